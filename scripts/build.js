@@ -1,0 +1,35 @@
+// Bundles src/ into dist/. Every `*.worker.ts` becomes an entry point of its own.
+import { chmodSync, readdirSync, rmSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build } from 'esbuild';
+
+process.chdir(fileURLToPath(new URL('..', import.meta.url)));
+
+const workers = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter((file) =>
+  file.endsWith('.worker.ts'),
+);
+
+const { metafile } = await build({
+  entryPoints: ['src/main.ts', ...workers.map((file) => `src/${file}`)],
+  entryNames: '[name]',
+  outdir: 'dist',
+  bundle: true,
+  splitting: true,
+  format: 'esm',
+  platform: 'node',
+  target: 'node20',
+  metafile: true,
+  logLevel: 'warning',
+  // Bundled CommonJS dependencies still call require() for Node's own modules.
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+});
+chmodSync('dist/main.js', 0o755);
+
+// Stale chunks go last, so that dist/ is never empty under a sandbox that is running from it.
+const built = new Set(Object.keys(metafile.outputs).map((file) => resolve(file)));
+for (const file of readdirSync('dist')) {
+  if (!built.has(resolve('dist', file))) rmSync(resolve('dist', file), { recursive: true });
+}

@@ -1,0 +1,84 @@
+// A catalog as plain data, whatever format it was read from. It can cross a worker boundary.
+import type { Manifest } from '../meta/object.ts';
+
+export interface Property {
+  type: string;
+  value: unknown;
+}
+
+export interface Api {
+  group: string;
+  version: string;
+  kind: string;
+}
+
+export type InstallMode = 'OwnNamespace' | 'SingleNamespace' | 'MultiNamespace' | 'AllNamespaces';
+
+/** Where a bundle's manifests are. Paths are relative to the catalog's root. */
+export type ContentLocation =
+  { type: 'folder'; path: string } | { type: 'inline'; path: string } | { type: 'image'; image: string };
+
+export interface Bundle {
+  /** The name of its ClusterServiceVersion. */
+  name: string;
+  package: string;
+  /** Strict semver. */
+  version: string;
+  /** All but `olm.bundle.object` and `olm.csv.metadata`, which are too large to keep in memory. */
+  properties: Property[];
+  /** The supported modes. Absent when the catalog does not say. */
+  installModes?: InstallMode[];
+  minKubeVersion?: string;
+  /** The advice of an `olm.deprecations` entry. Unlike an `olm.deprecated` property, it forbids nothing. */
+  deprecation?: string;
+  content: ContentLocation;
+}
+
+export interface ChannelEntry {
+  name: string;
+  replaces?: string;
+  skips?: string[];
+  skipRange?: string;
+}
+
+export interface Channel {
+  name: string;
+  entries: ChannelEntry[];
+  /**
+   * Bundles that a gap in a folder catalog cuts off from the head, highest version first. They can be
+   * installed, and they keep the edges that they declare, but none is invented.
+   */
+  detached?: ChannelEntry[];
+  deprecation?: string;
+}
+
+export interface Package {
+  name: string;
+  defaultChannel: string;
+  channels: Channel[];
+  bundles: Bundle[];
+  deprecation?: string;
+}
+
+export interface CatalogProblem {
+  /** An error sets its package aside. A warning changes nothing. */
+  severity: 'error' | 'warning';
+  package?: string;
+  file?: string;
+  line?: number;
+  /** The cause and the fix. */
+  message: string;
+}
+
+export interface CatalogData {
+  packages: Package[];
+  problems: CatalogProblem[];
+}
+
+/** What installing a bundle starts from. */
+export interface BundleContent {
+  /** `sha256:…` over the manifests. Formatting, key order and file names do not change it. */
+  digest: string;
+  /** Exactly one is a ClusterServiceVersion. */
+  manifests: Manifest[];
+}

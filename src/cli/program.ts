@@ -1,0 +1,18 @@
+import { Command } from 'commander';
+import { messageOf } from '../text/errors.ts';
+import { printable } from '../text/printable.ts';
+
+/** Runs the command line and gives its exit code. Commands import their work lazily, to keep `--help` quick. */
+export async function runProgram(argv: string[]): Promise<number> {
+  const program = new Command('steward')
+    .description('Installs, upgrades, scopes and removes Kubernetes operators.')
+    .showHelpAfterError('Run with --help to see the options.');
+
+  try {
+    await program.parseAsync(argv);
+    return Number(process.exitCode ?? 0);
+  } catch (error) {
+    console.error(`steward: ${printable(messageOf(error))}`);
+    return 1;
+  }
+}

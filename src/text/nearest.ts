@@ -1,0 +1,21 @@
+import { distance } from 'fastest-levenshtein';
+import { compareText } from './prose.ts';
+
+const LONGEST_NAME = 253;
+
+/** The name that a misspelling most likely meant, if any is close enough to suggest. */
+export function nearest(misspelt: string, names: Iterable<string>): string | undefined {
+  if (misspelt === '' || misspelt.length > LONGEST_NAME) return undefined;
+  const wanted = misspelt.toLowerCase();
+  const tolerance = Math.max(2, Math.floor(wanted.length / 3));
+  const ranked = [...names]
+    .map((name) => ({ name, edits: distance(wanted, name.toLowerCase()) }))
+    .sort((a, b) => a.edits - b.edits || compareText(a.name, b.name));
+
+  // People also drop or add a suffix, as in "kuadrant" for "kuadrant-operator".
+  const sharesStem = (name: string) => name.startsWith(`${wanted}-`) || wanted.startsWith(`${name}-`);
+  const match =
+    ranked.find(({ edits }) => edits <= tolerance && edits < wanted.length) ??
+    ranked.find(({ name }) => sharesStem(name.toLowerCase()));
+  return match?.name;
+}

@@ -1,0 +1,9 @@
+const CONTROL_CHARACTERS = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
+
+/** Text that is safe for a terminal: control characters are shown as escapes instead of being obeyed. */
+export function printable(text: string): string {
+  return text.replace(
+    CONTROL_CHARACTERS,
+    (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
