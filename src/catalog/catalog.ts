@@ -1,0 +1,48 @@
+import { compareText } from '../text/prose.ts';
+import type { Api, Bundle, CatalogData, CatalogProblem, Package } from './model.ts';
+import { formatApi, providedApis } from './properties.ts';
+
+/** A catalog's data with the indexes that resolution needs. It never changes. */
+export class Catalog {
+  /** In order of name. */
+  readonly packages: ReadonlyMap<string, Package>;
+  readonly problems: readonly CatalogProblem[];
+  readonly #bundles = new Map<string, Map<string, Bundle>>();
+  readonly #providers = new Map<string, Package[]>();
+  readonly #setAside = new Map<string, CatalogProblem>();
+
+  constructor({ packages, problems }: CatalogData) {
+    const sorted = packages.toSorted((a, b) => compareText(a.name, b.name));
+    this.packages = new Map(sorted.map((pkg) => [pkg.name, pkg]));
+    this.problems = problems;
+
+    for (const pkg of sorted) {
+      this.#bundles.set(pkg.name, new Map(pkg.bundles.map((bundle) => [bundle.name, bundle])));
+      for (const api of new Set(
+        pkg.bundles.flatMap((bundle) => providedApis(bundle.properties).map(formatApi)),
+      )) {
+        const providers = this.#providers.get(api);
+        if (providers) providers.push(pkg);
+        else this.#providers.set(api, [pkg]);
+      }
+    }
+    for (const problem of problems) {
+      const name = problem.severity === 'error' ? problem.package : undefined;
+      if (name !== undefined && !this.#setAside.has(name)) this.#setAside.set(name, problem);
+    }
+  }
+
+  bundle(packageName: string, name: string): Bundle | undefined {
+    return this.#bundles.get(packageName)?.get(name);
+  }
+
+  /** The packages in which some bundle provides the API, in order of name. */
+  providersOf(api: Api): Package[] {
+    return [...(this.#providers.get(formatApi(api)) ?? [])];
+  }
+
+  /** The first error that keeps a package out of this catalog. */
+  setAside(packageName: string): CatalogProblem | undefined {
+    return this.#setAside.get(packageName);
+  }
+}

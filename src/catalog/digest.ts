@@ -1,0 +1,21 @@
+import { createHash } from 'node:crypto';
+import { isRecord } from '../meta/object.ts';
+
+/** `sha256:…` over a set of manifests. Their order, the order of their keys and their format do not count. */
+export function digestOf(manifests: readonly unknown[]): string {
+  const digests = manifests.map((manifest) => sha256(JSON.stringify(manifest, withSortedKeys)));
+  return `sha256:${sha256(digests.sort().join('\n'))}`;
+}
+
+function withSortedKeys(_key: string, value: unknown): unknown {
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(
+    Object.keys(value)
+      .sort()
+      .map((key) => [key, value[key]]),
+  );
+}
+
+function sha256(text: string): string {
+  return createHash('sha256').update(text).digest('hex');
+}
