@@ -4,6 +4,7 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     exclude: ['test/corpus/**'],
+    globalSetup: ['test/support/global-setup.ts'],
     // Generous, because they only bound a failure: tests wait for a state, never for a time.
     testTimeout: 120_000,
     hookTimeout: 600_000,
