@@ -1,0 +1,345 @@
+import type { KubeObject, ObjectName } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import type { Connection } from './config.ts';
+import { ApiError, hasStatus } from './errors.ts';
+import { impersonationHeaders, type Headers, type Identity } from './impersonation.ts';
+import { collectionPath, objectPath, parentPath, withQuery, type Query } from './paths.ts';
+import { Transport, type Request } from './transport.ts';
+
+export interface ClientOptions {
+  fieldManager: string;
+  /** Cancels every request of this client, and of those derived from it. */
+  signal?: AbortSignal;
+  onWarning?: (text: string) => void;
+  /** In milliseconds. The default outlasts the API server's own limit, whose error says more. */
+  timeout?: number;
+}
+
+export interface ListOptions {
+  namespace?: string;
+  labelSelector?: string;
+  fieldSelector?: string;
+  metadataOnly?: boolean;
+}
+
+export interface WatchOptions extends ListOptions {
+  resourceVersion: string;
+  /** The server ends the watch after this long. One that runs well past it is taken for dead. */
+  timeoutSeconds: number;
+  onOpen?: () => void;
+}
+
+export interface WriteOptions {
+  subresource?: string;
+  dryRun?: boolean;
+  fieldManager?: string;
+  fieldValidation?: 'Ignore' | 'Warn' | 'Strict';
+  /** Asks for only the metadata in the reply. */
+  metadataOnly?: boolean;
+  /** Takes the place of the client's own handler. */
+  onWarning?: (text: string) => void;
+}
+
+export interface DeleteOptions {
+  uid?: string;
+  resourceVersion?: string;
+  propagation?: 'Background' | 'Foreground' | 'Orphan';
+}
+
+export interface Page<T> {
+  items: T[];
+  resourceVersion: string;
+}
+
+export interface WatchEvent<T> {
+  /** A bookmark's object holds nothing but a resourceVersion. */
+  type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
+  object: T;
+}
+
+interface Settings extends Omit<ClientOptions, 'signal'> {
+  signals: readonly AbortSignal[];
+  impersonation?: Headers;
+  urgent?: boolean;
+}
+
+type Call = Pick<Request, 'method' | 'path'> & Partial<Omit<Request, 'signals'>>;
+type Write = Pick<Request, 'method' | 'path' | 'repeatable'> & { type: string; body: unknown; query?: Query };
+
+const JSON_TYPE = 'application/json';
+const PATCH_TYPES = {
+  merge: 'application/merge-patch+json',
+  json: 'application/json-patch+json',
+  strategic: 'application/strategic-merge-patch+json',
+};
+
+/** Sends and receives objects as plain JSON, so that no field is lost on the way. */
+export class KubeClient {
+  readonly #transport: Transport;
+  readonly #settings: Settings;
+
+  private constructor(transport: Transport, settings: Settings) {
+    this.#transport = transport;
+    this.#settings = settings;
+  }
+
+  /** Loads the credentials. The server is first contacted by the first request. */
+  static async connect(connection: Connection, { signal, ...options }: ClientOptions): Promise<KubeClient> {
+    const impersonation = connection.impersonate && impersonationHeaders(connection.impersonate);
+    const transport = await Transport.open(connection);
+    return new KubeClient(transport, { ...options, impersonation, signals: signal ? [signal] : [] });
+  }
+
+  get server(): string {
+    return this.#transport.server;
+  }
+
+  /** A client that acts with another's rights. */
+  as(identity: Identity): KubeClient {
+    return this.#with({ impersonation: impersonationHeaders(identity) });
+  }
+
+  /** A client that this signal cancels too. */
+  withSignal(signal: AbortSignal): KubeClient {
+    return this.#with({ signals: [...this.#settings.signals, signal] });
+  }
+
+  /** A client for the few requests that must neither wait behind others nor stop at shutdown. */
+  urgent(timeout: number): KubeClient {
+    return this.#with({ signals: [], urgent: true, timeout });
+  }
+
+  /** Ends every request and connection, of derived clients too. */
+  close(): void {
+    this.#transport.close();
+  }
+
+  async version(): Promise<string> {
+    return (await this.getPath<{ gitVersion: string }>('/version')).gitVersion;
+  }
+
+  /** Reads something that is not an object, such as a discovery document. */
+  getPath<T>(path: string): Promise<T> {
+    return this.#json({ method: 'GET', path });
+  }
+
+  async get<T extends KubeObject>(
+    resource: Resource<T>,
+    name: ObjectName,
+    { metadataOnly = false } = {},
+  ): Promise<T | undefined> {
+    const headers = accept(metadataOnly);
+    try {
+      return typed(
+        resource,
+        await this.#json<T>({ method: 'GET', path: objectPath(resource, name), headers }),
+      );
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  async list<T extends KubeObject>(resource: Resource<T>, options: ListOptions = {}): Promise<T[]> {
+    const pages: T[][] = [];
+    for await (const { items } of this.pages(resource, options)) pages.push(items);
+    return pages.flat();
+  }
+
+  /** All pages belong to one snapshot, which is no older than the call. */
+  async *pages<T extends KubeObject>(
+    resource: Resource<T>,
+    {
+      namespace,
+      labelSelector,
+      fieldSelector,
+      metadataOnly,
+      limit = 500,
+    }: ListOptions & { limit?: number } = {},
+  ): AsyncIterable<Page<T>> {
+    let next: string | undefined;
+    do {
+      const { items, metadata } = await this.#json<{
+        items: T[] | null;
+        metadata: { resourceVersion: string; continue?: string };
+      }>({
+        method: 'GET',
+        path: withQuery(collectionPath(resource, namespace), {
+          labelSelector,
+          fieldSelector,
+          limit,
+          continue: next,
+        }),
+        headers: accept(metadataOnly, 'PartialObjectMetadataList'),
+      });
+      yield {
+        items: (items ?? []).map((item) => typed(resource, item)),
+        resourceVersion: metadata.resourceVersion,
+      };
+      next = metadata.continue;
+    } while (next);
+  }
+
+  async *watch<T extends KubeObject>(
+    resource: Resource<T>,
+    options: WatchOptions,
+  ): AsyncIterable<WatchEvent<T>> {
+    const { namespace, labelSelector, fieldSelector, resourceVersion, timeoutSeconds } = options;
+    const query = {
+      watch: true,
+      allowWatchBookmarks: true,
+      labelSelector,
+      fieldSelector,
+      resourceVersion,
+      timeoutSeconds,
+    };
+    const request = this.#request({
+      method: 'GET',
+      path: withQuery(collectionPath(resource, namespace), query),
+      headers: accept(options.metadataOnly),
+      timeout: timeoutSeconds * 1100 + 2000,
+    });
+    for await (const line of this.#transport.stream(request, options.onOpen)) {
+      const event = line as WatchEvent<T> | { type: 'ERROR'; object: { code?: number } };
+      if (event.type === 'ERROR')
+        throw ApiError.fromReply(event.object.code ?? 500, JSON.stringify(event.object));
+      yield { type: event.type, object: typed(resource, event.object) };
+    }
+  }
+
+  async create<T extends KubeObject>(
+    resource: Resource<T>,
+    object: T,
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const { subresource } = options;
+    const path = subresource
+      ? objectPath(resource, object.metadata, subresource)
+      : parentPath(resource, object.metadata);
+    return this.#write(
+      resource,
+      { method: 'POST', path, type: JSON_TYPE, body: object, repeatable: false },
+      options,
+    );
+  }
+
+  async replace<T extends KubeObject>(
+    resource: Resource<T>,
+    object: T,
+    options: WriteOptions = {},
+  ): Promise<T> {
+    const path = objectPath(resource, object.metadata, options.subresource);
+    return this.#write(
+      resource,
+      { method: 'PUT', path, type: JSON_TYPE, body: object, repeatable: true },
+      options,
+    );
+  }
+
+  /** Server-side apply. Takes fields over from other managers, unless `force` is false. */
+  async apply<T extends KubeObject>(
+    resource: Resource<T>,
+    object: KubeObject,
+    { force = true, ...options }: WriteOptions & { force?: boolean } = {},
+  ): Promise<T> {
+    const path = objectPath(resource, object.metadata, options.subresource);
+    const type = 'application/apply-patch+yaml';
+    return this.#write(
+      resource,
+      { method: 'PATCH', path, type, body: object, query: { force }, repeatable: true },
+      options,
+    );
+  }
+
+  async patch<T extends KubeObject>(
+    resource: Resource<T>,
+    name: ObjectName,
+    body: unknown,
+    { type = 'merge', ...options }: WriteOptions & { type?: keyof typeof PATCH_TYPES } = {},
+  ): Promise<T> {
+    const path = objectPath(resource, name, options.subresource);
+    // A JSON patch that adds or removes by position would do so twice.
+    const repeatable = type !== 'json';
+    return this.#write(
+      resource,
+      { method: 'PATCH', path, type: PATCH_TYPES[type], body, repeatable },
+      options,
+    );
+  }
+
+  /** False if the object is already gone, or if the name now belongs to an object with another `uid`. */
+  async delete(
+    resource: Resource<KubeObject>,
+    name: ObjectName,
+    { uid, resourceVersion, propagation = 'Background' }: DeleteOptions = {},
+  ): Promise<boolean> {
+    try {
+      await this.#json({
+        method: 'DELETE',
+        path: objectPath(resource, name),
+        headers: { 'content-type': JSON_TYPE },
+        body: encode({ propagationPolicy: propagation, preconditions: { uid, resourceVersion } }),
+        repeatable: Boolean(uid ?? resourceVersion),
+      });
+      return true;
+    } catch (error) {
+      if (hasStatus(error, 404)) return false;
+      if (hasStatus(error, 409) && /UID in (the )?precondition/.test(error.message)) return false;
+      throw error;
+    }
+  }
+
+  async #write<T extends KubeObject>(
+    resource: Resource<T>,
+    { type, body, query, path, ...call }: Write,
+    options: WriteOptions,
+  ): Promise<T> {
+    const { fieldManager = this.#settings.fieldManager, fieldValidation, dryRun, onWarning } = options;
+    const reply = await this.#json<T>({
+      ...call,
+      path: withQuery(path, { ...query, fieldManager, fieldValidation, dryRun: dryRun ? 'All' : undefined }),
+      headers: { ...accept(options.metadataOnly), 'content-type': type },
+      body: encode(body),
+      onWarning,
+    });
+    return typed(resource, reply);
+  }
+
+  #json<T>(call: Call): Promise<T> {
+    return this.#transport.json(this.#request(call)) as Promise<T>;
+  }
+
+  #request(call: Call): Request {
+    const { fieldManager, impersonation, signals, urgent, onWarning, timeout = 65_000 } = this.#settings;
+    return {
+      repeatable: call.method === 'GET',
+      timeout,
+      urgent,
+      signals,
+      ...call,
+      headers: { accept: JSON_TYPE, 'user-agent': fieldManager, ...call.headers, ...impersonation },
+      onWarning: call.onWarning ?? onWarning,
+    };
+  }
+
+  #with(settings: Partial<Settings>): KubeClient {
+    return new KubeClient(this.#transport, { ...this.#settings, ...settings });
+  }
+}
+
+function accept(metadataOnly?: boolean, as = 'PartialObjectMetadata'): Headers {
+  return metadataOnly ? { accept: `${JSON_TYPE};as=${as};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
+}
+
+/** The server reads an apply as YAML, which refuses or folds a few characters that JSON leaves bare. */
+function encode(body: unknown): Buffer {
+  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return Buffer.from(JSON.stringify(body).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape));
+}
+
+/** Listed built-in objects come with no kind, and metadata-only ones with a kind of their own. */
+function typed<T extends KubeObject>({ apiVersion, kind }: Resource<T>, object: T): T {
+  return object.kind && object.kind !== 'PartialObjectMetadata'
+    ? object
+    : Object.assign(object, { apiVersion, kind });
+}

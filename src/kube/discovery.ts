@@ -1,0 +1,51 @@
+import { splitApiVersion, type Resource } from '../meta/resource.ts';
+import type { KubeClient } from './client.ts';
+import { hasStatus } from './errors.ts';
+import { apiPath, isSegment } from './paths.ts';
+
+interface ResourceList {
+  resources: { name: string; kind: string; namespaced: boolean }[] | null;
+}
+
+/** Finds where a kind is served. Each group-version is asked for alone, so a broken one spoils no other. */
+export class Discovery {
+  readonly #client: KubeClient;
+  readonly #served = new Map<string, Promise<Resource[]>>();
+
+  constructor(client: KubeClient) {
+    this.#client = client;
+  }
+
+  /** The answer is remembered until `forget`, even if it is that the kind is not served. A failure is not. */
+  async resourceFor(apiVersion: string, kind: string): Promise<Resource | undefined> {
+    const parts = apiVersion.split('/');
+    if (parts.length > 2 || !parts.every(isSegment)) return undefined;
+
+    const served = this.#served.get(apiVersion) ?? this.#fetch(apiVersion);
+    this.#served.set(apiVersion, served);
+    try {
+      return (await served).find((resource) => resource.kind === kind);
+    } catch (error) {
+      if (this.#served.get(apiVersion) === served) this.#served.delete(apiVersion);
+      throw error;
+    }
+  }
+
+  forget(group: string): void {
+    for (const apiVersion of this.#served.keys()) {
+      if (splitApiVersion(apiVersion).group === group) this.#served.delete(apiVersion);
+    }
+  }
+
+  async #fetch(apiVersion: string): Promise<Resource[]> {
+    try {
+      const { resources } = await this.#client.getPath<ResourceList>(apiPath(apiVersion));
+      return (resources ?? [])
+        .filter(({ name }) => !name.includes('/'))
+        .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
+    } catch (error) {
+      if (hasStatus(error, 404)) return [];
+      throw error;
+    }
+  }
+}

@@ -1,0 +1,67 @@
+import { isRecord } from '../meta/object.ts';
+import { truncate } from '../text/prose.ts';
+
+export interface StatusDetails {
+  name?: string;
+  group?: string;
+  kind?: string;
+  causes?: { reason?: string; message?: string; field?: string }[];
+  retryAfterSeconds?: number;
+}
+
+/** The API server answered, and refused. */
+export class ApiError extends Error {
+  override readonly name = 'ApiError';
+  readonly status: number;
+  readonly reason: string;
+  readonly details?: StatusDetails;
+
+  constructor(status: number, reason: string, message: string, details?: StatusDetails) {
+    super(message);
+    this.status = status;
+    this.reason = reason;
+    this.details = details;
+  }
+
+  /** The body is a Status object, or whatever a proxy on the way chose to say. */
+  static fromReply(status: number, body: string): ApiError {
+    const { reason, message, details } = parseStatus(body);
+    const text = truncate(body.trim(), 200);
+    return new ApiError(
+      status,
+      typeof reason === 'string' ? reason : 'Unknown',
+      typeof message === 'string' ? message : `the API server answered ${status}${text && `: ${text}`}`,
+      isRecord(details) ? details : undefined,
+    );
+  }
+}
+
+function parseStatus(body: string): Record<string, unknown> {
+  try {
+    const status: unknown = JSON.parse(body);
+    return isRecord(status) ? status : {};
+  } catch {
+    return {};
+  }
+}
+
+/** No whole answer came, so a write may or may not have happened. */
+export class NetworkError extends Error {
+  override readonly name = 'NetworkError';
+}
+
+export function hasStatus(error: unknown, ...codes: number[]): error is ApiError {
+  return error instanceof ApiError && codes.includes(error.status);
+}
+
+/** Whether the same request may succeed later, with nothing mended in between. */
+export function isTransient(error: unknown): boolean {
+  if (error instanceof ApiError) return error.status === 408 || error.status === 429 || error.status >= 500;
+  return error instanceof NetworkError || (error instanceof Error && error.name === 'TimeoutError');
+}
+
+export function isAbort(error: unknown, signal: AbortSignal): boolean {
+  return (
+    (signal.aborted && error === signal.reason) || (error instanceof Error && error.name === 'AbortError')
+  );
+}

@@ -1,0 +1,189 @@
+import type { Logger } from 'pino';
+import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import type { KubeClient, ListOptions } from './client.ts';
+import { ApiError, hasStatus } from './errors.ts';
+import { matchesLabels } from './label-selector.ts';
+import { Mirror, type Listener } from './mirror.ts';
+import { Store, type Indexer } from './store.ts';
+import { backoffDelay, pause, type Backoff } from './timing.ts';
+
+export interface InformerOptions<T> extends ListOptions {
+  log: Logger;
+  /** Trims an object before it is kept. It must leave the name, uid, resourceVersion and deletionTimestamp. */
+  transform?: (object: T) => T;
+  indexes?: Record<string, Indexer<T>>;
+  /** A page is held whole while it is parsed, so kinds with large objects want a small one. */
+  pageSize?: number;
+  /** About how long each watch lasts, which bounds how long a dead connection goes unnoticed. */
+  watchSeconds?: number;
+  backoff?: Backoff;
+}
+
+const BACKOFF: Backoff = { initial: 200, max: 15_000 };
+/** A watch that is over sooner counts as a failure, or a server that ends each at once would be hammered. */
+const SHORTEST_HEALTHY_WATCH = 900;
+
+/** A cache of the objects of one kind, kept current by a watch. Callers must not change what they read. */
+export class Informer<T extends KubeObject> {
+  readonly resource: Resource<T>;
+  /** Resolves once the first list is in. Until then `lastError` says what is in the way. */
+  readonly synced: Promise<void>;
+  /** Why the cache is not being kept current, if it is not. */
+  lastError: Error | undefined;
+
+  readonly #client: KubeClient;
+  readonly #options: InformerOptions<T>;
+  readonly #log: Logger;
+  readonly #store: Store<T>;
+  readonly #mirror: Mirror<T>;
+  readonly #listeners: Listener<T>[] = [];
+  #markSynced = () => {};
+
+  constructor(client: KubeClient, resource: Resource<T>, options: InformerOptions<T>) {
+    this.resource = resource;
+    this.synced = new Promise((resolve) => (this.#markSynced = resolve));
+    this.#client = client;
+    this.#options = options;
+    this.#log = options.log.child({ kind: resource.kind });
+    const indexes = Object.entries(options.indexes ?? {});
+    this.#store = new Store(
+      Object.fromEntries(
+        indexes.map(([name, indexer]) => [
+          name,
+          (object: T) => this.#guard(`index ${name}`, object, indexer) ?? [],
+        ]),
+      ),
+    );
+    this.#mirror = new Mirror(this.#store, (current, previous) => {
+      for (const listener of this.#listeners)
+        this.#guard('listener', current ?? previous, () => listener(current, previous));
+    });
+  }
+
+  get({ name, namespace }: ObjectName): T | undefined {
+    return this.#store.get(this.resource.namespaced ? keyOf({ name, namespace }) : name);
+  }
+
+  list(): T[] {
+    return this.#store.list();
+  }
+
+  inNamespace(namespace: string): T[] {
+    return this.#store.inNamespace(namespace);
+  }
+
+  byIndex(index: string, key: string): T[] {
+    return this.#store.byIndex(index, key);
+  }
+
+  /** Reports changes from now on. An object recreated unseen comes as one change between two uids. */
+  onChange(listener: Listener<T>): void {
+    this.#listeners.push(listener);
+  }
+
+  /**
+   * Shows the reply to our own write (never to a dry run) before the watch brings it. Field selectors are not
+   * evaluated here: an object that fails one is shown until the watch has passed its version.
+   */
+  record(object: T): void {
+    const { namespace, labelSelector = '', metadataOnly } = this.#options;
+    const { apiVersion, kind, metadata } = object;
+    if (this.resource.namespaced && namespace !== undefined && metadata.namespace !== namespace) return;
+    const selected = matchesLabels(labelSelector, metadata.labels);
+    // The caller keeps its own copy, whatever the transform does to ours.
+    const copy = structuredClone(metadataOnly ? ({ apiVersion, kind, metadata } as T) : object);
+    this.#mirror.record(this.#transform(copy), { selected });
+  }
+
+  /** Hides an object that we have just deleted. One with a deletionTimestamp is shown until it is really gone. */
+  forget(object: KubeObject): void {
+    this.#mirror.forget(object);
+  }
+
+  /** Resolves when the signal aborts, and never rejects. */
+  async run(signal: AbortSignal): Promise<void> {
+    const client = this.#client.withSignal(signal);
+    let listed = false;
+    let failures = 0;
+    while (!signal.aborted) {
+      let watchBegan = Infinity;
+      try {
+        if (!listed) await this.#list(client);
+        listed = true;
+        await this.#watch(client, () => (watchBegan = performance.now()));
+      } catch (error) {
+        if (signal.aborted) return;
+        this.#report(error);
+        if (needsList(error)) listed = false;
+      }
+      failures = performance.now() - watchBegan >= SHORTEST_HEALTHY_WATCH ? 0 : failures + 1;
+      if (failures > 0) await pause(backoffDelay(this.#options.backoff ?? BACKOFF, failures), signal);
+    }
+  }
+
+  async #list(client: KubeClient): Promise<void> {
+    const limit = this.#options.pageSize ?? (this.#options.metadataOnly ? 250 : 50);
+    const snapshot = this.#mirror.beginList();
+    let version = '';
+    try {
+      for await (const page of client.pages(this.resource, { ...this.#options, limit })) {
+        for (const object of page.items) snapshot.add(this.#transform(object));
+        version = page.resourceVersion;
+      }
+    } catch (error) {
+      // A kind that is not served has no objects.
+      if (hasStatus(error, 404)) this.#mirror.beginList().commit(this.#mirror.position);
+      throw error;
+    }
+    snapshot.commit(version);
+    this.#markSynced();
+  }
+
+  async #watch(client: KubeClient, onOpen: () => void): Promise<void> {
+    const events = client.watch(this.resource, {
+      ...this.#options,
+      resourceVersion: this.#mirror.position,
+      // A quiet kind gets no bookmarks, so only the end of a watch proves that its connection was alive.
+      timeoutSeconds: Math.ceil((this.#options.watchSeconds ?? 90) * (1 - Math.random() / 3)),
+      onOpen: () => {
+        if (this.lastError) this.#log.debug('watching again');
+        this.lastError = undefined;
+        onOpen();
+      },
+    });
+    for await (const { type, object } of events) {
+      const kept = type === 'ADDED' || type === 'MODIFIED';
+      this.#mirror.observe({ type, object: kept ? this.#transform(object) : object });
+    }
+  }
+
+  #transform(object: T): T {
+    const { transform } = this.#options;
+    return (transform && this.#guard('transform', object, transform)) ?? object;
+  }
+
+  /** One odd object must not stop the cache for all the others. */
+  #guard<O extends T | undefined, R>(what: string, object: O, callback: (object: O) => R): R | undefined {
+    try {
+      return callback(object);
+    } catch (err) {
+      this.#log.error({ err, key: object && keyOf(object.metadata) }, `${what} failed`);
+      return undefined;
+    }
+  }
+
+  #report(error: unknown): void {
+    const err = error instanceof Error ? error : new Error(String(error));
+    const routine = hasStatus(error, 410) || err.message === this.lastError?.message;
+    this.#log[routine ? 'debug' : 'warn']({ err }, 'cannot watch; will try again');
+    this.lastError = err;
+  }
+}
+
+/** Whether the server can no longer go on from our position. */
+function needsList(error: unknown): boolean {
+  if (!(error instanceof ApiError)) return false;
+  const ahead = error.details?.causes?.some(({ reason }) => reason === 'ResourceVersionTooLarge') ?? false;
+  return ahead || error.status === 404 || error.status === 410;
+}

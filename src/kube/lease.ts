@@ -1,0 +1,96 @@
+import type { KubeObject, ObjectName } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import type { KubeClient } from './client.ts';
+import { hasStatus } from './errors.ts';
+
+interface Lease extends KubeObject {
+  spec?: {
+    holderIdentity?: string;
+    leaseDurationSeconds?: number;
+    acquireTime?: string;
+    renewTime?: string;
+    leaseTransitions?: number;
+  };
+}
+
+const LEASES: Resource<Lease> = {
+  apiVersion: 'coordination.k8s.io/v1',
+  kind: 'Lease',
+  plural: 'leases',
+  namespaced: true,
+};
+
+/** One candidate's handle on a Lease. Every write is conditional on the version that was read. */
+export class LeaseLock {
+  readonly #client: KubeClient;
+  readonly #name: ObjectName;
+  readonly #identity: string;
+  readonly #seconds: number;
+  /** Our last write, which spares a renewal from reading first. */
+  #held?: Lease;
+  /** Clocks differ between machines, so a rival's term runs from when we saw it renewed. */
+  #rival?: { holder: string; renewTime?: string; expires: number };
+
+  constructor(client: KubeClient, name: ObjectName, identity: string, duration: number) {
+    this.#client = client;
+    this.#name = name;
+    this.#identity = identity;
+    this.#seconds = Math.ceil(duration / 1000);
+  }
+
+  /** Takes or renews the lease if it can, and gives the identity that holds it now. */
+  async claim(): Promise<string> {
+    const held = this.#held;
+    this.#held = undefined;
+    try {
+      if (held) return await this.#take(held);
+    } catch (error) {
+      if (!hasStatus(error, 404, 409)) throw error;
+    }
+    const lease = await this.#client.get(LEASES, this.#name);
+    return this.#liveRival(lease) ?? this.#take(lease);
+  }
+
+  async release(): Promise<void> {
+    const lease = await this.#client.get(LEASES, this.#name);
+    if (lease?.spec?.holderIdentity !== this.#identity) return;
+    await this.#client.replace(LEASES, { ...lease, spec: { ...lease.spec, holderIdentity: undefined } });
+  }
+
+  #liveRival(lease?: Lease): string | undefined {
+    // A Lease that was deleted does not end its holder's term: the holder may not know yet.
+    if (lease) {
+      const { holderIdentity: holder, renewTime, leaseDurationSeconds = this.#seconds } = lease.spec ?? {};
+      if (!holder || holder === this.#identity) this.#rival = undefined;
+      else if (holder !== this.#rival?.holder || renewTime !== this.#rival.renewTime) {
+        this.#rival = { holder, renewTime, expires: performance.now() + leaseDurationSeconds * 1000 };
+      }
+    }
+    return this.#rival && performance.now() < this.#rival.expires ? this.#rival.holder : undefined;
+  }
+
+  async #take(lease?: Lease): Promise<string> {
+    // The API wants six fractional digits.
+    const now = new Date().toISOString().replace('Z', '000Z');
+    const spec = {
+      ...lease?.spec,
+      holderIdentity: this.#identity,
+      leaseDurationSeconds: this.#seconds,
+      renewTime: now,
+    };
+    if (lease?.spec?.holderIdentity !== this.#identity) {
+      spec.acquireTime = now;
+      spec.leaseTransitions = lease ? (spec.leaseTransitions ?? 0) + 1 : 0;
+    }
+    const { name, namespace } = this.#name;
+    this.#held = await (lease
+      ? this.#client.replace(LEASES, { ...lease, spec })
+      : this.#client.create(LEASES, {
+          apiVersion: LEASES.apiVersion,
+          kind: LEASES.kind,
+          metadata: { name, namespace },
+          spec,
+        }));
+    return this.#identity;
+  }
+}

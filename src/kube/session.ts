@@ -1,0 +1,57 @@
+import type { Agent } from 'node:http';
+import type { Credentials, CredentialSource } from './credentials.ts';
+
+/** Kubernetes replaces a pod's token minutes before it expires. */
+const REREAD_AFTER = 60_000;
+
+/** The current credentials, and the pool of connections that were opened with them. */
+export class Session {
+  readonly #source: CredentialSource;
+  #current?: Credentials;
+  #loading?: Promise<Credentials>;
+  #freshUntil = 0;
+  #refused = false;
+
+  constructor(source: CredentialSource) {
+    this.#source = source;
+  }
+
+  async credentials(): Promise<Credentials> {
+    if (this.#current && performance.now() < this.#freshUntil) return this.#current;
+    return (this.#loading ??= this.#load().finally(() => (this.#loading = undefined)));
+  }
+
+  /** The server answered 401. Many requests may report the same credentials; they are reloaded once. */
+  refuse(credentials: Credentials): void {
+    if (credentials !== this.#current) return;
+    this.#freshUntil = 0;
+    this.#refused = true;
+  }
+
+  /** When one connection has died, those that lay idle beside it probably have too. */
+  dropIdleConnections(): void {
+    if (this.#current) dropIdle(this.#current.agent);
+  }
+
+  close(): void {
+    this.#current?.agent.destroy();
+  }
+
+  async #load(): Promise<Credentials> {
+    const loaded = await this.#source({ refused: this.#refused });
+    const previous = this.#current;
+    if (previous?.certificates === loaded.certificates) {
+      loaded.agent = previous.agent;
+    } else {
+      Object.assign(loaded.agent, { keepAlive: true });
+      if (previous) dropIdle(Object.assign(previous.agent, { keepAlive: false }));
+    }
+    this.#refused = false;
+    this.#freshUntil = performance.now() + REREAD_AFTER;
+    return (this.#current = loaded);
+  }
+}
+
+function dropIdle(agent: Agent): void {
+  for (const socket of Object.values(agent.freeSockets).flat()) socket?.destroy();
+}

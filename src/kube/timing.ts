@@ -1,0 +1,27 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+
+/** In milliseconds. */
+export interface Backoff {
+  initial: number;
+  max: number;
+}
+
+/** Doubles with each failure. The jitter keeps those who failed together from returning together. */
+export function backoffDelay({ initial, max }: Backoff, failures: number): number {
+  return Math.min(max, initial * 2 ** (failures - 1)) * (1 - Math.random() / 4);
+}
+
+/** Sleeps, and wakes early without an error when the signal aborts. */
+export async function pause(ms: number, signal: AbortSignal): Promise<void> {
+  await sleep(ms, undefined, { signal }).catch(() => undefined);
+}
+
+/** Stops waiting for work that cannot itself be cancelled. */
+export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<T> {
+  return new Promise((resolve, reject) => {
+    const abort = () => reject(signal.reason);
+    if (signal.aborted) abort();
+    signal.addEventListener('abort', abort);
+    void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
+  });
+}

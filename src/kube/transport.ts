@@ -1,0 +1,222 @@
+import { setMaxListeners } from 'node:events';
+import http, { type IncomingMessage } from 'node:http';
+import https from 'node:https';
+import { urlToHttpOptions } from 'node:url';
+import pLimit from 'p-limit';
+import { messageOf } from '../text/errors.ts';
+import type { Connection } from './config.ts';
+import type { Credentials } from './credentials.ts';
+import { ApiError, NetworkError } from './errors.ts';
+import type { Headers } from './impersonation.ts';
+import { Session } from './session.ts';
+import { pause, untilAborted } from './timing.ts';
+
+export interface Request {
+  method: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  path: string;
+  headers: Headers;
+  body?: Buffer;
+  /** Any one of them cancels the request. */
+  signals: readonly AbortSignal[];
+  /** Milliseconds from the first attempt to the last byte. */
+  timeout: number;
+  /** Whether doing it twice is harmless, so that it may be sent again when its fate is unknown. */
+  repeatable: boolean;
+  /** Does not wait for its turn. */
+  urgent?: boolean;
+  onWarning?: (text: string) => void;
+}
+
+const MAX_IN_FLIGHT = 32;
+const MAX_ATTEMPTS = 6;
+
+/** Sends requests over kept-alive connections. Streams do not count against the limit on requests in flight. */
+export class Transport {
+  readonly server: string;
+  readonly #url: URL;
+  readonly #session: Session;
+  readonly #limit = pLimit(MAX_IN_FLIGHT);
+  readonly #closed = new AbortController();
+
+  private constructor(server: string, session: Session) {
+    this.server = server;
+    this.#url = new URL(server);
+    this.#session = session;
+  }
+
+  static async open({ server, credentials }: Connection): Promise<Transport> {
+    const session = new Session(credentials);
+    await session.credentials();
+    return new Transport(server, session);
+  }
+
+  async json(request: Request): Promise<unknown> {
+    const scope = this.#scopeOf(request);
+    const exchange = async () => {
+      scope.startClock();
+      const response = await this.#send(request, scope.signal);
+      return this.#parse(await this.#read(response, scope.signal));
+    };
+    try {
+      return await untilAborted(request.urgent ? exchange() : this.#limit(exchange), scope.signal);
+    } finally {
+      scope.release();
+    }
+  }
+
+  /** A reply that is one JSON value a line. `onOpen` is called once the server has accepted the request. */
+  async *stream(request: Request, onOpen?: () => void): AsyncGenerator {
+    const scope = this.#scopeOf(request);
+    try {
+      scope.startClock();
+      const response = await this.#send(request, scope.signal);
+      onOpen?.();
+      for await (const line of linesOf(this.#chunks(response, scope.signal))) yield this.#parse(line);
+    } finally {
+      scope.release();
+    }
+  }
+
+  close(): void {
+    this.#closed.abort();
+    this.#session.close();
+  }
+
+  /** One signal for a request. `AbortSignal.any` would leak through the long-lived ones on Node 20. */
+  #scopeOf({ signals, timeout }: Request) {
+    const sources = [this.#closed.signal, ...signals];
+    for (const source of sources) source.throwIfAborted();
+    const controller = new AbortController();
+    const abort = () => controller.abort(sources.find((source) => source.aborted)?.reason);
+    setMaxListeners(0, ...sources);
+    for (const source of sources) source.addEventListener('abort', abort);
+
+    let timer: NodeJS.Timeout | undefined;
+    const expire = () => {
+      this.#session.dropIdleConnections();
+      controller.abort(
+        new NetworkError(`the API server at ${this.server} did not answer within ${timeout / 1000} s`),
+      );
+    };
+    return {
+      signal: controller.signal,
+      startClock() {
+        controller.signal.throwIfAborted();
+        timer = setTimeout(expire, timeout);
+      },
+      release() {
+        clearTimeout(timer);
+        for (const source of sources) source.removeEventListener('abort', abort);
+      },
+    };
+  }
+
+  /** Gives a successful response, whose body is still to be read. */
+  async #send(request: Request, signal: AbortSignal): Promise<IncomingMessage> {
+    for (let attempt = 1; ; attempt++) {
+      const credentials = await untilAborted(this.#session.credentials(), signal);
+      // Asked at the last moment, since a leader's signal looks at the clock when it is asked.
+      for (const source of [...request.signals, signal]) source.throwIfAborted();
+      const mayRetry = attempt < MAX_ATTEMPTS;
+      const response = await this.#attempt(request, credentials, signal, mayRetry);
+      if (!response) continue;
+
+      for (const warning of response.headersDistinct.warning ?? []) request.onWarning?.(warningText(warning));
+      const status = response.statusCode ?? 0;
+      if (status >= 200 && status < 300) return response;
+
+      const error = ApiError.fromReply(status, await this.#read(response, signal));
+      if (status === 401 && attempt === 1) this.#session.refuse(credentials);
+      else if (status === 429 && mayRetry) await pause(retryAfter(response), signal);
+      else throw error;
+    }
+  }
+
+  /** Gives nothing if the request met a connection that the server had closed, and should be sent again. */
+  #attempt(request: Request, { agent, authorization }: Credentials, signal: AbortSignal, mayRetry: boolean) {
+    const { protocol, hostname, port } = urlToHttpOptions(this.#url);
+    return new Promise<IncomingMessage | undefined>((resolve, reject) => {
+      const outgoing = (protocol === 'https:' ? https : http).request({
+        protocol,
+        hostname,
+        port,
+        agent,
+        signal,
+        method: request.method,
+        path: this.#url.pathname.replace(/\/$/, '') + request.path,
+        headers: {
+          ...request.headers,
+          ...(authorization && { authorization }),
+          ...(request.body && { 'content-length': request.body.length }),
+        },
+      });
+      outgoing.on('response', resolve);
+      outgoing.on('error', (error: NodeJS.ErrnoException) => {
+        const stale = outgoing.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
+        if (stale) this.#session.dropIdleConnections();
+        if (stale && request.repeatable && mayRetry) resolve(undefined);
+        else reject(this.#failure(error, signal));
+      });
+      outgoing.end(request.body);
+    });
+  }
+
+  async *#chunks(response: IncomingMessage, signal: AbortSignal): AsyncGenerator<Buffer> {
+    try {
+      yield* response;
+    } catch (error) {
+      throw this.#failure(error, signal);
+    }
+  }
+
+  async #read(response: IncomingMessage, signal: AbortSignal): Promise<string> {
+    const chunks: Buffer[] = [];
+    for await (const chunk of this.#chunks(response, signal)) chunks.push(chunk);
+    return Buffer.concat(chunks).toString();
+  }
+
+  #parse(text: string): unknown {
+    try {
+      return JSON.parse(text);
+    } catch {
+      // The parser's message quotes the text, which may be a Secret.
+      throw new NetworkError(
+        `${this.server} did not answer in JSON. Check that it is a Kubernetes API server.`,
+      );
+    }
+  }
+
+  #failure(error: unknown, signal: AbortSignal): unknown {
+    if (signal.aborted) return signal.reason;
+    // An attempt on several addresses fails with a code and no message.
+    const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
+    return new NetworkError(`the connection to the API server at ${this.server} failed: ${cause}`, {
+      cause: error,
+    });
+  }
+}
+
+/** Joins each line once, however many chunks it spans. An unfinished last line is dropped. */
+async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
+  let parts: Buffer[] = [];
+  for await (let chunk of chunks) {
+    for (let end = chunk.indexOf('\n'); end >= 0; end = chunk.indexOf('\n')) {
+      const line = Buffer.concat([...parts, chunk.subarray(0, end)]).toString();
+      parts = [];
+      chunk = chunk.subarray(end + 1);
+      if (line) yield line;
+    }
+    if (chunk.length > 0) parts.push(chunk);
+  }
+}
+
+function retryAfter(response: IncomingMessage): number {
+  const seconds = Number(response.headers['retry-after']);
+  return (seconds >= 0 ? Math.min(seconds, 30) : 1) * 1000 * (1 + Math.random() / 4);
+}
+
+/** The header reads `299 - "text"`. */
+function warningText(header: string): string {
+  const decoded = Buffer.from(header, 'latin1').toString();
+  return /^\d+ \S+ "(.*)"$/.exec(decoded)?.[1]?.replace(/\\(.)/g, '$1') ?? decoded;
+}
