@@ -1,65 +1,128 @@
-import { accessSync, constants, mkdirSync, renameSync, statSync } from 'node:fs';
+import { accessSync, constants, mkdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { basename, delimiter, isAbsolute, join, resolve } from 'node:path';
+import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
+import { messageOf } from '../text/errors.ts';
+import { listOf } from '../text/prose.ts';
 import { installFromConda } from './conda.ts';
+import { downloadReleases, type ReleaseSites } from './releases.ts';
 import { Workspace } from './workspace.ts';
 
 const KUBERNETES_VERSION = '1.34';
-const NAMES = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'];
+const PROGRAM_NAMES = ['etcd', 'kube-apiserver', 'kube-controller-manager', 'kubectl'];
+const INSTALLERS = ['micromamba', 'mamba', 'conda'];
+const PROGRESS_INTERVAL_MS = 5000;
 
 export interface Programs {
   etcd: string;
   apiServer: string;
-  controllerManager?: string;
+  /** Kubernetes publishes it only for Linux. */
+  controllerManager: string | undefined;
   kubectl: string;
 }
 
-export async function obtainPrograms({
-  report,
-  env = process.env,
-}: {
+export interface ProgramOptions {
+  /** Receives a line of progress. Not called when the programs are already there. */
   report: (line: string) => void;
+  signal?: AbortSignal;
   env?: NodeJS.ProcessEnv;
-}): Promise<Programs> {
-  const path = (env.PATH ?? '').split(delimiter).filter(Boolean);
-  const cache = join(
-    env.XDG_CACHE_HOME && isAbsolute(env.XDG_CACHE_HOME) ? env.XDG_CACHE_HOME : join(homedir(), '.cache'),
-    'steward',
-  );
-  const installed = join(cache, `kubernetes-${KUBERNETES_VERSION}`);
-  const cached = () => programsIn([join(installed, 'bin')]);
-  const found = programsIn(path) ?? cached();
-  if (found) return found;
+  sites?: ReleaseSites;
+  platform?: NodeJS.Platform;
+}
 
-  const installer = ['micromamba', 'mamba', 'conda'].map((name) => locate(name, path)).find(Boolean);
-  if (!installer) throw new Error(`Put ${NAMES.join(', ')} or micromamba on PATH.`);
-  report(
-    `Installing Kubernetes ${KUBERNETES_VERSION} and etcd with ${basename(installer)} into ${installed}`,
-  );
-  mkdirSync(cache, { recursive: true });
-  const staging = new Workspace('partial-', cache);
+type Install = ProgramOptions & Required<Pick<ProgramOptions, 'env' | 'platform'>>;
+
+/** Finds etcd and Kubernetes on PATH or in the user's cache, and installs them there if need be. */
+export async function obtainPrograms(options: ProgramOptions): Promise<Programs> {
+  const { env = process.env, platform = process.platform, signal } = options;
+  const home = join(cacheFolder(env), `kubernetes-${KUBERNETES_VERSION}`);
+  const found = programsIn(searchPath(env), platform) ?? programsAt(home, platform);
   try {
-    const prefix = staging.path('prefix');
-    await installFromConda(staging, prefix, {
-      installer,
-      kubernetesVersion: KUBERNETES_VERSION,
-      keep: NAMES,
-      env,
-    });
-    if (!cached()) renameSync(prefix, installed);
+    return found ?? (await install(home, { ...options, env, platform }));
+  } catch (cause) {
+    signal?.throwIfAborted();
+    throw new Error(
+      `Kubernetes could not be installed in ${home}: ${messageOf(cause)}\n` +
+        `Try again, set XDG_CACHE_HOME to use another folder, or put ${listOf(PROGRAM_NAMES)} on PATH.`,
+      { cause },
+    );
+  }
+}
+
+/** The first executable of that name on PATH. */
+export function findOnPath(name: string, env = process.env): string | undefined {
+  return locate(name, searchPath(env));
+}
+
+/** Works in a folder of its own and renames the result into place, so `home` is never seen half made. */
+async function install(home: string, options: Install): Promise<Programs> {
+  const { report, platform } = options;
+  report(`Installing Kubernetes ${KUBERNETES_VERSION} and etcd in ${home}. This happens only once.`);
+  mkdirSync(dirname(home), { recursive: true });
+  const staging = new Workspace('partial-', dirname(home));
+  const progress = setInterval(
+    () => report(`  ${Math.round(staging.bytesUsed() / 1e6)} MB fetched and unpacked so far`),
+    PROGRESS_INTERVAL_MS,
+  );
+  try {
+    const prefix = await fetchInto(staging, options);
+    if (!programsAt(prefix, platform))
+      throw new Error('the download is incomplete, or programs may not run from that folder');
+    return publish(prefix, home, platform);
   } finally {
+    clearInterval(progress);
     await staging.close();
   }
-  const programs = cached();
-  if (!programs) throw new Error(`${installed} is incomplete. Delete it and try again.`);
+}
+
+async function fetchInto(
+  staging: Workspace,
+  { report, env, signal, sites, platform }: Install,
+): Promise<string> {
+  const version = KUBERNETES_VERSION;
+  const installer = INSTALLERS.map((name) => findOnPath(name, env)).find(Boolean);
+  if (installer) {
+    report(`  from conda-forge, with ${basename(installer)}`);
+    const prefix = await installFromConda(staging, { installer, version, keep: PROGRAM_NAMES, env, signal });
+    if (prefix) return prefix;
+    report('  conda-forge has no build for this machine');
+  }
+  const prefix = staging.path('releases');
+  await downloadReleases(prefix, { version, report, signal, sites, platform });
+  return prefix;
+}
+
+function publish(prefix: string, home: string, platform: NodeJS.Platform): Programs {
+  try {
+    renameSync(prefix, home);
+  } catch {
+    // Either a concurrent install finished first, or someone has deleted part of an earlier one.
+    if (!programsAt(home, platform)) {
+      rmSync(home, { recursive: true, force: true });
+      renameSync(prefix, home);
+    }
+  }
+  const programs = programsAt(home, platform);
+  if (!programs) throw new Error('the folder was changed during the install');
   return programs;
 }
 
-function programsIn(folders: string[]): Programs | undefined {
-  const [etcd, apiServer, controllerManager, kubectl] = NAMES.map((name) => locate(name, folders));
-  return etcd && apiServer && controllerManager && kubectl
-    ? { etcd, apiServer, controllerManager, kubectl }
-    : undefined;
+function cacheFolder({ XDG_CACHE_HOME: chosen }: NodeJS.ProcessEnv): string {
+  // The XDG specification says to ignore a relative path.
+  return join(chosen && isAbsolute(chosen) ? chosen : join(homedir(), '.cache'), 'steward');
+}
+
+function searchPath(env: NodeJS.ProcessEnv): string[] {
+  return (env.PATH ?? '').split(delimiter).filter(Boolean);
+}
+
+function programsAt(prefix: string, platform: NodeJS.Platform): Programs | undefined {
+  return programsIn([join(prefix, 'bin')], platform);
+}
+
+function programsIn(folders: string[], platform: NodeJS.Platform): Programs | undefined {
+  const [etcd, apiServer, controllerManager, kubectl] = PROGRAM_NAMES.map((name) => locate(name, folders));
+  if (!etcd || !apiServer || !kubectl || (!controllerManager && platform === 'linux')) return undefined;
+  return { etcd, apiServer, controllerManager, kubectl };
 }
 
 function locate(name: string, folders: string[]): string | undefined {

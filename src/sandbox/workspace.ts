@@ -1,5 +1,5 @@
 import { type ChildProcess, spawn } from 'node:child_process';
-import { closeSync, mkdtempSync, openSync, readFileSync, rmSync } from 'node:fs';
+import { closeSync, lstatSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { truncate } from '../text/prose.ts';
@@ -19,6 +19,7 @@ export interface Program {
   readonly log: string;
   /** Never rejects. */
   readonly exit: Promise<Exit>;
+  readonly kill: () => void;
 }
 
 export interface Exit {
@@ -54,6 +55,10 @@ export class Workspace {
     return join(this.folder, ...names);
   }
 
+  bytesUsed(): number {
+    return bytesIn(this.folder, new Set());
+  }
+
   /** Starts a program in a process group of its own, so that Ctrl-C reaches only this process. */
   start(name: string, file: string, args: string[], env: NodeJS.ProcessEnv): Program {
     if (this.closed) throw new Error(`${name} cannot start, because the sandbox is stopping`);
@@ -76,7 +81,10 @@ export class Workspace {
       this.#running.set(pid, exit);
       this.#briefJanitor();
     }
-    return { name, log, exit };
+    const kill = () => {
+      if (pid !== undefined && this.#running.has(pid)) killGroup(pid);
+    };
+    return { name, log, exit, kill };
   }
 
   /** Kills the programs outright, since their data goes with the folder. Safe to call twice. */
@@ -104,6 +112,19 @@ function endOf(child: ChildProcess): Promise<string> {
       settle(signal ? `was killed by ${signal}` : `exited with code ${code}`),
     );
   });
+}
+
+/** Counts hard links once, and does not mind that files come and go meanwhile. */
+function bytesIn(path: string, seen: Set<number>): number {
+  try {
+    const stats = lstatSync(path);
+    if (seen.has(stats.ino)) return 0;
+    seen.add(stats.ino);
+    if (!stats.isDirectory()) return stats.size;
+    return readdirSync(path).reduce((sum, name) => sum + bytesIn(join(path, name), seen), 0);
+  } catch {
+    return 0;
+  }
 }
 
 function killGroup(pid: number): void {

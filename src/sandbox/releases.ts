@@ -1,0 +1,134 @@
+import { createHash } from 'node:crypto';
+import { createReadStream, createWriteStream, mkdirSync, rmSync } from 'node:fs';
+import { join, posix } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { createGunzip } from 'node:zlib';
+import { load } from 'js-yaml';
+import { rsort, satisfies } from 'semver';
+import { extract } from 'tar-stream';
+import { z } from 'zod';
+import { messageOf } from '../text/errors.ts';
+
+export interface ReleaseSites {
+  /** Lists the envtest archives, each with its address and its SHA-512. */
+  envtestIndex: string;
+  /** Holds `<version>/bin/linux/<arch>/<program>`, and the same with `.sha256`. */
+  kubernetes: string;
+}
+
+const KUBERNETES_SITES: ReleaseSites = {
+  envtestIndex:
+    'https://raw.githubusercontent.com/kubernetes-sigs/controller-tools/HEAD/envtest-releases.yaml',
+  kubernetes: 'https://dl.k8s.io/release',
+};
+
+const ENVTEST_PROGRAMS = ['etcd', 'kube-apiserver', 'kubectl'];
+const GO_ARCHITECTURES: Record<string, string> = { x64: 'amd64', ppc64: 'ppc64le' };
+
+const envtestIndex = z.object({
+  releases: z.record(z.string(), z.record(z.string(), z.object({ hash: z.string(), selfLink: z.string() }))),
+});
+
+export interface ReleaseDownload {
+  /** Of Kubernetes, as major.minor. */
+  version: string;
+  report: (line: string) => void;
+  signal?: AbortSignal;
+  sites?: ReleaseSites;
+  platform: NodeJS.Platform;
+}
+
+interface Checksum {
+  algorithm: 'sha256' | 'sha512';
+  hex: string;
+}
+
+/** Fills `prefix`/bin from the Kubernetes project's own downloads, each checked against its checksum. */
+export async function downloadReleases(
+  prefix: string,
+  { version, report, signal, sites = KUBERNETES_SITES, platform }: ReleaseDownload,
+): Promise<void> {
+  const architecture = GO_ARCHITECTURES[process.arch] ?? process.arch;
+  const bin = join(prefix, 'bin');
+  mkdirSync(bin, { recursive: true });
+
+  const envtest = await newestEnvtest(sites.envtestIndex, version, `${platform}-${architecture}`, signal);
+  const archive = join(prefix, 'envtest.tar.gz');
+  report(`  from ${envtest.selfLink}`);
+  await download(envtest.selfLink, archive, { algorithm: 'sha512', hex: envtest.hash }, signal);
+  await unpackPrograms(archive, bin, signal);
+  rmSync(archive);
+
+  if (platform !== 'linux') return;
+  const url = `${sites.kubernetes}/${envtest.release}/bin/linux/${architecture}/kube-controller-manager`;
+  report(`  from ${url}`);
+  const [hex = ''] = (await fetchText(`${url}.sha256`, signal)).trim().split(/\s/);
+  await download(url, join(bin, 'kube-controller-manager'), { algorithm: 'sha256', hex }, signal);
+}
+
+async function newestEnvtest(url: string, version: string, machine: string, signal?: AbortSignal) {
+  const { releases } = await fetching(url, signal, async (response) => {
+    const index = envtestIndex.safeParse(load(await response.text()));
+    if (!index.success) throw new Error('it is not a list of envtest releases');
+    return index.data;
+  });
+  for (const release of rsort(Object.keys(releases).filter((name) => satisfies(name, version)))) {
+    const archive = releases[release]?.[`envtest-${release}-${machine}.tar.gz`];
+    if (archive) return { release, ...archive };
+  }
+  throw new Error(`${url} lists no Kubernetes ${version} for ${machine}`);
+}
+
+async function download(url: string, file: string, checksum: Checksum, signal?: AbortSignal): Promise<void> {
+  const hash = createHash(checksum.algorithm);
+  async function* hashed({ body }: Response) {
+    for await (const chunk of body ?? []) {
+      hash.update(chunk);
+      yield chunk;
+    }
+  }
+  await fetching(url, signal, (response) =>
+    pipeline(hashed(response), createWriteStream(file, { mode: 0o755 })),
+  );
+  if (hash.digest('hex') !== checksum.hex.toLowerCase()) {
+    throw new Error(`${url} does not match its published ${checksum.algorithm} checksum`);
+  }
+}
+
+/** An entry's path only selects it, so no archive can write outside `bin`. */
+async function unpackPrograms(archive: string, bin: string, signal?: AbortSignal): Promise<void> {
+  const entries = extract();
+  async function save() {
+    for await (const entry of entries) {
+      const name = posix.basename(entry.header.name);
+      if (entry.header.type === 'file' && ENVTEST_PROGRAMS.includes(name)) {
+        await pipeline(entry, createWriteStream(join(bin, name), { mode: 0o755 }));
+      } else {
+        entry.resume();
+      }
+    }
+  }
+  await Promise.all([pipeline(createReadStream(archive), createGunzip(), entries, { signal }), save()]);
+}
+
+function fetchText(url: string, signal?: AbortSignal): Promise<string> {
+  return fetching(url, signal, (response) => response.text());
+}
+
+/** Names the address in whatever goes wrong, up to the last byte. */
+async function fetching<T>(
+  url: string,
+  signal: AbortSignal | undefined,
+  read: (response: Response) => Promise<T>,
+): Promise<T> {
+  try {
+    const response = await fetch(url, { signal });
+    if (response.ok) return await read(response);
+    await response.body?.cancel();
+    throw new Error(`the server answered ${response.status}`);
+  } catch (error) {
+    // fetch() itself says only "fetch failed" or "terminated".
+    const reason = error instanceof TypeError ? (error.cause ?? error) : error;
+    throw new Error(`${url} could not be fetched: ${messageOf(reason)}`, { cause: error });
+  }
+}
