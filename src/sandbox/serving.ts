@@ -14,11 +14,18 @@ export type Probe = (signal: AbortSignal) => Promise<boolean>;
 /** Waits until a program serves. Fails, with its log, as soon as it ends. */
 export async function untilServing(program: Program, probe: Probe, signal: AbortSignal): Promise<void> {
   let report: string | undefined;
-  void program.exit.then((exit) => (report = exit.report));
+  const ended = program.exit.then((exit) => {
+    report = exit.report;
+    return false;
+  });
   const deadline = performance.now() + STARTUP_SECONDS * 1000;
 
   while (performance.now() < deadline) {
-    const serving = await probe(AbortSignal.timeout(PROBE_TIMEOUT_MS)).catch(() => false);
+    // Whoever took the port may never answer, so the program's end does not wait for the probe.
+    const serving = await Promise.race([
+      probe(AbortSignal.timeout(PROBE_TIMEOUT_MS)).catch(() => false),
+      ended,
+    ]);
     signal.throwIfAborted();
     if (report !== undefined) throw new Error(report);
     if (serving) return;

@@ -32,7 +32,11 @@ test('a server that loses the race for a port gets another', async () => {
     if (ports.push(port) === 1) await once(rival.listen(port, '127.0.0.1'), 'listening');
     const script = `require('http').createServer((_, reply) => reply.end()).listen(${port}, '127.0.0.1')`;
     const program = workspace.start('server', process.execPath, ['-e', script], {});
-    await untilServing(program, async () => (await fetch(`http://127.0.0.1:${port}`)).ok, signal);
+    await untilServing(
+      program,
+      async (timeout) => (await fetch(`http://127.0.0.1:${port}`, { signal: timeout })).ok,
+      signal,
+    );
   });
   rival.close();
   expect(new Set(ports).size).toBe(2);
