@@ -1,8 +1,9 @@
 import { compareText, listOf } from '../text/prose.ts';
 import type { Channel, ChannelEntry } from './model.ts';
+import { InputError, type Place } from './problem.ts';
 
 /** A channel whose edges give no single order. */
-export class ChannelError extends Error {}
+export class ChannelError extends InputError {}
 
 /**
  * A channel's entries, most preferred first: the chain of `replaces` from the head, less the entries
@@ -18,11 +19,11 @@ export function skippedIn(entries: readonly ChannelEntry[]): Set<string> {
 }
 
 /** Every entry on the chain of `replaces`, head first. */
-export function chainOf(channel: Channel): ChannelEntry[] {
+export function chainOf(channel: Channel, place?: Place): ChannelEntry[] {
   const byName = new Map(channel.entries.map((entry) => [entry.name, entry]));
   const chain = new Set<ChannelEntry>();
   for (
-    let entry: ChannelEntry | undefined = headOf(channel);
+    let entry: ChannelEntry | undefined = headOf(channel, place);
     entry;
     entry = byName.get(entry.replaces ?? '')
   ) {
@@ -32,6 +33,7 @@ export function chainOf(channel: Channel): ChannelEntry[] {
       throw new ChannelError(
         `Channel "${channel.name}" has a cycle of "replaces" through ${listOf(cycle)}. ` +
           'Remove the edge that leads from an older bundle to a newer one.',
+        place,
       );
     }
     chain.add(entry);
@@ -39,9 +41,9 @@ export function chainOf(channel: Channel): ChannelEntry[] {
   return [...chain];
 }
 
-function headOf({ name, entries }: Channel): ChannelEntry {
+function headOf({ name, entries }: Channel, place?: Place): ChannelEntry {
   if (entries.length === 0)
-    throw new ChannelError(`Channel "${name}" has no entries. Add one, or remove it.`);
+    throw new ChannelError(`Channel "${name}" has no entries. Add one, or remove it.`, place);
 
   const superseded = skippedIn(entries);
   for (const { replaces } of entries) if (replaces) superseded.add(replaces);
@@ -51,6 +53,7 @@ function headOf({ name, entries }: Channel): ChannelEntry {
     throw new ChannelError(
       `Channel "${name}" has no head: every entry is replaced or skipped, so its edges form a cycle. ` +
         'Remove the edge that leads to the newest bundle.',
+      place,
     );
   }
   if (heads.length > 1) {
@@ -58,6 +61,7 @@ function headOf({ name, entries }: Channel): ChannelEntry {
     throw new ChannelError(
       `Channel "${name}" has ${heads.length} heads: ${listOf(names)}. ` +
         'Name all but the newest in the "replaces" or "skips" of another entry.',
+      place,
     );
   }
   return head;

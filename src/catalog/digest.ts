@@ -19,3 +19,10 @@ function withSortedKeys(_key: string, value: unknown): unknown {
 function sha256(text: string): string {
   return createHash('sha256').update(text).digest('hex');
 }
+
+/** Tells whether files are, byte for byte, what they were. */
+export function fingerprintOf(contents: readonly Uint8Array[]): string {
+  const hash = createHash('sha256');
+  for (const bytes of contents) hash.update(`${bytes.length}:`).update(bytes);
+  return hash.digest('base64');
+}

@@ -42,3 +42,8 @@ function required(text: string): SemVer {
   if (!version) throw new Error(`"${text}" is not a version. Write it in three parts, as in 1.2.3.`);
   return version;
 }
+
+/** A release tells rebuilds of one version apart. It is written like a prerelease. */
+export function isRelease(text: string): boolean {
+  return text.length <= 20 && !text.includes('+') && isStrictVersion(`0.0.0-${text}`);
+}

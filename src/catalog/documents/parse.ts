@@ -1,0 +1,66 @@
+import { isUtf8 } from 'node:buffer';
+import { InputError } from '../problem.ts';
+import { DocumentError } from './document-error.ts';
+import { Field } from './field.ts';
+import { parseJson } from './json.ts';
+import { type RawDocument, splitDocuments } from './split.ts';
+import { parseYaml, parseYamlAsWritten } from './yaml.ts';
+
+/** Makes YAML quicker to parse by leaving out what the caller will not look at. */
+export type Abridge = (yaml: string) => string;
+
+/** Whether a file's name promises JSON or YAML, so that failing to parse it is an error. */
+export function hasDataExtension(file: string): boolean {
+  return /\.(?:json|jsonl|ndjson|ya?ml)$/i.test(file);
+}
+
+/** Prose may quote manifests, and is never read as one. */
+export function hasProseExtension(file: string): boolean {
+  return /\.(?:md|markdown|adoc|rst|html)$/i.test(file);
+}
+
+export function* parseFile(file: string, bytes: Buffer, abridge?: Abridge): Generator<Field> {
+  for (const raw of splitDocuments(file, bytes)) yield* parseDocument(raw, abridge);
+}
+
+/** The values in a document: none if it is empty, and the items if it is a list. */
+export function parseDocument(raw: RawDocument, abridge?: Abridge): Field[] {
+  const text = located(raw, () => decode(raw.bytes));
+  if (abridge && !raw.json) {
+    try {
+      return fieldsOf(raw, abridge(text));
+    } catch (error) {
+      // Only the whole text can say whether there is a fault, and at which line.
+      if (!(error instanceof InputError)) throw error;
+    }
+  }
+  return fieldsOf(raw, text);
+}
+
+function fieldsOf(raw: RawDocument, text: string): Field[] {
+  const { file, line, json } = raw;
+  const values = located(raw, () => (json ? [parseJson(text, json)] : parseYaml(text)));
+  let written: unknown[] | undefined;
+  return values
+    .flatMap((value, index) => {
+      const asWritten = () => (written ??= located(raw, () => parseYamlAsWritten(text)))[index];
+      const field = new Field(value, { file, line, asWritten });
+      return Array.isArray(value) ? field.items() : [field];
+    })
+    .filter((field) => field.isPresent);
+}
+
+function decode(bytes: Buffer): string {
+  const text = bytes.toString();
+  if (isUtf8(bytes)) return text;
+  throw DocumentError.at(text, text.indexOf('\uFFFD'), 'This is not UTF-8 text. Save the file as UTF-8.');
+}
+
+function located<T>({ file, line }: RawDocument, parse: () => T): T {
+  try {
+    return parse();
+  } catch (error) {
+    if (!(error instanceof DocumentError)) throw error;
+    throw new InputError(error.message, { file, line: line + error.linesBefore });
+  }
+}

@@ -1,0 +1,104 @@
+// YAML as Kubernetes reads it: YAML 1.1's booleans and octals and merge keys, the last of two equal keys
+// winning, and no dates or base-60 numbers.
+import { FAILSAFE_SCHEMA, loadAll, type Schema, Type, YAMLException } from 'js-yaml';
+import { isRecord } from '../../meta/object.ts';
+import { MAX_ALIAS_EXPANSION, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
+import { DocumentError, tooDeep, tooManyValues } from './document-error.ts';
+
+const NULL = /^(?:~|null|Null|NULL|)$/;
+const TRUE = /^(?:y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
+const FALSE = /^(?:n|N|no|No|NO|false|False|FALSE|off|Off|OFF)$/;
+const NUMBER = /^([-+]?)(0x[\da-f]+|0o[0-7]+|0b[01]+|(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?)$/i;
+
+function numberOf(text: string): number {
+  const [, sign, digits] = (/^[-+.\d]/.test(text) && NUMBER.exec(text.replaceAll('_', ''))) || [];
+  if (digits === undefined) return NaN;
+  const size = /^0[0-7]+$/.test(digits) ? parseInt(digits, 8) : Number(digits);
+  return sign === '-' ? 0 - size : size;
+}
+
+function scalar(
+  name: string,
+  matches: (text: string) => boolean,
+  construct: (text: string) => unknown,
+): Type {
+  const resolve = (text: string | null) => matches(text ?? '');
+  return new Type(`tag:yaml.org,2002:${name}`, { kind: 'scalar', resolve, construct });
+}
+
+const isNumber = (text: string) => Number.isFinite(numberOf(text));
+const isBoolean = (text: string) => TRUE.test(text) || FALSE.test(text);
+const anyText = () => true;
+
+const UNTYPED = [
+  scalar('null', NULL.test.bind(NULL), () => null),
+  scalar('merge', (text) => text === '<<', String),
+];
+const TYPED = [scalar('bool', isBoolean, TRUE.test.bind(TRUE)), scalar('int', isNumber, numberOf)];
+const ONLY_BY_TAG = [
+  scalar('float', isNumber, numberOf),
+  scalar('timestamp', anyText, String),
+  scalar('binary', anyText, (text) => Buffer.from(text ?? '', 'base64').toString()),
+];
+
+const KUBERNETES = FAILSAFE_SCHEMA.extend({ implicit: [...UNTYPED, ...TYPED], explicit: ONLY_BY_TAG });
+const AS_WRITTEN = FAILSAFE_SCHEMA.extend({ implicit: UNTYPED, explicit: [...TYPED, ...ONLY_BY_TAG] });
+
+/** The values share nothing, even where the text has aliases. */
+export function parseYaml(text: string): unknown[] {
+  const values = load(text, KUBERNETES);
+  return /&[^\s&]/.test(text) ? values.map(aliasExpander(text.length)) : values;
+}
+
+/** The same structure, with numbers and booleans left as their text. */
+export function parseYamlAsWritten(text: string): unknown[] {
+  return load(text, AS_WRITTEN);
+}
+
+function load(text: string, schema: Schema): unknown[] {
+  let nodes = 0;
+  const options = {
+    schema,
+    json: true,
+    maxDepth: MAX_NESTING,
+    maxTotalMergeKeys: text.length,
+    // Called on opening and on closing each key and each value.
+    listener: () => {
+      if (++nodes > 4 * MAX_DOCUMENT_VALUES) throw tooManyValues();
+    },
+  };
+  try {
+    // Splitting leaves a directive at the end of the document before the one that it is for.
+    return loadAll(text.replace(/^%YAML .*|^\uFEFF/gm, ''), null, options);
+  } catch (error) {
+    if (!(error instanceof YAMLException)) throw error;
+    if (error.reason.includes('maxDepth')) throw tooDeep();
+    if (error.reason.includes('maxTotalMergeKeys')) throw tooManyAliases();
+    const message = `This is not valid YAML: ${error.reason}. Check the indentation and quotes at this line.`;
+    throw DocumentError.at(text, Math.min(error.mark.position, text.trimEnd().length), message);
+  }
+}
+
+/** Makes a function that copies a value, within a budget that follows from the length of its text. */
+function aliasExpander(textLength: number): (value: unknown) => unknown {
+  const bytesPerValue = 16;
+  let budget = Math.min(textLength * MAX_ALIAS_EXPANSION, MAX_DOCUMENT_BYTES);
+
+  function copy(value: unknown, depth: number): unknown {
+    budget -= bytesPerValue + (typeof value === 'string' ? value.length : 0);
+    if (budget < 0) throw tooManyAliases();
+    if (depth > MAX_NESTING) throw tooDeep();
+    if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1));
+    if (!isRecord(value)) return value;
+    return Object.fromEntries(
+      Object.entries(value).map(([key, item]) => [copy(key, 0), copy(item, depth + 1)]),
+    );
+  }
+  return (value) => copy(value, 0);
+}
+
+function tooManyAliases(): DocumentError {
+  return new DocumentError(
+    `Aliases expand the document past the limit of ${MAX_ALIAS_EXPANSION} times its size. Use fewer of them.`,
+  );
+}

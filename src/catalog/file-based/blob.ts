@@ -1,0 +1,94 @@
+// One object of a file-based catalog, checked by itself and reduced to what the index keeps.
+import { isRecord } from '../../meta/object.ts';
+import type { Field } from '../documents/field.ts';
+import type { Channel, ChannelEntry } from '../model.ts';
+import { readRange } from '../shared-fields.ts';
+import { type BundleBlob, readBundleBlob } from './bundle-blob.ts';
+
+export interface Deprecation {
+  schema: string;
+  name?: string;
+  message: string;
+}
+
+type Body =
+  | { schema: 'olm.package'; defaultChannel: string }
+  | { schema: 'olm.channel'; channel: Channel }
+  | { schema: 'olm.deprecations'; entries: Deprecation[] }
+  | BundleBlob;
+
+export type Blob = Body & { package: string; file?: string; line?: number };
+
+const READERS = new Map<string, (field: Field) => Body>([
+  ['olm.package', readPackage],
+  ['olm.channel', readChannel],
+  ['olm.bundle', readBundleBlob],
+  ['olm.deprecations', readDeprecations],
+]);
+
+/** Undefined for a schema that plays no part in resolution. */
+export function readBlob(field: Field): Blob | undefined {
+  checkKeysDiffer(field);
+  const read = READERS.get(field.get('schema').requiredText());
+  if (!read) return undefined;
+  const { file, line } = field.origin;
+  return { package: packageField(field).requiredText(), file, line, ...read(field) };
+}
+
+export function packageField(blob: Field): Field {
+  return blob.get(blob.get('schema').value === 'olm.package' ? 'name' : 'package');
+}
+
+function checkKeysDiffer(field: Field): void {
+  const seen = new Map<string, string>();
+  for (const key of isRecord(field.value) ? Object.keys(field.value) : []) {
+    const twin = seen.get(key.toLowerCase());
+    if (twin) throw field.error(`has both "${twin}" and "${key}"`, 'Keep one.');
+    seen.set(key.toLowerCase(), key);
+  }
+}
+
+function readPackage(field: Field): Body {
+  const icon = field.get('icon').get('base64data');
+  if (/[^\w+/=\s-]/.test(icon.text() ?? ''))
+    throw icon.error('is not base64', 'Encode it again, or remove it.');
+  return { schema: 'olm.package', defaultChannel: field.get('defaultChannel').requiredText() };
+}
+
+function readChannel(field: Field): Body {
+  const entries = field.get('entries').items().map(readEntry);
+  return { schema: 'olm.channel', channel: { name: field.get('name').requiredText(), entries } };
+}
+
+function readEntry(field: Field): ChannelEntry {
+  const replaces = field.get('replaces').text();
+  const skips = field.get('skips').items();
+  const skipRange = readRange(field.get('skipRange'));
+  return {
+    name: field.get('name').requiredText(),
+    ...(replaces && { replaces }),
+    ...(skips.length > 0 && { skips: skips.map((skip) => skip.requiredText()) }),
+    ...(skipRange && { skipRange }),
+  };
+}
+
+function readDeprecations(field: Field): Body {
+  const entries = field.get('entries').items().map(readDeprecation);
+  return { schema: 'olm.deprecations', entries };
+}
+
+function readDeprecation(field: Field): Deprecation {
+  const message = field.get('message').requiredText();
+  const schema = field.get('reference').get('schema');
+  const name = field.get('reference').get('name');
+  switch (schema.value) {
+    case 'olm.package':
+      if (name.text()) throw name.error('is not allowed when the package itself is deprecated', 'Remove it.');
+      return { schema: schema.value, message };
+    case 'olm.channel':
+    case 'olm.bundle':
+      return { schema: schema.value, name: name.requiredText(), message };
+    default:
+      throw schema.error('must be olm.package, olm.channel or olm.bundle');
+  }
+}

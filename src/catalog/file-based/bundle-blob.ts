@@ -1,0 +1,150 @@
+import type { Field } from '../documents/field.ts';
+import { parseFile } from '../documents/parse.ts';
+import {
+  type BundleObject,
+  checkObjectCount,
+  checkOwnedCrds,
+  compatibilityOf,
+  contentOf,
+  CSV_KIND,
+  csvAmong,
+  objectsIn,
+} from '../manifests.ts';
+import type { Bundle, BundleContent } from '../model.ts';
+import { InputError } from '../problem.ts';
+import { BULKY_TYPES, readProperty, readRelease } from '../shared-fields.ts';
+import { isStrictVersion } from '../version.ts';
+
+export interface BundleBlob {
+  schema: 'olm.bundle';
+  bundle: Bundle;
+  release?: string;
+}
+
+const HOST = /(?:[a-zA-Z\d][a-zA-Z\d.-]*|\[[a-fA-F\d:]+\])(?::\d+)?/.source;
+const PATH_PART = /[a-z\d]+(?:(?:[._]|__|-+)[a-z\d]+)*/.source;
+const TAG_AND_DIGEST = /(?::\w[\w.-]{0,127})?(?:@[A-Za-z][\w+.-]*:[a-fA-F\d]{32,})?/.source;
+const IMAGE = new RegExp(`^(?=.{1,600}$)(?:${HOST}/)?${PATH_PART}(?:/${PATH_PART})*${TAG_AND_DIGEST}$`);
+
+export function readBundleBlob(blob: Field): BundleBlob {
+  const name = blob.get('name').requiredText();
+  const properties = propertiesOf(blob);
+  const { release, ...identity } = readIdentity(blob, properties);
+  const image = readImage(blob.get('image'));
+  for (const related of blob.get('relatedImages').items()) readImage(related.get('image'));
+
+  const csv = csvAmong(inlineObjects(blob, properties, (bytes) => bytes.includes(CSV_KIND)));
+  if (csv && csv.name !== name) {
+    throw blob.get('name').error(`is "${name}", but its ${CSV_KIND} is "${csv.name}"`, 'Make them the same.');
+  }
+  const [metadata, extra] = valuesOf('olm.csv.metadata', properties);
+  if (extra) throw extra.error('is a second olm.csv.metadata property', 'Keep one.');
+  const spec = csv?.field.get('spec') ?? metadata;
+
+  const bundle: Bundle = {
+    name,
+    ...identity,
+    properties: properties
+      .filter(({ type }) => !BULKY_TYPES.has(type))
+      .map(({ type, value }) => readProperty(type, value)),
+    ...(spec && compatibilityOf(spec)),
+    content: csv ? { type: 'inline', path: blob.origin.file ?? '' } : imageLocation(blob, image),
+  };
+  return { schema: 'olm.bundle', bundle, release };
+}
+
+export function readInlineContent(blob: Field): BundleContent {
+  const objects = inlineObjects(blob, propertiesOf(blob));
+  const csv = csvAmong(objects);
+  if (!csv) throw noManifests(blob);
+  // Beside an image, the objects may be only the few that a console displays.
+  if (blob.get('image').text()) checkOwnedCrds(csv, objects);
+  return contentOf(csv, objects);
+}
+
+interface RawProperty {
+  type: string;
+  value: Field;
+}
+
+function propertiesOf(blob: Field): RawProperty[] {
+  const properties = blob.get('properties').items();
+  return properties.map((field) => ({ type: field.get('type').requiredText(), value: field.get('value') }));
+}
+
+function valuesOf(wanted: string, properties: RawProperty[]): Field[] {
+  return properties.filter(({ type }) => type === wanted).map(({ value }) => value);
+}
+
+function readIdentity(blob: Field, properties: RawProperty[]) {
+  const [identity, extra] = valuesOf('olm.package', properties);
+  if (!identity || extra) throw blob.get('properties').error('must have exactly one of type olm.package');
+
+  const packageName = blob.get('package').requiredText();
+  if (identity.get('packageName').text() !== packageName) {
+    throw identity.get('packageName').error(`must be "${packageName}", the package of the bundle`);
+  }
+  const version = identity.get('version').requiredText();
+  if (!isStrictVersion(version)) {
+    throw identity
+      .get('version')
+      .error(`is "${version}", which is not semver`, 'Write it as in 1.2.3, with no "v".');
+  }
+  const release = readRelease(identity.get('release'));
+  if (release !== undefined) {
+    if (version.includes('+')) throw identity.error('has both a release and build metadata', 'Keep one.');
+    const expected = `${packageName}-v${version}-${release}`;
+    if (blob.get('name').text() !== expected) throw blob.get('name').error(`must be "${expected}"`);
+  }
+  return { package: packageName, version, release };
+}
+
+function readImage(field: Field): string | undefined {
+  const image = field.text();
+  if (image === undefined || IMAGE.test(image)) return image;
+  throw field.error(
+    `is "${image}", which is not an image reference`,
+    'Write it as in example.com/team/name:tag.',
+  );
+}
+
+function imageLocation(blob: Field, image: string | undefined): Bundle['content'] {
+  if (image === undefined) throw noManifests(blob);
+  return { type: 'image', image };
+}
+
+function noManifests(blob: Field): InputError {
+  return blob.error(
+    `has no "image", and no ${CSV_KIND} among its olm.bundle.object properties`,
+    'Add either.',
+  );
+}
+
+function inlineObjects(blob: Field, properties: RawProperty[], wanted?: (bytes: Buffer) => boolean) {
+  const values = valuesOf('olm.bundle.object', properties);
+  checkObjectCount(values.length, blob.origin);
+
+  const objects: BundleObject[] = [];
+  for (const data of values.map((value) => value.get('data'))) {
+    const bytes = Buffer.from(data.requiredText(), 'base64');
+    if (wanted && !wanted(bytes)) continue;
+    const before = objects.length;
+    for (const object of decodeObjects(data, bytes)) checkObjectCount(objects.push(object), blob.origin);
+    if (objects.length === before)
+      throw data.error('holds no manifest', 'Encode one in base64, or remove it.');
+  }
+  return objects;
+}
+
+function* decodeObjects(data: Field, bytes: Buffer): Generator<BundleObject> {
+  try {
+    for (const field of parseFile('', bytes)) {
+      yield* objectsIn(field);
+      // A fault that is found later is shown at the bundle, the nearest place that has a line in the file.
+      Object.assign(field.origin, { file: data.origin.file, line: data.origin.line });
+    }
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    throw data.error(`has a fault at line ${error.place.line}, once decoded from base64`, error.message);
+  }
+}

@@ -1,0 +1,130 @@
+import { isRecord } from '../../meta/object.ts';
+import { fingerprintOf } from '../digest.ts';
+import type { Field } from '../documents/field.ts';
+import { hasDataExtension, parseDocument } from '../documents/parse.ts';
+import type { RawDocument } from '../documents/split.ts';
+import type { CatalogProblem, Property } from '../model.ts';
+import { InputError, problemOf, warningAt } from '../problem.ts';
+import { type Blob, packageField, readBlob } from './blob.ts';
+
+/** Where to find a bundle's document again, and how to tell that it is the same. */
+export interface InlineSpan {
+  package: string;
+  name: string;
+  line: number;
+  offset: number;
+  length: number;
+  fingerprint: string;
+}
+
+export interface FileReading {
+  blobs: Blob[];
+  spans: InlineSpan[];
+  problems: CatalogProblem[];
+}
+
+const MOST_FAULTS = 200;
+const CATALOG_SCHEMA = /\bschema["']?\s*:\s*["']?olm\./i;
+const PACKAGE_KEY = /(?:^package|"package")\s*:\s*["']?([a-z\d][a-z\d-]{0,62})/gim;
+
+export function strayFile(file: string): CatalogProblem {
+  const message =
+    'This is neither a catalog file nor part of a bundle, so it is ignored. List it in .indexignore.';
+  return warningAt({ file }, message);
+}
+
+/** Collects the blobs of one file, a document at a time. */
+export class CatalogFileReader {
+  readonly #file: string;
+  readonly #blobs: Blob[] = [];
+  readonly #spans: InlineSpan[] = [];
+  readonly #faults: CatalogProblem[] = [];
+  readonly #properties = new Map<string, Property>();
+  #isCatalog = false;
+
+  constructor(file: string) {
+    this.#file = file;
+  }
+
+  /** Throws an InputError once the file is not worth reading further. */
+  add(raw: RawDocument): void {
+    for (const field of this.#parse(raw)) {
+      try {
+        this.#addValue(field, raw);
+      } catch (error) {
+        const name = isRecord(field.value) ? packageField(field).value : undefined;
+        this.#addFault(error, name && typeof name === 'string' ? [name] : []);
+      }
+    }
+  }
+
+  /** `failure` is what stopped the reading early, if anything did. */
+  finish(failure?: CatalogProblem): FileReading {
+    const faults = failure ? [...this.#faults, failure] : this.#faults;
+    if (!this.#isCatalog && (faults.length === 0 || !hasDataExtension(this.#file))) {
+      return { blobs: [], spans: [], problems: [strayFile(this.#file)] };
+    }
+
+    // A fault that names no package could be a part of any package in the file.
+    const packages = [...new Set(this.#blobs.map((blob) => blob.package))];
+    const nameless = faults.find((fault) => fault.package === undefined);
+    const problems = faults.filter((fault) => fault.package !== undefined);
+    if (nameless && packages.length === 0) problems.push(nameless);
+    else if (nameless) problems.push(...packages.map((name) => ({ ...nameless, package: name })));
+    return { blobs: this.#blobs, spans: this.#spans, problems };
+  }
+
+  #parse(raw: RawDocument): Field[] {
+    try {
+      return parseDocument(raw);
+    } catch (error) {
+      const text = raw.bytes.toString('latin1');
+      this.#isCatalog ||= CATALOG_SCHEMA.test(text);
+      this.#addFault(error, new Set(Array.from(text.matchAll(PACKAGE_KEY), ([, name = '']) => name)));
+      return [];
+    }
+  }
+
+  #addValue(field: Field, raw: RawDocument): void {
+    const isBlob = field.get('schema').isPresent || field.get('package').isPresent;
+    if (!isBlob && !this.#isCatalog) return;
+    this.#isCatalog ||= field.get('schema').isPresent;
+
+    const blob = readBlob(field);
+    if (blob) this.#blobs.push(blob);
+    if (blob?.schema !== 'olm.bundle') return;
+
+    const { bundle } = blob;
+    bundle.properties = bundle.properties.map((property) => this.#shared(property));
+    if (bundle.content.type === 'inline') {
+      const { line, offset, bytes } = raw;
+      const fingerprint = fingerprintOf([bytes]);
+      this.#spans.push({
+        package: bundle.package,
+        name: bundle.name,
+        line,
+        offset,
+        length: bytes.length,
+        fingerprint,
+      });
+    }
+  }
+
+  /** A package's versions mostly provide the same APIs, so one copy of each saves most of the index's memory. */
+  #shared(property: Property): Property {
+    const key = JSON.stringify(property);
+    const known = this.#properties.get(key);
+    if (!known) this.#properties.set(key, property);
+    return known ?? property;
+  }
+
+  #addFault(error: unknown, packages: Iterable<string>): void {
+    const problem = problemOf(error);
+    const before = this.#faults.length;
+    for (const name of packages) this.#faults.push({ ...problem, package: name });
+    if (this.#faults.length === before) this.#faults.push(problem);
+    if (this.#faults.length > MOST_FAULTS) {
+      throw new InputError('The file has too many faults to read on. Correct the earlier ones.', problem);
+    }
+  }
+}

@@ -1,0 +1,178 @@
+// A registry+v1 bundle, read from its manifests/ and metadata/ files.
+import { posix } from 'node:path';
+import { compareText } from '../../text/prose.ts';
+import type { Field } from '../documents/field.ts';
+import { type Abridge, parseFile } from '../documents/parse.ts';
+import {
+  type BundleObject,
+  checkOwnedCrds,
+  compatibilityOf,
+  contentOf,
+  CSV_KIND,
+  csvAmong,
+  definedApis,
+  describedApi,
+} from '../manifests.ts';
+import type { Bundle, BundleContent, CatalogProblem, ChannelEntry, Property } from '../model.ts';
+import { InputError, type Place, problemOf, warningAt } from '../problem.ts';
+import { BULKY_TYPES, readProperty, readRange, readRelease } from '../shared-fields.ts';
+import { parseLenientVersion } from '../version.ts';
+import { readObjects, withoutSchemas } from './manifest-files.ts';
+import { type BundleFile, type BundleMetadata, readDeclaredProperty, readMetadata } from './metadata.ts';
+
+export interface BundleFiles {
+  path: string;
+  manifests: BundleFile[];
+  metadata: BundleFile[];
+}
+
+/** A bundle, with what it says of its place in the package. The place is that of its CSV. */
+export interface FolderBundle extends Place {
+  bundle: Bundle;
+  release?: string;
+  entry: ChannelEntry;
+  channels: string[];
+  defaultChannel?: string;
+}
+
+export interface BundleReading {
+  /** Absent when one of the problems is an error. */
+  folderBundle?: FolderBundle;
+  problems: CatalogProblem[];
+}
+
+/** Reads only what the index needs, so a fault inside a CRD's schema is left for `readBundle` to find. */
+export function indexBundle(files: BundleFiles): BundleReading {
+  const problems: CatalogProblem[] = [];
+  let metadata: BundleMetadata | undefined;
+  let folderBundle: FolderBundle | undefined;
+  try {
+    metadata = readMetadata(posix.join(files.path, 'metadata'), files.metadata, problems);
+    const { csv, objects } = readManifests(files, problems, withoutSchemas);
+    folderBundle = describe({ path: files.path, metadata, csv, objects }, problems);
+  } catch (error) {
+    problems.push(problemOf(error));
+  }
+  return { folderBundle, problems: problems.map((problem) => ({ ...problem, package: metadata?.package })) };
+}
+
+export function readBundle(files: BundleFiles): { bundle: Bundle; content: BundleContent } {
+  const metadata = readMetadata(posix.join(files.path, 'metadata'), files.metadata, []);
+  const { csv, objects } = readManifests(files, []);
+  const { bundle } = describe({ path: files.path, metadata, csv, objects }, []);
+  return { bundle, content: contentOf(csv, objects) };
+}
+
+function readManifests(files: BundleFiles, warnings: CatalogProblem[], abridge?: Abridge) {
+  const objects = readObjects(files.manifests, warnings, abridge);
+  const csv = csvAmong(objects);
+  if (!csv) {
+    throw new InputError(`The bundle has no ${CSV_KIND}. Add one.`, {
+      file: posix.join(files.path, 'manifests'),
+    });
+  }
+  checkOwnedCrds(csv, objects);
+  return { csv, objects };
+}
+
+interface Parts {
+  path: string;
+  metadata: BundleMetadata;
+  csv: BundleObject;
+  objects: BundleObject[];
+}
+
+function describe({ path, metadata, csv, objects }: Parts, warnings: CatalogProblem[]): FolderBundle {
+  const spec = csv.field.get('spec');
+  const annotations = csv.field.get('metadata').get('annotations');
+  const { version, release } = readVersion(spec);
+  const declared = [
+    ...metadata.properties,
+    ...(unlessFaulty(annotatedProperties, annotations, warnings) ?? []),
+  ];
+  const properties = [
+    { type: 'olm.package', value: { packageName: metadata.package, version, ...(release && { release }) } },
+    ...apiProperties(spec, objects),
+    ...declared.filter(({ type }) => type !== 'olm.package' && !BULKY_TYPES.has(type)),
+  ];
+
+  const replaces = spec.get('replaces').text();
+  const skips = spec
+    .get('skips')
+    .items()
+    .flatMap((skip) => skip.text() ?? []);
+  const skipRange = unlessFaulty(readRange, annotations.get('olm.skipRange'), warnings);
+  const { name } = csv;
+  return {
+    bundle: {
+      name,
+      package: metadata.package,
+      version,
+      properties: inCanonicalOrder(properties),
+      ...compatibilityOf(spec),
+      content: { type: 'folder', path },
+    },
+    release,
+    entry: {
+      name,
+      ...(replaces && { replaces }),
+      ...(skips.length > 0 && { skips }),
+      ...(skipRange && { skipRange }),
+    },
+    channels: metadata.channels,
+    defaultChannel: metadata.defaultChannel,
+    file: csv.field.origin.file,
+    line: csv.field.origin.line,
+  };
+}
+
+function readVersion(spec: Field): { version: string; release?: string } {
+  const written = spec.get('version').requiredText();
+  const version = parseLenientVersion(written);
+  if (!version)
+    throw spec.get('version').error(`is "${written}", which is not semver`, 'Write it as in 1.2.3.');
+  return { version, release: readRelease(spec.get('release')) };
+}
+
+/** For annotations, whose faults do not keep a bundle from being installed. */
+function unlessFaulty<T>(read: (field: Field) => T, field: Field, warnings: CatalogProblem[]): T | undefined {
+  try {
+    return read(field);
+  } catch (error) {
+    warnings.push(warningAt(field.origin, `${problemOf(error).message} Until then it is ignored.`));
+    return undefined;
+  }
+}
+
+function annotatedProperties(annotations: Field): Property[] {
+  const field = annotations.get('olm.properties');
+  if (Array.isArray(field.value)) return field.items().map(readDeclaredProperty);
+  try {
+    return [...parseFile('', Buffer.from(field.text() ?? ''))].map(readDeclaredProperty);
+  } catch (error) {
+    throw field.error('is not a JSON list of properties', problemOf(error).message);
+  }
+}
+
+function apiProperties(spec: Field, objects: BundleObject[]): Property[] {
+  const services = spec.get('apiservicedefinitions');
+  const requiredCrds = spec.get('customresourcedefinitions').get('required').items().map(describedApi);
+  return [
+    ...definedApis(objects).map((value) => ({ type: 'olm.gvk', value })),
+    ...services
+      .get('owned')
+      .items()
+      .map((service) => readProperty('olm.gvk', service)),
+    ...requiredCrds.map((value) => ({ type: 'olm.gvk.required', value })),
+    ...services
+      .get('required')
+      .items()
+      .map((service) => readProperty('olm.gvk.required', service)),
+  ];
+}
+
+/** Sorted as opm sorts them, and without repeats: the order of requirements steers resolution. */
+function inCanonicalOrder(properties: Property[]): Property[] {
+  const byText = new Map(properties.map((property) => [JSON.stringify(property), property]));
+  return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, property]) => property);
+}

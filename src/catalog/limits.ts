@@ -1,0 +1,24 @@
+// Input past these is refused. Each is several times what the largest public operators need.
+
+const MiB = 1024 * 1024;
+
+/** Files and folders in one catalog. */
+export const MAX_CATALOG_FILES = 200_000;
+/** One file of a file-based catalog. It is read a document at a time. */
+export const MAX_CATALOG_FILE_BYTES = 256 * MiB;
+export const MAX_FILE_DOCUMENTS = 100_000;
+/** All the files of one bundle folder. */
+export const MAX_BUNDLE_BYTES = 32 * MiB;
+export const MAX_BUNDLE_OBJECTS = 2000;
+/** One JSON or YAML document. */
+export const MAX_DOCUMENT_BYTES = 24 * MiB;
+export const MAX_DOCUMENT_VALUES = 500_000;
+export const MAX_NESTING = 128;
+/** How many times its own size a YAML document may grow to through aliases. */
+export const MAX_ALIAS_EXPANSION = 64;
+/** The heap of the thread that parses large files. */
+export const MAX_PARSER_HEAP_BYTES = 192 * MiB;
+
+export function formatSize(bytes: number): string {
+  return `${Math.ceil(bytes / MiB)} MiB`;
+}

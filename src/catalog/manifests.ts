@@ -1,0 +1,121 @@
+// A bundle's Kubernetes objects, and what the index needs to know of them.
+import { isDeepStrictEqual } from 'node:util';
+import { isRecord, type Manifest } from '../meta/object.ts';
+import { digestOf } from './digest.ts';
+import type { Field } from './documents/field.ts';
+import { MAX_BUNDLE_OBJECTS } from './limits.ts';
+import type { Api, Bundle, BundleContent, InstallMode } from './model.ts';
+import { describeProblem, InputError, type Place } from './problem.ts';
+import { formatApi } from './properties.ts';
+
+export const CSV_KIND = 'ClusterServiceVersion';
+
+const INSTALL_MODES: InstallMode[] = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
+
+export interface BundleObject {
+  kind: string;
+  name: string;
+  field: Field;
+}
+
+/** The objects in a document: itself, or the items of a `List`. */
+export function objectsIn(field: Field): BundleObject[] {
+  const kind = field.get('kind').requiredText();
+  const items = field.get('items');
+  if (kind === 'List' || (kind.endsWith('List') && items.isPresent)) return items.items().flatMap(objectsIn);
+  return [{ kind, name: field.get('metadata').get('name').requiredText(), field }];
+}
+
+export function checkObjectCount(count: number, place: Place): void {
+  if (count <= MAX_BUNDLE_OBJECTS) return;
+  throw new InputError(
+    `The bundle has more than the limit of ${MAX_BUNDLE_OBJECTS} objects. Ship fewer.`,
+    place,
+  );
+}
+
+export function csvAmong(objects: readonly BundleObject[]): BundleObject | undefined {
+  const [csv, ...others] = objects.filter(({ kind }) => kind === CSV_KIND);
+  const rival = others.find(({ field }) => !isDeepStrictEqual(field.value, csv?.field.value));
+  if (!csv || !rival) return csv;
+  const first = describeProblem({ ...csv.field.origin, message: csv.name });
+  throw new InputError(
+    `This is a second ${CSV_KIND} in the bundle, after ${first}. Keep one.`,
+    rival.field.origin,
+  );
+}
+
+/** From a CSV's `spec` or an `olm.csv.metadata` property, which spell these alike. */
+export function compatibilityOf(spec: Field): Pick<Bundle, 'installModes' | 'minKubeVersion'> {
+  const listed = spec.get('installModes').items();
+  const supported = listed
+    .filter((mode) => [true, 'true'].some((yes) => mode.get('supported').value === yes))
+    .map((mode) => mode.get('type').text());
+  const minKubeVersion = spec.get('minKubeVersion').text();
+  return {
+    ...(listed.length > 0 && { installModes: INSTALL_MODES.filter((mode) => supported.includes(mode)) }),
+    ...(minKubeVersion && { minKubeVersion }),
+  };
+}
+
+/** Every version of every CRD, whether or not it is served or the CSV lists it. */
+export function definedApis(objects: readonly BundleObject[]): Api[] {
+  return objects
+    .filter(({ kind }) => kind === 'CustomResourceDefinition')
+    .flatMap(({ field }) => {
+      const spec = field.get('spec');
+      const group = spec.get('group').requiredText();
+      const kind = spec.get('names').get('kind').requiredText();
+      const listed = spec.get('versions').items();
+      const versions =
+        listed.length > 0 ? listed.map((version) => version.get('name')) : [spec.get('version')];
+      return versions.map((version) => ({ group, kind, version: version.requiredText() }));
+    });
+}
+
+/** The API of an entry in a CSV's `customresourcedefinitions`. */
+export function describedApi(description: Field): Api {
+  const name = description.get('name').requiredText();
+  return {
+    group: name.slice(name.indexOf('.') + 1),
+    kind: description.get('kind').requiredText(),
+    version: description.get('version').requiredText(),
+  };
+}
+
+export function checkOwnedCrds(csv: BundleObject, objects: readonly BundleObject[]): void {
+  const defined = new Set(definedApis(objects).map(formatApi));
+  for (const owned of csv.field.get('spec').get('customresourcedefinitions').get('owned').items()) {
+    const api = formatApi(describedApi(owned));
+    if (defined.has(api)) continue;
+    throw owned.error(`is ${api}, which no CRD in the bundle defines`, 'Add the CRD, or correct the entry.');
+  }
+}
+
+export function contentOf(csv: BundleObject, objects: readonly BundleObject[]): BundleContent {
+  const manifests = objects.filter((object) => object === csv || object.kind !== CSV_KIND).map(manifestOf);
+  return { digest: digestOf(manifests), manifests };
+}
+
+function manifestOf({ kind, name, field }: BundleObject): Manifest {
+  const manifest: Manifest = {
+    ...recordOf(field),
+    apiVersion: field.get('apiVersion').text() ?? '',
+    kind,
+    metadata: { ...recordOf(field.get('metadata')), name },
+  };
+  if (kind === CSV_KIND && isRecord(manifest.spec)) manifest.spec = withVersionsAsText(field.get('spec'));
+  return manifest;
+}
+
+function withVersionsAsText(spec: Field): Record<string, unknown> {
+  const result = { ...recordOf(spec) };
+  for (const key of ['version', 'release', 'replaces', 'minKubeVersion']) {
+    if (typeof result[key] === 'number') result[key] = spec.get(key).text();
+  }
+  return result;
+}
+
+function recordOf({ value }: Field): Record<string, unknown> {
+  return isRecord(value) ? value : {};
+}

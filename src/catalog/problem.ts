@@ -1,0 +1,35 @@
+import { truncate } from '../text/prose.ts';
+import type { CatalogProblem } from './model.ts';
+
+export interface Place {
+  file?: string;
+  line?: number;
+}
+
+const LONGEST_MESSAGE = 1000;
+
+/** A fault in a catalog's files. Its message gives the cause and the fix. */
+export class InputError extends Error {
+  readonly place: Place;
+
+  constructor(message: string, { file, line }: Place = {}) {
+    super(truncate(message, LONGEST_MESSAGE));
+    this.place = { file, line };
+  }
+}
+
+export function warningAt({ file, line }: Place, message: string): CatalogProblem {
+  return { severity: 'warning', file, line, message: truncate(message, LONGEST_MESSAGE) };
+}
+
+/** The problem that a caught InputError stands for. Anything else is a bug, and is thrown again. */
+export function problemOf(error: unknown): CatalogProblem {
+  if (!(error instanceof InputError)) throw error;
+  return { severity: 'error', ...error.place, message: error.message };
+}
+
+/** `file:line: message` */
+export function describeProblem({ file, line, message }: Place & { message: string }): string {
+  if (!file) return message;
+  return line === undefined ? `${file}: ${message}` : `${file}:${line}: ${message}`;
+}

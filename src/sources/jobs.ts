@@ -1,0 +1,123 @@
+// The work of reading and parsing. Each job takes and gives plain data, so it can run in either thread.
+import { posix } from 'node:path';
+import type { Reading } from '../catalog/assemble.ts';
+import { fingerprintOf } from '../catalog/digest.ts';
+import { hasProseExtension, parseDocument } from '../catalog/documents/parse.ts';
+import { DocumentSplitter, type RawDocument, splitDocuments } from '../catalog/documents/split.ts';
+import { packageField } from '../catalog/file-based/blob.ts';
+import { readInlineContent } from '../catalog/file-based/bundle-blob.ts';
+import { CatalogFileReader, type InlineSpan, strayFile } from '../catalog/file-based/file-reader.ts';
+import { type BundleFiles, indexBundle, readBundle } from '../catalog/folders/bundle.ts';
+import { readGraphMode } from '../catalog/folders/graph-mode.ts';
+import {
+  formatSize,
+  MAX_BUNDLE_BYTES,
+  MAX_BUNDLE_OBJECTS,
+  MAX_CATALOG_FILE_BYTES,
+} from '../catalog/limits.ts';
+import type { BundleContent } from '../catalog/model.ts';
+import { InputError, problemOf } from '../catalog/problem.ts';
+import { type Folder, readBytes, readChunks } from './files.ts';
+import type { Unit } from './scan.ts';
+
+export interface UnitReading extends Reading {
+  spans?: InlineSpan[];
+  /** Of a bundle folder's files. */
+  fingerprint?: string;
+}
+
+interface Target {
+  folder: Folder;
+  unit: Unit;
+}
+
+export const jobs = { index, folderContent, inlineContent, inlineContentByScan };
+
+async function index(target: Target, signal?: AbortSignal): Promise<UnitReading> {
+  const { type, path } = target.unit;
+  if (type === 'file') return { path, ...(await indexFile(target, signal)) };
+  if (type === 'settings') {
+    const bytes = await readBytes(target.folder, path, { limit: MAX_BUNDLE_BYTES, signal });
+    return { path, graphMode: readGraphMode({ path, bytes }), problems: [] };
+  }
+  const { files, fingerprint } = await readBundleFiles(target, signal);
+  return { path, fingerprint, ...indexBundle(files) };
+}
+
+async function indexFile(target: Target, signal?: AbortSignal) {
+  const { path } = target.unit;
+  if (hasProseExtension(path)) return { problems: [strayFile(path)] };
+  const reader = new CatalogFileReader(path);
+  try {
+    for await (const raw of documentsOf(target, signal)) reader.add(raw);
+    return reader.finish();
+  } catch (error) {
+    return reader.finish(problemOf(error));
+  }
+}
+
+async function* documentsOf({ folder, unit }: Target, signal?: AbortSignal): AsyncGenerator<RawDocument> {
+  const splitter = new DocumentSplitter(unit.path);
+  for await (const { bytes, isLast } of readChunks(folder, unit.path, {
+    limit: MAX_CATALOG_FILE_BYTES,
+    signal,
+  })) {
+    yield* splitter.push(bytes, isLast);
+  }
+}
+
+async function readBundleFiles({ folder, unit }: Target, signal?: AbortSignal) {
+  const size = unit.files.reduce((total, file) => total + file.size, 0);
+  if (size > MAX_BUNDLE_BYTES || unit.files.length > MAX_BUNDLE_OBJECTS) {
+    const limits = `${formatSize(MAX_BUNDLE_BYTES)} or ${MAX_BUNDLE_OBJECTS} files`;
+    throw new InputError(`The bundle is past the limit of ${limits}. Make it smaller.`, { file: unit.path });
+  }
+
+  const files: BundleFiles = { path: unit.path, manifests: [], metadata: [] };
+  for (const { path, size: length } of unit.files) {
+    // One byte more than was listed shows that the file has grown, without reading all of it.
+    const span = { offset: 0, length: length + 1 };
+    const bytes = await readBytes(folder, path, { limit: MAX_BUNDLE_BYTES, span, signal });
+    files[posix.basename(posix.dirname(path)) === 'manifests' ? 'manifests' : 'metadata'].push({
+      path,
+      bytes,
+    });
+  }
+  return {
+    files,
+    fingerprint: fingerprintOf([...files.manifests, ...files.metadata].map(({ bytes }) => bytes)),
+  };
+}
+
+/** Undefined if the files no longer have the given fingerprint. */
+async function folderContent(target: Target & { fingerprint?: string }, signal?: AbortSignal) {
+  const { files, fingerprint } = await readBundleFiles(target, signal);
+  return (target.fingerprint ?? fingerprint) === fingerprint ? readBundle(files) : undefined;
+}
+
+/** Undefined if the bundle is no longer where it was in its file. */
+async function inlineContent({ folder, unit, span }: Target & { span: InlineSpan }, signal?: AbortSignal) {
+  const bytes = await readBytes(folder, unit.path, { limit: MAX_CATALOG_FILE_BYTES, span, signal });
+  if (fingerprintOf([bytes]) !== span.fingerprint) return undefined;
+  const [raw] = splitDocuments(unit.path, bytes);
+  return raw && contentIn({ ...raw, line: span.line }, span);
+}
+
+/** Undefined if the bundle is nowhere in its file. */
+async function inlineContentByScan({ span, ...target }: Target & { span: InlineSpan }, signal?: AbortSignal) {
+  for await (const raw of documentsOf(target, signal)) {
+    if (raw.bytes.length === span.length && fingerprintOf([raw.bytes]) === span.fingerprint)
+      return contentIn(raw, span);
+  }
+  return undefined;
+}
+
+function contentIn(raw: RawDocument, span: InlineSpan): BundleContent | undefined {
+  const blob = parseDocument(raw).find(
+    (field) =>
+      field.get('schema').value === 'olm.bundle' &&
+      field.get('name').text() === span.name &&
+      packageField(field).text() === span.package,
+  );
+  return blob && readInlineContent(blob);
+}
