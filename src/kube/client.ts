@@ -1,9 +1,11 @@
 import type { KubeObject, ObjectName } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import type { Connection } from './config.ts';
+import { accept, encode, JSON_TYPE, PATCH_TYPES, typed } from './encoding.ts';
 import { ApiError, hasStatus } from './errors.ts';
 import { impersonationHeaders, type Headers, type Identity } from './impersonation.ts';
 import { collectionPath, objectPath, parentPath, withQuery, type Query } from './paths.ts';
+import { untilAborted } from './timing.ts';
 import { Transport, type Request } from './transport.ts';
 
 export interface ClientOptions {
@@ -66,13 +68,6 @@ interface Settings extends Omit<ClientOptions, 'signal'> {
 type Call = Pick<Request, 'method' | 'path'> & Partial<Omit<Request, 'signals'>>;
 type Write = Pick<Request, 'method' | 'path' | 'repeatable'> & { type: string; body: unknown; query?: Query };
 
-const JSON_TYPE = 'application/json';
-const PATCH_TYPES = {
-  merge: 'application/merge-patch+json',
-  json: 'application/json-patch+json',
-  strategic: 'application/strategic-merge-patch+json',
-};
-
 /** Sends and receives objects as plain JSON, so that no field is lost on the way. */
 export class KubeClient {
   readonly #transport: Transport;
@@ -86,7 +81,8 @@ export class KubeClient {
   /** Loads the credentials. The server is first contacted by the first request. */
   static async connect(connection: Connection, { signal, ...options }: ClientOptions): Promise<KubeClient> {
     const impersonation = connection.impersonate && impersonationHeaders(connection.impersonate);
-    const transport = await Transport.open(connection);
+    const opening = Transport.open(connection);
+    const transport = await (signal ? untilAborted(opening, signal) : opening);
     return new KubeClient(transport, { ...options, impersonation, signals: signal ? [signal] : [] });
   }
 
@@ -325,21 +321,4 @@ export class KubeClient {
   #with(settings: Partial<Settings>): KubeClient {
     return new KubeClient(this.#transport, { ...this.#settings, ...settings });
   }
-}
-
-function accept(metadataOnly?: boolean, as = 'PartialObjectMetadata'): Headers {
-  return metadataOnly ? { accept: `${JSON_TYPE};as=${as};g=meta.k8s.io;v=v1,${JSON_TYPE}` } : {};
-}
-
-/** The server reads an apply as YAML, which refuses or folds a few characters that JSON leaves bare. */
-function encode(body: unknown): Buffer {
-  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return Buffer.from(JSON.stringify(body).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape));
-}
-
-/** Listed built-in objects come with no kind, and metadata-only ones with a kind of their own. */
-function typed<T extends KubeObject>({ apiVersion, kind }: Resource<T>, object: T): T {
-  return object.kind && object.kind !== 'PartialObjectMetadata'
-    ? object
-    : Object.assign(object, { apiVersion, kind });
 }

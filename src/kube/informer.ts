@@ -136,6 +136,7 @@ export class Informer<T extends KubeObject> {
       if (hasStatus(error, 404)) this.#mirror.beginList().commit(this.#mirror.position);
       throw error;
     }
+    this.lastError = undefined;
     snapshot.commit(version);
     this.#markSynced();
   }
@@ -147,7 +148,6 @@ export class Informer<T extends KubeObject> {
       // A quiet kind gets no bookmarks, so only the end of a watch proves that its connection was alive.
       timeoutSeconds: Math.ceil((this.#options.watchSeconds ?? 90) * (1 - Math.random() / 3)),
       onOpen: () => {
-        if (this.lastError) this.#log.debug('watching again');
         this.lastError = undefined;
         onOpen();
       },
