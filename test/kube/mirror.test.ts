@@ -157,3 +157,15 @@ test('a list from a restored etcd overrules newer-looking writes and deletions',
   list.commit('7');
   expect([store.list(), mirror.unconfirmed]).toEqual([[restored], 0]);
 });
+
+test('forgetting an older copy does not shorten a tombstone', () => {
+  const store = new Store();
+  const mirror = new Mirror(store, () => {});
+  const copyAt = (version) => objectAt(version, { name: 'a', uid: '1' });
+  mirror.forget(copyAt(9));
+  mirror.forget(copyAt(3));
+  // The watch only selects it from its later version on.
+  mirror.observe({ type: 'BOOKMARK', object: objectAt(5) });
+  mirror.observe({ type: 'ADDED', object: copyAt(9) });
+  expect(store.list()).toEqual([]);
+});

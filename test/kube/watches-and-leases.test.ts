@@ -301,9 +301,10 @@ describe('leader election', () => {
     const { admin, client, namespace, configMap } = await setUp();
     const leader = campaign(client, namespace, 'leader');
     const fenced = admin.withSignal(await leader.leading);
-    const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + PATIENT.renewDeadline);
+    // Already accepted by the client, and still waiting for its turn.
     const write = fenced.create(ConfigMaps, configMap('late'));
-    clock.mockRestore();
+    const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + PATIENT.renewDeadline);
+    onTestFinished(() => clock.mockRestore());
     await expect(write).rejects.toMatchObject({ name: 'AbortError' });
     expect(await leader.ended).toBeInstanceOf(LeaseLostError);
     expect(await admin.list(ConfigMaps, { namespace })).toEqual([]);
