@@ -1,0 +1,89 @@
+// "A newer version exists, so why am I not on it?" Asked for each Subscription that stays where it is.
+import type { Answer } from './answer.ts';
+import { type Candidate, type Entry, type Goal, type Installed, type Need, releaseOf } from './candidate.ts';
+import { smallestConflict } from './conflict.ts';
+import { hopsFrom, isNewer } from './edges.ts';
+import { factsOf } from './facts.ts';
+import { type Cause, failureOf } from './failure.ts';
+import { flawOf } from './flaw.ts';
+import { isOpen, type OpenGoal } from './goal.ts';
+import type { BlockedUpgrade } from './resolution.ts';
+import type { Effort } from './solver/effort.ts';
+import { routeFrom, targetsFrom } from './version-pin.ts';
+
+export function blockedUpgradeOf(goal: Goal, answer: Answer, effort: Effort): BlockedUpgrade | undefined {
+  const { installed } = goal;
+  if (!installed || !isOpen(goal) || answer.choices.get(goal) !== installed) return undefined;
+
+  const [hop] = goal.options;
+  const found =
+    hop?.kind === 'entry'
+      ? { entry: hop, cause: whyNot(hop, goal, answer, effort) }
+      : whyNoHop(goal, installed, answer);
+  return (
+    found && { subscription: goal.request.name, bundle: found.entry.bundle, failure: failureOf(found.cause) }
+  );
+}
+
+/** An edge leads to the entry, so some conflict rules it out. */
+function whyNot(
+  hop: Entry,
+  goal: OpenGoal,
+  { universe, goals, rules, choices }: Answer,
+  effort: Effort,
+): Cause {
+  const subject: Goal = { ...goal, options: [hop] };
+  const others = goals.filter((other) => other !== goal);
+  const asDecided = (other: Goal, rank: number): Goal => {
+    const choice = choices.get(other)!;
+    return rank < goals.indexOf(goal) && choice !== other.installed ? { ...other, options: [choice] } : other;
+  };
+  const ask = (rest: Goal[]) => effort.search<Candidate, Need>([subject, ...rest], rules);
+
+  // Most upgrades fail on their own, which is quick to see. The last resort is that two upgrades exclude
+  // each other, and the other came first.
+  let outcome = ask([]);
+  if (outcome.kind === 'solved') outcome = ask(others);
+  if (outcome.kind === 'solved') outcome = ask(others.map(asDecided));
+  if (outcome.kind !== 'refuted') return { kind: 'work-limit', package: goal.request.package };
+  const conflict = smallestConflict({ subjects: [subject], rules, conflict: outcome }, effort);
+  return { kind: 'conflict', facts: factsOf(conflict, universe) };
+}
+
+function whyNoHop(
+  goal: OpenGoal,
+  installed: Installed,
+  { universe }: Answer,
+): { entry: Entry; cause: Cause } | undefined {
+  const { offer, pin } = goal;
+  const noEdge = (entry: Entry) => {
+    const foundIn = offer.otherChannels(({ ordered }) => hopsFrom(installed, ordered).length > 0);
+    return {
+      entry,
+      cause: { kind: 'no-edge', installed: releaseOf(installed), channel: entry.channel, foundIn } as const,
+    };
+  };
+
+  const [target] = pin ? targetsFrom(installed, pin) : [];
+  if (pin && target) {
+    const route = routeFrom(installed, pin, offer, () => true);
+    for (const entry of route ? [route.target, ...route.via] : []) {
+      const flaw = flawOf(entry.bundle, universe.problem);
+      if (!flaw) continue;
+      return {
+        entry: route!.target,
+        cause: { kind: 'conflict', facts: [{ kind: 'unusable', bundles: [releaseOf(entry)], flaw }] },
+      };
+    }
+    return noEdge(target);
+  }
+
+  // A Subscription without a channel is not behind because some other channel is ahead of the default.
+  const [head] = offer.ordered;
+  const newer = offer.ordered.find(
+    ({ bundle, channel }) =>
+      channel === head?.channel && bundle.name !== installed.name && isNewer(bundle, installed),
+  );
+  if (!newer || head?.bundle.name === installed.name) return undefined;
+  return pin ? { entry: newer, cause: { kind: 'outside-version', range: pin.text } } : noEdge(newer);
+}

@@ -1,0 +1,41 @@
+// CEL rules, without the weight of the CEL library until a bundle that has one is considered.
+import { LRUCache } from 'lru-cache';
+import type { Property } from '../catalog/model.ts';
+import { remember } from './maps.ts';
+
+/** Counts the work of testing bundles, in units that do not depend on the machine. */
+export interface Meter {
+  spent: number;
+  limit: number;
+}
+
+/** Whether a bundle's properties pass. The result means nothing once the meter is past its limit. */
+export type CelRule = (properties: readonly Property[], meter: Meter) => boolean;
+
+/** Compiles a rule, or says what is wrong with it. */
+export type CelCompiler = (source: string) => CelRule | string;
+
+export class MalformedRule extends Error {}
+class CelNotLoaded extends Error {}
+
+let compiler: CelCompiler | undefined;
+const compiled = new LRUCache<string, CelRule | string>({ max: 500 });
+
+export function compileRule(source: string): CelRule {
+  const compile = compiler;
+  if (!compile) throw new CelNotLoaded();
+  const rule = remember(compiled, source, () => compile(source));
+  if (typeof rule === 'string') throw new MalformedRule(rule);
+  return rule;
+}
+
+/** Runs pure work that may compile rules. The first time that any does, it starts over with the library. */
+export async function withCel<T>(work: () => T): Promise<T> {
+  try {
+    return work();
+  } catch (error) {
+    if (!(error instanceof CelNotLoaded)) throw error;
+    compiler = (await import('./cel-compiler.ts')).compile;
+    return work();
+  }
+}

@@ -1,0 +1,139 @@
+// Why something cannot be installed, as plain data. explain.ts turns it into prose.
+import type { InstallMode } from '../catalog/model.ts';
+import type { CatalogName } from './problem.ts';
+
+/** A bundle or an installed operator. */
+export interface Release {
+  name: string;
+  /** Absent for a ClusterServiceVersion that names no package. */
+  package?: string;
+  version: string;
+  installed?: true;
+}
+
+/** What rules a bundle out whatever else is installed. */
+export type Flaw =
+  | { kind: 'deprecated' }
+  | { kind: 'install-mode'; missing: InstallMode[]; supported: InstallMode[] }
+  | { kind: 'kube-version'; minimum: string; actual: string }
+  | { kind: 'malformed'; problem: string };
+
+/** Why nothing meets a requirement. */
+export type Absence =
+  | { kind: 'nowhere'; catalogs: CatalogName[] }
+  | { kind: 'other-versions'; versions: string[] }
+  | { kind: 'skipped'; providers: Release[] }
+  | { kind: 'set-aside'; catalog: CatalogName; problem: string };
+
+/** A Subscription needs one of the candidates. */
+export interface Subscribed {
+  kind: 'subscribed';
+  subscription: string;
+  package: string;
+  channel?: string;
+  startingCSV?: string;
+  version?: string;
+  installed?: Release;
+  candidates: Release[];
+}
+
+/** An operator stays as it is. */
+export interface Kept {
+  kind: 'kept';
+  operator: Release;
+  /** The Subscription that cannot move it for now. Absent: it has none. */
+  subscription?: string;
+}
+
+/** Each of these versions of one package needs one of the providers. */
+export interface Requires {
+  kind: 'requires';
+  dependents: Release[];
+  /** In words, such as `etcd >=1.0.0` or `API Backup.v1.example.com`. */
+  requirement: string;
+  /** The package, when that is what is required. */
+  package?: string;
+  /** The `failureMessage` of a constraint. */
+  message?: string;
+  providers: Release[];
+  absence?: Absence;
+}
+
+export interface Unusable {
+  kind: 'unusable';
+  bundles: Release[];
+  flaw: Flaw;
+}
+
+/** At most one of the rivals can be installed. */
+export interface Exclusive {
+  kind: 'exclusive';
+  over: 'package' | 'api' | 'csv';
+  name: string;
+  rivals: Release[];
+}
+
+export type Fact = Subscribed | Kept | Requires | Unusable | Exclusive;
+
+/** A change to a Subscription that was tried, and that resolves. */
+export interface Alternative {
+  change: { drop: 'startingCSV' | 'version' } | { channel: string };
+  gives: Release;
+}
+
+export type Cause =
+  /** The facts cannot all hold. They come in reading order, from the Subscriptions outwards. */
+  | { kind: 'conflict'; facts: Fact[]; alternative?: Alternative }
+  | { kind: 'unknown-catalog'; catalog?: CatalogName; namespace: string; visible: CatalogName[] }
+  | {
+      kind: 'unknown-package';
+      package: string;
+      searched: CatalogName[];
+      nearest?: string;
+      foundIn?: CatalogName;
+    }
+  | { kind: 'unknown-channel'; package: string; channel: string; channels: string[] }
+  | {
+      kind: 'unknown-csv';
+      package: string;
+      channel?: string;
+      csv: string;
+      nearest?: string;
+      foundIn: string[];
+    }
+  | { kind: 'invalid-version'; range: string }
+  | {
+      kind: 'unknown-version';
+      package: string;
+      channel?: string;
+      range: string;
+      versions: string[];
+      foundIn: string[];
+    }
+  /** No upgrade leads from the installed or starting version into `spec.version`. */
+  | { kind: 'version-out-of-reach'; from: Release; range: string; downgrade: boolean }
+  | { kind: 'set-aside'; package: string; catalog: CatalogName; problem: string }
+  | { kind: 'broken-channel'; package: string; catalog: CatalogName; problem: string }
+  | { kind: 'unread-catalog'; catalog: CatalogName; trouble?: string; wanted: string }
+  /** A dependency has a Subscription of its own, which failed. */
+  | { kind: 'failed-dependency'; dependent: Release; package: string; subscription: string }
+  | { kind: 'work-limit'; package: string }
+  // These two only ever block an upgrade.
+  | { kind: 'no-edge'; installed: Release; channel: string; foundIn: string[] }
+  | { kind: 'outside-version'; range: string };
+
+export type Failure = Cause & {
+  /** `ErrorPreventedResolution`: the question could not be answered, which is not to say that the answer is no. */
+  reason: 'ConstraintsNotSatisfiable' | 'ErrorPreventedResolution';
+};
+
+export function failureOf(cause: Cause): Failure {
+  return { reason: isError(cause) ? 'ErrorPreventedResolution' : 'ConstraintsNotSatisfiable', ...cause };
+}
+
+function isError(cause: Cause): boolean {
+  if (cause.kind !== 'conflict') {
+    return ['set-aside', 'broken-channel', 'unread-catalog', 'work-limit'].includes(cause.kind);
+  }
+  return cause.facts.some((fact) => fact.kind === 'requires' && fact.absence?.kind === 'set-aside');
+}

@@ -1,0 +1,27 @@
+import type { Bundle } from '../catalog/model.ts';
+import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
+import type { Flaw } from './failure.ts';
+import type { Problem } from './problem.ts';
+import { requirementsOf } from './requirement.ts';
+
+/** What keeps a bundle out of this namespace, whatever else is there. */
+export function flawOf(bundle: Bundle, { installModes, kubeVersion }: Problem): Flaw | undefined {
+  if (bundle.properties.some(({ type }) => type === 'olm.deprecated')) return { kind: 'deprecated' };
+
+  const supported = bundle.installModes;
+  const missing = supported && installModes?.filter((mode) => !supported.includes(mode));
+  if (supported && missing?.length) return { kind: 'install-mode', missing, supported };
+
+  const minimum = kubeVersion && kubeRelease(bundle.minKubeVersion);
+  const actual = minimum && kubeRelease(kubeVersion);
+  if (minimum && actual && compareVersions(minimum, actual) > 0)
+    return { kind: 'kube-version', minimum, actual };
+
+  const problem = requirementsOf(bundle.properties).malformed;
+  return problem === undefined ? undefined : { kind: 'malformed', problem };
+}
+
+/** Distributions add suffixes, as in v1.30.4-eks-a737599, which are not prereleases. */
+export function kubeRelease(version: string | undefined): string | undefined {
+  return version === undefined ? undefined : parseLenientVersion(version.replace(/[-+].*/s, ''));
+}

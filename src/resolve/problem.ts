@@ -1,0 +1,54 @@
+// The question that the resolver is asked about one namespace.
+import type { Catalog } from '../catalog/catalog.ts';
+import type { InstallMode, Property } from '../catalog/model.ts';
+
+export interface CatalogName {
+  name: string;
+  namespace: string;
+}
+
+export interface VisibleCatalog extends CatalogName {
+  priority: number;
+  /** Absent until the catalog has been read once. Only a choice that it could change waits for it. */
+  content?: Catalog;
+  /** Why there is no content, when reading has failed. */
+  trouble?: string;
+}
+
+export interface SubscriptionRequest {
+  /** The Subscription's own name. */
+  name: string;
+  package: string;
+  /** Absent: every visible catalog is searched. */
+  catalog?: CatalogName;
+  channel?: string;
+  startingCSV?: string;
+  /** An exact version or an npm-style range. */
+  version?: string;
+  /** Names one of the problem's installed operators. */
+  installedCSV?: string;
+  /** Keep what is installed for now, as while the last hop is still rolling out. */
+  paused?: boolean;
+}
+
+export interface InstalledOperator {
+  /** The name of its ClusterServiceVersion. */
+  name: string;
+  namespace: string;
+  version: string;
+  properties: Property[];
+}
+
+export interface Problem {
+  namespace: string;
+  catalogs: VisibleCatalog[];
+  subscriptions: SubscriptionRequest[];
+  /**
+   * The operators in this namespace, and those elsewhere whose scope covers it. The latter can meet a
+   * requirement, but are never moved, and their own requirements are their namespace's business.
+   */
+  installed: InstalledOperator[];
+  /** The modes that the OperatorGroup needs. Absent: install modes are ignored. */
+  installModes?: InstallMode[];
+  kubeVersion?: string;
+}

@@ -1,0 +1,202 @@
+// States the facts of a conflict, one to a line, folding them together when there are too many to read.
+import { compareVersions } from '../../catalog/version.ts';
+import { countOf, listOf, truncate } from '../../text/prose.ts';
+import type { Absence, Exclusive, Fact, Kept, Release, Requires, Subscribed, Unusable } from '../failure.ts';
+import { groupBy } from '../maps.ts';
+import {
+  agreeing,
+  catalogList,
+  packageName,
+  releaseList,
+  releaseName,
+  versionList,
+  versionsOf,
+} from './names.ts';
+
+const MOST_LINES = 6;
+const MOST_CLAUSES = 3;
+
+interface Statement {
+  /** The package that it is about. A statement about a Subscription has none. */
+  about?: string;
+  text: string;
+}
+
+export function stateFacts(facts: Fact[]): string[] {
+  const limits = stateLimits(facts.filter((fact) => fact.kind === 'exclusive'));
+  const stated = facts.filter((fact) => fact.kind !== 'exclusive');
+  const statements = groupBy(stated, topicOf).map(statementOf);
+  return [...fit(statements, MOST_LINES - limits.length), ...limits];
+}
+
+/** Facts with one topic make one statement: a package's versions often ask for the same thing in many ways. */
+function topicOf(fact: Exclude<Fact, Exclusive>): unknown {
+  if (fact.kind === 'unusable' && fact.flaw.kind === 'kube-version')
+    return `kube\n${packageName(fact.bundles[0]!)}`;
+  if (fact.kind !== 'requires' || !fact.package || !fact.absence || fact.absence.kind === 'skipped')
+    return fact;
+  return `requires\n${packageName(fact.dependents[0]!)}\n${fact.package}`;
+}
+
+function statementOf(facts: [Exclude<Fact, Exclusive>, ...Fact[]]): Statement {
+  const [fact] = facts;
+  switch (fact.kind) {
+    case 'subscribed':
+      return { text: stateSubscription(fact) };
+    case 'kept':
+      return { text: stateKept(fact) };
+    case 'requires':
+      return stateRequirement(
+        fact,
+        facts.filter((other) => other.kind === 'requires'),
+      );
+    case 'unusable':
+      return stateFlaw(
+        fact,
+        facts.filter((other) => other.kind === 'unusable'),
+      );
+  }
+}
+
+function stateSubscription({
+  subscription,
+  package: pkg,
+  channel,
+  startingCSV,
+  version,
+  installed,
+  candidates,
+}: Subscribed): string {
+  const subject = `Subscription ${subscription}`;
+  if (installed) {
+    const hops = candidates.filter((candidate) => !candidate.installed);
+    if (hops.length === candidates.length) return `${subject} is moving to ${releaseList(hops)}`;
+    const has = `${subject} has ${releaseName(installed)} installed`;
+    if (hops.length > 0) return `${has}, and can move only to ${versionsOf(hops, 'or')}`;
+    return `${has}, with no upgrade ${version ? `within ${version} (spec.version)` : 'to move to'}`;
+  }
+  if (startingCSV) return `${subject} asks for ${releaseList(candidates)} (spec.startingCSV)`;
+  if (version)
+    return `${subject} asks for ${pkg} ${version} (spec.version), which allows ${versionsOf(candidates)}`;
+  return `${subject} asks for ${pkg}, and ${channel ? `channel ${channel} has` : 'its channels have'} ${versionsOf(candidates)}`;
+}
+
+function stateKept({ operator, subscription }: Kept): string {
+  const why = subscription
+    ? `and Subscription ${subscription} cannot move it for now`
+    : 'and has no Subscription to move it';
+  return `${releaseName(operator)} is installed, ${why}`;
+}
+
+function stateRequirement(first: Requires, all: Requires[]): Statement {
+  const { providers, absence, message, package: pkg } = first;
+  const dependents = all.flatMap((fact) => fact.dependents);
+  const others = all.length > 1 ? ` (or ${countOf(all.length - 1, 'other range')})` : '';
+  const wanted =
+    absence?.kind === 'nowhere' && all.length > 1 ? pkg : `${truncate(first.requirement, 300)}${others}`;
+  const note = message ? ` ("${oneLine(message)}")` : '';
+  const supply = absence
+    ? stateAbsence(absence)
+    : pkg
+      ? ''
+      : `, which only ${releaseList(providers)} ${agreeing(providers, 'provides')}`;
+  return about(dependents, `${agreeing(dependents, 'requires')} ${wanted}${note}${supply}`);
+}
+
+function stateAbsence(absence: Absence): string {
+  switch (absence.kind) {
+    case 'nowhere':
+      return absence.catalogs.length > 0
+        ? `, which is not in ${catalogList(absence.catalogs)}`
+        : ', but there is no catalog';
+    case 'other-versions':
+      return `, but only ${versionList(absence.versions)} can be had`;
+    case 'skipped':
+      return `, but later versions skip ${releaseList(absence.providers)}, which would do`;
+    case 'set-aside':
+      return `, which ${catalogList([absence.catalog])} has set aside (${oneLine(absence.problem)})`;
+  }
+}
+
+function stateFlaw({ flaw }: Unusable, all: Unusable[]): Statement {
+  const bundles = all.flatMap((fact) => fact.bundles);
+  const verb = (singular: string, plural?: string) => agreeing(bundles, singular, plural);
+  switch (flaw.kind) {
+    case 'deprecated':
+      return about(bundles, `${verb('is', 'are')} deprecated, and can no longer be installed`);
+    case 'install-mode':
+      return about(
+        bundles,
+        `${verb('does', 'do')} not support install mode ${listOf(flaw.missing)}, which this namespace's OperatorGroup needs`,
+      );
+    case 'kube-version':
+      return about(
+        bundles,
+        `${verb('needs')} Kubernetes ${lowestKubeVersion(all)} or later, and the cluster runs ${flaw.actual}`,
+      );
+    case 'malformed':
+      return about(bundles, `cannot be installed, because ${oneLine(flaw.problem)}`);
+  }
+}
+
+export function lowestKubeVersion(facts: Fact[]): string | undefined {
+  const minimums = facts.flatMap((fact) =>
+    fact.kind === 'unusable' && fact.flaw.kind === 'kube-version' ? [fact.flaw.minimum] : [],
+  );
+  return minimums.sort(compareVersions)[0];
+}
+
+function about(releases: Release[], predicate: string): Statement {
+  return { about: packageName(releases[0]!), text: `${releaseList(releases)} ${predicate}` };
+}
+
+/** At most two lines: one for the packages that are wanted twice, one for what different packages both want. */
+function stateLimits(facts: Exclusive[]): string[] {
+  const packagesOf = ({ rivals }: Exclusive) => [...new Set(rivals.map(packageName))].sort();
+  const twice = facts.flatMap((fact) =>
+    fact.over === 'package' ? fact.name : packagesOf(fact).length === 1 ? packagesOf(fact) : [],
+  );
+  const packages = [...new Set(twice)].sort();
+  const shared = facts.filter((fact) => fact.over !== 'package' && packagesOf(fact).length > 1);
+  const clauses = groupBy(shared, (fact) => packagesOf(fact).join()).map(([fact]) => stateRivalry(fact));
+  return [
+    ...(clauses.length > 0 ? [joinClauses(clauses, 2)] : []),
+    ...(packages.length > 0
+      ? [`Only one version ${packages.length > 1 ? 'each ' : ''}of ${listOf(packages)} can be installed.`]
+      : []),
+  ];
+}
+
+function stateRivalry({ over, name, rivals }: Exclusive): string {
+  if (over === 'api')
+    return `${releaseList(rivals)} each provide API ${name}, which can have only one provider`;
+  return `${releaseList(rivals.filter((rival) => rival.name !== name))} would replace ${name}`;
+}
+
+function fit(statements: Statement[], room: number): string[] {
+  if (statements.length <= room) return statements.map(({ text }) => `${text}.`);
+
+  const folded = groupBy(statements, (statement) => statement.about ?? statement);
+  const shown = folded.length <= room ? folded : folded.slice(0, room - 1);
+  const lines = shown.map((same) =>
+    joinClauses(
+      same.map(({ text }) => text),
+      MOST_CLAUSES,
+    ),
+  );
+  const rest = folded.slice(shown.length).flat();
+  if (rest.length === 0) return lines;
+  const packages = [...new Set(rest.flatMap((statement) => statement.about ?? []))];
+  const subject = packages.length > 0 ? listOf(packages) : 'other Subscriptions';
+  return [...lines, `${countOf(rest.length, 'more fact')}, about ${subject}, rule out what is left.`];
+}
+
+function joinClauses(clauses: string[], most: number): string {
+  const more = clauses.length > most ? [`and ${clauses.length - most} more like these`] : [];
+  return `${[...clauses.slice(0, most), ...more].join('; ')}.`;
+}
+
+/** Text from a catalog, made to sit inside a sentence. */
+export function oneLine(text: string): string {
+  return truncate(text.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 300);
+}

@@ -1,0 +1,77 @@
+// What would mend a conflict. None of its facts can be left out, so changing any one of them lifts it.
+import { listOf, truncate } from '../../text/prose.ts';
+import type { Alternative, Fact, Requires, Unusable } from '../failure.ts';
+import { lowestKubeVersion } from './conflict.ts';
+import { catalogName, packageName, releaseName } from './names.ts';
+
+/** The surest first. The first fact is the one that the explanation is about. */
+export function remediesFor(facts: Fact[], alternative?: Alternative): string[] {
+  const requirements = facts.filter((fact) => fact.kind === 'requires');
+  const remedies = [
+    ...(alternative ? [takeAlternative(alternative)] : []),
+    ...facts.flatMap((fact) => (fact.kind === 'unusable' ? mendFlaw(fact, facts) : [])),
+    ...supplyMissing(requirements),
+    ...settleRivalry(facts),
+  ];
+  if (remedies.length > 0) return remedies;
+
+  const packages = new Set(
+    requirements.flatMap((fact) => [...fact.dependents, ...fact.providers].map(packageName)),
+  );
+  return [`ask the catalog's maintainer for versions of ${listOf([...packages])} that fit together`];
+}
+
+function takeAlternative({ change, gives }: Alternative): string {
+  const action = 'drop' in change ? `remove spec.${change.drop}` : `switch to channel ${change.channel}`;
+  return `${action} to get ${releaseName(gives)}`;
+}
+
+function mendFlaw({ flaw, bundles }: Unusable, facts: Fact[]): string[] {
+  const name = packageName(bundles[0]!);
+  switch (flaw.kind) {
+    case 'deprecated':
+      return [`use a catalog or channel that offers another version of ${name}`];
+    case 'kube-version':
+      return [`upgrade Kubernetes to ${lowestKubeVersion(facts)}`];
+    case 'malformed':
+      return [`ask the catalog's maintainer to correct ${name}`];
+    case 'install-mode':
+      return flaw.supported.length > 0
+        ? [`install ${name} under an OperatorGroup for ${listOf(flaw.supported, { joiner: 'or' })}`]
+        : [`ask the catalog's maintainer to give ${name} an install mode`];
+  }
+}
+
+function supplyMissing(requirements: Requires[]): string[] {
+  const missing = new Map<string, string>();
+  const repairs: string[] = [];
+  for (const { absence, package: pkg, requirement } of requirements) {
+    if (absence?.kind === 'set-aside')
+      repairs.push(`repair ${pkg} in catalog ${catalogName(absence.catalog)}`);
+    else if (absence && !missing.has(pkg ?? requirement))
+      missing.set(pkg ?? requirement, truncate(requirement, 120));
+  }
+  const wanted = listOf([...missing.values()], { limit: 2, joiner: 'or' });
+  return wanted ? [...repairs, `add a catalog that has ${wanted}`] : repairs;
+}
+
+function settleRivalry(facts: Fact[]): string[] {
+  const newcomers = facts.flatMap((fact) =>
+    fact.kind === 'subscribed' && !fact.installed ? fact.subscription : [],
+  );
+  const choice =
+    newcomers.length > 1 ? [`change or delete Subscription ${listOf(newcomers, { joiner: 'or' })}`] : [];
+
+  const incumbents = facts.slice(1).flatMap((fact) => {
+    if (fact.kind === 'kept') {
+      const name = releaseName(fact.operator);
+      return fact.subscription
+        ? `see what holds up Subscription ${fact.subscription}`
+        : `uninstall ${name} or give it a Subscription`;
+    }
+    if (fact.kind !== 'subscribed' || !fact.installed) return [];
+    const field = fact.version ? 'spec.version' : 'channel';
+    return `give Subscription ${fact.subscription} a ${field} that leads to a version that fits, or uninstall ${fact.package}`;
+  });
+  return [...choice, ...incumbents];
+}

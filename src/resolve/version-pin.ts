@@ -1,0 +1,79 @@
+// A Subscription's spec.version: which entries match it, and which hops lead towards the best of them.
+import Range from 'semver/classes/range.js';
+import { compareVersions } from '../catalog/version.ts';
+import type { Entry } from './candidate.ts';
+import { hopsFrom, isNewer, isOlder, leadingTo, type Position, reachableFrom } from './edges.ts';
+import type { Offer } from './offer.ts';
+
+const LONGEST_RANGE = 256;
+
+export interface VersionPin {
+  text: string;
+  includes(version: string): boolean;
+  /** Best first. Skipped entries count only if nothing else matches, as when one is named exactly. */
+  matches: Entry[];
+}
+
+/** Nothing if the text is not a range. */
+export function pinOf(text: string, { ordered, skipped }: Offer): VersionPin | undefined {
+  const range = parse(text);
+  if (!range) return undefined;
+
+  // Ranges ignore build metadata, but someone who writes 1.0.0+2 does not mean 1.0.0+3.
+  const build = /^[=v\s]*(\S+\+\S+)\s*$/.exec(text)?.[1];
+  const includes = (version: string) => (build ? version === build : range.test(version));
+  const matching = (entries: Entry[]) => entries.filter(({ bundle }) => includes(bundle.version));
+  const inOrder = matching(ordered);
+  const highestFirst = (a: Entry, b: Entry) => compareVersions(b.bundle.version, a.bundle.version);
+  return { text, includes, matches: inOrder.length > 0 ? inOrder : matching(skipped).sort(highestFirst) };
+}
+
+/** The matches that would be an improvement on where an operator stands. */
+export function targetsFrom(from: Position, pin: VersionPin): Entry[] {
+  const standing = pin.matches.findIndex(({ bundle }) => bundle.name === from.name);
+  return pin.matches.filter(
+    ({ bundle }, rank) =>
+      isNewer(bundle, from) || (!isOlder(bundle, from) && (standing < 0 || rank < standing)),
+  );
+}
+
+export interface Route {
+  target: Entry;
+  /** The entries that lie on some path to the target, the target among them. */
+  via: Entry[];
+  /** Those of them that are one hop away, best first. */
+  hops: Entry[];
+}
+
+/** The way to the best match that can be reached through usable entries. */
+export function routeFrom(
+  from: Position,
+  pin: VersionPin,
+  offer: Offer,
+  usable: (entry: Entry) => boolean,
+): Route | undefined {
+  const targets = targetsFrom(from, pin);
+  if (targets.length === 0) return undefined;
+
+  const ahead = [...new Set([...targets, ...offer.ordered])].filter((entry) => !isOlder(entry.bundle, from));
+  const reachable = reachableFrom(from, inOrderOf(offer, ahead.filter(usable)));
+  const target = targets.find((entry) => reachable.has(entry));
+  if (!target) return undefined;
+  const via = inOrderOf(offer, leadingTo(target, inOrderOf(offer, reachable)));
+  return { target, via, hops: hopsFrom(from, via) };
+}
+
+/** A skipped entry is only ever here as a match, so it goes first. */
+function inOrderOf({ ordered, skipped }: Offer, entries: Iterable<Entry>): Entry[] {
+  const wanted = new Set(entries);
+  return [...skipped, ...ordered].filter((entry) => wanted.has(entry));
+}
+
+function parse(text: string): Range | undefined {
+  if (text.length > LONGEST_RANGE) return undefined;
+  try {
+    return new Range(text);
+  } catch {
+    return undefined;
+  }
+}
