@@ -11,6 +11,7 @@ import { describeProblem, InputError, problemOf } from './problem.ts';
 
 /** What one file or one bundle folder adds to a catalog. */
 export interface Reading {
+  /** Ends in a slash for a folder that could not be listed. */
   path: string;
   blobs?: Blob[];
   folderBundle?: FolderBundle;

@@ -18,9 +18,8 @@ export class Catalog {
 
     for (const pkg of sorted) {
       this.#bundles.set(pkg.name, new Map(pkg.bundles.map((bundle) => [bundle.name, bundle])));
-      for (const api of new Set(
-        pkg.bundles.flatMap((bundle) => providedApis(bundle.properties).map(formatApi)),
-      )) {
+      const properties = new Set(pkg.bundles.flatMap((bundle) => bundle.properties));
+      for (const api of new Set(providedApis([...properties]).map(formatApi))) {
         const providers = this.#providers.get(api);
         if (providers) providers.push(pkg);
         else this.#providers.set(api, [pkg]);

@@ -3,9 +3,9 @@ import { isDeepStrictEqual } from 'node:util';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { digestOf } from './digest.ts';
 import type { Field } from './documents/field.ts';
-import { MAX_BUNDLE_OBJECTS } from './limits.ts';
+import { MAX_BUNDLE_OBJECTS, MAX_BUNDLE_VALUES } from './limits.ts';
 import type { Api, Bundle, BundleContent, InstallMode } from './model.ts';
-import { describeProblem, InputError, type Place } from './problem.ts';
+import { describeProblem, InputError } from './problem.ts';
 import { formatApi } from './properties.ts';
 
 export const CSV_KIND = 'ClusterServiceVersion';
@@ -26,12 +26,23 @@ export function objectsIn(field: Field): BundleObject[] {
   return [{ kind, name: field.get('metadata').get('name').requiredText(), field }];
 }
 
-export function checkObjectCount(count: number, place: Place): void {
-  if (count <= MAX_BUNDLE_OBJECTS) return;
-  throw new InputError(
-    `The bundle has more than the limit of ${MAX_BUNDLE_OBJECTS} objects. Ship fewer.`,
-    place,
-  );
+/** Stops taking objects as soon as the bundle is past a limit. */
+export function collectObjects(found: Iterable<BundleObject>): BundleObject[] {
+  const objects: BundleObject[] = [];
+  let values = 0;
+  for (const object of found) {
+    values += countValues(object.field.value);
+    if (objects.push(object) <= MAX_BUNDLE_OBJECTS && values <= MAX_BUNDLE_VALUES) continue;
+    const limit =
+      values > MAX_BUNDLE_VALUES ? `${MAX_BUNDLE_VALUES} values` : `${MAX_BUNDLE_OBJECTS} objects`;
+    throw new InputError(`The bundle has more than ${limit}. Make it smaller.`, object.field.origin);
+  }
+  return objects;
+}
+
+function countValues(value: unknown): number {
+  if (typeof value !== 'object' || value === null) return 1;
+  return Object.values(value).reduce<number>((sum, child) => sum + countValues(child), 1);
 }
 
 export function csvAmong(objects: readonly BundleObject[]): BundleObject | undefined {

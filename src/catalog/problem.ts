@@ -1,3 +1,4 @@
+import { printable } from '../text/printable.ts';
 import { truncate } from '../text/prose.ts';
 import type { CatalogProblem } from './model.ts';
 
@@ -6,20 +7,25 @@ export interface Place {
   line?: number;
 }
 
-const LONGEST_MESSAGE = 1000;
+const LONGEST_TEXT = 1000;
+
+/** Messages quote the catalog, and go to terminals, logs and status fields. */
+function oneLine(text: string): string {
+  return printable(truncate(text, LONGEST_TEXT)).replaceAll('\n', '\\n');
+}
 
 /** A fault in a catalog's files. Its message gives the cause and the fix. */
 export class InputError extends Error {
   readonly place: Place;
 
   constructor(message: string, { file, line }: Place = {}) {
-    super(truncate(message, LONGEST_MESSAGE));
+    super(oneLine(message));
     this.place = { file, line };
   }
 }
 
 export function warningAt({ file, line }: Place, message: string): CatalogProblem {
-  return { severity: 'warning', file, line, message: truncate(message, LONGEST_MESSAGE) };
+  return { severity: 'warning', file, line, message: oneLine(message) };
 }
 
 /** The problem that a caught InputError stands for. Anything else is a bug, and is thrown again. */
@@ -31,5 +37,5 @@ export function problemOf(error: unknown): CatalogProblem {
 /** `file:line: message` */
 export function describeProblem({ file, line, message }: Place & { message: string }): string {
   if (!file) return message;
-  return line === undefined ? `${file}: ${message}` : `${file}:${line}: ${message}`;
+  return `${oneLine(file)}${line === undefined ? '' : `:${line}`}: ${message}`;
 }

@@ -3,7 +3,7 @@ import { createHash } from 'node:crypto';
 import { resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import type { Catalog } from '../catalog/catalog.ts';
-import type { Bundle, BundleContent } from '../catalog/model.ts';
+import type { Bundle, BundleContent, CatalogProblem } from '../catalog/model.ts';
 import { describeProblem, problemOf } from '../catalog/problem.ts';
 import { messageOf } from '../text/errors.ts';
 import { countOf } from '../text/prose.ts';
@@ -31,7 +31,7 @@ export async function readBundleFolder(path: string): Promise<{ bundle: Bundle; 
   const { folder, units, faults } = await scan({ path: resolve(path) });
   const unit = units.find((found) => found.type === 'bundle' && found.path === '.');
   const fault = faults.flatMap(({ problems }) => problems).find(({ severity }) => severity === 'error');
-  const refusal = (problem: Parameters<typeof describeProblem>[0]) =>
+  const refusal = (problem: CatalogProblem) =>
     new SourceError(`The bundle in ${path} cannot be read. ${describeProblem(problem)}`);
   if (fault) throw refusal(fault);
 

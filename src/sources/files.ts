@@ -37,10 +37,10 @@ export function unreadable(file: string, error: unknown): unknown {
   return new InputError(cause, { file });
 }
 
-export function outsideRoot(file: string): InputError {
-  return new InputError('This links to a place outside the catalog root. Copy the files in instead.', {
-    file,
-  });
+export class OutsideRootError extends InputError {
+  constructor(file: string) {
+    super('This links to a place outside the catalog root. Copy the files in instead.', { file });
+  }
 }
 
 export function notRegular(file: string): InputError {
@@ -56,7 +56,7 @@ async function openFile(
     realpath(join(folder.path, file)),
     folder.root && realpath(folder.root),
   ]);
-  if (root && !isBelow(root, path)) throw outsideRoot(file);
+  if (root && !isBelow(root, path)) throw new OutsideRootError(file);
 
   // Without O_NONBLOCK, opening a pipe waits for a writer for ever.
   const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);

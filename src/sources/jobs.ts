@@ -1,5 +1,6 @@
 // The work of reading and parsing. Each job takes and gives plain data, so it can run in either thread.
 import { posix } from 'node:path';
+import pLimit from 'p-limit';
 import type { Reading } from '../catalog/assemble.ts';
 import { fingerprintOf } from '../catalog/digest.ts';
 import { hasProseExtension, parseDocument } from '../catalog/documents/parse.ts';
@@ -30,6 +31,8 @@ interface Target {
   folder: Folder;
   unit: Unit;
 }
+
+const FILES_AT_ONCE = 8;
 
 export const jobs = { index, folderContent, inlineContent, inlineContentByScan };
 
@@ -73,20 +76,18 @@ async function readBundleFiles({ folder, unit }: Target, signal?: AbortSignal) {
     throw new InputError(`The bundle is past the limit of ${limits}. Make it smaller.`, { file: unit.path });
   }
 
-  const files: BundleFiles = { path: unit.path, manifests: [], metadata: [] };
-  for (const { path, size: length } of unit.files) {
+  const read = await pLimit(FILES_AT_ONCE).map(unit.files, async ({ path, size: length }) => {
     // One byte more than was listed shows that the file has grown, without reading all of it.
     const span = { offset: 0, length: length + 1 };
-    const bytes = await readBytes(folder, path, { limit: MAX_BUNDLE_BYTES, span, signal });
-    files[posix.basename(posix.dirname(path)) === 'manifests' ? 'manifests' : 'metadata'].push({
-      path,
-      bytes,
-    });
-  }
-  return {
-    files,
-    fingerprint: fingerprintOf([...files.manifests, ...files.metadata].map(({ bytes }) => bytes)),
+    return { path, bytes: await readBytes(folder, path, { limit: MAX_BUNDLE_BYTES, span, signal }) };
+  });
+  const within = (name: string) => read.filter(({ path }) => posix.basename(posix.dirname(path)) === name);
+  const files: BundleFiles = {
+    path: unit.path,
+    manifests: within('manifests'),
+    metadata: within('metadata'),
   };
+  return { files, fingerprint: fingerprintOf(read.map(({ bytes }) => bytes)) };
 }
 
 /** Undefined if the files no longer have the given fingerprint. */

@@ -3,14 +3,14 @@ import { createHash } from 'node:crypto';
 import type { Stats } from 'node:fs';
 import { lstat, readdir, realpath, stat } from 'node:fs/promises';
 import { basename, dirname, join, posix } from 'node:path';
-import ignore, { type Ignore } from 'ignore';
 import type { Reading } from '../catalog/assemble.ts';
 import { hasDataExtension } from '../catalog/documents/parse.ts';
 import { MAX_CATALOG_FILES } from '../catalog/limits.ts';
 import type { CatalogProblem } from '../catalog/model.ts';
 import { problemOf, warningAt } from '../catalog/problem.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
-import { type Folder, isBelow, notRegular, outsideRoot, readBytes, unreadable } from './files.ts';
+import { type Folder, isBelow, notRegular, OutsideRootError, readBytes, unreadable } from './files.ts';
+import { IGNORE_FILE, IgnoreRules, isDropping } from './ignore-rules.ts';
 import { locate, type Visit } from './locate.ts';
 import { SourceError } from './source.ts';
 
@@ -41,18 +41,10 @@ interface Entry {
   stats: Stats;
 }
 
-/** The patterns of each .indexignore above a folder, innermost first. */
-type IgnoreRules = { prefix: string; patterns: Ignore }[];
-
 type Directory = Pick<Entry, 'name' | 'path' | 'realPath'>;
 
-const IGNORE_FILE = '.indexignore';
-const MAX_IGNORE_BYTES = 1024 * 1024;
+const MAX_IGNORE_BYTES = 64 * 1024;
 const STATS_AT_ONCE = 64;
-
-/** Hidden names, and what editors, merges, downloads and file managers leave behind. */
-const DROPPINGS =
-  /^[.#]|^~\$|~$|\.(?:sw[a-p]|bak|orig|rej|tmp|part)$|^(?:Thumbs\.db|desktop\.ini|__MACOSX|lost\+found)$/i;
 
 export async function scan(folder: Folder, signal?: AbortSignal, visit?: Visit): Promise<Listing> {
   const real = await locate(folder, visit);
@@ -62,7 +54,7 @@ export async function scan(folder: Folder, signal?: AbortSignal, visit?: Visit):
 
   const scanner = new Scanner(isFile ? { ...real, path: dirname(real.path) } : real, signal, visit);
   if (stats && isFile) scanner.add('file', name, [{ name, path: name, realPath: real.path, stats }]);
-  else await scanner.walk({ name, path: '.', realPath: real.path }, []);
+  else await scanner.walk({ name, path: '.', realPath: real.path }, new IgnoreRules());
   return { ...scanner.listing, isFile };
 }
 
@@ -134,12 +126,15 @@ class Scanner {
     let rules = outerRules;
     try {
       names = await readdir(directory.realPath);
-      if (names.includes(IGNORE_FILE)) rules = [await this.#readRules(directory), ...rules];
+      if (names.includes(IGNORE_FILE)) {
+        const file = posix.join(directory.path, IGNORE_FILE);
+        rules = rules.extended(
+          directory.path,
+          await readBytes(this.listing.folder, file, { limit: MAX_IGNORE_BYTES }),
+        );
+      }
     } catch (error) {
-      this.#report(
-        bundle ?? posix.join(directory.path, IGNORE_FILE),
-        problemOf(unreadable(directory.path, error)),
-      );
+      this.#report(bundle ?? `${directory.path}/`, problemOf(unreadable(directory.path, error)));
       return { entries: [], rules };
     }
     this.#count += names.length;
@@ -149,7 +144,7 @@ class Scanner {
       );
     }
 
-    const wanted = names.filter((name) => !DROPPINGS.test(name)).sort();
+    const wanted = names.filter((name) => !isDropping(name)).sort();
     const entries: Entry[] = [];
     for (let start = 0; start < wanted.length; start += STATS_AT_ONCE) {
       const batch = wanted.slice(start, start + STATS_AT_ONCE);
@@ -157,14 +152,6 @@ class Scanner {
       entries.push(...found.filter((entry) => entry !== undefined));
     }
     return { entries, rules };
-  }
-
-  async #readRules({ path }: Directory): Promise<IgnoreRules[number]> {
-    const bytes = await readBytes(this.listing.folder, posix.join(path, IGNORE_FILE), {
-      limit: MAX_IGNORE_BYTES,
-    });
-    const text = bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8').replace(/^\uFEFF/, '');
-    return { prefix: path === '.' ? '' : `${path}/`, patterns: ignore({ ignorecase: false }).add(text) };
   }
 
   async #inspect(
@@ -181,24 +168,28 @@ class Scanner {
         realPath = await this.#follow(realPath, path);
         stats = await stat(realPath);
       }
-      if (isIgnored(stats.isDirectory() ? `${path}/` : path, rules)) return undefined;
+      if (stats.isDirectory() ? rules.ignoresFolder(path) : rules.ignoresFile(path)) return undefined;
       if (!stats.isFile() && !stats.isDirectory()) throw notRegular(path);
       return { name, path, realPath, stats };
     } catch (error) {
-      const problem = problemOf(unreadable(path, error));
-      // What may have been a part of the catalog sets its package aside. A stray socket or link need not.
-      const matters =
-        hasDataExtension(name) || parseLenientVersion(name) !== undefined || bundle !== undefined;
-      if (!isIgnored(path, rules))
-        this.#report(bundle ?? path, matters ? problem : warningAt(problem, problem.message));
+      if (!rules.ignoresFile(path) && !rules.ignoresFolder(path)) this.#reportEntry(path, error, bundle);
       return undefined;
     }
+  }
+
+  /** What may have been a part of the catalog sets its package aside. A stray socket or link need not. */
+  #reportEntry(path: string, error: unknown, bundle?: string): void {
+    const problem = problemOf(unreadable(path, error));
+    const { base, ext } = posix.parse(path);
+    if (bundle || hasDataExtension(base) || parseLenientVersion(base)) this.#report(bundle ?? path, problem);
+    else if (error instanceof OutsideRootError && ext === '') this.#report(`${path}/`, problem);
+    else this.#report(path, warningAt(problem, problem.message));
   }
 
   async #follow(link: string, path: string): Promise<string> {
     const target = await realpath(link);
     const { root } = this.listing.folder;
-    if (root && !isBelow(root, target)) throw outsideRoot(path);
+    if (root && !isBelow(root, target)) throw new OutsideRootError(path);
     if (target !== root) this.#visit?.(dirname(target));
     return target;
   }
@@ -206,12 +197,4 @@ class Scanner {
   #report(path: string, problem: CatalogProblem): void {
     this.listing.faults.push({ path, problems: [problem] });
   }
-}
-
-function isIgnored(path: string, rules: IgnoreRules): boolean {
-  for (const { prefix, patterns } of rules) {
-    const { ignored, unignored } = patterns.test(path.slice(prefix.length));
-    if (ignored || unignored) return ignored;
-  }
-  return false;
 }

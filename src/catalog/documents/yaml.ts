@@ -47,7 +47,9 @@ const AS_WRITTEN = FAILSAFE_SCHEMA.extend({ implicit: UNTYPED, explicit: [...TYP
 /** The values share nothing, even where the text has aliases. */
 export function parseYaml(text: string): unknown[] {
   const values = load(text, KUBERNETES);
-  return /&[^\s&]/.test(text) ? values.map(aliasExpander(text.length)) : values;
+  if (!/(?:^|[\s[{,])&[^\s&]/.test(text)) return values;
+  checkExpansion(values, text.length);
+  return JSON.parse(JSON.stringify(values)) as unknown[];
 }
 
 /** The same structure, with numbers and booleans left as their text. */
@@ -62,9 +64,8 @@ function load(text: string, schema: Schema): unknown[] {
     json: true,
     maxDepth: MAX_NESTING,
     maxTotalMergeKeys: text.length,
-    // Called on opening and on closing each key and each value.
-    listener: () => {
-      if (++nodes > 4 * MAX_DOCUMENT_VALUES) throw tooManyValues();
+    listener: (event: string) => {
+      if (event === 'close' && ++nodes > MAX_DOCUMENT_VALUES) throw tooManyValues();
     },
   };
   try {
@@ -74,27 +75,34 @@ function load(text: string, schema: Schema): unknown[] {
     if (!(error instanceof YAMLException)) throw error;
     if (error.reason.includes('maxDepth')) throw tooDeep();
     if (error.reason.includes('maxTotalMergeKeys')) throw tooManyAliases();
-    const message = `This is not valid YAML: ${error.reason}. Check the indentation and quotes at this line.`;
+    const message = `This is not valid YAML: ${error.reason}. ${adviceFor(text)}`;
     throw DocumentError.at(text, Math.min(error.mark.position, text.trimEnd().length), message);
   }
 }
 
-/** Makes a function that copies a value, within a budget that follows from the length of its text. */
-function aliasExpander(textLength: number): (value: unknown) => unknown {
+/** For the common faults that the parser's own words do not show. */
+function adviceFor(text: string): string {
+  if (text.startsWith('```')) return 'Remove the Markdown fence around it.';
+  if (/^ *(?:\/[/*]|#.*\r?\n *\{)/.test(text)) return 'If it is meant as JSON, remove the comments.';
+  if (/^ *(?:-|[\w./-]+:)?\u00A0/m.test(text)) return 'Replace its non-breaking spaces with ordinary ones.';
+  return 'Check the indentation and quotes at this line.';
+}
+
+/** An alias is only a reference until the value is copied or sent, so the cost is counted before that. */
+function checkExpansion(values: unknown[], textLength: number): void {
   const bytesPerValue = 16;
   let budget = Math.min(textLength * MAX_ALIAS_EXPANSION, MAX_DOCUMENT_BYTES);
+  let nodes = 0;
 
-  function copy(value: unknown, depth: number): unknown {
+  function charge(value: unknown, depth: number): void {
     budget -= bytesPerValue + (typeof value === 'string' ? value.length : 0);
     if (budget < 0) throw tooManyAliases();
     if (depth > MAX_NESTING) throw tooDeep();
-    if (Array.isArray(value)) return value.map((item) => copy(item, depth + 1));
-    if (!isRecord(value)) return value;
-    return Object.fromEntries(
-      Object.entries(value).map(([key, item]) => [copy(key, 0), copy(item, depth + 1)]),
-    );
+    if (++nodes > MAX_DOCUMENT_VALUES) throw tooManyValues();
+    const children = Array.isArray(value) ? value : isRecord(value) ? Object.entries(value).flat() : [];
+    for (const child of children) charge(child, depth + 1);
   }
-  return (value) => copy(value, 0);
+  for (const value of values) charge(value, 0);
 }
 
 function tooManyAliases(): DocumentError {

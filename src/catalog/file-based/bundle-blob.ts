@@ -2,8 +2,8 @@ import type { Field } from '../documents/field.ts';
 import { parseFile } from '../documents/parse.ts';
 import {
   type BundleObject,
-  checkObjectCount,
   checkOwnedCrds,
+  collectObjects,
   compatibilityOf,
   contentOf,
   CSV_KIND,
@@ -33,7 +33,7 @@ export function readBundleBlob(blob: Field): BundleBlob {
   const image = readImage(blob.get('image'));
   for (const related of blob.get('relatedImages').items()) readImage(related.get('image'));
 
-  const csv = csvAmong(inlineObjects(blob, properties, (bytes) => bytes.includes(CSV_KIND)));
+  const csv = csvAmong(inlineObjects(properties, (bytes) => bytes.includes(CSV_KIND)));
   if (csv && csv.name !== name) {
     throw blob.get('name').error(`is "${name}", but its ${CSV_KIND} is "${csv.name}"`, 'Make them the same.');
   }
@@ -54,7 +54,7 @@ export function readBundleBlob(blob: Field): BundleBlob {
 }
 
 export function readInlineContent(blob: Field): BundleContent {
-  const objects = inlineObjects(blob, propertiesOf(blob));
+  const objects = inlineObjects(propertiesOf(blob));
   const csv = csvAmong(objects);
   if (!csv) throw noManifests(blob);
   // Beside an image, the objects may be only the few that a console displays.
@@ -120,31 +120,30 @@ function noManifests(blob: Field): InputError {
   );
 }
 
-function inlineObjects(blob: Field, properties: RawProperty[], wanted?: (bytes: Buffer) => boolean) {
-  const values = valuesOf('olm.bundle.object', properties);
-  checkObjectCount(values.length, blob.origin);
-
-  const objects: BundleObject[] = [];
-  for (const data of values.map((value) => value.get('data'))) {
-    const bytes = Buffer.from(data.requiredText(), 'base64');
-    if (wanted && !wanted(bytes)) continue;
-    const before = objects.length;
-    for (const object of decodeObjects(data, bytes)) checkObjectCount(objects.push(object), blob.origin);
-    if (objects.length === before)
-      throw data.error('holds no manifest', 'Encode one in base64, or remove it.');
+function inlineObjects(properties: RawProperty[], wanted?: (bytes: Buffer) => boolean): BundleObject[] {
+  function* decodeAll() {
+    for (const value of valuesOf('olm.bundle.object', properties)) {
+      const data = value.get('data');
+      const bytes = Buffer.from(data.requiredText(), 'base64');
+      if (wanted?.(bytes) ?? true) yield* decodeObjects(data, bytes);
+    }
   }
-  return objects;
+  return collectObjects(decodeAll());
 }
 
 function* decodeObjects(data: Field, bytes: Buffer): Generator<BundleObject> {
+  let isEmpty = true;
   try {
     for (const field of parseFile('', bytes)) {
-      yield* objectsIn(field);
+      const objects = objectsIn(field);
       // A fault that is found later is shown at the bundle, the nearest place that has a line in the file.
       Object.assign(field.origin, { file: data.origin.file, line: data.origin.line });
+      isEmpty = false;
+      yield* objects;
     }
   } catch (error) {
     if (!(error instanceof InputError)) throw error;
     throw data.error(`has a fault at line ${error.place.line}, once decoded from base64`, error.message);
   }
+  if (isEmpty) throw data.error('holds no manifest', 'Encode one in base64, or remove it.');
 }

@@ -3,7 +3,7 @@ import { fingerprintOf } from '../digest.ts';
 import type { Field } from '../documents/field.ts';
 import { hasDataExtension, parseDocument } from '../documents/parse.ts';
 import type { RawDocument } from '../documents/split.ts';
-import type { CatalogProblem, Property } from '../model.ts';
+import type { Api, CatalogProblem, Property } from '../model.ts';
 import { InputError, problemOf, warningAt } from '../problem.ts';
 import { type Blob, packageField, readBlob } from './blob.ts';
 
@@ -24,6 +24,7 @@ export interface FileReading {
 }
 
 const MOST_FAULTS = 200;
+const APIS_SHARED_PER_KIND = 16;
 const CATALOG_SCHEMA = /\bschema["']?\s*:\s*["']?olm\./i;
 const PACKAGE_KEY = /(?:^package|"package")\s*:\s*["']?([a-z\d][a-z\d-]{0,62})/gim;
 
@@ -39,7 +40,7 @@ export class CatalogFileReader {
   readonly #blobs: Blob[] = [];
   readonly #spans: InlineSpan[] = [];
   readonly #faults: CatalogProblem[] = [];
-  readonly #properties = new Map<string, Property>();
+  readonly #recentApis = new Map<string | undefined, { type: string; value: Partial<Api> }[]>();
   #isCatalog = false;
 
   constructor(file: string) {
@@ -112,10 +113,15 @@ export class CatalogFileReader {
 
   /** A package's versions mostly provide the same APIs, so one copy of each saves most of the index's memory. */
   #shared(property: Property): Property {
-    const key = JSON.stringify(property);
-    const known = this.#properties.get(key);
-    if (!known) this.#properties.set(key, property);
-    return known ?? property;
+    if (property.type !== 'olm.gvk') return property;
+    const api = property.value as Partial<Api>;
+    const { group, kind, version } = api;
+    const recent = this.#recentApis.get(kind) ?? [];
+    const known = recent.find(({ value }) => value.group === group && value.version === version);
+    if (known) return known;
+    const added = { type: property.type, value: api };
+    this.#recentApis.set(kind, [added, ...recent.slice(0, APIS_SHARED_PER_KIND - 1)]);
+    return added;
   }
 
   #addFault(error: unknown, packages: Iterable<string>): void {

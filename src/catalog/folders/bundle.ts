@@ -6,6 +6,7 @@ import { type Abridge, parseFile } from '../documents/parse.ts';
 import {
   type BundleObject,
   checkOwnedCrds,
+  collectObjects,
   compatibilityOf,
   contentOf,
   CSV_KIND,
@@ -64,7 +65,7 @@ export function readBundle(files: BundleFiles): { bundle: Bundle; content: Bundl
 }
 
 function readManifests(files: BundleFiles, warnings: CatalogProblem[], abridge?: Abridge) {
-  const objects = readObjects(files.manifests, warnings, abridge);
+  const objects = collectObjects(readObjects(files.manifests, warnings, abridge));
   const csv = csvAmong(objects);
   if (!csv) {
     throw new InputError(`The bundle has no ${CSV_KIND}. Add one.`, {

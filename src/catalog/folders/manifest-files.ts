@@ -1,23 +1,22 @@
 import { isRecord } from '../../meta/object.ts';
 import type { Field } from '../documents/field.ts';
 import { type Abridge, hasDataExtension, hasProseExtension, parseFile } from '../documents/parse.ts';
-import { type BundleObject, checkObjectCount, objectsIn } from '../manifests.ts';
+import { type BundleObject, objectsIn } from '../manifests.ts';
 import type { CatalogProblem } from '../model.ts';
 import { warningAt } from '../problem.ts';
 import type { BundleFile } from './metadata.ts';
 
 /** Every object in a manifests/ folder. A file that may hold one and cannot be parsed throws. */
-export function readObjects(
+export function* readObjects(
   files: BundleFile[],
   warnings: CatalogProblem[],
   abridge?: Abridge,
-): BundleObject[] {
-  const objects: BundleObject[] = [];
+): Generator<BundleObject> {
   for (const file of files) {
     let ignored = !mayHoldManifests(file);
     for (const field of ignored ? [] : parseFile(file.path, file.bytes, abridge)) {
       if (isOtherSettings(field)) ignored = true;
-      else for (const object of objectsIn(field)) checkObjectCount(objects.push(object), field.origin);
+      else yield* objectsIn(field);
     }
     if (ignored) {
       const message =
@@ -25,7 +24,6 @@ export function readObjects(
       warnings.push(warningAt({ file: file.path }, message));
     }
   }
-  return objects;
 }
 
 function mayHoldManifests({ path, bytes }: BundleFile): boolean {

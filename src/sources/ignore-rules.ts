@@ -1,0 +1,57 @@
+import ignore, { type Ignore } from 'ignore';
+
+export const IGNORE_FILE = '.indexignore';
+
+/** Hidden names, and what editors, merges, downloads and file managers leave behind. */
+const DROPPINGS =
+  /^[.#]|^~\$|~$|\.(?:sw[a-p]|bak|orig|rej|tmp|part)$|^(?:Thumbs\.db|desktop\.ini|__MACOSX|lost\+found)$/i;
+
+export function isDropping(name: string): boolean {
+  return DROPPINGS.test(name);
+}
+
+interface Rule {
+  prefix: string;
+  pattern: Ignore;
+  isException: boolean;
+}
+
+/**
+ * The patterns of every .indexignore above a folder. The last one that matches decides. As in opm, and
+ * unlike in Git, an exception can bring back a file whose folder is ignored.
+ */
+export class IgnoreRules {
+  readonly #rules: Rule[];
+
+  constructor(rules: Rule[] = []) {
+    this.#rules = rules;
+  }
+
+  /** These rules and those of the file in `folder`. */
+  extended(folder: string, bytes: Buffer): IgnoreRules {
+    const prefix = folder === '.' ? '' : `${folder}/`;
+    const text = bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8').replace(/^\uFEFF/, '');
+    const added = text
+      .split(/[\r\n]+/)
+      .filter((line) => line.trim() !== '' && !line.startsWith('#'))
+      .map((line) => ({
+        prefix,
+        pattern: ignore({ ignorecase: false }).add(line.replace(/^!/, '')),
+        isException: line.startsWith('!'),
+      }));
+    return new IgnoreRules([...this.#rules, ...added]);
+  }
+
+  ignoresFile(path: string): boolean {
+    return this.#rules[this.#lastMatch(path)]?.isException === false;
+  }
+
+  /** Whether nothing in the folder can be wanted. */
+  ignoresFolder(path: string): boolean {
+    return this.#lastMatch(`${path}/`) > this.#rules.findLastIndex((rule) => rule.isException);
+  }
+
+  #lastMatch(path: string): number {
+    return this.#rules.findLastIndex(({ prefix, pattern }) => pattern.ignores(path.slice(prefix.length)));
+  }
+}
