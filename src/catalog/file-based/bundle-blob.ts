@@ -33,7 +33,7 @@ export function readBundleBlob(blob: Field): BundleBlob {
   const image = readImage(blob.get('image'));
   for (const related of blob.get('relatedImages').items()) readImage(related.get('image'));
 
-  const csv = csvAmong(inlineObjects(properties, (bytes) => bytes.includes(CSV_KIND)));
+  const csv = csvAmong(collectObjects(inlineObjects(properties, (bytes) => bytes.includes(CSV_KIND))));
   if (csv && csv.name !== name) {
     throw blob.get('name').error(`is "${name}", but its ${CSV_KIND} is "${csv.name}"`, 'Make them the same.');
   }
@@ -54,7 +54,7 @@ export function readBundleBlob(blob: Field): BundleBlob {
 }
 
 export function readInlineContent(blob: Field): BundleContent {
-  const objects = inlineObjects(propertiesOf(blob));
+  const objects = collectObjects(inlineObjects(propertiesOf(blob)));
   const csv = csvAmong(objects);
   if (!csv) throw noManifests(blob);
   // Beside an image, the objects may be only the few that a console displays.
@@ -120,15 +120,15 @@ function noManifests(blob: Field): InputError {
   );
 }
 
-function inlineObjects(properties: RawProperty[], wanted?: (bytes: Buffer) => boolean): BundleObject[] {
-  function* decodeAll() {
-    for (const value of valuesOf('olm.bundle.object', properties)) {
-      const data = value.get('data');
-      const bytes = Buffer.from(data.requiredText(), 'base64');
-      if (wanted?.(bytes) ?? true) yield* decodeObjects(data, bytes);
-    }
+function* inlineObjects(
+  properties: RawProperty[],
+  wanted?: (bytes: Buffer) => boolean,
+): Generator<BundleObject> {
+  for (const value of valuesOf('olm.bundle.object', properties)) {
+    const data = value.get('data');
+    const bytes = Buffer.from(data.requiredText(), 'base64');
+    if (wanted?.(bytes) ?? true) yield* decodeObjects(data, bytes);
   }
-  return collectObjects(decodeAll());
 }
 
 function* decodeObjects(data: Field, bytes: Buffer): Generator<BundleObject> {
