@@ -62,3 +62,19 @@ export function parseKey(key: string): ObjectName {
 export function isRecord(value: unknown): value is Record<string, unknown> {
   return typeof value === 'object' && value !== null && !Array.isArray(value);
 }
+
+/** A copy with labels and annotations added. */
+export function stamped<T extends KubeObject>(
+  object: T,
+  added: Pick<ObjectMeta, 'labels' | 'annotations'>,
+): T {
+  const metadata = { ...object.metadata };
+  for (const field of ['labels', 'annotations'] as const) {
+    if (added[field]) metadata[field] = { ...metadata[field], ...added[field] };
+  }
+  return { ...object, metadata };
+}
+
+export function pickKeys(map: StringMap | undefined, keep: (key: string) => boolean): StringMap {
+  return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => keep(key)));
+}

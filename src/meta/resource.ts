@@ -1,4 +1,4 @@
-import type { KubeObject, Manifest } from './object.ts';
+import { keyOf, type KubeObject, type Manifest } from './object.ts';
 
 /** Where the objects of one kind live on the API server. */
 export interface Resource<T extends KubeObject = Manifest> {
@@ -18,4 +18,31 @@ export function splitApiVersion(apiVersion: string): { group: string; version: s
 
 export function joinApiVersion(group: string, version: string): string {
   return group ? `${group}/${version}` : version;
+}
+
+type Typed = Pick<KubeObject, 'apiVersion' | 'kind'>;
+
+/** Just the `apiVersion` and `kind`, to start an object or a reference with. */
+export function typeOf({ apiVersion, kind }: Typed): Typed {
+  return { apiVersion, kind };
+}
+
+/** Names a kind whatever its version: `Deployment.apps`, or `Secret` in the core group. */
+export function groupKindOf({ apiVersion, kind }: Typed): string {
+  const { group } = splitApiVersion(apiVersion);
+  return group ? `${kind}.${group}` : kind;
+}
+
+export function isKind<T extends KubeObject>(object: KubeObject, resource: Resource<T>): object is T {
+  return object.kind === resource.kind && groupKindOf(object) === groupKindOf(resource);
+}
+
+/** Tells an object from every other in the cluster. */
+export function identityOf(object: KubeObject): string {
+  return `${groupKindOf(object)} ${keyOf(object.metadata)}`;
+}
+
+/** An object as messages name it. */
+export function describe({ kind, metadata }: KubeObject): string {
+  return `${kind} ${keyOf(metadata)}`;
 }

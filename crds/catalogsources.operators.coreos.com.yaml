@@ -1,0 +1,249 @@
+# Generated from src/api by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: catalogsources.operators.coreos.com
+spec:
+  group: operators.coreos.com
+  scope: Namespaced
+  names:
+    kind: CatalogSource
+    listKind: CatalogSourceList
+    plural: catalogsources
+    singular: catalogsource
+    shortNames:
+      - catsrc
+    categories:
+      - olm
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Display
+          jsonPath: .spec.displayName
+          type: string
+        - name: Type
+          jsonPath: .spec.sourceType
+          type: string
+        - name: Publisher
+          jsonPath: .spec.publisher
+          type: string
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+        - name: State
+          jsonPath: .status.connectionState.lastObservedState
+          priority: 1
+          type: string
+        - name: Packages
+          jsonPath: .status.packages
+          type: integer
+          priority: 1
+      schema:
+        openAPIV3Schema:
+          description: A catalog of operators that Subscriptions can install from.
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                path:
+                  type: string
+                  description: "For sourceType directory: a folder below the manager's --catalog-root."
+                image:
+                  type: string
+                address:
+                  type: string
+                configMap:
+                  type: string
+                priority:
+                  type: integer
+                  description: The higher priority wins when several catalogs offer a dependency.
+                  format: int64
+                secrets:
+                  type: array
+                  items:
+                    type: string
+                updateStrategy:
+                  type: object
+                  properties:
+                    registryPoll:
+                      type: object
+                      properties:
+                        interval:
+                          type: string
+                displayName:
+                  type: string
+                description:
+                  type: string
+                publisher:
+                  type: string
+                icon:
+                  type: object
+                  properties:
+                    base64data:
+                      type: string
+                    mediatype:
+                      type: string
+                  required:
+                    - base64data
+                    - mediatype
+                grpcPodConfig:
+                  type: object
+                  properties:
+                    nodeSelector:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    tolerations:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    affinity:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    priorityClassName:
+                      type: string
+                    securityContextConfig:
+                      type: string
+                      enum:
+                        - legacy
+                        - restricted
+                    memoryTarget:
+                      x-kubernetes-int-or-string: true
+                    extractContent:
+                      type: object
+                      properties:
+                        catalogDir:
+                          type: string
+                        cacheDir:
+                          type: string
+                      required:
+                        - catalogDir
+                  description: Kept for OLM. Steward runs no catalog pod.
+                sourceType:
+                  type: string
+                  description: How the catalog is reached.
+              required:
+                - sourceType
+            status:
+              type: object
+              properties:
+                connectionState:
+                  type: object
+                  properties:
+                    lastObservedState:
+                      type: string
+                    address:
+                      type: string
+                    lastConnect:
+                      type: string
+                      format: date-time
+                  required:
+                    - lastObservedState
+                registryService:
+                  type: object
+                  properties:
+                    protocol:
+                      type: string
+                    serviceName:
+                      type: string
+                    serviceNamespace:
+                      type: string
+                    port:
+                      type: string
+                    createdAt:
+                      type: string
+                      format: date-time
+                configMapReference:
+                  type: object
+                  properties:
+                    uid:
+                      type: string
+                    resourceVersion:
+                      type: string
+                    lastUpdateTime:
+                      type: string
+                      format: date-time
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                  required:
+                    - name
+                    - namespace
+                latestImageRegistryPoll:
+                  type: string
+                  format: date-time
+                reason:
+                  type: string
+                message:
+                  type: string
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                        enum:
+                          - "True"
+                          - "False"
+                          - Unknown
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                    required:
+                      - type
+                      - status
+                      - reason
+                      - message
+                      - lastTransitionTime
+                observedGeneration:
+                  type: integer
+                  format: int64
+                packages:
+                  type: integer
+                  description: How many packages are being served.
+                  format: int64
+                problems:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      package:
+                        type: string
+                      file:
+                        type: string
+                      line:
+                        type: integer
+                        format: int64
+                      severity:
+                        type: string
+                      message:
+                        type: string
+                    required:
+                      - severity
+                      - message
+                  description: What is wrong in the catalog, errors first. An error sets its package aside.
+          required:
+            - spec

@@ -1,0 +1,221 @@
+# Generated from src/api by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: installplans.operators.coreos.com
+spec:
+  group: operators.coreos.com
+  scope: Namespaced
+  names:
+    kind: InstallPlan
+    listKind: InstallPlanList
+    plural: installplans
+    singular: installplan
+    shortNames:
+      - ip
+    categories:
+      - olm
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: CSV
+          jsonPath: .spec.clusterServiceVersionNames[0]
+          type: string
+        - name: Approval
+          jsonPath: .spec.approval
+          type: string
+        - name: Approved
+          jsonPath: .spec.approved
+          type: boolean
+        - name: Phase
+          jsonPath: .status.phase
+          priority: 1
+          type: string
+      schema:
+        openAPIV3Schema:
+          description: One hop of installs and upgrades, for a group of operators that depend on each other.
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                clusterServiceVersionNames:
+                  type: array
+                  items:
+                    type: string
+                approval:
+                  type: string
+                  description: Automatic or Manual.
+                approved:
+                  type: boolean
+                  description: Set this to true to let a Manual plan go ahead.
+                generation:
+                  description: Counts the plans of the namespace.
+                  type: integer
+                  format: int64
+                source:
+                  type: string
+                sourceNamespace:
+                  type: string
+              required:
+                - clusterServiceVersionNames
+                - approval
+                - approved
+            status:
+              type: object
+              properties:
+                plan:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      resolving:
+                        type: string
+                      resource:
+                        type: object
+                        properties:
+                          group:
+                            type: string
+                          version:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          sourceName:
+                            type: string
+                          sourceNamespace:
+                            type: string
+                          manifest:
+                            type: string
+                        required:
+                          - group
+                          - version
+                          - kind
+                          - name
+                          - sourceName
+                          - sourceNamespace
+                      status:
+                        type: string
+                      optional:
+                        type: boolean
+                    required:
+                      - resolving
+                      - resource
+                      - status
+                bundleLookups:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      path:
+                        type: string
+                      identifier:
+                        type: string
+                      replaces:
+                        type: string
+                      catalogSourceRef:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          uid:
+                            type: string
+                          resourceVersion:
+                            type: string
+                          fieldPath:
+                            type: string
+                      properties:
+                        type: string
+                      conditions:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            type:
+                              type: string
+                            status:
+                              type: string
+                            reason:
+                              type: string
+                            message:
+                              type: string
+                            lastUpdateTime:
+                              type: string
+                              format: date-time
+                            lastTransitionTime:
+                              type: string
+                              format: date-time
+                    required:
+                      - path
+                      - identifier
+                      - replaces
+                      - catalogSourceRef
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      type:
+                        type: string
+                      status:
+                        type: string
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastUpdateTime:
+                        type: string
+                        format: date-time
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                attenuatedServiceAccountRef:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    uid:
+                      type: string
+                    resourceVersion:
+                      type: string
+                    fieldPath:
+                      type: string
+                startTime:
+                  type: string
+                  format: date-time
+                message:
+                  type: string
+                phase:
+                  type: string
+                catalogSources:
+                  type: array
+                  items:
+                    type: string
+              required:
+                - phase
+                - catalogSources
+          required:
+            - spec

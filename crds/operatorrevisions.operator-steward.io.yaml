@@ -1,0 +1,112 @@
+# Generated from src/api by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: operatorrevisions.operator-steward.io
+spec:
+  group: operator-steward.io
+  scope: Cluster
+  names:
+    kind: OperatorRevision
+    listKind: OperatorRevisionList
+    plural: operatorrevisions
+    singular: operatorrevision
+    categories:
+      - steward
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      additionalPrinterColumns:
+        - name: Namespace
+          jsonPath: .spec.namespace
+          type: string
+        - name: Package
+          jsonPath: .spec.origin.package
+          type: string
+        - name: Version
+          jsonPath: .spec.version
+          type: string
+        - name: State
+          jsonPath: .spec.state
+          type: string
+        - name: Age
+          jsonPath: .metadata.creationTimestamp
+          type: date
+      schema:
+        openAPIV3Schema:
+          description: What Steward applied for one version of an operator. Only Steward writes it.
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                format:
+                  type: integer
+                  description: The version of this record and of its inventory.
+                  format: int64
+                namespace:
+                  type: string
+                csv:
+                  type: string
+                version:
+                  type: string
+                sequence:
+                  type: integer
+                  description: Counts the revisions of this package in this namespace.
+                  format: int64
+                origin:
+                  description: Absent for a ClusterServiceVersion that was applied by hand.
+                  type: object
+                  properties:
+                    package:
+                      type: string
+                    channel:
+                      type: string
+                    catalog:
+                      type: object
+                      properties:
+                        name:
+                          type: string
+                        namespace:
+                          type: string
+                      required:
+                        - name
+                        - namespace
+                    digest:
+                      type: string
+                      description: Identifies the bundle's manifests, which are stored in Steward's namespace.
+                  required:
+                    - package
+                    - channel
+                    - catalog
+                    - digest
+                state:
+                  type: string
+                  enum:
+                    - Planned
+                    - Applying
+                    - Applied
+                    - Superseded
+                  description: "Planned: no CSV yet. Applied: every object has been written once. Superseded: history."
+                csvUid:
+                  type: string
+                inventory:
+                  type: string
+                  description: "The objects that were applied: JSON, compressed with gzip, in base64."
+              required:
+                - format
+                - namespace
+                - csv
+                - version
+                - sequence
+                - state
+                - inventory
+          required:
+            - spec

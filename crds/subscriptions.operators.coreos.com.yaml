@@ -1,0 +1,316 @@
+# Generated from src/api by `npm run crds`.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: subscriptions.operators.coreos.com
+spec:
+  group: operators.coreos.com
+  scope: Namespaced
+  names:
+    kind: Subscription
+    listKind: SubscriptionList
+    plural: subscriptions
+    singular: subscription
+    shortNames:
+      - sub
+      - subs
+    categories:
+      - olm
+  versions:
+    - name: v1alpha1
+      served: true
+      storage: true
+      subresources:
+        status: {}
+      additionalPrinterColumns:
+        - name: Package
+          jsonPath: .spec.name
+          type: string
+        - name: Source
+          jsonPath: .spec.source
+          type: string
+        - name: Channel
+          jsonPath: .spec.channel
+          type: string
+        - name: Installed
+          jsonPath: .status.installedCSV
+          priority: 1
+          type: string
+        - name: Ready
+          jsonPath: .status.conditions[?(@.type=="Ready")].status
+          priority: 1
+          type: string
+        - name: Status
+          jsonPath: .status.conditions[?(@.type=="Ready")].message
+          priority: 1
+          type: string
+      schema:
+        openAPIV3Schema:
+          description: Keeps an operator installed and up to date with a channel of a catalog.
+          type: object
+          properties:
+            apiVersion:
+              type: string
+            kind:
+              type: string
+            metadata:
+              type: object
+            spec:
+              type: object
+              properties:
+                name:
+                  type: string
+                  description: The package to install.
+                source:
+                  type: string
+                  description: The CatalogSource that offers it.
+                sourceNamespace:
+                  type: string
+                  description: The CatalogSource's namespace.
+                channel:
+                  description: "The channel to follow. Absent: any channel, the default one first."
+                  type: string
+                startingCSV:
+                  description: The bundle to install first. Upgrades go on from there.
+                  type: string
+                installPlanApproval:
+                  description: Manual makes each InstallPlan wait for approval.
+                  type: string
+                config:
+                  description: Merged into the operator's Deployments.
+                  type: object
+                  properties:
+                    env:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          value:
+                            type: string
+                        required:
+                          - name
+                        x-kubernetes-preserve-unknown-fields: true
+                    envFrom:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    volumes:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                        required:
+                          - name
+                        x-kubernetes-preserve-unknown-fields: true
+                    volumeMounts:
+                      type: array
+                      items:
+                        type: object
+                        properties:
+                          name:
+                            type: string
+                          mountPath:
+                            type: string
+                        required:
+                          - name
+                          - mountPath
+                        x-kubernetes-preserve-unknown-fields: true
+                    tolerations:
+                      type: array
+                      items:
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    resources:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    nodeSelector:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    affinity:
+                      type: object
+                      x-kubernetes-preserve-unknown-fields: true
+                    annotations:
+                      type: object
+                      additionalProperties:
+                        type: string
+                    selector:
+                      type: object
+                      properties:
+                        matchLabels:
+                          type: object
+                          additionalProperties:
+                            type: string
+                        matchExpressions:
+                          type: array
+                          items:
+                            type: object
+                            properties:
+                              key:
+                                type: string
+                              operator:
+                                type: string
+                              values:
+                                type: array
+                                items:
+                                  type: string
+                            required:
+                              - key
+                              - operator
+                      description: Unused.
+                version:
+                  description: An exact version or an npm-style range. Upgrades stop at its best match.
+                  type: string
+                patches:
+                  description: Patches to the rendered objects. They outlast upgrades.
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      target:
+                        type: object
+                        properties:
+                          group:
+                            type: string
+                          version:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          labelSelector:
+                            type: string
+                        description: The objects to patch. An absent field matches everything, and * in a name matches any text.
+                      patch:
+                        type: string
+                        description: A strategic merge patch or a JSON patch, as YAML or JSON.
+                    required:
+                      - target
+                      - patch
+                suspend:
+                  description: Install, upgrade and repair nothing until this is cleared.
+                  type: boolean
+              required:
+                - name
+                - source
+                - sourceNamespace
+            status:
+              type: object
+              properties:
+                currentCSV:
+                  type: string
+                  description: The bundle most recently chosen.
+                installedCSV:
+                  type: string
+                  description: The newest ClusterServiceVersion that exists, whatever its phase.
+                state:
+                  type: string
+                installPlanRef:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    namespace:
+                      type: string
+                    uid:
+                      type: string
+                    resourceVersion:
+                      type: string
+                    fieldPath:
+                      type: string
+                installplan:
+                  type: object
+                  properties:
+                    apiVersion:
+                      type: string
+                    kind:
+                      type: string
+                    name:
+                      type: string
+                    uuid:
+                      type: string
+                  required:
+                    - apiVersion
+                    - kind
+                    - name
+                    - uuid
+                installPlanGeneration:
+                  type: integer
+                  format: int64
+                catalogHealth:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      catalogSourceRef:
+                        type: object
+                        properties:
+                          apiVersion:
+                            type: string
+                          kind:
+                            type: string
+                          name:
+                            type: string
+                          namespace:
+                            type: string
+                          uid:
+                            type: string
+                          resourceVersion:
+                            type: string
+                          fieldPath:
+                            type: string
+                      healthy:
+                        type: boolean
+                      lastUpdated:
+                        type: string
+                        format: date-time
+                    required:
+                      - catalogSourceRef
+                      - healthy
+                      - lastUpdated
+                reason:
+                  type: string
+                conditions:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                      message:
+                        type: string
+                      lastHeartbeatTime:
+                        type: string
+                        format: date-time
+                      lastTransitionTime:
+                        type: string
+                        format: date-time
+                      observedGeneration:
+                        type: integer
+                        format: int64
+                      type:
+                        type: string
+                      status:
+                        type: string
+                    required:
+                      - type
+                      - status
+                observedGeneration:
+                  type: integer
+                  format: int64
+                lastUpdated:
+                  type: string
+                  format: date-time
+              required:
+                - lastUpdated
+          required:
+            - spec

@@ -1,0 +1,92 @@
+import * as z from 'zod';
+import { AGE, type Kind, type NamespacedObject } from './kind.ts';
+import {
+  condition,
+  embedded,
+  icon,
+  integer,
+  intOrString,
+  optionalFields,
+  text,
+  textMap,
+  texts,
+  time,
+} from './schema.ts';
+
+const grpcPodConfig = optionalFields({
+  nodeSelector: textMap,
+  tolerations: z.array(embedded()),
+  affinity: embedded(),
+  priorityClassName: text,
+  securityContextConfig: z.enum(['legacy', 'restricted']),
+  memoryTarget: intOrString,
+  extractContent: z.object({ catalogDir: text, cacheDir: text.optional() }),
+}).describe('Kept for OLM. Steward runs no catalog pod.');
+
+const spec = optionalFields({
+  path: text.describe("For sourceType directory: a folder below the manager's --catalog-root."),
+  image: text,
+  address: text,
+  configMap: text,
+  priority: integer.describe('The higher priority wins when several catalogs offer a dependency.'),
+  secrets: texts,
+  updateStrategy: optionalFields({ registryPoll: optionalFields({ interval: text }) }),
+  displayName: text,
+  description: text,
+  publisher: text,
+  icon,
+  grpcPodConfig,
+}).extend({ sourceType: text.describe('How the catalog is reached.') });
+
+const status = optionalFields({
+  connectionState: z.object({
+    lastObservedState: text,
+    address: text.optional(),
+    lastConnect: time.optional(),
+  }),
+  registryService: optionalFields({
+    protocol: text,
+    serviceName: text,
+    serviceNamespace: text,
+    port: text,
+    createdAt: time,
+  }),
+  configMapReference: optionalFields({ uid: text, resourceVersion: text, lastUpdateTime: time }).extend({
+    name: text,
+    namespace: text,
+  }),
+  latestImageRegistryPoll: time,
+  reason: text,
+  message: text,
+  conditions: z.array(condition),
+  observedGeneration: integer,
+  packages: integer.describe('How many packages are being served.'),
+  problems: z
+    .array(
+      optionalFields({ package: text, file: text, line: integer }).extend({ severity: text, message: text }),
+    )
+    .describe('What is wrong in the catalog, errors first. An error sets its package aside.'),
+});
+
+const schema = z.object({ spec, status: status.optional() });
+
+export type CatalogSource = NamespacedObject<typeof schema>;
+export type CatalogSourceStatus = z.infer<typeof status>;
+
+export const catalogSources: Kind<CatalogSource> = {
+  apiVersion: 'operators.coreos.com/v1alpha1',
+  kind: 'CatalogSource',
+  plural: 'catalogsources',
+  namespaced: true,
+  shortNames: ['catsrc'],
+  description: 'A catalog of operators that Subscriptions can install from.',
+  columns: [
+    { name: 'Display', jsonPath: '.spec.displayName' },
+    { name: 'Type', jsonPath: '.spec.sourceType' },
+    { name: 'Publisher', jsonPath: '.spec.publisher' },
+    AGE,
+    { name: 'State', jsonPath: '.status.connectionState.lastObservedState', priority: 1 },
+    { name: 'Packages', jsonPath: '.status.packages', type: 'integer', priority: 1 },
+  ],
+  schema,
+};

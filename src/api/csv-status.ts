@@ -1,0 +1,72 @@
+import * as z from 'zod';
+import { optionalFields, text, time } from './schema.ts';
+
+export type CsvPhase =
+  'Pending' | 'InstallReady' | 'Installing' | 'Succeeded' | 'Failed' | 'Replacing' | 'Deleting';
+
+export type CsvReason =
+  | 'RequirementsUnknown'
+  | 'RequirementsNotMet'
+  | 'OperatorConditionNotUpgradeable'
+  | 'AllRequirementsMet'
+  | 'InstallWaiting'
+  | 'InstallSucceeded'
+  | 'NoOperatorGroup'
+  | 'TooManyOperatorGroups'
+  | 'UnsupportedOperatorGroup'
+  | 'NoTargetNamespaces'
+  | 'InvalidInstallModes'
+  | 'InterOperatorGroupOwnerConflict'
+  | 'CannotModifyStaticOperatorGroupProvidedAPIs'
+  | 'OwnerConflict'
+  | 'InvalidInstallStrategy'
+  | 'InvalidWebhookDescription'
+  | 'InstallComponentFailed'
+  | 'InstallCheckFailed'
+  | 'ComponentUnhealthy'
+  | 'BeingReplaced'
+  | 'Replaced';
+
+const transition = optionalFields({
+  phase: text,
+  reason: text,
+  message: text,
+  lastUpdateTime: time,
+  lastTransitionTime: time,
+});
+
+const verdict = z.object({ group: text, version: text, kind: text, status: text, uuid: text.optional() });
+
+const requirement = verdict.extend({
+  name: text,
+  message: text,
+  dependents: z.array(verdict.extend({ message: text.optional() })).optional(),
+});
+
+const pendingDeletion = z.object({
+  group: text,
+  kind: text,
+  instances: z.array(z.object({ name: text, namespace: text.optional() })),
+});
+
+const warning = z.object({ reason: text, message: text });
+
+export const csvStatus = optionalFields({
+  ...transition.shape,
+  conditions: z.array(transition).describe('The last changes of phase or reason, oldest first.'),
+  requirementStatus: z.array(requirement),
+  certsLastUpdated: time,
+  certsRotateAt: time.describe('Set this to a past time to have new certificates issued.'),
+  cleanup: optionalFields({ pendingDeletion: z.array(pendingDeletion) }),
+  warnings: z.array(warning).describe('What was skipped or left alone without stopping the install.'),
+  observedOverrides: text.describe(
+    "A hash of the Subscription's config and patches that the phase reflects.",
+  ),
+});
+
+export type CsvStatus = z.infer<typeof csvStatus>;
+export type RequirementStatus = z.infer<typeof requirement>;
+
+export interface Warning extends z.infer<typeof warning> {
+  reason: 'APIAbsent' | 'PatchUnmatched' | 'FieldContested' | 'BundleIrregular' | 'ContentUnavailable';
+}

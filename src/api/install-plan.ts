@@ -1,0 +1,77 @@
+import * as z from 'zod';
+import type { Kind, NamespacedObject } from './kind.ts';
+import { integer, objectReference, optionalFields, text, texts, time } from './schema.ts';
+
+const spec = z.object({
+  clusterServiceVersionNames: texts,
+  approval: text.describe('Automatic or Manual.'),
+  approved: z.boolean().describe('Set this to true to let a Manual plan go ahead.'),
+  generation: integer.optional().describe('Counts the plans of the namespace.'),
+  source: text.optional(),
+  sourceNamespace: text.optional(),
+});
+
+const condition = optionalFields({
+  type: text,
+  status: text,
+  reason: text,
+  message: text,
+  lastUpdateTime: time,
+  lastTransitionTime: time,
+});
+
+const step = z.object({
+  resolving: text,
+  resource: z.object({
+    group: text,
+    version: text,
+    kind: text,
+    name: text,
+    sourceName: text,
+    sourceNamespace: text,
+    manifest: text.optional(),
+  }),
+  status: text,
+  optional: z.boolean().optional(),
+});
+
+const bundleLookup = z.object({
+  path: text,
+  identifier: text,
+  replaces: text,
+  catalogSourceRef: objectReference,
+  properties: text.optional(),
+  conditions: z.array(condition).optional(),
+});
+
+const status = optionalFields({
+  plan: z.array(step),
+  bundleLookups: z.array(bundleLookup),
+  conditions: z.array(condition),
+  attenuatedServiceAccountRef: objectReference,
+  startTime: time,
+  message: text,
+}).extend({ phase: text, catalogSources: texts });
+
+const schema = z.object({ spec, status: status.optional() });
+
+export type InstallPlan = NamespacedObject<typeof schema>;
+export type InstallPlanStatus = z.infer<typeof status>;
+export type Step = z.infer<typeof step>;
+export type PlanPhase = 'RequiresApproval' | 'Installing' | 'Complete' | 'Failed';
+
+export const installPlans: Kind<InstallPlan> = {
+  apiVersion: 'operators.coreos.com/v1alpha1',
+  kind: 'InstallPlan',
+  plural: 'installplans',
+  namespaced: true,
+  shortNames: ['ip'],
+  description: 'One hop of installs and upgrades, for a group of operators that depend on each other.',
+  columns: [
+    { name: 'CSV', jsonPath: '.spec.clusterServiceVersionNames[0]' },
+    { name: 'Approval', jsonPath: '.spec.approval' },
+    { name: 'Approved', jsonPath: '.spec.approved', type: 'boolean' },
+    { name: 'Phase', jsonPath: '.status.phase', priority: 1 },
+  ],
+  schema,
+};

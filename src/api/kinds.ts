@@ -1,0 +1,23 @@
+import { catalogSources } from './catalog-source.ts';
+import { csvs } from './csv.ts';
+import { installPlans } from './install-plan.ts';
+import type { Kind } from './kind.ts';
+import { olmConfigs } from './olm-config.ts';
+import { operatorConditions } from './operator-condition.ts';
+import { operatorGroups } from './operator-group.ts';
+import { operatorRevisions } from './operator-revision.ts';
+import { operators } from './operator.ts';
+import { subscriptions } from './subscription.ts';
+
+/** Every kind that has a CRD in `crds/`. */
+export const KINDS: Kind[] = [
+  catalogSources,
+  csvs,
+  installPlans,
+  olmConfigs,
+  operatorConditions,
+  operatorGroups,
+  operatorRevisions,
+  operators,
+  subscriptions,
+];

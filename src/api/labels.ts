@@ -1,0 +1,62 @@
+// The labels and annotations that OLM's users and tools rely on, and Steward's own.
+import { shortened } from '../meta/hash.ts';
+import type { KubeObject, StringMap } from '../meta/object.ts';
+import { fnv1a } from './olm-hash.ts';
+
+export const MANAGED_LABEL = 'olm.managed';
+export const MANAGED: StringMap = { [MANAGED_LABEL]: 'true' };
+export const COPIED_FROM_LABEL = 'olm.copiedFrom';
+export const OWNER_LABELS = { name: 'olm.owner', namespace: 'olm.owner.namespace', kind: 'olm.owner.kind' };
+export const COMPONENT_PREFIX = 'operators.coreos.com/';
+export const GROUP_LABEL_PREFIX = 'olm.operatorgroup.uid/';
+
+export const GROUP_ANNOTATION = 'olm.operatorGroup';
+export const OPERATOR_NAMESPACE_ANNOTATION = 'olm.operatorNamespace';
+export const TARGETS_ANNOTATION = 'olm.targetNamespaces';
+export const PROVIDED_APIS_ANNOTATION = 'olm.providedAPIs';
+export const PROPERTIES_ANNOTATION = 'operatorframework.io/properties';
+export const GENERATED_BY_ANNOTATION = 'olm.generated-by';
+export const CA_HASH_ANNOTATION = 'olmcahash';
+export const EXCLUDE_GLOBAL_ANNOTATION = 'olm.operatorframework.io/exclude-global-namespace-resolution';
+export const ALONGSIDE_PREFIX = 'operatorframework.io/installed-alongside-';
+export const WRITTEN_BY_ANNOTATION = 'operator-steward.io/written-by';
+
+export const OLM_CSV_FINALIZER = 'operators.coreos.com/csv-cleanup';
+
+export function isManaged({ metadata }: KubeObject): boolean {
+  return metadata.labels?.[MANAGED_LABEL] === 'true';
+}
+
+export function ownerLabels({ kind, metadata }: KubeObject): StringMap {
+  return {
+    [OWNER_LABELS.name]: shortened(metadata.name),
+    [OWNER_LABELS.namespace]: metadata.namespace ?? '',
+    [OWNER_LABELS.kind]: kind,
+  };
+}
+
+/** The namespace of the OperatorGroup that an object was made for, if it was. */
+export function groupNamespacesOf({ metadata: { labels = {} } }: KubeObject): string[] {
+  return labels[OWNER_LABELS.kind] === 'OperatorGroup' ? [labels[OWNER_LABELS.namespace] ?? ''] : [];
+}
+
+/** The name of the Operator object, and of its component label, for one package in one namespace. */
+export function operatorName(packageName: string, namespace: string): string {
+  return `${packageName}.${namespace}`.slice(0, 63).replace(/[._-]+$/, '');
+}
+
+export function componentLabel(packageName: string | undefined, namespace: string): StringMap {
+  return packageName ? { [COMPONENT_PREFIX + operatorName(packageName, namespace)]: '' } : {};
+}
+
+/** The Operators that an object is labelled as part of. */
+export function operatorsOf({ metadata }: KubeObject): string[] {
+  return Object.keys(metadata.labels ?? {})
+    .filter((key) => key.startsWith(COMPONENT_PREFIX))
+    .map((key) => key.slice(COMPONENT_PREFIX.length));
+}
+
+/** The annotation by which a CSV, given as `namespace/name`, is recorded as one owner of an object. */
+export function alongsideKey(csvKey: string): string {
+  return ALONGSIDE_PREFIX + fnv1a(csvKey);
+}

@@ -1,0 +1,19 @@
+import * as z from 'zod';
+import type { ClusterObject, Kind } from './kind.ts';
+import { condition, optionalFields, text } from './schema.ts';
+
+const schema = optionalFields({
+  spec: optionalFields({
+    features: optionalFields({ disableCopiedCSVs: z.boolean(), packageServerSyncInterval: text }),
+  }),
+  status: optionalFields({ conditions: z.array(condition) }),
+});
+
+export const olmConfigs: Kind<ClusterObject<typeof schema>> = {
+  apiVersion: 'operators.coreos.com/v1',
+  kind: 'OLMConfig',
+  plural: 'olmconfigs',
+  namespaced: false,
+  description: 'Settings for the whole cluster.',
+  schema,
+};

@@ -1,0 +1,33 @@
+// The two hashes in OLM's generated names. They must match to the letter, or objects that OLM made
+// would not be recognised.
+import { createHash } from 'node:crypto';
+
+const DIGITS = '0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ';
+
+export function sha224Base62(text: string): string {
+  let digits = '';
+  for (let rest = BigInt(`0x${createHash('sha224').update(text).digest('hex')}`); rest > 0n; rest /= 62n) {
+    digits = DIGITS.charAt(Number(rest % 62n)) + digits;
+  }
+  return digits;
+}
+
+export function fnv1a(text: string): string {
+  let hash = 0xcbf29ce484222325n;
+  for (const byte of Buffer.from(text)) hash = BigInt.asUintN(64, (hash ^ BigInt(byte)) * 0x100000001b3n);
+  return hash.toString(16);
+}
+
+/** JSON as Go writes it, with HTML's special characters escaped. */
+export function goJson(value: unknown): string {
+  return JSON.stringify(value).replace(
+    /[<>&\u2028\u2029]/g,
+    (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`,
+  );
+}
+
+/** `prefix-hash`, with the prefix cut so that the whole has at most 63 characters. */
+export function hashedName(prefix: string, hashed: string): string {
+  const hash = sha224Base62(hashed);
+  return `${prefix.slice(0, 62 - hash.length)}-${hash}`;
+}

@@ -1,0 +1,47 @@
+import * as z from 'zod';
+import { AGE, type ClusterObject, type Kind } from './kind.ts';
+import { integer, text } from './schema.ts';
+
+const origin = z.object({
+  package: text,
+  channel: text,
+  catalog: z.object({ name: text, namespace: text }),
+  digest: text.describe("Identifies the bundle's manifests, which are stored in Steward's namespace."),
+});
+
+const spec = z.object({
+  format: integer.describe('The version of this record and of its inventory.'),
+  namespace: text,
+  csv: text,
+  version: text,
+  sequence: integer.describe('Counts the revisions of this package in this namespace.'),
+  origin: origin.optional().describe('Absent for a ClusterServiceVersion that was applied by hand.'),
+  state: z
+    .enum(['Planned', 'Applying', 'Applied', 'Superseded'])
+    .describe('Planned: no CSV yet. Applied: every object has been written once. Superseded: history.'),
+  csvUid: text.optional(),
+  inventory: text.describe('The objects that were applied: JSON, compressed with gzip, in base64.'),
+});
+
+const schema = z.object({ spec });
+
+export type OperatorRevision = ClusterObject<typeof schema>;
+export type Origin = z.infer<typeof origin>;
+
+// Cluster-scoped, so that no right inside a team's namespace can forge one, and so that it outlives
+// a deleted namespace for long enough to clean up after it.
+export const operatorRevisions: Kind<OperatorRevision> = {
+  apiVersion: 'operator-steward.io/v1alpha1',
+  kind: 'OperatorRevision',
+  plural: 'operatorrevisions',
+  namespaced: false,
+  description: 'What Steward applied for one version of an operator. Only Steward writes it.',
+  columns: [
+    { name: 'Namespace', jsonPath: '.spec.namespace' },
+    { name: 'Package', jsonPath: '.spec.origin.package' },
+    { name: 'Version', jsonPath: '.spec.version' },
+    { name: 'State', jsonPath: '.spec.state' },
+    AGE,
+  ],
+  schema,
+};

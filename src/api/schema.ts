@@ -1,0 +1,61 @@
+// Building blocks for the kinds' schemas, limited to what a structural CRD schema can express.
+import * as z from 'zod';
+
+export const text = z.string();
+export const texts = z.array(text);
+export const textMap = z.record(text, text);
+export const integer = z.int();
+export const time = text.meta({ format: 'date-time' });
+export const anyValue = z.unknown().meta({ 'x-kubernetes-preserve-unknown-fields': true });
+export const intOrString = z.unknown().meta({ 'x-kubernetes-int-or-string': true }) as z.ZodType<
+  number | string,
+  number | string
+>;
+
+/**
+ * A core Kubernetes type, stored as written. Only the fields that Steward reads are spelt out, so
+ * fields from newer Kubernetes releases pass through untouched.
+ */
+export function embedded<T>(known: z.ZodRawShape = {}): z.ZodType<T, T> {
+  return z.looseObject(known) as z.ZodType as z.ZodType<T, T>;
+}
+
+/** An object all of whose fields may be absent. */
+export function optionalFields<Shape extends z.ZodRawShape>(shape: Shape) {
+  return z.object(shape).partial();
+}
+
+export const objectReference = optionalFields({
+  apiVersion: text,
+  kind: text,
+  name: text,
+  namespace: text,
+  uid: text,
+  resourceVersion: text,
+  fieldPath: text,
+});
+export type ObjectReference = z.infer<typeof objectReference>;
+
+export const labelSelector = optionalFields({
+  matchLabels: textMap,
+  matchExpressions: z.array(z.object({ key: text, operator: text, values: texts.optional() })),
+});
+
+export const condition = z.object({
+  type: text,
+  status: z.enum(['True', 'False', 'Unknown']),
+  reason: text,
+  message: text,
+  lastTransitionTime: time,
+  observedGeneration: integer.optional(),
+});
+
+export const policyRule = z.object({
+  verbs: texts,
+  apiGroups: texts.optional(),
+  resources: texts.optional(),
+  resourceNames: texts.optional(),
+  nonResourceURLs: texts.optional(),
+});
+
+export const icon = z.object({ base64data: text, mediatype: text });

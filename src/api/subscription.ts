@@ -1,0 +1,111 @@
+import type {
+  V1Affinity,
+  V1EnvFromSource,
+  V1EnvVar,
+  V1ResourceRequirements,
+  V1Toleration,
+  V1Volume,
+  V1VolumeMount,
+} from '@kubernetes/client-node';
+import * as z from 'zod';
+import type { Kind, NamespacedObject } from './kind.ts';
+import {
+  embedded,
+  integer,
+  labelSelector,
+  objectReference,
+  optionalFields,
+  text,
+  textMap,
+  time,
+} from './schema.ts';
+
+const config = optionalFields({
+  env: z.array(embedded<V1EnvVar>({ name: text, value: text.optional() })),
+  envFrom: z.array(embedded<V1EnvFromSource>()),
+  volumes: z.array(embedded<V1Volume>({ name: text })),
+  volumeMounts: z.array(embedded<V1VolumeMount>({ name: text, mountPath: text })),
+  tolerations: z.array(embedded<V1Toleration>()),
+  resources: embedded<V1ResourceRequirements>(),
+  nodeSelector: textMap,
+  affinity: embedded<V1Affinity>(),
+  annotations: textMap,
+  selector: labelSelector.describe('Unused.'),
+});
+
+const patch = z.object({
+  target: optionalFields({
+    group: text,
+    version: text,
+    kind: text,
+    name: text,
+    labelSelector: text,
+  }).describe('The objects to patch. An absent field matches everything, and * in a name matches any text.'),
+  patch: text.describe('A strategic merge patch or a JSON patch, as YAML or JSON.'),
+});
+
+const spec = z.object({
+  name: text.describe('The package to install.'),
+  source: text.describe('The CatalogSource that offers it.'),
+  sourceNamespace: text.describe("The CatalogSource's namespace."),
+  channel: text.optional().describe('The channel to follow. Absent: any channel, the default one first.'),
+  startingCSV: text.optional().describe('The bundle to install first. Upgrades go on from there.'),
+  installPlanApproval: text.optional().describe('Manual makes each InstallPlan wait for approval.'),
+  config: config.optional().describe("Merged into the operator's Deployments."),
+  version: text
+    .optional()
+    .describe('An exact version or an npm-style range. Upgrades stop at its best match.'),
+  patches: z.array(patch).optional().describe('Patches to the rendered objects. They outlast upgrades.'),
+  suspend: z.boolean().optional().describe('Install, upgrade and repair nothing until this is cleared.'),
+});
+
+const condition = optionalFields({
+  reason: text,
+  message: text,
+  lastHeartbeatTime: time,
+  lastTransitionTime: time,
+  observedGeneration: integer,
+}).extend({ type: text, status: text });
+
+const status = optionalFields({
+  currentCSV: text.describe('The bundle most recently chosen.'),
+  installedCSV: text.describe('The newest ClusterServiceVersion that exists, whatever its phase.'),
+  state: text,
+  installPlanRef: objectReference,
+  installplan: z.object({ apiVersion: text, kind: text, name: text, uuid: text }),
+  installPlanGeneration: integer,
+  catalogHealth: z.array(
+    z.object({ catalogSourceRef: objectReference, healthy: z.boolean(), lastUpdated: time }),
+  ),
+  reason: text,
+  conditions: z.array(condition),
+  observedGeneration: integer,
+}).extend({ lastUpdated: time });
+
+const schema = z.object({ spec, status: status.optional() });
+
+export type Subscription = NamespacedObject<typeof schema>;
+export type SubscriptionStatus = z.infer<typeof status>;
+export type SubscriptionConfig = z.infer<typeof config>;
+export type Patch = z.infer<typeof patch>;
+
+/** What a Subscription changes in the objects that its bundle renders to. */
+export type Overrides = Pick<Subscription['spec'], 'config' | 'patches'>;
+
+export const subscriptions: Kind<Subscription> = {
+  apiVersion: 'operators.coreos.com/v1alpha1',
+  kind: 'Subscription',
+  plural: 'subscriptions',
+  namespaced: true,
+  shortNames: ['sub', 'subs'],
+  description: 'Keeps an operator installed and up to date with a channel of a catalog.',
+  columns: [
+    { name: 'Package', jsonPath: '.spec.name' },
+    { name: 'Source', jsonPath: '.spec.source' },
+    { name: 'Channel', jsonPath: '.spec.channel' },
+    { name: 'Installed', jsonPath: '.status.installedCSV', priority: 1 },
+    { name: 'Ready', jsonPath: '.status.conditions[?(@.type=="Ready")].status', priority: 1 },
+    { name: 'Status', jsonPath: '.status.conditions[?(@.type=="Ready")].message', priority: 1 },
+  ],
+  schema,
+};

@@ -1,0 +1,119 @@
+// The built-in kinds that Steward reads or writes by name, typed as far as it looks into them.
+import type { V1ContainerStatus, V1DeploymentSpec } from '@kubernetes/client-node';
+import type { KubeObject, Manifest, StringMap } from './object.ts';
+import type { Resource } from './resource.ts';
+
+export interface ObjectCondition {
+  type: string;
+  status: string;
+  reason?: string;
+  message?: string;
+  lastTransitionTime?: string;
+}
+
+export interface PolicyRule {
+  verbs: string[];
+  apiGroups?: string[];
+  resources?: string[];
+  resourceNames?: string[];
+  nonResourceURLs?: string[];
+}
+
+export interface Deployment extends Manifest {
+  spec: V1DeploymentSpec;
+  status?: {
+    observedGeneration?: number;
+    replicas?: number;
+    updatedReplicas?: number;
+    availableReplicas?: number;
+    conditions?: ObjectCondition[];
+  };
+}
+
+export interface Pod extends Manifest {
+  status?: {
+    conditions?: ObjectCondition[];
+    initContainerStatuses?: V1ContainerStatus[];
+    containerStatuses?: V1ContainerStatus[];
+  };
+}
+
+export interface ServiceReference {
+  name: string;
+  namespace: string;
+  path?: string;
+  port?: number;
+}
+
+export interface Conversion {
+  strategy: string;
+  webhook?: {
+    clientConfig?: { service?: ServiceReference; url?: string; caBundle?: string };
+    conversionReviewVersions?: string[];
+  };
+}
+
+export interface Crd extends Manifest {
+  spec: {
+    group: string;
+    scope: string;
+    names: { kind: string; plural: string };
+    versions: { name: string; served?: boolean; storage?: boolean; schema?: unknown }[];
+    conversion?: Conversion;
+  };
+  status?: { conditions?: ObjectCondition[]; storedVersions?: string[] };
+}
+
+export interface ApiService extends Manifest {
+  status?: { conditions?: ObjectCondition[] };
+}
+
+export interface Secret extends Manifest {
+  data?: StringMap;
+}
+
+export interface Autoscaler extends Manifest {
+  spec: { scaleTargetRef: { kind: string; name: string } };
+}
+
+export const RBAC_GROUP = 'rbac.authorization.k8s.io';
+const RBAC = `${RBAC_GROUP}/v1`;
+const ADMISSION = 'admissionregistration.k8s.io/v1';
+
+const resource =
+  (namespaced: boolean) =>
+  <T extends KubeObject = Manifest>(
+    apiVersion: string,
+    kind: string,
+    plural = `${kind.toLowerCase()}s`,
+  ): Resource<T> => ({
+    apiVersion,
+    kind,
+    plural,
+    namespaced,
+  });
+const namespaced = resource(true);
+const clusterWide = resource(false);
+
+export const namespaces = clusterWide('v1', 'Namespace');
+export const configMaps = namespaced('v1', 'ConfigMap');
+export const events = namespaced('v1', 'Event');
+export const pods = namespaced<Pod>('v1', 'Pod');
+export const secrets = namespaced<Secret>('v1', 'Secret');
+export const services = namespaced('v1', 'Service');
+export const serviceAccounts = namespaced('v1', 'ServiceAccount');
+export const deployments = namespaced<Deployment>('apps/v1', 'Deployment');
+export const autoscalers = namespaced<Autoscaler>('autoscaling/v2', 'HorizontalPodAutoscaler');
+export const roles = namespaced(RBAC, 'Role');
+export const roleBindings = namespaced(RBAC, 'RoleBinding');
+export const clusterRoles = clusterWide(RBAC, 'ClusterRole');
+export const clusterRoleBindings = clusterWide(RBAC, 'ClusterRoleBinding');
+export const rulesReviews = clusterWide('authorization.k8s.io/v1', 'SelfSubjectRulesReview');
+export const crds = clusterWide<Crd>('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
+export const apiServices = clusterWide<ApiService>('apiregistration.k8s.io/v1', 'APIService');
+export const validatingWebhooks = clusterWide(ADMISSION, 'ValidatingWebhookConfiguration');
+export const mutatingWebhooks = clusterWide(ADMISSION, 'MutatingWebhookConfiguration');
+
+export function servedVersions(crd: Crd): string[] {
+  return crd.spec.versions.filter(({ served }) => served).map(({ name }) => name);
+}

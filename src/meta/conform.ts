@@ -1,0 +1,104 @@
+// Real manifests were written against Go's forgiving JSON decoder. This gives them the same forgiveness.
+import { isRecord } from './object.ts';
+
+export interface JsonSchema {
+  type?: string;
+  description?: string;
+  properties?: Record<string, JsonSchema>;
+  additionalProperties?: JsonSchema | boolean;
+  items?: JsonSchema;
+  required?: string[];
+  default?: unknown;
+  minimum?: number;
+  $ref?: string;
+  allOf?: JsonSchema[];
+  'x-kubernetes-preserve-unknown-fields'?: boolean;
+  'x-kubernetes-list-map-keys'?: string[];
+}
+
+export interface ConformOptions {
+  /** The targets of `$ref`, by the last part of the reference. */
+  definitions?: Record<string, JsonSchema>;
+  /** Give absent required fields their zero value. */
+  fillRequired?: boolean;
+}
+
+export interface Conformed {
+  value: unknown;
+  /** The paths of the fields that the schema has no place for. */
+  dropped: string[];
+}
+
+const ZERO_VALUES: Record<string, unknown> = {
+  string: '',
+  boolean: false,
+  integer: 0,
+  array: [],
+  object: {},
+};
+
+/**
+ * Fits a value to a schema: field names match whatever their case, nulls and unknown fields go, a number
+ * or boolean written where a string is due becomes one, and the last of two list items with one key wins.
+ */
+export function conform(root: unknown, rootSchema: JsonSchema, options: ConformOptions = {}): Conformed {
+  const dropped: string[] = [];
+
+  const dereference = (schema: JsonSchema): JsonSchema => {
+    const reference = schema.$ref ?? schema.allOf?.[0]?.$ref;
+    return (reference && options.definitions?.[reference.slice(reference.lastIndexOf('/') + 1)]) || schema;
+  };
+
+  function fit(value: unknown, given: JsonSchema, path: string): unknown {
+    const schema = dereference(given);
+    if (Array.isArray(value) && schema.items) return fitList(value, schema, schema.items, path);
+    if (isRecord(value) && schema.type === 'object') return fitObject(value, schema, path);
+    const isScalar = typeof value === 'number' || typeof value === 'boolean';
+    return schema.type === 'string' && isScalar ? String(value) : value;
+  }
+
+  function fitList(list: unknown[], schema: JsonSchema, itemSchema: JsonSchema, path: string): unknown[] {
+    const items = list
+      .map((item) => item ?? (itemSchema.type === 'string' ? '' : undefined))
+      .filter((item) => item !== undefined)
+      .map((item, index) => fit(item, itemSchema, `${path}[${index}]`));
+    const keys = schema['x-kubernetes-list-map-keys'];
+    if (!keys) return items;
+    const fields = dereference(itemSchema).properties;
+    const keyOf = (item: unknown) =>
+      JSON.stringify(isRecord(item) ? keys.map((key) => item[key] ?? fields?.[key]?.default) : item);
+    return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+  }
+
+  function fitObject(object: Record<string, unknown>, schema: JsonSchema, path: string): unknown {
+    const { properties, additionalProperties: rest } = schema;
+    const fitted = new Map<string, unknown>();
+    for (const [written, value] of Object.entries(object)) {
+      const name = properties && declaredName(written, properties, object);
+      const field = name ? properties[name] : isRecord(rest) ? rest : undefined;
+      if (value == null) {
+        if (!name && field?.type === 'string') fitted.set(written, '');
+      } else if (field) {
+        fitted.set(name ?? written, fit(value, field, `${path}.${name ?? written}`));
+      } else if (!properties || rest || schema['x-kubernetes-preserve-unknown-fields']) {
+        fitted.set(written, value);
+      } else {
+        dropped.push(`${path}.${written}`.slice(1));
+      }
+    }
+    for (const name of options.fillRequired ? (schema.required ?? []) : []) {
+      const field = properties?.[name];
+      if (field?.type && !fitted.has(name)) fitted.set(name, fit(ZERO_VALUES[field.type], field, path));
+    }
+    return Object.fromEntries(fitted);
+  }
+
+  return { value: fit(root, rootSchema, ''), dropped };
+}
+
+/** The schema's spelling of a field, unless the object also has the field under that very spelling. */
+function declaredName(written: string, properties: object, object: object): string | undefined {
+  if (Object.hasOwn(properties, written)) return written;
+  const lower = written.toLowerCase();
+  return Object.keys(properties).find((name) => name.toLowerCase() === lower && !Object.hasOwn(object, name));
+}

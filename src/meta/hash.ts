@@ -1,0 +1,27 @@
+import { createHash } from 'node:crypto';
+import { compareText } from '../text/prose.ts';
+import { isRecord } from './object.ts';
+
+/** JSON that is the same whatever the order of keys. */
+export function canonicalJson(value: unknown): string {
+  return JSON.stringify(value ?? null, (_, nested: unknown) =>
+    isRecord(nested)
+      ? Object.fromEntries(Object.entries(nested).sort(([a], [b]) => compareText(a, b)))
+      : nested,
+  );
+}
+
+export function sameJson(a: unknown, b: unknown): boolean {
+  return canonicalJson(a) === canonicalJson(b);
+}
+
+/** A short hex hash, for noticing change and for naming. */
+export function hashOf(value: unknown, length = 16): string {
+  return createHash('sha256').update(canonicalJson(value)).digest('hex').slice(0, length);
+}
+
+/** The name itself if it fits, or else its start and a hash that keeps it distinct. */
+export function shortened(name: string, limit = 63): string {
+  if (name.length <= limit) return name;
+  return `${name.slice(0, limit - 9).replace(/[._-]+$/, '')}-${hashOf(name, 8)}`;
+}

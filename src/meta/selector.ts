@@ -1,0 +1,76 @@
+import type { StringMap } from './object.ts';
+
+interface Expression {
+  key: string;
+  operator: string;
+  values?: string[];
+}
+
+export interface LabelSelector {
+  matchLabels?: StringMap;
+  matchExpressions?: Expression[];
+}
+
+const OPERATORS = ['In', 'NotIn', 'Exists', 'DoesNotExist'];
+
+function expressionsOf({ matchLabels = {}, matchExpressions = [] }: LabelSelector): Expression[] {
+  const equalities = Object.entries(matchLabels).map(([key, value]) => ({
+    key,
+    operator: 'In',
+    values: [value],
+  }));
+  return [...equalities, ...matchExpressions];
+}
+
+export function selectsEverything(selector: LabelSelector): boolean {
+  return expressionsOf(selector).length === 0;
+}
+
+/** What Kubernetes would reject in a selector. Unchecked, `NotIn` with no values would match everything. */
+export function selectorFault({ matchExpressions = [] }: LabelSelector): string | undefined {
+  for (const { key, operator, values = [] } of matchExpressions) {
+    if (!OPERATORS.includes(operator)) return `"${operator}" is not one of ${OPERATORS.join(', ')}`;
+    const needsValues = operator.endsWith('In');
+    if (needsValues !== values.length > 0)
+      return `${operator} on "${key}" ${needsValues ? 'needs' : 'takes no'} values`;
+  }
+  return undefined;
+}
+
+export function matches(selector: LabelSelector, labels: StringMap = {}): boolean {
+  return expressionsOf(selector).every(({ key, operator, values = [] }) => {
+    const present = Object.hasOwn(labels, key);
+    const listed = present && values.some((value) => value === labels[key]);
+    return { In: listed, NotIn: !listed, Exists: present, DoesNotExist: !present }[operator] === true;
+  });
+}
+
+/** The query form of a selector that the API server has accepted, whose keys and values need no escaping. */
+export function formatSelector(selector: LabelSelector): string {
+  return expressionsOf(selector)
+    .map(({ key, operator, values = [] }) => {
+      if (operator.endsWith('In')) return `${key} ${operator.toLowerCase()} (${values.join(',')})`;
+      return operator === 'Exists' ? key : `!${key}`;
+    })
+    .join(',');
+}
+
+const TERM = /^(!)?\s*([\w./-]+)(?:\s*(==?|!=)\s*([\w.-]*)|\s+(in|notin)\s*\(([^()]*)\))?$/;
+
+/** Reads the form that `kubectl -l` takes. */
+export function parseSelector(text: string): LabelSelector {
+  const terms = text.match(/(?:[^,(]|\([^)]*\)?)+/g) ?? [];
+  return { matchExpressions: terms.map((term) => parseTerm(term.trim())) };
+}
+
+function parseTerm(term: string): Expression {
+  const [, negated, key, comparison, value = '', membership, list] = TERM.exec(term) ?? [];
+  if (!key || (negated && (comparison || membership))) {
+    throw new Error(
+      `"${term}" is not a label selector; write key=value, key!=value, key, !key or key in (a,b)`,
+    );
+  }
+  if (!comparison && !membership) return { key, operator: negated ? 'DoesNotExist' : 'Exists' };
+  const operator = comparison === '!=' || membership === 'notin' ? 'NotIn' : 'In';
+  return { key, operator, values: list?.split(',').map((item) => item.trim()) ?? [value] };
+}
