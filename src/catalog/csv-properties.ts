@@ -1,0 +1,65 @@
+// What an installed ClusterServiceVersion says of itself, in a catalog's terms.
+import type { Csv } from '../api/csv.ts';
+import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
+import { isRecord } from '../meta/object.ts';
+import type { Api, Property } from './model.ts';
+import { packageOf } from './properties.ts';
+import { parseLenientVersion } from './version.ts';
+
+export interface DescribedApi extends Api {
+  plural: string;
+  /** Absent for an API that an APIService serves. */
+  crd?: string;
+}
+
+export function describedApis({ spec }: Csv, relation: 'owned' | 'required'): DescribedApi[] {
+  const custom = (spec.customresourcedefinitions?.[relation] ?? []).map(({ name, version, kind }) => {
+    const [plural = '', ...group] = name.split('.');
+    return { group: group.join('.'), version, kind, plural, crd: name };
+  });
+  const aggregated = (spec.apiservicedefinitions?.[relation] ?? []).map(({ name, group, version, kind }) => ({
+    group,
+    version,
+    kind,
+    plural: name,
+  }));
+  return [...custom, ...aggregated];
+}
+
+export function versionOfCsv({ spec }: Csv): string {
+  return parseLenientVersion(spec.version ?? '') ?? '0.0.0';
+}
+
+const known = new WeakMap<Csv, Property[]>();
+
+/** The properties that it was installed with, or else those that its spec implies. */
+export function propertiesOfCsv(csv: Csv): Property[] {
+  let properties = known.get(csv);
+  if (!properties) known.set(csv, (properties = annotated(csv) ?? implied(csv)));
+  return properties;
+}
+
+export function packageOfCsv(csv: Csv): string | undefined {
+  return packageOf(propertiesOfCsv(csv))?.name;
+}
+
+function annotated({ metadata }: Csv): Property[] | undefined {
+  try {
+    const parsed: unknown = JSON.parse(metadata.annotations?.[PROPERTIES_ANNOTATION] ?? '');
+    if (!isRecord(parsed) || !Array.isArray(parsed.properties)) return undefined;
+    return parsed.properties.filter(
+      (item): item is Property => isRecord(item) && typeof item.type === 'string',
+    );
+  } catch {
+    return undefined;
+  }
+}
+
+function implied(csv: Csv): Property[] {
+  const asProperties = (type: string, apis: Api[]) =>
+    apis.map(({ group, kind, version }) => ({ type, value: { group, kind, version } }));
+  return [
+    ...asProperties('olm.gvk', describedApis(csv, 'owned')),
+    ...asProperties('olm.gvk.required', describedApis(csv, 'required')),
+  ];
+}

@@ -1,0 +1,47 @@
+import type { Csv } from '../api/csv.ts';
+import {
+  COPIED_FROM_LABEL,
+  componentLabel,
+  GROUP_ANNOTATION,
+  MANAGED,
+  OPERATOR_NAMESPACE_ANNOTATION,
+  PROPERTIES_ANNOTATION,
+  TARGETS_ANNOTATION,
+} from '../api/labels.ts';
+import { goJson } from '../api/olm-hash.ts';
+import type { Scope } from '../api/scope.ts';
+import type { Bundle } from '../catalog/model.ts';
+import { pickKeys, type StringMap } from '../meta/object.ts';
+import type { OperatorBundle } from './bundle.ts';
+
+/** Operators read these from their pod, through the downward API, to learn what to watch. */
+export function scopeAnnotations({ group, namespace, targets }: Scope): StringMap {
+  return {
+    [GROUP_ANNOTATION]: group,
+    [OPERATOR_NAMESPACE_ANNOTATION]: namespace,
+    [TARGETS_ANNOTATION]: targets.join(','),
+  };
+}
+
+/** The ClusterServiceVersion that installing a catalog's entry creates. */
+export function renderCsv({ csv }: OperatorBundle, entry: Bundle, scope: Scope, replaces?: string): Csv {
+  const { name, labels, annotations } = csv.metadata;
+  return {
+    ...csv,
+    metadata: {
+      name,
+      namespace: scope.namespace,
+      labels: {
+        ...pickKeys(labels, (key) => key !== COPIED_FROM_LABEL),
+        ...MANAGED,
+        ...componentLabel(entry.package, scope.namespace),
+      },
+      annotations: {
+        ...annotations,
+        ...scopeAnnotations(scope),
+        [PROPERTIES_ANNOTATION]: goJson({ properties: entry.properties }),
+      },
+    },
+    spec: { ...csv.spec, replaces },
+  };
+}

@@ -1,0 +1,79 @@
+import type { V1PodSpec } from '@kubernetes/client-node';
+import type { Csv, CsvDeployment } from '../api/csv.ts';
+import { CA_HASH_ANNOTATION } from '../api/labels.ts';
+import { sha224Base62 } from '../api/olm-hash.ts';
+import { type Deployment, deployments } from '../meta/builtin.ts';
+import { canonicalJson } from '../meta/hash.ts';
+import { stamped } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import { applyConfig, replaceByName } from './config.ts';
+import { scopeAnnotations } from './csv.ts';
+import { authorityHash, certificateSecretName, endpointsOf } from './endpoints.ts';
+import { type Installation, ownedLabels, type Rendered } from './installation.ts';
+
+/** Where the two usual server libraries look for a certificate. */
+const CERTIFICATE_MOUNTS = [
+  { name: 'apiservice-cert', mountPath: '/apiserver.local.config/certificates', stem: 'apiserver' },
+  { name: 'webhook-cert', mountPath: '/tmp/k8s-webhook-server/serving-certs', stem: 'tls' },
+];
+
+export function deploymentsOf({ spec }: Csv): CsvDeployment[] {
+  return spec.install.spec?.deployments ?? [];
+}
+
+export function renderDeployments(installation: Installation): Rendered[] {
+  return deploymentsOf(installation.csv).map((item) => ({
+    purpose: 'workload',
+    object: render(item, installation),
+  }));
+}
+
+// The steps keep OLM's order, so that the pod template comes out the same and taking over restarts nothing.
+function render({ name, spec, label }: CsvDeployment, installation: Installation): Deployment {
+  const { csv, scope, overrides, certificates } = installation;
+  const deployment: Deployment = {
+    ...typeOf(deployments),
+    metadata: { name, namespace: csv.metadata.namespace, labels: { ...label, ...ownedLabels(installation) } },
+    spec: { ...structuredClone(spec), revisionHistoryLimit: 1 },
+  };
+  const { template } = deployment.spec;
+  const pod = (template.spec ??= { containers: [] });
+  const certificate = certificates?.get(name);
+
+  if (endpointsOf(csv).has(name)) mountCertificate(pod, certificateSecretName(name));
+  template.metadata = {
+    ...template.metadata,
+    annotations: {
+      ...template.metadata?.annotations,
+      ...csv.metadata.annotations,
+      ...scopeAnnotations(scope),
+      ...(certificate && { [CA_HASH_ANNOTATION]: authorityHash(certificate) }),
+    },
+  };
+  if (overrides.config) applyConfig(deployment, pod, overrides.config);
+  for (const container of pod.containers) {
+    container.env = replaceByName(container.env, [
+      { name: 'OPERATOR_CONDITION_NAME', value: csv.metadata.name },
+    ]);
+  }
+  return stamped(deployment, {
+    labels: { 'olm.deployment-spec-hash': sha224Base62(canonicalJson(deployment.spec)) },
+  });
+}
+
+function mountCertificate(pod: V1PodSpec, secretName: string): void {
+  for (const { name, mountPath, stem } of CERTIFICATE_MOUNTS) {
+    const items = [
+      { key: 'tls.crt', path: `${stem}.crt` },
+      { key: 'tls.key', path: `${stem}.key` },
+    ];
+    pod.volumes = replaceByName(pod.volumes, [{ name, secret: { secretName, items } }]);
+    for (const container of pod.containers) {
+      const mounts = container.volumeMounts ?? [];
+      if (mounts.some((mount) => mount.name === name)) continue;
+      const taken = mounts.findIndex((mount) => mount.mountPath.replace(/\/$/, '') === mountPath);
+      container.volumeMounts =
+        taken < 0 ? [...mounts, { name, mountPath }] : mounts.with(taken, { name, mountPath });
+    }
+  }
+}

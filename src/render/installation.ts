@@ -1,0 +1,63 @@
+// What rendering takes and gives.
+import type { Csv } from '../api/csv.ts';
+import { componentLabel, MANAGED, ownerLabels } from '../api/labels.ts';
+import type { Scope } from '../api/scope.ts';
+import type { Overrides } from '../api/subscription.ts';
+import type { Manifest, StringMap } from '../meta/object.ts';
+import type { OperatorBundle } from './bundle.ts';
+
+/** A Deployment's serving certificate. All are PEM. */
+export interface Certificate {
+  certificate: string;
+  key: string;
+  authority: string;
+  /** The authority and those before it, which pods that have not restarted yet may still present. */
+  trusted: string;
+}
+
+export interface Installation {
+  /** The live CSV. Workloads and webhooks follow it, so that an admin's edit holds. */
+  csv: Csv;
+  package?: string;
+  /** Rights and other objects follow the approved bundle alone. Absent for a CSV that was applied by hand. */
+  bundle?: OperatorBundle;
+  scope: Scope;
+  overrides: Overrides;
+  /** By Deployment. Without one, objects are rendered with no key material. */
+  certificates?: ReadonlyMap<string, Certificate>;
+}
+
+/** What an object is for, which decides when it is written, by whom, and whether it can be shared. */
+export type Purpose =
+  | 'crd'
+  | 'account'
+  | 'rights'
+  | 'shipped'
+  | 'condition'
+  | 'service'
+  | 'certificate'
+  | 'workload'
+  | 'userRole'
+  | 'registration';
+
+export interface Rendered {
+  purpose: Purpose;
+  object: Manifest;
+  /** The name to take when another operator holds the one that OLM would use. */
+  fallbackName?: string;
+  /** The CRD that this object goes with, and that it outlives the operator with. */
+  crd?: string;
+}
+
+export function componentLabels({ csv, package: packageName }: Installation): StringMap {
+  return { ...MANAGED, ...componentLabel(packageName, csv.metadata.namespace) };
+}
+
+/** The labels of an object that is generated for this CSV alone. */
+export function ownedLabels(installation: Installation): StringMap {
+  return { ...componentLabels(installation), ...ownerLabels(installation.csv) };
+}
+
+export function isBinding({ object }: Rendered): boolean {
+  return object.kind.endsWith('RoleBinding');
+}

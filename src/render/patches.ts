@@ -1,0 +1,115 @@
+// Subscription.spec.patches, in the form that kustomize and Flux use.
+import { applyPatch, type Operation } from 'rfc6902';
+import type { Warning } from '../api/csv-status.ts';
+import { COMPONENT_PREFIX } from '../api/labels.ts';
+import { Refusal } from '../api/refusal.ts';
+import type { Patch } from '../api/subscription.ts';
+import { parseYaml } from '../catalog/documents/yaml.ts';
+import { isRecord, type Manifest, pickKeys, stamped } from '../meta/object.ts';
+import { describe, splitApiVersion, typeOf } from '../meta/resource.ts';
+import { matches, parseSelector } from '../meta/selector.ts';
+import { messageOf } from '../text/errors.ts';
+import { nearest } from '../text/nearest.ts';
+import { listOf } from '../text/prose.ts';
+import type { Purpose, Rendered } from './installation.ts';
+import { strategicMerge } from './strategic-merge.ts';
+
+/** CRDs and their roles are the whole cluster's, and a certificate is Steward's to keep valid. */
+const UNPATCHABLE: Purpose[] = ['crd', 'userRole', 'certificate'];
+
+export function applyPatches(
+  rendered: Rendered[],
+  patches: Patch[],
+): { objects: Rendered[]; warnings: Warning[] } {
+  let objects = rendered;
+  const warnings: Warning[] = [];
+  for (const [index, patch] of patches.entries()) {
+    const label = `spec.patches[${index}]`;
+    try {
+      const change = parsePatch(patch.patch);
+      const targeted = objects.filter(({ object }) => isTarget(object, patch.target));
+      const targets = targeted.filter(({ purpose }) => !UNPATCHABLE.includes(purpose));
+      if (targets.length === 0) {
+        warnings.push({
+          reason: 'PatchUnmatched',
+          message: `${label} ${whyUnmatched(patch, targeted, objects)}`,
+        });
+      }
+      objects = objects.flatMap((item) => (targets.includes(item) ? patched(item, change) : [item]));
+    } catch (cause) {
+      const message = `The Subscription's ${label} cannot be applied: ${messageOf(cause)}. Mend or remove it.`;
+      throw new Refusal('InstallComponentFailed', message, { cause });
+    }
+  }
+  return { objects, warnings };
+}
+
+function parsePatch(text: string): object {
+  const [patch, ...more] = parseYaml(text).filter((document) => document != null);
+  if (more.length > 0) throw new Error('it holds several YAML documents, and each needs a patch of its own');
+  if (isRecord(patch) || (Array.isArray(patch) && patch.every(isRecord))) return patch;
+  throw new Error('it is neither a partial object nor a list of JSON patch operations');
+}
+
+function isTarget(object: Manifest, target: Patch['target']): boolean {
+  const { group, version } = splitApiVersion(object.apiVersion);
+  return (
+    (target.kind ?? object.kind) === object.kind &&
+    (target.group ?? group) === group &&
+    (target.version ?? version) === version &&
+    fitsPattern(object.metadata.name, target.name ?? '*') &&
+    matches(parseSelector(target.labelSelector ?? ''), object.metadata.labels)
+  );
+}
+
+/** Matches without a regular expression, so that no pattern can be slow. */
+function fitsPattern(name: string, pattern: string): boolean {
+  const [first = '', ...parts] = pattern.split('*');
+  const last = parts.pop();
+  if (last === undefined) return name === pattern;
+  let position = first.length;
+  for (const part of parts) {
+    const found = name.indexOf(part, position);
+    if (found < 0) return false;
+    position = found + part.length;
+  }
+  return name.startsWith(first) && name.endsWith(last) && position <= name.length - last.length;
+}
+
+function whyUnmatched({ target }: Patch, targeted: Rendered[], all: Rendered[]): string {
+  if (targeted.length > 0)
+    return 'is ignored: CRDs, their roles for users and certificates cannot be patched.';
+  const names = all
+    .filter(({ object }) => object.kind === target.kind)
+    .map(({ object }) => object.metadata.name);
+  const meant = nearest(target.name ?? '', names);
+  if (meant && meant !== target.name) return `matches no object. Did you mean ${target.kind} ${meant}?`;
+  const known = names.length > 0 ? names : all.map(({ object }) => object.kind);
+  return `matches no object. Mend its target: this version has ${listOf([...new Set(known)].sort(), { limit: 12 })}.`;
+}
+
+function patched(item: Rendered, change: object): Rendered[] {
+  const { object } = item;
+  const result = Array.isArray(change)
+    ? jsonPatched(object, change as Operation[])
+    : strategicMerge(object, change);
+  if (!isRecord(result)) return [];
+
+  // A patch cannot move an object, nor hide it from Steward.
+  const { labels, annotations } = (result as Partial<Manifest>).metadata ?? {};
+  const { name, namespace } = object.metadata;
+  const ours = pickKeys(
+    object.metadata.labels,
+    (key) => key.startsWith('olm.') || key.startsWith(COMPONENT_PREFIX),
+  );
+  const pinned = { ...result, ...typeOf(object), metadata: { name, namespace, labels, annotations } };
+  return [{ ...item, object: stamped(pinned, { labels: ours }) }];
+}
+
+function jsonPatched(object: Manifest, operations: Operation[]): unknown {
+  const copy: unknown = JSON.parse(JSON.stringify(object));
+  const errors = applyPatch(copy, structuredClone(operations));
+  const failed = errors.findIndex((error) => error !== null);
+  if (failed < 0) return copy;
+  throw new Error(`operation ${failed + 1} fails on ${describe(object)} (${errors[failed]?.message})`);
+}

@@ -1,0 +1,136 @@
+// The operator's accounts, and their rights in each namespace of the scope.
+import type { Csv, Permission } from '../api/csv.ts';
+import { COPIED_FROM_LABEL } from '../api/labels.ts';
+import { goJson, hashedName, sha224Base62 } from '../api/olm-hash.ts';
+import { isGlobal } from '../api/scope.ts';
+import {
+  clusterRoleBindings,
+  clusterRoles,
+  type PolicyRule,
+  RBAC_GROUP,
+  roleBindings,
+  roles,
+  serviceAccounts,
+} from '../meta/builtin.ts';
+import { type Manifest, type ObjectMeta, stamped } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import { componentLabels, type Installation, ownedLabels, type Rendered } from './installation.ts';
+
+const PERMISSIONS_HASH_LABEL = 'olm.permissions.hash';
+const WATCH_NAMESPACES: PolicyRule = {
+  verbs: ['get', 'list', 'watch'],
+  apiGroups: [''],
+  resources: ['namespaces'],
+};
+
+export interface Subject {
+  kind: 'ServiceAccount';
+  name: string;
+  namespace: string;
+}
+
+export function subjectOf(account: string, { metadata }: Csv): Subject {
+  return { kind: 'ServiceAccount', name: account || 'default', namespace: metadata.namespace };
+}
+
+/** A RoleBinding, or a ClusterRoleBinding if it has no namespace. */
+export function binding(
+  metadata: ObjectMeta,
+  role: { kind: string; name: string },
+  subjects: Subject[],
+): Manifest {
+  const type = typeOf(metadata.namespace ? roleBindings : clusterRoleBindings);
+  return { ...type, metadata, roleRef: { apiGroup: RBAC_GROUP, ...role }, subjects };
+}
+
+/** A role and its binding under one name, cluster-wide if they have no namespace. */
+export function grant(metadata: ObjectMeta, rules: PolicyRule[], subjects: Subject[]): [Manifest, Manifest] {
+  const type = typeOf(metadata.namespace ? roles : clusterRoles);
+  return [
+    { ...type, metadata, rules },
+    binding(metadata, { kind: type.kind, name: metadata.name }, subjects),
+  ];
+}
+
+export function accountsOf({ spec }: Csv): string[] {
+  const { permissions = [], clusterPermissions = [] } = spec.install.spec ?? {};
+  const names = [...permissions, ...clusterPermissions].map(
+    ({ serviceAccountName }) => serviceAccountName || 'default',
+  );
+  return [...new Set(names)].sort();
+}
+
+export function renderAccounts(installation: Installation): Rendered[] {
+  const { bundle, csv } = installation;
+  const accounts = bundle ? accountsOf(bundle.csv).filter((name) => name !== 'default') : [];
+  return accounts.map((name) => ({
+    purpose: 'account',
+    object: {
+      ...typeOf(serviceAccounts),
+      metadata: { name, namespace: csv.metadata.namespace, labels: componentLabels(installation) },
+    },
+  }));
+}
+
+export function renderRights(installation: Installation): Rendered[] {
+  const { permissions = [], clusterPermissions = [] } = installation.bundle?.csv.spec.install.spec ?? {};
+  return [
+    ...permissions.flatMap((permission) => namespacedRights(inOlmOrder(permission), installation)),
+    ...clusterPermissions.flatMap((permission) => clusterRights(inOlmOrder(permission), installation)),
+  ].map((object) => ({ purpose: 'rights', object }));
+}
+
+function namespacedRights(permission: Permission, installation: Installation): Manifest[] {
+  const { csv, scope } = installation;
+  const { serviceAccountName, rules } = permission;
+  const name = hashedName(
+    `${csv.metadata.name}-${serviceAccountName}`,
+    `${goJson({ name: csv.metadata.name, permission })}\n`,
+  );
+  const labels = ownedLabels(installation);
+  const subjects = [subjectOf(serviceAccountName, csv)];
+  const home = hashedGrant({ name, namespace: scope.namespace, labels }, rules, subjects);
+  if (isGlobal(scope.targets)) {
+    return [...home, ...hashedGrant({ name, labels }, [...rules, WATCH_NAMESPACES], subjects)];
+  }
+  const copied = { ...labels, [COPIED_FROM_LABEL]: scope.namespace };
+  const elsewhere = scope.liveTargets.filter((namespace) => namespace !== scope.namespace);
+  return [
+    ...home,
+    ...elsewhere.flatMap((namespace) => hashedGrant({ name, namespace, labels: copied }, rules, subjects)),
+  ];
+}
+
+function clusterRights(permission: Permission, installation: Installation): Manifest[] {
+  const { name, namespace } = installation.csv.metadata;
+  return hashedGrant(
+    {
+      name: hashedName(name, `${goJson({ name, namespace, permission })}\n`),
+      labels: ownedLabels(installation),
+    },
+    permission.rules,
+    [subjectOf(permission.serviceAccountName, installation.csv)],
+  );
+}
+
+function hashedGrant(metadata: ObjectMeta, rules: PolicyRule[], subjects: Subject[]): Manifest[] {
+  const [role, bound] = grant(metadata, rules, subjects);
+  const hashed = (object: Manifest, content: unknown) =>
+    stamped(object, { labels: { [PERMISSIONS_HASH_LABEL]: sha224Base62(goJson(content)) } });
+  return [hashed(role, rules), hashed(bound, { RoleRef: bound.roleRef, Subjects: subjects })];
+}
+
+/** The order of keys, and which empty lists are left out, are part of the hash in a role's name. */
+function inOlmOrder({ serviceAccountName, rules }: Permission): Permission {
+  const filled = (list?: string[]) => (list?.length ? list : undefined);
+  return {
+    serviceAccountName,
+    rules: rules.map((rule) => ({
+      verbs: rule.verbs,
+      apiGroups: filled(rule.apiGroups),
+      resources: filled(rule.resources),
+      resourceNames: filled(rule.resourceNames),
+      nonResourceURLs: filled(rule.nonResourceURLs),
+    })),
+  };
+}

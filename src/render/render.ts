@@ -1,0 +1,47 @@
+import type { Warning } from '../api/csv-status.ts';
+import { identityOf } from '../meta/resource.ts';
+import { crdWarnings, renderCrd } from './crds.ts';
+import { renderDeployments } from './deployments.ts';
+import type { Installation, Rendered } from './installation.ts';
+import { renderCondition } from './operator-condition.ts';
+import { applyPatches } from './patches.ts';
+import { renderAccounts, renderRights } from './rbac.ts';
+import { renderRegistrations } from './registrations.ts';
+import { renderServing } from './serving.ts';
+import { renderShipped } from './shipped.ts';
+import { renderUserRoles } from './user-roles.ts';
+
+export interface Rendering {
+  objects: Rendered[];
+  warnings: Warning[];
+}
+
+// Of two objects with one name the later wins: a shipped account over the bare generated one, and the
+// Service that a webhook needs over a shipped namesake.
+const GENERATORS: ((installation: Installation) => Rendered[])[] = [
+  renderCrds,
+  renderAccounts,
+  renderRights,
+  renderShipped,
+  renderCondition,
+  renderServing,
+  renderDeployments,
+  renderUserRoles,
+  renderRegistrations,
+];
+
+/** Every object that an installed CSV stands for, other than the CSV itself. */
+export function render(installation: Installation): Rendering {
+  const generated = GENERATORS.flatMap((generate) => generate(installation));
+  const distinct = new Map(generated.map((item) => [identityOf(item.object), item]));
+  const { objects, warnings } = applyPatches([...distinct.values()], installation.overrides.patches ?? []);
+  const irregular = (installation.bundle?.crds ?? []).flatMap((crd) => crdWarnings(crd, installation));
+  return { objects, warnings: [...irregular, ...warnings] };
+}
+
+function renderCrds(installation: Installation): Rendered[] {
+  return (installation.bundle?.crds ?? []).map((crd) => ({
+    purpose: 'crd',
+    object: renderCrd(crd, installation),
+  }));
+}

@@ -1,0 +1,106 @@
+// What a Deployment needs in order to be called by the API server: a Service, a certificate and some rights.
+import type { CsvDeployment } from '../api/csv.ts';
+import { CA_HASH_ANNOTATION } from '../api/labels.ts';
+import { clusterRoles, roles, secrets, services } from '../meta/builtin.ts';
+import type { Manifest } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import { deploymentsOf } from './deployments.ts';
+import { authorityHash, certificateSecretName, endpointsOf, type Port, serviceName } from './endpoints.ts';
+import {
+  type Certificate,
+  componentLabels,
+  type Installation,
+  ownedLabels,
+  type Rendered,
+} from './installation.ts';
+import { binding, grant, subjectOf } from './rbac.ts';
+
+/** Where each part of a certificate is in its Secret. */
+export const CERTIFICATE_KEYS = {
+  certificate: 'tls.crt',
+  key: 'tls.key',
+  authority: 'olmCAKey',
+  trusted: 'trusted.crt',
+} satisfies Record<keyof Certificate, string>;
+
+export function renderServing(installation: Installation): Rendered[] {
+  const endpoints = endpointsOf(installation.csv);
+  return deploymentsOf(installation.csv).flatMap((deployment) => {
+    const ports = endpoints.get(deployment.name);
+    if (!ports) return [];
+    return [
+      { purpose: 'service', object: service(deployment, ports, installation) },
+      { purpose: 'certificate', object: secret(deployment, installation) },
+      ...rights(deployment, installation),
+    ];
+  });
+}
+
+function service({ name, spec }: CsvDeployment, ports: Port[], installation: Installation): Manifest {
+  const { namespace } = installation.scope;
+  return {
+    ...typeOf(services),
+    metadata: { name: serviceName(name), namespace, labels: componentLabels(installation) },
+    spec: { ports, selector: spec.selector.matchLabels ?? spec.template.metadata?.labels },
+  };
+}
+
+function secret({ name }: CsvDeployment, installation: Installation): Manifest {
+  const certificate = installation.certificates?.get(name);
+  const data = Object.entries(CERTIFICATE_KEYS).map(([part, key]) => [
+    key,
+    Buffer.from(certificate?.[part as keyof Certificate] ?? '').toString('base64'),
+  ]);
+  return {
+    ...typeOf(secrets),
+    metadata: {
+      name: certificateSecretName(name),
+      namespace: installation.scope.namespace,
+      labels: componentLabels(installation),
+      annotations: certificate && { [CA_HASH_ANNOTATION]: authorityHash(certificate) },
+    },
+    type: 'kubernetes.io/tls',
+    data: Object.fromEntries(data),
+  };
+}
+
+function rights({ name, spec }: CsvDeployment, installation: Installation): Rendered[] {
+  const { namespace } = installation.scope;
+  const pod = spec.template.spec;
+  const subjects = [subjectOf(pod?.serviceAccountName || pod?.serviceAccount || '', installation.csv)];
+  const secretName = certificateSecretName(name);
+  const readSecret = {
+    verbs: ['get'],
+    apiGroups: [''],
+    resources: [secrets.plural],
+    resourceNames: [secretName],
+  };
+  const local = grant(
+    { name: secretName, namespace, labels: componentLabels(installation) },
+    [readSecret],
+    subjects,
+  );
+
+  // OLM's names for these leave out the namespace, so two teams with one operator would overwrite each other's.
+  const labels = ownedLabels(installation);
+  const delegated = [
+    binding(
+      { name: `${serviceName(name)}-system:auth-delegator`, labels },
+      { kind: clusterRoles.kind, name: 'system:auth-delegator' },
+      subjects,
+    ),
+    binding(
+      { name: `${serviceName(name)}-auth-reader`, namespace: 'kube-system', labels },
+      { kind: roles.kind, name: 'extension-apiserver-authentication-reader' },
+      subjects,
+    ),
+  ];
+  return [
+    ...local.map((object): Rendered => ({ purpose: 'rights', object })),
+    ...delegated.map((object): Rendered => ({
+      purpose: 'rights',
+      object,
+      fallbackName: `${object.metadata.name}:${namespace}`,
+    })),
+  ];
+}

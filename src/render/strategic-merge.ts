@@ -1,0 +1,56 @@
+// Kubernetes' strategic merge patch, for the kinds that an operator's install is made of.
+import { isRecord } from '../meta/object.ts';
+
+/** The lists that are merged item by item, and the fields that can identify an item. Others are replaced. */
+const MERGE_KEYS: ReadonlyMap<string, string[]> = new Map(
+  Object.entries({
+    containers: ['name'],
+    initContainers: ['name'],
+    env: ['name'],
+    volumes: ['name'],
+    imagePullSecrets: ['name'],
+    secrets: ['name'],
+    resourceClaims: ['name'],
+    schedulingGates: ['name'],
+    webhooks: ['name'],
+    matchConditions: ['name'],
+    volumeMounts: ['mountPath'],
+    volumeDevices: ['devicePath'],
+    hostAliases: ['ip'],
+    topologySpreadConstraints: ['topologyKey'],
+    ports: ['containerPort', 'port'],
+  }),
+);
+
+/** Gives undefined when the patch deletes the value, with `null` or `$patch: delete`. */
+export function strategicMerge(original: unknown, patch: unknown, field = ''): unknown {
+  if (Array.isArray(patch)) return mergeList(Array.isArray(original) ? original : [], patch, field);
+  if (!isRecord(patch)) return patch ?? undefined;
+  const { $patch: directive, ...changes } = patch;
+  if (directive === 'delete') return undefined;
+
+  const merged = new Map(isRecord(original) && directive !== 'replace' ? Object.entries(original) : []);
+  for (const [name, change] of Object.entries(changes)) {
+    const value = strategicMerge(merged.get(name), change, name);
+    if (value === undefined) merged.delete(name);
+    else merged.set(name, value);
+  }
+  return Object.fromEntries(merged);
+}
+
+function mergeList(original: unknown[], patch: unknown[], field: string): unknown[] {
+  const isReplaceMarker = (item: unknown) =>
+    isRecord(item) && item.$patch === 'replace' && Object.keys(item).length === 1;
+  const items = patch.filter((item) => !isReplaceMarker(item));
+  const keys = MERGE_KEYS.get(field);
+  if (!keys || items.length < patch.length) return items;
+
+  const merged = [...original];
+  for (const item of items) {
+    const key = keys.find((candidate) => isRecord(item) && item[candidate] !== undefined);
+    if (!key || !isRecord(item)) throw new Error(`each item of ${field} needs its ${keys.join(' or ')}`);
+    const index = merged.findIndex((present) => isRecord(present) && present[key] === item[key]);
+    merged[index < 0 ? merged.length : index] = strategicMerge(merged[index], item);
+  }
+  return merged.filter((item) => item !== undefined);
+}
