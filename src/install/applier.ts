@@ -1,0 +1,232 @@
+// The one path by which an install's objects reach the cluster, for a first install, an upgrade and a repair.
+import pLimit from 'p-limit';
+import type { Warning } from '../api/csv-status.ts';
+import { WRITTEN_BY_ANNOTATION } from '../api/labels.ts';
+import { Refusal } from '../api/refusal.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { allEnded } from '../kube/locks.ts';
+import { hashOf } from '../meta/hash.ts';
+import { type KubeObject, type Manifest, parseKey, stamped } from '../meta/object.ts';
+import { describe, groupKindOf, identityOf, type Resource, typeOf } from '../meta/resource.ts';
+import type { Purpose, Rendered } from '../render/installation.ts';
+import { isAddOnApi } from '../render/shippable.ts';
+import { hasContentOf, judgeClaim, signatureOf } from './claim.ts';
+import type { Cluster } from './cluster.ts';
+import type { Contests } from './contests.ts';
+import type { Entry } from './inventory.ts';
+import { isStateful } from './managed-objects.ts';
+import { type Claimant, joinPatch, marked, referenceTo } from './marks.ts';
+import { type Observed, observe } from './observed.ts';
+import { release } from './removal.ts';
+import { Writer } from './writer.ts';
+import { withoutYieldedFields } from './yielded.ts';
+
+const PARALLEL_WRITES = 8;
+/** Written with Steward's own rights even in a scoped install, since they give the operator none to speak of. */
+const STEWARDS_OWN: Purpose[] = ['crd', 'userRole', 'condition'];
+
+export interface ApplierOptions {
+  claimant: Claimant;
+  /** What was applied before. */
+  entries: ReadonlyMap<string, Entry>;
+  /** The account to write as. */
+  serviceAccount?: string;
+  /** Gives a CRD with its schemas, which are not kept in memory. */
+  completeCrd: (outline: Manifest) => Promise<Manifest>;
+  /** Runs every check, the API server's too, and stores nothing. */
+  dryRun?: boolean;
+  /** Writes even what looks unchanged. */
+  rewrite?: boolean;
+  contests?: Contests;
+}
+
+export class Applier {
+  readonly entries: Map<string, Entry>;
+  readonly warnings: Warning[] = [];
+  /** When to come back for an object that is being left alone for now. */
+  retryIn?: number;
+
+  readonly #cluster: Cluster;
+  readonly #options: ApplierOptions;
+  readonly #ownWriter: Writer;
+  readonly #scopedWriter: Writer;
+
+  constructor(cluster: Cluster, options: ApplierOptions) {
+    const { claimant, serviceAccount, dryRun = false } = options;
+    const { client } = cluster;
+    const user = `system:serviceaccount:${claimant.namespace}:${serviceAccount}`;
+    this.entries = new Map(options.entries);
+    this.#cluster = cluster;
+    this.#options = options;
+    this.#ownWriter = new Writer(cluster, client, dryRun);
+    this.#scopedWriter = serviceAccount ? new Writer(cluster, client.as({ user }), dryRun) : this.#ownWriter;
+  }
+
+  /** Applies objects that do not depend on each other. One that fails does not stop the rest. */
+  async apply(items: Rendered[]): Promise<void> {
+    const limit = pLimit(PARALLEL_WRITES);
+    await allEnded(items.map((item) => limit(() => this.#applyOne(item))));
+  }
+
+  /** Gives up what was applied earlier but is not among the items, for the given purposes or for all. */
+  async prune(items: Rendered[], purposes?: Purpose[]): Promise<void> {
+    const wanted = new Set(items.flatMap(placesOf));
+    const stale = [...this.entries].filter(
+      ([, entry]) =>
+        !wanted.has(placeOf(entry.purpose, entry)) && (purposes?.includes(entry.purpose) ?? true),
+    );
+    await release(
+      this.#cluster,
+      this.#options.claimant,
+      stale.map(([, entry]) => entry),
+    );
+    for (const [identity] of stale) this.entries.delete(identity);
+  }
+
+  async #applyOne(rendered: Rendered): Promise<void> {
+    const resource = await this.#resourceFor(rendered.object);
+    if (!resource) return;
+    await this.#cluster.objects.watch(resource, this.#cluster.signal);
+
+    const item = this.#placed(rendered, resource);
+    const fallback = item.fallbackName ? renamed(item, item.fallbackName) : undefined;
+    if (fallback && this.entries.has(identityOf(fallback.object))) return this.#ensure(fallback, resource);
+    try {
+      await this.#ensure(item, resource);
+    } catch (error) {
+      if (!fallback || !(error instanceof Refusal) || error.reason !== 'OwnerConflict') throw error;
+      await this.#ensure(fallback, resource);
+    }
+  }
+
+  async #resourceFor(object: Manifest): Promise<Resource<KubeObject> | undefined> {
+    const { apiVersion, kind, metadata } = object;
+    const resource = await this.#cluster.apis.resourceFor(apiVersion, kind);
+    if (resource) return resource;
+    if (!isAddOnApi(apiVersion)) {
+      throw new Refusal(
+        'RequirementsNotMet',
+        `${kind} ${metadata.name} is written for ${apiVersion}, which Kubernetes ${this.#cluster.kubeVersion} ` +
+          'does not serve. Choose a newer version of the operator, or drop the object with spec.patches.',
+      );
+    }
+    const message = `${kind} ${metadata.name} is skipped until the cluster serves ${apiVersion} ${kind}.`;
+    this.warnings.push({ reason: 'APIAbsent', message });
+    return undefined;
+  }
+
+  /** Rendering can only guess whether an add-on's kind is namespaced. */
+  #placed(item: Rendered, { namespaced }: Resource<KubeObject>): Rendered {
+    const { metadata } = item.object;
+    const namespace = namespaced ? (metadata.namespace ?? this.#options.claimant.namespace) : undefined;
+    return { ...item, object: { ...item.object, metadata: { ...metadata, namespace } } };
+  }
+
+  async #ensure(item: Rendered, resource: Resource<KubeObject>): Promise<void> {
+    const { purpose, object } = item;
+    const identity = identityOf(object);
+    const live = this.#cluster.objects.find(object);
+    const entry = this.#options.rewrite ? undefined : this.entries.get(identity);
+    // A recreated CSV has a new uid, which its objects must name or be collected as garbage.
+    const wanted = hashOf([object, object.metadata.namespace && this.#options.claimant.uid]);
+
+    if (
+      entry?.wanted === wanted &&
+      (entry.fingerprint === live?.fingerprint || this.#isContested(object, live))
+    )
+      return;
+    // It will be put back once it is really gone.
+    if (live?.metadata.deletionTimestamp) return;
+
+    const result = await this.#write(item, resource, live).catch(async (error: unknown) => {
+      // The cache holds only what is labelled as managed.
+      const metadataOnly = !isStateful(resource);
+      const unseen =
+        !live &&
+        hasStatus(error, 409) &&
+        (await this.#cluster.client.get(resource, object.metadata, { metadataOnly }));
+      if (!unseen) throw error;
+      return this.#write(item, resource, observe(unseen));
+    });
+    const fingerprint =
+      result && !this.#options.dryRun ? this.#cluster.objects.record(result).fingerprint : undefined;
+    const { name, namespace } = object.metadata;
+    this.entries.set(identity, {
+      ...typeOf(object),
+      metadata: { name, namespace },
+      purpose,
+      wanted,
+      fingerprint,
+    });
+  }
+
+  #isContested(object: Manifest, live: Observed | undefined): boolean {
+    const delay = this.#options.contests?.delayBeforeRepair(identityOf(object));
+    if (!delay) return false;
+    this.retryIn = Math.min(delay, this.retryIn ?? Infinity);
+    const message =
+      `${describe(object)} keeps being ${live ? `changed by ${live.otherWriter ?? 'someone else'}` : 'deleted'}, so Steward ` +
+      'is leaving it alone for a while. Stop that writer, or make the change in spec.patches.';
+    this.warnings.push({ reason: 'FieldContested', message });
+    return true;
+  }
+
+  /** Gives the object as it now is, or nothing if it is only borrowed. */
+  async #write(
+    item: Rendered,
+    resource: Resource<KubeObject>,
+    live?: Observed,
+  ): Promise<KubeObject | undefined> {
+    const { claimant, completeCrd, dryRun } = this.#options;
+    const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
+    const claim = live ? judgeClaim(item, live, claimant, (key) => this.#isInstalled(key)) : 'write';
+    if (claim instanceof Refusal) throw claim;
+    if (claim === 'borrow') return undefined;
+    if (live && claim === 'join')
+      return dryRun ? live : writer.patch(resource, live, joinPatch(live, claimant));
+
+    const complete = item.purpose === 'crd' ? await completeCrd(item.object) : item.object;
+    if (dryRun && live && hasContentOf(live, complete)) return live;
+    const object = this.#withOwners({ ...item, object: complete }, live);
+    return writer.apply({
+      resource,
+      live,
+      object: live ? await withoutYieldedFields(object, live, this.#cluster) : object,
+    });
+  }
+
+  #withOwners({ purpose, object, crd }: Rendered, live?: Observed): Manifest {
+    const { claimant } = this.#options;
+    if (purpose === 'userRole') {
+      const owner = this.#cluster.apis.listed(crd ?? '');
+      return { ...object, metadata: { ...object.metadata, ownerReferences: owner && [referenceTo(owner)] } };
+    }
+    const isShareable = purpose === 'crd' || purpose === 'shipped';
+    const signed = isShareable
+      ? stamped(object, { annotations: { [WRITTEN_BY_ANNOTATION]: signatureOf(object, claimant) } })
+      : object;
+    return marked(signed, live, claimant);
+  }
+
+  #isInstalled(csvKey: string): boolean {
+    const { csvs, revisions } = this.#cluster;
+    return (
+      csvs.get(parseKey(csvKey)) !== undefined ||
+      revisions.byIndex('csv', csvKey)[0]?.spec.state === 'Planned'
+    );
+  }
+}
+
+/** A shipped object is known by its kind and name, since the cluster decides whether it has a namespace. */
+function placeOf(purpose: Purpose, object: KubeObject): string {
+  return purpose === 'shipped' ? `${groupKindOf(object)} ${object.metadata.name}` : identityOf(object);
+}
+
+function placesOf(item: Rendered): string[] {
+  const variants = item.fallbackName ? [item, renamed(item, item.fallbackName)] : [item];
+  return variants.map(({ purpose, object }) => placeOf(purpose, object));
+}
+
+function renamed(item: Rendered, name: string): Rendered {
+  return { ...item, object: { ...item.object, metadata: { ...item.object.metadata, name } } };
+}

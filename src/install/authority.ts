@@ -1,0 +1,45 @@
+// Issues a serving certificate under an authority of its own, whose key is thrown away.
+import 'reflect-metadata';
+import { KeyObject, randomBytes, webcrypto } from 'node:crypto';
+import * as x509 from '@peculiar/x509';
+import type { Certificate } from '../render/installation.ts';
+
+const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+/** Allows for an API server whose clock is behind. */
+const BACKDATING = 60 * 60_000;
+
+export async function issue(hosts: string[], notAfter: Date): Promise<Omit<Certificate, 'trusted'>> {
+  const newKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
+  const [authorityKeys, keys] = await Promise.all([newKeys(), newKeys()]);
+  const common = { notBefore: new Date(Date.now() - BACKDATING), notAfter, signingAlgorithm: ALGORITHM };
+
+  const authority = await x509.X509CertificateGenerator.createSelfSigned({
+    ...common,
+    name: `CN=steward-${randomBytes(8).toString('hex')}`,
+    keys: authorityKeys,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, 0, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign, true),
+      await x509.SubjectKeyIdentifierExtension.create(authorityKeys.publicKey),
+    ],
+  });
+  const certificate = await x509.X509CertificateGenerator.create({
+    ...common,
+    subject: [{ CN: [hosts[0]?.slice(0, 64) ?? ''] }],
+    issuer: authority.subject,
+    publicKey: keys.publicKey,
+    signingKey: authorityKeys.privateKey,
+    extensions: [
+      new x509.BasicConstraintsExtension(false, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
+      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
+      new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: 'dns', value }))),
+      await x509.AuthorityKeyIdentifierExtension.create(authorityKeys.publicKey),
+    ],
+  });
+  return {
+    authority: `${authority.toString('pem')}\n`,
+    certificate: `${certificate.toString('pem')}\n`,
+    key: KeyObject.from(keys.privateKey).export({ type: 'sec1', format: 'pem' }).toString(),
+  };
+}

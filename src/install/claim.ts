@@ -1,0 +1,111 @@
+// What an install may do with an object that already exists.
+import { isManaged, MANAGED_LABEL, WRITTEN_BY_ANNOTATION } from '../api/labels.ts';
+import { Refusal } from '../api/refusal.ts';
+import { compareVersions, isStrictVersion } from '../catalog/version.ts';
+import { type Crd, servedVersions } from '../meta/builtin.ts';
+import { hashOf } from '../meta/hash.ts';
+import { keyOf, type Manifest } from '../meta/object.ts';
+import { describe, groupKindOf } from '../meta/resource.ts';
+import type { Rendered } from '../render/installation.ts';
+import { listOf } from '../text/prose.ts';
+import { type Claimant, ownersOf } from './marks.ts';
+
+/** Write it, join its owners and leave its content, or use it as it is and never delete it. */
+export type Claim = 'write' | 'join' | 'borrow';
+
+interface Author {
+  package: string;
+  version: string;
+  content: string;
+}
+
+/** Recorded on an object that can be shared, so that its other owners can tell what it holds. */
+export function signatureOf(object: Manifest, claimant: Claimant): string {
+  return [claimant.package ?? '', claimant.version, contentHash(object)].join('/');
+}
+
+export function hasContentOf(live: Manifest, object: Manifest): boolean {
+  return authorOf(live)?.content === contentHash(object);
+}
+
+function contentHash({ metadata: _metadata, ...content }: Manifest): string {
+  return hashOf(content);
+}
+
+function authorOf({ metadata }: Manifest): Author | undefined {
+  const [name = '', version = '', content] = metadata.annotations?.[WRITTEN_BY_ANNOTATION]?.split('/') ?? [];
+  return content && isStrictVersion(version) ? { package: name, version, content } : undefined;
+}
+
+export function judgeClaim(
+  { purpose, object }: Rendered,
+  live: Manifest,
+  claimant: Claimant,
+  isInstalled: (csvKey: string) => boolean,
+): Claim | Refusal {
+  const family = [keyOf(claimant), ...claimant.predecessors];
+  const owners = ownersOf(live);
+  const rivals = owners.filter((owner) => !family.includes(owner) && isInstalled(owner)).sort();
+  const isOurs = isManaged(live) || owners.some((owner) => family.includes(owner));
+
+  if (purpose === 'crd')
+    return isOurs || !hasKeeper(live)
+      ? judgeCrd(object as Crd, live as Crd, claimant, rivals)
+      : foreign(live);
+  if (!isOurs) return purpose === 'account' || purpose === 'userRole' ? 'borrow' : foreign(live);
+  if (rivals.length === 0) return 'write';
+  if (purpose === 'account') return 'join';
+  if (purpose === 'shipped') {
+    const seniority = compareWithAuthor(live, claimant);
+    if (seniority !== undefined) return seniority >= 0 ? 'write' : 'join';
+    if (hasContentOf(live, object)) return 'join';
+  }
+  return new Refusal(
+    'OwnerConflict',
+    `${describe(live)} belongs to ${listOf(rivals)}, and ${claimant.name} needs a different one of that name. ` +
+      "Remove one of the two operators, or drop the object with the Subscription's spec.patches.",
+  );
+}
+
+/** A CRD is the whole cluster's, so it never goes back to an older release of its package. */
+function judgeCrd(wanted: Crd, live: Crd, claimant: Claimant, rivals: string[]): Claim | Refusal {
+  const lacking = (crd: Crd, of: Crd) =>
+    servedVersions(of).filter((name) => !servedVersions(crd).includes(name));
+  const seniority = compareWithAuthor(live, claimant);
+  const prefersLive = seniority === undefined ? rivals.length > 0 : seniority < 0;
+  if (!prefersLive) return 'write';
+  if (lacking(live, wanted).length === 0) return 'join';
+  if (seniority === undefined && lacking(wanted, live).length === 0) return 'write';
+  const author = authorOf(live);
+  return new Refusal(
+    'OwnerConflict',
+    `CRD ${live.metadata.name} comes from ${author ? `${author.package} ${author.version}` : listOf(rivals)} and does ` +
+      `not serve ${listOf(lacking(live, wanted))}, which ${claimant.name} needs. Install a release that fits it.`,
+  );
+}
+
+/** How the claimant's version ranks against the one that wrote the object, if that was of the same package. */
+function compareWithAuthor(live: Manifest, claimant: Claimant): number | undefined {
+  const author = authorOf(live);
+  return author && author.package === claimant.package
+    ? compareVersions(claimant.version, author.version)
+    : undefined;
+}
+
+/** Whether a tool or a controller looks after the object, and would undo or suffer from a change. */
+function hasKeeper({ metadata: { annotations = {}, labels = {}, ownerReferences = [] } }: Manifest): boolean {
+  return (
+    ownerReferences.length > 0 ||
+    'meta.helm.sh/release-name' in annotations ||
+    'app.kubernetes.io/managed-by' in labels
+  );
+}
+
+function foreign(live: Manifest): Refusal {
+  const { name, namespace } = live.metadata;
+  const command = `kubectl label ${groupKindOf(live).toLowerCase()} ${name}${namespace ? ` -n ${namespace}` : ''}`;
+  return new Refusal(
+    'OwnerConflict',
+    `${describe(live)} exists and is not Steward's. Remove it, or hand it over with: ${command} ${MANAGED_LABEL}=true`,
+  );
+}

@@ -1,0 +1,127 @@
+// The caches that every controller reads, and the questions that several of them ask.
+import type { Logger } from 'pino';
+import { catalogSources } from '../api/catalog-source.ts';
+import { type Csv, csvs } from '../api/csv.ts';
+import { installPlans } from '../api/install-plan.ts';
+import { COPIED_FROM_LABEL, operatorsOf } from '../api/labels.ts';
+import { operatorGroups } from '../api/operator-group.ts';
+import { operatorRevisions } from '../api/operator-revision.ts';
+import { operators } from '../api/operator.ts';
+import type { Scope } from '../api/scope.ts';
+import { subscriptions } from '../api/subscription.ts';
+import { describedApis } from '../catalog/csv-properties.ts';
+import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
+import { scopeOf } from '../check/scope.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer, type InformerOptions } from '../kube/informer.ts';
+import { namespaces } from '../meta/builtin.ts';
+import { keyOf, type KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import { inventoryOf } from './inventory.ts';
+import { ManagedObjects } from './managed-objects.ts';
+import { ServedApis } from './served-apis.ts';
+
+export class Cluster {
+  readonly client: KubeClient;
+  readonly signal: AbortSignal;
+  readonly objects: ManagedObjects;
+  readonly apis: ServedApis;
+  readonly namespaces;
+  readonly catalogSources;
+  readonly subscriptions;
+  readonly plans;
+  readonly csvs;
+  readonly groups;
+  readonly operators;
+  readonly revisions;
+  kubeVersion = '';
+
+  readonly #log: Logger;
+  readonly #informers: Pick<Informer<KubeObject>, 'run' | 'synced'>[] = [];
+
+  constructor(client: KubeClient, log: Logger, signal: AbortSignal) {
+    this.client = client;
+    this.signal = signal;
+    this.#log = log;
+    this.objects = new ManagedObjects(client, log);
+    this.apis = new ServedApis(client, this.objects, log);
+    this.#informers.push(this.apis.foreignCrds);
+
+    this.namespaces = this.cache(namespaces, { metadataOnly: true });
+    this.catalogSources = this.cache(catalogSources);
+    this.subscriptions = this.cache(subscriptions, { indexes: { operator: operatorsOf } });
+    this.plans = this.cache(installPlans);
+    this.groups = this.cache(operatorGroups, {
+      indexes: { target: ({ status }) => status?.namespaces ?? [] },
+    });
+    this.operators = this.cache(operators);
+    this.csvs = this.cache(csvs, {
+      labelSelector: `!${COPIED_FROM_LABEL}`,
+      pageSize: 20,
+      transform: withoutProse,
+      indexes: {
+        operator: operatorsOf,
+        kind: ownedKinds,
+        target: (csv) => acceptedTargets(csv) ?? [],
+        crd: (csv) =>
+          [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')].flatMap(({ crd }) => crd ?? []),
+        unsettled: ({ status }) => (status?.phase !== 'Succeeded' || status.warnings ? ['true'] : []),
+      },
+    });
+    this.revisions = this.cache(operatorRevisions, {
+      indexes: {
+        csv: ({ spec }) => [keyOf({ namespace: spec.namespace, name: spec.csv })],
+        namespace: ({ spec }) => [spec.namespace],
+        digest: ({ spec }) => (spec.origin ? [spec.origin.digest] : []),
+        object: (revision) =>
+          revision.spec.state === 'Superseded' ? [] : [...inventoryOf(revision).entries.keys()],
+      },
+    });
+  }
+
+  /** A cache that `run` will fill and keep current. */
+  cache<T extends KubeObject>(
+    resource: Resource<T>,
+    options: Omit<InformerOptions<T>, 'log'> = {},
+  ): Informer<T> {
+    const { transform = (object: T) => object } = options;
+    const informer = new Informer(this.client, resource, {
+      ...options,
+      log: this.#log,
+      transform: (object) =>
+        transform({ ...object, metadata: { ...object.metadata, managedFields: undefined } }),
+    });
+    this.#informers.push(informer);
+    return informer;
+  }
+
+  /** Starts the watches. `synced` resolves when every cache is full, and `stopped` after the signal aborts. */
+  run(): { synced: Promise<unknown>; stopped: Promise<void> } {
+    const running = this.#informers.map((informer) => informer.run(this.signal));
+    return {
+      synced: Promise.all([...this.#informers, ...this.objects.start()].map(({ synced }) => synced)),
+      stopped: Promise.all(running).then(() => this.objects.stop()),
+    };
+  }
+
+  /** Throws a Refusal unless the namespace has one valid OperatorGroup. */
+  scopeOf(namespace: string): Scope {
+    return scopeOf(namespace, this.groups.inNamespace(namespace), this.namespaces);
+  }
+
+  isTerminating(namespace: string): boolean {
+    return this.namespaces.get({ name: namespace })?.metadata.deletionTimestamp !== undefined;
+  }
+}
+
+/** Descriptions and icons are most of a CSV, and nothing is rendered from them. */
+function withoutProse(csv: Csv): Csv {
+  const { description: _description, icon: _icon, relatedImages: _images, ...spec } = csv.spec;
+  const brief = (apis?: { name: string; version: string; kind: string }[]) =>
+    apis?.map(({ name, version, kind }) => ({ name, version, kind }));
+  const { owned, required } = spec.customresourcedefinitions ?? {};
+  return {
+    ...csv,
+    spec: { ...spec, customresourcedefinitions: { owned: brief(owned), required: brief(required) } },
+  };
+}

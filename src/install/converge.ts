@@ -1,0 +1,148 @@
+// Brings the objects of one installed CSV to what it renders to, in the order that they need each other.
+import type { RequirementStatus, Warning } from '../api/csv-status.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import { Refusal } from '../api/refusal.ts';
+import { isGlobal } from '../api/scope.ts';
+import type { Manifest } from '../meta/object.ts';
+import { identityOf } from '../meta/resource.ts';
+import { readBundle } from '../render/bundle.ts';
+import { type Installation, isBinding, type Purpose, type Rendered } from '../render/installation.ts';
+import { render } from '../render/render.ts';
+import { Applier } from './applier.ts';
+import { completeCrd } from './arrival.ts';
+import type { HeldCertificate } from './certificates.ts';
+import type { Trouble } from './health.ts';
+import type { Installer } from './installer.ts';
+import { inventoryOf } from './inventory.ts';
+import { claimantOf } from './lineage.ts';
+import { accountRequirements } from './permissions.ts';
+import { apiRequirements, isMet } from './requirements.ts';
+import { updateRevision } from './revisions.ts';
+
+export interface Convergence {
+  installation: Installation;
+  revision: OperatorRevision;
+  /** Without a Subscription, deleting a CRD is a step of uninstalling by hand, and is not undone. */
+  isSubscribed: boolean;
+}
+
+export interface Progress {
+  requirements: RequirementStatus[];
+  trouble?: Trouble;
+  /** Whether this pass changed a Deployment. */
+  startedRollout?: boolean;
+  warnings: Warning[];
+  certificates?: HeldCertificate[];
+  retryIn?: number;
+}
+
+export async function converge(work: Convergence, installer: Installer): Promise<Progress> {
+  const { csv, overrides } = work.installation;
+  const certificates = await installer.certificates.forCsv(csv);
+  const installation = { ...work.installation, certificates };
+  const { objects, warnings } = render(installation);
+  const applier = applierFor({ ...work, installation }, installer);
+  const held = [...certificates.values()];
+
+  let state: OperatorRevision['spec']['state'] =
+    work.revision.spec.state === 'Applied' ? 'Applied' : 'Applying';
+  try {
+    await applier.prune(objects);
+    const isRestorable = ({ object }: Rendered) =>
+      work.isSubscribed || !applier.entries.has(identityOf(object)) || installer.cluster.objects.find(object);
+    await applier.apply(only(objects, 'crd').filter(isRestorable));
+    await applySupport(objects, applier, held, installer);
+
+    const requirements = [
+      ...(await apiRequirements(csv, installer.cluster)),
+      ...(await accountRequirements(csv, installation.bundle, installer.cluster)),
+    ];
+    if (!requirements.every(isMet))
+      return { requirements, warnings, certificates: held, retryIn: applier.retryIn };
+
+    const outcome = await applyWorkloads(objects, applier, installer);
+    state = 'Applied';
+    return {
+      ...outcome,
+      requirements,
+      warnings: [...warnings, ...applier.warnings],
+      certificates: held,
+      retryIn: applier.retryIn,
+    };
+  } finally {
+    const inventory = { entries: applier.entries, overrides };
+    await updateRevision(installer.cluster, work.revision, { state, csvUid: csv.metadata.uid, inventory });
+  }
+}
+
+/** For a CSV that is not being repaired: it is granted nothing new, but still loses the namespaces that have left. */
+export async function withdrawRights(work: Convergence, installer: Installer): Promise<void> {
+  if (isGlobal(work.installation.scope.targets)) return;
+  const applier = applierFor(work, installer);
+  await applier.prune(render({ ...work.installation, overrides: {} }).objects, ['rights']);
+  const inventory = { ...inventoryOf(work.revision), entries: applier.entries };
+  await updateRevision(installer.cluster, work.revision, { inventory });
+}
+
+function only(objects: Rendered[], ...purposes: Purpose[]): Rendered[] {
+  return objects.filter(({ purpose }) => purposes.includes(purpose));
+}
+
+async function applySupport(
+  objects: Rendered[],
+  applier: Applier,
+  held: HeldCertificate[],
+  { cluster }: Installer,
+) {
+  // Kubernetes lets an account bind only a role that exists and that it could have written.
+  const support = only(objects, 'account', 'rights', 'shipped', 'condition', 'service');
+  await applier.apply(support.filter((item) => !isBinding(item)));
+  await applier.apply(support.filter(isBinding));
+  if (held.some(({ isNew }) => isNew)) {
+    await applier.apply(only(objects, 'registration').filter(({ object }) => cluster.objects.find(object)));
+  }
+  await applier.apply(only(objects, 'certificate'));
+}
+
+async function applyWorkloads(objects: Rendered[], applier: Applier, { cluster, health }: Installer) {
+  const workloads = only(objects, 'workload').map(({ object }) => object);
+  const generations = () =>
+    workloads.map((object) => cluster.objects.find(object)?.metadata.generation).join();
+  const before = generations();
+  await applier.apply(only(objects, 'workload', 'userRole'));
+  const trouble = health.troubleWith(workloads);
+
+  // A webhook that is registered before its server runs blocks requests, perhaps those that would start it.
+  const registrations = only(objects, 'registration').filter(
+    ({ object }) => !trouble || applier.entries.has(identityOf(object)),
+  );
+  await applier.apply(registrations);
+  return {
+    trouble: trouble ?? health.troubleWith(registrations.map(({ object }) => object)),
+    startedRollout: generations() !== before,
+  };
+}
+
+function applierFor(
+  { installation, revision }: Convergence,
+  { cluster, bundles, contests }: Installer,
+): Applier {
+  const { csv, scope } = installation;
+  const { origin } = revision.spec;
+  return new Applier(cluster, {
+    claimant: claimantOf(csv, installation.package, cluster),
+    entries: inventoryOf(revision).entries,
+    serviceAccount: scope.serviceAccount,
+    contests,
+    // A successor that has since been deleted wrote the same fields, which fingerprints do not show.
+    rewrite: csv.status?.phase === 'Replacing',
+    async completeCrd({ metadata: { name } }): Promise<Manifest> {
+      const content = origin && (await bundles.content(origin, csv.metadata.name));
+      if (content) return completeCrd(name, readBundle(content.manifests), installation);
+      throw new Refusal(
+        'InstallComponentFailed',
+        `CRD ${name} cannot be put back, because its bundle is no longer to be had.`,
+      );
+    },
+  });
+}

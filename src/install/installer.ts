@@ -1,0 +1,36 @@
+import type { Logger } from 'pino';
+import { Locks } from '../kube/locks.ts';
+import { Archive } from './archive.ts';
+import { Bundles, type FetchBundle } from './bundles.ts';
+import { Certificates } from './certificates.ts';
+import type { Cluster } from './cluster.ts';
+import { Contests } from './contests.ts';
+import { Health } from './health.ts';
+
+/** What the steps of installing share for as long as this process leads. */
+export interface Installer {
+  cluster: Cluster;
+  archive: Archive;
+  bundles: Bundles;
+  certificates: Certificates;
+  contests: Contests;
+  health: Health;
+  /** Held on a CSV's key while it is worked on, and on its kinds while it is let in. */
+  locks: Locks;
+}
+
+export function createInstaller(
+  cluster: Cluster,
+  options: { namespace: string; fetch: FetchBundle; log: Logger },
+): Installer {
+  const archive = new Archive(cluster, options.namespace);
+  return {
+    cluster,
+    archive,
+    bundles: new Bundles(archive, options.fetch),
+    certificates: new Certificates(cluster),
+    contests: new Contests(),
+    health: new Health(cluster, options.log),
+    locks: new Locks(),
+  };
+}

@@ -1,0 +1,64 @@
+// The record of what was applied for one revision.
+import { gunzipSync, gzipSync } from 'node:zlib';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { Overrides } from '../api/subscription.ts';
+import { canonicalJson } from '../meta/hash.ts';
+import type { KubeObject } from '../meta/object.ts';
+import { identityOf } from '../meta/resource.ts';
+import type { Purpose } from '../render/installation.ts';
+import { compareText } from '../text/prose.ts';
+
+export const REVISION_FORMAT = 1;
+
+/** Its metadata holds only the name and namespace. */
+export interface Entry extends KubeObject {
+  purpose: Purpose;
+  /** A hash of what was wanted. */
+  wanted: string;
+  /** The live object's fingerprint once that was so. Absent for an object that is only borrowed. */
+  fingerprint?: string;
+}
+
+export interface Inventory {
+  /** By identity. */
+  entries: ReadonlyMap<string, Entry>;
+  /** As last applied. They stay in force if the Subscription is deleted, so that nothing restarts. */
+  overrides: Overrides;
+}
+
+export const EMPTY_INVENTORY: Inventory = { entries: new Map(), overrides: {} };
+
+const decoded = new WeakMap<OperatorRevision, Inventory>();
+
+export function inventoryOf(revision: OperatorRevision | undefined): Inventory {
+  if (!revision) return EMPTY_INVENTORY;
+  let inventory = decoded.get(revision);
+  if (!inventory) decoded.set(revision, (inventory = decode(revision)));
+  return inventory;
+}
+
+function decode({ metadata, spec }: OperatorRevision): Inventory {
+  if (spec.format !== REVISION_FORMAT) {
+    throw new Error(
+      `OperatorRevision ${metadata.name} has format ${spec.format}, which needs a newer Steward`,
+    );
+  }
+  const json = gunzipSync(Buffer.from(spec.inventory, 'base64'), {
+    maxOutputLength: 64 * 2 ** 20,
+  }).toString();
+  const { entries, overrides } = JSON.parse(json) as { entries: Entry[]; overrides: Overrides };
+  return { entries: new Map(entries.map((entry) => [identityOf(entry), entry])), overrides };
+}
+
+function serialize({ entries, overrides }: Inventory): string {
+  const sorted = [...entries].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
+  return canonicalJson({ entries: sorted, overrides });
+}
+
+export function encodeInventory(inventory: Inventory): string {
+  return gzipSync(serialize(inventory)).toString('base64');
+}
+
+export function sameInventory(a: Inventory, b: Inventory): boolean {
+  return a === b || serialize(a) === serialize(b);
+}

@@ -1,0 +1,94 @@
+// Who owns an object is written on the object itself, so that it changes in the same write as the content.
+import { csvs } from '../api/csv.ts';
+import {
+  ALONGSIDE_PREFIX,
+  alongsideKey,
+  COMPONENT_PREFIX,
+  componentLabel,
+  OWNER_LABELS,
+} from '../api/labels.ts';
+import { keyOf, type KubeObject, type OwnerReference, pickKeys, stamped } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+
+/** The install on whose behalf objects are written. */
+export interface Claimant {
+  name: string;
+  namespace: string;
+  /** Absent until the CSV exists. */
+  uid?: string;
+  package?: string;
+  version: string;
+  /** The keys of the CSVs that it takes over from. */
+  predecessors: string[];
+}
+
+export function referenceTo({ metadata: { name, uid = '' }, ...type }: KubeObject): OwnerReference {
+  return { ...typeOf(type), name, uid, controller: false, blockOwnerDeletion: false };
+}
+
+export function csvReferences({ metadata }: KubeObject): OwnerReference[] {
+  return (metadata.ownerReferences ?? []).filter(({ kind }) => kind === csvs.kind);
+}
+
+/** The keys of the CSVs that an object is marked as belonging to, whether or not they still exist. */
+export function ownersOf(object: KubeObject): string[] {
+  const { namespace, labels = {}, annotations } = object.metadata;
+  const marked = [
+    ...csvReferences(object).map(({ name }) => keyOf({ namespace, name })),
+    ...Object.values(pickKeys(annotations, (key) => key.startsWith(ALONGSIDE_PREFIX))),
+  ];
+  if (marked.length > 0 || labels[OWNER_LABELS.kind] !== csvs.kind) return marked;
+  return [`${labels[OWNER_LABELS.namespace]}/${labels[OWNER_LABELS.name]}`];
+}
+
+/** The object with the claimant's marks, and with every other owner's that the live one has. */
+export function marked<T extends KubeObject>(object: T, live: KubeObject | undefined, claimant: Claimant): T {
+  const { name, namespace, uid, predecessors } = claimant;
+  const labels = pickKeys(live?.metadata.labels, (key) => key.startsWith(COMPONENT_PREFIX));
+
+  if (object.metadata.namespace !== namespace) {
+    const key = keyOf(claimant);
+    const retired = predecessors.map(alongsideKey);
+    const others = pickKeys(
+      live?.metadata.annotations,
+      (mark) => mark.startsWith(ALONGSIDE_PREFIX) && !retired.includes(mark),
+    );
+    return stamped(object, { labels, annotations: { ...others, [alongsideKey(key)]: key } });
+  }
+  // A predecessor stays an owner, so that deleting a failed successor does not take the object's data with it.
+  const others = live ? csvReferences(live).filter((owner) => owner.name !== name) : [];
+  const own = uid ? [referenceTo({ ...typeOf(csvs), metadata: { name, uid } })] : [];
+  return stamped(
+    { ...object, metadata: { ...object.metadata, ownerReferences: [...others, ...own] } },
+    { labels },
+  );
+}
+
+/** A merge patch that makes the claimant one more owner, and leaves the content alone. */
+export function joinPatch(live: KubeObject, claimant: Claimant): object {
+  const { name, namespace, resourceVersion, ownerReferences = [] } = live.metadata;
+  const { metadata } = marked<KubeObject>({ ...typeOf(live), metadata: { name, namespace } }, live, claimant);
+  const foreign = ownerReferences.filter(({ kind }) => kind !== csvs.kind);
+  return {
+    metadata: {
+      resourceVersion,
+      labels: componentLabel(claimant.package, claimant.namespace),
+      annotations: metadata.annotations,
+      ownerReferences: metadata.ownerReferences && [...foreign, ...metadata.ownerReferences],
+    },
+  };
+}
+
+/** The metadata of a merge patch that removes one owner's marks. */
+export function leavePatch(live: KubeObject, owner: Omit<Claimant, 'version' | 'predecessors'>): object {
+  const { resourceVersion, namespace, ownerReferences } = live.metadata;
+  const labels = Object.keys(componentLabel(owner.package, owner.namespace)).map((key) => [key, null]);
+  const isOwn = ({ kind, name }: OwnerReference) => kind === csvs.kind && name === owner.name;
+  return {
+    resourceVersion,
+    labels: Object.fromEntries(labels),
+    annotations: { [alongsideKey(keyOf(owner))]: null },
+    ownerReferences:
+      namespace === owner.namespace ? ownerReferences?.filter((ref) => !isOwn(ref)) : undefined,
+  };
+}

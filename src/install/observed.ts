@@ -1,0 +1,94 @@
+// What Steward keeps in memory of an object that it manages.
+import {
+  ALONGSIDE_PREFIX,
+  CA_HASH_ANNOTATION,
+  COMPONENT_PREFIX,
+  WRITTEN_BY_ANNOTATION,
+} from '../api/labels.ts';
+import { operatorConditions } from '../api/operator-condition.ts';
+import { apiServices, crds, deployments } from '../meta/builtin.ts';
+import { hashOf } from '../meta/hash.ts';
+import { isRecord, type KubeObject, type ManagedFields, type Manifest, pickKeys } from '../meta/object.ts';
+import { isKind, typeOf } from '../meta/resource.ts';
+import { withoutSchemas } from '../render/bundle.ts';
+import { compareText } from '../text/prose.ts';
+
+export const FIELD_MANAGER = 'steward';
+
+export interface Observed extends Manifest {
+  /**
+   * A hash of the set of fields that Steward's apply owns. Whoever changes or removes one of those takes it
+   * out of the set, so this shows drift with no copy of the content, and ignores what others merely add.
+   */
+  fingerprint: string;
+  /** Who else has written it last. */
+  otherWriter?: string;
+  /** Who else has set `spec.replicas`. */
+  scaledBy?: Pick<ManagedFields, 'manager' | 'subresource'>;
+  /** The keys of `data` that others have set. */
+  foreignKeys?: string[];
+}
+
+/** The kinds whose state matters, and which are therefore watched whole. */
+export const STATEFUL_KINDS = [deployments, crds, apiServices, operatorConditions];
+
+const KEPT_ANNOTATIONS = [WRITTEN_BY_ANNOTATION, CA_HASH_ANNOTATION, 'meta.helm.sh/release-name'];
+
+export function observe(object: KubeObject): Observed {
+  const { managedFields = [], annotations, ...metadata } = object.metadata;
+  const own = managedFields.find(
+    ({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply',
+  );
+  const others = managedFields
+    .filter(({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status')
+    .sort((a, b) => compareText(b.time ?? '', a.time ?? ''));
+  const scaler = others.find(({ fieldsV1 }) => 'f:replicas' in fieldsAt(fieldsV1, 'f:spec'));
+  const foreignKeys = others.flatMap(({ fieldsV1 }) =>
+    Object.keys(fieldsAt(fieldsV1, 'f:data')).map((key) => key.slice(2)),
+  );
+  return {
+    ...typeOf(object),
+    ...stateOf(object),
+    metadata: {
+      ...metadata,
+      annotations: pickKeys(
+        annotations,
+        (key) => key.startsWith(ALONGSIDE_PREFIX) || KEPT_ANNOTATIONS.includes(key),
+      ),
+    },
+    fingerprint: fingerprintOf(own?.fieldsV1),
+    otherWriter: others[0]?.manager,
+    scaledBy: scaler && { manager: scaler.manager, subresource: scaler.subresource },
+    foreignKeys: foreignKeys.length > 0 ? foreignKeys : undefined,
+  };
+}
+
+function stateOf(object: KubeObject): object {
+  if (isKind(object, crds)) return { spec: withoutSchemas(object).spec, status: object.status };
+  if (isKind(object, deployments)) {
+    return {
+      spec: { replicas: object.spec.replicas, selector: object.spec.selector },
+      status: object.status,
+    };
+  }
+  if (isKind(object, apiServices)) return { status: object.status };
+  return isKind(object, operatorConditions) ? { spec: object.spec, status: object.status } : {};
+}
+
+/** Owners' marks are left out: they come and go with other installs and with garbage collection. */
+function fingerprintOf(fields: Record<string, unknown> = {}): string {
+  const metadata = fieldsAt(fields, 'f:metadata');
+  const keys = (field: string, markPrefix: string) =>
+    Object.keys(fieldsAt(metadata, field))
+      .filter((key) => key !== '.' && !key.startsWith(`f:${markPrefix}`))
+      .sort();
+  return hashOf({
+    ...fields,
+    'f:metadata': [keys('f:labels', COMPONENT_PREFIX), keys('f:annotations', ALONGSIDE_PREFIX)],
+  });
+}
+
+function fieldsAt(fields: Record<string, unknown> | undefined, name: string): Record<string, unknown> {
+  const nested = fields?.[name];
+  return isRecord(nested) ? nested : {};
+}

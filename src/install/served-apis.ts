@@ -1,0 +1,105 @@
+// Which APIs the cluster serves, kept current by watching CRDs.
+import type { Logger } from 'pino';
+import { MANAGED_LABEL } from '../api/labels.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Discovery } from '../kube/discovery.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { Informer } from '../kube/informer.ts';
+import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
+import { isTrue } from '../meta/conditions.ts';
+import type { KubeObject } from '../meta/object.ts';
+import { isKind, type Resource, splitApiVersion, typeOf } from '../meta/resource.ts';
+import type { ManagedObjects } from './managed-objects.ts';
+import { observe } from './observed.ts';
+
+export function isEstablished({ metadata, status }: Crd): boolean {
+  const { conditions } = status ?? {};
+  return (
+    !metadata.deletionTimestamp && isTrue(conditions, 'Established') && isTrue(conditions, 'NamesAccepted')
+  );
+}
+
+export class ServedApis {
+  /** Of other people's CRDs only the names are kept. One is fetched when an install needs it. */
+  readonly foreignCrds: Informer<KubeObject>;
+  readonly #fetched = new WeakMap<KubeObject, Crd>();
+  readonly #client: KubeClient;
+  readonly #objects: ManagedObjects;
+  readonly #discovery: Discovery;
+  readonly #listeners: ((crdName: string) => void)[] = [];
+
+  constructor(client: KubeClient, objects: ManagedObjects, log: Logger) {
+    this.#client = client;
+    this.#objects = objects;
+    this.#discovery = new Discovery(client);
+    this.foreignCrds = new Informer<KubeObject>(client, crds, {
+      log,
+      labelSelector: `${MANAGED_LABEL}!=true`,
+      metadataOnly: true,
+      pageSize: 25,
+      transform: ({ metadata: { name, uid, resourceVersion, deletionTimestamp } }) => ({
+        ...typeOf(crds),
+        metadata: { name, uid, resourceVersion, deletionTimestamp },
+      }),
+    });
+    this.foreignCrds.onChange((current, previous) =>
+      this.#changed((current ?? previous)?.metadata.name ?? ''),
+    );
+    objects.onChange((object) => isKind(object, crds) && this.#changed(object.metadata.name));
+  }
+
+  onChange(listener: (crdName: string) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /** The name and uid of a CRD, whoever it belongs to. */
+  listed(name: string): KubeObject | undefined {
+    return this.#objects.get(crds, { name }) ?? this.foreignCrds.get({ name });
+  }
+
+  /** A CRD, without its schemas. */
+  async crd(name: string): Promise<Crd | undefined> {
+    const managed = this.#objects.get(crds, { name });
+    const listed = this.foreignCrds.get({ name });
+    if (managed || !listed) return managed;
+    if (!this.#fetched.has(listed)) {
+      const crd = await this.#client.get(crds, { name });
+      if (crd) this.#fetched.set(listed, observe(crd) as KubeObject as Crd);
+    }
+    return this.#fetched.get(listed);
+  }
+
+  async resourceFor(apiVersion: string, kind: string): Promise<Resource<KubeObject> | undefined> {
+    const usual = this.#objects.usualResource({ apiVersion, kind });
+    if (usual) return usual;
+
+    // Discovery learns of a new CRD a moment after its watchers do, so the CRD itself is asked first.
+    const { group, version } = splitApiVersion(apiVersion);
+    const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+    const crd = await this.crd(`${plural}.${group}`);
+    if (crd?.spec.names.kind !== kind) return this.#discover(apiVersion, kind);
+    const isServed = isEstablished(crd) && servedVersions(crd).includes(version);
+    return isServed ? { apiVersion, kind, plural, namespaced: crd.spec.scope === 'Namespaced' } : undefined;
+  }
+
+  /** Drops what is remembered of a group, for APIs that come and go without a CRD to watch. */
+  recheck(group: string): void {
+    this.#discovery.forget(group);
+  }
+
+  async #discover(apiVersion: string, kind: string): Promise<Resource | undefined> {
+    try {
+      return await this.#discovery.resourceFor(apiVersion, kind);
+    } catch (error) {
+      // An aggregated API whose server is down.
+      if (hasStatus(error, 503) && apiVersion.includes('.')) return undefined;
+      throw error;
+    }
+  }
+
+  #changed(name: string): void {
+    this.#discovery.forget(name.slice(name.indexOf('.') + 1));
+    if (!this.listed(name)) this.#objects.unwatch(name);
+    for (const listener of this.#listeners) listener(name);
+  }
+}

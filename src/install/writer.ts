@@ -1,0 +1,140 @@
+// Writes one object by server-side apply, and gets past the cases in which plain apply refuses what OLM accepts.
+import { LRUCache } from 'lru-cache';
+import { Refusal } from '../api/refusal.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError, hasStatus } from '../kube/errors.ts';
+import { apiPath } from '../kube/paths.ts';
+import { configMaps, crds, secrets, serviceAccounts } from '../meta/builtin.ts';
+import { conform, type JsonSchema } from '../meta/conform.ts';
+import type { KubeObject, Manifest } from '../meta/object.ts';
+import { describe, isKind, type Resource, splitApiVersion } from '../meta/resource.ts';
+import { isAddOnApi } from '../render/shippable.ts';
+import { truncate } from '../text/prose.ts';
+import type { Cluster } from './cluster.ts';
+import { isStateful } from './managed-objects.ts';
+
+/** No object has this version, so an apply that demands it can create one but never take one over. */
+const ONLY_IF_ABSENT = '1';
+const MISFIT = /failed to create typed patch object/;
+const UNDECODABLE = /failed to convert new object|error decoding/;
+
+type Definitions = Record<
+  string,
+  JsonSchema & { 'x-kubernetes-group-version-kind'?: { kind: string; group: string }[] }
+>;
+
+const definitionsByApi = new LRUCache<string, Definitions>({ max: 3, ttl: 30_000, ttlAutopurge: true });
+
+export interface Write {
+  resource: Resource<KubeObject>;
+  object: Manifest;
+  /** The write fails with a conflict unless the object is still at this version, or still absent. */
+  live?: KubeObject;
+}
+
+export class Writer {
+  readonly #cluster: Cluster;
+  readonly #client: KubeClient;
+  readonly #dryRun: boolean;
+
+  /** The client carries the identity that writes. */
+  constructor(cluster: Cluster, client: KubeClient, dryRun: boolean) {
+    this.#cluster = cluster;
+    this.#client = client;
+    this.#dryRun = dryRun;
+  }
+
+  async apply(write: Write): Promise<KubeObject> {
+    try {
+      return await this.#applyOrReplace(write).catch(async (error: unknown) => {
+        if (!(error instanceof ApiError && MISFIT.test(error.message))) throw error;
+        return this.#applyOrReplace({ ...write, object: await this.#conformed(write.object) });
+      });
+    } catch (error) {
+      throw explained(error, write.object);
+    }
+  }
+
+  async patch(resource: Resource<KubeObject>, live: KubeObject, patch: object): Promise<KubeObject> {
+    try {
+      return await this.#client.patch(resource, live.metadata, patch, this.#options(resource));
+    } catch (error) {
+      throw explained(error, live);
+    }
+  }
+
+  #options(resource: Resource<KubeObject>) {
+    return { dryRun: this.#dryRun, metadataOnly: this.#dryRun || !isStateful(resource) };
+  }
+
+  async #applyOrReplace({ resource, object, live }: Write): Promise<KubeObject> {
+    const resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
+    try {
+      const guarded = { ...object, metadata: { ...object.metadata, resourceVersion } };
+      return await this.#client.apply(resource, guarded, this.#options(resource));
+    } catch (error) {
+      // What is valid when new but not as a change has touched an immutable field.
+      if (
+        !live ||
+        !hasStatus(error, 422) ||
+        holdsData(object) ||
+        !(await this.#isValidWhenNew(resource, object))
+      )
+        throw error;
+      if (this.#dryRun) return live;
+      await this.#client.delete(resource, live.metadata, { uid: live.metadata.uid });
+      this.#cluster.objects.forget(live);
+      return this.#applyOrReplace({ resource, object });
+    }
+  }
+
+  /** The server validates before it looks at storage, so "already exists" means valid. */
+  #isValidWhenNew(resource: Resource<KubeObject>, object: Manifest): Promise<boolean> {
+    return this.#client.create(resource, object, { dryRun: true }).then(
+      () => true,
+      (error: unknown) => hasStatus(error, 409),
+    );
+  }
+
+  /** Apply refuses unknown fields, miscased names and repeated list keys. The server's schema says which they are. */
+  async #conformed(object: Manifest): Promise<Manifest> {
+    const { apiVersion, kind } = object;
+    let definitions = definitionsByApi.get(apiVersion);
+    if (!definitions) {
+      const path = `/openapi/v3${apiPath(apiVersion)}`;
+      definitions = (await this.#cluster.client.getPath<{ components: { schemas: Definitions } }>(path))
+        .components.schemas;
+      definitionsByApi.set(apiVersion, definitions);
+    }
+    const { group } = splitApiVersion(apiVersion);
+    const schema = Object.values(definitions).find((definition) =>
+      definition['x-kubernetes-group-version-kind']?.some(
+        (type) => type.kind === kind && type.group === group,
+      ),
+    );
+    return schema ? (conform(object, schema, { definitions }).value as Manifest) : object;
+  }
+}
+
+function holdsData(object: Manifest): boolean {
+  const isCustom =
+    isAddOnApi(object.apiVersion) && !/^(apps|[a-z]+registration\.k8s\.io)\//.test(object.apiVersion);
+  return (
+    isCustom ||
+    [crds, configMaps, secrets, serviceAccounts].some((resource) => isKind<KubeObject>(object, resource))
+  );
+}
+
+/** Turns a rejection that would come again into a refusal. Any other error is worth a retry. */
+function explained(error: unknown, object: KubeObject): unknown {
+  if (!(error instanceof ApiError)) return error;
+  const isPassing = error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
+  const isLasting =
+    [400, 403, 413, 422].includes(error.status) ||
+    MISFIT.test(error.message) ||
+    UNDECODABLE.test(error.message) ||
+    /too large/.test(error.message);
+  if (isPassing || !isLasting) return error;
+  const message = `The API server refuses ${describe(object)}: ${truncate(error.message, 1500)}`;
+  return new Refusal('InstallComponentFailed', message, { cause: error });
+}

@@ -1,0 +1,32 @@
+// The few fields that a bundle sets, but that are meant for someone else to change.
+import { autoscalers, deployments } from '../meta/builtin.ts';
+import { isRecord, type Manifest } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import type { Cluster } from './cluster.ts';
+import type { Observed } from './observed.ts';
+
+export async function withoutYieldedFields(
+  object: Manifest,
+  live: Observed,
+  cluster: Cluster,
+): Promise<Manifest> {
+  if (isKind(object, deployments) && (await isAutoscaled(live, cluster))) {
+    return { ...object, spec: { ...object.spec, replicas: undefined } };
+  }
+  if (!live.foreignKeys || !isRecord(object.data)) return object;
+  // An empty value is a placeholder for the operator to fill in.
+  const kept = Object.entries(object.data).filter(
+    ([key, value]) => value || !live.foreignKeys?.includes(key),
+  );
+  return { ...object, data: Object.fromEntries(kept) };
+}
+
+async function isAutoscaled({ metadata, scaledBy }: Observed, { client }: Cluster): Promise<boolean> {
+  if (!scaledBy) return false;
+  if (scaledBy.subresource === 'scale' && !scaledBy.manager?.startsWith('kubectl')) return true;
+  const nearby = await client.list(autoscalers, { namespace: metadata.namespace });
+  return nearby.some(
+    ({ spec: { scaleTargetRef: target } }) =>
+      target.kind === deployments.kind && target.name === metadata.name,
+  );
+}
