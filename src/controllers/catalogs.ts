@@ -1,0 +1,77 @@
+// The content of every CatalogSource, as it was last read.
+import type { CatalogSource } from '../api/catalog-source.ts';
+import { EXCLUDE_GLOBAL_ANNOTATION } from '../api/labels.ts';
+import type { Origin } from '../api/operator-revision.ts';
+import type { Bundle, BundleContent } from '../catalog/model.ts';
+import type { Cluster } from '../install/cluster.ts';
+import { keyOf, type ObjectName } from '../meta/object.ts';
+import type { CatalogSnapshot } from '../sources/source.ts';
+import { compareText } from '../text/prose.ts';
+
+export interface Reading {
+  /** The last good one. It goes on serving while the source is in trouble. */
+  snapshot?: CatalogSnapshot;
+  trouble?: string;
+}
+
+export class Catalogs {
+  readonly globalNamespace: string;
+  readonly #cluster: Cluster;
+  readonly #readings = new Map<string, Reading>();
+  readonly #listeners: ((namespace: string) => void)[] = [];
+
+  constructor(cluster: Cluster, globalNamespace: string) {
+    this.#cluster = cluster;
+    this.globalNamespace = globalNamespace;
+  }
+
+  /** Absent until the first attempt to read it has ended. */
+  reading(source: ObjectName): Reading | undefined {
+    return this.#readings.get(keyOf(source));
+  }
+
+  publish(source: ObjectName, reading: Reading | undefined): void {
+    if (reading) this.#readings.set(keyOf(source), reading);
+    else this.#readings.delete(keyOf(source));
+    for (const listener of this.#listeners) listener(source.namespace ?? '');
+  }
+
+  /** Reports the namespace of a catalog that has changed. */
+  onChange(listener: (namespace: string) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  isVisible(catalogNamespace: string, from: string): boolean {
+    if (catalogNamespace === from) return true;
+    const optsOut = this.#cluster.groups
+      .inNamespace(from)
+      .some(({ metadata }) => metadata.annotations?.[EXCLUDE_GLOBAL_ANNOTATION] === 'true');
+    return catalogNamespace === this.globalNamespace && !optsOut;
+  }
+
+  visibleFrom(namespace: string): CatalogSource[] {
+    return [...new Set([namespace, this.globalNamespace])]
+      .sort()
+      .filter((candidate) => this.isVisible(candidate, namespace))
+      .flatMap((visible) =>
+        this.#cluster.catalogSources
+          .inNamespace(visible)
+          .sort((a, b) => compareText(a.metadata.name, b.metadata.name)),
+      );
+  }
+
+  entry(
+    { catalog, package: packageName }: Omit<Origin, 'digest' | 'channel'>,
+    name: string,
+  ): Bundle | undefined {
+    return this.reading(catalog)?.snapshot?.catalog.bundle(packageName, name);
+  }
+
+  async content(
+    origin: Omit<Origin, 'digest' | 'channel'>,
+    name: string,
+  ): Promise<BundleContent | undefined> {
+    const entry = this.entry(origin, name);
+    return entry && this.reading(origin.catalog)?.snapshot?.content(entry, this.#cluster.signal);
+  }
+}

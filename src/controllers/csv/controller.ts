@@ -1,0 +1,124 @@
+// Reconciles one ClusterServiceVersion, from its first check to the removal of its objects.
+import type { CsvStatus } from '../../api/csv-status.ts';
+import type { Csv } from '../../api/csv.ts';
+import { Refusal } from '../../api/refusal.ts';
+import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
+import { isMet } from '../../install/requirements.ts';
+import { revisionOf } from '../../install/revisions.ts';
+import { hasStatus, isAbort } from '../../kube/errors.ts';
+import { WorkQueue } from '../../kube/queue.ts';
+import { crds } from '../../meta/builtin.ts';
+import { parseKey } from '../../meta/object.ts';
+import { messageOf } from '../../text/errors.ts';
+import type { Context } from '../context.ts';
+import { writeStatus } from '../status.ts';
+import { lookAgain } from '../triggers.ts';
+import { refused, statusOf, timeLeft, type Verdict } from './phase.ts';
+import { clearAway, retire } from './retirement.ts';
+import { keepUp, narrow, type Upkeep } from './upkeep.ts';
+import { watchForCsvs } from './watches.ts';
+
+/** A new CRD is established within moments. Reporting that wait would only cost a write and an Event. */
+const ESTABLISHING = 3000;
+
+export function csvController(context: Context): WorkQueue {
+  const queue = new WorkQueue({
+    name: 'csv',
+    concurrency: 8,
+    log: context.log,
+    reconcile: (key) => context.locks.holding([key], () => reconcile(key, context)),
+  });
+  watchForCsvs(queue, context);
+  return queue;
+}
+
+async function reconcile(key: string, context: Context): Promise<{ retryIn: number } | void> {
+  const { cluster } = context;
+  const name = parseKey(key);
+  const found = cluster.csvs.get(name);
+  if (!found || found.metadata.deletionTimestamp) return clearAway(revisionOf(name, cluster), found, context);
+  if (cluster.isTerminating(found.metadata.namespace)) return;
+
+  const successors = successorsOf(found, cluster);
+  if (successors.length > 0) return handOver(found, successors, context);
+
+  const { csv, verdict, retryIn } = await keepUp(found, context).catch((error: unknown) =>
+    setback(error, found, context),
+  );
+  if (!verdict) return;
+  if (isEstablishing(csv, verdict)) return { retryIn: ESTABLISHING };
+  const status = await conclude(csv, verdict, context);
+  const delays = [retryIn, ...dueIn(status)].filter((delay) => delay !== undefined);
+  if (delays.length > 0) return { retryIn: Math.max(Math.min(...delays), 1000) };
+}
+
+async function handOver(csv: Csv, successors: Csv[], context: Context): Promise<void> {
+  const heir = successors.at(-1);
+  const name = successors[0]?.metadata.name;
+  if (heir?.status?.phase === 'Succeeded' && predecessorsOf(csv, context.cluster).length === 0) {
+    await conclude(
+      csv,
+      { phase: 'Deleting', reason: 'Replaced', message: `${name} has taken over.` },
+      context,
+    );
+    return retire(csv, context);
+  }
+  await conclude(
+    csv,
+    { phase: 'Replacing', reason: 'BeingReplaced', message: `${name} is taking over.` },
+    context,
+  );
+  await narrow(csv, context);
+}
+
+/** A refusal is a verdict. Any other error is retried, and shown meanwhile unless the operator is running. */
+async function setback(error: unknown, found: Csv, context: Context): Promise<Upkeep> {
+  const { cluster } = context;
+  const latest = cluster.csvs.get(found.metadata);
+  const csv = latest && latest.metadata.uid === found.metadata.uid ? latest : found;
+  if (error instanceof Refusal) return { csv, verdict: refused(error) };
+  const isRoutine = hasStatus(error, 409) || isAbort(error, cluster.signal);
+  if (!isRoutine && [undefined, 'Pending', 'Installing'].includes(csv.status?.phase)) {
+    await conclude(
+      csv,
+      { phase: 'Installing', reason: 'InstallWaiting', message: `Trying again after: ${messageOf(error)}` },
+      context,
+    );
+  }
+  throw error;
+}
+
+async function conclude(csv: Csv, verdict: Verdict, { cluster, events }: Context): Promise<CsvStatus> {
+  const { phase, reason, message } = verdict;
+  const status = statusOf(verdict, csv.status);
+  const isTransition = phase !== csv.status?.phase || reason !== csv.status.reason;
+  if ((await writeStatus(cluster.client, cluster.csvs, csv, status)) && isTransition) {
+    events.emit(csv, phase === 'Failed' ? 'Warning' : 'Normal', reason, message);
+  }
+  return status;
+}
+
+function isEstablishing({ metadata, status }: Csv, { phase, requirementStatus = [] }: Verdict): boolean {
+  const isYoung = !status?.phase && Date.now() - Date.parse(metadata.creationTimestamp ?? '') < ESTABLISHING;
+  const unmet = requirementStatus.filter((requirement) => !isMet(requirement));
+  return (
+    isYoung &&
+    phase === 'Pending' &&
+    unmet.length > 0 &&
+    unmet.every((item) => item.status === 'PresentNotAvailable')
+  );
+}
+
+/** The times at which something falls due that no watch will report. */
+function dueIn(status: CsvStatus): (number | undefined)[] {
+  const { phase, reason = '', certsRotateAt, lastTransitionTime, requirementStatus = [] } = status;
+  const awaitsUnwatched =
+    ['InstallComponentFailed', 'OwnerConflict'].includes(reason) ||
+    requirementStatus.some((requirement) => !isMet(requirement) && requirement.kind !== crds.kind);
+  const untilRotation = Date.parse(certsRotateAt ?? '') - Date.now();
+  return [
+    phase === 'Installing' ? timeLeft(status) : undefined,
+    untilRotation > 0 ? untilRotation : undefined,
+    awaitsUnwatched ? lookAgain(lastTransitionTime).retryIn : undefined,
+  ];
+}

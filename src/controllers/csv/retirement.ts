@@ -1,0 +1,53 @@
+// The end of a CSV: replaced by a later one, or deleted.
+import { type Csv, csvs } from '../../api/csv.ts';
+import { OLM_CSV_FINALIZER } from '../../api/labels.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
+import { packageOfCsv } from '../../catalog/csv-properties.ts';
+import { inventoryOf } from '../../install/inventory.ts';
+import { bundlesUnderWay } from '../../install/lineage.ts';
+import { removeInstall, wasOrphaned } from '../../install/removal.ts';
+import { dropRevision, revisionOf, supersede } from '../../install/revisions.ts';
+import type { Context } from '../context.ts';
+
+/** Removes what only the replaced CSV had, keeps its revision as history, and deletes it. */
+export async function retire(csv: Csv, { cluster }: Context): Promise<void> {
+  const revision = revisionOf(csv.metadata, cluster);
+  const { name, namespace, uid } = csv.metadata;
+  await removeInstall(cluster, { name, namespace, package: packageOfCsv(csv) }, inventoryOf(revision));
+  if (revision) await supersede(cluster, revision);
+  await cluster.client.delete(csvs, csv.metadata, { uid });
+  cluster.csvs.forget(csv);
+}
+
+/**
+ * Cleans up after a deleted CSV. The revision says what to remove, so no finalizer is needed, and neither
+ * the CSV nor its namespace ever waits for Steward.
+ */
+export async function clearAway(
+  revision: OperatorRevision | undefined,
+  dying: Csv | undefined,
+  context: Context,
+): Promise<void> {
+  const { cluster } = context;
+  const finalizers = dying?.metadata.finalizers ?? [];
+  if (finalizers.includes('orphan')) return;
+
+  if (revision && revision.spec.state !== 'Superseded' && (dying || !isAwaited(revision, context))) {
+    const { csv: name, namespace, origin } = revision.spec;
+    const inventory = inventoryOf(revision);
+    if (!wasOrphaned(cluster, inventory))
+      await removeInstall(cluster, { name, namespace, package: origin?.package }, inventory);
+    await dropRevision(cluster, revision);
+  }
+  if (dying && finalizers.includes(OLM_CSV_FINALIZER)) {
+    const { resourceVersion } = dying.metadata;
+    const rest = finalizers.filter((finalizer) => finalizer !== OLM_CSV_FINALIZER);
+    await cluster.client.patch(csvs, dying.metadata, { metadata: { resourceVersion, finalizers: rest } });
+  }
+}
+
+function isAwaited({ spec }: OperatorRevision, { cluster }: Context): boolean {
+  return (
+    spec.state === 'Planned' && bundlesUnderWay(spec.namespace, cluster).some(({ name }) => name === spec.csv)
+  );
+}

@@ -1,0 +1,127 @@
+// Lets a CSV in, and keeps its objects as they should be.
+import { type Csv, csvs } from '../../api/csv.ts';
+import { componentLabel } from '../../api/labels.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
+import { orRefusal, Refusal } from '../../api/refusal.ts';
+import type { Scope } from '../../api/scope.ts';
+import { packageOfCsv } from '../../catalog/csv-properties.ts';
+import { ownedKinds } from '../../check/overlap.ts';
+import { checkFit, checkNeighbours, checkPredecessor } from '../../install/admission.ts';
+import { converge, type Convergence, type Progress, withdrawRights } from '../../install/converge.ts';
+import { EMPTY_INVENTORY, inventoryOf } from '../../install/inventory.ts';
+import { claimantOf, predecessorsOf } from '../../install/lineage.ts';
+import { apiRequirements } from '../../install/requirements.ts';
+import { beginRevision, revisionOf } from '../../install/revisions.ts';
+import { scopeAnnotations } from '../../render/csv.ts';
+import type { Context } from '../context.ts';
+import { overridesHash, overridesOf, subscriptionOf } from '../subscription/links.ts';
+import { judged, type Verdict } from './phase.ts';
+
+export interface Upkeep {
+  /** The CSV as it now is. */
+  csv: Csv;
+  /** Absent: there is nothing to say yet. */
+  verdict?: Verdict;
+  retryIn?: number;
+}
+
+/** Throws a Refusal when the CSV cannot be let in, or one of its objects cannot be written. */
+export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
+  const { cluster } = context;
+  const known = revisionOf(found.metadata, cluster);
+  if (subscriptionOf(found, context)?.spec.suspend)
+    return known ? observeOnly(found, known, context) : { csv: found };
+
+  // The predecessor's own reconcile sets this, so by then it has stopped repairing the objects that both have.
+  const [predecessor] = predecessorsOf(found, cluster);
+  if (predecessor && !['Replacing', 'Deleting'].includes(predecessor.status?.phase ?? ''))
+    return { csv: found };
+
+  const scope = cluster.scopeOf(found.metadata.namespace);
+  const { csv, revision } = await admit(found, scope, context).catch(async (error: unknown) => {
+    if (error instanceof Refusal) await narrow(found, context);
+    throw error;
+  });
+  const work = await convergenceOf(csv, revision, scope, context);
+  if (!work) {
+    const message = `The stored bundle is gone, and the catalog no longer offers it, so nothing is repaired. Restore either, or upgrade.`;
+    return observeOnly(csv, revision, context, [{ reason: 'ContentUnavailable', message }]);
+  }
+  const progress = await converge(work, context);
+  const verdict = {
+    ...judged(progress, csv.status),
+    observedOverrides: overridesHash(work.installation.overrides),
+  };
+  return { csv, verdict, retryIn: progress.retryIn };
+}
+
+/** Takes back the rights that a CSV holds outside its group's targets, and changes nothing else. */
+export async function narrow(csv: Csv, context: Context): Promise<void> {
+  const revision = revisionOf(csv.metadata, context.cluster);
+  const scope = orRefusal(() => context.cluster.scopeOf(csv.metadata.namespace));
+  if (!revision || scope instanceof Refusal || subscriptionOf(csv, context)?.spec.suspend) return;
+  const work = await convergenceOf(csv, revision, scope, context);
+  if (work) await withdrawRights(work, context);
+}
+
+async function admit(
+  found: Csv,
+  scope: Scope,
+  context: Context,
+): Promise<{ csv: Csv; revision: OperatorRevision }> {
+  const { cluster, locks } = context;
+  const known = revisionOf(found.metadata, cluster);
+  const annotations = scopeAnnotations(scope);
+  const hasScope = Object.entries(annotations).every(
+    ([key, value]) => found.metadata.annotations?.[key] === value,
+  );
+  checkFit(found, scope);
+  if (!known || known.spec.state === 'Planned') checkPredecessor(found, cluster);
+  if (known && hasScope) return { csv: found, revision: known };
+
+  return locks.holding(ownedKinds(found), async () => {
+    checkNeighbours(found, scope, cluster);
+    const { uid, resourceVersion } = found.metadata;
+    const packageName = packageOfCsv(found);
+    const labels = componentLabel(packageName, scope.namespace);
+    const csv = hasScope
+      ? found
+      : await cluster.client.patch(csvs, found.metadata, {
+          metadata: { uid, resourceVersion, labels, annotations },
+        });
+    cluster.csvs.record(csv);
+    const start = { state: 'Applying', inventory: EMPTY_INVENTORY } as const;
+    return {
+      csv,
+      revision: known ?? (await beginRevision(cluster, claimantOf(csv, packageName, cluster), start)),
+    };
+  });
+}
+
+/** Absent if the bundle that the CSV was installed from is no longer to be had. */
+async function convergenceOf(
+  csv: Csv,
+  revision: OperatorRevision,
+  scope: Scope,
+  context: Context,
+): Promise<Convergence | undefined> {
+  const { origin } = revision.spec;
+  const bundle = origin && (await context.bundles.installed(origin, csv.metadata.name));
+  if (origin && !bundle) return undefined;
+  const subscription = subscriptionOf(csv, context);
+  const overrides = subscription ? overridesOf(subscription) : inventoryOf(revision).overrides;
+  const installation = { csv, package: origin?.package ?? packageOfCsv(csv), bundle, scope, overrides };
+  return { installation, revision, isSubscribed: subscription !== undefined };
+}
+
+async function observeOnly(
+  csv: Csv,
+  revision: OperatorRevision,
+  context: Context,
+  warnings: Progress['warnings'] = [],
+): Promise<Upkeep> {
+  if (revision.spec.state !== 'Applied') return { csv };
+  const trouble = context.health.troubleWith([...inventoryOf(revision).entries.values()]);
+  const requirements = await apiRequirements(csv, context.cluster);
+  return { csv, verdict: judged({ requirements, trouble, warnings }, csv.status) };
+}

@@ -1,0 +1,77 @@
+// Which CSVs each change in the cluster matters to.
+import type { Csv } from '../../api/csv.ts';
+import { operatorConditions } from '../../api/operator-condition.ts';
+import { acceptedTargets } from '../../check/overlap.ts';
+import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
+import { csvKeyOf } from '../../install/revisions.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
+import { sameJson } from '../../meta/hash.ts';
+import { keyOf, type KubeObject } from '../../meta/object.ts';
+import { identityOf, isKind } from '../../meta/resource.ts';
+import type { Context } from '../context.ts';
+import { onEither } from '../triggers.ts';
+
+export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, health }: Context): void {
+  const { csvs, revisions } = cluster;
+  const revisit = (found: Csv[]) => found.forEach(({ metadata }) => queue.add(keyOf(metadata)));
+  const revisitIn = (namespace = '') => revisit(csvs.inNamespace(namespace));
+  const revisitUnsettled = (matters: (reason: string) => boolean) =>
+    revisit(
+      csvs
+        .byIndex('unsettled', 'true')
+        .filter(({ status }) =>
+          [status ?? {}, ...(status?.warnings ?? [])].some(({ reason = '' }) => matters(reason)),
+        ),
+    );
+  const revisitConflicts = () => revisitUnsettled((reason) => /OwnerConflict|Static/.test(reason));
+  const revisitOwners = (object: KubeObject) =>
+    revisions.byIndex('object', identityOf(object)).forEach((revision) => queue.add(csvKeyOf(revision)));
+
+  onEither(csvs, (csv) => revisit([csv, ...predecessorsOf(csv, cluster), ...successorsOf(csv, cluster)]));
+  csvs.onChange((current, previous) => {
+    if (previous && !sameJson(current && acceptedTargets(current), acceptedTargets(previous)))
+      revisitConflicts();
+  });
+  onEither(revisions, (revision) => queue.add(csvKeyOf(revision)));
+  archive.onChange((digest) =>
+    revisions.byIndex('digest', digest).forEach((revision) => queue.add(csvKeyOf(revision))),
+  );
+  catalogs.onChange(() => revisitUnsettled((reason) => reason === 'ContentUnavailable'));
+  health.onPodsChange(revisitOwners);
+
+  cluster.objects.onChange((object) => {
+    revisitOwners(object);
+    if (isKind(object, operatorConditions))
+      revisitUnsettled((reason) => reason === 'OperatorConditionNotUpgradeable');
+  });
+  cluster.apis.onChange((crd) => {
+    revisit(csvs.byIndex('crd', crd));
+    revisitUnsettled((reason) => reason === 'APIAbsent' || reason === 'RequirementsNotMet');
+  });
+  cluster.groups.onChange((current, previous) => {
+    const view = (group?: typeof current) =>
+      group && [group.metadata.uid, group.spec, group.status?.namespaces];
+    if (!sameJson(view(current), view(previous))) revisitIn((current ?? previous)?.metadata.namespace);
+    if (previous?.spec?.staticProvidedAPIs) revisitConflicts();
+  });
+  // A target that is listed by name gets its rights when it comes to exist.
+  cluster.namespaces.onChange((current, previous) => {
+    if (current && current.metadata.uid !== previous?.metadata.uid)
+      revisit(csvs.byIndex('target', current.metadata.name));
+  });
+  cluster.subscriptions.onChange((current, previous) => {
+    const view = (subscription?: typeof current) =>
+      subscription && [subscription.spec, subscription.status?.installedCSV];
+    if (sameJson(view(current), view(previous))) return;
+    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
+    revisitIn(namespace);
+    // A revision that was planned for this Subscription may now be abandoned.
+    if (!current)
+      revisions.byIndex('namespace', namespace).forEach((revision) => queue.add(csvKeyOf(revision)));
+  });
+  cluster.plans.onChange((current, previous) => {
+    if (current || !previous) return;
+    for (const name of previous.spec.clusterServiceVersionNames)
+      queue.add(keyOf({ namespace: previous.metadata.namespace, name }));
+  });
+}

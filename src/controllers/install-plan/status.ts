@@ -1,0 +1,88 @@
+import { csvs } from '../../api/csv.ts';
+import type { InstallPlan, InstallPlanStatus, PlanPhase, Step } from '../../api/install-plan.ts';
+import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
+import { subscriptions } from '../../api/subscription.ts';
+import { type Arrival, installationOf } from '../../install/arrival.ts';
+import type { Cluster } from '../../install/cluster.ts';
+import { dated, timestamp } from '../../meta/conditions.ts';
+import type { KubeObject } from '../../meta/object.ts';
+import { joinApiVersion, splitApiVersion } from '../../meta/resource.ts';
+import type { Purpose } from '../../render/installation.ts';
+import { render } from '../../render/render.ts';
+import { dependencySubscription } from './arrivals.ts';
+
+/** What OLM lists too. The rest follows from the CSV. */
+const LISTED: Purpose[] = ['crd', 'account', 'rights', 'shipped'];
+
+export interface Outcome {
+  phase: PlanPhase;
+  reason?: string;
+  message?: string;
+  steps?: Step[];
+}
+
+/** Steps name their objects and hold no manifest, so a plan stays small however large its bundles. */
+export function stepsOf(planned: PlannedBundle, arrival: Arrival, plan: InstallPlan): Step[] {
+  const { namespace } = plan.metadata;
+  const listed = render(installationOf(arrival))
+    .objects.filter(
+      ({ purpose, object }) =>
+        LISTED.includes(purpose) && (object.metadata.namespace ?? namespace) === namespace,
+    )
+    .map(({ object }) => object);
+  const generated = planned.subscriptions.length === 0 ? [dependencySubscription(planned, plan)] : [];
+  return [arrival.csv, ...listed, ...generated].map(({ apiVersion, kind, metadata }: KubeObject) => ({
+    resolving: planned.name,
+    status: 'Unknown',
+    resource: {
+      ...splitApiVersion(apiVersion),
+      kind,
+      name: metadata.name,
+      sourceName: planned.catalog.name,
+      sourceNamespace: planned.catalog.namespace,
+      manifest: kind === csvs.kind ? JSON.stringify({ digest: planned.digest }) : undefined,
+    },
+  }));
+}
+
+export function statusOf(
+  plan: InstallPlan,
+  { phase, reason, message, steps }: Outcome,
+  cluster: Cluster,
+): InstallPlanStatus {
+  const previous = plan.status;
+  const installed = { type: 'Installed', status: phase === 'Complete' ? 'True' : 'False', reason, message };
+  const isOver = phase === 'Complete' || phase === 'Failed';
+  const listed = steps ?? previous?.plan;
+  return {
+    phase,
+    message,
+    catalogSources: [...new Set(bundlesOf(plan).map(({ catalog }) => catalog.name))],
+    startTime: previous?.startTime ?? (plan.spec.approved ? timestamp() : undefined),
+    plan:
+      phase === 'Complete'
+        ? listed?.map((step) => ({ ...step, status: resultOf(step, plan, cluster) }))
+        : listed,
+    conditions: isOver
+      ? dated([installed], previous?.conditions).map((condition) => ({
+          ...condition,
+          lastUpdateTime: condition.lastTransitionTime,
+        }))
+      : undefined,
+  };
+}
+
+function resultOf(
+  { resource: { group, version, kind, name } }: Step,
+  { metadata }: InstallPlan,
+  cluster: Cluster,
+): string {
+  if (kind === csvs.kind || kind === subscriptions.kind) return 'Created';
+  const live = cluster.objects.find({
+    apiVersion: joinApiVersion(group, version),
+    kind,
+    metadata: { name, namespace: metadata.namespace },
+  });
+  if (!live) return 'NotCreated';
+  return (live.metadata.creationTimestamp ?? '') < (metadata.creationTimestamp ?? '') ? 'Present' : 'Created';
+}

@@ -1,0 +1,80 @@
+// Runs the controllers for as long as this process holds the lease.
+import { once } from 'node:events';
+import type { Logger } from 'pino';
+import { parseLenientVersion } from '../catalog/version.ts';
+import { Cluster } from '../install/cluster.ts';
+import { createInstaller } from '../install/installer.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { whileLeading } from '../kube/leader.ts';
+import { archiveController } from './archive.ts';
+import { catalogSourceController } from './catalog-source.ts';
+import { Catalogs } from './catalogs.ts';
+import type { Context } from './context.ts';
+import { csvController } from './csv/controller.ts';
+import { Events } from './events.ts';
+import { installPlanController } from './install-plan/controller.ts';
+import { namespaceLabelController } from './namespace-labels.ts';
+import { operatorConditionController } from './operator-condition.ts';
+import { operatorGroupController } from './operator-group.ts';
+import { operatorController } from './operator.ts';
+import { awaitPrerequisites } from './prerequisites.ts';
+import { subscriptionController } from './subscription/controller.ts';
+
+export interface ManagerOptions {
+  client: KubeClient;
+  log: Logger;
+  signal: AbortSignal;
+  /** Holds the global catalogs, the lease and the stored bundles. */
+  globalNamespace: string;
+  catalogRoot?: string;
+  identity: string;
+  /** Told why the manager is not ready, or undefined once it is. A standby is ready. */
+  onReadiness: (obstacle: string | undefined) => void;
+}
+
+/** Resolves after the signal aborts and all work has ended. Rejects if the lease is lost. */
+export async function runManager(options: ManagerOptions): Promise<void> {
+  const { client, log, signal, globalNamespace, identity, onReadiness } = options;
+  await awaitPrerequisites(client, globalNamespace, { log, signal, onObstacle: onReadiness });
+  if (signal.aborted) return;
+  onReadiness(undefined);
+  const lease = { name: 'steward', namespace: globalNamespace };
+  await whileLeading({ client, lease, identity, log, signal }, (leading) => lead(leading, options));
+}
+
+async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void> {
+  const { log, globalNamespace, catalogRoot, onReadiness } = options;
+  const client = options.client.withSignal(signal);
+  const cluster = new Cluster(client, log, signal);
+  const catalogs = new Catalogs(cluster, globalNamespace);
+  const fetch = (...wanted: Parameters<Catalogs['content']>) => catalogs.content(...wanted);
+  const installer = createInstaller(cluster, { namespace: globalNamespace, fetch, log });
+  const context: Context = { ...installer, catalogs, events: new Events(client, log), log };
+
+  // The controllers listen before the caches fill, so each existing object is reconciled once.
+  const queues = [
+    catalogSourceController(context, catalogRoot),
+    subscriptionController(context),
+    installPlanController(context),
+    csvController(context),
+    operatorGroupController(context),
+    namespaceLabelController(context),
+    operatorConditionController(context),
+    operatorController(context),
+    archiveController(context),
+  ];
+  onReadiness('The caches are filling.');
+  cluster.kubeVersion = releaseOf(await options.client.version());
+  const { synced, stopped } = cluster.run();
+  if (!signal.aborted) await Promise.race([synced, once(signal, 'abort')]);
+  if (!signal.aborted) {
+    onReadiness(undefined);
+    log.info({ kubernetes: cluster.kubeVersion }, 'ready');
+  }
+  await Promise.all([stopped, ...queues.map((queue) => queue.run(signal))]);
+}
+
+/** Providers add suffixes such as `-gke.100`, which semver would take for a prerelease. */
+function releaseOf(gitVersion: string): string {
+  return parseLenientVersion(gitVersion.replace(/[-+].*/, '')) ?? '0.0.0';
+}

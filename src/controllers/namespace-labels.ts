@@ -1,0 +1,37 @@
+// Labels each namespace with the OperatorGroups that target it, which is how their webhooks select it.
+import { GROUP_LABEL_PREFIX } from '../api/labels.ts';
+import type { Cluster } from '../install/cluster.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import { namespaces } from '../meta/builtin.ts';
+import type { Context } from './context.ts';
+import { onEither } from './triggers.ts';
+
+export function namespaceLabelController({ cluster, log }: Context): WorkQueue {
+  const queue = new WorkQueue({
+    name: 'namespace-labels',
+    concurrency: 4,
+    log,
+    reconcile: (name) => reconcile(name, cluster),
+  });
+  onEither(cluster.namespaces, ({ metadata }) => queue.add(metadata.name));
+  onEither(cluster.groups, ({ status }) => status?.namespaces?.forEach((name) => queue.add(name)));
+  return queue;
+}
+
+async function reconcile(name: string, cluster: Cluster): Promise<void> {
+  const namespace = cluster.namespaces.get({ name });
+  if (!namespace || namespace.metadata.deletionTimestamp) return;
+  const wanted = cluster.groups
+    .byIndex('target', name)
+    .map(({ metadata }) => GROUP_LABEL_PREFIX + metadata.uid);
+  const present = Object.keys(namespace.metadata.labels ?? {}).filter((key) =>
+    key.startsWith(GROUP_LABEL_PREFIX),
+  );
+  const changes = [
+    ...wanted.filter((key) => !present.includes(key)).map((key) => [key, '']),
+    ...present.filter((key) => !wanted.includes(key)).map((key) => [key, null]),
+  ];
+  if (changes.length === 0) return;
+  const patch = { metadata: { labels: Object.fromEntries(changes) as unknown } };
+  cluster.namespaces.record(await cluster.client.patch(namespaces, { name }, patch));
+}

@@ -1,0 +1,117 @@
+// Keeps the OperatorGroups of a namespace current: their targets, their APIs, and their roles for users.
+import { groupNamespacesOf, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
+import { type OperatorGroup, operatorGroups, type OperatorGroupStatus } from '../api/operator-group.ts';
+import { orRefusal, Refusal } from '../api/refusal.ts';
+import { describedApis } from '../catalog/csv-properties.ts';
+import { formatApi } from '../catalog/properties.ts';
+import { targetsOf } from '../check/scope.ts';
+import type { Cluster } from '../install/cluster.ts';
+import { revisionOf } from '../install/revisions.ts';
+import { allEnded } from '../kube/locks.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import { clusterRoles } from '../meta/builtin.ts';
+import { dated } from '../meta/conditions.ts';
+import { hashOf, sameJson } from '../meta/hash.ts';
+import { type Manifest, stamped } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import { renderGroupRoles } from '../render/user-roles.ts';
+import type { Context } from './context.ts';
+import { withUpdateTime, writeStatus } from './status.ts';
+import { onEither } from './triggers.ts';
+
+const HASH_LABEL = 'operator-steward.io/hash';
+/** Operators tend to arrive together, and each change to a group's roles makes Kubernetes aggregate them anew. */
+const APIS_DELAY = 1000;
+
+export function operatorGroupController({ cluster, log }: Context): WorkQueue {
+  const queue = new WorkQueue({
+    name: 'operator-group',
+    concurrency: 4,
+    log,
+    reconcile: (namespace) => reconcile(namespace, cluster),
+  });
+  onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
+  onEither(cluster.csvs, ({ metadata }) => queue.addAfter(metadata.namespace, APIS_DELAY));
+  cluster.objects.onChange((object) =>
+    groupNamespacesOf(object).forEach((namespace) => queue.addAfter(namespace, APIS_DELAY)),
+  );
+  cluster.namespaces.onChange((current, previous) => {
+    if (sameJson(current?.metadata.labels, previous?.metadata.labels)) return;
+    for (const { metadata, spec } of cluster.groups.list()) if (spec?.selector) queue.add(metadata.namespace);
+  });
+  return queue;
+}
+
+async function reconcile(namespace: string, cluster: Cluster): Promise<void> {
+  const roles: Manifest[] = [];
+  for (const group of cluster.groups.inNamespace(namespace)) {
+    await writeStatus(cluster.client, cluster.groups, group, statusOf(group, cluster));
+    roles.push(...renderGroupRoles(group, await publishApis(group, cluster)));
+  }
+  await keepRoles(roles, namespace, cluster);
+}
+
+function statusOf(group: OperatorGroup, cluster: Cluster): OperatorGroupStatus {
+  const targets = orRefusal(() => targetsOf(group, cluster.namespaces));
+  const scope = orRefusal(() => cluster.scopeOf(group.metadata.namespace));
+  const conditions: { type: string; status: 'True'; reason: string; message: string }[] = [];
+  if (scope instanceof Refusal && scope.reason === 'TooManyOperatorGroups') {
+    conditions.push({
+      type: 'MultipleOperatorGroup',
+      status: 'True',
+      reason: 'MultipleOperatorGroupsFound',
+      message: scope.message,
+    });
+  }
+  if (targets instanceof Refusal)
+    conditions.push({
+      type: 'InvalidTargets',
+      status: 'True',
+      reason: targets.reason,
+      message: targets.message,
+    });
+  const status = {
+    namespaces: targets instanceof Refusal ? undefined : targets,
+    conditions: conditions.length > 0 ? dated(conditions, group.status?.conditions) : undefined,
+  };
+  return withUpdateTime('lastUpdated', status, group.status);
+}
+
+/** Gives the group's APIs, which for a static group are those that its owner has listed. */
+async function publishApis({ metadata, spec }: OperatorGroup, cluster: Cluster): Promise<string[]> {
+  const listed = metadata.annotations?.[PROVIDED_APIS_ANNOTATION] ?? '';
+  if (spec?.staticProvidedAPIs) return listed.split(',').flatMap((api) => api.trim() || []);
+
+  const admitted = cluster.csvs
+    .inNamespace(metadata.namespace)
+    .filter((csv) => revisionOf(csv.metadata, cluster));
+  const apis = [...new Set(admitted.flatMap((csv) => describedApis(csv, 'owned').map(formatApi)))].sort();
+  if (apis.join(',') !== listed) {
+    const patch = { metadata: { annotations: { [PROVIDED_APIS_ANNOTATION]: apis.join(',') } } };
+    cluster.groups.record(await cluster.client.patch(operatorGroups, metadata, patch));
+  }
+  return apis;
+}
+
+async function keepRoles(roles: Manifest[], namespace: string, { client, objects }: Cluster): Promise<void> {
+  const applied = roles.map(async (role) => {
+    const hash = hashOf(role);
+    if (objects.find(role)?.metadata.labels?.[HASH_LABEL] === hash) return;
+    objects.record(
+      await client.apply(clusterRoles, stamped(role, { labels: { [HASH_LABEL]: hash } }), {
+        metadataOnly: true,
+      }),
+    );
+  });
+  const deleted = objects
+    .ofGroupsIn(namespace)
+    .filter(
+      (live) =>
+        isKind(live, clusterRoles) && !roles.some(({ metadata }) => metadata.name === live.metadata.name),
+    )
+    .map(async (live) => {
+      await client.delete(clusterRoles, live.metadata, { uid: live.metadata.uid });
+      objects.forget(live);
+    });
+  await allEnded([...applied, ...deleted]);
+}

@@ -1,0 +1,41 @@
+// What must be in the cluster before the manager can start.
+import type { Logger } from 'pino';
+import { KINDS } from '../api/kinds.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Discovery } from '../kube/discovery.ts';
+import { backoffDelay, pause } from '../kube/timing.ts';
+import { namespaces } from '../meta/builtin.ts';
+import { messageOf } from '../text/errors.ts';
+import { listOf } from '../text/prose.ts';
+
+/** Waits rather than exits, so that one `kubectl apply` of everything works in any order. */
+export async function awaitPrerequisites(
+  client: KubeClient,
+  namespace: string,
+  { log, signal, onObstacle }: { log: Logger; signal: AbortSignal; onObstacle: (message: string) => void },
+): Promise<void> {
+  let last: string | undefined;
+  for (let attempt = 1; !signal.aborted; attempt++) {
+    const obstacle = await findObstacle(client.withSignal(signal), namespace).catch(
+      (error: unknown) =>
+        `The API server at ${client.server} cannot be used: ${messageOf(error)}. Check the kubeconfig.`,
+    );
+    if (!obstacle || signal.aborted) return;
+    if (obstacle !== last) log.error(obstacle);
+    onObstacle((last = obstacle));
+    await pause(backoffDelay({ initial: 200, max: 5000 }, attempt), signal);
+  }
+}
+
+async function findObstacle(client: KubeClient, namespace: string): Promise<string | undefined> {
+  const discovery = new Discovery(client);
+  const served = await Promise.all(
+    KINDS.map(({ apiVersion, kind }) => discovery.resourceFor(apiVersion, kind)),
+  );
+  const missing = KINDS.filter((_, index) => !served[index]).map(({ kind }) => kind);
+  if (missing.length > 0) {
+    return `The cluster has no CRD for ${listOf(missing, { limit: 3 })}. Install them with: kubectl apply --server-side -f crds/`;
+  }
+  if (await client.get(namespaces, { name: namespace })) return undefined;
+  return `Namespace ${namespace} does not exist. Create it, or name another with --global-namespace.`;
+}

@@ -1,0 +1,179 @@
+// Reconciles the Subscriptions of a namespace together, since one's choice can bind another's.
+import { COMPONENT_PREFIX, componentLabel } from '../../api/labels.ts';
+import { asRefusal, Refusal } from '../../api/refusal.ts';
+import { ALL_NAMESPACES } from '../../api/scope.ts';
+import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import { acceptedTargets } from '../../check/overlap.ts';
+import { allEnded } from '../../kube/locks.ts';
+import { WorkQueue } from '../../kube/queue.ts';
+import { sameJson } from '../../meta/hash.ts';
+import { explain, explainBlocked } from '../../resolve/explain.ts';
+import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
+import { SourceError } from '../../sources/source.ts';
+import type { Context } from '../context.ts';
+import { onEither } from '../triggers.ts';
+import { csvOf } from './links.ts';
+import { planGroup, prunePlans } from './planning.ts';
+import { report, type Verdict } from './report.ts';
+import { type Member, resolveNamespace } from './resolving.ts';
+
+/** An install passes through several states in quick succession. Waiting this long folds them into one write. */
+const PROGRESS_DELAY = 250;
+
+export function subscriptionController(context: Context): WorkQueue {
+  const reconcile = (namespace: string) => reconcileNamespace(namespace, context);
+  const queue = new WorkQueue({ name: 'subscription', concurrency: 8, log: context.log, reconcile });
+  watch(queue, context);
+  return queue;
+}
+
+async function reconcileNamespace(namespace: string, context: Context): Promise<void> {
+  const { cluster } = context;
+  const present = cluster.subscriptions
+    .inNamespace(namespace)
+    .filter(({ metadata }) => !metadata.deletionTimestamp);
+  if (present.length === 0 || cluster.isTerminating(namespace)) return;
+  const members = present.map((subscription) => ({ subscription, csv: csvOf(subscription, context) }));
+
+  const verdicts = new Map<string, Verdict>();
+  try {
+    await decide(members, namespace, verdicts, context);
+  } finally {
+    await allEnded(
+      members.map((member) => conclude(member, verdicts.get(member.subscription.metadata.name), context)),
+    );
+  }
+  await prunePlans(namespace, cluster);
+}
+
+/** Fills in a verdict for each Subscription that it gets to. One group's error does not stop the others. */
+async function decide(
+  members: Member[],
+  namespace: string,
+  verdicts: Map<string, Verdict>,
+  context: Context,
+): Promise<void> {
+  const attempt = async () => resolveNamespace(members, context.cluster.scopeOf(namespace), context);
+  const resolution = await attempt().catch(asRefusal);
+  if (resolution instanceof Refusal) {
+    const { reason: cause, message } = resolution;
+    const obstacle = {
+      type: 'ResolutionFailed',
+      reason: 'ErrorPreventedResolution',
+      cause,
+      message,
+    } as const;
+    for (const { subscription } of members) verdicts.set(subscription.metadata.name, { obstacle });
+    return;
+  }
+  for (const group of resolution.failed) {
+    for (const name of group.subscriptions) verdicts.set(name, failedVerdict(group, namespace, context));
+  }
+  // One at a time, because plans are numbered.
+  const errors: unknown[] = [];
+  for (const group of resolution.resolved) {
+    const inGroup = members.filter(({ subscription }) =>
+      group.subscriptions.includes(subscription.metadata.name),
+    );
+    const error = await planGroup(group, inGroup, namespace, context).catch((caught: unknown) => caught);
+    if (error && !(error instanceof SourceError)) errors.push(error);
+    else
+      for (const name of group.subscriptions)
+        verdicts.set(name, resolvedVerdict(group, name, error as SourceError | undefined));
+  }
+  if (errors.length > 0) throw errors[0];
+}
+
+function failedVerdict({ failure }: FailedGroup, namespace: string, { catalogs }: Context): Verdict {
+  const isLoading = catalogs.visibleFrom(namespace).some(({ metadata }) => !catalogs.reading(metadata));
+  const message = explain(failure);
+  return isLoading && failure.reason === 'ErrorPreventedResolution'
+    ? { obstacle: { reason: 'WaitingForCatalog', message } }
+    : { obstacle: { type: 'ResolutionFailed', reason: failure.reason, message } };
+}
+
+function resolvedVerdict({ blocked }: ResolvedGroup, name: string, unreadable?: SourceError): Verdict {
+  const held = blocked.find(({ subscription }) => subscription === name);
+  return {
+    blocked: held && explainBlocked(held),
+    obstacle: unreadable && {
+      type: 'BundleUnpackFailed',
+      reason: 'ErrorPreventedUnpacking',
+      message: unreadable.message,
+    },
+  };
+}
+
+async function conclude(member: Member, verdict: Verdict | undefined, context: Context): Promise<void> {
+  const { metadata, status } = member.subscription;
+  // Just after a start, the status from before it says more than a catalog that is still loading can.
+  const isWaiting = verdict?.obstacle !== undefined && !verdict.obstacle.type;
+  if (!verdict || (isWaiting && status?.observedGeneration === metadata.generation)) return;
+  const subscription = await labelled(member.subscription, context);
+  if (subscription.metadata.generation === metadata.generation)
+    await report({ ...member, subscription }, verdict, context);
+}
+
+async function labelled(subscription: Subscription, { cluster }: Context): Promise<Subscription> {
+  const { metadata, spec } = subscription;
+  const labels = /^[a-z0-9][-a-z0-9.]*$/.test(spec.name) ? componentLabel(spec.name, metadata.namespace) : {};
+  const stale = Object.keys(metadata.labels ?? {}).filter(
+    (key) => key.startsWith(COMPONENT_PREFIX) && !(key in labels),
+  );
+  if (stale.length === 0 && Object.keys(labels).every((key) => key in (metadata.labels ?? {})))
+    return subscription;
+  const patch = {
+    metadata: {
+      uid: metadata.uid,
+      labels: { ...Object.fromEntries(stale.map((key) => [key, null])), ...labels },
+    },
+  };
+  const patched = await cluster.client.patch(subscriptions, metadata, patch);
+  cluster.subscriptions.record(patched);
+  return patched;
+}
+
+function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
+  const everyNamespace = () =>
+    new Set(cluster.subscriptions.list().map(({ metadata }) => metadata.namespace));
+  const catalogChanged = (home: string) => {
+    for (const namespace of home === catalogs.globalNamespace ? everyNamespace() : [home])
+      queue.add(namespace);
+  };
+  const changed = (namespace: string, isUrgent: boolean) =>
+    isUrgent ? queue.add(namespace) : queue.addAfter(namespace, PROGRESS_DELAY);
+
+  catalogs.onChange(catalogChanged);
+  onEither(cluster.catalogSources, ({ metadata }) => catalogChanged(metadata.namespace));
+  onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
+  cluster.subscriptions.onChange((current, previous) => {
+    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
+    changed(
+      namespace,
+      current?.metadata.uid !== previous?.metadata.uid ||
+        current?.metadata.generation !== previous?.metadata.generation,
+    );
+  });
+  cluster.plans.onChange((current, previous) => {
+    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
+    changed(namespace, !current || current.status?.phase === 'Failed');
+  });
+  cluster.csvs.onChange((current, previous) => {
+    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
+    const isVerdict = [current, previous].some((csv) =>
+      ['Succeeded', 'Failed'].includes(csv?.status?.phase ?? ''),
+    );
+    changed(namespace, !current || isVerdict);
+
+    // An operator that arrives, leaves or changes scope matters to the namespaces that it serves.
+    const [now, before] = [current, previous].map((csv) => csv && acceptedTargets(csv));
+    if (sameJson(now, before)) return;
+    const targets = [...(now ?? []), ...(before ?? [])];
+    const served = targets.includes(ALL_NAMESPACES)
+      ? everyNamespace()
+      : targets
+          .flatMap((target) => cluster.groups.byIndex('target', target))
+          .map(({ metadata }) => metadata.namespace);
+    for (const other of served) queue.addAfter(other, PROGRESS_DELAY);
+  });
+}

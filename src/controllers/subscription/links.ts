@@ -1,0 +1,56 @@
+// Which CSV a Subscription stands for. This is worked out afresh each time, so one that is recreated, or
+// restored with no status, finds its operator again.
+import type { Csv } from '../../api/csv.ts';
+import type { Overrides, Subscription } from '../../api/subscription.ts';
+import { packageOfCsv, versionOfCsv } from '../../catalog/csv-properties.ts';
+import { compareVersions } from '../../catalog/version.ts';
+import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
+import { hashOf } from '../../meta/hash.ts';
+import { compareText } from '../../text/prose.ts';
+import type { Context } from '../context.ts';
+
+/** The newest CSV of its line. */
+export function csvOf(subscription: Subscription, context: Context): Csv | undefined {
+  const { cluster } = context;
+  const { metadata, spec, status } = subscription;
+  const present = cluster.csvs
+    .inNamespace(metadata.namespace)
+    .filter((csv) => !csv.metadata.deletionTimestamp);
+  const named = (name?: string) => present.find((csv) => csv.metadata.name === name);
+  const ofPackage = () =>
+    present
+      .filter((csv) => (packageOfCsv(csv) ?? packageByName(csv, subscription, context)) === spec.name)
+      .sort((a, b) => compareVersions(versionOfCsv(b), versionOfCsv(a)))[0];
+  const found = named(status?.installedCSV) ?? named(status?.currentCSV) ?? ofPackage();
+  return found && (successorsOf(found, cluster).at(-1) ?? found);
+}
+
+/** A CSV that was applied by hand names no package, but the catalog may know it. */
+function packageByName({ metadata }: Csv, { spec }: Subscription, { catalogs }: Context): string | undefined {
+  const catalog = catalogs.reading({ name: spec.source, namespace: spec.sourceNamespace })?.snapshot?.catalog;
+  const entries = catalog?.packages.get(spec.name)?.channels.flatMap((channel) => channel.entries) ?? [];
+  return entries.some(({ name, replaces }) => name === metadata.name || replaces === metadata.name)
+    ? spec.name
+    : undefined;
+}
+
+/** Of several, the first by name is the one whose settings count. */
+export function subscriptionOf(csv: Csv, context: Context): Subscription | undefined {
+  const { cluster } = context;
+  const line = [csv, ...predecessorsOf(csv, cluster), ...successorsOf(csv, cluster)].map(
+    ({ metadata }) => metadata.name,
+  );
+  const packageName = packageOfCsv(csv);
+  return cluster.subscriptions
+    .inNamespace(csv.metadata.namespace)
+    .filter(({ spec, status }) => spec.name === packageName || line.includes(status?.installedCSV ?? ''))
+    .sort((a, b) => compareText(a.metadata.name, b.metadata.name))[0];
+}
+
+export function overridesOf(subscription: Subscription | undefined): Overrides {
+  return { config: subscription?.spec.config, patches: subscription?.spec.patches };
+}
+
+export function overridesHash({ config, patches }: Overrides): string | undefined {
+  return config || patches ? hashOf({ config, patches }) : undefined;
+}

@@ -1,0 +1,179 @@
+// Keeps one InstallPlan for each group of operators that has somewhere to go.
+import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
+import { componentLabel } from '../../api/labels.ts';
+import { bundlesOf, encodeIntent, INTENT_ANNOTATION, type PlannedBundle } from '../../api/plan-intent.ts';
+import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import type { Bundle } from '../../catalog/model.ts';
+import type { Cluster } from '../../install/cluster.ts';
+import { openPlans } from '../../install/lineage.ts';
+import { referenceTo } from '../../install/marks.ts';
+import { hashOf, sameJson } from '../../meta/hash.ts';
+import type { StringMap } from '../../meta/object.ts';
+import { typeOf } from '../../meta/resource.ts';
+import type { ResolvedGroup, Selection } from '../../resolve/resolution.ts';
+import { SourceError } from '../../sources/source.ts';
+import { listOf } from '../../text/prose.ts';
+import type { Context } from '../context.ts';
+import { isPaused, isReinstall, type Member } from './resolving.ts';
+
+/** How many plans that no Subscription refers to are kept in a namespace. */
+const PLAN_HISTORY = 5;
+
+/** A catalog's entries are new objects each time it is read, so a digest lasts as long as it is true. */
+const digests = new WeakMap<Bundle, string>();
+
+/** Throws a SourceError if a bundle's manifests cannot be had. */
+export async function planGroup(
+  group: ResolvedGroup,
+  members: Member[],
+  namespace: string,
+  context: Context,
+): Promise<void> {
+  const { cluster } = context;
+  const selections = group.install.flat();
+  const packages = [
+    ...members.map(({ subscription }) => subscription.spec.name),
+    ...selections.map(({ bundle }) => bundle.package),
+  ];
+  const open = openPlans(namespace, cluster).filter((plan) =>
+    bundlesOf(plan).some(
+      (bundle) =>
+        packages.includes(bundle.package) ||
+        bundle.subscriptions.some((name) => group.subscriptions.includes(name)),
+    ),
+  );
+  if (open.some(({ spec, status }) => spec.approved && status?.phase !== 'Failed')) return;
+
+  if (selections.length === 0) {
+    const isSettled = !members.some((member) => isPaused(member, cluster));
+    for (const plan of open)
+      if (isSettled && remainderOf(plan, cluster).length > 0) await discard(plan, cluster);
+    return;
+  }
+  const moving = members.filter(({ subscription }) =>
+    selections.some((selection) => selection.subscriptions.includes(subscription.metadata.name)),
+  );
+  if (moving.some(({ subscription }) => subscription.spec.suspend)) return;
+
+  const bundles = await intentOf(group, context);
+  const current = open.find((plan) => sameJson(essenceOf(remainderOf(plan, cluster)), essenceOf(bundles)));
+  for (const plan of open) if (plan !== current) await discard(plan, cluster);
+  if (current || !(await areStillWanted(moving.filter(isReinstall), cluster))) return;
+
+  const plan = await createPlan(
+    bundles,
+    members.map(({ subscription }) => subscription),
+    namespace,
+    cluster,
+  );
+  const names = listOf(plan.spec.clusterServiceVersionNames);
+  const message = `InstallPlan ${plan.metadata.name} ${plan.spec.approved ? 'installs' : 'awaits approval to install'} ${names}.`;
+  for (const { subscription } of moving)
+    context.events.emit(subscription, 'Normal', 'InstallPlanCreated', message);
+}
+
+export async function prunePlans(namespace: string, cluster: Cluster): Promise<void> {
+  const referred = cluster.subscriptions
+    .inNamespace(namespace)
+    .map(({ status }) => status?.installPlanRef?.name);
+  const past = cluster.plans
+    .inNamespace(namespace)
+    .filter(({ metadata, status }) => status?.phase === 'Complete' && !referred.includes(metadata.name))
+    .sort((a, b) => (b.spec.generation ?? 0) - (a.spec.generation ?? 0));
+  for (const plan of past.slice(PLAN_HISTORY)) await discard(plan, cluster);
+}
+
+function remainderOf(plan: InstallPlan, { csvs }: Cluster): PlannedBundle[] {
+  return bundlesOf(plan).filter(({ name }) => !csvs.get({ namespace: plan.metadata.namespace, name }));
+}
+
+/** What an approval is given for. */
+function essenceOf(bundles: PlannedBundle[]): string[] {
+  return bundles
+    .map(({ name, digest, catalog, replaces }) => hashOf([name, digest, catalog, replaces]))
+    .sort();
+}
+
+async function intentOf({ install }: ResolvedGroup, context: Context): Promise<PlannedBundle[]> {
+  const planned: PlannedBundle[] = [];
+  for (const batch of install) {
+    const earlier = planned.map(({ name }) => name);
+    for (const selection of batch) {
+      const { bundle, catalog, channel, replaces, dependsOn } = selection;
+      planned.push({
+        name: bundle.name,
+        package: bundle.package,
+        channel,
+        catalog: { name: catalog.name, namespace: catalog.namespace },
+        digest: digests.get(bundle) ?? (await digestOf(selection, context)),
+        replaces,
+        subscriptions: selection.subscriptions,
+        after: dependsOn.filter((name) => earlier.includes(name)),
+      });
+    }
+  }
+  return planned;
+}
+
+async function digestOf({ bundle, catalog }: Selection, { catalogs, bundles }: Context): Promise<string> {
+  const content = await catalogs.content({ catalog, package: bundle.package }, bundle.name);
+  if (!content) throw new SourceError(`${bundle.name} has just left catalog ${catalog.name}.`);
+  bundles.remember(content);
+  digests.set(bundle, content.digest);
+  return content.digest;
+}
+
+/** People uninstall by deleting the Subscription and then the CSV, and the two watches may report that out of order. */
+async function areStillWanted(members: Member[], { client }: Cluster): Promise<boolean> {
+  const live = await Promise.all(
+    members.map(({ subscription }) =>
+      client.get(subscriptions, subscription.metadata, { metadataOnly: true }),
+    ),
+  );
+  return live.every((found) => found && !found.metadata.deletionTimestamp);
+}
+
+async function createPlan(
+  bundles: PlannedBundle[],
+  owners: Subscription[],
+  namespace: string,
+  cluster: Cluster,
+): Promise<InstallPlan> {
+  const generations = [
+    ...cluster.plans.inNamespace(namespace).map(({ spec }) => spec.generation ?? 0),
+    ...cluster.subscriptions.inNamespace(namespace).map(({ status }) => status?.installPlanGeneration ?? 0),
+  ];
+  const generation = Math.max(0, ...generations) + 1;
+  const isManual = owners.some(({ spec }) => spec.installPlanApproval?.toLowerCase() === 'manual');
+  const ownerReferences = owners.map(referenceTo);
+  const plan = await cluster.client.create(installPlans, {
+    ...typeOf(installPlans),
+    metadata: {
+      // Named by its content, so that repeating this after a lost reply cannot make a second plan.
+      name: `install-${hashOf([bundles, generation, ownerReferences], 8)}`,
+      namespace,
+      labels: Object.assign(
+        {},
+        ...bundles.map((bundle) => componentLabel(bundle.package, namespace)),
+      ) as StringMap,
+      annotations: { [INTENT_ANNOTATION]: encodeIntent(bundles) },
+      ownerReferences,
+    },
+    spec: {
+      // The first is the one that kubectl shows, so it is what was asked for rather than a dependency.
+      clusterServiceVersionNames: bundles.map(({ name }) => name).reverse(),
+      approval: isManual ? 'Manual' : 'Automatic',
+      approved: !isManual,
+      generation,
+    },
+  });
+  cluster.plans.record(plan);
+  return plan;
+}
+
+/** Fails if the plan has changed, as when it was approved a moment ago. */
+async function discard(plan: InstallPlan, cluster: Cluster): Promise<void> {
+  const { uid, resourceVersion } = plan.metadata;
+  await cluster.client.delete(installPlans, plan.metadata, { uid, resourceVersion });
+  cluster.plans.forget(plan);
+}

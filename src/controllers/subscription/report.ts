@@ -1,0 +1,81 @@
+// Gathers where a Subscription stands, writes that to its status, and tells what is new in Events.
+import { GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
+import { bundlesOf } from '../../api/plan-intent.ts';
+import type { Subscription, SubscriptionStatus } from '../../api/subscription.ts';
+import type { Cluster } from '../../install/cluster.ts';
+import { predecessorsOf } from '../../install/lineage.ts';
+import { conditionOf } from '../../meta/conditions.ts';
+import type { Context } from '../context.ts';
+import { writeStatus } from '../status.ts';
+import { overridesHash, overridesOf, subscriptionOf } from './links.ts';
+import type { Member } from './resolving.ts';
+import type { Standing } from './standing.ts';
+import { statusOf } from './status.ts';
+
+const ALARMING = ['ResolutionFailed', 'BundleUnpackFailed', 'InstallPlanFailed', 'Warnings'];
+
+export type Verdict = Pick<Standing, 'obstacle' | 'blocked'>;
+
+export async function report(member: Member, verdict: Verdict, context: Context): Promise<void> {
+  const { cluster, catalogs } = context;
+  const { subscription, csv } = member;
+  const status = statusOf({
+    ...member,
+    ...verdict,
+    catalogs: catalogs.visibleFrom(subscription.metadata.namespace),
+    planned: latestPlan(subscription, cluster),
+    isHandingOver: csv !== undefined && predecessorsOf(csv, cluster).length > 0,
+    hasOverrides:
+      csv?.status?.observedOverrides === overridesHash(overridesOf(csv && subscriptionOf(csv, context))),
+    deprecations: deprecationsOf(member, context),
+  });
+  if (await writeStatus(cluster.client, cluster.subscriptions, subscription, status))
+    announce(subscription, status, context);
+}
+
+function latestPlan({ metadata, spec }: Subscription, { plans }: Cluster): Standing['planned'] {
+  const candidates = plans.inNamespace(metadata.namespace).flatMap((plan) => {
+    const isOwner = plan.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid);
+    const isParent = metadata.annotations?.[GENERATED_BY_ANNOTATION] === plan.metadata.name;
+    const bundle = bundlesOf(plan).find((planned) =>
+      isOwner ? planned.subscriptions.includes(metadata.name) : isParent && planned.package === spec.name,
+    );
+    return bundle ? [{ plan, bundle }] : [];
+  });
+  return candidates.sort((a, b) => (b.plan.spec.generation ?? 0) - (a.plan.spec.generation ?? 0))[0];
+}
+
+function deprecationsOf(
+  { subscription: { spec }, csv }: Member,
+  { catalogs }: Context,
+): Standing['deprecations'] {
+  const catalog = catalogs.reading({ name: spec.source, namespace: spec.sourceNamespace })?.snapshot?.catalog;
+  const listed = catalog?.packages.get(spec.name);
+  const subjects = {
+    Package: listed,
+    Channel: listed?.channels.find(({ name }) => name === spec.channel),
+    Bundle: csv && catalog?.bundle(spec.name, csv.metadata.name),
+  };
+  return Object.entries(subjects).flatMap(([noun, subject]) =>
+    subject?.deprecation
+      ? {
+          type: `${noun}Deprecated`,
+          message: `olm.${noun.toLowerCase()}/${subject.name}: ${subject.deprecation}`,
+        }
+      : [],
+  );
+}
+
+function announce(
+  subscription: Subscription,
+  { conditions = [] }: SubscriptionStatus,
+  { events }: Context,
+): void {
+  for (const { type, status, reason = type, message = '' } of conditions) {
+    const before = conditionOf(subscription.status?.conditions, type);
+    if (status !== 'True' || (before?.status === status && before.message === message)) continue;
+    if (type === 'Ready') events.emit(subscription, 'Normal', reason, message);
+    if (ALARMING.includes(type))
+      events.emit(subscription, 'Warning', type === 'Warnings' ? reason : type, message);
+  }
+}

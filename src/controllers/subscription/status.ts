@@ -1,0 +1,63 @@
+import { catalogSources } from '../../api/catalog-source.ts';
+import { installPlans } from '../../api/install-plan.ts';
+import type { SubscriptionStatus } from '../../api/subscription.ts';
+import { dated, timestamp } from '../../meta/conditions.ts';
+import { typeOf } from '../../meta/resource.ts';
+import { truncate } from '../../text/prose.ts';
+import { withUpdateTime } from '../status.ts';
+import { conditionsOf, isHealthy } from './conditions.ts';
+import type { Standing } from './standing.ts';
+
+const LONGEST_MESSAGE = 4000;
+
+export function statusOf(standing: Standing): SubscriptionStatus {
+  const { subscription, csv, planned } = standing;
+  const { metadata, status: previous } = subscription;
+  const pending = planned?.plan.status?.phase === 'Complete' ? undefined : planned?.bundle.name;
+  const currentCSV = pending ?? csv?.metadata.name;
+  const isAtLatest = csv !== undefined && currentCSV === csv.metadata.name;
+  const isPlanMissing =
+    !planned && isAtLatest && previous?.state === 'AtLatestKnown' && previous.installPlanRef !== undefined;
+
+  const conditions = conditionsOf(standing, isPlanMissing).map((condition) => ({
+    ...condition,
+    message: condition.message && truncate(condition.message, LONGEST_MESSAGE),
+    observedGeneration: metadata.generation,
+  }));
+  const status = {
+    observedGeneration: metadata.generation,
+    currentCSV,
+    // It outlasts a deleted CSV, as the record of which version to install again.
+    installedCSV: csv?.metadata.name ?? previous?.installedCSV,
+    state: isAtLatest ? 'AtLatestKnown' : currentCSV && 'UpgradePending',
+    ...(isPlanMissing
+      ? { installPlanRef: previous.installPlanRef, installplan: previous.installplan }
+      : planReferences(standing)),
+    installPlanGeneration: planned?.plan.spec.generation ?? previous?.installPlanGeneration,
+    catalogHealth: catalogHealth(standing),
+    conditions: dated(conditions, previous?.conditions),
+  };
+  return withUpdateTime('lastUpdated', status, previous);
+}
+
+function planReferences({ planned }: Standing): Pick<SubscriptionStatus, 'installPlanRef' | 'installplan'> {
+  if (!planned) return {};
+  const { name, namespace, uid = '' } = planned.plan.metadata;
+  const type = typeOf(installPlans);
+  return { installPlanRef: { ...type, name, namespace, uid }, installplan: { ...type, name, uuid: uid } };
+}
+
+function catalogHealth({ subscription, catalogs }: Standing): SubscriptionStatus['catalogHealth'] {
+  return catalogs.map((catalog) => {
+    const { name, namespace, uid } = catalog.metadata;
+    const healthy = isHealthy(catalog);
+    const before = subscription.status?.catalogHealth?.find(
+      (entry) => entry.catalogSourceRef.uid === uid && entry.healthy === healthy,
+    );
+    return {
+      catalogSourceRef: { ...typeOf(catalogSources), name, namespace, uid },
+      healthy,
+      lastUpdated: before?.lastUpdated ?? timestamp(),
+    };
+  });
+}
