@@ -3,12 +3,14 @@ import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
 import { addResolveCommand } from './resolve.ts';
 import { addRunCommand } from './run.ts';
+import { addSandboxCommand } from './sandbox.ts';
 
 /** Runs the command line and gives its exit code. Commands import their work lazily, to keep `--help` quick. */
 export async function runProgram(argv: string[]): Promise<number> {
   const program = new Command('steward')
     .description('Installs, upgrades, scopes and removes Kubernetes operators.')
     .showHelpAfterError('Run with --help to see the options.');
+  addSandboxCommand(program);
   addRunCommand(program);
   addResolveCommand(program);
 

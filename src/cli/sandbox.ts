@@ -1,0 +1,38 @@
+import { constants } from 'node:os';
+import { type Command, InvalidArgumentError } from 'commander';
+import { printable } from '../text/printable.ts';
+
+const LONGEST_TIMEOUT = 3600;
+
+export function addSandboxCommand(program: Command): void {
+  program
+    .command('sandbox')
+    .description('Start a throwaway Kubernetes control plane with Steward on it, and show it at work')
+    .option('--once', 'exit after the tour, with an error if a step did not happen')
+    .option('--catalog <dir>', 'also offer the operators in this folder, as the CatalogSource olm/local')
+    .option('--timeout <seconds>', 'how long each step of the tour may take', parseSeconds, 120)
+    .action(async (options: { once?: boolean; catalog?: string; timeout: number }) => {
+      const signal = whenAskedToStop();
+      const { runSandbox } = await import('../sandbox/sandbox.ts');
+      try {
+        await runSandbox({ ...options, signal, print: (line) => console.log(printable(line)) });
+      } catch (error) {
+        if (!signal.aborted) throw error;
+        process.exitCode = 128 + constants.signals[signal.reason as NodeJS.Signals];
+      }
+    });
+}
+
+/** Aborts with the name of a signal. The handlers stay on, because npm passes Ctrl-C on a second time. */
+function whenAskedToStop(): AbortSignal {
+  const stop = new AbortController();
+  for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stop.abort(name));
+  process.stdout.on('error', () => stop.abort('SIGPIPE'));
+  return stop.signal;
+}
+
+function parseSeconds(text: string): number {
+  const seconds = Number(text);
+  if (seconds > 0 && seconds <= LONGEST_TIMEOUT) return seconds;
+  throw new InvalidArgumentError(`Give a number of seconds, above 0 and up to ${LONGEST_TIMEOUT}.`);
+}

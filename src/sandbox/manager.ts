@@ -1,0 +1,82 @@
+import { readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { load } from 'js-yaml';
+import type { KubeClient } from '../kube/client.ts';
+import type { KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import { packagePath } from '../package-path.ts';
+import type { Observer } from './observer.ts';
+import { onFreePort, untilServing } from './serving.ts';
+import type { Program, Workspace } from './workspace.ts';
+
+export const GLOBAL_NAMESPACE = 'olm';
+
+interface Crd extends KubeObject {
+  status?: { conditions?: { type: string; status: string }[] | null };
+}
+
+const crds: Resource<Crd> = {
+  apiVersion: 'apiextensions.k8s.io/v1',
+  kind: 'CustomResourceDefinition',
+  plural: 'customresourcedefinitions',
+  namespaced: false,
+};
+const namespaces: Resource = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces', namespaced: false };
+
+export async function createNamespace(client: KubeClient, name: string): Promise<void> {
+  await client.apply(namespaces, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
+}
+
+/** Gives a cluster all that the manager needs: its CRDs and its namespace. */
+export async function prepareCluster(client: KubeClient, observer: Observer): Promise<void> {
+  const folder = packagePath('crds');
+  const manifests = readdirSync(folder)
+    .filter((file) => file.endsWith('.yaml'))
+    .map((file) => load(readFileSync(join(folder, file), 'utf8')) as Crd);
+  await Promise.all([
+    ...manifests.map((crd) => client.apply(crds, crd)),
+    createNamespace(client, GLOBAL_NAMESPACE),
+  ]);
+
+  const installed = await observer.watch(crds);
+  const isEstablished = ({ metadata }: Crd) =>
+    installed
+      .get(metadata)
+      ?.status?.conditions?.some(({ type, status }) => type === 'Established' && status === 'True');
+  await observer.until('installing the CRDs', () => {
+    const waiting = manifests.find((crd) => !isEstablished(crd));
+    return waiting && `${waiting.metadata.name} is not established`;
+  });
+}
+
+/** Runs `steward run` as a program of its own, just as a cluster would. */
+export function startManager(
+  workspace: Workspace,
+  { kubeconfig, catalogRoot, signal }: { kubeconfig: string; catalogRoot: string; signal: AbortSignal },
+): Promise<Program> {
+  const command = [
+    packagePath('dist/main.js'),
+    'run',
+    '--kubeconfig',
+    kubeconfig,
+    '--catalog-root',
+    catalogRoot,
+  ];
+  return onFreePort(async (port) => {
+    const address = `127.0.0.1:${port}`;
+    const manager = workspace.start(
+      'steward',
+      process.execPath,
+      [...command, '--listen', address],
+      process.env,
+    );
+    await untilServing(manager, (timeout) => isReady(address, timeout), signal);
+    return manager;
+  });
+}
+
+async function isReady(address: string, signal: AbortSignal): Promise<boolean> {
+  const response = await fetch(`http://${address}/readyz`, { signal });
+  await response.body?.cancel();
+  return response.ok;
+}

@@ -1,0 +1,62 @@
+import { EventEmitter, once } from 'node:events';
+import type { Logger } from 'pino';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+import { untilAborted } from '../kube/timing.ts';
+import type { KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import { countOf } from '../text/prose.ts';
+
+/** What is still in the way, in the words of the object concerned, or nothing once all is well. */
+export type Obstacle = string | undefined;
+
+export interface ObserverOptions {
+  client: KubeClient;
+  log: Logger;
+  /** Ends the watches, and any wait. */
+  signal: AbortSignal;
+  /** How long one wait may last, in seconds. */
+  timeout: number;
+}
+
+/** Watches a cluster, and waits for things to happen in it. */
+export class Observer {
+  readonly #options: ObserverOptions;
+  readonly #changes = new EventEmitter();
+
+  constructor(options: ObserverOptions) {
+    this.#options = options;
+  }
+
+  async watch<T extends KubeObject>(resource: Resource<T>): Promise<Informer<T>> {
+    const { client, log, signal } = this.#options;
+    const informer = new Informer(client, resource, { log });
+    const changed = () => void this.#changes.emit('change');
+    let synced = false;
+    informer.onChange(changed);
+    void informer.synced.then(() => (synced = true)).then(changed);
+    void informer.run(signal);
+    await this.until(`listing ${resource.plural}`, () =>
+      synced ? undefined : (informer.lastError?.message ?? 'the API server has not answered'),
+    );
+    return informer;
+  }
+
+  /** Looks again after every change to what is watched. At the deadline, fails with the step and its obstacle. */
+  async until(step: string, obstacle: () => Obstacle): Promise<void> {
+    const { signal, timeout } = this.#options;
+    let late = false;
+    const deadline = setTimeout(() => {
+      late = true;
+      this.#changes.emit('change');
+    }, timeout * 1000);
+    try {
+      for (let found = obstacle(); found !== undefined; found = obstacle()) {
+        if (late) throw new Error(`${step} did not finish within ${countOf(timeout, 'second')}: ${found}`);
+        await untilAborted(once(this.#changes, 'change'), signal);
+      }
+    } finally {
+      clearTimeout(deadline);
+    }
+  }
+}

@@ -1,0 +1,142 @@
+import { once as nextEvent } from 'node:events';
+import { existsSync, realpathSync, statSync } from 'node:fs';
+import { dirname, relative, sep } from 'node:path';
+import { destination, pino } from 'pino';
+import { KubeClient } from '../kube/client.ts';
+import { loadConnection } from '../kube/config.ts';
+import { packagePath } from '../package-path.ts';
+import { startControlPlane } from './control-plane.ts';
+import { invitation } from './invitation.ts';
+import { runKubeletStandIn } from './kubelet-stand-in.ts';
+import { prepareCluster, startManager } from './manager.ts';
+import { Observer } from './observer.ts';
+import { obtainPrograms, type Programs } from './programs.ts';
+import { SAMPLES, Tour } from './tour.ts';
+import { type Program, Workspace } from './workspace.ts';
+
+export interface SandboxOptions {
+  /** Stop after the tour. */
+  once?: boolean;
+  /** A folder of the user's to offer as a second catalog. */
+  catalog?: string;
+  /** How long each step of the tour may take, in seconds. */
+  timeout: number;
+  signal: AbortSignal;
+  print: (line: string) => void;
+}
+
+/**
+ * Starts a control plane and Steward, gives the tour, and stays up until the signal aborts.
+ * Rejects if the tour was cut short or a program died. Either way it leaves nothing behind.
+ */
+export async function runSandbox(options: SandboxOptions): Promise<void> {
+  if (process.platform === 'win32') throw new Error('the sandbox needs Linux or macOS. On Windows, use WSL.');
+  const catalog = options.catalog === undefined ? undefined : catalogFolder(options.catalog);
+  const programs = await obtainPrograms({ report: options.print, signal: options.signal });
+  options.signal.throwIfAborted();
+
+  const sandbox = new Sandbox(programs, { ...options, catalog });
+  try {
+    await sandbox.run();
+  } finally {
+    await sandbox.close();
+  }
+  options.print('\nThe sandbox has stopped, and its files are deleted.');
+}
+
+class Sandbox {
+  readonly #programs: Programs;
+  readonly #options: SandboxOptions;
+  readonly #workspace = new Workspace('steward-sandbox-');
+  /** Aborts when the user asks, when a program dies, and at the end. */
+  readonly #life = new AbortController();
+  #client: KubeClient | undefined;
+
+  constructor(programs: Programs, options: SandboxOptions) {
+    this.#programs = programs;
+    this.#options = options;
+    options.signal.addEventListener('abort', () => this.#life.abort(options.signal.reason));
+  }
+
+  async run(): Promise<void> {
+    const { once, catalog, print } = this.#options;
+    const { signal } = this.#life;
+    const { client, observer, kubeconfig, managerKubeconfig } = await this.#startCluster();
+
+    const samples = packagePath('catalog');
+    await prepareCluster(client, observer);
+    const catalogRoot = folderAbove(catalog ? [samples, catalog] : [samples]);
+    const manager = await startManager(this.#workspace, {
+      kubeconfig: managerKubeconfig,
+      catalogRoot,
+      signal,
+    });
+    this.#dependOn(manager);
+    print(`✓ Steward is running, and logs to ${manager.log}`);
+
+    const tour = await Tour.begin({ client, observer, catalogRoot, print });
+    await tour.offerCatalog(SAMPLES, samples);
+    const keystoreSubscription = await tour.showDependencies();
+    await tour.showUpgrades();
+    if (catalog) {
+      print('');
+      await tour.offerCatalog('local', catalog);
+    }
+    if (once) return;
+
+    print(invitation({ kubeconfig, kubectl: this.#programs.kubectl, keystoreSubscription }));
+    if (!signal.aborted) await nextEvent(signal, 'abort');
+    if (!this.#options.signal.aborted) throw signal.reason;
+  }
+
+  async close(): Promise<void> {
+    this.#life.abort();
+    this.#client?.close();
+    await this.#workspace.close();
+  }
+
+  async #startCluster() {
+    const { timeout, print } = this.#options;
+    const { signal } = this.#life;
+    print('Starting etcd and Kubernetes…');
+    const plane = await startControlPlane(this.#workspace, this.#programs, { signal });
+    for (const program of plane.programs) this.#dependOn(program);
+
+    const connection = await loadConnection({ kubeconfig: plane.kubeconfig });
+    const client = await KubeClient.connect(connection, { fieldManager: 'steward-sandbox', signal });
+    this.#client = client;
+    const log = pino(destination({ dest: this.#workspace.path('sandbox.log'), sync: true }));
+    runKubeletStandIn({ client, log, signal });
+
+    print(`✓ Kubernetes ${await client.version()} is up at ${plane.server}`);
+    print('  It has no kubelet, so no container runs. A stand-in marks Deployments available.');
+    if (!this.#programs.controllerManager) {
+      print(
+        '  It has no kube-controller-manager either, which Kubernetes publishes only for Linux. So owned objects',
+      );
+      print(
+        '  are not collected, deleted namespaces never go, and the roles admin, edit and view stay empty.',
+      );
+    }
+    return { ...plane, client, observer: new Observer({ client, log, signal, timeout }) };
+  }
+
+  #dependOn({ exit }: Program): void {
+    void exit.then(({ report }) => this.#life.abort(new Error(report)));
+  }
+}
+
+function catalogFolder(path: string): string {
+  if (existsSync(path) && statSync(path).isDirectory()) return realpathSync(path);
+  throw new Error(
+    `--catalog names "${path}", which is not a folder. Give one that holds a file-based catalog, or <package>/<version>/ bundle folders.`,
+  );
+}
+
+/** The deepest folder that all the paths lie below. */
+function folderAbove(paths: string[]): string {
+  return paths.map(dirname).reduce((above, parent) => {
+    while (relative(above, parent).split(sep)[0] === '..') above = dirname(above);
+    return above;
+  });
+}

@@ -1,0 +1,182 @@
+import { relative } from 'node:path';
+import { type CatalogSource, catalogSources } from '../api/catalog-source.ts';
+import { type Csv, csvs } from '../api/csv.ts';
+import { operatorGroups } from '../api/operator-group.ts';
+import { type Subscription, subscriptions } from '../api/subscription.ts';
+import type { KubeClient } from '../kube/client.ts';
+import type { Informer } from '../kube/informer.ts';
+import { type KubeObject, keyOf } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import { countOf } from '../text/prose.ts';
+import { createNamespace, GLOBAL_NAMESPACE } from './manager.ts';
+import type { Observer, Obstacle } from './observer.ts';
+
+export const SAMPLES = 'samples';
+export const SHOP_TEAM = 'team-shop';
+export const DATA_TEAM = 'team-data';
+
+const KEYSTORE_HOPS = ['keystore.v1.0.0', 'keystore.v1.1.0', 'keystore.v2.0.0'] as const;
+
+interface Stage {
+  client: KubeClient;
+  observer: Observer;
+  catalogRoot: string;
+  print: (line: string) => void;
+}
+
+interface View {
+  catalogs: Informer<CatalogSource>;
+  subscriptions: Informer<Subscription>;
+  csvs: Informer<Csv>;
+}
+
+/** Does what a user would do with kubectl, and prints each result only once the cluster has shown it. */
+export class Tour {
+  readonly #stage: Stage;
+  readonly #view: View;
+  /** The keys of the CSVs that were ever seen to succeed. One that is upgraded does not stay so for long. */
+  readonly #succeeded = new Set<string>();
+
+  private constructor(stage: Stage, view: View) {
+    this.#stage = stage;
+    this.#view = view;
+    view.csvs.onChange((csv) => {
+      if (csv?.status?.phase === 'Succeeded') this.#succeeded.add(keyOf(csv.metadata));
+    });
+  }
+
+  static async begin(stage: Stage): Promise<Tour> {
+    const { observer } = stage;
+    return new Tour(stage, {
+      catalogs: await observer.watch(catalogSources),
+      subscriptions: await observer.watch(subscriptions),
+      csvs: await observer.watch(csvs),
+    });
+  }
+
+  async offerCatalog(name: string, path: string): Promise<void> {
+    const { observer, catalogRoot, print } = this.#stage;
+    const metadata = { name, namespace: GLOBAL_NAMESPACE };
+    const status = () => this.#view.catalogs.get(metadata)?.status;
+    await this.#apply(catalogSources, metadata, {
+      sourceType: 'directory',
+      path: relative(catalogRoot, path),
+    });
+    await observer.until(`reading the catalog in ${path}`, () => {
+      if (status()?.connectionState?.lastObservedState === 'READY') return undefined;
+      return `CatalogSource ${keyOf(metadata)} ${says(status()?.message)}`;
+    });
+
+    const { packages = 0, problems = [] } = status() ?? {};
+    print(`✓ CatalogSource ${keyOf(metadata)} offers ${countOf(packages, 'package')} from ${path}`);
+    if (problems.length > 0) {
+      print(`  It has problems. To see them: kubectl -n ${GLOBAL_NAMESPACE} describe catalogsource ${name}`);
+    }
+  }
+
+  /** Gives the name of the Subscription that Steward made for keystore. */
+  async showDependencies(): Promise<string> {
+    const { print } = this.#stage;
+    print(`\n${SHOP_TEAM} subscribes to storefront, which needs two other operators`);
+    await this.#subscribe(SHOP_TEAM, { name: 'storefront' });
+
+    const keystore = await this.#untilReady(SHOP_TEAM, 'keystore');
+    print(`  ✓ ${keystore.csv} was brought in, by the new Subscription ${keystore.subscription}`);
+    const lookout = await this.#untilReady(SHOP_TEAM, 'lookout');
+    print(`  ✓ ${lookout.csv} was brought in, by the new Subscription ${lookout.subscription}`);
+    const storefront = await this.#untilReady(SHOP_TEAM, 'storefront');
+    print(`  ✓ ${storefront.csv} is installed, and its Subscription is Ready`);
+    return keystore.subscription;
+  }
+
+  async showUpgrades(): Promise<void> {
+    const { observer, print } = this.#stage;
+    const namespace = DATA_TEAM;
+    const [first] = KEYSTORE_HOPS;
+    print(`\n${namespace} subscribes to the channel fast of keystore, starting at ${first}`);
+    await this.#subscribe(namespace, { name: 'keystore', channel: 'fast', startingCSV: first });
+
+    let previous: string | undefined;
+    for (const name of KEYSTORE_HOPS) {
+      await observer.until(`installing ${name} in ${namespace}`, () => {
+        if (!this.#succeeded.has(keyOf({ namespace, name }))) {
+          const obstacle = this.#aboutCsv(namespace, name) ?? this.#whyNotReady(namespace, 'keystore');
+          return obstacle ?? 'that version was never seen to succeed';
+        }
+        return previous && this.#aboutCsv(namespace, previous);
+      });
+      print(previous ? `  ✓ ${name} took over, and ${previous} is gone` : `  ✓ ${name} is installed`);
+      previous = name;
+    }
+    const { csv } = await this.#untilReady(namespace, 'keystore', previous);
+    print(`  ✓ The Subscription is Ready at ${csv}`);
+  }
+
+  async #subscribe(
+    namespace: string,
+    wanted: Pick<Subscription['spec'], 'name' | 'channel' | 'startingCSV'>,
+  ) {
+    await createNamespace(this.#stage.client, namespace);
+    await this.#apply(operatorGroups, { namespace, name: namespace }, { targetNamespaces: [namespace] });
+    const spec = { ...wanted, source: SAMPLES, sourceNamespace: GLOBAL_NAMESPACE };
+    await this.#apply(subscriptions, { namespace, name: wanted.name }, spec);
+  }
+
+  async #apply<T extends KubeObject & { spec?: unknown }>(
+    resource: Resource<T>,
+    metadata: KubeObject['metadata'],
+    spec: T['spec'],
+  ) {
+    const object = { apiVersion: resource.apiVersion, kind: resource.kind, metadata, spec };
+    await this.#stage.client.apply(resource, object);
+  }
+
+  async #untilReady(namespace: string, packageName: string, atCsv?: string) {
+    await this.#stage.observer.until(`installing ${packageName} in ${namespace}`, () =>
+      this.#whyNotReady(namespace, packageName, atCsv),
+    );
+    const subscription = this.#subscriptionTo(namespace, packageName);
+    return { subscription: subscription?.metadata.name ?? '', csv: subscription?.status?.installedCSV };
+  }
+
+  #subscriptionTo(namespace: string, packageName: string): Subscription | undefined {
+    return this.#view.subscriptions.inNamespace(namespace).find(({ spec }) => spec.name === packageName);
+  }
+
+  #whyNotReady(namespace: string, packageName: string, atCsv?: string): Obstacle {
+    const subscription = this.#subscriptionTo(namespace, packageName);
+    if (!subscription) return this.#whyNotSubscribed(namespace);
+    const installed = subscription.status?.installedCSV;
+    const arrived = atCsv ? installed === atCsv : Boolean(installed);
+    return arrived && readinessOf(subscription)?.status === 'True'
+      ? undefined
+      : aboutSubscription(subscription);
+  }
+
+  /** A dependency that has no Subscription yet is explained by the Subscription that needs it. */
+  #whyNotSubscribed(namespace: string): string {
+    return (
+      this.#view.subscriptions.inNamespace(namespace).map(aboutSubscription).join('; ') ||
+      'it has no Subscription'
+    );
+  }
+
+  /** Nothing, if there is no such CSV. */
+  #aboutCsv(namespace: string, name: string): string | undefined {
+    const csv = this.#view.csvs.get({ namespace, name });
+    return csv && `ClusterServiceVersion ${name} ${says(csv.status?.message ?? csv.status?.phase)}`;
+  }
+}
+
+function readinessOf({ status }: Subscription) {
+  return status?.conditions?.find(({ type }) => type === 'Ready');
+}
+
+function aboutSubscription(subscription: Subscription): string {
+  const ready = readinessOf(subscription);
+  return `Subscription ${subscription.metadata.name} ${says(ready?.message ?? ready?.reason)}`;
+}
+
+function says(message: string | undefined): string {
+  return message ? `says: ${message}` : 'has no status yet';
+}
