@@ -15,11 +15,10 @@ export function blockedUpgradeOf(goal: Goal, answer: Answer, effort: Effort): Bl
   const { installed } = goal;
   if (!installed || !isOpen(goal) || answer.choices.get(goal) !== installed) return undefined;
 
-  const [hop] = goal.options;
-  const found =
-    hop?.kind === 'entry'
-      ? { entry: hop, cause: whyNot(hop, goal, answer, effort) }
-      : whyNoHop(goal, installed, answer);
+  const hop = goal.options.find((option) => option.kind === 'entry');
+  const found = hop
+    ? { entry: hop, cause: whyNot(hop, goal, answer, effort) }
+    : whyNoHop(goal, installed, answer);
   return (
     found && { subscription: goal.request.name, bundle: found.entry.bundle, failure: failureOf(found.cause) }
   );
@@ -85,5 +84,7 @@ function whyNoHop(
       channel === head?.channel && bundle.name !== installed.name && isNewer(bundle, installed),
   );
   if (!newer || head?.bundle.name === installed.name) return undefined;
-  return pin ? { entry: newer, cause: { kind: 'outside-version', range: pin.text } } : noEdge(newer);
+  return pin
+    ? { entry: newer, cause: { kind: 'outside-version', range: pin.text, version: newer.bundle.version } }
+    : noEdge(newer);
 }

@@ -8,6 +8,7 @@ import { advice, catalogList, catalogName, channelList, releaseName, versionList
 import { remediesFor } from './prose/remedies.ts';
 import type { BlockedUpgrade } from './resolution.ts';
 
+const MOST_FACT_LINES = 6;
 const LONGEST_LINE = 1000;
 
 type Of<Kind> = Extract<Cause, { kind: Kind }>;
@@ -22,7 +23,7 @@ export function explainBlocked({ bundle, failure }: BlockedUpgrade): string {
 
   // The first fact only supposes the upgrade, which the opening has said.
   const { facts } = failure;
-  const stated = stateFacts(facts[0]?.kind === 'subscribed' ? facts.slice(1) : facts);
+  const stated = stateFacts(facts[0]?.kind === 'subscribed' ? facts.slice(1) : facts, MOST_FACT_LINES - 1);
   return paragraph([opening, ...stated, advice(...remediesFor(facts))]);
 }
 
@@ -33,7 +34,10 @@ function paragraph(lines: string[]): string {
 function linesOf(cause: Cause): string[] {
   switch (cause.kind) {
     case 'conflict':
-      return [...stateFacts(cause.facts), advice(...remediesFor(cause.facts, cause.alternative))];
+      return [
+        ...stateFacts(cause.facts, MOST_FACT_LINES),
+        advice(...remediesFor(cause.facts, cause.alternative)),
+      ];
     case 'unknown-catalog':
       return unknownCatalog(cause);
     case 'unknown-package':
@@ -80,7 +84,11 @@ function linesOf(cause: Cause): string[] {
     case 'no-edge':
       return noEdge(cause);
     case 'outside-version':
-      return [`spec.version is ${quoted(cause.range)}.`, 'To upgrade, widen or remove spec.version.'];
+      return [
+        `It lies outside spec.version, ${quoted(cause.range)}.`,
+        ...prereleaseNote([cause.version]),
+        'To upgrade, widen or remove spec.version.',
+      ];
   }
 }
 
@@ -163,10 +171,9 @@ function unknownVersion({
   versions,
   foundIn,
 }: Of<'unknown-version'>): string[] {
-  const prereleases = versions.some((version) => /^[^+]*-/.test(version));
   return [
     `${placeOf(name, channel)} has no version that matches ${quoted(range)}. It has ${versionList(versions)}.`,
-    ...(prereleases ? ['A range matches a prerelease only if it names one of the same version.'] : []),
+    ...prereleaseNote(versions),
     advice(foundIn.length > 0 && `switch to ${channelList(foundIn)}`, 'change spec.version'),
   ];
 }
@@ -199,6 +206,13 @@ function noEdge({ installed, channel, foundIn }: Of<'no-edge'>): string[] {
       `ask the catalog's maintainer for an entry that replaces or skips ${installed.name}`,
     ),
   ];
+}
+
+function prereleaseNote(versions: string[]): string[] {
+  const [prerelease] = versions.filter((version) => /^[^+]*-/.test(version));
+  return prerelease
+    ? [`A range matches a prerelease such as ${prerelease} only if it names one of the same version.`]
+    : [];
 }
 
 function placeOf(name: string, channel: string | undefined): string {

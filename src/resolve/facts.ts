@@ -99,7 +99,5 @@ function releasesOf(candidates: readonly Candidate[]): Release[] {
   const releases = candidates.flatMap((candidate) =>
     candidate.kind === 'unread' ? [] : [releaseOf(candidate)],
   );
-  return groupBy(releases, ({ name, package: pkg }) => `${pkg}\n${name}`).map(
-    (same) => same.find(({ installed }) => installed) ?? same[0],
-  );
+  return groupBy(releases, (release) => JSON.stringify(release)).map(([release]) => release);
 }

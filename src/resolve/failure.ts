@@ -65,7 +65,7 @@ export interface Unusable {
   flaw: Flaw;
 }
 
-/** At most one of the rivals can be installed. */
+/** At most one of the rivals can be installed. A bundle that is offered twice is its own rival. */
 export interface Exclusive {
   kind: 'exclusive';
   over: 'package' | 'api' | 'csv';
@@ -120,7 +120,7 @@ export type Cause =
   | { kind: 'work-limit'; package: string }
   // These two only ever block an upgrade.
   | { kind: 'no-edge'; installed: Release; channel: string; foundIn: string[] }
-  | { kind: 'outside-version'; range: string };
+  | { kind: 'outside-version'; range: string; version: string };
 
 export type Failure = Cause & {
   /** `ErrorPreventedResolution`: the question could not be answered, which is not to say that the answer is no. */

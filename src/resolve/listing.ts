@@ -1,15 +1,16 @@
 // What catalogs offer, in order of preference. It is worked out on first use and kept for as long as the
 // catalog is, because the same questions are asked on every event in every namespace.
+import { LRUCache } from 'lru-cache';
 import type { Catalog } from '../catalog/catalog.ts';
 import { ChannelError, channelOrder } from '../catalog/channel.ts';
 import type { Bundle, Channel, ChannelEntry, Package } from '../catalog/model.ts';
 import { compareText } from '../text/prose.ts';
-import type { Meter } from './cel.ts';
+import type { Meter } from './cel/rule.ts';
 import { remember } from './maps.ts';
 import { passes, type Requirement, type Test } from './requirement.ts';
 
 /** What testing one requirement against one catalog may cost. */
-export const MOST_PER_REQUIREMENT = 20_000_000;
+export const MOST_PER_REQUIREMENT = 5_000_000;
 
 /** One bundle in one channel. */
 export interface Listing {
@@ -34,7 +35,13 @@ export interface Matches {
 }
 
 const byChannel = new WeakMap<Channel, ChannelListings>();
-const byRequirement = new WeakMap<Catalog, Map<string, Matches>>();
+const byRequirement = new WeakMap<Catalog, LRUCache<string, Matches>>();
+
+/** Installed CSVs bring requirements of their own, so the catalog alone does not bound what is remembered. */
+const REMEMBERED = {
+  maxSize: 16_000_000,
+  sizeCalculation: ({ listings = [] }: Matches, key: string) => key.length + 8 * listings.length,
+};
 
 /** The default channel, then the rest by name. */
 export function channelsOf({ channels, defaultChannel }: Package): Channel[] {
@@ -66,7 +73,7 @@ export function listingsOf(catalog: Catalog, pkg: Package, channel: Channel): Ch
 
 /** The entries that meet a requirement: those of default channels first, then by package and channel. */
 export function matchesIn(catalog: Catalog, { key, test }: Requirement): Matches {
-  const known = remember(byRequirement, catalog, () => new Map());
+  const known = remember(byRequirement, catalog, () => new LRUCache(REMEMBERED));
   return remember(known, key, () => {
     const meter: Meter = { spent: 0, limit: MOST_PER_REQUIREMENT };
     const inDefault: Listing[] = [];

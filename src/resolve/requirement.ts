@@ -4,7 +4,7 @@ import { formatApi, providedApis } from '../catalog/properties.ts';
 import { parseRange, type Range, RangeSyntaxError } from '../catalog/range.ts';
 import { isRecord } from '../meta/object.ts';
 import { listOf, truncate } from '../text/prose.ts';
-import { type CelRule, compileRule, MalformedRule, type Meter } from './cel.ts';
+import { type CelRule, compileRule, MalformedRule, type Meter } from './cel/rule.ts';
 import { remember } from './maps.ts';
 
 const LARGEST_CONSTRAINT = 131_072;
@@ -171,10 +171,9 @@ function fieldOf(value: unknown, name: string): unknown {
   return value[name] ?? Object.entries(value).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
+/** A RangeError is the stack running out, on a value that is nested without end. */
 function isMalformation(error: unknown): error is Error {
-  return (
-    error instanceof MalformedRequirement ||
-    error instanceof RangeSyntaxError ||
-    error instanceof MalformedRule
+  return [MalformedRequirement, MalformedRule, RangeSyntaxError, RangeError].some(
+    (type) => error instanceof type,
   );
 }

@@ -4,7 +4,7 @@ import { Arbiter } from './arbiter.ts';
 import { inBatches } from './batches.ts';
 import { blockedUpgradeOf } from './blocked.ts';
 import { type Entry, type Goal, nameOf, releaseOf } from './candidate.ts';
-import { withCel } from './cel.ts';
+import { withCel } from './cel/rule.ts';
 import { groupingOf } from './groups.ts';
 import { groupBy } from './maps.ts';
 import type { Problem } from './problem.ts';

@@ -15,7 +15,7 @@ import {
   type Need,
   type Unread,
 } from './candidate.ts';
-import type { Meter } from './cel.ts';
+import type { Meter } from './cel/rule.ts';
 import { flawOf } from './flaw.ts';
 import { type Listing, matchesIn, MOST_PER_REQUIREMENT } from './listing.ts';
 import { remember } from './maps.ts';
@@ -23,8 +23,8 @@ import type { InstalledOperator, Problem, VisibleCatalog } from './problem.ts';
 import { describeTest, passes, type Requirement, requirementsOf, type Test } from './requirement.ts';
 import type { Rules } from './solver/search.ts';
 
-/** What testing all the requirements of one problem may cost. */
-const MOST_PER_PROBLEM = 3 * MOST_PER_REQUIREMENT;
+/** What testing the requirements of all versions of one package may cost. */
+const MOST_PER_PACKAGE = 2 * MOST_PER_REQUIREMENT;
 
 export class Universe {
   readonly problem: Problem;
@@ -38,7 +38,7 @@ export class Universe {
   readonly #unread = new Map<VisibleCatalog, Map<string, Unread>>();
   readonly #options = new Map<VisibleCatalog | undefined, Map<string, Candidate[] | null>>();
   readonly #needs = new Map<Candidate, (Dependency | Ban)[]>();
-  #cost = 0;
+  readonly #meters = new Map<string, Meter>();
 
   constructor(problem: Problem) {
     this.problem = problem;
@@ -94,7 +94,7 @@ export class Universe {
 
     const needs: Dependency[] = [];
     for (const requirement of requirementsOf(entry.bundle.properties).wellFormed) {
-      const options = this.#optionsFor(requirement, entry.catalog);
+      const options = this.#optionsFor(requirement, entry);
       if (!options) {
         const problem = 'its olm.constraint costs too much to evaluate';
         return [{ kind: 'ban', of: entry, flaw: { kind: 'malformed', problem }, options: [] }];
@@ -107,25 +107,29 @@ export class Universe {
   /** It is running already, so a requirement that cannot be read or tested is passed over. */
   #needsOfInstalled(installed: Installed): Dependency[] {
     return requirementsOf(installed.properties).wellFormed.flatMap((requirement) => {
-      const options = this.#optionsFor(requirement, undefined);
+      const options = this.#optionsFor(requirement, installed);
       return options ? [{ kind: 'dependency' as const, of: installed, requirement, options }] : [];
     });
   }
 
-  /** Best first, or null if finding them costs too much. `home` is the dependent's own catalog. */
-  #optionsFor(requirement: Requirement, home: VisibleCatalog | undefined): Candidate[] | null {
+  /** Best first, or null if finding them costs too much. */
+  #optionsFor(requirement: Requirement, dependent: Entry | Installed): Candidate[] | null {
+    const { key, test } = requirement;
+    const home = dependent.kind === 'entry' ? dependent.catalog : undefined;
+    const account = dependent.kind === 'entry' ? dependent.bundle.package : dependent.name;
+    const meter = remember(this.#meters, account, () => ({ spent: 0, limit: MOST_PER_PACKAGE }));
     const known = remember(this.#options, home, () => new Map());
-    return remember(known, requirement.key, () => {
-      const { test } = requirement;
-      if (this.#cost > MOST_PER_PROBLEM && (test.kind === 'cel' || 'parts' in test)) return null;
+    const mayBeDear = test.kind === 'cel' || 'parts' in test;
+    if (mayBeDear && meter.spent > meter.limit && !known.has(key)) return null;
 
-      const meter: Meter = { spent: 0, limit: MOST_PER_REQUIREMENT };
-      let options: Candidate[] = this.installed.filter((operator) => passes(test, operator, meter));
-      this.#cost += meter.spent;
-      if (meter.spent > meter.limit) return null;
+    return remember(known, key, () => {
+      const own: Meter = { spent: 0, limit: MOST_PER_REQUIREMENT };
+      let options: Candidate[] = this.installed.filter((operator) => passes(test, operator, own));
+      meter.spent += own.spent;
+      if (own.spent > own.limit) return null;
 
       for (const catalog of new Set(home ? [home, ...this.catalogs] : this.catalogs)) {
-        const offered = this.#offersOf(catalog, requirement);
+        const offered = this.#offersOf(catalog, requirement, meter);
         if (!offered) return null;
         options = options.concat(offered);
       }
@@ -133,12 +137,12 @@ export class Universe {
     });
   }
 
-  #offersOf(catalog: VisibleCatalog, requirement: Requirement): Candidate[] | undefined {
+  #offersOf(catalog: VisibleCatalog, requirement: Requirement, meter: Meter): Candidate[] | undefined {
     if (!catalog.content) return [this.#unreadFor(catalog, requirement.test)];
 
     // A remembered result is charged too, so that an answer never depends on what was asked before.
     const { listings, cost } = matchesIn(catalog.content, requirement);
-    this.#cost += cost;
+    meter.spent += cost;
 
     // A bundle's later channels can only matter if a Subscription takes it from one of them.
     const seen = new Set<Bundle>();

@@ -1,4 +1,4 @@
-// States the facts of a conflict, one to a line, folding them together when there are too many to read.
+// States the facts of a conflict, one to a line, and sums up the rest when there are too many to read.
 import { compareVersions } from '../../catalog/version.ts';
 import { countOf, listOf, truncate } from '../../text/prose.ts';
 import type { Absence, Exclusive, Fact, Kept, Release, Requires, Subscribed, Unusable } from '../failure.ts';
@@ -12,9 +12,7 @@ import {
   versionList,
   versionsOf,
 } from './names.ts';
-
-const MOST_LINES = 6;
-const MOST_CLAUSES = 3;
+import { summariseRoutes } from './routes.ts';
 
 interface Statement {
   /** The package that it is about. A statement about a Subscription has none. */
@@ -22,11 +20,24 @@ interface Statement {
   text: string;
 }
 
-export function stateFacts(facts: Fact[]): string[] {
-  const limits = stateLimits(facts.filter((fact) => fact.kind === 'exclusive'));
-  const stated = facts.filter((fact) => fact.kind !== 'exclusive');
-  const statements = groupBy(stated, topicOf).map(statementOf);
-  return [...fit(statements, MOST_LINES - limits.length), ...limits];
+export function stateFacts(facts: Fact[], mostLines: number): string[] {
+  const limits = stateLimits(facts);
+  const room = mostLines - limits.length;
+  const statements = statementsOf(facts);
+  if (statements.length <= room) return [...fit(statements, room), ...limits];
+
+  const routes = summariseRoutes(facts);
+  const rest = routes ? statementsOf(routes.rest) : statements;
+  const asked = rest.filter((statement) => !statement.about);
+  const atIssue = rest.filter((statement) => statement.about);
+  return [...fit([...asked, ...(routes ? [{ text: routes.line }] : []), ...atIssue], room), ...limits];
+}
+
+function statementsOf(facts: Fact[]): Statement[] {
+  return groupBy(
+    facts.filter((fact) => fact.kind !== 'exclusive'),
+    topicOf,
+  ).map(statementOf);
 }
 
 /** Facts with one topic make one statement: a package's versions often ask for the same thing in many ways. */
@@ -96,21 +107,21 @@ function stateRequirement(first: Requires, all: Requires[]): Statement {
     absence?.kind === 'nowhere' && all.length > 1 ? pkg : `${truncate(first.requirement, 300)}${others}`;
   const note = message ? ` ("${oneLine(message)}")` : '';
   const supply = absence
-    ? stateAbsence(absence)
+    ? stateAbsence(absence, pkg)
     : pkg
       ? ''
       : `, which only ${releaseList(providers)} ${agreeing(providers, 'provides')}`;
   return about(dependents, `${agreeing(dependents, 'requires')} ${wanted}${note}${supply}`);
 }
 
-function stateAbsence(absence: Absence): string {
+function stateAbsence(absence: Absence, pkg = ''): string {
   switch (absence.kind) {
     case 'nowhere':
       return absence.catalogs.length > 0
         ? `, which is not in ${catalogList(absence.catalogs)}`
         : ', but there is no catalog';
     case 'other-versions':
-      return `, but only ${versionList(absence.versions)} can be had`;
+      return `, but catalogs offer only ${pkg} ${versionList(absence.versions)}`;
     case 'skipped':
       return `, but later versions skip ${releaseList(absence.providers)}, which would do`;
     case 'set-aside':
@@ -150,19 +161,22 @@ function about(releases: Release[], predicate: string): Statement {
   return { about: packageName(releases[0]!), text: `${releaseList(releases)} ${predicate}` };
 }
 
-/** At most two lines: one for the packages that are wanted twice, one for what different packages both want. */
-function stateLimits(facts: Exclusive[]): string[] {
-  const packagesOf = ({ rivals }: Exclusive) => [...new Set(rivals.map(packageName))].sort();
-  const twice = facts.flatMap((fact) =>
-    fact.over === 'package' ? fact.name : packagesOf(fact).length === 1 ? packagesOf(fact) : [],
-  );
-  const packages = [...new Set(twice)].sort();
-  const shared = facts.filter((fact) => fact.over !== 'package' && packagesOf(fact).length > 1);
-  const clauses = groupBy(shared, (fact) => packagesOf(fact).join()).map(([fact]) => stateRivalry(fact));
+/** At most two lines: one for what different packages both want, one for the packages that are wanted twice. */
+function stateLimits(facts: Fact[]): string[] {
+  const limits = facts.filter((fact) => fact.kind === 'exclusive');
+  const packagesOf = ({ over, name, rivals }: Exclusive) =>
+    over === 'package' ? [name] : [...new Set(rivals.map(packageName))].sort();
+  const shared = limits.filter((fact) => packagesOf(fact).length > 1);
+  const twice = [...new Set(limits.filter((fact) => !shared.includes(fact)).flatMap(packagesOf))].sort();
+
+  const rivalries = groupBy(shared, (fact) => packagesOf(fact).join()).map(([fact]) => stateRivalry(fact));
+  const more = rivalries.length > 2 ? ', and there are more such clashes' : '';
+  const subscribed = facts.flatMap((fact) => (fact.kind === 'subscribed' ? fact.package : []));
+  const source = new Set(subscribed).size < subscribed.length ? ', from one channel of one catalog' : '';
   return [
-    ...(clauses.length > 0 ? [joinClauses(clauses, 2)] : []),
-    ...(packages.length > 0
-      ? [`Only one version ${packages.length > 1 ? 'each ' : ''}of ${listOf(packages)} can be installed.`]
+    ...(shared.length > 0 ? [`${rivalries.slice(0, 2).join('; ')}${more}.`] : []),
+    ...(twice.length > 0
+      ? [`Only one version ${twice.length > 1 ? 'each ' : ''}of ${listOf(twice)} can be installed${source}.`]
       : []),
   ];
 }
@@ -174,26 +188,13 @@ function stateRivalry({ over, name, rivals }: Exclusive): string {
 }
 
 function fit(statements: Statement[], room: number): string[] {
-  if (statements.length <= room) return statements.map(({ text }) => `${text}.`);
-
-  const folded = groupBy(statements, (statement) => statement.about ?? statement);
-  const shown = folded.length <= room ? folded : folded.slice(0, room - 1);
-  const lines = shown.map((same) =>
-    joinClauses(
-      same.map(({ text }) => text),
-      MOST_CLAUSES,
-    ),
-  );
-  const rest = folded.slice(shown.length).flat();
+  const shown = statements.length <= room ? statements : statements.slice(0, room - 1);
+  const lines = shown.map(({ text }) => `${text}.`);
+  const rest = statements.slice(shown.length);
   if (rest.length === 0) return lines;
   const packages = [...new Set(rest.flatMap((statement) => statement.about ?? []))];
   const subject = packages.length > 0 ? listOf(packages) : 'other Subscriptions';
-  return [...lines, `${countOf(rest.length, 'more fact')}, about ${subject}, rule out what is left.`];
-}
-
-function joinClauses(clauses: string[], most: number): string {
-  const more = clauses.length > most ? [`and ${clauses.length - most} more like these`] : [];
-  return `${[...clauses.slice(0, most), ...more].join('; ')}.`;
+  return [...lines, `${rest.length} more facts, about ${subject}, rule out what is left.`];
 }
 
 /** Text from a catalog, made to sit inside a sentence. */

@@ -30,11 +30,14 @@ export function versionsOf(releases: Release[], joiner = 'and'): string {
   );
 }
 
-/** "etcd 0.9.2 and 0.9.4", for each package. */
+/** "etcd 0.9.2 and 0.9.4", or for several packages "etcd (0.9.2 and 0.9.4) and vault 1.0.0". */
 export function releaseList(releases: Release[]): string {
-  const names = groupBy(releases, (release) => (release.version ? packageName(release) : release)).map(
-    (same) => (same.length === 1 ? releaseName(same[0]) : `${packageName(same[0])} ${versionsOf(same)}`),
-  );
+  const packages = groupBy(releases, (release) => (release.version ? packageName(release) : release));
+  const names = packages.map((same) => {
+    if (same.every(({ version }) => version === same[0].version)) return releaseName(same[0]);
+    const versions = versionsOf(same);
+    return `${packageName(same[0])} ${packages.length > 1 ? `(${versions.replace(/ \(.*/, '')})` : versions}`;
+  });
   return listOf(names, { limit: 3 });
 }
 

@@ -6,19 +6,18 @@ import { catalogName, packageName, releaseName } from './names.ts';
 
 /** The surest first. The first fact is the one that the explanation is about. */
 export function remediesFor(facts: Fact[], alternative?: Alternative): string[] {
-  const requirements = facts.filter((fact) => fact.kind === 'requires');
   const remedies = [
     ...(alternative ? [takeAlternative(alternative)] : []),
     ...facts.flatMap((fact) => (fact.kind === 'unusable' ? mendFlaw(fact, facts) : [])),
-    ...supplyMissing(requirements),
+    ...supplyMissing(facts.filter((fact) => fact.kind === 'requires')),
     ...settleRivalry(facts),
   ];
   if (remedies.length > 0) return remedies;
 
   const packages = new Set(
-    requirements.flatMap((fact) => [...fact.dependents, ...fact.providers].map(packageName)),
+    facts.flatMap((fact) => (fact.kind === 'exclusive' ? fact.rivals.map(packageName) : [])),
   );
-  return [`ask the catalog's maintainer for versions of ${listOf([...packages])} that fit together`];
+  return [`ask the catalog's maintainer to settle the conflict over ${listOf([...packages])}`];
 }
 
 function takeAlternative({ change, gives }: Alternative): string {

@@ -1,7 +1,7 @@
 import { type Choice, type Outcome, type Rules, search } from './search.ts';
 
 /** Enough for any ordinary problem, so that one hard Subscription cannot starve those after it. */
-const RESERVE = 100_000;
+const RESERVE = 250_000;
 
 /** A budget of steps that a series of searches shares. */
 export class Effort {

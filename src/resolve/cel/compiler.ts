@@ -11,17 +11,18 @@ import {
   parse,
   plan,
 } from '@bufbuild/cel';
-import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
-import { messageOf } from '../text/errors.ts';
-import { truncate } from '../text/prose.ts';
-import type { CelRule, Meter } from './cel.ts';
-
-type Expr = ReturnType<typeof parse>['expr'];
+import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { messageOf } from '../../text/errors.ts';
+import { truncate } from '../../text/prose.ts';
+import type { CelRule, Meter } from './rule.ts';
+import { remember } from '../maps.ts';
+import { childrenOf, type Expr, sizeOf, testsPropertiesSingly } from './syntax.ts';
 
 const LONGEST_RULE = 4096;
-const MOST_PER_BUNDLE = 200_000;
-/** Compiling and running a regular expression is this much dearer than comparing its text. */
-const REGEX_WEIGHT = 50;
+const MOST_PER_BUNDLE = 1_000_000;
+/** Regular expressions and time zones are far dearer than their arguments suggest. */
+const DEAR_FUNCTIONS = /^(matches$|get)/;
+const DEAR_WEIGHT = 50;
 
 const LOGICAL = ['_&&_', '_||_', '_?_:_', '!_', '@not_strictly_false'];
 const TYPE_NAMES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'null_type', 'string', 'type', 'uint'];
@@ -45,20 +46,46 @@ export function compile(source: string): CelRule | string {
     const { expr } = parse(source);
     checkNames(expr, ['properties', ...TYPE_NAMES]);
     if (!isBoolean(expr)) return 'the CEL rule does not give true or false';
-    const size = sizeOf(expr);
-    const evaluate = plan(env, metered(expr, []));
-
-    return (properties, meter: Meter) => {
-      const granted = Math.min(MOST_PER_BUNDLE, meter.limit - meter.spent);
-      allowance = granted - size;
-      const passed = allowance >= 0 && evaluate({ properties: properties as unknown as CelInput }) === true;
-      meter.spent += granted - allowance;
-      if (allowance < 0) meter.limit = -1;
-      return passed;
-    };
+    return testsPropertiesSingly(expr) ? propertyByProperty(ruleOf(expr)) : ruleOf(expr);
   } catch (error) {
     return `the CEL rule does not compile: ${truncate(messageOf(error), 120)}`;
   }
+}
+
+function ruleOf(expr: Expr): CelRule {
+  const size = sizeOf(expr);
+  const evaluate = plan(env, metered(expr, []));
+  return (properties, meter) => {
+    const granted = Math.min(MOST_PER_BUNDLE, meter.limit - meter.spent);
+    allowance = granted - size;
+    const passed = withoutStackTraces(
+      () => allowance >= 0 && evaluate({ properties: properties as unknown as CelInput }),
+    );
+    meter.spent = allowance < 0 ? Math.max(meter.spent, meter.limit + 1) : meter.spent + granted - allowance;
+    return passed === true;
+  };
+}
+
+/** A missing field is an Error in CEL, and quite ordinary. Its stack trace would be most of the cost. */
+function withoutStackTraces<T>(work: () => T): T {
+  const { stackTraceLimit } = Error;
+  Error.stackTraceLimit = 0;
+  try {
+    return work();
+  } finally {
+    Error.stackTraceLimit = stackTraceLimit;
+  }
+}
+
+/** The versions of a package share most of their properties, so each is tested once. */
+function propertyByProperty(rule: CelRule): CelRule {
+  const results = new WeakMap<Meter, Map<string, boolean>>();
+  return (properties, meter) => {
+    const known = remember(results, meter, () => new Map());
+    return properties.some((property) =>
+      remember(known, JSON.stringify(property), () => rule([property], meter)),
+    );
+  };
 }
 
 function versionOf(value: CelValue): string {
@@ -78,32 +105,6 @@ function weigh(value: CelValue, weight: number): void {
   charge(weight * (1 + (length >> 4)));
   if (isCelList(value)) for (const item of value) weigh(item, weight);
   else if (isCelMap(value)) for (const item of value.values()) weigh(item, weight);
-}
-
-function childrenOf({ exprKind: node }: Expr): Expr[] {
-  const present = (children: (Expr | undefined)[]) => children.filter((child) => child !== undefined);
-  switch (node.case) {
-    case 'selectExpr':
-      return present([node.value.operand]);
-    case 'callExpr':
-      return present([node.value.target, ...node.value.args]);
-    case 'listExpr':
-      return node.value.elements;
-    case 'structExpr':
-      return node.value.entries.flatMap(({ keyKind, value }) =>
-        present([keyKind.case === 'mapKey' ? keyKind.value : undefined, value]),
-      );
-    case 'comprehensionExpr': {
-      const { iterRange, accuInit, loopCondition, loopStep, result } = node.value;
-      return present([iterRange, accuInit, loopCondition, loopStep, result]);
-    }
-    default:
-      return [];
-  }
-}
-
-function sizeOf(expr: Expr): number {
-  return childrenOf(expr).reduce((size, child) => size + sizeOf(child), 1);
 }
 
 function checkNames(expr: Expr, variables: string[]): void {
@@ -154,7 +155,7 @@ function metered(expr: Expr, accumulators: string[]): Expr {
 
   if (loop?.loopCondition) loop.loopCondition = call('@charge', loop.loopCondition, turn);
   if (node.case === 'callExpr' && !LOGICAL.includes(node.value.function)) {
-    const weight = node.value.function === 'matches' ? REGEX_WEIGHT : 1;
+    const weight = DEAR_FUNCTIONS.test(node.value.function) ? DEAR_WEIGHT : 1;
     // What goes into an accumulator was paid for on its way in.
     const weighed = (operand: Expr) =>
       operand.exprKind.case === 'identExpr' && accumulators.includes(operand.exprKind.value.name)

@@ -1,12 +1,12 @@
 // CEL rules, without the weight of the CEL library until a bundle that has one is considered.
 import { LRUCache } from 'lru-cache';
-import type { Property } from '../catalog/model.ts';
-import { remember } from './maps.ts';
+import type { Property } from '../../catalog/model.ts';
+import { remember } from '../maps.ts';
 
 /** Counts the work of testing bundles, in units that do not depend on the machine. */
 export interface Meter {
   spent: number;
-  limit: number;
+  readonly limit: number;
 }
 
 /** Whether a bundle's properties pass. The result means nothing once the meter is past its limit. */
@@ -35,7 +35,7 @@ export async function withCel<T>(work: () => T): Promise<T> {
     return work();
   } catch (error) {
     if (!(error instanceof CelNotLoaded)) throw error;
-    compiler = (await import('./cel-compiler.ts')).compile;
+    compiler = (await import('./compiler.ts')).compile;
     return work();
   }
 }
