@@ -1,6 +1,7 @@
 // The two hashes in OLM's generated names. They must match to the letter, or objects that OLM made
 // would not be recognised.
 import { createHash } from 'node:crypto';
+import { unicodeEscape } from '../text/printable.ts';
 
 const DIGITS = '0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ';
 
@@ -20,10 +21,7 @@ export function fnv1a(text: string): string {
 
 /** JSON as Go writes it, with HTML's special characters escaped. */
 export function goJson(value: unknown): string {
-  return JSON.stringify(value).replace(
-    /[<>&\u2028\u2029]/g,
-    (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return JSON.stringify(value).replace(/[<>&\u2028\u2029]/g, unicodeEscape);
 }
 
 /** `prefix-hash`, with the prefix cut so that the whole has at most 63 characters. */

@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
+import { addRenderCommand } from './render.ts';
 import { addResolveCommand } from './resolve.ts';
 import { addRunCommand } from './run.ts';
 import { addSandboxCommand } from './sandbox.ts';
@@ -13,6 +14,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   addSandboxCommand(program);
   addRunCommand(program);
   addResolveCommand(program);
+  addRenderCommand(program);
 
   try {
     await program.parseAsync(argv);

@@ -10,6 +10,12 @@ import { truncate } from '../text/prose.ts';
 
 export type Wish = Omit<SubscriptionRequest, 'name' | 'catalog' | 'paused'>;
 
+export function parseWish(text: string): Wish {
+  const [, name, channel, version] = /^([^/@]+)(?:\/([^@]+))?(?:@(.+))?$/s.exec(text) ?? [];
+  if (!name) throw new Error(`"${text}" does not name a package. Write NAME, NAME/CHANNEL or NAME@VERSION.`);
+  return { package: name, channel, version };
+}
+
 export class UnknownBundle extends Error {}
 
 export class OfflineCatalog {
@@ -19,7 +25,11 @@ export class OfflineCatalog {
   ) {}
 
   static async load(path: string): Promise<OfflineCatalog> {
-    return new OfflineCatalog(basename(resolve(path)), (await loadDirectory(path)).catalog);
+    return OfflineCatalog.of(path, (await loadDirectory(path)).catalog);
+  }
+
+  static of(path: string, content: Catalog): OfflineCatalog {
+    return new OfflineCatalog(basename(resolve(path)), content);
   }
 
   /** Each Subscription is named after its package. `unsubscribed` names further installed bundles. */

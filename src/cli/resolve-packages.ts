@@ -4,7 +4,7 @@ import { explain, explainBlocked } from '../resolve/explain.ts';
 import type { Resolution } from '../resolve/resolution.ts';
 import { resolve } from '../resolve/resolve.ts';
 import { printable } from '../text/printable.ts';
-import { OfflineCatalog, type Wish } from './resolve-offline.ts';
+import { OfflineCatalog, parseWish, type Wish } from './resolve-offline.ts';
 import { treeOf } from './resolve-tree.ts';
 
 export interface ResolveOptions {
@@ -41,8 +41,7 @@ export async function resolvePackages(packages: string[], options: ResolveOption
 }
 
 function wishOf(text: string, options: ResolveOptions): Wish {
-  const [, name, channel, version] = /^([^/@]+)(?:\/([^@]+))?(?:@(.+))?$/s.exec(text) ?? [];
-  if (!name) throw new Error(`"${text}" does not name a package. Write NAME, NAME/CHANNEL or NAME@VERSION.`);
+  const { package: name, channel, version } = parseWish(text);
   return {
     package: name,
     channel: channel ?? options.channel,

@@ -2,8 +2,9 @@ const CONTROL_CHARACTERS = /(?![\n\t])[\p{Cc}\p{Bidi_Control}]/gu;
 
 /** Text that is safe for a terminal: control characters are shown as escapes instead of being obeyed. */
 export function printable(text: string): string {
-  return text.replace(
-    CONTROL_CHARACTERS,
-    (found) => `\\u${found.charCodeAt(0).toString(16).padStart(4, '0')}`,
-  );
+  return text.replace(CONTROL_CHARACTERS, unicodeEscape);
+}
+
+export function unicodeEscape(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }

@@ -1,6 +1,17 @@
-import { stringify } from 'yaml';
+import { Document, visit } from 'yaml';
+import { unicodeEscape } from './printable.ts';
+
+/** What a terminal would obey, and what YAML 1.1 takes for a line break or a byte-order mark. */
+const UNSAFE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u2028\u2029\ufeff\ufffe\uffff]/gu;
 
 /** YAML that Kubernetes reads back unchanged: by YAML 1.1, a bare `on` or `no` would be a boolean. */
 export function toYaml(value: unknown): string {
-  return stringify(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false, lineWidth: 0 });
+  const document = new Document(value, { compat: 'yaml-1.1', aliasDuplicateObjects: false });
+  visit(document, {
+    Scalar(_, scalar) {
+      if (typeof scalar.value !== 'string') return;
+      if (scalar.value === '<<' || scalar.value.search(UNSAFE) >= 0) scalar.type = 'QUOTE_DOUBLE';
+    },
+  });
+  return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).replace(UNSAFE, unicodeEscape);
 }

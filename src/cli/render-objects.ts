@@ -1,0 +1,106 @@
+// `steward render`
+import type { OperatorGroup } from '../api/operator-group.ts';
+import type { Scope } from '../api/scope.ts';
+import type { Overrides } from '../api/subscription.ts';
+import type { Bundle, BundleContent } from '../catalog/model.ts';
+import { checkInstallModes, modesFor, scopeOf } from '../check/scope.ts';
+import { checkStrategy } from '../check/strategy.ts';
+import type { KubeObject } from '../meta/object.ts';
+import { readBundle } from '../render/bundle.ts';
+import { renderCsv } from '../render/csv.ts';
+import { render } from '../render/render.ts';
+import { explain } from '../resolve/explain.ts';
+import { resolve } from '../resolve/resolve.ts';
+import { loadDirectory, readBundleFolder } from '../sources/directory.ts';
+import { printable } from '../text/printable.ts';
+import { toYaml } from '../text/yaml.ts';
+import { readSubscription, type SubscriptionFile } from './render-subscription.ts';
+import type { RenderOptions } from './render.ts';
+import { OfflineCatalog, parseWish, type Wish } from './resolve-offline.ts';
+
+/** Webhooks select their namespaces by the OperatorGroup's uid, which only a cluster can give. */
+const GROUP_UID = '00000000-0000-0000-0000-000000000000';
+
+interface Chosen {
+  bundle: Bundle;
+  content: BundleContent;
+  replaces?: string;
+  isDependency?: boolean;
+}
+
+export async function renderObjects(subject: string | undefined, options: RenderOptions): Promise<void> {
+  const file: SubscriptionFile = options.subscription
+    ? await readSubscription(options.subscription)
+    : { spec: {}, warnings: [] };
+  file.warnings.forEach(warn);
+  const namespace = options.namespace ?? file.namespace ?? 'operators';
+  const scopeFor = (targets: string[]) => offlineScope(namespace, options.operatorGroup, targets);
+  const targets = options.allNamespaces ? [] : options.targetNamespaces;
+  const given = targets && scopeFor(targets);
+
+  const chosen: Chosen[] = options.catalog
+    ? await chooseFrom(options.catalog, wishOf(subject, options, file), given)
+    : [await readBundleFolder(subject ?? '')];
+  const isGlobalFit = chosen.every(({ bundle }) => bundle.installModes?.includes('AllNamespaces'));
+  const scope = given ?? scopeFor(isGlobalFit ? [] : [namespace]);
+  const objects = chosen.flatMap((item) => objectsOf(item, scope, item.isDependency ? {} : file.spec));
+
+  const list = { apiVersion: 'v1', kind: 'List', items: objects };
+  process.stdout.write(
+    options.output === 'json'
+      ? `${printable(JSON.stringify(list, null, 2))}\n`
+      : objects.map((object) => `---\n${toYaml(object)}`).join(''),
+  );
+}
+
+function warn(message: string): void {
+  console.error(printable(`Warning: ${message}`));
+}
+
+function offlineScope(namespace: string, name: string, targetNamespaces: string[]): Scope {
+  const group = {
+    metadata: { name, namespace, uid: GROUP_UID },
+    spec: { targetNamespaces },
+  } as OperatorGroup;
+  return scopeOf(namespace, [group], { get: (metadata) => ({ metadata }) as KubeObject, list: () => [] });
+}
+
+/** The command line has the last word over the file. */
+function wishOf(subject: string | undefined, options: RenderOptions, { spec }: SubscriptionFile): Wish {
+  const named: Wish = subject === undefined ? { package: spec.name ?? '' } : parseWish(subject);
+  const version = named.version ?? options.packageVersion;
+  return {
+    package: named.package,
+    channel: named.channel ?? options.channel ?? spec.channel,
+    version: version ?? spec.version,
+    startingCSV: version ? undefined : spec.startingCSV,
+  };
+}
+
+/** What a Subscription would install first, dependencies before it. */
+async function chooseFrom(path: string, wish: Wish, scope?: Scope): Promise<Chosen[]> {
+  const snapshot = await loadDirectory(path);
+  const problem = OfflineCatalog.of(path, snapshot.catalog).problem([wish]);
+  const { resolved, failed } = await resolve({ ...problem, installModes: scope && modesFor(scope) });
+  if (failed[0]) throw new Error(explain(failed[0].failure));
+  return Promise.all(
+    resolved
+      .flatMap(({ install }) => install.flat())
+      .map(async ({ bundle, replaces, subscriptions }) => ({
+        bundle,
+        replaces,
+        content: await snapshot.content(bundle),
+        isDependency: subscriptions.length === 0,
+      })),
+  );
+}
+
+function objectsOf({ bundle: entry, content, replaces }: Chosen, scope: Scope, overrides: Overrides) {
+  const bundle = readBundle(content.manifests);
+  const csv = renderCsv(bundle, entry, scope, replaces);
+  checkInstallModes(csv, scope);
+  checkStrategy(csv, scope);
+  const { objects, warnings } = render({ csv, package: entry.package, bundle, scope, overrides });
+  for (const { message } of warnings) warn(message);
+  return [csv, ...objects.map(({ object }) => object)];
+}
