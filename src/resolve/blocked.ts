@@ -2,14 +2,22 @@
 import type { Answer } from './answer.ts';
 import { type Candidate, type Entry, type Goal, type Installed, type Need, releaseOf } from './candidate.ts';
 import { smallestConflict } from './conflict.ts';
-import { hopsFrom, isNewer } from './edges.ts';
+import { isNewer } from './edges.ts';
 import { factsOf } from './facts.ts';
-import { type Cause, failureOf } from './failure.ts';
+import { type Cause, type Fact, failureOf } from './failure.ts';
 import { flawOf } from './flaw.ts';
 import { isOpen, type OpenGoal } from './goal.ts';
+import type { Offer } from './offer.ts';
+import type { Problem } from './problem.ts';
 import type { BlockedUpgrade } from './resolution.ts';
 import type { Effort } from './solver/effort.ts';
-import { routeFrom, targetsFrom } from './version-pin.ts';
+import type { Universe } from './universe.ts';
+import { type Route, routeFrom, targetsFrom } from './version-pin.ts';
+
+interface Block {
+  entry: Entry;
+  cause: Cause;
+}
 
 export function blockedUpgradeOf(goal: Goal, answer: Answer, effort: Effort): BlockedUpgrade | undefined {
   const { installed } = goal;
@@ -18,7 +26,7 @@ export function blockedUpgradeOf(goal: Goal, answer: Answer, effort: Effort): Bl
   const hop = goal.options.find((option) => option.kind === 'entry');
   const found = hop
     ? { entry: hop, cause: whyNot(hop, goal, answer, effort) }
-    : whyNoHop(goal, installed, answer);
+    : whyNoHop(goal, installed, answer.universe);
   return (
     found && { subscription: goal.request.name, bundle: found.entry.bundle, failure: failureOf(found.cause) }
   );
@@ -49,32 +57,12 @@ function whyNot(
   return { kind: 'conflict', facts: factsOf(conflict, universe) };
 }
 
-function whyNoHop(
-  goal: OpenGoal,
-  installed: Installed,
-  { universe }: Answer,
-): { entry: Entry; cause: Cause } | undefined {
+function whyNoHop(goal: OpenGoal, installed: Installed, { problem }: Universe): Block | undefined {
   const { offer, pin } = goal;
-  const noEdge = (entry: Entry) => {
-    const foundIn = offer.otherChannels(({ ordered }) => hopsFrom(installed, ordered).length > 0);
-    return {
-      entry,
-      cause: { kind: 'no-edge', installed: releaseOf(installed), channel: entry.channel, foundIn } as const,
-    };
-  };
-
   const [target] = pin ? targetsFrom(installed, pin) : [];
   if (pin && target) {
-    const route = routeFrom(installed, pin, offer, () => true);
-    for (const entry of route ? [route.target, ...route.via] : []) {
-      const flaw = flawOf(entry.bundle, universe.problem);
-      if (!flaw) continue;
-      return {
-        entry: route!.target,
-        cause: { kind: 'conflict', facts: [{ kind: 'unusable', bundles: [releaseOf(entry)], flaw }] },
-      };
-    }
-    return noEdge(target);
+    const route = routeFrom(installed, pin, offer);
+    return (route && flawAlong(route, problem)) ?? noEdgeTo(target, installed, offer);
   }
 
   // A Subscription without a channel is not behind because some other channel is ahead of the default.
@@ -86,5 +74,24 @@ function whyNoHop(
   if (!newer || head?.bundle.name === installed.name) return undefined;
   return pin
     ? { entry: newer, cause: { kind: 'outside-version', range: pin.text, version: newer.bundle.version } }
-    : noEdge(newer);
+    : noEdgeTo(newer, installed, offer);
+}
+
+function flawAlong({ target, via }: Route, problem: Problem): Block | undefined {
+  for (const entry of [target, ...via]) {
+    const flaw = flawOf(entry.bundle, problem);
+    // A bundle that was rolled back is in no one's way.
+    if (!flaw || (flaw.kind === 'rolled-back' && entry !== target)) continue;
+    const fact: Fact = { kind: 'unusable', bundles: [releaseOf(entry)], flaw };
+    return { entry: target, cause: { kind: 'conflict', facts: [fact] } };
+  }
+  return undefined;
+}
+
+function noEdgeTo(entry: Entry, installed: Installed, offer: Offer): Block {
+  const foundIn = offer.otherChannels(({ ordered }) => offer.graph.hopsFrom(installed, ordered).length > 0);
+  return {
+    entry,
+    cause: { kind: 'no-edge', installed: releaseOf(installed), channel: entry.channel, foundIn },
+  };
 }

@@ -14,6 +14,7 @@ export interface Release {
 /** What rules a bundle out whatever else is installed. */
 export type Flaw =
   | { kind: 'deprecated' }
+  | { kind: 'rolled-back'; reason?: string }
   | { kind: 'install-mode'; missing: InstallMode[]; supported: InstallMode[] }
   | { kind: 'kube-version'; minimum: string; actual: string }
   | { kind: 'malformed'; problem: string };

@@ -5,7 +5,14 @@ import type { Problem } from './problem.ts';
 import { requirementsOf } from './requirement.ts';
 
 /** What keeps a bundle out of this namespace, whatever else is there. */
-export function flawOf(bundle: Bundle, { installModes, kubeVersion }: Problem): Flaw | undefined {
+export function flawOf(
+  bundle: Bundle,
+  { subscriptions, installModes, kubeVersion }: Problem,
+): Flaw | undefined {
+  for (const { package: pkg, failedBundles } of subscriptions) {
+    const failed = failedBundles?.find(({ name }) => name === bundle.name && pkg === bundle.package);
+    if (failed) return { kind: 'rolled-back', reason: failed.reason };
+  }
   if (bundle.properties.some(({ type }) => type === 'olm.deprecated')) return { kind: 'deprecated' };
 
   const supported = bundle.installModes;
@@ -22,6 +29,6 @@ export function flawOf(bundle: Bundle, { installModes, kubeVersion }: Problem): 
 }
 
 /** Distributions add suffixes, as in v1.30.4-eks-a737599, which are not prereleases. */
-export function kubeRelease(version: string | undefined): string | undefined {
+function kubeRelease(version: string | undefined): string | undefined {
   return version === undefined ? undefined : parseLenientVersion(version.replace(/[-+].*/s, ''));
 }

@@ -1,7 +1,7 @@
 // Turns a Subscription into a goal: the bundles that would satisfy it, best first.
 import { nearest } from '../text/nearest.ts';
 import { type Candidate, type Entry, fixedGoal, type Goal, type Installed, releaseOf } from './candidate.ts';
-import { hopsFrom, isOlder } from './edges.ts';
+import { isOlder } from './edges.ts';
 import type { Cause } from './failure.ts';
 import { flawOf } from './flaw.ts';
 import type { ChannelListings, Listing } from './listing.ts';
@@ -79,7 +79,7 @@ function firstInstalls(goal: OpenGoal): Entry[] | Cause {
       foundIn: offer.otherChannels(hasAny(isStart)),
     };
   }
-  if (pin && !pin.includes(start.bundle.version) && !routeFrom(start.bundle, pin, offer, () => true)) {
+  if (pin && !pin.includes(start.bundle.version) && !routeFrom(start.bundle, pin, offer)) {
     return outOfReach(start, pin);
   }
   return starts;
@@ -87,7 +87,7 @@ function firstInstalls(goal: OpenGoal): Entry[] | Cause {
 
 function upgrades(goal: OpenGoal, installed: Installed, universe: Universe): Entry[] | Cause {
   const { offer, pin } = goal;
-  if (!pin) return hopsFrom(installed, offer.ordered);
+  if (!pin) return offer.graph.hopsFrom(installed, offer.ordered);
   if (!pin.includes(installed.version)) {
     if (pin.matches.length === 0) return unknownVersion(goal, pin);
     if (pin.matches.every(({ bundle }) => isOlder(bundle, installed))) return outOfReach(installed, pin);

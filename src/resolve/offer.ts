@@ -4,6 +4,7 @@ import type { Package } from '../catalog/model.ts';
 import { describeProblem } from '../catalog/problem.ts';
 import { nearest } from '../text/nearest.ts';
 import { type Entry, nameOf, type Unread } from './candidate.ts';
+import { UpgradeGraph } from './edges.ts';
 import type { Cause } from './failure.ts';
 import { type ChannelListings, channelsOf, listingsOf } from './listing.ts';
 import type { SubscriptionRequest, VisibleCatalog } from './problem.ts';
@@ -14,6 +15,7 @@ export interface Offer {
   /** Best first. */
   ordered: Entry[];
   skipped: Entry[];
+  graph: UpgradeGraph;
   /** The catalogs that were never read and might have the package too. */
   unread: Unread[];
   /** The package's other channels that pass a test, for suggesting one. */
@@ -67,9 +69,11 @@ export function offerFor(request: SubscriptionRequest, universe: Universe): Offe
 
   const entries = (which: 'ordered' | 'skipped') =>
     channels.flatMap((channel) => channel[which].map((listing) => universe.entry(channel.catalog, listing)));
+  const [ordered, skipped] = [entries('ordered'), entries('skipped')];
   return {
-    ordered: entries('ordered'),
-    skipped: entries('skipped'),
+    ordered,
+    skipped,
+    graph: new UpgradeGraph(request.failedBundles ?? [], [...ordered, ...skipped]),
     unread,
     otherChannels: (test) =>
       channelNames(

@@ -29,6 +29,17 @@ export interface SubscriptionRequest {
   installedCSV?: string;
   /** Keep what is installed for now, as while the last hop is still rolling out. */
   paused?: boolean;
+  /** Never chosen again, but upgrades pass through them: what replaces one is a hop from before it. */
+  failedBundles?: FailedBundle[];
+}
+
+/** A bundle of a Subscription's package that was tried and rolled back. It need not be in a catalog any more. */
+export interface FailedBundle {
+  /** The name of its ClusterServiceVersion. */
+  name: string;
+  version: string;
+  /** What went wrong, for explanations. */
+  reason?: string;
 }
 
 export interface InstalledOperator {

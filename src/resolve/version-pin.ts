@@ -2,7 +2,7 @@
 import Range from 'semver/classes/range.js';
 import { compareVersions } from '../catalog/version.ts';
 import type { Entry } from './candidate.ts';
-import { hopsFrom, isNewer, isOlder, leadingTo, type Position, reachableFrom } from './edges.ts';
+import { isNewer, isOlder, type Position } from './edges.ts';
 import type { Offer } from './offer.ts';
 
 const LONGEST_RANGE = 256;
@@ -50,17 +50,17 @@ export function routeFrom(
   from: Position,
   pin: VersionPin,
   offer: Offer,
-  usable: (entry: Entry) => boolean,
+  usable: (entry: Entry) => boolean = () => true,
 ): Route | undefined {
   const targets = targetsFrom(from, pin);
   if (targets.length === 0) return undefined;
 
   const ahead = [...new Set([...targets, ...offer.ordered])].filter((entry) => !isOlder(entry.bundle, from));
-  const reachable = reachableFrom(from, inOrderOf(offer, ahead.filter(usable)));
+  const reachable = offer.graph.reachableFrom(from, inOrderOf(offer, ahead.filter(usable)));
   const target = targets.find((entry) => reachable.has(entry));
   if (!target) return undefined;
-  const via = inOrderOf(offer, leadingTo(target, inOrderOf(offer, reachable)));
-  return { target, via, hops: hopsFrom(from, via) };
+  const via = inOrderOf(offer, offer.graph.leadingTo(target, inOrderOf(offer, reachable)));
+  return { target, via, hops: offer.graph.hopsFrom(from, via) };
 }
 
 /** A skipped entry is only ever here as a match, so it goes first. */

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { csv, deprecated, messagesOf, needs, needsApi, provides } from './world.ts';
+import { csv, deprecated, failedBundle, messagesOf, needs, needsApi, provides } from './world.ts';
 
 const chain = { a1: [], a2: [], a3: [] };
 const fast = { channels: ['fast'] };
@@ -95,6 +95,28 @@ describe('an upgrade is blocked because', () => {
     const world = { bundles: { ...chain, a2: [deprecated] }, subscribe: ['a1'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "a 2.0.0 is available, but is held back.
+      a 2.0.0 is deprecated, and can no longer be installed.
+      To fix this, use a catalog or channel that offers another version of a."
+    `);
+  });
+
+  test.each([undefined, '^2'])('it was rolled back, with spec.version %s', async (version) => {
+    const failedBundles = [failedBundle('a2', 'Deployment a was not\navailable in time.')];
+    const world = { bundles: { a1: [], a2: [] }, subscribe: [{ to: 'a1', version, failedBundles }] };
+    expect((await messagesOf(world)).split('\n')).toEqual([
+      'a 2.0.0 is available, but is held back.',
+      'a 2.0.0 failed and was rolled back: Deployment a was not available in time.',
+      'To fix this, get a later version of a into the channel.',
+    ]);
+  });
+
+  test('of what bars the way, not of a rollback further on', async () => {
+    const world = {
+      bundles: { ...chain, a2: [deprecated], a4: [] },
+      subscribe: [{ to: 'a1', version: '^4', failedBundles: [failedBundle('a3')] }],
+    };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "a 4.0.0 is available, but is held back.
       a 2.0.0 is deprecated, and can no longer be installed.
       To fix this, use a catalog or channel that offers another version of a."
     `);

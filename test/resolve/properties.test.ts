@@ -7,6 +7,7 @@ import { canAllHold, Oracle } from './oracle.ts';
 import {
   csv,
   deprecated,
+  failedBundle,
   unread,
   needs,
   needsApi,
@@ -204,22 +205,27 @@ test('however muddled a namespace is, each Subscription gets one answer that can
   expect(kinds).not.toContain('work-limit');
 });
 
-test('following spec.version hop by hop ends at the best match, and never passes it', async () => {
+test('following spec.version hop by hop ends at the best match, and never at a bundle that failed', async () => {
   const entry = fc.constantFrom({}, {}, { skipRange: '<9.0.0' }, { skipRange: '1.0.0' });
   const property = fc.asyncProperty(
     fc.array(entry, { minLength: 8, maxLength: 8 }),
     fc.integer({ min: 1, max: 8 }),
-    async (entries, target) => {
+    fc.subarray([2, 3, 4, 5, 6, 7]),
+    async (entries, target, failures) => {
+      const failed = failures.filter((major) => major !== target).map((major) => `a${major}`);
+      const wish = {
+        version: `>=${target} <${target + 1}`,
+        failedBundles: failed.map((name) => failedBundle(name)),
+      };
       const bundles = Object.fromEntries(entries.map((edges, index) => [`a${index + 1}`, [edges]]));
       const path = ['a1'];
       for (const to of path) {
-        const [hop] = selectionsOf(
-          await resolveWorld({ bundles, subscribe: [{ to, version: `>=${target} <${target + 1}` }] }),
-        );
+        const [hop] = selectionsOf(await resolveWorld({ bundles, subscribe: [{ to, ...wish }] }));
         if (hop && path.length < 20) path.push(hop.bundle.name);
       }
       expect(path.at(-1)).toBe(`a${target}`);
       expect(path).toEqual([...new Set(path)].sort());
+      expect(path.filter((name) => failed.includes(name))).toEqual([]);
     },
   );
   await fc.assert(property, { seed: 1, numRuns: 100 });

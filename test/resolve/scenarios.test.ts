@@ -5,6 +5,7 @@ import {
   constraint,
   csv,
   deprecated,
+  failedBundle,
   gvk,
   needs,
   needsApi,
@@ -156,6 +157,37 @@ describe('spec.version', () => {
   ]);
 });
 
+describe('a bundle that was rolled back', () => {
+  const after = (to, failed, rest = {}) => [
+    { to, failedBundles: failed.map((name) => failedBundle(name)), ...rest },
+  ];
+  const long = { ...chain, a4: [], a5: [] };
+  // prettier-ignore
+  table([
+    ['is not tried again', { a1: [], a2: [] }, after('a1', ['a2']), ''],
+    ['is passed through', long, after('a1', ['a2']), 'a3'],
+    ['is passed through with the next one', long, after('a1', ['a3', 'a2']), 'a4'],
+    ['is passed through by skipRange', { ...long, a5: [{ skipRange: '2.0.0' }] }, after('a1', ['a2']), 'a5'],
+    ['is passed through when it is skipped', { ...chain, a3: [{ skips: ['a2'] }] }, after('a1', ['a2']), 'a3'],
+    ['is passed through when it has left the catalog', { a3: [{ replaces: 'a2' }] }, after('a1', ['a2']), 'a3'],
+    ['gives no shortcut while it is further off', long, after('a1', ['a3']), 'a2'],
+    ['gives no shortcut once it is behind', { a3: [], a4: [], a5: [{ skips: ['a2'] }] }, after('a3', ['a2']), 'a4'],
+    ['leaves a shorter hop open', { ...chain, a3: [{ skipRange: '<3.0.0' }] }, after('a1', ['a3']), 'a2'],
+    ['is passed through on the way to spec.version', long, after('a1', ['a2'], { version: '4.0.0' }), 'a3'],
+    ['is passed through later on that way', long, after('a1', ['a3'], { version: '4.0.0' }), 'a2'],
+    ['is not passed if that oversteps spec.version', long, after('a1', ['a2'], { version: '2.0.0' }), ''],
+    ['is left out of a first install', chain, after('a', ['a3']), 'a2'],
+    ['is refused as a startingCSV', chain, after('a', ['a2'], { startingCSV: 'a2' }), '!a'],
+    ['is not brought back by a dependent', { a1: [], a2: [], b1: [needs('a', '2.0.0')] }, [...after('a1', ['a2']), 'b'], '!b'],
+    ['stays if it is what is installed', { a1: [], a2: [] }, after('a2', ['a2']), ''],
+  ]);
+
+  test('is not what its successor replaces', async () => {
+    const resolution = await resolveWorld({ bundles: chain, subscribe: after('a1', ['a2']) });
+    expect(selectionsOf(resolution)).toMatchObject([{ bundle: { name: 'a3' }, replaces: 'a1' }]);
+  });
+});
+
 describe('a dependency', () => {
   const wantsK = { a1: [needsApi('K')] };
   const offering = (name, fields = {}) => catalog({ b1: [provides('K')] }, { name, ...fields });
@@ -224,6 +256,8 @@ describe('an installed CSV', () => {
   // prettier-ignore
   table([
     ['takes the package of its Subscription', { a1: [], b1: [needs('a', '1.0.0')] }, ['a1', 'b'], 'b1', { installed: [bare('a1')] }],
+    ['keeps the package of its Subscription from a second copy', { a1: [], a2: [{ channels: ['x'] }], b1: [needs('a', '2.0.0')] }, [{ to: 'a1', channel: 'stable' }, 'b'], '!b', { installed: [bare('a1')] }],
+    ['takes the package of a paused Subscription', { a1: [], b1: [needs('a')] }, [{ to: 'a1', paused: true }, 'b'], 'b1', { installed: [bare('a1')] }],
     ['has no package if its Subscriptions disagree', { a2: [{ channels: ['x'] }], c2: [], b1: [needs('a', '1.0.0')] }, ['a1', { to: 'a1', name: 'c', package: 'c' }, 'b'], '!b', { installed: [bare('a1')] }],
     ['with no version is in no range', { a2: [{ skipRange: '<2.0.0' }] }, ['a1'], '', { installed: [bare('a1', '')] }],
     ['with no version is still replaced by name', chain, ['a1'], 'a2', { installed: [bare('a1', '')] }],

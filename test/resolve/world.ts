@@ -68,6 +68,10 @@ export function unread(name, fields = {}) {
   return { name, namespace: 'olm', priority: 0, ...fields };
 }
 
+export function failedBundle(name, reason?) {
+  return { name, version: identify(name).version, reason };
+}
+
 /** An installed operator that need not be in any catalog. */
 export function csv(name, properties: any[] = [], namespace = 'team') {
   const identity = identify(name);

@@ -135,6 +135,11 @@ function stateFlaw({ flaw }: Unusable, all: Unusable[]): Statement {
   switch (flaw.kind) {
     case 'deprecated':
       return about(bundles, `${verb('is', 'are')} deprecated, and can no longer be installed`);
+    case 'rolled-back':
+      return about(
+        bundles,
+        `failed and ${verb('was', 'were')} rolled back${flaw.reason ? `: ${oneLine(flaw.reason)}` : ''}`,
+      );
     case 'install-mode':
       return about(
         bundles,

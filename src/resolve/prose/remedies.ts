@@ -30,6 +30,8 @@ function mendFlaw({ flaw, bundles }: Unusable, facts: Fact[]): string[] {
   switch (flaw.kind) {
     case 'deprecated':
       return [`use a catalog or channel that offers another version of ${name}`];
+    case 'rolled-back':
+      return [`get a later version of ${name} into the channel`];
     case 'kube-version':
       return [`upgrade Kubernetes to ${lowestKubeVersion(facts)}`];
     case 'malformed':
