@@ -1,0 +1,102 @@
+// A real control plane with the built manager running against it.
+import { mkdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { pino } from 'pino';
+import { afterAll, afterEach, beforeAll } from 'vitest';
+import { KubeClient } from '../../src/kube/client.ts';
+import { loadConnection } from '../../src/kube/config.ts';
+import { runKubeletStandIn } from '../../src/sandbox/kubelet-stand-in.ts';
+import { startTestControlPlane } from './control-plane.ts';
+import { spawnManager } from './manager.ts';
+import { objectsIn } from './objects.ts';
+import { createTeam, namespace } from './team.ts';
+
+export const CRDS = fileURLToPath(new URL('../../crds', import.meta.url));
+
+export type TestCluster = Awaited<ReturnType<typeof startCluster>>;
+
+/** One cluster for all the tests of a file. Its members are there once the tests run. */
+export function useCluster(options = {}): TestCluster {
+  const cluster: any = {};
+  beforeAll(async () => void Object.assign(cluster, await startCluster(options)));
+  afterAll(() => cluster.stop?.());
+  // The manager retries after any error, which would hide a fault in its own code.
+  afterEach(() => {
+    const fault = cluster.errors().find(({ err }) => /^(Type|Range|Reference|Syntax)Error$/.test(err?.type));
+    if (fault) throw new Error(`The manager logged ${fault.err.stack}`);
+  });
+  return cluster;
+}
+
+export async function startCluster({ catalogRoot, ...planeOptions }: any = {}) {
+  const plane = await startTestControlPlane(planeOptions);
+  const client = await KubeClient.connect(await loadConnection(plane), { fieldManager: 'admin' });
+  const root = catalogRoot ?? join(plane.folder, 'catalogs');
+  if (!catalogRoot) mkdirSync(root);
+
+  const stopping = new AbortController();
+  const verdicts = new Map();
+  const standIn = runKubeletStandIn({
+    client,
+    log: pino({ level: 'silent' }),
+    signal: stopping.signal,
+    verdict: ({ spec }) => verdicts.get(spec.template.spec?.containers[0]?.image) ?? 'available',
+  });
+
+  let manager;
+  let address = '127.0.0.1:0';
+  let teams = 0;
+  const cluster = {
+    ...plane,
+    ...objectsIn(client),
+    client,
+    catalogRoot: root,
+    in: (name) => objectsIn(client, name),
+    team: (bundles: any[] = [], options: any = {}) =>
+      createTeam(cluster, options.name ?? `team-${++teams}`, bundles, options),
+
+    /** From now on, Deployments of this image are `available`, `pending` or `failed`. */
+    rollOut(image, verdict) {
+      verdicts.set(image, verdict);
+      standIn.lookAgain();
+    },
+
+    /** A later manager takes the first one's address, and with that its lease. */
+    async startManager(kubeconfig = plane.managerKubeconfig) {
+      manager = spawnManager([`--kubeconfig=${kubeconfig}`, `--catalog-root=${root}`, `--listen=${address}`]);
+      address = (await manager.logged('starting')).listen;
+      await manager.logged('ready');
+      return manager;
+    },
+    stopManager: (signal?) => manager?.stop(signal),
+    errors: () => manager.log.filter(({ level }) => level === 'error'),
+
+    /** The manager's requests so far, without watches and the lease. Needs the option `audit`. */
+    requests: () =>
+      readFileSync(plane.auditLog, 'utf8')
+        .split('\n')
+        .slice(0, -1)
+        .map((line) => JSON.parse(line))
+        .filter(({ verb, objectRef }) => verb !== 'watch' && objectRef?.resource !== 'leases'),
+
+    async stop() {
+      await manager?.stop();
+      stopping.abort();
+      await standIn.stopped;
+      client.close();
+      await plane.stop();
+    },
+  };
+
+  try {
+    const { exitCode, stderr } = await plane.kubectl(['apply', '--server-side', '-f', CRDS]);
+    if (exitCode !== 0) throw new Error(stderr);
+    await cluster.apply(namespace('olm'));
+    await cluster.startManager();
+    return cluster;
+  } catch (error) {
+    await cluster.stop();
+    throw error;
+  }
+}
