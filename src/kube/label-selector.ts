@@ -1,27 +1,14 @@
 import type { StringMap } from '../meta/object.ts';
+import { matches, parseSelector } from '../meta/selector.ts';
 
-const REQUIREMENT = /^(!?)\s*([^\s!=<>(]+)\s*(==?|!=|<|>|in\b|notin\b)?\s*\(?([^)]*)\)?$/;
+// Queries may also compare numbers, which a LabelSelector cannot express.
+const COMPARISON = /([\w./-]+)\s*([<>])\s*(\d+)/g;
 
-/** Evaluates a selector in the API's text form. Refusing a malformed one is left to the server. */
-export function matchesLabels(selector: string, labels: StringMap = {}): boolean {
-  const requirements = selector.match(/(?:[^,(]|\([^)]*\))+/g) ?? [];
-  return requirements.every((requirement) => {
-    const [, negated, key, operator, operands = ''] = REQUIREMENT.exec(requirement.trim()) ?? [];
-    if (key === undefined) return true;
-    const value = Object.hasOwn(labels, key) ? labels[key] : undefined;
-    const listed = operands.split(',').some((operand) => operand.trim() === value);
-    switch (operator) {
-      case undefined:
-        return negated ? value === undefined : value !== undefined;
-      case '!=':
-      case 'notin':
-        return !listed;
-      case '<':
-        return Number(value || NaN) < Number(operands);
-      case '>':
-        return Number(value || NaN) > Number(operands);
-      default:
-        return listed;
-    }
+/** Evaluates the `labelSelector` of a list or a watch, as the API server does. */
+export function matchesLabels(query: string, labels: StringMap = {}): boolean {
+  const inBounds = [...query.matchAll(COMPARISON)].every(([, key = '', operator, bound]) => {
+    const value = Number(labels[key] || NaN);
+    return operator === '<' ? value < Number(bound) : value > Number(bound);
   });
+  return inBounds && matches(parseSelector(query.replace(COMPARISON, '$1')), labels);
 }

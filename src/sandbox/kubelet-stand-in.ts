@@ -1,18 +1,13 @@
-import type { V1DeploymentSpec } from '@kubernetes/client-node';
 import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { WorkQueue } from '../kube/queue.ts';
-import { keyOf, parseKey, type KubeObject } from '../meta/object.ts';
-import type { Resource } from '../meta/resource.ts';
+import { type Deployment, deployments } from '../meta/builtin.ts';
+import { conditionOf, timestamp } from '../meta/conditions.ts';
+import { keyOf, parseKey } from '../meta/object.ts';
 
 export type Verdict = 'available' | 'pending' | 'failed';
-
-export interface Deployment extends KubeObject {
-  spec: V1DeploymentSpec;
-  status?: { observedGeneration?: number; conditions?: { type: string; reason?: string }[] };
-}
 
 export interface StandInOptions {
   client: KubeClient;
@@ -28,13 +23,6 @@ export interface StandIn {
   /** Resolves once the signal has aborted and the last write has ended. */
   stopped: Promise<void>;
 }
-
-const deployments: Resource<Deployment> = {
-  apiVersion: 'apps/v1',
-  kind: 'Deployment',
-  plural: 'deployments',
-  namespaced: true,
-};
 
 const PROGRESS: Record<Verdict, { status: string; reason: string }> = {
   available: { status: 'True', reason: 'NewReplicaSetAvailable' },
@@ -66,7 +54,7 @@ export function runKubeletStandIn({ client, log, signal, verdict }: StandInOptio
 
 async function report(client: KubeClient, deployment: Deployment, verdict: Verdict): Promise<void> {
   const { metadata, status } = deployment;
-  const progress = status?.conditions?.find(({ type }) => type === 'Progressing');
+  const progress = conditionOf(status?.conditions, 'Progressing');
   if (status?.observedGeneration === metadata.generation && progress?.reason === PROGRESS[verdict].reason)
     return;
 
@@ -85,7 +73,7 @@ async function report(client: KubeClient, deployment: Deployment, verdict: Verdi
 function statusOf({ metadata, spec: { replicas = 1 } }: Deployment, verdict: Verdict) {
   const available = verdict === 'available';
   const ready = available ? replicas : 0;
-  const now = new Date().toISOString();
+  const now = timestamp();
   const common = {
     message: 'Set by a stand-in for the kubelet. No container runs.',
     lastUpdateTime: now,

@@ -2,26 +2,14 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
 import type { KubeClient } from '../kube/client.ts';
-import type { KubeObject } from '../meta/object.ts';
-import type { Resource } from '../meta/resource.ts';
+import { type Crd, crds, namespaces } from '../meta/builtin.ts';
+import { isTrue } from '../meta/conditions.ts';
 import { packagePath } from '../package-path.ts';
 import type { Observer } from './observer.ts';
 import { onFreePort, untilServing } from './serving.ts';
 import type { Program, Workspace } from './workspace.ts';
 
 export const GLOBAL_NAMESPACE = 'olm';
-
-interface Crd extends KubeObject {
-  status?: { conditions?: { type: string; status: string }[] | null };
-}
-
-const crds: Resource<Crd> = {
-  apiVersion: 'apiextensions.k8s.io/v1',
-  kind: 'CustomResourceDefinition',
-  plural: 'customresourcedefinitions',
-  namespaced: false,
-};
-const namespaces: Resource = { apiVersion: 'v1', kind: 'Namespace', plural: 'namespaces', namespaced: false };
 
 export async function createNamespace(client: KubeClient, name: string): Promise<void> {
   await client.apply(namespaces, { apiVersion: 'v1', kind: 'Namespace', metadata: { name } });
@@ -40,9 +28,7 @@ export async function prepareCluster(client: KubeClient, observer: Observer): Pr
 
   const installed = await observer.watch(crds);
   const isEstablished = ({ metadata }: Crd) =>
-    installed
-      .get(metadata)
-      ?.status?.conditions?.some(({ type, status }) => type === 'Established' && status === 'True');
+    isTrue(installed.get(metadata)?.status?.conditions, 'Established');
   await observer.until('installing the CRDs', () => {
     const waiting = manifests.find((crd) => !isEstablished(crd));
     return waiting && `${waiting.metadata.name} is not established`;

@@ -5,6 +5,7 @@ import { operatorGroups } from '../api/operator-group.ts';
 import { type Subscription, subscriptions } from '../api/subscription.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Informer } from '../kube/informer.ts';
+import { conditionOf } from '../meta/conditions.ts';
 import { type KubeObject, keyOf } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { countOf } from '../text/prose.ts';
@@ -169,7 +170,7 @@ export class Tour {
 }
 
 function readinessOf({ status }: Subscription) {
-  return status?.conditions?.find(({ type }) => type === 'Ready');
+  return conditionOf(status?.conditions, 'Ready');
 }
 
 function aboutSubscription(subscription: Subscription): string {
