@@ -3,11 +3,12 @@ import { type Command, InvalidArgumentError } from 'commander';
 import { printable } from '../text/printable.ts';
 
 const LONGEST_TIMEOUT = 3600;
+const PARENT_CHECK_MS = 500;
 
 export function addSandboxCommand(program: Command): void {
   program
     .command('sandbox')
-    .description('Start a throwaway Kubernetes control plane with Steward on it, and show it at work')
+    .description('Show Steward at work on a throwaway Kubernetes control plane')
     .option('--once', 'exit after the tour, with an error if a step did not happen')
     .option('--catalog <dir>', 'also offer the operators in this folder, as the CatalogSource olm/local')
     .option('--timeout <seconds>', 'how long each step of the tour may take', parseSeconds, 120)
@@ -18,6 +19,7 @@ export function addSandboxCommand(program: Command): void {
         await runSandbox({ ...options, signal, print: (line) => console.log(printable(line)) });
       } catch (error) {
         if (!signal.aborted) throw error;
+        console.log('\nThe sandbox was stopped before the tour ended. Nothing is left behind.');
         process.exitCode = 128 + constants.signals[signal.reason as NodeJS.Signals];
       }
     });
@@ -28,7 +30,14 @@ function whenAskedToStop(): AbortSignal {
   const stop = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stop.abort(name));
   process.stdout.on('error', () => stop.abort('SIGPIPE'));
+  if (process.env.npm_lifecycle_event === 'start') whenOrphaned(() => stop.abort('SIGHUP'));
   return stop.signal;
+}
+
+/** A signal that is sent to npm alone may end it without ever reaching this process. */
+function whenOrphaned(listener: () => void): void {
+  const parent = process.ppid;
+  setInterval(() => process.ppid === parent || listener(), PARENT_CHECK_MS).unref();
 }
 
 function parseSeconds(text: string): number {

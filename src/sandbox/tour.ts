@@ -63,12 +63,14 @@ export class Tour {
       sourceType: 'directory',
       path: relative(catalogRoot, path),
     });
-    await observer.until(`reading the catalog in ${path}`, () => {
-      if (status()?.connectionState?.lastObservedState === 'READY') return undefined;
-      return `CatalogSource ${keyOf(metadata)} ${says(status()?.message)}`;
-    });
+    await observer.until(`reading the catalog in ${path}`, () =>
+      status()?.connectionState ? undefined : `CatalogSource ${keyOf(metadata)} has no status yet`,
+    );
 
-    const { packages = 0, problems = [] } = status() ?? {};
+    const { connectionState, message, packages = 0, problems = [] } = status() ?? {};
+    if (connectionState?.lastObservedState !== 'READY') {
+      throw new Error(`CatalogSource ${keyOf(metadata)} ${says(message)}`);
+    }
     print(`✓ CatalogSource ${keyOf(metadata)} offers ${countOf(packages, 'package')} from ${path}`);
     if (problems.length > 0) {
       print(`  It has problems. To see them: kubectl -n ${GLOBAL_NAMESPACE} describe catalogsource ${name}`);

@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, lstatSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { messageOf } from '../text/errors.ts';
 import { truncate } from '../text/prose.ts';
 
 const LOG_TAIL_LINES = 15;
@@ -37,7 +38,7 @@ export class Workspace {
   #closing: Promise<void> | undefined;
 
   constructor(prefix: string, parent = tmpdir()) {
-    this.folder = mkdtempSync(resolve(parent, prefix));
+    this.folder = makeFolder(parent, prefix);
     this.#janitor = spawn('/bin/sh', ['-c', JANITOR, 'steward-janitor', this.folder], {
       detached: true,
       stdio: ['pipe', 'ignore', 'ignore'],
@@ -102,6 +103,15 @@ export class Workspace {
 
   #briefJanitor(): void {
     this.#janitor.stdin?.write(`${[...this.#running.keys()].join(' ')}\n`);
+  }
+}
+
+function makeFolder(parent: string, prefix: string): string {
+  try {
+    return mkdtempSync(resolve(parent, prefix));
+  } catch (cause) {
+    const fix = parent === tmpdir() ? ' Set TMPDIR to a folder that you may write to.' : '';
+    throw new Error(`no folder can be made in ${parent} (${messageOf(cause)}).${fix}`, { cause });
   }
 }
 

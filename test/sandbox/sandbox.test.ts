@@ -25,9 +25,11 @@ afterEach(async () => {
 });
 
 function startSandbox(args: string[] = [], root = packagePath('')) {
-  const child = spawn(process.execPath, [join(root, 'dist/main.js'), 'sandbox', ...args], {
-    env: { ...process.env, TMPDIR: temp },
-  });
+  return start(process.execPath, [join(root, 'dist/main.js'), 'sandbox', ...args]);
+}
+
+function start(file, args) {
+  const child = spawn(file, args, { env: { ...process.env, TMPDIR: temp } });
   const run = { child, stdout: '', stderr: '', ended: once(child, 'close').then(([code]) => code) };
   child.stdout.setEncoding('utf8').on('data', (text) => (run.stdout += text));
   child.stderr.setEncoding('utf8').on('data', (text) => (run.stderr += text));
@@ -121,6 +123,24 @@ test('a step that does not happen is named, with the message of its object', asy
   expect(leftovers()).toEqual([]);
 });
 
+test('a catalog that cannot be read is reported without waiting for the timeout', async () => {
+  const empty = join(folder, 'empty');
+  mkdirSync(empty);
+  const sandbox = startSandbox(['--catalog', empty, '--timeout', '3600']);
+
+  expect(await sandbox.ended).toBe(1);
+  expect(sandbox.stderr).toContain(`CatalogSource olm/local says: ${empty} holds no packages.`);
+  expect(leftovers()).toEqual([]);
+});
+
+test('a temporary folder that is missing is named, with the fix', async () => {
+  temp = join(folder, 'missing');
+  const sandbox = startSandbox();
+
+  expect(await sandbox.ended).toBe(1);
+  expect(sandbox.stderr).toMatch(/no folder can be made in .*missing .* Set TMPDIR/);
+});
+
 test('a program that dies ends the sandbox, with its log', async () => {
   const sandbox = startSandbox();
   await untilPrinted('Ctrl-C stops the sandbox');
@@ -143,8 +163,27 @@ test.each([
   sandbox.child.kill(signal);
 
   expect(await sandbox.ended).toBe(exitCode);
+  expect(sandbox.stdout).toContain('stopped before the tour ended');
   expect(sandbox.stderr).toBe('');
   expect(leftovers(started)).toEqual([]);
+});
+
+test('a signal that reaches only npm stops the sandbox too', async () => {
+  const npm = start('npm', [
+    'start',
+    '--ignore-scripts',
+    '--no-update-notifier',
+    '--prefix',
+    packagePath(''),
+  ]);
+  await untilPrinted('Starting etcd');
+  npm.child.kill('SIGTERM');
+
+  await untilPrinted('stopped before the tour ended');
+  await npm.ended;
+  // npm keeps a cache of its own in the temporary folder on newer versions of Node.
+  rmSync(join(temp, 'node-compile-cache'), { recursive: true, force: true });
+  expect(leftovers()).toEqual([]);
 });
 
 test('a closed stdout leaves nothing behind', async () => {
