@@ -1,5 +1,5 @@
 import { createHash } from 'node:crypto';
-import { createReadStream, createWriteStream, mkdirSync, rmSync } from 'node:fs';
+import { createReadStream, createWriteStream, mkdirSync, openSync, rmSync, type WriteStream } from 'node:fs';
 import { join, posix } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { createGunzip } from 'node:zlib';
@@ -87,9 +87,7 @@ async function download(url: string, file: string, checksum: Checksum, signal?: 
       yield chunk;
     }
   }
-  await fetching(url, signal, (response) =>
-    pipeline(hashed(response), createWriteStream(file, { mode: 0o755 })),
-  );
+  await fetching(url, signal, (response) => pipeline(hashed(response), createExecutable(file)));
   if (hash.digest('hex') !== checksum.hex.toLowerCase()) {
     throw new Error(`${url} does not match its published ${checksum.algorithm} checksum`);
   }
@@ -102,13 +100,18 @@ async function unpackPrograms(archive: string, bin: string, signal?: AbortSignal
     for await (const entry of entries) {
       const name = posix.basename(entry.header.name);
       if (entry.header.type === 'file' && ENVTEST_PROGRAMS.includes(name)) {
-        await pipeline(entry, createWriteStream(join(bin, name), { mode: 0o755 }));
+        await pipeline(entry, createExecutable(join(bin, name)));
       } else {
         entry.resume();
       }
     }
   }
   await Promise.all([pipeline(createReadStream(archive), createGunzip(), entries, { signal }), save()]);
+}
+
+/** Opens the file at once. A stream would open it later, perhaps while a failed download is being deleted. */
+function createExecutable(file: string): WriteStream {
+  return createWriteStream(file, { fd: openSync(file, 'w', 0o755) });
 }
 
 function fetchText(url: string, signal?: AbortSignal): Promise<string> {
