@@ -51,15 +51,15 @@ function linesOf({ subscriptions, install, blocked }: ResolvedGroup, problem: Pr
   for (const name of subscriptions) {
     const selection = selections.find((candidate) => candidate.subscriptions.includes(name));
     const installed = problem.subscriptions.find((request) => request.name === name)?.installedCSV;
+    const upgrade = blocked.find(({ subscription }) => subscription === name);
     if (selection) {
       lines.push(
         `${name}: ${installed ? `upgrade ${installed} to` : 'install'} ${selection.bundle.name} (channel ${selection.channel})`,
       );
       if (!shown.has(selection)) showDependencies(selection, '');
-      continue;
+    } else {
+      lines.push(`${name}: keep ${installed}${upgrade ? '' : ', which is up to date'}`);
     }
-    const upgrade = blocked.find(({ subscription }) => subscription === name);
-    lines.push(`${name}: keep ${installed}${upgrade ? '' : ', which is up to date'}`);
     if (upgrade) lines.push(...indented(explainBlocked(upgrade)));
   }
 

@@ -138,10 +138,21 @@ export class Arbiter {
   }
 
   #failDispute(dispute: Dispute): void {
-    const facts = factsOf(smallestConflict(dispute, this.explaining), this.#universe);
-    const others = this.#goals.filter((goal) => goal.installed && !dispute.subjects.includes(goal));
-    const alternative = alternativeFor(dispute, others, this.#universe, this.explaining);
-    this.#fail(dispute.subjects, failureOf({ kind: 'conflict', facts, alternative }));
+    const { subjects, rules } = dispute;
+    const conflict = smallestConflict(dispute, this.explaining);
+    const changeable = goalsIn(conflict);
+    const goals = [
+      ...new Set([...subjects, ...changeable, ...this.#goals.filter(({ installed }) => installed)]),
+    ];
+    const alternative = alternativeFor(
+      { subjects, changeable, goals, rules },
+      this.#universe,
+      this.explaining,
+    );
+    this.#fail(
+      subjects,
+      failureOf({ kind: 'conflict', facts: factsOf(conflict, this.#universe), alternative }),
+    );
   }
 
   #failHardest(conflicts: Map<Need, number>): void {

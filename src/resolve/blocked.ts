@@ -1,7 +1,9 @@
-// "A newer version exists, so why am I not on it?" Asked for each Subscription that stays where it is.
+// "A newer version exists, so why am I not on it?" Asked for each Subscription that stays where it is,
+// and for each first install that settles for an older version.
+import { alternativeFor } from './alternative.ts';
 import type { Answer } from './answer.ts';
 import { type Candidate, type Entry, type Goal, type Installed, type Need, releaseOf } from './candidate.ts';
-import { smallestConflict } from './conflict.ts';
+import { goalsIn, smallestConflict } from './conflict.ts';
 import { isNewer } from './edges.ts';
 import { factsOf } from './facts.ts';
 import { type Cause, type Fact, failureOf } from './failure.ts';
@@ -20,30 +22,39 @@ interface Block {
 }
 
 export function blockedUpgradeOf(goal: Goal, answer: Answer, effort: Effort): BlockedUpgrade | undefined {
-  const { installed } = goal;
-  if (!installed || !isOpen(goal) || answer.choices.get(goal) !== installed) return undefined;
-
-  const hop = goal.options.find((option) => option.kind === 'entry');
-  const found = hop
-    ? { entry: hop, cause: whyNot(hop, goal, answer, effort) }
-    : whyNoHop(goal, installed, answer.universe);
+  if (!isOpen(goal)) return undefined;
+  const block = blockOf(goal, answer, effort);
   return (
-    found && { subscription: goal.request.name, bundle: found.entry.bundle, failure: failureOf(found.cause) }
+    block && { subscription: goal.request.name, bundle: block.entry.bundle, failure: failureOf(block.cause) }
   );
 }
 
-/** An edge leads to the entry, so some conflict rules it out. */
+function blockOf(goal: OpenGoal, answer: Answer, effort: Effort): Block | undefined {
+  const { installed } = goal;
+  const choice = answer.choices.get(goal);
+  const best = goal.options.find((option) => option.kind === 'entry');
+  const isBehind = installed
+    ? choice === installed
+    : best && choice?.kind === 'entry' && choice !== best && isNewer(best.bundle, choice.bundle);
+  if (!isBehind) return undefined;
+  if (best) return { entry: best, cause: whyNot(best, goal, answer, effort) };
+  return installed && whyNoHop(goal, installed, answer.universe);
+}
+
+/** The goal prefers the entry, so some conflict rules it out. */
 function whyNot(
-  hop: Entry,
+  entry: Entry,
   goal: OpenGoal,
   { universe, goals, rules, choices }: Answer,
   effort: Effort,
 ): Cause {
-  const subject: Goal = { ...goal, options: [hop] };
+  const subject: Goal = { ...goal, options: [entry] };
   const others = goals.filter((other) => other !== goal);
   const asDecided = (other: Goal, rank: number): Goal => {
     const choice = choices.get(other)!;
-    return rank < goals.indexOf(goal) && choice !== other.installed ? { ...other, options: [choice] } : other;
+    return rank < goals.indexOf(goal) && choice !== other.installed
+      ? { ...other, settled: true, options: [choice] }
+      : other;
   };
   const ask = (rest: Goal[]) => effort.search<Candidate, Need>([subject, ...rest], rules);
 
@@ -54,7 +65,13 @@ function whyNot(
   if (outcome.kind === 'solved') outcome = ask(others.map(asDecided));
   if (outcome.kind !== 'refuted') return { kind: 'work-limit', package: goal.request.package };
   const conflict = smallestConflict({ subjects: [subject], rules, conflict: outcome }, effort);
-  return { kind: 'conflict', facts: factsOf(conflict, universe) };
+  const changeable = goalsIn(conflict).filter((other) => others.includes(other));
+  const impasse = { subjects: [subject], changeable, goals: [subject, ...others], rules };
+  return {
+    kind: 'conflict',
+    facts: factsOf(conflict, universe),
+    alternative: alternativeFor(impasse, universe, effort),
+  };
 }
 
 function whyNoHop(goal: OpenGoal, installed: Installed, { problem }: Universe): Block | undefined {

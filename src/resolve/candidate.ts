@@ -39,6 +39,8 @@ export interface Goal {
   installed?: Installed;
   /** It has no say in the matter: `installed` is its only option. */
   fixed: boolean;
+  /** It has had its say: its only option is what it chose. */
+  settled?: true;
   options: Candidate[];
 }
 

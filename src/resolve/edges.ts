@@ -49,7 +49,7 @@ export class UpgradeGraph {
     });
   }
 
-  /** The entries that any number of hops lead to. */
+  /** The entries that any number of hops lead to, oldest first. */
   reachableFrom<T extends Listing>(from: Position, listings: readonly T[]): Set<T> {
     const reached: T[] = [];
     for (const listing of oldestFirst(listings)) {

@@ -22,9 +22,9 @@ export function explainBlocked({ bundle, failure }: BlockedUpgrade): string {
   if (failure.kind !== 'conflict') return paragraph([opening, ...linesOf(failure)]);
 
   // The first fact only supposes the upgrade, which the opening has said.
-  const { facts } = failure;
+  const { facts, alternative } = failure;
   const stated = stateFacts(facts[0]?.kind === 'subscribed' ? facts.slice(1) : facts, MOST_FACT_LINES - 1);
-  return paragraph([opening, ...stated, advice(...remediesFor(facts))]);
+  return paragraph([opening, ...stated, advice(...remediesFor(facts, alternative))]);
 }
 
 function paragraph(lines: string[]): string {

@@ -47,7 +47,7 @@ function factOf(statement: [Need, ...Need[]], universe: Universe): Fact {
   };
 }
 
-function goalFact({ request, installed, fixed, options }: Goal): Fact {
+function goalFact({ request, installed, fixed, settled, options }: Goal): Fact {
   if (installed && (fixed || !request)) {
     return { kind: 'kept', operator: releaseOf(installed), subscription: request?.name };
   }
@@ -61,6 +61,7 @@ function goalFact({ request, installed, fixed, options }: Goal): Fact {
     version,
     installed: installed && releaseOf(installed),
     candidates: releasesOf(options),
+    settled,
   };
 }
 

@@ -36,6 +36,8 @@ export interface Subscribed {
   version?: string;
   installed?: Release;
   candidates: Release[];
+  /** It had its choice first, and the only candidate is what it chose. */
+  settled?: true;
 }
 
 /** An operator stays as it is. */
@@ -76,9 +78,17 @@ export interface Exclusive {
 
 export type Fact = Subscribed | Kept | Requires | Unusable | Exclusive;
 
+export type Change =
+  | { kind: 'drop'; field: 'startingCSV' | 'version' }
+  | { kind: 'switch'; channel: string }
+  /** No edit is needed: further hops get there. */
+  | { kind: 'wait' };
+
 /** A change to a Subscription that was tried, and that resolves. */
 export interface Alternative {
-  change: { drop: 'startingCSV' | 'version' } | { channel: string };
+  /** Absent: the only one that the explanation is about. */
+  subscription?: string;
+  change: Change;
   gives: Release;
 }
 

@@ -18,7 +18,7 @@ export interface Selection {
   requires: { requirement: string; metBy: string }[];
 }
 
-/** A newer version that a Subscription is not moving to, and why. */
+/** A newer version that a Subscription is neither moving to nor starting at, and why. */
 export interface BlockedUpgrade {
   subscription: string;
   bundle: Bundle;

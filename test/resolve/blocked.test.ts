@@ -12,7 +12,25 @@ describe('an upgrade is blocked because', () => {
       Subscription b has b 1.0.0 installed, with no upgrade to move to.
       b 1.0.0 requires a <2.0.0.
       Only one version of a can be installed.
-      To fix this, give Subscription b a channel that leads to a version that fits, or uninstall b."
+      To fix this, wait for a version of b that fits, or uninstall b if you can do without it."
+    `);
+  });
+
+  test('a dependent is pinned to a version that it would break', async () => {
+    const world = {
+      bundles: { ...chain, b1: [needs('a', '<2.0.0')], b2: [needs('a')] },
+      subscribe: ['a1', { to: 'b1', version: '^1' }],
+    };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "a 2.0.0 is available, but is held back.
+      Subscription b has b 1.0.0 installed, with no upgrade within ^1 (spec.version).
+      b 1.0.0 requires a <2.0.0.
+      Only one version of a can be installed.
+      To fix this, remove spec.version from Subscription b to get b 2.0.0, or uninstall b if you can do without it.
+
+      b 2.0.0 is available, but is held back.
+      It lies outside spec.version, "^1".
+      To upgrade, widen or remove spec.version."
     `);
   });
 
@@ -35,7 +53,7 @@ describe('an upgrade is blocked because', () => {
     const world = { bundles: { a1: [], a2: [needsApi('K')] }, subscribe: ['a1'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "a 2.0.0 is available, but is held back.
-      a 2.0.0 requires API K.v1.x.io, which is not in catalog olm/main.
+      a 2.0.0 requires API K.v1.x.io, which nothing in catalog olm/main provides.
       To fix this, add a catalog that has API K.v1.x.io."
     `);
   });
@@ -49,7 +67,7 @@ describe('an upgrade is blocked because', () => {
       "b 2.0.0 is available, but is held back.
       Subscription a is moving to a 2.0.0.
       b 2.0.0 and a 2.0.0 each provide API K.v1.x.io, which can have only one provider.
-      To fix this, give Subscription a a channel that leads to a version that fits, or uninstall a."
+      To fix this, uninstall a if you can do without it."
     `);
   });
 
@@ -164,10 +182,35 @@ describe('an upgrade is blocked because', () => {
   });
 });
 
+describe('a first install says why it is not the head:', () => {
+  test('a missing dependency', async () => {
+    const world = { bundles: { a1: [], a2: [needs('z')] }, subscribe: ['a'] };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "a 2.0.0 is available, but is held back.
+      a 2.0.0 requires z >=0.0.0, which is not in catalog olm/main.
+      To fix this, add a catalog that has z >=0.0.0."
+    `);
+  });
+
+  test('another install came first', async () => {
+    const world = {
+      bundles: { a1: [], a2: [provides('K')], b1: [], b2: [provides('K')] },
+      subscribe: ['a', 'b'],
+    };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "b 2.0.0 is available, but is held back.
+      Subscription a is installing a 2.0.0.
+      b 2.0.0 and a 2.0.0 each provide API K.v1.x.io, which can have only one provider.
+      To fix this, change or delete Subscription b or a."
+    `);
+  });
+});
+
 test.each([
   ['at the head', chain, ['a3']],
   ['while moving, even by a shorter hop', { ...chain, a3: [{ skips: ['a1'] }, needs('z')] }, ['a1']],
-  ['on a first install', { a1: [], a2: [needs('z')] }, ['a']],
+  ['on a first install of the head', chain, ['a']],
+  ['on a first install at startingCSV', chain, [{ to: 'a', startingCSV: 'a1' }]],
   ['while paused', { a1: [], a2: [needs('z')] }, [{ to: 'a1', paused: true }]],
   ['ahead of the catalog', chain, ['a4']],
   ['by a channel that is not the default', { a1: [], a3: [fast] }, ['a1']],

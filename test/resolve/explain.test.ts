@@ -153,7 +153,7 @@ describe('the explanation of', () => {
   test('a dependency that was set aside', async () => {
     const world = { bundles: { a1: [needs('b')] }, catalogs: [faulty], subscribe: ['a'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0.
       a 1.0.0 requires b >=0.0.0, which catalog olm/faulty has set aside (b/catalog.yaml:7: It has no channels. Add one).
       To fix this, repair b in catalog olm/faulty."
     `);
@@ -196,7 +196,7 @@ describe('the explanation of', () => {
       subscribe: ['a'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0 to 5.0.0 (5 versions).
+      "Subscription a asks for a, whose channels have 1.0.0 to 5.0.0 (5 versions).
       a 1.0.0 to 5.0.0 (5 versions) require b, which is not in catalog olm/main.
       To fix this, add a catalog that has b >=5.0.0."
     `);
@@ -208,7 +208,7 @@ describe('the explanation of', () => {
       subscribe: [{ to: 'a', channel: 'stable' }],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and channel stable has 1.0.0.
+      "Subscription a asks for a from channel stable, which has 1.0.0.
       a 1.0.0 requires b >=2.0.0, but catalogs offer only b 1.0.0.
       To fix this, switch to channel fast to get a 2.0.0, or add a catalog that has b >=2.0.0."
     `);
@@ -232,8 +232,8 @@ describe('the explanation of', () => {
       subscribe: ['a'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0.
-      a 1.0.0 requires a bundle that passes the CEL rule "size(properties) > 9" ("Needs a certified database"), which is not in catalog olm/main.
+      "Subscription a asks for a, whose channels have 1.0.0.
+      a 1.0.0 requires a bundle that passes the CEL rule "size(properties) > 9" ("Needs a certified database"), which nothing in catalog olm/main provides.
       To fix this, add a catalog that has a bundle that passes the CEL rule "size(properties) > 9"."
     `);
   });
@@ -250,8 +250,8 @@ describe('the explanation of', () => {
       subscribe: ['a'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0.
-      a 1.0.0 requires one bundle with b >=0.0.0 and (anything but API K.v1.x.io), which is not in catalog olm/main.
+      "Subscription a asks for a, whose channels have 1.0.0.
+      a 1.0.0 requires one bundle with b >=0.0.0 and (anything but API K.v1.x.io), which nothing in catalog olm/main provides.
       To fix this, add a catalog that has one bundle with b >=0.0.0 and (anything but API K.v1.x.io)."
     `);
   });
@@ -262,7 +262,7 @@ describe('the explanation of', () => {
       subscribe: ['a'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0 and 2.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0 and 2.0.0.
       a 2.0.0 cannot be installed, because its olm.constraint is malformed: "gkv" is not one of gvk, package, all, any, not or cel.
       a 1.0.0 cannot be installed, because its olm.package.required is malformed: "^1.0.0" is not a version range: "^1.0.0" does not start with =, !=, <, <=, > or >=. Write comparisons of three-part versions, as in ">=1.2.0 <2.0.0 || 3.x".
       To fix this, ask the catalog's maintainer to correct a."
@@ -272,7 +272,7 @@ describe('the explanation of', () => {
   test('a deprecated bundle', async () => {
     const world = { bundles: { a1: [deprecated] }, subscribe: ['a'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0.
       a 1.0.0 is deprecated, and can no longer be installed.
       To fix this, use a catalog or channel that offers another version of a."
     `);
@@ -285,7 +285,7 @@ describe('the explanation of', () => {
       installModes: ['OwnNamespace'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0 and 2.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0 and 2.0.0.
       a 1.0.0 and 2.0.0 do not support install mode OwnNamespace, which this namespace's OperatorGroup needs.
       To fix this, install a under an OperatorGroup for AllNamespaces."
     `);
@@ -298,7 +298,7 @@ describe('the explanation of', () => {
       kubeVersion: 'v1.29.4',
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0 and 2.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0 and 2.0.0.
       a 1.0.0 and 2.0.0 need Kubernetes 1.30.0 or later, and the cluster runs 1.29.4.
       To fix this, upgrade Kubernetes to 1.30.0."
     `);
@@ -310,12 +310,62 @@ describe('the explanation of', () => {
       subscribe: ['a', 'b'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0.
       a 1.0.0 requires c <2.0.0.
-      Subscription b asks for b, and its channels have 1.0.0.
+      Subscription b asks for b, whose channels have 1.0.0.
       b 1.0.0 requires c >=2.0.0.
       Only one version of c can be installed.
       To fix this, change or delete Subscription a or b."
+    `);
+  });
+
+  test('two newcomers, of which one could give way', async () => {
+    const world = {
+      bundles: { ...chain, b1: [needs('a', '2.0.0')] },
+      subscribe: [{ to: 'a', startingCSV: 'a1' }, 'b'],
+    };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "Subscription a asks for a 1.0.0 (spec.startingCSV).
+      Subscription b asks for b, whose channels have 1.0.0.
+      b 1.0.0 requires a 2.0.0.
+      Only one version of a can be installed.
+      To fix this, remove spec.startingCSV from Subscription a to get a 2.0.0, or delete Subscription a or b."
+    `);
+  });
+
+  test('a dependency that is still some hops short', async () => {
+    const world = { bundles: { ...chain, a4: [], b1: [needs('a', '>=3.0.0')] }, subscribe: ['a1', 'b'] };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "Subscription b asks for b, whose channels have 1.0.0.
+      b 1.0.0 requires a >=3.0.0.
+      Subscription a has a 1.0.0 installed, and can next move only to 2.0.0.
+      Only one version of a can be installed.
+      To fix this, let Subscription a upgrade as far as a 3.0.0, or uninstall a if you can do without it."
+    `);
+  });
+
+  test('a dependency that is on the wrong channel', async () => {
+    const world = {
+      bundles: { a1: [], a2: [fast, { replaces: 'a1' }], b1: [needs('a', '2.0.0')] },
+      subscribe: [{ to: 'a1', channel: 'stable' }, 'b'],
+    };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "Subscription b asks for b, whose channels have 1.0.0.
+      b 1.0.0 requires a 2.0.0.
+      Subscription a has a 1.0.0 installed, with no upgrade to move to.
+      Only one version of a can be installed.
+      To fix this, switch Subscription a to channel fast to get a 2.0.0, or uninstall a if you can do without it."
+    `);
+  });
+
+  test('a dependency that is too new, which no channel can mend', async () => {
+    const world = { bundles: { ...chain, b1: [needs('a', '1.0.0')] }, subscribe: ['a3', 'b'] };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "Subscription b asks for b, whose channels have 1.0.0.
+      b 1.0.0 requires a 1.0.0.
+      Subscription a has a 3.0.0 installed, with no upgrade to move to.
+      Only one version of a can be installed.
+      To fix this, uninstall a if you can do without it."
     `);
   });
 
@@ -326,10 +376,10 @@ describe('the explanation of', () => {
     ];
     const world = { bundles: { a1: [{ channels: ['stable', 'fast'] }] }, subscribe };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and channel stable has 1.0.0.
-      Subscription again asks for a, and channel fast has 1.0.0.
+      "Subscription a asks for a from channel stable, which has 1.0.0.
+      Subscription again asks for a from channel fast, which has 1.0.0.
       Only one version of a can be installed, from one channel of one catalog.
-      To fix this, change or delete Subscription a or again."
+      To fix this, switch Subscription a to channel fast to get a 1.0.0, or delete Subscription a or again."
     `);
   });
 
@@ -343,10 +393,10 @@ describe('the explanation of', () => {
       subscribe: ['a', 'b1'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0 and 2.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0 and 2.0.0.
       Subscription b has b 1.0.0 installed, with no upgrade to move to.
       b 1.0.0 and a (1.0.0 and 2.0.0) each provide API K.v1.x.io, which can have only one provider.
-      To fix this, give Subscription b a channel that leads to a version that fits, or uninstall b."
+      To fix this, uninstall b if you can do without it."
     `);
   });
 
@@ -357,7 +407,7 @@ describe('the explanation of', () => {
       installed: ['u1'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0.
       a 1.0.0 requires u >=2.0.0.
       u 1.0.0 is installed, and has no Subscription to move it.
       Only one version of u can be installed.
@@ -369,7 +419,7 @@ describe('the explanation of', () => {
     const world = { bundles: { a1: [needs('b')], b1: [needsApi('K')] }, subscribe: ['a1', 'b1'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "Subscription b has b 1.0.0 installed, with no upgrade to move to.
-      b 1.0.0 requires API K.v1.x.io, which is not in catalog olm/main.
+      b 1.0.0 requires API K.v1.x.io, which nothing in catalog olm/main provides.
       To fix this, add a catalog that has API K.v1.x.io."
     `);
   });
@@ -400,7 +450,7 @@ describe('the explanation of', () => {
       subscribe: ['a'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0.
+      "Subscription a asks for a, whose channels have 1.0.0.
       Dependencies lead from there to f (through e) and d (through b and c), where no choice of versions works.
       f 1.0.0 requires x 2.0.0.
       d 1.0.0 requires x 1.0.0.
@@ -415,7 +465,7 @@ describe('the explanation of', () => {
       subscribe: ['a'],
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "Subscription a asks for a, and its channels have 1.0.0 to 8.0.0 (8 versions).
+      "Subscription a asks for a, whose channels have 1.0.0 to 8.0.0 (8 versions).
       a 8.0.0 requires i >=0.0.0, which is not in catalog olm/main.
       a 7.0.0 requires h >=0.0.0, which is not in catalog olm/main.
       a 6.0.0 requires g >=0.0.0, which is not in catalog olm/main.

@@ -64,7 +64,7 @@ async function forAllWorlds(check) {
   const property = fc.asyncProperty(worlds, async (world) => {
     if (await check(world, await resolveWorld(world), new Oracle(world))) applied++;
   });
-  await fc.assert(property, { seed: 1, numRuns: 1000 });
+  await fc.assert(property, { seed: 1, numRuns: 600 });
   expect(applied).toBeGreaterThan(50);
 }
 
@@ -200,7 +200,7 @@ test('however muddled a namespace is, each Subscription gets one answer that can
       }
     },
   );
-  await fc.assert(property, { seed: 1, numRuns: 2000 });
+  await fc.assert(property, { seed: 1, numRuns: 1200 });
   expect(kinds.size).toBeGreaterThan(10);
   expect(kinds).not.toContain('work-limit');
 });

@@ -77,19 +77,21 @@ function stateSubscription({
   version,
   installed,
   candidates,
+  settled,
 }: Subscribed): string {
   const subject = `Subscription ${subscription}`;
+  if (settled) return `${subject} is ${installed ? 'moving to' : 'installing'} ${releaseList(candidates)}`;
   if (installed) {
     const hops = candidates.filter((candidate) => !candidate.installed);
-    if (hops.length === candidates.length) return `${subject} is moving to ${releaseList(hops)}`;
     const has = `${subject} has ${releaseName(installed)} installed`;
-    if (hops.length > 0) return `${has}, and can move only to ${versionsOf(hops, 'or')}`;
+    if (hops.length > 0) return `${has}, and can next move only to ${versionsOf(hops, 'or')}`;
     return `${has}, with no upgrade ${version ? `within ${version} (spec.version)` : 'to move to'}`;
   }
   if (startingCSV) return `${subject} asks for ${releaseList(candidates)} (spec.startingCSV)`;
   if (version)
     return `${subject} asks for ${pkg} ${version} (spec.version), which allows ${versionsOf(candidates)}`;
-  return `${subject} asks for ${pkg}, and ${channel ? `channel ${channel} has` : 'its channels have'} ${versionsOf(candidates)}`;
+  const place = channel ? ` from channel ${channel}, which has` : ', whose channels have';
+  return `${subject} asks for ${pkg}${place} ${versionsOf(candidates)}`;
 }
 
 function stateKept({ operator, subscription }: Kept): string {
@@ -117,9 +119,10 @@ function stateRequirement(first: Requires, all: Requires[]): Statement {
 function stateAbsence(absence: Absence, pkg = ''): string {
   switch (absence.kind) {
     case 'nowhere':
-      return absence.catalogs.length > 0
+      if (absence.catalogs.length === 0) return ', but there is no catalog';
+      return pkg
         ? `, which is not in ${catalogList(absence.catalogs)}`
-        : ', but there is no catalog';
+        : `, which nothing in ${catalogList(absence.catalogs)} provides`;
     case 'other-versions':
       return `, but catalogs offer only ${pkg} ${versionList(absence.versions)}`;
     case 'skipped':

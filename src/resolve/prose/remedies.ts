@@ -10,7 +10,7 @@ export function remediesFor(facts: Fact[], alternative?: Alternative): string[] 
     ...(alternative ? [takeAlternative(alternative)] : []),
     ...facts.flatMap((fact) => (fact.kind === 'unusable' ? mendFlaw(fact, facts) : [])),
     ...supplyMissing(facts.filter((fact) => fact.kind === 'requires')),
-    ...settleRivalry(facts),
+    ...settleRivalry(facts, alternative),
   ];
   if (remedies.length > 0) return remedies;
 
@@ -20,9 +20,16 @@ export function remediesFor(facts: Fact[], alternative?: Alternative): string[] 
   return [`ask the catalog's maintainer to settle the conflict over ${listOf([...packages])}`];
 }
 
-function takeAlternative({ change, gives }: Alternative): string {
-  const action = 'drop' in change ? `remove spec.${change.drop}` : `switch to channel ${change.channel}`;
-  return `${action} to get ${releaseName(gives)}`;
+function takeAlternative({ subscription, change, gives }: Alternative): string {
+  const named = subscription ? ` Subscription ${subscription}` : '';
+  switch (change.kind) {
+    case 'wait':
+      return `let${named} upgrade as far as ${releaseName(gives)}`;
+    case 'switch':
+      return `switch${named} to channel ${change.channel} to get ${releaseName(gives)}`;
+    case 'drop':
+      return `remove spec.${change.field}${named && ` from${named}`} to get ${releaseName(gives)}`;
+  }
 }
 
 function mendFlaw({ flaw, bundles }: Unusable, facts: Fact[]): string[] {
@@ -56,13 +63,18 @@ function supplyMissing(requirements: Requires[]): string[] {
   return wanted ? [...repairs, `add a catalog that has ${wanted}`] : repairs;
 }
 
-function settleRivalry(facts: Fact[]): string[] {
+function settleRivalry(facts: Fact[], alternative?: Alternative): string[] {
   const newcomers = facts.flatMap((fact) =>
     fact.kind === 'subscribed' && !fact.installed ? fact.subscription : [],
   );
   const choice =
-    newcomers.length > 1 ? [`change or delete Subscription ${listOf(newcomers, { joiner: 'or' })}`] : [];
+    newcomers.length > 1
+      ? [`${alternative ? '' : 'change or '}delete Subscription ${listOf(newcomers, { joiner: 'or' })}`]
+      : [];
 
+  const dependents = new Set(
+    facts.flatMap((fact) => (fact.kind === 'requires' ? fact.dependents.map(packageName) : [])),
+  );
   const incumbents = facts.slice(1).flatMap((fact) => {
     if (fact.kind === 'kept') {
       const name = releaseName(fact.operator);
@@ -71,8 +83,11 @@ function settleRivalry(facts: Fact[]): string[] {
         : `uninstall ${name} or give it a Subscription`;
     }
     if (fact.kind !== 'subscribed' || !fact.installed) return [];
-    const field = fact.version ? 'spec.version' : 'channel';
-    return `give Subscription ${fact.subscription} a ${field} that leads to a version that fits, or uninstall ${fact.package}`;
+    const mayRelent = !alternative && !fact.version && dependents.has(fact.package);
+    return [
+      ...(mayRelent ? [`wait for a version of ${fact.package} that fits`] : []),
+      `uninstall ${fact.package} if you can do without it`,
+    ];
   });
   return [...choice, ...incumbents];
 }
