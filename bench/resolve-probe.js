@@ -4,7 +4,7 @@ import { OfflineCatalog } from '../src/cli/resolve-offline.ts';
 import { explain, explainBlocked } from '../src/resolve/explain.ts';
 import { resolve } from '../src/resolve/resolve.ts';
 
-const REPEATS = 5;
+const REPEATS = 2;
 
 function heapInUse() {
   globalThis.gc();
@@ -22,9 +22,11 @@ async function timed(problem) {
 
 const questions = await json(process.stdin);
 const heapBefore = heapInUse();
+const cpuBefore = process.cpuUsage();
 const start = performance.now();
 const catalog = await OfflineCatalog.load(process.argv[2]);
 const loadMs = performance.now() - start;
+const { user, system } = process.cpuUsage(cpuBefore);
 const heapMb = (heapInUse() - heapBefore) / 2 ** 20;
 
 const problems = questions.map((subscriptions) => catalog.problem(subscriptions));
@@ -38,6 +40,7 @@ const times = (results) => results.map(({ ms }) => ms);
 console.log(
   JSON.stringify({
     loadMs,
+    loadCpuMs: (user + system) / 1000,
     heapMb,
     bundles: [...catalog.content.packages.values()].flatMap(({ bundles }) => bundles).length,
     failures: passes[0].filter(({ failed }) => failed).length,
