@@ -30,14 +30,11 @@ function measure(path, questions) {
     execFileSync(process.execPath, ['--expose-gc', PROBE, path], { input: JSON.stringify(questions) });
   const runs = Array.from({ length: RUNS }, () => JSON.parse(probe()));
   const lowest = (figure) => Math.min(...runs.map(figure));
-  return Object.fromEntries(
-    Object.entries(runs[0]).map(([key, value]) => [
-      key,
-      Array.isArray(value)
-        ? value.map((_, index) => lowest((run) => run[key][index]))
-        : lowest((run) => run[key]),
-    ]),
-  );
+  const best = { ...runs[0] };
+  for (const key of ['loadMs', 'loadCpuMs', 'heapMb']) best[key] = lowest((run) => run[key]);
+  for (const pass of ['first', 'again'])
+    best[pass] = questions.map((_, index) => lowest((run) => run[pass][index]));
+  return best;
 }
 
 function report({ title, ordinary, tangled, singles, crowd, knots }, scratch) {
