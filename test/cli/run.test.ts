@@ -1,0 +1,62 @@
+import { spawnSync } from 'node:child_process';
+import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
+import { CRDS } from '../support/cluster.ts';
+import { startTestControlPlane } from '../support/control-plane.ts';
+import { spawnManager, STEWARD } from '../support/manager.ts';
+
+let plane;
+beforeAll(async () => void (plane = await startTestControlPlane()));
+afterAll(() => plane?.stop());
+
+async function start() {
+  const manager = spawnManager([`--kubeconfig=${plane.managerKubeconfig}`, '--listen=127.0.0.1:0']);
+  onTestFinished(() => manager.stop());
+  const { listen, identity } = await manager.logged('starting');
+  const probe = async (path) => {
+    const response = await fetch(`http://${listen}${path}`);
+    return `${response.status} ${await response.text()}`;
+  };
+  return { ...manager, identity, probe };
+}
+
+const holder = async () =>
+  (await plane.kubectl(['get', '-n=olm', 'lease/steward', '-o=jsonpath={.spec.holderIdentity}'])).stdout;
+
+test.each([
+  [[], /kubeconfig.*--kubeconfig/s],
+  [['--kubeconfig=/nowhere/config'], /\/nowhere\/config/],
+  [['--catalog-root=/nowhere'], /--catalog-root \/nowhere is not a folder/],
+  [['--log-level=loud'], /debug, info, warn, error/],
+])('steward run %j ends with the cause and no stack trace', (args, pattern) => {
+  const { status, stderr } = spawnSync(process.execPath, [STEWARD, 'run', ...args], {
+    env: { HOME: plane.folder },
+    encoding: 'utf8',
+  });
+  expect(status).toBe(1);
+  expect(stderr).toMatch(pattern);
+  expect(stderr).not.toMatch(/^\s+at /m);
+});
+
+test('the manager says what it lacks, and starts when that is there', async () => {
+  const { probe, logged } = await start();
+  await expect.poll(() => probe('/readyz')).toMatch(/^503 The cluster has no CRD.*kubectl apply/);
+  expect(await probe('/healthz')).toBe('200 ok\n');
+
+  await plane.kubectl(['apply', '--server-side', '-f', CRDS]);
+  await expect.poll(() => probe('/readyz')).toMatch(/^503 Namespace olm does not exist/);
+  await plane.kubectl(['create', 'namespace', 'olm']);
+  await logged('ready');
+  expect(await probe('/readyz')).toBe('200 ok\n');
+});
+
+test('SIGTERM ends the leader cleanly, and the standby takes over', async () => {
+  const leader = await start();
+  await leader.logged('ready');
+  const standby = await start();
+  await expect.poll(() => standby.probe('/readyz')).toBe('200 ok\n');
+  expect(await holder()).toBe(leader.identity);
+
+  expect(await leader.stop()).toBe(0);
+  await standby.logged('ready');
+  expect(await holder()).toBe(standby.identity);
+});

@@ -1,0 +1,98 @@
+import { randomBytes } from 'node:crypto';
+import { rmSync } from 'node:fs';
+import { expect, test } from 'vitest';
+import { bundle, crdNameOf, widgetCrd } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+
+const cluster = useCluster();
+
+const object = (apiVersion, kind, body = {}) => ({ apiVersion, kind, metadata: { name: 'extra' }, ...body });
+
+test('each built-in kind that a bundle ships is installed whole, and goes with the CSV', async () => {
+  const podSelector = { matchLabels: { app: 'shipper' } };
+  const objects = [
+    object('v1', 'ConfigMap', { data: { on: 'yes' } }),
+    object('v1', 'Secret', { data: { key: 'c2VjcmV0' } }),
+    object('v1', 'Service', { spec: { ports: [{ port: 8443 }] } }),
+    object('v1', 'ServiceAccount'),
+    object('policy/v1', 'PodDisruptionBudget', { spec: { minAvailable: 1, selector: podSelector } }),
+    object('scheduling.k8s.io/v1', 'PriorityClass', { value: 100 }),
+    object('networking.k8s.io/v1', 'NetworkPolicy', {
+      spec: { podSelector, ingress: [{ from: [{ podSelector }] }] },
+    }),
+    object('rbac.authorization.k8s.io/v1', 'ClusterRole', {
+      rules: [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }],
+    }),
+  ];
+  const team = await cluster.team([bundle('shipper', '1.0.0', { objects })]);
+  const live = () => Promise.all(objects.map((type) => team.get(type, 'extra')));
+  await team.install('shipper', '1.0.0');
+  expect(await live()).toMatchObject(objects);
+
+  await team.delete('Subscription', 'shipper');
+  await team.delete('ClusterServiceVersion', 'shipper.v1.0.0');
+  await expect.poll(async () => (await live()).filter(Boolean)).toEqual([]);
+});
+
+test('an object whose API is absent is skipped with a warning, and applied when the API appears', async () => {
+  const monitor = object('monitoring.coreos.com/v1', 'ServiceMonitor', { spec: { jobLabel: 'app' } });
+  const team = await cluster.team([bundle('watched', '1.0.0', { objects: [monitor] })]);
+  await team.install('watched', '1.0.0');
+  expect(await team.condition('watched', 'Warnings')).toMatchObject({ reason: 'APIAbsent' });
+
+  const names = { kind: 'ServiceMonitor', plural: 'servicemonitors' };
+  await cluster.apply({
+    ...widgetCrd('', { v1: { jobLabel: { type: 'string' } } }, { group: 'monitoring.coreos.com', names }),
+    metadata: { name: 'servicemonitors.monitoring.coreos.com' },
+  });
+  await expect.poll(() => team.get(monitor, 'extra')).toMatchObject(monitor);
+  await expect.poll(() => team.condition('watched', 'Warnings')).toBeUndefined();
+});
+
+test("a bundle far above etcd's limit installs from a small plan, and is repaired from its stored copy", async () => {
+  // Random text does not compress, so the stored copy needs several Secrets too.
+  const bulk = () => ({
+    v1: { size: { type: 'integer', description: randomBytes(600_000).toString('base64') } },
+  });
+  const parts = ['large', 'large-b', 'large-c', 'large-d', 'large-e'];
+  const crds = parts.map((name) => widgetCrd(name, bulk()));
+  const team = await cluster.team([bundle('large', '1.0.0', { crds })]);
+  await team.install('large', '1.0.0');
+  expect(JSON.stringify(await team.list('InstallPlan')).length).toBeLessThan(10_000);
+
+  await cluster.stopManager();
+  rmSync(team.folder, { recursive: true });
+  await cluster.delete('CustomResourceDefinition', crdNameOf('large-e'));
+  await expect.poll(() => cluster.get('CustomResourceDefinition', crdNameOf('large-e'))).toBeUndefined();
+  await cluster.startManager();
+  const schemaOf = (crd) => crd?.spec.versions[0].schema;
+  await expect
+    .poll(async () => schemaOf(await cluster.get('CustomResourceDefinition', crdNameOf('large-e'))))
+    .toEqual(schemaOf(crds[4]));
+});
+
+test('the history of revisions is bounded, and stored bundles go with their revisions', async () => {
+  const versions = ['1.0.0', '2.0.0', '3.0.0', '4.0.0', '5.0.0', '6.0.0'];
+  const stored = async () => (await cluster.in('olm').names('Secret')).length;
+  const before = await stored();
+  const team = await cluster.team(
+    versions.map((version, index) => bundle('aged', version, { replaces: versions[index - 1] })),
+  );
+  const history = async () =>
+    (await cluster.list('OperatorRevision'))
+      .filter(({ spec }) => spec.namespace === team.name)
+      .map(({ spec }) => `${spec.version} ${spec.state}`);
+  await team.install('aged', '6.0.0', { startingCSV: 'aged.v1.0.0' });
+  expect(await history()).toEqual([
+    '3.0.0 Superseded',
+    '4.0.0 Superseded',
+    '5.0.0 Superseded',
+    '6.0.0 Applied',
+  ]);
+  await expect.poll(stored).toBe(before + 4);
+
+  await team.delete('Subscription', 'aged');
+  await team.delete('ClusterServiceVersion', 'aged.v6.0.0');
+  await expect.poll(history).toEqual([]);
+  await expect.poll(stored).toBe(before);
+});

@@ -1,0 +1,143 @@
+import { expect, test } from 'vitest';
+import { bundle, groupOf, rule } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { namespace, operatorGroup } from '../support/team.ts';
+
+const cluster = useCluster();
+
+const targetsOnPod = async (team, name) =>
+  (await team.get('Deployment', name)).spec.template.metadata.annotations['olm.targetNamespaces'];
+
+/** Of some namespaces, those in which the operator may read ConfigMaps. */
+async function reach(team, account, candidates) {
+  const verdicts = await Promise.all(candidates.map((name) => team.can(account, 'get', 'configmaps', name)));
+  return candidates.filter((_, index) => verdicts[index]);
+}
+
+test.each([
+  ['own', ['own'], ['own']],
+  ['single', ['red'], ['single', 'red']],
+  ['multi', ['blue', 'red'], ['multi', 'red', 'blue']],
+  ['all', [], ['all', 'red', 'blue', 'default']],
+])(
+  'in mode %s, an operator has rights in its targets and at home, and nowhere else',
+  async (name, targets, reached) => {
+    await cluster.apply(namespace('red'), namespace('blue'));
+    const team = await cluster.team([bundle(name, '1.0.0')], { name, group: { targetNamespaces: targets } });
+    await team.install(name, '1.0.0');
+
+    await expect.poll(() => reach(team, name, [name, 'red', 'blue', 'default'])).toEqual(reached);
+    expect(await team.can(name, 'list', 'configmaps')).toBe(false);
+    expect(await team.can(name, 'list', 'namespaces', null)).toBe(name === 'all');
+    expect(await targetsOnPod(team, name)).toBe(targets.join(','));
+    expect(await cluster.in('red').names('ClusterServiceVersion')).toEqual([]);
+  },
+);
+
+test('rights follow a selector as namespaces come and go', async () => {
+  await cluster.apply(namespace('shop-a', { area: 'shop' }));
+  const team = await cluster.team([bundle('follower', '1.0.0')], {
+    group: { selector: { matchLabels: { area: 'shop' } } },
+  });
+  await team.install('follower', '1.0.0');
+
+  await cluster.apply(namespace('shop-b', { area: 'shop' }));
+  await expect.poll(() => reach(team, 'follower', ['shop-a', 'shop-b'])).toEqual(['shop-a', 'shop-b']);
+  await cluster.apply(namespace('shop-a', { area: 'other' }));
+  await expect.poll(() => reach(team, 'follower', ['shop-a', 'shop-b'])).toEqual(['shop-b']);
+  await expect.poll(() => targetsOnPod(team, 'follower')).toBe('shop-b');
+});
+
+test('narrowing a global group withdraws the promoted rights, even from an operator that cannot work with less', async () => {
+  const team = await cluster.team([bundle('wide', '1.0.0', { modes: ['AllNamespaces'] })], { group: {} });
+  await team.install('wide', '1.0.0');
+  await team.apply(operatorGroup({ targetNamespaces: [team.name] }));
+
+  await expect
+    .poll(() => team.csvStatus('wide.v1.0.0'))
+    .toMatchObject({ phase: 'Failed', reason: 'UnsupportedOperatorGroup' });
+  await expect.poll(() => reach(team, 'wide', [team.name, 'default'])).toEqual([team.name]);
+
+  await team.apply(operatorGroup({}));
+  await team.runs('wide', '1.0.0');
+  await expect.poll(() => reach(team, 'wide', ['default'])).toEqual(['default']);
+});
+
+test('two teams run one operator side by side, but overlapping scopes are refused and harm nobody', async () => {
+  const release = bundle('shared', '1.0.0');
+  const [first, second] = [await cluster.team([release]), await cluster.team([release])];
+  await Promise.all([first.install('shared', '1.0.0'), second.install('shared', '1.0.0')]);
+
+  const third = await cluster.team([release], { group: { targetNamespaces: [first.name] } });
+  await third.subscribe('shared');
+  await expect
+    .poll(() => third.condition('shared', 'Ready'))
+    .toMatchObject({
+      status: 'False',
+      message: expect.stringContaining(first.name),
+    });
+  expect(await third.names('ClusterServiceVersion')).toEqual([]);
+  await first.runs('shared', '1.0.0');
+
+  await first.delete('Subscription', 'shared');
+  await first.delete('ClusterServiceVersion', 'shared.v1.0.0');
+  await third.runs('shared', '1.0.0');
+});
+
+test('a right that someone adds to the CSV is not granted', async () => {
+  const team = await cluster.team([bundle('greedy', '1.0.0')]);
+  await team.install('greedy', '1.0.0');
+  const added = {
+    op: 'add',
+    path: '/spec/install/spec/permissions/0/rules/-',
+    value: rule('secrets', 'get'),
+  };
+  await team.patch('ClusterServiceVersion', 'greedy.v1.0.0', [added], { type: 'json' });
+
+  await expect
+    .poll(() => team.csvStatus('greedy.v1.0.0'))
+    .toMatchObject({ phase: 'Pending', reason: 'RequirementsNotMet' });
+  expect(await team.can('greedy', 'get', 'secrets')).toBe(false);
+});
+
+test("a namespace's admins may use an operator's API", async () => {
+  const team = await cluster.team([bundle('usable', '1.0.0')]);
+  await team.install('usable', '1.0.0');
+  await cluster.kubectl([
+    '-n',
+    team.name,
+    'create',
+    'rolebinding',
+    'lead',
+    '--clusterrole=admin',
+    `--serviceaccount=${team.name}:lead`,
+  ]);
+  await expect.poll(() => team.can('lead', 'create', `widgets.${groupOf('usable')}`)).toBe(true);
+  expect(await team.can('lead', 'create', 'subscriptions.operators.coreos.com')).toBe(false);
+});
+
+test('a group with a service account installs with the rights of that account, once it has them', async () => {
+  const team = await cluster.team([bundle('scoped', '1.0.0')], {
+    name: 'scoped',
+    group: { targetNamespaces: ['scoped'], serviceAccountName: 'installer' },
+  });
+  await team.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'installer' } });
+  await team.subscribe('scoped');
+  await expect
+    .poll(() => team.condition('scoped', 'Ready'))
+    .toMatchObject({
+      message: expect.stringMatching(/system:serviceaccount:scoped:installer/),
+    });
+  expect(await team.names('ClusterServiceVersion')).toEqual([]);
+
+  await cluster.kubectl([
+    '-n',
+    'scoped',
+    'create',
+    'rolebinding',
+    'installer',
+    '--clusterrole=cluster-admin',
+    '--serviceaccount=scoped:installer',
+  ]);
+  await team.runs('scoped', '1.0.0');
+});

@@ -1,0 +1,167 @@
+import { expect, test } from 'vitest';
+import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
+
+const cluster = useCluster();
+
+const configurations = (pkg, kind = 'ValidatingWebhookConfiguration') =>
+  cluster.list(kind).then((all) => all.filter(({ metadata }) => metadata.name.includes(groupOf(pkg))));
+const verdictOn = (place, object) =>
+  place.apply(object).then(
+    () => 'accepted',
+    (error) => error.message,
+  );
+
+async function guarded(pkg) {
+  const { validating, mutating } = webhooksFor(pkg);
+  const options = { webhookdefinitions: [validating, mutating] };
+  const team = await cluster.team([bundle(pkg, '1.0.0', options)]);
+  await team.install(pkg, '1.0.0');
+  const pod = await serveWebhooks(team, pkg);
+  // The API server learns of a webhook a moment after it is stored.
+  await expect
+    .poll(() => verdictOn(team, widget(pkg, 'bad', { size: -1 })))
+    .toMatch('size must not be negative');
+  return { team, pod, options };
+}
+
+test("the API server calls an operator's webhooks, for its target namespaces alone", async () => {
+  const { team } = await guarded('guard');
+  await expect.poll(async () => (await team.apply(widget('guard', 'plain'))).spec).toEqual({ size: 1 });
+  expect(await verdictOn(cluster.in('default'), widget('guard', 'bad', { size: -1 }))).toBe('accepted');
+});
+
+test('a webhook is registered only once its server runs', async () => {
+  cluster.rollOut('early:1.0.0', 'pending');
+  const team = await cluster.team([
+    bundle('early', '1.0.0', { webhookdefinitions: [webhooksFor('early').validating] }),
+  ]);
+  await team.subscribe('early');
+  await expect
+    .poll(() => team.csvStatus('early.v1.0.0'))
+    .toMatchObject({ message: 'Deployment early is not available.' });
+  expect(await configurations('early')).toEqual([]);
+  cluster.rollOut('early:1.0.0', 'available');
+  await team.runs('early', '1.0.0');
+  expect(await configurations('early')).toHaveLength(1);
+});
+
+test('no request fails while a certificate is rotated', async () => {
+  const { team, pod } = await guarded('rotated');
+  const hashOnPod = async () =>
+    (await team.get('Deployment', 'rotated')).spec.template.metadata.annotations.olmcahash;
+  const verdicts = new Set();
+  let size = 0;
+  const request = async () =>
+    verdicts.add(await verdictOn(team, widget('rotated', 'busy', { size: ++size })));
+
+  const before = await hashOnPod();
+  const due = { status: { certsRotateAt: '2020-01-01T00:00:00Z' } };
+  await team.patch('ClusterServiceVersion', 'rotated.v1.0.0', due, { subresource: 'status' });
+  await expect.poll(() => request().then(hashOnPod), { interval: 0 }).not.toBe(before);
+  await team.runs('rotated', '1.0.0');
+  await request();
+  await pod.reload();
+  await request();
+
+  expect([...verdicts]).toEqual(['accepted']);
+  await expect
+    .poll(async () => Date.parse((await team.csvStatus('rotated.v1.0.0')).certsRotateAt))
+    .toBeGreaterThan(Date.now());
+});
+
+test('a deleted certificate is replaced, and the pod that still has the old one stays trusted', async () => {
+  const { team, pod } = await guarded('lost');
+  await team.delete('Secret', 'lost-service-cert');
+  await expect.poll(() => team.get('Secret', 'lost-service-cert')).toBeDefined();
+  await team.runs('lost', '1.0.0');
+  expect(await verdictOn(team, widget('lost', 'old', { size: 1 }))).toBe('accepted');
+  await pod.reload();
+  await expect.poll(() => verdictOn(team, widget('lost', 'new', { size: 1 }))).toBe('accepted');
+});
+
+test('an upgrade keeps the certificate, and drops a webhook that the new version lacks', async () => {
+  const { team, options } = await guarded('renewed');
+  const { data } = await team.get('Secret', 'renewed-service-cert');
+  team.publish(
+    bundle('renewed', '1.1.0', {
+      replaces: '1.0.0',
+      webhookdefinitions: options.webhookdefinitions.slice(0, 1),
+    }),
+  );
+  await team.runs('renewed', '1.1.0');
+
+  expect((await team.get('Secret', 'renewed-service-cert')).data).toEqual(data);
+  expect(await configurations('renewed')).toHaveLength(1);
+  expect(await configurations('renewed', 'MutatingWebhookConfiguration')).toEqual([]);
+  expect(await verdictOn(team, widget('renewed', 'bad', { size: -1 }))).toMatch('size must not be negative');
+});
+
+test('removing an operator leaves no webhook that blocks requests', async () => {
+  const { team, pod } = await guarded('gone');
+  await team.delete('Subscription', 'gone');
+  await team.delete('ClusterServiceVersion', 'gone.v1.0.0');
+  pod.stop();
+  await expect.poll(() => verdictOn(team, widget('gone', 'later', { size: -1 }))).toBe('accepted');
+});
+
+test('objects convert between versions, stay readable once the operator is gone, and convert again when it is back', async () => {
+  const crds = [
+    widgetCrd('convert', { v2: { capacity: { type: 'integer' } }, v1: { size: { type: 'integer' } } }),
+  ];
+  const options = { crds, modes: ['AllNamespaces'], webhookdefinitions: [webhooksFor('convert').conversion] };
+  const team = await cluster.team([bundle('convert', '1.0.0', options)], { group: {} });
+  const specIn = (version) =>
+    team.get(widget('convert', '', {}, version), 'one').then(({ spec }) => spec, String);
+  await team.install('convert', '1.0.0');
+  const pod = await serveWebhooks(team, 'convert');
+  await team.apply(widget('convert', 'one', { capacity: 7 }, 'v2'));
+  expect(await specIn('v1')).toEqual({ size: 7 });
+
+  await team.delete('Subscription', 'convert');
+  await team.delete('ClusterServiceVersion', 'convert.v1.0.0');
+  pod.stop();
+  await expect
+    .poll(async () => (await cluster.get('CustomResourceDefinition', crdNameOf('convert'))).spec.conversion)
+    .toEqual({ strategy: 'None' });
+  expect(await specIn('v1')).toEqual({ size: 7 });
+  await expect.poll(() => team.names('Secret')).toEqual([]);
+
+  await team.install('convert', '1.0.0');
+  await serveWebhooks(team, 'convert');
+  await expect.poll(() => specIn('v2')).toEqual({ capacity: 7 });
+});
+
+test('an APIService is registered with its Service and authority, and counts towards health', async () => {
+  const api = {
+    group: 'metrics.example.com',
+    version: 'v1',
+    kind: 'Reading',
+    name: 'readings',
+    deploymentName: 'aggregated',
+  };
+  const team = await cluster.team([
+    bundle('aggregated', '1.0.0', { apiservicedefinitions: { owned: [api] } }),
+  ]);
+  const apiService = () => cluster.get('APIService', 'v1.metrics.example.com');
+  await team.subscribe('aggregated');
+  await expect
+    .poll(() => team.condition('aggregated', 'Ready'))
+    .toMatchObject({
+      status: 'False',
+      message: expect.stringContaining('APIService v1.metrics.example.com is not available ('),
+    });
+  expect((await apiService()).spec).toMatchObject({
+    service: { name: 'aggregated-service', namespace: team.name, port: 443 },
+    caBundle: (await team.get('Secret', 'aggregated-service-cert')).data.olmCAKey,
+  });
+  expect(await team.can('aggregated', 'create', 'tokenreviews.authentication.k8s.io', null)).toBe(true);
+
+  await team.delete('Subscription', 'aggregated');
+  await team.delete('ClusterServiceVersion', 'aggregated.v1.0.0');
+  await expect.poll(apiService).toBeUndefined();
+  await expect
+    .poll(() => cluster.in('kube-system').names('RoleBinding', `olm.owner.namespace=${team.name}`))
+    .toEqual([]);
+});
