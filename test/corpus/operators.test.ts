@@ -1,0 +1,187 @@
+// Installs and removes the newest bundle of each real package, one at a time, on a cluster with no other CRDs.
+import { existsSync } from 'node:fs';
+import { basename, dirname, resolve } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { compareVersions } from '../../src/catalog/version.ts';
+import { describe as nameOf } from '../../src/meta/resource.ts';
+import { packagePath } from '../../src/package-path.ts';
+import { loadDirectory } from '../../src/sources/directory.ts';
+import { useCluster } from '../support/cluster.ts';
+import { catalogSource, namespace } from '../support/team.ts';
+import { startCensus } from './census.ts';
+import { REFUSALS } from './refusals.ts';
+import { dueRights, heldRights } from './rights.ts';
+
+const folder = resolve(process.env.STEWARD_CORPUS ?? packagePath('../shared/corpus/operators'));
+if (!existsSync(folder)) throw new Error(`There is no corpus at ${folder}. Set STEWARD_CORPUS to a folder of bundles.`);
+const snapshot = await loadDirectory(folder);
+const packages = [...snapshot.catalog.packages.values()];
+
+const [HOME, TARGET, SECOND_TARGET, OUTSIDE] = ['home', 'target', 'second-target', 'outside'];
+const TARGETS = {
+  SingleNamespace: [TARGET],
+  OwnNamespace: [HOME],
+  AllNamespaces: undefined,
+  MultiNamespace: [TARGET, SECOND_TARGET],
+};
+const PLACES = [HOME, TARGET, OUTSIDE, 'kube-system'];
+const PATIENCE = { timeout: 90_000, interval: 200 };
+
+const cluster = useCluster({ catalogRoot: dirname(folder), admissionWebhooks: false });
+const tally = { installed: 0, refused: 0 };
+let team, newcomers, everyonesRights;
+
+beforeAll(async () => {
+  await cluster.apply(...[TARGET, SECOND_TARGET, OUTSIDE].map((name) => namespace(name)));
+  await cluster.in('olm').apply(catalogSource('corpus', basename(folder)));
+  team = await cluster.team([], { name: HOME });
+  const catalogState = async () => (await cluster.in('olm').get('CatalogSource', 'corpus')).status?.connectionState;
+  await expect.poll(catalogState, PATIENCE).toMatchObject({ lastObservedState: 'READY' });
+  await expect.poll(() => team.get('ServiceAccount', 'default')).toBeDefined();
+  await expect.poll(() => cluster.names('ClusterRole', 'olm.owner.kind=OperatorGroup')).toHaveLength(3);
+  everyonesRights = await heldRights(cluster.client, { namespace: HOME, name: 'default' }, OUTSIDE);
+  newcomers = await startCensus(cluster.client);
+});
+
+afterAll(() => console.log(`Of ${packages.length} packages, ${tally.installed} installed and ${tally.refused} were refused.`));
+
+describe('the corpus', () => {
+  test('has no package that is set aside', () => {
+    expect(snapshot.catalog.problems.filter(({ severity }) => severity === 'error')).toEqual([]);
+  });
+
+  test.for(packages.map((pkg) => [pkg.name, pkg]))('%s', { timeout: 400_000 }, async ([name, pkg]: any, { onTestFinished }) => {
+    onTestFinished(clearAway, 200_000);
+    const { bundle, channel } = newestOf(pkg);
+    const targets = await targetsFor(bundle);
+    await retarget(targets);
+    await team.subscribe(name, { source: 'corpus', sourceNamespace: 'olm', channel, startingCSV: bundle.name });
+
+    const refusal = await vi.waitFor(() => outcomeOf(name), PATIENCE);
+    if (refusal) {
+      expect(refusal).toMatch(REFUSALS[name] ?? 'no refusal');
+      const written = (await newcomers()).filter(({ kind }) => !['Subscription', 'InstallPlan', 'Operator'].includes(kind));
+      expect(written.map(nameOf)).toEqual([]);
+    } else {
+      expect(REFUSALS[name]).toBeUndefined();
+      expect(await team.csvStatus(bundle.name)).toMatchObject({ phase: 'Succeeded' });
+      await checkRights(await installedManifests(), targets);
+    }
+    const customResources = await shippedCustomResources();
+    await uninstall();
+    await expect.poll(() => leftovers(customResources), PATIENCE).toEqual([]);
+    tally[refusal ? 'refused' : 'installed']++;
+  });
+
+  test('made the manager log no error', () => {
+    expect(cluster.errors()).toEqual([]);
+  });
+});
+
+function newestOf({ bundles, channels, defaultChannel }) {
+  const bundle = bundles.toSorted((a, b) => compareVersions(a.version, b.version)).at(-1);
+  const holders = channels
+    .filter(({ entries, detached = [] }) => [...entries, ...detached].some(({ name }) => name === bundle.name))
+    .map(({ name }) => name);
+  return { bundle, channel: holders.includes(defaultChannel) ? defaultChannel : holders[0] };
+}
+
+/** The narrowest scope shows best whether rights leak. Dependencies and conversion often need the widest. */
+async function targetsFor(bundle) {
+  const { manifests } = await snapshot.content(bundle);
+  const { spec }: any = manifests.find(({ kind }) => kind === 'ClusterServiceVersion');
+  const needsWidest =
+    bundle.properties.some(({ type }) => /required|constraint/.test(type)) ||
+    spec.webhookdefinitions?.some(({ type }) => type === 'ConversionWebhook');
+  const preferred = [...(needsWidest ? ['AllNamespaces'] : []), ...Object.keys(TARGETS)];
+  return TARGETS[preferred.find((mode) => bundle.installModes?.includes(mode)) ?? 'AllNamespaces'];
+}
+
+async function retarget(targets) {
+  await team.patch('OperatorGroup', 'group', { spec: { targetNamespaces: targets ?? null } });
+  const resolved = async () => (await team.get('OperatorGroup', 'group')).status?.namespaces;
+  await expect.poll(resolved).toEqual(targets?.toSorted() ?? ['']);
+}
+
+/** Gives the refusal, or nothing once every operator runs. Until then it throws what is being waited for. */
+async function outcomeOf(name) {
+  const subscriptions = await team.list('Subscription');
+  const conditionsOf = (subscription) => subscription.status?.conditions ?? [];
+  const own = conditionsOf(subscriptions.find(({ metadata }) => metadata.name === name));
+  const failure = own.find(({ type, status }) => /^(Resolution|InstallPlan)Failed$/.test(type) && status === 'True');
+  if (failure) return failure.message;
+  const readiness = subscriptions.map((found) => conditionsOf(found).find(({ type }) => type === 'Ready'));
+  if (readiness.every((ready) => ready?.status === 'True')) return undefined;
+  throw new Error(`Neither installed nor refused: ${JSON.stringify(readiness)}`);
+}
+
+async function installedManifests() {
+  const contents = (await team.list('Subscription')).map(({ spec, status }) =>
+    snapshot.content(snapshot.catalog.bundle(spec.name, status.installedCSV)!),
+  );
+  return (await Promise.all(contents)).map(({ manifests }) => manifests);
+}
+
+async function checkRights(bundles, targets) {
+  const existing = await team.names('ServiceAccount');
+  const declared = bundles
+    .flat()
+    .filter(({ kind }) => kind === 'ClusterServiceVersion')
+    .flatMap(({ spec: { install } }) => [install.spec.permissions ?? [], install.spec.clusterPermissions ?? []].flat())
+    .map(({ serviceAccountName }) => serviceAccountName);
+  expect(existing).toEqual(expect.arrayContaining(declared));
+
+  for (const name of existing) {
+    for (const place of PLACES) {
+      const account = { namespace: HOME, name };
+      const differences = async () => {
+        const lists = bundles.map((manifests) => dueRights(cluster, manifests, { account, place, targets }));
+        const due = new Set([...everyonesRights, ...(await Promise.all(lists)).flat()]);
+        const held = new Set(await heldRights(cluster.client, account, place));
+        return {
+          lacking: [...due].filter((right) => !held.has(right)),
+          excess: [...held].filter((right) => !due.has(right)),
+        };
+      };
+      // The API server's authorizer reads from a cache.
+      await expect.poll(differences, { message: `${name} in ${place}` }).toEqual({ lacking: [], excess: [] });
+    }
+  }
+}
+
+/** The kinds, among those that the install added, of which its bundles ship objects. */
+async function shippedCustomResources() {
+  const steps = (await team.list('InstallPlan')).flatMap(({ status }) => status?.plan ?? []);
+  const crds = steps.filter(({ resource }) => resource.kind === 'CustomResourceDefinition');
+  const resources = steps.flatMap(({ status, resource: { group, version, kind } }) => {
+    const plural = `${kind.toLowerCase()}s`;
+    const isOwn = crds.some(({ resource }) => resource.name === `${plural}.${group}`);
+    return isOwn && status === 'Created' ? [{ apiVersion: `${group}/${version}`, kind, plural }] : [];
+  });
+  return resources;
+}
+
+async function uninstall() {
+  for (const kind of ['Subscription', 'ClusterServiceVersion']) {
+    for (const name of await team.names(kind)) await team.delete(kind, name);
+  }
+}
+
+async function leftovers(customResources) {
+  const isCrd = ({ kind }) => kind === 'CustomResourceDefinition';
+  const mayStay = ({ kind, metadata }) =>
+    isCrd({ kind }) || (kind === 'ClusterRole' && metadata.ownerReferences?.some(isCrd));
+  return (await newcomers(customResources)).filter((object) => !mayStay(object)).map(nameOf);
+}
+
+/** Each package starts from the same cluster, whatever became of the one before. */
+async function clearAway() {
+  await uninstall();
+  await vi.waitFor(async () => {
+    const remaining = await newcomers();
+    for (const object of remaining.filter(({ metadata }) => !metadata.deletionTimestamp)) {
+      await cluster.in(object.metadata.namespace).delete(object, object.metadata.name);
+    }
+    if (remaining.length > 0) throw new Error(`Still there: ${remaining.map(nameOf).join(', ')}`);
+  }, PATIENCE);
+}
