@@ -35,10 +35,12 @@ beforeAll(async () => {
   await cluster.apply(...[TARGET, SECOND_TARGET, OUTSIDE].map((name) => namespace(name)));
   await cluster.in('olm').apply(catalogSource('corpus', basename(folder)));
   team = await cluster.team([], { name: HOME });
-  const catalogState = async () => (await cluster.in('olm').get('CatalogSource', 'corpus')).status?.connectionState;
-  await expect.poll(catalogState, PATIENCE).toMatchObject({ lastObservedState: 'READY' });
-  await expect.poll(() => team.get('ServiceAccount', 'default')).toBeDefined();
-  await expect.poll(() => cluster.names('ClusterRole', 'olm.owner.kind=OperatorGroup')).toHaveLength(3);
+  await vi.waitFor(async () => {
+    const { status } = await cluster.in('olm').get('CatalogSource', 'corpus');
+    if (status?.connectionState?.lastObservedState !== 'READY') throw new Error('The catalog is not ready');
+    if (!(await team.get('ServiceAccount', 'default'))) throw new Error('The namespace is not set up');
+    if ((await cluster.names('ClusterRole', 'olm.owner')).length < 3) throw new Error('The group has no roles');
+  }, PATIENCE);
   everyonesRights = await heldRights(cluster.client, { namespace: HOME, name: 'default' }, OUTSIDE);
   newcomers = await startCensus(cluster.client);
 });
