@@ -38,8 +38,8 @@ const ZERO_VALUES: Record<string, unknown> = {
 };
 
 /**
- * Fits a value to a schema: field names match whatever their case, nulls and unknown fields go, a number
- * or boolean written where a string is due becomes one, and the last of two list items with one key wins.
+ * Fits a value to a schema: field names match whatever their case, nulls and unknown fields go, missing or
+ * needless quotes around a number or boolean are put right, and the last of two list items with one key wins.
  */
 export function conform(root: unknown, rootSchema: JsonSchema, options: ConformOptions = {}): Conformed {
   const dropped: string[] = [];
@@ -53,15 +53,15 @@ export function conform(root: unknown, rootSchema: JsonSchema, options: ConformO
     const schema = dereference(given);
     if (Array.isArray(value) && schema.items) return fitList(value, schema, schema.items, path);
     if (isRecord(value) && schema.type === 'object') return fitObject(value, schema, path);
-    const isScalar = typeof value === 'number' || typeof value === 'boolean';
-    return schema.type === 'string' && isScalar ? String(value) : value;
+    return fitScalar(value, schema);
   }
 
   function fitList(list: unknown[], schema: JsonSchema, itemSchema: JsonSchema, path: string): unknown[] {
+    // Where any value is allowed, as in a schema's `enum`, null is one of them.
+    const { type } = dereference(itemSchema);
     const items = list
-      .map((item) => item ?? (itemSchema.type === 'string' ? '' : undefined))
-      .filter((item) => item !== undefined)
-      .map((item, index) => fit(item, itemSchema, `${path}[${index}]`));
+      .filter((item) => item != null || type === undefined || type === 'string')
+      .map((item, index) => fit(type ? (item ?? '') : item, itemSchema, `${path}[${index}]`));
     const keys = schema['x-kubernetes-list-map-keys'];
     if (!keys) return items;
     const fields = dereference(itemSchema).properties;
@@ -76,7 +76,7 @@ export function conform(root: unknown, rootSchema: JsonSchema, options: ConformO
     for (const [written, value] of Object.entries(object)) {
       const name = properties && declaredName(written, properties, object);
       const field = name ? properties[name] : isRecord(rest) ? rest : undefined;
-      if (value == null) {
+      if (isAbsent(value, field)) {
         if (!name && field?.type === 'string') fitted.set(written, '');
       } else if (field) {
         fitted.set(name ?? written, fit(value, field, `${path}.${name ?? written}`));
@@ -94,6 +94,18 @@ export function conform(root: unknown, rootSchema: JsonSchema, options: ConformO
   }
 
   return { value: fit(root, rootSchema, ''), dropped };
+}
+
+/** Go writes zero for a number that was never set. Where zero is out of range, the default was meant. */
+function isAbsent(value: unknown, { default: fallback, minimum = 0 }: JsonSchema = {}): boolean {
+  return value == null || (value === 0 && minimum > 0 && fallback !== undefined);
+}
+
+function fitScalar(value: unknown, { type }: JsonSchema): unknown {
+  if (type === 'string' && (typeof value === 'number' || typeof value === 'boolean')) return String(value);
+  if (typeof value !== 'string') return value;
+  if (type === 'boolean' && /^(true|false)$/.test(value)) return value === 'true';
+  return type === 'integer' && /^-?(0|[1-9]\d{0,14})$/.test(value) ? Number(value) : value;
 }
 
 /** The schema's spelling of a field, unless the object also has the field under that very spelling. */

@@ -2,12 +2,13 @@
 import { openApiSchemaOf } from '../api/crd.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { Refusal } from '../api/refusal.ts';
-import { type Crd, crds, RBAC_GROUP, secrets } from '../meta/builtin.ts';
+import { type Crd, crds, deployments, RBAC_GROUP } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
-import { isRecord, type Manifest, type ObjectMeta, type StringMap } from '../meta/object.ts';
-import { groupKindOf, isKind, splitApiVersion, typeOf } from '../meta/resource.ts';
-import { compareText, listOf } from '../text/prose.ts';
-import { SHIPPABLE_KINDS } from './shippable.ts';
+import { isRecord, type Manifest } from '../meta/object.ts';
+import { groupKindOf, splitApiVersion, typeOf } from '../meta/resource.ts';
+import { compareText, listOf, truncate } from '../text/prose.ts';
+import { SHIPPABLE_KINDS, type ShippableKind } from './shippable.ts';
+import { tidyObject, withoutClusterState, withoutPlaceholderAuthority } from './tidy.ts';
 
 export interface OperatorBundle {
   csv: Csv;
@@ -15,19 +16,19 @@ export interface OperatorBundle {
   others: Manifest[];
 }
 
-const STRING_MAP: JsonSchema = { type: 'object', additionalProperties: { type: 'string' } };
-const METADATA: JsonSchema = {
-  type: 'object',
-  properties: { name: { type: 'string' }, labels: STRING_MAP, annotations: STRING_MAP },
-};
 const DNS_SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
+/** All that Kubernetes asks of a role's name. The API server checks the stricter rules of other kinds. */
+const PATH_SEGMENT = /^(?!\.\.?$)[^/%\p{Cc}\p{Cs}]{1,253}$/u;
+const API_VERSION = /^([a-z0-9][-a-z0-9.]*\/)?[a-z][-a-z0-9]*$/;
+const PLATFORM_GROUP = /^[^.]*$|\.k8s\.io$|^authorization\.openshift\.io$/;
 
 let csvSpecSchema: JsonSchema | undefined;
 
 export function readBundle(manifests: Manifest[]): OperatorBundle {
   const csv = manifests.find(({ kind }) => kind === csvs.kind);
   if (!csv) throw unusable('The bundle has no ClusterServiceVersion');
-  const rest = manifests.filter((manifest) => manifest !== csv).map(tidy);
+  const rest = manifests.filter((manifest) => manifest !== csv).map(withoutClusterState);
+  for (const manifest of rest) checkName(manifest, PATH_SEGMENT);
   return {
     csv: readCsv(csv),
     crds: distinct(rest.filter(({ kind }) => kind === crds.kind).map(readCrd)),
@@ -58,24 +59,16 @@ function unusable(cause: string): Refusal {
   );
 }
 
-/** Drops what only a cluster may set: the status, and all metadata but the name, labels and annotations. */
-function tidy({ status: _status, metadata, ...body }: Manifest): Manifest {
-  const fields = Object.entries(body).filter(([, value]) => value !== null);
-  return {
-    ...(Object.fromEntries(fields) as Manifest),
-    metadata: conform(metadata, METADATA).value as ObjectMeta,
-  };
-}
-
 function readCsv(manifest: Manifest): Csv {
   csvSpecSchema ??= openApiSchemaOf(csvs).properties?.spec ?? {};
-  const { metadata } = tidy(manifest);
+  const { metadata } = withoutClusterState(manifest);
   const spec = conform(manifest.spec ?? {}, csvSpecSchema, { fillRequired: true }).value as Csv['spec'];
   const issue = csvs.schema.safeParse({ spec }).error?.issues[0];
   if (issue)
     throw unusable(`The ClusterServiceVersion is invalid at ${issue.path.join('.')}: ${issue.message}`);
-  if (!DNS_SUBDOMAIN.test(metadata.name)) {
-    throw unusable(`The ClusterServiceVersion's name, "${metadata.name}", is not a valid Kubernetes name`);
+  checkName(manifest, DNS_SUBDOMAIN);
+  for (const { name } of spec.install.spec?.deployments ?? []) {
+    checkName({ ...typeOf(deployments), metadata: { name } }, DNS_SUBDOMAIN);
   }
   return { ...typeOf(csvs), metadata: { ...metadata, namespace: '' }, spec };
 }
@@ -83,15 +76,14 @@ function readCsv(manifest: Manifest): Csv {
 function readCrd(manifest: Manifest): Crd {
   const { apiVersion, metadata, spec } = manifest;
   if (apiVersion !== '' && apiVersion !== crds.apiVersion) {
-    throw unusable(
-      `CRD ${metadata.name} is written for ${apiVersion}, which Kubernetes has not served since 1.22`,
-    );
+    const fate = apiVersion.endsWith('/v1beta1') ? 'has not served since 1.22' : 'does not serve';
+    throw unusable(`CRD ${metadata.name} is written for ${apiVersion}, which Kubernetes ${fate}`);
   }
   const isComplete = isRecord(spec) && isRecord(spec.names) && Array.isArray(spec.versions);
   if (!isComplete || !(spec.versions as unknown[]).every(isRecord)) {
     throw unusable(`CRD ${metadata.name} lacks spec.names or spec.versions`);
   }
-  return { ...manifest, ...typeOf(crds) } as Crd;
+  return withoutPlaceholderAuthority({ ...manifest, ...typeOf(crds) } as Crd);
 }
 
 function readOther(manifest: Manifest): Manifest {
@@ -102,26 +94,27 @@ function readOther(manifest: Manifest): Manifest {
       `The bundle ships ${manifest.kind} ${manifest.metadata.name}, but may only ship CRDs, ${allowed}`,
     );
   }
-  // Every version of RBAC has one shape, and OLM has always read the older ones as v1.
-  const isRbac = splitApiVersion(manifest.apiVersion).group === RBAC_GROUP;
-  const object = {
-    ...manifest,
-    apiVersion: isRbac || !manifest.apiVersion ? shippable.apiVersion : manifest.apiVersion,
-  };
-  if (isKind(object, secrets)) return withEncodedData(object);
-  // The control plane fills in the rules of an aggregated role, and would fight over them.
-  return isRbac && manifest.aggregationRule ? { ...object, rules: undefined } : object;
+  const apiVersion = meansAnotherApi(manifest, shippable) ? manifest.apiVersion : shippable.apiVersion;
+  if (!API_VERSION.test(apiVersion)) {
+    throw unusable(
+      `${manifest.kind} ${manifest.metadata.name} has apiVersion "${apiVersion}", which names no API`,
+    );
+  }
+  return tidyObject({ ...manifest, apiVersion });
 }
 
-/** `stringData` is write-only, so server-side apply could never tell that such a key was changed. */
-function withEncodedData({ stringData, ...secret }: Manifest): Manifest {
-  if (!isRecord(stringData)) return secret as Manifest;
-  const plain = Object.entries(conform(stringData, STRING_MAP).value as StringMap);
-  const encoded = plain.map(([key, text]) => [key, Buffer.from(text).toString('base64')] as const);
-  return {
-    ...(secret as Manifest),
-    data: { ...(isRecord(secret.data) && secret.data), ...Object.fromEntries(encoded) },
-  };
+/**
+ * OLM reads core and RBAC kinds as v1 whatever they say, so bundles get away with RBAC's old versions and with
+ * wrong groups. A kind of the same name from an operator's own API is another matter.
+ */
+function meansAnotherApi({ apiVersion }: Manifest, shippable: ShippableKind): boolean {
+  const hasOneShape = ['', RBAC_GROUP].includes(splitApiVersion(shippable.apiVersion).group);
+  return hasOneShape ? !PLATFORM_GROUP.test(splitApiVersion(apiVersion).group) : apiVersion !== '';
+}
+
+function checkName({ kind, metadata: { name } }: Manifest, form: RegExp): void {
+  if (!form.test(name))
+    throw unusable(`The ${kind} "${truncate(name, 100)}" does not have a valid Kubernetes name`);
 }
 
 /** Sorted, and with the last of an object that is shipped twice, which is the one that OLM leaves. */

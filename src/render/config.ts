@@ -1,5 +1,5 @@
 // Subscription.spec.config, by OLM's merge rules. Init containers are left as they are.
-import type { V1Affinity, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Affinity, V1EnvVar, V1PodSpec } from '@kubernetes/client-node';
 import type { SubscriptionConfig } from '../api/subscription.ts';
 import type { Deployment } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
@@ -8,7 +8,7 @@ export function applyConfig(deployment: Deployment, pod: V1PodSpec, config: Subs
   const { env, envFrom, volumes, volumeMounts, tolerations, resources, nodeSelector, affinity, annotations } =
     config;
   for (const container of pod.containers) {
-    if (env) container.env = replaceByName(container.env, env);
+    if (env) container.env = mergeEnv(container.env, env);
     if (envFrom) container.envFrom = appendNew(container.envFrom, envFrom);
     if (volumeMounts) container.volumeMounts = replaceByName(container.volumeMounts, volumeMounts);
     if (resources) container.resources = resources;
@@ -22,6 +22,11 @@ export function applyConfig(deployment: Deployment, pod: V1PodSpec, config: Subs
       metadata.annotations = { ...annotations, ...metadata.annotations };
     }
   }
+}
+
+/** A name that is set twice keeps its first place and takes its last value, as it would in the container. */
+export function mergeEnv(original: V1EnvVar[] = [], added: V1EnvVar[]): V1EnvVar[] {
+  return [...new Map([...original, ...added].map((variable) => [variable.name, variable])).values()];
 }
 
 /** Each added item takes the place of the first original with its name, or else goes last. */

@@ -1,4 +1,3 @@
-import type { Warning } from '../api/csv-status.ts';
 import { type Conversion, type Crd, services } from '../meta/builtin.ts';
 import { stamped } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
@@ -10,18 +9,7 @@ export function renderCrd(crd: Crd, installation: Installation): Crd {
   return stamped({ ...crd, spec: { ...crd.spec, conversion } }, { labels: componentLabels(installation) });
 }
 
-/** Says so when a CRD converts through a Service that nothing in this install provides. */
-export function crdWarnings(crd: Crd, installation: Installation): Warning[] {
-  const service = renderCrd(crd, installation).spec.conversion?.webhook?.clientConfig?.service;
-  if (!service || declaredConversion(crd, installation)) return [];
-  const message =
-    `CRD ${crd.metadata.name} converts between versions through Service ${service.namespace}/${service.name}, ` +
-    'but the bundle declares no conversion webhook, so no certificate is issued for it. ' +
-    'Until something else sets that up, use only the stored version.';
-  return [{ reason: 'BundleIrregular', message }];
-}
-
-function declaredConversion({ metadata }: Crd, installation: Installation): Conversion | undefined {
+export function declaredConversion({ metadata }: Crd, installation: Installation): Conversion | undefined {
   const definition = installation.csv.spec.webhookdefinitions?.find(
     ({ type, conversionCRDs }) => type === 'ConversionWebhook' && conversionCRDs?.includes(metadata.name),
   );

@@ -1,6 +1,5 @@
 import type { Csv } from '../api/csv.ts';
 import {
-  COPIED_FROM_LABEL,
   componentLabel,
   GROUP_ANNOTATION,
   MANAGED,
@@ -11,7 +10,7 @@ import {
 import { goJson } from '../api/olm-hash.ts';
 import type { Scope } from '../api/scope.ts';
 import type { Bundle } from '../catalog/model.ts';
-import { pickKeys, type StringMap } from '../meta/object.ts';
+import type { StringMap } from '../meta/object.ts';
 import type { OperatorBundle } from './bundle.ts';
 
 /** Operators read these from their pod, through the downward API, to learn what to watch. */
@@ -32,7 +31,7 @@ export function renderCsv({ csv }: OperatorBundle, entry: Bundle, scope: Scope, 
       name,
       namespace: scope.namespace,
       labels: {
-        ...pickKeys(labels, (key) => key !== COPIED_FROM_LABEL),
+        ...labels,
         ...MANAGED,
         ...componentLabel(entry.package, scope.namespace),
       },

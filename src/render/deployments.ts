@@ -6,7 +6,7 @@ import { type Deployment, deployments } from '../meta/builtin.ts';
 import { canonicalJson } from '../meta/hash.ts';
 import { stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
-import { applyConfig, replaceByName } from './config.ts';
+import { applyConfig, mergeEnv, replaceByName } from './config.ts';
 import { scopeAnnotations } from './csv.ts';
 import { authorityHash, certificateSecretName, endpointsOf } from './endpoints.ts';
 import { type Installation, ownedLabels, type Rendered } from './installation.ts';
@@ -52,9 +52,7 @@ function render({ name, spec, label }: CsvDeployment, installation: Installation
   };
   if (overrides.config) applyConfig(deployment, pod, overrides.config);
   for (const container of pod.containers) {
-    container.env = replaceByName(container.env, [
-      { name: 'OPERATOR_CONDITION_NAME', value: csv.metadata.name },
-    ]);
+    container.env = mergeEnv(container.env, [{ name: 'OPERATOR_CONDITION_NAME', value: csv.metadata.name }]);
   }
   return stamped(deployment, {
     labels: { 'olm.deployment-spec-hash': sha224Base62(canonicalJson(deployment.spec)) },

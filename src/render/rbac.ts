@@ -1,4 +1,5 @@
 // The operator's accounts, and their rights in each namespace of the scope.
+import type { V1PodSpec } from '@kubernetes/client-node';
 import type { Csv, Permission } from '../api/csv.ts';
 import { COPIED_FROM_LABEL } from '../api/labels.ts';
 import { goJson, hashedName, sha224Base62 } from '../api/olm-hash.ts';
@@ -31,6 +32,10 @@ export interface Subject {
 
 export function subjectOf(account: string, { metadata }: Csv): Subject {
   return { kind: 'ServiceAccount', name: account || 'default', namespace: metadata.namespace };
+}
+
+export function accountOfPod(pod: V1PodSpec | undefined): string {
+  return pod?.serviceAccountName || pod?.serviceAccount || 'default';
 }
 
 /** A RoleBinding, or a ClusterRoleBinding if it has no namespace. */

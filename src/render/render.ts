@@ -1,8 +1,9 @@
 import type { Warning } from '../api/csv-status.ts';
 import { identityOf } from '../meta/resource.ts';
-import { crdWarnings, renderCrd } from './crds.ts';
+import { renderCrd } from './crds.ts';
 import { renderDeployments } from './deployments.ts';
 import type { Installation, Rendered } from './installation.ts';
+import { irregularities } from './irregularities.ts';
 import { renderCondition } from './operator-condition.ts';
 import { applyPatches } from './patches.ts';
 import { renderAccounts, renderRights } from './rbac.ts';
@@ -35,8 +36,7 @@ export function render(installation: Installation): Rendering {
   const generated = GENERATORS.flatMap((generate) => generate(installation));
   const distinct = new Map(generated.map((item) => [identityOf(item.object), item]));
   const { objects, warnings } = applyPatches([...distinct.values()], installation.overrides.patches ?? []);
-  const irregular = (installation.bundle?.crds ?? []).flatMap((crd) => crdWarnings(crd, installation));
-  return { objects, warnings: [...irregular, ...warnings] };
+  return { objects, warnings: [...irregularities(objects, installation), ...warnings] };
 }
 
 function renderCrds(installation: Installation): Rendered[] {

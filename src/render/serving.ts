@@ -13,7 +13,7 @@ import {
   ownedLabels,
   type Rendered,
 } from './installation.ts';
-import { binding, grant, subjectOf } from './rbac.ts';
+import { accountOfPod, binding, grant, subjectOf } from './rbac.ts';
 
 /** Where each part of a certificate is in its Secret. */
 export const CERTIFICATE_KEYS = {
@@ -66,8 +66,7 @@ function secret({ name }: CsvDeployment, installation: Installation): Manifest {
 
 function rights({ name, spec }: CsvDeployment, installation: Installation): Rendered[] {
   const { namespace } = installation.scope;
-  const pod = spec.template.spec;
-  const subjects = [subjectOf(pod?.serviceAccountName || pod?.serviceAccount || '', installation.csv)];
+  const subjects = [subjectOf(accountOfPod(spec.template.spec), installation.csv)];
   const secretName = certificateSecretName(name);
   const readSecret = {
     verbs: ['get'],

@@ -6,7 +6,10 @@ const PASSING = ['events', 'leases', 'componentstatuses', 'ipaddresses'];
 
 async function servedResources(client) {
   const { groups } = await client.getPath('/apis');
-  const apiVersions = ['v1', ...groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion))];
+  const apiVersions = [
+    'v1',
+    ...groups.flatMap(({ versions }) => versions.map(({ groupVersion }) => groupVersion)),
+  ];
   const lists = await Promise.all(
     apiVersions.map((apiVersion) => client.getPath(apiVersion === 'v1' ? '/api/v1' : `/apis/${apiVersion}`)),
   );
@@ -17,7 +20,9 @@ async function servedResources(client) {
   );
   // A group lists its preferred version first.
   const keyOf = ({ apiVersion, plural }) => `${plural}.${apiVersion.split('/')[0]}`;
-  return resources.filter((resource, index) => resources.findIndex((other) => keyOf(other) === keyOf(resource)) === index);
+  return resources.filter(
+    (resource, index) => resources.findIndex((other) => keyOf(other) === keyOf(resource)) === index,
+  );
 }
 
 /** Gives a function that lists what has appeared since now, among the kinds that are served now and `more`. */

@@ -13,7 +13,8 @@ import { REFUSALS } from './refusals.ts';
 import { dueRights, heldRights } from './rights.ts';
 
 const folder = resolve(process.env.STEWARD_CORPUS ?? packagePath('../shared/corpus/operators'));
-if (!existsSync(folder)) throw new Error(`There is no corpus at ${folder}. Set STEWARD_CORPUS to a folder of bundles.`);
+if (!existsSync(folder))
+  throw new Error(`There is no corpus at ${folder}. Set STEWARD_CORPUS to a folder of bundles.`);
 const snapshot = await loadDirectory(folder);
 const packages = [...snapshot.catalog.packages.values()];
 
@@ -39,41 +40,57 @@ beforeAll(async () => {
     const { status } = await cluster.in('olm').get('CatalogSource', 'corpus');
     if (status?.connectionState?.lastObservedState !== 'READY') throw new Error('The catalog is not ready');
     if (!(await team.get('ServiceAccount', 'default'))) throw new Error('The namespace is not set up');
-    if ((await cluster.names('ClusterRole', 'olm.owner')).length < 3) throw new Error('The group has no roles');
+    if ((await cluster.names('ClusterRole', 'olm.owner')).length < 3)
+      throw new Error('The group has no roles');
   }, PATIENCE);
   everyonesRights = await heldRights(cluster.client, { namespace: HOME, name: 'default' }, OUTSIDE);
   newcomers = await startCensus(cluster.client);
 });
 
-afterAll(() => console.log(`Of ${packages.length} packages, ${tally.installed} installed and ${tally.refused} were refused.`));
+afterAll(() =>
+  console.log(
+    `Of ${packages.length} packages, ${tally.installed} installed and ${tally.refused} were refused.`,
+  ),
+);
 
 describe('the corpus', () => {
   test('has no package that is set aside', () => {
     expect(snapshot.catalog.problems.filter(({ severity }) => severity === 'error')).toEqual([]);
   });
 
-  test.for(packages.map((pkg) => [pkg.name, pkg]))('%s', { timeout: 400_000 }, async ([name, pkg]: any, { onTestFinished }) => {
-    onTestFinished(clearAway, 200_000);
-    const { bundle, channel } = newestOf(pkg);
-    const targets = await targetsFor(bundle);
-    await retarget(targets);
-    await team.subscribe(name, { source: 'corpus', sourceNamespace: 'olm', channel, startingCSV: bundle.name });
+  test.for(packages.map((pkg) => [pkg.name, pkg]))(
+    '%s',
+    { timeout: 400_000 },
+    async ([name, pkg]: any, { onTestFinished }) => {
+      onTestFinished(clearAway, 200_000);
+      const { bundle, channel } = newestOf(pkg);
+      const targets = await targetsFor(bundle);
+      await retarget(targets);
+      await team.subscribe(name, {
+        source: 'corpus',
+        sourceNamespace: 'olm',
+        channel,
+        startingCSV: bundle.name,
+      });
 
-    const refusal = await vi.waitFor(() => outcomeOf(name), PATIENCE);
-    if (refusal) {
-      expect(refusal).toMatch(REFUSALS[name] ?? 'no refusal');
-      const written = (await newcomers()).filter(({ kind }) => !['Subscription', 'InstallPlan', 'Operator'].includes(kind));
-      expect(written.map(nameOf)).toEqual([]);
-    } else {
-      expect(REFUSALS[name]).toBeUndefined();
-      expect(await team.csvStatus(bundle.name)).toMatchObject({ phase: 'Succeeded' });
-      await checkRights(await installedManifests(), targets);
-    }
-    const customResources = await shippedCustomResources();
-    await uninstall();
-    await expect.poll(() => leftovers(customResources), PATIENCE).toEqual([]);
-    tally[refusal ? 'refused' : 'installed']++;
-  });
+      const refusal = await vi.waitFor(() => outcomeOf(name), PATIENCE);
+      if (refusal) {
+        expect(refusal).toMatch(REFUSALS[name] ?? 'no refusal');
+        const written = (await newcomers()).filter(
+          ({ kind }) => !['Subscription', 'InstallPlan', 'Operator'].includes(kind),
+        );
+        expect(written.map(nameOf)).toEqual([]);
+      } else {
+        expect(REFUSALS[name]).toBeUndefined();
+        expect(await team.csvStatus(bundle.name)).toMatchObject({ phase: 'Succeeded' });
+        await checkRights(await installedManifests(), targets);
+      }
+      const customResources = await shippedCustomResources();
+      await uninstall();
+      await expect.poll(() => leftovers(customResources), PATIENCE).toEqual([]);
+      tally[refusal ? 'refused' : 'installed']++;
+    },
+  );
 
   test('made the manager log no error', () => {
     expect(cluster.errors()).toEqual([]);
@@ -83,7 +100,9 @@ describe('the corpus', () => {
 function newestOf({ bundles, channels, defaultChannel }) {
   const bundle = bundles.toSorted((a, b) => compareVersions(a.version, b.version)).at(-1);
   const holders = channels
-    .filter(({ entries, detached = [] }) => [...entries, ...detached].some(({ name }) => name === bundle.name))
+    .filter(({ entries, detached = [] }) =>
+      [...entries, ...detached].some(({ name }) => name === bundle.name),
+    )
     .map(({ name }) => name);
   return { bundle, channel: holders.includes(defaultChannel) ? defaultChannel : holders[0] };
 }
@@ -110,7 +129,9 @@ async function outcomeOf(name) {
   const subscriptions = await team.list('Subscription');
   const conditionsOf = (subscription) => subscription.status?.conditions ?? [];
   const own = conditionsOf(subscriptions.find(({ metadata }) => metadata.name === name));
-  const failure = own.find(({ type, status }) => /^(Resolution|InstallPlan)Failed$/.test(type) && status === 'True');
+  const failure = own.find(
+    ({ type, status }) => /^(Resolution|InstallPlan)Failed$/.test(type) && status === 'True',
+  );
   if (failure) return failure.message;
   const readiness = subscriptions.map((found) => conditionsOf(found).find(({ type }) => type === 'Ready'));
   if (readiness.every((ready) => ready?.status === 'True')) return undefined;
@@ -129,7 +150,9 @@ async function checkRights(bundles, targets) {
   const declared = bundles
     .flat()
     .filter(({ kind }) => kind === 'ClusterServiceVersion')
-    .flatMap(({ spec: { install } }) => [install.spec.permissions ?? [], install.spec.clusterPermissions ?? []].flat())
+    .flatMap(({ spec: { install } }) =>
+      [install.spec.permissions ?? [], install.spec.clusterPermissions ?? []].flat(),
+    )
     .map(({ serviceAccountName }) => serviceAccountName);
   expect(existing).toEqual(expect.arrayContaining(declared));
 

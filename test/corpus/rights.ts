@@ -8,7 +8,9 @@ function rightsIn(rules: any[]): string[] {
     const objects = (apiGroups ?? []).flatMap((group) =>
       (resources ?? []).flatMap((resource) => names.map((name) => `${resource}.${group ?? ''}${name}`)),
     );
-    return verbs.flatMap((verb) => [...objects, ...(nonResourceURLs ?? [])].map((object) => `${verb} ${object}`));
+    return verbs.flatMap((verb) =>
+      [...objects, ...(nonResourceURLs ?? [])].map((object) => `${verb} ${object}`),
+    );
   });
 }
 
@@ -66,7 +68,9 @@ async function servingRules(cluster, { spec }, account, place) {
   return [
     ...(await cluster.get('ClusterRole', 'system:auth-delegator')).rules,
     ...(place === 'kube-system' ? reader.rules : []),
-    ...(place === account.namespace ? [{ verbs: ['get'], apiGroups: [''], resources: ['secrets'], resourceNames }] : []),
+    ...(place === account.namespace
+      ? [{ verbs: ['get'], apiGroups: [''], resources: ['secrets'], resourceNames }]
+      : []),
   ];
 }
 
@@ -75,15 +79,20 @@ async function shippedRules(cluster, manifests, { name, namespace }, place) {
   const isSubject = (subject) =>
     subject.kind === 'Group'
       ? groups.includes(subject.name)
-      : subject.kind === 'ServiceAccount' && subject.name === name && (subject.namespace || namespace) === namespace;
-  const lastOf = (type, named) => manifests.findLast(({ kind, metadata }) => kind === type && metadata.name === named);
+      : subject.kind === 'ServiceAccount' &&
+        subject.name === name &&
+        (subject.namespace || namespace) === namespace;
+  const lastOf = (type, named) =>
+    manifests.findLast(({ kind, metadata }) => kind === type && metadata.name === named);
   const bindings = manifests
     .filter(({ kind }) => kind === 'ClusterRoleBinding' || (kind === 'RoleBinding' && place === namespace))
     .filter((binding) => binding === lastOf(binding.kind, binding.metadata.name))
     .filter(({ subjects }) => subjects?.some(isSubject));
   const roles = bindings.map(async ({ roleRef }) => {
     const shipped = lastOf(roleRef.kind, roleRef.name);
-    return shipped && !shipped.aggregationRule ? shipped : cluster.in(namespace).get(roleRef.kind, roleRef.name);
+    return shipped && !shipped.aggregationRule
+      ? shipped
+      : cluster.in(namespace).get(roleRef.kind, roleRef.name);
   });
   return (await Promise.all(roles)).flatMap((role) => role?.rules ?? []);
 }

@@ -1,0 +1,64 @@
+// What a bundle takes for granted and this install does not give it. None of it stops the install.
+import type { Warning } from '../api/csv-status.ts';
+import { type Crd, type Deployment, deployments, serviceAccounts } from '../meta/builtin.ts';
+import { isRecord, type Manifest } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import { listOf } from '../text/prose.ts';
+import { declaredConversion } from './crds.ts';
+import { type Installation, isBinding, type Rendered } from './installation.ts';
+import { accountOfPod } from './rbac.ts';
+
+/** Judged after patching, so that a patch which mends one also ends its warning. */
+export function irregularities(objects: Rendered[], installation: Installation): Warning[] {
+  if (!installation.bundle) return [];
+  const all = objects.map(({ object }) => object);
+  const accounts = all
+    .filter((object) => isKind(object, serviceAccounts))
+    .map(({ metadata }) => metadata.name);
+  const definitions = objects.filter(({ purpose }) => purpose === 'crd').map(({ object }) => object as Crd);
+  const bindings = objects.filter(isBinding).map(({ object }) => object);
+  return [
+    unservedConversion(definitions, installation),
+    ...all.filter((object) => isKind(object, deployments)).map((found) => absentAccount(found, accounts)),
+    misplacedSubjects(bindings, accounts, installation.scope.namespace),
+  ].flatMap((message) => (message ? [{ reason: 'BundleIrregular', message }] : []));
+}
+
+/** A CRD with one version never converts. */
+function unservedConversion(definitions: Crd[], installation: Installation): string | undefined {
+  const names = definitions
+    .filter(({ spec }) => spec.versions.length > 1 && spec.conversion?.webhook?.clientConfig?.service)
+    .filter((crd) => !declaredConversion(crd, installation))
+    .map(({ metadata }) => metadata.name);
+  if (names.length === 0) return undefined;
+  return (
+    `The bundle declares no conversion webhook for CRD ${listOf(names, { limit: 3 })}, so no certificate is ` +
+    'issued for the Service that converts its versions. Until something else sets that up, use only the stored version.'
+  );
+}
+
+function absentAccount({ metadata, spec }: Deployment, accounts: string[]): string | undefined {
+  const account = accountOfPod(spec?.template?.spec);
+  if (account === 'default' || accounts.includes(account)) return undefined;
+  return (
+    `Deployment ${metadata.name} runs as ServiceAccount ${account}, which the bundle does not create. ` +
+    'Its pods start only if you provide that account.'
+  );
+}
+
+function misplacedSubjects(bindings: Manifest[], accounts: string[], namespace: string): string | undefined {
+  const misplaced = bindings.flatMap(({ metadata, subjects }) =>
+    (Array.isArray(subjects) ? subjects : [])
+      .filter(isRecord)
+      .filter(({ kind, name }) => kind === serviceAccounts.kind && accounts.includes(name as string))
+      .filter((subject) => subject.namespace && subject.namespace !== namespace)
+      .map((subject) => ({ binding: metadata.name, expected: String(subject.namespace) })),
+  );
+  if (misplaced.length === 0) return undefined;
+  const listed = (key: 'binding' | 'expected') =>
+    listOf([...new Set(misplaced.map((found) => found[key]))].sort(), { limit: 3 });
+  return (
+    `The bundle binds its accounts as if they were in namespace ${listed('expected')}, so here they lack the ` +
+    `rights of ${listed('binding')}. Install it there, or change the subjects with spec.patches.`
+  );
+}
