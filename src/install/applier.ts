@@ -65,7 +65,8 @@ export class Applier {
   /** Applies objects that do not depend on each other. One that fails does not stop the rest. */
   async apply(items: Rendered[]): Promise<void> {
     const limit = pLimit(PARALLEL_WRITES);
-    await allEnded(items.map((item) => limit(() => this.#applyOne(item))));
+    const applyOne = (item: Rendered) => this.#applyOne(item).catch((error) => this.#excuse(item, error));
+    await allEnded(items.map((item) => limit(applyOne, item)));
   }
 
   /** Gives up what was applied earlier but is not among the items, for the given purposes or for all. */
@@ -97,6 +98,13 @@ export class Applier {
       if (!fallback || !(error instanceof Refusal) || error.reason !== 'OwnerConflict') throw error;
       await this.#ensure(fallback, resource);
     }
+  }
+
+  /** An operator runs without its monitors and sample resources, whether their API is absent or finds them invalid. */
+  #excuse({ purpose, object }: Rendered, error: unknown): void {
+    const isExtra = purpose === 'shipped' && isAddOnApi(object.apiVersion);
+    if (!isExtra || !(error instanceof Refusal) || !hasStatus(error.cause, 422)) throw error;
+    this.warnings.push({ reason: 'BundleIrregular', message: `${error.message}. It is left out.` });
   }
 
   async #resourceFor(object: Manifest): Promise<Resource<KubeObject> | undefined> {
