@@ -48,6 +48,9 @@ export async function preflight(arrivals: Arrival[], installer: Installer): Prom
   for (const arrival of arrivals) {
     const { applier, objects } = await prepare(arrival, installer, true);
     await applier.apply(objects.filter((item) => isWorthTrying(item, arrival.scope)));
+    await installer.cluster.client
+      .create(csvs, arrival.csv, { dryRun: true, metadataOnly: true })
+      .catch((error: unknown) => hasStatus(error, 409) || rejected(error, arrival.csv));
   }
 }
 
