@@ -14,7 +14,7 @@ export function rolloutOf({ metadata, spec, status = {} }: Deployment): Rollout 
   if (replicas > updatedReplicas) return 'rolling';
   if (!isTrue(conditions, 'Available')) return 'unavailable';
   // A Deployment that may lose all its pods during an update counts as Available with none.
-  return (spec.replicas ?? 1) > 0 && status.availableReplicas === 0 ? 'unavailable' : 'available';
+  return (spec.replicas ?? 1) > 0 && !status.availableReplicas ? 'unavailable' : 'available';
 }
 
 /** The cause and the fix, in words that stay the same from one retry of the kubelet to the next. */

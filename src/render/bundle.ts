@@ -2,11 +2,13 @@
 import { openApiSchemaOf } from '../api/crd.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { Refusal } from '../api/refusal.ts';
-import { type Crd, crds, deployments, RBAC_GROUP } from '../meta/builtin.ts';
+import { type Crd, crds, deployments, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { groupKindOf, splitApiVersion, typeOf } from '../meta/resource.ts';
 import { compareText, listOf, truncate } from '../text/prose.ts';
+import { deploymentsOf } from './deployments.ts';
+import { accountsOf } from './rbac.ts';
 import { SHIPPABLE_KINDS, type ShippableKind } from './shippable.ts';
 import { tidyObject, withoutClusterState, withoutPlaceholderAuthority } from './tidy.ts';
 
@@ -28,7 +30,7 @@ export function readBundle(manifests: Manifest[]): OperatorBundle {
   const csv = manifests.find(({ kind }) => kind === csvs.kind);
   if (!csv) throw unusable('The bundle has no ClusterServiceVersion');
   const rest = manifests.filter((manifest) => manifest !== csv).map(withoutClusterState);
-  for (const manifest of rest) checkName(manifest, PATH_SEGMENT);
+  for (const { kind, metadata } of rest) checkName(kind, metadata.name, PATH_SEGMENT);
   return {
     csv: readCsv(csv),
     crds: distinct(rest.filter(({ kind }) => kind === crds.kind).map(readCrd)),
@@ -66,11 +68,11 @@ function readCsv(manifest: Manifest): Csv {
   const issue = csvs.schema.safeParse({ spec }).error?.issues[0];
   if (issue)
     throw unusable(`The ClusterServiceVersion is invalid at ${issue.path.join('.')}: ${issue.message}`);
-  checkName(manifest, DNS_SUBDOMAIN);
-  for (const { name } of spec.install.spec?.deployments ?? []) {
-    checkName({ ...typeOf(deployments), metadata: { name } }, DNS_SUBDOMAIN);
-  }
-  return { ...typeOf(csvs), metadata: { ...metadata, namespace: '' }, spec };
+  const csv = { ...typeOf(csvs), metadata: { ...metadata, namespace: '' }, spec };
+  checkName(csvs.kind, metadata.name, DNS_SUBDOMAIN);
+  for (const { name } of deploymentsOf(csv)) checkName(deployments.kind, name, DNS_SUBDOMAIN);
+  for (const name of accountsOf(csv)) checkName(serviceAccounts.kind, name, DNS_SUBDOMAIN);
+  return csv;
 }
 
 function readCrd(manifest: Manifest): Crd {
@@ -112,7 +114,7 @@ function meansAnotherApi({ apiVersion }: Manifest, shippable: ShippableKind): bo
   return hasOneShape ? !PLATFORM_GROUP.test(splitApiVersion(apiVersion).group) : apiVersion !== '';
 }
 
-function checkName({ kind, metadata: { name } }: Manifest, form: RegExp): void {
+function checkName(kind: string, name: string, form: RegExp): void {
   if (!form.test(name))
     throw unusable(`The ${kind} "${truncate(name, 100)}" does not have a valid Kubernetes name`);
 }

@@ -1,5 +1,5 @@
 // Subscription.spec.config, by OLM's merge rules. Init containers are left as they are.
-import type { V1Affinity, V1EnvVar, V1PodSpec } from '@kubernetes/client-node';
+import type { V1Affinity, V1EnvVar, V1PodSpec, V1VolumeMount } from '@kubernetes/client-node';
 import type { SubscriptionConfig } from '../api/subscription.ts';
 import type { Deployment } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
@@ -10,7 +10,7 @@ export function applyConfig(deployment: Deployment, pod: V1PodSpec, config: Subs
   for (const container of pod.containers) {
     if (env) container.env = mergeEnv(container.env, env);
     if (envFrom) container.envFrom = appendNew(container.envFrom, envFrom);
-    if (volumeMounts) container.volumeMounts = replaceByName(container.volumeMounts, volumeMounts);
+    if (volumeMounts) container.volumeMounts = mergeMounts(container.volumeMounts, volumeMounts);
     if (resources) container.resources = resources;
   }
   if (volumes) pod.volumes = replaceByName(pod.volumes, volumes);
@@ -27,6 +27,13 @@ export function applyConfig(deployment: Deployment, pod: V1PodSpec, config: Subs
 /** A name that is set twice keeps its first place and takes its last value, as it would in the container. */
 export function mergeEnv(original: V1EnvVar[] = [], added: V1EnvVar[]): V1EnvVar[] {
   return [...new Map([...original, ...added].map((variable) => [variable.name, variable])).values()];
+}
+
+/** Two mounts cannot share a path, so the bundle's gives way. */
+function mergeMounts(original: V1VolumeMount[] | undefined, added: V1VolumeMount[]): V1VolumeMount[] {
+  return replaceByName(original, added).filter(
+    (mount) => added.includes(mount) || !added.some(({ mountPath }) => mountPath === mount.mountPath),
+  );
 }
 
 /** Each added item takes the place of the first original with its name, or else goes last. */

@@ -47,8 +47,13 @@ export function applyPatches(
 function parsePatch(text: string): object {
   const [patch, ...more] = parseYaml(text).filter((document) => document != null);
   if (more.length > 0) throw new Error('it holds several YAML documents, and each needs a patch of its own');
-  if (isRecord(patch) || (Array.isArray(patch) && patch.every(isRecord))) return patch;
-  throw new Error('it is neither a partial object nor a list of JSON patch operations');
+  if (isRecord(patch)) return patch;
+  if (!Array.isArray(patch) || !patch.every(isRecord)) {
+    throw new Error('it is neither a partial object nor a list of JSON patch operations');
+  }
+  const pathless = patch.findIndex(({ path }) => typeof path !== 'string');
+  if (pathless >= 0) throw new Error(`operation ${pathless + 1} needs a path`);
+  return patch;
 }
 
 function isTarget(object: Manifest, target: Patch['target']): boolean {
@@ -94,6 +99,7 @@ function patched(item: Rendered, change: object): Rendered[] {
     ? jsonPatched(object, change as Operation[])
     : strategicMerge(object, change);
   if (!isRecord(result)) return [];
+  checkShape(object, result as Manifest);
 
   // A patch cannot move an object, nor hide it from Steward.
   const { labels, annotations } = (result as Partial<Manifest>).metadata ?? {};
@@ -104,6 +110,17 @@ function patched(item: Rendered, change: object): Rendered[] {
   );
   const pinned = { ...result, ...typeOf(object), metadata: { name, namespace, labels, annotations } };
   return [{ ...item, object: stamped(pinned, { labels: ours }) }];
+}
+
+/** Steward itself reads these parts, before the API server has had its say. */
+function checkShape(original: Manifest, result: Manifest): void {
+  for (const field of ['labels', 'annotations'] as const) {
+    if (isRecord(result.metadata?.[field] ?? {})) continue;
+    throw new Error(`it makes metadata.${field} of ${describe(original)} something other than a map`);
+  }
+  if (isRecord(original.spec) && !isRecord(result.spec)) {
+    throw new Error(`it leaves ${describe(original)} without a spec`);
+  }
 }
 
 function jsonPatched(object: Manifest, operations: Operation[]): unknown {

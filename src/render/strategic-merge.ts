@@ -26,16 +26,22 @@ const MERGE_KEYS: ReadonlyMap<string, string[]> = new Map(
 export function strategicMerge(original: unknown, patch: unknown, field = ''): unknown {
   if (Array.isArray(patch)) return mergeList(Array.isArray(original) ? original : [], patch, field);
   if (!isRecord(patch)) return patch ?? undefined;
-  const { $patch: directive, ...changes } = patch;
+  const { $patch: directive = 'merge', $retainKeys: retained, ...changes } = patch;
   if (directive === 'delete') return undefined;
+  if (directive !== 'merge' && directive !== 'replace') {
+    throw new Error(`$patch is ${JSON.stringify(directive)}, but can only be delete, merge or replace`);
+  }
 
   const merged = new Map(isRecord(original) && directive !== 'replace' ? Object.entries(original) : []);
   for (const [name, change] of Object.entries(changes)) {
+    if (name.startsWith('$setElementOrder/')) continue;
     const value = strategicMerge(merged.get(name), change, name);
     if (value === undefined) merged.delete(name);
     else merged.set(name, value);
   }
-  return Object.fromEntries(merged);
+  return Object.fromEntries(
+    [...merged].filter(([name]) => !Array.isArray(retained) || retained.includes(name)),
+  );
 }
 
 function mergeList(original: unknown[], patch: unknown[], field: string): unknown[] {

@@ -1,0 +1,37 @@
+import { expect, test } from 'vitest';
+import { checkUpgradeable } from '../../src/check/upgradeable.ts';
+import { refusalOf } from '../render/rendering.ts';
+
+const says = (status, message = 'A migration is running.') => [
+  { type: 'Upgradeable', status, reason: 'Migrating', message },
+];
+const verdict = (body) =>
+  refusalOf(() => checkUpgradeable(body && { metadata: { name: 'shop.v1' }, ...body }));
+
+test.for<any>([
+  undefined,
+  {},
+  { spec: { conditions: says('True') } },
+  { spec: { conditions: says('Unknown') } },
+  { spec: { conditions: [{ type: 'Other', status: 'False' }] } },
+  { spec: { conditions: says('True') }, status: { conditions: says('False') } },
+  { spec: { conditions: says('False'), overrides: says('True') } },
+])('%j allows an upgrade', (body) => {
+  expect(verdict(body)).toBeUndefined();
+});
+
+test.for<any>([
+  [{ spec: { conditions: says('False') } }, 'A migration is running. The upgrade goes on when'],
+  [
+    { spec: { conditions: says('False', '') }, status: { conditions: says('True') } },
+    'Migrating. The upgrade goes on when',
+  ],
+  [{ status: { conditions: says('False') } }, 'A migration is running. The upgrade goes on when'],
+  [
+    { spec: { conditions: says('True'), overrides: says('False', 'Frozen') } },
+    'Frozen. An admin has set this',
+  ],
+  [{ spec: { overrides: says('Unknown', 'Frozen') } }, 'Frozen. An admin has set this'],
+])('%j holds an upgrade', ([body, message]) => {
+  expect(verdict(body)).toContain(`OperatorConditionNotUpgradeable: shop.v1 is not upgradeable: ${message}`);
+});

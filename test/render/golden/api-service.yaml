@@ -1,0 +1,307 @@
+apiVersion: operators.coreos.com/v1alpha1
+kind: ClusterServiceVersion
+metadata:
+  name: shop.v1.0.0
+  namespace: home
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+  annotations:
+    olm.operatorGroup: group
+    olm.operatorNamespace: home
+    olm.targetNamespaces: home
+    operatorframework.io/properties: '{"properties":[{"type":"olm.package","value":{"packageName":"shop","version":"1.0.0"}}]}'
+---
+apiVersion: operators.coreos.com/v2
+kind: OperatorCondition
+metadata:
+  name: shop.v1.0.0
+  namespace: home
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+spec:
+  serviceAccounts:
+    - default
+  deployments:
+    - shop
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: shop.v1.0.0
+  namespace: home
+  labels:
+    olm.managed: "true"
+rules:
+  - verbs:
+      - get
+      - update
+      - patch
+    apiGroups:
+      - operators.coreos.com
+    resources:
+      - operatorconditions
+    resourceNames:
+      - shop.v1.0.0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: shop.v1.0.0
+  namespace: home
+  labels:
+    olm.managed: "true"
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: shop.v1.0.0
+subjects:
+  - kind: ServiceAccount
+    name: default
+    namespace: home
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: shop-service
+  namespace: home
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+spec:
+  ports:
+    - name: "6443"
+      port: 6443
+      targetPort: 6443
+  selector:
+    app: shop
+---
+apiVersion: v1
+kind: Secret
+metadata:
+  name: shop-service-cert
+  namespace: home
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+  annotations:
+    olmcahash: 8f76fd501bb68ef71f4e276bc28f29bce1003b0c2c9d9478de81b5bfc0cde1e9
+type: kubernetes.io/tls
+data:
+  tls.crt: Y2VydGlmaWNhdGU=
+  tls.key: a2V5
+  olmCAKey: YXV0aG9yaXR5
+  trusted.crt: YXV0aG9yaXRpZXM=
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: shop-service-cert
+  namespace: home
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+rules:
+  - verbs:
+      - get
+    apiGroups:
+      - ""
+    resources:
+      - secrets
+    resourceNames:
+      - shop-service-cert
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: shop-service-cert
+  namespace: home
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: shop-service-cert
+subjects:
+  - kind: ServiceAccount
+    name: shop
+    namespace: home
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: shop-service-system:auth-delegator
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+    olm.owner: shop.v1.0.0
+    olm.owner.namespace: home
+    olm.owner.kind: ClusterServiceVersion
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: system:auth-delegator
+subjects:
+  - kind: ServiceAccount
+    name: shop
+    namespace: home
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: shop-service-auth-reader
+  namespace: kube-system
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+    olm.owner: shop.v1.0.0
+    olm.owner.namespace: home
+    olm.owner.kind: ClusterServiceVersion
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: extension-apiserver-authentication-reader
+subjects:
+  - kind: ServiceAccount
+    name: shop
+    namespace: home
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: shop
+  namespace: home
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+    olm.owner: shop.v1.0.0
+    olm.owner.namespace: home
+    olm.owner.kind: ClusterServiceVersion
+    olm.deployment-spec-hash: 2xZwI84vawYZx8lgluaSulqfBsCqghWlqzE0X3
+  annotations:
+    team: shop
+spec:
+  replicas: 1
+  selector:
+    matchLabels:
+      app: shop
+  template:
+    metadata:
+      labels:
+        app: shop
+      annotations:
+        team: shop
+        olm.operatorGroup: group
+        olm.operatorNamespace: home
+        olm.targetNamespaces: home
+        operatorframework.io/properties: '{"properties":[{"type":"olm.package","value":{"packageName":"shop","version":"1.0.0"}}]}'
+        olmcahash: 8f76fd501bb68ef71f4e276bc28f29bce1003b0c2c9d9478de81b5bfc0cde1e9
+    spec:
+      serviceAccountName: shop
+      containers:
+        - name: manager
+          image: shop:1.0.0
+          volumeMounts:
+            - name: apiservice-cert
+              mountPath: /apiserver.local.config/certificates
+            - name: webhook-cert
+              mountPath: /tmp/k8s-webhook-server/serving-certs
+          env:
+            - name: OPERATOR_CONDITION_NAME
+              value: shop.v1.0.0
+      volumes:
+        - name: apiservice-cert
+          secret:
+            secretName: shop-service-cert
+            items:
+              - key: tls.crt
+                path: apiserver.crt
+              - key: tls.key
+                path: apiserver.key
+        - name: webhook-cert
+          secret:
+            secretName: shop-service-cert
+            items:
+              - key: tls.crt
+                path: tls.crt
+              - key: tls.key
+                path: tls.key
+  revisionHistoryLimit: 1
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: orders-v1-admin
+  labels:
+    olm.managed: "true"
+    rbac.authorization.k8s.io/aggregate-to-admin: "true"
+    olm.opgroup.permissions/aggregate-to-4c2ae9f5e424be07-admin: "true"
+rules:
+  - verbs:
+      - "*"
+    apiGroups:
+      - shop.example.com
+    resources:
+      - orders
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: orders-v1-edit
+  labels:
+    olm.managed: "true"
+    rbac.authorization.k8s.io/aggregate-to-edit: "true"
+    olm.opgroup.permissions/aggregate-to-4c2ae9f5e424be07-edit: "true"
+rules:
+  - verbs:
+      - create
+      - update
+      - patch
+      - delete
+    apiGroups:
+      - shop.example.com
+    resources:
+      - orders
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: orders-v1-view
+  labels:
+    olm.managed: "true"
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+    olm.opgroup.permissions/aggregate-to-4c2ae9f5e424be07-view: "true"
+rules:
+  - verbs:
+      - get
+      - list
+      - watch
+    apiGroups:
+      - shop.example.com
+    resources:
+      - orders
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1.shop.example.com
+  labels:
+    olm.managed: "true"
+    operators.coreos.com/shop.home: ""
+    olm.owner: shop.v1.0.0
+    olm.owner.namespace: home
+    olm.owner.kind: ClusterServiceVersion
+  annotations:
+    team: shop
+spec:
+  group: shop.example.com
+  version: v1
+  groupPriorityMinimum: 2000
+  versionPriority: 15
+  service:
+    name: shop-service
+    namespace: home
+    port: 6443
+  caBundle: YXV0aG9yaXRpZXM=
