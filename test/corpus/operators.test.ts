@@ -58,46 +58,34 @@ describe('the corpus', () => {
     expect(snapshot.catalog.problems.filter(({ severity }) => severity === 'error')).toEqual([]);
   });
 
-  test.for(packages.map((pkg) => [pkg.name, pkg]))(
-    '%s',
-    { timeout: 400_000 },
-    async ([name, pkg]: any, { onTestFinished }) => {
-      onTestFinished(clearAway, 200_000);
-      const { bundle, channel } = newestOf(pkg);
-      const targets = await targetsFor(bundle);
-      await retarget(targets);
-      await team.subscribe(name, {
-        source: 'corpus',
-        sourceNamespace: 'olm',
-        channel,
-        startingCSV: bundle.name,
-      });
+  test.for(packages.map(({ name }) => name))('%s', { timeout: 400_000 }, async (name, { onTestFinished }) => {
+    onTestFinished(clearAway, 200_000);
+    const { bundle, channel } = newestOf(snapshot.catalog.packages.get(name));
+    const { manifests } = await snapshot.content(bundle);
+    const targets = targetsFor(bundle, manifests);
+    await retarget(targets);
+    await team.subscribe(name, {
+      source: 'corpus',
+      sourceNamespace: 'olm',
+      channel,
+      startingCSV: bundle.name,
+    });
 
-      const refusal = await vi.waitFor(() => outcomeOf(name), PATIENCE);
-      if (refusal) {
-        expect(refusal).toMatch(REFUSALS[name] ?? 'no refusal');
-        const written = (await newcomers()).filter(
-          ({ kind }) => !['Subscription', 'InstallPlan', 'Operator'].includes(kind),
-        );
-        expect(written.map(nameOf)).toEqual([]);
-      } else {
-        expect(REFUSALS[name]).toBeUndefined();
-        expect(await team.csvStatus(bundle.name)).toMatchObject({ phase: 'Succeeded' });
-        await checkRights(await installedManifests(), targets);
-      }
-      const customResources = await shippedCustomResources();
-      await uninstall();
-      await expect.poll(() => leftovers(customResources), PATIENCE).toEqual([]);
-      tally[refusal ? 'refused' : 'installed']++;
-    },
-  );
+    const refusal = await vi.waitFor(() => outcomeOf(name), PATIENCE);
+    expect(refusal ?? 'installed').toMatch(REFUSALS[name] ?? /^installed$/);
+    await (refusal ? checkNothingWritten() : checkInstall(bundle, targets));
+
+    await uninstall();
+    await expect.poll(() => leftovers(refusal ? [] : manifests), PATIENCE).toEqual([]);
+    tally[refusal ? 'refused' : 'installed']++;
+  });
 
   test('made the manager log no error', () => {
     expect(cluster.errors()).toEqual([]);
   });
 });
 
-function newestOf({ bundles, channels, defaultChannel }) {
+function newestOf({ bundles, channels, defaultChannel }: any) {
   const bundle = bundles.toSorted((a, b) => compareVersions(a.version, b.version)).at(-1);
   const holders = channels
     .filter(({ entries, detached = [] }) =>
@@ -108,9 +96,8 @@ function newestOf({ bundles, channels, defaultChannel }) {
 }
 
 /** The narrowest scope shows best whether rights leak. Dependencies and conversion often need the widest. */
-async function targetsFor(bundle) {
-  const { manifests } = await snapshot.content(bundle);
-  const { spec }: any = manifests.find(({ kind }) => kind === 'ClusterServiceVersion');
+function targetsFor(bundle, manifests) {
+  const { spec } = manifests.find(({ kind }) => kind === 'ClusterServiceVersion');
   const needsWidest =
     bundle.properties.some(({ type }) => /required|constraint/.test(type)) ||
     spec.webhookdefinitions?.some(({ type }) => type === 'ConversionWebhook');
@@ -138,6 +125,32 @@ async function outcomeOf(name) {
   throw new Error(`Neither installed nor refused: ${JSON.stringify(readiness)}`);
 }
 
+async function checkNothingWritten() {
+  const records = ['Subscription', 'InstallPlan', 'Operator'];
+  expect((await newcomers()).filter(({ kind }) => !records.includes(kind)).map(nameOf)).toEqual([]);
+}
+
+async function checkInstall(bundle, targets) {
+  expect(await team.csvStatus(bundle.name)).toMatchObject({ phase: 'Succeeded' });
+  const bundles = await installedManifests();
+  const present = (await newcomers()).map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+  expect(present).toEqual(expect.arrayContaining(bundles.flatMap(promisedObjects)));
+  await checkRights(bundles, targets);
+}
+
+/** All but objects of add-ons and of the operator's own API, which may be left out. */
+function promisedObjects(manifests) {
+  const { install } = manifests.find(({ kind }) => kind === 'ClusterServiceVersion').spec;
+  const accounts = [install.spec.permissions ?? [], install.spec.clusterPermissions ?? []].flat();
+  return [
+    ...manifests
+      .filter(({ apiVersion }) => /^([^.]*|.*\.k8s\.io\/.*)$/.test(apiVersion))
+      .map(({ kind, metadata }) => `${kind} ${metadata.name}`),
+    ...install.spec.deployments.map(({ name }) => `Deployment ${name}`),
+    ...accounts.map(({ serviceAccountName }) => `ServiceAccount ${serviceAccountName}`),
+  ].filter((object) => object !== 'ServiceAccount default');
+}
+
 async function installedManifests() {
   const contents = (await team.list('Subscription')).map(({ spec, status }) =>
     snapshot.content(snapshot.catalog.bundle(spec.name, status.installedCSV)!),
@@ -146,17 +159,7 @@ async function installedManifests() {
 }
 
 async function checkRights(bundles, targets) {
-  const existing = await team.names('ServiceAccount');
-  const declared = bundles
-    .flat()
-    .filter(({ kind }) => kind === 'ClusterServiceVersion')
-    .flatMap(({ spec: { install } }) =>
-      [install.spec.permissions ?? [], install.spec.clusterPermissions ?? []].flat(),
-    )
-    .map(({ serviceAccountName }) => serviceAccountName);
-  expect(existing).toEqual(expect.arrayContaining(declared));
-
-  for (const name of existing) {
+  for (const name of await team.names('ServiceAccount')) {
     for (const place of PLACES) {
       const account = { namespace: HOME, name };
       const differences = async () => {
@@ -174,29 +177,24 @@ async function checkRights(bundles, targets) {
   }
 }
 
-/** The kinds, among those that the install added, of which its bundles ship objects. */
-async function shippedCustomResources() {
-  const steps = (await team.list('InstallPlan')).flatMap(({ status }) => status?.plan ?? []);
-  const crds = steps.filter(({ resource }) => resource.kind === 'CustomResourceDefinition');
-  const resources = steps.flatMap(({ status, resource: { group, version, kind } }) => {
-    const plural = `${kind.toLowerCase()}s`;
-    const isOwn = crds.some(({ resource }) => resource.name === `${plural}.${group}`);
-    return isOwn && status === 'Created' ? [{ apiVersion: `${group}/${version}`, kind, plural }] : [];
-  });
-  return resources;
-}
-
 async function uninstall() {
   for (const kind of ['Subscription', 'ClusterServiceVersion']) {
     for (const name of await team.names(kind)) await team.delete(kind, name);
   }
 }
 
-async function leftovers(customResources) {
+async function leftovers(manifests) {
   const isCrd = ({ kind }) => kind === 'CustomResourceDefinition';
   const mayStay = ({ kind, metadata }) =>
     isCrd({ kind }) || (kind === 'ClusterRole' && metadata.ownerReferences?.some(isCrd));
-  return (await newcomers(customResources)).filter((object) => !mayStay(object)).map(nameOf);
+  const ownKinds = manifests
+    .filter(isCrd)
+    .flatMap(({ spec: { group, names } }) =>
+      manifests
+        .filter(({ apiVersion, kind }) => kind === names.kind && apiVersion.startsWith(`${group}/`))
+        .map(({ apiVersion, kind }) => ({ apiVersion, kind, plural: names.plural })),
+    );
+  return (await newcomers(ownKinds)).filter((object) => !mayStay(object)).map(nameOf);
 }
 
 /** Each package starts from the same cluster, whatever became of the one before. */
