@@ -1,7 +1,7 @@
 // `steward resolve PACKAGE…`
 import type { InstallMode } from '../catalog/model.ts';
 import { explain, explainBlocked } from '../resolve/explain.ts';
-import type { Resolution } from '../resolve/resolution.ts';
+import type { Resolution, Selection } from '../resolve/resolution.ts';
 import { resolve } from '../resolve/resolve.ts';
 import { printable } from '../text/printable.ts';
 import { OfflineCatalog, parseWish, type Wish } from './resolve-offline.ts';
@@ -71,26 +71,7 @@ function jsonOf({ resolved, failed }: Resolution): string {
   const report = {
     resolved: resolved.map(({ subscriptions, install, blocked }) => ({
       subscriptions,
-      install: install.flatMap((batch, index) =>
-        batch.map(
-          ({
-            bundle: { name, package: pkg, version },
-            channel,
-            replaces,
-            subscriptions: served,
-            requires,
-          }) => ({
-            name,
-            package: pkg,
-            version,
-            channel,
-            replaces,
-            batch: index + 1,
-            subscriptions: served,
-            requires,
-          }),
-        ),
-      ),
+      install: install.flatMap((batch, index) => batch.map((selection) => summaryOf(selection, index + 1))),
       blocked: blocked.map((upgrade) => ({
         subscription: upgrade.subscription,
         bundle: upgrade.bundle.name,
@@ -105,4 +86,9 @@ function jsonOf({ resolved, failed }: Resolution): string {
     })),
   };
   return JSON.stringify(report, null, 2);
+}
+
+function summaryOf({ bundle, channel, replaces, subscriptions, requires }: Selection, batch: number) {
+  const { name, package: pkg, version } = bundle;
+  return { name, package: pkg, version, channel, replaces, batch, subscriptions, requires };
 }

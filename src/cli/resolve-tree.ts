@@ -23,40 +23,16 @@ export function treeOf({ resolved, failed }: Resolution, problem: Problem): stri
 
 function linesOf({ subscriptions, install, blocked }: ResolvedGroup, problem: Problem): string[] {
   const selections = install.flat();
-  const byName = new Map(selections.map((selection) => [selection.bundle.name, selection]));
-  const shown = new Set<Selection>();
+  const branches = new Branches(selections);
   const lines: string[] = [];
-
-  const showDependencies = (selection: Selection, indent: string) => {
-    shown.add(selection);
-    for (const [index, name] of selection.dependsOn.entries()) {
-      const [branch, below] = index === selection.dependsOn.length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
-      const needs = selection.requires
-        .filter(({ metBy }) => metBy === name)
-        .map(({ requirement }) => requirement);
-      const provider = byName.get(name);
-      const unfold = provider && !shown.has(provider) && provider.subscriptions.length === 0;
-      const origin = unfold
-        ? `channel ${provider.channel}`
-        : !provider
-          ? 'installed'
-          : shown.has(provider)
-            ? 'see above'
-            : 'see below';
-      lines.push(`${indent}${branch}${name} (${origin}), for ${listOf(needs, { limit: 2 })}`);
-      if (unfold) showDependencies(provider, indent + below);
-    }
-  };
 
   for (const name of subscriptions) {
     const selection = selections.find((candidate) => candidate.subscriptions.includes(name));
     const installed = problem.subscriptions.find((request) => request.name === name)?.installedCSV;
     const upgrade = blocked.find(({ subscription }) => subscription === name);
     if (selection) {
-      lines.push(
-        `${name}: ${installed ? `upgrade ${installed} to` : 'install'} ${selection.bundle.name} (channel ${selection.channel})`,
-      );
-      if (!shown.has(selection)) showDependencies(selection, '');
+      const action = installed ? `upgrade ${installed} to` : 'install';
+      lines.push(`${name}: ${action} ${titleOf(selection)}`, ...branches.below(selection));
     } else {
       lines.push(`${name}: keep ${installed}${upgrade ? '' : ', which is up to date'}`);
     }
@@ -65,11 +41,45 @@ function linesOf({ subscriptions, install, blocked }: ResolvedGroup, problem: Pr
 
   // Dependents come last in the batches, and lead to the rest.
   for (const selection of selections.toReversed()) {
-    if (shown.has(selection)) continue;
-    lines.push(`${selection.bundle.name} (channel ${selection.channel}), which an installed operator needs`);
-    showDependencies(selection, '');
+    if (branches.shown.has(selection)) continue;
+    lines.push(`${titleOf(selection)}, which an installed operator needs`, ...branches.below(selection));
   }
   return lines;
+}
+
+/** Draws each bundle's dependencies once. */
+class Branches {
+  readonly shown = new Set<Selection>();
+  readonly #byName: Map<string, Selection>;
+
+  constructor(selections: Selection[]) {
+    this.#byName = new Map(selections.map((selection) => [selection.bundle.name, selection]));
+  }
+
+  below(selection: Selection): string[] {
+    if (this.shown.has(selection)) return [];
+    this.shown.add(selection);
+    return selection.dependsOn.flatMap((name, index, { length }) => {
+      const [branch, trunk] = index === length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
+      const needs = selection.requires
+        .filter(({ metBy }) => metBy === name)
+        .map(({ requirement }) => requirement);
+      const [title, ...rest] = this.#providerLines(name);
+      return [`${branch}${title}, for ${listOf(needs, { limit: 2 })}`, ...rest.map((line) => trunk + line)];
+    });
+  }
+
+  #providerLines(name: string): string[] {
+    const provider = this.#byName.get(name);
+    if (!provider) return [`${name} (installed)`];
+    if (this.shown.has(provider)) return [`${name} (see above)`];
+    if (provider.subscriptions.length > 0) return [`${name} (see below)`];
+    return [titleOf(provider), ...this.below(provider)];
+  }
+}
+
+function titleOf({ bundle, channel }: Selection): string {
+  return `${bundle.name} (channel ${channel})`;
 }
 
 function indented(text: string): string[] {

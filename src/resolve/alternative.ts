@@ -7,7 +7,6 @@ import type { SubscriptionRequest } from './problem.ts';
 import type { Effort } from './solver/effort.ts';
 import type { Rules } from './solver/search.ts';
 import type { Universe } from './universe.ts';
-import { pinOf } from './version-pin.ts';
 
 /** The goals of a conflict, and what else an alternative must fit in with. */
 export interface Impasse {
@@ -49,12 +48,12 @@ export function alternativeFor(
 }
 
 /** The smallest first. A subject that fails is held where it is, so waiting cannot help it. */
-function changesTo({ request, installed, offer }: OpenGoal, isSubject: boolean): Change[] {
+function changesTo({ request, installed, offer, pin }: OpenGoal, isSubject: boolean): Change[] {
   const startsAt = !installed && request.startingCSV;
   const changes: Change[] = [];
   if (installed && !isSubject) changes.push({ kind: 'wait' });
   if (startsAt) changes.push({ kind: 'drop', field: 'startingCSV' });
-  if (request.version) changes.push({ kind: 'drop', field: 'version' });
+  if (pin) changes.push({ kind: 'drop', field: 'version' });
   for (const channel of startsAt ? [] : offer.otherChannels(() => true))
     changes.push({ kind: 'switch', channel });
   return changes;
@@ -70,7 +69,7 @@ function optionsAfter(change: Change, goal: OpenGoal, isSubject: boolean, univer
 
   const offer = offerFor(request, universe);
   if ('kind' in offer) return [];
-  const pin = request.version ? pinOf(request.version.trim(), offer) : undefined;
+  const pin = request.version ? goal.pin : undefined;
   const ahead: Iterable<Entry> = isSubject
     ? offer.graph.hopsFrom(installed, offer.ordered)
     : offer.graph.reachableFrom(installed, offer.ordered);

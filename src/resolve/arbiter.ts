@@ -14,12 +14,12 @@ import {
 } from './candidate.ts';
 import { type Conflict, type Dispute, goalsIn, smallestConflict } from './conflict.ts';
 import { factsOf } from './facts.ts';
-import { type Cause, type Failure, failureOf } from './failure.ts';
+import { type Failure, failureOf } from './failure.ts';
 import { goalOf, installedFor } from './goal.ts';
 import type { SubscriptionRequest } from './problem.ts';
 import type { FailedGroup } from './resolution.ts';
 import { Effort, shrink } from './solver/effort.ts';
-import type { Rules } from './solver/search.ts';
+import type { Outcome, Rules } from './solver/search.ts';
 import type { Universe } from './universe.ts';
 import { findWait, type Reservation } from './wait.ts';
 
@@ -51,11 +51,7 @@ export class Arbiter {
 
     for (const request of requests) {
       const goal = goalOf(request, universe);
-      if (goal.kind === 'goal') goals.push(goal);
-      else
-        goals.push(
-          ...this.#stepAside(request, installedFor(request, universe), this.#report([request], goal)),
-        );
+      goals.push(...(goal.kind === 'goal' ? [goal] : this.#refuse(request, failureOf(goal))));
     }
     // What is installed has its preference before a newcomer does.
     const rank = ({ fixed, installed }: Goal) => (fixed ? 0 : installed ? 1 : 2);
@@ -64,7 +60,7 @@ export class Arbiter {
 
   settle(): Answer {
     for (;;) {
-      const outcome = this.#deciding.search<Candidate, Need>(this.#goals, this.#rules);
+      const outcome = this.#search(this.#goals);
       if (outcome.kind === 'refuted') this.#blame(outcome);
       else if (outcome.kind === 'abandoned') this.#failHardest(outcome.conflictsByGoal);
       else if (!this.#failRivalsOfContenders()) {
@@ -81,6 +77,10 @@ export class Arbiter {
     }
   }
 
+  #search(goals: Goal[], rules = this.#rules): Outcome<Candidate, Need> {
+    return this.#deciding.search(goals, rules);
+  }
+
   #blame(conflict: Conflict): void {
     const dispute = this.#blameNewcomers(conflict, []);
     if (dispute.subjects.length > 0) this.#failNewcomers(dispute);
@@ -92,7 +92,7 @@ export class Arbiter {
     const given = [...contenders, ...this.#goals.filter(({ installed }) => installed)];
     const newcomersIn = (found: Conflict) => goalsIn(found).filter((goal) => !given.includes(goal));
     const subjects = shrink(this.#inOrder(newcomersIn(conflict)), (rest) => {
-      const outcome = this.#deciding.search<Candidate, Need>([...rest, ...given], this.#rules);
+      const outcome = this.#search([...rest, ...given]);
       return outcome.kind === 'refuted' ? newcomersIn((conflict = outcome)) : undefined;
     });
     return { subjects, rules: this.#rules, conflict };
@@ -104,7 +104,7 @@ export class Arbiter {
     const excusingAllBut = (suspects: Installed[]) =>
       this.#universe.rules(new Set(this.#universe.installed.filter((other) => !suspects.includes(other))));
     const culprits = shrink(this.#atFault(conflict), (rest) => {
-      const outcome = this.#deciding.search<Candidate, Need>(goals, excusingAllBut(rest));
+      const outcome = this.#search(goals, excusingAllBut(rest));
       return outcome.kind === 'refuted' ? this.#atFault((conflict = outcome)) : undefined;
     });
     const subjects = goals.filter(({ installed }) => culprits.includes(installed!));
@@ -122,7 +122,7 @@ export class Arbiter {
   /** Of three newcomers that all exclude each other, none should win just because the other two failed first. */
   #failRivalsOfContenders(): boolean {
     for (let contender; (contender = this.#contenders[0]); this.#contenders.shift()) {
-      const outcome = this.#deciding.search<Candidate, Need>([contender, ...this.#goals], this.#rules);
+      const outcome = this.#search([contender, ...this.#goals]);
       const dispute = outcome.kind === 'refuted' ? this.#blameNewcomers(outcome, [contender]) : undefined;
       if (!dispute?.subjects.length) continue;
       this.#contenders.push(...dispute.subjects);
@@ -174,14 +174,18 @@ export class Arbiter {
     );
   }
 
-  #report(requests: SubscriptionRequest[], cause: Cause | Failure): Failure {
-    const failure = 'reason' in cause ? cause : failureOf(cause);
+  /** For a Subscription that gives no goal at all. */
+  #refuse(request: SubscriptionRequest, failure: Failure): Goal[] {
+    this.#report([request], failure);
+    return this.#stepAside(request, installedFor(request, this.#universe), failure);
+  }
+
+  #report(requests: SubscriptionRequest[], failure: Failure): void {
     const subscriptions = requests
       .map(({ name }) => name)
       .filter((name) => !this.failed.some((group) => group.subscriptions.includes(name)));
     if (subscriptions.length > 0)
       this.failed.push({ subscriptions: subscriptions.sort(compareText), failure });
-    return failure;
   }
 
   /** What is left of a goal that failed. */

@@ -1,6 +1,5 @@
 // Boils a refutation down to a few facts, none of which can be left out.
-import type { Ban, Candidate, Dependency, Goal, Need } from './candidate.ts';
-import { releaseOf } from './candidate.ts';
+import { type Ban, type Candidate, type Dependency, type Goal, type Need, releaseOf } from './candidate.ts';
 import { groupBy } from './maps.ts';
 import { type Effort, shrink } from './solver/effort.ts';
 import type { Refutation, Rules } from './solver/search.ts';
@@ -15,7 +14,7 @@ export interface Dispute {
   conflict: Conflict;
 }
 
-export function goalsIn({ needs }: Conflict): Goal[] {
+export function goalsIn({ needs }: Pick<Conflict, 'needs'>): Goal[] {
   return needs.filter((need) => need.kind === 'goal');
 }
 
@@ -66,7 +65,7 @@ function inReadingOrder({ needs }: Conflict, subjects: Goal[]): Need[] {
     (need) => need.of,
   );
   const needsOf = new Map<Candidate, Need[]>(owned.map((group) => [group[0].of, group]));
-  const goals = goalsIn({ needs, clashes: [] });
+  const goals = goalsIn({ needs });
 
   const ordered = new Set<Need>();
   for (const goal of [...subjects.filter((subject) => goals.includes(subject)), ...goals]) {

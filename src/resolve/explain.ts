@@ -3,8 +3,16 @@
 import { nearest } from '../text/nearest.ts';
 import { listOf, truncate } from '../text/prose.ts';
 import type { Cause, Failure } from './failure.ts';
-import { oneLine, stateFacts } from './prose/conflict.ts';
-import { advice, catalogList, catalogName, channelList, releaseName, versionList } from './prose/names.ts';
+import { stateFacts } from './prose/conflict.ts';
+import {
+  advice,
+  catalogList,
+  catalogName,
+  channelList,
+  oneLine,
+  releaseName,
+  versionList,
+} from './prose/names.ts';
 import { remediesFor } from './prose/remedies.ts';
 import type { BlockedUpgrade } from './resolution.ts';
 

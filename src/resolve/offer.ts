@@ -1,6 +1,6 @@
 // Finds the catalog, package and channel that a Subscription names, or says which of them is missing.
 import type { Catalog } from '../catalog/catalog.ts';
-import type { Package } from '../catalog/model.ts';
+import type { Channel, Package } from '../catalog/model.ts';
 import { describeProblem } from '../catalog/problem.ts';
 import { nearest } from '../text/nearest.ts';
 import { type Entry, nameOf, type Unread } from './candidate.ts';
@@ -88,10 +88,7 @@ export function unreadCause({ catalog, wanted }: Unread): Cause {
   return { kind: 'unread-catalog', catalog: nameOf(catalog), trouble: catalog.trouble, wanted };
 }
 
-function channelNames(
-  sources: Source[],
-  keep: (source: Source, channel: Package['channels'][number]) => boolean,
-) {
+function channelNames(sources: Source[], keep: (source: Source, channel: Channel) => boolean) {
   const channels = sources.flatMap((source) =>
     channelsOf(source.pkg).filter((channel) => keep(source, channel)),
   );

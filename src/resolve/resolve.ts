@@ -1,3 +1,6 @@
+// The way in. A Universe turns catalogs into candidates and needs, and each Subscription becomes a goal. The
+// Arbiter runs the search until the goals that are left have an answer, which is then split into groups.
+// Conflicts become facts on the way, and explain.ts puts those into words.
 import { compareText } from '../text/prose.ts';
 import type { Answer } from './answer.ts';
 import { Arbiter } from './arbiter.ts';

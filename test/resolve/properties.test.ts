@@ -205,6 +205,31 @@ test('however muddled a namespace is, each Subscription gets one answer that can
   expect(kinds).not.toContain('work-limit');
 });
 
+test('a change that is advised to a newcomer does resolve it', async () => {
+  let advised = 0;
+  const limits = fc.array(fc.record({ channel: maybe('stable', 'fast'), version: maybe('1', '2') }), {
+    minLength: 5,
+  });
+  const property = fc.asyncProperty(worlds, limits, async (world, limit) => {
+    const subscribe = world.subscribe.map((wish, index) => ({
+      ...wish,
+      ...(wish.to.length === 1 && limit[index]),
+    }));
+    const [first, second] = (await resolveWorld({ ...world, subscribe })).failed;
+    const { change, subscription } = first?.failure.alternative ?? {};
+    const wish = subscribe.find(({ to }) => to === first?.subscriptions[0]);
+    if (!change || subscription || second || !wish) return;
+
+    const changed = change.kind === 'drop' ? { [change.field]: undefined } : { channel: change.channel };
+    const incumbents = subscribe.filter(({ to }) => to.length > 1);
+    const { failed } = await resolveWorld({ ...world, subscribe: [...incumbents, { ...wish, ...changed }] });
+    expect(failed).toEqual([]);
+    advised++;
+  });
+  await fc.assert(property, { seed: 1, numRuns: 1500 });
+  expect(advised).toBeGreaterThan(10);
+});
+
 test('following spec.version hop by hop ends at the best match, and never at a bundle that failed', async () => {
   const entry = fc.constantFrom({}, {}, { skipRange: '<9.0.0' }, { skipRange: '1.0.0' });
   const property = fc.asyncProperty(

@@ -14,8 +14,8 @@ import {
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
-import type { CelRule, Meter } from './rule.ts';
 import { remember } from '../maps.ts';
+import type { CelRule, Meter } from './rule.ts';
 import { childrenOf, type Expr, sizeOf, testsPropertiesSingly } from './syntax.ts';
 
 const LONGEST_RULE = 4096;

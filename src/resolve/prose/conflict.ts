@@ -6,6 +6,7 @@ import { groupBy } from '../maps.ts';
 import {
   agreeing,
   catalogList,
+  oneLine,
   packageName,
   releaseList,
   releaseName,
@@ -102,18 +103,19 @@ function stateKept({ operator, subscription }: Kept): string {
 }
 
 function stateRequirement(first: Requires, all: Requires[]): Statement {
-  const { providers, absence, message, package: pkg } = first;
+  const { absence, message, package: pkg } = first;
   const dependents = all.flatMap((fact) => fact.dependents);
   const others = all.length > 1 ? ` (or ${countOf(all.length - 1, 'other range')})` : '';
   const wanted =
     absence?.kind === 'nowhere' && all.length > 1 ? pkg : `${truncate(first.requirement, 300)}${others}`;
   const note = message ? ` ("${oneLine(message)}")` : '';
-  const supply = absence
-    ? stateAbsence(absence, pkg)
-    : pkg
-      ? ''
-      : `, which only ${releaseList(providers)} ${agreeing(providers, 'provides')}`;
+  const supply = absence ? stateAbsence(absence, pkg) : stateProviders(first);
   return about(dependents, `${agreeing(dependents, 'requires')} ${wanted}${note}${supply}`);
+}
+
+/** A package range speaks for itself. */
+function stateProviders({ providers, package: pkg }: Requires): string {
+  return pkg ? '' : `, which only ${releaseList(providers)} ${agreeing(providers, 'provides')}`;
 }
 
 function stateAbsence(absence: Absence, pkg = ''): string {
@@ -203,9 +205,4 @@ function fit(statements: Statement[], room: number): string[] {
   const packages = [...new Set(rest.flatMap((statement) => statement.about ?? []))];
   const subject = packages.length > 0 ? listOf(packages) : 'other Subscriptions';
   return [...lines, `${rest.length} more facts, about ${subject}, rule out what is left.`];
-}
-
-/** Text from a catalog, made to sit inside a sentence. */
-export function oneLine(text: string): string {
-  return truncate(text.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 300);
 }

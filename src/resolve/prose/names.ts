@@ -1,6 +1,6 @@
 // How explanations name bundles, versions and catalogs.
 import { compareVersions } from '../../catalog/version.ts';
-import { compareText, listOf } from '../../text/prose.ts';
+import { compareText, listOf, truncate } from '../../text/prose.ts';
 import type { Release } from '../failure.ts';
 import { groupBy } from '../maps.ts';
 import type { CatalogName } from '../problem.ts';
@@ -57,6 +57,11 @@ export function catalogList(catalogs: CatalogName[]): string {
 
 export function channelList(channels: string[]): string {
   return `channel ${listOf(channels, { limit: 3, joiner: 'or' })}`;
+}
+
+/** Text from a catalog, made to sit inside a sentence. */
+export function oneLine(text: string): string {
+  return truncate(text.replace(/\s+/g, ' ').trim().replace(/\.$/, ''), 300);
 }
 
 /** The line that ends an explanation. */
