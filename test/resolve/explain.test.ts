@@ -340,7 +340,7 @@ describe('the explanation of', () => {
       b 1.0.0 requires a >=3.0.0.
       Subscription a has a 1.0.0 installed, and can next move only to 2.0.0.
       Only one version of a can be installed.
-      To fix this, let Subscription a upgrade as far as a 3.0.0, or uninstall a if you can do without it."
+      To fix this, let Subscription a upgrade as far as a 3.0.0."
     `);
   });
 
@@ -354,7 +354,7 @@ describe('the explanation of', () => {
       b 1.0.0 requires a 2.0.0.
       Subscription a has a 1.0.0 installed, with no upgrade to move to.
       Only one version of a can be installed.
-      To fix this, switch Subscription a to channel fast to get a 2.0.0, or uninstall a if you can do without it."
+      To fix this, switch Subscription a to channel fast to get a 2.0.0."
     `);
   });
 
@@ -365,7 +365,24 @@ describe('the explanation of', () => {
       b 1.0.0 requires a 1.0.0.
       Subscription a has a 3.0.0 installed, with no upgrade to move to.
       Only one version of a can be installed.
-      To fix this, uninstall a if you can do without it."
+      To fix this, uninstall a, so that a version that fits can take its place."
+    `);
+  });
+
+  test('versions that exclude each other, as a range and exactly', async () => {
+    const world = {
+      bundles: { a1: [], 'a1.1': [], b1: [needs('a', '2.0.0')], a2: [] },
+      subscribe: [
+        { to: 'a', version: '^1' },
+        { to: 'b', version: '1.0.0' },
+      ],
+    };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "Subscription a asks for a ^1 (spec.version), which allows 1.0.0 and 1.1.0.
+      Subscription b asks for b 1.0.0 (spec.version).
+      b 1.0.0 requires a 2.0.0.
+      Only one version of a can be installed.
+      To fix this, remove spec.version from Subscription a to get a 2.0.0, or delete Subscription a or b."
     `);
   });
 

@@ -1,4 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { PROPERTIES_ANNOTATION } from '../../src/api/labels.ts';
+import { propertiesOfCsv } from '../../src/catalog/csv-properties.ts';
 import { resolve } from '../../src/resolve/resolve.ts';
 import {
   catalog,
@@ -235,6 +237,16 @@ describe('a dependency', () => {
   ]);
 });
 
+describe('a channel with no order', () => {
+  // prettier-ignore
+  table([
+    ['has no head', { a1: [{ replaces: 'a2' }], a2: [], b1: [] }, ['a', 'b'], 'b1 !a'],
+    ['has a cycle below the head', { a1: [{ replaces: 'a2' }], a2: [], a3: [] }, ['a'], '!a'],
+    ['has two chains', { a1: [], a2: [], a3: [{ replaces: undefined }], a4: [] }, ['a'], '!a'],
+    ['does not spoil another', { a1: [], a2: [{ replaces: undefined }], a3: [fast] }, [{ to: 'a', channel: 'fast' }], 'a3'],
+  ]);
+});
+
 describe('the search', () => {
   // prettier-ignore
   table([
@@ -253,8 +265,18 @@ describe('an installed CSV', () => {
     version,
     properties,
   });
+  const owningK = (properties?) => {
+    const annotations = properties && { [PROPERTIES_ANNOTATION]: JSON.stringify({ properties }) };
+    const owned = [{ name: 'ks.x.io', version: 'v1', kind: 'K' }];
+    const object: any = { metadata: { annotations }, spec: { customresourcedefinitions: { owned } } };
+    return { installed: [bare('u1', '1.0.0', propertiesOfCsv(object))] };
+  };
+  const wanting = { a1: [needsApi('K')], b1: [needsApi('L')], c1: [needs('u', '1.0.0')] };
   // prettier-ignore
   table([
+    ['provides what its annotation says, and nothing else', wanting, ['a', 'b'], 'b1 !a', owningK([provides('L')])],
+    ['with no annotation provides the CRDs that it owns', wanting, ['a', 'b', 'c'], 'a1 !b !c', owningK()],
+    ['with no annotation is of the package that it is subscribed to', { ...wanting, u1: [] }, ['a', 'c', 'u1'], 'a1 c1', owningK()],
     ['takes the package of its Subscription', { a1: [], b1: [needs('a', '1.0.0')] }, ['a1', 'b'], 'b1', { installed: [bare('a1')] }],
     ['keeps the package of its Subscription from a second copy', { a1: [], a2: [{ channels: ['x'] }], b1: [needs('a', '2.0.0')] }, [{ to: 'a1', channel: 'stable' }, 'b'], '!b', { installed: [bare('a1')] }],
     ['takes the package of a paused Subscription', { a1: [], b1: [needs('a')] }, [{ to: 'a1', paused: true }, 'b'], 'b1', { installed: [bare('a1')] }],

@@ -89,8 +89,10 @@ function stateSubscription({
     return `${has}, with no upgrade ${version ? `within ${version} (spec.version)` : 'to move to'}`;
   }
   if (startingCSV) return `${subject} asks for ${releaseList(candidates)} (spec.startingCSV)`;
-  if (version)
-    return `${subject} asks for ${pkg} ${version} (spec.version), which allows ${versionsOf(candidates)}`;
+  if (version) {
+    const allowed = versionsOf(candidates);
+    return `${subject} asks for ${pkg} ${version} (spec.version)${allowed === version ? '' : `, which allows ${allowed}`}`;
+  }
   const place = channel ? ` from channel ${channel}, which has` : ', whose channels have';
   return `${subject} asks for ${pkg}${place} ${versionsOf(candidates)}`;
 }

@@ -1,6 +1,6 @@
 // What would mend a conflict. None of its facts can be left out, so changing any one of them lifts it.
 import { listOf, truncate } from '../../text/prose.ts';
-import type { Alternative, Fact, Requires, Unusable } from '../failure.ts';
+import type { Alternative, Fact, Kept, Requires, Subscribed, Unusable } from '../failure.ts';
 import { lowestKubeVersion } from './conflict.ts';
 import { catalogName, packageName, releaseName } from './names.ts';
 
@@ -67,27 +67,36 @@ function settleRivalry(facts: Fact[], alternative?: Alternative): string[] {
   const newcomers = facts.flatMap((fact) =>
     fact.kind === 'subscribed' && !fact.installed ? fact.subscription : [],
   );
+  const action = alternative ? 'delete' : 'change or delete';
   const choice =
-    newcomers.length > 1
-      ? [`${alternative ? '' : 'change or '}delete Subscription ${listOf(newcomers, { joiner: 'or' })}`]
-      : [];
+    newcomers.length > 1 ? [`${action} Subscription ${listOf(newcomers, { joiner: 'or' })}`] : [];
 
-  const dependents = new Set(
-    facts.flatMap((fact) => (fact.kind === 'requires' ? fact.dependents.map(packageName) : [])),
-  );
   const incumbents = facts.slice(1).flatMap((fact) => {
-    if (fact.kind === 'kept') {
-      const name = releaseName(fact.operator);
-      return fact.subscription
-        ? `see what holds up Subscription ${fact.subscription}`
-        : `uninstall ${name} or give it a Subscription`;
-    }
-    if (fact.kind !== 'subscribed' || !fact.installed) return [];
-    const mayRelent = !alternative && !fact.version && dependents.has(fact.package);
-    return [
-      ...(mayRelent ? [`wait for a version of ${fact.package} that fits`] : []),
-      `uninstall ${fact.package} if you can do without it`,
-    ];
+    if (fact.kind === 'kept') return releaseKept(fact);
+    return fact.kind === 'subscribed' && fact.installed ? moveIncumbent(fact, facts, alternative) : [];
   });
   return [...choice, ...incumbents];
+}
+
+function releaseKept({ operator, subscription }: Kept): string {
+  return subscription
+    ? `see what holds up Subscription ${subscription}`
+    : `uninstall ${releaseName(operator)} or give it a Subscription`;
+}
+
+function moveIncumbent(
+  { package: pkg, version }: Subscribed,
+  facts: Fact[],
+  alternative?: Alternative,
+): string[] {
+  if (facts.some((fact) => fact.kind === 'exclusive' && fact.over === 'package' && fact.name === pkg)) {
+    return alternative ? [] : [`uninstall ${pkg}, so that a version that fits can take its place`];
+  }
+  const uninstall = `uninstall ${pkg} if you can do without it`;
+  const isDependent = facts.some(
+    (fact) => fact.kind === 'requires' && packageName(fact.dependents[0]!) === pkg,
+  );
+  return isDependent && !alternative && !version
+    ? [`wait for a version of ${pkg} that fits`, uninstall]
+    : [uninstall];
 }
