@@ -1,0 +1,112 @@
+// Checks one value against the OpenAPI keywords of its own place in a schema.
+// Compiling a whole CRD takes seconds. Its places are small and mostly alike, and only those in use are compiled.
+import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
+import { isRecord } from '../../meta/object.ts';
+import { FORMATS } from './formats.ts';
+import { compilePattern } from './patterns.ts';
+import { constraintsOf, JUNCTORS, listIn, type Schema } from './schema.ts';
+
+type Node = Record<string, unknown>;
+
+export interface Breach {
+  /** Tells it from the value's other breaches, whatever the limit was. */
+  check: string;
+  detail: string;
+}
+
+const COSTLY = ['pattern', ...JUNCTORS];
+const INT32 = 2 ** 31;
+
+export function hasCostlyConstraints({ constraints }: Schema): boolean {
+  return COSTLY.some((keyword) => keyword in constraints);
+}
+
+export class Constraints {
+  readonly #ajv = new Ajv({
+    strict: false,
+    allErrors: true,
+    meta: false,
+    validateSchema: false,
+    ownProperties: true,
+    logger: false,
+    multipleOfPrecision: 9,
+    formats: {
+      ...FORMATS,
+      int32: { type: 'number', validate: (value: number) => value >= -INT32 && value < INT32 },
+    },
+    code: { regExp: Object.assign((pattern: string) => compilePattern(pattern), { code: 're2' }) },
+  });
+  readonly #byText = new Map<string, ValidateFunction | undefined>();
+  readonly #bySchema = new Map<Schema, ValidateFunction | undefined>();
+  readonly #skipsCostly: boolean;
+
+  constructor({ skipsCostly }: { skipsCostly: boolean }) {
+    this.#skipsCostly = skipsCostly;
+  }
+
+  /** Gives nothing if the keywords do not compile. */
+  breaches(value: unknown, schema: Schema): Breach[] | undefined {
+    if (value === null) return nullBreaches(schema);
+    if (!this.#bySchema.has(schema)) this.#bySchema.set(schema, this.#compile(schema));
+    const validate = this.#bySchema.get(schema);
+    if (!validate) return undefined;
+    if (validate(value)) return [];
+    // Why each alternative failed says nothing of the value.
+    return (validate.errors ?? [])
+      .filter(({ schemaPath }) => !/^#.*\/(any|one)Of\/\d/.test(schemaPath))
+      .map(breachOf);
+  }
+
+  #compile({ type, constraints }: Schema): ValidateFunction | undefined {
+    const wanted = Object.entries(constraints).filter(
+      ([key]) => !(this.#skipsCostly && COSTLY.includes(key)),
+    );
+    const node = translated({ ...Object.fromEntries(wanted), type });
+    const text = JSON.stringify(node);
+    if (!this.#byText.has(text)) {
+      try {
+        this.#byText.set(text, this.#ajv.compile(node));
+      } catch {
+        this.#byText.set(text, undefined);
+      }
+    }
+    return this.#byText.get(text);
+  }
+}
+
+/** The API server holds a null against the type and the enum alone, and no enum admits it. */
+function nullBreaches({ nullable, type, constraints }: Schema): Breach[] {
+  const isAllowed = (nullable || type === 'any') && !constraints.enum;
+  return isAllowed ? [] : [{ check: 'type', detail: 'must not be null' }];
+}
+
+/** From OpenAPI 3.0 as Kubernetes reads it, to JSON Schema. */
+function translated(source: unknown): Node {
+  const given = isRecord(source) ? source : {};
+  const { exclusiveMinimum, exclusiveMaximum, minimum, maximum, format, ...node } = constraintsOf(given);
+  const { type, properties, items } = given;
+
+  if (type && type !== 'any') node.type = type === 'int-or-string' ? ['integer', 'string'] : type;
+  node[exclusiveMinimum ? 'exclusiveMinimum' : 'minimum'] = minimum;
+  node[exclusiveMaximum ? 'exclusiveMaximum' : 'maximum'] = maximum;
+  const formatName = typeof format === 'string' ? format.replaceAll('-', '') : '';
+  if (Object.hasOwn(FORMATS, formatName) || (formatName === 'int32' && type === 'integer'))
+    node.format = formatName;
+
+  for (const key of JUNCTORS.filter((junctor) => junctor in node)) {
+    node[key] = key === 'not' ? translated(node[key]) : listIn(node[key]).map(translated);
+  }
+  if (isRecord(items)) node.items = translated(items);
+  if (isRecord(properties)) {
+    node.properties = Object.fromEntries(
+      Object.entries(properties).map(([name, field]) => [name, translated(field)]),
+    );
+  }
+  return node;
+}
+
+function breachOf({ keyword, instancePath, params, message = 'is not valid' }: ErrorObject): Breach {
+  const check = [keyword.replace(/^exclusiveM/, 'm'), instancePath, params.missingProperty].join(' ').trim();
+  const detail = message.replace('NOT', 'not').replace('integer,string', 'integer or string');
+  return { check, detail: instancePath ? `at ${instancePath} ${detail}` : detail };
+}

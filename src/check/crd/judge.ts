@@ -1,0 +1,92 @@
+// Judges one stored object on its way through an upgrade.
+import { sameJson } from '../../meta/hash.ts';
+import type { KubeObject } from '../../meta/object.ts';
+import { truncate } from '../../text/prose.ts';
+import { writtenThrough } from './migration-plan.ts';
+import type { Passage, Stage } from './passages.ts';
+import { prune, withDefaults } from './prune.ts';
+import { childOf, EACH, type Path, type Schema, showPath } from './schema.ts';
+import type { Validator, Violation } from './validator.ts';
+
+/** Never holds a value from the object, which may be a secret. */
+export interface Finding {
+  type: 'FieldLost' | 'Invalid' | 'StatusLost' | 'DefaultLost' | 'NotEvaluated';
+  /** The version whose schema does it. */
+  version: string;
+  field: string;
+  /** Completes a sentence that starts with the field. */
+  detail: string;
+}
+
+const LOSSES = {
+  FieldLost: 'would be lost',
+  StatusLost: 'is dropped, but only reports status',
+  DefaultLost: 'is dropped, but only holds its default',
+};
+
+export function isHarm({ type }: Finding): boolean {
+  return type === 'FieldLost' || type === 'Invalid';
+}
+
+/** Holds what it has compiled, and a budget of time. Use one for each CRD. */
+export class Judge {
+  #validator?: Validator;
+
+  /** The object is as the API server gives it today, through the passage's `readAs`. */
+  async findings(object: KubeObject, { origin, stages, onlyWritersOf }: Passage): Promise<Finding[]> {
+    const writers = writtenThrough(object);
+    if (onlyWritersOf && writers.length > 0 && !writers.includes(onlyWritersOf)) return [];
+
+    const stored = prune(object, origin).value;
+    const findings: Finding[][] = [];
+    let current = stored;
+    for (const stage of stages) {
+      const { value, lost } = prune(current, stage.schema);
+      current = withDefaults(value, stage.schema);
+      findings.push(lost.flatMap((path) => lossAt(path, stored, origin, stage.version)));
+      if (stage.validates) findings.push(await this.#newViolations(current, stage, stored, origin));
+    }
+    return findings.flat();
+  }
+
+  /** What is already wrong with an object is not the upgrade's doing. */
+  async #newViolations(object: unknown, stage: Stage, stored: unknown, origin: Schema): Promise<Finding[]> {
+    this.#validator ??= new (await import('./validator.ts')).Validator();
+    const identity = ({ path, check, isCertain }: Violation) => JSON.stringify([path, check, isCertain]);
+
+    let violations = await this.#validator.violations(object, stage.schema);
+    for (const today of [origin, stage.former]) {
+      if (!today || violations.length === 0) break;
+      const before = await this.#validator.violations(withDefaults(prune(stored, today).value, today), today);
+      const known = new Set(before.filter(({ check }) => check !== 'time').map(identity));
+      violations = violations.filter((violation) => !known.has(identity(violation)));
+    }
+    return violations.map(({ path, detail, isCertain }) =>
+      finding(isCertain ? 'Invalid' : 'NotEvaluated', stage.version, path, detail),
+    );
+  }
+}
+
+function lossAt(path: Path, stored: unknown, origin: Schema, version: string): Finding[] {
+  const value = path.reduce(fieldOf, stored);
+  // It was a default that an earlier stage filled in.
+  if (value === undefined) return [];
+  const schema = path.reduce(childOf, origin);
+  // A null means "not set", unless the schema gave it a meaning.
+  const unset = withDefaults(undefined, schema) ?? (schema?.nullable ? undefined : null);
+  const isDefault = unset !== undefined && sameJson(withDefaults(value, schema), unset);
+  const type = path[0] === 'status' ? 'StatusLost' : isDefault ? 'DefaultLost' : 'FieldLost';
+  return [finding(type, version, path, LOSSES[type])];
+}
+
+function fieldOf(parent: unknown, step: string | number): unknown {
+  const isPresent = typeof parent === 'object' && parent !== null && Object.hasOwn(parent, step);
+  return isPresent ? (parent as Record<string, unknown>)[step] : undefined;
+}
+
+/** A harm names the very item. A note speaks of all objects at once. */
+function finding(type: Finding['type'], version: string, path: Path, detail: string): Finding {
+  const found = { type, version, field: '', detail };
+  const place = isHarm(found) ? path : path.map((step) => (typeof step === 'number' ? EACH : step));
+  return { ...found, field: truncate(showPath(place), 200) };
+}

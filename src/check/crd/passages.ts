@@ -1,0 +1,117 @@
+// The schemas that stored objects pass through in an upgrade, and so what must be read to judge them.
+//
+// The API server prunes an object by the version that it is stored in when it reads it, by the version that
+// a client asks for, and by the storage version when it writes it. It validates by the client's version alone.
+import { type Crd, servedVersions } from '../../meta/builtin.ts';
+import { type Migration, movesObjects } from './migration-plan.ts';
+import type { Schema } from './schema.ts';
+import { compareSchemas } from './schema-changes.ts';
+import { convertsByWebhook, schemaOf, storageVersion, storedVersions, versionNames } from './versions.ts';
+
+export interface Stage {
+  version: string;
+  schema: Schema;
+  /** Whether clients write through it. */
+  validates: boolean;
+  /** Today's schema of the same version, if objects already pass through that unconverted. */
+  former?: Schema;
+}
+
+export interface Passage {
+  /** The version that objects start in, and its schema today. */
+  from: string;
+  origin: Schema;
+  /** The served version to read them through. Absent if none shows them as they are in `from`. */
+  readAs?: string;
+  stages: Stage[];
+  /** Concerns only the objects that someone writes through this version. */
+  onlyWritersOf?: string;
+}
+
+export interface Upgrade {
+  live: Crd;
+  successor: Crd;
+  migration?: Migration;
+  /** The versions that other operators use. */
+  needed: string[];
+}
+
+type Course = Pick<Passage, 'from' | 'stages' | 'onlyWritersOf'>;
+
+/** Only the passages on which an object could come to harm. With none, no object needs judging. */
+export function riskyPassages(upgrade: Upgrade): Passage[] {
+  const { live } = upgrade;
+  return [...storageCourses(upgrade), ...clientCourses(upgrade)]
+    .map((course) => ({ ...course, origin: schemaOf(live, course.from) }))
+    .filter(({ origin, stages }) =>
+      stages.some(({ schema }) => compareSchemas(origin, schema).some(({ risky }) => risky)),
+    )
+    .flatMap((passage) => windowsOn(live, passage.from).map((readAs) => ({ ...passage, readAs })));
+}
+
+/** The successor's storage version, if only a webhook that is not yet installed can say how objects look in it. */
+export function unforeseeableVersion(upgrade: Upgrade): string | undefined {
+  const { live, successor } = upgrade;
+  const storage = storageVersion(successor);
+  const isShownToday = convertsByWebhook(live) && servedVersions(live).includes(storage);
+  const isConverted = restingVersions(upgrade).some((version) => version !== storage);
+  return convertsByWebhook(successor) && isConverted && !isShownToday ? storage : undefined;
+}
+
+/** Where objects are stored at the moment that the successor is applied. */
+function restingVersions({ live, migration }: Upgrade): string[] {
+  return migration && movesObjects(live, migration) ? [migration.to] : storedVersions(live);
+}
+
+function storageCourses(upgrade: Upgrade): Course[] {
+  const { live, successor, migration } = upgrade;
+  const storage = storageVersion(successor);
+  const onwards = (version: string, isNextWriteNew: boolean): Stage[] => {
+    const isRelabelled = isNextWriteNew && version !== storage && !convertsByWebhook(successor);
+    return (isRelabelled ? [version, storage] : [version]).map((name) => stageOf(upgrade, name));
+  };
+
+  if (!migration || !movesObjects(live, migration)) {
+    const isNextWriteNew = storage !== storageVersion(live) || convertsByWebhook(live);
+    return storedVersions(live).map((from) => ({ from, stages: onwards(from, isNextWriteNew) }));
+  }
+  const { to } = migration;
+  if (convertsByWebhook(live)) return [{ from: to, stages: onwards(to, true) }];
+  const rewrite = { version: to, schema: schemaOf(live, to), validates: false };
+  return storedVersions(live).map((from) => ({ from, stages: [rewrite, ...onwards(to, true)] }));
+}
+
+/** A version in which nothing is stored still loses the fields of those who write through it. */
+function clientCourses(upgrade: Upgrade): Course[] {
+  const { live, successor, needed } = upgrade;
+  if (convertsByWebhook(successor) && !convertsByWebhook(live)) return [];
+  const losesWebhook = convertsByWebhook(live) && !convertsByWebhook(successor);
+  const resting = restingVersions(upgrade);
+
+  return servedVersions(live)
+    .filter((version) => servedVersions(successor).includes(version))
+    .flatMap((version) => {
+      const isInUse = version === storageVersion(successor) || needed.includes(version);
+      const course = { stages: [stageOf(upgrade, version)], onlyWritersOf: isInUse ? undefined : version };
+      if (losesWebhook)
+        return resting.filter((from) => from !== version).map((from) => ({ ...course, from }));
+      return resting.includes(version) ? [] : [{ ...course, from: version }];
+    });
+}
+
+function stageOf({ live, successor }: Upgrade, version: string): Stage {
+  const isFamiliar = versionNames(live).includes(version) && !convertsByWebhook(live);
+  return {
+    version,
+    schema: schemaOf(successor, version),
+    validates: servedVersions(successor).includes(version),
+    former: isFamiliar ? schemaOf(live, version) : undefined,
+  };
+}
+
+/** With no webhook, the served versions between them show all that anyone can see of one that is not served. */
+function windowsOn(live: Crd, version: string): (string | undefined)[] {
+  const served = servedVersions(live);
+  if (served.includes(version)) return [version];
+  return convertsByWebhook(live) || served.length === 0 ? [undefined] : served;
+}

@@ -1,0 +1,47 @@
+// Sums up the findings on any number of objects in a fixed amount of memory.
+import { compareText } from '../../text/prose.ts';
+import { type Finding, isHarm } from './judge.ts';
+
+const MOST_OBJECTS = 20;
+const MOST_HARMS_EACH = 10;
+const MOST_NOTES = 20;
+
+export interface HarmedObject {
+  /** `namespace/name` */
+  name: string;
+  /** The first few, of `count`. */
+  harms: Finding[];
+  count: number;
+}
+
+export class Tally {
+  examined = 0;
+  harmedCount = 0;
+  readonly harmed: HarmedObject[] = [];
+  #notes: Finding[] = [];
+
+  get notes(): readonly Finding[] {
+    return this.#notes;
+  }
+
+  /** Call it once for each object, in order of name. */
+  add(name: string, findings: Finding[]): void {
+    this.examined++;
+    if (findings.length === 0) return;
+    this.#notes = distinct([...this.#notes, ...findings.filter((found) => !isHarm(found))]).slice(
+      0,
+      MOST_NOTES,
+    );
+
+    const harms = distinct(findings.filter(isHarm));
+    if (harms.length > 0 && ++this.harmedCount <= MOST_OBJECTS) {
+      this.harmed.push({ name, harms: harms.slice(0, MOST_HARMS_EACH), count: harms.length });
+    }
+  }
+}
+
+/** Sorted, and without those that only repeat another in a second version. */
+function distinct(findings: Finding[]): Finding[] {
+  const byText = new Map(findings.toReversed().map((found) => [`${found.field} ${found.detail}`, found]));
+  return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, found]) => found);
+}

@@ -1,0 +1,123 @@
+// Whether a CRD may be replaced by its successor, as data and in words.
+import { type Crd, servedVersions } from '../../meta/builtin.ts';
+import { printable } from '../../text/printable.ts';
+import { countOf, listOf, truncate } from '../../text/prose.ts';
+import type { CrdChange } from './changes.ts';
+import type { Finding } from './judge.ts';
+import type { Migration } from './migration-plan.ts';
+import type { HarmedObject } from './tally.ts';
+
+/** An installed operator's use of one version of the CRD. */
+export interface VersionNeed {
+  /** As messages name it. */
+  operator: string;
+  version: string;
+}
+
+export type Hold =
+  | { reason: 'ScopeChanged' | 'KindChanged'; from: string; to: string }
+  | { reason: 'VersionNeeded'; version: string; operators: string[] }
+  /** The way on is a release that serves one of `stored` together with one of `offered`. */
+  | { reason: 'NoSharedVersion'; stored: string[]; offered: string[] }
+  | { reason: 'ObjectsUnreadable'; version: string; cause: string }
+  /** `objects` are the first few by name, of `count`. */
+  | { reason: 'ObjectsHarmed'; count: number; objects: HarmedObject[] };
+
+export interface CrdVerdict {
+  /** The CRD's name. */
+  crd: string;
+  changes: CrdChange[];
+  /** The upgrade may go ahead if there are none. */
+  holds: Hold[];
+  /** Whole sentences on what is worth knowing, but holds nothing. */
+  notes: string[];
+  /** To be run before the successor is applied. It is given despite any hold that can be overridden. */
+  migration?: Migration;
+  /** How many objects were read. */
+  examined: number;
+}
+
+const OBJECTS_SHOWN = 5;
+const HARMS_SHOWN = 3;
+const LONGEST_MESSAGE = 4000;
+
+/** The API server itself refuses the others. */
+export function canOverride({ reason }: Hold): boolean {
+  return reason === 'ObjectsHarmed' || reason === 'ObjectsUnreadable' || reason === 'VersionNeeded';
+}
+
+/** The holds that follow from the two CRDs, whatever is stored. */
+export function holdsOf(changes: CrdChange[], live: Crd, successor: Crd, needs: VersionNeed[]): Hold[] {
+  const immutable = changes.flatMap((change): Hold[] =>
+    change.type === 'ScopeChanged' || change.type === 'KindChanged'
+      ? [{ reason: change.type, from: change.from, to: change.to }]
+      : [],
+  );
+  const withdrawn = servedVersions(live).filter((version) => !servedVersions(successor).includes(version));
+  const needed = withdrawn.sort().flatMap((version): Hold[] => {
+    const operators = new Set(
+      needs.filter((need) => need.version === version).map(({ operator }) => operator),
+    );
+    return operators.size > 0 ? [{ reason: 'VersionNeeded', version, operators: [...operators].sort() }] : [];
+  });
+  return [...immutable, ...needed];
+}
+
+/** Names each cause and its fix. The same holds give the same text, and none give an empty one. */
+export function describeHolds(verdicts: Pick<CrdVerdict, 'crd' | 'holds'>[]): string {
+  const all = verdicts.flatMap(({ crd, holds }) => holds.map((hold) => describeHold(crd, hold))).sort();
+  let message = '';
+  for (const [at, text] of all.map(printable).entries()) {
+    if (message && message.length + text.length > LONGEST_MESSAGE) {
+      return `${message} And ${countOf(all.length - at, 'more problem')}.`;
+    }
+    message += `${message && ' '}${truncate(text, LONGEST_MESSAGE)}`;
+  }
+  return message;
+}
+
+export function describeFinding({ field, detail, version }: Finding): string {
+  return `${field} ${detail} (${version})`;
+}
+
+function describeHold(crd: string, hold: Hold): string {
+  switch (hold.reason) {
+    case 'ScopeChanged':
+    case 'KindChanged':
+      return (
+        `CRD ${crd} would change its ${hold.reason === 'ScopeChanged' ? 'scope' : 'kind'} from ${hold.from} to ` +
+        `${hold.to}, which Kubernetes does not allow. To go on, save its objects, delete the CRD (which deletes ` +
+        'them), and create them again after the upgrade.'
+      );
+    case 'VersionNeeded':
+      return (
+        `CRD ${crd} would stop serving ${hold.version}, which is needed by ${listOf(hold.operators)}. ` +
+        `Upgrade or remove ${hold.operators.length === 1 ? 'that operator' : 'those operators'} first.`
+      );
+    case 'NoSharedVersion':
+      return (
+        `CRD ${crd} has objects stored as ${listOf(hold.stored)}, and the new CRD has only ${listOf(hold.offered)}, ` +
+        'so they cannot be migrated. Pass through a release that serves both, or save and delete the objects ' +
+        'and create them again after the upgrade.'
+      );
+    case 'ObjectsUnreadable':
+      return (
+        `CRD ${crd} cannot be checked, because its objects cannot be read as ${hold.version}: ${hold.cause}. ` +
+        `The upgrade goes on once they can be listed in that version.`
+      );
+    case 'ObjectsHarmed': {
+      const shown = hold.objects.slice(0, OBJECTS_SHOWN).map(describeHarmed);
+      const rest =
+        hold.count > shown.length ? `; and ${countOf(hold.count - shown.length, 'more object')}` : '';
+      return (
+        `CRD ${crd} would harm ${countOf(hold.count, 'object')}: ${shown.join('; ')}${rest}. ` +
+        'Change or remove those fields, or delete the objects.'
+      );
+    }
+  }
+}
+
+function describeHarmed({ name, harms, count }: HarmedObject): string {
+  const shown = harms.slice(0, HARMS_SHOWN).map(describeFinding);
+  return `in ${name}, ${listOf(count > shown.length ? [...shown, `${count - shown.length} more`] : shown)}`;
+}

@@ -1,0 +1,40 @@
+// What a CRD says about its versions.
+import type { Crd } from '../../meta/builtin.ts';
+import { readSchema, type Schema } from './schema.ts';
+
+interface VersionDetails {
+  name: string;
+  schema?: { openAPIV3Schema?: unknown };
+  subresources?: { status?: object };
+}
+
+export function versionNames(crd: Crd): string[] {
+  return crd.spec.versions.map(({ name }) => name);
+}
+
+export function storageVersion(crd: Crd): string {
+  return crd.spec.versions.find(({ storage }) => storage)?.name ?? '';
+}
+
+/** The versions that an object may be stored in. The API server does not tell which one it is. */
+export function storedVersions(crd: Crd): string[] {
+  return [...new Set([...(crd.status?.storedVersions ?? []), storageVersion(crd)])];
+}
+
+/** Without a webhook, converting an object changes its `apiVersion` and prunes it. */
+export function convertsByWebhook(crd: Crd): boolean {
+  return crd.spec.conversion?.strategy === 'Webhook';
+}
+
+export function hasStatusSubresource(crd: Crd, version: string): boolean {
+  return Boolean(detailsOf(crd, version)?.subresources?.status);
+}
+
+export function schemaOf(crd: Crd, version: string): Schema {
+  const isNeverPruned = 'preserveUnknownFields' in crd.spec && crd.spec.preserveUnknownFields === true;
+  return { ...readSchema(detailsOf(crd, version)?.schema?.openAPIV3Schema), isResource: true, isNeverPruned };
+}
+
+function detailsOf(crd: Crd, version: string): VersionDetails | undefined {
+  return crd.spec.versions.find(({ name }) => name === version) as VersionDetails | undefined;
+}

@@ -1,0 +1,123 @@
+// Changes a CRD's storage version, and waits until the API server really writes it.
+// The server learns of the change through a watch of its own, and lets requests under way end with the old one.
+import { createHash } from 'node:crypto';
+import { storageVersion } from '../../check/crd/versions.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { apiPath } from '../../kube/paths.ts';
+import { backoffDelay, pause } from '../../kube/timing.ts';
+import type { Crd } from '../../meta/builtin.ts';
+import type { KubeObject } from '../../meta/object.ts';
+import type { Resource } from '../../meta/resource.ts';
+import type { LiveCrd } from './live-crd.ts';
+import { census, resourceOf } from './stored-objects.ts';
+
+/** What Kubernetes itself allows for a new CRD to reach all API servers. */
+const GRACE_MS = 5000;
+/** The server gives requests two minutes to end before it closes the old storage regardless. */
+const TEARDOWN_SECONDS = 130;
+const DISCOVERY_ATTEMPTS = 40;
+
+const leases = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases', namespaced: true };
+const API_SERVERS = {
+  namespace: 'kube-system',
+  labelSelector: 'apiserver.kubernetes.io/identity=kube-apiserver',
+};
+
+export interface StorageChange {
+  client: KubeClient;
+  crd: LiveCrd;
+  to: string;
+  /** A served version. */
+  through: string;
+  signal: AbortSignal;
+}
+
+export async function storeIn({ client, crd, to, through, signal }: StorageChange): Promise<void> {
+  const resource = resourceOf(crd.current, through);
+  const hasSeenSwitch =
+    storageVersion(crd.current) !== to &&
+    (await witnessTeardown(client, resource, () => crd.setVersions(storingIn(crd.current, to))));
+  await untilDiscovered(client, resource, resourceOf(crd.current, to), crd, signal);
+
+  // Nothing tells how far other API servers have come, or how long ago an earlier switch was made.
+  if (!hasSeenSwitch || !(await isOnlyServer(client))) await pause(GRACE_MS, signal);
+  signal.throwIfAborted();
+}
+
+/** A version that the CRD lacks is added unserved, with a schema that loses nothing. */
+function storingIn({ spec: { versions } }: Crd, to: string): Crd['spec']['versions'] {
+  const openAPIV3Schema = { type: 'object', 'x-kubernetes-preserve-unknown-fields': true };
+  const added = versions.some(({ name }) => name === to)
+    ? []
+    : [{ name: to, served: false, schema: { openAPIV3Schema } }];
+  return [...versions, ...added].map((version) => ({ ...version, storage: version.name === to }));
+}
+
+/**
+ * Makes the change with a watch open. The server ends that watch when it closes the old storage, which is after
+ * the last write through it. False if the watch broke, or ended too early to mean that.
+ */
+async function witnessTeardown(
+  client: KubeClient,
+  resource: Resource<KubeObject>,
+  change: () => Promise<void>,
+): Promise<boolean> {
+  const { resourceVersion } = await census(client, resource);
+  const done = new AbortController();
+  let isChanged = false;
+  let onOpen = () => {};
+  const opened = new Promise<void>((resolve) => (onOpen = resolve));
+  // No object has this name, so the watch gives nothing but bookmarks.
+  const options = {
+    resourceVersion,
+    fieldSelector: 'metadata.name=-',
+    timeoutSeconds: TEARDOWN_SECONDS,
+    onOpen,
+  };
+  const watch = async () => {
+    for await (const _ of client.withSignal(done.signal).watch(resource, options));
+    return isChanged;
+  };
+  const ended = watch().catch(() => false);
+  try {
+    await Promise.race([opened, ended]);
+    await change();
+    isChanged = true;
+    return await ended;
+  } finally {
+    done.abort();
+  }
+}
+
+/** Discovery gives a hash of the storage version that the server knows of. */
+async function untilDiscovered(
+  client: KubeClient,
+  served: Resource<KubeObject>,
+  stored: Resource<KubeObject>,
+  crd: LiveCrd,
+  signal: AbortSignal,
+): Promise<void> {
+  const wanted = createHash('sha256')
+    .update(`${stored.apiVersion}/${stored.kind}`)
+    .digest()
+    .toString('base64', 0, 8);
+  for (let attempt = 1; attempt <= DISCOVERY_ATTEMPTS; attempt++) {
+    const { resources } = await client.getPath<{
+      resources: { name: string; storageVersionHash?: string }[];
+    }>(apiPath(served.apiVersion));
+    if (resources.find(({ name }) => name === served.plural)?.storageVersionHash === wanted) return;
+    await pause(backoffDelay({ initial: 50, max: 2000 }, attempt), signal);
+    await crd.refresh();
+  }
+  throw new Error(`the API server has not begun to store ${stored.plural} as ${stored.apiVersion}`);
+}
+
+async function isOnlyServer(client: KubeClient): Promise<boolean> {
+  try {
+    return (await client.list(leases, { ...API_SERVERS, metadataOnly: true })).length === 1;
+  } catch (error) {
+    if (hasStatus(error, 403)) return false;
+    throw error;
+  }
+}

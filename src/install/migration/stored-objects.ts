@@ -1,0 +1,60 @@
+// Reads all the objects of a CRD, a page at a time.
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { collectionPath } from '../../kube/paths.ts';
+import type { Crd } from '../../meta/builtin.ts';
+import { keyOf, type KubeObject } from '../../meta/object.ts';
+import { joinApiVersion, type Resource } from '../../meta/resource.ts';
+
+export const PAGE_SIZE = 250;
+const MOST_IDLE_RESTARTS = 3;
+
+export function resourceOf({ spec }: Crd, version: string): Resource<KubeObject> {
+  const { kind, plural } = spec.names;
+  return {
+    apiVersion: joinApiVersion(spec.group, version),
+    kind,
+    plural,
+    namespaced: spec.scope === 'Namespaced',
+  };
+}
+
+/**
+ * The objects whose keys come after the given one, in the order of their keys, as the API server lists them.
+ * A listing expires after some minutes. It is then begun again, and what was already given is skipped.
+ */
+export async function* storedPages(
+  client: KubeClient,
+  resource: Resource<KubeObject>,
+  { after = '', metadataOnly = false } = {},
+): AsyncGenerator<KubeObject[], void> {
+  let last = after;
+  for (let idleRestarts = 0; ; idleRestarts++) {
+    const given = last;
+    try {
+      for await (const { items } of client.pages(resource, { metadataOnly, limit: PAGE_SIZE })) {
+        const page = items.filter(({ metadata }) => keyOf(metadata) > given);
+        const final = page.at(-1);
+        if (!final) continue;
+        last = keyOf(final.metadata);
+        idleRestarts = 0;
+        yield page;
+      }
+      return;
+    } catch (error) {
+      if (!hasStatus(error, 410) || idleRestarts >= MOST_IDLE_RESTARTS) throw error;
+    }
+  }
+}
+
+/** The count is exact when it is 0, and otherwise the API server's estimate. */
+export async function census(client: KubeClient, resource: Resource<KubeObject>) {
+  const { items, metadata } = await client.getPath<{
+    items: unknown[];
+    metadata: { resourceVersion: string; remainingItemCount?: number };
+  }>(`${collectionPath(resource)}?limit=1`);
+  return {
+    count: items.length + (metadata.remainingItemCount ?? 0),
+    resourceVersion: metadata.resourceVersion,
+  };
+}
