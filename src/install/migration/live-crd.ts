@@ -11,7 +11,9 @@ export class CrdChanged extends Error {
   override readonly name = 'CrdChanged';
 
   constructor(crd: Crd) {
-    super(`CRD ${crd.metadata.name} was changed by someone else while its objects were being migrated`);
+    super(
+      `CRD ${crd.metadata.name} or its objects changed during the migration, so it must be checked again`,
+    );
   }
 }
 

@@ -98,17 +98,17 @@ async function bridge(job: Job): Promise<Swept> {
   }
   const resource = resourceOf(crd.current, through);
   const isEmpty = async () => (await census(client, resource)).count === 0;
+  const { versions } = crd.current.spec;
 
+  if (!(await isEmpty())) throw new CrdChanged(crd.current);
+  await storeIn({ ...job, through });
   if (await isEmpty()) {
-    await storeIn({ ...job, through });
-    if (await isEmpty()) {
-      await crd.setStoredVersions([to]);
-      return { objects: 0, warnings: [] };
-    }
+    await crd.setStoredVersions([to]);
+    return { objects: 0, warnings: [] };
   }
-  // An object has been created since the check. Put the CRD back as it was.
-  if (storageVersion(crd.current) === to) await move({ ...job, to: through, dropped: [to] });
-  await crd.setVersions(crd.current.spec.versions.filter(({ name }) => name !== to));
+  // An object was created at the last moment. Put the CRD back as it was.
+  await move({ ...job, to: through, dropped: [to] });
+  await crd.setVersions(versions);
   throw new CrdChanged(crd.current);
 }
 

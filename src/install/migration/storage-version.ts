@@ -6,7 +6,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { apiPath } from '../../kube/paths.ts';
 import { backoffDelay, pause } from '../../kube/timing.ts';
-import type { Crd } from '../../meta/builtin.ts';
+import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import type { Resource } from '../../meta/resource.ts';
 import type { LiveCrd } from './live-crd.ts';
@@ -33,12 +33,13 @@ export interface StorageChange {
   signal: AbortSignal;
 }
 
-export async function storeIn({ client, crd, to, through, signal }: StorageChange): Promise<void> {
+export async function storeIn(change: StorageChange): Promise<void> {
+  const { client, crd, to, through, signal } = change;
   const resource = resourceOf(crd.current, through);
   const hasSeenSwitch =
     storageVersion(crd.current) !== to &&
     (await witnessTeardown(client, resource, () => crd.setVersions(storingIn(crd.current, to))));
-  await untilDiscovered(client, resource, resourceOf(crd.current, to), crd, signal);
+  await untilDiscovered(change);
 
   // Nothing tells how far other API servers have come, or how long ago an earlier switch was made.
   if (!hasSeenSwitch || !(await isOnlyServer(client))) await pause(GRACE_MS, signal);
@@ -90,27 +91,27 @@ async function witnessTeardown(
   }
 }
 
-/** Discovery gives a hash of the storage version that the server knows of. */
-async function untilDiscovered(
-  client: KubeClient,
-  served: Resource<KubeObject>,
-  stored: Resource<KubeObject>,
-  crd: LiveCrd,
-  signal: AbortSignal,
-): Promise<void> {
-  const wanted = createHash('sha256')
-    .update(`${stored.apiVersion}/${stored.kind}`)
-    .digest()
-    .toString('base64', 0, 8);
+/** Discovery gives a hash of the storage version that the server knows of, or none if that is not served. */
+async function untilDiscovered({ client, crd, to, through, signal }: StorageChange): Promise<void> {
+  const { apiVersion, kind, plural } = resourceOf(crd.current, to);
+  const hash = createHash('sha256').update(`${apiVersion}/${kind}`).digest().toString('base64', 0, 8);
+  const accepted = servedVersions(crd.current).includes(to) ? [hash] : [hash, undefined];
+  const path = apiPath(resourceOf(crd.current, through).apiVersion);
+
   for (let attempt = 1; attempt <= DISCOVERY_ATTEMPTS; attempt++) {
     const { resources } = await client.getPath<{
       resources: { name: string; storageVersionHash?: string }[];
-    }>(apiPath(served.apiVersion));
-    if (resources.find(({ name }) => name === served.plural)?.storageVersionHash === wanted) return;
+    }>(path);
+    if (
+      resources.some(
+        ({ name, storageVersionHash }) => name === plural && accepted.includes(storageVersionHash),
+      )
+    )
+      return;
     await pause(backoffDelay({ initial: 50, max: 2000 }, attempt), signal);
     await crd.refresh();
   }
-  throw new Error(`the API server has not begun to store ${stored.plural} as ${stored.apiVersion}`);
+  throw new Error(`the API server has not begun to store ${plural} as ${apiVersion}`);
 }
 
 async function isOnlyServer(client: KubeClient): Promise<boolean> {

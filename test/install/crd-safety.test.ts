@@ -1,0 +1,111 @@
+import { describe, expect, test } from 'vitest';
+import { canOverride, describeHolds } from '../../src/check/crd/verdict.ts';
+import { checkCrd } from '../../src/install/crd-safety.ts';
+import { PAGE_SIZE } from '../../src/install/migration/stored-objects.ts';
+import { integer, object, string, version } from '../check/crd-fixtures.ts';
+import { startConversion, until, useWidgets } from './crd-cluster.ts';
+
+const setUp = useWidgets();
+const spec = object({ size: integer, note: string });
+const [v1, v2] = [version('v1', spec), version('v2', spec)];
+const narrow = (name) => version(name, object({ size: { ...integer, maximum: 9 } }));
+
+describe.concurrent('checking a CRD', () => {
+  test('names the objects and fields, writes nothing, and passes once they are mended', async (context) => {
+    const { proxy, group, crd, install, put, check } = await setUp(context);
+    await install(crd([v1]));
+    await Promise.all([put('v1', 'fine', { size: 1 }), put('v1', 'big', { size: 10, note: 'secret' })]);
+
+    const held = await check(crd([narrow('v1')]));
+    expect(describeHolds([held])).toBe(
+      `CRD widgets.${group} would harm 1 object: in default/big, spec.note would be lost (v1) and ` +
+        'spec.size must be <= 9 (v1). Change or remove those fields, or delete the objects.',
+    );
+    expect(held.holds.map(canOverride)).toEqual([true]);
+
+    await put('v1', 'big', { size: 9 });
+    expect(await check(crd([narrow('v1')]))).toMatchObject({
+      holds: [],
+      examined: 2,
+      notes: [expect.stringContaining('harms none that is stored')],
+    });
+    expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(['GET']));
+  });
+
+  test('asks nothing of the API server when no object can be harmed', async (context) => {
+    const { proxy, crd, install, check } = await setUp(context);
+    await install(crd([narrow('v1')]));
+    expect(await check(crd([v2, v1]))).toMatchObject({ holds: [], notes: [] });
+    expect(proxy.requests).toEqual([]);
+  });
+
+  test('counts an object once, across pages, versions and an expired listing', async (context) => {
+    const { proxy, crd, install, fill, check } = await setUp(context);
+    const size = PAGE_SIZE + 5;
+    await install(crd([v1, v2]));
+    await fill('v1', size, () => ({ note: 'x' }));
+    proxy.inject(({ query }) => query.has('continue'), { status: 410 }, 1);
+    const { holds, examined } = await check(crd([narrow('v2'), narrow('v1')]));
+    expect([examined, holds[0].count, holds[0].objects.length]).toEqual([size, size, 20]);
+  });
+
+  test('holds for what the next write, or the migration, would prune', async (context) => {
+    const { crd, install, put, check } = await setUp(context);
+    await install(crd([v1, narrow('v2')]));
+    await put('v1', 'w', { note: 'x' });
+    for (const versions of [[narrow('v2'), v1], [v2]]) {
+      expect(describeHolds([await check(crd(versions))])).toContain('spec.note would be lost (v2)');
+    }
+  });
+
+  test('holds for a new scope or kind, and for a version that another operator needs', async (context) => {
+    const { crd, install, check } = await setUp(context);
+    await install(crd([v2, v1]));
+    const needs = [
+      { operator: 'a/shop', version: 'v1' },
+      { operator: 'a/till', version: 'v2' },
+    ];
+    const names = { kind: 'Gadget', plural: 'widgets' };
+    const { holds } = await check(crd([v2, { ...v1, served: false }], { scope: 'Cluster', names }), needs);
+    expect(holds).toEqual([
+      { reason: 'ScopeChanged', from: 'Namespaced', to: 'Cluster' },
+      { reason: 'KindChanged', from: 'Widget', to: 'Gadget' },
+      { reason: 'VersionNeeded', version: 'v1', operators: ['a/shop'] },
+    ]);
+    expect(holds.map(canOverride)).toEqual([false, false, true]);
+  });
+
+  test('holds when no version is shared, unless there are no objects', async (context) => {
+    const { crd, install, put, check } = await setUp(context);
+    await install(crd([v1]));
+    expect(await check(crd([v2]))).toMatchObject({ holds: [], migration: { to: 'v2' } });
+    await put('v1', 'w', {});
+    const { holds, migration } = await check(crd([v2]));
+    expect([holds, migration]).toEqual([
+      [{ reason: 'NoSharedVersion', stored: ['v1'], offered: ['v2'] }],
+      undefined,
+    ]);
+  });
+
+  test('holds while the conversion webhook is down', async (context) => {
+    const { crd, install, put, check } = await setUp(context);
+    const { conversion, stop } = await startConversion(context);
+    stop();
+    await install(crd([v1]));
+    await put('v1', 'w', { size: 1 });
+    const live = crd([v1, v2], { conversion });
+    await install(live);
+    await until(async () =>
+      expect((await check(crd([v2]))).holds).toMatchObject([{ reason: 'ObjectsUnreadable', version: 'v2' }]),
+    );
+  });
+
+  test('gives no verdict when it is aborted or cut off', async (context) => {
+    const { client, proxy, crd, install, live, check } = await setUp(context);
+    await install(crd([v1]));
+    const [successor, signal] = [crd([narrow('v1')]), AbortSignal.abort(new Error('stop'))];
+    await expect(checkCrd({ client, live: await live(), successor, signal })).rejects.toThrow('stop');
+    proxy.inject(() => true, 'reset');
+    await expect(check(successor)).rejects.toThrow(/connection/);
+  });
+});
