@@ -53,7 +53,7 @@ describe('an upgrade is blocked because', () => {
     const world = { bundles: { a1: [], a2: [needsApi('K')] }, subscribe: ['a1'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "a 2.0.0 is available, but is held back.
-      a 2.0.0 requires API K.v1.x.io, which nothing in catalog olm/main provides.
+      a 2.0.0 requires API K.v1.x.io, which is not in catalog olm/main.
       To fix this, add a catalog that has API K.v1.x.io."
     `);
   });

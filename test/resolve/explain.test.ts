@@ -233,7 +233,7 @@ describe('the explanation of', () => {
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "Subscription a asks for a, whose channels have 1.0.0.
-      a 1.0.0 requires a bundle that passes the CEL rule "size(properties) > 9" ("Needs a certified database"), which nothing in catalog olm/main provides.
+      a 1.0.0 requires a bundle that passes the CEL rule "size(properties) > 9" ("Needs a certified database"), which is not in catalog olm/main.
       To fix this, add a catalog that has a bundle that passes the CEL rule "size(properties) > 9"."
     `);
   });
@@ -251,7 +251,7 @@ describe('the explanation of', () => {
     };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "Subscription a asks for a, whose channels have 1.0.0.
-      a 1.0.0 requires one bundle with b >=0.0.0 and (anything but API K.v1.x.io), which nothing in catalog olm/main provides.
+      a 1.0.0 requires one bundle with b >=0.0.0 and (anything but API K.v1.x.io), which is not in catalog olm/main.
       To fix this, add a catalog that has one bundle with b >=0.0.0 and (anything but API K.v1.x.io)."
     `);
   });
@@ -436,7 +436,7 @@ describe('the explanation of', () => {
     const world = { bundles: { a1: [needs('b')], b1: [needsApi('K')] }, subscribe: ['a1', 'b1'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "Subscription b has b 1.0.0 installed, with no upgrade to move to.
-      b 1.0.0 requires API K.v1.x.io, which nothing in catalog olm/main provides.
+      b 1.0.0 requires API K.v1.x.io, which is not in catalog olm/main.
       To fix this, add a catalog that has API K.v1.x.io."
     `);
   });

@@ -123,10 +123,9 @@ function stateProviders({ providers, package: pkg }: Requires): string {
 function stateAbsence(absence: Absence, pkg = ''): string {
   switch (absence.kind) {
     case 'nowhere':
-      if (absence.catalogs.length === 0) return ', but there is no catalog';
-      return pkg
+      return absence.catalogs.length > 0
         ? `, which is not in ${catalogList(absence.catalogs)}`
-        : `, which nothing in ${catalogList(absence.catalogs)} provides`;
+        : ', but there is no catalog';
     case 'other-versions':
       return `, but catalogs offer only ${pkg} ${versionList(absence.versions)}`;
     case 'skipped':
