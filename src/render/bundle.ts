@@ -1,6 +1,7 @@
 // Turns a bundle's manifests, as untidy as their authors left them, into objects that can be applied.
 import { openApiSchemaOf } from '../api/crd.ts';
 import { type Csv, csvs } from '../api/csv.ts';
+import { KINDS } from '../api/kinds.ts';
 import { Refusal } from '../api/refusal.ts';
 import { type Crd, crds, deployments, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
@@ -10,7 +11,7 @@ import { compareText, listOf, truncate } from '../text/prose.ts';
 import { deploymentsOf } from './deployments.ts';
 import { accountsOf } from './rbac.ts';
 import { SHIPPABLE_KINDS, type ShippableKind } from './shippable.ts';
-import { tidyObject, withoutClusterState, withoutPlaceholderAuthority } from './tidy.ts';
+import { dropDescription, tidyObject, withoutClusterState, withoutPlaceholderAuthority } from './tidy.ts';
 
 export interface OperatorBundle {
   csv: Csv;
@@ -65,7 +66,8 @@ function readCsv(manifest: Manifest): Csv {
   csvSpecSchema ??= openApiSchemaOf(csvs).properties?.spec ?? {};
   const { metadata } = withoutClusterState(manifest);
   const spec = conform(manifest.spec ?? {}, csvSpecSchema, { fillRequired: true }).value as Csv['spec'];
-  const issue = csvs.schema.safeParse({ spec }).error?.issues[0];
+  const issues = csvs.schema.safeParse({ spec }).error?.issues ?? [];
+  const [issue] = issues.filter(({ path }) => !dropDescription({ spec }, path));
   if (issue)
     throw unusable(`The ClusterServiceVersion is invalid at ${issue.path.join('.')}: ${issue.message}`);
   const csv = { ...typeOf(csvs), metadata: { ...metadata, namespace: '' }, spec };
@@ -80,6 +82,9 @@ function readCrd(manifest: Manifest): Crd {
   if (apiVersion !== '' && apiVersion !== crds.apiVersion) {
     const fate = apiVersion.endsWith('/v1beta1') ? 'has not served since 1.22' : 'does not serve';
     throw unusable(`CRD ${metadata.name} is written for ${apiVersion}, which Kubernetes ${fate}`);
+  }
+  if (KINDS.some((kind) => metadata.name === `${kind.plural}.${splitApiVersion(kind.apiVersion).group}`)) {
+    throw unusable(`The bundle ships CRD ${metadata.name}, which is Steward's own`);
   }
   const isComplete = isRecord(spec) && isRecord(spec.names) && Array.isArray(spec.versions);
   if (!isComplete || !(spec.versions as unknown[]).every(isRecord)) {

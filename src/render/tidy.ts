@@ -11,6 +11,9 @@ const METADATA: JsonSchema = {
   properties: { name: { type: 'string' }, labels: STRING_MAP, annotations: STRING_MAP },
 };
 const OWNERSHIP_LABELS = [COPIED_FROM_LABEL, ...Object.values(OWNER_LABELS)];
+/** The fields of a CSV that only people read. */
+const DESCRIPTION =
+  /^spec\.(description|maturity|keywords|maintainers|provider|links|icon|relatedImages|\w+definitions\.(owned|required)\.\d+\.(displayName|description|resources|\w+Descriptors))(?=\.|$)/;
 
 /**
  * Drops what only a cluster may set, which a manifest has if it was exported from one: the status, the marks
@@ -41,6 +44,14 @@ function asText(annotations: Record<string, unknown>): StringMap {
       typeof value === 'string' ? value : JSON.stringify(value),
     ]),
   );
+}
+
+/** A malformed description is no reason to refuse an operator. False if the path leads to anything else. */
+export function dropDescription(csv: object, path: PropertyKey[]): boolean {
+  const steps = DESCRIPTION.exec(path.join('.'))?.[0].split('.') ?? [];
+  const field = steps.pop();
+  const parent = steps.reduce((value, step) => Reflect.get(value, step) as object, csv);
+  return field !== undefined && Reflect.deleteProperty(parent, field);
 }
 
 /** Scaffolding leaves a placeholder for an injector to fill. Since Kubernetes 1.31, it keeps a CRD from being served. */

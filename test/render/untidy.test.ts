@@ -50,6 +50,14 @@ describe('a CSV renders as its tidy twin', () => {
       'with a miscased field',
       (csv) => Object.assign(csv.spec, { displayname: csv.spec.displayName, displayName: undefined }),
     ],
+    [
+      'with a malformed description',
+      (csv) => Object.assign(csv.spec, { provider: 'Us', maintainers: [[], []] }),
+    ],
+    [
+      'with malformed descriptors',
+      (csv) => (csv.spec.customresourcedefinitions.owned[0].specDescriptors = [{ 'x-descriptors': 'text' }]),
+    ],
     ['with a quoted boolean', (csv) => (csv.spec.installModes[0].supported = 'true')],
     ['with a webhook on port zero', (csv) => (csv.spec.webhookdefinitions[0].containerPort = 0)],
   ])('%s', ([, edit]) => {
@@ -281,7 +289,11 @@ test.for<[string, any]>([
     'has apiVersion "a.b/../v1", which names no API',
     { objects: [object('a.b/../v1', 'ServiceMonitor', 'metrics')] },
   ],
-  ['is invalid at spec.keywords', { keywords: { a: 'b' } }],
+  ['is invalid at spec.installModes', { installModes: 'all' }],
+  [
+    "CRD subscriptions.operators.coreos.com, which is Steward's own",
+    { objects: [object('', 'CustomResourceDefinition', 'subscriptions.operators.coreos.com')] },
+  ],
 ])('a bundle is refused: %s', ([message, options]) => {
   expect(refusalOf(() => read(shop(options)))).toContain(message);
 });
