@@ -27,6 +27,8 @@ export interface Observed extends Manifest {
   scaledBy?: Pick<ManagedFields, 'manager' | 'subresource'>;
   /** The keys of `data` that others have set. */
   foreignKeys?: string[];
+  /** A ClusterRole whose rules the control plane gathers from others. */
+  isAggregated?: boolean;
 }
 
 /** The kinds whose state matters, and which are therefore watched whole. */
@@ -60,6 +62,7 @@ export function observe(object: KubeObject): Observed {
     otherWriter: others[0]?.manager,
     scaledBy: scaler && { manager: scaler.manager, subresource: scaler.subresource },
     foreignKeys: foreignKeys.length > 0 ? foreignKeys : undefined,
+    isAggregated: own?.fieldsV1?.['f:aggregationRule'] !== undefined || undefined,
   };
 }
 

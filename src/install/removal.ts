@@ -4,6 +4,7 @@ import { alongsideKey } from '../api/labels.ts';
 import { allEnded } from '../kube/locks.ts';
 import {
   apiServices,
+  clusterRoles,
   type Crd,
   crds,
   deployments,
@@ -42,9 +43,29 @@ export function wasOrphaned(cluster: Cluster, { entries }: Inventory): boolean {
 export async function release(cluster: Cluster, owner: Owner, objects: KubeObject[]): Promise<void> {
   const isCaller = (object: KubeObject) => CALLERS.some((resource) => isKind<KubeObject>(object, resource));
   const limit = pLimit(8);
+  await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
   for (const wave of [objects.filter(isCaller), objects.filter((object) => !isCaller(object))]) {
     await allEnded(wave.map((object) => limit(() => releaseOne(cluster, owner, object))));
   }
+}
+
+/** The control plane updates an aggregated role as its parts go, by an apply that would bring a deleted one back. */
+async function stopAggregating(cluster: Cluster, owner: Owner, object: KubeObject): Promise<void> {
+  const key = keyOf(owner);
+  const live = cluster.objects.find(object);
+  if (!live?.isAggregated || !ownersOf(live).includes(key) || otherUsers(cluster, key, live).length > 0)
+    return;
+  const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, aggregationRule: null };
+  cluster.objects.record(
+    await cluster.client.patch(clusterRoles, live.metadata, patch, { metadataOnly: true }),
+  );
+}
+
+function otherUsers(cluster: Cluster, key: string, live: KubeObject): string[] {
+  const recorded = cluster.revisions.byIndex('object', identityOf(live)).map(csvKeyOf);
+  return [...ownersOf(live), ...recorded].filter(
+    (user) => user !== key && (cluster.csvs.get(parseKey(user)) ?? recorded.includes(user)),
+  );
 }
 
 async function releaseOne(cluster: Cluster, owner: Owner, object: KubeObject): Promise<void> {
@@ -55,12 +76,7 @@ async function releaseOne(cluster: Cluster, owner: Owner, object: KubeObject): P
   const live = cluster.objects.find(object);
   if (!live || live.metadata.deletionTimestamp || !ownersOf(live).includes(key)) return;
 
-  const recordedBy = cluster.revisions.byIndex('object', identityOf(live));
-  const users = [...ownersOf(live), ...recordedBy.map(csvKeyOf)].filter(
-    (user) =>
-      user !== key &&
-      (cluster.csvs.get(parseKey(user)) ?? recordedBy.some((revision) => csvKeyOf(revision) === user)),
-  );
+  const users = otherUsers(cluster, key, live);
   if (users.length === 0 && !isKind(live, crds)) {
     const { uid, resourceVersion } = live.metadata;
     await cluster.client.delete(resource, live.metadata, { uid, resourceVersion });
@@ -69,10 +85,14 @@ async function releaseOne(cluster: Cluster, owner: Owner, object: KubeObject): P
   }
 
   // Another version of the package has the same component label, and the collector drops a dead owner reference.
-  const hasHeir = recordedBy.some(
-    ({ spec }) =>
-      spec.csv !== owner.name && spec.namespace === owner.namespace && spec.origin?.package === owner.package,
-  );
+  const hasHeir = cluster.revisions
+    .byIndex('object', identityOf(live))
+    .some(
+      ({ spec }) =>
+        spec.csv !== owner.name &&
+        spec.namespace === owner.namespace &&
+        spec.origin?.package === owner.package,
+    );
   if (hasHeir && !live.metadata.annotations?.[alongsideKey(key)]) return;
   const patch = {
     metadata: leavePatch(live, hasHeir ? { ...owner, package: undefined } : owner),
