@@ -103,7 +103,9 @@ export class Applier {
   /** An operator runs without its monitors and sample resources, whether their API is absent or finds them invalid. */
   #excuse({ purpose, object }: Rendered, error: unknown): void {
     const isExtra = purpose === 'shipped' && isAddOnApi(object.apiVersion);
-    if (!isExtra || !(error instanceof Refusal) || !hasStatus(error.cause, 422)) throw error;
+    const isInvalid =
+      error instanceof Refusal && error.reason === 'InstallComponentFailed' && !hasStatus(error.cause, 403);
+    if (!isExtra || !isInvalid) throw error;
     this.warnings.push({ reason: 'BundleIrregular', message: `${error.message}. It is left out.` });
   }
 
