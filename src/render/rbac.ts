@@ -96,7 +96,9 @@ function namespacedRights(permission: Permission, installation: Installation): M
   const subjects = [subjectOf(serviceAccountName, csv)];
   const home = hashedGrant({ name, namespace: scope.namespace, labels }, rules, subjects);
   if (isGlobal(scope.targets)) {
-    return [...home, ...hashedGrant({ name, labels }, [...rules, WATCH_NAMESPACES], subjects)];
+    // As in OLM, the promoted pair has the labels of the original, hashes and all.
+    const [role, bound] = grant({ name }, [...rules, WATCH_NAMESPACES], subjects);
+    return [...home, stamped(role, home[0].metadata), stamped(bound, home[1].metadata)];
   }
   const copied = { ...labels, [COPIED_FROM_LABEL]: scope.namespace };
   const elsewhere = scope.liveTargets.filter((namespace) => namespace !== scope.namespace);
@@ -118,7 +120,7 @@ function clusterRights(permission: Permission, installation: Installation): Mani
   );
 }
 
-function hashedGrant(metadata: ObjectMeta, rules: PolicyRule[], subjects: Subject[]): Manifest[] {
+function hashedGrant(metadata: ObjectMeta, rules: PolicyRule[], subjects: Subject[]): [Manifest, Manifest] {
   const [role, bound] = grant(metadata, rules, subjects);
   const hashed = (object: Manifest, content: unknown) =>
     stamped(object, { labels: { [PERMISSIONS_HASH_LABEL]: sha224Base62(goJson(content)) } });

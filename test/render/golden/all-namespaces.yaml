@@ -72,7 +72,7 @@ metadata:
     olm.owner: shop.v1.0.0
     olm.owner.namespace: home
     olm.owner.kind: ClusterServiceVersion
-    olm.permissions.hash: bvL8ER4O2FpyBK95XrdR60icd8hIKynVVhGrhp
+    olm.permissions.hash: 9b1l66XdBkgGyRsF8UTT7cJseCinXJQF3swGUU
 rules:
   - verbs:
       - get
@@ -99,7 +99,7 @@ metadata:
     olm.owner: shop.v1.0.0
     olm.owner.namespace: home
     olm.owner.kind: ClusterServiceVersion
-    olm.permissions.hash: a1wdOMnQp9w9Sb84213qLQ7kmPyWmmaq24b3KW
+    olm.permissions.hash: 2lLs3hLBVtLXL9FHbYmNQCwwKyKwTbUF3jSVnL
 roleRef:
   apiGroup: rbac.authorization.k8s.io
   kind: ClusterRole
