@@ -15,7 +15,6 @@ export interface Breach {
 }
 
 const COSTLY = ['pattern', ...JUNCTORS];
-const INT32 = 2 ** 31;
 
 export function hasCostlyConstraints({ constraints }: Schema): boolean {
   return COSTLY.some((keyword) => keyword in constraints);
@@ -30,10 +29,7 @@ export class Constraints {
     ownProperties: true,
     logger: false,
     multipleOfPrecision: 9,
-    formats: {
-      ...FORMATS,
-      int32: { type: 'number', validate: (value: number) => value >= -INT32 && value < INT32 },
-    },
+    formats: FORMATS,
     code: { regExp: Object.assign((pattern: string) => compilePattern(pattern), { code: 're2' }) },
   });
   readonly #byText = new Map<string, ValidateFunction | undefined>();
@@ -90,8 +86,7 @@ function translated(source: unknown): Node {
   node[exclusiveMinimum ? 'exclusiveMinimum' : 'minimum'] = minimum;
   node[exclusiveMaximum ? 'exclusiveMaximum' : 'maximum'] = maximum;
   const formatName = typeof format === 'string' ? format.replaceAll('-', '') : '';
-  if (Object.hasOwn(FORMATS, formatName) || (formatName === 'int32' && type === 'integer'))
-    node.format = formatName;
+  if (Object.hasOwn(FORMATS, formatName)) node.format = formatName;
 
   for (const key of JUNCTORS.filter((junctor) => junctor in node)) {
     node[key] = key === 'not' ? translated(node[key]) : listIn(node[key]).map(translated);

@@ -1,4 +1,4 @@
-// The string formats that the API server checks. It ignores any other, and so does Steward.
+// The string formats that are checked. The API server knows a few more, such as ISBNs, and ignores the rest.
 import { isIP, isIPv6 } from 'node:net';
 
 const uuid = (version = '[0-9a-f]', variant = '[0-9a-f]') =>
@@ -9,7 +9,6 @@ const TIME = /^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)$/;
 const GO_DURATION = /^[+-]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/;
 const WORDED_DURATION =
   /\d\s*((ns|us|µs|ms|s|m|h|hr|d|w|wk)(?![a-zµ])|nano|micro|milli|sec|min|hour|day|week)/i;
-const DNS_LABEL = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
 const HOST_LABEL = /^(?!-)[-\p{L}\p{S}0-9]{1,63}$/u;
 
 /** By name without dashes. Where Go's parser is intricate, the test here accepts a little more than it does. */
@@ -25,8 +24,6 @@ export const FORMATS: Record<string, (text: string) => boolean> = {
   hostname: (text) => text.length <= 255 && text.split('.').every((label) => HOST_LABEL.test(label)),
   ipv4: (text) => text.includes('.') && isIP(withoutLeadingZeros(text)) !== 0,
   ipv6: isIPv6,
-  k8slongname: (text) => text.length <= 253 && text.split('.').every((label) => DNS_LABEL.test(label)),
-  k8sshortname: (text) => text.length <= 63 && DNS_LABEL.test(text),
   mac: matches(/^([0-9a-f]{2}([:-][0-9a-f]{2}){5,19}|[0-9a-f]{4}(\.[0-9a-f]{4}){2,9})$/i),
   ssn: matches(/^\d{3}[- ]\d{2}[- ]\d{4}$/),
   uri: matches(/^(\*$|\/|[a-z][a-z0-9+.-]*:)/i),

@@ -45,7 +45,10 @@ export function prune(object: unknown, root: Schema): Pruned {
       }
       const child = childOf(schema, name);
       if (!child) return isOpen ? field : undefined;
-      return field === null && !child.nullable ? undefined : visit(field, child, [...path, name]);
+      if (field !== null || child.nullable) return visit(field, child, [...path, name]);
+      // A default is about to take the null's place.
+      if (child.default !== undefined) lost.push([...path, name]);
+      return child.default === undefined ? undefined : null;
     });
   };
 

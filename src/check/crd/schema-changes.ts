@@ -46,6 +46,10 @@ function* changesAt(path: Path, before: Schema, after: Schema, inOpenList: boole
     yield change('FieldRetyped', path, `changes type from ${before.type} to ${after.type}`);
     return;
   }
+  // Rules see a formatted string as a time or as bytes.
+  if (before.type === 'string' && before.constraints.format && !after.constraints.format) {
+    yield change('FieldRetyped', path, `no longer has format ${shown(before.constraints.format)}`);
+  }
   for (const detail of tightenings(before, after)) yield change('ConstraintTightened', path, detail);
   if (!sameJson(before.default, after.default)) {
     const isGone = after.default === undefined;
