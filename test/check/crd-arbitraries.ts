@@ -1,5 +1,5 @@
 // Random schemas that the API server accepts, each with random values that often fit it.
-// They avoid two of its bugs: it takes a list for a formatted string, and rounds `multipleOf` for whole numbers.
+// None has a fractional `multipleOf`, which the API server rounds when the value is whole.
 import fc from 'fast-check';
 import { integer, list, object, OPEN, ruled, string } from './crd-fixtures.ts';
 
@@ -122,8 +122,7 @@ export function schemas(depth = 2) {
 const anything = pick(null, true, 1, 'a', [], [{ x: 1 }], {}, { x: { y: null } });
 
 export function valuesFor(schema) {
-  const misfits = schema.format ? anything.filter((value) => !Array.isArray(value)) : anything;
-  return mostly(fitting(schema), misfits);
+  return mostly(fitting(schema), anything);
 }
 
 function fitting(schema) {

@@ -86,7 +86,11 @@ function translated(source: unknown): Node {
   node[exclusiveMinimum ? 'exclusiveMinimum' : 'minimum'] = minimum;
   node[exclusiveMaximum ? 'exclusiveMaximum' : 'maximum'] = maximum;
   const formatName = typeof format === 'string' ? format.replaceAll('-', '') : '';
-  if (Object.hasOwn(FORMATS, formatName)) node.format = formatName;
+  if (Object.hasOwn(FORMATS, formatName)) {
+    node.format = formatName;
+    // The API server takes a list for a formatted string, and real operators write bytes that way.
+    if (type === 'string') node.type = ['string', 'array'];
+  }
 
   for (const key of JUNCTORS.filter((junctor) => junctor in node)) {
     node[key] = key === 'not' ? translated(node[key]) : listIn(node[key]).map(translated);
@@ -102,6 +106,9 @@ function translated(source: unknown): Node {
 
 function breachOf({ keyword, instancePath, params, message = 'is not valid' }: ErrorObject): Breach {
   const check = [keyword.replace(/^exclusiveM/, 'm'), instancePath, params.missingProperty].join(' ').trim();
-  const detail = message.replace('NOT', 'not').replace('integer,string', 'integer or string');
+  const detail = message
+    .replace('NOT', 'not')
+    .replace('integer,string', 'integer or string')
+    .replace(',array', '');
   return { check, detail: instancePath ? `at ${instancePath} ${detail}` : detail };
 }

@@ -18,6 +18,8 @@ import { census, PAGE_SIZE, resourceOf, storedPages } from './stored-objects.ts'
 
 const PARALLEL_WRITES = 8;
 const OBJECTS_NAMED = 5;
+/** A checkpoint writes the whole CRD again, which can be a megabyte. */
+const CHECKPOINT_INTERVAL_MS = 10_000;
 
 export interface MigrationProgress {
   done: number;
@@ -122,6 +124,7 @@ async function sweep(
   const { count } = await census(client, rewriter.resource);
   const [refused, stale] = [new Failures(), new Failures()];
   let { done } = start;
+  let checkpointDue = 0;
   await onProgress?.({ done, total: Math.max(done, count) });
 
   for await (const page of storedPages(client, rewriter.resource, {
@@ -135,8 +138,11 @@ async function sweep(
       stale.add(key, outcomes[at]?.stale);
     }
     done += page.length;
-    if (action === 'rewrite' && refused.count === 0 && page.length === PAGE_SIZE) {
+    const isWorthSaving =
+      action === 'rewrite' && page.length === PAGE_SIZE && performance.now() >= checkpointDue;
+    if (isWorthSaving && refused.count === 0) {
       await crd.setCheckpoint({ after: keys.at(-1) ?? '', done });
+      checkpointDue = performance.now() + CHECKPOINT_INTERVAL_MS;
     }
     await onProgress?.({ done, total: Math.max(done, count) });
   }
