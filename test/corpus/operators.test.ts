@@ -72,7 +72,7 @@ describe('the corpus', () => {
     });
 
     const refusal = await vi.waitFor(() => outcomeOf(name), PATIENCE);
-    expect(refusal ?? 'installed').toMatch(REFUSALS[name] ?? /^installed$/);
+    expect(refusal ?? 'installed').toMatch(REFUSALS[bundle.name] ?? /^installed$/);
     await (refusal ? checkNothingWritten() : checkInstall(bundle, targets));
 
     await uninstall();
