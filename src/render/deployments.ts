@@ -69,7 +69,7 @@ function mountCertificate(pod: V1PodSpec, secretName: string): void {
     for (const container of pod.containers) {
       const mounts = container.volumeMounts ?? [];
       if (mounts.some((mount) => mount.name === name)) continue;
-      const taken = mounts.findIndex((mount) => mount.mountPath.replace(/\/$/, '') === mountPath);
+      const taken = mounts.findIndex((mount) => [mountPath, `${mountPath}/`].includes(mount.mountPath));
       container.volumeMounts =
         taken < 0 ? [...mounts, { name, mountPath }] : mounts.with(taken, { name, mountPath });
     }
