@@ -74,6 +74,66 @@ spec:
             status:
               type: object
               properties:
+                changes:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      from:
+                        type: string
+                        description: The version that is installed. Absent for a first install.
+                      imagesAdded:
+                        type: array
+                        items:
+                          type: string
+                      imagesRemoved:
+                        type: array
+                        items:
+                          type: string
+                      permissionsGained:
+                        type: array
+                        items:
+                          type: string
+                      permissionsLost:
+                        type: array
+                        items:
+                          type: string
+                      crds:
+                        type: array
+                        items:
+                          type: string
+                      notes:
+                        type: array
+                        items:
+                          type: string
+                        description: What the checks found that holds nothing up.
+                      package:
+                        type: string
+                      to:
+                        type: string
+                    required:
+                      - package
+                      - to
+                  description: What the plan changes, for each of its operators.
+                migration:
+                  type: object
+                  properties:
+                    crd:
+                      type: string
+                    to:
+                      type: string
+                    done:
+                      type: integer
+                      format: int64
+                    total:
+                      type: integer
+                      format: int64
+                  required:
+                    - crd
+                    - to
+                    - done
+                    - total
+                  description: Present while custom resources are being moved to another stored version.
                 plan:
                   type: array
                   items:

@@ -30,6 +30,9 @@ spec:
         - name: State
           jsonPath: .spec.state
           type: string
+        - name: Rolled back
+          jsonPath: .spec.rollback.cause
+          type: string
         - name: Age
           jsonPath: .metadata.creationTimestamp
           type: date
@@ -96,6 +99,40 @@ spec:
                     - Superseded
                   description: "Planned: no CSV yet. Applied: every object has been written once. Superseded: history."
                 csvUid:
+                  type: string
+                plan:
+                  description: The InstallPlan that brought it, perhaps with other operators.
+                  type: string
+                properties:
+                  description: Of a superseded CSV, what is needed beside its bundle to make it again.
+                  type: string
+                rollback:
+                  description: Set once it is being rolled back.
+                  type: object
+                  properties:
+                    to:
+                      type: string
+                      description: The ClusterServiceVersion that takes over again.
+                    cause:
+                      type: string
+                      enum:
+                        - Unhealthy
+                        - Requested
+                        - MovedTogether
+                    message:
+                      type: string
+                    culprit:
+                      description: For MovedTogether, the ClusterServiceVersion that it went back with.
+                      type: string
+                    retry:
+                      description: The Subscription's retry annotation at the time.
+                      type: string
+                  required:
+                    - to
+                    - cause
+                    - message
+                rollbackObstacle:
+                  description: Why a rollback that is due cannot be made.
                   type: string
                 inventory:
                   type: string

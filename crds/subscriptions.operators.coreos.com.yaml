@@ -193,8 +193,51 @@ spec:
                       - target
                       - patch
                 suspend:
-                  description: Install, upgrade and repair nothing until this is cleared.
+                  description: Install, upgrade, repair and remove nothing until this is cleared.
                   type: boolean
+                upgradeWindows:
+                  description: Automatic upgrades begin only in one of these.
+                  maxItems: 20
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      schedule:
+                        type: string
+                        description: When the window opens, as a cron expression such as "0 2 * * SAT".
+                      duration:
+                        type: string
+                        pattern: ^([0-9]{1,6}[hms]){1,3}$
+                        description: How long it stays open, such as 3h.
+                      timeZone:
+                        description: "An IANA name such as Europe/Berlin. Absent: UTC."
+                        type: string
+                    required:
+                      - schedule
+                      - duration
+                acceptDataLoss:
+                  description: One exact version, which may be installed though its CRDs harm objects in the operator's scope.
+                  type: string
+                healthDeadline:
+                  description: "How long a version has to become healthy. Absent: 5m."
+                  type: string
+                  pattern: ^([0-9]{1,6}[hms]){1,3}$
+                rollback:
+                  description: "What follows a missed deadline. Absent: Automatic, unless the OperatorGroup fails forward."
+                  type: string
+                  enum:
+                    - Automatic
+                    - Never
+                rollbackTo:
+                  description: Go back to this version, which ran here before, and stay on it while this is set.
+                  type: string
+                deletionPolicy:
+                  description: What deleting this does. Orphan, the default, leaves the operator running. Uninstall removes it, but keeps CRDs and custom resources. Purge deletes those too.
+                  type: string
+                  enum:
+                    - Orphan
+                    - Uninstall
+                    - Purge
               required:
                 - name
                 - source

@@ -19,6 +19,8 @@ export type CsvReason =
   | 'InterOperatorGroupOwnerConflict'
   | 'CannotModifyStaticOperatorGroupProvidedAPIs'
   | 'OwnerConflict'
+  | 'CRDUpgradeUnsafe'
+  | 'RollbackUnsafe'
   | 'InvalidInstallStrategy'
   | 'InvalidWebhookDescription'
   | 'InstallComponentFailed'
@@ -68,5 +70,11 @@ export type CsvStatus = z.infer<typeof csvStatus>;
 export type RequirementStatus = z.infer<typeof requirement>;
 
 export interface Warning extends z.infer<typeof warning> {
-  reason: 'APIAbsent' | 'PatchUnmatched' | 'FieldContested' | 'BundleIrregular' | 'ContentUnavailable';
+  reason:
+    | 'APIAbsent'
+    | 'PatchUnmatched'
+    | 'FieldContested'
+    | 'BundleIrregular'
+    | 'ContentUnavailable'
+    | 'RepairUnsafe';
 }

@@ -153,3 +153,8 @@ export const csvs: Kind<Csv> = {
   ],
   schema,
 };
+
+/** Whether its operator has been healthy at some time. */
+export function hasRun({ status }: Csv): boolean {
+  return [status, ...(status?.conditions ?? [])].some((state) => state?.phase === 'Succeeded');
+}

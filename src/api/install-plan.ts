@@ -44,7 +44,21 @@ const bundleLookup = z.object({
   conditions: z.array(condition).optional(),
 });
 
+const change = optionalFields({
+  from: text.describe('The version that is installed. Absent for a first install.'),
+  imagesAdded: texts,
+  imagesRemoved: texts,
+  permissionsGained: texts,
+  permissionsLost: texts,
+  crds: texts,
+  notes: texts.describe('What the checks found that holds nothing up.'),
+}).extend({ package: text, to: text });
+
+const migration = z.object({ crd: text, to: text, done: integer, total: integer });
+
 const status = optionalFields({
+  changes: z.array(change).describe('What the plan changes, for each of its operators.'),
+  migration: migration.describe('Present while custom resources are being moved to another stored version.'),
   plan: z.array(step),
   bundleLookups: z.array(bundleLookup),
   conditions: z.array(condition),
@@ -57,6 +71,8 @@ const schema = z.object({ spec, status: status.optional() });
 
 export type InstallPlan = NamespacedObject<typeof schema>;
 export type InstallPlanStatus = z.infer<typeof status>;
+export type Change = z.infer<typeof change>;
+export type MigrationStatus = z.infer<typeof migration>;
 export type Step = z.infer<typeof step>;
 export type PlanPhase = 'RequiresApproval' | 'Installing' | 'Complete' | 'Failed';
 

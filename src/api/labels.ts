@@ -20,7 +20,12 @@ export const CA_HASH_ANNOTATION = 'olmcahash';
 export const EXCLUDE_GLOBAL_ANNOTATION = 'olm.operatorframework.io/exclude-global-namespace-resolution';
 export const ALONGSIDE_PREFIX = 'operatorframework.io/installed-alongside-';
 export const WRITTEN_BY_ANNOTATION = 'operator-steward.io/written-by';
+/** A new value on a Subscription has a version that was rolled back tried again. */
+export const RETRY_ANNOTATION = 'operator-steward.io/retry';
+/** Marks a generated Subscription that is being deleted with the last operator that needed it. */
+export const UNNEEDED_ANNOTATION = 'operator-steward.io/unneeded';
 
+export const REMOVAL_FINALIZER = 'operator-steward.io/removal';
 export const OLM_CSV_FINALIZER = 'operators.coreos.com/csv-cleanup';
 
 export function isManaged({ metadata }: KubeObject): boolean {

@@ -9,6 +9,14 @@ const origin = z.object({
   digest: text.describe("Identifies the bundle's manifests, which are stored in Steward's namespace."),
 });
 
+const rollback = z.object({
+  to: text.describe('The ClusterServiceVersion that takes over again.'),
+  cause: z.enum(['Unhealthy', 'Requested', 'MovedTogether']),
+  message: text,
+  culprit: text.optional().describe('For MovedTogether, the ClusterServiceVersion that it went back with.'),
+  retry: text.optional().describe("The Subscription's retry annotation at the time."),
+});
+
 const spec = z.object({
   format: integer.describe('The version of this record and of its inventory.'),
   namespace: text,
@@ -20,12 +28,19 @@ const spec = z.object({
     .enum(['Planned', 'Applying', 'Applied', 'Superseded'])
     .describe('Planned: no CSV yet. Applied: every object has been written once. Superseded: history.'),
   csvUid: text.optional(),
+  plan: text.optional().describe('The InstallPlan that brought it, perhaps with other operators.'),
+  properties: text
+    .optional()
+    .describe('Of a superseded CSV, what is needed beside its bundle to make it again.'),
+  rollback: rollback.optional().describe('Set once it is being rolled back.'),
+  rollbackObstacle: text.optional().describe('Why a rollback that is due cannot be made.'),
   inventory: text.describe('The objects that were applied: JSON, compressed with gzip, in base64.'),
 });
 
 const schema = z.object({ spec });
 
 export type OperatorRevision = ClusterObject<typeof schema>;
+export type Rollback = z.infer<typeof rollback>;
 export type Origin = z.infer<typeof origin>;
 
 // Cluster-scoped, so that no right inside a team's namespace can forge one, and so that it outlives
@@ -41,6 +56,7 @@ export const operatorRevisions: Kind<OperatorRevision> = {
     { name: 'Package', jsonPath: '.spec.origin.package' },
     { name: 'Version', jsonPath: '.spec.version' },
     { name: 'State', jsonPath: '.spec.state' },
+    { name: 'Rolled back', jsonPath: '.spec.rollback.cause' },
     AGE,
   ],
   schema,

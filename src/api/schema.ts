@@ -6,6 +6,7 @@ export const texts = z.array(text);
 export const textMap = z.record(text, text);
 export const integer = z.int();
 export const time = text.meta({ format: 'date-time' });
+export const duration = text.regex(/^([0-9]{1,6}[hms]){1,3}$/);
 export const anyValue = z.unknown().meta({ 'x-kubernetes-preserve-unknown-fields': true });
 export const intOrString = z.unknown().meta({ 'x-kubernetes-int-or-string': true }) as z.ZodType<
   number | string,

@@ -10,6 +10,7 @@ import type {
 import * as z from 'zod';
 import type { Kind, NamespacedObject } from './kind.ts';
 import {
+  duration,
   embedded,
   integer,
   labelSelector,
@@ -44,6 +45,12 @@ const patch = z.object({
   patch: text.describe('A strategic merge patch or a JSON patch, as YAML or JSON.'),
 });
 
+const upgradeWindow = z.object({
+  schedule: text.describe('When the window opens, as a cron expression such as "0 2 * * SAT".'),
+  duration: duration.describe('How long it stays open, such as 3h.'),
+  timeZone: text.optional().describe('An IANA name such as Europe/Berlin. Absent: UTC.'),
+});
+
 const spec = z.object({
   name: text.describe('The package to install.'),
   source: text.describe('The CatalogSource that offers it.'),
@@ -56,7 +63,35 @@ const spec = z.object({
     .optional()
     .describe('An exact version or an npm-style range. Upgrades stop at its best match.'),
   patches: z.array(patch).optional().describe('Patches to the rendered objects. They outlast upgrades.'),
-  suspend: z.boolean().optional().describe('Install, upgrade and repair nothing until this is cleared.'),
+  suspend: z
+    .boolean()
+    .optional()
+    .describe('Install, upgrade, repair and remove nothing until this is cleared.'),
+  upgradeWindows: z
+    .array(upgradeWindow)
+    .max(20)
+    .optional()
+    .describe('Automatic upgrades begin only in one of these.'),
+  acceptDataLoss: text
+    .optional()
+    .describe(
+      "One exact version, which may be installed though its CRDs harm objects in the operator's scope.",
+    ),
+  healthDeadline: duration.optional().describe('How long a version has to become healthy. Absent: 5m.'),
+  rollback: z
+    .enum(['Automatic', 'Never'])
+    .optional()
+    .describe('What follows a missed deadline. Absent: Automatic, unless the OperatorGroup fails forward.'),
+  rollbackTo: text
+    .optional()
+    .describe('Go back to this version, which ran here before, and stay on it while this is set.'),
+  deletionPolicy: z
+    .enum(['Orphan', 'Uninstall', 'Purge'])
+    .optional()
+    .describe(
+      'What deleting this does. Orphan, the default, leaves the operator running. Uninstall removes it, ' +
+        'but keeps CRDs and custom resources. Purge deletes those too.',
+    ),
 });
 
 const condition = optionalFields({
@@ -87,6 +122,7 @@ const schema = z.object({ spec, status: status.optional() });
 export type Subscription = NamespacedObject<typeof schema>;
 export type SubscriptionStatus = z.infer<typeof status>;
 export type SubscriptionConfig = z.infer<typeof config>;
+export type UpgradeWindow = z.infer<typeof upgradeWindow>;
 export type Patch = z.infer<typeof patch>;
 
 /** What a Subscription changes in the objects that its bundle renders to. */

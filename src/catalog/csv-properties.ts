@@ -35,7 +35,11 @@ const known = new WeakMap<Csv, Property[]>();
 /** The properties that it was installed with, or else those that its spec implies. */
 export function propertiesOfCsv(csv: Csv): Property[] {
   let properties = known.get(csv);
-  if (!properties) known.set(csv, (properties = annotated(csv) ?? implied(csv)));
+  if (!properties)
+    known.set(
+      csv,
+      (properties = parseProperties(csv.metadata.annotations?.[PROPERTIES_ANNOTATION]) ?? implied(csv)),
+    );
   return properties;
 }
 
@@ -43,9 +47,9 @@ export function packageOfCsv(csv: Csv): string | undefined {
   return packageOf(propertiesOfCsv(csv))?.name;
 }
 
-function annotated({ metadata }: Csv): Property[] | undefined {
+export function parseProperties(annotation = ''): Property[] | undefined {
   try {
-    const parsed: unknown = JSON.parse(metadata.annotations?.[PROPERTIES_ANNOTATION] ?? '');
+    const parsed: unknown = JSON.parse(annotation);
     if (!isRecord(parsed) || !Array.isArray(parsed.properties)) return undefined;
     return parsed.properties.filter(
       (item): item is Property => isRecord(item) && typeof item.type === 'string',

@@ -47,3 +47,8 @@ function required(text: string): SemVer {
 export function isRelease(text: string): boolean {
   return text.length <= 20 && !text.includes('+') && isStrictVersion(`0.0.0-${text}`);
 }
+
+/** Whether what a user wrote names exactly this version. */
+export function isVersion(text: string | undefined, version: string): boolean {
+  return text !== undefined && parseLenientVersion(text) === version;
+}

@@ -2,6 +2,7 @@
 import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { resolve } from 'node:path';
+import { LRUCache } from 'lru-cache';
 import { type Logger, pino, stdTimeFunctions } from 'pino';
 import { runManager } from '../controllers/manager.ts';
 import { FIELD_MANAGER } from '../install/observed.ts';
@@ -27,7 +28,13 @@ export async function run(options: RunOptions): Promise<void> {
     timestamp: stdTimeFunctions.isoTime,
     formatters: { level: (level) => ({ level }) },
   });
-  const onWarning = (text: string) => log.warn({ source: 'kube-apiserver' }, text);
+  // A deprecated API warns with every request.
+  const warned = new LRUCache<string, true>({ max: 200, ttl: 60 * 60_000 });
+  const onWarning = (text: string) => {
+    if (warned.has(text)) return;
+    warned.set(text, true);
+    log.warn({ source: 'kube-apiserver' }, text);
+  };
   const client = await KubeClient.connect(connection, { fieldManager: FIELD_MANAGER, onWarning });
 
   // No two processes can hold one address, so whoever binds it is the rightful heir to a lease under its name.

@@ -18,6 +18,8 @@ export class Catalogs {
   readonly globalNamespace: string;
   readonly #cluster: Cluster;
   readonly #readings = new Map<string, Reading>();
+  /** A catalog's entries are new objects each time it is read, so a digest lasts as long as it is true. */
+  readonly #digests = new WeakMap<Bundle, string>();
   readonly #listeners: ((namespace: string) => void)[] = [];
 
   constructor(cluster: Cluster, globalNamespace: string) {
@@ -73,5 +75,20 @@ export class Catalogs {
   ): Promise<BundleContent | undefined> {
     const entry = this.entry(origin, name);
     return entry && this.reading(origin.catalog)?.snapshot?.content(entry, this.#cluster.signal);
+  }
+
+  /** Of what the catalog now offers under that name. Content that had to be read for it is passed on. */
+  async digest(
+    origin: Omit<Origin, 'digest' | 'channel'>,
+    name: string,
+    onRead?: (content: BundleContent) => void,
+  ): Promise<string | undefined> {
+    const entry = this.entry(origin, name);
+    if (!entry || this.#digests.has(entry)) return entry && this.#digests.get(entry);
+    const content = await this.content(origin, name);
+    if (!content) return undefined;
+    this.#digests.set(entry, content.digest);
+    onRead?.(content);
+    return content.digest;
   }
 }

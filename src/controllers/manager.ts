@@ -18,6 +18,8 @@ import { operatorConditionController } from './operator-condition.ts';
 import { operatorGroupController } from './operator-group.ts';
 import { operatorController } from './operator.ts';
 import { awaitPrerequisites } from './prerequisites.ts';
+import { removalController } from './removal/controller.ts';
+import { rollbackController } from './rollback/controller.ts';
 import { subscriptionController } from './subscription/controller.ts';
 
 export interface ManagerOptions {
@@ -57,6 +59,8 @@ async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void>
     subscriptionController(context),
     installPlanController(context),
     csvController(context),
+    rollbackController(context),
+    removalController(context),
     operatorGroupController(context),
     namespaceLabelController(context),
     operatorConditionController(context),

@@ -15,8 +15,8 @@ export function checkFit(csv: Csv, scope: Scope): void {
 }
 
 /** For an operator that is new to this scope. One that already has it is never asked again. */
-export function checkNeighbours(csv: Csv, scope: Scope, cluster: Cluster): void {
-  checkOverlap(csv, scope, incumbentsFor(csv, cluster));
+export function checkNeighbours(csv: Csv, scope: Scope, cluster: Cluster, leaving?: string[]): void {
+  checkOverlap(csv, scope, incumbentsFor(csv, cluster, leaving));
   checkStaticGroups(csv, scope, cluster.groups.list());
 }
 

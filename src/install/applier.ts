@@ -3,17 +3,20 @@ import pLimit from 'p-limit';
 import type { Warning } from '../api/csv-status.ts';
 import { WRITTEN_BY_ANNOTATION } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
+import { convertsByWebhook, hasSameVersions } from '../check/crd/versions.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { allEnded } from '../kube/locks.ts';
+import { crds } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
-import { type KubeObject, type Manifest, parseKey, stamped } from '../meta/object.ts';
-import { describe, groupKindOf, identityOf, type Resource, typeOf } from '../meta/resource.ts';
+import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
+import { describe, groupKindOf, identityOf, isKind, type Resource, typeOf } from '../meta/resource.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import { isAddOnApi } from '../render/shippable.ts';
-import { hasContentOf, judgeClaim, signatureOf } from './claim.ts';
+import { hasContentOf, judgeClaim, rivalsOf, signatureOf } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
 import type { Entry } from './inventory.ts';
+import { isInstalled } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
 import { type Claimant, joinPatch, marked, referenceTo } from './marks.ts';
 import { type Observed, observe } from './observed.ts';
@@ -31,12 +34,12 @@ export interface ApplierOptions {
   entries: ReadonlyMap<string, Entry>;
   /** The account to write as. */
   serviceAccount?: string;
-  /** Gives a CRD with its schemas, which are not kept in memory. */
-  completeCrd: (outline: Manifest) => Promise<Manifest>;
+  /** Gives a CRD with its schemas, which are not kept in memory, or else the reason to leave the live one alone. */
+  completeCrd: (outline: Manifest) => Promise<Manifest | Warning>;
+  /** The CRDs that a review has cleared to replace the live ones, whichever release those are from. */
+  clearedCrds?: string[];
   /** Runs every check, the API server's too, and stores nothing. */
   dryRun?: boolean;
-  /** Writes even what looks unchanged. */
-  rewrite?: boolean;
   contests?: Contests;
 }
 
@@ -136,7 +139,7 @@ export class Applier {
     const { purpose, object } = item;
     const identity = identityOf(object);
     const live = this.#cluster.objects.find(object);
-    const entry = this.#options.rewrite ? undefined : this.entries.get(identity);
+    const entry = this.entries.get(identity);
     // A recreated CSV has a new uid, which its objects must name or be collected as garbage.
     const wanted = hashOf([object, object.metadata.namespace && this.#options.claimant.uid]);
 
@@ -181,21 +184,29 @@ export class Applier {
     return true;
   }
 
-  /** Gives the object as it now is, or nothing if it is only borrowed. */
+  /** Gives the object as it now is, or nothing if it is only borrowed or is left alone. */
   async #write(
     item: Rendered,
     resource: Resource<KubeObject>,
     live?: Observed,
   ): Promise<KubeObject | undefined> {
-    const { claimant, completeCrd, dryRun } = this.#options;
+    const { claimant, completeCrd, clearedCrds, dryRun } = this.#options;
     const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
-    const claim = live ? judgeClaim(item, live, claimant, (key) => this.#isInstalled(key)) : 'write';
+    const rivals = live ? rivalsOf(live, claimant, (key) => isInstalled(key, this.#cluster)) : [];
+    const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
+    const claim = live && !isCleared ? judgeClaim(item, live, claimant, rivals) : 'write';
     if (claim instanceof Refusal) throw claim;
     if (claim === 'borrow') return undefined;
-    if (live && claim === 'join')
-      return dryRun ? live : writer.patch(resource, live, joinPatch(live, claimant));
+    if (live && claim === 'join') {
+      const spec = rivals.length === 0 ? conversionFor(live, item.object) : undefined;
+      return dryRun ? live : writer.patch(resource, live, { ...joinPatch(live, claimant), spec });
+    }
 
     const complete = item.purpose === 'crd' ? await completeCrd(item.object) : item.object;
+    if (!('kind' in complete)) {
+      this.warnings.push(complete);
+      return undefined;
+    }
     if (dryRun && live && hasContentOf(live, complete)) return live;
     const object = this.#withOwners({ ...item, object: complete }, live);
     return writer.apply({
@@ -217,14 +228,13 @@ export class Applier {
       : object;
     return marked(signed, live, claimant);
   }
+}
 
-  #isInstalled(csvKey: string): boolean {
-    const { csvs, revisions } = this.#cluster;
-    return (
-      csvs.get(parseKey(csvKey)) !== undefined ||
-      revisions.byIndex('csv', csvKey)[0]?.spec.state === 'Planned'
-    );
-  }
+/** A CRD that is kept as a later release left it must still call the webhook of the operator that runs. */
+function conversionFor(live: Manifest, wanted: Manifest): object | undefined {
+  const fits =
+    isKind(live, crds) && isKind(wanted, crds) && convertsByWebhook(wanted) && hasSameVersions(live, wanted);
+  return fits ? { conversion: wanted.spec.conversion } : undefined;
 }
 
 /** A shipped object is known by its kind and name, since the cluster decides whether it has a namespace. */

@@ -1,26 +1,27 @@
-// A planned bundle's way into the cluster: checked in full, and then begun with its CRDs, its record and its CSV.
+// A bundle's way into the cluster: begun with its CRDs, its record and its CSV.
 import { type Csv, csvs } from '../api/csv.ts';
+import type { MigrationStatus } from '../api/install-plan.ts';
 import type { Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
 import type { Overrides } from '../api/subscription.ts';
-import { describedApis } from '../catalog/csv-properties.ts';
-import type { Api, BundleContent } from '../catalog/model.ts';
+import type { BundleContent } from '../catalog/model.ts';
 import { ownedKinds } from '../check/overlap.ts';
 import { hasStatus } from '../kube/errors.ts';
-import { servedVersions } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import { type OperatorBundle, outlineOf } from '../render/bundle.ts';
 import { renderCrd } from '../render/crds.ts';
-import { type Installation, isBinding, type Rendered } from '../render/installation.ts';
+import type { Installation } from '../render/installation.ts';
 import { render } from '../render/render.ts';
 import { checkFit, checkNeighbours, checkPredecessor } from './admission.ts';
 import { Applier } from './applier.ts';
+import type { Cluster } from './cluster.ts';
+import { type CrdUpgrade, migrate, refuseUnsafe, reviewCrds } from './crd-upgrades.ts';
 import type { Installer } from './installer.ts';
 import { claimantOf } from './lineage.ts';
-import { apiRequirements, describeUnmet, isMet } from './requirements.ts';
 import { beginRevision } from './revisions.ts';
 
+/** Made afresh for each attempt. */
 export interface Arrival {
   /** As it is to be created. */
   csv: Csv;
@@ -29,87 +30,101 @@ export interface Arrival {
   bundle: OperatorBundle;
   scope: Scope;
   overrides: Overrides;
+  /** The keys of the CSVs that go as it comes. */
+  leaving: string[];
+  acceptsDataLoss?: boolean;
 }
+
+export interface Beginning {
+  plan: string;
+  onMigration: (progress: MigrationStatus) => Promise<void>;
+  beforeCsv: () => Promise<void>;
+}
+
+const reviews = new WeakMap<Arrival, { of: string; upgrades: CrdUpgrade[] }>();
 
 export function installationOf({ csv, origin, bundle, scope, overrides }: Arrival): Installation {
   return { csv, package: origin.package, bundle: outlineOf(bundle), scope, overrides };
 }
 
-/** Throws a Refusal if any of the bundles could not be installed. Nothing is stored. */
-export async function preflight(arrivals: Arrival[], installer: Installer): Promise<void> {
-  const promised = arrivals.flatMap(apisOf);
-  for (const arrival of arrivals) {
-    checkArrival(arrival, installer);
-    const unmet = (await apiRequirements(arrival.csv, installer.cluster, promised)).filter(
-      (status) => !isMet(status),
-    );
-    if (unmet.length > 0) throw new Refusal('RequirementsNotMet', describeUnmet(unmet));
-  }
-  for (const arrival of arrivals) {
-    const { applier, objects } = await prepare(arrival, installer, true);
-    await applier.apply(objects.filter((item) => isWorthTrying(item, arrival.scope)));
-    await installer.cluster.client
-      .create(csvs, arrival.csv, { dryRun: true, metadataOnly: true })
-      .catch((error: unknown) => hasStatus(error, 409) || rejected(error, arrival.csv));
-  }
-}
-
-/** The CSV comes last here. It owns everything else, so its own controller takes over from this point. */
-export function begin(arrival: Arrival, installer: Installer, beforeCsv: () => Promise<void>): Promise<void> {
+/**
+ * The CSV comes last here. It owns everything else, so its own controller takes over from this point.
+ * Gives the warnings of any migration.
+ */
+export async function begin(arrival: Arrival, installer: Installer, beginning: Beginning): Promise<string[]> {
   const { csv, origin, content, bundle, overrides } = arrival;
   const { cluster, bundles, locks } = installer;
-  return locks.holding([keyOf(csv.metadata), ...ownedKinds(csv)], async () => {
-    checkArrival(arrival, installer);
-    const { applier, objects, claimant } = await prepare(arrival, installer, false);
-    await applier.apply(objects.filter(({ purpose }) => purpose === 'crd'));
-    await beginRevision(cluster, claimant, {
-      origin,
-      state: 'Planned',
-      inventory: { entries: applier.entries, overrides },
-    });
+  const warnings = await migrateFor(arrival, installer, beginning.onMigration);
+
+  const enter = async () => {
+    checkArrival(arrival, cluster);
+    const { entries, claimant } = await writeCrds(arrival, installer);
+    const inventory = { entries, overrides };
+    await beginRevision(cluster, claimant, { origin, plan: beginning.plan, state: 'Planned', inventory });
     await bundles.keep(content, bundle);
-    await beforeCsv();
-    cluster.csvs.record(
-      await cluster.client.create(csvs, csv).catch((error: unknown) => rejected(error, csv)),
-    );
-  });
+    await beginning.beforeCsv();
+    await createCsv(csv, cluster);
+  };
+  // The predecessor is kept from repairing the CRDs until it can see that it has a successor.
+  const { namespace } = csv.metadata;
+  const line = [keyOf(csv.metadata), keyOf({ namespace, name: csv.spec.replaces ?? csv.metadata.name })];
+  await locks.holding(line, () => locks.holding(ownedKinds(csv), enter));
+  return warnings;
 }
 
-function checkArrival({ csv, scope }: Arrival, { cluster }: Installer): void {
+export function checkArrival({ csv, scope, leaving }: Arrival, cluster: Cluster): void {
   checkFit(csv, scope);
-  checkNeighbours(csv, scope, cluster);
+  checkNeighbours(csv, scope, cluster, leaving);
   checkPredecessor(csv, cluster);
 }
 
-function apisOf({ csv, bundle }: Arrival): Api[] {
-  const defined = bundle.crds.flatMap((crd) =>
-    servedVersions(crd).map((version) => ({ group: crd.spec.group, version, kind: crd.spec.names.kind })),
-  );
-  const shipped = ({ crd, version }: { crd?: string; version: string }) =>
-    !crd ||
-    bundle.crds.some((found) => found.metadata.name === crd && servedVersions(found).includes(version));
-  return [...defined, ...describedApis(csv, 'owned').filter(shipped)];
+/** Reads the stored objects once in an attempt, and again only if one of the CRDs has changed since. */
+export async function crdUpgradesOf(arrival: Arrival, installer: Installer): Promise<CrdUpgrade[]> {
+  const { cluster } = installer;
+  const { bundle, scope, acceptsDataLoss } = arrival;
+  const of = bundle.crds
+    .map(({ metadata }) => cluster.apis.listed(metadata.name)?.metadata.resourceVersion)
+    .join();
+  const known = reviews.get(arrival);
+  if (known?.of === of) return known.upgrades;
+
+  const { installation, claimant } = await setting(arrival, installer);
+  const successors = bundle.crds.map((crd) => renderCrd(crd, installation));
+  const review = { claimant, lossAcceptedIn: acceptsDataLoss ? scope.targets : undefined };
+  const upgrades = await reviewCrds(successors, review, cluster);
+  reviews.set(arrival, { of, upgrades });
+  return upgrades;
 }
 
-/** Leaves out what Steward alone words, copies of what is tried anyway, and bindings whose role must exist first. */
-function isWorthTrying(item: Rendered, { namespace, serviceAccount }: Scope): boolean {
-  const { purpose, object } = item;
-  if (purpose === 'rights') return !isBinding(item) && (object.metadata.namespace ?? namespace) === namespace;
-  if (purpose === 'account') return serviceAccount !== undefined;
-  if (purpose === 'shipped') return !(isBinding(item) && serviceAccount);
-  return purpose !== 'condition' && purpose !== 'userRole';
+export async function migrateFor(
+  arrival: Arrival,
+  installer: Installer,
+  onProgress?: Beginning['onMigration'],
+): Promise<string[]> {
+  const upgrades = await crdUpgradesOf(arrival, installer);
+  refuseUnsafe(upgrades);
+  return migrate(upgrades, installer, onProgress);
 }
 
-async function prepare(arrival: Arrival, { cluster, certificates }: Installer, dryRun: boolean) {
-  const { csv, origin, bundle, scope } = arrival;
-  const installation = { ...installationOf(arrival), certificates: await certificates.forCsv(csv) };
-  const claimant = claimantOf(csv, origin.package, cluster);
-  const applier = new Applier(cluster, {
+export async function writeCrds(arrival: Arrival, installer: Installer) {
+  const { applier, objects, claimant } = await applierFor(arrival, installer, { dryRun: false });
+  await applier.apply(objects.filter(({ purpose }) => purpose === 'crd'));
+  return { entries: applier.entries, claimant };
+}
+
+/** Throws a Refusal if one of the CRDs would harm what is stored. */
+export async function applierFor(arrival: Arrival, installer: Installer, { dryRun }: { dryRun: boolean }) {
+  const upgrades = await crdUpgradesOf(arrival, installer);
+  refuseUnsafe(upgrades);
+  const { installation, claimant } = await setting(arrival, installer);
+  const applier = new Applier(installer.cluster, {
     claimant,
     entries: new Map(),
-    serviceAccount: scope.serviceAccount,
+    serviceAccount: arrival.scope.serviceAccount,
     dryRun,
-    completeCrd: (outline) => Promise.resolve(completeCrd(outline.metadata.name, bundle, installation)),
+    clearedCrds: upgrades.map(({ crd }) => crd),
+    completeCrd: (outline) =>
+      Promise.resolve(completeCrd(outline.metadata.name, arrival.bundle, installation)),
   });
   return { applier, claimant, objects: render(installation).objects };
 }
@@ -120,8 +135,22 @@ export function completeCrd(name: string, { crds }: OperatorBundle, installation
   return renderCrd(crd, installation);
 }
 
-function rejected(error: unknown, { metadata }: Csv): never {
-  if (!hasStatus(error, 400, 409, 413, 422)) throw error;
-  const message = `The API server refuses ClusterServiceVersion ${metadata.name}: ${error.message}`;
-  throw new Refusal('InstallComponentFailed', message, { cause: error });
+export async function createCsv(csv: Csv, cluster: Cluster, { dryRun = false } = {}): Promise<void> {
+  try {
+    const created = await cluster.client.create(csvs, csv, { dryRun, metadataOnly: dryRun });
+    if (!dryRun) cluster.csvs.record(created);
+  } catch (cause) {
+    if (dryRun && hasStatus(cause, 409)) return;
+    if (!hasStatus(cause, 400, 409, 413, 422)) throw cause;
+    const message = `The API server refuses ClusterServiceVersion ${csv.metadata.name}: ${cause.message}`;
+    throw new Refusal('InstallComponentFailed', message, { cause });
+  }
+}
+
+async function setting(arrival: Arrival, { cluster, certificates }: Installer) {
+  const { csv, origin, leaving } = arrival;
+  return {
+    installation: { ...installationOf(arrival), certificates: await certificates.forCsv(csv) },
+    claimant: claimantOf(csv, origin.package, cluster, leaving),
+  };
 }

@@ -2,6 +2,7 @@
 import { isManaged, MANAGED_LABEL, WRITTEN_BY_ANNOTATION } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { compareVersions, isStrictVersion } from '../catalog/version.ts';
+import { storageVersion } from '../check/crd/versions.ts';
 import { type Crd, servedVersions } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import { keyOf, type Manifest } from '../meta/object.ts';
@@ -37,16 +38,26 @@ function authorOf({ metadata }: Manifest): Author | undefined {
   return content && isStrictVersion(version) ? { package: name, version, content } : undefined;
 }
 
+/** The other installs that own an object, and are staying. */
+export function rivalsOf(
+  live: Manifest,
+  claimant: Claimant,
+  isInstalled: (csvKey: string) => boolean,
+): string[] {
+  const friends = [keyOf(claimant), ...claimant.predecessors, ...claimant.leaving];
+  return ownersOf(live)
+    .filter((owner) => !friends.includes(owner) && isInstalled(owner))
+    .sort();
+}
+
 export function judgeClaim(
   { purpose, object }: Rendered,
   live: Manifest,
   claimant: Claimant,
-  isInstalled: (csvKey: string) => boolean,
+  rivals: string[],
 ): Claim | Refusal {
   const family = [keyOf(claimant), ...claimant.predecessors];
-  const owners = ownersOf(live);
-  const rivals = owners.filter((owner) => !family.includes(owner) && isInstalled(owner)).sort();
-  const isOurs = isManaged(live) || owners.some((owner) => family.includes(owner));
+  const isOurs = isManaged(live) || ownersOf(live).some((owner) => family.includes(owner));
 
   if (purpose === 'crd')
     return isOurs || !hasKeeper(live)
@@ -67,20 +78,23 @@ export function judgeClaim(
   );
 }
 
-/** A CRD is the whole cluster's, so it never goes back to an older release of its package. */
+/** A CRD is the whole cluster's, so no install takes it back to an older release of its package unreviewed. */
 function judgeCrd(wanted: Crd, live: Crd, claimant: Claimant, rivals: string[]): Claim | Refusal {
-  const lacking = (crd: Crd, of: Crd) =>
-    servedVersions(of).filter((name) => !servedVersions(crd).includes(name));
   const seniority = compareWithAuthor(live, claimant);
   const prefersLive = seniority === undefined ? rivals.length > 0 : seniority < 0;
   if (!prefersLive) return 'write';
-  if (lacking(live, wanted).length === 0) return 'join';
-  if (seniority === undefined && lacking(wanted, live).length === 0) return 'write';
+  const [served, offered] = [servedVersions(live), servedVersions(wanted)];
+  const listed = claimant.apis.filter(({ crd }) => crd === live.metadata.name).map(({ version }) => version);
+  const lacking = (listed.length > 0 ? listed : [storageVersion(wanted)]).filter(
+    (version) => offered.includes(version) && !served.includes(version),
+  );
+  if (lacking.length === 0) return 'join';
+  if (seniority === undefined && served.every((version) => offered.includes(version))) return 'write';
   const author = authorOf(live);
   return new Refusal(
     'OwnerConflict',
     `CRD ${live.metadata.name} comes from ${author ? `${author.package} ${author.version}` : listOf(rivals)} and does ` +
-      `not serve ${listOf(lacking(live, wanted))}, which ${claimant.name} needs. Install a release that fits it.`,
+      `not serve ${listOf(lacking)}, which ${claimant.name} needs. Install a release that fits it.`,
   );
 }
 

@@ -49,8 +49,15 @@ export class Cluster {
 
     this.namespaces = this.cache(namespaces, { metadataOnly: true });
     this.catalogSources = this.cache(catalogSources);
-    this.subscriptions = this.cache(subscriptions, { indexes: { operator: operatorsOf } });
-    this.plans = this.cache(installPlans);
+    this.subscriptions = this.cache(subscriptions, {
+      indexes: {
+        operator: operatorsOf,
+        deleted: ({ metadata }) => (metadata.deletionTimestamp ? ['true'] : []),
+      },
+    });
+    this.plans = this.cache(installPlans, {
+      indexes: { migrating: ({ status }) => (status?.migration ? [status.migration.crd] : []) },
+    });
     this.groups = this.cache(operatorGroups, {
       indexes: { target: ({ status }) => status?.namespaces ?? [] },
     });
@@ -62,6 +69,8 @@ export class Cluster {
       indexes: {
         operator: operatorsOf,
         kind: ownedKinds,
+        replaces: ({ metadata: { namespace }, spec }) =>
+          spec.replaces ? [keyOf({ namespace, name: spec.replaces })] : [],
         target: (csv) => acceptedTargets(csv) ?? [],
         crd: (csv) =>
           [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')].flatMap(({ crd }) => crd ?? []),
@@ -72,6 +81,8 @@ export class Cluster {
       indexes: {
         csv: ({ spec }) => [keyOf({ namespace: spec.namespace, name: spec.csv })],
         namespace: ({ spec }) => [spec.namespace],
+        rollbackTo: ({ spec: { namespace, rollback } }) =>
+          rollback ? [keyOf({ namespace, name: rollback.to })] : [],
         digest: ({ spec }) => (spec.origin ? [spec.origin.digest] : []),
         object: (revision) =>
           revision.spec.state === 'Superseded' ? [] : [...inventoryOf(revision).entries.keys()],

@@ -3,6 +3,7 @@ import type { RequirementStatus, Warning } from '../api/csv-status.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
 import { isGlobal } from '../api/scope.ts';
+import { describeHolds } from '../check/crd/verdict.ts';
 import type { Manifest } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
 import { readBundle } from '../render/bundle.ts';
@@ -11,10 +12,12 @@ import { render } from '../render/render.ts';
 import { Applier } from './applier.ts';
 import { completeCrd } from './arrival.ts';
 import type { HeldCertificate } from './certificates.ts';
+import { reviewCrds } from './crd-upgrades.ts';
 import type { Trouble } from './health.ts';
 import type { Installer } from './installer.ts';
 import { inventoryOf } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
+import type { Claimant } from './marks.ts';
 import { accountRequirements } from './permissions.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
@@ -50,7 +53,9 @@ export async function converge(work: Convergence, installer: Installer): Promise
     await applier.prune(objects);
     const isRestorable = ({ object }: Rendered) =>
       work.isSubscribed || !applier.entries.has(identityOf(object)) || installer.cluster.objects.find(object);
-    await applier.apply(only(objects, 'crd').filter(isRestorable));
+    const isAtRest = ({ object }: Rendered) =>
+      installer.cluster.plans.byIndex('migrating', object.metadata.name).length === 0;
+    await applier.apply(only(objects, 'crd').filter(isRestorable).filter(isAtRest));
     await applySupport(objects, applier, held, installer);
 
     const requirements = [
@@ -123,26 +128,36 @@ async function applyWorkloads(objects: Rendered[], applier: Applier, { cluster, 
   };
 }
 
-function applierFor(
-  { installation, revision }: Convergence,
-  { cluster, bundles, contests }: Installer,
-): Applier {
-  const { csv, scope } = installation;
-  const { origin } = revision.spec;
-  return new Applier(cluster, {
-    claimant: claimantOf(csv, installation.package, cluster),
-    entries: inventoryOf(revision).entries,
+function applierFor(work: Convergence, installer: Installer): Applier {
+  const { csv, scope, package: packageName } = work.installation;
+  const claimant = claimantOf(csv, packageName, installer.cluster);
+  return new Applier(installer.cluster, {
+    claimant,
+    entries: inventoryOf(work.revision).entries,
     serviceAccount: scope.serviceAccount,
-    contests,
-    // A successor that has since been deleted wrote the same fields, which fingerprints do not show.
-    rewrite: csv.status?.phase === 'Replacing',
-    async completeCrd({ metadata: { name } }): Promise<Manifest> {
-      const content = origin && (await bundles.content(origin, csv.metadata.name));
-      if (content) return completeCrd(name, readBundle(content.manifests), installation);
-      throw new Refusal(
-        'InstallComponentFailed',
-        `CRD ${name} cannot be put back, because its bundle is no longer to be had.`,
-      );
-    },
+    contests: installer.contests,
+    completeCrd: ({ metadata }) => repairedCrd(metadata.name, work, claimant, installer),
   });
+}
+
+/** Someone may have extended the CRD and stored data in what they added, so a repair is checked like an upgrade. */
+async function repairedCrd(
+  name: string,
+  { installation, revision }: Convergence,
+  claimant: Claimant,
+  { cluster, bundles }: Installer,
+): Promise<Manifest | Warning> {
+  const { origin } = revision.spec;
+  const content = origin && (await bundles.content(origin, claimant.name));
+  if (!content) {
+    throw new Refusal(
+      'InstallComponentFailed',
+      `CRD ${name} cannot be put back, because its bundle is no longer to be had.`,
+    );
+  }
+  const crd = completeCrd(name, readBundle(content.manifests), installation);
+  const [upgrade] = await reviewCrds([crd], { claimant }, cluster);
+  if (!upgrade || (upgrade.holds.length === 0 && !upgrade.migration)) return crd;
+  const cause = describeHolds([upgrade]) || 'Objects use a version that the bundle lacks.';
+  return { reason: 'RepairUnsafe', message: `CRD ${name} has been changed, and is not put back. ${cause}` };
 }

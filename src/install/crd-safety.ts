@@ -22,7 +22,7 @@ import { ApiError } from '../kube/errors.ts';
 import { type Crd, servedVersions } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { printable } from '../text/printable.ts';
-import { truncate } from '../text/prose.ts';
+import { countOf, truncate } from '../text/prose.ts';
 import { census, resourceOf, storedPages } from './migration/stored-objects.ts';
 
 export interface CrdCheck {
@@ -33,8 +33,12 @@ export interface CrdCheck {
   successor: Crd;
   /** Of the operators that stay as they are. */
   needs?: VersionNeed[];
+  /** The objects whose harm the user has accepted. */
+  mayHarm?: (object: KubeObject) => boolean;
   signal: AbortSignal;
 }
+
+type Judging = Pick<CrdCheck, 'mayHarm' | 'signal'>;
 
 class Unreadable extends Error {
   readonly hold: Hold;
@@ -51,6 +55,7 @@ export async function checkCrd({
   live,
   successor,
   needs = [],
+  mayHarm,
   signal,
 }: CrdCheck): Promise<CrdVerdict> {
   const changes = compareCrds(live, successor);
@@ -77,7 +82,7 @@ export async function checkCrd({
     // A migration that cannot read its objects is better not begun.
     if (isMoving) await reader.hasObjects(migration.to);
     else if (migration && (await reader.isWrittenThrough(migration.dropped))) verdict.migration = migration;
-    await examine(verdict, upgrade, reader, signal);
+    await examine(verdict, upgrade, reader, { mayHarm, signal });
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     holds.push(error.hold);
@@ -89,10 +94,10 @@ async function examine(
   verdict: CrdVerdict,
   upgrade: Upgrade,
   reader: Reader,
-  signal: AbortSignal,
+  judging: Judging,
 ): Promise<void> {
   const passages = riskyPassages(upgrade);
-  const tally = await judgeAll(passages, reader, signal);
+  const tally = await judgeAll(passages, reader, judging);
   verdict.examined = tally.examined;
   if (tally.harmedCount > 0) {
     verdict.holds.push({ reason: 'ObjectsHarmed', count: tally.harmedCount, objects: tally.harmed });
@@ -104,6 +109,8 @@ async function examine(
   }
 
   const notes = tally.notes.map(describeFinding);
+  if (tally.acceptedCount > 0)
+    notes.push(`harm to ${countOf(tally.acceptedCount, 'object')} has been accepted`);
   const unforeseeable = unforeseeableVersion(upgrade);
   if (unforeseeable) {
     notes.push(
@@ -116,7 +123,7 @@ async function examine(
 }
 
 /** Reads the versions side by side, so that an object is counted once however many it is judged in. */
-async function judgeAll(passages: Passage[], reader: Reader, signal: AbortSignal): Promise<Tally> {
+async function judgeAll(passages: Passage[], reader: Reader, { mayHarm, signal }: Judging): Promise<Tally> {
   const [judge, tally] = [new Judge(), new Tally()];
   const cursors = [];
   for (const version of new Set(passages.flatMap(({ readAs }) => readAs ?? []))) {
@@ -130,12 +137,14 @@ async function judgeAll(passages: Passage[], reader: Reader, signal: AbortSignal
     const [key] = cursors.flatMap(({ head }) => (head ? [keyOf(head.metadata)] : [])).sort();
     if (key === undefined) return tally;
     const findings: Finding[][] = [];
+    let isAccepted = false;
     for (const cursor of cursors) {
       if (!cursor.head || keyOf(cursor.head.metadata) !== key) continue;
+      isAccepted = mayHarm?.(cursor.head) ?? false;
       for (const passage of cursor.passages) findings.push(await judge.findings(cursor.head, passage));
       cursor.head = (await cursor.objects.next()).value;
     }
-    tally.add(key, findings.flat());
+    tally.add(key, findings.flat(), isAccepted);
   }
 }
 

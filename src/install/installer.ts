@@ -15,8 +15,10 @@ export interface Installer {
   certificates: Certificates;
   contests: Contests;
   health: Health;
-  /** Held on a CSV's key while it is worked on, and on its kinds while it is let in. */
+  /** Held on a CSV's key while it is worked on, and inside that on its kinds while it is let in. */
   locks: Locks;
+  /** The CRDs whose objects this process is migrating. */
+  migrating: Set<string>;
 }
 
 export function createInstaller(
@@ -32,5 +34,6 @@ export function createInstaller(
     contests: new Contests(),
     health: new Health(cluster, options.log),
     locks: new Locks(),
+    migrating: new Set(),
   };
 }

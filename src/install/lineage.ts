@@ -1,13 +1,15 @@
-// How the CSVs of a namespace follow one another through `spec.replaces`.
+// How the CSVs of a namespace follow one another: through `spec.replaces`, and the other way in a rollback.
 import type { Csv } from '../api/csv.ts';
 import type { InstallPlan } from '../api/install-plan.ts';
+import type { Rollback } from '../api/operator-revision.ts';
 import { bundlesOf, type PlannedBundle } from '../api/plan-intent.ts';
-import { versionOfCsv } from '../catalog/csv-properties.ts';
+import { describedApis, versionOfCsv } from '../catalog/csv-properties.ts';
 import { ownedKinds } from '../check/overlap.ts';
-import { keyOf, type OwnerReference } from '../meta/object.ts';
+import { keyOf, type OwnerReference, parseKey } from '../meta/object.ts';
 import { compareText } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
 import type { Claimant } from './marks.ts';
+import { revisionOf } from './revisions.ts';
 
 function walk(start: Csv, next: (csv: Csv) => Csv | undefined): Csv[] {
   const chain: Csv[] = [];
@@ -19,31 +21,82 @@ function walk(start: Csv, next: (csv: Csv) => Csv | undefined): Csv[] {
   return chain;
 }
 
-/** Nearest first. */
-export function predecessorsOf(csv: Csv, { csvs }: Cluster): Csv[] {
-  return walk(csv, ({ metadata, spec }) =>
-    csvs.get({ namespace: metadata.namespace, name: spec.replaces ?? '' }),
+/** Set while this very CSV is being rolled back. */
+export function rollbackOf({ metadata }: Csv, cluster: Cluster): Rollback | undefined {
+  const spec = revisionOf(metadata, cluster)?.spec;
+  return spec && spec.csvUid === metadata.uid ? spec.rollback : undefined;
+}
+
+/** The CSV that is being rolled back to this one. */
+export function rolledBackTo({ metadata }: Csv, cluster: Cluster): Csv | undefined {
+  return cluster.revisions
+    .byIndex('rollbackTo', keyOf(metadata))
+    .flatMap(({ spec }) => cluster.csvs.get({ namespace: spec.namespace, name: spec.csv }) ?? [])
+    .find((csv) => rollbackOf(csv, cluster));
+}
+
+function predecessorOf(csv: Csv, cluster: Cluster): Csv | undefined {
+  const replaced = cluster.csvs.get({ namespace: csv.metadata.namespace, name: csv.spec.replaces ?? '' });
+  return rolledBackTo(csv, cluster) ?? (replaced && !rolledBackTo(replaced, cluster) ? replaced : undefined);
+}
+
+function successorOf(csv: Csv, cluster: Cluster): Csv | undefined {
+  const { namespace, uid } = csv.metadata;
+  const restored = cluster.csvs.get({ namespace, name: rollbackOf(csv, cluster)?.to ?? '' });
+  return [...(restored ? [restored] : []), ...cluster.csvs.byIndex('replaces', keyOf(csv.metadata))].find(
+    (other) => !other.metadata.deletionTimestamp && predecessorOf(other, cluster)?.metadata.uid === uid,
   );
 }
 
 /** Nearest first. */
-export function successorsOf(csv: Csv, { csvs }: Cluster): Csv[] {
-  const neighbours = csvs
-    .inNamespace(csv.metadata.namespace)
-    .filter(({ metadata }) => !metadata.deletionTimestamp);
-  return walk(csv, ({ metadata }) => neighbours.find(({ spec }) => spec.replaces === metadata.name));
+export function predecessorsOf(csv: Csv, cluster: Cluster): Csv[] {
+  return walk(csv, (current) => predecessorOf(current, cluster));
 }
 
-export function claimantOf(csv: Csv, packageName: string | undefined, cluster: Cluster): Claimant {
+/** Nearest first. */
+export function successorsOf(csv: Csv, cluster: Cluster): Csv[] {
+  return walk(csv, (current) => successorOf(current, cluster));
+}
+
+/** Neither deleted nor being replaced. */
+export function isCurrent(csv: Csv, cluster: Cluster): boolean {
+  return !csv.metadata.deletionTimestamp && successorsOf(csv, cluster).length === 0;
+}
+
+/** The other current CSVs that came with the same InstallPlan. */
+export function companionsOf({ metadata }: Csv, cluster: Cluster): Csv[] {
+  const plan = revisionOf(metadata, cluster)?.spec.plan;
+  return (plan ? cluster.revisions.byIndex('namespace', metadata.namespace) : [])
+    .filter(({ spec }) => spec.plan === plan && spec.csv !== metadata.name)
+    .flatMap(({ spec }) => cluster.csvs.get({ namespace: spec.namespace, name: spec.csv }) ?? [])
+    .filter((csv) => isCurrent(csv, cluster));
+}
+
+export function claimantOf(
+  csv: Csv,
+  packageName: string | undefined,
+  cluster: Cluster,
+  alsoLeaving: string[] = [],
+): Claimant {
   const { name, namespace, uid } = csv.metadata;
-  const predecessors = predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata));
-  return { name, namespace, uid, package: packageName, version: versionOfCsv(csv), predecessors };
+  return {
+    name,
+    namespace,
+    uid,
+    package: packageName,
+    version: versionOfCsv(csv),
+    apis: describedApis(csv, 'owned'),
+    predecessors: predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata)),
+    leaving: [...leavingWith(csv, cluster), ...alsoLeaving],
+  };
 }
 
 /** Steward's unfinished plans. One whose Subscriptions are all gone is only waiting to be collected. */
 export function openPlans(namespace: string, { plans, subscriptions }: Cluster): InstallPlan[] {
-  const isLive = ({ name, uid }: OwnerReference) =>
-    subscriptions.get({ namespace, name })?.metadata.uid === uid;
+  const isLive = ({ name, uid }: OwnerReference) => {
+    const metadata = subscriptions.get({ namespace, name })?.metadata;
+    return metadata?.uid === uid && !metadata.deletionTimestamp;
+  };
   return plans
     .inNamespace(namespace)
     .filter((plan) => plan.status?.phase !== 'Complete' && bundlesOf(plan).length > 0)
@@ -55,20 +108,41 @@ export function bundlesUnderWay(namespace: string, cluster: Cluster): PlannedBun
   return openPlans(namespace, cluster).flatMap((plan) => (plan.spec.approved ? bundlesOf(plan) : []));
 }
 
+/** The keys of the installed CSVs that a plan replaces. */
+export function replacedBy(plan: InstallPlan, { csvs }: Cluster): string[] {
+  const { namespace } = plan.metadata;
+  return bundlesOf(plan)
+    .flatMap(({ replaces = '' }) => csvs.get({ namespace, name: replaces }) ?? [])
+    .map(({ metadata }) => keyOf(metadata));
+}
+
+/** The keys of the CSVs that go as this one comes: those of its own plan, and those that have a successor already. */
+function leavingWith({ metadata: { name, namespace } }: Csv, cluster: Cluster): string[] {
+  const plans = openPlans(namespace, cluster).filter(({ spec }) =>
+    spec.clusterServiceVersionNames.includes(name),
+  );
+  const replaced = cluster.csvs.inNamespace(namespace).filter((csv) => successorOf(csv, cluster));
+  return [
+    ...plans.flatMap((plan) => replacedBy(plan, cluster)),
+    ...replaced.map(({ metadata }) => keyOf(metadata)),
+  ];
+}
+
+/** Or about to be. */
+export function isInstalled(csvKey: string, { csvs, revisions }: Cluster): boolean {
+  return (
+    csvs.get(parseKey(csvKey)) !== undefined || revisions.byIndex('csv', csvKey)[0]?.spec.state === 'Planned'
+  );
+}
+
 /** The other operators that provide one of this one's kinds, have been let in, and are not on their way out. */
-export function incumbentsFor(csv: Csv, cluster: Cluster): Csv[] {
+export function incumbentsFor(csv: Csv, cluster: Cluster, alsoLeaving: string[] = []): Csv[] {
+  const leaving = [...leavingWith(csv, cluster), ...alsoLeaving];
   const family = [csv, ...predecessorsOf(csv, cluster)].map(({ metadata }) => keyOf(metadata));
   const providers = new Set(ownedKinds(csv).flatMap((kind) => cluster.csvs.byIndex('kind', kind)));
-  const isLeaving = (other: Csv) =>
-    other.metadata.namespace === csv.metadata.namespace &&
-    (successorsOf(other, cluster).length > 0 ||
-      bundlesUnderWay(csv.metadata.namespace, cluster).some(
-        ({ replaces }) => replaces === other.metadata.name,
-      ));
   return [...providers]
-    .filter((other) => {
-      const key = keyOf(other.metadata);
-      return !family.includes(key) && cluster.revisions.byIndex('csv', key).length > 0 && !isLeaving(other);
-    })
+    .filter(
+      ({ metadata }) => ![...family, ...leaving].includes(keyOf(metadata)) && revisionOf(metadata, cluster),
+    )
     .sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
 }

@@ -7,6 +7,7 @@ import {
   componentLabel,
   OWNER_LABELS,
 } from '../api/labels.ts';
+import type { DescribedApi } from '../catalog/csv-properties.ts';
 import { keyOf, type KubeObject, type OwnerReference, pickKeys, stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 
@@ -20,7 +21,12 @@ export interface Claimant {
   version: string;
   /** The keys of the CSVs that it takes over from. */
   predecessors: string[];
+  /** The keys of other CSVs that are on their way out, and whose objects may pass to it. */
+  leaving: string[];
+  apis: DescribedApi[];
 }
+
+export type Owner = Pick<Claimant, 'name' | 'namespace' | 'package'>;
 
 export function referenceTo({ metadata: { name, uid = '' }, ...type }: KubeObject): OwnerReference {
   return { ...typeOf(type), name, uid, controller: false, blockOwnerDeletion: false };
@@ -80,7 +86,7 @@ export function joinPatch(live: KubeObject, claimant: Claimant): object {
 }
 
 /** The metadata of a merge patch that removes one owner's marks. */
-export function leavePatch(live: KubeObject, owner: Omit<Claimant, 'version' | 'predecessors'>): object {
+export function leavePatch(live: KubeObject, owner: Owner): object {
   const { resourceVersion, namespace, ownerReferences } = live.metadata;
   const labels = Object.keys(componentLabel(owner.package, owner.namespace)).map((key) => [key, null]);
   const isOwn = ({ kind, name }: OwnerReference) => kind === csvs.kind && name === owner.name;

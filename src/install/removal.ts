@@ -1,11 +1,13 @@
 // Takes an install's objects away: all but CRDs, their roles for users, and what another install still uses.
 import pLimit from 'p-limit';
 import { alongsideKey } from '../api/labels.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
 import { allEnded } from '../kube/locks.ts';
 import {
   apiServices,
   clusterRoles,
   type Crd,
+  servedVersions,
   crds,
   deployments,
   mutatingWebhooks,
@@ -15,12 +17,10 @@ import {
 import { keyOf, type KubeObject, parseKey } from '../meta/object.ts';
 import { identityOf, isKind } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
-import type { Inventory } from './inventory.ts';
+import { type Inventory, inventoryOf } from './inventory.ts';
 import { isStateful } from './managed-objects.ts';
-import { type Claimant, csvReferences, leavePatch, ownersOf } from './marks.ts';
+import { csvReferences, leavePatch, type Owner, ownersOf } from './marks.ts';
 import { csvKeyOf } from './revisions.ts';
-
-type Owner = Pick<Claimant, 'name' | 'namespace' | 'package'>;
 
 const CALLERS = [validatingWebhooks, mutatingWebhooks, apiServices, crds];
 
@@ -29,6 +29,22 @@ export async function removeInstall(cluster: Cluster, owner: Owner, { entries }:
   const objects = new Map<string, KubeObject>(entries);
   for (const object of cluster.objects.ownedBy(keyOf(owner))) objects.set(identityOf(object), object);
   await release(cluster, owner, [...objects.values()]);
+}
+
+/** Roles for users outlive an operator with its CRD, but not an upgrade that drops their version of it. */
+export async function pruneUserRoles(cluster: Cluster, retired: OperatorRevision | undefined): Promise<void> {
+  for (const [identity, entry] of inventoryOf(retired).entries) {
+    const live = entry.purpose === 'userRole' ? cluster.objects.find(entry) : undefined;
+    const crd = cluster.objects.get(crds, { name: live?.metadata.ownerReferences?.[0]?.name ?? '' });
+    if (!live || !crd || cluster.revisions.byIndex('object', identity).some((other) => other !== retired))
+      continue;
+    if (
+      servedVersions(crd).some((version) => live.metadata.name.startsWith(`${crd.metadata.name}-${version}-`))
+    )
+      continue;
+    await cluster.client.delete(clusterRoles, live.metadata, { uid: live.metadata.uid });
+    cluster.objects.forget(live);
+  }
 }
 
 /** `kubectl delete --cascade=orphan` asks for the operator to go on running, which needs all of its objects. */

@@ -1,5 +1,8 @@
 // The OperatorRevision of each installed CSV, and the history of those before it.
-import { type OperatorRevision, operatorRevisions, type Origin } from '../api/operator-revision.ts';
+import { type Csv, hasRun } from '../api/csv.ts';
+import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
+import { type OperatorRevision, operatorRevisions } from '../api/operator-revision.ts';
+import { compareVersions } from '../catalog/version.ts';
 import { hashOf, sameJson } from '../meta/hash.ts';
 import { keyOf, type ObjectName } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
@@ -24,10 +27,9 @@ export function revisionOf(csv: ObjectName, cluster: Cluster): OperatorRevision 
 export async function beginRevision(
   cluster: Cluster,
   claimant: Claimant,
-  start: { origin?: Origin; state: Spec['state']; inventory: Inventory },
+  start: Pick<Spec, 'origin' | 'state' | 'plan'> & { inventory: Inventory },
 ): Promise<OperatorRevision> {
   const { name, namespace, version, uid } = claimant;
-  const sequences = siblings(cluster, namespace, start.origin?.package).map(({ spec }) => spec.sequence);
   const earlier = revisionOf(claimant, cluster);
   const revision: OperatorRevision = {
     ...typeOf(operatorRevisions),
@@ -42,7 +44,7 @@ export async function beginRevision(
       csv: name,
       csvUid: uid,
       version,
-      sequence: Math.max(0, ...sequences) + 1,
+      sequence: nextSequence(cluster, namespace, start.origin?.package),
       inventory: encodeInventory(start.inventory),
     },
   };
@@ -56,36 +58,70 @@ export async function updateRevision(
   {
     inventory = inventoryOf(revision),
     ...changes
-  }: Partial<Pick<Spec, 'state' | 'csvUid'>> & { inventory?: Inventory },
-): Promise<void> {
+  }: Partial<Omit<Spec, 'inventory'>> & { inventory?: Inventory },
+): Promise<OperatorRevision> {
   const spec = { ...revision.spec, ...changes };
   if (!sameInventory(inventory, inventoryOf(revision))) spec.inventory = encodeInventory(inventory);
-  if (sameJson(spec, revision.spec)) return;
-  remember(cluster, await cluster.client.replace(operatorRevisions, { ...revision, spec }));
+  if (sameJson(spec, revision.spec)) return revision;
+  return remember(cluster, await cluster.client.replace(operatorRevisions, { ...revision, spec }));
 }
 
-/** Keeps a replaced revision as history, and drops what is past the limit. */
-export async function supersede(cluster: Cluster, revision: OperatorRevision): Promise<void> {
-  if (!revision.spec.origin) return discard(cluster, revision);
-  await updateRevision(cluster, revision, { state: 'Superseded' });
-  for (const old of historyOf(cluster, revision).slice(HISTORY_LIMIT)) await discard(cluster, old);
+/** Puts a revision in charge again. Its successor has written the same objects since, so each is written anew. */
+export function reopen(cluster: Cluster, revision: OperatorRevision): Promise<OperatorRevision> {
+  const { namespace, origin, state } = revision.spec;
+  const { entries, overrides } = inventoryOf(revision);
+  const doubted = [...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }] as const);
+  return updateRevision(cluster, revision, {
+    state: 'Applying',
+    inventory: { entries: new Map(doubted), overrides },
+    plan: undefined,
+    properties: undefined,
+    rollback: undefined,
+    ...(state === 'Superseded' && { sequence: nextSequence(cluster, namespace, origin?.package) }),
+  });
 }
 
-/** Drops a revision, and with the last one that is installed, the package's history. */
-export async function dropRevision(cluster: Cluster, revision: OperatorRevision): Promise<void> {
-  const { namespace, origin } = revision.spec;
-  const isLast = siblings(cluster, namespace, origin?.package).every(
-    ({ metadata, spec }) => metadata.name === revision.metadata.name || spec.state === 'Superseded',
+/** Keeps a replaced revision as history if it ever ran or was rolled back, and drops what is past the limit. */
+export async function supersede(cluster: Cluster, revision: OperatorRevision, csv: Csv): Promise<void> {
+  const { origin, rollback, version } = revision.spec;
+  if (!origin || !(rollback || hasRun(csv))) return discard(cluster, revision);
+  const properties = csv.metadata.annotations?.[PROPERTIES_ANNOTATION];
+  await updateRevision(cluster, revision, { state: 'Superseded', properties, rollbackObstacle: undefined });
+  if (rollback) return;
+
+  // The record of a bad version is what keeps it from being tried again, for as long as it lies ahead.
+  const past = historyOf(cluster, revision).filter(
+    ({ spec }) => !spec.rollback || compareVersions(spec.version, version) < 0,
   );
-  for (const old of isLast ? historyOf(cluster, revision) : []) await discard(cluster, old);
+  for (const old of past.slice(HISTORY_LIMIT)) await discard(cluster, old);
+}
+
+/** Drops a revision, and the history of every package that is then no longer installed in its namespace. */
+export async function dropRevision(cluster: Cluster, revision: OperatorRevision): Promise<void> {
+  const others = cluster.revisions
+    .byIndex('namespace', revision.spec.namespace)
+    .filter(({ metadata }) => metadata.name !== revision.metadata.name);
+  const installed = others.filter(({ spec }) => spec.state !== 'Superseded').map(({ spec }) => spec);
+  const isOrphan = ({ spec }: OperatorRevision) =>
+    !installed.some(
+      ({ origin, csv }) => origin?.package === spec.origin?.package || csv === spec.rollback?.to,
+    );
+  for (const old of others.filter(isOrphan)) await discard(cluster, old);
   await discard(cluster, revision);
 }
 
-/** Newest first. */
-function historyOf(cluster: Cluster, { spec: { namespace, origin } }: OperatorRevision): OperatorRevision[] {
+/** The superseded revisions of the same package, newest first. */
+export function historyOf(
+  cluster: Cluster,
+  { spec: { namespace, origin } }: OperatorRevision,
+): OperatorRevision[] {
   return siblings(cluster, namespace, origin?.package)
     .filter(({ spec }) => spec.state === 'Superseded')
     .sort((a, b) => b.spec.sequence - a.spec.sequence);
+}
+
+function nextSequence(cluster: Cluster, namespace: string, packageName: string | undefined): number {
+  return Math.max(0, ...siblings(cluster, namespace, packageName).map(({ spec }) => spec.sequence)) + 1;
 }
 
 function siblings(cluster: Cluster, namespace: string, packageName: string | undefined): OperatorRevision[] {

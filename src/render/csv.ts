@@ -23,7 +23,12 @@ export function scopeAnnotations({ group, namespace, targets }: Scope): StringMa
 }
 
 /** The ClusterServiceVersion that installing a catalog's entry creates. */
-export function renderCsv({ csv }: OperatorBundle, entry: Bundle, scope: Scope, replaces?: string): Csv {
+export function renderCsv(
+  { csv }: OperatorBundle,
+  entry: Pick<Bundle, 'package' | 'properties'>,
+  scope: Scope,
+  replaces?: string,
+): Csv {
   const { name, labels, annotations } = csv.metadata;
   return {
     ...csv,

@@ -1,7 +1,7 @@
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { writeBundle } from './bundles.ts';
+import { bundle, writeBundle } from './bundles.ts';
 import { objectsIn } from './objects.ts';
 
 const V1ALPHA1 = 'operators.coreos.com/v1alpha1';
@@ -84,6 +84,12 @@ export async function createTeam(
     runs,
     condition,
     pendingPlan,
+    /** Publishes, and waits until the manager has read it, which a package that is written last shows. */
+    async offer(...releases) {
+      publish(...releases, bundle(`marker-${readdirSync(folder).length}`, '1.0.0'));
+      const packages = async () => (await objects.get('CatalogSource', 'catalog')).status?.packages;
+      await expect.poll(packages).toBe(readdirSync(folder).length);
+    },
     async install(pkg, version, spec = {}) {
       await subscribe(pkg, spec);
       await runs(pkg, version);

@@ -17,6 +17,8 @@ export interface HarmedObject {
 export class Tally {
   examined = 0;
   harmedCount = 0;
+  /** Harmed too, but with the user's consent. */
+  acceptedCount = 0;
   readonly harmed: HarmedObject[] = [];
   #notes: Finding[] = [];
 
@@ -25,7 +27,7 @@ export class Tally {
   }
 
   /** Call it once for each object, in order of name. */
-  add(name: string, findings: Finding[]): void {
+  add(name: string, findings: Finding[], isAccepted = false): void {
     this.examined++;
     if (findings.length === 0) return;
     this.#notes = distinct([...this.#notes, ...findings.filter((found) => !isHarm(found))]).slice(
@@ -34,7 +36,8 @@ export class Tally {
     );
 
     const harms = distinct(findings.filter(isHarm));
-    if (harms.length > 0 && ++this.harmedCount <= MOST_OBJECTS) {
+    if (harms.length > 0 && isAccepted) this.acceptedCount++;
+    else if (harms.length > 0 && ++this.harmedCount <= MOST_OBJECTS) {
       this.harmed.push({ name, harms: harms.slice(0, MOST_HARMS_EACH), count: harms.length });
     }
   }

@@ -38,3 +38,7 @@ export function schemaOf(crd: Crd, version: string): Schema {
 function detailsOf(crd: Crd, version: string): VersionDetails | undefined {
   return crd.spec.versions.find(({ name }) => name === version) as VersionDetails | undefined;
 }
+
+export function hasSameVersions(a: Crd, b: Crd): boolean {
+  return versionNames(a).sort().join() === versionNames(b).sort().join();
+}

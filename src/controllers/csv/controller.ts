@@ -2,7 +2,7 @@
 import type { CsvStatus } from '../../api/csv-status.ts';
 import type { Csv } from '../../api/csv.ts';
 import { Refusal } from '../../api/refusal.ts';
-import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
+import { predecessorsOf, rollbackOf, rolledBackTo, successorsOf } from '../../install/lineage.ts';
 import { isMet } from '../../install/requirements.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { hasStatus, isAbort } from '../../kube/errors.ts';
@@ -11,7 +11,9 @@ import { crds } from '../../meta/builtin.ts';
 import { parseKey } from '../../meta/object.ts';
 import { messageOf } from '../../text/errors.ts';
 import type { Context } from '../context.ts';
+import { healthDeadlineOf } from '../rollback/trial.ts';
 import { writeStatus } from '../status.ts';
+import { subscriptionOf } from '../subscription/links.ts';
 import { lookAgain } from '../triggers.ts';
 import { refused, statusOf, timeLeft, type Verdict } from './phase.ts';
 import { clearAway, retire } from './retirement.ts';
@@ -41,6 +43,8 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
 
   const successors = successorsOf(found, cluster);
   if (successors.length > 0) return handOver(found, successors, context);
+  // The CSV that it goes back to is about to be made again.
+  if (rollbackOf(found, cluster)) return;
 
   const { csv, verdict, retryIn } = await keepUp(found, context).catch((error: unknown) =>
     setback(error, found, context),
@@ -48,14 +52,16 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   if (!verdict) return;
   if (isEstablishing(csv, verdict)) return { retryIn: ESTABLISHING };
   const status = await conclude(csv, verdict, context);
-  const delays = [retryIn, ...dueIn(status)].filter((delay) => delay !== undefined);
+  const delays = [retryIn, ...dueIn(status, healthDeadlineOf(subscriptionOf(csv, context)))].filter(
+    (delay) => delay !== undefined,
+  );
   if (delays.length > 0) return { retryIn: Math.max(Math.min(...delays), 1000) };
 }
 
 async function handOver(csv: Csv, successors: Csv[], context: Context): Promise<void> {
   const heir = successors.at(-1);
   const name = successors[0]?.metadata.name;
-  if (heir?.status?.phase === 'Succeeded' && predecessorsOf(csv, context.cluster).length === 0) {
+  if (heir && hasTakenOver(heir, context) && predecessorsOf(csv, context.cluster).length === 0) {
     await conclude(
       csv,
       { phase: 'Deleting', reason: 'Replaced', message: `${name} has taken over.` },
@@ -69,6 +75,15 @@ async function handOver(csv: Csv, successors: Csv[], context: Context): Promise<
     context,
   );
   await narrow(csv, context);
+}
+
+/** A version that is rolled back is nothing to fall back on, so it goes even if the earlier one fails too. */
+function hasTakenOver(heir: Csv, { cluster }: Context): boolean {
+  const { phase } = heir.status ?? {};
+  const isApplied = revisionOf(heir.metadata, cluster)?.spec.state === 'Applied';
+  return (
+    phase === 'Succeeded' || (phase === 'Failed' && isApplied && rolledBackTo(heir, cluster) !== undefined)
+  );
 }
 
 /** A refusal is a verdict. Any other error is retried, and shown meanwhile unless the operator is running. */
@@ -110,14 +125,14 @@ function isEstablishing({ metadata, status }: Csv, { phase, requirementStatus = 
 }
 
 /** The times at which something falls due that no watch will report. */
-function dueIn(status: CsvStatus): (number | undefined)[] {
+function dueIn(status: CsvStatus, deadline: number): (number | undefined)[] {
   const { phase, reason = '', certsRotateAt, lastTransitionTime, requirementStatus = [] } = status;
   const awaitsUnwatched =
     ['InstallComponentFailed', 'OwnerConflict'].includes(reason) ||
     requirementStatus.some((requirement) => !isMet(requirement) && requirement.kind !== crds.kind);
   const untilRotation = Date.parse(certsRotateAt ?? '') - Date.now();
   return [
-    phase === 'Installing' ? timeLeft(status) : undefined,
+    phase === 'Installing' ? timeLeft(status, deadline) : undefined,
     untilRotation > 0 ? untilRotation : undefined,
     awaitsUnwatched ? lookAgain(lastTransitionTime).retryIn : undefined,
   ];

@@ -7,7 +7,6 @@ import { timestamp } from '../../meta/conditions.ts';
 import { compareText, truncate } from '../../text/prose.ts';
 import { withUpdateTime } from '../status.ts';
 
-export const INSTALL_DEADLINE = 5 * 60_000;
 const HISTORY_LENGTH = 20;
 const WARNINGS_SHOWN = 20;
 
@@ -27,11 +26,12 @@ export function refused({ reason, message }: Refusal): Verdict {
   return { phase: isWait ? 'Pending' : 'Failed', reason, message };
 }
 
-export function judged(progress: Progress, previous: CsvStatus = {}): Verdict {
+/** The deadline is in milliseconds from the start of a rollout. */
+export function judged(progress: Progress, deadline: number, previous: CsvStatus = {}): Verdict {
   const { requirements, warnings, certificates } = progress;
   const earliest = (dates: Date[]) => dates.map((date) => timestamp(date)).sort()[0];
   return {
-    ...phaseOf(progress, previous),
+    ...phaseOf(progress, deadline, previous),
     requirementStatus: requirements.length > 0 ? requirements : previous.requirementStatus,
     warnings:
       warnings.length > 0
@@ -44,7 +44,11 @@ export function judged(progress: Progress, previous: CsvStatus = {}): Verdict {
   };
 }
 
-function phaseOf({ requirements, trouble, startedRollout }: Progress, previous: CsvStatus): Verdict {
+function phaseOf(
+  { requirements, trouble, startedRollout }: Progress,
+  deadline: number,
+  previous: CsvStatus,
+): Verdict {
   const unmet = requirements.filter((requirement) => !isMet(requirement));
   if (unmet.length > 0)
     return { phase: 'Pending', reason: 'RequirementsNotMet', message: describeUnmet(unmet) };
@@ -60,13 +64,15 @@ function phaseOf({ requirements, trouble, startedRollout }: Progress, previous: 
     return failed('ComponentUnhealthy');
 
   const isOverdue =
-    previous.phase === 'Installing' ? timeLeft(previous) <= 0 : previous.reason === 'InstallCheckFailed';
+    previous.phase === 'Installing'
+      ? timeLeft(previous, deadline) <= 0
+      : previous.reason === 'InstallCheckFailed';
   if (state === 'stalled' || (isOverdue && !startedRollout)) return failed('InstallCheckFailed');
   return { phase: 'Installing', reason: 'InstallWaiting', message };
 }
 
-export function timeLeft({ lastTransitionTime }: CsvStatus): number {
-  return Date.parse(lastTransitionTime ?? '') + INSTALL_DEADLINE - Date.now();
+export function timeLeft({ lastTransitionTime }: CsvStatus, deadline: number): number {
+  return Date.parse(lastTransitionTime ?? '') + deadline - Date.now();
 }
 
 /** Phases that were passed through within one reconcile are entered in the history, without a write each. */

@@ -5,7 +5,7 @@ import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { bundlesUnderWay } from '../../install/lineage.ts';
-import { removeInstall, wasOrphaned } from '../../install/removal.ts';
+import { pruneUserRoles, removeInstall, wasOrphaned } from '../../install/removal.ts';
 import { dropRevision, revisionOf, supersede } from '../../install/revisions.ts';
 import type { Context } from '../context.ts';
 
@@ -14,7 +14,8 @@ export async function retire(csv: Csv, { cluster }: Context): Promise<void> {
   const revision = revisionOf(csv.metadata, cluster);
   const { name, namespace, uid } = csv.metadata;
   await removeInstall(cluster, { name, namespace, package: packageOfCsv(csv) }, inventoryOf(revision));
-  if (revision) await supersede(cluster, revision);
+  await pruneUserRoles(cluster, revision);
+  if (revision) await supersede(cluster, revision, csv);
   await cluster.client.delete(csvs, csv.metadata, { uid });
   cluster.csvs.forget(csv);
 }

@@ -7,13 +7,15 @@ import type { Scope } from '../../api/scope.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import { ownedKinds } from '../../check/overlap.ts';
 import { checkFit, checkNeighbours, checkPredecessor } from '../../install/admission.ts';
+import type { Cluster } from '../../install/cluster.ts';
 import { converge, type Convergence, type Progress, withdrawRights } from '../../install/converge.ts';
 import { EMPTY_INVENTORY, inventoryOf } from '../../install/inventory.ts';
-import { claimantOf, predecessorsOf } from '../../install/lineage.ts';
+import { claimantOf, predecessorsOf, rolledBackTo } from '../../install/lineage.ts';
 import { apiRequirements } from '../../install/requirements.ts';
-import { beginRevision, revisionOf } from '../../install/revisions.ts';
+import { beginRevision, reopen, revisionOf } from '../../install/revisions.ts';
 import { scopeAnnotations } from '../../render/csv.ts';
 import type { Context } from '../context.ts';
+import { healthDeadlineOf } from '../rollback/trial.ts';
 import { overridesHash, overridesOf, subscriptionOf } from '../subscription/links.ts';
 import { judged, type Verdict } from './phase.ts';
 
@@ -29,8 +31,8 @@ export interface Upkeep {
 export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
   const { cluster } = context;
   const known = revisionOf(found.metadata, cluster);
-  if (subscriptionOf(found, context)?.spec.suspend)
-    return known ? observeOnly(found, known, context) : { csv: found };
+  const subscription = subscriptionOf(found, context);
+  if (subscription?.spec.suspend) return known ? observeOnly(found, known, context) : { csv: found };
 
   // The predecessor's own reconcile sets this, so by then it has stopped repairing the objects that both have.
   const [predecessor] = predecessorsOf(found, cluster);
@@ -49,7 +51,7 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
   }
   const progress = await converge(work, context);
   const verdict = {
-    ...judged(progress, csv.status),
+    ...judged(progress, healthDeadlineOf(subscription), csv.status),
     observedOverrides: overridesHash(work.installation.overrides),
   };
   return { csv, verdict, retryIn: progress.retryIn };
@@ -70,7 +72,7 @@ async function admit(
   context: Context,
 ): Promise<{ csv: Csv; revision: OperatorRevision }> {
   const { cluster, locks } = context;
-  const known = revisionOf(found.metadata, cluster);
+  const known = await recordOf(found, cluster);
   const annotations = scopeAnnotations(scope);
   const hasScope = Object.entries(annotations).every(
     ([key, value]) => found.metadata.annotations?.[key] === value,
@@ -98,6 +100,17 @@ async function admit(
   });
 }
 
+/** History is taken up again only by a rollback. A namesake that is applied by hand gets none of its rights. */
+async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | undefined> {
+  const revision = revisionOf(csv.metadata, cluster);
+  const isHistory = revision?.spec.state === 'Superseded';
+  if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
+    return undefined;
+  return isHistory || ['Replacing', 'Deleting'].includes(csv.status?.phase ?? '')
+    ? reopen(cluster, revision)
+    : revision;
+}
+
 /** Absent if the bundle that the CSV was installed from is no longer to be had. */
 async function convergenceOf(
   csv: Csv,
@@ -111,7 +124,11 @@ async function convergenceOf(
   const subscription = subscriptionOf(csv, context);
   const overrides = subscription ? overridesOf(subscription) : inventoryOf(revision).overrides;
   const installation = { csv, package: origin?.package ?? packageOfCsv(csv), bundle, scope, overrides };
-  return { installation, revision, isSubscribed: subscription !== undefined };
+  return {
+    installation,
+    revision,
+    isSubscribed: subscription !== undefined && !subscription.metadata.deletionTimestamp,
+  };
 }
 
 async function observeOnly(
@@ -123,5 +140,12 @@ async function observeOnly(
   if (revision.spec.state !== 'Applied') return { csv };
   const trouble = context.health.troubleWith([...inventoryOf(revision).entries.values()]);
   const requirements = await apiRequirements(csv, context.cluster);
-  return { csv, verdict: judged({ requirements, trouble, warnings }, csv.status) };
+  return {
+    csv,
+    verdict: judged(
+      { requirements, trouble, warnings },
+      healthDeadlineOf(subscriptionOf(csv, context)),
+      csv.status,
+    ),
+  };
 }

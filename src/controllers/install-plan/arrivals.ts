@@ -3,9 +3,11 @@ import type { InstallPlan } from '../../api/install-plan.ts';
 import { componentLabel, GENERATED_BY_ANNOTATION, MANAGED } from '../../api/labels.ts';
 import type { PlannedBundle } from '../../api/plan-intent.ts';
 import { Refusal } from '../../api/refusal.ts';
-import type { Scope } from '../../api/scope.ts';
+
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import { isVersion } from '../../catalog/version.ts';
 import type { Arrival } from '../../install/arrival.ts';
+import { replacedBy } from '../../install/lineage.ts';
 import { shortened } from '../../meta/hash.ts';
 import { keyOf } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
@@ -14,7 +16,12 @@ import { renderCsv } from '../../render/csv.ts';
 import type { Context } from '../context.ts';
 import { overridesOf } from '../subscription/links.ts';
 
-export async function arrivalOf(planned: PlannedBundle, scope: Scope, context: Context): Promise<Arrival> {
+export async function arrivalOf(
+  planned: PlannedBundle,
+  plan: InstallPlan,
+  context: Context,
+): Promise<Arrival> {
+  const scope = context.cluster.scopeOf(plan.metadata.namespace);
   const { name, catalog, channel, digest, replaces } = planned;
   const origin = { package: planned.package, channel, catalog, digest };
   const entry =
@@ -28,9 +35,7 @@ export async function arrivalOf(planned: PlannedBundle, scope: Scope, context: C
     );
   }
   const subscription = subscriptionFor(planned, scope.namespace, context);
-  if (!subscription && planned.subscriptions.length > 0) {
-    throw new Refusal('InstallComponentFailed', `The Subscription that asked for ${name} has been deleted.`);
-  }
+  if (!subscription && planned.subscriptions.length > 0) throw subscriptionDeleted(planned);
   const bundle = readBundle(content.manifests);
   if (bundle.csv.metadata.name !== name) {
     const message = `The catalog's entry ${name} holds ClusterServiceVersion ${bundle.csv.metadata.name}. Give both one name.`;
@@ -43,7 +48,13 @@ export async function arrivalOf(planned: PlannedBundle, scope: Scope, context: C
     bundle,
     scope,
     overrides: overridesOf(subscription),
+    leaving: replacedBy(plan, context.cluster),
+    acceptsDataLoss: isVersion(subscription?.spec.acceptDataLoss, entry.version),
   };
+}
+
+export function subscriptionDeleted({ name }: PlannedBundle): Refusal {
+  return new Refusal('InstallComponentFailed', `The Subscription that asked for ${name} has been deleted.`);
 }
 
 export function subscriptionFor(
@@ -51,7 +62,9 @@ export function subscriptionFor(
   namespace: string,
   { cluster }: Context,
 ): Subscription | undefined {
-  return cluster.subscriptions.inNamespace(namespace).find(({ spec }) => spec.name === planned.package);
+  return cluster.subscriptions
+    .inNamespace(namespace)
+    .find(({ metadata, spec }) => spec.name === planned.package && !metadata.deletionTimestamp);
 }
 
 /** Keeps a dependency up to date. It is the user's from then on, and outlives its dependents. */

@@ -16,9 +16,18 @@ const LISTED: Purpose[] = ['crd', 'account', 'rights', 'shipped'];
 
 export interface Outcome {
   phase: PlanPhase;
-  reason?: string;
   message?: string;
+  /** Why it has failed or, while it waits for approval, why it would. */
+  objection?: { reason: string; message: string };
+}
+
+/** What passes over a plan have found out. */
+export interface Findings extends Pick<InstallPlanStatus, 'changes' | 'migration'> {
   steps?: Step[];
+}
+
+export function objectionTo({ status }: InstallPlan) {
+  return status?.conditions?.find((condition) => condition.status === 'False');
 }
 
 /** Steps name their objects and hold no manifest, so a plan stays small however large its bundles. */
@@ -47,28 +56,29 @@ export function stepsOf(planned: PlannedBundle, arrival: Arrival, plan: InstallP
 
 export function statusOf(
   plan: InstallPlan,
-  { phase, reason, message, steps }: Outcome,
+  { phase, message, objection }: Outcome,
+  { steps, ...findings }: Findings,
   cluster: Cluster,
 ): InstallPlanStatus {
   const previous = plan.status;
-  const installed = { type: 'Installed', status: phase === 'Complete' ? 'True' : 'False', reason, message };
-  const isOver = phase === 'Complete' || phase === 'Failed';
-  const listed = steps ?? previous?.plan;
+  const type = phase === 'RequiresApproval' ? 'Preflight' : 'Installed';
+  const verdicts =
+    phase === 'Installing' ? [] : [{ type, status: objection ? 'False' : 'True', ...objection }];
+  const conditions = dated(verdicts, previous?.conditions).map((condition) => ({
+    ...condition,
+    lastUpdateTime: condition.lastTransitionTime,
+  }));
   return {
+    ...findings,
     phase,
     message,
     catalogSources: [...new Set(bundlesOf(plan).map(({ catalog }) => catalog.name))],
     startTime: previous?.startTime ?? (plan.spec.approved ? timestamp() : undefined),
     plan:
       phase === 'Complete'
-        ? listed?.map((step) => ({ ...step, status: resultOf(step, plan, cluster) }))
-        : listed,
-    conditions: isOver
-      ? dated([installed], previous?.conditions).map((condition) => ({
-          ...condition,
-          lastUpdateTime: condition.lastTransitionTime,
-        }))
-      : undefined,
+        ? steps?.map((step) => ({ ...step, status: resultOf(step, plan, cluster) }))
+        : steps,
+    conditions: conditions.length > 0 ? conditions : undefined,
   };
 }
 

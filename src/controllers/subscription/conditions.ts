@@ -1,36 +1,25 @@
 // A Subscription's conditions. As in OLM, an abnormal one is absent rather than False when it does not apply.
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
-import { conditionOf } from '../../meta/conditions.ts';
 import { keyOf } from '../../meta/object.ts';
 import { listOf } from '../../text/prose.ts';
-import type { Standing } from './standing.ts';
-
-type Finding = Pick<ObjectCondition, 'reason' | 'message'>;
-
-const holds = (type: string, finding: Finding | undefined | false): ObjectCondition[] =>
-  finding ? [{ type, status: 'True', reason: finding.reason, message: finding.message }] : [];
+import { type Finding, holds, type Standing } from './standing.ts';
+import { openPlan, upgradeConditions } from './upgrade-conditions.ts';
 
 export function conditionsOf(standing: Standing, isPlanMissing: boolean): ObjectCondition[] {
-  const { csv, obstacle, blocked, deprecations } = standing;
+  const { csv, obstacle, faults, deprecations } = standing;
   const plan = openPlan(standing);
-  const warnings = csv?.status?.warnings ?? [];
-  const isUpgrade = csv && plan && plan.csv !== csv.metadata.name;
-  const upgradeBlock =
-    isUpgrade && plan.phase === 'Failed'
-      ? plan
-      : blocked && { reason: 'NewerVersionUnreachable', message: blocked };
+  const warnings = [
+    ...faults.map((message) => ({ reason: 'InvalidSetting', message })),
+    ...(csv?.status?.warnings ?? []),
+  ];
   return [
     readiness(standing),
     catalogHealth(standing),
     ...(obstacle?.type ? holds(obstacle.type, obstacle) : []),
     ...holds(plan?.phase === 'Failed' ? 'InstallPlanFailed' : 'InstallPlanPending', plan),
     ...holds('InstallPlanMissing', isPlanMissing && { reason: 'ReferencedInstallPlanNotFound' }),
-    ...holds(
-      'UpgradeAvailable',
-      isUpgrade && plan.phase === 'RequiresApproval' && { ...plan, reason: 'AwaitingApproval' },
-    ),
-    ...holds('UpgradeBlocked', upgradeBlock || undefined),
+    ...upgradeConditions(standing),
     ...holds(
       'Warnings',
       warnings[0] && {
@@ -49,29 +38,8 @@ export function conditionsOf(standing: Standing, isPlanMissing: boolean): Object
 
 const SUSPENDED = {
   reason: 'Suspended',
-  message: 'Nothing is installed, upgraded or repaired until spec.suspend is cleared.',
+  message: 'Nothing is installed, upgraded, repaired or removed until spec.suspend is cleared.',
 };
-
-function openPlan({ planned }: Standing): (Finding & { phase: string; csv: string }) | undefined {
-  if (!planned || planned.plan.status?.phase === 'Complete') return undefined;
-  const { metadata, spec, status } = planned.plan;
-  const csv = planned.bundle.name;
-  if (status?.phase === 'Failed') {
-    const reason = conditionOf(status.conditions, 'Installed')?.reason ?? 'InstallPlanFailed';
-    return { csv, phase: 'Failed', reason, message: `${csv} cannot be installed. ${status.message ?? ''}` };
-  }
-  if (spec.approved) {
-    const message = `InstallPlan ${metadata.name} is installing ${csv}.${status?.message ? ` ${status.message}` : ''}`;
-    return { csv, phase: 'Installing', reason: 'Installing', message };
-  }
-  const approve = `kubectl -n ${metadata.namespace} patch installplan ${metadata.name} --type merge -p '{"spec":{"approved":true}}'`;
-  return {
-    csv,
-    phase: 'RequiresApproval',
-    reason: 'RequiresApproval',
-    message: `${csv} awaits approval. Approve it with: ${approve}`,
-  };
-}
 
 /** Ready says whether the operator runs. A later version that is waiting or refused does not change that. */
 function readiness(standing: Standing): ObjectCondition {
@@ -82,7 +50,7 @@ function readiness(standing: Standing): ObjectCondition {
 }
 
 function whyNotReady(standing: Standing): Finding | undefined {
-  const { subscription, csv, obstacle, isHandingOver, hasOverrides } = standing;
+  const { subscription, csv, obstacle, predecessor, hasOverrides } = standing;
   const plan = openPlan(standing);
   const { suspend } = subscription.spec;
   if (!csv) {
@@ -99,8 +67,7 @@ function whyNotReady(standing: Standing): Finding | undefined {
   }
   if (suspend) return undefined;
   if (plan?.phase === 'Installing' && plan.csv !== name) return { ...plan, reason: 'Upgrading' };
-  if (isHandingOver)
-    return { reason: 'Upgrading', message: `${name} is taking over from the version before it.` };
+  if (predecessor) return { reason: 'Upgrading', message: `${name} is taking over from ${predecessor}.` };
   return hasOverrides
     ? undefined
     : { reason: 'Reconfiguring', message: `The new config and patches have not reached ${name} yet.` };

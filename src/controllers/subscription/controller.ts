@@ -11,11 +11,13 @@ import { explain, explainBlocked } from '../../resolve/explain.ts';
 import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
 import type { Context } from '../context.ts';
+import { isUninstalling } from '../removal/policy.ts';
 import { onEither } from '../triggers.ts';
-import { csvOf } from './links.ts';
+import { csvOf, type Member } from './links.ts';
+import { isRollingBack } from './pausing.ts';
 import { planGroup, prunePlans } from './planning.ts';
 import { report, type Verdict } from './report.ts';
-import { type Member, resolveNamespace } from './resolving.ts';
+import { resolveNamespace } from './resolving.ts';
 
 /** An install passes through several states in quick succession. Waiting this long folds them into one write. */
 const PROGRESS_DELAY = 250;
@@ -66,15 +68,25 @@ async function decide(
     for (const { subscription } of members) verdicts.set(subscription.metadata.name, { obstacle });
     return;
   }
+  const membersOf = ({ subscriptions: names }: { subscriptions: string[] }) =>
+    members.filter(({ subscription }) => names.includes(subscription.metadata.name));
+  // Halfway through a rollback or a removal, what is installed need not fit together.
+  const isInFlux = (inGroup: Member[]) =>
+    inGroup.length === 0
+      ? context.cluster.subscriptions.inNamespace(namespace).some(isUninstalling)
+      : inGroup.some((member) => isRollingBack(member, context.cluster));
   for (const group of resolution.failed) {
-    for (const name of group.subscriptions) verdicts.set(name, failedVerdict(group, namespace, context));
+    const verdict = isInFlux(membersOf(group)) ? {} : failedVerdict(group, namespace, context);
+    for (const name of group.subscriptions) verdicts.set(name, verdict);
   }
   // One at a time, because plans are numbered.
   const errors: unknown[] = [];
   for (const group of resolution.resolved) {
-    const inGroup = members.filter(({ subscription }) =>
-      group.subscriptions.includes(subscription.metadata.name),
-    );
+    const inGroup = membersOf(group);
+    if (isInFlux(inGroup)) {
+      for (const name of group.subscriptions) verdicts.set(name, {});
+      continue;
+    }
     const error = await planGroup(group, inGroup, namespace, context).catch((caught: unknown) => caught);
     if (error && !(error instanceof SourceError)) errors.push(error);
     else
@@ -95,7 +107,7 @@ function failedVerdict({ failure }: FailedGroup, namespace: string, { catalogs }
 function resolvedVerdict({ blocked }: ResolvedGroup, name: string, unreadable?: SourceError): Verdict {
   const held = blocked.find(({ subscription }) => subscription === name);
   return {
-    blocked: held && explainBlocked(held),
+    blocked: held && { bundle: held.bundle, message: explainBlocked(held) },
     obstacle: unreadable && {
       type: 'BundleUnpackFailed',
       reason: 'ErrorPreventedUnpacking',
@@ -157,6 +169,10 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
   cluster.plans.onChange((current, previous) => {
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
     changed(namespace, !current || current.status?.phase === 'Failed');
+  });
+  cluster.revisions.onChange((current, previous) => {
+    const view = (revision: typeof current) => [revision?.spec.rollback, revision?.spec.rollbackObstacle];
+    if (!sameJson(view(current), view(previous))) queue.add((current ?? previous)?.spec.namespace ?? '');
   });
   cluster.csvs.onChange((current, previous) => {
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};

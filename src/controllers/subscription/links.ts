@@ -5,9 +5,19 @@ import type { Overrides, Subscription } from '../../api/subscription.ts';
 import { packageOfCsv, versionOfCsv } from '../../catalog/csv-properties.ts';
 import { compareVersions } from '../../catalog/version.ts';
 import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
+import { revisionOf } from '../../install/revisions.ts';
 import { hashOf } from '../../meta/hash.ts';
 import { compareText } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
+
+export interface Member {
+  subscription: Subscription;
+  csv?: Csv;
+}
+
+export function isReinstall({ subscription, csv }: Member): boolean {
+  return !csv && subscription.status?.installedCSV !== undefined;
+}
 
 /** The newest CSV of its line. */
 export function csvOf(subscription: Subscription, context: Context): Csv | undefined {
@@ -21,7 +31,12 @@ export function csvOf(subscription: Subscription, context: Context): Csv | undef
     present
       .filter((csv) => (packageOfCsv(csv) ?? packageByName(csv, subscription, context)) === spec.name)
       .sort((a, b) => compareVersions(versionOfCsv(b), versionOfCsv(a)))[0];
-  const found = named(status?.installedCSV) ?? named(status?.currentCSV) ?? ofPackage();
+  const restored = () =>
+    named(
+      revisionOf({ namespace: metadata.namespace, name: status?.installedCSV ?? '' }, cluster)?.spec.rollback
+        ?.to,
+    );
+  const found = named(status?.installedCSV) ?? named(status?.currentCSV) ?? ofPackage() ?? restored();
   return found && (successorsOf(found, cluster).at(-1) ?? found);
 }
 
@@ -36,7 +51,10 @@ function packageByName({ metadata }: Csv, { spec }: Subscription, { catalogs }: 
 
 /** Of several, the first by name is the one whose settings count. */
 export function subscriptionOf(csv: Csv, context: Context): Subscription | undefined {
-  const { cluster } = context;
+  return subscriptionsOf(csv, context)[0];
+}
+
+export function subscriptionsOf(csv: Csv, { cluster }: Context): Subscription[] {
   const line = [csv, ...predecessorsOf(csv, cluster), ...successorsOf(csv, cluster)].map(
     ({ metadata }) => metadata.name,
   );
@@ -44,7 +62,7 @@ export function subscriptionOf(csv: Csv, context: Context): Subscription | undef
   return cluster.subscriptions
     .inNamespace(csv.metadata.namespace)
     .filter(({ spec, status }) => spec.name === packageName || line.includes(status?.installedCSV ?? ''))
-    .sort((a, b) => compareText(a.metadata.name, b.metadata.name))[0];
+    .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
 }
 
 export function overridesOf(subscription: Subscription | undefined): Overrides {

@@ -3,7 +3,7 @@ import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
 import { componentLabel } from '../../api/labels.ts';
 import { bundlesOf, encodeIntent, INTENT_ANNOTATION, type PlannedBundle } from '../../api/plan-intent.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
-import type { Bundle } from '../../catalog/model.ts';
+
 import type { Cluster } from '../../install/cluster.ts';
 import { openPlans } from '../../install/lineage.ts';
 import { referenceTo } from '../../install/marks.ts';
@@ -14,13 +14,11 @@ import type { ResolvedGroup, Selection } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
 import { listOf } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
-import { isPaused, isReinstall, type Member } from './resolving.ts';
+import { isReinstall, type Member } from './links.ts';
+import { isPaused } from './pausing.ts';
 
 /** How many plans that no Subscription refers to are kept in a namespace. */
 const PLAN_HISTORY = 5;
-
-/** A catalog's entries are new objects each time it is read, so a digest lasts as long as it is true. */
-const digests = new WeakMap<Bundle, string>();
 
 /** Throws a SourceError if a bundle's manifests cannot be had. */
 export async function planGroup(
@@ -45,7 +43,7 @@ export async function planGroup(
   if (open.some(({ spec, status }) => spec.approved && status?.phase !== 'Failed')) return;
 
   if (selections.length === 0) {
-    const isSettled = !members.some((member) => isPaused(member, cluster));
+    const isSettled = !members.some((member) => isPaused(member, context));
     for (const plan of open)
       if (isSettled && remainderOf(plan, cluster).length > 0) await discard(plan, cluster);
     return;
@@ -56,18 +54,25 @@ export async function planGroup(
   if (moving.some(({ subscription }) => subscription.spec.suspend)) return;
 
   const bundles = await intentOf(group, context);
-  const current = open.find((plan) => sameJson(essenceOf(remainderOf(plan, cluster)), essenceOf(bundles)));
+  const owners = members.map(({ subscription }) => subscription);
+  const isManual = owners.some(({ spec }) => spec.installPlanApproval?.toLowerCase() === 'manual');
+  const approval = isManual ? 'Manual' : 'Automatic';
+  const current = open.find(
+    (plan) =>
+      plan.spec.approval === approval && sameJson(essenceOf(remainderOf(plan, cluster)), essenceOf(bundles)),
+  );
   for (const plan of open) if (plan !== current) await discard(plan, cluster);
   if (current || !(await areStillWanted(moving.filter(isReinstall), cluster))) return;
 
+  const hasWindow = moving.some(({ subscription, csv }) => csv && subscription.spec.upgradeWindows?.length);
   const plan = await createPlan(
     bundles,
-    members.map(({ subscription }) => subscription),
-    namespace,
+    owners,
+    { namespace, approval, approved: !isManual && !hasWindow },
     cluster,
   );
   const names = listOf(plan.spec.clusterServiceVersionNames);
-  const message = `InstallPlan ${plan.metadata.name} ${plan.spec.approved ? 'installs' : 'awaits approval to install'} ${names}.`;
+  const message = `InstallPlan ${plan.metadata.name} ${plan.spec.approved ? 'installs' : `awaits ${isManual ? 'approval' : 'its upgrade window'} to install`} ${names}.`;
   for (const { subscription } of moving)
     context.events.emit(subscription, 'Normal', 'InstallPlanCreated', message);
 }
@@ -105,7 +110,7 @@ async function intentOf({ install }: ResolvedGroup, context: Context): Promise<P
         package: bundle.package,
         channel,
         catalog: { name: catalog.name, namespace: catalog.namespace },
-        digest: digests.get(bundle) ?? (await digestOf(selection, context)),
+        digest: await digestOf(selection, context),
         replaces,
         subscriptions: selection.subscriptions,
         after: dependsOn.filter((name) => earlier.includes(name)),
@@ -116,11 +121,11 @@ async function intentOf({ install }: ResolvedGroup, context: Context): Promise<P
 }
 
 async function digestOf({ bundle, catalog }: Selection, { catalogs, bundles }: Context): Promise<string> {
-  const content = await catalogs.content({ catalog, package: bundle.package }, bundle.name);
-  if (!content) throw new SourceError(`${bundle.name} has just left catalog ${catalog.name}.`);
-  bundles.remember(content);
-  digests.set(bundle, content.digest);
-  return content.digest;
+  const digest = await catalogs.digest({ catalog, package: bundle.package }, bundle.name, (content) =>
+    bundles.remember(content),
+  );
+  if (!digest) throw new SourceError(`${bundle.name} has just left catalog ${catalog.name}.`);
+  return digest;
 }
 
 /** People uninstall by deleting the Subscription and then the CSV, and the two watches may report that out of order. */
@@ -136,7 +141,7 @@ async function areStillWanted(members: Member[], { client }: Cluster): Promise<b
 async function createPlan(
   bundles: PlannedBundle[],
   owners: Subscription[],
-  namespace: string,
+  { namespace, ...consent }: { namespace: string; approval: string; approved: boolean },
   cluster: Cluster,
 ): Promise<InstallPlan> {
   const generations = [
@@ -144,7 +149,6 @@ async function createPlan(
     ...cluster.subscriptions.inNamespace(namespace).map(({ status }) => status?.installPlanGeneration ?? 0),
   ];
   const generation = Math.max(0, ...generations) + 1;
-  const isManual = owners.some(({ spec }) => spec.installPlanApproval?.toLowerCase() === 'manual');
   const ownerReferences = owners.map(referenceTo);
   const plan = await cluster.client.create(installPlans, {
     ...typeOf(installPlans),
@@ -162,8 +166,7 @@ async function createPlan(
     spec: {
       // The first is the one that kubectl shows, so it is what was asked for rather than a dependency.
       clusterServiceVersionNames: bundles.map(({ name }) => name).reverse(),
-      approval: isManual ? 'Manual' : 'Automatic',
-      approved: !isManual,
+      ...consent,
       generation,
     },
   });

@@ -2,13 +2,17 @@
 import { GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
 import type { Subscription, SubscriptionStatus } from '../../api/subscription.ts';
+import { parseLenientVersion } from '../../catalog/version.ts';
+import { windowFaults } from '../../check/windows.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
+import { revisionOf } from '../../install/revisions.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import type { Context } from '../context.ts';
+import { failsForward } from '../rollback/trial.ts';
 import { writeStatus } from '../status.ts';
-import { overridesHash, overridesOf, subscriptionOf } from './links.ts';
-import type { Member } from './resolving.ts';
+import { type Member, overridesHash, overridesOf, subscriptionOf } from './links.ts';
+import { latestRollbackTo } from './setbacks.ts';
 import type { Standing } from './standing.ts';
 import { statusOf } from './status.ts';
 
@@ -24,13 +28,27 @@ export async function report(member: Member, verdict: Verdict, context: Context)
     ...verdict,
     catalogs: catalogs.visibleFrom(subscription.metadata.namespace),
     planned: latestPlan(subscription, cluster),
-    isHandingOver: csv !== undefined && predecessorsOf(csv, cluster).length > 0,
+    predecessor: csv && predecessorsOf(csv, cluster)[0]?.metadata.name,
+    rolledBack: csv && latestRollbackTo(csv, cluster),
+    rollbackObstacle: csv && revisionOf(csv.metadata, cluster)?.spec.rollbackObstacle,
+    failsForward: failsForward(subscription.metadata.namespace, cluster),
+    faults: faultsOf(subscription),
     hasOverrides:
       csv?.status?.observedOverrides === overridesHash(overridesOf(csv && subscriptionOf(csv, context))),
     deprecations: deprecationsOf(member, context),
   });
   if (await writeStatus(cluster.client, cluster.subscriptions, subscription, status))
     announce(subscription, status, context);
+}
+
+function faultsOf({ spec }: Subscription): string[] {
+  const inexact = (['rollbackTo', 'acceptDataLoss'] as const).filter(
+    (field) => spec[field] && !parseLenientVersion(spec[field]),
+  );
+  return [
+    ...inexact.map((field) => `spec.${field} must be one exact version, such as 1.2.0.`),
+    ...windowFaults(spec.upgradeWindows ?? [], Date.now()),
+  ];
 }
 
 function latestPlan({ metadata, spec }: Subscription, { plans }: Cluster): Standing['planned'] {
@@ -73,6 +91,8 @@ function announce(
 ): void {
   for (const { type, status, reason = type, message = '' } of conditions) {
     const before = conditionOf(subscription.status?.conditions, type);
+    if (type === 'RolledBack' && status === 'False' && before?.status !== status)
+      events.emit(subscription, 'Warning', reason, message);
     if (status !== 'True' || (before?.status === status && before.message === message)) continue;
     if (type === 'Ready') events.emit(subscription, 'Normal', reason, message);
     if (ALARMING.includes(type))

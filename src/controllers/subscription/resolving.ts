@@ -1,30 +1,23 @@
 // Asks the resolver about one namespace.
-import type { Csv } from '../../api/csv.ts';
-import type { CsvReason } from '../../api/csv-status.ts';
 import { ALL_NAMESPACES, type Scope } from '../../api/scope.ts';
-import type { Subscription } from '../../api/subscription.ts';
-import { propertiesOfCsv, versionOfCsv } from '../../catalog/csv-properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { covers, modesFor } from '../../check/scope.ts';
 import type { Cluster } from '../../install/cluster.ts';
-import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
+import { asInstalled } from '../../install/dependents.ts';
+import { isCurrent } from '../../install/lineage.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import type { InstalledOperator, Problem, SubscriptionRequest } from '../../resolve/problem.ts';
 import type { Resolution } from '../../resolve/resolution.ts';
 import { resolve } from '../../resolve/resolve.ts';
 import type { Context } from '../context.ts';
+import { isReinstall, type Member } from './links.ts';
+import { isHeldBack, isPaused } from './pausing.ts';
+import { type Setback, setbacksOf } from './setbacks.ts';
 
-/** Failures that a later version of the operator may mend. */
-const MENDABLE: string[] = [
-  'InstallCheckFailed',
-  'InstallComponentFailed',
-  'ComponentUnhealthy',
-  'UnsupportedOperatorGroup',
-] satisfies CsvReason[];
-
-export interface Member {
-  subscription: Subscription;
-  csv?: Csv;
+interface Wish {
+  member: Member;
+  request: SubscriptionRequest;
+  setbacks: Setback[];
 }
 
 export async function resolveNamespace(
@@ -32,51 +25,33 @@ export async function resolveNamespace(
   scope: Scope,
   context: Context,
 ): Promise<Resolution> {
-  const { cluster, catalogs } = context;
-  const problem: Omit<Problem, 'subscriptions'> = {
-    namespace: scope.namespace,
-    installModes: modesFor(scope),
-    kubeVersion: cluster.kubeVersion,
-    installed: operatorsServing(scope, cluster),
-    catalogs: catalogs.visibleFrom(scope.namespace).map(({ metadata: { name, namespace }, spec }) => {
-      const { snapshot, trouble } = catalogs.reading({ name, namespace }) ?? {};
-      return { name, namespace, priority: spec.priority ?? 0, content: snapshot?.catalog, trouble };
-    }),
-  };
-  const attempt = (restoring: Member[]) =>
-    resolve({
-      ...problem,
-      subscriptions: members.map((member) => requestOf(member, restoring.includes(member), cluster)),
-    });
+  const wishes: Wish[] = [];
+  for (const member of members) {
+    const setbacks = await setbacksOf(member.subscription, context);
+    wishes.push({ member, setbacks, request: requestOf(member, setbacks, context) });
+  }
+  const problem = problemOf(scope, context);
+  const attempt = (requests: SubscriptionRequest[]) => resolve({ ...problem, subscriptions: requests });
 
-  // A deleted CSV comes back at the version that it had, if it can, so that deleting it skips no upgrade.
-  const restoring = members.filter(isReinstall);
-  const resolution = await attempt(restoring);
-  const failed = resolution.failed.flatMap(({ subscriptions }) => subscriptions);
-  const restorable = restoring.filter(({ subscription }) => !failed.includes(subscription.metadata.name));
-  return restorable.length === restoring.length ? resolution : attempt(restorable);
+  const first = await attempt(wishes.map(({ request }) => request));
+  const revised = wishes.map((wish) => revise(wish, first));
+  return revised.every((request, index) => request === wishes[index]?.request) ? first : attempt(revised);
 }
 
-export function isReinstall({ subscription, csv }: Member): boolean {
-  return !csv && subscription.status?.installedCSV !== undefined;
+/** The first attempt is hopeful in two ways, which its answer may rule out. */
+function revise({ member, request, setbacks }: Wish, { resolved, failed }: Resolution): SubscriptionRequest {
+  if (isReinstall(member) && failed.some(({ subscriptions }) => subscriptions.includes(request.name))) {
+    return { ...request, startingCSV: member.subscription.spec.startingCSV || undefined };
+  }
+  const moves = (pkg: string) =>
+    resolved.some(({ install }) => install.flat().some(({ bundle }) => bundle.package === pkg));
+  const binding = setbacks.filter(({ waitsFor }) => !waitsFor || !moves(waitsFor));
+  return binding.length === request.failedBundles?.length ? request : { ...request, failedBundles: binding };
 }
 
-/** The next hop waits until the last one has ended well. */
-export function isPaused({ subscription, csv }: Member, cluster: Cluster): boolean {
-  if (!csv) return false;
-  const { phase, reason = '' } = csv.status ?? {};
-  const isAlone = predecessorsOf(csv, cluster).length === 0;
-  const [group] = cluster.groups.inNamespace(csv.metadata.namespace);
-  const failsForward = group?.spec?.upgradeStrategy === 'TechPreviewUnsafeFailForward';
-  const canMove =
-    phase === 'Failed'
-      ? MENDABLE.includes(reason) && (isAlone || failsForward)
-      : phase === 'Succeeded' && isAlone;
-  return subscription.spec.suspend === true || !canMove;
-}
-
-function requestOf(member: Member, isRestoring: boolean, cluster: Cluster): SubscriptionRequest {
+function requestOf(member: Member, setbacks: Setback[], context: Context): SubscriptionRequest {
   const { metadata, spec, status } = member.subscription;
+  const isHeld = isHeldBack(member);
   return {
     name: metadata.name,
     package: spec.name,
@@ -85,10 +60,26 @@ function requestOf(member: Member, isRestoring: boolean, cluster: Cluster): Subs
         ? { name: spec.source, namespace: spec.sourceNamespace }
         : undefined,
     channel: spec.channel || undefined,
-    startingCSV: (isRestoring ? status?.installedCSV : spec.startingCSV) || undefined,
-    version: spec.version || undefined,
+    // A deleted CSV comes back at the version that it had, so that deleting it skips no upgrade.
+    startingCSV: (isReinstall(member) ? status?.installedCSV : spec.startingCSV) || undefined,
+    // Applied to a new cluster, the same manifest gives the same version.
+    version: isHeld ? undefined : spec.rollbackTo || spec.version || undefined,
     installedCSV: member.csv?.metadata.name,
-    paused: isPaused(member, cluster),
+    paused: isHeld || isPaused(member, context),
+    failedBundles: setbacks.filter(({ waitsFor }) => !waitsFor),
+  };
+}
+
+function problemOf(scope: Scope, { cluster, catalogs }: Context): Omit<Problem, 'subscriptions'> {
+  return {
+    namespace: scope.namespace,
+    installModes: modesFor(scope),
+    kubeVersion: cluster.kubeVersion,
+    installed: operatorsServing(scope, cluster),
+    catalogs: catalogs.visibleFrom(scope.namespace).map(({ metadata: { name, namespace }, spec }) => {
+      const { snapshot, trouble } = catalogs.reading({ name, namespace }) ?? {};
+      return { name, namespace, priority: spec.priority ?? 0, content: snapshot?.catalog, trouble };
+    }),
   };
 }
 
@@ -103,11 +94,6 @@ function operatorsServing({ namespace, targets }: Scope, cluster: Cluster): Inst
       covers(acceptedTargets(csv) ?? [], targets),
   );
   return [...cluster.csvs.inNamespace(namespace), ...covering]
-    .filter((csv) => !csv.metadata.deletionTimestamp && successorsOf(csv, cluster).length === 0)
-    .map((csv) => ({
-      name: csv.metadata.name,
-      namespace: csv.metadata.namespace,
-      version: versionOfCsv(csv),
-      properties: propertiesOfCsv(csv),
-    }));
+    .filter((csv) => isCurrent(csv, cluster))
+    .map(asInstalled);
 }

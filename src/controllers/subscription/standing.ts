@@ -1,7 +1,10 @@
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import type { InstallPlan } from '../../api/install-plan.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { PlannedBundle } from '../../api/plan-intent.ts';
-import type { Member } from './resolving.ts';
+import type { Bundle } from '../../catalog/model.ts';
+import type { ObjectCondition } from '../../meta/builtin.ts';
+import type { Member } from './links.ts';
 
 /** Why a Subscription gets no plan. */
 export interface Obstacle {
@@ -20,10 +23,24 @@ export interface Standing extends Member {
   planned?: { plan: InstallPlan; bundle: PlannedBundle };
   obstacle?: Obstacle;
   /** Why it is not on a newer version that exists. */
-  blocked?: string;
-  /** The version before the installed one has not gone yet. */
-  isHandingOver: boolean;
+  blocked?: { bundle: Bundle; message: string };
+  /** The CSV that the installed one is still taking over from. */
+  predecessor?: string;
+  /** The revision that was rolled back to the installed one. */
+  rolledBack?: OperatorRevision;
+  /** Why a rollback that is due cannot be made. */
+  rollbackObstacle?: string;
+  failsForward: boolean;
+  /** Settings of its own that cannot work. */
+  faults: string[];
   /** The CSV's phase reflects the current config and patches. */
   hasOverrides: boolean;
   deprecations: { type: string; message: string }[];
+}
+
+export type Finding = Pick<ObjectCondition, 'reason' | 'message'>;
+
+/** A condition that is present only while it is true. */
+export function holds(type: string, finding: Finding | undefined | false): ObjectCondition[] {
+  return finding ? [{ type, status: 'True', reason: finding.reason, message: finding.message }] : [];
 }

@@ -16,6 +16,7 @@ export function statusOf(standing: Standing): SubscriptionStatus {
   const pending = planned?.plan.status?.phase === 'Complete' ? undefined : planned?.bundle.name;
   const currentCSV = pending ?? csv?.metadata.name;
   const isAtLatest = csv !== undefined && currentCSV === csv.metadata.name;
+  const hasFailed = standing.failsForward && planned?.plan.status?.phase === 'Failed';
   const isPlanMissing =
     !planned && isAtLatest && previous?.state === 'AtLatestKnown' && previous.installPlanRef !== undefined;
 
@@ -29,7 +30,7 @@ export function statusOf(standing: Standing): SubscriptionStatus {
     currentCSV,
     // It outlasts a deleted CSV, as the record of which version to install again.
     installedCSV: csv?.metadata.name ?? previous?.installedCSV,
-    state: isAtLatest ? 'AtLatestKnown' : currentCSV && 'UpgradePending',
+    state: isAtLatest ? 'AtLatestKnown' : currentCSV && (hasFailed ? 'UpgradeFailed' : 'UpgradePending'),
     ...(isPlanMissing
       ? { installPlanRef: previous.installPlanRef, installplan: previous.installplan }
       : planReferences(standing)),

@@ -1,0 +1,72 @@
+// What a plan changes, for the person who approves it.
+import type { Change } from '../../api/install-plan.ts';
+import { versionOfCsv } from '../../catalog/csv-properties.ts';
+import { describeChange } from '../../check/crd/changes.ts';
+import { differences } from '../../check/differences.ts';
+import { type Arrival, crdUpgradesOf, installationOf } from '../../install/arrival.ts';
+import type { CrdUpgrade } from '../../install/crd-upgrades.ts';
+import type { Installer } from '../../install/installer.ts';
+import { inventoryOf } from '../../install/inventory.ts';
+import { predecessorsOf } from '../../install/lineage.ts';
+import { revisionOf } from '../../install/revisions.ts';
+import type { Manifest } from '../../meta/object.ts';
+import type { Installation } from '../../render/installation.ts';
+import { render } from '../../render/render.ts';
+import { printable } from '../../text/printable.ts';
+import { truncate } from '../../text/prose.ts';
+
+const MOST_LINES = 300;
+
+export async function changeOf(arrival: Arrival, installer: Installer): Promise<Change> {
+  const before = await replacedBy(arrival, installer);
+  const upgrades = await crdUpgradesOf(arrival, installer);
+  const added = arrival.bundle.crds.filter(({ metadata }) => !installer.cluster.apis.listed(metadata.name));
+  const lists = {
+    ...differences(objectsOf(before), objectsOf(installationOf(arrival))),
+    crds: [
+      ...added.map(({ metadata }) => `${metadata.name}: is added`),
+      ...upgrades.flatMap(describeUpgrade),
+    ],
+    notes: upgrades.flatMap(({ notes }) => notes),
+  };
+
+  return {
+    package: arrival.origin.package,
+    from: before && versionOfCsv(before.csv),
+    to: versionOfCsv(arrival.csv),
+    ...Object.fromEntries(
+      Object.entries(lists).flatMap(([name, lines]) => (lines.length > 0 ? [[name, bounded(lines)]] : [])),
+    ),
+  };
+}
+
+/** Without the right to its own OperatorCondition, which every version gains and loses. */
+function objectsOf(installation: Installation | undefined): Manifest[] {
+  const rendered = installation ? render(installation).objects : [];
+  return rendered.filter(({ purpose }) => purpose !== 'condition').map(({ object }) => object);
+}
+
+function describeUpgrade({ crd, changes, migration }: CrdUpgrade): string[] {
+  const phrases = [
+    ...changes.map(describeChange),
+    ...(migration ? [`its objects are migrated to ${migration.to}`] : []),
+  ];
+  return phrases.map((phrase) => `${crd}: ${phrase}`);
+}
+
+async function replacedBy(
+  { csv: successor, scope }: Arrival,
+  { cluster, bundles }: Installer,
+): Promise<Installation | undefined> {
+  const [csv] = predecessorsOf(successor, cluster);
+  if (!csv) return undefined;
+  const revision = revisionOf(csv.metadata, cluster);
+  const origin = revision?.spec.origin;
+  const bundle = origin && (await bundles.installed(origin, csv.metadata.name));
+  return { csv, bundle, scope, package: origin?.package, overrides: inventoryOf(revision).overrides };
+}
+
+function bounded(lines: string[]): string[] {
+  const shown = lines.slice(0, MOST_LINES).map((line) => printable(truncate(line, 300)));
+  return lines.length > shown.length ? [...shown, `and ${lines.length - shown.length} more`] : shown;
+}

@@ -1,0 +1,190 @@
+// Carries out a Subscription's deletionPolicy. A finalizer keeps the Subscription there to say how it is going.
+import { type Csv, csvs } from '../../api/csv.ts';
+import { REMOVAL_FINALIZER } from '../../api/labels.ts';
+import { Refusal } from '../../api/refusal.ts';
+import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import { describeBreakage } from '../../install/dependents.ts';
+import { predecessorsOf } from '../../install/lineage.ts';
+import { detachObjects, purgeCrds, purgeObjects } from '../../install/uninstall.ts';
+import { hasStatus, isAbort } from '../../kube/errors.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
+import { conditionOf, dated } from '../../meta/conditions.ts';
+import { keyOf, parseKey } from '../../meta/object.ts';
+import { messageOf } from '../../text/errors.ts';
+import { countOf, listOf, truncate } from '../../text/prose.ts';
+import type { Context } from '../context.ts';
+import { withUpdateTime, writeStatus } from '../status.ts';
+import { csvOf, subscriptionsOf } from '../subscription/links.ts';
+import { onEither } from '../triggers.ts';
+import { type Followup, vigilantQueue } from '../vigils.ts';
+import { release, tiesOf } from './dependencies.ts';
+import { hasFinalizer, isGenerated, isUninstalling, policyOf } from './policy.ts';
+
+interface Wait extends Followup {
+  reason: string;
+  message: string;
+}
+
+export function removalController(context: Context): WorkQueue {
+  const { cluster } = context;
+  const queue = vigilantQueue(context, { name: 'removal', concurrency: 4 }, (key) => reconcile(key, context));
+  const revisit = (found: Subscription[]) => found.forEach(({ metadata }) => queue.add(keyOf(metadata)));
+  const revisitDeleted = () => revisit(cluster.subscriptions.byIndex('deleted', 'true'));
+  onEither(cluster.subscriptions, (subscription) => revisit([subscription]));
+  cluster.subscriptions.onChange((current, previous) => {
+    if (current?.metadata.generation !== previous?.metadata.generation) revisitDeleted();
+  });
+  cluster.csvs.onChange((current, previous) => (!current || !previous) && revisitDeleted());
+  cluster.revisions.onChange((current) => !current && revisitDeleted());
+  cluster.groups.onChange(revisitDeleted);
+  cluster.namespaces.onChange((current) => current?.metadata.deletionTimestamp && revisitDeleted());
+  return queue;
+}
+
+async function reconcile(key: string, context: Context): Promise<Followup> {
+  const { cluster } = context;
+  const subscription = cluster.subscriptions.get(parseKey(key));
+  if (!subscription) return {};
+  const { namespace, deletionTimestamp } = subscription.metadata;
+
+  // In a namespace that is being deleted, the CSV goes anyway and its revision has the rest cleaned up.
+  if (!isUninstalling(subscription) || cluster.isTerminating(namespace)) {
+    await setFinalizer(subscription, !deletionTimestamp && policyOf(subscription) !== 'Orphan', context);
+    return {};
+  }
+  const wait = await uninstall(subscription, context).catch(async (error: unknown): Promise<Wait> => {
+    if (error instanceof Refusal) return { reason: error.reason, message: error.message };
+    if (!hasStatus(error, 409) && !isAbort(error, cluster.signal)) {
+      await report(
+        subscription,
+        { reason: 'Removing', message: `Trying again after: ${messageOf(error)}` },
+        context,
+      );
+    }
+    throw error;
+  });
+  await (wait ? report(subscription, wait, context) : setFinalizer(subscription, false, context));
+  return wait ?? {};
+}
+
+/** Takes every step that it can, and gives what it then waits for. */
+async function uninstall(subscription: Subscription, context: Context): Promise<Wait | undefined> {
+  if (subscription.spec.suspend)
+    return { reason: 'Suspended', message: 'Nothing is removed until spec.suspend is cleared.' };
+  const csv = csvOf(subscription, context);
+  if (!csv) return isClearedAway(subscription, context) ? undefined : CLEARING;
+  const others = subscriptionsOf(csv, context).filter(({ metadata }) => !metadata.deletionTimestamp);
+  if (!others.every(isGenerated)) return undefined;
+
+  const { blockers, unneeded } = await tiesOf(csv, context);
+  if (blockers.length > 0) {
+    const message =
+      `${csv.metadata.name} stays while ${listOf(blockers.map(describeBreakage))}. Remove what needs it first, ` +
+      'or set spec.deletionPolicy to Orphan to leave it running.';
+    return { reason: 'WaitingForDependents', message };
+  }
+
+  const line: [Csv, ...Csv[]] = [csv, ...predecessorsOf(csv, context.cluster)];
+  const isPurge = policyOf(subscription) === 'Purge';
+  const lingering = isPurge ? await purgeObjects(line, context.cluster) : undefined;
+  if (lingering && lingering.count > 0) {
+    const message =
+      `Waiting for the finalizers of ${countOf(lingering.count, 'object')}, such as ${listOf(lingering.names.slice(0, 3))}. ` +
+      'To go on without them, set spec.deletionPolicy to Uninstall.';
+    return { reason: 'WaitingForCustomResources', message, awaits: lingering.resources };
+  }
+
+  for (const dependency of unneeded) await release(dependency, context);
+  for (const { metadata } of others)
+    await context.cluster.client.delete(subscriptions, metadata, { uid: metadata.uid });
+  await remove(line, subscription, context);
+  return CLEARING;
+}
+
+const CLEARING = { reason: 'Removing', message: "The operator's objects are being removed." };
+
+async function remove(
+  line: [Csv, ...Csv[]],
+  subscription: Subscription,
+  { cluster, locks, events }: Context,
+): Promise<void> {
+  const warnings = await detachObjects(line, cluster);
+  if (warnings.length > 0) events.emit(subscription, 'Warning', 'Uninstalling', warnings.join(' '));
+
+  await locks.holding(
+    line.map(({ metadata }) => keyOf(metadata)),
+    async () => {
+      const kept =
+        policyOf(subscription) === 'Purge'
+          ? await purgeCrds(line, cluster)
+          : ['Its CRDs and custom resources are kept.'];
+      // Oldest first, or it would take over from the newest.
+      for (const csv of line.toReversed()) {
+        await cluster.client.delete(csvs, csv.metadata, { uid: csv.metadata.uid });
+        cluster.csvs.forget(csv);
+      }
+      events.emit(
+        subscription,
+        'Normal',
+        'Uninstalled',
+        [`${line[0].metadata.name} is removed.`, ...kept].join(' '),
+      );
+    },
+  );
+}
+
+function isClearedAway({ metadata, spec, status }: Subscription, { cluster }: Context): boolean {
+  return !cluster.revisions
+    .byIndex('namespace', metadata.namespace)
+    .some(
+      ({ spec: { state, origin, csv } }) =>
+        state !== 'Superseded' && (origin?.package === spec.name || csv === status?.installedCSV),
+    );
+}
+
+async function setFinalizer(
+  subscription: Subscription,
+  isWanted: boolean,
+  { cluster }: Context,
+): Promise<void> {
+  if (hasFinalizer(subscription) === isWanted) return;
+  const { resourceVersion, finalizers: present = [] } = subscription.metadata;
+  const finalizers = isWanted
+    ? [...present, REMOVAL_FINALIZER]
+    : present.filter((name) => name !== REMOVAL_FINALIZER);
+  try {
+    const patched = await cluster.client.patch(subscriptions, subscription.metadata, {
+      metadata: { resourceVersion, finalizers },
+    });
+    if (patched.metadata.deletionTimestamp && finalizers.length === 0) cluster.subscriptions.forget(patched);
+    else cluster.subscriptions.record(patched);
+  } catch (error) {
+    if (!hasStatus(error, 404)) throw error;
+  }
+}
+
+async function report(
+  subscription: Subscription,
+  { reason, message }: Wait,
+  { cluster, events }: Context,
+): Promise<void> {
+  const { metadata, status: previous } = subscription;
+  const finding = { reason, message: truncate(message, 4000), observedGeneration: metadata.generation };
+  const isBlocked = reason !== 'Removing';
+  const conditions = dated(
+    [
+      { type: 'Ready', status: 'False', ...finding },
+      ...(isBlocked ? [{ type: 'RemovalBlocked', status: 'True', ...finding }] : []),
+    ],
+    previous?.conditions,
+  );
+  const status = withUpdateTime(
+    'lastUpdated',
+    { ...previous, observedGeneration: metadata.generation, conditions },
+    previous,
+  );
+  const isNews = isBlocked && conditionOf(previous?.conditions, 'RemovalBlocked')?.reason !== reason;
+  if ((await writeStatus(cluster.client, cluster.subscriptions, subscription, status)) && isNews) {
+    events.emit(subscription, 'Warning', reason, message);
+  }
+}

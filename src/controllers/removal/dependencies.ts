@@ -1,0 +1,78 @@
+// Who must go before an operator, and who can go after it.
+import type { Csv } from '../../api/csv.ts';
+import { REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../../api/labels.ts';
+import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import { describedApis } from '../../catalog/csv-properties.ts';
+import { hasObjects } from '../../install/custom-resources.ts';
+import { type Breakage, brokenBy, installedOperators, providersOf } from '../../install/dependents.ts';
+import type { Context } from '../context.ts';
+import { subscriptionsOf } from '../subscription/links.ts';
+import { isGenerated, isUninstalling } from './policy.ts';
+
+export interface Ties {
+  /** The requirements that removing it would break. */
+  blockers: Breakage[];
+  /** The dependencies that came by themselves, hold no data, and serve nobody who stays. */
+  unneeded: Csv[];
+}
+
+export async function tiesOf(csv: Csv, context: Context): Promise<Ties> {
+  const installed = installedOperators(context.cluster);
+  const beneath = await closureOf([csv], installed);
+  const isLeaving = (other: Csv) => other === csv || subscriptionsOf(other, context).some(isUninstalling);
+
+  const spare: Csv[] = [];
+  for (const other of beneath) if (await isSpare(other, csv, context)) spare.push(other);
+  const staying =
+    spare.length > 0 ? installed.filter((other) => !spare.includes(other) && !isLeaving(other)) : [];
+  const needed = await closureOf(staying, installed);
+  const unneeded = spare.filter((other) => !needed.includes(other));
+
+  // Operators that need each other cannot wait for each other.
+  const goesAlong = (other: Csv) => unneeded.includes(other) || (beneath.includes(other) && isLeaving(other));
+  const blockers = (await brokenBy(installed, [csv])).filter(({ dependent }) => !goesAlong(dependent));
+  return { blockers, unneeded };
+}
+
+/** Deletes the dependency's Subscription so that it is uninstalled, which then waits for its own dependents to go. */
+export async function release(dependency: Csv, context: Context): Promise<void> {
+  const { client, subscriptions: cache } = context.cluster;
+  for (const { metadata } of subscriptionsOf(dependency, context).filter(isGenerated)) {
+    const finalizers = [...new Set([...(metadata.finalizers ?? []), REMOVAL_FINALIZER])];
+    const marks = {
+      resourceVersion: metadata.resourceVersion,
+      finalizers,
+      annotations: { [UNNEEDED_ANNOTATION]: 'true' },
+    };
+    const marked: Subscription = await client.patch(subscriptions, metadata, { metadata: marks });
+    cache.record(marked);
+    await client.delete(subscriptions, metadata, { uid: metadata.uid });
+  }
+}
+
+/** All that these need, directly or not. */
+async function closureOf(dependents: Csv[], installed: Csv[]): Promise<Csv[]> {
+  const found = new Set<Csv>();
+  const pending = [...dependents];
+  for (const dependent of pending) {
+    for (const provider of await providersOf(dependent, installed)) {
+      if (!found.has(provider)) pending.push(provider);
+      found.add(provider);
+    }
+  }
+  return [...found];
+}
+
+async function isSpare(dependency: Csv, of: Csv, context: Context): Promise<boolean> {
+  const { apis, client } = context.cluster;
+  const own = subscriptionsOf(dependency, context);
+  if (dependency.metadata.namespace !== of.metadata.namespace || own.length === 0 || !own.every(isGenerated))
+    return false;
+  for (const api of describedApis(dependency, 'owned')) {
+    // What an aggregated API stores is out of sight.
+    if (!api.crd) return false;
+    const crd = await apis.crd(api.crd);
+    if (crd && (await hasObjects(crd, client))) return false;
+  }
+  return true;
+}

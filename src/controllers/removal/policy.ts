@@ -1,0 +1,27 @@
+import { GENERATED_BY_ANNOTATION, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../../api/labels.ts';
+import type { Subscription } from '../../api/subscription.ts';
+
+export function policyOf({
+  metadata,
+  spec,
+}: Subscription): NonNullable<Subscription['spec']['deletionPolicy']> {
+  return spec.deletionPolicy ?? (metadata.annotations?.[UNNEEDED_ANNOTATION] ? 'Uninstall' : 'Orphan');
+}
+
+export function hasFinalizer({ metadata }: Subscription): boolean {
+  return metadata.finalizers?.includes(REMOVAL_FINALIZER) ?? false;
+}
+
+/** Deleted, and taking its operator with it. */
+export function isUninstalling(subscription: Subscription): boolean {
+  return (
+    subscription.metadata.deletionTimestamp !== undefined &&
+    hasFinalizer(subscription) &&
+    policyOf(subscription) !== 'Orphan'
+  );
+}
+
+/** Made for a dependency. Whoever edits its spec has made it their own. */
+export function isGenerated({ metadata }: Subscription): boolean {
+  return metadata.annotations?.[GENERATED_BY_ANNOTATION] !== undefined && metadata.generation === 1;
+}

@@ -1,0 +1,124 @@
+// Takes a CSV back to an earlier revision when it fails its trial or its Subscription asks, or says why it cannot.
+import type { Csv } from '../../api/csv.ts';
+import { installPlans } from '../../api/install-plan.ts';
+import type { OperatorRevision, Rollback } from '../../api/operator-revision.ts';
+import { asRefusal, Refusal } from '../../api/refusal.ts';
+import { checkUpgradeable } from '../../check/upgradeable.ts';
+import { operatorConditions } from '../../api/operator-condition.ts';
+import { CrdBusy } from '../../install/crd-upgrades.ts';
+import { isCurrent, openPlans, replacedBy, rollbackOf } from '../../install/lineage.ts';
+import { csvKeyOf, revisionOf, updateRevision } from '../../install/revisions.ts';
+import { restore, rollBack } from '../../install/rollback.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
+import { keyOf, parseKey } from '../../meta/object.ts';
+import { truncate } from '../../text/prose.ts';
+import type { Context } from '../context.ts';
+import { subscriptionOf } from '../subscription/links.ts';
+import { lookAgain, onEither } from '../triggers.ts';
+import { type Followup, followupOf, vigilantQueue } from '../vigils.ts';
+import { returnOf, returnsFor, wishOf } from './wishes.ts';
+
+export function rollbackController(context: Context): WorkQueue {
+  const { cluster, locks } = context;
+  // Operators that moved together must not each start a rollback of the other.
+  const queue = vigilantQueue(context, { name: 'rollback', concurrency: 4 }, (key) =>
+    locks.holding([`rollback ${parseKey(key).namespace}`], () => reconcile(key, context)),
+  );
+  const revisitIn = (namespace = '') =>
+    cluster.csvs.inNamespace(namespace).forEach(({ metadata }) => queue.add(keyOf(metadata)));
+  cluster.csvs.onChange((current, previous) => {
+    const { metadata } = current ?? previous ?? {};
+    if (metadata) queue.add(keyOf(metadata));
+    if (!current) revisitIn(metadata?.namespace);
+  });
+  cluster.subscriptions.onChange((current, previous) => {
+    if (current?.metadata.generation !== previous?.metadata.generation)
+      revisitIn((current ?? previous)?.metadata.namespace);
+  });
+  cluster.revisions.onChange((current) => current?.spec.rollback && queue.add(csvKeyOf(current)));
+  onEither(cluster.groups, ({ metadata }) => revisitIn(metadata.namespace));
+  return queue;
+}
+
+async function reconcile(key: string, context: Context): Promise<Followup> {
+  const { cluster } = context;
+  const csv = cluster.csvs.get(parseKey(key));
+  if (!csv || !isCurrent(csv, cluster) || cluster.isTerminating(csv.metadata.namespace)) return {};
+  try {
+    const begun = rollbackOf(csv, cluster);
+    if (begun) return await restore(returnOf(csv, begun, context), context).then(() => ({}));
+
+    const subscription = subscriptionOf(csv, context);
+    const wish = subscription ? wishOf(csv, subscription, context) : Infinity;
+    if (typeof wish !== 'number') return await goBack(csv, wish, context);
+    await record(csv, { rollbackObstacle: undefined }, context);
+    return wish === Infinity ? {} : { retryIn: wish - Date.now() };
+  } catch (error) {
+    if (error instanceof CrdBusy) return lookAgain(csv.status?.lastTransitionTime);
+    const refusal = asRefusal(error);
+    await record(csv, { rollback: undefined, rollbackObstacle: truncate(refusal.message, 3000) }, context);
+    return followupOf(refusal, csv.status?.lastTransitionTime);
+  }
+}
+
+async function goBack(csv: Csv, rollback: Rollback, context: Context): Promise<Followup> {
+  const { cluster, locks, events } = context;
+  const { namespace } = csv.metadata;
+  const returns = returnsFor(csv, rollback, context);
+  const keys = returns.flatMap(({ from, rollback: { to } }) => [
+    keyOf(from.metadata),
+    keyOf({ namespace, name: to }),
+  ]);
+  const plans = openPlans(namespace, cluster);
+  const isMovingOn = plans.some(
+    (plan) => plan.status?.phase === 'Installing' && replacedBy(plan, cluster).includes(keyOf(csv.metadata)),
+  );
+  if (isMovingOn) return lookAgain(undefined);
+  if (rollback.cause === 'Requested') checkWilling(csv, context);
+
+  // An unfinished plan would install its bundles again as soon as they had gone.
+  const dropPlans = async () => {
+    for (const plan of plans.filter(({ spec }) =>
+      spec.clusterServiceVersionNames.includes(csv.metadata.name),
+    )) {
+      await cluster.client.delete(installPlans, plan.metadata, { uid: plan.metadata.uid });
+      cluster.plans.forget(plan);
+    }
+  };
+  const isDone = await locks.holding(keys, async () => {
+    // It may have recovered, or been replaced, while this waited for the locks.
+    const isAsItWas = returns.every(
+      ({ from }) => cluster.csvs.get(from.metadata) === from && isCurrent(from, cluster),
+    );
+    if (isAsItWas) await rollBack(returns, context, dropPlans);
+    return isAsItWas;
+  });
+  if (!isDone) return { retryIn: 0 };
+  for (const { from, rollback: mark } of returns) {
+    const subject = subscriptionOf(from, context) ?? from;
+    events.emit(
+      subject,
+      'Warning',
+      'RollingBack',
+      `${from.metadata.name} is going back to ${mark.to}. ${mark.message}`,
+    );
+  }
+  return {};
+}
+
+function checkWilling({ metadata }: Csv, { cluster }: Context): void {
+  try {
+    checkUpgradeable(cluster.objects.get(operatorConditions, metadata));
+  } catch (error) {
+    throw new Refusal('RollbackUnsafe', asRefusal(error).message);
+  }
+}
+
+async function record(
+  { metadata }: Csv,
+  changes: Pick<OperatorRevision['spec'], 'rollback' | 'rollbackObstacle'>,
+  { cluster }: Context,
+): Promise<void> {
+  const revision = revisionOf(metadata, cluster);
+  if (revision) await updateRevision(cluster, revision, changes);
+}

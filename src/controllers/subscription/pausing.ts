@@ -1,0 +1,55 @@
+// When a Subscription must keep what it has for now.
+import type { CsvReason } from '../../api/csv-status.ts';
+import type { Csv } from '../../api/csv.ts';
+import type { Subscription } from '../../api/subscription.ts';
+import { versionOfCsv } from '../../catalog/csv-properties.ts';
+import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import type { Cluster } from '../../install/cluster.ts';
+import { companionsOf, predecessorsOf, rollbackOf, rolledBackTo } from '../../install/lineage.ts';
+import { revisionOf } from '../../install/revisions.ts';
+import { failsForward, rollsBack } from '../rollback/trial.ts';
+import type { Context } from '../context.ts';
+import { type Member, subscriptionOf } from './links.ts';
+
+/** Failures that a later version of the operator may mend. */
+const MENDABLE: string[] = [
+  'InstallCheckFailed',
+  'InstallComponentFailed',
+  'ComponentUnhealthy',
+  'UnsupportedOperatorGroup',
+] satisfies CsvReason[];
+
+/** The next hop waits until the last one has ended well, for all who took it together. */
+export function isPaused({ subscription, csv }: Member, context: Context): boolean {
+  if (!csv) return false;
+  const { cluster } = context;
+  const isOnTrial = (companion: Csv) =>
+    predecessorsOf(companion, cluster).length > 0 &&
+    !canMove(companion, subscriptionOf(companion, context), cluster);
+  return (
+    subscription.spec.suspend === true ||
+    !canMove(csv, subscription, cluster) ||
+    companionsOf(csv, cluster).some(isOnTrial)
+  );
+}
+
+/** By `spec.rollbackTo`. A value that is no version holds it too, rather than let it run on. */
+export function isHeldBack({ subscription: { spec }, csv }: Member): boolean {
+  if (!csv || !spec.rollbackTo) return false;
+  return compareVersions(parseLenientVersion(spec.rollbackTo) ?? '0.0.0', versionOfCsv(csv)) <= 0;
+}
+
+export function isRollingBack({ csv }: Member, cluster: Cluster): boolean {
+  return csv !== undefined && (rollbackOf(csv, cluster) ?? rolledBackTo(csv, cluster)) !== undefined;
+}
+
+function canMove(csv: Csv, subscription: Subscription | undefined, cluster: Cluster): boolean {
+  const { phase, reason = '' } = csv.status ?? {};
+  const isAlone = predecessorsOf(csv, cluster).length === 0;
+  if (phase === 'Succeeded') return isAlone;
+  // With no way back, forward is the only way out.
+  if (revisionOf(csv.metadata, cluster)?.spec.rollbackObstacle) return true;
+  const goesForward =
+    failsForward(csv.metadata.namespace, cluster) && !(subscription && rollsBack(subscription, cluster));
+  return phase === 'Failed' && MENDABLE.includes(reason) && (isAlone || goesForward);
+}

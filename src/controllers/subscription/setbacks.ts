@@ -1,0 +1,51 @@
+// What rollbacks have taught about a Subscription's package.
+import type { Csv } from '../../api/csv.ts';
+import { RETRY_ANNOTATION } from '../../api/labels.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
+import type { Subscription } from '../../api/subscription.ts';
+import type { Cluster } from '../../install/cluster.ts';
+import { revisionOf } from '../../install/revisions.ts';
+import type { FailedBundle } from '../../resolve/problem.ts';
+import type { Context } from '../context.ts';
+
+export interface Setback extends FailedBundle {
+  /** Set if it only went back with another package. It may return when that one moves again. */
+  waitsFor?: string;
+}
+
+/** The versions that are not to be tried again. */
+export async function setbacksOf({ metadata, spec }: Subscription, context: Context): Promise<Setback[]> {
+  const retry = metadata.annotations?.[RETRY_ANNOTATION];
+  const setbacks: Setback[] = [];
+  for (const revision of context.cluster.revisions.byIndex('namespace', metadata.namespace)) {
+    const { csv: name, version, origin, rollback } = revision.spec;
+    if (!rollback || origin?.package !== spec.name) continue;
+    const failed = { name, version, reason: rollback.message };
+    const waitsFor = culpritOf(revision, context.cluster);
+    if (waitsFor) setbacks.push({ ...failed, waitsFor });
+    if (rollback.cause !== 'Unhealthy' || (retry !== undefined && retry !== rollback.retry)) continue;
+
+    // A release that was published again under the same name is another release.
+    const digest = await context.catalogs.digest(origin, name).catch(() => undefined);
+    if (digest === undefined || digest === origin.digest) setbacks.push(failed);
+  }
+  return setbacks;
+}
+
+/** The rollback that brought this CSV back, if it has not been upgraded since. */
+export function latestRollbackTo({ metadata }: Csv, { revisions }: Cluster): OperatorRevision | undefined {
+  const isLater = (a: OperatorRevision, b: OperatorRevision) => b.spec.sequence - a.spec.sequence;
+  return revisions.byIndex('rollbackTo', `${metadata.namespace}/${metadata.name}`).sort(isLater)[0];
+}
+
+/** The package that a revision went back with, for as long as that stays back. */
+function culpritOf(
+  { spec: { namespace, rollback } }: OperatorRevision,
+  cluster: Cluster,
+): string | undefined {
+  const culprit = rollback?.culprit
+    ? revisionOf({ namespace, name: rollback.culprit }, cluster)?.spec
+    : undefined;
+  const staysBack = culprit?.rollback && cluster.csvs.get({ namespace, name: culprit.rollback.to });
+  return staysBack ? culprit.origin?.package : undefined;
+}

@@ -1,0 +1,72 @@
+// Who relies on whom among the installed operators, across namespaces.
+import type { Csv } from '../api/csv.ts';
+import { propertiesOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';
+import { acceptedTargets } from '../check/overlap.ts';
+import { covers } from '../check/scope.ts';
+import { keyOf } from '../meta/object.ts';
+import type { InstalledOperator } from '../resolve/problem.ts';
+import { type Reliance, reliancesOf } from '../resolve/reliance.ts';
+import { compareText } from '../text/prose.ts';
+import type { Cluster } from './cluster.ts';
+import { isCurrent } from './lineage.ts';
+import { revisionOf } from './revisions.ts';
+
+export interface Breakage {
+  dependent: Csv;
+  requirement: string;
+}
+
+export function asInstalled(csv: Csv): InstalledOperator & { csv: Csv } {
+  const { name, namespace } = csv.metadata;
+  return { name, namespace, version: versionOfCsv(csv), properties: propertiesOfCsv(csv), csv };
+}
+
+export function installedOperators(cluster: Cluster): Csv[] {
+  return cluster.csvs
+    .list()
+    .filter((csv) => isCurrent(csv, cluster) && revisionOf(csv.metadata, cluster))
+    .sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
+}
+
+/** The operators among these that meet one of its requirements. */
+export async function providersOf(dependent: Csv, among: Csv[]): Promise<Csv[]> {
+  const providers = (await reliances(dependent, among)).flatMap(({ metBy }) => metBy.map(({ csv }) => csv));
+  return [...new Set(providers)].filter((csv) => csv !== dependent);
+}
+
+/** The requirements that would no longer be met if some operators left, and others took their place. */
+export async function brokenBy(installed: Csv[], leaving: Csv[], arriving: Csv[] = []): Promise<Breakage[]> {
+  const isLeaving = (csv: Csv) => leaving.some(({ metadata }) => metadata.uid === csv.metadata.uid);
+  const staying = installed.filter((csv) => !isLeaving(csv));
+  const affected = staying.filter((csv) => leaving.some((provider) => serves(provider, csv)));
+  const broken: Breakage[] = [];
+  for (const dependent of [...affected, ...arriving]) {
+    const unmetAnyway = arriving.includes(dependent) ? [] : await unmet(dependent, installed);
+    for (const requirement of await unmet(dependent, [...staying, ...arriving])) {
+      if (!unmetAnyway.includes(requirement)) broken.push({ dependent, requirement });
+    }
+  }
+  return broken;
+}
+
+export function describeBreakage({ dependent, requirement }: Breakage): string {
+  return `${keyOf(dependent.metadata)} requires ${requirement}`;
+}
+
+async function unmet(dependent: Csv, among: Csv[]): Promise<string[]> {
+  return (await reliances(dependent, among)).flatMap(({ requirement, metBy }) =>
+    metBy.length > 0 ? [] : requirement,
+  );
+}
+
+function reliances(dependent: Csv, among: Csv[]): Promise<Reliance<ReturnType<typeof asInstalled>>[]> {
+  return reliancesOf(asInstalled(dependent), among.filter((csv) => serves(csv, dependent)).map(asInstalled));
+}
+
+function serves(provider: Csv, dependent: Csv): boolean {
+  const targets = acceptedTargets(dependent);
+  return (
+    provider.metadata.namespace === dependent.metadata.namespace ||
+    (targets !== undefined && covers(acceptedTargets(provider) ?? [], targets))
+  );
+}

@@ -1,0 +1,56 @@
+// Everything that can be known of a set of bundles before the first write.
+import { Refusal } from '../api/refusal.ts';
+import type { Scope } from '../api/scope.ts';
+import { describedApis } from '../catalog/csv-properties.ts';
+import type { Api } from '../catalog/model.ts';
+import { servedVersions } from '../meta/builtin.ts';
+import { isBinding, type Rendered } from '../render/installation.ts';
+import { applierFor, type Arrival, checkArrival, crdUpgradesOf, createCsv } from './arrival.ts';
+import { type CrdUpgrade, refuseUnsafe } from './crd-upgrades.ts';
+import type { Installer } from './installer.ts';
+import { apiRequirements, describeUnmet, isMet } from './requirements.ts';
+
+/** Throws a Refusal if any of the bundles could not be installed. Nothing is stored. */
+export async function preflight(arrivals: Arrival[], installer: Installer): Promise<void> {
+  const { cluster } = installer;
+  const promised = arrivals.flatMap(apisOf);
+  for (const arrival of arrivals) {
+    checkArrival(arrival, cluster);
+    const unmet = (await apiRequirements(arrival.csv, cluster, promised)).filter((status) => !isMet(status));
+    if (unmet.length > 0) throw new Refusal('RequirementsNotMet', describeUnmet(unmet));
+  }
+
+  const upgrades: CrdUpgrade[] = [];
+  for (const arrival of arrivals) upgrades.push(...(await crdUpgradesOf(arrival, installer)));
+  refuseUnsafe(upgrades);
+
+  // The API server refuses to drop a stored version until the migration is over.
+  const awaitsMigration = ({ purpose, object }: Rendered) =>
+    purpose === 'crd' && upgrades.some(({ crd, migration }) => migration && crd === object.metadata.name);
+  for (const arrival of arrivals) {
+    const { applier, objects } = await applierFor(arrival, installer, { dryRun: true });
+    await applier.apply(
+      objects.filter((item) => isWorthTrying(item, arrival.scope) && !awaitsMigration(item)),
+    );
+    await createCsv(arrival.csv, cluster, { dryRun: true });
+  }
+}
+
+function apisOf({ csv, bundle }: Arrival): Api[] {
+  const defined = bundle.crds.flatMap((crd) =>
+    servedVersions(crd).map((version) => ({ group: crd.spec.group, version, kind: crd.spec.names.kind })),
+  );
+  const shipped = ({ crd, version }: { crd?: string; version: string }) =>
+    !crd ||
+    bundle.crds.some((found) => found.metadata.name === crd && servedVersions(found).includes(version));
+  return [...defined, ...describedApis(csv, 'owned').filter(shipped)];
+}
+
+/** Leaves out what Steward alone words, copies of what is tried anyway, and bindings whose role must exist first. */
+function isWorthTrying(item: Rendered, { namespace, serviceAccount }: Scope): boolean {
+  const { purpose, object } = item;
+  if (purpose === 'rights') return !isBinding(item) && (object.metadata.namespace ?? namespace) === namespace;
+  if (purpose === 'account') return serviceAccount !== undefined;
+  if (purpose === 'shipped') return !(isBinding(item) && serviceAccount);
+  return purpose !== 'condition' && purpose !== 'userRole';
+}

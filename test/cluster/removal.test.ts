@@ -1,0 +1,219 @@
+import { describe, expect, test } from 'vitest';
+import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
+
+const cluster = useCluster();
+
+const CLUSTER_KINDS = ['ClusterRole', 'ClusterRoleBinding', 'ValidatingWebhookConfiguration'];
+const LOCAL_KINDS = [
+  'ClusterServiceVersion',
+  'Deployment',
+  'ServiceAccount',
+  'Role',
+  'RoleBinding',
+  'Service',
+  'Secret',
+];
+const uninstall = { deletionPolicy: 'Uninstall' };
+const purge = { deletionPolicy: 'Purge' };
+const liveCrd = (pkg) => cluster.get('CustomResourceDefinition', crdNameOf(pkg));
+
+/** Has an object of every kind that Steward generates. Its webhook matches nothing, so nobody need serve it. */
+const fullBundle = (pkg) =>
+  bundle(pkg, '1.0.0', {
+    clusterRules: [rule('nodes', 'get')],
+    webhookdefinitions: [{ ...webhooksFor(pkg).validating, rules: [] }],
+  });
+
+async function leftovers(team, pkg) {
+  const found = await Promise.all(
+    [...CLUSTER_KINDS, ...LOCAL_KINDS].map((kind) =>
+      team.list(kind, `operators.coreos.com/${pkg}.${team.name}`),
+    ),
+  );
+  const elsewhere = await cluster.in('kube-system').list('RoleBinding', `olm.owner.namespace=${team.name}`);
+  return [...found.flat(), ...elsewhere]
+    .filter(({ metadata }) => !metadata.name.startsWith(crdNameOf(pkg)))
+    .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
+}
+
+async function unsubscribe(team, pkg) {
+  await team.delete('Subscription', pkg);
+  await expect.poll(() => team.get('Subscription', pkg)).toBeUndefined();
+}
+
+describe('as in OLM', () => {
+  test('deleting the Subscription leaves the operator, and deleting the CSV leaves CRDs and custom resources', async () => {
+    const team = await cluster.team([fullBundle('classic')]);
+    await team.install('classic', '1.0.0');
+    const stored = await team.apply(widget('classic', 'one', { size: 1 }));
+    await unsubscribe(team, 'classic');
+    expect(await leftovers(team, 'classic')).toContain('Deployment classic');
+
+    await team.delete('ClusterServiceVersion', 'classic.v1.0.0');
+    await expect.poll(() => leftovers(team, 'classic')).toEqual([]);
+    expect(await team.get(stored, 'one')).toEqual(stored);
+  });
+
+  test('a CSV that is deleted under its Subscription is installed again', async () => {
+    const team = await cluster.team([bundle('phoenix', '1.0.0')]);
+    await team.install('phoenix', '1.0.0');
+    const uidOf = async () => (await team.get('ClusterServiceVersion', 'phoenix.v1.0.0'))?.metadata.uid;
+    const before = await uidOf();
+    await team.delete('ClusterServiceVersion', 'phoenix.v1.0.0');
+    await expect.poll(async () => (await uidOf()) ?? before).not.toBe(before);
+    await expect.poll(() => team.csvStatus('phoenix.v1.0.0')).toMatchObject({ phase: 'Succeeded' });
+  });
+});
+
+describe('Uninstall', () => {
+  test('has removed all that Steward made when the Subscription goes, and leaves the data and its workloads', async () => {
+    const team = await cluster.team([fullBundle('tidy')]);
+    await team.install('tidy', '1.0.0', uninstall);
+    const ownedBy = ({ apiVersion, kind, metadata: { name, uid } }) => [{ apiVersion, kind, name, uid }];
+    const one = widget('tidy', 'one', { size: 1 });
+    const stored = await team.apply({
+      ...one,
+      metadata: { name: 'one', ownerReferences: ownedBy(await team.get('Deployment', 'tidy')) },
+    });
+    await team.apply({
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name: 'operand', ownerReferences: ownedBy(stored) },
+      spec: deployment('operand').spec,
+    });
+
+    await unsubscribe(team, 'tidy');
+    expect(await leftovers(team, 'tidy')).toEqual([]);
+    const { metadata, spec } = await team.get(one, 'one');
+    expect([metadata.uid, metadata.ownerReferences, spec]).toEqual([
+      stored.metadata.uid,
+      undefined,
+      { size: 1 },
+    ]);
+    expect(await team.names('Deployment')).toEqual(['operand']);
+  });
+
+  test('leaves every object in the storage version before the conversion webhook goes', async () => {
+    const [v1, v2] = [{ size: { type: 'integer' } }, { capacity: { type: 'integer' } }];
+    const team = await cluster.team([bundle('mixed', '1.0.0')], { group: {} });
+    await team.install('mixed', '1.0.0', uninstall);
+    await team.apply(widget('mixed', 'old', { size: 4 }));
+    const webhookdefinitions = [webhooksFor('mixed').conversion];
+    team.publish(
+      bundle('mixed', '2.0.0', {
+        replaces: '1.0.0',
+        crds: [widgetCrd('mixed', { v1, v2 })],
+        webhookdefinitions,
+      }),
+    );
+    const pod = await serveWebhooks(team, 'mixed');
+    await team.runs('mixed', '2.0.0');
+
+    await unsubscribe(team, 'mixed');
+    pod.stop();
+    expect((await team.get(widget('mixed', '', {}, 'v2'), 'old')).spec).toEqual({ capacity: 4 });
+  });
+
+  test('waits for dependents, in other namespaces too, and names them', async () => {
+    const platform = await cluster.team([bundle('base', '1.0.0')], { group: {} });
+    await platform.install('base', '1.0.0', uninstall);
+    const team = await cluster.team([bundle('rider', '1.0.0', { requires: ['base'] })]);
+    await team.install('rider', '1.0.0', uninstall);
+
+    await platform.delete('Subscription', 'base');
+    await expect
+      .poll(() => platform.condition('base', 'RemovalBlocked'))
+      .toMatchObject({
+        reason: 'WaitingForDependents',
+        message: expect.stringContaining(`${team.name}/rider.v1.0.0 requires API Widget.v1.base.example.com`),
+      });
+    expect(await platform.names('Deployment')).toEqual(['base']);
+    await unsubscribe(team, 'rider');
+    await expect.poll(() => platform.names('Subscription')).toEqual([]);
+    expect(await platform.names('Deployment')).toEqual([]);
+  });
+
+  test('takes the dependencies along that nothing needs, nobody asked for and that hold no data', async () => {
+    const team = await cluster.team([
+      bundle('top', '1.0.0', { requires: ['spare', 'used', 'chosen', 'common'] }),
+      bundle('spare', '1.0.0', { requires: ['deep'] }),
+      bundle('deep', '1.0.0', { requires: ['top'] }),
+      bundle('other', '1.0.0', { requires: ['common'] }),
+      ...['used', 'chosen', 'common'].map((pkg) => bundle(pkg, '1.0.0')),
+    ]);
+    await team.install('chosen', '1.0.0');
+    await team.install('top', '1.0.0', uninstall);
+    await team.install('other', '1.0.0');
+    await team.apply(widget('used', 'one'));
+
+    await unsubscribe(team, 'top');
+    await expect.poll(() => team.names('Deployment')).toEqual(['chosen', 'common', 'other', 'used']);
+    await expect.poll(() => team.names('Subscription')).toHaveLength(4);
+  });
+
+  test('can be called off with Orphan', async () => {
+    const team = await cluster.team([bundle('spared', '1.0.0')]);
+    await team.install('spared', '1.0.0', uninstall);
+    await team.install('spared', '1.0.0', { ...uninstall, suspend: true });
+    await team.delete('Subscription', 'spared');
+    await expect
+      .poll(() => team.condition('spared', 'RemovalBlocked'))
+      .toMatchObject({ reason: 'Suspended' });
+    await team.patch('Subscription', 'spared', { spec: { deletionPolicy: 'Orphan' } });
+    await expect.poll(() => team.names('Subscription')).toEqual([]);
+    expect(await team.names('Deployment')).toEqual(['spared']);
+  });
+});
+
+describe('Purge', () => {
+  test('deletes custom resources while the operator can run their finalizers, and then the CRD', async () => {
+    const team = await cluster.team([bundle('wiped', '1.0.0')]);
+    await team.install('wiped', '1.0.0', purge);
+    const one = { ...widget('wiped', 'one'), metadata: { name: 'one', finalizers: ['example.com/backup'] } };
+    await team.apply(one, widget('wiped', 'two'));
+
+    await team.delete('Subscription', 'wiped');
+    await expect
+      .poll(() => team.condition('wiped', 'RemovalBlocked'))
+      .toMatchObject({
+        message: expect.stringContaining(`finalizers of 1 object, such as Widget ${team.name}/one`),
+      });
+    expect(await team.names('Deployment')).toEqual(['wiped']);
+
+    await team.patch(one, 'one', { metadata: { finalizers: null } });
+    await expect.poll(() => team.names('Subscription')).toEqual([]);
+    await expect.poll(() => liveCrd('wiped')).toBeUndefined();
+    expect(await leftovers(team, 'wiped')).toEqual([]);
+  });
+
+  test('spares objects outside its scope, and a CRD that has some or that another team uses', async () => {
+    const [first, second] = [
+      await cluster.team([bundle('joint', '1.0.0')]),
+      await cluster.team([bundle('joint', '1.0.0')]),
+    ];
+    await Promise.all([first.install('joint', '1.0.0', purge), second.install('joint', '1.0.0', purge)]);
+    await first.apply(widget('joint', 'mine'));
+    await unsubscribe(first, 'joint');
+    expect(await first.names(widget('joint', ''))).toEqual([]);
+    expect((await liveCrd('joint')).metadata.deletionTimestamp).toBeUndefined();
+
+    const stray = await cluster.in('default').apply(widget('joint', 'stray', { size: 2 }));
+    await unsubscribe(second, 'joint');
+    expect(await cluster.in('default').get(stray, 'stray')).toEqual(stray);
+  });
+});
+
+test('deleting a namespace never waits for dependents, purges nothing elsewhere, and leaks nothing', async () => {
+  const team = await cluster.team([fullBundle('doomed')], { group: {} });
+  await team.install('doomed', '1.0.0', purge);
+  const other = await cluster.team([bundle('clinging', '1.0.0', { requires: ['doomed'] })]);
+  await other.install('clinging', '1.0.0');
+  const stored = await other.apply(widget('doomed', 'theirs', { size: 1 }));
+
+  await cluster.delete('Namespace', team.name);
+  await expect.poll(() => cluster.get('Namespace', team.name)).toBeUndefined();
+  await expect.poll(() => leftovers(team, 'doomed')).toEqual([]);
+  expect(await other.get(stored, 'theirs')).toEqual(stored);
+});

@@ -1,0 +1,219 @@
+import { rmSync } from 'node:fs';
+import { describe, expect, test } from 'vitest';
+import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { operatorGroup } from '../support/team.ts';
+import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
+
+const cluster = useCluster();
+
+const size = { size: { type: 'integer' } };
+const next = (pkg, options = {}) => bundle(pkg, '2.0.0', { replaces: '1.0.0', ...options });
+const specOf = async (team, pkg, name, version = 'v1') =>
+  (await team.get(widget(pkg, name, {}, version), name)).spec;
+const liveCrd = (pkg) => cluster.get('CustomResourceDefinition', crdNameOf(pkg));
+const plansFor = async (team, csvName) =>
+  (await team.events()).filter(
+    ({ reason, message }) => reason === 'InstallPlanCreated' && message.includes(csvName),
+  ).length;
+
+async function running(pkg, { spec = {}, group = undefined as any, ...options } = {}) {
+  const team = await cluster.team([bundle(pkg, '1.0.0', options)], { group });
+  await team.install(pkg, '1.0.0', spec);
+  await team.apply(widget(pkg, 'one', { size: 1 }));
+  return team;
+}
+
+/** Publishes version 2.0.0, and waits until its pods are expected. */
+async function tryOut(team, pkg, options = {}) {
+  cluster.rollOut(`${pkg}:2.0.0`, 'pending');
+  team.publish(next(pkg, options));
+  await expect.poll(() => team.csvStatus(`${pkg}.v2.0.0`)).toMatchObject({ phase: 'Installing' });
+}
+
+async function expectBack(team, pkg, reason = 'Unhealthy') {
+  await expect.poll(() => team.condition(pkg, 'RolledBack')).toMatchObject({ status: 'True', reason });
+  await team.runs(pkg, '1.0.0');
+  expect(await team.names('ClusterServiceVersion')).not.toContain(`${pkg}.v2.0.0`);
+  expect((await team.container(pkg)).image).toBe(`${pkg}:1.0.0`);
+  expect(await specOf(team, pkg, 'one')).toEqual({ size: 1 });
+}
+
+describe('a version that does not become healthy', () => {
+  test('gives way to the last good one, is not tried again, and a fix that only replaces it goes ahead', async () => {
+    const team = await running('bad');
+    await tryOut(team, 'bad', {
+      rules: [rule('secrets', 'get')],
+      deployments: [deployment('bad', { image: 'bad:2.0.0' }), deployment('extra')],
+    });
+    expect(await team.can('bad', 'get', 'secrets')).toBe(true);
+    cluster.rollOut('bad:2.0.0', 'failed');
+    await expectBack(team, 'bad');
+    expect((await team.condition('bad', 'RolledBack')).message).toMatch(
+      /^bad\.v2\.0\.0 was rolled back to bad\.v1\.0\.0\. Deployment bad did not/,
+    );
+    expect(await team.names('Deployment')).toEqual(['bad']);
+    await expect.poll(() => team.can('bad', 'get', 'secrets')).toBe(false);
+    expect(await team.can('bad', 'get', 'configmaps')).toBe(true);
+
+    await cluster.stopManager();
+    await cluster.startManager();
+    team.publish(bundle('bad', '2.0.1', { replaces: '2.0.0' }));
+    await team.runs('bad', '2.0.1');
+    expect(await plansFor(team, 'bad.v2.0.0')).toBe(1);
+    expect(await team.condition('bad', 'RolledBack')).toBeUndefined();
+  });
+
+  test('is rolled back at spec.healthDeadline, and tried again by the command that the condition gives', async () => {
+    const team = await running('slow');
+    await tryOut(team, 'slow');
+    await team.subscribe('slow', { healthDeadline: '1s' });
+    await expectBack(team, 'slow');
+
+    cluster.rollOut('slow:2.0.0', 'available');
+    await team.install('slow', '1.0.0');
+    const [, command] = /kubectl (.*)$/.exec((await team.condition('slow', 'RolledBack')).message)!;
+    await cluster.kubectl(command.split(' '));
+    await team.runs('slow', '2.0.0');
+  });
+
+  test('is tried again when it is published again with other content', async () => {
+    const team = await running('redone');
+    cluster.rollOut('redone:2.0.0', 'failed');
+    team.publish(next('redone'));
+    await expectBack(team, 'redone');
+    team.publish(next('redone', { image: 'redone:mended' }));
+    await team.runs('redone', '2.0.0');
+  });
+
+  test('takes the operators that moved with it back too, and they move again with its fix', async () => {
+    const needs = (version) => [{ type: 'olm.package', value: { packageName: 'lib', version } }];
+    const team = await cluster.team([
+      bundle('app', '1.0.0', { dependencies: needs('>=1.0.0') }),
+      bundle('lib', '1.0.0'),
+    ]);
+    const manual = { installPlanApproval: 'Manual' };
+    await team.install('lib', '1.0.0');
+    await team.install('app', '1.0.0');
+    await team.apply(widget('app', 'one', { size: 1 }), widget('lib', 'one', { size: 1 }));
+    await team.install('app', '1.0.0', manual);
+
+    cluster.rollOut('app:2.0.0', 'pending');
+    await team.offer(next('lib'), next('app', { dependencies: needs('>=2.0.0') }));
+    await team.subscribe('app');
+    await team.runs('lib', '2.0.0');
+    cluster.rollOut('app:2.0.0', 'failed');
+    await expectBack(team, 'app');
+    await expectBack(team, 'lib', 'MovedTogether');
+
+    team.publish(bundle('app', '2.0.1', { replaces: '2.0.0', dependencies: needs('>=2.0.0') }));
+    await team.runs('app', '2.0.1');
+    await team.runs('lib', '2.0.0');
+  });
+
+  test.each([
+    ['never', { rollback: 'Never' }, {}],
+    ['forward', {}, { upgradeStrategy: 'TechPreviewUnsafeFailForward' }],
+  ])('stays (%s), and under fail-forward a fix replaces it', async (pkg, spec, strategy) => {
+    const team = await running(pkg, { spec });
+    const group = { targetNamespaces: [team.name] };
+    await team.apply(operatorGroup({ ...group, ...strategy }));
+    cluster.rollOut(`${pkg}:2.0.0`, 'failed');
+    team.publish(next(pkg));
+    await expect.poll(() => team.condition(pkg, 'Ready')).toMatchObject({ reason: 'InstallCheckFailed' });
+
+    await team.apply(operatorGroup({ ...group, upgradeStrategy: 'TechPreviewUnsafeFailForward' }));
+    team.publish(bundle(pkg, '3.0.0', { replaces: '2.0.0' }));
+    await team.runs(pkg, '3.0.0');
+    expect((await team.get('ClusterServiceVersion', `${pkg}.v3.0.0`)).spec.replaces).toBe(`${pkg}.v2.0.0`);
+    expect(await team.names('ClusterServiceVersion')).toEqual([`${pkg}.v3.0.0`]);
+  });
+});
+
+describe('the CRD', () => {
+  test('keeps a field that the bad version added, and the data in it', async () => {
+    const team = await running('grown');
+    await tryOut(team, 'grown', {
+      crds: [widgetCrd('grown', { v1: { ...size, colour: { type: 'string' } } })],
+    });
+    await team.apply(widget('grown', 'red', { colour: 'red' }));
+    cluster.rollOut('grown:2.0.0', 'failed');
+    await expectBack(team, 'grown');
+    expect(await specOf(team, 'grown', 'red')).toEqual({ colour: 'red' });
+  });
+
+  test('goes back when it converts through a webhook that never came up', async () => {
+    const team = await running('stranded', { group: {} });
+    const crds = [widgetCrd('stranded', { v1: size, v2: { capacity: { type: 'integer' } } })];
+    await tryOut(team, 'stranded', {
+      crds,
+      modes: ['AllNamespaces'],
+      webhookdefinitions: [webhooksFor('stranded').conversion],
+    });
+    cluster.rollOut('stranded:2.0.0', 'failed');
+    await expectBack(team, 'stranded');
+    expect(await liveCrd('stranded')).toMatchObject({
+      spec: { conversion: { strategy: 'None' } },
+      status: { storedVersions: ['v1'] },
+    });
+    expect((await team.apply(widget('stranded', 'two', { size: 2 }))).spec).toEqual({ size: 2 });
+  });
+
+  test('stops a rollback that would lose data, says so, and lets a fix go ahead', async () => {
+    const team = await running('stuck', { crds: [widgetCrd('stuck', { v2: size, v1: size })] });
+    const crds = [widgetCrd('stuck', { v2: { ...size, colour: { type: 'string' } } })];
+    await tryOut(team, 'stuck', { crds });
+    await team.apply(widget('stuck', 'red', { colour: 'red' }, 'v2'));
+    cluster.rollOut('stuck:2.0.0', 'failed');
+    await expect
+      .poll(() => team.condition('stuck', 'RolledBack'))
+      .toMatchObject({
+        status: 'False',
+        reason: 'RollbackUnsafe',
+        message: expect.stringMatching(/^stuck\.v2\.0\.0 cannot be rolled back.*red, spec\.colour/),
+      });
+
+    team.publish(bundle('stuck', '2.0.1', { replaces: '2.0.0', crds }));
+    await team.runs('stuck', '2.0.1');
+    expect(await specOf(team, 'stuck', 'red', 'v2')).toEqual({ colour: 'red' });
+  });
+});
+
+describe('spec.rollbackTo', () => {
+  test('goes back with the catalog gone, webhooks included, and stays until it is cleared', async () => {
+    const { validating, mutating } = webhooksFor('asked');
+    const team = await cluster.team([bundle('asked', '1.0.0', { webhookdefinitions: [validating] })]);
+    const hooks = async (kind) =>
+      (await cluster.names(`${kind}WebhookConfiguration`, `olm.owner.namespace=${team.name}`)).length;
+    await team.install('asked', '1.0.0');
+    await serveWebhooks(team, 'asked');
+    await team.apply(widget('asked', 'one', { size: 1 }));
+    team.publish(next('asked', { webhookdefinitions: [mutating] }));
+    await team.runs('asked', '2.0.0');
+    rmSync(`${team.folder}/asked/1.0.0`, { recursive: true });
+
+    await team.subscribe('asked', { rollbackTo: '1.0.0' });
+    await expectBack(team, 'asked', 'Requested');
+    expect([await hooks('Validating'), await hooks('Mutating')]).toEqual([1, 0]);
+    await expect
+      .poll(() => team.apply(widget('asked', 'bad', { size: -1 })).catch(String))
+      .toMatch('must not be negative');
+    await team.install('asked', '2.0.0');
+  });
+
+  test('is refused for a version that never ran here, and for one that a dependent cannot work with', async () => {
+    const team = await running('base');
+    const dependencies = [{ type: 'olm.package', value: { packageName: 'base', version: '>=2.0.0' } }];
+    team.publish(next('base'), bundle('user', '1.0.0', { dependencies }));
+    await team.runs('base', '2.0.0');
+    await team.install('user', '1.0.0');
+    const obstacle = async () => (await team.condition('base', 'RolledBack'))?.message;
+
+    await team.subscribe('base', { rollbackTo: '0.9.0' });
+    await expect.poll(obstacle).toContain('No revision of 0.9.0 is kept. Set spec.rollbackTo to 1.0.0.');
+    await team.subscribe('base', { rollbackTo: '1.0.0' });
+    await expect.poll(obstacle).toContain(`${team.name}/user.v1.0.0 requires base >=2.0.0`);
+    await team.install('base', '2.0.0');
+    await expect.poll(obstacle).toBeUndefined();
+  });
+});
