@@ -95,7 +95,7 @@ test(
         return probe();
       };
       await expect.poll(reviveAndProbe, { timeout: 60_000 + 200_000 / STRIDE }).toEqual(expected);
- lifespan = writes < lifespan ? writes + STRIDE : lifespan;
+      lifespan = writes < lifespan ? writes + STRIDE : lifespan;
     }
     const readiness = async () => (await team.condition('hardy', 'Ready'))?.message;
 
@@ -129,7 +129,7 @@ test(
       ...(await cluster.names('OperatorRevision')).filter((name) => name.startsWith(`${team.name}.`)),
     ];
     await eventually(remains, []);
-    
+
     await living;
 
     expect(deaths).toBeGreaterThan(4);

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { canOverride, describeHolds } from '../../src/check/crd/verdict.ts';
+import { describeHolds } from '../../src/check/crd/verdict.ts';
 import { checkCrd } from '../../src/install/crd-safety.ts';
 import { PAGE_SIZE } from '../../src/install/migration/stored-objects.ts';
 import { integer, object, string, version } from '../check/crd-fixtures.ts';
@@ -21,7 +21,6 @@ describe.concurrent('checking a CRD', () => {
       `CRD widgets.${group} would harm 1 object: in default/big, spec.note would be lost (v1) and ` +
         'spec.size must be <= 9 (v1). Change or remove those fields, or delete the objects.',
     );
-    expect(held.holds.map(canOverride)).toEqual([true]);
 
     await put('v1', 'big', { size: 9 });
     expect(await check(crd([narrow('v1')]))).toMatchObject({
@@ -72,7 +71,6 @@ describe.concurrent('checking a CRD', () => {
       { reason: 'KindChanged', from: 'Widget', to: 'Gadget' },
       { reason: 'VersionNeeded', version: 'v1', operators: ['a/shop'] },
     ]);
-    expect(holds.map(canOverride)).toEqual([false, false, true]);
   });
 
   test('holds when no version is shared, unless there are no objects', async (context) => {

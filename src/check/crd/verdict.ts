@@ -31,7 +31,7 @@ export interface CrdVerdict {
   holds: Hold[];
   /** Whole sentences on what is worth knowing, but holds nothing. */
   notes: string[];
-  /** To be run before the successor is applied. It is given despite any hold that can be overridden. */
+  /** To be run before the successor is applied. It is given even if objects are harmed. */
   migration?: Migration;
   /** How many objects were read. */
   examined: number;
@@ -40,11 +40,6 @@ export interface CrdVerdict {
 const OBJECTS_SHOWN = 5;
 const HARMS_SHOWN = 3;
 const LONGEST_MESSAGE = 4000;
-
-/** The API server itself refuses the others. */
-export function canOverride({ reason }: Hold): boolean {
-  return reason === 'ObjectsHarmed' || reason === 'ObjectsUnreadable' || reason === 'VersionNeeded';
-}
 
 /** The holds that follow from the two CRDs, whatever is stored. */
 export function holdsOf(changes: CrdChange[], live: Crd, successor: Crd, needs: VersionNeed[]): Hold[] {
