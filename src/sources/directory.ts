@@ -7,32 +7,62 @@ import type { Bundle, BundleContent, CatalogProblem } from '../catalog/model.ts'
 import { describeProblem, problemOf } from '../catalog/problem.ts';
 import { messageOf } from '../text/errors.ts';
 import { countOf } from '../text/prose.ts';
+import { type Access, checkDirectory, FULL_ACCESS } from './access.ts';
 import type { Folder } from './files.ts';
+import type { Visit } from './locate.ts';
 import { runJob } from './parser.ts';
 import { type Listing, scan } from './scan.ts';
 import { catalogOf, type Index, indexUnits, snapshotOf } from './snapshot.ts';
-import { type CatalogSnapshot, type Source, SourceError } from './source.ts';
+import { type CatalogSnapshot, type PullBundle, type Source, SourceError } from './source.ts';
 import { FolderWatcher } from './watcher.ts';
 
 /** The longest step of the clock with which Linux stamps files. */
 const FILE_CLOCK_TICK_MS = 10;
 
-/** `path` is absolute, or relative to `root`. Nothing outside `root` is read, wherever links lead. */
-export function directorySource({ root, path }: { root: string; path: string }): Source {
-  return new DirectorySource({ root: resolve(root), path: resolve(root, path) });
+interface ReadOptions {
+  /** What messages call the folder. */
+  label?: string;
+  /** Without it, bundles that are only in images cannot be read. */
+  pull?: PullBundle;
+  /** Found before the files were written. */
+  problems?: CatalogProblem[];
+}
+
+interface DirectoryOptions {
+  root: string;
+  /** Absolute, or relative to the root. */
+  path: string;
+  access?: Access;
+  bundleImages?: () => PullBundle;
+}
+
+/** Nothing outside `root` is read, wherever links lead. */
+export function directorySource({ root, path, ...options }: DirectoryOptions): Source {
+  return new DirectorySource({ root: resolve(root), path: resolve(root, path) }, options);
 }
 
 /** For the command line, where the user's own rights are the only bound. `path` may also be one file. */
 export function loadDirectory(path: string, signal?: AbortSignal): Promise<CatalogSnapshot> {
-  return new DirectorySource({ path: resolve(path) }).load(signal);
+  return readFolder({ path: resolve(path) }, {}, signal);
 }
 
-export async function readBundleFolder(path: string): Promise<{ bundle: Bundle; content: BundleContent }> {
-  const { folder, units, faults } = await scan({ path: resolve(path) });
+export function readFolder(
+  folder: Folder,
+  { pull, ...options }: ReadOptions,
+  signal?: AbortSignal,
+): Promise<CatalogSnapshot> {
+  return new DirectorySource(folder, { ...options, bundleImages: pull && (() => pull) }).load(signal);
+}
+
+export async function readBundleFolder(
+  path: string,
+  { root, label = path }: { root?: string; label?: string } = {},
+): Promise<{ bundle: Bundle; content: BundleContent }> {
+  const { folder, units, faults } = await scan({ root, path: resolve(path) });
   const unit = units.find((found) => found.type === 'bundle' && found.path === '.');
   const fault = faults.flatMap(({ problems }) => problems).find(({ severity }) => severity === 'error');
   const refusal = (problem: CatalogProblem) =>
-    new SourceError(`The bundle in ${path} cannot be read. ${describeProblem(problem)}`);
+    new SourceError(`The bundle in ${label} cannot be read. ${describeProblem(problem)}`);
   if (fault) throw refusal(fault);
 
   const found =
@@ -48,18 +78,23 @@ export async function readBundleFolder(path: string): Promise<{ bundle: Bundle; 
   );
 }
 
+type Settings = Omit<DirectoryOptions, 'root' | 'path'> & Omit<ReadOptions, 'pull'>;
+
 class DirectorySource implements Source {
   readonly #folder: Folder;
+  readonly #options: Settings;
   #index?: Index;
   /** The state of the files that the latest load began from. */
   #loadedState?: Promise<string>;
 
-  constructor(folder: Folder) {
+  constructor(folder: Folder, options: Settings) {
     this.#folder = folder;
+    this.#options = options;
   }
 
   async load(signal?: AbortSignal): Promise<CatalogSnapshot> {
-    const scanning = scan(this.#folder, signal);
+    const { label = this.#folder.path, problems = [], bundleImages } = this.#options;
+    const scanning = this.#scan(signal);
     this.#loadedState = stateOf(scanning);
     const listing = await scanning;
 
@@ -69,21 +104,26 @@ class DirectorySource implements Source {
     const index = await indexUnits(listing, this.#index, signal);
     this.#index = index;
 
-    const catalog = await catalogOf(index, listing.faults, signal);
-    if (catalog.packages.size === 0) throw nothingUsable(this.#folder.path, catalog);
+    const catalog = await catalogOf(index, [...listing.faults, { path: '.', problems }], signal);
+    if (catalog.packages.size === 0) throw nothingUsable(label, catalog);
     // Manifests are read through the path as given, which outlives a swap of the folder behind it.
-    return snapshotOf(catalog, listing.isFile ? listing.folder : this.#folder, index);
+    return snapshotOf(catalog, listing.isFile ? listing.folder : this.#folder, index, bundleImages?.());
   }
 
   watch(changed: () => void, signal: AbortSignal): void {
     let reported: { load?: Promise<string>; state: string } | undefined;
     new FolderWatcher(async (visit) => {
-      const state = await stateOf(scan(this.#folder, signal, visit));
+      const state = await stateOf(this.#scan(signal, visit));
       const load = this.#loadedState;
       const known = reported && reported.load === load ? reported.state : ((await load) ?? state);
       reported = { load, state };
       if (state !== known && !signal.aborted) changed();
     }, signal).start();
+  }
+
+  async #scan(signal?: AbortSignal, visit?: Visit): Promise<Listing> {
+    checkDirectory(this.#options.access ?? FULL_ACCESS);
+    return scan(this.#folder, signal, visit);
   }
 }
 

@@ -18,6 +18,7 @@ import {
 } from '../catalog/limits.ts';
 import type { BundleContent } from '../catalog/model.ts';
 import { InputError, problemOf } from '../catalog/problem.ts';
+import { readLists } from './config-map/lists.ts';
 import { type Folder, readBytes, readChunks } from './files.ts';
 import type { Unit } from './scan.ts';
 
@@ -34,7 +35,11 @@ interface Target {
 
 const FILES_AT_ONCE = 8;
 
-export const jobs = { index, folderContent, inlineContent, inlineContentByScan };
+export const jobs = { index, folderContent, inlineContent, inlineContentByScan, listedBlobs };
+
+async function listedBlobs({ files }: { unit: Pick<Unit, 'path'>; files: Map<string, Uint8Array> }) {
+  return readLists(files);
+}
 
 async function index(target: Target, signal?: AbortSignal): Promise<UnitReading> {
   const { type, path } = target.unit;

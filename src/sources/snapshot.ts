@@ -9,7 +9,7 @@ import type { Folder } from './files.ts';
 import type { UnitReading } from './jobs.ts';
 import { runJob } from './parser.ts';
 import type { Listing, Unit } from './scan.ts';
-import { type CatalogSnapshot, SourceError } from './source.ts';
+import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
 
 /** What was read from each unit, by its path. */
 export type Index = ReadonlyMap<string, { unit: Unit; reading: UnitReading }>;
@@ -56,12 +56,19 @@ export async function catalogOf(index: Index, faults: Reading[], signal?: AbortS
   return new Catalog(step.value);
 }
 
-export function snapshotOf(catalog: Catalog, folder: Folder, index: Index): CatalogSnapshot {
+export function snapshotOf(
+  catalog: Catalog,
+  folder: Folder,
+  index: Index,
+  pull?: PullBundle,
+): CatalogSnapshot {
   return {
     catalog,
     async content(bundle, signal) {
+      const location = bundle.content;
+      if (location.type === 'image') return pulled(bundle, location.image, pull, signal);
       try {
-        return await readContent(bundle, folder, index, signal);
+        return await readContent(bundle, location.path, folder, index, signal);
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
         throw new SourceError(`Bundle ${bundle.name} cannot be read. ${describeProblem(problemOf(error))}`);
@@ -70,25 +77,29 @@ export function snapshotOf(catalog: Catalog, folder: Folder, index: Index): Cata
   };
 }
 
+async function pulled({ name }: Bundle, image: string, pull?: PullBundle, signal?: AbortSignal) {
+  if (!pull) throw new SourceError(`Bundle ${name} is only in the image ${image}, which is not pulled here.`);
+  try {
+    return await pull(image, signal);
+  } catch (error) {
+    throw error instanceof SourceError
+      ? new SourceError(`Bundle ${name} cannot be pulled. ${error.message}`)
+      : error;
+  }
+}
+
 async function readContent(
   bundle: Bundle,
+  path: string,
   folder: Folder,
   index: Index,
   signal?: AbortSignal,
 ): Promise<BundleContent> {
-  const location = bundle.content;
-  if (location.type === 'image') {
-    throw new SourceError(
-      `Bundle ${bundle.name} is only in the image ${location.image}, and this version of Steward cannot pull ` +
-        'bundle images. Use a catalog of bundle folders (<package>/<version>/manifests and metadata), or one ' +
-        'that has the manifests inline as olm.bundle.object properties.',
-    );
-  }
-  const indexed = index.get(location.path);
+  const indexed = index.get(path);
   const content = indexed && (await readIndexed(bundle, { folder, ...indexed }, signal));
   if (content) return content;
   throw new SourceError(
-    `Bundle ${bundle.name} has changed in ${location.path} since the catalog was loaded. ` +
+    `Bundle ${bundle.name} has changed in ${path} since the catalog was loaded. ` +
       'It can be installed once the catalog has been loaded again.',
   );
 }

@@ -4,17 +4,29 @@ import type { Bundle, BundleContent } from '../catalog/model.ts';
 /** A catalog as it was at one moment. */
 export interface CatalogSnapshot {
   catalog: Catalog;
+  /** What it was read from: an image's digest, or a ConfigMap's uid and resourceVersion. */
+  version?: string;
   /** Loads a bundle's manifests. Rejects with a SourceError if they are no longer what was indexed. */
   content(bundle: Bundle, signal?: AbortSignal): Promise<BundleContent>;
 }
 
 /** Where a catalog comes from. */
 export interface Source {
-  /** Rejects with a SourceError when there is nothing to serve. */
+  /** Rejects with a SourceError when there is nothing to serve. May give the same snapshot if nothing is new. */
   load(signal: AbortSignal): Promise<CatalogSnapshot>;
+  /** What an earlier process last loaded, if that is still on disk. */
+  restore?(signal: AbortSignal): Promise<CatalogSnapshot | undefined>;
   /** Calls `changed` whenever another `load` may give something new, until the signal aborts. */
   watch(changed: () => void, signal: AbortSignal): void;
+  /** Gives up the source's hold on the cache. */
+  close?(): void;
 }
+
+/** Gives the manifests in a bundle image. */
+export type PullBundle = (image: string, signal?: AbortSignal) => Promise<BundleContent>;
 
 /** Its message names the cause and the fix, and is shown on the CatalogSource or the Subscription. */
 export class SourceError extends Error {}
+
+/** The fault is in the content itself, so fetching the same content again cannot help. */
+export class UnusableContent extends SourceError {}

@@ -64,9 +64,7 @@ test('a package is indexed without its bulky properties', async () => {
       ],
     },
   ]);
-  await expect(contentOf(snapshot)).rejects.toThrow(
-    /cannot pull bundle images\. Use a catalog of bundle folders/,
-  );
+  await expect(contentOf(snapshot)).rejects.toThrow(/is only in the image .*, which is not pulled here/);
 });
 
 test('field names match in any case, and a channel named 4.10 keeps its name', async () => {

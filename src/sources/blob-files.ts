@@ -1,0 +1,42 @@
+// Writes what a server or a ConfigMap gave as a file-based catalog, so that one reader judges every source.
+import { createHash } from 'node:crypto';
+import { mkdir } from 'node:fs/promises';
+import { join } from 'node:path';
+import { formatSize } from '../catalog/limits.ts';
+import type { Draft } from './cache.ts';
+import { CATALOG_FOLDER } from './kept-catalog.ts';
+import { CATALOG_IMAGE } from './oci/limits.ts';
+import { SourceError } from './source.ts';
+
+/** One file a package, with one object a line. */
+export class BlobFiles {
+  readonly #draft: Draft;
+  readonly #hashes: string[] = [];
+  #bytes = 0;
+
+  private constructor(draft: Draft) {
+    this.#draft = draft;
+  }
+
+  static async in(draft: Draft): Promise<BlobFiles> {
+    await mkdir(join(draft.path, CATALOG_FOLDER));
+    return new BlobFiles(draft);
+  }
+
+  async add(packageName: string, blob: object): Promise<void> {
+    const line = `${JSON.stringify(blob)}\n`;
+    this.#bytes += line.length;
+    if (this.#bytes > CATALOG_IMAGE.keptBytes)
+      throw new SourceError(
+        `The catalog is past the limit of ${formatSize(CATALOG_IMAGE.keptBytes)}. Split it.`,
+      );
+    this.#hashes.push(createHash('sha256').update(line).digest('base64'));
+    const file = packageName.slice(0, 100).replace(/[^a-z\d-]/g, '_') || '_';
+    await this.#draft.append(join(CATALOG_FOLDER, `${file}.json`), line);
+  }
+
+  /** The order in which objects came does not change it. */
+  get digest(): string {
+    return createHash('sha256').update(this.#hashes.sort().join()).digest('hex');
+  }
+}

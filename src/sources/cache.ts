@@ -1,0 +1,267 @@
+// Folders of fetched content, within a bound. An entry appears whole or not at all, and is checked before it is used.
+import { createHash, randomUUID } from 'node:crypto';
+import { createReadStream } from 'node:fs';
+import { lstat, mkdir, readdir, readFile, readlink, rename, rm, utimes, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { formatSize } from '../catalog/limits.ts';
+import { isRecord } from '../meta/object.ts';
+import { codeOf } from './files.ts';
+import { SourceError } from './source.ts';
+
+/** Where an entry's files are written. */
+export interface Draft {
+  readonly path: string;
+  /** Makes room for a file of this size. */
+  reserve(bytes: number): Promise<void>;
+  /** Adds to the end of a file, which it creates if need be. */
+  append(file: string, text: string): Promise<void>;
+  write(file: string, content: Buffer | AsyncIterable<Buffer>, size: number): Promise<void>;
+}
+
+/** An entry that is not evicted until it is released. */
+export interface Held {
+  readonly path: string;
+  readonly version: string;
+  release(): void;
+  /** Releases it, and removes it unless someone else holds it. */
+  discard(): Promise<void>;
+}
+
+interface Seal {
+  version: string;
+  bytes: number;
+  fingerprint: string;
+}
+
+interface Entry extends Seal {
+  name: string;
+  lastUse: number;
+  holders: number;
+}
+
+/** Another layout gets another name, so that no release misreads the cache of another. */
+const LAYOUT = 'content-v1';
+const SEAL = 'seal.json';
+const FILES = 'files';
+const BLOCK_BYTES = 4096;
+
+const hashOf = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 32);
+
+/**
+ * Entries are versions of a `subject`, which must say whose content it is as well as what: nothing is shared
+ * between subjects, so nobody gets from here what their own credentials did not fetch.
+ */
+export class ContentCache {
+  readonly #parent: string;
+  readonly #folder: string;
+  readonly #maxBytes: number;
+  readonly #entries = new Map<string, Entry>();
+  /** Of entries and drafts. */
+  #bytes = 0;
+  #opening?: Promise<void>;
+
+  /** Touches the disk only when it is first used. */
+  constructor(folder: string, maxBytes: number) {
+    this.#parent = folder;
+    this.#folder = join(folder, LAYOUT);
+    this.#maxBytes = maxBytes;
+  }
+
+  /** The versions of a subject, the last used first. */
+  async versions(subject: string): Promise<string[]> {
+    await this.#open();
+    const prefix = hashOf(subject);
+    return [...this.#entries.values()]
+      .filter(({ name }) => name.startsWith(prefix))
+      .sort((a, b) => b.lastUse - a.lastUse)
+      .map(({ version }) => version);
+  }
+
+  /** A damaged entry is removed, and counts as absent. */
+  async get(subject: string, version: string): Promise<Held | undefined> {
+    await this.#open();
+    const entry = this.#entries.get(`${hashOf(subject)}-${hashOf(version)}`);
+    if (!entry) return undefined;
+    const held = this.#hold(entry);
+    if ((await fingerprintOf(held.path).catch(() => undefined)) === entry.fingerprint) {
+      const now = new Date();
+      await utimes(join(this.#folder, entry.name, SEAL), now, now).catch(() => {});
+      return held;
+    }
+    await this.#remove(entry);
+    return undefined;
+  }
+
+  /** `fill` gives the version of what it wrote. After a full disk it is called once more. */
+  async put(subject: string, fill: (draft: Draft) => Promise<string>): Promise<Held> {
+    await this.#open();
+    try {
+      return await this.#write(subject, fill).catch(async (error: unknown) => {
+        if (!isDiskFull(error) || !(await this.#evict(0))) throw error;
+        return this.#write(subject, fill);
+      });
+    } catch (error) {
+      throw this.#explain(error);
+    }
+  }
+
+  async #write(subject: string, fill: (draft: Draft) => Promise<string>): Promise<Held> {
+    const folder = join(this.#folder, `draft-${randomUUID()}`);
+    let bytes = 0;
+    const draft = draftAt(join(folder, FILES), async (more) => {
+      bytes += more;
+      this.#bytes += more;
+      await this.#makeRoom();
+    });
+    try {
+      await mkdir(draft.path, { recursive: true, mode: 0o700 });
+      await draft.reserve(1);
+      const version = await fill(draft);
+      const seal: Seal = { version, bytes, fingerprint: await fingerprintOf(draft.path) };
+      await writeFile(join(folder, SEAL), JSON.stringify(seal));
+
+      const twin = await this.get(subject, version);
+      if (twin) return twin;
+      const name = `${hashOf(subject)}-${hashOf(version)}`;
+      const failure = await rename(folder, join(this.#folder, name)).catch((error: unknown) => error);
+      if (failure && !['ENOTEMPTY', 'EEXIST'].includes(codeOf(failure) ?? '')) throw failure;
+      return this.#hold(this.#entries.get(name) ?? this.#add(name, seal, Date.now()));
+    } finally {
+      this.#bytes -= bytes;
+      await rm(folder, { recursive: true, force: true });
+    }
+  }
+
+  #add(name: string, seal: Seal, lastUse: number): Entry {
+    const entry = { ...seal, name, lastUse, holders: 0 };
+    this.#entries.set(name, entry);
+    this.#bytes += entry.bytes;
+    return entry;
+  }
+
+  #hold(entry: Entry): Held {
+    const folder = join(this.#folder, entry.name);
+    entry.holders++;
+    entry.lastUse = performance.timeOrigin + performance.now();
+    let isHeld = true;
+    const release = () => {
+      if (isHeld) entry.holders--;
+      isHeld = false;
+    };
+    return {
+      path: join(folder, FILES),
+      version: entry.version,
+      release,
+      discard: async () => {
+        release();
+        if (entry.holders === 0) await this.#remove(entry);
+      },
+    };
+  }
+
+  async #makeRoom(): Promise<void> {
+    if (this.#bytes > this.#maxBytes) await this.#evict(this.#maxBytes);
+    if (this.#bytes <= this.#maxBytes) return;
+    throw new SourceError(
+      `This does not fit in the cache of ${formatSize(this.#maxBytes)} beside the catalogs in use. Raise --cache-size.`,
+    );
+  }
+
+  /** Tells whether there was anything to evict. */
+  async #evict(targetBytes: number): Promise<boolean> {
+    const idle = [...this.#entries.values()].filter(({ holders }) => holders === 0);
+    for (const entry of idle.sort((a, b) => a.lastUse - b.lastUse)) {
+      if (this.#bytes > targetBytes && entry.holders === 0) await this.#remove(entry);
+    }
+    return idle.length > 0;
+  }
+
+  async #remove(entry: Entry): Promise<void> {
+    if (this.#entries.get(entry.name) !== entry) return;
+    this.#entries.delete(entry.name);
+    this.#bytes -= entry.bytes;
+    // Moved first, so that the name is free at once for the same content to be fetched again.
+    const [folder, rubbish] = [join(this.#folder, entry.name), join(this.#folder, `draft-${randomUUID()}`)];
+    const doomed = await rename(folder, rubbish).then(
+      () => rubbish,
+      () => folder,
+    );
+    await rm(doomed, { recursive: true, force: true });
+  }
+
+  #open(): Promise<void> {
+    return (this.#opening ??= this.#takeStock().catch((error: unknown) => {
+      this.#opening = undefined;
+      throw this.#explain(error);
+    }));
+  }
+
+  async #takeStock(): Promise<void> {
+    await mkdir(this.#folder, { recursive: true, mode: 0o700 });
+    const { uid } = await lstat(this.#folder);
+    if (uid !== (process.getuid?.() ?? uid)) {
+      throw new SourceError(
+        `The cache in ${this.#parent} belongs to another user. Pass another --cache-dir.`,
+      );
+    }
+    for (const name of await readdir(this.#folder)) {
+      const found = name.startsWith('draft-') ? undefined : await readSeal(join(this.#folder, name, SEAL));
+      if (!found) await rm(join(this.#folder, name), { recursive: true, force: true });
+      else if (!this.#entries.has(name)) this.#add(name, found.seal, found.lastUse);
+    }
+  }
+
+  #explain(error: unknown): unknown {
+    if (!(error instanceof Error && 'syscall' in error)) return error;
+    const cause = isDiskFull(error) ? 'its disk is full' : codeOf(error);
+    return new SourceError(
+      `The cache in ${this.#parent} cannot be written (${cause}). Give it room and rights, or pass another --cache-dir.`,
+    );
+  }
+}
+
+function isDiskFull(error: unknown): boolean {
+  return ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '');
+}
+
+function draftAt(path: string, claim: (bytes: number) => Promise<void>): Draft {
+  const reserve = (bytes: number) => claim(Math.ceil(Math.max(bytes, 1) / BLOCK_BYTES) * BLOCK_BYTES);
+  return {
+    path,
+    reserve,
+    async append(file, text) {
+      await reserve(Buffer.byteLength(text));
+      await writeFile(join(path, file), text, { flag: 'a' });
+    },
+    async write(file, content, size) {
+      await reserve(size);
+      await writeFile(join(path, file), content, { flag: 'wx' });
+    },
+  };
+}
+
+async function readSeal(file: string): Promise<{ seal: Seal; lastUse: number } | undefined> {
+  try {
+    const seal: unknown = JSON.parse(await readFile(file, 'utf8'));
+    const { version, bytes, fingerprint } = isRecord(seal) ? seal : {};
+    if (typeof version !== 'string' || typeof bytes !== 'number' || typeof fingerprint !== 'string')
+      return undefined;
+    return { seal: { version, bytes, fingerprint }, lastUse: (await lstat(file)).mtimeMs };
+  } catch {
+    return undefined;
+  }
+}
+
+/** Checking this at each use makes it needless to flush every file, and also catches a failing disk. */
+async function fingerprintOf(folder: string): Promise<string> {
+  const hash = createHash('sha256');
+  const entries = await readdir(folder, { withFileTypes: true });
+  for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
+    const path = join(folder, entry.name);
+    hash.update(`\0${entry.name}\0`);
+    if (entry.isDirectory()) hash.update(await fingerprintOf(path));
+    else if (entry.isSymbolicLink()) hash.update(await readlink(path));
+    else for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
+  }
+  return hash.digest('hex');
+}

@@ -1,0 +1,133 @@
+// The registry API's messages as objects of a file-based catalog.
+import type { ChannelEntry, Property } from '../../catalog/model.ts';
+import { parseRange } from '../../catalog/range.ts';
+import { parseLenientVersion } from '../../catalog/version.ts';
+import { hashOf } from '../../meta/hash.ts';
+import { isRecord } from '../../meta/object.ts';
+import { compareText } from '../../text/prose.ts';
+import { inlineObject } from '../inline-object.ts';
+import type { ApiMessage, BundleMessage, PackageMessage, PropertyMessage } from './protocol.ts';
+
+const REQUIREMENTS = ['olm.gvk', 'olm.package', 'olm.label'];
+
+/** Gathers a package from its bundles, which arrive in any order and once for each channel. */
+export class PackageBlobs {
+  readonly #name: string;
+  readonly #channels = new Map<string, Map<string, ChannelEntry>>();
+  /** Each bundle's deprecation. */
+  readonly #bundles = new Map<string, string | undefined>();
+
+  constructor(name: string) {
+    this.#name = name;
+  }
+
+  /** Gives the bundle's own object the first time that it is seen. */
+  add(message: BundleMessage): object | undefined {
+    const { csvName: name, channelName, replaces, skipRange } = message;
+    const entries = this.#channels.get(channelName) ?? new Map<string, ChannelEntry>();
+    const skips = message.skips.filter(Boolean).sort();
+    entries.set(name, { name, replaces, skips, skipRange: isRange(skipRange) ? skipRange : undefined });
+    this.#channels.set(channelName, entries);
+
+    if (this.#bundles.has(name)) return undefined;
+    this.#bundles.set(name, message.deprecation?.message);
+    const properties = [...propertiesOf(message), ...inlineObjects(message)];
+    return { schema: 'olm.bundle', package: this.#name, name, image: message.bundlePath, properties };
+  }
+
+  finish({ defaultChannelName, channels, deprecation }: PackageMessage): object[] {
+    const deprecations = [
+      { reference: { schema: 'olm.package' }, message: deprecation?.message },
+      ...channels
+        .filter(({ name }) => this.#channels.has(name))
+        .sort((a, b) => compareText(a.name, b.name))
+        .map(({ name, deprecation: found }) => ({
+          reference: { schema: 'olm.channel', name },
+          message: found?.message,
+        })),
+      ...sorted(this.#bundles).map(([name, message]) => ({
+        reference: { schema: 'olm.bundle', name },
+        message,
+      })),
+    ];
+    return [
+      { schema: 'olm.package', name: this.#name, defaultChannel: defaultChannelName },
+      ...sorted(this.#channels).map(([name, entries]) => ({
+        schema: 'olm.channel',
+        package: this.#name,
+        name,
+        entries: sorted(entries).map(([, entry]) => entry),
+      })),
+      {
+        schema: 'olm.deprecations',
+        package: this.#name,
+        entries: deprecations.filter(({ message }) => message),
+      },
+    ];
+  }
+}
+
+function sorted<T>(map: Map<string, T>): [string, T][] {
+  return [...map].sort(([a], [b]) => compareText(a, b));
+}
+
+/** OLM ignores a skipRange that a server sends and it cannot parse. */
+function isRange(text: string): boolean {
+  try {
+    return Boolean(text && parseRange(text));
+  } catch {
+    return false;
+  }
+}
+
+/** Old servers send APIs and dependencies beside properties, or in place of them. */
+function propertiesOf(message: BundleMessage): Property[] {
+  const { packageName, dependencies, properties } = message;
+  const ofApis = (type: string, apis: ApiMessage[]) =>
+    apis.map(({ group, kind, version }) => ({ type, value: { group, kind, version } }));
+  const all = [
+    ...(properties.length > 0 ? properties.map(decoded) : ofApis('olm.gvk', message.providedApis)),
+    ...(dependencies.length > 0
+      ? dependencies.map(requirementOf)
+      : ofApis('olm.gvk.required', message.requiredApis)),
+  ];
+  const declared = all.find(({ type }) => type === 'olm.package')?.value;
+  const identity = isRecord(declared) ? declared : {};
+  const written = message.version || (typeof identity.version === 'string' ? identity.version : '');
+  const version = parseLenientVersion(written) ?? written;
+  const others = all.filter(({ type }) => type !== 'olm.package');
+  return [
+    { type: 'olm.package', value: { ...identity, packageName, version } },
+    ...new Map(others.map((property) => [hashOf(property), property])).values(),
+  ];
+}
+
+/** Text that is not JSON is passed on, so that the catalog's reader can name the fault. */
+function decoded({ type, value }: PropertyMessage): Property {
+  try {
+    return { type, value: JSON.parse(value) };
+  } catch {
+    return { type, value };
+  }
+}
+
+function requirementOf(dependency: PropertyMessage): Property {
+  const { type, value } = decoded(dependency);
+  if (type === 'olm.package' && isRecord(value))
+    return {
+      type: 'olm.package.required',
+      value: { packageName: value.packageName, versionRange: value.version },
+    };
+  return { type: REQUIREMENTS.includes(type) ? `${type}.required` : type, value };
+}
+
+/** Beside an image, a server may send a CSV that is only for display. */
+function inlineObjects({ bundlePath, object, csvJson }: BundleMessage): Property[] {
+  if (bundlePath) return [];
+  const kindOf = (value: string) => {
+    const manifest = decoded({ type: '', value }).value;
+    return isRecord(manifest) && manifest.kind;
+  };
+  const hasCsv = object.some((text) => kindOf(text) === 'ClusterServiceVersion');
+  return [...object, ...(csvJson && !hasCsv ? [csvJson] : [])].map(inlineObject);
+}

@@ -1,0 +1,101 @@
+// The source for a catalog image. Its files are read out of its layers, and nothing in it is run.
+import type { KeyObject } from 'node:crypto';
+import type { Draft } from './cache.ts';
+import { withinDeadline } from './deadline.ts';
+import { CATALOG_FOLDER, type Keeping, KeptCatalog } from './kept-catalog.ts';
+import { digestIn, labelsOf, openImage } from './oci/image.ts';
+import { CATALOG_IMAGE } from './oci/limits.ts';
+import type { Repository } from './oci/manifest.ts';
+import { formatReference, parseReference, type Reference } from './oci/reference.ts';
+import type { Images } from './oci/registries.ts';
+import { checkSignature } from './oci/signatures.ts';
+import { unpack } from './oci/unpack.ts';
+import { type CatalogSnapshot, type Source, UnusableContent } from './source.ts';
+
+export const CONFIGS_LABEL = 'operators.operatorframework.io.index.configs.v1';
+const DATABASE_LABEL = 'operators.operatorframework.io.index.database.v1';
+const BUNDLE_LABEL = 'operators.operatorframework.io.bundle.package.v1';
+
+export interface ImageSourceOptions extends Keeping {
+  image: string;
+  images: Images;
+  /** Overrides the image's label. */
+  catalogDir?: string;
+  /** If given, one of these must have signed the image. */
+  keys?: KeyObject[];
+}
+
+export class ImageSource implements Source {
+  readonly #options: ImageSourceOptions;
+  readonly #reference: Reference;
+  readonly #kept: KeptCatalog;
+  /** So that a broken image is not fetched again at every poll. */
+  #unusable?: { digest: string; error: UnusableContent };
+
+  constructor(options: ImageSourceOptions) {
+    this.#options = options;
+    this.#reference = parseReference(options.image);
+    const terms = [options.catalogDir, fingerprintsOf(options.keys)];
+    this.#kept = new KeptCatalog(options, formatReference(this.#reference), terms);
+  }
+
+  /** Where the files of the last snapshot are. */
+  get path(): string | undefined {
+    return this.#kept.path;
+  }
+
+  load(outer: AbortSignal): Promise<CatalogSnapshot> {
+    return withinDeadline(this.#options.image, outer, (signal) =>
+      this.#options.images.read(this.#reference, async (repository) => {
+        const digest = await digestIn(repository, this.#reference, signal);
+        if (digest === this.#unusable?.digest) throw this.#unusable.error;
+        try {
+          const fill = (draft: Draft) => this.#fetch(repository, digest, draft, signal);
+          return (await this.#kept.find(digest, signal)) ?? (await this.#kept.store(fill, signal));
+        } catch (error) {
+          if (error instanceof UnusableContent) this.#unusable = { digest, error };
+          throw error;
+        }
+      }),
+    );
+  }
+
+  restore(signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
+    return this.#kept.restore(signal);
+  }
+
+  watch(changed: () => void): void {
+    this.#kept.onLoss = changed;
+  }
+
+  close(): void {
+    this.#kept.close();
+  }
+
+  async #fetch(repository: Repository, digest: string, draft: Draft, signal: AbortSignal): Promise<string> {
+    const { keys, catalogDir } = this.#options;
+    const image = await openImage(repository, digest, signal);
+    if (keys) await checkSignature(repository, digest, keys, signal);
+    const folder = catalogDir ?? this.#folderFrom(await labelsOf(image, signal));
+    await unpack(image, draft, { folders: { [CATALOG_FOLDER]: folder }, limits: CATALOG_IMAGE, signal });
+    return digest;
+  }
+
+  #folderFrom(labels: Record<string, string>): string {
+    const image = formatReference(this.#reference);
+    if (labels[CONFIGS_LABEL]) return labels[CONFIGS_LABEL];
+    if (labels[DATABASE_LABEL]) {
+      throw new UnusableContent(
+        `${image} is a SQLite catalog, which Steward does not read. Convert it with "opm migrate ${image} ./catalog", ` +
+          'using a release of opm that still reads SQLite, and publish that with "steward catalog push ./catalog IMAGE".',
+      );
+    }
+    if (labels[BUNDLE_LABEL])
+      throw new UnusableContent(`${image} is one bundle, not a catalog. Name a catalog that lists it.`);
+    return '/configs';
+  }
+}
+
+export function fingerprintsOf(keys: KeyObject[] | undefined): string[] | undefined {
+  return keys?.map((key) => key.export({ format: 'der', type: 'spki' }).toString('base64')).sort();
+}

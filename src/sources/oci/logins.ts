@@ -1,0 +1,121 @@
+// Docker's config.json, which is also what a pull Secret holds.
+import * as z from 'zod';
+import { isRecord } from '../../meta/object.ts';
+import { printable } from '../../text/printable.ts';
+import { truncate } from '../../text/prose.ts';
+import { SourceError } from '../source.ts';
+import { canonicalRegistry, type Reference } from './reference.ts';
+import { decodeText } from './text.ts';
+
+export interface Login {
+  /** A host, in which `*` stands for a part of one label, and optionally a path. */
+  scope: string;
+  username?: string;
+  password?: string;
+  /** Is exchanged for a token. */
+  identityToken?: string;
+  /** Is a token. */
+  registryToken?: string;
+}
+
+export interface DockerConfig {
+  logins: Login[];
+  /** The names of the credential helpers, by registry. The one under '' is for all others. */
+  helpers: Map<string, string>;
+}
+
+const text = z.string().nullish();
+const entry = z.object({
+  auth: text,
+  username: text,
+  password: text,
+  identitytoken: text,
+  registrytoken: text,
+});
+const config = z.object({
+  auths: z.record(z.string(), z.preprocess(withSmallKeys, entry)).nullish(),
+  credhelpers: z.record(z.string(), z.string()).nullish(),
+  credsstore: text,
+});
+
+/** No message quotes the content, which is secret. */
+export function parseDockerConfig(bytes: Buffer, origin: string): DockerConfig {
+  const invalid = (cause: string) =>
+    new SourceError(
+      `${origin} is not a Docker config: ${printable(cause)}. ` +
+        'Write it as {"auths": {"registry.example.com": {"username": "…", "password": "…"}}}.',
+    );
+  let json: unknown;
+  try {
+    json = JSON.parse(decodeText(bytes).trim() || '{}');
+  } catch {
+    throw invalid('it is not JSON');
+  }
+  const parsed = config.safeParse(isLegacy(json) ? { auths: json } : withSmallKeys(json));
+  if (!parsed.success)
+    throw invalid(`${truncate(parsed.error.issues[0]?.path.join('.') || 'it', 200)} has the wrong type`);
+
+  const { auths, credhelpers, credsstore } = parsed.data;
+  const logins = Object.entries(auths ?? {}).flatMap(([key, found]): Login[] => {
+    const pair = found.auth
+      ? /^([^:]*):(.*?)[\r\n]*$/s.exec(Buffer.from(found.auth, 'base64').toString())
+      : [];
+    if (!pair) throw invalid(`"auth" of ${truncate(key, 200)} is not USER:PASSWORD in base64`);
+    const login = {
+      username: pair[1] ?? found.username ?? undefined,
+      password: pair[2] ?? found.password ?? undefined,
+      identityToken: found.identitytoken?.trim(),
+      registryToken: found.registrytoken?.trim(),
+    };
+    return Object.values(login).some(Boolean) ? [{ scope: scopeOf(key), ...login }] : [];
+  });
+  const helpers = new Map(Object.entries(credhelpers ?? {}).map(([key, name]) => [scopeOf(key), name]));
+  if (credsstore) helpers.set('', credsstore);
+  return { logins, helpers };
+}
+
+/** The old .dockercfg has the registries at its top. */
+function isLegacy(json: unknown): boolean {
+  if (!isRecord(json) || Object.keys(json).some((key) => key.toLowerCase() === 'auths')) return false;
+  return Object.values(json).some((value) => isRecord(value) && ('auth' in value || 'password' in value));
+}
+
+function withSmallKeys(value: unknown): unknown {
+  if (!isRecord(value)) return value;
+  return Object.fromEntries(Object.entries(value).map(([key, item]) => [key.toLowerCase(), item]));
+}
+
+function scopeOf(key: string): string {
+  const [host = '', ...path] = key
+    .trim()
+    .replace(/^https?:\/\//i, '')
+    .split('/')
+    .filter(Boolean);
+  if (path[0] === 'v1' || path[0] === 'v2') path.shift();
+  return [canonicalRegistry(host), ...path].join('/');
+}
+
+/** Those that apply to an image, in the order given, except that a longer path comes first. */
+export function loginsFor({ registry, repository }: Reference, logins: readonly Login[]): Login[] {
+  const depth = ({ scope }: Login) => scope.split('/').length;
+  return logins
+    .filter(({ scope }) => {
+      const [host = '', ...path] = scope.split('/');
+      return (
+        hostMatches(host, registry) && path.every((part, index) => repository.split('/')[index] === part)
+      );
+    })
+    .sort((a, b) => depth(b) - depth(a));
+}
+
+function hostMatches(pattern: string, host: string): boolean {
+  const [wanted, given] = [pattern, host].map((name) => name.replace(/:443$/, '').split(/(?=[.:])/));
+  if (!wanted || !given || wanted.length !== given.length) return false;
+  return wanted.every((label, index) => {
+    const [start = '', end] = label.split('*');
+    const part = given[index] ?? '';
+    return end === undefined
+      ? part === start
+      : part.startsWith(start) && part.slice(start.length).endsWith(end);
+  });
+}

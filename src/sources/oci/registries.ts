@@ -1,0 +1,101 @@
+// Finds the repositories that may hold an image, and keeps their connections and tokens.
+import { LRUCache } from 'lru-cache';
+import { sameJson } from '../../meta/hash.ts';
+import { type Access, AccessRefused } from '../access.ts';
+import { SourceError, UnusableContent } from '../source.ts';
+import { Http } from './http.ts';
+import { type Login, loginsFor } from './logins.ts';
+import type { Repository, WritableRepository } from './manifest.ts';
+import { nameOf, parseReference, type Reference } from './reference.ts';
+import { RemoteRepository } from './remote.ts';
+
+/** Images whose names start with `source` are first sought under `mirror`. */
+export interface Mirror {
+  source: string;
+  mirror: string;
+}
+
+export interface NetworkSettings {
+  mirrors?: Mirror[];
+  plainHttp?: string[];
+  authorities?: string[];
+  env?: NodeJS.ProcessEnv;
+  patience?: number;
+}
+
+export interface Credentials {
+  logins: Login[];
+  authorities?: string[];
+  /** Where credentials come from, for the message that they are missing or wrong. */
+  advice: string;
+}
+
+/** Somewhere to read images from. */
+export interface Images {
+  /** Does the work on each repository that may hold the image, until it succeeds. */
+  read<T>(reference: Reference, work: (repository: Repository) => Promise<T>): Promise<T>;
+}
+
+export interface RegistriesOptions extends NetworkSettings {
+  access: Access;
+  /** Asked at each use, because clouds' passwords last for hours. */
+  credentials: (reference: Reference) => Promise<Credentials>;
+}
+
+export class Registries implements Images {
+  readonly #options: RegistriesOptions;
+  readonly #repositories = new LRUCache<string, RemoteRepository>({ max: 64 });
+  #network?: { authorities: string[]; http: Http };
+
+  constructor(options: RegistriesOptions) {
+    this.#options = options;
+  }
+
+  async read<T>(reference: Reference, work: (repository: Repository) => Promise<T>): Promise<T> {
+    const failures: SourceError[] = [];
+    for (const candidate of [...mirrorsOf(reference, this.#options.mirrors), reference]) {
+      try {
+        return await work(await this.#open(candidate, false));
+      } catch (error) {
+        if (!(error instanceof SourceError) || error instanceof UnusableContent) throw error;
+        failures.push(error);
+      }
+    }
+    const Failure = failures.every((failure) => failure instanceof AccessRefused)
+      ? AccessRefused
+      : SourceError;
+    throw new Failure([...new Set(failures.map(({ message }) => message))].join(' '));
+  }
+
+  writable(reference: Reference): Promise<WritableRepository> {
+    return this.#open(reference, true);
+  }
+
+  async #open(reference: Reference, isWritable: boolean): Promise<RemoteRepository> {
+    const { advice, ...credentials } = await this.#options.credentials(reference);
+    const authorities = [...(this.#options.authorities ?? []), ...(credentials.authorities ?? [])];
+    if (!this.#network || !sameJson(this.#network.authorities, authorities)) {
+      this.#network = { authorities, http: new Http({ ...this.#options, authorities }) };
+      this.#repositories.clear();
+    }
+    const logins = loginsFor(reference, credentials.logins);
+    const key = JSON.stringify([nameOf(reference), isWritable, logins, advice]);
+    const repository =
+      this.#repositories.get(key) ??
+      new RemoteRepository(reference, { http: this.#network.http, logins, advice, isWritable });
+    this.#repositories.set(key, repository);
+    return repository;
+  }
+}
+
+/** The longest source first. */
+function mirrorsOf(reference: Reference, mirrors: Mirror[] = []): Reference[] {
+  const name = nameOf(reference);
+  return mirrors
+    .filter(({ source }) => `${name}/`.startsWith(`${source}/`))
+    .sort((a, b) => b.source.length - a.source.length)
+    .map(({ source, mirror }) => {
+      const { registry, repository } = parseReference(mirror + name.slice(source.length));
+      return { ...reference, registry, repository };
+    });
+}

@@ -1,0 +1,172 @@
+// One repository of a registry, spoken to as the OCI distribution specification says.
+import * as z from 'zod';
+import { printable } from '../../text/printable.ts';
+import { truncate } from '../../text/prose.ts';
+import { SourceError } from '../source.ts';
+import {
+  discard,
+  type Http,
+  NotTls,
+  readReply,
+  type Reply,
+  type Request,
+  unreachable,
+  urlFrom,
+} from './http.ts';
+import { MAX_METADATA_BYTES } from './limits.ts';
+import type { Login } from './logins.ts';
+import {
+  type Descriptor,
+  type Manifest,
+  MANIFEST_TYPES,
+  OCI_INDEX,
+  parseJson,
+  parseManifest,
+  referrersTag,
+  verified,
+  type WritableRepository,
+} from './manifest.ts';
+import { DIGEST, DOCKER_HUB, nameOf, type Reference } from './reference.ts';
+import { Session } from './session.ts';
+
+export interface RemoteOptions {
+  http: Http;
+  logins: readonly Login[];
+  /** Where credentials come from, for the message that they are missing or wrong. */
+  advice: string;
+  isWritable?: boolean;
+}
+
+const ACCEPT = { accept: MANIFEST_TYPES.join(', ') };
+const MAX_RESUMPTIONS = 3;
+const errorReply = z.object({ errors: z.array(z.object({ message: z.string() })) });
+
+export class RemoteRepository implements WritableRepository {
+  readonly name: string;
+  readonly #options: RemoteOptions;
+  readonly #session: Session;
+  readonly #base: URL;
+
+  constructor(reference: Reference, options: RemoteOptions) {
+    const { registry, repository } = reference;
+    const scope = `repository:${repository}:${options.isWritable ? 'pull,push' : 'pull'}`;
+    this.name = nameOf(reference);
+    this.#options = options;
+    this.#session = new Session(options.http, scope, options.logins);
+    this.#base = new URL(
+      `https://${registry === DOCKER_HUB ? 'registry-1.docker.io' : registry}/v2/${repository}/`,
+    );
+  }
+
+  async resolve(tag: string, signal?: AbortSignal): Promise<string | undefined> {
+    const reply = await this.#send(
+      `manifests/${tag}`,
+      { method: 'HEAD', headers: ACCEPT, signal },
+      [200, 404, 405],
+    );
+    discard(reply);
+    if (reply.status === 404) return undefined;
+    const digest = String(reply.message.headers['docker-content-digest']);
+    return reply.status === 200 && DIGEST.test(digest) ? digest : (await this.manifest(tag, signal))?.digest;
+  }
+
+  async manifest(version: string, signal?: AbortSignal): Promise<Manifest | undefined> {
+    const reply = await this.#send(
+      `manifests/${version}`,
+      { method: 'GET', headers: ACCEPT, signal },
+      [200, 404],
+    );
+    if (reply.status === 200)
+      return parseManifest(await readReply(reply, MAX_METADATA_BYTES), version, this.name);
+    discard(reply);
+    return undefined;
+  }
+
+  blob(descriptor: Descriptor, signal?: AbortSignal): AsyncIterable<Buffer> {
+    return verified(this.#download(descriptor, signal), descriptor, this.name);
+  }
+
+  async referrers(digest: string, signal?: AbortSignal): Promise<Descriptor[]> {
+    const request = { method: 'GET', headers: { accept: OCI_INDEX }, signal } as const;
+    const reply = await this.#send(`referrers/${digest}`, request, [200, 400, 404, 405, 406, 501]);
+    if (reply.status === 200)
+      return (
+        parseManifest(await readReply(reply, MAX_METADATA_BYTES), 'referrers', this.name).manifests ?? []
+      );
+    discard(reply);
+    return (await this.manifest(referrersTag(digest), signal))?.manifests ?? [];
+  }
+
+  async hasBlob({ digest }: Descriptor): Promise<boolean> {
+    const reply = await this.#send(`blobs/${digest}`, { method: 'HEAD' }, [200, 404]);
+    discard(reply);
+    return reply.status === 200;
+  }
+
+  async putBlob({ digest, size }: Descriptor, body: () => AsyncIterable<Buffer>): Promise<void> {
+    const opened = await this.#send('blobs/uploads/', { method: 'POST' }, [202]);
+    discard(opened);
+    const url = urlFrom(opened.message.headers.location ?? '', opened.url);
+    url.search += `${url.search && '&'}digest=${digest}`;
+    const headers = { 'content-type': 'application/octet-stream', 'content-length': String(size) };
+    discard(await this.#send(url.href, { method: 'PUT', headers, body }, [201]));
+  }
+
+  async putManifest({ mediaType, digest, bytes }: Manifest, tag?: string): Promise<void> {
+    const request = { method: 'PUT', headers: { 'content-type': mediaType }, body: bytes } as const;
+    discard(await this.#send(`manifests/${tag ?? digest}`, request, [200, 201]));
+  }
+
+  /** Goes on from where a broken connection left off. */
+  async *#download({ digest }: Descriptor, signal?: AbortSignal): AsyncGenerator<Buffer> {
+    let offset = 0;
+    for (let resumptions = 0; ; resumptions++) {
+      const headers = offset > 0 ? { range: `bytes=${offset}-` } : undefined;
+      const reply = await this.#send(`blobs/${digest}`, { method: 'GET', headers, signal }, [200, 206]);
+      let position = reply.status === 206 ? offset : 0;
+      try {
+        for await (const chunk of reply.message as AsyncIterable<Buffer>) {
+          const fresh = chunk.subarray(offset - position);
+          position += chunk.length;
+          offset += fresh.length;
+          if (fresh.length > 0) yield fresh;
+        }
+        return;
+      } catch (error) {
+        signal?.throwIfAborted();
+        if (resumptions === MAX_RESUMPTIONS) throw unreachable(reply.url, error);
+      }
+    }
+  }
+
+  async #send(path: string, request: Omit<Request, 'url'>, expected: number[]): Promise<Reply> {
+    const { http, logins, advice, isWritable } = this.#options;
+    const url = new URL(path, this.#base);
+    let reply: Reply | undefined;
+    try {
+      reply = await (url.origin === this.#base.origin ? this.#session : http).send({ ...request, url });
+    } catch (error) {
+      const isOwn = error instanceof NotTls && error.message.startsWith(`${this.#base.host} `);
+      if (!isOwn || url.protocol === 'http:' || !http.allowsPlain(url) || URL.canParse(path)) throw error;
+      this.#base.protocol = 'http:';
+      return this.#send(path, request, expected);
+    }
+    if (!reply) {
+      const action = `${isWritable ? 'push to' : 'pull from'} ${this.name}`;
+      const cause =
+        logins.length > 0 ? `The credentials given may not ${action}` : `It takes credentials to ${action}`;
+      throw new SourceError(`${cause}, or it does not exist. ${advice}`);
+    }
+    if (expected.includes(reply.status)) return reply;
+    throw await this.#refusal(reply);
+  }
+
+  async #refusal(reply: Reply): Promise<SourceError> {
+    const bytes = await readReply(reply, 65_536).catch(() => Buffer.alloc(0));
+    const said = parseJson(errorReply, bytes)?.errors[0]?.message;
+    const fix = reply.status === 429 ? 'Wait, or use credentials or a mirror.' : 'Check the registry.';
+    return new SourceError(
+      `${reply.url.host} answers ${reply.status}${said ? ` (${printable(truncate(said, 200))})` : ''} for ${this.name}. ${fix}`,
+    );
+  }
+}

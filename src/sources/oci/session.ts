@@ -1,0 +1,128 @@
+// Answers a registry's challenges, for one repository.
+import * as z from 'zod';
+import { discard, type Http, readReply, type Reply, type Request, urlFrom } from './http.ts';
+import type { Login } from './logins.ts';
+import { parseJson } from './manifest.ts';
+import { SourceError } from '../source.ts';
+
+interface Challenge {
+  /** Where tokens are issued. Absent for basic authentication. */
+  realm?: URL;
+  service?: string;
+}
+
+interface Grant {
+  login?: Login;
+  authorization: string;
+  expires: number;
+}
+
+const MAX_TOKEN_REPLY_BYTES = 1024 * 1024;
+const DEFAULT_TOKEN_SECONDS = 60;
+const HEADER_SAFE = /^[!-~]+$/;
+
+const tokenReply = z.object({
+  token: z.string().nullish(),
+  access_token: z.string().nullish(),
+  expires_in: z.number().optional().catch(undefined),
+});
+
+export const isDenial = ({ status }: Reply) => status === 401 || status === 403;
+
+export class Session {
+  readonly #http: Http;
+  readonly #scope: string;
+  readonly #logins: readonly Login[];
+  #challenge?: Challenge;
+  #grant?: Grant;
+
+  constructor(http: Http, scope: string, logins: readonly Login[]) {
+    this.#http = http;
+    this.#scope = scope;
+    this.#logins = logins;
+  }
+
+  /** Tries each login and then none, as the kubelet does. Gives undefined if all are denied. */
+  async send(request: Request): Promise<Reply | undefined> {
+    if (this.#challenge && this.#grant && this.#grant.expires <= Date.now())
+      this.#grant = await this.#obtain(this.#challenge, this.#grant.login, request.signal);
+    const first = await this.#sendWith(this.#grant, request);
+    // A host that the registry has redirected to gets no credentials, whatever it asks for.
+    if (!isDenial(first) || first.url.origin !== request.url.origin) return first;
+    discard(first);
+
+    const challenge = (this.#challenge = challengeOf(first) ?? this.#challenge ?? {});
+    for (const login of [...this.#logins, undefined]) {
+      const grant = await this.#obtain(challenge, login, request.signal);
+      if (!grant) continue;
+      const reply = await this.#sendWith(grant, request);
+      if (!isDenial(reply) || reply.url.origin !== request.url.origin) {
+        this.#grant = grant;
+        return reply;
+      }
+      discard(reply);
+    }
+    return undefined;
+  }
+
+  #sendWith(grant: Grant | undefined, request: Request): Promise<Reply> {
+    const headers = { ...request.headers, ...(grant && { authorization: grant.authorization }) };
+    return this.#http.send({ ...request, headers });
+  }
+
+  async #obtain(
+    { realm, service }: Challenge,
+    login?: Login,
+    signal?: AbortSignal,
+  ): Promise<Grant | undefined> {
+    if (login?.registryToken && HEADER_SAFE.test(login.registryToken))
+      return { login, authorization: `Bearer ${login.registryToken}`, expires: Infinity };
+    if (!realm) return login && { login, authorization: basic(login), expires: Infinity };
+
+    const parameters = { scope: this.#scope, ...(service && { service }) };
+    const reply = await this.#http.send({ ...tokenRequest(realm, parameters, login), signal });
+    if (reply.status !== 200) {
+      discard(reply);
+      if (reply.status < 500 && reply.status !== 429) return undefined;
+      throw new SourceError(`The token service at ${realm.host} answers ${reply.status}. Check that server.`);
+    }
+    const issued = parseJson(tokenReply, await readReply(reply, MAX_TOKEN_REPLY_BYTES));
+    const token = issued?.token || issued?.access_token || '';
+    if (!HEADER_SAFE.test(token))
+      throw new SourceError(`The token service at ${realm.host} gave no token. Check that server.`);
+    const lifetime = (issued?.expires_in || DEFAULT_TOKEN_SECONDS) * 1000;
+    return { login, authorization: `Bearer ${token}`, expires: Date.now() + 0.9 * lifetime };
+  }
+}
+
+function basic({ username = '', password = '' }: Login): string {
+  return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
+}
+
+function tokenRequest(realm: URL, parameters: Record<string, string>, login?: Login): Request {
+  if (login?.identityToken) {
+    const grant = { grant_type: 'refresh_token', refresh_token: login.identityToken, client_id: 'steward' };
+    const body = Buffer.from(new URLSearchParams({ ...parameters, ...grant }).toString());
+    return {
+      method: 'POST',
+      url: realm,
+      headers: { 'content-type': 'application/x-www-form-urlencoded' },
+      body,
+    };
+  }
+  const url = new URL(realm);
+  for (const [name, value] of Object.entries(parameters)) url.searchParams.set(name, value);
+  return { method: 'GET', url, headers: login && { authorization: basic(login) } };
+}
+
+function challengeOf({ message, url }: Reply): Challenge | undefined {
+  const header = message.headers['www-authenticate'];
+  if (!header) return undefined;
+  const bearer = /(?:^|,)\s*bearer\s(.*)/i.exec(header)?.[1] ?? '';
+  const parameter = (name: string) => {
+    const [, quoted, bare] = new RegExp(`\\b${name}=(?:"([^"]*)"|([^\\s,]*))`, 'i').exec(bearer) ?? [];
+    return quoted ?? bare;
+  };
+  const realm = parameter('realm');
+  return realm ? { realm: urlFrom(realm, url), service: parameter('service') } : {};
+}

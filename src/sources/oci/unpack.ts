@@ -1,0 +1,191 @@
+// Streams an image's layers, and keeps a few of its folders.
+import { link, mkdir, rm, symlink } from 'node:fs/promises';
+import { dirname, join, relative } from 'node:path';
+import { pipeline } from 'node:stream/promises';
+import { extract, type Header } from 'tar-stream';
+import { formatSize } from '../../catalog/limits.ts';
+import { messageOf } from '../../text/errors.ts';
+import { printable } from '../../text/printable.ts';
+import type { Draft } from '../cache.ts';
+import { SourceError, UnusableContent } from '../source.ts';
+import { decompress, drain } from './decompress.ts';
+import type { Image } from './image.ts';
+import {
+  type ImageLimits,
+  MAX_LAYERS,
+  MAX_PATH_LENGTH,
+  MAX_TAR_ENTRIES,
+  maxExpandedBytes,
+} from './limits.ts';
+import type { Descriptor } from './manifest.ts';
+import { type Node, segmentsOf, startsWith, Tree } from './tree.ts';
+
+export interface UnpackOptions {
+  /** For each folder to make in the draft, the folder of the image that it is. */
+  folders: Record<string, string>;
+  limits: ImageLimits;
+  signal?: AbortSignal;
+}
+
+const STAGING = '.staging';
+const MAX_NAME_BYTES = 255;
+
+/** Rejects if the image lacks one of the folders. */
+export function unpack(image: Image, draft: Draft, options: UnpackOptions): Promise<void> {
+  return new Unpacker(image, draft, options).run();
+}
+
+class Unpacker {
+  readonly #image: Image;
+  readonly #draft: Draft;
+  readonly #options: UnpackOptions;
+  readonly #folders: { name: string; path: string[] }[];
+  readonly #compressedBytes: number;
+  readonly #tree = new Tree();
+  readonly #seen = { entries: 0, expandedBytes: 0, declaredBytes: 0, keptBytes: 0 };
+
+  constructor(image: Image, draft: Draft, options: UnpackOptions) {
+    this.#image = image;
+    this.#draft = draft;
+    this.#options = options;
+    this.#folders = Object.entries(options.folders).map(([name, path]) => ({ name, path: segmentsOf(path) }));
+    this.#compressedBytes = image.layers.reduce((sum, { size }) => sum + size, 0);
+  }
+
+  async run(): Promise<void> {
+    const { layers } = this.#image;
+    checkCount(layers.length, MAX_LAYERS, 'layers');
+    checkSize(this.#compressedBytes, this.#options.limits.compressedBytes, 'its compressed size');
+    await mkdir(join(this.#draft.path, STAGING));
+    for (const layer of layers) {
+      this.#tree.layer++;
+      await this.#apply(layer);
+    }
+    for (const { name, path } of this.#folders) {
+      const node = this.#tree.get(path);
+      if (node?.type !== 'folder') {
+        const found = node ? 'is a file or link, not a folder' : 'is missing';
+        throw new UnusableContent(
+          `/${printable(path.join('/'))} ${found} in the image. Copy the files there.`,
+        );
+      }
+      await this.#place(node, join(this.#draft.path, name));
+    }
+    await rm(join(this.#draft.path, STAGING), { recursive: true });
+  }
+
+  async #apply(layer: Descriptor): Promise<void> {
+    const { repository } = this.#image;
+    const { signal } = this.#options;
+    const archive = extract();
+    const take = async (header: Header, content: AsyncIterable<Buffer>, done: () => void) => {
+      try {
+        await this.#take(header, content);
+        done();
+      } catch (error) {
+        archive.destroy(error as Error);
+      }
+    };
+    let working = Promise.resolve();
+    archive.on('entry', (header, content, next) => {
+      content.on('error', () => {});
+      working = take(header, content as AsyncIterable<Buffer>, next);
+    });
+    try {
+      await pipeline(this.#metered(decompress(repository.blob(layer, signal))), archive, { signal });
+    } catch (error) {
+      signal?.throwIfAborted();
+      if (error instanceof SourceError || (error instanceof Error && 'syscall' in error)) throw error;
+      throw new SourceError(
+        `Layer ${layer.digest} of ${repository.name} is damaged, altered, or not a tar archive ` +
+          `(${printable(messageOf(error))}). Push the image again.`,
+      );
+    } finally {
+      await working;
+    }
+  }
+
+  async *#metered(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
+    for await (const chunk of chunks) {
+      this.#checkExpansion((this.#seen.expandedBytes += chunk.length));
+      yield chunk;
+    }
+  }
+
+  #checkExpansion(bytes: number): void {
+    checkSize(bytes, maxExpandedBytes(this.#compressedBytes), 'what an image of its size expands to');
+  }
+
+  async #take({ name, type, linkname, size }: Header, content: AsyncIterable<Buffer>): Promise<void> {
+    const { limits } = this.#options;
+    checkCount(++this.#seen.entries, MAX_TAR_ENTRIES, 'entries in its layers');
+    if (!Number.isSafeInteger(size) || size < 0) throw new Error('an entry has no valid size');
+    this.#checkExpansion((this.#seen.declaredBytes += size));
+    const path = segmentsOf(name);
+    const isKept = this.#folders.some((folder) => startsWith(path, folder.path));
+    const isOnTheWay = this.#folders.some((folder) => startsWith(folder.path, path));
+
+    if (!this.#tree.applyWhiteout(path) && (isKept || isOnTheWay)) {
+      checkName(name, path);
+      if (type === 'directory') this.#tree.addFolder(path);
+      else if (type === 'symlink')
+        this.#tree.add(path, { type: 'link', target: linkTarget(linkname, path.slice(0, -1)) });
+      else if (type === 'link') {
+        const target = linkTarget(linkname, []);
+        const original = this.#tree.get(target);
+        this.#tree.add(path, original?.type === 'file' ? original : { type: 'link', target });
+      } else if (type === 'file' || type === 'contiguous-file') {
+        checkSize((this.#seen.keptBytes += size), limits.keptBytes, 'the files that Steward reads');
+        const staged = join(STAGING, String(this.#seen.entries));
+        this.#tree.add(path, { type: 'file', staged });
+        checkCount(this.#tree.created, limits.keptFiles, 'files for Steward to read');
+        return this.#draft.write(staged, content, size);
+      }
+      checkCount(this.#tree.created, limits.keptFiles, 'files for Steward to read');
+    }
+    await drain(content);
+  }
+
+  async #place(node: Node, path: string): Promise<void> {
+    this.#options.signal?.throwIfAborted();
+    if (node.type === 'file') return link(join(this.#draft.path, node.staged), path);
+    await this.#draft.reserve(1);
+    if (node.type === 'link')
+      return symlink(relative(dirname(path), this.#placeOf(node.target)) || '.', path);
+    await mkdir(path);
+    for (const [name, child] of node.children) await this.#place(child, join(path, name));
+  }
+
+  /** A link to what was not kept leads nowhere, and the reader says so. */
+  #placeOf(target: string[]): string {
+    const home = this.#folders.find(({ path }) => startsWith(target, path));
+    return join(this.#draft.path, ...(home ? [home.name, ...target.slice(home.path.length)] : [STAGING]));
+  }
+}
+
+function linkTarget(linkname: string | null | undefined, from: string[]): string[] {
+  const target = segmentsOf(linkname ?? '', from);
+  checkName(linkname ?? '', target);
+  return target;
+}
+
+function checkName(name: string, path: string[]): void {
+  const isTooLong =
+    Buffer.byteLength(name) > MAX_PATH_LENGTH ||
+    path.some((part) => Buffer.byteLength(part) > MAX_NAME_BYTES);
+  if (!isTooLong && !name.includes('\0')) return;
+  throw new UnusableContent(
+    `No file can be named "${printable(name.slice(0, 80))}…". Rename it in the image.`,
+  );
+}
+
+function checkSize(bytes: number, limit: number, what: string): void {
+  if (bytes > limit)
+    throw new UnusableContent(
+      `The image is past the limit of ${formatSize(limit)} for ${what}. Make it smaller.`,
+    );
+}
+
+function checkCount(count: number, limit: number, what: string): void {
+  if (count > limit) throw new UnusableContent(`The image has more than ${limit} ${what}. Make it smaller.`);
+}

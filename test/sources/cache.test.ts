@@ -1,0 +1,76 @@
+import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, truncateSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { beforeEach, expect, test } from 'vitest';
+import { ContentCache } from '../../src/sources/cache.ts';
+
+const KiB = 1024;
+let folder;
+beforeEach(() => {
+  folder = mkdtempSync(join(tmpdir(), 'steward-cache-test-'));
+  return () => rmSync(folder, { recursive: true });
+});
+const names = () => readdirSync(join(folder, 'content-v1'));
+const put = (cache, version, size = 96 * KiB) =>
+  cache.put('subject', (draft) => draft.write('file', Buffer.alloc(size, version), size).then(() => version));
+
+test('the least recently used entry makes room, and one that is held never does', async () => {
+  const cache = new ContentCache(folder, 300 * KiB);
+  const held = await put(cache, 'a');
+  for (const version of ['b', 'c']) (await put(cache, version)).release();
+  (await cache.get('subject', 'b'))!.release();
+  (await put(cache, 'd')).release();
+  expect(await cache.versions('subject')).toEqual(['d', 'b', 'a']);
+
+  await expect(put(cache, 'e', 250 * KiB)).rejects.toThrow('does not fit in the cache of 300 KiB');
+  expect(readFileSync(join(held.path, 'file'))).toHaveLength(96 * KiB);
+  held.release();
+  await put(cache, 'e', 250 * KiB);
+  expect(names()).toHaveLength(1);
+});
+
+test('after a crash, a half-written entry is gone and a damaged one is not served', async () => {
+  const before = new ContentCache(folder, 1000 * KiB);
+  await put(before, 'whole');
+  truncateSync(join((await put(before, 'unflushed')).path, 'file'));
+  await new Promise((crash) => {
+    void before.put('subject', (draft) =>
+      draft
+        .append('file', 'half')
+        .then(crash)
+        .then(() => new Promise(() => {})),
+    );
+  });
+  expect(names()).toHaveLength(3);
+
+  const after = new ContentCache(folder, 1000 * KiB);
+  expect(await after.get('subject', 'unflushed')).toBeUndefined();
+  expect(await after.get('subject', 'whole')).toBeDefined();
+  expect(names()).toHaveLength(1);
+});
+
+test.skipIf(!existsSync('/dev/full'))(
+  'a full disk costs idle entries, and then gives a clear error',
+  async () => {
+    const cache = new ContentCache(folder, 1000 * KiB);
+    await put(cache, 'serving');
+    (await put(cache, 'idle')).release();
+    const needing = (room) => async () => (
+      names().length > room && (await writeFile('/dev/full', 'x')),
+      'new'
+    );
+    await cache.put('subject', needing(2));
+    await expect(cache.put('subject', needing(0))).rejects.toThrow('its disk is full');
+    expect(await cache.versions('subject')).toEqual(['new', 'serving']);
+    expect(names()).toHaveLength(2);
+  },
+);
+
+test('two writers of the same content end with one entry', async () => {
+  const cache = new ContentCache(folder, 1000 * KiB);
+  const [a, b] = await Promise.all([put(cache, 'same'), put(cache, 'same')]);
+  await a.discard();
+  expect(existsSync(b.path)).toBe(true);
+  expect(names()).toHaveLength(1);
+});

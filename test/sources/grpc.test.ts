@@ -1,0 +1,129 @@
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { FULL_ACCESS } from '../../src/sources/access.ts';
+import { ContentCache } from '../../src/sources/cache.ts';
+import { GrpcSource } from '../../src/sources/grpc/source.ts';
+import { bundle } from '../support/bundles.ts';
+import { messageOf, serveCatalog } from '../support/grpc-catalog.ts';
+
+const { signal } = new AbortController();
+const pair = (type, value) => ({ type, value: JSON.stringify(value) });
+const api = { group: 'example.com', kind: 'Thing', version: 'v1' };
+
+function open({ address }, access = FULL_ACCESS) {
+  const folder = mkdtempSync(join(tmpdir(), 'steward-grpc-'));
+  onTestFinished(() => rmSync(folder, { recursive: true }));
+  const cache = new ContentCache(folder, 2 ** 30);
+  const source = new GrpcSource({ address, access, cache, owner: 'one', bundleImages: () => vi.fn() });
+  onTestFinished(() => source.close());
+  return source;
+}
+
+test('channels, edges, deprecations and inline manifests arrive', async () => {
+  const [old, current] = [bundle('db', '1.0.0'), bundle('db', '1.1.0', { replaces: '1.0.0' })];
+  const messages = [
+    messageOf(current, { skipRange: '<1.1.0', skips: ['db.v0.9.0'] }),
+    messageOf(old, { deprecation: { message: 'Too old' }, skipRange: 'no range' }),
+    messageOf(current, { channelName: 'fast', replaces: '' }),
+  ];
+  const packages = {
+    db: { deprecation: { message: 'Ended' }, channels: [{ name: 'fast', deprecation: { message: 'Slow' } }] },
+  };
+  const snapshot = await open(await serveCatalog(messages, { packages })).load(signal);
+  const db = snapshot.catalog.packages.get('db')!;
+  expect(db).toMatchObject({
+    defaultChannel: 'stable',
+    deprecation: 'Ended',
+    bundles: [{ deprecation: 'Too old' }, {}],
+  });
+  expect(db.channels).toEqual([
+    { name: 'fast', deprecation: 'Slow', entries: [{ name: 'db.v1.1.0' }] },
+    {
+      name: 'stable',
+      entries: [
+        { name: 'db.v1.0.0' },
+        { name: 'db.v1.1.0', replaces: 'db.v1.0.0', skips: ['db.v0.9.0'], skipRange: '<1.1.0' },
+      ],
+    },
+  ]);
+  expect((await snapshot.content(db.bundles[1])).manifests).toEqual([current.csv, ...current.crds]);
+});
+
+test("old servers' APIs and dependencies become properties, once each", async () => {
+  const image = { bundlePath: 'example.com/bundle:1' };
+  const required = { packageName: 'db', versionRange: '>1.0.0' };
+  const messages = [
+    messageOf(bundle('old', '1.0.0'), {
+      ...image,
+      version: 'v1.0',
+      providedApis: [api],
+      requiredApis: [{ ...api, plural: 'things' }],
+    }),
+    messageOf(bundle('new', '1.0.0'), {
+      ...image,
+      requiredApis: [api],
+      properties: [pair('olm.package.required', required)],
+      dependencies: [
+        pair('olm.package', { packageName: 'db', version: '>1.0.0' }),
+        pair('olm.label', { label: 'x' }),
+      ],
+    }),
+  ];
+  const { catalog } = await open(await serveCatalog(messages)).load(signal);
+  expect(catalog.bundle('old', 'old.v1.0.0')).toMatchObject({
+    content: { type: 'image', image: image.bundlePath },
+    properties: [
+      { type: 'olm.package', value: { packageName: 'old', version: '1.0.0' } },
+      { type: 'olm.gvk', value: api },
+      { type: 'olm.gvk.required', value: api },
+    ],
+  });
+  expect(catalog.bundle('new', 'new.v1.0.0')!.properties.slice(1)).toEqual([
+    { type: 'olm.package.required', value: required },
+    { type: 'olm.label.required', value: { label: 'x' } },
+  ]);
+});
+
+test('a broken package is set aside, whatever it is named', async () => {
+  const messages = [
+    bundle('good', '1.0.0'),
+    bundle('forked', '1.0.0'),
+    bundle('forked', '2.0.0'),
+    bundle('../up', '1.0.0'),
+  ];
+  const { catalog } = await open(await serveCatalog(messages.map((release) => messageOf(release)))).load(
+    signal,
+  );
+  expect([...catalog.packages.keys()]).toEqual(['good']);
+  expect(catalog.setAside('forked')?.message).toContain('has 2 heads');
+  expect(catalog.setAside('../up')?.message).toContain('not a valid package name');
+});
+
+test('the same content in another order is the same snapshot, and a server that ends is noticed', async () => {
+  const messages = [messageOf(bundle('a', '1.0.0')), messageOf(bundle('b', '1.0.0'))];
+  const server = await serveCatalog(messages);
+  const [source, changed] = [open(server), vi.fn()];
+  source.watch(changed);
+  const first = await source.load(signal);
+  messages.reverse();
+  expect(await source.load(signal)).toBe(first);
+
+  server.stop();
+  await expect.poll(() => changed).toHaveBeenCalled();
+  await expect(source.load(signal)).rejects.toThrow(`${server.address} cannot be reached (ECONNREFUSED)`);
+});
+
+test('only an allowed host and port is connected to', async () => {
+  const server = await serveCatalog([]);
+  const source = open(server, { allowsHost: () => false, allowsDirectory: false });
+  await expect(source.load(signal)).rejects.toThrow(`may not connect to ${server.address}`);
+  for (const address of [
+    'unix:catalog.sock',
+    `dns:///${server.address}`,
+    'localhost',
+    `http://${server.address}`,
+  ])
+    expect(() => open({ address })).toThrow('is not a host and port');
+});
