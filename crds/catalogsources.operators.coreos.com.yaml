@@ -61,10 +61,24 @@ spec:
                   description: "For sourceType directory: a folder below the manager's --catalog-root."
                 image:
                   type: string
+                  description: "For sourceType grpc: a catalog image. Steward reads its files, and runs nothing in it."
                 address:
                   type: string
+                  description: "For sourceType grpc: the host and port of a running server of OLM's registry API."
                 configMap:
                   type: string
+                  description: "For sourceType configmap: a ConfigMap in this namespace."
+                verify:
+                  type: object
+                  properties:
+                    publicKeys:
+                      type: array
+                      items:
+                        type: string
+                      description: In PEM, as in cosign.pub. A signature by any one is enough.
+                  required:
+                    - publicKeys
+                  description: Serve the image only if it has a cosign signature by one of these keys.
                 priority:
                   type: integer
                   description: The higher priority wins when several catalogs offer a dependency.
@@ -73,6 +87,7 @@ spec:
                   type: array
                   items:
                     type: string
+                  description: Pull Secrets in this namespace, for the catalog image and bundle images.
                 updateStrategy:
                   type: object
                   properties:
@@ -221,6 +236,9 @@ spec:
                 observedGeneration:
                   type: integer
                   format: int64
+                digest:
+                  type: string
+                  description: Of the catalog image that is being served.
                 packages:
                   type: integer
                   description: How many packages are being served.

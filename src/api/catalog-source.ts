@@ -25,11 +25,16 @@ const grpcPodConfig = optionalFields({
 
 const spec = optionalFields({
   path: text.describe("For sourceType directory: a folder below the manager's --catalog-root."),
-  image: text,
-  address: text,
-  configMap: text,
+  image: text.describe(
+    'For sourceType grpc: a catalog image. Steward reads its files, and runs nothing in it.',
+  ),
+  address: text.describe("For sourceType grpc: the host and port of a running server of OLM's registry API."),
+  configMap: text.describe('For sourceType configmap: a ConfigMap in this namespace.'),
+  verify: z
+    .object({ publicKeys: texts.describe('In PEM, as in cosign.pub. A signature by any one is enough.') })
+    .describe('Serve the image only if it has a cosign signature by one of these keys.'),
   priority: integer.describe('The higher priority wins when several catalogs offer a dependency.'),
-  secrets: texts,
+  secrets: texts.describe('Pull Secrets in this namespace, for the catalog image and bundle images.'),
   updateStrategy: optionalFields({ registryPoll: optionalFields({ interval: text }) }),
   displayName: text,
   description: text,
@@ -60,6 +65,7 @@ const status = optionalFields({
   message: text,
   conditions: z.array(condition),
   observedGeneration: integer,
+  digest: text.describe('Of the catalog image that is being served.'),
   packages: integer.describe('How many packages are being served.'),
   problems: z
     .array(

@@ -1,7 +1,5 @@
 // The manager as a process: its flags, its log, its probes and its signals.
-import { statSync } from 'node:fs';
 import { hostname } from 'node:os';
-import { resolve } from 'node:path';
 import { LRUCache } from 'lru-cache';
 import { type Logger, pino, stdTimeFunctions } from 'pino';
 import { runManager } from '../controllers/manager.ts';
@@ -10,17 +8,13 @@ import { KubeClient } from '../kube/client.ts';
 import { loadConnection } from '../kube/config.ts';
 import { parseAddress, type Probes, serveProbes } from '../server/probes.ts';
 import { messageOf } from '../text/errors.ts';
+import { sourceSettings } from './run-sources.ts';
 import type { RunOptions } from './run.ts';
 
 const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 8081 };
 
 export async function run(options: RunOptions): Promise<void> {
-  const catalogRoot = options.catalogRoot && resolve(options.catalogRoot);
-  if (catalogRoot && !statSync(catalogRoot, { throwIfNoEntry: false })?.isDirectory()) {
-    throw new Error(
-      `--catalog-root ${catalogRoot} is not a folder. Create it, or name the one that holds your catalogs.`,
-    );
-  }
+  const sources = await sourceSettings(options);
   const connection = await loadConnection(options);
   const log = pino({
     level: options.logLevel,
@@ -47,7 +41,7 @@ export async function run(options: RunOptions): Promise<void> {
       log,
       signal: shutdownSignal(log),
       globalNamespace: options.globalNamespace,
-      catalogRoot,
+      sources,
       identity,
       onReadiness: (obstacle) => (probes.obstacle = obstacle),
     });

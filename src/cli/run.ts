@@ -1,16 +1,20 @@
 import { type Command, Option } from 'commander';
+import { addRegistryOptions, append, type RegistryOptions } from './registry-options.ts';
 
-export interface RunOptions {
+export interface RunOptions extends RegistryOptions {
   kubeconfig?: string;
   context?: string;
   catalogRoot?: string;
+  pullSecret?: string[];
+  cacheDir?: string;
+  cacheSize: string;
   listen?: string;
   globalNamespace: string;
   logLevel: string;
 }
 
 export function addRunCommand(program: Command): void {
-  program
+  const command = program
     .command('run')
     .description('Run the manager against a cluster')
     .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the service account of the pod')
@@ -30,6 +34,14 @@ export function addRunCommand(program: Command): void {
         .choices(['debug', 'info', 'warn', 'error'])
         .default('info'),
     )
+    .option(
+      '--pull-secret <name|file>',
+      'credentials for catalogs in the global namespace: a Secret as [NAMESPACE/]NAME, or a Docker config file',
+      append,
+    )
+    .option('--cache-dir <dir>', 'where fetched catalogs and bundles are kept (default: in $TMPDIR)')
+    .option('--cache-size <size>', 'the most that is kept there', '2Gi');
+  addRegistryOptions(command)
     .addHelpText(
       'after',
       `

@@ -7,6 +7,7 @@ import type { Cluster } from '../install/cluster.ts';
 import { keyOf, type ObjectName } from '../meta/object.ts';
 import type { CatalogSnapshot } from '../sources/source.ts';
 import { compareText } from '../text/prose.ts';
+import { BundlePulls } from './catalog-source/bundle-pulls.ts';
 
 export interface Reading {
   /** The last good one. It goes on serving while the source is in trouble. */
@@ -20,6 +21,7 @@ export class Catalogs {
   readonly #readings = new Map<string, Reading>();
   /** A catalog's entries are new objects each time it is read, so a digest lasts as long as it is true. */
   readonly #digests = new WeakMap<Bundle, string>();
+  readonly #pulls = new BundlePulls();
   readonly #listeners: ((namespace: string) => void)[] = [];
 
   constructor(cluster: Cluster, globalNamespace: string) {
@@ -69,12 +71,16 @@ export class Catalogs {
     return this.reading(catalog)?.snapshot?.catalog.bundle(packageName, name);
   }
 
+  /** Rejects with StillPulling rather than wait long for an image. */
   async content(
     origin: Omit<Origin, 'digest' | 'channel'>,
     name: string,
   ): Promise<BundleContent | undefined> {
     const entry = this.entry(origin, name);
-    return entry && this.reading(origin.catalog)?.snapshot?.content(entry, this.#cluster.signal);
+    const snapshot = this.reading(origin.catalog)?.snapshot;
+    if (!entry || !snapshot) return undefined;
+    const fetch = () => snapshot.content(entry, this.#cluster.signal);
+    return entry.content.type === 'image' ? this.#pulls.result(snapshot, entry, fetch) : fetch();
   }
 
   /** Of what the catalog now offers under that name. Content that had to be read for it is passed on. */

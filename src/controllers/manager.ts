@@ -7,7 +7,8 @@ import { createInstaller } from '../install/installer.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { whileLeading } from '../kube/leader.ts';
 import { archiveController } from './archive.ts';
-import { catalogSourceController } from './catalog-source.ts';
+import { catalogSourceController } from './catalog-source/controller.ts';
+import type { SourceSettings } from './catalog-source/opening.ts';
 import { Catalogs } from './catalogs.ts';
 import type { Context } from './context.ts';
 import { csvController } from './csv/controller.ts';
@@ -28,7 +29,7 @@ export interface ManagerOptions {
   signal: AbortSignal;
   /** Holds the global catalogs, the lease and the stored bundles. */
   globalNamespace: string;
-  catalogRoot?: string;
+  sources: SourceSettings;
   identity: string;
   /** Told why the manager is not ready, or undefined once it is. A standby is ready. */
   onReadiness: (obstacle: string | undefined) => void;
@@ -45,7 +46,7 @@ export async function runManager(options: ManagerOptions): Promise<void> {
 }
 
 async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void> {
-  const { log, globalNamespace, catalogRoot, onReadiness } = options;
+  const { log, globalNamespace, sources, onReadiness } = options;
   const client = options.client.withSignal(signal);
   const cluster = new Cluster(client, log, signal);
   const catalogs = new Catalogs(cluster, globalNamespace);
@@ -55,7 +56,7 @@ async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void>
 
   // The controllers listen before the caches fill, so each existing object is reconciled once.
   const queues = [
-    catalogSourceController(context, catalogRoot),
+    catalogSourceController(context, sources),
     subscriptionController(context),
     installPlanController(context),
     csvController(context),

@@ -29,7 +29,7 @@ export function useCluster(options = {}): TestCluster {
   return cluster;
 }
 
-export async function startCluster({ catalogRoot, ...planeOptions }: any = {}) {
+export async function startCluster({ catalogRoot, managerFlags = [], ...planeOptions }: any = {}) {
   const plane = await startTestControlPlane(planeOptions);
   const client = await KubeClient.connect(await loadConnection(plane), { fieldManager: 'admin' });
   const root = catalogRoot ?? join(plane.folder, 'catalogs');
@@ -64,7 +64,13 @@ export async function startCluster({ catalogRoot, ...planeOptions }: any = {}) {
 
     /** A later manager takes the first one's address, and with that its lease. */
     async startManager(kubeconfig = plane.managerKubeconfig) {
-      manager = spawnManager([`--kubeconfig=${kubeconfig}`, `--catalog-root=${root}`, `--listen=${address}`]);
+      manager = spawnManager([
+        `--kubeconfig=${kubeconfig}`,
+        `--catalog-root=${root}`,
+        `--cache-dir=${join(plane.folder, 'cache')}`,
+        `--listen=${address}`,
+        ...managerFlags,
+      ]);
       address = (await manager.logged('starting')).listen;
       await manager.logged('ready');
       return manager;

@@ -13,6 +13,7 @@ import { keyOf, parseKey } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { SourceError } from '../../sources/source.ts';
 import { messageOf } from '../../text/errors.ts';
+import { StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
 import { lookAgain, onEither } from '../triggers.ts';
 import { type Followup, followupOf, vigilantQueue } from '../vigils.ts';
@@ -52,6 +53,7 @@ async function reconcile(key: string, context: Context): Promise<Followup> {
 }
 
 async function setback(error: unknown, plan: InstallPlan, run: PlanRun, context: Context): Promise<Followup> {
+  if (error instanceof StillPulling) return { retryIn: error.retryIn };
   if (error instanceof CrdBusy) {
     await run.conclude({ phase: 'Installing', message: error.message });
     return lookAgain(plan.status?.startTime);

@@ -10,6 +10,7 @@ import { sameJson } from '../../meta/hash.ts';
 import { explain, explainBlocked } from '../../resolve/explain.ts';
 import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
+import { NotPulled, StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
 import { isUninstalling } from '../removal/policy.ts';
 import { onEither } from '../triggers.ts';
@@ -29,7 +30,7 @@ export function subscriptionController(context: Context): WorkQueue {
   return queue;
 }
 
-async function reconcileNamespace(namespace: string, context: Context): Promise<void> {
+async function reconcileNamespace(namespace: string, context: Context): Promise<{ retryIn: number } | void> {
   const { cluster } = context;
   const present = cluster.subscriptions
     .inNamespace(namespace)
@@ -46,6 +47,8 @@ async function reconcileNamespace(namespace: string, context: Context): Promise<
     );
   }
   await prunePlans(namespace, cluster);
+  const retryIn = Math.min(...Array.from(verdicts.values(), (verdict) => verdict.retryIn ?? Infinity));
+  if (retryIn < Infinity) return { retryIn };
 }
 
 /** Fills in a verdict for each Subscription that it gets to. One group's error does not stop the others. */
@@ -109,10 +112,12 @@ function resolvedVerdict({ blocked }: ResolvedGroup, name: string, unreadable?: 
   return {
     blocked: held && { bundle: held.bundle, message: explainBlocked(held) },
     obstacle: unreadable && {
-      type: 'BundleUnpackFailed',
-      reason: 'ErrorPreventedUnpacking',
+      ...(unreadable instanceof StillPulling
+        ? { type: 'BundleUnpacking', reason: 'UnpackingInProgress' }
+        : { type: 'BundleUnpackFailed', reason: 'ErrorPreventedUnpacking' }),
       message: unreadable.message,
     },
+    retryIn: unreadable instanceof NotPulled ? unreadable.retryIn : undefined,
   };
 }
 

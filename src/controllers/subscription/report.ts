@@ -18,7 +18,7 @@ import { statusOf } from './status.ts';
 
 const ALARMING = ['ResolutionFailed', 'BundleUnpackFailed', 'InstallPlanFailed', 'Warnings'];
 
-export type Verdict = Pick<Standing, 'obstacle' | 'blocked'>;
+export type Verdict = Pick<Standing, 'obstacle' | 'blocked'> & { retryIn?: number };
 
 export async function report(member: Member, verdict: Verdict, context: Context): Promise<void> {
   const { cluster, catalogs } = context;

@@ -9,7 +9,7 @@ import type { Member } from './links.ts';
 /** Why a Subscription gets no plan. */
 export interface Obstacle {
   /** The condition that reports it. Absent for a wait that will end by itself. */
-  type?: 'ResolutionFailed' | 'BundleUnpackFailed';
+  type?: 'ResolutionFailed' | 'BundleUnpacking' | 'BundleUnpackFailed';
   reason: string;
   /** A more telling reason for the Ready condition, where OLM's own are too coarse. */
   cause?: string;

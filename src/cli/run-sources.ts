@@ -1,0 +1,48 @@
+// The manager's flags for catalog sources, checked before it starts.
+import { createHash } from 'node:crypto';
+import { statSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join, resolve } from 'node:path';
+import type { PullSecret } from '../controllers/catalog-source/credentials.ts';
+import type { SourceSettings } from '../controllers/catalog-source/opening.ts';
+import { networkSettings } from './registry-settings.ts';
+import type { RunOptions } from './run.ts';
+
+export async function sourceSettings(options: RunOptions): Promise<SourceSettings> {
+  const catalogRoot = options.catalogRoot && resolve(options.catalogRoot);
+  if (catalogRoot && !statSync(catalogRoot, { throwIfNoEntry: false })?.isDirectory()) {
+    throw new Error(
+      `--catalog-root ${catalogRoot} is not a folder. Create it, or name the one that holds your catalogs.`,
+    );
+  }
+  return {
+    catalogRoot,
+    cacheBytes: parseSize(options.cacheSize),
+    cacheDir: (server) => (options.cacheDir ? resolve(options.cacheDir) : defaultCacheDir(server)),
+    pullSecrets: (options.pullSecret ?? []).map((text) => parsePullSecret(text, options.globalNamespace)),
+    network: await networkSettings(options),
+  };
+}
+
+/** Managers of different clusters on one machine must not evict each other's catalogs. */
+function defaultCacheDir(server: string): string {
+  const name = createHash('sha256').update(`${process.getuid?.()} ${server}`).digest('hex');
+  return join(tmpdir(), `steward-cache-${name.slice(0, 12)}`);
+}
+
+function parseSize(text: string): number {
+  const [, count, unit = '', binary] = /^(\d+(?:\.\d+)?) ?([KMGT])(i?)B?$/i.exec(text) ?? [];
+  const bytes = Number(count) * (binary ? 1024 : 1000) ** ('KMGT'.indexOf(unit.toUpperCase()) + 1);
+  if (bytes > 0) return bytes;
+  throw new Error(`--cache-size ${text} is not a size. Write it as in 500Mi or 2Gi.`);
+}
+
+function parsePullSecret(text: string, globalNamespace: string): PullSecret {
+  if (statSync(text, { throwIfNoEntry: false })?.isFile()) return { file: resolve(text) };
+  const [, namespace = globalNamespace, name] =
+    /^(?:([a-z\d][a-z\d-]*)\/)?([a-z\d][a-z\d.-]*)$/.exec(text) ?? [];
+  if (name && !name.endsWith('.json')) return { namespace, name };
+  throw new Error(
+    `--pull-secret ${text} is neither a file nor a Secret. Give a Docker config, or [NAMESPACE/]NAME.`,
+  );
+}

@@ -1,0 +1,69 @@
+// Pulls bundle images beside the work queues, so that a slow registry holds up only those who need it.
+import pLimit, { type LimitFunction } from 'p-limit';
+import type { Bundle, BundleContent } from '../../catalog/model.ts';
+import { backoffDelay } from '../../kube/timing.ts';
+import { SourceError } from '../../sources/source.ts';
+import { messageOf } from '../../text/errors.ts';
+
+/** How long after its start a pull is waited for. */
+const PATIENCE_MS = 1000;
+const LOOK_AGAIN_MS = 1000;
+/** A result is kept this long, for those who did not wait. */
+const KEEP_MS = 10_000;
+const BACKOFF = { initial: 1000, max: 30_000 };
+const PULLS_AT_ONCE_PER_CATALOG = 6;
+
+/** No watch reports that an image has arrived, so the caller must ask again. */
+export class NotPulled extends SourceError {
+  readonly retryIn: number;
+
+  constructor(message: string, retryIn: number) {
+    super(message);
+    this.retryIn = retryIn;
+  }
+}
+
+export class StillPulling extends NotPulled {}
+
+interface Pull {
+  /** Settles when the attempt in hand ends, or has taken too long to wait for. */
+  running?: Promise<void>;
+  content?: BundleContent;
+  failure?: { message: string; count: number; retryAt: number };
+}
+
+export class BundlePulls {
+  /** A catalog's entries are new objects each time it changes, which forgets earlier failures. */
+  readonly #pulls = new WeakMap<Bundle, Pull>();
+  readonly #turns = new WeakMap<object, LimitFunction>();
+
+  async result(catalog: object, bundle: Bundle, fetch: () => Promise<BundleContent>): Promise<BundleContent> {
+    const pull = this.#pulls.get(bundle) ?? {};
+    this.#pulls.set(bundle, pull);
+    if (!pull.content && !pull.running && Date.now() >= (pull.failure?.retryAt ?? 0)) {
+      const inTurn = this.#turns.get(catalog) ?? pLimit(PULLS_AT_ONCE_PER_CATALOG);
+      this.#turns.set(catalog, inTurn);
+      pull.running = new Promise((stopWaiting) => {
+        setTimeout(stopWaiting, PATIENCE_MS).unref();
+        void attempt(pull, () => inTurn(fetch)).then(stopWaiting);
+      });
+    }
+    await pull.running;
+
+    if (pull.content) return pull.content;
+    if (!pull.failure) throw new StillPulling(`The image of ${bundle.name} is being pulled.`, LOOK_AGAIN_MS);
+    throw new NotPulled(pull.failure.message, Math.max(pull.failure.retryAt - Date.now(), LOOK_AGAIN_MS));
+  }
+}
+
+async function attempt(pull: Pull, fetch: () => Promise<BundleContent>): Promise<void> {
+  try {
+    pull.content = await fetch();
+    pull.failure = undefined;
+    setTimeout(() => (pull.content = undefined), KEEP_MS).unref();
+  } catch (error) {
+    const count = (pull.failure?.count ?? 0) + 1;
+    pull.failure = { message: messageOf(error), count, retryAt: Date.now() + backoffDelay(BACKOFF, count) };
+  }
+  pull.running = undefined;
+}

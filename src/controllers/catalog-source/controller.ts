@@ -1,0 +1,83 @@
+// Has each CatalogSource read, again whenever it may have changed, and says how that went.
+import { type CatalogSource, catalogSources } from '../../api/catalog-source.ts';
+import { WorkQueue } from '../../kube/queue.ts';
+import type { ObjectCondition } from '../../meta/builtin.ts';
+import { keyOf, parseKey } from '../../meta/object.ts';
+import { ContentCache } from '../../sources/cache.ts';
+import type { Context } from '../context.ts';
+import { writeStatus } from '../status.ts';
+import { onEither } from '../triggers.ts';
+import { templatingOf } from './image-template.ts';
+import { Loader } from './loader.ts';
+import { identityOf, openSource, type SourceSettings } from './opening.ts';
+import { pollingOf } from './polling.ts';
+import { statusOf } from './status.ts';
+
+/** A first load that is over sooner is never shown as CONNECTING. */
+const BRIEF_LOAD_MS = 1000;
+
+export function catalogSourceController(context: Context, settings: SourceSettings): WorkQueue {
+  const { cluster, catalogs, log } = context;
+  const cache = new ContentCache(settings.cacheDir(cluster.client.server), settings.cacheBytes);
+  const opened = new Map<string, { identity: string; secrets: string; loader: Loader }>();
+  const queue = new WorkQueue({ name: 'catalog-source', concurrency: 4, log, reconcile });
+  onEither(cluster.catalogSources, ({ metadata }) => queue.add(keyOf(metadata)));
+  cluster.signal.addEventListener('abort', () => opened.forEach(({ loader }) => loader.close()));
+
+  async function reconcile(key: string): Promise<{ retryIn: number } | void> {
+    const name = parseKey(key);
+    const object = cluster.catalogSources.get(name);
+    const { image, conditions = [] } = object ? templatingOf(object, cluster.kubeVersion) : {};
+    if (object && image && image !== object.spec.image) return setImage(object, image, context);
+
+    const loader = loaderFor(key, object);
+    if (catalogs.reading(name) !== loader?.reading) catalogs.publish(name, loader?.reading);
+    if (!object || !loader) return;
+
+    const retryIn = loader.advance(pollingOf(object).interval);
+    if (!loader.reading) {
+      // After a restart, the status from before it says more than CONNECTING would.
+      if (object.status?.observedGeneration === object.metadata.generation) return;
+      const patience = loader.createdAt + BRIEF_LOAD_MS - Date.now();
+      if (patience > 0) return { retryIn: patience };
+    }
+    await report(object, loader, conditions, context);
+    if (retryIn !== undefined) return { retryIn };
+  }
+
+  function loaderFor(key: string, object: CatalogSource | undefined): Loader | undefined {
+    let entry = opened.get(key);
+    if (entry && entry.identity !== (object && identityOf(object))) {
+      entry.loader.close();
+      opened.delete(key);
+      entry = undefined;
+    }
+    if (!object || cluster.signal.aborted) return undefined;
+
+    const secrets = JSON.stringify(object.spec.secrets ?? []);
+    const open = () => openSource(object, { context, settings, cache });
+    const loader = entry?.loader ?? new Loader({ open, log, onChange: () => queue.add(key) });
+    if (entry?.secrets !== secrets) loader.invalidate();
+    opened.set(key, { identity: identityOf(object), secrets, loader });
+    return loader;
+  }
+
+  return queue;
+}
+
+async function setImage({ metadata }: CatalogSource, image: string, { cluster }: Context): Promise<void> {
+  const patch = { metadata: { resourceVersion: metadata.resourceVersion }, spec: { image } };
+  cluster.catalogSources.record(await cluster.client.patch(catalogSources, metadata, patch));
+}
+
+async function report(
+  object: CatalogSource,
+  loader: Loader,
+  conditions: ObjectCondition[],
+  { cluster, events }: Context,
+): Promise<void> {
+  const status = statusOf(object, loader, conditions);
+  const isWritten = await writeStatus(cluster.client, cluster.catalogSources, object, status);
+  if (isWritten && status.message && status.message !== object.status?.message)
+    events.emit(object, 'Warning', status.reason ?? '', status.message);
+}

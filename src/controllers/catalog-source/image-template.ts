@@ -1,0 +1,34 @@
+// OLM's way to choose a catalog image by the cluster's version.
+import type { CatalogSource } from '../../api/catalog-source.ts';
+import type { ObjectCondition } from '../../meta/builtin.ts';
+import { listOf, truncate } from '../../text/prose.ts';
+
+const ANNOTATION = 'olm.catalogImageTemplate';
+const VARIABLES = ['{kube_major_version}', '{kube_minor_version}', '{kube_patch_version}'];
+
+export interface Templating {
+  /** What spec.image should be. */
+  image?: string;
+  conditions: ObjectCondition[];
+}
+
+export function templatingOf({ metadata }: CatalogSource, kubeVersion: string): Templating {
+  const template = metadata.annotations?.[ANNOTATION];
+  if (!template) return { conditions: [] };
+  const numbers = kubeVersion.split('.');
+  const image = template.replace(/\{\w*\}/g, (name) => numbers[VARIABLES.indexOf(name)] ?? name);
+  const isResolved = !/[{}]/.test(image);
+  const verdict = isResolved
+    ? { status: 'True', reason: 'AllTemplatesResolved' }
+    : { status: 'False', reason: 'UnableToResolve' };
+  const summary = isResolved
+    ? 'The image template is filled in.'
+    : `${ANNOTATION} may use only ${listOf(VARIABLES)}.`;
+  return {
+    image: isResolved ? image : undefined,
+    conditions: [
+      { type: 'TemplatesHaveResolved', ...verdict, message: summary },
+      { type: 'ResolvedImage', ...verdict, message: truncate(image, 1000) },
+    ],
+  };
+}

@@ -1,0 +1,96 @@
+// Keeps one CatalogSource read. It works beside the work queue, so a slow source holds up no other.
+import type { Logger } from 'pino';
+import { backoffDelay } from '../../kube/timing.ts';
+import { timestamp } from '../../meta/conditions.ts';
+import { AccessRefused } from '../../sources/access.ts';
+import { type Source, SourceError } from '../../sources/source.ts';
+import { messageOf } from '../../text/errors.ts';
+import type { Reading } from '../catalogs.ts';
+
+const BACKOFF = { initial: 500, max: 30_000 };
+
+export interface LoaderOptions {
+  /** Rejects with a SourceError if the spec is invalid. */
+  open: () => Promise<Source>;
+  /** Called at the end of each load, and when another is due. */
+  onChange: () => void;
+  log: Logger;
+}
+
+export class Loader {
+  /** Absent until the first load has ended. It stays the same object while nothing is new. */
+  reading?: Reading;
+  isInvalid = false;
+  /** When the source last answered. */
+  lastAnswer?: string;
+  readonly createdAt = Date.now();
+
+  readonly #options: LoaderOptions;
+  readonly #stop = new AbortController();
+  #source?: Source;
+  #isLoading = false;
+  #isStale = true;
+  #lastEnd = 0;
+  #failures = 0;
+  #retryDelay = Infinity;
+
+  constructor(options: LoaderOptions) {
+    this.#options = options;
+  }
+
+  invalidate(): void {
+    this.#isStale = true;
+  }
+
+  /** Starts a load if one is due. Gives the milliseconds until it should be called again, if that is known. */
+  advance(pollInterval = Infinity): number | undefined {
+    if (this.#isLoading || this.isInvalid) return undefined;
+    const wait = this.#lastEnd + Math.min(pollInterval, this.#retryDelay) - performance.now();
+    if (!this.#isStale && wait > 0) return wait < Infinity ? wait : undefined;
+    void this.#load();
+    return undefined;
+  }
+
+  close(): void {
+    this.#stop.abort();
+    this.#source?.close?.();
+  }
+
+  async #load(): Promise<void> {
+    this.#isLoading = true;
+    this.#isStale = false;
+    const next = await this.#read().catch((error: unknown) => this.#recover(error));
+    if (next.snapshot !== this.reading?.snapshot || next.trouble !== this.reading?.trouble)
+      this.reading = next;
+    this.#failures = next.trouble === undefined ? 0 : this.#failures + 1;
+    this.#retryDelay = this.#failures > 0 ? backoffDelay(BACKOFF, this.#failures) : Infinity;
+    this.#lastEnd = performance.now();
+    this.#isLoading = false;
+    if (!this.#stop.signal.aborted) this.#options.onChange();
+  }
+
+  async #read(): Promise<Reading> {
+    const { signal } = this.#stop;
+    if (!this.#source) {
+      this.#source = await this.#options.open();
+      signal.throwIfAborted();
+      this.#source.watch(() => {
+        this.invalidate();
+        this.#options.onChange();
+      }, signal);
+    }
+    const snapshot = await this.#source.load(signal);
+    this.lastAnswer = timestamp();
+    return { snapshot };
+  }
+
+  async #recover(err: unknown): Promise<Reading> {
+    const { signal } = this.#stop;
+    const trouble = messageOf(err);
+    if (signal.aborted || err instanceof AccessRefused) return { trouble };
+    if (err instanceof SourceError) this.isInvalid = !this.#source;
+    else this.#options.log.error({ err }, 'cannot read a catalog');
+    const snapshot = this.reading?.snapshot ?? (await this.#source?.restore?.(signal).catch(() => undefined));
+    return { snapshot, trouble };
+  }
+}

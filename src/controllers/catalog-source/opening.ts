@@ -1,0 +1,147 @@
+// From a CatalogSource to the source that reads it. Each kind of source is loaded when it is first used.
+import type { KeyObject } from 'node:crypto';
+import type { CatalogSource } from '../../api/catalog-source.ts';
+import type { Access } from '../../sources/access.ts';
+import type { ContentCache } from '../../sources/cache.ts';
+import { directorySource } from '../../sources/directory.ts';
+import type { Keeping } from '../../sources/kept-catalog.ts';
+import { type NetworkSettings, Registries } from '../../sources/oci/registries.ts';
+import { parsePublicKeys } from '../../sources/oci/signatures.ts';
+import { type PullBundle, type Source, SourceError } from '../../sources/source.ts';
+import { nearest } from '../../text/nearest.ts';
+import { truncate } from '../../text/prose.ts';
+import type { Context } from '../context.ts';
+import { accessOf } from './access.ts';
+import { credentialsOf, type PullSecret } from './credentials.ts';
+
+export interface SourceSettings {
+  catalogRoot?: string;
+  /** For the cluster with this address. */
+  cacheDir: (server: string) => string;
+  cacheBytes: number;
+  pullSecrets: PullSecret[];
+  network: NetworkSettings;
+}
+
+export type SourceKind = 'directory' | 'image' | 'address' | 'configMap';
+
+type Spec = CatalogSource['spec'];
+
+const SOURCE_TYPES = ['grpc', 'configmap', 'directory'];
+
+export function kindOf({ sourceType, address }: Spec): SourceKind | undefined {
+  if (sourceType === 'grpc') return address ? 'address' : 'image';
+  if (sourceType === 'configmap' || sourceType === 'internal') return 'configMap';
+  return sourceType === 'directory' ? sourceType : undefined;
+}
+
+/** The path, image, address or ConfigMap. */
+export function locationOf(spec: Spec): string | undefined {
+  const kind = kindOf(spec);
+  return kind && spec[kind === 'directory' ? 'path' : kind];
+}
+
+/** When this changes, what was read before is another catalog's. */
+export function identityOf({ metadata, spec }: CatalogSource): string {
+  const { sourceType, verify, grpcPodConfig } = spec;
+  return JSON.stringify([metadata.uid, sourceType, locationOf(spec), verify, grpcPodConfig?.extractContent]);
+}
+
+export interface Opening {
+  context: Context;
+  settings: SourceSettings;
+  cache: ContentCache;
+}
+
+/** Rejects with a SourceError if the spec is invalid. */
+export async function openSource(object: CatalogSource, opening: Opening): Promise<Source> {
+  const { context, settings } = opening;
+  const { metadata, spec } = object;
+  const kind = kindOf(spec);
+  const location = locationOf(spec);
+  if (kind === 'directory' && !settings.catalogRoot)
+    throw new SourceError('sourceType directory is switched off. Start the manager with --catalog-root DIR.');
+  if (!kind || !location) throw new SourceError(whatIsMissing(spec));
+  const keys = keysOf(spec);
+  const { access, images, ...keeping } = meansOf(object, keys, opening);
+
+  switch (kind) {
+    case 'directory':
+      return directorySource({ ...keeping, root: settings.catalogRoot ?? '', path: location, access });
+    case 'image': {
+      const { ImageSource } = await import('../../sources/image.ts');
+      const catalogDir = spec.grpcPodConfig?.extractContent?.catalogDir;
+      return new ImageSource({ ...keeping, image: location, images, catalogDir, keys });
+    }
+    case 'address': {
+      const { GrpcSource } = await import('../../sources/grpc/source.ts');
+      return new GrpcSource({ ...keeping, address: location, access });
+    }
+    case 'configMap': {
+      const { ConfigMapSource } = await import('../../sources/config-map/source.ts');
+      const name = { namespace: metadata.namespace, name: location };
+      return new ConfigMapSource({ ...keeping, name, client: context.cluster.client, log: context.log });
+    }
+  }
+}
+
+/** Secrets and access follow the object as it changes. The cache is shared with no other CatalogSource. */
+function meansOf(
+  object: CatalogSource,
+  keys: KeyObject[] | undefined,
+  { context, settings, cache }: Opening,
+): Keeping & { access: Access; images: Registries } {
+  const owner = object.metadata.uid ?? '';
+  const live = () => {
+    const current = context.cluster.catalogSources.get(object.metadata);
+    return current?.metadata.uid === owner ? current : object;
+  };
+  const access: Access = {
+    allowsHost: (host) => accessOf(live(), context).allowsHost(host),
+    get allowsDirectory() {
+      return accessOf(live(), context).allowsDirectory;
+    },
+  };
+  const credentials = () => credentialsOf(live(), settings.pullSecrets, context);
+  const images = new Registries({ ...settings.network, access, credentials });
+  function bundleImages(): PullBundle {
+    let pull: Promise<PullBundle> | undefined;
+    return async (image, signal) => {
+      pull ??= import('../../sources/bundle-images.ts').then((module) =>
+        module.bundleImages({ images, cache, owner, keys }),
+      );
+      return (await pull)(image, signal);
+    };
+  }
+  return { access, images, cache, owner, bundleImages };
+}
+
+function keysOf(spec: Spec): KeyObject[] | undefined {
+  if (!spec.verify) return undefined;
+  if (kindOf(spec) !== 'image')
+    throw new SourceError(
+      'Only an image can be signed. Use spec.image without spec.address, or remove spec.verify.',
+    );
+  const { publicKeys } = spec.verify;
+  if (publicKeys.length === 0)
+    throw new SourceError('spec.verify.publicKeys is empty. Add a key, or remove spec.verify.');
+  return publicKeys.flatMap((text, index) => parsePublicKeys(text, `spec.verify.publicKeys[${index}]`));
+}
+
+function whatIsMissing(spec: Spec): string {
+  switch (kindOf(spec)) {
+    case 'directory':
+      return "sourceType directory needs spec.path: a folder below the manager's --catalog-root.";
+    case 'configMap':
+      return `sourceType ${spec.sourceType} needs spec.configMap: the name of a ConfigMap in this namespace.`;
+    case undefined: {
+      const meant = nearest(spec.sourceType.toLowerCase(), SOURCE_TYPES);
+      const fix = meant
+        ? `Did you mean "${meant}"?`
+        : 'Use grpc (also for an image), configmap or directory.';
+      return `There is no sourceType "${truncate(spec.sourceType, 100)}". ${fix}`;
+    }
+    default:
+      return 'sourceType grpc needs spec.image, or spec.address for a server that is already running.';
+  }
+}

@@ -1,0 +1,268 @@
+import { beforeAll, describe, expect, test } from 'vitest';
+import { toYaml } from '../../src/text/yaml.ts';
+import { bundle } from '../support/bundles.ts';
+import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
+import { useCluster } from '../support/cluster.ts';
+import { messageOf, serveCatalog } from '../support/grpc-catalog.ts';
+import { certificate, tools, useRegistry, USER } from '../support/registry.ts';
+
+const cluster = useCluster({ managerFlags: ['--pull-secret=everyone'] });
+const registry = useRegistry();
+
+const chain = (pkg, ...versions) =>
+  versions.map((version, index) => bundle(pkg, version, { replaces: versions[index - 1] }));
+const source = (spec, metadata = {}) => ({
+  apiVersion: 'operators.coreos.com/v1alpha1',
+  kind: 'CatalogSource',
+  metadata: { name: 'catalog', ...metadata },
+  spec: { sourceType: 'grpc', ...spec },
+});
+const expectStatus = (place, name = 'catalog') =>
+  expect.poll(async () => (await place.get('CatalogSource', name)).status);
+const state = (lastObservedState) => ({ connectionState: { lastObservedState } });
+const saying = (text) => ({ message: expect.stringContaining(text) });
+const polled = { updateStrategy: { registryPoll: { interval: '1s' } } };
+
+describe.skipIf(!tools)('image catalogs', () => {
+  let gate;
+  beforeAll(async () => void (gate = await registry.gate({ auth: 'token' })));
+  const secret = (name, { host } = gate, login: any = USER) => ({
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name },
+    stringData: {
+      '.dockerconfigjson': JSON.stringify({ auths: { [host]: login } }),
+      'ca.crt': certificate.authority,
+    },
+  });
+  const pushBundle = (release) => registry.push(`${release.pkg}:${release.version}`, [bundleFiles(release)]);
+  function pushCatalog(releases, { host } = gate) {
+    const blobs = blobsOf(releases, ({ pkg, version }) => `${host}/${pkg}:${version}`);
+    return registry.push(`${releases[0].pkg}-catalog:v1`, [{ 'configs/catalog.json': jsonLines(blobs) }]);
+  }
+  async function teamWith(pkg, spec = {}, through = gate) {
+    const team = await cluster.team();
+    await team.apply(
+      secret('pull', through),
+      source({ image: `${through.host}/${pkg}-catalog:v1`, secrets: ['pull'], ...spec }),
+    );
+    return team;
+  }
+
+  test('an operator installs, and upgrades when the polled tag moves and its bundle image follows', async () => {
+    const releases = chain('polled', '1.0.0', '1.1.0');
+    await pushBundle(releases[0]);
+    const digest = await pushCatalog(releases.slice(0, 1));
+    const team = await teamWith('polled', polled);
+    await team.install('polled', '1.0.0');
+    await expectStatus(team).toMatchObject({
+      ...state('READY'),
+      digest,
+      packages: 1,
+      registryService: { protocol: 'grpc' },
+      latestImageRegistryPoll: expect.any(String),
+    });
+
+    await pushCatalog(releases);
+    await expect
+      .poll(() => team.condition('polled', 'BundleUnpackFailed'))
+      .toMatchObject(saying('polled:1.1.0 does not exist'));
+    expect((await team.get('Subscription', 'polled')).status.currentCSV).toBe('polled.v1.0.0');
+    await pushBundle(releases[1]);
+    await team.runs('polled', '1.1.0');
+    expect(await team.condition('polled', 'BundleUnpackFailed')).toBeUndefined();
+  });
+
+  test("the manager's pull secret serves global catalogs only, and a team's Secret may come late", async () => {
+    await pushCatalog(chain('private', '1.0.0'));
+    const [olm, team] = [cluster.in('olm'), await cluster.team()];
+    const image = `${gate.host}/private-catalog:v1`;
+    await olm.apply(secret('everyone'), source({ image }, { name: 'private' }));
+    await expectStatus(olm, 'private').toMatchObject(state('READY'));
+
+    await team.apply(
+      secret('trust', gate, {}),
+      source({ image, secrets: ['trust', 'everyone', '../olm/everyone'] }),
+    );
+    await expectStatus(team).toMatchObject({
+      reason: 'RegistryServerError',
+      ...saying(`Secret ${team.name}/everyone does not exist`),
+    });
+    expect((await team.get('CatalogSource', 'catalog')).status.packages).toBeUndefined();
+    await team.apply(secret('everyone'));
+    await expectStatus(team).toMatchObject(state('READY'));
+    await olm.delete('CatalogSource', 'private');
+  });
+
+  test('registries that hang hold up nobody else', async () => {
+    const slow = await registry.gate();
+    const [release] = chain('hanging', '1.0.0');
+    await Promise.all([pushBundle(release), pushCatalog([release], slow)]);
+    let wake;
+    const asleep = new Promise((resolve) => (wake = resolve));
+    slow.intercept = ({ url }) => (url.includes('hanging-catalog') ? false : asleep);
+
+    // More than either queue has workers.
+    const waiting = await Promise.all(Array.from({ length: 9 }, () => teamWith('hanging', {}, slow)));
+    for (const team of waiting) await team.subscribe('hanging');
+    const connecting = await Promise.all(Array.from({ length: 5 }, () => teamWith('never', {}, slow)));
+    for (const team of connecting) await expectStatus(team).toMatchObject(state('CONNECTING'));
+    for (const team of waiting)
+      await expect
+        .poll(() => team.condition('hanging', 'BundleUnpacking'))
+        .toMatchObject({ reason: 'UnpackingInProgress' });
+    await (await cluster.team([bundle('brisk', '1.0.0')])).install('brisk', '1.0.0');
+
+    for (const team of [...waiting.slice(1), ...connecting]) await team.delete('CatalogSource', 'catalog');
+    wake(false);
+    await waiting[0].runs('hanging', '1.0.0');
+    expect(await waiting[0].condition('hanging', 'BundleUnpacking')).toBeUndefined();
+  });
+
+  test('the last good content serves through an outage and a restart', async () => {
+    const failing = await registry.gate({ auth: 'basic' });
+    const [release] = chain('lasting', '1.0.0');
+    await Promise.all([pushBundle(release), pushCatalog([release], failing)]);
+    const team = await teamWith('lasting', polled, failing);
+    await team.subscribe('lasting', { installPlanApproval: 'Manual' });
+    await team.pendingPlan('lasting.v1.0.0');
+
+    failing.stop();
+    await expectStatus(team).toMatchObject({
+      ...state('TRANSIENT_FAILURE'),
+      packages: 1,
+      ...saying('still served'),
+    });
+    await cluster.stopManager('SIGKILL');
+    await cluster.startManager();
+    await team.approve('lasting.v1.0.0');
+    await team.runs('lasting', '1.0.0');
+    await failing.start();
+    await expectStatus(team).toMatchObject(state('READY'));
+  });
+
+  test('spec.verify refuses an image until it is signed', async () => {
+    const [key, digest] = await Promise.all([registry.newKey(), pushCatalog(chain('signed', '1.0.0'))]);
+    const team = await teamWith('signed');
+    await expectStatus(team).toMatchObject(state('READY'));
+    await team.patch('CatalogSource', 'catalog', { spec: { verify: { publicKeys: [key.pem] } } });
+    await expectStatus(team).toMatchObject(saying('is not signed'));
+    expect((await team.get('CatalogSource', 'catalog')).status.packages).toBeUndefined();
+    await registry.cosign('sign', key, `signed-catalog@${digest}`);
+    await expectStatus(team).toMatchObject(state('READY'));
+  });
+
+  test('an image template is filled in, and a bad interval is reported until it is corrected', async () => {
+    await pushCatalog(chain('template', '1.0.0'));
+    const team = await teamWith('other', { updateStrategy: { registryPoll: { interval: '10 min' } } });
+    const annotations = { 'olm.catalogImageTemplate': `${gate.host}/template-catalog:v{kube_major_version}` };
+    await team.patch('CatalogSource', 'catalog', { metadata: { annotations } });
+    await expectStatus(team).toMatchObject({
+      ...state('READY'),
+      reason: 'InvalidIntervalError',
+      conditions: [
+        {},
+        { type: 'TemplatesHaveResolved', status: 'True' },
+        { message: `${gate.host}/template-catalog:v1` },
+      ],
+    });
+    await team.patch('CatalogSource', 'catalog', {
+      spec: { updateStrategy: { registryPoll: { interval: '1h0m0.5s' } } },
+    });
+    await expectStatus(team).not.toHaveProperty('reason');
+  });
+});
+
+test('an address catalog installs, and a replaced server brings the upgrade', async () => {
+  const messages = chain('served', '1.0.0', '1.1.0').map((release) => messageOf(release));
+  const server = await serveCatalog(messages.slice(0, 1));
+  const team = await cluster.team();
+  await team.apply(source({ address: server.address }));
+  await team.install('served', '1.0.0');
+  await expectStatus(team).toMatchObject({
+    connectionState: { address: server.address },
+    registryService: { protocol: 'grpc' },
+  });
+
+  server.stop();
+  await expectStatus(team).toMatchObject({ ...state('TRANSIENT_FAILURE'), packages: 1 });
+  await serveCatalog(messages, { port: server.port });
+  await team.runs('served', '1.1.0');
+  await team.delete('CatalogSource', 'catalog');
+});
+
+describe('ConfigMap catalogs', () => {
+  const configMap = (data) => ({
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: 'operators' },
+    data,
+  });
+  const lists = (releases, ...others) =>
+    configMap({
+      customResourceDefinitions: toYaml(releases[0].crds),
+      clusterServiceVersions: toYaml(releases.map(({ csv }) => csv)),
+      packages: toYaml([
+        {
+          packageName: releases[0].pkg,
+          channels: [{ name: 'alpha', currentCSV: releases.at(-1).csv.metadata.name }],
+        },
+        ...others,
+      ]),
+    });
+
+  test("OLM's lists may come late, be edited, and be broken", async () => {
+    const releases = chain('listed', '1.0.0', '1.1.0');
+    const team = await cluster.team();
+    await team.apply(source({ sourceType: 'internal', configMap: 'operators' }));
+    await expectStatus(team).toMatchObject({ reason: 'ConfigMapError', ...saying('does not exist') });
+    await team.apply(lists(releases.slice(0, 1)));
+    await team.install('listed', '1.0.0');
+
+    const headless = { packageName: 'headless', channels: [{ name: 'alpha', currentCSV: 'gone.v1' }] };
+    const { uid, resourceVersion } = (await team.apply(lists(releases, headless))).metadata;
+    await team.runs('listed', '1.1.0');
+    await expectStatus(team).toMatchObject({
+      configMapReference: { name: 'operators', namespace: team.name, uid, resourceVersion },
+      problems: [
+        {
+          package: 'headless',
+          file: 'packages',
+          ...saying('gone.v1, which is not in clusterServiceVersions'),
+        },
+      ],
+    });
+
+    await team.patch('ConfigMap', 'operators', { data: { packages: '- a: 1\n b: [' } });
+    await expectStatus(team).toMatchObject({
+      reason: 'ConfigMapError',
+      packages: 1,
+      ...saying('packages:2'),
+    });
+  });
+
+  test('its keys may be the files of a file-based catalog', async () => {
+    const team = await cluster.team();
+    await team.apply(
+      configMap({ 'catalog.json': jsonLines(blobsOf(chain('filed', '1.0.0'))) }),
+      source({ sourceType: 'configmap', configMap: 'operators' }),
+    );
+    await team.install('filed', '1.0.0');
+  });
+});
+
+test.each([
+  [{ sourceType: 'gRPC' }, 'Did you mean "grpc"?'],
+  [{}, 'needs spec.image'],
+  [{ image: 'https://localhost/catalog' }, 'it has a scheme'],
+  [{ address: 'catalog' }, 'is not a host and port'],
+  [{ sourceType: 'configmap', configMap: 'olm/operators' }, 'Name a ConfigMap in this namespace'],
+  [{ sourceType: 'configmap', configMap: 'a', verify: { publicKeys: [] } }, 'Only an image can be signed'],
+  [{ image: 'localhost/catalog', verify: { publicKeys: [] } }, 'spec.verify.publicKeys is empty'],
+])('the spec %j is invalid', async (spec, message) => {
+  const team = await cluster.team();
+  await team.apply(source(spec));
+  await expect
+    .poll(async () => (await team.get('CatalogSource', 'catalog')).status)
+    .toMatchObject({ reason: 'SpecInvalidError', ...saying(message) });
+});
