@@ -2,7 +2,7 @@
 import type { Logger } from 'pino';
 import { catalogSources } from '../api/catalog-source.ts';
 import { type Csv, csvs } from '../api/csv.ts';
-import { installPlans } from '../api/install-plan.ts';
+import { heldCrdsOf, installPlans } from '../api/install-plan.ts';
 import { COPIED_FROM_LABEL, operatorsOf } from '../api/labels.ts';
 import { operatorGroups } from '../api/operator-group.ts';
 import { operatorRevisions } from '../api/operator-revision.ts';
@@ -56,7 +56,10 @@ export class Cluster {
       },
     });
     this.plans = this.cache(installPlans, {
-      indexes: { migrating: ({ status }) => (status?.migration ? [status.migration.crd] : []) },
+      indexes: {
+        held: heldCrdsOf,
+        migrating: ({ status }) => (status?.migration ? [status.migration.crd] : []),
+      },
     });
     this.groups = this.cache(operatorGroups, {
       indexes: { target: ({ status }) => status?.namespaces ?? [] },

@@ -12,6 +12,7 @@ import { render } from '../render/render.ts';
 import { Applier } from './applier.ts';
 import { completeCrd } from './arrival.ts';
 import type { HeldCertificate } from './certificates.ts';
+import type { Cluster } from './cluster.ts';
 import { reviewCrds } from './crd-upgrades.ts';
 import type { Trouble } from './health.ts';
 import type { Installer } from './installer.ts';
@@ -25,7 +26,6 @@ import { updateRevision } from './revisions.ts';
 export interface Convergence {
   installation: Installation;
   revision: OperatorRevision;
-  /** Without a Subscription, deleting a CRD is a step of uninstalling by hand, and is not undone. */
   isSubscribed: boolean;
 }
 
@@ -51,11 +51,9 @@ export async function converge(work: Convergence, installer: Installer): Promise
     work.revision.spec.state === 'Applied' ? 'Applied' : 'Applying';
   try {
     await applier.prune(objects);
-    const isRestorable = ({ object }: Rendered) =>
-      work.isSubscribed || !applier.entries.has(identityOf(object)) || installer.cluster.objects.find(object);
-    const isAtRest = ({ object }: Rendered) =>
-      installer.cluster.plans.byIndex('migrating', object.metadata.name).length === 0;
-    await applier.apply(only(objects, 'crd').filter(isRestorable).filter(isAtRest));
+    await applier.apply(
+      only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, installer.cluster)),
+    );
     await applySupport(objects, applier, held, installer);
 
     const requirements = [
@@ -87,6 +85,18 @@ export async function withdrawRights(work: Convergence, installer: Installer): P
   await applier.prune(render({ ...work.installation, overrides: {} }).objects, ['rights']);
   const inventory = { ...inventoryOf(work.revision), entries: applier.entries };
   await updateRevision(installer.cluster, work.revision, { inventory });
+}
+
+function isToBeKept(
+  crd: Manifest,
+  { revision, isSubscribed }: Convergence,
+  { objects, plans }: Cluster,
+): boolean {
+  const { name } = crd.metadata;
+  if (plans.byIndex('migrating', name).length > 0) return false;
+  const wasDeleted = inventoryOf(revision).entries.has(identityOf(crd)) && !objects.find(crd);
+  // Deleting a CRD is a step of uninstalling by hand, and the way past a hold that nothing else lifts.
+  return !wasDeleted || (isSubscribed && plans.byIndex('held', name).length === 0);
 }
 
 function only(objects: Rendered[], ...purposes: Purpose[]): Rendered[] {

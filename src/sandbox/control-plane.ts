@@ -85,6 +85,7 @@ function apiServerFlags(workspace: Workspace): string[] {
     '--endpoint-reconciler-type=none',
     `--service-cluster-ip-range=${SERVICE_RANGE}`,
     '--authorization-mode=RBAC',
+    '--allow-privileged=true',
     '--token-auth-file=tokens.csv',
     '--service-account-key-file=service-account.key',
     '--service-account-signing-key-file=service-account.key',

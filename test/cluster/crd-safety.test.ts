@@ -68,7 +68,7 @@ describe('a schema that', () => {
     },
   );
 
-  test('changes the scope holds the upgrade, whatever is accepted', async () => {
+  test('changes the scope holds the upgrade, whatever is accepted, until the CRD is deleted', async () => {
     const team = await running('scope');
     await team.install('scope', '1.0.0', { acceptDataLoss: '2.0.0' });
     team.publish(
@@ -77,7 +77,11 @@ describe('a schema that', () => {
         crds: [widgetCrd('scope', undefined, { scope: 'Cluster' })],
       }),
     );
-    await expectHold(team, 'scope', /scope from Namespaced to Cluster/);
+    await expectHold(team, 'scope', /scope from Namespaced to Cluster.*delete the CRD/);
+    expect(await specOf(team, 'scope', 'red')).toEqual({ size: 3, colour: 'red' });
+
+    await cluster.delete('CustomResourceDefinition', crdNameOf('scope'));
+    await team.runs('scope', '2.0.0');
   });
 
   test('would harm what a removed operator left holds a first install too', async () => {

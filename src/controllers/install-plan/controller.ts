@@ -1,5 +1,5 @@
 // Decides when an InstallPlan gets a pass, and what becomes of one that is refused.
-import type { InstallPlan } from '../../api/install-plan.ts';
+import { type InstallPlan, objectionTo } from '../../api/install-plan.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
 import { Refusal } from '../../api/refusal.ts';
@@ -20,7 +20,6 @@ import { type Followup, followupOf, vigilantQueue } from '../vigils.ts';
 import { adviceOn } from './advice.ts';
 import { subscriptionFor } from './arrivals.ts';
 import { PlanRun } from './run.ts';
-import { objectionTo } from './status.ts';
 
 export function installPlanController(context: Context): WorkQueue {
   const queue = vigilantQueue(context, { name: 'install-plan', concurrency: 8 }, (key) =>
@@ -116,10 +115,7 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
   catalogs.onChange(() => revisit(cluster.plans.list()));
   cluster.apis.onChange((crd) => {
     revisitRefused('RequirementsNotMet');
-    const isHeldOn = (plan: InstallPlan) =>
-      objectionTo(plan)?.reason === 'CRDUpgradeUnsafe' &&
-      plan.status?.plan?.some(({ resource }) => resource.name === crd);
-    revisit(cluster.plans.list().filter(isHeldOn));
+    revisit(cluster.plans.byIndex('held', crd));
   });
   cluster.objects.onChange(
     (object) => isKind(object, operatorConditions) && revisitRefused('OperatorConditionNotUpgradeable'),

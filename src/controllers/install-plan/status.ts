@@ -26,10 +26,6 @@ export interface Findings extends Pick<InstallPlanStatus, 'changes' | 'migration
   steps?: Step[];
 }
 
-export function objectionTo({ status }: InstallPlan) {
-  return status?.conditions?.find((condition) => condition.status === 'False');
-}
-
 /** Steps name their objects and hold no manifest, so a plan stays small however large its bundles. */
 export function stepsOf(planned: PlannedBundle, arrival: Arrival, plan: InstallPlan): Step[] {
   const { namespace } = plan.metadata;

@@ -1,8 +1,9 @@
 // What a Subscription's conditions say of the versions that it is not on.
 import satisfies from 'semver/functions/satisfies.js';
+import { objectionTo } from '../../api/install-plan.ts';
 import { RETRY_ANNOTATION } from '../../api/labels.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
-import { objectionTo } from '../install-plan/status.ts';
+
 import { type Finding, holds, type Standing } from './standing.ts';
 
 interface OpenPlan extends Finding {
