@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
+import { addCatalogCommand } from './catalog.ts';
 import { addRenderCommand } from './render.ts';
 import { addResolveCommand } from './resolve.ts';
 import { addRunCommand } from './run.ts';
@@ -15,6 +16,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   addRunCommand(program);
   addResolveCommand(program);
   addRenderCommand(program);
+  addCatalogCommand(program);
 
   try {
     await program.parseAsync(argv);

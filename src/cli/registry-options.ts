@@ -9,6 +9,7 @@ export interface RegistryOptions {
 
 export interface ClientOptions extends RegistryOptions {
   authfile?: string;
+  verifyKey?: string;
 }
 
 export function append(value: string, earlier: string[] = []): string[] {
@@ -26,6 +27,8 @@ export function addRegistryOptions(command: Command): Command {
 /** For commands that run with a person's own credentials. */
 export function addClientOptions(command: Command): Command {
   return addRegistryOptions(
-    command.option('--authfile <file>', 'registry credentials (default: those of docker or podman login)'),
+    command
+      .option('--authfile <file>', 'registry credentials (default: those of docker or podman login)')
+      .option('--verify-key <file>', 'read a catalog image only if this cosign key has signed it'),
   );
 }

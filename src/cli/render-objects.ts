@@ -11,9 +11,10 @@ import { renderCsv } from '../render/csv.ts';
 import { render } from '../render/render.ts';
 import { explain } from '../resolve/explain.ts';
 import { resolve } from '../resolve/resolve.ts';
-import { loadDirectory, readBundleFolder } from '../sources/directory.ts';
+import { readBundleFolder } from '../sources/directory.ts';
 import { printable } from '../text/printable.ts';
 import { toYaml } from '../text/yaml.ts';
+import { loadCatalog } from './catalog-location.ts';
 import { readSubscription, type SubscriptionFile } from './render-subscription.ts';
 import type { RenderOptions } from './render.ts';
 import { OfflineCatalog, parseWish, type Wish } from './resolve-offline.ts';
@@ -39,7 +40,7 @@ export async function renderObjects(subject: string | undefined, options: Render
   const given = targets && scopeFor(targets);
 
   const chosen: Chosen[] = options.catalog
-    ? await chooseFrom(options.catalog, wishOf(subject, options, file), given)
+    ? await chooseFrom(options.catalog, options, wishOf(subject, options, file), given)
     : [await readBundleFolder(subject ?? '')];
   const isGlobalFit = chosen.every(({ bundle }) => bundle.installModes?.includes('AllNamespaces'));
   const scope = given ?? scopeFor(isGlobalFit ? [] : [namespace]);
@@ -78,8 +79,13 @@ function wishOf(subject: string | undefined, options: RenderOptions, { spec }: S
 }
 
 /** What a Subscription would install first, dependencies before it. */
-async function chooseFrom(path: string, wish: Wish, scope?: Scope): Promise<Chosen[]> {
-  const snapshot = await loadDirectory(path);
+async function chooseFrom(
+  path: string,
+  options: RenderOptions,
+  wish: Wish,
+  scope?: Scope,
+): Promise<Chosen[]> {
+  const snapshot = await loadCatalog(path, options);
   const problem = OfflineCatalog.of(path, snapshot.catalog).problem([wish]);
   const { resolved, failed } = await resolve({ ...problem, installModes: scope && modesFor(scope) });
   if (failed[0]) throw new Error(explain(failed[0].failure));

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { addClientOptions, type ClientOptions } from './registry-options.ts';
 
-export interface RenderOptions {
+export interface RenderOptions extends ClientOptions {
   catalog?: string;
   channel?: string;
   packageVersion?: string;
@@ -28,12 +29,12 @@ Examples:
 Certificates are issued in the cluster, so their Secrets are printed empty. Warnings go to standard error.`;
 
 export function addRenderCommand(program: Command): void {
-  program
+  const render = program
     .command('render')
     .summary('print the objects that an install would apply, without a cluster')
     .description('Prints the objects that installing a bundle would apply. Needs no cluster.')
     .argument('[bundle]', 'a bundle folder, or with --catalog a package, as NAME[/CHANNEL][@VERSION]')
-    .option('--catalog <path>', 'a file-based catalog, or a folder of bundles')
+    .option('--catalog <path|image>', 'a file-based catalog, a folder of bundles, or a catalog image')
     .option('--channel <name>', 'spec.channel, with --catalog')
     .option('--package-version <range>', 'spec.version, with --catalog')
     .option(
@@ -47,8 +48,9 @@ export function addRenderCommand(program: Command): void {
     .addOption(
       new Option('-o, --output <format>', 'how to print them').choices(['yaml', 'json']).default('yaml'),
     )
-    .addHelpText('after', EXAMPLES)
-    .action(async (subject: string | undefined, options: RenderOptions, command: Command) => {
+    .addHelpText('after', EXAMPLES);
+  addClientOptions(render).action(
+    async (subject: string | undefined, options: RenderOptions, command: Command) => {
       const { catalog, subscription, channel, packageVersion } = options;
       if (subject === undefined && !(catalog && subscription)) {
         command.error('error: name a bundle folder, or give --catalog with a package or --subscription');
@@ -57,7 +59,8 @@ export function addRenderCommand(program: Command): void {
         command.error('error: --channel and --package-version choose from a catalog, and so need --catalog');
       }
       await (await import('./render-objects.ts')).renderObjects(subject, options);
-    });
+    },
+  );
 }
 
 function namespaceName(text: string): string {

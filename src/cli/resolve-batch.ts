@@ -8,6 +8,7 @@ import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
 import { compareText } from '../text/prose.ts';
 import { OfflineCatalog, UnknownBundle, type Wish } from './resolve-offline.ts';
+import type { ResolveOptions } from './resolve-packages.ts';
 
 const LONGEST_LINE = 1_000_000;
 const SHAPE = 'Write each question on one line, like {"subscriptions": [{"package": "etcd"}]}.';
@@ -17,8 +18,8 @@ type Answer = { install: string[] } | { install: null; error: string };
 class UnreadableLine extends Error {}
 
 /** False if some line could not be read. It still gets an answer, so that the others stay in step. */
-export async function resolveBatch(file: string, catalogPath: string): Promise<boolean> {
-  const catalog = await OfflineCatalog.load(catalogPath);
+export async function resolveBatch(file: string, options: ResolveOptions): Promise<boolean> {
+  const catalog = await OfflineCatalog.load(options.catalog, options);
   let readable = true;
 
   async function* answers() {

@@ -4,9 +4,10 @@ import type { Catalog } from '../catalog/catalog.ts';
 import type { Bundle } from '../catalog/model.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import type { InstalledOperator, Problem, SubscriptionRequest } from '../resolve/problem.ts';
-import { loadDirectory } from '../sources/directory.ts';
 import { nearest } from '../text/nearest.ts';
 import { truncate } from '../text/prose.ts';
+import { loadCatalog } from './catalog-location.ts';
+import type { ClientOptions } from './registry-options.ts';
 
 export type Wish = Omit<SubscriptionRequest, 'name' | 'catalog' | 'paused'>;
 
@@ -24,8 +25,8 @@ export class OfflineCatalog {
     readonly content: Catalog,
   ) {}
 
-  static async load(path: string): Promise<OfflineCatalog> {
-    return OfflineCatalog.of(path, (await loadDirectory(path)).catalog);
+  static async load(path: string, options: ClientOptions = {}): Promise<OfflineCatalog> {
+    return OfflineCatalog.of(path, (await loadCatalog(path, options)).catalog);
   }
 
   static of(path: string, content: Catalog): OfflineCatalog {

@@ -4,10 +4,11 @@ import { explain, explainBlocked } from '../resolve/explain.ts';
 import type { Resolution, Selection } from '../resolve/resolution.ts';
 import { resolve } from '../resolve/resolve.ts';
 import { printable } from '../text/printable.ts';
+import type { ClientOptions } from './registry-options.ts';
 import { OfflineCatalog, parseWish, type Wish } from './resolve-offline.ts';
 import { treeOf } from './resolve-tree.ts';
 
-export interface ResolveOptions {
+export interface ResolveOptions extends ClientOptions {
   catalog: string;
   channel?: string;
   packageVersion?: string;
@@ -22,7 +23,7 @@ export interface ResolveOptions {
 /** True if every package resolves. */
 export async function resolvePackages(packages: string[], options: ResolveOptions): Promise<boolean> {
   const wishes = packages.map((text) => wishOf(text, options));
-  const catalog = await OfflineCatalog.load(options.catalog);
+  const catalog = await OfflineCatalog.load(options.catalog, options);
   const unsubscribed = assignInstalled(options.installedCsv ?? [], wishes, catalog);
   const problem = {
     ...catalog.problem(wishes, unsubscribed),

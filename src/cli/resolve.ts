@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { InstallMode } from '../catalog/model.ts';
+import { addClientOptions, append } from './registry-options.ts';
 import type { ResolveOptions } from './resolve-packages.ts';
 
 const INSTALL_MODES: InstallMode[] = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
@@ -21,14 +22,14 @@ Examples:
 The exit code is 1 if something cannot be resolved. With --batch, it is 1 only if the input cannot be read.`;
 
 export function addResolveCommand(program: Command): void {
-  program
+  const resolve = program
     .command('resolve')
     .summary('show what Subscriptions would install, without a cluster')
     .description(
       'Shows what Subscriptions to these packages would install next, or why they cannot. Needs no cluster.',
     )
     .argument('[package...]', 'a package to subscribe to, as NAME[/CHANNEL][@VERSION]')
-    .requiredOption('--catalog <path>', 'a file-based catalog, or a folder of bundles')
+    .requiredOption('--catalog <path|image>', 'a file-based catalog, a folder of bundles, or a catalog image')
     .option('--channel <name>', 'spec.channel, for each package that names none')
     .option('--package-version <range>', 'spec.version, for each package that names none')
     .option('--starting-csv <name>', 'spec.startingCSV, for a single package')
@@ -46,24 +47,20 @@ export function addResolveCommand(program: Command): void {
         'answer each line of JSON in a file, or in standard input for "-"',
       ).conflicts(['channel', 'packageVersion', 'startingCsv', 'installedCsv', 'installMode', 'kubeVersion']),
     )
-    .addHelpText('after', EXAMPLES)
-    .action(async (packages: string[], options: ResolveOptions, command: Command) => {
-      if ((options.batch === undefined) === (packages.length === 0)) {
-        command.error('error: name one or more packages, or give --batch, but not both');
-      }
-      if (options.startingCsv !== undefined && packages.length > 1) {
-        command.error('error: --starting-csv needs a single package; write NAME@VERSION for several');
-      }
-      const succeeded =
-        options.batch === undefined
-          ? await (await import('./resolve-packages.ts')).resolvePackages(packages, options)
-          : await (await import('./resolve-batch.ts')).resolveBatch(options.batch, options.catalog);
-      if (!succeeded) process.exitCode = 1;
-    });
-}
-
-function append(value: string, earlier: string[] = []): string[] {
-  return [...earlier, value];
+    .addHelpText('after', EXAMPLES);
+  addClientOptions(resolve).action(async (packages: string[], options: ResolveOptions, command: Command) => {
+    if ((options.batch === undefined) === (packages.length === 0)) {
+      command.error('error: name one or more packages, or give --batch, but not both');
+    }
+    if (options.startingCsv !== undefined && packages.length > 1) {
+      command.error('error: --starting-csv needs a single package; write NAME@VERSION for several');
+    }
+    const succeeded =
+      options.batch === undefined
+        ? await (await import('./resolve-packages.ts')).resolvePackages(packages, options)
+        : await (await import('./resolve-batch.ts')).resolveBatch(options.batch, options);
+    if (!succeeded) process.exitCode = 1;
+  });
 }
 
 function kubeVersion(text: string): string {

@@ -13,11 +13,26 @@ import type { Visit } from './locate.ts';
 import { runJob } from './parser.ts';
 import { type Listing, scan } from './scan.ts';
 import { catalogOf, type Index, indexUnits, snapshotOf } from './snapshot.ts';
-import { type CatalogSnapshot, type PullBundle, type Source, SourceError } from './source.ts';
+import {
+  type CatalogSnapshot,
+  type PullBundle,
+  type Source,
+  SourceError,
+  UnusableContent,
+} from './source.ts';
 import { FolderWatcher } from './watcher.ts';
 
 /** The longest step of the clock with which Linux stamps files. */
 const FILE_CLOCK_TICK_MS = 10;
+
+export class NothingUsable extends UnusableContent {
+  readonly problems: readonly CatalogProblem[];
+
+  constructor(message: string, problems: readonly CatalogProblem[]) {
+    super(message);
+    this.problems = problems;
+  }
+}
 
 interface ReadOptions {
   /** What messages call the folder. */
@@ -145,11 +160,12 @@ function nothingUsable(path: string, { problems }: Catalog): SourceError {
   if (first?.severity === 'error') {
     const others = problems.filter(({ severity }) => severity === 'error').length - 1;
     const more = others > 0 ? ` (and ${countOf(others, 'more error')})` : '';
-    return new SourceError(`${path} has no usable package. ${describeProblem(first)}${more}`);
+    return new NothingUsable(`${path} has no usable package. ${describeProblem(first)}${more}`, problems);
   }
   const ignored = first ? ` ${describeProblem(first)}` : '';
-  return new SourceError(
+  return new NothingUsable(
     `${path} holds no packages. Put a file-based catalog in it, or bundle folders as ` +
       `<package>/<version>/manifests and metadata.${ignored}`,
+    problems,
   );
 }

@@ -64,7 +64,10 @@ async function indexFile(target: Target, signal?: AbortSignal) {
   }
 }
 
-async function* documentsOf({ folder, unit }: Target, signal?: AbortSignal): AsyncGenerator<RawDocument> {
+export async function* documentsOf(
+  { folder, unit }: Target,
+  signal?: AbortSignal,
+): AsyncGenerator<RawDocument> {
   const splitter = new DocumentSplitter(unit.path);
   for await (const { bytes, isLast } of readChunks(folder, unit.path, {
     limit: MAX_CATALOG_FILE_BYTES,

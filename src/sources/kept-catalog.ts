@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import type { CatalogProblem } from '../catalog/model.ts';
 import type { ContentCache, Draft, Held } from './cache.ts';
 import { readFolder } from './directory.ts';
-import { type CatalogSnapshot, type PullBundle, SourceError, UnusableContent } from './source.ts';
+import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
 
 /** The folder of a draft that holds the catalog's files. */
 export const CATALOG_FOLDER = 'catalog';
@@ -81,7 +81,7 @@ export class KeptCatalog {
     } catch (error) {
       if (!(error instanceof SourceError)) held.release();
       else await held.discard();
-      throw error instanceof SourceError ? new UnusableContent(error.message) : error;
+      throw error;
     }
   }
 
