@@ -1,4 +1,5 @@
 // Turns a bundle's manifests, as untidy as their authors left them, into objects that can be applied.
+import { isExtended } from '../api/bundle-extension.ts';
 import { openApiSchemaOf } from '../api/crd.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { KINDS } from '../api/kinds.ts';
@@ -9,6 +10,7 @@ import { isRecord, type Manifest } from '../meta/object.ts';
 import { groupKindOf, splitApiVersion, typeOf } from '../meta/resource.ts';
 import { compareText, listOf, truncate } from '../text/prose.ts';
 import { deploymentsOf } from './deployments.ts';
+import { extensionFault } from './extension/read.ts';
 import { accountsOf } from './rbac.ts';
 import { SHIPPABLE_KINDS, type ShippableKind } from './shippable.ts';
 import { dropDescription, tidyObject, withoutClusterState, withoutPlaceholderAuthority } from './tidy.ts';
@@ -17,6 +19,8 @@ export interface OperatorBundle {
   csv: Csv;
   crds: Crd[];
   others: Manifest[];
+  /** In place of `others`, the objects of a bundle that uses Steward's extension. */
+  extended?: Manifest[];
 }
 
 const DNS_SUBDOMAIN = /^(?=.{1,253}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
@@ -32,21 +36,24 @@ export function readBundle(manifests: Manifest[]): OperatorBundle {
   if (!csv) throw unusable('The bundle has no ClusterServiceVersion');
   const rest = manifests.filter((manifest) => manifest !== csv).map(withoutClusterState);
   for (const { kind, metadata } of rest) checkName(kind, metadata.name, PATH_SEGMENT);
+  const others = rest.filter(({ kind }) => kind !== crds.kind);
   return {
     csv: readCsv(csv),
     crds: distinct(rest.filter(({ kind }) => kind === crds.kind).map(readCrd)),
-    others: distinct(rest.filter(({ kind }) => kind !== crds.kind).map(readOther)),
+    ...(isExtended(csv)
+      ? { others: [], extended: readExtended(csv, others) }
+      : { others: distinct(others.map(readOther)) }),
   };
 }
 
 /** The bundle without what makes it large. It renders the same, but for the schemas of its CRDs. */
-export function outlineOf({ csv, crds: definitions, others }: OperatorBundle): OperatorBundle {
+export function outlineOf({ csv, crds: definitions, ...objects }: OperatorBundle): OperatorBundle {
   const { strategy, spec } = csv.spec.install;
   const install = { strategy, spec: spec && { ...spec, deployments: [] } };
   return {
     csv: { ...csv, metadata: { ...csv.metadata, annotations: {} }, spec: { displayName: '', install } },
     crds: definitions.map(withoutSchemas),
-    others,
+    ...objects,
   };
 }
 
@@ -93,6 +100,18 @@ function readCrd(manifest: Manifest): Crd {
   return withoutPlaceholderAuthority({ ...manifest, ...typeOf(crds) } as Crd);
 }
 
+function readExtended(csv: Manifest, objects: Manifest[]): Manifest[] {
+  const fault = extensionFault(withoutClusterState(csv), objects);
+  if (fault) throw unusable(fault);
+  objects.forEach(checkApiVersion);
+  return objects;
+}
+
+function checkApiVersion({ apiVersion, kind, metadata }: Manifest): void {
+  if (!API_VERSION.test(apiVersion))
+    throw unusable(`${kind} ${metadata.name} has apiVersion "${apiVersion}", which names no API`);
+}
+
 function readOther(manifest: Manifest): Manifest {
   const shippable = SHIPPABLE_KINDS.get(manifest.kind);
   if (!shippable) {
@@ -102,11 +121,7 @@ function readOther(manifest: Manifest): Manifest {
     );
   }
   const apiVersion = meansAnotherApi(manifest, shippable) ? manifest.apiVersion : shippable.apiVersion;
-  if (!API_VERSION.test(apiVersion)) {
-    throw unusable(
-      `${manifest.kind} ${manifest.metadata.name} has apiVersion "${apiVersion}", which names no API`,
-    );
-  }
+  checkApiVersion({ ...manifest, apiVersion });
   return tidyObject({ ...manifest, apiVersion });
 }
 

@@ -2,9 +2,11 @@ import { type Conversion, type Crd, services } from '../meta/builtin.ts';
 import { stamped } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { clientConfigFor } from './endpoints.ts';
+import { filledCrd } from './extension/placeholders.ts';
 import { componentLabels, type Installation } from './installation.ts';
 
-export function renderCrd(crd: Crd, installation: Installation): Crd {
+export function renderCrd(shipped: Crd, installation: Installation): Crd {
+  const crd = installation.bundle?.extended ? filledCrd(shipped, installation) : shipped;
   const conversion = declaredConversion(crd, installation) ?? shippedConversion(crd, installation);
   return stamped({ ...crd, spec: { ...crd.spec, conversion } }, { labels: componentLabels(installation) });
 }

@@ -9,6 +9,7 @@ import { typeOf } from '../meta/resource.ts';
 import { applyConfig, mergeEnv, replaceByName } from './config.ts';
 import { scopeAnnotations } from './csv.ts';
 import { authorityHash, certificateSecretName, endpointsOf } from './endpoints.ts';
+import { withPlaceholdersFilled } from './extension/pods.ts';
 import { type Installation, ownedLabels, type Rendered } from './installation.ts';
 
 /** Where the two usual server libraries look for a certificate. */
@@ -22,10 +23,10 @@ export function deploymentsOf({ spec }: Csv): CsvDeployment[] {
 }
 
 export function renderDeployments(installation: Installation): Rendered[] {
-  return deploymentsOf(installation.csv).map((item) => ({
-    purpose: 'workload',
-    object: render(item, installation),
-  }));
+  return deploymentsOf(installation.csv)
+    .map((item) => render(item, installation))
+    .map((object) => (installation.bundle?.extended ? withPlaceholdersFilled(object, installation) : object))
+    .map((object) => ({ purpose: 'workload', object }));
 }
 
 // The steps keep OLM's order, so that the pod template comes out the same and taking over restarts nothing.

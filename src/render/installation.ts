@@ -1,4 +1,5 @@
 // What rendering takes and gives.
+import type { Steps } from '../api/bundle-extension.ts';
 import type { Csv } from '../api/csv.ts';
 import { componentLabel, MANAGED, ownerLabels } from '../api/labels.ts';
 import type { Scope } from '../api/scope.ts';
@@ -25,6 +26,10 @@ export interface Installation {
   overrides: Overrides;
   /** By Deployment. Without one, objects are rendered with no key material. */
   certificates?: ReadonlyMap<string, Certificate>;
+  /** The values of an extended bundle's placeholders, by id. */
+  generated?: ReadonlyMap<string, string>;
+  /** Tells this install, upgrade or rollback of an extended bundle from every other. */
+  run?: string;
 }
 
 /** What an object is for, which decides when it is written, by whom, and whether it can be shared. */
@@ -40,6 +45,19 @@ export type Purpose =
   | 'userRole'
   | 'registration';
 
+/** When an object of an extended bundle is applied. */
+export interface Timing {
+  /** Absent: at step 0 on every occasion. */
+  steps?: Steps;
+  isTransient: boolean;
+  /** Any step may need it. */
+  comesFirst: boolean;
+  /** It is the operator's own custom resource, and so follows the workloads of its step. */
+  needsOperator: boolean;
+  /** It is a registration that the operator completes itself, and so cannot wait for the operator's health. */
+  isAwaitedByOperator: boolean;
+}
+
 export interface Rendered {
   purpose: Purpose;
   object: Manifest;
@@ -47,6 +65,7 @@ export interface Rendered {
   fallbackName?: string;
   /** The CRD that this object goes with, and that it outlives the operator with. */
   crd?: string;
+  timing?: Timing;
 }
 
 export function componentLabels({ csv, package: packageName }: Installation): StringMap {

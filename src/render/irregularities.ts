@@ -18,7 +18,7 @@ export function irregularities(objects: Rendered[], installation: Installation):
   const definitions = objects.filter(({ purpose }) => purpose === 'crd').map(({ object }) => object as Crd);
   const bindings = objects.filter(isBinding).map(({ object }) => object);
   return [
-    unservedConversion(definitions, installation),
+    installation.bundle.extended ? undefined : unservedConversion(definitions, installation),
     ...all.filter((object) => isKind(object, deployments)).map((found) => absentAccount(found, accounts)),
     misplacedSubjects(bindings, accounts, installation.scope.namespace),
   ].flatMap((message) => (message ? [{ reason: 'BundleIrregular', message }] : []));

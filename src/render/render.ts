@@ -2,6 +2,7 @@ import type { Warning } from '../api/csv-status.ts';
 import { identityOf } from '../meta/resource.ts';
 import { renderCrd } from './crds.ts';
 import { renderDeployments } from './deployments.ts';
+import { renderExtended } from './extension/objects.ts';
 import type { Installation, Rendered } from './installation.ts';
 import { irregularities } from './irregularities.ts';
 import { renderCondition } from './operator-condition.ts';
@@ -24,6 +25,7 @@ const GENERATORS: ((installation: Installation) => Rendered[])[] = [
   renderAccounts,
   renderRights,
   renderShipped,
+  renderExtended,
   renderCondition,
   renderServing,
   renderDeployments,

@@ -38,10 +38,16 @@ export const SHIPPABLE_KINDS: ReadonlyMap<string, ShippableKind> = new Map(
 
 const KUBERNETES_GROUPS = new Set([
   '',
+  'admissionregistration.k8s.io',
+  'apiregistration.k8s.io',
+  'apps',
+  'autoscaling',
+  'batch',
   'extensions',
   'policy',
   'networking.k8s.io',
   'scheduling.k8s.io',
+  'storage.k8s.io',
   RBAC_GROUP,
 ]);
 

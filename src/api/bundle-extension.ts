@@ -1,0 +1,90 @@
+// What a bundle may say beyond OLM's format. docs/importing.md is the reference.
+import type { KubeObject } from '../meta/object.ts';
+
+const PREFIX = 'operator-steward.io/';
+
+/** On the CSV. Without it nothing else here has any meaning. It is a label because annotations reach pods. */
+export const FORMAT_LABEL = `${PREFIX}bundle-format`;
+export const FORMAT = '1';
+
+/** On an object that is never deleted. It is a label so that the live object says so too. */
+export const KEEP_LABEL = `${PREFIX}keep`;
+/** The namespace of an object that does not follow the install. */
+export const NAMESPACE_ANNOTATION = `${PREFIX}namespace`;
+/** On an object that is removed once all steps have passed. */
+export const TRANSIENT_ANNOTATION = `${PREFIX}transient`;
+/** On a Job that runs on each of its occasions, even if it is the same as last time. */
+export const REPEAT_ANNOTATION = `${PREFIX}repeat`;
+/** On a Secret that Steward issues a certificate into: the names to issue it for, with commas between. */
+export const HOSTS_ANNOTATION = `${PREFIX}certificate-hosts`;
+/** On a webhook configuration, APIService or CRD: for each Service, the Secret whose authority to trust. */
+export const TRUST_ANNOTATION = `${PREFIX}trust`;
+
+export const OCCASIONS = ['install', 'upgrade', 'rollback'] as const;
+export type Occasion = (typeof OCCASIONS)[number];
+/** The step at which an object is applied. Lower ones come first, and an object that names none is at 0. */
+export type Steps = Partial<Record<Occasion, number>>;
+
+export function stepAnnotation(occasion: Occasion): string {
+  return `${PREFIX}on-${occasion}`;
+}
+
+export const DIRECTIVES = [
+  NAMESPACE_ANNOTATION,
+  TRANSIENT_ANNOTATION,
+  REPEAT_ANNOTATION,
+  HOSTS_ANNOTATION,
+  TRUST_ANNOTATION,
+  ...OCCASIONS.map(stepAnnotation),
+];
+
+export const INSTALL_NAMESPACE = '$(steward:namespace)';
+
+export const FORMS = [
+  'digits',
+  'hex',
+  'lower',
+  'letters',
+  'alphanumeric',
+  'base64',
+  'uuid',
+  'rsa',
+  'ecdsa',
+] as const;
+
+/** A value that is made once for each install. Placeholders with one id get the same value. */
+export interface Generated {
+  form: (typeof FORMS)[number];
+  /** In characters, or for base64 in bytes. A UUID and a private key ignore it. */
+  length: number;
+  id: string;
+}
+
+export const GENERATED = new RegExp(
+  `\\$\\(steward:generated:(${FORMS.join('|')}):(\\d{1,4}):([-.\\w/]+)\\)`,
+  'g',
+);
+
+export function generatedPlaceholder({ form, length, id }: Generated): string {
+  return `$(steward:generated:${form}:${length}:${id})`;
+}
+
+export type CertificatePart = 'certificate' | 'key' | 'trusted';
+
+export const CERTIFICATE_PART = /\$\(steward:(certificate|key|trusted):([-.\w]+)\)/g;
+
+export function certificatePlaceholder(part: CertificatePart, secret: string): string {
+  return `$(steward:${part}:${secret})`;
+}
+
+export function hasPlaceholder(text: string): boolean {
+  return text.includes('$(steward:');
+}
+
+export function isExtended(csv: KubeObject): boolean {
+  return csv.metadata.labels?.[FORMAT_LABEL] !== undefined;
+}
+
+export function isKept({ metadata }: KubeObject): boolean {
+  return metadata.labels?.[KEEP_LABEL] === 'true';
+}

@@ -1,0 +1,41 @@
+// Walks over the text in a JSON value.
+import { isRecord } from './object.ts';
+
+export type Path = (string | number)[];
+
+/** A copy with each string replaced. Keys are left as they are. */
+export function mapStrings<T>(value: T, change: (text: string, path: Path) => string, path: Path = []): T {
+  if (typeof value === 'string') return change(value, path) as T;
+  if (Array.isArray(value)) return value.map((item, at) => mapStrings(item, change, [...path, at])) as T;
+  if (!isRecord(value)) return value;
+  const entries = Object.entries(value).map(([key, item]) => [key, mapStrings(item, change, [...path, key])]);
+  return Object.fromEntries(entries) as T;
+}
+
+/** A copy with one word put for another, in keys too. Neither may hold a character that JSON escapes. */
+export function replaceWord<T>(value: T, word: string, replacement: string): T {
+  return JSON.parse(JSON.stringify(value).replaceAll(word, () => replacement)) as T;
+}
+
+export function valueAt(value: unknown, ...path: Path): unknown {
+  return path.reduce<unknown>(
+    (parent, key) => (typeof parent === 'object' && parent ? Reflect.get(parent, key) : undefined),
+    value,
+  );
+}
+
+export function textAt(value: unknown, ...path: Path): string | undefined {
+  const found = valueAt(value, ...path);
+  return typeof found === 'string' ? found : undefined;
+}
+
+export function recordAt(value: unknown, ...path: Path): Record<string, unknown> {
+  const found = valueAt(value, ...path);
+  return isRecord(found) ? found : {};
+}
+
+/** The maps in a list. Whatever else a manifest has there is for the API server to refuse. */
+export function recordsAt(value: unknown, ...path: Path): Record<string, unknown>[] {
+  const found = valueAt(value, ...path);
+  return Array.isArray(found) ? found.filter(isRecord) : [];
+}

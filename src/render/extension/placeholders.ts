@@ -1,0 +1,65 @@
+// Fills in what belongs to one install: its namespace, generated values and certificates.
+import {
+  CERTIFICATE_PART,
+  type CertificatePart,
+  DIRECTIVES,
+  GENERATED,
+  TRUST_ANNOTATION,
+} from '../../api/bundle-extension.ts';
+import type { Crd } from '../../meta/builtin.ts';
+import { type Manifest, pickKeys } from '../../meta/object.ts';
+import { mapStrings } from '../../meta/strings.ts';
+import type { Certificate, Installation } from '../installation.ts';
+import { callsOf } from './callers.ts';
+import { localized } from './read.ts';
+
+/** Its key among an installation's certificates. No Deployment has such a name. */
+export function certificateKey(secret: string): string {
+  return `secret/${secret}`;
+}
+
+export function certificateIn(secret: string, { certificates }: Installation): Certificate | undefined {
+  return certificates?.get(certificateKey(secret));
+}
+
+/** Without a cluster there are no values, and their placeholders stay. */
+export function filled<T>(value: T, installation: Installation): T {
+  return mapStrings(localized(value, installation.scope.namespace), (text) =>
+    text
+      .replace(
+        CERTIFICATE_PART,
+        (placeholder, part: CertificatePart, secret: string) =>
+          certificateIn(secret, installation)?.[part] ?? placeholder,
+      )
+      .replace(
+        GENERATED,
+        (placeholder, _form, _length, id: string) => installation.generated?.get(id) ?? placeholder,
+      ),
+  );
+}
+
+/** Changes the object, whose placeholders have been filled, so that it trusts the Services that it calls. */
+export function trust(caller: Manifest, installation: Installation): void {
+  const pairs =
+    caller.metadata.annotations?.[TRUST_ANNOTATION]?.split(',').map((pair) => pair.split('=')) ?? [];
+  for (const { service, config } of callsOf(caller)) {
+    const [, secret = ''] = pairs.find(([name]) => name === service) ?? [];
+    const trusted = certificateIn(secret, installation)?.trusted;
+    if (trusted) config.caBundle = Buffer.from(trusted).toString('base64');
+  }
+}
+
+export function withoutDirectives<T extends Manifest>(object: T): T {
+  const annotations = pickKeys(object.metadata.annotations, (key) => !DIRECTIVES.includes(key));
+  const metadata = {
+    ...object.metadata,
+    annotations: Object.keys(annotations).length > 0 ? annotations : undefined,
+  };
+  return { ...object, metadata };
+}
+
+export function filledCrd(crd: Crd, installation: Installation): Crd {
+  const result = localized(crd, installation.scope.namespace);
+  trust(result, installation);
+  return withoutDirectives(result);
+}

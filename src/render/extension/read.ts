@@ -1,0 +1,60 @@
+// The objects of a bundle that uses Steward's extension, and what their annotations ask for.
+import {
+  FORMAT,
+  FORMAT_LABEL,
+  HOSTS_ANNOTATION,
+  INSTALL_NAMESPACE,
+  NAMESPACE_ANNOTATION,
+  OCCASIONS,
+  stepAnnotation,
+  type Steps,
+} from '../../api/bundle-extension.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { replaceWord } from '../../meta/strings.ts';
+import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
+import { isStewardsKind } from './kinds.ts';
+
+const STEP = /^-?\d{1,4}$/;
+const NAMESPACE = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/;
+const HOST = /^[-\w.:*]{1,253}$/;
+
+/** Why an extended bundle cannot be installed, if it cannot. */
+export function extensionFault(csv: Manifest, objects: Manifest[]): string | undefined {
+  const format = csv.metadata.labels?.[FORMAT_LABEL];
+  if (format !== FORMAT) return `The bundle has format ${format}, which needs a newer Steward`;
+  for (const object of objects) {
+    const fault = faultOf(object);
+    if (fault) return `${object.kind} ${object.metadata.name} ${fault}`;
+  }
+  return undefined;
+}
+
+function faultOf(object: Manifest): string | undefined {
+  const { annotations = {} } = object.metadata;
+  if (isStewardsKind(object)) return "is of one of Steward's own kinds, which no bundle may ship";
+  if ((isServer(object) || isJob(object)) && !podTemplateOf(object)) return 'has no containers';
+  const unfit = OCCASIONS.map(stepAnnotation).find((key) => !STEP.test(annotations[key] ?? '0'));
+  if (unfit) return `has ${unfit}, whose value is not a whole number of up to four digits`;
+  if (!NAMESPACE.test(annotations[NAMESPACE_ANNOTATION] ?? 'a'))
+    return `has ${NAMESPACE_ANNOTATION}, whose value is not a namespace`;
+  if (!hostsOf(localized(object, 'a')).every((host) => HOST.test(host)))
+    return `has ${HOSTS_ANNOTATION}, whose value is not a list of hosts`;
+  return undefined;
+}
+
+export function localized<T>(value: T, namespace: string): T {
+  return replaceWord(value, INSTALL_NAMESPACE, namespace);
+}
+
+export function hostsOf({ metadata }: Manifest): string[] {
+  return metadata.annotations?.[HOSTS_ANNOTATION]?.split(',') ?? [];
+}
+
+/** Absent if it names none. */
+export function stepsOf({ metadata: { annotations = {} } }: Manifest): Steps | undefined {
+  const named = OCCASIONS.filter((occasion) => stepAnnotation(occasion) in annotations);
+  if (named.length === 0) return undefined;
+  return Object.fromEntries(
+    named.map((occasion) => [occasion, Number(annotations[stepAnnotation(occasion)])]),
+  );
+}
