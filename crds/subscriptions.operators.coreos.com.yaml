@@ -192,6 +192,9 @@ spec:
                     required:
                       - target
                       - patch
+                adopt:
+                  description: Take over the objects of this operator that Helm or kubectl installed in this namespace.
+                  type: boolean
                 suspend:
                   description: Install, upgrade, repair and remove nothing until this is cleared.
                   type: boolean

@@ -63,6 +63,10 @@ const spec = z.object({
     .optional()
     .describe('An exact version or an npm-style range. Upgrades stop at its best match.'),
   patches: z.array(patch).optional().describe('Patches to the rendered objects. They outlast upgrades.'),
+  adopt: z
+    .boolean()
+    .optional()
+    .describe('Take over the objects of this operator that Helm or kubectl installed in this namespace.'),
   suspend: z
     .boolean()
     .optional()

@@ -1,7 +1,7 @@
 // What an upgrade changes that the person who approves it should know of.
-import { deployments, type PolicyRule } from '../meta/builtin.ts';
+import type { PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
-import { isKind } from '../meta/resource.ts';
+import { imagesOf } from '../meta/workloads.ts';
 import { isCovered } from './rules.ts';
 
 const EVERYWHERE = 'cluster-wide';
@@ -23,12 +23,6 @@ export function differences(before: Manifest[], after: Manifest[]) {
     permissionsGained: beyond(grantsAfter, grantsBefore),
     permissionsLost: beyond(grantsBefore, grantsAfter),
   };
-}
-
-function imagesOf(objects: Manifest[]): string[] {
-  const pods = objects.flatMap((object) => (isKind(object, deployments) && object.spec.template.spec) || []);
-  const containers = pods.flatMap((pod) => [...(pod.initContainers ?? []), ...pod.containers]);
-  return [...new Set(containers.flatMap(({ image }) => image ?? []))].sort();
 }
 
 function grantsOf(objects: Manifest[]): Grant[] {

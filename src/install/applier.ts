@@ -12,6 +12,7 @@ import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { describe, groupKindOf, identityOf, isKind, type Resource, typeOf } from '../meta/resource.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import { isAddOnApi } from '../render/shippable.ts';
+import { adopt, isAdoptable } from './adoption.ts';
 import { hasContentOf, judgeClaim, rivalsOf, signatureOf } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
@@ -188,10 +189,12 @@ export class Applier {
   async #write(
     item: Rendered,
     resource: Resource<KubeObject>,
-    live?: Observed,
+    found?: Observed,
   ): Promise<KubeObject | undefined> {
     const { claimant, completeCrd, clearedCrds, dryRun } = this.#options;
     const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
+    const isAdopted = found && isAdoptable(item, found, claimant, this.#cluster);
+    const live = isAdopted ? await adopt({ item, resource, claimant, writer }, this.#cluster) : found;
     const rivals = live ? rivalsOf(live, claimant, (key) => isInstalled(key, this.#cluster)) : [];
     const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
     const claim = live && !isCleared ? judgeClaim(item, live, claimant, rivals) : 'write';

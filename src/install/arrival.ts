@@ -147,10 +147,15 @@ export async function createCsv(csv: Csv, cluster: Cluster, { dryRun = false } =
   }
 }
 
-async function setting(arrival: Arrival, { cluster, certificates }: Installer) {
+async function setting(arrival: Arrival, { cluster, certificates, generated }: Installer) {
   const { csv, origin, leaving } = arrival;
+  const installation = installationOf(arrival);
   return {
-    installation: { ...installationOf(arrival), certificates: await certificates.forCsv(csv) },
+    installation: {
+      ...installation,
+      certificates: await certificates.forCsv(csv, arrival.bundle),
+      generated: await generated.for(installation),
+    },
     claimant: claimantOf(csv, origin.package, cluster, leaving),
   };
 }

@@ -1,6 +1,7 @@
 // Issues a serving certificate under an authority of its own, whose key is thrown away.
 import 'reflect-metadata';
 import { KeyObject, randomBytes, webcrypto } from 'node:crypto';
+import { isIP } from 'node:net';
 import * as x509 from '@peculiar/x509';
 import type { Certificate } from '../render/installation.ts';
 
@@ -8,7 +9,11 @@ const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
 /** Allows for an API server whose clock is behind. */
 const BACKDATING = 60 * 60_000;
 
-export async function issue(hosts: string[], notAfter: Date): Promise<Omit<Certificate, 'trusted'>> {
+export async function issue(
+  hosts: string[],
+  notAfter: Date,
+  { isClientToo = false } = {},
+): Promise<Omit<Certificate, 'trusted'>> {
   const newKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const [authorityKeys, keys] = await Promise.all([newKeys(), newKeys()]);
   const common = { notBefore: new Date(Date.now() - BACKDATING), notAfter, signingAlgorithm: ALGORITHM };
@@ -32,8 +37,13 @@ export async function issue(hosts: string[], notAfter: Date): Promise<Omit<Certi
     extensions: [
       new x509.BasicConstraintsExtension(false, undefined, true),
       new x509.KeyUsagesExtension(x509.KeyUsageFlags.digitalSignature, true),
-      new x509.ExtendedKeyUsageExtension([x509.ExtendedKeyUsage.serverAuth]),
-      new x509.SubjectAlternativeNameExtension(hosts.map((value) => ({ type: 'dns', value }))),
+      new x509.ExtendedKeyUsageExtension([
+        x509.ExtendedKeyUsage.serverAuth,
+        ...(isClientToo ? [x509.ExtendedKeyUsage.clientAuth] : []),
+      ]),
+      new x509.SubjectAlternativeNameExtension(
+        hosts.map((value) => ({ type: isIP(value) ? 'ip' : 'dns', value })),
+      ),
       await x509.AuthorityKeyIdentifierExtension.create(authorityKeys.publicKey),
     ],
   });

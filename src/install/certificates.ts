@@ -1,10 +1,14 @@
 // Keeps each webhook's and aggregated API's certificate valid.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { isIP } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { Csv } from '../api/csv.ts';
 import { deployments, type Secret, secrets } from '../meta/builtin.ts';
-import { keyOf } from '../meta/object.ts';
+import { keyOf, type ObjectName } from '../meta/object.ts';
+import type { OperatorBundle } from '../render/bundle.ts';
 import { certificateSecretName, endpointsOf, serviceName } from '../render/endpoints.ts';
+import { certificateKey } from '../render/extension/placeholders.ts';
+import { hostsOf, localized } from '../render/extension/read.ts';
 import type { Certificate } from '../render/installation.ts';
 import { CERTIFICATE_KEYS } from '../render/serving.ts';
 import type { Cluster } from './cluster.ts';
@@ -22,6 +26,16 @@ export interface HeldCertificate extends Certificate {
   isNew: boolean;
 }
 
+interface Need {
+  secret: ObjectName;
+  hosts: string[];
+  /** Those of the hosts that a stored certificate must have. */
+  required: string[];
+  /** Whether pods may still be presenting an earlier certificate. */
+  isRunning: boolean;
+  isClientToo?: boolean;
+}
+
 export class Certificates {
   readonly #cluster: Cluster;
   /** By Secret, with the version of the Secret that each was worked out from. */
@@ -31,29 +45,44 @@ export class Certificates {
     this.#cluster = cluster;
   }
 
-  /** The certificate that each serving Deployment should have. Nothing is written. */
-  async forCsv(csv: Csv): Promise<Map<string, HeldCertificate>> {
+  /** The certificate that each serving Deployment, and each Secret that asks for one, should have. Nothing is written. */
+  async forCsv(csv: Csv, bundle?: OperatorBundle): Promise<Map<string, HeldCertificate>> {
     const { namespace } = csv.metadata;
     const isDue = Date.parse(csv.status?.certsRotateAt ?? '') <= Date.now();
     const held = new Map<string, HeldCertificate>();
-    for (const name of endpointsOf(csv).keys())
-      held.set(name, await this.#forDeployment(name, namespace, isDue));
+    for (const name of endpointsOf(csv).keys()) {
+      const host = `${serviceName(name)}.${namespace}`;
+      const need = {
+        secret: { name: certificateSecretName(name), namespace },
+        hosts: [host, `${host}.svc`, `${host}.svc.cluster.local`],
+        required: [`${host}.svc`],
+        isRunning: this.#cluster.objects.get(deployments, { name, namespace }) !== undefined,
+      };
+      held.set(name, await this.#meet(need, isDue));
+    }
+    for (const shipped of localized(
+      bundle?.extended?.filter((object) => hostsOf(object).length > 0) ?? [],
+      namespace,
+    )) {
+      const [secret, hosts] = [{ name: shipped.metadata.name, namespace }, hostsOf(shipped)];
+      const need = { secret, hosts, required: hosts, isRunning: true, isClientToo: true };
+      held.set(certificateKey(secret.name), await this.#meet(need, isDue));
+    }
     return held;
   }
 
-  async #forDeployment(deployment: string, namespace: string, isDue: boolean): Promise<HeldCertificate> {
+  async #meet(need: Need, isDue: boolean): Promise<HeldCertificate> {
     const { objects, client } = this.#cluster;
-    const name = { name: certificateSecretName(deployment), namespace };
-    const host = `${serviceName(deployment)}.${namespace}`;
+    const { secret: name, required, isRunning } = need;
     const version = objects.get(secrets, name)?.metadata.resourceVersion;
     const known = this.#known.get(keyOf(name));
 
     const isCurrent = known !== undefined && known.version === version;
     const stored = !isCurrent && version ? partsOf(await client.get(secrets, name)) : undefined;
-    let held = isCurrent ? known.held : stored && verified(stored, `${host}.svc`);
+    let held = isCurrent ? known.held : stored && verified(stored);
+    if (held && !covers(held, required)) held = undefined;
     if (!held || (!held.isNew && (isDue || held.renewAt <= new Date()))) {
-      const isRunning = objects.get(deployments, { name: deployment, namespace }) !== undefined;
-      held = await renewed(host, isRunning ? (known?.held.trusted ?? stored?.trusted ?? '') : '');
+      held = await renewed(need, isRunning ? (known?.held.trusted ?? stored?.trusted ?? '') : '');
     }
     this.#known.set(keyOf(name), { version, held });
     return held;
@@ -72,15 +101,19 @@ function partsOf(secret: Secret | undefined): Certificate {
   };
 }
 
-function verified(parts: Certificate, host: string): HeldCertificate | undefined {
+function covers({ certificate }: Certificate, hosts: string[]): boolean {
+  const leaf = new X509Certificate(certificate);
+  const names = leaf.subjectAltName?.split(', ') ?? [];
+  return hosts.every((host) =>
+    isIP(host) ? leaf.checkIP(host) : names.includes(`DNS:${host}`) || leaf.checkHost(host),
+  );
+}
+
+function verified(parts: Certificate): HeldCertificate | undefined {
   try {
     const leaf = new X509Certificate(parts.certificate);
     const authority = new X509Certificate(parts.authority);
-    if (
-      !leaf.checkHost(host) ||
-      !leaf.verify(authority.publicKey) ||
-      !leaf.checkPrivateKey(createPrivateKey(parts.key))
-    ) {
+    if (!leaf.verify(authority.publicKey) || !leaf.checkPrivateKey(createPrivateKey(parts.key))) {
       return undefined;
     }
     const expiry = Math.min(Date.parse(leaf.validTo), Date.parse(authority.validTo));
@@ -95,16 +128,13 @@ function verified(parts: Certificate, host: string): HeldCertificate | undefined
   }
 }
 
-async function renewed(host: string, trustedSoFar: string): Promise<HeldCertificate> {
+async function renewed({ hosts, isClientToo }: Need, trustedSoFar: string): Promise<HeldCertificate> {
   const { issue } = await import('./authority.ts');
-  const issued = await issue(
-    [host, `${host}.svc`, `${host}.svc.cluster.local`],
-    new Date(Date.now() + LIFETIME),
-  );
+  const issued = await issue(hosts, new Date(Date.now() + LIFETIME), { isClientToo });
   const earlier = trustedSoFar.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\n?/g) ?? [];
   const trusted = [issued.authority, ...earlier.filter(isUnexpired)].slice(0, TRUSTED_AUTHORITIES).join('');
-  const held = verified({ ...issued, trusted }, `${host}.svc`);
-  if (!held) throw new Error(`cannot issue a certificate for ${host}`);
+  const held = verified({ ...issued, trusted });
+  if (!held) throw new Error(`cannot issue a certificate for ${hosts[0]}`);
   return { ...held, isNew: true };
 }
 

@@ -3,7 +3,7 @@ import { isManaged, MANAGED_LABEL, WRITTEN_BY_ANNOTATION } from '../api/labels.t
 import { Refusal } from '../api/refusal.ts';
 import { compareVersions, isStrictVersion } from '../catalog/version.ts';
 import { storageVersion } from '../check/crd/versions.ts';
-import { type Crd, servedVersions } from '../meta/builtin.ts';
+import { type Crd, namespaces, servedVersions } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import { keyOf, type Manifest } from '../meta/object.ts';
 import { describe, groupKindOf } from '../meta/resource.ts';
@@ -63,7 +63,8 @@ export function judgeClaim(
     return isOurs || !hasKeeper(live)
       ? judgeCrd(object as Crd, live as Crd, claimant, rivals)
       : foreign(live);
-  if (!isOurs) return purpose === 'account' || purpose === 'userRole' ? 'borrow' : foreign(live);
+  const isBorrowable = purpose === 'account' || purpose === 'userRole' || live.kind === namespaces.kind;
+  if (!isOurs) return isBorrowable ? 'borrow' : foreign(live);
   if (rivals.length === 0) return 'write';
   if (purpose === 'account') return 'join';
   if (purpose === 'shipped') {
@@ -120,6 +121,6 @@ function foreign(live: Manifest): Refusal {
   const command = `kubectl label ${groupKindOf(live).toLowerCase()} ${name}${namespace ? ` -n ${namespace}` : ''}`;
   return new Refusal(
     'OwnerConflict',
-    `${describe(live)} exists and is not Steward's. Remove it, or hand it over with: ${command} ${MANAGED_LABEL}=true`,
+    `${describe(live)} exists and is not Steward's. Remove it, set the Subscription's spec.adopt, or hand it over with: ${command} ${MANAGED_LABEL}=true`,
   );
 }

@@ -22,6 +22,7 @@ import type { Claimant } from './marks.ts';
 import { accountRequirements } from './permissions.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
+import { Steps, withStepsBegun } from './steps.ts';
 
 export interface Convergence {
   installation: Installation;
@@ -41,29 +42,37 @@ export interface Progress {
 
 export async function converge(work: Convergence, installer: Installer): Promise<Progress> {
   const { csv, overrides } = work.installation;
-  const certificates = await installer.certificates.forCsv(csv);
-  const installation = { ...work.installation, certificates };
+  const revision = await withStepsBegun(work.revision, work.installation, installer.cluster);
+  const record = inventoryOf(revision).steps;
+  const certificates = await installer.certificates.forCsv(csv, work.installation.bundle);
+  const generated = await installer.generated.for(work.installation);
+  const installation = { ...work.installation, certificates, generated, run: record?.run };
   const { objects, warnings } = render(installation);
+  const steps = record && new Steps(objects, record);
   const applier = applierFor({ ...work, installation }, installer);
   const held = [...certificates.values()];
 
   let state: OperatorRevision['spec']['state'] =
     work.revision.spec.state === 'Applied' ? 'Applied' : 'Applying';
   try {
-    await applier.prune(objects);
+    await applier.prune(steps?.objects ?? objects);
     await applier.apply(
       only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, installer.cluster)),
     );
-    await applySupport(objects, applier, held, installer);
+    if (!steps) await applySupport(objects, applier, held, installer);
 
     const requirements = [
       ...(await apiRequirements(csv, installer.cluster)),
-      ...(await accountRequirements(csv, installation.bundle, installer.cluster)),
+      ...(steps ? [] : await accountRequirements(csv, installation.bundle, installer.cluster)),
     ];
     if (!requirements.every(isMet))
       return { requirements, warnings, certificates: held, retryIn: applier.retryIn };
 
-    const outcome = await applyWorkloads(objects, applier, installer);
+    const applyStep = async (items: Rendered[]) => {
+      await applySupport(items, applier, held, installer);
+      return applyWorkloads(items, applier, installer);
+    };
+    const outcome = await (steps ? steps.advance(applyStep) : applyWorkloads(objects, applier, installer));
     state = 'Applied';
     return {
       ...outcome,
@@ -73,8 +82,8 @@ export async function converge(work: Convergence, installer: Installer): Promise
       retryIn: applier.retryIn,
     };
   } finally {
-    const inventory = { entries: applier.entries, overrides };
-    await updateRevision(installer.cluster, work.revision, { state, csvUid: csv.metadata.uid, inventory });
+    const inventory = { entries: applier.entries, overrides, steps: steps?.record };
+    await updateRevision(installer.cluster, revision, { state, csvUid: csv.metadata.uid, inventory });
   }
 }
 
@@ -129,7 +138,8 @@ async function applyWorkloads(objects: Rendered[], applier: Applier, { cluster, 
 
   // A webhook that is registered before its server runs blocks requests, perhaps those that would start it.
   const registrations = only(objects, 'registration').filter(
-    ({ object }) => !trouble || applier.entries.has(identityOf(object)),
+    ({ object, timing }) =>
+      !trouble || timing?.isAwaitedByOperator || applier.entries.has(identityOf(object)),
   );
   await applier.apply(registrations);
   return {

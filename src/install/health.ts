@@ -1,12 +1,14 @@
 // The health of an install's workloads and aggregated APIs.
 import type { Logger } from 'pino';
-import { diagnose, type Rollout, rolloutOf } from '../check/health.ts';
+import { diagnose, type Rollout } from '../check/health.ts';
+import { progressOf } from '../check/workloads.ts';
 import { Informer } from '../kube/informer.ts';
-import { apiServices, type Deployment, deployments, type Pod, pods } from '../meta/builtin.ts';
+import { apiServices, type Deployment, type Pod, pods } from '../meta/builtin.ts';
 import { conditionOf } from '../meta/conditions.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { formatSelector } from '../meta/selector.ts';
+import { isJob, isServer } from '../meta/workloads.ts';
 import type { Cluster } from './cluster.ts';
 
 export interface Trouble {
@@ -21,49 +23,62 @@ const WORDING: Record<Trouble['state'], string> = {
   stalled: 'did not become available before its deadline',
 };
 
+const JOB_WORDING: typeof WORDING = {
+  ...WORDING,
+  rolling: 'has not finished',
+  stalled: 'has failed, and runs again if you delete it',
+};
+
+/** As far as its health goes, every kind of workload has this much of a Deployment. */
+type Workload = Deployment;
+
 /**
- * Pods carry no label of Steward's, and caching them all would grow with the cluster. So a Deployment's pods
+ * Pods carry no label of Steward's, and caching them all would grow with the cluster. So a workload's pods
  * are watched only while it is in trouble.
  */
 export class Health {
   readonly #cluster: Cluster;
   readonly #log: Logger;
   readonly #podWatches = new Map<string, { informer: Informer<Pod>; stop: AbortController }>();
-  #podsChanged: (deployment: Deployment) => void = () => {};
+  #podsChanged: (workload: Workload) => void = () => {};
 
   constructor(cluster: Cluster, log: Logger) {
     this.#cluster = cluster;
     this.#log = log;
     cluster.objects.onChange((object) => {
-      if (!isKind(object, deployments)) return;
-      const live = cluster.objects.get(deployments, object.metadata);
-      if (!live || live.metadata.uid !== object.metadata.uid || rolloutOf(live) === 'available')
+      if (!isServer(object) && !isJob(object)) return;
+      const live = cluster.objects.find(object);
+      if (!live || live.metadata.uid !== object.metadata.uid || progressOf(live) === 'available')
         this.#stopWatching(object);
     });
     cluster.signal.addEventListener('abort', () => this.#podWatches.forEach(({ stop }) => stop.abort()));
   }
 
-  onPodsChange(listener: (deployment: Deployment) => void): void {
+  onPodsChange(listener: (workload: Workload) => void): void {
     this.#podsChanged = listener;
   }
 
   /** The worst trouble among these objects, if there is any. */
   troubleWith(objects: KubeObject[]): Trouble | undefined {
     const troubles = objects.flatMap((object) => {
-      if (isKind(object, deployments)) return this.#deploymentTrouble(object) ?? [];
+      if (isServer(object) || isJob(object)) return this.#workloadTrouble(object) ?? [];
       return isKind(object, apiServices) ? (this.#apiServiceTrouble(object) ?? []) : [];
     });
     const severity = Object.keys(WORDING);
     return troubles.sort((a, b) => severity.indexOf(b.state) - severity.indexOf(a.state))[0];
   }
 
-  #deploymentTrouble({ metadata }: KubeObject): Trouble | undefined {
-    const live = this.#cluster.objects.get(deployments, metadata);
-    if (!live) return { state: 'unavailable', message: `Deployment ${metadata.name} is missing.` };
-    const state = rolloutOf(live);
+  #workloadTrouble(object: KubeObject): Trouble | undefined {
+    const name = `${object.kind} ${object.metadata.name}`;
+    const live = this.#cluster.objects.find(object) as Workload | undefined;
+    if (!live) return { state: 'unavailable', message: `${name} is missing.` };
+    const state = progressOf(live) ?? 'available';
     if (state === 'available') return undefined;
     const cause = state === 'unseen' ? undefined : diagnose(live, this.#podsOf(live));
-    return { state, message: `Deployment ${metadata.name} ${WORDING[state]}${cause ? `: ${cause}` : ''}.` };
+    return {
+      state,
+      message: `${name} ${(isJob(object) ? JOB_WORDING : WORDING)[state]}${cause ? `: ${cause}` : ''}.`,
+    };
   }
 
   #apiServiceTrouble({ metadata }: KubeObject): Trouble | undefined {
@@ -76,14 +91,14 @@ export class Health {
     return { state: 'unavailable', message: `APIService ${metadata.name} is not available${cause}.` };
   }
 
-  #podsOf(deployment: Deployment): Pod[] {
-    const { uid = '', namespace } = deployment.metadata;
+  #podsOf(workload: Workload): Pod[] {
+    const { uid = '', namespace } = workload.metadata;
     let watch = this.#podWatches.get(uid);
     if (!watch && !this.#cluster.signal.aborted) {
       const informer = new Informer(this.#cluster.client, pods, {
         log: this.#log,
         namespace,
-        labelSelector: formatSelector(deployment.spec.selector),
+        labelSelector: formatSelector(workload.spec.selector),
         transform: ({ apiVersion, kind, metadata, status }) => ({
           apiVersion,
           kind,
@@ -91,7 +106,7 @@ export class Health {
           status,
         }),
       });
-      informer.onChange(() => this.#podsChanged(deployment));
+      informer.onChange(() => this.#podsChanged(workload));
       this.#podWatches.set(uid, (watch = { informer, stop: new AbortController() }));
       void informer.run(watch.stop.signal);
     }

@@ -5,6 +5,7 @@ import { Bundles, type FetchBundle } from './bundles.ts';
 import { Certificates } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
 import { Contests } from './contests.ts';
+import { GeneratedValues } from './generated.ts';
 import { Health } from './health.ts';
 
 /** What the steps of installing share for as long as this process leads. */
@@ -14,6 +15,7 @@ export interface Installer {
   bundles: Bundles;
   certificates: Certificates;
   contests: Contests;
+  generated: GeneratedValues;
   health: Health;
   /** Held on a CSV's key while it is worked on, and inside that on its kinds while it is let in. */
   locks: Locks;
@@ -32,6 +34,7 @@ export function createInstaller(
     bundles: new Bundles(archive, options.fetch),
     certificates: new Certificates(cluster),
     contests: new Contests(),
+    generated: new GeneratedValues(cluster),
     health: new Health(cluster, options.log),
     locks: new Locks(),
     migrating: new Set(),

@@ -1,5 +1,6 @@
 // The record of what was applied for one revision.
 import { gunzipSync, gzipSync } from 'node:zlib';
+import type { Occasion } from '../api/bundle-extension.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Overrides } from '../api/subscription.ts';
 import { canonicalJson } from '../meta/hash.ts';
@@ -19,11 +20,21 @@ export interface Entry extends KubeObject {
   fingerprint?: string;
 }
 
+/** How far the steps of an extended bundle have come. */
+export interface StepRecord {
+  occasion: Occasion;
+  run: string;
+  /** The last step that became healthy. */
+  passed?: number;
+  isDone?: boolean;
+}
+
 export interface Inventory {
   /** By identity. */
   entries: ReadonlyMap<string, Entry>;
   /** As last applied. They stay in force if the Subscription is deleted, so that nothing restarts. */
   overrides: Overrides;
+  steps?: StepRecord;
 }
 
 export const EMPTY_INVENTORY: Inventory = { entries: new Map(), overrides: {} };
@@ -46,13 +57,13 @@ function decode({ metadata, spec }: OperatorRevision): Inventory {
   const json = gunzipSync(Buffer.from(spec.inventory, 'base64'), {
     maxOutputLength: 64 * 2 ** 20,
   }).toString();
-  const { entries, overrides } = JSON.parse(json) as { entries: Entry[]; overrides: Overrides };
-  return { entries: new Map(entries.map((entry) => [identityOf(entry), entry])), overrides };
+  const { entries, ...rest } = JSON.parse(json) as Omit<Inventory, 'entries'> & { entries: Entry[] };
+  return { entries: new Map(entries.map((entry) => [identityOf(entry), entry])), ...rest };
 }
 
-function serialize({ entries, overrides }: Inventory): string {
+function serialize({ entries, overrides, steps }: Inventory): string {
   const sorted = [...entries].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
-  return canonicalJson({ entries: sorted, overrides });
+  return canonicalJson({ entries: sorted, overrides, steps });
 }
 
 export function encodeInventory(inventory: Inventory): string {

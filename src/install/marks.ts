@@ -1,4 +1,5 @@
 // Who owns an object is written on the object itself, so that it changes in the same write as the content.
+import { isKept } from '../api/bundle-extension.ts';
 import { csvs } from '../api/csv.ts';
 import {
   ALONGSIDE_PREFIX,
@@ -52,7 +53,8 @@ export function marked<T extends KubeObject>(object: T, live: KubeObject | undef
   const { name, namespace, uid, predecessors } = claimant;
   const labels = pickKeys(live?.metadata.labels, (key) => key.startsWith(COMPONENT_PREFIX));
 
-  if (object.metadata.namespace !== namespace) {
+  // An owner reference would have the collector delete what is to be kept.
+  if (object.metadata.namespace !== namespace || isKept(object)) {
     const key = keyOf(claimant);
     const retired = predecessors.map(alongsideKey);
     const others = pickKeys(
@@ -72,8 +74,12 @@ export function marked<T extends KubeObject>(object: T, live: KubeObject | undef
 
 /** A merge patch that makes the claimant one more owner, and leaves the content alone. */
 export function joinPatch(live: KubeObject, claimant: Claimant): object {
-  const { name, namespace, resourceVersion, ownerReferences = [] } = live.metadata;
-  const { metadata } = marked<KubeObject>({ ...typeOf(live), metadata: { name, namespace } }, live, claimant);
+  const { name, namespace, labels, resourceVersion, ownerReferences = [] } = live.metadata;
+  const { metadata } = marked<KubeObject>(
+    { ...typeOf(live), metadata: { name, namespace, labels } },
+    live,
+    claimant,
+  );
   const foreign = ownerReferences.filter(({ kind }) => kind !== csvs.kind);
   return {
     metadata: {

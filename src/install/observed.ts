@@ -10,6 +10,8 @@ import { apiServices, crds, deployments } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import { isRecord, type KubeObject, type ManagedFields, type Manifest, pickKeys } from '../meta/object.ts';
 import { isKind, typeOf } from '../meta/resource.ts';
+import { recordAt } from '../meta/strings.ts';
+import { daemonSets, isJob, isServer, jobs, statefulSets } from '../meta/workloads.ts';
 import { withoutSchemas } from '../render/bundle.ts';
 import { compareText } from '../text/prose.ts';
 
@@ -32,7 +34,15 @@ export interface Observed extends Manifest {
 }
 
 /** The kinds whose state matters, and which are therefore watched whole. */
-export const STATEFUL_KINDS = [deployments, crds, apiServices, operatorConditions];
+export const STATEFUL_KINDS = [
+  deployments,
+  statefulSets,
+  daemonSets,
+  jobs,
+  crds,
+  apiServices,
+  operatorConditions,
+];
 
 const KEPT_ANNOTATIONS = [WRITTEN_BY_ANNOTATION, CA_HASH_ANNOTATION, 'meta.helm.sh/release-name'];
 
@@ -68,11 +78,9 @@ export function observe(object: KubeObject): Observed {
 
 function stateOf(object: KubeObject): object {
   if (isKind(object, crds)) return { spec: withoutSchemas(object).spec, status: object.status };
-  if (isKind(object, deployments)) {
-    return {
-      spec: { replicas: object.spec.replicas, selector: object.spec.selector },
-      status: object.status,
-    };
+  if (isServer(object) || isJob(object)) {
+    const { replicas, selector, updateStrategy, suspend } = recordAt(object, 'spec');
+    return { spec: { replicas, selector, updateStrategy, suspend }, status: recordAt(object, 'status') };
   }
   if (isKind(object, apiServices)) return { status: object.status };
   return isKind(object, operatorConditions) ? { spec: object.spec, status: object.status } : {};

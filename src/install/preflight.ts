@@ -27,10 +27,15 @@ export async function preflight(arrivals: Arrival[], installer: Installer): Prom
   // The API server refuses to drop a stored version until the migration is over.
   const awaitsMigration = ({ purpose, object }: Rendered) =>
     purpose === 'crd' && upgrades.some(({ crd, migration }) => migration && crd === object.metadata.name);
+  // An extended bundle may make a namespace for some of its objects.
+  const hasNamespace = ({ object: { metadata }, timing }: Rendered) =>
+    !timing || !metadata.namespace || cluster.namespaces.get({ name: metadata.namespace }) !== undefined;
   for (const arrival of arrivals) {
     const { applier, objects } = await applierFor(arrival, installer, { dryRun: true });
     await applier.apply(
-      objects.filter((item) => isWorthTrying(item, arrival.scope) && !awaitsMigration(item)),
+      objects.filter(
+        (item) => hasNamespace(item) && isWorthTrying(item, arrival.scope) && !awaitsMigration(item),
+      ),
     );
     await createCsv(arrival.csv, cluster, { dryRun: true });
   }

@@ -1,5 +1,6 @@
 // Takes an install's objects away: all but CRDs, their roles for users, and what another install still uses.
 import pLimit from 'p-limit';
+import { isKept } from '../api/bundle-extension.ts';
 import { alongsideKey } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { allEnded } from '../kube/locks.ts';
@@ -9,13 +10,13 @@ import {
   type Crd,
   servedVersions,
   crds,
-  deployments,
   mutatingWebhooks,
   services,
   validatingWebhooks,
 } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, parseKey } from '../meta/object.ts';
 import { identityOf, isKind } from '../meta/resource.ts';
+import { isServer } from '../meta/workloads.ts';
 import type { Cluster } from './cluster.ts';
 import { type Inventory, inventoryOf } from './inventory.ts';
 import { isStateful } from './managed-objects.ts';
@@ -50,8 +51,8 @@ export async function pruneUserRoles(cluster: Cluster, retired: OperatorRevision
 /** `kubectl delete --cascade=orphan` asks for the operator to go on running, which needs all of its objects. */
 export function wasOrphaned(cluster: Cluster, { entries }: Inventory): boolean {
   return [...entries.values()].some((entry) => {
-    const live = isKind(entry, deployments) ? cluster.objects.find(entry) : undefined;
-    return live !== undefined && csvReferences(live).length === 0;
+    const live = isServer(entry) ? cluster.objects.find(entry) : undefined;
+    return live !== undefined && !isKept(live) && csvReferences(live).length === 0;
   });
 }
 
@@ -93,7 +94,7 @@ async function releaseOne(cluster: Cluster, owner: Owner, object: KubeObject): P
   if (!live || live.metadata.deletionTimestamp || !ownersOf(live).includes(key)) return;
 
   const users = otherUsers(cluster, key, live);
-  if (users.length === 0 && !isKind(live, crds)) {
+  if (users.length === 0 && !isKept(live) && !isKind(live, crds)) {
     const { uid, resourceVersion } = live.metadata;
     await cluster.client.delete(resource, live.metadata, { uid, resourceVersion });
     cluster.objects.forget(live);

@@ -1,5 +1,6 @@
 // Writes one object by server-side apply, and gets past the cases in which plain apply refuses what OLM accepts.
 import { LRUCache } from 'lru-cache';
+import { isKept } from '../api/bundle-extension.ts';
 import { Refusal } from '../api/refusal.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
@@ -117,10 +118,9 @@ export class Writer {
 }
 
 function holdsData(object: Manifest): boolean {
-  const isCustom =
-    isAddOnApi(object.apiVersion) && !/^(apps|[a-z]+registration\.k8s\.io)\//.test(object.apiVersion);
   return (
-    isCustom ||
+    isAddOnApi(object.apiVersion) ||
+    isKept(object) ||
     [crds, configMaps, secrets, serviceAccounts].some((resource) => isKind<KubeObject>(object, resource))
   );
 }

@@ -1,7 +1,8 @@
 // The few fields that a bundle sets, but that are meant for someone else to change.
-import { autoscalers, deployments } from '../meta/builtin.ts';
+import { autoscalers } from '../meta/builtin.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
-import { isKind } from '../meta/resource.ts';
+import { recordAt } from '../meta/strings.ts';
+import { isServer } from '../meta/workloads.ts';
 import type { Cluster } from './cluster.ts';
 import type { Observed } from './observed.ts';
 
@@ -10,8 +11,8 @@ export async function withoutYieldedFields(
   live: Observed,
   cluster: Cluster,
 ): Promise<Manifest> {
-  if (isKind(object, deployments) && (await isAutoscaled(live, cluster))) {
-    return { ...object, spec: { ...object.spec, replicas: undefined } };
+  if (isServer(object) && (await isAutoscaled(live, cluster))) {
+    return { ...object, spec: { ...recordAt(object, 'spec'), replicas: undefined } };
   }
   if (!live.foreignKeys || !isRecord(object.data)) return object;
   // An empty value is a placeholder for the operator to fill in.
@@ -21,12 +22,11 @@ export async function withoutYieldedFields(
   return { ...object, data: Object.fromEntries(kept) };
 }
 
-async function isAutoscaled({ metadata, scaledBy }: Observed, { client }: Cluster): Promise<boolean> {
+async function isAutoscaled({ kind, metadata, scaledBy }: Observed, { client }: Cluster): Promise<boolean> {
   if (!scaledBy) return false;
   if (scaledBy.subresource === 'scale' && !scaledBy.manager?.startsWith('kubectl')) return true;
   const nearby = await client.list(autoscalers, { namespace: metadata.namespace });
   return nearby.some(
-    ({ spec: { scaleTargetRef: target } }) =>
-      target.kind === deployments.kind && target.name === metadata.name,
+    ({ spec: { scaleTargetRef: target } }) => target.kind === kind && target.name === metadata.name,
   );
 }

@@ -56,7 +56,7 @@ export async function startCluster({ catalogRoot, managerFlags = [], ...planeOpt
     team: (bundles: any[] = [], options: any = {}) =>
       createTeam(cluster, options.name ?? `team-${++teams}`, bundles, options),
 
-    /** From now on, Deployments of this image are `available`, `pending` or `failed`. */
+    /** From now on, workloads of this image are `available`, `pending` or `failed`. */
     rollOut(image, verdict) {
       verdicts.set(image, verdict);
       standIn.lookAgain();

@@ -3,8 +3,12 @@ import { vi } from 'vitest';
 import { KINDS } from '../../src/api/kinds.ts';
 import { Discovery } from '../../src/kube/discovery.ts';
 import * as builtin from '../../src/meta/builtin.ts';
+import * as workloads from '../../src/meta/workloads.ts';
 
-const KNOWN: any[] = [...KINDS, ...Object.values(builtin).filter((value: any) => value.plural)];
+const KNOWN: any[] = [
+  ...KINDS,
+  ...Object.values({ ...builtin, ...workloads }).filter((value: any) => value.plural),
+];
 
 /** A type is the name of a kind that Steward knows, or anything with an `apiVersion` and a `kind`. */
 export function objectsIn(client, namespace?: string) {

@@ -13,6 +13,7 @@ import { EMPTY_INVENTORY, inventoryOf } from '../../install/inventory.ts';
 import { claimantOf, predecessorsOf, rolledBackTo } from '../../install/lineage.ts';
 import { apiRequirements } from '../../install/requirements.ts';
 import { beginRevision, reopen, revisionOf } from '../../install/revisions.ts';
+import { troubleOnRecord } from '../../install/steps.ts';
 import { scopeAnnotations } from '../../render/csv.ts';
 import type { Context } from '../context.ts';
 import { healthDeadlineOf } from '../rollback/trial.ts';
@@ -138,7 +139,7 @@ async function observeOnly(
   warnings: Progress['warnings'] = [],
 ): Promise<Upkeep> {
   if (revision.spec.state !== 'Applied') return { csv };
-  const trouble = context.health.troubleWith([...inventoryOf(revision).entries.values()]);
+  const trouble = troubleOnRecord(inventoryOf(revision), context.health);
   const requirements = await apiRequirements(csv, context.cluster);
   return {
     csv,

@@ -1,0 +1,153 @@
+// Takes over the objects of an operator that Helm or kubectl installed, when its Subscription asks for that.
+import { isKept } from '../api/bundle-extension.ts';
+import { isManaged, MANAGED } from '../api/labels.ts';
+import { Refusal } from '../api/refusal.ts';
+import {
+  clusterRoleBindings,
+  clusterRoles,
+  configMaps,
+  crds,
+  namespaces,
+  secrets,
+  serviceAccounts,
+} from '../meta/builtin.ts';
+import { isRecord, type KubeObject, type ManagedFields, type Manifest, stamped } from '../meta/object.ts';
+import { describe, groupKindOf, isKind, type Resource } from '../meta/resource.ts';
+import { recordsAt, textAt } from '../meta/strings.ts';
+import { isServer } from '../meta/workloads.ts';
+import { callsOf } from '../render/extension/callers.ts';
+import type { Installation, Rendered } from '../render/installation.ts';
+import { render } from '../render/render.ts';
+import { listOf } from '../text/prose.ts';
+import type { Cluster } from './cluster.ts';
+import { type Claimant, ownersOf } from './marks.ts';
+import { FIELD_MANAGER, type Observed, observe } from './observed.ts';
+import type { Writer } from './writer.ts';
+
+const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
+const INSTALLERS = /^(helm|kubectl|kubectl-client-side-apply|kubectl-create)$/;
+
+export function asksToAdopt(
+  { package: name, namespace }: Pick<Claimant, 'package' | 'namespace'>,
+  cluster: Cluster,
+): boolean {
+  return cluster.subscriptions.inNamespace(namespace).some(({ spec }) => spec.name === name && spec.adopt);
+}
+
+/** Whether the operator is already running here, in other hands. */
+export async function isAdopting(installation: Installation, cluster: Cluster): Promise<boolean> {
+  if (!asksToAdopt({ package: installation.package, namespace: installation.scope.namespace }, cluster))
+    return false;
+  for (const { object } of render(installation).objects.filter((item) => isServer(item.object))) {
+    const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
+    if (resource && (await cluster.client.get(resource, object.metadata, { metadataOnly: true })))
+      return true;
+  }
+  return false;
+}
+
+/** What another install of Steward's or OLM's has marked is judged as ever, and is never adopted. */
+export function isAdoptable(
+  { purpose }: Rendered,
+  live: Observed,
+  claimant: Claimant,
+  cluster: Cluster,
+): boolean {
+  const isUnmarked = !isManaged(live) && ownersOf(live).length === 0;
+  return (
+    isUnmarked &&
+    purpose !== 'userRole' &&
+    !isKind<KubeObject>(live, namespaces) &&
+    asksToAdopt(claimant, cluster)
+  );
+}
+
+export interface Adoption {
+  item: Rendered;
+  resource: Resource<KubeObject>;
+  claimant: Claimant;
+  writer: Writer;
+}
+
+/** Labels the object as managed, and gives it as it then is. Throws a Refusal if it is not this operator's. */
+export async function adopt(
+  { item, resource, claimant, writer }: Adoption,
+  cluster: Cluster,
+): Promise<Observed | undefined> {
+  const live = (await cluster.client.get(resource, item.object.metadata)) as Manifest | undefined;
+  if (!live || isManaged(live)) return live && observe(live);
+  const obstacle =
+    obstacleTo(live, claimant.namespace) ?? (await obstacleInBindings(live, claimant.namespace, cluster));
+  if (obstacle) {
+    throw new Refusal(
+      'OwnerConflict',
+      `${describe(live)} is not adopted, because ${obstacle}. Subscribe where that operator runs, or remove it.`,
+    );
+  }
+  const managedFields = holdsData(item.object)
+    ? undefined
+    : inherited(live.metadata.managedFields ?? [], live.apiVersion);
+  const { resourceVersion } = live.metadata;
+  const { metadata } = await writer.patch(resource, live, {
+    metadata: { resourceVersion, labels: MANAGED, managedFields },
+  });
+  return observe(stamped({ ...live, metadata }, { labels: MANAGED }));
+}
+
+function obstacleTo(live: Manifest, namespace: string): string | undefined {
+  const { labels = {}, annotations = {}, ownerReferences: [owner] = [] } = live.metadata;
+  if (owner) return `${owner.kind} ${owner.name} owns it`;
+  if ('kubernetes.io/bootstrapping' in labels) return 'it is part of Kubernetes';
+  const release = annotations[RELEASE_NAMESPACE] ?? namespace;
+  if (release !== namespace) return `its Helm release is in namespace ${release}`;
+
+  const accounts = recordsAt(live, 'subjects').filter(({ kind }) => kind === serviceAccounts.kind);
+  const served = [...accounts, ...callsOf(live)].map(
+    (party) => textAt(party, 'namespace') ?? live.metadata.namespace ?? '',
+  );
+  const isElsewhere =
+    live.metadata.namespace !== namespace && served.length > 0 && !served.includes(namespace);
+  return isElsewhere ? `it serves namespace ${listOf([...new Set(served)])}` : undefined;
+}
+
+/** A ClusterRole does not say whose it is, but its bindings do. */
+async function obstacleInBindings(
+  live: Manifest,
+  namespace: string,
+  { client }: Cluster,
+): Promise<string | undefined> {
+  if (groupKindOf(live) !== groupKindOf(clusterRoles)) return undefined;
+  const bindings = (await client.list(clusterRoleBindings)).filter(
+    (binding) => textAt(binding, 'roleRef', 'name') === live.metadata.name,
+  );
+  const obstacles = bindings.map((binding) => obstacleTo(binding, namespace));
+  return obstacles.every(Boolean) ? obstacles[0] : undefined;
+}
+
+/** From these, what the earlier installer set and the bundle does not is never taken away. */
+function holdsData(object: Manifest): boolean {
+  return (
+    isKept(object) || [crds, secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource))
+  );
+}
+
+/** Makes the earlier installer's fields Steward's, or else no upgrade could remove one. */
+function inherited(entries: ManagedFields[], apiVersion: string): ManagedFields[] | undefined {
+  const isInstallers = (entry: ManagedFields) =>
+    INSTALLERS.test(entry.manager ?? '') && !entry.subresource && entry.apiVersion === apiVersion;
+  const [first, ...rest] = entries.filter(isInstallers);
+  if (!first) return undefined;
+  const fieldsV1 = rest.reduce((all, entry) => union(all, entry.fieldsV1 ?? {}), first.fieldsV1 ?? {});
+  return [
+    ...entries.filter((entry) => !isInstallers(entry)),
+    { ...first, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 },
+  ];
+}
+
+function union(a: Record<string, unknown>, b: Record<string, unknown>): Record<string, unknown> {
+  const shared = Object.entries(b).map(([key, fields]) => [
+    key,
+    isRecord(a[key]) && isRecord(fields) ? union(a[key], fields) : fields,
+  ]);
+  return { ...a, ...Object.fromEntries(shared) };
+}

@@ -1,0 +1,125 @@
+// The values that are made once for an install. Their only record is the Secrets that hold them.
+import { generateKeyPair, randomBytes, randomInt, randomUUID } from 'node:crypto';
+import { promisify } from 'node:util';
+import { LRUCache } from 'lru-cache';
+import { GENERATED, type Generated, NAMESPACE_ANNOTATION } from '../api/bundle-extension.ts';
+import { secrets } from '../meta/builtin.ts';
+import type { ObjectName, StringMap } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import { recordAt } from '../meta/strings.ts';
+import { localized } from '../render/extension/read.ts';
+import type { Installation } from '../render/installation.ts';
+import type { Cluster } from './cluster.ts';
+
+const [DIGITS, SMALL] = ['0123456789', 'abcdefghijklmnopqrstuvwxyz'];
+const LETTERS = SMALL + SMALL.toUpperCase();
+const ALPHABETS = {
+  digits: DIGITS,
+  hex: `${DIGITS}abcdef`,
+  lower: DIGITS + SMALL,
+  letters: LETTERS,
+  alphanumeric: DIGITS + LETTERS,
+};
+
+export class GeneratedValues {
+  readonly #cluster: Cluster;
+  /** By CSV and Secret. It also puts back the same values if the Secret is deleted while this process runs. */
+  readonly #seen = new LRUCache<string, { version?: string; data: StringMap }>({ max: 2000 });
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  /** By id: what the live Secrets hold, and a new value for each that they lack. Nothing is written. */
+  async for({ bundle, scope, csv }: Installation): Promise<Map<string, string>> {
+    const values = new Map<string, string>();
+    const wanted: Generated[] = [];
+    for (const secret of localized(
+      (bundle?.extended ?? []).filter((object) => isKind(object, secrets)),
+      scope.namespace,
+    )) {
+      const templates = Object.entries(recordAt(secret, 'stringData')).filter(
+        ([, text]) => placeholdersIn(String(text)).length > 0,
+      );
+      if (templates.length === 0) continue;
+      const { name, annotations } = secret.metadata;
+      const data = await this.#dataOf(
+        { name, namespace: annotations?.[NAMESPACE_ANNOTATION] ?? scope.namespace },
+        scope.namespace,
+        csv.metadata.uid,
+      );
+      for (const [key, template] of templates) {
+        wanted.push(...placeholdersIn(String(template)));
+        recover(String(template), Buffer.from(data[key] ?? '', 'base64').toString(), values);
+      }
+    }
+    for (const value of wanted) if (!values.has(value.id)) values.set(value.id, await generate(value));
+    return values;
+  }
+
+  async #dataOf(name: ObjectName, home: string, uid?: string): Promise<StringMap> {
+    const key = `${uid} ${name.namespace}/${name.name}`;
+    const version = this.#cluster.objects.get(secrets, name)?.metadata.resourceVersion;
+    const known = uid ? this.#seen.get(key) : undefined;
+    if (version && known?.version === version) return known.data;
+    // A Secret that is about to be adopted has the values that are in use. Someone else's, elsewhere, is not read.
+    const live =
+      version || name.namespace === home ? await this.#cluster.client.get(secrets, name) : undefined;
+    const data = { ...known?.data, ...live?.data };
+    if (uid) this.#seen.set(key, { version: live?.metadata.resourceVersion, data });
+    return data;
+  }
+}
+
+function placeholdersIn(text: string): (Generated & { start: number; end: number })[] {
+  return [...text.matchAll(GENERATED)].map(({ 0: whole, 1: form, 2: length, 3: id = '', index }) => ({
+    form: form as Generated['form'],
+    length: Number(length),
+    id,
+    start: index,
+    end: index + whole.length,
+  }));
+}
+
+/**
+ * A value that is a key by itself is whatever the key now holds. One inside a longer text is found by the
+ * start of its line, so that the rest of the text may change from one version to the next.
+ */
+export function recover(template: string, live: string, values: Map<string, string>): void {
+  let [read, from] = [0, 0];
+  for (const { id, start, end, form, length } of live ? placeholdersIn(template) : []) {
+    if (end - start === template.length) return void values.set(id, live);
+    const lead = template.slice(read, start).replace(/^.*\n(?=.)/s, '');
+    const found = live.indexOf(lead, from);
+    read = end;
+    if (found < 0) continue;
+    from = found + lead.length;
+    const value = valueAtStart(live.slice(from), form, length, template[end]);
+    from += value.length;
+    if (value && !values.has(id)) values.set(id, value);
+  }
+}
+
+function valueAtStart(
+  text: string,
+  form: Generated['form'],
+  length: number,
+  next: string | undefined,
+): string {
+  const word = /^[\dA-Za-z]/.test(next ?? '') ? text.slice(0, length) : text.split(next ?? '\n')[0];
+  return (form === 'rsa' || form === 'ecdsa' ? /^.*?-----END [A-Z ]+-----\n?/s.exec(text)?.[0] : word) ?? '';
+}
+
+async function generate({ form, length }: Generated): Promise<string> {
+  if (form === 'uuid') return randomUUID();
+  if (form === 'base64') return randomBytes(length).toString('base64');
+  if (form === 'rsa' || form === 'ecdsa') {
+    const newKeys = promisify(generateKeyPair);
+    const { privateKey } = await (form === 'rsa'
+      ? newKeys('rsa', { modulusLength: 4096 })
+      : newKeys('ec', { namedCurve: 'P-256' }));
+    return privateKey.export({ type: form === 'rsa' ? 'pkcs1' : 'sec1', format: 'pem' }).toString();
+  }
+  const alphabet = ALPHABETS[form];
+  return Array.from({ length }, () => alphabet[randomInt(alphabet.length)]).join('');
+}

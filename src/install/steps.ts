@@ -1,0 +1,99 @@
+// Applies an extended bundle step by step. Each step waits until the workloads before it are healthy.
+import { randomUUID } from 'node:crypto';
+import type { Occasion } from '../api/bundle-extension.ts';
+import { hasRun } from '../api/csv.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import { isJob } from '../meta/workloads.ts';
+import type { Installation, Rendered } from '../render/installation.ts';
+import { isAdopting } from './adoption.ts';
+import type { Cluster } from './cluster.ts';
+import type { Health, Trouble } from './health.ts';
+import { type Inventory, inventoryOf, type StepRecord } from './inventory.ts';
+import { predecessorsOf, rolledBackTo } from './lineage.ts';
+import { updateRevision } from './revisions.ts';
+
+export interface Outcome {
+  trouble?: Trouble;
+  startedRollout: boolean;
+}
+
+/** Before any step that a bundle can name. */
+const FIRST = -10_000;
+
+/** The occasion is recorded before anything is done for it, since doing it removes what it was told by. */
+export async function withStepsBegun(
+  revision: OperatorRevision,
+  installation: Installation,
+  cluster: Cluster,
+): Promise<OperatorRevision> {
+  const inventory = inventoryOf(revision);
+  if (!installation.bundle?.extended || inventory.steps) return revision;
+  const steps = { occasion: await occasionOf(installation, cluster), run: randomUUID() };
+  return updateRevision(cluster, revision, { inventory: { ...inventory, steps } });
+}
+
+/** A successor of a version that never ran still has the install to do. */
+async function occasionOf(installation: Installation, cluster: Cluster): Promise<Occasion> {
+  const { csv } = installation;
+  if (rolledBackTo(csv, cluster)) return 'rollback';
+  return predecessorsOf(csv, cluster).some(hasRun) || (await isAdopting(installation, cluster))
+    ? 'upgrade'
+    : 'install';
+}
+
+export class Steps {
+  /** Moves on as steps pass. */
+  record: StepRecord;
+  /** What should exist. Whatever is transient goes only once the end of the last step is on record. */
+  readonly objects: Rendered[];
+
+  constructor(rendered: Rendered[], record: StepRecord) {
+    this.record = record;
+    this.objects = rendered.filter(
+      (item) => stepOf(item, record.occasion) !== undefined && !(record.isDone && item.timing?.isTransient),
+    );
+  }
+
+  /** Repairs the steps that have passed, but for their Jobs, and goes on as far as it can. */
+  async advance(apply: (items: Rendered[]) => Promise<Outcome>): Promise<Outcome> {
+    const { occasion, passed = -Infinity, isDone } = this.record;
+    const numbers = new Set(this.objects.flatMap((item) => stepOf(item, occasion) ?? []));
+    const total: Outcome = { startedRollout: false };
+    for (const step of [...numbers].sort((a, b) => a - b)) {
+      const hasPassed = isDone || step <= passed;
+      const due = this.objects.filter(
+        (item) => stepOf(item, occasion) === step && !(hasPassed && isJob(item.object)),
+      );
+      const { trouble, startedRollout } = await apply(due);
+      total.trouble ??= trouble;
+      total.startedRollout ||= startedRollout;
+      if (hasPassed) continue;
+      if (total.trouble) return total;
+      this.record = { ...this.record, passed: step };
+    }
+    this.record = { ...this.record, isDone: true };
+    return total;
+  }
+}
+
+/** Absent if the object has no part in this occasion. */
+function stepOf({ object, timing }: Rendered, occasion: Occasion): number | undefined {
+  const { steps, isTransient, comesFirst, needsOperator } = timing ?? {};
+  let step = steps ? steps[occasion] : 0;
+  if (occasion === 'rollback') {
+    // Going back restores what lasts, and runs only what asks to be run then.
+    step =
+      steps?.rollback ?? (isTransient || isJob(object) ? undefined : (steps?.upgrade ?? steps?.install ?? 0));
+  }
+  if (step === undefined) return undefined;
+  return comesFirst ? FIRST : step + (needsOperator ? 0.5 : 0);
+}
+
+/** For an install that is only being watched. */
+export function troubleOnRecord({ entries, steps }: Inventory, health: Health): Trouble | undefined {
+  const trouble = health.troubleWith([...entries.values()].filter((entry) => !isJob(entry)));
+  return (
+    trouble ??
+    (steps && !steps.isDone ? { state: 'rolling', message: 'Not all its steps have run.' } : undefined)
+  );
+}
