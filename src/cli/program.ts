@@ -2,6 +2,7 @@ import { Command } from 'commander';
 import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
 import { addCatalogCommand } from './catalog.ts';
+import { addImportCommand } from './import.ts';
 import { addRenderCommand } from './render.ts';
 import { addResolveCommand } from './resolve.ts';
 import { addRunCommand } from './run.ts';
@@ -17,6 +18,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   addResolveCommand(program);
   addRenderCommand(program);
   addCatalogCommand(program);
+  addImportCommand(program);
 
   try {
     await program.parseAsync(argv);

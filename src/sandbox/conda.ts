@@ -8,8 +8,7 @@ const NO_SUCH_PACKAGE = /does not exist \(perhaps|not available from current cha
 export interface CondaInstall {
   /** The path of micromamba, mamba or conda. */
   installer: string;
-  /** Of Kubernetes, as major.minor. */
-  version: string;
+  packages: string[];
   /** The programs to keep. The packages bring as much again that the sandbox never runs. */
   keep: readonly string[];
   env: NodeJS.ProcessEnv;
@@ -17,16 +16,15 @@ export interface CondaInstall {
 }
 
 /**
- * Installs etcd and Kubernetes from conda-forge. Gives their prefix, which may be moved out of the workspace,
+ * Installs packages from conda-forge. Gives their prefix, which may be moved out of the workspace,
  * or nothing if conda-forge has no build for this machine.
  */
 export async function installFromConda(
   workspace: Workspace,
-  { installer, version, keep, env, signal }: CondaInstall,
+  { installer, packages, keep, env, signal }: CondaInstall,
 ): Promise<string | undefined> {
   const prefix = workspace.path('prefix');
   const flags = ['--yes', '--prefix', prefix, '--override-channels', '--channel', 'conda-forge'];
-  const packages = [`kubernetes-server=${version}`, `kubernetes-client=${version}`, 'etcd'];
   const settings = {
     // The usual root prefix and package cache may belong to another user, or be locked by another install.
     MAMBA_ROOT_PREFIX: workspace.path('root'),

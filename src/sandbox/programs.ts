@@ -53,6 +53,10 @@ export function findOnPath(name: string, env = process.env): string | undefined 
   return locate(name, searchPath(env));
 }
 
+export function findInstaller(env: NodeJS.ProcessEnv): string | undefined {
+  return INSTALLERS.map((name) => findOnPath(name, env)).find(Boolean);
+}
+
 /** Works in a folder of its own and renames the result into place, so `home` is never seen half made. */
 async function install(home: string, options: Install): Promise<Programs> {
   const { report, platform } = options;
@@ -79,10 +83,11 @@ async function fetchInto(
   { report, env, signal, sites, platform }: Install,
 ): Promise<string> {
   const version = KUBERNETES_VERSION;
-  const installer = INSTALLERS.map((name) => findOnPath(name, env)).find(Boolean);
+  const installer = findInstaller(env);
   if (installer) {
     report(`  from conda-forge, with ${basename(installer)}`);
-    const prefix = await installFromConda(staging, { installer, version, keep: PROGRAM_NAMES, env, signal });
+    const packages = [`kubernetes-server=${version}`, `kubernetes-client=${version}`, 'etcd'];
+    const prefix = await installFromConda(staging, { installer, packages, keep: PROGRAM_NAMES, env, signal });
     if (prefix) return prefix;
     report('  conda-forge has no build for this machine');
   }
@@ -106,7 +111,7 @@ function publish(prefix: string, home: string, platform: NodeJS.Platform): Progr
   return programs;
 }
 
-function cacheFolder({ XDG_CACHE_HOME: chosen }: NodeJS.ProcessEnv): string {
+export function cacheFolder({ XDG_CACHE_HOME: chosen }: NodeJS.ProcessEnv): string {
   // The XDG specification says to ignore a relative path.
   return join(chosen && isAbsolute(chosen) ? chosen : join(homedir(), '.cache'), 'steward');
 }

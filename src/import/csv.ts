@@ -1,0 +1,85 @@
+// Writes the ClusterServiceVersion that an imported operator never had.
+import { FORMAT, FORMAT_LABEL, hasPlaceholder } from '../api/bundle-extension.ts';
+import { csvs } from '../api/csv.ts';
+import { storageVersion } from '../check/crd/versions.ts';
+import { crds, deployments } from '../meta/builtin.ts';
+import { hashOf } from '../meta/hash.ts';
+import type { Manifest } from '../meta/object.ts';
+import { isKind, typeOf } from '../meta/resource.ts';
+import { textAt } from '../meta/strings.ts';
+import { imagesOf } from '../meta/workloads.ts';
+import type { About, Packaging } from './packaging.ts';
+import { INSTALL_MODES, type Scoping } from './scope.ts';
+
+export interface Release {
+  name: string;
+  version: string;
+  packaging: Packaging;
+  about: About;
+}
+
+export function csvName({ name, version }: Pick<Release, 'name' | 'version'>): string {
+  return `${name}.v${version.toLowerCase().replace('+', '-')}`;
+}
+
+/** The CSV, and the objects that are shipped beside it. */
+export function bundleOf(
+  release: Release,
+  { objects, modes, permissions }: Scoping,
+): [Manifest, ...Manifest[]] {
+  const { name, version, about, packaging } = release;
+  const listed = objects.filter(fitsInCsv);
+  const owned = objects
+    .filter((object) => isKind(object, crds))
+    .map((crd) => {
+      if (!textAt(crd, 'spec', 'names', 'kind') || !Array.isArray(crd.spec.versions)) {
+        throw new Error(
+          `CRD ${crd.metadata.name} lacks spec.names or spec.versions. If it is a patch, import the kustomization that applies it.`,
+        );
+      }
+      return { name: crd.metadata.name, kind: crd.spec.names.kind, version: storageVersion(crd) };
+    });
+  const csv = {
+    ...typeOf(csvs),
+    metadata: { name: csvName(release), labels: { [FORMAT_LABEL]: FORMAT } },
+    spec: {
+      displayName: name,
+      version,
+      description: about.description,
+      keywords: about.keywords,
+      maintainers: about.maintainers,
+      links: about.url ? [{ name: 'Home', url: about.url }] : undefined,
+      minKubeVersion: about.minKubeVersion,
+      annotations: {
+        'operator-steward.io/imported-from': packaging,
+        'operator-steward.io/app-version': about.appVersion,
+      },
+      installModes: INSTALL_MODES.map((type) => ({ type, supported: modes.includes(type) })),
+      customresourcedefinitions: { owned },
+      relatedImages: imagesOf(objects).map((image) => ({ name: `image-${hashOf(image, 8)}`, image })),
+      install: {
+        strategy: 'deployment',
+        spec: {
+          deployments: listed.map(({ metadata, spec }) => ({
+            name: metadata.name,
+            label: metadata.labels,
+            spec,
+          })),
+          permissions: permissions.length > 0 ? permissions : undefined,
+        },
+      },
+    },
+  };
+  return [csv, ...objects.filter((object) => !listed.includes(object))];
+}
+
+/** A CSV has no place for a Deployment's own annotations, and its name must be known before the install. */
+function fitsInCsv(object: Manifest): boolean {
+  const { name, annotations = {} } = object.metadata;
+  return (
+    isKind(object, deployments) &&
+    Object.keys(annotations).length === 0 &&
+    !hasPlaceholder(name) &&
+    !!object.spec.selector
+  );
+}

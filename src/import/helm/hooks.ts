@@ -1,0 +1,93 @@
+// Helm's hooks as steps: those before the chart's own objects count up to 0, and those after it from 0.
+import { type Occasion, OCCASIONS, type Steps } from '../../api/bundle-extension.ts';
+import { crds } from '../../meta/builtin.ts';
+import { shortened } from '../../meta/hash.ts';
+import { type Manifest, pickKeys } from '../../meta/object.ts';
+import { isKind } from '../../meta/resource.ts';
+import { isJob } from '../../meta/workloads.ts';
+import { compareText, listOf } from '../../text/prose.ts';
+import { nameOf, type Session, timed, withName } from '../packaging.ts';
+import { asJob } from '../sift.ts';
+
+export const HOOK = 'helm.sh/hook';
+
+type Side = 'pre' | 'post';
+
+export function hooksOf({ metadata }: Manifest): string[] {
+  const listed = metadata.annotations?.[HOOK]?.split(',') ?? [];
+  return listed.map((hook) => hook.trim().toLowerCase()).filter(Boolean);
+}
+
+export function withHooksAsSteps(objects: Manifest[], { options, note }: Session): Manifest[] {
+  const isHook = (object: Manifest) => hooksOf(object).length > 0 && !isKind(object, crds);
+  const hooks = objects
+    .filter(isHook)
+    .map((hook) => asJob(hook, { isOneOff: true }))
+    .filter((hook) => isCarried(hook, note))
+    .sort(inHelmsOrder);
+  const stepsOf = (hook: Manifest, side: Side): Steps => {
+    const occasions = OCCASIONS.filter((occasion) => hooksOf(hook).includes(`${side}-${occasion}`));
+    const step = (occasion: Occasion) =>
+      side === 'post' && !options.wait ? 0 : stepOf(hook, side, occasion, hooks);
+    return Object.fromEntries(occasions.map((occasion) => [occasion, step(occasion)]));
+  };
+  return [
+    ...objects.filter((object) => !isHook(object)).map(withoutHookAnnotations),
+    ...hooks.flatMap((hook) => asSteps(hook, stepsOf(hook, 'pre'), stepsOf(hook, 'post'))),
+  ];
+}
+
+function isCarried(hook: Manifest, note: Session['note']): boolean {
+  const others = hooksOf(hook).filter((name) => !/^(pre|post)-(install|upgrade|rollback)$/.test(name));
+  const isUsed = others.length < hooksOf(hook).length;
+  if (others.length === 0) return true;
+  const reason = others.some((name) => name.endsWith('-delete'))
+    ? 'Steward runs nothing on uninstall, when such hooks often delete data'
+    : 'Steward has no such occasion';
+  note(`${nameOf(hook)} ${isUsed ? 'does not run' : 'is left out'} as a ${listOf(others)} hook: ${reason}.`);
+  return isUsed;
+}
+
+function weightOf({ metadata }: Manifest): number {
+  return Number.parseInt(metadata.annotations?.[`${HOOK}-weight`] ?? '', 10) || 0;
+}
+
+/** At one weight, what a Job needs is there before the Job. */
+function inHelmsOrder(a: Manifest, b: Manifest): number {
+  return (
+    weightOf(a) - weightOf(b) ||
+    Number(isJob(a)) - Number(isJob(b)) ||
+    compareText(a.metadata.name, b.metadata.name)
+  );
+}
+
+/** Helm waits only for Jobs, so each Job ends a step, and all else joins the step of the next one. */
+function stepOf(hook: Manifest, side: Side, occasion: Occasion, hooks: Manifest[]): number {
+  const fellows = hooks.filter((other) => hooksOf(other).includes(`${side}-${occasion}`));
+  const jobsAmong = (objects: Manifest[]) => objects.filter(isJob).length;
+  const position = jobsAmong(fellows.slice(0, fellows.indexOf(hook))) + 1;
+  const last = jobsAmong(fellows.slice(0, -1)) + 1;
+  return side === 'post' ? position : position - last - 1;
+}
+
+function asSteps(hook: Manifest, before: Steps, after: Steps): Manifest[] {
+  const object = withoutHookAnnotations(hook);
+  const transient = hook.metadata.annotations?.[`${HOOK}-delete-policy`]?.includes('hook-succeeded');
+  const steps = { ...after, ...before };
+  if (!isJob(hook)) {
+    // Helm leaves a hook's objects in place, and the release goes on using them after an upgrade.
+    const lasting = transient ? {} : { upgrade: steps.install };
+    return [timed(object, { steps: { ...lasting, ...steps }, transient })];
+  }
+  const again = Object.fromEntries(Object.entries(after).filter(([occasion]) => occasion in before));
+  const second = withName(object, shortened(`${object.metadata.name}-post`));
+  return [
+    timed(object, { steps, transient, repeat: true }),
+    ...(Object.keys(again).length > 0 ? [timed(second, { steps: again, transient, repeat: true })] : []),
+  ];
+}
+
+function withoutHookAnnotations(object: Manifest): Manifest {
+  const annotations = pickKeys(object.metadata.annotations, (key) => !key.startsWith(HOOK));
+  return { ...object, metadata: { ...object.metadata, annotations } };
+}

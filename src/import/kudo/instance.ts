@@ -1,0 +1,212 @@
+// Runs one plan of a KUDO package on paper: what it would apply and delete, and at which step.
+import { resolve } from 'node:path';
+import { parseFile } from '../../catalog/documents/parse.ts';
+import { type Manifest, stamped } from '../../meta/object.ts';
+import { podTemplateOf } from '../../meta/workloads.ts';
+import { listOf } from '../../text/prose.ts';
+import { isUrl } from '../download.ts';
+import { objectsIn } from '../objects.ts';
+import type { Draft, Session } from '../packaging.ts';
+import { asJob } from '../sift.ts';
+import { type KudoPackage, type Phase, type Plan, readPackage, type Step, type Task } from './package.ts';
+import { booleanOf, type Parameters, parametersIn, parametersOf } from './parameters.ts';
+import { artifactsOf, pipeObjects } from './pipe.ts';
+import { findInRepository, openPackage } from './repository.ts';
+import { evaluate } from './templates.ts';
+
+export interface Instance {
+  name: string;
+  namespace: string;
+  definition: KudoPackage;
+  parameters: Parameters;
+  /** The packages that it is a dependency of, outermost first. */
+  parents: string[];
+  /** Collects the dependencies that are left for the catalog to supply. */
+  required: Map<string, NonNullable<Draft['dependencies']>[number]>;
+  session: Session;
+}
+
+export interface Action {
+  /** A helper is applied like anything else, but is of no use once the plan has ended. */
+  verb: 'apply' | 'delete' | 'helper';
+  object: Manifest;
+}
+
+/** The actions of each step, in order. */
+export type Schedule = Action[][];
+
+type Texts = (step: Step, template: string) => Buffer;
+
+/** In the order in which KUDO looks for them. */
+const PLANS = { install: ['deploy'], upgrade: ['upgrade', 'update', 'deploy'] };
+
+export function planFor({ plans }: KudoPackage, occasion: keyof typeof PLANS): Plan {
+  return PLANS[occasion].flatMap((name) => plans.get(name) ?? [])[0] as Plan;
+}
+
+export async function scheduleOf(instance: Instance, occasion: keyof typeof PLANS): Promise<Schedule> {
+  const plan = planFor(instance.definition, occasion);
+  noteUnusedPlans(instance);
+  const texts = await evaluatePlan(plan, instance);
+  const ofStep = async (step: Step) =>
+    together(
+      await Promise.all(
+        step.tasks.map((task) => ofTask(task, (name) => texts(step, name), instance, occasion)),
+      ),
+    );
+  const combine = async (isParallel: boolean, parts: Promise<Schedule>[]) =>
+    isParallel ? together(await Promise.all(parts)) : (await Promise.all(parts)).flat();
+  const ofPhase = (phase: Phase) => combine(phase.isParallel, phase.steps.map(ofStep));
+  return (await combine(plan.isParallel, plan.phases.map(ofPhase))).filter((actions) => actions.length > 0);
+}
+
+function together(schedules: Schedule[]): Schedule {
+  const length = Math.max(0, ...schedules.map((schedule) => schedule.length));
+  return Array.from({ length }, (_, at) => schedules.flatMap((schedule) => schedule[at] ?? []));
+}
+
+function noteUnusedPlans({ definition, session }: Instance): void {
+  const used = [planFor(definition, 'install').name, planFor(definition, 'upgrade').name];
+  const unused = [...definition.plans.keys()].filter((name) => !used.includes(name));
+  if (unused.length === 0) return;
+  session.note(
+    `Steward runs plans only to install and to upgrade, so it leaves out ${listOf(unused, { limit: Infinity })} of ${definition.about.name}.`,
+  );
+}
+
+function isSwitchedOn({ kind, spec }: Task, { parameters }: Instance): boolean {
+  if (kind !== 'Toggle') return kind !== 'Delete';
+  const name = spec.get('parameter').requiredText();
+  const isOn = booleanOf(parameters[name]);
+  if (isOn === undefined)
+    throw spec
+      .get('parameter')
+      .error(`is ${name}, whose value is neither true nor false`, 'Set it with --parameter.');
+  return isOn;
+}
+
+/** What a Toggle switches off is never applied, and so is not even evaluated. */
+function templatesOf(task: Task, instance: Instance): string[] {
+  if (task.kind === 'Toggle' && !isSwitchedOn(task, instance)) return [];
+  const named = [...task.spec.get('resources').items(), task.spec.get('pod'), task.spec.get('parameterFile')];
+  return named.flatMap((field) => field.text() ?? []);
+}
+
+async function evaluatePlan(plan: Plan, instance: Instance): Promise<Texts> {
+  const { name, namespace, definition, parameters, session } = instance;
+  const tasks = [...definition.plans.values()].flatMap(({ phases }) =>
+    phases.flatMap(({ steps }) => steps.flatMap((step) => step.tasks)),
+  );
+  const artifacts = tasks.filter(({ kind }) => kind === 'Pipe').flatMap((task) => artifactsOf(name, task));
+  const common = {
+    Name: name,
+    Namespace: namespace,
+    OperatorName: definition.about.name,
+    OperatorVersion: definition.about.version ?? '',
+    AppVersion: definition.about.appVersion ?? '',
+    Params: parameters,
+    Pipes: Object.fromEntries(artifacts.map((artifact) => [artifact.key, artifact.name])),
+    PlanName: plan.name,
+  };
+  const wanted = plan.phases.flatMap((phase) =>
+    phase.steps.flatMap((step, StepNumber) => {
+      const variables = { ...common, PhaseName: phase.name, StepName: step.name, StepNumber };
+      return step.tasks
+        .flatMap((task) => templatesOf(task, instance))
+        .map((template) => ({ step, template, variables }));
+    }),
+  );
+  const texts = await evaluate(definition.folder, wanted, session);
+  return (step, template) =>
+    texts[wanted.findIndex((item) => item.step === step && item.template === template)] ?? Buffer.alloc(0);
+}
+
+async function ofTask(
+  task: Task,
+  text: (template: string) => Buffer,
+  instance: Instance,
+  occasion: keyof typeof PLANS,
+): Promise<Schedule> {
+  const { name, definition, session } = instance;
+  const templates = templatesOf(task, instance);
+  const origin = (template: string) => `${template} of ${definition.about.name}, once evaluated`;
+  switch (task.kind) {
+    case 'Apply':
+    case 'Delete':
+    case 'Toggle': {
+      const verb = isSwitchedOn(task, instance) ? 'apply' : 'delete';
+      const objects = templates.flatMap((template) => objectsIn(origin(template), text(template)));
+      return [objects.map((object) => ({ verb, object: labelled(asJob(object), instance) }))];
+    }
+    case 'Pipe': {
+      const template = task.spec.get('pod').requiredText();
+      const [pod] = parseFile(origin(template), text(template));
+      const { kubectlImage } = session.options;
+      session.note(
+        `Pipe task ${task.name} runs as a Job that needs the image ${kubectlImage}. What it writes stays after an uninstall.`,
+      );
+      return [
+        pipeObjects(name, task, pod?.value, kubectlImage).map((object) => ({ verb: 'helper', object })),
+      ];
+    }
+    case 'KudoOperator': {
+      const [file] = templates;
+      const child = await dependencyOf(task, file ? parametersIn(origin(file), text(file)) : {}, instance);
+      return child ? scheduleOf(child, occasion) : [];
+    }
+    case 'Dummy':
+      return [];
+    default:
+      throw new Error(
+        `Task ${task.name} of ${definition.about.name} has kind ${task.kind}. KUDO has Apply, Delete, Toggle, Pipe, KudoOperator and Dummy.`,
+      );
+  }
+}
+
+/** Packages select their pods by these labels, which KUDO adds. It also puts every object in the instance's namespace. */
+function labelled(source: Manifest, { name, definition }: Instance): Manifest {
+  const labels = { heritage: 'kudo', 'kudo.dev/operator': definition.about.name, 'kudo.dev/instance': name };
+  const object = stamped({ ...source, metadata: { ...source.metadata, namespace: undefined } }, { labels });
+  const template = podTemplateOf(object);
+  if (template)
+    template.metadata = { ...template.metadata, labels: { ...template.metadata?.labels, ...labels } };
+  return object;
+}
+
+/** A dependency whose files are at hand becomes a part of the bundle, with its own parameters. */
+async function dependencyOf(
+  { spec }: Task,
+  given: Parameters,
+  parent: Instance,
+): Promise<Instance | undefined> {
+  const { session, definition: outer } = parent;
+  const name = spec.get('package').requiredText();
+  const [operatorVersion, appVersion] = [spec.get('operatorVersion').text(), spec.get('appVersion').text()];
+  const isPlace = /^[./]|\.tgz$/.test(name) || isUrl(name);
+  const folder = isPlace
+    ? await openPackage(isUrl(name) ? name : resolve(outer.folder, name), session)
+    : await findInRepository({ name, operatorVersion, appVersion }, session);
+  if (!folder) {
+    parent.required.set(name, { packageName: name, version: operatorVersion ?? '>=0.0.0' });
+    session.note(
+      `${outer.about.name} depends on ${name}, which must be imported into the catalog too. It is installed alongside, with its own ` +
+        'parameters and instance name. To make it a step of this bundle instead, say where it is with --repo.',
+    );
+    return undefined;
+  }
+  const definition = await readPackage(folder);
+  const parents = [...parent.parents, outer.about.name];
+  if (parents.includes(definition.about.name)) {
+    throw new Error(
+      `The dependencies form a ring: ${[...parents, definition.about.name].join(', ')}. Break it.`,
+    );
+  }
+  const instanceName = spec.get('instanceName').text() ?? `${parent.name}-${definition.about.name}`;
+  return {
+    ...parent,
+    name: instanceName,
+    definition,
+    parents,
+    parameters: await parametersOf(definition, given),
+  };
+}

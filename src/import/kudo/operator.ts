@@ -1,0 +1,132 @@
+// A KUDO package, with its plans as steps.
+import type { Steps } from '../../api/bundle-extension.ts';
+import { crds } from '../../meta/builtin.ts';
+import { sameJson, shortened } from '../../meta/hash.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { isKind } from '../../meta/resource.ts';
+import { isJob, podTemplateOf } from '../../meta/workloads.ts';
+import { type Draft, nameOf, type Session, timed, withName } from '../packaging.ts';
+import { sampled } from '../sampling.ts';
+import { type Instance, planFor, type Schedule, scheduleOf } from './instance.ts';
+import { readPackage } from './package.ts';
+import { givenParameters, parametersOf } from './parameters.ts';
+
+/** What one plan does with one object. */
+interface Fate {
+  object: Manifest;
+  step: number;
+  transient: boolean;
+  repeat: boolean;
+}
+
+export async function draftKudoPackage(folder: string, session: Session): Promise<Draft> {
+  const { options, note } = session;
+  const definition = await readPackage(folder);
+  const { about } = definition;
+  const parameters = await parametersOf(definition, await givenParameters(options));
+  const name = options.releaseName ?? options.package ?? about.name;
+  const required: Instance['required'] = new Map();
+  for (const dependency of definition.definition.get('dependencies').items()) {
+    const packageName = dependency.get('name').requiredText();
+    required.set(packageName, { packageName, version: '>=0.0.0' });
+  }
+  if (definition.definition.get('namespaceManifest').text())
+    note('The namespaceManifest is left out, since the Subscription decides the namespace.');
+
+  const render = async (namespace: string) => {
+    const instance = { name, namespace, definition, parameters, parents: [], required, session };
+    const [install, upgrade] = await Promise.all([
+      scheduleOf(instance, 'install'),
+      scheduleOf(instance, 'upgrade'),
+    ]);
+    const hasOwnPlan = planFor(definition, 'upgrade').name !== 'deploy';
+    return merged(fatesOf(install, note), fatesOf(upgrade, note), hasOwnPlan).filter((object) =>
+      isCarried(object, note),
+    );
+  };
+  const objects = await sampled({
+    render,
+    release: { name, version: options.version ?? about.version },
+    note,
+  });
+  return { about, objects, dependencies: [...required.values()] };
+}
+
+function isCarried(object: Manifest, note: Session['note']): boolean {
+  const needsKudo = /^kudo\.(dev|k8s\.io)\//.test(object.apiVersion);
+  if (needsKudo)
+    note(
+      `${nameOf(object)} is left out, because only KUDO's manager acts on it. Import that operator by itself.`,
+    );
+  return !needsKudo;
+}
+
+/** By kind and name. An object that the plan applies and then deletes is transient. */
+function fatesOf(schedule: Schedule, note: Session['note']): Map<string, Fate> {
+  const fates = new Map<string, Fate>();
+  const deleted = new Set<string>();
+  for (const [at, actions] of schedule.entries()) {
+    for (const { verb, object } of actions) {
+      const earlier = fates.get(nameOf(object));
+      const fate = {
+        object,
+        step: at + 1,
+        transient: verb === 'helper',
+        repeat: verb === 'helper' || deleted.has(nameOf(object)),
+      };
+      if (verb === 'delete') {
+        deleted.add(nameOf(object));
+        if (earlier) Object.assign(earlier, { transient: true, repeat: true });
+      } else if (!earlier) {
+        fates.set(nameOf(object), fate);
+      } else if (isJob(object) && earlier.transient) {
+        const again = withName(object, shortened(`${object.metadata.name}-${at + 1}`));
+        fates.set(nameOf(again), { ...fate, object: again });
+      } else {
+        if (earlier.transient || !sameJson(earlier.object, object))
+          note(
+            `A plan applies ${nameOf(object)} more than once. Its last form is applied at its first step.`,
+          );
+        Object.assign(earlier, { object, transient: false });
+      }
+    }
+  }
+  for (const name of [...deleted].filter((key) => !fates.has(key))) {
+    note(
+      `A plan deletes ${name}, which it does not apply. Steward removes it only if an earlier version had it and this one does not.`,
+    );
+  }
+  return fates;
+}
+
+/**
+ * KUDO leaves alone what the upgrade plan does not name. Here each version is whole, so the rest is brought up
+ * to date too: workloads after the plan, and what they need before it.
+ */
+function merged(install: Map<string, Fate>, upgrade: Map<string, Fate>, hasOwnPlan: boolean): Manifest[] {
+  const end = Math.max(0, ...[...upgrade.values()].map(({ step }) => step)) + 1;
+  const place = ({ object, transient, repeat }: Fate, steps: Steps, isRepeated = repeat) =>
+    isKind(object, crds) ? object : timed(object, { steps, transient, repeat: isRepeated && isJob(object) });
+
+  const common = [...install].flatMap(([name, fate]) => {
+    const { object, step, transient } = fate;
+    const later = upgrade.get(name);
+    if (!later) {
+      const isOneOff = transient || isJob(object);
+      return [
+        place(fate, { install: step, upgrade: isOneOff ? undefined : podTemplateOf(object) ? end : 0 }),
+      ];
+    }
+    if (!isJob(object) || sameJson(object, later.object))
+      return [place(fate, { install: step, upgrade: later.step }, fate.repeat || later.repeat)];
+    const variant = {
+      ...later,
+      object: withName(later.object, shortened(`${object.metadata.name}-upgrade`)),
+    };
+    return [place(fate, { install: step }), place(variant, { upgrade: later.step }, true)];
+  });
+  const added = [...upgrade]
+    .filter(([name]) => !install.has(name))
+    .map(([, fate]) => place(fate, { upgrade: fate.step }, hasOwnPlan));
+  return [...common, ...added];
+}

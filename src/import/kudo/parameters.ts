@@ -1,0 +1,112 @@
+// A KUDO package's parameters. Templates get each as text, but for arrays and maps.
+import { existsSync } from 'node:fs';
+import { join } from 'node:path';
+import type { Field } from '../../catalog/documents/field.ts';
+import { parseYaml } from '../../catalog/documents/yaml.ts';
+import { isRecord } from '../../meta/object.ts';
+import { messageOf } from '../../text/errors.ts';
+import { nearest } from '../../text/nearest.ts';
+import { listOf } from '../../text/prose.ts';
+import { readInput, settingsIn } from '../objects.ts';
+import type { ImportOptions } from '../packaging.ts';
+import { type KudoPackage, namedEntries } from './package.ts';
+
+export type Parameters = Record<string, unknown>;
+
+const FITS: Record<string, (value: unknown) => boolean> = {
+  array: Array.isArray,
+  map: isRecord,
+  integer: (value) => /^[-+]?\d+$/.test(String(value)),
+  number: (value) => Number.isFinite(Number(value)),
+  boolean: (value) => booleanOf(value) !== undefined,
+};
+
+/** As Go's ParseBool reads it. */
+export function booleanOf(value: unknown): boolean | undefined {
+  if (/^(1|t|T|true|True|TRUE)$/.test(String(value))) return true;
+  return /^(0|f|F|false|False|FALSE)$/.test(String(value)) ? false : undefined;
+}
+
+export async function givenParameters({
+  values = [],
+  set = [],
+  setString = [],
+  parameter = [],
+}: ImportOptions): Promise<Parameters> {
+  const given: Parameters = {};
+  for (const file of values) Object.assign(given, parametersIn(file, await readInput(file)));
+  for (const setting of [...set, ...setString, ...parameter]) {
+    const equals = setting.indexOf('=');
+    if (equals < 1) throw new Error(`"${setting}" does not set a parameter. Write it as NAME=VALUE.`);
+    given[setting.slice(0, equals)] = setting.slice(equals + 1);
+  }
+  return given;
+}
+
+export function parametersIn(file: string, bytes: Buffer): Parameters {
+  const settings = settingsIn(file, bytes);
+  if (settings && !isRecord(settings.value))
+    throw settings.error('is not a map', 'Write each parameter as NAME: VALUE.');
+  return Object.fromEntries(
+    (settings ? namedEntries(settings) : []).map(([name, field]) => [name, valueOf(field)]),
+  );
+}
+
+/** A number keeps its spelling, so that version 1.10 stays that. */
+function valueOf(field: Field): unknown {
+  const { value } = field;
+  if (typeof value === 'boolean') return String(value);
+  return typeof value === 'number' ? field.text() : (value ?? undefined);
+}
+
+export async function parametersOf({ folder, about }: KudoPackage, given: Parameters): Promise<Parameters> {
+  const file = join(folder, 'params.yaml');
+  const settings = existsSync(file) ? settingsIn(file, await readInput(file)) : undefined;
+  const isVersioned =
+    settings && ['apiVersion', 'parameters'].some((key) => key in (settings.value as object));
+  const declared = new Map(settings ? namedEntries(isVersioned ? settings.get('parameters') : settings) : []);
+
+  for (const name of Object.keys(given).filter((key) => !declared.has(key))) {
+    const meant = nearest(name, declared.keys());
+    const known =
+      declared.size > 0 ? `It has ${listOf([...declared.keys()], { limit: 20 })}.` : 'It has none.';
+    throw new Error(`${about.name} has no parameter ${name}. ${meant ? `Did you mean ${meant}?` : known}`);
+  }
+  const chosen = [...declared].map(([name, field]) => ({
+    name,
+    field,
+    value: given[name] ?? valueOf(field.get('default')),
+  }));
+  const missing = chosen.filter(
+    ({ field, value }) => value === undefined && booleanOf(field.get('required').value) !== false,
+  );
+  if (missing.length > 0) {
+    throw new Error(
+      `${about.name} needs a value for ${listOf(
+        missing.map(({ name }) => name),
+        { limit: 20 },
+      )}. Give each with --parameter NAME=VALUE.`,
+    );
+  }
+  return Object.fromEntries(chosen.map(({ name, field, value }) => [name, checked(name, field, value)]));
+}
+
+function checked(name: string, declaration: Field, given: unknown): unknown {
+  const type = declaration.get('type').text() ?? 'string';
+  const isStructured = type === 'array' || type === 'map';
+  if (given === undefined || given === '') return isStructured ? { array: [], map: {} }[type] : '';
+  const refusal = (fault: string) => new Error(`Parameter ${name} is ${JSON.stringify(given)}, ${fault}.`);
+
+  let value: unknown = given;
+  try {
+    if (isStructured && typeof given === 'string') [value] = parseYaml(given);
+  } catch (error) {
+    throw refusal(`but must be a YAML ${type}. ${messageOf(error).replace(/\.$/, '')}`);
+  }
+  if (FITS[type]?.(value) === false || (!isStructured && typeof value !== 'string'))
+    throw refusal(`but its type is ${type}`);
+  const allowed = declaration.get('enum').items().map(valueOf).map(String);
+  if (allowed.length > 0 && typeof value === 'string' && !allowed.includes(value))
+    throw refusal(`but must be ${listOf(allowed, { joiner: 'or', limit: 20 })}`);
+  return value;
+}

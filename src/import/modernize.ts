@@ -1,0 +1,102 @@
+// Rewrites objects whose API version Kubernetes no longer serves, with the defaults that the old one had.
+import { isRecord, type Manifest } from '../meta/object.ts';
+import { recordAt, recordsAt, valueAt } from '../meta/strings.ts';
+import { modernCrd } from './legacy-crd.ts';
+import { nameOf, type Session } from './packaging.ts';
+
+interface Succession {
+  kinds: RegExp;
+  from: RegExp;
+  to: string;
+  /** Changes the copy that it is given. */
+  convert?: (object: Manifest) => void;
+}
+
+const SUCCESSIONS: Succession[] = [
+  {
+    kinds: /^CustomResourceDefinition$/,
+    from: /^apiextensions\.k8s\.io\/v1beta1$/,
+    to: 'apiextensions.k8s.io/v1',
+    convert: modernCrd,
+  },
+  {
+    kinds: /^(Deployment|StatefulSet|DaemonSet)$/,
+    from: /^(apps|extensions)\/v1beta[12]$/,
+    to: 'apps/v1',
+    convert: modernWorkload,
+  },
+  {
+    kinds: /Role(Binding)?$/,
+    from: /^rbac\.authorization\.k8s\.io\/v1(alpha|beta)1$/,
+    to: 'rbac.authorization.k8s.io/v1',
+  },
+  {
+    kinds: /WebhookConfiguration$/,
+    from: /^admissionregistration\.k8s\.io\/v1beta1$/,
+    to: 'admissionregistration.k8s.io/v1',
+    convert: modernWebhooks,
+  },
+  {
+    kinds: /^Ingress(Class)?$/,
+    from: /^(extensions|networking\.k8s\.io)\/v1beta1$/,
+    to: 'networking.k8s.io/v1',
+    convert: modernIngress,
+  },
+  { kinds: /^NetworkPolicy$/, from: /^extensions\/v1beta1$/, to: 'networking.k8s.io/v1' },
+  { kinds: /^PodDisruptionBudget$/, from: /^policy\/v1beta1$/, to: 'policy/v1' },
+  { kinds: /^CronJob$/, from: /^batch\/v(1beta1|2alpha1)$/, to: 'batch/v1' },
+  { kinds: /^HorizontalPodAutoscaler$/, from: /^autoscaling\/v2beta2$/, to: 'autoscaling/v2' },
+  { kinds: /^PriorityClass$/, from: /^scheduling\.k8s\.io\/v1(alpha|beta)1$/, to: 'scheduling.k8s.io/v1' },
+  { kinds: /^APIService$/, from: /^apiregistration\.k8s\.io\/v1beta1$/, to: 'apiregistration.k8s.io/v1' },
+  { kinds: /^(StorageClass|CSIDriver)$/, from: /^storage\.k8s\.io\/v1beta1$/, to: 'storage.k8s.io/v1' },
+];
+
+const WITHDRAWN = /^((policy|extensions)\/v1beta1 PodSecurityPolicy|autoscaling\/v2beta1 .*)$/;
+
+export function modernized(object: Manifest, note: Session['note']): Manifest[] {
+  const { apiVersion, kind } = object;
+  if (WITHDRAWN.test(`${apiVersion} ${kind}`)) {
+    note(`${nameOf(object)} is left out, because Kubernetes no longer serves ${apiVersion} ${kind}.`);
+    return [];
+  }
+  const succession = SUCCESSIONS.find(({ kinds, from }) => kinds.test(kind) && from.test(apiVersion));
+  if (!succession) return [object];
+  const copy = { ...structuredClone(object), apiVersion: succession.to };
+  succession.convert?.(copy);
+  note(
+    `${nameOf(object)} is rewritten from ${apiVersion}, which Kubernetes no longer serves, to ${succession.to}.`,
+  );
+  return [copy];
+}
+
+function modernWorkload(workload: Manifest): void {
+  const spec = recordAt(workload, 'spec');
+  spec.selector ??= { matchLabels: valueAt(spec, 'template', 'metadata', 'labels') };
+  delete spec.rollbackTo;
+  delete spec.templateGeneration;
+}
+
+function modernWebhooks(configuration: Manifest): void {
+  for (const webhook of recordsAt(configuration, 'webhooks')) {
+    webhook.admissionReviewVersions ??= ['v1beta1'];
+    webhook.failurePolicy ??= 'Ignore';
+    webhook.matchPolicy ??= 'Exact';
+    webhook.timeoutSeconds ??= 30;
+    if (webhook.sideEffects !== 'None') webhook.sideEffects = 'NoneOnDryRun';
+  }
+}
+
+function modernIngress(ingress: Manifest): void {
+  const modernBackend = (backend: unknown) => {
+    if (!isRecord(backend) || !backend.serviceName) return backend;
+    const { serviceName: name, servicePort: port } = backend;
+    return { service: { name, port: typeof port === 'number' ? { number: port } : { name: port } } };
+  };
+  const spec = recordAt(ingress, 'spec');
+  spec.defaultBackend = modernBackend(spec.backend);
+  delete spec.backend;
+  for (const path of recordsAt(spec, 'rules').flatMap((rule) => recordsAt(rule, 'http', 'paths'))) {
+    path.backend = modernBackend(path.backend);
+    path.pathType ??= 'ImplementationSpecific';
+  }
+}

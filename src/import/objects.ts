@@ -1,0 +1,80 @@
+// Reads Kubernetes objects out of YAML or JSON, as kubectl would.
+import { readFile, stat } from 'node:fs/promises';
+import type { Field } from '../catalog/documents/field.ts';
+import { parseFile } from '../catalog/documents/parse.ts';
+import { formatSize, MAX_BUNDLE_BYTES } from '../catalog/limits.ts';
+import { conform, type JsonSchema } from '../meta/conform.ts';
+import { isRecord, type Manifest, type ObjectMeta } from '../meta/object.ts';
+import { messageOf } from '../text/errors.ts';
+import type { About } from './packaging.ts';
+
+const TEXT: JsonSchema = { type: 'string' };
+const STRING_MAP: JsonSchema = { type: 'object', additionalProperties: TEXT };
+const METADATA: JsonSchema = {
+  type: 'object',
+  properties: { name: TEXT, namespace: TEXT, labels: STRING_MAP, annotations: STRING_MAP },
+};
+
+export async function readInput(file: string): Promise<Buffer> {
+  try {
+    if ((await stat(file)).size <= MAX_BUNDLE_BYTES) return await readFile(file);
+  } catch (cause) {
+    throw new Error(`${file} cannot be read: ${messageOf(cause)}. Check its path and permissions.`, {
+      cause,
+    });
+  }
+  throw new Error(`${file} is past the limit of ${formatSize(MAX_BUNDLE_BYTES)}. Make it smaller.`);
+}
+
+/** The one document of a file of settings. An empty file is an empty map. */
+export function settingsIn(file: string, bytes: Buffer): Field | undefined {
+  const [first, second] = parseFile(file, bytes);
+  if (second) throw second.error('is not the only one in its file', 'Write the file as one map of fields.');
+  return first;
+}
+
+/** Anything that does not even claim to be an object goes to `other`. */
+export function objectsIn(file: string, bytes: Buffer, other?: (field: Field) => void): Manifest[] {
+  return [...parseFile(file, bytes)].flatMap((field) => {
+    const isObject = isRecord(field.value) && ['kind', 'apiVersion'].some((key) => field.get(key).isPresent);
+    if (isObject || !other) return isEmpty(field) ? [] : manifestsOf(field);
+    other(field);
+    return [];
+  });
+}
+
+function isEmpty({ value }: Field): boolean {
+  return isRecord(value) && Object.keys(value).length === 0;
+}
+
+function manifestsOf(field: Field): Manifest[] {
+  const kind = field.get('kind').requiredText();
+  if (kind === 'List' || (kind.endsWith('List') && field.get('items').isPresent)) {
+    return field.get('items').items().flatMap(manifestsOf);
+  }
+  const written = field.get('metadata');
+  const stem = written
+    .get('generateName')
+    .text()
+    ?.replace(/[-.]+$/, '');
+  const name = written.get('name').text() ?? stem ?? written.get('name').requiredText();
+  const { namespace, ...metadata } = conform(written.value, METADATA).value as ObjectMeta;
+  for (const map of ['labels', 'annotations'] as const) {
+    // Unquoted, a version such as 1.10 would be read as 1.1.
+    for (const key of Object.keys(metadata[map] ?? {}))
+      (metadata[map] ??= {})[key] = written.get(map).get(key).text() ?? '';
+  }
+  const { status: _status, ...body } = field.value as Manifest;
+  const apiVersion = field.get('apiVersion').requiredText();
+  return [{ ...body, apiVersion, kind, metadata: { ...metadata, name, ...(namespace && { namespace }) } }];
+}
+
+export function maintainersIn(field: Field): About['maintainers'] {
+  const listed = field.get('maintainers').items();
+  const maintainers = listed.map((entry) =>
+    isRecord(entry.value)
+      ? { name: entry.get('name').text(), email: entry.get('email').text() }
+      : { name: entry.text() },
+  );
+  return maintainers.length > 0 ? maintainers : undefined;
+}

@@ -1,0 +1,93 @@
+// What each packaging is turned into, on its way to a bundle.
+import {
+  OCCASIONS,
+  REPEAT_ANNOTATION,
+  stepAnnotation,
+  type Steps,
+  TRANSIENT_ANNOTATION,
+} from '../api/bundle-extension.ts';
+import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
+
+export const PACKAGINGS = ['manifests', 'kustomize', 'helm', 'kudo'] as const;
+export type Packaging = (typeof PACKAGINGS)[number];
+
+export interface ImportOptions {
+  into: string;
+  package?: string;
+  version?: string;
+  channel: string;
+  from?: Packaging;
+  force?: boolean;
+  installModes?: string[];
+  sourceNamespace?: string;
+  releaseName?: string;
+  values?: string[];
+  set?: string[];
+  setString?: string[];
+  parameter?: string[];
+  repo?: string;
+  sourceVersion?: string;
+  plainHttp?: boolean;
+  caFile?: string;
+  kubeVersion: string;
+  apiVersions?: string[];
+  wait: boolean;
+  kubectlImage: string;
+}
+
+/** One run of the importer. */
+export interface Session {
+  options: ImportOptions;
+  /** Makes a folder that is gone when the run ends. */
+  scratch: () => Promise<string>;
+  /** Names something that the bundle does not carry over as it was. */
+  note: (message: string) => void;
+}
+
+/** What a source says of itself. */
+export interface About {
+  name?: string;
+  version?: string;
+  appVersion?: string;
+  description?: string;
+  url?: string;
+  keywords?: string[];
+  maintainers?: { name?: string; email?: string }[];
+  minKubeVersion?: string;
+}
+
+export interface Draft {
+  about: About;
+  objects: Manifest[];
+  /** Packages that the catalog must supply. */
+  dependencies?: { packageName: string; version: string }[];
+}
+
+export interface Timing {
+  steps: Steps;
+  transient?: boolean;
+  repeat?: boolean;
+}
+
+export function timed(object: Manifest, { steps, transient, repeat }: Timing): Manifest {
+  const positions = OCCASIONS.filter((occasion) => steps[occasion] !== undefined).map((occasion) => [
+    stepAnnotation(occasion),
+    String(steps[occasion]),
+  ]);
+  return stamped(object, {
+    annotations: {
+      ...Object.fromEntries(positions),
+      ...(transient && { [TRANSIENT_ANNOTATION]: 'true' }),
+      ...(repeat && { [REPEAT_ANNOTATION]: 'true' }),
+    },
+  });
+}
+
+/** Without its namespace, which is not settled yet. */
+export function nameOf({ kind, metadata }: KubeObject): string {
+  return `${kind} ${metadata.name}`;
+}
+
+export function withName(object: Manifest, name: string): Manifest {
+  return { ...object, metadata: { ...object.metadata, name } };
+}

@@ -1,0 +1,117 @@
+// Templates are evaluated once, at import, but the namespace and random values belong to each install.
+// Rendering several times shows where they are.
+import { generatedPlaceholder, INSTALL_NAMESPACE } from '../api/bundle-extension.ts';
+import { crds } from '../meta/builtin.ts';
+import { hashOf } from '../meta/hash.ts';
+import type { Manifest } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import { mapStrings, type Path, recordAt, replaceWord, textAt } from '../meta/strings.ts';
+import { replaceCertificates } from './chart-certificates.ts';
+import { nameOf, type Session } from './packaging.ts';
+import { type Sample, templatesFor } from './random-values.ts';
+import { isSecret, opened, secretNamed } from './secrets.ts';
+
+/** Short, so that a template which cuts a name to length seldom cuts them. */
+const NAMESPACES = ['q7nsz', 'x4nsj'] as const;
+
+export interface Leaf extends Sample {
+  /** The index of the object. */
+  at: number;
+  path: Path;
+  isSecret: boolean;
+}
+
+export interface Sampling {
+  render: (namespace: string) => Promise<Manifest[]>;
+  /** The release, as name and version. */
+  release: { name: string; version?: string };
+  note: Session['note'];
+}
+
+/** The objects with placeholders for all that differs from one install to the next. */
+export async function sampled({ render, release, note }: Sampling): Promise<Manifest[]> {
+  const sample = async (namespace: string) =>
+    replaceWord((await render(namespace)).map(opened), namespace, INSTALL_NAMESPACE);
+  const [objects, again, elsewhere] = await Promise.all([
+    sample(NAMESPACES[0]),
+    sample(NAMESPACES[0]),
+    sample(NAMESPACES[1]),
+  ]);
+  if ([again, elsewhere].some((other) => other.length !== objects.length)) {
+    throw new Error(
+      'The templates give other objects each time they are rendered. Set the values that they choose by.',
+    );
+  }
+  const leaves = objects.flatMap((object, at) => varyingLeaves(object, at, [again[at], elsewhere[at]], note));
+  const replacements = new Map<Leaf, string | undefined>();
+  const rest = replaceCertificates(objects, leaves, replacements, NAMESPACES[0]);
+
+  // What only makes a name or an annotation new need not be secret, and is new with each version instead.
+  const isCosmetic = ({ path }: Leaf) => path.includes('metadata');
+  const unique = rest.filter(isCosmetic).map((leaf) => [leaf, stableText(leaf, release)] as const);
+  const { templates, homeless } = templatesFor(rest.filter((leaf) => !isCosmetic(leaf)));
+  for (const [leaf, text] of [...unique, ...templates]) replacements.set(leaf, text);
+
+  const result = objects.map((object, at) =>
+    replaced(
+      object,
+      [...replacements].filter(([leaf]) => leaf.at === at),
+      note,
+    ),
+  );
+  if (homeless.length === 0) return result;
+  const stringData = Object.fromEntries(
+    homeless.map((value) => [value.id.replaceAll('/', '.'), generatedPlaceholder(value)]),
+  );
+  return [...result, secretNamed(`${release.name}-generated`, { stringData })];
+}
+
+function varyingLeaves(object: Manifest, at: number, others: unknown[], note: Session['note']): Leaf[] {
+  const leaves: Leaf[] = [];
+  const shown = isKind(object, crds) ? { ...object, spec: { conversion: object.spec.conversion } } : object;
+  mapStrings(shown, (text, path) => {
+    const [again = '', elsewhere = ''] = others.map((other) => textAt(other, ...path));
+    const inSecret = isSecret(object) && path[0] !== 'metadata';
+    const id = `${object.metadata.name}/${inSecret ? path.at(-1) : hashOf(path, 6)}`.replace(/[^-.\w/]/g, '');
+    if (text !== again) leaves.push({ at, path, id, isSecret: inSecret, texts: [text, again, elsewhere] });
+    else if (text !== elsewhere && !path.includes('annotations')) {
+      note(
+        `${nameOf(object)} works out ${path.join('.')} from the namespace, in a way that cannot follow the install. Patch it.`,
+      );
+    }
+    return text;
+  });
+  // Bytes are as random as text, but a placeholder stands only in text.
+  return leaves.map((leaf) =>
+    leaf.isSecret && leaf.path[0] === 'data' ? { ...leaf, isBinary: true } : leaf,
+  );
+}
+
+/** The text with its varying words replaced by ones that follow from the release. */
+function stableText({ texts: [text = '', ...others] }: Leaf, release: Sampling['release']): string {
+  const words = others.map((other) => other.split(/([^A-Za-z0-9]+)/));
+  const parts = text.split(/([^A-Za-z0-9]+)/);
+  if (words.some(({ length }) => length !== parts.length)) return hashOf(release);
+  return parts
+    .map((part, at) => (words.every((other) => other[at] === part) ? part : hashOf(release, part.length)))
+    .join('');
+}
+
+function replaced(object: Manifest, changes: [Leaf, string | undefined][], note: Session['note']): Manifest {
+  if (changes.length === 0) return object;
+  const copy = structuredClone(object);
+  for (const [{ path, isSecret: inSecret }, text] of changes) {
+    const key = path.at(-1) ?? '';
+    const parent = path
+      .slice(0, -1)
+      .reduce<object>((value, step) => Reflect.get(value, step) as object, copy);
+    if (typeof key === 'number') Reflect.set(parent, key, text ?? '');
+    else if (text === undefined || inSecret) Reflect.deleteProperty(parent, key);
+    if (text !== undefined) Reflect.set(inSecret ? recordAt(copy, 'stringData') : parent, key, text);
+    else
+      note(
+        `${nameOf(object)} lacks ${path.join('.')}: the source generates it in a way that Steward cannot repeat. Set it with a value or a patch.`,
+      );
+  }
+  return copy;
+}

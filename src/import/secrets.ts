@@ -1,0 +1,51 @@
+// A Secret's values as text, for as long as the importer works on them.
+import { isUtf8 } from 'node:buffer';
+import { hasPlaceholder } from '../api/bundle-extension.ts';
+import { secrets } from '../meta/builtin.ts';
+import type { Manifest, StringMap } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import { recordAt } from '../meta/strings.ts';
+
+export function isSecret(object: Manifest): boolean {
+  return isKind(object, secrets);
+}
+
+/** Only what is not text stays in `data`. */
+export function opened(object: Manifest): Manifest {
+  if (!isSecret(object)) return object;
+  const data: StringMap = {};
+  const stringData: StringMap = {};
+  const textOf = (value: unknown) =>
+    typeof value === 'string' ? value : value == null ? '' : JSON.stringify(value);
+  for (const [key, value] of Object.entries(recordAt(object, 'data'))) {
+    const bytes = Buffer.from(textOf(value), 'base64');
+    if (isUtf8(bytes)) stringData[key] = bytes.toString();
+    else data[key] = bytes.toString('base64');
+  }
+  for (const [key, value] of Object.entries(recordAt(object, 'stringData'))) stringData[key] = textOf(value);
+  return { ...object, data, stringData };
+}
+
+/** Only what has a placeholder stays in `stringData`. */
+export function closed(object: Manifest): Manifest {
+  if (!isSecret(object)) return object;
+  const texts = Object.entries(recordAt(object, 'stringData') as StringMap);
+  const fixed = texts
+    .filter(([, text]) => !hasPlaceholder(text))
+    .map(([key, text]) => [key, Buffer.from(text).toString('base64')]);
+  const orAbsent = (entries: unknown[][]) => (entries.length > 0 ? Object.fromEntries(entries) : undefined);
+  return {
+    ...object,
+    data: orAbsent([...Object.entries(recordAt(object, 'data')), ...fixed]),
+    stringData: orAbsent(texts.filter(([, text]) => hasPlaceholder(text))),
+  };
+}
+
+export function secretNamed(name: string, fields: Partial<Manifest>): Manifest {
+  return {
+    apiVersion: secrets.apiVersion,
+    kind: secrets.kind,
+    ...fields,
+    metadata: { ...fields.metadata, name },
+  };
+}

@@ -1,0 +1,75 @@
+// Decides which of a source's objects the bundle carries, and which of those hold data.
+import { KEEP_LABEL } from '../api/bundle-extension.ts';
+import { crds } from '../meta/builtin.ts';
+import { sameJson } from '../meta/hash.ts';
+import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
+import { groupKindOf, identityOf, isKind, typeOf } from '../meta/resource.ts';
+import { recordAt, textAt } from '../meta/strings.ts';
+import { isJob, isServer, jobs, podTemplateOf } from '../meta/workloads.ts';
+import { definitionOf, isStewardsKind } from '../render/extension/kinds.ts';
+import { listOf } from '../text/prose.ts';
+import { modernized } from './modernize.ts';
+import { nameOf, type Session } from './packaging.ts';
+import { closed, isSecret, opened } from './secrets.ts';
+
+/** What other tools write on the objects that they have applied. */
+const TOOL_MARKS =
+  /^(kubectl\.kubernetes\.io\/last-applied-configuration$|meta\.helm\.sh\/|deployment\.kubernetes\.io\/revision$)/;
+
+export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
+  const byIdentity = new Map<string, Manifest>();
+  for (const object of objects.flatMap((source) => modernized(source, note))) {
+    if (isStewardsKind(object)) {
+      note(`${nameOf(object)} is left out, because a bundle may not ship Steward's own kinds.`);
+      continue;
+    }
+    if ((isServer(object) || isJob(object)) && !podTemplateOf(object)) {
+      throw new Error(
+        `${nameOf(object)} has no spec.template.spec.containers. If it is a patch, import the kustomization that applies it.`,
+      );
+    }
+    const earlier = byIdentity.get(identityOf(object));
+    if (earlier && !sameJson(earlier, object))
+      note(`${nameOf(object)} is defined twice. The later one is used.`);
+    const annotations = pickKeys(object.metadata.annotations, (key) => !TOOL_MARKS.test(key));
+    byIdentity.set(
+      identityOf(object),
+      opened(asJob({ ...object, metadata: { ...object.metadata, annotations } })),
+    );
+  }
+  return [...byIdentity.values()];
+}
+
+/** Of a Pod that runs to its end, so that Kubernetes keeps the record of how it ended. */
+export function asJob(object: Manifest, { isOneOff = false } = {}): Manifest {
+  const restartPolicy = textAt(object, 'spec', 'restartPolicy') ?? 'Always';
+  if (groupKindOf(object) !== 'Pod' || (restartPolicy === 'Always' && !isOneOff)) return object;
+  const isRetried = restartPolicy !== 'Never';
+  const spec = { ...recordAt(object, 'spec'), restartPolicy: isRetried ? 'OnFailure' : 'Never' };
+  const template = { metadata: { labels: object.metadata.labels }, spec };
+  return {
+    ...typeOf(jobs),
+    metadata: object.metadata,
+    spec: { ...(!isRetried && { backoffLimit: 0 }), template },
+  };
+}
+
+/** Marks what must outlive the operator, and names the secrets that the catalog will hold. */
+export function finished(objects: Manifest[], note: Session['note']): Manifest[] {
+  const definitions = objects.filter((object) => isKind(object, crds));
+  return objects.map((source) => {
+    const object = closed(source);
+    const isAskedFor =
+      object.metadata.annotations?.['helm.sh/resource-policy'] === 'keep' && !isKind(object, crds);
+    const fixed = isSecret(object)
+      ? Object.keys(recordAt(object, 'data')).filter((key) => textAt(object, 'data', key))
+      : [];
+    if (fixed.length > 0)
+      note(`${nameOf(object)} has a fixed ${listOf(fixed)}, which anyone who reads the catalog can read.`);
+    if (textAt(object, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete') {
+      note(`${nameOf(object)} keeps its claims when it is deleted, whatever its retention policy says.`);
+    }
+    const isKept = isAskedFor || definitionOf(object, definitions);
+    return isKept ? stamped(object, { labels: { [KEEP_LABEL]: 'true' } }) : object;
+  });
+}
