@@ -1,13 +1,13 @@
 // File-based catalogs of a given size.
-import { existsSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
-import { join } from 'node:path';
+import { appendFileSync, existsSync, mkdirSync, readdirSync, readFileSync } from 'node:fs';
+import { dirname, join } from 'node:path';
 import { loadAll } from 'js-yaml';
 import { bundle, widgetCrd } from '../test/support/bundles.ts';
 import { blobsOf, jsonLines } from '../test/support/catalog-images.ts';
 
 const REAL = '../shared/corpus/file-based';
 
-/** Each shape is packages to repeat, as {name, file, text}. */
+/** A shape gives the file and the text of its nth package. Real packages are repeated under new names. */
 export function shapes() {
   const fields = Object.fromEntries(
     Array.from({ length: 600 }, (_, n) => [
@@ -15,42 +15,35 @@ export function shapes() {
       { type: 'string', description: `What field ${n} is for. `.repeat(4) },
     ]),
   );
-  const releases = Array.from({ length: 10 }, (_, minor) =>
-    bundle('sample', `1.${minor}.0`, {
-      replaces: minor > 0 ? `1.${minor - 1}.0` : undefined,
-      crds: [widgetCrd('sample', { v1: fields })],
-    }),
-  );
+  const releasesOf = (name) =>
+    Array.from({ length: 10 }, (_, minor) =>
+      bundle(name, `1.${minor}.0`, { replaces: minor > 0 ? `1.${minor - 1}.0` : undefined, crds: [widgetCrd(name, { v1: fields })] }),
+    );
   const inline = {
-    'generated, JSON, manifests inline': [
-      { name: 'sample', file: 'catalog.json', text: jsonLines(blobsOf(releases)) },
-    ],
+    'generated, JSON with manifests inline': (n) => [`p${n}/catalog.json`, jsonLines(blobsOf(releasesOf(`p${n}`)))],
   };
   if (!existsSync(REAL)) return inline;
 
-  const yaml = readdirSync(REAL).map((name) => ({
-    name,
-    file: 'catalog.yaml',
-    text: readFileSync(join(REAL, name, 'catalog.yaml'), 'utf8'),
-  }));
-  const asJson = (text) =>
-    loadAll(text)
-      .filter(Boolean)
-      .map((blob) => JSON.stringify(blob, null, 4))
-      .join('\n');
-  const json = yaml.map(({ name, text }) => ({ name, file: 'catalog.json', text: asJson(text) }));
-  return { 'real, JSON': json, 'real, YAML': yaml, ...inline };
+  const names = readdirSync(REAL);
+  const yaml = names.map((name) => readFileSync(join(REAL, name, 'catalog.yaml'), 'utf8'));
+  const json = yaml.map((text) => loadAll(text).filter(Boolean).map((blob) => `${JSON.stringify(blob, null, 4)}\n`).join(''));
+  const renamed = (texts, n) => texts[n % names.length].replaceAll(names[n % names.length], `$&${n}`);
+  return {
+    'real, JSON, a file a package': (n) => [`p${n}/catalog.json`, renamed(json, n)],
+    'real, JSON, one file': (n) => ['catalog.json', renamed(json, n)],
+    'real, YAML, a file a package': (n) => [`p${n}/catalog.yaml`, renamed(yaml, n)],
+    ...inline,
+  };
 }
 
-/** Repeats the packages under new names. Gives how many were written. */
-export function writeCatalog(folder, packages, bytes) {
+/** Gives how many packages were written. */
+export function writeCatalog(folder, shape, bytes) {
   let count = 0;
   for (let size = 0; size < bytes; count++) {
-    const { name, file, text } = packages[count % packages.length];
-    const renamed = text.replaceAll(name, `${name}${count}`);
-    mkdirSync(join(folder, name + count), { recursive: true });
-    writeFileSync(join(folder, name + count, file), renamed);
-    size += Buffer.byteLength(renamed);
+    const [file, text] = shape(count);
+    mkdirSync(dirname(join(folder, file)), { recursive: true });
+    appendFileSync(join(folder, file), text);
+    size += Buffer.byteLength(text);
   }
   return count;
 }

@@ -28,8 +28,8 @@ async function until(look) {
 }
 const logged = ({ log }, pattern) => until(() => pattern.exec(readFileSync(log, 'utf8')));
 
-function pushCatalog(image, packages, bytes) {
-  const count = writeCatalog(workspace.path('configs'), packages, bytes);
+function pushCatalog(image, shape, bytes) {
+  const count = writeCatalog(workspace.path('configs'), shape, bytes);
   execFileSync('tar', ['-cf', 'layer.tar', 'configs'], { cwd: workspace.folder });
   execFileSync(crane, ['append', '-f', workspace.path('layer.tar'), '-t', image], { stdio: 'ignore' });
   rmSync(workspace.path('configs'), { recursive: true });
@@ -100,9 +100,9 @@ try {
   console.log(
     '| Catalog | Size | Ready, best | Idle memory | Peak memory, worst | Slowest /healthz |\n|---|---|---|---|---|---|',
   );
-  for (const [title, packages] of Object.entries(shapes())) {
+  for (const [title, shape] of Object.entries(shapes())) {
     for (const megabytes of [15, 150]) {
-      const count = pushCatalog(image, packages, megabytes * 1e6);
+      const count = pushCatalog(image, shape, megabytes * 1e6);
       const runs = [];
       while (runs.length < RUNS) runs.push(await measure(image, count));
       const [best, worst] = [Math.min, Math.max].map((pick) => (key) => pick(...runs.map((run) => run[key])));

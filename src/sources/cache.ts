@@ -198,8 +198,9 @@ export class ContentCache {
 
   async #takeStock(): Promise<void> {
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
-    const { uid } = await lstat(this.#folder);
-    if (uid !== (process.getuid?.() ?? uid)) {
+    // In a shared /tmp, someone else could have made either folder first. Volumes belong to root.
+    const owners = await Promise.all([this.#parent, this.#folder].map((folder) => lstat(folder)));
+    if (owners.some(({ uid }) => uid !== 0 && uid !== process.getuid?.())) {
       throw new SourceError(
         `The cache in ${this.#parent} belongs to another user. Pass another --cache-dir.`,
       );

@@ -37,6 +37,14 @@ describe.skipIf(!tools)('cosign signatures', () => {
     await expect(source.load(signal)).rejects.toThrow('has no valid signature by a trusted key');
   });
 
+  test('a registry that denies the referrers API is asked for the tag instead', async () => {
+    const [gate, digest] = [await registry.gate(), await registry.push('denying:v1', [catalogLayer('a')])];
+    await registry.cosign('sign', trusted, `denying@${digest}`);
+    gate.intercept = ({ url }, response) => url.includes('/referrers/') && response.writeHead(403).end();
+    const source = imageSource(registry, `${gate.host}/denying:v1`, { pems: [trusted.pem] });
+    expect(await packagesIn(source)).toEqual(['a']);
+  });
+
   test('an attestation by the same key is not a signature', async () => {
     const digest = await registry.push('scanned:v1', [catalogLayer('a')]);
     await registry.cosign(

@@ -40,8 +40,17 @@ export interface Reply {
   message: IncomingMessage;
 }
 
-/** The server answered a TLS handshake with something else. */
-export class NotTls extends SourceError {}
+export class Unreachable extends SourceError {
+  readonly origin: string;
+  /** The server answered a TLS handshake with something else. */
+  readonly lacksTls: boolean;
+
+  constructor(message: string, { origin }: URL, lacksTls = false) {
+    super(message);
+    this.origin = origin;
+    this.lacksTls = lacksTls;
+  }
+}
 
 const ATTEMPTS = 4;
 const BACKOFF = { initial: 200, max: 2000 };
@@ -225,13 +234,12 @@ function retryAfter({ message }: Reply): number {
   return Math.min(wait || 0, LONGEST_BAN_MS);
 }
 
-export function unreachable({ host }: URL, error: unknown): SourceError {
+export function unreachable(url: URL, error: unknown): SourceError {
+  const { host } = url;
   if (error instanceof SourceError) return error;
   const code = codeOf(error) ?? '';
   if (code === 'EPROTO' && /wrong version number|packet length too long/.test(messageOf(error))) {
-    return new NotTls(
-      `${host} does not speak TLS. Serve it with TLS, or allow that with --plain-http ${host}.`,
-    );
+    return new Unreachable(`${host} does not speak TLS. Serve it with TLS, or allow that with --plain-http ${host}.`, url, true);
   }
   const cause = printable(messageOf(error) || code);
   if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
@@ -240,5 +248,5 @@ export function unreachable({ host }: URL, error: unknown): SourceError {
         '--registry-ca, or as ca.crt in one of spec.secrets.',
     );
   }
-  return new SourceError(`${host} cannot be reached (${cause}). Check the name, the network and the server.`);
+  return new Unreachable(`${host} cannot be reached (${cause}). Check the name, the network and the server.`, url);
 }

@@ -2,15 +2,15 @@
 import * as z from 'zod';
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
-import { SourceError } from '../source.ts';
+import { SourceError, UnusableContent } from '../source.ts';
 import {
   discard,
   type Http,
-  NotTls,
+  
   readReply,
   type Reply,
   type Request,
-  unreachable,
+  Unreachable, unreachable,
   urlFrom,
 } from './http.ts';
 import { MAX_METADATA_BYTES } from './limits.ts';
@@ -40,6 +40,8 @@ export interface RemoteOptions {
 const ACCEPT = { accept: MANIFEST_TYPES.join(', ') };
 const MAX_RESUMPTIONS = 3;
 const errorReply = z.object({ errors: z.array(z.object({ message: z.string() })) });
+
+class Denied extends SourceError {}
 
 export class RemoteRepository implements WritableRepository {
   readonly name: string;
@@ -87,13 +89,16 @@ export class RemoteRepository implements WritableRepository {
   }
 
   async referrers(digest: string, signal?: AbortSignal): Promise<Descriptor[]> {
-    const request = { method: 'GET', headers: { accept: OCI_INDEX }, signal } as const;
-    const reply = await this.#send(`referrers/${digest}`, request, [200, 400, 404, 405, 406, 501]);
-    if (reply.status === 200)
-      return (
-        parseManifest(await readReply(reply, MAX_METADATA_BYTES), 'referrers', this.name).manifests ?? []
-      );
-    discard(reply);
+    try {
+      const request = { method: 'GET', headers: { accept: OCI_INDEX }, signal } as const;
+      const reply = await this.#send(`referrers/${digest}`, request, [200, 400, 404, 405, 406, 501]);
+      if (reply.status === 200)
+        return parseManifest(await readReply(reply, MAX_METADATA_BYTES), 'referrers', this.name).manifests ?? [];
+      discard(reply);
+    } catch (error) {
+      // Not every registry that lacks the API says 404.
+      if (!(error instanceof Denied || error instanceof UnusableContent)) throw error;
+    }
     return (await this.manifest(referrersTag(digest), signal))?.manifests ?? [];
   }
 
@@ -140,25 +145,33 @@ export class RemoteRepository implements WritableRepository {
   }
 
   async #send(path: string, request: Omit<Request, 'url'>, expected: number[]): Promise<Reply> {
-    const { http, logins, advice, isWritable } = this.#options;
-    const url = new URL(path, this.#base);
-    let reply: Reply | undefined;
-    try {
-      reply = await (url.origin === this.#base.origin ? this.#session : http).send({ ...request, url });
-    } catch (error) {
-      const isOwn = error instanceof NotTls && error.message.startsWith(`${this.#base.host} `);
-      if (!isOwn || url.protocol === 'http:' || !http.allowsPlain(url) || URL.canParse(path)) throw error;
-      this.#base.protocol = 'http:';
-      return this.#send(path, request, expected);
-    }
+    const { logins, advice, isWritable } = this.#options;
+    const reply = await this.#reach(path, request);
     if (!reply) {
       const action = `${isWritable ? 'push to' : 'pull from'} ${this.name}`;
       const cause =
         logins.length > 0 ? `The credentials given may not ${action}` : `It takes credentials to ${action}`;
-      throw new SourceError(`${cause}, or it does not exist. ${advice}`);
+      throw new Denied(`${cause}, or it does not exist. ${advice}`);
     }
     if (expected.includes(reply.status)) return reply;
     throw await this.#refusal(reply);
+  }
+
+  /** Where plain HTTP is allowed, TLS is still tried first. An untrusted certificate is no reason to go without. */
+  async #reach(path: string, request: Omit<Request, 'url'>): Promise<Reply | undefined> {
+    const { http } = this.#options;
+    const url = new URL(path, this.#base);
+    if (url.origin !== this.#base.origin) return http.send({ ...request, url });
+    try {
+      return await this.#session.send({ ...request, url });
+    } catch (error) {
+      const mayBePlain = error instanceof Unreachable && error.origin === url.origin && (error.lacksTls || !url.port);
+      if (!mayBePlain || url.protocol === 'http:' || !http.allowsPlain(url)) throw error;
+      url.protocol = 'http:';
+      const reply = await this.#session.send({ ...request, url });
+      this.#base.protocol = 'http:';
+      return reply;
+    }
   }
 
   async #refusal(reply: Reply): Promise<SourceError> {
