@@ -88,6 +88,15 @@ describe.skipIf(!tools)('catalog images', () => {
     await expect(packagesOf([{ 'database/index.db': 'SQLite' }], { labels })).rejects.toThrow(message);
   });
 
+  test('a bundle whose inline objects lack its CRD is taken from its image', async () => {
+    const release = bundle('db', '1.0.0');
+    await registry.push('whole:v1', [bundleFiles(release)]);
+    const [pkg, channel, entry] = blobsOf([{ ...release, crds: [] }]);
+    const blobs = [pkg, channel, { ...entry, image: `${registry.host}/whole:v1` }];
+    const snapshot = await (await sourceOf([{ 'configs/db.json': jsonLines(blobs) }])).load(signal);
+    expect((await snapshot.content(snapshot.catalog.bundle('db', 'db.v1.0.0')!)).manifests).toHaveLength(2);
+  });
+
   test('a cache that was cleared under it is filled again', async () => {
     const folder = registry.scratch();
     const source = await sourceOf([catalogLayer('a')], {}, { folder });

@@ -40,6 +40,7 @@ export function readBundleBlob(blob: Field): BundleBlob {
   const [metadata, extra] = valuesOf('olm.csv.metadata', properties);
   if (extra) throw extra.error('is a second olm.csv.metadata property', 'Keep one.');
   const spec = csv?.field.get('spec') ?? metadata;
+  const isInline = csv && !(image && isOnlyForDisplay(csv, properties));
 
   const bundle: Bundle = {
     name,
@@ -48,7 +49,7 @@ export function readBundleBlob(blob: Field): BundleBlob {
       .filter(({ type }) => !BULKY_TYPES.has(type))
       .map(({ type, value }) => readProperty(type, value)),
     ...(spec && compatibilityOf(spec)),
-    content: csv ? { type: 'inline', path: blob.origin.file ?? '' } : imageLocation(blob, image),
+    content: isInline ? { type: 'inline', path: blob.origin.file ?? '' } : imageLocation(blob, image),
   };
   return { schema: 'olm.bundle', bundle, release };
 }
@@ -60,6 +61,13 @@ export function readInlineContent(blob: Field): BundleContent {
   // Beside an image, the objects may be only the few that a console displays.
   if (blob.get('image').text()) checkOwnedCrds(csv, objects);
   return contentOf(csv, objects);
+}
+
+/** Too few objects for the CRDs that the CSV owns. Counting them spares parsing each. */
+function isOnlyForDisplay(csv: BundleObject, properties: RawProperty[]): boolean {
+  const owned = csv.field.get('spec').get('customresourcedefinitions').get('owned').items();
+  const crds = new Set(owned.map((description) => description.get('name').text()));
+  return valuesOf('olm.bundle.object', properties).length <= crds.size;
 }
 
 interface RawProperty {
