@@ -17,16 +17,27 @@ export function shapes() {
   );
   const releasesOf = (name) =>
     Array.from({ length: 10 }, (_, minor) =>
-      bundle(name, `1.${minor}.0`, { replaces: minor > 0 ? `1.${minor - 1}.0` : undefined, crds: [widgetCrd(name, { v1: fields })] }),
+      bundle(name, `1.${minor}.0`, {
+        replaces: minor > 0 ? `1.${minor - 1}.0` : undefined,
+        crds: [widgetCrd(name, { v1: fields })],
+      }),
     );
   const inline = {
-    'generated, JSON with manifests inline': (n) => [`p${n}/catalog.json`, jsonLines(blobsOf(releasesOf(`p${n}`)))],
+    'generated, JSON with manifests inline': (n) => [
+      `p${n}/catalog.json`,
+      jsonLines(blobsOf(releasesOf(`p${n}`))),
+    ],
   };
   if (!existsSync(REAL)) return inline;
 
   const names = readdirSync(REAL);
   const yaml = names.map((name) => readFileSync(join(REAL, name, 'catalog.yaml'), 'utf8'));
-  const json = yaml.map((text) => loadAll(text).filter(Boolean).map((blob) => `${JSON.stringify(blob, null, 4)}\n`).join(''));
+  const json = yaml.map((text) =>
+    loadAll(text)
+      .filter(Boolean)
+      .map((blob) => `${JSON.stringify(blob, null, 4)}\n`)
+      .join(''),
+  );
   const renamed = (texts, n) => texts[n % names.length].replaceAll(names[n % names.length], `$&${n}`);
   return {
     'real, JSON, a file a package': (n) => [`p${n}/catalog.json`, renamed(json, n)],

@@ -54,12 +54,13 @@ async function measure(image, expected) {
   const idle = memoryOf(pid, 'VmRSS');
 
   const { apiVersion, kind } = catalogSources;
+  const spec = { sourceType: 'grpc', image, updateStrategy: { registryPoll: { interval: '1s' } } };
   const start = performance.now();
   await client.create(catalogSources, {
     apiVersion,
     kind,
     metadata: NAME,
-    spec: { sourceType: 'grpc', image },
+    spec,
   });
   let stall = 0;
   const status = await until(async () => {
@@ -74,11 +75,15 @@ async function measure(image, expected) {
     throw new Error(`Expected ${expected} packages: ${JSON.stringify(status)}`);
   const peak = memoryOf(pid, 'VmHWM');
 
+  execFileSync(crane, ['mutate', image, '--label', `changed=${Date.now()}`], { stdio: 'ignore' });
+  await until(async () => (await client.get(catalogSources, NAME)).status.digest !== status.digest);
+  const updated = memoryOf(pid, 'VmHWM');
+
   manager.kill();
   await manager.exit;
   await client.delete(catalogSources, NAME);
   rmSync(workspace.path('cache'), { recursive: true });
-  return { seconds, idle, peak, stall };
+  return { seconds, idle, peak, updated, stall };
 }
 
 const memoryOf = (pid, field) =>
@@ -98,7 +103,7 @@ try {
   const image = `127.0.0.1:${(await logged(registry, /serving on port (\d+)/))[1]}/catalog:v1`;
 
   console.log(
-    '| Catalog | Size | Ready, best | Idle memory | Peak memory, worst | Slowest /healthz |\n|---|---|---|---|---|---|',
+    '| Catalog | Size | Ready, best | Idle memory | Peak memory | Peak after an update | Slowest /healthz |\n|---|---|---|---|---|---|---|',
   );
   for (const [title, shape] of Object.entries(shapes())) {
     for (const megabytes of [15, 150]) {
@@ -108,7 +113,7 @@ try {
       const [best, worst] = [Math.min, Math.max].map((pick) => (key) => pick(...runs.map((run) => run[key])));
       const figures = [
         `${best('seconds').toFixed(2)} s`,
-        ...['idle', 'peak'].map((key) => `${Math.round(worst(key))} MiB`),
+        ...['idle', 'peak', 'updated'].map((key) => `${Math.round(worst(key))} MiB`),
         `${Math.round(worst('stall'))} ms`,
       ];
       console.log(`| ${title} | ${megabytes} MB | ${figures.join(' | ')} |`);

@@ -7,11 +7,11 @@ import { addClientOptions } from './registry-options.ts';
 const MIRROR_EXAMPLES = `
 Examples:
   Two packages and what they depend on, straight to a registry:
-    $ steward catalog mirror quay.io/operatorhubio/catalog:latest etcd 'cert-manager/stable@^1.16' \\
+    $ steward catalog mirror example.com/operators/catalog:latest etcd 'cert-manager/stable@^1.16' \\
         --to registry.internal/operators/catalog:v1
 
   Across an air gap:
-    $ steward catalog mirror quay.io/operatorhubio/catalog:latest etcd --latest --to-archive ./transfer
+    $ steward catalog mirror example.com/operators/catalog:latest etcd --latest --to-archive ./transfer
     $ steward catalog mirror ./transfer --to registry.internal/operators/catalog:v1
 
 If it is interrupted, run it again: what has arrived is not copied twice.`;

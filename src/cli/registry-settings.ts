@@ -27,7 +27,7 @@ function parseMirror(text: string): Mirror {
   const [source, mirror, ...extra] = text.split('=').map(parsePrefix);
   if (source && mirror && extra.length === 0) return { source, mirror };
   throw new Error(
-    `--registry-mirror ${text} is not SOURCE=MIRROR. Write it as in quay.io=mirror.example.com/quay, with no scheme or tag.`,
+    `--registry-mirror ${text} is not SOURCE=MIRROR. Write it as in example.com=mirror.internal/example, with no scheme or tag.`,
   );
 }
 

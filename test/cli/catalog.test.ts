@@ -81,6 +81,16 @@ describe('validate', () => {
   });
 });
 
+test.each([
+  ['--registry-mirror=quay.io', 'is not SOURCE=MIRROR'],
+  ['--registry-mirror=quay.io=https://localhost', 'is not SOURCE=MIRROR'],
+  ['--registry-ca=tmp/.keep', 'is not a certificate'],
+  ['--pull-secret=./gone.json', 'is neither a file nor a Secret'],
+  ['--cache-size=2', 'is not a size'],
+])('the manager does not start with %s', async (flag, message) => {
+  expect(await steward('run', flag)).toMatchObject(failure(message));
+});
+
 describe.skipIf(!tools)('build and push', () => {
   test('give the same image, which crane accepts and resolve and render read', async () => {
     const gate = await registry.gate({ auth: 'token' });
@@ -109,6 +119,8 @@ describe.skipIf(!tools)('build and push', () => {
       [CONFIGS_LABEL]: '/configs',
     });
     expect((await succeeds('resolve', '--catalog', image, 'mine')).stdout).toContain('mine.v1.0.0');
+    const rule = `--registry-mirror=${registry.host}/upstream/=${gate.host}`;
+    await succeeds('resolve', '--catalog', `${registry.host}/upstream/mine:v1`, rule, 'mine');
     expect(readdirSync(join(home, 'tmp'))).toEqual(['.keep']);
 
     const { stdout: bundleImage } = await succeeds(

@@ -1,4 +1,7 @@
-import { beforeAll, describe, expect, test } from 'vitest';
+import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { toYaml } from '../../src/text/yaml.ts';
 import { bundle } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
@@ -6,7 +9,12 @@ import { useCluster } from '../support/cluster.ts';
 import { messageOf, serveCatalog } from '../support/grpc-catalog.ts';
 import { certificate, tools, useRegistry, USER } from '../support/registry.ts';
 
-const cluster = useCluster({ managerFlags: ['--pull-secret=everyone'] });
+const folder = mkdtempSync(join(tmpdir(), 'steward-logins-'));
+const mounted = join(folder, 'config.json');
+writeFileSync(mounted, '{}');
+afterAll(() => rmSync(folder, { recursive: true }));
+
+const cluster = useCluster({ managerFlags: ['--pull-secret=everyone', `--pull-secret=${mounted}`] });
 const registry = useRegistry();
 
 const chain = (pkg, ...versions) =>
@@ -91,6 +99,11 @@ describe.skipIf(!tools)('image catalogs', () => {
     expect((await team.get('CatalogSource', 'catalog')).status.packages).toBeUndefined();
     await team.apply(secret('everyone'));
     await expectStatus(team).toMatchObject(state('READY'));
+
+    await olm.apply(secret('everyone', gate, {}), source({ image, ...polled }, { name: 'private' }));
+    await expectStatus(olm, 'private').toMatchObject(saying('It takes credentials'));
+    writeFileSync(mounted, JSON.stringify({ auths: { [gate.host]: USER } }));
+    await expectStatus(olm, 'private').toMatchObject(state('READY'));
     await olm.delete('CatalogSource', 'private');
   });
 

@@ -79,11 +79,10 @@ describe.skipIf(!tools)('the network', () => {
     onTestFinished(() => proxy.stop());
     proxy.server.on('connect', ({ url, headers }, client) => {
       tunnels.add(`${url} ${headers['proxy-authorization']}`);
-      const port = { 'registry.test:80': plain.port, 'registry.test:443': 0 }[url] ?? Number(url.split(':')[1]);
+      const port =
+        { 'registry.test:80': plain.port, 'registry.test:443': 0 }[url] ?? Number(url.split(':')[1]);
       if (port === 0) return void client.destroy();
-      const server = connect(port, '127.0.0.1', () =>
-        client.write('HTTP/1.1 200 OK\r\n\r\n'),
-      );
+      const server = connect(port, '127.0.0.1', () => client.write('HTTP/1.1 200 OK\r\n\r\n'));
       client
         .on('error', () => {})
         .pipe(server.on('error', () => {}))
@@ -96,7 +95,9 @@ describe.skipIf(!tools)('the network', () => {
     expect([...tunnels]).toEqual([`${viaTls.host} Basic ${btoa('me:pw')}`]);
     await expect(packagesIn(at(viaPlain, { env }))).rejects.toThrow(`--plain-http ${viaPlain.host}`);
     expect(await packagesIn(at(viaPlain, { env, plainHttp: [viaPlain.host] }))).toEqual(['shop']);
-    expect(await packagesIn(at({ host: 'registry.test' }, { env, plainHttp: ['registry.test'] }))).toEqual(['shop']);
+    expect(await packagesIn(at({ host: 'registry.test' }, { env, plainHttp: ['registry.test'] }))).toEqual([
+      'shop',
+    ]);
     expect(await packagesIn(at(plain))).toEqual(['shop']);
   });
 

@@ -239,7 +239,11 @@ export function unreachable(url: URL, error: unknown): SourceError {
   if (error instanceof SourceError) return error;
   const code = codeOf(error) ?? '';
   if (code === 'EPROTO' && /wrong version number|packet length too long/.test(messageOf(error))) {
-    return new Unreachable(`${host} does not speak TLS. Serve it with TLS, or allow that with --plain-http ${host}.`, url, true);
+    return new Unreachable(
+      `${host} does not speak TLS. Serve it with TLS, or allow that with --plain-http ${host}.`,
+      url,
+      true,
+    );
   }
   const cause = printable(messageOf(error) || code);
   if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
@@ -248,5 +252,8 @@ export function unreachable(url: URL, error: unknown): SourceError {
         '--registry-ca, or as ca.crt in one of spec.secrets.',
     );
   }
-  return new Unreachable(`${host} cannot be reached (${cause}). Check the name, the network and the server.`, url);
+  return new Unreachable(
+    `${host} cannot be reached (${cause}). Check the name, the network and the server.`,
+    url,
+  );
 }

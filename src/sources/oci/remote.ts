@@ -6,11 +6,11 @@ import { SourceError, UnusableContent } from '../source.ts';
 import {
   discard,
   type Http,
-  
   readReply,
   type Reply,
   type Request,
-  Unreachable, unreachable,
+  Unreachable,
+  unreachable,
   urlFrom,
 } from './http.ts';
 import { MAX_METADATA_BYTES } from './limits.ts';
@@ -93,7 +93,9 @@ export class RemoteRepository implements WritableRepository {
       const request = { method: 'GET', headers: { accept: OCI_INDEX }, signal } as const;
       const reply = await this.#send(`referrers/${digest}`, request, [200, 400, 404, 405, 406, 501]);
       if (reply.status === 200)
-        return parseManifest(await readReply(reply, MAX_METADATA_BYTES), 'referrers', this.name).manifests ?? [];
+        return (
+          parseManifest(await readReply(reply, MAX_METADATA_BYTES), 'referrers', this.name).manifests ?? []
+        );
       discard(reply);
     } catch (error) {
       // Not every registry that lacks the API says 404.
@@ -165,7 +167,8 @@ export class RemoteRepository implements WritableRepository {
     try {
       return await this.#session.send({ ...request, url });
     } catch (error) {
-      const mayBePlain = error instanceof Unreachable && error.origin === url.origin && (error.lacksTls || !url.port);
+      const mayBePlain =
+        error instanceof Unreachable && error.origin === url.origin && (error.lacksTls || !url.port);
       if (!mayBePlain || url.protocol === 'http:' || !http.allowsPlain(url)) throw error;
       url.protocol = 'http:';
       const reply = await this.#session.send({ ...request, url });
