@@ -39,3 +39,11 @@ export function recordsAt(value: unknown, ...path: Path): Record<string, unknown
   const found = valueAt(value, ...path);
   return Array.isArray(found) ? found.filter(isRecord) : [];
 }
+
+/** A copy without the nulls that templates leave where they have nothing to put. */
+export function withoutNulls<T>(value: T): T {
+  if (Array.isArray(value)) return value.filter((item) => item != null).map(withoutNulls) as T;
+  if (!isRecord(value)) return value;
+  const entries = Object.entries(value).filter(([, item]) => item != null);
+  return Object.fromEntries(entries.map(([key, item]) => [key, withoutNulls(item)])) as T;
+}

@@ -8,6 +8,8 @@ import { type Crd, crds, deployments, RBAC_GROUP, serviceAccounts } from '../met
 import { conform, type JsonSchema } from '../meta/conform.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { groupKindOf, splitApiVersion, typeOf } from '../meta/resource.ts';
+import { withoutNulls } from '../meta/strings.ts';
+import { podTemplateOf } from '../meta/workloads.ts';
 import { compareText, listOf, truncate } from '../text/prose.ts';
 import { deploymentsOf } from './deployments.ts';
 import { extensionFault } from './extension/read.ts';
@@ -100,7 +102,8 @@ function readCrd(manifest: Manifest): Crd {
   return withoutPlaceholderAuthority({ ...manifest, ...typeOf(crds) } as Crd);
 }
 
-function readExtended(csv: Manifest, objects: Manifest[]): Manifest[] {
+function readExtended(csv: Manifest, shipped: Manifest[]): Manifest[] {
+  const objects = shipped.map((object) => (podTemplateOf(object) ? withoutNulls(object) : object));
   const fault = extensionFault(withoutClusterState(csv), objects);
   if (fault) throw unusable(fault);
   objects.forEach(checkApiVersion);

@@ -9,8 +9,8 @@ import {
   stepAnnotation,
   type Steps,
 } from '../../api/bundle-extension.ts';
-import type { Manifest } from '../../meta/object.ts';
-import { replaceWord } from '../../meta/strings.ts';
+import { isRecord, type Manifest } from '../../meta/object.ts';
+import { replaceWord, valueAt } from '../../meta/strings.ts';
 import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
 import { isStewardsKind } from './kinds.ts';
 
@@ -33,6 +33,8 @@ function faultOf(object: Manifest): string | undefined {
   const { annotations = {} } = object.metadata;
   if (isStewardsKind(object)) return "is of one of Steward's own kinds, which no bundle may ship";
   if ((isServer(object) || isJob(object)) && !podTemplateOf(object)) return 'has no containers';
+  const misshapen = misshapenList(object);
+  if (misshapen) return `has ${misshapen} that is not a list of maps`;
   const unfit = OCCASIONS.map(stepAnnotation).find((key) => !STEP.test(annotations[key] ?? '0'));
   if (unfit) return `has ${unfit}, whose value is not a whole number of up to four digits`;
   if (!NAMESPACE.test(annotations[NAMESPACE_ANNOTATION] ?? 'a'))
@@ -40,6 +42,18 @@ function faultOf(object: Manifest): string | undefined {
   if (!hostsOf(localized(object, 'a')).every((host) => HOST.test(host)))
     return `has ${HOSTS_ANNOTATION}, whose value is not a list of hosts`;
   return undefined;
+}
+
+/** Of those that the Subscription's config is merged into. */
+function misshapenList(workload: Manifest): string | undefined {
+  const pod = podTemplateOf(workload)?.spec;
+  const lists = [
+    ...['volumes', 'tolerations'].map((field) => ({ field, value: valueAt(pod, field) })),
+    ...(pod?.containers ?? []).flatMap((container) =>
+      ['env', 'envFrom', 'volumeMounts'].map((field) => ({ field, value: valueAt(container, field) })),
+    ),
+  ];
+  return lists.find(({ value = [] }) => !Array.isArray(value) || !value.every(isRecord))?.field;
 }
 
 export function localized<T>(value: T, namespace: string): T {
