@@ -39,7 +39,7 @@ export async function importOperator(source: string, options: ImportOptions): Pr
   const root = await mkdtemp(join(tmpdir(), 'steward-import-'));
   const notes = new Set<string>();
   const session: Session = {
-    options,
+    options: { ...options },
     scratch: () => mkdtemp(join(root, 'part-')),
     note: (message) => void notes.add(message),
   };

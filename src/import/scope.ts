@@ -25,7 +25,7 @@ export interface Scoping {
 
 export function scoped(source: Manifest[], { options, note }: Session): Scoping {
   const objects = source.map((object) => (isServer(object) ? structuredClone(object) : object));
-  const accounts = new Set(objects.filter(isServer).flatMap((server) => followScope(server, note)));
+  const accounts = new Set(objects.filter(isServer).flatMap((server) => followScope(server, objects, note)));
   const definitions = objects.filter((object) => isKind(object, crds));
   const converts = definitions.some((crd) => crd.spec.versions?.length > 1 && callsOf(crd).length > 0);
   const modes = converts
@@ -40,22 +40,18 @@ export function scoped(source: Manifest[], { options, note }: Session): Scoping 
     );
   }
   const permissions = [...accounts]
-    .map((serviceAccountName) => ({
-      serviceAccountName,
-      rules: rulesToFollow(
-        serviceAccountName,
-        objects,
-        definitions.map(({ spec }) => spec.group),
-      ),
-    }))
+    .map((serviceAccountName) => ({ serviceAccountName, rules: rulesToFollow(serviceAccountName, objects) }))
     .filter(({ rules }) => rules.length > 0);
   return { objects, modes: options.installModes ?? modes, permissions };
 }
 
-/** Changes the workload, and gives its account if it can be told what to watch. */
-function followScope(server: Manifest, note: Session['note']): string[] {
+/** Changes the workload, and gives its account, if it can be told what to watch and would have the rights to. */
+function followScope(server: Manifest, objects: Manifest[], note: Session['note']): string[] {
   const pod = podTemplateOf(server)?.spec;
-  const variables = (pod?.containers ?? [])
+  const account = accountOfPod(pod);
+  const hasRoles = rulesToFollow(account, objects).length > 0;
+  const isWide = bindingsOf(account, objects).some((binding) => isKind(binding, clusterRoleBindings));
+  const variables = (hasRoles || isWide ? (pod?.containers ?? []) : [])
     .flatMap((container) => recordsAt(container, 'env'))
     .filter(({ name }) => WATCH_VARIABLE.test(String(name)))
     .filter(({ value, valueFrom }) =>
@@ -64,31 +60,38 @@ function followScope(server: Manifest, note: Session['note']): string[] {
   for (const variable of variables) {
     delete variable.value;
     variable.valueFrom = TARGETS;
-    note(
-      `${String(variable.name)} of ${nameOf(server)} now follows the OperatorGroup, and so do the Roles that cover its custom resources.`,
-    );
+    const rights = hasRoles ? ', and so do the Roles that cover its custom resources' : '';
+    note(`${String(variable.name)} of ${nameOf(server)} now follows the OperatorGroup${rights}.`);
   }
-  return variables.length > 0 ? [accountOfPod(pod)] : [];
+  return variables.length > 0 ? [account] : [];
+}
+
+function bindingsOf(account: string, objects: Manifest[]): Manifest[] {
+  return objects.filter((binding) =>
+    recordsAt(binding, 'subjects').some(
+      ({ name, namespace }) => name === account && namespace === INSTALL_NAMESPACE,
+    ),
+  );
 }
 
 /** A role that does not reach the operator's own APIs, such as one for leader election, stays at home. */
-function rulesToFollow(account: string, objects: Manifest[], groups: string[]): PolicyRule[] {
-  return objects
-    .filter((object) => isKind(object, roleBindings) && !object.metadata.annotations?.[NAMESPACE_ANNOTATION])
-    .filter((binding) =>
-      recordsAt(binding, 'subjects').some(
-        ({ name, namespace }) => name === account && namespace === INSTALL_NAMESPACE,
-      ),
+function rulesToFollow(account: string, objects: Manifest[]): PolicyRule[] {
+  const groups = [
+    '*',
+    ...objects.filter((object) => isKind(object, crds)).map((crd) => textAt(crd, 'spec', 'group')),
+  ];
+  return bindingsOf(account, objects)
+    .filter(
+      (binding) => isKind(binding, roleBindings) && !binding.metadata.annotations?.[NAMESPACE_ANNOTATION],
     )
-    .map((binding) =>
+    .map(({ roleRef }) =>
       objects.find(
-        ({ kind, metadata }) =>
-          kind === textAt(binding, 'roleRef', 'kind') && metadata.name === textAt(binding, 'roleRef', 'name'),
+        ({ kind, metadata }) => kind === textAt(roleRef, 'kind') && metadata.name === textAt(roleRef, 'name'),
       ),
     )
     .map((role) => recordsAt(role, 'rules') as unknown as PolicyRule[])
     .filter((rules) =>
-      rules.some(({ apiGroups }) => apiGroups?.some((group) => group === '*' || groups.includes(group))),
+      rules.some(({ apiGroups }) => [apiGroups].flat().some((group) => groups.includes(group))),
     )
     .flat();
 }

@@ -1,5 +1,6 @@
 // Decides which of a source's objects the bundle carries, and which of those hold data.
 import { KEEP_LABEL } from '../api/bundle-extension.ts';
+import { csvs } from '../api/csv.ts';
 import { crds } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
@@ -19,6 +20,10 @@ const TOOL_MARKS =
 export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
   const byIdentity = new Map<string, Manifest>();
   for (const object of objects.flatMap((source) => modernized(source, note))) {
+    if (object.kind === csvs.kind)
+      throw new Error(
+        `The source has ${nameOf(object)}, and so is a bundle already. Copy it into the catalog as it is.`,
+      );
     if (isStewardsKind(object)) {
       note(`${nameOf(object)} is left out, because a bundle may not ship Steward's own kinds.`);
       continue;
@@ -69,7 +74,12 @@ export function finished(objects: Manifest[], note: Session['note']): Manifest[]
     if (textAt(object, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete') {
       note(`${nameOf(object)} keeps its claims when it is deleted, whatever its retention policy says.`);
     }
-    const isKept = isAskedFor || definitionOf(object, definitions);
+    const isCustom = definitionOf(object, definitions) !== undefined;
+    if (isCustom)
+      note(
+        `The source's own ${object.kind} objects are installed, and like all custom resources outlive the operator.`,
+      );
+    const isKept = isAskedFor || isCustom;
     return isKept ? stamped(object, { labels: { [KEEP_LABEL]: 'true' } }) : object;
   });
 }

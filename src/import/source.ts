@@ -4,7 +4,7 @@ import { stat, writeFile } from 'node:fs/promises';
 import { basename, dirname, join, resolve } from 'node:path';
 import { isArchive, unpack } from './archive.ts';
 import { download, isUrl } from './download.ts';
-import { pullChart } from './helm/pull.ts';
+import { isInKnownRepository, pullChart } from './helm/pull.ts';
 import { findInRepository, isKudoPackage } from './kudo/repository.ts';
 import { KUSTOMIZATIONS } from './manifests.ts';
 import { readInput } from './objects.ts';
@@ -30,27 +30,47 @@ export async function locate(source: string, session: Session): Promise<Source> 
 }
 
 async function fetchSource(source: string, session: Session): Promise<string> {
-  const { repo, from, sourceVersion, version } = session.options;
-  if (isUrl(source)) {
-    const file = join(await session.scratch(), 'download');
-    await writeFile(file, await download(source));
-    return file;
-  }
+  const { repo } = session.options;
+  if (isUrl(source)) return fetchUrl(source, session);
   if (existsSync(source) && (!repo || /[/\\]|^\./.test(source))) return source;
-  if (repo && (from === 'kudo' || !isUrl(repo)) && !repo.startsWith('oci://')) {
-    const found = await findInRepository(
-      { name: source, operatorVersion: sourceVersion ?? version },
-      session,
-    );
-    if (found) return found;
-    throw new Error(`${repo} has no such release of ${source}. Check its name and --source-version.`);
-  }
-  const isAlias = from === 'helm' && /^[\w-]+\/[\w.-]+$/.test(source);
-  if (repo || isAlias || source.startsWith('oci://')) return pullChart(source, session);
+  if (repo) return fetchFromRepository(source, session);
+  if (source.startsWith('oci://') || (await isInKnownRepository(source))) return pullChart(source, session);
   throw new Error(
     `${source} does not exist. Name a folder, a file, an archive, a URL or an oci:// chart. ` +
-      'For a chart in a repository, add --repo URL, or --from helm if helm knows the repository.',
+      'For a chart or a KUDO package in a repository, add --repo URL.',
   );
+}
+
+/** A URL is a file, or a repository that has --package, or a repository and then a name. */
+async function fetchUrl(url: string, session: Session): Promise<string> {
+  const base = url.replace(/\/(index\.yaml)?$/, '');
+  const slash = base.lastIndexOf('/');
+  const readings = [
+    { repo: base, name: session.options.package },
+    { repo: base.slice(0, slash), name: base.slice(slash + 1) },
+  ];
+  for (const { repo, name } of /\.(tgz|gz|tar|ya?ml|json)(\?.*)?$/.test(base) ? [] : readings) {
+    if (!isUrl(repo) || !(await download(`${repo}/index.yaml`).then(isIndex, () => false))) continue;
+    if (!name) throw new Error(`${url} is a repository. Say what to take from it with --package.`);
+    session.options.repo ??= repo;
+    return fetchFromRepository(name, session);
+  }
+  const file = join(await session.scratch(), basename(new URL(url).pathname).replace(/^\.*$/, 'download'));
+  await writeFile(file, await download(url));
+  return file;
+}
+
+function isIndex(bytes: Buffer): boolean {
+  return /^entries:|"entries"\s*:/m.test(bytes.toString());
+}
+
+async function fetchFromRepository(name: string, session: Session): Promise<string> {
+  const { repo = '', from, sourceVersion, version } = session.options;
+  const isKudos = from === 'kudo' || !/^(https?|oci):/i.test(repo);
+  if (!isKudos) return pullChart(name, session);
+  const found = await findInRepository({ name, operatorVersion: sourceVersion ?? version }, session);
+  if (found) return found;
+  throw new Error(`${repo} has no such release of ${name}. Check its name and --source-version.`);
 }
 
 async function marksItsFolder(file: string): Promise<boolean> {

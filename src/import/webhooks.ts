@@ -3,6 +3,7 @@ import {
   certificatePlaceholder,
   HOSTS_ANNOTATION,
   INSTALL_NAMESPACE,
+  NAMESPACE_ANNOTATION,
   TRUST_ANNOTATION,
 } from '../api/bundle-extension.ts';
 import { services } from '../meta/builtin.ts';
@@ -84,12 +85,15 @@ function withoutCertManager(objects: Manifest[], note: Session['note']) {
   const rootOf = (certificate: Manifest) =>
     certificates.find((root) => secretOf(root) === textAt(issuerOf(certificate), 'spec', 'ca', 'secretName'));
   const namesOf = (certificate: Manifest) =>
-    ['dnsNames', 'ipAddresses'].flatMap((field) => (valueAt(certificate, 'spec', field) ?? []) as string[]);
+    ['dnsNames', 'ipAddresses']
+      .flatMap((field) => valueAt(certificate, 'spec', field))
+      .flatMap((name) => (typeof name === 'string' && name.trim()) || []);
 
   const leaves = certificates.filter(
     (certificate) =>
       !valueAt(certificate, 'spec', 'isCA') &&
       namesOf(certificate).length > 0 &&
+      !certificate.metadata.annotations?.[NAMESPACE_ANNOTATION] &&
       (isSelfSigned(certificate) || isSelfSigned(rootOf(certificate))),
   );
   const familyOf = (leaf: Manifest) =>

@@ -3,8 +3,9 @@ import { type Occasion, OCCASIONS, type Steps } from '../../api/bundle-extension
 import { crds } from '../../meta/builtin.ts';
 import { shortened } from '../../meta/hash.ts';
 import { type Manifest, pickKeys } from '../../meta/object.ts';
-import { isKind } from '../../meta/resource.ts';
+import { identityOf, isKind } from '../../meta/resource.ts';
 import { isJob } from '../../meta/workloads.ts';
+import { stepsOf as namedSteps } from '../../render/extension/read.ts';
 import { compareText, listOf } from '../../text/prose.ts';
 import { nameOf, type Session, timed, withName } from '../packaging.ts';
 import { asJob } from '../sift.ts';
@@ -31,10 +32,34 @@ export function withHooksAsSteps(objects: Manifest[], { options, note }: Session
       side === 'post' && !options.wait ? 0 : stepOf(hook, side, occasion, hooks);
     return Object.fromEntries(occasions.map((occasion) => [occasion, step(occasion)]));
   };
-  return [
+  return withNamesakesReconciled([
     ...objects.filter((object) => !isHook(object)).map(withoutHookAnnotations),
     ...hooks.flatMap((hook) => asSteps(hook, stepsOf(hook, 'pre'), stepsOf(hook, 'post'))),
-  ];
+  ]);
+}
+
+/** Hooks come and go, so a chart may use one name for several of them, and for one of its own objects too. */
+function withNamesakesReconciled(objects: Manifest[]): Manifest[] {
+  const byName = new Map<string, Manifest>();
+  for (const [at, object] of objects.entries()) {
+    const earlier = byName.get(identityOf(object));
+    const steps = namedSteps(object);
+    if (!earlier || !steps) {
+      byName.set(earlier ? String(at) : identityOf(object), object);
+    } else if (isJob(object)) {
+      byName.set(String(at), withName(object, shortened(`${object.metadata.name}-${Object.keys(steps)[0]}`)));
+    } else {
+      const known = namedSteps(earlier) ?? { install: 0, upgrade: 0 };
+      const soonest = OCCASIONS.map(
+        (occasion) => [occasion, Math.min(known[occasion] ?? Infinity, steps[occasion] ?? Infinity)] as const,
+      );
+      byName.set(
+        identityOf(object),
+        timed(earlier, { steps: Object.fromEntries(soonest.filter(([, step]) => step < Infinity)) }),
+      );
+    }
+  }
+  return [...byName.values()];
 }
 
 function isCarried(hook: Manifest, note: Session['note']): boolean {

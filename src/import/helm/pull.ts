@@ -4,10 +4,22 @@ import { cp, readdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
 import type { Field } from '../../catalog/documents/field.ts';
 import { recordAt } from '../../meta/strings.ts';
+import { findOnPath } from '../../sandbox/programs.ts';
+import { messageOf } from '../../text/errors.ts';
 import { toYaml } from '../../text/yaml.ts';
 import { readInput, settingsIn } from '../objects.ts';
 import type { ImportOptions, Session } from '../packaging.ts';
 import { run } from '../programs.ts';
+
+const LOCAL_REGISTRY = /^oci:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/;
+
+/** Whether it is REPOSITORY/CHART, of a repository that the user has added to helm. */
+export async function isInKnownRepository(source: string): Promise<boolean> {
+  const repository = /^(\w[\w.-]*)\/[\w.-]+$/.exec(source)?.[1];
+  if (!repository || !findOnPath('helm')) return false;
+  const listed = await run('helm', ['repo', 'list', '--output=json']).catch(() => '');
+  return listed.toString().includes(`"name":"${repository}"`);
+}
 
 /** Gives the path of its archive. */
 export async function pullChart(name: string, { options, scratch }: Session): Promise<string> {
@@ -17,15 +29,18 @@ export async function pullChart(name: string, { options, scratch }: Session): Pr
   const isPinned = /[:@][^/]*$/.test(reference);
   const wanted = sourceVersion ?? (isPinned ? undefined : version);
   const folder = await scratch();
-  await run('helm', [
-    'pull',
+  const flags = [
     `--destination=${folder}`,
     ...(repo && !isRegistry ? [`--repo=${repo}`] : []),
     ...(wanted ? [`--version=${wanted}`] : []),
     ...transportFlags(options),
-    '--',
-    reference,
-  ]);
+  ];
+  await run('helm', ['pull', ...flags, '--', reference]).catch((error: unknown) => {
+    // As with Docker, a registry on this machine need not have TLS.
+    if (!LOCAL_REGISTRY.test(reference) || !messageOf(error).includes('HTTP response to HTTPS client'))
+      throw error;
+    return run('helm', ['pull', ...flags, '--plain-http', '--', reference]);
+  });
   return join(folder, (await readdir(folder))[0] ?? '');
 }
 

@@ -1,8 +1,9 @@
 // Runs one plan of a KUDO package on paper: what it would apply and delete, and at which step.
 import { resolve } from 'node:path';
 import { parseFile } from '../../catalog/documents/parse.ts';
+import { parseLenientVersion } from '../../catalog/version.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
-import { podTemplateOf } from '../../meta/workloads.ts';
+import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
 import { listOf } from '../../text/prose.ts';
 import { isUrl } from '../download.ts';
 import { objectsIn } from '../objects.ts';
@@ -27,7 +28,7 @@ export interface Instance {
 }
 
 export interface Action {
-  /** A helper is applied like anything else, but is of no use once the plan has ended. */
+  /** A helper is applied like anything else, but is removed once the plan has ended. */
   verb: 'apply' | 'delete' | 'helper';
   object: Manifest;
 }
@@ -60,9 +61,22 @@ export async function scheduleOf(instance: Instance, occasion: keyof typeof PLAN
   return (await combine(plan.isParallel, plan.phases.map(ofPhase))).filter((actions) => actions.length > 0);
 }
 
+/** Lanes that run side by side become one, in which their waits for workloads coincide. */
 function together(schedules: Schedule[]): Schedule {
-  const length = Math.max(0, ...schedules.map((schedule) => schedule.length));
-  return Array.from({ length }, (_, at) => schedules.flatMap((schedule) => schedule[at] ?? []));
+  const lanes = schedules.filter((schedule) => schedule.length > 0);
+  const paced = lanes.length > 1 ? lanes.map(withoutNeedlessWaits) : lanes;
+  const length = Math.max(0, ...paced.map((lane) => lane.length));
+  return Array.from({ length }, (_, at) => paced.flatMap((lane) => lane[at] ?? []));
+}
+
+/** A step with no workload passes at once, so it joins the next, which another lane's workload may be waiting for. */
+function withoutNeedlessWaits(lane: Schedule): Schedule {
+  const steps: Schedule = [[]];
+  for (const actions of lane) {
+    steps.at(-1)?.push(...actions);
+    if (actions.some(({ verb, object }) => verb !== 'delete' && podTemplateOf(object))) steps.push([]);
+  }
+  return steps.filter((actions) => actions.length > 0);
 }
 
 function noteUnusedPlans({ definition, session }: Instance): void {
@@ -145,9 +159,9 @@ async function ofTask(
       session.note(
         `Pipe task ${task.name} runs as a Job that needs the image ${kubectlImage}. What it writes stays after an uninstall.`,
       );
-      return [
-        pipeObjects(name, task, pod?.value, kubectlImage).map((object) => ({ verb: 'helper', object })),
-      ];
+      // The Job stays, so that its artifacts are made anew only by an upgrade that changes it.
+      const objects = pipeObjects(name, task, pod?.value, kubectlImage);
+      return [objects.map((object) => ({ verb: isJob(object) ? 'apply' : 'helper', object }))];
     }
     case 'KudoOperator': {
       const [file] = templates;
@@ -164,12 +178,20 @@ async function ofTask(
 }
 
 /** Packages select their pods by these labels, which KUDO adds. It also puts every object in the instance's namespace. */
-function labelled(source: Manifest, { name, definition }: Instance): Manifest {
+function labelled(source: Manifest, { name, definition, session }: Instance): Manifest {
   const labels = { heritage: 'kudo', 'kudo.dev/operator': definition.about.name, 'kudo.dev/instance': name };
   const object = stamped({ ...source, metadata: { ...source.metadata, namespace: undefined } }, { labels });
   const template = podTemplateOf(object);
   if (template)
     template.metadata = { ...template.metadata, labels: { ...template.metadata?.labels, ...labels } };
+  if (template && isServer(object)) {
+    // It makes each upgrade restart the pods, which then read their new configuration.
+    const version = session.options.version ?? definition.about.version ?? '';
+    template.metadata = {
+      ...template.metadata,
+      annotations: { ...template.metadata?.annotations, 'kudo.dev/operator-version': version },
+    };
+  }
   return object;
 }
 
@@ -187,7 +209,10 @@ async function dependencyOf(
     ? await openPackage(isUrl(name) ? name : resolve(outer.folder, name), session)
     : await findInRepository({ name, operatorVersion, appVersion }, session);
   if (!folder) {
-    parent.required.set(name, { packageName: name, version: operatorVersion ?? '>=0.0.0' });
+    parent.required.set(name, {
+      packageName: name,
+      version: parseLenientVersion(operatorVersion ?? '') ?? '>=0.0.0',
+    });
     session.note(
       `${outer.about.name} depends on ${name}, which must be imported into the catalog too. It is installed alongside, with its own ` +
         'parameters and instance name. To make it a step of this bundle instead, say where it is with --repo.',
@@ -201,12 +226,13 @@ async function dependencyOf(
       `The dependencies form a ring: ${[...parents, definition.about.name].join(', ')}. Break it.`,
     );
   }
-  const instanceName = spec.get('instanceName').text() ?? `${parent.name}-${definition.about.name}`;
+  const instanceName =
+    spec.get('instanceName').text() ?? `${parent.name}-${definition.about.name.toLowerCase()}`;
   return {
     ...parent,
     name: instanceName,
     definition,
     parents,
-    parameters: await parametersOf(definition, given),
+    parameters: await parametersOf(definition, given, session.note),
   };
 }

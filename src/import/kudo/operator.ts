@@ -2,7 +2,7 @@
 import type { Steps } from '../../api/bundle-extension.ts';
 import { crds } from '../../meta/builtin.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
-import type { Manifest } from '../../meta/object.ts';
+import { isRecord, type Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { isJob, podTemplateOf } from '../../meta/workloads.ts';
 import { type Draft, nameOf, type Session, timed, withName } from '../packaging.ts';
@@ -24,14 +24,21 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
   const definition = await readPackage(folder);
   const { about } = definition;
   const parameters = await parametersOf(definition, await givenParameters(options));
-  const name = options.releaseName ?? options.package ?? about.name;
+  const name = options.releaseName ?? options.package ?? about.name.toLowerCase();
   const required: Instance['required'] = new Map();
   for (const dependency of definition.definition.get('dependencies').items()) {
     const packageName = dependency.get('name').requiredText();
     required.set(packageName, { packageName, version: '>=0.0.0' });
+    note(`${about.name} depends on ${packageName}, which must be imported into the catalog too.`);
   }
   if (definition.definition.get('namespaceManifest').text())
     note('The namespaceManifest is left out, since the Subscription decides the namespace.');
+
+  if (isRecord(definition.definition.get('tasks').value)) {
+    note(
+      "The package has the form of KUDO's early releases, which put the instance's name before each object's. Names are kept as written.",
+    );
+  }
 
   const render = async (namespace: string) => {
     const instance = { name, namespace, definition, parameters, parents: [], required, session };
@@ -72,7 +79,7 @@ function fatesOf(schedule: Schedule, note: Session['note']): Map<string, Fate> {
         object,
         step: at + 1,
         transient: verb === 'helper',
-        repeat: verb === 'helper' || deleted.has(nameOf(object)),
+        repeat: deleted.has(nameOf(object)),
       };
       if (verb === 'delete') {
         deleted.add(nameOf(object));

@@ -8,7 +8,7 @@ import { messageOf } from '../../text/errors.ts';
 import { nearest } from '../../text/nearest.ts';
 import { listOf } from '../../text/prose.ts';
 import { readInput, settingsIn } from '../objects.ts';
-import type { ImportOptions } from '../packaging.ts';
+import type { ImportOptions, Session } from '../packaging.ts';
 import { type KudoPackage, namedEntries } from './package.ts';
 
 export type Parameters = Record<string, unknown>;
@@ -59,7 +59,12 @@ function valueOf(field: Field): unknown {
   return typeof value === 'number' ? field.text() : (value ?? undefined);
 }
 
-export async function parametersOf({ folder, about }: KudoPackage, given: Parameters): Promise<Parameters> {
+/** An unknown parameter is refused, unless there is someone to tell of it: a dependency's are not the user's to mend. */
+export async function parametersOf(
+  { folder, about }: KudoPackage,
+  given: Parameters,
+  note?: Session['note'],
+): Promise<Parameters> {
   const file = join(folder, 'params.yaml');
   const settings = existsSync(file) ? settingsIn(file, await readInput(file)) : undefined;
   const isVersioned =
@@ -70,7 +75,9 @@ export async function parametersOf({ folder, about }: KudoPackage, given: Parame
     const meant = nearest(name, declared.keys());
     const known =
       declared.size > 0 ? `It has ${listOf([...declared.keys()], { limit: 20 })}.` : 'It has none.';
-    throw new Error(`${about.name} has no parameter ${name}. ${meant ? `Did you mean ${meant}?` : known}`);
+    const fault = `${about.name} has no parameter ${name}.`;
+    if (!note) throw new Error(`${fault} ${meant ? `Did you mean ${meant}?` : known}`);
+    note(`${fault} The value that it is given is left out.`);
   }
   const chosen = [...declared].map(([name, field]) => ({
     name,

@@ -29,7 +29,7 @@ export function templatePath(folder: string, template: string): string {
 export async function evaluate(
   folder: string,
   evaluations: Evaluation[],
-  { scratch }: Session,
+  { scratch, note }: Session,
 ): Promise<Buffer[]> {
   if (evaluations.length === 0) return [];
   const chart = await scratch();
@@ -37,6 +37,10 @@ export async function evaluate(
   await mkdir(join(chart, 'templates'));
   for (const [at, { template, variables }] of evaluations.entries()) {
     const text = (await readInput(templatePath(folder, template))).toString().replace(/^\uFEFF/, '');
+    for (const [, name = ''] of text.matchAll(/\.Params\.(\w+)/g)) {
+      if (!(name in recordAt(variables, 'Params')))
+        note(`${template} uses ${name}, which params.yaml does not declare. It is taken to be empty.`);
+    }
     // Older releases of helm look for the template's own name among its variables.
     items.push({ text, variables: { ...variables, Template: { Name: `item-${at}`, BasePath: 'kudo' } } });
     const call = `{{ with index .Values.items ${at} }}{{ tpl .text .variables | b64enc | quote }}{{ end }}`;

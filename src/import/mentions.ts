@@ -1,0 +1,86 @@
+// Finds where an object's text means the namespace that it was written for.
+import { INSTALL_NAMESPACE } from '../api/bundle-extension.ts';
+import { services } from '../meta/builtin.ts';
+import type { Manifest } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import { mapStrings, type Path, textAt, valueAt } from '../meta/strings.ts';
+import { nameOf, type Session } from './packaging.ts';
+
+/** Others live in these too, so a mention may well mean that very namespace. */
+const SHARED_NAMESPACES = /^(default|kube-.*)$/;
+
+/** The namespace is often also the operator's name, so only text that plainly means the namespace is changed. */
+export function follower(
+  home: string,
+  local: Manifest[],
+  note: Session['note'],
+): (object: Manifest) => Manifest {
+  const patterns = patternsFor(home, local);
+  const names = new Set(local.map(({ metadata }) => metadata.name));
+  const isShared = SHARED_NAMESPACES.test(home);
+  return (object) =>
+    mapStrings(object, (text, path) => {
+      const isFixed =
+        (path[0] === 'subjects' && !text.startsWith('system:')) ||
+        path.includes('openAPIV3Schema') ||
+        path.at(-1) === 'image';
+      if (isFixed || !text.includes(home)) return text;
+      const moved =
+        text === home && meansNamespace(object, path, names)
+          ? INSTALL_NAMESPACE
+          : patterns.reduce((result, pattern) => result.replace(pattern, () => INSTALL_NAMESPACE), text);
+      const isSetting = path.some((key) =>
+        ['args', 'command', 'env', 'data', 'stringData'].includes(String(key)),
+      );
+      const mention = `${nameOf(object)} has "${home}" at ${path.join('.')}.`;
+      if (isSetting && isShared && moved !== text)
+        note(`${mention} It now follows the install, so patch it if it means that very namespace.`);
+      if (isSetting && !isShared && !names.has(home) && wordPattern(home).test(moved))
+        note(`${mention} It is kept, so patch it if it means the namespace.`);
+      return moved;
+    });
+}
+
+function escaped(text: string): string {
+  return text.replace(/[^\w-]/g, '\\$&');
+}
+
+function wordPattern(word: string): RegExp {
+  return new RegExp(`(?<![\\w-])${escaped(word)}(?![\\w-])`);
+}
+
+function patternsFor(home: string, local: Manifest[]): RegExp[] {
+  const anyOf = (objects: Manifest[]) =>
+    `(?:${objects.map(({ metadata }) => escaped(metadata.name)).join('|') || '$^'})`;
+  const word = `${escaped(home)}(?![\\w-])`;
+  const service = anyOf(local.filter((object) => isKind(object, services)));
+  return [
+    `(?<=(?<![\\w-])${service}\\.)${word}(?!\\.(?!svc)\\w)`,
+    ...(SHARED_NAMESPACES.test(home)
+      ? []
+      : [`(?<=\\.)${word}(?=\\.svc\\b)`, `(?<=system:serviceaccounts?:)${word}`]),
+    `(?<=^|[=\\s"'])${word}(?=/${anyOf(local)}(?![\\w.:/@-]))`,
+    `(?<=namespaces?["']?(?:=|: ?| )["']?)${word}(?![./])`,
+  ].map((source) => new RegExp(source, 'gi'));
+}
+
+/** Of a value that is the namespace's name and nothing else. */
+function meansNamespace(object: Manifest, path: Path, names: Set<string>): boolean {
+  const key = path.at(-1);
+  const parent = valueAt(object, ...path.slice(0, -1));
+  const isNamespaceWord = (text: unknown) =>
+    /namespace|(^|[-_])ns$|^kubernetes\.io\/metadata\.name$|^-n$/i.test(String(text));
+  const isShared = SHARED_NAMESPACES.test(textAt(object, ...path) ?? '');
+  if (typeof key === 'number') {
+    const list = path.at(-2);
+    // A webhook that spares kube-system must go on sparing it.
+    if (list === 'values') return !isShared && isNamespaceWord(valueAt(object, ...path.slice(0, -2), 'key'));
+    if (list === 'args' || list === 'command')
+      return /^-[^=]*$/.test(textAt(parent, key - 1) ?? '') && isNamespaceWord(valueAt(parent, key - 1));
+    return list === 'matchNames' || (!isShared && isNamespaceWord(list));
+  }
+  if (key === 'value') return isNamespaceWord(valueAt(parent, 'name'));
+  // A reference into a shared namespace moves only with what it refers to.
+  const target = key === 'namespace' ? textAt(parent, 'name') : undefined;
+  return isNamespaceWord(key) && (!target || names.has(target) || !isShared);
+}

@@ -1,0 +1,104 @@
+// The extension to the bundle format, apart from any importer.
+import { describe, expect, test } from 'vitest';
+import { progressOf } from '../../src/check/workloads.ts';
+import { recover } from '../../src/install/generated.ts';
+import { readBundle } from '../../src/render/bundle.ts';
+import { render } from '../../src/render/render.ts';
+import { deployment, object } from './importing.ts';
+
+const csvWith = (format) =>
+  object('operators.coreos.com/v1alpha1', 'ClusterServiceVersion', 'shop.v1', {
+    metadata: { labels: format && { 'operator-steward.io/bundle-format': format } },
+    spec: { install: { strategy: 'deployment' } },
+  });
+const configMap = (annotations, data = {}) =>
+  object('v1', 'ConfigMap', 'a', { metadata: { annotations }, data });
+
+function rendered(format, shipped, selector?) {
+  const bundle = readBundle([csvWith(format), shipped]);
+  const scope = { namespace: 'team', group: 'group', targets: ['team'], liveTargets: ['team'], selector };
+  const { objects } = render({ csv: bundle.csv, bundle, scope, overrides: {} });
+  return objects.find((item) => item.object.kind === shipped.kind)!.object as any;
+}
+
+test('without the label, annotations and placeholders mean nothing', () => {
+  const shipped = configMap({ 'operator-steward.io/namespace': 'other' }, { a: '$(steward:namespace)' });
+  expect(rendered(undefined, shipped)).toMatchObject({ metadata: { namespace: 'team' }, data: shipped.data });
+  expect(rendered('1', shipped)).toMatchObject({ metadata: { namespace: 'other' }, data: { a: 'team' } });
+});
+
+test.each([
+  [undefined, deployment('a'), 'may only ship'],
+  ['2', configMap({}), 'has format 2, which needs a newer Steward'],
+  ['1', object('operator-steward.io/v1alpha1', 'TeamPolicy', 'a'), "one of Steward's own kinds"],
+  ['1', configMap({ 'operator-steward.io/on-install': 'first' }), 'not a whole number'],
+  ['1', configMap({ 'operator-steward.io/namespace': '../a' }), 'not a namespace'],
+  ['1', deployment('a', { container: { env: 'A=1' } }), 'has env that is not a list of maps'],
+  ['1', object('', 'ConfigMap', 'a'), 'names no API'],
+])('format %s is refused (%#)', (format, shipped, message) => {
+  expect(() => rendered(format, shipped)).toThrow(message);
+});
+
+test("a shipped webhook sees only its scope, and never Steward's own objects", () => {
+  const webhooks = [{ rules: [{ apiGroups: ['*'] }], namespaceSelector: { matchLabels: { a: 'b' } } }];
+  const shipped = object('admissionregistration.k8s.io/v1', 'MutatingWebhookConfiguration', 'a', {
+    webhooks,
+  });
+  expect(rendered('1', shipped, { matchLabels: { group: '' } }).webhooks[0]).toMatchObject({
+    namespaceSelector: { matchLabels: { a: 'b', group: '' } },
+    matchConditions: [
+      { expression: '!(request.resource.group in ["operators.coreos.com","operator-steward.io"])' },
+    ],
+  });
+});
+
+describe('a generated value is read back', () => {
+  const [A, B] = ['a', 'b'].map((id) => `$(steward:generated:alphanumeric:4:${id})`);
+  test.each([
+    [A, 'set by hand!', { a: 'set by hand!' }],
+    [`db://u:${A}@host/${B}`, 'db://u:longer@host/wxyz', { a: 'longer', b: 'wxyz' }],
+    [`new: 1\ntoken: ${A}\n`, 'old: 2\ntoken: abcd\n', { a: 'abcd' }],
+    [`token: ${A}`, 'other', {}],
+    [A, '', {}],
+  ])('by %j from %j', (template, live, expected) => {
+    const values = new Map();
+    recover(template, live, values);
+    expect(Object.fromEntries(values)).toEqual(expected);
+  });
+});
+
+test.each([
+  ['StatefulSet', { replicas: 3 }, { observedGeneration: 0 }, 'unseen'],
+  ['StatefulSet', { replicas: 3 }, { readyReplicas: 3, updatedReplicas: 1, updateRevision: 'b' }, 'rolling'],
+  [
+    'StatefulSet',
+    { replicas: 3, updateStrategy: { rollingUpdate: { partition: 2 } } },
+    { readyReplicas: 3, updatedReplicas: 1, updateRevision: 'b' },
+    'available',
+  ],
+  [
+    'StatefulSet',
+    { updateStrategy: { type: 'OnDelete' } },
+    { readyReplicas: 1, updateRevision: 'b' },
+    'available',
+  ],
+  ['StatefulSet', { replicas: 0 }, {}, 'available'],
+  ['DaemonSet', {}, { desiredNumberScheduled: 3, updatedNumberScheduled: 3, numberAvailable: 2 }, 'rolling'],
+  [
+    'DaemonSet',
+    {},
+    { desiredNumberScheduled: 50, updatedNumberScheduled: 50, numberAvailable: 48 },
+    'available',
+  ],
+  ['DaemonSet', {}, { desiredNumberScheduled: 0 }, 'available'],
+])('a %s with %j and %j is %s', (kind, spec, status, progress) => {
+  expect(
+    progressOf(
+      object('apps/v1', kind, 'a', {
+        metadata: { generation: 1 },
+        spec,
+        status: { observedGeneration: 1, ...status },
+      }),
+    ),
+  ).toBe(progress);
+});

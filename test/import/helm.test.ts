@@ -1,0 +1,208 @@
+import { execFile } from 'node:child_process';
+import { existsSync, readdirSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { serve, startRegistry, tools } from '../support/registry.ts';
+import { chart, deployment, fixture, folderWith, helm, imported, importInto } from './importing.ts';
+
+const run = (...args) => promisify(execFile)(helm!, args);
+const secret = (data, name = 'keys') =>
+  `---\napiVersion: v1\nkind: Secret\nmetadata: {name: ${name}}\nstringData: ${data}\n`;
+const job = (name, annotations = '{}', image = 'tools') =>
+  `---\napiVersion: batch/v1\nkind: Job\nmetadata: {name: "${name}", annotations: ${annotations}}\n` +
+  `spec: {template: {spec: {containers: [{name: main, image: "${image}", env: null}]}}}\n`;
+const valuesOf = (result, name = 'keys') => result.get('Secret', name).stringData;
+
+beforeEach(() => {
+  for (const part of ['CACHE', 'CONFIG', 'DATA']) vi.stubEnv(`HELM_${part}_HOME`, folderWith());
+});
+afterEach(() => void vi.unstubAllEnvs());
+
+describe.skipIf(!helm)('a chart', () => {
+  test('gives its name, version, CRDs, subcharts and values', async () => {
+    const values = join(folderWith({ 'values.yaml': 'image: mine:1\ndebug: true\n' }), 'values.yaml');
+    const result = await imported(fixture('beacon'), { values: [values], set: ['debug=false'] });
+    expect(result.entry).toMatchObject({ name: 'beacon.v1.0.0', minKubeVersion: '1.25.0' });
+    expect(result.csv.spec.customresourcedefinitions!.owned).toMatchObject([{ kind: 'Widget' }]);
+    expect(result.container('Deployment', 'beacon')).toMatchObject({
+      image: 'mine:1',
+      args: ['--store=store.team.svc'],
+      env: [{ name: 'OPERATOR_CONDITION_NAME' }],
+    });
+    expect(result.get('Secret', 'store')).toBeDefined();
+    expect(result.text).not.toMatch(/BEGIN|LS0tLS1CRUdJTi/);
+  });
+
+  test('is the same bundle each time, whatever it draws at random', async () => {
+    const into = folderWith();
+    await importInto(into, fixture('beacon'));
+    expect(await importInto(into, fixture('beacon'))).toMatchObject({ isUnchanged: true });
+  });
+
+  test("that fails is refused in helm's words", async () => {
+    await expect(imported(chart('{{ required "Set the licence" .Values.licence }}'))).rejects.toThrow(
+      /helm template failed: .*Set the licence/,
+    );
+  });
+
+  test('is told of what it could not see', async () => {
+    const templates = `${secret('{a: b}')}{{ $_ := lookup "v1" "Secret" "a" "b" }}{{ if .Values.crds }}\nkind: CustomResourceDefinition\n{{ end }}`;
+    const { notes } = await imported(chart(templates));
+    for (const words of ['looks objects up', 'renders none of its CRDs', 'Secret keys has a fixed a'])
+      expect(notes).toMatch(words);
+  });
+});
+
+describe.skipIf(!helm)('hooks', () => {
+  test('are steps in the order of their weights, and those with no occasion are named', async () => {
+    const result = await imported(fixture('beacon'));
+    expect(result.timing('ServiceAccount', 'hook-runner')).toMatchObject({
+      steps: { install: -2, upgrade: -1 },
+      isTransient: true,
+    });
+    expect(result.timing('Job', 'check').steps).toEqual({ install: -2 });
+    expect(result.timing('Job', 'migrate').steps).toEqual({ install: -1, upgrade: -1 });
+    expect(result.timing('Job', 'announce').steps).toEqual({ upgrade: 1 });
+    expect(result.get('Job', 'wipe')).toBeUndefined();
+    expect(result.notes).toMatch(
+      /Job wipe is left out as a pre-delete hook.*Job smoke is left out as a test hook/s,
+    );
+  });
+
+  test('with one name, or on both sides, all run', async () => {
+    const templates =
+      job('twice', '{helm.sh/hook: "pre-install,post-install"}') +
+      job('same', '{helm.sh/hook: post-install}') +
+      job('same', '{helm.sh/hook: post-upgrade}');
+    const result = await imported(chart(templates), {}, { overrides: { config: { env: [{ name: 'A' }] } } });
+    const steps = ['twice', 'same', 'twice-post', 'same-upgrade'].map(
+      (name) => result.timing('Job', name).steps,
+    );
+    expect(steps).toEqual([{ install: -1 }, { install: 1 }, { install: 2 }, { upgrade: 1 }]);
+    expect(result.container('Job', 'twice').env).toEqual([{ name: 'A' }]);
+  });
+
+  test('need not wait for workloads that wait for them', async () => {
+    const result = await imported(chart(job('init', '{helm.sh/hook: post-install}')), { wait: false });
+    expect(result.timing('Job', 'init').steps).toEqual({ install: 0 });
+  });
+
+  test('a Job that differs in an upgrade is there in both forms', async () => {
+    const result = await imported(chart(job('setup', '{}', 'tools:{{ .Release.IsUpgrade }}')));
+    expect(
+      ['setup', 'setup-upgrade'].map((name) => [
+        result.container('Job', name).image,
+        result.timing('Job', name).steps,
+      ]),
+    ).toEqual([
+      ['tools:false', { install: 0 }],
+      ['tools:true', { upgrade: 0 }],
+    ]);
+  });
+});
+
+describe.skipIf(!helm)('generated values', () => {
+  test.each([
+    ['randNumeric 20', '$(steward:generated:digits:20:keys/a)'],
+    ['randAlphaNum 40', '$(steward:generated:alphanumeric:40:keys/a)'],
+    ['uuidv4', '$(steward:generated:uuid:36:keys/a)'],
+    ['randBytes 32', '$(steward:generated:base64:32:keys/a)'],
+    ['genPrivateKey "ecdsa"', '$(steward:generated:ecdsa:0:keys/a)'],
+    [
+      'printf "user: admin\\ntoken: %s\\n" (randAlphaNum 40)',
+      'user: admin\ntoken: $(steward:generated:alphanumeric:40:keys/a/1)\n',
+    ],
+  ])('%s is left to each install', async (expression, template) => {
+    expect(valuesOf(await imported(chart(secret(`{a: {{ ${expression} | quote }} }`))))).toEqual({
+      a: template,
+    });
+  });
+
+  test('one that is worked out from another is left out and named', async () => {
+    const data =
+      '{a: "{{ $p }}", b: "{{ sha256sum $p }}", c: "{{ printf "u:%s" $p | b64enc }}", d: "{{ htpasswd "u" $p }}"}';
+    const result = await imported(chart(`{{ $p := randAlphaNum 16 }}\n${secret(data)}`));
+    expect(Object.keys(valuesOf(result))).toEqual(['a']);
+    expect(result.notes.match(/Secret keys lacks stringData\.[bcd]/g)).toHaveLength(3);
+  });
+
+  test('one that stands in no Secret gets one', async () => {
+    const operator = deployment('shop', {
+      container: { env: [{ name: 'TOKEN', value: '{{ randAlphaNum 32 }}' }] },
+    });
+    const result = await imported(chart(JSON.stringify(operator)));
+    expect(Object.values(valuesOf(result, 'shop-generated'))).toEqual([
+      result.container('Deployment', 'shop').env[0].value,
+    ]);
+  });
+
+  test("certificates under one authority still trust each other, and the authority's key is not carried", async () => {
+    const leaf = (name) =>
+      `{{ $c := genSignedCert "${name}" (list "127.0.0.1") (list "${name}") 9 $ca }}\n${secret('{cert: {{ quote $c.Cert }}, key: {{ quote $c.Key }}}', name)}`;
+    const result = await imported(
+      chart(
+        `{{ $ca := genCA "ca" 9 }}\n${leaf('a')}${leaf('b')}${secret('{ca.crt: {{ quote $ca.Cert }}, ca.key: {{ quote $ca.Key }}}')}`,
+      ),
+    );
+    expect(result.text).toMatch('"a,127.0.0.1,b"');
+    expect(valuesOf(result, 'b')).toEqual({ cert: '$(steward:certificate:a)', key: '$(steward:key:a)' });
+    expect(valuesOf(result)).toEqual({ 'ca.crt': '$(steward:trusted:a)' });
+    expect(result.notes).toMatch('Secret keys lacks stringData.ca.key');
+  });
+});
+
+describe.skipIf(!helm)('a chart comes from', () => {
+  async function repository() {
+    const folder = folderWith();
+    for (const version of ['1.0.0', '1.1.0'])
+      await run('package', chart(secret('{a: b}')), '--version', version, '-d', folder);
+    await run('repo', 'index', folder);
+    const server = await serve(
+      ({ url }, response) => {
+        const file = join(folder, url);
+        if (url !== '/' && existsSync(file)) response.end(readFileSync(file));
+        else response.writeHead(404).end();
+      },
+      { tls: false },
+    );
+    onTestFinished(() => server.stop());
+    return { folder, url: `http://127.0.0.1:${server.port}` };
+  }
+
+  test('an archive, a URL or a repository', async () => {
+    const { folder, url } = await repository();
+    const nameOf = async (source, options = {}) => (await imported(source, options)).name;
+    expect(await nameOf(join(folder, 'shop-1.0.0.tgz'))).toBe('shop.v1.0.0');
+    expect(await nameOf(`${url}/shop-1.0.0.tgz`)).toBe('shop.v1.0.0');
+    expect(await nameOf('shop', { repo: url })).toBe('shop.v1.1.0');
+    expect(await nameOf(url, { package: 'shop', version: '1.0.0' })).toBe('shop.v1.0.0');
+    expect(await nameOf(`${url}/shop`, { package: 'store', sourceVersion: '1.0.0' })).toBe('store.v1.0.0');
+    await expect(nameOf(`${url}/absent.tgz`)).rejects.toThrow('the server answered 404');
+  });
+
+  test('a folder whose subcharts are still to be fetched, which is left as it is', async () => {
+    const { url } = await repository();
+    const dependencies = [
+      { name: 'shop', version: '^1', repository: url },
+      { name: 'near', version: '1.0.0', repository: 'file://../near' },
+    ];
+    const folder = folderWith({
+      'top/Chart.yaml': { apiVersion: 'v2', name: 'top', version: '1.0.0', dependencies },
+      'near/Chart.yaml': { apiVersion: 'v2', name: 'near', version: '1.0.0' },
+      'near/templates/a.yaml': secret('{a: b}', 'near'),
+    });
+    const result = await imported(join(folder, 'top'));
+    expect([result.get('Secret', 'keys'), result.get('Secret', 'near')]).not.toContain(undefined);
+    expect(readdirSync(join(folder, 'top'))).toEqual(['Chart.yaml']);
+  });
+
+  test.skipIf(!tools)('an OCI registry', async () => {
+    const [{ folder }, registry] = [await repository(), await startRegistry()];
+    onTestFinished(() => registry.close());
+    await run('push', join(folder, 'shop-1.0.0.tgz'), `oci://${registry.host}/charts`, '--plain-http');
+    expect((await imported(`oci://${registry.host}/charts/shop`, { version: '1.0.0' })).name).toBe(
+      'shop.v1.0.0',
+    );
+  });
+});

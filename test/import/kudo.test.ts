@@ -1,0 +1,160 @@
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { describe, expect, test } from 'vitest';
+import { tarOf } from '../support/registry.ts';
+import { deployment, fixture, folderWith, helm, imported, object } from './importing.ts';
+
+const task = (name, kind = 'Apply', spec = {}) => ({
+  name,
+  kind,
+  spec: { resources: [`${name}.yaml`], ...spec },
+});
+const phase = (...names) => ({ name: 'phase', steps: names.map((name) => ({ name, tasks: [name] })) });
+const job = (name) => object('batch/v1', 'Job', name, { spec: { template: deployment(name).spec.template } });
+
+function kudoPackage(tasks, templates, deploy: any = { phases: [phase(...tasks.map(({ name }) => name))] }) {
+  return folderWith({
+    'operator.yaml': `name: Shop\noperatorVersion: 1.0.0\ntasks: ${JSON.stringify(tasks)}\nplans: ${JSON.stringify({ deploy })}\n`,
+    ...Object.fromEntries(
+      Object.entries(templates).map(([name, content]) => [`templates/${name}.yaml`, content]),
+    ),
+  });
+}
+
+describe.skipIf(!helm)('a KUDO package', () => {
+  test('has its plans as steps, with its dependency among them', async () => {
+    const result = await imported(fixture('quorum'));
+    expect(result.name).toBe('quorum.v1.0.0');
+    expect(result.timing('Deployment', 'quorum-vault').steps).toEqual({ install: 1, upgrade: 3 });
+    expect(result.timing('StatefulSet', 'quorum-nodes').steps).toEqual({ install: 2, upgrade: 2 });
+    expect(result.timing('Job', 'quorum-deploy')).toMatchObject({ steps: { install: 3 }, isTransient: true });
+    expect(result.timing('Job', 'quorum-upgrade').steps).toEqual({ upgrade: 1 });
+    expect(result.get('Deployment', 'quorum-vault').spec).toMatchObject({
+      replicas: 6,
+      selector: { matchLabels: { app: 'vault' } },
+    });
+    expect(result.container('StatefulSet', 'quorum-nodes').image).toBe('quorum:3.10');
+    expect(result.notes).toMatch('leaves out repair of quorum');
+  });
+
+  test('takes parameters from files and flags', async () => {
+    const values = join(folderWith({ 'p.yaml': 'NODES: 5\nTAG: 4.10\nFLAGS: [--a, --b]\n' }), 'p.yaml');
+    const result = await imported(fixture('quorum'), {
+      values: [values],
+      parameter: ['NODES=1', 'BUDGET=false'],
+      releaseName: 'zk',
+    });
+    expect(result.container('StatefulSet', 'zk-nodes')).toMatchObject({
+      image: 'quorum:4.10',
+      args: ['--peer=zk-nodes-0.team.svc', '--a', '--b'],
+    });
+    expect(result.get('PodDisruptionBudget', 'zk')).toBeUndefined();
+  });
+
+  test.each([
+    ['quorum', ['NODE=1'], 'quorum has no parameter NODE. Did you mean NODES?'],
+    ['quorum', ['NODES=many'], 'Parameter NODES is "many", but its type is integer.'],
+    ['quorum', ['BUDGET=maybe'], 'neither true nor false'],
+    ['quorum', ['NODES'], 'Write it as NAME=VALUE'],
+    ['vault', undefined, 'vault needs a value for SIZE.'],
+  ])('%s with %j is refused', async (name, parameter, message) => {
+    await expect(imported(fixture(name), { parameter })).rejects.toThrow(message);
+  });
+
+  test.each([
+    [
+      [task('app')],
+      { app: 'a: 1\nb: {{ nonsense 1 }}' },
+      /templates\/app\.yaml cannot be evaluated: .*function "nonsense" not defined/,
+    ],
+    [[task('app')], {}, 'app.yaml, which is not in templates/'],
+    [[task('app', 'Apply', { resources: ['../../outside.yaml'] })], {}, 'which is not in templates/'],
+    [[task('app', 'Launch')], { app: '' }, 'has kind Launch'],
+    [
+      [task('self', 'KudoOperator', { package: './', resources: [] })],
+      {},
+      'The dependencies form a ring: Shop, Shop.',
+    ],
+  ])('with a fault is refused (%#)', async (tasks, templates, message) => {
+    await expect(imported(kudoPackage(tasks, templates))).rejects.toThrow(message);
+  });
+
+  test('does not hold a workload back for a parallel Job that waits for it', async () => {
+    const templates = {
+      config: object('v1', 'ConfigMap', 'config'),
+      app: deployment('app'),
+      init: job('init'),
+    };
+    const deploy = { strategy: 'parallel', phases: [phase('config', 'app'), phase('init')] };
+    const result = await imported(
+      kudoPackage(
+        ['config', 'app', 'init'].map((name) => task(name)),
+        templates,
+        deploy,
+      ),
+    );
+    expect([
+      result.timing('Deployment', 'app').steps.install,
+      result.timing('Job', 'init').steps.install,
+    ]).toEqual([1, 1]);
+  });
+
+  test('has a Pipe task as a Job that may write only its artifacts', async () => {
+    const pipe = task('keys', 'Pipe', {
+      resources: [],
+      pod: 'pod.yaml',
+      pipe: [{ key: 'Token', kind: 'Secret', file: '/out/token' }],
+    });
+    const volumeMounts = [{ name: 'out', mountPath: '/out' }];
+    const result = await imported(
+      kudoPackage([pipe, task('app')], {
+        pod: { kind: 'Pod', spec: { initContainers: [{ name: 'make', image: 'make', volumeMounts }] } },
+        app: deployment('app', { container: { envFrom: [{ secretRef: { name: '{{ .Pipes.Token }}' } }] } }),
+      }),
+    );
+    expect(result.container('Deployment', 'app').envFrom[0].secretRef.name).toBe('shop-keys-token');
+    expect(result.container('Job', 'shop-keys-pipe')).toMatchObject({
+      args: ['create', 'secret', 'generic', 'shop-keys-token', '--from-file=token=/out/token'],
+      volumeMounts,
+    });
+    expect(result.get('Role', 'shop-keys-pipe').rules).toMatchObject([
+      { verbs: ['create'] },
+      { verbs: ['delete'], resourceNames: ['shop-keys-token'] },
+    ]);
+  });
+
+  test('finds a named dependency in a repository, or else asks the catalog for it', async () => {
+    const dependency = task('vault', 'KudoOperator', {
+      package: 'vault',
+      operatorVersion: '0.2.0',
+      instanceName: 'safe',
+      parameterFile: 'vault.yaml',
+      resources: [],
+    });
+    const source = kudoPackage([dependency, task('app')], { vault: 'SIZE: 2', app: deployment('app') });
+    expect((await imported(source)).entry.properties).toContainEqual({
+      type: 'olm.package.required',
+      value: { packageName: 'vault', versionRange: '0.2.0' },
+    });
+
+    const files = ['operator.yaml', 'params.yaml', 'templates/app.yaml'].map((path) => [
+      path,
+      readFileSync(fixture(`vault/${path}`)),
+    ]);
+    const index = {
+      entries: {
+        vault: ['0.3.0', '0.2.0'].map((operatorVersion) => ({
+          operatorVersion,
+          urls: [`vault-${operatorVersion}.tgz`],
+        })),
+      },
+    };
+    const indexed = folderWith({
+      'index.yaml': index,
+      'vault-0.2.0.tgz': gzipSync(await tarOf(Object.fromEntries(files))),
+    });
+    for (const repo of [indexed, fixture('')])
+      expect((await imported(source, { repo })).get('Deployment', 'safe').spec.replicas).toBe(2);
+  });
+});
