@@ -84,6 +84,6 @@ async function marksItsFolder(file: string): Promise<boolean> {
 async function packagingOf(path: string): Promise<Packaging> {
   const has = (name: string) => existsSync(join(path, name));
   if (has('Chart.yaml')) return 'helm';
-  if (await isKudoPackage(path)) return 'kudo';
+  if ((await isKudoPackage(path)) || ['operator.yaml', 'params.yaml', 'templates'].every(has)) return 'kudo';
   return KUSTOMIZATIONS.some(has) ? 'kustomize' : 'manifests';
 }

@@ -280,6 +280,7 @@ test.each([
     {},
     '"metadata.name" is missing',
   ],
+  ['a miscased kind', () => manifests(object('v1', 'service', 'a')), {}, 'is "service", which is not a kind'],
   [
     'a patch',
     () => manifests(object('apps/v1', 'Deployment', 'shop')),
