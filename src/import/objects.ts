@@ -52,7 +52,8 @@ function manifestsOf(field: Field): Manifest[] {
   if (kind === 'List' || (kind.endsWith('List') && field.get('items').isPresent)) {
     return field.get('items').items().flatMap(manifestsOf);
   }
-  if (!/^[A-Z][A-Za-z\d]*$/.test(kind)) throw field.get('kind').error(`is "${kind}", which is not a kind`, 'Spell it as in StatefulSet.');
+  if (!/^[A-Z][A-Za-z\d]*$/.test(kind))
+    throw field.get('kind').error(`is "${kind}", which is not a kind`, 'Spell it as in StatefulSet.');
   const written = field.get('metadata');
   const stem = written
     .get('generateName')

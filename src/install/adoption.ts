@@ -84,6 +84,13 @@ export async function adopt(
       `${describe(live)} is not adopted, because ${obstacle}. Subscribe where that operator runs, or remove it.`,
     );
   }
+  // If the bundle's differs in an immutable field it is replaced, before Kubernetes could release the claims.
+  if (textAt(live, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete') {
+    throw new Refusal(
+      'OwnerConflict',
+      `${describe(live)} is not adopted, because its claims would be deleted with it. Set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain.`,
+    );
+  }
   const managedFields = holdsData(item.object)
     ? undefined
     : inherited(live.metadata.managedFields ?? [], live.apiVersion);

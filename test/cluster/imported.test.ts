@@ -117,7 +117,12 @@ describe.skipIf(!kustomize)('manifests', () => {
     await expect
       .poll(failure(team))
       .toMatch("is not Steward's. Remove it, set the Subscription's spec.adopt");
-    await team.install('tally', '1.0.0', { adopt: true });
+    await team.subscribe('tally', { adopt: true });
+    await expect.poll(failure(team)).toMatch('its claims would be deleted with it');
+    await team.patch('StatefulSet', 'tally', {
+      spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain' } },
+    });
+    await team.runs('tally', '1.0.0');
     expect(await team.uid('StatefulSet', 'tally')).toBe(workload);
     expect(await team.get(resource, 'one')).toEqual(resource);
     expect(await cluster.get('CustomResourceDefinition', crd.metadata.name)).toMatchObject({
