@@ -1,10 +1,12 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync, rmSync } from 'node:fs';
+import { existsSync, readdirSync, rmSync } from 'node:fs';
+import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { pack } from 'tar-stream';
 import { describe, expect, test, vi } from 'vitest';
 import { findOnPath } from '../../src/sandbox/programs.ts';
+import { ContentCache } from '../../src/sources/cache.ts';
 import { bundle } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { CONFIGS_LABEL, tarOf, tools, useRegistry } from '../support/registry.ts';
@@ -158,6 +160,18 @@ describe.skipIf(!tools)('limits', () => {
     await expect(open(`${name}:v1`, { folder }).load(signal)).rejects.toThrow(message);
     expect(readdirSync(join(folder, 'content-v1'))).toEqual([]);
   });
+
+  test.skipIf(!existsSync('/dev/full'))(
+    'a disk that fills up in mid-file is named as the cause',
+    async () => {
+      const cache = new ContentCache(registry.scratch(), 2 ** 30);
+      const put = cache.put.bind(cache);
+      const write = (_file, content) => writeFile('/dev/full', content);
+      cache.put = (subject, fill) => put(subject, (draft) => fill({ ...draft, write }));
+      const layer = { 'configs/large.json': ' '.repeat(2 ** 22) };
+      await expect(packagesOf([layer], {}, { cache })).rejects.toThrow('its disk is full');
+    },
+  );
 
   test('an uncompressed layer is read', async () => {
     await pushRaw('plain:v1', { bytes: await tarOf(catalogLayer('a')) });

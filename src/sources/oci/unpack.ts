@@ -81,12 +81,13 @@ class Unpacker {
     const take = async (header: Header, content: AsyncIterable<Buffer>, done: () => void) => {
       try {
         await this.#take(header, content);
-        done();
+        return done();
       } catch (error) {
         archive.destroy(error as Error);
+        return error;
       }
     };
-    let working = Promise.resolve();
+    let working: Promise<unknown> = Promise.resolve();
     archive.on('entry', (header, content, next) => {
       content.on('error', () => {});
       working = take(header, content as AsyncIterable<Buffer>, next);
@@ -94,15 +95,17 @@ class Unpacker {
     try {
       await pipeline(this.#metered(decompress(repository.blob(layer, signal))), archive, { signal });
     } catch (error) {
+      // A write that fails closes the archive, which would otherwise be all that is heard of it.
+      const cause = [await working, error].find(isTelling);
       signal?.throwIfAborted();
-      if (error instanceof SourceError || (error instanceof Error && 'syscall' in error)) throw error;
+      if (cause) throw cause;
       throw new SourceError(
         `Layer ${layer.digest} of ${repository.name} is damaged, altered, or not a tar archive ` +
           `(${printable(messageOf(error))}). Push the image again.`,
       );
-    } finally {
-      await working;
     }
+    const failure = await working;
+    if (failure) throw failure;
   }
 
   async *#metered(chunks: AsyncIterable<Uint8Array>): AsyncGenerator<Uint8Array> {
@@ -161,6 +164,10 @@ class Unpacker {
     const home = this.#folders.find(({ path }) => startsWith(target, path));
     return join(this.#draft.path, ...(home ? [home.name, ...target.slice(home.path.length)] : [STAGING]));
   }
+}
+
+function isTelling(error: unknown): boolean {
+  return error instanceof SourceError || (error instanceof Error && 'syscall' in error);
 }
 
 function linkTarget(linkname: string | null | undefined, from: string[]): string[] {
