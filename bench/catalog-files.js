@@ -6,6 +6,7 @@ import { bundle, widgetCrd } from '../test/support/bundles.ts';
 import { blobsOf, jsonLines } from '../test/support/catalog-images.ts';
 
 const REAL = '../shared/corpus/file-based';
+const GRAPH = '../shared/corpus/graph';
 
 /** A shape gives the file and the text of its nth package. Real packages are repeated under new names. */
 export function shapes() {
@@ -43,7 +44,19 @@ export function shapes() {
     'real, JSON, a file a package': (n) => [`p${n}/catalog.json`, renamed(json, n)],
     'real, JSON, one file': (n) => ['catalog.json', renamed(json, n)],
     'real, YAML, a file a package': (n) => [`p${n}/catalog.yaml`, renamed(yaml, n)],
+    'real, JSON with nothing but the index': bareGraphs(),
     ...inline,
+  };
+}
+
+/** The worst case for memory: no byte of it can be left on disk. */
+function bareGraphs() {
+  const names = readdirSync(GRAPH);
+  return (n) => {
+    const name = names[n % names.length];
+    const text = readFileSync(join(GRAPH, name, 'catalog.json'), 'utf8');
+    const ownName = new RegExp(`(?<=(?:"package"|"packageName"|"olm.package","name"):")${name}(?=")`, 'g');
+    return [`p${n}/catalog.json`, text.replace(ownName, `p${n}`)];
   };
 }
 

@@ -106,6 +106,7 @@ try {
     '| Catalog | Size | Ready, best | Idle memory | Peak memory | Peak after an update | Slowest /healthz |\n|---|---|---|---|---|---|---|',
   );
   for (const [title, shape] of Object.entries(shapes())) {
+    if (!title.includes(process.argv[2] ?? '')) continue;
     for (const megabytes of [15, 150]) {
       const count = pushCatalog(image, shape, megabytes * 1e6);
       const runs = [];

@@ -83,7 +83,7 @@ class Selection {
 
   /** Adds what the resolver would install with each bundle, until that adds nothing. */
   async addDependencies(): Promise<string[]> {
-    const offline = new OfflineCatalog('catalog', this.#catalog);
+    const offline = new OfflineCatalog('source', this.#catalog);
     const done = new Set<Bundle>();
     const warnings: string[] = [];
     for (let before = -1; done.size > before;) {

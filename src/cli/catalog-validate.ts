@@ -2,7 +2,7 @@
 import { statSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Refusal } from '../api/refusal.ts';
-import type { Catalog } from '../catalog/catalog.ts';
+import { chainOf } from '../catalog/channel.ts';
 import type { Bundle, CatalogProblem } from '../catalog/model.ts';
 import { describeProblem } from '../catalog/problem.ts';
 import { readBundle } from '../render/bundle.ts';
@@ -27,7 +27,7 @@ const isError = ({ severity }: CatalogProblem) => severity === 'error';
 /** True if the catalog passes. */
 export async function validate(text: string, options: ValidateOptions): Promise<boolean> {
   const location = new CatalogLocation(text, options);
-  const { catalog, found } = await inspect(location, options);
+  const { catalog, found } = await inspect(location, text, options);
   const base = location.kind !== 'files' ? '.' : statSync(text).isFile() ? dirname(text) : text;
   const problems = [...found.filter(isError), ...found.filter((problem) => !isError(problem))].map(
     (problem) => ({
@@ -52,7 +52,7 @@ export async function validate(text: string, options: ValidateOptions): Promise<
   return packages.length > 0 && (options.strict ? problems.length : errors) === 0;
 }
 
-async function inspect(location: CatalogLocation, { pullBundles }: ValidateOptions) {
+async function inspect(location: CatalogLocation, text: string, { pullBundles }: ValidateOptions) {
   try {
     const { snapshot } = await location.open();
     const { catalog } = snapshot;
@@ -61,7 +61,7 @@ async function inspect(location: CatalogLocation, { pullBundles }: ValidateOptio
       found: [
         ...catalog.problems,
         ...(await bundleFaults(snapshot, pullBundles)),
-        ...(await deadEnds(catalog)),
+        ...(await deadEnds(OfflineCatalog.of(text, catalog))),
       ],
     };
   } catch (error) {
@@ -76,34 +76,51 @@ export async function bundleFaults(
   pullBundles = false,
 ): Promise<CatalogProblem[]> {
   const problems: CatalogProblem[] = [];
-  for (const bundle of [...snapshot.catalog.packages.values()].flatMap(({ bundles }) => bundles)) {
-    const { content } = bundle;
-    if (content.type === 'image' && !pullBundles) continue;
-    const message = await faultOf(bundle, snapshot);
-    const file = content.type === 'image' ? undefined : content.path;
-    if (message) problems.push({ severity: 'error', package: bundle.package, file, message });
+  for (const pkg of snapshot.catalog.packages.values()) {
+    const usual = pkg.channels.find(({ name }) => name === pkg.defaultChannel);
+    const head = usual && chainOf(usual)[0]?.name;
+    for (const bundle of pkg.bundles) {
+      const { content } = bundle;
+      if (content.type === 'image' && !pullBundles) continue;
+      const fault = await faultOf(bundle, snapshot, bundle.name === head);
+      if (fault)
+        problems.push({
+          ...fault,
+          package: pkg.name,
+          file: content.type === 'image' ? undefined : content.path,
+        });
+    }
   }
   return problems;
 }
 
-async function faultOf(bundle: Bundle, snapshot: CatalogSnapshot): Promise<string | undefined> {
+/** Catalogs keep old bundles that no cluster of today can install, for the upgrades that start from them. */
+async function faultOf(
+  bundle: Bundle,
+  snapshot: CatalogSnapshot,
+  isHead: boolean,
+): Promise<CatalogProblem | undefined> {
   try {
     const { name } = readBundle((await snapshot.content(bundle)).manifests).csv.metadata;
-    return name === bundle.name
-      ? undefined
-      : `Bundle ${bundle.name} holds ClusterServiceVersion ${name}. Give both one name.`;
+    if (name === bundle.name) return undefined;
+    return {
+      severity: 'error',
+      message: `Bundle ${bundle.name} holds ClusterServiceVersion ${name}. Give both one name.`,
+    };
   } catch (error) {
-    if (error instanceof SourceError) return error.message;
-    if (error instanceof Refusal) return `Bundle ${bundle.name} cannot be installed. ${error.message}`;
-    throw error;
+    if (error instanceof SourceError) return { severity: 'error', message: error.message };
+    if (!(error instanceof Refusal)) throw error;
+    return {
+      severity: isHead ? 'error' : 'warning',
+      message: `Bundle ${bundle.name} cannot be installed. ${error.message}`,
+    };
   }
 }
 
 /** Only warnings, because another catalog may supply what is missing. */
-async function deadEnds(catalog: Catalog): Promise<CatalogProblem[]> {
-  const offline = new OfflineCatalog('catalog', catalog);
+async function deadEnds(offline: OfflineCatalog): Promise<CatalogProblem[]> {
   const problems: CatalogProblem[] = [];
-  for (const name of catalog.packages.keys()) {
+  for (const name of offline.content.packages.keys()) {
     const [failed] = (await resolve(offline.problem([{ package: name }]))).failed;
     const cause = failed && explain(failed.failure).replace(/\s*\n\s*/g, ' ');
     if (cause)

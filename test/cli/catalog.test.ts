@@ -61,7 +61,7 @@ describe('validate', () => {
     );
   });
 
-  test('a missing dependency is a warning, and a bundle that cannot be installed is an error', async () => {
+  test('a missing dependency is a warning, and only a head that cannot be installed is an error', async () => {
     writeBundle(join(home, 'lonely'), bundle('lonely', '1.0.0', needs('friend', '>1.0.0')));
     expect((await succeeds('catalog', 'validate', 'lonely')).stdout).toMatch(
       /^warning: From this catalog alone: .*friend/,
@@ -78,6 +78,11 @@ describe('validate', () => {
       file: 'lonely/lonely/1.0.0',
       message: expect.stringContaining('Node'),
     });
+
+    writeBundle(join(home, 'lonely'), bundle('lonely', '2.0.0', { replaces: '1.0.0' }));
+    expect((await succeeds('catalog', 'validate', 'lonely')).stdout).toContain(
+      'warning: Bundle lonely.v1.0.0',
+    );
   });
 });
 
