@@ -115,6 +115,9 @@ spec:
                       - package
                       - to
                   description: What the plan changes, for each of its operators.
+                missingRights:
+                  type: string
+                  description: As YAML, what the TeamPolicy or the installing account lacks for it.
                 migration:
                   type: object
                   properties:

@@ -85,6 +85,9 @@ export function isExtended(csv: KubeObject): boolean {
   return csv.metadata.labels?.[FORMAT_LABEL] !== undefined;
 }
 
-export function isKept({ metadata }: KubeObject): boolean {
-  return metadata.labels?.[KEEP_LABEL] === 'true';
+/** Rights and webhooks never outlive their operator, whatever the label says. */
+export function isKept({ kind, metadata }: KubeObject): boolean {
+  return (
+    metadata.labels?.[KEEP_LABEL] === 'true' && !/(RoleBinding|WebhookConfiguration|^APIService)$/.test(kind)
+  );
 }

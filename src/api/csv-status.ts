@@ -21,6 +21,8 @@ export type CsvReason =
   | 'OwnerConflict'
   | 'CRDUpgradeUnsafe'
   | 'RollbackUnsafe'
+  | 'PolicyViolation'
+  | 'RequiredByDependents'
   | 'InvalidInstallStrategy'
   | 'InvalidWebhookDescription'
   | 'InstallComponentFailed'
@@ -76,5 +78,7 @@ export interface Warning extends z.infer<typeof warning> {
     | 'FieldContested'
     | 'BundleIrregular'
     | 'ContentUnavailable'
-    | 'RepairUnsafe';
+    | 'RepairUnsafe'
+    | 'PolicyViolation'
+    | 'LeftOutByPolicy';
 }

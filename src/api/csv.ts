@@ -158,3 +158,8 @@ export const csvs: Kind<Csv> = {
 export function hasRun({ status }: Csv): boolean {
   return [status, ...(status?.conditions ?? [])].some((state) => state?.phase === 'Succeeded');
 }
+
+/** How it goes beyond its TeamPolicy, whether that stops it or is only reported. */
+export function violationOf({ status }: Csv): { reason?: string; message?: string } | undefined {
+  return [status, ...(status?.warnings ?? [])].find((finding) => finding?.reason === 'PolicyViolation');
+}

@@ -58,6 +58,7 @@ const migration = z.object({ crd: text, to: text, done: integer, total: integer 
 
 const status = optionalFields({
   changes: z.array(change).describe('What the plan changes, for each of its operators.'),
+  missingRights: text.describe('As YAML, what the TeamPolicy or the installing account lacks for it.'),
   migration: migration.describe('Present while custom resources are being moved to another stored version.'),
   plan: z.array(step),
   bundleLookups: z.array(bundleLookup),

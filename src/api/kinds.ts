@@ -1,3 +1,4 @@
+import { availableOperators } from './available-operator.ts';
 import { catalogSources } from './catalog-source.ts';
 import { csvs } from './csv.ts';
 import { installPlans } from './install-plan.ts';
@@ -8,9 +9,11 @@ import { operatorGroups } from './operator-group.ts';
 import { operatorRevisions } from './operator-revision.ts';
 import { operators } from './operator.ts';
 import { subscriptions } from './subscription.ts';
+import { teamPolicies } from './team-policy.ts';
 
 /** Every kind that has a CRD in `crds/`. */
 export const KINDS: Kind[] = [
+  availableOperators,
   catalogSources,
   csvs,
   installPlans,
@@ -20,4 +23,5 @@ export const KINDS: Kind[] = [
   operatorRevisions,
   operators,
   subscriptions,
+  teamPolicies,
 ];

@@ -5,6 +5,8 @@ import { fnv1a } from './olm-hash.ts';
 
 export const MANAGED_LABEL = 'olm.managed';
 export const MANAGED: StringMap = { [MANAGED_LABEL]: 'true' };
+/** A hash of what Steward wants an object to be, where no inventory records that. */
+export const HASH_LABEL = 'operator-steward.io/hash';
 export const COPIED_FROM_LABEL = 'olm.copiedFrom';
 export const OWNER_LABELS = { name: 'olm.owner', namespace: 'olm.owner.namespace', kind: 'olm.owner.kind' };
 export const COMPONENT_PREFIX = 'operators.coreos.com/';
@@ -19,6 +21,8 @@ export const GENERATED_BY_ANNOTATION = 'olm.generated-by';
 export const CA_HASH_ANNOTATION = 'olmcahash';
 export const EXCLUDE_GLOBAL_ANNOTATION = 'olm.operatorframework.io/exclude-global-namespace-resolution';
 export const ALONGSIDE_PREFIX = 'operatorframework.io/installed-alongside-';
+/** On a cluster-scoped object from a team's own catalog: that catalog's namespace. */
+export const PROVENANCE_ANNOTATION = 'operator-steward.io/team-catalog';
 export const WRITTEN_BY_ANNOTATION = 'operator-steward.io/written-by';
 /** A new value on a Subscription has a version that was rolled back tried again. */
 export const RETRY_ANNOTATION = 'operator-steward.io/retry';
@@ -43,6 +47,11 @@ export function ownerLabels({ kind, metadata }: KubeObject): StringMap {
 /** The namespace of the OperatorGroup that an object was made for, if it was. */
 export function groupNamespacesOf({ metadata: { labels = {} } }: KubeObject): string[] {
   return labels[OWNER_LABELS.kind] === 'OperatorGroup' ? [labels[OWNER_LABELS.namespace] ?? ''] : [];
+}
+
+/** The namespace of an object that was made for a TeamPolicy, which is empty if it has none. */
+export function teamNamespacesOf({ metadata: { namespace = '', labels = {} } }: KubeObject): string[] {
+  return labels[OWNER_LABELS.kind] === 'TeamPolicy' ? [namespace] : [];
 }
 
 /** The name of the Operator object, and of its component label, for one package in one namespace. */

@@ -9,7 +9,9 @@ const schema = optionalFields({
   status: optionalFields({ conditions: z.array(condition) }),
 });
 
-export const olmConfigs: Kind<ClusterObject<typeof schema>> = {
+export type OlmConfig = ClusterObject<typeof schema>;
+
+export const olmConfigs: Kind<OlmConfig> = {
   apiVersion: 'operators.coreos.com/v1',
   kind: 'OLMConfig',
   plural: 'olmconfigs',

@@ -3,9 +3,12 @@ import type { CsvReason } from './csv-status.ts';
 /** An install cannot go on as things stand. The message names the cause and the fix. */
 export class Refusal extends Error {
   readonly reason: CsvReason;
+  /** The rights that would lift it, in full and as YAML. */
+  readonly remedy?: string;
 
-  constructor(reason: CsvReason, message: string, options?: ErrorOptions) {
+  constructor(reason: CsvReason, message: string, options?: ErrorOptions & { remedy?: string }) {
     super(message, options);
+    this.remedy = options?.remedy || undefined;
     this.reason = reason;
   }
 }

@@ -2,7 +2,8 @@
 import type { PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { imagesOf } from '../meta/workloads.ts';
-import { isCovered } from './rules.ts';
+import { findRole, isRoleBinding, roleNamedBy, rulesOf } from './rbac.ts';
+import { uncovered } from './rules.ts';
 
 const EVERYWHERE = 'cluster-wide';
 
@@ -26,62 +27,47 @@ export function differences(before: Manifest[], after: Manifest[]) {
 }
 
 function grantsOf(objects: Manifest[]): Grant[] {
-  return objects
-    .filter(({ kind }) => kind.endsWith('RoleBinding'))
-    .map(({ metadata: { namespace }, roleRef }) => {
-      const { kind, name } = (roleRef ?? {}) as { kind?: string; name?: string };
-      const role = objects.find(
-        ({ metadata, ...type }) =>
-          type.kind === kind &&
-          metadata.name === name &&
-          (kind !== 'Role' || metadata.namespace === namespace),
-      );
-      return {
-        place: namespace ? `in ${namespace}` : EVERYWHERE,
-        role: `${kind} ${name}`,
-        rules: role && !role.aggregationRule ? ((role.rules ?? []) as PolicyRule[]) : undefined,
-      };
-    });
+  return objects.filter(isRoleBinding).map((binding) => {
+    const name = roleNamedBy(binding);
+    const role = findRole(name, objects);
+    return {
+      place: binding.metadata.namespace ? `in ${binding.metadata.namespace}` : EVERYWHERE,
+      role: `${name.kind} ${name.name}`,
+      rules: role && !role.aggregationRule ? rulesOf(role) : undefined,
+    };
+  });
 }
 
 /** One line for each resource in each place, with the verbs that the other grants do not give. */
 function beyond(grants: Grant[], others: Grant[]): string[] {
-  const verbsByLine = new Map<string, Set<string>>();
-  for (const { place, role, rules } of grants) {
+  const lines = [...new Set(grants.map(({ place }) => place))].flatMap((place) => {
+    const here = grants.filter((grant) => grant.place === place);
     const reaching = others.filter((other) => other.place === place || other.place === EVERYWHERE);
-    if (!rules && !reaching.some((other) => other.role === role)) {
-      verbsByLine.set(`${place}: all that ${role} grants`, new Set());
-    }
-    const held = reaching.flatMap((other) => other.rules ?? []);
-    for (const atom of (rules ?? []).flatMap(atomsOf).filter((rule) => !isCovered(rule, held))) {
-      const line = `${place}: ${subjectOf(atom)}`;
-      verbsByLine.set(line, new Set([...(verbsByLine.get(line) ?? []), ...atom.verbs]));
-    }
-  }
-  return [...verbsByLine]
-    .map(([line, verbs]) => (verbs.size > 0 ? `${line} (${[...verbs].sort().join(', ')})` : line))
-    .sort();
+    const unknown = here.filter(
+      ({ role, rules }) => !rules && !reaching.some((other) => other.role === role),
+    );
+    const extra = uncovered(
+      here.flatMap(({ rules }) => rules ?? []),
+      reaching.flatMap(({ rules }) => rules ?? []),
+    );
+    return [...unknown.map(({ role }) => `all that ${role} grants`), ...extra.flatMap(describeRule)].map(
+      (line) => `${place}: ${line}`,
+    );
+  });
+  return [...new Set(lines)].sort();
 }
 
-/** Rules of one verb on one resource or path. */
-function atomsOf({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }: PolicyRule): PolicyRule[] {
-  const subjects = [
-    ...(nonResourceURLs ?? []).map((url) => ({ nonResourceURLs: [url] })),
-    ...(apiGroups ?? []).flatMap((group) =>
-      (resources ?? []).map((resource) => ({ apiGroups: [group], resources: [resource], resourceNames })),
-    ),
-  ];
-  return subjects.flatMap((subject) => verbs.map((verb) => ({ ...subject, verbs: [verb] })));
-}
-
-function subjectOf({
-  apiGroups: [group] = [],
-  resources: [resource = ''] = [],
-  ...rule
-}: PolicyRule): string {
-  const names = rule.resourceNames?.length ? ` named ${rule.resourceNames.join(', ')}` : '';
-  return (
-    rule.nonResourceURLs?.[0] ??
-    `${group ? resource.replace(/(?=\/)|$/, () => `.${group}`) : resource}${names}`
+function describeRule({
+  apiGroups = [],
+  resources = [],
+  resourceNames,
+  nonResourceURLs = [],
+  verbs,
+}: PolicyRule): string[] {
+  const names = resourceNames?.length ? ` named ${resourceNames.join(', ')}` : '';
+  const groups = apiGroups.join(',');
+  const subjects = resources.map(
+    (resource) => (groups ? resource.replace(/(?=\/)|$/, () => `.${groups}`) : resource) + names,
   );
+  return [...subjects, ...nonResourceURLs].map((subject) => `${subject} (${verbs.join(', ')})`);
 }

@@ -14,7 +14,13 @@ export interface Namespaces {
   list(): KubeObject[];
 }
 
-export function scopeOf(namespace: string, groups: OperatorGroup[], namespaces: Namespaces): Scope {
+/** With `selectsByLabel`, webhooks go by the label that Steward puts on each target, not by the group's own selector. */
+export function scopeOf(
+  namespace: string,
+  groups: OperatorGroup[],
+  namespaces: Namespaces,
+  { selectsByLabel = false } = {},
+): Scope {
   const group = onlyGroup(namespace, groups);
   const targets = targetsOf(group, namespaces);
   const isLive = (name: string) => {
@@ -26,7 +32,7 @@ export function scopeOf(namespace: string, groups: OperatorGroup[], namespaces: 
     group: group.metadata.name,
     targets,
     liveTargets: targets.filter(isLive),
-    selector: isGlobal(targets) ? undefined : selectorOf(group),
+    selector: isGlobal(targets) ? undefined : selectorOf(group, selectsByLabel),
     serviceAccount: group.spec?.serviceAccountName || undefined,
   };
 }
@@ -73,8 +79,8 @@ export function targetsOf({ metadata, spec = {} }: OperatorGroup, namespaces: Na
     .sort();
 }
 
-function selectorOf({ metadata, spec }: OperatorGroup): LabelSelector | undefined {
-  return spec?.targetNamespaces?.length
+function selectorOf({ metadata, spec }: OperatorGroup, byLabel: boolean): LabelSelector | undefined {
+  return byLabel || spec?.targetNamespaces?.length
     ? { matchLabels: { [GROUP_LABEL_PREFIX + metadata.uid]: '' } }
     : spec?.selector;
 }

@@ -11,6 +11,7 @@ import { catalogSourceController } from './catalog-source/controller.ts';
 import type { SourceSettings } from './catalog-source/opening.ts';
 import { Catalogs } from './catalogs.ts';
 import type { Context } from './context.ts';
+import { copiedCsvController } from './copied-csvs.ts';
 import { csvController } from './csv/controller.ts';
 import { Events } from './events.ts';
 import { installPlanController } from './install-plan/controller.ts';
@@ -22,6 +23,9 @@ import { awaitPrerequisites } from './prerequisites.ts';
 import { removalController } from './removal/controller.ts';
 import { rollbackController } from './rollback/controller.ts';
 import { subscriptionController } from './subscription/controller.ts';
+import { availableOperatorController } from './team/available-operators.ts';
+import { teamNamespaceController } from './team/namespace.ts';
+import { teamPolicyController } from './team/policy.ts';
 
 export interface ManagerOptions {
   client: KubeClient;
@@ -67,6 +71,10 @@ async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void>
     operatorConditionController(context),
     operatorController(context),
     archiveController(context),
+    teamPolicyController(context),
+    teamNamespaceController(context),
+    availableOperatorController(context),
+    copiedCsvController(context),
   ];
   onReadiness('The caches are filling.');
   cluster.kubeVersion = releaseOf(await options.client.version());

@@ -15,18 +15,30 @@ export function namespaceLabelController({ cluster, log }: Context): WorkQueue {
   });
   onEither(cluster.namespaces, ({ metadata }) => queue.add(metadata.name));
   onEither(cluster.groups, ({ status }) => status?.namespaces?.forEach((name) => queue.add(name)));
+  const revisitTargets = (home: string) =>
+    cluster.groups
+      .inNamespace(home)
+      .forEach(({ status }) => status?.namespaces?.forEach((name) => queue.add(name)));
+  cluster.policies.onChange(revisitTargets);
+  cluster.namespaces.onChange(
+    (current, previous) => current && !previous && revisitTargets(current.metadata.name),
+  );
   return queue;
 }
 
 async function reconcile(name: string, cluster: Cluster): Promise<void> {
   const namespace = cluster.namespaces.get({ name });
   if (!namespace || namespace.metadata.deletionTimestamp) return;
-  const wanted = cluster.groups
-    .byIndex('target', name)
-    .map(({ metadata }) => GROUP_LABEL_PREFIX + metadata.uid);
+  const mayReach = (home: string) =>
+    cluster.namespaces.get({ name: home }) && cluster.policies.letReach(home, name);
   const present = Object.keys(namespace.metadata.labels ?? {}).filter((key) =>
     key.startsWith(GROUP_LABEL_PREFIX),
   );
+  // The label lets a group's webhooks in, so a team's group gets none beyond the team that it does not have already.
+  const wanted = cluster.groups.byIndex('target', name).flatMap(({ metadata }) => {
+    const key = GROUP_LABEL_PREFIX + metadata.uid;
+    return present.includes(key) || mayReach(metadata.namespace) ? key : [];
+  });
   const changes = [
     ...wanted.filter((key) => !present.includes(key)).map((key) => [key, '']),
     ...present.filter((key) => !wanted.includes(key)).map((key) => [key, null]),

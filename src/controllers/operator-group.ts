@@ -1,5 +1,5 @@
 // Keeps the OperatorGroups of a namespace current: their targets, their APIs, and their roles for users.
-import { groupNamespacesOf, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
+import { groupNamespacesOf, HASH_LABEL, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
 import { type OperatorGroup, operatorGroups, type OperatorGroupStatus } from '../api/operator-group.ts';
 import { orRefusal, Refusal } from '../api/refusal.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
@@ -9,17 +9,16 @@ import type { Cluster } from '../install/cluster.ts';
 import { revisionOf } from '../install/revisions.ts';
 import { allEnded } from '../kube/locks.ts';
 import { WorkQueue } from '../kube/queue.ts';
-import { clusterRoles } from '../meta/builtin.ts';
-import { dated } from '../meta/conditions.ts';
+import { clusterRoles, serviceAccounts } from '../meta/builtin.ts';
+import { conditionOf, dated } from '../meta/conditions.ts';
 import { hashOf, sameJson } from '../meta/hash.ts';
-import { type Manifest, stamped } from '../meta/object.ts';
-import { isKind } from '../meta/resource.ts';
+import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
+import { isKind, typeOf } from '../meta/resource.ts';
 import { renderGroupRoles } from '../render/user-roles.ts';
 import type { Context } from './context.ts';
 import { withUpdateTime, writeStatus } from './status.ts';
-import { onEither } from './triggers.ts';
+import { lookAgain, onEither } from './triggers.ts';
 
-const HASH_LABEL = 'operator-steward.io/hash';
 /** Operators tend to arrive together, and each change to a group's roles makes Kubernetes aggregate them anew. */
 const APIS_DELAY = 1000;
 
@@ -42,16 +41,28 @@ export function operatorGroupController({ cluster, log }: Context): WorkQueue {
   return queue;
 }
 
-async function reconcile(namespace: string, cluster: Cluster): Promise<void> {
+async function reconcile(namespace: string, cluster: Cluster): Promise<{ retryIn: number } | void> {
   const roles: Manifest[] = [];
+  let missingSince: string | undefined;
   for (const group of cluster.groups.inNamespace(namespace)) {
-    await writeStatus(cluster.client, cluster.groups, group, statusOf(group, cluster));
+    const name = group.spec?.serviceAccountName;
+    const account = name
+      ? await cluster.client.get(serviceAccounts, { name, namespace }, { metadataOnly: true })
+      : undefined;
+    const status = statusOf(group, account, cluster);
+    missingSince ??= conditionOf(status.conditions, 'OperatorGroupServiceAccount')?.lastTransitionTime;
+    await writeStatus(cluster.client, cluster.groups, group, status);
     roles.push(...renderGroupRoles(group, await publishApis(group, cluster)));
   }
   await keepRoles(roles, namespace, cluster);
+  if (missingSince) return lookAgain(missingSince);
 }
 
-function statusOf(group: OperatorGroup, cluster: Cluster): OperatorGroupStatus {
+function statusOf(
+  group: OperatorGroup,
+  account: KubeObject | undefined,
+  cluster: Cluster,
+): OperatorGroupStatus {
   const targets = orRefusal(() => targetsOf(group, cluster.namespaces));
   const scope = orRefusal(() => cluster.scopeOf(group.metadata.namespace));
   const conditions: { type: string; status: 'True'; reason: string; message: string }[] = [];
@@ -70,7 +81,18 @@ function statusOf(group: OperatorGroup, cluster: Cluster): OperatorGroupStatus {
       reason: targets.reason,
       message: targets.message,
     });
+  if (group.spec?.serviceAccountName && !account) {
+    const message = `ServiceAccount ${group.spec.serviceAccountName} does not exist. Create it, or clear spec.serviceAccountName.`;
+    conditions.push({
+      type: 'OperatorGroupServiceAccount',
+      status: 'True',
+      reason: 'ServiceAccountNotFound',
+      message,
+    });
+  }
+  const { name, namespace, uid } = account?.metadata ?? {};
   const status = {
+    serviceAccountRef: account && { ...typeOf(account), name, namespace, uid },
     namespaces: targets instanceof Refusal ? undefined : targets,
     conditions: conditions.length > 0 ? dated(conditions, group.status?.conditions) : undefined,
   };

@@ -72,6 +72,7 @@ export function vigilantQueue(
   const queue = new WorkQueue({
     ...options,
     log,
+    tenantOf: cluster.teamOf,
     async reconcile(key) {
       const start = Date.now();
       const { awaits = [], retryIn } = await reconcile(key);

@@ -17,7 +17,14 @@ export function checkFit(csv: Csv, scope: Scope): void {
 /** For an operator that is new to this scope. One that already has it is never asked again. */
 export function checkNeighbours(csv: Csv, scope: Scope, cluster: Cluster, leaving?: string[]): void {
   checkOverlap(csv, scope, incumbentsFor(csv, cluster, leaving));
-  checkStaticGroups(csv, scope, cluster.groups.list());
+  // A team's group reserves nothing outside the team.
+  const groups = cluster.groups
+    .list()
+    .filter(
+      ({ metadata, spec }) =>
+        spec?.staticProvidedAPIs && cluster.policies.letReach(metadata.namespace, scope.namespace),
+    );
+  checkStaticGroups(csv, scope, groups);
 }
 
 export function checkPredecessor(csv: Csv, cluster: Cluster): void {

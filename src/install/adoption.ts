@@ -56,6 +56,8 @@ export function isAdoptable(
   const isUnmarked = !isManaged(live) && ownersOf(live).length === 0;
   return (
     isUnmarked &&
+    // Only the platform team can hand a team something outside its namespace.
+    (live.metadata.namespace === claimant.namespace || !cluster.policies.govern(claimant.namespace)) &&
     purpose !== 'userRole' &&
     !isKind<KubeObject>(live, namespaces) &&
     asksToAdopt(claimant, cluster)

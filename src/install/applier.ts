@@ -1,7 +1,6 @@
 // The one path by which an install's objects reach the cluster, for a first install, an upgrade and a repair.
 import pLimit from 'p-limit';
 import type { Warning } from '../api/csv-status.ts';
-import { WRITTEN_BY_ANNOTATION } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { convertsByWebhook, hasSameVersions } from '../check/crd/versions.ts';
 import { hasStatus } from '../kube/errors.ts';
@@ -13,7 +12,14 @@ import { describe, groupKindOf, identityOf, isKind, type Resource, typeOf } from
 import type { Purpose, Rendered } from '../render/installation.ts';
 import { isAddOnApi } from '../render/shippable.ts';
 import { adopt, isAdoptable } from './adoption.ts';
-import { hasContentOf, judgeClaim, rivalsOf, signatureOf } from './claim.ts';
+import {
+  checkProvenance,
+  hasContentOf,
+  judgeClaim,
+  keepingConversion,
+  rivalsOf,
+  signatureOf,
+} from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
 import type { Entry } from './inventory.ts';
@@ -27,7 +33,7 @@ import { withoutYieldedFields } from './yielded.ts';
 
 const PARALLEL_WRITES = 8;
 /** Written with Steward's own rights even in a scoped install, since they give the operator none to speak of. */
-const STEWARDS_OWN: Purpose[] = ['crd', 'userRole', 'condition'];
+export const STEWARDS_OWN: Purpose[] = ['crd', 'userRole', 'condition'];
 
 export interface ApplierOptions {
   claimant: Claimant;
@@ -93,7 +99,7 @@ export class Applier {
     if (!resource) return;
     await this.#cluster.objects.watch(resource, this.#cluster.signal);
 
-    const item = this.#placed(rendered, resource);
+    const item = placed(rendered, resource, this.#options.claimant.namespace);
     const fallback = item.fallbackName ? renamed(item, item.fallbackName) : undefined;
     if (fallback && this.entries.has(identityOf(fallback.object))) return this.#ensure(fallback, resource);
     try {
@@ -127,13 +133,6 @@ export class Applier {
     const message = `${kind} ${metadata.name} is skipped until the cluster serves ${apiVersion} ${kind}.`;
     this.warnings.push({ reason: 'APIAbsent', message });
     return undefined;
-  }
-
-  /** Rendering can only guess whether an add-on's kind is namespaced. */
-  #placed(item: Rendered, { namespaced }: Resource<KubeObject>): Rendered {
-    const { metadata } = item.object;
-    const namespace = namespaced ? (metadata.namespace ?? this.#options.claimant.namespace) : undefined;
-    return { ...item, object: { ...item.object, metadata: { ...metadata, namespace } } };
   }
 
   async #ensure(item: Rendered, resource: Resource<KubeObject>): Promise<void> {
@@ -196,6 +195,7 @@ export class Applier {
     const isAdopted = found && isAdoptable(item, found, claimant, this.#cluster);
     const live = isAdopted ? await adopt({ item, resource, claimant, writer }, this.#cluster) : found;
     const rivals = live ? rivalsOf(live, claimant, (key) => isInstalled(key, this.#cluster)) : [];
+    if (live) checkProvenance(item, live, claimant);
     const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
     const claim = live && !isCleared ? judgeClaim(item, live, claimant, rivals) : 'write';
     if (claim instanceof Refusal) throw claim;
@@ -211,7 +211,10 @@ export class Applier {
       return undefined;
     }
     if (dryRun && live && hasContentOf(live, complete)) return live;
-    const object = this.#withOwners({ ...item, object: complete }, live);
+    const object = this.#withOwners(
+      { ...item, object: live ? keepingConversion(complete, live, rivals) : complete },
+      live,
+    );
     return writer.apply({
       resource,
       live,
@@ -226,9 +229,7 @@ export class Applier {
       return { ...object, metadata: { ...object.metadata, ownerReferences: owner && [referenceTo(owner)] } };
     }
     const isShareable = purpose === 'crd' || purpose === 'shipped';
-    const signed = isShareable
-      ? stamped(object, { annotations: { [WRITTEN_BY_ANNOTATION]: signatureOf(object, claimant) } })
-      : object;
+    const signed = isShareable ? stamped(object, { annotations: signatureOf(object, claimant) }) : object;
     return marked(signed, live, claimant);
   }
 }
@@ -238,6 +239,13 @@ function conversionFor(live: Manifest, wanted: Manifest): object | undefined {
   const fits =
     isKind(live, crds) && isKind(wanted, crds) && convertsByWebhook(wanted) && hasSameVersions(live, wanted);
   return fits ? { conversion: wanted.spec.conversion } : undefined;
+}
+
+/** Rendering can only guess whether an add-on's kind is namespaced. */
+export function placed(item: Rendered, { namespaced }: Resource<KubeObject>, home: string): Rendered {
+  const { metadata } = item.object;
+  const namespace = namespaced ? (metadata.namespace ?? home) : undefined;
+  return { ...item, object: { ...item.object, metadata: { ...metadata, namespace } } };
 }
 
 /** A shipped object is known by its kind and name, since the cluster decides whether it has a namespace. */

@@ -11,7 +11,7 @@ import { hasStatus } from '../kube/errors.ts';
 import { keyOf } from '../meta/object.ts';
 import { type OperatorBundle, outlineOf } from '../render/bundle.ts';
 import { renderCrd } from '../render/crds.ts';
-import type { Installation } from '../render/installation.ts';
+import type { Installation, Rendered } from '../render/installation.ts';
 import { render } from '../render/render.ts';
 import { checkFit, checkNeighbours, checkPredecessor } from './admission.ts';
 import { Applier } from './applier.ts';
@@ -20,6 +20,7 @@ import { type CrdUpgrade, migrate, refuseUnsafe, reviewCrds } from './crd-upgrad
 import type { Installer } from './installer.ts';
 import { claimantOf } from './lineage.ts';
 import { beginRevision } from './revisions.ts';
+import { checkCount, vet } from './vetting.ts';
 
 /** Made afresh for each attempt. */
 export interface Arrival {
@@ -58,6 +59,7 @@ export async function begin(arrival: Arrival, installer: Installer, beginning: B
 
   const enter = async () => {
     checkArrival(arrival, cluster);
+    checkCount([csv], [...arrival.leaving, ...line], cluster);
     const { entries, claimant } = await writeCrds(arrival, installer);
     const inventory = { entries, overrides };
     await beginRevision(cluster, claimant, { origin, plan: beginning.plan, state: 'Planned', inventory });
@@ -68,7 +70,10 @@ export async function begin(arrival: Arrival, installer: Installer, beginning: B
   // The predecessor is kept from repairing the CRDs until it can see that it has a successor.
   const { namespace } = csv.metadata;
   const line = [keyOf(csv.metadata), keyOf({ namespace, name: csv.spec.replaces ?? csv.metadata.name })];
-  await locks.holding(line, () => locks.holding(ownedKinds(csv), enter));
+  const counted = cluster.policies
+    .of(namespace)
+    .flatMap(({ metadata, spec }) => (spec.maxOperators === undefined ? [] : `policy ${metadata.name}`));
+  await locks.holding(line, () => locks.holding([...ownedKinds(csv), ...counted], enter));
   return warnings;
 }
 
@@ -90,7 +95,10 @@ export async function crdUpgradesOf(arrival: Arrival, installer: Installer): Pro
 
   const { installation, claimant } = await setting(arrival, installer);
   const successors = bundle.crds.map((crd) => renderCrd(crd, installation));
-  const review = { claimant, lossAcceptedIn: acceptsDataLoss ? scope.targets : undefined };
+  const review = {
+    claimant,
+    lossAcceptedIn: acceptsDataLoss ? installer.cluster.policies.ownTargets(scope) : undefined,
+  };
   const upgrades = await reviewCrds(successors, review, cluster);
   reviews.set(arrival, { of, upgrades });
   return upgrades;
@@ -102,6 +110,7 @@ export async function migrateFor(
   onProgress?: Beginning['onMigration'],
 ): Promise<string[]> {
   const upgrades = await crdUpgradesOf(arrival, installer);
+  if (upgrades.some(({ migration }) => migration)) await allowedObjects(arrival, installer.cluster);
   refuseUnsafe(upgrades);
   return migrate(upgrades, installer, onProgress);
 }
@@ -112,11 +121,12 @@ export async function writeCrds(arrival: Arrival, installer: Installer) {
   return { entries: applier.entries, claimant };
 }
 
-/** Throws a Refusal if one of the CRDs would harm what is stored. */
+/** Throws a Refusal if it goes beyond a TeamPolicy, or one of its CRDs would harm what is stored. */
 export async function applierFor(arrival: Arrival, installer: Installer, { dryRun }: { dryRun: boolean }) {
+  const { installation, claimant } = await setting(arrival, installer);
+  const objects = await allowedObjects(arrival, installer.cluster, installation);
   const upgrades = await crdUpgradesOf(arrival, installer);
   refuseUnsafe(upgrades);
-  const { installation, claimant } = await setting(arrival, installer);
   const applier = new Applier(installer.cluster, {
     claimant,
     entries: new Map(),
@@ -126,7 +136,17 @@ export async function applierFor(arrival: Arrival, installer: Installer, { dryRu
     completeCrd: (outline) =>
       Promise.resolve(completeCrd(outline.metadata.name, arrival.bundle, installation)),
   });
-  return { applier, claimant, objects: render(installation).objects };
+  return { applier, claimant, objects };
+}
+
+/** Throws a Refusal if it goes beyond a TeamPolicy. */
+export async function allowedObjects(
+  arrival: Arrival,
+  cluster: Cluster,
+  installation = installationOf(arrival),
+): Promise<Rendered[]> {
+  return (await vet({ installation, objects: render(installation).objects, origin: arrival.origin }, cluster))
+    .allowed;
 }
 
 export function completeCrd(name: string, { crds }: OperatorBundle, installation: Installation) {
@@ -156,6 +176,6 @@ async function setting(arrival: Arrival, { cluster, certificates, generated }: I
       certificates: await certificates.forCsv(csv, arrival.bundle),
       generated: await generated.for(installation),
     },
-    claimant: claimantOf(csv, origin.package, cluster, leaving),
+    claimant: claimantOf(csv, origin, cluster, leaving),
   };
 }

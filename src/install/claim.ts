@@ -1,12 +1,19 @@
 // What an install may do with an object that already exists.
-import { isManaged, MANAGED_LABEL, WRITTEN_BY_ANNOTATION } from '../api/labels.ts';
+import {
+  isManaged,
+  MANAGED_LABEL,
+  OWNER_LABELS,
+  PROVENANCE_ANNOTATION,
+  WRITTEN_BY_ANNOTATION,
+} from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { compareVersions, isStrictVersion } from '../catalog/version.ts';
-import { storageVersion } from '../check/crd/versions.ts';
-import { type Crd, namespaces, servedVersions } from '../meta/builtin.ts';
+import { convertsByWebhook, storageVersion } from '../check/crd/versions.ts';
+import { isRoleBinding } from '../check/rbac.ts';
+import { type Crd, crds, namespaces, servedVersions } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
-import { keyOf, type Manifest } from '../meta/object.ts';
-import { describe, groupKindOf } from '../meta/resource.ts';
+import { keyOf, type Manifest, parseKey, type StringMap } from '../meta/object.ts';
+import { describe, groupKindOf, isKind } from '../meta/resource.ts';
 import type { Rendered } from '../render/installation.ts';
 import { listOf } from '../text/prose.ts';
 import { type Claimant, ownersOf } from './marks.ts';
@@ -21,8 +28,36 @@ interface Author {
 }
 
 /** Recorded on an object that can be shared, so that its other owners can tell what it holds. */
-export function signatureOf(object: Manifest, claimant: Claimant): string {
-  return [claimant.package ?? '', claimant.version, contentHash(object)].join('/');
+export function signatureOf(object: Manifest, claimant: Claimant): StringMap {
+  const { package: name = '', version, teamCatalog } = claimant;
+  return {
+    [WRITTEN_BY_ANNOTATION]: [name, version, contentHash(object)].join('/'),
+    ...(teamCatalog && !object.metadata.namespace && { [PROVENANCE_ANNOTATION]: teamCatalog }),
+  };
+}
+
+/** A team's own catalog can give any package any version, so what comes from it is shared with nothing else. */
+export function checkProvenance({ purpose }: Rendered, live: Manifest, claimant: Claimant): void {
+  const source = live.metadata.annotations?.[PROVENANCE_ANNOTATION];
+  if (live.metadata.namespace || !['crd', 'shipped'].includes(purpose) || source === claimant.teamCatalog)
+    return;
+  if (!claimant.teamCatalog && ownersOf(live).some((owner) => claimant.predecessors.includes(owner))) return;
+  throw new Refusal(
+    'OwnerConflict',
+    source
+      ? `${describe(live)} comes from a catalog of the team in namespace ${source}, and is not shared. Ask the platform team to remove it.`
+      : `${describe(live)} exists, and a bundle from a team's own catalog may not change it. Ask the platform team to offer the operator.`,
+  );
+}
+
+/** One operator at a time answers for a CRD's conversion: the first, for as long as it is installed. */
+export function keepingConversion<T extends Manifest>(wanted: T, live: Manifest, rivals: string[]): T {
+  if (!isKind(wanted, crds) || !isKind(live, crds) || !convertsByWebhook(wanted)) return wanted;
+  const { conversion } = live.spec;
+  const isTaken = rivals.some(
+    (rival) => parseKey(rival).namespace === conversion?.webhook?.clientConfig?.service?.namespace,
+  );
+  return isTaken ? { ...wanted, spec: { ...wanted.spec, conversion } } : wanted;
 }
 
 export function hasContentOf(live: Manifest, object: Manifest): boolean {
@@ -59,6 +94,13 @@ export function judgeClaim(
   const family = [keyOf(claimant), ...claimant.predecessors];
   const isOurs = isManaged(live) || ownersOf(live).some((owner) => family.includes(owner));
 
+  const maker = live.metadata.labels?.[OWNER_LABELS.kind];
+  if (maker === 'TeamPolicy' || maker === 'OperatorGroup') {
+    return new Refusal(
+      'OwnerConflict',
+      `${describe(live)} was made for ${maker} ${live.metadata.labels?.[OWNER_LABELS.name]}. Drop the object with spec.patches.`,
+    );
+  }
   if (purpose === 'crd')
     return isOurs || !hasKeeper(live)
       ? judgeCrd(object as Crd, live as Crd, claimant, rivals)
@@ -68,7 +110,8 @@ export function judgeClaim(
   if (rivals.length === 0) return 'write';
   if (purpose === 'account') return 'join';
   if (purpose === 'shipped') {
-    const seniority = compareWithAuthor(live, claimant);
+    // A binding is for the accounts that it names, whichever release is the later.
+    const seniority = isRoleBinding(object) ? undefined : compareWithAuthor(live, claimant);
     if (seniority !== undefined) return seniority >= 0 ? 'write' : 'join';
     if (hasContentOf(live, object)) return 'join';
   }
@@ -94,7 +137,7 @@ function judgeCrd(wanted: Crd, live: Crd, claimant: Claimant, rivals: string[]):
   const author = authorOf(live);
   return new Refusal(
     'OwnerConflict',
-    `CRD ${live.metadata.name} comes from ${author ? `${author.package} ${author.version}` : listOf(rivals)} and does ` +
+    `CRD ${live.metadata.name} ${rivals.length > 0 ? `is shared with ${listOf(rivals)}` : `comes from ${author?.package} ${author?.version}`} and does ` +
       `not serve ${listOf(lacking)}, which ${claimant.name} needs. Install a release that fits it.`,
   );
 }

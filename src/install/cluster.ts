@@ -9,6 +9,7 @@ import { operatorRevisions } from '../api/operator-revision.ts';
 import { operators } from '../api/operator.ts';
 import type { Scope } from '../api/scope.ts';
 import { subscriptions } from '../api/subscription.ts';
+import { teamPolicies } from '../api/team-policy.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
 import { scopeOf } from '../check/scope.ts';
@@ -19,6 +20,7 @@ import { keyOf, type KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { inventoryOf } from './inventory.ts';
 import { ManagedObjects } from './managed-objects.ts';
+import { ExistingRoles, Policies } from './policies.ts';
 import { ServedApis } from './served-apis.ts';
 
 export class Cluster {
@@ -34,6 +36,8 @@ export class Cluster {
   readonly groups;
   readonly operators;
   readonly revisions;
+  readonly policies: Policies;
+  readonly existingRoles: ExistingRoles;
   kubeVersion = '';
 
   readonly #log: Logger;
@@ -48,6 +52,8 @@ export class Cluster {
     this.#informers.push(this.apis.foreignCrds);
 
     this.namespaces = this.cache(namespaces, { metadataOnly: true });
+    this.policies = new Policies(this.cache(teamPolicies), this.namespaces);
+    this.existingRoles = new ExistingRoles(client, log, signal);
     this.catalogSources = this.cache(catalogSources);
     this.subscriptions = this.cache(subscriptions, {
       indexes: {
@@ -120,8 +126,23 @@ export class Cluster {
 
   /** Throws a Refusal unless the namespace has one valid OperatorGroup. */
   scopeOf(namespace: string): Scope {
-    return scopeOf(namespace, this.groups.inNamespace(namespace), this.namespaces);
+    // Without its labels, a namespace would seem to have no limits.
+    if (!this.namespaces.get({ name: namespace }))
+      throw new Error(`namespace ${namespace} is not in the cache yet`);
+    const groups = this.groups.inNamespace(namespace);
+    return scopeOf(namespace, groups, this.namespaces, { selectsByLabel: this.policies.govern(namespace) });
   }
+
+  /** Names the team that a key's namespace belongs to, so that queues can take teams in turn. */
+  readonly teamOf = (key: string): string => {
+    const [namespace = ''] = key.split('/');
+    return (
+      this.policies
+        .of(namespace)
+        .map(({ metadata }) => metadata.name)
+        .join() || `/${namespace}`
+    );
+  };
 
   isTerminating(namespace: string): boolean {
     return this.namespaces.get({ name: namespace })?.metadata.deletionTimestamp !== undefined;

@@ -23,6 +23,7 @@ import { accountRequirements } from './permissions.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
 import { Steps, withStepsBegun } from './steps.ts';
+import { vet } from './vetting.ts';
 
 export interface Convergence {
   installation: Installation;
@@ -47,7 +48,7 @@ export async function converge(work: Convergence, installer: Installer): Promise
   const certificates = await installer.certificates.forCsv(csv, work.installation.bundle);
   const generated = await installer.generated.for(work.installation);
   const installation = { ...work.installation, certificates, generated, run: record?.run };
-  const { objects, warnings } = render(installation);
+  const { objects, withheld, warnings } = await renderVetted({ ...work, installation }, installer.cluster);
   const steps = record && new Steps(objects, record);
   const applier = applierFor({ ...work, installation }, installer);
   const held = [...certificates.values()];
@@ -55,7 +56,7 @@ export async function converge(work: Convergence, installer: Installer): Promise
   let state: OperatorRevision['spec']['state'] =
     work.revision.spec.state === 'Applied' ? 'Applied' : 'Applying';
   try {
-    await applier.prune(steps?.objects ?? objects);
+    await applier.prune([...(steps?.objects ?? objects), ...withheld]);
     await applier.apply(
       only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, installer.cluster)),
     );
@@ -85,6 +86,19 @@ export async function converge(work: Convergence, installer: Installer): Promise
     const inventory = { entries: applier.entries, overrides, steps: steps?.record };
     await updateRevision(installer.cluster, revision, { state, csvUid: csv.metadata.uid, inventory });
   }
+}
+
+/** Throws a Refusal if it would gain something that its TeamPolicy does not allow. */
+export async function renderVetted({ installation, revision }: Convergence, cluster: Cluster) {
+  const { objects, warnings } = render(installation);
+  const candidate = {
+    installation,
+    objects,
+    origin: revision.spec.origin,
+    applied: inventoryOf(revision).entries,
+  };
+  const vetted = await vet(candidate, cluster);
+  return { objects: vetted.allowed, withheld: vetted.withheld, warnings: [...vetted.warnings, ...warnings] };
 }
 
 /** For a CSV that is not being repaired: it is granted nothing new, but still loses the namespaces that have left. */
@@ -149,8 +163,8 @@ async function applyWorkloads(objects: Rendered[], applier: Applier, { cluster, 
 }
 
 function applierFor(work: Convergence, installer: Installer): Applier {
-  const { csv, scope, package: packageName } = work.installation;
-  const claimant = claimantOf(csv, packageName, installer.cluster);
+  const { csv, scope } = work.installation;
+  const claimant = claimantOf(csv, work.revision.spec.origin, installer.cluster);
   return new Applier(installer.cluster, {
     claimant,
     entries: inventoryOf(work.revision).entries,

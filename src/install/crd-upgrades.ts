@@ -9,7 +9,7 @@ import { type CrdVerdict, describeHolds, type VersionNeed } from '../check/crd/v
 import { convertsByWebhook, hasSameVersions } from '../check/crd/versions.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
-import { hasContentOf, judgeClaim, rivalsOf } from './claim.ts';
+import { checkProvenance, hasContentOf, judgeClaim, rivalsOf } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import { checkCrd } from './crd-safety.ts';
 import type { Installer } from './installer.ts';
@@ -102,7 +102,9 @@ async function reviewCrd(
   if (!live) return undefined;
 
   const rivals = rivalsOf(live, claimant, (key) => isInstalled(key, cluster));
-  const claim = judgeClaim({ purpose: 'crd', object: successor }, live, claimant, rivals);
+  const item = { purpose: 'crd', object: successor } as const;
+  checkProvenance(item, live, claimant);
+  const claim = judgeClaim(item, live, claimant, rivals);
   // It is from a later release. With nobody left on that, it goes back if this release needs it to and no data is lost.
   const mayGoBack = isManaged(live) && rivals.length === 0;
   if (claim instanceof Refusal && !mayGoBack) throw claim;

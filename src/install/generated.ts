@@ -4,12 +4,13 @@ import { promisify } from 'node:util';
 import { LRUCache } from 'lru-cache';
 import { GENERATED, type Generated, NAMESPACE_ANNOTATION } from '../api/bundle-extension.ts';
 import { secrets } from '../meta/builtin.ts';
-import type { ObjectName, StringMap } from '../meta/object.ts';
+import { type ObjectName, parseKey, type StringMap } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { recordAt } from '../meta/strings.ts';
 import { localized } from '../render/extension/read.ts';
 import type { Installation } from '../render/installation.ts';
 import type { Cluster } from './cluster.ts';
+import { ownersOf } from './marks.ts';
 
 const [DIGITS, SMALL] = ['0123456789', 'abcdefghijklmnopqrstuvwxyz'];
 const LETTERS = SMALL + SMALL.toUpperCase();
@@ -59,12 +60,13 @@ export class GeneratedValues {
 
   async #dataOf(name: ObjectName, home: string, uid?: string): Promise<StringMap> {
     const key = `${uid} ${name.namespace}/${name.name}`;
-    const version = this.#cluster.objects.get(secrets, name)?.metadata.resourceVersion;
+    const cached = this.#cluster.objects.get(secrets, name);
+    const isOwn = cached && ownersOf(cached).some((owner) => parseKey(owner).namespace === home);
+    const version = cached?.metadata.resourceVersion;
     const known = uid ? this.#seen.get(key) : undefined;
     if (version && known?.version === version) return known.data;
     // A Secret that is about to be adopted has the values that are in use. Someone else's, elsewhere, is not read.
-    const live =
-      version || name.namespace === home ? await this.#cluster.client.get(secrets, name) : undefined;
+    const live = isOwn || name.namespace === home ? await this.#cluster.client.get(secrets, name) : undefined;
     const data = { ...known?.data, ...live?.data };
     if (uid) this.#seen.set(key, { version: live?.metadata.resourceVersion, data });
     return data;

@@ -1,9 +1,9 @@
 // How the CSVs of a namespace follow one another: through `spec.replaces`, and the other way in a rollback.
 import type { Csv } from '../api/csv.ts';
 import type { InstallPlan } from '../api/install-plan.ts';
-import type { Rollback } from '../api/operator-revision.ts';
+import type { Origin, Rollback } from '../api/operator-revision.ts';
 import { bundlesOf, type PlannedBundle } from '../api/plan-intent.ts';
-import { describedApis, versionOfCsv } from '../catalog/csv-properties.ts';
+import { describedApis, packageOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';
 import { ownedKinds } from '../check/overlap.ts';
 import { keyOf, type OwnerReference, parseKey } from '../meta/object.ts';
 import { compareText } from '../text/prose.ts';
@@ -74,7 +74,7 @@ export function companionsOf({ metadata }: Csv, cluster: Cluster): Csv[] {
 
 export function claimantOf(
   csv: Csv,
-  packageName: string | undefined,
+  origin: Origin | undefined,
   cluster: Cluster,
   alsoLeaving: string[] = [],
 ): Claimant {
@@ -83,7 +83,9 @@ export function claimantOf(
     name,
     namespace,
     uid,
-    package: packageName,
+    package: origin?.package ?? packageOfCsv(csv),
+    teamCatalog:
+      origin && cluster.policies.areTeams(origin.catalog.namespace, namespace) ? namespace : undefined,
     version: versionOfCsv(csv),
     apis: describedApis(csv, 'owned'),
     predecessors: predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata)),

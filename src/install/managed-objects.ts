@@ -1,7 +1,7 @@
 // One cache over every object that is labelled as managed, whatever its kind.
 import { setTimeout as delay } from 'node:timers/promises';
 import type { Logger } from 'pino';
-import { groupNamespacesOf, MANAGED_LABEL, operatorsOf } from '../api/labels.ts';
+import { groupNamespacesOf, MANAGED_LABEL, operatorsOf, teamNamespacesOf } from '../api/labels.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import * as builtin from '../meta/builtin.ts';
@@ -104,6 +104,11 @@ export class ManagedObjects {
     return this.#byIndex('group', namespace);
   }
 
+  /** What was made in a namespace for its TeamPolicies. */
+  ofTeamIn(namespace: string): Observed[] {
+    return this.#byIndex('team', namespace);
+  }
+
   /** Shows the reply to a write at once, and gives what the cache keeps of it. */
   record(object: KubeObject): Observed {
     this.#informerFor(object)?.record(object as Observed);
@@ -134,7 +139,7 @@ export class ManagedObjects {
       metadataOnly: !isStateful(resource),
       pageSize: resource === builtin.crds ? 5 : undefined,
       transform: observe,
-      indexes: { owner: ownersOf, operator: operatorsOf, group: groupNamespacesOf },
+      indexes: { owner: ownersOf, operator: operatorsOf, group: groupNamespacesOf, team: teamNamespacesOf },
     });
     informer.onChange((current, previous) => {
       for (const listener of this.#listeners) {

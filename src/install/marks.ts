@@ -25,6 +25,8 @@ export interface Claimant {
   /** The keys of other CSVs that are on their way out, and whose objects may pass to it. */
   leaving: string[];
   apis: DescribedApi[];
+  /** The namespace of its catalog, if that is a team's own. */
+  teamCatalog?: string;
 }
 
 export type Owner = Pick<Claimant, 'name' | 'namespace' | 'package'>;

@@ -3,6 +3,7 @@ import {
   ALONGSIDE_PREFIX,
   CA_HASH_ANNOTATION,
   COMPONENT_PREFIX,
+  PROVENANCE_ANNOTATION,
   WRITTEN_BY_ANNOTATION,
 } from '../api/labels.ts';
 import { operatorConditions } from '../api/operator-condition.ts';
@@ -44,7 +45,12 @@ export const STATEFUL_KINDS = [
   operatorConditions,
 ];
 
-const KEPT_ANNOTATIONS = [WRITTEN_BY_ANNOTATION, CA_HASH_ANNOTATION, 'meta.helm.sh/release-name'];
+const KEPT_ANNOTATIONS = [
+  WRITTEN_BY_ANNOTATION,
+  PROVENANCE_ANNOTATION,
+  CA_HASH_ANNOTATION,
+  'meta.helm.sh/release-name',
+];
 
 export function observe(object: KubeObject): Observed {
   const { managedFields = [], annotations, ...metadata } = object.metadata;

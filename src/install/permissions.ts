@@ -47,7 +47,10 @@ async function accountRequirement(
   for (const level of ['permissions', 'clusterPermissions'] as const) {
     const granted = bundle ? rulesOf(bundle.csv, name, level) : [];
     const extra = rulesOf(csv, name, level).filter((rule) => !isCovered(rule, granted));
-    const held = extra.length > 0 ? await heldRules(account, level, cluster) : [];
+    const held =
+      extra.length > 0
+        ? (await heldRules(account, level === 'permissions' ? account.namespace : undefined, cluster)).rules
+        : [];
     const label = level === 'permissions' ? 'namespaced rule' : 'cluster rule';
     missing.push(
       ...extra.filter((rule) => !isCovered(rule, held)).map((rule) => `${label}:${JSON.stringify(rule)}`),
@@ -75,19 +78,25 @@ function rulesOf({ spec }: Csv, account: string, level: Level): PolicyRule[] {
     .flatMap(({ rules }) => rules);
 }
 
-async function heldRules(
-  { name, namespace }: { name: string; namespace: string },
-  level: Level,
+/** An account's rights in a namespace, or cluster-wide. They are incomplete if RBAC is not the only authorizer. */
+export async function heldRules(
+  { name, namespace: home }: { name: string; namespace: string },
+  namespace: string | undefined,
   { client }: Cluster,
-) {
+): Promise<{ rules: PolicyRule[]; incomplete: boolean }> {
   const review = {
     ...typeOf(rulesReviews),
     metadata: { name: '' },
-    spec: { namespace: level === 'permissions' ? namespace : NO_NAMESPACE },
+    spec: { namespace: namespace ?? NO_NAMESPACE },
   };
   const reply: Manifest = await client
-    .as({ user: `system:serviceaccount:${namespace}:${name}` })
+    .as({ user: `system:serviceaccount:${home}:${name}` })
     .create(rulesReviews, review);
-  const status = reply.status as Record<'resourceRules' | 'nonResourceRules', PolicyRule[] | null>;
-  return [...(status.resourceRules ?? []), ...(status.nonResourceRules ?? [])];
+  const status = reply.status as Record<'resourceRules' | 'nonResourceRules', PolicyRule[] | null> & {
+    incomplete: boolean;
+  };
+  return {
+    rules: [...(status.resourceRules ?? []), ...(status.nonResourceRules ?? [])],
+    incomplete: status.incomplete,
+  };
 }

@@ -8,7 +8,7 @@ import { Informer } from '../kube/informer.ts';
 import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
 import { isTrue } from '../meta/conditions.ts';
 import type { KubeObject } from '../meta/object.ts';
-import { isKind, type Resource, splitApiVersion, typeOf } from '../meta/resource.ts';
+import { isKind, joinApiVersion, type Resource, splitApiVersion, typeOf } from '../meta/resource.ts';
 import type { ManagedObjects } from './managed-objects.ts';
 import { observe } from './observed.ts';
 
@@ -80,6 +80,20 @@ export class ServedApis {
     if (crd?.spec.names.kind !== kind) return this.#discover(apiVersion, kind);
     const isServed = isEstablished(crd) && servedVersions(crd).includes(version);
     return isServed ? { apiVersion, kind, plural, namespaced: crd.spec.scope === 'Namespaced' } : undefined;
+  }
+
+  /** False for a resource that is not served in one of these versions, where `*` stands for v1. */
+  async isNamespaced(group: string, plural: string, versions: string[]): Promise<boolean> {
+    const crd = await this.crd(`${plural}.${group}`);
+    if (crd) return crd.spec.scope === 'Namespaced';
+    for (const version of group === '*' ? [] : versions.slice(0, 5)) {
+      const served = await this.#discovery
+        .resourcesOf(joinApiVersion(group, version === '*' ? 'v1' : version))
+        .catch(() => []);
+      const found = served.find((resource) => resource.plural === plural);
+      if (found) return found.namespaced;
+    }
+    return false;
   }
 
   /** Drops what is remembered of a group, for APIs that come and go without a CRD to watch. */

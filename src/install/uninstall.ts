@@ -29,11 +29,13 @@ export interface Lingering {
 export async function purgeObjects(line: Line, cluster: Cluster): Promise<Lingering> {
   const [csv] = line;
   const { client } = cluster;
-  const { namespace, targets, serviceAccount } = cluster.scopeOf(csv.metadata.namespace);
+  const scope = cluster.scopeOf(csv.metadata.namespace);
+  const { namespace, serviceAccount } = scope;
+  const targets = cluster.policies.ownTargets(scope);
   // The group may have been widened to namespaces that the operator was never accepted for.
   const inScope = ({ metadata }: KubeObject) =>
     [targets, acceptedTargets(csv) ?? []].every(
-      (scope) => isGlobal(scope) || (metadata.namespace !== undefined && scope.includes(metadata.namespace)),
+      (names) => isGlobal(names) || (metadata.namespace !== undefined && names.includes(metadata.namespace)),
     );
   const writer = serviceAccount
     ? client.as({ user: `system:serviceaccount:${namespace}:${serviceAccount}` })

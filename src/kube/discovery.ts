@@ -18,13 +18,17 @@ export class Discovery {
 
   /** The answer is remembered until `forget`, even if it is that the kind is not served. A failure is not. */
   async resourceFor(apiVersion: string, kind: string): Promise<Resource | undefined> {
+    return (await this.resourcesOf(apiVersion)).find((resource) => resource.kind === kind);
+  }
+
+  async resourcesOf(apiVersion: string): Promise<Resource[]> {
     const parts = apiVersion.split('/');
-    if (parts.length > 2 || !parts.every(isSegment)) return undefined;
+    if (parts.length > 2 || !parts.every(isSegment)) return [];
 
     const served = this.#served.get(apiVersion) ?? this.#fetch(apiVersion);
     this.#served.set(apiVersion, served);
     try {
-      return (await served).find((resource) => resource.kind === kind);
+      return await served;
     } catch (error) {
       if (this.#served.get(apiVersion) === served) this.#served.delete(apiVersion);
       throw error;

@@ -11,6 +11,8 @@ export interface WorkQueueOptions {
   /** `retryIn` is in milliseconds. Each run of a key supersedes what the one before asked for. */
   reconcile: (key: string) => Promise<void | { retryIn: number }>;
   backoff?: Backoff;
+  /** Tenants are served in turn, and none gets more than half the workers. Absent: first come, first served. */
+  tenantOf?: (key: string) => string;
 }
 
 const BACKOFF: Backoff = { initial: 50, max: 60_000 };
@@ -19,9 +21,9 @@ const BACKOFF: Backoff = { initial: 50, max: 60_000 };
 export class WorkQueue {
   readonly #options: WorkQueueOptions;
   readonly #log: Logger;
-  /** In order of arrival. A key that is also running waits for that run to end. */
-  readonly #waiting = new Set<string>();
-  readonly #running = new Map<string, Promise<void>>();
+  /** By tenant, whose turn is first, and then in order of arrival. A key that is also running waits for that run to end. */
+  readonly #waiting = new Map<string, Set<string>>();
+  readonly #running = new Map<string, { tenant: string; run: Promise<void> }>();
   readonly #failures = new Map<string, number>();
   readonly #retries = new Alarms((key) => this.add(key));
   readonly #delayed = new Alarms((key) => this.add(key));
@@ -35,12 +37,13 @@ export class WorkQueue {
 
   /** How many keys are due and not yet started. */
   get depth(): number {
-    return this.#waiting.size;
+    return [...this.#waiting.values()].reduce((sum, keys) => sum + keys.size, 0);
   }
 
   add(key: string): void {
     if (this.#signal?.aborted) return;
-    this.#waiting.add(key);
+    const tenant = this.#options.tenantOf?.(key) ?? '';
+    this.#waiting.set(tenant, (this.#waiting.get(tenant) ?? new Set<string>()).add(key));
     this.#wake();
   }
 
@@ -54,7 +57,7 @@ export class WorkQueue {
     this.#signal = signal;
     this.#wake();
     if (!signal.aborted) await once(signal, 'abort');
-    await Promise.all(this.#running.values());
+    await Promise.all([...this.#running.values()].map(({ run }) => run));
     this.#retries.clear();
     this.#delayed.clear();
   }
@@ -66,21 +69,34 @@ export class WorkQueue {
     this.#waking = true;
     setImmediate(() => {
       this.#waking = false;
-      for (const key of this.#waiting) {
+      // A tenant that is served goes to the back, where this loop comes to it again.
+      for (const [tenant, keys] of this.#waiting) {
         if (signal.aborted || this.#running.size >= this.#options.concurrency) break;
-        if (!this.#running.has(key)) this.#start(key, signal);
+        const key = this.#nextOf(tenant, keys);
+        if (key === undefined) continue;
+        keys.delete(key);
+        this.#waiting.delete(tenant);
+        if (keys.size > 0) this.#waiting.set(tenant, keys);
+        this.#start(key, tenant, signal);
       }
     });
   }
 
-  #start(key: string, signal: AbortSignal): void {
-    this.#waiting.delete(key);
+  #nextOf(tenant: string, keys: Set<string>): string | undefined {
+    const { concurrency, tenantOf } = this.#options;
+    const busy = [...this.#running.values()].filter((running) => running.tenant === tenant).length;
+    if (tenantOf && busy >= concurrency / 2) return undefined;
+    for (const key of keys) if (!this.#running.has(key)) return key;
+    return undefined;
+  }
+
+  #start(key: string, tenant: string, signal: AbortSignal): void {
     this.#retries.cancel(key);
     const run = this.#reconcile(key, signal).finally(() => {
       this.#running.delete(key);
       this.#wake();
     });
-    this.#running.set(key, run);
+    this.#running.set(key, { tenant, run });
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {

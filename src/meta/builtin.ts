@@ -112,8 +112,24 @@ export const rulesReviews = clusterWide('authorization.k8s.io/v1', 'SelfSubjectR
 export const crds = clusterWide<Crd>('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 export const apiServices = clusterWide<ApiService>('apiregistration.k8s.io/v1', 'APIService');
 export const validatingWebhooks = clusterWide(ADMISSION, 'ValidatingWebhookConfiguration');
+export const admissionPolicies = {
+  ...clusterWide(ADMISSION, 'ValidatingAdmissionPolicy'),
+  plural: 'validatingadmissionpolicies',
+};
+export const admissionPolicyBindings = clusterWide(ADMISSION, 'ValidatingAdmissionPolicyBinding');
 export const mutatingWebhooks = clusterWide(ADMISSION, 'MutatingWebhookConfiguration');
+
+/** What an operator for all namespaces is given beyond its own rules. */
+export const WATCH_NAMESPACES: PolicyRule = {
+  verbs: ['get', 'list', 'watch'],
+  apiGroups: [''],
+  resources: ['namespaces'],
+};
 
 export function servedVersions(crd: Crd): string[] {
   return crd.spec.versions.filter(({ served }) => served).map(({ name }) => name);
+}
+
+export function isWebhookConfiguration(object: KubeObject): boolean {
+  return [validatingWebhooks, mutatingWebhooks].some((resource) => isKind(object, resource));
 }

@@ -63,6 +63,10 @@ export interface Rendered {
   object: Manifest;
   /** The name to take when another operator holds the one that OLM would use. */
   fallbackName?: string;
+  /** Few operators need it, so it is left out where a TeamPolicy does not allow it. */
+  isOptional?: boolean;
+  /** Grants only the use of an object that is made for this operator, which every TeamPolicy allows. */
+  isAllowance?: boolean;
   /** The CRD that this object goes with, and that it outlives the operator with. */
   crd?: string;
   timing?: Timing;

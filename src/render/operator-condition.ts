@@ -26,5 +26,6 @@ export function renderCondition(installation: Installation): Rendered[] {
   return [condition, ...grant({ name, namespace, labels: MANAGED }, [rule], subjects)].map((object) => ({
     purpose: 'condition',
     object,
+    isAllowance: true,
   }));
 }

@@ -10,6 +10,7 @@ import { describe, splitApiVersion, typeOf } from '../meta/resource.ts';
 import { matches, parseSelector } from '../meta/selector.ts';
 import { messageOf } from '../text/errors.ts';
 import { nearest } from '../text/nearest.ts';
+import { fitsPattern } from '../text/pattern.ts';
 import { listOf } from '../text/prose.ts';
 import type { Purpose, Rendered } from './installation.ts';
 import { strategicMerge } from './strategic-merge.ts';
@@ -65,20 +66,6 @@ function isTarget(object: Manifest, target: Patch['target']): boolean {
     fitsPattern(object.metadata.name, target.name ?? '*') &&
     matches(parseSelector(target.labelSelector ?? ''), object.metadata.labels)
   );
-}
-
-/** Matches without a regular expression, so that no pattern can be slow. */
-function fitsPattern(name: string, pattern: string): boolean {
-  const [first = '', ...parts] = pattern.split('*');
-  const last = parts.pop();
-  if (last === undefined) return name === pattern;
-  let position = first.length;
-  for (const part of parts) {
-    const found = name.indexOf(part, position);
-    if (found < 0) return false;
-    position = found + part.length;
-  }
-  return name.startsWith(first) && name.endsWith(last) && position <= name.length - last.length;
 }
 
 function whyUnmatched({ target }: Patch, targeted: Rendered[], all: Rendered[]): string {

@@ -12,17 +12,13 @@ import {
   roleBindings,
   roles,
   serviceAccounts,
+  WATCH_NAMESPACES,
 } from '../meta/builtin.ts';
 import { type Manifest, type ObjectMeta, stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import { componentLabels, type Installation, ownedLabels, type Rendered } from './installation.ts';
 
 const PERMISSIONS_HASH_LABEL = 'olm.permissions.hash';
-const WATCH_NAMESPACES: PolicyRule = {
-  verbs: ['get', 'list', 'watch'],
-  apiGroups: [''],
-  resources: ['namespaces'],
-};
 
 export interface Subject {
   kind: 'ServiceAccount';

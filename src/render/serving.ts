@@ -95,10 +95,11 @@ function rights({ name, spec }: CsvDeployment, installation: Installation): Rend
     ),
   ];
   return [
-    ...local.map((object): Rendered => ({ purpose: 'rights', object })),
+    ...local.map((object): Rendered => ({ purpose: 'rights', object, isAllowance: true })),
     ...delegated.map((object): Rendered => ({
       purpose: 'rights',
       object,
+      isOptional: true,
       fallbackName: `${object.metadata.name}:${namespace}`,
     })),
   ];

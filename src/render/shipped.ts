@@ -22,6 +22,10 @@ export function renderShipped(installation: Installation): Rendered[] {
     return {
       purpose: isKind(object, serviceAccounts) ? 'account' : 'shipped',
       object: stamped(object, { labels }),
+      // Two installs bind different accounts.
+      ...(isKind(object, clusterRoleBindings) && {
+        fallbackName: `${object.metadata.name}:${scope.namespace}`,
+      }),
     };
   });
 }

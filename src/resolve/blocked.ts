@@ -96,7 +96,7 @@ function whyNoHop(goal: OpenGoal, installed: Installed, { problem }: Universe): 
 
 function flawAlong({ target, via }: Route, problem: Problem): Block | undefined {
   for (const entry of [target, ...via]) {
-    const flaw = flawOf(entry.bundle, problem);
+    const flaw = flawOf(entry, problem);
     // A bundle that was rolled back is in no one's way.
     if (!flaw || (flaw.kind === 'rolled-back' && entry !== target)) continue;
     const fact: Fact = { kind: 'unusable', bundles: [releaseOf(entry)], flaw };

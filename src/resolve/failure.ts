@@ -1,6 +1,6 @@
 // Why something cannot be installed, as plain data. explain.ts turns it into prose.
 import type { InstallMode } from '../catalog/model.ts';
-import type { CatalogName } from './problem.ts';
+import type { CatalogName, Prohibition } from './problem.ts';
 
 /** A bundle or an installed operator. */
 export interface Release {
@@ -15,6 +15,7 @@ export interface Release {
 export type Flaw =
   | { kind: 'deprecated' }
   | { kind: 'rolled-back'; reason?: string }
+  | ({ kind: 'forbidden' } & Prohibition)
   | { kind: 'install-mode'; missing: InstallMode[]; supported: InstallMode[] }
   | { kind: 'kube-version'; minimum: string; actual: string }
   | { kind: 'malformed'; problem: string };

@@ -1,14 +1,16 @@
-import type { Bundle } from '../catalog/model.ts';
 import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
+import type { Entry } from './candidate.ts';
 import type { Flaw } from './failure.ts';
 import type { Problem } from './problem.ts';
 import { requirementsOf } from './requirement.ts';
 
 /** What keeps a bundle out of this namespace, whatever else is there. */
 export function flawOf(
-  bundle: Bundle,
-  { subscriptions, installModes, kubeVersion }: Problem,
+  { bundle, catalog }: Pick<Entry, 'bundle' | 'catalog'>,
+  { subscriptions, installModes, kubeVersion, forbids }: Problem,
 ): Flaw | undefined {
+  const prohibition = forbids?.(bundle, catalog);
+  if (prohibition) return { kind: 'forbidden', ...prohibition };
   for (const { package: pkg, failedBundles } of subscriptions) {
     const failed = failedBundles?.find(({ name }) => name === bundle.name && pkg === bundle.package);
     if (failed) return { kind: 'rolled-back', reason: failed.reason };

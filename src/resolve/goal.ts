@@ -92,7 +92,7 @@ function upgrades(goal: OpenGoal, installed: Installed, universe: Universe): Ent
     if (pin.matches.length === 0) return unknownVersion(goal, pin);
     if (pin.matches.every(({ bundle }) => isOlder(bundle, installed))) return outOfReach(installed, pin);
   }
-  return routeFrom(installed, pin, offer, ({ bundle }) => !flawOf(bundle, universe.problem))?.hops ?? [];
+  return routeFrom(installed, pin, offer, (entry) => !flawOf(entry, universe.problem))?.hops ?? [];
 }
 
 function unknownVersion({ request, offer }: OpenGoal, pin: VersionPin): Cause {

@@ -1,6 +1,6 @@
 // The question that the resolver is asked about one namespace.
 import type { Catalog } from '../catalog/catalog.ts';
-import type { InstallMode, Property } from '../catalog/model.ts';
+import type { Bundle, InstallMode, Property } from '../catalog/model.ts';
 
 export interface CatalogName {
   name: string;
@@ -50,6 +50,12 @@ export interface InstalledOperator {
   properties: Property[];
 }
 
+export interface Prohibition {
+  policy: string;
+  /** Completes "TeamPolicy x …". */
+  limit: string;
+}
+
 export interface Problem {
   namespace: string;
   catalogs: VisibleCatalog[];
@@ -62,4 +68,6 @@ export interface Problem {
   /** The modes that the OperatorGroup needs. Absent: install modes are ignored. */
   installModes?: InstallMode[];
   kubeVersion?: string;
+  /** Asked of each bundle that is not installed yet. */
+  forbids?: (bundle: Bundle, catalog: CatalogName) => Prohibition | undefined;
 }

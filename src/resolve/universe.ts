@@ -89,7 +89,7 @@ export class Universe {
   }
 
   #needsOfEntry(entry: Entry): (Dependency | Ban)[] {
-    const flaw = flawOf(entry.bundle, this.problem);
+    const flaw = flawOf(entry, this.problem);
     if (flaw) return [{ kind: 'ban', of: entry, flaw, options: [] }];
 
     const needs: Dependency[] = [];

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { bundle, groupOf, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
+import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
 
@@ -116,28 +117,31 @@ test("a namespace's admins may use an operator's API", async () => {
   expect(await team.can('lead', 'create', 'subscriptions.operators.coreos.com')).toBe(false);
 });
 
-test('a group with a service account installs with the rights of that account, once it has them', async () => {
-  const team = await cluster.team([bundle('scoped', '1.0.0')], {
-    name: 'scoped',
-    group: { targetNamespaces: ['scoped'], serviceAccountName: 'installer' },
+test('a group with a service account says all that the account lacks at once, and goes on when that is applied', async () => {
+  await cluster.apply(namespace('tended'));
+  const release = bundle('scoped', '1.0.0', {
+    clusterRules: [rule('nodes', 'get')],
+    webhookdefinitions: [webhooksFor('scoped').validating],
   });
-  await team.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'installer' } });
+  const team = await cluster.team([release], {
+    name: 'scoped',
+    group: { targetNamespaces: ['tended'], serviceAccountName: 'installer' },
+  });
+  const complaint = async () => (await team.condition('scoped', 'Ready'))?.message;
+  const groupStatus = async () => (await team.get('OperatorGroup', 'group')).status;
   await team.subscribe('scoped');
+  await expect.poll(complaint).toMatch(/ServiceAccount installer, which does not exist/);
+  await expect.poll(groupStatus).toMatchObject({ conditions: [{ reason: 'ServiceAccountNotFound' }] });
+
+  await team.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'installer' } });
   await expect
-    .poll(() => team.condition('scoped', 'Ready'))
-    .toMatchObject({
-      message: expect.stringMatching(/system:serviceaccount:scoped:installer/),
-    });
+    .poll(complaint)
+    .toMatch(/system:serviceaccount:scoped:installer, lacks \d+ rules cluster-wide/);
   expect(await team.names('ClusterServiceVersion')).toEqual([]);
 
-  await cluster.kubectl([
-    '-n',
-    'scoped',
-    'create',
-    'rolebinding',
-    'installer',
-    '--clusterrole=cluster-admin',
-    '--serviceaccount=scoped:installer',
-  ]);
+  const [plan] = await team.list('InstallPlan');
+  expect((await cluster.kubectl(['apply', '-f=-'], { input: plan.status.missingRights })).stderr).toBe('');
   await team.runs('scoped', '1.0.0');
+  expect(await team.can('installer', 'get', 'secrets', 'tended')).toBe(false);
+  await expect.poll(groupStatus).toMatchObject({ serviceAccountRef: { name: 'installer' } });
 });

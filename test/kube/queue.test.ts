@@ -15,7 +15,7 @@ afterEach(() => {
 /** The fake clock may count a millisecond for a tick. */
 const pass = (ms = 0) => vi.advanceTimersByTimeAsync(ms + 5);
 
-function start(work: (key: string) => unknown = () => {}, concurrency = 2) {
+function start(work: (key: string) => unknown = () => {}, concurrency = 2, tenantOf?) {
   const { log, lines } = recordingLog();
   const runs = [];
   const reconcile = async (key) => (runs.push(key), work(key));
@@ -24,6 +24,7 @@ function start(work: (key: string) => unknown = () => {}, concurrency = 2) {
     concurrency,
     log,
     reconcile,
+    tenantOf,
     backoff: { initial: 1000, max: 4000 },
   });
   const controller = new AbortController();
@@ -125,4 +126,20 @@ test('on abort, finishes what runs, starts nothing and leaves no timer', async (
   await running;
   queue.addAfter('d', 1000);
   expect([runs, vi.getTimerCount()]).toEqual([['a'], 0]);
+});
+
+test('tenants take turns, and none gets more than half the workers', async () => {
+  const { queue, runs } = start(
+    () => new Promise((resolve) => setTimeout(resolve, 100)),
+    4,
+    (key) => key[0],
+  );
+  for (const key of ['a1', 'a2', 'a3', 'a4', 'a5']) queue.add(key);
+  await pass();
+  expect(runs).toEqual(['a1', 'a2']);
+  for (const key of ['b1', 'b2', 'c1']) queue.add(key);
+  await pass();
+  expect(runs.slice(2)).toEqual(['b1', 'c1']);
+  await pass(1000);
+  expect(runs).toHaveLength(8);
 });

@@ -31,7 +31,7 @@ export async function createTeam(
   cluster,
   name,
   bundles: any[],
-  { group = { targetNamespaces: [name] } }: any,
+  { group = { targetNamespaces: [name] }, labels }: any,
 ) {
   const objects = objectsIn(cluster.client, name);
   const folder = join(cluster.catalogRoot, name);
@@ -39,7 +39,7 @@ export async function createTeam(
   const condition = async (pkg, type) =>
     (await objects.get('Subscription', pkg))?.status?.conditions?.find((found) => found.type === type);
 
-  await objects.apply(namespace(name), ...(group ? [operatorGroup(group)] : []));
+  await objects.apply(namespace(name, labels), ...(group ? [operatorGroup(group)] : []));
   if (bundles.length > 0) {
     mkdirSync(folder);
     publish(...bundles);

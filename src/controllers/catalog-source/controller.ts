@@ -22,6 +22,16 @@ export function catalogSourceController(context: Context, settings: SourceSettin
   const opened = new Map<string, { identity: string; secrets: string; loader: Loader }>();
   const queue = new WorkQueue({ name: 'catalog-source', concurrency: 4, log, reconcile });
   onEither(cluster.catalogSources, ({ metadata }) => queue.add(keyOf(metadata)));
+  const readAgain = (namespace: string) => {
+    for (const { metadata } of cluster.catalogSources.inNamespace(namespace)) {
+      opened.get(keyOf(metadata))?.loader.invalidate();
+      queue.add(keyOf(metadata));
+    }
+  };
+  cluster.policies.onChange(readAgain);
+  cluster.namespaces.onChange(
+    (current, previous) => current && !previous && readAgain(current.metadata.name),
+  );
   cluster.signal.addEventListener('abort', () => opened.forEach(({ loader }) => loader.close()));
 
   async function reconcile(key: string): Promise<{ retryIn: number } | void> {

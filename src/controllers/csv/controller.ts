@@ -28,6 +28,7 @@ export function csvController(context: Context): WorkQueue {
     name: 'csv',
     concurrency: 8,
     log: context.log,
+    tenantOf: context.cluster.teamOf,
     reconcile: (key) => context.locks.holding([key], () => reconcile(key, context)),
   });
   watchForCsvs(queue, context);

@@ -31,12 +31,14 @@ export async function clearAway(
 ): Promise<void> {
   const { cluster } = context;
   const finalizers = dying?.metadata.finalizers ?? [];
-  if (finalizers.includes('orphan')) return;
+  // Rights that outlived their operator would be beyond every limit.
+  const mayOrphan = !cluster.policies.govern(revision?.spec.namespace ?? '');
+  if (mayOrphan && finalizers.includes('orphan')) return;
 
   if (revision && revision.spec.state !== 'Superseded' && (dying || !isAwaited(revision, context))) {
     const { csv: name, namespace, origin } = revision.spec;
     const inventory = inventoryOf(revision);
-    if (!wasOrphaned(cluster, inventory))
+    if (!mayOrphan || !wasOrphaned(cluster, inventory))
       await removeInstall(cluster, { name, namespace, package: origin?.package }, inventory);
     await dropRevision(cluster, revision);
   }

@@ -2,19 +2,29 @@
 import { type Csv, csvs } from '../../api/csv.ts';
 import { componentLabel } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
-import { orRefusal, Refusal } from '../../api/refusal.ts';
+import { asRefusal, orRefusal, Refusal } from '../../api/refusal.ts';
 import type { Scope } from '../../api/scope.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
-import { ownedKinds } from '../../check/overlap.ts';
+import { acceptedTargets, ownedKinds } from '../../check/overlap.ts';
+import { covers } from '../../check/scope.ts';
 import { checkFit, checkNeighbours, checkPredecessor } from '../../install/admission.ts';
 import type { Cluster } from '../../install/cluster.ts';
-import { converge, type Convergence, type Progress, withdrawRights } from '../../install/converge.ts';
+import {
+  converge,
+  type Convergence,
+  type Progress,
+  renderVetted,
+  withdrawRights,
+} from '../../install/converge.ts';
 import { EMPTY_INVENTORY, inventoryOf } from '../../install/inventory.ts';
 import { claimantOf, predecessorsOf, rolledBackTo } from '../../install/lineage.ts';
 import { apiRequirements } from '../../install/requirements.ts';
 import { beginRevision, reopen, revisionOf } from '../../install/revisions.ts';
 import { troubleOnRecord } from '../../install/steps.ts';
+import { checkCount, vet } from '../../install/vetting.ts';
+import { keyOf } from '../../meta/object.ts';
 import { scopeAnnotations } from '../../render/csv.ts';
+import { render } from '../../render/render.ts';
 import type { Context } from '../context.ts';
 import { healthDeadlineOf } from '../rollback/trial.ts';
 import { overridesHash, overridesOf, subscriptionOf } from '../subscription/links.ts';
@@ -33,7 +43,7 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
   const { cluster } = context;
   const known = revisionOf(found.metadata, cluster);
   const subscription = subscriptionOf(found, context);
-  if (subscription?.spec.suspend) return known ? observeOnly(found, known, context) : { csv: found };
+  if (subscription?.spec.suspend) return known ? suspended(found, known, context) : { csv: found };
 
   // The predecessor's own reconcile sets this, so by then it has stopped repairing the objects that both have.
   const [predecessor] = predecessorsOf(found, cluster);
@@ -41,16 +51,17 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
     return { csv: found };
 
   const scope = cluster.scopeOf(found.metadata.namespace);
-  const { csv, revision } = await admit(found, scope, context).catch(async (error: unknown) => {
+  const narrowing = async (error: unknown): Promise<never> => {
     if (error instanceof Refusal) await narrow(found, context);
     throw error;
-  });
+  };
+  const { csv, revision } = await admit(found, scope, context).catch(narrowing);
   const work = await convergenceOf(csv, revision, scope, context);
   if (!work) {
     const message = `The stored bundle is gone, and the catalog no longer offers it, so nothing is repaired. Restore either, or upgrade.`;
     return observeOnly(csv, revision, context, [{ reason: 'ContentUnavailable', message }]);
   }
-  const progress = await converge(work, context);
+  const progress = await converge(work, context).catch(narrowing);
   const verdict = {
     ...judged(progress, healthDeadlineOf(subscription), csv.status),
     observedOverrides: overridesHash(work.installation.overrides),
@@ -62,9 +73,28 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
 export async function narrow(csv: Csv, context: Context): Promise<void> {
   const revision = revisionOf(csv.metadata, context.cluster);
   const scope = orRefusal(() => context.cluster.scopeOf(csv.metadata.namespace));
-  if (!revision || scope instanceof Refusal || subscriptionOf(csv, context)?.spec.suspend) return;
+  const isSuspended =
+    subscriptionOf(csv, context)?.spec.suspend && !context.cluster.policies.govern(csv.metadata.namespace);
+  if (!revision || scope instanceof Refusal || isSuspended) return;
   const work = await convergenceOf(csv, revision, scope, context);
   if (work) await withdrawRights(work, context);
+}
+
+/** A team cannot suspend its way out of a narrower scope, nor hide a violation. */
+async function suspended(csv: Csv, revision: OperatorRevision, context: Context): Promise<Upkeep> {
+  const { cluster } = context;
+  const scope =
+    cluster.policies.govern(csv.metadata.namespace) &&
+    orRefusal(() => cluster.scopeOf(csv.metadata.namespace));
+  const work = scope && !(scope instanceof Refusal) && (await convergenceOf(csv, revision, scope, context));
+  if (!work) return observeOnly(csv, revision, context);
+  await withdrawRights(work, context);
+  const vetted = await renderVetted(work, cluster).catch(asRefusal);
+  const warnings =
+    vetted instanceof Refusal
+      ? [{ reason: 'PolicyViolation', message: vetted.message } as const]
+      : vetted.warnings;
+  return observeOnly(csv, revision, context, warnings);
 }
 
 async function admit(
@@ -82,6 +112,7 @@ async function admit(
   if (!known || known.spec.state === 'Planned') checkPredecessor(found, cluster);
   if (known && hasScope) return { csv: found, revision: known };
 
+  if (cluster.policies.govern(scope.namespace)) await checkPolicies(found, known, scope, context);
   return locks.holding(ownedKinds(found), async () => {
     checkNeighbours(found, scope, cluster);
     const { uid, resourceVersion } = found.metadata;
@@ -96,9 +127,29 @@ async function admit(
     const start = { state: 'Applying', inventory: EMPTY_INVENTORY } as const;
     return {
       csv,
-      revision: known ?? (await beginRevision(cluster, claimantOf(csv, packageName, cluster), start)),
+      revision: known ?? (await beginRevision(cluster, claimantOf(csv, undefined, cluster), start)),
     };
   });
+}
+
+/** A scope is accepted only once all that comes with it is allowed, since other namespaces go by it. */
+async function checkPolicies(
+  csv: Csv,
+  known: OperatorRevision | undefined,
+  scope: Scope,
+  context: Context,
+): Promise<void> {
+  const { cluster } = context;
+  const work = known && (await convergenceOf(csv, known, scope, context));
+  if (work && covers(acceptedTargets(csv) ?? [], scope.targets)) return;
+  const installation = work?.installation ?? { csv, package: packageOfCsv(csv), scope, overrides: {} };
+  if (!known)
+    checkCount(
+      [csv],
+      predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata)),
+      cluster,
+    );
+  await vet({ installation, objects: render(installation).objects, origin: known?.spec.origin }, cluster);
 }
 
 /** History is taken up again only by a rollback. A namesake that is applied by hand gets none of its rights. */

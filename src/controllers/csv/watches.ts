@@ -38,6 +38,11 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   );
   catalogs.onChange(() => revisitUnsettled((reason) => reason === 'ContentUnavailable'));
   health.onPodsChange(revisitOwners);
+  cluster.policies.onChange(revisitIn);
+  cluster.existingRoles.onChange(() =>
+    revisit(csvs.list().filter(({ metadata }) => cluster.policies.govern(metadata.namespace))),
+  );
+  revisions.onChange((current) => !current && revisitUnsettled((reason) => reason === 'PolicyViolation'));
 
   cluster.objects.onChange((object) => {
     revisitOwners(object);

@@ -26,7 +26,11 @@ export async function arrivalOf(
   const origin = { package: planned.package, channel, catalog, digest };
   const entry =
     context.catalogs.isVisible(catalog.namespace, scope.namespace) && context.catalogs.entry(origin, name);
-  const content = entry && (await context.bundles.content(origin, name));
+  // The digest alone would also find the stored bundles of other namespaces.
+  const isOffered =
+    entry &&
+    (await context.catalogs.digest(origin, name, (read) => context.bundles.remember(read))) === digest;
+  const content = isOffered && (await context.bundles.content(origin, name));
   if (!entry || !content) {
     throw new Refusal(
       'InstallComponentFailed',

@@ -13,6 +13,7 @@ import { keyOf, parseKey } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { SourceError } from '../../sources/source.ts';
 import { messageOf } from '../../text/errors.ts';
+import { truncate } from '../../text/prose.ts';
 import { StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
 import { lookAgain, onEither } from '../triggers.ts';
@@ -60,7 +61,14 @@ async function setback(error: unknown, plan: InstallPlan, run: PlanRun, context:
   const refusal = error instanceof SourceError ? new Refusal('InstallComponentFailed', error.message) : error;
   if (refusal instanceof Refusal) {
     const advice = refusal instanceof UnsafeCrds ? adviceOn(refusal, run.steps, plan, context) : [];
-    const objection = { reason: refusal.reason, message: [refusal.message, ...advice].join(' ') };
+    const { namespace, name } = plan.metadata;
+    const whole = refusal.remedy
+      ? [
+          `To see all that is missing: kubectl -n ${namespace} get installplan ${name} -o jsonpath='{.status.missingRights}'`,
+        ]
+      : [];
+    const message = [truncate(refusal.message, 3200), ...advice, ...whole].join(' ');
+    const objection = { reason: refusal.reason, message, remedy: refusal.remedy };
     await run.conclude(
       run.wait
         ? { phase: 'RequiresApproval', message: run.wait.message, objection }
@@ -90,6 +98,7 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
   const conflicts = [
     'OwnerConflict',
     'CRDUpgradeUnsafe',
+    'RequiredByDependents',
     'InterOperatorGroupOwnerConflict',
     'CannotModifyStaticOperatorGroupProvidedAPIs',
   ];
@@ -112,6 +121,9 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
   onEither(cluster.groups, ({ metadata, spec }) =>
     spec?.staticProvidedAPIs ? revisit(cluster.plans.list()) : revisitIn(metadata.namespace),
   );
+  cluster.policies.onChange(revisitIn);
+  cluster.existingRoles.onChange(() => revisitRefused('PolicyViolation'));
+  cluster.revisions.onChange((current) => !current && revisitRefused('PolicyViolation'));
   catalogs.onChange(() => revisit(cluster.plans.list()));
   cluster.apis.onChange((crd) => {
     revisitRefused('RequirementsNotMet');

@@ -18,7 +18,7 @@ export interface Outcome {
   phase: PlanPhase;
   message?: string;
   /** Why it has failed or, while it waits for approval, why it would. */
-  objection?: { reason: string; message: string };
+  objection?: { reason: string; message: string; remedy?: string };
 }
 
 /** What passes over a plan have found out. */
@@ -59,7 +59,16 @@ export function statusOf(
   const previous = plan.status;
   const type = phase === 'RequiresApproval' ? 'Preflight' : 'Installed';
   const verdicts =
-    phase === 'Installing' ? [] : [{ type, status: objection ? 'False' : 'True', ...objection }];
+    phase === 'Installing'
+      ? []
+      : [
+          {
+            type,
+            status: objection ? 'False' : 'True',
+            reason: objection?.reason,
+            message: objection?.message,
+          },
+        ];
   const conditions = dated(verdicts, previous?.conditions).map((condition) => ({
     ...condition,
     lastUpdateTime: condition.lastTransitionTime,
@@ -68,6 +77,7 @@ export function statusOf(
     ...findings,
     phase,
     message,
+    missingRights: objection?.remedy,
     catalogSources: [...new Set(bundlesOf(plan).map(({ catalog }) => catalog.name))],
     startTime: previous?.startTime ?? (plan.spec.approved ? timestamp() : undefined),
     plan:

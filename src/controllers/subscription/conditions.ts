@@ -1,5 +1,6 @@
 // A Subscription's conditions. As in OLM, an abnormal one is absent rather than False when it does not apply.
 import type { CatalogSource } from '../../api/catalog-source.ts';
+import { violationOf } from '../../api/csv.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { listOf } from '../../text/prose.ts';
@@ -9,9 +10,10 @@ import { openPlan, upgradeConditions } from './upgrade-conditions.ts';
 export function conditionsOf(standing: Standing, isPlanMissing: boolean): ObjectCondition[] {
   const { csv, obstacle, faults, deprecations } = standing;
   const plan = openPlan(standing);
+  const violation = csv && violationOf(csv);
   const warnings = [
     ...faults.map((message) => ({ reason: 'InvalidSetting', message })),
-    ...(csv?.status?.warnings ?? []),
+    ...(csv?.status?.warnings ?? []).filter((warning) => warning !== violation),
   ];
   return [
     readiness(standing),
@@ -20,6 +22,7 @@ export function conditionsOf(standing: Standing, isPlanMissing: boolean): Object
     ...holds(plan?.phase === 'Failed' ? 'InstallPlanFailed' : 'InstallPlanPending', plan),
     ...holds('InstallPlanMissing', isPlanMissing && { reason: 'ReferencedInstallPlanNotFound' }),
     ...upgradeConditions(standing),
+    ...holds('PolicyViolated', violation),
     ...holds(
       'Warnings',
       warnings[0] && {

@@ -25,7 +25,13 @@ const PROGRESS_DELAY = 250;
 
 export function subscriptionController(context: Context): WorkQueue {
   const reconcile = (namespace: string) => reconcileNamespace(namespace, context);
-  const queue = new WorkQueue({ name: 'subscription', concurrency: 8, log: context.log, reconcile });
+  const queue = new WorkQueue({
+    name: 'subscription',
+    concurrency: 8,
+    log: context.log,
+    tenantOf: context.cluster.teamOf,
+    reconcile,
+  });
   watch(queue, context);
   return queue;
 }
@@ -161,6 +167,7 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
     isUrgent ? queue.add(namespace) : queue.addAfter(namespace, PROGRESS_DELAY);
 
   catalogs.onChange(catalogChanged);
+  cluster.policies.onChange((namespace) => queue.add(namespace));
   onEither(cluster.catalogSources, ({ metadata }) => catalogChanged(metadata.namespace));
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
   cluster.subscriptions.onChange((current, previous) => {

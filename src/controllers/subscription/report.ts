@@ -16,7 +16,13 @@ import { latestRollbackTo } from './setbacks.ts';
 import type { Standing } from './standing.ts';
 import { statusOf } from './status.ts';
 
-const ALARMING = ['ResolutionFailed', 'BundleUnpackFailed', 'InstallPlanFailed', 'Warnings'];
+const ALARMING = [
+  'ResolutionFailed',
+  'BundleUnpackFailed',
+  'InstallPlanFailed',
+  'PolicyViolated',
+  'Warnings',
+];
 
 export type Verdict = Pick<Standing, 'obstacle' | 'blocked'> & { retryIn?: number };
 

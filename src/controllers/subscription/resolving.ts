@@ -1,6 +1,7 @@
 // Asks the resolver about one namespace.
 import { ALL_NAMESPACES, type Scope } from '../../api/scope.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
+import { limitOn } from '../../check/policy/choice.ts';
 import { covers, modesFor } from '../../check/scope.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { asInstalled } from '../../install/dependents.ts';
@@ -71,8 +72,14 @@ function requestOf(member: Member, setbacks: Setback[], context: Context): Subsc
 }
 
 function problemOf(scope: Scope, { cluster, catalogs }: Context): Omit<Problem, 'subscriptions'> {
+  const policies = cluster.policies.of(scope.namespace);
   return {
     namespace: scope.namespace,
+    forbids: ({ package: name, version }, catalog) =>
+      policies.flatMap((policy) => {
+        const limit = limitOn({ package: name, version, catalog }, policy);
+        return limit ? { policy: policy.metadata.name, limit } : [];
+      })[0],
     installModes: modesFor(scope),
     kubeVersion: cluster.kubeVersion,
     installed: operatorsServing(scope, cluster),

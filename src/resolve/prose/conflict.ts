@@ -141,6 +141,11 @@ function stateFlaw({ flaw }: Unusable, all: Unusable[]): Statement {
   switch (flaw.kind) {
     case 'deprecated':
       return about(bundles, `${verb('is', 'are')} deprecated, and can no longer be installed`);
+    case 'forbidden':
+      return about(
+        bundles,
+        `${verb('is', 'are')} beyond TeamPolicy ${flaw.policy}, which ${oneLine(flaw.limit)}`,
+      );
     case 'rolled-back':
       return about(
         bundles,

@@ -37,6 +37,8 @@ function mendFlaw({ flaw, bundles }: Unusable, facts: Fact[]): string[] {
   switch (flaw.kind) {
     case 'deprecated':
       return [`use a catalog or channel that offers another version of ${name}`];
+    case 'forbidden':
+      return [`ask the platform team to allow ${name} in TeamPolicy ${flaw.policy}`];
     case 'rolled-back':
       return [`get a later version of ${name} into the channel`];
     case 'kube-version':

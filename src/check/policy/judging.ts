@@ -1,0 +1,36 @@
+import type { Scope } from '../../api/scope.ts';
+import type { TeamPolicy } from '../../api/team-policy.ts';
+import type { Crd, PolicyRule } from '../../meta/builtin.ts';
+import type { KubeObject, Manifest } from '../../meta/object.ts';
+import type { Resource } from '../../meta/resource.ts';
+import type { LabelSelector } from '../../meta/selector.ts';
+import type { RoleName } from '../rbac.ts';
+
+interface Install {
+  scope: Scope;
+  /** Each in the namespace that it will really have. */
+  objects: Manifest[];
+  /** The bundle's own. */
+  crds: Crd[];
+  /** From a catalog of the platform team's, rather than one that the team could have written itself. */
+  isCurated: boolean;
+  /** Whether a role is just as such a catalog ships it. */
+  isAsShipped(role: Manifest): boolean;
+  /** What any operator gets in its own namespace, on objects that are made for it alone. */
+  allowances: PolicyRule[];
+}
+
+/** What the judging needs to know of the cluster. */
+interface Surroundings {
+  isTeams(namespace: string): boolean;
+  resourceOf(object: KubeObject): Resource<KubeObject> | undefined;
+  isNamespaced(group: string, plural: string): boolean;
+  /** A role that is someone else's, or that this install shares with another. */
+  existingRole(name: RoleName): Manifest | undefined;
+  /** Those of all aggregated ClusterRoles. */
+  aggregating: LabelSelector[];
+}
+
+export interface Judging extends Install, Surroundings {
+  policy: TeamPolicy;
+}

@@ -1,0 +1,61 @@
+// A webhook sees, and may change, whatever it intercepts. Outside the team's namespaces that takes the right to do so.
+import { mutatingWebhooks, type PolicyRule } from '../../meta/builtin.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { describe } from '../../meta/resource.ts';
+import { fieldOf, listAt, textsAt } from '../rbac.ts';
+import { uncovered } from '../rules.ts';
+import type { Breach } from './breach.ts';
+import type { Judging } from './judging.ts';
+
+export interface Interception {
+  group: string;
+  /** Without any subresource. */
+  plural: string;
+  versions: string[];
+  onlyNamespaced: boolean;
+}
+
+export function interceptionsOf(webhook: unknown): Interception[] {
+  return listAt(webhook, 'rules').flatMap((rule) =>
+    textsAt(rule, 'apiGroups').flatMap((group) =>
+      textsAt(rule, 'resources').map((resource) => ({
+        group,
+        plural: resource.replace(/\/.*/, ''),
+        versions: textsAt(rule, 'apiVersions'),
+        onlyNamespaced: fieldOf(rule, 'scope') === 'Namespaced',
+      })),
+    ),
+  );
+}
+
+export function webhookBreaches(configuration: Manifest, judging: Judging): Breach[] {
+  const { scope, policy } = judging;
+  const objects = [configuration];
+  const verbs = configuration.kind === mutatingWebhooks.kind ? ['get', 'update'] : ['get'];
+  return listAt(configuration, 'webhooks').flatMap((webhook): Breach[] => {
+    const target = fieldOf(webhook, 'clientConfig');
+    if (fieldOf(target, 'url') || fieldOf(fieldOf(target, 'service'), 'namespace') !== scope.namespace) {
+      return [
+        { objects, needs: `${describe(configuration)} calls a server outside namespace ${scope.namespace}.` },
+      ];
+    }
+    const reach: PolicyRule[] = interceptionsOf(webhook)
+      .filter((interception) => !isScoped(webhook, judging) || !staysInScope(interception, judging))
+      .map(({ group, plural }) => ({ apiGroups: [group], resources: [plural], verbs }));
+    const rules = uncovered(reach, policy.spec.permissions?.cluster ?? []);
+    return rules.length > 0 ? [{ objects, needs: { level: 'cluster', rules } }] : [];
+  });
+}
+
+function isScoped(webhook: unknown, { scope: { selector } }: Judging): boolean {
+  const labels = fieldOf(fieldOf(webhook, 'namespaceSelector'), 'matchLabels') as
+    Record<string, unknown> | undefined;
+  const wanted = Object.entries(selector?.matchLabels ?? {});
+  return wanted.length > 0 && wanted.every(([key, value]) => labels?.[key] === value);
+}
+
+/** A namespace selector does not hold back cluster-scoped objects. */
+function staysInScope({ group, plural, onlyNamespaced }: Interception, judging: Judging): boolean {
+  const isOwn = judging.crds.some(({ spec }) => spec.group === group && spec.names.plural === plural);
+  return onlyNamespaced || isOwn || judging.isNamespaced(group, plural);
+}

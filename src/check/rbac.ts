@@ -1,0 +1,85 @@
+// Reads roles and bindings as a bundle or a patch may have left them, which need not be well formed.
+import { type PolicyRule, RBAC_GROUP } from '../meta/builtin.ts';
+import { isRecord, type Manifest } from '../meta/object.ts';
+import { splitApiVersion } from '../meta/resource.ts';
+
+export const EVERYTHING: PolicyRule[] = [
+  { apiGroups: ['*'], resources: ['*'], verbs: ['*'] },
+  { nonResourceURLs: ['*'], verbs: ['*'] },
+];
+
+export interface RoleName {
+  kind: string;
+  name: string;
+  namespace?: string;
+}
+
+export function isRole(object: Manifest): boolean {
+  return isRbac(object) && object.kind.endsWith('Role');
+}
+
+export function isRoleBinding(object: Manifest): boolean {
+  return isRbac(object) && object.kind.endsWith('RoleBinding');
+}
+
+export function roleNamedBy(binding: Manifest): RoleName {
+  const reference = fieldOf(binding, 'roleRef');
+  const [kind, name] = [String(fieldOf(reference, 'kind')), String(fieldOf(reference, 'name'))];
+  return { kind, name, namespace: kind === 'Role' ? binding.metadata.namespace : undefined };
+}
+
+export function findRole({ kind, name, namespace }: RoleName, objects: Manifest[]): Manifest | undefined {
+  return objects.find(
+    (object) =>
+      isRole(object) &&
+      object.kind === kind &&
+      object.metadata.name === name &&
+      object.metadata.namespace === namespace,
+  );
+}
+
+/** An aggregated role can come to hold anything. */
+export function rulesOf(role: Manifest): PolicyRule[] {
+  return fieldOf(role, 'aggregationRule') ? EVERYTHING : writtenRulesOf(role);
+}
+
+export function writtenRulesOf(role: Manifest): PolicyRule[] {
+  return listAt(role, 'rules').map((rule) => {
+    const fields = ['apiGroups', 'resources', 'resourceNames', 'nonResourceURLs'].map(
+      (field) => [field, textsAt(rule, field)] as const,
+    );
+    return {
+      ...Object.fromEntries(fields.filter(([, values]) => values.length > 0)),
+      verbs: textsAt(rule, 'verbs'),
+    };
+  });
+}
+
+export function textsAt(value: unknown, name: string): string[] {
+  return listAt(value, name).map((item) =>
+    typeof item === 'string' ? item : item === null ? '' : JSON.stringify(item),
+  );
+}
+
+export function listAt(value: unknown, name: string): unknown[] {
+  const list = fieldOf(value, name);
+  return Array.isArray(list) ? list : list === undefined || list === null ? [] : [list];
+}
+
+/** In any case, as the writer will read it if the API server refuses it as it is. */
+export function fieldOf(value: unknown, name: string): unknown {
+  if (!isRecord(value)) return undefined;
+  return Object.entries(value).findLast(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
+}
+
+function isRbac({ apiVersion }: Manifest): boolean {
+  return splitApiVersion(apiVersion).group === RBAC_GROUP;
+}
+
+/** Whether two keys differ only in case somewhere, so that two readers could take it two ways. */
+export function isAmbiguous(value: unknown): boolean {
+  if (Array.isArray(value)) return value.some(isAmbiguous);
+  if (!isRecord(value)) return false;
+  const keys = Object.keys(value).map((key) => key.toLowerCase());
+  return new Set(keys).size < keys.length || Object.values(value).some(isAmbiguous);
+}

@@ -1,0 +1,140 @@
+// Copies each CSV into the other namespaces that it serves, for tools that look for it there. That costs an object
+// for each pair, so it is done only if the OLMConfig says `disableCopiedCSVs: false` outright.
+import { type Csv, csvs } from '../api/csv.ts';
+import { COMPONENT_PREFIX, COPIED_FROM_LABEL, TARGETS_ANNOTATION } from '../api/labels.ts';
+import { olmConfigs } from '../api/olm-config.ts';
+import { isGlobal } from '../api/scope.ts';
+import { acceptedTargets } from '../check/overlap.ts';
+import { revisionOf } from '../install/revisions.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import { dated } from '../meta/conditions.ts';
+import { sameJson } from '../meta/hash.ts';
+import { keyOf, parseKey, pickKeys } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import type { Context } from './context.ts';
+import { writeStatus } from './status.ts';
+import { onEither } from './triggers.ts';
+
+/** Copies that OLM made are not touched, since they own the RBAC in their namespaces. */
+const COPY_LABEL = 'operator-steward.io/copy';
+const CONFIG = { name: 'cluster' };
+const DELAY = 500;
+
+export function copiedCsvController({ cluster, log }: Context): WorkQueue {
+  const { client } = cluster;
+  const configs = cluster.cache(olmConfigs);
+  const originalOf = ({ metadata }: Csv) =>
+    keyOf({ namespace: metadata.labels?.[COPIED_FROM_LABEL], name: metadata.name });
+  const copies = cluster.cache(csvs, {
+    labelSelector: COPY_LABEL,
+    metadataOnly: true,
+    transform: (copy) => ({ ...copy, metadata: { ...copy.metadata, annotations: undefined } }),
+    indexes: { original: (copy) => [originalOf(copy)] },
+  });
+  /** For each copy as it is cached, the version of the original that it is known to match. */
+  const verified = new WeakMap<Csv, string | undefined>();
+  const isEnabled = () => configs.get(CONFIG)?.spec?.features?.disableCopiedCSVs === false;
+
+  async function reconcile(key: string): Promise<void> {
+    if (key === CONFIG.name) return report();
+    const original = cluster.csvs.get(parseKey(key));
+    const targets = original && isEnabled() ? targetsOf(original) : [];
+    for (const copy of copies
+      .byIndex('original', key)
+      .filter(({ metadata }) => !targets.includes(metadata.namespace))) {
+      await client.delete(csvs, copy.metadata, { uid: copy.metadata.uid });
+      copies.forget(copy);
+    }
+    if (!original) return;
+    const { name, resourceVersion } = original.metadata;
+    const stale = targets.filter((namespace) => {
+      const copy = copies.get({ name, namespace });
+      return copy
+        ? originalOf(copy) === key && verified.get(copy) !== resourceVersion
+        : !cluster.csvs.get({ name, namespace });
+    });
+    // The cache keeps no descriptions or icons.
+    const whole = stale.length > 0 ? await client.get(csvs, original.metadata) : undefined;
+    if (whole) for (const namespace of stale) await keepCopy(whole, namespace);
+  }
+
+  function targetsOf(csv: Csv): string[] {
+    const accepted =
+      csv.status?.phase && revisionOf(csv.metadata, cluster) ? (acceptedTargets(csv) ?? []) : [];
+    const names = isGlobal(accepted)
+      ? cluster.namespaces.list().map(({ metadata }) => metadata.name)
+      : accepted;
+    return names.filter(
+      (name) =>
+        name !== csv.metadata.namespace && cluster.namespaces.get({ name }) && !cluster.isTerminating(name),
+    );
+  }
+
+  async function keepCopy(original: Csv, namespace: string): Promise<void> {
+    const wanted = copyOf(original, namespace);
+    const content = ({ metadata: { labels, annotations }, spec }: Csv) => [labels, annotations, spec];
+    let live = (await client.get(csvs, wanted.metadata)) ?? (await client.create(csvs, wanted));
+    if (!live.metadata.labels?.[COPY_LABEL]) return;
+    if (!sameJson(content(live), content(wanted))) {
+      live = await client.replace(csvs, {
+        ...wanted,
+        metadata: { ...wanted.metadata, resourceVersion: live.metadata.resourceVersion },
+      });
+    }
+    copies.record(live);
+    await writeStatus(client, copies, live, wanted.status ?? {});
+    const cached = copies.get(wanted.metadata);
+    if (cached) verified.set(cached, original.metadata.resourceVersion);
+  }
+
+  async function report(): Promise<void> {
+    const config = configs.get(CONFIG);
+    if (!config) return;
+    const isOff = !isEnabled() && copies.list().length === 0;
+    const condition = {
+      type: 'DisabledCopiedCSVs',
+      status: isOff ? ('True' as const) : ('False' as const),
+      reason: isEnabled() ? 'CopiedCSVsEnabled' : 'CopiedCSVsDisabled',
+      message: isEnabled() ? 'CSVs are copied into the namespaces that they serve.' : 'CSVs are not copied.',
+    };
+    await writeStatus(client, configs, config, { conditions: dated([condition], config.status?.conditions) });
+  }
+
+  const queue = new WorkQueue({ name: 'copied-csv', concurrency: 2, log, reconcile });
+  const revisit = (csv: Csv) => isEnabled() && queue.addAfter(keyOf(csv.metadata), DELAY);
+  onEither(cluster.csvs, revisit);
+  onEither(copies, (copy) => [originalOf(copy), CONFIG.name].forEach((key) => queue.addAfter(key, DELAY)));
+  cluster.namespaces.onChange(
+    (current, previous) => current && !previous && isEnabled() && cluster.csvs.list().forEach(revisit),
+  );
+  configs.onChange(() =>
+    [
+      CONFIG.name,
+      ...copies.list().map(originalOf),
+      ...cluster.csvs.list().map(({ metadata }) => keyOf(metadata)),
+    ].forEach((key) => queue.add(key)),
+  );
+  return queue;
+}
+
+function copyOf({ metadata, spec, status }: Csv, namespace: string): Csv {
+  const labels = pickKeys(metadata.labels, (key) => !key.startsWith(COMPONENT_PREFIX));
+  return {
+    ...typeOf(csvs),
+    metadata: {
+      name: metadata.name,
+      namespace,
+      labels: { ...labels, [COPIED_FROM_LABEL]: metadata.namespace, [COPY_LABEL]: 'true' },
+      annotations: pickKeys(
+        metadata.annotations,
+        (key) => key !== TARGETS_ANNOTATION && !key.startsWith('kubectl.kubernetes.io/'),
+      ),
+    },
+    spec,
+    status: {
+      ...status,
+      reason: 'Copied',
+      message: `The operator runs in ${metadata.namespace}, and serves this namespace too.`,
+    },
+  };
+}

@@ -1,0 +1,67 @@
+// Lists in each team's namespace the operators that serve it, which its members could not otherwise see.
+import { type AvailableOperator, availableOperators } from '../../api/available-operator.ts';
+import { type Csv, hasRun } from '../../api/csv.ts';
+import { ALL_NAMESPACES, isGlobal } from '../../api/scope.ts';
+import { describedApis, packageOfCsv, versionOfCsv } from '../../catalog/csv-properties.ts';
+import { formatApi } from '../../catalog/properties.ts';
+import { acceptedTargets } from '../../check/overlap.ts';
+import { revisionOf } from '../../install/revisions.ts';
+import { WorkQueue } from '../../kube/queue.ts';
+import { sameJson, shortened } from '../../meta/hash.ts';
+import { typeOf } from '../../meta/resource.ts';
+import type { Context } from '../context.ts';
+import { onEither } from '../triggers.ts';
+
+const DELAY = 500;
+
+export function availableOperatorController({ cluster, log }: Context): WorkQueue {
+  const { client, csvs, policies } = cluster;
+  const listed = cluster.cache(availableOperators);
+
+  async function reconcile(namespace: string): Promise<void> {
+    if (cluster.isTerminating(namespace)) return;
+    const serving = policies.govern(namespace)
+      ? [ALL_NAMESPACES, namespace].flatMap((target) => csvs.byIndex('target', target))
+      : [];
+    const wanted = serving
+      .filter((csv) => hasRun(csv) && revisionOf(csv.metadata, cluster))
+      .map((csv) => listingOf(csv, namespace));
+    for (const listing of wanted) {
+      if (!sameJson(listed.get(listing.metadata)?.spec, listing.spec))
+        listed.record(await client.apply(availableOperators, listing));
+    }
+    for (const live of listed.inNamespace(namespace)) {
+      if (wanted.some(({ metadata }) => metadata.name === live.metadata.name)) continue;
+      await client.delete(availableOperators, live.metadata, { uid: live.metadata.uid });
+      listed.forget(live);
+    }
+  }
+
+  const queue = new WorkQueue({ name: 'available-operator', concurrency: 2, log, reconcile });
+  const revisit = (namespace: string) => queue.addAfter(namespace, DELAY);
+  policies.onChange(revisit);
+  onEither(listed, ({ metadata }) => revisit(metadata.namespace));
+  onEither(csvs, (csv) => {
+    const targets = hasRun(csv) ? (acceptedTargets(csv) ?? []) : [];
+    (isGlobal(targets)
+      ? policies.cache.list().flatMap((policy) => policies.namespacesOf(policy))
+      : targets
+    ).forEach(revisit);
+  });
+  return queue;
+}
+
+function listingOf(csv: Csv, namespace: string): AvailableOperator {
+  const { name, namespace: installedIn } = csv.metadata;
+  return {
+    ...typeOf(availableOperators),
+    metadata: { name: shortened(`${name}.${installedIn}`, 253), namespace },
+    spec: {
+      package: packageOfCsv(csv),
+      version: versionOfCsv(csv),
+      csv: name,
+      installedIn,
+      apis: [...new Set(describedApis(csv, 'owned').map(formatApi))].sort(),
+    },
+  };
+}

@@ -1,0 +1,38 @@
+import { LRUCache } from 'lru-cache';
+import { HASH_LABEL } from '../../api/labels.ts';
+import type { Cluster } from '../../install/cluster.ts';
+import { hashOf } from '../../meta/hash.ts';
+import { type Manifest, stamped } from '../../meta/object.ts';
+import { identityOf } from '../../meta/resource.ts';
+
+/** Keeps objects that belong to no install, and so have no inventory, as they are wanted. */
+export class Keeper {
+  readonly #cluster: Cluster;
+  readonly #fingerprints = new LRUCache<string, string>({ max: 20_000 });
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  /** False if the cluster does not serve the kind. */
+  async keep(object: Manifest): Promise<boolean> {
+    const { apis, objects, client, signal } = this.#cluster;
+    const resource = await apis.resourceFor(object.apiVersion, object.kind);
+    if (!resource) return false;
+    await objects.watch(resource, signal);
+
+    const [identity, hash, live] = [identityOf(object), hashOf(object), objects.find(object)];
+    const known = this.#fingerprints.get(identity);
+    const isIntact = known ? known === live?.fingerprint : !live?.otherWriter;
+    const current =
+      isIntact && live?.metadata.labels?.[HASH_LABEL] === hash
+        ? live
+        : objects.record(
+            await client.apply(resource, stamped(object, { labels: { [HASH_LABEL]: hash } }), {
+              metadataOnly: true,
+            }),
+          );
+    this.#fingerprints.set(identity, current.fingerprint);
+    return true;
+  }
+}

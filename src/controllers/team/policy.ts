@@ -1,0 +1,110 @@
+// Keeps a TeamPolicy's role and guards, and reports how its namespaces stand against it.
+import { violationOf } from '../../api/csv.ts';
+import { teamNamespacesOf } from '../../api/labels.ts';
+import type { TeamPolicy, TeamPolicyStatus } from '../../api/team-policy.ts';
+import { faultsOf } from '../../check/policy/choice.ts';
+import type { Cluster } from '../../install/cluster.ts';
+import { operatorsUnder } from '../../install/vetting.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { WorkQueue } from '../../kube/queue.ts';
+import { dated } from '../../meta/conditions.ts';
+import { parseKey } from '../../meta/object.ts';
+import { renderGuards, renderMemberRole } from '../../render/team.ts';
+import { countOf, truncate } from '../../text/prose.ts';
+import type { Context } from '../context.ts';
+import { writeStatus } from '../status.ts';
+import { onEither } from '../triggers.ts';
+import { Keeper } from './keeper.ts';
+
+const VIOLATIONS_SHOWN = 50;
+/** Nothing waits on the counts, so a whole install's changes are folded into one write. */
+const DELAY = 500;
+const UNGUARDED =
+  "This Kubernetes has no ValidatingAdmissionPolicy, so nothing guards the namespaces' labels. Upgrade it to 1.30 or later.";
+
+export function teamPolicyController({ cluster, log }: Context): WorkQueue {
+  const { policies } = cluster;
+  const keeper = new Keeper(cluster);
+
+  async function reconcile(name: string): Promise<void> {
+    const policy = policies.cache.get({ name });
+    if (!policy || policy.metadata.deletionTimestamp) return;
+    const faults = faultsOf(policy);
+    let isGuarded = true;
+    try {
+      for (const object of [...renderGuards(policy), renderMemberRole(policy)])
+        isGuarded = (await keeper.keep(object)) && isGuarded;
+    } catch (error) {
+      if (!hasStatus(error, 422)) throw error;
+      faults.push(`Kubernetes refuses it: ${truncate(error.message, 500)}`);
+    }
+    await writeStatus(
+      cluster.client,
+      policies.cache,
+      policy,
+      statusOf(policy, isGuarded ? faults : [...faults, UNGUARDED], cluster),
+    );
+  }
+
+  const queue = new WorkQueue({ name: 'team-policy', concurrency: 2, log, reconcile });
+  const revisitAll = () =>
+    policies.cache.list().forEach(({ metadata }) => queue.addAfter(metadata.name, DELAY));
+  const revisitOf = (namespace: string) =>
+    policies.of(namespace).forEach(({ metadata }) => queue.addAfter(metadata.name, DELAY));
+  onEither(policies.cache, ({ metadata }) => queue.add(metadata.name));
+  policies.onChange(revisitAll);
+  onEither(cluster.csvs, ({ metadata }) => revisitOf(metadata.namespace));
+  onEither(cluster.revisions, ({ spec }) => revisitOf(spec.namespace));
+  cluster.objects.onChange((object) => teamNamespacesOf(object).includes('') && revisitAll());
+  return queue;
+}
+
+function statusOf(policy: TeamPolicy, faults: string[], cluster: Cluster): TeamPolicyStatus {
+  const { metadata, spec } = policy;
+  const operators = operatorsUnder(policy, cluster).sort();
+  const violations = operators.flatMap((key) => {
+    const { namespace = '', name } = parseKey(key);
+    const csv = cluster.csvs.get({ namespace, name });
+    const { message = '' } = (csv && violationOf(csv)) ?? {};
+    return message.includes(`TeamPolicy ${metadata.name}.`)
+      ? { namespace, operator: name, message: truncate(message, 1000) }
+      : [];
+  });
+  const findings = [
+    ...(violations.length > 0
+      ? [`status.violations has ${countOf(violations.length, 'operator')} beyond its limits.`]
+      : []),
+    ...(operators.length > (spec.maxOperators ?? Infinity)
+      ? [`${operators.length} operators are more than spec.maxOperators.`]
+      : []),
+  ];
+  const observedGeneration = metadata.generation;
+  const conditions = [
+    faults.length > 0
+      ? ({ type: 'Ready', status: 'False', reason: 'Invalid', message: faults.join(' ') } as const)
+      : ({ type: 'Ready', status: 'True', reason: 'Enforced', message: 'Its limits are enforced.' } as const),
+    findings.length > 0
+      ? ({
+          type: 'Violated',
+          status: 'True',
+          reason: 'BeyondLimits',
+          message: `${findings.join(' ')} Nothing is removed.`,
+        } as const)
+      : ({
+          type: 'Violated',
+          status: 'False',
+          reason: 'WithinLimits',
+          message: 'Every operator is within its limits.',
+        } as const),
+  ];
+  return {
+    observedGeneration,
+    namespaces: cluster.policies.namespacesOf(policy).length,
+    operators: operators.length,
+    violations: violations.length > 0 ? violations.slice(0, VIOLATIONS_SHOWN) : undefined,
+    conditions: dated(
+      conditions.map((condition) => ({ ...condition, observedGeneration })),
+      policy.status?.conditions,
+    ),
+  };
+}

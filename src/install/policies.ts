@@ -1,0 +1,145 @@
+// Which TeamPolicies govern a namespace, and the roles that their checks consult.
+import type { Logger } from 'pino';
+import { MANAGED_LABEL } from '../api/labels.ts';
+import { isGlobal, type Scope } from '../api/scope.ts';
+import type { TeamPolicy } from '../api/team-policy.ts';
+import type { RoleName } from '../check/rbac.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+import { untilAborted } from '../kube/timing.ts';
+import { clusterRoles, roles } from '../meta/builtin.ts';
+import { keyOf, type KubeObject, type Manifest } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import { type LabelSelector, matches } from '../meta/selector.ts';
+import { compareText } from '../text/prose.ts';
+
+export class Policies {
+  readonly cache: Informer<TeamPolicy>;
+  readonly #namespaces: Informer<Manifest>;
+
+  constructor(cache: Informer<TeamPolicy>, namespaces: Informer<Manifest>) {
+    this.cache = cache;
+    this.#namespaces = namespaces;
+  }
+
+  /** Each of them must allow whatever is done there. */
+  of(namespace: string): TeamPolicy[] {
+    return this.cache
+      .list()
+      .filter((policy) => this.selects(policy, namespace))
+      .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
+  }
+
+  govern(namespace: string): boolean {
+    return this.cache.list().some((policy) => this.selects(policy, namespace));
+  }
+
+  /** Whether the catalogs of a namespace are ones that the team which installs from them could have written. */
+  areTeams(catalogNamespace: string, home: string): boolean {
+    return catalogNamespace === home && this.govern(home);
+  }
+
+  selects({ spec }: TeamPolicy, name: string): boolean {
+    const namespace = this.#namespaces.get({ name });
+    return namespace !== undefined && matches(spec.namespaceSelector, namespace.metadata.labels);
+  }
+
+  /** Whether an operator in one namespace may act in another. */
+  letReach(home: string, target: string): boolean {
+    return this.of(home).every((policy) => this.selects(policy, target));
+  }
+
+  /** The targets whose data a Subscription may give up: all of them, unless some are beyond its team. */
+  ownTargets({ namespace: home, targets }: Scope): string[] {
+    const [policy] = this.of(home);
+    return (policy && isGlobal(targets) ? this.namespacesOf(policy) : targets).filter((target) =>
+      this.letReach(home, target),
+    );
+  }
+
+  namespacesOf({ spec }: TeamPolicy): string[] {
+    return this.#namespaces
+      .list()
+      .flatMap(({ metadata }) => (matches(spec.namespaceSelector, metadata.labels) ? metadata.name : []));
+  }
+
+  /** Reports each namespace whose limits, or whose team's namespaces, may have changed. */
+  onChange(listener: (namespace: string) => void): void {
+    const report = (policies: (TeamPolicy | undefined)[]) =>
+      new Set(policies.flatMap((policy) => (policy ? this.namespacesOf(policy) : []))).forEach((namespace) =>
+        listener(namespace),
+      );
+    this.cache.onChange((current, previous) => {
+      const versionOf = (policy?: TeamPolicy) => `${policy?.metadata.uid} ${policy?.metadata.generation}`;
+      if (versionOf(current) !== versionOf(previous)) report([current, previous]);
+    });
+    this.#namespaces.onChange((current, previous) => {
+      const isIn = ({ spec }: TeamPolicy, namespace?: KubeObject) =>
+        namespace !== undefined && matches(spec.namespaceSelector, namespace.metadata.labels);
+      const crossed = this.cache.list().filter((policy) => isIn(policy, current) !== isIn(policy, previous));
+      if (crossed.length === 0) return;
+      listener((current ?? previous)?.metadata.name ?? '');
+      report(crossed);
+    });
+  }
+}
+
+/** The rules of every ClusterRole, and of the Roles that are not Steward's. They are watched only once a policy asks. */
+export class ExistingRoles {
+  readonly #clusterRoles: Informer<Manifest>;
+  readonly #roles: Informer<Manifest>;
+  readonly #signal: AbortSignal;
+  readonly #consulted = new Set<string>();
+  #isRunning = false;
+
+  constructor(client: KubeClient, log: Logger, signal: AbortSignal) {
+    const transform = ({
+      metadata: { name, namespace, uid, resourceVersion, labels },
+      rules,
+      aggregationRule,
+      ...type
+    }: Manifest) => ({
+      ...typeOf(type),
+      metadata: { name, namespace, uid, resourceVersion, labels },
+      rules,
+      aggregationRule,
+    });
+    const indexes = { aggregating: ({ aggregationRule }: Manifest) => (aggregationRule ? ['true'] : []) };
+    this.#clusterRoles = new Informer(client, clusterRoles, { log, transform, indexes });
+    this.#roles = new Informer(client, roles, { log, transform, labelSelector: `${MANAGED_LABEL}!=true` });
+    this.#signal = signal;
+  }
+
+  async ready(): Promise<void> {
+    const informers = [this.#clusterRoles, this.#roles];
+    if (!this.#isRunning) for (const informer of informers) void informer.run(this.#signal);
+    this.#isRunning = true;
+    await untilAborted(Promise.all(informers.map(({ synced }) => synced)), this.#signal);
+  }
+
+  /** As it is now. What an aggregated role has gathered counts, since nothing but the platform team adds to that. */
+  get(name: RoleName): Manifest | undefined {
+    this.#consulted.add(keyOf(name));
+    const role = name.kind === clusterRoles.kind ? this.#clusterRoles.get(name) : this.#roles.get(name);
+    return role && { ...role, aggregationRule: undefined };
+  }
+
+  aggregating(): LabelSelector[] {
+    return this.#clusterRoles
+      .byIndex('aggregating', 'true')
+      .flatMap(
+        ({ aggregationRule }) =>
+          (aggregationRule as { clusterRoleSelectors?: LabelSelector[] }).clusterRoleSelectors ?? [],
+      );
+  }
+
+  /** Reports a change to a role that has been asked for. */
+  onChange(listener: () => void): void {
+    for (const informer of [this.#clusterRoles, this.#roles]) {
+      informer.onChange((current, previous) => {
+        const { metadata } = current ?? previous ?? {};
+        if (metadata && this.#consulted.has(keyOf(metadata))) listener();
+      });
+    }
+  }
+}

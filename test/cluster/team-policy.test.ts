@@ -1,0 +1,280 @@
+import { describe, expect, test } from 'vitest';
+import { parse } from 'yaml';
+import { bundle, crdNameOf, groupOf, rule } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { ANYTHING, governedTeam, teamPolicy } from '../support/policies.ts';
+import { namespace, operatorGroup } from '../support/team.ts';
+import { webhooksFor } from '../support/webhook-server.ts';
+
+const cluster = useCluster();
+
+const RBAC = 'rbac.authorization.k8s.io';
+const nodes = rule('nodes', 'get');
+const withCluster = (...rules) => ({ permissions: { namespaced: ANYTHING, cluster: rules } });
+const clusterRole = (name, rules, labels?) => ({
+  apiVersion: `${RBAC}/v1`,
+  kind: 'ClusterRole',
+  metadata: { name, labels },
+  rules,
+});
+const binding = (kind, name, role) => ({
+  apiVersion: `${RBAC}/v1`,
+  kind,
+  metadata: { name },
+  roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: role },
+  subjects: [{ kind: 'ServiceAccount', name }],
+});
+
+test('a policy makes its namespaces ready for its members, and takes their rights back with its label', async () => {
+  const team = await governedTeam(cluster, 'ready', [bundle('tool', '1.0.0')]);
+  expect((await team.list('OperatorGroup')).map(({ spec }) => spec.targetNamespaces)).toEqual([['ready']]);
+  await team.subscribe('tool', { installPlanApproval: 'Manual' });
+  const { metadata } = await team.pendingPlan('tool.v1.0.0');
+  await expect.poll(() => team.member.can('create', 'subscriptions')).toBe(true);
+  expect((await team.member.patch(`installplan/${metadata.name}`, { spec: { approved: true } })).stderr).toBe(
+    '',
+  );
+  await team.runs('tool', '1.0.0');
+  expect(await team.member.can('list', 'subscriptions', '--namespace=default')).toBe(false);
+  await expect
+    .poll(async () => (await cluster.get('TeamPolicy', 'ready')).status)
+    .toMatchObject({ namespaces: 1, operators: 1 });
+
+  await team.apply(operatorGroup({ targetNamespaces: ['ready'] }, 'own'));
+  await expect.poll(() => team.names('OperatorGroup')).toEqual(['own']);
+  await cluster.apply(namespace('ready'));
+  await expect.poll(() => team.member.can('create', 'subscriptions')).toBe(false);
+  await team.runs('tool', '1.0.0');
+});
+
+test('members see the operators that serve their namespace, wherever those are installed', async () => {
+  const team = await governedTeam(cluster, 'curious', [bundle('mine', '1.0.0')]);
+  const platform = await cluster.team([bundle('everyones', '2.0.0')], { name: 'platform', group: {} });
+  const neighbour = await cluster.team([bundle('theirs', '1.0.0')]);
+  await Promise.all([
+    team.install('mine', '1.0.0'),
+    platform.install('everyones', '2.0.0', { deletionPolicy: 'Uninstall' }),
+    neighbour.install('theirs', '1.0.0'),
+  ]);
+  const listing = async () =>
+    (await team.member.kubectl(['get', 'availableoperators', '--no-headers'])).stdout
+      .replace(/^\S+ +/gm, '')
+      .replace(/ +/g, ' ');
+  await expect.poll(listing).toBe('everyones 2.0.0 platform\nmine 1.0.0 curious\n');
+  await platform.delete('Subscription', 'everyones');
+  await expect.poll(listing).toBe('mine 1.0.0 curious\n');
+});
+
+describe('the choice', () => {
+  test('stays within the allowed versions and packages, for dependencies too', async () => {
+    const packages = [{ name: 'postgres*', version: '^1' }];
+    const team = await governedTeam(
+      cluster,
+      'choosy',
+      [
+        bundle('postgres', '1.0.0'),
+        bundle('postgres', '2.0.0', { replaces: '1.0.0' }),
+        bundle('postgres-ui', '1.0.0', { requires: ['miner'] }),
+        bundle('miner', '1.0.0'),
+      ],
+      { packages },
+    );
+    await team.install('postgres', '1.0.0');
+    expect((await team.condition('postgres', 'UpgradeBlocked')).message).toContain(
+      'allows only versions ^1 of postgres',
+    );
+    await team.subscribe('postgres-ui');
+    await team.expectRefusal(
+      'postgres-ui',
+      /miner 1\.0\.0 is beyond TeamPolicy choosy, which allows only packages postgres\*/,
+    );
+
+    await team.limit({ packages: [{ name: 'postgres*' }, { name: 'miner' }] });
+    await team.runs('postgres-ui', '1.0.0');
+    await team.runs('postgres', '2.0.0');
+  });
+
+  test('stays within the allowed catalogs, by every policy that matches', async () => {
+    const team = await governedTeam(cluster, 'doubled', [bundle('picky', '1.0.0')]);
+    const second = teamPolicy('baseline', {
+      namespaceSelector: { matchLabels: { team: 'doubled' } },
+      catalogs: ['olm/approved'],
+    });
+    await cluster.apply(second);
+    await expect.poll(() => team.names('RoleBinding')).toContain('steward-team-baseline-member');
+    await team.subscribe('picky');
+    await team.expectRefusal('picky', /TeamPolicy baseline, which allows only catalogs olm\/approved/);
+    await cluster.delete('TeamPolicy', 'baseline');
+    await team.runs('picky', '1.0.0');
+  });
+
+  test('stops at maxOperators, though all are asked for at once, and an upgrade is not one more', async () => {
+    const names = ['count-a', 'count-b', 'count-c', 'count-d'];
+    const team = await governedTeam(
+      cluster,
+      'few',
+      names.map((pkg) => bundle(pkg, '1.0.0')),
+      { maxOperators: 2 },
+    );
+    await Promise.all(names.map((pkg) => team.subscribe(pkg, { deletionPolicy: 'Uninstall' })));
+    const reasons = async () =>
+      (await Promise.all(names.map((pkg) => team.condition(pkg, 'Ready')))).map((found) => found?.reason);
+    await expect
+      .poll(async () => (await reasons()).sort())
+      .toEqual(['OperatorRunning', 'OperatorRunning', 'PolicyViolation', 'PolicyViolation']);
+
+    const [first] = await team.names('Deployment');
+    team.publish(bundle(first, '2.0.0', { replaces: '1.0.0' }));
+    await team.runs(first, '2.0.0');
+    await team.delete('Subscription', first);
+    await expect
+      .poll(async () => (await team.names('Deployment')).filter((name) => name !== first))
+      .toHaveLength(2);
+  });
+});
+
+describe('what a bundle would be granted', () => {
+  const podHook = (pkg, resource, apiGroup = '') => ({
+    webhookdefinitions: [
+      {
+        ...webhooksFor(pkg).mutating,
+        rules: [
+          { apiGroups: [apiGroup], apiVersions: ['v1'], resources: [resource], operations: ['CONNECT'] },
+        ],
+      },
+    ],
+  });
+
+  test.each([
+    [
+      'rules',
+      { clusterRules: [nodes, rule('secrets', 'list')] },
+      /spec\.permissions\.cluster: \[.*"secrets".*"list"/,
+    ],
+    [
+      'shipped',
+      {
+        objects: [
+          clusterRole('shipped', [rule('secrets', 'get')]),
+          binding('ClusterRoleBinding', 'shipped', 'shipped'),
+        ],
+      },
+      /cluster: .*"secrets"/,
+    ],
+    [
+      'existing',
+      { objects: [binding('ClusterRoleBinding', 'existing', 'cluster-admin')] },
+      /cluster: .*"\*"/,
+    ],
+    [
+      'gathered',
+      { objects: [clusterRole('gathered', [nodes], { [`${RBAC}/aggregate-to-view`]: 'true' })] },
+      /clusterObjects: \[ClusterRole\]/,
+    ],
+    [
+      'priority',
+      {
+        objects: [
+          { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', metadata: { name: 'top' }, value: 9 },
+        ],
+      },
+      /clusterObjects: \[PriorityClass\]/,
+    ],
+    ['hooked', podHook('hooked', 'clusterrolebindings', RBAC), /cluster: .*"clusterrolebindings".*"update"/],
+  ])(
+    'beyond the policy (%s) is refused with what it needs, and installed once that is added',
+    async (pkg, options, pattern) => {
+      const team = await governedTeam(cluster, pkg, [bundle(pkg, '1.0.0', options)], withCluster(nodes));
+      await team.subscribe(pkg, { deletionPolicy: 'Uninstall' });
+      await team.expectRefusal(pkg, pattern);
+      expect(await cluster.get('CustomResourceDefinition', crdNameOf(pkg))).toBeUndefined();
+
+      const [plan] = await team.list('InstallPlan');
+      const { permissions, clusterObjects } = parse(plan.status.missingRights);
+      await team.limit({ ...withCluster(nodes, ...(permissions?.cluster ?? [])), clusterObjects });
+      await team.runs(pkg, '1.0.0');
+    },
+  );
+
+  test('may always include its CRDs, their roles for users and webhooks in its scope, but no spare rights', async () => {
+    const own = { apiGroups: [groupOf('plain')], resources: ['widgets', 'widgets/status'], verbs: ['get'] };
+    const objects = [
+      clusterRole('plain-viewer', [own], { [`${RBAC}/aggregate-to-view`]: 'true' }),
+      clusterRole('plain-metrics', [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }]),
+    ];
+    const team = await governedTeam(
+      cluster,
+      'plain',
+      [bundle('plain', '1.0.0', { objects, ...podHook('plain', 'pods/exec') })],
+      {
+        permissions: { namespaced: [rule('configmaps', 'get')] },
+      },
+    );
+    await team.install('plain', '1.0.0');
+    expect(await cluster.names('MutatingWebhookConfiguration', 'olm.owner.namespace=plain')).toHaveLength(1);
+    expect(await cluster.names('ClusterRole', 'olm.owner=plain.v1.0.0')).toEqual(['plain-viewer']);
+    expect(await team.can('plain', 'create', 'tokenreviews.authentication.k8s.io', null)).toBe(false);
+    expect(await team.condition('plain', 'Warnings')).toMatchObject({ reason: 'LeftOutByPolicy' });
+  });
+
+  test('holds an upgrade that asks for more, naming just the extra rules', async () => {
+    const team = await governedTeam(
+      cluster,
+      'growing',
+      [bundle('growing', '1.0.0', { clusterRules: [nodes] })],
+      withCluster(nodes),
+    );
+    await team.install('growing', '1.0.0');
+    team.publish(
+      bundle('growing', '2.0.0', { replaces: '1.0.0', clusterRules: [rule('nodes', 'get', 'delete')] }),
+    );
+    await expect
+      .poll(() => team.condition('growing', 'UpgradeBlocked'))
+      .toMatchObject({
+        message: expect.stringContaining(
+          'spec.permissions.cluster: [{"apiGroups":[""],"resources":["nodes"],"verbs":["delete"]}]',
+        ),
+      });
+    await team.runs('growing', '1.0.0');
+  });
+});
+
+test('tightening a policy reports violations and removes nothing', async () => {
+  const team = await governedTeam(
+    cluster,
+    'tight',
+    [bundle('tight', '1.0.0', { clusterRules: [nodes] })],
+    withCluster(nodes),
+  );
+  await team.install('tight', '1.0.0');
+  await team.limit({ packages: [], maxOperators: 0 });
+
+  await expect
+    .poll(async () => (await cluster.get('TeamPolicy', 'tight')).status.violations)
+    .toEqual([
+      {
+        namespace: 'tight',
+        operator: 'tight.v1.0.0',
+        message: expect.stringMatching(/allows no packages.*"nodes"/),
+      },
+    ]);
+  await expect.poll(() => team.condition('tight', 'PolicyViolated')).toMatchObject({ status: 'True' });
+  await team.runs('tight', '1.0.0');
+  expect(await team.can('tight', 'get', 'nodes', null)).toBe(true);
+
+  await team.limit(withCluster(nodes));
+  await expect.poll(() => team.condition('tight', 'PolicyViolated')).toBeUndefined();
+});
+
+test('a faulty policy says what is wrong with it', async () => {
+  await cluster.apply(
+    teamPolicy('faulty', { catalogs: ['community'], packages: [{ name: 'a', version: 'latest' }] }),
+  );
+  await expect
+    .poll(async () => (await cluster.get('TeamPolicy', 'faulty')).status?.conditions[0])
+    .toMatchObject({
+      status: 'False',
+      message:
+        'In spec.catalogs, write "community" as namespace/name. In spec.packages, "latest" for a is not a range such as ^1.2.',
+    });
+});

@@ -1,0 +1,70 @@
+import { mkdirSync, readdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect } from 'vitest';
+import { writeBundle } from './bundles.ts';
+import { catalogSource, namespace } from './team.ts';
+
+export const ANYTHING = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
+
+export const teamPolicy = (name, spec = {}) => ({
+  apiVersion: 'operator-steward.io/v1alpha1',
+  kind: 'TeamPolicy',
+  metadata: { name },
+  spec: {
+    namespaceSelector: { matchLabels: { team: name } },
+    members: [{ kind: 'Group', name: `${name}-devs` }],
+    permissions: { namespaced: ANYTHING },
+    ...spec,
+  },
+});
+
+/** kubectl as one of a team's members, in its namespace. */
+export function memberOf(cluster, name) {
+  const kubectl = (args, input?) =>
+    cluster.kubectl([`--as=${name}-member`, `--as-group=${name}-devs`, `--namespace=${name}`, ...args], {
+      input,
+    });
+  return {
+    kubectl,
+    apply: (object) =>
+      kubectl(['apply', '--server-side', '--force-conflicts', '-f=-'], JSON.stringify(object)),
+    patch: (target, body, ...flags) =>
+      kubectl([
+        'patch',
+        target,
+        `--type=${Array.isArray(body) ? 'json' : 'merge'}`,
+        `-p=${JSON.stringify(body)}`,
+        ...flags,
+      ]),
+    can: async (...args) => (await kubectl(['auth', 'can-i', ...args])).exitCode === 0,
+  };
+}
+
+/** A namespace under a policy of its own name, and a catalog of the platform team's with these bundles. */
+export async function governedTeam(cluster, name, bundles, limits = {}) {
+  await cluster.apply(teamPolicy(name, limits), namespace(name, { team: name }));
+  const team = await cluster.team([], { name, group: null, labels: { team: name } });
+  const folder = join(cluster.catalogRoot, `for-${name}`);
+  const publish = (...releases) => releases.forEach((release) => writeBundle(folder, release));
+  mkdirSync(folder);
+  publish(...bundles);
+  await cluster.in('olm').apply(catalogSource(name, `for-${name}`));
+  const packages = async () => (await cluster.in('olm').get('CatalogSource', name)).status?.packages;
+  await expect.poll(packages).toBe(readdirSync(folder).length);
+  await expect.poll(() => team.names('RoleBinding')).toContain(`steward-team-${name}-member`);
+
+  const from = { source: name, sourceNamespace: 'olm' };
+  return {
+    ...team,
+    publish,
+    member: memberOf(cluster, name),
+    subscribe: (pkg, spec = {}) => team.subscribe(pkg, { ...from, ...spec }),
+    install: (pkg, version, spec = {}) => team.install(pkg, version, { ...from, ...spec }),
+    limit: (changed) => cluster.apply(teamPolicy(name, changed)),
+    /** Waits until the Subscription says why it is not Ready, in words that match. */
+    expectRefusal: (pkg, pattern) =>
+      expect
+        .poll(() => team.condition(pkg, 'Ready'))
+        .toMatchObject({ status: 'False', message: expect.stringMatching(pattern) }),
+  };
+}
