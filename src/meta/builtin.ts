@@ -1,7 +1,7 @@
 // The built-in kinds that Steward reads or writes by name, typed as far as it looks into them.
 import type { V1ContainerStatus, V1DeploymentSpec } from '@kubernetes/client-node';
 import type { KubeObject, Manifest, StringMap } from './object.ts';
-import type { Resource } from './resource.ts';
+import { isKind, type Resource } from './resource.ts';
 
 export interface ObjectCondition {
   type: string;

@@ -254,7 +254,10 @@ describe("a team's own catalog", () => {
   test("reads neither the manager's files nor a host that is not allowed", async () => {
     const team = await mightyTeam('reaching');
     let connections = 0;
-    const server = createServer((socket) => socket.destroy(void connections++));
+    const server = createServer((socket) => {
+      connections++;
+      socket.destroy();
+    });
     await once(server.listen(0, '127.0.0.1'), 'listening');
     onTestFinished(() => void server.close());
     const host = `127.0.0.1:${(server.address() as any).port}`;

@@ -35,8 +35,6 @@ export function objectBreaches(judging: Judging): Breach[] {
   return [...grantBreaches(judging), ...judging.objects.flatMap((object) => breachesOf(object, judging))];
 }
 
-
-
 function breachesOf(object: Manifest, judging: Judging): Breach[] {
   const breach = (needs: Breach['needs']) => [{ objects: [object], needs }];
   const { metadata, ...body } = object;

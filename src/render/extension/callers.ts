@@ -1,7 +1,8 @@
 // Where a webhook configuration, an APIService or a CRD says what to call.
+import { isWebhookConfiguration } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { recordAt, recordsAt, textAt } from '../../meta/strings.ts';
-import { isRegistration, isWebhookConfiguration } from './kinds.ts';
+import { isRegistration } from './kinds.ts';
 
 export interface Call {
   service: string;

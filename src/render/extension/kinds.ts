@@ -1,7 +1,7 @@
 // What is known of a kind without asking a cluster.
 import { csvs } from '../../api/csv.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
-import type { Crd } from '../../meta/builtin.ts';
+import { type Crd, isWebhookConfiguration } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { groupKindOf, splitApiVersion } from '../../meta/resource.ts';
 import { SHIPPABLE_KINDS } from '../shippable.ts';
@@ -51,10 +51,6 @@ export function isClusterWide(object: KubeObject, crds: Crd[]): boolean {
 /** A bundle that could write these could install anything, anywhere. */
 export function isStewardsKind({ apiVersion }: KubeObject): boolean {
   return STEWARDS_GROUPS.includes(splitApiVersion(apiVersion).group);
-}
-
-export function isWebhookConfiguration(object: KubeObject): boolean {
-  return groupKindOf(object).endsWith('WebhookConfiguration.admissionregistration.k8s.io');
 }
 
 /** Whether it makes the API server call the operator. */

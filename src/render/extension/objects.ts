@@ -9,7 +9,7 @@ import {
   TRANSIENT_ANNOTATION,
   TRUST_ANNOTATION,
 } from '../../api/bundle-extension.ts';
-import { namespaces, secrets, serviceAccounts } from '../../meta/builtin.ts';
+import { isWebhookConfiguration, namespaces, secrets, serviceAccounts } from '../../meta/builtin.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
 import { groupKindOf, isKind } from '../../meta/resource.ts';
 import { recordAt } from '../../meta/strings.ts';
@@ -23,7 +23,7 @@ import {
 } from '../installation.ts';
 import { CERTIFICATE_KEYS } from '../serving.ts';
 import { tidyObject } from '../tidy.ts';
-import { definitionOf, isClusterWide, isRegistration, isWebhookConfiguration } from './kinds.ts';
+import { definitionOf, isClusterWide, isRegistration } from './kinds.ts';
 import { certificateIn, filled, trust, withoutDirectives } from './placeholders.ts';
 import { configure, followCertificates } from './pods.ts';
 import { hostsOf, stepsOf } from './read.ts';
