@@ -1,11 +1,11 @@
 // Folders of fetched content, within a bound. An entry appears whole or not at all, and is checked before it is used.
 import { createHash, randomUUID } from 'node:crypto';
-import { createReadStream } from 'node:fs';
-import { lstat, mkdir, readdir, readFile, readlink, rename, rm, utimes, writeFile } from 'node:fs/promises';
+import { lstat, mkdir, readdir, readFile, rename, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { isRecord } from '../meta/object.ts';
 import { codeOf } from './files.ts';
+import { fingerprintOfFolder } from './folder-fingerprint.ts';
 import { SourceError } from './source.ts';
 
 /** Where an entry's files are written. */
@@ -30,6 +30,7 @@ export interface Held {
 interface Seal {
   version: string;
   bytes: number;
+  /** Checking this at each use makes it needless to flush every file, and also catches a failing disk. */
   fingerprint: string;
 }
 
@@ -83,7 +84,7 @@ export class ContentCache {
     const entry = this.#entries.get(`${hashOf(subject)}-${hashOf(version)}`);
     if (!entry) return undefined;
     const held = this.#hold(entry);
-    if ((await fingerprintOf(held.path).catch(() => undefined)) === entry.fingerprint) {
+    if ((await fingerprintOfFolder(held.path).catch(() => undefined)) === entry.fingerprint) {
       const now = new Date();
       await utimes(join(this.#folder, entry.name, SEAL), now, now).catch(() => {});
       return held;
@@ -117,7 +118,7 @@ export class ContentCache {
       await mkdir(draft.path, { recursive: true, mode: 0o700 });
       await draft.reserve(1);
       const version = await fill(draft);
-      const seal: Seal = { version, bytes, fingerprint: await fingerprintOf(draft.path) };
+      const seal: Seal = { version, bytes, fingerprint: await fingerprintOfFolder(draft.path) };
       await writeFile(join(folder, SEAL), JSON.stringify(seal));
 
       const twin = await this.get(subject, version);
@@ -253,16 +254,3 @@ async function readSeal(file: string): Promise<{ seal: Seal; lastUse: number } |
   }
 }
 
-/** Checking this at each use makes it needless to flush every file, and also catches a failing disk. */
-async function fingerprintOf(folder: string): Promise<string> {
-  const hash = createHash('sha256');
-  const entries = await readdir(folder, { withFileTypes: true });
-  for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
-    const path = join(folder, entry.name);
-    hash.update(`\0${entry.name}\0`);
-    if (entry.isDirectory()) hash.update(await fingerprintOf(path));
-    else if (entry.isSymbolicLink()) hash.update(await readlink(path));
-    else for await (const chunk of createReadStream(path)) hash.update(chunk as Buffer);
-  }
-  return hash.digest('hex');
-}
