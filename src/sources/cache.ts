@@ -253,4 +253,3 @@ async function readSeal(file: string): Promise<{ seal: Seal; lastUse: number } |
     return undefined;
   }
 }
-
