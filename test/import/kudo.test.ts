@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { tarOf } from '../support/registry.ts';
-import { deployment, fixture, folderWith, helm, imported, object } from './importing.ts';
+import { deployment, fixture, folderWith, helm, imported, kustomize, object } from './importing.ts';
 
 const task = (name, kind = 'Apply', spec = {}) => ({
   name,
@@ -98,6 +98,43 @@ describe.skipIf(!helm)('a KUDO package', () => {
       result.timing('Deployment', 'app').steps.install,
       result.timing('Job', 'init').steps.install,
     ]).toEqual([1, 1]);
+  });
+
+  test.skipIf(!kustomize)("in the early form has the instance's name before each object's", async () => {
+    const subjects = [{ kind: 'ServiceAccount', name: 'runner', namespace: '{{ .Namespace }}' }];
+    const roleRef = { kind: 'ClusterRole', name: 'view' };
+    const result = await imported(
+      folderWith({
+        'operator.yaml': {
+          name: 'shop',
+          version: '1.0.0',
+          tasks: { app: { resources: ['app.yaml'] } },
+          plans: { deploy: { phases: [phase('app')] } },
+        },
+        'templates/app.yaml': [
+          object('v1', 'ServiceAccount', 'runner'),
+          object('rbac.authorization.k8s.io/v1', 'RoleBinding', 'runner', { subjects, roleRef }),
+          deployment('app', { pod: { serviceAccountName: 'runner' } }),
+        ],
+      }),
+      { from: 'kudo' },
+    );
+    expect(result.get('Deployment', 'shop-app').spec.template.spec.serviceAccountName).toBe('shop-runner');
+    expect(result.get('RoleBinding', 'shop-runner')).toMatchObject({
+      roleRef,
+      subjects: [{ name: 'shop-runner', namespace: 'team' }],
+    });
+  });
+
+  test("has KUDO's labels on its claims", async () => {
+    const spec = { ...deployment('db').spec, volumeClaimTemplates: [{ metadata: { name: 'data' } }] };
+    const result = await imported(
+      kudoPackage([task('db')], { db: object('apps/v1', 'StatefulSet', 'db', { spec }) }),
+    );
+    expect(result.get('StatefulSet', 'db').spec.volumeClaimTemplates[0].metadata).toMatchObject({
+      name: 'data',
+      labels: { 'kudo.dev/instance': 'shop' },
+    });
   });
 
   test('has a Pipe task as a Job that may write only its artifacts', async () => {

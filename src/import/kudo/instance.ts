@@ -3,6 +3,7 @@ import { resolve } from 'node:path';
 import { parseFile } from '../../catalog/documents/parse.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
+import { recordAt, recordsAt } from '../../meta/strings.ts';
 import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
 import { listOf } from '../../text/prose.ts';
 import { isUrl } from '../download.ts';
@@ -184,6 +185,10 @@ function labelled(source: Manifest, { name, definition, session }: Instance): Ma
   const template = podTemplateOf(object);
   if (template)
     template.metadata = { ...template.metadata, labels: { ...template.metadata?.labels, ...labels } };
+  for (const claim of recordsAt(object, 'spec', 'volumeClaimTemplates')) {
+    const metadata = recordAt(claim, 'metadata');
+    claim.metadata = { ...metadata, labels: { ...recordAt(metadata, 'labels'), ...labels } };
+  }
   if (template && isServer(object)) {
     // It makes each upgrade restart the pods, which then read their new configuration.
     const version = session.options.version ?? definition.about.version ?? '';

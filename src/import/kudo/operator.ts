@@ -10,6 +10,7 @@ import { sampled } from '../sampling.ts';
 import { type Instance, planFor, type Schedule, scheduleOf } from './instance.ts';
 import { readPackage } from './package.ts';
 import { givenParameters, parametersOf } from './parameters.ts';
+import { withPrefix } from './prefix.ts';
 
 /** What one plan does with one object. */
 interface Fate {
@@ -34,12 +35,7 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
   if (definition.definition.get('namespaceManifest').text())
     note('The namespaceManifest is left out, since the Subscription decides the namespace.');
 
-  if (isRecord(definition.definition.get('tasks').value)) {
-    note(
-      "The package has the form of KUDO's early releases, which put the instance's name before each object's. Names are kept as written.",
-    );
-  }
-
+  const isEarly = isRecord(definition.definition.get('tasks').value);
   const render = async (namespace: string) => {
     const instance = { name, namespace, definition, parameters, parents: [], required, session };
     const [install, upgrade] = await Promise.all([
@@ -47,9 +43,10 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
       scheduleOf(instance, 'upgrade'),
     ]);
     const hasOwnPlan = planFor(definition, 'upgrade').name !== 'deploy';
-    return merged(fatesOf(install, note), fatesOf(upgrade, note), hasOwnPlan).filter((object) =>
+    const carried = merged(fatesOf(install, note), fatesOf(upgrade, note), hasOwnPlan).filter((object) =>
       isCarried(object, note),
     );
+    return isEarly ? withPrefix(carried, instance) : carried;
   };
   const objects = await sampled({
     render,
