@@ -43,7 +43,7 @@ const SUCCESSIONS: Succession[] = [
     convert: modernIngress,
   },
   { kinds: /^NetworkPolicy$/, from: /^extensions\/v1beta1$/, to: 'networking.k8s.io/v1' },
-  { kinds: /^PodDisruptionBudget$/, from: /^policy\/v1beta1$/, to: 'policy/v1' },
+  { kinds: /^PodDisruptionBudget$/, from: /^policy\/v1beta1$/, to: 'policy/v1', convert: modernBudget },
   { kinds: /^CronJob$/, from: /^batch\/v(1beta1|2alpha1)$/, to: 'batch/v1' },
   { kinds: /^HorizontalPodAutoscaler$/, from: /^autoscaling\/v2beta2$/, to: 'autoscaling/v2' },
   { kinds: /^PriorityClass$/, from: /^scheduling\.k8s\.io\/v1(alpha|beta)1$/, to: 'scheduling.k8s.io/v1' },
@@ -74,6 +74,16 @@ function modernWorkload(workload: Manifest): void {
   spec.selector ??= { matchLabels: valueAt(spec, 'template', 'metadata', 'labels') };
   delete spec.rollbackTo;
   delete spec.templateGeneration;
+}
+
+/** An empty selector used to match no pod. Now it would match all in the namespace, and block their eviction. */
+function modernBudget(budget: Manifest): void {
+  const spec = recordAt(budget, 'spec');
+  const terms = [
+    ...Object.keys(recordAt(spec, 'selector', 'matchLabels')),
+    ...recordsAt(spec, 'selector', 'matchExpressions'),
+  ];
+  if (terms.length === 0) delete spec.selector;
 }
 
 function modernWebhooks(configuration: Manifest): void {

@@ -28,6 +28,8 @@ const PRIVATE_KEY = /^-----BEGIN (RSA|EC) PRIVATE KEY-----[^-]+-----END [A-Z ]+-
 const STRUCTURED = /\$2[aby]\$|-----BEGIN /;
 const RANDOM_WORD = /([\dA-Za-z]+)/;
 const LONGEST = 9999;
+/** From this length on, a random value is not met by chance. */
+const DISTINCTIVE = 4;
 
 /** A template is absent where the text cannot be made again. A homeless value stands in no Secret. */
 export function templatesFor<T extends Sample>(
@@ -59,12 +61,7 @@ function templateOf({ id, texts, isBinary }: Sample, known: Known[]): string | u
       texts,
     });
 
-  const rest = texts.map((text, at) =>
-    known.reduceRight(
-      (result, value) => result.replaceAll(value.texts[at] || '\0', () => generatedPlaceholder(value)),
-      text,
-    ),
-  );
+  const rest = known.reduceRight(withPlaceholder, texts);
   if (new Set(rest).size === 1) return rest[0];
   const key = PRIVATE_KEY.exec(rest[0] ?? '');
   if (key) return learn({ id, form: key[1] === 'RSA' ? 'rsa' : 'ecdsa', length: 0, texts });
@@ -83,6 +80,20 @@ function templateOf({ id, texts, isBinary }: Sample, known: Known[]): string | u
     return same ? generatedPlaceholder(same) : form && learn({ ...form, id: place, texts: words });
   });
   return pieces.includes(undefined) ? undefined : pieces.join('');
+}
+
+/** A short value may turn up in another by chance, so it counts only as a word of its own, and in every sample. */
+function withPlaceholder(texts: string[], value: Known): string[] {
+  const placeholder = generatedPlaceholder(value);
+  const replaced = texts.map((text, at) => {
+    const word = value.texts[at] || '\0';
+    if (word.length >= DISTINCTIVE || text === word) return text.replaceAll(word, () => placeholder);
+    return text
+      .split(RANDOM_WORD)
+      .map((part) => (part === word ? placeholder : part))
+      .join('');
+  });
+  return replaced.every((text, at) => text !== texts[at]) ? replaced : texts;
 }
 
 /** Absent unless the texts are random from end to end. */
@@ -113,7 +124,7 @@ function isDerived(text: string, known: Known[]): boolean {
   );
   return known.some(
     ({ texts: [value = ''] }) =>
-      decoded.some((plain) => plain.includes(value)) ||
+      (value.length >= DISTINCTIVE && decoded.some((plain) => plain.includes(value))) ||
       ['sha1', 'sha256', 'sha512'].some((hash) =>
         text.includes(createHash(hash).update(value).digest('hex')),
       ),

@@ -7,6 +7,7 @@ import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { mapStrings, type Path, recordAt, replaceWord, textAt } from '../meta/strings.ts';
 import { replaceCertificates } from './chart-certificates.ts';
+import { differInTime, settleNames } from './incidental.ts';
 import { nameOf, type Session } from './packaging.ts';
 import { type Sample, templatesFor } from './random-values.ts';
 import { isSecret, opened, secretNamed } from './secrets.ts';
@@ -46,11 +47,8 @@ export async function sampled({ render, release, note }: Sampling): Promise<Mani
   const replacements = new Map<Leaf, string | undefined>();
   const rest = replaceCertificates(objects, leaves, replacements, NAMESPACES[0]);
 
-  // What only makes a name or an annotation new need not be secret, and is new with each version instead.
-  const isCosmetic = ({ path }: Leaf) => path.includes('metadata');
-  const unique = rest.filter(isCosmetic).map((leaf) => [leaf, stableText(leaf, release)] as const);
-  const { templates, homeless } = templatesFor(rest.filter((leaf) => !isCosmetic(leaf)));
-  for (const [leaf, text] of [...unique, ...templates]) replacements.set(leaf, text);
+  const { templates, homeless } = templatesFor(settleNames(rest, release, replacements));
+  for (const [leaf, text] of templates) replacements.set(leaf, text);
 
   const result = objects.map((object, at) =>
     replaced(
@@ -73,7 +71,10 @@ function varyingLeaves(object: Manifest, at: number, others: unknown[], note: Se
     const [again = '', elsewhere = ''] = others.map((other) => textAt(other, ...path));
     const inSecret = isSecret(object) && path[0] !== 'metadata';
     const id = `${object.metadata.name}/${inSecret ? path.at(-1) : hashOf(path, 6)}`.replace(/[^-.\w/]/g, '');
-    if (text !== again) leaves.push({ at, path, id, isSecret: inSecret, texts: [text, again, elsewhere] });
+    if (!path.includes('metadata') && differInTime([text, again, elsewhere]))
+      note(`${nameOf(object)} has the time at ${path.join('.')}. It is that of the import.`);
+    else if (text !== again)
+      leaves.push({ at, path, id, isSecret: inSecret, texts: [text, again, elsewhere] });
     else if (text !== elsewhere && !path.includes('annotations')) {
       note(
         `${nameOf(object)} works out ${path.join('.')} from the namespace, in a way that cannot follow the install. Patch it.`,
@@ -85,16 +86,6 @@ function varyingLeaves(object: Manifest, at: number, others: unknown[], note: Se
   return leaves.map((leaf) =>
     leaf.isSecret && leaf.path[0] === 'data' ? { ...leaf, isBinary: true } : leaf,
   );
-}
-
-/** The text with its varying words replaced by ones that follow from the release. */
-function stableText({ texts: [text = '', ...others] }: Leaf, release: Sampling['release']): string {
-  const words = others.map((other) => other.split(/([^A-Za-z0-9]+)/));
-  const parts = text.split(/([^A-Za-z0-9]+)/);
-  if (words.some(({ length }) => length !== parts.length)) return hashOf(release);
-  return parts
-    .map((part, at) => (words.every((other) => other[at] === part) ? part : hashOf(release, part.length)))
-    .join('');
 }
 
 function replaced(object: Manifest, changes: [Leaf, string | undefined][], note: Session['note']): Manifest {

@@ -1,11 +1,11 @@
 // Decides which of a source's objects the bundle carries, and which of those hold data.
-import { KEEP_LABEL } from '../api/bundle-extension.ts';
+import { hasPlaceholder, KEEP_LABEL } from '../api/bundle-extension.ts';
 import { csvs } from '../api/csv.ts';
 import { crds } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
 import { groupKindOf, identityOf, isKind, typeOf } from '../meta/resource.ts';
-import { recordAt, textAt } from '../meta/strings.ts';
+import { recordAt, recordsAt, textAt } from '../meta/strings.ts';
 import { isJob, isServer, jobs, podTemplateOf } from '../meta/workloads.ts';
 import { definitionOf, isStewardsKind } from '../render/extension/kinds.ts';
 import { listOf } from '../text/prose.ts';
@@ -16,6 +16,8 @@ import { closed, isSecret, opened } from './secrets.ts';
 /** What other tools write on the objects that they have applied. */
 const TOOL_MARKS =
   /^(kubectl\.kubernetes\.io\/last-applied-configuration$|meta\.helm\.sh\/|deployment\.kubernetes\.io\/revision$)/;
+
+const SECRET_VARIABLE = /(^|_)(PASSWORD|PASSWD|TOKEN|(SECRET|API|ACCESS)_?KEY|CLIENT_SECRET)$/i;
 
 export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
   const byIdentity = new Map<string, Manifest>();
@@ -59,6 +61,19 @@ export function asJob(object: Manifest, { isOneOff = false } = {}): Manifest {
   };
 }
 
+/** The keys of a Secret, or the variables of a workload that are named as secrets, whose values are written out. */
+function fixedSecretsOf(object: Manifest): string[] {
+  if (isSecret(object))
+    return Object.keys(recordAt(object, 'data')).filter((key) => textAt(object, 'data', key));
+  const isWrittenOut = (value: string) => !/^(|true|false|\$\(\w+\))$/i.test(value) && !hasPlaceholder(value);
+  const names = ['initContainers', 'containers']
+    .flatMap((list) => recordsAt(podTemplateOf(object), 'spec', list))
+    .flatMap((container) => recordsAt(container, 'env'))
+    .filter(({ value }) => typeof value === 'number' || (typeof value === 'string' && isWrittenOut(value)))
+    .map(({ name }) => String(name));
+  return [...new Set(names)].filter((name) => SECRET_VARIABLE.test(name));
+}
+
 /** Marks what must outlive the operator, and names the secrets that the catalog will hold. */
 export function finished(objects: Manifest[], note: Session['note']): Manifest[] {
   const definitions = objects.filter((object) => isKind(object, crds));
@@ -66,9 +81,7 @@ export function finished(objects: Manifest[], note: Session['note']): Manifest[]
     const object = closed(source);
     const isAskedFor =
       object.metadata.annotations?.['helm.sh/resource-policy'] === 'keep' && !isKind(object, crds);
-    const fixed = isSecret(object)
-      ? Object.keys(recordAt(object, 'data')).filter((key) => textAt(object, 'data', key))
-      : [];
+    const fixed = fixedSecretsOf(object);
     if (fixed.length > 0)
       note(`${nameOf(object)} has a fixed ${listOf(fixed)}, which anyone who reads the catalog can read.`);
     if (textAt(object, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete') {

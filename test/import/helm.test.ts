@@ -3,6 +3,7 @@ import { existsSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { templatesFor } from '../../src/import/random-values.ts';
 import { serve, startRegistry, tools } from '../support/registry.ts';
 import { chart, deployment, fixture, folderWith, helm, imported, importInto } from './importing.ts';
 
@@ -51,6 +52,34 @@ describe.skipIf(!helm)('a chart', () => {
     const { notes } = await imported(chart(templates));
     for (const words of ['looks objects up', 'renders none of its CRDs', 'Secret keys has a fixed a'])
       expect(notes).toMatch(words);
+  });
+});
+
+describe.skipIf(!helm)('what a chart asks of the cluster', () => {
+  const ifServed = (api, name) => `{{ if .Capabilities.APIVersions.Has "${api}" }}\n${job(name)}{{ end }}\n`;
+  const templates =
+    ifServed('admissionregistration.k8s.io/v1/ValidatingAdmissionPolicy', 'policy') +
+    ifServed('policy/v1beta1/PodSecurityPolicy', 'withdrawn') +
+    ifServed('meters.example.com/v1', 'meter');
+  const jobsOf = (result) => ['policy', 'withdrawn', 'meter'].filter((name) => result.get('Job', name));
+
+  test("Kubernetes' own stable APIs are there, and an add-on's absence is named", async () => {
+    const result = await imported(chart(templates));
+    expect(jobsOf(result)).toEqual(['policy']);
+    expect(result.notes).toMatch('serves meters.example.com/v1, and was told no');
+    const told = await imported(chart(templates), { apiVersions: ['meters.example.com/v1'] });
+    expect([jobsOf(told), told.notes]).toEqual([['policy', 'meter'], '']);
+  });
+
+  test('is found in a packed subchart too', async () => {
+    const source = chart(job('main'), { 'charts/.keep': '' });
+    const part = chart(job('migrate-{{ .Release.Revision }}') + templates, {
+      'Chart.yaml': 'apiVersion: v2\nname: part\nversion: 1.0.0\n',
+    });
+    await run('package', part, `--destination=${source}/charts`);
+    const result = await imported(source);
+    expect(jobsOf(result)).toEqual(['policy']);
+    expect(result.notes).toMatch("release's revision, in charts/part-1.0.0.tgz/templates/all.yaml");
   });
 });
 
@@ -125,6 +154,37 @@ describe.skipIf(!helm)('generated values', () => {
     const result = await imported(chart(`{{ $p := randAlphaNum 16 }}\n${secret(data)}`));
     expect(Object.keys(valuesOf(result))).toEqual(['a']);
     expect(result.notes.match(/Secret keys lacks stringData\.[bcd]/g)).toHaveLength(3);
+  });
+
+  test('a short one is not seen in others by chance', () => {
+    const samples = [
+      { id: 'pin', texts: ['1', '2', '3'] },
+      { id: 'url', texts: ['pin=1', 'pin=2', 'pin=3'] },
+      { id: 'key', texts: ['901234', '567289', '443210'] },
+    ];
+    const { templates } = templatesFor(samples.map((sample) => ({ ...sample, isSecret: true })));
+    const pin = '$(steward:generated:digits:1:pin)';
+    expect([...templates.values()]).toEqual([pin, `pin=${pin}`, '$(steward:generated:digits:6:key)']);
+  });
+
+  test('a name that is made unique is still the one referred to, and is never a password', async () => {
+    const operator = deployment('shop', {
+      labels: { run: '{{ $s }}' },
+      pod: { volumes: [{ name: 'keys', secret: { secretName: 'keys-{{ $s }}' } }] },
+    });
+    const keys = secret('{metadata: "{{ $s }}"}', '"keys-{{ $s }}"');
+    const result = await imported(
+      chart(`{{ $s := randAlpha 12 | lower }}\n${JSON.stringify(operator)}\n${keys}`),
+    );
+    const { secretName } = result.get('Deployment', 'shop').spec.template.spec.volumes[0].secret;
+    expect(valuesOf(result, secretName).metadata).toMatch(/^\$\(steward:generated:lower:12:/);
+  });
+
+  test('the time is that of the import', async () => {
+    const operator = deployment('shop', { container: { args: ['--since={{ now }}'] } });
+    const result = await imported(chart(JSON.stringify(operator)));
+    expect(result.container('Deployment', 'shop').args[0]).toMatch(/^--since=\d{4}-\d\d-\d\d \d\d:/);
+    expect(result.notes).toMatch('Deployment shop has the time at');
   });
 
   test('one that stands in no Secret gets one', async () => {

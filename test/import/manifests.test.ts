@@ -318,3 +318,29 @@ test.each([
   await expect(importInto(into, await source(), options)).rejects.toThrow(message);
   expect(existsSync(into)).toBe(false);
 });
+
+test('a password that is written out in a variable is named', async () => {
+  const env = Object.entries({
+    DB_PASSWORD: 'hunter2',
+    API_KEY: '$(DB_PASSWORD)',
+    ALLOW_EMPTY_PASSWORD: 'false',
+    PASSWORD_FILE: '/run/password',
+  }).map(([name, value]) => ({ name, value }));
+  const { notes } = await imported(folderWith({ 'all.yaml': deployment('shop', { container: { env } }) }));
+  expect(notes).toBe('Deployment shop has a fixed DB_PASSWORD, which anyone who reads the catalog can read.');
+});
+
+test('an old disruption budget that selected no pod does not come to select all', async () => {
+  const budget = (name, selector) =>
+    object('policy/v1beta1', 'PodDisruptionBudget', name, { spec: { selector } });
+  const selector = { matchLabels: { app: 'shop' } };
+  const result = await imported(
+    folderWith({
+      'all.yaml': [deployment('shop'), budget('none', { matchLabels: {} }), budget('some', selector)],
+    }),
+  );
+  expect(['none', 'some'].map((name) => result.get('PodDisruptionBudget', name).spec)).toEqual([
+    {},
+    { selector },
+  ]);
+});

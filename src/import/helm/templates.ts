@@ -1,0 +1,90 @@
+// Reads a chart's templates for what they would ask of a cluster, since they are rendered without one.
+import { readdir, readFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import { crds } from '../../meta/builtin.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { isKind } from '../../meta/resource.ts';
+import { isAddOnApi } from '../../render/shippable.ts';
+import { listOf } from '../../text/prose.ts';
+import { unpack } from '../archive.ts';
+import { readInput } from '../objects.ts';
+import type { Session } from '../packaging.ts';
+
+/** The text of each template, by its path. */
+export type Templates = Map<string, string>;
+
+const MAX_NESTING = 8;
+
+/** Helm knows most groups and versions, but no kinds. Charts often work out the names of these. */
+const USUAL_KINDS = [
+  'apps/v1/Deployment',
+  'autoscaling/v2/HorizontalPodAutoscaler',
+  'batch/v1/CronJob',
+  'networking.k8s.io/v1/Ingress',
+  'networking.k8s.io/v1/IngressClass',
+  'policy/v1/PodDisruptionBudget',
+  'scheduling.k8s.io/v1/PriorityClass',
+];
+
+/** With those of packed subcharts. */
+export async function templatesOf(folder: string, session: Session, depth = 0): Promise<Templates> {
+  const templates: Templates = new Map();
+  for (const path of (await readdir(folder, { recursive: true })).sort()) {
+    const file = join(folder, path);
+    if (/(^|\/)templates\/.*\.(ya?ml|tpl)$/.test(path)) templates.set(path, await readFile(file, 'utf8'));
+    if (!/(^|\/)charts\/[^/]+\.tgz$/.test(path) || depth === MAX_NESTING) continue;
+    const subchart = await unpack(path, await readInput(file), await session.scratch());
+    for (const [inner, text] of await templatesOf(subchart, session, depth + 1))
+      templates.set(join(path, inner), text);
+  }
+  return templates;
+}
+
+export function pathsWith(templates: Templates, pattern: RegExp): string[] {
+  return [...templates].filter(([, text]) => pattern.test(text)).map(([path]) => path);
+}
+
+function askedApis(templates: Templates): string[] {
+  const asked = [...templates.values()].flatMap((text) => [
+    ...text.matchAll(/APIVersions\.Has\s+"([^"]+)"/g),
+  ]);
+  return [...new Set(asked.map(([, api = '']) => api))].sort();
+}
+
+function apiVersionOf(api: string): string {
+  return api.replace(/\/[A-Z]\w*$/, '');
+}
+
+/** Kubernetes' own stable APIs that the chart may ask for, and those that the user names. */
+export function servedApis(templates: Templates, { options }: Session): string[] {
+  const own = askedApis(templates).filter(
+    (api) => /(^|\/)v\d+$/.test(apiVersionOf(api)) && !isAddOnApi(apiVersionOf(api)),
+  );
+  return [...USUAL_KINDS, ...own, ...(options.apiVersions ?? [])];
+}
+
+export function noteBlindSpots(templates: Templates, objects: Manifest[], session: Session): void {
+  const { note } = session;
+  const lookups = pathsWith(templates, /[({\s]lookup\s+["$.(]/);
+  if (lookups.length > 0)
+    note(
+      `The chart looks objects up in the cluster, in ${listOf(lookups, { limit: 3 })}. It was rendered as if there were none.`,
+    );
+  const served = servedApis(templates, session);
+  const absent = askedApis(templates).filter((api) => isAddOnApi(apiVersionOf(api)) && !served.includes(api));
+  if (absent.length > 0)
+    note(
+      `The chart asks whether the cluster serves ${listOf(absent, { limit: 10 })}, and was told no. Name those that yours has with --api-versions.`,
+    );
+  const counting = pathsWith(templates, /\.Release\.Revision\b/);
+  if (counting.length > 0)
+    note(
+      `The chart uses the release's revision, in ${listOf(counting, { limit: 3 })}. It is always 1, so a Job that is named after it runs again only if it is a hook or has changed.`,
+    );
+  const definitions = pathsWith(templates, /^kind: ["']?CustomResourceDefinition/m);
+  if (definitions.length > 0 && !objects.some((object) => isKind(object, crds))) {
+    note(
+      `With these values the chart renders none of its CRDs, such as ${definitions[0]}. Switch them on with --set, unless they come from elsewhere.`,
+    );
+  }
+}
