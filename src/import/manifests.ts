@@ -1,11 +1,13 @@
 // Plain manifests, and kustomize folders.
+import { existsSync } from 'node:fs';
 import { readdir, stat } from 'node:fs/promises';
-import { basename, join } from 'node:path';
+import { basename, dirname, join, resolve } from 'node:path';
 import { hasDataExtension } from '../catalog/documents/parse.ts';
 import { formatSize, MAX_BUNDLE_BYTES } from '../catalog/limits.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isServer, podTemplateOf } from '../meta/workloads.ts';
+import { isKudoPackage } from './kudo/repository.ts';
 import { objectsIn, readInput } from './objects.ts';
 import type { About, Draft, Session } from './packaging.ts';
 import { run } from './programs.ts';
@@ -20,7 +22,10 @@ export async function draftKustomization(folder: string): Promise<Draft> {
 export async function draftManifests(path: string, { note }: Session): Promise<Draft> {
   const objects: Manifest[] = [];
   let size = 0;
-  for await (const file of (await stat(path)).isDirectory() ? filesBelow(path) : [path]) {
+  const isFolder = (await stat(path)).isDirectory();
+  const holder = resolve(isFolder ? path : dirname(path));
+  if (basename(holder) === 'templates') await refuseTemplated(dirname(holder));
+  for await (const file of isFolder ? filesBelow(path) : [path]) {
     if (KUSTOMIZATIONS.includes(basename(file))) {
       note(
         `${file} is not applied, and the files beside it are taken as they are. To apply it, import its folder.`,
@@ -47,9 +52,21 @@ async function* filesBelow(folder: string): AsyncGenerator<string> {
   const entries = await readdir(folder, { withFileTypes: true });
   for (const entry of entries.sort((a, b) => (a.name < b.name ? -1 : 1))) {
     if (entry.name.startsWith('.')) continue;
-    if (entry.isDirectory()) yield* filesBelow(join(folder, entry.name));
-    else if (hasDataExtension(entry.name)) yield join(folder, entry.name);
+    const path = join(folder, entry.name);
+    if (entry.isDirectory()) {
+      await refuseTemplated(path);
+      yield* filesBelow(path);
+    } else if (hasDataExtension(entry.name)) yield path;
   }
+}
+
+/** Read as manifests, its files would fail as bad YAML, which is not what is wrong. */
+async function refuseTemplated(folder: string): Promise<void> {
+  const isChart = existsSync(join(folder, 'Chart.yaml'));
+  if (!isChart && !(await isKudoPackage(folder))) return;
+  throw new Error(
+    `${folder} is a ${isChart ? 'Helm chart' : 'KUDO package'}, whose files are not plain manifests. Name that very folder to import it.`,
+  );
 }
 
 /** Manifests have no name or version of their own, so these come from the workload that looks like the operator. */

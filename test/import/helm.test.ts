@@ -99,6 +99,11 @@ describe.skipIf(!helm)('hooks', () => {
     );
   });
 
+  test('one that is left out is named as the chart has it', async () => {
+    const pod = '---\napiVersion: v1\nkind: Pod\nmetadata: {name: ping, annotations: {helm.sh/hook: test}}\n';
+    expect((await imported(chart(job('main') + pod))).notes).toMatch('Pod ping is left out as a test hook');
+  });
+
   test('with one name, or on both sides, all run', async () => {
     const templates =
       job('twice', '{helm.sh/hook: "pre-install,post-install"}') +

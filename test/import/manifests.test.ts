@@ -344,3 +344,11 @@ test('an old disruption budget that selected no pod does not come to select all'
     { selector },
   ]);
 });
+
+test.each([
+  ['', 'beacon is a Helm chart'],
+  ['beacon/templates', 'beacon is a Helm chart'],
+  ['quorum/templates/job.yaml', 'quorum is a KUDO package'],
+])('a path above or inside a package (%s) is refused with the one to name', async (path, words) => {
+  await expect(imported(fixture(path))).rejects.toThrow(words);
+});

@@ -23,8 +23,8 @@ export function withHooksAsSteps(objects: Manifest[], { options, note }: Session
   const isHook = (object: Manifest) => hooksOf(object).length > 0 && !isKind(object, crds);
   const hooks = objects
     .filter(isHook)
-    .map((hook) => asJob(hook, { isOneOff: true }))
     .filter((hook) => isCarried(hook, note))
+    .map((hook) => asJob(hook, { isOneOff: true }))
     .sort(inHelmsOrder);
   const stepsOf = (hook: Manifest, side: Side): Steps => {
     const occasions = OCCASIONS.filter((occasion) => hooksOf(hook).includes(`${side}-${occasion}`));
