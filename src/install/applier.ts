@@ -22,6 +22,7 @@ import {
 } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
+import { disownObjects } from './custom-resources.ts';
 import type { Entry } from './inventory.ts';
 import { isInstalled } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
@@ -90,6 +91,7 @@ export class Applier {
       this.#cluster,
       this.#options.claimant,
       stale.map(([, entry]) => entry),
+      { goesOn: true },
     );
     for (const [identity] of stale) this.entries.delete(identity);
   }
@@ -218,6 +220,7 @@ export class Applier {
     return writer.apply({
       resource,
       live,
+      beforeReplacing: (replaced) => disownObjects(claimant, [replaced], this.#cluster),
       object: live ? await withoutYieldedFields(object, live, this.#cluster) : object,
     });
   }

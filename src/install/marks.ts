@@ -94,13 +94,13 @@ export function joinPatch(live: KubeObject, claimant: Claimant): object {
 }
 
 /** The metadata of a merge patch that removes one owner's marks. */
-export function leavePatch(live: KubeObject, owner: Owner): object {
+export function leavePatch(live: KubeObject, owner: Owner) {
   const { resourceVersion, namespace, ownerReferences } = live.metadata;
   const labels = Object.keys(componentLabel(owner.package, owner.namespace)).map((key) => [key, null]);
   const isOwn = ({ kind, name }: OwnerReference) => kind === csvs.kind && name === owner.name;
   return {
     resourceVersion,
-    labels: Object.fromEntries(labels),
+    labels: Object.fromEntries(labels) as Record<string, null>,
     annotations: { [alongsideKey(keyOf(owner))]: null },
     ownerReferences:
       namespace === owner.namespace ? ownerReferences?.filter((ref) => !isOwn(ref)) : undefined,

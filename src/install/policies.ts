@@ -50,7 +50,7 @@ export class Policies {
   }
 
   /** The targets whose data a Subscription may give up: all of them, unless some are beyond its team. */
-  ownTargets({ namespace: home, targets }: Scope): string[] {
+  ownTargets({ namespace: home, targets }: Pick<Scope, 'namespace' | 'targets'>): string[] {
     const [policy] = this.of(home);
     return (policy && isGlobal(targets) ? this.namespacesOf(policy) : targets).filter((target) =>
       this.letReach(home, target),

@@ -11,25 +11,39 @@ import {
   servedVersions,
   crds,
   mutatingWebhooks,
-  services,
+  configMaps,
+  secrets,
   validatingWebhooks,
 } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, parseKey } from '../meta/object.ts';
 import { identityOf, isKind } from '../meta/resource.ts';
 import { isServer } from '../meta/workloads.ts';
 import type { Cluster } from './cluster.ts';
+import { endOfConversion } from './conversion.ts';
+import { disownObjects } from './custom-resources.ts';
 import { type Inventory, inventoryOf } from './inventory.ts';
 import { isStateful } from './managed-objects.ts';
 import { csvReferences, leavePatch, type Owner, ownersOf } from './marks.ts';
+import type { Observed } from './observed.ts';
 import { csvKeyOf } from './revisions.ts';
 
 const CALLERS = [validatingWebhooks, mutatingWebhooks, apiServices, crds];
 
+interface Parting {
+  /** The operator goes on in another version or with fewer objects, so nobody means its data to go. */
+  goesOn: boolean;
+}
+
 /** Objects are also found by their marks, in case a crash came between a write and its record. */
-export async function removeInstall(cluster: Cluster, owner: Owner, { entries }: Inventory): Promise<void> {
+export async function removeInstall(
+  cluster: Cluster,
+  owner: Owner,
+  { entries }: Inventory,
+  parting: Parting,
+): Promise<void> {
   const objects = new Map<string, KubeObject>(entries);
   for (const object of cluster.objects.ownedBy(keyOf(owner))) objects.set(identityOf(object), object);
-  await release(cluster, owner, [...objects.values()]);
+  await release(cluster, owner, [...objects.values()], parting);
 }
 
 /** Roles for users outlive an operator with its CRD, but not an upgrade that drops their version of it. */
@@ -49,20 +63,34 @@ export async function pruneUserRoles(cluster: Cluster, retired: OperatorRevision
 }
 
 /** `kubectl delete --cascade=orphan` asks for the operator to go on running, which needs all of its objects. */
-export function wasOrphaned(cluster: Cluster, { entries }: Inventory): boolean {
-  return [...entries.values()].some((entry) => {
-    const live = isServer(entry) ? cluster.objects.find(entry) : undefined;
+export function wasOrphaned(cluster: Cluster, revision: OperatorRevision): boolean {
+  return [...inventoryOf(revision).entries.values()].some((entry) => {
+    const live =
+      isServer(entry) && entry.metadata.namespace === revision.spec.namespace
+        ? cluster.objects.find(entry)
+        : undefined;
     return live !== undefined && !isKept(live) && csvReferences(live).length === 0;
   });
 }
 
 /** Gives up some objects. What makes the API server call the operator goes first, so no call is left hanging. */
-export async function release(cluster: Cluster, owner: Owner, objects: KubeObject[]): Promise<void> {
+export async function release(
+  cluster: Cluster,
+  owner: Owner,
+  objects: KubeObject[],
+  { goesOn }: Parting,
+): Promise<void> {
+  if (goesOn) {
+    const going = objects
+      .flatMap((object) => cluster.objects.find(object) ?? [])
+      .filter((live) => otherUsers(cluster, keyOf(owner), live).length === 0);
+    await disownObjects(owner, going.filter(isServer), cluster);
+  }
   const isCaller = (object: KubeObject) => CALLERS.some((resource) => isKind<KubeObject>(object, resource));
   const limit = pLimit(8);
   await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
   for (const wave of [objects.filter(isCaller), objects.filter((object) => !isCaller(object))]) {
-    await allEnded(wave.map((object) => limit(() => releaseOne(cluster, owner, object))));
+    await allEnded(wave.map((object) => limit(() => releaseOne(cluster, owner, object, goesOn))));
   }
 }
 
@@ -85,7 +113,12 @@ function otherUsers(cluster: Cluster, key: string, live: KubeObject): string[] {
   );
 }
 
-async function releaseOne(cluster: Cluster, owner: Owner, object: KubeObject): Promise<void> {
+async function releaseOne(
+  cluster: Cluster,
+  owner: Owner,
+  object: KubeObject,
+  goesOn: boolean,
+): Promise<void> {
   const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
   if (!resource) return;
   await cluster.objects.watch(resource, cluster.signal);
@@ -94,7 +127,8 @@ async function releaseOne(cluster: Cluster, owner: Owner, object: KubeObject): P
   if (!live || live.metadata.deletionTimestamp || !ownersOf(live).includes(key)) return;
 
   const users = otherUsers(cluster, key, live);
-  if (users.length === 0 && !isKept(live) && !isKind(live, crds)) {
+  const stays = isKept(live) || isKind(live, crds) || (goesOn && holdsOthersData(live));
+  if (users.length === 0 && !stays) {
     const { uid, resourceVersion } = live.metadata;
     await cluster.client.delete(resource, live.metadata, { uid, resourceVersion });
     cluster.objects.forget(live);
@@ -111,24 +145,22 @@ async function releaseOne(cluster: Cluster, owner: Owner, object: KubeObject): P
         spec.origin?.package === owner.package,
     );
   if (hasHeir && !live.metadata.annotations?.[alongsideKey(key)]) return;
+  const ending =
+    isKind(live, crds) && !hasHeir ? await endOfConversion(live, owner, users, cluster) : undefined;
+  const metadata = leavePatch(live, hasHeir ? { ...owner, package: undefined } : owner);
   const patch = {
-    metadata: leavePatch(live, hasHeir ? { ...owner, package: undefined } : owner),
-    spec:
-      isKind(live, crds) && !hasHeir && (await losesConverter(cluster, live, owner, users))
-        ? { conversion: { strategy: 'None', webhook: null } }
-        : undefined,
+    metadata: { ...metadata, annotations: { ...metadata.annotations, ...ending?.annotations } },
+    spec: ending?.spec,
   };
   cluster.objects.record(
     await cluster.client.patch(resource, live.metadata, patch, { metadataOnly: !isStateful(resource) }),
   );
 }
 
-/** A CRD that converts through a Service that is gone makes its objects unreadable, and hangs namespace deletion. */
-async function losesConverter(cluster: Cluster, crd: Crd, owner: Owner, users: string[]): Promise<boolean> {
-  const service = crd.spec.conversion?.webhook?.clientConfig?.service;
-  if (!service) return false;
-  const managed = cluster.objects.get(services, service);
-  if (managed) return ownersOf(managed).every((user) => user === keyOf(owner));
-  const isGone = !(await cluster.client.get(services, service, { metadataOnly: true }));
-  return isGone && (users.length === 0 || service.namespace === owner.namespace);
+/** What an operator has stored there would be missed after a rollback. */
+function holdsOthersData(live: Observed): boolean {
+  return (
+    live.foreignKeys !== undefined &&
+    [configMaps, secrets].some((resource) => isKind<KubeObject>(live, resource))
+  );
 }

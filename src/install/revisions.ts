@@ -31,6 +31,9 @@ export async function beginRevision(
 ): Promise<OperatorRevision> {
   const { name, namespace, version, uid } = claimant;
   const earlier = revisionOf(claimant, cluster);
+  // Another attempt at the same plan must not write, or its own write would set off the next attempt.
+  if (earlier?.spec.state === 'Planned' && earlier.spec.plan === start.plan)
+    return updateRevision(cluster, earlier, start);
   const revision: OperatorRevision = {
     ...typeOf(operatorRevisions),
     metadata: {
@@ -96,18 +99,19 @@ export async function supersede(cluster: Cluster, revision: OperatorRevision, cs
   for (const old of past.slice(HISTORY_LIMIT)) await discard(cluster, old);
 }
 
-/** Drops a revision, and the history of every package that is then no longer installed in its namespace. */
-export async function dropRevision(cluster: Cluster, revision: OperatorRevision): Promise<void> {
-  const others = cluster.revisions
-    .byIndex('namespace', revision.spec.namespace)
-    .filter(({ metadata }) => metadata.name !== revision.metadata.name);
-  const installed = others.filter(({ spec }) => spec.state !== 'Superseded').map(({ spec }) => spec);
-  const isOrphan = ({ spec }: OperatorRevision) =>
-    !installed.some(
-      ({ origin, csv }) => origin?.package === spec.origin?.package || csv === spec.rollback?.to,
-    );
-  for (const old of others.filter(isOrphan)) await discard(cluster, old);
-  await discard(cluster, revision);
+/** Drops the history of each package that is neither installed nor subscribed to in a namespace. */
+export async function dropIdleHistory(cluster: Cluster, namespace: string): Promise<void> {
+  const all = cluster.revisions.byIndex('namespace', namespace);
+  const installed = all.filter(({ spec }) => spec.state !== 'Superseded').map(({ spec }) => spec);
+  const subscribed = cluster.subscriptions
+    .inNamespace(namespace)
+    .filter(({ metadata }) => !metadata.deletionTimestamp);
+  const isInUse = ({ spec: { origin, rollback, csv } }: OperatorRevision) =>
+    subscribed.some(({ spec }) => spec.name === origin?.package) ||
+    installed.some((other) => other.origin?.package === origin?.package || other.csv === rollback?.to) ||
+    // A Subscription that has changed its package can still go back.
+    cluster.csvs.byIndex('replaces', keyOf({ namespace, name: csv })).length > 0;
+  for (const old of all.filter((revision) => !isInUse(revision))) await discard(cluster, old);
 }
 
 /** The superseded revisions of the same package, newest first. */
@@ -130,7 +134,7 @@ function siblings(cluster: Cluster, namespace: string, packageName: string | und
     .filter(({ spec }) => spec.origin?.package === packageName);
 }
 
-async function discard(cluster: Cluster, revision: OperatorRevision): Promise<void> {
+export async function discard(cluster: Cluster, revision: OperatorRevision): Promise<void> {
   const { uid, resourceVersion } = revision.metadata;
   await cluster.client.delete(operatorRevisions, revision.metadata, { uid, resourceVersion });
   cluster.revisions.forget(revision);

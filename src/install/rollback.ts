@@ -5,7 +5,8 @@ import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
 import type { OperatorRevision, Rollback } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
 import type { Overrides } from '../api/subscription.ts';
-import { parseProperties } from '../catalog/csv-properties.ts';
+import { parseProperties, versionOfCsv } from '../catalog/csv-properties.ts';
+import { compareVersions } from '../catalog/version.ts';
 import { keyOf } from '../meta/object.ts';
 import { readBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
@@ -30,7 +31,16 @@ export function lastGoodOf(csv: Csv, cluster: Cluster): OperatorRevision | undef
   const lingering = predecessorsOf(csv, cluster).find(hasRun);
   if (lingering) return revisionOf(lingering.metadata, cluster);
   const retired = revisionOf({ namespace: csv.metadata.namespace, name: csv.spec.replaces ?? '' }, cluster);
-  return retired?.spec.state === 'Superseded' && !retired.spec.rollback ? retired : undefined;
+  if (retired?.spec.state === 'Superseded' && !retired.spec.rollback) return retired;
+
+  // One that came back in place of a bad version may turn out no better.
+  const current = revisionOf(csv.metadata, cluster);
+  const cameBack = cluster.revisions
+    .byIndex('rollbackTo', keyOf(csv.metadata))
+    .some(({ spec }) => spec.rollback?.cause === 'Unhealthy');
+  return (current && cameBack ? historyOf(cluster, current) : []).find(
+    ({ spec }) => !spec.rollback && compareVersions(spec.version, versionOfCsv(csv)) < 0,
+  );
 }
 
 /** The revisions that an operator can go back to on request, newest first. */

@@ -29,12 +29,15 @@ export interface Lingering {
 export async function purgeObjects(line: Line, cluster: Cluster): Promise<Lingering> {
   const [csv] = line;
   const { client } = cluster;
-  const scope = cluster.scopeOf(csv.metadata.namespace);
-  const { namespace, serviceAccount } = scope;
-  const targets = cluster.policies.ownTargets(scope);
+  const { namespace } = csv.metadata;
+  const accepted = acceptedTargets(csv) ?? [];
+  // Deleting a file of manifests takes the OperatorGroup first.
+  const scope = cluster.groups.inNamespace(namespace).length > 0 ? cluster.scopeOf(namespace) : undefined;
+  const { serviceAccount } = scope ?? {};
+  const targets = cluster.policies.ownTargets(scope ?? { namespace, targets: accepted });
   // The group may have been widened to namespaces that the operator was never accepted for.
   const inScope = ({ metadata }: KubeObject) =>
-    [targets, acceptedTargets(csv) ?? []].every(
+    [targets, accepted].every(
       (names) => isGlobal(names) || (metadata.namespace !== undefined && names.includes(metadata.namespace)),
     );
   const writer = serviceAccount
@@ -67,18 +70,18 @@ export async function purgeCrds(line: Line, cluster: Cluster): Promise<string[]>
 
 /** Makes the custom resources independent of the operator. Says what could not be done, which stops nothing. */
 export async function detachObjects(line: Line, cluster: Cluster): Promise<string[]> {
-  const owners = line.flatMap((csv) => [csv, ...cluster.objects.ownedBy(keyOf(csv.metadata))]);
-  const uids = owners.flatMap(({ metadata }) => (metadata.namespace && metadata.uid) || []);
+  for (const csv of line)
+    await disownObjects(csv.metadata, [csv, ...cluster.objects.ownedBy(keyOf(csv.metadata))], cluster);
   const warnings: string[] = [];
   for (const crd of ownCrds(line, cluster).filter(({ metadata }) => !metadata.deletionTimestamp)) {
     try {
-      await disownObjects(crd, uids, cluster.client);
-      if (line[0].status?.phase === 'Succeeded' && otherUsersOf(crd, line, cluster).length === 0)
-        await unifyStorage(crd, cluster);
+      if (otherUsersOf(crd, line, cluster).length === 0) await unifyStorage(crd, cluster);
     } catch (error) {
       const isLasting = error instanceof ApiError && error.status !== 409;
       const { message } = isLasting ? error : asRefusal(error);
-      warnings.push(`The objects of CRD ${crd.metadata.name} are left as they are: ${message}`);
+      warnings.push(
+        `The objects of CRD ${crd.metadata.name} stay in several versions, so it will keep any field unchecked. ${message}`,
+      );
     }
   }
   return warnings;

@@ -31,6 +31,8 @@ export interface Write {
   object: Manifest;
   /** The write fails with a conflict unless the object is still at this version, or still absent. */
   live?: KubeObject;
+  /** Called before the live object is deleted to get past an immutable field. */
+  beforeReplacing?: (live: KubeObject) => Promise<void>;
 }
 
 export class Writer {
@@ -68,7 +70,7 @@ export class Writer {
     return { dryRun: this.#dryRun, metadataOnly: this.#dryRun || !isStateful(resource) };
   }
 
-  async #applyOrReplace({ resource, object, live }: Write): Promise<KubeObject> {
+  async #applyOrReplace({ resource, object, live, beforeReplacing }: Write): Promise<KubeObject> {
     const resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
     try {
       const guarded = { ...object, metadata: { ...object.metadata, resourceVersion } };
@@ -83,6 +85,7 @@ export class Writer {
       )
         throw error;
       if (this.#dryRun) return live;
+      await beforeReplacing?.(live);
       await this.#client.delete(resource, live.metadata, { uid: live.metadata.uid });
       this.#cluster.objects.forget(live);
       return this.#applyOrReplace({ resource, object });

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
@@ -38,6 +38,21 @@ async function leftovers(team, pkg) {
     .map(({ kind, metadata }) => `${kind} ${metadata.name}`);
 }
 
+/** A Widget is stored as v1, and the running operator converts it to v2, the storage version. */
+async function mixedStorage(pkg, spec) {
+  const [v1, v2] = [{ size: { type: 'integer' } }, { capacity: { type: 'integer' } }];
+  const team = await cluster.team([bundle(pkg, '1.0.0')], { group: {} });
+  await team.install(pkg, '1.0.0', spec);
+  await team.apply(widget(pkg, 'old', { size: 4 }));
+  const webhookdefinitions = [webhooksFor(pkg).conversion];
+  team.publish(
+    bundle(pkg, '2.0.0', { replaces: '1.0.0', crds: [widgetCrd(pkg, { v1, v2 })], webhookdefinitions }),
+  );
+  const pod = await serveWebhooks(team, pkg);
+  await team.runs(pkg, '2.0.0');
+  return { ...team, pod };
+}
+
 async function unsubscribe(team, pkg) {
   await team.delete('Subscription', pkg);
   await expect.poll(() => team.get('Subscription', pkg)).toBeUndefined();
@@ -54,6 +69,19 @@ describe('as in OLM', () => {
     await team.delete('ClusterServiceVersion', 'classic.v1.0.0');
     await expect.poll(() => leftovers(team, 'classic')).toEqual([]);
     expect(await team.get(stored, 'one')).toEqual(stored);
+  });
+
+  test('objects that are stored in several versions lose no field when conversion ends', async () => {
+    const team = await mixedStorage('abrupt', {});
+    await unsubscribe(team, 'abrupt');
+    await team.delete('ClusterServiceVersion', 'abrupt.v2.0.0');
+    await expect.poll(async () => (await liveCrd('abrupt')).spec.conversion.strategy).toBe('None');
+    team.pod.stop();
+    const inV2 = widget('abrupt', '', {}, 'v2');
+    await expect.poll(() => team.get(inV2, 'old').then(({ spec }) => spec, String)).toEqual({ size: 4 });
+    expect((await team.patch(inV2, 'old', { metadata: { labels: { touched: 'yes' } } })).spec).toEqual({
+      size: 4,
+    });
   });
 
   test('a CSV that is deleted under its Subscription is installed again', async () => {
@@ -96,23 +124,11 @@ describe('Uninstall', () => {
   });
 
   test('leaves every object in the storage version before the conversion webhook goes', async () => {
-    const [v1, v2] = [{ size: { type: 'integer' } }, { capacity: { type: 'integer' } }];
-    const team = await cluster.team([bundle('mixed', '1.0.0')], { group: {} });
-    await team.install('mixed', '1.0.0', uninstall);
-    await team.apply(widget('mixed', 'old', { size: 4 }));
-    const webhookdefinitions = [webhooksFor('mixed').conversion];
-    team.publish(
-      bundle('mixed', '2.0.0', {
-        replaces: '1.0.0',
-        crds: [widgetCrd('mixed', { v1, v2 })],
-        webhookdefinitions,
-      }),
-    );
-    const pod = await serveWebhooks(team, 'mixed');
-    await team.runs('mixed', '2.0.0');
-
+    const team = await mixedStorage('mixed', uninstall);
+    await team.delete('OperatorGroup', 'group');
+    await expect.poll(() => team.csvStatus('mixed.v2.0.0')).toMatchObject({ phase: 'Failed' });
     await unsubscribe(team, 'mixed');
-    pod.stop();
+    team.pod.stop();
     expect((await team.get(widget('mixed', '', {}, 'v2'), 'old')).spec).toEqual({ capacity: 4 });
   });
 
@@ -153,6 +169,45 @@ describe('Uninstall', () => {
     await expect.poll(() => team.names('Subscription')).toHaveLength(4);
   });
 
+  test('removes a workload in another namespace too', async () => {
+    const metadata = { name: 'agent', annotations: { 'operator-steward.io/namespace': 'kube-system' } };
+    const objects = [{ apiVersion: 'apps/v1', kind: 'Deployment', metadata, spec: deployment('agent').spec }];
+    const release: any = bundle('far', '1.0.0', { objects, clusterRules: [rule('nodes', 'get')] });
+    release.csv.metadata.labels = { 'operator-steward.io/bundle-format': '1' };
+    const team = await cluster.team([release]);
+    await team.install('far', '1.0.0', uninstall);
+    await unsubscribe(team, 'far');
+    expect(await cluster.in('kube-system').names('Deployment')).toEqual([]);
+    expect(await leftovers(team, 'far')).toEqual([]);
+  });
+
+  test('ends though the install had stopped between its revision and its CSV', async () => {
+    const quota = {
+      apiVersion: 'v1',
+      kind: 'ResourceQuota',
+      metadata: { name: 'full' },
+      spec: { hard: { secrets: '0' } },
+    };
+    const olm = cluster.in('olm');
+    await olm.apply(quota);
+    onTestFinished(() => olm.delete(quota, 'full'));
+    await olm.patch(
+      quota,
+      'full',
+      { status: { ...quota.spec, used: { secrets: '0' } } },
+      { subresource: 'status' },
+    );
+    const team = await cluster.team([bundle('half', '1.0.0')]);
+    const revisions = async () =>
+      (await cluster.list('OperatorRevision')).filter(({ spec }) => spec.namespace === team.name);
+    await team.subscribe('half', uninstall);
+    await expect.poll(async () => (await team.condition('half', 'Ready'))?.message).toMatch(/quota/);
+    expect(await revisions()).toMatchObject([{ metadata: { generation: 1 }, spec: { state: 'Planned' } }]);
+
+    await unsubscribe(team, 'half');
+    expect(await revisions()).toEqual([]);
+  });
+
   test('can be called off with Orphan', async () => {
     const team = await cluster.team([bundle('spared', '1.0.0')]);
     await team.install('spared', '1.0.0', uninstall);
@@ -174,6 +229,7 @@ describe('Purge', () => {
     const one = { ...widget('wiped', 'one'), metadata: { name: 'one', finalizers: ['example.com/backup'] } };
     await team.apply(one, widget('wiped', 'two'));
 
+    await team.delete('OperatorGroup', 'group');
     await team.delete('Subscription', 'wiped');
     await expect
       .poll(() => team.condition('wiped', 'RemovalBlocked'))

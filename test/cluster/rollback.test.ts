@@ -57,7 +57,9 @@ describe('a version that does not become healthy', () => {
     expect(await team.can('bad', 'get', 'configmaps')).toBe(true);
 
     await cluster.stopManager();
+    await team.delete('ClusterServiceVersion', 'bad.v1.0.0');
     await cluster.startManager();
+    await expect.poll(() => team.csvStatus('bad.v1.0.0')).toMatchObject({ phase: 'Succeeded' });
     team.publish(bundle('bad', '2.0.1', { replaces: '2.0.0' }));
     await team.runs('bad', '2.0.1');
     expect(await plansFor(team, 'bad.v2.0.0')).toBe(1);
@@ -114,7 +116,7 @@ describe('a version that does not become healthy', () => {
   test.each([
     ['never', { rollback: 'Never' }, {}],
     ['forward', {}, { upgradeStrategy: 'TechPreviewUnsafeFailForward' }],
-  ])('stays (%s), and under fail-forward a fix replaces it', async (pkg, spec, strategy) => {
+  ])('stays (%s) until a fix replaces it', async (pkg, spec, strategy) => {
     const team = await running(pkg, { spec });
     const group = { targetNamespaces: [team.name] };
     await team.apply(operatorGroup({ ...group, ...strategy }));
@@ -122,11 +124,65 @@ describe('a version that does not become healthy', () => {
     team.publish(next(pkg));
     await expect.poll(() => team.condition(pkg, 'Ready')).toMatchObject({ reason: 'InstallCheckFailed' });
 
-    await team.apply(operatorGroup({ ...group, upgradeStrategy: 'TechPreviewUnsafeFailForward' }));
     team.publish(bundle(pkg, '3.0.0', { replaces: '2.0.0' }));
     await team.runs(pkg, '3.0.0');
     expect((await team.get('ClusterServiceVersion', `${pkg}.v3.0.0`)).spec.replaces).toBe(`${pkg}.v2.0.0`);
     expect(await team.names('ClusterServiceVersion')).toEqual([`${pkg}.v3.0.0`]);
+  });
+});
+
+describe('with more than one thing wrong', () => {
+  test('a fix follows two versions that never ran', async () => {
+    for (const version of ['1.0.0', '2.0.0']) cluster.rollOut(`unlucky:${version}`, 'failed');
+    const team = await cluster.team([
+      bundle('unlucky', '1.0.0'),
+      next('unlucky'),
+      bundle('unlucky', '3.0.0', { replaces: '2.0.0' }),
+    ]);
+    await team.install('unlucky', '3.0.0', { startingCSV: 'unlucky.v1.0.0' });
+  });
+
+  test('a version that comes back and fails too gives way to the one before it', async () => {
+    const team = await running('deep');
+    team.publish(next('deep'));
+    await team.runs('deep', '2.0.0');
+    team.publish(bundle('deep', '3.0.0', { replaces: '2.0.0' }));
+    await team.runs('deep', '3.0.0');
+
+    // Its trial ends now, with the trouble inside it.
+    const { creationTimestamp } = (await team.get('ClusterServiceVersion', 'deep.v3.0.0')).metadata;
+    cluster.rollOut('deep:2.0.0', 'failed');
+    cluster.rollOut('deep:3.0.0', 'pending');
+    await expect.poll(() => team.csvStatus('deep.v3.0.0')).toMatchObject({ reason: 'ComponentUnhealthy' });
+    await team.subscribe('deep', {
+      healthDeadline: `${Math.ceil((Date.now() - Date.parse(creationTimestamp)) / 1000)}s`,
+    });
+    await team.runs('deep', '1.0.0');
+    await expectBack(team, 'deep');
+  });
+
+  test('an operator goes back alone when the one that moved with it cannot', async () => {
+    const needsLib = (version) => ({
+      dependencies: [{ type: 'olm.package', value: { packageName: 'root', version } }],
+    });
+    const team = await cluster.team([
+      bundle('leaf', '1.0.0', needsLib('>=1.0.0')),
+      bundle('root', '1.0.0'),
+      bundle('late', '1.0.0', needsLib('>=2.0.0')),
+    ]);
+    await team.install('root', '1.0.0');
+    await team.install('leaf', '1.0.0');
+    await team.apply(widget('leaf', 'one', { size: 1 }));
+    await team.install('leaf', '1.0.0', { installPlanApproval: 'Manual' });
+    cluster.rollOut('leaf:2.0.0', 'pending');
+    await team.offer(next('root'), next('leaf', needsLib('>=2.0.0')));
+    await team.subscribe('leaf');
+    await team.runs('root', '2.0.0');
+    await team.install('late', '1.0.0');
+
+    cluster.rollOut('leaf:2.0.0', 'failed');
+    await expectBack(team, 'leaf');
+    await team.runs('root', '2.0.0');
   });
 });
 
@@ -199,6 +255,17 @@ describe('spec.rollbackTo', () => {
       .poll(() => team.apply(widget('asked', 'bad', { size: -1 })).catch(String))
       .toMatch('must not be negative');
     await team.install('asked', '2.0.0');
+  });
+
+  test('brings back a Secret that the later version dropped, with what the operator had stored in it', async () => {
+    const objects = [{ apiVersion: 'v1', kind: 'Secret', metadata: { name: 'state' }, data: { key: '' } }];
+    const team = await running('keyed', { objects } as any);
+    await team.patch('Secret', 'state', { data: { key: 'c2VjcmV0' } });
+    team.publish(next('keyed'));
+    await team.runs('keyed', '2.0.0');
+    await team.subscribe('keyed', { rollbackTo: '1.0.0' });
+    await expectBack(team, 'keyed', 'Requested');
+    expect((await team.get('Secret', 'state')).data).toEqual({ key: 'c2VjcmV0' });
   });
 
   test('is refused for a version that never ran here, and for one that a dependent cannot work with', async () => {

@@ -9,6 +9,11 @@ const cluster = useCluster();
 const next = (pkg, options = {}) => bundle(pkg, '2.0.0', { replaces: '1.0.0', ...options });
 const object = (apiVersion, kind, name, body) => ({ apiVersion, kind, metadata: { name }, ...body });
 
+const inHours = (hours) => ({
+  schedule: `0 ${(new Date().getUTCHours() + hours) % 24} * * *`,
+  duration: '2h',
+});
+
 async function running(pkg, spec = {}, options = {}) {
   const team = await cluster.team([bundle(pkg, '1.0.0', options)]);
   await team.install(pkg, '1.0.0');
@@ -93,10 +98,6 @@ test('a release beyond spec.version is announced', async () => {
 });
 
 test('an automatic upgrade waits for its window', async () => {
-  const inHours = (hours) => ({
-    schedule: `0 ${(new Date().getUTCHours() + hours) % 24} * * *`,
-    duration: '2h',
-  });
   const team = await running('nightly', {
     upgradeWindows: [inHours(12), { schedule: 'nightly', duration: '1h' }],
   });
@@ -112,6 +113,20 @@ test('an automatic upgrade waits for its window', async () => {
     });
   await team.runs('nightly', '1.0.0');
   await team.install('nightly', '2.0.0', { upgradeWindows: [inHours(0)] });
+});
+
+test('a window that is set while an upgrade is held counts when the hold ends', async () => {
+  const team = await running('belated');
+  team.publish(next('belated', { crds: [widgetCrd('belated', { v1: {} })] }));
+  await expect
+    .poll(() => team.condition('belated', 'UpgradeBlocked'))
+    .toMatchObject({ reason: 'CRDUpgradeUnsafe' });
+  await team.install('belated', '1.0.0', { upgradeWindows: [inHours(12)] });
+  await team.delete(widget('belated', ''), 'one');
+  await expect.poll(() => team.condition('belated', 'UpgradeBlocked')).toBeUndefined();
+  await expect
+    .poll(() => team.condition('belated', 'UpgradeAvailable'))
+    .toMatchObject({ reason: 'AwaitingWindow' });
 });
 
 describe('a Subscription can change', () => {
@@ -174,6 +189,26 @@ describe('an awkward upgrade', () => {
       undefined,
     ]);
     await team.expectDataWhole();
+  });
+
+  test('frees the custom resources that the old CSV or a replaced Deployment owns', async () => {
+    const team = await running('owning');
+    const owners = {
+      csv: await team.get('ClusterServiceVersion', 'owning.v1.0.0'),
+      workload: await team.get('Deployment', 'owning'),
+    };
+    for (const [name, { apiVersion, kind, metadata }] of Object.entries(owners)) {
+      const ownerReferences = [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }];
+      await team.apply({ ...widget('owning', name), metadata: { name, ownerReferences } });
+    }
+    team.publish(next('owning', { deployments: [deployment('owning', { labels: { name: 'new' } })] }));
+    await team.runs('owning', '2.0.0');
+    const left = await team.list(widget('owning', ''));
+    expect(left.map(({ metadata }) => metadata.ownerReferences ?? metadata.name)).toEqual([
+      'csv',
+      'one',
+      'workload',
+    ]);
   });
 
   test('never replaces an object that holds data', async () => {

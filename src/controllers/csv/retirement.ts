@@ -3,17 +3,21 @@ import { type Csv, csvs } from '../../api/csv.ts';
 import { OLM_CSV_FINALIZER } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
+import { disownObjects } from '../../install/custom-resources.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { bundlesUnderWay } from '../../install/lineage.ts';
 import { pruneUserRoles, removeInstall, wasOrphaned } from '../../install/removal.ts';
-import { dropRevision, revisionOf, supersede } from '../../install/revisions.ts';
+import { discard, dropIdleHistory, revisionOf, supersede } from '../../install/revisions.ts';
 import type { Context } from '../context.ts';
 
 /** Removes what only the replaced CSV had, keeps its revision as history, and deletes it. */
 export async function retire(csv: Csv, { cluster }: Context): Promise<void> {
   const revision = revisionOf(csv.metadata, cluster);
   const { name, namespace, uid } = csv.metadata;
-  await removeInstall(cluster, { name, namespace, package: packageOfCsv(csv) }, inventoryOf(revision));
+  await disownObjects(csv.metadata, [csv], cluster);
+  await removeInstall(cluster, { name, namespace, package: packageOfCsv(csv) }, inventoryOf(revision), {
+    goesOn: true,
+  });
   await pruneUserRoles(cluster, revision);
   if (revision) await supersede(cluster, revision, csv);
   await cluster.client.delete(csvs, csv.metadata, { uid });
@@ -37,11 +41,14 @@ export async function clearAway(
 
   if (revision && revision.spec.state !== 'Superseded' && (dying || !isAwaited(revision, context))) {
     const { csv: name, namespace, origin } = revision.spec;
-    const inventory = inventoryOf(revision);
-    if (!mayOrphan || !wasOrphaned(cluster, inventory))
-      await removeInstall(cluster, { name, namespace, package: origin?.package }, inventory);
-    await dropRevision(cluster, revision);
+    if (!mayOrphan || !wasOrphaned(cluster, revision)) {
+      await removeInstall(cluster, { name, namespace, package: origin?.package }, inventoryOf(revision), {
+        goesOn: false,
+      });
+    }
+    await discard(cluster, revision);
   }
+  if (revision) await dropIdleHistory(cluster, revision.spec.namespace);
   if (dying && finalizers.includes(OLM_CSV_FINALIZER)) {
     const { resourceVersion } = dying.metadata;
     const rest = finalizers.filter((finalizer) => finalizer !== OLM_CSV_FINALIZER);

@@ -1,6 +1,7 @@
 // Lets a CSV in, and keeps its objects as they should be.
+import type { Warning } from '../../api/csv-status.ts';
 import { type Csv, csvs } from '../../api/csv.ts';
-import { componentLabel } from '../../api/labels.ts';
+import { componentLabel, isManaged } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { asRefusal, orRefusal, Refusal } from '../../api/refusal.ts';
 import type { Scope } from '../../api/scope.ts';
@@ -29,6 +30,13 @@ import type { Context } from '../context.ts';
 import { healthDeadlineOf } from '../rollback/trial.ts';
 import { overridesHash, overridesOf, subscriptionOf } from '../subscription/links.ts';
 import { judged, type Verdict } from './phase.ts';
+
+const NO_RECORD: Warning = {
+  reason: 'ContentUnavailable',
+  message:
+    'There is no record of the bundle that this CSV came from, so its CRDs and rights are not repaired until the next upgrade. ' +
+    'To have it installed afresh, delete the CSV.',
+};
 
 export interface Upkeep {
   /** The CSV as it now is. */
@@ -62,8 +70,10 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
     return observeOnly(csv, revision, context, [{ reason: 'ContentUnavailable', message }]);
   }
   const progress = await converge(work, context).catch(narrowing);
+  const isStray = subscription && !revision.spec.origin && isManaged(csv);
+  const warnings = isStray ? [NO_RECORD, ...progress.warnings] : progress.warnings;
   const verdict = {
-    ...judged(progress, healthDeadlineOf(subscription), csv.status),
+    ...judged({ ...progress, warnings }, healthDeadlineOf(subscription), csv.status),
     observedOverrides: overridesHash(work.installation.overrides),
   };
   return { csv, verdict, retryIn: progress.retryIn };

@@ -66,12 +66,16 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   });
   cluster.subscriptions.onChange((current, previous) => {
     const view = (subscription?: typeof current) =>
-      subscription && [subscription.spec, subscription.status?.installedCSV];
+      subscription && [
+        subscription.spec,
+        subscription.status?.installedCSV,
+        subscription.metadata.deletionTimestamp,
+      ];
     if (sameJson(view(current), view(previous))) return;
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
     revisitIn(namespace);
-    // A revision that was planned for this Subscription may now be abandoned.
-    if (!current)
+    // A revision that was planned for this Subscription may now be abandoned, and its history idle.
+    if (!current || current.metadata.deletionTimestamp)
       revisions.byIndex('namespace', namespace).forEach((revision) => queue.add(csvKeyOf(revision)));
   });
   cluster.plans.onChange((current, previous) => {

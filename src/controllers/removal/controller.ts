@@ -72,7 +72,15 @@ async function uninstall(subscription: Subscription, context: Context): Promise<
   if (subscription.spec.suspend)
     return { reason: 'Suspended', message: 'Nothing is removed until spec.suspend is cleared.' };
   const csv = csvOf(subscription, context);
-  if (!csv) return isClearedAway(subscription, context) ? undefined : CLEARING;
+  if (!csv) {
+    const wasRemoving = conditionOf(subscription.status?.conditions, 'Ready')?.reason === CLEARING.reason;
+    if (policyOf(subscription) === 'Purge' && subscription.status?.installedCSV && !wasRemoving) {
+      const message =
+        'The operator was gone already, so nothing is purged. Subscribe again, or delete its CRDs by hand.';
+      context.events.emit(subscription, 'Warning', 'NotPurged', message);
+    }
+    return isClearedAway(subscription, context) ? undefined : CLEARING;
+  }
   const others = subscriptionsOf(csv, context).filter(({ metadata }) => !metadata.deletionTimestamp);
   if (!others.every(isGenerated)) return undefined;
 
@@ -97,6 +105,7 @@ async function uninstall(subscription: Subscription, context: Context): Promise<
   for (const dependency of unneeded) await release(dependency, context);
   for (const { metadata } of others)
     await context.cluster.client.delete(subscriptions, metadata, { uid: metadata.uid });
+  await report(subscription, CLEARING, context);
   await remove(line, subscription, context);
   return CLEARING;
 }
@@ -164,10 +173,11 @@ async function setFinalizer(
 }
 
 async function report(
-  subscription: Subscription,
+  known: Subscription,
   { reason, message }: Wait,
   { cluster, events }: Context,
 ): Promise<void> {
+  const subscription = cluster.subscriptions.get(known.metadata) ?? known;
   const { metadata, status: previous } = subscription;
   const finding = { reason, message: truncate(message, 4000), observedGeneration: metadata.generation };
   const isBlocked = reason !== 'Removing';

@@ -1,14 +1,14 @@
 // Takes a CSV back to an earlier revision when it fails its trial or its Subscription asks, or says why it cannot.
 import type { Csv } from '../../api/csv.ts';
 import { installPlans } from '../../api/install-plan.ts';
-import type { OperatorRevision, Rollback } from '../../api/operator-revision.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { asRefusal, Refusal } from '../../api/refusal.ts';
 import { checkUpgradeable } from '../../check/upgradeable.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { CrdBusy } from '../../install/crd-upgrades.ts';
 import { isCurrent, openPlans, replacedBy, rollbackOf } from '../../install/lineage.ts';
 import { csvKeyOf, revisionOf, updateRevision } from '../../install/revisions.ts';
-import { restore, rollBack } from '../../install/rollback.ts';
+import { restore, type Return, rollBack } from '../../install/rollback.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { truncate } from '../../text/prose.ts';
@@ -16,7 +16,7 @@ import type { Context } from '../context.ts';
 import { subscriptionOf } from '../subscription/links.ts';
 import { lookAgain, onEither } from '../triggers.ts';
 import { type Followup, followupOf, vigilantQueue } from '../vigils.ts';
-import { returnOf, returnsFor, wishOf } from './wishes.ts';
+import { returnOf, type Returns, returnsFor, wishOf } from './wishes.ts';
 
 export function rollbackController(context: Context): WorkQueue {
   const { cluster, locks } = context;
@@ -50,7 +50,7 @@ async function reconcile(key: string, context: Context): Promise<Followup> {
 
     const subscription = subscriptionOf(csv, context);
     const wish = subscription ? wishOf(csv, subscription, context) : Infinity;
-    if (typeof wish !== 'number') return await goBack(csv, wish, context);
+    if (typeof wish !== 'number') return await goBackSomehow(returnsFor(csv, wish, context), context);
     await record(csv, { rollbackObstacle: undefined }, context);
     return wish === Infinity ? {} : { retryIn: wish - Date.now() };
   } catch (error) {
@@ -61,10 +61,22 @@ async function reconcile(key: string, context: Context): Promise<Followup> {
   }
 }
 
-async function goBack(csv: Csv, rollback: Rollback, context: Context): Promise<Followup> {
+/** A companion that cannot go back does not keep the operator from going back alone, if that breaks nothing. */
+function goBackSomehow({ own, companions }: Returns, context: Context): Promise<Followup> {
+  return goBack(own, companions, context).catch((error: unknown) => {
+    if (companions.length === 0 || !(error instanceof Refusal)) throw error;
+    return goBack(own, [], context).catch((second: unknown) =>
+      Promise.reject(second instanceof Refusal ? error : second),
+    );
+  });
+}
+
+async function goBack(own: Return, companions: Return[], context: Context): Promise<Followup> {
   const { cluster, locks, events } = context;
+  const { from: csv, rollback } = own;
   const { namespace } = csv.metadata;
-  const returns = returnsFor(csv, rollback, context);
+  // The operator itself comes last, so that after a crash its own trouble has the rest finished.
+  const returns = [...companions, own];
   const keys = returns.flatMap(({ from, rollback: { to } }) => [
     keyOf(from.metadata),
     keyOf({ namespace, name: to }),

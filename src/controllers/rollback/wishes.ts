@@ -41,8 +41,12 @@ export function wishOf(csv: Csv, subscription: Subscription, { cluster }: Contex
   return { to: target.spec.csv, cause: 'Unhealthy', message: csv.status?.message ?? '', retry };
 }
 
-/** The operator itself comes last, so that after a crash its own trouble has the rest finished. */
-export function returnsFor(csv: Csv, rollback: Rollback, context: Context): Return[] {
+export interface Returns {
+  own: Return;
+  companions: Return[];
+}
+
+export function returnsFor(csv: Csv, rollback: Rollback, context: Context): Returns {
   const culprit = csv.metadata.name;
   const companions = companionsOf(csv, context.cluster).flatMap((companion) => {
     const spec = subscriptionOf(companion, context)?.spec;
@@ -51,7 +55,7 @@ export function returnsFor(csv: Csv, rollback: Rollback, context: Context): Retu
     const message = `It had moved together with ${culprit}, which went back.`;
     return to && isFree ? returnOf(companion, { to, cause: 'MovedTogether', culprit, message }, context) : [];
   });
-  return [...companions, returnOf(csv, rollback, context)];
+  return { own: returnOf(csv, rollback, context), companions };
 }
 
 export function returnOf(from: Csv, rollback: Rollback, context: Context): Return {

@@ -7,7 +7,8 @@ import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { companionsOf, predecessorsOf, rollbackOf, rolledBackTo } from '../../install/lineage.ts';
 import { revisionOf } from '../../install/revisions.ts';
-import { failsForward, rollsBack } from '../rollback/trial.ts';
+import { lastGoodOf } from '../../install/rollback.ts';
+import { rollsBack } from '../rollback/trial.ts';
 import type { Context } from '../context.ts';
 import { type Member, subscriptionOf } from './links.ts';
 
@@ -49,7 +50,6 @@ function canMove(csv: Csv, subscription: Subscription | undefined, cluster: Clus
   if (phase === 'Succeeded') return isAlone;
   // With no way back, forward is the only way out.
   if (revisionOf(csv.metadata, cluster)?.spec.rollbackObstacle) return true;
-  const goesForward =
-    failsForward(csv.metadata.namespace, cluster) && !(subscription && rollsBack(subscription, cluster));
-  return phase === 'Failed' && MENDABLE.includes(reason) && (isAlone || goesForward);
+  const goesBack = subscription && rollsBack(subscription, cluster) && lastGoodOf(csv, cluster);
+  return phase === 'Failed' && MENDABLE.includes(reason) && (isAlone || !goesBack);
 }

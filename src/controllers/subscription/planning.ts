@@ -57,14 +57,20 @@ export async function planGroup(
   const owners = members.map(({ subscription }) => subscription);
   const isManual = owners.some(({ spec }) => spec.installPlanApproval?.toLowerCase() === 'manual');
   const approval = isManual ? 'Manual' : 'Automatic';
+  const hasWindow =
+    !isManual && moving.some(({ subscription, csv }) => csv && subscription.spec.upgradeWindows?.length);
+  // An approved plan that is held would begin whenever its hold ended.
+  const ignoresWindow = (plan: InstallPlan) =>
+    hasWindow && plan.spec.approved && remainderOf(plan, cluster).length === bundlesOf(plan).length;
   const current = open.find(
     (plan) =>
-      plan.spec.approval === approval && sameJson(essenceOf(remainderOf(plan, cluster)), essenceOf(bundles)),
+      plan.spec.approval === approval &&
+      !ignoresWindow(plan) &&
+      sameJson(essenceOf(remainderOf(plan, cluster)), essenceOf(bundles)),
   );
   for (const plan of open) if (plan !== current) await discard(plan, cluster);
   if (current || !(await areStillWanted(moving.filter(isReinstall), cluster))) return;
 
-  const hasWindow = moving.some(({ subscription, csv }) => csv && subscription.spec.upgradeWindows?.length);
   const plan = await createPlan(
     bundles,
     owners,

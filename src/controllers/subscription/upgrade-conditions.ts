@@ -81,7 +81,8 @@ function rolledBack({
 }: Standing): ObjectCondition[] {
   const type = 'RolledBack';
   if (csv && rollbackObstacle) {
-    const message = `${csv.metadata.name} cannot be rolled back, so it stays until that is mended or a later release comes. ${rollbackObstacle}`;
+    const way = subscription.spec.rollbackTo ? 'spec.rollbackTo is cleared' : 'a later release comes';
+    const message = `${csv.metadata.name} cannot be rolled back, so it stays until that is mended or ${way}. ${rollbackObstacle}`;
     return [{ type, status: 'False', reason: 'RollbackUnsafe', message }];
   }
   const { rollback, sequence, csv: left } = revision?.spec ?? {};

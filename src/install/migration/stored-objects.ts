@@ -1,5 +1,5 @@
 // Reads all the objects of a CRD, a page at a time.
-import type { KubeClient } from '../../kube/client.ts';
+import type { KubeClient, ListOptions } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { collectionPath } from '../../kube/paths.ts';
 import type { Crd } from '../../meta/builtin.ts';
@@ -26,13 +26,13 @@ export function resourceOf({ spec }: Crd, version: string): Resource<KubeObject>
 export async function* storedPages(
   client: KubeClient,
   resource: Resource<KubeObject>,
-  { after = '', metadataOnly = false } = {},
+  { after = '', ...selection }: { after?: string } & Pick<ListOptions, 'namespace' | 'metadataOnly'> = {},
 ): AsyncGenerator<KubeObject[], void> {
   let last = after;
   for (let idleRestarts = 0; ; idleRestarts++) {
     const given = last;
     try {
-      for await (const { items } of client.pages(resource, { metadataOnly, limit: PAGE_SIZE })) {
+      for await (const { items } of client.pages(resource, { ...selection, limit: PAGE_SIZE })) {
         const page = items.filter(({ metadata }) => keyOf(metadata) > given);
         const final = page.at(-1);
         if (!final) continue;
