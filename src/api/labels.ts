@@ -23,6 +23,8 @@ export const EXCLUDE_GLOBAL_ANNOTATION = 'olm.operatorframework.io/exclude-globa
 export const ALONGSIDE_PREFIX = 'operatorframework.io/installed-alongside-';
 /** On a cluster-scoped object from a team's own catalog: that catalog's namespace. */
 export const PROVENANCE_ANNOTATION = 'operator-steward.io/team-catalog';
+/** On a namespace that a TeamPolicy has selected. It outlasts the policy, until an admin removes it. */
+export const GOVERNED_ANNOTATION = 'operator-steward.io/governed';
 export const WRITTEN_BY_ANNOTATION = 'operator-steward.io/written-by';
 /** A new value on a Subscription has a version that was rolled back tried again. */
 export const RETRY_ANNOTATION = 'operator-steward.io/retry';

@@ -26,7 +26,7 @@ import { disownObjects } from './custom-resources.ts';
 import type { Entry } from './inventory.ts';
 import { isInstalled } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
-import { type Claimant, joinPatch, marked, referenceTo } from './marks.ts';
+import { type Claimant, joinPatch, marked, referenceTo, withoutMarks } from './marks.ts';
 import { type Observed, observe } from './observed.ts';
 import { release } from './removal.ts';
 import { Writer } from './writer.ts';
@@ -225,8 +225,9 @@ export class Applier {
     });
   }
 
-  #withOwners({ purpose, object, crd }: Rendered, live?: Observed): Manifest {
+  #withOwners({ purpose, crd, ...item }: Rendered, live?: Observed): Manifest {
     const { claimant } = this.#options;
+    const object = withoutMarks(item.object);
     if (purpose === 'userRole') {
       const owner = this.#cluster.apis.listed(crd ?? '');
       return { ...object, metadata: { ...object.metadata, ownerReferences: owner && [referenceTo(owner)] } };

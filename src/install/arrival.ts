@@ -8,6 +8,7 @@ import type { Overrides } from '../api/subscription.ts';
 import type { BundleContent } from '../catalog/model.ts';
 import { ownedKinds } from '../check/overlap.ts';
 import { hasStatus } from '../kube/errors.ts';
+import type { Crd } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import { type OperatorBundle, outlineOf } from '../render/bundle.ts';
 import { renderCrd } from '../render/crds.ts';
@@ -34,6 +35,8 @@ export interface Arrival {
   /** The keys of the CSVs that go as it comes. */
   leaving: string[];
   acceptsDataLoss?: boolean;
+  /** The CRDs of all that arrives with it, for as long as none of it is installed. */
+  expected?: Crd[];
 }
 
 export interface Beginning {
@@ -145,8 +148,17 @@ export async function allowedObjects(
   cluster: Cluster,
   installation = installationOf(arrival),
 ): Promise<Rendered[]> {
-  return (await vet({ installation, objects: render(installation).objects, origin: arrival.origin }, cluster))
-    .allowed;
+  return (
+    await vet(
+      {
+        installation,
+        objects: render(installation).objects,
+        origin: arrival.origin,
+        expected: arrival.expected,
+      },
+      cluster,
+    )
+  ).allowed;
 }
 
 export function completeCrd(name: string, { crds }: OperatorBundle, installation: Installation) {

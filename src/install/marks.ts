@@ -7,6 +7,8 @@ import {
   COMPONENT_PREFIX,
   componentLabel,
   OWNER_LABELS,
+  PROVENANCE_ANNOTATION,
+  WRITTEN_BY_ANNOTATION,
 } from '../api/labels.ts';
 import type { DescribedApi } from '../catalog/csv-properties.ts';
 import { keyOf, type KubeObject, type OwnerReference, pickKeys, stamped } from '../meta/object.ts';
@@ -48,6 +50,20 @@ export function ownersOf(object: KubeObject): string[] {
   ];
   if (marked.length > 0 || labels[OWNER_LABELS.kind] !== csvs.kind) return marked;
   return [`${labels[OWNER_LABELS.namespace]}/${labels[OWNER_LABELS.name]}`];
+}
+
+/** Marks that a bundle or a patch has put on an object would name owners that it does not have. */
+export function withoutMarks<T extends KubeObject>(object: T): T {
+  const isMark = (key: string) =>
+    key.startsWith(ALONGSIDE_PREFIX) || [WRITTEN_BY_ANNOTATION, PROVENANCE_ANNOTATION].includes(key);
+  const { annotations } = object.metadata;
+  return {
+    ...object,
+    metadata: {
+      ...object.metadata,
+      annotations: annotations && pickKeys(annotations, (key) => !isMark(key)),
+    },
+  };
 }
 
 /** The object with the claimant's marks, and with every other owner's that the live one has. */

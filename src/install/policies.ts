@@ -1,9 +1,9 @@
 // Which TeamPolicies govern a namespace, and the roles that their checks consult.
 import type { Logger } from 'pino';
-import { MANAGED_LABEL } from '../api/labels.ts';
+import { GOVERNED_ANNOTATION, MANAGED_LABEL, OWNER_LABELS } from '../api/labels.ts';
 import { isGlobal, type Scope } from '../api/scope.ts';
 import type { TeamPolicy } from '../api/team-policy.ts';
-import type { RoleName } from '../check/rbac.ts';
+import { EVERYTHING, type RoleName } from '../check/rbac.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { untilAborted } from '../kube/timing.ts';
@@ -34,9 +34,13 @@ export class Policies {
     return this.cache.list().some((policy) => this.selects(policy, namespace));
   }
 
+  wasGoverned(name: string): boolean {
+    return isMarked(this.#namespaces.get({ name }));
+  }
+
   /** Whether the catalogs of a namespace are ones that the team which installs from them could have written. */
   areTeams(catalogNamespace: string, home: string): boolean {
-    return catalogNamespace === home && this.govern(home);
+    return catalogNamespace === home && (this.govern(home) || this.wasGoverned(home));
   }
 
   selects({ spec }: TeamPolicy, name: string): boolean {
@@ -77,11 +81,15 @@ export class Policies {
       const isIn = ({ spec }: TeamPolicy, namespace?: KubeObject) =>
         namespace !== undefined && matches(spec.namespaceSelector, namespace.metadata.labels);
       const crossed = this.cache.list().filter((policy) => isIn(policy, current) !== isIn(policy, previous));
-      if (crossed.length === 0) return;
+      if (crossed.length === 0 && (!isMarked(previous) || isMarked(current))) return;
       listener((current ?? previous)?.metadata.name ?? '');
       report(crossed);
     });
   }
+}
+
+function isMarked(namespace: KubeObject | undefined): boolean {
+  return namespace?.metadata.annotations?.[GOVERNED_ANNOTATION] !== undefined;
 }
 
 /** The rules of every ClusterRole, and of the Roles that are not Steward's. They are watched only once a policy asks. */
@@ -117,11 +125,12 @@ export class ExistingRoles {
     await untilAborted(Promise.all(informers.map(({ synced }) => synced)), this.#signal);
   }
 
-  /** As it is now. What an aggregated role has gathered counts, since nothing but the platform team adds to that. */
+  /** As it is now, with what it has gathered. A team decides what its group's roles gather, so those may hold anything. */
   get(name: RoleName): Manifest | undefined {
     this.#consulted.add(keyOf(name));
     const role = name.kind === clusterRoles.kind ? this.#clusterRoles.get(name) : this.#roles.get(name);
-    return role && { ...role, aggregationRule: undefined };
+    const isGroups = role?.metadata.labels?.[OWNER_LABELS.kind] === 'OperatorGroup';
+    return role && { ...role, aggregationRule: undefined, rules: isGroups ? EVERYTHING : role.rules };
   }
 
   aggregating(): LabelSelector[] {

@@ -27,6 +27,8 @@ import { checkCount } from './vetting.ts';
 export async function preflight(arrivals: Arrival[], installer: Installer): Promise<void> {
   const { cluster } = installer;
   const promised = arrivals.flatMap(apisOf);
+  const expected = arrivals.flatMap(({ bundle }) => bundle.crds);
+  for (const arrival of arrivals) arrival.expected = expected;
   await checkTeam(arrivals, cluster);
   for (const arrival of arrivals) {
     checkArrival(arrival, cluster);

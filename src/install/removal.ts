@@ -7,12 +7,11 @@ import { allEnded } from '../kube/locks.ts';
 import {
   apiServices,
   clusterRoles,
-  type Crd,
-  servedVersions,
+  configMaps,
   crds,
   mutatingWebhooks,
-  configMaps,
   secrets,
+  servedVersions,
   validatingWebhooks,
 } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, parseKey } from '../meta/object.ts';

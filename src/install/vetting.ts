@@ -1,9 +1,10 @@
 // Holds an install to the TeamPolicies of its namespace, before it is begun and whenever it is repaired.
 import type { Warning } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
+import { GOVERNED_ANNOTATION } from '../api/labels.ts';
 import type { Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
-import type { TeamPolicy } from '../api/team-policy.ts';
+import { teamPolicies, type TeamPolicy } from '../api/team-policy.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
 import { amendmentFor, type Breach, describeBreaches } from '../check/policy/breach.ts';
 import { limitOn, scopeBreaches } from '../check/policy/choice.ts';
@@ -11,10 +12,10 @@ import type { Judging } from '../check/policy/judging.ts';
 import { objectBreaches } from '../check/policy/objects.ts';
 import { interceptionsOf } from '../check/policy/webhooks.ts';
 import { findRole, isRole, listAt, type RoleName, writtenRulesOf } from '../check/rbac.ts';
-import { isWebhookConfiguration } from '../meta/builtin.ts';
+import { type Crd, isWebhookConfiguration } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { keyOf, type KubeObject, type Manifest, parseKey } from '../meta/object.ts';
-import { describe, groupKindOf, identityOf, type Resource } from '../meta/resource.ts';
+import { describe, groupKindOf, identityOf, type Resource, typeOf } from '../meta/resource.ts';
 import type { Installation, Rendered } from '../render/installation.ts';
 import { render } from '../render/render.ts';
 import { countOf } from '../text/prose.ts';
@@ -37,6 +38,8 @@ export interface Candidate {
   installation: Installation;
   objects: Rendered[];
   origin?: Origin;
+  /** The CRDs that are about to be installed with it. */
+  expected?: Crd[];
   /** What it has been given so far. Absent for an operator that has not been let in, which must be within every limit. */
   applied?: ReadonlyMap<string, Entry>;
 }
@@ -44,7 +47,8 @@ export interface Candidate {
 /** Throws a Refusal if the install would gain something that a policy does not allow. */
 export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vetted> {
   const { objects, applied } = candidate;
-  const policies = cluster.policies.of(candidate.installation.scope.namespace);
+  const { namespace } = candidate.installation.scope;
+  const policies = policiesFor(candidate, cluster);
   if (policies.length === 0) return { allowed: objects, withheld: [], warnings: [] };
 
   const { judging, itemOf } = await examine(candidate, cluster);
@@ -63,10 +67,12 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
   const binding = findings
     .map(({ policy, breaches }) => ({ policy, breaches: breaches.filter((breach) => !canBeLeftOut(breach)) }))
     .filter(({ breaches }) => breaches.length > 0);
-  const message = binding.map(({ policy, breaches }) => describeBreaches(policy, breaches)).join(' ');
+  const message = binding
+    .map(({ policy, breaches }) => (policy ? describeBreaches(policy, breaches) : lapsed(namespace)))
+    .join(' ');
   const withheld = new Set(binding.flatMap(({ breaches }) => breaches.flatMap((breach) => breach.objects)));
   if (message && (!applied || ![...withheld].every(isApplied))) {
-    const remedy = binding.map(({ policy, breaches }) => amendmentFor(policy, breaches)).join('');
+    const remedy = binding.map(({ policy, breaches }) => policy && amendmentFor(policy, breaches)).join('');
     throw new Refusal('PolicyViolation', message, { remedy });
   }
 
@@ -82,10 +88,34 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
       ...(message ? [{ reason: 'PolicyViolation', message } as const] : []),
       ...[...idle].map((role): Warning => ({
         reason: 'LeftOutByPolicy',
-        message: `${describe(role)} is left out. Nothing binds it, and it holds more than the TeamPolicy allows.`,
+        message: `${describe(role)} is left out. ${
+          isRole(role)
+            ? 'Nothing binds it, and it holds more than the TeamPolicy allows.'
+            : 'The role that it binds does not exist yet.'
+        }`,
       })),
     ],
   };
+}
+
+/** What a team wrote itself, and was refused, must not come true when its policy is taken away. */
+function policiesFor(
+  { installation: { scope, overrides }, origin }: Candidate,
+  { policies }: Cluster,
+): TeamPolicy[] {
+  const { namespace } = scope;
+  const isTeamsOwn = overrides.patches !== undefined || origin?.catalog.namespace === namespace;
+  const allowsNothing = { ...typeOf(teamPolicies), metadata: { name: '' }, spec: { namespaceSelector: {} } };
+  return !policies.govern(namespace) && policies.wasGoverned(namespace) && isTeamsOwn
+    ? [allowsNothing]
+    : policies.of(namespace);
+}
+
+function lapsed(namespace: string): string {
+  return (
+    `No TeamPolicy selects namespace ${namespace} any more, so its patches and its own catalogs grant nothing new. ` +
+    `An admin who has reviewed them can lift all limits with: kubectl annotate namespace ${namespace} ${GOVERNED_ANNOTATION}-`
+  );
 }
 
 /** The operators that count towards a policy's `maxOperators`, those that are about to begin included. */
@@ -141,7 +171,7 @@ function breachesOf(
 type Examined = Omit<Judging, 'policy' | 'isTeams'> & { patchedShared: Manifest[] };
 
 /** Fetches all that the pure checks will ask. */
-async function examine({ installation, objects: items, origin }: Candidate, cluster: Cluster) {
+async function examine({ installation, objects: items, origin, expected = [] }: Candidate, cluster: Cluster) {
   const { apis, existingRoles } = cluster;
   const { scope, bundle, overrides } = installation;
   await existingRoles.ready();
@@ -154,7 +184,11 @@ async function examine({ installation, objects: items, origin }: Candidate, clus
     itemOf.set(resource ? placed(item, resource, scope.namespace).object : item.object, item);
   }
   const objects = [...itemOf.keys()];
-  const namespaced = new Set<string>();
+  const namespaced = new Set(
+    expected.flatMap(({ metadata, spec }) =>
+      spec.scope === 'Namespaced' && !apis.listed(metadata.name) ? metadata.name : [],
+    ),
+  );
   for (const { group, plural, versions } of objects
     .filter(isWebhookConfiguration)
     .flatMap((object) => listAt(object, 'webhooks'))
@@ -178,6 +212,7 @@ async function examine({ installation, objects: items, origin }: Candidate, clus
     crds: bundle?.crds ?? [],
     isCurated,
     isAsShipped: (role) => isCurated && isShipped(role),
+    isForUsers: (role) => itemOf.get(role)?.purpose === 'userRole' || (isShipped(role) && isUnpatched(role)),
     patchedShared: objects.filter(
       (object) => isShipped(object) && !object.metadata.namespace && !isUnpatched(object),
     ),

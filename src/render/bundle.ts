@@ -99,6 +99,14 @@ function readCrd(manifest: Manifest): Crd {
   if (!isComplete || !(spec.versions as unknown[]).every(isRecord)) {
     throw unusable(`CRD ${metadata.name} lacks spec.names or spec.versions`);
   }
+  // The API server never sees a CRD that an install only shares, yet its names decide which rights are the bundle's own.
+  const { group, names } = (manifest as Crd).spec;
+  const isWellNamed =
+    metadata.name === `${names.plural}.${group}` &&
+    /^[a-z][-a-z0-9]*$/.test(names.plural) &&
+    /^[-a-z0-9]+\.[-.a-z0-9]+$/.test(group);
+  if (!isWellNamed)
+    throw unusable(`CRD ${metadata.name} is not named after a valid spec.names.plural and spec.group`);
   return withoutPlaceholderAuthority({ ...manifest, ...typeOf(crds) } as Crd);
 }
 

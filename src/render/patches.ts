@@ -15,8 +15,8 @@ import { listOf } from '../text/prose.ts';
 import type { Purpose, Rendered } from './installation.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
-/** CRDs and their roles are the whole cluster's, and a certificate is Steward's to keep valid. */
-const UNPATCHABLE: Purpose[] = ['crd', 'userRole', 'certificate'];
+/** These are the whole cluster's, or Steward's to keep valid, or written with Steward's own rights in a scoped install. */
+const UNPATCHABLE: Purpose[] = ['crd', 'userRole', 'certificate', 'condition'];
 
 export function applyPatches(
   rendered: Rendered[],
@@ -70,7 +70,7 @@ function isTarget(object: Manifest, target: Patch['target']): boolean {
 
 function whyUnmatched({ target }: Patch, targeted: Rendered[], all: Rendered[]): string {
   if (targeted.length > 0)
-    return 'is ignored: CRDs, their roles for users and certificates cannot be patched.';
+    return 'is ignored: CRDs, their roles for users, certificates and the OperatorCondition with its role cannot be patched.';
   const names = all
     .filter(({ object }) => object.kind === target.kind)
     .map(({ object }) => object.metadata.name);

@@ -74,6 +74,10 @@ export function requirementsOf(properties: readonly Property[]): Requirements {
   });
 }
 
+export function withoutRequirements(properties: readonly Property[]): Property[] {
+  return properties.filter(({ type }) => !READERS.has(type));
+}
+
 export function passes(test: Test, provider: Provider, meter: Meter): boolean {
   switch (test.kind) {
     case 'package':

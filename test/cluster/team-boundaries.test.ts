@@ -134,20 +134,41 @@ describe('a member cannot', () => {
       permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
     });
     await team.install('patcher', '1.0.0');
-
+    const ownApi = { apiGroups: ['patcher.example.com'], resources: ['widgets'], verbs: ['*'] };
+    const [groupRole] = await cluster.names(
+      'ClusterRole',
+      'olm.owner.kind=OperatorGroup,olm.owner.namespace=patcher',
+    );
     for (const [attempt, pattern] of [
       [patch({ kind: 'ClusterRole' }, { rules: [rule('secrets', 'get')] }), /cluster: .*"secrets"/],
-      [
-        patch({ kind: 'Role', name: 'patcher.v1.0.0' }, { rules: [rule('secrets', 'list')] }),
-        /namespaced: .*"secrets"/,
-      ],
+      [patch({ kind: 'Role' }, { rules: [rule('secrets', 'list')] }), /namespaced: .*"secrets"/],
       [
         patch({ kind: 'ClusterRoleBinding', name: 'patcher.*' }, { roleRef: { name: 'cluster-admin' } }),
         /cluster: .*"\*"/,
       ],
       [
         patch({ kind: 'ClusterRoleBinding', name: 'patcher.*' }, { roleRef: { name: 'to-come' } }),
-        /to-come, which does not exist/,
+        /cluster: .*"\*"/,
+      ],
+      [
+        patch(
+          { kind: 'ClusterRole' },
+          {
+            metadata: { labels: { 'rbac.authorization.k8s.io/aggregate-to-view': 'true' } },
+            rules: [ownApi],
+          },
+        ),
+        /clusterObjects: \[ClusterRole\]/,
+      ],
+      [
+        patch({ kind: 'MutatingWebhookConfiguration' }, [
+          { op: 'replace', path: '/webhooks/0/rules/0/apiGroups', value: ['rbac.authorization.k8s.io'] },
+        ]),
+        /could change what Steward writes/,
+      ],
+      [
+        patch({ kind: 'ClusterRoleBinding', name: 'patcher.*' }, { roleRef: { name: groupRole } }),
+        /cluster: .*"\*"/,
       ],
       [patch({ kind: 'ClusterRole' }, { Rules: [rule('secrets', 'get')] }), /differ only in case/],
       [
@@ -172,13 +193,61 @@ describe('a member cannot', () => {
     expect(Object.keys(webhooks[0].namespaceSelector.matchLabels)).toHaveLength(1);
   });
 
-  test("keep an operator's cluster rights by orphaning it, or have another team's objects deleted by a label", async () => {
+  test('leave a refused patch to come true when the policy goes', async () => {
+    const nodes = rule('nodes', 'get');
+    const team = await mightyTeam('patient', [bundle('patient', '1.0.0', { clusterRules: [nodes] })], {
+      permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
+    });
+    const violation = async () => (await team.condition('patient', 'PolicyViolated'))?.message;
+    await team.install('patient', '1.0.0');
+    await team.member.patch('subscription/patient', {
+      spec: { patches: [patch({ kind: 'ClusterRole' }, { rules: [rule('secrets', 'get')] })] },
+    });
+    await expect.poll(violation).toMatch(/beyond TeamPolicy patient/);
+
+    await cluster.delete('TeamPolicy', 'patient');
+    await expect.poll(violation).toMatch(/No TeamPolicy selects/);
+    expect(await team.can('patient', 'get', 'secrets', null)).toBe(false);
+    await cluster.kubectl(/kubectl (.*)$/.exec(await violation())![1].split(' '));
+    await expect.poll(() => team.can('patient', 'get', 'secrets', null)).toBe(true);
+  });
+
+  test('reach into a namespace that has gone to another team with new webhook rules', async () => {
+    const team = await mightyTeam('former', [
+      bundle('former', '1.0.0', { webhookdefinitions: [webhooksFor('former').validating] }),
+    ]);
+    await cluster.apply(namespace('moved', { team: 'former' }));
+    await team.apply(operatorGroup({ targetNamespaces: ['former', 'moved'] }, 'steward-team'));
+    await team.install('former', '1.0.0');
+    await cluster.apply(namespace('moved', { team: 'someone-else' }));
+    await expect.poll(() => team.condition('former', 'PolicyViolated')).toBeDefined();
+
+    const secrets = [
+      {
+        op: 'add',
+        path: '/webhooks/0/rules/-',
+        value: { apiGroups: [''], apiVersions: ['v1'], resources: ['secrets'], operations: ['CREATE'] },
+      },
+    ];
+    await team.member.patch('subscription/former', {
+      spec: { patches: [patch({ kind: 'ValidatingWebhookConfiguration' }, secrets)] },
+    });
+    await expect
+      .poll(async () => (await team.condition('former', 'PolicyViolated')).message)
+      .toMatch(/cluster: .*"secrets"/);
+    const [{ webhooks }] = await cluster.list('ValidatingWebhookConfiguration', 'olm.owner.namespace=former');
+    expect(webhooks[0].rules).toHaveLength(1);
+  });
+
+  test("keep an operator's cluster rights by orphaning it or forging a co-owner, or have another team's objects deleted by a label", async () => {
     const nodes = rule('nodes', 'get');
     const team = await mightyTeam('orphan', [bundle('orphan', '1.0.0', { clusterRules: [nodes] })], {
       permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
     });
     const victim = await cluster.team([bundle('victim', '1.0.0', { clusterRules: [nodes] })]);
-    await Promise.all([team.install('orphan', '1.0.0'), victim.install('victim', '1.0.0')]);
+    const annotations = { 'operatorframework.io/installed-alongside-0': `${victim.name}/victim.v1.0.0` };
+    const patches = [patch({ kind: 'ClusterRoleBinding' }, { metadata: { annotations } })];
+    await Promise.all([team.install('orphan', '1.0.0', { patches }), victim.install('victim', '1.0.0')]);
     const labels = {
       'olm.owner': 'victim.v1.0.0',
       'olm.owner.namespace': victim.name,

@@ -180,7 +180,7 @@ describe('what a bundle would be granted', () => {
       },
       /clusterObjects: \[PriorityClass\]/,
     ],
-    ['hooked', podHook('hooked', 'clusterrolebindings', RBAC), /cluster: .*"clusterrolebindings".*"update"/],
+    ['hooked', podHook('hooked', 'nodes'), /cluster: .*"nodes".*"update"/],
   ])(
     'beyond the policy (%s) is refused with what it needs, and installed once that is added',
     async (pkg, options, pattern) => {
@@ -200,6 +200,7 @@ describe('what a bundle would be granted', () => {
     const own = { apiGroups: [groupOf('plain')], resources: ['widgets', 'widgets/status'], verbs: ['get'] };
     const objects = [
       clusterRole('plain-viewer', [own], { [`${RBAC}/aggregate-to-view`]: 'true' }),
+      binding('ClusterRoleBinding', 'plain', 'never-made'),
       clusterRole('plain-metrics', [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }]),
     ];
     const team = await governedTeam(
@@ -215,6 +216,15 @@ describe('what a bundle would be granted', () => {
     expect(await cluster.names('ClusterRole', 'olm.owner=plain.v1.0.0')).toEqual(['plain-viewer']);
     expect(await team.can('plain', 'create', 'tokenreviews.authentication.k8s.io', null)).toBe(false);
     expect(await team.condition('plain', 'Warnings')).toMatchObject({ reason: 'LeftOutByPolicy' });
+  });
+
+  test('may intercept the namespaced objects of a dependency that comes with it', async () => {
+    const releases = [
+      bundle('guardian', '1.0.0', { requires: ['ward'], ...podHook('guardian', 'widgets', groupOf('ward')) }),
+      bundle('ward', '1.0.0'),
+    ];
+    const team = await governedTeam(cluster, 'guardian', releases);
+    await team.install('guardian', '1.0.0');
   });
 
   test('holds an upgrade that asks for more, naming just the extra rules', async () => {

@@ -88,7 +88,7 @@ test.for<any>([
   ],
   [
     { kind: 'CustomResourceDefinition' },
-    'is ignored: CRDs, their roles for users and certificates cannot be patched.',
+    'is ignored: CRDs, their roles for users, certificates and the OperatorCondition with its role cannot be patched.',
   ],
   [{ kind: 'Secret' }, 'is ignored'],
 ])('a patch for %j changes nothing, and is reported', ([target, message]) => {

@@ -289,6 +289,11 @@ test.for<[string, any]>([
     'has apiVersion "a.b/../v1", which names no API',
     { objects: [object('a.b/../v1', 'ServiceMonitor', 'metrics')] },
   ],
+  ['is not named after a valid spec.names.plural', { crds: [widgetCrd('shop', undefined, { group: '*' })] }],
+  [
+    'is not named after a valid spec.names.plural',
+    { crds: [widgetCrd('shop', undefined, { names: { kind: 'Widget', plural: '*' } })] },
+  ],
   ['is invalid at spec.installModes', { installModes: 'all' }],
   [
     "CRD subscriptions.operators.coreos.com, which is Steward's own",

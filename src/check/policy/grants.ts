@@ -1,9 +1,9 @@
 // What an install's roles and bindings would grant beyond a TeamPolicy.
 import { crds, type PolicyRule } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
-import { describe, splitApiVersion } from '../../meta/resource.ts';
+import { splitApiVersion } from '../../meta/resource.ts';
 import { matches } from '../../meta/selector.ts';
-import { findRole, isRole, isRoleBinding, roleNamedBy, rulesOf } from '../rbac.ts';
+import { EVERYTHING, findRole, isRole, isRoleBinding, roleNamedBy, rulesOf } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
 import type { Breach, Level } from './breach.ts';
 import type { Judging } from './judging.ts';
@@ -22,23 +22,22 @@ function bindingBreaches(binding: Manifest, judging: Judging): Breach[] {
   const name = roleNamedBy(binding);
   const [own, existing] = [findRole(name, judging.objects), judging.existingRole(name)];
   const objects = own ? [binding, own] : [binding];
-  if (!own && !existing) {
-    return [
-      {
-        objects,
-        needs: `${describe(binding)} refers to ${name.kind} ${name.name}, which does not exist and so could come to hold anything.`,
-      },
-    ];
-  }
-  const rules = [own, existing].flatMap((role) => (role ? rulesOf(role) : []));
-  return excess(rules, binding.metadata.namespace, judging).map((needs) => ({ objects, needs }));
+  // A role that does not exist could come to hold anything.
+  const isDangling = !own && !existing;
+  const rules = isDangling ? EVERYTHING : [own, existing].flatMap((role) => (role ? rulesOf(role) : []));
+  return excess(rules, binding.metadata.namespace, judging).map((needs) => ({
+    objects,
+    needs,
+    ...(isDangling && { isIdle: true }),
+  }));
 }
 
 /** A role is judged by itself too, since a binding that is not this install's may refer to it. */
 function roleBreaches(role: Manifest, isBound: boolean, judging: Judging): Breach[] {
   const { namespace, labels = {} } = role.metadata;
   const objects = [role];
-  const rules = namespace ? rulesOf(role) : uncovered(rulesOf(role), rightsOfUsers(judging));
+  const rules =
+    !namespace && judging.isForUsers(role) ? uncovered(rulesOf(role), rightsOfUsers(judging)) : rulesOf(role);
   const isGathered =
     !namespace &&
     (Object.keys(labels).some((key) => key.includes('aggregate-to-')) ||

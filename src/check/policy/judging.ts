@@ -16,6 +16,8 @@ interface Install {
   isCurated: boolean;
   /** Whether a role is just as such a catalog ships it. */
   isAsShipped(role: Manifest): boolean;
+  /** Whether a role can be one that opens the bundle's CRDs to users, rather than one that a patch has made. */
+  isForUsers(role: Manifest): boolean;
   /** What any operator gets in its own namespace, on objects that are made for it alone. */
   allowances: PolicyRule[];
 }

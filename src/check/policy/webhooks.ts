@@ -1,11 +1,13 @@
 // A webhook sees, and may change, whatever it intercepts. Outside the team's namespaces that takes the right to do so.
-import { mutatingWebhooks, type PolicyRule } from '../../meta/builtin.ts';
+import { mutatingWebhooks, type PolicyRule, RBAC_GROUP } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { describe } from '../../meta/resource.ts';
 import { fieldOf, listAt, textsAt } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
 import type { Breach } from './breach.ts';
 import type { Judging } from './judging.ts';
+
+const STEWARDS_WRITES = ['*', RBAC_GROUP, 'operators.coreos.com', 'operator-steward.io'];
 
 export interface Interception {
   group: string;
@@ -39,6 +41,17 @@ export function webhookBreaches(configuration: Manifest, judging: Judging): Brea
         { objects, needs: `${describe(configuration)} calls a server outside namespace ${scope.namespace}.` },
       ];
     }
+    const rewritten =
+      verbs.includes('update') &&
+      interceptionsOf(webhook).find(({ group }) => STEWARDS_WRITES.includes(group));
+    if (rewritten) {
+      return [
+        {
+          objects,
+          needs: `${describe(configuration)} could change what Steward writes in API group "${rewritten.group}".`,
+        },
+      ];
+    }
     const reach: PolicyRule[] = interceptionsOf(webhook)
       .filter((interception) => !isScoped(webhook, judging) || !staysInScope(interception, judging))
       .map(({ group, plural }) => ({ apiGroups: [group], resources: [plural], verbs }));
@@ -47,7 +60,9 @@ export function webhookBreaches(configuration: Manifest, judging: Judging): Brea
   });
 }
 
-function isScoped(webhook: unknown, { scope: { selector } }: Judging): boolean {
+function isScoped(webhook: unknown, judging: Judging): boolean {
+  const { selector, targets } = judging.scope;
+  if (!targets.every((target) => judging.isTeams(target))) return false;
   const labels = fieldOf(fieldOf(webhook, 'namespaceSelector'), 'matchLabels') as
     Record<string, unknown> | undefined;
   const wanted = Object.entries(selector?.matchLabels ?? {});

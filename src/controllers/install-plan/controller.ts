@@ -126,7 +126,7 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
   cluster.revisions.onChange((current) => !current && revisitRefused('PolicyViolation'));
   catalogs.onChange(() => revisit(cluster.plans.list()));
   cluster.apis.onChange((crd) => {
-    revisitRefused('RequirementsNotMet');
+    revisitRefused('RequirementsNotMet', 'PolicyViolation');
     revisit(cluster.plans.byIndex('held', crd));
   });
   cluster.objects.onChange(

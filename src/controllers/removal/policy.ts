@@ -21,6 +21,13 @@ export function isUninstalling(subscription: Subscription): boolean {
   );
 }
 
+/** Uninstalling, or marked for that a moment before its deletion shows. */
+export function isLeaving(subscription: Subscription): boolean {
+  return (
+    isUninstalling(subscription) || subscription.metadata.annotations?.[UNNEEDED_ANNOTATION] !== undefined
+  );
+}
+
 /** Made for a dependency. Whoever edits its spec has made it their own. */
 export function isGenerated({ metadata }: Subscription): boolean {
   return metadata.annotations?.[GENERATED_BY_ANNOTATION] !== undefined && metadata.generation === 1;

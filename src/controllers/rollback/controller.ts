@@ -36,6 +36,7 @@ export function rollbackController(context: Context): WorkQueue {
       revisitIn((current ?? previous)?.metadata.namespace);
   });
   cluster.revisions.onChange((current) => current?.spec.rollback && queue.add(csvKeyOf(current)));
+  cluster.policies.onChange(revisitIn);
   onEither(cluster.groups, ({ metadata }) => revisitIn(metadata.namespace));
   return queue;
 }

@@ -12,7 +12,6 @@ import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
 import { NotPulled, StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
-import { isUninstalling } from '../removal/policy.ts';
 import { onEither } from '../triggers.ts';
 import { csvOf, type Member } from './links.ts';
 import { isRollingBack } from './pausing.ts';
@@ -79,11 +78,8 @@ async function decide(
   }
   const membersOf = ({ subscriptions: names }: { subscriptions: string[] }) =>
     members.filter(({ subscription }) => names.includes(subscription.metadata.name));
-  // Halfway through a rollback or a removal, what is installed need not fit together.
-  const isInFlux = (inGroup: Member[]) =>
-    inGroup.length === 0
-      ? context.cluster.subscriptions.inNamespace(namespace).some(isUninstalling)
-      : inGroup.some((member) => isRollingBack(member, context.cluster));
+  // Halfway through a rollback, what is installed need not fit together.
+  const isInFlux = (inGroup: Member[]) => inGroup.some((member) => isRollingBack(member, context.cluster));
   for (const group of resolution.failed) {
     const verdict = isInFlux(membersOf(group)) ? {} : failedVerdict(group, namespace, context);
     for (const name of group.subscriptions) verdicts.set(name, verdict);

@@ -1,17 +1,19 @@
 // Asks the resolver about one namespace.
+import type { Csv } from '../../api/csv.ts';
 import { ALL_NAMESPACES, type Scope } from '../../api/scope.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { limitOn } from '../../check/policy/choice.ts';
 import { covers, modesFor } from '../../check/scope.ts';
-import type { Cluster } from '../../install/cluster.ts';
 import { asInstalled } from '../../install/dependents.ts';
 import { isCurrent } from '../../install/lineage.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import type { InstalledOperator, Problem, SubscriptionRequest } from '../../resolve/problem.ts';
+import { withoutRequirements } from '../../resolve/requirement.ts';
 import type { Resolution } from '../../resolve/resolution.ts';
 import { resolve } from '../../resolve/resolve.ts';
 import type { Context } from '../context.ts';
-import { isReinstall, type Member } from './links.ts';
+import { isLeaving } from '../removal/policy.ts';
+import { isReinstall, type Member, subscriptionsOf } from './links.ts';
 import { isHeldBack, isPaused } from './pausing.ts';
 import { type Setback, setbacksOf } from './setbacks.ts';
 
@@ -71,7 +73,8 @@ function requestOf(member: Member, setbacks: Setback[], context: Context): Subsc
   };
 }
 
-function problemOf(scope: Scope, { cluster, catalogs }: Context): Omit<Problem, 'subscriptions'> {
+function problemOf(scope: Scope, context: Context): Omit<Problem, 'subscriptions'> {
+  const { cluster, catalogs } = context;
   const policies = cluster.policies.of(scope.namespace);
   return {
     namespace: scope.namespace,
@@ -82,7 +85,7 @@ function problemOf(scope: Scope, { cluster, catalogs }: Context): Omit<Problem, 
       })[0],
     installModes: modesFor(scope),
     kubeVersion: cluster.kubeVersion,
-    installed: operatorsServing(scope, cluster),
+    installed: operatorsServing(scope, context),
     catalogs: catalogs.visibleFrom(scope.namespace).map(({ metadata: { name, namespace }, spec }) => {
       const { snapshot, trouble } = catalogs.reading({ name, namespace }) ?? {};
       return { name, namespace, priority: spec.priority ?? 0, content: snapshot?.catalog, trouble };
@@ -90,7 +93,11 @@ function problemOf(scope: Scope, { cluster, catalogs }: Context): Omit<Problem, 
   };
 }
 
-function operatorsServing({ namespace, targets }: Scope, cluster: Cluster): InstalledOperator[] {
+function operatorsServing({ namespace, targets }: Scope, context: Context): InstalledOperator[] {
+  const { cluster } = context;
+  const isRemoving = cluster.subscriptions.inNamespace(namespace).some(isLeaving);
+  // What an operator on its way out lacks must not be installed again.
+  const demanding = (csv: Csv) => !isRemoving || !subscriptionsOf(csv, context).some(isLeaving);
   const nearby = new Set(
     [ALL_NAMESPACES, ...targets.slice(0, 1)].flatMap((target) => cluster.csvs.byIndex('target', target)),
   );
@@ -102,5 +109,10 @@ function operatorsServing({ namespace, targets }: Scope, cluster: Cluster): Inst
   );
   return [...cluster.csvs.inNamespace(namespace), ...covering]
     .filter((csv) => isCurrent(csv, cluster))
-    .map(asInstalled);
+    .map(asInstalled)
+    .map((operator) =>
+      demanding(operator.csv)
+        ? operator
+        : { ...operator, properties: withoutRequirements(operator.properties) },
+    );
 }

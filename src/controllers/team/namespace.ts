@@ -1,9 +1,9 @@
 // Makes a team's namespace ready for it: its members' rights, and an OperatorGroup if it has none.
-import { teamNamespacesOf } from '../../api/labels.ts';
+import { GOVERNED_ANNOTATION, teamNamespacesOf } from '../../api/labels.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { WorkQueue } from '../../kube/queue.ts';
-import { roleBindings } from '../../meta/builtin.ts';
+import { namespaces, roleBindings } from '../../meta/builtin.ts';
 import { isKind, typeOf } from '../../meta/resource.ts';
 import { selectorFault } from '../../meta/selector.ts';
 import { renderMembership } from '../../render/team.ts';
@@ -23,6 +23,10 @@ export function teamNamespaceController({ cluster, log }: Context): WorkQueue {
     const effective = policies
       .of(namespace)
       .filter(({ spec, status }) => status && !selectorFault(spec.namespaceSelector));
+    if (effective.length > 0 && !policies.wasGoverned(namespace)) {
+      const patch = { metadata: { annotations: { [GOVERNED_ANNOTATION]: 'true' } } };
+      cluster.namespaces.record(await cluster.client.patch(namespaces, { name: namespace }, patch));
+    }
     await keepGroup(namespace, effective.length > 0, cluster);
 
     const bindings = effective.flatMap((policy) => renderMembership(policy, namespace));
