@@ -1,6 +1,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { status } from '@grpc/grpc-js';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { FULL_ACCESS } from '../../src/sources/access.ts';
 import { ContentCache } from '../../src/sources/cache.ts';
@@ -99,6 +100,18 @@ test('a broken package is set aside, whatever it is named', async () => {
   expect([...catalog.packages.keys()]).toEqual(['good']);
   expect(catalog.setAside('forked')?.message).toContain('has 2 heads');
   expect(catalog.setAside('../up')?.message).toContain('not a valid package name');
+});
+
+test('a package that the server cannot look up is set aside, but a failing server fails the load', async () => {
+  const messages = ['good', 'lost'].map((name) => messageOf(bundle(name, '1.0.0')));
+  const error = { code: status.UNKNOWN, details: 'package lost not found' };
+  const source = open(await serveCatalog(messages, { packages: { lost: { error } } }));
+  const { catalog } = await source.load(signal);
+  expect([...catalog.packages.keys()]).toEqual(['good']);
+  expect(catalog.setAside('lost')?.message).toContain('cannot describe it (package lost not found)');
+
+  error.code = status.UNAVAILABLE;
+  await expect(source.load(signal)).rejects.toThrow('cannot be reached');
 });
 
 test('the same content in another order is the same snapshot, and a server that ends is noticed', async () => {

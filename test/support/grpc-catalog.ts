@@ -44,7 +44,7 @@ export async function serveCatalog(bundles, { packages = {}, port = 0 } = {}) {
   const server = new Server();
   server.addService(service, {
     GetPackage: ({ request: { name } }, reply) =>
-      reply(null, { name, defaultChannelName: 'stable', ...packages[name] }),
+      reply(packages[name]?.error ?? null, { name, defaultChannelName: 'stable', ...packages[name] }),
     ListBundles(call) {
       for (const bundle of bundles) call.write(bundle);
       call.end();

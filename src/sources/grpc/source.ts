@@ -2,6 +2,7 @@
 import { Client, connectivityState, credentials, status } from '@grpc/grpc-js';
 import pLimit from 'p-limit';
 import { MAX_BUNDLE_BYTES, MAX_FILE_DOCUMENTS } from '../../catalog/limits.ts';
+import type { CatalogProblem } from '../../catalog/model.ts';
 import { isRecord } from '../../meta/object.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
@@ -10,7 +11,7 @@ import { type Access, checkHost } from '../access.ts';
 import { BlobFiles } from '../blob-files.ts';
 import type { Draft } from '../cache.ts';
 import { withinDeadline } from '../deadline.ts';
-import { type Keeping, KeptCatalog } from '../kept-catalog.ts';
+import { type Keeping, KeptCatalog, PROBLEMS_FILE } from '../kept-catalog.ts';
 import { isHost } from '../oci/reference.ts';
 import { type CatalogSnapshot, type Source, SourceError } from '../source.ts';
 import { PackageBlobs } from './blobs.ts';
@@ -123,12 +124,25 @@ async function copyCatalog(client: Client, draft: Draft, signal: AbortSignal): P
     const blob = blobs.add(message);
     if (blob) await files.add(message.packageName, blob);
   }
+  const problems: CatalogProblem[] = [];
   const described = await pLimit(CALLS_AT_ONCE).map(packages, async ([name, blobs]) => {
     signal.throwIfAborted();
-    return [name, blobs.finish(await getPackage(client, name))] as const;
+    const message = await getPackage(client, name).catch((error: unknown) => {
+      problems.push(lookupProblem(name, error));
+    });
+    return [name, message ? blobs.finish(message) : []] as const;
   });
   for (const [name, blobs] of described) for (const blob of blobs) await files.add(name, blob);
+  await draft.append(PROBLEMS_FILE, JSON.stringify(problems));
   return files.digest;
+}
+
+/** opm answers UNKNOWN for a package that it cannot look up. Any other fault is the whole server's, and is thrown. */
+function lookupProblem(name: string, error: unknown): CatalogProblem {
+  if (!isRecord(error) || (error.code !== status.UNKNOWN && error.code !== status.NOT_FOUND)) throw error;
+  const said = printable(truncate(String(error.details), 200));
+  const message = `The server lists this package's bundles, but cannot describe it (${said}). Repair it in that catalog.`;
+  return { severity: 'error', package: name, message };
 }
 
 async function* listBundles(client: Client, signal: AbortSignal): AsyncGenerator<BundleMessage> {
