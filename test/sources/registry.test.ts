@@ -1,10 +1,12 @@
 import { randomBytes } from 'node:crypto';
 import { readdirSync } from 'node:fs';
 import { connect } from 'node:net';
+import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
 import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
 import { AccessRefused } from '../../src/sources/access.ts';
 import { ContentCache } from '../../src/sources/cache.ts';
+import { Http } from '../../src/sources/oci/http.ts';
 import { bundle } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { serve, tools, useRegistry, USER } from '../support/registry.ts';
@@ -51,17 +53,48 @@ describe.skipIf(!tools)('authentication', () => {
   test('a redirect to another host carries no credentials, even if that host asks for them', async () => {
     const [gate, store] = [await registry.gate({ auth: 'basic' }), await registry.gate()];
     const seen: any[] = [];
-    store.intercept = ({ headers }) => void seen.push(headers.authorization);
+    store.server.on('request', ({ headers }) => seen.push(headers.authorization));
     gate.intercept = (request, response) =>
       isLayer(request) && response.writeHead(307, { location: `https://${store.host}${request.url}` }).end();
     expect(await packagesIn(at(gate))).toEqual(['shop']);
 
-    store.intercept = ({ headers }, response) =>
-      seen.push(headers.authorization) &&
+    store.intercept = (_, response) =>
       response.writeHead(401, { 'www-authenticate': `Bearer realm="https://${store.host}/token"` }).end();
     await expect(packagesIn(at(gate))).rejects.toThrow(`${store.host} answers 401`);
-    expect(seen).toEqual([undefined, undefined]);
-    expect(store.requests.join()).not.toContain('token');
+    expect(store.requests.at(-1)).toContain('GET /token');
+    expect(seen).toEqual([undefined, undefined, undefined]);
+  });
+
+  test('a name that redirects to another registry is pulled from there as a guest', async () => {
+    const [front, hub] = [await registry.gate({ auth: 'basic' }), await registry.gate()];
+    const asked = new Set();
+    const realm = await serve(({ url, headers }, response) => {
+      asked.add(`${decodeURIComponent(url)} ${headers.authorization}`);
+      response.end('{"token": "guest"}');
+    });
+    onTestFinished(() => realm.stop());
+    const challenge = `Bearer realm="https://${realm.host}/",scope="repository:shop:pull"`;
+    front.intercept = ({ url }, response) =>
+      response.writeHead(307, { location: `https://${hub.host}${url.replace('alias', 'shop')}` }).end();
+    hub.intercept = ({ headers }, response) =>
+      headers.authorization !== 'Bearer guest' &&
+      response.writeHead(401, { 'www-authenticate': challenge }).end();
+    expect(await packagesIn(at(front, {}, 'alias:v1'))).toEqual(['shop']);
+    expect([...asked]).toEqual(['/?scope=repository:shop:pull undefined']);
+  });
+
+  test('a token that is answered with 400 is replaced', async () => {
+    const gate = await registry.gate({ auth: 'token' });
+    const source = at(gate);
+    let expired;
+    gate.intercept = ({ headers }) => void (expired = headers.authorization);
+    const first = await source.load(signal);
+    gate.intercept = ({ headers }, response) =>
+      headers.authorization === expired && response.writeHead(400).end();
+    expect(await source.load(signal)).toBe(first);
+
+    gate.intercept = (_, response) => response.writeHead(400).end();
+    await expect(source.load(signal)).rejects.toThrow('answers 400');
   });
 });
 
@@ -132,6 +165,21 @@ describe.skipIf(!tools)('the network', () => {
     const gate = await registry.gate();
     gate.intercept = () => true;
     await expect(packagesIn(at(gate, { patience: 100 }))).rejects.toThrow(/cannot be reached \(no answer/);
+  });
+
+  test('a registry may be silent for longer while it stores an upload', async () => {
+    const server = await serve(
+      (request, response) =>
+        request.resume().on('end', () => setTimeout(() => response.writeHead(201).end(), 600)),
+      { tls: false },
+    );
+    onTestFinished(() => server.stop());
+    const http = new Http({ access: only(server), env: {}, patience: 300 });
+    const upload = {
+      url: new URL(`http://${server.host}`),
+      body: () => Readable.from([Buffer.from('layer')]),
+    };
+    expect(await http.send({ method: 'PUT', ...upload })).toMatchObject({ status: 201 });
   });
 
   test.each([true, false])('a broken download goes on where it ended (ranges: %s)', async (hasRanges) => {

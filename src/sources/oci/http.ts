@@ -56,6 +56,10 @@ const ATTEMPTS = 4;
 const BACKOFF = { initial: 200, max: 2000 };
 const MAX_REDIRECTS = 8;
 const PATIENCE_MS = 30_000;
+/** A registry is silent while it moves an upload into its store, which takes minutes for a large layer. */
+const UPLOAD_PATIENCE_FACTOR = 20;
+/** Node's own 250 ms gives up on every IPv4 address of a distant server, and is then left with IPv6 alone. */
+const ADDRESS_PATIENCE_MS = 2000;
 /** A longer Retry-After fails the request, and those that follow it until then. */
 const LONGEST_WAIT_MS = 10_000;
 const LONGEST_BAN_MS = 3_600_000;
@@ -133,7 +137,8 @@ export class Http {
   }
 
   async #exchange({ method, url, headers, body, signal }: Request): Promise<Reply> {
-    const { patience = PATIENCE_MS } = this.#options;
+    const isUpload = typeof body === 'function';
+    const patience = (this.#options.patience ?? PATIENCE_MS) * (isUpload ? UPLOAD_PATIENCE_FACTOR : 1);
     const isSecure = url.protocol === 'https:';
     const options = {
       method,
@@ -156,7 +161,7 @@ export class Http {
       };
       const giveUp = () => fail(new Error(`no answer for ${patience / 1000} seconds`));
       request.on('error', reject).on('timeout', giveUp);
-      if (typeof body === 'function') return void pipeline(reporting(body(), reject), request).catch(reject);
+      if (isUpload) return void pipeline(reporting(body(), reject), request).catch(reject);
       // The socket's own timeout does not cover the wait for a proxy's tunnel.
       timer = setTimeout(giveUp, patience).unref();
       request.end(body);
@@ -168,7 +173,11 @@ export class Http {
     const key = proxy?.href ?? url.protocol;
     let agent = this.#agents.get(key);
     if (agent) return agent;
-    const options = { keepAlive: true, timeout: PATIENCE_MS };
+    const options = {
+      keepAlive: true,
+      timeout: PATIENCE_MS,
+      autoSelectFamilyAttemptTimeout: ADDRESS_PATIENCE_MS,
+    };
     if (proxy) {
       const { HttpsProxyAgent } = await import('https-proxy-agent');
       agent = new HttpsProxyAgent(proxy, { ...options, secureContext: this.#secureContext() });

@@ -9,6 +9,7 @@ interface Challenge {
   /** Where tokens are issued. Absent for basic authentication. */
   realm?: URL;
   service?: string;
+  scope?: string;
 }
 
 interface Grant {
@@ -48,7 +49,10 @@ export class Session {
       this.#grant = await this.#obtain(this.#challenge, this.#grant.login, request.signal);
     const first = await this.#sendWith(this.#grant, request);
     // A host that the registry has redirected to gets no credentials, whatever it asks for.
-    if (!isDenial(first) || first.url.origin !== request.url.origin) return first;
+    if (first.url.origin !== request.url.origin) return first;
+    // ECR Public answers a token that has expired with 400, and no challenge.
+    const mayBeExpired = first.status === 400 && this.#challenge?.realm && request.method !== 'PUT';
+    if (!isDenial(first) && !mayBeExpired) return first;
     discard(first);
 
     const challenge = (this.#challenge = challengeOf(first) ?? this.#challenge ?? {});
@@ -65,21 +69,32 @@ export class Session {
     return undefined;
   }
 
-  #sendWith(grant: Grant | undefined, request: Request): Promise<Reply> {
-    const headers = { ...request.headers, ...(grant && { authorization: grant.authorization }) };
-    return this.#http.send({ ...request, headers });
+  async #sendWith(grant: Grant | undefined, request: Request): Promise<Reply> {
+    const reply = await this.#http.send(authorized(request, grant));
+    const isReading = request.method === 'GET' || request.method === 'HEAD';
+    const isSentOn = reply.url.origin !== request.url.origin;
+    return reply.status === 401 && isReading && isSentOn ? this.#followAsGuest(request, reply) : reply;
+  }
+
+  /** A project's own domain often redirects to a public registry, which wants a token even of a stranger. */
+  async #followAsGuest(request: Request, denial: Reply): Promise<Reply> {
+    discard(denial);
+    const challenge = challengeOf(denial) ?? {};
+    const grant = await this.#obtain(challenge, undefined, request.signal, challenge.scope);
+    return grant ? this.#http.send(authorized({ ...request, url: denial.url }, grant)) : denial;
   }
 
   async #obtain(
     { realm, service }: Challenge,
     login?: Login,
     signal?: AbortSignal,
+    scope = this.#scope,
   ): Promise<Grant | undefined> {
     if (login?.registryToken && HEADER_SAFE.test(login.registryToken))
       return { login, authorization: `Bearer ${login.registryToken}`, expires: Infinity };
     if (!realm) return login && { login, authorization: basic(login), expires: Infinity };
 
-    const parameters = { scope: this.#scope, ...(service && { service }) };
+    const parameters = { scope, ...(service && { service }) };
     const reply = await this.#http.send({ ...tokenRequest(realm, parameters, login), signal });
     if (reply.status !== 200) {
       discard(reply);
@@ -93,6 +108,12 @@ export class Session {
     const lifetime = (issued?.expires_in || DEFAULT_TOKEN_SECONDS) * 1000;
     return { login, authorization: `Bearer ${token}`, expires: Date.now() + 0.9 * lifetime };
   }
+}
+
+function authorized(request: Request, grant: Grant | undefined): Request {
+  return grant
+    ? { ...request, headers: { ...request.headers, authorization: grant.authorization } }
+    : request;
 }
 
 function basic({ username = '', password = '' }: Login): string {
@@ -124,5 +145,7 @@ function challengeOf({ message, url }: Reply): Challenge | undefined {
     return quoted ?? bare;
   };
   const realm = parameter('realm');
-  return realm ? { realm: urlFrom(realm, url), service: parameter('service') } : {};
+  return realm
+    ? { realm: urlFrom(realm, url), service: parameter('service'), scope: parameter('scope') }
+    : {};
 }
