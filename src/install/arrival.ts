@@ -21,7 +21,8 @@ import { type CrdUpgrade, migrate, refuseUnsafe, reviewCrds } from './crd-upgrad
 import type { Installer } from './installer.ts';
 import { claimantOf } from './lineage.ts';
 import { beginRevision } from './revisions.ts';
-import { checkCount, vet } from './vetting.ts';
+import { checkCount } from './policy/headcount.ts';
+import { vet } from './policy/vetting.ts';
 
 /** Made afresh for each attempt. */
 export interface Arrival {

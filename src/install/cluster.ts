@@ -20,7 +20,8 @@ import { keyOf, type KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { inventoryOf } from './inventory.ts';
 import { ManagedObjects } from './managed-objects.ts';
-import { ExistingRoles, Policies } from './policies.ts';
+import { ExistingRoles } from './policy/existing-roles.ts';
+import { Policies } from './policy/policies.ts';
 import { ServedApis } from './served-apis.ts';
 
 export class Cluster {

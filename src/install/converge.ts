@@ -23,7 +23,7 @@ import { accountRequirements } from './permissions.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
 import { Steps, withStepsBegun } from './steps.ts';
-import { vet } from './vetting.ts';
+import { vet } from './policy/vetting.ts';
 
 export interface Convergence {
   installation: Installation;

@@ -1,4 +1,5 @@
 // Everything that can be known of a set of bundles before the first write.
+import type { Csv } from '../api/csv.ts';
 import { asRefusal, Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
@@ -21,78 +22,82 @@ import { brokenBy, describeBreakage, installedOperators } from './dependents.ts'
 import { checkInstallerRights } from './installer-rights.ts';
 import type { Installer } from './installer.ts';
 import { apiRequirements, describeUnmet, isMet } from './requirements.ts';
-import { checkCount } from './vetting.ts';
+import { checkCount } from './policy/headcount.ts';
 
 /** Throws a Refusal if any of the bundles could not be installed. Nothing is stored. */
 export async function preflight(arrivals: Arrival[], installer: Installer): Promise<void> {
   const { cluster } = installer;
-  const promised = arrivals.flatMap(apisOf);
+  const [first] = arrivals;
+  if (!first) return;
   const expected = arrivals.flatMap(({ bundle }) => bundle.crds);
   for (const arrival of arrivals) arrival.expected = expected;
-  await checkTeam(arrivals, cluster);
-  for (const arrival of arrivals) {
-    checkArrival(arrival, cluster);
-    const unmet = (await apiRequirements(arrival.csv, cluster, promised)).filter((status) => !isMet(status));
-    if (unmet.length > 0) throw new Refusal('RequirementsNotMet', describeUnmet(unmet));
-  }
+
+  const arriving = arrivals.map(({ csv }) => csv);
+  checkCount(arriving, first.leaving, cluster);
+  await checkRights(arrivals, first.scope, cluster);
+  await checkDependentsElsewhere(arriving, first, cluster);
+  await checkRequirements(arrivals, cluster);
 
   const upgrades: CrdUpgrade[] = [];
   for (const arrival of arrivals) upgrades.push(...(await crdUpgradesOf(arrival, installer)));
   refuseUnsafe(upgrades);
-
-  // The API server refuses to drop a stored version until the migration is over.
-  const awaitsMigration = ({ purpose, object }: Rendered) =>
-    purpose === 'crd' && upgrades.some(({ crd, migration }) => migration && crd === object.metadata.name);
-  // An extended bundle may make a namespace for some of its objects.
-  const hasNamespace = ({ object: { metadata }, timing }: Rendered) =>
-    !timing || !metadata.namespace || cluster.namespaces.get({ name: metadata.namespace }) !== undefined;
-  for (const arrival of arrivals) {
-    const { applier, objects } = await applierFor(arrival, installer, { dryRun: true });
-    await applier.apply(
-      objects.filter(
-        (item) => hasNamespace(item) && isWorthTrying(item, arrival.scope) && !awaitsMigration(item),
-      ),
-    );
-    await createCsv(arrival.csv, cluster, { dryRun: true });
-  }
+  for (const arrival of arrivals) await dryRun(arrival, upgrades, installer);
 }
 
-/** What concerns the others in the cluster: the team's limits, the installing account's rights, and dependents. */
-async function checkTeam(arrivals: Arrival[], cluster: Cluster): Promise<void> {
-  const [first] = arrivals;
-  if (!first) return;
-  const { scope, leaving } = first;
-  const arriving = arrivals.map(({ csv }) => csv);
-  checkCount(arriving, leaving, cluster);
-  if (cluster.policies.govern(scope.namespace) || scope.serviceAccount) {
-    const results = await Promise.all(
-      arrivals.map((arrival) => allowedObjects(arrival, cluster).catch(asRefusal)),
-    );
-    const refusals = results.flatMap((result, index) =>
-      result instanceof Refusal ? [{ refusal: result, csv: arriving[index] }] : [],
-    );
-    if (refusals.length > 0) {
-      const message = refusals.map(
-        ({ refusal, csv }) => (arrivals.length > 1 ? `${csv?.metadata.name}: ` : '') + refusal.message,
-      );
-      throw new Refusal('PolicyViolation', message.join(' '), {
-        remedy: refusals.map(({ refusal }) => refusal.remedy ?? '').join(''),
-      });
-    }
-    await checkInstallerRights(
-      results.flatMap((result) => (result instanceof Refusal ? [] : result)),
-      scope,
-      cluster,
-    );
+/** Against the team's policies, and then against the installing account. Each reports on all the bundles at once. */
+async function checkRights(arrivals: Arrival[], scope: Scope, cluster: Cluster): Promise<void> {
+  if (!cluster.policies.govern(scope.namespace) && !scope.serviceAccount) return;
+  const allowed: Rendered[] = [];
+  const refusals: { message: string; remedy?: string }[] = [];
+  for (const arrival of arrivals) {
+    const result = await allowedObjects(arrival, cluster).catch(asRefusal);
+    const whose = arrivals.length > 1 ? `${arrival.csv.metadata.name}: ` : '';
+    if (result instanceof Refusal) refusals.push({ message: whose + result.message, remedy: result.remedy });
+    else allowed.push(...result);
   }
+  if (refusals.length === 0) return checkInstallerRights(allowed, scope, cluster);
+  const remedy = refusals.map((refusal) => refusal.remedy ?? '').join('');
+  throw new Refusal('PolicyViolation', refusals.map(({ message }) => message).join(' '), { remedy });
+}
 
-  // The resolver has seen to the dependents in this namespace.
+/** The resolver has seen to the dependents in the same namespace. */
+async function checkDependentsElsewhere(
+  arriving: Csv[],
+  { scope, leaving }: Arrival,
+  cluster: Cluster,
+): Promise<void> {
   const replaced = leaving.flatMap((key) => cluster.csvs.get(parseKey(key)) ?? []);
   const broken = replaced.length > 0 ? await brokenBy(installedOperators(cluster), replaced, arriving) : [];
   const elsewhere = broken.filter(({ dependent }) => dependent.metadata.namespace !== scope.namespace);
   if (elsewhere.length === 0) return;
   const message = `${listOf(elsewhere.map(describeBreakage))}, which would no longer be met. Upgrade or remove what needs it first.`;
   throw new Refusal('RequiredByDependents', message);
+}
+
+async function checkRequirements(arrivals: Arrival[], cluster: Cluster): Promise<void> {
+  const promised = arrivals.flatMap(apisOf);
+  for (const arrival of arrivals) {
+    checkArrival(arrival, cluster);
+    const unmet = (await apiRequirements(arrival.csv, cluster, promised)).filter((status) => !isMet(status));
+    if (unmet.length > 0) throw new Refusal('RequirementsNotMet', describeUnmet(unmet));
+  }
+}
+
+async function dryRun(arrival: Arrival, upgrades: CrdUpgrade[], installer: Installer): Promise<void> {
+  const { cluster } = installer;
+  // The API server refuses to drop a stored version until the migration is over.
+  const awaitsMigration = ({ purpose, object }: Rendered) =>
+    purpose === 'crd' && upgrades.some(({ crd, migration }) => migration && crd === object.metadata.name);
+  // An extended bundle may make a namespace for some of its objects.
+  const hasNamespace = ({ object: { metadata }, timing }: Rendered) =>
+    !timing || !metadata.namespace || cluster.namespaces.get({ name: metadata.namespace }) !== undefined;
+  const { applier, objects } = await applierFor(arrival, installer, { dryRun: true });
+  await applier.apply(
+    objects.filter(
+      (item) => hasNamespace(item) && isWorthTrying(item, arrival.scope) && !awaitsMigration(item),
+    ),
+  );
+  await createCsv(arrival.csv, cluster, { dryRun: true });
 }
 
 function apisOf({ csv, bundle }: Arrival): Api[] {

@@ -41,7 +41,7 @@ export function describeBreaches(policy: string, breaches: Breach[]): string {
 /** All that the policy's spec lacks, as YAML. Empty if nothing can be added that would help. */
 export function amendmentFor(policy: string, breaches: Breach[]): string {
   if (breaches.every(({ needs }) => typeof needs === 'string')) return '';
-  return `# Add to the spec of TeamPolicy ${policy}:\n${toYaml(additionsFor(breaches))}`;
+  return `---\n# Add to the spec of TeamPolicy ${policy}:\n${toYaml(additionsFor(breaches))}`;
 }
 
 function additionsFor(breaches: Breach[]) {

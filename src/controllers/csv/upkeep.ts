@@ -1,34 +1,20 @@
-// Lets a CSV in, and keeps its objects as they should be.
+// Keeps a CSV's objects as they should be.
 import type { Warning } from '../../api/csv-status.ts';
-import { type Csv, csvs } from '../../api/csv.ts';
-import { componentLabel, isManaged } from '../../api/labels.ts';
+import type { Csv } from '../../api/csv.ts';
+import { isManaged } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { asRefusal, orRefusal, Refusal } from '../../api/refusal.ts';
-import type { Scope } from '../../api/scope.ts';
-import { packageOfCsv } from '../../catalog/csv-properties.ts';
-import { acceptedTargets, ownedKinds } from '../../check/overlap.ts';
-import { covers } from '../../check/scope.ts';
-import { checkFit, checkNeighbours, checkPredecessor } from '../../install/admission.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import {
-  converge,
-  type Convergence,
-  type Progress,
-  renderVetted,
-  withdrawRights,
-} from '../../install/converge.ts';
-import { EMPTY_INVENTORY, inventoryOf } from '../../install/inventory.ts';
-import { claimantOf, predecessorsOf, rolledBackTo } from '../../install/lineage.ts';
+import { converge, type Progress, renderVetted, withdrawRights } from '../../install/converge.ts';
+import { inventoryOf } from '../../install/inventory.ts';
+import { predecessorsOf } from '../../install/lineage.ts';
 import { apiRequirements } from '../../install/requirements.ts';
-import { beginRevision, reopen, revisionOf } from '../../install/revisions.ts';
+import { revisionOf } from '../../install/revisions.ts';
 import { troubleOnRecord } from '../../install/steps.ts';
-import { checkCount, vet } from '../../install/vetting.ts';
-import { keyOf } from '../../meta/object.ts';
-import { scopeAnnotations } from '../../render/csv.ts';
-import { render } from '../../render/render.ts';
 import type { Context } from '../context.ts';
 import { healthDeadlineOf } from '../rollback/trial.ts';
-import { overridesHash, overridesOf, subscriptionOf } from '../subscription/links.ts';
+import { overridesHash, subscriptionOf } from '../subscription/links.ts';
+import { admit } from './admission.ts';
+import { convergenceOf } from './convergence.ts';
 import { judged, type Verdict } from './phase.ts';
 
 const NO_RECORD: Warning = {
@@ -105,92 +91,6 @@ async function suspended(csv: Csv, revision: OperatorRevision, context: Context)
       ? [{ reason: 'PolicyViolation', message: vetted.message } as const]
       : vetted.warnings;
   return observeOnly(csv, revision, context, warnings);
-}
-
-async function admit(
-  found: Csv,
-  scope: Scope,
-  context: Context,
-): Promise<{ csv: Csv; revision: OperatorRevision }> {
-  const { cluster, locks } = context;
-  const known = await recordOf(found, cluster);
-  const annotations = scopeAnnotations(scope);
-  const hasScope = Object.entries(annotations).every(
-    ([key, value]) => found.metadata.annotations?.[key] === value,
-  );
-  checkFit(found, scope);
-  if (!known || known.spec.state === 'Planned') checkPredecessor(found, cluster);
-  if (known && hasScope) return { csv: found, revision: known };
-
-  if (cluster.policies.govern(scope.namespace)) await checkPolicies(found, known, scope, context);
-  return locks.holding(ownedKinds(found), async () => {
-    checkNeighbours(found, scope, cluster);
-    const { uid, resourceVersion } = found.metadata;
-    const packageName = packageOfCsv(found);
-    const labels = componentLabel(packageName, scope.namespace);
-    const csv = hasScope
-      ? found
-      : await cluster.client.patch(csvs, found.metadata, {
-          metadata: { uid, resourceVersion, labels, annotations },
-        });
-    cluster.csvs.record(csv);
-    const start = { state: 'Applying', inventory: EMPTY_INVENTORY } as const;
-    return {
-      csv,
-      revision: known ?? (await beginRevision(cluster, claimantOf(csv, undefined, cluster), start)),
-    };
-  });
-}
-
-/** A scope is accepted only once all that comes with it is allowed, since other namespaces go by it. */
-async function checkPolicies(
-  csv: Csv,
-  known: OperatorRevision | undefined,
-  scope: Scope,
-  context: Context,
-): Promise<void> {
-  const { cluster } = context;
-  const work = known && (await convergenceOf(csv, known, scope, context));
-  if (work && covers(acceptedTargets(csv) ?? [], scope.targets)) return;
-  const installation = work?.installation ?? { csv, package: packageOfCsv(csv), scope, overrides: {} };
-  if (!known)
-    checkCount(
-      [csv],
-      predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata)),
-      cluster,
-    );
-  await vet({ installation, objects: render(installation).objects, origin: known?.spec.origin }, cluster);
-}
-
-/** History is taken up again only by a rollback. A namesake that is applied by hand gets none of its rights. */
-async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | undefined> {
-  const revision = revisionOf(csv.metadata, cluster);
-  const isHistory = revision?.spec.state === 'Superseded';
-  if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
-    return undefined;
-  return isHistory || ['Replacing', 'Deleting'].includes(csv.status?.phase ?? '')
-    ? reopen(cluster, revision)
-    : revision;
-}
-
-/** Absent if the bundle that the CSV was installed from is no longer to be had. */
-async function convergenceOf(
-  csv: Csv,
-  revision: OperatorRevision,
-  scope: Scope,
-  context: Context,
-): Promise<Convergence | undefined> {
-  const { origin } = revision.spec;
-  const bundle = origin && (await context.bundles.installed(origin, csv.metadata.name));
-  if (origin && !bundle) return undefined;
-  const subscription = subscriptionOf(csv, context);
-  const overrides = subscription ? overridesOf(subscription) : inventoryOf(revision).overrides;
-  const installation = { csv, package: origin?.package ?? packageOfCsv(csv), bundle, scope, overrides };
-  return {
-    installation,
-    revision,
-    isSubscribed: subscription !== undefined && !subscription.metadata.deletionTimestamp,
-  };
 }
 
 async function observeOnly(

@@ -4,7 +4,7 @@ import { teamNamespacesOf } from '../../api/labels.ts';
 import type { TeamPolicy, TeamPolicyStatus } from '../../api/team-policy.ts';
 import { faultsOf } from '../../check/policy/choice.ts';
 import type { Cluster } from '../../install/cluster.ts';
-import { operatorsUnder } from '../../install/vetting.ts';
+import { operatorsUnder } from '../../install/policy/headcount.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { dated } from '../../meta/conditions.ts';

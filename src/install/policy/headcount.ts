@@ -1,0 +1,39 @@
+// A TeamPolicy's maxOperators.
+import type { Csv } from '../../api/csv.ts';
+import { Refusal } from '../../api/refusal.ts';
+import type { TeamPolicy } from '../../api/team-policy.ts';
+import { keyOf, parseKey } from '../../meta/object.ts';
+import { countOf } from '../../text/prose.ts';
+import type { Cluster } from '../cluster.ts';
+import { isCurrent } from '../lineage.ts';
+import { csvKeyOf } from '../revisions.ts';
+
+/** The operators that count towards a policy's `maxOperators`, those that are about to begin included. */
+export function operatorsUnder(policy: TeamPolicy, cluster: Cluster): string[] {
+  return cluster.policies
+    .namespacesOf(policy)
+    .flatMap((namespace) => cluster.revisions.byIndex('namespace', namespace))
+    .filter((revision) => {
+      const csv = cluster.csvs.get(parseKey(csvKeyOf(revision)));
+      return revision.spec.state !== 'Superseded' && (!csv || isCurrent(csv, cluster));
+    })
+    .map(csvKeyOf);
+}
+
+/** An upgrade or a rollback adds no operator, so it goes ahead even where there are too many. */
+export function checkCount(arriving: Csv[], leaving: string[], cluster: Cluster): void {
+  for (const policy of cluster.policies.of(arriving[0]?.metadata.namespace ?? '')) {
+    const { maxOperators = Infinity } = policy.spec;
+    const present = operatorsUnder(policy, cluster);
+    const after = new Set([
+      ...present.filter((key) => !leaving.includes(key)),
+      ...arriving.map(({ metadata }) => keyOf(metadata)),
+    ]);
+    if (after.size <= Math.max(maxOperators, present.length)) continue;
+    throw new Refusal(
+      'PolicyViolation',
+      `TeamPolicy ${policy.metadata.name} allows ${countOf(maxOperators, 'operator')}, dependencies included, and this would ` +
+        `make ${after.size}. Remove one, or ask the platform team to raise spec.maxOperators.`,
+    );
+  }
+}
