@@ -1,4 +1,5 @@
 // Keeps the OperatorGroups of a namespace current: their targets, their APIs, and their roles for users.
+import { allEnded } from '../all-ended.ts';
 import { groupNamespacesOf, HASH_LABEL, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
 import { type OperatorGroup, operatorGroups, type OperatorGroupStatus } from '../api/operator-group.ts';
 import { orRefusal, Refusal } from '../api/refusal.ts';
@@ -7,7 +8,6 @@ import { formatApi } from '../catalog/properties.ts';
 import { targetsOf } from '../check/scope.ts';
 import type { Cluster } from '../install/cluster.ts';
 import { revisionOf } from '../install/revisions.ts';
-import { allEnded } from '../kube/locks.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { clusterRoles, serviceAccounts } from '../meta/builtin.ts';
 import { conditionOf, dated } from '../meta/conditions.ts';

@@ -1,5 +1,6 @@
 // Templates are evaluated once, at import, but the namespace and random values belong to each install.
 // Rendering several times shows where they are.
+import { allEnded } from '../all-ended.ts';
 import { generatedPlaceholder, INSTALL_NAMESPACE } from '../api/bundle-extension.ts';
 import { crds } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
@@ -33,7 +34,7 @@ export interface Sampling {
 export async function sampled({ render, release, note }: Sampling): Promise<Manifest[]> {
   const sample = async (namespace: string) =>
     replaceWord((await render(namespace)).map(opened), namespace, INSTALL_NAMESPACE);
-  const [objects, again, elsewhere] = await Promise.all([
+  const [objects, again, elsewhere] = await allEnded([
     sample(NAMESPACES[0]),
     sample(NAMESPACES[0]),
     sample(NAMESPACES[1]),

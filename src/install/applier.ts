@@ -1,10 +1,10 @@
 // The one path by which an install's objects reach the cluster, for a first install, an upgrade and a repair.
 import pLimit from 'p-limit';
+import { allEnded } from '../all-ended.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { Refusal } from '../api/refusal.ts';
 import { convertsByWebhook, hasSameVersions } from '../check/crd/versions.ts';
 import { hasStatus } from '../kube/errors.ts';
-import { allEnded } from '../kube/locks.ts';
 import { crds } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';

@@ -1,10 +1,10 @@
 // What removing an operator, or a part of it, does to the objects of its CRDs.
 import pLimit from 'p-limit';
+import { allEnded } from '../all-ended.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { storageVersion } from '../check/crd/versions.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
-import { allEnded } from '../kube/locks.ts';
 import { type Crd, servedVersions } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
 import { describe, type Resource } from '../meta/resource.ts';

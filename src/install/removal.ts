@@ -1,9 +1,9 @@
 // Takes an install's objects away: all but CRDs, their roles for users, and what another install still uses.
 import pLimit from 'p-limit';
+import { allEnded } from '../all-ended.ts';
 import { isKept } from '../api/bundle-extension.ts';
 import { alongsideKey } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
-import { allEnded } from '../kube/locks.ts';
 import {
   apiServices,
   clusterRoles,

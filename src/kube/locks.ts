@@ -13,9 +13,3 @@ export class Locks {
     }
   }
 }
-
-/** Like `Promise.all`, but lets all the work end before it throws, so that none outlives its reconcile. */
-export async function allEnded<T>(work: Promise<T>[]): Promise<T[]> {
-  await Promise.allSettled(work);
-  return Promise.all(work);
-}

@@ -1,10 +1,10 @@
 // Reconciles the Subscriptions of a namespace together, since one's choice can bind another's.
+import { allEnded } from '../../all-ended.ts';
 import { COMPONENT_PREFIX, componentLabel } from '../../api/labels.ts';
 import { asRefusal, Refusal } from '../../api/refusal.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { allEnded } from '../../kube/locks.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { explain, explainBlocked } from '../../resolve/explain.ts';

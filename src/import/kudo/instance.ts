@@ -1,5 +1,6 @@
 // Runs one plan of a KUDO package on paper: what it would apply and delete, and at which step.
 import { resolve } from 'node:path';
+import { allEnded } from '../../all-ended.ts';
 import { parseFile } from '../../catalog/documents/parse.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
@@ -52,12 +53,10 @@ export async function scheduleOf(instance: Instance, occasion: keyof typeof PLAN
   const texts = await evaluatePlan(plan, instance);
   const ofStep = async (step: Step) =>
     together(
-      await Promise.all(
-        step.tasks.map((task) => ofTask(task, (name) => texts(step, name), instance, occasion)),
-      ),
+      await allEnded(step.tasks.map((task) => ofTask(task, (name) => texts(step, name), instance, occasion))),
     );
   const combine = async (isParallel: boolean, parts: Promise<Schedule>[]) =>
-    isParallel ? together(await Promise.all(parts)) : (await Promise.all(parts)).flat();
+    isParallel ? together(await allEnded(parts)) : (await allEnded(parts)).flat();
   const ofPhase = (phase: Phase) => combine(phase.isParallel, phase.steps.map(ofStep));
   return (await combine(plan.isParallel, plan.phases.map(ofPhase))).filter((actions) => actions.length > 0);
 }

@@ -1,4 +1,5 @@
 // A KUDO package, with its plans as steps.
+import { allEnded } from '../../all-ended.ts';
 import type { Steps } from '../../api/bundle-extension.ts';
 import { crds } from '../../meta/builtin.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
@@ -38,7 +39,7 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
   const isEarly = isRecord(definition.definition.get('tasks').value);
   const render = async (namespace: string) => {
     const instance = { name, namespace, definition, parameters, parents: [], required, session };
-    const [install, upgrade] = await Promise.all([
+    const [install, upgrade] = await allEnded([
       scheduleOf(instance, 'install'),
       scheduleOf(instance, 'upgrade'),
     ]);

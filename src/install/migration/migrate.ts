@@ -1,11 +1,11 @@
 // Moves a CRD's objects out of the versions that its successor drops. Safe to repeat after a crash at any point.
 import pLimit from 'p-limit';
+import { allEnded } from '../../all-ended.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { lacksSharedVersion, type Migration, movesObjects } from '../../check/crd/migration-plan.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { ApiError } from '../../kube/errors.ts';
-import { allEnded } from '../../kube/locks.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { printable } from '../../text/printable.ts';

@@ -1,0 +1,5 @@
+/** Like `Promise.all`, but lets all the work end before it throws, so that none outlives what cleans up after it. */
+export async function allEnded<T extends readonly unknown[] | []>(work: T) {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}
