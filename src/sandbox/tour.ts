@@ -64,7 +64,9 @@ export class Tour {
       path: relative(catalogRoot, path),
     });
     await observer.until(`reading the catalog in ${path}`, () =>
-      status()?.connectionState ? undefined : `CatalogSource ${keyOf(metadata)} has no status yet`,
+      (status()?.connectionState?.lastObservedState ?? 'CONNECTING') === 'CONNECTING'
+        ? `CatalogSource ${keyOf(metadata)} is still being read`
+        : undefined,
     );
 
     const { connectionState, message, packages = 0, problems = [] } = status() ?? {};

@@ -6,6 +6,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { packagePath } from '../../src/package-path.ts';
+import { bundle, writeBundle } from '../support/bundles.ts';
 
 const STARTING = { timeout: 100_000 };
 
@@ -121,6 +122,15 @@ test('a step that does not happen is named, with the message of its object', asy
   );
   expect(sandbox.stdout).not.toContain('brought in');
   expect(leftovers()).toEqual([]);
+});
+
+test('a catalog that is slow to read is waited for', async () => {
+  const large = join(folder, 'large');
+  for (let index = 0; index < 800; index++) writeBundle(large, bundle(`package-${index}`, '1.0.0'));
+  const sandbox = startSandbox(['--once', '--catalog', large]);
+
+  expect(await sandbox.ended, sandbox.stderr).toBe(0);
+  expect(sandbox.stdout).toContain('offers 800 packages');
 });
 
 test('a catalog that cannot be read is reported without waiting for the timeout', async () => {
