@@ -19,6 +19,7 @@ export interface Verdict extends CsvStatus {
 const FIRST_STEPS: Verdict[] = [
   { phase: 'Pending', reason: 'RequirementsUnknown', message: 'Its requirements are being checked.' },
   { phase: 'InstallReady', reason: 'AllRequirementsMet', message: 'Its requirements are met.' },
+  { phase: 'Installing', reason: 'InstallWaiting', message: 'Its objects are being applied.' },
 ];
 
 export function refused({ reason, message }: Refusal): Verdict {
@@ -82,8 +83,11 @@ export function statusOf(verdict: Verdict, previous: CsvStatus = {}): CsvStatus 
   const isTransition = current.phase !== previous.phase || current.reason !== previous.reason;
   const lastTransitionTime = current.phase === previous.phase ? previous.lastTransitionTime : now;
 
-  const hasStarted = current.phase === 'Installing' || current.phase === 'Succeeded';
-  const skipped = hasStarted ? FIRST_STEPS.slice({ '': 0, Pending: 1 }[previous.phase ?? ''] ?? 2) : [];
+  const from = { '': 0, Pending: 1 }[previous.phase ?? ''] ?? FIRST_STEPS.length;
+  const skipped = FIRST_STEPS.slice(
+    from,
+    current.phase === 'Succeeded' ? 3 : current.phase === 'Installing' ? 2 : 0,
+  );
   const entered = (isTransition ? [...skipped, current] : []).map(({ phase, reason, message }) => ({
     phase,
     reason,
