@@ -1,0 +1,126 @@
+// What a person choosing an operator is told. It is plain data: `-o json` prints it, and it crosses the network.
+import type { Api, InstallMode } from '../catalog/model.ts';
+import type { PolicyRule } from '../meta/builtin.ts';
+import type { Manifest } from '../meta/object.ts';
+
+/** From the least able to the most. Each includes those before it. */
+export const CAPABILITY_LEVELS = [
+  'Basic Install',
+  'Seamless Upgrades',
+  'Full Lifecycle',
+  'Deep Insights',
+  'Auto Pilot',
+] as const;
+
+export type CapabilityLevel = (typeof CAPABILITY_LEVELS)[number];
+
+export interface CatalogName {
+  /** Empty for a catalog that is read with no cluster. */
+  namespace: string;
+  name: string;
+  displayName?: string;
+}
+
+/** Describes the head of the default channel. */
+export interface PackageSummary {
+  name: string;
+  catalog: CatalogName;
+  displayName: string;
+  /** One line of plain text. */
+  summary: string;
+  version: string;
+  defaultChannel: string;
+  channels: string[];
+  provider?: string;
+  capability?: CapabilityLevel;
+  categories: string[];
+  keywords: string[];
+  apis: Api[];
+  /** Absent when the catalog does not say. */
+  installModes?: InstallMode[];
+  /** Even when it watches one namespace. Absent when only the bundle's image could tell. */
+  needsClusterRights?: boolean;
+  hasIcon: boolean;
+  deprecation?: string;
+}
+
+export interface Release {
+  /** The name of its ClusterServiceVersion. */
+  name: string;
+  version: string;
+  /** The releases of this channel that can upgrade straight to it. */
+  upgradesFrom: { name: string; edge: 'replaces' | 'skips' | 'skipRange' }[];
+  deprecation?: string;
+}
+
+export interface ChannelGraph {
+  name: string;
+  head: string;
+  /** Highest version first. */
+  releases: Release[];
+  deprecation?: string;
+}
+
+export interface Permission {
+  /** Namespace: in each namespace that the operator watches. */
+  scope: 'Namespace' | 'Cluster';
+  /** Absent for a binding to a role that the bundle does not define. */
+  rule?: PolicyRule;
+  /** Such as `deployments.apps`, or `all that ClusterRole view grants`. */
+  resources: string[];
+  verbs: string[];
+  /** What it would let the operator do that deserves a second look. */
+  risks: string[];
+}
+
+export interface Dependency {
+  /** Such as `package etcd >=0.9.0` or `API EtcdCluster.v1beta2.etcd.database.coreos.com`. */
+  requirement: string;
+  /** The packages of the same catalog that are named by it, or that provide it. */
+  packages: string[];
+}
+
+/** Describes one release, and so does the summary within it. */
+export interface PackageDetails extends PackageSummary {
+  channel: string;
+  csv: string;
+  /** Markdown, from the catalog, and so not to be trusted. */
+  description: string;
+  links: { name: string; url: string }[];
+  maintainers: { name: string; email?: string }[];
+  minKubeVersion?: string;
+  graph: ChannelGraph[];
+  apis: (Api & { description?: string })[];
+  dependencies: Dependency[];
+  /** Absent, as `unreadable` explains, when the bundle's manifests could not be had. */
+  permissions?: Permission[];
+  unreadable?: string;
+  examples: Manifest[];
+  images: string[];
+}
+
+export interface Icon {
+  mediaType: string;
+  base64: string;
+}
+
+export interface PackageChoice {
+  name: string;
+  /** `NAME` or `NAMESPACE/NAME`. Absent: the first catalog that has the package. */
+  catalog?: string;
+  /** Absent: the default channel, or else one that has the version. */
+  channel?: string;
+  /** Exact, or a range. Absent: the channel's head. */
+  version?: string;
+}
+
+/** The packages on offer in one place: a namespace, or a catalog that was named on the command line. */
+export interface Shelf {
+  /** One for each package of each catalog, the preferred catalog's first. */
+  list(): Promise<PackageSummary[]>;
+  /** Rejects with NotOnShelf, which suggests what may have been meant. */
+  details(choice: PackageChoice): Promise<PackageDetails>;
+  icon(choice: PackageChoice): Promise<Icon | undefined>;
+}
+
+export class NotOnShelf extends Error {}
