@@ -108,7 +108,7 @@ export function contentOf(csv: BundleObject, objects: readonly BundleObject[]): 
   return { digest: digestOf(manifests), manifests };
 }
 
-function manifestOf({ kind, name, field }: BundleObject): Manifest {
+export function manifestOf({ kind, name, field }: BundleObject): Manifest {
   const manifest: Manifest = {
     ...recordOf(field),
     apiVersion: field.get('apiVersion').text() ?? '',

@@ -82,3 +82,14 @@ export interface BundleContent {
   /** Exactly one is a ClusterServiceVersion. */
   manifests: Manifest[];
 }
+
+/** What a catalog itself holds for showing a bundle. */
+export interface BundleProfile {
+  /** As its author wrote it, so any field may have any type. Absent if only the bundle's image has it. */
+  csv?: Manifest;
+  /** False for a CSV that was rebuilt from `olm.csv.metadata`, which has no install strategy. */
+  isWhole: boolean;
+  /** These two are the package's own, from its `olm.package` object. */
+  description?: string;
+  icon?: { mediatype: string; base64data: string };
+}

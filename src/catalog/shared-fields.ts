@@ -15,8 +15,11 @@ const TEXT_FIELDS = new Map([
   ['olm.label.required', ['label']],
 ]);
 
+/** The CSV that a gRPC server sends beside an image. It is shown, and never installed. */
+export const DISPLAYED_CSV = 'steward.displayed.csv';
+
 /** Too large to keep in the index, and of no use to resolution. */
-export const BULKY_TYPES = new Set(['olm.bundle.object', 'olm.csv.metadata']);
+export const BULKY_TYPES = new Set(['olm.bundle.object', 'olm.csv.metadata', DISPLAYED_CSV]);
 
 /** A property of a well-known type gets its fields as text, in their usual spelling. Others stay as they are. */
 export function readProperty(type: string, value: Field): Property {

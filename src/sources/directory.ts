@@ -9,10 +9,11 @@ import { messageOf } from '../text/errors.ts';
 import { countOf } from '../text/prose.ts';
 import { type Access, checkDirectory, FULL_ACCESS } from './access.ts';
 import type { Folder } from './files.ts';
+import type { Index } from './indexed-files.ts';
 import type { Visit } from './locate.ts';
 import { runJob } from './parser.ts';
 import { type Listing, scan } from './scan.ts';
-import { catalogOf, type Index, indexUnits, snapshotOf } from './snapshot.ts';
+import { catalogOf, indexUnits, snapshotOf } from './snapshot.ts';
 import {
   type CatalogSnapshot,
   type PullBundle,

@@ -3,11 +3,13 @@ import { posix } from 'node:path';
 import pLimit from 'p-limit';
 import type { Reading } from '../catalog/assemble.ts';
 import { fingerprintOf } from '../catalog/digest.ts';
+import type { Field } from '../catalog/documents/field.ts';
 import { hasProseExtension, parseDocument } from '../catalog/documents/parse.ts';
 import { DocumentSplitter, type RawDocument, splitDocuments } from '../catalog/documents/split.ts';
 import { packageField } from '../catalog/file-based/blob.ts';
 import { readInlineContent } from '../catalog/file-based/bundle-blob.ts';
 import { CatalogFileReader, type InlineSpan, strayFile } from '../catalog/file-based/file-reader.ts';
+import { readBundleProfile, readPackageProfile } from '../catalog/file-based/profile.ts';
 import { type BundleFiles, indexBundle, readBundle } from '../catalog/folders/bundle.ts';
 import { readGraphMode } from '../catalog/folders/graph-mode.ts';
 import {
@@ -16,7 +18,7 @@ import {
   MAX_BUNDLE_OBJECTS,
   MAX_CATALOG_FILE_BYTES,
 } from '../catalog/limits.ts';
-import type { BundleContent } from '../catalog/model.ts';
+import { CSV_KIND, csvAmong, manifestOf, objectsIn } from '../catalog/manifests.ts';
 import { InputError, problemOf } from '../catalog/problem.ts';
 import { readLists } from './config-map/lists.ts';
 import { type Folder, readBytes, readChunks } from './files.ts';
@@ -33,9 +35,28 @@ interface Target {
   unit: Unit;
 }
 
+interface FileTarget {
+  folder: Folder;
+  unit: Pick<Unit, 'path'>;
+}
+
+export interface SpanTarget extends FileTarget {
+  span: InlineSpan;
+  /** Looks through the whole file, for a blob that has moved. */
+  scans?: boolean;
+}
+
 const FILES_AT_ONCE = 8;
 
-export const jobs = { index, folderContent, inlineContent, inlineContentByScan, listedBlobs };
+export const jobs = {
+  index,
+  folderContent,
+  folderCsv,
+  inlineContent,
+  bundleProfile,
+  packageProfile,
+  listedBlobs,
+};
 
 async function listedBlobs({ files }: { unit: Pick<Unit, 'path'>; files: Map<string, Uint8Array> }) {
   return readLists(files);
@@ -65,7 +86,7 @@ async function indexFile(target: Target, signal?: AbortSignal) {
 }
 
 export async function* documentsOf(
-  { folder, unit }: Target,
+  { folder, unit }: FileTarget,
   signal?: AbortSignal,
 ): AsyncGenerator<RawDocument> {
   const splitter = new DocumentSplitter(unit.path);
@@ -104,29 +125,57 @@ async function folderContent(target: Target & { fingerprint?: string }, signal?:
   return (target.fingerprint ?? fingerprint) === fingerprint ? readBundle(files) : undefined;
 }
 
-/** Undefined if the bundle is no longer where it was in its file. */
-async function inlineContent({ folder, unit, span }: Target & { span: InlineSpan }, signal?: AbortSignal) {
-  const bytes = await readBytes(folder, unit.path, { limit: MAX_CATALOG_FILE_BYTES, span, signal });
-  if (fingerprintOf([bytes]) !== span.fingerprint) return undefined;
-  const [raw] = splitDocuments(unit.path, bytes);
-  return raw && contentIn({ ...raw, line: span.line }, span);
-}
-
-/** Undefined if the bundle is nowhere in its file. */
-async function inlineContentByScan({ span, ...target }: Target & { span: InlineSpan }, signal?: AbortSignal) {
+/** Undefined if the file no longer holds that CSV. */
+async function folderCsv({ name, ...target }: FileTarget & { name: string }, signal?: AbortSignal) {
   for await (const raw of documentsOf(target, signal)) {
-    if (raw.bytes.length === span.length && fingerprintOf([raw.bytes]) === span.fingerprint)
-      return contentIn(raw, span);
+    if (!raw.bytes.includes(CSV_KIND)) continue;
+    const fields = parseDocument(raw).filter(
+      (field) => field.get('metadata').isPresent || field.get('items').isPresent,
+    );
+    const csv = csvAmong(fields.flatMap(objectsIn));
+    if (csv?.name === name) return manifestOf(csv);
   }
   return undefined;
 }
 
-function contentIn(raw: RawDocument, span: InlineSpan): BundleContent | undefined {
-  const blob = parseDocument(raw).find(
-    (field) =>
-      field.get('schema').value === 'olm.bundle' &&
-      field.get('name').text() === span.name &&
-      packageField(field).text() === span.package,
-  );
+async function inlineContent(target: SpanTarget, signal?: AbortSignal) {
+  const blob = await blobAt(target, signal);
   return blob && readInlineContent(blob);
+}
+
+async function bundleProfile(target: SpanTarget & { version: string }, signal?: AbortSignal) {
+  const blob = await blobAt(target, signal);
+  return blob && readBundleProfile(blob, target.version);
+}
+
+async function packageProfile(target: SpanTarget, signal?: AbortSignal) {
+  const blob = await blobAt(target, signal);
+  return blob && readPackageProfile(blob);
+}
+
+/** Undefined if the blob is not there as it was indexed. */
+async function blobAt(
+  { span, scans, ...target }: SpanTarget,
+  signal?: AbortSignal,
+): Promise<Field | undefined> {
+  const raw = await (scans ? findDocument : readDocument)(target, span, signal);
+  const isWanted = (field: Field) =>
+    field.get('schema').value === (span.name ? 'olm.bundle' : 'olm.package') &&
+    field.get('name').text() === (span.name ?? span.package) &&
+    packageField(field).text() === span.package;
+  return raw && parseDocument(raw).find(isWanted);
+}
+
+async function readDocument({ folder, unit }: FileTarget, span: InlineSpan, signal?: AbortSignal) {
+  const bytes = await readBytes(folder, unit.path, { limit: MAX_CATALOG_FILE_BYTES, span, signal });
+  if (fingerprintOf([bytes]) !== span.fingerprint) return undefined;
+  const [raw] = splitDocuments(unit.path, bytes);
+  return raw && { ...raw, line: span.line };
+}
+
+async function findDocument(target: FileTarget, span: InlineSpan, signal?: AbortSignal) {
+  for await (const raw of documentsOf(target, signal)) {
+    if (raw.bytes.length === span.length && fingerprintOf([raw.bytes]) === span.fingerprint) return raw;
+  }
+  return undefined;
 }

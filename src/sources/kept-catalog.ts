@@ -100,6 +100,11 @@ export class KeptCatalog {
           if (bundle.content.type !== 'image') await this.#inspect(version);
           throw error;
         }),
+      profile: (bundle, during) =>
+        read.profile(bundle, during).catch(async (error: unknown) => {
+          await this.#inspect(version);
+          throw error;
+        }),
     };
   }
 

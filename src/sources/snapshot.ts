@@ -3,16 +3,14 @@ import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { assembleCatalog, type Reading } from '../catalog/assemble.ts';
 import { Catalog } from '../catalog/catalog.ts';
-import type { Bundle, BundleContent, CatalogData } from '../catalog/model.ts';
+import type { Bundle, CatalogData } from '../catalog/model.ts';
 import { describeProblem, InputError, problemOf } from '../catalog/problem.ts';
 import type { Folder } from './files.ts';
+import { type Index, IndexedFiles } from './indexed-files.ts';
 import type { UnitReading } from './jobs.ts';
 import { runJob } from './parser.ts';
 import type { Listing, Unit } from './scan.ts';
 import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
-
-/** What was read from each unit, by its path. */
-export type Index = ReadonlyMap<string, { unit: Unit; reading: UnitReading }>;
 
 const UNITS_AT_ONCE = 4;
 const SLICE_MS = 10;
@@ -62,19 +60,24 @@ export function snapshotOf(
   index: Index,
   pull?: PullBundle,
 ): CatalogSnapshot {
+  const files = new IndexedFiles(folder, index);
   return {
     catalog,
-    async content(bundle, signal) {
+    content(bundle, signal) {
       const location = bundle.content;
-      if (location.type === 'image') return pulled(bundle, location.image, pull, signal);
-      try {
-        return await readContent(bundle, location.path, folder, index, signal);
-      } catch (error) {
-        if (!(error instanceof InputError)) throw error;
-        throw new SourceError(`Bundle ${bundle.name} cannot be read. ${describeProblem(problemOf(error))}`);
-      }
+      return location.type === 'image'
+        ? pulled(bundle, location.image, pull, signal)
+        : explained(bundle, files.content(bundle, location.path, signal));
     },
+    profile: (bundle, signal) => explained(bundle, files.profile(bundle, signal)),
   };
+}
+
+function explained<T>({ name }: Bundle, reading: Promise<T>): Promise<T> {
+  return reading.catch((error: unknown) => {
+    if (!(error instanceof InputError)) throw error;
+    throw new SourceError(`Bundle ${name} cannot be read. ${describeProblem(problemOf(error))}`);
+  });
 }
 
 async function pulled({ name }: Bundle, image: string, pull?: PullBundle, signal?: AbortSignal) {
@@ -86,44 +89,4 @@ async function pulled({ name }: Bundle, image: string, pull?: PullBundle, signal
       ? new SourceError(`Bundle ${name} cannot be pulled. ${error.message}`)
       : error;
   }
-}
-
-async function readContent(
-  bundle: Bundle,
-  path: string,
-  folder: Folder,
-  index: Index,
-  signal?: AbortSignal,
-): Promise<BundleContent> {
-  const indexed = index.get(path);
-  const content = indexed && (await readIndexed(bundle, { folder, ...indexed }, signal));
-  if (content) return content;
-  throw new SourceError(
-    `Bundle ${bundle.name} has changed in ${path} since the catalog was loaded. ` +
-      'It can be installed once the catalog has been loaded again.',
-  );
-}
-
-async function readIndexed(
-  bundle: Bundle,
-  { folder, unit, reading }: { folder: Folder; unit: Unit; reading: UnitReading },
-  signal?: AbortSignal,
-): Promise<BundleContent | undefined> {
-  if (reading.folderBundle) {
-    const { fingerprint } = reading;
-    const found = await runJob('folderContent', { folder, unit, fingerprint }, unit.files, signal);
-    return found?.bundle.name === bundle.name ? found.content : undefined;
-  }
-  const span = reading.spans?.find(
-    ({ name, package: pkg }) => name === bundle.name && pkg === bundle.package,
-  );
-  if (!span) return undefined;
-  return (
-    (await runJob(
-      'inlineContent',
-      { folder, unit, span },
-      [{ path: unit.path, size: span.length }],
-      signal,
-    )) ?? runJob('inlineContentByScan', { folder, unit, span }, unit.files, signal)
-  );
 }

@@ -1,5 +1,5 @@
 import type { Catalog } from '../catalog/catalog.ts';
-import type { Bundle, BundleContent } from '../catalog/model.ts';
+import type { Bundle, BundleContent, BundleProfile } from '../catalog/model.ts';
 
 /** A catalog as it was at one moment. */
 export interface CatalogSnapshot {
@@ -8,6 +8,8 @@ export interface CatalogSnapshot {
   version?: string;
   /** Loads a bundle's manifests. Rejects with a SourceError if they are no longer what was indexed. */
   content(bundle: Bundle, signal?: AbortSignal): Promise<BundleContent>;
+  /** Reads what is shown of a bundle, and pulls no image. Rejects as `content` does. */
+  profile(bundle: Bundle, signal?: AbortSignal): Promise<BundleProfile>;
 }
 
 /** Where a catalog comes from. */

@@ -12,7 +12,7 @@ import {
 } from '../manifests.ts';
 import type { Bundle, BundleContent } from '../model.ts';
 import { InputError } from '../problem.ts';
-import { BULKY_TYPES, readProperty, readRelease } from '../shared-fields.ts';
+import { BULKY_TYPES, DISPLAYED_CSV, readProperty, readRelease } from '../shared-fields.ts';
 import { isStrictVersion } from '../version.ts';
 
 export interface BundleBlob {
@@ -33,13 +33,11 @@ export function readBundleBlob(blob: Field): BundleBlob {
   const image = readImage(blob.get('image'));
   for (const related of blob.get('relatedImages').items()) readImage(related.get('image'));
 
-  const csv = csvAmong(collectObjects(inlineObjects(properties, (bytes) => bytes.includes(CSV_KIND))));
+  const { csv, displayed, metadata } = descriptionsIn(properties);
   if (csv && csv.name !== name) {
     throw blob.get('name').error(`is "${name}", but its ${CSV_KIND} is "${csv.name}"`, 'Make them the same.');
   }
-  const [metadata, extra] = valuesOf('olm.csv.metadata', properties);
-  if (extra) throw extra.error('is a second olm.csv.metadata property', 'Keep one.');
-  const spec = csv?.field.get('spec') ?? metadata;
+  const spec = (csv ?? displayed)?.field.get('spec') ?? metadata;
   const isInline = csv && !(image && isOnlyForDisplay(csv, properties));
 
   const bundle: Bundle = {
@@ -52,6 +50,14 @@ export function readBundleBlob(blob: Field): BundleBlob {
     content: isInline ? { type: 'inline', path: blob.origin.file ?? '' } : imageLocation(blob, image),
   };
   return { schema: 'olm.bundle', bundle, release };
+}
+
+/** The forms in which a bundle's CSV can be in its blob. */
+export function descriptionsIn(properties: RawProperty[]) {
+  const csv = csvAmong(collectObjects(inlineObjects(properties, (bytes) => bytes.includes(CSV_KIND))));
+  const [metadata, extra] = valuesOf('olm.csv.metadata', properties);
+  if (extra) throw extra.error('is a second olm.csv.metadata property', 'Keep one.');
+  return { csv, displayed: csvAmong(valuesOf(DISPLAYED_CSV, properties).flatMap(objectsIn)), metadata };
 }
 
 export function readInlineContent(blob: Field): BundleContent {
@@ -75,7 +81,7 @@ interface RawProperty {
   value: Field;
 }
 
-function propertiesOf(blob: Field): RawProperty[] {
+export function propertiesOf(blob: Field): RawProperty[] {
   const properties = blob.get('properties').items();
   return properties.map((field) => ({ type: field.get('type').requiredText(), value: field.get('value') }));
 }

@@ -6,11 +6,13 @@ import type { RawDocument } from '../documents/split.ts';
 import type { Api, CatalogProblem, Property } from '../model.ts';
 import { InputError, problemOf, warningAt } from '../problem.ts';
 import { type Blob, packageField, readBlob } from './blob.ts';
+import { hasProfile } from './profile.ts';
 
-/** Where to find a bundle's document again, and how to tell that it is the same. */
+/** Where to find a blob's document again, and how to tell that it is the same. */
 export interface InlineSpan {
   package: string;
-  name: string;
+  /** The bundle's. Absent for the package's own blob. */
+  name?: string;
   line: number;
   offset: number;
   length: number;
@@ -92,23 +94,19 @@ export class CatalogFileReader {
     this.#isCatalog ||= field.get('schema').isPresent;
 
     const blob = readBlob(field);
-    if (blob) this.#blobs.push(blob);
-    if (blob?.schema !== 'olm.bundle') return;
+    if (!blob) return;
+    this.#blobs.push(blob);
+    const bundle = blob.schema === 'olm.bundle' ? blob.bundle : undefined;
+    if (bundle) bundle.properties = bundle.properties.map((property) => this.#shared(property));
+    if ((bundle || blob.schema === 'olm.package') && hasProfile(field))
+      this.#addSpan(blob.package, bundle?.name, raw);
+  }
 
-    const { bundle } = blob;
-    bundle.properties = bundle.properties.map((property) => this.#shared(property));
-    if (bundle.content.type === 'inline') {
-      const { line, offset, bytes } = raw;
-      const fingerprint = fingerprintOf([bytes]);
-      this.#spans.push({
-        package: bundle.package,
-        name: bundle.name,
-        line,
-        offset,
-        length: bytes.length,
-        fingerprint,
-      });
-    }
+  #addSpan(pkg: string, name: string | undefined, { line, offset, bytes }: RawDocument): void {
+    // One document may be a list of very many blobs.
+    const last = this.#spans.at(-1);
+    const fingerprint = last?.offset === offset ? last.fingerprint : fingerprintOf([bytes]);
+    this.#spans.push({ package: pkg, name, line, offset, length: bytes.length, fingerprint });
   }
 
   /** A package's versions mostly provide the same APIs, so one copy of each saves most of the index's memory. */

@@ -1,6 +1,7 @@
 // The registry API's messages as objects of a file-based catalog.
 import type { ChannelEntry, Property } from '../../catalog/model.ts';
 import { parseRange } from '../../catalog/range.ts';
+import { DISPLAYED_CSV } from '../../catalog/shared-fields.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { hashOf } from '../../meta/hash.ts';
 import { isRecord } from '../../meta/object.ts';
@@ -123,11 +124,14 @@ function requirementOf(dependency: PropertyMessage): Property {
 
 /** Beside an image, a server may send a CSV that is only for display. */
 function inlineObjects({ bundlePath, object, csvJson }: BundleMessage): Property[] {
-  if (bundlePath) return [];
   const kindOf = (value: string) => {
     const manifest = decoded({ type: '', value }).value;
     return isRecord(manifest) && manifest.kind;
   };
+  if (bundlePath)
+    return kindOf(csvJson) === 'ClusterServiceVersion'
+      ? [decoded({ type: DISPLAYED_CSV, value: csvJson })]
+      : [];
   const hasCsv = object.some((text) => kindOf(text) === 'ClusterServiceVersion');
   return [...object, ...(csvJson && !hasCsv ? [csvJson] : [])].map(inlineObject);
 }
