@@ -1,0 +1,15 @@
+import type { KubeClient } from '../kube/client.ts';
+import type { Registries } from '../sources/oci/registries.ts';
+
+/** The user's own connection to a cluster. What is read through it is kept until the signal aborts. */
+export interface Access {
+  client: KubeClient;
+  globalNamespace: string;
+  signal: AbortSignal;
+  /** Told what was left out, such as a catalog that cannot be loaded. */
+  onWarning?: (message: string) => void;
+  /** Where directory catalogs lie on this machine, if not where the manager says. */
+  catalogRoot?: string;
+  /** Reaches registries with the user's own logins, for catalogs that are read in this process. */
+  registries?: () => Promise<Registries>;
+}
