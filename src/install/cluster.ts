@@ -1,7 +1,7 @@
 // The caches that every controller reads, and the questions that several of them ask.
 import type { Logger } from 'pino';
 import { catalogSources } from '../api/catalog-source.ts';
-import { type Csv, csvs } from '../api/csv.ts';
+import { csvs } from '../api/csv.ts';
 import { heldCrdsOf, installPlans } from '../api/install-plan.ts';
 import { COPIED_FROM_LABEL, operatorsOf } from '../api/labels.ts';
 import { operatorGroups } from '../api/operator-group.ts';
@@ -16,15 +16,16 @@ import { scopeOf } from '../check/scope.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { namespaces } from '../meta/builtin.ts';
-import { keyOf, type KubeObject } from '../meta/object.ts';
+import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { inventoryOf } from './inventory.ts';
 import { ManagedObjects } from './managed-objects.ts';
 import { ExistingRoles } from './policy/existing-roles.ts';
 import { Policies } from './policy/policies.ts';
+import { CSV_INDEXES, type Records, REVISION_INDEXES, withoutProse } from './records.ts';
 import { ServedApis } from './served-apis.ts';
 
-export class Cluster {
+export class Cluster implements Records {
   readonly client: KubeClient;
   readonly signal: AbortSignal;
   readonly objects: ManagedObjects;
@@ -79,8 +80,7 @@ export class Cluster {
       indexes: {
         operator: operatorsOf,
         kind: ownedKinds,
-        replaces: ({ metadata: { namespace }, spec }) =>
-          spec.replaces ? [keyOf({ namespace, name: spec.replaces })] : [],
+        ...CSV_INDEXES,
         target: (csv) => acceptedTargets(csv) ?? [],
         crd: (csv) =>
           [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')].flatMap(({ crd }) => crd ?? []),
@@ -89,10 +89,7 @@ export class Cluster {
     });
     this.revisions = this.cache(operatorRevisions, {
       indexes: {
-        csv: ({ spec }) => [keyOf({ namespace: spec.namespace, name: spec.csv })],
-        namespace: ({ spec }) => [spec.namespace],
-        rollbackTo: ({ spec: { namespace, rollback } }) =>
-          rollback ? [keyOf({ namespace, name: rollback.to })] : [],
+        ...REVISION_INDEXES,
         digest: ({ spec }) => (spec.origin ? [spec.origin.digest] : []),
         object: (revision) =>
           revision.spec.state === 'Superseded' ? [] : [...inventoryOf(revision).entries.keys()],
@@ -148,16 +145,4 @@ export class Cluster {
   isTerminating(namespace: string): boolean {
     return this.namespaces.get({ name: namespace })?.metadata.deletionTimestamp !== undefined;
   }
-}
-
-/** Descriptions and icons are most of a CSV, and nothing is rendered from them. */
-function withoutProse(csv: Csv): Csv {
-  const { description: _description, icon: _icon, relatedImages: _images, ...spec } = csv.spec;
-  const brief = (apis?: { name: string; version: string; kind: string }[]) =>
-    apis?.map(({ name, version, kind }) => ({ name, version, kind }));
-  const { owned, required } = spec.customresourcedefinitions ?? {};
-  return {
-    ...csv,
-    spec: { ...spec, customresourcedefinitions: { owned: brief(owned), required: brief(required) } },
-  };
 }

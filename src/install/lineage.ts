@@ -9,6 +9,7 @@ import { keyOf, type OwnerReference, parseKey } from '../meta/object.ts';
 import { compareText } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
 import type { Claimant } from './marks.ts';
+import type { Records } from './records.ts';
 import { revisionOf } from './revisions.ts';
 
 function walk(start: Csv, next: (csv: Csv) => Csv | undefined): Csv[] {
@@ -22,25 +23,25 @@ function walk(start: Csv, next: (csv: Csv) => Csv | undefined): Csv[] {
 }
 
 /** Set while this very CSV is being rolled back. */
-export function rollbackOf({ metadata }: Csv, cluster: Cluster): Rollback | undefined {
+export function rollbackOf({ metadata }: Csv, cluster: Records): Rollback | undefined {
   const spec = revisionOf(metadata, cluster)?.spec;
   return spec && spec.csvUid === metadata.uid ? spec.rollback : undefined;
 }
 
 /** The CSV that is being rolled back to this one. */
-export function rolledBackTo({ metadata }: Csv, cluster: Cluster): Csv | undefined {
+export function rolledBackTo({ metadata }: Csv, cluster: Records): Csv | undefined {
   return cluster.revisions
     .byIndex('rollbackTo', keyOf(metadata))
     .flatMap(({ spec }) => cluster.csvs.get({ namespace: spec.namespace, name: spec.csv }) ?? [])
     .find((csv) => rollbackOf(csv, cluster));
 }
 
-function predecessorOf(csv: Csv, cluster: Cluster): Csv | undefined {
+function predecessorOf(csv: Csv, cluster: Records): Csv | undefined {
   const replaced = cluster.csvs.get({ namespace: csv.metadata.namespace, name: csv.spec.replaces ?? '' });
   return rolledBackTo(csv, cluster) ?? (replaced && !rolledBackTo(replaced, cluster) ? replaced : undefined);
 }
 
-function successorOf(csv: Csv, cluster: Cluster): Csv | undefined {
+function successorOf(csv: Csv, cluster: Records): Csv | undefined {
   const { namespace, uid } = csv.metadata;
   const restored = cluster.csvs.get({ namespace, name: rollbackOf(csv, cluster)?.to ?? '' });
   return [...(restored ? [restored] : []), ...cluster.csvs.byIndex('replaces', keyOf(csv.metadata))].find(
@@ -49,22 +50,22 @@ function successorOf(csv: Csv, cluster: Cluster): Csv | undefined {
 }
 
 /** Nearest first. */
-export function predecessorsOf(csv: Csv, cluster: Cluster): Csv[] {
+export function predecessorsOf(csv: Csv, cluster: Records): Csv[] {
   return walk(csv, (current) => predecessorOf(current, cluster));
 }
 
 /** Nearest first. */
-export function successorsOf(csv: Csv, cluster: Cluster): Csv[] {
+export function successorsOf(csv: Csv, cluster: Records): Csv[] {
   return walk(csv, (current) => successorOf(current, cluster));
 }
 
 /** Neither deleted nor being replaced. */
-export function isCurrent(csv: Csv, cluster: Cluster): boolean {
+export function isCurrent(csv: Csv, cluster: Records): boolean {
   return !csv.metadata.deletionTimestamp && successorsOf(csv, cluster).length === 0;
 }
 
 /** The other current CSVs that came with the same InstallPlan. */
-export function companionsOf({ metadata }: Csv, cluster: Cluster): Csv[] {
+export function companionsOf({ metadata }: Csv, cluster: Records): Csv[] {
   const plan = revisionOf(metadata, cluster)?.spec.plan;
   return (plan ? cluster.revisions.byIndex('namespace', metadata.namespace) : [])
     .filter(({ spec }) => spec.plan === plan && spec.csv !== metadata.name)
@@ -94,7 +95,7 @@ export function claimantOf(
 }
 
 /** Steward's unfinished plans. One whose Subscriptions are all gone is only waiting to be collected. */
-export function openPlans(namespace: string, { plans, subscriptions }: Cluster): InstallPlan[] {
+export function openPlans(namespace: string, { plans, subscriptions }: Records): InstallPlan[] {
   const isLive = ({ name, uid }: OwnerReference) => {
     const metadata = subscriptions.get({ namespace, name })?.metadata;
     return metadata?.uid === uid && !metadata.deletionTimestamp;

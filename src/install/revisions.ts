@@ -9,6 +9,7 @@ import { typeOf } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
 import { encodeInventory, type Inventory, inventoryOf, REVISION_FORMAT, sameInventory } from './inventory.ts';
 import type { Claimant } from './marks.ts';
+import type { Records } from './records.ts';
 
 /** How many superseded revisions of a package are kept in a namespace. */
 export const HISTORY_LIMIT = 3;
@@ -19,7 +20,7 @@ export function csvKeyOf({ spec }: OperatorRevision): string {
   return keyOf({ namespace: spec.namespace, name: spec.csv });
 }
 
-export function revisionOf(csv: ObjectName, cluster: Cluster): OperatorRevision | undefined {
+export function revisionOf(csv: ObjectName, cluster: Records): OperatorRevision | undefined {
   return cluster.revisions.byIndex('csv', keyOf(csv))[0];
 }
 
@@ -116,7 +117,7 @@ export async function dropIdleHistory(cluster: Cluster, namespace: string): Prom
 
 /** The superseded revisions of the same package, newest first. */
 export function historyOf(
-  cluster: Cluster,
+  cluster: Records,
   { spec: { namespace, origin } }: OperatorRevision,
 ): OperatorRevision[] {
   return siblings(cluster, namespace, origin?.package)
@@ -128,7 +129,7 @@ function nextSequence(cluster: Cluster, namespace: string, packageName: string |
   return Math.max(0, ...siblings(cluster, namespace, packageName).map(({ spec }) => spec.sequence)) + 1;
 }
 
-function siblings(cluster: Cluster, namespace: string, packageName: string | undefined): OperatorRevision[] {
+function siblings(cluster: Records, namespace: string, packageName: string | undefined): OperatorRevision[] {
   return cluster.revisions
     .byIndex('namespace', namespace)
     .filter(({ spec }) => spec.origin?.package === packageName);

@@ -17,6 +17,7 @@ import { brokenBy, describeBreakage, installedOperators } from './dependents.ts'
 import type { Installer } from './installer.ts';
 import { predecessorsOf } from './lineage.ts';
 import { preflight } from './preflight.ts';
+import type { Records } from './records.ts';
 import { apiRequirements, describeUnmet, isMet } from './requirements.ts';
 import { historyOf, revisionOf, updateRevision } from './revisions.ts';
 
@@ -27,7 +28,7 @@ export interface Return {
 }
 
 /** The revision that this one took over from, passing over any that never ran. */
-export function lastGoodOf(csv: Csv, cluster: Cluster): OperatorRevision | undefined {
+export function lastGoodOf(csv: Csv, cluster: Records): OperatorRevision | undefined {
   const lingering = predecessorsOf(csv, cluster).find(hasRun);
   if (lingering) return revisionOf(lingering.metadata, cluster);
   const retired = revisionOf({ namespace: csv.metadata.namespace, name: csv.spec.replaces ?? '' }, cluster);
@@ -44,7 +45,7 @@ export function lastGoodOf(csv: Csv, cluster: Cluster): OperatorRevision | undef
 }
 
 /** The revisions that an operator can go back to on request, newest first. */
-export function fallbacksOf(csv: Csv, cluster: Cluster): OperatorRevision[] {
+export function fallbacksOf(csv: Csv, cluster: Records): OperatorRevision[] {
   const [current, lastGood] = [revisionOf(csv.metadata, cluster), lastGoodOf(csv, cluster)];
   const history = current
     ? historyOf(cluster, current).filter(({ spec }) => spec.rollback?.cause !== 'Unhealthy')

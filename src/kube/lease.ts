@@ -13,7 +13,7 @@ interface Lease extends KubeObject {
   };
 }
 
-const LEASES: Resource<Lease> = {
+export const LEASES: Resource<Lease> = {
   apiVersion: 'coordination.k8s.io/v1',
   kind: 'Lease',
   plural: 'leases',

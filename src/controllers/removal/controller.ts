@@ -17,7 +17,7 @@ import { withUpdateTime, writeStatus } from '../status.ts';
 import { csvOf, subscriptionsOf } from '../subscription/links.ts';
 import { onEither } from '../triggers.ts';
 import { type Followup, vigilantQueue } from '../vigils.ts';
-import { release, tiesOf } from './dependencies.ts';
+import { release, surroundingsOf, tiesOf } from './dependencies.ts';
 import { hasFinalizer, isGenerated, isUninstalling, policyOf } from './policy.ts';
 
 interface Wait extends Followup {
@@ -84,7 +84,7 @@ async function uninstall(subscription: Subscription, context: Context): Promise<
   const others = subscriptionsOf(csv, context).filter(({ metadata }) => !metadata.deletionTimestamp);
   if (!others.every(isGenerated)) return undefined;
 
-  const { blockers, unneeded } = await tiesOf(csv, context);
+  const { blockers, unneeded } = await tiesOf(csv, surroundingsOf(context));
   if (blockers.length > 0) {
     const message =
       `${csv.metadata.name} stays while ${listOf(blockers.map(describeBreakage))}. Remove what needs it first, ` +

@@ -5,6 +5,7 @@ import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { hasObjects } from '../../install/custom-resources.ts';
 import { type Breakage, brokenBy, installedOperators, providersOf } from '../../install/dependents.ts';
+import type { Records } from '../../install/records.ts';
 import type { Context } from '../context.ts';
 import { subscriptionsOf } from '../subscription/links.ts';
 import { isGenerated, isUninstalling } from './policy.ts';
@@ -16,8 +17,23 @@ export interface Ties {
   unneeded: Csv[];
 }
 
-export async function tiesOf(csv: Csv, context: Context): Promise<Ties> {
-  const installed = installedOperators(context.cluster);
+/** What ties are worked out from. A command fills this in with what its user may see. */
+export interface Surroundings {
+  cluster: Records;
+  installed: Csv[];
+  holdsData: (crd: string) => Promise<boolean>;
+}
+
+export function surroundingsOf({ cluster }: Context): Surroundings {
+  const holdsData = async (name: string) => {
+    const crd = await cluster.apis.crd(name);
+    return crd !== undefined && hasObjects(crd, cluster.client);
+  };
+  return { cluster, installed: installedOperators(cluster), holdsData };
+}
+
+export async function tiesOf(csv: Csv, context: Surroundings): Promise<Ties> {
+  const { installed } = context;
   const beneath = await closureOf([csv], installed);
   const isLeaving = (other: Csv) => other === csv || subscriptionsOf(other, context).some(isUninstalling);
 
@@ -63,16 +79,13 @@ async function closureOf(dependents: Csv[], installed: Csv[]): Promise<Csv[]> {
   return [...found];
 }
 
-async function isSpare(dependency: Csv, of: Csv, context: Context): Promise<boolean> {
-  const { apis, client } = context.cluster;
+async function isSpare(dependency: Csv, of: Csv, context: Surroundings): Promise<boolean> {
   const own = subscriptionsOf(dependency, context);
   if (dependency.metadata.namespace !== of.metadata.namespace || own.length === 0 || !own.every(isGenerated))
     return false;
   for (const api of describedApis(dependency, 'owned')) {
     // What an aggregated API stores is out of sight.
-    if (!api.crd) return false;
-    const crd = await apis.crd(api.crd);
-    if (crd && (await hasObjects(crd, client))) return false;
+    if (!api.crd || (await context.holdsData(api.crd))) return false;
   }
   return true;
 }

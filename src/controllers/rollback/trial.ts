@@ -2,7 +2,7 @@
 import type { CsvReason } from '../../api/csv-status.ts';
 import { type Csv, hasRun } from '../../api/csv.ts';
 import type { Subscription } from '../../api/subscription.ts';
-import type { Cluster } from '../../install/cluster.ts';
+import type { Records } from '../../install/records.ts';
 import { millisecondsOf } from '../../text/duration.ts';
 
 const DEFAULT_DEADLINE = '5m';
@@ -22,11 +22,11 @@ export function healthDeadlineOf(subscription: Subscription | undefined): number
   return millisecondsOf(subscription?.spec.healthDeadline ?? DEFAULT_DEADLINE);
 }
 
-export function failsForward(namespace: string, cluster: Cluster): boolean {
+export function failsForward(namespace: string, cluster: Records): boolean {
   return cluster.groups.inNamespace(namespace)[0]?.spec?.upgradeStrategy === 'TechPreviewUnsafeFailForward';
 }
 
-export function rollsBack({ metadata, spec }: Subscription, cluster: Cluster): boolean {
+export function rollsBack({ metadata, spec }: Subscription, cluster: Records): boolean {
   return spec.rollback ? spec.rollback === 'Automatic' : !failsForward(metadata.namespace, cluster);
 }
 

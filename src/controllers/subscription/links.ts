@@ -5,6 +5,7 @@ import type { Overrides, Subscription } from '../../api/subscription.ts';
 import { packageOfCsv, versionOfCsv } from '../../catalog/csv-properties.ts';
 import { compareVersions } from '../../catalog/version.ts';
 import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
+import type { Records } from '../../install/records.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { hashOf } from '../../meta/hash.ts';
 import { compareText } from '../../text/prose.ts';
@@ -54,7 +55,7 @@ export function subscriptionOf(csv: Csv, context: Context): Subscription | undef
   return subscriptionsOf(csv, context)[0];
 }
 
-export function subscriptionsOf(csv: Csv, { cluster }: Context): Subscription[] {
+export function subscriptionsOf(csv: Csv, { cluster }: { cluster: Records }): Subscription[] {
   const line = [csv, ...predecessorsOf(csv, cluster), ...successorsOf(csv, cluster)].map(
     ({ metadata }) => metadata.name,
   );
