@@ -16,6 +16,7 @@ import { csvController } from './csv/controller.ts';
 import { Events } from './events.ts';
 import { installPlanController } from './install-plan/controller.ts';
 import { namespaceLabelController } from './namespace-labels.ts';
+import { withoutOlm } from './olm-guard.ts';
 import { operatorConditionController } from './operator-condition.ts';
 import { operatorGroupController } from './operator-group.ts';
 import { operatorController } from './operator.ts';
@@ -39,14 +40,16 @@ export interface ManagerOptions {
   onReadiness: (obstacle: string | undefined) => void;
 }
 
-/** Resolves after the signal aborts and all work has ended. Rejects if the lease is lost. */
+/** Resolves after the signal aborts and all work has ended. Rejects if the lease is lost, or OLM runs. */
 export async function runManager(options: ManagerOptions): Promise<void> {
   const { client, log, signal, globalNamespace, identity, onReadiness } = options;
   await awaitPrerequisites(client, globalNamespace, { log, signal, onObstacle: onReadiness });
   if (signal.aborted) return;
   onReadiness(undefined);
   const lease = { name: 'steward', namespace: globalNamespace };
-  await whileLeading({ client, lease, identity, log, signal }, (leading) => lead(leading, options));
+  await withoutOlm(options, (alone) =>
+    whileLeading({ client, lease, identity, log, signal: alone }, (leading) => lead(leading, options)),
+  );
 }
 
 async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void> {

@@ -1,6 +1,7 @@
 // What must be in the cluster before the manager can start.
 import type { Logger } from 'pino';
 import { KINDS } from '../api/kinds.ts';
+import { describeLiveOlm, findOlm } from '../install/olm.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { backoffDelay, pause } from '../kube/timing.ts';
@@ -8,7 +9,7 @@ import { namespaces } from '../meta/builtin.ts';
 import { messageOf } from '../text/errors.ts';
 import { listOf } from '../text/prose.ts';
 
-/** Waits rather than exits, so that one `kubectl apply` of everything works in any order. */
+/** Waits rather than exits, so that one `kubectl apply` of everything works in any order. Rejects beside OLM. */
 export async function awaitPrerequisites(
   client: KubeClient,
   namespace: string,
@@ -21,13 +22,16 @@ export async function awaitPrerequisites(
         `The API server at ${client.server} cannot be used: ${messageOf(error)}. Check the kubeconfig.`,
     );
     if (!obstacle || signal.aborted) return;
+    if (obstacle instanceof Error) throw obstacle;
     if (obstacle !== last) log.error(obstacle);
     onObstacle((last = obstacle));
     await pause(backoffDelay({ initial: 200, max: 5000 }, attempt), signal);
   }
 }
 
-async function findObstacle(client: KubeClient, namespace: string): Promise<string | undefined> {
+async function findObstacle(client: KubeClient, namespace: string): Promise<string | Error | undefined> {
+  const olm = await findOlm(client, namespace);
+  if (olm.isLive) return new Error(describeLiveOlm(olm));
   const discovery = new Discovery(client);
   const served = await Promise.all(
     KINDS.map(({ apiVersion, kind }) => discovery.resourceFor(apiVersion, kind)),

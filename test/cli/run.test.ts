@@ -60,3 +60,28 @@ test('SIGTERM ends the leader cleanly, and the standby takes over', async () => 
   await standby.logged('ready');
   expect(await holder()).toBe(standby.identity);
 });
+
+test('the manager ends when OLM appears, and does not start beside it', async () => {
+  const create = (namespace) =>
+    plane.kubectl(['create', 'deployment', 'olm-operator', `-n=${namespace}`, '--image=olm']);
+  const run = () =>
+    spawnSync(process.execPath, [STEWARD, 'run', `--kubeconfig=${plane.managerKubeconfig}`], {
+      encoding: 'utf8',
+      timeout: 60_000,
+    });
+  // A namesake without OLM's rights is not OLM, or anyone could stop Steward.
+  await create('default');
+  const manager = await start();
+  await manager.logged('ready');
+
+  await create('olm');
+  expect(await manager.exited).toBe(1);
+  expect(await holder()).toBe('');
+  expect(run()).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/OLM is running.*\(Deployment olm\/olm-operator\).*steward migrate/),
+  });
+
+  await plane.kubectl(['scale', '-n=olm', 'deployment/olm-operator', '--replicas=0']);
+  await (await start()).logged('ready');
+});

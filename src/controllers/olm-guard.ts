@@ -1,0 +1,43 @@
+// Keeps the manager from working beside OLM, whether that is there first or comes back.
+import type { Logger } from 'pino';
+import { controllersAmong, describeLiveOlm, findOlm, isMeantToRun, OLM_SELECTORS } from '../install/olm.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import { deployments } from '../meta/builtin.ts';
+
+interface Guard {
+  client: KubeClient;
+  log: Logger;
+  signal: AbortSignal;
+  globalNamespace: string;
+}
+
+/** Runs `work`, whose signal aborts as soon as OLM is seen. Rejects then, once the work has ended. */
+export async function withoutOlm(guard: Guard, work: (signal: AbortSignal) => Promise<void>): Promise<void> {
+  const { client, log, globalNamespace } = guard;
+  const ended = new AbortController();
+  const signal = AbortSignal.any([guard.signal, ended.signal]);
+  const watches = OLM_SELECTORS.map((selector) => new Informer(client, deployments, { ...selector, log }));
+  let refusal: Error | undefined;
+
+  async function look(): Promise<void> {
+    const running = watches.flatMap((watch) => watch.list()).filter(isMeantToRun);
+    if ((await controllersAmong(running, client, globalNamespace)).length === 0) return;
+    const olm = await findOlm(client, globalNamespace);
+    if (!olm.isLive) return;
+    refusal = new Error(describeLiveOlm(olm));
+    ended.abort();
+  }
+
+  const queue = new WorkQueue({ name: 'olm', concurrency: 1, log, reconcile: look });
+  for (const watch of watches) watch.onChange(() => queue.add('olm'));
+  const watching = [queue, ...watches].map((part) => part.run(signal));
+  try {
+    await work(signal);
+  } finally {
+    ended.abort();
+    await Promise.all(watching);
+  }
+  if (refusal) throw refusal;
+}
