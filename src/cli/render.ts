@@ -1,4 +1,5 @@
-import { type Command, InvalidArgumentError, Option } from 'commander';
+import { type Command, Option } from 'commander';
+import { namespaceName, namespaceNames } from './cluster-options.ts';
 import { addClientOptions, type ClientOptions } from './registry-options.ts';
 
 export interface RenderOptions extends ClientOptions {
@@ -61,13 +62,4 @@ export function addRenderCommand(program: Command): void {
       await (await import('./render-objects.ts')).renderObjects(subject, options);
     },
   );
-}
-
-function namespaceName(text: string): string {
-  if (/^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(text)) return text;
-  throw new InvalidArgumentError('A namespace is named by up to 63 small letters, digits and inner dashes.');
-}
-
-function namespaceNames(text: string, earlier: string[] = []): string[] {
-  return [...earlier, ...text.split(',').map((name) => namespaceName(name.trim()))];
 }

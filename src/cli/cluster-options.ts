@@ -1,0 +1,72 @@
+// The flags that kubectl's users expect of every command that reaches a cluster.
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Access } from '../operate/access.ts';
+import { append } from './registry-options.ts';
+
+export interface ClusterOptions {
+  kubeconfig?: string;
+  context?: string;
+  as?: string;
+  asGroup?: string[];
+  globalNamespace: string;
+  namespace?: string;
+  allNamespaces?: boolean;
+}
+
+export function addClusterOptions(command: Command): Command {
+  return command
+    .optionsGroup('Cluster:')
+    .option('--kubeconfig <file>', 'default: $KUBECONFIG, or ~/.kube/config')
+    .option('--context <name>', "default: the kubeconfig's current context")
+    .option('--as <user>', 'act as this user')
+    .option('--as-group <group>', 'with --as, act as a member of this group; may be repeated', append)
+    .option('--global-namespace <name>', 'where the catalogs for all namespaces are', namespaceName, 'olm');
+}
+
+export function namespaceOption(): Option {
+  return new Option('-n, --namespace <name>', "default: the context's namespace").argParser(namespaceName);
+}
+
+export function allNamespacesOption(): Option {
+  return new Option('-A, --all-namespaces', 'in every namespace that you may see');
+}
+
+/** Without the flag, the output is for people. */
+export function outputOption(formats = ['json', 'yaml']): Option {
+  return new Option('-o, --output <format>', 'print it in another form').choices(formats);
+}
+
+export function namespaceName(text: string): string {
+  if (/^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('A namespace is named by up to 63 small letters, digits and inner dashes.');
+}
+
+export function namespaceNames(text: string, earlier: string[] = []): string[] {
+  return [...earlier, ...text.split(',').map((name) => namespaceName(name.trim()))];
+}
+
+/** Connects with the user's own credentials. Whatever the work leaves running is ended after it. */
+export async function withCluster<T>(
+  options: ClusterOptions,
+  work: (access: Access, namespace: string) => Promise<T>,
+): Promise<T> {
+  const [{ KubeClient }, { loadConnection }] = await Promise.all([
+    import('../kube/client.ts'),
+    import('../kube/config.ts'),
+  ]);
+  const { as: user, asGroup: groups, globalNamespace } = options;
+  if (groups && !user) throw new Error('--as-group needs a user. Add --as.');
+  const connection = await loadConnection(options);
+  const ending = new AbortController();
+  const { signal } = ending;
+  const client = await KubeClient.connect(user ? { ...connection, impersonate: { user, groups } } : connection, {
+    fieldManager: 'steward-cli',
+    signal,
+  });
+  try {
+    return await work({ client, globalNamespace, signal }, options.namespace ?? connection.namespace ?? 'default');
+  } finally {
+    ending.abort();
+    client.close();
+  }
+}
