@@ -2,6 +2,7 @@
 import type { Api, InstallMode } from '../catalog/model.ts';
 import type { PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
+import type { Edge } from '../resolve/edges.ts';
 
 /** From the least able to the most. Each includes those before it. */
 export const CAPABILITY_LEVELS = [
@@ -49,7 +50,7 @@ export interface Release {
   name: string;
   version: string;
   /** The releases of this channel that can upgrade straight to it. */
-  upgradesFrom: { name: string; edge: 'replaces' | 'skips' | 'skipRange' }[];
+  upgradesFrom: { name: string; edge: Edge }[];
   deprecation?: string;
 }
 

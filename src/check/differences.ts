@@ -57,17 +57,20 @@ function beyond(grants: Grant[], others: Grant[]): string[] {
   return [...new Set(lines)].sort();
 }
 
-function describeRule({
+function describeRule(rule: PolicyRule): string[] {
+  return resourcesIn(rule).map((resource) => `${resource} (${rule.verbs.join(', ')})`);
+}
+
+/** As kubectl names them, such as `deployments.apps/scale`. */
+export function resourcesIn({
   apiGroups = [],
   resources = [],
   resourceNames,
   nonResourceURLs = [],
-  verbs,
 }: PolicyRule): string[] {
   const names = resourceNames?.length ? ` named ${resourceNames.join(', ')}` : '';
-  const groups = apiGroups.join(',');
-  const subjects = resources.map(
-    (resource) => (groups ? resource.replace(/(?=\/)|$/, () => `.${groups}`) : resource) + names,
+  const named = apiGroups.flatMap((group) =>
+    resources.map((resource) => (group ? resource.replace(/(?=\/)|$/, () => `.${group}`) : resource) + names),
   );
-  return [...subjects, ...nonResourceURLs].map((subject) => `${subject} (${verbs.join(', ')})`);
+  return [...named, ...nonResourceURLs];
 }

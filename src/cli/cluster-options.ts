@@ -1,9 +1,9 @@
 // The flags that kubectl's users expect of every command that reaches a cluster.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Access } from '../operate/access.ts';
-import { append } from './registry-options.ts';
+import { append, type ClientOptions } from './registry-options.ts';
 
-export interface ClusterOptions {
+export interface ClusterOptions extends ClientOptions {
   kubeconfig?: string;
   context?: string;
   as?: string;
@@ -50,21 +50,30 @@ export async function withCluster<T>(
   options: ClusterOptions,
   work: (access: Access, namespace: string) => Promise<T>,
 ): Promise<T> {
-  const [{ KubeClient }, { loadConnection }] = await Promise.all([
+  const [{ KubeClient }, { loadConnection }, { warn }] = await Promise.all([
     import('../kube/client.ts'),
     import('../kube/config.ts'),
+    import('./output.ts'),
   ]);
   const { as: user, asGroup: groups, globalNamespace } = options;
   if (groups && !user) throw new Error('--as-group needs a user. Add --as.');
   const connection = await loadConnection(options);
   const ending = new AbortController();
   const { signal } = ending;
-  const client = await KubeClient.connect(user ? { ...connection, impersonate: { user, groups } } : connection, {
-    fieldManager: 'steward-cli',
-    signal,
-  });
+  const client = await KubeClient.connect(
+    user ? { ...connection, impersonate: { user, groups } } : connection,
+    {
+      fieldManager: 'steward-cli',
+      signal,
+    },
+  );
+  const registries = async () => {
+    const { RegistryClient } = await import('./registry-client.ts');
+    return (await RegistryClient.create(options)).registries;
+  };
+  const access = { client, globalNamespace, signal, registries, onWarning: warn };
   try {
-    return await work({ client, globalNamespace, signal }, options.namespace ?? connection.namespace ?? 'default');
+    return await work(access, options.namespace ?? connection.namespace ?? 'default');
   } finally {
     ending.abort();
     client.close();

@@ -56,11 +56,17 @@ export interface TableOptions {
 }
 
 /** Columns in kubectl's manner. A cell may have several lines only where cells wrap. */
-export function printTable(rows: Text[][], { headings, indent = '', overflow = 'cut' }: TableOptions = {}): void {
+export function printTable(
+  rows: Text[][],
+  { headings, indent = '', overflow = 'cut' }: TableOptions = {},
+): void {
   const titles = headings ? [headings.map((heading) => styled('bold', heading))] : [];
   const cells = [...titles, ...rows].map((row) => row.map((cell) => cellOf(cell, overflow === 'wrap')));
   const natural = (cells[0] ?? []).map((_, column) =>
-    cells.reduce((widest, row) => Math.max(widest, ...(row[column]?.lines ?? []).map((line) => stringWidth(line))), 0),
+    cells.reduce(
+      (widest, row) => Math.max(widest, ...(row[column]?.lines ?? []).map((line) => stringWidth(line))),
+      0,
+    ),
   );
   const room = terminalWidth() - indent.length - GAP.length * (natural.length - 1);
   const widths = overflow === 'wrap' ? shrinkWidest(natural, room) : shrinkLast(natural, room);
@@ -127,7 +133,9 @@ function shrinkWidest(widths: number[], room: number): number[] {
 
 function wrap(text: string, width: number): string[] {
   const lines = text.split('\n');
-  return lines.flatMap((line) => (stringWidth(line) > width ? wrapAnsi(line, width, { hard: true }).split('\n') : line));
+  return lines.flatMap((line) =>
+    stringWidth(line) > width ? wrapAnsi(line, width, { hard: true }).split('\n') : line,
+  );
 }
 
 function cut(line: string, width: number): string[] {

@@ -12,6 +12,8 @@ export interface Position {
   version: string;
 }
 
+export type Edge = 'replaces' | 'skips' | 'skipRange';
+
 const NO_RANGE: Range = { includes: () => false };
 const skipRanges = new WeakMap<ChannelEntry, Range>();
 
@@ -72,7 +74,7 @@ export class UpgradeGraph {
 
   #leadsTo(listing: Listing, from: Position): boolean {
     return (
-      listing.bundle.name !== from.name && this.#originsAt(from).some((origin) => hasEdge(listing, origin))
+      listing.bundle.name !== from.name && this.#originsAt(from).some((origin) => edgeTo(listing, origin))
     );
   }
 
@@ -83,7 +85,7 @@ export class UpgradeGraph {
       for (const failed of this.#failed) {
         const isAhead =
           failed.listings.length > 0
-            ? failed.listings.some((listing) => origins.some((origin) => hasEdge(listing, origin)))
+            ? failed.listings.some((listing) => origins.some((origin) => edgeTo(listing, origin)))
             : isNewer(failed, from);
         if (isAhead) origins.push(failed);
       }
@@ -97,12 +99,13 @@ function oldestFirst<T extends Listing>(listings: readonly T[]): T[] {
   return listings.toReversed().sort((a, b) => compareVersions(a.bundle.version, b.bundle.version));
 }
 
-function hasEdge({ bundle, edges }: Listing, from: Position): boolean {
-  const declared =
-    edges.replaces === from.name ||
-    edges.skips?.includes(from.name) ||
-    skipRangeOf(edges).includes(from.version);
-  return declared && bundle.name !== from.name && !isOlder(bundle, from);
+/** The kind of edge that leads from a position straight to an entry, if any does. */
+export function edgeTo({ bundle, edges }: Listing, from: Position): Edge | undefined {
+  const edge =
+    (edges.replaces === from.name && 'replaces') ||
+    (edges.skips?.includes(from.name) && 'skips') ||
+    (skipRangeOf(edges).includes(from.version) && 'skipRange');
+  return edge && bundle.name !== from.name && !isOlder(bundle, from) ? edge : undefined;
 }
 
 function skipRangeOf(edges: ChannelEntry): Range {

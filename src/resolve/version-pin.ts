@@ -3,28 +3,32 @@ import Range from 'semver/classes/range.js';
 import { compareVersions } from '../catalog/version.ts';
 import type { Entry } from './candidate.ts';
 import { isNewer, isOlder, type Position } from './edges.ts';
+import type { Listing } from './listing.ts';
 import type { Offer } from './offer.ts';
 
 const LONGEST_RANGE = 256;
 
-export interface VersionPin {
+export interface VersionPin<T = Entry> {
   text: string;
   includes(version: string): boolean;
   /** Best first. Skipped entries count only if nothing else matches, as when one is named exactly. */
-  matches: Entry[];
+  matches: T[];
 }
 
 /** Nothing if the text is not a range. */
-export function pinOf(text: string, { ordered, skipped }: Offer): VersionPin | undefined {
+export function pinOf<T extends Listing>(
+  text: string,
+  { ordered, skipped }: { ordered: T[]; skipped: T[] },
+): VersionPin<T> | undefined {
   const range = parse(text);
   if (!range) return undefined;
 
   // Ranges ignore build metadata, but someone who writes 1.0.0+2 does not mean 1.0.0+3.
   const build = /^[=v\s]*(\S+\+\S+)\s*$/.exec(text)?.[1];
   const includes = (version: string) => (build ? version === build : range.test(version));
-  const matching = (entries: Entry[]) => entries.filter(({ bundle }) => includes(bundle.version));
+  const matching = (entries: T[]) => entries.filter(({ bundle }) => includes(bundle.version));
   const inOrder = matching(ordered);
-  const highestFirst = (a: Entry, b: Entry) => compareVersions(b.bundle.version, a.bundle.version);
+  const highestFirst = (a: T, b: T) => compareVersions(b.bundle.version, a.bundle.version);
   return { text, includes, matches: inOrder.length > 0 ? inOrder : matching(skipped).sort(highestFirst) };
 }
 

@@ -1,0 +1,65 @@
+// The facts by which packages are told apart, in words. The console's page runs it too.
+import { countOf, listOf } from '../text/prose.ts';
+import { CAPABILITY_LEVELS, type PackageDetails, type Permission } from './model.ts';
+
+export interface ComparisonRow {
+  label: string;
+  /** For each package, the lines of its cell. */
+  values: string[][];
+  differs: boolean;
+}
+
+const MOST_LINES = 8;
+const UNKNOWN = ['unknown'];
+
+const FACTS: Record<string, (details: PackageDetails) => (string | undefined)[]> = {
+  Name: ({ displayName }) => [displayName],
+  Summary: ({ summary }) => [summary],
+  Version: ({ version }) => [version],
+  Provider: ({ provider }) => [provider],
+  Catalog: ({ catalog }) => [catalog.name],
+  Capability: (details) => [capabilityOf(details)],
+  Categories: ({ categories }) => categories,
+  Channels: ({ channels }) => [listOf(channels)],
+  Releases: ({ graph }) => [
+    String(new Set(graph.flatMap(({ releases }) => releases.map(({ name }) => name))).size),
+  ],
+  'Install modes': ({ installModes }) => installModes ?? UNKNOWN,
+  Kubernetes: ({ minKubeVersion }) => [minKubeVersion && `${minKubeVersion} or later`],
+  APIs: ({ apis }) => [...new Set(apis.map(({ kind }) => kind))],
+  Requires: ({ dependencies }) => dependencies.map(({ requirement }) => requirement),
+  'Cluster-wide rights': (details) => rightsOf(details, 'Cluster'),
+  'Namespace rights': (details) => rightsOf(details, 'Namespace'),
+  Examples: ({ examples }) => (examples.length > 0 ? [String(examples.length)] : []),
+  Deprecated: ({ deprecation }) => [deprecation],
+};
+
+/** A row that is empty for all of them is left out. */
+export function compare(packages: readonly PackageDetails[]): ComparisonRow[] {
+  return Object.entries(FACTS).flatMap(([label, linesOf]) => {
+    const whole = packages.map((details) => linesOf(details).filter((line): line is string => Boolean(line)));
+    if (whole.every((lines) => lines.length === 0)) return [];
+    return { label, values: whole.map(shortened), differs: new Set(whole.map(String)).size > 1 };
+  });
+}
+
+export function capabilityOf({ capability }: Pick<PackageDetails, 'capability'>): string | undefined {
+  return (
+    capability &&
+    `${capability} (${CAPABILITY_LEVELS.indexOf(capability) + 1} of ${CAPABILITY_LEVELS.length})`
+  );
+}
+
+function rightsOf({ permissions, needsClusterRights }: PackageDetails, scope: Permission['scope']): string[] {
+  if (!permissions) return UNKNOWN;
+  const held = permissions.filter((permission) => permission.scope === scope);
+  if (held.length === 0)
+    return [scope === 'Cluster' && needsClusterRights ? 'its namespace rights, everywhere' : 'none'];
+  return [countOf(held.length, 'rule'), ...new Set(held.flatMap(({ risks }) => risks))];
+}
+
+function shortened(lines: string[]): string[] {
+  return lines.length > MOST_LINES + 1
+    ? [...lines.slice(0, MOST_LINES), `and ${lines.length - MOST_LINES} more`]
+    : lines;
+}

@@ -1,0 +1,59 @@
+// What a bundle would be granted and would run, read from the objects that installing it renders.
+import { findRole, isRoleBinding, roleNamedBy, writtenRulesOf } from '../check/rbac.ts';
+import { resourcesIn } from '../check/differences.ts';
+import type { Bundle, BundleContent } from '../catalog/model.ts';
+import type { Manifest } from '../meta/object.ts';
+import { imagesOf } from '../meta/workloads.ts';
+import { readBundle } from '../render/bundle.ts';
+import { renderCsv } from '../render/csv.ts';
+import { render } from '../render/render.ts';
+import type { Permission } from './model.ts';
+import { risksOf, risksOfRole } from './risks.ts';
+
+/** The narrowest scope, in which whatever is cluster-wide is so by the bundle's own wish. */
+const HOME = 'operator';
+const SCOPE = { namespace: HOME, group: HOME, targets: [HOME], liveTargets: [HOME] };
+
+export interface Demands {
+  /** Cluster-wide ones first, and among each the risky ones first. */
+  permissions: Permission[];
+  images: string[];
+}
+
+/** Throws a Refusal if the bundle could not be installed anywhere. */
+export function demandsOf(entry: Bundle, { manifests }: BundleContent): Demands {
+  const bundle = readBundle(manifests);
+  const csv = renderCsv(bundle, entry, SCOPE);
+  const objects = render({ csv, package: entry.package, bundle, scope: SCOPE, overrides: {} })
+    .objects.filter(({ purpose }) => purpose !== 'condition')
+    .map(({ object }) => object);
+  const granted = objects.filter(isRoleBinding).flatMap((binding) => grantedBy(binding, objects));
+  const distinct = new Map(
+    granted.map((one) => [JSON.stringify([one.scope, one.resources, one.verbs]), one]),
+  );
+  const rank = ({ scope, risks }: Permission) => (scope === 'Cluster' ? 0 : 2) + (risks.length > 0 ? 0 : 1);
+  return { permissions: [...distinct.values()].sort((a, b) => rank(a) - rank(b)), images: imagesOf(objects) };
+}
+
+function grantedBy(binding: Manifest, objects: Manifest[]): Permission[] {
+  const { namespace } = binding.metadata;
+  const scope = namespace ? 'Namespace' : 'Cluster';
+  const named = roleNamedBy(binding);
+  const role = findRole(named, objects);
+  const place = namespace && namespace !== HOME ? ` in ${namespace}` : '';
+  if (!role || role.aggregationRule) {
+    const risks = role
+      ? ['grows with the roles that it aggregates']
+      : named.namespace
+        ? []
+        : risksOfRole(named.name);
+    return [{ scope, resources: [`all that ${named.kind} ${named.name} grants${place}`], verbs: [], risks }];
+  }
+  return writtenRulesOf(role).map((rule) => ({
+    scope,
+    rule,
+    resources: resourcesIn(rule).map((resource) => resource + place),
+    verbs: rule.verbs,
+    risks: risksOf(rule, scope),
+  }));
+}

@@ -1,0 +1,76 @@
+// A package's releases as the resolver sees them: which one is meant, what leads to each, and what each requires.
+import type { Catalog } from '../catalog/catalog.ts';
+import type { Bundle, Package } from '../catalog/model.ts';
+import { compareVersions } from '../catalog/version.ts';
+import { edgeTo } from '../resolve/edges.ts';
+import { channelsOf, type Listing, listingsOf, matchesIn } from '../resolve/listing.ts';
+import { versionList } from '../resolve/prose/names.ts';
+import { describeTest, requirementsOf } from '../resolve/requirement.ts';
+import { pinOf } from '../resolve/version-pin.ts';
+import { listOf, truncate } from '../text/prose.ts';
+import { type ChannelGraph, type Dependency, NotOnShelf, type PackageChoice } from './model.ts';
+
+/** What a Subscription with this channel and version would aim for. */
+export function chooseRelease(
+  catalog: Catalog,
+  pkg: Package,
+  { channel, version }: Omit<PackageChoice, 'name'>,
+): Listing {
+  const all = channelsOf(pkg);
+  const channels = all
+    .filter(({ name }) => !channel || name === channel)
+    .map((one) => listingsOf(catalog, pkg, one));
+  if (channels.length === 0) {
+    const names = listOf(
+      all.map(({ name }) => name),
+      { limit: 12, joiner: 'or' },
+    );
+    throw new NotOnShelf(`${pkg.name} has no channel "${truncate(channel ?? '', 100)}". Choose ${names}.`);
+  }
+  const offer = {
+    ordered: channels.flatMap(({ ordered }) => ordered),
+    skipped: channels.flatMap(({ skipped }) => skipped),
+  };
+  const [best] = version ? (pinOf(version, offer)?.matches ?? []) : offer.ordered;
+  if (best) return best;
+
+  const subject = channel ? `Channel ${channel} of ${pkg.name}` : pkg.name;
+  const versions = [...offer.ordered, ...offer.skipped].map(({ bundle }) => bundle.version);
+  if (!version || versions.length === 0)
+    throw new NotOnShelf(`${subject} offers nothing. ${channels[0]?.problem ?? ''}`.trim());
+  throw new NotOnShelf(
+    `${subject} has no version that matches "${truncate(version, 100)}". It has ${versionList(versions)}.`,
+  );
+}
+
+export function graphOf(catalog: Catalog, pkg: Package): ChannelGraph[] {
+  return channelsOf(pkg).flatMap((channel) => {
+    const { ordered, skipped } = listingsOf(catalog, pkg, channel);
+    const listings = [...ordered, ...skipped].sort((a, b) =>
+      compareVersions(b.bundle.version, a.bundle.version),
+    );
+    const releases = listings.map((listing) => ({
+      name: listing.bundle.name,
+      version: listing.bundle.version,
+      upgradesFrom: listings.flatMap(({ bundle: from }) => {
+        const edge = edgeTo(listing, from);
+        return edge ? { name: from.name, edge } : [];
+      }),
+      deprecation: listing.bundle.deprecation,
+    }));
+    const [head] = ordered;
+    return head
+      ? { name: channel.name, head: head.bundle.name, releases, deprecation: channel.deprecation }
+      : [];
+  });
+}
+
+export function dependenciesOf(catalog: Catalog, bundle: Bundle): Dependency[] {
+  return requirementsOf(bundle.properties).wellFormed.map((requirement) => {
+    const { listings = [] } = matchesIn(catalog, requirement);
+    return {
+      requirement: describeTest(requirement.test),
+      packages: [...new Set(listings.map((listing) => listing.bundle.package))],
+    };
+  });
+}

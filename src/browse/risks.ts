@@ -1,0 +1,138 @@
+// The rights that reach further than they seem to, after Kubernetes' own "RBAC good practices".
+import { isCovered } from '../check/rules.ts';
+import { type PolicyRule, RBAC_GROUP } from '../meta/builtin.ts';
+import type { Permission } from './model.ts';
+
+interface Risk {
+  says: string;
+  /** Any one of the verbs on any one of the resources, each written as `resource.group`, is enough. */
+  verbs: string[];
+  resources: string[];
+  /** Within a namespace it is an operator's ordinary work, or has no effect. */
+  onlyClusterWide?: true;
+  /** Holding it for a few named objects is risk enough. */
+  evenByName?: true;
+}
+
+const READ = ['get', 'list', 'watch'];
+const WRITE = ['create', 'update', 'patch'];
+const inGroup = (group: string, ...resources: string[]) => resources.map((name) => `${name}.${group}`);
+
+const RISKS: Risk[] = [
+  {
+    says: 'can grant any right',
+    verbs: ['escalate', 'bind'],
+    resources: inGroup(RBAC_GROUP, 'roles', 'clusterroles'),
+  },
+  {
+    says: 'can pass its rights on',
+    verbs: WRITE,
+    resources: inGroup(RBAC_GROUP, 'rolebindings', 'clusterrolebindings'),
+  },
+  {
+    says: 'can act as others',
+    verbs: ['impersonate'],
+    resources: ['users', 'groups', 'serviceaccounts'],
+    evenByName: true,
+  },
+  { says: "can make other accounts' tokens", verbs: ['create'], resources: ['serviceaccounts/token'] },
+  { says: 'can read Secrets', verbs: READ, resources: ['secrets'] },
+  {
+    says: 'can run commands in pods',
+    verbs: ['get', ...WRITE],
+    resources: ['pods/exec', 'pods/attach', 'pods/ephemeralcontainers'],
+  },
+  {
+    says: 'can run pods as any account',
+    verbs: WRITE,
+    resources: [
+      'pods',
+      'replicationcontrollers',
+      ...inGroup('apps', 'deployments', 'statefulsets', 'daemonsets', 'replicasets'),
+      ...inGroup('batch', 'jobs', 'cronjobs'),
+    ],
+    onlyClusterWide: true,
+  },
+  {
+    says: 'can run pods with more privileges',
+    verbs: ['use'],
+    resources: ['securitycontextconstraints.security.openshift.io'],
+    evenByName: true,
+  },
+  {
+    says: 'can install operators',
+    verbs: WRITE,
+    resources: inGroup('operators.coreos.com', 'subscriptions', 'clusterserviceversions'),
+  },
+  {
+    says: 'can reach into every node',
+    verbs: ['get', 'create'],
+    resources: ['nodes/proxy'],
+    onlyClusterWide: true,
+  },
+  { says: 'can change nodes', verbs: [...WRITE, 'delete'], resources: ['nodes'], onlyClusterWide: true },
+  {
+    says: "can mount nodes' files",
+    verbs: ['create'],
+    resources: ['persistentvolumes'],
+    onlyClusterWide: true,
+  },
+  {
+    says: 'can relabel or delete namespaces',
+    verbs: ['update', 'patch', 'delete'],
+    resources: ['namespaces'],
+  },
+  {
+    says: 'can intercept API requests',
+    verbs: WRITE,
+    resources: [
+      ...inGroup(
+        'admissionregistration.k8s.io',
+        'mutatingwebhookconfigurations',
+        'validatingwebhookconfigurations',
+      ),
+      'apiservices.apiregistration.k8s.io',
+    ],
+    onlyClusterWide: true,
+  },
+  {
+    says: "can change others' CRDs",
+    verbs: ['update', 'patch', 'delete'],
+    resources: ['customresourcedefinitions.apiextensions.k8s.io'],
+    onlyClusterWide: true,
+  },
+  {
+    says: 'can approve certificates',
+    verbs: ['update', 'patch'],
+    resources: ['certificatesigningrequests/approval.certificates.k8s.io'],
+    onlyClusterWide: true,
+  },
+];
+
+const BUILT_IN_ROLES = new Map([
+  ['cluster-admin', ['can do anything']],
+  ['admin', ['can pass its rights on', 'can read Secrets']],
+  ['edit', ['can read Secrets']],
+]);
+
+export function risksOf(rule: PolicyRule, scope: Permission['scope']): string[] {
+  if (isCovered({ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }, [rule])) return ['can do anything'];
+  const unnamed = { ...rule, resourceNames: undefined };
+  const holds = ({ verbs, resources, evenByName }: Risk) =>
+    resources.some((qualified) => {
+      const [resource = '', ...group] = qualified.split('.');
+      return verbs.some((verb) =>
+        isCovered({ apiGroups: [group.join('.')], resources: [resource], verbs: [verb] }, [
+          evenByName ? unnamed : rule,
+        ]),
+      );
+    });
+  return RISKS.filter((risk) => (scope === 'Cluster' || !risk.onlyClusterWide) && holds(risk)).map(
+    ({ says }) => says,
+  );
+}
+
+/** Of a ClusterRole that the bundle binds but does not define. */
+export function risksOfRole(name: string): string[] {
+  return BUILT_IN_ROLES.get(name) ?? [];
+}

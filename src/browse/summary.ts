@@ -1,0 +1,159 @@
+// A release's display facts. They are read as their authors left them, so any field may have any type.
+import type { Bundle, BundleProfile, Package } from '../catalog/model.ts';
+import { providedApis } from '../catalog/properties.ts';
+import { isRecord, type Manifest } from '../meta/object.ts';
+import { recordsAt, textAt, valueAt } from '../meta/strings.ts';
+import { channelsOf } from '../resolve/listing.ts';
+import { truncate } from '../text/prose.ts';
+import {
+  CAPABILITY_LEVELS,
+  type CatalogName,
+  type Icon,
+  type PackageDetails,
+  type PackageSummary,
+} from './model.ts';
+
+const LONGEST_NAME = 120;
+const LONGEST_SUMMARY = 300;
+const LONGEST_DESCRIPTION = 100_000;
+const LONGEST_LIST = 50;
+const ICON_TYPES = /^image\/(png|jpe?g|gif|webp|svg\+xml|x-icon)$/;
+
+export interface Edition {
+  catalog: CatalogName;
+  pkg: Package;
+  bundle: Bundle;
+  profile: BundleProfile;
+}
+
+export function summaryOf({ catalog, pkg, bundle, profile }: Edition): PackageSummary {
+  const { csv } = profile;
+  const capability = annotation(csv, 'capabilities')?.trim().toLowerCase();
+  const provider = textAt(csv, 'spec', 'provider', 'name') ?? textAt(csv, 'spec', 'provider');
+  return {
+    name: pkg.name,
+    catalog,
+    displayName: oneLine(textAt(csv, 'spec', 'displayName')) || pkg.name,
+    summary: oneLine(
+      annotation(csv, 'description')?.trim() || firstParagraph(descriptionIn(profile)),
+      LONGEST_SUMMARY,
+    ),
+    version: bundle.version,
+    defaultChannel: pkg.defaultChannel,
+    channels: channelsOf(pkg).map(({ name }) => name),
+    provider: oneLine(provider) || undefined,
+    capability: CAPABILITY_LEVELS.find((level) => level.toLowerCase() === capability),
+    categories: words(annotation(csv, 'categories')?.split(',')),
+    keywords: words(valueAt(csv, 'spec', 'keywords')),
+    apis: providedApis(bundle.properties),
+    installModes: bundle.installModes,
+    needsClusterRights: showsClusterRights(bundle, csv) || undefined,
+    hasIcon: iconOf(profile) !== undefined,
+    deprecation: pkg.deprecation ?? bundle.deprecation,
+  };
+}
+
+type Presentation = Pick<
+  PackageDetails,
+  'description' | 'links' | 'maintainers' | 'apis' | 'examples' | 'images'
+>;
+
+export function presentationOf({ bundle, profile }: Edition): Presentation {
+  const { csv } = profile;
+  const listed = (...path: string[]) => recordsAt(csv, 'spec', ...path);
+  const owned = [
+    ...listed('customresourcedefinitions', 'owned'),
+    ...listed('apiservicedefinitions', 'owned'),
+  ];
+  const links = [...listed('links'), { name: 'Repository', url: annotation(csv, 'repository') }]
+    .map((link) => ({ name: oneLine(textAt(link, 'name')), url: textAt(link, 'url')?.trim() ?? '' }))
+    .filter(({ url }, at, all) => isWebAddress(url) && all.findIndex((other) => other.url === url) === at);
+  return {
+    description: truncate(descriptionIn(profile), LONGEST_DESCRIPTION),
+    links: links.slice(0, LONGEST_LIST),
+    maintainers: listed('maintainers')
+      .map((one) => ({
+        name: oneLine(textAt(one, 'name')),
+        email: oneLine(textAt(one, 'email')) || undefined,
+      }))
+      .filter(({ name, email }) => name || email)
+      .slice(0, LONGEST_LIST),
+    apis: providedApis(bundle.properties).map((api) => {
+      const described = owned.find(({ kind, version }) => kind === api.kind && version === api.version);
+      return { ...api, description: oneLine(textAt(described, 'description'), LONGEST_SUMMARY) || undefined };
+    }),
+    examples: examplesIn(annotation(csv, 'alm-examples')),
+    images: [
+      annotation(csv, 'containerImage'),
+      ...listed('relatedImages').map((one) => textAt(one, 'image')),
+    ].filter((image): image is string => Boolean(image)),
+  };
+}
+
+export function iconOf({ csv, icon }: BundleProfile): Icon | undefined {
+  return [...recordsAt(csv, 'spec', 'icon'), icon]
+    .map((found) => ({
+      mediaType: textAt(found, 'mediatype')?.trim().toLowerCase() ?? '',
+      base64: textAt(found, 'base64data')?.replace(/\s+/g, '') ?? '',
+    }))
+    .find(({ mediaType, base64 }) => ICON_TYPES.test(mediaType) && /^[\w+/-]+=*$/.test(base64));
+}
+
+/** A CSV can show that they are needed. That they are not, only all the bundle's manifests can. */
+function showsClusterRights({ installModes }: Bundle, csv: Manifest | undefined): boolean {
+  const permissions = recordsAt(csv, 'spec', 'install', 'spec', 'clusterPermissions');
+  return (
+    installModes?.every((mode) => mode === 'AllNamespaces') ||
+    permissions.some((permission) => recordsAt(permission, 'rules').length > 0)
+  );
+}
+
+function annotation(csv: Manifest | undefined, name: string): string | undefined {
+  return textAt(csv, 'metadata', 'annotations', name);
+}
+
+function descriptionIn({ csv, description }: BundleProfile): string {
+  return textAt(csv, 'spec', 'description')?.trim() || description?.trim() || '';
+}
+
+function firstParagraph(markdown: string): string {
+  const paragraphs = markdown
+    .slice(0, 4000)
+    .replace(/^#.*$/gm, '')
+    .split(/\n\s*\n/);
+  return paragraphs.find((paragraph) => /^\s*[\p{L}[*]/u.test(paragraph)) ?? '';
+}
+
+/** Authors write Markdown even where none is shown. */
+function oneLine(text = '', longest = LONGEST_NAME): string {
+  const plain = text
+    .slice(0, 4000)
+    .replace(/!?\[([^[\]]*)\]\([^()]*\)/g, '$1')
+    .replace(/\*\*|`/g, '');
+  return truncate(plain.replace(/\s+/g, ' ').trim(), longest);
+}
+
+function words(list: unknown): string[] {
+  const texts = Array.isArray(list) ? list.filter((item) => typeof item === 'string') : [];
+  return [...new Set(texts.slice(0, LONGEST_LIST).map((text) => oneLine(text)))].filter(Boolean);
+}
+
+function isWebAddress(url: string): boolean {
+  return /^https?:\/\/\S+$/i.test(url) && URL.canParse(url);
+}
+
+function examplesIn(json = '[]'): Manifest[] {
+  try {
+    return [JSON.parse(json) as unknown]
+      .flat()
+      .filter(
+        (one): one is Manifest =>
+          isRecord(one) && textAt(one, 'apiVersion') !== undefined && textAt(one, 'kind') !== undefined,
+      )
+      .map((example) =>
+        isRecord(example.metadata) ? example : { ...example, metadata: { name: 'example' } },
+      );
+  } catch {
+    return [];
+  }
+}
