@@ -239,6 +239,9 @@ spec:
                 digest:
                   type: string
                   description: Of the catalog image that is being served.
+                catalogRoot:
+                  type: string
+                  description: The folder on the manager's machine that spec.path lies below.
                 packages:
                   type: integer
                   description: How many packages are being served.

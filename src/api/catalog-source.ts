@@ -66,6 +66,7 @@ const status = optionalFields({
   conditions: z.array(condition),
   observedGeneration: integer,
   digest: text.describe('Of the catalog image that is being served.'),
+  catalogRoot: text.describe("The folder on the manager's machine that spec.path lies below."),
   packages: integer.describe('How many packages are being served.'),
   problems: z
     .array(

@@ -4,7 +4,7 @@ import { EXCLUDE_GLOBAL_ANNOTATION } from '../api/labels.ts';
 import type { Origin } from '../api/operator-revision.ts';
 import type { Bundle, BundleContent } from '../catalog/model.ts';
 import type { Cluster } from '../install/cluster.ts';
-import { keyOf, type ObjectName } from '../meta/object.ts';
+import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
 import type { CatalogSnapshot } from '../sources/source.ts';
 import { compareText } from '../text/prose.ts';
 import { BundlePulls } from './catalog-source/bundle-pulls.ts';
@@ -13,6 +13,10 @@ export interface Reading {
   /** The last good one. It goes on serving while the source is in trouble. */
   snapshot?: CatalogSnapshot;
   trouble?: string;
+}
+
+export function hidesGlobalCatalogs({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[EXCLUDE_GLOBAL_ANNOTATION] === 'true';
 }
 
 export class Catalogs {
@@ -47,10 +51,10 @@ export class Catalogs {
 
   isVisible(catalogNamespace: string, from: string): boolean {
     if (catalogNamespace === from) return true;
-    const optsOut = this.#cluster.groups
-      .inNamespace(from)
-      .some(({ metadata }) => metadata.annotations?.[EXCLUDE_GLOBAL_ANNOTATION] === 'true');
-    return catalogNamespace === this.globalNamespace && !optsOut;
+    return (
+      catalogNamespace === this.globalNamespace &&
+      !this.#cluster.groups.inNamespace(from).some(hidesGlobalCatalogs)
+    );
   }
 
   visibleFrom(namespace: string): CatalogSource[] {

@@ -1,11 +1,35 @@
 import type { Logger } from 'pino';
-import type { Installer } from '../install/installer.ts';
-import type { Catalogs } from './catalogs.ts';
-import type { Events } from './events.ts';
+import { parseLenientVersion } from '../catalog/version.ts';
+import { Cluster } from '../install/cluster.ts';
+import { createInstaller, type Installer } from '../install/installer.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Catalogs } from './catalogs.ts';
+import { Events } from './events.ts';
 
 /** What every controller is given. Each one wires its own watches and returns its queue. */
 export interface Context extends Installer {
   catalogs: Catalogs;
   events: Events;
   log: Logger;
+}
+
+/** Its caches are empty until `cluster.run()`. */
+export function createContext(options: {
+  client: KubeClient;
+  log: Logger;
+  signal: AbortSignal;
+  globalNamespace: string;
+}): Context {
+  const { log, signal, globalNamespace } = options;
+  const client = options.client.withSignal(signal);
+  const cluster = new Cluster(client, log, signal);
+  const catalogs = new Catalogs(cluster, globalNamespace);
+  const fetch = (...wanted: Parameters<Catalogs['content']>) => catalogs.content(...wanted);
+  const installer = createInstaller(cluster, { namespace: globalNamespace, fetch, log });
+  return { ...installer, catalogs, events: new Events(client, log), log };
+}
+
+/** Providers add suffixes such as `-gke.100`, which semver would take for a prerelease. */
+export async function kubeVersionOf(client: KubeClient): Promise<string> {
+  return parseLenientVersion((await client.version()).replace(/[-+].*/, '')) ?? '0.0.0';
 }

@@ -1,19 +1,14 @@
 // Runs the controllers for as long as this process holds the lease.
 import { once } from 'node:events';
 import type { Logger } from 'pino';
-import { parseLenientVersion } from '../catalog/version.ts';
-import { Cluster } from '../install/cluster.ts';
-import { createInstaller } from '../install/installer.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { whileLeading } from '../kube/leader.ts';
 import { archiveController } from './archive.ts';
 import { catalogSourceController } from './catalog-source/controller.ts';
 import type { SourceSettings } from './catalog-source/opening.ts';
-import { Catalogs } from './catalogs.ts';
-import type { Context } from './context.ts';
+import { createContext, kubeVersionOf } from './context.ts';
 import { copiedCsvController } from './copied-csvs.ts';
 import { csvController } from './csv/controller.ts';
-import { Events } from './events.ts';
 import { installPlanController } from './install-plan/controller.ts';
 import { namespaceLabelController } from './namespace-labels.ts';
 import { withoutOlm } from './olm-guard.ts';
@@ -53,13 +48,9 @@ export async function runManager(options: ManagerOptions): Promise<void> {
 }
 
 async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void> {
-  const { log, globalNamespace, sources, onReadiness } = options;
-  const client = options.client.withSignal(signal);
-  const cluster = new Cluster(client, log, signal);
-  const catalogs = new Catalogs(cluster, globalNamespace);
-  const fetch = (...wanted: Parameters<Catalogs['content']>) => catalogs.content(...wanted);
-  const installer = createInstaller(cluster, { namespace: globalNamespace, fetch, log });
-  const context: Context = { ...installer, catalogs, events: new Events(client, log), log };
+  const { log, sources, onReadiness } = options;
+  const context = createContext({ ...options, signal });
+  const { cluster } = context;
 
   // The controllers listen before the caches fill, so each existing object is reconciled once.
   const queues = [
@@ -80,7 +71,7 @@ async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void>
     copiedCsvController(context),
   ];
   onReadiness('The caches are filling.');
-  cluster.kubeVersion = releaseOf(await options.client.version());
+  cluster.kubeVersion = await kubeVersionOf(options.client);
   const { synced, stopped } = cluster.run();
   if (!signal.aborted) await Promise.race([synced, once(signal, 'abort')]);
   if (!signal.aborted) {
@@ -88,9 +79,4 @@ async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void>
     log.info({ kubernetes: cluster.kubeVersion }, 'ready');
   }
   await Promise.all([stopped, ...queues.map((queue) => queue.run(signal))]);
-}
-
-/** Providers add suffixes such as `-gke.100`, which semver would take for a prerelease. */
-function releaseOf(gitVersion: string): string {
-  return parseLenientVersion(gitVersion.replace(/[-+].*/, '')) ?? '0.0.0';
 }

@@ -29,7 +29,10 @@ export async function awaitPrerequisites(
   }
 }
 
-async function findObstacle(client: KubeClient, namespace: string): Promise<string | Error | undefined> {
+export async function findObstacle(
+  client: KubeClient,
+  namespace: string,
+): Promise<string | Error | undefined> {
   const olm = await findOlm(client, namespace);
   if (olm.isLive) return new Error(describeLiveOlm(olm));
   const discovery = new Discovery(client);

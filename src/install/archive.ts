@@ -65,13 +65,17 @@ export class Archive {
   load(digest: string): Promise<BundleContent | undefined> {
     return this.#locks.holding([digest], async () => {
       if (!this.has(digest)) return undefined;
-      const names = this.#parts.byIndex('digest', digest).map((_, index) => this.#nameOf(digest, index));
-      const parts = await Promise.all(names.map((name) => this.#cluster.client.get(secrets, name)));
-      const content = await unpack(parts).catch(() => undefined);
-      if (content?.digest === digest) return content;
-      await this.#delete(digest);
-      return undefined;
+      const content = await this.read(digest);
+      if (!content) await this.#delete(digest);
+      return content;
     });
+  }
+
+  async read(digest: string): Promise<BundleContent | undefined> {
+    const names = this.#parts.byIndex('digest', digest).map((_, index) => this.#nameOf(digest, index));
+    const parts = await Promise.all(names.map((name) => this.#cluster.client.get(secrets, name)));
+    const content = await unpack(parts).catch(() => undefined);
+    return content?.digest === digest ? content : undefined;
   }
 
   /** Deletes content that no revision refers to. A revision is always written before its content. */

@@ -8,8 +8,10 @@ import type { Archive } from './archive.ts';
 /** Gives what the catalog now has under that name, which may not be what was approved. */
 export type FetchBundle = (origin: Origin, name: string) => Promise<BundleContent | undefined>;
 
+type Store = Pick<Archive, 'has' | 'load' | 'save'>;
+
 export class Bundles {
-  readonly #archive: Archive;
+  readonly #archive: Store;
   readonly #fetch: FetchBundle;
   /** Carries content from planning to applying. Sized by its JSON. */
   readonly #recent = new LRUCache<string, BundleContent>({
@@ -21,7 +23,7 @@ export class Bundles {
   /** Every reconcile renders from these, so they stay while the bundle is installed. */
   readonly #outlines = new Map<string, OperatorBundle>();
 
-  constructor(archive: Archive, fetch: FetchBundle) {
+  constructor(archive: Store, fetch: FetchBundle) {
     this.#archive = archive;
     this.#fetch = fetch;
   }

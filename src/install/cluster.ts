@@ -123,11 +123,10 @@ export class Cluster implements Records {
   }
 
   /** Throws a Refusal unless the namespace has one valid OperatorGroup. */
-  scopeOf(namespace: string): Scope {
+  scopeOf(namespace: string, groups = this.groups.inNamespace(namespace)): Scope {
     // Without its labels, a namespace would seem to have no limits.
     if (!this.namespaces.get({ name: namespace }))
       throw new Error(`namespace ${namespace} is not in the cache yet`);
-    const groups = this.groups.inNamespace(namespace);
     return scopeOf(namespace, groups, this.namespaces, { selectsByLabel: this.policies.govern(namespace) });
   }
 

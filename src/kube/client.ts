@@ -63,7 +63,11 @@ interface Settings extends Omit<ClientOptions, 'signal'> {
   signals: readonly AbortSignal[];
   impersonation?: Headers;
   urgent?: boolean;
+  mayWrite?: () => boolean;
 }
+
+/** A review is posted, but stores nothing. */
+const REVIEWS = /^(authentication|authorization)\.k8s\.io\//;
 
 type Call = Pick<Request, 'method' | 'path'> & Partial<Omit<Request, 'signals'>>;
 type Write = Pick<Request, 'method' | 'path' | 'repeatable'> & { type: string; body: unknown; query?: Query };
@@ -98,6 +102,16 @@ export class KubeClient {
   /** A client that this signal cancels too. */
   withSignal(signal: AbortSignal): KubeClient {
     return this.#with({ signals: [...this.#settings.signals, signal] });
+  }
+
+  /** A client whose writes are recorded under another field manager. */
+  writingAs(fieldManager: string): KubeClient {
+    return this.#with({ fieldManager });
+  }
+
+  /** A client that refuses to store or delete anything, except while `unless` holds. Dry runs go through. */
+  readOnly(unless = () => false): KubeClient {
+    return this.#with({ mayWrite: unless });
   }
 
   /** A client for the few requests that must neither wait behind others nor stop at shutdown. */
@@ -269,6 +283,7 @@ export class KubeClient {
     name: ObjectName,
     { uid, resourceVersion, propagation = 'Background' }: DeleteOptions = {},
   ): Promise<boolean> {
+    this.#checkMayWrite(resource);
     try {
       await this.#json({
         method: 'DELETE',
@@ -291,6 +306,7 @@ export class KubeClient {
     options: WriteOptions,
   ): Promise<T> {
     const { fieldManager = this.#settings.fieldManager, fieldValidation, dryRun, onWarning } = options;
+    if (!dryRun && !REVIEWS.test(resource.apiVersion)) this.#checkMayWrite(resource);
     const reply = await this.#json<T>({
       ...call,
       path: withQuery(path, { ...query, fieldManager, fieldValidation, dryRun: dryRun ? 'All' : undefined }),
@@ -299,6 +315,11 @@ export class KubeClient {
       onWarning,
     });
     return typed(resource, reply);
+  }
+
+  #checkMayWrite({ kind }: Resource<KubeObject>): void {
+    if (this.#settings.mayWrite?.() === false)
+      throw new Error(`a client that only reads was asked to write a ${kind}`);
   }
 
   #json<T>(call: Call): Promise<T> {

@@ -33,9 +33,10 @@ const MEMBER_RULES = [
   },
   {
     apiGroups: [`packages.${OLM_GROUP}`],
-    resources: ['packagemanifests', 'packagemanifests/icon'],
+    resources: ['packagemanifests', 'packagemanifests/icon', 'packagemanifests/details'],
     verbs: ['get', 'list'],
   },
+  { apiGroups: [`packages.${OLM_GROUP}`], resources: ['packagemanifests/preview'], verbs: ['create'] },
   {
     apiGroups: [splitApiVersion(availableOperators.apiVersion).group],
     resources: [availableOperators.plural],

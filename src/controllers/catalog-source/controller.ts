@@ -1,7 +1,6 @@
 // Has each CatalogSource read, again whenever it may have changed, and says how that went.
-import { type CatalogSource, catalogSources } from '../../api/catalog-source.ts';
+import { type CatalogSource, catalogSources, type CatalogSourceStatus } from '../../api/catalog-source.ts';
 import { WorkQueue } from '../../kube/queue.ts';
-import type { ObjectCondition } from '../../meta/builtin.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { ContentCache } from '../../sources/cache.ts';
 import type { Context } from '../context.ts';
@@ -9,7 +8,7 @@ import { writeStatus } from '../status.ts';
 import { onEither } from '../triggers.ts';
 import { templatingOf } from './image-template.ts';
 import { Loader } from './loader.ts';
-import { identityOf, openSource, type SourceSettings } from './opening.ts';
+import { identityOf, managersMeans, openSource, type SourceSettings } from './opening.ts';
 import { pollingOf } from './polling.ts';
 import { statusOf } from './status.ts';
 
@@ -51,7 +50,7 @@ export function catalogSourceController(context: Context, settings: SourceSettin
       const patience = loader.createdAt + BRIEF_LOAD_MS - Date.now();
       if (patience > 0) return { retryIn: patience };
     }
-    await report(object, loader, conditions, context);
+    await report(object, statusOf(object, loader, conditions, settings.catalogRoot), context);
     if (retryIn !== undefined) return { retryIn };
   }
 
@@ -65,7 +64,7 @@ export function catalogSourceController(context: Context, settings: SourceSettin
     if (!object || cluster.signal.aborted) return undefined;
 
     const secrets = JSON.stringify(object.spec.secrets ?? []);
-    const open = () => openSource(object, { context, settings, cache });
+    const open = () => openSource(object, { ...managersMeans(object, settings, context), cache });
     const loader = entry?.loader ?? new Loader({ open, log, onChange: () => queue.add(key) });
     if (entry?.secrets !== secrets) loader.invalidate();
     opened.set(key, { identity: identityOf(object), secrets, loader });
@@ -82,11 +81,9 @@ async function setImage({ metadata }: CatalogSource, image: string, { cluster }:
 
 async function report(
   object: CatalogSource,
-  loader: Loader,
-  conditions: ObjectCondition[],
+  status: CatalogSourceStatus,
   { cluster, events }: Context,
 ): Promise<void> {
-  const status = statusOf(object, loader, conditions);
   const isWritten = await writeStatus(cluster.client, cluster.catalogSources, object, status);
   if (isWritten && status.message && status.message !== object.status?.message)
     events.emit(object, 'Warning', status.reason ?? '', status.message);

@@ -1,11 +1,14 @@
 // From a CatalogSource to the source that reads it. Each kind of source is loaded when it is first used.
 import type { KeyObject } from 'node:crypto';
+import type { Logger } from 'pino';
 import type { CatalogSource } from '../../api/catalog-source.ts';
+import type { KubeClient } from '../../kube/client.ts';
 import type { Access } from '../../sources/access.ts';
+import type { bundleImages } from '../../sources/bundle-images.ts';
 import type { ContentCache } from '../../sources/cache.ts';
 import { directorySource } from '../../sources/directory.ts';
 import type { Keeping } from '../../sources/kept-catalog.ts';
-import { type NetworkSettings, Registries } from '../../sources/oci/registries.ts';
+import { type Images, type NetworkSettings, Registries } from '../../sources/oci/registries.ts';
 import { parsePublicKeys } from '../../sources/oci/signatures.ts';
 import { type PullBundle, type Source, SourceError } from '../../sources/source.ts';
 import { nearest } from '../../text/nearest.ts';
@@ -47,27 +50,33 @@ export function identityOf({ metadata, spec }: CatalogSource): string {
   return JSON.stringify([metadata.uid, sourceType, locationOf(spec), verify, grpcPodConfig?.extractContent]);
 }
 
+/** What a catalog is read with: the manager's means, or a user's. */
 export interface Opening {
-  context: Context;
-  settings: SourceSettings;
+  catalogRoot?: string;
   cache: ContentCache;
+  access: Access;
+  images: Images;
+  client: KubeClient;
+  log: Logger;
 }
 
 /** Rejects with a SourceError if the spec is invalid. */
 export async function openSource(object: CatalogSource, opening: Opening): Promise<Source> {
-  const { context, settings } = opening;
+  const { catalogRoot, cache, access, images, client, log } = opening;
   const { metadata, spec } = object;
   const kind = kindOf(spec);
   const location = locationOf(spec);
-  if (kind === 'directory' && !settings.catalogRoot)
+  if (kind === 'directory' && !catalogRoot)
     throw new SourceError('sourceType directory is switched off. Start the manager with --catalog-root DIR.');
   if (!kind || !location) throw new SourceError(whatIsMissing(spec));
   const keys = keysOf(spec);
-  const { access, images, ...keeping } = meansOf(object, keys, opening);
+  // The cache is shared with no other CatalogSource.
+  const owner = metadata.uid ?? '';
+  const keeping: Keeping = { cache, owner, bundleImages: () => lazyPull({ images, cache, owner, keys }) };
 
   switch (kind) {
     case 'directory':
-      return directorySource({ ...keeping, root: settings.catalogRoot ?? '', path: location, access });
+      return directorySource({ ...keeping, root: catalogRoot ?? '', path: location, access });
     case 'image': {
       const { ImageSource } = await import('../../sources/image.ts');
       const catalogDir = spec.grpcPodConfig?.extractContent?.catalogDir;
@@ -80,21 +89,29 @@ export async function openSource(object: CatalogSource, opening: Opening): Promi
     case 'configMap': {
       const { ConfigMapSource } = await import('../../sources/config-map/source.ts');
       const name = { namespace: metadata.namespace, name: location };
-      return new ConfigMapSource({ ...keeping, name, client: context.cluster.client, log: context.log });
+      return new ConfigMapSource({ ...keeping, name, client, log });
     }
   }
 }
 
-/** Secrets and access follow the object as it changes. The cache is shared with no other CatalogSource. */
-function meansOf(
+function lazyPull(options: Parameters<typeof bundleImages>[0]): PullBundle {
+  let pull: Promise<PullBundle> | undefined;
+  return async (image, signal) => {
+    pull ??= import('../../sources/bundle-images.ts').then((module) => module.bundleImages(options));
+    return (await pull)(image, signal);
+  };
+}
+
+/** Secrets and access follow the object as it changes. */
+export function managersMeans(
   object: CatalogSource,
-  keys: KeyObject[] | undefined,
-  { context, settings, cache }: Opening,
-): Keeping & { access: Access; images: Registries } {
-  const owner = object.metadata.uid ?? '';
+  settings: SourceSettings,
+  context: Context,
+): Omit<Opening, 'cache'> {
+  const { cluster, log } = context;
   const live = () => {
-    const current = context.cluster.catalogSources.get(object.metadata);
-    return current?.metadata.uid === owner ? current : object;
+    const current = cluster.catalogSources.get(object.metadata);
+    return current && current.metadata.uid === object.metadata.uid ? current : object;
   };
   const access: Access = {
     allowsHost: (host) => accessOf(live(), context).allowsHost(host),
@@ -104,16 +121,7 @@ function meansOf(
   };
   const credentials = () => credentialsOf(live(), settings.pullSecrets, context);
   const images = new Registries({ ...settings.network, access, credentials });
-  function bundleImages(): PullBundle {
-    let pull: Promise<PullBundle> | undefined;
-    return async (image, signal) => {
-      pull ??= import('../../sources/bundle-images.ts').then((module) =>
-        module.bundleImages({ images, cache, owner, keys }),
-      );
-      return (await pull)(image, signal);
-    };
-  }
-  return { access, images, cache, owner, bundleImages };
+  return { catalogRoot: settings.catalogRoot, access, images, client: cluster.client, log };
 }
 
 function keysOf(spec: Spec): KeyObject[] | undefined {

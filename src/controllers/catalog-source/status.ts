@@ -17,6 +17,7 @@ export function statusOf(
   object: CatalogSource,
   progress: Progress,
   extra: ObjectCondition[],
+  catalogRoot: string | undefined,
 ): CatalogSourceStatus {
   const { metadata, spec, status: previous } = object;
   const { reading } = progress;
@@ -43,6 +44,7 @@ export function statusOf(
       lastConnect: wasSo ? previous.connectionState?.lastConnect : timestamp(),
     },
     conditions: dated(conditions, previous?.conditions) as CatalogSourceStatus['conditions'],
+    catalogRoot: packages && kindOf(spec) === 'directory' ? catalogRoot : undefined,
     packages: packages?.size,
     problems: problems.length > 0 ? problems.slice(0, PROBLEMS_SHOWN).map(shortened) : undefined,
   };

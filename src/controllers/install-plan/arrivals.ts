@@ -3,7 +3,7 @@ import type { InstallPlan } from '../../api/install-plan.ts';
 import { componentLabel, GENERATED_BY_ANNOTATION, MANAGED } from '../../api/labels.ts';
 import type { PlannedBundle } from '../../api/plan-intent.ts';
 import { Refusal } from '../../api/refusal.ts';
-
+import type { Scope } from '../../api/scope.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { isVersion } from '../../catalog/version.ts';
 import type { Arrival } from '../../install/arrival.ts';
@@ -16,12 +16,19 @@ import { renderCsv } from '../../render/csv.ts';
 import type { Context } from '../context.ts';
 import { overridesOf } from '../subscription/links.ts';
 
+/** What a bundle is installed under. A preview supposes it, in place of what is stored. */
+interface Premises {
+  scope: Scope;
+  subscription: Subscription | undefined;
+}
+
 export async function arrivalOf(
   planned: PlannedBundle,
   plan: InstallPlan,
   context: Context,
+  supposed?: Premises,
 ): Promise<Arrival> {
-  const scope = context.cluster.scopeOf(plan.metadata.namespace);
+  const scope = supposed?.scope ?? context.cluster.scopeOf(plan.metadata.namespace);
   const { name, catalog, channel, digest, replaces } = planned;
   const origin = { package: planned.package, channel, catalog, digest };
   const entry =
@@ -38,7 +45,7 @@ export async function arrivalOf(
         'A new plan takes its place when the catalog offers something to install.',
     );
   }
-  const subscription = subscriptionFor(planned, scope.namespace, context);
+  const subscription = supposed?.subscription ?? subscriptionFor(planned, scope.namespace, context);
   if (!subscription && planned.subscriptions.length > 0) throw subscriptionDeleted(planned);
   const bundle = readBundle(content.manifests);
   if (bundle.csv.metadata.name !== name) {

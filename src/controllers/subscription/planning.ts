@@ -71,12 +71,9 @@ export async function planGroup(
   for (const plan of open) if (plan !== current) await discard(plan, cluster);
   if (current || !(await areStillWanted(moving.filter(isReinstall), cluster))) return;
 
-  const plan = await createPlan(
-    bundles,
-    owners,
-    { namespace, approval, approved: !isManual && !hasWindow },
-    cluster,
-  );
+  const terms = { namespace, approval, approved: !isManual && !hasWindow };
+  const plan = await cluster.client.create(installPlans, draftPlan(bundles, owners, terms, cluster));
+  cluster.plans.record(plan);
   const names = listOf(plan.spec.clusterServiceVersionNames);
   const message = `InstallPlan ${plan.metadata.name} ${plan.spec.approved ? 'installs' : `awaits ${isManual ? 'approval' : 'its upgrade window'} to install`} ${names}.`;
   for (const { subscription } of moving)
@@ -105,7 +102,7 @@ function essenceOf(bundles: PlannedBundle[]): string[] {
     .sort();
 }
 
-async function intentOf({ install }: ResolvedGroup, context: Context): Promise<PlannedBundle[]> {
+export async function intentOf({ install }: ResolvedGroup, context: Context): Promise<PlannedBundle[]> {
   const planned: PlannedBundle[] = [];
   for (const batch of install) {
     const earlier = planned.map(({ name }) => name);
@@ -144,19 +141,19 @@ async function areStillWanted(members: Member[], { client }: Cluster): Promise<b
   return live.every((found) => found && !found.metadata.deletionTimestamp);
 }
 
-async function createPlan(
+export function draftPlan(
   bundles: PlannedBundle[],
   owners: Subscription[],
   { namespace, ...consent }: { namespace: string; approval: string; approved: boolean },
   cluster: Cluster,
-): Promise<InstallPlan> {
+): InstallPlan {
   const generations = [
     ...cluster.plans.inNamespace(namespace).map(({ spec }) => spec.generation ?? 0),
     ...cluster.subscriptions.inNamespace(namespace).map(({ status }) => status?.installPlanGeneration ?? 0),
   ];
   const generation = Math.max(0, ...generations) + 1;
   const ownerReferences = owners.map(referenceTo);
-  const plan = await cluster.client.create(installPlans, {
+  return {
     ...typeOf(installPlans),
     metadata: {
       // Named by its content, so that repeating this after a lost reply cannot make a second plan.
@@ -175,9 +172,7 @@ async function createPlan(
       ...consent,
       generation,
     },
-  });
-  cluster.plans.record(plan);
-  return plan;
+  };
 }
 
 /** Fails if the plan has changed, as when it was approved a moment ago. */

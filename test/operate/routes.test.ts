@@ -1,0 +1,189 @@
+// Shelves and previews give one answer, whether the manager works it out or the user's own process does.
+import { cpSync, mkdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { describe, expect, it } from 'vitest';
+import { NotOnShelf } from '../../src/browse/model.ts';
+import { preview } from '../../src/operate/preview.ts';
+import { NoRoute } from '../../src/operate/routes.ts';
+import { shelfIn } from '../../src/operate/shelf.ts';
+import { accessTo } from '../support/access.ts';
+import { bundle, rule, widget, widgetCrd } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { governedTeam } from '../support/policies.ts';
+import { catalogSource, operatorGroup } from '../support/team.ts';
+
+const cluster = useCluster();
+
+const ICON = { mediatype: 'image/png', base64data: 'iVBORw0KGgo=' };
+
+const subscription = (namespace, pkg, spec = {}) => ({
+  apiVersion: 'operators.coreos.com/v1alpha1',
+  kind: 'Subscription',
+  metadata: { name: pkg, namespace },
+  spec: { name: pkg, source: 'catalog', sourceNamespace: namespace, ...spec },
+});
+
+async function teamWith(bundles, options?) {
+  const team = await cluster.team(bundles, options);
+  await team.offer();
+  return team;
+}
+
+const releasesOn = async (shelf, catalog) =>
+  (await shelf.list())
+    .filter((summary) => summary.catalog.name === catalog && !summary.name.startsWith('marker'))
+    .map(({ name, version }) => `${name} ${version}`);
+
+function behavesAlike(route) {
+  const named = (name) => `${route}-${name}`;
+
+  it('lists, describes and follows a catalog, and names one that cannot be loaded', async () => {
+    const pkg = named('kettle');
+    const team = await teamWith([bundle(pkg, '1.0.0', { icon: [ICON] })]);
+    await team.apply(catalogSource('broken', 'nowhere'));
+    await expect.poll(async () => (await team.get('CatalogSource', 'broken')).status?.message).toBeDefined();
+    const access = accessTo(cluster);
+    const shelf = shelfIn(access, team.name);
+
+    expect(await releasesOn(shelf, 'catalog')).toEqual([`${pkg} 1.0.0`]);
+    expect(access.warnings).toEqual([expect.stringMatching(/broken is left out.*nowhere does not exist/)]);
+    expect(await shelf.details({ name: pkg })).toMatchObject({
+      permissions: [{ resources: ['configmaps'] }],
+    });
+    expect(await shelf.icon({ name: pkg })).toEqual({ mediaType: 'image/png', base64: ICON.base64data });
+    await expect(shelf.details({ name: `${pkg}s` })).rejects.toThrow(`Did you mean ${pkg}?`);
+    await expect(shelf.details({ name: '../x' })).rejects.toBeInstanceOf(NotOnShelf);
+
+    team.publish(bundle(pkg, '1.1.0', { replaces: '1.0.0' }));
+    await expect.poll(() => releasesOn(shelf, 'catalog')).toEqual([`${pkg} 1.1.0`]);
+    expect(await shelf.icon({ name: pkg })).toBeUndefined();
+  });
+
+  it('previews a first install with its dependency and its group, and stores nothing', async () => {
+    const [app, base] = [named('app'), named('base')];
+    const team = await teamWith([bundle(app, '1.0.0', { requires: [base] }), bundle(base, '2.0.0')], {
+      group: null,
+    });
+    const access = accessTo(cluster);
+    const wanted = { subscription: subscription(team.name, app) };
+    const group = {
+      ...operatorGroup({ targetNamespaces: [team.name] }),
+      metadata: { name: 'g', namespace: team.name },
+    };
+
+    expect((await preview(access, wanted)).objection?.reason).toBe('NoOperatorGroup');
+    expect(await preview(access, { ...wanted, group })).toEqual({
+      policies: [],
+      changes: [
+        expect.objectContaining({ package: base, to: '2.0.0', imagesAdded: [`${base}:2.0.0`] }),
+        expect.objectContaining({
+          package: app,
+          to: '1.0.0',
+          crds: [`widgets.${app}.example.com: is added`],
+        }),
+      ],
+    });
+    for (const kind of [
+      'OperatorGroup',
+      'Subscription',
+      'InstallPlan',
+      'ClusterServiceVersion',
+      'Deployment',
+    ])
+      expect(await team.names(kind)).toEqual([]);
+    expect(await cluster.get('CustomResourceDefinition', widgetCrd(base).metadata.name)).toBeUndefined();
+
+    const unknown = await preview(access, { subscription: subscription(team.name, 'nothing'), group });
+    expect(unknown).toMatchObject({ changes: [], objection: { reason: 'ConstraintsNotSatisfiable' } });
+    const homeless = await preview(access, { subscription: subscription('nowhere', app) });
+    expect(homeless.objection?.message).toBe('Namespace nowhere does not exist. Create it first.');
+  });
+
+  it('says of an upgrade what the plan for it then says', async () => {
+    const pkg = named('vault');
+    const crds = [widgetCrd(pkg, { v1: { colour: { type: 'string' } } })];
+    const team = await teamWith([bundle(pkg, '1.0.0'), bundle(pkg, '2.0.0', { replaces: '1.0.0', crds })]);
+    await team.install(pkg, '1.0.0', { version: '1.0.0' });
+    await team.apply(widget(pkg, 'one', { size: 3 }));
+    const previewOf = (spec) =>
+      preview(accessTo(cluster), { subscription: subscription(team.name, pkg, spec) });
+
+    expect(await previewOf({ version: '1.0.0' })).toEqual({ changes: [], policies: [] });
+    expect((await previewOf({ acceptDataLoss: '2.0.0' })).objection).toBeUndefined();
+    const { changes, objection } = await previewOf({});
+    expect(objection).toMatchObject({
+      reason: 'CRDUpgradeUnsafe',
+      message: expect.stringContaining('acceptDataLoss'),
+    });
+
+    await team.subscribe(pkg, { installPlanApproval: 'Manual' });
+    const { status } = await team.pendingPlan(`${pkg}.v2.0.0`);
+    expect(changes).toEqual(status.changes);
+    expect(status.conditions).toContainEqual(expect.objectContaining({ message: objection?.message }));
+  });
+
+  it('shows and allows only what the TeamPolicy does', async () => {
+    const [name, tool, greedy, other] = ['crew', 'tool', 'greedy', 'other'].map(named);
+    await governedTeam(
+      cluster,
+      name,
+      [
+        bundle(tool, '1.0.0'),
+        bundle(tool, '2.0.0', { replaces: '1.0.0' }),
+        bundle(greedy, '1.0.0', { clusterRules: [rule('nodes', 'get')] }),
+        bundle(other, '1.0.0'),
+      ],
+      { catalogs: [`olm/${name}`], packages: [{ name: tool, version: '^1' }, { name: greedy }] },
+    );
+    const access = route === 'served' ? accessTo(cluster, 'member', `${name}-devs`) : accessTo(cluster);
+    const shelf = shelfIn(access, name);
+
+    expect((await shelf.list()).map((one) => `${one.name} ${one.version}`)).toEqual([
+      `${greedy} 1.0.0`,
+      `${tool} 1.0.0`,
+    ]);
+    await expect(shelf.details({ name: other })).rejects.toThrow(`TeamPolicy ${name} allows only packages`);
+    await expect(shelf.details({ name: tool, version: '2.0.0' })).rejects.toThrow('allows only versions ^1');
+    expect(await releasesOn(shelfIn(accessTo(cluster), 'default'), name)).toContain(`${tool} 2.0.0`);
+
+    const from = { source: name, sourceNamespace: 'olm' };
+    expect(await preview(access, { subscription: subscription(name, greedy, from) })).toMatchObject({
+      policies: [name],
+      changes: [{ package: greedy }],
+      objection: { reason: 'PolicyViolation', missingRights: expect.stringContaining('nodes') },
+    });
+  });
+}
+
+describe('with no package API', () => {
+  behavesAlike('direct');
+
+  it('finds a folder by its absolute path, in a catalog that was made a moment ago', async () => {
+    const team = await teamWith([bundle('anvil', '1.0.0')]);
+    await team.apply(catalogSource('absolute', team.folder));
+    expect(await releasesOn(shelfIn(accessTo(cluster), team.name), 'absolute')).toEqual(['anvil 1.0.0']);
+  });
+
+  it('reads a folder below the root that it is given, and says when the folder is not here', async () => {
+    const team = await teamWith([bundle('bellows', '1.0.0')]);
+    const access = { ...accessTo(cluster), catalogRoot: join(cluster.folder, 'checkout') };
+    mkdirSync(access.catalogRoot);
+    expect(await releasesOn(shelfIn(access, team.name), 'catalog')).toEqual([]);
+    expect(access.warnings).toContainEqual(expect.stringContaining("a folder on the manager's machine"));
+
+    cpSync(team.folder, join(access.catalogRoot, team.name), { recursive: true });
+    expect(await releasesOn(shelfIn(access, team.name), 'catalog')).toEqual(['bellows 1.0.0']);
+  });
+
+  it('tells a member why there is no way, and what to ask for', async () => {
+    const access = accessTo(cluster, 'member', 'direct-crew-devs');
+    const wanted = { subscription: subscription('direct-crew', 'direct-tool') };
+    for (const attempt of [() => shelfIn(access, 'direct-crew').list(), () => preview(access, wanted)]) {
+      const error = await attempt().catch((caught) => caught);
+      expect(error).toBeInstanceOf(NoRoute);
+      expect(error.message).toMatch(
+        /^The cluster has no package API, and .*\. Ask the platform team to register it/,
+      );
+    }
+  });
+});

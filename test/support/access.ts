@@ -1,0 +1,15 @@
+import { onTestFinished } from 'vitest';
+
+/** What the command line holds, for the length of one test: as the admin, or as a user with these groups. */
+export function accessTo(cluster, user?: string, ...groups: string[]) {
+  const ending = new AbortController();
+  onTestFinished(() => ending.abort());
+  const warnings: string[] = [];
+  return {
+    client: user ? cluster.client.as({ user, groups }) : cluster.client,
+    globalNamespace: 'olm',
+    signal: ending.signal,
+    onWarning: (message) => void warnings.push(message),
+    warnings,
+  };
+}
