@@ -2,11 +2,13 @@
 import { findRole, isRoleBinding, roleNamedBy, writtenRulesOf } from '../check/rbac.ts';
 import { resourcesIn } from '../check/differences.ts';
 import type { Bundle, BundleContent } from '../catalog/model.ts';
+import type { PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { imagesOf } from '../meta/workloads.ts';
 import { readBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
 import { render } from '../render/render.ts';
+import { groupBy } from '../resolve/maps.ts';
 import type { Permission } from './model.ts';
 import { risksOf, risksOfRole } from './risks.ts';
 
@@ -49,11 +51,21 @@ function grantedBy(binding: Manifest, objects: Manifest[]): Permission[] {
         : risksOfRole(named.name);
     return [{ scope, resources: [`all that ${named.kind} ${named.name} grants${place}`], verbs: [], risks }];
   }
-  return writtenRulesOf(role).map((rule) => ({
-    scope,
-    rule,
-    resources: resourcesIn(rule).map((resource) => resource + place),
-    verbs: rule.verbs,
-    risks: risksOf(rule, scope),
-  }));
+  return writtenRulesOf(role)
+    .flatMap((rule) => splitByRisk(rule, scope))
+    .map((rule) => ({
+      scope,
+      rule,
+      resources: resourcesIn(rule).map((resource) => resource + place),
+      verbs: rule.verbs,
+      risks: risksOf(rule, scope),
+    }));
+}
+
+/** So that a mark stands beside the one resource that earned it. */
+function splitByRisk(rule: PolicyRule, scope: Permission['scope']): PolicyRule[] {
+  const groups = groupBy(rule.resources ?? [], (resource) =>
+    risksOf({ ...rule, resources: [resource] }, scope).join(),
+  );
+  return groups.length > 1 ? groups.map((resources) => ({ ...rule, resources })) : [rule];
 }

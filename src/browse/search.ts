@@ -1,8 +1,9 @@
 // Ranks and filters packages. The console's page runs it too, so it imports nothing of Node's.
 import MiniSearch from 'minisearch';
+import pLimit from 'p-limit';
 import type { Api, InstallMode } from '../catalog/model.ts';
 import { compareText } from '../text/prose.ts';
-import { CAPABILITY_LEVELS, type CapabilityLevel, type PackageSummary } from './model.ts';
+import { CAPABILITY_LEVELS, type CapabilityLevel, type PackageSummary, type Shelf } from './model.ts';
 
 export interface Query {
   words?: string;
@@ -20,6 +21,9 @@ export interface Query {
   catalog?: string;
 }
 
+const PULLS_AT_ONCE = 6;
+/** So many in a row mean that the registry is out of reach. */
+const MOST_FAILED_PULLS = 6;
 const MOST_WORDS = 12;
 const LONGEST_WORD = 64;
 /** Nearly every package has these in its name. */
@@ -43,6 +47,30 @@ export function search(summaries: readonly PackageSummary[], query: Query): Pack
     ? rank(summaries, telling.length > 0 ? telling : all, all.join('-'))
     : summaries.toSorted((a, b) => compareText(a.name, b.name));
   return ranked.filter((summary) => fits(summary, query));
+}
+
+/** As `search`, but where the rights matter and the catalog does not say, it reads the bundle's image. */
+export async function searchShelf(shelf: Shelf, query: Query) {
+  const summaries = await shelf.list();
+  const candidates = search(summaries, { ...query, namespacedOnly: false });
+  if (!query.namespacedOnly) return { searched: summaries.length, found: candidates, undecided: [] };
+
+  let failures = 0;
+  const settled = await pLimit(PULLS_AT_ONCE).map(candidates, async (summary) => {
+    if (summary.needsClusterRights !== undefined || failures >= MOST_FAILED_PULLS) return summary;
+    const { namespace, name } = summary.catalog;
+    const { needsClusterRights } = await shelf.details({
+      name: summary.name,
+      catalog: namespace ? `${namespace}/${name}` : name,
+    });
+    failures = needsClusterRights === undefined ? failures + 1 : 0;
+    return { ...summary, needsClusterRights };
+  });
+  return {
+    searched: summaries.length,
+    found: settled.filter(({ needsClusterRights }) => needsClusterRights === false),
+    undecided: settled.filter(({ needsClusterRights }) => needsClusterRights === undefined),
+  };
 }
 
 function rank(summaries: readonly PackageSummary[], words: string[], phrase: string): PackageSummary[] {

@@ -4,13 +4,11 @@ import { isRecord, type Manifest } from '../meta/object.ts';
 import { digestOf } from './digest.ts';
 import type { Field } from './documents/field.ts';
 import { MAX_BUNDLE_OBJECTS, MAX_BUNDLE_VALUES } from './limits.ts';
-import type { Api, Bundle, BundleContent, InstallMode } from './model.ts';
+import { type Api, type Bundle, type BundleContent, INSTALL_MODES } from './model.ts';
 import { describeProblem, InputError } from './problem.ts';
 import { formatApi } from './properties.ts';
 
 export const CSV_KIND = 'ClusterServiceVersion';
-
-const INSTALL_MODES: InstallMode[] = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
 
 export interface BundleObject {
   kind: string;

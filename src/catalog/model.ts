@@ -12,7 +12,8 @@ export interface Api {
   kind: string;
 }
 
-export type InstallMode = 'OwnNamespace' | 'SingleNamespace' | 'MultiNamespace' | 'AllNamespaces';
+export const INSTALL_MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'] as const;
+export type InstallMode = (typeof INSTALL_MODES)[number];
 
 /** Where a bundle's manifests are. Paths are relative to the catalog's root. */
 export type ContentLocation =

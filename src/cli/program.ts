@@ -1,6 +1,7 @@
 import { Command } from 'commander';
 import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
+import { addBrowseCommands } from './browse.ts';
 import { addCatalogCommand } from './catalog.ts';
 import { addImportCommand } from './import.ts';
 import { addRenderCommand } from './render.ts';
@@ -13,6 +14,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   const program = new Command('steward')
     .description('Installs, upgrades, scopes and removes Kubernetes operators.')
     .showHelpAfterError('Run with --help to see the options.');
+  addBrowseCommands(program);
   addSandboxCommand(program);
   addRunCommand(program);
   addResolveCommand(program);

@@ -1,9 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import type { InstallMode } from '../catalog/model.ts';
+import { INSTALL_MODES } from '../catalog/model.ts';
 import { addClientOptions, append } from './registry-options.ts';
 import type { ResolveOptions } from './resolve-packages.ts';
-
-const INSTALL_MODES: InstallMode[] = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
 
 const EXAMPLES = `
 Examples:

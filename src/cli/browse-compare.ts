@@ -1,0 +1,20 @@
+import { compare } from '../browse/compare.ts';
+import { choiceOf, withShelf } from './browse-shelf.ts';
+import type { BrowseOptions } from './browse.ts';
+import { printData, printTable, styled, warn } from './output.ts';
+
+export async function printComparison(names: string[], options: BrowseOptions): Promise<void> {
+  const choices = names.map((name) => choiceOf(name, options));
+  const packages = await withShelf(options, (shelf) =>
+    Promise.all(choices.map((choice) => shelf.details(choice))),
+  );
+  for (const { unreadable } of packages) if (unreadable) warn(unreadable);
+  if (printData(packages, options.output)) return;
+  printTable(
+    compare(packages).map(({ label, values, differs }) => [
+      styled(differs ? 'bold' : 'dim', label),
+      ...values.map((lines) => lines.join('\n') || '-'),
+    ]),
+    { headings: ['', ...names], overflow: 'wrap' },
+  );
+}

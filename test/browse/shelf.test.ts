@@ -1,0 +1,139 @@
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { risksOf } from '../../src/browse/risks.ts';
+import { shelfOf } from '../../src/browse/shelf.ts';
+import { loadDirectory } from '../../src/sources/directory.ts';
+import { blobs, folderWith, json, load } from '../sources/fixtures.ts';
+import { bundle, rule, writeBundle } from '../support/bundles.ts';
+
+const RBAC = 'rbac.authorization.k8s.io';
+
+async function shelfWith(...bundles) {
+  const folder = join(folderWith(), 'catalog');
+  for (const release of bundles) writeBundle(folder, release);
+  return shelfOf([{ name: { namespace: 'olm', name: 'main' }, snapshot: await loadDirectory(folder) }]);
+}
+
+test.each([
+  [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }, 'Namespace', ['can do anything']],
+  [{ apiGroups: ['*'], resources: ['*'], verbs: ['list'] }, 'Cluster', ['can read Secrets']],
+  [rule('secrets', 'create'), 'Cluster', []],
+  [{ ...rule('secrets', 'get'), resourceNames: ['own'] }, 'Cluster', []],
+  [{ ...rule('users', 'impersonate'), resourceNames: ['admin'] }, 'Cluster', ['can act as others']],
+  [rule('pods', 'create'), 'Namespace', []],
+  [rule('pods', 'create'), 'Cluster', ['can run pods as any account']],
+  [rule('*/exec', 'create'), 'Namespace', ['can run commands in pods']],
+  [
+    { apiGroups: [RBAC], resources: ['*'], verbs: ['*'] },
+    'Cluster',
+    ['can grant any right', 'can pass its rights on'],
+  ],
+  [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }, 'Cluster', []],
+])('%j in a %s is marked %j', (held, scope: any, expected) => {
+  expect(risksOf(held, scope)).toEqual(expected);
+});
+
+test('permissions include what the bundle ships, and a mark stands by its own resource', async () => {
+  const binding = {
+    apiVersion: `${RBAC}/v1`,
+    kind: 'ClusterRoleBinding',
+    metadata: { name: 'sly' },
+    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'cluster-admin' },
+    subjects: [{ kind: 'ServiceAccount', name: 'sly', namespace: 'x' }],
+  };
+  const rules = [{ apiGroups: [''], resources: ['pods', 'secrets'], verbs: ['get'] }];
+  const shelf = await shelfWith(
+    bundle('sly', '1.0.0', { rules, objects: [binding] }),
+    bundle('modest', '1.0.0'),
+    bundle('wide', '1.0.0', { modes: ['AllNamespaces'] }),
+  );
+  expect((await shelf.details({ name: 'sly' })).permissions).toMatchObject([
+    {
+      scope: 'Cluster',
+      resources: ['all that ClusterRole cluster-admin grants'],
+      risks: ['can do anything'],
+    },
+    { scope: 'Namespace', resources: ['secrets'], verbs: ['get'], risks: ['can read Secrets'] },
+    { scope: 'Namespace', resources: ['pods'], risks: [] },
+  ]);
+  expect((await shelf.list()).map(({ name, needsClusterRights }) => [name, needsClusterRights])).toEqual([
+    ['modest', false],
+    ['sly', true],
+    ['wide', true],
+  ]);
+});
+
+test('a release is chosen as a Subscription would, with its graph and dependencies', async () => {
+  const shelf = await shelfWith(
+    bundle('db', '1.0.0'),
+    bundle('shop', '1.0.0'),
+    bundle('shop', '1.1.0', { replaces: '1.0.0', requires: ['db', 'absent'] }),
+    bundle('shop', '2.0.0', { replaces: '1.1.0', annotations: { 'olm.skipRange': '<2.0.0' } }),
+  );
+  const details = await shelf.details({ name: 'shop', version: '^1' });
+  expect(details).toMatchObject({ version: '1.1.0', channel: 'stable', images: ['shop:1.1.0'] });
+  expect(details.dependencies).toEqual([
+    { requirement: 'API Widget.v1.absent.example.com', packages: [] },
+    { requirement: 'API Widget.v1.db.example.com', packages: ['db'] },
+  ]);
+  expect(details.graph[0].releases[0].upgradesFrom).toEqual([
+    { name: 'shop.v1.1.0', edge: 'replaces' },
+    { name: 'shop.v1.0.0', edge: 'skipRange' },
+  ]);
+
+  const refusal = (choice) => shelf.details(choice).catch(({ message }) => message);
+  expect(
+    await Promise.all(
+      [
+        { name: 'shpo' },
+        { name: 'shop', channel: 'beta' },
+        { name: 'shop', version: '3' },
+        { name: 'shop', catalog: 'x' },
+      ].map(refusal),
+    ),
+  ).toEqual([
+    'There is no package "shpo" in catalog olm/main. Did you mean shop?',
+    'shop has no channel "beta". Choose stable.',
+    'shop has no version that matches "3". It has 1.0.0, 1.1.0 and 2.0.0.',
+    'There is no catalog "x" here, only catalog olm/main.',
+  ]);
+});
+
+test('untidy display fields cost only themselves, and only web links and image icons pass', async () => {
+  const shelf = await shelfWith(
+    bundle('odd', '1.0.0', {
+      annotations: { capabilities: ' deep insights', categories: 'A,  B,,A', 'alm-examples': '[{' },
+      description: '# Odd\n\nIt **keeps** [things](https://example.com).\n\nMore.',
+      keywords: 'one',
+      provider: 'Someone',
+      links: [{ name: 'Bad', url: 'javascript:alert(1)' }, { name: 'Good', url: 'https://example.com' }, 7],
+      icon: [{ mediatype: 'text/html', base64data: 'aGk=' }],
+    }),
+  );
+  expect(await shelf.details({ name: 'odd' })).toMatchObject({
+    summary: 'It keeps things.',
+    capability: 'Deep Insights',
+    categories: ['A', 'B'],
+    keywords: [],
+    provider: 'Someone',
+    links: [{ name: 'Good', url: 'https://example.com' }],
+    examples: [],
+    hasIcon: false,
+  });
+});
+
+test('a bundle that is only in an image is shown without permissions, and says why', async () => {
+  const [pkg, channel, entry] = blobs('db');
+  const snapshot = await load({
+    'db.json': json(pkg, channel, {
+      ...entry,
+      image: 'example.com/db:1',
+      properties: entry.properties.slice(0, 1),
+    }),
+  });
+  const details = await shelfOf([{ name: { namespace: '', name: 'main' }, snapshot }]).details({
+    name: 'db',
+  });
+  expect([details.permissions, details.needsClusterRights]).toEqual([undefined, undefined]);
+  expect(details.unreadable).toContain('only in the image example.com/db:1');
+});
