@@ -6,6 +6,8 @@ export interface Access {
   client: KubeClient;
   globalNamespace: string;
   signal: AbortSignal;
+  /** The context's namespace, from which the others of a user who may not list them are found. */
+  homeNamespace?: string;
   /** Told what was left out, such as a catalog that cannot be loaded. */
   onWarning?: (message: string) => void;
   /** Where directory catalogs lie on this machine, if not where the manager says. */

@@ -1,5 +1,7 @@
 // What a person running operators is told. It is plain data: `-o json` prints it, and the console shows it.
 import type { Change, MigrationStatus } from '../api/install-plan.ts';
+import type { OperatorGroup } from '../api/operator-group.ts';
+import type { Subscription } from '../api/subscription.ts';
 
 /** From the most to the least in need of attention. */
 export const HEALTHS = ['Failing', 'Blocked', 'Waiting', 'Progressing', 'Suspended', 'Healthy'] as const;
@@ -62,6 +64,8 @@ export interface Fleet {
   approvals: Approval[];
   /** Where the user may subscribe. */
   namespaces: string[];
+  /** Sentences on what the user's rights hide. */
+  unseen?: string[];
 }
 
 export interface HistoryEntry {
@@ -84,6 +88,8 @@ export interface OperatorStatus extends OperatorRow {
   requiredBy: OperatorName[];
   migration?: MigrationStatus;
   events: { type: string; reason: string; message: string; at?: string; count: number }[];
+  /** Sentences on what the user's rights hide. */
+  unseen?: string[];
 }
 
 export interface CrdUse {
@@ -122,3 +128,84 @@ export interface Preview {
 }
 
 export type Removal = 'Uninstall' | 'Purge';
+
+/** The objects that an install writes, as they would stand in Git. */
+export interface InstallManifests {
+  subscription: Subscription;
+  /** Absent if the namespace has one. */
+  group?: OperatorGroup;
+}
+
+/** A field that is absent stays as it is. Every upgrade ends a rollback that was asked for. */
+export interface UpgradeRequest extends OperatorName {
+  /** Becomes `spec.version`. Empty: no limit. */
+  version?: string;
+  channel?: string;
+  /** `NAME` or `NAMESPACE/NAME`. */
+  catalog?: string;
+  /** Becomes `spec.acceptDataLoss`. */
+  acceptDataLoss?: string;
+  /** Try again a version that was rolled back. */
+  retry?: boolean;
+}
+
+/** What a removal would do, as far as the user may see. */
+export interface RemovalPreview extends OperatorName {
+  removal: Removal;
+  csv?: string;
+  /** Its workloads, rights and other objects. Empty where the user may not read its revision. */
+  objects: { kind: string; name: string; namespace?: string }[];
+  /** `objects` counts the custom resources in its scope, which a purge deletes. Absent: they cannot be read. */
+  crds: { name: string; isDeleted: boolean; keptFor?: string; objects?: number }[];
+  /** The dependencies that are uninstalled with it. */
+  dependencies: OperatorName[];
+  dependents: (OperatorName & { requirement: string })[];
+  /** Why it would be refused. */
+  objection?: Objection;
+  unseen: string[];
+}
+
+/** What was asked of the manager. Each writing function gives one, and `follow` sees it to its end. */
+export interface Errand extends OperatorName {
+  goal: 'Install' | 'Upgrade' | 'Approve' | 'Rollback' | 'Uninstall';
+  /** The ClusterServiceVersion that was installed before. */
+  from?: string;
+  /** The uid of the plan that was approved. */
+  plan?: string;
+}
+
+/** Waiting: for an approval or a window. After the last two, the request stands and may yet be carried out. */
+export interface Outcome {
+  result: 'Done' | 'Refused' | 'Failed' | 'RolledBack' | 'Waiting' | 'TimedOut' | 'NoManager';
+  message: string;
+  advice?: string;
+  /** The plan that waits. */
+  approval?: Approval;
+}
+
+export interface Diagnosis {
+  check: 'OrphanedCRD' | 'Leftover' | 'StoredVersions' | 'Overlap' | 'Idle' | 'KubernetesUpgrade';
+  /** A note is untidy, but harms nothing. */
+  severity: 'Problem' | 'Note';
+  subject: string;
+  message: string;
+  fix: string;
+}
+
+export interface Checkup {
+  findings: Diagnosis[];
+  /** Sentences on what the user's rights kept from being checked. */
+  unseen: string[];
+}
+
+/** A request that cannot be carried out, with nothing written. The message names the cause and the fix. */
+export class Declined extends Error {
+  readonly objection?: Objection;
+
+  constructor(cause: string | Objection) {
+    super(typeof cause === 'string' ? cause : cause.message);
+    if (typeof cause !== 'string') this.objection = cause;
+  }
+}
+
+export class NoSuchOperator extends Declined {}
