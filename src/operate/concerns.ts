@@ -63,7 +63,9 @@ function ofSubscription(operator: Subscribed, move: Move | undefined): Concern[]
     ...found('BundleUnpackFailed', 'Upgrading', 'Blocked'),
     ...found('BundleUnpacking', 'Upgrading', 'Progressing'),
     ...found('PolicyViolated', 'Other', 'Blocked'),
-    ...['Warnings', 'Deprecated', 'CatalogSourcesUnhealthy'].flatMap((type) => found(type, 'Other', 'Healthy')),
+    ...['Warnings', 'Deprecated', 'CatalogSourcesUnhealthy'].flatMap((type) =>
+      found(type, 'Other', 'Healthy'),
+    ),
   ];
   return [...running, ...others.filter(({ message }) => !running[0]?.message.includes(message))];
 }
@@ -80,12 +82,15 @@ function readiness(operator: Subscribed, move: Move | undefined): Concern[] {
   const ready = findingOf(operator, 'Ready');
   if (!ready) {
     const advice = 'If this lasts, check that the manager is running.';
-    return [{ topic, health: 'Progressing', reason: 'Unseen', message: 'The manager has not seen it yet.', advice }];
+    return [
+      { topic, health: 'Progressing', reason: 'Unseen', message: 'The manager has not seen it yet.', advice },
+    ];
   }
   // Its plan, or its being suspended, says more.
   if (ready.status === 'True' || ready.reason === 'Suspended') return [];
   if (ready.reason === 'RequiresApproval' && move) return [];
-  if ([...PASSING, 'RequiresApproval'].includes(ready.reason)) return [{ topic, health: 'Progressing', ...ready }];
+  if ([...PASSING, 'RequiresApproval'].includes(ready.reason))
+    return [{ topic, health: 'Progressing', ...ready }];
   return [{ topic, health: 'Failing', ...ready, advice: rightsAdvice(move) ?? workloadAdvice(operator) }];
 }
 
@@ -109,8 +114,16 @@ function ofMove(operator: Operator, move: Move): Concern[] {
   const approve = commandFor('approve', operator);
   const wait =
     plan.spec.approval === 'Automatic'
-      ? { reason: 'AwaitingWindow', message: `${version} is due. ${plan.status.message ?? ''}`.trim(), advice: `To begin now: ${approve}` }
-      : { reason: 'AwaitingApproval', message: `${version} awaits approval.`, advice: `To review and approve it: ${approve}` };
+      ? {
+          reason: 'AwaitingWindow',
+          message: `${version} is due. ${plan.status.message ?? ''}`.trim(),
+          advice: `To begin now: ${approve}`,
+        }
+      : {
+          reason: 'AwaitingApproval',
+          message: `${version} awaits approval.`,
+          advice: `To review and approve it: ${approve}`,
+        };
   return [{ topic, health: 'Waiting', ...wait }];
 }
 
@@ -125,7 +138,8 @@ function heldBack(operator: Subscribed): Concern[] {
     return [{ topic, health: 'Healthy', ...available, note, advice }];
   }
   const blocked = findingOf(operator, 'UpgradeBlocked');
-  const isExplained = findingOf(operator, 'RolledBack')?.status === 'True' && blocked?.message.includes('rolled back');
+  const isExplained =
+    findingOf(operator, 'RolledBack')?.status === 'True' && blocked?.message.includes('rolled back');
   return blocked && !isExplained ? [{ topic, health: 'Blocked', ...blocked }] : [];
 }
 
@@ -178,5 +192,7 @@ function rightsAdvice(move: Move | undefined): string | undefined {
 function workloadAdvice({ namespace, csv }: Operator): string | undefined {
   const [deployment] = csv?.spec.install.spec?.deployments ?? [];
   const isUnhealthy = ['InstallCheckFailed', 'ComponentUnhealthy'].includes(csv?.status?.reason ?? '');
-  return deployment && isUnhealthy ? `Its log may tell: kubectl -n ${namespace} logs deployment/${deployment.name}` : undefined;
+  return deployment && isUnhealthy
+    ? `Its log may tell: kubectl -n ${namespace} logs deployment/${deployment.name}`
+    : undefined;
 }

@@ -21,7 +21,8 @@ export async function crdUses(access: Access, namespaces?: string[]): Promise<Cr
 
   for (const use of uses.values()) {
     // A required CRD may have come from elsewhere.
-    const crd = live.get(use.name) ?? (live.size > 0 ? await ifAllowed(access.client.get(crds, use)) : undefined);
+    const crd =
+      live.get(use.name) ?? (live.size > 0 ? await ifAllowed(access.client.get(crds, use)) : undefined);
     use.versions = (crd?.spec.versions ?? []).map(({ name, served = false, storage = false }) => ({
       name,
       served,
@@ -36,7 +37,10 @@ export async function crdUses(access: Access, namespaces?: string[]): Promise<Cr
 export function usesAmong(operators: Operator[]): Map<string, CrdUse> {
   const uses = new Map<string, CrdUse>();
   for (const operator of operators) {
-    for (const [relation, role] of [['owned', 'Owns'], ['required', 'Requires']] as const) {
+    for (const [relation, role] of [
+      ['owned', 'Owns'],
+      ['required', 'Requires'],
+    ] as const) {
       const apis = operator.csv ? describedApis(operator.csv, relation) : [];
       for (const [name, kind] of new Map(apis.map((api) => [api.crd, api.kind]))) {
         if (!name) continue;

@@ -21,7 +21,11 @@ export async function explain(access: Access, name: OperatorName): Promise<Expla
   }));
   const isAtRest = concerns.every(({ topic }) => topic === 'Other');
   return {
-    findings: [presenceOf(operator, await dependentsOf(operator, sight)), ...findings, ...(isAtRest ? [atLatest(operator)] : [])],
+    findings: [
+      presenceOf(operator, await dependentsOf(operator, sight)),
+      ...findings,
+      ...(isAtRest ? [atLatest(operator)] : []),
+    ],
   };
 }
 
@@ -38,13 +42,18 @@ function presenceOf(operator: Operator, dependents: Operator[]): Finding {
   const names = dependents.map((other) => (other.namespace === namespace ? other.name : keyOf(other)));
   const needed = names.length > 0 ? ` It is required by ${listOf(names)}.` : '';
   if (!subscription) {
-    const origin = operator.package ? 'Its Subscription was deleted, which leaves an operator running.' : 'Its ClusterServiceVersion was applied by hand.';
+    const origin = operator.package
+      ? 'Its Subscription was deleted, which leaves an operator running.'
+      : 'Its ClusterServiceVersion was applied by hand.';
     return { question, answer: origin + needed };
   }
   if (!subscription.metadata.annotations?.[GENERATED_BY_ANNOTATION]) {
     const { name, source, sourceNamespace } = subscription.spec;
     const catalog = keyOf({ namespace: sourceNamespace, name: source });
-    return { question, answer: `Subscription ${operator.name} asks for ${name}${source && ` from catalog ${catalog}`}.${needed}` };
+    return {
+      question,
+      answer: `Subscription ${operator.name} asks for ${name}${source && ` from catalog ${catalog}`}.${needed}`,
+    };
   }
   return needed
     ? { question, answer: `It came as a dependency.${needed}` }

@@ -34,7 +34,9 @@ export async function watchFleet(
   await watchSight(access, await reachOf(access, namespaces), (sight) => {
     const publish = async () => onChange(await fleetOf(sight, namespaces, maySubscribe));
     // One at a time, so that an older fleet never follows a newer one.
-    latest = latest ? latest.then(publish).catch((error: unknown) => access.onWarning?.(messageOf(error))) : publish();
+    latest = latest
+      ? latest.then(publish).catch((error: unknown) => access.onWarning?.(messageOf(error)))
+      : publish();
   });
   await latest;
 }
@@ -62,7 +64,10 @@ async function fleetOf(
     ...sight.groups.list().map(({ metadata }) => metadata.namespace),
   ];
   const found = sight.reach && listOf(sight.reach, { limit: 10 });
-  const limits = asked || found === undefined ? [] : [`You may not see the whole cluster. Namespaces of yours that were found: ${found || 'none'}.`];
+  const limits =
+    asked || found === undefined
+      ? []
+      : [`You may not see the whole cluster. Namespaces of yours that were found: ${found || 'none'}.`];
   return {
     operators: rows.sort(
       (a, b) =>
@@ -98,7 +103,8 @@ export async function rowOf(operator: Operator, among: Operator[], sight: Sight)
     note: gravest ? noteOf(gravest) : '',
     next: move && move.bundle.name !== csv?.metadata.name ? versionOfMove(move) : undefined,
     approval: move && isWaiting(move.plan) ? move.plan.metadata.name : undefined,
-    targets: (csv && acceptedTargets(csv)) ?? sight.groups.inNamespace(namespace)[0]?.status?.namespaces ?? [],
+    targets:
+      (csv && acceptedTargets(csv)) ?? sight.groups.inNamespace(namespace)[0]?.status?.namespaces ?? [],
     requires: (await needsOf(operator, among)).map(nameOf),
   };
 }
@@ -138,6 +144,7 @@ function approvalOf(plan: InstallPlan, sight: Sight): Approval {
       .filter(({ spec }) => packages.includes(spec.name))
       .map(({ metadata }) => nameOf(metadata)),
     changes: plan.status?.changes ?? [],
+    window: plan.spec.approval === 'Automatic' ? (plan.status?.message ?? '') : undefined,
     objection: found && {
       reason: found.reason ?? 'InstallPlanFailed',
       message: found.message ?? '',

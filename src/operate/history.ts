@@ -15,7 +15,9 @@ export async function historyOf(access: Access, name: OperatorName): Promise<His
   const sight = await readSight(access, await reachOf(access, [name.namespace]));
   const history = historyIn(findOperator(sight, name), sight);
   if (!sight.sees(operatorRevisions))
-    access.onWarning?.('You may not read OperatorRevisions, so this history is what the kept InstallPlans tell.');
+    access.onWarning?.(
+      'You may not read OperatorRevisions, so this history is what the kept InstallPlans tell.',
+    );
   return history;
 }
 
@@ -40,17 +42,21 @@ export function movesOf({ namespace, package: name }: Operator, { plans }: Sight
   return plans
     .inNamespace(namespace)
     .sort((a, b) => (a.spec.generation ?? 0) - (b.spec.generation ?? 0))
-    .flatMap((plan) => bundlesOf(plan).flatMap((bundle) => (bundle.package === name ? { plan, bundle } : [])));
+    .flatMap((plan) =>
+      bundlesOf(plan).flatMap((bundle) => (bundle.package === name ? { plan, bundle } : [])),
+    );
 }
 
 function ofMove(move: Move, { csv }: Operator): HistoryEntry[] {
   const { plan, bundle } = move;
   if (!plan.spec.approved) return [];
   const entry = { version: versionOfMove(move), csv: bundle.name, at: plan.status?.startTime };
-  if (plan.status?.phase === 'Failed') return [{ ...entry, outcome: 'Failed', detail: objectionTo(plan)?.message }];
+  if (plan.status?.phase === 'Failed')
+    return [{ ...entry, outcome: 'Failed', detail: objectionTo(plan)?.message }];
   if (plan.status?.phase !== 'Complete') return [{ ...entry, outcome: 'Installing' }];
   // Only a rollback leads to a lower version.
-  const isAhead = csv && compareVersions(parseLenientVersion(entry.version) ?? '0.0.0', versionOfCsv(csv)) > 0;
+  const isAhead =
+    csv && compareVersions(parseLenientVersion(entry.version) ?? '0.0.0', versionOfCsv(csv)) > 0;
   return [{ ...entry, outcome: isAhead ? 'RolledBack' : 'Superseded' }];
 }
 

@@ -46,6 +46,8 @@ export interface Approval {
   created?: string;
   operators: OperatorName[];
   changes: Change[];
+  /** Set if it needs no approval, and would begin by itself in its upgrade window. */
+  window?: string;
   /** Why it would fail if it were approved now. */
   objection?: Objection;
 }
@@ -149,6 +151,16 @@ export interface UpgradeRequest extends OperatorName {
   retry?: boolean;
 }
 
+export interface RollbackRequest extends OperatorName {
+  /** Absent: the version before the installed one. */
+  version?: string;
+}
+
+/** The Subscription as it would stand in Git, and what the manager would do with it. */
+export interface Proposal extends InstallManifests {
+  preview: Preview;
+}
+
 /** What a removal would do, as far as the user may see. */
 export interface RemovalPreview extends OperatorName {
   removal: Removal;
@@ -170,8 +182,10 @@ export interface Errand extends OperatorName {
   goal: 'Install' | 'Upgrade' | 'Approve' | 'Rollback' | 'Uninstall';
   /** The ClusterServiceVersion that was installed before. */
   from?: string;
-  /** The uid of the plan that was approved. */
-  plan?: string;
+  /** A sentence on each thing that was written. Empty if all was as asked already. */
+  written: string[];
+  /** The Subscription's resourceVersion after a write that its generation does not count. */
+  unansweredAt?: string;
 }
 
 /** Waiting: for an approval or a window. After the last two, the request stands and may yet be carried out. */

@@ -63,18 +63,27 @@ export function findOperator(sight: Sight, { namespace, name }: OperatorName): O
     const [only, ...others] = here.filter((operator) => naming(operator) === name);
     if (only && others.length === 0) return only;
     if (only) {
-      const names = listOf([only, ...others].map((operator) => operator.name), { joiner: 'or' });
+      const names = listOf(
+        [only, ...others].map((operator) => operator.name),
+        { joiner: 'or' },
+      );
       throw new Declined(`Namespace ${namespace} has ${name} more than once. Say which: ${names}.`);
     }
   }
-  const meant = nearest(name, here.flatMap((operator) => namings.flatMap((naming) => naming(operator) ?? [])));
+  const meant = nearest(
+    name,
+    here.flatMap((operator) => namings.flatMap((naming) => naming(operator) ?? [])),
+  );
   const present = listOf(here.map((operator) => operator.package ?? operator.name).sort());
   const hint = meant ? `Did you mean ${meant}?` : `It has ${present || 'none at all'}.`;
   throw new NoSuchOperator(`Namespace ${namespace} has no operator ${name}. ${hint}`);
 }
 
 /** Reads an operator, with the others that it may be tied to. */
-export async function lookUp(access: Access, name: OperatorName): Promise<{ operator: Operator; sight: Sight }> {
+export async function lookUp(
+  access: Access,
+  name: OperatorName,
+): Promise<{ operator: Operator; sight: Sight }> {
   const sight = await readSight(access, await reachAround(access, name.namespace));
   return { operator: findOperator(sight, name), sight };
 }
@@ -99,7 +108,12 @@ export function versionInName(csvName: string): string | undefined {
 
 /** The operators that meet one of its requirements. */
 export async function needsOf({ csv }: Operator, among: Operator[]): Promise<Operator[]> {
-  const providers = csv ? await providersOf(csv, among.flatMap((other) => other.csv ?? [])) : [];
+  const providers = csv
+    ? await providersOf(
+        csv,
+        among.flatMap((other) => other.csv ?? []),
+      )
+    : [];
   return among.filter((other) => other.csv && providers.includes(other.csv));
 }
 

@@ -7,7 +7,13 @@ import { operatorGroups } from '../api/operator-group.ts';
 import { operatorRevisions } from '../api/operator-revision.ts';
 import { subscriptions } from '../api/subscription.ts';
 import { teamPolicies } from '../api/team-policy.ts';
-import { CSV_INDEXES, type Lookup, type Records, REVISION_INDEXES, withoutProse } from '../install/records.ts';
+import {
+  CSV_INDEXES,
+  type Lookup,
+  type Records,
+  REVISION_INDEXES,
+  withoutProse,
+} from '../install/records.ts';
 import type { ListOptions } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { type Indexer, Store } from '../kube/store.ts';
@@ -47,7 +53,11 @@ export async function readSight({ client }: Access, reach: Reach): Promise<Sight
 }
 
 /** Resolves after the first call of `onChange`, and goes on until the signal of the access aborts. */
-export async function watchSight(access: Access, reach: Reach, onChange: (sight: Sight) => void): Promise<void> {
+export async function watchSight(
+  access: Access,
+  reach: Reach,
+  onChange: (sight: Sight) => void,
+): Promise<void> {
   const { client, signal } = access;
   const log = (await import('pino')).pino({ level: 'silent' });
   const watches = await pLimit(PARALLEL_READS).map(sourcesOf(reach), async (source) => {
@@ -72,7 +82,10 @@ export async function watchSight(access: Access, reach: Reach, onChange: (sight:
 /** What the user's rights hide of the operators in sight, beyond what only an admin would expect. */
 export function unseenIn(sight: Sight): string[] {
   const kinds = [csvs, installPlans, operatorGroups].filter((kind) => !sight.sees(kind));
-  const names = listOf(kinds.map(({ kind }) => `${kind}s`), { joiner: 'or' });
+  const names = listOf(
+    kinds.map(({ kind }) => `${kind}s`),
+    { joiner: 'or' },
+  );
   return names ? [`You may not read ${names}, so some facts are missing.`] : [];
 }
 
@@ -105,7 +118,8 @@ function trimmed(object: KubeObject): KubeObject {
 }
 
 function sightOf(reach: Reach, readings: Reading[]): Sight {
-  const readingsOf = (resource: Resource<KubeObject>) => readings.filter(([source]) => source.resource === resource);
+  const readingsOf = (resource: Resource<KubeObject>) =>
+    readings.filter(([source]) => source.resource === resource);
   const lookup = <T extends KubeObject>(resource: Resource<T>, indexes?: Record<string, Indexer<T>>) =>
     lookupOf(
       readingsOf(resource).flatMap(([, objects = []]) => objects as T[]),
@@ -123,7 +137,9 @@ function sightOf(reach: Reach, readings: Reading[]): Sight {
     sees: (resource) => readingsOf(resource).every(([, objects]) => objects !== undefined),
     teamOf(name) {
       const labels = known.get({ name })?.metadata.labels;
-      return labels && policies.list().find(({ spec }) => matches(spec.namespaceSelector, labels))?.metadata.name;
+      return (
+        labels && policies.list().find(({ spec }) => matches(spec.namespaceSelector, labels))?.metadata.name
+      );
     },
   };
 }

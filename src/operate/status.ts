@@ -56,7 +56,11 @@ export async function statusOf(access: Access, name: OperatorName): Promise<Oper
 }
 
 function conditionsOf({ subscription, csv }: Operator): OperatorStatus['conditions'] {
-  const own = csv?.status && { ...csv.status, type: 'Ready', status: csv.status.phase === 'Succeeded' ? 'True' : 'False' };
+  const own = csv?.status && {
+    ...csv.status,
+    type: 'Ready',
+    status: csv.status.phase === 'Succeeded' ? 'True' : 'False',
+  };
   const conditions = subscription ? (subscription.status?.conditions ?? []) : own ? [own] : [];
   return conditions.map(({ type, status, reason, message, lastTransitionTime: since }) => ({
     type,
@@ -86,16 +90,24 @@ function workloadsOf({ client }: Access, csv: Csv, sight: Sight): Promise<Operat
   };
   const objects = recorded.length > 0 ? recorded : declared;
   return Promise.all(
-    kinds.flatMap((resource) => objects.filter((object) => isKind(object, resource)).map((object) => read(resource, object))),
+    kinds.flatMap((resource) =>
+      objects.filter((object) => isKind(object, resource)).map((object) => read(resource, object)),
+    ),
   );
 }
 
 /** The newest first. `undefined` if the user may not read them. */
-async function eventsOf({ client }: Access, { namespace, subscription, csv }: Operator): Promise<OperatorStatus['events'] | undefined> {
+async function eventsOf(
+  { client }: Access,
+  { namespace, subscription, csv }: Operator,
+): Promise<OperatorStatus['events'] | undefined> {
   const subjects = [subscription, csv].flatMap((subject) => subject?.metadata.uid ?? []);
   const lists = await Promise.all(
     subjects.map((uid) =>
-      listIfAllowed(client, events as Resource<Event>, { namespace, fieldSelector: `involvedObject.uid=${uid}` }),
+      listIfAllowed(client, events as Resource<Event>, {
+        namespace,
+        fieldSelector: `involvedObject.uid=${uid}`,
+      }),
     ),
   );
   if (lists.includes(undefined)) return undefined;

@@ -5,6 +5,7 @@ import { asRefusal, Refusal } from '../../api/refusal.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
+import { predecessorsOf } from '../../install/lineage.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { explain, explainBlocked } from '../../resolve/explain.ts';
@@ -41,7 +42,10 @@ async function reconcileNamespace(namespace: string, context: Context): Promise<
     .inNamespace(namespace)
     .filter(({ metadata }) => !metadata.deletionTimestamp);
   if (present.length === 0 || cluster.isTerminating(namespace)) return;
-  const members = present.map((subscription) => ({ subscription, csv: csvOf(subscription, context) }));
+  const members = present.map((subscription): Member => {
+    const csv = csvOf(subscription, context);
+    return { subscription, csv, predecessor: csv && predecessorsOf(csv, cluster)[0]?.metadata.name };
+  });
 
   const verdicts = new Map<string, Verdict>();
   try {

@@ -14,6 +14,8 @@ import type { Context } from '../context.ts';
 export interface Member {
   subscription: Subscription;
   csv?: Csv;
+  /** The CSV that it is still taking over from. Noted before resolving, so that Ready never shows between two hops. */
+  predecessor?: string;
 }
 
 export function isReinstall({ subscription, csv }: Member): boolean {

@@ -5,7 +5,6 @@ import type { Subscription, SubscriptionStatus } from '../../api/subscription.ts
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { windowFaults } from '../../check/windows.ts';
 import type { Cluster } from '../../install/cluster.ts';
-import { predecessorsOf } from '../../install/lineage.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import type { Context } from '../context.ts';
@@ -34,7 +33,6 @@ export async function report(member: Member, verdict: Verdict, context: Context)
     ...verdict,
     catalogs: catalogs.visibleFrom(subscription.metadata.namespace),
     planned: latestPlan(subscription, cluster),
-    predecessor: csv && predecessorsOf(csv, cluster)[0]?.metadata.name,
     rolledBack: csv && latestRollbackTo(csv, cluster),
     rollbackObstacle: csv && revisionOf(csv.metadata, cluster)?.spec.rollbackObstacle,
     failsForward: failsForward(subscription.metadata.namespace, cluster),

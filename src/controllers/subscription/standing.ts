@@ -24,8 +24,6 @@ export interface Standing extends Member {
   obstacle?: Obstacle;
   /** Why it is not on a newer version that exists. */
   blocked?: { bundle: Bundle; message: string };
-  /** The CSV that the installed one is still taking over from. */
-  predecessor?: string;
   /** The revision that was rolled back to the installed one. */
   rolledBack?: OperatorRevision;
   /** Why a rollback that is due cannot be made. */

@@ -48,11 +48,11 @@ export async function* storedPages(
 }
 
 /** The count is exact when it is 0, and otherwise the API server's estimate. */
-export async function census(client: KubeClient, resource: Resource<KubeObject>) {
+export async function census(client: KubeClient, resource: Resource<KubeObject>, namespace?: string) {
   const { items, metadata } = await client.getPath<{
     items: unknown[];
     metadata: { resourceVersion: string; remainingItemCount?: number };
-  }>(`${collectionPath(resource)}?limit=1`);
+  }>(`${collectionPath(resource, namespace)}?limit=1`);
   return {
     count: items.length + (metadata.remainingItemCount ?? 0),
     resourceVersion: metadata.resourceVersion,

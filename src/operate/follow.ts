@@ -1,0 +1,89 @@
+// Sees an errand to its end.
+import { csvs } from '../api/csv.ts';
+import { installPlans } from '../api/install-plan.ts';
+import { subscriptions } from '../api/subscription.ts';
+import { isTransient } from '../kube/errors.ts';
+import { pause } from '../kube/timing.ts';
+import type { KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import { messageOf } from '../text/errors.ts';
+import type { Access } from './access.ts';
+import { ManagerWatch } from './manager-watch.ts';
+import type { Errand, Outcome } from './model.ts';
+import { commandFor } from './operators.ts';
+import { listIfAllowed } from './reach.ts';
+import { readSight } from './sight.ts';
+import { type Stage, stageOf } from './stage.ts';
+
+export interface Following {
+  /** In milliseconds. Absent: until the signal of the access aborts. */
+  timeout?: number;
+  /** Told each new state of the work, as a sentence. */
+  onProgress?: (message: string) => void;
+}
+
+const QUICKEST_LOOK = 100;
+const SLOWEST_LOOK = 1000;
+/** The manager may report a fault that its next pass mends, such as an OperatorGroup that it has yet to see. */
+const BAD_NEWS_MUST_LAST = 1500;
+
+/**
+ * It polls rather than watches, since an end counts only if the objects were the same before and after they were read.
+ * Watches of several kinds give no such snapshot.
+ */
+export async function follow(
+  access: Access,
+  errand: Errand,
+  { timeout = Infinity, onProgress }: Following = {},
+): Promise<Outcome> {
+  const deadline = Date.now() + timeout;
+  const manager = new ManagerWatch(access);
+  let last: { fingerprint: string; stage: Stage; since: number } | undefined;
+  let progress = '';
+  const report = (message: string) => message !== progress && onProgress?.((progress = message));
+
+  for (;;) {
+    try {
+      const fingerprint = await fingerprintOf(access, errand.namespace);
+      const isSteady = fingerprint === last?.fingerprint;
+      // Revisions are not in the fingerprint, and the end of a removal may show in them alone.
+      const stage =
+        isSteady && last && errand.goal !== 'Uninstall'
+          ? last.stage
+          : stageOf(errand, await readSight(access, [errand.namespace]));
+      last = { fingerprint, stage, since: isSteady && last ? last.since : Date.now() };
+      const quiet = Date.now() - last.since;
+      if ('result' in stage) {
+        const isSure = ['Done', 'Waiting'].includes(stage.result) || quiet >= BAD_NEWS_MUST_LAST;
+        if (isSteady && isSure) return stage;
+      } else {
+        if (!stage.isUnanswered || quiet > SLOWEST_LOOK) report(stage.progress);
+        const absence = await manager.absence(quiet, stage.isUnanswered === true);
+        if (absence) return unfinished('NoManager', absence, errand);
+      }
+    } catch (error) {
+      if (!isTransient(error)) throw error;
+      report(`Trying again after: ${messageOf(error)}`);
+    }
+    if (Date.now() >= deadline) return unfinished('TimedOut', `Time is up. ${progress}`.trim(), errand);
+    const wait = Math.max(QUICKEST_LOOK, (Date.now() - (last?.since ?? 0)) / 4);
+    await pause(Math.min(wait, SLOWEST_LOOK), access.signal);
+    access.signal.throwIfAborted();
+  }
+}
+
+async function fingerprintOf({ client }: Access, namespace: string): Promise<string> {
+  const kinds: Resource<KubeObject>[] = [subscriptions, installPlans, csvs];
+  const lists = await Promise.all(
+    kinds.map((kind) => listIfAllowed(client, kind, { namespace, metadataOnly: true })),
+  );
+  return lists.flatMap((objects = []) => objects.map(({ metadata }) => metadata.resourceVersion)).join();
+}
+
+function unfinished(result: Outcome['result'], message: string, errand: Errand): Outcome {
+  return {
+    result,
+    message,
+    advice: `The request stands. To see how it goes on: ${commandFor('status', errand)}`,
+  };
+}

@@ -1,0 +1,193 @@
+// How far an errand has come, by what is in the cluster now.
+import { UNNEEDED_ANNOTATION } from '../api/labels.ts';
+import { bundlesOf } from '../api/plan-intent.ts';
+import type { Subscription } from '../api/subscription.ts';
+import { versionOfCsv } from '../catalog/csv-properties.ts';
+import { isVersion } from '../catalog/version.ts';
+import { failsAt, healthDeadlineOf, rollsBack } from '../controllers/rollback/trial.ts';
+import { predecessorsOf, successorsOf } from '../install/lineage.ts';
+import { revisionOf } from '../install/revisions.ts';
+import { conditionOf } from '../meta/conditions.ts';
+import { type Concern, concernsOf, noteOf } from './concerns.ts';
+import { approvalsIn } from './fleet.ts';
+import type { Errand, Outcome } from './model.ts';
+import { commandFor, moveOf, type Operator, operatorsIn } from './operators.ts';
+import type { Sight } from './sight.ts';
+
+export interface Underway {
+  progress: string;
+  /** The manager has yet to react to what was written. */
+  isUnanswered?: boolean;
+}
+
+export type Stage = Outcome | Underway;
+
+const UNANSWERED: Underway = { progress: 'Waiting for the manager.', isUnanswered: true };
+
+export function stageOf(errand: Errand, sight: Sight): Stage {
+  const operator = operatorsIn(sight).find(({ name }) => name === errand.name);
+  if (errand.goal === 'Uninstall') return removalStage(errand, operator, sight);
+  const subscription = operator?.subscription;
+  if (!operator || !subscription || subscription.metadata.deletionTimestamp)
+    return { result: 'Failed', message: `Subscription ${errand.name} was deleted meanwhile.` };
+  if (!isAnswered(subscription) || subscription.metadata.resourceVersion === errand.unansweredAt)
+    return UNANSWERED;
+  if (errand.goal === 'Rollback') return rollbackStage(operator, sight);
+
+  const own = unsettled(operator, errand, sight);
+  const others = companionsOf(operator, errand, sight).map((other) => unsettled(other, errand, sight));
+  const stages = [own, ...others].filter((stage) => stage !== undefined);
+  return stages.find((stage) => 'result' in stage) ?? stages[0] ?? restingStage(operator, errand, sight);
+}
+
+function isAnswered({ metadata, status }: Subscription): boolean {
+  return status?.observedGeneration === metadata.generation;
+}
+
+/** Those that came with its latest plan, if that has changed anything since the errand began. */
+function companionsOf(operator: Operator, { from }: Errand, sight: Sight): Operator[] {
+  const { namespace, subscription, csv } = operator;
+  const plan = sight.plans.get({ namespace, name: subscription?.status?.installPlanRef?.name ?? '' });
+  const packages =
+    plan && csv && csv.metadata.name !== from ? bundlesOf(plan).map((bundle) => bundle.package) : [];
+  return operatorsIn(sight).filter(
+    (other) => other.package !== operator.package && packages.includes(other.package ?? ''),
+  );
+}
+
+/** `undefined` once it has come to rest: running, or waiting with its plan. */
+function unsettled(operator: Operator, errand: Errand, sight: Sight): Stage | undefined {
+  const { csv, subscription } = operator;
+  const concerns = concernsOf(operator, sight);
+  const [failing, progressing] = (['Failing', 'Progressing'] as const).map((health) =>
+    concerns.find((concern) => concern.health === health),
+  );
+  const move = moveOf(operator, sight);
+  if (failing && !csv) return ended('Refused', failing);
+  if (failing && csv?.status?.phase === 'Failed' && !(move && move.bundle.name !== csv.metadata.name)) {
+    const isOnTrial =
+      errand.from !== undefined &&
+      subscription !== undefined &&
+      predecessorsOf(csv, sight).length > 0 &&
+      rollsBack(subscription, sight) &&
+      failsAt(csv, healthDeadlineOf(subscription)) < Infinity &&
+      !concerns.some(({ reason }) => reason === 'RollbackUnsafe');
+    return isOnTrial
+      ? { progress: `${failing.message} It is rolled back if that lasts.` }
+      : ended('Failed', failing);
+  }
+  if (progressing) return { progress: progressing.message };
+  if (move && move.bundle.name !== csv?.metadata.name) return undefined;
+  if (failing) return { progress: failing.message };
+  return isAtRest(operator, sight)
+    ? undefined
+    : { progress: `Installing ${subscription?.status?.currentCSV ?? operator.package}.` };
+}
+
+/** The Subscription's status lags behind its CSVs, so both must say so. */
+function isAtRest({ csv, subscription }: Operator, sight: Sight): boolean {
+  const { currentCSV, installedCSV } = subscription?.status ?? {};
+  return (
+    csv?.status?.phase === 'Succeeded' &&
+    predecessorsOf(csv, sight).length + successorsOf(csv, sight).length === 0 &&
+    (!subscription || (installedCSV === csv.metadata.name && currentCSV === installedCSV))
+  );
+}
+
+function restingStage(operator: Operator, { goal, from }: Errand, sight: Sight): Outcome {
+  const { csv } = operator;
+  const concerns = concernsOf(operator, sight);
+  const held = concerns.find(
+    ({ topic, health }) => topic !== 'Other' && health !== 'Healthy' && health !== 'Failing',
+  );
+  const hasMoved = csv?.metadata.name !== from;
+  // Only an upgrade is meant to go all the way. What holds a later version does not undo the others' success.
+  const isEnough =
+    csv?.status?.phase === 'Succeeded' && (goal === 'Install' || (goal === 'Approve' && hasMoved));
+  if (!held || isEnough) {
+    const [aside] = held ? [held] : concerns;
+    const advice = aside && [noteOf(aside), aside.advice].filter(Boolean).join(' ');
+    return { result: 'Done', message: running(operator, hasMoved ? '' : 'already '), advice };
+  }
+  const sofar = csv && hasMoved ? `${running(operator)} ` : '';
+  const plan = moveOf(operator, sight)?.plan.metadata.uid;
+  const result =
+    held.health === 'Waiting'
+      ? 'Waiting'
+      : ['Unhealthy', 'MovedTogether'].includes(held.reason)
+        ? 'RolledBack'
+        : 'Refused';
+  const approval = result === 'Waiting' ? approvalsIn(sight).find(({ uid }) => uid === plan) : undefined;
+  return { result, message: sofar + held.message, advice: held.advice, approval };
+}
+
+function rollbackStage(operator: Operator, sight: Sight): Stage {
+  const { csv, subscription } = operator;
+  const wanted = subscription?.spec.rollbackTo;
+  if (!wanted) return { result: 'Failed', message: 'spec.rollbackTo was cleared meanwhile.' };
+  const concerns = concernsOf(operator, sight);
+  if (!csv || !isVersion(wanted, versionOfCsv(csv))) {
+    const unsafe = concerns.find(({ reason }) => reason === 'RollbackUnsafe');
+    const message = unsafe?.message.replace(/, so it stays until .*? is cleared\./, '.');
+    return message ? { result: 'Refused', message } : { progress: `Going back to ${wanted}.` };
+  }
+  const failing = concerns.find(({ health }) => health === 'Failing');
+  if (failing && csv.status?.phase === 'Failed') return ended('Failed', failing);
+  if (
+    conditionOf(subscription?.status?.conditions, 'Ready')?.status !== 'True' ||
+    predecessorsOf(csv, sight).length > 0
+  )
+    return { progress: `Going back to ${wanted}.` };
+  return {
+    result: 'Done',
+    message: running(operator),
+    advice: `It stays there until: ${commandFor('upgrade', operator)}`,
+  };
+}
+
+function removalStage(
+  { name, namespace, from = '' }: Errand,
+  operator: Operator | undefined,
+  sight: Sight,
+): Stage {
+  const subscription = operator?.subscription;
+  if (subscription && !isAnswered(subscription)) return UNANSWERED;
+  const blocked = conditionOf(subscription?.status?.conditions, 'RemovalBlocked');
+  if (blocked && blocked.reason !== 'WaitingForCustomResources')
+    return {
+      result: 'Waiting',
+      message: blocked.message ?? '',
+      advice: 'The removal goes on by itself once that has changed.',
+    };
+  const removing = { progress: blocked?.message ?? `Removing ${from || name}.` };
+  const revision = revisionOf({ namespace, name: from }, sight);
+  if (
+    subscription ||
+    (revision && !sight.csvs.get({ namespace, name: from }) && revision.spec.state !== 'Superseded')
+  )
+    return removing;
+  const csv = sight.csvs.get({ namespace, name: from });
+  if (csv)
+    return csv.metadata.deletionTimestamp
+      ? removing
+      : { result: 'Failed', message: `Its Subscription is gone, but ${from} runs on.` };
+
+  const leaving = sight.subscriptions
+    .list()
+    .find(
+      (other) =>
+        other.metadata.annotations?.[UNNEEDED_ANNOTATION] &&
+        !conditionOf(other.status?.conditions, 'RemovalBlocked'),
+    );
+  return leaving
+    ? { progress: `Removing ${leaving.spec.name}, which came as a dependency.` }
+    : { result: 'Done', message: `${from || name} is removed from ${namespace}.` };
+}
+
+function ended(result: Outcome['result'], { message, advice }: Concern): Outcome {
+  return { result, message, advice };
+}
+
+function running({ package: name, namespace, csv }: Operator, already = ''): string {
+  return `${name} ${csv && versionOfCsv(csv)} is ${already}running in ${namespace}.`;
+}
