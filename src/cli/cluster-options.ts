@@ -71,7 +71,14 @@ export async function withCluster<T>(
     const { RegistryClient } = await import('./registry-client.ts');
     return (await RegistryClient.create(options)).registries;
   };
-  const access = { client, globalNamespace, signal, registries, onWarning: warn };
+  const access = {
+    client,
+    globalNamespace,
+    signal,
+    registries,
+    onWarning: warn,
+    homeNamespace: options.namespace ?? connection.namespace,
+  };
   try {
     return await work(access, options.namespace ?? connection.namespace ?? 'default');
   } finally {
