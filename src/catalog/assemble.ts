@@ -27,7 +27,7 @@ interface Draft {
   mode: GraphMode;
 }
 
-const DNS_LABEL = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/;
+export const PACKAGE_NAME = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/;
 
 /** Yields between packages, so that a caller can let other work run. */
 export function* assembleCatalog(readings: readonly Reading[]): Generator<void, CatalogData> {
@@ -73,7 +73,7 @@ function draftsOf(readings: readonly Reading[]): Iterable<Draft> {
 
 function build({ name, blobs, folders, mode }: Draft): { package: Package; warnings: CatalogProblem[] } {
   const [[blob], [folder]] = [blobs, folders];
-  if (!DNS_LABEL.test(name)) {
+  if (!PACKAGE_NAME.test(name)) {
     const fix = 'Use up to 63 lower-case letters, digits and inner dashes.';
     throw new InputError(`"${name}" is not a valid package name. ${fix}`, blob ?? folder);
   }
@@ -125,7 +125,7 @@ function ownerOf(path: string, contents: Map<string, Set<string>>): string | und
 
   const [parent = '.'] = folders;
   const name = posix.basename(parent);
-  return !contents.has(parent) && DNS_LABEL.test(name) ? name : undefined;
+  return !contents.has(parent) && PACKAGE_NAME.test(name) ? name : undefined;
 }
 
 function distinct(problems: CatalogProblem[]): CatalogProblem[] {

@@ -2,6 +2,7 @@
 import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { PACKAGE_NAME } from '../catalog/assemble.ts';
 import { describeProblem, InputError } from '../catalog/problem.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import type { Manifest } from '../meta/object.ts';
@@ -10,7 +11,7 @@ import { bundleOf, csvName, type Release } from './csv.ts';
 import { draftChart } from './helm/chart.ts';
 import { draftKudoPackage } from './kudo/operator.ts';
 import { draftKustomization, draftManifests } from './manifests.ts';
-import type { Draft, ImportOptions, Packaging, Session } from './packaging.ts';
+import { type Draft, type ImportOptions, packageNameOf, type Packaging, type Session } from './packaging.ts';
 import { relocate } from './relocate.ts';
 import { scoped } from './scope.ts';
 import { shelve, type Shelved } from './shelve.ts';
@@ -24,8 +25,6 @@ const READERS: Record<Packaging, (path: string, session: Session) => Promise<Dra
   helm: draftChart,
   kudo: draftKudoPackage,
 };
-
-const PACKAGE_NAME = /^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
 export interface Imported extends Shelved {
   csv: string;
@@ -82,7 +81,7 @@ function refuseUnusedValues(
 }
 
 function releaseOf({ about }: Draft, packaging: Packaging, options: ImportOptions): Release {
-  const name = options.package ?? about.name?.toLowerCase().replaceAll('_', '-');
+  const name = options.package ?? (about.name && packageNameOf(about.name));
   if (name === undefined)
     throw new Error('The source does not say what it is called. Name it with --package.');
   if (!PACKAGE_NAME.test(name)) {

@@ -6,6 +6,11 @@ type Schema = Record<string, unknown>;
 
 const KEEPS_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
 
+const APPROVAL = 'api-approved.kubernetes.io';
+/** What v1beta1 let a schema say, to no effect or to one that v1 has no words for. */
+const UNSAYABLE =
+  /^(\$ref|\$schema|id|definitions|dependencies|patternProperties|additionalItems|uniqueItems)$/;
+
 export function modernCrd(crd: Manifest): void {
   const { version, validation, subresources, additionalPrinterColumns, preserveUnknownFields, ...spec } =
     recordAt(crd, 'spec');
@@ -28,6 +33,12 @@ export function modernCrd(crd: Manifest): void {
     },
   );
   crd.spec = { scope: 'Namespaced', ...spec, versions, conversion: modernConversion(spec.conversion) };
+  // Only v1 demands this of a group in Kubernetes' own domains.
+  if (/(^|\.)(k8s|kubernetes)\.io$/.test(String(spec.group)))
+    crd.metadata.annotations = {
+      [APPROVAL]: 'unapproved, rewritten from v1beta1',
+      ...crd.metadata.annotations,
+    };
 }
 
 function modernConversion(conversion: unknown): unknown {
@@ -39,11 +50,13 @@ function modernConversion(conversion: unknown): unknown {
 
 /** v1beta1 pruned nothing and let types go unsaid. v1 wants both said at every level. */
 function structural(given: Schema): Schema {
-  const { properties, items, additionalProperties: rest, ...schema } = given;
-  const alternatives = ['anyOf', 'oneOf'].filter((key) =>
-    recordsAt(schema, key).some((option) => 'type' in option),
+  const { properties, items, additionalProperties: rest, ...written } = given;
+  const schema = Object.fromEntries(
+    Object.entries(written).filter(
+      ([key, value]) => !UNSAYABLE.test(key) && !isLooseJunctor(key, value, given),
+    ),
   );
-  for (const key of alternatives) delete schema[key];
+  if (!hasSureKeys(given)) for (const key of ['type', 'map-keys']) delete schema[`x-kubernetes-list-${key}`];
 
   const type = schema.type ?? (properties ? 'object' : items ? 'array' : undefined);
   if (type === 'array') return { ...schema, type, items: structural(isRecord(items) ? items : {}) };
@@ -60,6 +73,24 @@ function structural(given: Schema): Schema {
     properties: fields.length > 0 ? Object.fromEntries(fields) : undefined,
     [KEEPS_UNKNOWN]: true,
   };
+}
+
+/** v1 allows in these only further limits on the fields that the schema itself has. */
+function isLooseJunctor(key: string, value: unknown, schema: Schema): boolean {
+  const isLoose = (option: Schema) =>
+    /"(type|description|default|nullable|additionalProperties)":/.test(JSON.stringify(option)) ||
+    Object.keys(recordAt(option, 'properties')).some((name) => !valueAt(schema, 'properties', name));
+  return /^(anyOf|oneOf|allOf|not)$/.test(key) && [value].flat().filter(isRecord).some(isLoose);
+}
+
+/** Each key of a keyed list must be required or have a default. Generators long left a port's protocol with neither. */
+function hasSureKeys({ items, 'x-kubernetes-list-map-keys': keys = [] }: Schema): boolean {
+  const required = [valueAt(items, 'required')].flat();
+  return [keys]
+    .flat()
+    .every(
+      (key) => required.includes(key) || valueAt(items, 'properties', String(key), 'default') !== undefined,
+    );
 }
 
 /** v1 lets a schema say nothing of an object's own metadata. */

@@ -1,6 +1,7 @@
 // Rewrites objects whose API version Kubernetes no longer serves, with the defaults that the old one had.
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { recordAt, recordsAt, valueAt } from '../meta/strings.ts';
+import { isAddOnApi } from '../render/shippable.ts';
 import { modernCrd } from './legacy-crd.ts';
 import { nameOf, type Session } from './packaging.ts';
 
@@ -20,7 +21,7 @@ const SUCCESSIONS: Succession[] = [
     convert: modernCrd,
   },
   {
-    kinds: /^(Deployment|StatefulSet|DaemonSet)$/,
+    kinds: /^(Deployment|StatefulSet|DaemonSet|ReplicaSet)$/,
     from: /^(apps|extensions)\/v1beta[12]$/,
     to: 'apps/v1',
     convert: modernWorkload,
@@ -46,12 +47,38 @@ const SUCCESSIONS: Succession[] = [
   { kinds: /^PodDisruptionBudget$/, from: /^policy\/v1beta1$/, to: 'policy/v1', convert: modernBudget },
   { kinds: /^CronJob$/, from: /^batch\/v(1beta1|2alpha1)$/, to: 'batch/v1' },
   { kinds: /^HorizontalPodAutoscaler$/, from: /^autoscaling\/v2beta2$/, to: 'autoscaling/v2' },
+  {
+    kinds: /^HorizontalPodAutoscaler$/,
+    from: /^autoscaling\/v2beta1$/,
+    to: 'autoscaling/v2',
+    convert: modernMetrics,
+  },
+  {
+    kinds: /^(FlowSchema|PriorityLevelConfiguration)$/,
+    from: /^flowcontrol\.apiserver\.k8s\.io\/v1(alpha|beta)\d$/,
+    to: 'flowcontrol.apiserver.k8s.io/v1',
+    convert: modernShares,
+  },
+  {
+    kinds: /^ValidatingAdmissionPolicy(Binding)?$/,
+    from: /^admissionregistration\.k8s\.io\/v1(alpha|beta)1$/,
+    to: 'admissionregistration.k8s.io/v1',
+  },
+  { kinds: /^RuntimeClass$/, from: /^node\.k8s\.io\/v1beta1$/, to: 'node.k8s.io/v1' },
   { kinds: /^PriorityClass$/, from: /^scheduling\.k8s\.io\/v1(alpha|beta)1$/, to: 'scheduling.k8s.io/v1' },
   { kinds: /^APIService$/, from: /^apiregistration\.k8s\.io\/v1beta1$/, to: 'apiregistration.k8s.io/v1' },
   { kinds: /^(StorageClass|CSIDriver)$/, from: /^storage\.k8s\.io\/v1beta1$/, to: 'storage.k8s.io/v1' },
 ];
 
-const WITHDRAWN = /^((policy|extensions)\/v1beta1 PodSecurityPolicy|autoscaling\/v2beta1 .*)$/;
+const WITHDRAWN = /^(policy|extensions)\/v1beta1 PodSecurityPolicy$/;
+
+/** Kubernetes' own groups that an ordinary bundle never ships objects of. */
+const RARE_GROUPS =
+  /^(apiextensions|authentication|authorization|certificates|coordination|discovery|events|flowcontrol\.apiserver|node|resource)\.k8s\.io\//;
+
+export function isBuiltIn(apiVersion: string): boolean {
+  return !isAddOnApi(apiVersion) || RARE_GROUPS.test(apiVersion);
+}
 
 export function modernized(object: Manifest, note: Session['note']): Manifest[] {
   const { apiVersion, kind } = object;
@@ -108,5 +135,31 @@ function modernIngress(ingress: Manifest): void {
   for (const path of recordsAt(spec, 'rules').flatMap((rule) => recordsAt(rule, 'http', 'paths'))) {
     path.backend = modernBackend(path.backend);
     path.pathType ??= 'ImplementationSpecific';
+  }
+}
+
+function modernShares(level: Manifest): void {
+  const limited = recordAt(level, 'spec', 'limited');
+  limited.nominalConcurrencyShares ??= limited.assuredConcurrencyShares;
+  delete limited.assuredConcurrencyShares;
+}
+
+function modernMetrics(autoscaler: Manifest): void {
+  for (const metric of recordsAt(autoscaler, 'spec', 'metrics')) {
+    const source = String(metric.type).replace(/^./, (first) => first.toLowerCase());
+    const old = recordAt(metric, source);
+    const averageValue = old.targetAverageValue ?? old.averageValue;
+    const target = old.targetAverageUtilization
+      ? { type: 'Utilization', averageUtilization: old.targetAverageUtilization }
+      : averageValue
+        ? { type: 'AverageValue', averageValue }
+        : { type: 'Value', value: old.targetValue };
+    metric[source] = {
+      name: old.name,
+      container: old.container,
+      describedObject: old.target,
+      metric: old.metricName && { name: old.metricName, selector: old.selector ?? old.metricSelector },
+      target,
+    };
   }
 }

@@ -91,3 +91,8 @@ export function nameOf({ kind, metadata }: KubeObject): string {
 export function withName(object: Manifest, name: string): Manifest {
   return { ...object, metadata: { ...object.metadata, name } };
 }
+
+/** What a package is called by default, when its source has this name. */
+export function packageNameOf(name: string): string {
+  return name.toLowerCase().replace(/[_. ]+/g, '-');
+}

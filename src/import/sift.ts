@@ -9,7 +9,7 @@ import { recordAt, recordsAt, textAt } from '../meta/strings.ts';
 import { isJob, isServer, jobs, podTemplateOf } from '../meta/workloads.ts';
 import { definitionOf, isStewardsKind } from '../render/extension/kinds.ts';
 import { listOf } from '../text/prose.ts';
-import { modernized } from './modernize.ts';
+import { isBuiltIn, modernized } from './modernize.ts';
 import { nameOf, type Session } from './packaging.ts';
 import { closed, isSecret, opened } from './secrets.ts';
 
@@ -87,11 +87,15 @@ export function finished(objects: Manifest[], note: Session['note']): Manifest[]
     if (textAt(object, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete') {
       note(`${nameOf(object)} keeps its claims when it is deleted, whatever its retention policy says.`);
     }
+    const address = groupKindOf(object) === 'Service' && textAt(object, 'spec', 'clusterIP');
+    if (address && address !== 'None') note(`${nameOf(object)} does not keep its clusterIP, ${address}.`);
     const isCustom = definitionOf(object, definitions) !== undefined;
     if (isCustom)
       note(
         `The source's own ${object.kind} objects are installed, and like all custom resources outlive the operator.`,
       );
+    else if (!isBuiltIn(object.apiVersion))
+      note(`The source's ${groupKindOf(object)} objects are skipped until the cluster serves that kind.`);
     const isKept = isAskedFor || isCustom;
     return isKept ? stamped(object, { labels: { [KEEP_LABEL]: 'true' } }) : object;
   });

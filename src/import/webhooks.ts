@@ -10,8 +10,8 @@ import { services } from '../meta/builtin.ts';
 import { type Manifest, pickKeys, stamped, type StringMap } from '../meta/object.ts';
 import { groupKindOf, isKind } from '../meta/resource.ts';
 import { matches } from '../meta/selector.ts';
-import { recordAt, textAt, valueAt } from '../meta/strings.ts';
-import { isJob, isServer, mountedSecrets, podTemplateOf } from '../meta/workloads.ts';
+import { recordAt, recordsAt, textAt, valueAt } from '../meta/strings.ts';
+import { isJob, isServer, mountedSecrets, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
 import { hostsOf } from '../render/extension/read.ts';
 import { nameOf, type Session } from './packaging.ts';
@@ -73,13 +73,13 @@ function certificateSecret(name: string, hosts: string[], home = name): Manifest
 function withoutCertManager(objects: Manifest[], note: Session['note']) {
   const ofKind = (kind: string) =>
     objects.filter((object) => groupKindOf(object) === `${kind}.cert-manager.io`);
-  const [certificates, issuers] = [ofKind('Certificate'), ofKind('Issuer')];
+  const [certificates, issuers] = [ofKind('Certificate'), ['Issuer', 'ClusterIssuer'].flatMap(ofKind)];
   const secretOf = (certificate: Manifest) =>
     textAt(certificate, 'spec', 'secretName') ?? certificate.metadata.name;
-  const issuerOf = (certificate: Manifest) =>
-    textAt(certificate, 'spec', 'issuerRef', 'kind') === 'ClusterIssuer'
-      ? undefined
-      : issuers.find(({ metadata }) => metadata.name === textAt(certificate, 'spec', 'issuerRef', 'name'));
+  const issuerOf = (certificate: Manifest) => {
+    const { kind: wanted, name } = recordAt(certificate, 'spec', 'issuerRef');
+    return issuers.find(({ kind, metadata }) => kind === (wanted || 'Issuer') && metadata.name === name);
+  };
   const isSelfSigned = (certificate?: Manifest) =>
     valueAt(certificate && issuerOf(certificate), 'spec', 'selfSigned') !== undefined;
   const rootOf = (certificate: Manifest) =>
@@ -130,26 +130,54 @@ function withoutCertManager(objects: Manifest[], note: Session['note']) {
   };
 }
 
-/** A pod cannot start, and so cannot make its own certificate, without a Secret that it must mount. A Job could. */
-function supplyMissingSecret(name: string, objects: Manifest[], note: Session['note']): string | undefined {
+/** A pod cannot start, and so cannot make its own certificate, without a Secret that it must mount. */
+function supplyMissingSecret(
+  service: string,
+  objects: Manifest[],
+  note: Session['note'],
+): string | undefined {
+  const missing = secretsBehind(service, objects).find((name) => !hasMaker(name, objects));
+  if (!missing) return undefined;
+  const hosts = objects
+    .filter((object) => isKind(object, services))
+    .filter(({ metadata }) => secretsBehind(metadata.name, objects).includes(missing))
+    .map(({ metadata }) => `${metadata.name}.${INSTALL_NAMESPACE}`)
+    .flatMap((host) => [`${host}.svc`, host, `${host}.svc.cluster.local`]);
+  objects.push(certificateSecret(missing, hosts));
+  note(`Secret ${missing}, which the source mounts but does not make, gets a certificate from Steward.`);
+  return missing;
+}
+
+/** The certificate Secrets that a Service's pods mount. */
+function secretsBehind(name: string, objects: Manifest[]): string[] {
   const service = objects.find((object) => isKind(object, services) && object.metadata.name === name);
   const matchLabels = recordAt(service, 'spec', 'selector') as StringMap;
-  if (Object.keys(matchLabels).length === 0 || objects.some(isJob)) return undefined;
-  const isSupplied = (secret: string) =>
-    objects.some(
-      (object) => (isSecret(object) ? object.metadata.name : textAt(object, 'spec', 'secretName')) === secret,
-    );
-  const missing = objects
-    .filter(isServer)
-    .flatMap((server) => podTemplateOf(server) ?? [])
+  return serverTemplates(Object.keys(matchLabels).length > 0 ? objects : [])
     .filter((template) => matches({ matchLabels }, template.metadata?.labels))
     .flatMap(mountedSecrets)
-    .find(
-      (secret) => !secret.optional && !isSupplied(secret.name) && /cert|tls/i.test(secret.name + secret.path),
-    );
-  if (!missing) return undefined;
-  const host = `${name}.${INSTALL_NAMESPACE}`;
-  objects.push(certificateSecret(missing.name, [`${host}.svc`, host, `${host}.svc.cluster.local`]));
-  note(`Secret ${missing.name}, which the source mounts but does not make, gets a certificate from Steward.`);
-  return missing.name;
+    .filter((secret) => /cert|tls/i.test(secret.name + secret.path))
+    .map((secret) => secret.name);
+}
+
+/** Besides an object, that may be a Job, or a server that starts without the Secret and knows its name. */
+function hasMaker(secret: string, objects: Manifest[]): boolean {
+  const declares = (object: Manifest) =>
+    (isSecret(object) ? object.metadata.name : textAt(object, 'spec', 'secretName')) === secret;
+  const mayMake = (template: PodTemplate) => {
+    const mount = mountedSecrets(template).find(({ name }) => name === secret);
+    const settings = template.spec.containers.flatMap((container) => [
+      ...[container.command, container.args].flat(),
+      ...recordsAt(container, 'env').map(({ value }) => value),
+    ]);
+    return mount
+      ? mount.optional
+      : settings.some((setting) => String(setting).split(/[=/]/).at(-1) === secret);
+  };
+  return (
+    objects.some((object) => isJob(object) || declares(object)) || serverTemplates(objects).some(mayMake)
+  );
+}
+
+function serverTemplates(objects: Manifest[]): PodTemplate[] {
+  return objects.filter(isServer).flatMap((server) => podTemplateOf(server) ?? []);
 }

@@ -75,7 +75,9 @@ export class ServedApis {
 
     // Discovery learns of a new CRD a moment after its watchers do, so the CRD itself is asked first.
     const { group, version } = splitApiVersion(apiVersion);
-    const plural = `${kind.toLowerCase().replace(/y$/, 'ie')}s`;
+    const singular = kind.toLowerCase();
+    const guesses = [`${singular}s`, `${singular}es`, singular.replace(/y$/, 'ies')];
+    const plural = guesses.find((guess) => this.listed(`${guess}.${group}`)) ?? singular;
     const crd = await this.crd(`${plural}.${group}`);
     if (crd?.spec.names.kind !== kind) return this.#discover(apiVersion, kind);
     const isServed = isEstablished(crd) && servedVersions(crd).includes(version);

@@ -52,7 +52,7 @@ export interface Timing {
   isTransient: boolean;
   /** Any step may need it. */
   comesFirst: boolean;
-  /** It is the operator's own custom resource, and so follows the workloads of its step. */
+  /** It is a custom resource that the operator admits or converts, and so follows the workloads of its step. */
   needsOperator: boolean;
   /** It is a registration that the operator completes itself, and so cannot wait for the operator's health. */
   isAwaitedByOperator: boolean;

@@ -3,7 +3,16 @@ import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
 import { describe, expect, test } from 'vitest';
-import { edited, fixture, folderWith, helm, importInto, kustomize } from '../import/importing.ts';
+import {
+  deployment,
+  edited,
+  fixture,
+  folderWith,
+  helm,
+  importInto,
+  kustomize,
+  object,
+} from '../import/importing.ts';
 import { widget } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { catalogSource } from '../support/team.ts';
@@ -71,6 +80,46 @@ describe.skipIf(!kustomize)('manifests', () => {
     expect([claim.metadata.uid, await team.uid(widget('ledger', 'one'), 'one')]).toEqual(kept);
     expect(claim.metadata).not.toHaveProperty('deletionTimestamp');
     expect(claim.metadata).not.toHaveProperty('ownerReferences');
+  });
+
+  test('that are written for withdrawn APIs install, with the settings that the operator needs to start', async () => {
+    const keyed = { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['protocol'] };
+    const properties = {
+      ports: { ...keyed, items: { properties: { protocol: { type: 'string' } } } },
+      size: { allOf: [{ type: 'integer' }] },
+      mode: { type: 'object', oneOf: [{ properties: { fast: { enum: [true] } } }] },
+    };
+    const names = { kind: 'Boss', plural: 'bosses' };
+    const spec = {
+      group: 'elder.k8s.io',
+      version: 'v1',
+      names,
+      validation: { openAPIV3Schema: { properties } },
+    };
+    const metrics = [
+      { type: 'Resource', resource: { name: 'cpu', targetAverageUtilization: 60 } },
+      { type: 'Pods', pods: { metricName: 'queue', targetAverageValue: '5' } },
+    ];
+    const scaleTargetRef = { apiVersion: 'apps/v1', kind: 'Deployment', name: 'elder' };
+    const settings = object('elder.k8s.io/v1', 'Boss', 'settings', { size: 3 });
+    const objects = [
+      deployment('elder'),
+      settings,
+      object('apiextensions.k8s.io/v1beta1', 'CustomResourceDefinition', 'bosses.elder.k8s.io', { spec }),
+      object('autoscaling/v2beta1', 'HorizontalPodAutoscaler', 'elder', {
+        spec: { scaleTargetRef, maxReplicas: 2, metrics },
+      }),
+    ];
+    cluster.rollOut('elder:1.0.0', 'pending');
+    const team = await teamWith(folderWith({ 'all.yaml': objects }));
+    await team.subscribe('elder');
+    await expect.poll(() => team.get(settings, 'settings')).toMatchObject({ size: 3 });
+    cluster.rollOut('elder:1.0.0', 'available');
+    await team.runs('elder', '1.0.0');
+    expect((await team.get('HorizontalPodAutoscaler', 'elder')).spec.metrics).toMatchObject([
+      { resource: { target: { averageUtilization: 60 } } },
+      { pods: { metric: { name: 'queue' }, target: { averageValue: '5' } } },
+    ]);
   });
 
   test("two teams each get their own rights, and adoption takes neither's", async () => {

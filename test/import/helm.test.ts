@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { templatesFor } from '../../src/import/random-values.ts';
+import { widgetCrd } from '../support/bundles.ts';
 import { serve, startRegistry, tools } from '../support/registry.ts';
 import { chart, deployment, fixture, folderWith, helm, imported, importInto } from './importing.ts';
 
@@ -69,6 +70,15 @@ describe.skipIf(!helm)('what a chart asks of the cluster', () => {
     expect(result.notes).toMatch('serves meters.example.com/v1, and was told no');
     const told = await imported(chart(templates), { apiVersions: ['meters.example.com/v1'] });
     expect([jobsOf(told), told.notes]).toEqual([['policy', 'meter'], '']);
+  });
+
+  test('what its own crds/ folder defines is there, but not what its templates do', async () => {
+    const definitions = ifServed('apiextensions.k8s.io/v1/CustomResourceDefinition', 'definitions');
+    const asks = definitions + ifServed('shop.example.com/v1/Widget', 'widget');
+    const early = await imported(chart(asks, { 'crds/widgets.yaml': widgetCrd('shop') }));
+    expect(['definitions', 'widget'].filter((name) => early.get('Job', name))).toHaveLength(2);
+    const late = await imported(chart(asks, { 'templates/widgets.yaml': widgetCrd('shop') }));
+    expect(late.get('Job', 'widget')).toBeUndefined();
   });
 
   test('is found in a packed subchart too', async () => {

@@ -126,6 +126,15 @@ describe.skipIf(!helm)('a KUDO package', () => {
     });
   });
 
+  test("has KUDO's labels on the pods of a workload whose API is withdrawn", async () => {
+    const app = { ...deployment('app'), apiVersion: 'extensions/v1beta1' };
+    const result = await imported(kudoPackage([task('app')], { app }));
+    expect(result.get('Deployment', 'app').spec.template.metadata.labels).toHaveProperty(
+      ['kudo.dev/instance'],
+      'shop',
+    );
+  });
+
   test("has KUDO's labels on its claims", async () => {
     const spec = { ...deployment('db').spec, volumeClaimTemplates: [{ metadata: { name: 'data' } }] };
     const result = await imported(

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { loadDirectory } from '../../src/sources/directory.ts';
-import { widgetCrd } from '../support/bundles.ts';
+import { widget, widgetCrd } from '../support/bundles.ts';
 import { tarOf } from '../support/registry.ts';
 import { deployment, fixture, folderWith, imported, importInto, kustomize, object } from './importing.ts';
 
@@ -189,6 +189,50 @@ describe('webhooks', () => {
     expect(configOf(result).clientConfig.caBundle).toBe(btoa('CA'));
   });
 
+  test.each([
+    [
+      'can start without it',
+      { pod: { volumes: [{ name: 'tls', secret: { secretName: 'tls', optional: true } }] } },
+    ],
+    ['is told its name', { container: { args: ['--secret=tls'] } }],
+  ])('a Secret is left to another workload that %s', async (_, parts) => {
+    const maker = deployment('maker', { namespace: 'acme', ...parts });
+    const result = await imported(manifests(server(), maker, service('hooks', 'acme'), webhooks('acme')));
+    expect(result.get('Secret', 'tls')).toBeUndefined();
+  });
+
+  test('a Secret behind two Services gets a certificate for both', async () => {
+    const services = ['hooks', 'more'].map((name) => service(name, 'acme'));
+    const more = webhooks(
+      'acme',
+      { clientConfig: { service: { name: 'more', namespace: 'acme' } } },
+      { name: 'more' },
+    );
+    const result = await imported(
+      manifests(server(), ...services, webhooks('acme'), more),
+      {},
+      { certificates },
+    );
+    expect(result.get('ValidatingWebhookConfiguration', 'more').webhooks[0].clientConfig.caBundle).toBe(
+      btoa('CA'),
+    );
+  });
+
+  test("a self-signed ClusterIssuer of the source's own needs no cert-manager, but another's is named", async () => {
+    const issuerRef = { kind: 'ClusterIssuer', name: 'self' };
+    const certificate = certManager('Certificate', 'serving', {
+      secretName: 'tls',
+      dnsNames: ['hooks.acme.svc'],
+      issuerRef,
+    });
+    const own = await imported(
+      manifests(server(), certificate, certManager('ClusterIssuer', 'self', { selfSigned: {} })),
+    );
+    expect(own.text).not.toMatch('cert-manager.io');
+    const foreign = await imported(manifests(server(), certificate));
+    expect(foreign.notes).toMatch('Certificate.cert-manager.io objects are skipped until the cluster serves');
+  });
+
   test('an operator that makes its own certificate is left to it', async () => {
     const result = await imported(
       manifests(server({ optional: true }), service('hooks', 'acme'), webhooks('acme')),
@@ -351,4 +395,25 @@ test.each([
   ['quorum/templates/job.yaml', 'quorum is a KUDO package'],
 ])('a path above or inside a package (%s) is refused with the one to name', async (path, words) => {
   await expect(imported(fixture(path))).rejects.toThrow(words);
+});
+
+test.each([
+  ['no webhook', [], false],
+  ['a webhook for other kinds', [{ apiGroups: [''], resources: ['pods'] }], false],
+  ['a webhook for its kind', [{ apiGroups: ['shop.example.com'], resources: ['*'] }], true],
+])('with %s, whether a shipped custom resource waits for the operator', async (_, rules, waits) => {
+  const hooks = rules.map((rule) => webhooks('acme', { rules: [rule] }));
+  const result = await imported(
+    manifests(deployment('shop'), widgetCrd('shop'), widget('shop', 'config'), ...hooks),
+  );
+  expect(result.timing('Widget', 'config').needsOperator).toBe(waits);
+});
+
+test('a default name is one that a catalog serves, and a fixed address is named', async () => {
+  const fixed = object('v1', 'Service', 'dns', { spec: { clusterIP: '10.0.0.10' } });
+  const source = manifests(deployment('shop', { labels: { 'app.kubernetes.io/name': 'Shop.io' } }), fixed);
+  const result = await imported(source);
+  expect(result.name).toBe('shop-io.v1.0.0');
+  expect(result.notes).toMatch('Service dns does not keep its clusterIP');
+  await expect(imported(source, { package: 'shop.io' })).rejects.toThrow("cannot be a package's name");
 });

@@ -5,12 +5,12 @@ import type { Field } from '../../catalog/documents/field.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
 import { maintainersIn, objectsIn } from '../objects.ts';
-import type { About, Draft, ImportOptions, Session } from '../packaging.ts';
+import { type About, type Draft, type ImportOptions, packageNameOf, type Session } from '../packaging.ts';
 import { run } from '../programs.ts';
 import { sampled } from '../sampling.ts';
 import { withHooksAsSteps } from './hooks.ts';
 import { readChartFile, withSubcharts } from './pull.ts';
-import { noteBlindSpots, pathsWith, servedApis, templatesOf } from './templates.ts';
+import { noteBlindSpots, ownApisAsked, pathsWith, servedApis, templatesOf } from './templates.ts';
 import { withUpgradeVariants } from './upgrade.ts';
 
 export async function draftChart(path: string, session: Session): Promise<Draft> {
@@ -20,7 +20,7 @@ export async function draftChart(path: string, session: Session): Promise<Draft>
   const about = aboutOf(described);
   const folder = await withSubcharts(path, session);
   const templates = await templatesOf(folder, session);
-  const name = options.releaseName ?? options.package ?? about.name?.toLowerCase().replaceAll('_', '-') ?? '';
+  const name = options.releaseName ?? options.package ?? packageNameOf(about.name ?? '');
 
   const rendering = (...flags: string[]) =>
     sampled({
@@ -42,7 +42,13 @@ export async function draftChart(path: string, session: Session): Promise<Draft>
       release: { name, version: options.version ?? about.version },
       note,
     });
-  const installed = await rendering();
+  let installed = await rendering();
+  // Helm installs what is in crds/ before it renders the templates.
+  const own = ownApisAsked(templates, installed);
+  if (own.length > 0) {
+    options.apiVersions = [...(options.apiVersions ?? []), ...own];
+    installed = await rendering();
+  }
   const variesByOccasion = pathsWith(templates, /\.Is(Upgrade|Install)\b/).length > 0;
   const upgraded = variesByOccasion
     ? await rendering('--is-upgrade').catch((error) => asInstalled(error, note))

@@ -4,13 +4,14 @@ import { join } from 'node:path';
 import { crds } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
-import { isAddOnApi } from '../../render/shippable.ts';
+import { recordAt, recordsAt, textAt } from '../../meta/strings.ts';
 import { listOf } from '../../text/prose.ts';
 import { unpack } from '../archive.ts';
+import { isBuiltIn } from '../modernize.ts';
 import { readInput } from '../objects.ts';
 import type { Session } from '../packaging.ts';
 
-/** The text of each template, by its path. */
+/** The text of each template and each file in crds/, by its path. */
 export type Templates = Map<string, string>;
 
 const MAX_NESTING = 8;
@@ -31,7 +32,8 @@ export async function templatesOf(folder: string, session: Session, depth = 0): 
   const templates: Templates = new Map();
   for (const path of (await readdir(folder, { recursive: true })).sort()) {
     const file = join(folder, path);
-    if (/(^|\/)templates\/.*\.(ya?ml|tpl)$/.test(path)) templates.set(path, await readFile(file, 'utf8'));
+    if (/(^|\/)(templates|crds)\/.*\.(ya?ml|json|tpl)$/.test(path))
+      templates.set(path, await readFile(file, 'utf8'));
     if (!/(^|\/)charts\/[^/]+\.tgz$/.test(path) || depth === MAX_NESTING) continue;
     const subchart = await unpack(path, await readInput(file), await session.scratch());
     for (const [inner, text] of await templatesOf(subchart, session, depth + 1))
@@ -40,13 +42,19 @@ export async function templatesOf(folder: string, session: Session, depth = 0): 
   return templates;
 }
 
+function isTemplate(path: string): boolean {
+  return /(^|\/)templates\//.test(path);
+}
+
 export function pathsWith(templates: Templates, pattern: RegExp): string[] {
-  return [...templates].filter(([, text]) => pattern.test(text)).map(([path]) => path);
+  return [...templates]
+    .filter(([path, text]) => isTemplate(path) && pattern.test(text))
+    .map(([path]) => path);
 }
 
 function askedApis(templates: Templates): string[] {
   const asked = [...templates.values()].flatMap((text) => [
-    ...text.matchAll(/APIVersions\.Has\s+"([^"]+)"/g),
+    ...text.matchAll(/APIVersions\.Has\s+["`]([^"`]+)["`]/g),
   ]);
   return [...new Set(asked.map(([, api = '']) => api))].sort();
 }
@@ -55,10 +63,23 @@ function apiVersionOf(api: string): string {
   return api.replace(/\/[A-Z]\w*$/, '');
 }
 
+/** Those that the chart asks for and that its own crds/ folders define. */
+export function ownApisAsked(templates: Templates, objects: Manifest[]): string[] {
+  const files = [...templates].filter(([path]) => !isTemplate(path));
+  const defined = objects
+    .filter((object) => isKind(object, crds) && files.some(([, text]) => text.includes(object.metadata.name)))
+    .flatMap((crd) =>
+      [recordAt(crd, 'spec').version, ...recordsAt(crd, 'spec', 'versions').map(({ name }) => name)]
+        .map((version) => `${textAt(crd, 'spec', 'group')}/${String(version)}`)
+        .flatMap((api) => [api, `${api}/${textAt(crd, 'spec', 'names', 'kind')}`]),
+    );
+  return askedApis(templates).filter((api) => defined.includes(api));
+}
+
 /** Kubernetes' own stable APIs that the chart may ask for, and those that the user names. */
 export function servedApis(templates: Templates, { options }: Session): string[] {
   const own = askedApis(templates).filter(
-    (api) => /(^|\/)v\d+$/.test(apiVersionOf(api)) && !isAddOnApi(apiVersionOf(api)),
+    (api) => /(^|\/)v\d+$/.test(apiVersionOf(api)) && isBuiltIn(apiVersionOf(api)),
   );
   return [...USUAL_KINDS, ...own, ...(options.apiVersions ?? [])];
 }
@@ -71,7 +92,7 @@ export function noteBlindSpots(templates: Templates, objects: Manifest[], sessio
       `The chart looks objects up in the cluster, in ${listOf(lookups, { limit: 3 })}. It was rendered as if there were none.`,
     );
   const served = servedApis(templates, session);
-  const absent = askedApis(templates).filter((api) => isAddOnApi(apiVersionOf(api)) && !served.includes(api));
+  const absent = askedApis(templates).filter((api) => !isBuiltIn(apiVersionOf(api)) && !served.includes(api));
   if (absent.length > 0)
     note(
       `The chart asks whether the cluster serves ${listOf(absent, { limit: 10 })}, and was told no. Name those that yours has with --api-versions.`,

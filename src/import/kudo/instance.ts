@@ -8,6 +8,7 @@ import { recordAt, recordsAt } from '../../meta/strings.ts';
 import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
 import { listOf } from '../../text/prose.ts';
 import { isUrl } from '../download.ts';
+import { modernized } from '../modernize.ts';
 import { objectsIn } from '../objects.ts';
 import type { Draft, Session } from '../packaging.ts';
 import { asJob } from '../sift.ts';
@@ -149,7 +150,9 @@ async function ofTask(
     case 'Delete':
     case 'Toggle': {
       const verb = isSwitchedOn(task, instance) ? 'apply' : 'delete';
-      const objects = templates.flatMap((template) => objectsIn(origin(template), text(template)));
+      const objects = templates
+        .flatMap((template) => objectsIn(origin(template), text(template)))
+        .flatMap((object) => modernized(object, session.note));
       return [objects.map((object) => ({ verb, object: labelled(asJob(object), instance) }))];
     }
     case 'Pipe': {

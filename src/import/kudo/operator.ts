@@ -6,7 +6,7 @@ import { sameJson, shortened } from '../../meta/hash.ts';
 import { isRecord, type Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { isJob, podTemplateOf } from '../../meta/workloads.ts';
-import { type Draft, nameOf, type Session, timed, withName } from '../packaging.ts';
+import { type Draft, nameOf, packageNameOf, type Session, timed, withName } from '../packaging.ts';
 import { sampled } from '../sampling.ts';
 import { type Instance, planFor, type Schedule, scheduleOf } from './instance.ts';
 import { readPackage } from './package.ts';
@@ -26,7 +26,7 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
   const definition = await readPackage(folder);
   const { about } = definition;
   const parameters = await parametersOf(definition, await givenParameters(options));
-  const name = options.releaseName ?? options.package ?? about.name.toLowerCase();
+  const name = options.releaseName ?? options.package ?? packageNameOf(about.name);
   const required: Instance['required'] = new Map();
   for (const dependency of definition.definition.get('dependencies').items()) {
     const packageName = dependency.get('name').requiredText();

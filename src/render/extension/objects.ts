@@ -23,7 +23,8 @@ import {
 } from '../installation.ts';
 import { CERTIFICATE_KEYS } from '../serving.ts';
 import { tidyObject } from '../tidy.ts';
-import { definitionOf, isClusterWide, isRegistration } from './kinds.ts';
+import { isServedByOperator } from './callers.ts';
+import { isClusterWide, isRegistration } from './kinds.ts';
 import { certificateIn, filled, trust, withoutDirectives } from './placeholders.ts';
 import { configure, followCertificates } from './pods.ts';
 import { hostsOf, stepsOf } from './read.ts';
@@ -101,7 +102,7 @@ function timingOf(source: Manifest, { bundle }: Installation): Timing {
     steps: stepsOf(source),
     isTransient: hasAnnotation(source, TRANSIENT_ANNOTATION),
     comesFirst: isKind(source, namespaces) || secretHolds(source, GENERATED),
-    needsOperator: definitionOf(source, bundle?.crds ?? []) !== undefined,
+    needsOperator: isServedByOperator(source, bundle?.crds ?? [], bundle?.extended ?? []),
     isAwaitedByOperator: isRegistration(source) && !hasAnnotation(source, TRUST_ANNOTATION),
   };
 }
