@@ -3,7 +3,7 @@ import { defineConfig } from 'vitest/config';
 export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
-    exclude: ['test/corpus/**'],
+    exclude: ['test/corpus/**', 'test/node/**', 'test/package/**'],
     globalSetup: ['test/support/global-setup.ts'],
     // Generous, because they only bound a failure: tests wait for a state, never for a time.
     testTimeout: 120_000,

@@ -1,5 +1,6 @@
 // The flags that kubectl's users expect of every command that reaches a cluster.
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { ObjectName } from '../meta/object.ts';
 import type { Access } from '../operate/access.ts';
 import { append, type ClientOptions } from './registry-options.ts';
 
@@ -39,6 +40,12 @@ export function outputOption(formats = ['json', 'yaml']): Option {
 export function namespaceName(text: string): string {
   if (/^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(text)) return text;
   throw new InvalidArgumentError('A namespace is named by up to 63 small letters, digits and inner dashes.');
+}
+
+export function namespacedName(text: string): ObjectName {
+  const [, namespace, name] = /^([^/]+)\/([a-z0-9][-.a-z0-9]*)$/.exec(text) ?? [];
+  if (namespace && name) return { namespace: namespaceName(namespace), name };
+  throw new InvalidArgumentError('Write it as NAMESPACE/NAME.');
 }
 
 export function namespaceNames(text: string, earlier: string[] = []): string[] {

@@ -8,6 +8,7 @@ import { addRenderCommand } from './render.ts';
 import { addResolveCommand } from './resolve.ts';
 import { addRunCommand } from './run.ts';
 import { addSandboxCommand } from './sandbox.ts';
+import { addSetupCommand } from './setup.ts';
 
 /** Runs the command line and gives its exit code. Commands import their work lazily, to keep `--help` quick. */
 export async function runProgram(argv: string[]): Promise<number> {
@@ -16,6 +17,7 @@ export async function runProgram(argv: string[]): Promise<number> {
     .showHelpAfterError('Run with --help to see the options.');
   addBrowseCommands(program);
   addSandboxCommand(program);
+  addSetupCommand(program);
   addRunCommand(program);
   addResolveCommand(program);
   addRenderCommand(program);

@@ -43,6 +43,8 @@ export async function run(options: RunOptions): Promise<void> {
       globalNamespace: options.globalNamespace,
       sources,
       identity,
+      createNamespace: options.createNamespace,
+      deployment: options.deployment,
       onReadiness: (obstacle) => (probes.obstacle = obstacle),
     });
     log.info('stopped');

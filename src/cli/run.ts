@@ -1,4 +1,6 @@
 import { type Command, Option } from 'commander';
+import type { ObjectName } from '../meta/object.ts';
+import { namespacedName } from './cluster-options.ts';
 import { addRegistryOptions, append, type RegistryOptions } from './registry-options.ts';
 
 export interface RunOptions extends RegistryOptions {
@@ -10,6 +12,8 @@ export interface RunOptions extends RegistryOptions {
   cacheSize: string;
   listen?: string;
   globalNamespace: string;
+  createNamespace?: boolean;
+  deployment?: ObjectName;
   logLevel: string;
 }
 
@@ -28,6 +32,12 @@ export function addRunCommand(program: Command): void {
       '--global-namespace <name>',
       "for the catalogs that all namespaces see, and Steward's own state",
       'olm',
+    )
+    .option('--create-namespace', 'create the global namespace if it is missing')
+    .option(
+      '--deployment <namespace/name>',
+      'the Deployment and ServiceAccount that this runs as; clean up when they are deleted',
+      namespacedName,
     )
     .addOption(
       new Option('--log-level <level>', 'the least that is logged')

@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.ts';
 import { whileLeading } from '../kube/leader.ts';
+import type { ObjectName } from '../meta/object.ts';
 import { archiveController } from './archive.ts';
 import { catalogSourceController } from './catalog-source/controller.ts';
 import type { SourceSettings } from './catalog-source/opening.ts';
@@ -22,6 +23,7 @@ import { subscriptionController } from './subscription/controller.ts';
 import { availableOperatorController } from './team/available-operators.ts';
 import { teamNamespaceController } from './team/namespace.ts';
 import { teamPolicyController } from './team/policy.ts';
+import { Tenure } from './tenure.ts';
 
 export interface ManagerOptions {
   client: KubeClient;
@@ -31,6 +33,9 @@ export interface ManagerOptions {
   globalNamespace: string;
   sources: SourceSettings;
   identity: string;
+  createNamespace?: boolean;
+  /** Where this process runs, if it is to clean up when that is deleted. */
+  deployment?: ObjectName;
   /** Told why the manager is not ready, or undefined once it is. A standby is ready. */
   onReadiness: (obstacle: string | undefined) => void;
 }
@@ -38,12 +43,15 @@ export interface ManagerOptions {
 /** Resolves after the signal aborts and all work has ended. Rejects if the lease is lost, or OLM runs. */
 export async function runManager(options: ManagerOptions): Promise<void> {
   const { client, log, signal, globalNamespace, identity, onReadiness } = options;
-  await awaitPrerequisites(client, globalNamespace, { log, signal, onObstacle: onReadiness });
+  await awaitPrerequisites(client, globalNamespace, { ...options, onObstacle: onReadiness });
   if (signal.aborted) return;
   onReadiness(undefined);
   const lease = { name: 'steward', namespace: globalNamespace };
-  await withoutOlm(options, (alone) =>
-    whileLeading({ client, lease, identity, log, signal: alone }, (leading) => lead(leading, options)),
+  const tenure = new Tenure(options);
+  await withoutOlm({ ...options, signal: tenure.signal }, (alone) =>
+    whileLeading({ client, lease, identity, log, signal: alone }, (leading) =>
+      tenure.serve(() => lead(leading, options)),
+    ),
   );
 }
 

@@ -6,18 +6,26 @@ import type { KubeClient } from '../kube/client.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { backoffDelay, pause } from '../kube/timing.ts';
 import { namespaces } from '../meta/builtin.ts';
+import { typeOf } from '../meta/resource.ts';
 import { messageOf } from '../text/errors.ts';
 import { listOf } from '../text/prose.ts';
+
+interface Waiting {
+  log: Logger;
+  signal: AbortSignal;
+  onObstacle: (message: string) => void;
+  createNamespace?: boolean;
+}
 
 /** Waits rather than exits, so that one `kubectl apply` of everything works in any order. Rejects beside OLM. */
 export async function awaitPrerequisites(
   client: KubeClient,
   namespace: string,
-  { log, signal, onObstacle }: { log: Logger; signal: AbortSignal; onObstacle: (message: string) => void },
+  { log, signal, onObstacle, createNamespace = false }: Waiting,
 ): Promise<void> {
   let last: string | undefined;
   for (let attempt = 1; !signal.aborted; attempt++) {
-    const obstacle = await findObstacle(client.withSignal(signal), namespace).catch(
+    const obstacle = await findObstacle(client.withSignal(signal), namespace, createNamespace).catch(
       (error: unknown) =>
         `The API server at ${client.server} cannot be used: ${messageOf(error)}. Check the kubeconfig.`,
     );
@@ -32,6 +40,7 @@ export async function awaitPrerequisites(
 export async function findObstacle(
   client: KubeClient,
   namespace: string,
+  mayCreate = false,
 ): Promise<string | Error | undefined> {
   const olm = await findOlm(client, namespace);
   if (olm.isLive) return new Error(describeLiveOlm(olm));
@@ -44,5 +53,8 @@ export async function findObstacle(
     return `The cluster has no CRD for ${listOf(missing, { limit: 3 })}. Install them with: kubectl apply --server-side -f crds/`;
   }
   if (await client.get(namespaces, { name: namespace })) return undefined;
-  return `Namespace ${namespace} does not exist. Create it, or name another with --global-namespace.`;
+  if (!mayCreate)
+    return `Namespace ${namespace} does not exist. Create it, or name another with --global-namespace.`;
+  await client.apply(namespaces, { ...typeOf(namespaces), metadata: { name: namespace } });
+  return undefined;
 }

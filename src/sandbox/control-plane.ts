@@ -22,6 +22,9 @@ export interface ControlPlaneOptions {
   audit?: boolean;
   /** With `false`, webhook configurations are stored but never called. */
   admissionWebhooks?: boolean;
+  /** These come last, and so override the usual ones. */
+  apiServerFlags?: string[];
+  controllerManagerFlags?: string[];
 }
 
 export interface ControlPlane {
@@ -43,7 +46,11 @@ export async function startControlPlane(
   const tokens = writeCredentials(workspace);
   const etcd = await startEtcd(workspace, programs.etcd, signal);
 
-  const flags = [...apiServerFlags(workspace), ...optionalFlags(workspace, options)];
+  const flags = [
+    ...apiServerFlags(workspace),
+    ...optionalFlags(workspace, options),
+    ...(options.apiServerFlags ?? []),
+  ];
   const { server, apiServer } = await onFreePort(async (port) => {
     const server = `https://127.0.0.1:${port}`;
     const args = [...flags, `--secure-port=${port}`];
@@ -56,7 +63,7 @@ export async function startControlPlane(
   const managerKubeconfig = writeKubeconfig(workspace, server, 'steward', tokens.steward);
   const running = [etcd, apiServer];
   if (programs.controllerManager) {
-    running.push(startControllerManager(workspace, programs.controllerManager, kubeconfig));
+    running.push(startControllerManager(workspace, programs.controllerManager, kubeconfig, options));
   }
   return { server, kubeconfig, managerKubeconfig, auditLog: workspace.path('audit.log'), programs: running };
 }
@@ -119,7 +126,12 @@ function optionalFlags(
   return flags;
 }
 
-function startControllerManager(workspace: Workspace, file: string, kubeconfig: string): Program {
+function startControllerManager(
+  workspace: Workspace,
+  file: string,
+  kubeconfig: string,
+  { controllerManagerFlags = [] }: ControlPlaneOptions,
+): Program {
   const flags = [
     `--kubeconfig=${kubeconfig}`,
     '--controllers=garbagecollector,namespace,serviceaccount,clusterrole-aggregation',
@@ -127,6 +139,7 @@ function startControllerManager(workspace: Workspace, file: string, kubeconfig: 
     '--secure-port=0',
     '--kube-api-qps=500',
     '--kube-api-burst=500',
+    ...controllerManagerFlags,
   ];
   return workspace.start('kube-controller-manager', file, flags, ENVIRONMENT);
 }

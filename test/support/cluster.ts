@@ -29,7 +29,8 @@ export function useCluster(options = {}): TestCluster {
   return cluster;
 }
 
-export async function startCluster({ catalogRoot, managerFlags = [], ...planeOptions }: any = {}) {
+/** With `bare`, it has neither the CRDs nor a manager. */
+export async function startCluster({ catalogRoot, managerFlags = [], bare, ...planeOptions }: any = {}) {
   const plane = await startTestControlPlane(planeOptions);
   const client = await KubeClient.connect(await loadConnection(plane), { fieldManager: 'admin' });
   const root = catalogRoot ?? join(plane.folder, 'catalogs');
@@ -63,20 +64,20 @@ export async function startCluster({ catalogRoot, managerFlags = [], ...planeOpt
     },
 
     /** A later manager takes the first one's address, and with that its lease. */
-    async startManager(kubeconfig = plane.managerKubeconfig) {
+    async startManager(kubeconfig = plane.managerKubeconfig, flags = managerFlags) {
       manager = spawnManager([
         `--kubeconfig=${kubeconfig}`,
         `--catalog-root=${root}`,
         `--cache-dir=${join(plane.folder, 'cache')}`,
         `--listen=${address}`,
-        ...managerFlags,
+        ...flags,
       ]);
       address = (await manager.logged('starting')).listen;
       await manager.logged('ready');
       return manager;
     },
     stopManager: (signal?) => manager?.stop(signal),
-    errors: () => manager.log.filter(({ level }) => level === 'error'),
+    errors: () => manager?.log.filter(({ level }) => level === 'error') ?? [],
 
     /** The manager's requests so far, without watches and the lease. Needs the option `audit`. */
     requests: () =>
@@ -95,6 +96,7 @@ export async function startCluster({ catalogRoot, managerFlags = [], ...planeOpt
     },
   };
 
+  if (bare) return cluster;
   try {
     const { exitCode, stderr } = await plane.kubectl(['apply', '--server-side', '-f', CRDS]);
     if (exitCode !== 0) throw new Error(stderr);

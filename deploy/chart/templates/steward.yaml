@@ -1,0 +1,310 @@
+# Generated from src/setup by `npm run deploy`.
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: steward
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+  {{- with .Values.serviceAccountAnnotations }}
+  annotations: {{ toJson . }}
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: steward
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+rules:
+  # Reads every kind: a bundle may ship any, and an upgrade checks the stored objects of its CRDs. That
+  # takes in Secrets (pull secrets, certificates, stored bundles), the pods of a failing operator, and the
+  # ConfigMap with the API server's client authority.
+  - apiGroups:
+      - "*"
+    resources:
+      - "*"
+    verbs:
+      - get
+      - list
+      - watch
+  # Writes every kind: whatever bundles ship, and custom resources when it migrates or purges them. That
+  # takes in namespaces' labels, CSVs in every namespace, the admission policies that guard teams, and the
+  # access reviews by which the PackageManifest API checks its callers.
+  - apiGroups:
+      - "*"
+    resources:
+      - "*"
+    verbs:
+      - create
+      - update
+      - patch
+      - delete
+  # Grants an operator the rights that its bundle asks for, which may be any.
+  - apiGroups:
+      - rbac.authorization.k8s.io
+    resources:
+      - roles
+      - clusterroles
+    verbs:
+      - bind
+      - escalate
+  # Writes as the ServiceAccount that an OperatorGroup names, and asks what an operator's account may do.
+  - apiGroups:
+      - ""
+    resources:
+      - serviceaccounts
+    verbs:
+      - impersonate
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: steward
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: steward
+subjects:
+  - kind: ServiceAccount
+    name: steward
+    namespace: "{{ .Release.Namespace }}"
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: steward-view
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-view: "true"
+rules:
+  - apiGroups:
+      - operators.coreos.com
+    resources:
+      - catalogsources
+      - clusterserviceversions
+      - installplans
+      - operatorgroups
+      - subscriptions
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - packages.operators.coreos.com
+    resources:
+      - packagemanifests
+      - packagemanifests/icon
+    verbs:
+      - get
+      - list
+---
+apiVersion: v1
+kind: Service
+metadata:
+  name: steward
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    app.kubernetes.io/name: steward
+  ports:
+    - name: packages
+      port: 443
+      targetPort: packages
+    - name: metrics
+      port: 8081
+      targetPort: metrics
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  name: steward
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+spec:
+  podSelector:
+    matchLabels:
+      app.kubernetes.io/name: steward
+  policyTypes:
+    - Ingress
+    - Egress
+  ingress:
+    - ports:
+        - protocol: TCP
+          port: 8081
+        - protocol: TCP
+          port: 8443
+  egress:
+    - {}
+---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: steward
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: {{ .Values.replicas }}
+  revisionHistoryLimit: 3
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: steward
+  strategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 0
+      maxSurge: 1
+  template:
+    metadata:
+      labels:
+        {{- range $key, $value := .Values.podLabels }}
+        {{ toJson $key }}: {{ toJson $value }}
+        {{- end }}
+        app.kubernetes.io/name: steward
+      {{- with .Values.podAnnotations }}
+      annotations: {{ toJson . }}
+      {{- end }}
+    spec:
+      serviceAccountName: steward
+      terminationGracePeriodSeconds: 60
+      securityContext:
+        runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: manager
+          image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
+          {{- with .Values.image.pullPolicy }}
+          imagePullPolicy: {{ toJson . }}
+          {{- end }}
+          args:
+            - run
+            - --global-namespace={{ .Values.globalNamespace }}
+            - --create-namespace
+            - --deployment=$(POD_NAMESPACE)/steward
+            - --listen=:8081
+            - --packages-listen=:8443
+            - --packages-service=$(POD_NAMESPACE)/steward
+            {{- range .Values.extraArgs }}
+            - {{ toJson . }}
+            {{- end }}
+          env:
+            - name: POD_NAMESPACE
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.namespace
+            {{- with .Values.proxy.http }}
+            - { name: HTTP_PROXY, value: {{ toJson . }} }
+            {{- end }}
+            {{- with .Values.proxy.https }}
+            - { name: HTTPS_PROXY, value: {{ toJson . }} }
+            {{- end }}
+            {{- with .Values.proxy.noProxy }}
+            - { name: NO_PROXY, value: {{ toJson . }} }
+            {{- end }}
+            {{- range .Values.extraEnv }}
+            - {{ toJson . }}
+            {{- end }}
+          ports:
+            - name: metrics
+              containerPort: 8081
+            - name: packages
+              containerPort: 8443
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            timeoutSeconds: 5
+            periodSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            timeoutSeconds: 5
+            periodSeconds: 3
+          {{- with .Values.resources }}
+          resources: {{ toJson . }}
+          {{- end }}
+          securityContext:
+            allowPrivilegeEscalation: false
+            capabilities:
+              drop:
+                - ALL
+            readOnlyRootFilesystem: true
+          terminationMessagePolicy: FallbackToLogsOnError
+          volumeMounts:
+            - name: scratch
+              mountPath: /tmp
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
+      volumes:
+        - name: scratch
+          emptyDir: {}
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
+      {{- with .Values.imagePullSecrets }}
+      imagePullSecrets: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.nodeSelector }}
+      nodeSelector: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.tolerations }}
+      tolerations: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.topologySpreadConstraints }}
+      topologySpreadConstraints: {{ toJson . }}
+      {{- end }}
+      {{- with .Values.priorityClassName }}
+      priorityClassName: {{ toJson . }}
+      {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: steward
+  namespace: "{{ .Release.Namespace }}"
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: steward
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+---
+apiVersion: apiregistration.k8s.io/v1
+kind: APIService
+metadata:
+  name: v1.packages.operators.coreos.com
+  labels:
+    app.kubernetes.io/name: steward
+    app.kubernetes.io/version: 0.1.0
+spec:
+  group: packages.operators.coreos.com
+  version: v1
+  groupPriorityMinimum: 2000
+  versionPriority: 15
+  service:
+    namespace: "{{ .Release.Namespace }}"
+    name: steward
+    port: 443

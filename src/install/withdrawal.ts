@@ -1,0 +1,121 @@
+// Takes out of a cluster what only a running Steward could answer for. Operators, and their records, stay.
+import pLimit from 'p-limit';
+import { csvs } from '../api/csv.ts';
+import { COPIED_FROM_LABEL, OLM_CSV_FINALIZER, OWNER_LABELS, REMOVAL_FINALIZER } from '../api/labels.ts';
+import { subscriptions } from '../api/subscription.ts';
+import { teamPolicies } from '../api/team-policy.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
+import {
+  admissionPolicies,
+  admissionPolicyBindings,
+  clusterRoles,
+  type PolicyRule,
+  roleBindings,
+} from '../meta/builtin.ts';
+import type { KubeObject } from '../meta/object.ts';
+import { describe, type Resource, splitApiVersion } from '../meta/resource.ts';
+
+const CONFLICT_RETRIES = 10;
+/** Members' rights come first: they would be wider than was meant if they outlasted the guards. */
+const TEAM_KINDS = [roleBindings, clusterRoles, admissionPolicyBindings, admissionPolicies];
+
+export interface Chore {
+  description: string;
+  run: () => Promise<unknown>;
+}
+
+export function ruleFor(
+  { apiVersion, plural }: Resource<KubeObject>,
+  verbs: string[],
+  name?: string,
+): PolicyRule {
+  return {
+    apiGroups: [splitApiVersion(apiVersion).group],
+    resources: [plural],
+    resourceNames: name ? [name] : undefined,
+    verbs,
+  };
+}
+
+/** All that a withdrawal needs. */
+export const WITHDRAWAL_RULES: PolicyRule[] = [
+  ...[subscriptions, csvs].map((resource) => ruleFor(resource, ['get', 'list', 'patch'])),
+  ...TEAM_KINDS.map((resource) => ruleFor(resource, ['list', 'delete'])),
+  ruleFor(teamPolicies, ['list']),
+  { ...ruleFor(teamPolicies, ['patch']), resources: [`${teamPolicies.plural}/status`] },
+];
+
+/** In stages, each to be done before the next. A Steward that comes back restores it all. */
+export async function planWithdrawal(client: KubeClient, { isOlmLive = false } = {}): Promise<Chore[][]> {
+  const list = (resource: Resource<KubeObject>, labelSelector?: string) =>
+    client.list(resource, { labelSelector, metadataOnly: true }).catch((error: unknown) => {
+      if (hasStatus(error, 404)) return [];
+      throw error;
+    });
+  const releases = async (resource: Resource<KubeObject>, finalizer: string) =>
+    (await list(resource, `!${COPIED_FROM_LABEL}`))
+      .filter(({ metadata }) => metadata.finalizers?.includes(finalizer))
+      .map((object) => ({
+        description: `take the finalizer off ${describe(object)}`,
+        run: () => dropFinalizer(client, resource, object, finalizer),
+      }));
+  const deletions = async (resource: Resource<KubeObject>) =>
+    (await list(resource, `${OWNER_LABELS.kind}=${teamPolicies.kind}`)).map((object) =>
+      deletionOf(client, resource, object),
+    );
+  // A policy has a status only while its guards are in place.
+  const resets = async () =>
+    (await list(teamPolicies))
+      .filter(({ metadata }) => metadata.managedFields?.some(({ subresource }) => subresource === 'status'))
+      .map((policy) => ({
+        description: `clear the status of ${describe(policy)}`,
+        run: () => client.patch(teamPolicies, policy.metadata, { status: null }, { subresource: 'status' }),
+      }));
+
+  return Promise.all([
+    releases(subscriptions, REMOVAL_FINALIZER),
+    // Steward has stood in for OLM in lifting this one.
+    isOlmLive ? Promise.resolve([]) : releases(csvs, OLM_CSV_FINALIZER),
+    resets(),
+    ...TEAM_KINDS.map(deletions),
+  ]);
+}
+
+export function deletionOf(client: KubeClient, resource: Resource<KubeObject>, object: KubeObject): Chore {
+  const { metadata } = object;
+  return {
+    description: `delete ${describe(object)}`,
+    run: () => client.delete(resource, metadata, { uid: metadata.uid }),
+  };
+}
+
+export async function doChores(stages: Chore[][]): Promise<void> {
+  const limit = pLimit(8);
+  const attempt = ({ run }: Chore) =>
+    run().catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+  for (const stage of stages) await limit.map(stage, attempt);
+}
+
+export async function dropFinalizer(
+  client: KubeClient,
+  resource: Resource<KubeObject>,
+  { metadata: name }: Pick<KubeObject, 'metadata'>,
+  finalizer: string,
+): Promise<void> {
+  for (let retries = CONFLICT_RETRIES; ; retries--) {
+    const live = await client.get(resource, name, { metadataOnly: true });
+    const { resourceVersion, finalizers = [] } = live?.metadata ?? {};
+    if (!finalizers.includes(finalizer)) return;
+    const metadata = { resourceVersion, finalizers: finalizers.filter((other) => other !== finalizer) };
+    try {
+      await client.patch(resource, name, { metadata }, { metadataOnly: true });
+      return;
+    } catch (error) {
+      if (hasStatus(error, 404)) return;
+      if (!hasStatus(error, 409) || retries === 0) throw error;
+    }
+  }
+}

@@ -1,0 +1,89 @@
+// What is looked at before Steward is installed or upgraded. Each check gives its obstacles, with their remedies.
+import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { accessReviews, clusterRoles, type Crd, crds, type Deployment } from '../meta/builtin.ts';
+import type { KubeObject } from '../meta/object.ts';
+import { type Resource, splitApiVersion, typeOf } from '../meta/resource.ts';
+import { valueAt } from '../meta/strings.ts';
+import { packageVersion } from '../package-version.ts';
+import { listOf } from '../text/prose.ts';
+import { VERSION_LABEL } from './objects.ts';
+
+/** The first with ValidatingAdmissionPolicy. */
+export const OLDEST_KUBERNETES = '1.30';
+
+export function checkKubernetes(gitVersion: string): string[] {
+  const version = parseLenientVersion(gitVersion.replace(/[-+].*/, ''));
+  return version && compareVersions(version, `${OLDEST_KUBERNETES}.0`) < 0
+    ? [
+        `Kubernetes is at ${version}, and Steward needs ${OLDEST_KUBERNETES} or later. Upgrade the cluster first.`,
+      ]
+    : [];
+}
+
+/** Whoever installs Steward grants it every right, and so must be allowed to. */
+export async function checkRights(
+  client: KubeClient,
+  needs: { verbs: string[]; resources: Resource<KubeObject>[]; namespace: string },
+): Promise<string[]> {
+  const questions = [...new Set(needs.resources)].flatMap((resource) => {
+    const grants = resource === clusterRoles && needs.verbs.includes('create') ? ['escalate', 'bind'] : [];
+    return [...needs.verbs, ...grants].map((verb) => ({
+      verb,
+      group: splitApiVersion(resource.apiVersion).group,
+      resource: resource.plural,
+      namespace: resource.namespaced ? needs.namespace : undefined,
+    }));
+  });
+  const lacking = await Promise.all(
+    questions.map(async (resourceAttributes) => {
+      const review = { ...typeOf(accessReviews), metadata: { name: '' }, spec: { resourceAttributes } };
+      const isAllowed = valueAt(await client.create(accessReviews, review), 'status', 'allowed');
+      return isAllowed ? [] : [`${resourceAttributes.verb} ${resourceAttributes.resource}`];
+    }),
+  );
+  return lacking.flat().length > 0
+    ? [`You may not ${listOf(lacking.flat(), { joiner: 'or' })}. Run this as a cluster admin.`]
+    : [];
+}
+
+export async function checkStoredVersions(client: KubeClient, wanted: Crd[]): Promise<string[]> {
+  const obstacles = await Promise.all(
+    wanted.map(async ({ metadata, spec }) => {
+      const stored = (await client.get(crds, metadata))?.status?.storedVersions ?? [];
+      const lost = stored.filter((version) => !spec.versions.some(({ name }) => name === version));
+      if (lost.length === 0) return [];
+      return [
+        `CRD ${metadata.name} may have objects stored as ${listOf(lost)}, which this release does not define. ` +
+          'Use a release that does, or rewrite those objects and take the version out of status.storedVersions.',
+      ];
+    }),
+  );
+  return obstacles.flat();
+}
+
+export function versionOf(installed: Deployment | undefined): string | undefined {
+  return parseLenientVersion(installed?.metadata.labels?.[VERSION_LABEL] ?? '');
+}
+
+export function checkDowngrade(installed: Deployment | undefined): string[] {
+  const version = versionOf(installed);
+  if (!version || compareVersions(version, packageVersion()) <= 0) return [];
+  return [
+    `Steward ${version} is installed, and this is ${packageVersion()}, whose CRDs may drop fields that are in use. ` +
+      `Run the steward command of ${version} or later, or pass --allow-downgrade.`,
+  ];
+}
+
+export function checkNotHelms(installed: Deployment | undefined, command: 'upgrade' | 'uninstall'): string[] {
+  const { namespace, annotations } = installed?.metadata ?? {};
+  const release = annotations?.['meta.helm.sh/release-name'];
+  return release
+    ? [`Helm manages this Steward, as the release ${release} in ${namespace}. Use helm ${command}.`]
+    : [];
+}
+
+export function refuseIfAny(obstacles: string[]): void {
+  if (obstacles.length > 0)
+    throw new Error(`nothing was changed.\n${obstacles.map((obstacle) => `- ${obstacle}`).join('\n')}`);
+}

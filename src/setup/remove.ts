@@ -1,0 +1,147 @@
+// Removes Steward, with the user's rights. It also finishes a removal by kubectl or Helm that no leader was there for.
+import { hostname } from 'node:os';
+import { pino } from 'pino';
+import { csvs } from '../api/csv.ts';
+import { COPIED_FROM_LABEL, REMOVAL_FINALIZER } from '../api/labels.ts';
+import { subscriptions } from '../api/subscription.ts';
+import { REMOVAL_ROLE } from '../controllers/tenure.ts';
+import { findOlm } from '../install/olm.ts';
+import { type Chore, deletionOf, doChores, dropFinalizer, planWithdrawal } from '../install/withdrawal.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { whileLeading } from '../kube/leader.ts';
+import { LEASES } from '../kube/lease.ts';
+import {
+  apiServices,
+  clusterRoleBindings,
+  clusterRoles,
+  deployments,
+  namespaces,
+  serviceAccounts,
+} from '../meta/builtin.ts';
+import type { KubeObject } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import { textAt } from '../meta/strings.ts';
+import { checkNotHelms, checkRights, refuseIfAny } from './checks.ts';
+import { settingsOf } from './deployment.ts';
+import { findSteward } from './installed.ts';
+import { isStewards, resourceOf, stewardObjects } from './objects.ts';
+import { defaultSettings, NAME, type Settings } from './settings.ts';
+import type { Patience } from './waiting.ts';
+
+export type Places = Pick<Settings, 'namespace' | 'globalNamespace'>;
+
+export interface RemovalPlan extends Places {
+  /** Empty if nothing of Steward is left. */
+  descriptions: string[];
+  stopping: Chore[];
+  deleting: Chore[][];
+  isOlmLive: boolean;
+}
+
+/** The places are only for where the cluster no longer tells them. */
+export async function planRemoval(client: KubeClient, places: Partial<Places> = {}): Promise<RemovalPlan> {
+  const defaults = defaultSettings();
+  const resources = stewardObjects(defaults).map(resourceOf);
+  const presumed = places.namespace ?? defaults.namespace;
+  refuseIfAny(await checkRights(client, { verbs: ['get', 'delete'], resources, namespace: presumed }));
+  const { namespace, deployment } = await findSteward(client, presumed);
+  refuseIfAny(checkNotHelms(deployment, 'uninstall'));
+  const globalNamespace =
+    (deployment && settingsOf(deployment).globalNamespace) ??
+    places.globalNamespace ??
+    defaults.globalNamespace;
+
+  const found = await Promise.all(
+    stewardObjects({ ...defaults, namespace }).map((object) =>
+      client.get(resourceOf(object), object.metadata),
+    ),
+  );
+  const own = found.filter((object) => object !== undefined).filter((object) => isOwn(object, namespace));
+  const deletionsOf = (objects: KubeObject[]) => objects.map((object) => deletion(client, object));
+  // An APIService with nothing behind it would hold up the deletion of every namespace.
+  const first: KubeObject[] = own.filter(
+    (object) => isKind(object, apiServices) || isKind(object, deployments),
+  );
+  // The binding says where Steward is, so a removal that is cut short needs it until the end.
+  const last: KubeObject[] = own.filter((object) => isKind(object, clusterRoleBindings));
+  const rest = own.filter((object) => !first.includes(object) && !last.includes(object));
+  const role = await client.get(clusterRoles, { name: REMOVAL_ROLE });
+  const home = await disposableNamespace(client, { namespace, globalNamespace });
+
+  const stopping = deletionsOf(first);
+  const deleting = [[...rest, ...(role ? [role] : [])], home, last].map(deletionsOf);
+  const { isLive: isOlmLive } = await findOlm(client, globalNamespace);
+  const chores = [stopping, ...(await planWithdrawal(client, { isOlmLive })), ...deleting].flat();
+  const descriptions = chores.map(({ description }) => description);
+  return { namespace, globalNamespace, descriptions, stopping, deleting, isOlmLive };
+}
+
+export async function removeSteward(
+  client: KubeClient,
+  plan: RemovalPlan,
+  patience: Patience = {},
+): Promise<void> {
+  await doChores([plan.stopping]);
+  // Planned afresh, since a leader may have done some of it, or added to it, before it ended.
+  await asLeader(client, plan.globalNamespace, patience, async () => {
+    await doChores([...(await planWithdrawal(client, plan)), ...plan.deleting]);
+  });
+}
+
+/** After a return to OLM, the APIService may still have Steward's labels while it serves OLM. */
+function isOwn(object: KubeObject, namespace: string): boolean {
+  const service = ['namespace', 'name'].map((field) => textAt(object, 'spec', 'service', field)).join('/');
+  return isStewards(object) && (!isKind(object, apiServices) || service === `${namespace}/${NAME}`);
+}
+
+function deletion(client: KubeClient, object: KubeObject): Chore {
+  const { description, run } = deletionOf(client, resourceOf(object), object);
+  if (!isKind(object, serviceAccounts)) return { description, run };
+  return {
+    description,
+    run: () => run().then(() => dropFinalizer(client, serviceAccounts, object, REMOVAL_FINALIZER)),
+  };
+}
+
+/** Only one that was made for Steward, and in which nobody has since installed an operator. */
+async function disposableNamespace(
+  client: KubeClient,
+  { namespace, globalNamespace }: Places,
+): Promise<KubeObject[]> {
+  const home = await client.get(namespaces, { name: namespace });
+  if (!home || !isStewards(home) || home.metadata.deletionTimestamp || namespace === globalNamespace)
+    return [];
+  const tenants = await Promise.all(
+    [csvs, subscriptions].map((resource) =>
+      client
+        .list<KubeObject>(resource, { namespace, labelSelector: `!${COPIED_FROM_LABEL}`, metadataOnly: true })
+        .catch((error: unknown) => (hasStatus(error, 404) ? [] : Promise.reject(error))),
+    ),
+  );
+  return tenants.flat().length === 0 ? [home] : [];
+}
+
+/** While this holds the lease, no manager can be at work. */
+async function asLeader(
+  client: KubeClient,
+  namespace: string,
+  { timeout, onWait }: Patience,
+  work: () => Promise<void>,
+): Promise<void> {
+  const lease = { namespace, name: NAME };
+  if (!(await client.get(LEASES, lease))) return work();
+  onWait?.('The manager has not stopped yet');
+  const identity = `${hostname()}_setup-${process.pid}`;
+  const signal = AbortSignal.timeout(timeout || 60_000);
+  let hasLed = false;
+  await whileLeading({ client, lease, identity, signal, log: pino({ level: 'silent' }) }, () => {
+    hasLed = true;
+    return work();
+  });
+  if (hasLed) return;
+  const holder = textAt(await client.get(LEASES, lease), 'spec', 'holderIdentity') ?? 'a manager';
+  throw new Error(
+    `${holder} still holds the lease ${namespace}/${NAME}. Stop that manager, and run this again.`,
+  );
+}
