@@ -3,6 +3,7 @@ import { chmodSync, readdirSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
+import { slimClient } from './slim.js';
 
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
@@ -19,6 +20,10 @@ const { metafile } = await build({
   format: 'esm',
   platform: 'node',
   target: 'node20',
+  // A process keeps its source text in memory. Names are left alone, for the sake of stack traces.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  plugins: [slimClient],
   metafile: true,
   logLevel: 'warning',
   // Bundled CommonJS dependencies still call require() for Node's own modules.

@@ -9,6 +9,13 @@ const [script] = process.argv.splice(2, 1);
 
 // In dist/, because the source finds the package's files from there.
 const outfile = `dist/script-${process.pid}.js`;
-await build({ entryPoints: [script], outfile, bundle: true, packages: 'external', format: 'esm', platform: 'node' });
+await build({
+  entryPoints: [script],
+  outfile,
+  bundle: true,
+  packages: 'external',
+  format: 'esm',
+  platform: 'node',
+});
 process.on('exit', () => rmSync(outfile, { force: true }));
 await import(`../${outfile}`);

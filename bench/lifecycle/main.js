@@ -27,10 +27,14 @@ const { values: options } = parseArgs({
 const chosen = options.jobs.split(',');
 const times = (count, make) => Array.from({ length: Number(count) }, (_, at) => make(at));
 const singles = times(5, (at) => ({ namespace: `single-${at}`, name: `single-${at}` }));
-const teams = times(options.teams, (team) => times(5, (at) => ({ namespace: `team-${team}`, name: `op-${team}-${at}` }))).flat();
+const teams = times(options.teams, (team) =>
+  times(5, (at) => ({ namespace: `team-${team}`, name: `op-${team}-${at}` })),
+).flat();
 const wide = times(5, (at) => ({ namespace: 'operators', name: `wide-${at}` }));
 
-console.log(`${cpus().length} × ${cpus()[0].model}, Node ${process.version}, load ${loadavg()[0].toFixed(1)}`);
+console.log(
+  `${cpus().length} × ${cpus()[0].model}, Node ${process.version}, load ${loadavg()[0].toFixed(1)}`,
+);
 const floor = chosen.includes('floor') ? await measureFloor({ singles, teams }) : {};
 const rows = {};
 await onStage(async (stage) => {
@@ -38,10 +42,10 @@ await onStage(async (stage) => {
   try {
     await manager.start();
     await offerCatalog(stage);
-    for (const [name, { prepare, run, operators, limit }] of Object.entries(jobsOn(stage, manager))) {
+    for (const [name, job] of Object.entries(jobsOn(stage, manager))) {
       if (!chosen.includes(name)) continue;
-      await prepare?.();
-      rows[name] = rowOf(await manager.measure(run), operators, limit);
+      await job.prepare?.();
+      rows[name] = rowOf(await manager.measure(job.run), job);
       console.log(name, JSON.stringify(rows[name]));
     }
   } finally {
@@ -60,9 +64,13 @@ async function offerCatalog({ folder, client, create }) {
 
 function jobsOn(stage, manager) {
   const { client, log, signal, create, addTeam, subscribe } = stage;
-  const installed = new Informer(client, csvs, { log, transform: ({ metadata, status }) => ({ metadata, status }) });
+  const installed = new Informer(client, csvs, {
+    log,
+    transform: ({ metadata, status }) => ({ metadata, status }),
+  });
   void installed.run(signal);
-  const phaseOf = ({ namespace, name }, version) => installed.get({ namespace, name: `${name}.v${version}` })?.status?.phase;
+  const phaseOf = ({ namespace, name }, version) =>
+    installed.get({ namespace, name: `${name}.v${version}` })?.status?.phase;
   async function each(operators, act, isDone) {
     for (const operator of operators) await act(operator);
     for (const operator of operators) await until(() => isDone(operator));
@@ -78,13 +86,26 @@ function jobsOn(stage, manager) {
   const addTeams = (operators) => many(new Set(operators.map(({ namespace }) => namespace)), addTeam);
 
   return {
-    single: { operators: singles, limit: floor.single, prepare: () => addTeams(singles), run: () => oneAtATime(singles, (one) => install([one])) },
-    teams: { operators: teams, limit: floor.teams, prepare: () => addTeams(teams), run: () => secondsFor(() => install(teams)) },
+    single: {
+      operators: singles,
+      limit: floor.single,
+      prepare: () => addTeams(singles),
+      run: () => oneAtATime(singles, (one) => install([one])),
+    },
+    teams: {
+      operators: teams,
+      limit: floor.teams,
+      prepare: () => addTeams(teams),
+      run: () => secondsFor(() => install(teams)),
+    },
     upgrade: { operators: teams, limit: floor.teams, run: () => secondsFor(() => upgrade(teams)) },
     wide: {
       operators: wide,
       async prepare() {
-        await many(times(options.namespaces, (at) => ({ name: `app-${at}` })), (metadata) => create(namespaces, metadata));
+        await many(
+          times(options.namespaces, (at) => ({ name: `app-${at}` })),
+          (metadata) => create(namespaces, metadata),
+        );
         await addTeam('operators', []);
       },
       run: () => secondsFor(() => install(wide)),
@@ -106,7 +127,7 @@ async function addBystanders(at, { create }) {
   if (crd) await create(crds, crd.metadata, crd);
 }
 
-function rowOf({ seconds, requests, cpuSeconds, peakMiB }, operators, limit) {
+function rowOf({ seconds, requests, cpuSeconds, peakMiB }, { operators, limit }) {
   const round = (number) => Number(number.toPrecision(3));
   if (options.requests) {
     const kinds = groupBy(requests, ({ kind }) => kind).sort((a, b) => b.length - a.length);

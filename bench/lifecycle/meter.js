@@ -24,10 +24,17 @@ export class MeteredManager {
   async start() {
     const { folder, managerKubeconfig } = this.#stage;
     const log = join(folder, 'manager.log');
-    const flags = [`--kubeconfig=${managerKubeconfig}`, `--cache-dir=${join(folder, 'cache')}`, '--listen=127.0.0.1:0', ...this.#flags];
+    const flags = [
+      `--kubeconfig=${managerKubeconfig}`,
+      `--cache-dir=${join(folder, 'cache')}`,
+      '--listen=127.0.0.1:0',
+      ...this.#flags,
+    ];
     // Options for Node, such as --cpu-prof.
     const node = process.env.STEWARD_BENCH_NODE?.split(' ') ?? [];
-    this.#child = spawn(process.execPath, [...node, 'dist/main.js', 'run', ...flags], { stdio: ['ignore', openSync(log, 'w'), 'inherit'] });
+    this.#child = spawn(process.execPath, [...node, 'dist/main.js', 'run', ...flags], {
+      stdio: ['ignore', openSync(log, 'w'), 'inherit'],
+    });
     await until(() => readFileSync(log, 'utf8').includes('"msg":"ready"'), 20);
   }
 
@@ -51,13 +58,16 @@ export class MeteredManager {
   }
 
   #cpuSeconds() {
-    const [user, system] = readFileSync(`/proc/${this.#child.pid}/stat`, 'utf8').split(') ')[1].split(' ').slice(11, 13);
+    const [user, system] = readFileSync(`/proc/${this.#child.pid}/stat`, 'utf8')
+      .split(') ')[1]
+      .split(' ')
+      .slice(11, 13);
     return (Number(user) + Number(system)) / TICKS_A_SECOND;
   }
 
   async #settle() {
     const requests = [];
-    for (let isBusy = true; isBusy; ) {
+    for (let isBusy = true; isBusy;) {
       await setTimeout(QUIET_MS);
       const fresh = await this.#newRequests();
       for (const request of fresh) requests.push(request);
@@ -77,7 +87,9 @@ export class MeteredManager {
       .filter(({ verb, objectRef }) => verb !== 'watch' && objectRef?.resource !== 'leases')
       .map(({ verb, objectRef: { resource, subresource } = {}, requestURI, responseStatus }) => ({
         isWrite: !['get', 'list'].includes(verb),
-        kind: [verb, resource, subresource, requestURI.includes('dryRun') && '(dry run)', responseStatus.code].filter(Boolean).join(' '),
+        kind: [verb, resource, subresource, requestURI.includes('dryRun') && '(dry run)', responseStatus.code]
+          .filter(Boolean)
+          .join(' '),
       }));
   }
 }

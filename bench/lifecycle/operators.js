@@ -4,14 +4,20 @@ import { join } from 'node:path';
 import { bundle, groupOf, rule, widgetCrd } from '../../test/support/bundles.ts';
 
 const SETTINGS = Object.fromEntries(
-  Array.from({ length: 40 }, (_, at) => [`setting${at}`, { type: 'string', description: 'What it tunes. '.repeat(9) }]),
+  Array.from({ length: 40 }, (_, at) => [
+    `setting${at}`,
+    { type: 'string', description: 'What it tunes. '.repeat(9) },
+  ]),
 );
 
 export function release(pkg, version) {
   return bundle(pkg, version, {
     crds: [widgetCrd(pkg, { v1: SETTINGS })],
     description: 'All about this operator. '.repeat(300),
-    rules: [{ apiGroups: [groupOf(pkg)], resources: ['widgets'], verbs: ['*'] }, rule('configmaps', 'get', 'create')],
+    rules: [
+      { apiGroups: [groupOf(pkg)], resources: ['widgets'], verbs: ['*'] },
+      rule('configmaps', 'get', 'create'),
+    ],
   });
 }
 
@@ -21,7 +27,12 @@ export function writePackage(catalog, pkg, requiredPackage) {
   const blobs = [
     { schema: 'olm.package', name: pkg, defaultChannel: 'stable' },
     { schema: 'olm.channel', package: pkg, name: 'stable', entries: [{ name: first }] },
-    { schema: 'olm.channel', package: pkg, name: 'fast', entries: [{ name: first }, { name: second, replaces: first }] },
+    {
+      schema: 'olm.channel',
+      package: pkg,
+      name: 'fast',
+      entries: [{ name: first }, { name: second, replaces: first }],
+    },
     ...['1.0.0', '1.1.0'].map((version) => bundleBlob(release(pkg, version), requiredPackage)),
   ];
   mkdirSync(catalog, { recursive: true });
@@ -32,7 +43,9 @@ function bundleBlob({ pkg, version, csv, crds }, requiredPackage) {
   const values = [
     ['olm.package', { packageName: pkg, version }],
     ['olm.gvk', { group: groupOf(pkg), version: 'v1', kind: 'Widget' }],
-    ...(requiredPackage ? [['olm.package.required', { packageName: requiredPackage, versionRange: '>=1.0.0' }]] : []),
+    ...(requiredPackage
+      ? [['olm.package.required', { packageName: requiredPackage, versionRange: '>=1.0.0' }]]
+      : []),
     ...[csv, ...crds].map((manifest) => ['olm.bundle.object', { data: btoa(JSON.stringify(manifest)) }]),
   ];
   const properties = values.map(([type, value]) => ({ type, value }));

@@ -60,7 +60,11 @@ export async function onStage(play) {
         await create(operatorGroups, { name: 'team', namespace }, { spec: { targetNamespaces } });
       },
       subscribe: ({ namespace, name }) =>
-        create(subscriptions, { namespace, name }, { spec: { name, channel: 'stable', source: 'bench', sourceNamespace: 'olm' } }),
+        create(
+          subscriptions,
+          { namespace, name },
+          { spec: { name, channel: 'stable', source: 'bench', sourceNamespace: 'olm' } },
+        ),
     });
   } finally {
     ending.abort();

@@ -60,5 +60,8 @@ Example:
   kubectl create namespace olm
   steward run --catalog-root ./catalogs`,
     )
-    .action(async (options: RunOptions) => (await import('./run-manager.ts')).run(options));
+    .action(async (options: RunOptions) => {
+      (await import('./heap.ts')).keepHeapSmall();
+      await (await import('./run-manager.ts')).run(options);
+    });
 }

@@ -10,7 +10,7 @@ import { backoffDelay, pause, type Backoff } from './timing.ts';
 
 export interface InformerOptions<T> extends ListOptions {
   log: Logger;
-  /** Trims an object before it is kept. It must leave the name, uid, resourceVersion and deletionTimestamp. */
+  /** Gives a trimmed copy to keep. It must leave the name, uid, resourceVersion and deletionTimestamp. */
   transform?: (object: T) => T;
   indexes?: Record<string, Indexer<T>>;
   /** A page is held whole while it is parsed, so kinds with large objects want a small one. */
@@ -91,9 +91,9 @@ export class Informer<T extends KubeObject> {
     const { apiVersion, kind, metadata } = object;
     if (this.resource.namespaced && namespace !== undefined && metadata.namespace !== namespace) return;
     const selected = matchesLabels(labelSelector, metadata.labels);
-    // The caller keeps its own copy, whatever the transform does to ours.
-    const copy = structuredClone(metadataOnly ? ({ apiVersion, kind, metadata } as T) : object);
-    this.#mirror.record(this.#transform(copy), { selected });
+    const kept = this.#transform(metadataOnly ? ({ apiVersion, kind, metadata } as T) : object);
+    // The caller is free to change its own copy.
+    this.#mirror.record(structuredClone(kept), { selected });
   }
 
   /** Hides an object that we have just deleted. One with a deletionTimestamp is shown until it is really gone. */

@@ -11,8 +11,19 @@ export function canonicalJson(value: unknown): string {
   );
 }
 
+/** Whether two plain values would be the same as JSON, in which a field that is undefined does not exist. */
 export function sameJson(a: unknown, b: unknown): boolean {
-  return canonicalJson(a) === canonicalJson(b);
+  if ((a ?? null) === (b ?? null)) return true;
+  if (Array.isArray(a))
+    return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
+  if (!isRecord(a) || !isRecord(b)) return false;
+  const has = (record: Record<string, unknown>, key: string) =>
+    Object.hasOwn(record, key) && record[key] !== undefined;
+  const keys = Object.keys(a).filter((key) => has(a, key));
+  return (
+    keys.length === Object.keys(b).filter((key) => has(b, key)).length &&
+    keys.every((key) => has(b, key) && sameJson(a[key], b[key]))
+  );
 }
 
 /** A short hex hash, for noticing change and for naming. */

@@ -6,7 +6,7 @@ import { createGunzip } from 'node:zlib';
 import { load } from 'js-yaml';
 import { rsort, satisfies } from 'semver';
 import { extract } from 'tar-stream';
-import { z } from 'zod';
+import * as z from 'zod';
 import { messageOf } from '../text/errors.ts';
 
 export interface ReleaseSites {

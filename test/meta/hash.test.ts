@@ -1,4 +1,5 @@
 import { createHash } from 'node:crypto';
+import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { fnv1a, goJson, hashedName, sha224Base62 } from '../../src/api/olm-hash.ts';
 import { canonicalJson, hashOf, sameJson, shortened } from '../../src/meta/hash.ts';
@@ -48,4 +49,23 @@ test('a hashed name gives up its prefix, never its hash', () => {
   const hash = sha224Base62('rules');
   expect(hashedName('shop', 'rules')).toBe(`shop-${hash}`);
   expect(hashedName('x'.repeat(80), 'rules')).toBe(`-${hash}`.padStart(63, 'x'));
+});
+
+test('comparing agrees with hashing, on any two values', () => {
+  const key = fc.constantFrom('a', 'b', 'constructor', '__proto__');
+  const value = fc.anything({
+    key,
+    values: [fc.constantFrom(0, '', null, undefined)],
+    maxDepth: 2,
+    maxKeys: 2,
+  });
+  fc.assert(
+    fc.property(value, value, (a, b) => {
+      expect([sameJson(a, b), sameJson(a, JSON.parse(canonicalJson(a)))]).toEqual([
+        hashOf(a) === hashOf(b),
+        true,
+      ]);
+    }),
+    { seed: 1, numRuns: 1000 },
+  );
 });
