@@ -3,32 +3,62 @@ import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
 import { addBrowseCommands } from './browse.ts';
 import { addCatalogCommand } from './catalog.ts';
+import { addCompletionCommand, wordsToComplete } from './completion.ts';
 import { addImportCommand } from './import.ts';
+import { addInspectCommands } from './inspect.ts';
+import { addOperateCommands } from './operate.ts';
 import { addRenderCommand } from './render.ts';
 import { addResolveCommand } from './resolve.ts';
 import { addRunCommand } from './run.ts';
 import { addSandboxCommand } from './sandbox.ts';
 import { addSetupCommand } from './setup.ts';
 
+const FIRST_STEPS = `
+Examples:
+  $ steward search cassandra               # find an operator
+  $ steward show keystore                  # see what rights it wants
+  $ steward install keystore -n payments   # install it for one team
+  $ steward list -A                        # see what is wrong or waiting
+  $ steward uninstall keystore -n payments
+
+No cluster at hand? "steward sandbox" starts one on this machine.`;
+
 /** Runs the command line and gives its exit code. Commands import their work lazily, to keep `--help` quick. */
 export async function runProgram(argv: string[]): Promise<number> {
   const program = new Command('steward')
     .description('Installs, upgrades, scopes and removes Kubernetes operators.')
     .showHelpAfterError('Run with --help to see the options.');
+  program.commandsGroup('Find an operator:');
   addBrowseCommands(program);
+  program.commandsGroup('Install, upgrade and remove:');
+  addOperateCommands(program);
+  program.commandsGroup('See what is installed:');
+  addInspectCommands(program);
+  program.commandsGroup('Run Steward:');
   addSandboxCommand(program);
   addSetupCommand(program);
   addRunCommand(program);
+  program.commandsGroup('Make and check catalogs:');
   addResolveCommand(program);
   addRenderCommand(program);
   addCatalogCommand(program);
   addImportCommand(program);
+  program.commandsGroup('More:');
+  addCompletionCommand(program);
+  program.helpCommand('help [command]', "show a command's options and examples").addHelpText('after', FIRST_STEPS);
+  for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedPipe);
 
   try {
-    await program.parseAsync(argv);
+    const typed = wordsToComplete(argv);
+    await (typed ? (await import('./completion-answers.ts')).complete(program, typed) : program.parseAsync(argv));
     return Number(process.exitCode ?? 0);
   } catch (error) {
     console.error(`steward: ${printable(messageOf(error))}`);
     return 1;
   }
+}
+
+/** A reader such as `head` may leave once it has seen enough. */
+function ignoreClosedPipe(error: NodeJS.ErrnoException): void {
+  if (error.code !== 'EPIPE') throw error;
 }

@@ -129,8 +129,8 @@ export class KubeClient {
   }
 
   /** Reads something that is not an object, such as a discovery document. */
-  getPath<T>(path: string): Promise<T> {
-    return this.#json({ method: 'GET', path });
+  getPath<T>(path: string, { onWarning }: Pick<WriteOptions, 'onWarning'> = {}): Promise<T> {
+    return this.#json({ method: 'GET', path, onWarning });
   }
 
   async get<T extends KubeObject>(

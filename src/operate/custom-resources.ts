@@ -14,6 +14,7 @@ export interface Count {
   inScope: number;
   /** Absent if the user may not look there. */
   elsewhere?: number;
+  isNamespaced: boolean;
 }
 
 /** `undefined` if those in its scope cannot be read, for lack of rights or of a conversion webhook. */
@@ -22,17 +23,18 @@ export async function countObjects(access: Access, csv: Csv, crd: string): Promi
   const resource =
     api && (await new Discovery(access.client).resourceFor(joinApiVersion(api.group, api.version), api.kind));
   if (!resource) return undefined;
+  const isNamespaced = resource.namespaced;
   const targets = acceptedTargets(csv) ?? [];
   const total = await countIn(access, resource);
-  if (isGlobal(targets)) return total === undefined ? undefined : { inScope: total, elsewhere: 0 };
+  if (isGlobal(targets)) return total === undefined ? undefined : { inScope: total, elsewhere: 0, isNamespaced };
 
   let inScope = 0;
-  for (const namespace of resource.namespaced && total !== 0 ? targets : []) {
+  for (const namespace of isNamespaced && total !== 0 ? targets : []) {
     const count = await countIn(access, resource, namespace);
     if (count === undefined) return undefined;
     inScope += count;
   }
-  return { inScope, elsewhere: total === undefined ? undefined : Math.max(0, total - inScope) };
+  return { inScope, elsewhere: total === undefined ? undefined : Math.max(0, total - inScope), isNamespaced };
 }
 
 export async function countIn(

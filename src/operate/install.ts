@@ -3,7 +3,6 @@ import { GENERATED_BY_ANNOTATION } from '../api/labels.ts';
 import { type OperatorGroup, operatorGroups } from '../api/operator-group.ts';
 import { ALL_NAMESPACES, isGlobal } from '../api/scope.ts';
 import { type Subscription, subscriptions } from '../api/subscription.ts';
-import type { PackageDetails } from '../browse/model.ts';
 import { modesFor } from '../check/scope.ts';
 import { namespaces } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
@@ -11,12 +10,13 @@ import { keyOf, stamped } from '../meta/object.ts';
 import { describe, typeOf } from '../meta/resource.ts';
 import { listOf } from '../text/prose.ts';
 import type { Access } from './access.ts';
+import { type Offer, offerOf } from './choice.ts';
 import { changeable, changedFields, checkRange, errandFor, manifestOf, rewrite } from './editing.ts';
 import { Declined, type Errand, type InstallManifests, type InstallRequest, type Proposal } from './model.ts';
-import { type Operator, operatorsIn } from './operators.ts';
+import { describeTargets, type Operator, operatorsIn } from './operators.ts';
 import { preview } from './preview.ts';
 import { ifAllowed, may, reachOf } from './reach.ts';
-import { shelfIn } from './shelf.ts';
+import { NoRoute } from './routes.ts';
 import { readSight, type Sight } from './sight.ts';
 import { MADE_FOR_ANNOTATION } from './uninstall.ts';
 
@@ -39,7 +39,7 @@ export async function install(access: Access, request: InstallRequest): Promise<
   const live = present?.subscription && changeable(present);
   if (group || !live || Object.keys(changedFields(live.spec, subscription.spec)).length > 0) {
     await checkRights(access, manifests);
-    const { objection } = await preview(access, manifests);
+    const { objection } = await preview(access, manifests).catch((error: unknown) => unchecked(error, access));
     if (objection) throw new Declined(objection);
   }
 
@@ -56,6 +56,13 @@ export async function install(access: Access, request: InstallRequest): Promise<
     throw error;
   }
   return errandFor('Install', { ...present, ...subscription.metadata }, written);
+}
+
+/** The manager checks it all the same, only later. */
+function unchecked(error: unknown, { onWarning }: Access): { objection?: undefined } {
+  if (!(error instanceof NoRoute)) throw error;
+  onWarning?.(`It cannot be checked beforehand. ${error.message}`);
+  return {};
 }
 
 async function subscribe(
@@ -80,7 +87,7 @@ async function draft(
   const sight = await readSight(access, await reachOf(access, [namespace]));
   const present = presentOf(request, sight);
   const earlier = present?.subscription?.spec;
-  const details = await shelfIn(access, namespace).details({
+  const details = await offerOf(access, namespace, {
     name,
     catalog:
       request.catalog ??
@@ -88,6 +95,8 @@ async function draft(
     channel: request.channel ?? (earlier?.channel || undefined),
     version: request.startingVersion ?? request.version,
   });
+  if (request.startingVersion && !details.csv)
+    throw new Declined('A starting version cannot be looked up while the catalogs cannot be read.');
   const spec = {
     ...earlier,
     name,
@@ -121,7 +130,7 @@ function presentOf({ namespace, package: wanted, name }: InstallRequest, sight: 
 
 function groupFor(
   { namespace, targets: asked }: InstallRequest,
-  details: PackageDetails,
+  details: Offer,
   sight: Sight,
 ): OperatorGroup | undefined {
   const wanted = asked && (isGlobal(asked) ? [ALL_NAMESPACES] : [...new Set(asked)].sort());
@@ -145,7 +154,7 @@ function groupFor(
       ? `It cannot watch ${describeTargets(wanted)}.`
       : 'Name the other namespaces that it should watch as its targets.';
     throw new Declined(
-      `${details.csv} supports these install modes: ${listOf(supported ?? []) || 'none'}. ${fix}`,
+      `${details.name} supports these install modes: ${listOf(supported ?? []) || 'none'}. ${fix}`,
     );
   }
   return {
@@ -153,12 +162,6 @@ function groupFor(
     metadata: { name: namespace, namespace },
     spec: isGlobal(targets) ? {} : { targetNamespaces: targets },
   };
-}
-
-export function describeTargets(targets: string[] = [ALL_NAMESPACES]): string {
-  return isGlobal(targets)
-    ? 'all namespaces'
-    : `namespace${targets.length === 1 ? '' : 's'} ${listOf(targets)}`;
 }
 
 async function checkNamespace({ client }: Access, name: string): Promise<void> {

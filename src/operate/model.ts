@@ -186,6 +186,8 @@ export interface Errand extends OperatorName {
   written: string[];
   /** The Subscription's resourceVersion after a write that its generation does not count. */
   unansweredAt?: string;
+  /** For a rollback, what `spec.rollbackTo` was before. */
+  heldAt?: string;
 }
 
 /** Waiting: for an approval or a window. After the last two, the request stands and may yet be carried out. */

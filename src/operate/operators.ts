@@ -2,6 +2,7 @@
 import type { Csv } from '../api/csv.ts';
 import type { InstallPlan } from '../api/install-plan.ts';
 import { bundlesOf, type PlannedBundle } from '../api/plan-intent.ts';
+import { ALL_NAMESPACES, isGlobal } from '../api/scope.ts';
 import type { Subscription } from '../api/subscription.ts';
 import { packageOfCsv } from '../catalog/csv-properties.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
@@ -128,4 +129,10 @@ export async function dependentsOf(operator: Operator, sight: Sight): Promise<Op
 /** A command line that names the operator. */
 export function commandFor(verb: string, { namespace, name }: OperatorName, flags = ''): string {
   return `steward ${verb} ${name} -n ${namespace} ${flags}`.trim();
+}
+
+export function describeTargets(targets: string[] = [ALL_NAMESPACES]): string {
+  return isGlobal(targets)
+    ? 'all namespaces'
+    : `namespace${targets.length === 1 ? '' : 's'} ${listOf(targets)}`;
 }

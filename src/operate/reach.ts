@@ -8,9 +8,10 @@ import { covers } from '../check/scope.ts';
 import type { KubeClient, ListOptions } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { collectionPath } from '../kube/paths.ts';
+import { isAllowed } from '../kube/reviews.ts';
 import { namespaces } from '../meta/builtin.ts';
-import type { KubeObject, Manifest } from '../meta/object.ts';
-import { type Resource, splitApiVersion, typeOf } from '../meta/resource.ts';
+import type { KubeObject } from '../meta/object.ts';
+import { type Resource, splitApiVersion } from '../meta/resource.ts';
 import type { Access } from './access.ts';
 import { Declined } from './model.ts';
 
@@ -18,13 +19,6 @@ import { Declined } from './model.ts';
 export type Reach = string[] | undefined;
 
 export const PARALLEL_READS = 8;
-
-const accessReviews: Resource<Manifest & { status?: { allowed: boolean } }> = {
-  apiVersion: 'authorization.k8s.io/v1',
-  kind: 'SelfSubjectAccessReview',
-  plural: 'selfsubjectaccessreviews',
-  namespaced: false,
-};
 
 /** `undefined` if the user may not read it. */
 export function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> {
@@ -42,15 +36,13 @@ export function listIfAllowed<T extends KubeObject>(
   );
 }
 
-export async function may(
+export function may(
   client: KubeClient,
   verb: string,
   { apiVersion, plural }: Resource<KubeObject>,
   namespace?: string,
 ): Promise<boolean> {
-  const resourceAttributes = { verb, group: splitApiVersion(apiVersion).group, resource: plural, namespace };
-  const review = { ...typeOf(accessReviews), metadata: { name: '' }, spec: { resourceAttributes } };
-  return (await client.create(accessReviews, review)).status?.allowed === true;
+  return isAllowed(client, { verb, group: splitApiVersion(apiVersion).group, resource: plural, namespace });
 }
 
 /** Those of the namespaces that pass a test, a few at a time. */
@@ -87,6 +79,12 @@ export async function reachAround(access: Access, namespace: string): Promise<Re
   const candidates = [...new Set([namespace, ...(related ?? own)])].filter((name) => name !== ALL_NAMESPACES);
   if (candidates.length > PARALLEL_READS && (await seesOperators(access.client))) return undefined;
   return those(candidates, async (name) => name === namespace || seesOperators(access.client, name));
+}
+
+/** Those that the user may list, or else those that can be found. */
+export async function namespacesOf(access: Access): Promise<string[]> {
+  const listed = await listIfAllowed(access.client, namespaces, { metadataOnly: true });
+  return listed?.map(({ metadata }) => metadata.name) ?? ownNamespaces(access);
 }
 
 async function seesOperators(client: KubeClient, namespace?: string): Promise<boolean> {

@@ -8,7 +8,7 @@ import { listOf } from '../text/prose.ts';
 import type { Access } from './access.ts';
 import { changeable, errandFor, manifestOf, rewrite } from './editing.ts';
 import { historyIn, movesOf } from './history.ts';
-import { Declined, type Errand, type OperatorName, type Proposal, type RollbackRequest } from './model.ts';
+import { Declined, type Errand, type Proposal, type RollbackRequest } from './model.ts';
 import { commandFor, lookUp, type Operator, versionInName } from './operators.ts';
 import type { Sight } from './sight.ts';
 
@@ -24,22 +24,14 @@ export async function rollback(access: Access, request: RollbackRequest): Promis
   const { operator, sight } = await lookUp(access, request);
   const subscription = changeable(operator);
   const { to } = stepBack(operator, request.version, sight);
-  return errandFor(
-    'Rollback',
-    operator,
-    await rewrite(access, subscription, { ...subscription.spec, rollbackTo: to }),
-  );
+  const written = await rewrite(access, subscription, { ...subscription.spec, rollbackTo: to });
+  return { ...errandFor('Rollback', operator, written), heldAt: subscription.spec.rollbackTo };
 }
 
 /** A rollback that was refused would otherwise happen unasked, whenever its obstacle went. Says what it wrote. */
-export async function withdrawRollback(
-  access: Access,
-  name: OperatorName,
-  wasHeld: boolean,
-): Promise<string[]> {
-  const { subscription, csv } = (await lookUp(access, name)).operator;
-  const rollbackTo = wasHeld && csv ? versionOfCsv(csv) : undefined;
-  return subscription ? rewrite(access, subscription, { ...subscription.spec, rollbackTo }) : [];
+export async function withdrawRollback(access: Access, errand: Errand): Promise<string[]> {
+  const { subscription } = (await lookUp(access, errand)).operator;
+  return subscription ? rewrite(access, subscription, { ...subscription.spec, rollbackTo: errand.heldAt }) : [];
 }
 
 function stepBack(operator: Operator, asked: string | undefined, sight: Sight): { from: string; to: string } {

@@ -8,11 +8,11 @@ import { isStrictVersion } from '../catalog/version.ts';
 import { conditionOf } from '../meta/conditions.ts';
 import { keyOf, stamped } from '../meta/object.ts';
 import type { Access } from './access.ts';
+import { offerOf } from './choice.ts';
 import { changeable, changedFields, checkRange, errandFor, manifestOf, rewrite } from './editing.ts';
 import { Declined, type Errand, type Proposal, type UpgradeRequest } from './model.ts';
 import { commandFor, lookUp, moveOf, type Operator } from './operators.ts';
 import { preview } from './preview.ts';
-import { shelfIn } from './shelf.ts';
 
 /** The Subscription as the upgrade would leave it. */
 export async function upgradeManifest(access: Access, request: UpgradeRequest): Promise<Subscription> {
@@ -62,7 +62,7 @@ async function upgraded(access: Access, operator: Operator, request: UpgradeRequ
   // A channel or a version that the catalog lacks would leave the Subscription unresolvable.
   const offer =
     (request.catalog || request.channel || request.version) &&
-    (await shelfIn(access, operator.namespace).details({
+    (await offerOf(access, operator.namespace, {
       name: spec.name,
       catalog: request.catalog ?? current,
       channel: channel || undefined,

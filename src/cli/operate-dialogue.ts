@@ -1,0 +1,88 @@
+// Questions, progress and the last word of a command that writes.
+import { createInterface } from 'node:readline';
+import spinnerWith from 'yocto-spinner';
+import type { Access } from '../operate/access.ts';
+import { approve } from '../operate/approve.ts';
+import { follow } from '../operate/follow.ts';
+import type { Approval, Errand, Outcome } from '../operate/model.ts';
+import { commandFor } from '../operate/operators.ts';
+import { printable } from '../text/printable.ts';
+import { approvalLines, say } from './operate-plans.ts';
+import type { WriteOptions } from './operate.ts';
+import { print, type Style, styled, tell } from './output.ts';
+
+const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?: Style }> = {
+  Done: { code: 0 },
+  Refused: { code: 1, label: 'Refused', style: 'red' },
+  Failed: { code: 1, label: 'Failed', style: 'red' },
+  RolledBack: { code: 1, label: 'Rolled back', style: 'red' },
+  Waiting: { code: 2, label: 'Waiting', style: 'yellow' },
+  TimedOut: { code: 3, label: 'Unfinished', style: 'yellow' },
+  NoManager: { code: 3, label: 'Unfinished', style: 'yellow' },
+};
+
+/** Before something is destroyed. With nobody to ask, the answer is no. */
+export async function insist(question: string, options: WriteOptions): Promise<void> {
+  if (!options.yes && !canAsk()) throw new Error('There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.');
+  await confirm(question, options);
+}
+
+/** With nobody to ask, the command itself is the answer. */
+export async function confirm(question: string, { yes }: WriteOptions): Promise<void> {
+  if (!yes && canAsk() && !(await ask(question))) throw new Error('Nothing was changed.');
+}
+
+/** Says what was written, follows it, and sets the exit code. `undefined` if it was not followed. */
+export async function seeThrough(access: Access, errand: Errand, options: WriteOptions): Promise<Outcome | undefined> {
+  for (const line of errand.written) tell(line);
+  if (!options.wait) return void tell(`To see how it goes: ${commandFor('status', errand)}`);
+
+  let timeout = options.timeout || Infinity;
+  for (;;) {
+    const began = Date.now();
+    const outcome = await showingProgress((onProgress) => follow(access, errand, { timeout, onProgress }));
+    // The time that a person takes to answer does not count.
+    timeout -= Date.now() - began;
+    const { approval } = outcome;
+    if (!approval || errand.goal === 'Approve' || !(await wantsToApprove(approval, options))) return conclude(outcome);
+    for (const line of (await approve(access, approval)).written) tell(line);
+  }
+}
+
+/** An upgrade window is the team's own rule, which only `steward approve` overrides. */
+async function wantsToApprove(approval: Approval, { yes }: WriteOptions): Promise<boolean> {
+  if (approval.window !== undefined) return false;
+  say(tell, approvalLines(approval));
+  return yes || (canAsk() && ask('Approve it?'));
+}
+
+function conclude(outcome: Outcome): Outcome {
+  const { code, label, style } = ENDINGS[outcome.result];
+  if (label) tell(styled(style, `${label}: `), outcome.message);
+  else print(styled('green', outcome.message));
+  if (outcome.advice) tell(outcome.advice);
+  process.exitCode = code;
+  return outcome;
+}
+
+async function showingProgress<T>(work: (onProgress: (message: string) => void) => Promise<T>): Promise<T> {
+  if (!process.stderr.isTTY || process.env.TERM === 'dumb') return work(tell);
+  const spinner = spinnerWith({ stream: process.stderr, text: 'Waiting for the manager.' }).start();
+  try {
+    return await work((message) => (spinner.text = printable(message)));
+  } finally {
+    spinner.stop();
+  }
+}
+
+function canAsk(): boolean {
+  return process.stdin.isTTY && process.stderr.isTTY;
+}
+
+function ask(question: string): Promise<boolean> {
+  process.stderr.write(`${printable(question)} [y/N] `);
+  const lines = createInterface({ input: process.stdin, terminal: false });
+  return new Promise<boolean>((resolve) => {
+    lines.once('line', (answer) => resolve(/^y(es)?$/i.test(answer.trim()))).once('close', () => resolve(false));
+  }).finally(() => lines.close());
+}
