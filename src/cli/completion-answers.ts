@@ -36,14 +36,21 @@ const namespaces: Finder = async (access) =>
   (await (await import('../operate/reach.ts')).namespacesOf(access)).map((name) => [name]);
 
 /** By the name of an argument or an option. */
-const FINDERS: Record<string, Finder> = { operator: operators, package: packages, others: packages, namespace: namespaces, targets: namespaces };
+const FINDERS: Record<string, Finder> = {
+  operator: operators,
+  package: packages,
+  others: packages,
+  namespace: namespaces,
+  targets: namespaces,
+};
 
 export async function complete(program: Command, words: string[]): Promise<void> {
   const [, flag, current = ''] = /^(?:(--[^=]+)=)?(.*)$/s.exec(words.at(-1) ?? '') ?? [];
   const typed = read(program, [...words.slice(0, -1), ...(flag ? [flag] : [])]);
   const candidates = await candidatesFor(typed, current);
   for (const [name, description = ''] of new Map(candidates?.map(([word, text]) => [word, text]))) {
-    if (name.startsWith(current) && PLAIN_WORD.test(name)) print(name, description && `\t${description.replace(/\s+/g, ' ')}`);
+    if (name.startsWith(current) && PLAIN_WORD.test(name))
+      print(name, description && `\t${description.replace(/\s+/g, ' ')}`);
   }
   print(candidates ? NO_FILES : FILES);
 }
@@ -56,7 +63,9 @@ function read(program: Command, words: string[]): Typed {
     if (awaited) typed.values[awaited.attributeName()] = word;
     else if (word.startsWith('-')) {
       const [, flag, value] = /^(--[^=]*|-.?)=?(.*)$/s.exec(word) ?? [];
-      const option = command.options.find(({ long, short, required }) => required && [long, short].includes(flag));
+      const option = command.options.find(
+        ({ long, short, required }) => required && [long, short].includes(flag),
+      );
       if (option && value) typed.values[option.attributeName()] = value;
       else typed.awaited = option;
     } else {
@@ -73,7 +82,9 @@ async function candidatesFor(typed: Typed, current: string): Promise<Candidate[]
   const { command, awaited, operands } = typed;
   const help = command.createHelp();
   if (!awaited && current.startsWith('-'))
-    return help.visibleOptions(command).flatMap(({ long, description }): Candidate[] => (long ? [[long, description]] : []));
+    return help
+      .visibleOptions(command)
+      .flatMap(({ long, description }): Candidate[] => (long ? [[long, description]] : []));
   if (!awaited && command.commands.length > 0)
     return help.visibleCommands(command).map((one) => [one.name(), help.subcommandDescription(one)]);
 
@@ -87,7 +98,11 @@ async function candidatesFor(typed: Typed, current: string): Promise<Candidate[]
 }
 
 function find(finder: Finder, { asGroup, ...values }: Typed['values']): Promise<Candidate[]> {
-  const options: ClusterOptions = { globalNamespace: 'olm', ...values, asGroup: asGroup ? [asGroup] : undefined };
+  const options: ClusterOptions = {
+    globalNamespace: 'olm',
+    ...values,
+    asGroup: asGroup ? [asGroup] : undefined,
+  };
   return withCluster(options, (access, namespace) => {
     const client = access.client.withSignal(AbortSignal.timeout(PATIENCE));
     return finder({ ...access, client, onWarning: undefined }, namespace);

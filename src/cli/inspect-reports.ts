@@ -12,7 +12,18 @@ import { ageOf } from '../text/duration.ts';
 import { countOf } from '../text/prose.ts';
 import { withCluster } from './cluster-options.ts';
 import type { DoctorOptions, ListOptions, ReportOptions } from './inspect.ts';
-import { print, printData, printFacts, printHeading, printProse, printTable, type Style, styled, tell, type Text } from './output.ts';
+import {
+  print,
+  printData,
+  printFacts,
+  printHeading,
+  printProse,
+  printTable,
+  type Style,
+  styled,
+  tell,
+  type Text,
+} from './output.ts';
 
 const EVENTS_SHOWN = 10;
 
@@ -31,11 +42,19 @@ export function printFleet(options: ListOptions): Promise<void> {
   return withCluster(options, async (access, namespace) => {
     const fleet = await readFleet(access, isAll ? undefined : [namespace]);
     const operators = fleet.operators.filter((row) => team === undefined || row.team === team);
-    const approvals = fleet.approvals.filter((approval) => operators.some((row) => row.namespace === approval.namespace));
+    const approvals = fleet.approvals.filter((approval) =>
+      operators.some((row) => row.namespace === approval.namespace),
+    );
     if (!printData({ operators, approvals }, output)) {
       if (operators.length > 0) printRows(operators, isAll, output === 'wide');
-      else if (team) tell(`No operator of TeamPolicy ${team} is in sight. A team member sees their own with -A.`);
-      else tell(isAll ? 'No operators are installed.' : `No operators are installed in ${namespace}. Use -A to look everywhere.`);
+      else if (team)
+        tell(`No operator of TeamPolicy ${team} is in sight. A team member sees their own with -A.`);
+      else
+        tell(
+          isAll
+            ? 'No operators are installed.'
+            : `No operators are installed in ${namespace}. Use -A to look everywhere.`,
+        );
     }
     tellUnseen(fleet.unseen);
   });
@@ -68,22 +87,34 @@ export function printStatus(name: string, options: ReportOptions): Promise<void>
     if (printData(status, options.output)) return;
     printFacts(factsOf(status));
     const isWide = options.output === 'wide';
-    const conditions = status.conditions.filter((one) => isWide || one.status === 'True' || one.type !== 'CatalogSourcesUnhealthy');
+    const conditions = status.conditions.filter(
+      (one) => isWide || one.status === 'True' || one.type !== 'CatalogSourcesUnhealthy',
+    );
     printSection(
       'Conditions',
       conditions.map(({ type, status: state, since, message }) => [type, state, ageOf(since), message]),
     );
     printSection(
       'Workloads',
-      status.workloads.map(({ kind, name: own, ready, wanted }) => [`${kind} ${own}`, ready === undefined ? '' : `${ready} of ${wanted} available`]),
+      status.workloads.map(({ kind, name: own, ready, wanted }) => [
+        `${kind} ${own}`,
+        ready === undefined ? '' : `${ready} of ${wanted} available`,
+      ]),
     );
-    printSection('CRDs', status.crds.map((crd) => [crd]));
+    printSection(
+      'CRDs',
+      status.crds.map((crd) => [crd]),
+    );
     printSection(
       'Events',
       status.events
         .slice(0, isWide ? undefined : EVENTS_SHOWN)
         .toReversed()
-        .map(({ at, type, reason, message }) => [ageOf(at), styled(type === 'Warning' ? 'yellow' : undefined, reason), message]),
+        .map(({ at, type, reason, message }) => [
+          ageOf(at),
+          styled(type === 'Warning' ? 'yellow' : undefined, reason),
+          message,
+        ]),
     );
     if (status.health !== 'Healthy') tell(`\nFor what to do: ${commandFor('why', { namespace, name })}`);
     tellUnseen(status.unseen);
@@ -91,7 +122,8 @@ export function printStatus(name: string, options: ReportOptions): Promise<void>
 }
 
 function factsOf(status: OperatorStatus): [string, Text][] {
-  const names = (others: OperatorName[]) => others.map((other) => (other.namespace === status.namespace ? other.name : keyOf(other))).join(', ');
+  const names = (others: OperatorName[]) =>
+    others.map((other) => (other.namespace === status.namespace ? other.name : keyOf(other))).join(', ');
   const { migration, targets } = status;
   return [
     ['Operator', keyOf(status)],
@@ -106,7 +138,10 @@ function factsOf(status: OperatorStatus): [string, Text][] {
     ['Watches', targets.length > 0 ? describeTargets(targets) : undefined],
     ['Requires', names(status.requires)],
     ['Required by', names(status.requiredBy)],
-    ['Migration', migration && `${migration.crd} to ${migration.to}: ${migration.done} of ${migration.total} objects`],
+    [
+      'Migration',
+      migration && `${migration.crd} to ${migration.to}: ${migration.done} of ${migration.total} objects`,
+    ],
   ];
 }
 
@@ -116,7 +151,13 @@ export function printHistory(name: string, options: ReportOptions): Promise<void
     if (printData(history, options.output)) return;
     if (history.length === 0) return tell(`${name} has not been installed yet.`);
     printTable(
-      history.map(({ version, outcome, at, csv, detail }) => [version, styled(outcome === 'Current' ? 'green' : undefined, outcome), ageOf(at), csv, detail]),
+      history.map(({ version, outcome, at, csv, detail }) => [
+        version,
+        styled(outcome === 'Current' ? 'green' : undefined, outcome),
+        ageOf(at),
+        csv,
+        detail,
+      ]),
       { headings: ['VERSION', 'OUTCOME', 'AGE', 'CSV', 'DETAIL'] },
     );
   });
@@ -147,7 +188,11 @@ export function printCheckup(options: DoctorOptions): Promise<void> {
       printAdvice(fix);
       print();
     }
-    tell(findings.length === 0 ? 'Nothing was found.' : `${countOf(problems, 'problem')} and ${countOf(findings.length - problems, 'note')}.`);
+    tell(
+      findings.length === 0
+        ? 'Nothing was found.'
+        : `${countOf(problems, 'problem')} and ${countOf(findings.length - problems, 'note')}.`,
+    );
     tellUnseen(unseen);
   });
 }

@@ -1,6 +1,13 @@
 // `steward list`, `status`, `history`, `why` and `doctor`.
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { addClusterOptions, allNamespacesOption, type ClusterOptions, namespaceName, namespaceOption, outputOption } from './cluster-options.ts';
+import {
+  addClusterOptions,
+  allNamespacesOption,
+  type ClusterOptions,
+  namespaceName,
+  namespaceOption,
+  outputOption,
+} from './cluster-options.ts';
 import { duration, examplesOf, OPERATOR } from './operate.ts';
 
 export type ReportOptions = ClusterOptions & { output?: string };
@@ -11,9 +18,9 @@ const reports = () => import('./inspect-reports.ts');
 
 export function addInspectCommands(program: Command): void {
   addListCommand(program);
-  addReportCommand(program, 'status', 'show the health, workloads and events of one operator', ['wide']).action(
-    async (name: string, options: ReportOptions) => (await reports()).printStatus(name, options),
-  );
+  addReportCommand(program, 'status', 'show the health, workloads and events of one operator', [
+    'wide',
+  ]).action(async (name: string, options: ReportOptions) => (await reports()).printStatus(name, options));
   addReportCommand(program, 'history', 'show the versions that an operator has been on').action(
     async (name: string, options: ReportOptions) => (await reports()).printHistory(name, options),
   );
@@ -27,12 +34,21 @@ function addListCommand(program: Command): void {
   const command = program
     .command('list')
     .summary('list the installed operators, trouble first')
-    .description('Lists the installed operators with their versions, health and what is waiting, trouble first.')
+    .description(
+      'Lists the installed operators with their versions, health and what is waiting, trouble first.',
+    )
     .addOption(namespaceOption())
     .addOption(allNamespacesOption())
     .addOption(new Option('--team <name>', 'in the namespaces of this TeamPolicy').conflicts('namespace'))
     .addOption(outputOption(['wide', 'json', 'yaml']))
-    .addHelpText('after', examplesOf(['steward list -n payments', 'steward list -A -o wide', 'steward list --team payments -o json']));
+    .addHelpText(
+      'after',
+      examplesOf([
+        'steward list -n payments',
+        'steward list -A -o wide',
+        'steward list --team payments -o json',
+      ]),
+    );
   addClusterOptions(command).action(async (options: ListOptions) => (await reports()).printFleet(options));
 }
 
@@ -43,7 +59,10 @@ function addReportCommand(program: Command, name: string, summary: string, forma
     .argument('<operator>', OPERATOR)
     .addOption(namespaceOption())
     .addOption(outputOption([...formats, 'json', 'yaml']))
-    .addHelpText('after', examplesOf([`steward ${name} keystore -n payments`, `steward ${name} keystore -o json`]));
+    .addHelpText(
+      'after',
+      examplesOf([`steward ${name} keystore -n payments`, `steward ${name} keystore -o json`]),
+    );
   return addClusterOptions(command);
 }
 
@@ -55,16 +74,32 @@ function addDoctorCommand(program: Command): void {
       'Looks for orphaned CRDs, leftover RBAC and webhooks, old stored versions, overlapping scopes, idle operators, ' +
         'and operators that block the next Kubernetes version. It gives a fix for each, and changes nothing.',
     )
-    .option('-n, --namespace <name>', 'check only the operators there; default: all that you may see', namespaceName)
-    .option('--kube-version <version>', 'the Kubernetes version to check for; default: the next one', minorVersion)
+    .option(
+      '-n, --namespace <name>',
+      'check only the operators there; default: all that you may see',
+      namespaceName,
+    )
+    .option(
+      '--kube-version <version>',
+      'the Kubernetes version to check for; default: the next one',
+      minorVersion,
+    )
     .addOption(
-      new Option('--idle-after <duration>', 'how old an operator with no custom resources must be to count as idle')
+      new Option(
+        '--idle-after <duration>',
+        'how old an operator with no custom resources must be to count as idle',
+      )
         .argParser(duration)
         .default(86_400_000, '24h'),
     )
     .addOption(outputOption())
-    .addHelpText('after', `${examplesOf(['steward doctor', 'steward doctor --kube-version 1.38 -o json'])}\n\nThe exit code is 1 if there is a problem. A note does not count.`);
-  addClusterOptions(command).action(async (options: DoctorOptions) => (await reports()).printCheckup(options));
+    .addHelpText(
+      'after',
+      `${examplesOf(['steward doctor', 'steward doctor --kube-version 1.38 -o json'])}\n\nThe exit code is 1 if there is a problem. A note does not count.`,
+    );
+  addClusterOptions(command).action(async (options: DoctorOptions) =>
+    (await reports()).printCheckup(options),
+  );
 }
 
 function minorVersion(text: string): string {

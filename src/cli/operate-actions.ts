@@ -21,7 +21,8 @@ import { parseWish } from './resolve-offline.ts';
 export function runInstall(text: string, options: InstallOptions): Promise<void> {
   const wish = parseWish(text);
   for (const field of ['channel', 'version'] as const)
-    if (wish[field] && options[field]) throw new Error(`"${text}" names a ${field}, and so does --${field}. Give one.`);
+    if (wish[field] && options[field])
+      throw new Error(`"${text}" names a ${field}, and so does --${field}. Give one.`);
 
   return act(options, async (access, namespace) => {
     const request: InstallRequest = {
@@ -44,8 +45,17 @@ export function runInstall(text: string, options: InstallOptions): Promise<void>
 export function runUpgrade(name: string, options: UpgradeOptions): Promise<void> {
   return act(options, async (access, namespace) => {
     const { channel, source: catalog, acceptDataLoss, retry } = options;
-    const request = { namespace, name, version: options.latest ? '' : options.version, channel, catalog, acceptDataLoss, retry };
-    if (options.output) return printManifests({ subscription: await upgradeManifest(access, request) }, options);
+    const request = {
+      namespace,
+      name,
+      version: options.latest ? '' : options.version,
+      channel,
+      catalog,
+      acceptDataLoss,
+      retry,
+    };
+    if (options.output)
+      return printManifests({ subscription: await upgradeManifest(access, request) }, options);
     if (options.dryRun) return printProposal(await previewUpgrade(access, request));
     if (acceptDataLoss !== undefined) {
       await upgradeManifest(access, request);
@@ -102,7 +112,10 @@ export function runUninstall(name: string, options: UninstallOptions): Promise<v
 const NOTHING_WRITTEN = 'Nothing was written.';
 
 /** A refusal is told with all the rights that would lift it. */
-function act(options: WriteOptions, work: (access: Access, namespace: string) => Promise<void>): Promise<void> {
+function act(
+  options: WriteOptions,
+  work: (access: Access, namespace: string) => Promise<void>,
+): Promise<void> {
   return withCluster(options, work).catch((error: unknown) => {
     throw error instanceof Declined && error.objection ? new Error(objectionText(error.objection)) : error;
   });
@@ -122,7 +135,8 @@ function printProposal(proposal: Proposal): void {
   const { changes, objection } = proposal.preview;
   say(print, proposalLines(proposal));
   if (objection) throw new Declined(objection);
-  if (changes.length === 0) tell(`No version would change. To see why: ${commandFor('why', proposal.subscription.metadata)}`);
+  if (changes.length === 0)
+    tell(`No version would change. To see why: ${commandFor('why', proposal.subscription.metadata)}`);
   tell(NOTHING_WRITTEN);
 }
 

@@ -23,7 +23,8 @@ const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?:
 
 /** Before something is destroyed. With nobody to ask, the answer is no. */
 export async function insist(question: string, options: WriteOptions): Promise<void> {
-  if (!options.yes && !canAsk()) throw new Error('There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.');
+  if (!options.yes && !canAsk())
+    throw new Error('There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.');
   await confirm(question, options);
 }
 
@@ -33,9 +34,16 @@ export async function confirm(question: string, { yes }: WriteOptions): Promise<
 }
 
 /** Says what was written, follows it, and sets the exit code. `undefined` if it was not followed. */
-export async function seeThrough(access: Access, errand: Errand, options: WriteOptions): Promise<Outcome | undefined> {
+export async function seeThrough(
+  access: Access,
+  errand: Errand,
+  options: WriteOptions,
+): Promise<Outcome | undefined> {
   for (const line of errand.written) tell(line);
-  if (!options.wait) return void tell(`To see how it goes: ${commandFor('status', errand)}`);
+  if (!options.wait) {
+    tell(`To see how it goes: ${commandFor('status', errand)}`);
+    return undefined;
+  }
 
   let timeout = options.timeout || Infinity;
   for (;;) {
@@ -44,7 +52,8 @@ export async function seeThrough(access: Access, errand: Errand, options: WriteO
     // The time that a person takes to answer does not count.
     timeout -= Date.now() - began;
     const { approval } = outcome;
-    if (!approval || errand.goal === 'Approve' || !(await wantsToApprove(approval, options))) return conclude(outcome);
+    if (!approval || errand.goal === 'Approve' || !(await wantsToApprove(approval, options)))
+      return conclude(outcome);
     for (const line of (await approve(access, approval)).written) tell(line);
   }
 }
@@ -83,6 +92,8 @@ function ask(question: string): Promise<boolean> {
   process.stderr.write(`${printable(question)} [y/N] `);
   const lines = createInterface({ input: process.stdin, terminal: false });
   return new Promise<boolean>((resolve) => {
-    lines.once('line', (answer) => resolve(/^y(es)?$/i.test(answer.trim()))).once('close', () => resolve(false));
+    lines
+      .once('line', (answer) => resolve(/^y(es)?$/i.test(answer.trim())))
+      .once('close', () => resolve(false));
   }).finally(() => lines.close());
 }

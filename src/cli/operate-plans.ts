@@ -24,7 +24,10 @@ export function proposalLines({ group, preview: { changes, policies, objection }
 }
 
 export function approvalLines({ namespace, plan, changes, window }: Approval): Line[] {
-  return [[`InstallPlan ${namespace}/${plan} waits to do this. ${window ?? ''}`.trim()], ...changes.flatMap(changeLines)];
+  return [
+    [`InstallPlan ${namespace}/${plan} waits to do this. ${window ?? ''}`.trim()],
+    ...changes.flatMap(changeLines),
+  ];
 }
 
 export function objectionText({ message, missingRights }: Objection): string {
@@ -36,9 +39,16 @@ function changeLines(change: Change): Line[] {
   const { package: name, from, to } = change;
   return [
     [styled('bold', from ? `Move ${name} from ${from} to ${to}` : `Install ${name} ${to}`)],
-    ...section('Permissions', [...marked('+', 'yellow', change.permissionsGained), ...marked('-', 'green', change.permissionsLost)], from && 'no change'),
+    ...section(
+      'Permissions',
+      [...marked('+', 'yellow', change.permissionsGained), ...marked('-', 'green', change.permissionsLost)],
+      from && 'no change',
+    ),
     ...section('CRDs', change.crds ?? [], from && 'no change'),
-    ...section('Images', [...marked('+', undefined, change.imagesAdded), ...marked('-', 'dim', change.imagesRemoved)]),
+    ...section('Images', [
+      ...marked('+', undefined, change.imagesAdded),
+      ...marked('-', 'dim', change.imagesRemoved),
+    ]),
     ...section('Notes', change.notes ?? []),
   ];
 }
@@ -48,7 +58,11 @@ export function removalLines(preview: RemovalPreview, { isWhole }: { isWhole: bo
   const { namespace, name, csv, objects, crds, dependencies, dependents, removal } = preview;
   const kinds = [...new Set(objects.map(({ kind }) => kind))].sort();
   const counts = kinds.map((kind) => `${objects.filter((object) => object.kind === kind).length} ${kind}`);
-  const listed = isWhole ? objects.map((object) => `${object.kind} ${keyOf(object)}`).sort() : counts.length > 0 ? [counts.join(', ')] : [];
+  const listed = isWhole
+    ? objects.map((object) => `${object.kind} ${keyOf(object)}`).sort()
+    : counts.length > 0
+      ? [counts.join(', ')]
+      : [];
   const data = crds.flatMap((crd) => {
     if (crd.objects === 0) return [];
     return `${crd.objects === undefined ? 'any objects' : countOf(crd.objects, 'object')} of ${crd.name}`;
@@ -57,19 +71,26 @@ export function removalLines(preview: RemovalPreview, { isWhole }: { isWhole: bo
   const goes = [
     csv ? `${csv}, with its workloads and rights` : `Subscription ${name}, which has installed nothing`,
     ...listed,
-    ...dependencies.map((dependency) => `${dependency.name}, which came as a dependency and is no longer needed`),
+    ...dependencies.map(
+      (dependency) => `${dependency.name}, which came as a dependency and is no longer needed`,
+    ),
     ...(isPurge ? data.map((text) => styled('red', `${text} in its scope, and whatever they own`)) : []),
     ...crds.filter(({ isDeleted }) => isDeleted).map((crd) => styled('red', `CRD ${crd.name}`)),
   ];
   const stays = [
-    ...crds.filter(({ isDeleted }) => !isDeleted).map((crd) => `CRD ${crd.name}${crd.keptFor ? `, for ${crd.keptFor}` : ''}`),
+    ...crds
+      .filter(({ isDeleted }) => !isDeleted)
+      .map((crd) => `CRD ${crd.name}${crd.keptFor ? `, for ${crd.keptFor}` : ''}`),
     ...(isPurge ? [] : data),
   ];
   return [
     [styled('bold', `${removal} ${name} in ${namespace}`)],
     ...section('Deletes', goes),
     ...section('Keeps', stays),
-    ...section('Needed by', dependents.map((dependent) => `${keyOf(dependent)}, for ${dependent.requirement}`)),
+    ...section(
+      'Needed by',
+      dependents.map((dependent) => `${keyOf(dependent)}, for ${dependent.requirement}`),
+    ),
     ...preview.unseen.map((text) => [styled('dim', text)]),
   ];
 }

@@ -1,7 +1,12 @@
 // `steward install`, `upgrade`, `approve`, `rollback` and `uninstall`.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { millisecondsOf } from '../text/duration.ts';
-import { addClusterOptions, type ClusterOptions, namespaceNames, namespaceOption } from './cluster-options.ts';
+import {
+  addClusterOptions,
+  type ClusterOptions,
+  namespaceNames,
+  namespaceOption,
+} from './cluster-options.ts';
 
 export interface WriteOptions extends ClusterOptions {
   dryRun?: boolean;
@@ -63,10 +68,21 @@ function addInstallCommand(program: Command): void {
     .option('--channel <name>', "default: the package's default channel")
     .option('--version <range>', 'stay on this version, or within a range such as ^1.4')
     .option('--starting-version <version>', 'begin with this version, and upgrade from there')
-    .option('--approval <mode>', 'automatic (default), or manual to have each plan wait for approval', approval)
-    .option('--source <name>', 'the CatalogSource, as [NAMESPACE/]NAME; default: the first that has the package')
+    .option(
+      '--approval <mode>',
+      'automatic (default), or manual to have each plan wait for approval',
+      approval,
+    )
+    .option(
+      '--source <name>',
+      'the CatalogSource, as [NAMESPACE/]NAME; default: the first that has the package',
+    )
     .option('--name <name>', "of the Subscription; default: the package's", objectName)
-    .option('--targets <namespaces>', 'the namespaces to watch; default: its own if it can, or else all', namespaceNames)
+    .option(
+      '--targets <namespaces>',
+      'the namespaces to watch; default: its own if it can, or else all',
+      namespaceNames,
+    )
     .addOption(new Option('--all-targets', 'watch all namespaces').conflicts('targets'))
     .addOption(manifestOption());
   addWriteOptions(command, 'approve its plan without asking', [
@@ -111,20 +127,27 @@ function addApproveCommand(program: Command): void {
   addWriteOptions(command, 'do not ask', [
     'steward approve -n payments           # what waits?',
     'steward approve keystore -n payments',
-  ]).action(async (name: string | undefined, options: WriteOptions) => (await actions()).runApprove(name, options));
+  ]).action(async (name: string | undefined, options: WriteOptions) =>
+    (await actions()).runApprove(name, options),
+  );
 }
 
 function addRollbackCommand(program: Command): void {
   const command = program
     .command('rollback')
     .summary('go back to an earlier version')
-    .description('Goes back to a version that ran here before, and stays on it until "steward upgrade". It is refused if it would lose data.')
+    .description(
+      'Goes back to a version that ran here before, and stays on it until "steward upgrade". It is refused if it would lose data.',
+    )
     .argument('<operator>', OPERATOR)
     .argument('[version]', 'default: the one before')
     .addOption(namespaceOption())
     .addOption(manifestOption());
-  addWriteOptions(command, 'do not ask', ['steward rollback keystore -n payments', 'steward rollback keystore 1.0.0 --dry-run']).action(
-    async (name: string, version: string | undefined, options: WriteOptions) => (await actions()).runRollback(name, version, options),
+  addWriteOptions(command, 'do not ask', [
+    'steward rollback keystore -n payments',
+    'steward rollback keystore 1.0.0 --dry-run',
+  ]).action(async (name: string, version: string | undefined, options: WriteOptions) =>
+    (await actions()).runRollback(name, version, options),
   );
 }
 
@@ -151,7 +174,11 @@ function addWriteOptions(command: Command, yes: string, examples: string[]): Com
     .option('--dry-run', 'show what would change, and write nothing')
     .option('-y, --yes', yes)
     .option('--no-wait', 'do not follow it to its end')
-    .addOption(new Option('--timeout <duration>', 'how long to follow it; 0 for no limit').argParser(duration).default(600_000, '10m'))
+    .addOption(
+      new Option('--timeout <duration>', 'how long to follow it; 0 for no limit')
+        .argParser(duration)
+        .default(600_000, '10m'),
+    )
     .addHelpText('after', `${examplesOf(examples)}\n${EXIT_CODES}`);
   return addClusterOptions(command);
 }
@@ -161,11 +188,15 @@ export function examplesOf(lines: string[]): string {
 }
 
 function manifestOption(): Option {
-  return new Option('-o, --output <format>', 'print the manifests for Git, and write nothing').choices(['yaml', 'json']);
+  return new Option('-o, --output <format>', 'print the manifests for Git, and write nothing').choices([
+    'yaml',
+    'json',
+  ]);
 }
 
 export function duration(text: string): number {
-  if (!/^(0|(\d{1,6}[hms]){1,3})$/.test(text)) throw new InvalidArgumentError('Write it like 90s, 5m or 1h30m.');
+  if (!/^(0|(\d{1,6}[hms]){1,3})$/.test(text))
+    throw new InvalidArgumentError('Write it like 90s, 5m or 1h30m.');
   return millisecondsOf(text);
 }
 

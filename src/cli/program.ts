@@ -45,12 +45,16 @@ export async function runProgram(argv: string[]): Promise<number> {
   addImportCommand(program);
   program.commandsGroup('More:');
   addCompletionCommand(program);
-  program.helpCommand('help [command]', "show a command's options and examples").addHelpText('after', FIRST_STEPS);
+  program
+    .helpCommand('help [command]', "show a command's options and examples")
+    .addHelpText('after', FIRST_STEPS);
   for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedPipe);
 
   try {
     const typed = wordsToComplete(argv);
-    await (typed ? (await import('./completion-answers.ts')).complete(program, typed) : program.parseAsync(argv));
+    await (typed
+      ? (await import('./completion-answers.ts')).complete(program, typed)
+      : program.parseAsync(argv));
     return Number(process.exitCode ?? 0);
   } catch (error) {
     console.error(`steward: ${printable(messageOf(error))}`);

@@ -5,7 +5,8 @@ import { NoRoute } from './routes.ts';
 import { shelfIn } from './shelf.ts';
 
 /** What a Subscription needs to know of a package. */
-export type Offer = Pick<PackageDetails, 'name' | 'catalog'> & Partial<Pick<PackageDetails, 'channel' | 'csv' | 'installModes'>>;
+export type Offer = Pick<PackageDetails, 'name' | 'catalog'> &
+  Partial<Pick<PackageDetails, 'channel' | 'csv' | 'installModes'>>;
 
 /** Whoever cannot read the catalogs, but names one in full, is taken at their word. */
 export async function offerOf(access: Access, namespace: string, choice: PackageChoice): Promise<Offer> {

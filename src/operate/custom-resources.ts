@@ -26,7 +26,8 @@ export async function countObjects(access: Access, csv: Csv, crd: string): Promi
   const isNamespaced = resource.namespaced;
   const targets = acceptedTargets(csv) ?? [];
   const total = await countIn(access, resource);
-  if (isGlobal(targets)) return total === undefined ? undefined : { inScope: total, elsewhere: 0, isNamespaced };
+  if (isGlobal(targets))
+    return total === undefined ? undefined : { inScope: total, elsewhere: 0, isNamespaced };
 
   let inScope = 0;
   for (const namespace of isNamespaced && total !== 0 ? targets : []) {

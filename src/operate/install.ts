@@ -39,7 +39,9 @@ export async function install(access: Access, request: InstallRequest): Promise<
   const live = present?.subscription && changeable(present);
   if (group || !live || Object.keys(changedFields(live.spec, subscription.spec)).length > 0) {
     await checkRights(access, manifests);
-    const { objection } = await preview(access, manifests).catch((error: unknown) => unchecked(error, access));
+    const { objection } = await preview(access, manifests).catch((error: unknown) =>
+      unchecked(error, access),
+    );
     if (objection) throw new Declined(objection);
   }
 

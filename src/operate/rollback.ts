@@ -31,7 +31,9 @@ export async function rollback(access: Access, request: RollbackRequest): Promis
 /** A rollback that was refused would otherwise happen unasked, whenever its obstacle went. Says what it wrote. */
 export async function withdrawRollback(access: Access, errand: Errand): Promise<string[]> {
   const { subscription } = (await lookUp(access, errand)).operator;
-  return subscription ? rewrite(access, subscription, { ...subscription.spec, rollbackTo: errand.heldAt }) : [];
+  return subscription
+    ? rewrite(access, subscription, { ...subscription.spec, rollbackTo: errand.heldAt })
+    : [];
 }
 
 function stepBack(operator: Operator, asked: string | undefined, sight: Sight): { from: string; to: string } {

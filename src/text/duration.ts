@@ -12,6 +12,8 @@ export function millisecondsOf(duration: string): number {
 export function ageOf(time: string | undefined, now = Date.now()): string {
   const seconds = Math.max(0, (now - Date.parse(time ?? '')) / 1000);
   if (Number.isNaN(seconds)) return '-';
-  const [unit, size] = Object.entries({ d: 86_400, h: 3600, m: 60 }).find(([, length]) => seconds >= 2 * length) ?? ['s', 1];
+  const [unit, size] = Object.entries({ d: 86_400, h: 3600, m: 60 }).find(
+    ([, length]) => seconds >= 2 * length,
+  ) ?? ['s', 1];
   return `${Math.floor(seconds / size)}${unit}`;
 }

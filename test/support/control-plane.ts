@@ -28,6 +28,7 @@ export async function startTestControlPlane(options: ControlPlaneOptions = {}) {
     return {
       ...plane,
       folder: workspace.folder,
+      kubectlProgram: programs.kubectl,
       /** Runs as `admin`. A failure is a result, not an exception. */
       kubectl: (args: string[], { input }: { input?: string } = {}) =>
         run(programs.kubectl, [...flags, ...args], input),

@@ -23,18 +23,22 @@ export interface CheckupOptions {
   idleAfter: number;
 }
 
-export async function checkUp(access: Access, { namespace, kubeVersion, idleAfter }: CheckupOptions): Promise<Checkup> {
+export async function checkUp(
+  access: Access,
+  { namespace, kubeVersion, idleAfter }: CheckupOptions,
+): Promise<Checkup> {
   const sight = await readSight(access, await (namespace ? reachAround(access, namespace) : reachOf(access)));
   const unseen = new Set(unseenIn(sight));
   const operators = operatorsIn(sight).filter((operator) => !namespace || operator.namespace === namespace);
   const examination: Examination = { access, sight, namespace, operators, unseen };
-  const findings = await Promise.all([
+  const findings = [
     overlaps(examination),
-    idleOperators(examination, idleAfter),
-    upgradeBlockers(examination, kubeVersion),
-    namespace ? [] : acrossTheCluster(examination),
-  ]);
-  const order = ({ severity, check, subject }: Diagnosis) => [Number(severity === 'Note'), check, subject].join(' ');
+    await idleOperators(examination, idleAfter),
+    await upgradeBlockers(examination, kubeVersion),
+    namespace ? [] : await acrossTheCluster(examination),
+  ];
+  const order = ({ severity, check, subject }: Diagnosis) =>
+    [Number(severity === 'Note'), check, subject].join(' ');
   return { findings: findings.flat().sort((a, b) => compareText(order(a), order(b))), unseen: [...unseen] };
 }
 
@@ -44,8 +48,14 @@ async function acrossTheCluster(examination: Examination): Promise<Diagnosis[]> 
   const seesAll = !sight.reach && unseenIn(sight).length === 0 && sight.sees(operatorRevisions);
   const crds = seesAll ? await managedCrds(access.client) : undefined;
   if (!crds) {
-    unseen.add('CRDs, RBAC and webhooks were not checked, since that takes the right to read the whole cluster.');
+    unseen.add(
+      'CRDs, RBAC and webhooks were not checked, since that takes the right to read the whole cluster.',
+    );
     return [];
   }
-  return [...(await orphanedCrds(crds, examination)), ...oldStoredVersions(crds), ...(await leftovers(examination))];
+  return [
+    ...(await orphanedCrds(crds, examination)),
+    ...oldStoredVersions(crds),
+    ...(await leftovers(examination)),
+  ];
 }

@@ -10,13 +10,23 @@ import type { Diagnosis } from '../model.ts';
 import type { Examination } from './examination.ts';
 
 /** Those that came with an operator, and that no operator has now. */
-export async function orphanedCrds(crds: Crd[], { access, sight, operators }: Examination): Promise<Diagnosis[]> {
+export async function orphanedCrds(
+  crds: Crd[],
+  { access, sight, operators }: Examination,
+): Promise<Diagnosis[]> {
   const uses = usesAmong(operators);
-  const inventories = sight.revisions.list().flatMap((revision) => (revision.spec.state === 'Superseded' ? [] : inventoryOf(revision)));
+  const inventories = sight.revisions
+    .list()
+    .flatMap((revision) => (revision.spec.state === 'Superseded' ? [] : inventoryOf(revision)));
   const findings: Diagnosis[] = [];
   for (const crd of crds) {
     const { name, deletionTimestamp } = crd.metadata;
-    if (deletionTimestamp || uses.has(name) || inventories.some(({ entries }) => entries.has(identityOf(crd)))) continue;
+    if (
+      deletionTimestamp ||
+      uses.has(name) ||
+      inventories.some(({ entries }) => entries.has(identityOf(crd)))
+    )
+      continue;
     const count = await countIn(access, objectsOf(crd));
     const remove = `kubectl delete crd ${name}`;
     findings.push({

@@ -10,7 +10,8 @@ export async function idleOperators(examination: Examination, idleAfter: number)
   const findings: Diagnosis[] = [];
   for (const operator of examination.operators) {
     const { creationTimestamp = '' } = (operator.subscription ?? operator.csv)?.metadata ?? {};
-    if (Date.now() - Date.parse(creationTimestamp) < idleAfter || !(await isIdle(operator, examination))) continue;
+    if (Date.now() - Date.parse(creationTimestamp) < idleAfter || !(await isIdle(operator, examination)))
+      continue;
     findings.push({
       check: 'Idle',
       severity: 'Note',
@@ -29,7 +30,10 @@ async function isIdle(operator: Operator, { access, sight, unseen }: Examination
   if (!csv || apis.length === 0 || apis.some(({ crd }) => !crd)) return false;
   for (const { crd = '' } of apis) {
     const count = await countObjects(access, csv, crd);
-    if (!count) unseen.add(`Whether ${keyOf(operator)} is idle is not known, since its custom resources cannot be read.`);
+    if (!count)
+      unseen.add(
+        `Whether ${keyOf(operator)} is idle is not known, since its custom resources cannot be read.`,
+      );
     // A cluster-scoped object counts as elsewhere, yet may be this operator's to look after.
     if (!count || count.inScope > 0 || (!count.isNamespaced && count.elsewhere !== 0)) return false;
   }

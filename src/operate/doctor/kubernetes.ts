@@ -20,7 +20,10 @@ const LAST_VERSION_ANNOTATION = 'operatorhub.io/ui-metadata-max-k8s-version';
 
 type Api = Pick<KubeObject, 'apiVersion' | 'kind'>;
 
-export async function upgradeBlockers(examination: Examination, asked: string | undefined): Promise<Diagnosis[]> {
+export async function upgradeBlockers(
+  examination: Examination,
+  asked: string | undefined,
+): Promise<Diagnosis[]> {
   const { access, sight, operators } = examination;
   const [major, minor] = (await kubeVersionOf(access.client)).split('.');
   const target = asked ?? `${major}.${Number(minor) + 1}`;
@@ -53,19 +56,34 @@ export async function upgradeBlockers(examination: Examination, asked: string | 
 /** Of those that it declares or has objects of. Kubernetes removes only alpha and beta versions. */
 function prereleaseApisOf(csv: Csv, sight: Sight): Map<string, Api> {
   const apis: Api[] = [
-    ...(csv.spec.nativeAPIs ?? []).map(({ group, version, kind }) => ({ apiVersion: joinApiVersion(group, version), kind })),
+    ...(csv.spec.nativeAPIs ?? []).map(({ group, version, kind }) => ({
+      apiVersion: joinApiVersion(group, version),
+      kind,
+    })),
     ...inventoryOf(revisionOf(csv.metadata, sight)).entries.values(),
   ];
-  return new Map(apis.filter(({ apiVersion }) => /\.k8s\.io\/|^[a-z]+\//.test(apiVersion) && /alpha|beta/.test(apiVersion)).map((api) => [`${api.apiVersion} ${api.kind}`, api]));
+  return new Map(
+    apis
+      .filter(({ apiVersion }) => /\.k8s\.io\/|^[a-z]+\//.test(apiVersion) && /alpha|beta/.test(apiVersion))
+      .map((api) => [`${api.apiVersion} ${api.kind}`, api]),
+  );
 }
 
 /** The version that no longer serves it. The API server says so in a warning, which spares Steward a table that would age. */
-async function endOf({ apiVersion, kind }: Api, namespace: string, { access: { client }, unseen }: Examination): Promise<string | undefined> {
+async function endOf(
+  { apiVersion, kind }: Api,
+  namespace: string,
+  { access: { client }, unseen }: Examination,
+): Promise<string | undefined> {
   let end: string | undefined;
   const onWarning = (text: string) => void (end ??= /unavailable in v(\d+\.\d+)/.exec(text)?.[1]);
   try {
     const resource = await new Discovery(client).resourceFor(apiVersion, kind);
-    if (resource) await client.getPath(`${collectionPath(resource, resource.namespaced ? namespace : undefined)}?limit=1`, { onWarning });
+    if (resource)
+      await client.getPath(
+        `${collectionPath(resource, resource.namespaced ? namespace : undefined)}?limit=1`,
+        { onWarning },
+      );
   } catch (error) {
     if (!(error instanceof ApiError)) throw error;
     unseen.add(`Whether Kubernetes removes ${apiVersion} ${kind} is not known, since it cannot be listed.`);

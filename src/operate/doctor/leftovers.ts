@@ -28,13 +28,22 @@ interface WebhookConfiguration extends KubeObject {
   webhooks?: { clientConfig: { service?: ServiceReference }; failurePolicy?: string }[];
 }
 
-const MARKED_KINDS: Resource<KubeObject>[] = [clusterRoleBindings, roleBindings, clusterRoles, roles, apiServices];
+const MARKED_KINDS: Resource<KubeObject>[] = [
+  clusterRoleBindings,
+  roleBindings,
+  clusterRoles,
+  roles,
+  apiServices,
+];
 const WEBHOOK_KINDS: Resource<KubeObject>[] = [validatingWebhooks, mutatingWebhooks];
 
 export async function leftovers(examination: Examination): Promise<Diagnosis[]> {
   const { access, unseen } = examination;
   const list = async (resource: Resource<KubeObject>, labelSelector?: string) => {
-    const found = await listIfAllowed(access.client, resource, { labelSelector, metadataOnly: labelSelector !== undefined });
+    const found = await listIfAllowed(access.client, resource, {
+      labelSelector,
+      metadataOnly: labelSelector !== undefined,
+    });
     if (!found) unseen.add(`${resource.kind}s were not checked, since you may not list them.`);
     return found ?? [];
   };
@@ -56,24 +65,33 @@ export async function leftovers(examination: Examination): Promise<Diagnosis[]> 
 }
 
 /** By the CSV that they were made for. */
-async function ownerless(objects: KubeObject[], { access, sight }: Examination): Promise<Map<string, KubeObject[]>> {
+async function ownerless(
+  objects: KubeObject[],
+  { access, sight }: Examination,
+): Promise<Map<string, KubeObject[]>> {
   const known = [
     ...sight.csvs.list().map(({ metadata }) => keyOf(metadata)),
     // The manager is still installing these, or clearing up after them.
-    ...sight.revisions.list().flatMap((revision) => (revision.spec.state === 'Superseded' ? [] : csvKeyOf(revision))),
+    ...sight.revisions
+      .list()
+      .flatMap((revision) => (revision.spec.state === 'Superseded' ? [] : csvKeyOf(revision))),
   ];
   // A label holds a long name in short.
-  const present = new Set(known.flatMap((key) => [key, keyOf({ ...parseKey(key), name: shortened(parseKey(key).name) })]));
+  const present = new Set(
+    known.flatMap((key) => [key, keyOf({ ...parseKey(key), name: shortened(parseKey(key).name) })]),
+  );
   const byOwner = new Map<string, KubeObject[]>();
   for (const object of objects) {
     const owners = ownersOf(object);
-    if (owners[0] && !owners.some((owner) => present.has(owner))) byOwner.set(owners[0], [...(byOwner.get(owners[0]) ?? []), object]);
+    if (owners[0] && !owners.some((owner) => present.has(owner)))
+      byOwner.set(owners[0], [...(byOwner.get(owners[0]) ?? []), object]);
   }
   // OLM's copies of a CSV are out of sight, and own the rights in their namespaces.
   for (const owner of byOwner.keys()) {
     const { namespace, name } = parseKey(owner);
     const isNamed = namespace && name && /^[\w.-]+\/[\w.-]+$/.test(owner);
-    if (isNamed && (await access.client.get(csvs, { namespace, name }, { metadataOnly: true }))) byOwner.delete(owner);
+    if (isNamed && (await access.client.get(csvs, { namespace, name }, { metadataOnly: true })))
+      byOwner.delete(owner);
   }
   return byOwner;
 }
@@ -84,15 +102,22 @@ function leftBy(owner: string, objects: KubeObject[]): Diagnosis {
     severity: 'Problem',
     subject: `Leftovers of ${owner}`,
     message: `Its ClusterServiceVersion is gone, but these are still in force: ${listOf(objects.map(describe))}.`,
-    fix: ['Unless you keep its workloads running without it, delete them:', ...objects.map(deletionOf)].join('\n'),
+    fix: ['Unless you keep its workloads running without it, delete them:', ...objects.map(deletionOf)].join(
+      '\n',
+    ),
   };
 }
 
 /** An operator may register a webhook by itself, with no mark on it. */
-async function unanswered(configuration: WebhookConfiguration, { access }: Examination): Promise<Diagnosis[]> {
+async function unanswered(
+  configuration: WebhookConfiguration,
+  { access }: Examination,
+): Promise<Diagnosis[]> {
   for (const { clientConfig, failurePolicy } of configuration.webhooks ?? []) {
     const { service } = clientConfig;
-    const isMissing = service && (await ifAllowed(access.client.get(services, service, { metadataOnly: true }).then((found) => !found)));
+    const isMissing =
+      service &&
+      (await ifAllowed(access.client.get(services, service, { metadataOnly: true }).then((found) => !found)));
     if (!isMissing) continue;
     const effect = failurePolicy === 'Ignore' ? 'go unchecked' : 'are refused';
     const message = `It calls Service ${keyOf(service)}, which does not exist, so the requests that it matches ${effect}.`;

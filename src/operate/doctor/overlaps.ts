@@ -18,17 +18,30 @@ export function overlaps({ sight, namespace }: Examination): Diagnosis[] {
       .flatMap((earlier) => clash(later, earlier, sight)),
   );
   const homes = new Set(sight.groups.list().map(({ metadata }) => metadata.namespace));
-  return [...pairs, ...[...homes].filter((home) => !namespace || home === namespace).flatMap((home) => crowded(home, sight))];
+  return [
+    ...pairs,
+    ...[...homes].filter((home) => !namespace || home === namespace).flatMap((home) => crowded(home, sight)),
+  ];
 }
 
 function clash(later: Operator, { csv: other }: Operator, { groups }: Sight): Diagnosis[] {
   const { namespace, csv } = later;
   if (!csv || !other || csv === other) return [];
   const targets = acceptedTargets(csv) ?? groups.inNamespace(namespace)[0]?.status?.namespaces ?? [];
-  const verdict = orRefusal(() => checkOverlap(csv, { namespace, group: '', targets, liveTargets: targets }, [other]));
+  const verdict = orRefusal(() =>
+    checkOverlap(csv, { namespace, group: '', targets, liveTargets: targets }, [other]),
+  );
   if (!(verdict instanceof Refusal)) return [];
   const fix = `To remove the later one, which keeps the data: ${commandFor('uninstall', later)}`;
-  return [{ check: 'Overlap', severity: 'Problem', subject: `Operator ${keyOf(later)}`, message: verdict.message, fix }];
+  return [
+    {
+      check: 'Overlap',
+      severity: 'Problem',
+      subject: `Operator ${keyOf(later)}`,
+      message: verdict.message,
+      fix,
+    },
+  ];
 }
 
 function crowded(namespace: string, { groups }: Sight): Diagnosis[] {
