@@ -81,6 +81,13 @@ export async function reachAround(access: Access, namespace: string): Promise<Re
   return those(candidates, async (name) => name === namespace || seesOperators(access.client, name));
 }
 
+/** A namespace, and every other that the user may see. */
+export async function reachFrom(access: Access, namespace: string): Promise<Reach> {
+  await reachOf(access, [namespace]);
+  const all = await reachOf({ ...access, homeNamespace: namespace });
+  return all && [...new Set([namespace, ...all])];
+}
+
 /** Those that the user may list, or else those that can be found. */
 export async function namespacesOf(access: Access): Promise<string[]> {
   const listed = await listIfAllowed(access.client, namespaces, { metadataOnly: true });

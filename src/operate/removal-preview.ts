@@ -17,7 +17,7 @@ import { countObjects } from './custom-resources.ts';
 import { suspension } from './editing.ts';
 import type { Objection, OperatorName, Removal, RemovalPreview } from './model.ts';
 import { findOperator, nameOf, type Operator, operatorsIn } from './operators.ts';
-import { reachAround, reachOf } from './reach.ts';
+import { reachFrom } from './reach.ts';
 import { readSight, type Sight } from './sight.ts';
 
 export async function previewRemoval(
@@ -30,8 +30,7 @@ export async function previewRemoval(
 
 export async function surveyRemoval(access: Access, name: OperatorName, removal: Removal) {
   // Any operator in the cluster may share a CRD or an object with it.
-  const [near, all] = await Promise.all([reachAround(access, name.namespace), reachOf(access)]);
-  const sight = await readSight(access, near && all && [...new Set([...near, ...all])]);
+  const sight = await readSight(access, await reachFrom(access, name.namespace));
   const operator = findOperator(sight, name);
   const { csv } = operator;
   const ties = csv ? await tiesIn(access, csv, sight) : { dependencies: [], dependents: [] };

@@ -5,7 +5,7 @@ import type { Access } from '../access.ts';
 import { managedCrds } from '../crd-uses.ts';
 import type { Checkup, Diagnosis } from '../model.ts';
 import { operatorsIn } from '../operators.ts';
-import { reachAround, reachOf } from '../reach.ts';
+import { reachFrom, reachOf } from '../reach.ts';
 import { readSight, unseenIn } from '../sight.ts';
 import { oldStoredVersions, orphanedCrds } from './crds.ts';
 import type { Examination } from './examination.ts';
@@ -27,7 +27,7 @@ export async function checkUp(
   access: Access,
   { namespace, kubeVersion, idleAfter }: CheckupOptions,
 ): Promise<Checkup> {
-  const sight = await readSight(access, await (namespace ? reachAround(access, namespace) : reachOf(access)));
+  const sight = await readSight(access, await (namespace ? reachFrom(access, namespace) : reachOf(access)));
   const unseen = new Set(unseenIn(sight));
   const operators = operatorsIn(sight).filter((operator) => !namespace || operator.namespace === namespace);
   const examination: Examination = { access, sight, namespace, operators, unseen };
