@@ -62,7 +62,12 @@ function draftsOf(readings: readonly Reading[]): Iterable<Draft> {
     return draft;
   }
   for (const { path, blobs = [], folderBundle } of readings) {
-    for (const blob of blobs) draftOf(blob.package).blobs.push(blob);
+    for (const blob of blobs) {
+      const draft = draftOf(blob.package);
+      // The same text, but one copy of it.
+      blob.package = draft.name;
+      draft.blobs.push(blob);
+    }
     if (!folderBundle) continue;
     const draft = draftOf(folderBundle.bundle.package);
     draft.folders.push(folderBundle);

@@ -1,5 +1,5 @@
 import { compareText } from '../text/prose.ts';
-import type { Api, Bundle, CatalogData, CatalogProblem, Package } from './model.ts';
+import type { Api, Bundle, CatalogData, CatalogProblem, Package, Property } from './model.ts';
 import { formatApi, providedApis } from './properties.ts';
 
 /** A catalog's data with the indexes that resolution needs. It never changes. */
@@ -7,6 +7,7 @@ export class Catalog {
   /** In order of name. */
   readonly packages: ReadonlyMap<string, Package>;
   readonly problems: readonly CatalogProblem[];
+  /** Filled as packages are asked for. */
   readonly #bundles = new Map<string, Map<string, Bundle>>();
   readonly #providers = new Map<string, Package[]>();
   readonly #setAside = new Map<string, CatalogProblem>();
@@ -17,8 +18,8 @@ export class Catalog {
     this.problems = problems;
 
     for (const pkg of sorted) {
-      this.#bundles.set(pkg.name, new Map(pkg.bundles.map((bundle) => [bundle.name, bundle])));
-      const properties = new Set(pkg.bundles.flatMap((bundle) => bundle.properties));
+      const properties = new Set<Property>();
+      for (const bundle of pkg.bundles) for (const property of bundle.properties) properties.add(property);
       for (const api of new Set(providedApis([...properties]).map(formatApi))) {
         const providers = this.#providers.get(api);
         if (providers) providers.push(pkg);
@@ -32,6 +33,9 @@ export class Catalog {
   }
 
   bundle(packageName: string, name: string): Bundle | undefined {
+    const pkg = this.packages.get(packageName);
+    if (pkg && !this.#bundles.has(packageName))
+      this.#bundles.set(packageName, new Map(pkg.bundles.map((bundle) => [bundle.name, bundle])));
     return this.#bundles.get(packageName)?.get(name);
   }
 

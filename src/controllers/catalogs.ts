@@ -23,8 +23,8 @@ export class Catalogs {
   readonly globalNamespace: string;
   readonly #cluster: Cluster;
   readonly #readings = new Map<string, Reading>();
-  /** A catalog's entries are new objects each time it is read, so a digest lasts as long as it is true. */
-  readonly #digests = new WeakMap<Bundle, string>();
+  /** An entry may outlive its snapshot, but a tag keeps its meaning only within one. */
+  readonly #digests = new WeakMap<CatalogSnapshot, Map<Bundle, string>>();
   readonly #pulls = new BundlePulls();
   readonly #listeners: ((namespace: string) => void)[] = [];
 
@@ -94,10 +94,14 @@ export class Catalogs {
     onRead?: (content: BundleContent) => void,
   ): Promise<string | undefined> {
     const entry = this.entry(origin, name);
-    if (!entry || this.#digests.has(entry)) return entry && this.#digests.get(entry);
+    const snapshot = this.reading(origin.catalog)?.snapshot;
+    if (!entry || !snapshot) return undefined;
+    const digests = this.#digests.get(snapshot) ?? new Map<Bundle, string>();
+    this.#digests.set(snapshot, digests);
+    if (digests.has(entry)) return digests.get(entry);
     const content = await this.content(origin, name);
     if (!content) return undefined;
-    this.#digests.set(entry, content.digest);
+    digests.set(entry, content.digest);
     onRead?.(content);
     return content.digest;
   }

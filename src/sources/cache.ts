@@ -1,12 +1,13 @@
 // Folders of fetched content, within a bound. An entry appears whole or not at all, and is checked before it is used.
 import { createHash, randomUUID } from 'node:crypto';
-import { lstat, mkdir, readdir, readFile, rename, rm, utimes, writeFile } from 'node:fs/promises';
+import { lstat, mkdir, readdir, readFile, realpath, rename, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { isRecord } from '../meta/object.ts';
 import { codeOf } from './files.ts';
 import { fingerprintOfFolder } from './folder-fingerprint.ts';
-import { SourceError } from './source.ts';
+import { claimFolder } from './own-folder.ts';
+import { LastingFailure, SourceError } from './source.ts';
 
 /** Where an entry's files are written. */
 export interface Draft {
@@ -46,6 +47,9 @@ const SEAL = 'seal.json';
 const FILES = 'files';
 const BLOCK_BYTES = 4096;
 
+/** The folders that this process has. */
+const claims = new Map<string, Promise<string>>();
+
 const hashOf = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 32);
 
 /**
@@ -54,7 +58,7 @@ const hashOf = (text: string) => createHash('sha256').update(text).digest('hex')
  */
 export class ContentCache {
   readonly #parent: string;
-  readonly #folder: string;
+  #folder = '';
   readonly #maxBytes: number;
   readonly #entries = new Map<string, Entry>();
   /** Of entries and drafts. */
@@ -64,7 +68,6 @@ export class ContentCache {
   /** Touches the disk only when it is first used. */
   constructor(folder: string, maxBytes: number) {
     this.#parent = folder;
-    this.#folder = join(folder, LAYOUT);
     this.#maxBytes = maxBytes;
   }
 
@@ -163,7 +166,7 @@ export class ContentCache {
   async #makeRoom(): Promise<void> {
     if (this.#bytes > this.#maxBytes) await this.#evict(this.#maxBytes);
     if (this.#bytes <= this.#maxBytes) return;
-    throw new SourceError(
+    throw new LastingFailure(
       `This does not fit in the cache of ${formatSize(this.#maxBytes)} beside the catalogs in use. Raise --cache-size.`,
     );
   }
@@ -198,6 +201,11 @@ export class ContentCache {
   }
 
   async #takeStock(): Promise<void> {
+    await mkdir(this.#parent, { recursive: true, mode: 0o700 });
+    const path = join(await realpath(this.#parent), LAYOUT);
+    const claim = claims.get(path) ?? claimFolder(path);
+    claims.set(path, claim);
+    this.#folder = await claim;
     await mkdir(this.#folder, { recursive: true, mode: 0o700 });
     // In a shared /tmp, someone else could have made either folder first. Volumes belong to root.
     const owners = await Promise.all([this.#parent, this.#folder].map((folder) => lstat(folder)));

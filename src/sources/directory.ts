@@ -42,6 +42,8 @@ interface ReadOptions {
   pull?: PullBundle;
   /** Found before the files were written. */
   problems?: CatalogProblem[];
+  /** Carries what was read of one version's files to the next, which parses only those that differ. */
+  memory?: { index?: Index };
 }
 
 interface DirectoryOptions {
@@ -99,13 +101,14 @@ type Settings = Omit<DirectoryOptions, 'root' | 'path'> & Omit<ReadOptions, 'pul
 class DirectorySource implements Source {
   readonly #folder: Folder;
   readonly #options: Settings;
-  #index?: Index;
+  readonly #memory: { index?: Index };
   /** The state of the files that the latest load began from. */
   #loadedState?: Promise<string>;
 
   constructor(folder: Folder, options: Settings) {
     this.#folder = folder;
     this.#options = options;
+    this.#memory = options.memory ?? {};
   }
 
   async load(signal?: AbortSignal): Promise<CatalogSnapshot> {
@@ -117,8 +120,8 @@ class DirectorySource implements Source {
     // A second write within one tick leaves a file's stamp as it was, so read only after that tick.
     if (Math.abs(Date.now() - listing.lastChangeMs) < 2 * FILE_CLOCK_TICK_MS)
       await setTimeout(FILE_CLOCK_TICK_MS);
-    const index = await indexUnits(listing, this.#index, signal);
-    this.#index = index;
+    const index = await indexUnits(listing, this.#memory.index, signal);
+    this.#memory.index = index;
 
     const catalog = await catalogOf(index, [...listing.faults, { path: '.', problems }], signal);
     if (catalog.packages.size === 0) throw nothingUsable(label, catalog);

@@ -52,11 +52,9 @@ async function openFile(
   file: string,
   limit: number,
 ): Promise<{ handle: FileHandle; size: number }> {
-  const [path, root] = await Promise.all([
-    realpath(join(folder.path, file)),
-    folder.root && realpath(folder.root),
-  ]);
-  if (root && !isBelow(root, path)) throw new OutsideRootError(file);
+  const { root } = folder;
+  const path = await realpath(join(folder.path, file));
+  if (root && !isBelow(root, path) && !isBelow(await realpath(root), path)) throw new OutsideRootError(file);
 
   // Without O_NONBLOCK, opening a pipe waits for a writer for ever.
   const handle = await open(path, constants.O_RDONLY | constants.O_NONBLOCK | constants.O_NOFOLLOW);

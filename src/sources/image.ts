@@ -1,5 +1,6 @@
 // The source for a catalog image. Its files are read out of its layers, and nothing in it is run.
 import type { KeyObject } from 'node:crypto';
+import { backoffDelay } from '../kube/timing.ts';
 import type { Draft } from './cache.ts';
 import { withinDeadline } from './deadline.ts';
 import { CATALOG_FOLDER, type Keeping, KeptCatalog } from './kept-catalog.ts';
@@ -10,7 +11,13 @@ import { formatReference, parseReference, type Reference } from './oci/reference
 import type { Images } from './oci/registries.ts';
 import { checkSignature } from './oci/signatures.ts';
 import { unpack } from './oci/unpack.ts';
-import { type CatalogSnapshot, type Source, UnusableContent } from './source.ts';
+import {
+  type CatalogSnapshot,
+  LASTING_BACKOFF,
+  LastingFailure,
+  type Source,
+  UnusableContent,
+} from './source.ts';
 
 export const CONFIGS_LABEL = 'operators.operatorframework.io.index.configs.v1';
 const DATABASE_LABEL = 'operators.operatorframework.io.index.database.v1';
@@ -29,8 +36,11 @@ export class ImageSource implements Source {
   readonly #options: ImageSourceOptions;
   readonly #reference: Reference;
   readonly #kept: KeptCatalog;
-  /** So that a broken image is not fetched again at every poll. */
-  #unusable?: { digest: string; error: UnusableContent };
+  /** So that a broken image is not fetched again at every poll. By repository, since a mirror's copy may differ. */
+  readonly #failures = new Map<
+    string,
+    { digest: string; error: LastingFailure; count: number; retryAt: number }
+  >();
 
   constructor(options: ImageSourceOptions) {
     this.#options = options;
@@ -48,12 +58,17 @@ export class ImageSource implements Source {
     return withinDeadline(this.#options.image, outer, (signal) =>
       this.#options.images.read(this.#reference, async (repository) => {
         const digest = await digestIn(repository, this.#reference, signal);
-        if (digest === this.#unusable?.digest) throw this.#unusable.error;
+        const last = this.#failures.get(repository.name);
+        const known = last?.digest === digest ? last : undefined;
+        if (known && Date.now() < known.retryAt) throw known.error;
         try {
           const fill = (draft: Draft) => this.#fetch(repository, digest, draft, signal);
           return (await this.#kept.find(digest, signal)) ?? (await this.#kept.store(fill, signal));
         } catch (error) {
-          if (error instanceof UnusableContent) this.#unusable = { digest, error };
+          const count = (known?.count ?? 0) + 1;
+          const delay = error instanceof UnusableContent ? Infinity : backoffDelay(LASTING_BACKOFF, count);
+          if (error instanceof LastingFailure)
+            this.#failures.set(repository.name, { digest, error, count, retryAt: Date.now() + delay });
           throw error;
         }
       }),

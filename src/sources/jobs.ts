@@ -1,4 +1,5 @@
 // The work of reading and parsing. Each job takes and gives plain data, so it can run in either thread.
+import { createHash } from 'node:crypto';
 import { posix } from 'node:path';
 import pLimit from 'p-limit';
 import type { Reading } from '../catalog/assemble.ts';
@@ -26,7 +27,7 @@ import type { Unit } from './scan.ts';
 
 export interface UnitReading extends Reading {
   spans?: InlineSpan[];
-  /** Of a bundle folder's files. */
+  /** Of the unit's files. */
   fingerprint?: string;
 }
 
@@ -77,25 +78,32 @@ async function indexFile(target: Target, signal?: AbortSignal) {
   const { path } = target.unit;
   if (hasProseExtension(path)) return { problems: [strayFile(path)] };
   const reader = new CatalogFileReader(path);
+  const [splitter, hash] = [new DocumentSplitter(path), createHash('sha256')];
   try {
-    for await (const raw of documentsOf(target, signal)) reader.add(raw);
-    return reader.finish();
+    for await (const { bytes, isLast } of chunksOf(target, signal)) {
+      hash.update(bytes);
+      for (const raw of splitter.push(bytes, isLast)) reader.add(raw);
+    }
+    return { ...reader.finish(), fingerprint: hash.digest('base64') };
   } catch (error) {
     return reader.finish(problemOf(error));
   }
 }
 
-export async function* documentsOf(
-  { folder, unit }: FileTarget,
-  signal?: AbortSignal,
-): AsyncGenerator<RawDocument> {
-  const splitter = new DocumentSplitter(unit.path);
-  for await (const { bytes, isLast } of readChunks(folder, unit.path, {
-    limit: MAX_CATALOG_FILE_BYTES,
-    signal,
-  })) {
-    yield* splitter.push(bytes, isLast);
-  }
+/** The fingerprint that indexing a catalog file would give, at a fraction of the cost. */
+export async function fingerprintOfFile(target: FileTarget, signal?: AbortSignal): Promise<string> {
+  const hash = createHash('sha256');
+  for await (const { bytes } of chunksOf(target, signal)) hash.update(bytes);
+  return hash.digest('base64');
+}
+
+function chunksOf({ folder, unit }: FileTarget, signal?: AbortSignal) {
+  return readChunks(folder, unit.path, { limit: MAX_CATALOG_FILE_BYTES, signal });
+}
+
+export async function* documentsOf(target: FileTarget, signal?: AbortSignal): AsyncGenerator<RawDocument> {
+  const splitter = new DocumentSplitter(target.unit.path);
+  for await (const { bytes, isLast } of chunksOf(target, signal)) yield* splitter.push(bytes, isLast);
 }
 
 async function readBundleFiles({ folder, unit }: Target, signal?: AbortSignal) {

@@ -1,6 +1,7 @@
 // A fetched catalog, kept in the cache as files. From there on it is read as a directory is.
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import pLimit from 'p-limit';
 import type { CatalogProblem } from '../catalog/model.ts';
 import type { ContentCache, Draft, Held } from './cache.ts';
 import { readFolder } from './directory.ts';
@@ -27,6 +28,8 @@ export class KeptCatalog {
   readonly #subject: string;
   readonly #label: string;
   #current?: { held: Held; snapshot: CatalogSnapshot };
+  readonly #inTurn = pLimit(1);
+  readonly #memory = {};
   #isClosed = false;
   #nextInspection = 0;
 
@@ -42,22 +45,29 @@ export class KeptCatalog {
     const current = this.#current;
     if (current?.held.version === version) return current.snapshot;
     const held = await this.#keeping.cache.get(this.#subject, version);
-    return held && this.#adopt(held, signal);
+    return held && this.#inTurn(() => this.#adopt(held, signal));
   }
 
   /** `fill` writes CATALOG_FOLDER, and gives its version. */
   async store(fill: (draft: Draft) => Promise<string>, signal: AbortSignal): Promise<CatalogSnapshot> {
-    return this.#adopt(await this.#keeping.cache.put(this.#subject, fill), signal);
+    const held = await this.#keeping.cache.put(this.#subject, fill);
+    return this.#inTurn(() => this.#adopt(held, signal));
   }
 
-  async restore(signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
-    for (const version of await this.#keeping.cache.versions(this.#subject)) {
-      const snapshot = await this.find(version, signal).catch((error: unknown) => {
-        if (!(error instanceof SourceError)) throw error;
-      });
-      if (snapshot) return snapshot;
-    }
-    return undefined;
+  /** May be called while a load is under way. It never displaces what that has read. */
+  restore(signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
+    const { cache } = this.#keeping;
+    return this.#inTurn(async () => {
+      for (const version of this.#current ? [] : await cache.versions(this.#subject)) {
+        const held = await cache.get(this.#subject, version);
+        try {
+          if (held) return await this.#adopt(held, signal);
+        } catch (error) {
+          if (!(error instanceof SourceError)) throw error;
+        }
+      }
+      return this.#current?.snapshot;
+    });
   }
 
   get path(): string | undefined {
@@ -91,7 +101,8 @@ export class KeptCatalog {
     const problems = JSON.parse(
       await readFile(join(entry, PROBLEMS_FILE), 'utf8').catch(() => '[]'),
     ) as CatalogProblem[];
-    const read = await readFolder({ root: path, path }, { label: this.#label, pull, problems }, signal);
+    const options = { label: this.#label, pull, problems, memory: this.#memory };
+    const read = await readFolder({ root: path, path }, options, signal);
     return {
       catalog: read.catalog,
       version,

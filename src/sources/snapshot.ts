@@ -7,12 +7,12 @@ import type { Bundle, CatalogData } from '../catalog/model.ts';
 import { describeProblem, InputError, problemOf } from '../catalog/problem.ts';
 import type { Folder } from './files.ts';
 import { type Index, IndexedFiles } from './indexed-files.ts';
-import type { UnitReading } from './jobs.ts';
+import { fingerprintOfFile, type UnitReading } from './jobs.ts';
 import { runJob } from './parser.ts';
 import type { Listing, Unit } from './scan.ts';
 import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
 
-const UNITS_AT_ONCE = 4;
+const UNITS_AT_ONCE = 8;
 const SLICE_MS = 10;
 
 /** Takes from `previous` what has not changed. An error may have been a passing one, so it is never reused. */
@@ -21,14 +21,19 @@ export async function indexUnits(
   previous?: Index,
   signal?: AbortSignal,
 ): Promise<Index> {
+  /** A new image, or a new checkout, has new stamps on files that are mostly the same. */
+  async function isUnchanged(unit: Unit, before: Unit, { fingerprint }: UnitReading): Promise<boolean> {
+    if (unit.stamp === before.stamp) return true;
+    if (unit.type !== 'file' || !fingerprint || unit.files[0]?.size !== before.files[0]?.size) return false;
+    return fingerprintOfFile({ folder, unit }, signal).then(
+      (found) => found === fingerprint,
+      () => false,
+    );
+  }
   async function read(unit: Unit): Promise<UnitReading> {
     const known = previous?.get(unit.path);
-    if (
-      known?.unit.stamp === unit.stamp &&
-      known.reading.problems.every(({ severity }) => severity !== 'error')
-    ) {
-      return known.reading;
-    }
+    const isSound = known?.reading.problems.every(({ severity }) => severity !== 'error');
+    if (known && isSound && (await isUnchanged(unit, known.unit, known.reading))) return known.reading;
     return runJob('index', { folder, unit }, unit.files, signal).catch((error: unknown) => ({
       path: unit.path,
       problems: [problemOf(error)],
@@ -86,7 +91,7 @@ async function pulled({ name }: Bundle, image: string, pull?: PullBundle, signal
     return await pull(image, signal);
   } catch (error) {
     throw error instanceof SourceError
-      ? new SourceError(`Bundle ${name} cannot be pulled. ${error.message}`)
+      ? new SourceError(`Bundle ${name} cannot be pulled. ${error.message}`, { cause: error })
       : error;
   }
 }

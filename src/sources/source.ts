@@ -30,5 +30,10 @@ export type PullBundle = (image: string, signal?: AbortSignal) => Promise<Bundle
 /** Its message names the cause and the fix, and is shown on the CatalogSource or the Subscription. */
 export class SourceError extends Error {}
 
+/** Found only by fetching, and not likely to pass soon, so it is tried ever more seldom. */
+export class LastingFailure extends SourceError {}
+
+export const LASTING_BACKOFF = { initial: 1000, max: 600_000 };
+
 /** The fault is in the content itself, so fetching the same content again cannot help. */
-export class UnusableContent extends SourceError {}
+export class UnusableContent extends LastingFailure {}

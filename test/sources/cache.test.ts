@@ -1,9 +1,19 @@
-import { existsSync, mkdtempSync, readdirSync, readFileSync, rmSync, truncateSync } from 'node:fs';
+import {
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  realpathSync,
+  rmSync,
+  truncateSync,
+} from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeEach, expect, test } from 'vitest';
 import { ContentCache } from '../../src/sources/cache.ts';
+import { claimFolder } from '../../src/sources/own-folder.ts';
 
 const KiB = 1024;
 let folder;
@@ -73,4 +83,12 @@ test('two writers of the same content end with one entry', async () => {
   await a.discard();
   expect(existsSync(b.path)).toBe(true);
   expect(names()).toHaveLength(1);
+});
+
+test.runIf(process.platform === 'linux')("a second process leaves the first one's files alone", async () => {
+  const taken = await claimFolder(join(realpathSync(folder), 'content-v1'));
+  mkdirSync(join(taken, 'draft-under-way'), { recursive: true });
+  const held = await put(new ContentCache(folder, 1000 * KiB), 'a');
+  expect(held.path).toContain('/content-v1-2/');
+  expect(names()).toEqual(['draft-under-way']);
 });

@@ -3,6 +3,7 @@ import { mkdirSync, renameSync, rmSync, symlinkSync, truncateSync, watch, writeF
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MAX_CATALOG_FILE_BYTES } from '../../src/catalog/limits.ts';
+import { listingsOf } from '../../src/resolve/listing.ts';
 import { directorySource } from '../../src/sources/directory.ts';
 import { SourceError } from '../../src/sources/source.ts';
 import { blobs, bundleFolder, bystander, folderWith, json, namesIn, write } from './fixtures.ts';
@@ -191,4 +192,20 @@ describe('watching', () => {
     controller.abort();
     await expect.poll(watches).toBe(0);
   });
+});
+
+test('a channel whose file is the same offers the bundles of the files that are not', async () => {
+  const [pkg, channel, release] = blobs('db');
+  const folder = folderWith({ 'graph.json': json(pkg, channel), 'bundle.json': json(release) });
+  const source = directorySource({ root: folder, path: '.' });
+  async function offered() {
+    const { catalog } = await source.load(new AbortController().signal);
+    const db = catalog.packages.get('db')!;
+    return listingsOf(catalog, db, db.channels[0]).ordered[0].bundle.content;
+  }
+  expect(await offered()).toMatchObject({ type: 'inline' });
+  write(folder, {
+    'bundle.json': json({ ...release, image: 'example.com/db:1', properties: [release.properties[0]] }),
+  });
+  expect(await offered()).toMatchObject({ type: 'image' });
 });

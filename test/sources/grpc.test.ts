@@ -140,3 +140,21 @@ test('only an allowed host and port is connected to', async () => {
   ])
     expect(() => open({ address })).toThrow('is not a host and port');
 });
+
+test('the CSV of a head that is in an image is asked for, to be shown but not installed', async () => {
+  const releases = [bundle('db', '1.0.0'), bundle('mute', '1.0.0')];
+  const messages = releases.map((release) => messageOf(release, { bundlePath: 'example.com/bundle:1' }));
+  const channelsOf = (pkg) => [{ name: 'stable', csvName: `${pkg}.v1.0.0` }];
+  const packages = {
+    db: { channels: channelsOf('db') },
+    mute: { channels: channelsOf('mute'), headError: { code: status.UNIMPLEMENTED } },
+  };
+  const snapshot = await open(await serveCatalog(messages, { packages })).load(signal);
+  const [db, mute] = ['db', 'mute'].map((pkg) => snapshot.catalog.bundle(pkg, `${pkg}.v1.0.0`)!);
+  expect(db).toMatchObject({
+    installModes: expect.arrayContaining(['OwnNamespace']),
+    content: { type: 'image' },
+  });
+  expect(await snapshot.profile(db)).toEqual({ csv: releases[0].csv, isWhole: true });
+  expect(await snapshot.profile(mute)).toEqual({ isWhole: false });
+});

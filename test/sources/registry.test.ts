@@ -3,14 +3,16 @@ import { readdirSync } from 'node:fs';
 import { connect } from 'node:net';
 import { Readable } from 'node:stream';
 import { buffer } from 'node:stream/consumers';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { pino } from 'pino';
+import { beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
+import { Loader } from '../../src/controllers/catalog-source/loader.ts';
 import { AccessRefused } from '../../src/sources/access.ts';
 import { ContentCache } from '../../src/sources/cache.ts';
 import { Http } from '../../src/sources/oci/http.ts';
 import { bundle } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { serve, tools, useRegistry, USER } from '../support/registry.ts';
-import { catalogLayer, imageSource, packagesIn, signal } from './pulling.ts';
+import { catalogLayer, catalogText, imageSource, packagesIn, signal } from './pulling.ts';
 
 const registry = useRegistry();
 const at = (gate, options = {}, name = 'shop:v1') =>
@@ -229,7 +231,16 @@ describe.skipIf(!tools)('the network', () => {
       bytes[offset] ^= 1;
       return response.end(bytes);
     };
-    await expect(packagesIn(at(gate))).rejects.toThrow('does not have that digest');
+    const source = at(gate);
+    vi.useFakeTimers({ toFake: ['Date'] });
+    onTestFinished(() => void vi.useRealTimers());
+    await expect(packagesIn(source)).rejects.toThrow('does not have that digest');
+
+    // It is fetched again, but not at once.
+    gate.intercept = undefined;
+    await expect(packagesIn(source)).rejects.toThrow('does not have that digest');
+    vi.advanceTimersByTime(1000);
+    expect(await packagesIn(source)).toEqual(['shop']);
   });
 });
 
@@ -246,6 +257,32 @@ describe.skipIf(!tools)('polling and the cache', () => {
     const digest = await registry.push('moving:v1', [catalogLayer('new')]);
     expect(await source.load(signal)).toMatchObject({ version: digest });
     expect(await packagesIn(source)).toEqual(['new']);
+  });
+
+  test('a new image shares with the old one what was read of the files that are the same', async () => {
+    await registry.push('growing:v1', [catalogLayer('same', 'aaaa')]);
+    const source = at(await registry.gate(), {}, 'growing:v1');
+    const before = await source.load(signal);
+    await registry.push('growing:v1', [
+      { ...catalogLayer('same'), 'configs/aaaa/catalog.json': catalogText('bbbb') },
+    ]);
+    const after = await source.load(signal);
+    const same = after.catalog.bundle('same', 'same.v1.0.0')!;
+    expect([...after.catalog.packages.keys()]).toEqual(['bbbb', 'same']);
+    expect(same).toBe(before.catalog.bundle('same', 'same.v1.0.0'));
+    expect((await after.profile(same)).csv?.metadata.name).toBe('same.v1.0.0');
+  });
+
+  test('after a restart, the last good content is served while the registry hangs', async () => {
+    const [gate, folder] = [await registry.gate(), registry.scratch()];
+    const { version } = await at(gate, { folder }).load(signal);
+    gate.intercept = () => true;
+    const open = async () => at(gate, { folder }, 'shop:v1');
+    const loader = new Loader({ open, onChange() {}, log: pino({ level: 'silent' }) });
+    onTestFinished(() => loader.close());
+    loader.advance();
+    await expect.poll(() => loader.reading?.snapshot?.version).toBe(version);
+    expect(loader.reading?.trouble).toBeUndefined();
   });
 
   test('a broken image is fetched once, and the good one before it is what a restart restores', async () => {

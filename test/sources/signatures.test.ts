@@ -45,6 +45,20 @@ describe.skipIf(!tools)('cosign signatures', () => {
     expect(await packagesIn(source)).toEqual(['a']);
   });
 
+  test('a signature on a later page of referrers counts', async () => {
+    const [gate, digest] = [await registry.gate(), await registry.push('paged:v1', [catalogLayer('a')])];
+    await registry.cosign('sign', trusted, `paged@${digest}`);
+    const index = await registry.crane('manifest', `${registry.host}/paged:${digest.replace(':', '-')}`);
+    const empty = JSON.stringify({ ...JSON.parse(index), manifests: [] });
+    gate.intercept = ({ url }, response) =>
+      url.includes('/referrers/') &&
+      (url.endsWith('?page=2')
+        ? response.end(index)
+        : response.writeHead(200, { link: `<${url}?page=2>; rel="next"` }).end(empty));
+    const source = imageSource(registry, `${gate.host}/paged:v1`, { pems: [trusted.pem] });
+    expect(await packagesIn(source)).toEqual(['a']);
+  });
+
   test('an attestation by the same key is not a signature', async () => {
     const digest = await registry.push('scanned:v1', [catalogLayer('a')]);
     await registry.cosign(

@@ -8,7 +8,9 @@ import { loadSync } from '@grpc/proto-loader';
 import { onTestFinished } from 'vitest';
 
 const SCHEMA = `syntax = "proto3"; package api;
-service Registry { rpc GetPackage(Named) returns (Package); rpc ListBundles(Nothing) returns (stream Bundle); }
+service Registry { rpc GetPackage(Named) returns (Package); rpc ListBundles(Nothing) returns (stream Bundle);
+  rpc GetBundleForChannel(Place) returns (Bundle); }
+message Place { string pkgName = 1; string channelName = 2; }
 message Nothing {}
 message Named { string name = 1; }
 message Note { string message = 1; }
@@ -45,8 +47,16 @@ export async function serveCatalog(bundles, { packages = {}, port = 0 } = {}) {
   server.addService(service, {
     GetPackage: ({ request: { name } }, reply) =>
       reply(packages[name]?.error ?? null, { name, defaultChannelName: 'stable', ...packages[name] }),
+    GetBundleForChannel({ request: { pkgName, channelName } }, reply) {
+      const { csvName } = packages[pkgName].channels.find(({ name }) => name === channelName);
+      reply(
+        packages[pkgName].headError ?? null,
+        bundles.find((bundle) => bundle.csvName === csvName),
+      );
+    },
     ListBundles(call) {
-      for (const bundle of bundles) call.write(bundle);
+      for (const bundle of bundles)
+        call.write(bundle.bundlePath ? { ...bundle, csvJson: '', object: [] } : bundle);
       call.end();
     },
   });

@@ -2,6 +2,7 @@
 import { isRecord } from '../../meta/object.ts';
 import type { Field } from '../documents/field.ts';
 import type { Channel, ChannelEntry } from '../model.ts';
+import type { Place } from '../problem.ts';
 import { readRange } from '../shared-fields.ts';
 import { type BundleBlob, readBundleBlob } from './bundle-blob.ts';
 
@@ -12,24 +13,24 @@ export interface Deprecation {
 }
 
 type Body =
-  | { schema: 'olm.package'; defaultChannel: string }
+  | { schema: 'olm.package'; defaultChannel: string; hasProfile: boolean }
   | { schema: 'olm.channel'; channel: Channel }
-  | { schema: 'olm.deprecations'; entries: Deprecation[] }
-  | BundleBlob;
+  | { schema: 'olm.deprecations'; entries: Deprecation[] };
 
-export type Blob = Body & { package: string; file?: string; line?: number };
+export type Blob = BundleBlob | (Body & Place & { package: string });
 
 const READERS = new Map<string, (field: Field) => Body>([
   ['olm.package', readPackage],
   ['olm.channel', readChannel],
-  ['olm.bundle', readBundleBlob],
   ['olm.deprecations', readDeprecations],
 ]);
 
 /** Undefined for a schema that plays no part in resolution. */
 export function readBlob(field: Field): Blob | undefined {
   checkKeysDiffer(field);
-  const read = READERS.get(field.get('schema').requiredText());
+  const schema = field.get('schema').requiredText();
+  if (schema === 'olm.bundle') return readBundleBlob(field);
+  const read = READERS.get(schema);
   if (!read) return undefined;
   const { file, line } = field.origin;
   return { package: packageField(field).requiredText(), file, line, ...read(field) };
@@ -52,7 +53,8 @@ function readPackage(field: Field): Body {
   const icon = field.get('icon').get('base64data');
   if (/[^\w+/=\s-]/.test(icon.text() ?? ''))
     throw icon.error('is not base64', 'Encode it again, or remove it.');
-  return { schema: 'olm.package', defaultChannel: field.get('defaultChannel').requiredText() };
+  const hasProfile = icon.isPresent || field.get('description').isPresent;
+  return { schema: 'olm.package', defaultChannel: field.get('defaultChannel').requiredText(), hasProfile };
 }
 
 function readChannel(field: Field): Body {
@@ -64,12 +66,11 @@ function readEntry(field: Field): ChannelEntry {
   const replaces = field.get('replaces').text();
   const skips = field.get('skips').items();
   const skipRange = readRange(field.get('skipRange'));
-  return {
-    name: field.get('name').requiredText(),
-    ...(replaces && { replaces }),
-    ...(skips.length > 0 && { skips: skips.map((skip) => skip.requiredText()) }),
-    ...(skipRange && { skipRange }),
-  };
+  const name = field.get('name').requiredText();
+  const entry: ChannelEntry = replaces ? { name, replaces } : { name };
+  if (skips.length > 0) entry.skips = skips.map((skip) => skip.requiredText());
+  if (skipRange) entry.skipRange = skipRange;
+  return entry;
 }
 
 function readDeprecations(field: Field): Body {

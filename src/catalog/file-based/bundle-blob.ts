@@ -11,14 +11,18 @@ import {
   objectsIn,
 } from '../manifests.ts';
 import type { Bundle, BundleContent } from '../model.ts';
-import { InputError } from '../problem.ts';
+import { InputError, type Place } from '../problem.ts';
 import { BULKY_TYPES, DISPLAYED_CSV, readProperty, readRelease } from '../shared-fields.ts';
 import { isStrictVersion } from '../version.ts';
 
-export interface BundleBlob {
+/** A catalog has very many, so each is made in one literal: an object built by spreading is twice the size. */
+export interface BundleBlob extends Place {
   schema: 'olm.bundle';
+  package: string;
   bundle: Bundle;
   release?: string;
+  /** Whether the blob holds more to show than the index keeps. */
+  hasProfile: boolean;
 }
 
 const HOST = /(?:[a-zA-Z\d][a-zA-Z\d.-]*|\[[a-fA-F\d:]+\])(?::\d+)?/.source;
@@ -29,7 +33,7 @@ const IMAGE = new RegExp(`^(?=.{1,600}$)(?:${HOST}/)?${PATH_PART}(?:/${PATH_PART
 export function readBundleBlob(blob: Field): BundleBlob {
   const name = blob.get('name').requiredText();
   const properties = propertiesOf(blob);
-  const { release, ...identity } = readIdentity(blob, properties);
+  const { packageName, version, release } = readIdentity(blob, properties);
   const image = readImage(blob.get('image'));
   for (const related of blob.get('relatedImages').items()) readImage(related.get('image'));
 
@@ -40,16 +44,17 @@ export function readBundleBlob(blob: Field): BundleBlob {
   const spec = (csv ?? displayed)?.field.get('spec') ?? metadata;
   const isInline = csv && !(image && isOnlyForDisplay(csv, properties));
 
+  const kept = properties.filter(({ type }) => !BULKY_TYPES.has(type));
   const bundle: Bundle = {
     name,
-    ...identity,
-    properties: properties
-      .filter(({ type }) => !BULKY_TYPES.has(type))
-      .map(({ type, value }) => readProperty(type, value)),
-    ...(spec && compatibilityOf(spec)),
+    package: packageName,
+    version,
+    properties: kept.map(({ type, value }) => readProperty(type, value)),
     content: isInline ? { type: 'inline', path: blob.origin.file ?? '' } : imageLocation(blob, image),
   };
-  return { schema: 'olm.bundle', bundle, release };
+  if (spec) Object.assign(bundle, compatibilityOf(spec));
+  const { file, line } = blob.origin;
+  return { schema: 'olm.bundle', package: packageName, file, line, bundle, release, hasProfile: !!spec };
 }
 
 /** The forms in which a bundle's CSV can be in its blob. */
@@ -110,7 +115,7 @@ function readIdentity(blob: Field, properties: RawProperty[]) {
     const expected = `${packageName}-v${version}-${release}`;
     if (blob.get('name').text() !== expected) throw blob.get('name').error(`must be "${expected}"`);
   }
-  return { package: packageName, version, release };
+  return { packageName, version, release };
 }
 
 function readImage(field: Field): string | undefined {

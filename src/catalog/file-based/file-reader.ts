@@ -6,7 +6,6 @@ import type { RawDocument } from '../documents/split.ts';
 import type { Api, CatalogProblem, Property } from '../model.ts';
 import { InputError, problemOf, warningAt } from '../problem.ts';
 import { type Blob, packageField, readBlob } from './blob.ts';
-import { hasProfile } from './profile.ts';
 
 /** Where to find a blob's document again, and how to tell that it is the same. */
 export interface InlineSpan {
@@ -43,6 +42,7 @@ export class CatalogFileReader {
   readonly #spans: InlineSpan[] = [];
   readonly #faults: CatalogProblem[] = [];
   readonly #recentApis = new Map<string | undefined, { type: string; value: Partial<Api> }[]>();
+  #lastGroup?: string;
   #isCatalog = false;
 
   constructor(file: string) {
@@ -97,9 +97,8 @@ export class CatalogFileReader {
     if (!blob) return;
     this.#blobs.push(blob);
     const bundle = blob.schema === 'olm.bundle' ? blob.bundle : undefined;
-    if (bundle) bundle.properties = bundle.properties.map((property) => this.#shared(property));
-    if ((bundle || blob.schema === 'olm.package') && hasProfile(field))
-      this.#addSpan(blob.package, bundle?.name, raw);
+    bundle?.properties.forEach((property, at, all) => (all[at] = this.#shared(property)));
+    if ('hasProfile' in blob && blob.hasProfile) this.#addSpan(blob.package, bundle?.name, raw);
   }
 
   #addSpan(pkg: string, name: string | undefined, { line, offset, bytes }: RawDocument): void {
@@ -109,14 +108,19 @@ export class CatalogFileReader {
     this.#spans.push({ package: pkg, name, line, offset, length: bytes.length, fingerprint });
   }
 
-  /** A package's versions mostly provide the same APIs, so one copy of each saves most of the index's memory. */
+  /** A package's versions mostly name the same APIs, so one copy of each saves most of the index's memory. */
   #shared(property: Property): Property {
-    if (property.type !== 'olm.gvk') return property;
+    if (property.type !== 'olm.gvk' && property.type !== 'olm.gvk.required') return property;
     const api = property.value as Partial<Api>;
     const { group, kind, version } = api;
     const recent = this.#recentApis.get(kind) ?? [];
-    const known = recent.find(({ value }) => value.group === group && value.version === version);
+    const known = recent.find(
+      ({ type, value }) => type === property.type && value.group === group && value.version === version,
+    );
     if (known) return known;
+    // A package's kinds are mostly in one group.
+    if (group !== undefined && group === this.#lastGroup) api.group = this.#lastGroup;
+    else this.#lastGroup = group;
     const added = { type: property.type, value: api };
     this.#recentApis.set(kind, [added, ...recent.slice(0, APIS_SHARED_PER_KIND - 1)]);
     return added;

@@ -1,4 +1,5 @@
 // Joins the blobs of one package, and checks the rules that span them.
+import { isRecord } from '../../meta/object.ts';
 import { nearest } from '../../text/nearest.ts';
 import { compareText, listOf } from '../../text/prose.ts';
 import { chainOf, skippedIn } from '../channel.ts';
@@ -40,13 +41,34 @@ export function packageFromBlobs(name: string, blobs: readonly Blob[]): Package 
   const pkg = {
     name,
     defaultChannel,
-    channels: channels.map(({ channel }) => channel).sort((a, b) => compareText(a.name, b.name)),
+    // Copies, since the resolver remembers a channel's bundles, and those may change while its file does not.
+    channels: channels.map(({ channel }) => ({ ...channel })).sort((a, b) => compareText(a.name, b.name)),
     bundles: bundles
       .map(({ bundle }) => bundle)
       .sort((a, b) => compareVersions(a.version, b.version) || compareText(a.name, b.name)),
   };
+  shareNames(pkg);
   const [deprecations] = unique(withSchema('olm.deprecations'), () => 'The olm.deprecations object');
   return deprecations ? withDeprecations(pkg, deprecations) : pkg;
+}
+
+/** Parsing gives each mention of a name a copy of its own, and those copies would be a third of the index. */
+function shareNames(pkg: Package): void {
+  const names = new Map(pkg.bundles.map(({ name }) => [name, name]));
+  const shared = (name: string) => names.get(name) ?? name;
+  for (const entry of pkg.channels.flatMap(({ entries }) => entries)) {
+    entry.name = shared(entry.name);
+    if (entry.replaces) entry.replaces = shared(entry.replaces);
+    if (entry.skips) entry.skips = entry.skips.map(shared);
+  }
+  for (const bundle of pkg.bundles) {
+    bundle.package = pkg.name;
+    const identity = bundle.properties.find(({ type }) => type === 'olm.package');
+    if (identity && isRecord(identity.value)) {
+      identity.type = 'olm.package';
+      identity.value.packageName = pkg.name;
+    }
+  }
 }
 
 function unique<T extends Place>(blobs: T[], labelOf: (blob: T) => string): T[] {

@@ -3,7 +3,6 @@ import { isRecord, type Manifest } from '../../meta/object.ts';
 import type { Field } from '../documents/field.ts';
 import { CSV_KIND, manifestOf } from '../manifests.ts';
 import type { BundleProfile } from '../model.ts';
-import { BULKY_TYPES } from '../shared-fields.ts';
 import { descriptionsIn, propertiesOf } from './bundle-blob.ts';
 
 /** The fields of a CSV's spec, by their names in `olm.csv.metadata`. */
@@ -20,12 +19,6 @@ const SPEC_FIELDS = Object.entries({
   nativeAPIs: 'nativeAPIs',
   provider: 'provider',
 });
-
-/** Whether a blob holds more than the index keeps of it. */
-export function hasProfile(blob: Field): boolean {
-  if (blob.get('schema').value === 'olm.package') return Object.keys(readPackageProfile(blob)).length > 0;
-  return propertiesOf(blob).some(({ type }) => BULKY_TYPES.has(type));
-}
 
 export function readPackageProfile(blob: Field): Pick<BundleProfile, 'description' | 'icon'> {
   const description = textOf(blob.get('description'));

@@ -2,7 +2,7 @@
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Bundle, BundleContent } from '../../catalog/model.ts';
 import { backoffDelay } from '../../kube/timing.ts';
-import { SourceError } from '../../sources/source.ts';
+import { LASTING_BACKOFF, LastingFailure, SourceError } from '../../sources/source.ts';
 import { messageOf } from '../../text/errors.ts';
 
 /** How long after its start a pull is waited for. */
@@ -33,16 +33,18 @@ interface Pull {
 }
 
 export class BundlePulls {
-  /** A catalog's entries are new objects each time it changes, which forgets earlier failures. */
-  readonly #pulls = new WeakMap<Bundle, Pull>();
-  readonly #turns = new WeakMap<object, LimitFunction>();
+  /** By snapshot, so a catalog that changes forgets earlier failures. */
+  readonly #catalogs = new WeakMap<object, { pulls: Map<Bundle, Pull>; inTurn: LimitFunction }>();
 
   async result(catalog: object, bundle: Bundle, fetch: () => Promise<BundleContent>): Promise<BundleContent> {
-    const pull = this.#pulls.get(bundle) ?? {};
-    this.#pulls.set(bundle, pull);
+    const { pulls, inTurn } = this.#catalogs.get(catalog) ?? {
+      pulls: new Map<Bundle, Pull>(),
+      inTurn: pLimit(PULLS_AT_ONCE_PER_CATALOG),
+    };
+    this.#catalogs.set(catalog, { pulls, inTurn });
+    const pull = pulls.get(bundle) ?? {};
+    pulls.set(bundle, pull);
     if (!pull.content && !pull.running && Date.now() >= (pull.failure?.retryAt ?? 0)) {
-      const inTurn = this.#turns.get(catalog) ?? pLimit(PULLS_AT_ONCE_PER_CATALOG);
-      this.#turns.set(catalog, inTurn);
       pull.running = new Promise((stopWaiting) => {
         setTimeout(stopWaiting, PATIENCE_MS).unref();
         void attempt(pull, () => inTurn(fetch)).then(stopWaiting);
@@ -63,7 +65,9 @@ async function attempt(pull: Pull, fetch: () => Promise<BundleContent>): Promise
     setTimeout(() => (pull.content = undefined), KEEP_MS).unref();
   } catch (error) {
     const count = (pull.failure?.count ?? 0) + 1;
-    pull.failure = { message: messageOf(error), count, retryAt: Date.now() + backoffDelay(BACKOFF, count) };
+    const isLasting = error instanceof Error && error.cause instanceof LastingFailure;
+    const delay = backoffDelay(isLasting ? LASTING_BACKOFF : BACKOFF, count);
+    pull.failure = { message: messageOf(error), count, retryAt: Date.now() + delay };
   }
   pull.running = undefined;
 }

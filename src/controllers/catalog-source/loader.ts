@@ -8,6 +8,8 @@ import { messageOf } from '../../text/errors.ts';
 import type { Reading } from '../catalogs.ts';
 
 const BACKOFF = { initial: 500, max: 30_000 };
+/** How long a first load may take before what an earlier process loaded is served. */
+const PATIENCE_MS = 2000;
 
 export interface LoaderOptions {
   /** Rejects with a SourceError if the spec is invalid. */
@@ -18,7 +20,7 @@ export interface LoaderOptions {
 }
 
 export class Loader {
-  /** Absent until the first load has ended. It stays the same object while nothing is new. */
+  /** Absent until there is content, or the first load has failed. It stays the same object while nothing is new. */
   reading?: Reading;
   isInvalid = false;
   /** When the source last answered. */
@@ -79,9 +81,21 @@ export class Loader {
         this.#options.onChange();
       }, signal);
     }
-    const snapshot = await this.#source.load(signal);
+    const timer = this.reading ? undefined : setTimeout(() => void this.#serveMeanwhile(), PATIENCE_MS);
+    const snapshot = await this.#source.load(signal).finally(() => clearTimeout(timer));
     this.lastAnswer = timestamp();
     return { snapshot };
+  }
+
+  async #serveMeanwhile(): Promise<void> {
+    const snapshot = await this.#restore();
+    if (!snapshot || this.reading || this.#stop.signal.aborted) return;
+    this.reading = { snapshot };
+    this.#options.onChange();
+  }
+
+  async #restore(): Promise<Reading['snapshot']> {
+    return this.#source?.restore?.(this.#stop.signal).catch(() => undefined);
   }
 
   async #recover(err: unknown): Promise<Reading> {
@@ -90,7 +104,7 @@ export class Loader {
     if (signal.aborted || err instanceof AccessRefused) return { trouble };
     if (err instanceof SourceError) this.isInvalid = !this.#source;
     else this.#options.log.error({ err }, 'cannot read a catalog');
-    const snapshot = this.reading?.snapshot ?? (await this.#source?.restore?.(signal).catch(() => undefined));
+    const snapshot = this.reading?.snapshot ?? (await this.#restore());
     return { snapshot, trouble };
   }
 }

@@ -1,10 +1,12 @@
 // The registry API's messages as objects of a file-based catalog.
+import { CSV_KIND } from '../../catalog/manifests.ts';
 import type { ChannelEntry, Property } from '../../catalog/model.ts';
 import { parseRange } from '../../catalog/range.ts';
 import { DISPLAYED_CSV } from '../../catalog/shared-fields.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { hashOf } from '../../meta/hash.ts';
 import { isRecord } from '../../meta/object.ts';
+import { textAt } from '../../meta/strings.ts';
 import { compareText } from '../../text/prose.ts';
 import { inlineObject } from '../inline-object.ts';
 import type { ApiMessage, BundleMessage, PackageMessage, PropertyMessage } from './protocol.ts';
@@ -17,12 +19,14 @@ export class PackageBlobs {
   readonly #channels = new Map<string, Map<string, ChannelEntry>>();
   /** Each bundle's deprecation. */
   readonly #bundles = new Map<string, string | undefined>();
+  /** The objects of the bundles that are in images, which wait for the CSVs of the heads. */
+  readonly #undescribed = new Map<string, { properties: Property[] }>();
 
   constructor(name: string) {
     this.#name = name;
   }
 
-  /** Gives the bundle's own object the first time that it is seen. */
+  /** Gives the bundle's own object the first time that it is seen, unless `finish` will. */
   add(message: BundleMessage): object | undefined {
     const { csvName: name, channelName, replaces, skipRange } = message;
     const entries = this.#channels.get(channelName) ?? new Map<string, ChannelEntry>();
@@ -33,7 +37,21 @@ export class PackageBlobs {
     if (this.#bundles.has(name)) return undefined;
     this.#bundles.set(name, message.deprecation?.message);
     const properties = [...propertiesOf(message), ...inlineObjects(message)];
-    return { schema: 'olm.bundle', package: this.#name, name, image: message.bundlePath, properties };
+    const blob = { schema: 'olm.bundle', package: this.#name, name, image: message.bundlePath, properties };
+    if (!message.bundlePath || message.csvJson) return blob;
+    this.#undescribed.set(name, blob);
+    return undefined;
+  }
+
+  /** One channel for each head whose CSV the listing left out. */
+  channelsToDescribe({ channels }: PackageMessage): string[] {
+    const lacking = channels.filter(({ csvName }) => this.#undescribed.has(csvName));
+    return [...new Map(lacking.map(({ csvName, name }) => [csvName, name])).values()];
+  }
+
+  describe({ csvName, csvJson }: BundleMessage): void {
+    const properties = this.#undescribed.get(csvName)?.properties;
+    if (properties?.every(({ type }) => type !== DISPLAYED_CSV)) properties.push(...displayed(csvJson));
   }
 
   finish({ defaultChannelName, channels, deprecation }: PackageMessage): object[] {
@@ -52,6 +70,7 @@ export class PackageBlobs {
       })),
     ];
     return [
+      ...this.#undescribed.values(),
       { schema: 'olm.package', name: this.#name, defaultChannel: defaultChannelName },
       ...sorted(this.#channels).map(([name, entries]) => ({
         schema: 'olm.channel',
@@ -122,16 +141,15 @@ function requirementOf(dependency: PropertyMessage): Property {
   return { type: REQUIREMENTS.includes(type) ? `${type}.required` : type, value };
 }
 
-/** Beside an image, a server may send a CSV that is only for display. */
 function inlineObjects({ bundlePath, object, csvJson }: BundleMessage): Property[] {
-  const kindOf = (value: string) => {
-    const manifest = decoded({ type: '', value }).value;
-    return isRecord(manifest) && manifest.kind;
-  };
-  if (bundlePath)
-    return kindOf(csvJson) === 'ClusterServiceVersion'
-      ? [decoded({ type: DISPLAYED_CSV, value: csvJson })]
-      : [];
-  const hasCsv = object.some((text) => kindOf(text) === 'ClusterServiceVersion');
+  if (bundlePath) return displayed(csvJson);
+  const hasCsv = object.some((text) => displayed(text).length > 0);
   return [...object, ...(csvJson && !hasCsv ? [csvJson] : [])].map(inlineObject);
+}
+
+/** Beside an image, a server's CSV may be one that it made up for display. Nothing if the text is no CSV. */
+function displayed(text: string): Property[] {
+  const property = decoded({ type: DISPLAYED_CSV, value: text });
+  const isCsv = textAt(property.value, 'kind') === CSV_KIND && textAt(property.value, 'metadata', 'name');
+  return isCsv ? [property] : [];
 }

@@ -6,7 +6,7 @@ type Deprecated = { deprecation: { message: string } | null };
 
 export interface PackageMessage extends Deprecated {
   name: string;
-  channels: ({ name: string } & Deprecated)[];
+  channels: ({ name: string; csvName: string } & Deprecated)[];
   defaultChannelName: string;
 }
 
@@ -52,6 +52,7 @@ function message(types: Record<string, string>) {
 const api = {
   Empty: message({}),
   Name: message({ name: 'string' }),
+  InChannel: message({ pkgName: 'string', channelName: 'string' }),
   Deprecation: message({ message: 'string' }),
   Channel: message({ name: 'string', csvName: 'string', deprecation: 'Deprecation' }),
   Package: message({
@@ -82,6 +83,7 @@ const api = {
   Registry: {
     methods: {
       GetPackage: { requestType: 'Name', responseType: 'Package', comment: '' },
+      GetBundleForChannel: { requestType: 'InChannel', responseType: 'Bundle', comment: '' },
       ListBundles: { requestType: 'Empty', responseType: 'Bundle', responseStream: true, comment: '' },
     },
   },
@@ -90,4 +92,8 @@ const api = {
 export const registryService = fromJSON(
   { nested: { api: { nested: api } } },
   { defaults: true, arrays: true },
-)['api.Registry'] as unknown as ServiceDefinition<{ GetPackage: unknown; ListBundles: unknown }>;
+)['api.Registry'] as unknown as ServiceDefinition<{
+  GetPackage: unknown;
+  GetBundleForChannel: unknown;
+  ListBundles: unknown;
+}>;

@@ -1,7 +1,7 @@
 // Manifests, indexes and digests, in their OCI and Docker forms.
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
-import { SourceError, UnusableContent } from '../source.ts';
+import { LastingFailure, type SourceError, UnusableContent } from '../source.ts';
 import { DIGEST } from './reference.ts';
 
 export const OCI_MANIFEST = 'application/vnd.oci.image.manifest.v1+json';
@@ -123,7 +123,7 @@ export async function* verified(
 }
 
 function altered(digest: string, repository: string): SourceError {
-  return new SourceError(
+  return new LastingFailure(
     `What ${repository} gave for ${digest} does not have that digest, so it was damaged or altered. ` +
       'Check the registry and any proxy, and push the image again.',
   );

@@ -2,7 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import { sameJson } from '../../meta/hash.ts';
 import { type Access, AccessRefused } from '../access.ts';
-import { SourceError, UnusableContent } from '../source.ts';
+import { LastingFailure, SourceError, UnusableContent } from '../source.ts';
 import { Http } from './http.ts';
 import { type Login, loginsFor } from './logins.ts';
 import type { Repository, WritableRepository } from './manifest.ts';
@@ -61,9 +61,9 @@ export class Registries implements Images {
         failures.push(error);
       }
     }
-    const Failure = failures.every((failure) => failure instanceof AccessRefused)
-      ? AccessRefused
-      : SourceError;
+    const Failure =
+      [AccessRefused, LastingFailure].find((kind) => failures.every((failure) => failure instanceof kind)) ??
+      SourceError;
     throw new Failure([...new Set(failures.map(({ message }) => message))].join(' '));
   }
 

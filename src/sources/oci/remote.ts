@@ -39,6 +39,7 @@ export interface RemoteOptions {
 
 const ACCEPT = { accept: MANIFEST_TYPES.join(', ') };
 const MAX_RESUMPTIONS = 3;
+const MAX_REFERRER_PAGES = 10;
 const errorReply = z.object({ errors: z.array(z.object({ message: z.string() })) });
 
 class Denied extends SourceError {}
@@ -90,18 +91,32 @@ export class RemoteRepository implements WritableRepository {
 
   async referrers(digest: string, signal?: AbortSignal): Promise<Descriptor[]> {
     try {
-      const request = { method: 'GET', headers: { accept: OCI_INDEX }, signal } as const;
-      const reply = await this.#send(`referrers/${digest}`, request, [200, 400, 404, 405, 406, 501]);
-      if (reply.status === 200)
-        return (
-          parseManifest(await readReply(reply, MAX_METADATA_BYTES), 'referrers', this.name).manifests ?? []
-        );
-      discard(reply);
+      const listed = await this.#listReferrers(digest, signal);
+      if (listed) return listed;
     } catch (error) {
       // Not every registry that lacks the API says 404.
       if (!(error instanceof Denied || error instanceof UnusableContent)) throw error;
     }
     return (await this.manifest(referrersTag(digest), signal))?.manifests ?? [];
+  }
+
+  /** Undefined if the registry lacks the API. */
+  async #listReferrers(digest: string, signal?: AbortSignal): Promise<Descriptor[] | undefined> {
+    const request = { method: 'GET', headers: { accept: OCI_INDEX }, signal } as const;
+    let listed: Descriptor[] | undefined;
+    let path: string | undefined = `referrers/${digest}`;
+    for (let pages = 0; path && pages < MAX_REFERRER_PAGES; pages++) {
+      const reply: Reply = await this.#send(path, request, [200, 400, 404, 405, 406, 501]);
+      if (reply.status !== 200) {
+        discard(reply);
+        break;
+      }
+      const page = parseManifest(await readReply(reply, MAX_METADATA_BYTES), 'referrers', this.name);
+      listed = [...(listed ?? []), ...(page.manifests ?? [])];
+      const next = /<([^<>]*)>\s*;\s*rel="?next\b/.exec(String(reply.message.headers.link))?.[1];
+      path = next && urlFrom(next, reply.url).href;
+    }
+    return listed;
   }
 
   async hasBlob({ digest }: Descriptor): Promise<boolean> {

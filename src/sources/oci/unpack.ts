@@ -7,7 +7,7 @@ import { formatSize } from '../../catalog/limits.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
 import type { Draft } from '../cache.ts';
-import { SourceError, UnusableContent } from '../source.ts';
+import { LastingFailure, SourceError, UnusableContent } from '../source.ts';
 import { decompress, drain } from './decompress.ts';
 import type { Image } from './image.ts';
 import {
@@ -99,7 +99,7 @@ class Unpacker {
       const cause = [await working, error].find(isTelling);
       signal?.throwIfAborted();
       if (cause) throw cause;
-      throw new SourceError(
+      throw new LastingFailure(
         `Layer ${layer.digest} of ${repository.name} is damaged, altered, or not a tar archive ` +
           `(${printable(messageOf(error))}). Push the image again.`,
       );

@@ -1,0 +1,20 @@
+// Keeps two processes that are given one cache from sweeping and evicting each other's files.
+import { createHash } from 'node:crypto';
+import { once } from 'node:events';
+import { createServer } from 'node:net';
+import { codeOf } from './files.ts';
+
+/**
+ * The path itself, or that with the first number after it that no running process has. The claim is a name among
+ * Linux's abstract sockets, which the kernel frees however the process ends. Elsewhere each process gets the path.
+ */
+export async function claimFolder(path: string): Promise<string> {
+  if (process.platform !== 'linux') return path;
+  for (let number = 1; ; number++) {
+    const folder = number === 1 ? path : `${path}-${number}`;
+    const name = `\0steward-cache-${createHash('sha256').update(folder).digest('hex')}`;
+    const claim = createServer((socket) => socket.destroy()).unref();
+    const failure = await once(claim.listen(name), 'listening').catch(codeOf);
+    if (failure !== 'EADDRINUSE') return folder;
+  }
+}
