@@ -152,6 +152,8 @@ spec:
               required:
                 - sourceType
             status:
+              default:
+                observedGeneration: -1
               type: object
               properties:
                 connectionState:

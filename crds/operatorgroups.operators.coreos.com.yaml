@@ -80,6 +80,8 @@ spec:
                     - Default
                     - TechPreviewUnsafeFailForward
             status:
+              default:
+                observedGeneration: -1
               type: object
               properties:
                 namespaces:
@@ -134,11 +136,12 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
+                observedGeneration:
+                  type: integer
+                  format: int64
                 lastUpdated:
                   type: string
                   format: date-time
-              required:
-                - lastUpdated
     - name: v1alpha2
       served: true
       storage: false
@@ -203,6 +206,8 @@ spec:
                     - Default
                     - TechPreviewUnsafeFailForward
             status:
+              default:
+                observedGeneration: -1
               type: object
               properties:
                 namespaces:
@@ -257,8 +262,9 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
+                observedGeneration:
+                  type: integer
+                  format: int64
                 lastUpdated:
                   type: string
                   format: date-time
-              required:
-                - lastUpdated

@@ -74,7 +74,7 @@ spec:
                   description: The bundle to install first. Upgrades go on from there.
                   type: string
                 installPlanApproval:
-                  description: Manual makes each InstallPlan wait for approval.
+                  description: Manual makes each InstallPlan wait for approval, unless version names one exact version.
                   type: string
                 config:
                   description: Merged into the operator's Deployments.
@@ -246,6 +246,8 @@ spec:
                 - source
                 - sourceNamespace
             status:
+              default:
+                observedGeneration: -1
               type: object
               properties:
                 currentCSV:
@@ -356,7 +358,5 @@ spec:
                 lastUpdated:
                   type: string
                   format: date-time
-              required:
-                - lastUpdated
           required:
             - spec

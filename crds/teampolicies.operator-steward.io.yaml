@@ -199,6 +199,8 @@ spec:
               required:
                 - namespaceSelector
             status:
+              default:
+                observedGeneration: -1
               type: object
               properties:
                 observedGeneration:

@@ -6,6 +6,7 @@ import {
   icon,
   integer,
   intOrString,
+  observedStatus,
   optionalFields,
   text,
   textMap,
@@ -75,7 +76,7 @@ const status = optionalFields({
     .describe('What is wrong in the catalog, errors first. An error sets its package aside.'),
 });
 
-const schema = z.object({ spec, status: status.optional() });
+const schema = z.object({ spec, status: observedStatus(status) });
 
 export type CatalogSource = NamespacedObject<typeof schema>;
 export type CatalogSourceStatus = z.infer<typeof status>;

@@ -1,10 +1,11 @@
 import * as z from 'zod';
+import type { Reasons } from './reasons.ts';
 import { optionalFields, text, time } from './schema.ts';
 
 export type CsvPhase =
   'Pending' | 'InstallReady' | 'Installing' | 'Succeeded' | 'Failed' | 'Replacing' | 'Deleting';
 
-export type CsvReason =
+export type CsvReason = Reasons<
   | 'RequirementsUnknown'
   | 'RequirementsNotMet'
   | 'OperatorConditionNotUpgradeable'
@@ -29,7 +30,8 @@ export type CsvReason =
   | 'InstallCheckFailed'
   | 'ComponentUnhealthy'
   | 'BeingReplaced'
-  | 'Replaced';
+  | 'Replaced'
+>;
 
 const transition = optionalFields({
   phase: text,
@@ -72,7 +74,7 @@ export type CsvStatus = z.infer<typeof csvStatus>;
 export type RequirementStatus = z.infer<typeof requirement>;
 
 export interface Warning extends z.infer<typeof warning> {
-  reason:
+  reason: Reasons<
     | 'APIAbsent'
     | 'PatchUnmatched'
     | 'FieldContested'
@@ -80,5 +82,6 @@ export interface Warning extends z.infer<typeof warning> {
     | 'ContentUnavailable'
     | 'RepairUnsafe'
     | 'PolicyViolation'
-    | 'LeftOutByPolicy';
+    | 'LeftOutByPolicy'
+  >;
 }

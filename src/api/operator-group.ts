@@ -1,6 +1,16 @@
 import * as z from 'zod';
 import type { Kind, NamespacedObject } from './kind.ts';
-import { condition, labelSelector, objectReference, optionalFields, text, texts, time } from './schema.ts';
+import {
+  condition,
+  integer,
+  labelSelector,
+  objectReference,
+  observedStatus,
+  optionalFields,
+  text,
+  texts,
+  time,
+} from './schema.ts';
 
 const namespaceSet = texts.meta({ 'x-kubernetes-list-type': 'set' });
 
@@ -18,9 +28,14 @@ const status = optionalFields({
   namespaces: namespaceSet.describe('The targets. A single empty name stands for all namespaces.'),
   serviceAccountRef: objectReference,
   conditions: z.array(condition),
-}).extend({ lastUpdated: time });
+  observedGeneration: integer,
+  lastUpdated: time,
+});
 
-const schema = z.object({ spec: spec.default({ upgradeStrategy: 'Default' }), status: status.optional() });
+const schema = z.object({
+  spec: spec.default({ upgradeStrategy: 'Default' }),
+  status: observedStatus(status),
+});
 
 export type OperatorGroup = NamespacedObject<typeof schema>;
 export type OperatorGroupStatus = z.infer<typeof status>;

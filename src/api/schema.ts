@@ -51,6 +51,11 @@ export const condition = z.object({
   observedGeneration: integer.optional(),
 });
 
+/** Until Steward has written a status, this one is read. With none at all, kstatus would take the object for done. */
+export function observedStatus<Status extends z.ZodObject>(status: Status) {
+  return status.optional().meta({ default: { observedGeneration: -1 } });
+}
+
 export const policyRule = z.object({
   verbs: texts,
   apiGroups: texts.optional(),

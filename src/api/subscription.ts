@@ -15,6 +15,7 @@ import {
   integer,
   labelSelector,
   objectReference,
+  observedStatus,
   optionalFields,
   text,
   textMap,
@@ -57,7 +58,9 @@ const spec = z.object({
   sourceNamespace: text.describe("The CatalogSource's namespace."),
   channel: text.optional().describe('The channel to follow. Absent: any channel, the default one first.'),
   startingCSV: text.optional().describe('The bundle to install first. Upgrades go on from there.'),
-  installPlanApproval: text.optional().describe('Manual makes each InstallPlan wait for approval.'),
+  installPlanApproval: text
+    .optional()
+    .describe('Manual makes each InstallPlan wait for approval, unless version names one exact version.'),
   config: config.optional().describe("Merged into the operator's Deployments."),
   version: text
     .optional()
@@ -119,9 +122,10 @@ const status = optionalFields({
   reason: text,
   conditions: z.array(condition),
   observedGeneration: integer,
-}).extend({ lastUpdated: time });
+  lastUpdated: time,
+});
 
-const schema = z.object({ spec, status: status.optional() });
+const schema = z.object({ spec, status: observedStatus(status) });
 
 export type Subscription = NamespacedObject<typeof schema>;
 export type SubscriptionStatus = z.infer<typeof status>;

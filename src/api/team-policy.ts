@@ -1,6 +1,15 @@
 import * as z from 'zod';
 import { AGE, type ClusterObject, type Kind } from './kind.ts';
-import { condition, integer, optionalFields, policyRule, text, textMap, texts } from './schema.ts';
+import {
+  condition,
+  integer,
+  observedStatus,
+  optionalFields,
+  policyRule,
+  text,
+  textMap,
+  texts,
+} from './schema.ts';
 
 // Stricter than other selectors, since one that cannot be read would select nothing and so limit nothing.
 const namespaceSelector = optionalFields({
@@ -51,7 +60,7 @@ const status = optionalFields({
   conditions: z.array(condition),
 });
 
-const schema = z.object({ spec, status: status.optional() });
+const schema = z.object({ spec, status: observedStatus(status) });
 
 export type TeamPolicy = ClusterObject<typeof schema>;
 export type TeamPolicyStatus = z.infer<typeof status>;

@@ -70,7 +70,7 @@ function addInstallCommand(program: Command): void {
     .option('--starting-version <version>', 'begin with this version, and upgrade from there')
     .option(
       '--approval <mode>',
-      'automatic (default), or manual to have each plan wait for approval',
+      'automatic (default), or manual to have each plan wait for approval, unless one exact version is named',
       approval,
     )
     .option(

@@ -2,10 +2,12 @@
 import { allEnded } from '../all-ended.ts';
 import { groupNamespacesOf, HASH_LABEL, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
 import { type OperatorGroup, operatorGroups, type OperatorGroupStatus } from '../api/operator-group.ts';
+import { progressOf, type Reason } from '../api/reasons.ts';
 import { orRefusal, Refusal } from '../api/refusal.ts';
+import type { Scope } from '../api/scope.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { formatApi } from '../catalog/properties.ts';
-import { targetsOf } from '../check/scope.ts';
+import { modesFor, targetsOf } from '../check/scope.ts';
 import type { Cluster } from '../install/cluster.ts';
 import { revisionOf } from '../install/revisions.ts';
 import { WorkQueue } from '../kube/queue.ts';
@@ -58,6 +60,13 @@ async function reconcile(namespace: string, cluster: Cluster): Promise<{ retryIn
   if (missingSince) return lookAgain(missingSince);
 }
 
+interface Fault {
+  type: string;
+  status: 'True';
+  reason: Reason;
+  message: string;
+}
+
 function statusOf(
   group: OperatorGroup,
   account: KubeObject | undefined,
@@ -65,7 +74,7 @@ function statusOf(
 ): OperatorGroupStatus {
   const targets = orRefusal(() => targetsOf(group, cluster.namespaces));
   const scope = orRefusal(() => cluster.scopeOf(group.metadata.namespace));
-  const conditions: { type: string; status: 'True'; reason: string; message: string }[] = [];
+  const conditions: Fault[] = [];
   if (scope instanceof Refusal && scope.reason === 'TooManyOperatorGroups') {
     conditions.push({
       type: 'MultipleOperatorGroup',
@@ -94,9 +103,24 @@ function statusOf(
   const status = {
     serviceAccountRef: account && { ...typeOf(account), name, namespace, uid },
     namespaces: targets instanceof Refusal ? undefined : targets,
-    conditions: conditions.length > 0 ? dated(conditions, group.status?.conditions) : undefined,
+    observedGeneration: group.metadata.generation,
+    conditions: dated(withReadiness(conditions, scope, group), group.status?.conditions),
   };
   return withUpdateTime('lastUpdated', status, group.status);
+}
+
+function withReadiness(faults: Fault[], scope: Scope | Refusal, { metadata }: OperatorGroup) {
+  const modes = scope instanceof Refusal ? scope : orRefusal(() => modesFor(scope));
+  const fault = faults[0] ?? (modes instanceof Refusal ? modes : undefined);
+  const { reason, message } = fault ?? {
+    reason: 'TargetsResolved',
+    message: 'Operators can be installed here.',
+  };
+  const ready = { type: 'Ready', status: fault ? 'False' : 'True', reason, message } as const;
+  return [...faults, ready, ...progressOf(fault)].map((condition) => ({
+    ...condition,
+    observedGeneration: metadata.generation,
+  }));
 }
 
 /** Gives the group's APIs, which for a static group are those that its owner has listed. */

@@ -1,6 +1,7 @@
 // A bundle's way into the cluster: begun with its CRDs, its record and its CSV.
 import { type Csv, csvs } from '../api/csv.ts';
 import type { MigrationStatus } from '../api/install-plan.ts';
+import { COPIED_FROM_LABEL } from '../api/labels.ts';
 import type { Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
@@ -175,6 +176,10 @@ export async function createCsv(csv: Csv, cluster: Cluster, { dryRun = false } =
   } catch (cause) {
     if (dryRun && hasStatus(cause, 409)) return;
     if (!hasStatus(cause, 400, 409, 413, 422)) throw cause;
+    // A plan that this one has replaced got there first, and the next pass will see that. A copy is never seen.
+    const rival =
+      hasStatus(cause, 409) && (await cluster.client.get(csvs, csv.metadata, { metadataOnly: true }));
+    if (rival && !rival.metadata.labels?.[COPIED_FROM_LABEL]) throw cause;
     const message = `The API server refuses ClusterServiceVersion ${csv.metadata.name}: ${cause.message}`;
     throw new Refusal('InstallComponentFailed', message, { cause });
   }

@@ -155,9 +155,11 @@ function stateOf({ metadata, status }: CatalogSource): string | undefined {
 
 /** Names what the manager has read: an image by its digest, and a folder from the root. */
 function asServed(source: CatalogSource): CatalogSource {
-  const { spec, status: { digest, catalogRoot } = {} } = source;
+  const { spec, status: { digest, catalogRoot, connectionState } = {} } = source;
   if (!stateOf(source)) return source;
-  const image = digest && spec.image ? `${spec.image.replace(/@.*/, '')}@${digest}` : spec.image;
+  // The address is spec.image, or what its template gave.
+  const pulled = connectionState?.address ?? spec.image;
+  const image = digest && pulled ? `${pulled.replace(/@.*/, '')}@${digest}` : spec.image;
   const path =
     catalogRoot && spec.path ? relative(catalogRoot, resolve(catalogRoot, spec.path)) || '.' : spec.path;
   return { ...source, spec: { ...spec, image, path } };

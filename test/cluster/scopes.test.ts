@@ -131,7 +131,13 @@ test('a group with a service account says all that the account lacks at once, an
   const groupStatus = async () => (await team.get('OperatorGroup', 'group')).status;
   await team.subscribe('scoped');
   await expect.poll(complaint).toMatch(/ServiceAccount installer, which does not exist/);
-  await expect.poll(groupStatus).toMatchObject({ conditions: [{ reason: 'ServiceAccountNotFound' }] });
+  await expect.poll(groupStatus).toMatchObject({
+    conditions: [
+      { reason: 'ServiceAccountNotFound' },
+      { type: 'Ready', status: 'False' },
+      { type: 'Reconciling' },
+    ],
+  });
 
   await team.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'installer' } });
   await expect

@@ -1,5 +1,5 @@
 // Has each CatalogSource read, again whenever it may have changed, and says how that went.
-import { type CatalogSource, catalogSources, type CatalogSourceStatus } from '../../api/catalog-source.ts';
+import { type CatalogSource, type CatalogSourceStatus } from '../../api/catalog-source.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { ContentCache } from '../../sources/cache.ts';
@@ -35,9 +35,8 @@ export function catalogSourceController(context: Context, settings: SourceSettin
 
   async function reconcile(key: string): Promise<{ retryIn: number } | void> {
     const name = parseKey(key);
-    const object = cluster.catalogSources.get(name);
-    const { image, conditions = [] } = object ? templatingOf(object, cluster.kubeVersion) : {};
-    if (object && image && image !== object.spec.image) return setImage(object, image, context);
+    const written = cluster.catalogSources.get(name);
+    const { source: object, conditions = [] } = written ? templatingOf(written, cluster.kubeVersion) : {};
 
     const loader = loaderFor(key, object);
     if (catalogs.reading(name) !== loader?.reading) catalogs.publish(name, loader?.reading);
@@ -72,11 +71,6 @@ export function catalogSourceController(context: Context, settings: SourceSettin
   }
 
   return queue;
-}
-
-async function setImage({ metadata }: CatalogSource, image: string, { cluster }: Context): Promise<void> {
-  const patch = { metadata: { resourceVersion: metadata.resourceVersion }, spec: { image } };
-  cluster.catalogSources.record(await cluster.client.patch(catalogSources, metadata, patch));
 }
 
 async function report(

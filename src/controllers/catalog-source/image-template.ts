@@ -7,14 +7,14 @@ const ANNOTATION = 'olm.catalogImageTemplate';
 const VARIABLES = ['{kube_major_version}', '{kube_minor_version}', '{kube_patch_version}'];
 
 export interface Templating {
-  /** What spec.image should be. */
-  image?: string;
+  /** With the image filled in. That is never stored, since the spec is its owner's. */
+  source: CatalogSource;
   conditions: ObjectCondition[];
 }
 
-export function templatingOf({ metadata }: CatalogSource, kubeVersion: string): Templating {
-  const template = metadata.annotations?.[ANNOTATION];
-  if (!template) return { conditions: [] };
+export function templatingOf(source: CatalogSource, kubeVersion: string): Templating {
+  const template = source.metadata.annotations?.[ANNOTATION];
+  if (!template) return { source, conditions: [] };
   const numbers = kubeVersion.split('.');
   const image = template.replace(/\{\w*\}/g, (name) => numbers[VARIABLES.indexOf(name)] ?? name);
   const isResolved = !/[{}]/.test(image);
@@ -25,7 +25,7 @@ export function templatingOf({ metadata }: CatalogSource, kubeVersion: string): 
     ? 'The image template is filled in.'
     : `${ANNOTATION} may use only ${listOf(VARIABLES)}.`;
   return {
-    image: isResolved ? image : undefined,
+    source: isResolved ? { ...source, spec: { ...source.spec, image } } : source,
     conditions: [
       { type: 'TemplatesHaveResolved', ...verdict, message: summary },
       { type: 'ResolvedImage', ...verdict, message: truncate(image, 1000) },

@@ -1,4 +1,5 @@
 import type { CatalogSource, CatalogSourceStatus } from '../../api/catalog-source.ts';
+import { progressOf, type Reason } from '../../api/reasons.ts';
 import type { CatalogProblem } from '../../catalog/model.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { dated, timestamp } from '../../meta/conditions.ts';
@@ -30,10 +31,12 @@ export function statusOf(
     ? { reason: 'Serving', message: `Serving ${countOf(packages.size, 'package')}.` }
     : { reason: 'Loading', message: 'The catalog is being read.' };
   const ready = { type: 'Ready', status: state === 'READY' ? 'True' : 'False', ...(fault ?? usual) };
-  const conditions = [ready, ...extra].map((condition) => ({
-    ...condition,
-    observedGeneration: metadata.generation,
-  }));
+  const conditions = [ready, ...extra, ...progressOf(state === 'READY' ? undefined : ready)].map(
+    (condition) => ({
+      ...condition,
+      observedGeneration: metadata.generation,
+    }),
+  );
   return {
     ...fault,
     ...detailsOf(object, progress),
@@ -50,7 +53,10 @@ export function statusOf(
   };
 }
 
-function faultOf(object: CatalogSource, { reading, isInvalid }: Progress) {
+function faultOf(
+  object: CatalogSource,
+  { reading, isInvalid }: Progress,
+): { reason: Reason; message: string } | undefined {
   if (reading?.trouble !== undefined) {
     const usual = kindOf(object.spec) === 'configMap' ? 'ConfigMapError' : 'RegistryServerError';
     const comfort = reading.snapshot ? ' The last good content is still served.' : '';

@@ -1,6 +1,7 @@
 // Carries out a Subscription's deletionPolicy. A finalizer keeps the Subscription there to say how it is going.
 import { type Csv, csvs } from '../../api/csv.ts';
 import { REMOVAL_FINALIZER } from '../../api/labels.ts';
+import type { Reason } from '../../api/reasons.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { describeBreakage } from '../../install/dependents.ts';
@@ -21,7 +22,7 @@ import { release, surroundingsOf, tiesOf } from './dependencies.ts';
 import { hasFinalizer, isGenerated, isUninstalling, policyOf } from './policy.ts';
 
 interface Wait extends Followup {
-  reason: string;
+  reason: Reason;
   message: string;
 }
 
@@ -110,7 +111,7 @@ async function uninstall(subscription: Subscription, context: Context): Promise<
   return CLEARING;
 }
 
-const CLEARING = { reason: 'Removing', message: "The operator's objects are being removed." };
+const CLEARING: Wait = { reason: 'Removing', message: "The operator's objects are being removed." };
 
 async function remove(
   line: [Csv, ...Csv[]],

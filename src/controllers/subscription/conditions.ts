@@ -1,9 +1,11 @@
 // A Subscription's conditions. As in OLM, an abnormal one is absent rather than False when it does not apply.
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import { violationOf } from '../../api/csv.ts';
+import { progressOf } from '../../api/reasons.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { listOf } from '../../text/prose.ts';
+import { shortfallOf } from './shortfall.ts';
 import { type Finding, holds, type Standing } from './standing.ts';
 import { openPlan, upgradeConditions } from './upgrade-conditions.ts';
 
@@ -36,6 +38,7 @@ export function conditionsOf(standing: Standing, isPlanMissing: boolean): Object
       'Deprecated',
       deprecations.length > 0 && { message: deprecations.map(({ message }) => message).join('; ') },
     ),
+    ...progressOf(shortfallOf(standing, whyNotReady(standing))),
   ];
 }
 

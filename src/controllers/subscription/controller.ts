@@ -14,8 +14,9 @@ import { SourceError } from '../../sources/source.ts';
 import { NotPulled, StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
 import { onEither } from '../triggers.ts';
+import { type Patience, patienceFor, withoutStandIns } from './latecomers.ts';
 import { csvOf, type Member } from './links.ts';
-import { isRollingBack } from './pausing.ts';
+import { isPaused, isRollingBack } from './pausing.ts';
 import { planGroup, prunePlans } from './planning.ts';
 import { report, type Verdict } from './report.ts';
 import { resolveNamespace } from './resolving.ts';
@@ -24,7 +25,8 @@ import { resolveNamespace } from './resolving.ts';
 const PROGRESS_DELAY = 250;
 
 export function subscriptionController(context: Context): WorkQueue {
-  const reconcile = (namespace: string) => reconcileNamespace(namespace, context);
+  const patience = patienceFor(context.cluster);
+  const reconcile = (namespace: string) => reconcileNamespace(namespace, patience, context);
   const queue = new WorkQueue({
     name: 'subscription',
     concurrency: 8,
@@ -36,20 +38,24 @@ export function subscriptionController(context: Context): WorkQueue {
   return queue;
 }
 
-async function reconcileNamespace(namespace: string, context: Context): Promise<{ retryIn: number } | void> {
+async function reconcileNamespace(
+  namespace: string,
+  patience: Patience,
+  context: Context,
+): Promise<{ retryIn: number } | void> {
   const { cluster } = context;
   const present = cluster.subscriptions
     .inNamespace(namespace)
     .filter(({ metadata }) => !metadata.deletionTimestamp);
   if (present.length === 0 || cluster.isTerminating(namespace)) return;
-  const members = present.map((subscription): Member => {
+  const members = (await withoutStandIns(present, context)).map((subscription): Member => {
     const csv = csvOf(subscription, context);
     return { subscription, csv, predecessor: csv && predecessorsOf(csv, cluster)[0]?.metadata.name };
   });
 
   const verdicts = new Map<string, Verdict>();
   try {
-    await decide(members, namespace, verdicts, context);
+    await decide(members, namespace, verdicts, patience, context);
   } finally {
     await allEnded(
       members.map((member) => conclude(member, verdicts.get(member.subscription.metadata.name), context)),
@@ -65,6 +71,7 @@ async function decide(
   members: Member[],
   namespace: string,
   verdicts: Map<string, Verdict>,
+  patience: Patience,
   context: Context,
 ): Promise<void> {
   const attempt = async () => resolveNamespace(members, context.cluster.scopeOf(namespace), context);
@@ -92,15 +99,18 @@ async function decide(
   const errors: unknown[] = [];
   for (const group of resolution.resolved) {
     const inGroup = membersOf(group);
-    if (isInFlux(inGroup)) {
-      for (const name of group.subscriptions) verdicts.set(name, {});
+    const retryIn = patience(namespace, group);
+    if (retryIn > 0 || isInFlux(inGroup)) {
+      for (const name of group.subscriptions)
+        verdicts.set(name, retryIn > 0 ? { retryIn, isDeferred: true } : {});
       continue;
     }
+    const isAtRest = group.install.length === 0 && !inGroup.some((member) => isPaused(member, context));
     const error = await planGroup(group, inGroup, namespace, context).catch((caught: unknown) => caught);
     if (error && !(error instanceof SourceError)) errors.push(error);
     else
       for (const name of group.subscriptions)
-        verdicts.set(name, resolvedVerdict(group, name, error as SourceError | undefined));
+        verdicts.set(name, { ...resolvedVerdict(group, name, error as SourceError | undefined), isAtRest });
   }
   if (errors.length > 0) throw errors[0];
 }
@@ -131,7 +141,8 @@ async function conclude(member: Member, verdict: Verdict | undefined, context: C
   const { metadata, status } = member.subscription;
   // Just after a start, the status from before it says more than a catalog that is still loading can.
   const isWaiting = verdict?.obstacle !== undefined && !verdict.obstacle.type;
-  if (!verdict || (isWaiting && status?.observedGeneration === metadata.generation)) return;
+  if (!verdict || verdict.isDeferred || (isWaiting && status?.observedGeneration === metadata.generation))
+    return;
   const subscription = await labelled(member.subscription, context);
   if (subscription.metadata.generation === metadata.generation)
     await report({ ...member, subscription }, verdict, context);

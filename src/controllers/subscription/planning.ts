@@ -14,6 +14,7 @@ import type { ResolvedGroup, Selection } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
 import { listOf } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
+import { needsApproval } from './approval.ts';
 import { isReinstall, type Member } from './links.ts';
 import { isPaused } from './pausing.ts';
 
@@ -55,7 +56,10 @@ export async function planGroup(
 
   const bundles = await intentOf(group, context);
   const owners = members.map(({ subscription }) => subscription);
-  const isManual = owners.some(({ spec }) => spec.installPlanApproval?.toLowerCase() === 'manual');
+  const isManual = needsApproval(
+    owners,
+    moving.map(({ subscription }) => subscription),
+  );
   const approval = isManual ? 'Manual' : 'Automatic';
   const hasWindow =
     !isManual && moving.some(({ subscription, csv }) => csv && subscription.spec.upgradeWindows?.length);

@@ -23,7 +23,11 @@ const ALARMING = [
   'Warnings',
 ];
 
-export type Verdict = Pick<Standing, 'obstacle' | 'blocked'> & { retryIn?: number };
+export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest'> & {
+  retryIn?: number;
+  /** There will be more to say in a moment, so nothing is said now. */
+  isDeferred?: boolean;
+};
 
 export async function report(member: Member, verdict: Verdict, context: Context): Promise<void> {
   const { cluster, catalogs } = context;

@@ -2,6 +2,7 @@ import type { CatalogSource } from '../../api/catalog-source.ts';
 import type { InstallPlan } from '../../api/install-plan.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { PlannedBundle } from '../../api/plan-intent.ts';
+import type { Reason } from '../../api/reasons.ts';
 import type { Bundle } from '../../catalog/model.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import type { Member } from './links.ts';
@@ -10,9 +11,9 @@ import type { Member } from './links.ts';
 export interface Obstacle {
   /** The condition that reports it. Absent for a wait that will end by itself. */
   type?: 'ResolutionFailed' | 'BundleUnpacking' | 'BundleUnpackFailed';
-  reason: string;
+  reason: Reason;
   /** A more telling reason for the Ready condition, where OLM's own are too coarse. */
-  cause?: string;
+  cause?: Reason;
   message: string;
 }
 
@@ -24,6 +25,8 @@ export interface Standing extends Member {
   obstacle?: Obstacle;
   /** Why it is not on a newer version that exists. */
   blocked?: { bundle: Bundle; message: string };
+  /** The resolver has nothing in store for its group, and no hop or rollback is still settling. */
+  isAtRest?: boolean;
   /** The revision that was rolled back to the installed one. */
   rolledBack?: OperatorRevision;
   /** Why a rollback that is due cannot be made. */
@@ -38,7 +41,11 @@ export interface Standing extends Member {
 
 export type Finding = Pick<ObjectCondition, 'reason' | 'message'>;
 
+export function finding(reason: Reason, message: string): Finding {
+  return { reason, message };
+}
+
 /** A condition that is present only while it is true. */
-export function holds(type: string, finding: Finding | undefined | false): ObjectCondition[] {
-  return finding ? [{ type, status: 'True', reason: finding.reason, message: finding.message }] : [];
+export function holds(type: string, found: Finding | undefined | false): ObjectCondition[] {
+  return found ? [{ type, status: 'True', reason: found.reason, message: found.message }] : [];
 }

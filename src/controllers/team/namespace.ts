@@ -19,10 +19,10 @@ export function teamNamespaceController({ cluster, log }: Context): WorkQueue {
 
   async function reconcile(namespace: string): Promise<void> {
     if (!cluster.namespaces.get({ name: namespace }) || cluster.isTerminating(namespace)) return;
-    // A policy has a status once its guards are in place.
+    // A policy has conditions once its guards are in place.
     const effective = policies
       .of(namespace)
-      .filter(({ spec, status }) => status && !selectorFault(spec.namespaceSelector));
+      .filter(({ spec, status }) => status?.conditions && !selectorFault(spec.namespaceSelector));
     if (effective.length > 0 && !policies.wasGoverned(namespace)) {
       const patch = { metadata: { annotations: { [GOVERNED_ANNOTATION]: 'true' } } };
       cluster.namespaces.record(await cluster.client.patch(namespaces, { name: namespace }, patch));
@@ -41,7 +41,7 @@ export function teamNamespaceController({ cluster, log }: Context): WorkQueue {
   const queue = new WorkQueue({ name: 'team-namespace', concurrency: 4, log, reconcile });
   policies.onChange((namespace) => queue.add(namespace));
   policies.cache.onChange((current, previous) => {
-    if (current?.status && !previous?.status)
+    if (current?.status?.conditions && !previous?.status?.conditions)
       policies.namespacesOf(current).forEach((namespace) => queue.add(namespace));
   });
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));

@@ -1,6 +1,7 @@
 // Keeps a TeamPolicy's role and guards, and reports how its namespaces stand against it.
 import { violationOf } from '../../api/csv.ts';
 import { teamNamespacesOf } from '../../api/labels.ts';
+import { progressOf } from '../../api/reasons.ts';
 import type { TeamPolicy, TeamPolicyStatus } from '../../api/team-policy.ts';
 import { faultsOf } from '../../check/policy/choice.ts';
 import type { Cluster } from '../../install/cluster.ts';
@@ -96,6 +97,7 @@ function statusOf(policy: TeamPolicy, faults: string[], cluster: Cluster): TeamP
           reason: 'WithinLimits',
           message: 'Every operator is within its limits.',
         } as const),
+    ...progressOf(faults.length > 0 ? { reason: 'Invalid', message: faults.join(' ') } : undefined),
   ];
   return {
     observedGeneration,

@@ -1,0 +1,121 @@
+// Every reason that a status can give. docs/troubleshooting.md has an entry for each one that is not settled.
+import type { ObjectCondition } from '../meta/builtin.ts';
+
+/** All is as it should be. */
+export const SETTLED_REASONS = [
+  'OperatorRunning',
+  'AllCatalogSourcesHealthy',
+  'InstallSucceeded',
+  'Serving',
+  'AllTemplatesResolved',
+  'TargetsResolved',
+  'Enforced',
+  'WithinLimits',
+  'CopiedCSVsEnabled',
+  'CopiedCSVsDisabled',
+  'Copied',
+] as const;
+
+/** Work is under way, or waits for something that may well be on its way, such as the next file of a folder. */
+export const WAITING_REASONS = [
+  'Resolving',
+  'WaitingForCatalog',
+  'ErrorPreventedResolution',
+  'UnpackingInProgress',
+  'ErrorPreventedUnpacking',
+  'RequiresApproval',
+  'AwaitingApproval',
+  'AwaitingWindow',
+  'Installing',
+  'Upgrading',
+  'Reconfiguring',
+  'RollingBack',
+  'RequirementsUnknown',
+  'RequirementsNotMet',
+  'AllRequirementsMet',
+  'InstallWaiting',
+  'BeingReplaced',
+  'Replaced',
+  'OperatorConditionNotUpgradeable',
+  'NoOperatorGroup',
+  'TooManyOperatorGroups',
+  'MultipleOperatorGroupsFound',
+  'NoTargetNamespaces',
+  'ServiceAccountNotFound',
+  'Loading',
+  'RegistryServerError',
+  'ConfigMapError',
+  'Removing',
+  'WaitingForDependents',
+  'WaitingForCustomResources',
+] as const;
+
+/** Nothing more will happen until someone acts. */
+export const STALLED_REASONS = [
+  'ConstraintsNotSatisfiable',
+  'VersionNotReached',
+  'InvalidSetting',
+  'InstallPlanFailed',
+  'UnsupportedOperatorGroup',
+  'InvalidInstallModes',
+  'InterOperatorGroupOwnerConflict',
+  'CannotModifyStaticOperatorGroupProvidedAPIs',
+  'OwnerConflict',
+  'CRDUpgradeUnsafe',
+  'RollbackUnsafe',
+  'PolicyViolation',
+  'RequiredByDependents',
+  'InvalidInstallStrategy',
+  'InvalidWebhookDescription',
+  'InstallComponentFailed',
+  'InstallCheckFailed',
+  'ComponentUnhealthy',
+  'SpecInvalidError',
+  'Invalid',
+] as const;
+
+/** Worth knowing, though the object does its job. */
+export const NOTICE_REASONS = [
+  'Suspended',
+  'OutsideVersionRange',
+  'NewerVersionUnreachable',
+  'Unhealthy',
+  'Requested',
+  'MovedTogether',
+  'ReferencedInstallPlanNotFound',
+  'NoCatalogSourcesFound',
+  'UnhealthyCatalogSourceFound',
+  'APIAbsent',
+  'PatchUnmatched',
+  'FieldContested',
+  'BundleIrregular',
+  'ContentUnavailable',
+  'RepairUnsafe',
+  'LeftOutByPolicy',
+  'InvalidIntervalError',
+  'PackagesSetAside',
+  'UnableToResolve',
+  'BeyondLimits',
+] as const;
+
+export type Reason = (
+  typeof SETTLED_REASONS | typeof WAITING_REASONS | typeof STALLED_REASONS | typeof NOTICE_REASONS
+)[number];
+
+/** Some of the reasons. Naming one that is not listed above is a type error. */
+export type Reasons<Chosen extends Reason> = Chosen;
+
+export interface Progress {
+  type: 'Reconciling' | 'Stalled';
+  status: 'True';
+  reason: string;
+  message: string;
+}
+
+/** The kstatus condition of an object that is not yet as its spec says, for Flux and others that wait on it. */
+export function progressOf(shortfall: Pick<ObjectCondition, 'reason' | 'message'> | undefined): Progress[] {
+  if (!shortfall) return [];
+  const { reason = 'Installing', message = '' } = shortfall;
+  const isStalled = STALLED_REASONS.some((stalled) => stalled === reason);
+  return [{ type: isStalled ? 'Stalled' : 'Reconciling', status: 'True', reason, message }];
+}
