@@ -13,7 +13,7 @@ const LAYERS = {
   render: catalog,
   check: catalog,
   sources: [...catalog, 'kube'],
-  sandbox: [...catalog, 'kube'],
+  sandbox: [...catalog, 'kube', 'install'],
   browse: [...pure, 'sources'],
   import: [...pure, 'sources', 'sandbox'],
   install: [...pure, 'kube'],

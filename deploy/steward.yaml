@@ -107,6 +107,7 @@ rules:
     resources:
       - packagemanifests
       - packagemanifests/icon
+      - packagemanifests/details
     verbs:
       - get
       - list

@@ -6,6 +6,7 @@ import { runManager } from '../controllers/manager.ts';
 import { FIELD_MANAGER } from '../install/observed.ts';
 import { KubeClient } from '../kube/client.ts';
 import { loadConnection } from '../kube/config.ts';
+import type { PackageServer } from '../server/packages/server.ts';
 import { parseAddress, type Probes, serveProbes } from '../server/probes.ts';
 import { messageOf } from '../text/errors.ts';
 import { sourceSettings } from './run-sources.ts';
@@ -34,8 +35,13 @@ export async function run(options: RunOptions): Promise<void> {
   // No two processes can hold one address, so whoever binds it is the rightful heir to a lease under its name.
   const probes = await listen(options.listen);
   const identity = `${hostname()}_${probes.address}`;
-  log.info({ server: client.server, listen: probes.address, identity }, 'starting');
+  let packages: PackageServer | undefined;
   try {
+    packages = await servePackages(options);
+    log.info(
+      { server: client.server, listen: probes.address, packages: packages?.address, identity },
+      'starting',
+    );
     await runManager({
       client,
       log,
@@ -45,10 +51,12 @@ export async function run(options: RunOptions): Promise<void> {
       identity,
       createNamespace: options.createNamespace,
       deployment: options.deployment,
+      reader: packages?.reader,
       onReadiness: (obstacle) => (probes.obstacle = obstacle),
     });
     log.info('stopped');
   } finally {
+    packages?.close();
     probes.close();
     client.close();
   }
@@ -57,12 +65,35 @@ export async function run(options: RunOptions): Promise<void> {
 async function listen(flag: string | undefined): Promise<Probes> {
   if (flag === undefined)
     return serveProbes(DEFAULT_ADDRESS).catch(() => serveProbes({ ...DEFAULT_ADDRESS, port: 0 }));
-  return serveProbes(parseAddress(flag)).catch((cause: unknown) => {
+  return serveProbes(parseAddress(flag)).catch(cannotListen('--listen', flag));
+}
+
+async function servePackages({
+  packagesListen: address,
+  packagesService,
+}: RunOptions): Promise<PackageServer | undefined> {
+  if (address === undefined && packagesService === undefined) return undefined;
+  if (address === undefined || packagesService === undefined)
+    throw new Error('--packages-listen and --packages-service go together. Give both, or neither.');
+  const [, namespace, name] =
+    /^([a-z\d][a-z\d-]{0,62})\/([a-z\d][a-z\d-]{0,62})$/.exec(packagesService) ?? [];
+  if (!namespace || !name)
     throw new Error(
-      `Cannot listen on ${flag} (${messageOf(cause)}). Stop what holds it, or pass another --listen.`,
+      `--packages-service takes NAMESPACE/NAME, such as olm/steward, but was given "${packagesService}".`,
+    );
+  const { listenForPackages } = await import('../server/packages/server.ts');
+  return listenForPackages(parseAddress(address, '--packages-listen'), { namespace, name }).catch(
+    cannotListen('--packages-listen', address),
+  );
+}
+
+function cannotListen(flag: string, address: string) {
+  return (cause: unknown): never => {
+    throw new Error(
+      `Cannot listen on ${address} (${messageOf(cause)}). Stop what holds it, or pass another ${flag}.`,
       { cause },
     );
-  });
+  };
 }
 
 /** A second signal ends the process at once, which is as safe as a crash. */

@@ -18,15 +18,16 @@ export async function sourceSettings(options: RunOptions): Promise<SourceSetting
   return {
     catalogRoot,
     cacheBytes: parseSize(options.cacheSize),
-    cacheDir: (server) => (options.cacheDir ? resolve(options.cacheDir) : defaultCacheDir(server)),
+    cacheDir: (server) =>
+      options.cacheDir ? resolve(options.cacheDir) : defaultCacheDir(server, options.packagesListen),
     pullSecrets: (options.pullSecret ?? []).map((text) => parsePullSecret(text, options.globalNamespace)),
     network: await networkSettings(options),
   };
 }
 
-/** Managers of different clusters on one machine must not evict each other's catalogs. */
-function defaultCacheDir(server: string): string {
-  const name = createHash('sha256').update(`${process.getuid?.()} ${server}`).digest('hex');
+/** Managers on one machine, of different clusters or both serving packages, must not evict each other's catalogs. */
+function defaultCacheDir(server: string, packagesListen = ''): string {
+  const name = createHash('sha256').update(`${process.getuid?.()} ${server}${packagesListen}`).digest('hex');
   return join(tmpdir(), `steward-cache-${name.slice(0, 12)}`);
 }
 

@@ -11,6 +11,8 @@ export interface RunOptions extends RegistryOptions {
   cacheDir?: string;
   cacheSize: string;
   listen?: string;
+  packagesListen?: string;
+  packagesService?: string;
   globalNamespace: string;
   createNamespace?: boolean;
   deployment?: ObjectName;
@@ -28,6 +30,11 @@ export function addRunCommand(program: Command): void {
       '--listen <host:port>',
       'serve /healthz and /readyz here (default: 127.0.0.1:8081, or a free port)',
     )
+    .option(
+      '--packages-listen <host:port>',
+      'serve the API behind "kubectl get packagemanifests" here, over TLS',
+    )
+    .option('--packages-service <namespace/name>', 'the Service in front of --packages-listen')
     .option(
       '--global-namespace <name>',
       "for the catalogs that all namespaces see, and Steward's own state",

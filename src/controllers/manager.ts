@@ -1,13 +1,16 @@
 // Runs the controllers for as long as this process holds the lease.
-import { once } from 'node:events';
 import type { Logger } from 'pino';
+import { Candidacy } from '../kube/candidacy.ts';
 import type { KubeClient } from '../kube/client.ts';
+import { isAbort } from '../kube/errors.ts';
 import { whileLeading } from '../kube/leader.ts';
+import type { WorkQueue } from '../kube/queue.ts';
+import { untilAborted } from '../kube/timing.ts';
 import type { ObjectName } from '../meta/object.ts';
 import { archiveController } from './archive.ts';
 import { catalogSourceController } from './catalog-source/controller.ts';
 import type { SourceSettings } from './catalog-source/opening.ts';
-import { createContext, kubeVersionOf } from './context.ts';
+import { type Context, createContext, kubeVersionOf } from './context.ts';
 import { copiedCsvController } from './copied-csvs.ts';
 import { csvController } from './csv/controller.ts';
 import { installPlanController } from './install-plan/controller.ts';
@@ -25,6 +28,13 @@ import { teamNamespaceController } from './team/namespace.ts';
 import { teamPolicyController } from './team/policy.ts';
 import { Tenure } from './tenure.ts';
 
+/** Answers from the manager's caches and catalogs, on a standby too. */
+export interface Reader {
+  queue: WorkQueue;
+  /** Called once the caches are full. Resolves when it can answer. */
+  open(): Promise<void>;
+}
+
 export interface ManagerOptions {
   client: KubeClient;
   log: Logger;
@@ -36,33 +46,83 @@ export interface ManagerOptions {
   createNamespace?: boolean;
   /** Where this process runs, if it is to clean up when that is deleted. */
   deployment?: ObjectName;
-  /** Told why the manager is not ready, or undefined once it is. A standby is ready. */
+  /** Without one, a standby holds nothing in memory, and is ready as it is. */
+  reader?: (context: Context, candidacy: Candidacy) => Reader;
+  /** Told why the manager is not ready, or undefined once it is. */
   onReadiness: (obstacle: string | undefined) => void;
 }
 
 /** Resolves after the signal aborts and all work has ended. Rejects if the lease is lost, or OLM runs. */
 export async function runManager(options: ManagerOptions): Promise<void> {
-  const { client, log, signal, globalNamespace, identity, onReadiness } = options;
+  const { client, signal, globalNamespace, onReadiness } = options;
   await awaitPrerequisites(client, globalNamespace, { ...options, onObstacle: onReadiness });
   if (signal.aborted) return;
-  onReadiness(undefined);
-  const lease = { name: 'steward', namespace: globalNamespace };
   const tenure = new Tenure(options);
   await withoutOlm({ ...options, signal: tenure.signal }, (alone) =>
-    whileLeading({ client, lease, identity, log, signal: alone }, (leading) =>
-      tenure.serve(() => lead(leading, options)),
-    ),
+    stand(new Candidacy(alone), tenure, options),
   );
 }
 
-async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void> {
+async function stand(candidacy: Candidacy, tenure: Tenure, options: ManagerOptions): Promise<void> {
+  const { client, log, globalNamespace, identity } = options;
+  const election = {
+    client,
+    lease: { name: 'steward', namespace: globalNamespace },
+    identity,
+    log,
+    signal: candidacy.signal,
+  };
+  let working = options.reader && work(candidacy, options);
+  if (!working) options.onReadiness(undefined);
+  // Work that fails on a standby ends its candidacy.
+  working?.catch(() => candidacy.end());
+  try {
+    await whileLeading(election, (term) => {
+      candidacy.lead(term);
+      return tenure.serve(() => (working ??= work(candidacy, options)));
+    });
+  } finally {
+    candidacy.end();
+  }
+  await working?.catch((error: unknown) => {
+    if (!isAbort(error, candidacy.signal)) throw error;
+  });
+}
+
+async function work(candidacy: Candidacy, options: ManagerOptions): Promise<void> {
   const { log, sources, onReadiness } = options;
-  const context = createContext({ ...options, signal });
+  const { signal } = candidacy;
+  const context = createContext({
+    ...options,
+    client: options.client.readOnly(() => candidacy.isLeading),
+    signal,
+  });
   const { cluster } = context;
 
   // The controllers listen before the caches fill, so each existing object is reconciled once.
-  const queues = [
-    catalogSourceController(context, sources),
+  const reader = options.reader?.(context, candidacy);
+  const always = [catalogSourceController(context, sources, candidacy), ...(reader ? [reader.queue] : [])];
+  const whenLeading = writingControllers(context);
+
+  onReadiness('The caches are filling.');
+  cluster.kubeVersion = await kubeVersionOf(options.client);
+  const { synced, stopped } = cluster.run();
+  await untilAborted(synced, signal).catch(() => undefined);
+  const running = [
+    ...always.map((queue) => queue.run(signal)),
+    ...whenLeading.map((queue) => candidacy.decided.then(() => queue.run(signal))),
+  ];
+  if (reader) onReadiness('The package API is waiting for its certificate and its catalogs.');
+  await reader?.open();
+  if (!signal.aborted) {
+    onReadiness(undefined);
+    log.info({ kubernetes: cluster.kubeVersion }, 'ready');
+  }
+  await Promise.all([stopped, ...running]);
+}
+
+function writingControllers(context: Context): WorkQueue[] {
+  return [
     subscriptionController(context),
     installPlanController(context),
     csvController(context),
@@ -78,13 +138,4 @@ async function lead(signal: AbortSignal, options: ManagerOptions): Promise<void>
     availableOperatorController(context),
     copiedCsvController(context),
   ];
-  onReadiness('The caches are filling.');
-  cluster.kubeVersion = await kubeVersionOf(options.client);
-  const { synced, stopped } = cluster.run();
-  if (!signal.aborted) await Promise.race([synced, once(signal, 'abort')]);
-  if (!signal.aborted) {
-    onReadiness(undefined);
-    log.info({ kubernetes: cluster.kubeVersion }, 'ready');
-  }
-  await Promise.all([stopped, ...queues.map((queue) => queue.run(signal))]);
 }

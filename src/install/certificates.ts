@@ -26,11 +26,14 @@ export interface HeldCertificate extends Certificate {
   isNew: boolean;
 }
 
-interface Need {
-  secret: ObjectName;
+export interface Hosts {
   hosts: string[];
   /** Those of the hosts that a stored certificate must have. */
   required: string[];
+}
+
+interface Need extends Hosts {
+  secret: ObjectName;
   /** Whether pods may still be presenting an earlier certificate. */
   isRunning: boolean;
   isClientToo?: boolean;
@@ -51,11 +54,9 @@ export class Certificates {
     const isDue = Date.parse(csv.status?.certsRotateAt ?? '') <= Date.now();
     const held = new Map<string, HeldCertificate>();
     for (const name of endpointsOf(csv).keys()) {
-      const host = `${serviceName(name)}.${namespace}`;
       const need = {
         secret: { name: certificateSecretName(name), namespace },
-        hosts: [host, `${host}.svc`, `${host}.svc.cluster.local`],
-        required: [`${host}.svc`],
+        ...hostsOfService({ name: serviceName(name), namespace }),
         isRunning: this.#cluster.objects.get(deployments, { name, namespace }) !== undefined,
       };
       held.set(name, await this.#meet(need, isDue));
@@ -89,7 +90,12 @@ export class Certificates {
   }
 }
 
-function partsOf(secret: Secret | undefined): Certificate {
+export function hostsOfService({ name, namespace }: ObjectName): Hosts {
+  const host = `${name}.${namespace}`;
+  return { hosts: [host, `${host}.svc`, `${host}.svc.cluster.local`], required: [`${host}.svc`] };
+}
+
+export function partsOf(secret: Secret | undefined): Certificate {
   const part = (name: keyof Certificate) =>
     Buffer.from(secret?.data?.[CERTIFICATE_KEYS[name]] ?? '', 'base64').toString();
   const [authority, trusted] = [part('authority'), part('trusted')];
@@ -101,7 +107,7 @@ function partsOf(secret: Secret | undefined): Certificate {
   };
 }
 
-function covers({ certificate }: Certificate, hosts: string[]): boolean {
+export function covers({ certificate }: Certificate, hosts: string[]): boolean {
   const leaf = new X509Certificate(certificate);
   const names = leaf.subjectAltName?.split(', ') ?? [];
   return hosts.every((host) =>
@@ -109,7 +115,7 @@ function covers({ certificate }: Certificate, hosts: string[]): boolean {
   );
 }
 
-function verified(parts: Certificate): HeldCertificate | undefined {
+export function verified(parts: Certificate): HeldCertificate | undefined {
   try {
     const leaf = new X509Certificate(parts.certificate);
     const authority = new X509Certificate(parts.authority);
@@ -128,7 +134,10 @@ function verified(parts: Certificate): HeldCertificate | undefined {
   }
 }
 
-async function renewed({ hosts, isClientToo }: Need, trustedSoFar: string): Promise<HeldCertificate> {
+export async function renewed(
+  { hosts, isClientToo }: Pick<Need, 'hosts' | 'isClientToo'>,
+  trustedSoFar: string,
+): Promise<HeldCertificate> {
   const { issue } = await import('./authority.ts');
   const issued = await issue(hosts, new Date(Date.now() + LIFETIME), { isClientToo });
   const earlier = trustedSoFar.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\n?/g) ?? [];

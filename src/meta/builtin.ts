@@ -65,6 +65,7 @@ export interface Crd extends Manifest {
 }
 
 export interface ApiService extends Manifest {
+  spec?: { service?: ServiceReference; caBundle?: string; insecureSkipTLSVerify?: boolean };
   status?: { conditions?: ObjectCondition[] };
 }
 

@@ -1,6 +1,7 @@
 import { generateKeyPairSync, randomBytes } from 'node:crypto';
 import { existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { get } from 'node:https';
+import { aggregationFlags } from './aggregation.ts';
 import type { Programs } from './programs.ts';
 import { onFreePort, untilServing } from './serving.ts';
 import type { Program, Workspace } from './workspace.ts';
@@ -22,6 +23,8 @@ export interface ControlPlaneOptions {
   audit?: boolean;
   /** With `false`, webhook configurations are stored but never called. */
   admissionWebhooks?: boolean;
+  /** Lets the API server vouch for its users to an aggregated API. */
+  aggregation?: boolean;
   /** These come last, and so override the usual ones. */
   apiServerFlags?: string[];
   controllerManagerFlags?: string[];
@@ -49,6 +52,7 @@ export async function startControlPlane(
   const flags = [
     ...apiServerFlags(workspace),
     ...optionalFlags(workspace, options),
+    ...(options.aggregation ? await aggregationFlags(workspace) : []),
     ...(options.apiServerFlags ?? []),
   ];
   const { server, apiServer } = await onFreePort(async (port) => {

@@ -16,6 +16,7 @@ export function invitation({ kubeconfig, kubectl, keystoreSubscription }: Invita
 Try it yourself, in another terminal:
 
   export KUBECONFIG=${quoted(kubeconfig)}${path}
+  kubectl get packagemanifests
   kubectl get subscriptions --all-namespaces -o wide
   kubectl -n ${DATA_TEAM} get events
 

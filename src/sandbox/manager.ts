@@ -4,9 +4,11 @@ import { load } from 'js-yaml';
 import type { KubeClient } from '../kube/client.ts';
 import { type Crd, crds, namespaces } from '../meta/builtin.ts';
 import { isTrue } from '../meta/conditions.ts';
+import { keyOf } from '../meta/object.ts';
 import { packagePath } from '../package-path.ts';
+import { PACKAGES_SERVICE } from './aggregation.ts';
 import type { Observer } from './observer.ts';
-import { onFreePort, untilServing } from './serving.ts';
+import { freePort, onFreePort, untilServing } from './serving.ts';
 import type { Program, Workspace } from './workspace.ts';
 
 export const GLOBAL_NAMESPACE = 'olm';
@@ -39,7 +41,7 @@ export async function prepareCluster(client: KubeClient, observer: Observer): Pr
 export function startManager(
   workspace: Workspace,
   { kubeconfig, catalogRoot, signal }: { kubeconfig: string; catalogRoot: string; signal: AbortSignal },
-): Promise<Program> {
+): Promise<Program & { packagesPort: number }> {
   const command = [
     packagePath('dist/main.js'),
     'run',
@@ -47,17 +49,20 @@ export function startManager(
     kubeconfig,
     '--catalog-root',
     catalogRoot,
+    `--cache-dir=${workspace.path('cache')}`,
+    `--packages-service=${keyOf(PACKAGES_SERVICE)}`,
   ];
   return onFreePort(async (port) => {
     const address = `127.0.0.1:${port}`;
+    const packagesPort = await freePort();
     const manager = workspace.start(
       'steward',
       process.execPath,
-      [...command, '--listen', address],
+      [...command, '--listen', address, `--packages-listen=127.0.0.1:${packagesPort}`],
       process.env,
     );
     await untilServing(manager, (timeout) => isReady(address, timeout), signal);
-    return manager;
+    return { ...manager, packagesPort };
   });
 }
 

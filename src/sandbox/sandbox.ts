@@ -2,9 +2,12 @@ import { once as nextEvent } from 'node:events';
 import { existsSync, realpathSync, statSync } from 'node:fs';
 import { dirname, relative, sep } from 'node:path';
 import { destination, pino } from 'pino';
+import { PACKAGES_API_SERVICE } from '../api/package-manifest.ts';
 import { KubeClient } from '../kube/client.ts';
 import { loadConnection } from '../kube/config.ts';
+import { apiServices } from '../meta/builtin.ts';
 import { packagePath } from '../package-path.ts';
+import { registerPackages, whyUnavailable } from './aggregation.ts';
 import { startControlPlane } from './control-plane.ts';
 import { invitation } from './invitation.ts';
 import { runKubeletStandIn } from './kubelet-stand-in.ts';
@@ -72,6 +75,11 @@ class Sandbox {
       signal,
     });
     this.#dependOn(manager);
+    await registerPackages(client, manager.packagesPort);
+    const registered = await observer.watch(apiServices);
+    await observer.until('registering the package API', () =>
+      whyUnavailable(registered.get({ name: PACKAGES_API_SERVICE })),
+    );
     print(`✓ Steward is running, and logs to ${manager.log}`);
 
     const tour = await Tour.begin({ client, observer, catalogRoot, print });
@@ -99,7 +107,7 @@ class Sandbox {
     const { timeout, print } = this.#options;
     const { signal } = this.#life;
     print('Starting etcd and Kubernetes…');
-    const plane = await startControlPlane(this.#workspace, this.#programs, { signal });
+    const plane = await startControlPlane(this.#workspace, this.#programs, { signal, aggregation: true });
     for (const program of plane.programs) this.#dependOn(program);
 
     const connection = await loadConnection({ kubeconfig: plane.kubeconfig });

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { createServer } from 'node:http';
-import type { AddressInfo } from 'node:net';
+import type { AddressInfo, Server } from 'node:net';
 
 export interface Address {
   host: string;
@@ -15,16 +15,22 @@ export interface Probes {
   close(): void;
 }
 
-export function parseAddress(text: string): Address {
+export function parseAddress(text: string, flag = '--listen'): Address {
   const [, bracketed, plain, port] = /^(?:\[(.+)\]|([^:]*)):(\d{1,5})$/.exec(text) ?? [];
   if (!port || Number(port) > 65535) {
-    throw new Error(`--listen takes HOST:PORT, such as 127.0.0.1:8081 or :8081, but was given "${text}".`);
+    throw new Error(`${flag} takes HOST:PORT, such as 127.0.0.1:8081 or :8081, but was given "${text}".`);
   }
   return { host: bracketed ?? plain ?? '', port: Number(port) };
 }
 
+/** Gives `HOST:PORT`, as bound. */
+export async function bind(server: Server, { host, port }: Address): Promise<string> {
+  await once(server.listen(port, host || undefined), 'listening');
+  return `${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
+}
+
 /** Serves `/healthz`, which answers while the process is responsive, and `/readyz`. */
-export async function serveProbes({ host, port }: Address): Promise<Probes> {
+export async function serveProbes(address: Address): Promise<Probes> {
   const server = createServer((request, response) => {
     const path = request.url?.split('?')[0];
     const obstacle = path === '/readyz' ? probes.obstacle : undefined;
@@ -42,7 +48,6 @@ export async function serveProbes({ host, port }: Address): Promise<Probes> {
       server.closeAllConnections();
     },
   };
-  await once(server.listen(port, host || undefined), 'listening');
-  probes.address = `${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
+  probes.address = await bind(server, address);
   return probes;
 }

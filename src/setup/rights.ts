@@ -44,7 +44,7 @@ export const VIEWER_RULES: PolicyRule[] = [
   },
   {
     apiGroups: ['packages.operators.coreos.com'],
-    resources: ['packagemanifests', 'packagemanifests/icon'],
+    resources: ['packagemanifests', 'packagemanifests/icon', 'packagemanifests/details'],
     verbs: ['get', 'list'],
   },
 ];

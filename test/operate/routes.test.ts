@@ -1,18 +1,18 @@
 // Shelves and previews give one answer, whether the manager works it out or the user's own process does.
 import { cpSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, it } from 'vitest';
+import { beforeAll, describe, expect, it } from 'vitest';
 import { NotOnShelf } from '../../src/browse/model.ts';
 import { preview } from '../../src/operate/preview.ts';
 import { NoRoute } from '../../src/operate/routes.ts';
 import { shelfIn } from '../../src/operate/shelf.ts';
-import { accessTo } from '../support/access.ts';
+import { accessTo, grant } from '../support/access.ts';
 import { bundle, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { governedTeam } from '../support/policies.ts';
 import { catalogSource, operatorGroup } from '../support/team.ts';
 
-const cluster = useCluster();
+const cluster = useCluster({ packages: 'unregistered' });
 
 const ICON = { mediatype: 'image/png', base64data: 'iVBORw0KGgo=' };
 
@@ -185,5 +185,56 @@ describe('with no package API', () => {
         /^The cluster has no package API, and .*\. Ask the platform team to register it/,
       );
     }
+  });
+});
+
+describe('through the package API', () => {
+  beforeAll(() => cluster.registerPackages());
+  behavesAlike('served');
+
+  const from = { source: 'served-crew', sourceNamespace: 'olm' };
+  const wanted = { subscription: subscription('served-crew', 'served-tool', from) };
+  const member = () => accessTo(cluster, 'member', 'served-crew-devs');
+
+  it('previews only what the caller could create', async () => {
+    const rules = [{ apiGroups: ['packages.operators.coreos.com'], resources: ['*'], verbs: ['*'] }];
+    await grant(cluster, 'served-crew', { kind: 'User', name: 'onlooker' }, rules);
+    const group = { ...operatorGroup({}), metadata: { name: 'steward-team', namespace: 'served-crew' } };
+    const elsewhere = { subscription: subscription('direct-crew', 'direct-tool') };
+
+    expect(await preview(member(), wanted)).toMatchObject({ changes: [{ to: '1.0.0' }] });
+    await expect(preview(accessTo(cluster, 'onlooker'), wanted)).rejects.toThrow(
+      'cannot create resource "subscriptions"',
+    );
+    await expect(preview(member(), { ...wanted, group })).rejects.toThrow(
+      'cannot create resource "operatorgroups"',
+    );
+    await expect(preview(member(), elsewhere)).rejects.toThrow(
+      /refuses you.*Choose a namespace of your team/,
+    );
+  });
+
+  it("does not preview a package from another namespace's catalog", async () => {
+    const other = await teamWith([bundle('private', '1.0.0')]);
+    const subscribed = subscription('served-crew', 'private', { sourceNamespace: other.name });
+    const { changes, objection } = await preview(member(), { subscription: subscribed });
+    expect(changes).toEqual([]);
+    expect(objection?.message).not.toContain('1.0.0');
+  });
+
+  it('names the field that is wrong in a Subscription', async () => {
+    const odd = subscription('served-crew', 'served-tool', { ...from, suspend: 'yes' });
+    await expect(preview(member(), { subscription: odd })).rejects.toThrow('spec.subscription.spec.suspend');
+  });
+
+  it('is gone round by an admin when it is down, and a member is told that it is', async () => {
+    await cluster.stopManager();
+    expect(await releasesOn(shelfIn(accessTo(cluster), 'served-crew'), 'served-crew')).toContain(
+      'served-tool 1.0.0',
+    );
+    expect(await preview(accessTo(cluster), wanted)).toMatchObject({ changes: [{ to: '1.0.0' }] });
+    await expect(shelfIn(member(), 'served-crew').list()).rejects.toThrow(
+      /^The package API is not answering/,
+    );
   });
 });

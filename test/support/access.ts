@@ -13,3 +13,11 @@ export function accessTo(cluster, user?: string, ...groups: string[]) {
     warnings,
   };
 }
+
+export function grant(cluster, namespace, subject, rules) {
+  const head = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { name: subject.name } };
+  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: subject.name };
+  return cluster
+    .in(namespace)
+    .apply({ ...head, kind: 'Role', rules }, { ...head, kind: 'RoleBinding', roleRef, subjects: [subject] });
+}

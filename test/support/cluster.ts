@@ -3,9 +3,12 @@ import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { pino } from 'pino';
-import { afterAll, afterEach, beforeAll } from 'vitest';
+import { afterAll, afterEach, beforeAll, vi } from 'vitest';
+import { PACKAGES_API_SERVICE, PACKAGES_GROUP } from '../../src/api/package-manifest.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { loadConnection } from '../../src/kube/config.ts';
+import { keyOf } from '../../src/meta/object.ts';
+import { PACKAGES_SERVICE, registerPackages, whyUnavailable } from '../../src/sandbox/aggregation.ts';
 import { runKubeletStandIn } from '../../src/sandbox/kubelet-stand-in.ts';
 import { startTestControlPlane } from './control-plane.ts';
 import { spawnManager } from './manager.ts';
@@ -13,6 +16,11 @@ import { objectsIn } from './objects.ts';
 import { createTeam, namespace } from './team.ts';
 
 export const CRDS = fileURLToPath(new URL('../../crds', import.meta.url));
+
+export const packagesFlags = (address) => [
+  `--packages-listen=${address}`,
+  `--packages-service=${keyOf(PACKAGES_SERVICE)}`,
+];
 
 export type TestCluster = Awaited<ReturnType<typeof startCluster>>;
 
@@ -29,9 +37,18 @@ export function useCluster(options = {}): TestCluster {
   return cluster;
 }
 
-/** With `bare`, it has neither the CRDs nor a manager. */
-export async function startCluster({ catalogRoot, managerFlags = [], bare, ...planeOptions }: any = {}) {
-  const plane = await startTestControlPlane(planeOptions);
+/**
+ * With `bare`, it has neither the CRDs nor a manager. With `packages: true` the package API is served and registered,
+ * and with `'unregistered'` the latter is left to `registerPackages()`.
+ */
+export async function startCluster({
+  catalogRoot,
+  managerFlags = [],
+  bare,
+  packages,
+  ...planeOptions
+}: any = {}) {
+  const plane = await startTestControlPlane({ aggregation: Boolean(packages), ...planeOptions });
   const client = await KubeClient.connect(await loadConnection(plane), { fieldManager: 'admin' });
   const root = catalogRoot ?? join(plane.folder, 'catalogs');
   if (!catalogRoot) mkdirSync(root);
@@ -47,6 +64,7 @@ export async function startCluster({ catalogRoot, managerFlags = [], bare, ...pl
 
   let manager;
   let address = '127.0.0.1:0';
+  let packagesAddress = '127.0.0.1:0';
   let teams = 0;
   const cluster = {
     ...plane,
@@ -70,11 +88,24 @@ export async function startCluster({ catalogRoot, managerFlags = [], bare, ...pl
         `--catalog-root=${root}`,
         `--cache-dir=${join(plane.folder, 'cache')}`,
         `--listen=${address}`,
+        ...(packages ? packagesFlags(packagesAddress) : []),
         ...flags,
       ]);
-      address = (await manager.logged('starting')).listen;
+      ({ listen: address, packages: packagesAddress } = await manager.logged('starting'));
       await manager.logged('ready');
       return manager;
+    },
+    packagesAddress: () => packagesAddress,
+    /** Points the APIService at an address, and waits until kubectl finds the API. */
+    async registerPackages(target = packagesAddress) {
+      await registerPackages(client, Number(target.split(':')[1]));
+      const discover = async () => {
+        const obstacle = whyUnavailable(await cluster.get('APIService', PACKAGES_API_SERVICE));
+        if (obstacle) throw new Error(obstacle);
+        const { stdout, stderr } = await plane.kubectl(['api-resources', `--api-group=${PACKAGES_GROUP}`]);
+        if (!stdout.includes('packagemanifests')) throw new Error(stderr);
+      };
+      await vi.waitFor(discover, { timeout: 90_000, interval: 100 });
     },
     stopManager: (signal?) => manager?.stop(signal),
     errors: () => manager?.log.filter(({ level }) => level === 'error') ?? [],
@@ -102,6 +133,7 @@ export async function startCluster({ catalogRoot, managerFlags = [], bare, ...pl
     if (exitCode !== 0) throw new Error(stderr);
     await cluster.apply(namespace('olm'));
     await cluster.startManager();
+    if (packages === true) await cluster.registerPackages();
     return cluster;
   } catch (error) {
     await cluster.stop();

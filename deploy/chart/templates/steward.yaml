@@ -101,6 +101,7 @@ rules:
     resources:
       - packagemanifests
       - packagemanifests/icon
+      - packagemanifests/details
     verbs:
       - get
       - list

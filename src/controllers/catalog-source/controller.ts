@@ -1,5 +1,6 @@
 // Has each CatalogSource read, again whenever it may have changed, and says how that went.
 import { type CatalogSource, type CatalogSourceStatus } from '../../api/catalog-source.ts';
+import type { Candidacy } from '../../kube/candidacy.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { ContentCache } from '../../sources/cache.ts';
@@ -15,7 +16,12 @@ import { statusOf } from './status.ts';
 /** A first load that is over sooner is never shown as CONNECTING. */
 const BRIEF_LOAD_MS = 1000;
 
-export function catalogSourceController(context: Context, settings: SourceSettings): WorkQueue {
+/** On a standby it only reads. */
+export function catalogSourceController(
+  context: Context,
+  settings: SourceSettings,
+  candidacy: Candidacy,
+): WorkQueue {
   const { cluster, catalogs, log } = context;
   const cache = new ContentCache(settings.cacheDir(cluster.client.server), settings.cacheBytes);
   const opened = new Map<string, { identity: string; secrets: string; loader: Loader }>();
@@ -31,6 +37,9 @@ export function catalogSourceController(context: Context, settings: SourceSettin
   cluster.namespaces.onChange(
     (current, previous) => current && !previous && readAgain(current.metadata.name),
   );
+  void candidacy.decided.then(() =>
+    cluster.catalogSources.list().forEach(({ metadata }) => queue.add(keyOf(metadata))),
+  );
   cluster.signal.addEventListener('abort', () => opened.forEach(({ loader }) => loader.close()));
 
   async function reconcile(key: string): Promise<{ retryIn: number } | void> {
@@ -43,6 +52,7 @@ export function catalogSourceController(context: Context, settings: SourceSettin
     if (!object || !loader) return;
 
     const retryIn = loader.advance(pollingOf(object).interval);
+    if (!candidacy.isLeading) return retryIn === undefined ? undefined : { retryIn };
     if (!loader.reading) {
       // After a restart, the status from before it says more than CONNECTING would.
       if (object.status?.observedGeneration === object.metadata.generation) return;

@@ -1,0 +1,184 @@
+// Takes a request from its path to its reply.
+import type { IncomingMessage, ServerResponse } from 'node:http';
+import { unescape } from 'node:querystring';
+import { operatorGroups } from '../../api/operator-group.ts';
+import { packageManifests, PACKAGES_GROUP } from '../../api/package-manifest.ts';
+import { subscriptions } from '../../api/subscription.ts';
+import { NotOnShelf, type PackageChoice } from '../../browse/model.ts';
+import type { Context } from '../../controllers/context.ts';
+import { ApiError, isAbort, isTransient } from '../../kube/errors.ts';
+import type { Action, User } from '../../kube/reviews.ts';
+import { splitApiVersion, typeOf } from '../../meta/resource.ts';
+import { Offer } from '../../operate/offer.ts';
+import { packagePreviews } from '../../operate/preview.ts';
+import { rehearse } from '../../operate/rehearsal.ts';
+import type { ShelfListing } from '../../operate/shelf.ts';
+import { messageOf } from '../../text/errors.ts';
+import { truncate } from '../../text/prose.ts';
+import { API_PATH, discover, SUBRESOURCES } from './discovery.ts';
+import type { Gate } from './gate.ts';
+import { iconReply } from './icons.ts';
+import { fieldTerms, getReply, listReply } from './listing.ts';
+import { itemsOf } from './manifests.ts';
+import { wantedBy } from './previews.ts';
+import { failure, json, type Reply, send } from './reply.ts';
+import { Turns } from './turns.ts';
+
+const { plural } = packageManifests;
+const RESOURCE_PATH = new RegExp(`^(?:/namespaces/([a-z0-9-]{1,63}))?/${plural}(?:/([^/]+)(?:/([^/]+))?)?$`);
+
+interface Call {
+  request: IncomingMessage;
+  query: URLSearchParams;
+  user: User;
+}
+
+export class PackageApi {
+  /** Until then only discovery is answered, without which no namespace in the cluster could be deleted. */
+  isOpen = false;
+  readonly #context: Context;
+  readonly #gate: Gate;
+  readonly #previews = new Turns("of your team's previews", { each: 1, waiting: 8, together: 4 });
+  /** Details may take a bundle's image. */
+  readonly #details = new Turns("of your team's requests for details", { each: 2, waiting: 32, together: 8 });
+
+  constructor(context: Context, gate: Gate) {
+    this.#context = context;
+    this.#gate = gate;
+  }
+
+  /** Never rejects. */
+  async respond(request: IncomingMessage, response: ServerResponse): Promise<void> {
+    const reply = await this.#answer(request).catch((error: unknown) =>
+      failure(this.#explained(error, request)),
+    );
+    await send(request, response, reply).catch((err: unknown) => {
+      this.#context.log.debug({ err, url: request.url }, 'cannot finish a reply');
+      response.destroy();
+    });
+  }
+
+  async #answer(request: IncomingMessage): Promise<Reply> {
+    const user = await this.#gate.authenticate(request);
+    const [, path = '', search] = /^([^?]*?)\/?(?:\?(.*))?$/s.exec(request.url ?? '') ?? [];
+    // Every user may read these, so the API server's polling of them causes no review.
+    const document = request.method === 'GET' && discover(path, request);
+    if (document) return document;
+
+    const call = { request, user, query: new URLSearchParams(search) };
+    const action = actionOf(path, call);
+    await this.#gate.authorize(user, action);
+    if (!this.isOpen) throw unavailable('Steward is still reading its catalogs.');
+    const { verb, namespace, name, subresource } = action;
+    if (verb === 'list' || !namespace || !name) return this.#list(namespace, call);
+    if (subresource === 'preview') return this.#preview(namespace, name, call);
+    return subresource ? this.#show(namespace, name, subresource, call) : this.#get(namespace, name, call);
+  }
+
+  async #list(namespace: string | undefined, { request, query }: Call): Promise<Reply> {
+    const { catalogs, shelf, warnings } = this.#offerTo(namespace);
+    if (query.get('view') === 'shelf')
+      return json({ items: await shelf.list(), warnings } satisfies ShelfListing);
+    return listReply(itemsOf(catalogs, namespace), request, query);
+  }
+
+  #get(namespace: string, name: string, { request, query }: Call): Promise<Reply> {
+    const item = itemsOf(this.#offerTo(namespace).catalogs, namespace).find(({ pkg }) => pkg.name === name);
+    if (item) return getReply(item, request, query);
+    const details = { name, group: PACKAGES_GROUP, kind: plural };
+    throw new ApiError(
+      404,
+      'NotFound',
+      `${plural}.${PACKAGES_GROUP} "${truncate(name, 253)}" not found`,
+      details,
+    );
+  }
+
+  async #show(namespace: string, name: string, subresource: string, { query }: Call): Promise<Reply> {
+    const { shelf } = this.#offerTo(namespace);
+    const [catalog, channel, version] = ['catalog', 'channel', 'version'].map(
+      (field) => query.get(field) || undefined,
+    );
+    const choice: PackageChoice = { name, catalog, channel, version };
+    if (subresource === 'details')
+      return json(
+        await this.#details.take(this.#context.cluster.teamOf(namespace), () => shelf.details(choice)),
+      );
+    const icon = await shelf.icon(choice);
+    return query.get('view') === 'shelf' ? json({ icon }) : iconReply(icon);
+  }
+
+  /** It tells what a Manual Subscription would, and so only to someone who could make one. */
+  async #preview(namespace: string, name: string, { request, user }: Call): Promise<Reply> {
+    const mayCreate = ({ apiVersion, plural: resource }: { apiVersion: string; plural: string }) =>
+      this.#gate.authorize(user, {
+        verb: 'create',
+        group: splitApiVersion(apiVersion).group,
+        resource,
+        namespace,
+      });
+    await mayCreate(subscriptions);
+    const wanted = await wantedBy(request, { namespace, name });
+    if (wanted.group) await mayCreate(operatorGroups);
+
+    const status = await this.#previews.take(this.#context.cluster.teamOf(namespace), () => {
+      if (request.socket.destroyed) throw unavailable('The caller has gone.');
+      return rehearse(wanted, this.#context).catch((error: unknown) => {
+        // What the API server says to the manager is not a verdict on the caller.
+        if (!(error instanceof ApiError) && !isTransient(error)) throw error;
+        throw unavailable(`The preview could not be made: ${messageOf(error)}`);
+      });
+    });
+    return json({ ...typeOf(packagePreviews), metadata: { namespace, name }, status }, 201);
+  }
+
+  /** To all namespaces, every catalog is offered whole. */
+  #offerTo(namespace: string | undefined): Offer {
+    const { cluster, catalogs } = this.#context;
+    const sources = namespace ? catalogs.visibleFrom(namespace) : cluster.catalogSources.list();
+    const read = sources.map((source) => ({ source, ...catalogs.reading(source.metadata) }));
+    return new Offer(namespace, read, namespace ? cluster.policies.of(namespace) : []);
+  }
+
+  #explained(err: unknown, { url, socket }: IncomingMessage): ApiError {
+    if (err instanceof ApiError) return err;
+    if (err instanceof NotOnShelf) return new ApiError(404, 'NotFound', err.message);
+    if (socket.destroyed || isAbort(err, this.#context.cluster.signal))
+      return unavailable('Steward is stopping.');
+    this.#context.log.error({ err, url }, 'cannot answer a request for packages');
+    return new ApiError(500, 'InternalError', "Steward could not answer. The cause is in the manager's log.");
+  }
+}
+
+function unavailable(message: string): ApiError {
+  return new ApiError(503, 'ServiceUnavailable', message, { retryAfterSeconds: 1 });
+}
+
+/** Reads a request as the API server does for RBAC. */
+function actionOf(path: string, { request: { method }, query }: Call): Action {
+  const [found, namespace, escaped, subresource] =
+    (path.startsWith(API_PATH) && RESOURCE_PATH.exec(path.slice(API_PATH.length))) || [];
+  const served = subresource
+    ? SUBRESOURCES.find((one) => one.name === subresource)?.verb
+    : escaped
+      ? 'get'
+      : 'list';
+  if (!found || !served || (escaped && !namespace))
+    throw new ApiError(404, 'NotFound', 'the server could not find the requested resource');
+  const isWatch = !['false', '0'].includes(query.get('watch') ?? 'false');
+  if (isWatch || method !== (served === 'create' ? 'POST' : 'GET')) {
+    const what = isWatch ? 'watch' : method;
+    throw new ApiError(
+      405,
+      'MethodNotAllowed',
+      `${what} is not supported on ${plural}, which only show what catalogs hold.`,
+    );
+  }
+  // A list of one name is granted by a rule for that name. The shelf takes no selector.
+  const only =
+    served === 'list' &&
+    !query.has('view') &&
+    fieldTerms(query).find(({ field, isEqual }) => field === 'name' && isEqual);
+  const name = escaped ? unescape(escaped) : only ? only.value : undefined;
+  return { verb: served, group: PACKAGES_GROUP, resource: plural, subresource, namespace, name };
+}

@@ -1,0 +1,111 @@
+// The certificate that every replica presents. The leader issues it, renews it, and has the API server trust it.
+import { PACKAGES_API_SERVICE } from '../../api/package-manifest.ts';
+import type { Context } from '../../controllers/context.ts';
+import {
+  covers,
+  type HeldCertificate,
+  hostsOfService,
+  partsOf,
+  renewed,
+  verified,
+} from '../../install/certificates.ts';
+import type { Informer } from '../../kube/informer.ts';
+import { WorkQueue } from '../../kube/queue.ts';
+import type { Candidacy } from '../../kube/candidacy.ts';
+import { type ApiService, apiServices, type Secret, secrets } from '../../meta/builtin.ts';
+import { keyOf, type ObjectName } from '../../meta/object.ts';
+import { typeOf } from '../../meta/resource.ts';
+import type { Certificate } from '../../render/installation.ts';
+import { CERTIFICATE_KEYS } from '../../render/serving.ts';
+
+const SECRET_NAME = 'steward-packages-tls';
+
+export class ServingCertificate {
+  readonly queue: WorkQueue;
+  /** The last good one that the Secret held. It is still presented while the Secret is gone or spoilt. */
+  held?: HeldCertificate;
+  readonly #service: ObjectName;
+  readonly #secretName: ObjectName;
+  readonly #context: Context;
+  readonly #candidacy: Candidacy;
+  readonly #secrets: Informer<Secret>;
+  readonly #registrations: Informer<ApiService>;
+  /** Kept until it is stored, so that attempts which fail do not crowd the one in use out of the caBundle. */
+  #next?: HeldCertificate;
+
+  constructor(service: ObjectName, context: Context, candidacy: Candidacy, onChange: () => void) {
+    const { cluster, catalogs, log } = context;
+    const { globalNamespace: namespace } = catalogs;
+    this.#service = service;
+    this.#secretName = { namespace, name: SECRET_NAME };
+    this.#context = context;
+    this.#candidacy = candidacy;
+    this.#secrets = cluster.cache(secrets, { namespace, fieldSelector: `metadata.name=${SECRET_NAME}` });
+    this.#registrations = cluster.cache(apiServices, {
+      fieldSelector: `metadata.name=${PACKAGES_API_SERVICE}`,
+    });
+    this.queue = new WorkQueue({
+      name: 'package-api',
+      concurrency: 1,
+      log,
+      reconcile: () => this.#reconcile(),
+    });
+
+    const revisit = () => this.queue.add(SECRET_NAME);
+    this.#secrets.onChange(() => {
+      const stored = this.#stored();
+      this.held = stored ?? this.held;
+      if (stored) onChange();
+      revisit();
+    });
+    this.#registrations.onChange(revisit);
+    void candidacy.decided.then(revisit);
+  }
+
+  #stored(): HeldCertificate | undefined {
+    const stored = verified(partsOf(this.#secrets.get(this.#secretName)));
+    return stored && covers(stored, hostsOfService(this.#service).required) ? stored : undefined;
+  }
+
+  async #reconcile(): Promise<{ retryIn: number } | void> {
+    if (!this.#candidacy.isLeading) return;
+    const { held } = this;
+    const wanted =
+      held && held.renewAt > new Date()
+        ? held
+        : (this.#next ??= await renewed(hostsOfService(this.#service), held?.trusted ?? ''));
+    // The API server trusts a certificate before any replica presents it.
+    await this.#register(wanted);
+    if (this.#stored()?.certificate !== wanted.certificate) await this.#store(wanted);
+    this.#next = undefined;
+    return { retryIn: wanted.renewAt.getTime() - Date.now() };
+  }
+
+  async #register({ trusted }: Certificate): Promise<void> {
+    const registration = this.#registrations.get({ name: PACKAGES_API_SERVICE });
+    const { service, caBundle, insecureSkipTLSVerify } = registration?.spec ?? {};
+    if (!registration || !service || keyOf(service) !== keyOf(this.#service) || insecureSkipTLSVerify) return;
+    if (caBundle === base64(trusted)) return;
+    const { metadata } = registration;
+    const patch = {
+      metadata: { resourceVersion: metadata.resourceVersion },
+      spec: { caBundle: base64(trusted) },
+    };
+    this.#registrations.record(await this.#context.cluster.client.patch(apiServices, metadata, patch));
+  }
+
+  async #store(certificate: Certificate): Promise<void> {
+    const parts = Object.entries(CERTIFICATE_KEYS) as [keyof Certificate, string][];
+    const secret: Secret = {
+      ...typeOf(secrets),
+      metadata: this.#secretName,
+      type: 'kubernetes.io/tls',
+      data: Object.fromEntries(parts.map(([part, key]) => [key, base64(certificate[part])])),
+    };
+    this.#secrets.record(await this.#context.cluster.client.apply(secrets, secret));
+  }
+}
+
+function base64(text: string): string {
+  return Buffer.from(text).toString('base64');
+}

@@ -1,0 +1,73 @@
+// Who is asking, and whether they may. The API server decides both, and its answers are kept for a few seconds.
+import { createHash } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+import { LRUCache } from 'lru-cache';
+import type { KubeClient } from '../../kube/client.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { type Action, bearerOf, isAllowed, type User } from '../../kube/reviews.ts';
+import { messageOf } from '../../text/errors.ts';
+import type { FrontProxy } from './front-proxy.ts';
+import { Turns } from './turns.ts';
+
+const YES_FOR_MS = 10_000;
+/** Short, since someone who has just been granted a right tries again at once. */
+const NO_FOR_MS = 500;
+
+export class Gate {
+  readonly #client: KubeClient;
+  readonly #proxy: FrontProxy;
+  readonly #answers = new LRUCache<string, Promise<unknown>>({ max: 2000, ttl: YES_FOR_MS });
+  /** Reviews share their connections with the controllers. All who are not known yet count as one caller. */
+  readonly #turns = new Turns('requests', { each: 2, waiting: 200, together: 8 });
+
+  constructor(client: KubeClient, proxy: FrontProxy) {
+    this.#client = client;
+    this.#proxy = proxy;
+  }
+
+  async authenticate(request: IncomingMessage): Promise<User> {
+    const [, token] = /^bearer +(\S+)$/i.exec(request.headers.authorization ?? '') ?? [];
+    const user =
+      this.#proxy.userOf(request) ??
+      (token && (await this.#ask('', token, () => bearerOf(this.#client, token))));
+    if (!user) throw new ApiError(401, 'Unauthorized', 'Unauthorized');
+    return user;
+  }
+
+  async authorize(user: User, action: Action): Promise<void> {
+    const may = (asked: Action) =>
+      this.#ask(user.username, [user, asked], () => isAllowed(this.#client, asked, user));
+    // One answer for any name serves a whole page of icons.
+    if ((await may({ ...action, name: undefined })) || (action.name && (await may(action)))) return;
+
+    const { verb, group, resource, subresource, namespace, name } = action;
+    throw new ApiError(
+      403,
+      'Forbidden',
+      `${resource}.${group}${name ? ` "${name}"` : ''} is forbidden: User "${user.username}" cannot ${verb} resource ` +
+        `"${subresource ? `${resource}/${subresource}` : resource}" in API group "${group}" ` +
+        (namespace ? `in the namespace "${namespace}"` : 'at the cluster scope'),
+      { name, group, kind: resource },
+    );
+  }
+
+  #ask<T>(caller: string, question: unknown, review: () => Promise<T>): Promise<T> {
+    const key = createHash('sha256').update(JSON.stringify(question)).digest('base64');
+    const known = this.#answers.get(key);
+    if (known) return known as Promise<T>;
+    const unanswered = (error: unknown): never => {
+      throw new ApiError(
+        503,
+        'ServiceUnavailable',
+        `The API server could not be asked about this request: ${messageOf(error)}`,
+      );
+    };
+    const answer = this.#turns.take(caller, () => review().catch(unanswered));
+    this.#answers.set(key, answer);
+    answer.then(
+      (yes) => yes || this.#answers.set(key, Promise.resolve(yes), { ttl: NO_FOR_MS }),
+      () => this.#answers.delete(key),
+    );
+    return answer;
+  }
+}

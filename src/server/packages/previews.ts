@@ -1,0 +1,43 @@
+// What a caller posts for a preview. Of its objects, only what the caller could have stored is kept.
+import type { IncomingMessage } from 'node:http';
+import * as z from 'zod';
+import { operatorGroups } from '../../api/operator-group.ts';
+import { text, textMap } from '../../api/schema.ts';
+import { subscriptions } from '../../api/subscription.ts';
+import type { Kind } from '../../api/kind.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { typeOf } from '../../meta/resource.ts';
+import type { Wanted } from '../../operate/rehearsal.ts';
+import { truncate } from '../../text/prose.ts';
+import { readJson } from './reply.ts';
+
+const LONGEST_BODY = 2 ** 20;
+
+export async function wantedBy(
+  request: IncomingMessage,
+  { namespace, name }: { namespace: string; name: string },
+): Promise<Wanted> {
+  const objectOf = (kind: Kind) =>
+    z
+      .object({
+        metadata: z.object({
+          name: text.regex(/^[a-z\d][a-z\d.-]{0,252}$/, 'is not a name'),
+          namespace: z.literal(namespace).default(namespace),
+          annotations: textMap.optional(),
+        }),
+        spec: kind.schema.shape.spec as z.ZodType,
+      })
+      .transform((object) => ({ ...typeOf(kind), ...object }));
+  const spec = z.object({
+    subscription: objectOf(subscriptions),
+    group: objectOf(operatorGroups).optional(),
+  });
+
+  const { data, error } = z.object({ spec }).safeParse(await readJson(request, LONGEST_BODY));
+  const wanted = data?.spec as Wanted | undefined;
+  if (wanted?.subscription.spec.name === name) return wanted;
+  const faults = error?.issues.map(({ path, message }) => `${path.join('.') || 'the body'}: ${message}`) ?? [
+    'spec.subscription.spec.name: is not the package in the path',
+  ];
+  throw new ApiError(422, 'Invalid', `The preview is invalid: ${truncate(faults.join('; '), 1000)}`);
+}

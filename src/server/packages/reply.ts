@@ -1,0 +1,96 @@
+// HTTP as Kubernetes speaks it: negotiated forms, entity tags, and errors as Status objects.
+import { createHash } from 'node:crypto';
+import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
+import { Readable } from 'node:stream';
+import { pipeline } from 'node:stream/promises';
+import { ApiError } from '../../kube/errors.ts';
+
+export const JSON_TYPE = 'application/json';
+
+export interface Reply {
+  status?: number;
+  /** JSON, unless they say otherwise. */
+  headers?: OutgoingHttpHeaders;
+  body: string | Buffer | AsyncIterable<string>;
+}
+
+export function json(value: unknown, status?: number): Reply {
+  return { status, body: JSON.stringify(value) };
+}
+
+/** For what seldom changes, and is asked for often. */
+export function tagged(body: string | Buffer, headers?: OutgoingHttpHeaders): Reply {
+  return { body, headers: { ...headers, etag: `"${createHash('sha256').update(body).digest('hex')}"` } };
+}
+
+export function failure({ status: code, reason, message, details }: ApiError): Reply {
+  const status = {
+    kind: 'Status',
+    apiVersion: 'v1',
+    metadata: {},
+    status: 'Failure',
+    message,
+    reason,
+    details,
+    code,
+  };
+  const wait = details?.retryAfterSeconds;
+  return { ...json(status, code), headers: wait ? { 'retry-after': String(wait) } : {} };
+}
+
+export function badRequest(message: string): ApiError {
+  return new ApiError(400, 'BadRequest', message);
+}
+
+export async function send(request: IncomingMessage, response: ServerResponse, reply: Reply): Promise<void> {
+  const { status = 200, headers = {}, body } = reply;
+  const known = request.headers['if-none-match']?.split(',').map((tag) => tag.trim().replace(/^W\//, ''));
+  const isKnown = known?.includes(String(headers.etag)) ?? false;
+  response.writeHead(isKnown ? 304 : status, {
+    'content-type': JSON_TYPE,
+    'cache-control': 'no-cache, private',
+    'x-content-type-options': 'nosniff',
+    ...headers,
+  });
+  if (isKnown) response.end();
+  else if (typeof body === 'string' || Buffer.isBuffer(body)) response.end(body);
+  else await pipeline(Readable.from(body, { objectMode: false }), response);
+}
+
+/**
+ * The first form that the caller accepts, of those that are named as `Kind.version.group`. An empty string stands
+ * for the object as it is.
+ */
+export function negotiate<Form extends string>(
+  { headers }: IncomingMessage,
+  forms: readonly Form[],
+): Form | '' {
+  for (const range of (headers.accept || JSON_TYPE).split(',')) {
+    const [type = '', ...rest] = range.split(';').map((part) => part.trim());
+    if (![JSON_TYPE, 'application/*', '*/*'].includes(type)) continue;
+    const parameters = new URLSearchParams(rest.join('&'));
+    if (!parameters.has('as')) return '';
+    const wanted = ['as', 'v', 'g'].map((name) => parameters.get(name)).join('.');
+    const form = forms.find((one) => one === wanted);
+    if (form) return form;
+  }
+  throw new ApiError(406, 'NotAcceptable', `Only ${JSON_TYPE} is served.`);
+}
+
+export async function readJson(request: IncomingMessage, mostBytes: number): Promise<unknown> {
+  const chunks: Buffer[] = [];
+  let bytes = 0;
+  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    if ((bytes += chunk.length) > mostBytes) break;
+    chunks.push(chunk);
+  }
+  if (bytes > mostBytes) {
+    request.resume();
+    throw new ApiError(413, 'RequestEntityTooLarge', `The body is over the limit of ${mostBytes} bytes.`);
+  }
+  try {
+    return JSON.parse(Buffer.concat(chunks).toString());
+  } catch {
+    throw badRequest('The body is not JSON.');
+  }
+}

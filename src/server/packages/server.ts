@@ -1,0 +1,87 @@
+// The package API as a TLS server. It is bound at the start, and answers once the manager's caches are full.
+import type { RequestListener } from 'node:http';
+import { createServer } from 'node:https';
+import type { Socket } from 'node:net';
+import { createSecureContext, type SecureContext } from 'node:tls';
+import type { Context } from '../../controllers/context.ts';
+import type { Reader } from '../../controllers/manager.ts';
+import type { Candidacy } from '../../kube/candidacy.ts';
+import { pause } from '../../kube/timing.ts';
+import type { ObjectName } from '../../meta/object.ts';
+import { type Address, bind } from '../probes.ts';
+import { PackageApi } from './api.ts';
+import { ServingCertificate } from './certificate.ts';
+import { FrontProxy } from './front-proxy.ts';
+import { Gate } from './gate.ts';
+
+/**
+ * A registry that hangs must not keep every other catalog from being served. Nor may a rollout wait for ever on a
+ * standby whose leader serves no packages, and so makes no certificate.
+ */
+const PATIENCE_MS = 30_000;
+const LOOK_AGAIN_MS = 50;
+/** Longer than the API server keeps an idle connection, so that it never sends into one that is being closed. */
+const KEEP_ALIVE_MS = 120_000;
+const MOST_CONNECTIONS = 1000;
+
+export interface PackageServer {
+  /** `HOST:PORT`, as bound. */
+  address: string;
+  reader: (context: Context, candidacy: Candidacy) => Reader;
+  close: () => void;
+}
+
+export async function listenForPackages(address: Address, service: ObjectName): Promise<PackageServer> {
+  let respond: RequestListener = (_request, response) => response.destroy();
+  let secureContext: SecureContext | undefined;
+  const server = createServer(
+    {
+      // A caller without the API server's certificate may still have a token.
+      requestCert: true,
+      rejectUnauthorized: false,
+      handshakeTimeout: 10_000,
+      keepAliveTimeout: KEEP_ALIVE_MS,
+      SNICallback: (_name, give) => give(null, secureContext),
+    },
+    (request, response) => respond(request, response),
+  );
+  server.maxConnections = MOST_CONNECTIONS;
+
+  function reader(context: Context, candidacy: Candidacy): Reader {
+    const certificate = new ServingCertificate(service, context, candidacy, present);
+    const proxy = new FrontProxy(context, present);
+    const api = new PackageApi(context, new Gate(context.cluster.client, proxy));
+    respond = (request, response) => void api.respond(request, response);
+    server.on('connection', (connection: Socket) => proxy.track(connection));
+
+    function present(): void {
+      if (!certificate.held) return;
+      const { certificate: cert, key } = certificate.held;
+      // As for Kubernetes, the proxy's authority may be an intermediate. Only a context chosen by name takes that option.
+      const options = { cert, key, ca: proxy.authorities, allowPartialTrustChain: true };
+      secureContext = createSecureContext(options);
+      server.setSecureContext(options);
+    }
+
+    async function open(): Promise<void> {
+      const { cluster, catalogs } = context;
+      const deadline = performance.now() + PATIENCE_MS;
+      const isLoading = () =>
+        cluster.catalogSources.list().some(({ metadata }) => !catalogs.reading(metadata));
+      const mustWait = () =>
+        performance.now() < deadline
+          ? !certificate.held || isLoading()
+          : !certificate.held && candidacy.isLeading;
+      proxy.warnIfAbsent();
+      while (!cluster.signal.aborted && mustWait()) await pause(LOOK_AGAIN_MS, cluster.signal);
+      api.isOpen = true;
+    }
+    return { queue: certificate.queue, open };
+  }
+
+  function close(): void {
+    server.close();
+    server.closeAllConnections();
+  }
+  return { address: await bind(server, address), reader, close };
+}
