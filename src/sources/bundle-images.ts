@@ -2,7 +2,7 @@
 import type { KeyObject } from 'node:crypto';
 import type { BundleContent } from '../catalog/model.ts';
 import { AccessRefused } from './access.ts';
-import type { ContentCache, Held } from './cache.ts';
+import type { Cache, Held } from './cache.ts';
 import { withinDeadline } from './deadline.ts';
 import { readBundleFolder } from './directory.ts';
 import { fingerprintsOf } from './image.ts';
@@ -16,7 +16,7 @@ import { type PullBundle, SourceError, UnusableContent } from './source.ts';
 
 export interface BundleImageOptions {
   images: Images;
-  cache: ContentCache;
+  cache: Cache;
   owner: string;
   /** The catalog's signature covers a bundle that it names by digest. One named by tag needs its own. */
   keys?: KeyObject[];

@@ -23,10 +23,13 @@ export interface Draft {
 export interface Held {
   readonly path: string;
   readonly version: string;
+  readonly bytes: number;
   release(): void;
   /** Releases it, and removes it unless someone else holds it. */
   discard(): Promise<void>;
 }
+
+export type Cache = Pick<ContentCache, 'versions' | 'get' | 'put'>;
 
 interface Seal {
   version: string;
@@ -96,23 +99,24 @@ export class ContentCache {
     return undefined;
   }
 
-  /** `fill` gives the version of what it wrote. After a full disk it is called once more. */
-  async put(subject: string, fill: (draft: Draft) => Promise<string>): Promise<Held> {
+  /** `fill` gives the version of what it wrote. After a full disk it is called once more. `claim` may refuse it room. */
+  async put(subject: string, fill: (draft: Draft) => Promise<string>, claim?: (bytes: number) => void): Promise<Held> {
     await this.#open();
     try {
-      return await this.#write(subject, fill).catch(async (error: unknown) => {
+      return await this.#write(subject, fill, claim).catch(async (error: unknown) => {
         if (!isDiskFull(error) || !(await this.#evict(0))) throw error;
-        return this.#write(subject, fill);
+        return this.#write(subject, fill, claim);
       });
     } catch (error) {
       throw this.#explain(error);
     }
   }
 
-  async #write(subject: string, fill: (draft: Draft) => Promise<string>): Promise<Held> {
+  async #write(subject: string, fill: (draft: Draft) => Promise<string>, claim?: (bytes: number) => void): Promise<Held> {
     const folder = join(this.#folder, `draft-${randomUUID()}`);
     let bytes = 0;
     const draft = draftAt(join(folder, FILES), async (more) => {
+      claim?.(more);
       bytes += more;
       this.#bytes += more;
       await this.#makeRoom();
@@ -155,6 +159,7 @@ export class ContentCache {
     return {
       path: join(folder, FILES),
       version: entry.version,
+      bytes: entry.bytes,
       release,
       discard: async () => {
         release();

@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { CatalogProblem } from '../catalog/model.ts';
-import type { ContentCache, Draft, Held } from './cache.ts';
+import type { Cache, Draft, Held } from './cache.ts';
 import { readFolder } from './directory.ts';
 import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
 
@@ -14,7 +14,7 @@ export const PROBLEMS_FILE = 'problems.json';
 const INSPECTION_INTERVAL_MS = 60_000;
 
 export interface Keeping {
-  cache: ContentCache;
+  cache: Cache;
   /** Whose content this is. Sources with different owners share nothing. */
   owner: string;
   /** Called for each snapshot, within which a tag keeps its meaning. */

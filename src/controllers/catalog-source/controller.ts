@@ -11,6 +11,7 @@ import { templatingOf } from './image-template.ts';
 import { Loader } from './loader.ts';
 import { identityOf, managersMeans, openSource, type SourceSettings } from './opening.ts';
 import { pollingOf } from './polling.ts';
+import { Share } from './shares.ts';
 import { statusOf } from './status.ts';
 
 /** A first load that is over sooner is never shown as CONNECTING. */
@@ -24,8 +25,9 @@ export function catalogSourceController(
 ): WorkQueue {
   const { cluster, catalogs, log } = context;
   const cache = new ContentCache(settings.cacheDir(cluster.client.server), settings.cacheBytes);
-  const opened = new Map<string, { identity: string; secrets: string; loader: Loader }>();
-  const queue = new WorkQueue({ name: 'catalog-source', concurrency: 4, log, reconcile });
+  const opened = new Map<string, { identity: string; secrets: string; share?: Share; loader: Loader }>();
+  const shares = new Map<string, Share>();
+  const queue = new WorkQueue({ name: 'catalog-source', concurrency: 4, log, tenantOf: cluster.teamOf, reconcile });
   onEither(cluster.catalogSources, ({ metadata }) => queue.add(keyOf(metadata)));
   const readAgain = (namespace: string) => {
     for (const { metadata } of cluster.catalogSources.inNamespace(namespace)) {
@@ -65,7 +67,8 @@ export function catalogSourceController(
 
   function loaderFor(key: string, object: CatalogSource | undefined): Loader | undefined {
     let entry = opened.get(key);
-    if (entry && entry.identity !== (object && identityOf(object))) {
+    const share = object && shareOf(object);
+    if (entry && (entry.identity !== (object && identityOf(object)) || entry.share !== share)) {
       entry.loader.close();
       opened.delete(key);
       entry = undefined;
@@ -73,11 +76,18 @@ export function catalogSourceController(
     if (!object || cluster.signal.aborted) return undefined;
 
     const secrets = JSON.stringify(object.spec.secrets ?? []);
-    const open = () => openSource(object, { ...managersMeans(object, settings, context), cache });
-    const loader = entry?.loader ?? new Loader({ open, log, onChange: () => queue.add(key) });
+    const open = () => openSource(object, { ...managersMeans(object, settings, context), cache: share ?? cache });
+    const loader = entry?.loader ?? new Loader({ open, log, inTurn: share?.inTurn, onChange: () => queue.add(key) });
     if (entry?.secrets !== secrets) loader.invalidate();
-    opened.set(key, { identity: identityOf(object), secrets, loader });
+    opened.set(key, { identity: identityOf(object), secrets, share, loader });
     return loader;
+  }
+
+  function shareOf({ metadata: { namespace } }: CatalogSource): Share | undefined {
+    if (namespace === catalogs.globalNamespace || !cluster.policies.govern(namespace)) return undefined;
+    const team = cluster.teamOf(namespace);
+    if (!shares.has(team)) shares.set(team, new Share(cache, settings.cacheBytes));
+    return shares.get(team);
   }
 
   return queue;

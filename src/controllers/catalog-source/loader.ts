@@ -16,6 +16,8 @@ export interface LoaderOptions {
   open: () => Promise<Source>;
   /** Called at the end of each load, and when another is due. */
   onChange: () => void;
+  /** Runs a reading when it is this catalog's turn. Absent: at once. */
+  inTurn?: (read: () => Promise<Reading>) => Promise<Reading>;
   log: Logger;
 }
 
@@ -61,7 +63,8 @@ export class Loader {
   async #load(): Promise<void> {
     this.#isLoading = true;
     this.#isStale = false;
-    const next = await this.#read().catch((error: unknown) => this.#recover(error));
+    const read = () => this.#read().catch((error: unknown) => this.#recover(error));
+    const next = await (this.#options.inTurn?.(read) ?? read());
     if (next.snapshot !== this.reading?.snapshot || next.trouble !== this.reading?.trouble)
       this.reading = next;
     this.#failures = next.trouble === undefined ? 0 : this.#failures + 1;
@@ -73,6 +76,7 @@ export class Loader {
 
   async #read(): Promise<Reading> {
     const { signal } = this.#stop;
+    signal.throwIfAborted();
     if (!this.#source) {
       this.#source = await this.#options.open();
       signal.throwIfAborted();

@@ -5,7 +5,7 @@ import type { CatalogSource } from '../../api/catalog-source.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Access } from '../../sources/access.ts';
 import type { bundleImages } from '../../sources/bundle-images.ts';
-import type { ContentCache } from '../../sources/cache.ts';
+import type { Cache } from '../../sources/cache.ts';
 import { directorySource } from '../../sources/directory.ts';
 import type { Keeping } from '../../sources/kept-catalog.ts';
 import { type Images, type NetworkSettings, Registries } from '../../sources/oci/registries.ts';
@@ -53,7 +53,7 @@ export function identityOf({ metadata, spec }: CatalogSource): string {
 /** What a catalog is read with: the manager's means, or a user's. */
 export interface Opening {
   catalogRoot?: string;
-  cache: ContentCache;
+  cache: Cache;
   access: Access;
   images: Images;
   client: KubeClient;

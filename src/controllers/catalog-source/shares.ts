@@ -1,0 +1,73 @@
+// What one team's catalogs may take of the cache and of the parser, which all catalogs have in common.
+import pLimit from 'p-limit';
+import { formatSize } from '../../catalog/limits.ts';
+import type { Cache, Draft, Held } from '../../sources/cache.ts';
+import { SourceError } from '../../sources/source.ts';
+
+const PART_OF_CACHE = 1 / 4;
+/** A reading has few jobs waiting for the parser, so this bounds how long another's wait behind the team's. */
+const READINGS_AT_ONCE = 2;
+
+/** It counts what the team holds or is writing. The rest of its content is evicted for whoever needs the room. */
+export class Share implements Cache {
+  readonly inTurn = pLimit(READINGS_AT_ONCE);
+  readonly #cache: Cache;
+  readonly #maxBytes: number;
+  readonly #held = new Set<Held>();
+  #drafted = 0;
+
+  constructor(cache: Cache, cacheBytes: number) {
+    this.#cache = cache;
+    this.#maxBytes = cacheBytes * PART_OF_CACHE;
+  }
+
+  versions(subject: string): Promise<string[]> {
+    return this.#cache.versions(subject);
+  }
+
+  async get(subject: string, version: string): Promise<Held | undefined> {
+    const held = await this.#cache.get(subject, version);
+    return held && this.#counted(held);
+  }
+
+  async put(subject: string, fill: (draft: Draft) => Promise<string>): Promise<Held> {
+    let bytes = 0;
+    const claim = (more: number) => {
+      this.#checkRoom(more);
+      bytes += more;
+      this.#drafted += more;
+    };
+    const held = await this.#cache.put(subject, fill, claim).finally(() => (this.#drafted -= bytes));
+    return this.#counted(held);
+  }
+
+  #counted(held: Held): Held {
+    try {
+      if (![...this.#held].some(({ path }) => path === held.path)) this.#checkRoom(held.bytes);
+    } catch (error) {
+      held.release();
+      throw error;
+    }
+    this.#held.add(held);
+    return {
+      ...held,
+      release: () => {
+        this.#held.delete(held);
+        held.release();
+      },
+      discard: () => {
+        this.#held.delete(held);
+        return held.discard();
+      },
+    };
+  }
+
+  #checkRoom(more: number): void {
+    const sizes = new Map([...this.#held].map(({ path, bytes }) => [path, bytes]));
+    if ([...sizes.values()].reduce((sum, bytes) => sum + bytes, this.#drafted + more) <= this.#maxBytes) return;
+    throw new SourceError(
+      `This does not fit in the team's share of the cache, ${formatSize(this.#maxBytes)}. ` +
+        "Remove one of the team's catalogs, or ask the platform team to raise --cache-size.",
+    );
+  }
+}
