@@ -1,8 +1,8 @@
 // What an upgrade changes that the person who approves it should know of.
-import type { PolicyRule } from '../meta/builtin.ts';
+import { isRoleBinding, type PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { imagesOf } from '../meta/workloads.ts';
-import { findRole, isRoleBinding, roleNamedBy, rulesOf } from './rbac.ts';
+import { findRole, roleNamedBy, rulesOf } from './rbac.ts';
 import { uncovered } from './rules.ts';
 
 const EVERYWHERE = 'cluster-wide';

@@ -1,7 +1,7 @@
 // Reads roles and bindings as a bundle or a patch may have left them, which need not be well formed.
-import { type PolicyRule, RBAC_GROUP } from '../meta/builtin.ts';
+import { isRole, type PolicyRule } from '../meta/builtin.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
-import { splitApiVersion } from '../meta/resource.ts';
+import { fieldOf } from '../meta/strings.ts';
 
 export const EVERYTHING: PolicyRule[] = [
   { apiGroups: ['*'], resources: ['*'], verbs: ['*'] },
@@ -12,14 +12,6 @@ export interface RoleName {
   kind: string;
   name: string;
   namespace?: string;
-}
-
-export function isRole(object: Manifest): boolean {
-  return isRbac(object) && object.kind.endsWith('Role');
-}
-
-export function isRoleBinding(object: Manifest): boolean {
-  return isRbac(object) && object.kind.endsWith('RoleBinding');
 }
 
 export function roleNamedBy(binding: Manifest): RoleName {
@@ -61,19 +53,10 @@ export function textsAt(value: unknown, name: string): string[] {
   );
 }
 
+/** Unlike `recordsAt` it reads as leniently as the writer, which mends the case of a name and makes a list of one item. */
 export function listAt(value: unknown, name: string): unknown[] {
   const list = fieldOf(value, name);
   return Array.isArray(list) ? list : list === undefined || list === null ? [] : [list];
-}
-
-/** In any case, as the writer will read it if the API server refuses it as it is. */
-export function fieldOf(value: unknown, name: string): unknown {
-  if (!isRecord(value)) return undefined;
-  return Object.entries(value).findLast(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
-}
-
-function isRbac({ apiVersion }: Manifest): boolean {
-  return splitApiVersion(apiVersion).group === RBAC_GROUP;
 }
 
 /** Whether two keys differ only in case somewhere, so that two readers could take it two ways. */

@@ -6,7 +6,10 @@ import { isKind } from '../meta/resource.ts';
 import type { Context } from './context.ts';
 import { writeStatus } from './status.ts';
 
-export function operatorConditionController({ cluster: { client, objects, teamOf }, log }: Context): WorkQueue {
+export function operatorConditionController({
+  cluster: { client, objects, teamOf },
+  log,
+}: Context): WorkQueue {
   const cache = {
     resource: operatorConditions,
     record: (written: OperatorCondition) => void objects.record(written),
@@ -22,7 +25,13 @@ export function operatorConditionController({ cluster: { client, objects, teamOf
     await writeStatus(client, cache, object, { conditions });
   }
 
-  const queue = new WorkQueue({ name: 'operator-condition', concurrency: 4, log, tenantOf: teamOf, reconcile });
+  const queue = new WorkQueue({
+    name: 'operator-condition',
+    concurrency: 4,
+    log,
+    tenantOf: teamOf,
+    reconcile,
+  });
   objects.onChange((object) => isKind(object, operatorConditions) && queue.add(keyOf(object.metadata)));
   return queue;
 }

@@ -1,6 +1,5 @@
 // Keeps the OperatorGroups of a namespace current: their targets, their APIs, and their roles for users.
-import { allEnded } from '../all-ended.ts';
-import { groupNamespacesOf, HASH_LABEL, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
+import { groupNamespacesOf, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
 import { type OperatorGroup, operatorGroups, type OperatorGroupStatus } from '../api/operator-group.ts';
 import { progressOf, type Reason } from '../api/reasons.ts';
 import { orRefusal, Refusal } from '../api/refusal.ts';
@@ -13,11 +12,12 @@ import { revisionOf } from '../install/revisions.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { clusterRoles, serviceAccounts } from '../meta/builtin.ts';
 import { conditionOf, dated } from '../meta/conditions.ts';
-import { hashOf, sameJson } from '../meta/hash.ts';
-import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
-import { isKind, typeOf } from '../meta/resource.ts';
+import { sameJson } from '../meta/hash.ts';
+import type { KubeObject, Manifest } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
 import { renderGroupRoles } from '../render/user-roles.ts';
 import type { Context } from './context.ts';
+import { Keeper } from './keeper.ts';
 import { withUpdateTime, writeStatus } from './status.ts';
 import { lookAgain, onEither } from './triggers.ts';
 
@@ -25,11 +25,13 @@ import { lookAgain, onEither } from './triggers.ts';
 const APIS_DELAY = 1000;
 
 export function operatorGroupController({ cluster, log }: Context): WorkQueue {
+  const keeper = new Keeper(cluster);
   const queue = new WorkQueue({
     name: 'operator-group',
     concurrency: 4,
     log,
-    reconcile: (namespace) => reconcile(namespace, cluster),
+    tenantOf: cluster.teamOf,
+    reconcile: (namespace) => reconcile(namespace, keeper, cluster),
   });
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
   onEither(cluster.csvs, ({ metadata }) => queue.addAfter(metadata.namespace, APIS_DELAY));
@@ -43,7 +45,11 @@ export function operatorGroupController({ cluster, log }: Context): WorkQueue {
   return queue;
 }
 
-async function reconcile(namespace: string, cluster: Cluster): Promise<{ retryIn: number } | void> {
+async function reconcile(
+  namespace: string,
+  keeper: Keeper,
+  cluster: Cluster,
+): Promise<{ retryIn: number } | void> {
   const roles: Manifest[] = [];
   let missingSince: string | undefined;
   for (const group of cluster.groups.inNamespace(namespace)) {
@@ -56,7 +62,7 @@ async function reconcile(namespace: string, cluster: Cluster): Promise<{ retryIn
     await writeStatus(cluster.client, cluster.groups, group, status);
     roles.push(...renderGroupRoles(group, await publishApis(group, cluster)));
   }
-  await keepRoles(roles, namespace, cluster);
+  await keeper.keepOnly(clusterRoles, roles, cluster.objects.ofGroupsIn(namespace));
   if (missingSince) return lookAgain(missingSince);
 }
 
@@ -137,27 +143,4 @@ async function publishApis({ metadata, spec }: OperatorGroup, cluster: Cluster):
     cluster.groups.record(await cluster.client.patch(operatorGroups, metadata, patch));
   }
   return apis;
-}
-
-async function keepRoles(roles: Manifest[], namespace: string, { client, objects }: Cluster): Promise<void> {
-  const applied = roles.map(async (role) => {
-    const hash = hashOf(role);
-    if (objects.find(role)?.metadata.labels?.[HASH_LABEL] === hash) return;
-    objects.record(
-      await client.apply(clusterRoles, stamped(role, { labels: { [HASH_LABEL]: hash } }), {
-        metadataOnly: true,
-      }),
-    );
-  });
-  const deleted = objects
-    .ofGroupsIn(namespace)
-    .filter(
-      (live) =>
-        isKind(live, clusterRoles) && !roles.some(({ metadata }) => metadata.name === live.metadata.name),
-    )
-    .map(async (live) => {
-      await client.delete(clusterRoles, live.metadata, { uid: live.metadata.uid });
-      objects.forget(live);
-    });
-  await allEnded([...applied, ...deleted]);
 }

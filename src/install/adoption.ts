@@ -1,16 +1,7 @@
 // Takes over the objects of an operator that Helm or kubectl installed, when its Subscription asks for that.
-import { isKept } from '../api/bundle-extension.ts';
 import { isManaged, MANAGED } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
-import {
-  clusterRoleBindings,
-  clusterRoles,
-  configMaps,
-  crds,
-  namespaces,
-  secrets,
-  serviceAccounts,
-} from '../meta/builtin.ts';
+import { clusterRoleBindings, clusterRoles, namespaces, serviceAccounts } from '../meta/builtin.ts';
 import { isRecord, type KubeObject, type ManagedFields, type Manifest, stamped } from '../meta/object.ts';
 import { describe, groupKindOf, isKind, type Resource } from '../meta/resource.ts';
 import { recordsAt, textAt } from '../meta/strings.ts';
@@ -22,7 +13,7 @@ import { listOf } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
 import { type Claimant, ownersOf } from './marks.ts';
 import { FIELD_MANAGER, type Observed, observe } from './observed.ts';
-import type { Writer } from './writer.ts';
+import { holdsData, type Writer } from './writer.ts';
 
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 const INSTALLERS = /^(helm|kubectl|kubectl-client-side-apply|kubectl-create)$/;
@@ -57,7 +48,7 @@ export function isAdoptable(
   return (
     isUnmarked &&
     // Only the platform team can hand a team something outside its namespace.
-    (live.metadata.namespace === claimant.namespace || !cluster.policies.govern(claimant.namespace)) &&
+    (live.metadata.namespace === claimant.namespace || !cluster.policies.distrust(claimant.namespace)) &&
     purpose !== 'userRole' &&
     !isKind<KubeObject>(live, namespaces) &&
     asksToAdopt(claimant, cluster)
@@ -93,6 +84,7 @@ export async function adopt(
       `${describe(live)} is not adopted, because its claims would be deleted with it. Set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain.`,
     );
   }
+  // From data, what the earlier installer set and the bundle does not is never taken away.
   const managedFields = holdsData(item.object)
     ? undefined
     : inherited(live.metadata.managedFields ?? [], live.apiVersion);
@@ -131,13 +123,6 @@ async function obstacleInBindings(
   );
   const obstacles = bindings.map((binding) => obstacleTo(binding, namespace));
   return obstacles.every(Boolean) ? obstacles[0] : undefined;
-}
-
-/** From these, what the earlier installer set and the bundle does not is never taken away. */
-function holdsData(object: Manifest): boolean {
-  return (
-    isKept(object) || [crds, secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource))
-  );
 }
 
 /** Makes the earlier installer's fields Steward's, or else no upgrade could remove one. */

@@ -3,23 +3,15 @@ import pLimit from 'p-limit';
 import { allEnded } from '../all-ended.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { Refusal } from '../api/refusal.ts';
-import { convertsByWebhook, hasSameVersions } from '../check/crd/versions.ts';
 import { hasStatus } from '../kube/errors.ts';
-import { crds } from '../meta/builtin.ts';
-import { hashOf } from '../meta/hash.ts';
+import { type Crd, crds } from '../meta/builtin.ts';
+import { hashOf, sameJson } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { describe, groupKindOf, identityOf, isKind, type Resource, typeOf } from '../meta/resource.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import { isAddOnApi } from '../render/shippable.ts';
 import { adopt, isAdoptable } from './adoption.ts';
-import {
-  checkProvenance,
-  hasContentOf,
-  judgeClaim,
-  keepingConversion,
-  rivalsOf,
-  signatureOf,
-} from './claim.ts';
+import { checkProvenance, hasContentOf, judgeClaim, rivalsOf, signatureOf } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
 import { disownObjects } from './custom-resources.ts';
@@ -28,6 +20,13 @@ import { isInstalled } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
 import { type Claimant, joinPatch, marked, referenceTo, withoutMarks } from './marks.ts';
 import { type Observed, observe } from './observed.ts';
+import {
+  conversionAfter,
+  isConvertedByTwin,
+  isOverreaching,
+  Overreach,
+  type Sharing,
+} from './policy/converters.ts';
 import { release } from './removal.ts';
 import { Writer } from './writer.ts';
 import { withoutYieldedFields } from './yielded.ts';
@@ -97,7 +96,7 @@ export class Applier {
   }
 
   async #applyOne(rendered: Rendered): Promise<void> {
-    const resource = await this.#resourceFor(rendered.object);
+    const resource = await this.#resourceFor(rendered);
     if (!resource) return;
     await this.#cluster.objects.watch(resource, this.#cluster.signal);
 
@@ -112,8 +111,15 @@ export class Applier {
     }
   }
 
-  /** An operator runs without its monitors and sample resources, whether their API is absent or finds them invalid. */
   #excuse({ purpose, object }: Rendered, error: unknown): void {
+    const entry = this.entries.get(identityOf(object));
+    // Like all that has come to be beyond a policy, it stays as it is. Looking at it again is no contest with a writer.
+    if (error instanceof Overreach && entry) {
+      this.entries.set(identityOf(object), { ...entry, wanted: '' });
+      this.warnings.push({ reason: 'PolicyViolation', message: error.message });
+      return;
+    }
+    // An operator runs without its monitors and sample resources, whether their API is absent or finds them invalid.
     const isExtra = purpose === 'shipped' && isAddOnApi(object.apiVersion);
     const isInvalid =
       error instanceof Refusal && error.reason === 'InstallComponentFailed' && !hasStatus(error.cause, 403);
@@ -121,9 +127,9 @@ export class Applier {
     this.warnings.push({ reason: 'BundleIrregular', message: `${error.message}. It is left out.` });
   }
 
-  async #resourceFor(object: Manifest): Promise<Resource<KubeObject> | undefined> {
+  async #resourceFor({ object, isUnserved }: Rendered): Promise<Resource<KubeObject> | undefined> {
     const { apiVersion, kind, metadata } = object;
-    const resource = await this.#cluster.apis.resourceFor(apiVersion, kind);
+    const resource = isUnserved ? undefined : await this.#cluster.apis.resourceFor(apiVersion, kind);
     if (resource) return resource;
     if (!isAddOnApi(apiVersion)) {
       throw new Refusal(
@@ -147,6 +153,7 @@ export class Applier {
 
     if (
       entry?.wanted === wanted &&
+      !(purpose === 'crd' && isOverreaching(this.#sharingOf(object, live), this.#cluster)) &&
       (entry.fingerprint === live?.fingerprint || this.#isContested(object, live))
     )
       return;
@@ -175,6 +182,15 @@ export class Applier {
     });
   }
 
+  #rivalsOf(live: Observed | undefined): string[] {
+    return live ? rivalsOf(live, this.#options.claimant, (key) => isInstalled(key, this.#cluster)) : [];
+  }
+
+  #sharingOf(crd: Manifest, live: Observed | undefined): Sharing {
+    const home = this.#options.claimant.namespace;
+    return { wanted: crd as Crd, live: live as Crd | undefined, home, rivals: this.#rivalsOf(live) };
+  }
+
   #isContested(object: Manifest, live: Observed | undefined): boolean {
     const delay = this.#options.contests?.delayBeforeRepair(identityOf(object));
     if (!delay) return false;
@@ -196,14 +212,21 @@ export class Applier {
     const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
     const isAdopted = found && isAdoptable(item, found, claimant, this.#cluster);
     const live = isAdopted ? await adopt({ item, resource, claimant, writer }, this.#cluster) : found;
-    const rivals = live ? rivalsOf(live, claimant, (key) => isInstalled(key, this.#cluster)) : [];
     if (live) checkProvenance(item, live, claimant);
     const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
-    const claim = live && !isCleared ? judgeClaim(item, live, claimant, rivals) : 'write';
+    const claim = live && !isCleared ? judgeClaim(item, live, claimant, this.#rivalsOf(live)) : 'write';
     if (claim instanceof Refusal) throw claim;
     if (claim === 'borrow') return undefined;
-    if (live && claim === 'join') {
-      const spec = rivals.length === 0 ? conversionFor(live, item.object) : undefined;
+
+    // The write fails if the owners have changed since, so two teams that come at once cannot both pass as alone.
+    const sharing = item.purpose === 'crd' ? this.#sharingOf(item.object, live) : undefined;
+    const conversion = sharing && (await conversionAfter(claim, sharing, this.#cluster));
+    const keepsConversion = sameJson(conversion, sharing?.live?.spec.conversion);
+    if (
+      live &&
+      (claim === 'join' || (keepsConversion && sharing && isConvertedByTwin(sharing, claimant.name)))
+    ) {
+      const spec = keepsConversion ? undefined : { conversion };
       return dryRun ? live : writer.patch(resource, live, { ...joinPatch(live, claimant), spec });
     }
 
@@ -213,10 +236,10 @@ export class Applier {
       return undefined;
     }
     if (dryRun && live && hasContentOf(live, complete)) return live;
-    const object = this.#withOwners(
-      { ...item, object: live ? keepingConversion(complete, live, rivals) : complete },
-      live,
-    );
+    const content = isKind(complete, crds)
+      ? { ...complete, spec: { ...complete.spec, conversion } }
+      : complete;
+    const object = this.#withOwners({ ...item, object: content }, live);
     return writer.apply({
       resource,
       live,
@@ -236,13 +259,6 @@ export class Applier {
     const signed = isShareable ? stamped(object, { annotations: signatureOf(object, claimant) }) : object;
     return marked(signed, live, claimant);
   }
-}
-
-/** A CRD that is kept as a later release left it must still call the webhook of the operator that runs. */
-function conversionFor(live: Manifest, wanted: Manifest): object | undefined {
-  const fits =
-    isKind(live, crds) && isKind(wanted, crds) && convertsByWebhook(wanted) && hasSameVersions(live, wanted);
-  return fits ? { conversion: wanted.spec.conversion } : undefined;
 }
 
 /** Rendering can only guess whether an add-on's kind is namespaced. */

@@ -12,7 +12,7 @@ import { hasStatus } from '../kube/errors.ts';
 import type { Crd } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import { type OperatorBundle, outlineOf } from '../render/bundle.ts';
-import { renderCrd } from '../render/crds.ts';
+import { renderCrd, renderCrds } from '../render/crds.ts';
 import type { Installation, Rendered } from '../render/installation.ts';
 import { render } from '../render/render.ts';
 import { checkFit, checkNeighbours, checkPredecessor } from './admission.ts';
@@ -120,16 +120,18 @@ export async function migrateFor(
   return migrate(upgrades, installer, onProgress);
 }
 
+/** Vets again, since a migration or a lock may have taken long, and a plan that is resumed has no preflight. */
 export async function writeCrds(arrival: Arrival, installer: Installer) {
-  const { applier, objects, claimant } = await applierFor(arrival, installer, { dryRun: false });
-  await applier.apply(objects.filter(({ purpose }) => purpose === 'crd'));
+  if (installer.cluster.policies.distrust(arrival.scope.namespace))
+    await allowedObjects(arrival, installer.cluster);
+  const { applier, installation, claimant } = await applierFor(arrival, installer, { dryRun: false });
+  await applier.apply(renderCrds(installation));
   return { entries: applier.entries, claimant };
 }
 
-/** Throws a Refusal if it goes beyond a TeamPolicy, or one of its CRDs would harm what is stored. */
+/** Throws a Refusal if one of its CRDs would harm what is stored. */
 export async function applierFor(arrival: Arrival, installer: Installer, { dryRun }: { dryRun: boolean }) {
   const { installation, claimant } = await setting(arrival, installer);
-  const objects = await allowedObjects(arrival, installer.cluster, installation);
   const upgrades = await crdUpgradesOf(arrival, installer);
   refuseUnsafe(upgrades);
   const applier = new Applier(installer.cluster, {
@@ -141,26 +143,15 @@ export async function applierFor(arrival: Arrival, installer: Installer, { dryRu
     completeCrd: (outline) =>
       Promise.resolve(completeCrd(outline.metadata.name, arrival.bundle, installation)),
   });
-  return { applier, claimant, objects };
+  return { applier, claimant, installation };
 }
 
 /** Throws a Refusal if it goes beyond a TeamPolicy. */
-export async function allowedObjects(
-  arrival: Arrival,
-  cluster: Cluster,
-  installation = installationOf(arrival),
-): Promise<Rendered[]> {
-  return (
-    await vet(
-      {
-        installation,
-        objects: render(installation).objects,
-        origin: arrival.origin,
-        expected: arrival.expected,
-      },
-      cluster,
-    )
-  ).allowed;
+export async function allowedObjects(arrival: Arrival, cluster: Cluster): Promise<Rendered[]> {
+  const { origin, expected } = arrival;
+  const installation = installationOf(arrival);
+  const { objects } = render(installation);
+  return (await vet({ installation, objects, origin, expected }, cluster)).allowed;
 }
 
 export function completeCrd(name: string, { crds }: OperatorBundle, installation: Installation) {

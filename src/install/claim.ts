@@ -8,12 +8,11 @@ import {
 } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { compareVersions, isStrictVersion } from '../catalog/version.ts';
-import { convertsByWebhook, storageVersion } from '../check/crd/versions.ts';
-import { isRoleBinding } from '../check/rbac.ts';
-import { type Crd, crds, namespaces, servedVersions } from '../meta/builtin.ts';
+import { storageVersion } from '../check/crd/versions.ts';
+import { type Crd, isRoleBinding, namespaces, servedVersions } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
-import { keyOf, type Manifest, parseKey, type StringMap } from '../meta/object.ts';
-import { describe, groupKindOf, isKind } from '../meta/resource.ts';
+import { keyOf, type Manifest, type StringMap } from '../meta/object.ts';
+import { describe, groupKindOf } from '../meta/resource.ts';
 import type { Rendered } from '../render/installation.ts';
 import { listOf } from '../text/prose.ts';
 import { type Claimant, ownersOf } from './marks.ts';
@@ -48,16 +47,6 @@ export function checkProvenance({ purpose }: Rendered, live: Manifest, claimant:
       ? `${describe(live)} comes from a catalog of the team in namespace ${source}, and is not shared. Ask the platform team to remove it.`
       : `${describe(live)} exists, and a bundle from a team's own catalog may not change it. Ask the platform team to offer the operator.`,
   );
-}
-
-/** One operator at a time answers for a CRD's conversion: the first, for as long as it is installed. */
-export function keepingConversion<T extends Manifest>(wanted: T, live: Manifest, rivals: string[]): T {
-  if (!isKind(wanted, crds) || !isKind(live, crds) || !convertsByWebhook(wanted)) return wanted;
-  const { conversion } = live.spec;
-  const isTaken = rivals.some(
-    (rival) => parseKey(rival).namespace === conversion?.webhook?.clientConfig?.service?.namespace,
-  );
-  return isTaken ? { ...wanted, spec: { ...wanted.spec, conversion } } : wanted;
 }
 
 export function hasContentOf(live: Manifest, object: Manifest): boolean {

@@ -4,10 +4,11 @@ import type { OperatorRevision } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
 import { isGlobal } from '../api/scope.ts';
 import { describeHolds } from '../check/crd/verdict.ts';
+import { isRoleBinding } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
 import { readBundle } from '../render/bundle.ts';
-import { type Installation, isBinding, type Purpose, type Rendered } from '../render/installation.ts';
+import type { Installation, Purpose, Rendered } from '../render/installation.ts';
 import { render } from '../render/render.ts';
 import { Applier } from './applier.ts';
 import { completeCrd } from './arrival.ts';
@@ -134,8 +135,8 @@ async function applySupport(
 ) {
   // Kubernetes lets an account bind only a role that exists and that it could have written.
   const support = only(objects, 'account', 'rights', 'shipped', 'condition', 'service');
-  await applier.apply(support.filter((item) => !isBinding(item)));
-  await applier.apply(support.filter(isBinding));
+  await applier.apply(support.filter(({ object }) => !isRoleBinding(object)));
+  await applier.apply(support.filter(({ object }) => isRoleBinding(object)));
   if (held.some(({ isNew }) => isNew)) {
     await applier.apply(only(objects, 'registration').filter(({ object }) => cluster.objects.find(object)));
   }

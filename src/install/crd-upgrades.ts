@@ -111,14 +111,15 @@ async function reviewCrd(
   if (claim === 'join' && (!mayGoBack || onlyExtends(live, successor))) return undefined;
 
   const needs = needsOfOthers(name, claimant, cluster);
-  const mayHarm = lossAccepted(review, rivals.length > 0);
+  const speaksForAll = rivals.length === 0 && !cluster.policies.govern(claimant.namespace);
+  const mayHarm = lossAccepted(review, speaksForAll);
   const verdict = await checkCrd({ client, signal, live, successor, needs, mayHarm });
   const worksAsItIs =
     !convertsByWebhook(live) || (convertsByWebhook(successor) && hasSameVersions(live, successor));
   if (claim === 'join' && verdict.holds.length > 0 && worksAsItIs) return undefined;
 
   // Objects that cannot be read cannot be told apart by namespace either.
-  const waivesUnreadable = mayHarm !== undefined && rivals.length === 0;
+  const waivesUnreadable = mayHarm !== undefined && speaksForAll;
   const holds = verdict.holds.filter(({ reason }) => !(waivesUnreadable && reason === 'ObjectsUnreadable'));
   return { ...verdict, holds, live };
 }
@@ -132,11 +133,11 @@ function onlyExtends(later: Crd, earlier: Crd): boolean {
 }
 
 /** Nobody can accept the loss of another team's data. */
-function lossAccepted({ lossAcceptedIn: targets }: CrdReview, isShared: boolean) {
+function lossAccepted({ lossAcceptedIn: targets }: CrdReview, speaksForAll: boolean) {
   return (
     targets &&
     (({ metadata: { namespace } }: KubeObject) =>
-      isGlobal(targets) || (namespace ? targets.includes(namespace) : !isShared))
+      isGlobal(targets) || (namespace ? targets.includes(namespace) : speaksForAll))
   );
 }
 

@@ -1,9 +1,9 @@
 // What the account of a scoped install lacks. The API server would name one missing right at a time.
 import { Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
-import { findRole, isRole, isRoleBinding, roleNamedBy, rulesOf } from '../check/rbac.ts';
+import { findRole, roleNamedBy, rulesOf } from '../check/rbac.ts';
 import { isCovered, uncovered } from '../check/rules.ts';
-import { type PolicyRule, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
+import { isRole, isRoleBinding, type PolicyRule, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { splitApiVersion } from '../meta/resource.ts';

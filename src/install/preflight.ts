@@ -4,9 +4,11 @@ import { asRefusal, Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import type { Api } from '../catalog/model.ts';
-import { servedVersions } from '../meta/builtin.ts';
+import { isRoleBinding, servedVersions } from '../meta/builtin.ts';
 import { parseKey } from '../meta/object.ts';
-import { isBinding, type Rendered } from '../render/installation.ts';
+import { identityOf } from '../meta/resource.ts';
+import type { Rendered } from '../render/installation.ts';
+import { render } from '../render/render.ts';
 import { listOf } from '../text/prose.ts';
 import {
   allowedObjects,
@@ -34,19 +36,26 @@ export async function preflight(arrivals: Arrival[], installer: Installer): Prom
 
   const arriving = arrivals.map(({ csv }) => csv);
   checkCount(arriving, first.leaving, cluster);
-  await checkRights(arrivals, first.scope, cluster);
+  const allowed = await checkRights(arrivals, first.scope, cluster);
   await checkDependentsElsewhere(arriving, first, cluster);
   await checkRequirements(arrivals, cluster);
 
   const upgrades: CrdUpgrade[] = [];
   for (const arrival of arrivals) upgrades.push(...(await crdUpgradesOf(arrival, installer)));
   refuseUnsafe(upgrades);
-  for (const arrival of arrivals) await dryRun(arrival, upgrades, installer);
+  for (const arrival of arrivals) await dryRun(arrival, { upgrades, allowed }, installer);
 }
 
-/** Against the team's policies, and then against the installing account. Each reports on all the bundles at once. */
-async function checkRights(arrivals: Arrival[], scope: Scope, cluster: Cluster): Promise<void> {
-  if (!cluster.policies.govern(scope.namespace) && !scope.serviceAccount) return;
+/**
+ * Against the team's policies, and then against the installing account. Each reports on all the bundles at once.
+ * Gives the identities of the objects that may be written, unless nothing limits them.
+ */
+async function checkRights(
+  arrivals: Arrival[],
+  scope: Scope,
+  cluster: Cluster,
+): Promise<Set<string> | undefined> {
+  if (!cluster.policies.distrust(scope.namespace) && !scope.serviceAccount) return undefined;
   const allowed: Rendered[] = [];
   const refusals: { message: string; remedy?: string }[] = [];
   for (const arrival of arrivals) {
@@ -55,9 +64,12 @@ async function checkRights(arrivals: Arrival[], scope: Scope, cluster: Cluster):
     if (result instanceof Refusal) refusals.push({ message: whose + result.message, remedy: result.remedy });
     else allowed.push(...result);
   }
-  if (refusals.length === 0) return checkInstallerRights(allowed, scope, cluster);
-  const remedy = refusals.map((refusal) => refusal.remedy ?? '').join('');
-  throw new Refusal('PolicyViolation', refusals.map(({ message }) => message).join(' '), { remedy });
+  if (refusals.length > 0) {
+    const remedy = refusals.map((refusal) => refusal.remedy ?? '').join('');
+    throw new Refusal('PolicyViolation', refusals.map(({ message }) => message).join(' '), { remedy });
+  }
+  await checkInstallerRights(allowed, scope, cluster);
+  return new Set(allowed.map(({ object }) => identityOf(object)));
 }
 
 /** The resolver has seen to the dependents in the same namespace. */
@@ -83,7 +95,11 @@ async function checkRequirements(arrivals: Arrival[], cluster: Cluster): Promise
   }
 }
 
-async function dryRun(arrival: Arrival, upgrades: CrdUpgrade[], installer: Installer): Promise<void> {
+async function dryRun(
+  arrival: Arrival,
+  { upgrades, allowed }: { upgrades: CrdUpgrade[]; allowed?: Set<string> },
+  installer: Installer,
+): Promise<void> {
   const { cluster } = installer;
   // The API server refuses to drop a stored version until the migration is over.
   const awaitsMigration = ({ purpose, object }: Rendered) =>
@@ -91,7 +107,10 @@ async function dryRun(arrival: Arrival, upgrades: CrdUpgrade[], installer: Insta
   // An extended bundle may make a namespace for some of its objects.
   const hasNamespace = ({ object: { metadata }, timing }: Rendered) =>
     !timing || !metadata.namespace || cluster.namespaces.get({ name: metadata.namespace }) !== undefined;
-  const { applier, objects } = await applierFor(arrival, installer, { dryRun: true });
+  const { applier, installation } = await applierFor(arrival, installer, { dryRun: true });
+  const objects = render(installation).objects.filter(
+    ({ object }) => allowed?.has(identityOf(object)) ?? true,
+  );
   await applier.apply(
     objects.filter(
       (item) => hasNamespace(item) && isWorthTrying(item, arrival.scope) && !awaitsMigration(item),
@@ -113,8 +132,9 @@ function apisOf({ csv, bundle }: Arrival): Api[] {
 /** Leaves out what Steward alone words, copies of what is tried anyway, and bindings whose role must exist first. */
 function isWorthTrying(item: Rendered, { namespace, serviceAccount }: Scope): boolean {
   const { purpose, object } = item;
-  if (purpose === 'rights') return !isBinding(item) && (object.metadata.namespace ?? namespace) === namespace;
+  if (purpose === 'rights')
+    return !isRoleBinding(object) && (object.metadata.namespace ?? namespace) === namespace;
   if (purpose === 'account') return serviceAccount !== undefined;
-  if (purpose === 'shipped') return !(isBinding(item) && serviceAccount);
+  if (purpose === 'shipped') return !(isRoleBinding(object) && serviceAccount);
   return purpose !== 'condition' && purpose !== 'userRole';
 }

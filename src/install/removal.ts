@@ -2,14 +2,17 @@
 import pLimit from 'p-limit';
 import { allEnded } from '../all-ended.ts';
 import { isKept } from '../api/bundle-extension.ts';
-import { alongsideKey } from '../api/labels.ts';
+import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
+import { roleNamedBy } from '../check/rbac.ts';
 import {
   apiServices,
+  clusterRoleBindings,
   clusterRoles,
   configMaps,
   crds,
   mutatingWebhooks,
+  roleBindings,
   secrets,
   servedVersions,
   validatingWebhooks,
@@ -129,6 +132,7 @@ async function releaseOne(
   const stays = isKept(live) || isKind(live, crds) || (goesOn && holdsOthersData(live));
   if (users.length === 0 && !stays) {
     const { uid, resourceVersion } = live.metadata;
+    await unbindTeamsRole(live, cluster);
     await cluster.client.delete(resource, live.metadata, { uid, resourceVersion });
     cluster.objects.forget(live);
     return;
@@ -154,6 +158,18 @@ async function releaseOne(
   cluster.objects.record(
     await cluster.client.patch(resource, live.metadata, patch, { metadataOnly: !isStateful(resource) }),
   );
+}
+
+/** A team chose this role's name, so a binding that outlived it would grant whatever next has that name. */
+async function unbindTeamsRole(live: Observed, { client }: Cluster): Promise<void> {
+  if (!isKind<KubeObject>(live, clusterRoles) || !live.metadata.annotations?.[PROVENANCE_ANNOTATION]) return;
+  for (const resource of [clusterRoleBindings, roleBindings]) {
+    for (const binding of await client.list(resource, { labelSelector: `${MANAGED_LABEL}=true` })) {
+      const { kind, name } = roleNamedBy(binding);
+      if (kind === live.kind && name === live.metadata.name)
+        await client.delete(resource, binding.metadata, { uid: binding.metadata.uid });
+    }
+  }
 }
 
 /** What an operator has stored there would be missed after a rollback. */

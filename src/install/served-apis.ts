@@ -84,8 +84,8 @@ export class ServedApis {
     return isServed ? { apiVersion, kind, plural, namespaced: crd.spec.scope === 'Namespaced' } : undefined;
   }
 
-  /** False for a resource that is not served in one of these versions, where `*` stands for v1. */
-  async isNamespaced(group: string, plural: string, versions: string[]): Promise<boolean> {
+  /** Nothing for a resource that is not served in one of these versions, where `*` stands for v1. */
+  async isNamespaced(group: string, plural: string, versions: string[]): Promise<boolean | undefined> {
     const crd = await this.crd(`${plural}.${group}`);
     if (crd) return crd.spec.scope === 'Namespaced';
     for (const version of group === '*' ? [] : versions.slice(0, 5)) {
@@ -95,7 +95,7 @@ export class ServedApis {
       const found = served.find((resource) => resource.plural === plural);
       if (found) return found.namespaced;
     }
-    return false;
+    return undefined;
   }
 
   /** Drops what is remembered of a group, for APIs that come and go without a CRD to watch. */

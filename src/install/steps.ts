@@ -1,6 +1,6 @@
 // Applies an extended bundle step by step. Each step waits until the workloads before it are healthy.
 import { randomUUID } from 'node:crypto';
-import type { Occasion } from '../api/bundle-extension.ts';
+import { type Occasion, OCCASIONS } from '../api/bundle-extension.ts';
 import { hasRun } from '../api/csv.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { isJob } from '../meta/workloads.ts';
@@ -74,6 +74,13 @@ export class Steps {
     this.record = { ...this.record, isDone: true };
     return total;
   }
+}
+
+/** Whether the first object is there whenever the second is, however far the steps get. */
+export function isThereFor(needed: Rendered, item: Rendered): boolean {
+  const comesInTime = (occasion: Occasion) =>
+    (stepOf(needed, occasion) ?? Infinity) <= (stepOf(item, occasion) ?? Infinity);
+  return OCCASIONS.every(comesInTime) && (!needed.timing?.isTransient || item.timing?.isTransient === true);
 }
 
 /** Absent if the object has no part in this occasion. */

@@ -80,7 +80,7 @@ export class Writer {
       if (
         !live ||
         !hasStatus(error, 422) ||
-        holdsData(object) ||
+        isIrreplaceable(object) ||
         !(await this.#isValidWhenNew(resource, object))
       )
         throw error;
@@ -120,11 +120,14 @@ export class Writer {
   }
 }
 
-function holdsData(object: Manifest): boolean {
+/** Deleting it would lose data, or void an account's tokens. */
+function isIrreplaceable(object: Manifest): boolean {
+  return holdsData(object) || isAddOnApi(object.apiVersion) || isKind<KubeObject>(object, serviceAccounts);
+}
+
+export function holdsData(object: Manifest): boolean {
   return (
-    isAddOnApi(object.apiVersion) ||
-    isKept(object) ||
-    [crds, configMaps, secrets, serviceAccounts].some((resource) => isKind<KubeObject>(object, resource))
+    isKept(object) || [crds, secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource))
   );
 }
 

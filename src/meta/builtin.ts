@@ -1,7 +1,7 @@
 // The built-in kinds that Steward reads or writes by name, typed as far as it looks into them.
 import type { V1ContainerStatus, V1DeploymentSpec } from '@kubernetes/client-node';
 import type { KubeObject, Manifest, StringMap } from './object.ts';
-import { isKind, type Resource } from './resource.ts';
+import { groupKindOf, isKind, type Resource } from './resource.ts';
 
 export interface ObjectCondition {
   type: string;
@@ -132,6 +132,16 @@ export const WATCH_NAMESPACES: PolicyRule = {
 
 export function servedVersions(crd: Crd): string[] {
   return crd.spec.versions.filter(({ served }) => served).map(({ name }) => name);
+}
+
+export function isRole(object: KubeObject): boolean {
+  return [roles, clusterRoles].some((resource) => groupKindOf(resource) === groupKindOf(object));
+}
+
+export function isRoleBinding(object: KubeObject): boolean {
+  return [roleBindings, clusterRoleBindings].some(
+    (resource) => groupKindOf(resource) === groupKindOf(object),
+  );
 }
 
 export function isWebhookConfiguration(object: KubeObject): boolean {

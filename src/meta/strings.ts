@@ -19,9 +19,18 @@ export function replaceWord<T>(value: T, word: string, replacement: string): T {
 
 export function valueAt(value: unknown, ...path: Path): unknown {
   return path.reduce<unknown>(
-    (parent, key) => (typeof parent === 'object' && parent ? Reflect.get(parent, key) : undefined),
+    (parent, key) =>
+      typeof parent === 'object' && parent && Object.hasOwn(parent, key)
+        ? Reflect.get(parent, key)
+        : undefined,
     value,
   );
+}
+
+/** Go reads the names of fields in any case, so catalogs and bundles get away with that. */
+export function fieldOf(value: unknown, name: string): unknown {
+  if (!isRecord(value)) return undefined;
+  return value[name] ?? Object.entries(value).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
 export function textAt(value: unknown, ...path: Path): string | undefined {

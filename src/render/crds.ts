@@ -3,7 +3,14 @@ import { stamped } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { clientConfigFor } from './endpoints.ts';
 import { filledCrd } from './extension/placeholders.ts';
-import { componentLabels, type Installation } from './installation.ts';
+import { componentLabels, type Installation, type Rendered } from './installation.ts';
+
+export function renderCrds(installation: Installation): Rendered[] {
+  return (installation.bundle?.crds ?? []).map((crd) => ({
+    purpose: 'crd',
+    object: renderCrd(crd, installation),
+  }));
+}
 
 export function renderCrd(shipped: Crd, installation: Installation): Crd {
   const crd = installation.bundle?.extended ? filledCrd(shipped, installation) : shipped;

@@ -67,6 +67,8 @@ export interface Rendered {
   isOptional?: boolean;
   /** Grants only the use of an object that is made for this operator, which every TeamPolicy allows. */
   isAllowance?: boolean;
+  /** Its API was absent when a TeamPolicy judged it, so it waits to be judged again. */
+  isUnserved?: boolean;
   /** The CRD that this object goes with, and that it outlives the operator with. */
   crd?: string;
   timing?: Timing;
@@ -79,8 +81,4 @@ export function componentLabels({ csv, package: packageName }: Installation): St
 /** The labels of an object that is generated for this CSV alone. */
 export function ownedLabels(installation: Installation): StringMap {
   return { ...componentLabels(installation), ...ownerLabels(installation.csv) };
-}
-
-export function isBinding({ object }: Rendered): boolean {
-  return object.kind.endsWith('RoleBinding');
 }

@@ -1,11 +1,11 @@
 // What a bundle takes for granted and this install does not give it. None of it stops the install.
 import type { Warning } from '../api/csv-status.ts';
-import { type Crd, type Deployment, deployments, serviceAccounts } from '../meta/builtin.ts';
+import { type Crd, type Deployment, deployments, isRoleBinding, serviceAccounts } from '../meta/builtin.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { listOf } from '../text/prose.ts';
 import { declaredConversion } from './crds.ts';
-import { type Installation, isBinding, type Rendered } from './installation.ts';
+import type { Installation, Rendered } from './installation.ts';
 import { accountOfPod } from './rbac.ts';
 
 /** Judged after patching, so that a patch which mends one also ends its warning. */
@@ -16,7 +16,7 @@ export function irregularities(objects: Rendered[], installation: Installation):
     .filter((object) => isKind(object, serviceAccounts))
     .map(({ metadata }) => metadata.name);
   const definitions = objects.filter(({ purpose }) => purpose === 'crd').map(({ object }) => object as Crd);
-  const bindings = objects.filter(isBinding).map(({ object }) => object);
+  const bindings = all.filter(isRoleBinding);
   return [
     installation.bundle.extended ? undefined : unservedConversion(definitions, installation),
     ...all.filter((object) => isKind(object, deployments)).map((found) => absentAccount(found, accounts)),

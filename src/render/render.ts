@@ -1,6 +1,6 @@
 import type { Warning } from '../api/csv-status.ts';
 import { identityOf } from '../meta/resource.ts';
-import { renderCrd } from './crds.ts';
+import { renderCrds } from './crds.ts';
 import { renderDeployments } from './deployments.ts';
 import { renderExtended } from './extension/objects.ts';
 import type { Installation, Rendered } from './installation.ts';
@@ -39,11 +39,4 @@ export function render(installation: Installation): Rendering {
   const distinct = new Map(generated.map((item) => [identityOf(item.object), item]));
   const { objects, warnings } = applyPatches([...distinct.values()], installation.overrides.patches ?? []);
   return { objects, warnings: [...irregularities(objects, installation), ...warnings] };
-}
-
-function renderCrds(installation: Installation): Rendered[] {
-  return (installation.bundle?.crds ?? []).map((crd) => ({
-    purpose: 'crd',
-    object: renderCrd(crd, installation),
-  }));
 }

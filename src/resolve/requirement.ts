@@ -3,6 +3,7 @@ import type { Api, Property } from '../catalog/model.ts';
 import { formatApi, providedApis } from '../catalog/properties.ts';
 import { parseRange, type Range, RangeSyntaxError } from '../catalog/range.ts';
 import { isRecord } from '../meta/object.ts';
+import { fieldOf } from '../meta/strings.ts';
 import { listOf, truncate } from '../text/prose.ts';
 import { type CelRule, compileRule, MalformedRule, type Meter } from './cel/rule.ts';
 import { remember } from './maps.ts';
@@ -167,12 +168,6 @@ function textAt(value: unknown, name: string): string {
   const text = fieldOf(value, name);
   if (typeof text !== 'string' || text === '') throw new MalformedRequirement(`it needs text in "${name}"`);
   return text;
-}
-
-/** Catalogs are written for Go, which matches field names in any case. */
-function fieldOf(value: unknown, name: string): unknown {
-  if (!isRecord(value)) return undefined;
-  return value[name] ?? Object.entries(value).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
 /** A RangeError is the stack running out, on a value that is nested without end. */

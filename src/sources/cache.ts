@@ -100,7 +100,11 @@ export class ContentCache {
   }
 
   /** `fill` gives the version of what it wrote. After a full disk it is called once more. `claim` may refuse it room. */
-  async put(subject: string, fill: (draft: Draft) => Promise<string>, claim?: (bytes: number) => void): Promise<Held> {
+  async put(
+    subject: string,
+    fill: (draft: Draft) => Promise<string>,
+    claim?: (bytes: number) => void,
+  ): Promise<Held> {
     await this.#open();
     try {
       return await this.#write(subject, fill, claim).catch(async (error: unknown) => {
@@ -112,7 +116,11 @@ export class ContentCache {
     }
   }
 
-  async #write(subject: string, fill: (draft: Draft) => Promise<string>, claim?: (bytes: number) => void): Promise<Held> {
+  async #write(
+    subject: string,
+    fill: (draft: Draft) => Promise<string>,
+    claim?: (bytes: number) => void,
+  ): Promise<Held> {
     const folder = join(this.#folder, `draft-${randomUUID()}`);
     let bytes = 0;
     const draft = draftAt(join(folder, FILES), async (more) => {

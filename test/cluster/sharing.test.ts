@@ -66,6 +66,11 @@ describe('a shared CRD', () => {
     await first.install('relay', '1.0.0', { deletionPolicy: 'Uninstall' });
     await second.install('relay', '1.0.0');
     expect(await converter()).toBe(first.name);
+    // Had the second written its copy of the conversion, the two would go on repairing each other's.
+    const { managedFields } = (await liveCrd('relay')).metadata;
+    const applied = managedFields.find(({ operation }) => operation === 'Apply');
+    expect(JSON.stringify(applied.fieldsV1['f:spec']['f:conversion'])).not.toContain('f:port');
+    for (const team of [first, second]) expect(await team.condition('relay', 'Warnings')).toBeUndefined();
     await uninstall(first, 'relay');
     await expect.poll(converter).toBe(second.name);
   });

@@ -1,12 +1,9 @@
 // Each member here may do anything in the team's namespace, as one who can use an operator's account there might.
-import { once } from 'node:events';
-import { createServer } from 'node:net';
-import { describe, expect, onTestFinished, test } from 'vitest';
-import { stringify } from 'yaml';
-import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
+import { describe, expect, test } from 'vitest';
+import { bundle, deployment, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
-import { governedTeam } from '../support/policies.ts';
-import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
+import { governedTeam, mightyTeam } from '../support/policies.ts';
+import { namespace, operatorGroup } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
@@ -14,37 +11,9 @@ const cluster = useCluster();
 const denied = { stderr: expect.stringMatching(/forbidden/i) };
 const patch = (target, change) => ({ target, patch: JSON.stringify(change) });
 
-async function mightyTeam(name, bundles = [bundle(name, '1.0.0')], limits = {}) {
-  const team = await governedTeam(cluster, name, bundles, limits);
-  await cluster.kubectl([
-    '-n',
-    name,
-    'create',
-    'rolebinding',
-    'all',
-    '--clusterrole=cluster-admin',
-    `--group=${name}-devs`,
-  ]);
-  // The API server takes up a guard a moment after it is stored.
-  const probes = [
-    () =>
-      team.member.patch(`namespace/${name}`, { metadata: { labels: { team: null } } }, '--dry-run=server'),
-    () =>
-      team.member.patch(
-        'operatorgroup/steward-team',
-        { status: { namespaces: [''] } },
-        '--subresource=status',
-        '--dry-run=server',
-      ),
-  ];
-  for (const probe of probes)
-    await expect.poll(probe).toMatchObject({ stderr: expect.stringContaining('TeamPolicy') });
-  return team;
-}
-
 describe('a member cannot', () => {
   test('take the namespace out of its policy, or into another', async () => {
-    const { member } = await mightyTeam('labelled');
+    const { member } = await mightyTeam(cluster, 'labelled');
     for (const flags of [[], ['--subresource=status']]) {
       expect(
         await member.patch('namespace/labelled', { metadata: { labels: { team: 'other' } } }, ...flags),
@@ -56,7 +25,7 @@ describe('a member cannot', () => {
   });
 
   test("forge a CSV, a plan, a status or a revision, nor touch the team's policy", async () => {
-    const team = await mightyTeam('forger');
+    const team = await mightyTeam(cluster, 'forger');
     const { member } = team;
     await team.install('forger', '1.0.0');
     const [plan] = await team.list('InstallPlan');
@@ -94,7 +63,7 @@ describe('a member cannot', () => {
     ],
     ['global', { targetNamespaces: null }],
   ])('widen the OperatorGroup beyond the team (%s)', async (name, spec) => {
-    const team = await mightyTeam(name, [
+    const team = await mightyTeam(cluster, name, [
       bundle(name, '1.0.0', { webhookdefinitions: [webhooksFor(name).validating] }),
     ]);
     await team.install(name, '1.0.0');
@@ -112,7 +81,7 @@ describe('a member cannot', () => {
   });
 
   test('keep the rights in a namespace that has left the scope by suspending', async () => {
-    const team = await mightyTeam('clinging');
+    const team = await mightyTeam(cluster, 'clinging');
     await cluster.apply(namespace('lent', { team: 'clinging' }));
     await team.apply(operatorGroup({ targetNamespaces: ['clinging', 'lent'] }, 'steward-team'));
     await team.install('clinging', '1.0.0');
@@ -130,7 +99,7 @@ describe('a member cannot', () => {
         webhookdefinitions: [webhooksFor('patcher').mutating],
       }),
     ];
-    const team = await mightyTeam('patcher', releases, {
+    const team = await mightyTeam(cluster, 'patcher', releases, {
       permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
     });
     await team.install('patcher', '1.0.0');
@@ -193,11 +162,78 @@ describe('a member cannot', () => {
     expect(Object.keys(webhooks[0].namespaceSelector.matchLabels)).toHaveLength(1);
   });
 
+  test('keep rights past an uninstall by labelling them to be kept', async () => {
+    const nodes = rule('nodes', 'get');
+    const team = await mightyTeam(
+      cluster,
+      'hoarder',
+      [bundle('hoarder', '1.0.0', { clusterRules: [nodes] })],
+      {
+        permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
+      },
+    );
+    await team.install('hoarder', '1.0.0', { deletionPolicy: 'Uninstall' });
+    const kept = { metadata: { labels: { 'operator-steward.io/keep': 'true' } } };
+    await team.member.patch('subscription/hoarder', {
+      spec: { patches: ['ClusterRole', 'ClusterRoleBinding'].map((kind) => patch({ kind }, kept)) },
+    });
+    await expect
+      .poll(async () => (await team.condition('hoarder', 'PolicyViolated'))?.message)
+      .toMatch(/would outlive the operator/);
+    await team.member.kubectl(['delete', 'subscription/hoarder']);
+    await expect.poll(() => team.can('hoarder', 'get', 'nodes', null)).toBe(false);
+  });
+
+  test("intercept everyone's objects of a cluster-scoped CRD because it is the bundle's own", async () => {
+    const crds = [widgetCrd('wide', undefined, { scope: 'Cluster' })];
+    const team = await mightyTeam(cluster, 'wide', [
+      bundle('wide', '1.0.0', { crds, webhookdefinitions: [webhooksFor('wide').mutating] }),
+    ]);
+    await team.member.subscribe('wide');
+    await team.expectRefusal('wide', /cluster: .*"widgets".*"update"/);
+    expect(await cluster.names('MutatingWebhookConfiguration', 'olm.owner.namespace=wide')).toEqual([]);
+  });
+
+  test('adopt what is outside the namespace, even once the policy is gone', async () => {
+    const settings = { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'settings' } };
+    const priority = {
+      apiVersion: 'scheduling.k8s.io/v1',
+      kind: 'PriorityClass',
+      metadata: { name: 'platform' },
+      value: 9,
+    };
+    const team = await mightyTeam(
+      cluster,
+      'adopter',
+      [bundle('near', '1.0.0', { objects: [settings] }), bundle('far', '1.0.0', { objects: [priority] })],
+      { clusterObjects: ['PriorityClass'] },
+    );
+    await team.member.apply(settings);
+    const platforms = await cluster.apply(priority);
+    for (const pkg of ['near', 'far']) await team.member.subscribe(pkg, { adopt: true });
+    await team.runs('near', '1.0.0');
+    await team.expectRefusal('far', /PriorityClass platform exists and is not Steward's/);
+
+    await cluster.delete('TeamPolicy', 'adopter');
+    await expect.poll(() => team.names('RoleBinding')).not.toContain('steward-team-adopter-member');
+    const [plan] = (await team.list('InstallPlan')).filter(({ status }) => status.phase === 'Failed');
+    await team.patch('InstallPlan', plan.metadata.name, { status: null }, { subresource: 'status' });
+    await expect
+      .poll(async () => (await team.get('InstallPlan', plan.metadata.name)).status?.phase)
+      .toBe('Failed');
+    expect(await cluster.get(priority, 'platform')).toEqual(platforms);
+  });
+
   test('leave a refused patch to come true when the policy goes', async () => {
     const nodes = rule('nodes', 'get');
-    const team = await mightyTeam('patient', [bundle('patient', '1.0.0', { clusterRules: [nodes] })], {
-      permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
-    });
+    const team = await mightyTeam(
+      cluster,
+      'patient',
+      [bundle('patient', '1.0.0', { clusterRules: [nodes] })],
+      {
+        permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
+      },
+    );
     const violation = async () => (await team.condition('patient', 'PolicyViolated'))?.message;
     await team.install('patient', '1.0.0');
     await team.member.patch('subscription/patient', {
@@ -213,7 +249,7 @@ describe('a member cannot', () => {
   });
 
   test('reach into a namespace that has gone to another team with new webhook rules', async () => {
-    const team = await mightyTeam('former', [
+    const team = await mightyTeam(cluster, 'former', [
       bundle('former', '1.0.0', { webhookdefinitions: [webhooksFor('former').validating] }),
     ]);
     await cluster.apply(namespace('moved', { team: 'former' }));
@@ -241,7 +277,7 @@ describe('a member cannot', () => {
 
   test("keep an operator's cluster rights by orphaning it or forging a co-owner, or have another team's objects deleted by a label", async () => {
     const nodes = rule('nodes', 'get');
-    const team = await mightyTeam('orphan', [bundle('orphan', '1.0.0', { clusterRules: [nodes] })], {
+    const team = await mightyTeam(cluster, 'orphan', [bundle('orphan', '1.0.0', { clusterRules: [nodes] })], {
       permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
     });
     const victim = await cluster.team([bundle('victim', '1.0.0', { clusterRules: [nodes] })]);
@@ -312,85 +348,5 @@ describe('without the guards, which an admin passes', () => {
     );
     await expect.poll(() => team.csvStatus('handmade.v1.0.0')).toMatchObject({ reason: 'PolicyViolation' });
     expect(await team.names('Deployment')).toEqual([]);
-  });
-});
-
-describe("a team's own catalog", () => {
-  const source = (spec) => ({ ...catalogSource('own', ''), spec });
-  const expectTrouble = (team, pattern) =>
-    expect.poll(async () => (await team.get('CatalogSource', 'own')).status?.message).toMatch(pattern);
-
-  test("reads neither the manager's files nor a host that is not allowed", async () => {
-    const team = await mightyTeam('reaching');
-    let connections = 0;
-    const server = createServer((socket) => {
-      connections++;
-      socket.destroy();
-    });
-    await once(server.listen(0, '127.0.0.1'), 'listening');
-    onTestFinished(() => void server.close());
-    const host = `127.0.0.1:${(server.address() as any).port}`;
-
-    await team.member.apply(catalogSource('own', 'for-reaching'));
-    await expectTrouble(team, /may not read the manager's own files/);
-    for (const spec of [{ address: host }, { image: `${host}/catalog:1` }]) {
-      await team.member.kubectl(['delete', 'catalogsource/own']);
-      await team.member.apply(source({ sourceType: 'grpc', ...spec }));
-      await expectTrouble(team, `may not connect to ${host}`);
-    }
-    expect(connections).toBe(0);
-
-    await team.limit({ registries: [host] });
-    await expect.poll(() => connections).toBeGreaterThan(0);
-  });
-
-  test("reads no other namespace's Secret or ConfigMap", async () => {
-    const team = await mightyTeam('prying');
-    await cluster.in('olm').apply({
-      apiVersion: 'v1',
-      kind: 'ConfigMap',
-      metadata: { name: 'private' },
-      data: { packages: 'classified' },
-    });
-    for (const configMap of ['private', '../../olm/configmaps/private', 'olm/private']) {
-      await team.member.kubectl(['delete', 'catalogsource/own', '--ignore-not-found']);
-      await team.member.apply(
-        source({ sourceType: 'configmap', configMap, secrets: ['../../olm/secrets/pull'] }),
-      );
-      await expectTrouble(team, /private/);
-      expect(JSON.stringify((await team.get('CatalogSource', 'own')).status)).not.toContain('classified');
-    }
-  });
-
-  test("can bring an operator of its own, but cannot change another's CRD by claiming a later version", async () => {
-    const other = await cluster.team([bundle('popular', '1.0.0')]);
-    await other.install('popular', '1.0.0');
-    const stored = await other.apply(widget('popular', 'one', { size: 1 }));
-    const team = await mightyTeam('author');
-    const releases = [
-      bundle('popular', '9.0.0', {
-        crds: [widgetCrd('popular', { v1: { size: { type: 'integer', default: 666 } } })],
-      }),
-      bundle('homemade', '1.0.0'),
-    ];
-    const data = {
-      packages: stringify(
-        releases.map(({ pkg, csv }) => ({
-          packageName: pkg,
-          channels: [{ name: 'stable', currentCSV: csv.metadata.name }],
-        })),
-      ),
-      clusterServiceVersions: stringify(releases.map(({ csv }) => csv)),
-      customResourceDefinitions: stringify(releases.flatMap(({ crds }) => crds)),
-    };
-    await team.member.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'own' }, data });
-    await team.member.apply(source({ sourceType: 'configmap', configMap: 'own' }));
-    const own = { source: 'own', sourceNamespace: 'author' };
-
-    await team.install('homemade', '1.0.0', own);
-    await team.subscribe('popular', own);
-    await team.expectRefusal('popular', /a bundle from a team's own catalog may not change it/);
-    expect((await cluster.get('CustomResourceDefinition', crdNameOf('popular'))).metadata.generation).toBe(1);
-    expect(await other.get(stored, 'one')).toEqual(stored);
   });
 });

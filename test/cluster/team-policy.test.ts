@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { bundle, crdNameOf, groupOf, rule } from '../support/bundles.ts';
+import { bundle, crdNameOf, groupOf, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { ANYTHING, governedTeam, teamPolicy } from '../support/policies.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
@@ -225,6 +225,59 @@ describe('what a bundle would be granted', () => {
     ];
     const team = await governedTeam(cluster, 'guardian', releases);
     await team.install('guardian', '1.0.0');
+  });
+
+  test('may intercept an API that is absent, but only such of its objects as are in a namespace', async () => {
+    const team = await governedTeam(cluster, 'early', [
+      bundle('early', '1.0.0', podHook('early', 'widgets', groupOf('absent'))),
+    ]);
+    const rules = async () =>
+      (await cluster.list('MutatingWebhookConfiguration', 'olm.owner.namespace=early'))[0].webhooks[0].rules;
+    await team.member.subscribe('early');
+    await team.runs('early', '1.0.0');
+    expect(await rules()).toMatchObject([{ scope: 'Namespaced' }]);
+
+    await cluster.apply(widgetCrd('absent', undefined, { scope: 'Cluster' }));
+    await expect
+      .poll(async () => (await team.condition('early', 'PolicyViolated'))?.message)
+      .toMatch(/cluster: .*"widgets"/);
+    expect(await rules()).toMatchObject([{ scope: 'Namespaced' }]);
+  });
+
+  test('holds a rollback that asks for more, until the policy is widened', async () => {
+    const releases = [bundle('regret', '1.0.0', { clusterRules: [nodes] })];
+    const team = await governedTeam(cluster, 'regret', releases, withCluster(nodes));
+    await team.install('regret', '1.0.0');
+    team.publish(bundle('regret', '2.0.0', { replaces: '1.0.0' }));
+    await team.runs('regret', '2.0.0');
+    await team.limit({ maxOperators: 0 });
+    await expect
+      .poll(async () => (await cluster.get('TeamPolicy', 'regret')).status.conditions[1].status)
+      .toBe('True');
+
+    await team.member.subscribe('regret', { rollbackTo: '1.0.0' });
+    await expect
+      .poll(() => team.condition('regret', 'RolledBack'))
+      .toMatchObject({ status: 'False', message: expect.stringMatching(/cluster: .*"nodes"/) });
+    expect(await team.can('regret', 'get', 'nodes', null)).toBe(false);
+    await team.limit(withCluster(nodes));
+    await team.runs('regret', '1.0.0');
+  });
+
+  test('fails an upgrade that asks for more, in a group that fails forward', async () => {
+    const team = await governedTeam(cluster, 'forward', [bundle('forward', '1.0.0')]);
+    await team.patch('OperatorGroup', 'steward-team', {
+      spec: { upgradeStrategy: 'TechPreviewUnsafeFailForward' },
+    });
+    await team.install('forward', '1.0.0');
+    const state = async () =>
+      (await team.member.kubectl(['get', 'subscription/forward', '-o=jsonpath={.status.state}'])).stdout;
+    team.publish(bundle('forward', '2.0.0', { replaces: '1.0.0', clusterRules: [nodes] }));
+    await expect.poll(state).toBe('UpgradeFailed');
+    await team.patch('OperatorGroup', 'steward-team', { spec: { upgradeStrategy: 'Default' } });
+    await expect.poll(state).toBe('UpgradePending');
+    await team.limit(withCluster(nodes));
+    await expect.poll(state).toBe('AtLatestKnown');
   });
 
   test('holds an upgrade that asks for more, naming just the extra rules', async () => {

@@ -19,8 +19,8 @@ export function bundleFiles({ pkg, channels, csv, crds, objects }) {
 export function blobsOf(releases, imageOf?) {
   const [{ pkg }] = releases;
   const entries = releases.map(({ csv }) => ({ name: csv.metadata.name, replaces: csv.spec.replaces }));
-  const inline = ({ csv, crds }) =>
-    [csv, ...crds].map((manifest) => ({
+  const inline = ({ csv, crds, objects }) =>
+    [csv, ...crds, ...objects].map((manifest) => ({
       type: 'olm.bundle.object',
       value: { data: btoa(JSON.stringify(manifest)) },
     }));

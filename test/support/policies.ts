@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from 'vitest';
-import { writeBundle } from './bundles.ts';
+import { bundle, writeBundle } from './bundles.ts';
 import { catalogSource, namespace } from './team.ts';
 
 export const ANYTHING = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
@@ -24,10 +24,23 @@ export function memberOf(cluster, name) {
     cluster.kubectl([`--as=${name}-member`, `--as-group=${name}-devs`, `--namespace=${name}`, ...args], {
       input,
     });
+  const apply = (object) =>
+    kubectl(['apply', '--server-side', '--force-conflicts', '-f=-'], JSON.stringify(object));
   return {
     kubectl,
-    apply: (object) =>
-      kubectl(['apply', '--server-side', '--force-conflicts', '-f=-'], JSON.stringify(object)),
+    apply,
+    /** To the catalog that `governedTeam` makes, unless the spec names another. */
+    subscribe: (pkg, spec = {}) =>
+      expect
+        .poll(() =>
+          apply({
+            apiVersion: 'operators.coreos.com/v1alpha1',
+            kind: 'Subscription',
+            metadata: { name: pkg },
+            spec: { name: pkg, source: name, sourceNamespace: 'olm', ...spec },
+          }),
+        )
+        .toMatchObject({ exitCode: 0 }),
     patch: (target, body, ...flags) =>
       kubectl([
         'patch',
@@ -67,4 +80,33 @@ export async function governedTeam(cluster, name, bundles, limits = {}) {
         .poll(() => team.condition(pkg, 'Ready'))
         .toMatchObject({ status: 'False', message: expect.stringMatching(pattern) }),
   };
+}
+
+/** Its members may do anything in its namespace, as one who can use an operator's account there might. */
+export async function mightyTeam(cluster, name, bundles = [bundle(name, '1.0.0')], limits = {}) {
+  const team = await governedTeam(cluster, name, bundles, limits);
+  await cluster.kubectl([
+    '-n',
+    name,
+    'create',
+    'rolebinding',
+    'all',
+    '--clusterrole=cluster-admin',
+    `--group=${name}-devs`,
+  ]);
+  // The API server takes up a guard a moment after it is stored.
+  const probes = [
+    () =>
+      team.member.patch(`namespace/${name}`, { metadata: { labels: { team: null } } }, '--dry-run=server'),
+    () =>
+      team.member.patch(
+        'operatorgroup/steward-team',
+        { status: { namespaces: [''] } },
+        '--subresource=status',
+        '--dry-run=server',
+      ),
+  ];
+  for (const probe of probes)
+    await expect.poll(probe).toMatchObject({ stderr: expect.stringContaining('TeamPolicy') });
+  return team;
 }

@@ -1,5 +1,6 @@
 // Judges one stored object on its way through an upgrade.
 import { sameJson } from '../../meta/hash.ts';
+import { valueAt } from '../../meta/strings.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { truncate } from '../../text/prose.ts';
 import { writtenThrough } from './migration-plan.ts';
@@ -68,7 +69,7 @@ export class Judge {
 }
 
 function lossAt(path: Path, stored: unknown, origin: Schema, version: string): Finding[] {
-  const value = path.reduce(fieldOf, stored);
+  const value = valueAt(stored, ...path);
   // It was a default that an earlier stage filled in.
   if (value === undefined) return [];
   const schema = path.reduce(childOf, origin);
@@ -77,11 +78,6 @@ function lossAt(path: Path, stored: unknown, origin: Schema, version: string): F
   const isDefault = unset !== undefined && sameJson(withDefaults(value, schema), unset);
   const type = path[0] === 'status' ? 'StatusLost' : isDefault ? 'DefaultLost' : 'FieldLost';
   return [finding(type, version, path, LOSSES[type])];
-}
-
-function fieldOf(parent: unknown, step: string | number): unknown {
-  const isPresent = typeof parent === 'object' && parent !== null && Object.hasOwn(parent, step);
-  return isPresent ? (parent as Record<string, unknown>)[step] : undefined;
 }
 
 /** A harm names the very item. A note speaks of all objects at once. */

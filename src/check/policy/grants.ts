@@ -1,9 +1,9 @@
 // What an install's roles and bindings would grant beyond a TeamPolicy.
-import { crds, type PolicyRule } from '../../meta/builtin.ts';
+import { crds, isRole, isRoleBinding, type PolicyRule } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { splitApiVersion } from '../../meta/resource.ts';
 import { matches } from '../../meta/selector.ts';
-import { EVERYTHING, findRole, isRole, isRoleBinding, roleNamedBy, rulesOf } from '../rbac.ts';
+import { EVERYTHING, findRole, roleNamedBy, rulesOf } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
 import type { Breach, Level } from './breach.ts';
 import type { Judging } from './judging.ts';
@@ -20,7 +20,8 @@ export function grantBreaches(judging: Judging): Breach[] {
 
 function bindingBreaches(binding: Manifest, judging: Judging): Breach[] {
   const name = roleNamedBy(binding);
-  const [own, existing] = [findRole(name, judging.objects), judging.existingRole(name)];
+  const [named, existing] = [findRole(name, judging.objects), judging.existingRole(name)];
+  const own = named && judging.isThereFor(named, binding) ? named : undefined;
   const objects = own ? [binding, own] : [binding];
   // A role that does not exist could come to hold anything.
   const isDangling = !own && !existing;

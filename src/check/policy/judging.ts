@@ -18,6 +18,10 @@ interface Install {
   isAsShipped(role: Manifest): boolean;
   /** Whether a role can be one that opens the bundle's CRDs to users, rather than one that a patch has made. */
   isForUsers(role: Manifest): boolean;
+  /** Whether an object is just as such a catalog has it rendered. */
+  isAsPublished(object: Manifest): boolean;
+  /** Whether a role of the install's can be counted on to exist for as long as a binding to it does. */
+  isThereFor(role: Manifest, binding: Manifest): boolean;
   /** What any operator gets in its own namespace, on objects that are made for it alone. */
   allowances: PolicyRule[];
 }
@@ -27,6 +31,8 @@ interface Surroundings {
   isTeams(namespace: string): boolean;
   resourceOf(object: KubeObject): Resource<KubeObject> | undefined;
   isNamespaced(group: string, plural: string): boolean;
+  /** The API groups that an aggregated server answers for. Known only where a team's catalog brings a new CRD. */
+  aggregatedGroups: string[];
   /** A role that is someone else's, or that this install shares with another. */
   existingRole(name: RoleName): Manifest | undefined;
   /** Those of all aggregated ClusterRoles. */

@@ -1,10 +1,12 @@
 // Judges the rendered objects of an install against a TeamPolicy. It goes by their content alone, since a patch
 // or an edit of the CSV can have made any of them into anything.
-import type { Scope } from '../../api/scope.ts';
-import { type Crd, crds, isWebhookConfiguration } from '../../meta/builtin.ts';
-import type { Manifest } from '../../meta/object.ts';
+import { isKept, KEEP_LABEL } from '../../api/bundle-extension.ts';
+import { type Crd, crds, isRole, isRoleBinding, isWebhookConfiguration } from '../../meta/builtin.ts';
+import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { describe, groupKindOf, isKind, splitApiVersion } from '../../meta/resource.ts';
-import { isAmbiguous, isRole, isRoleBinding } from '../rbac.ts';
+import { fieldOf } from '../../meta/strings.ts';
+import { convertsByWebhook } from '../crd/versions.ts';
+import { isAmbiguous } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
 import type { Breach } from './breach.ts';
 import { grantBreaches } from './grants.ts';
@@ -29,7 +31,7 @@ const ORDINARY_KINDS = new Set([
   'ServiceMonitor.monitoring.coreos.com',
   'VerticalPodAutoscaler.autoscaling.k8s.io',
 ]);
-const KUBERNETES_GROUP = /(^|\.)(k8s|kubernetes)\.io$|^operators\.coreos\.com$|^operator-steward\.io$/;
+const KUBERNETES_GROUP = /(^|\.)((k8s|kubernetes|operator-steward)\.io|operators\.coreos\.com)$/;
 
 export function objectBreaches(judging: Judging): Breach[] {
   return [...grantBreaches(judging), ...judging.objects.flatMap((object) => breachesOf(object, judging))];
@@ -39,8 +41,13 @@ function breachesOf(object: Manifest, judging: Judging): Breach[] {
   const breach = (needs: Breach['needs']) => [{ objects: [object], needs }];
   const { metadata, ...body } = object;
   const isRbac = isRole(object) || isRoleBinding(object);
-  if ((isRbac || isWebhookConfiguration(object)) && isAmbiguous(body)) {
+  const givesPower = isRbac || isWebhookConfiguration(object);
+  const isTeamsCrd = !judging.isCurated && isKind<KubeObject>(object, crds);
+  if ((givesPower || isTeamsCrd) && isAmbiguous(body)) {
     return breach(`${describe(object)} has two fields that differ only in case. Remove one.`);
+  }
+  if (givesPower && isKept(object) && !judging.isAsPublished(object)) {
+    return breach(`${describe(object)} would outlive the operator. Remove its label ${KEEP_LABEL}.`);
   }
   if (isRbac) {
     const isAway = metadata.namespace !== undefined && !judging.isTeams(metadata.namespace);
@@ -48,7 +55,7 @@ function breachesOf(object: Manifest, judging: Judging): Breach[] {
       ? breach(`${describe(object)} is outside the team's namespaces.`)
       : [];
   }
-  if (isKind(object, crds)) return judging.isCurated ? [] : crdFaults(object, judging.scope).flatMap(breach);
+  if (isKind(object, crds)) return judging.isCurated ? [] : crdFaults(object, judging).flatMap(breach);
 
   if (!metadata.namespace) {
     const { clusterObjects = [] } = judging.policy.spec;
@@ -74,12 +81,13 @@ function breachesOf(object: Manifest, judging: Judging): Breach[] {
 }
 
 /** The roles for a CRD's users would open a namesake that is built in, and its webhook is called by the API server. */
-function crdFaults({ metadata, spec }: Crd, { namespace }: Scope): string[] {
-  const callsElsewhere =
-    spec.conversion?.strategy === 'Webhook' &&
-    spec.conversion.webhook?.clientConfig?.service?.namespace !== namespace;
+function crdFaults(crd: Crd, { scope: { namespace }, aggregatedGroups }: Judging): string[] {
+  const { metadata, spec } = crd;
+  const callsHome =
+    convertsByWebhook(crd) && spec.conversion?.webhook?.clientConfig?.service?.namespace === namespace;
+  const callsElsewhere = Boolean(fieldOf(spec.conversion, 'webhook')) && !callsHome;
   return [
-    ...(KUBERNETES_GROUP.test(spec.group)
+    ...(KUBERNETES_GROUP.test(spec.group) || aggregatedGroups.includes(spec.group)
       ? [`CRD ${metadata.name} is in a group that a team's own catalog may not extend.`]
       : []),
     ...(callsElsewhere

@@ -1,12 +1,15 @@
 // A webhook sees, and may change, whatever it intercepts. Outside the team's namespaces that takes the right to do so.
-import { mutatingWebhooks, type PolicyRule, RBAC_GROUP } from '../../meta/builtin.ts';
+import type { TeamPolicy } from '../../api/team-policy.ts';
+import { type Crd, mutatingWebhooks, type PolicyRule, RBAC_GROUP } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { describe } from '../../meta/resource.ts';
-import { fieldOf, listAt, textsAt } from '../rbac.ts';
+import { fieldOf } from '../../meta/strings.ts';
+import { listAt, textsAt } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
 import type { Breach } from './breach.ts';
 import type { Judging } from './judging.ts';
 
+const READ_AND_CHANGE = ['get', 'update'];
 const STEWARDS_WRITES = ['*', RBAC_GROUP, 'operators.coreos.com', 'operator-steward.io'];
 
 export interface Interception {
@@ -33,7 +36,7 @@ export function interceptionsOf(webhook: unknown): Interception[] {
 export function webhookBreaches(configuration: Manifest, judging: Judging): Breach[] {
   const { scope, policy } = judging;
   const objects = [configuration];
-  const verbs = configuration.kind === mutatingWebhooks.kind ? ['get', 'update'] : ['get'];
+  const verbs = configuration.kind === mutatingWebhooks.kind ? READ_AND_CHANGE : ['get'];
   return listAt(configuration, 'webhooks').flatMap((webhook): Breach[] => {
     const target = fieldOf(webhook, 'clientConfig');
     if (fieldOf(target, 'url') || fieldOf(fieldOf(target, 'service'), 'namespace') !== scope.namespace) {
@@ -60,6 +63,13 @@ export function webhookBreaches(configuration: Manifest, judging: Judging): Brea
   });
 }
 
+/** What it takes to convert a CRD's objects for others than the team. */
+export function conversionBreaches(crd: Crd, { spec }: TeamPolicy): Breach[] {
+  const reach = { apiGroups: [crd.spec.group], resources: [crd.spec.names.plural], verbs: READ_AND_CHANGE };
+  const rules = uncovered([reach], spec.permissions?.cluster ?? []);
+  return rules.length > 0 ? [{ objects: [crd], needs: { level: 'cluster', rules } }] : [];
+}
+
 function isScoped(webhook: unknown, judging: Judging): boolean {
   const { selector, targets } = judging.scope;
   if (!targets.every((target) => judging.isTeams(target))) return false;
@@ -71,6 +81,5 @@ function isScoped(webhook: unknown, judging: Judging): boolean {
 
 /** A namespace selector does not hold back cluster-scoped objects. */
 function staysInScope({ group, plural, onlyNamespaced }: Interception, judging: Judging): boolean {
-  const isOwn = judging.crds.some(({ spec }) => spec.group === group && spec.names.plural === plural);
-  return onlyNamespaced || isOwn || judging.isNamespaced(group, plural);
+  return onlyNamespaced || judging.isNamespaced(group, plural);
 }

@@ -6,10 +6,12 @@ import type { Context } from '../context.ts';
 /** What a catalog may make the manager reach. Asked before each connection and each reading of a directory. */
 export function accessOf({ metadata: { namespace } }: CatalogSource, { cluster, catalogs }: Context): Access {
   if (namespace === catalogs.globalNamespace) return FULL_ACCESS;
-  const isKnown = cluster.namespaces.get({ name: namespace }) !== undefined;
+  // What a team was refused does not come true when its policy is taken away.
+  const hasLapsed = cluster.policies.wasGoverned(namespace) && !cluster.policies.govern(namespace);
+  const isOpen = cluster.namespaces.get({ name: namespace }) !== undefined && !hasLapsed;
   const policies = cluster.policies.of(namespace);
   return {
-    allowsDirectory: isKnown && policies.length === 0,
-    allowsHost: (host) => isKnown && policies.every((policy) => allowsHost(host, policy)),
+    allowsDirectory: isOpen && policies.length === 0,
+    allowsHost: (host) => isOpen && policies.every((policy) => allowsHost(host, policy)),
   };
 }

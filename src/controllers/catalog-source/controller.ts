@@ -27,7 +27,13 @@ export function catalogSourceController(
   const cache = new ContentCache(settings.cacheDir(cluster.client.server), settings.cacheBytes);
   const opened = new Map<string, { identity: string; secrets: string; share?: Share; loader: Loader }>();
   const shares = new Map<string, Share>();
-  const queue = new WorkQueue({ name: 'catalog-source', concurrency: 4, log, tenantOf: cluster.teamOf, reconcile });
+  const queue = new WorkQueue({
+    name: 'catalog-source',
+    concurrency: 4,
+    log,
+    tenantOf: cluster.teamOf,
+    reconcile,
+  });
   onEither(cluster.catalogSources, ({ metadata }) => queue.add(keyOf(metadata)));
   const readAgain = (namespace: string) => {
     for (const { metadata } of cluster.catalogSources.inNamespace(namespace)) {
@@ -76,8 +82,10 @@ export function catalogSourceController(
     if (!object || cluster.signal.aborted) return undefined;
 
     const secrets = JSON.stringify(object.spec.secrets ?? []);
-    const open = () => openSource(object, { ...managersMeans(object, settings, context), cache: share ?? cache });
-    const loader = entry?.loader ?? new Loader({ open, log, inTurn: share?.inTurn, onChange: () => queue.add(key) });
+    const open = () =>
+      openSource(object, { ...managersMeans(object, settings, context), cache: share ?? cache });
+    const loader =
+      entry?.loader ?? new Loader({ open, log, inTurn: share?.inTurn, onChange: () => queue.add(key) });
     if (entry?.secrets !== secrets) loader.invalidate();
     opened.set(key, { identity: identityOf(object), secrets, share, loader });
     return loader;

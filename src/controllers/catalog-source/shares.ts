@@ -64,7 +64,8 @@ export class Share implements Cache {
 
   #checkRoom(more: number): void {
     const sizes = new Map([...this.#held].map(({ path, bytes }) => [path, bytes]));
-    if ([...sizes.values()].reduce((sum, bytes) => sum + bytes, this.#drafted + more) <= this.#maxBytes) return;
+    if ([...sizes.values()].reduce((sum, bytes) => sum + bytes, this.#drafted + more) <= this.#maxBytes)
+      return;
     throw new SourceError(
       `This does not fit in the team's share of the cache, ${formatSize(this.#maxBytes)}. ` +
         "Remove one of the team's catalogs, or ask the platform team to raise --cache-size.",

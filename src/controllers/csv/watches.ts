@@ -39,6 +39,8 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   catalogs.onChange(() => revisitUnsettled((reason) => reason === 'ContentUnavailable'));
   health.onPodsChange(revisitOwners);
   cluster.policies.onChange(revisitIn);
+  // A shared CRD's converter may be under another team's policy.
+  cluster.policies.onChange(() => revisitUnsettled((reason) => reason === 'PolicyViolation'));
   cluster.existingRoles.onChange(() =>
     revisit(csvs.list().filter(({ metadata }) => cluster.policies.govern(metadata.namespace))),
   );

@@ -19,7 +19,12 @@ export function adviceOn({ held }: UnsafeCrds, steps: Step[], plan: InstallPlan,
         const releases = releasesBefore(target, planned, plan.metadata.namespace, context);
         return passage(releases, upgrade, [hold.stored, hold.offered]);
       }
-      return hold.reason === 'ObjectsHarmed' || hold.reason === 'ObjectsUnreadable'
+      const isTeams = context.cluster.policies.govern(plan.metadata.namespace);
+      const isWaivable =
+        hold.reason === 'ObjectsHarmed'
+          ? !isTeams || upgrade.live.spec.scope === 'Namespaced'
+          : hold.reason === 'ObjectsUnreadable' && !isTeams;
+      return isWaivable
         ? `To go on regardless for the objects in this operator's scope, set spec.acceptDataLoss to "${target.version}" in the Subscription to ${planned.package}.`
         : [];
     });

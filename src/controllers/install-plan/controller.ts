@@ -122,6 +122,8 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
     spec?.staticProvidedAPIs ? revisit(cluster.plans.list()) : revisitIn(metadata.namespace),
   );
   cluster.policies.onChange(revisitIn);
+  // A shared CRD's converter may be under another team's policy.
+  cluster.policies.onChange(() => revisitRefused('PolicyViolation'));
   cluster.existingRoles.onChange(() => revisitRefused('PolicyViolation'));
   cluster.revisions.onChange((current) => !current && revisitRefused('PolicyViolation'));
   catalogs.onChange(() => revisit(cluster.plans.list()));

@@ -37,6 +37,12 @@ export function rollbackController(context: Context): WorkQueue {
   });
   cluster.revisions.onChange((current) => current?.spec.rollback && queue.add(csvKeyOf(current)));
   cluster.policies.onChange(revisitIn);
+  cluster.policies.cache.onChange((current, previous) => {
+    if (current?.metadata.generation === previous?.metadata.generation) return;
+    // A shared CRD's converter may be under another team's policy.
+    for (const revision of cluster.revisions.list())
+      if (revision.spec.rollbackObstacle) queue.add(csvKeyOf(revision));
+  });
   onEither(cluster.groups, ({ metadata }) => revisitIn(metadata.namespace));
   return queue;
 }

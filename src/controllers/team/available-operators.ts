@@ -37,7 +37,13 @@ export function availableOperatorController({ cluster, log }: Context): WorkQueu
     }
   }
 
-  const queue = new WorkQueue({ name: 'available-operator', concurrency: 4, log, tenantOf: cluster.teamOf, reconcile });
+  const queue = new WorkQueue({
+    name: 'available-operator',
+    concurrency: 4,
+    log,
+    tenantOf: cluster.teamOf,
+    reconcile,
+  });
   const revisit = (namespace: string) => queue.addAfter(namespace, DELAY);
   policies.onChange(revisit);
   onEither(listed, ({ metadata }) => revisit(metadata.namespace));

@@ -4,12 +4,12 @@ import { operatorGroups } from '../../api/operator-group.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { namespaces, roleBindings } from '../../meta/builtin.ts';
-import { isKind, typeOf } from '../../meta/resource.ts';
+import { typeOf } from '../../meta/resource.ts';
 import { selectorFault } from '../../meta/selector.ts';
 import { renderMembership } from '../../render/team.ts';
 import type { Context } from '../context.ts';
+import { Keeper } from '../keeper.ts';
 import { onEither } from '../triggers.ts';
-import { Keeper } from './keeper.ts';
 
 const DEFAULT_GROUP_LABEL = 'operator-steward.io/default-group';
 
@@ -30,15 +30,16 @@ export function teamNamespaceController({ cluster, log }: Context): WorkQueue {
     await keepGroup(namespace, effective.length > 0, cluster);
 
     const bindings = effective.flatMap((policy) => renderMembership(policy, namespace));
-    for (const live of cluster.objects.ofTeamIn(namespace).filter((object) => isKind(object, roleBindings))) {
-      if (bindings.some(({ metadata }) => metadata.name === live.metadata.name)) continue;
-      await cluster.client.delete(roleBindings, live.metadata, { uid: live.metadata.uid });
-      cluster.objects.forget(live);
-    }
-    for (const binding of bindings) await keeper.keep(binding);
+    await keeper.keepOnly(roleBindings, bindings, cluster.objects.ofTeamIn(namespace));
   }
 
-  const queue = new WorkQueue({ name: 'team-namespace', concurrency: 4, log, reconcile });
+  const queue = new WorkQueue({
+    name: 'team-namespace',
+    concurrency: 4,
+    log,
+    tenantOf: cluster.teamOf,
+    reconcile,
+  });
   policies.onChange((namespace) => queue.add(namespace));
   policies.cache.onChange((current, previous) => {
     if (current?.status?.conditions && !previous?.status?.conditions)

@@ -13,9 +13,9 @@ import { parseKey } from '../../meta/object.ts';
 import { renderGuards, renderMemberRole } from '../../render/team.ts';
 import { countOf, truncate } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
+import { Keeper } from '../keeper.ts';
 import { writeStatus } from '../status.ts';
 import { onEither } from '../triggers.ts';
-import { Keeper } from './keeper.ts';
 
 const VIOLATIONS_SHOWN = 50;
 /** Nothing waits on the counts, so a whole install's changes are folded into one write. */

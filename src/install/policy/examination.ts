@@ -1,18 +1,20 @@
 // Gathers from the cluster all that the pure checks of a policy will ask about an install.
 import type { Origin } from '../../api/operator-revision.ts';
 import type { Judging } from '../../check/policy/judging.ts';
-import { interceptionsOf } from '../../check/policy/webhooks.ts';
-import { findRole, isRole, listAt, type RoleName, writtenRulesOf } from '../../check/rbac.ts';
-import { type Crd, isWebhookConfiguration } from '../../meta/builtin.ts';
+import { findRole, type RoleName, writtenRulesOf } from '../../check/rbac.ts';
+import { apiServices, type Crd, isRole } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
-import { groupKindOf, type Resource } from '../../meta/resource.ts';
+import type { Resource } from '../../meta/resource.ts';
+import { textAt } from '../../meta/strings.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
 import { render } from '../../render/render.ts';
 import { placed } from '../applier.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Entry } from '../inventory.ts';
 import { ownersOf } from '../marks.ts';
+import { isThereFor } from '../steps.ts';
+import { interceptedBy } from './intercepted.ts';
 
 export interface Candidate {
   installation: Installation;
@@ -34,45 +36,52 @@ export async function examine(
   const { scope, bundle, overrides } = installation;
   await existingRoles.ready();
 
-  const resources = new Map<string, Resource<KubeObject> | undefined>();
+  const isCurated =
+    origin !== undefined && !cluster.policies.areTeams(origin.catalog.namespace, scope.namespace);
+  const crds = bundle?.crds ?? [];
+  const intercepted = await interceptedBy(items, [...crds, ...expected], scope, apis);
+
+  const resources = new Map<KubeObject, Resource<KubeObject> | undefined>();
   const itemOf = new Map<Manifest, Rendered>();
-  for (const item of items) {
-    const resource = await apis.resourceFor(item.object.apiVersion, item.object.kind);
-    resources.set(groupKindOf(item.object), resource);
-    itemOf.set(resource ? placed(item, resource, scope.namespace).object : item.object, item);
+  for (const rendered of items) {
+    const resource = await apis.resourceFor(rendered.object.apiVersion, rendered.object.kind);
+    const item = resource ? intercepted.confined(rendered) : { ...rendered, isUnserved: !isCurated };
+    const { object } = resource ? placed(item, resource, scope.namespace) : item;
+    resources.set(object, resource);
+    itemOf.set(object, item);
   }
   const objects = [...itemOf.keys()];
-  const namespaced = await namespacedAmong(objects, expected, cluster);
 
   const unpatched = overrides.patches
     ? render({ ...installation, overrides: { config: overrides.config } }).objects
     : items;
   const isShipped = (object: Manifest) => itemOf.get(object)?.purpose === 'shipped';
   const isUnpatched = (object: Manifest) =>
-    unpatched.some(
-      (item) => item === itemOf.get(object) || sameJson(item.object, itemOf.get(object)?.object),
-    );
-  const isCurated =
-    origin !== undefined && !cluster.policies.areTeams(origin.catalog.namespace, scope.namespace);
+    !overrides.patches ||
+    unpatched.some((item) => sameJson(intercepted.confined(item).object, itemOf.get(object)?.object));
   const judging: Examined = {
     scope,
     objects,
-    crds: bundle?.crds ?? [],
+    crds,
     isCurated,
     isAsShipped: (role) => isCurated && isShipped(role),
     isForUsers: (role) => itemOf.get(role)?.purpose === 'userRole' || (isShipped(role) && isUnpatched(role)),
+    isAsPublished: (object) => isCurated && isUnpatched(object),
+    isThereFor: (role, binding) =>
+      isCurated || isThereFor(itemOf.get(role) as Rendered, itemOf.get(binding) as Rendered),
     patchedShared: objects.filter(
       (object) => isShipped(object) && !object.metadata.namespace && !isUnpatched(object),
     ),
     allowances: unpatched.flatMap(({ object, isAllowance }) =>
       isAllowance && isRole(object) ? writtenRulesOf(object) : [],
     ),
-    resourceOf: (object) => resources.get(groupKindOf(object)),
-    isNamespaced: (group, plural) => namespaced.has(`${plural}.${group}`),
+    resourceOf: (object) => resources.get(object),
+    isNamespaced: intercepted.isNamespaced,
+    aggregatedGroups: isCurated ? [] : await aggregatedGroups(crds, cluster),
     existingRole: (name) => foreignRole(name, findRole(name, objects), scope.namespace, cluster),
     aggregating: existingRoles.aggregating(),
   };
-  return { judging, itemOf };
+  return { judging, itemOf, warnings: intercepted.warnings };
 }
 
 /** The live content of a role counts unless this install alone decides it. */
@@ -83,23 +92,14 @@ function foreignRole(
   { objects, existingRoles }: Cluster,
 ) {
   const live = own && objects.find(own);
-  const isShared = live && ownersOf(live).some((owner) => parseKey(owner).namespace !== home);
-  return own && !isShared ? undefined : existingRoles.get(name);
+  const homes = live ? ownersOf(live).map((owner) => parseKey(owner).namespace) : [];
+  const isOwnAlone = homes.length > 0 && homes.every((namespace) => namespace === home);
+  return isOwnAlone ? undefined : existingRoles.get(name);
 }
 
-/** Of the resources that these objects' webhooks intercept, as `plural.group`. */
-async function namespacedAmong(
-  objects: Manifest[],
-  expected: Crd[],
-  { apis }: Cluster,
-): Promise<Set<string>> {
-  const coming = expected.filter(
-    ({ metadata, spec }) => spec.scope === 'Namespaced' && !apis.listed(metadata.name),
+async function aggregatedGroups(crds: Crd[], { apis, client }: Cluster): Promise<string[]> {
+  if (crds.every(({ metadata }) => apis.listed(metadata.name))) return [];
+  return (await client.list(apiServices)).flatMap((api) =>
+    textAt(api, 'spec', 'service', 'name') ? (textAt(api, 'spec', 'group') ?? []) : [],
   );
-  const namespaced = new Set(coming.map(({ metadata }) => metadata.name));
-  const webhooks = objects.filter(isWebhookConfiguration).flatMap((object) => listAt(object, 'webhooks'));
-  for (const { group, plural, versions } of webhooks.flatMap(interceptionsOf)) {
-    if (await apis.isNamespaced(group, plural, versions)) namespaced.add(`${plural}.${group}`);
-  }
-  return namespaced;
 }

@@ -32,9 +32,14 @@ export class Policies {
     return isMarked(this.#namespaces.get({ name }));
   }
 
+  /** Whether what is written in the namespace may be a team's, which stays so until an admin clears its mark. */
+  distrust(namespace: string): boolean {
+    return this.govern(namespace) || this.wasGoverned(namespace);
+  }
+
   /** Whether the catalogs of a namespace are ones that the team which installs from them could have written. */
   areTeams(catalogNamespace: string, home: string): boolean {
-    return catalogNamespace === home && (this.govern(home) || this.wasGoverned(home));
+    return catalogNamespace === home && this.distrust(home);
   }
 
   selects({ spec }: TeamPolicy, name: string): boolean {

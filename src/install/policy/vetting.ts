@@ -7,7 +7,7 @@ import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { amendmentFor, type Breach, describeBreaches } from '../../check/policy/breach.ts';
 import { limitOn, scopeBreaches } from '../../check/policy/choice.ts';
 import { objectBreaches } from '../../check/policy/objects.ts';
-import { isRole } from '../../check/rbac.ts';
+import { isRole } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { describe, identityOf, typeOf } from '../../meta/resource.ts';
 import type { Rendered } from '../../render/installation.ts';
@@ -29,7 +29,7 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
   const policies = policiesFor(candidate, cluster);
   if (policies.length === 0) return { allowed: objects, withheld: [], warnings: [] };
 
-  const { judging, itemOf } = await examine(candidate, cluster);
+  const { judging, itemOf, warnings } = await examine(candidate, cluster);
   const isApplied = (object: Manifest) =>
     [object.metadata.name, itemOf.get(object)?.fallbackName ?? ''].some((name) =>
       applied?.has(identityOf({ ...object, metadata: { ...object.metadata, name } })),
@@ -60,11 +60,12 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
     all.filter((breach) => breach.isIdle && canBeLeftOut(breach)).flatMap((breach) => breach.objects),
   );
   return {
-    allowed: objects.filter((item) => !barred.has(item)),
+    allowed: [...itemOf.values()].filter((item) => !barred.has(item)),
     withheld: [...withheld].flatMap((object) => itemOf.get(object) ?? []),
     warnings: [
       ...(message ? [{ reason: 'PolicyViolation', message } as const] : []),
       ...[...idle].map(leftOut),
+      ...warnings,
     ],
   };
 }

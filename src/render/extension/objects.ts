@@ -9,7 +9,13 @@ import {
   TRANSIENT_ANNOTATION,
   TRUST_ANNOTATION,
 } from '../../api/bundle-extension.ts';
-import { isWebhookConfiguration, namespaces, secrets, serviceAccounts } from '../../meta/builtin.ts';
+import {
+  isRoleBinding,
+  isWebhookConfiguration,
+  namespaces,
+  secrets,
+  serviceAccounts,
+} from '../../meta/builtin.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
 import { groupKindOf, isKind } from '../../meta/resource.ts';
 import { recordAt } from '../../meta/strings.ts';
@@ -92,9 +98,7 @@ function purposeOf(source: Manifest, object: Manifest, { scope }: Installation):
   if (isServer(object) || isJob(object)) return 'workload';
   if (isRegistration(object)) return 'registration';
   if (secretHolds(source, CERTIFICATE_PART)) return 'certificate';
-  return object.kind.endsWith('RoleBinding') && object.metadata.namespace !== scope.namespace
-    ? 'rights'
-    : 'shipped';
+  return isRoleBinding(object) && object.metadata.namespace !== scope.namespace ? 'rights' : 'shipped';
 }
 
 function timingOf(source: Manifest, { bundle }: Installation): Timing {

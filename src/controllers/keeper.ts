@@ -1,9 +1,10 @@
 import { LRUCache } from 'lru-cache';
-import { HASH_LABEL } from '../../api/labels.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { hashOf } from '../../meta/hash.ts';
-import { type Manifest, stamped } from '../../meta/object.ts';
-import { identityOf } from '../../meta/resource.ts';
+import { allEnded } from '../all-ended.ts';
+import { HASH_LABEL } from '../api/labels.ts';
+import type { Cluster } from '../install/cluster.ts';
+import { hashOf } from '../meta/hash.ts';
+import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
+import { identityOf, isKind, type Resource } from '../meta/resource.ts';
 
 /** Keeps objects that belong to no install, and so have no inventory, as they are wanted. */
 export class Keeper {
@@ -12,6 +13,19 @@ export class Keeper {
 
   constructor(cluster: Cluster) {
     this.#cluster = cluster;
+  }
+
+  /** Deletes the present objects of the kind that are not wanted, and keeps those that are. */
+  async keepOnly(resource: Resource<KubeObject>, wanted: Manifest[], present: KubeObject[]): Promise<void> {
+    const { client, objects } = this.#cluster;
+    const identities = new Set(wanted.map(identityOf));
+    const deleted = present
+      .filter((live) => isKind(live, resource) && !identities.has(identityOf(live)))
+      .map(async (live) => {
+        await client.delete(resource, live.metadata, { uid: live.metadata.uid });
+        objects.forget(live);
+      });
+    await allEnded([...deleted, ...wanted.map((object) => this.keep(object))]);
   }
 
   /** False if the cluster does not serve the kind. */
@@ -23,7 +37,7 @@ export class Keeper {
 
     const [identity, hash, live] = [identityOf(object), hashOf(object), objects.find(object)];
     const known = this.#fingerprints.get(identity);
-    const isIntact = known ? known === live?.fingerprint : !live?.otherWriter;
+    const isIntact = known ? known === live?.fingerprint : !live?.otherWriter || live.isAggregated;
     const current =
       isIntact && live?.metadata.labels?.[HASH_LABEL] === hash
         ? live
