@@ -6,6 +6,9 @@ import { runManager } from '../controllers/manager.ts';
 import { FIELD_MANAGER } from '../install/observed.ts';
 import { KubeClient } from '../kube/client.ts';
 import { loadConnection } from '../kube/config.ts';
+import { durationsFor } from '../kube/leader.ts';
+import { Activity } from '../server/metrics/activity.ts';
+import { scraperOf } from '../server/metrics/scraper.ts';
 import type { PackageServer } from '../server/packages/server.ts';
 import { parseAddress, type Probes, serveProbes } from '../server/probes.ts';
 import { messageOf } from '../text/errors.ts';
@@ -34,6 +37,8 @@ export async function run(options: RunOptions): Promise<void> {
 
   // No two processes can hold one address, so whoever binds it is the rightful heir to a lease under its name.
   const probes = await listen(options.listen);
+  const activity = new Activity();
+  probes.metrics = scraperOf(activity);
   const identity = `${hostname()}_${probes.address}`;
   let packages: PackageServer | undefined;
   try {
@@ -52,6 +57,8 @@ export async function run(options: RunOptions): Promise<void> {
       createNamespace: options.createNamespace,
       deployment: options.deployment,
       reader: packages?.reader,
+      durations: durationsFor(options.leaseDuration * 1000),
+      onLeading: (context, queues) => activity.lead(context, queues),
       onReadiness: (obstacle) => (probes.obstacle = obstacle),
     });
     log.info('stopped');

@@ -1,4 +1,4 @@
-import { type Command, Option } from 'commander';
+import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ObjectName } from '../meta/object.ts';
 import { namespacedName } from './cluster-options.ts';
 import { addRegistryOptions, append, type RegistryOptions } from './registry-options.ts';
@@ -16,6 +16,7 @@ export interface RunOptions extends RegistryOptions {
   globalNamespace: string;
   createNamespace?: boolean;
   deployment?: ObjectName;
+  leaseDuration: number;
   logLevel: string;
 }
 
@@ -28,7 +29,7 @@ export function addRunCommand(program: Command): void {
     .option('--catalog-root <dir>', 'allow CatalogSources of type directory to read below this folder')
     .option(
       '--listen <host:port>',
-      'serve /healthz and /readyz here (default: 127.0.0.1:8081, or a free port)',
+      'serve /healthz, /readyz and /metrics here (default: 127.0.0.1:8081, or a free port)',
     )
     .option(
       '--packages-listen <host:port>',
@@ -46,6 +47,7 @@ export function addRunCommand(program: Command): void {
       'the Deployment and ServiceAccount that this runs as; clean up when they are deleted',
       namespacedName,
     )
+    .option('--lease-duration <seconds>', 'how long a standby waits for a leader that has gone quiet', parseLease, 15)
     .addOption(
       new Option('--log-level <level>', 'the least that is logged')
         .choices(['debug', 'info', 'warn', 'error'])
@@ -71,4 +73,10 @@ Example:
       (await import('./heap.ts')).keepHeapSmall();
       await (await import('./run-manager.ts')).run(options);
     });
+}
+
+function parseLease(text: string): number {
+  const seconds = Number(/^(\d+)s?$/.exec(text)?.[1]);
+  if (seconds >= 5 && seconds <= 600) return seconds;
+  throw new InvalidArgumentError('Give a number of seconds from 5 to 600.');
 }

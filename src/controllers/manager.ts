@@ -3,7 +3,7 @@ import type { Logger } from 'pino';
 import { Candidacy } from '../kube/candidacy.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isAbort } from '../kube/errors.ts';
-import { whileLeading } from '../kube/leader.ts';
+import { type Durations, whileLeading } from '../kube/leader.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { untilAborted } from '../kube/timing.ts';
 import type { ObjectName } from '../meta/object.ts';
@@ -48,6 +48,9 @@ export interface ManagerOptions {
   deployment?: ObjectName;
   /** Without one, a standby holds nothing in memory, and is ready as it is. */
   reader?: (context: Context, candidacy: Candidacy) => Reader;
+  durations?: Durations;
+  /** Called once it holds the lease and its caches are full. */
+  onLeading?: (context: Context, queues: WorkQueue[]) => void;
   /** Told why the manager is not ready, or undefined once it is. */
   onReadiness: (obstacle: string | undefined) => void;
 }
@@ -64,11 +67,12 @@ export async function runManager(options: ManagerOptions): Promise<void> {
 }
 
 async function stand(candidacy: Candidacy, tenure: Tenure, options: ManagerOptions): Promise<void> {
-  const { client, log, globalNamespace, identity } = options;
+  const { client, log, globalNamespace, identity, durations } = options;
   const election = {
     client,
     lease: { name: 'steward', namespace: globalNamespace },
     identity,
+    durations,
     log,
     signal: candidacy.signal,
   };
@@ -108,9 +112,12 @@ async function work(candidacy: Candidacy, options: ManagerOptions): Promise<void
   cluster.kubeVersion = await kubeVersionOf(options.client);
   const { synced, stopped } = cluster.run();
   await untilAborted(synced, signal).catch(() => undefined);
+  const leading = candidacy.decided.then(() => {
+    if (!signal.aborted) options.onLeading?.(context, [...always, ...whenLeading]);
+  });
   const running = [
     ...always.map((queue) => queue.run(signal)),
-    ...whenLeading.map((queue) => candidacy.decided.then(() => queue.run(signal))),
+    ...whenLeading.map((queue) => leading.then(() => queue.run(signal))),
   ];
   if (reader) onReadiness('The package API is waiting for its certificate and its catalogs.');
   await reader?.open();

@@ -29,7 +29,12 @@ export class LeaseLostError extends Error {
   override readonly name = 'LeaseLostError';
 }
 
-const DURATIONS: Durations = { lease: 15_000, renewDeadline: 10_000, retry: 2000 };
+/** In the proportions that Kubernetes' own components use. */
+export function durationsFor(lease: number): Durations {
+  return { lease, renewDeadline: (lease * 10) / 15, retry: (lease * 2) / 15 };
+}
+
+const DURATIONS = durationsFor(15_000);
 
 /**
  * Waits for the lease and runs `lead`, whose signal aborts at shutdown or when the lease is lost.

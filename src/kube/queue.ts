@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import type { Logger } from 'pino';
 import { Alarms } from './alarms.ts';
 import { hasStatus, isAbort } from './errors.ts';
+import { RECONCILES } from './telemetry.ts';
 import { backoffDelay, type Backoff } from './timing.ts';
 
 export interface WorkQueueOptions {
@@ -23,7 +24,7 @@ export class WorkQueue {
   readonly #log: Logger;
   /** By tenant, whose turn is first, and then in order of arrival. A key that is also running waits for that run to end. */
   readonly #waiting = new Map<string, Set<string>>();
-  readonly #running = new Map<string, { tenant: string; run: Promise<void> }>();
+  readonly #running = new Map<string, { tenant: string; since: number; run: Promise<void> }>();
   readonly #failures = new Map<string, number>();
   readonly #retries = new Alarms((key) => this.add(key));
   readonly #delayed = new Alarms((key) => this.add(key));
@@ -33,6 +34,20 @@ export class WorkQueue {
   constructor(options: WorkQueueOptions) {
     this.#options = options;
     this.#log = options.log.child({ queue: options.name });
+  }
+
+  get name(): string {
+    return this.#options.name;
+  }
+
+  /** How many keys failed when they last ran. */
+  get failing(): number {
+    return this.#failures.size;
+  }
+
+  /** In milliseconds, of the runs in flight. */
+  get longestRun(): number {
+    return Math.max(0, ...Array.from(this.#running.values(), ({ since }) => performance.now() - since));
   }
 
   /** How many keys are due and not yet started. */
@@ -96,12 +111,14 @@ export class WorkQueue {
       this.#running.delete(key);
       this.#wake();
     });
-    this.#running.set(key, { tenant, run });
+    this.#running.set(key, { tenant, since: performance.now(), run });
   }
 
   async #reconcile(key: string, signal: AbortSignal): Promise<void> {
+    const report = RECONCILES.start();
     try {
       const result = await this.#options.reconcile(key);
+      report({ queue: this.name, key, result: 'success' });
       this.#failures.delete(key);
       if (result) this.#retries.set(key, result.retryIn);
     } catch (err) {
@@ -111,7 +128,9 @@ export class WorkQueue {
       this.#retries.set(key, retryIn);
       if (isAbort(err, signal)) return;
       // A conflict only means that someone else wrote first.
-      this.#log[hasStatus(err, 409) ? 'debug' : 'error']({ err, key, failures, retryIn }, 'reconcile failed');
+      const isConflict = hasStatus(err, 409);
+      report({ queue: this.name, key, result: isConflict ? 'conflict' : 'error' });
+      this.#log[isConflict ? 'debug' : 'error']({ err, key, failures, retryIn }, 'reconcile failed');
     }
   }
 }

@@ -9,6 +9,7 @@ import type { Credentials } from './credentials.ts';
 import { ApiError, NetworkError } from './errors.ts';
 import type { Headers } from './impersonation.ts';
 import { Session } from './session.ts';
+import { REQUESTS } from './telemetry.ts';
 import { pause, untilAborted } from './timing.ts';
 
 export interface Request {
@@ -135,6 +136,8 @@ export class Transport {
   /** Gives nothing if the request met a connection that the server had closed, and should be sent again. */
   #attempt(request: Request, { agent, authorization }: Credentials, signal: AbortSignal, mayRetry: boolean) {
     const { protocol, hostname, port } = urlToHttpOptions(this.#url);
+    const { method, path } = request;
+    const report = REQUESTS.start();
     return new Promise<IncomingMessage | undefined>((resolve, reject) => {
       const outgoing = (protocol === 'https:' ? https : http).request({
         protocol,
@@ -142,16 +145,24 @@ export class Transport {
         port,
         agent,
         signal,
-        method: request.method,
-        path: this.#url.pathname.replace(/\/$/, '') + request.path,
+        method,
+        path: this.#url.pathname.replace(/\/$/, '') + path,
         headers: {
           ...request.headers,
           ...(authorization && { authorization }),
           ...(request.body && { 'content-length': request.body.length }),
         },
       });
-      outgoing.on('response', resolve);
+      let isAnswered = false;
+      outgoing.on('response', (response) => {
+        isAnswered = true;
+        const warnings = response.headersDistinct.warning?.length ?? 0;
+        report({ method, path, status: response.statusCode, warnings });
+        resolve(response);
+      });
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
+        const isCancelled = request.signals.some(({ aborted }) => aborted);
+        if (!isAnswered && !isCancelled) report({ method, path, warnings: 0 });
         const stale = outgoing.reusedSocket && (error.code === 'ECONNRESET' || error.code === 'EPIPE');
         if (stale) this.#session.dropIdleConnections();
         if (stale && request.repeatable && mayRetry) resolve(undefined);

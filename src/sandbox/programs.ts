@@ -34,8 +34,9 @@ type Install = ProgramOptions & Required<Pick<ProgramOptions, 'env' | 'platform'
 /** Finds etcd and Kubernetes on PATH or in the user's cache, and installs them there if need be. */
 export async function obtainPrograms(options: ProgramOptions): Promise<Programs> {
   const { env = process.env, platform = process.platform, signal } = options;
-  const home = join(cacheFolder(env), `kubernetes-${KUBERNETES_VERSION}`);
-  const found = programsIn(searchPath(env), platform) ?? programsAt(home, platform);
+  const home = join(cacheFolder(env), `kubernetes-${versionIn(env)}`);
+  const onPath = env.STEWARD_KUBERNETES ? undefined : programsIn(searchPath(env), platform);
+  const found = onPath ?? programsAt(home, platform);
   try {
     return found ?? (await install(home, { ...options, env, platform }));
   } catch (cause) {
@@ -46,6 +47,11 @@ export async function obtainPrograms(options: ProgramOptions): Promise<Programs>
       { cause },
     );
   }
+}
+
+function versionIn({ STEWARD_KUBERNETES: chosen }: NodeJS.ProcessEnv): string {
+  if (!chosen || /^1\.\d+$/.test(chosen)) return chosen || KUBERNETES_VERSION;
+  throw new Error(`STEWARD_KUBERNETES takes a minor version, such as ${KUBERNETES_VERSION}, but is "${chosen}".`);
 }
 
 /** The first executable of that name on PATH. */
@@ -59,8 +65,8 @@ export function findInstaller(env: NodeJS.ProcessEnv): string | undefined {
 
 /** Works in a folder of its own and renames the result into place, so `home` is never seen half made. */
 async function install(home: string, options: Install): Promise<Programs> {
-  const { report, platform } = options;
-  report(`Installing Kubernetes ${KUBERNETES_VERSION} and etcd in ${home}. This happens only once.`);
+  const { report, platform, env } = options;
+  report(`Installing Kubernetes ${versionIn(env)} and etcd in ${home}. This happens only once.`);
   mkdirSync(dirname(home), { recursive: true });
   const staging = new Workspace('partial-', dirname(home));
   const progress = setInterval(
@@ -82,7 +88,7 @@ async function fetchInto(
   staging: Workspace,
   { report, env, signal, sites, platform }: Install,
 ): Promise<string> {
-  const version = KUBERNETES_VERSION;
+  const version = versionIn(env);
   const installer = findInstaller(env);
   if (installer) {
     report(`  from conda-forge, with ${basename(installer)}`);

@@ -1,6 +1,7 @@
 import { once } from 'node:events';
-import { createServer } from 'node:http';
+import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo, Server } from 'node:net';
+import { messageOf } from '../text/errors.ts';
 
 export interface Address {
   host: string;
@@ -12,6 +13,8 @@ export interface Probes {
   address: string;
   /** Why the manager is not ready. */
   obstacle: string | undefined;
+  /** Answers a scrape, in Prometheus's text format. */
+  metrics: () => Promise<string>;
   close(): void;
 }
 
@@ -29,20 +32,19 @@ export async function bind(server: Server, { host, port }: Address): Promise<str
   return `${host.includes(':') ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
 }
 
-/** Serves `/healthz`, which answers while the process is responsive, and `/readyz`. */
+/** Serves `/healthz`, which answers while the process is responsive, `/readyz` and `/metrics`. */
 export async function serveProbes(address: Address): Promise<Probes> {
   const server = createServer((request, response) => {
     const path = request.url?.split('?')[0];
-    const obstacle = path === '/readyz' ? probes.obstacle : undefined;
-    const isProbe = path === '/readyz' || path === '/healthz';
-    response.writeHead(isProbe ? (obstacle ? 503 : 200) : 404, {
-      'content-type': 'text/plain; charset=utf-8',
-    });
-    response.end(`${isProbe ? (obstacle ?? 'ok') : 'Only /healthz and /readyz are served.'}\n`);
+    if (path === '/metrics') void answerScrape(probes, response);
+    else if (path === '/readyz' && probes.obstacle) answer(response, 503, `${probes.obstacle}\n`);
+    else if (path === '/readyz' || path === '/healthz') answer(response, 200, 'ok\n');
+    else answer(response, 404, 'Only /healthz, /readyz and /metrics are served.\n');
   });
   const probes: Probes = {
     address: '',
     obstacle: 'Starting.',
+    metrics: async () => '',
     close() {
       server.close();
       server.closeAllConnections();
@@ -50,4 +52,16 @@ export async function serveProbes(address: Address): Promise<Probes> {
   };
   probes.address = await bind(server, address);
   return probes;
+}
+
+async function answerScrape(probes: Probes, response: ServerResponse): Promise<void> {
+  try {
+    answer(response, 200, await probes.metrics(), 'text/plain; version=0.0.4');
+  } catch (error) {
+    answer(response, 500, `${messageOf(error)}\n`);
+  }
+}
+
+function answer(response: ServerResponse, status: number, body: string, type = 'text/plain'): void {
+  response.writeHead(status, { 'content-type': `${type}; charset=utf-8` }).end(body);
 }

@@ -26,6 +26,7 @@ test.each([
   [[], /kubeconfig.*--kubeconfig/s],
   [['--kubeconfig=/nowhere/config'], /\/nowhere\/config/],
   [['--catalog-root=/nowhere'], /--catalog-root \/nowhere is not a folder/],
+  [['--lease-duration=1m'], /seconds from 5 to 600/],
   [['--log-level=loud'], /debug, info, warn, error/],
 ])('steward run %j ends with the cause and no stack trace', (args, pattern) => {
   const { status, stderr } = spawnSync(process.execPath, [STEWARD, 'run', ...args], {

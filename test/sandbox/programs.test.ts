@@ -56,6 +56,19 @@ const cached = () => readdirSync(join(folder, 'cache/steward'));
 const contentOf = (file) => readFileSync(file, 'utf8');
 const digest = (algorithm, data) => createHash(algorithm).update(data).digest('hex');
 
+test('STEWARD_KUBERNETES picks another version, whatever is on PATH', async () => {
+  const bin = join(folder, 'cache/steward/kubernetes-1.30/bin');
+  mkdirSync(bin, { recursive: true });
+  for (const name of NAMES) {
+    putOnPath(name);
+    writeFileSync(join(bin, name), '', { mode: 0o755 });
+  }
+  const env = { PATH: join(folder, 'path'), XDG_CACHE_HOME: join(folder, 'cache') };
+  const pick = (version) => obtain({ env: { ...env, STEWARD_KUBERNETES: version } });
+  expect((await pick('1.30')).etcd).toBe(join(bin, 'etcd'));
+  await expect(pick('../latest')).rejects.toThrow('STEWARD_KUBERNETES takes a minor version');
+});
+
 function putOnPath(name, script = '') {
   writeFileSync(join(folder, 'path', name), `#!/bin/sh\nPATH=/usr/bin:/bin\n${script}`, { mode: 0o755 });
 }

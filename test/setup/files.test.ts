@@ -8,12 +8,13 @@ import { ALERT_GROUPS } from '../../src/setup/alerts.ts';
 import { chartFiles } from '../../src/setup/chart.ts';
 import { settingsOf } from '../../src/setup/deployment.ts';
 import { manifestFiles } from '../../src/setup/manifests.ts';
+import { monitoringFiles } from '../../src/setup/monitoring.ts';
 import { stewardObjects } from '../../src/setup/objects.ts';
 import { MANAGER_RIGHTS } from '../../src/setup/rights.ts';
 import { defaultSettings } from '../../src/setup/settings.ts';
 import { helm } from '../import/importing.ts';
 
-const files = { ...manifestFiles(), ...chartFiles() };
+const files = { ...manifestFiles(), ...chartFiles(), ...monitoringFiles() };
 const plain = (): any[] => loadAll(readFileSync(packagePath('deploy/steward.yaml'), 'utf8'));
 const byName = (objects) =>
   Object.fromEntries(objects.map((one) => [`${one.kind} ${one.metadata.name}`, one]));

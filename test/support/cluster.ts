@@ -108,6 +108,7 @@ export async function startCluster({
       await vi.waitFor(discover, { timeout: 90_000, interval: 100 });
     },
     stopManager: (signal?) => manager?.stop(signal),
+    log: (): any[] => manager.log,
     errors: () => manager?.log.filter(({ level }) => level === 'error') ?? [],
 
     /** The manager's requests so far, without watches and the lease. Needs the option `audit`. */

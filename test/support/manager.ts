@@ -32,6 +32,7 @@ export function spawnManager(args: string[]) {
     log,
     logged,
     exited,
+    signal: (name: NodeJS.Signals) => child.kill(name),
     stop(signal: NodeJS.Signals = 'SIGTERM') {
       child.kill(signal);
       return exited;

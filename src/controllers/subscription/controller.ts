@@ -7,6 +7,7 @@ import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
 import { WorkQueue } from '../../kube/queue.ts';
+import { topic } from '../../kube/telemetry.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { explain, explainBlocked } from '../../resolve/explain.ts';
 import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
@@ -23,6 +24,8 @@ import { resolveNamespace } from './resolving.ts';
 
 /** An install passes through several states in quick succession. Waiting this long folds them into one write. */
 const PROGRESS_DELAY = 250;
+
+export const RESOLUTIONS = topic<{ outcome: 'succeeded' | 'failed' }>('resolution');
 
 export function subscriptionController(context: Context): WorkQueue {
   const patience = patienceFor(context.cluster);
@@ -75,7 +78,9 @@ async function decide(
   context: Context,
 ): Promise<void> {
   const attempt = async () => resolveNamespace(members, context.cluster.scopeOf(namespace), context);
+  const count = RESOLUTIONS.start();
   const resolution = await attempt().catch(asRefusal);
+  count({ outcome: resolution instanceof Refusal || resolution.failed.length > 0 ? 'failed' : 'succeeded' });
   if (resolution instanceof Refusal) {
     const { reason: cause, message } = resolution;
     const obstacle = {
