@@ -1,6 +1,7 @@
 import { canonicalRegistry, isHost, parseReference } from '../sources/oci/reference.ts';
 import type { Mirror, NetworkSettings } from '../sources/oci/registries.ts';
 import { parseAuthorities, readGivenFile } from '../sources/oci/text.ts';
+import { withoutLogin } from '../text/secrets.ts';
 import type { RegistryOptions } from './registry-options.ts';
 
 export async function networkSettings(options: RegistryOptions): Promise<NetworkSettings> {
@@ -20,14 +21,14 @@ export async function networkSettings(options: RegistryOptions): Promise<Network
 
 function parseHost(text: string): string {
   if (isHost(text.toLowerCase())) return text.toLowerCase();
-  throw new Error(`--plain-http ${text} is not a host. Write it as in registry.example.com:5000.`);
+  throw new Error(`--plain-http ${withoutLogin(text)} is not a host. Write it as in registry.example.com:5000.`);
 }
 
 function parseMirror(text: string): Mirror {
   const [source, mirror, ...extra] = text.split('=').map(parsePrefix);
   if (source && mirror && extra.length === 0) return { source, mirror };
   throw new Error(
-    `--registry-mirror ${text} is not SOURCE=MIRROR. Write it as in example.com=mirror.internal/example, with no scheme or tag.`,
+    `--registry-mirror ${text.split('=').map(withoutLogin).join('=')} is not SOURCE=MIRROR. Write it as in example.com=mirror.internal/example, with no scheme or tag.`,
   );
 }
 

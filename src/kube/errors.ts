@@ -1,5 +1,6 @@
 import { isRecord } from '../meta/object.ts';
 import { truncate } from '../text/prose.ts';
+import { withoutDumps } from '../text/secrets.ts';
 
 export interface StatusDetails {
   name?: string;
@@ -38,7 +39,8 @@ export class ApiError extends Error {
 
 function parseStatus(body: string): Record<string, unknown> {
   try {
-    const status: unknown = JSON.parse(body);
+    const status: unknown = JSON.parse(body, (key, value: unknown) =>
+ key === 'message' && typeof value === 'string' ? withoutDumps(value) : value);
     return isRecord(status) ? status : {};
   } catch {
     return {};

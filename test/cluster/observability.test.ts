@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { packagePath } from '../../src/package-path.ts';
 import { bundle, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -152,7 +152,7 @@ describe('secrets', () => {
     expect(await leaksOf(SECRET, token, data['tls.key'], atob(data['tls.key']).split('\n')[2])).toEqual([]);
   });
 
-  test('for a registry stay out of sight, when they are refused or malformed', async () => {
+  test('for a registry or a proxy stay out of sight, when they are refused or malformed', async () => {
     const presented: string[] = [];
     const refusing = await serve(
       ({ headers }, response) => {
@@ -163,6 +163,12 @@ describe('secrets', () => {
     );
     onTestFinished(() => refusing.stop());
     const { host } = refusing;
+    refusing.server.on('connect', ({ headers }, socket) => {
+      presented.push(headers['proxy-authorization']);
+      socket.end('HTTP/1.1 407 Proxy Authentication Required\r\n\r\n');
+    });
+    vi.stubEnv('HTTPS_PROXY', `http://proxied:${SECRET}@${host}`);
+    onTestFinished(() => void vi.unstubAllEnvs());
     await cluster.stopManager();
     await cluster.startManager(undefined, [`--plain-http=${host}`]);
 
@@ -177,6 +183,7 @@ describe('secrets', () => {
       { image: `${host}/catalog`, secrets: ['broken'] },
       { image: `me:${SECRET}@${host}/catalog` },
       { image: `https://me:${SECRET}@${host}/catalog` },
+      { image: 'registry.test/catalog' },
       { address: `me:${SECRET}@${host}` },
     ];
     for (const [index, spec] of specs.entries())
@@ -187,7 +194,8 @@ describe('secrets', () => {
       .toEqual(specs.map(() => 'TRANSIENT_FAILURE'));
     await expect.poll(() => team.condition('any', 'ResolutionFailed')).toBeDefined();
 
-    expect(presented).toContain(`Basic ${btoa(`me:${SECRET}`)}`);
-    expect(await leaksOf(SECRET, `me:${SECRET}`)).toEqual([]);
+    const logins = [`me:${SECRET}`, `proxied:${SECRET}`];
+    expect(presented).toEqual(expect.arrayContaining(logins.map((text) => `Basic ${btoa(text)}`)));
+    expect(await leaksOf(SECRET, ...logins)).toEqual([]);
   });
 });

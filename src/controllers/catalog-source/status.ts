@@ -4,6 +4,7 @@ import type { CatalogProblem } from '../../catalog/model.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { dated, timestamp } from '../../meta/conditions.ts';
 import { countOf, truncate } from '../../text/prose.ts';
+import { withoutLogin } from '../../text/secrets.ts';
 import { withUpdateTime } from '../status.ts';
 import type { Loader } from './loader.ts';
 import { kindOf, locationOf } from './opening.ts';
@@ -26,6 +27,7 @@ export function statusOf(
   const state = !reading ? 'CONNECTING' : reading.trouble === undefined ? 'READY' : 'TRANSIENT_FAILURE';
   const wasSo = previous?.connectionState?.lastObservedState === state;
 
+  const location = locationOf(spec);
   const fault = faultOf(object, progress);
   const usual = packages
     ? { reason: 'Serving', message: `Serving ${countOf(packages.size, 'package')}.` }
@@ -42,7 +44,7 @@ export function statusOf(
     ...detailsOf(object, progress),
     observedGeneration: metadata.generation,
     connectionState: {
-      address: locationOf(spec),
+      address: location && withoutLogin(location),
       lastObservedState: state,
       lastConnect: wasSo ? previous.connectionState?.lastConnect : timestamp(),
     },

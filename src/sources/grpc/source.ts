@@ -5,6 +5,7 @@ import { isRecord } from '../../meta/object.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
+import { withoutLogin } from '../../text/secrets.ts';
 import { type Access, checkHost } from '../access.ts';
 import { withinDeadline } from '../deadline.ts';
 import { type Keeping, KeptCatalog } from '../kept-catalog.ts';
@@ -33,7 +34,7 @@ export class GrpcSource implements Source {
     const host = address.trim().toLowerCase();
     if (!isHost(host) || !/:\d+$/.test(host)) {
       throw new SourceError(
-        `spec.address "${printable(truncate(address, 200))}" is not a host and port. Write it as in catalog.olm.svc:50051.`,
+        `spec.address "${printable(truncate(withoutLogin(address), 200))}" is not a host and port. Write it as in catalog.olm.svc:50051.`,
       );
     }
     const { hostname, port } = new URL(`http://${host}`);
