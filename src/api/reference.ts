@@ -16,7 +16,9 @@ export function referenceOf(kinds: Kind[]): string {
     'Deeper fields are listed only where there is something to say of them. `kubectl explain --recursive` has them all.',
     kinds.map(({ kind }) => `[${kind}](#${kind.toLowerCase()})`).join(' · '),
     ...kinds.map(sectionOf),
-  ].join('\n\n').concat('\n');
+  ]
+    .join('\n\n')
+    .concat('\n');
 }
 
 function sectionOf(kind: Kind): string {

@@ -21,7 +21,9 @@ export async function networkSettings(options: RegistryOptions): Promise<Network
 
 function parseHost(text: string): string {
   if (isHost(text.toLowerCase())) return text.toLowerCase();
-  throw new Error(`--plain-http ${withoutLogin(text)} is not a host. Write it as in registry.example.com:5000.`);
+  throw new Error(
+    `--plain-http ${withoutLogin(text)} is not a host. Write it as in registry.example.com:5000.`,
+  );
 }
 
 function parseMirror(text: string): Mirror {

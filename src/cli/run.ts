@@ -47,7 +47,12 @@ export function addRunCommand(program: Command): void {
       'the Deployment and ServiceAccount that this runs as; clean up when they are deleted',
       namespacedName,
     )
-    .option('--lease-duration <seconds>', 'how long a standby waits for a leader that has gone quiet', parseLease, 15)
+    .option(
+      '--lease-duration <seconds>',
+      'how long a standby waits for a leader that has gone quiet',
+      parseLease,
+      15,
+    )
     .addOption(
       new Option('--log-level <level>', 'the least that is logged')
         .choices(['debug', 'info', 'warn', 'error'])

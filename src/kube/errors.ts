@@ -40,7 +40,8 @@ export class ApiError extends Error {
 function parseStatus(body: string): Record<string, unknown> {
   try {
     const status: unknown = JSON.parse(body, (key, value: unknown) =>
- key === 'message' && typeof value === 'string' ? withoutDumps(value) : value);
+      key === 'message' && typeof value === 'string' ? withoutDumps(value) : value,
+    );
     return isRecord(status) ? status : {};
   } catch {
     return {};

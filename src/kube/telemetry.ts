@@ -13,7 +13,8 @@ export function topic<Report extends object>(name: string): Topic<Report> {
     start() {
       const began = performance.now();
       return (report) => {
-        if (reports.hasSubscribers) reports.publish({ ...report, seconds: (performance.now() - began) / 1000 });
+        if (reports.hasSubscribers)
+          reports.publish({ ...report, seconds: (performance.now() - began) / 1000 });
       };
     },
     subscribe: (listener) => reports.subscribe((report) => listener(report as Report & { seconds: number })),

@@ -59,7 +59,7 @@ export async function watchSight(
   onChange: (sight: Sight) => void,
 ): Promise<void> {
   const { client, signal } = access;
-  const log = (await import('pino')).pino({ level: 'silent' });
+  const log = (await import('pino')).default({ level: 'silent' });
   const watches = await pLimit(PARALLEL_READS).map(sourcesOf(reach), async (source) => {
     const isAllowed = await may(client, 'list', source.resource, source.namespace);
     const options = { ...source, log, transform: trimmed };

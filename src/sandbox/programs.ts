@@ -51,7 +51,9 @@ export async function obtainPrograms(options: ProgramOptions): Promise<Programs>
 
 function versionIn({ STEWARD_KUBERNETES: chosen }: NodeJS.ProcessEnv): string {
   if (!chosen || /^1\.\d+$/.test(chosen)) return chosen || KUBERNETES_VERSION;
-  throw new Error(`STEWARD_KUBERNETES takes a minor version, such as ${KUBERNETES_VERSION}, but is "${chosen}".`);
+  throw new Error(
+    `STEWARD_KUBERNETES takes a minor version, such as ${KUBERNETES_VERSION}, but is "${chosen}".`,
+  );
 }
 
 /** The first executable of that name on PATH. */

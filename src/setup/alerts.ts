@@ -60,7 +60,9 @@ const RULES = [
   },
   {
     alert: 'StewardApprovalPending',
-    expr: each('steward_upgrade_available{reason="AwaitingApproval"} or steward_subscription_ready{reason="RequiresApproval"}'),
+    expr: each(
+      'steward_upgrade_available{reason="AwaitingApproval"} or steward_subscription_ready{reason="RequiresApproval"}',
+    ),
     for: '1d',
     severity: 'info',
     summary: `A plan for Subscription ${SUBJECT} awaits approval.`,

@@ -27,33 +27,78 @@ const STATS: Panel[] = [
 
 const TABLES: Panel[] = [
   { title: 'Operators that do not run', expr: listed('steward_subscription_ready == 0') },
-  { title: 'Upgrades that wait or are held', expr: listed('steward_upgrade_available or on (namespace, name) steward_upgrade_blocked') },
+  {
+    title: 'Upgrades that wait or are held',
+    expr: listed('steward_upgrade_available or on (namespace, name) steward_upgrade_blocked'),
+  },
   { title: 'Rolled back', expr: listed('steward_rolled_back') },
 ];
 
 const GRAPHS: Panel[] = [
   { title: 'Queue depth', expr: 'max by (queue) (steward_queue_depth)', legend: '{{queue}}' },
   { title: 'Reconciles', expr: rate('steward_reconcile_total', 'result'), legend: '{{result}}', unit: 'ops' },
-  { title: 'Reconcile time, p99', expr: slowest('steward_reconcile_duration_seconds', 'queue'), legend: '{{queue}}', unit: 's' },
-  { title: 'API requests', expr: rate('steward_api_requests_total', 'code'), legend: '{{code}}', unit: 'reqps' },
-  { title: 'API time, p99', expr: slowest('steward_api_request_duration_seconds', 'method'), legend: '{{method}}', unit: 's' },
-  { title: 'Resolution time, p99', expr: 'olm_resolution_duration_seconds{quantile="0.99"}', legend: '{{outcome}}', unit: 's' },
-  { title: 'Packages', expr: 'max by (namespace, name) (steward_catalog_packages)', legend: '{{namespace}}/{{name}}' },
-  { title: 'Catalog errors', expr: 'max by (namespace, name) (steward_catalog_errors)', legend: '{{namespace}}/{{name}}' },
+  {
+    title: 'Reconcile time, p99',
+    expr: slowest('steward_reconcile_duration_seconds', 'queue'),
+    legend: '{{queue}}',
+    unit: 's',
+  },
+  {
+    title: 'API requests',
+    expr: rate('steward_api_requests_total', 'code'),
+    legend: '{{code}}',
+    unit: 'reqps',
+  },
+  {
+    title: 'API time, p99',
+    expr: slowest('steward_api_request_duration_seconds', 'method'),
+    legend: '{{method}}',
+    unit: 's',
+  },
+  {
+    title: 'Resolution time, p99',
+    expr: 'olm_resolution_duration_seconds{quantile="0.99"}',
+    legend: '{{outcome}}',
+    unit: 's',
+  },
+  {
+    title: 'Packages',
+    expr: 'max by (namespace, name) (steward_catalog_packages)',
+    legend: '{{namespace}}/{{name}}',
+  },
+  {
+    title: 'Catalog errors',
+    expr: 'max by (namespace, name) (steward_catalog_errors)',
+    legend: '{{namespace}}/{{name}}',
+  },
   {
     title: 'Until certificates are renewed',
     expr: 'min by (namespace, name) (steward_certificate_renewal_timestamp_seconds) - time()',
     legend: '{{namespace}}/{{name}}',
     unit: 's',
   },
-  { title: 'Memory', expr: 'process_resident_memory_bytes and steward_leader', legend: '{{instance}}', unit: 'bytes' },
-  { title: 'CPU', expr: 'rate(process_cpu_seconds_total[5m]) and steward_leader', legend: '{{instance}}', unit: 'percentunit' },
+  {
+    title: 'Memory',
+    expr: 'process_resident_memory_bytes and steward_leader',
+    legend: '{{instance}}',
+    unit: 'bytes',
+  },
+  {
+    title: 'CPU',
+    expr: 'rate(process_cpu_seconds_total[5m]) and steward_leader',
+    legend: '{{instance}}',
+    unit: 'percentunit',
+  },
 ];
 
 const GRID_COLUMNS = 24;
 const ONLY_LABELS = [{ id: 'organize', options: { excludeByName: { Time: true, Value: true } } }];
 
-function rowsOf(type: 'stat' | 'table' | 'timeseries', panels: Panel[], { top, w, h }: Record<'top' | 'w' | 'h', number>) {
+function rowsOf(
+  type: 'stat' | 'table' | 'timeseries',
+  panels: Panel[],
+  { top, w, h }: Record<'top' | 'w' | 'h', number>,
+) {
   return panels.map(({ title, expr, legend, unit = 'short' }, index) => ({
     type,
     title,
@@ -63,7 +108,13 @@ function rowsOf(type: 'stat' | 'table' | 'timeseries', panels: Panel[], { top, w
     options: type === 'stat' ? { colorMode: 'none' } : undefined,
     transformations: type === 'table' ? ONLY_LABELS : undefined,
     targets: [
-      { refId: 'A', expr, legendFormat: legend, instant: type !== 'timeseries', format: type === 'table' ? type : 'time_series' },
+      {
+        refId: 'A',
+        expr,
+        legendFormat: legend,
+        instant: type !== 'timeseries',
+        format: type === 'table' ? type : 'time_series',
+      },
     ],
   }));
 }
@@ -81,7 +132,9 @@ export function monitoringFiles(): Record<string, string> {
     schemaVersion: 39,
     refresh: '1m',
     time: { from: 'now-6h', to: 'now' },
-    templating: { list: [{ name: 'datasource', label: 'Prometheus', type: 'datasource', query: 'prometheus' }] },
+    templating: {
+      list: [{ name: 'datasource', label: 'Prometheus', type: 'datasource', query: 'prometheus' }],
+    },
     panels: panels.map((panel, index) => ({ id: index + 1, ...panel })),
   };
   return {

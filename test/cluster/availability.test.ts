@@ -25,7 +25,9 @@ function written(content) {
 }
 
 function kubeconfigWith(changes) {
-  return written(JSON.stringify({ ...JSON.parse(readFileSync(cluster.managerKubeconfig, 'utf8')), ...changes }));
+  return written(
+    JSON.stringify({ ...JSON.parse(readFileSync(cluster.managerKubeconfig, 'utf8')), ...changes }),
+  );
 }
 
 async function start(kubeconfig, ...flags) {
@@ -59,7 +61,8 @@ async function startPair(leaderFlags: string[] = [], standbyKubeconfig = cluster
 
 /** Leaves the leader in the middle of an install, with a write that gets no answer. */
 async function halfInstalled(pkg, proxy) {
-  const isDeployment = (request) => isWrite(request) && request.path.endsWith(`/deployments/${pkg}`) && !request.query.has('dryRun');
+  const isDeployment = (request) =>
+    isWrite(request) && request.path.endsWith(`/deployments/${pkg}`) && !request.query.has('dryRun');
   proxy.inject(isDeployment, 'hang', 1);
   const team = await cluster.team([bundle(pkg, '1.0.0')]);
   await team.subscribe(pkg);
@@ -85,11 +88,18 @@ test('SIGTERM ends the work in flight and then releases the lease, and only the 
 test('after SIGKILL the standby finishes the install, with a token that has been rotated meanwhile', async () => {
   const kubectl = async (command) => (await cluster.kubectl(command.split(' '))).stdout;
   await kubectl('create serviceaccount standby');
-  await kubectl('create clusterrolebinding standby --clusterrole=cluster-admin --serviceaccount=default:standby');
+  await kubectl(
+    'create clusterrolebinding standby --clusterrole=cluster-admin --serviceaccount=default:standby',
+  );
   await kubectl('create secret generic anchor');
-  const firstToken = await kubectl('create token standby --bound-object-kind=Secret --bound-object-name=anchor');
+  const firstToken = await kubectl(
+    'create token standby --bound-object-kind=Secret --bound-object-name=anchor',
+  );
   const tokenFile = written(firstToken);
-  const { proxy, leader, standby } = await startPair([], kubeconfigWith({ users: [{ name: 'steward', user: { tokenFile } }] }));
+  const { proxy, leader, standby } = await startPair(
+    [],
+    kubeconfigWith({ users: [{ name: 'steward', user: { tokenFile } }] }),
+  );
   writeFileSync(tokenFile, await kubectl('create token standby'));
   await kubectl('delete secret anchor');
 
@@ -98,7 +108,9 @@ test('after SIGKILL the standby finishes the install, with a token that has been
   await team.runs('killed', '1.0.0');
   expect(await lease()).toMatchObject({ holderIdentity: standby.identity });
   // The API server remembers a token for a while, but not for as long as a lease lasts.
-  expect((await cluster.kubectl([`--token=${firstToken}`, 'get', 'ns'])).stderr).toMatch(/Unauthorized|logged in/);
+  expect((await cluster.kubectl([`--token=${firstToken}`, 'get', 'ns'])).stderr).toMatch(
+    /Unauthorized|logged in/,
+  );
 });
 
 test('a leader that wakes after its lease has gone writes nothing', async () => {

@@ -21,8 +21,14 @@ describe('metrics', () => {
 
   test("have OLM's names and labels, and count what happened before the first scrape", async () => {
     const served = { webhookdefinitions: [webhooksFor('served').validating] };
-    shop = await cluster.team([bundle('up', '1.0.0'), next('up'), bundle('served', '1.0.0', served)], { name: 'shop' });
-    await shop.install('up', '2.0.0', { channel: 'stable', startingCSV: 'up.v1.0.0', installPlanApproval: 'Automatic' });
+    shop = await cluster.team([bundle('up', '1.0.0'), next('up'), bundle('served', '1.0.0', served)], {
+      name: 'shop',
+    });
+    await shop.install('up', '2.0.0', {
+      channel: 'stable',
+      startingCSV: 'up.v1.0.0',
+      installPlanApproval: 'Automatic',
+    });
     cluster.rollOut('served:1.0.0', 'failed');
     await shop.subscribe('served');
     await shop.subscribe('absent');
@@ -39,7 +45,9 @@ describe('metrics', () => {
       [`catalog_source_snapshots_total${of('catalog')}`]: 1,
       'subscription_sync_total{name="up",installed="up.v2.0.0",channel="stable",package="up",approval="Automatic"}':
         expect.toSatisfy((count) => count > 0),
-      'olm_resolution_duration_seconds{quantile="0.95",outcome="succeeded"}': expect.toSatisfy((time) => time > 0),
+      'olm_resolution_duration_seconds{quantile="0.95",outcome="succeeded"}': expect.toSatisfy(
+        (time) => time > 0,
+      ),
       'olm_resolution_duration_seconds_count{outcome="failed"}': expect.toSatisfy((count) => count > 0),
     });
     expect((await metrics()).text).not.toMatch(/up\.v1\.0\.0|InstallWaiting/);
@@ -47,13 +55,26 @@ describe('metrics', () => {
 
   test('tell of held upgrades, rollbacks, approvals, certificates and warnings', async () => {
     // The API server warns of a label that Kubernetes has given up.
-    const patches = [{ target: { kind: 'Deployment' }, patch: 'spec: {template: {spec: {nodeSelector: {beta.kubernetes.io/os: linux}}}}' }];
+    const patches = [
+      {
+        target: { kind: 'Deployment' },
+        patch: 'spec: {template: {spec: {nodeSelector: {beta.kubernetes.io/os: linux}}}}',
+      },
+    ];
     await shop.offer(...['held', 'back', 'asked'].map((pkg) => bundle(pkg, '1.0.0')));
-    await Promise.all([shop.install('held', '1.0.0', { patches }), shop.install('back', '1.0.0'), shop.install('asked', '1.0.0')]);
+    await Promise.all([
+      shop.install('held', '1.0.0', { patches }),
+      shop.install('back', '1.0.0'),
+      shop.install('asked', '1.0.0'),
+    ]);
     await shop.install('asked', '1.0.0', { installPlanApproval: 'Manual' });
     await shop.apply(widget('held', 'one', { size: 1 }), teamPolicy('none'));
     cluster.rollOut('back:2.0.0', 'failed');
-    shop.publish(next('held', { crds: [widgetCrd('held', { v1: { name: { type: 'string' } } })] }), next('back'), next('asked'));
+    shop.publish(
+      next('held', { crds: [widgetCrd('held', { v1: { name: { type: 'string' } } })] }),
+      next('back'),
+      next('asked'),
+    );
 
     const { certsRotateAt } = await shop.csvStatus('served.v1.0.0');
     await expectSeries({
@@ -64,7 +85,8 @@ describe('metrics', () => {
       'steward_rollbacks_total{cause="Unhealthy"}': 1,
       'steward_rollbacks_total{cause="Requested"}': 0,
       [`steward_subscription_ready${of('absent', 'package="absent",reason="ConstraintsNotSatisfiable"')}`]: 0,
-      [`steward_certificate_renewal_timestamp_seconds${of('served.v1.0.0')}`]: Date.parse(certsRotateAt) / 1000,
+      [`steward_certificate_renewal_timestamp_seconds${of('served.v1.0.0')}`]:
+        Date.parse(certsRotateAt) / 1000,
       [`steward_catalog_packages${of('catalog')}`]: 6,
       'steward_policy_violated{name="none"}': 0,
       installplan_warnings_total: expect.toSatisfy((count) => count > 0),
@@ -84,7 +106,10 @@ describe('metrics', () => {
     expect(named.filter((name) => !served.includes(name))).toEqual([]);
 
     const [, table] = /## Metrics(.*?)\n## /s.exec(read('docs/operating.md'))!;
-    const listed = table.match(/(?<=^\| )`[^|]*/gm)!.join().match(/\w+/g)!;
+    const listed = table
+      .match(/(?<=^\| )`[^|]*/gm)!
+      .join()
+      .match(/\w+/g)!;
     expect(listed.sort()).toEqual(text.match(/(?<=^# TYPE )\w+/gm)!.sort());
   });
 
@@ -96,7 +121,13 @@ describe('metrics', () => {
   test.skipIf(!hasPromtool)("pass promtool, but for the suffixes of OLM's names", async () => {
     const { output } = promtool(['check', 'metrics'], (await metrics()).text);
     expect(new Set(output.match(/^\S+/gm))).toEqual(
-      new Set(['catalog_source_count', 'csv_count', 'csv_upgrade_count', 'install_plan_count', 'subscription_count']),
+      new Set([
+        'catalog_source_count',
+        'csv_count',
+        'csv_upgrade_count',
+        'install_plan_count',
+        'subscription_count',
+      ]),
     );
   });
 
@@ -116,7 +147,10 @@ describe('secrets', () => {
     const kinds = ['Subscription', 'InstallPlan', 'ClusterServiceVersion', 'CatalogSource', 'Operator'];
     const objects = (await Promise.all(kinds.map((kind) => cluster.list(kind)))).flat();
     const told = [...cluster.log(), ...(await cluster.list('Event')), ...objects.map(({ status }) => status)];
-    const lines = [...told.map((entry) => JSON.stringify(entry ?? '')), ...(await metrics()).text.split('\n')];
+    const lines = [
+      ...told.map((entry) => JSON.stringify(entry ?? '')),
+      ...(await metrics()).text.split('\n'),
+    ];
     const forms = values.flatMap((value) => [value, btoa(value).slice(0, -4)]);
     return lines.filter((line) => forms.some((form) => line.includes(form)));
   }
@@ -126,23 +160,40 @@ describe('secrets', () => {
     const patched = (patch) => ({ config: { env }, patches: [{ target: { kind: 'Deployment' }, patch }] });
     const shipping = (fields) => ({ objects: [secret('shipped', fields)] });
     const cases = {
-      fine: [{ ...shipping({ stringData: { key: SECRET } }), webhookdefinitions: [webhooksFor('fine').validating] }, { config: { env } }],
+      fine: [
+        {
+          ...shipping({ stringData: { key: SECRET } }),
+          webhookdefinitions: [webhooksFor('fine').validating],
+        },
+        { config: { env } },
+      ],
       'not-base64': [shipping({ data: { key: `${SECRET}!` } })],
       'not-text': [shipping({ stringData: { key: { password: SECRET } } })],
-      'not-json': [shipping({ type: 'kubernetes.io/dockerconfigjson', stringData: { '.dockerconfigjson': SECRET } })],
-      'two-values': [{}, { config: { env: [{ ...env[0], valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }] } }],
+      'not-json': [
+        shipping({ type: 'kubernetes.io/dockerconfigjson', stringData: { '.dockerconfigjson': SECRET } }),
+      ],
+      'two-values': [
+        {},
+        { config: { env: [{ ...env[0], valueFrom: { fieldRef: { fieldPath: 'metadata.name' } } }] } },
+      ],
       'bad-quantity': [{}, { config: { env, resources: { limits: { cpu: 'much' } } } }],
       'bad-yaml': [{}, patched(`spec: { password: ${SECRET} ]`)],
       'bad-test': [{}, patched('[{op: test, path: /spec/template/spec/containers/0/env, value: []}]')],
-      'bad-shape': [{}, patched(`[{op: add, path: /spec/template/spec/containers/0/env, value: {PASSWORD: ${SECRET}}}]`)],
+      'bad-shape': [
+        {},
+        patched(`[{op: add, path: /spec/template/spec/containers/0/env, value: {PASSWORD: ${SECRET}}}]`),
+      ],
     };
     const teams = await Promise.all(
       Object.entries<any>(cases).map(async ([pkg, [options, spec]]) => {
         const team = await cluster.team([bundle(pkg, '1.0.0', options)]);
         await team.subscribe(pkg, spec);
-        await expect.poll(async () => (await team.condition(pkg, 'Stalled')) ?? (await team.condition(pkg, 'Ready'))?.reason).toSatisfy(
-          (found) => found === 'OperatorRunning' || typeof found === 'object',
-        );
+        await expect
+          .poll(
+            async () =>
+              (await team.condition(pkg, 'Stalled')) ?? (await team.condition(pkg, 'Ready'))?.reason,
+          )
+          .toSatisfy((found) => found === 'OperatorRunning' || typeof found === 'object');
         return team;
       }),
     );
@@ -190,7 +241,9 @@ describe('secrets', () => {
       await team.apply({ ...catalogSource(`catalog-${index}`, ''), spec: { sourceType: 'grpc', ...spec } });
     await team.subscribe('any', { source: 'catalog-2' });
     await expect
-      .poll(async () => (await team.list('CatalogSource')).map(({ status }) => status.connectionState?.lastObservedState))
+      .poll(async () =>
+        (await team.list('CatalogSource')).map(({ status }) => status.connectionState?.lastObservedState),
+      )
       .toEqual(specs.map(() => 'TRANSIENT_FAILURE'));
     await expect.poll(() => team.condition('any', 'ResolutionFailed')).toBeDefined();
 

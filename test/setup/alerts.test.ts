@@ -17,11 +17,18 @@ const BAD = 'namespace="shop",name="bad"';
 
 /** For each alert: the minute by which it fires, its labels, and a sample a minute of what does and does not set it off. */
 const CASES = {
-  StewardDown: [21, '', { 'steward_leader{instance="a"}': '1+0x9 0+0x99', 'steward_leader{instance="b"}': always(0) }],
+  StewardDown: [
+    21,
+    '',
+    { 'steward_leader{instance="a"}': '1+0x9 0+0x99', 'steward_leader{instance="b"}': always(0) },
+  ],
   StewardRestarting: [
     3,
     'instance="a"',
-    { 'process_start_time_seconds{instance="a"}': '0+60x9', 'process_start_time_seconds{instance="other"}': '0+60x9' },
+    {
+      'process_start_time_seconds{instance="a"}': '0+60x9',
+      'process_start_time_seconds{instance="other"}': '0+60x9',
+    },
   ],
   StewardApiErrors: [
     17,
@@ -34,9 +41,16 @@ const CASES = {
   StewardReconcileFailing: [
     15,
     'queue="csv"',
-    { 'steward_queue_failing_keys{queue="csv"}': always(1), 'steward_queue_failing_keys{queue="operator"}': '1+0x9 0 1+0x9' },
+    {
+      'steward_queue_failing_keys{queue="csv"}': always(1),
+      'steward_queue_failing_keys{queue="operator"}': '1+0x9 0 1+0x9',
+    },
   ],
-  StewardReconcileStuck: [31, 'queue="csv"', { 'steward_queue_longest_running_seconds{queue="csv"}': '0+60x99' }],
+  StewardReconcileStuck: [
+    31,
+    'queue="csv"',
+    { 'steward_queue_longest_running_seconds{queue="csv"}': '0+60x99' },
+  ],
   StewardOperatorNotReady: [
     15,
     BAD,
@@ -75,7 +89,11 @@ const CASES = {
       [`steward_upgrade_available${of('weekly', 'reason="AwaitingWindow"')}`]: always(1),
     },
   ],
-  StewardCatalogDown: [30, BAD, { [`catalogsource_ready${of('bad')}`]: always(0), [`catalogsource_ready${of('good')}`]: always(1) }],
+  StewardCatalogDown: [
+    30,
+    BAD,
+    { [`catalogsource_ready${of('bad')}`]: always(0), [`catalogsource_ready${of('good')}`]: always(1) },
+  ],
   StewardCertificateOverdue: [
     71,
     BAD,
@@ -129,7 +147,11 @@ describe.skipIf(!hasPromtool)('promtool', () => {
         ],
       };
     });
-    const { status, output } = promtool(['test', 'rules', written('tests.json', { rule_files: [RULES], tests })]);
+    const { status, output } = promtool([
+      'test',
+      'rules',
+      written('tests.json', { rule_files: [RULES], tests }),
+    ]);
     expect(status, output).toBe(0);
   });
 });

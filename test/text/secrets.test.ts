@@ -14,13 +14,19 @@ test.each([
 });
 
 test.each([
-  ['.env: expected list, got &{map[A:b]}\n.x: unknown', '.env: expected list, got something else\n.x: unknown'],
+  [
+    '.env: expected list, got &{map[A:b]}\n.x: unknown',
+    '.env: expected list, got something else\n.x: unknown',
+  ],
   [
     'spec.template: Invalid value: {"Spec":{"Containers":[{"Env":[{"Value":"b"}]}]}}: field is immutable',
     'spec.template: Invalid value: (not shown): field is immutable',
   ],
   ['patch: Invalid value: "{\\"data\\":{\\"a\\":1}}": bad', 'patch: Invalid value: (not shown): bad'],
-  ['spec.selector: Invalid value: {"app":"b"}: immutable', 'spec.selector: Invalid value: {"app":"b"}: immutable'],
+  [
+    'spec.selector: Invalid value: {"app":"b"}: immutable',
+    'spec.selector: Invalid value: {"app":"b"}: immutable',
+  ],
 ])('the complaint %j is shown as %j', (message, shown) => {
   expect(withoutDumps(message)).toBe(shown);
 });

@@ -32,14 +32,17 @@ export class Activity {
       const verb = path.includes('?watch=') ? 'WATCH' : method;
       this.requests.add({ method: verb, code: String(status ?? 'none') });
       this.#time({ of: 'request', labels: { method: verb }, seconds });
-      if (this.leadership && method !== 'GET' && !path.includes('dryRun=')) this.leadership.warnings += warnings;
+      if (this.leadership && method !== 'GET' && !path.includes('dryRun='))
+        this.leadership.warnings += warnings;
     });
     RECONCILES.subscribe(({ queue, key, result, seconds }) => {
       this.reconciles.add({ queue, result });
       this.#time({ of: 'reconcile', labels: { queue }, seconds });
       if (queue === 'subscription') this.leadership?.countSyncsIn(key);
     });
-    RESOLUTIONS.subscribe(({ outcome, seconds }) => this.#time({ of: 'resolution', labels: { outcome }, seconds }));
+    RESOLUTIONS.subscribe(({ outcome, seconds }) =>
+      this.#time({ of: 'resolution', labels: { outcome }, seconds }),
+    );
   }
 
   lead(context: Context, queues: WorkQueue[]): void {
@@ -90,7 +93,9 @@ export class Leadership {
 
   snapshots(): Tally {
     const sources = this.cluster.catalogSources.list();
-    return this.#snapshots.keepOnly(sources.map(({ metadata: { namespace, name } }) => ({ namespace, name })));
+    return this.#snapshots.keepOnly(
+      sources.map(({ metadata: { namespace, name } }) => ({ namespace, name })),
+    );
   }
 
   countSyncsIn(namespace: string): void {

@@ -49,14 +49,20 @@ export function expose(activity: Activity): () => Promise<string> {
   };
 }
 
-function register<Source>({ type, name, help, read }: Family<Source>, source: Source, registry: Registry): void {
+function register<Source>(
+  { type, name, help, read }: Family<Source>,
+  source: Source,
+  registry: Registry,
+): void {
   const found = read(source);
   const samples: Sample[] = typeof found === 'number' ? [[{}, found]] : found;
   if (!samples[0]) return;
   const settings = { name, help, labelNames: Object.keys(samples[0][0]), registers: [registry] };
   const metric = type === 'gauge' ? new Gauge(settings) : new Counter(settings);
   for (const [labels, value] of samples) {
-    const bounded = Object.entries(labels).map(([key, text]) => [key, truncate(text, LONGEST_LABEL)] as const);
+    const bounded = Object.entries(labels).map(
+      ([key, text]) => [key, truncate(text, LONGEST_LABEL)] as const,
+    );
     metric.inc(Object.fromEntries(bounded), value);
   }
 }

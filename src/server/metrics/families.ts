@@ -37,12 +37,15 @@ const OLM_FAMILIES: Family<Leadership>[] = [
   gauge('catalogsource_ready', 'Whether a catalog could be read when that was last tried.', ({ cluster }) =>
     cluster.catalogSources
       .list()
-      .map((source) => [named(source), Number(source.status?.connectionState?.lastObservedState === 'READY')]),
+      .map((source) => [
+        named(source),
+        Number(source.status?.connectionState?.lastObservedState === 'READY'),
+      ]),
   ),
   counter('csv_upgrade_count', 'CSVs that another has taken over from.', ({ upgrades }) => upgrades),
   counter('subscription_sync_total', 'Reconciles of a Subscription.', (leader) => leader.syncs().samples()),
   counter('catalog_source_snapshots_total', "Times that a catalog's content was new.", (leader) =>
- leader.snapshots().samples(),
+    leader.snapshots().samples(),
   ),
   counter('installplan_warnings_total', "The API server's warnings on writes.", ({ warnings }) => warnings),
 ];
@@ -56,23 +59,37 @@ export const LEADER_FAMILIES: Family<Leadership>[] = [
     }),
   ),
   gauge('steward_upgrade_available', 'A newer version that waits.', withCondition('UpgradeAvailable')),
-  gauge('steward_upgrade_blocked', 'A newer version that cannot be installed.', withCondition('UpgradeBlocked')),
-  gauge('steward_rolled_back', 'An operator that was rolled back, or should be.', withCondition('RolledBack')),
+  gauge(
+    'steward_upgrade_blocked',
+    'A newer version that cannot be installed.',
+    withCondition('UpgradeBlocked'),
+  ),
+  gauge(
+    'steward_rolled_back',
+    'An operator that was rolled back, or should be.',
+    withCondition('RolledBack'),
+  ),
   counter('steward_rollbacks_total', 'Rollbacks that were begun.', ({ rollbacks }) => rollbacks.samples()),
   gauge('steward_catalog_packages', 'Packages that a catalog serves.', ({ cluster }) =>
     cluster.catalogSources.list().map((source) => [named(source), source.status?.packages ?? 0]),
   ),
-  gauge('steward_catalog_errors', 'Errors in a catalog. Each sets a package aside.', ({ cluster, catalogs }) =>
-    cluster.catalogSources.list().map((source) => {
-      const { problems = [] } = catalogs.reading(source.metadata)?.snapshot?.catalog ?? {};
-      return [named(source), problems.filter(({ severity }) => severity === 'error').length];
-    }),
+  gauge(
+    'steward_catalog_errors',
+    'Errors in a catalog. Each sets a package aside.',
+    ({ cluster, catalogs }) =>
+      cluster.catalogSources.list().map((source) => {
+        const { problems = [] } = catalogs.reading(source.metadata)?.snapshot?.catalog ?? {};
+        return [named(source), problems.filter(({ severity }) => severity === 'error').length];
+      }),
   ),
-  gauge('steward_certificate_renewal_timestamp_seconds', "When a CSV's certificates are due.", ({ cluster }) =>
-    cluster.csvs.list().flatMap((csv): Sample[] => {
-      const due = Date.parse(csv.status?.certsRotateAt ?? '');
-      return Number.isNaN(due) ? [] : [[named(csv), due / 1000]];
-    }),
+  gauge(
+    'steward_certificate_renewal_timestamp_seconds',
+    "When a CSV's certificates are due.",
+    ({ cluster }) =>
+      cluster.csvs.list().flatMap((csv): Sample[] => {
+        const due = Date.parse(csv.status?.certsRotateAt ?? '');
+        return Number.isNaN(due) ? [] : [[named(csv), due / 1000]];
+      }),
   ),
   gauge('steward_policy_violated', 'Whether a team is beyond its TeamPolicy.', ({ cluster }) =>
     cluster.policies.cache

@@ -179,7 +179,7 @@ export class Http {
       autoSelectFamilyAttemptTimeout: ADDRESS_PATIENCE_MS,
     };
     if (proxy) {
-      const { HttpsProxyAgent } = await import('https-proxy-agent');
+      const { HttpsProxyAgent } = (await import('https-proxy-agent')).default;
       agent = new HttpsProxyAgent(proxy, { ...options, secureContext: this.#secureContext() });
     } else agent = new (url.protocol === 'https:' ? https : http).Agent(options);
     this.#agents.set(key, agent);
