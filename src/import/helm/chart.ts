@@ -16,7 +16,8 @@ import { withUpgradeVariants } from './upgrade.ts';
 export async function draftChart(path: string, session: Session): Promise<Draft> {
   const { options, note } = session;
   const described = await readChartFile(path, 'Chart.yaml');
-  if (!described) throw new Error(`${path} has no Chart.yaml. Name the chart's own folder or archive.`);
+  if (!described)
+    throw new Error(`${path} has no Chart.yaml, or an empty one. Name the chart's own folder or archive.`);
   const about = aboutOf(described);
   const folder = await withSubcharts(path, session);
   const templates = await templatesOf(folder, session);
