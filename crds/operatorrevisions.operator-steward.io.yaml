@@ -100,6 +100,12 @@ spec:
                   description: "Planned: no CSV yet. Applied: every object has been written once. Superseded: history."
                 csvUid:
                   type: string
+                uid:
+                  description: Its own uid when it was last written. A restore from a backup changes the real one.
+                  type: string
+                adopted:
+                  description: Its ClusterServiceVersion was found, as after a takeover or a restore, and so is not on trial.
+                  type: boolean
                 plan:
                   description: The InstallPlan that brought it, perhaps with other operators.
                   type: string

@@ -81,6 +81,7 @@ export interface Warning extends z.infer<typeof warning> {
     | 'BundleIrregular'
     | 'ContentUnavailable'
     | 'RepairUnsafe'
+    | 'Held'
     | 'PolicyViolation'
     | 'LeftOutByPolicy'
   >;

@@ -9,6 +9,8 @@ export const MANAGED: StringMap = { [MANAGED_LABEL]: 'true' };
 export const HASH_LABEL = 'operator-steward.io/hash';
 export const COPIED_FROM_LABEL = 'olm.copiedFrom';
 export const OWNER_LABELS = { name: 'olm.owner', namespace: 'olm.owner.namespace', kind: 'olm.owner.kind' };
+/** Which of its CSV's webhooks a configuration is for. */
+export const WEBHOOK_LABEL = 'olm.webhook-description-generate-name';
 export const COMPONENT_PREFIX = 'operators.coreos.com/';
 export const GROUP_LABEL_PREFIX = 'olm.operatorgroup.uid/';
 
@@ -30,12 +32,21 @@ export const WRITTEN_BY_ANNOTATION = 'operator-steward.io/written-by';
 export const RETRY_ANNOTATION = 'operator-steward.io/retry';
 /** Marks a generated Subscription that is being deleted with the last operator that needed it. */
 export const UNNEEDED_ANNOTATION = 'operator-steward.io/unneeded';
+/** On a CSV, it keeps Steward from changing the operator's objects. On a Subscription, plans wait for approval. */
+export const HOLD_LABEL = 'operator-steward.io/hold';
+export const NAMESPACE_UID_ANNOTATION = 'operator-steward.io/namespace-uid';
+/** Tells the copies of a CSV that Steward makes from OLM's. */
+export const COPY_LABEL = 'operator-steward.io/copy';
 
 export const REMOVAL_FINALIZER = 'operator-steward.io/removal';
 export const OLM_CSV_FINALIZER = 'operators.coreos.com/csv-cleanup';
 
 export function isManaged({ metadata }: KubeObject): boolean {
   return metadata.labels?.[MANAGED_LABEL] === 'true';
+}
+
+export function isHeld({ metadata }: KubeObject): boolean {
+  return metadata.labels?.[HOLD_LABEL] !== undefined;
 }
 
 export function ownerLabels({ kind, metadata }: KubeObject): StringMap {

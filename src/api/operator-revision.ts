@@ -28,6 +28,15 @@ const spec = z.object({
     .enum(['Planned', 'Applying', 'Applied', 'Superseded'])
     .describe('Planned: no CSV yet. Applied: every object has been written once. Superseded: history.'),
   csvUid: text.optional(),
+  uid: text
+    .optional()
+    .describe('Its own uid when it was last written. A restore from a backup changes the real one.'),
+  adopted: z
+    .boolean()
+    .optional()
+    .describe(
+      'Its ClusterServiceVersion was found, as after a takeover or a restore, and so is not on trial.',
+    ),
   plan: text.optional().describe('The InstallPlan that brought it, perhaps with other operators.'),
   properties: text
     .optional()

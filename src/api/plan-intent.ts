@@ -19,27 +19,43 @@ const plannedBundle = z.object({
   after: texts,
 });
 
-const intent = z.object({ format: z.literal(1), bundles: z.array(plannedBundle) });
+const intent = z.object({
+  format: z.literal(1),
+  bundles: z.array(plannedBundle),
+  /** The uids of the Subscriptions that it was made for. */
+  owners: texts.optional(),
+});
+
+type Intent = z.infer<typeof intent>;
 
 export type PlannedBundle = z.infer<typeof plannedBundle>;
 
-export function encodeIntent(bundles: PlannedBundle[]): string {
-  return JSON.stringify({ format: 1, bundles } satisfies z.infer<typeof intent>);
+export function encodeIntent(bundles: PlannedBundle[], owners?: string[]): string {
+  return JSON.stringify({ format: 1, bundles, owners } satisfies Intent);
 }
 
-const decoded = new WeakMap<InstallPlan, PlannedBundle[]>();
+const decoded = new WeakMap<InstallPlan, Intent>();
 
 /** The plan's bundles, dependencies first. Empty for a plan that Steward did not make or cannot read. */
 export function bundlesOf(plan: InstallPlan): PlannedBundle[] {
-  let bundles = decoded.get(plan);
-  if (!bundles) decoded.set(plan, (bundles = decode(plan.metadata.annotations?.[INTENT_ANNOTATION])));
-  return bundles;
+  return intentOf(plan).bundles;
 }
 
-function decode(annotation = ''): PlannedBundle[] {
+/** A plan from a backup has lost its status, and would otherwise install its old version for the restored owner. */
+export function isMadeFor(plan: InstallPlan, subscriptionUid: string): boolean {
+  return intentOf(plan).owners?.includes(subscriptionUid) ?? true;
+}
+
+function intentOf(plan: InstallPlan): Intent {
+  let found = decoded.get(plan);
+  if (!found) decoded.set(plan, (found = decode(plan.metadata.annotations?.[INTENT_ANNOTATION])));
+  return found;
+}
+
+function decode(annotation = ''): Intent {
   try {
-    return intent.parse(JSON.parse(annotation)).bundles;
+    return intent.parse(JSON.parse(annotation));
   } catch {
-    return [];
+    return { format: 1, bundles: [] };
   }
 }

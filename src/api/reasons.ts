@@ -20,6 +20,7 @@ export const SETTLED_REASONS = [
 export const WAITING_REASONS = [
   'Resolving',
   'WaitingForCatalog',
+  'AwaitingRestore',
   'ErrorPreventedResolution',
   'UnpackingInProgress',
   'ErrorPreventedUnpacking',
@@ -91,6 +92,9 @@ export const NOTICE_REASONS = [
   'BundleIrregular',
   'ContentUnavailable',
   'RepairUnsafe',
+  'Held',
+  'RepairsHeld',
+  'UpgradesHeld',
   'LeftOutByPolicy',
   'InvalidIntervalError',
   'PackagesSetAside',

@@ -1,5 +1,4 @@
 // Questions, progress and the last word of a command that writes.
-import { createInterface } from 'node:readline';
 import spinnerWith from 'yocto-spinner';
 import type { Access } from '../operate/access.ts';
 import { approve } from '../operate/approve.ts';
@@ -10,6 +9,7 @@ import { printable } from '../text/printable.ts';
 import { approvalLines, say } from './operate-plans.ts';
 import type { WriteOptions } from './operate.ts';
 import { print, type Style, styled, tell } from './output.ts';
+import { ask, canAsk } from './prompt.ts';
 
 const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?: Style }> = {
   Done: { code: 0 },
@@ -82,18 +82,4 @@ async function showingProgress<T>(work: (onProgress: (message: string) => void) 
   } finally {
     spinner.stop();
   }
-}
-
-function canAsk(): boolean {
-  return process.stdin.isTTY && process.stderr.isTTY;
-}
-
-function ask(question: string): Promise<boolean> {
-  process.stderr.write(`${printable(question)} [y/N] `);
-  const lines = createInterface({ input: process.stdin, terminal: false });
-  return new Promise<boolean>((resolve) => {
-    lines
-      .once('line', (answer) => resolve(/^y(es)?$/i.test(answer.trim())))
-      .once('close', () => resolve(false));
-  }).finally(() => lines.close());
 }

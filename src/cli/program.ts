@@ -7,6 +7,7 @@ import { addCompletionCommand, wordsToComplete } from './completion.ts';
 import { addImportCommand } from './import.ts';
 import { addInspectCommands } from './inspect.ts';
 import { addOperateCommands } from './operate.ts';
+import { addMigrateCommand } from './migrate.ts';
 import { addRenderCommand } from './render.ts';
 import { addResolveCommand } from './resolve.ts';
 import { addRunCommand } from './run.ts';
@@ -38,6 +39,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   addSandboxCommand(program);
   addSetupCommand(program);
   addRunCommand(program);
+  addMigrateCommand(program);
   program.commandsGroup('Make and check catalogs:');
   addResolveCommand(program);
   addRenderCommand(program);

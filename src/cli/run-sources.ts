@@ -5,10 +5,17 @@ import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import type { PullSecret } from '../controllers/catalog-source/credentials.ts';
 import type { SourceSettings } from '../controllers/catalog-source/opening.ts';
+import type { RegistryOptions } from './registry-options.ts';
 import { networkSettings } from './registry-settings.ts';
 import type { RunOptions } from './run.ts';
 
-export async function sourceSettings(options: RunOptions): Promise<SourceSettings> {
+type SourceOptions = RegistryOptions &
+  Pick<
+    RunOptions,
+    'globalNamespace' | 'catalogRoot' | 'pullSecret' | 'cacheDir' | 'cacheSize' | 'packagesListen'
+  >;
+
+export async function sourceSettings(options: SourceOptions): Promise<SourceSettings> {
   const catalogRoot = options.catalogRoot && resolve(options.catalogRoot);
   if (catalogRoot && !statSync(catalogRoot, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Error(

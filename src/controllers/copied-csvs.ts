@@ -1,7 +1,7 @@
 // Copies each CSV into the other namespaces that it serves, for tools that look for it there. That costs an object
 // for each pair, so it is done only if the OLMConfig says `disableCopiedCSVs: false` outright.
 import { type Csv, csvs } from '../api/csv.ts';
-import { COMPONENT_PREFIX, COPIED_FROM_LABEL, TARGETS_ANNOTATION } from '../api/labels.ts';
+import { COMPONENT_PREFIX, COPIED_FROM_LABEL, COPY_LABEL, TARGETS_ANNOTATION } from '../api/labels.ts';
 import { olmConfigs } from '../api/olm-config.ts';
 import { isGlobal } from '../api/scope.ts';
 import { acceptedTargets } from '../check/overlap.ts';
@@ -15,8 +15,6 @@ import type { Context } from './context.ts';
 import { writeStatus } from './status.ts';
 import { onEither } from './triggers.ts';
 
-/** Copies that OLM made are not touched, since they own the RBAC in their namespaces. */
-const COPY_LABEL = 'operator-steward.io/copy';
 const CONFIG = { name: 'cluster' };
 const DELAY = 500;
 
@@ -74,6 +72,7 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
     const wanted = copyOf(original, namespace);
     const content = ({ metadata: { labels, annotations }, spec }: Csv) => [labels, annotations, spec];
     let live = (await client.get(csvs, wanted.metadata)) ?? (await client.create(csvs, wanted));
+    // OLM's copies own the RBAC in their namespaces, and are for `steward migrate` to clear away.
     if (!live.metadata.labels?.[COPY_LABEL]) return;
     if (!sameJson(content(live), content(wanted))) {
       live = await client.replace(csvs, {

@@ -2,7 +2,8 @@
 import { isManaged, MANAGED } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { clusterRoleBindings, clusterRoles, namespaces, serviceAccounts } from '../meta/builtin.ts';
-import { isRecord, type KubeObject, type ManagedFields, type Manifest, stamped } from '../meta/object.ts';
+import { fieldsOf, toFieldsV1 } from '../meta/field-sets.ts';
+import { type KubeObject, type ManagedFields, type Manifest, stamped } from '../meta/object.ts';
 import { describe, groupKindOf, isKind, type Resource } from '../meta/resource.ts';
 import { recordsAt, textAt } from '../meta/strings.ts';
 import { isServer } from '../meta/workloads.ts';
@@ -131,17 +132,9 @@ function inherited(entries: ManagedFields[], apiVersion: string): ManagedFields[
     INSTALLERS.test(entry.manager ?? '') && !entry.subresource && entry.apiVersion === apiVersion;
   const [first, ...rest] = entries.filter(isInstallers);
   if (!first) return undefined;
-  const fieldsV1 = rest.reduce((all, entry) => union(all, entry.fieldsV1 ?? {}), first.fieldsV1 ?? {});
+  const fieldsV1 = toFieldsV1([first, ...rest].flatMap((entry) => [...fieldsOf(entry)]));
   return [
     ...entries.filter((entry) => !isInstallers(entry)),
     { ...first, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 },
   ];
-}
-
-function union(a: Record<string, unknown>, b: Record<string, unknown>): Record<string, unknown> {
-  const shared = Object.entries(b).map(([key, fields]) => [
-    key,
-    isRecord(a[key]) && isRecord(fields) ? union(a[key], fields) : fields,
-  ]);
-  return { ...a, ...Object.fromEntries(shared) };
 }

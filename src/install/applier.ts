@@ -2,6 +2,7 @@
 import pLimit from 'p-limit';
 import { allEnded } from '../all-ended.ts';
 import type { Warning } from '../api/csv-status.ts';
+import { isManaged } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
@@ -15,11 +16,13 @@ import { checkProvenance, hasContentOf, judgeClaim, rivalsOf, signatureOf } from
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
 import { disownObjects } from './custom-resources.ts';
+import { type Handover, handOver } from './handover.ts';
+import { creationOf, type HeldChange, type Hold, isCoveredBy } from './holds.ts';
 import type { Entry } from './inventory.ts';
 import { isInstalled } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
-import { type Claimant, joinPatch, marked, referenceTo, withoutMarks } from './marks.ts';
-import { type Observed, observe } from './observed.ts';
+import { type Claimant, joinPatch, marked, ownersOf, referenceTo, withoutMarks } from './marks.ts';
+import { hasBeenApplied, type Observed, observe } from './observed.ts';
 import {
   conversionAfter,
   isConvertedByTwin,
@@ -48,11 +51,15 @@ export interface ApplierOptions {
   /** Runs every check, the API server's too, and stores nothing. */
   dryRun?: boolean;
   contests?: Contests;
+  /** What is still as Steward wrote it last is repaired all the same. */
+  hold?: Hold;
 }
 
 export class Applier {
   readonly entries: Map<string, Entry>;
   readonly warnings: Warning[] = [];
+  /** What the hold has kept it from doing, by identity. */
+  readonly held = new Map<string, HeldChange>();
   /** When to come back for an object that is being left alone for now. */
   retryIn?: number;
 
@@ -160,15 +167,17 @@ export class Applier {
     // It will be put back once it is really gone.
     if (live?.metadata.deletionTimestamp) return;
 
-    const result = await this.#write(item, resource, live).catch(async (error: unknown) => {
-      // The cache holds only what is labelled as managed.
-      const metadataOnly = !isStateful(resource);
-      const unseen =
-        !live &&
-        hasStatus(error, 409) &&
-        (await this.#cluster.client.get(resource, object.metadata, { metadataOnly }));
+    // The cache holds only what is labelled as managed.
+    const lookUp = () =>
+      this.#cluster.client.get(resource, object.metadata, { metadataOnly: !isStateful(resource) });
+    const hold = entry?.wanted === wanted ? undefined : this.#options.hold;
+    if (!live && !entry && hold === 'takeover' && isCoveredBy(hold, item) && !(await lookUp()))
+      return void this.held.set(identity, creationOf(item));
+
+    const result = await this.#write(item, resource, live, hold).catch(async (error: unknown) => {
+      const unseen = !live && hasStatus(error, 409) && (await lookUp());
       if (!unseen) throw error;
-      return this.#write(item, resource, observe(unseen));
+      return this.#write(item, resource, observe(unseen), hold);
     });
     const fingerprint =
       result && !this.#options.dryRun ? this.#cluster.objects.record(result).fingerprint : undefined;
@@ -177,7 +186,7 @@ export class Applier {
       ...typeOf(object),
       metadata: { name, namespace },
       purpose,
-      wanted,
+      wanted: this.held.has(identity) ? '' : wanted,
       fingerprint,
     });
   }
@@ -206,7 +215,8 @@ export class Applier {
   async #write(
     item: Rendered,
     resource: Resource<KubeObject>,
-    found?: Observed,
+    found: Observed | undefined,
+    hold: Hold | undefined,
   ): Promise<KubeObject | undefined> {
     const { claimant, completeCrd, clearedCrds, dryRun } = this.#options;
     const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
@@ -226,7 +236,14 @@ export class Applier {
       live &&
       (claim === 'join' || (keepsConversion && sharing && isConvertedByTwin(sharing, claimant.name)))
     ) {
-      const spec = keepsConversion ? undefined : { conversion };
+      const isHeld = !keepsConversion && isCoveredBy(hold, item);
+      if (isHeld)
+        this.held.set(identityOf(live), {
+          object: describe(live),
+          action: 'change',
+          fields: ['spec.conversion'],
+        });
+      const spec = keepsConversion || isHeld ? undefined : { conversion };
       return dryRun ? live : writer.patch(resource, live, { ...joinPatch(live, claimant), spec });
     }
 
@@ -235,17 +252,30 @@ export class Applier {
       this.warnings.push(complete);
       return undefined;
     }
-    if (dryRun && live && hasContentOf(live, complete)) return live;
+    if (dryRun && !hold && live && hasContentOf(live, complete)) return live;
     const content = isKind(complete, crds)
       ? { ...complete, spec: { ...complete.spec, conversion } }
       : complete;
     const object = this.#withOwners({ ...item, object: content }, live);
-    return writer.apply({
+    const write = {
       resource,
-      live,
-      beforeReplacing: (replaced) => disownObjects(claimant, [replaced], this.#cluster),
+      beforeReplacing: (replaced: KubeObject) => disownObjects(claimant, [replaced], this.#cluster),
       object: live ? await withoutYieldedFields(object, live, this.#cluster) : object,
-    });
+    };
+    const isLeftToUs = live && !isAdopted && !dryRun && isLeftBehind(live);
+    return live && (isLeftToUs || isCoveredBy(hold, item))
+      ? this.#takeOver({ ...write, item, live, hold, dryRun }, writer)
+      : writer.apply({ ...write, live });
+  }
+
+  /** A held object gets this install's marks and nothing else. */
+  async #takeOver(handover: Handover, writer: Writer): Promise<KubeObject> {
+    const { live, held } = await handOver(handover, this.#cluster);
+    if (held) this.held.set(identityOf(live), held);
+    if (handover.dryRun) return live;
+    return held
+      ? writer.patch(handover.resource, live, joinPatch(live, this.#options.claimant))
+      : writer.apply({ ...handover, live });
   }
 
   #withOwners({ purpose, crd, ...item }: Rendered, live?: Observed): Manifest {
@@ -259,6 +289,11 @@ export class Applier {
     const signed = isShareable ? stamped(object, { annotations: signatureOf(object, claimant) }) : object;
     return marked(signed, live, claimant);
   }
+}
+
+/** By OLM, or by a restore. */
+function isLeftBehind(live: Observed): boolean {
+  return !hasBeenApplied(live) && (isManaged(live) || ownersOf(live).length > 0);
 }
 
 /** Rendering can only guess whether an add-on's kind is namespaced. */

@@ -11,12 +11,13 @@ import { type Secret, secrets } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
+import { birthmarkOf, graceLeft, hasForeignBirthmark } from './restored.ts';
 
 const gzip = promisify(zlib.gzip);
 const gunzip = promisify(zlib.gunzip);
 
 const SECRET_TYPE = 'operator-steward.io/bundle.v1';
-const ARCHIVE_LABEL = 'operator-steward.io/archive';
+export const ARCHIVE_LABEL = 'operator-steward.io/archive';
 const DIGEST_ANNOTATION = 'operator-steward.io/digest';
 const PARTS_ANNOTATION = 'operator-steward.io/parts';
 /** A Secret holds at most 1 MiB. */
@@ -47,6 +48,14 @@ export class Archive {
   has(digest: string): boolean {
     const parts = this.#parts.byIndex('digest', digest);
     return parts.length > 0 && parts.length === Number(parts[0]?.metadata.annotations?.[PARTS_ANNOTATION]);
+  }
+
+  /** How long content that has come from a backup still waits for its revision. */
+  graceLeft(digest: string): number {
+    const restored = this.#parts
+      .byIndex('digest', digest)
+      .filter((part) => hasForeignBirthmark(part, this.#cluster));
+    return Math.max(0, ...restored.map((part) => graceLeft(part)));
   }
 
   save({ digest, manifests }: BundleContent): Promise<void> {
@@ -95,7 +104,11 @@ export class Archive {
       metadata: {
         ...this.#nameOf(digest, index),
         labels: { [ARCHIVE_LABEL]: 'true' },
-        annotations: { [DIGEST_ANNOTATION]: digest, [PARTS_ANNOTATION]: String(count) },
+        annotations: {
+          [DIGEST_ANNOTATION]: digest,
+          [PARTS_ANNOTATION]: String(count),
+          ...birthmarkOf(this.#namespace, this.#cluster),
+        },
       },
       type: SECRET_TYPE,
       immutable: true,

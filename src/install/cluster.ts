@@ -43,7 +43,7 @@ export class Cluster implements Records {
   kubeVersion = '';
 
   readonly #log: Logger;
-  readonly #informers: Pick<Informer<KubeObject>, 'run' | 'synced'>[] = [];
+  readonly #informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'fill'>[] = [];
 
   constructor(client: KubeClient, log: Logger, signal: AbortSignal) {
     this.client = client;
@@ -120,6 +120,13 @@ export class Cluster implements Records {
       synced: Promise.all([...this.#informers, ...this.objects.start()].map(({ synced }) => synced)),
       stopped: Promise.all(running).then(() => this.objects.stop()),
     };
+  }
+
+  /** In place of `run`, for a command that looks once, perhaps before Steward's own CRDs are there. */
+  async fill(): Promise<void> {
+    await Promise.all(this.#informers.map((informer) => informer.fill()));
+    this.signal.addEventListener('abort', () => void this.objects.stop());
+    await Promise.all(this.objects.start().map(({ resource }) => this.objects.watch(resource, this.signal)));
   }
 
   /** Throws a Refusal unless the namespace has one valid OperatorGroup. */

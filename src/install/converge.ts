@@ -1,6 +1,6 @@
 // Brings the objects of one installed CSV to what it renders to, in the order that they need each other.
 import type { RequirementStatus, Warning } from '../api/csv-status.ts';
-import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
 import { isGlobal } from '../api/scope.ts';
 import { describeHolds } from '../check/crd/verdict.ts';
@@ -16,10 +16,12 @@ import type { HeldCertificate } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
 import { reviewCrds } from './crd-upgrades.ts';
 import type { Trouble } from './health.ts';
+import { type HeldChange, heldWarning, holdOn } from './holds.ts';
 import type { Installer } from './installer.ts';
 import { inventoryOf } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
 import type { Claimant } from './marks.ts';
+import { withdrawUnrecordedRights, withOlmsNames } from './olm-objects.ts';
 import { accountRequirements } from './permissions.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
@@ -32,6 +34,11 @@ export interface Convergence {
   isSubscribed: boolean;
 }
 
+export interface Prospect {
+  installation: Installation;
+  origin?: Origin;
+}
+
 export interface Progress {
   requirements: RequirementStatus[];
   trouble?: Trouble;
@@ -40,6 +47,8 @@ export interface Progress {
   warnings: Warning[];
   certificates?: HeldCertificate[];
   retryIn?: number;
+  /** Every object has been looked at, and a hold kept none from being written. */
+  isWhole?: boolean;
 }
 
 export async function converge(work: Convergence, installer: Installer): Promise<Progress> {
@@ -57,6 +66,7 @@ export async function converge(work: Convergence, installer: Installer): Promise
   let state: OperatorRevision['spec']['state'] =
     work.revision.spec.state === 'Applied' ? 'Applied' : 'Applying';
   try {
+    await withdrawUnrecordedRights(installation, installer.cluster);
     await applier.prune([...(steps?.objects ?? objects), ...withheld]);
     await applier.apply(
       only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, installer.cluster)),
@@ -67,8 +77,7 @@ export async function converge(work: Convergence, installer: Installer): Promise
       ...(await apiRequirements(csv, installer.cluster)),
       ...(steps ? [] : await accountRequirements(csv, installation.bundle, installer.cluster)),
     ];
-    if (!requirements.every(isMet))
-      return { requirements, warnings, certificates: held, retryIn: applier.retryIn };
+    if (!requirements.every(isMet)) return { ...reportOf(applier, warnings, held), requirements };
 
     const applyStep = async (items: Rendered[]) => {
       await applySupport(items, applier, held, installer);
@@ -76,12 +85,12 @@ export async function converge(work: Convergence, installer: Installer): Promise
     };
     const outcome = await (steps ? steps.advance(applyStep) : applyWorkloads(objects, applier, installer));
     state = 'Applied';
+    const isWhole = applier.held.size === 0 && !outcome.trouble;
     return {
       ...outcome,
+      ...reportOf(applier, [...warnings, ...applier.warnings], held),
       requirements,
-      warnings: [...warnings, ...applier.warnings],
-      certificates: held,
-      retryIn: applier.retryIn,
+      isWhole,
     };
   } finally {
     const inventory = { entries: applier.entries, overrides, steps: steps?.record };
@@ -89,12 +98,41 @@ export async function converge(work: Convergence, installer: Installer): Promise
   }
 }
 
+/** A new certificate that a hold keeps out of its Secret must not hide when the one in use is due. */
+function reportOf(applier: Applier, warnings: Warning[], certificates: HeldCertificate[]) {
+  const changes = [...applier.held.values()];
+  return {
+    warnings: [...warnings, ...changes.map(heldWarning)],
+    certificates: changes.length > 0 && certificates.some(({ isNew }) => isNew) ? undefined : certificates,
+    retryIn: applier.retryIn,
+  };
+}
+
+/** What a hold would keep Steward from doing to an operator that it has not adopted yet. Nothing is written. */
+export async function foresee(work: Prospect, installer: Installer): Promise<HeldChange[]> {
+  const { cluster } = installer;
+  const certificates = await installer.certificates.forCsv(work.installation.csv, work.installation.bundle);
+  const installation = { ...work.installation, certificates };
+  const objects = withOlmsNames(render(installation).objects, installation, cluster);
+  const { allowed } = await vet({ installation, objects, origin: work.origin }, cluster);
+  const claimant = claimantOf(installation.csv, work.origin, cluster);
+  const applier = new Applier(cluster, {
+    claimant,
+    entries: new Map(),
+    hold: 'takeover',
+    dryRun: true,
+    completeCrd: ({ metadata }) => repairedCrd(metadata.name, { ...work, installation }, claimant, installer),
+  });
+  await applier.apply(allowed.filter(({ purpose }) => purpose !== 'condition'));
+  return [...applier.held.values()];
+}
+
 /** Throws a Refusal if it would gain something that its TeamPolicy does not allow. */
 export async function renderVetted({ installation, revision }: Convergence, cluster: Cluster) {
   const { objects, warnings } = render(installation);
   const candidate = {
     installation,
-    objects,
+    objects: withOlmsNames(objects, installation, cluster),
     origin: revision.spec.origin,
     applied: inventoryOf(revision).entries,
   };
@@ -105,6 +143,7 @@ export async function renderVetted({ installation, revision }: Convergence, clus
 /** For a CSV that is not being repaired: it is granted nothing new, but still loses the namespaces that have left. */
 export async function withdrawRights(work: Convergence, installer: Installer): Promise<void> {
   if (isGlobal(work.installation.scope.targets)) return;
+  await withdrawUnrecordedRights(work.installation, installer.cluster);
   const applier = applierFor(work, installer);
   await applier.prune(render({ ...work.installation, overrides: {} }).objects, ['rights']);
   const inventory = { ...inventoryOf(work.revision), entries: applier.entries };
@@ -165,24 +204,25 @@ async function applyWorkloads(objects: Rendered[], applier: Applier, { cluster, 
 
 function applierFor(work: Convergence, installer: Installer): Applier {
   const { csv, scope } = work.installation;
-  const claimant = claimantOf(csv, work.revision.spec.origin, installer.cluster);
+  const prospect = { installation: work.installation, origin: work.revision.spec.origin };
+  const claimant = claimantOf(csv, prospect.origin, installer.cluster);
   return new Applier(installer.cluster, {
     claimant,
     entries: inventoryOf(work.revision).entries,
     serviceAccount: scope.serviceAccount,
     contests: installer.contests,
-    completeCrd: ({ metadata }) => repairedCrd(metadata.name, work, claimant, installer),
+    hold: holdOn(csv),
+    completeCrd: ({ metadata }) => repairedCrd(metadata.name, prospect, claimant, installer),
   });
 }
 
 /** Someone may have extended the CRD and stored data in what they added, so a repair is checked like an upgrade. */
 async function repairedCrd(
   name: string,
-  { installation, revision }: Convergence,
+  { installation, origin }: Prospect,
   claimant: Claimant,
   { cluster, bundles }: Installer,
 ): Promise<Manifest | Warning> {
-  const { origin } = revision.spec;
   const content = origin && (await bundles.content(origin, claimant.name));
   if (!content) {
     throw new Refusal(

@@ -2,7 +2,7 @@
 import type { Csv } from '../api/csv.ts';
 import type { InstallPlan } from '../api/install-plan.ts';
 import type { Origin, Rollback } from '../api/operator-revision.ts';
-import { bundlesOf, type PlannedBundle } from '../api/plan-intent.ts';
+import { bundlesOf, isMadeFor, type PlannedBundle } from '../api/plan-intent.ts';
 import { describedApis, packageOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';
 import { ownedKinds } from '../check/overlap.ts';
 import { keyOf, type OwnerReference, parseKey } from '../meta/object.ts';
@@ -103,7 +103,10 @@ export function openPlans(namespace: string, { plans, subscriptions }: Records):
   return plans
     .inNamespace(namespace)
     .filter((plan) => plan.status?.phase !== 'Complete' && bundlesOf(plan).length > 0)
-    .filter(({ metadata }) => !metadata.deletionTimestamp && metadata.ownerReferences?.some(isLive));
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .filter((plan) =>
+      plan.metadata.ownerReferences?.some((owner) => isLive(owner) && isMadeFor(plan, owner.uid)),
+    );
 }
 
 /** The bundles that approved plans are installing in a namespace. */

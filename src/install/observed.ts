@@ -82,6 +82,11 @@ export function observe(object: KubeObject): Observed {
   };
 }
 
+/** Whether Steward owns any of its fields. */
+export function hasBeenApplied({ fingerprint }: Observed): boolean {
+  return fingerprint !== fingerprintOf();
+}
+
 function stateOf(object: KubeObject): object {
   if (isKind(object, crds)) return { spec: withoutSchemas(object).spec, status: object.status };
   if (isServer(object) || isJob(object)) {

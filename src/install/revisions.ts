@@ -10,6 +10,7 @@ import type { Cluster } from './cluster.ts';
 import { encodeInventory, type Inventory, inventoryOf, REVISION_FORMAT, sameInventory } from './inventory.ts';
 import type { Claimant } from './marks.ts';
 import type { Records } from './records.ts';
+import { graceLeft, isRestoredRevision } from './restored.ts';
 
 /** How many superseded revisions of a package are kept in a namespace. */
 export const HISTORY_LIMIT = 3;
@@ -28,7 +29,7 @@ export function revisionOf(csv: ObjectName, cluster: Records): OperatorRevision 
 export async function beginRevision(
   cluster: Cluster,
   claimant: Claimant,
-  start: Pick<Spec, 'origin' | 'state' | 'plan'> & { inventory: Inventory },
+  start: Pick<Spec, 'origin' | 'state' | 'plan' | 'adopted'> & { inventory: Inventory },
 ): Promise<OperatorRevision> {
   const { name, namespace, version, uid } = claimant;
   const earlier = revisionOf(claimant, cluster);
@@ -67,17 +68,23 @@ export async function updateRevision(
   const spec = { ...revision.spec, ...changes };
   if (!sameInventory(inventory, inventoryOf(revision))) spec.inventory = encodeInventory(inventory);
   if (sameJson(spec, revision.spec)) return revision;
+  spec.uid = revision.metadata.uid;
   return remember(cluster, await cluster.client.replace(operatorRevisions, { ...revision, spec }));
 }
 
 /** Puts a revision in charge again. Its successor has written the same objects since, so each is written anew. */
-export function reopen(cluster: Cluster, revision: OperatorRevision): Promise<OperatorRevision> {
+export function reopen(
+  cluster: Cluster,
+  revision: OperatorRevision,
+  { adopted }: Pick<Spec, 'adopted'> = {},
+): Promise<OperatorRevision> {
   const { namespace, origin, state } = revision.spec;
-  const { entries, overrides } = inventoryOf(revision);
+  const { entries, overrides, steps } = inventoryOf(revision);
   const doubted = [...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }] as const);
   return updateRevision(cluster, revision, {
     state: 'Applying',
-    inventory: { entries: new Map(doubted), overrides },
+    adopted,
+    inventory: { entries: new Map(doubted), overrides, steps: adopted ? steps : undefined },
     plan: undefined,
     properties: undefined,
     rollback: undefined,
@@ -112,7 +119,9 @@ export async function dropIdleHistory(cluster: Cluster, namespace: string): Prom
     installed.some((other) => other.origin?.package === origin?.package || other.csv === rollback?.to) ||
     // A Subscription that has changed its package can still go back.
     cluster.csvs.byIndex('replaces', keyOf({ namespace, name: csv })).length > 0;
-  for (const old of all.filter((revision) => !isInUse(revision))) await discard(cluster, old);
+  const isArriving = (revision: OperatorRevision) => isRestoredRevision(revision) && graceLeft(revision) > 0;
+  for (const old of all.filter((revision) => !isInUse(revision) && !isArriving(revision)))
+    await discard(cluster, old);
 }
 
 /** The superseded revisions of the same package, newest first. */

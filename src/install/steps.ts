@@ -20,6 +20,11 @@ export interface Outcome {
 /** Before any step that a bundle can name. */
 const FIRST = -10_000;
 
+/** For an operator that is found installed. As in a rollback, what lasts is kept up and no Job is run again. */
+export function finishedSteps(): StepRecord {
+  return { occasion: 'rollback', run: randomUUID(), isDone: true };
+}
+
 /** The occasion is recorded before anything is done for it, since doing it removes what it was told by. */
 export async function withStepsBegun(
   revision: OperatorRevision,

@@ -38,10 +38,10 @@ export interface Write {
 export class Writer {
   readonly #cluster: Cluster;
   readonly #client: KubeClient;
-  readonly #dryRun: boolean;
+  readonly #dryRun: boolean | 'whole';
 
-  /** The client carries the identity that writes. */
-  constructor(cluster: Cluster, client: KubeClient, dryRun: boolean) {
+  /** The client carries the identity that writes. A dry run gives only metadata, unless it is `whole`. */
+  constructor(cluster: Cluster, client: KubeClient, dryRun: boolean | 'whole') {
     this.#cluster = cluster;
     this.#client = client;
     this.#dryRun = dryRun;
@@ -67,6 +67,7 @@ export class Writer {
   }
 
   #options(resource: Resource<KubeObject>) {
+    if (this.#dryRun === 'whole') return { dryRun: true };
     return { dryRun: this.#dryRun, metadataOnly: this.#dryRun || !isStateful(resource) };
   }
 

@@ -101,6 +101,13 @@ export class Informer<T extends KubeObject> {
     this.#mirror.forget(object);
   }
 
+  /** Lists once, in place of `run`. A kind that is not served has no objects. */
+  async fill(): Promise<void> {
+    await this.#list(this.#client).catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+  }
+
   /** Resolves when the signal aborts, and never rejects. */
   async run(signal: AbortSignal): Promise<void> {
     const client = this.#client.withSignal(signal);

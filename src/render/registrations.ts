@@ -1,5 +1,6 @@
 // The objects that make the API server call an operator: webhook configurations and APIServices.
 import type { WebhookDefinition } from '../api/csv.ts';
+import { WEBHOOK_LABEL } from '../api/labels.ts';
 import { sha224Base62 } from '../api/olm-hash.ts';
 import { apiServices, mutatingWebhooks, validatingWebhooks } from '../meta/builtin.ts';
 import { canonicalJson, hashOf, shortened } from '../meta/hash.ts';
@@ -29,7 +30,7 @@ function webhookConfiguration(definition: WebhookDefinition, installation: Insta
       name: `${generateName}-${hashOf([scope.namespace, installation.package], 8)}`,
       labels: {
         ...ownedLabels(installation),
-        'olm.webhook-description-generate-name': shortened(generateName),
+        [WEBHOOK_LABEL]: shortened(generateName),
         'olm.webhook-description-hash': sha224Base62(canonicalJson(definition)),
       },
     },

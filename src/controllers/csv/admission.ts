@@ -1,31 +1,39 @@
 // Lets a CSV in: gives it a revision, and the scope of its group.
 import { type Csv, csvs } from '../../api/csv.ts';
-import { componentLabel } from '../../api/labels.ts';
+import { componentLabel, isHeld, isManaged } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
+import { asRefusal, Refusal } from '../../api/refusal.ts';
 import type { Scope } from '../../api/scope.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import { acceptedTargets, ownedKinds } from '../../check/overlap.ts';
 import { covers } from '../../check/scope.ts';
 import { checkFit, checkNeighbours, checkPredecessor } from '../../install/admission.ts';
 import type { Cluster } from '../../install/cluster.ts';
-import { EMPTY_INVENTORY } from '../../install/inventory.ts';
+import { setHold } from '../../install/holds.ts';
+import { EMPTY_INVENTORY, inventoryOf } from '../../install/inventory.ts';
 import { claimantOf, predecessorsOf, rolledBackTo } from '../../install/lineage.ts';
-import { beginRevision, reopen, revisionOf } from '../../install/revisions.ts';
+import { beginRevision, reopen, revisionOf, updateRevision } from '../../install/revisions.ts';
+import { finishedSteps } from '../../install/steps.ts';
 import { checkCount } from '../../install/policy/headcount.ts';
 import { vet } from '../../install/policy/vetting.ts';
 import { keyOf } from '../../meta/object.ts';
 import { scopeAnnotations } from '../../render/csv.ts';
 import { render } from '../../render/render.ts';
 import type { Context } from '../context.ts';
+import { overridesOf, subscriptionOf } from '../subscription/links.ts';
 import { convergenceOf } from './convergence.ts';
+import type { Provenance } from './provenance.ts';
+import { isOfNamesake } from './recovery.ts';
 
 export async function admit(
   found: Csv,
   scope: Scope,
+  provenance: Provenance | undefined,
   context: Context,
 ): Promise<{ csv: Csv; revision: OperatorRevision }> {
   const { cluster, locks } = context;
-  const known = await recordOf(found, cluster);
+  const recorded = await recordOf(found, cluster);
+  const known = recorded && (await withOrigin(recorded, found, scope, provenance, context));
   const annotations = scopeAnnotations(scope);
   const hasScope = Object.entries(annotations).every(
     ([key, value]) => found.metadata.annotations?.[key] === value,
@@ -34,7 +42,8 @@ export async function admit(
   if (!known || known.spec.state === 'Planned') checkPredecessor(found, cluster);
   if (known && hasScope) return { csv: found, revision: known };
 
-  if (cluster.policies.govern(scope.namespace)) await checkPolicies(found, known, scope, context);
+  if (!known && provenance) await checkProvenance(found, scope, provenance, context);
+  else if (cluster.policies.govern(scope.namespace)) await checkPolicies(found, known, scope, context);
   return locks.holding(ownedKinds(found), async () => {
     checkNeighbours(found, scope, cluster);
     const { uid, resourceVersion } = found.metadata;
@@ -46,12 +55,46 @@ export async function admit(
           metadata: { uid, resourceVersion, labels, annotations },
         });
     cluster.csvs.record(csv);
-    const start = { state: 'Applying', inventory: EMPTY_INVENTORY } as const;
-    return {
-      csv,
-      revision: known ?? (await beginRevision(cluster, claimantOf(csv, undefined, cluster), start)),
-    };
+    return known ? { csv, revision: known } : beginRecord(csv, provenance, cluster);
   });
+}
+
+async function beginRecord(found: Csv, provenance: Provenance | undefined, cluster: Cluster) {
+  const adopted = isManaged(found) || undefined;
+  // Its workloads may have been made with settings, or from parts of a bundle, that nothing tells of any more.
+  const csv = adopted && !provenance && !isHeld(found) ? await setHold(found, 'restore', cluster) : found;
+  const { origin, bundle } = provenance ?? {};
+  const inventory = { ...EMPTY_INVENTORY, steps: bundle?.extended && finishedSteps() };
+  const start = { state: 'Applying', origin, adopted, inventory } as const;
+  return { csv, revision: await beginRevision(cluster, claimantOf(csv, origin, cluster), start) };
+}
+
+/** A bundle that turns up later is entered, unless a policy forbids it. */
+async function withOrigin(
+  revision: OperatorRevision,
+  csv: Csv,
+  scope: Scope,
+  provenance: Provenance | undefined,
+  context: Context,
+): Promise<OperatorRevision> {
+  if (revision.spec.origin || !provenance) return revision;
+  if ((await checkProvenance(csv, scope, provenance, context).catch(asRefusal)) instanceof Refusal)
+    return revision;
+  const inventory = { ...inventoryOf(revision), steps: provenance.bundle.extended && finishedSteps() };
+  return updateRevision(context.cluster, revision, { origin: provenance.origin, inventory });
+}
+
+/** Nothing proves that it was ever let in, so it must be within every limit, as a first install must. */
+async function checkProvenance(csv: Csv, scope: Scope, { origin, bundle }: Provenance, context: Context) {
+  const overrides = overridesOf(subscriptionOf(csv, context));
+  const installation = { csv, package: origin.package, bundle, scope, overrides };
+  checkRoom(csv, context.cluster);
+  await vet({ installation, objects: render(installation).objects, origin }, context.cluster);
+}
+
+function checkRoom(csv: Csv, cluster: Cluster): void {
+  const leaving = predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata));
+  checkCount([csv], leaving, cluster);
 }
 
 /** A scope is accepted only once all that comes with it is allowed, since other namespaces go by it. */
@@ -65,12 +108,7 @@ async function checkPolicies(
   const work = known && (await convergenceOf(csv, known, scope, context));
   if (work && covers(acceptedTargets(csv) ?? [], scope.targets)) return;
   const installation = work?.installation ?? { csv, package: packageOfCsv(csv), scope, overrides: {} };
-  if (!known)
-    checkCount(
-      [csv],
-      predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata)),
-      cluster,
-    );
+  if (!known) checkRoom(csv, cluster);
   await vet({ installation, objects: render(installation).objects, origin: known?.spec.origin }, cluster);
 }
 
@@ -80,6 +118,7 @@ async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | 
   const isHistory = revision?.spec.state === 'Superseded';
   if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
     return undefined;
+  if (isOfNamesake(revision, csv)) return reopen(cluster, revision, { adopted: true });
   return isHistory || ['Replacing', 'Deleting'].includes(csv.status?.phase ?? '')
     ? reopen(cluster, revision)
     : revision;

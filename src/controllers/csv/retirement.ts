@@ -7,6 +7,7 @@ import { disownObjects } from '../../install/custom-resources.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { bundlesUnderWay } from '../../install/lineage.ts';
 import { pruneUserRoles, removeInstall, wasOrphaned } from '../../install/removal.ts';
+import { graceLeft, isRestoredRevision } from '../../install/restored.ts';
 import { discard, dropIdleHistory, revisionOf, supersede } from '../../install/revisions.ts';
 import type { Context } from '../context.ts';
 
@@ -32,8 +33,10 @@ export async function clearAway(
   revision: OperatorRevision | undefined,
   dying: Csv | undefined,
   context: Context,
-): Promise<void> {
+): Promise<{ retryIn: number } | void> {
   const { cluster } = context;
+  const isRestored = revision !== undefined && !dying && isRestoredRevision(revision);
+  if (isRestored && graceLeft(revision) > 0) return { retryIn: graceLeft(revision) };
   const finalizers = dying?.metadata.finalizers ?? [];
   // Rights that outlived their operator would be beyond every limit.
   const mayOrphan = !cluster.policies.govern(revision?.spec.namespace ?? '');
@@ -41,7 +44,8 @@ export async function clearAway(
 
   if (revision && revision.spec.state !== 'Superseded' && (dying || !isAwaited(revision, context))) {
     const { csv: name, namespace, origin } = revision.spec;
-    if (!mayOrphan || !wasOrphaned(cluster, revision)) {
+    // A backup that lacks the CSV is no request to remove the operator.
+    if (!isRestored && (!mayOrphan || !wasOrphaned(cluster, revision))) {
       await removeInstall(cluster, { name, namespace, package: origin?.package }, inventoryOf(revision), {
         goesOn: false,
       });

@@ -1,14 +1,15 @@
 // Keeps a CSV's objects as they should be.
 import type { Warning } from '../../api/csv-status.ts';
 import type { Csv } from '../../api/csv.ts';
-import { isManaged } from '../../api/labels.ts';
+import { isHeld, isManaged } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { asRefusal, orRefusal, Refusal } from '../../api/refusal.ts';
 import { converge, type Progress, renderVetted, withdrawRights } from '../../install/converge.ts';
+import { setHold } from '../../install/holds.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
 import { apiRequirements } from '../../install/requirements.ts';
-import { revisionOf } from '../../install/revisions.ts';
+import { revisionOf, updateRevision } from '../../install/revisions.ts';
 import { troubleOnRecord } from '../../install/steps.ts';
 import type { Context } from '../context.ts';
 import { healthDeadlineOf } from '../rollback/trial.ts';
@@ -16,12 +17,13 @@ import { overridesHash, subscriptionOf } from '../subscription/links.ts';
 import { admit } from './admission.ts';
 import { convergenceOf } from './convergence.ts';
 import { judged, type Verdict } from './phase.ts';
+import { recover } from './recovery.ts';
 
 const NO_RECORD: Warning = {
   reason: 'ContentUnavailable',
   message:
-    'There is no record of the bundle that this CSV came from, so its CRDs and rights are not repaired until the next upgrade. ' +
-    'To have it installed afresh, delete the CSV.',
+    'The bundle that this CSV came from is not to be had, so its CRDs and rights are not repaired until its catalog ' +
+    'offers it again, or until the next upgrade.',
 };
 
 export interface Upkeep {
@@ -44,16 +46,23 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
   if (predecessor && !['Replacing', 'Deleting'].includes(predecessor.status?.phase ?? ''))
     return { csv: found };
 
+  const { provenance, wait, ...recovery } = await recover(found, context);
+  if (wait) return { csv: found, ...wait };
+
   const scope = cluster.scopeOf(found.metadata.namespace);
   const narrowing = async (error: unknown): Promise<never> => {
     if (error instanceof Refusal) await narrow(found, context);
     throw error;
   };
-  const { csv, revision } = await admit(found, scope, context).catch(narrowing);
+  const { csv, revision } = await admit(found, scope, provenance, context).catch(narrowing);
   const work = await convergenceOf(csv, revision, scope, context);
   if (!work) {
     const message = `The stored bundle is gone, and the catalog no longer offers it, so nothing is repaired. Restore either, or upgrade.`;
-    return observeOnly(csv, revision, context, [{ reason: 'ContentUnavailable', message }]);
+    // An operator that was found running is not halfway through anything.
+    const settled = revision.spec.adopted
+      ? await updateRevision(cluster, revision, { state: 'Applied', csvUid: csv.metadata.uid })
+      : revision;
+    return observeOnly(csv, settled, context, [{ reason: 'ContentUnavailable', message }]);
   }
   const progress = await converge(work, context).catch(narrowing);
   const isStray = subscription && !revision.spec.origin && isManaged(csv);
@@ -62,7 +71,12 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
     ...judged({ ...progress, warnings }, healthDeadlineOf(subscription), csv.status),
     observedOverrides: overridesHash(work.installation.overrides),
   };
-  return { csv, verdict, retryIn: progress.retryIn };
+  const holdsNothing = isHeld(csv) && progress.isWhole && !recovery.isUnsure;
+  return {
+    csv: holdsNothing ? await setHold(csv, null, cluster) : csv,
+    verdict,
+    retryIn: progress.retryIn ?? recovery.retryIn,
+  };
 }
 
 /** Takes back the rights that a CSV holds outside its group's targets, and changes nothing else. */

@@ -1,9 +1,10 @@
 // Which CSVs each change in the cluster matters to.
 import type { Csv } from '../../api/csv.ts';
+import { isManaged } from '../../api/labels.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
-import { csvKeyOf } from '../../install/revisions.ts';
+import { csvKeyOf, revisionOf } from '../../install/revisions.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
@@ -36,7 +37,10 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   archive.onChange((digest) =>
     revisions.byIndex('digest', digest).forEach((revision) => queue.add(csvKeyOf(revision))),
   );
-  catalogs.onChange(() => revisitUnsettled((reason) => reason === 'ContentUnavailable'));
+  catalogs.onChange(() => {
+    revisitUnsettled((reason) => reason === 'ContentUnavailable');
+    revisit(csvs.list().filter((csv) => isManaged(csv) && !revisionOf(csv.metadata, cluster)?.spec.origin));
+  });
   health.onPodsChange(revisitOwners);
   cluster.policies.onChange(revisitIn);
   // A shared CRD's converter may be under another team's policy.

@@ -104,7 +104,8 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
   ];
 
   cluster.plans.onChange((current, previous) => {
-    const isNews = current?.metadata.generation !== previous?.metadata.generation || !current?.status;
+    const view = (plan?: InstallPlan) => plan && [plan.metadata.generation, bundlesOf(plan).length];
+    const isNews = !sameJson(view(current), view(previous)) || !current?.status;
     if (isNews) queue.add(keyOf((current ?? previous)?.metadata ?? { name: '' }));
   });
   cluster.subscriptions.onChange((current, previous) => {

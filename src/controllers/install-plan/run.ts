@@ -7,8 +7,10 @@ import { nextOpening } from '../../check/windows.ts';
 import { type Arrival, begin, crdUpgradesOf } from '../../install/arrival.ts';
 import { openPlans } from '../../install/lineage.ts';
 import { preflight } from '../../install/preflight.ts';
+import { birthmarkOf } from '../../install/restored.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { timestamp } from '../../meta/conditions.ts';
+import { stamped } from '../../meta/object.ts';
 import type { Context } from '../context.ts';
 import { writeStatus } from '../status.ts';
 import { arrivalOf, dependencySubscription, subscriptionDeleted, subscriptionFor } from './arrivals.ts';
@@ -167,9 +169,9 @@ export class PlanRun {
     const { cluster } = this.#context;
     if (subscriptionFor(bundle, this.#plan.metadata.namespace, this.#context)) return;
     if (bundle.subscriptions.length > 0) throw subscriptionDeleted(bundle);
-    cluster.subscriptions.record(
-      await cluster.client.create(subscriptions, dependencySubscription(bundle, this.#plan)),
-    );
+    const annotations = birthmarkOf(this.#plan.metadata.namespace, cluster);
+    const subscription = stamped(dependencySubscription(bundle, this.#plan), { annotations });
+    cluster.subscriptions.record(await cluster.client.create(subscriptions, subscription));
   }
 
   /** A plan is complete once its objects are applied, whatever the operators' health. */

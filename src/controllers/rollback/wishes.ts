@@ -7,6 +7,7 @@ import type { Subscription } from '../../api/subscription.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { compareVersions, isVersion, parseLenientVersion } from '../../catalog/version.ts';
 import { companionsOf, rollbackOf, rolledBackTo } from '../../install/lineage.ts';
+import { revisionOf } from '../../install/revisions.ts';
 import { fallbacksOf, lastGoodOf, type Return } from '../../install/rollback.ts';
 import { listOf } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
@@ -34,7 +35,8 @@ export function wishOf(csv: Csv, subscription: Subscription, { cluster }: Contex
     );
   }
 
-  const target = rollsBack(subscription, cluster) && lastGoodOf(csv, cluster);
+  const isOnTrial = !revisionOf(csv.metadata, cluster)?.spec.adopted;
+  const target = isOnTrial && rollsBack(subscription, cluster) && lastGoodOf(csv, cluster);
   const due = target ? failsAt(csv, healthDeadlineOf(subscription)) : Infinity;
   if (!target || due > Date.now()) return due;
   const retry = subscription.metadata.annotations?.[RETRY_ANNOTATION];

@@ -2,6 +2,8 @@
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import { violationOf } from '../../api/csv.ts';
 import { progressOf } from '../../api/reasons.ts';
+import { isHeld } from '../../api/labels.ts';
+import { releaseCommand } from '../../install/holds.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { listOf } from '../../text/prose.ts';
@@ -15,7 +17,7 @@ export function conditionsOf(standing: Standing, isPlanMissing: boolean): Object
   const violation = csv && violationOf(csv);
   const warnings = [
     ...faults.map((message) => ({ reason: 'InvalidSetting', message })),
-    ...(csv?.status?.warnings ?? []).filter((warning) => warning !== violation),
+    ...(csv?.status?.warnings ?? []).filter((warning) => warning !== violation && warning.reason !== 'Held'),
   ];
   return [
     readiness(standing),
@@ -32,6 +34,7 @@ export function conditionsOf(standing: Standing, isPlanMissing: boolean): Object
         message: warnings.map(({ message }) => message).join('\n'),
       },
     ),
+    ...holds('Held', whyHeld(standing)),
     ...holds('Suspended', standing.subscription.spec.suspend && SUSPENDED),
     ...deprecations.flatMap(({ type, message }) => holds(type, { message })),
     ...holds(
@@ -46,6 +49,16 @@ const SUSPENDED = {
   reason: 'Suspended',
   message: 'Nothing is installed, upgraded, repaired or removed until spec.suspend is cleared.',
 };
+
+function whyHeld({ subscription, csv }: Standing): Finding | undefined {
+  const repairs = (csv?.status?.warnings ?? [])
+    .filter(({ reason }) => reason === 'Held')
+    .map(({ message }) => message);
+  const upgrades = isHeld(subscription) ? ['Its plans wait for approval.'] : [];
+  if (repairs.length + upgrades.length === 0) return undefined;
+  const message = [`To release it: ${releaseCommand(subscription)}`, ...upgrades, ...repairs].join('\n');
+  return { reason: repairs.length > 0 ? 'RepairsHeld' : 'UpgradesHeld', message };
+}
 
 /** Ready says whether the operator runs. A later version that is waiting or refused does not change that. */
 function readiness(standing: Standing): ObjectCondition {

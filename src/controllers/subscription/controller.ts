@@ -5,10 +5,11 @@ import { asRefusal, Refusal } from '../../api/refusal.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { predecessorsOf } from '../../install/lineage.ts';
+import { birthmarkOf } from '../../install/restored.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { topic } from '../../kube/telemetry.ts';
 import { sameJson } from '../../meta/hash.ts';
+import { stamped } from '../../meta/object.ts';
 import { explain, explainBlocked } from '../../resolve/explain.ts';
 import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
@@ -16,11 +17,12 @@ import { NotPulled, StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
 import { onEither } from '../triggers.ts';
 import { type Patience, patienceFor, withoutStandIns } from './latecomers.ts';
-import { csvOf, type Member } from './links.ts';
-import { isPaused, isRollingBack } from './pausing.ts';
+import { type Member, memberOf, membersOf } from './links.ts';
+import { awaitsAdoption, isPaused, isRollingBack } from './pausing.ts';
 import { planGroup, prunePlans } from './planning.ts';
 import { report, type Verdict } from './report.ts';
 import { resolveNamespace } from './resolving.ts';
+import { recallVersion, restoreWait } from './restoring.ts';
 
 /** An install passes through several states in quick succession. Waiting this long folds them into one write. */
 const PROGRESS_DELAY = 250;
@@ -47,14 +49,13 @@ async function reconcileNamespace(
   context: Context,
 ): Promise<{ retryIn: number } | void> {
   const { cluster } = context;
+  if (cluster.isTerminating(namespace)) return;
+  for (const member of membersOf(namespace, context)) await recallVersion(member, cluster);
   const present = cluster.subscriptions
     .inNamespace(namespace)
     .filter(({ metadata }) => !metadata.deletionTimestamp);
-  if (present.length === 0 || cluster.isTerminating(namespace)) return;
-  const members = (await withoutStandIns(present, context)).map((subscription): Member => {
-    const csv = csvOf(subscription, context);
-    return { subscription, csv, predecessor: csv && predecessorsOf(csv, cluster)[0]?.metadata.name };
-  });
+  if (present.length === 0) return;
+  const members = (await withoutStandIns(present, context)).map((found) => memberOf(found, context));
 
   const verdicts = new Map<string, Verdict>();
   try {
@@ -64,7 +65,10 @@ async function reconcileNamespace(
       members.map((member) => conclude(member, verdicts.get(member.subscription.metadata.name), context)),
     );
   }
-  await prunePlans(namespace, cluster);
+  const isSettled = members.every(
+    (member) => !isPaused(member, context) && !verdicts.get(member.subscription.metadata.name)?.obstacle,
+  );
+  await prunePlans(namespace, isSettled, cluster);
   const retryIn = Math.min(...Array.from(verdicts.values(), (verdict) => verdict.retryIn ?? Infinity));
   if (retryIn < Infinity) return { retryIn };
 }
@@ -77,6 +81,14 @@ async function decide(
   patience: Patience,
   context: Context,
 ): Promise<void> {
+  // What a half-restored namespace lacks, a dependency too, may be about to come.
+  const waits = members.map((member) => restoreWait(member, context.cluster));
+  if (waits.some(Boolean)) {
+    members.forEach(({ subscription }, index) =>
+      verdicts.set(subscription.metadata.name, waits[index] ?? {}),
+    );
+    return;
+  }
   const attempt = async () => resolveNamespace(members, context.cluster.scopeOf(namespace), context);
   const count = RESOLUTIONS.start();
   const resolution = await attempt().catch(asRefusal);
@@ -92,18 +104,18 @@ async function decide(
     for (const { subscription } of members) verdicts.set(subscription.metadata.name, { obstacle });
     return;
   }
-  const membersOf = ({ subscriptions: names }: { subscriptions: string[] }) =>
+  const within = ({ subscriptions: names }: { subscriptions: string[] }) =>
     members.filter(({ subscription }) => names.includes(subscription.metadata.name));
   // Halfway through a rollback, what is installed need not fit together.
   const isInFlux = (inGroup: Member[]) => inGroup.some((member) => isRollingBack(member, context.cluster));
   for (const group of resolution.failed) {
-    const verdict = isInFlux(membersOf(group)) ? {} : failedVerdict(group, namespace, context);
+    const verdict = isInFlux(within(group)) ? {} : failedVerdict(group, namespace, context);
     for (const name of group.subscriptions) verdicts.set(name, verdict);
   }
   // One at a time, because plans are numbered.
   const errors: unknown[] = [];
   for (const group of resolution.resolved) {
-    const inGroup = membersOf(group);
+    const inGroup = within(group);
     const retryIn = patience(namespace, group);
     if (retryIn > 0 || isInFlux(inGroup)) {
       for (const name of group.subscriptions)
@@ -148,7 +160,11 @@ async function conclude(member: Member, verdict: Verdict | undefined, context: C
   const isWaiting = verdict?.obstacle !== undefined && !verdict.obstacle.type;
   if (!verdict || verdict.isDeferred || (isWaiting && status?.observedGeneration === metadata.generation))
     return;
-  const subscription = await labelled(member.subscription, context);
+  // OLM's status, and the plan that it names, stand until the CSV has been looked at.
+  if (member.csv && !member.subscription.spec.suspend && awaitsAdoption(member.csv, context.cluster)) return;
+  const subscription = verdict.isRestoring
+    ? member.subscription
+    : await labelled(member.subscription, context);
   if (subscription.metadata.generation === metadata.generation)
     await report({ ...member, subscription }, verdict, context);
 }
@@ -159,11 +175,14 @@ async function labelled(subscription: Subscription, { cluster }: Context): Promi
   const stale = Object.keys(metadata.labels ?? {}).filter(
     (key) => key.startsWith(COMPONENT_PREFIX) && !(key in labels),
   );
-  if (stale.length === 0 && Object.keys(labels).every((key) => key in (metadata.labels ?? {})))
+  const annotations = birthmarkOf(metadata.namespace, cluster);
+  const marked = stamped(subscription, { labels, annotations });
+  if (stale.length === 0 && sameJson(marked.metadata, { labels: {}, annotations: {}, ...metadata }))
     return subscription;
   const patch = {
     metadata: {
       uid: metadata.uid,
+      annotations,
       labels: { ...Object.fromEntries(stale.map((key) => [key, null])), ...labels },
     },
   };
@@ -199,7 +218,11 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
     changed(namespace, !current || current.status?.phase === 'Failed');
   });
   cluster.revisions.onChange((current, previous) => {
-    const view = (revision: typeof current) => [revision?.spec.rollback, revision?.spec.rollbackObstacle];
+    const view = (revision: typeof current) => [
+      revision?.spec.rollback,
+      revision?.spec.rollbackObstacle,
+      revision?.spec.adopted && revision.spec.state,
+    ];
     if (!sameJson(view(current), view(previous))) queue.add((current ?? previous)?.spec.namespace ?? '');
   });
   cluster.csvs.onChange((current, previous) => {

@@ -18,6 +18,18 @@ export interface Member {
   predecessor?: string;
 }
 
+export function membersOf(namespace: string, context: Context): Member[] {
+  return context.cluster.subscriptions
+    .inNamespace(namespace)
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .map((subscription) => memberOf(subscription, context));
+}
+
+export function memberOf(subscription: Subscription, context: Context): Member {
+  const csv = csvOf(subscription, context);
+  return { subscription, csv, predecessor: csv && predecessorsOf(csv, context.cluster)[0]?.metadata.name };
+}
+
 export function isReinstall({ subscription, csv }: Member): boolean {
   return !csv && subscription.status?.installedCSV !== undefined;
 }

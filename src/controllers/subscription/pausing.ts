@@ -29,9 +29,16 @@ export function isPaused({ subscription, csv }: Member, context: Context): boole
     !canMove(companion, subscriptionOf(companion, context), cluster);
   return (
     subscription.spec.suspend === true ||
+    awaitsAdoption(csv, cluster) ||
     !canMove(csv, subscription, cluster) ||
     companionsOf(csv, cluster).some(isOnTrial)
   );
+}
+
+/** Its phase is still OLM's word, or is from before its revision was lost. */
+export function awaitsAdoption({ metadata, status }: Csv, cluster: Cluster): boolean {
+  const spec = revisionOf(metadata, cluster)?.spec;
+  return status?.phase === 'Succeeded' && (!spec || (spec.adopted === true && spec.state === 'Applying'));
 }
 
 /** By `spec.rollbackTo`. A value that is no version holds it too, rather than let it run on. */
@@ -50,6 +57,7 @@ function canMove(csv: Csv, subscription: Subscription | undefined, cluster: Clus
   if (phase === 'Succeeded') return isAlone;
   // With no way back, forward is the only way out.
   if (revisionOf(csv.metadata, cluster)?.spec.rollbackObstacle) return true;
-  const goesBack = subscription && rollsBack(subscription, cluster) && lastGoodOf(csv, cluster);
+  const isOnTrial = !revisionOf(csv.metadata, cluster)?.spec.adopted;
+  const goesBack = isOnTrial && subscription && rollsBack(subscription, cluster) && lastGoodOf(csv, cluster);
   return phase === 'Failed' && MENDABLE.includes(reason) && (isAlone || !goesBack);
 }

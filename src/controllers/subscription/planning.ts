@@ -1,6 +1,6 @@
 // Keeps one InstallPlan for each group of operators that has somewhere to go.
 import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
-import { componentLabel } from '../../api/labels.ts';
+import { componentLabel, isHeld } from '../../api/labels.ts';
 import { bundlesOf, encodeIntent, INTENT_ANNOTATION, type PlannedBundle } from '../../api/plan-intent.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 
@@ -15,6 +15,7 @@ import { SourceError } from '../../sources/source.ts';
 import { listOf } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
 import { needsApproval } from './approval.ts';
+import { deadPlans, inheritPlan } from './inherited-plans.ts';
 import { isReinstall, type Member } from './links.ts';
 import { isPaused } from './pausing.ts';
 
@@ -56,10 +57,11 @@ export async function planGroup(
 
   const bundles = await intentOf(group, context);
   const owners = members.map(({ subscription }) => subscription);
-  const isManual = needsApproval(
+  const asksApproval = needsApproval(
     owners,
     moving.map(({ subscription }) => subscription),
   );
+  const isManual = asksApproval || owners.some(isHeld);
   const approval = isManual ? 'Manual' : 'Automatic';
   const hasWindow =
     !isManual && moving.some(({ subscription, csv }) => csv && subscription.spec.upgradeWindows?.length);
@@ -76,7 +78,9 @@ export async function planGroup(
   if (current || !(await areStillWanted(moving.filter(isReinstall), cluster))) return;
 
   const terms = { namespace, approval, approved: !isManual && !hasWindow };
-  const plan = await cluster.client.create(installPlans, draftPlan(bundles, owners, terms, cluster));
+  const draft = draftPlan(bundles, owners, terms, cluster);
+  if (await inheritPlan(draft, { mayNarrow: asksApproval }, cluster)) return;
+  const plan = await cluster.client.create(installPlans, draft);
   cluster.plans.record(plan);
   const names = listOf(plan.spec.clusterServiceVersionNames);
   const message = `InstallPlan ${plan.metadata.name} ${plan.spec.approved ? 'installs' : `awaits ${isManual ? 'approval' : 'its upgrade window'} to install`} ${names}.`;
@@ -84,7 +88,7 @@ export async function planGroup(
     context.events.emit(subscription, 'Normal', 'InstallPlanCreated', message);
 }
 
-export async function prunePlans(namespace: string, cluster: Cluster): Promise<void> {
+export async function prunePlans(namespace: string, isSettled: boolean, cluster: Cluster): Promise<void> {
   const referred = cluster.subscriptions
     .inNamespace(namespace)
     .map(({ status }) => status?.installPlanRef?.name);
@@ -92,7 +96,8 @@ export async function prunePlans(namespace: string, cluster: Cluster): Promise<v
     .inNamespace(namespace)
     .filter(({ metadata, status }) => status?.phase === 'Complete' && !referred.includes(metadata.name))
     .sort((a, b) => (b.spec.generation ?? 0) - (a.spec.generation ?? 0));
-  for (const plan of past.slice(PLAN_HISTORY)) await discard(plan, cluster);
+  const dead = isSettled ? deadPlans(namespace, cluster) : [];
+  for (const plan of [...past.slice(PLAN_HISTORY), ...dead]) await discard(plan, cluster);
 }
 
 function remainderOf(plan: InstallPlan, { csvs }: Cluster): PlannedBundle[] {
@@ -157,6 +162,7 @@ export function draftPlan(
   ];
   const generation = Math.max(0, ...generations) + 1;
   const ownerReferences = owners.map(referenceTo);
+  const uids = ownerReferences.map(({ uid }) => uid);
   return {
     ...typeOf(installPlans),
     metadata: {
@@ -167,7 +173,7 @@ export function draftPlan(
         {},
         ...bundles.map((bundle) => componentLabel(bundle.package, namespace)),
       ) as StringMap,
-      annotations: { [INTENT_ANNOTATION]: encodeIntent(bundles) },
+      annotations: { [INTENT_ANNOTATION]: encodeIntent(bundles, uids) },
       ownerReferences,
     },
     spec: {

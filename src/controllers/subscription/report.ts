@@ -1,10 +1,11 @@
 // Gathers where a Subscription stands, writes that to its status, and tells what is new in Events.
 import { GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
-import { bundlesOf } from '../../api/plan-intent.ts';
+import { bundlesOf, isMadeFor } from '../../api/plan-intent.ts';
 import type { Subscription, SubscriptionStatus } from '../../api/subscription.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { windowFaults } from '../../check/windows.ts';
 import type { Cluster } from '../../install/cluster.ts';
+import { openPlans } from '../../install/lineage.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import type { Context } from '../context.ts';
@@ -27,6 +28,8 @@ export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest'> & {
   retryIn?: number;
   /** There will be more to say in a moment, so nothing is said now. */
   isDeferred?: boolean;
+  /** It has come from a backup, and must go on looking so. */
+  isRestoring?: boolean;
 };
 
 export async function report(member: Member, verdict: Verdict, context: Context): Promise<void> {
@@ -37,6 +40,7 @@ export async function report(member: Member, verdict: Verdict, context: Context)
     ...verdict,
     catalogs: catalogs.visibleFrom(subscription.metadata.namespace),
     planned: latestPlan(subscription, cluster),
+    hasReferredPlan: hasReferredPlan(subscription, cluster),
     rolledBack: csv && latestRollbackTo(csv, cluster),
     rollbackObstacle: csv && revisionOf(csv.metadata, cluster)?.spec.rollbackObstacle,
     failsForward: failsForward(subscription.metadata.namespace, cluster),
@@ -59,10 +63,19 @@ function faultsOf({ spec }: Subscription): string[] {
   ];
 }
 
-function latestPlan({ metadata, spec }: Subscription, { plans }: Cluster): Standing['planned'] {
-  const candidates = plans.inNamespace(metadata.namespace).flatMap((plan) => {
-    const isOwner = plan.metadata.ownerReferences?.some(({ uid }) => uid === metadata.uid);
-    const isParent = metadata.annotations?.[GENERATED_BY_ANNOTATION] === plan.metadata.name;
+function hasReferredPlan({ metadata: { namespace }, status }: Subscription, { plans }: Cluster): boolean {
+  return plans.get({ namespace, name: status?.installPlanRef?.name ?? '' }) !== undefined;
+}
+
+function latestPlan({ metadata, spec }: Subscription, cluster: Cluster): Standing['planned'] {
+  const open = openPlans(metadata.namespace, cluster);
+  const candidates = cluster.plans.inNamespace(metadata.namespace).flatMap((plan) => {
+    const isOwner = plan.metadata.ownerReferences?.some(
+      ({ uid }) => uid === metadata.uid && isMadeFor(plan, uid),
+    );
+    const isParent =
+      metadata.annotations?.[GENERATED_BY_ANNOTATION] === plan.metadata.name &&
+      (plan.status !== undefined || open.includes(plan));
     const bundle = bundlesOf(plan).find((planned) =>
       isOwner ? planned.subscriptions.includes(metadata.name) : isParent && planned.package === spec.name,
     );

@@ -41,6 +41,15 @@ export async function resolveNamespace(
   return revised.every((request, index) => request === wishes[index]?.request) ? first : attempt(revised);
 }
 
+/** Where each would go once Steward had adopted every operator, and found it healthy. */
+export function foreseeResolution(members: Member[], scope: Scope, context: Context): Promise<Resolution> {
+  const requests = members.map((member) => ({
+    ...requestOf(member, [], context),
+    paused: isHeldBack(member),
+  }));
+  return resolve({ ...problemOf(scope, context, () => true), subscriptions: requests });
+}
+
 /** The first attempt is hopeful in two ways, which its answer may rule out. */
 function revise({ member, request, setbacks }: Wish, { resolved, failed }: Resolution): SubscriptionRequest {
   if (isReinstall(member) && failed.some(({ subscriptions }) => subscriptions.includes(request.name))) {
@@ -73,7 +82,11 @@ function requestOf(member: Member, setbacks: Setback[], context: Context): Subsc
   };
 }
 
-function problemOf(scope: Scope, context: Context): Omit<Problem, 'subscriptions'> {
+function problemOf(
+  scope: Scope,
+  context: Context,
+  isLetIn = (csv: Csv) => revisionOf(csv.metadata, context.cluster) !== undefined,
+): Omit<Problem, 'subscriptions'> {
   const { cluster, catalogs } = context;
   const policies = cluster.policies.of(scope.namespace);
   return {
@@ -85,7 +98,7 @@ function problemOf(scope: Scope, context: Context): Omit<Problem, 'subscriptions
       })[0],
     installModes: modesFor(scope),
     kubeVersion: cluster.kubeVersion,
-    installed: operatorsServing(scope, context),
+    installed: operatorsServing(scope, isLetIn, context),
     catalogs: catalogs.visibleFrom(scope.namespace).map(({ metadata: { name, namespace }, spec }) => {
       const { snapshot, trouble } = catalogs.reading({ name, namespace }) ?? {};
       return { name, namespace, priority: spec.priority ?? 0, content: snapshot?.catalog, trouble };
@@ -93,7 +106,11 @@ function problemOf(scope: Scope, context: Context): Omit<Problem, 'subscriptions
   };
 }
 
-function operatorsServing({ namespace, targets }: Scope, context: Context): InstalledOperator[] {
+function operatorsServing(
+  { namespace, targets }: Scope,
+  isLetIn: (csv: Csv) => boolean,
+  context: Context,
+): InstalledOperator[] {
   const { cluster } = context;
   const isRemoving = cluster.subscriptions.inNamespace(namespace).some(isLeaving);
   // What an operator on its way out lacks must not be installed again.
@@ -103,9 +120,7 @@ function operatorsServing({ namespace, targets }: Scope, context: Context): Inst
   );
   const covering = [...nearby].filter(
     (csv) =>
-      csv.metadata.namespace !== namespace &&
-      revisionOf(csv.metadata, cluster) &&
-      covers(acceptedTargets(csv) ?? [], targets),
+      csv.metadata.namespace !== namespace && isLetIn(csv) && covers(acceptedTargets(csv) ?? [], targets),
   );
   return [...cluster.csvs.inNamespace(namespace), ...covering]
     .filter((csv) => isCurrent(csv, cluster))

@@ -22,6 +22,8 @@ export interface Standing extends Member {
   catalogs: CatalogSource[];
   /** The latest plan that moves this Subscription, and its part in that. */
   planned?: { plan: InstallPlan; bundle: PlannedBundle };
+  /** The plan that its status names still exists, though it may be one of OLM's. */
+  hasReferredPlan: boolean;
   obstacle?: Obstacle;
   /** Why it is not on a newer version that exists. */
   blocked?: { bundle: Bundle; message: string };

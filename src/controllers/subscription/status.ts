@@ -17,10 +17,10 @@ export function statusOf(standing: Standing): SubscriptionStatus {
   const currentCSV = pending ?? csv?.metadata.name;
   const isAtLatest = csv !== undefined && currentCSV === csv.metadata.name;
   const hasFailed = standing.failsForward && planned?.plan.status?.phase === 'Failed';
-  const isPlanMissing =
+  const keepsReference =
     !planned && isAtLatest && previous?.state === 'AtLatestKnown' && previous.installPlanRef !== undefined;
 
-  const conditions = conditionsOf(standing, isPlanMissing).map((condition) => ({
+  const conditions = conditionsOf(standing, keepsReference && !standing.hasReferredPlan).map((condition) => ({
     ...condition,
     message: condition.message && truncate(condition.message, LONGEST_MESSAGE),
     observedGeneration: metadata.generation,
@@ -31,7 +31,7 @@ export function statusOf(standing: Standing): SubscriptionStatus {
     // It outlasts a deleted CSV, as the record of which version to install again.
     installedCSV: csv?.metadata.name ?? previous?.installedCSV,
     state: isAtLatest ? 'AtLatestKnown' : currentCSV && (hasFailed ? 'UpgradeFailed' : 'UpgradePending'),
-    ...(isPlanMissing
+    ...(keepsReference
       ? { installPlanRef: previous.installPlanRef, installplan: previous.installplan }
       : planReferences(standing)),
     installPlanGeneration: planned?.plan.spec.generation ?? previous?.installPlanGeneration,

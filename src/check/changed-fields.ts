@@ -1,0 +1,43 @@
+// Where two versions of an object differ in a way that its users could notice.
+import { sameJson } from '../meta/hash.ts';
+import { isRecord, type KubeObject, pickKeys } from '../meta/object.ts';
+import { textAt } from '../meta/strings.ts';
+
+/** The labels and annotations by which OLM and Steward keep their own books. */
+const BOOKKEEPING =
+  /^(olm\.(?!opgroup)|operators\.coreos\.com\/|operatorframework\.io\/|operator-steward\.io\/)/;
+
+/** Paths only, since values may be secret. */
+export function changedFields(before: KubeObject, after: KubeObject): string[] {
+  return compare(contentOf(before), contentOf(after), '');
+}
+
+/** Without those that lie inside another. */
+export function outermost(paths: string[]): string[] {
+  const isInside = (path: string, other: string) =>
+    [`${other}.`, `${other}[`].some((lead) => path.startsWith(lead));
+  return [...new Set(paths)].filter((path) => !paths.some((other) => isInside(path, other))).sort();
+}
+
+function contentOf({ metadata: { labels, annotations }, ...content }: KubeObject): object {
+  const isContent = (key: string) => !BOOKKEEPING.test(key);
+  const metadata = { labels: pickKeys(labels, isContent), annotations: pickKeys(annotations, isContent) };
+  return { ...content, metadata, status: undefined };
+}
+
+function compare(before: unknown, after: unknown, path: string): string[] {
+  if (sameJson(before, after)) return [];
+  const [left, right] = [partsOf(before), partsOf(after)];
+  if (!left || !right) return [path];
+  const inner = [...new Set([...left.keys(), ...right.keys()])].flatMap((key) =>
+    compare(left.get(key), right.get(key), path ? path + key : key.slice(1)),
+  );
+  // The same items in another order restart a pod all the same.
+  return inner.length === 0 && Array.isArray(before) ? [path] : inner;
+}
+
+function partsOf(value: unknown): Map<string, unknown> | undefined {
+  if (isRecord(value)) return new Map(Object.entries(value).map(([key, part]) => [`.${key}`, part]));
+  const isNamed = Array.isArray(value) && value.every((item) => textAt(item, 'name'));
+  return isNamed ? new Map(value.map((item) => [`[${textAt(item, 'name')}]`, item])) : undefined;
+}

@@ -1,0 +1,44 @@
+// A Subscription that has come back from a backup before its CSV must not install something else in its place.
+import { operatorName, OWNER_LABELS } from '../../api/labels.ts';
+import type { Subscription } from '../../api/subscription.ts';
+import type { Cluster } from '../../install/cluster.ts';
+import { graceLeft, hasForeignBirthmark } from '../../install/restored.ts';
+import { isServer } from '../../meta/workloads.ts';
+import { writeStatus } from '../status.ts';
+import type { Member } from './links.ts';
+import type { Verdict } from './report.ts';
+
+/** With no other trace of the operator, it may well be all that the backup holds. */
+const LONE_GRACE = 20_000;
+const LOOK_AGAIN = 2000;
+
+/** Records which version was installed, as far as that shows, so that this is the one to be installed again. */
+export async function recallVersion({ subscription, csv }: Member, cluster: Cluster): Promise<void> {
+  if (csv || subscription.status?.installedCSV || !hasForeignBirthmark(subscription, cluster)) return;
+  const installedCSV = formerCsvOf(subscription, cluster);
+  const status = {
+    lastUpdated: subscription.metadata.creationTimestamp ?? '',
+    ...subscription.status,
+    installedCSV,
+  };
+  if (installedCSV) await writeStatus(cluster.client, cluster.subscriptions, subscription, status);
+}
+
+/** Set while the rest of the backup is waited for. */
+export function restoreWait({ subscription, csv }: Member, cluster: Cluster): Verdict | undefined {
+  if (csv || !hasForeignBirthmark(subscription, cluster)) return undefined;
+  if (graceLeft(subscription, subscription.status?.installedCSV ? undefined : LONE_GRACE) === 0)
+    return undefined;
+  const message =
+    'It seems to come from a backup, and waits a while for its ClusterServiceVersion to follow.';
+  return { obstacle: { reason: 'AwaitingRestore', message }, retryIn: LOOK_AGAIN, isRestoring: true };
+}
+
+function formerCsvOf({ metadata: { namespace }, spec }: Subscription, cluster: Cluster): string | undefined {
+  const recorded = cluster.revisions
+    .byIndex('namespace', namespace)
+    .filter((revision) => revision.spec.origin?.package === spec.name && revision.spec.state !== 'Superseded')
+    .sort((a, b) => b.spec.sequence - a.spec.sequence)[0];
+  const workload = cluster.objects.partOf(operatorName(spec.name, namespace)).find(isServer);
+  return recorded?.spec.csv ?? workload?.metadata.labels?.[OWNER_LABELS.name];
+}

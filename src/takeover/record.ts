@@ -1,0 +1,62 @@
+// What a takeover keeps so that it can be undone. It is stored before anything else is written.
+import { gunzipSync, gzipSync } from 'node:zlib';
+import type { Csv } from '../api/csv.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { configMaps, type Crd } from '../meta/builtin.ts';
+import type { KubeObject, ObjectName, StringMap } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import { textAt } from '../meta/strings.ts';
+
+export const RECORD_NAME = 'steward-takeover';
+const FORMAT = '1';
+const SAVED_KEY = 'olm.json.gz';
+
+export interface Saved {
+  controllers: (ObjectName & { replicas: number })[];
+  /** OLM's, where Steward's differ. */
+  crds: Crd[];
+  packageServer?: Csv;
+  /** By ClusterRole, the labels that aggregated it into `edit` and `admin`, if they have been taken off. */
+  aggregation?: Record<string, StringMap>;
+}
+
+export interface TakeoverRecord extends Saved {
+  state: 'Started' | 'Done';
+}
+
+export async function readRecord(client: KubeClient, namespace: string): Promise<TakeoverRecord | undefined> {
+  const stored = await client.get(configMaps, { namespace, name: RECORD_NAME });
+  if (!stored) return undefined;
+  const where = `ConfigMap ${namespace}/${RECORD_NAME}`;
+  const format = textAt(stored, 'data', 'format');
+  if (format !== FORMAT) throw new Error(`${where} has format ${format}, which needs a newer Steward.`);
+  try {
+    const packed = Buffer.from(textAt(stored, 'binaryData', SAVED_KEY) ?? '', 'base64');
+    const saved = JSON.parse(gunzipSync(packed, { maxOutputLength: 64 * 2 ** 20 }).toString()) as Saved;
+    return { ...saved, state: textAt(stored, 'data', 'state') === 'Done' ? 'Done' : 'Started' };
+  } catch (cause) {
+    throw new Error(`${where} is damaged. Restore it, or delete it and give up the way back to OLM.`, {
+      cause,
+    });
+  }
+}
+
+export async function writeRecord(
+  client: KubeClient,
+  namespace: string,
+  { state, ...saved }: TakeoverRecord,
+) {
+  const record = {
+    ...typeOf(configMaps),
+    metadata: { namespace, name: RECORD_NAME },
+    data: { format: FORMAT, state },
+    binaryData: { [SAVED_KEY]: gzipSync(JSON.stringify(saved)).toString('base64') },
+  };
+  await client.apply(configMaps, record, { metadataOnly: true });
+}
+
+/** As it would be written to make the object again. */
+export function asManifest<T extends KubeObject>(object: T): T {
+  const { name, namespace, labels, annotations } = object.metadata;
+  return { ...object, metadata: { name, namespace, labels, annotations }, status: undefined };
+}
