@@ -1,5 +1,6 @@
 // Each member here may do anything in the team's namespace, as one who can use an operator's account there might.
 import { describe, expect, test } from 'vitest';
+import { replaceWord } from '../../src/meta/strings.ts';
 import { bundle, deployment, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { governedTeam, mightyTeam } from '../support/policies.ts';
@@ -332,11 +333,15 @@ describe('without the guards, which an admin passes', () => {
     });
     const { metadata, spec, apiVersion, kind } = await free.pendingPlan('barred.v1.0.0');
     const owner = await team.subscribe('barred');
-    const ownerReferences = [{ ...metadata.ownerReferences[0], uid: owner.metadata.uid }];
+    const { annotations, ownerReferences } = replaceWord(
+      metadata,
+      metadata.ownerReferences[0].uid,
+      owner.metadata.uid,
+    );
     await team.apply({
       apiVersion,
       kind,
-      metadata: { name: 'forged', annotations: metadata.annotations, ownerReferences },
+      metadata: { name: 'forged', annotations, ownerReferences },
       spec: { ...spec, approved: true },
     });
     await expect
