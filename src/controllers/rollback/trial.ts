@@ -8,6 +8,10 @@ import { millisecondsOf } from '../../text/duration.ts';
 const DEFAULT_DEADLINE = '5m';
 /** Trouble must have lasted this part of the deadline, so that a pod that is merely being moved fails no version. */
 const LASTING = 1 / 5;
+/** After this many relapses, the time that they lasted counts too. */
+const CRASH_LOOP = 2;
+/** The pods are looked at only once there is trouble, and the rollback should say what they show. */
+const TIME_TO_DIAGNOSE = 6000;
 
 /** What another version of the operator may mend. A broken OperatorGroup is no version's fault. */
 const OWN_FAULTS: string[] = [
@@ -40,7 +44,33 @@ export function failsAt(csv: Csv, deadline: number): number {
   if (reason === 'InstallCheckFailed' && !hasRun(csv)) return 0;
   const trialEnd = Date.parse(csv.metadata.creationTimestamp ?? '') + deadline;
   const troubleStart = Date.parse(lastTransitionTime);
-  return hasRun(csv) && troubleStart > trialEnd
-    ? Infinity
-    : Math.max(trialEnd, troubleStart + deadline * LASTING);
+  const relapses = relapsesBefore(troubleStart, csv, deadline);
+  if (hasRun(csv) && (relapses[0]?.start ?? troubleStart) > trialEnd) return Infinity;
+
+  // A container in a crash loop may be up at any one moment, and is never down for long at a time.
+  const endured =
+    relapses.length < CRASH_LOOP ? 0 : relapses.reduce((sum, { start, end }) => sum + end - start, 0);
+  const lasting = deadline * LASTING;
+  return Math.max(trialEnd, troubleStart + Math.max(lasting - endured, Math.min(lasting, TIME_TO_DIAGNOSE)));
+}
+
+/** The earlier times that it was down after it had run, back to when it last ran for a whole deadline. */
+function relapsesBefore(
+  troubleStart: number,
+  { status }: Csv,
+  deadline: number,
+): { start: number; end: number }[] {
+  const history = (status?.conditions ?? []).map(({ reason, lastTransitionTime = '' }) => ({
+    reason,
+    time: Date.parse(lastTransitionTime),
+  }));
+  const relapses = [];
+  for (const [at, { reason, time: start }] of [...history.entries()].reverse()) {
+    const end = history[at + 1]?.time;
+    if (reason !== 'ComponentUnhealthy' || end === undefined) continue;
+    const next: number = relapses[0]?.start ?? troubleStart;
+    if (next - end >= deadline) break;
+    relapses.unshift({ start, end });
+  }
+  return relapses;
 }
