@@ -40,7 +40,23 @@ function diagnosePod({ status }: Pod): string | undefined {
     return `its pod is unschedulable (${cause}). Add capacity, or change its placement with spec.config`;
   }
   const containers = [...(status?.initContainerStatuses ?? []), ...(status?.containerStatuses ?? [])];
+  if (status?.phase === 'Failed') return wasEvicted(status) ? undefined : diagnoseEnding(containers);
   return containers.map(diagnoseContainer).find((cause) => cause !== undefined);
+}
+
+/** Such pods linger, and their containers were killed through no fault of theirs. */
+function wasEvicted({ reason, conditions }: NonNullable<Pod['status']>): boolean {
+  return reason === 'Evicted' || isTrue(conditions, 'DisruptionTarget');
+}
+
+/** A Job's pod may not restart, and then has no previous log. */
+function diagnoseEnding(containers: V1ContainerStatus[]): string | undefined {
+  const failed = containers.find(({ state }) => state?.terminated?.exitCode);
+  const { exitCode, reason } = failed?.state?.terminated ?? {};
+  const cause = reason === 'OOMKilled' ? reason : `exit code ${exitCode}`;
+  return (
+    failed && `container ${failed.name} has failed (${cause}). Read why with kubectl logs -c ${failed.name}`
+  );
 }
 
 function diagnoseContainer({ name, image, ready, state, lastState }: V1ContainerStatus): string | undefined {

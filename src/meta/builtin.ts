@@ -32,6 +32,8 @@ export interface Deployment extends Manifest {
 
 export interface Pod extends Manifest {
   status?: {
+    phase?: string;
+    reason?: string;
     conditions?: ObjectCondition[];
     initContainerStatuses?: V1ContainerStatus[];
     containerStatuses?: V1ContainerStatus[];

@@ -53,6 +53,10 @@ const podWith = (container, list = 'containerStatuses'): any => ({
 });
 const waiting = (reason, message?) => ({ state: { waiting: { reason, message } } });
 const ended = (exitCode, reason = 'Error') => ({ terminated: { exitCode, reason } });
+const failedPod = (status = {}) => ({
+  metadata: {},
+  status: { ...podWith({ state: ended(137) }).status, phase: 'Failed', ...status },
+});
 const causeOf = (...pods) => diagnose(deployment({}), pods);
 
 test.for<any>([
@@ -93,9 +97,17 @@ test.for<any>([
   ['is starting', podWith(waiting('ContainerCreating'))],
   ['has finished its setup', podWith({ state: ended(0, 'Completed') }, 'initContainerStatuses')],
   ['has recovered', podWith({ ready: true, lastState: ended(1) })],
+  ['was evicted', failedPod({ reason: 'Evicted' })],
+  ['went down with its node', failedPod({ conditions: [{ type: 'DisruptionTarget', status: 'True' }] })],
   ['is on its way out', { ...podWith(waiting('ErrImagePull')), metadata: { deletionTimestamp: 'now' } }],
 ])('a pod that %s is not blamed', ([, pod]) => {
   expect(causeOf(pod)).toBeUndefined();
+});
+
+test("a Job's pod that is not restarted is not said to keep crashing", () => {
+  expect(causeOf(failedPod())).toBe(
+    'container manager has failed (exit code 137). Read why with kubectl logs -c manager',
+  );
 });
 
 test('scheduling and quota are explained without what changes from pod to pod', () => {
