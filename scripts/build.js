@@ -12,7 +12,7 @@ const workers = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter
 );
 
 const { metafile } = await build({
-  entryPoints: ['src/main.ts', ...workers.map((file) => `src/${file}`)],
+  entryPoints: ['src/main.ts', 'src/library.ts', ...workers.map((file) => `src/${file}`)],
   entryNames: '[name]',
   outdir: 'dist',
   bundle: true,
@@ -25,12 +25,15 @@ const { metafile } = await build({
   minifySyntax: true,
   plugins: [slimClient],
   metafile: true,
+  // node-fetch never uses this stand-in for Node's URL, and loading it makes Node 22 and later print a warning.
+  alias: { 'whatwg-url': 'url' },
   logLevel: 'warning',
   // Bundled CommonJS dependencies still call require() for Node's own modules.
   banner: {
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
 });
+export const inputs = Object.keys(metafile.inputs);
 chmodSync('dist/main.js', 0o755);
 
 // Stale chunks go last, so that dist/ is never empty under a sandbox that is running from it.

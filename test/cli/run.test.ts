@@ -29,13 +29,15 @@ test.each([
   [['--lease-duration=1m'], /seconds from 5 to 600/],
   [['--log-level=loud'], /debug, info, warn, error/],
 ])('steward run %j ends with the cause and no stack trace', (args, pattern) => {
-  const { status, stderr } = spawnSync(process.execPath, [STEWARD, 'run', ...args], {
+  const { status, stderr } = spawnSync(process.execPath, ['--pending-deprecation', STEWARD, 'run', ...args], {
     env: { HOME: plane.folder },
     encoding: 'utf8',
   });
   expect(status).toBe(1);
   expect(stderr).toMatch(pattern);
   expect(stderr).not.toMatch(/^\s+at /m);
+  // What is pending here, a later Node prints unasked.
+  expect(stderr).not.toContain('DeprecationWarning');
 });
 
 test('the manager says what it lacks, and starts when that is there', async () => {
