@@ -220,6 +220,10 @@ spec:
               port: metrics
             timeoutSeconds: 5
             periodSeconds: 3
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 3
           resources:
             requests:
               cpu: 50m

@@ -1,4 +1,3 @@
-import { createInterface } from 'node:readline/promises';
 import { Command } from 'commander';
 import type { KubeClient } from '../kube/client.ts';
 import { crds } from '../meta/builtin.ts';
@@ -13,6 +12,7 @@ import type { Patience } from '../setup/waiting.ts';
 import { countOf } from '../text/prose.ts';
 import { withCluster } from './cluster-options.ts';
 import { print, tell } from './output.ts';
+import { ask, canAsk } from './prompt.ts';
 import { addRunCommand } from './run.ts';
 import type { SetupOptions } from './setup.ts';
 
@@ -69,7 +69,7 @@ async function install(
   if (options.dryRun) return print('Nothing was changed, as this is a dry run.');
 
   await carryOut(client, plan, patienceOf(options));
-  print(`Steward ${packageVersion()} is ${options.timeout === 0 ? 'applied' : 'running'} in ${namespace}.`);
+  print(`Steward ${packageVersion()} is ${options.wait ? 'running' : 'applied'} in ${namespace}.`);
 }
 
 function describeSteps(steps: Step[]): string[] {
@@ -100,13 +100,10 @@ async function remove(client: KubeClient, settings: Partial<Settings>, options: 
 }
 
 async function confirm(): Promise<void> {
-  if (!process.stdin.isTTY)
-    throw new Error('nothing was changed, as there is no terminal to ask on. Add --yes.');
-  const terminal = createInterface({ input: process.stdin, output: process.stderr });
-  const answer = await terminal.question('Remove Steward? [y/N] ').finally(() => terminal.close());
-  if (!/^y(es)?$/i.test(answer.trim())) throw new Error('nothing was changed.');
+  if (!canAsk()) throw new Error('nothing was changed, as there is no terminal to ask on. Add --yes.');
+  if (!(await ask('Remove Steward?'))) throw new Error('nothing was changed.');
 }
 
-function patienceOf({ timeout }: SetupOptions): Patience {
-  return { timeout, onWait: (obstacle) => tell(`Waiting. ${obstacle}.`) };
+function patienceOf({ wait, timeout }: SetupOptions): Patience {
+  return { timeout: wait ? timeout || Infinity : 0, onWait: (obstacle) => tell(`Waiting. ${obstacle}.`) };
 }

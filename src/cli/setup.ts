@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { millisecondsOf } from '../text/duration.ts';
 import { addClusterOptions, type ClusterOptions, namespaceName } from './cluster-options.ts';
+import { duration } from './operate.ts';
 import { append } from './registry-options.ts';
 
 export interface SetupOptions extends ClusterOptions {
@@ -12,6 +12,7 @@ export interface SetupOptions extends ClusterOptions {
   remove?: boolean;
   yes?: boolean;
   dryRun?: boolean;
+  wait: boolean;
   timeout: number;
 }
 
@@ -34,10 +35,11 @@ export function addSetupCommand(program: Command): void {
       new Option('--remove', 'remove Steward, and leave every operator running').conflicts(installing),
     )
     .option('-y, --yes', 'with --remove, do not ask')
+    .option('--no-wait', 'do not wait for it to run')
     .option('--dry-run', 'check the cluster and say what would be done')
     .addOption(
-      new Option('--timeout <duration>', 'how long to wait for it to run; 0 does not wait')
-        .argParser(parseTimeout)
+      new Option('--timeout <duration>', 'how long to wait; 0 for no limit')
+        .argParser(duration)
         .default(300_000, '5m'),
     );
   addClusterOptions(command)
@@ -47,9 +49,9 @@ export function addSetupCommand(program: Command): void {
 An upgrade keeps every setting that is not given again.
 
 Examples:
-  steward setup --image registry.example.com/operator-steward:0.1.0
-  steward setup -- --registry-mirror=example.com=mirror.internal/example
-  steward setup --remove`,
+  $ steward setup --image registry.example.com/operator-steward:0.1.0
+  $ steward setup -- --registry-mirror=example.com=mirror.internal/example
+  $ steward setup --remove`,
     )
     .action(async (runFlags: string[], options: SetupOptions) => {
       const isChosen = command.getOptionValueSource('globalNamespace') === 'cli';
@@ -61,12 +63,6 @@ Examples:
 function parseReplicas(text: string): number {
   if (/^[1-9]$/.test(text)) return Number(text);
   throw new InvalidArgumentError('Give a number from 1 to 9. Only one works at a time.');
-}
-
-function parseTimeout(text: string): number {
-  if (/^(0|(\d{1,4}[hms])+)$/.test(text) && millisecondsOf(text) <= millisecondsOf('24h'))
-    return millisecondsOf(text);
-  throw new InvalidArgumentError('Write it as in 90s or 5m, up to 24h.');
 }
 
 function appendVariable(text: string, earlier: SetupOptions['env'] = []): SetupOptions['env'] {

@@ -60,6 +60,8 @@ function managerContainer(settings: Settings): V1Container {
     ports: Object.entries(PORTS).map(([name, containerPort]) => ({ name, containerPort })),
     livenessProbe: { ...probe('/healthz'), periodSeconds: 10, failureThreshold: 6 },
     readinessProbe: { ...probe('/readyz'), periodSeconds: 3 },
+    // It works on until the Service has stopped sending it requests.
+    lifecycle: { preStop: { sleep: { seconds: 3 } } },
     resources: settings.resources,
     securityContext: {
       allowPrivilegeEscalation: false,

@@ -29,6 +29,9 @@ import { isStewards, resourceOf, stewardObjects } from './objects.ts';
 import { defaultSettings, NAME, type Settings } from './settings.ts';
 import type { Patience } from './waiting.ts';
 
+/** Time for a pod to end, and then for its lease to expire. */
+const LEASE_PATIENCE = 90_000;
+
 export type Places = Pick<Settings, 'namespace' | 'globalNamespace'>;
 
 export interface RemovalPlan extends Places {
@@ -126,14 +129,14 @@ async function disposableNamespace(
 async function asLeader(
   client: KubeClient,
   namespace: string,
-  { timeout, onWait }: Patience,
+  { onWait }: Patience,
   work: () => Promise<void>,
 ): Promise<void> {
   const lease = { namespace, name: NAME };
   if (!(await client.get(LEASES, lease))) return work();
   onWait?.('The manager has not stopped yet');
   const identity = `${hostname()}_setup-${process.pid}`;
-  const signal = AbortSignal.timeout(timeout || 60_000);
+  const signal = AbortSignal.timeout(LEASE_PATIENCE);
   let hasLed = false;
   await whileLeading({ client, lease, identity, signal, log: pino({ level: 'silent' }) }, () => {
     hasLed = true;

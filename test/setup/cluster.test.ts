@@ -27,7 +27,8 @@ const run = (file, args): Promise<any> =>
       resolve({ exitCode: error?.code ?? 0, stdout, stderr }),
     );
   });
-const setup = (...args) => run(STEWARD, ['setup', '--timeout=0', ...args]);
+const setup = (...args) =>
+  run(STEWARD, ['setup', ...(args.includes('--timeout=1s') ? [] : ['--no-wait']), ...args]);
 const refusal = (pattern) => ({ exitCode: 1, stderr: expect.stringMatching(pattern) });
 const installed = (home = HOME) => cluster.in(home).get('Deployment', 'steward');
 const setVersion = (version, image) =>

@@ -237,6 +237,10 @@ spec:
               port: metrics
             timeoutSeconds: 5
             periodSeconds: 3
+          lifecycle:
+            preStop:
+              sleep:
+                seconds: 3
           {{- with .Values.resources }}
           resources: {{ toJson . }}
           {{- end }}
