@@ -25,6 +25,8 @@ export interface ControlPlaneOptions {
   admissionWebhooks?: boolean;
   /** Lets the API server vouch for its users to an aggregated API. */
   aggregation?: boolean;
+  /** Where the API server listens. The default is loopback. */
+  address?: string;
   /** These come last, and so override the usual ones. */
   apiServerFlags?: string[];
   controllerManagerFlags?: string[];
@@ -44,7 +46,7 @@ export interface ControlPlane {
 export async function startControlPlane(
   workspace: Workspace,
   programs: Programs,
-  { signal, ...options }: ControlPlaneOptions & { signal: AbortSignal },
+  { signal, address = '127.0.0.1', ...options }: ControlPlaneOptions & { signal: AbortSignal },
 ): Promise<ControlPlane> {
   const tokens = writeCredentials(workspace);
   const etcd = await startEtcd(workspace, programs.etcd, signal);
@@ -56,8 +58,13 @@ export async function startControlPlane(
     ...(options.apiServerFlags ?? []),
   ];
   const { server, apiServer } = await onFreePort(async (port) => {
-    const server = `https://127.0.0.1:${port}`;
-    const args = [...flags, `--secure-port=${port}`];
+    const server = `https://${address}:${port}`;
+    const args = [
+      ...flags,
+      `--bind-address=${address}`,
+      `--advertise-address=${address}`,
+      `--secure-port=${port}`,
+    ];
     const apiServer = workspace.start('kube-apiserver', programs.apiServer, args, ENVIRONMENT);
     await untilServing(apiServer, (timeout) => isReady(workspace, server, tokens.admin, timeout), signal);
     return { server, apiServer };
@@ -91,8 +98,6 @@ function apiServerFlags(workspace: Workspace): string[] {
   return [
     `--etcd-servers=unix://${ETCD_CLIENT_SOCKET}`,
     `--cert-dir=${workspace.path('certs')}`,
-    '--bind-address=127.0.0.1',
-    '--advertise-address=127.0.0.1',
     '--endpoint-reconciler-type=none',
     `--service-cluster-ip-range=${SERVICE_RANGE}`,
     '--authorization-mode=RBAC',

@@ -1,0 +1,289 @@
+// Steward as pods from deploy/, and an operator that really runs. Nothing here is played by a stand-in.
+import { execFile } from 'node:child_process';
+import { relative } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
+import { afterEach, beforeAll, expect, test } from 'vitest';
+import { LEASES } from '../../src/kube/lease.ts';
+import { isTrue } from '../../src/meta/conditions.ts';
+import { packagePath } from '../../src/package-path.ts';
+import { packageVersion } from '../../src/package-version.ts';
+import { obtainPrograms } from '../../src/sandbox/programs.ts';
+import { widget } from '../support/bundles.ts';
+import { CRDS } from '../support/cluster.ts';
+import { STEWARD } from '../support/manager.ts';
+import { createTeam } from '../support/team.ts';
+import { dockerfileStage, layerOf, programFiles } from './images.ts';
+import { startNode } from './node.ts';
+import { publisher } from './pages.ts';
+
+const HOME = 'steward-system';
+const FROM = { source: 'samples', sourceNamespace: 'olm' };
+let node, pages, team, image, overlay, firstServer;
+
+const steward = async (...args) =>
+  (await promisify(execFile)(STEWARD, args, { env: { ...process.env, KUBECONFIG: node.kubeconfig } })).stdout;
+
+async function kubectl(...args) {
+  const { exitCode, stdout, stderr } = await node.kubectl(args);
+  if (exitCode !== 0) throw new Error(stderr);
+  return stdout;
+}
+
+const readyPods = async (namespace, selector?) =>
+  (await node.in(namespace).list('Pod', selector)).filter(
+    ({ metadata, status }) => !metadata.deletionTimestamp && isTrue(status.conditions, 'Ready'),
+  );
+const leader = async () =>
+  (await node.client.get(LEASES, { namespace: 'olm', name: 'steward' })).spec.holderIdentity?.split('_')[0];
+const pageAt = async (address) => (await fetch(`http://${address}:8080`)).text();
+const verdictOn = (size) =>
+  team.apply(widget('pages', 'front', { size })).then(
+    () => 'accepted',
+    (error) => error.message,
+  );
+
+/** The operator of this version answers its webhook, and has reconciled the Widget. */
+async function expectAtWork(version) {
+  await expect.poll(() => verdictOn(-1)).toContain(`pages ${version} refuses a negative size`);
+  const reconciler = async () =>
+    (await team.get('Deployment', 'front'))?.metadata.annotations['reconciled-by'];
+  await expect.poll(() => verdictOn(1)).toBe('accepted');
+  await expect.poll(reconciler).toBe(version);
+}
+
+/** The Widget's first pod still answers, and has never restarted. */
+async function expectServing() {
+  const [{ metadata, status }] = await readyPods(team.name, 'widget=front');
+  expect([metadata.uid, status.containerStatuses[0].restartCount]).toEqual([
+    (firstServer ??= metadata.uid),
+    0,
+  ]);
+  await expect.poll(() => pageAt(status.podIP)).toBe('front\n');
+}
+
+/** The webhook answers every request, from the change until the operator's old pod has gone. */
+async function expectUnbrokenRollout(change) {
+  const [{ metadata }] = await readyPods(team.name, 'app=pages');
+  const verdicts = new Set<string>();
+  await change();
+  const oldPod = async () => (verdicts.add(await verdictOn(-1)), team.get('Pod', metadata.name));
+  await expect.poll(oldPod).toBeUndefined();
+  expect([...verdicts].filter((verdict) => !verdict.includes('refuses a negative size'))).toEqual([]);
+}
+
+async function expectRolledBack(version, cause) {
+  const message = async () => (await team.condition('pages', 'RolledBack'))?.message;
+  await expect.poll(message).toContain(`pages.v${version}`);
+  expect(await message()).toMatch(cause);
+  await team.runs('pages', '1.1.0');
+  await expectAtWork('1.1.0');
+  await expect.poll(() => team.names('ClusterServiceVersion')).toEqual(['pages.v1.1.0']);
+  await expectServing();
+}
+
+/** As a platform team would write it: their own image, and their registry's authority. */
+function writeOverlay() {
+  const pod = '/spec/template/spec';
+  const patch = [
+    [`${pod}/volumes/-`, { name: 'trust', configMap: { name: 'trust' } }],
+    [`${pod}/containers/0/volumeMounts/-`, { name: 'trust', mountPath: '/trust' }],
+    [`${pod}/containers/0/args/-`, '--registry-ca=/trust/registry-ca.pem'],
+  ].map(([path, value]) => ({ op: 'add', path, value }));
+  node.file('kustomization.yaml', {
+    resources: [relative(node.workspace.folder, packagePath('deploy'))],
+    images: [{ name: 'operator-steward', newName: `${node.registry.host}/steward` }],
+    configMapGenerator: [{ name: 'trust', namespace: HOME, files: ['registry-ca.pem'] }],
+    patches: [{ target: { kind: 'Deployment' }, patch: JSON.stringify(patch) }],
+  });
+  return node.workspace.folder;
+}
+
+beforeAll(async () => {
+  node = await startNode();
+  const { files, settings } = dockerfileStage();
+  const layers = [node.layers.node, layerOf(node.workspace, files)];
+  image = await node.registry.push(`steward:${packageVersion()}`, layers, settings);
+  overlay = writeOverlay();
+  pages = await publisher(node, steward);
+});
+
+afterEach(async ({ task }) => {
+  if (task.result?.state !== 'fail') return;
+  for (const args of [
+    'get pods,subscriptions,csv,catalogsources -A',
+    'get events -A --field-selector=type=Warning,reason!=MissingClusterDNS',
+    `logs -n ${HOME} -l app.kubernetes.io/name=steward --tail=20 --prefix`,
+  ])
+    console.error((await node.kubectl(args.split(' '))).stdout);
+});
+
+test('Steward runs from deploy/ as two restricted pods', async () => {
+  await kubectl('apply', '--server-side', '-f', CRDS);
+  await kubectl('apply', '-k', overlay);
+  await expect.poll(() => readyPods(HOME)).toHaveLength(2);
+
+  const { labels } = (await node.get('Namespace', HOME)).metadata;
+  expect(labels['pod-security.kubernetes.io/enforce']).toBe('restricted');
+  const [{ metadata, spec }] = await readyPods(HOME);
+  expect(spec.serviceAccountName).toBe('steward');
+  const inPod = (code) => kubectl('exec', '-n', HOME, metadata.name, '--', 'node', '-p', code);
+  expect(await inPod('`${process.getuid()} ${process.version}`')).toMatch(/^65532 v24\./);
+  const log = (await kubectl('logs', '-n', HOME, metadata.name)).trim().split('\n');
+  expect(log.filter((line) => !line.startsWith('{'))).toEqual([]);
+  await expect(inPod('fs.writeFileSync("/x", "")')).rejects.toThrow('EROFS');
+});
+
+test('it installs an operator from a catalog image, which reconciles and serves its webhook', async () => {
+  await pages.release('1.0.0');
+  await node.in('olm').apply({
+    apiVersion: 'operators.coreos.com/v1alpha1',
+    kind: 'CatalogSource',
+    metadata: { name: FROM.source },
+    spec: { sourceType: 'grpc', image: pages.catalog, updateStrategy: { registryPoll: { interval: '5s' } } },
+  });
+  team = await createTeam({ ...node, catalogRoot: '' }, 'shop', [], {});
+  await team.install('pages', '1.0.0', { ...FROM, deletionPolicy: 'Uninstall' });
+  await expectAtWork('1.0.0');
+  await expect.poll(() => readyPods(team.name, 'widget=front')).toHaveLength(1);
+  await expectServing();
+});
+
+test('kubectl get packagemanifests answers through the Service', async () => {
+  await expect.poll(() => kubectl('get', 'packagemanifests', '-n', team.name)).toMatch(/^pages /m);
+});
+
+test('an upgrade fails no request to the webhook', async () => {
+  await expectUnbrokenRollout(() => pages.release('1.1.0', { replaces: '1.0.0' }));
+  await team.runs('pages', '1.1.0');
+  await expectAtWork('1.1.0');
+  await expectServing();
+});
+
+test('nor does a new certificate', async () => {
+  const certificate = async () => (await team.get('Secret', 'pages-service-cert')).data['tls.crt'];
+  const before = await certificate();
+  const due = { status: { certsRotateAt: '2020-01-01T00:00:00Z' } };
+  await expectUnbrokenRollout(() =>
+    team.patch('ClusterServiceVersion', 'pages.v1.1.0', due, { subresource: 'status' }),
+  );
+  expect(await certificate()).not.toBe(before);
+  await team.runs('pages', '1.1.0');
+  await expectAtWork('1.1.0');
+});
+
+test('an image that crashes is rolled back, while the old pod serves', async () => {
+  const [{ metadata }] = await readyPods(team.name, 'app=pages');
+  await team.patch('Subscription', 'pages', { spec: { healthDeadline: '40s' } });
+  await pages.release('1.2.0', { replaces: '1.1.0', crashAfter: 0 });
+  await expectRolledBack('1.2.0', /keeps crashing \(CrashLoopBackOff, exit code 1\)/);
+  expect((await readyPods(team.name, 'app=pages')).map((pod) => pod.metadata.uid)).toEqual([metadata.uid]);
+});
+
+test('so is one that has no probe, and counts as ready until it crashes', async () => {
+  await pages.release('1.3.0', { replaces: '1.2.0', skips: '1.1.0', crashAfter: 8000, isProbed: false });
+  await expectRolledBack('1.3.0', /exit code 3/);
+});
+
+test('so is one that cannot be pulled', async () => {
+  await pages.release('1.4.0', { replaces: '1.3.0', skips: '1.1.0', isPushed: false });
+  await expectRolledBack('1.4.0', /cannot be pulled/);
+});
+
+test("a KUDO package's Pipe task hands its file to the next step", async () => {
+  const kubectlLayer = layerOf(
+    node.workspace,
+    programFiles((await obtainPrograms({ report: console.error })).kubectl),
+  );
+  // It needs the dynamic loader, though ldd does not say so.
+  const kubectlImage = await node.registry.push('kubectl:1', [node.layers.node, kubectlLayer], {
+    User: '65532',
+  });
+  const source = fileURLToPath(new URL('fixtures/greeter', import.meta.url));
+  await steward(
+    'import',
+    source,
+    `--into=${pages.folder}`,
+    `--set=IMAGE=${pages.serverImage}`,
+    `--kubectl-image=${kubectlImage}`,
+  );
+  await pages.pushCatalog();
+
+  const other = await createTeam({ ...node, catalogRoot: '' }, 'lobby', [], {});
+  await other.install('greeter', '1.0.0', FROM);
+  const [{ status }] = await readyPods(other.name, 'app=greeter');
+  await expect.poll(() => pageAt(status.podIP)).toBe('made by a pipe\n');
+});
+
+test("the standby takes over within seconds when the leader's pod is deleted", async () => {
+  const old = await leader();
+  const [standby] = (await readyPods(HOME))
+    .map(({ metadata }) => metadata.name)
+    .filter((name) => name !== old);
+  const began = performance.now();
+  await node.in(HOME).delete('Pod', old);
+  await expect.poll(leader).toBe(standby);
+  // A lease that was left to expire would take 15 seconds.
+  expect(performance.now() - began).toBeLessThan(10_000);
+
+  await team.delete('Service', 'pages-service');
+  await expect.poll(() => team.names('Service')).toContain('pages-service');
+  await expectAtWork('1.1.0');
+  await expect.poll(() => readyPods(HOME)).toHaveLength(2);
+});
+
+test('steward setup rolls out a change while the PackageManifest API answers', async () => {
+  const failures: string[] = [];
+  const old = (await readyPods(HOME)).map(({ metadata }) => metadata.name);
+  const rollout = steward('setup', '--env=TZ=UTC').catch(({ message }) => failures.push(message));
+  const oldPods = async () => {
+    await node.client
+      .getPath(`/apis/packages.operators.coreos.com/v1/namespaces/${team.name}/packagemanifests/pages`)
+      .catch(({ message }) => failures.push(message));
+    return (await node.in(HOME).names('Pod')).filter((name) => old.includes(name));
+  };
+  await expect.poll(oldPods, { interval: 50 }).toEqual([]);
+  await rollout;
+  expect(failures).toEqual([]);
+  const [{ spec }] = await readyPods(HOME);
+  expect(spec.containers[0].args).toContain('--registry-ca=/trust/registry-ca.pem');
+});
+
+test('kubectl delete -k leaves the operator running, and nothing of Steward', async () => {
+  const [{ metadata }] = await readyPods(team.name, 'app=pages');
+  await kubectl('delete', '-k', overlay, '--timeout=3m');
+  expect((await team.get('Subscription', 'pages')).metadata.finalizers).toBeUndefined();
+  await expect
+    .poll(() => kubectl('get', 'clusterroles,clusterrolebindings,apiservices,ns'))
+    .not.toMatch(/\/steward|v1\.packages/);
+  expect((await readyPods(team.name, 'app=pages')).map((pod) => pod.metadata.uid)).toEqual([metadata.uid]);
+  await expectAtWork('1.1.0');
+});
+
+test('steward setup brings it back, and restarts no operator', async () => {
+  const { generation } = (await team.get('Deployment', 'pages')).metadata;
+  expect(await steward('setup', `--image=${image}`)).toMatch(/is running in steward-system/);
+  await expect
+    .poll(async () => (await team.get('Subscription', 'pages')).metadata.finalizers)
+    .toHaveLength(1);
+  await team.install('pages', '1.1.0', {
+    ...FROM,
+    deletionPolicy: 'Uninstall',
+    rollback: 'Automatic',
+    version: '1.1.0',
+  });
+  expect((await team.get('Deployment', 'pages')).metadata.generation).toBe(generation);
+});
+
+test('uninstalling the operator leaves its workload running', async () => {
+  await kubectl('delete', 'subscription', 'pages', '-n', team.name, '--timeout=3m');
+  await expect.poll(() => team.list('Pod', 'app=pages')).toEqual([]);
+  await expect.poll(() => verdictOn(1)).toBe('accepted');
+  await expectServing();
+});
+
+test('steward setup --remove leaves it running too', async () => {
+  expect(await steward('setup', '--remove', '--yes')).toContain('Steward is removed.');
+  await expect.poll(() => node.names('Namespace')).not.toContain(HOME);
+  await expectServing();
+});
