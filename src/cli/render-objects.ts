@@ -1,14 +1,9 @@
 // `steward render`
-import type { OperatorGroup } from '../api/operator-group.ts';
 import type { Scope } from '../api/scope.ts';
 import type { Overrides } from '../api/subscription.ts';
 import type { Bundle, BundleContent } from '../catalog/model.ts';
-import { checkInstallModes, modesFor, scopeOf } from '../check/scope.ts';
-import { checkStrategy } from '../check/strategy.ts';
-import type { KubeObject } from '../meta/object.ts';
-import { readBundle } from '../render/bundle.ts';
-import { renderCsv } from '../render/csv.ts';
-import { render } from '../render/render.ts';
+import { modesFor } from '../check/scope.ts';
+import { offlineInstall, offlineScope } from '../install/offline.ts';
 import { explain } from '../resolve/explain.ts';
 import { resolve } from '../resolve/resolve.ts';
 import { readBundleFolder } from '../sources/directory.ts';
@@ -18,9 +13,6 @@ import { loadCatalog } from './catalog-location.ts';
 import { readSubscription, type SubscriptionFile } from './render-subscription.ts';
 import type { RenderOptions } from './render.ts';
 import { OfflineCatalog, parseWish, type Wish } from './resolve-offline.ts';
-
-/** Webhooks select their namespaces by the OperatorGroup's uid, which only a cluster can give. */
-const GROUP_UID = '00000000-0000-0000-0000-000000000000';
 
 interface Chosen {
   bundle: Bundle;
@@ -58,14 +50,6 @@ function warn(message: string): void {
   console.error(printable(`Warning: ${message}`));
 }
 
-function offlineScope(namespace: string, name: string, targetNamespaces: string[]): Scope {
-  const group = {
-    metadata: { name, namespace, uid: GROUP_UID },
-    spec: { targetNamespaces },
-  } as OperatorGroup;
-  return scopeOf(namespace, [group], { get: (metadata) => ({ metadata }) as KubeObject, list: () => [] });
-}
-
 /** The command line has the last word over the file. */
 function wishOf(subject: string | undefined, options: RenderOptions, { spec }: SubscriptionFile): Wish {
   const named: Wish = subject === undefined ? { package: spec.name ?? '' } : parseWish(subject);
@@ -101,12 +85,8 @@ async function chooseFrom(
   );
 }
 
-function objectsOf({ bundle: entry, content, replaces }: Chosen, scope: Scope, overrides: Overrides) {
-  const bundle = readBundle(content.manifests);
-  const csv = renderCsv(bundle, entry, scope, replaces);
-  checkInstallModes(csv, scope);
-  checkStrategy(csv, scope);
-  const { objects, warnings } = render({ csv, package: entry.package, bundle, scope, overrides });
-  for (const { message } of warnings) warn(message);
-  return [csv, ...objects.map(({ object }) => object)];
+function objectsOf(chosen: Chosen, scope: Scope, overrides: Overrides) {
+  const { objects, warnings } = offlineInstall(chosen, scope, overrides);
+  warnings.forEach(warn);
+  return objects;
 }
