@@ -326,7 +326,7 @@ test('going back gives OLM all that it needs, and changes no operator', async ()
   expect(stderr).toMatch(/Steward is running.*ops\/edited sets spec.version.*olm\/community is a directory/s);
 
   await cluster.stopManager();
-  const setup = await steward(cluster, 'setup', '--timeout=0', '--image=steward:test');
+  const setup = await steward(cluster, 'setup', '--no-wait', '--image=steward:test');
   expect(setup.exitCode, setup.stderr).toBe(0);
   expect((await cluster.get('APIService', PACKAGES_API)).spec.service.name).toBe('steward');
   expect(await steward(cluster, 'setup', '--remove', '--yes')).toMatchObject({ exitCode: 0 });
