@@ -1,0 +1,15 @@
+import { expect, test } from 'vitest';
+import { Turns } from '../../src/server/packages/turns.ts';
+
+test('a caller with a full line is turned away, and delays nobody else', async () => {
+  const turns = new Turns('previews', { each: 1, waiting: 2, together: 2 });
+  let release;
+  const held = new Promise((resolve) => (release = resolve));
+  const line = [1, 2, 3].map(() => turns.take('eager', () => held));
+
+  await expect(turns.take('eager', async () => 'late')).rejects.toMatchObject({ status: 429 });
+  expect(await turns.take('other', async () => 'served')).toBe('served');
+  release('done');
+  expect(await Promise.all(line)).toEqual(['done', 'done', 'done']);
+  expect(await turns.take('eager', async () => 'again')).toBe('again');
+});
