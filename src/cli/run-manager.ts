@@ -9,6 +9,7 @@ import { loadConnection } from '../kube/config.ts';
 import { durationsFor } from '../kube/leader.ts';
 import { Activity } from '../server/metrics/activity.ts';
 import { scraperOf } from '../server/metrics/scraper.ts';
+import { parseKey } from '../meta/object.ts';
 import type { PackageServer } from '../server/packages/server.ts';
 import { parseAddress, type Probes, serveProbes } from '../server/probes.ts';
 import { messageOf } from '../text/errors.ts';
@@ -18,6 +19,7 @@ import type { RunOptions } from './run.ts';
 const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 8081 };
 
 export async function run(options: RunOptions): Promise<void> {
+  const packagesWanted = packageFlags(options);
   const sources = await sourceSettings(options);
   const connection = await loadConnection(options);
   const log = pino({
@@ -42,7 +44,7 @@ export async function run(options: RunOptions): Promise<void> {
   const identity = `${hostname()}_${probes.address}`;
   let packages: PackageServer | undefined;
   try {
-    packages = await servePackages(options);
+    packages = await servePackages(packagesWanted);
     log.info(
       { server: client.server, listen: probes.address, packages: packages?.address, identity },
       'starting',
@@ -75,22 +77,22 @@ async function listen(flag: string | undefined): Promise<Probes> {
   return serveProbes(parseAddress(flag)).catch(cannotListen('--listen', flag));
 }
 
-async function servePackages({
-  packagesListen: address,
-  packagesService,
-}: RunOptions): Promise<PackageServer | undefined> {
-  if (address === undefined && packagesService === undefined) return undefined;
-  if (address === undefined || packagesService === undefined)
+function packageFlags({ packagesListen: listen, packagesService: service }: RunOptions) {
+  if (listen === undefined && service === undefined) return undefined;
+  if (listen === undefined || service === undefined)
     throw new Error('--packages-listen and --packages-service go together. Give both, or neither.');
-  const [, namespace, name] =
-    /^([a-z\d][a-z\d-]{0,62})\/([a-z\d][a-z\d-]{0,62})$/.exec(packagesService) ?? [];
-  if (!namespace || !name)
+  if (!/^[a-z\d][a-z\d-]{0,62}\/[a-z\d][a-z\d-]{0,62}$/.test(service))
     throw new Error(
-      `--packages-service takes NAMESPACE/NAME, such as olm/steward, but was given "${packagesService}".`,
+      `--packages-service takes NAMESPACE/NAME, such as olm/steward, but was given "${service}".`,
     );
+  return { listen, address: parseAddress(listen, '--packages-listen'), service: parseKey(service) };
+}
+
+async function servePackages(flags: ReturnType<typeof packageFlags>): Promise<PackageServer | undefined> {
+  if (!flags) return undefined;
   const { listenForPackages } = await import('../server/packages/server.ts');
-  return listenForPackages(parseAddress(address, '--packages-listen'), { namespace, name }).catch(
-    cannotListen('--packages-listen', address),
+  return listenForPackages(flags.address, flags.service).catch(
+    cannotListen('--packages-listen', flags.listen),
   );
 }
 

@@ -1,5 +1,6 @@
 // A cluster's catalogs, read in the user's process with the user's credentials.
-import { existsSync, mkdtempSync, rmSync } from 'node:fs';
+import { randomUUID } from 'node:crypto';
+import { existsSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, relative, resolve } from 'node:path';
 import { pino } from 'pino';
@@ -167,7 +168,8 @@ function asServed(source: CatalogSource): CatalogSource {
 
 /** Commands run side by side, and a cache has one keeper, so nothing that is fetched outlasts the access. */
 function scratchCache(signal: AbortSignal): ContentCache {
-  const folder = mkdtempSync(join(tmpdir(), 'steward-'));
+  // The cache makes the folder if it is ever used.
+  const folder = join(tmpdir(), `steward-${randomUUID()}`);
   const remove = () => rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   process.once('exit', remove);
   signal.addEventListener('abort', () => {

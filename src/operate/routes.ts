@@ -8,7 +8,7 @@ import { messageOf } from '../text/errors.ts';
 import type { Access } from './access.ts';
 
 /** An API server may take long to find that what it forwards to is gone. */
-const PATIENCE_MS = 5000;
+const PATIENCE_MS = 10_000;
 
 /** Neither route is open. The message says why, and what to do. */
 export class NoRoute extends Error {}
@@ -21,7 +21,7 @@ interface Closure {
   fix: string;
 }
 
-const closures = new LRUCache<Access, Promise<Closure | undefined>>({ max: 10, ttl: 10_000 });
+const closures = new LRUCache<Access, Promise<Closure | undefined>>({ max: 10, ttl: 15_000 });
 
 /** `direct` runs if the API is absent, down or closed to the user. It throws Barred if it cannot do the work either. */
 export async function byEitherRoute<T>(

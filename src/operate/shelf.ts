@@ -1,4 +1,5 @@
 // The packages that a cluster offers to one namespace.
+import { LRUCache } from 'lru-cache';
 import { type CatalogSource, catalogSources } from '../api/catalog-source.ts';
 import { operatorGroups } from '../api/operator-group.ts';
 import { packageManifests } from '../api/package-manifest.ts';
@@ -14,8 +15,10 @@ import { hasStatus } from '../kube/errors.ts';
 import { collectionPath, isSegment, objectPath, withQuery } from '../kube/paths.ts';
 import { namespaces } from '../meta/builtin.ts';
 import { matches } from '../meta/selector.ts';
+import { remember } from '../resolve/maps.ts';
 import { listOf, truncate } from '../text/prose.ts';
 import type { Access } from './access.ts';
+import { ifAllowed, listIfAllowed } from './reach.ts';
 import { Barred, byEitherRoute } from './routes.ts';
 
 /** The reply to a list of packagemanifests with `?view=shelf`. */
@@ -24,17 +27,26 @@ export interface ShelfListing {
   warnings: string[];
 }
 
+/** A page asks for hundreds of icons, which are taken from the shelf that was last put together. */
+const recentShelves = new WeakMap<Access, LRUCache<string, Shelf>>();
+
 /** Each call sees the cluster as it then is. Calls reject with NoRoute if the user has no way to see the catalogs. */
 export function shelfIn(access: Access, namespace: string): Shelf {
-  const ask = <T>(question: (shelf: Shelf) => Promise<T>) =>
+  const recent = remember(recentShelves, access, () => new LRUCache({ max: 10, ttl: 30_000 }));
+  async function afresh(): Promise<Shelf> {
+    const shelf = await directShelf(access, namespace);
+    recent.set(namespace, shelf);
+    return shelf;
+  }
+  const ask = <T>(question: (shelf: Shelf) => Promise<T>, known?: Shelf) =>
     byEitherRoute(access, {
       served: () => question(servedShelf(access, namespace)),
-      direct: async () => question(await directShelf(access, namespace)),
+      direct: async () => question(known ?? (await afresh())),
     });
   return {
     list: () => ask((shelf) => shelf.list()),
     details: (choice) => ask((shelf) => shelf.details(choice)),
-    icon: (choice) => ask((shelf) => shelf.icon(choice)),
+    icon: (choice) => ask((shelf) => shelf.icon(choice), recent.get(namespace)),
   };
 }
 
@@ -91,7 +103,7 @@ async function directShelf(access: Access, namespace: string): Promise<Shelf> {
 
 async function visibleSources({ client, globalNamespace }: Access, namespace: string) {
   const { hidesGlobalCatalogs } = await import('../controllers/catalogs.ts');
-  const groups = await client.list(operatorGroups, { namespace, metadataOnly: true }).catch(unlessHidden);
+  const groups = await listIfAllowed(client, operatorGroups, { namespace, metadataOnly: true });
   const places = new Set(groups?.some(hidesGlobalCatalogs) ? [namespace] : [namespace, globalNamespace]);
   const sources: CatalogSource[] = [];
   const closed: string[] = [];
@@ -110,15 +122,10 @@ async function visibleSources({ client, globalNamespace }: Access, namespace: st
 
 /** Those that the user may read. The manager holds an install to the others all the same. */
 async function policiesOf({ client }: Access, name: string): Promise<TeamPolicy[]> {
-  const policies = (await client.list(teamPolicies).catch(unlessHidden)) ?? [];
+  const policies = (await listIfAllowed(client, teamPolicies)) ?? [];
   if (policies.length === 0) return [];
-  const namespace = await client.get(namespaces, { name }, { metadataOnly: true }).catch(unlessHidden);
+  const namespace = await ifAllowed(client.get(namespaces, { name }, { metadataOnly: true }));
   return policies.filter(
     ({ spec }) => namespace && matches(spec.namespaceSelector, namespace.metadata.labels),
   );
-}
-
-function unlessHidden(error: unknown): undefined {
-  if (hasStatus(error, 403, 404)) return undefined;
-  throw error;
 }

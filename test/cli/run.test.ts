@@ -27,6 +27,8 @@ test.each([
   [['--kubeconfig=/nowhere/config'], /\/nowhere\/config/],
   [['--catalog-root=/nowhere'], /--catalog-root \/nowhere is not a folder/],
   [['--lease-duration=1m'], /seconds from 5 to 600/],
+  [['--packages-listen=127.0.0.1:0'], /--packages-service go together/],
+  [['--packages-listen=127.0.0.1:0', '--packages-service=steward'], /NAMESPACE\/NAME/],
   [['--log-level=loud'], /debug, info, warn, error/],
 ])('steward run %j ends with the cause and no stack trace', (args, pattern) => {
   const { status, stderr } = spawnSync(process.execPath, ['--pending-deprecation', STEWARD, 'run', ...args], {

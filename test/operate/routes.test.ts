@@ -8,11 +8,14 @@ import { NoRoute } from '../../src/operate/routes.ts';
 import { shelfIn } from '../../src/operate/shelf.ts';
 import { accessTo, grant } from '../support/access.ts';
 import { bundle, rule, widget, widgetCrd } from '../support/bundles.ts';
+import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { useCluster } from '../support/cluster.ts';
 import { governedTeam } from '../support/policies.ts';
+import { tools, useRegistry } from '../support/registry.ts';
 import { catalogSource, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster({ packages: 'unregistered' });
+const registry = useRegistry();
 
 const ICON = { mediatype: 'image/png', base64data: 'iVBORw0KGgo=' };
 
@@ -122,6 +125,33 @@ function behavesAlike(route) {
     expect(status.conditions).toContainEqual(expect.objectContaining({ message: objection?.message }));
   });
 
+  it.skipIf(!tools)('shows the catalog image that the manager has, and pulls its bundle images', async () => {
+    const pkg = named('boxed');
+    const releases = [bundle(pkg, '1.0.0'), bundle(pkg, '2.0.0', { replaces: '1.0.0' })];
+    const pushCatalog = (count) => {
+      const blobs = blobsOf(releases.slice(0, count), ({ version }) => `${registry.host}/${pkg}:${version}`);
+      return registry.push(`${pkg}-catalog:v1`, [{ 'configs/catalog.json': jsonLines(blobs) }]);
+    };
+    await registry.push(`${pkg}:1.0.0`, [bundleFiles(releases[0])]);
+    const digest = await pushCatalog(1);
+    const team = await cluster.team();
+    await team.apply({
+      ...catalogSource('catalog', ''),
+      spec: { sourceType: 'grpc', image: `${registry.host}/${pkg}-catalog:v1` },
+    });
+    await expect.poll(async () => (await team.get('CatalogSource', 'catalog')).status?.digest).toBe(digest);
+    await pushCatalog(2);
+
+    const access = accessTo(cluster);
+    expect(await shelfIn(access, team.name).details({ name: pkg })).toMatchObject({
+      version: '1.0.0',
+      permissions: [{ resources: ['configmaps'] }],
+    });
+    expect(await preview(access, { subscription: subscription(team.name, pkg) })).toMatchObject({
+      changes: [{ to: '1.0.0' }],
+    });
+  });
+
   it('shows and allows only what the TeamPolicy does', async () => {
     const [name, tool, greedy, other] = ['crew', 'tool', 'greedy', 'other'].map(named);
     await governedTeam(
@@ -186,6 +216,26 @@ describe('with no package API', () => {
       );
     }
   });
+});
+
+it("a package API that is not Steward's is gone round", async () => {
+  const group = 'packages.operators.coreos.com';
+  const foreign = {
+    ...widgetCrd('olm', undefined, { group, names: { kind: 'PackageManifest', plural: 'packagemanifests' } }),
+    metadata: { name: `packagemanifests.${group}` },
+  };
+  await cluster.apply(foreign);
+  await cluster.list({ apiVersion: `${group}/v1`, kind: 'PackageManifest' });
+  await expect.poll(() => cluster.get('APIService', `v1.${group}`)).toBeDefined();
+
+  expect(await releasesOn(shelfIn(accessTo(cluster), 'direct-crew'), 'direct-crew')).toContain(
+    'direct-tool 1.0.0',
+  );
+  await expect(
+    shelfIn(accessTo(cluster, 'member', 'direct-crew-devs'), 'direct-crew').list(),
+  ).rejects.toThrow("is not Steward's");
+  await cluster.delete('CustomResourceDefinition', foreign.metadata.name);
+  await expect.poll(() => cluster.get('APIService', `v1.${group}`)).toBeUndefined();
 });
 
 describe('through the package API', () => {

@@ -11,10 +11,14 @@ export async function callDirectly(cluster, path, { body, ...options }: any = {}
   const { spec } = await cluster.get('APIService', 'v1.packages.operators.coreos.com');
   const trust = { ca: Buffer.from(spec.caBundle, 'base64'), servername: 'steward-packages.olm.svc' };
   return new Promise((resolve, reject) => {
-    request(`https://${cluster.packagesAddress()}${path}`, { ...trust, agent: false, ...options }, (response) => {
-      const { statusCode: status, headers } = response;
-      text(response).then((content) => resolve({ status, headers, content }), reject);
-    })
+    request(
+      `https://${cluster.packagesAddress()}${path}`,
+      { ...trust, agent: false, ...options },
+      (response) => {
+        const { statusCode: status, headers } = response;
+        text(response).then((content) => resolve({ status, headers, content }), reject);
+      },
+    )
       .on('error', reject)
       .end(body);
   });
@@ -27,7 +31,15 @@ export async function intermediateAuthority() {
   const sign = async (subject, publicKey, issuer, signingKey, isAuthority) => {
     const extensions = [new x509.BasicConstraintsExtension(isAuthority, undefined, true)];
     const notBefore = new Date(Date.now() - 60_000);
-    const fields = { subject, publicKey, issuer, signingKey, extensions, notBefore, signingAlgorithm: algorithm };
+    const fields = {
+      subject,
+      publicKey,
+      issuer,
+      signingKey,
+      extensions,
+      notBefore,
+      signingAlgorithm: algorithm,
+    };
     return `${(await x509.X509CertificateGenerator.create(fields)).toString('pem')}\n`;
   };
   const [root, own] = [await newKeys(), await newKeys()];

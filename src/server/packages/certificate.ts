@@ -69,14 +69,14 @@ export class ServingCertificate {
 
   async #reconcile(): Promise<{ retryIn: number } | void> {
     if (!this.#candidacy.isLeading) return;
-    const { held } = this;
+    const stored = this.#stored();
     const wanted =
-      held && held.renewAt > new Date()
-        ? held
-        : (this.#next ??= await renewed(hostsOfService(this.#service), held?.trusted ?? ''));
+      stored && stored.renewAt > new Date()
+        ? stored
+        : (this.#next ??= await renewed(hostsOfService(this.#service), this.held?.trusted ?? ''));
     // The API server trusts a certificate before any replica presents it.
     await this.#register(wanted);
-    if (this.#stored()?.certificate !== wanted.certificate) await this.#store(wanted);
+    if (wanted !== stored) await this.#store(wanted);
     this.#next = undefined;
     return { retryIn: wanted.renewAt.getTime() - Date.now() };
   }
