@@ -48,8 +48,8 @@ export const WITHDRAWAL_RULES: PolicyRule[] = [
 
 /** In stages, each to be done before the next. A Steward that comes back restores it all. */
 export async function planWithdrawal(client: KubeClient, { isOlmLive = false } = {}): Promise<Chore[][]> {
-  const list = (resource: Resource<KubeObject>, labelSelector?: string) =>
-    client.list(resource, { labelSelector, metadataOnly: true }).catch((error: unknown) => {
+  const list = <T extends KubeObject>(resource: Resource<T>, labelSelector?: string, metadataOnly = true) =>
+    client.list(resource, { labelSelector, metadataOnly }).catch((error: unknown): T[] => {
       if (hasStatus(error, 404)) return [];
       throw error;
     });
@@ -64,10 +64,10 @@ export async function planWithdrawal(client: KubeClient, { isOlmLive = false } =
     (await list(resource, `${OWNER_LABELS.kind}=${teamPolicies.kind}`)).map((object) =>
       deletionOf(client, resource, object),
     );
-  // A policy has a status only while its guards are in place.
+  // A policy has conditions only while its guards are in place.
   const resets = async () =>
-    (await list(teamPolicies))
-      .filter(({ metadata }) => metadata.managedFields?.some(({ subresource }) => subresource === 'status'))
+    (await list(teamPolicies, undefined, false))
+      .filter(({ status }) => status?.conditions)
       .map((policy) => ({
         description: `clear the status of ${describe(policy)}`,
         run: () => client.patch(teamPolicies, policy.metadata, { status: null }, { subresource: 'status' }),

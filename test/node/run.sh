@@ -57,6 +57,8 @@ clean_up() {
 prepare_namespaces() {
   local mounted type place options
   mounted=$(hierarchies)
+  # First, or mount would keep its own records in the machine's /run.
+  for folder in /run /var/lib /var/log; do mount --no-mtab -t tmpfs tmpfs "$folder"; done
   umount --recursive --lazy /sys
   mount -t sysfs sysfs /sys
   [ "${mounted%% rw*}" = 'cgroup2 /sys/fs/cgroup' ] || mount -t tmpfs tmpfs /sys/fs/cgroup
@@ -69,7 +71,6 @@ prepare_namespaces() {
     echo $$ >/sys/fs/cgroup/node/cgroup.procs
   fi
 
-  for folder in /run /var/lib /var/log; do mount -t tmpfs tmpfs "$folder"; done
   mount --make-rshared /
   # The kubelet insists on these, which are the whole machine's. It is shown files in their place.
   for setting in vm/overcommit_memory=1 vm/panic_on_oom=0 kernel/panic=10 kernel/panic_on_oops=1 \

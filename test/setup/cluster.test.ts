@@ -181,6 +181,7 @@ describe('removal', () => {
   async function expectGone(home) {
     expect((await subscription()).metadata.finalizers).toBeUndefined();
     expect(await guards()).toEqual([]);
+    expect((await cluster.get('TeamPolicy', team.name)).status?.conditions).toBeUndefined();
     expect(await team.member.can('update', 'installplans')).toBe(false);
     expect(await cluster.names('APIService')).not.toContain(API_SERVICE);
     expect(await cluster.in(home).names('ServiceAccount', OWN)).toEqual([]);
