@@ -12,7 +12,7 @@ import { statusOf } from '../operate/status.ts';
 import { dropIdleGroup, previewRemoval, uninstall } from '../operate/uninstall.ts';
 import { previewUpgrade, upgrade, upgradeManifest } from '../operate/upgrade.ts';
 import { withCluster } from './cluster-options.ts';
-import { confirm, insist, seeThrough } from './operate-dialogue.ts';
+import { checking, confirm, insist, seeThrough } from './operate-dialogue.ts';
 import { approvalLines, objectionText, proposalLines, removalLines, say } from './operate-plans.ts';
 import type { InstallOptions, UninstallOptions, UpgradeOptions, WriteOptions } from './operate.ts';
 import { print, printData, tell } from './output.ts';
@@ -37,8 +37,8 @@ export function runInstall(text: string, options: InstallOptions): Promise<void>
       targets: options.allTargets ? [ALL_NAMESPACES] : options.targets,
     };
     if (options.output) return printManifests(await manifestsFor(access, request), options);
-    if (options.dryRun) return printProposal(await previewInstall(access, request));
-    await seeThrough(access, await install(access, request), options);
+    if (options.dryRun) return printProposal(await checking(previewInstall(access, request)));
+    await seeThrough(access, await checking(install(access, request)), options);
   });
 }
 
@@ -56,7 +56,7 @@ export function runUpgrade(name: string, options: UpgradeOptions): Promise<void>
     };
     if (options.output)
       return printManifests({ subscription: await upgradeManifest(access, request) }, options);
-    if (options.dryRun) return printProposal(await previewUpgrade(access, request));
+    if (options.dryRun) return printProposal(await checking(previewUpgrade(access, request)));
     if (acceptDataLoss !== undefined) {
       await upgradeManifest(access, request);
       const { conditions } = await statusOf(access, request);

@@ -48,7 +48,7 @@ export async function seeThrough(
   let timeout = options.timeout || Infinity;
   for (;;) {
     const began = Date.now();
-    const outcome = await showingProgress((onProgress) => follow(access, errand, { timeout, onProgress }));
+    const outcome = await showingProgress('Waiting for the manager.', (onProgress) => follow(access, errand, { timeout, onProgress }));
     // The time that a person takes to answer does not count.
     timeout -= Date.now() - began;
     const { approval } = outcome;
@@ -74,9 +74,14 @@ function conclude(outcome: Outcome): Outcome {
   return outcome;
 }
 
-async function showingProgress<T>(work: (onProgress: (message: string) => void) => Promise<T>): Promise<T> {
+/** For work that is usually quick, but may have to load a catalog. */
+export function checking<T>(work: Promise<T>): Promise<T> {
+  return showingProgress('Checking it against the catalogs and the cluster.', () => work);
+}
+
+async function showingProgress<T>(text: string, work: (onProgress: (message: string) => void) => Promise<T>): Promise<T> {
   if (!process.stderr.isTTY || process.env.TERM === 'dumb') return work(tell);
-  const spinner = spinnerWith({ stream: process.stderr, text: 'Waiting for the manager.' }).start();
+  const spinner = spinnerWith({ stream: process.stderr, text }).start();
   try {
     return await work((message) => (spinner.text = printable(message)));
   } finally {

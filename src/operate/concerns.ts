@@ -57,8 +57,9 @@ function ofSubscription(operator: Subscribed, move: Move | undefined): Concern[]
   const running = readiness(operator, move);
   const others = [
     ...found('Suspended', 'Upgrading', 'Suspended'),
+    ...(move ? ofMove(operator, move) : []),
     ...rollback(operator),
-    ...(move ? ofMove(operator, move) : heldBack(operator)),
+    ...(move ? [] : heldBack(operator)),
     ...found('ResolutionFailed', 'Upgrading', 'Blocked'),
     ...found('BundleUnpackFailed', 'Upgrading', 'Blocked'),
     ...found('BundleUnpacking', 'Upgrading', 'Progressing'),
@@ -108,7 +109,8 @@ function ofMove(operator: Operator, move: Move): Concern[] {
     return [{ topic, health: 'Blocked', reason, message, advice }];
   }
   if (plan.status?.phase !== 'RequiresApproval' || plan.spec.approved) {
-    const message = `Installing ${bundle.name}. ${plan.status?.message ?? ''}`.trim();
+    const verb = plan.spec.approved ? 'Installing' : 'Checking the plan for';
+    const message = `${verb} ${bundle.name}. ${plan.status?.message ?? ''}`.trim();
     return [{ topic, health: 'Progressing', reason: 'Installing', message }];
   }
   const approve = commandFor('approve', operator);

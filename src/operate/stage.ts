@@ -97,9 +97,10 @@ function isAtRest({ csv, subscription }: Operator, sight: Sight): boolean {
 function restingStage(operator: Operator, { goal, from }: Errand, sight: Sight): Outcome {
   const { csv } = operator;
   const concerns = concernsOf(operator, sight);
-  const held = concerns.find(
-    ({ topic, health }) => topic !== 'Other' && health !== 'Healthy' && health !== 'Failing',
-  );
+  // A release that waits is later news than the rollback of an earlier one.
+  const held =
+    concerns.find(({ health }) => health === 'Waiting') ??
+    concerns.find(({ topic, health }) => topic !== 'Other' && (health === 'Blocked' || health === 'Suspended'));
   const hasMoved = csv?.metadata.name !== from;
   // Only an upgrade is meant to go all the way. What holds a later version does not undo the others' success.
   const isEnough =
