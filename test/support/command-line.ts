@@ -29,7 +29,7 @@ export function commandLine(cluster, ...flags: string[]) {
     onTerminal: (command, typed) =>
       run('script', ['-qec', [process.execPath, ...words(command)].join(' '), '/dev/null'], env, typed),
     shell: (script) =>
-      run('bash', ['-c', `steward() { '${process.execPath}' '${STEWARD}' "$@"; }\n${script}`], env),
+      run('bash', ['--norc', '-c', `steward() { '${process.execPath}' '${STEWARD}' "$@"; }\n${script}`], env),
   });
 }
 
