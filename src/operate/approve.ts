@@ -2,7 +2,7 @@ import { installPlans } from '../api/install-plan.ts';
 import { bundlesOf } from '../api/plan-intent.ts';
 import { hasStatus } from '../kube/errors.ts';
 import type { Access } from './access.ts';
-import { errandFor } from './editing.ts';
+import { changeable, errandFor } from './editing.ts';
 import { approvalsIn } from './fleet.ts';
 import { type Approval, Declined, type Errand, type OperatorName } from './model.ts';
 import { commandFor, findOperator } from './operators.ts';
@@ -46,6 +46,7 @@ export async function approve(
     namespace,
     name: asker ?? plan.metadata.ownerReferences?.[0]?.name ?? '',
   });
+  changeable(operator);
   if (plan.spec.approved) return errandFor('Approve', operator, []);
   try {
     await access.client.patch(installPlans, plan.metadata, { metadata: { uid }, spec: { approved: true } });

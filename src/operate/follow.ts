@@ -24,6 +24,8 @@ export interface Following {
 
 const QUICKEST_LOOK = 100;
 const SLOWEST_LOOK = 1000;
+/** How long a look that is under way may outlast the timeout. */
+const LAST_LOOK = 5000;
 /** The manager may report a fault that its next pass mends, such as an OperatorGroup that it has yet to see. */
 const BAD_NEWS_MUST_LAST = 1500;
 
@@ -37,39 +39,45 @@ export async function follow(
   { timeout = Infinity, onProgress }: Following = {},
 ): Promise<Outcome> {
   const deadline = Date.now() + timeout;
-  const manager = new ManagerWatch(access);
+  const bounded = endingAfter(timeout + LAST_LOOK, access);
+  const manager = new ManagerWatch(bounded);
   let last: { fingerprint: string; stage: Stage; since: number } | undefined;
   let progress = '';
   const report = (message: string) => message !== progress && onProgress?.((progress = message));
 
   for (;;) {
     try {
-      const fingerprint = await fingerprintOf(access, errand.namespace);
-      const isSteady = fingerprint === last?.fingerprint;
-      // Revisions are not in the fingerprint, and the end of a removal may show in them alone.
-      const stage =
-        isSteady && last && errand.goal !== 'Uninstall'
-          ? last.stage
-          : stageOf(errand, await readSight(access, [errand.namespace]));
-      last = { fingerprint, stage, since: isSteady && last ? last.since : Date.now() };
-      const quiet = Date.now() - last.since;
-      if ('result' in stage) {
-        const isSure = ['Done', 'Waiting'].includes(stage.result) || quiet >= BAD_NEWS_MUST_LAST;
-        if (isSteady && isSure) return stage;
+      const fingerprint = await fingerprintOf(bounded, errand.namespace);
+      const steady = fingerprint === last?.fingerprint ? last : undefined;
+      const since = steady?.since ?? Date.now();
+      const quiet = Date.now() - since;
+      if (steady && 'result' in steady.stage) {
+        if (['Done', 'Waiting'].includes(steady.stage.result) || quiet >= BAD_NEWS_MUST_LAST) return steady.stage;
       } else {
+        // Revisions are not in the fingerprint, and the end of a removal may show in them alone.
+        const known = errand.goal === 'Uninstall' ? undefined : steady?.stage;
+        last = { fingerprint, since, stage: known ?? stageOf(errand, await readSight(bounded, [errand.namespace])) };
+      }
+      const stage = last?.stage;
+      if (stage && 'progress' in stage) {
         if (!stage.isUnanswered || quiet > SLOWEST_LOOK) report(stage.progress);
         const absence = await manager.absence(quiet, stage.isUnanswered === true);
         if (absence) return unfinished('NoManager', absence, errand);
       }
     } catch (error) {
       if (!isTransient(error)) throw error;
-      report(`Trying again after: ${messageOf(error)}`);
+      if (Date.now() < deadline) report(`Trying again after: ${messageOf(error)}`);
     }
     if (Date.now() >= deadline) return unfinished('TimedOut', `Time is up. ${progress}`.trim(), errand);
     const wait = Math.max(QUICKEST_LOOK, (Date.now() - (last?.since ?? 0)) / 4);
     await pause(Math.min(wait, SLOWEST_LOOK), access.signal);
     access.signal.throwIfAborted();
   }
+}
+
+/** A timer cannot be set further ahead than 2^31 milliseconds. */
+function endingAfter(time: number, access: Access): Access {
+  return time < 2 ** 31 ? { ...access, client: access.client.withSignal(AbortSignal.timeout(Math.max(0, time))) } : access;
 }
 
 async function fingerprintOf({ client }: Access, namespace: string): Promise<string> {

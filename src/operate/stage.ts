@@ -32,6 +32,8 @@ export function stageOf(errand: Errand, sight: Sight): Stage {
     return { result: 'Failed', message: `Subscription ${errand.name} was deleted meanwhile.` };
   if (!isAnswered(subscription) || subscription.metadata.resourceVersion === errand.unansweredAt)
     return UNANSWERED;
+  const plan = moveOf(operator, sight)?.plan;
+  if (plan?.spec.approved && plan.status?.phase === 'RequiresApproval') return UNANSWERED;
   if (errand.goal === 'Rollback') return rollbackStage(operator, sight);
 
   const own = unsettled(operator, errand, sight);
@@ -112,12 +114,8 @@ function restingStage(operator: Operator, { goal, from }: Errand, sight: Sight):
   }
   const sofar = csv && hasMoved ? `${running(operator)} ` : '';
   const plan = moveOf(operator, sight)?.plan.metadata.uid;
-  const result =
-    held.health === 'Waiting'
-      ? 'Waiting'
-      : ['Unhealthy', 'MovedTogether'].includes(held.reason)
-        ? 'RolledBack'
-        : 'Refused';
+  const setback = ['Unhealthy', 'MovedTogether'].includes(held.reason) ? 'RolledBack' : 'Refused';
+  const result = held.health === 'Waiting' ? 'Waiting' : setback;
   const approval = result === 'Waiting' ? approvalsIn(sight).find(({ uid }) => uid === plan) : undefined;
   return { result, message: sofar + held.message, advice: held.advice, approval };
 }

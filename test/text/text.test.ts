@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseYaml } from '../../src/catalog/documents/yaml.ts';
+import { ageOf } from '../../src/text/duration.ts';
 import { messageOf } from '../../src/text/errors.ts';
 import { nearest } from '../../src/text/nearest.ts';
 import { printable } from '../../src/text/printable.ts';
@@ -102,4 +103,9 @@ describe('YAML', () => {
     const labels = { app: 'shop' };
     expect(toYaml({ a: labels, b: labels })).toBe('a:\n  app: shop\nb:\n  app: shop\n');
   });
+});
+
+test('an age is given in the largest unit that it fills twice', () => {
+  const ages = [-5, 119, 120, 7199, 7200, 172_800].map((seconds) => ageOf('1970-01-01T00:00:00Z', seconds * 1000));
+  expect([...ages, ageOf(undefined)]).toEqual(['0s', '119s', '2m', '119m', '2h', '2d', '-']);
 });
