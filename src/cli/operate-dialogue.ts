@@ -48,7 +48,9 @@ export async function seeThrough(
   let timeout = options.timeout || Infinity;
   for (;;) {
     const began = Date.now();
-    const outcome = await showingProgress('Waiting for the manager.', (onProgress) => follow(access, errand, { timeout, onProgress }));
+    const outcome = await showingProgress('Waiting for the manager.', (onProgress) =>
+      follow(access, errand, { timeout, onProgress }),
+    );
     // The time that a person takes to answer does not count.
     timeout -= Date.now() - began;
     const { approval } = outcome;
@@ -79,7 +81,10 @@ export function checking<T>(work: Promise<T>): Promise<T> {
   return showingProgress('Checking it against the catalogs and the cluster.', () => work);
 }
 
-async function showingProgress<T>(text: string, work: (onProgress: (message: string) => void) => Promise<T>): Promise<T> {
+async function showingProgress<T>(
+  text: string,
+  work: (onProgress: (message: string) => void) => Promise<T>,
+): Promise<T> {
   if (!process.stderr.isTTY || process.env.TERM === 'dumb') return work(tell);
   const spinner = spinnerWith({ stream: process.stderr, text }).start();
   try {

@@ -26,6 +26,8 @@ const QUICKEST_LOOK = 100;
 const SLOWEST_LOOK = 1000;
 /** How long a look that is under way may outlast the timeout. */
 const LAST_LOOK = 5000;
+/** Longer than the manager lets a change wait before it looks for the next hop. */
+const GOOD_NEWS_MUST_LAST = 400;
 /** The manager may report a fault that its next pass mends, such as an OperatorGroup that it has yet to see. */
 const BAD_NEWS_MUST_LAST = 1500;
 
@@ -52,11 +54,19 @@ export async function follow(
       const since = steady?.since ?? Date.now();
       const quiet = Date.now() - since;
       if (steady && 'result' in steady.stage) {
-        if (['Done', 'Waiting'].includes(steady.stage.result) || quiet >= BAD_NEWS_MUST_LAST) return steady.stage;
+        if (
+          quiet >=
+          (['Done', 'Waiting'].includes(steady.stage.result) ? GOOD_NEWS_MUST_LAST : BAD_NEWS_MUST_LAST)
+        )
+          return steady.stage;
       } else {
         // Revisions are not in the fingerprint, and the end of a removal may show in them alone.
         const known = errand.goal === 'Uninstall' ? undefined : steady?.stage;
-        last = { fingerprint, since, stage: known ?? stageOf(errand, await readSight(bounded, [errand.namespace])) };
+        last = {
+          fingerprint,
+          since,
+          stage: known ?? stageOf(errand, await readSight(bounded, [errand.namespace])),
+        };
       }
       const stage = last?.stage;
       if (stage && 'progress' in stage) {
@@ -77,7 +87,9 @@ export async function follow(
 
 /** A timer cannot be set further ahead than 2^31 milliseconds. */
 function endingAfter(time: number, access: Access): Access {
-  return time < 2 ** 31 ? { ...access, client: access.client.withSignal(AbortSignal.timeout(Math.max(0, time))) } : access;
+  return time < 2 ** 31
+    ? { ...access, client: access.client.withSignal(AbortSignal.timeout(Math.max(0, time))) }
+    : access;
 }
 
 async function fingerprintOf({ client }: Access, namespace: string): Promise<string> {

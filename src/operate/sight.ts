@@ -69,7 +69,8 @@ export async function watchSight(
   for (const informer of informers) void informer.run(signal);
   await Promise.all(informers.map((informer) => filled(informer, signal)));
   for (const { resource, lastError } of informers)
-    if (lastError) access.onWarning?.(`${resource.kind}s are left out until they can be read: ${lastError.message}`);
+    if (lastError)
+      access.onWarning?.(`${resource.kind}s are left out until they can be read: ${lastError.message}`);
 
   let timer: NodeJS.Timeout | undefined;
   const publish = () => {

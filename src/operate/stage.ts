@@ -86,10 +86,12 @@ function unsettled(operator: Operator, errand: Errand, sight: Sight): Stage | un
     : { progress: `Installing ${subscription?.status?.currentCSV ?? operator.package}.` };
 }
 
-/** The Subscription's status lags behind its CSVs, so both must say so. */
+/** The Subscription's status lags behind its plans and CSVs, so all must say so. */
 function isAtRest({ csv, subscription }: Operator, sight: Sight): boolean {
-  const { currentCSV, installedCSV } = subscription?.status ?? {};
+  const { currentCSV, installedCSV, conditions } = subscription?.status ?? {};
   return (
+    // The next hop is planned only once the manager has seen the last plan end.
+    !conditionOf(conditions, 'InstallPlanPending') &&
     csv?.status?.phase === 'Succeeded' &&
     predecessorsOf(csv, sight).length + successorsOf(csv, sight).length === 0 &&
     (!subscription || (installedCSV === csv.metadata.name && currentCSV === installedCSV))
@@ -102,7 +104,9 @@ function restingStage(operator: Operator, { goal, from }: Errand, sight: Sight):
   // A release that waits is later news than the rollback of an earlier one.
   const held =
     concerns.find(({ health }) => health === 'Waiting') ??
-    concerns.find(({ topic, health }) => topic !== 'Other' && (health === 'Blocked' || health === 'Suspended'));
+    concerns.find(
+      ({ topic, health }) => topic !== 'Other' && (health === 'Blocked' || health === 'Suspended'),
+    );
   const hasMoved = csv?.metadata.name !== from;
   // Only an upgrade is meant to go all the way. What holds a later version does not undo the others' success.
   const isEnough =

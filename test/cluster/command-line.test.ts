@@ -2,7 +2,7 @@
 import { spawnSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { approvalFor, approve } from '../../src/operate/approve.ts';
 import { crdUses } from '../../src/operate/crd-uses.ts';
@@ -17,26 +17,53 @@ import { governedTeam } from '../support/policies.ts';
 const cluster = useCluster({ packages: true });
 const hasTerminals = spawnSync('script', ['--version']).status === 0;
 
-const line = (pkg, ...versions) => versions.map((version, at) => bundle(pkg, version, { replaces: versions[at - 1] }));
+const line = (pkg, ...versions) =>
+  versions.map((version, at) => bundle(pkg, version, { replaces: versions[at - 1] }));
 const saying = (code, pattern) => ({ code, stderr: expect.stringMatching(pattern) });
 const printing = (stdout) => ({ code: 0, stdout });
 
+// `expect.poll`, which a team's own helpers use, does not work in tests that run side by side.
+const until = (check) => vi.waitFor(check, { timeout: 90_000 });
+
 async function teamWith(bundles, options?) {
   const team = await cluster.team(bundles, options);
-  await team.offer();
-  return { ...team, steward: commandLine(cluster, `--namespace=${team.name}`) };
+  await until(async () =>
+    expect((await team.get('CatalogSource', 'catalog')).status?.packages).toBeGreaterThan(0),
+  );
+  async function install(pkg, version, spec = {}) {
+    await team.subscribe(pkg, spec);
+    await until(async () =>
+      expect((await team.condition(pkg, 'Ready'))?.message).toBe(`${pkg}.v${version} is running.`),
+    );
+  }
+  return { ...team, install, steward: commandLine(cluster, `--namespace=${team.name}`) };
 }
 
 describe.concurrent('an admin', { timeout: 300_000 }, () => {
   test('installs with an OperatorGroup and a dependency, and uninstalls back to nothing but the data', async () => {
-    const bundles = [bundle('base', '1.0.0'), bundle('app', '1.0.0', { requires: ['base'], clusterRules: [rule('nodes', 'list')] })];
+    const bundles = [
+      bundle('base', '1.0.0'),
+      bundle('app', '1.0.0', { requires: ['base'], clusterRules: [rule('nodes', 'list')] }),
+    ];
     const { steward, ...team } = await teamWith(bundles, { name: 'shop', group: null });
-    const written = async () => [...(await team.names('OperatorGroup')), ...(await team.names('Subscription'))];
+    const written = async () => [
+      ...(await team.names('OperatorGroup')),
+      ...(await team.names('Subscription')),
+    ];
 
     const plan = await steward('install app --dry-run');
-    expect(plan.stdout).toMatch(/Create OperatorGroup shop\/shop.*Install base.*Install app.*\+ cluster-wide: nodes \(list\).*widgets.app.example.com: is added/s);
-    expect(parseAllDocuments((await steward('install app -o yaml')).stdout).map((document) => document.toJS())).toEqual([
-      { apiVersion: 'operators.coreos.com/v1', kind: 'OperatorGroup', metadata: { name: 'shop', namespace: 'shop' }, spec: { targetNamespaces: ['shop'] } },
+    expect(plan.stdout).toMatch(
+      /Create OperatorGroup shop\/shop.*Install base.*Install app.*\+ cluster-wide: nodes \(list\).*widgets.app.example.com: is added/s,
+    );
+    expect(
+      parseAllDocuments((await steward('install app -o yaml')).stdout).map((document) => document.toJS()),
+    ).toEqual([
+      {
+        apiVersion: 'operators.coreos.com/v1',
+        kind: 'OperatorGroup',
+        metadata: { name: 'shop', namespace: 'shop' },
+        spec: { targetNamespaces: ['shop'] },
+      },
       {
         apiVersion: 'operators.coreos.com/v1alpha1',
         kind: 'Subscription',
@@ -48,7 +75,10 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
 
     expect(await steward('install app')).toMatchObject(printing('app 1.0.0 is running in shop.\n'));
     expect(await team.csvStatus('base.v1.0.0')).toMatchObject({ phase: 'Succeeded' });
-    expect(await steward('install app')).toEqual({ ...printing('app 1.0.0 is already running in shop.\n'), stderr: '' });
+    expect(await steward('install app')).toEqual({
+      ...printing('app 1.0.0 is already running in shop.\n'),
+      stderr: '',
+    });
     expect((await steward('list')).stdout).toBe(
       'NAME   VERSION   CHANNEL   HEALTH    NOTE\napp    1.0.0     stable    Healthy\nbase   1.0.0     stable    Healthy\n',
     );
@@ -62,22 +92,35 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
     expect(await steward('status bsae')).toMatchObject(saying(1, /no operator bsae. Did you mean base\?/));
 
     await team.apply(widget('app', 'mine'));
-    expect(await steward('uninstall base --yes')).toMatchObject(saying(1, /still needed: shop\/app requires/));
-    expect((await steward('uninstall app --dry-run')).stdout).toMatch(/Deletes:.*Deployment shop\/app.*came as a dependency.*Keeps:.*1 object of widgets.app/s);
+    expect(await steward('uninstall base --yes')).toMatchObject(
+      saying(1, /still needed: shop\/app requires/),
+    );
+    expect((await steward('uninstall app --dry-run')).stdout).toMatch(
+      /Deletes:.*Deployment shop\/app.*came as a dependency.*Keeps:.*1 object of widgets.app/s,
+    );
     expect(await steward('uninstall app')).toMatchObject(saying(1, /no terminal.*--yes/));
     expect((await team.get('Subscription', 'app')).spec.deletionPolicy).toBeUndefined();
-    expect(await steward('uninstall app --yes')).toMatchObject(printing('app.v1.0.0 is removed from shop.\n'));
+    expect(await steward('uninstall app --yes')).toMatchObject(
+      printing('app.v1.0.0 is removed from shop.\n'),
+    );
     expect([...(await written()), ...(await team.names('ClusterServiceVersion'))]).toEqual([]);
     expect(await team.names(widget('app', ''))).toEqual(['mine']);
   });
 
   test('is refused up front with nothing left behind, and gets the targets that the package supports', async () => {
-    const bundles = [bundle('needy', '1.0.0', { requires: ['absent'] }), bundle('global', '1.0.0', { modes: ['AllNamespaces'] })];
+    const bundles = [
+      bundle('needy', '1.0.0', { requires: ['absent'] }),
+      bundle('global', '1.0.0', { modes: ['AllNamespaces'] }),
+    ];
     const { steward, ...team } = await teamWith(bundles, { group: null });
     expect(await steward('install needy')).toMatchObject(saying(1, /absent.example.com/));
     expect(await steward('install globl')).toMatchObject(saying(1, /Did you mean.*global/));
-    expect(await steward('install global --targets default')).toMatchObject(saying(1, /AllNamespaces. It cannot watch namespace default/));
-    expect(await commandLine(cluster)('install global -n nowhere')).toMatchObject(saying(1, /nowhere does not exist/));
+    expect(await steward('install global --targets default')).toMatchObject(
+      saying(1, /AllNamespaces. It cannot watch namespace default/),
+    );
+    expect(await commandLine(cluster)('install global -n nowhere')).toMatchObject(
+      saying(1, /nowhere does not exist/),
+    );
     expect([...(await team.names('OperatorGroup')), ...(await team.names('Subscription'))]).toEqual([]);
     const { items } = await steward.json('install global');
     expect(items[0]).toMatchObject({ kind: 'OperatorGroup' });
@@ -89,21 +132,26 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
     const last = bundle('hop', '2.0.0', { replaces: '1.2.0', rules: [rule('secrets', 'get')] });
     const { steward, ...team } = await teamWith([first, second, third, last], { name: 'hops' });
     await team.install('hop', '1.0.0', { version: '1.0.0' });
-    expect((await steward('upgrade hop --latest --dry-run')).stdout).toContain('Move hop from 1.0.0 to 1.1.0');
+    expect((await steward('upgrade hop --latest --dry-run')).stdout).toContain(
+      'Move hop from 1.0.0 to 1.1.0',
+    );
     expect(await steward('upgrade hop --channel nightly')).toMatchObject(saying(1, /nightly/));
     expect((await team.get('Subscription', 'hop')).metadata.generation).toBe(1);
 
     expect(await steward('upgrade hop --latest')).toMatchObject(printing('hop 2.0.0 is running in hops.\n'));
-    expect(await steward('upgrade hop --version 1.1.0')).toMatchObject(saying(1, /never goes down.*steward rollback hop/));
-    expect(await steward('rollback hop 0.9.0')).toMatchObject(saying(1, /It can go back to 1.2.0, 1.1.0 or 1.0.0/));
-    expect((await steward('rollback hop --dry-run')).stdout).toMatch(/from 2.0.0 to 1.2.0.*\+ .*configmaps.*- .*secrets/s);
+    expect(await steward('upgrade hop --version 1.1.0')).toMatchObject(
+      saying(1, /never goes down.*steward rollback hop/),
+    );
+    expect(await steward('rollback hop 0.9.0')).toMatchObject(
+      saying(1, /It can go back to 1.2.0, 1.1.0 or 1.0.0/),
+    );
+    expect((await steward('rollback hop --dry-run')).stdout).toMatch(
+      /from 2.0.0 to 1.2.0.*\+ .*configmaps.*- .*secrets/s,
+    );
     expect(await steward('rollback hop')).toMatchObject(printing('hop 1.2.0 is running in hops.\n'));
-    expect((await steward.json('history hop')).map(({ version, outcome }) => `${version} ${outcome}`)).toEqual([
-      '2.0.0 RolledBack',
-      '1.2.0 Current',
-      '1.1.0 Superseded',
-      '1.0.0 Superseded',
-    ]);
+    expect(
+      (await steward.json('history hop')).map(({ version, outcome }) => `${version} ${outcome}`),
+    ).toEqual(['2.0.0 RolledBack', '1.2.0 Current', '1.1.0 Superseded', '1.0.0 Superseded']);
     expect(await steward('upgrade hop')).toMatchObject(printing('hop 2.0.0 is running in hops.\n'));
   });
 
@@ -111,35 +159,57 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
     const { steward, ...team } = await teamWith(line('frail', '1.0.0', '2.0.0'));
     await team.install('frail', '1.0.0', { version: '1.0.0' });
     cluster.rollOut('frail:2.0.0', 'failed');
-    expect(await steward('upgrade frail --latest')).toMatchObject(saying(1, /Rolled back: frail.v2.0.0 was rolled back to frail.v1.0.0.*--retry/s));
+    expect(await steward('upgrade frail --latest')).toMatchObject(
+      saying(1, /Rolled back: frail.v2.0.0 was rolled back to frail.v1.0.0.*--retry/s),
+    );
     cluster.rollOut('frail:2.0.0', 'available');
-    expect(await steward('upgrade frail --retry')).toMatchObject(printing(expect.stringContaining('frail 2.0.0 is running')));
+    expect(await steward('upgrade frail --retry')).toMatchObject(
+      printing(expect.stringContaining('frail 2.0.0 is running')),
+    );
   });
 
   test('is told of an install that is slow or fails', async () => {
     const { steward } = await teamWith([bundle('slow', '1.0.0')]);
     cluster.rollOut('slow:1.0.0', 'pending');
-    expect(await steward('install slow --no-wait')).toMatchObject({ ...saying(0, /steward status slow/), stdout: '' });
-    expect(await steward('install slow --timeout 1s')).toMatchObject(saying(3, /Time is up.*The request stands/s));
+    expect(await steward('install slow --no-wait')).toMatchObject({
+      ...saying(0, /steward status slow/),
+      stdout: '',
+    });
+    expect(await steward('install slow --timeout 1s')).toMatchObject(
+      saying(3, /Time is up.*The request stands/s),
+    );
     cluster.rollOut('slow:1.0.0', 'failed');
-    expect(await steward('install slow')).toMatchObject(saying(1, /Failed: slow.v1.0.0 is Failed.*logs deployment\/slow/s));
+    expect(await steward('install slow')).toMatchObject(
+      saying(1, /Failed: slow.v1.0.0 is Failed.*logs deployment\/slow/s),
+    );
   });
 
   test('loses data only when saying so', async () => {
-    const lossy = bundle('lossy', '2.0.0', { replaces: '1.0.0', crds: [widgetCrd('lossy', { v1: { colour: { type: 'string' } } })] });
+    const lossy = bundle('lossy', '2.0.0', {
+      replaces: '1.0.0',
+      crds: [widgetCrd('lossy', { v1: { colour: { type: 'string' } } })],
+    });
     const { steward, ...team } = await teamWith([bundle('lossy', '1.0.0'), lossy]);
     await team.install('lossy', '1.0.0', { version: '1.0.0' });
     await team.apply(widget('lossy', 'old', { size: 1 }));
-    expect(await steward('upgrade lossy --latest')).toMatchObject(saying(1, /Refused: .*spec.size.*--accept-data-loss 2.0.0/s));
-    expect(await steward('upgrade lossy --accept-data-loss 2.0.0')).toMatchObject(saying(1, /spec.size.*no terminal/s));
+    expect(await steward('upgrade lossy --latest')).toMatchObject(
+      saying(1, /Refused: .*spec.size.*--accept-data-loss 2.0.0/s),
+    );
+    expect(await steward('upgrade lossy --accept-data-loss 2.0.0')).toMatchObject(
+      saying(1, /spec.size.*no terminal/s),
+    );
     expect(await steward('upgrade lossy --accept-data-loss 2.0.0 --yes')).toMatchObject({ code: 0 });
 
     await team.apply(widget('lossy', 'new', { colour: 'red' }));
     await team.delete('Subscription', 'lossy');
     const purge = await steward('uninstall lossy --purge --yes');
     expect(purge).toMatchObject(saying(0, /Deletes:.*2 objects of widgets.lossy.*CRD widgets.lossy/s));
-    await expect.poll(() => cluster.get('CustomResourceDefinition', crdNameOf('lossy'))).toBeUndefined();
-    expect([...(await team.names('Subscription')), ...(await team.names('ClusterServiceVersion'))]).toEqual([]);
+    await until(async () =>
+      expect(await cluster.get('CustomResourceDefinition', crdNameOf('lossy'))).toBeUndefined(),
+    );
+    expect([...(await team.names('Subscription')), ...(await team.names('ClusterServiceVersion'))]).toEqual(
+      [],
+    );
   });
 
   test('keeps a custom resource that names an unsubscribed CSV as its owner', async () => {
@@ -147,9 +217,17 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
     await team.install('stray', '1.0.0');
     const { apiVersion, kind, metadata } = await team.get('ClusterServiceVersion', 'stray.v1.0.0');
     const owned = widget('stray', 'owned');
-    await team.apply({ ...owned, metadata: { name: 'owned', ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }] } });
+    await team.apply({
+      ...owned,
+      metadata: {
+        name: 'owned',
+        ownerReferences: [{ apiVersion, kind, name: metadata.name, uid: metadata.uid }],
+      },
+    });
     await team.delete('Subscription', 'stray');
-    expect(await steward('upgrade stray')).toMatchObject(saying(1, /has no Subscription.*steward install stray/));
+    expect(await steward('upgrade stray')).toMatchObject(
+      saying(1, /has no Subscription.*steward install stray/),
+    );
     expect(await steward('uninstall stray --yes')).toMatchObject({ code: 0 });
     expect((await team.get(owned, 'owned')).metadata.ownerReferences).toBeUndefined();
   });
@@ -157,29 +235,44 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
   test.skipIf(!hasTerminals)('is asked on a terminal', async () => {
     const { steward, ...team } = await teamWith([bundle('asked', '1.0.0')]);
     await team.install('asked', '1.0.0');
-    expect(await steward.onTerminal('uninstall asked', 'n\n')).toMatchObject({ code: 1, stdout: expect.stringMatching(/Uninstall asked\? \[y\/N\].*Nothing was changed/s) });
+    expect(await steward.onTerminal('uninstall asked', 'n\n')).toMatchObject({
+      code: 1,
+      stdout: expect.stringMatching(/Uninstall asked\? \[y\/N\].*Nothing was changed/s),
+    });
     expect(await team.names('ClusterServiceVersion')).toEqual(['asked.v1.0.0']);
     expect(await steward.onTerminal('uninstall asked', 'y\n')).toMatchObject({ code: 0 });
     expect(await team.names('ClusterServiceVersion')).toEqual([]);
   });
 });
 
-describe.concurrent('a team member', { timeout: 300_000 }, () => {
+describe('a team member', { timeout: 300_000 }, () => {
   test('installs, approves, upgrades, rolls back and uninstalls, and is told what is out of sight', async () => {
     const team = await governedTeam(cluster, 'pay', line('till', '1.0.0', '1.1.0', '1.2.0', '1.3.0'));
     const steward = memberLine(cluster, 'pay');
-    expect(await steward('install till --starting-version 1.0.0 --approval manual')).toMatchObject(saying(2, /Waiting: 1.0.0 awaits approval.*steward approve till -n pay/s));
-    expect((await steward('approve till --dry-run')).stdout).toMatch(/Install till 1.0.0.*configmaps \(get\)/s);
+    expect(await steward('install till --starting-version 1.0.0 --approval manual')).toMatchObject(
+      saying(2, /Waiting: 1.0.0 awaits approval.*steward approve till -n pay/s),
+    );
+    expect((await steward('approve till --dry-run')).stdout).toMatch(
+      /Install till 1.0.0.*configmaps \(get\)/s,
+    );
     expect(await team.names('ClusterServiceVersion')).toEqual([]);
-    expect(await steward('approve till')).toMatchObject({ ...saying(0, /1.1.0 awaits approval/), stdout: 'till 1.0.0 is running in pay.\n' });
+    expect(await steward('approve till')).toMatchObject({
+      ...saying(0, /1.1.0 awaits approval/),
+      stdout: 'till 1.0.0 is running in pay.\n',
+    });
 
     const all = await steward('list -A');
     expect(all.stdout).toMatch(/^NAMESPACE.*\npay +till +1.0.0 +stable +Waiting +1.1.0 awaits approval.\n$/);
     expect(all.stderr).toContain('You may not see the whole cluster');
     expect(await steward('upgrade till --yes')).toMatchObject(printing('till 1.3.0 is running in pay.\n'));
-    expect(await steward.json('status till')).toMatchObject({ health: 'Healthy', unseen: expect.arrayContaining(['You may not read its workloads.']) });
+    expect(await steward.json('status till')).toMatchObject({
+      health: 'Healthy',
+      unseen: expect.arrayContaining(['You may not read its workloads.']),
+    });
 
-    expect(await steward('rollback till 0.5.0')).toMatchObject(saying(1, /Refused: .*No revision of 0.5.0.*rollbackTo is cleared/s));
+    expect(await steward('rollback till 0.5.0')).toMatchObject(
+      saying(1, /Refused: .*No revision of 0.5.0.*rollbackTo is cleared/s),
+    );
     expect((await team.get('Subscription', 'till')).spec.rollbackTo).toBeUndefined();
     expect(await steward('rollback till')).toMatchObject(printing('till 1.2.0 is running in pay.\n'));
     expect(await steward('history till')).toMatchObject({
@@ -193,11 +286,17 @@ describe.concurrent('a team member', { timeout: 300_000 }, () => {
   });
 
   test('is told what the policy lacks, and whose namespace is closed', async () => {
-    const team = await governedTeam(cluster, 'meek', [bundle('greedy', '1.0.0', { clusterRules: [rule('secrets', 'list')] })]);
-    expect(await memberLine(cluster, 'meek')('install greedy')).toMatchObject(saying(1, /TeamPolicy meek.*All that is missing:.*secrets/s));
+    const team = await governedTeam(cluster, 'meek', [
+      bundle('greedy', '1.0.0', { clusterRules: [rule('secrets', 'list')] }),
+    ]);
+    expect(await memberLine(cluster, 'meek')('install greedy')).toMatchObject(
+      saying(1, /TeamPolicy meek.*All that is missing:.*secrets/s),
+    );
     expect(await team.names('Subscription')).toEqual([]);
     const elsewhere = commandLine(cluster, '--as=meek-member', '--as-group=meek-devs');
-    expect(await elsewhere('list -n olm')).toMatchObject(saying(1, /may not see the operators of namespace olm/));
+    expect(await elsewhere('list -n olm')).toMatchObject(
+      saying(1, /may not see the operators of namespace olm/),
+    );
   });
 });
 
@@ -208,21 +307,27 @@ test('the live fleet follows the cluster, and only the plan that was shown is ap
   await watchFleet(access, undefined, (latest) => (fleet = latest));
   expect(fleet).toMatchObject({ operators: [], namespaces: ['live'] });
   await team.subscribe('lamp', { installPlanApproval: 'Manual' });
-  await expect.poll(() => fleet.approvals).toMatchObject([{ operators: [{ name: 'lamp' }], changes: [{ to: '1.0.0' }] }]);
+  await expect
+    .poll(() => fleet.approvals)
+    .toMatchObject([{ operators: [{ name: 'lamp' }], changes: [{ to: '1.0.0' }] }]);
 
   const name = { namespace: 'live', name: 'lamp' };
   const shown = await approvalFor(access, name);
   await team.delete('InstallPlan', shown.plan);
   await expect.poll(() => fleet.approvals.filter(({ uid }) => uid !== shown.uid)).toHaveLength(1);
   const [successor] = fleet.approvals;
-  await expect(approve(access, { ...successor, uid: shown.uid })).rejects.toThrow('another has taken its place');
+  await expect(approve(access, { ...successor, uid: shown.uid })).rejects.toThrow(
+    'another has taken its place',
+  );
   await approve(access, successor);
   await expect.poll(() => fleet.operators).toMatchObject([{ health: 'Healthy', version: '1.0.0' }]);
   expect(await readFleet(access)).toEqual(fleet);
 
   const users = [{ ...name, role: 'Owns', versions: ['v1'] }];
   expect(await crdUses(access)).toEqual([{ name: crdNameOf('lamp'), kind: 'Widget', versions: [], users }]);
-  expect(await crdUses(accessTo(cluster), ['live'])).toMatchObject([{ versions: [{ name: 'v1', stored: true }], users }]);
+  expect(await crdUses(accessTo(cluster), ['live'])).toMatchObject([
+    { versions: [{ name: 'v1', stored: true }], users },
+  ]);
   expect((await commandLine(cluster).json('list --team live')).operators).toMatchObject([name]);
 });
 
@@ -230,24 +335,46 @@ test('bash and kubectl complete commands, flags and names, and a closed pipe is 
   const team = await teamWith([bundle('tabbed', '1.0.0'), bundle('table', '1.0.0')], { name: 'tabs' });
   await team.install('tabbed', '1.0.0');
   const { shell } = commandLine(cluster);
-  const typed = ['uni', 'rollback --dr', 'list -o w', 'list --namespace=ta', 'status -n tabs ', 'install -n tabs tab'];
+  const typed = [
+    'uni',
+    'rollback --dr',
+    'list -o w',
+    'list --namespace=ta',
+    'status -n tabs ',
+    'install -n tabs tab',
+  ];
   const { stdout } = await shell(`source <(steward completion bash)
     for typed in ${typed.map((words) => `'${words}'`).join(' ')}; do
       COMP_LINE="steward $typed"; COMP_POINT=\${#COMP_LINE}; _steward steward; echo "\${COMPREPLY[*]}"
     done`);
-  expect(stdout.split('\n')).toEqual(['uninstall', '--dry-run', 'wide', 'tabs', 'tabbed', 'tabbed table', '']);
+  expect(stdout.split('\n')).toEqual([
+    'uninstall',
+    '--dry-run',
+    'wide',
+    'tabs',
+    'tabbed',
+    'tabbed table',
+    '',
+  ]);
 
   symlinkSync(STEWARD, join(cluster.folder, 'kubectl_complete-steward'));
   const plugin = await shell(`${cluster.folder}/kubectl_complete-steward why -n tabs t`);
   expect(plugin.stdout).toBe('tabbed\t1.0.0\n:4\n');
-  expect(await shell('set -o pipefail; steward status tabbed -n tabs | true')).toEqual({ code: 0, stdout: '', stderr: '' });
+  expect(await shell('set -o pipefail; steward status tabbed -n tabs | true')).toEqual({
+    code: 0,
+    stdout: '',
+    stderr: '',
+  });
 });
 
 test('with no manager running, a command says so instead of waiting', async () => {
   const team = await governedTeam(cluster, 'late', line('owl', '1.0.0', '2.0.0'));
   await team.install('owl', '1.0.0', { version: '1.0.0' });
   await cluster.stopManager();
-  const [admin, member] = await Promise.all([commandLine(cluster)('upgrade owl -n late --latest'), memberLine(cluster, 'late')('upgrade owl --latest')]);
+  const [admin, member] = await Promise.all([
+    commandLine(cluster)('upgrade owl -n late --latest'),
+    memberLine(cluster, 'late')('upgrade owl --latest'),
+  ]);
   expect(admin).toMatchObject(saying(3, /No manager is running: nobody holds Lease olm\/steward/));
   expect(member).toMatchObject(saying(3, /No manager is running: its PackageManifest API does not answer/));
 });

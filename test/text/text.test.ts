@@ -106,6 +106,8 @@ describe('YAML', () => {
 });
 
 test('an age is given in the largest unit that it fills twice', () => {
-  const ages = [-5, 119, 120, 7199, 7200, 172_800].map((seconds) => ageOf('1970-01-01T00:00:00Z', seconds * 1000));
+  const ages = [-5, 119, 120, 7199, 7200, 172_800].map((seconds) =>
+    ageOf('1970-01-01T00:00:00Z', seconds * 1000),
+  );
   expect([...ages, ageOf(undefined)]).toEqual(['0s', '119s', '2m', '119m', '2h', '2d', '-']);
 });
