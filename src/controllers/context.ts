@@ -5,11 +5,13 @@ import { createInstaller, type Installer } from '../install/installer.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Catalogs } from './catalogs.ts';
 import { Events } from './events.ts';
+import { Rush } from './rush.ts';
 
 /** What every controller is given. Each one wires its own watches and returns its queue. */
 export interface Context extends Installer {
   catalogs: Catalogs;
   events: Events;
+  rush: Rush;
   log: Logger;
 }
 
@@ -26,7 +28,8 @@ export function createContext(options: {
   const catalogs = new Catalogs(cluster, globalNamespace);
   const fetch = (...wanted: Parameters<Catalogs['content']>) => catalogs.content(...wanted);
   const installer = createInstaller(cluster, { namespace: globalNamespace, fetch, log });
-  return { ...installer, catalogs, events: new Events(client, log), log };
+  const rush = new Rush();
+  return { ...installer, catalogs, events: new Events(client, log, () => rush.passed(signal)), rush, log };
 }
 
 /** Providers add suffixes such as `-gke.100`, which semver would take for a prerelease. */

@@ -14,11 +14,13 @@ const BACKLOG_LIMIT = 2000;
 export class Events {
   readonly #client: KubeClient;
   readonly #log: Logger;
+  readonly #giveWay: () => Promise<void>;
   readonly #limit = pLimit(4);
 
-  constructor(client: KubeClient, log: Logger) {
+  constructor(client: KubeClient, log: Logger, giveWay: () => Promise<void>) {
     this.#client = client;
     this.#log = log;
+    this.#giveWay = giveWay;
   }
 
   emit(object: KubeObject, type: 'Normal' | 'Warning', reason: string, message: string): void {
@@ -44,7 +46,8 @@ export class Events {
       lastTimestamp: now,
       count: 1,
     };
-    this.#limit(() => this.#client.create(events, event, { metadataOnly: true })).catch((err: unknown) =>
+    const send = () => this.#client.create(events, event, { metadataOnly: true });
+    this.#limit(() => this.#giveWay().then(send)).catch((err: unknown) =>
       this.#log.debug({ err, reason }, 'cannot record an event'),
     );
   }

@@ -131,8 +131,8 @@ async function work(candidacy: Candidacy, options: ManagerOptions): Promise<void
 function writingControllers(context: Context): WorkQueue[] {
   return [
     subscriptionController(context),
-    installPlanController(context),
-    csvController(context),
+    context.rush.gauge(installPlanController(context)),
+    context.rush.gauge(csvController(context)),
     rollbackController(context),
     removalController(context),
     operatorGroupController(context),

@@ -18,20 +18,22 @@ import { typeOf } from '../meta/resource.ts';
 import { renderGroupRoles } from '../render/user-roles.ts';
 import type { Context } from './context.ts';
 import { Keeper } from './keeper.ts';
+import { AFTER_THE_RUSH } from './rush.ts';
 import { withUpdateTime, writeStatus } from './status.ts';
 import { lookAgain, onEither } from './triggers.ts';
 
 /** Operators tend to arrive together, and each change to a group's roles makes Kubernetes aggregate them anew. */
 const APIS_DELAY = 1000;
 
-export function operatorGroupController({ cluster, log }: Context): WorkQueue {
+export function operatorGroupController(context: Context): WorkQueue {
+  const { cluster, log } = context;
   const keeper = new Keeper(cluster);
   const queue = new WorkQueue({
     name: 'operator-group',
     concurrency: 4,
     log,
     tenantOf: cluster.teamOf,
-    reconcile: (namespace) => reconcile(namespace, keeper, cluster),
+    reconcile: (namespace) => reconcile(namespace, keeper, context),
   });
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
   onEither(cluster.csvs, ({ metadata }) => queue.addAfter(metadata.namespace, APIS_DELAY));
@@ -48,9 +50,8 @@ export function operatorGroupController({ cluster, log }: Context): WorkQueue {
 async function reconcile(
   namespace: string,
   keeper: Keeper,
-  cluster: Cluster,
+  { cluster, rush }: Context,
 ): Promise<{ retryIn: number } | void> {
-  const roles: Manifest[] = [];
   let missingSince: string | undefined;
   for (const group of cluster.groups.inNamespace(namespace)) {
     const name = group.spec?.serviceAccountName;
@@ -60,8 +61,12 @@ async function reconcile(
     const status = statusOf(group, account, cluster);
     missingSince ??= conditionOf(status.conditions, 'OperatorGroupServiceAccount')?.lastTransitionTime;
     await writeStatus(cluster.client, cluster.groups, group, status);
-    roles.push(...renderGroupRoles(group, await publishApis(group, cluster)));
   }
+  if (rush.isOn) return AFTER_THE_RUSH;
+
+  const roles: Manifest[] = [];
+  for (const group of cluster.groups.inNamespace(namespace))
+    roles.push(...renderGroupRoles(group, await publishApis(group, cluster)));
   await keeper.keepOnly(clusterRoles, roles, cluster.objects.ofGroupsIn(namespace));
   if (missingSince) return lookAgain(missingSince);
 }

@@ -9,6 +9,7 @@ import { keyOf, type KubeObject } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import { compareText } from '../text/prose.ts';
 import type { Context } from './context.ts';
+import { AFTER_THE_RUSH } from './rush.ts';
 import { writeStatus } from './status.ts';
 import { onEither } from './triggers.ts';
 
@@ -16,12 +17,12 @@ import { onEither } from './triggers.ts';
 const DELAY = 1000;
 const VALID_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
-export function operatorController({ cluster, log }: Context): WorkQueue {
+export function operatorController({ cluster, rush, log }: Context): WorkQueue {
   const queue = new WorkQueue({
     name: 'operator',
     concurrency: 2,
     log,
-    reconcile: (name) => reconcile(name, cluster),
+    reconcile: async (name) => (rush.isOn ? AFTER_THE_RUSH : reconcile(name, cluster)),
   });
   const changed = (object: KubeObject) => operatorsOf(object).forEach((name) => queue.addAfter(name, DELAY));
   onEither(cluster.subscriptions, changed);

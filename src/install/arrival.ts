@@ -20,8 +20,9 @@ import { Applier } from './applier.ts';
 import type { Cluster } from './cluster.ts';
 import { type CrdUpgrade, migrate, refuseUnsafe, reviewCrds } from './crd-upgrades.ts';
 import type { Installer } from './installer.ts';
+import { inventoryOf } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
-import { beginRevision } from './revisions.ts';
+import { beginRevision, revisionOf } from './revisions.ts';
 import { checkCount } from './policy/headcount.ts';
 import { vet } from './policy/vetting.ts';
 
@@ -66,7 +67,7 @@ export async function begin(arrival: Arrival, installer: Installer, beginning: B
     checkArrival(arrival, cluster);
     checkCount([csv], [...arrival.leaving, ...line], cluster);
     const { entries, claimant } = await writeCrds(arrival, installer);
-    const inventory = { entries, overrides };
+    const inventory = { entries: new Map([...userRolesBefore(csv, cluster), ...entries]), overrides };
     await beginRevision(cluster, claimant, { origin, plan: beginning.plan, state: 'Planned', inventory });
     await bundles.keep(content, bundle);
     await beginning.beforeCsv();
@@ -80,6 +81,13 @@ export async function begin(arrival: Arrival, installer: Installer, beginning: B
     .flatMap(({ metadata, spec }) => (spec.maxOperators === undefined ? [] : `policy ${metadata.name}`));
   await locks.holding(line, () => locks.holding([...ownedKinds(csv), ...counted], enter));
   return warnings;
+}
+
+/** They belong to their CRD rather than to one version, so an upgrade need not write those that stay the same. */
+function userRolesBefore({ metadata: { namespace }, spec: { replaces } }: Csv, cluster: Cluster) {
+  const predecessor = replaces ? revisionOf({ namespace, name: replaces }, cluster) : undefined;
+  const entries = predecessor?.spec.state === 'Applied' ? inventoryOf(predecessor).entries : [];
+  return [...entries].filter(([, { purpose }]) => purpose === 'userRole');
 }
 
 export function checkArrival({ csv, scope, leaving }: Arrival, cluster: Cluster): void {

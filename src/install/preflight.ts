@@ -1,4 +1,5 @@
 // Everything that can be known of a set of bundles before the first write.
+import { allEnded } from '../all-ended.ts';
 import type { Csv } from '../api/csv.ts';
 import { asRefusal, Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
@@ -111,12 +112,10 @@ async function dryRun(
   const objects = render(installation).objects.filter(
     ({ object }) => allowed?.has(identityOf(object)) ?? true,
   );
-  await applier.apply(
-    objects.filter(
-      (item) => hasNamespace(item) && isWorthTrying(item, arrival.scope) && !awaitsMigration(item),
-    ),
+  const tried = objects.filter(
+    (item) => hasNamespace(item) && isWorthTrying(item, arrival.scope) && !awaitsMigration(item),
   );
-  await createCsv(arrival.csv, cluster, { dryRun: true });
+  await allEnded([applier.apply(tried), createCsv(arrival.csv, cluster, { dryRun: true })]);
 }
 
 function apisOf({ csv, bundle }: Arrival): Api[] {

@@ -55,6 +55,15 @@ export class WorkQueue {
     return [...this.#waiting.values()].reduce((sum, keys) => sum + keys.size, 0);
   }
 
+  /** Whether it has work for all its workers, which one tenant alone cannot bring about. */
+  get isFull(): boolean {
+    const { concurrency, tenantOf } = this.#options;
+    const demands = new Map(Array.from(this.#waiting, ([tenant, keys]) => [tenant, keys.size]));
+    for (const { tenant } of this.#running.values()) demands.set(tenant, (demands.get(tenant) ?? 0) + 1);
+    const share = tenantOf ? concurrency / 2 : concurrency;
+    return [...demands.values()].reduce((sum, demand) => sum + Math.min(demand, share), 0) >= concurrency;
+  }
+
   add(key: string): void {
     if (this.#signal?.aborted) return;
     const tenant = this.#options.tenantOf?.(key) ?? '';

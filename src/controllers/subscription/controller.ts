@@ -165,8 +165,9 @@ async function conclude(member: Member, verdict: Verdict | undefined, context: C
   const subscription = verdict.isRestoring
     ? member.subscription
     : await labelled(member.subscription, context);
-  if (subscription.metadata.generation === metadata.generation)
-    await report({ ...member, subscription }, verdict, context);
+  if (subscription.metadata.generation !== metadata.generation) return;
+  const later = await report({ ...member, subscription }, verdict, context);
+  if (later) verdict.retryIn = Math.min(later.retryIn, verdict.retryIn ?? Infinity);
 }
 
 async function labelled(subscription: Subscription, { cluster }: Context): Promise<Subscription> {

@@ -8,8 +8,10 @@ import type { Cluster } from '../../install/cluster.ts';
 import { openPlans } from '../../install/lineage.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { conditionOf } from '../../meta/conditions.ts';
+import { sameJson } from '../../meta/hash.ts';
 import type { Context } from '../context.ts';
 import { failsForward } from '../rollback/trial.ts';
+import { AFTER_THE_RUSH } from '../rush.ts';
 import { writeStatus } from '../status.ts';
 import { type Member, overridesHash, overridesOf, subscriptionOf } from './links.ts';
 import { latestRollbackTo } from './setbacks.ts';
@@ -32,7 +34,12 @@ export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest'> & {
   isRestoring?: boolean;
 };
 
-export async function report(member: Member, verdict: Verdict, context: Context): Promise<void> {
+/** Says when to ask again, if the write has given way to other work. */
+export async function report(
+  member: Member,
+  verdict: Verdict,
+  context: Context,
+): Promise<{ retryIn: number } | void> {
   const { cluster, catalogs } = context;
   const { subscription, csv } = member;
   const status = statusOf({
@@ -49,8 +56,23 @@ export async function report(member: Member, verdict: Verdict, context: Context)
       csv?.status?.observedOverrides === overridesHash(overridesOf(csv && subscriptionOf(csv, context))),
     deprecations: deprecationsOf(member, context),
   });
+  if (context.rush.isOn && isMereProgress(subscription.status, status)) return AFTER_THE_RUSH;
   if (await writeStatus(cluster.client, cluster.subscriptions, subscription, status))
     announce(subscription, status, context);
+}
+
+/** From one step of a plan to another, with nothing to act on and no outcome. */
+function isMereProgress(before: SubscriptionStatus | undefined, after: SubscriptionStatus): boolean {
+  const isMoving = ({ conditions }: SubscriptionStatus) =>
+    ['Installing', 'Upgrading'].includes(conditionOf(conditions, 'Ready')?.reason ?? '');
+  const gist = ({ observedGeneration, installPlanRef, conditions = [] }: SubscriptionStatus) => [
+    observedGeneration,
+    installPlanRef,
+    conditions.flatMap(({ type, status }) =>
+      ['InstallPlanPending', 'UpgradeAvailable'].includes(type) ? [] : [type, status],
+    ),
+  ];
+  return before !== undefined && isMoving(before) && isMoving(after) && sameJson(gist(before), gist(after));
 }
 
 function faultsOf({ spec }: Subscription): string[] {

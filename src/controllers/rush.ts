@@ -1,0 +1,32 @@
+import type { WorkQueue } from '../kube/queue.ts';
+import { pause } from '../kube/timing.ts';
+
+const LONGEST_RUSH = 30_000;
+
+/** What work that has given way asks of its queue. */
+export const AFTER_THE_RUSH = { retryIn: 1000 };
+
+/**
+ * When installs outnumber the workers, writes that nothing waits on give way to them, and several fold into one.
+ * They give way only at the start of a rush, so a long one cannot starve them.
+ */
+export class Rush {
+  readonly #queues: Pick<WorkQueue, 'isFull'>[] = [];
+  #since?: number;
+
+  /** A rush is on while one of these has work for all its workers. */
+  gauge<Queue extends Pick<WorkQueue, 'isFull'>>(queue: Queue): Queue {
+    this.#queues.push(queue);
+    return queue;
+  }
+
+  get isOn(): boolean {
+    const now = performance.now();
+    this.#since = this.#queues.some(({ isFull }) => isFull) ? (this.#since ?? now) : undefined;
+    return this.#since !== undefined && now - this.#since < LONGEST_RUSH;
+  }
+
+  async passed(signal: AbortSignal): Promise<void> {
+    while (this.isOn && !signal.aborted) await pause(AFTER_THE_RUSH.retryIn, signal);
+  }
+}

@@ -1,0 +1,40 @@
+import { pino } from 'pino';
+import { afterEach, expect, test, vi } from 'vitest';
+import { Rush } from '../../src/controllers/rush.ts';
+import { WorkQueue } from '../../src/kube/queue.ts';
+
+afterEach(() => vi.useRealTimers());
+
+test('it takes more than one team to make a rush', () => {
+  const rush = new Rush();
+  const log = pino({ level: 'silent' });
+  const queue = rush.gauge(
+    new WorkQueue({
+      name: 'test',
+      concurrency: 4,
+      log,
+      tenantOf: (key) => key[0],
+      reconcile: async () => {},
+    }),
+  );
+  const after = (...keys) => (keys.forEach((key) => queue.add(key)), rush.isOn);
+  expect([after('a1', 'a2', 'a3', 'a4', 'a5'), after('b1'), after('b2')]).toEqual([false, false, true]);
+});
+
+test('a rush that goes on stops holding other work back, until there has been a calm', () => {
+  vi.useFakeTimers();
+  const rush = new Rush();
+  const queue = rush.gauge({ isFull: true });
+  const after = (seconds, isFull) => (
+    vi.advanceTimersByTime(seconds * 1000),
+    (queue.isFull = isFull),
+    rush.isOn
+  );
+  expect([after(0, true), after(29, true), after(2, true), after(1, false), after(1, true)]).toEqual([
+    true,
+    true,
+    false,
+    false,
+    true,
+  ]);
+});
