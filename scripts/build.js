@@ -1,4 +1,5 @@
 // Bundles src/ into dist/. Every `*.worker.ts` becomes an entry point of its own.
+// The console's page goes into dist/console/.
 import { chmodSync, readdirSync, rmSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { fileURLToPath } from 'node:url';
@@ -11,7 +12,7 @@ const workers = readdirSync('src', { recursive: true, encoding: 'utf8' }).filter
   file.endsWith('.worker.ts'),
 );
 
-const { metafile } = await build({
+const program = build({
   entryPoints: ['src/main.ts', 'src/library.ts', ...workers.map((file) => `src/${file}`)],
   entryNames: '[name]',
   outdir: 'dist',
@@ -33,11 +34,25 @@ const { metafile } = await build({
     js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
   },
 });
-export const inputs = Object.keys(metafile.inputs);
+
+const page = build({
+  entryPoints: ['main.tsx', 'style.css', 'index.html', 'logo.svg'].map((file) => `src/console/web/${file}`),
+  outdir: 'dist/console',
+  bundle: true,
+  minify: true,
+  format: 'esm',
+  target: 'es2023',
+  loader: { '.html': 'copy', '.svg': 'copy' },
+  metafile: true,
+  logLevel: 'warning',
+});
+
+const [{ metafile }, { metafile: ofPage }] = await Promise.all([program, page]);
+export const inputs = Object.keys({ ...metafile.inputs, ...ofPage.inputs });
 chmodSync('dist/main.js', 0o755);
 
 // Stale chunks go last, so that dist/ is never empty under a sandbox that is running from it.
-const built = new Set(Object.keys(metafile.outputs).map((file) => resolve(file)));
+const built = new Set([...Object.keys(metafile.outputs), 'dist/console'].map((file) => resolve(file)));
 for (const file of readdirSync('dist')) {
   if (!built.has(resolve('dist', file))) rmSync(resolve('dist', file), { recursive: true });
 }

@@ -4,6 +4,7 @@ import { printable } from '../text/printable.ts';
 import { addBrowseCommands } from './browse.ts';
 import { addCatalogCommand } from './catalog.ts';
 import { addCompletionCommand, wordsToComplete } from './completion.ts';
+import { addConsoleCommand } from './console.ts';
 import { addImportCommand } from './import.ts';
 import { addInspectCommands } from './inspect.ts';
 import { addOperateCommands } from './operate.ts';
@@ -35,6 +36,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   addOperateCommands(program);
   program.commandsGroup('See what is installed:');
   addInspectCommands(program);
+  addConsoleCommand(program);
   program.commandsGroup('Run Steward:');
   addSandboxCommand(program);
   addSetupCommand(program);

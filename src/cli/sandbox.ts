@@ -1,6 +1,7 @@
 import { constants } from 'node:os';
 import { type Command, InvalidArgumentError } from 'commander';
 import { printable } from '../text/printable.ts';
+import { openConsole } from './console.ts';
 
 const LONGEST_TIMEOUT = 3600;
 const PARENT_CHECK_MS = 500;
@@ -16,7 +17,7 @@ export function addSandboxCommand(program: Command): void {
       const signal = whenAskedToStop();
       const { runSandbox } = await import('../sandbox/sandbox.ts');
       try {
-        await runSandbox({ ...options, signal, print: (line) => console.log(printable(line)) });
+        await runSandbox({ ...options, signal, print: (line) => console.log(printable(line)), openConsole });
       } catch (error) {
         if (!signal.aborted) throw error;
         console.log('\nThe sandbox was stopped before the tour ended. Nothing is left behind.');

@@ -2,6 +2,7 @@
 import type { Manifest } from '../meta/object.ts';
 import { recordAt } from '../meta/strings.ts';
 import type { KubeClient } from './client.ts';
+import { hasStatus } from './errors.ts';
 
 export interface User {
   username: string;
@@ -41,7 +42,18 @@ export async function bearerOf(client: KubeClient, token: string): Promise<User 
   return status.authenticated === true ? (status.user as User) : undefined;
 }
 
-async function review(client: KubeClient, apiVersion: string, kind: string, spec: object) {
+/** The name of the client's own user. `undefined` where the cluster does not tell. */
+export async function whoAmI(client: KubeClient): Promise<string | undefined> {
+  try {
+    const { userInfo } = await review(client, 'authentication.k8s.io/v1', 'SelfSubjectReview');
+    return (userInfo as User | undefined)?.username;
+  } catch (error) {
+    if (hasStatus(error, 403, 404)) return undefined;
+    throw error;
+  }
+}
+
+async function review(client: KubeClient, apiVersion: string, kind: string, spec?: object) {
   const resource = { apiVersion, kind, plural: `${kind.toLowerCase()}s`, namespaced: false };
   return recordAt(
     await client.create<Manifest>(resource, { apiVersion, kind, metadata: { name: '' }, spec }),

@@ -11,7 +11,7 @@ import { registerPackages, whyUnavailable } from './aggregation.ts';
 import { startControlPlane } from './control-plane.ts';
 import { invitation } from './invitation.ts';
 import { runKubeletStandIn } from './kubelet-stand-in.ts';
-import { prepareCluster, startManager } from './manager.ts';
+import { GLOBAL_NAMESPACE, prepareCluster, startManager } from './manager.ts';
 import { Observer } from './observer.ts';
 import { obtainPrograms, type Programs } from './programs.ts';
 import { SAMPLES, Tour } from './tour.ts';
@@ -26,6 +26,11 @@ export interface SandboxOptions {
   timeout: number;
   signal: AbortSignal;
   print: (line: string) => void;
+  /** Serves the web console until the signal aborts, and gives its address. */
+  openConsole: (
+    cluster: { kubeconfig: string; globalNamespace: string },
+    signal: AbortSignal,
+  ) => Promise<string>;
 }
 
 /**
@@ -92,6 +97,11 @@ class Sandbox {
     }
     if (once) return;
 
+    const address = await this.#options.openConsole(
+      { kubeconfig, globalNamespace: GLOBAL_NAMESPACE },
+      signal,
+    );
+    print(`\nSee it in the web console:\n\n  ${address}`);
     print(invitation({ kubeconfig, kubectl: this.#programs.kubectl, keystoreSubscription }));
     if (!signal.aborted) await nextEvent(signal, 'abort');
     if (!this.#options.signal.aborted) throw signal.reason;

@@ -1,0 +1,117 @@
+// Each call of the page is a call of the functions behind the command line.
+import { AsyncLocalStorage } from 'node:async_hooks';
+import { installPlans } from '../api/install-plan.ts';
+import { subscriptions } from '../api/subscription.ts';
+import type { Access } from '../operate/access.ts';
+import { approve } from '../operate/approve.ts';
+import { crdUses } from '../operate/crd-uses.ts';
+import { explain } from '../operate/explain.ts';
+import { historyOf } from '../operate/history.ts';
+import { install, manifestsFor, previewInstall } from '../operate/install.ts';
+import { may } from '../operate/reach.ts';
+import { previewRollback, rollback } from '../operate/rollback.ts';
+import { shelfIn } from '../operate/shelf.ts';
+import { statusOf } from '../operate/status.ts';
+import { previewRemoval, uninstall } from '../operate/uninstall.ts';
+import { previewUpgrade, upgrade } from '../operate/upgrade.ts';
+import { messageOf } from '../text/errors.ts';
+import { Activities } from './activities.ts';
+import { HttpError } from './guard.ts';
+import { INPUTS } from './inputs.ts';
+import type { Newsroom, Scope } from './newsroom.ts';
+import type { Calls, Input, Output } from './protocol.ts';
+
+type Handlers = { [N in keyof Calls]: (input: Input<N>) => Promise<Output<N>> };
+
+/** All calls share one access, and so its caches. A warning goes to the call that caused it. */
+const warningsOfCall = new AsyncLocalStorage<string[]>();
+
+export function answerer(given: Access, scope: Scope, newsroom: Newsroom) {
+  const access = { ...given, onWarning: (warning: string) => void warningsOfCall.getStore()?.push(warning) };
+  const activities = new Activities(access, (current) => newsroom.publish({ activities: current }));
+  const handlers: Handlers = {
+    ...browsing(access),
+    ...reporting(access, scope),
+    ...previewing(access),
+    ...acting(access, activities),
+  };
+
+  function answer<N extends keyof Calls>(name: N, body: unknown): Promise<Output<N>> {
+    const parsed = INPUTS[name].safeParse(body);
+    if (parsed.success) return handlers[name](parsed.data);
+    const faults = parsed.error.issues.map(
+      ({ path, message }) => `${path.join('.') || 'The body'}: ${message}.`,
+    );
+    throw new HttpError(400, faults.slice(0, 3).join(' '));
+  }
+
+  return (name: string, body: unknown): Promise<unknown> => {
+    if (!Object.hasOwn(handlers, name)) throw new HttpError(404, 'There is no such call.');
+    return answer(name as keyof Calls, body);
+  };
+}
+
+function browsing(access: Access) {
+  return {
+    async packages({ namespace }) {
+      const warnings: string[] = [];
+      return {
+        packages: await warningsOfCall.run(warnings, () => shelfIn(access, namespace).list()),
+        warnings,
+      };
+    },
+    details: ({ namespace, ...choice }) => shelfIn(access, namespace).details(choice),
+    comparison: ({ namespace, choices }) =>
+      Promise.all(choices.map((choice) => shelfIn(access, namespace).details(choice))),
+    icon: async ({ namespace, ...choice }) => (await shelfIn(access, namespace).icon(choice)) ?? null,
+  } satisfies Partial<Handlers>;
+}
+
+function reporting(access: Access, { namespaces }: Scope) {
+  return {
+    async rights({ namespace }) {
+      const [change, remove, mayApprove] = await Promise.all([
+        may(access.client, 'patch', subscriptions, namespace),
+        may(access.client, 'delete', subscriptions, namespace),
+        may(access.client, 'patch', installPlans, namespace),
+      ]);
+      return { change, remove: change && remove, approve: mayApprove };
+    },
+    async operator(name) {
+      const [status, history, explanation] = await Promise.all([
+        statusOf(access, name),
+        historyOf(access, name),
+        explain(access, name),
+      ]);
+      return { status, history, explanation };
+    },
+    crds: () => crdUses(access, namespaces),
+  } satisfies Partial<Handlers>;
+}
+
+function previewing(access: Access) {
+  return {
+    previewInstall: (request) =>
+      previewInstall(access, request).catch(async (error: unknown) => ({
+        ...(await manifestsFor(access, request)),
+        obstacle: messageOf(error),
+      })),
+    previewUpgrade: async (request) => (await previewUpgrade(access, request)).preview,
+    previewRollback: async (request) => (await previewRollback(access, request)).preview,
+    previewRemoval: ({ removal, ...name }) => previewRemoval(access, name, removal),
+  } satisfies Partial<Handlers>;
+}
+
+function acting(access: Access, activities: Activities) {
+  return {
+    install: async (request) => activities.follow(await install(access, request)),
+    approve: async (plan) => activities.follow(await approve(access, plan)),
+    upgrade: async (request) => activities.follow(await upgrade(access, request)),
+    rollback: async (request) => activities.follow(await rollback(access, request)),
+    uninstall: async ({ removal, ...name }) => activities.follow(await uninstall(access, name, removal)),
+    async dismiss({ id }) {
+      activities.dismiss(id);
+      return null;
+    },
+  } satisfies Partial<Handlers>;
+}

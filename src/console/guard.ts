@@ -1,0 +1,68 @@
+// The console acts with the user's credentials, so only the user's own page may drive it.
+import { createHash, timingSafeEqual } from 'node:crypto';
+import type { IncomingMessage } from 'node:http';
+
+export const LOOPBACK = '127.0.0.1';
+const LARGEST_BODY = 16 * 1024;
+
+export class HttpError extends Error {
+  readonly status: number;
+
+  constructor(status: number, message: string) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const PROTECTIVE_HEADERS = {
+  'content-security-policy': [
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self' data:",
+    "connect-src 'self'",
+    "base-uri 'none'",
+    "form-action 'none'",
+    "frame-ancestors 'none'",
+  ].join('; '),
+  'cross-origin-opener-policy': 'same-origin',
+  'cross-origin-resource-policy': 'same-origin',
+  'referrer-policy': 'no-referrer',
+  'x-content-type-options': 'nosniff',
+  'x-dns-prefetch-control': 'off',
+  'cache-control': 'no-store',
+};
+
+/** Any port will do, so that the console can be reached through an SSH tunnel. */
+const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d{1,5})?$/;
+
+/** A site whose name was made to resolve to loopback fails on Host. Any other page fails on Origin. */
+export function checkSource({ headers: { host = '', origin } }: IncomingMessage): void {
+  if (!OWN_HOST.test(host)) throw new HttpError(403, `The console answers only as ${LOOPBACK} or localhost.`);
+  if (origin !== undefined && origin !== `http://${host}`) {
+    throw new HttpError(403, 'The console answers only its own page.');
+  }
+}
+
+/** The token comes in a header. A cookie would be sent to every other port of this host too. */
+export function checkToken({ headers: { authorization = '' } }: IncomingMessage, token: string): void {
+  const digest = (text: string) => createHash('sha256').update(text).digest();
+  if (!timingSafeEqual(digest(authorization), digest(`Bearer ${token}`))) {
+    throw new HttpError(401, 'Open the address that "steward console" printed. It changes with each run.');
+  }
+}
+
+export async function readBody(request: IncomingMessage): Promise<unknown> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
+    size += chunk.length;
+    if (size > LARGEST_BODY) throw new HttpError(413, `A request may hold ${LARGEST_BODY} bytes at most.`);
+    chunks.push(chunk);
+  }
+  try {
+    return JSON.parse(Buffer.concat(chunks).toString());
+  } catch {
+    throw new HttpError(400, 'The body of the request is not JSON.');
+  }
+}

@@ -1,0 +1,82 @@
+// What the page and the server say to each other. It holds types alone, as both of them import it.
+import type { Icon, PackageChoice, PackageDetails, PackageSummary } from '../browse/model.ts';
+import type {
+  Approval,
+  CrdUse,
+  Errand,
+  Explanation,
+  Fleet,
+  HistoryEntry,
+  InstallRequest,
+  OperatorName,
+  OperatorStatus,
+  Outcome,
+  Preview,
+  Proposal,
+  Removal,
+  RemovalPreview,
+  RollbackRequest,
+  UpgradeRequest,
+} from '../operate/model.ts';
+
+interface Place {
+  namespace: string;
+}
+
+export interface InstallProposal extends Omit<Proposal, 'preview'> {
+  preview?: Preview;
+  /** Why there is no preview. The manifests may still be of use to someone who can apply them. */
+  obstacle?: string;
+}
+
+/** Each is `POST /api/NAME`, with JSON both ways. */
+export interface Calls {
+  packages(input: Place): { packages: PackageSummary[]; warnings: string[] };
+  details(input: Place & PackageChoice): PackageDetails;
+  comparison(input: Place & { choices: PackageChoice[] }): PackageDetails[];
+  icon(input: Place & PackageChoice): Icon | null;
+  rights(input: Place): { change: boolean; remove: boolean; approve: boolean };
+  operator(input: OperatorName): {
+    status: OperatorStatus;
+    history: HistoryEntry[];
+    explanation: Explanation;
+  };
+  crds(input: object): CrdUse[];
+  previewInstall(input: InstallRequest): InstallProposal;
+  previewUpgrade(input: UpgradeRequest): Preview;
+  previewRollback(input: RollbackRequest): Preview;
+  previewRemoval(input: OperatorName & { removal: Removal }): RemovalPreview;
+  install(input: InstallRequest): Errand;
+  approve(input: Pick<Approval, 'namespace' | 'plan' | 'uid'>): Errand;
+  upgrade(input: UpgradeRequest): Errand;
+  rollback(input: RollbackRequest): Errand;
+  uninstall(input: OperatorName & { removal: Removal }): Errand;
+  dismiss(input: { id: number }): null;
+}
+
+export type Input<N extends keyof Calls> = Parameters<Calls[N]>[0];
+export type Output<N extends keyof Calls> = ReturnType<Calls[N]>;
+
+export interface Session {
+  user?: string;
+  server: string;
+  /** The one that was named, or the context's. */
+  namespace: string;
+}
+
+/** An errand that is being followed, or that has just ended. */
+export interface Activity {
+  id: number;
+  errand: Errand;
+  progress?: string;
+  outcome?: Outcome;
+}
+
+/** One line of the stream `/api/news`. It has the fields that changed, and the first has all that are known. */
+export interface News {
+  session?: Session;
+  fleet?: Fleet;
+  activities?: Activity[];
+  /** Why the rest may be out of date. Empty once all is well again. */
+  outage?: string;
+}

@@ -1,0 +1,46 @@
+import type { Errand, Outcome } from '../../operate/model.ts';
+import type { Activity } from '../protocol.ts';
+import { useAction } from './api.ts';
+import { Glyph } from './parts/glyph.tsx';
+import { asSentence, type Tone, TONE_GLYPHS } from './parts/states.tsx';
+
+const GOALS: Record<Errand['goal'], string> = {
+  Install: 'Install',
+  Upgrade: 'Upgrade',
+  Approve: 'Approval',
+  Rollback: 'Rollback',
+  Uninstall: 'Removal',
+};
+
+const TONES: Record<Outcome['result'], Tone> = {
+  Done: 'good',
+  Waiting: 'info',
+  TimedOut: 'warn',
+  NoManager: 'warn',
+  RolledBack: 'warn',
+  Refused: 'bad',
+  Failed: 'bad',
+};
+
+/** How what the user asked for is going, whichever page is open. */
+export function Activities({ activities }: { activities: Activity[] }) {
+  const dismissal = useAction('dismiss');
+  return (
+    <section className="activities" aria-label="Activity" aria-live="polite">
+      {activities.map(({ id, errand, progress, outcome }) => (
+        <div key={id} className={outcome ? TONES[outcome.result] : 'plain'}>
+          {outcome ? <Glyph name={TONE_GLYPHS[TONES[outcome.result]]} /> : <span className="spinner" />}
+          <div>
+            <strong>
+              {GOALS[errand.goal]} of {errand.name} in {errand.namespace}
+            </strong>
+            <p>{outcome ? [asSentence(outcome.message), outcome.advice].join(' ') : progress}</p>
+          </div>
+          <button className="quiet" aria-label="Dismiss" onClick={() => dismissal.mutate({ id })}>
+            <Glyph name="close" />
+          </button>
+        </div>
+      ))}
+    </section>
+  );
+}

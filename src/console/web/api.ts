@@ -1,0 +1,46 @@
+import { QueryClient, useMutation, useQuery, type UseQueryOptions } from '@tanstack/react-query';
+import type { Calls, Input, Output } from '../protocol.ts';
+import { currentToken, forgetToken } from './token.ts';
+
+// The server is on loopback, so whether the browser is online says nothing about it.
+export const queries = new QueryClient({
+  defaultOptions: {
+    queries: { retry: false, networkMode: 'always', staleTime: 15_000 },
+    mutations: { networkMode: 'always' },
+  },
+});
+
+export async function post(name: string, input: unknown, signal?: AbortSignal): Promise<Response> {
+  const token = currentToken();
+  const response = await fetch(`/api/${name}`, {
+    method: 'POST',
+    headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+    body: JSON.stringify(input),
+    signal,
+  }).catch(() => {
+    throw new Error('The console does not answer. Is "steward console" still running?');
+  });
+  if (response.status === 401) forgetToken(token);
+  if (!response.ok) throw new Error(((await response.json()) as { error: string }).error);
+  return response;
+}
+
+async function call<N extends keyof Calls>(name: N, input: Input<N>, signal?: AbortSignal) {
+  return (await (await post(name, input, signal)).json()) as Output<N>;
+}
+
+export function useCall<N extends keyof Calls>(
+  name: N,
+  input: Input<N>,
+  options?: Omit<UseQueryOptions<Output<N>>, 'queryKey'>,
+) {
+  return useQuery({
+    queryKey: [name, input],
+    queryFn: ({ signal }) => call(name, input, signal),
+    ...options,
+  });
+}
+
+export function useAction<N extends keyof Calls>(name: N, onSuccess?: (output: Output<N>) => void) {
+  return useMutation({ mutationFn: (input: Input<N>) => call(name, input), onSuccess });
+}

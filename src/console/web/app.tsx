@@ -1,0 +1,113 @@
+import { Component, type ReactNode, useEffect, useMemo, useRef } from 'react';
+import { Link, Redirect, Route, Switch, useLocation } from 'wouter';
+import { Activities } from './activities.tsx';
+import { ApprovalsPage } from './approvals/approvals-page.tsx';
+import { CatalogPage } from './catalog/catalog-page.tsx';
+import { ComparePage } from './catalog/compare-page.tsx';
+import { PackagePage } from './catalog/package-page.tsx';
+import { FleetPage } from './fleet/fleet-page.tsx';
+import { OperatorPage } from './fleet/operator-page.tsx';
+import { Header } from './header.tsx';
+import { InstallPage } from './install/install-page.tsx';
+import { ClusterContext, useNews } from './live.ts';
+import { Locked } from './locked.tsx';
+import { PageHead } from './parts/page.tsx';
+import { asSentence, Empty, Loading, Notice } from './parts/states.tsx';
+import { useToken } from './token.ts';
+
+export function App() {
+  const token = useToken();
+  return token ? <Console token={token} /> : <Locked />;
+}
+
+function Console({ token }: { token: string }) {
+  const news = useNews(token);
+  const { session, fleet, outage, activities = [] } = news;
+  const cluster = useMemo(() => session && fleet && { session, fleet }, [session, fleet]);
+  const [path] = useLocation();
+  const main = useArrival(path);
+  return (
+    <>
+      <Header {...news} />
+      <main id="main" ref={main} tabIndex={-1}>
+        {outage && (
+          <Notice tone="bad" title={cluster ? 'Connection lost' : 'Could not read the cluster'}>
+            {asSentence(outage)} {cluster && 'What you see may be out of date.'} Trying again…
+          </Notice>
+        )}
+        {cluster ? (
+          <ClusterContext value={cluster}>
+            <Fallback key={path}>
+              <Pages />
+            </Fallback>
+          </ClusterContext>
+        ) : (
+          !outage && <Loading what="the cluster" />
+        )}
+      </main>
+      <Activities activities={activities} />
+    </>
+  );
+}
+
+function Pages() {
+  return (
+    <Switch>
+      <Route path="/catalog" component={CatalogPage} />
+      <Route path="/catalog/:name">{({ name }) => <PackagePage name={name} />}</Route>
+      <Route path="/compare" component={ComparePage} />
+      <Route path="/install/:name">{({ name }) => <InstallPage name={name} />}</Route>
+      <Route path="/fleet" component={FleetPage} />
+      <Route path="/operators/:namespace/:name">
+        {({ namespace, name }) => <OperatorPage namespace={namespace} name={name} />}
+      </Route>
+      <Route path="/approvals" component={ApprovalsPage} />
+      <Route path="/">
+        <Redirect to="/fleet" replace />
+      </Route>
+      <Route>
+        <PageHead title="Not found" />
+        <Empty
+          glyph="search"
+          title="There is no such page"
+          action={<Link href="/fleet">Go to the fleet</Link>}
+        />
+      </Route>
+    </Switch>
+  );
+}
+
+/** A new page begins at its top, for the eye and the keyboard alike. After Back, the browser restores the place. */
+function useArrival(path: string) {
+  const main = useRef<HTMLElement>(null);
+  const arrival = useRef({ isFollowingLink: false });
+  useEffect(() => {
+    const note = ({ type }: Event) => (arrival.current.isFollowingLink = type === 'pushState');
+    const types = ['pushState', 'popstate'];
+    for (const type of types) addEventListener(type, note);
+    return () => types.forEach((type) => removeEventListener(type, note));
+  }, []);
+  useEffect(() => {
+    if (!arrival.current.isFollowingLink) return;
+    main.current?.focus({ preventScroll: true });
+    scrollTo(0, 0);
+  }, [path]);
+  return main;
+}
+
+/** A fault in one page leaves the others within reach. */
+class Fallback extends Component<{ children: ReactNode }, { error?: Error }> {
+  override state: { error?: Error } = {};
+
+  static getDerivedStateFromError = (error: Error) => ({ error });
+
+  override render() {
+    const { error } = this.state;
+    if (!error) return this.props.children;
+    return (
+      <Notice tone="bad" title="This page could not be shown">
+        {error.message}
+      </Notice>
+    );
+  }
+}

@@ -1,0 +1,51 @@
+import type { Approval } from '../../../operate/model.ts';
+import { listOf } from '../../../text/prose.ts';
+import { useAction, useCall } from '../api.ts';
+import { OperatorLink } from '../fleet/operator-link.tsx';
+import { idOf } from '../fleet/sifting.ts';
+import { Age } from '../parts/age.tsx';
+import { Changes, ObjectionNotice } from '../parts/changes.tsx';
+import { Mishap, Notice } from '../parts/states.tsx';
+
+export function titleOf({ changes, plan, namespace }: Approval): string {
+  const moves = changes.map((change) => `${change.package} ${change.to}`);
+  return `${listOf(moves, { limit: 2 }) || plan} in ${namespace}`;
+}
+
+export function ApprovalCard({ approval, onApproved }: { approval: Approval; onApproved?: () => void }) {
+  const { namespace, plan, uid, created, operators, changes, objection } = approval;
+  const rights = useCall('rights', { namespace }).data;
+  const approving = useAction('approve', onApproved);
+  const title = titleOf(approval);
+  return (
+    <article className="panel stack approval" aria-label={title}>
+      <div className="panel-head">
+        <div>
+          <h2>{title}</h2>
+          <small>
+            InstallPlan {plan}, made <Age of={created} />
+          </small>
+        </div>
+        {rights?.approve && (
+          <button
+            className={objection ? undefined : 'primary'}
+            disabled={approving.isPending || approving.isSuccess}
+            onClick={() => approving.mutate({ namespace, plan, uid })}
+          >
+            {objection ? 'Approve anyway' : 'Approve'}
+          </button>
+        )}
+        {rights && !rights.approve && <small>You may not approve in {namespace}.</small>}
+      </div>
+      <Mishap error={approving.error} />
+      {approval.window && <Notice tone="info">{approval.window}</Notice>}
+      {objection && <ObjectionNotice title="It would fail if it were approved now" objection={objection} />}
+      <Changes changes={changes} />
+      <div className="row approval-foot">
+        {operators.map((operator) => (
+          <OperatorLink key={idOf(operator)} to={operator} />
+        ))}
+      </div>
+    </article>
+  );
+}

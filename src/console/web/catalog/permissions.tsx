@@ -1,0 +1,75 @@
+import type { PackageDetails, Permission } from '../../../browse/model.ts';
+import { Glyph } from '../parts/glyph.tsx';
+import { Panel, Table } from '../parts/page.tsx';
+import { asSentence, Empty, Notice } from '../parts/states.tsx';
+
+const SCOPES = {
+  Cluster: 'Across the whole cluster',
+  Namespace: 'In each namespace that it watches',
+} as const;
+
+export function Permissions({ details: { permissions, unreadable } }: { details: PackageDetails }) {
+  if (!permissions) {
+    return (
+      <Notice tone="warn" title="Its permissions are not known">
+        {asSentence(unreadable ?? '')}
+      </Notice>
+    );
+  }
+  if (permissions.length === 0) return <Empty glyph="key" title="It asks for no permissions" />;
+  return Object.entries(SCOPES).map(([scope, title]) => {
+    const held = permissions.filter((permission) => permission.scope === scope);
+    return (
+      <Panel key={scope} title={title}>
+        {held.length > 0 ? (
+          <Rules label={title} held={held} />
+        ) : (
+          <p className="muted">It asks for nothing here.</p>
+        )}
+      </Panel>
+    );
+  });
+}
+
+function Rules({ label, held }: { label: string; held: Permission[] }) {
+  const riskyFirst = held.toSorted((a, b) => Math.sign(b.risks.length) - Math.sign(a.risks.length));
+  return (
+    <Table label={label} columns={['Resources', 'Verbs', 'Risk']}>
+      {riskyFirst.map(({ resources, verbs, risks }, index) => (
+        <tr key={index} className={risks.length > 0 ? 'rule risky' : 'rule'}>
+          <td className="mono">
+            {resources.map((resource, line) => (
+              <div key={line}>{resource}</div>
+            ))}
+          </td>
+          <td>{verbs.join(', ')}</td>
+          <td>
+            <Risks risks={risks} />
+          </td>
+        </tr>
+      ))}
+    </Table>
+  );
+}
+
+function Risks({ risks }: { risks: string[] }) {
+  return risks.map((risk) => (
+    <div key={risk} className="risk">
+      <Glyph name="warning" /> {asSentence(risk)}
+    </div>
+  ));
+}
+
+export function RiskSummary({ permissions }: { permissions: Permission[] }) {
+  const scopes = Object.entries(SCOPES).flatMap(([scope, title]) => {
+    const risks = new Set(permissions.flatMap((held) => (held.scope === scope ? held.risks : [])));
+    return risks.size > 0 ? { title, risks: [...risks] } : [];
+  });
+  if (scopes.length === 0) return <p className="muted">None of its permissions is marked as risky.</p>;
+  return scopes.map(({ title, risks }) => (
+    <div key={title} className="risks">
+      <h3>{title}</h3>
+      <Risks risks={risks} />
+    </div>
+  ));
+}

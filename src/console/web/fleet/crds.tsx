@@ -1,0 +1,73 @@
+import type { CrdUse } from '../../../operate/model.ts';
+import { useAddress } from '../address.ts';
+import { useCall } from '../api.ts';
+import { useCluster } from '../live.ts';
+import { Table } from '../parts/page.tsx';
+import { Empty, Loaded } from '../parts/states.tsx';
+import { OperatorLink } from './operator-link.tsx';
+import { idOf, mentions, sift } from './sifting.ts';
+
+export function Crds() {
+  const address = useAddress();
+  const [team, health] = [address.get('team'), address.get('health')];
+  const chosen = sift(useCluster().fleet.operators, { team }).filter(
+    (row) => !health || row.health === health,
+  );
+  const ids = new Set(chosen.map(idOf));
+  const isWanted = ({ name, kind, users }: CrdUse) =>
+    mentions([name, kind, ...users.map(idOf)], address.get('q')) &&
+    (!(team ?? health) || users.some((user) => ids.has(idOf(user))));
+  return (
+    <Loaded query={useCall('crds', {}, { staleTime: 0 })} what="the CRDs">
+      {(crds) => <CrdTable crds={crds.filter(isWanted)} />}
+    </Loaded>
+  );
+}
+
+function CrdTable({ crds }: { crds: CrdUse[] }) {
+  if (crds.length === 0) return <Empty glyph="box" title="No CRDs to show" />;
+  return (
+    <div className="panel">
+      <Table label="CRDs" columns={['CRD', 'Versions', 'Owned by', 'Required by']}>
+        {crds.map((crd) => (
+          <tr key={crd.name}>
+            <th scope="row">
+              {crd.kind} <small className="mono block">{crd.name}</small>
+            </th>
+            <td>
+              <Versions crd={crd} />
+            </td>
+            <td>
+              <Users users={crd.users.filter(({ role }) => role === 'Owns')} />
+              {crd.users.length === 0 && <span className="badge warn">No operator</span>}
+            </td>
+            <td>
+              <Users users={crd.users.filter(({ role }) => role === 'Requires')} />
+            </td>
+          </tr>
+        ))}
+      </Table>
+    </div>
+  );
+}
+
+/** Whoever may not read the CRD still learns which versions the operators use. */
+function Versions({ crd: { versions, users } }: { crd: CrdUse }) {
+  if (versions.length === 0) return [...new Set(users.flatMap((user) => user.versions))].join(', ');
+  return versions.map(({ name, served, storage, stored }) => (
+    <div key={name} className="whole">
+      {name}{' '}
+      <small>
+        {[storage ? 'storage' : stored && 'still stored', !served && 'not served'].filter(Boolean).join(', ')}
+      </small>
+    </div>
+  ));
+}
+
+function Users({ users }: { users: CrdUse['users'] }) {
+  return users.map((user) => (
+    <div key={idOf(user)}>
+      <OperatorLink to={user} /> <small>· {user.versions.join(', ')}</small>
+    </div>
+  ));
+}

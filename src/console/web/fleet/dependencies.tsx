@@ -1,0 +1,94 @@
+import type { Point } from '@dagrejs/dagre';
+import { useId } from 'react';
+import { Link } from 'wouter';
+import type { OperatorRow } from '../../../operate/model.ts';
+import { listOf } from '../../../text/prose.ts';
+import { operatorAddress } from '../address.ts';
+import { useCluster } from '../live.ts';
+import { Glyph } from '../parts/glyph.tsx';
+import { LOOKS } from '../parts/health.tsx';
+import { Panel, Scroller } from '../parts/page.tsx';
+import { Empty } from '../parts/states.tsx';
+import { draw, familiesAmong, NODE } from './families.ts';
+import { OperatorIcon } from './operator-link.tsx';
+import { idOf, packageOf } from './sifting.ts';
+
+/** A filter chooses whole families, since half of one would mislead. */
+export function Dependencies({ operators }: { operators: OperatorRow[] }) {
+  const all = familiesAmong(useCluster().fleet.operators);
+  const families = all.filter((family) => family.some((member) => operators.includes(member)));
+  if (families.length === 0) return <Empty glyph="box" title="None of these operators requires another" />;
+  return (
+    <>
+      <p className="muted">
+        An arrow leads from an operator to one that it requires. Operators with no ties are left out.
+      </p>
+      <div className="families">
+        {families.map((family) => (
+          <Panel
+            key={family.map(idOf).join()}
+            title={listOf([...new Set(family.map(({ namespace }) => namespace))], { limit: 3 })}
+          >
+            <Family family={family} />
+          </Panel>
+        ))}
+      </div>
+    </>
+  );
+}
+
+function Family({ family }: { family: OperatorRow[] }) {
+  const { width, height, nodes, edges } = draw(family);
+  const arrowhead = useId();
+  const needsOf = ({ requires }: OperatorRow) =>
+    family.filter((member) => requires.map(idOf).includes(idOf(member))).map(packageOf);
+  return (
+    <Scroller label="Dependency graph">
+      <div className="family" style={{ width, height }}>
+        <svg width={width} height={height} aria-hidden="true">
+          <marker
+            id={arrowhead}
+            viewBox="0 0 8 8"
+            refX="8"
+            refY="4"
+            markerWidth="5"
+            markerHeight="5"
+            orient="auto"
+          >
+            <polygon points="0,0 8,4 0,8" />
+          </marker>
+          {edges.map((points, index) => (
+            <path key={index} d={curveThrough(points)} markerEnd={`url(#${arrowhead})`} />
+          ))}
+        </svg>
+        {nodes.map(({ operator, x, y }) => (
+          <Link
+            key={idOf(operator)}
+            href={operatorAddress(operator)}
+            className={`node ${LOOKS[operator.health].tone}`}
+            title={`${packageOf(operator)}: ${operator.health}`}
+            style={{ ...NODE, left: x, top: y - NODE.height / 2 }}
+          >
+            <OperatorIcon of={operator} />
+            <span>
+              <strong>{packageOf(operator)}</strong>{' '}
+              <small>{[operator.version, operator.namespace].filter(Boolean).join(' · ')}</small>
+            </span>
+            <Glyph name={LOOKS[operator.health].glyph} />
+            <span className="unseen">
+              {operator.health}. {operator.requires.length > 0 && `Requires ${listOf(needsOf(operator))}.`}
+            </span>
+          </Link>
+        ))}
+      </div>
+    </Scroller>
+  );
+}
+
+function curveThrough(points: Point[]): string {
+  const pieces = points.map(({ x, y }, index) => {
+    const last = points[index - 1];
+    return last ? `C${(last.x + x) / 2} ${last.y} ${(last.x + x) / 2} ${y} ${x} ${y}` : `M${x} ${y}`;
+  });
+  return pieces.join('');
+}

@@ -1,0 +1,88 @@
+import { Link } from 'wouter';
+import type { Health, OperatorRow } from '../../../operate/model.ts';
+import { operatorAddress, useAddress } from '../address.ts';
+import { Glyph } from '../parts/glyph.tsx';
+import { LOOKS } from '../parts/health.tsx';
+import { Panel, Scroller } from '../parts/page.tsx';
+import { OperatorIcon } from './operator-link.tsx';
+import { OperatorTable } from './operator-list.tsx';
+import { idOf, packageOf, teamOf } from './sifting.ts';
+
+const IN_NEED = new Set<Health>(['Failing', 'Blocked', 'Waiting']);
+const FIRST_IN_NEED = 4;
+
+export function Overview({ operators }: { operators: OperatorRow[] }) {
+  const address = useAddress();
+  const inNeed = operators.filter(({ health }) => IN_NEED.has(health));
+  const rest = inNeed.length > FIRST_IN_NEED && (
+    <Link href={address.with({ view: 'list' })}>Show all {inNeed.length}</Link>
+  );
+  return (
+    <>
+      {inNeed.length > 0 && (
+        <Panel title="Needs attention" aside={rest}>
+          <OperatorTable operators={inNeed.slice(0, FIRST_IN_NEED)} />
+        </Panel>
+      )}
+      <Matrix operators={operators} />
+    </>
+  );
+}
+
+/** The operators come with trouble first, and rows and columns keep the order of their first mention. */
+function Matrix({ operators }: { operators: OperatorRow[] }) {
+  const teams = [...new Set(operators.map(teamOf))];
+  const rows = [...Map.groupBy(operators, packageOf)];
+  return (
+    <Scroller label="Teams against operators" className="framed matrix">
+      <table>
+        <thead>
+          <tr>
+            <th scope="col">Operator</th>
+            {teams.map((team) => (
+              <th key={team} scope="col">
+                {team}
+              </th>
+            ))}
+          </tr>
+        </thead>
+        <tbody>
+          {rows.map(([name, installs]) => (
+            <tr key={name}>
+              <th scope="row">
+                <span className="named">
+                  {installs[0] && <OperatorIcon of={installs[0]} />}
+                  <span title={name}>{name}</span>
+                </span>
+              </th>
+              {teams.map((team) => (
+                <td key={team}>
+                  {installs.map(
+                    (operator) =>
+                      teamOf(operator) === team && <Cell key={idOf(operator)} operator={operator} />,
+                  )}
+                </td>
+              ))}
+            </tr>
+          ))}
+        </tbody>
+      </table>
+    </Scroller>
+  );
+}
+
+function Cell({ operator }: { operator: OperatorRow }) {
+  const { health, version, namespace, note } = operator;
+  const text = version ?? health;
+  return (
+    <Link
+      className={`badge ${LOOKS[health].tone}`}
+      href={operatorAddress(operator)}
+      aria-label={`${packageOf(operator)} ${version ?? ''} in ${namespace}: ${health}`}
+      title={`${health} in ${namespace}. ${note}`}
+    >
+      <Glyph name={LOOKS[health].glyph} />
+      <span>{text}</span>
+    </Link>
+  );
+}

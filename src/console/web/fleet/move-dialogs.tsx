@@ -1,0 +1,111 @@
+import { keepPreviousData, type UseQueryResult } from '@tanstack/react-query';
+import { useState } from 'react';
+import type { OperatorStatus, Preview } from '../../../operate/model.ts';
+import { useAction, useCall } from '../api.ts';
+import { versionsIn } from '../catalog/package-facts.tsx';
+import { Changes, ObjectionNotice } from '../parts/changes.tsx';
+import { Confirmation } from '../parts/confirmation.tsx';
+import { Select } from '../parts/fields.tsx';
+import { Loading, Mishap, Notice } from '../parts/states.tsx';
+import { packageOf } from './sifting.ts';
+
+export interface DialogProps {
+  operator: OperatorStatus;
+  onClose: () => void;
+}
+
+/** A preview is never taken from an earlier look. */
+export const AFRESH = { staleTime: 0, gcTime: 0 };
+
+export function UpgradeDialog({ operator, onClose }: DialogProps) {
+  const { namespace, name, catalog, conditions } = operator;
+  const [channel, setChannel] = useState<string>();
+  const [version, setVersion] = useState('');
+  const [retry, setRetry] = useState(false);
+  const choice = { namespace, name: packageOf(operator), catalog, channel: channel ?? operator.channel };
+  const details = useCall('details', choice, { placeholderData: keepPreviousData }).data;
+  const versions = details ? versionsIn(details) : [];
+  const installed = versions.indexOf(operator.version ?? '');
+  const request = { namespace, name, channel, version, retry };
+  const preview = useCall('previewUpgrade', request, AFRESH);
+  const upgrading = useAction('upgrade', onClose);
+  return (
+    <Confirmation
+      title={`Upgrade ${packageOf(operator)} in ${namespace}`}
+      verb="Upgrade"
+      isReady={
+        preview.isSuccess && !preview.data.objection && (preview.data.changes.length > 0 || Boolean(channel))
+      }
+      action={upgrading}
+      onConfirm={() => upgrading.mutate(request)}
+      onClose={onClose}
+    >
+      <Select
+        label="Channel"
+        value={choice.channel ?? details?.channel}
+        options={details?.channels ?? []}
+        onChange={(chosen) => {
+          setChannel(chosen);
+          setVersion('');
+        }}
+      />
+      <Select
+        label="As far as"
+        none="The newest"
+        value={version}
+        options={installed < 0 ? versions : versions.slice(0, installed)}
+        hint={
+          version
+            ? 'It goes one hop at a time, and stays there.'
+            : 'It follows the channel from now on, with no limit on its version.'
+        }
+        onChange={setVersion}
+      />
+      {conditions.some(({ type, reason }) => type === 'RolledBack' && reason === 'Unhealthy') && (
+        <label className="check">
+          <input type="checkbox" checked={retry} onChange={({ target }) => setRetry(target.checked)} />
+          Try again the version that was rolled back
+        </label>
+      )}
+      <Consequences preview={preview} />
+    </Confirmation>
+  );
+}
+
+export function RollbackDialog({ operator, versions, onClose }: DialogProps & { versions: string[] }) {
+  const { namespace, name } = operator;
+  const [version, setVersion] = useState(versions[0]);
+  const preview = useCall('previewRollback', { namespace, name, version }, AFRESH);
+  const rollingBack = useAction('rollback', onClose);
+  return (
+    <Confirmation
+      title={`Roll back ${packageOf(operator)} in ${namespace}`}
+      verb="Roll back"
+      isReady={preview.isSuccess}
+      action={rollingBack}
+      onConfirm={() => rollingBack.mutate({ namespace, name, version })}
+      onClose={onClose}
+    >
+      <Select label="Back to" value={version} options={versions} onChange={setVersion} />
+      <p>
+        The workloads, rights and webhooks of {operator.version} give way to those of {version}, and it stays
+        there until you upgrade it. Custom resources are kept.
+      </p>
+      <Consequences preview={preview} />
+    </Confirmation>
+  );
+}
+
+function Consequences({ preview: { data, error } }: { preview: UseQueryResult<Preview> }) {
+  if (error) return <Mishap error={error} />;
+  if (!data) return <Loading what="the preview" />;
+  return (
+    <>
+      {data.objection && <ObjectionNotice title="It would be refused" objection={data.objection} />}
+      {!data.objection && data.changes.length === 0 && (
+        <Notice tone="plain">There is no release to move to.</Notice>
+      )}
+      <Changes changes={data.changes} />
+    </>
+  );
+}

@@ -1,0 +1,33 @@
+import { Link } from 'wouter';
+import type { OperatorName, OperatorRow } from '../../../operate/model.ts';
+import { operatorAddress } from '../address.ts';
+import { useCluster } from '../live.ts';
+import { PackageIcon } from '../parts/package-icon.tsx';
+import { idOf, packageOf } from './sifting.ts';
+
+export function useOperatorRow(name: OperatorName): OperatorRow | undefined {
+  return useCluster().fleet.operators.find((operator) => idOf(operator) === idOf(name));
+}
+
+/** By its package, since a dependency's Subscription has a long, generated name. */
+export function OperatorLink({ to }: { to: OperatorName }) {
+  const row = useOperatorRow(to);
+  return (
+    <span>
+      <Link href={operatorAddress(to)}>{row ? packageOf(row) : to.name}</Link>{' '}
+      <small>in {to.namespace}</small>
+    </span>
+  );
+}
+
+export function OperatorIcon({ of, size = 'small' }: { of: OperatorRow; size?: 'small' | 'large' }) {
+  return (
+    <PackageIcon
+      size={size}
+      name={packageOf(of)}
+      namespace={of.namespace}
+      catalog={of.catalog}
+      hasIcon={Boolean(of.catalog)}
+    />
+  );
+}

@@ -1,0 +1,41 @@
+import { Link } from 'wouter';
+import type { OperatorRow } from '../../../operate/model.ts';
+import { operatorAddress } from '../address.ts';
+import { Hop } from '../parts/changes.tsx';
+import { HealthBadge } from '../parts/health.tsx';
+import { Table } from '../parts/page.tsx';
+import { OperatorIcon } from './operator-link.tsx';
+import { idOf, packageOf } from './sifting.ts';
+
+export function OperatorList({ operators }: { operators: OperatorRow[] }) {
+  return (
+    <div className="panel">
+      <OperatorTable operators={operators} />
+    </div>
+  );
+}
+
+export function OperatorTable({ operators }: { operators: OperatorRow[] }) {
+  return (
+    <Table label="Operators" columns={['Operator', 'Namespace', 'Health', 'Version', 'Note']}>
+      {operators.map((operator) => (
+        <tr key={idOf(operator)} className="operator">
+          <th scope="row">
+            <Link className="named" href={operatorAddress(operator)}>
+              <OperatorIcon of={operator} />
+              {packageOf(operator)}
+            </Link>
+          </th>
+          <td className="whole">{operator.namespace}</td>
+          <td>
+            <HealthBadge health={operator.health} />
+          </td>
+          <td>{operator.next ? <Hop from={operator.version} to={operator.next} /> : operator.version}</td>
+          <td className="note" title={operator.note}>
+            <span>{operator.note || (operator.isDependency && 'Installed as a dependency.')}</span>
+          </td>
+        </tr>
+      ))}
+    </Table>
+  );
+}

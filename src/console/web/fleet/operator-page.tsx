@@ -1,0 +1,135 @@
+import { useRef } from 'react';
+import { Link } from 'wouter';
+import type { OperatorName, OperatorRow } from '../../../operate/model.ts';
+import { listOf } from '../../../text/prose.ts';
+import type { Output } from '../../protocol.ts';
+import { addressOf, packageAddress } from '../address.ts';
+import { useCall } from '../api.ts';
+import { ApprovalCard } from '../approvals/approval-card.tsx';
+import { useCluster } from '../live.ts';
+import { HealthBadge } from '../parts/health.tsx';
+import { Facts, PageHead } from '../parts/page.tsx';
+import { Empty, Loaded, Notice } from '../parts/states.tsx';
+import { Actions } from './actions.tsx';
+import { OperatorIcon, OperatorLink, useOperatorRow } from './operator-link.tsx';
+import { Conditions, Events, Findings, History, Workloads } from './operator-panels.tsx';
+import { idOf, packageOf, teamOf } from './sifting.ts';
+
+const POLL_MS = 10_000;
+
+export function OperatorPage(name: OperatorName) {
+  const row = useOperatorRow(name);
+  const lastSeen = useRef(row);
+  lastSeen.current = row ?? lastSeen.current;
+  // Events and workloads can change while the fleet does not.
+  const report = useCall('operator', name, {
+    staleTime: 0,
+    refetchInterval: POLL_MS,
+    enabled: Boolean(row ?? !lastSeen.current),
+  });
+  if (!row && lastSeen.current) return <Gone row={lastSeen.current} />;
+  return (
+    <Loaded query={report} what={name.name}>
+      {(loaded) => <Operator row={row ?? loaded.status} report={loaded} />}
+    </Loaded>
+  );
+}
+
+function Gone({ row }: { row: OperatorRow }) {
+  return (
+    <>
+      <PageHead title={row.displayName ?? packageOf(row)} trail={[{ label: 'Fleet', href: '/fleet' }]} />
+      <div role="status">
+        <Empty
+          glyph="check"
+          title={`${packageOf(row)} is gone from ${row.namespace}`}
+          action={<Link href="/fleet">Back to the fleet</Link>}
+        />
+      </div>
+    </>
+  );
+}
+
+function Operator({ row, report }: { row: OperatorRow; report: Output<'operator'> }) {
+  const { status, history, explanation } = report;
+  const approval = useCluster().fleet.approvals.find(
+    ({ namespace, plan }) => namespace === row.namespace && plan === row.approval,
+  );
+  const trail = [
+    { label: 'Fleet', href: '/fleet' },
+    { label: teamOf(row), href: addressOf('/fleet', { team: teamOf(row) }) },
+  ];
+  const { migration } = status;
+  return (
+    <>
+      <PageHead
+        title={row.displayName ?? packageOf(row)}
+        trail={trail}
+        icon={<OperatorIcon of={row} size="large" />}
+        badge={
+          <span role="status">
+            <HealthBadge health={row.health} />
+          </span>
+        }
+        actions={<Actions operator={status} history={history} />}
+      >
+        {packageOf(row)} {row.version} in {row.namespace}
+      </PageHead>
+      <div className="with-aside">
+        <div className="stack">
+          {migration && (
+            <Notice tone="info" title={`Moving the objects of ${migration.crd} to ${migration.to}`}>
+              {migration.done} of {migration.total} are done.
+            </Notice>
+          )}
+          <Findings explanation={explanation} />
+          {approval && <ApprovalCard key={approval.uid} approval={approval} />}
+          <History history={history} />
+          <Workloads workloads={status.workloads} />
+          <Conditions conditions={status.conditions} />
+          <Events events={status.events} />
+          {status.unseen?.map((sentence) => (
+            <small key={sentence}>{sentence}</small>
+          ))}
+        </div>
+        <OperatorFacts row={row} report={report} />
+      </div>
+    </>
+  );
+}
+
+function OperatorFacts({ row, report: { status } }: { row: OperatorRow; report: Output<'operator'> }) {
+  const links = (names: OperatorName[]) =>
+    names.length > 0 &&
+    names.map((name) => (
+      <div key={idOf(name)}>
+        <OperatorLink to={name} />
+      </div>
+    ));
+  const inCatalog = { catalog: row.catalog, channel: row.channel, ns: row.namespace };
+  return (
+    <aside className="panel" aria-label="About this operator">
+      <Facts
+        facts={{
+          Package: row.package && <Link href={packageAddress(row.package, inCatalog)}>{row.package}</Link>,
+          Version: row.version,
+          'Next version': row.next,
+          Channel: row.channel,
+          Catalog: row.catalog,
+          Team: row.team,
+          Watches: row.targets.includes('') ? 'All namespaces' : listOf(row.targets),
+          Subscription: row.isSubscribed ? row.name : 'None',
+          Requires: links(row.requires),
+          'Required by': links(status.requiredBy),
+          CRDs:
+            status.crds.length > 0 &&
+            status.crds.map((crd) => (
+              <div key={crd}>
+                <Link href={addressOf('/fleet', { view: 'crds', q: crd })}>{crd}</Link>
+              </div>
+            )),
+        }}
+      />
+    </aside>
+  );
+}

@@ -1,0 +1,115 @@
+import type { Explanation, HistoryEntry, OperatorStatus } from '../../../operate/model.ts';
+import { Age } from '../parts/age.tsx';
+import { Panel, Table } from '../parts/page.tsx';
+import type { Tone } from '../parts/states.tsx';
+
+const OUTCOMES: Record<HistoryEntry['outcome'], [label: string, tone: Tone]> = {
+  Current: ['Current', 'good'],
+  Installing: ['Installing', 'info'],
+  Superseded: ['Superseded', 'plain'],
+  RolledBack: ['Rolled back', 'warn'],
+  Failed: ['Failed', 'bad'],
+};
+
+export function Findings({ explanation: { findings } }: { explanation: Explanation }) {
+  if (findings.length === 0) return null;
+  return (
+    <section className="panel findings" aria-label="Why">
+      {findings.map(({ question, answer, advice }, index) => (
+        <div key={index}>
+          <h2>{question}</h2>
+          <p>{answer}</p>
+          {advice && <p className="advice">{advice}</p>}
+        </div>
+      ))}
+    </section>
+  );
+}
+
+export function History({ history }: { history: HistoryEntry[] }) {
+  if (history.length === 0) return null;
+  return (
+    <Panel title="History">
+      <Table label="History" columns={['Version', 'Outcome', 'When', 'Detail']}>
+        {history.map(({ version, outcome, at, detail }, index) => (
+          <tr key={index}>
+            <th scope="row">{version}</th>
+            <td>
+              <span className={`badge ${OUTCOMES[outcome][1]}`}>{OUTCOMES[outcome][0]}</span>
+            </td>
+            <td>
+              <Age of={at} />
+            </td>
+            <td className="muted">{detail}</td>
+          </tr>
+        ))}
+      </Table>
+    </Panel>
+  );
+}
+
+export function Workloads({ workloads }: Pick<OperatorStatus, 'workloads'>) {
+  if (workloads.length === 0) return null;
+  return (
+    <Panel title="Workloads">
+      <Table label="Workloads" columns={['Name', 'Kind', 'Ready']}>
+        {workloads.map(({ kind, name, ready, wanted }) => (
+          <tr key={`${kind}/${name}`}>
+            <th scope="row">{name}</th>
+            <td>{kind}</td>
+            <td>
+              {wanted === undefined ? <span className="muted">Not known</span> : `${ready ?? 0} of ${wanted}`}
+            </td>
+          </tr>
+        ))}
+      </Table>
+    </Panel>
+  );
+}
+
+export function Conditions({ conditions }: Pick<OperatorStatus, 'conditions'>) {
+  if (conditions.length === 0) return null;
+  return (
+    <Panel title="Conditions">
+      <Table label="Conditions" columns={['Type', 'Status', 'Since', 'Message']}>
+        {conditions.map(({ type, status, reason, message, since }) => (
+          <tr key={type}>
+            <th scope="row" className="whole">
+              {type}
+            </th>
+            <td className="whole">{status}</td>
+            <td>
+              <Age of={since} />
+            </td>
+            <td className="message">{message ?? reason}</td>
+          </tr>
+        ))}
+      </Table>
+    </Panel>
+  );
+}
+
+export function Events({ events }: Pick<OperatorStatus, 'events'>) {
+  return (
+    <Panel title="Events">
+      {events.length === 0 ? (
+        <p className="muted">None lately. Kubernetes forgets events, by default after an hour.</p>
+      ) : (
+        <Table label="Events" columns={['Reason', 'When', 'Message']}>
+          {events.map(({ type, reason, message, at, count }, index) => (
+            <tr key={index}>
+              <td className="whole">
+                <span className={`badge ${type === 'Warning' ? 'warn' : 'plain'}`}>{reason}</span>{' '}
+                {count > 1 && <small>×{count}</small>}
+              </td>
+              <td>
+                <Age of={at} />
+              </td>
+              <td className="message">{message}</td>
+            </tr>
+          ))}
+        </Table>
+      )}
+    </Panel>
+  );
+}

@@ -1,0 +1,118 @@
+import { useState } from 'react';
+import type { Removal, RemovalPreview } from '../../../operate/model.ts';
+import { countOf, listOf } from '../../../text/prose.ts';
+import { useAction, useCall } from '../api.ts';
+import { ObjectionNotice } from '../parts/changes.tsx';
+import { Confirmation } from '../parts/confirmation.tsx';
+import { Choices } from '../parts/fields.tsx';
+import { Loading, Mishap } from '../parts/states.tsx';
+import { AFRESH, type DialogProps } from './move-dialogs.tsx';
+import { packageOf } from './sifting.ts';
+
+const REMOVALS: { value: Removal; title: string; hint: string }[] = [
+  {
+    value: 'Uninstall',
+    title: 'Keep its data',
+    hint: 'CRDs and custom resources stay, for a later install.',
+  },
+  {
+    value: 'Purge',
+    title: 'Delete its data too',
+    hint: 'Its custom resources go, with what they own. This cannot be undone.',
+  },
+];
+
+export function UninstallDialog({ operator, onClose }: DialogProps) {
+  const { namespace, name } = operator;
+  const [removal, setRemoval] = useState<Removal>('Uninstall');
+  const [typed, setTyped] = useState('');
+  const { data: preview, error } = useCall('previewRemoval', { namespace, name, removal }, AFRESH);
+  const removing = useAction('uninstall', onClose);
+  const isPurge = removal === 'Purge';
+  const known = packageOf(operator);
+  return (
+    <Confirmation
+      title={`Uninstall ${known} from ${namespace}`}
+      verb={isPurge ? 'Uninstall and delete data' : 'Uninstall'}
+      destroys
+      isReady={preview !== undefined && !preview.objection && (!isPurge || typed === known)}
+      action={removing}
+      onConfirm={() => removing.mutate({ namespace, name, removal })}
+      onClose={onClose}
+    >
+      <Choices label="Data" value={removal} options={REMOVALS} onChange={setRemoval} />
+      <Mishap error={error} />
+      {!preview && !error && <Loading what="the preview" />}
+      {preview?.objection && (
+        <ObjectionNotice title="It cannot be uninstalled now" objection={preview.objection} />
+      )}
+      {preview && !preview.objection && <Fates preview={preview} />}
+      {isPurge && (
+        <label className="field">
+          Type {known} to confirm
+          <input
+            type="text"
+            autoComplete="off"
+            value={typed}
+            onChange={({ target }) => setTyped(target.value)}
+          />
+        </label>
+      )}
+    </Confirmation>
+  );
+}
+
+function Fates({ preview }: { preview: RemovalPreview }) {
+  const { goes, stays } = fatesIn(preview);
+  const list = (lines: string[]) => (
+    <ul>
+      {(lines.length > 0 ? lines : ['Nothing']).map((line) => (
+        <li key={line}>{line}</li>
+      ))}
+    </ul>
+  );
+  return (
+    <>
+      <div className="fates">
+        <section className="bad" aria-label="What goes">
+          <h3>What goes</h3>
+          {list(goes)}
+        </section>
+        <section className="good" aria-label="What stays">
+          <h3>What stays</h3>
+          {list(stays)}
+        </section>
+      </div>
+      {preview.unseen.map((sentence) => (
+        <small key={sentence}>{sentence}</small>
+      ))}
+    </>
+  );
+}
+
+function fatesIn({ csv, removal, objects, crds, dependencies }: RemovalPreview) {
+  const kinds = [...Map.groupBy(objects, ({ kind }) => kind)].map(
+    ([kind, { length }]) => `${length} × ${kind}`,
+  );
+  const data = crds.flatMap(({ name, objects: count }) =>
+    count === 0 ? [] : `${count === undefined ? 'Any objects' : countOf(count, 'object')} of ${name}`,
+  );
+  const definitions = [
+    ...Map.groupBy(crds, ({ isDeleted, keptFor }) => (isDeleted ? undefined : (keptFor ?? ''))),
+  ].map(([keptFor, alike]) => ({
+    isDeleted: keptFor === undefined,
+    line: `${alike.length > 1 ? 'CRDs' : 'CRD'} ${listOf(alike.map(({ name }) => name))}${keptFor ? `, for ${keptFor}` : ''}`,
+  }));
+  const lines = (isDeleted: boolean) =>
+    definitions.flatMap((one) => (one.isDeleted === isDeleted ? one.line : []));
+  return {
+    goes: [
+      csv ? `${csv}, with its workloads and rights` : 'Its Subscription',
+      ...(kinds.length > 0 ? [kinds.join(', ')] : []),
+      ...dependencies.map(({ name }) => `${name}, which came as its dependency`),
+      ...(removal === 'Purge' ? data : []),
+      ...lines(true),
+    ],
+    stays: [...(removal === 'Purge' ? [] : data), ...lines(false)],
+  };
+}

@@ -1,0 +1,131 @@
+import { useLocation } from 'wouter';
+import type { PackageDetails } from '../../../browse/model.ts';
+import type { InstallRequest } from '../../../operate/model.ts';
+import { toYaml } from '../../../text/yaml.ts';
+import type { InstallProposal } from '../../protocol.ts';
+import { addressOf, catalogOf, operatorAddress, packageAddress, useAddress } from '../address.ts';
+import { useAction, useCall } from '../api.ts';
+import { Deprecations, useRelease } from '../catalog/package-page.tsx';
+import { RiskSummary } from '../catalog/permissions.tsx';
+import { useCluster, useNamespace } from '../live.ts';
+import { Changes, ObjectionNotice } from '../parts/changes.tsx';
+import { Code } from '../parts/code.tsx';
+import { Select } from '../parts/fields.tsx';
+import { PackageIcon } from '../parts/package-icon.tsx';
+import { PageHead, Panel } from '../parts/page.tsx';
+import { asSentence, Loading, Mishap, Notice } from '../parts/states.tsx';
+import { listOf } from '../../../text/prose.ts';
+import { ReleaseFields, requestIn, ScopeField } from './form.tsx';
+
+export function InstallPage({ name }: { name: string }) {
+  const address = useAddress();
+  const [, navigate] = useLocation();
+  const { namespaces, operators } = useCluster().fleet;
+  const ns = useNamespace();
+  const release = useRelease(name);
+  const request = requestIn(address, name, ns);
+  const proposal = useCall('previewInstall', request, { staleTime: 0, gcTime: 0 });
+  const installing = useAction('install', (errand) => navigate(operatorAddress(errand)));
+  const details = release.data;
+  const catalog = details ? catalogOf(details) : request.catalog;
+  const isSubscribed = operators.some(
+    (row) => row.namespace === ns && row.package === name && row.isSubscribed,
+  );
+  const preview = proposal.error ? undefined : proposal.data?.preview;
+  const isReady = namespaces.includes(ns) && preview && !preview.objection && !installing.isPending;
+  const trail = [
+    { label: 'Catalog', href: addressOf('/catalog', { ns }) },
+    { label: details?.displayName ?? name, href: packageAddress(name, { catalog, ns }) },
+  ];
+  return (
+    <>
+      <PageHead
+        title={`Install ${details?.displayName ?? name}`}
+        trail={trail}
+        icon={<PackageIcon name={name} namespace={ns} catalog={request.catalog} />}
+      >
+        Nothing is written until you say so.
+      </PageHead>
+      <div className="with-form">
+        <form
+          className="panel stack"
+          onSubmit={(event) => {
+            event.preventDefault();
+            installing.mutate(request);
+          }}
+        >
+          <Select
+            label="Namespace"
+            value={ns}
+            options={namespaces}
+            hint={
+              (!namespaces.includes(ns) && 'You may not subscribe here.') ||
+              (isSubscribed && `${name} is subscribed to here already. This changes that Subscription.`)
+            }
+            onChange={(chosen) => address.set({ ns: chosen, scope: undefined }, { replace: true })}
+          />
+          {details && (
+            <ReleaseFields
+              details={details}
+              approval={proposal.data?.subscription.spec.installPlanApproval}
+            />
+          )}
+          {details && <ScopeField details={details} request={request} proposal={proposal} />}
+          <Mishap error={installing.error} />
+          <button className="primary" disabled={!isReady}>
+            {isSubscribed ? 'Apply' : 'Install'} in {ns}
+          </button>
+        </form>
+        <section className="stack" aria-label="Preview">
+          {details && <Deprecations details={details} />}
+          {proposal.isPending && <Loading what="the preview" />}
+          <Mishap error={proposal.error} />
+          {proposal.data && <Proposal proposal={proposal.data} request={request} details={details} />}
+        </section>
+      </div>
+    </>
+  );
+}
+
+function Proposal(props: { proposal: InstallProposal; request: InstallRequest; details?: PackageDetails }) {
+  const { proposal, request, details } = props;
+  const { preview, group, subscription } = proposal;
+  const yaml = [group, subscription].flatMap((manifest) => (manifest ? toYaml(manifest) : [])).join('---\n');
+  return (
+    <>
+      <Verdict proposal={proposal} />
+      {preview && preview.changes.length > 0 && (
+        <Panel title="What would be installed">
+          <div className="stack">
+            <Changes changes={preview.changes} chosen={request.package} />
+          </div>
+        </Panel>
+      )}
+      {details?.permissions && (
+        <Panel title="Worth a second look">
+          <RiskSummary permissions={details.permissions} />
+        </Panel>
+      )}
+      <Code title="YAML for Git" text={yaml} />
+    </>
+  );
+}
+
+function Verdict({ proposal: { preview, obstacle = '' } }: { proposal: InstallProposal }) {
+  if (!preview) {
+    return (
+      <Notice tone="warn" title="It cannot be previewed">
+        {asSentence(obstacle)}
+      </Notice>
+    );
+  }
+  if (preview.objection) return <ObjectionNotice title="It would be refused" objection={preview.objection} />;
+  const { policies, changes } = preview;
+  return (
+    <Notice tone="good" title={changes.length > 0 ? 'Ready to install' : 'There is nothing new to install'}>
+      {policies.length > 0
+        ? `It is within TeamPolicy ${listOf(policies)}.`
+        : 'No TeamPolicy limits this namespace.'}
+    </Notice>
+  );
+}

@@ -1,0 +1,86 @@
+// One stream tells the page of every change in the cluster.
+import { createContext, use, useEffect, useState } from 'react';
+import type { Fleet } from '../../operate/model.ts';
+import { messageOf } from '../../text/errors.ts';
+import type { News, Session } from '../protocol.ts';
+import { useAddress } from './address.ts';
+import { post, queries } from './api.ts';
+
+const RECONNECT_MS = 1500;
+const FOLLOWING_THE_FLEET = new Set<unknown>(['operator', 'crds']);
+
+export interface Cluster {
+  session: Session;
+  fleet: Fleet;
+}
+
+export const ClusterContext = createContext<Cluster | undefined>(undefined);
+
+export function useCluster(): Cluster {
+  const cluster = use(ClusterContext);
+  if (!cluster) throw new Error('a page was shown before the cluster was read');
+  return cluster;
+}
+
+/** The namespace whose catalogs are browsed. */
+export function useNamespace(): string {
+  const { session, fleet } = useCluster();
+  const own = fleet.namespaces.includes(session.namespace) ? undefined : fleet.namespaces[0];
+  return useAddress().get('ns') ?? own ?? session.namespace;
+}
+
+export function useNews(token: string): News {
+  const [news, setNews] = useState<News>({});
+  const isVisible = useVisibility();
+  // A browser allows six connections to a host, so tabs in the background give theirs up.
+  useEffect(() => {
+    if (!isVisible) return undefined;
+    const ending = new AbortController();
+    void follow(ending.signal, (latest) => {
+      setNews((earlier) => ({ ...earlier, ...latest }));
+      if (latest.fleet) refreshDetails();
+    });
+    return () => ending.abort();
+  }, [token, isVisible]);
+  return news;
+}
+
+/** A read that is under way is left to finish, or a busy cluster would keep it from ever doing so. */
+function refreshDetails(): void {
+  const predicate = ({ queryKey }: { queryKey: readonly unknown[] }) => FOLLOWING_THE_FLEET.has(queryKey[0]);
+  void queries.invalidateQueries({ predicate }, { cancelRefetch: false });
+}
+
+async function follow(signal: AbortSignal, tell: (news: News) => void): Promise<void> {
+  while (!signal.aborted) {
+    try {
+      for await (const line of linesOf(await post('news', {}, signal))) tell(JSON.parse(line) as News);
+    } catch (error) {
+      if (!signal.aborted) tell({ outage: messageOf(error) });
+    }
+    await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+  }
+}
+
+async function* linesOf({ body }: Response): AsyncGenerator<string> {
+  const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
+  let rest = '';
+  for (;;) {
+    // A broken stream is one that has ended. The next attempt finds out why.
+    const { value } = (await reader?.read().catch(() => undefined)) ?? {};
+    if (value === undefined) return;
+    const lines = (rest + value).split('\n');
+    rest = lines.pop() ?? '';
+    yield* lines;
+  }
+}
+
+function useVisibility(): boolean {
+  const [isVisible, setVisible] = useState(!document.hidden);
+  useEffect(() => {
+    const update = () => setVisible(!document.hidden);
+    document.addEventListener('visibilitychange', update);
+    return () => document.removeEventListener('visibilitychange', update);
+  }, []);
+  return isVisible;
+}

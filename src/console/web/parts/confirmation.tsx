@@ -1,0 +1,45 @@
+import { type ReactNode, useEffect, useId, useRef } from 'react';
+import { Mishap } from './states.tsx';
+
+interface ConfirmationProps {
+  title: string;
+  /** The words on the button that goes ahead. */
+  verb: string;
+  destroys?: boolean;
+  isReady?: boolean;
+  action: { isPending: boolean; error: Error | null };
+  onConfirm: () => void;
+  onClose: () => void;
+  children: ReactNode;
+}
+
+/** A modal dialog. The browser keeps the focus inside it, closes it on Escape, and then gives the focus back. */
+export function Confirmation(props: ConfirmationProps) {
+  const { title, verb, destroys, isReady = true, action, onConfirm, onClose, children } = props;
+  const dialog = useRef<HTMLDialogElement>(null);
+  const titleId = useId();
+  useEffect(() => dialog.current?.showModal(), []);
+  return (
+    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
+      <form
+        className="stack"
+        onSubmit={(event) => {
+          event.preventDefault();
+          onConfirm();
+        }}
+      >
+        <h2 id={titleId}>{title}</h2>
+        {children}
+        <Mishap error={action.error} />
+        <div className="row end">
+          <button type="button" onClick={() => dialog.current?.close()}>
+            Cancel
+          </button>
+          <button className={destroys ? 'danger' : 'primary'} disabled={!isReady || action.isPending}>
+            {verb}
+          </button>
+        </div>
+      </form>
+    </dialog>
+  );
+}
