@@ -62,7 +62,7 @@ test('an admin searches, installs, approves an upgrade, rolls back and uninstall
   await field(/^Manual/).check();
   await expectText(region('Preview'), /Ready to install[^]*quorum\s+1.0.0\s+Dependency[^]*cluster-wide: secrets \(get\)[^]*Manual/);
   await expectAccessible(page);
-  await button('Copy').click();
+  await button('Copy YAML').click();
   await expectShown(button('Copied'));
   expect(loadAll(await page.evaluate('navigator.clipboard.readText()'))).toMatchObject([
     { kind: 'OperatorGroup', spec: { targetNamespaces: ['shop'] } },
@@ -79,7 +79,7 @@ test('an admin searches, installs, approves an upgrade, rolls back and uninstall
   team.publish(cassandra('1.1.0', { replaces: '1.0.0', clusterRules: [rule('nodes', 'list')] }));
   await expectShown(link('cassandra 1.0.0 in shop: Waiting'));
   await expectAccessible(page);
-  for (const [view, shown] of [['List', /cassandra[^]*Waiting[^]*quorum[^]*Healthy/], ['Dependencies', 'Requires quorum'], ['CRDs', /widgets.quorum.example.com\s+v1 storage\s+quorum in shop.*\s+cassandra in shop/]]) {
+  for (const [view, shown] of [['List', /cassandra[^]*Waiting[^]*quorum[^]*Healthy/], ['Dependencies', 'Requires quorum'], ['CRDs', /widgets.quorum.example.com\s+v1 storage\s+quorum \(v1\)\s+shop\s+cassandra \(v1\)/]]) {
     await link(view).click();
     await expectText(main, shown);
     await expectAccessible(page);
@@ -168,7 +168,7 @@ test('a team member does the same within the policy, and sees no other team', { 
   await expectText(main, /1 operator in 1 namespace[^]*widgets.ledger.example.com\s+v1/);
   expect(await main.innerText()).not.toContain('private');
 
-  await link('ledger').click();
+  await link('payments').click();
   await button('Uninstall…').click();
   await field(/^Delete its data too/).check();
   await expectText(region('What goes'), crdNameOf('ledger'));

@@ -100,6 +100,10 @@ test('the printed commands work, and a repeated Ctrl-C then stops everything', a
   expect(await paste(...commands)).toMatch(/team-shop +storefront .* True/);
   await expect.poll(() => paste(commands.at(-1))).toMatch(/^keystore\.v2\.0\.0 .* Succeeded/m);
 
+  const [, origin, token] = /^ {2}(http:\S+)\/#token=(\S+)$/m.exec(sandbox.stdout)!;
+  const request = { method: 'POST', headers: { authorization: `Bearer ${token}` }, body: '{}' };
+  expect(await (await fetch(`${origin}/api/crds`, request)).text()).toContain('keystores.keystore.example.com');
+
   const started = children();
   expect(started.length).toBeGreaterThan(3);
   sandbox.child.kill('SIGINT');

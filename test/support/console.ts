@@ -20,7 +20,7 @@ export async function startConsole(kubeconfig, ...flags) {
   child.stderr.on('data', (text) => (said += text));
   const exited = once(child, 'close').then(([code]) => code);
   const stop = () => (child.kill('SIGINT'), exited);
-  onTestFinished(async () => void (await stop()));
+  onTestFinished(stop);
   const [address] = await Promise.race([once(createInterface(child.stdout), 'line'), exited.then(() => [])]);
   if (!address) throw new Error(said);
   const { origin, port, hash } = new URL(address);

@@ -1,4 +1,5 @@
 import { QueryClient, useMutation, useQuery, type UseQueryOptions } from '@tanstack/react-query';
+import pLimit from 'p-limit';
 import type { Calls, Input, Output } from '../protocol.ts';
 import { currentToken, forgetToken } from './token.ts';
 
@@ -25,8 +26,12 @@ export async function post(name: string, input: unknown, signal?: AbortSignal): 
   return response;
 }
 
-async function call<N extends keyof Calls>(name: N, input: Input<N>, signal?: AbortSignal) {
-  return (await (await post(name, input, signal)).json()) as Output<N>;
+/** A browser allows six connections to a host, and a screenful of icons must not take them all. */
+const iconsInTurn = pLimit(2);
+
+function call<N extends keyof Calls>(name: N, input: Input<N>, signal?: AbortSignal) {
+  const send = async () => (await (await post(name, input, signal)).json()) as Output<N>;
+  return name === 'icon' ? iconsInTurn(send) : send();
 }
 
 export function useCall<N extends keyof Calls>(

@@ -1,4 +1,5 @@
 // One stream tells the page of every change in the cluster.
+import pLimit from 'p-limit';
 import { createContext, use, useEffect, useState } from 'react';
 import type { Fleet } from '../../operate/model.ts';
 import { messageOf } from '../../text/errors.ts';
@@ -45,10 +46,17 @@ export function useNews(token: string): News {
   return news;
 }
 
-/** A read that is under way is left to finish, or a busy cluster would keep it from ever doing so. */
+const oneAtATime = pLimit(1);
+
+/** Changes that come during a read are answered by one more read, so a busy cluster neither starves nor floods it. */
 function refreshDetails(): void {
   const predicate = ({ queryKey }: { queryKey: readonly unknown[] }) => FOLLOWING_THE_FLEET.has(queryKey[0]);
-  void queries.invalidateQueries({ predicate }, { cancelRefetch: false });
+  const refresh = () => queries.invalidateQueries({ predicate }, { cancelRefetch: false });
+  if (oneAtATime.pendingCount > 0) return;
+  void oneAtATime(async () => {
+    if (queries.isFetching({ predicate }) > 0) await refresh();
+    await refresh();
+  });
 }
 
 async function follow(signal: AbortSignal, tell: (news: News) => void): Promise<void> {

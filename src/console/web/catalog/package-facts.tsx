@@ -38,7 +38,7 @@ export function PackageFacts({ details }: { details: PackageDetails }) {
       <Facts
         facts={{
           'Capability level': details.capability && <CapabilityLadder level={details.capability} />,
-          'Installed in': lines(installs, (operator) => (
+          'In the fleet': lines(installs, (operator) => (
             <Link href={operatorAddress(operator)}>{operator.namespace}</Link>
           )),
           Package: details.name,

@@ -42,7 +42,7 @@ function Rules({ label, held }: { label: string; held: Permission[] }) {
               <div key={line}>{resource}</div>
             ))}
           </td>
-          <td>{verbs.join(', ')}</td>
+          <td>{verbs.includes('*') ? 'every verb' : verbs.join(', ')}</td>
           <td>
             <Risks risks={risks} />
           </td>

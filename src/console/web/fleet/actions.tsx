@@ -18,7 +18,7 @@ export function Actions({ operator, history }: { operator: OperatorStatus; histo
   const dialog = { operator, onClose: () => setOpen(undefined) };
   return (
     <>
-      {operator.isSubscribed && <button onClick={() => setOpen('upgrade')}>Upgrade…</button>}
+      {operator.isSubscribed && operator.version && <button onClick={() => setOpen('upgrade')}>Upgrade…</button>}
       {operator.isSubscribed && earlier.length > 0 && (
         <button onClick={() => setOpen('rollback')}>Roll back…</button>
       )}

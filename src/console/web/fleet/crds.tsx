@@ -1,11 +1,11 @@
+import { Link } from 'wouter';
 import type { CrdUse } from '../../../operate/model.ts';
-import { useAddress } from '../address.ts';
+import { operatorAddress, useAddress } from '../address.ts';
 import { useCall } from '../api.ts';
 import { useCluster } from '../live.ts';
 import { Table } from '../parts/page.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { OperatorLink } from './operator-link.tsx';
-import { idOf, mentions, sift } from './sifting.ts';
+import { idOf, mentions, packageOf, sift } from './sifting.ts';
 
 export function Crds() {
   const address = useAddress();
@@ -64,10 +64,20 @@ function Versions({ crd: { versions, users } }: { crd: CrdUse }) {
   ));
 }
 
+/** One line for each package and the versions that it uses, however many teams run it. */
 function Users({ users }: { users: CrdUse['users'] }) {
-  return users.map((user) => (
-    <div key={idOf(user)}>
-      <OperatorLink to={user} /> <small>· {user.versions.join(', ')}</small>
+  const packages = new Map(useCluster().fleet.operators.map((row) => [idOf(row), packageOf(row)]));
+  const lines = Map.groupBy(users, (user) => `${packages.get(idOf(user)) ?? user.name} (${user.versions.join(', ')})`);
+  return [...lines].map(([title, alike]) => (
+    <div key={title}>
+      {title}
+      <small className="row">
+        {alike.map((user) => (
+          <Link key={idOf(user)} href={operatorAddress(user)}>
+            {user.namespace}
+          </Link>
+        ))}
+      </small>
     </div>
   ));
 }

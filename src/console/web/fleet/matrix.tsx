@@ -72,13 +72,13 @@ function Matrix({ operators }: { operators: OperatorRow[] }) {
 }
 
 function Cell({ operator }: { operator: OperatorRow }) {
-  const { health, version, namespace, note } = operator;
-  const text = version ?? health;
+  const { health, version, next, namespace, note } = operator;
+  const text = version ?? next ?? health;
   return (
     <Link
       className={`badge ${LOOKS[health].tone}`}
       href={operatorAddress(operator)}
-      aria-label={`${packageOf(operator)} ${version ?? ''} in ${namespace}: ${health}`}
+      aria-label={`${packageOf(operator)} ${text} in ${namespace}: ${health}`}
       title={`${health} in ${namespace}. ${note}`}
     >
       <Glyph name={LOOKS[health].glyph} />

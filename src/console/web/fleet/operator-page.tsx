@@ -16,6 +16,7 @@ import { Conditions, Events, Findings, History, Workloads } from './operator-pan
 import { idOf, packageOf, teamOf } from './sifting.ts';
 
 const POLL_MS = 10_000;
+const FLEET = { label: 'Fleet', href: '/fleet' };
 
 export function OperatorPage(name: OperatorName) {
   const row = useOperatorRow(name);
@@ -28,17 +29,21 @@ export function OperatorPage(name: OperatorName) {
     enabled: Boolean(row ?? !lastSeen.current),
   });
   if (!row && lastSeen.current) return <Gone row={lastSeen.current} />;
+  const shown = row ?? report.data?.status;
   return (
-    <Loaded query={report} what={name.name}>
-      {(loaded) => <Operator row={row ?? loaded.status} report={loaded} />}
-    </Loaded>
+    <>
+      {shown ? <Head row={shown} report={report.data} /> : <PageHead title={name.name} trail={[FLEET]} />}
+      <Loaded query={report} what="its details">
+        {(loaded) => <Details row={row ?? loaded.status} report={loaded} />}
+      </Loaded>
+    </>
   );
 }
 
 function Gone({ row }: { row: OperatorRow }) {
   return (
     <>
-      <PageHead title={row.displayName ?? packageOf(row)} trail={[{ label: 'Fleet', href: '/fleet' }]} />
+      <PageHead title={row.displayName ?? packageOf(row)} trail={[FLEET]} />
       <div role="status">
         <Empty
           glyph="check"
@@ -50,31 +55,32 @@ function Gone({ row }: { row: OperatorRow }) {
   );
 }
 
-function Operator({ row, report }: { row: OperatorRow; report: Output<'operator'> }) {
+/** The fleet already tells this much, so it shows at once. */
+function Head({ row, report }: { row: OperatorRow; report?: Output<'operator'> }) {
+  return (
+    <PageHead
+      title={row.displayName ?? packageOf(row)}
+      trail={[FLEET, { label: teamOf(row), href: addressOf('/fleet', { team: teamOf(row) }) }]}
+      icon={<OperatorIcon of={row} size="large" />}
+      badge={
+        <span role="status">
+          <HealthBadge health={row.health} />
+        </span>
+      }
+      actions={report && <Actions operator={report.status} history={report.history} />}
+    >
+      {packageOf(row)} {row.version} in {row.namespace}
+    </PageHead>
+  );
+}
+
+function Details({ row, report }: { row: OperatorRow; report: Output<'operator'> }) {
   const { status, history, explanation } = report;
   const approval = useCluster().fleet.approvals.find(
     ({ namespace, plan }) => namespace === row.namespace && plan === row.approval,
   );
-  const trail = [
-    { label: 'Fleet', href: '/fleet' },
-    { label: teamOf(row), href: addressOf('/fleet', { team: teamOf(row) }) },
-  ];
   const { migration } = status;
   return (
-    <>
-      <PageHead
-        title={row.displayName ?? packageOf(row)}
-        trail={trail}
-        icon={<OperatorIcon of={row} size="large" />}
-        badge={
-          <span role="status">
-            <HealthBadge health={row.health} />
-          </span>
-        }
-        actions={<Actions operator={status} history={history} />}
-      >
-        {packageOf(row)} {row.version} in {row.namespace}
-      </PageHead>
       <div className="with-aside">
         <div className="stack">
           {migration && (
@@ -94,7 +100,6 @@ function Operator({ row, report }: { row: OperatorRow; report: Output<'operator'
         </div>
         <OperatorFacts row={row} report={report} />
       </div>
-    </>
   );
 }
 

@@ -1,5 +1,6 @@
 import type { Explanation, HistoryEntry, OperatorStatus } from '../../../operate/model.ts';
 import { Age } from '../parts/age.tsx';
+import { Code } from '../parts/code.tsx';
 import { Panel, Table } from '../parts/page.tsx';
 import type { Tone } from '../parts/states.tsx';
 
@@ -19,10 +20,21 @@ export function Findings({ explanation: { findings } }: { explanation: Explanati
         <div key={index}>
           <h2>{question}</h2>
           <p>{answer}</p>
-          {advice && <p className="advice">{advice}</p>}
+          {advice && <Advice text={advice} />}
         </div>
       ))}
     </section>
+  );
+}
+
+/** Advice may end in YAML documents. */
+function Advice({ text }: { text: string }) {
+  const [prose, ...documents] = text.split('\n---\n');
+  return (
+    <>
+      <p className="advice">{prose}</p>
+      {documents.length > 0 && <Code title="YAML" text={documents.join('\n---\n')} />}
+    </>
   );
 }
 

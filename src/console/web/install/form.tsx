@@ -42,8 +42,7 @@ export function ReleaseFields({ details, approval }: { details: PackageDetails; 
   const { get, set } = useForm();
   return (
     <>
-      <Select
-        label="Channel"
+      <div className="pair"><Select label="Channel"
         value={get('channel') ?? details.channel}
         options={details.channels}
         onChange={(channel) => set({ channel, version: undefined })}
@@ -55,6 +54,7 @@ export function ReleaseFields({ details, approval }: { details: PackageDetails; 
         options={versionsIn(details)}
         onChange={(version) => set({ channel: details.channel, version })}
       />
+</div>
       {get('version') && (
         <label className="check">
           <input

@@ -9,7 +9,7 @@ import { Deprecations, useRelease } from '../catalog/package-page.tsx';
 import { RiskSummary } from '../catalog/permissions.tsx';
 import { useCluster, useNamespace } from '../live.ts';
 import { Changes, ObjectionNotice } from '../parts/changes.tsx';
-import { Code } from '../parts/code.tsx';
+import { Code, CopyButton } from '../parts/code.tsx';
 import { Select } from '../parts/fields.tsx';
 import { PackageIcon } from '../parts/package-icon.tsx';
 import { PageHead, Panel } from '../parts/page.tsx';
@@ -72,9 +72,9 @@ export function InstallPage({ name }: { name: string }) {
           )}
           {details && <ScopeField details={details} request={request} proposal={proposal} />}
           <Mishap error={installing.error} />
-          <button className="primary" disabled={!isReady}>
+          <div className="row end"><CopyButton label="Copy YAML" text={proposal.data && yamlOf(proposal.data)} /><button className="primary" disabled={!isReady}>
             {isSubscribed ? 'Apply' : 'Install'} in {ns}
-          </button>
+          </button></div>
         </form>
         <section className="stack" aria-label="Preview">
           {details && <Deprecations details={details} />}
@@ -87,10 +87,13 @@ export function InstallPage({ name }: { name: string }) {
   );
 }
 
+function yamlOf({ group, subscription }: InstallProposal): string {
+  return [group, subscription].flatMap((manifest) => (manifest ? toYaml(manifest) : [])).join('---\n');
+}
+
 function Proposal(props: { proposal: InstallProposal; request: InstallRequest; details?: PackageDetails }) {
   const { proposal, request, details } = props;
-  const { preview, group, subscription } = proposal;
-  const yaml = [group, subscription].flatMap((manifest) => (manifest ? toYaml(manifest) : [])).join('---\n');
+  const { preview } = proposal;
   return (
     <>
       <Verdict proposal={proposal} />
@@ -106,7 +109,7 @@ function Proposal(props: { proposal: InstallProposal; request: InstallRequest; d
           <RiskSummary permissions={details.permissions} />
         </Panel>
       )}
-      <Code title="YAML for Git" text={yaml} />
+      <Code title="YAML for Git" text={yamlOf(proposal)} />
     </>
   );
 }

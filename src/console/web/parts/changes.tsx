@@ -5,7 +5,7 @@ import { Glyph } from './glyph.tsx';
 import { Notice } from './states.tsx';
 
 /** A longer list starts folded. */
-const SHORT_LIST = 6;
+const SHORT_LIST = 12;
 
 const SECTIONS = [
   { field: 'permissionsGained', title: 'Permissions gained', mark: 'added' },
@@ -37,7 +37,7 @@ export function Changes({ changes, chosen }: { changes: Change[]; chosen?: strin
         <span className="badge plain">
           {change.from ? 'Upgrade' : chosen && chosen !== change.package ? 'Dependency' : 'New install'}
         </span>
-        {!change.permissionsGained?.length && <span className="badge good">No new permissions</span>}
+        {change.permissionsGained?.length === 0 && <span className="badge good">No new permissions</span>}
       </h3>
       {SECTIONS.map(({ field, title, mark }) => {
         const lines = change[field] ?? [];

@@ -15,7 +15,7 @@ interface PackageIconProps {
 export function PackageIcon({ name, namespace, catalog, hasIcon = true, size }: PackageIconProps) {
   const [frame, isNear] = useNearness();
   const [isBroken, setBroken] = useState(false);
-  const { data: icon, isLoading } = useCall(
+  const { data: icon } = useCall(
     'icon',
     { namespace, name, catalog },
     { enabled: hasIcon && isNear, staleTime: Infinity },
@@ -27,7 +27,7 @@ export function PackageIcon({ name, namespace, catalog, hasIcon = true, size }: 
       {isShown ? (
         <img alt="" src={`data:${icon.mediaType};base64,${icon.base64}`} onError={() => setBroken(true)} />
       ) : (
-        !isLoading && name.charAt(0)
+        name.charAt(0)
       )}
     </span>
   );
