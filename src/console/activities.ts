@@ -52,7 +52,7 @@ export class Activities {
     if (errand.goal === 'Uninstall' && outcome.result === 'Done')
       await dropIdleGroup(this.#access, errand.namespace);
     if (errand.goal === 'Rollback' && outcome.result === 'Refused')
-      await withdrawRollback(this.#access, errand, false);
+      await withdrawRollback(this.#access, errand);
     return outcome;
   }
 
