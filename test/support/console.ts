@@ -53,13 +53,13 @@ export const expectShown = (locator) => locator.first().waitFor();
 export const expectText = (locator, pattern) =>
   expect.poll(async () => (await locator.allInnerTexts()).join('\n')).toMatch(pattern);
 
-/** All of axe's rules in the light theme, colours again in the dark one, and no sideways scrolling on a phone. */
+/** axe's rules for WCAG AA and best practice in both themes, and no sideways scrolling on a phone. */
 export async function expectAccessible(page) {
   await page.locator('.loading').waitFor({ state: 'detached' });
   if (await page.evaluate('!window.axe')) await page.evaluate(axe.source);
-  for (const [colorScheme, options] of [['light', {}], ['dark', { runOnly: ['cat.color'] }]] as const) {
+  for (const colorScheme of ['light', 'dark']) {
     await page.emulateMedia({ colorScheme });
-    const { violations } = await page.evaluate(`axe.run(${JSON.stringify({ ...options, resultTypes: ['violations'], preload: false })})`);
+    const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })");
     const found = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
     expect(found, `${page.url()} in the ${colorScheme} theme`).toEqual([]);
   }
