@@ -8,7 +8,9 @@ const ROUNDS = 5;
 const [address, namespace] = process.argv.slice(2);
 if (!namespace) throw new Error('give the address that "steward console" printed, and a namespace to browse');
 
-const browser = await chromium.launch({ executablePath: process.env.STEWARD_CHROMIUM || findOnPath('chromium') });
+const browser = await chromium.launch({
+  executablePath: process.env.STEWARD_CHROMIUM || findOnPath('chromium'),
+});
 const page = await browser.newPage();
 const session = await page.context().newCDPSession(page);
 await session.send('Performance.enable', { timeDomain: 'threadTicks' });
@@ -46,6 +48,14 @@ for (let round = 0; round < ROUNDS; round++) {
 }
 
 const median = (values) => Math.round(values.toSorted((a, b) => a - b)[values.length >> 1]);
-console.log(`${cpus().length} × ${cpus()[0].model}, Chromium ${browser.version()}, load ${loadavg()[0].toFixed(1)}`);
-console.table(steps.map(([step], at) => ({ step, 'wall ms': median(samples[at].wall), 'page ms': median(samples[at].busy) })));
+console.log(
+  `${cpus().length} × ${cpus()[0].model}, Chromium ${browser.version()}, load ${loadavg()[0].toFixed(1)}`,
+);
+console.table(
+  steps.map(([step], at) => ({
+    step,
+    'wall ms': median(samples[at].wall),
+    'page ms': median(samples[at].busy),
+  })),
+);
 await browser.close();

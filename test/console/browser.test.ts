@@ -6,7 +6,14 @@ import { loadAll } from 'js-yaml';
 import { beforeEach, expect, onTestFinished, test } from 'vitest';
 import { bundle, crdNameOf, rule, widget } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
-import { expectAccessible, expectShown, expectText, startConsole, useBrowser, withoutBrowser } from '../support/console.ts';
+import {
+  expectAccessible,
+  expectShown,
+  expectText,
+  startConsole,
+  useBrowser,
+  withoutBrowser,
+} from '../support/console.ts';
 import { governedTeam } from '../support/policies.ts';
 import { catalogSource } from '../support/team.ts';
 
@@ -16,7 +23,10 @@ beforeEach(({ skip }) => skip(Boolean(withoutBrowser), withoutBrowser));
 
 /** Finds things as a screen reader's user does: by role and name. */
 function partsOf(page) {
-  const by = (role) => (name, within = page) => within.getByRole(role, { name, exact: typeof name === 'string' });
+  const by =
+    (role) =>
+    (name, within = page) =>
+      within.getByRole(role, { name, exact: typeof name === 'string' });
   return {
     link: by('link'),
     button: by('button'),
@@ -33,158 +43,209 @@ async function catalogIsRead(team, packages) {
   await expect.poll(async () => (await team.get('CatalogSource', 'catalog')).status?.packages).toBe(packages);
 }
 
-test('an admin searches, installs, approves an upgrade, rolls back and uninstalls', { timeout: 400_000 }, async () => {
-  const annotations = { capabilities: 'Full Lifecycle', categories: 'Database', 'alm-examples': JSON.stringify([widget('cassandra', 'ring')]) };
-  const cassandra = (version, options = {}) => bundle('cassandra', version, { annotations, requires: ['quorum'], description: 'Runs **wide** tables.', ...options });
-  const team = await cluster.team([cassandra('1.0.0', { clusterRules: [rule('secrets', 'get')] }), bundle('quorum', '1.0.0')], { name: 'shop', group: null });
-  await catalogIsRead(team, 2);
-  const page = await open((await startConsole(cluster.kubeconfig)).address);
-  const { link, button, heading, region, field, section, main, dialog } = partsOf(page);
-  await expectShown(heading('No operators yet'));
-  await expectAccessible(page);
-
-  await section('Catalog').click();
-  await field('Namespace').selectOption('shop');
-  await expectText(main, '2 packages');
-  await field('Search packages').fill('casandra');
-  await expectText(main, '1 of 2 packages');
-  await expectAccessible(page);
-  await link('cassandra').click();
-  await expectText(main, /Runs wide tables[^]*Met by[^]*quorum/);
-  await expectAccessible(page);
-  for (const [view, shown] of [[/^Permissions/, /secrets\s+get\s+.*secret/i], [/^APIs/, 'cassandra.example.com/v1'], [/^Examples/, 'name: ring']]) {
-    await link(view).click();
-    await expectText(main, shown);
+test(
+  'an admin searches, installs, approves an upgrade, rolls back and uninstalls',
+  { timeout: 400_000 },
+  async () => {
+    const annotations = {
+      capabilities: 'Full Lifecycle',
+      categories: 'Database',
+      'alm-examples': JSON.stringify([widget('cassandra', 'ring')]),
+    };
+    const cassandra = (version, options = {}) =>
+      bundle('cassandra', version, {
+        annotations,
+        requires: ['quorum'],
+        description: 'Runs **wide** tables.',
+        ...options,
+      });
+    const team = await cluster.team(
+      [cassandra('1.0.0', { clusterRules: [rule('secrets', 'get')] }), bundle('quorum', '1.0.0')],
+      { name: 'shop', group: null },
+    );
+    await catalogIsRead(team, 2);
+    const page = await open((await startConsole(cluster.kubeconfig)).address);
+    const { link, button, heading, region, field, section, main, dialog } = partsOf(page);
+    await expectShown(heading('No operators yet'));
     await expectAccessible(page);
-  }
 
-  await link('Install').click();
-  await field(/^Manual/).check();
-  await expectText(region('Preview'), /Ready to install[^]*quorum\s+1.0.0\s+Dependency[^]*cluster-wide: secrets \(get\)[^]*Manual/);
-  await expectAccessible(page);
-  await button('Copy YAML').click();
-  await expectShown(button('Copied'));
-  expect(loadAll(await page.evaluate('navigator.clipboard.readText()'))).toMatchObject([
-    { kind: 'OperatorGroup', spec: { targetNamespaces: ['shop'] } },
-    { kind: 'Subscription', spec: { name: 'cassandra', installPlanApproval: 'Manual' } },
-  ]);
-  expect(await team.names('Subscription')).toEqual([]);
-  await button('Install in shop').click();
-  await button('Approve').click();
-  await team.runs('cassandra', '1.0.0');
-  await team.apply(widget('cassandra', 'precious'));
-
-  await section('Fleet').click();
-  await expectShown(link('cassandra 1.0.0 in shop: Healthy'));
-  team.publish(cassandra('1.1.0', { replaces: '1.0.0', clusterRules: [rule('nodes', 'list')] }));
-  await expectShown(link('cassandra 1.0.0 in shop: Waiting'));
-  await expectAccessible(page);
-  for (const [view, shown] of [['List', /cassandra[^]*Waiting[^]*quorum[^]*Healthy/], ['Dependencies', 'Requires quorum'], ['CRDs', /widgets.quorum.example.com\s+v1 storage\s+quorum \(v1\)\s+shop\s+cassandra \(v1\)/]]) {
-    await link(view).click();
-    await expectText(main, shown);
+    await section('Catalog').click();
+    await field('Namespace').selectOption('shop');
+    await expectText(main, '2 packages');
+    await field('Search packages').fill('casandra');
+    await expectText(main, '1 of 2 packages');
     await expectAccessible(page);
-  }
+    await link('cassandra').click();
+    await expectText(main, /Runs wide tables[^]*Met by[^]*quorum/);
+    await expectAccessible(page);
+    for (const [view, shown] of [
+      [/^Permissions/, /secrets\s+get\s+.*secret/i],
+      [/^APIs/, 'cassandra.example.com/v1'],
+      [/^Examples/, 'name: ring'],
+    ]) {
+      await link(view).click();
+      await expectText(main, shown);
+      await expectAccessible(page);
+    }
 
-  await section('Approvals 1').click();
-  await expectText(main, /gained[^]*cluster-wide: nodes \(list\)[^]*given up[^]*cluster-wide: secrets \(get\)/);
-  await expectAccessible(page);
-  await button('Approve').click();
-  await expectShown(heading('Nothing waits for approval'));
-  await team.runs('cassandra', '1.1.0');
+    await link('Install').click();
+    await field(/^Manual/).check();
+    await expectText(
+      region('Preview'),
+      /Ready to install[^]*quorum\s+1.0.0\s+Dependency[^]*cluster-wide: secrets \(get\)[^]*Manual/,
+    );
+    await expectAccessible(page);
+    await button('Copy YAML').click();
+    await expectShown(button('Copied'));
+    expect(loadAll(await page.evaluate('navigator.clipboard.readText()'))).toMatchObject([
+      { kind: 'OperatorGroup', spec: { targetNamespaces: ['shop'] } },
+      { kind: 'Subscription', spec: { name: 'cassandra', installPlanApproval: 'Manual' } },
+    ]);
+    expect(await team.names('Subscription')).toEqual([]);
+    await button('Install in shop').click();
+    await button('Approve').click();
+    await team.runs('cassandra', '1.0.0');
+    await team.apply(widget('cassandra', 'precious'));
 
-  await section('Fleet').click();
-  await link('cassandra 1.1.0 in shop: Healthy').click();
-  await expectText(main, /1.1.0\s+Current[^]*1.0.0\s+Superseded/);
-  await expectAccessible(page);
-  await button('Roll back…').click();
-  await expectText(dialog, /gained[^]*secrets \(get\)/);
-  await expectAccessible(page);
-  await button('Roll back').click();
-  await team.runs('cassandra', '1.0.0');
-  await expectText(main, 'cassandra 1.0.0 in shop');
+    await section('Fleet').click();
+    await expectShown(link('cassandra 1.0.0 in shop: Healthy'));
+    team.publish(cassandra('1.1.0', { replaces: '1.0.0', clusterRules: [rule('nodes', 'list')] }));
+    await expectShown(link('cassandra 1.0.0 in shop: Waiting'));
+    await expectAccessible(page);
+    for (const [view, shown] of [
+      ['List', /cassandra[^]*Waiting[^]*quorum[^]*Healthy/],
+      ['Dependencies', 'Requires quorum'],
+      ['CRDs', /widgets.quorum.example.com\s+v1 storage\s+quorum \(v1\)\s+shop\s+cassandra \(v1\)/],
+    ]) {
+      await link(view).click();
+      await expectText(main, shown);
+      await expectAccessible(page);
+    }
 
-  await link('quorum').click();
-  await expectShown(heading('quorum'));
-  await button('Uninstall…').click();
-  await expectText(dialog, /still needed: shop\/cassandra/);
-  expect(await button('Uninstall').isDisabled()).toBe(true);
-  await page.goBack();
-  await expectShown(heading('cassandra'));
-  await button('Uninstall…').click();
-  await expectText(region('What goes'), /cassandra.v1.0.0[^]*Deployment[^]*quorum/);
-  await expectText(region('What stays'), `1 object of ${crdNameOf('cassandra')}`);
-  await expectAccessible(page);
-  await button('Uninstall').click();
-  await expectShown(heading('cassandra is gone from shop'));
-  await expect.poll(() => team.names('ClusterServiceVersion')).toEqual([]);
-  await expect.poll(() => team.names('OperatorGroup')).toEqual([]);
-  expect(await team.names(widget('cassandra', ''))).toEqual(['precious']);
-});
+    await section('Approvals 1').click();
+    await expectText(
+      main,
+      /gained[^]*cluster-wide: nodes \(list\)[^]*given up[^]*cluster-wide: secrets \(get\)/,
+    );
+    await expectAccessible(page);
+    await button('Approve').click();
+    await expectShown(heading('Nothing waits for approval'));
+    await team.runs('cassandra', '1.1.0');
 
-test('a team member does the same within the policy, and sees no other team', { timeout: 400_000 }, async () => {
-  const releases = [bundle('ledger', '1.0.0'), bundle('ledger', '1.1.0', { replaces: '1.0.0' }), bundle('greedy', '1.0.0', { clusterRules: [rule('secrets', 'list')] }), bundle('barred', '1.0.0')];
-  const team = await governedTeam(cluster, 'payments', releases, { packages: [{ name: 'ledger' }, { name: 'greedy' }] });
-  await (await cluster.team([bundle('private', '1.0.0')], { name: 'others' })).install('private', '1.0.0');
-  const { address, origin } = await startConsole(cluster.kubeconfig, '--as=payments-member', '--as-group=payments-devs', '--namespace=payments');
-  const page = await open(address);
-  const { link, button, heading, region, field, section, main, dialog } = partsOf(page);
-  await expectShown(heading('No operators yet'));
-  await expectText(page.getByRole('banner'), 'payments-member');
+    await section('Fleet').click();
+    await link('cassandra 1.1.0 in shop: Healthy').click();
+    await expectText(main, /1.1.0\s+Current[^]*1.0.0\s+Superseded/);
+    await expectAccessible(page);
+    await button('Roll back…').click();
+    await expectText(dialog, /gained[^]*secrets \(get\)/);
+    await expectAccessible(page);
+    await button('Roll back').click();
+    await team.runs('cassandra', '1.0.0');
+    await expectText(main, 'cassandra 1.0.0 in shop');
 
-  await section('Catalog').click();
-  await expectText(main, '2 packages');
-  expect(await field('Namespace').locator('option').allInnerTexts()).toEqual(['payments']);
-  await link('greedy').click();
-  await link('Install').click();
-  await expectText(region('Preview'), /It would be refused[^]*TeamPolicy payments[^]*rights that are missing[^]*secrets/);
-  expect(await button('Install in payments').isDisabled()).toBe(true);
-  await expectAccessible(page);
+    await link('quorum in shop').click();
+    await expectShown(heading('quorum'));
+    await button('Uninstall…').click();
+    await expectText(dialog, /still needed: shop\/cassandra/);
+    expect(await button('Uninstall').isDisabled()).toBe(true);
+    await page.goBack();
+    await expectShown(heading('cassandra'));
+    await button('Uninstall…').click();
+    await expectText(region('What goes'), /cassandra.v1.0.0[^]*Deployment[^]*quorum/);
+    await expectText(region('What stays'), `1 object of ${crdNameOf('cassandra')}`);
+    await expectAccessible(page);
+    await button('Uninstall').click();
+    await expectShown(heading('cassandra is gone from shop'));
+    await expect.poll(() => team.names('ClusterServiceVersion')).toEqual([]);
+    await expect.poll(() => team.names('OperatorGroup')).toEqual([]);
+    expect(await team.names(widget('cassandra', ''))).toEqual(['precious']);
+  },
+);
 
-  await section('Catalog').click();
-  await field('Search packages').fill('ledgr');
-  await link('ledger').click();
-  await link('Install').click();
-  await field('Version').selectOption('1.0.0');
-  await field('Stay at this version').check();
-  await field(/^Manual/).check();
-  await expectText(region('Preview'), /within TeamPolicy payments[^]*Manual/);
-  await button('Install in payments').click();
-  await button('Approve').click();
-  await team.runs('ledger', '1.0.0');
-  await team.apply(widget('ledger', 'books'));
+test(
+  'a team member does the same within the policy, and sees no other team',
+  { timeout: 400_000 },
+  async () => {
+    const releases = [
+      bundle('ledger', '1.0.0'),
+      bundle('ledger', '1.1.0', { replaces: '1.0.0' }),
+      bundle('greedy', '1.0.0', { clusterRules: [rule('secrets', 'list')] }),
+      bundle('barred', '1.0.0'),
+    ];
+    const team = await governedTeam(cluster, 'payments', releases, {
+      packages: [{ name: 'ledger' }, { name: 'greedy' }],
+    });
+    await (await cluster.team([bundle('private', '1.0.0')], { name: 'others' })).install('private', '1.0.0');
+    const { address, origin } = await startConsole(
+      cluster.kubeconfig,
+      '--as=payments-member',
+      '--as-group=payments-devs',
+      '--namespace=payments',
+    );
+    const page = await open(address);
+    const { link, button, heading, region, field, section, main, dialog } = partsOf(page);
+    await expectShown(heading('No operators yet'));
+    await expectText(page.getByRole('banner'), 'payments-member');
 
-  await button('Upgrade…').click();
-  await expectText(dialog, /Images added[^]*ledger:1.1.0/);
-  await expectAccessible(page);
-  await button('Upgrade').click();
-  await section('Approvals 1').click();
-  await button('Approve').click();
-  await team.runs('ledger', '1.1.0');
+    await section('Catalog').click();
+    await expectText(main, '2 packages');
+    expect(await field('Namespace').locator('option').allInnerTexts()).toEqual(['payments']);
+    await link('greedy').click();
+    await link('Install').click();
+    await expectText(
+      region('Preview'),
+      /It would be refused[^]*TeamPolicy payments[^]*rights that are missing[^]*secrets/,
+    );
+    expect(await button('Install in payments').isDisabled()).toBe(true);
+    await expectAccessible(page);
 
-  await page.goto(`${origin}/operators/others/private`);
-  await expectText(page.getByRole('alert'), 'You may not see the operators of namespace others');
-  await expectAccessible(page);
-  await page.goto(`${origin}/fleet?view=crds`);
-  await expectText(main, /1 operator in 1 namespace[^]*widgets.ledger.example.com\s+v1/);
-  expect(await main.innerText()).not.toContain('private');
+    await section('Catalog').click();
+    await field('Search packages').fill('ledgr');
+    await link('ledger').click();
+    await link('Install').click();
+    await field('Version').selectOption('1.0.0');
+    await field('Stay at this version').check();
+    await field(/^Manual/).check();
+    await expectText(region('Preview'), /within TeamPolicy payments[^]*Manual/);
+    await button('Install in payments').click();
+    await team.runs('ledger', '1.0.0');
+    await team.apply(widget('ledger', 'books'));
 
-  await link('payments').click();
-  await button('Uninstall…').click();
-  await field(/^Delete its data too/).check();
-  await expectText(region('What goes'), crdNameOf('ledger'));
-  expect(await button('Uninstall and delete data').isDisabled()).toBe(true);
-  await field('Type ledger to confirm').fill('ledger');
-  await button('Uninstall and delete data').click();
-  await expectShown(heading('ledger is gone from payments'));
-  await expect.poll(() => cluster.get('CustomResourceDefinition', crdNameOf('ledger'))).toBeUndefined();
-});
+    await button('Upgrade…').click();
+    await expectText(dialog, /Images added[^]*ledger:1.1.0/);
+    await expectAccessible(page);
+    await button('Upgrade').click();
+    await section('Approvals 1').click();
+    await button('Approve').click();
+    await team.runs('ledger', '1.1.0');
+
+    await page.goto(`${origin}/operators/others/private`);
+    await expectText(page.getByRole('alert'), 'You may not see the operators of namespace others');
+    await expectAccessible(page);
+    await page.goto(`${origin}/fleet?view=crds`);
+    await expectText(main, /1 operator in 1 namespace[^]*widgets.ledger.example.com\s+v1/);
+    expect(await main.innerText()).not.toContain('private');
+
+    await link('payments').click();
+    await button('Uninstall…').click();
+    await field(/^Delete its data too/).check();
+    await expectText(region('What goes'), crdNameOf('ledger'));
+    expect(await button('Uninstall and delete data').isDisabled()).toBe(true);
+    await field('Type ledger to confirm').fill('ledger');
+    await button('Uninstall and delete data').click();
+    await expectShown(heading('ledger is gone from payments'));
+    await expect.poll(() => cluster.get('CustomResourceDefinition', crdNameOf('ledger'))).toBeUndefined();
+  },
+);
 
 test('someone who may only read is offered nothing to press', async () => {
   const team = await cluster.team([bundle('audited', '1.0.0')], { name: 'audit' });
   await team.subscribe('audited', { installPlanApproval: 'Manual' });
   await team.pendingPlan('audited.v1.0.0');
   const kubectl = (line) => cluster.kubectl(['-n', 'audit', 'create', ...line.split(' ')]);
-  await kubectl('role reader --verb=get,list,watch --resource=subscriptions,installplans,clusterserviceversions');
+  await kubectl(
+    'role reader --verb=get,list,watch --resource=subscriptions,installplans,clusterserviceversions',
+  );
   await kubectl('rolebinding reader --role=reader --user=auditor');
   const { origin, token } = await startConsole(cluster.kubeconfig, '--as=auditor', '--namespace=audit');
   const page = await open(`${origin}/operators/audit/audited#token=${token}`);
@@ -202,8 +263,21 @@ test('nothing from a catalog runs script or loads anything', async () => {
   const script = `top.hasRun=fetch('${remote}/script')`;
   const markup = `<img src="${remote}/img" onerror="${script}"><script>${script}</script>`;
   const svg = `<svg xmlns="http://www.w3.org/2000/svg" width="9" height="9" onload="${script}"><script>${script}</script><style>@import url(${remote}/style);</style><image href="${remote}/image" width="9" height="9"/></svg>`;
-  const unsafeLinks = [`javascript:${script}`, ` JaVaScRiPt:${script}`, 'data:text/html,hello', '//elsewhere.example', '/approvals'];
-  const description = [markup, `![a picture](${remote}/picture)`, ...unsafeLinks.map((url) => `[trap](<${url}>)`), `[manual](${remote}/manual "\\" onfocus=\\"${script}")`, '| a |\n| :-: |\n| b |', '#### Deep\n# Shallow'].join('\n\n');
+  const unsafeLinks = [
+    `javascript:${script}`,
+    ` JaVaScRiPt:${script}`,
+    'data:text/html,hello',
+    '//elsewhere.example',
+    '/approvals',
+  ];
+  const description = [
+    markup,
+    `![a picture](${remote}/picture)`,
+    ...unsafeLinks.map((url) => `[trap](<${url}>)`),
+    `[manual](${remote}/manual "\\" onfocus=\\"${script}")`,
+    '| a |\n| :-: |\n| b |',
+    '#### Deep\n# Shallow',
+  ].join('\n\n');
   const hostile = bundle('hostile', '1.0.0', {
     displayName: markup,
     description,
@@ -218,14 +292,20 @@ test('nothing from a catalog runs script or loads anything', async () => {
   const { origin, token } = await startConsole(cluster.kubeconfig);
   const page = await open(`${origin}/catalog?ns=hostile&q=hostile#token=${token}`, { bypassCSP: true });
   const { link, main } = partsOf(page);
-  const iconWidths = () => main.locator('img').evaluateAll((images) => images.map((image) => image.naturalWidth));
+  const iconWidths = () =>
+    main.locator('img').evaluateAll((images) => images.map((image) => image.naturalWidth));
   await expect.poll(iconWidths).toEqual([9]);
   await link(/<img src/).click();
   await expectText(page.locator('.markdown'), markup);
   await expect.poll(iconWidths).toEqual([9]);
   expect(await link('trap').count()).toBe(0);
-  expect(await main.locator('script, iframe, object, [onerror], [onfocus], .markdown [style]').count()).toBe(0);
-  expect(await link('manual').evaluate(({ href, rel }) => [href, rel])).toEqual([`${remote}/manual`, 'noopener noreferrer']);
+  expect(await main.locator('script, iframe, object, [onerror], [onfocus], .markdown [style]').count()).toBe(
+    0,
+  );
+  expect(await link('manual').evaluate(({ href, rel }) => [href, rel])).toEqual([
+    `${remote}/manual`,
+    'noopener noreferrer',
+  ]);
   await expectAccessible(page);
   expect(await page.evaluate('window.hasRun')).toBeUndefined();
   expect(hits).toEqual([]);
@@ -240,18 +320,45 @@ test('the keyboard filters, compares and walks 100 releases, and the address kee
   const versions = Array.from({ length: 100 }, (_, minor) => `1.${minor}.0`);
   const blobsOf = (name, releases, capabilities) => [
     { schema: 'olm.package', name, defaultChannel: 'stable' },
-    { schema: 'olm.channel', package: name, name: 'stable', entries: releases.map((version, at) => ({ name: `${name}.v${version}`, replaces: at ? `${name}.v${releases[at - 1]}` : undefined, skipRange: `<${version}` })) },
+    {
+      schema: 'olm.channel',
+      package: name,
+      name: 'stable',
+      entries: releases.map((version, at) => ({
+        name: `${name}.v${version}`,
+        replaces: at ? `${name}.v${releases[at - 1]}` : undefined,
+        skipRange: `<${version}`,
+      })),
+    },
     ...releases.map((version) => ({
-      schema: 'olm.bundle', package: name, name: `${name}.v${version}`, image: `bundles.invalid/${name}:${version}`,
+      schema: 'olm.bundle',
+      package: name,
+      name: `${name}.v${version}`,
+      image: `bundles.invalid/${name}:${version}`,
       properties: [
         { type: 'olm.package', value: { packageName: name, version } },
         { type: 'olm.csv.metadata', value: { annotations: { capabilities } } },
-        { type: 'olm.bundle.object', value: { data: btoa(JSON.stringify(bundle(name, version, { crds: [], annotations: { capabilities } }).csv)) } },
+        {
+          type: 'olm.bundle.object',
+          value: {
+            data: btoa(
+              JSON.stringify(bundle(name, version, { crds: [], annotations: { capabilities } }).csv),
+            ),
+          },
+        },
       ],
     })),
   ];
-  const retired = { schema: 'olm.deprecations', package: 'epic', entries: [{ reference: { schema: 'olm.bundle', name: 'epic.v1.98.0' }, message: 'It loses data.' }] };
-  const blobs = [...blobsOf('epic', versions, 'Auto Pilot'), ...blobsOf('epigram', ['2.0.0'], 'Basic Install'), retired];
+  const retired = {
+    schema: 'olm.deprecations',
+    package: 'epic',
+    entries: [{ reference: { schema: 'olm.bundle', name: 'epic.v1.98.0' }, message: 'It loses data.' }],
+  };
+  const blobs = [
+    ...blobsOf('epic', versions, 'Auto Pilot'),
+    ...blobsOf('epigram', ['2.0.0'], 'Basic Install'),
+    retired,
+  ];
   mkdirSync(team.folder);
   writeFileSync(join(team.folder, 'catalog.json'), blobs.map((blob) => JSON.stringify(blob)).join('\n'));
   await team.apply(catalogSource('catalog', 'library'));

@@ -37,7 +37,10 @@ async function start() {
   const running = await startConsole(kubeconfig);
   async function send(path, { method = 'POST', body = '{"namespace":"shop"}', ...headers }: any = {}) {
     const options = { method, path, headers: { authorization: `Bearer ${running.token}`, ...headers } };
-    const [response] = await once(request(running.origin, options).end(method === 'POST' ? body : undefined), 'response');
+    const [response] = await once(
+      request(running.origin, options).end(method === 'POST' ? body : undefined),
+      'response',
+    );
     return { status: response.statusCode, headers: response.headers, body: await text(response) };
   }
   return { ...running, send };
@@ -57,13 +60,17 @@ test("only this run's token, from the console's own page, reaches the cluster", 
     [405, { method: 'OPTIONS' }],
   ];
   for (const [status, options] of refusals) {
-    for (const path of ['/api/rights', '/api/news']) expect((await send(path, options)).status, JSON.stringify(options)).toBe(status);
+    for (const path of ['/api/rights', '/api/news'])
+      expect((await send(path, options)).status, JSON.stringify(options)).toBe(status);
   }
   expect((await send('/', { method: 'GET', host: 'elsewhere.example' })).status).toBe(403);
   expect(reached).toEqual([]);
 
   // The cluster's own 401 is not passed on as such, or the page would drop its token.
-  expect(await send('/api/rights', { origin })).toMatchObject({ status: 403, body: expect.stringContaining('Unauthorized') });
+  expect(await send('/api/rights', { origin })).toMatchObject({
+    status: 403,
+    body: expect.stringContaining('Unauthorized'),
+  });
   expect(reached[0]).toContain('selfsubjectaccessreviews');
 });
 
@@ -79,14 +86,20 @@ test('bad input is refused with its cause, before the cluster is asked', async (
     ['constructor', '{}', 404, 'no such call'],
   ];
   for (const [call, body, status, cause] of cases)
-    expect(await send(`/api/${call}`, { body })).toMatchObject({ status, body: expect.stringContaining(cause) });
+    expect(await send(`/api/${call}`, { body })).toMatchObject({
+      status,
+      body: expect.stringContaining(cause),
+    });
   expect(reached).toEqual([]);
 });
 
 test('it serves its page under a strict policy, and no other file', async () => {
   const { send, token, origin } = await start();
   expect(origin).toMatch(/^http:\/\/127\.0\.0\.1:/);
-  const { status, headers, body } = await send('/catalog/some.package?q=x', { method: 'GET', authorization: '' });
+  const { status, headers, body } = await send('/catalog/some.package?q=x', {
+    method: 'GET',
+    authorization: '',
+  });
   expect(status).toBe(200);
   expect(body).toContain('<title>Steward</title>');
   expect(body).not.toContain(token);
@@ -99,7 +112,9 @@ test('it serves its page under a strict policy, and no other file', async () => 
 
 test('it names a port that it cannot have, and ends cleanly on Ctrl-C', async () => {
   const { port, stop } = await start();
-  await expect(startConsole(kubeconfig, `--port=${port}`)).rejects.toThrow(`port ${port} cannot be had: it is in use`);
+  await expect(startConsole(kubeconfig, `--port=${port}`)).rejects.toThrow(
+    `port ${port} cannot be had: it is in use`,
+  );
   await expect(startConsole(kubeconfig, '--port=http')).rejects.toThrow('Give a number up to 65535');
   expect(await stop()).toBe(0);
 });

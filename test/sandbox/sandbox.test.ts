@@ -102,7 +102,9 @@ test('the printed commands work, and a repeated Ctrl-C then stops everything', a
 
   const [, origin, token] = /^ {2}(http:\S+)\/#token=(\S+)$/m.exec(sandbox.stdout)!;
   const request = { method: 'POST', headers: { authorization: `Bearer ${token}` }, body: '{}' };
-  expect(await (await fetch(`${origin}/api/crds`, request)).text()).toContain('keystores.keystore.example.com');
+  expect(await (await fetch(`${origin}/api/crds`, request)).text()).toContain(
+    'keystores.keystore.example.com',
+  );
 
   const started = children();
   expect(started.length).toBeGreaterThan(3);

@@ -11,11 +11,19 @@ import { STEWARD } from './manager.ts';
 const BROWSER = process.env.STEWARD_CHROMIUM || findOnPath('chromium') || findOnPath('chromium-browser');
 const PATIENCE = 45_000;
 
-export const withoutBrowser = BROWSER ? undefined : 'Chromium is not on PATH, and STEWARD_CHROMIUM names none.';
+export const withoutBrowser = BROWSER
+  ? undefined
+  : 'Chromium is not on PATH, and STEWARD_CHROMIUM names none.';
 
 /** For the length of one test. Rejects with what it said, if it ends without an address. */
 export async function startConsole(kubeconfig, ...flags) {
-  const child = spawn(process.execPath, [STEWARD, 'console', `--kubeconfig=${kubeconfig}`, '--port=0', ...flags]);
+  const child = spawn(process.execPath, [
+    STEWARD,
+    'console',
+    `--kubeconfig=${kubeconfig}`,
+    '--port=0',
+    ...flags,
+  ]);
   let said = '';
   child.stderr.on('data', (text) => (said += text));
   const exited = once(child, 'close').then(([code]) => code);
@@ -32,13 +40,23 @@ export function useBrowser() {
   let launched: Promise<Browser> | undefined;
   afterAll(async () => (await launched)?.close());
   return async function open(address, options = {}) {
-    const browser = await (launched ??= chromium.launch({ executablePath: BROWSER, args: ['--disable-gpu', '--disable-quic'] }));
-    const context = await browser.newContext({ permissions: ['clipboard-read', 'clipboard-write'], ...options });
+    const browser = await (launched ??= chromium.launch({
+      executablePath: BROWSER,
+      args: ['--disable-gpu', '--disable-quic'],
+    }));
+    const context = await browser.newContext({
+      permissions: ['clipboard-read', 'clipboard-write'],
+      ...options,
+    });
     context.setDefaultTimeout(PATIENCE);
     const faults: string[] = [];
     context.on('weberror', (fault) => faults.push(String(fault.error().stack)));
-    context.on('console', (message) => message.text().includes('Content Security Policy') && faults.push(message.text()));
-    onTestFinished(async () => {
+    context.on(
+      'console',
+      (message) => message.text().includes('Content Security Policy') && faults.push(message.text()),
+    );
+    onTestFinished(async ({ task }) => {
+      if (task.result?.state === 'fail') console.log(page.url(), await page.locator('body').innerText());
       await context.close();
       expect(faults).toEqual([]);
     });
@@ -60,7 +78,9 @@ export async function expectAccessible(page) {
   for (const colorScheme of ['light', 'dark']) {
     await page.emulateMedia({ colorScheme });
     const { violations } = await page.evaluate("axe.run({ resultTypes: ['violations'], preload: false })");
-    const found = violations.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`));
+    const found = violations.flatMap(({ id, nodes }) =>
+      nodes.map((node) => `${id}: ${node.html} ${node.failureSummary}`),
+    );
     expect(found, `${page.url()} in the ${colorScheme} theme`).toEqual([]);
   }
   const size = page.viewportSize();

@@ -2,7 +2,7 @@ import type { Errand, Outcome } from '../../operate/model.ts';
 import type { Activity } from '../protocol.ts';
 import { useAction } from './api.ts';
 import { Glyph } from './parts/glyph.tsx';
-import { asSentence, type Tone, TONE_GLYPHS } from './parts/states.tsx';
+import { type Tone, TONE_GLYPHS } from './parts/states.tsx';
 
 const GOALS: Record<Errand['goal'], string> = {
   Install: 'Install',
@@ -34,7 +34,7 @@ export function Activities({ activities }: { activities: Activity[] }) {
             <strong>
               {GOALS[errand.goal]} of {errand.name} in {errand.namespace}
             </strong>
-            <p>{outcome ? [asSentence(outcome.message), outcome.advice].join(' ') : progress}</p>
+            <p>{outcome ? [outcome.message, outcome.advice].join(' ') : progress}</p>
           </div>
           <button className="quiet" aria-label="Dismiss" onClick={() => dismissal.mutate({ id })}>
             <Glyph name="close" />

@@ -32,7 +32,8 @@ function Console({ token }: { token: string }) {
       <main id="main" ref={main} tabIndex={-1}>
         {outage && (
           <Notice tone="bad" title={cluster ? 'Connection lost' : 'Could not read the cluster'}>
-            <p>{asSentence(outage)}</p><p>{cluster && "What you see may be out of date."} Trying again…</p>
+            <p>{asSentence(outage)}</p>
+            <p>{cluster && 'What you see may be out of date.'} Trying again…</p>
           </Notice>
         )}
         {cluster ? (

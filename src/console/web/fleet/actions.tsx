@@ -18,7 +18,9 @@ export function Actions({ operator, history }: { operator: OperatorStatus; histo
   const dialog = { operator, onClose: () => setOpen(undefined) };
   return (
     <>
-      {operator.isSubscribed && operator.version && <button onClick={() => setOpen('upgrade')}>Upgrade…</button>}
+      {operator.isSubscribed && operator.version && (
+        <button onClick={() => setOpen('upgrade')}>Upgrade…</button>
+      )}
       {operator.isSubscribed && earlier.length > 0 && (
         <button onClick={() => setOpen('rollback')}>Roll back…</button>
       )}

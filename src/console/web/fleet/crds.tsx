@@ -67,7 +67,10 @@ function Versions({ crd: { versions, users } }: { crd: CrdUse }) {
 /** One line for each package and the versions that it uses, however many teams run it. */
 function Users({ users }: { users: CrdUse['users'] }) {
   const packages = new Map(useCluster().fleet.operators.map((row) => [idOf(row), packageOf(row)]));
-  const lines = Map.groupBy(users, (user) => `${packages.get(idOf(user)) ?? user.name} (${user.versions.join(', ')})`);
+  const lines = Map.groupBy(
+    users,
+    (user) => `${packages.get(idOf(user)) ?? user.name} (${user.versions.join(', ')})`,
+  );
   return [...lines].map(([title, alike]) => (
     <div key={title}>
       {title}

@@ -56,7 +56,7 @@ export function UpgradeDialog({ operator, onClose }: DialogProps) {
         options={installed < 0 ? versions : versions.slice(0, installed)}
         hint={
           version
-            ? 'It goes one hop at a time, and stays there.'
+            ? 'It goes there one hop at a time, with no further approval, and stays. The first hop is below.'
             : 'It follows the channel from now on, with no limit on its version.'
         }
         onChange={setVersion}

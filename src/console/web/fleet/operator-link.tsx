@@ -13,10 +13,9 @@ export function useOperatorRow(name: OperatorName): OperatorRow | undefined {
 export function OperatorLink({ to }: { to: OperatorName }) {
   const row = useOperatorRow(to);
   return (
-    <span>
-      <Link href={operatorAddress(to)}>{row ? packageOf(row) : to.name}</Link>{' '}
-      <small>in {to.namespace}</small>
-    </span>
+    <Link href={operatorAddress(to)}>
+      {row ? packageOf(row) : to.name} <small>in {to.namespace}</small>
+    </Link>
   );
 }
 

@@ -81,25 +81,25 @@ function Details({ row, report }: { row: OperatorRow; report: Output<'operator'>
   );
   const { migration } = status;
   return (
-      <div className="with-aside">
-        <div className="stack">
-          {migration && (
-            <Notice tone="info" title={`Moving the objects of ${migration.crd} to ${migration.to}`}>
-              {migration.done} of {migration.total} are done.
-            </Notice>
-          )}
-          <Findings explanation={explanation} />
-          {approval && <ApprovalCard key={approval.uid} approval={approval} />}
-          <History history={history} />
-          <Workloads workloads={status.workloads} />
-          <Conditions conditions={status.conditions} />
-          <Events events={status.events} />
-          {status.unseen?.map((sentence) => (
-            <small key={sentence}>{sentence}</small>
-          ))}
-        </div>
-        <OperatorFacts row={row} report={report} />
+    <div className="with-aside">
+      <div className="stack">
+        {migration && (
+          <Notice tone="info" title={`Moving the objects of ${migration.crd} to ${migration.to}`}>
+            {migration.done} of {migration.total} are done.
+          </Notice>
+        )}
+        <Findings explanation={explanation} />
+        {approval && <ApprovalCard key={approval.uid} approval={approval} />}
+        <History history={history} />
+        <Workloads workloads={status.workloads} />
+        <Conditions conditions={status.conditions} />
+        <Events events={status.events} />
+        {status.unseen?.map((sentence) => (
+          <small key={sentence}>{sentence}</small>
+        ))}
       </div>
+      <OperatorFacts row={row} report={report} />
+    </div>
   );
 }
 

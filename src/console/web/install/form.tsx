@@ -11,7 +11,11 @@ import { Choices, Select } from '../parts/fields.tsx';
 
 const APPROVALS = [
   { value: 'Automatic', title: 'Automatic', hint: 'Upgrades follow the channel by themselves.' },
-  { value: 'Manual', title: 'Manual', hint: 'The install and each upgrade wait for approval.' },
+  {
+    value: 'Manual',
+    title: 'Manual',
+    hint: 'Each move waits for approval, unless it is to a version that you chose to stay at.',
+  },
 ] as const;
 
 const EVERYWHERE = '*';
@@ -42,19 +46,21 @@ export function ReleaseFields({ details, approval }: { details: PackageDetails; 
   const { get, set } = useForm();
   return (
     <>
-      <div className="pair"><Select label="Channel"
-        value={get('channel') ?? details.channel}
-        options={details.channels}
-        onChange={(channel) => set({ channel, version: undefined })}
-      />
-      <Select
-        label="Version"
-        none="The newest"
-        value={get('version')}
-        options={versionsIn(details)}
-        onChange={(version) => set({ channel: details.channel, version })}
-      />
-</div>
+      <div className="pair">
+        <Select
+          label="Channel"
+          value={get('channel') ?? details.channel}
+          options={details.channels}
+          onChange={(channel) => set({ channel, version: undefined })}
+        />
+        <Select
+          label="Version"
+          none="The newest"
+          value={get('version')}
+          options={versionsIn(details)}
+          onChange={(version) => set({ channel: details.channel, version })}
+        />
+      </div>
       {get('version') && (
         <label className="check">
           <input

@@ -72,9 +72,12 @@ export function InstallPage({ name }: { name: string }) {
           )}
           {details && <ScopeField details={details} request={request} proposal={proposal} />}
           <Mishap error={installing.error} />
-          <div className="row end"><CopyButton label="Copy YAML" text={proposal.data && yamlOf(proposal.data)} /><button className="primary" disabled={!isReady}>
-            {isSubscribed ? 'Apply' : 'Install'} in {ns}
-          </button></div>
+          <div className="row end">
+            <CopyButton label="Copy YAML" text={proposal.data && yamlOf(proposal.data)} />
+            <button className="primary" disabled={!isReady}>
+              {isSubscribed ? 'Apply' : 'Install'} in {ns}
+            </button>
+          </div>
         </form>
         <section className="stack" aria-label="Preview">
           {details && <Deprecations details={details} />}
