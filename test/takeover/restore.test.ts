@@ -130,7 +130,13 @@ test(
       ))
         for (const saved of own.filter((found) => found.kind === kind)) await restore(saved, manner);
     };
+    // This one is slow to start, which for a new version would mean a rollback.
+    cluster.rollOut('alfa:2', 'failed');
     await Promise.all(Object.entries(RESTORES).map(restoreTeam));
+    await expect
+      .poll(async () => (await cluster.in('alfa').get('Subscription', 'alfa')).status.conditions)
+      .toContainEqual(expect.objectContaining({ type: 'Ready', reason: 'InstallCheckFailed' }));
+    cluster.rollOut('alfa:2', 'available');
     await expectAdopted(cluster);
 
     for (const name of TEAMS) {
