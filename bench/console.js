@@ -40,7 +40,7 @@ for (let round = 0; round < ROUNDS; round++) {
     // A new document counts from zero.
     const [began, busyBefore] = [performance.now(), /^(Load|List)/.test(name) ? 0 : await busyTime()];
     await act();
-    await page.waitForFunction(`document.querySelector(${JSON.stringify(sign)})`, null, { timeout: 120_000 });
+    await page.waitForFunction((selector) => document.querySelector(selector), sign, { timeout: 120_000 });
     await page.evaluate('new Promise(requestAnimationFrame)');
     samples[at].wall.push(performance.now() - began);
     samples[at].busy.push((await busyTime()) - busyBefore);

@@ -154,6 +154,10 @@ test(
     await expectText(region('What goes'), /cassandra.v1.0.0[^]*Deployment[^]*quorum/);
     await expectText(region('What stays'), `1 object of ${crdNameOf('cassandra')}`);
     await expectAccessible(page);
+    await page.keyboard.press('Escape');
+    await dialog.waitFor({ state: 'detached' });
+    await expectShown(button('Uninstall…').and(page.locator(':focus')));
+    await page.keyboard.press('Enter');
     await button('Uninstall').click();
     await expectShown(heading('cassandra is gone from shop'));
     await expect.poll(() => team.names('ClusterServiceVersion')).toEqual([]);

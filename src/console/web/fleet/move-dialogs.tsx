@@ -34,7 +34,9 @@ export function UpgradeDialog({ operator, onClose }: DialogProps) {
       title={`Upgrade ${packageOf(operator)} in ${namespace}`}
       verb="Upgrade"
       isReady={
-        preview.isSuccess && !preview.data.objection && (preview.data.changes.length > 0 || Boolean(channel))
+        preview.isSuccess &&
+        !preview.data.objection &&
+        (preview.data.changes.length > 0 || Boolean(channel) || retry)
       }
       action={upgrading}
       onConfirm={() => upgrading.mutate(request)}

@@ -1,13 +1,14 @@
 import { useState } from 'react';
-import type { Removal, RemovalPreview } from '../../../operate/model.ts';
+import type { OperatorRow, Removal, RemovalPreview } from '../../../operate/model.ts';
 import { countOf, listOf } from '../../../text/prose.ts';
 import { useAction, useCall } from '../api.ts';
+import { useCluster } from '../live.ts';
 import { ObjectionNotice } from '../parts/changes.tsx';
 import { Confirmation } from '../parts/confirmation.tsx';
 import { Choices } from '../parts/fields.tsx';
 import { Loading, Mishap } from '../parts/states.tsx';
 import { AFRESH, type DialogProps } from './move-dialogs.tsx';
-import { packageOf } from './sifting.ts';
+import { idOf, packageOf } from './sifting.ts';
 
 const REMOVALS: { value: Removal; title: string; hint: string }[] = [
   {
@@ -63,7 +64,7 @@ export function UninstallDialog({ operator, onClose }: DialogProps) {
 }
 
 function Fates({ preview }: { preview: RemovalPreview }) {
-  const { goes, stays } = fatesIn(preview);
+  const { goes, stays } = fatesIn(preview, useCluster().fleet.operators);
   const list = (lines: string[]) => (
     <ul>
       {(lines.length > 0 ? lines : ['Nothing']).map((line) => (
@@ -90,9 +91,10 @@ function Fates({ preview }: { preview: RemovalPreview }) {
   );
 }
 
-function fatesIn({ csv, removal, objects, crds, dependencies }: RemovalPreview) {
+function fatesIn({ csv, removal, objects, crds, dependencies }: RemovalPreview, operators: OperatorRow[]) {
+  const leaving = operators.filter((row) => dependencies.map(idOf).includes(idOf(row))).map(packageOf);
   const kinds = [...Map.groupBy(objects, ({ kind }) => kind)].map(
-    ([kind, { length }]) => `${length} × ${kind}`,
+    ([kind, { length }]) => `${length}\u00a0×\u00a0${kind}`,
   );
   const data = crds.flatMap(({ name, objects: count }) =>
     count === 0 ? [] : `${count === undefined ? 'Any objects' : countOf(count, 'object')} of ${name}`,
@@ -109,7 +111,7 @@ function fatesIn({ csv, removal, objects, crds, dependencies }: RemovalPreview) 
     goes: [
       csv ? `${csv}, with its workloads and rights` : 'Its Subscription',
       ...(kinds.length > 0 ? [kinds.join(', ')] : []),
-      ...dependencies.map(({ name }) => `${name}, which came as its dependency`),
+      ...leaving.map((name) => `${name}, which came as its dependency`),
       ...(removal === 'Purge' ? data : []),
       ...lines(true),
     ],

@@ -21,25 +21,22 @@ export function Confirmation(props: ConfirmationProps) {
   useEffect(() => dialog.current?.showModal(), []);
   return (
     <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
-      <form
-        className="stack"
-        onSubmit={(event) => {
-          event.preventDefault();
-          onConfirm();
-        }}
-      >
+      {/* Not a form, in which Enter on any field would go ahead. */}
+      <div className="stack">
         <h2 id={titleId}>{title}</h2>
         {children}
         <Mishap error={action.error} />
         <div className="row end">
-          <button type="button" onClick={() => dialog.current?.close()}>
-            Cancel
-          </button>
-          <button className={destroys ? 'danger' : 'primary'} disabled={!isReady || action.isPending}>
+          <button onClick={() => dialog.current?.close()}>Cancel</button>
+          <button
+            className={destroys ? 'danger' : 'primary'}
+            disabled={!isReady || action.isPending}
+            onClick={onConfirm}
+          >
             {verb}
           </button>
         </div>
-      </form>
+      </div>
     </dialog>
   );
 }
