@@ -1,5 +1,5 @@
 // Subscription.spec.patches, in the form that kustomize and Flux use.
-import { applyPatch, type Operation } from 'rfc6902';
+import type { Operation } from 'rfc6902';
 import type { Warning } from '../api/csv-status.ts';
 import { COMPONENT_PREFIX } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
@@ -13,6 +13,7 @@ import { nearest } from '../text/nearest.ts';
 import { fitsPattern } from '../text/pattern.ts';
 import { listOf } from '../text/prose.ts';
 import type { Purpose, Rendered } from './installation.ts';
+import { JsonPatcher } from './json-patch.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
 /** These are the whole cluster's, or Steward's to keep valid, or written with Steward's own rights in a scoped install. */
@@ -24,6 +25,7 @@ export function applyPatches(
 ): { objects: Rendered[]; warnings: Warning[] } {
   let objects = rendered;
   const warnings: Warning[] = [];
+  const patcher = new JsonPatcher();
   for (const [index, patch] of patches.entries()) {
     const label = `spec.patches[${index}]`;
     try {
@@ -36,7 +38,7 @@ export function applyPatches(
           message: `${label} ${whyUnmatched(patch, targeted, objects)}`,
         });
       }
-      objects = objects.flatMap((item) => (targets.includes(item) ? patched(item, change) : [item]));
+      objects = objects.flatMap((item) => (targets.includes(item) ? patched(item, change, patcher) : [item]));
     } catch (cause) {
       const message = `The Subscription's ${label} cannot be applied: ${messageOf(cause)}. Mend or remove it.`;
       throw new Refusal('InstallComponentFailed', message, { cause });
@@ -80,10 +82,10 @@ function whyUnmatched({ target }: Patch, targeted: Rendered[], all: Rendered[]):
   return `matches no object. Mend its target: this version has ${listOf([...new Set(known)].sort(), { limit: 12 })}.`;
 }
 
-function patched(item: Rendered, change: object): Rendered[] {
+function patched(item: Rendered, change: object, patcher: JsonPatcher): Rendered[] {
   const { object } = item;
   const result = Array.isArray(change)
-    ? jsonPatched(object, change as Operation[])
+    ? patcher.apply(object, change as Operation[])
     : strategicMerge(object, change);
   if (!isRecord(result)) return [];
   checkShape(object, result as Manifest);
@@ -108,12 +110,4 @@ function checkShape(original: Manifest, result: Manifest): void {
   if (isRecord(original.spec) && !isRecord(result.spec)) {
     throw new Error(`it leaves ${describe(original)} without a spec`);
   }
-}
-
-function jsonPatched(object: Manifest, operations: Operation[]): unknown {
-  const copy: unknown = JSON.parse(JSON.stringify(object));
-  const errors = applyPatch(copy, structuredClone(operations));
-  const failed = errors.findIndex((error) => error !== null);
-  if (failed < 0) return copy;
-  throw new Error(`operation ${failed + 1} fails on ${describe(object)} (${errors[failed]?.message})`);
 }

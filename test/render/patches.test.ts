@@ -107,6 +107,14 @@ test.for([
   ['[{op: remove, path: /spec/absent}]', 'operation 1 fails on Deployment home/shop'],
   ['[{op: test, path: /spec/replicas, value: 2}]', 'operation 1 fails'],
   ['[{op: rename, path: /spec}]', 'operation 1 fails'],
+  ['[{op: add, path: /toString/polluted, value: 1}]', 'there is no /toString/polluted'],
+  ['[{op: add, path: /absent/toString/polluted, value: 1}]', 'there is no /absent'],
+  ['[{op: move, from: /toString, path: /spec/taken}]', 'there is no /toString'],
+  [
+    '[{op: add, path: /constructor, value: {toString: {}}}, {op: add, path: /constructor/toString/polluted, value: 1}]',
+    'operation 2 fails',
+  ],
+  ['[{op: replace, path: /spec/template/spec/containers/length, value: 9}]', 'there is no /spec/template'],
   ['[{op: add, value: 1}]', 'operation 1 needs a path'],
   ['spec: {template: {spec: {containers: [{image: other}]}}}', 'each item of containers needs its name'],
   ['spec: {$patch: remove}', '$patch is "remove"'],
@@ -116,6 +124,14 @@ test.for([
   const refusal = refusalOf(() => patched(SHOP, 'spec: {paused: false}', patch));
   expect(refusal).toMatch(/^InstallComponentFailed: The Subscription's spec\.patches\[1\] cannot be applied/);
   expect(refusal).toContain(cause);
+});
+
+test('copying works, but not without bound, in one patch or over many', () => {
+  const copies = Array.from({ length: 16 }, (_, at) => `{op: copy, from: /spec, path: /spec/copy${at}}`);
+  const { objects } = patched(SHOP, `[${copies[0]}]`);
+  expect(objects.find(({ object }) => object.spec?.copy0).object.spec.copy0).toHaveProperty('template');
+  for (const patches of [[`[${copies.join()}]`], copies.map((copy) => `[${copy}]`)])
+    expect(refusalOf(() => patched(SHOP, ...patches))).toContain('copy more than 1 MiB');
 });
 
 describe('a strategic merge', () => {

@@ -1,0 +1,45 @@
+// JSON patch, for operations that anyone who may subscribe can write.
+import { applyPatch, type Operation, Pointer } from 'rfc6902';
+import { isRecord, type Manifest } from '../meta/object.ts';
+import { describe } from '../meta/resource.ts';
+
+/** A `copy` can double an object, so a few dozen would fill any memory. */
+const MOST_COPIED_BYTES = 2 ** 20;
+/** The library steps over these, and so would end up elsewhere than was checked. */
+const SKIPPED_TOKENS = ['__proto__', 'constructor', 'prototype'];
+
+/** One for all the patches of a Subscription, which share the limit on copying. */
+export class JsonPatcher {
+  #copiedBytes = 0;
+
+  apply(object: Manifest, operations: Operation[]): unknown {
+    const document: unknown = JSON.parse(JSON.stringify(object));
+    for (const [index, operation] of structuredClone(operations).entries()) {
+      const fault = this.#faultOf(operation, document) ?? applyPatch(document, [operation])[0]?.message;
+      if (fault) throw new Error(`operation ${index + 1} fails on ${describe(object)} (${fault})`);
+    }
+    return document;
+  }
+
+  /** The library follows inherited properties, through which a path would lead out of the document and into the process. */
+  #faultOf(operation: Operation, document: unknown): string | undefined {
+    const { tokens } = Pointer.fromJSON(operation.path);
+    const parent = valueAt(document, tokens.slice(1, -1));
+    const isPlace = Array.isArray(parent) ? /^(\d+|-)$/.test(tokens.at(-1) ?? '') : isRecord(parent);
+    if (!isPlace || tokens.at(-1) === '__proto__') return `there is no ${operation.path}`;
+    if (operation.op !== 'copy' && operation.op !== 'move') return undefined;
+
+    if (typeof operation.from !== 'string') return 'it needs a from';
+    const source = valueAt(document, Pointer.fromJSON(operation.from).tokens.slice(1));
+    if (source === undefined) return `there is no ${operation.from}`;
+    if (operation.op === 'copy') this.#copiedBytes += JSON.stringify(source).length;
+    return this.#copiedBytes > MOST_COPIED_BYTES ? 'the patches copy more than 1 MiB in all' : undefined;
+  }
+}
+
+function valueAt(document: unknown, tokens: string[]): unknown {
+  return tokens.reduce((value, token) => {
+    const isOwn = Array.isArray(value) ? /^\d+$/.test(token) : isRecord(value) && Object.hasOwn(value, token);
+    return isOwn && !SKIPPED_TOKENS.includes(token) ? (value as Record<string, unknown>)[token] : undefined;
+  }, document);
+}
