@@ -25,8 +25,8 @@ Examples:
 
 No cluster at hand? "steward sandbox" starts one on this machine.`;
 
-/** Runs the command line and gives its exit code. Commands import their work lazily, to keep `--help` quick. */
-export async function runProgram(argv: string[]): Promise<number> {
+/** Commands import their work lazily, to keep `--help` quick. */
+export function createProgram(): Command {
   const program = new Command('steward')
     .description('Installs, upgrades, scopes and removes Kubernetes operators.')
     .showHelpAfterError('Run with --help to see the options.');
@@ -49,9 +49,14 @@ export async function runProgram(argv: string[]): Promise<number> {
   addImportCommand(program);
   program.commandsGroup('More:');
   addCompletionCommand(program);
-  program
+  return program
     .helpCommand('help [command]', "show a command's options and examples")
     .addHelpText('after', FIRST_STEPS);
+}
+
+/** Runs the command line and gives its exit code. */
+export async function runProgram(argv: string[]): Promise<number> {
+  const program = createProgram();
   for (const stream of [process.stdout, process.stderr]) stream.on('error', ignoreClosedPipe);
 
   try {
