@@ -134,6 +134,7 @@ function unknownPackage({
   searched,
   nearest: meant,
   foundIn,
+  isEmpty,
 }: Of<'unknown-package'>): string[] {
   const missing = `There is no package ${quoted(name)} in ${catalogList(searched)}`;
   if (foundIn) {
@@ -143,7 +144,10 @@ function unknownPackage({
     ];
   }
   if (meant) return [`${missing}. Did you mean ${meant}?`, advice('correct spec.name')];
-  return [`${missing}.`, advice('correct spec.name', 'name a catalog that has the package')];
+  const elsewhere = 'name a catalog that has the package';
+  return isEmpty
+    ? [`${missing}, nor any other.`, advice('check where the CatalogSource points', elsewhere)]
+    : [`${missing}.`, advice('correct spec.name', elsewhere)];
 }
 
 function unknownChannel({ package: name, channel, channels }: Of<'unknown-channel'>): string[] {

@@ -103,6 +103,8 @@ export type Cause =
       searched: CatalogName[];
       nearest?: string;
       foundIn?: CatalogName;
+      /** What was searched holds no package at all. */
+      isEmpty?: true;
     }
   | { kind: 'unknown-channel'; package: string; channel: string; channels: string[] }
   | {

@@ -113,6 +113,7 @@ function missingPackage(
     package: name,
     searched: searched.map(nameOf),
     foundIn: other && nameOf(other),
+    isEmpty: searched.every(({ content }) => content?.packages.size === 0) || undefined,
     nearest: nearest(
       name,
       searched.flatMap(({ content }) => [...(content?.packages.keys() ?? [])]),

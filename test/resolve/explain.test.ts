@@ -71,6 +71,14 @@ describe('the explanation of', () => {
   test('an empty catalog', async () => {
     const world = { subscribe: ['a'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
+      "There is no package "a" in catalog olm/main, nor any other.
+      To fix this, check where the CatalogSource points, or name a catalog that has the package."
+    `);
+  });
+
+  test('an unknown package', async () => {
+    const world = { bundles: { postgres1: [] }, subscribe: ['a'] };
+    expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "There is no package "a" in catalog olm/main.
       To fix this, correct spec.name, or name a catalog that has the package."
     `);
