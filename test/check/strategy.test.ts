@@ -23,6 +23,10 @@ test.for<any>([
     webhooks(...['Validating', 'Mutating'].map((type) => webhook(type, 'shop', { generateName: 'a.b.c' }))),
   ],
   ['conversion of its own CRD', converting(crdNameOf('shop'))],
+  [
+    "an admission webhook that lists another's CRD under conversionCRDs",
+    webhooks(webhook('Validating', 'shop', { conversionCRDs: [crdNameOf('other')] })),
+  ],
   ['an APIService', serving('shop')],
 ])('%s is accepted', ([, options]) => {
   expect(verdict(options)).toBeUndefined();

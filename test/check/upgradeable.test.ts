@@ -15,6 +15,11 @@ test.for<any>([
   { spec: { conditions: says('Unknown') } },
   { spec: { conditions: [{ type: 'Other', status: 'False' }] } },
   { spec: { conditions: says('True') }, status: { conditions: says('False') } },
+  {
+    metadata: { name: 'shop.v1', generation: 2 },
+    spec: { conditions: says('True') },
+    status: { conditions: [{ ...says('True')[0], observedGeneration: 1 }] },
+  },
   { spec: { conditions: says('False'), overrides: says('True') } },
 ])('%j allows an upgrade', (body) => {
   expect(verdict(body)).toBeUndefined();

@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { outlineOf } from '../../src/render/bundle.ts';
 import { render } from '../../src/render/render.ts';
 import { renderGroupRoles } from '../../src/render/user-roles.ts';
-import { bundle, deployment, rule } from '../support/bundles.ts';
+import { bundle, crdNameOf, deployment, rule } from '../support/bundles.ts';
 import { object, read, rendering, scopeFor, webhook } from './rendering.ts';
 
 const shop = (options = {}) => bundle('shop', '1.0.0', options);
@@ -139,6 +139,15 @@ describe('names', () => {
     expect(nameOf('1.0.0', 'a')).not.toEqual(nameOf('1.0.0', 'b'));
   });
 
+  test('of roles and bindings are cut to 63 characters, and stay apart', () => {
+    const grantsOf = (version) =>
+      rendering(bundle('p'.repeat(80), version, { clusterRules: [rule('nodes', 'get')] })).objects.filter(
+        ({ metadata }) => metadata.labels['olm.permissions.hash'],
+      );
+    expect(names(grantsOf('1.0.0')).map(({ length }) => length)).toEqual([63, 63, 63, 63]);
+    expect(new Set(names([...grantsOf('1.0.0'), ...grantsOf('2.0.0')])).size).toBe(4);
+  });
+
   test('labels stay valid for a CSV with a long name', () => {
     const { objects } = rendering(
       bundle('p'.repeat(62), '1.0.0', { objects: [object('', 'ClusterRole', 'reader')] }),
@@ -147,6 +156,37 @@ describe('names', () => {
       Object.entries<string>(metadata.labels).flatMap(([key, value]) => [key.split('/').at(-1), value]),
     );
     expect(parts.filter((part) => !/^([a-zA-Z0-9]([-\w.]{0,61}[a-zA-Z0-9])?)?$/.test(part!))).toEqual([]);
+  });
+});
+
+describe('what the API server calls', () => {
+  const byTeam = { matchLabels: { team: 'shop' } };
+
+  test.for<any>([
+    ['lists its targets', scopeFor(['web']), { matchLabels: { 'olm.operatorgroup.uid/1234': '' } }],
+    ['has a selector', scopeFor(['web'], { selector: byTeam }), byTeam],
+    ['is global', scopeFor(['']), undefined],
+  ])('a webhook reaches as far as a group that %s', ([, scope, selector]) => {
+    const { get } = rendering(shop({ webhookdefinitions: [webhook('Validating', 'shop')] }), { scope });
+    expect(get('ValidatingWebhookConfiguration').webhooks[0].namespaceSelector).toEqual(selector);
+  });
+
+  test('two APIServices of one Deployment share its Service and its authority', () => {
+    const api = { name: 'orders', kind: 'Order', group: 'orders.example.com', deploymentName: 'shop' };
+    const owned = ['v1', 'v2'].map((version) => ({ ...api, version }));
+    const certificate = { certificate: 'leaf', key: 'key', authority: 'root', trusted: 'roots' };
+    const { all } = rendering(shop({ apiservicedefinitions: { owned } }), {
+      certificates: new Map([['shop', certificate]]),
+    });
+    const spec = { service: { name: 'shop-service' }, caBundle: btoa('roots') };
+    expect(all('APIService')).toMatchObject([{ spec }, { spec }]);
+    expect(names(all('Secret'))).toEqual(['shop-service-cert']);
+  });
+
+  test('conversionCRDs on an admission webhook converts nothing', () => {
+    const webhookdefinitions = [webhook('Validating', 'shop', { conversionCRDs: [crdNameOf('shop')] })];
+    const { get } = rendering(shop({ webhookdefinitions }), { scope: scopeFor(['']) });
+    expect(get('CustomResourceDefinition').spec.conversion).toBeUndefined();
   });
 });
 

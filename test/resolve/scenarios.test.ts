@@ -56,9 +56,11 @@ describe('a first install', () => {
     ['can start at a detached bundle', { a3: [], a1: [{ detached: true }] }, [{ to: 'a', startingCSV: 'a1' }], 'a1'],
     ['refuses a deprecated bundle', { a1: [deprecated] }, ['a'], '!a'],
     ['walks through a deprecated bundle', { a1: [], a2: [deprecated], a3: [needs('z')] }, ['a'], 'a1'],
+    ['takes the head beyond a deprecated bundle', { ...chain, a2: [deprecated] }, ['a'], 'a3'],
     ['ignores an advisory deprecation', { a1: [{ deprecation: 'Use b.' }] }, ['a'], 'a1'],
     ['serves two Subscriptions with one bundle', chain, ['a', { to: 'a', name: 'again', channel: 'stable' }], 'a3'],
     ['fails two Subscriptions to different channels', { a1: [both] }, [{ to: 'a', channel: 'stable' }, { to: 'a', name: 'b', channel: 'fast' }], '!a !b'],
+    ['fails two Subscriptions to channels with nothing in common', { a1: [], a2: [fast] }, [{ to: 'a', channel: 'stable' }, { to: 'a', name: 'b', channel: 'fast' }], '!a !b'],
     ['ignores priority for its own package', { a1: [] }, ['a'], 'a1', { catalogs: [catalog({ a2: [] }, { name: 'top', priority: 9 })] }],
     ['searches by priority when no catalog is named', { a1: [] }, [{ to: 'a', catalog: undefined }], 'top/a2', { catalogs: [catalog({ a2: [] }, { name: 'top', priority: 9 })] }],
     ['skips a head that lacks the install mode', { a1: [{ installModes: ['OwnNamespace'] }], a2: [{ installModes: ['AllNamespaces'] }] }, ['a'], 'a1', { installModes: ['OwnNamespace'] }],
@@ -83,6 +85,11 @@ describe('a first install', () => {
       },
     ]);
     expect(selectionsOf(resolution)[0].catalog).toEqual({ name: 'main', namespace: 'olm' });
+  });
+
+  test('at startingCSV keeps the edge of that entry', async () => {
+    const resolution = await resolveWorld({ bundles: chain, subscribe: [{ to: 'a', startingCSV: 'a2' }] });
+    expect(selectionsOf(resolution)).toMatchObject([{ bundle: { name: 'a2' }, replaces: 'a1' }]);
   });
 
   test('happens again when the CSV that a Subscription names is gone', async () => {
@@ -114,6 +121,7 @@ describe('an upgrade', () => {
     ['moves two that need each other', { a1: [], a2: [provides('A'), needsApi('B')], b1: [], b2: [provides('B'), needsApi('A')] }, ['a1', 'b1'], 'a2 b2'],
     ['hands an API over', { a1: [provides('K')], a2: [], b1: [], b2: [provides('K')] }, ['a1', 'b1'], 'a2 b2'],
     ['waits until someone takes over its API', { a1: [provides('K')], a2: [needsApi('K')], b1: [] }, ['a1', 'b1'], ''],
+    ['goes on once someone does', { a1: [provides('K')], a2: [needsApi('K')], b1: [], b2: [provides('K')] }, ['a1', 'b1'], 'a2 b2'],
     ['is held back by an unsubscribed dependent', { b1: [], b2: [] }, ['b1'], '', { installed: [csv('u1', [needs('b', '1.0.0')])] }],
     ['is not held back by a dependent elsewhere', { b1: [], b2: [] }, ['b1'], 'b2', { installed: [csv('u1', [needs('b', '1.0.0')], 'other')] }],
     ['takes a shorter hop to spare a dependent', { ...chain, a3: [{ skips: ['a1'], replaces: 'a2' }], u1: [needs('a', '<3.0.0')] }, ['a1', 'u1'], 'a2'],
@@ -122,6 +130,14 @@ describe('an upgrade', () => {
     ['waits while paused', chain, [{ to: 'a1', paused: true }], ''],
     ['needs no catalog while paused', {}, [{ to: 'a1', paused: true }], ''],
   ]);
+
+  test('of an operator and its dependency has each replace its own predecessor', async () => {
+    const bundles = { a1: [needs('b')], a2: [needs('b')], b1: [], b2: [] };
+    expect(selectionsOf(await resolveWorld({ bundles, subscribe: ['a1', 'b1'] }))).toMatchObject([
+      { bundle: { name: 'b2' }, replaces: 'b1' },
+      { bundle: { name: 'a2' }, replaces: 'a1' },
+    ]);
+  });
 
   test('replaces the installed CSV, whatever edge it takes', async () => {
     const resolution = await resolveWorld({
@@ -193,6 +209,9 @@ describe('a bundle that was rolled back', () => {
 describe('a dependency', () => {
   const wantsK = { a1: [needsApi('K')] };
   const offering = (name, fields = {}) => catalog({ b1: [provides('K')] }, { name, ...fields });
+  const noB = {
+    forbids: (bundle) => (bundle.package === 'b' ? { policy: 'p', limit: 'bars b' } : undefined),
+  };
   // prettier-ignore
   table([
     ['on an API', { ...wantsK, b1: [provides('K')], c1: [] }, ['a'], 'a1 b1'],
@@ -223,6 +242,8 @@ describe('a dependency', () => {
     ['is installed here if the one elsewhere does not fit', { a1: [needs('b', '2.0.0')], b2: [provides('K')] }, ['a'], 'a1 b2', { installed: [csv('b1', [provides('K')], 'other')] }],
     ['of an installed operator is installed again', { a1: [needs('b')], b1: [] }, ['a1'], 'b1'],
     ['never takes a second bundle of a package', { a1: [provides('K'), provides('L')], a2: [needsApi('K'), needsApi('L')], b1: [provides('K')], c1: [provides('L')] }, ['a'], 'a2 b1 c1'],
+    ['that a policy forbids gives way to the next', { ...wantsK, b1: [provides('K')], c1: [provides('K')] }, ['a'], 'a1 c1', noB],
+    ['that a policy forbids is still used if it is installed', { ...wantsK, b1: [provides('K')], c1: [provides('K')] }, ['a'], 'a1', { ...noB, installed: ['b1'] }],
     ['respects install modes', { a1: [needs('b')], b1: [], b2: [{ installModes: [] }] }, ['a'], 'a1 b1', { installModes: ['OwnNamespace'] }],
     ['with `all` needs one bundle', { a1: [constraint(all({ package: range('b') }, api('K'), api('L')))], b1: [provides('K'), provides('L')], b2: [provides('K')], c1: [provides('L')] }, ['a'], 'a1 b1'],
     ['with `any` takes either', { a1: [constraint(any(api('K'), api('L')))], c1: [provides('K')], b1: [provides('L')] }, ['a'], 'a1 b1'],
@@ -279,6 +300,7 @@ describe('an installed CSV', () => {
     ['with no annotation is of the package that it is subscribed to', { ...wanting, u1: [] }, ['a', 'c', 'u1'], 'a1 c1', owningK()],
     ['takes the package of its Subscription', { a1: [], b1: [needs('a', '1.0.0')] }, ['a1', 'b'], 'b1', { installed: [bare('a1')] }],
     ['keeps the package of its Subscription from a second copy', { a1: [], a2: [{ channels: ['x'] }], b1: [needs('a', '2.0.0')] }, [{ to: 'a1', channel: 'stable' }, 'b'], '!b', { installed: [bare('a1')] }],
+    ['keeps the package of its Subscription from a second Subscription', { a1: [], a2: [fast] }, [{ to: 'a1', channel: 'stable' }, { to: 'a', name: 'again', channel: 'fast' }], '!again', { installed: [bare('a1')] }],
     ['takes the package of a paused Subscription', { a1: [], b1: [needs('a')] }, [{ to: 'a1', paused: true }, 'b'], 'b1', { installed: [bare('a1')] }],
     ['has no package if its Subscriptions disagree', { a2: [{ channels: ['x'] }], c2: [], b1: [needs('a', '1.0.0')] }, ['a1', { to: 'a1', name: 'c', package: 'c' }, 'b'], '!b', { installed: [bare('a1')] }],
     ['with no version is in no range', { a2: [{ skipRange: '<2.0.0' }] }, ['a1'], '', { installed: [bare('a1', '')] }],
