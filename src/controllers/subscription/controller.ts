@@ -57,6 +57,8 @@ async function reconcileNamespace(
   if (present.length === 0) return;
   const members = (await withoutStandIns(present, context)).map((found) => memberOf(found, context));
 
+  // A pause may end while this runs, but what was resolved under it says nothing of which plans are wanted.
+  const wasPaused = members.some((member) => isPaused(member, context));
   const verdicts = new Map<string, Verdict>();
   try {
     await decide(members, namespace, verdicts, patience, context);
@@ -65,9 +67,10 @@ async function reconcileNamespace(
       members.map((member) => conclude(member, verdicts.get(member.subscription.metadata.name), context)),
     );
   }
-  const isSettled = members.every(
-    (member) => !isPaused(member, context) && !verdicts.get(member.subscription.metadata.name)?.obstacle,
-  );
+  const isSettled =
+    !wasPaused &&
+    !members.some((member) => isPaused(member, context)) &&
+    ![...verdicts.values()].some(({ obstacle, isDeferred }) => obstacle || isDeferred);
   await prunePlans(namespace, isSettled, cluster);
   const retryIn = Math.min(...Array.from(verdicts.values(), (verdict) => verdict.retryIn ?? Infinity));
   if (retryIn < Infinity) return { retryIn };
@@ -89,6 +92,7 @@ async function decide(
     );
     return;
   }
+  const paused = members.filter((member) => isPaused(member, context));
   const attempt = async () => resolveNamespace(members, context.cluster.scopeOf(namespace), context);
   const count = RESOLUTIONS.start();
   const resolution = await attempt().catch(asRefusal);
@@ -122,8 +126,12 @@ async function decide(
         verdicts.set(name, retryIn > 0 ? { retryIn, isDeferred: true } : {});
       continue;
     }
-    const isAtRest = group.install.length === 0 && !inGroup.some((member) => isPaused(member, context));
-    const error = await planGroup(group, inGroup, namespace, context).catch((caught: unknown) => caught);
+    const isAtRest =
+      group.install.length === 0 &&
+      !inGroup.some((member) => paused.includes(member) || isPaused(member, context));
+    const error = await planGroup({ ...group, isAtRest }, inGroup, namespace, context).catch(
+      (caught: unknown) => caught,
+    );
     if (error && !(error instanceof SourceError)) errors.push(error);
     else
       for (const name of group.subscriptions)

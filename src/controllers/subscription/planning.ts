@@ -17,14 +17,13 @@ import type { Context } from '../context.ts';
 import { needsApproval } from './approval.ts';
 import { deadPlans, inheritPlan } from './inherited-plans.ts';
 import { isReinstall, type Member } from './links.ts';
-import { isPaused } from './pausing.ts';
 
 /** How many plans that no Subscription refers to are kept in a namespace. */
 const PLAN_HISTORY = 5;
 
 /** Throws a SourceError if a bundle's manifests cannot be had. */
 export async function planGroup(
-  group: ResolvedGroup,
+  group: ResolvedGroup & { isAtRest: boolean },
   members: Member[],
   namespace: string,
   context: Context,
@@ -45,9 +44,8 @@ export async function planGroup(
   if (open.some(({ spec, status }) => spec.approved && status?.phase !== 'Failed')) return;
 
   if (selections.length === 0) {
-    const isSettled = !members.some((member) => isPaused(member, context));
     for (const plan of open)
-      if (isSettled && remainderOf(plan, cluster).length > 0) await discard(plan, cluster);
+      if (group.isAtRest && remainderOf(plan, cluster).length > 0) await discard(plan, cluster);
     return;
   }
   const moving = members.filter(({ subscription }) =>
