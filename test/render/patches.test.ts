@@ -129,7 +129,7 @@ test.for([
 test('copying works, but not without bound, in one patch or over many', () => {
   const copies = Array.from({ length: 16 }, (_, at) => `{op: copy, from: /spec, path: /spec/copy${at}}`);
   const { objects } = patched(SHOP, `[${copies[0]}]`);
-  expect(objects.find(({ object }) => object.spec?.copy0).object.spec.copy0).toHaveProperty('template');
+  expect(objects.find(({ spec }) => spec?.copy0).spec.copy0).toHaveProperty('template');
   for (const patches of [[`[${copies.join()}]`], copies.map((copy) => `[${copy}]`)])
     expect(refusalOf(() => patched(SHOP, ...patches))).toContain('copy more than 1 MiB');
 });

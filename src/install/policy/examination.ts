@@ -1,10 +1,12 @@
 // Gathers from the cluster all that the pure checks of a policy will ask about an install.
+import type { Csv } from '../../api/csv.ts';
+import { isManaged } from '../../api/labels.ts';
 import type { Origin } from '../../api/operator-revision.ts';
 import type { Judging } from '../../check/policy/judging.ts';
 import { findRole, type RoleName, writtenRulesOf } from '../../check/rbac.ts';
-import { apiServices, type Crd, isRole } from '../../meta/builtin.ts';
+import { apiServices, clusterRoles, type Crd, isRole, roles } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
-import { type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
+import { keyOf, type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
 import type { Resource } from '../../meta/resource.ts';
 import { textAt } from '../../meta/strings.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
@@ -12,6 +14,7 @@ import { render } from '../../render/render.ts';
 import { placed } from '../applier.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Entry } from '../inventory.ts';
+import { predecessorsOf } from '../lineage.ts';
 import { ownersOf } from '../marks.ts';
 import { isThereFor } from '../steps.ts';
 import { interceptedBy } from './intercepted.ts';
@@ -78,23 +81,24 @@ export async function examine(
     resourceOf: (object) => resources.get(object),
     isNamespaced: intercepted.isNamespaced,
     aggregatedGroups: isCurated ? [] : await aggregatedGroups(crds, cluster),
-    existingRole: (name) => foreignRole(name, findRole(name, objects), scope.namespace, cluster),
+    existingRole: (name) => foreignRole(name, findRole(name, objects), installation.csv, cluster),
     aggregating: existingRoles.aggregating(),
   };
   return { judging, itemOf, warnings: intercepted.warnings };
 }
 
-/** The live content of a role counts unless this install alone decides it. */
-function foreignRole(
-  name: RoleName,
-  own: Manifest | undefined,
-  home: string,
-  { objects, existingRoles }: Cluster,
-) {
-  const live = own && objects.find(own);
-  const homes = live ? ownersOf(live).map((owner) => parseKey(owner).namespace) : [];
-  const isOwnAlone = homes.length > 0 && homes.every((namespace) => namespace === home);
-  return isOwnAlone ? undefined : existingRoles.get(name);
+/** The live content of a role counts unless this install alone decides it, which includes dropping it. */
+function foreignRole(name: RoleName, own: Manifest | undefined, csv: Csv, cluster: Cluster) {
+  const live = cluster.objects.get(name.kind === clusterRoles.kind ? clusterRoles : roles, name);
+  const line = [csv, ...predecessorsOf(csv, cluster)].map(({ metadata }) => keyOf(metadata));
+  const isThisOne = (owner: string) =>
+    own ? parseKey(owner).namespace === csv.metadata.namespace : line.includes(owner);
+  const owners = live ? ownersOf(live) : [];
+  if (owners.length > 0 && owners.every(isThisOne)) return undefined;
+
+  const existing = cluster.existingRoles.get(name);
+  // Steward's own deletions show at once only in the cache of managed objects.
+  return existing && isManaged(existing) && !live ? undefined : existing;
 }
 
 async function aggregatedGroups(crds: Crd[], { apis, client }: Cluster): Promise<string[]> {
