@@ -53,6 +53,8 @@ export interface ApplierOptions {
   contests?: Contests;
   /** What is still as Steward wrote it last is repaired all the same. */
   hold?: Hold;
+  /** Hears what the API server says of an object that it accepts, as when a field is deprecated. */
+  onWarning?: (object: Manifest, text: string) => void;
 }
 
 export class Applier {
@@ -218,7 +220,7 @@ export class Applier {
     found: Observed | undefined,
     hold: Hold | undefined,
   ): Promise<KubeObject | undefined> {
-    const { claimant, completeCrd, clearedCrds, dryRun } = this.#options;
+    const { claimant, completeCrd, clearedCrds, dryRun, onWarning } = this.#options;
     const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
     const isAdopted = found && isAdoptable(item, found, claimant, this.#cluster);
     const live = isAdopted ? await adopt({ item, resource, claimant, writer }, this.#cluster) : found;
@@ -260,6 +262,7 @@ export class Applier {
     const write = {
       resource,
       beforeReplacing: (replaced: KubeObject) => disownObjects(claimant, [replaced], this.#cluster),
+      onWarning: onWarning && ((text: string) => onWarning(object, text)),
       object: live ? await withoutYieldedFields(object, live, this.#cluster) : object,
     };
     const isLeftToUs = live && !isAdopted && !dryRun && isLeftBehind(live);

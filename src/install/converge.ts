@@ -10,7 +10,7 @@ import { identityOf } from '../meta/resource.ts';
 import { readBundle } from '../render/bundle.ts';
 import type { Installation, Purpose, Rendered } from '../render/installation.ts';
 import { render } from '../render/render.ts';
-import { Applier } from './applier.ts';
+import { Applier, type ApplierOptions } from './applier.ts';
 import { completeCrd } from './arrival.ts';
 import type { HeldCertificate } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
@@ -32,6 +32,7 @@ export interface Convergence {
   installation: Installation;
   revision: OperatorRevision;
   isSubscribed: boolean;
+  onWarning?: ApplierOptions['onWarning'];
 }
 
 export interface Prospect {
@@ -212,6 +213,7 @@ function applierFor(work: Convergence, installer: Installer): Applier {
     serviceAccount: scope.serviceAccount,
     contests: installer.contests,
     hold: holdOn(csv),
+    onWarning: work.onWarning,
     completeCrd: ({ metadata }) => repairedCrd(metadata.name, prospect, claimant, installer),
   });
 }

@@ -33,6 +33,7 @@ export interface Write {
   live?: KubeObject;
   /** Called before the live object is deleted to get past an immutable field. */
   beforeReplacing?: (live: KubeObject) => Promise<void>;
+  onWarning?: (text: string) => void;
 }
 
 export class Writer {
@@ -71,11 +72,11 @@ export class Writer {
     return { dryRun: this.#dryRun, metadataOnly: this.#dryRun || !isStateful(resource) };
   }
 
-  async #applyOrReplace({ resource, object, live, beforeReplacing }: Write): Promise<KubeObject> {
+  async #applyOrReplace({ resource, object, live, beforeReplacing, onWarning }: Write): Promise<KubeObject> {
     const resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
     try {
       const guarded = { ...object, metadata: { ...object.metadata, resourceVersion } };
-      return await this.#client.apply(resource, guarded, this.#options(resource));
+      return await this.#client.apply(resource, guarded, { ...this.#options(resource), onWarning });
     } catch (error) {
       // What is valid when new but not as a change has touched an immutable field.
       if (
@@ -89,7 +90,7 @@ export class Writer {
       await beforeReplacing?.(live);
       await this.#client.delete(resource, live.metadata, { uid: live.metadata.uid });
       this.#cluster.objects.forget(live);
-      return this.#applyOrReplace({ resource, object });
+      return this.#applyOrReplace({ resource, object, onWarning });
     }
   }
 

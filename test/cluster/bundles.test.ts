@@ -1,7 +1,7 @@
 import { randomBytes } from 'node:crypto';
 import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { bundle, crdNameOf, widgetCrd } from '../support/bundles.ts';
+import { bundle, crdNameOf, deployment, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 
 const cluster = useCluster();
@@ -23,11 +23,24 @@ test('each built-in kind that a bundle ships is installed whole, and goes with t
     object('rbac.authorization.k8s.io/v1', 'ClusterRole', {
       rules: [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }],
     }),
+    object('rbac.authorization.k8s.io/v1', 'RoleBinding', {
+      roleRef: { kind: 'ClusterRole', name: 'extra' },
+      subjects: [{ kind: 'ServiceAccount', name: 'extra' }],
+    }),
   ];
-  const team = await cluster.team([bundle('shipper', '1.0.0', { objects })]);
+  const team = await cluster.team([
+    bundle('shipper', '1.0.0', { objects, clusterRules: [rule('nodes', 'get')] }),
+  ]);
   const live = () => Promise.all(objects.map((type) => team.get(type, 'extra')));
   await team.install('shipper', '1.0.0');
   expect(await live()).toMatchObject(objects);
+  const [{ status }] = await team.list('InstallPlan');
+  const stepsFor = (prefix) =>
+    status.plan.flatMap(({ resource: { kind, name } }) => (name.startsWith(prefix) ? kind : [])).sort();
+  expect(stepsFor('extra')).toEqual(objects.map(({ kind }) => kind).sort());
+  expect(stepsFor('shipper').join(' ')).toBe(
+    'ClusterRole ClusterRoleBinding ClusterServiceVersion Role RoleBinding ServiceAccount',
+  );
 
   await team.delete('Subscription', 'shipper');
   await team.delete('ClusterServiceVersion', 'shipper.v1.0.0');
@@ -47,6 +60,60 @@ test('an object whose API is absent is skipped with a warning, and applied when 
   });
   await expect.poll(() => team.get(monitor, 'extra')).toMatchObject(monitor);
   await expect.poll(() => team.condition('watched', 'Warnings')).toBeUndefined();
+});
+
+test("add-ons' kinds are installed where the cluster serves them", async () => {
+  const objects = [
+    object('monitoring.coreos.com/v1', 'PrometheusRule', { spec: { note: 'alerts' } }),
+    object('autoscaling.k8s.io/v1', 'VerticalPodAutoscaler', { spec: { note: 'sizes' } }),
+  ];
+  for (const { apiVersion, kind } of objects) {
+    const [[group], plural] = [apiVersion.split('/'), `${kind.toLowerCase()}s`];
+    const annotations = { 'api-approved.kubernetes.io': 'unapproved, for a test' };
+    await cluster.apply({
+      ...widgetCrd('', { v1: { note: { type: 'string' } } }, { group, names: { kind, plural } }),
+      metadata: { name: `${plural}.${group}`, annotations },
+    });
+  }
+  const team = await cluster.team([bundle('tuned', '1.0.0', { objects })]);
+  await team.install('tuned', '1.0.0');
+  await expect.poll(() => Promise.all(objects.map((type) => team.get(type, 'extra')))).toMatchObject(objects);
+});
+
+test("the API server's warning about an object is an Event on the CSV", async () => {
+  const item: any = deployment('dated');
+  item.spec.template.spec.nodeSelector = { 'beta.kubernetes.io/os': 'linux' };
+  const team = await cluster.team([bundle('dated', '1.0.0', { deployments: [item] })]);
+  await team.install('dated', '1.0.0');
+  await expect
+    .poll(async () => (await team.events()).filter(({ reason }) => reason === 'AppliedWithWarnings'))
+    .toMatchObject([
+      {
+        type: 'Warning',
+        involvedObject: { name: 'dated.v1.0.0' },
+        message: expect.stringMatching(/^Deployment \S*dated: .*beta\.kubernetes\.io\/os.*deprecated/),
+      },
+    ]);
+});
+
+test('an upgrade changes a Service and a ConfigMap in place', async () => {
+  const objectsFor = (port) => [
+    object('v1', 'Service', { spec: { type: 'ClusterIP', ports: [{ port }] } }),
+    object('v1', 'ConfigMap', { data: { port: String(port) } }),
+  ];
+  const team = await cluster.team([bundle('moving', '1.0.0', { objects: objectsFor(80) })]);
+  const live = () => Promise.all([team.get('Service', 'extra'), team.get('ConfigMap', 'extra')]);
+  await team.install('moving', '1.0.0');
+  const [service, settings] = await live();
+  team.publish(bundle('moving', '2.0.0', { replaces: '1.0.0', objects: objectsFor(81) }));
+  await team.runs('moving', '2.0.0');
+  expect(await live()).toMatchObject([
+    {
+      metadata: { uid: service.metadata.uid },
+      spec: { clusterIP: service.spec.clusterIP, ports: [{ port: 81 }] },
+    },
+    { metadata: { uid: settings.metadata.uid }, data: { port: '81' } },
+  ]);
 });
 
 test("a bundle far above etcd's limit installs from a small plan, and is repaired from its stored copy", async () => {

@@ -4,6 +4,7 @@ import type { Scope } from '../../api/scope.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import type { Convergence } from '../../install/converge.ts';
 import { inventoryOf } from '../../install/inventory.ts';
+import { describe } from '../../meta/resource.ts';
 import type { Context } from '../context.ts';
 import { overridesOf, subscriptionOf } from '../subscription/links.ts';
 
@@ -24,5 +25,7 @@ export async function convergenceOf(
     installation,
     revision,
     isSubscribed: subscription !== undefined && !subscription.metadata.deletionTimestamp,
+    onWarning: (object, text) =>
+      context.events.emit(csv, 'Warning', 'AppliedWithWarnings', `${describe(object)}: ${text}`),
   };
 }
