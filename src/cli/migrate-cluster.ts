@@ -3,6 +3,7 @@ import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import type { KubeClient } from '../kube/client.ts';
+import { refuseIfAny } from '../setup/checks.ts';
 import { describeStages, runStages } from '../takeover/chores.ts';
 import { liftingOfHolds } from '../takeover/holding.ts';
 import { planReturn } from '../takeover/return.ts';
@@ -61,18 +62,17 @@ async function release(client: KubeClient, options: MigrateOptions): Promise<voi
 }
 
 async function goBack(client: KubeClient, options: MigrateOptions): Promise<void> {
-  const { obstacles, stages } = await planReturn(client, options.globalNamespace);
+  const { obstacles, stages, startsOlm } = await planReturn(client, options.globalNamespace);
   const described = await describeStages(stages);
   if (!printData({ obstacles, stages: described }, options.output)) printStages(described);
   refuseIfAny(obstacles);
   if (!(await mayGoAhead('Hand the cluster back to OLM?', options))) return;
   await resumably(runStages(stages, announce));
-  tell('The cluster is back with OLM.');
-}
-
-function refuseIfAny(obstacles: string[]): void {
-  if (obstacles.length > 0)
-    throw new Error(`nothing was changed.\n${obstacles.map((text) => `- ${text}`).join('\n')}`);
+  tell(
+    startsOlm
+      ? 'The cluster is back with OLM.'
+      : 'The cluster is ready for OLM. The takeover found none of its Deployments, so start it yourself.',
+  );
 }
 
 async function mayGoAhead(question: string, { yes, dryRun }: MigrateOptions): Promise<boolean> {

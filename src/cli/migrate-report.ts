@@ -88,9 +88,10 @@ export function printStages(stages: StageReport[]): void {
 export function printNextSteps({ operators }: Survey, { globalNamespace }: MigrateOptions): void {
   const flag = globalNamespace === 'olm' ? '' : ` --global-namespace ${globalNamespace}`;
   const held = operators.filter((operator) => operator.held.length > 0).length;
-  tell(
-    `OLM has stopped. Now start Steward, which adopts the operators: steward setup${flag}, or steward run${flag}`,
-  );
+  tell(`OLM has stopped. Now start Steward, which adopts the operators: steward setup${flag} --image IMAGE`);
+  tell('Give it the same flags for catalogs and registries, after --. Outside the cluster, use steward run.');
   if (held > 0)
-    tell(`Changes to ${countOf(held, 'operator')} are held. To see them again: steward migrate${flag}`);
+    tell(
+      `Changes to ${countOf(held, 'operator')} are held. Once Steward runs, see them with: steward migrate${flag}`,
+    );
 }

@@ -44,7 +44,7 @@ export function addMigrateCommand(program: Command): void {
 Example:
   steward migrate                 # see what it would do
   steward migrate --yes           # stop OLM and take over; run it again if it is cut short
-  steward setup                   # start Steward in the cluster, or outside it: steward run
+  steward setup --image IMAGE     # start Steward in the cluster, or outside it: steward run
   steward migrate --release-all   # let the upgrades and repairs that were held go ahead`,
     )
     .action(async (options: MigrateOptions) => (await import('./migrate-cluster.ts')).migrate(options));

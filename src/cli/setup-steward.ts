@@ -9,6 +9,7 @@ import { planSetup, type Step } from '../setup/plan.ts';
 import { planRemoval, removeSteward } from '../setup/remove.ts';
 import type { Settings } from '../setup/settings.ts';
 import type { Patience } from '../setup/waiting.ts';
+import { checkTakenOver } from '../takeover/record.ts';
 import { countOf } from '../text/prose.ts';
 import { withCluster } from './cluster-options.ts';
 import { print, tell } from './output.ts';
@@ -59,6 +60,7 @@ async function install(
 ): Promise<void> {
   const plan = await planSetup(client, { settings, allowDowngrade: options.allowDowngrade });
   refuseIfAny(plan.obstacles);
+  if (!plan.installedVersion) refuseIfAny(await checkTakenOver(client, plan.settings.globalNamespace));
   const {
     installedVersion,
     settings: { namespace, image },
@@ -89,7 +91,7 @@ async function remove(client: KubeClient, settings: Partial<Settings>, options: 
   print(`Removing Steward from ${client.server} takes these steps:`);
   const shown = options.dryRun ? descriptions : descriptions.slice(0, STEPS_SHOWN);
   for (const description of shown) print(`  ${description}`);
-  if (shown !== descriptions && descriptions.length > STEPS_SHOWN)
+  if (shown.length < descriptions.length)
     print(`  and ${descriptions.length - STEPS_SHOWN} more, which --dry-run lists`);
   print(`Every operator keeps running. The CRDs and the namespace ${globalNamespace} stay.`);
   if (options.dryRun) return print('Nothing was changed, as this is a dry run.');

@@ -6,20 +6,11 @@ import { conditionOf } from '../meta/conditions.ts';
 import { isKind } from '../meta/resource.ts';
 import { formatSelector } from '../meta/selector.ts';
 import { refuseIfAny } from './checks.ts';
-import { FIELD_MANAGER, planSetup, type SetupPlan, type SetupRequest } from './plan.ts';
+import { FIELD_MANAGER, type SetupPlan } from './plan.ts';
 import { NAME } from './settings.ts';
 import { type Patience, until } from './waiting.ts';
 
-/** Checks, applies, and waits unless `timeout` is 0. Rejects before it writes if anything stands in the way. */
-export async function installSteward(
-  client: KubeClient,
-  request: SetupRequest & Patience,
-): Promise<SetupPlan> {
-  const plan = await planSetup(client, request);
-  await carryOut(client, plan, request);
-  return plan;
-}
-
+/** Applies, and waits unless `timeout` is 0. */
 export async function carryOut(client: KubeClient, plan: SetupPlan, patience: Patience): Promise<void> {
   refuseIfAny(plan.obstacles);
   // Even what is unchanged is applied, so that a field which a later release drops is known to be ours.

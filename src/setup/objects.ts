@@ -1,4 +1,5 @@
 // Steward's own objects: the one source of deploy/, of the chart, and of what `steward setup` applies.
+import { PACKAGES_API_SERVICE, PACKAGES_GROUP } from '../api/package-manifest.ts';
 import {
   apiServices,
   clusterRoleBindings,
@@ -20,7 +21,6 @@ import { NAME, SELECTOR, type Settings } from './settings.ts';
 
 export const VERSION_LABEL = 'app.kubernetes.io/version';
 
-const PACKAGES_GROUP = 'packages.operators.coreos.com';
 const RESOURCES: Resource<KubeObject>[] = [
   namespaces,
   serviceAccounts,
@@ -74,7 +74,7 @@ export function stewardObjects(settings: Settings): Manifest[] {
     },
     {
       ...typeOf(apiServices),
-      metadata: metadataOf(`v1.${PACKAGES_GROUP}`),
+      metadata: metadataOf(PACKAGES_API_SERVICE),
       // The manager adds the caBundle.
       spec: {
         group: PACKAGES_GROUP,

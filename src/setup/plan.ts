@@ -25,12 +25,10 @@ import { defaultSettings, type Settings } from './settings.ts';
 
 export const FIELD_MANAGER = 'steward-setup';
 
-export interface SetupRequest {
+interface SetupRequest {
   /** What is left out stays as it is installed, or else takes its default. */
-  settings?: Partial<Settings>;
+  settings: Partial<Settings>;
   allowDowngrade?: boolean;
-  /** For a takeover, which plans before it stops OLM. */
-  ignoreOlm?: boolean;
 }
 
 export interface Step {
@@ -47,8 +45,8 @@ export interface SetupPlan {
   steps: Step[];
 }
 
-export async function planSetup(client: KubeClient, request: SetupRequest = {}): Promise<SetupPlan> {
-  const chosen = withoutNulls(request.settings ?? {});
+export async function planSetup(client: KubeClient, request: SetupRequest): Promise<SetupPlan> {
+  const chosen = withoutNulls(request.settings);
   const defaults = { ...defaultSettings(), ...chosen };
   const unfit = [
     ...checkKubernetes(await client.version()),
@@ -63,9 +61,9 @@ export async function planSetup(client: KubeClient, request: SetupRequest = {}):
   const { namespace, deployment } = await findSteward(client, chosen.namespace);
   const settings = { ...defaultSettings(), ...keptFrom(deployment), namespace, ...chosen };
   const definitions = KINDS.map(crdOf) as Crd[];
-  const olm = request.ignoreOlm ? undefined : await findOlm(client, settings.globalNamespace);
+  const olm = await findOlm(client, settings.globalNamespace);
   const obstacles = [
-    ...(olm?.isLive ? [describeLiveOlm(olm)] : []),
+    ...(olm.isLive ? [describeLiveOlm(olm)] : []),
     ...checkNotHelms(deployment, 'upgrade'),
     ...(request.allowDowngrade ? [] : checkDowngrade(deployment)),
     ...checkPlaces(settings, namespace, deployment),

@@ -1,7 +1,8 @@
 // What the manager may do, and why. Narrower rules beside these would add nothing but a false comfort.
+import { PACKAGES_GROUP } from '../api/package-manifest.ts';
 import { type PolicyRule, RBAC_GROUP } from '../meta/builtin.ts';
 
-export const READ = ['get', 'list', 'watch'];
+const READ = ['get', 'list', 'watch'];
 
 export const MANAGER_RIGHTS: { rule: PolicyRule; reason: string }[] = [
   {
@@ -43,7 +44,7 @@ export const VIEWER_RULES: PolicyRule[] = [
     verbs: READ,
   },
   {
-    apiGroups: ['packages.operators.coreos.com'],
+    apiGroups: [PACKAGES_GROUP],
     resources: ['packagemanifests', 'packagemanifests/icon', 'packagemanifests/details'],
     verbs: ['get', 'list'],
   },

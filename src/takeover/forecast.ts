@@ -17,7 +17,7 @@ import { keyOf } from '../meta/object.ts';
 import { explain } from '../resolve/explain.ts';
 import { SourceError } from '../sources/source.ts';
 import { compareText, listOf } from '../text/prose.ts';
-import { isPackageServer } from './leftovers.ts';
+import { isPackageServer } from './package-server.ts';
 import { patiently } from './viewpoint.ts';
 
 export interface OperatorReport {
@@ -34,7 +34,6 @@ export interface OperatorReport {
 }
 
 type Findings = Partial<Pick<OperatorReport, 'holdsUpgrades' | 'held' | 'notes' | 'trouble'>>;
-type Pair = Partial<Member> & { namespace: string };
 
 /** With `looksAhead` off, or for what Steward has adopted, it reports what the manager says is held. */
 export async function forecast(
@@ -42,32 +41,20 @@ export async function forecast(
   { looksAhead }: { looksAhead: boolean },
 ): Promise<OperatorReport[]> {
   const { csvs, subscriptions } = context.cluster;
+  const namespaces = [...subscriptions.list(), ...csvs.list()].map(({ metadata }) => metadata.namespace);
   const reports: OperatorReport[] = [];
-  for (const namespace of new Set(
-    [...subscriptions.list(), ...csvs.list()].map(({ metadata }) => metadata.namespace),
-  )) {
+  for (const namespace of new Set(namespaces)) {
     const members = membersOf(namespace, context);
     const moves = looksAhead ? await movesOf(members, namespace, context) : undefined;
-    const unsubscribed = csvs
-      .inNamespace(namespace)
-      .filter(
-        (csv) =>
-          !csv.metadata.deletionTimestamp &&
-          !isPackageServer(csv) &&
-          !members.some((member) => member.csv === csv),
-      );
-    const pairs: Pair[] = [...members, ...unsubscribed.map((csv) => ({ csv }))].map((pair) => ({
-      ...pair,
-      namespace,
-    }));
+    const pairs: Partial<Member>[] = [...members, ...unsubscribedIn(namespace, members, context)];
     for (const { subscription, csv } of pairs) {
-      const isNew = subscription?.status?.observedGeneration === undefined;
-      const upgrades =
-        (subscription &&
-          (isNew && moves ? moves.get(subscription.metadata.name) : upgradesHeld(subscription))) ??
-        {};
-      const isAdopted = !looksAhead || (csv && revisionOf(csv.metadata, context.cluster));
-      const repairs = csv ? (isAdopted ? repairsHeld(csv) : await repairsOf(csv, context)) : {};
+      const upgrades = subscription ? upgradesOf(subscription, members, moves) : {};
+      const isAdopted = csv && revisionOf(csv.metadata, context.cluster);
+      const repairs = !csv
+        ? {}
+        : looksAhead && !isAdopted
+          ? await repairsOf(csv, context)
+          : repairsHeld(csv, context);
       reports.push({
         namespace,
         subscription: subscription?.metadata.name,
@@ -87,13 +74,39 @@ export function operatorKey({ namespace, subscription, csv }: OperatorReport): s
   return keyOf({ namespace, name: subscription ?? csv ?? '' });
 }
 
-function upgradesHeld(subscription: Subscription): Findings {
-  return isHeld(subscription) ? { holdsUpgrades: true, held: ['Its plans wait for approval.'] } : {};
+function unsubscribedIn(namespace: string, members: Member[], { cluster }: Context): { csv: Csv }[] {
+  return cluster.csvs
+    .inNamespace(namespace)
+    .filter((csv) => !csv.metadata.deletionTimestamp && !isPackageServer(csv))
+    .filter((csv) => !members.some((member) => member.csv === csv))
+    .map((csv) => ({ csv }));
 }
 
-function repairsHeld(csv: Csv): Findings {
-  const warnings = (isHeld(csv) && csv.status?.warnings) || [];
-  return { held: warnings.filter(({ reason }) => reason === 'Held').map(({ message }) => message) };
+function upgradesOf(subscription: Subscription, members: Member[], moves?: Map<string, Findings>): Findings {
+  const isNew = (subscription.status?.observedGeneration ?? -1) < 0;
+  if (!moves || !isNew)
+    return isHeld(subscription) ? { holdsUpgrades: true, held: ['Its plans wait for approval.'] } : {};
+  const move = moves.get(subscription.metadata.name);
+  return { ...move, notes: [...(move?.notes ?? []), ...thawOf(subscription, members)] };
+}
+
+/** No hold covers this, since nothing is due until the catalog changes. */
+function thawOf(subscription: Subscription, members: Member[]): string[] {
+  const isManual = (one: Subscription) => needsApproval([one], []);
+  const manual = members.map((member) => member.subscription).find(isManual);
+  if (!manual || isManual(subscription)) return [];
+  return [
+    `Under OLM its upgrades waited for approval, since ${manual.metadata.name} is Manual. ` +
+      'To keep that, set its own installPlanApproval to Manual.',
+  ];
+}
+
+function repairsHeld(csv: Csv, { cluster }: Context): Findings {
+  if (!isHeld(csv)) return {};
+  if (!revisionOf(csv.metadata, cluster))
+    return { held: ['Steward has not adopted it yet. Once it has, this lists what it would change.'] };
+  const warnings = (csv.status?.warnings ?? []).filter(({ reason }) => reason === 'Held');
+  return { held: warnings.map(({ message }) => message) };
 }
 
 /** By Subscription. */
@@ -123,14 +136,17 @@ async function movesOf(
     for (const name of subscriptions) moves.set(name, findings);
   }
   for (const { subscription } of members) {
-    const isUnread = catalogsOf(subscription, context).some((catalog) => !context.catalogs.reading(catalog));
-    if (isUnread && !needsApproval([subscription], [subscription]))
+    if (hasUnreadCatalog(subscription, context) && !needsApproval([subscription], [subscription]))
       moves.set(subscription.metadata.name, {
         holdsUpgrades: true,
         held: ['Its catalog was not read, so any upgrade is held.'],
       });
   }
   return moves;
+}
+
+function hasUnreadCatalog(subscription: Subscription, context: Context): boolean {
+  return catalogsOf(subscription, context).some((catalog) => !context.catalogs.reading(catalog));
 }
 
 async function repairsOf(csv: Csv, context: Context): Promise<Findings> {
@@ -147,10 +163,9 @@ async function repairsOf(csv: Csv, context: Context): Promise<Findings> {
       overrides: overridesOf(subscription),
     };
     const changes = await patiently(() => foresee({ installation, origin }, context));
-    const lack = subscription ? 'Its catalog does not offer this version' : 'It has no Subscription';
     return {
       held: changes.map((change) => heldWarning(change).message).sort(),
-      notes: origin ? [] : [`${lack}, so its CRDs and rights are kept as they are, and are not repaired.`],
+      notes: origin ? [] : [whyNoBundle(subscription, context)],
     };
   } catch (error) {
     if (error instanceof SourceError) return { trouble: error.message };
@@ -158,4 +173,11 @@ async function repairsOf(csv: Csv, context: Context): Promise<Findings> {
       notes: [`It goes on running, but Steward will report it as failed. ${asRefusal(error).message}`],
     };
   }
+}
+
+function whyNoBundle(subscription: Subscription | undefined, context: Context): string {
+  if (subscription && hasUnreadCatalog(subscription, context))
+    return 'Its CRDs and rights were not compared with its bundle. Any change to them is held too.';
+  const lack = subscription ? 'Its catalog does not offer this version' : 'It has no Subscription';
+  return `${lack}, so its CRDs and rights are kept as they are, and are not repaired.`;
 }

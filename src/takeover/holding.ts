@@ -10,8 +10,8 @@ import type { KubeClient } from '../kube/client.ts';
 import { keyOf, type KubeObject, parseKey } from '../meta/object.ts';
 import { describe, type Resource } from '../meta/resource.ts';
 import { existing } from './chores.ts';
+import { ORIGINALS } from './copies.ts';
 import type { OperatorReport } from './forecast.ts';
-import { ORIGINALS } from './leftovers.ts';
 
 /** Every CSV is held, whatever was foreseen. The manager lifts the hold of each in which it finds nothing to change. */
 export async function placingOfHolds(client: KubeClient, operators: OperatorReport[]): Promise<Chore[]> {

@@ -1,6 +1,7 @@
 // What a takeover keeps so that it can be undone. It is stored before anything else is written.
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Csv } from '../api/csv.ts';
+import { findOlm } from '../install/olm.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { configMaps, type Crd } from '../meta/builtin.ts';
 import type { KubeObject, ObjectName, StringMap } from '../meta/object.ts';
@@ -21,6 +22,7 @@ export interface Saved {
 }
 
 export interface TakeoverRecord extends Saved {
+  /** `Started` while the takeover, or the way back, is unfinished. */
   state: 'Started' | 'Done';
 }
 
@@ -39,6 +41,18 @@ export async function readRecord(client: KubeClient, namespace: string): Promise
       cause,
     });
   }
+}
+
+/** A manager that came before the takeover's end might find no holds, and upgrade and repair unasked. */
+export async function checkTakenOver(client: KubeClient, namespace: string): Promise<string[]> {
+  const stored = await client.get(configMaps, { namespace, name: RECORD_NAME });
+  if (textAt(stored, 'data', 'state') === 'Started')
+    return [
+      'The takeover from OLM, or the way back, is unfinished. Run steward migrate, or steward migrate --revert.',
+    ];
+  return !stored && (await findOlm(client, namespace)).controllers.length > 0
+    ? ['OLM has been stopped, but not taken over. Run: steward migrate']
+    : [];
 }
 
 export async function writeRecord(

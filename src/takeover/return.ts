@@ -1,47 +1,27 @@
 // The way back: hands the cluster to OLM again, with every operator still running.
-import { isExtended } from '../api/bundle-extension.ts';
-import { catalogSources } from '../api/catalog-source.ts';
-import { type Csv, csvs } from '../api/csv.ts';
-import { installPlans } from '../api/install-plan.ts';
+import { type InstallPlan, installPlans } from '../api/install-plan.ts';
 import { operatorRevisions } from '../api/operator-revision.ts';
 import { bundlesOf } from '../api/plan-intent.ts';
 import { type Subscription, subscriptions } from '../api/subscription.ts';
 import { ARCHIVE_LABEL } from '../install/archive.ts';
 import { type Chore, deletionOf, planWithdrawal } from '../install/withdrawal.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { LEASES } from '../kube/lease.ts';
-import {
-  apiServices,
-  clusterRoles,
-  configMaps,
-  type Crd,
-  crds,
-  deployments,
-  secrets,
-} from '../meta/builtin.ts';
+import { clusterRoles, configMaps, type Crd, crds, deployments, secrets } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
-import { listOf } from '../text/prose.ts';
-import { amendment, existing, type Stage, removalOf } from './chores.ts';
+import { amendment, existing, removalOf, type Stage } from './chores.ts';
 import { liftingOfHolds } from './holding.ts';
-import { ORIGINALS, PACKAGES_API, servesOlm } from './leftovers.ts';
-import { readRecord, RECORD_NAME, type TakeoverRecord } from './record.ts';
-
-const OLMS_FIELDS = [
-  'name',
-  'source',
-  'sourceNamespace',
-  'channel',
-  'startingCSV',
-  'installPlanApproval',
-  'config',
-];
+import { creationOfPackageServer, removalOfPackagesApi } from './package-server.ts';
+import { readRecord, RECORD_NAME, type TakeoverRecord, writeRecord } from './record.ts';
+import { checkReturn } from './return-checks.ts';
 
 type Step = [title: string, chores: Stage['chores']];
 
 export interface Return {
   obstacles: string[];
   stages: Stage[];
+  /** False if the takeover found no Deployments of OLM's. */
+  startsOlm: boolean;
 }
 
 export async function planReturn(client: KubeClient, namespace: string): Promise<Return> {
@@ -53,18 +33,19 @@ export async function planReturn(client: KubeClient, namespace: string): Promise
   }
   const withdrawal = await planWithdrawal(client, { isOlmLive: true });
   const stages: Step[] = [
+    ['Mark the takeover as unfinished', async () => reopeningOf(record, namespace, client)],
     ['Lift the holds', () => liftingOfHolds(client)],
-    ["Delete Steward's unfinished InstallPlans", () => removalOfPlans(client)],
     ...withdrawal.map((chores): Step => ['Take out what only Steward can answer for', async () => chores]),
     ['Have OLM resolve the Subscriptions afresh', () => resettingOfStatuses(client)],
+    ['Delete the InstallPlans that OLM could not finish', () => removalOfPlans(client)],
     ['Delete the revisions', () => removalOf(client, operatorRevisions, {})],
     [
       'Delete the stored bundles',
       () => removalOf(client, secrets, { namespace, labelSelector: ARCHIVE_LABEL }),
     ],
     ["Put back OLM's CRDs", async () => record.crds.map((crd) => restorationOf(crd, client))],
-    ["Delete Steward's APIService", () => removalOfPackagesApi(client)],
-    ["Put back OLM's package server", () => creationOf(record.packageServer, client)],
+    ["Delete Steward's APIService", () => removalOfPackagesApi(client, 'Steward')],
+    ["Put back OLM's package server", () => creationOfPackageServer(client, record.packageServer)],
     ["Put back OLM's roles", () => aggregationOfRoles(record, client)],
     ["Start OLM's controllers", async () => startingOfOlm(record, client)],
     [
@@ -73,89 +54,58 @@ export async function planReturn(client: KubeClient, namespace: string): Promise
     ],
   ];
   return {
-    obstacles: [
-      ...(await runningManager(client, namespace)),
-      ...(await missingControllers(record, client)),
-      ...(await beyondOlm(record, client)),
-    ],
+    obstacles: await checkReturn(client, namespace, record),
     stages: stages.map(([title, chores]) => ({ title, chores })),
+    startsOlm: record.controllers.length > 0,
   };
 }
 
-async function runningManager(client: KubeClient, namespace: string): Promise<string[]> {
-  const {
-    holderIdentity,
-    renewTime = '',
-    leaseDurationSeconds = 0,
-  } = (await client.get(LEASES, { namespace, name: 'steward' }))?.spec ?? {};
-  return holderIdentity && Date.parse(renewTime) + leaseDurationSeconds * 1000 > Date.now()
-    ? [
-        `Steward is running, as ${holderIdentity}. Stop steward run, or remove it with: steward setup --remove`,
-      ]
+/** If the way back is cut short, nothing must take the cluster for Steward's. A takeover can then be made again. */
+function reopeningOf(record: TakeoverRecord, namespace: string, client: KubeClient): Chore[] {
+  const run = () => writeRecord(client, namespace, { ...record, state: 'Started' });
+  return record.state === 'Done'
+    ? [{ description: `update ConfigMap ${namespace}/${RECORD_NAME}`, run }]
     : [];
 }
 
-async function missingControllers({ controllers }: TakeoverRecord, client: KubeClient): Promise<string[]> {
-  const found = await Promise.all(
-    controllers.map((name) => client.get(deployments, name, { metadataOnly: true })),
+/** Steward's steps hold no manifests, and OLM's own point to unpacked bundles that the takeover has deleted. */
+async function unworkablePlans(client: KubeClient): Promise<InstallPlan[]> {
+  return (await existing(client, installPlans)).filter((plan) =>
+    bundlesOf(plan).length > 0
+      ? plan.status?.phase !== 'Complete'
+      : plan.status?.phase === 'RequiresApproval' && plan.status.bundleLookups?.length,
   );
-  return controllers
-    .filter((_, index) => !found[index])
-    .map(
-      (name) => `Deployment ${keyOf(name)} is gone. Apply it again from OLM's manifests, with replicas: 0.`,
-    );
 }
 
-/** OLM would ignore these, and its CRDs would drop them. */
-async function beyondOlm(record: TakeoverRecord, client: KubeClient): Promise<string[]> {
-  const settings = (await existing(client, subscriptions)).flatMap((subscription) => {
-    const fields = Object.keys(subscription.spec).filter((field) => !OLMS_FIELDS.includes(field));
-    const shown = listOf(fields.map((field) => `spec.${field}`));
-    return fields.length > 0
-      ? `${describe(subscription)} sets ${shown}, which OLM does not have. Remove that first.`
-      : [];
-  });
-  const sources = (record.crds.length > 0 ? await existing(client, catalogSources) : [])
-    .filter(({ spec }) => spec.sourceType === 'directory' || spec.verify)
-    .map(
-      (source) =>
-        `${describe(source)} is a directory or sets spec.verify, which OLM does not have. Change or delete it.`,
-    );
-  const imported = (await existing(client, csvs, ORIGINALS))
-    .filter((csv) => isExtended(csv))
-    .map(
-      (csv) => `${describe(csv)} comes from an imported bundle, which OLM cannot run. Uninstall it first.`,
-    );
-  return [...settings, ...sources, ...imported];
-}
-
-/** Their steps hold no manifests, so OLM could not carry them out. It makes its own. */
 async function removalOfPlans(client: KubeClient): Promise<Chore[]> {
-  return (await existing(client, installPlans))
-    .filter((plan) => bundlesOf(plan).length > 0 && plan.status?.phase !== 'Complete')
-    .map((plan) => deletionOf(client, installPlans, plan));
+  return (await unworkablePlans(client)).map((plan) => deletionOf(client, installPlans, plan));
 }
 
 /** OLM would wait for ever on a plan that is gone, and never clears conditions that it does not know. */
 async function resettingOfStatuses(client: KubeClient): Promise<Chore[]> {
-  const reset = (subscription: Subscription): Chore => {
-    const { installedCSV, lastUpdated } = subscription.status ?? {};
-    const status = {
-      installedCSV,
-      currentCSV: installedCSV,
-      state: installedCSV && 'AtLatestKnown',
-      lastUpdated,
-    };
-    const patch = [{ op: 'add', path: '/status', value: status }];
-    return {
-      description: `reset the status of ${describe(subscription)}`,
-      run: () =>
-        client.patch(subscriptions, subscription.metadata, patch, { type: 'json', subresource: 'status' }),
-    };
-  };
+  const doomed = new Set((await unworkablePlans(client)).map(({ metadata }) => keyOf(metadata)));
+  const misleadsOlm = ({ metadata: { namespace }, status }: Subscription) =>
+    status?.observedGeneration !== undefined ||
+    doomed.has(keyOf({ namespace, name: status?.installPlanRef?.name ?? '' }));
   return (await existing(client, subscriptions))
-    .filter(({ status }) => status?.observedGeneration !== undefined)
-    .map(reset);
+    .filter(misleadsOlm)
+    .map((found) => resettingOf(found, client));
+}
+
+function resettingOf(subscription: Subscription, client: KubeClient): Chore {
+  const { installedCSV, lastUpdated } = subscription.status ?? {};
+  const status = {
+    installedCSV,
+    currentCSV: installedCSV,
+    state: installedCSV && 'AtLatestKnown',
+    lastUpdated,
+  };
+  const patch = [{ op: 'add', path: '/status', value: status }];
+  return {
+    description: `reset the status of ${describe(subscription)}`,
+    run: () =>
+      client.patch(subscriptions, subscription.metadata, patch, { type: 'json', subresource: 'status' }),
+  };
 }
 
 function restorationOf(saved: Crd, client: KubeClient): Chore {
@@ -165,16 +115,6 @@ function restorationOf(saved: Crd, client: KubeClient): Chore {
     await client.replace(crds, { ...saved, metadata: { ...saved.metadata, resourceVersion, finalizers } });
   };
   return { description: `replace ${describe(saved)}`, run };
-}
-
-async function removalOfPackagesApi(client: KubeClient): Promise<Chore[]> {
-  const api = await client.get(apiServices, PACKAGES_API);
-  return api && !servesOlm(api) ? [deletionOf(client, apiServices, api)] : [];
-}
-
-async function creationOf(server: Csv | undefined, client: KubeClient): Promise<Chore[]> {
-  if (!server || (await client.get(csvs, server.metadata, { metadataOnly: true }))) return [];
-  return [{ description: `create ${describe(server)}`, run: () => client.create(csvs, server) }];
 }
 
 async function aggregationOfRoles(

@@ -4,15 +4,16 @@ import { bundlesOf } from '../api/plan-intent.ts';
 import { kindOf, type SourceSettings } from '../controllers/catalog-source/opening.ts';
 import type { Cluster } from '../install/cluster.ts';
 import { predecessorsOf } from '../install/lineage.ts';
-import { findOlm, type Olm } from '../install/olm.ts';
+import { findOlm, isMeantToRun, type Olm } from '../install/olm.ts';
 import { revisionOf } from '../install/revisions.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { crds, namespaces } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import { describe, splitApiVersion } from '../meta/resource.ts';
+import { checkKubernetes } from '../setup/checks.ts';
 import { type CrdTrial, tryCrds } from './definitions.ts';
 import { forecast, operatorKey, type OperatorReport } from './forecast.ts';
-import { isPackageServer } from './leftovers.ts';
+import { isPackageServer } from './package-server.ts';
 import { readRecord, type TakeoverRecord } from './record.ts';
 import { findOlmRoles, findSubscribers, type Subscriber } from './subscribers.ts';
 import { type CatalogReport, readCatalogs, viewCluster } from './viewpoint.ts';
@@ -58,20 +59,23 @@ export async function survey(client: KubeClient, request: Request): Promise<Surv
     const operators = await forecast(context, { looksAhead: !isDone });
     const trials = isDone ? [] : await tryCrds(client);
     const busy = unfinishedWork(cluster);
+    // With one controller stopped, as by a takeover that was cut short, OLM would never finish.
+    const canFinish = olm.isLive && olm.controllers.every(isMeantToRun);
     return {
       olm,
       record,
       isDone,
       obstacles: [
+        ...checkKubernetes(await client.version()),
         ...pullTroubles(catalogs, operators),
         ...(isDone ? [] : borrowedServers(cluster)),
         ...trials.flatMap(({ obstacle }) => obstacle ?? []),
-        ...(olm.isLive ? busy.map((work) => `${work} Let OLM finish, or delete it.`) : []),
+        ...(canFinish ? busy.map((work) => `${work} Let OLM finish, or delete it.`) : []),
       ],
       warnings: [
         ...elsewhere(olm, globalNamespace),
         ...keepersOf(olm),
-        ...(olm.isLive ? [] : busy.map((work) => `${work} Steward goes on with it at once.`)),
+        ...(canFinish ? [] : busy.map((work) => `${work} Steward goes on with it at once.`)),
       ],
       catalogs,
       operators,
@@ -116,7 +120,9 @@ function pullTroubles(catalogs: CatalogReport[], operators: OperatorReport[]): s
         : [],
     ),
     ...operators.flatMap((operator) =>
-      operator.trouble ? `The bundle of ${operatorKey(operator)} cannot be pulled. ${operator.trouble}` : [],
+      operator.trouble
+        ? `The bundle of ${operatorKey(operator)} cannot be pulled. ${operator.trouble} To go on without proof, give its catalog to --skip-catalog.`
+        : [],
     ),
   ];
 }

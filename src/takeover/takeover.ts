@@ -9,10 +9,12 @@ import { keyOf, type ObjectName } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
 import { formatSelector } from '../meta/selector.ts';
 import { textAt } from '../meta/strings.ts';
+import { removalOfCatalogServers } from './catalog-servers.ts';
 import { runStages, type Stage } from './chores.ts';
+import { removalOfCopies, removalOfFinalizers, reowningOfRights } from './copies.ts';
 import { installationOfCrds } from './definitions.ts';
 import { placingOfHolds } from './holding.ts';
-import * as leftovers from './leftovers.ts';
+import { removalOfPackagesApi, removalOfPackageServer } from './package-server.ts';
 import { asManifest, type Saved, writeRecord } from './record.ts';
 import { aggregationOf, endOfAggregation, findOlmRoles } from './subscribers.ts';
 import type { Survey } from './survey.ts';
@@ -42,12 +44,12 @@ export function stagesOf(
     stage("Stop OLM's controllers", () => stoppingOfOlm(client, globalNamespace)),
     stage('Hold what OLM installed meanwhile', async () => (isUnderWay ? placingOfHolds(client, []) : [])),
     stage("Install Steward's CRDs", async () => installationOfCrds(client, survey.crds)),
-    stage("Remove OLM's finalizers", leftovers.removalOfFinalizers),
-    stage('Re-own the rights that copied CSVs own', leftovers.reowningOfRights),
-    stage('Delete the copied CSVs', leftovers.removalOfCopies),
-    stage("Delete the package server's APIService", leftovers.removalOfPackagesApi),
-    stage('Delete the package server', () => leftovers.removalOfPackageServer(client, packageServer)),
-    stage('Delete catalog pods and unpack Jobs', leftovers.removalOfCatalogServers),
+    stage("Remove OLM's finalizers", removalOfFinalizers),
+    stage('Re-own the rights that copied CSVs own', reowningOfRights),
+    stage('Delete the copied CSVs', removalOfCopies),
+    stage("Delete the package server's APIService", () => removalOfPackagesApi(client, 'OLM')),
+    stage('Delete the package server', () => removalOfPackageServer(client, packageServer)),
+    stage('Delete catalog pods and unpack Jobs', removalOfCatalogServers),
   ];
   const roles = stage('Take subscribing out of edit and admin', endOfAggregation);
   return [...(survey.isDone ? [] : main), ...(dropsOlmRoles ? [roles] : [])];
@@ -65,15 +67,18 @@ export async function takeOver(takeover: Takeover, onStage?: (title: string) => 
 /** What an earlier attempt saved may be gone from the cluster by now, so it is only ever added to. */
 async function whatToSave({ client, survey, dropsOlmRoles }: Takeover): Promise<Saved> {
   const { olm, record, crds, packageServer } = survey;
-  const running = olm.controllers
-    .filter(isMeantToRun)
-    .map(({ metadata: { name, namespace }, spec }) => ({ name, namespace, replicas: spec.replicas ?? 1 }));
+  // One that someone has stopped already is needed on the way back all the same.
+  const controllers = olm.controllers.map(({ metadata: { name, namespace }, spec }) => ({
+    name,
+    namespace,
+    replicas: spec.replicas || 1,
+  }));
   const replaced = crds.flatMap(({ live }) => (live ? asManifest(live) : []));
   const roles = dropsOlmRoles ? await findOlmRoles(client) : [];
   const firstOfEach = <T>(items: T[], nameOf: (item: T) => ObjectName) =>
     items.filter((item) => item === items.find((other) => keyOf(nameOf(other)) === keyOf(nameOf(item))));
   return {
-    controllers: firstOfEach([...(record?.controllers ?? []), ...running], (controller) => controller),
+    controllers: firstOfEach([...(record?.controllers ?? []), ...controllers], (controller) => controller),
     crds: firstOfEach([...(record?.crds ?? []), ...replaced], ({ metadata }) => metadata),
     packageServer: record?.packageServer ?? (packageServer && asManifest(packageServer)),
     aggregation: {

@@ -43,6 +43,12 @@ describe.skipIf(!existsSync(RECORDING))('what OLM installed', () => {
     );
   });
 
+  /** A CRD that lacked one of OLM's fields would drop it. */
+  async function contentOfOlmsKinds() {
+    const lists = [...WITH_STATUS, 'OperatorCondition'].map((kind) => cluster.list(kind, '!olm.copiedFrom'));
+    return (await Promise.all(lists)).flat().map(({ spec, status }) => ({ spec, status }));
+  }
+
   /** With new uids, and with new certificates in place of those whose keys were not recorded. */
   async function loadAll(items) {
     const renewed = new Map();
@@ -79,8 +85,10 @@ describe.skipIf(!existsSync(RECORDING))('what OLM installed', () => {
     async () => {
       const before = await vitalsOf(cluster, NAMESPACES);
       expect(Object.keys(before.deployments)).toHaveLength(6);
+      const content = await contentOfOlmsKinds();
       const { stdout, stderr, exitCode } = await migrate(cluster, '--yes', '--output=json');
       expect(exitCode, stderr).toBe(0);
+      expect(await contentOfOlmsKinds()).toEqual(content);
       expect(JSON.parse(stdout).operators.flatMap(({ held, notes }) => [...held, ...notes])).toEqual([
         'The plan for etcdoperator.v0.9.4 waits for approval.',
       ]);

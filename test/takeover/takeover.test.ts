@@ -1,11 +1,13 @@
 // One cluster, from OLM to Steward and back. Each test goes on from where the one before it ended.
-import { mkdirSync } from 'node:fs';
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { beforeAll, expect, onTestFinished, test, vi } from 'vitest';
+import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
 import { sourceSettings } from '../../src/cli/run-sources.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { loadConnection } from '../../src/kube/config.ts';
+import { runStages } from '../../src/takeover/chores.ts';
 import { readRecord } from '../../src/takeover/record.ts';
+import { planReturn } from '../../src/takeover/return.ts';
 import { survey } from '../../src/takeover/survey.ts';
 import { takeOver } from '../../src/takeover/takeover.ts';
 import { startFaultProxy } from '../kube/fault-proxy.ts';
@@ -31,6 +33,7 @@ import {
 
 const cluster = useCluster({ bare: true });
 const NAMESPACES = ['frozen', 'ops', 'apps'];
+const V1ALPHA1 = 'operators.coreos.com/v1alpha1';
 const CSV = 'ClusterServiceVersion';
 const PACKAGES_API = 'v1.packages.operators.coreos.com';
 const HELD = 'operator-steward.io/hold';
@@ -41,7 +44,11 @@ const first = (pkg, options = {}) =>
 const second = (pkg, options = {}) => bundle(pkg, '2.0.0', { replaces: '1.0.0', ...options });
 const publish = (...releases) =>
   releases.forEach((release) => writeBundle(join(cluster.catalogRoot, 'community'), release));
-let frozen, ops, vitals, olmsCrd;
+const globalNamespace = 'olm';
+const isWrite = ({ method, query }) => method !== 'GET' && !query.has('dryRun');
+let frozen, ops, vitals, olmsCrd, proxy, sources;
+
+afterAll(() => proxy?.stop());
 
 beforeAll(async () => {
   await installOlmCrds(cluster);
@@ -60,6 +67,8 @@ beforeAll(async () => {
     bundle('retired', '0.9.0'),
   );
   await serveCatalog(cluster, await add(catalogSource('community', 'community'), 'olm'));
+  const ownServer = { name: 'own-server', labels: { 'olm.catalogSource': 'own' } };
+  await add(object('v1', 'Service', ownServer, { spec: { ports: [{ port: 50051 }] } }), 'olm');
 
   const own = await add(operatorGroup({ targetNamespaces: ['frozen'] }), 'frozen');
   const waiting = [
@@ -76,12 +85,7 @@ beforeAll(async () => {
     status: { phase: 'RequiresApproval', catalogSources: ['community'] },
   };
   await add(
-    object(
-      'operators.coreos.com/v1alpha1',
-      'InstallPlan',
-      { name: 'install-olm', ownerReferences: ownedBy(...waiting) },
-      plan,
-    ),
+    object(V1ALPHA1, 'InstallPlan', { name: 'install-olm', ownerReferences: ownedBy(...waiting) }, plan),
     'frozen',
   );
 
@@ -106,7 +110,25 @@ beforeAll(async () => {
 
   [frozen, ops] = await Promise.all(['frozen', 'ops'].map((name) => cluster.team([], { name, group: null })));
   vitals = await vitalsOf(cluster, NAMESPACES);
+  proxy = await startFaultProxy(await loadConnection(cluster));
+  const { catalogRoot, folder } = cluster;
+  sources = await sourceSettings({
+    globalNamespace,
+    catalogRoot,
+    cacheDir: join(folder, 'survey'),
+    cacheSize: '1Gi',
+  });
 });
+
+async function throughProxy(work) {
+  const client = await KubeClient.connect(proxy.connection, { fieldManager: 'steward-cli' });
+  return work(client).finally(() => client.close());
+}
+
+const surveyBy = (client) => survey(client, { globalNamespace, sources, skippedCatalogs: [] });
+const stateOfRecord = async () => (await cluster.in('olm').get('ConfigMap', 'steward-takeover'))?.data.state;
+const scale = (name, count) => cluster.in('olm').patch('Deployment', name, { spec: { replicas: count } });
+const refusal = (pattern) => ({ exitCode: 1, stderr: expect.stringMatching(pattern) });
 
 async function report(...args) {
   const { stdout, stderr, exitCode } = await migrate(cluster, '--output=json', ...args);
@@ -158,7 +180,10 @@ test('without --yes it says what it would do and hold, and writes nothing', asyn
   expect(
     Object.fromEntries(operators.map(({ subscription, held, notes }) => [subscription, { held, notes }])),
   ).toEqual({
-    auto: { held: ['Steward would install auto.v2.0.0.'], notes: [] },
+    auto: {
+      held: ['Steward would install auto.v2.0.0.'],
+      notes: [expect.stringMatching(/waited for approval, since manual is Manual/)],
+    },
     manual: { held: [], notes: ['The plan for manual.v2.0.0 waits for approval.'] },
     edited: {
       held: [
@@ -205,27 +230,46 @@ test('it refuses while a catalog cannot be pulled, or on OpenShift', async () =>
   expect(await replicas()).toEqual(['catalog-operator 2', 'olm-operator 1', 'packageserver 1']);
 });
 
-test('cut off after every single write, it still finishes', { timeout: 400_000 }, async () => {
-  const proxy = await startFaultProxy(await loadConnection(cluster));
-  onTestFinished(() => proxy.stop());
-  const globalNamespace = 'olm';
-  const { catalogRoot, folder } = cluster;
-  const sources = await sourceSettings({
-    globalNamespace,
-    catalogRoot,
-    cacheDir: join(folder, 'survey'),
-    cacheSize: '1Gi',
-  });
-  const isWrite = ({ method, query }) => method !== 'GET' && !query.has('dryRun');
-  const state = async () => (await cluster.in('olm').get('ConfigMap', 'steward-takeover'))?.data.state;
+test('it does not stop OLM on a Kubernetes that Steward could not run on', async () => {
+  const body = JSON.stringify({ gitVersion: 'v1.29.4' });
+  onTestFinished(proxy.inject(({ path }) => path === '/version', { status: 200, body }));
+  expect((await throughProxy(surveyBy)).obstacles).toEqual([
+    expect.stringMatching(/1\.29\.4.*1\.30 or later/),
+  ]);
+});
 
+test('it waits for an install that OLM can finish, and for no other', async () => {
+  const spec = { approval: 'Automatic', approved: true, clusterServiceVersionNames: ['late.v1.0.0'] };
+  const status = { phase: 'Installing', catalogSources: [] };
+  await create(
+    cluster,
+    object(V1ALPHA1, 'InstallPlan', { name: 'busy', namespace: 'ops' }, { spec, status }),
+  );
+  expect((await throughProxy(surveyBy)).obstacles).toEqual([
+    expect.stringMatching(/ops\/busy.*Let OLM finish/),
+  ]);
+
+  await scale('olm-operator', 0);
+  expect(await throughProxy(surveyBy)).toMatchObject({
+    obstacles: [],
+    warnings: [expect.stringMatching(/ops\/busy/)],
+  });
+  await ops.delete('InstallPlan', 'busy');
+
+  await scale('catalog-operator', 0);
+  expect(await steward(cluster, 'setup', '--dry-run')).toMatchObject(refusal(/stopped, but not taken over/));
+  // The other stays stopped, and the way back starts it all the same.
+  await scale('catalog-operator', 2);
+});
+
+test('cut off after every single write, it still finishes', { timeout: 400_000 }, async () => {
   let [attempts, found]: [number, any] = [0, undefined];
-  for (; attempts < 80 && (await state()) !== 'Done'; attempts++) {
+  for (; attempts < 80 && (await stateOfRecord()) !== 'Done'; attempts++) {
     // One write takes effect. Its reply is lost, and nothing more gets through.
     const lifts = [proxy.inject(isWrite, 'lose-reply', 1), proxy.inject(isWrite, { status: 400 })];
     const client = await KubeClient.connect(proxy.connection, { fieldManager: 'steward-cli' });
     // A survey is slow, so between those that are made afresh the last one is brought up to date.
-    if (attempts % 10 === 0) found = await survey(client, { globalNamespace, sources, skippedCatalogs: [] });
+    if (attempts % 10 === 0) found = await surveyBy(client);
     found.record = await readRecord(client, globalNamespace);
     expect(found.obstacles).toEqual([]);
     const seen = proxy.requests.length;
@@ -238,26 +282,82 @@ test('cut off after every single write, it still finishes', { timeout: 400_000 }
     lifts.forEach((lift) => lift());
   }
   expect(attempts).toBeGreaterThan(30);
-  expect(await report('--yes')).toMatchObject({ state: 'Done', stages: [] });
+  const { operators, ...rest } = await report('--yes');
+  expect(rest).toMatchObject({ state: 'Done', stages: [] });
+  expect(operators[2]).toMatchObject({
+    subscription: 'edited',
+    held: [expect.stringMatching(/not adopted it yet/)],
+  });
 
   const olm = cluster.in('olm');
   expect(await replicas()).toEqual(['catalog-operator 0', 'olm-operator 0']);
   expect(await cluster.names(CSV, 'olm.copiedFrom')).toEqual([]);
   expect((await cluster.list(CSV)).flatMap(({ metadata }) => metadata.finalizers ?? [])).toEqual([]);
-  for (const kind of [CSV, 'Pod', 'Service', 'Job']) expect(await olm.names(kind), kind).toEqual([]);
+  for (const kind of [CSV, 'Pod', 'Job']) expect(await olm.names(kind), kind).toEqual([]);
+  expect(await olm.names('Service')).toEqual(['own-server']);
   expect(await olm.names('ConfigMap')).toEqual(['steward-takeover']);
   expect(await cluster.get('APIService', PACKAGES_API)).toBeUndefined();
   expect(await cluster.names('ClusterRoleBinding', 'olm.owner=packageserver')).toEqual([]);
+});
+
+test('the way back can be cut off too, and the cluster taken over again', async () => {
+  const catalogSourceRef = { name: 'community', namespace: 'olm' };
+  const bundleLookups = [{ path: 'hooked:2', identifier: 'hooked.v2.0.0', replaces: '', catalogSourceRef }];
+  const plan = {
+    spec: { approval: 'Manual', approved: false, clusterServiceVersionNames: ['hooked.v2.0.0'] },
+    status: { phase: 'RequiresApproval', catalogSources: [], bundleLookups },
+  };
+  await create(cluster, object(V1ALPHA1, 'InstallPlan', { name: 'unpacked', namespace: 'ops' }, plan));
+  const status = { installPlanRef: { name: 'unpacked' }, state: 'UpgradePending' };
+  await ops.patch('Subscription', 'hooked', { status }, { subresource: 'status' });
+
+  let allowed = 0;
+  for (; allowed < 40 && (await stateOfRecord()); allowed++) {
+    let writes = 0;
+    const lift = proxy.inject((request) => isWrite(request) && writes++ > allowed, { status: 400 });
+    const goBack = async (client) => runStages((await planReturn(client, globalNamespace)).stages);
+    await throughProxy(goBack).catch((error) => expect(error.status).toBe(400));
+    lift();
+    if (allowed === 0)
+      expect(await steward(cluster, 'setup', '--dry-run')).toMatchObject(
+        refusal(/the way back, is unfinished/),
+      );
+  }
+  expect(allowed).toBeGreaterThan(10);
+  expect(await replicas()).toEqual(['catalog-operator 2', 'olm-operator 1']);
+  expect(await cluster.names('InstallPlan')).toEqual(['install-olm']);
+  expect((await ops.get('Subscription', 'hooked')).status.installPlanRef).toBeUndefined();
+
+  expect(await report('--yes')).toMatchObject({ state: 'NotStarted' });
+  expect(await vitalsOf(cluster, NAMESPACES)).toEqual(vitals);
+});
+
+test("OLM's plan outlasts a reconcile during which its operator is adopted", async () => {
+  const isPlanning = ({ method, path }) => method === 'POST' && path.endsWith('/frozen/installplans');
+  const isAdopted = async () =>
+    (await cluster.list('OperatorRevision')).some(
+      ({ spec }) => spec.csv === 'manual.v1.0.0' && spec.state === 'Applied',
+    );
+  const patience = { timeout: 90_000, interval: 250 };
+  const planning = vi.waitUntil(() => proxy.requests.some(isPlanning), patience);
+  proxy.inject(({ path }) => path.endsWith('/frozen/deployments/manual'), { after: planning }, 1);
+  proxy.inject(isPlanning, { after: vi.waitUntil(isAdopted, patience) }, 1);
+
+  const kubeconfig = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8'));
+  kubeconfig.clusters[0].cluster = { server: proxy.connection.server, 'insecure-skip-tls-verify': true };
+  writeFileSync(join(cluster.folder, 'proxied'), JSON.stringify(kubeconfig));
+  await cluster.startManager(join(cluster.folder, 'proxied'));
+  expect((await frozen.pendingPlan('auto.v2.0.0')).spec.approved).toBe(false);
+  await expect
+    .poll(async () => (await frozen.get('InstallPlan', 'install-olm'))?.spec)
+    .toMatchObject({ approved: false, clusterServiceVersionNames: ['manual.v2.0.0'] });
+  await cluster.stopManager();
 });
 
 test('the manager adopts every operator, changes none, and says what it holds', async () => {
   await cluster.startManager();
   await expectAdopted(cluster);
   await expect.poll(() => cluster.names(CSV, HELD)).toEqual(['edited.v1.0.0']);
-  expect((await frozen.pendingPlan('auto.v2.0.0')).spec.approved).toBe(false);
-  await expect
-    .poll(async () => (await frozen.get('InstallPlan', 'install-olm')).spec)
-    .toMatchObject({ approved: false, clusterServiceVersionNames: ['manual.v2.0.0'] });
   expect(await vitalsOf(cluster, NAMESPACES)).toEqual(vitals);
 
   expect(await frozen.condition('auto', 'Held')).toMatchObject({ reason: 'UpgradesHeld' });
@@ -321,9 +421,14 @@ test('going back gives OLM all that it needs, and changes no operator', async ()
   publish(bundle('manual', '3.0.0', { replaces: '2.0.0' }));
   await frozen.pendingPlan('manual.v3.0.0');
   await ops.patch('Subscription', 'edited', { spec: { version: '1.0.0' } });
+  cluster.rollOut('retired:3.0.0', 'failed');
+  publish(bundle('retired', '3.0.0', { replaces: '2.0.0' }));
+  await expect.poll(() => ops.condition('retired', 'RolledBack')).toMatchObject({ status: 'True' });
+  await expect.poll(() => ops.names(CSV)).toEqual(['edited.v1.0.0', 'hooked.v2.0.0', 'retired.v2.0.0']);
   const { exitCode, stderr } = await migrate(cluster, '--revert', '--yes');
   expect(exitCode).toBe(1);
   expect(stderr).toMatch(/Steward is running.*ops\/edited sets spec.version.*olm\/community is a directory/s);
+  expect(stderr.match(/\S+(?= is \w+, and OLM may install)/g)).toEqual(['ops/retired']);
 
   await cluster.stopManager();
   const setup = await steward(cluster, 'setup', '--no-wait', '--image=steward:test');
@@ -331,6 +436,7 @@ test('going back gives OLM all that it needs, and changes no operator', async ()
   expect((await cluster.get('APIService', PACKAGES_API)).spec.service.name).toBe('steward');
   expect(await steward(cluster, 'setup', '--remove', '--yes')).toMatchObject({ exitCode: 0 });
   await ops.patch('Subscription', 'edited', { spec: { version: null } });
+  await ops.patch('Subscription', 'retired', { spec: { installPlanApproval: 'Manual' } });
   await cluster.in('olm').patch('CatalogSource', 'community', { spec: { sourceType: 'grpc', path: null } });
   const before = await vitalsOf(cluster, NAMESPACES);
   expect(await migrate(cluster, '--revert', '--yes')).toMatchObject({ exitCode: 0 });
