@@ -81,10 +81,12 @@ async function stand(candidacy: Candidacy, tenure: Tenure, options: ManagerOptio
   // Work that fails on a standby ends its candidacy.
   working?.catch(() => candidacy.end());
   try {
-    await whileLeading(election, (term) => {
-      candidacy.lead(term);
-      return tenure.serve(() => (working ??= work(candidacy, options)));
-    });
+    await whileLeading(election, (term) =>
+      tenure.serve(() => {
+        candidacy.lead(term);
+        return (working ??= work(candidacy, options));
+      }),
+    );
   } finally {
     candidacy.end();
   }

@@ -47,6 +47,11 @@ export class Tenure {
   async serve(lead: () => Promise<void>): Promise<void> {
     const { deployment: self } = this.#options;
     if (!self) return lead();
+    // A standby gets the lease from the leader that has cleaned up, and its token works for some seconds more.
+    if (isGoing(await this.#options.client.get(serviceAccounts, self, { metadataOnly: true }))) {
+      this.#dismissal.abort();
+      return this.#leaveIfRemoved(self);
+    }
     const ended = new AbortController();
     const holding = this.#holdAccount(self, ended.signal);
     try {

@@ -2,14 +2,14 @@
 import { execFile } from 'node:child_process';
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { packagePath } from '../../src/package-path.ts';
 import { packageVersion } from '../../src/package-version.ts';
 import { checkKubernetes } from '../../src/setup/checks.ts';
 import { helm } from '../import/importing.ts';
 import { bundle, deployment, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
-import { STEWARD } from '../support/manager.ts';
+import { spawnManager, STEWARD } from '../support/manager.ts';
 import { governedTeam } from '../support/policies.ts';
 import { namespace } from '../support/team.ts';
 
@@ -238,6 +238,20 @@ describe('removal', () => {
     await cluster.delete('ClusterRoleBinding', 'steward');
     await expectSuccess(cluster.kubectl(['delete', '--ignore-not-found', '-k', packagePath('deploy')]));
     expect(await manager.exited).toBe(0);
+    await expectGone(HOME);
+  });
+
+  test('is not undone by a standby that then gets the lease', async () => {
+    const before = await subscription();
+    const flags = [
+      `--kubeconfig=${cluster.kubeconfig}`,
+      `--deployment=${HOME}/steward`,
+      '--listen=127.0.0.1:0',
+    ];
+    const standby = spawnManager(flags);
+    onTestFinished(() => standby.stop());
+    expect(await standby.exited).toBe(0);
+    expect(await subscription()).toEqual(before);
     await expectGone(HOME);
   });
 });
