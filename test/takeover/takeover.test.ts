@@ -311,18 +311,16 @@ test('the way back can be cut off too, and the cluster taken over again', async 
   const status = { installPlanRef: { name: 'unpacked' }, state: 'UpgradePending' };
   await ops.patch('Subscription', 'hooked', { status }, { subresource: 'status' });
 
-  let allowed = 0;
-  for (; allowed < 40 && (await stateOfRecord()); allowed++) {
-    let writes = 0;
-    const lift = proxy.inject((request) => isWrite(request) && writes++ > allowed, { status: 400 });
-    const goBack = async (client) => runStages((await planReturn(client, globalNamespace)).stages);
-    await throughProxy(goBack).catch((error) => expect(error.status).toBe(400));
-    lift();
-    if (allowed === 0)
-      expect(await steward(cluster, 'setup', '--dry-run')).toMatchObject(
-        refusal(/the way back, is unfinished/),
-      );
+  async function goBack(writes) {
+    const lift = proxy.inject((request) => isWrite(request) && writes-- <= 0, { status: 400 });
+    await throughProxy(async (client) => runStages((await planReturn(client, globalNamespace)).stages))
+      .catch((error) => error.status === 400 || Promise.reject(error))
+      .finally(lift);
   }
+  await goBack(1);
+  expect(await steward(cluster, 'setup', '--dry-run')).toMatchObject(refusal(/the way back, is unfinished/));
+  let allowed = 1;
+  while (allowed < 40 && (await stateOfRecord())) await goBack(++allowed);
   expect(allowed).toBeGreaterThan(10);
   expect(await replicas()).toEqual(['catalog-operator 2', 'olm-operator 1']);
   expect(await cluster.names('InstallPlan')).toEqual(['install-olm']);
