@@ -148,9 +148,14 @@ function failedVerdict({ failure }: FailedGroup, namespace: string, { catalogs }
     : { obstacle: { type: 'ResolutionFailed', reason: failure.reason, message } };
 }
 
-function resolvedVerdict({ blocked }: ResolvedGroup, name: string, unreadable?: SourceError): Verdict {
+function resolvedVerdict(
+  { blocked, install }: ResolvedGroup,
+  name: string,
+  unreadable?: SourceError,
+): Verdict {
   const held = blocked.find(({ subscription }) => subscription === name);
   return {
+    hasNextHop: !unreadable && install.flat().some((selection) => selection.subscriptions.includes(name)),
     blocked: held && { bundle: held.bundle, message: explainBlocked(held) },
     obstacle: unreadable && {
       ...(unreadable instanceof StillPulling

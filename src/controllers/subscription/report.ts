@@ -26,7 +26,7 @@ const ALARMING = [
   'Warnings',
 ];
 
-export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest'> & {
+export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest' | 'hasNextHop'> & {
   retryIn?: number;
   /** There will be more to say in a moment, so nothing is said now. */
   isDeferred?: boolean;

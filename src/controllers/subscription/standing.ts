@@ -29,6 +29,8 @@ export interface Standing extends Member {
   blocked?: { bundle: Bundle; message: string };
   /** The resolver has nothing in store for its group, and no hop or rollback is still settling. */
   isAtRest?: boolean;
+  /** The resolver has a hop in store for it, which may have no plan yet. */
+  hasNextHop?: boolean;
   /** The revision that was rolled back to the installed one. */
   rolledBack?: OperatorRevision;
   /** Why a rollback that is due cannot be made. */

@@ -16,6 +16,8 @@ export function statusOf(standing: Standing): SubscriptionStatus {
   const pending = planned?.plan.status?.phase === 'Complete' ? undefined : planned?.bundle.name;
   const currentCSV = pending ?? csv?.metadata.name;
   const isAtLatest = csv !== undefined && currentCSV === csv.metadata.name;
+  // A hop gets no plan while another plan of its group is under way, or a member that must move too is suspended.
+  const restingState = standing.hasNextHop ? 'UpgradeAvailable' : 'AtLatestKnown';
   const hasFailed = standing.failsForward && planned?.plan.status?.phase === 'Failed';
   const keepsReference =
     !planned && isAtLatest && previous?.state === 'AtLatestKnown' && previous.installPlanRef !== undefined;
@@ -30,7 +32,7 @@ export function statusOf(standing: Standing): SubscriptionStatus {
     currentCSV,
     // It outlasts a deleted CSV, as the record of which version to install again.
     installedCSV: csv?.metadata.name ?? previous?.installedCSV,
-    state: isAtLatest ? 'AtLatestKnown' : currentCSV && (hasFailed ? 'UpgradeFailed' : 'UpgradePending'),
+    state: isAtLatest ? restingState : currentCSV && (hasFailed ? 'UpgradeFailed' : 'UpgradePending'),
     ...(keepsReference
       ? { installPlanRef: previous.installPlanRef, installplan: previous.installplan }
       : planReferences(standing)),
