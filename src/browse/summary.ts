@@ -121,7 +121,7 @@ function firstParagraph(markdown: string): string {
     .slice(0, 4000)
     .replace(/^#.*$/gm, '')
     .split(/\n\s*\n/);
-  return paragraphs.find((paragraph) => /^\s*[\p{L}[*]/u.test(paragraph)) ?? '';
+  return paragraphs.find((paragraph) => /^\s*(?!\d+[.)]\s)[\p{L}\p{N}[*]/u.test(paragraph)) ?? '';
 }
 
 /** Authors write Markdown even where none is shown. */

@@ -137,3 +137,12 @@ test('a bundle that is only in an image is shown without permissions, and says w
   expect([details.permissions, details.needsClusterRights]).toEqual([undefined, undefined]);
   expect(details.unreadable).toContain('only in the image example.com/db:1');
 });
+
+test.for([
+  ['# Title\n\n<img src="x">\n\nRuns things.', 'Runs things.'],
+  ['3D scenes, rendered.\n\nMore.', '3D scenes, rendered.'],
+  ['1. Install it.\n\nRuns things.', 'Runs things.'],
+])('the description %j is summed up as %j', async ([description, summary]) => {
+  const shelf = await shelfWith(bundle('terse', '1.0.0', { description }));
+  expect(await shelf.list()).toMatchObject([{ summary }]);
+});
