@@ -1,6 +1,7 @@
 import { once } from 'node:events';
 import { type Command, InvalidArgumentError } from 'commander';
 import { addClusterOptions, type ClusterOptions, namespaceNames, withCluster } from './cluster-options.ts';
+import { examplesOf } from './examples.ts';
 
 interface ConsoleOptions extends Omit<ClusterOptions, 'namespace'> {
   namespace?: string[];
@@ -10,7 +11,8 @@ interface ConsoleOptions extends Omit<ClusterOptions, 'namespace'> {
 export function addConsoleCommand(program: Command): void {
   const command = program
     .command('console')
-    .description('Serve the web console on this machine, with your own credentials')
+    .summary('serve the web console on this machine')
+    .description('Serves the web console on 127.0.0.1, with your own credentials, and prints its address.')
     .option('--port <number>', 'on 127.0.0.1 (default: 8484, or a free one if that is taken)', portNumber)
     .option(
       '-n, --namespace <names>',
@@ -20,11 +22,11 @@ export function addConsoleCommand(program: Command): void {
   addClusterOptions(command)
     .addHelpText(
       'after',
-      `
-Examples:
-  steward console
-  steward console -n payments,payments-staging
-  steward console --as alice --as-group payments-devs -n payments   # as a team member sees it`,
+      examplesOf([
+        'steward console',
+        'steward console -n payments,payments-staging',
+        'steward console --as alice --as-group payments-devs -n payments   # as a team member sees it',
+      ]),
     )
     .action(async (options: ConsoleOptions) => {
       const { print, tell } = await import('./output.ts');

@@ -8,11 +8,18 @@ import {
   namespaceOption,
   outputOption,
 } from './cluster-options.ts';
-import { duration, examplesOf, OPERATOR } from './operate.ts';
+import { examplesOf } from './examples.ts';
+import { duration, OPERATOR } from './operate.ts';
 
 export type ReportOptions = ClusterOptions & { output?: string };
 export type ListOptions = ReportOptions & { team?: string };
 export type DoctorOptions = ReportOptions & { kubeVersion?: string; idleAfter: number };
+
+const REPORTS = {
+  status: "Shows one operator's health, conditions, workloads, CRDs, dependencies and events.",
+  history: 'Shows the versions that an operator has been on, and how each ended.',
+  why: 'Says why an operator is installed, stuck or not upgrading, and gives the command that helps.',
+};
 
 const reports = () => import('./inspect-reports.ts');
 
@@ -52,10 +59,16 @@ function addListCommand(program: Command): void {
   addClusterOptions(command).action(async (options: ListOptions) => (await reports()).printFleet(options));
 }
 
-function addReportCommand(program: Command, name: string, summary: string, formats: string[] = []): Command {
+function addReportCommand(
+  program: Command,
+  name: keyof typeof REPORTS,
+  summary: string,
+  formats: string[] = [],
+): Command {
   const command = program
     .command(name)
-    .description(summary)
+    .summary(summary)
+    .description(REPORTS[name])
     .argument('<operator>', OPERATOR)
     .addOption(namespaceOption())
     .addOption(outputOption([...formats, 'json', 'yaml']))

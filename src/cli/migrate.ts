@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander';
 import { addClusterOptions, type ClusterOptions, outputOption } from './cluster-options.ts';
+import { examplesOf } from './examples.ts';
 import { addRegistryOptions, append } from './registry-options.ts';
 
 export interface MigrateOptions extends ClusterOptions {
@@ -19,7 +20,8 @@ export function addMigrateCommand(program: Command): void {
   const others = ['revert', 'dropOlmRoles'];
   const command = program
     .command('migrate')
-    .description('Take over from OLM, without restarting an operator')
+    .summary('take over from OLM, without restarting an operator')
+    .description('Takes over from OLM, without restarting an operator.')
     .option('-y, --yes', 'carry it out without asking')
     .addOption(
       new Option('--dry-run', 'only report, as it does when there is no terminal to ask on').conflicts('yes'),
@@ -40,12 +42,12 @@ export function addMigrateCommand(program: Command): void {
   addClusterOptions(addRegistryOptions(command))
     .addHelpText(
       'after',
-      `
-Example:
-  steward migrate                 # see what it would do
-  steward migrate --yes           # stop OLM and take over; run it again if it is cut short
-  steward setup --image IMAGE     # start Steward in the cluster, or outside it: steward run
-  steward migrate --release-all   # let the upgrades and repairs that were held go ahead`,
+      examplesOf([
+        'steward migrate                 # see what it would do',
+        'steward migrate --yes           # stop OLM and take over; run it again if it is cut short',
+        'steward setup --image IMAGE     # start Steward in the cluster, or outside it: steward run',
+        'steward migrate --release-all   # let the upgrades and repairs that were held go ahead',
+      ]),
     )
     .action(async (options: MigrateOptions) => (await import('./migrate-cluster.ts')).migrate(options));
 }

@@ -7,6 +7,7 @@ import {
   namespaceNames,
   namespaceOption,
 } from './cluster-options.ts';
+import { examplesOf } from './examples.ts';
 
 export interface WriteOptions extends ClusterOptions {
   dryRun?: boolean;
@@ -181,10 +182,6 @@ function addWriteOptions(command: Command, yes: string, examples: string[]): Com
     )
     .addHelpText('after', `${examplesOf(examples)}\n${EXIT_CODES}`);
   return addClusterOptions(command);
-}
-
-export function examplesOf(lines: string[]): string {
-  return ['', 'Examples:', ...lines.map((line) => `  $ ${line}`)].join('\n');
 }
 
 function manifestOption(): Option {

@@ -1,6 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { ObjectName } from '../meta/object.ts';
 import { namespacedName } from './cluster-options.ts';
+import { examplesOf } from './examples.ts';
 import { addRegistryOptions, append, type RegistryOptions } from './registry-options.ts';
 
 export interface RunOptions extends RegistryOptions {
@@ -23,7 +24,8 @@ export interface RunOptions extends RegistryOptions {
 export function addRunCommand(program: Command): void {
   const command = program
     .command('run')
-    .description('Run the manager against a cluster')
+    .summary('run the manager against a cluster')
+    .description('Runs the manager against a cluster, until it is stopped.')
     .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the service account of the pod')
     .option('--context <name>', "default: the kubeconfig's current context")
     .option('--catalog-root <dir>', 'allow CatalogSources of type directory to read below this folder')
@@ -68,11 +70,11 @@ export function addRunCommand(program: Command): void {
   addRegistryOptions(command)
     .addHelpText(
       'after',
-      `
-Example:
-  kubectl apply --server-side -f crds/
-  kubectl create namespace olm
-  steward run --catalog-root ./catalogs`,
+      examplesOf([
+        'kubectl apply --server-side -f crds/',
+        'kubectl create namespace olm',
+        'steward run --catalog-root ./catalogs',
+      ]),
     )
     .action(async (options: RunOptions) => {
       (await import('./heap.ts')).keepHeapSmall();

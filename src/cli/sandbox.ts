@@ -2,6 +2,7 @@ import { constants } from 'node:os';
 import { type Command, InvalidArgumentError } from 'commander';
 import { printable } from '../text/printable.ts';
 import { openConsole } from './console.ts';
+import { examplesOf } from './examples.ts';
 
 const LONGEST_TIMEOUT = 3600;
 const PARENT_CHECK_MS = 500;
@@ -9,10 +10,14 @@ const PARENT_CHECK_MS = 500;
 export function addSandboxCommand(program: Command): void {
   program
     .command('sandbox')
-    .description('Show Steward at work on a throwaway Kubernetes control plane')
+    .summary('try Steward on a throwaway Kubernetes control plane')
+    .description(
+      'Starts a Kubernetes control plane on this machine with Steward on it, gives a short tour, and stays up until Ctrl-C. No container runs in it.',
+    )
     .option('--once', 'exit after the tour, with an error if a step did not happen')
     .option('--catalog <dir>', 'also offer the operators in this folder, as the CatalogSource olm/local')
     .option('--timeout <seconds>', 'how long each step of the tour may take', parseSeconds, 120)
+    .addHelpText('after', examplesOf(['steward sandbox', 'steward sandbox --catalog ./my-bundles']))
     .action(async (options: { once?: boolean; catalog?: string; timeout: number }) => {
       const signal = whenAskedToStop();
       const { runSandbox } = await import('../sandbox/sandbox.ts');

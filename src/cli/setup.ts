@@ -20,7 +20,8 @@ export function addSetupCommand(program: Command): void {
   const installing = ['image', 'imagePullSecret', 'replicas', 'env', 'allowDowngrade'];
   const command = program
     .command('setup')
-    .description('Install, upgrade or remove Steward itself')
+    .summary('install, upgrade or remove Steward itself')
+    .description('Installs, upgrades or removes Steward itself.')
     .argument('[run-flags...]', 'after --, flags for `steward run`, in place of those given before')
     .option(
       '--image <image>',
