@@ -1,5 +1,6 @@
 import { capabilityOf } from '../browse/compare.ts';
 import type { ChannelGraph, PackageDetails, Permission } from '../browse/model.ts';
+import { ONLY_EVERYWHERE, rowsIn } from '../browse/permission-rows.ts';
 import { groupBy } from '../resolve/maps.ts';
 import { versionList } from '../resolve/prose/names.ts';
 import { countOf, listOf } from '../text/prose.ts';
@@ -19,7 +20,6 @@ import {
 
 const INDENT = '  ';
 const RELEASES_SHOWN = 6;
-const USUAL_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 const WHERE: Record<Permission['scope'], string> = {
   Cluster: 'Permissions in the whole cluster',
   Namespace: 'Permissions in each namespace that it watches',
@@ -106,37 +106,19 @@ function permissions({ permissions: all, unreadable, needsClusterRights }: Packa
     return printProse(`They are not known. ${unreadable ?? ''}`, INDENT);
   }
   for (const scope of ['Cluster', 'Namespace'] as const) {
-    const rows = merged(all.filter((permission) => permission.scope === scope)).map(
-      ({ resources, verbs, risks }) => [
-        styled('red', risks.length > 0 ? '!' : ''),
-        resources.join('\n'),
-        verbsIn(verbs),
-        styled('red', risks.join('\n')),
-      ],
-    );
+    const rows = rowsIn(scope, all).map(({ resources, verbs, risks }) => [
+      styled('red', risks.length > 0 ? '!' : ''),
+      resources.join('\n'),
+      verbs.join(' '),
+      styled('red', risks.join('\n')),
+    ]);
     if (rows.length > 0) table(WHERE[scope], rows);
     else {
       printHeading(WHERE[scope]);
       const isEverywhere = scope === 'Cluster' && needsClusterRights;
-      printProse(
-        isEverywhere ? 'It can only watch all namespaces, so those below hold in all of them.' : 'None.',
-        INDENT,
-      );
+      printProse(isEverywhere ? ONLY_EVERYWHERE : 'None.', INDENT);
     }
   }
-}
-
-/** Generated roles often spend a rule on each resource. */
-function merged(held: Permission[]): Permission[] {
-  return groupBy(held, ({ verbs, risks }) => `${verbsIn(verbs)} ${risks.join()}`).map((same) => ({
-    ...same[0],
-    resources: [...new Set(same.flatMap(({ resources }) => resources))].sort(),
-  }));
-}
-
-function verbsIn(verbs: string[]): string {
-  const others = verbs.filter((verb) => !USUAL_VERBS.includes(verb)).sort();
-  return [...USUAL_VERBS.filter((verb) => verbs.includes(verb)), ...new Set(others)].join(' ');
 }
 
 function examples(details: PackageDetails, isWide: boolean): void {

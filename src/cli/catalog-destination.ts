@@ -5,6 +5,7 @@ import { Layout } from '../sources/oci/layout.ts';
 import type { WritableRepository } from '../sources/oci/manifest.ts';
 import { formatReference, nameOf, parseReference, type Reference } from '../sources/oci/reference.ts';
 import type { Registries } from '../sources/oci/registries.ts';
+import { shellWord } from '../text/shell.ts';
 import { parseDestination } from './catalog-publish.ts';
 
 export interface Destination {
@@ -27,7 +28,7 @@ export async function archiveDestination(folder: string): Promise<Destination> {
     open: (reference) => layout.writable(reference),
     async finish() {
       await writeArchiveRecord(layout, true);
-      return `Carry ${folder} over, and there run: steward catalog mirror ${folder} --to IMAGE`;
+      return `Carry ${folder} over, and there run: steward catalog mirror ${shellWord(folder)} --to IMAGE`;
     },
   };
 }

@@ -17,6 +17,7 @@ import { type PackedFile, packImage, type Packing } from '../sources/oci/pack.ts
 import { formatReference, parseReference, type Reference } from '../sources/oci/reference.ts';
 import { type Listing, scan } from '../sources/scan.ts';
 import { countOf } from '../text/prose.ts';
+import { shellWord } from '../text/shell.ts';
 import { bundleFaults } from './catalog-validate.ts';
 import { RegistryClient } from './registry-client.ts';
 import type { ClientOptions } from './registry-options.ts';
@@ -77,7 +78,7 @@ export function publish(
 async function pushLayout(folder: string, to: WritableRepository, { tag }: Reference): Promise<string> {
   if (await readArchiveRecord(folder))
     throw new Error(
-      `${folder} is a mirror archive. Push it, with its images, by "steward catalog mirror ${folder} --to IMAGE".`,
+      `${folder} is a mirror archive. Push it, with its images, by "steward catalog mirror ${shellWord(folder)} --to IMAGE".`,
     );
   const reference = parseReference(CATALOG_IN_LAYOUT);
   return (await Layout.open(folder)).read(reference, async (from) => {

@@ -52,7 +52,7 @@ export function printFleet(options: ListOptions): Promise<void> {
       else
         tell(
           isAll
-            ? 'No operators are installed.'
+            ? 'No operators were found.'
             : `No operators are installed in ${namespace}. Use -A to look everywhere.`,
         );
     }

@@ -7,9 +7,10 @@ import { readFleet } from '../operate/fleet.ts';
 import { install, manifestsFor, previewInstall } from '../operate/install.ts';
 import { Declined, type InstallManifests, type InstallRequest, type Proposal } from '../operate/model.ts';
 import { commandFor } from '../operate/operators.ts';
-import { previewRollback, rollback, withdrawRollback } from '../operate/rollback.ts';
+import { previewRemoval } from '../operate/removal-preview.ts';
+import { previewRollback, rollback } from '../operate/rollback.ts';
 import { statusOf } from '../operate/status.ts';
-import { dropIdleGroup, previewRemoval, uninstall } from '../operate/uninstall.ts';
+import { uninstall } from '../operate/uninstall.ts';
 import { previewUpgrade, upgrade, upgradeManifest } from '../operate/upgrade.ts';
 import { withCluster } from './cluster-options.ts';
 import { checking, confirm, insist, seeThrough } from './operate-dialogue.ts';
@@ -89,9 +90,7 @@ export function runRollback(name: string, version: string | undefined, options: 
       say(tell, proposalLines(proposal));
       await confirm(`Go back to ${to}?`, options);
     }
-    const errand = await rollback(access, { namespace, name, version: to });
-    const outcome = await seeThrough(access, errand, options);
-    if (outcome?.result === 'Refused') for (const line of await withdrawRollback(access, errand)) tell(line);
+    await seeThrough(access, await rollback(access, { namespace, name, version: to }), options);
   });
 }
 
@@ -104,8 +103,7 @@ export function runUninstall(name: string, options: UninstallOptions): Promise<v
     if (options.dryRun) return tell(NOTHING_WRITTEN);
     say(tell, removalLines(preview, { isWhole: false }));
     await insist(options.purge ? `Uninstall ${name} and delete its data?` : `Uninstall ${name}?`, options);
-    const outcome = await seeThrough(access, await uninstall(access, preview, removal), options);
-    if (outcome?.result === 'Done') for (const line of await dropIdleGroup(access, namespace)) tell(line);
+    await seeThrough(access, await uninstall(access, preview, removal), options);
   });
 }
 

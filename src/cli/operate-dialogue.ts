@@ -1,6 +1,7 @@
 // Questions, progress and the last word of a command that writes.
 import spinnerWith from 'yocto-spinner';
 import type { Access } from '../operate/access.ts';
+import { tidyUpAfter } from '../operate/aftermath.ts';
 import { approve } from '../operate/approve.ts';
 import { follow } from '../operate/follow.ts';
 import type { Approval, Errand, Outcome } from '../operate/model.ts';
@@ -33,18 +34,16 @@ export async function confirm(question: string, { yes }: WriteOptions): Promise<
   if (!yes && canAsk() && !(await ask(question))) throw new Error('Nothing was changed.');
 }
 
-/** Says what was written, follows it, and sets the exit code. `undefined` if it was not followed. */
-export async function seeThrough(
-  access: Access,
-  errand: Errand,
-  options: WriteOptions,
-): Promise<Outcome | undefined> {
+/** Says what was written, follows it, and sets the exit code. */
+export async function seeThrough(access: Access, errand: Errand, options: WriteOptions): Promise<void> {
   for (const line of errand.written) tell(line);
-  if (!options.wait) {
-    tell(`To see how it goes: ${commandFor('status', errand)}`);
-    return undefined;
-  }
+  if (!options.wait) return tell(`To see how it goes: ${commandFor('status', errand)}`);
+  const outcome = await followWithApprovals(access, errand, options);
+  conclude(outcome);
+  for (const line of await tidyUpAfter(access, errand, outcome)) tell(line);
+}
 
+async function followWithApprovals(access: Access, errand: Errand, options: WriteOptions): Promise<Outcome> {
   let timeout = options.timeout || Infinity;
   for (;;) {
     const began = Date.now();
@@ -54,8 +53,7 @@ export async function seeThrough(
     // The time that a person takes to answer does not count.
     timeout -= Date.now() - began;
     const { approval } = outcome;
-    if (!approval || errand.goal === 'Approve' || !(await wantsToApprove(approval, options)))
-      return conclude(outcome);
+    if (!approval || errand.goal === 'Approve' || !(await wantsToApprove(approval, options))) return outcome;
     for (const line of (await approve(access, approval)).written) tell(line);
   }
 }
@@ -67,13 +65,12 @@ async function wantsToApprove(approval: Approval, { yes }: WriteOptions): Promis
   return yes || (canAsk() && ask('Approve it?'));
 }
 
-function conclude(outcome: Outcome): Outcome {
+function conclude(outcome: Outcome): void {
   const { code, label, style } = ENDINGS[outcome.result];
   if (label) tell(styled(style, `${label}: `), outcome.message);
   else print(styled('green', outcome.message));
   if (outcome.advice) tell(outcome.advice);
   process.exitCode = code;
-  return outcome;
 }
 
 /** For work that is usually quick, but may have to load a catalog. */

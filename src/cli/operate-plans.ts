@@ -4,6 +4,7 @@ import { keyOf } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
 import type { Approval, Objection, Proposal, RemovalPreview } from '../operate/model.ts';
 import { describeTargets } from '../operate/operators.ts';
+import { causeOf, isFullComparison } from '../operate/wording.ts';
 import { countOf, listOf } from '../text/prose.ts';
 import { type Style, styled, type Text } from './output.ts';
 
@@ -30,21 +31,22 @@ export function approvalLines({ namespace, plan, changes, window }: Approval): L
   ];
 }
 
-export function objectionText({ message, missingRights }: Objection): string {
-  const cause = message.replace(/ To see all that is missing: kubectl .*$/s, '');
-  return missingRights ? `${cause}\nAll that is missing:\n${missingRights.trimEnd()}` : cause;
+export function objectionText(objection: Objection): string {
+  const rights = objection.missingRights?.trimEnd();
+  return rights ? `${causeOf(objection)}\nAll that is missing:\n${rights}` : causeOf(objection);
 }
 
 function changeLines(change: Change): Line[] {
   const { package: name, from, to } = change;
+  const unchanged = isFullComparison(change) ? 'no change' : undefined;
   return [
     [styled('bold', from ? `Move ${name} from ${from} to ${to}` : `Install ${name} ${to}`)],
     ...section(
       'Permissions',
       [...marked('+', 'yellow', change.permissionsGained), ...marked('-', 'green', change.permissionsLost)],
-      from && 'no change',
+      unchanged,
     ),
-    ...section('CRDs', change.crds ?? [], from && 'no change'),
+    ...section('CRDs', change.crds ?? [], unchanged),
     ...section('Images', [
       ...marked('+', undefined, change.imagesAdded),
       ...marked('-', 'dim', change.imagesRemoved),

@@ -1,10 +1,9 @@
 // The server follows each errand, so that it is seen to its end even if the page is closed.
 import { pause } from '../kube/timing.ts';
 import type { Access } from '../operate/access.ts';
+import { tidyUpAfter } from '../operate/aftermath.ts';
 import { follow } from '../operate/follow.ts';
 import type { Errand, Outcome } from '../operate/model.ts';
-import { withdrawRollback } from '../operate/rollback.ts';
-import { dropIdleGroup } from '../operate/uninstall.ts';
 import { messageOf } from '../text/errors.ts';
 import type { Activity } from './protocol.ts';
 
@@ -49,10 +48,7 @@ export class Activities {
 
   async #conclude(errand: Errand, onProgress: (message: string) => void): Promise<Outcome> {
     const outcome = await follow(this.#access, errand, { timeout: LONGEST_WAIT_MS, onProgress });
-    if (errand.goal === 'Uninstall' && outcome.result === 'Done')
-      await dropIdleGroup(this.#access, errand.namespace);
-    if (errand.goal === 'Rollback' && outcome.result === 'Refused')
-      await withdrawRollback(this.#access, errand);
+    await tidyUpAfter(this.#access, errand, outcome);
     return outcome;
   }
 

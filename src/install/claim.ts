@@ -15,6 +15,7 @@ import { keyOf, type Manifest, type StringMap } from '../meta/object.ts';
 import { describe, groupKindOf } from '../meta/resource.ts';
 import type { Rendered } from '../render/installation.ts';
 import { listOf } from '../text/prose.ts';
+import { kubectlObject } from '../text/shell.ts';
 import { type Claimant, ownersOf } from './marks.ts';
 
 /** Write it, join its owners and leave its content, or use it as it is and never delete it. */
@@ -150,7 +151,7 @@ function hasKeeper({ metadata: { annotations = {}, labels = {}, ownerReferences 
 
 function foreign(live: Manifest): Refusal {
   const { name, namespace } = live.metadata;
-  const command = `kubectl label ${groupKindOf(live).toLowerCase()} ${name}${namespace ? ` -n ${namespace}` : ''}`;
+  const command = `kubectl label ${kubectlObject(groupKindOf(live), name)}${namespace ? ` -n ${namespace}` : ''}`;
   return new Refusal(
     'OwnerConflict',
     `${describe(live)} exists and is not Steward's. Remove it, set the Subscription's spec.adopt, or hand it over with: ${command} ${MANAGED_LABEL}=true`,

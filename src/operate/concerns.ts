@@ -3,9 +3,11 @@ import type { Csv } from '../api/csv.ts';
 import { objectionTo } from '../api/install-plan.ts';
 import type { Subscription } from '../api/subscription.ts';
 import { conditionOf } from '../meta/conditions.ts';
+import { shellWord } from '../text/shell.ts';
 import { type Health, HEALTHS } from './model.ts';
 import { commandFor, type Move, moveOf, type Operator, versionOfMove } from './operators.ts';
 import type { Sight } from './sight.ts';
+import { causeOf } from './wording.ts';
 
 export interface Concern {
   topic: 'Running' | 'Upgrading' | 'Removal' | 'Other';
@@ -27,9 +29,6 @@ const PASSING = [
   'WaitingForCatalog',
   'UnpackingInProgress',
 ];
-
-/** The manager's messages end in a kubectl command, where a front end has a shorter way. */
-const KUBECTL_ADVICE = / (To try this one again|To see all that is missing): kubectl .*$/s;
 
 /** The gravest first. */
 export function concernsOf(operator: Operator, sight: Sight): Concern[] {
@@ -57,7 +56,7 @@ function ofSubscription(operator: Subscribed, move: Move | undefined): Concern[]
   const running = readiness(operator, move);
   const others = [
     ...found('Suspended', 'Upgrading', 'Suspended'),
-    ...(move ? ofMove(operator, move) : []),
+    ...(move ? ofMove(operator, move) : unplannedHop(operator)),
     ...rollback(operator),
     ...(move ? [] : heldBack(operator)),
     ...found('ResolutionFailed', 'Upgrading', 'Blocked'),
@@ -75,7 +74,7 @@ function findingOf({ subscription }: Subscribed, type: string) {
   const condition = conditionOf(subscription.status?.conditions, type);
   if (!condition) return undefined;
   const { status, reason = type, message = '' } = condition;
-  return { status, reason, message: message.replace(KUBECTL_ADVICE, '') };
+  return { status, reason, message: causeOf({ message }) };
 }
 
 function readiness(operator: Subscribed, move: Move | undefined): Concern[] {
@@ -92,7 +91,10 @@ function readiness(operator: Subscribed, move: Move | undefined): Concern[] {
   if (ready.reason === 'RequiresApproval' && move) return [];
   if ([...PASSING, 'RequiresApproval'].includes(ready.reason))
     return [{ topic, health: 'Progressing', ...ready }];
-  return [{ topic, health: 'Failing', ...ready, advice: rightsAdvice(move) ?? workloadAdvice(operator) }];
+  const message = causeOf({ ...ready, missingRights: move?.plan.status?.missingRights });
+  return [
+    { topic, health: 'Failing', ...ready, message, advice: rightsAdvice(move) ?? workloadAdvice(operator) },
+  ];
 }
 
 function ofMove(operator: Operator, move: Move): Concern[] {
@@ -102,9 +104,9 @@ function ofMove(operator: Operator, move: Move): Concern[] {
   const objection = objectionTo(plan);
   if (objection) {
     const { reason = 'InstallPlanFailed', message: cause = '' } = objection;
-    const message = `${bundle.name} cannot be installed. ${cause.replace(KUBECTL_ADVICE, '')}`;
+    const message = `${bundle.name} cannot be installed. ${causeOf({ message: cause, missingRights: plan.status?.missingRights })}`;
     const advice = cause.includes('spec.acceptDataLoss')
-      ? `To give up that data: ${commandFor('upgrade', operator, `--accept-data-loss ${version}`)}`
+      ? `To give up that data: ${commandFor('upgrade', operator, '--accept-data-loss', version)}`
       : rightsAdvice(move);
     return [{ topic, health: 'Blocked', reason, message, advice }];
   }
@@ -127,6 +129,12 @@ function ofMove(operator: Operator, move: Move): Concern[] {
           advice: `To review and approve it: ${approve}`,
         };
   return [{ topic, health: 'Waiting', ...wait }];
+}
+
+function unplannedHop({ subscription }: Subscribed): Concern[] {
+  if (subscription.status?.state !== 'UpgradeAvailable') return [];
+  const message = 'Its next version waits for an operator that it is tied to, which is busy or suspended.';
+  return [{ topic: 'Upgrading', health: 'Progressing', reason: 'UpgradeAvailable', message }];
 }
 
 /** A newer version that the user's own `spec.version` rules out is no trouble. */
@@ -195,6 +203,6 @@ function workloadAdvice({ namespace, csv }: Operator): string | undefined {
   const [deployment] = csv?.spec.install.spec?.deployments ?? [];
   const isUnhealthy = ['InstallCheckFailed', 'ComponentUnhealthy'].includes(csv?.status?.reason ?? '');
   return deployment && isUnhealthy
-    ? `Its log may tell: kubectl -n ${namespace} logs deployment/${deployment.name}`
+    ? `Its log may tell: kubectl -n ${namespace} logs ${shellWord(`deployment/${deployment.name}`)}`
     : undefined;
 }

@@ -4,6 +4,7 @@ import { describedApis } from '../catalog/csv-properties.ts';
 import { storedVersions } from '../check/crd/versions.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
+import { withoutSchemas } from '../render/bundle.ts';
 import { compareText } from '../text/prose.ts';
 import type { Access } from './access.ts';
 import type { CrdUse } from './model.ts';
@@ -58,12 +59,8 @@ export function usesAmong(operators: Operator[]): Map<string, CrdUse> {
 export function managedCrds(client: KubeClient): Promise<Crd[] | undefined> {
   const read = async () => {
     const outlines: Crd[] = [];
-    for await (const { items } of client.pages(crds, { labelSelector: `${MANAGED_LABEL}=true`, limit: 20 })) {
-      for (const crd of items) {
-        const versions = crd.spec.versions.map(({ name, served, storage }) => ({ name, served, storage }));
-        outlines.push({ ...crd, spec: { ...crd.spec, versions } });
-      }
-    }
+    for await (const { items } of client.pages(crds, { labelSelector: `${MANAGED_LABEL}=true`, limit: 20 }))
+      outlines.push(...items.map(withoutSchemas));
     return outlines;
   };
   return ifAllowed(read());

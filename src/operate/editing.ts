@@ -59,14 +59,22 @@ export function changedFields(live: Spec, wanted: Spec): Record<string, unknown>
   );
 }
 
-/** Writes only the fields that differ, and only to the Subscription that was read. Says what it wrote. */
-export async function rewrite({ client }: Access, live: Subscription, wanted: Spec): Promise<string[]> {
+/** Writes only the fields that differ, and only to the Subscription that was read. The annotations go with them. Says what it wrote. */
+export async function rewrite(
+  { client }: Access,
+  live: Subscription,
+  wanted: Spec,
+  annotations?: StringMap,
+): Promise<string[]> {
   const spec = changedFields(live.spec, wanted);
   const phrases = Object.entries(spec).map(([field, value]) =>
     typeof value === 'string' ? `spec.${field} is now ${value}` : `spec.${field} is cleared`,
   );
   if (phrases.length === 0) return [];
-  await client.patch(subscriptions, live.metadata, { metadata: { uid: live.metadata.uid }, spec });
+  await client.patch(subscriptions, live.metadata, {
+    metadata: { uid: live.metadata.uid, annotations },
+    spec,
+  });
   return [`Subscription ${keyOf(live.metadata)}: ${listOf(phrases)}.`];
 }
 

@@ -64,16 +64,17 @@ function presenceOf(operator: Operator, dependents: Operator[]): Finding {
       };
 }
 
-function atLatest({ subscription, csv, package: name, namespace }: Operator): Finding {
+function atLatest({ subscription, csv, package: name = '', namespace }: Operator): Finding {
+  const named = { namespace, name };
   const { channel, version, rollbackTo } = subscription?.spec ?? {};
   if (rollbackTo) {
-    const advice = `To go on with upgrades: ${commandFor('upgrade', { namespace, name: name ?? '' })}`;
+    const advice = `To go on with upgrades: ${commandFor('upgrade', named)}`;
     return { question: NOT_UPGRADING, answer: `spec.rollbackTo holds it at ${rollbackTo}.`, advice };
   }
   const within = version ? ` within ${version}` : '';
   return {
     question: NOT_UPGRADING,
     answer: `${csv?.metadata.name} is the latest that ${channel ? `channel ${channel}` : 'its channel'} offers${within}.`,
-    advice: `To see the other channels: steward show ${name} -n ${namespace}`,
+    advice: `To see the other channels: ${commandFor('show', named)}`,
   };
 }

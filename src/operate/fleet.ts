@@ -9,12 +9,12 @@ import { openPlans } from '../install/lineage.ts';
 import { revisionOf } from '../install/revisions.ts';
 import { keyOf } from '../meta/object.ts';
 import { messageOf } from '../text/errors.ts';
-import { compareText, listOf } from '../text/prose.ts';
+import { compareText } from '../text/prose.ts';
 import type { Access } from './access.ts';
 import { concernsOf, noteOf } from './concerns.ts';
 import { type Approval, type Fleet, HEALTHS, type OperatorRow } from './model.ts';
 import { moveOf, nameOf, needsOf, type Operator, operatorsIn, versionOfMove } from './operators.ts';
-import { may, reachOf, those } from './reach.ts';
+import { limitsOf, may, reachOf, those } from './reach.ts';
 import { readSight, type Sight, unseenIn, watchSight } from './sight.ts';
 
 /** With no namespaces given, all that the user may see. */
@@ -63,11 +63,6 @@ async function fleetOf(
     ...sight.namespaces.list().flatMap(({ metadata }) => (metadata.deletionTimestamp ? [] : metadata.name)),
     ...sight.groups.list().map(({ metadata }) => metadata.namespace),
   ];
-  const found = sight.reach && listOf(sight.reach, { limit: 10 });
-  const limits =
-    asked || found === undefined
-      ? []
-      : [`You may not see the whole cluster. Namespaces of yours that were found: ${found || 'none'}.`];
   return {
     operators: rows.sort(
       (a, b) =>
@@ -77,7 +72,7 @@ async function fleetOf(
     ),
     approvals: approvalsIn(sight),
     namespaces: await those([...new Set(namespaces)].sort(), maySubscribe),
-    unseen: [...limits, ...unseenIn(sight)],
+    unseen: [...(asked ? [] : limitsOf(sight.reach)), ...unseenIn(sight)],
   };
 }
 

@@ -26,8 +26,6 @@ const QUICKEST_LOOK = 100;
 const SLOWEST_LOOK = 1000;
 /** How long a look that is under way may outlast the timeout. */
 const LAST_LOOK = 5000;
-/** Longer than the manager lets a change wait before it looks for the next hop. */
-const GOOD_NEWS_MUST_LAST = 400;
 /** The manager may report a fault that its next pass mends, such as an OperatorGroup that it has yet to see. */
 const BAD_NEWS_MUST_LAST = 1500;
 
@@ -54,10 +52,7 @@ export async function follow(
       const since = steady?.since ?? Date.now();
       const quiet = Date.now() - since;
       if (steady && 'result' in steady.stage) {
-        if (
-          quiet >=
-          (['Done', 'Waiting'].includes(steady.stage.result) ? GOOD_NEWS_MUST_LAST : BAD_NEWS_MUST_LAST)
-        )
+        if (['Done', 'Waiting'].includes(steady.stage.result) || quiet >= BAD_NEWS_MUST_LAST)
           return steady.stage;
       } else {
         // Revisions are not in the fingerprint, and the end of a removal may show in them alone.

@@ -11,6 +11,7 @@ import { providersOf } from '../install/dependents.ts';
 import { openPlans, successorsOf } from '../install/lineage.ts';
 import { nearest } from '../text/nearest.ts';
 import { listOf } from '../text/prose.ts';
+import { shellWord } from '../text/shell.ts';
 import type { Access } from './access.ts';
 import { Declined, NoSuchOperator, type OperatorName } from './model.ts';
 import { reachAround } from './reach.ts';
@@ -76,7 +77,9 @@ export function findOperator(sight: Sight, { namespace, name }: OperatorName): O
     here.flatMap((operator) => namings.flatMap((naming) => naming(operator) ?? [])),
   );
   const present = listOf(here.map((operator) => operator.package ?? operator.name).sort());
-  const hint = meant ? `Did you mean ${meant}?` : `It has ${present || 'none at all'}.`;
+  const hint = meant
+    ? `Did you mean ${meant}?`
+    : `It has ${present || 'none at all'}. To look in other namespaces: steward list -A`;
   throw new NoSuchOperator(`Namespace ${namespace} has no operator ${name}. ${hint}`);
 }
 
@@ -127,8 +130,8 @@ export async function dependentsOf(operator: Operator, sight: Sight): Promise<Op
 }
 
 /** A command line that names the operator. */
-export function commandFor(verb: string, { namespace, name }: OperatorName, flags = ''): string {
-  return `steward ${verb} ${name} -n ${namespace} ${flags}`.trim();
+export function commandFor(verb: string, { namespace, name }: OperatorName, ...flags: string[]): string {
+  return ['steward', verb, name, '-n', namespace, ...flags].map(shellWord).join(' ');
 }
 
 export function describeTargets(targets: string[] = [ALL_NAMESPACES]): string {

@@ -12,6 +12,7 @@ import { isAllowed } from '../kube/reviews.ts';
 import { namespaces } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { type Resource, splitApiVersion } from '../meta/resource.ts';
+import { listOf } from '../text/prose.ts';
 import type { Access } from './access.ts';
 import { Declined } from './model.ts';
 
@@ -58,11 +59,21 @@ export async function reachOf(access: Access, wanted?: string[]): Promise<Reach>
     const [hidden] = await those(wanted, async (name) => !(await seesOperators(client, name)));
     if (hidden === undefined) return [...new Set(wanted)];
     throw new Declined(
-      `You may not see the operators of namespace ${hidden}. Name one of your team's namespaces, ` +
+      `You may not see the operators of namespace ${hidden}. Name one of your team's namespaces with -n, ` +
         'or ask the platform team to make you a member of its TeamPolicy.',
     );
   }
   return (await seesOperators(client)) ? undefined : ownNamespaces(access);
+}
+
+/** For a user who asked for the whole cluster, a sentence on how much less they got. */
+export function limitsOf(reach: Reach): string[] {
+  if (!reach) return [];
+  const found =
+    reach.length > 0
+      ? `Namespaces of yours that were found: ${listOf(reach, { limit: 10 })}.`
+      : 'No namespace of yours was found. Name one with -n.';
+  return [`You may not see the whole cluster. ${found}`];
 }
 
 /** A namespace, and those whose operators can serve its own or be served by them. */

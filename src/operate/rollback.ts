@@ -11,6 +11,7 @@ import { historyIn, movesOf } from './history.ts';
 import { Declined, type Errand, type Proposal, type RollbackRequest } from './model.ts';
 import { commandFor, lookUp, type Operator, versionInName } from './operators.ts';
 import type { Sight } from './sight.ts';
+import { UNKNOWN_CHANGES } from './wording.ts';
 
 export async function previewRollback(access: Access, request: RollbackRequest): Promise<Proposal> {
   const { operator, sight } = await lookUp(access, request);
@@ -58,7 +59,7 @@ function stepBack(operator: Operator, asked: string | undefined, sight: Sight): 
   if (!to) throw new Declined(`${name} cannot go back. ${choices}`);
   if (compareVersions(to, from) > 0)
     throw new Declined(
-      `${name} is at ${from}, so ${to} is an upgrade: ${commandFor('upgrade', operator, `--version ${to}`)}`,
+      `${name} is at ${from}, so ${to} is an upgrade: ${commandFor('upgrade', operator, '--version', to)}`,
     );
   if (isCertain && to !== from && !earlier.includes(to))
     throw new Declined(`No revision of ${name} ${to} is kept. ${choices}`);
@@ -86,12 +87,7 @@ function reversal(operator: Operator, from: string, to: string, sight: Sight): C
   for (let at = from; at !== to;) {
     const hop = listed.findLast((change) => change.to === at);
     if (!hop?.from || hops.includes(hop)) {
-      return {
-        package: name,
-        from,
-        to,
-        notes: ['The plans of its upgrades are no longer kept, so what changes is not known.'],
-      };
+      return { package: name, from, to, notes: [UNKNOWN_CHANGES] };
     }
     hops.push(hop);
     at = hop.from;

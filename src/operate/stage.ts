@@ -82,19 +82,28 @@ function unsettled(operator: Operator, errand: Errand, sight: Sight): Stage | un
   if (move && move.bundle.name !== csv?.metadata.name) return undefined;
   if (failing) return { progress: failing.message };
   return isAtRest(operator, sight)
-    ? undefined
+    ? awaitedCatalog(operator)
     : { progress: `Installing ${subscription?.status?.currentCSV ?? operator.package}.` };
+}
+
+/** A manager that has just started cannot tell yet whether there is a newer version. */
+function awaitedCatalog({ subscription }: Operator): Underway | undefined {
+  const { conditions } = subscription?.status ?? {};
+  const { reason, message = '' } = conditionOf(conditions, 'Reconciling') ?? {};
+  return reason === 'WaitingForCatalog' && !conditionOf(conditions, 'ResolutionFailed')
+    ? { progress: message }
+    : undefined;
 }
 
 /** The Subscription's status lags behind its plans and CSVs, so all must say so. */
 function isAtRest({ csv, subscription }: Operator, sight: Sight): boolean {
-  const { currentCSV, installedCSV, conditions } = subscription?.status ?? {};
+  const { state, installedCSV, conditions } = subscription?.status ?? {};
   return (
-    // The next hop is planned only once the manager has seen the last plan end.
+    // The manager writes these in the pass that looks for the next hop, so they never hold between two.
     !conditionOf(conditions, 'InstallPlanPending') &&
     csv?.status?.phase === 'Succeeded' &&
     predecessorsOf(csv, sight).length + successorsOf(csv, sight).length === 0 &&
-    (!subscription || (installedCSV === csv.metadata.name && currentCSV === installedCSV))
+    (!subscription || (installedCSV === csv.metadata.name && state === 'AtLatestKnown'))
   );
 }
 
@@ -137,7 +146,8 @@ function rollbackStage(operator: Operator, sight: Sight): Stage {
   const failing = concerns.find(({ health }) => health === 'Failing');
   if (failing && csv.status?.phase === 'Failed') return ended('Failed', failing);
   if (
-    conditionOf(subscription?.status?.conditions, 'Ready')?.status !== 'True' ||
+    subscription.status?.installedCSV !== csv.metadata.name ||
+    conditionOf(subscription.status.conditions, 'Ready')?.status !== 'True' ||
     predecessorsOf(csv, sight).length > 0
   )
     return { progress: `Going back to ${wanted}.` };

@@ -16,8 +16,6 @@ import { ifAllowed, may } from './reach.ts';
 import { surveyRemoval } from './removal-preview.ts';
 import { readSight } from './sight.ts';
 
-export { previewRemoval } from './removal-preview.ts';
-
 /** On an OperatorGroup that was made for an install, and so may go with the namespace's last operator. */
 export const MADE_FOR_ANNOTATION = 'operator-steward.io/made-for';
 

@@ -6,7 +6,7 @@ import { type Subscription, subscriptions } from '../api/subscription.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
 import { isStrictVersion } from '../catalog/version.ts';
 import { conditionOf } from '../meta/conditions.ts';
-import { keyOf, stamped } from '../meta/object.ts';
+import { keyOf, pickKeys, stamped } from '../meta/object.ts';
 import type { Access } from './access.ts';
 import { offerOf } from './choice.ts';
 import { changeable, changedFields, checkRange, errandFor, manifestOf, rewrite } from './editing.ts';
@@ -30,7 +30,11 @@ export async function upgrade(access: Access, request: UpgradeRequest): Promise<
   const { operator, sight } = await lookUp(access, request);
   const live = changeable(operator);
   const wanted = await upgraded(access, operator, request);
-  const written = await rewrite(access, live, wanted.spec);
+  // In one write, or the manager might answer the new spec without the retry.
+  const annotations = request.retry
+    ? pickKeys(wanted.metadata.annotations, (key) => key === RETRY_ANNOTATION)
+    : undefined;
+  const written = await rewrite(access, live, wanted.spec, annotations);
 
   // Its refusal was for the Subscription as it was, and could be taken for the answer to this request.
   const held = moveOf(operator, sight)?.plan;
@@ -42,15 +46,15 @@ export async function upgrade(access: Access, request: UpgradeRequest): Promise<
     await client.delete(installPlans, held.metadata, { uid: held.metadata.uid });
 
   if (!request.retry) return errandFor('Upgrade', operator, written);
-  const annotations = { [RETRY_ANNOTATION]: wanted.metadata.annotations?.[RETRY_ANNOTATION] };
+  const errand = errandFor('Upgrade', operator, [
+    ...written,
+    `Subscription ${keyOf(live.metadata)} asks for another try.`,
+  ]);
+  if (written.length > 0) return errand;
   const { metadata } = await client.patch(subscriptions, live.metadata, {
     metadata: { uid: live.metadata.uid, annotations },
   });
-  const errand = errandFor('Upgrade', operator, [
-    ...written,
-    `Subscription ${keyOf(metadata)} asks for another try.`,
-  ]);
-  return written.length > 0 ? errand : { ...errand, unansweredAt: metadata.resourceVersion };
+  return { ...errand, unansweredAt: metadata.resourceVersion };
 }
 
 async function upgraded(access: Access, operator: Operator, request: UpgradeRequest): Promise<Subscription> {

@@ -1,4 +1,5 @@
 import { dirname } from 'node:path';
+import { shellWord } from '../text/shell.ts';
 import { findOnPath } from './programs.ts';
 import { DATA_TEAM, SHOP_TEAM } from './tour.ts';
 
@@ -11,23 +12,19 @@ export interface Invitation {
 
 /** Shell commands, ready to paste, that point kubectl at the sandbox and look around in it. */
 export function invitation({ kubeconfig, kubectl, keystoreSubscription }: Invitation): string {
-  const path = findOnPath('kubectl') === kubectl ? '' : ` PATH=${quoted(dirname(kubectl))}:"$PATH"`;
+  const path = findOnPath('kubectl') === kubectl ? '' : ` PATH=${shellWord(dirname(kubectl))}:"$PATH"`;
   return `
 Try it yourself, in another terminal:
 
-  export KUBECONFIG=${quoted(kubeconfig)}${path}
+  export KUBECONFIG=${shellWord(kubeconfig)}${path}
   kubectl get packagemanifests
   kubectl get subscriptions --all-namespaces -o wide
   kubectl -n ${DATA_TEAM} get events
 
 Move ${SHOP_TEAM}'s keystore to the channel fast, and see it upgrade:
 
-  kubectl -n ${SHOP_TEAM} patch subscription ${quoted(keystoreSubscription)} --type=merge -p '{"spec":{"channel":"fast"}}'
+  kubectl -n ${SHOP_TEAM} patch subscription ${shellWord(keystoreSubscription)} --type=merge -p '{"spec":{"channel":"fast"}}'
   kubectl -n ${SHOP_TEAM} get csv
 
 Ctrl-C stops the sandbox and deletes everything in it.`;
-}
-
-function quoted(word: string): string {
-  return /^[\w./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'\\''`)}'`;
 }

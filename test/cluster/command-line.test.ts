@@ -13,6 +13,7 @@ import { useCluster } from '../support/cluster.ts';
 import { commandLine, memberLine } from '../support/command-line.ts';
 import { STEWARD } from '../support/manager.ts';
 import { governedTeam } from '../support/policies.ts';
+import { namespace, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster({ packages: true });
 const hasTerminals = spawnSync('script', ['--version']).status === 0;
@@ -148,11 +149,49 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
     expect((await steward('rollback hop --dry-run')).stdout).toMatch(
       /from 2.0.0 to 1.2.0.*\+ .*configmaps.*- .*secrets/s,
     );
+    await team.delete(
+      'InstallPlan',
+      (await team.list('InstallPlan')).find(({ spec }) => spec.clusterServiceVersionNames[0] === 'hop.v1.1.0')
+        .metadata.name,
+    );
+    expect((await steward('rollback hop 1.0.0 --dry-run')).stdout).toMatch(
+      /^Move hop from 2.0.0 to 1.0.0\n +Notes:\n.*is not known.\n$/,
+    );
     expect(await steward('rollback hop')).toMatchObject(printing('hop 1.2.0 is running in hops.\n'));
     expect(
       (await steward.json('history hop')).map(({ version, outcome }) => `${version} ${outcome}`),
     ).toEqual(['2.0.0 RolledBack', '1.2.0 Current', '1.1.0 Superseded', '1.0.0 Superseded']);
     expect(await steward('upgrade hop')).toMatchObject(printing('hop 2.0.0 is running in hops.\n'));
+  });
+
+  test('does not take a hop that has no plan yet for the end', async () => {
+    const bundles = [...line('root', '1.0.0', '2.0.0'), bundle('leaf', '1.0.0', { requires: ['root'] })];
+    const { steward, ...team } = await teamWith(bundles, { name: 'tree' });
+    await team.install('root', '1.0.0', { version: '1.0.0' });
+    await team.subscribe('leaf', { suspend: true });
+
+    const upgrading = steward('upgrade root --latest');
+    await until(async () =>
+      expect((await team.get('Subscription', 'root')).status.state).toBe('UpgradeAvailable'),
+    );
+    expect((await steward('why root')).stdout).toContain('waits for an operator that it is tied to');
+    expect(await steward('upgrade root --timeout 2s')).toMatchObject(saying(3, /Time is up/));
+    await team.subscribe('leaf', { suspend: false });
+    expect(await upgrading).toMatchObject(printing('root 2.0.0 is running in tree.\n'));
+  });
+
+  test('leaves an upgrade to its window, which only an approval overrides', async () => {
+    const { steward, ...team } = await teamWith(line('night', '1.0.0', '2.0.0'), { name: 'nightly' });
+    const upgradeWindows = [
+      { schedule: `0 0 1 ${((new Date().getUTCMonth() + 6) % 12) + 1} *`, duration: '1h' },
+    ];
+    await team.install('night', '1.0.0', { version: '1.0.0', upgradeWindows });
+    const due = /2.0.0 is due. It waits for its upgrade window, which opens at \d{4}-\d\d-01T00:00:00Z/;
+    expect(await steward('upgrade night --latest --yes')).toMatchObject(saying(2, due));
+    expect((await steward('list')).stdout).toMatch(due);
+    expect((await steward('why night')).stdout).toContain('To begin now: steward approve night -n nightly');
+    expect((await steward('approve')).stdout).toMatch(/upgrade window.*Move night from 1.0.0 to 2.0.0/s);
+    expect(await steward('approve night')).toMatchObject(printing('night 2.0.0 is running in nightly.\n'));
   });
 
   test('is told of a rollback, and can try again', async () => {
@@ -285,18 +324,45 @@ describe('a team member', { timeout: 300_000 }, () => {
     expect(await team.names('OperatorGroup')).toEqual(['steward-team']);
   });
 
+  test('finds the namespaces that are tied to their own, and works in the others by name', async () => {
+    const team = await governedTeam(cluster, 'wide', [bundle('mast', '1.0.0'), bundle('sail', '1.0.0')]);
+    for (const name of ['wide-test', 'wide-far']) {
+      await cluster.apply(namespace(name, { team: 'wide' }));
+      await expect.poll(() => team.member.can('create', 'subscriptions', `--namespace=${name}`)).toBe(true);
+      await expect.poll(() => cluster.in(name).names('OperatorGroup')).toEqual(['steward-team']);
+    }
+    await team.apply(operatorGroup({ targetNamespaces: ['wide', 'wide-test'] }));
+    await expect.poll(() => team.names('OperatorGroup')).toEqual(['group']);
+    const steward = commandLine(cluster, '--as=wide-member', '--as-group=wide-devs');
+    expect(await steward('install mast -n wide')).toMatchObject({ code: 0 });
+    expect(await steward('install mast -n wide-test')).toMatchObject(saying(1, /mast.v1.0.0/));
+    expect(await steward('install sail -n wide-far')).toMatchObject({ code: 0 });
+
+    await expect
+      .poll(() => steward('list -A -n wide-test'))
+      .toMatchObject({
+        stdout: expect.stringMatching(/^NAMESPACE.*\nwide +mast .*\n$/),
+        stderr: expect.stringContaining('were found: wide and wide-test.'),
+      });
+    expect((await steward('list -n wide-far')).stdout).toMatch(/sail +1.0.0/);
+  });
+
   test('is told what the policy lacks, and whose namespace is closed', async () => {
     const team = await governedTeam(cluster, 'meek', [
       bundle('greedy', '1.0.0', { clusterRules: [rule('secrets', 'list')] }),
     ]);
     expect(await memberLine(cluster, 'meek')('install greedy')).toMatchObject(
-      saying(1, /TeamPolicy meek.*All that is missing:.*secrets/s),
+      saying(1, /TeamPolicy meek.\nAll that is missing:.*secrets/s),
     );
     expect(await team.names('Subscription')).toEqual([]);
     const elsewhere = commandLine(cluster, '--as=meek-member', '--as-group=meek-devs');
     expect(await elsewhere('list -n olm')).toMatchObject(
       saying(1, /may not see the operators of namespace olm/),
     );
+    for (const command of ['list -A', 'doctor'])
+      expect(await elsewhere(command)).toMatchObject(
+        saying(0, /No namespace of yours was found. Name one with -n/),
+      );
   });
 });
 

@@ -10,6 +10,8 @@ import { accessTo, grant } from '../support/access.ts';
 import { bundle, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { useCluster } from '../support/cluster.ts';
+import { memberLine } from '../support/command-line.ts';
+import { messageOf, serveCatalog } from '../support/grpc-catalog.ts';
 import { governedTeam } from '../support/policies.ts';
 import { tools, useRegistry } from '../support/registry.ts';
 import { catalogSource, operatorGroup } from '../support/team.ts';
@@ -152,6 +154,27 @@ function behavesAlike(route) {
     });
   });
 
+  it.for(['configmap', 'grpc'])('shows and previews a %s catalog', async (sourceType) => {
+    const release = bundle(named(sourceType), '1.0.0');
+    const team = await cluster.team();
+    const data = { 'catalog.json': jsonLines(blobsOf([release])) };
+    await team.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'operators' }, data });
+    const place =
+      sourceType === 'grpc'
+        ? { address: (await serveCatalog([messageOf(release)])).address }
+        : { configMap: 'operators' };
+    await team.apply({ ...catalogSource('catalog', ''), spec: { sourceType, ...place } });
+    await expect.poll(async () => (await team.get('CatalogSource', 'catalog')).status?.packages).toBe(1);
+
+    const access = accessTo(cluster);
+    expect(await shelfIn(access, team.name).details({ name: release.pkg })).toMatchObject({
+      permissions: [{ resources: ['configmaps'] }],
+    });
+    expect(await preview(access, { subscription: subscription(team.name, release.pkg) })).toMatchObject({
+      changes: [{ to: '1.0.0' }],
+    });
+  });
+
   it('shows and allows only what the TeamPolicy does', async () => {
     const [name, tool, greedy, other] = ['crew', 'tool', 'greedy', 'other'].map(named);
     await governedTeam(
@@ -215,6 +238,20 @@ describe('with no package API', () => {
         /^The cluster has no package API, and .*\. Ask the platform team to register it/,
       );
     }
+  });
+
+  it('lets a member install from a catalog that they name in full', async () => {
+    await governedTeam(cluster, 'blind', [bundle('cane', '1.0.0')]);
+    const steward = memberLine(cluster, 'blind');
+    expect(await steward('install cane')).toMatchObject({
+      code: 1,
+      stderr: expect.stringContaining('NAMESPACE/NAME'),
+    });
+    expect(await steward('install cane --source olm/blind')).toMatchObject({
+      code: 0,
+      stdout: 'cane 1.0.0 is running in blind.\n',
+      stderr: expect.stringContaining('It cannot be checked beforehand'),
+    });
   });
 });
 

@@ -1,11 +1,14 @@
+import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseYaml } from '../../src/catalog/documents/yaml.ts';
+import { commandFor } from '../../src/operate/operators.ts';
 import { ageOf } from '../../src/text/duration.ts';
 import { messageOf } from '../../src/text/errors.ts';
 import { nearest } from '../../src/text/nearest.ts';
 import { printable } from '../../src/text/printable.ts';
 import { compareText, countOf, listOf, truncate } from '../../src/text/prose.ts';
+import { kubectlObject, shellWord } from '../../src/text/shell.ts';
 import { toYaml } from '../../src/text/yaml.ts';
 
 test.for<any>([
@@ -47,11 +50,14 @@ test.for([
   ['ETCD', 'etcd'],
   ['kuadrant', 'kuadrant-operator'],
   ['etcd-operator', 'etcd'],
+  ['cass-operator', 'cass-operator-community'],
   ['postgres', undefined],
   ['x', undefined],
   ['', undefined],
 ])('"%s" suggests %s', ([misspelt, expected]) => {
-  expect(nearest(misspelt!, ['kuadrant-operator', 'etcd', 'io'])).toBe(expected);
+  expect(
+    nearest(misspelt!, ['kuadrant-operator', 'etcd', 'io', 'dns-operator', 'cass-operator-community']),
+  ).toBe(expected);
 });
 
 test('a terminal is shown control characters, and obeys only line breaks and tabs', () => {
@@ -110,4 +116,27 @@ test('an age is given in the largest unit that it fills twice', () => {
     ageOf('1970-01-01T00:00:00Z', seconds * 1000),
   );
   expect([...ages, ageOf(undefined)]).toEqual(['0s', '119s', '2m', '119m', '2h', '2d', '-']);
+});
+
+test('a shell reads each word of a command as it was given', () => {
+  const words = [
+    '',
+    'a b',
+    "it's",
+    '$(echo x)',
+    '`echo x`',
+    'a;b',
+    '*',
+    '~',
+    'a\nb',
+    ...fc.sample(fc.string(), { numRuns: 200, seed: 1 }),
+  ];
+  const read = execFileSync('sh', ['-c', `printf '%s\\0' ${words.map(shellWord).join(' ')}`], {
+    encoding: 'utf8',
+  });
+  expect(read.split('\0').slice(0, -1)).toEqual(words);
+  expect(commandFor('install', { namespace: 'shop', name: 'a;b' }, '--version', '1 2')).toBe(
+    "steward install 'a;b' -n shop --version '1 2'",
+  );
+  expect([kubectlObject('Role', 'a:b'), kubectlObject('Role', '--all')]).toEqual(['role a:b', 'role/--all']);
 });

@@ -5,7 +5,7 @@ import type { Access } from '../access.ts';
 import { managedCrds } from '../crd-uses.ts';
 import type { Checkup, Diagnosis } from '../model.ts';
 import { operatorsIn } from '../operators.ts';
-import { reachFrom, reachOf } from '../reach.ts';
+import { limitsOf, reachFrom, reachOf } from '../reach.ts';
 import { readSight, unseenIn } from '../sight.ts';
 import { oldStoredVersions, orphanedCrds } from './crds.ts';
 import type { Examination } from './examination.ts';
@@ -28,7 +28,7 @@ export async function checkUp(
   { namespace, kubeVersion, idleAfter }: CheckupOptions,
 ): Promise<Checkup> {
   const sight = await readSight(access, await (namespace ? reachFrom(access, namespace) : reachOf(access)));
-  const unseen = new Set(unseenIn(sight));
+  const unseen = new Set([...(namespace ? [] : limitsOf(sight.reach)), ...unseenIn(sight)]);
   const operators = operatorsIn(sight).filter((operator) => !namespace || operator.namespace === namespace);
   const examination: Examination = { access, sight, namespace, operators, unseen };
   const findings = [

@@ -20,6 +20,7 @@ import { shortened } from '../../meta/hash.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { describe, identityOf, type Resource } from '../../meta/resource.ts';
 import { listOf } from '../../text/prose.ts';
+import { kubectlObject } from '../../text/shell.ts';
 import type { Diagnosis } from '../model.ts';
 import { ifAllowed, listIfAllowed } from '../reach.ts';
 import type { Examination } from './examination.ts';
@@ -127,8 +128,6 @@ async function unanswered(
   return [];
 }
 
-/** The name of a role may hold any character, and this is meant to be pasted into a shell. */
 function deletionOf({ kind, metadata: { name, namespace } }: KubeObject): string {
-  const word = /^\w[\w.:-]*$/.test(name) ? name : `-- '${name.replaceAll("'", String.raw`'\''`)}'`;
-  return `kubectl ${namespace ? `-n ${namespace} ` : ''}delete ${kind.toLowerCase()} ${word}`;
+  return `kubectl ${namespace ? `-n ${namespace} ` : ''}delete ${kubectlObject(kind, name)}`;
 }
