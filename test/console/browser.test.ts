@@ -137,7 +137,7 @@ test(
     await expectText(main, /1.1.0\s+Current[^]*1.0.0\s+Superseded/);
     await expectAccessible(page);
     await button('Roll back…').click();
-    await expectText(dialog, /gained[^]*secrets \(get\)/);
+    await expectText(dialog, /Rollback\s+Gains cluster-wide rights[^]*gained[^]*secrets \(get\)/);
     await expectAccessible(page);
     await button('Roll back').click();
     await team.runs('cassandra', '1.0.0');
@@ -216,7 +216,7 @@ test(
     await team.apply(widget('ledger', 'books'));
 
     await button('Upgrade…').click();
-    await expectText(dialog, /Images added[^]*ledger:1.1.0/);
+    await expectText(dialog, /No new permissions[^]*Images added[^]*ledger:1.1.0/);
     await expectAccessible(page);
     await button('Upgrade').click();
     await section('Approvals 1').click();

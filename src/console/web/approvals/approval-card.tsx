@@ -32,7 +32,7 @@ export function ApprovalCard({ approval, onApproved }: { approval: Approval; onA
             disabled={approving.isPending || approving.isSuccess}
             onClick={() => approving.mutate({ namespace, plan, uid })}
           >
-            {objection ? 'Approve anyway' : 'Approve'}
+            {objection ? 'Approve anyway' : approval.window ? 'Begin now' : 'Approve'}
           </button>
         )}
         {rights && !rights.approve && <small>You may not approve in {namespace}.</small>}

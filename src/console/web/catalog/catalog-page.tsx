@@ -1,7 +1,7 @@
 import { useCallback, useDeferredValue, useMemo, useState } from 'react';
 import { Link } from 'wouter';
 import type { PackageSummary } from '../../../browse/model.ts';
-import { search } from '../../../browse/search.ts';
+import { type Query, search } from '../../../browse/search.ts';
 import { countOf } from '../../../text/prose.ts';
 import { addressOf, catalogOf, useAddress } from '../address.ts';
 import { useCall } from '../api.ts';
@@ -55,10 +55,16 @@ export function CatalogPage() {
   );
 }
 
+/** A card shows the display name, so with no words to rank by, that gives the order. */
+function cardsFor(packages: PackageSummary[], query: Query): PackageSummary[] {
+  const found = search(packages, query);
+  return query.words?.trim() ? found : found.sort((a, b) => a.displayName.localeCompare(b.displayName));
+}
+
 function Browser({ packages, namespace }: { packages: PackageSummary[]; namespace: string }) {
   const address = useAddress();
   const [showsFilters, setShowsFilters] = useState(false);
-  const found = useMemo(() => search(packages, queryIn(address)), [packages, address.search]);
+  const found = useMemo(() => cardsFor(packages, queryIn(address)), [packages, address.search]);
   // The field keeps up with the typing, and the cards follow.
   const shown = useDeferredValue(found);
   const filters = countFilters(address);

@@ -18,11 +18,7 @@ type Props = { details: PackageDetails };
 
 const VIEWS = [
   { label: 'Overview', View: Overview },
-  {
-    label: 'Permissions',
-    View: Permissions,
-    count: ({ permissions }: PackageDetails) => permissions?.length,
-  },
+  { label: 'Permissions', View: Permissions },
   { label: 'APIs', View: Apis, count: ({ apis }: PackageDetails) => apis.length },
   { label: 'Examples', View: Examples, count: ({ examples }: PackageDetails) => examples.length },
   { label: 'Upgrades', View: Upgrades },

@@ -1,4 +1,5 @@
 import type { PackageDetails, Permission } from '../../../browse/model.ts';
+import { ONLY_EVERYWHERE, rowsIn } from '../../../browse/permission-rows.ts';
 import { Glyph } from '../parts/glyph.tsx';
 import { Panel, Table } from '../parts/page.tsx';
 import { asSentence, Empty, Notice } from '../parts/states.tsx';
@@ -8,7 +9,11 @@ const SCOPES = {
   Namespace: 'In each namespace that it watches',
 } as const;
 
-export function Permissions({ details: { permissions, unreadable } }: { details: PackageDetails }) {
+export function Permissions({
+  details: { permissions, unreadable, needsClusterRights },
+}: {
+  details: PackageDetails;
+}) {
   if (!permissions) {
     return (
       <Notice tone="warn" title="Its permissions are not known">
@@ -17,14 +22,16 @@ export function Permissions({ details: { permissions, unreadable } }: { details:
     );
   }
   if (permissions.length === 0) return <Empty glyph="key" title="It asks for no permissions" />;
-  return Object.entries(SCOPES).map(([scope, title]) => {
-    const held = permissions.filter((permission) => permission.scope === scope);
+  return (['Cluster', 'Namespace'] as const).map((scope) => {
+    const [title, held] = [SCOPES[scope], rowsIn(scope, permissions)];
     return (
       <Panel key={scope} title={title}>
         {held.length > 0 ? (
           <Rules label={title} held={held} />
         ) : (
-          <p className="muted">It asks for nothing here.</p>
+          <p className="muted">
+            {scope === 'Cluster' && needsClusterRights ? ONLY_EVERYWHERE : 'It asks for nothing here.'}
+          </p>
         )}
       </Panel>
     );
@@ -32,10 +39,9 @@ export function Permissions({ details: { permissions, unreadable } }: { details:
 }
 
 function Rules({ label, held }: { label: string; held: Permission[] }) {
-  const riskyFirst = held.toSorted((a, b) => Math.sign(b.risks.length) - Math.sign(a.risks.length));
   return (
     <Table label={label} columns={['Resources', 'Verbs', 'Risk']}>
-      {riskyFirst.map(({ resources, verbs, risks }, index) => (
+      {held.map(({ resources, verbs, risks }, index) => (
         <tr key={index} className={risks.length > 0 ? 'rule risky' : 'rule'}>
           <td className="mono">
             {resources.map((resource, line) => (

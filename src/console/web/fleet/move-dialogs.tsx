@@ -93,12 +93,18 @@ export function RollbackDialog({ operator, versions, onClose }: DialogProps & { 
         The workloads, rights and webhooks of {operator.version} give way to those of {version}, and it stays
         there until you upgrade it. Custom resources are kept.
       </p>
-      <Consequences preview={preview} />
+      <Consequences preview={preview} move="Rollback" />
     </Confirmation>
   );
 }
 
-function Consequences({ preview: { data, error } }: { preview: UseQueryResult<Preview> }) {
+function Consequences({
+  preview: { data, error },
+  move,
+}: {
+  preview: UseQueryResult<Preview>;
+  move?: string;
+}) {
   if (error) return <Mishap error={error} />;
   if (!data) return <Loading what="the preview" />;
   return (
@@ -107,7 +113,7 @@ function Consequences({ preview: { data, error } }: { preview: UseQueryResult<Pr
       {!data.objection && data.changes.length === 0 && (
         <Notice tone="plain">There is no release to move to.</Notice>
       )}
-      <Changes changes={data.changes} />
+      <Changes changes={data.changes} move={move} />
     </>
   );
 }

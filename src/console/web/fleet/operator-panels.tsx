@@ -27,12 +27,16 @@ export function Findings({ explanation: { findings } }: { explanation: Explanati
   );
 }
 
-/** Advice may end in YAML documents. */
+/** Advice may end in a command, or in YAML documents. */
 function Advice({ text }: { text: string }) {
-  const [prose, ...documents] = text.split('\n---\n');
+  const [opening = '', ...documents] = text.split('\n---\n');
+  const [prose, command] = opening.split(/(?<=: )((?:steward|kubectl) .*)/s);
   return (
     <>
-      <p className="advice">{prose}</p>
+      <p className="advice">
+        {prose}
+        {command && <code>{command}</code>}
+      </p>
       {documents.length > 0 && <Code title="YAML" text={documents.join('\n---\n')} />}
     </>
   );
