@@ -2,6 +2,7 @@
 import type { Csv } from '../api/csv.ts';
 import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
 import { isRecord } from '../meta/object.ts';
+import { parseEmbeddedJson } from './documents/json.ts';
 import type { Api, Property } from './model.ts';
 import { packageOf } from './properties.ts';
 import { parseLenientVersion } from './version.ts';
@@ -49,7 +50,7 @@ export function packageOfCsv(csv: Csv): string | undefined {
 
 export function parseProperties(annotation = ''): Property[] | undefined {
   try {
-    const parsed: unknown = JSON.parse(annotation);
+    const parsed: unknown = parseEmbeddedJson(annotation);
     if (!isRecord(parsed) || !Array.isArray(parsed.properties)) return undefined;
     return parsed.properties.filter(
       (item): item is Property => isRecord(item) && typeof item.type === 'string',

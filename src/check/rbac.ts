@@ -1,7 +1,7 @@
 // Reads roles and bindings as a bundle or a patch may have left them, which need not be well formed.
 import { isRole, type PolicyRule } from '../meta/builtin.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
-import { fieldOf } from '../meta/strings.ts';
+import { asText, fieldOf } from '../meta/strings.ts';
 
 export const EVERYTHING: PolicyRule[] = [
   { apiGroups: ['*'], resources: ['*'], verbs: ['*'] },
@@ -16,7 +16,7 @@ export interface RoleName {
 
 export function roleNamedBy(binding: Manifest): RoleName {
   const reference = fieldOf(binding, 'roleRef');
-  const [kind, name] = [String(fieldOf(reference, 'kind')), String(fieldOf(reference, 'name'))];
+  const [kind, name] = [asText(fieldOf(reference, 'kind')), asText(fieldOf(reference, 'name'))];
   return { kind, name, namespace: kind === 'Role' ? binding.metadata.namespace : undefined };
 }
 
@@ -48,9 +48,7 @@ export function writtenRulesOf(role: Manifest): PolicyRule[] {
 }
 
 export function textsAt(value: unknown, name: string): string[] {
-  return listAt(value, name).map((item) =>
-    typeof item === 'string' ? item : item === null ? '' : JSON.stringify(item),
-  );
+  return listAt(value, name).map(asText);
 }
 
 /** Unlike `recordsAt` it reads as leniently as the writer, which mends the case of a name and makes a list of one item. */

@@ -4,6 +4,7 @@ import { pipeline } from 'node:stream/promises';
 import { isRecord } from '../meta/object.ts';
 import { explain } from '../resolve/explain.ts';
 import { resolve } from '../resolve/resolve.ts';
+import { encodingOf } from '../text/encoding.ts';
 import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
 import { compareText } from '../text/prose.ts';
@@ -110,10 +111,4 @@ async function* linesOf(file: string): AsyncGenerator<string> {
     throw new Error(`Cannot read ${name}: ${messageOf(error)}`, { cause: error });
   }
   yield rest;
-}
-
-/** PowerShell writes UTF-16 when its output is sent to a file. */
-function encodingOf([first, second]: Buffer): string {
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? 'utf-16be' : 'utf-8';
 }

@@ -41,12 +41,13 @@ async function writeFiles(tar: Buffer, into: string): Promise<void> {
   let count = 0;
   for await (const entry of entries) {
     const { name, type } = entry.header;
-    const chunks: Buffer[] = [];
-    for await (const chunk of entry) chunks.push(chunk as Buffer);
     if (++count > MAX_FILES) throw new Error(`it holds more than ${MAX_FILES} files`);
+    // A folder's stream is not read: if its header claims a size, it never ends.
     if (type === 'directory') continue;
     if (type !== 'file') throw new Error(`${name} is a ${type}, and only files are allowed`);
     if (name.split(/[/\\]/).includes('..')) throw new Error(`${name} leads out of the archive`);
+    const chunks: Buffer[] = [];
+    for await (const chunk of entry) chunks.push(chunk as Buffer);
     await mkdir(dirname(join(into, name)), { recursive: true });
     await writeFile(join(into, name), Buffer.concat(chunks));
   }

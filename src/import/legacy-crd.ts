@@ -1,6 +1,6 @@
 // A v1beta1 CRD as v1, so that it accepts and keeps the same objects.
 import { isRecord, type Manifest } from '../meta/object.ts';
-import { recordAt, recordsAt, valueAt } from '../meta/strings.ts';
+import { asText, recordAt, recordsAt, valueAt } from '../meta/strings.ts';
 
 type Schema = Record<string, unknown>;
 
@@ -34,7 +34,7 @@ export function modernCrd(crd: Manifest): void {
   );
   crd.spec = { scope: 'Namespaced', ...spec, versions, conversion: modernConversion(spec.conversion) };
   // Only v1 demands this of a group in Kubernetes' own domains.
-  if (/(^|\.)(k8s|kubernetes)\.io$/.test(String(spec.group)))
+  if (/(^|\.)(k8s|kubernetes)\.io$/.test(asText(spec.group)))
     crd.metadata.annotations = {
       [APPROVAL]: 'unapproved, rewritten from v1beta1',
       ...crd.metadata.annotations,
@@ -89,7 +89,7 @@ function hasSureKeys({ items, 'x-kubernetes-list-map-keys': keys = [] }: Schema)
   return [keys]
     .flat()
     .every(
-      (key) => required.includes(key) || valueAt(items, 'properties', String(key), 'default') !== undefined,
+      (key) => required.includes(key) || valueAt(items, 'properties', asText(key), 'default') !== undefined,
     );
 }
 

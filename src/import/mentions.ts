@@ -3,7 +3,7 @@ import { INSTALL_NAMESPACE } from '../api/bundle-extension.ts';
 import { services } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { mapStrings, type Path, textAt, valueAt } from '../meta/strings.ts';
+import { asText, mapStrings, type Path, textAt, valueAt } from '../meta/strings.ts';
 import { nameOf, type Session } from './packaging.ts';
 
 /** Others live in these too, so a mention may well mean that very namespace. */
@@ -69,7 +69,7 @@ function meansNamespace(object: Manifest, path: Path, names: Set<string>): boole
   const key = path.at(-1);
   const parent = valueAt(object, ...path.slice(0, -1));
   const isNamespaceWord = (text: unknown) =>
-    /namespace|(^|[-_])ns$|^kubernetes\.io\/metadata\.name$|^-n$/i.test(String(text));
+    /namespace|(^|[-_])ns$|^kubernetes\.io\/metadata\.name$|^-n$/i.test(asText(text));
   const isShared = SHARED_NAMESPACES.test(textAt(object, ...path) ?? '');
   if (typeof key === 'number') {
     const list = path.at(-2);

@@ -1,6 +1,6 @@
 // Rewrites objects whose API version Kubernetes no longer serves, with the defaults that the old one had.
 import { isRecord, type Manifest } from '../meta/object.ts';
-import { recordAt, recordsAt, valueAt } from '../meta/strings.ts';
+import { asText, recordAt, recordsAt, valueAt } from '../meta/strings.ts';
 import { isAddOnApi } from '../render/shippable.ts';
 import { modernCrd } from './legacy-crd.ts';
 import { nameOf, type Session } from './packaging.ts';
@@ -146,7 +146,7 @@ function modernShares(level: Manifest): void {
 
 function modernMetrics(autoscaler: Manifest): void {
   for (const metric of recordsAt(autoscaler, 'spec', 'metrics')) {
-    const source = String(metric.type).replace(/^./, (first) => first.toLowerCase());
+    const source = asText(metric.type).replace(/^./, (first) => first.toLowerCase());
     const old = recordAt(metric, source);
     const averageValue = old.targetAverageValue ?? old.averageValue;
     const target = old.targetAverageUtilization

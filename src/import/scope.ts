@@ -5,7 +5,7 @@ import { TARGETS_ANNOTATION } from '../api/labels.ts';
 import { clusterRoleBindings, crds, type PolicyRule, roleBindings } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { recordsAt, textAt } from '../meta/strings.ts';
+import { asText, recordsAt, textAt } from '../meta/strings.ts';
 import { isServer, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
 import { accountOfPod } from '../render/rbac.ts';
@@ -53,7 +53,7 @@ function followScope(server: Manifest, objects: Manifest[], note: Session['note'
   const isWide = bindingsOf(account, objects).some((binding) => isKind(binding, clusterRoleBindings));
   const variables = (hasRoles || isWide ? (pod?.containers ?? []) : [])
     .flatMap((container) => recordsAt(container, 'env'))
-    .filter(({ name }) => WATCH_VARIABLE.test(String(name)))
+    .filter(({ name }) => WATCH_VARIABLE.test(asText(name)))
     .filter(({ value, valueFrom }) =>
       valueFrom ? textAt(valueFrom, 'fieldRef', 'fieldPath') : !value || value === INSTALL_NAMESPACE,
     );
@@ -61,7 +61,7 @@ function followScope(server: Manifest, objects: Manifest[], note: Session['note'
     delete variable.value;
     variable.valueFrom = TARGETS;
     const rights = hasRoles ? ', and so do the Roles that cover its custom resources' : '';
-    note(`${String(variable.name)} of ${nameOf(server)} now follows the OperatorGroup${rights}.`);
+    note(`${asText(variable.name)} of ${nameOf(server)} now follows the OperatorGroup${rights}.`);
   }
   return variables.length > 0 ? [account] : [];
 }

@@ -4,7 +4,7 @@ import { hasPlaceholder } from '../api/bundle-extension.ts';
 import { secrets } from '../meta/builtin.ts';
 import type { Manifest, StringMap } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { recordAt } from '../meta/strings.ts';
+import { asText, recordAt } from '../meta/strings.ts';
 
 export function isSecret(object: Manifest): boolean {
   return isKind(object, secrets);
@@ -15,14 +15,12 @@ export function opened(object: Manifest): Manifest {
   if (!isSecret(object)) return object;
   const data: StringMap = {};
   const stringData: StringMap = {};
-  const textOf = (value: unknown) =>
-    typeof value === 'string' ? value : value == null ? '' : JSON.stringify(value);
   for (const [key, value] of Object.entries(recordAt(object, 'data'))) {
-    const bytes = Buffer.from(textOf(value), 'base64');
+    const bytes = Buffer.from(asText(value), 'base64');
     if (isUtf8(bytes)) stringData[key] = bytes.toString();
     else data[key] = bytes.toString('base64');
   }
-  for (const [key, value] of Object.entries(recordAt(object, 'stringData'))) stringData[key] = textOf(value);
+  for (const [key, value] of Object.entries(recordAt(object, 'stringData'))) stringData[key] = asText(value);
   return { ...object, data, stringData };
 }
 

@@ -5,7 +5,7 @@ import { crds } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
 import { groupKindOf, identityOf, isKind, typeOf } from '../meta/resource.ts';
-import { recordAt, recordsAt, textAt } from '../meta/strings.ts';
+import { asText, recordAt, recordsAt, textAt } from '../meta/strings.ts';
 import { isJob, isServer, jobs, podTemplateOf } from '../meta/workloads.ts';
 import { definitionOf, isStewardsKind } from '../render/extension/kinds.ts';
 import { listOf } from '../text/prose.ts';
@@ -70,7 +70,7 @@ function fixedSecretsOf(object: Manifest): string[] {
     .flatMap((list) => recordsAt(podTemplateOf(object), 'spec', list))
     .flatMap((container) => recordsAt(container, 'env'))
     .filter(({ value }) => typeof value === 'number' || (typeof value === 'string' && isWrittenOut(value)))
-    .map(({ name }) => String(name));
+    .map(({ name }) => asText(name));
   return [...new Set(names)].filter((name) => SECRET_VARIABLE.test(name));
 }
 

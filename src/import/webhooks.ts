@@ -10,7 +10,7 @@ import { services } from '../meta/builtin.ts';
 import { type Manifest, pickKeys, stamped, type StringMap } from '../meta/object.ts';
 import { groupKindOf, isKind } from '../meta/resource.ts';
 import { matches } from '../meta/selector.ts';
-import { recordAt, recordsAt, textAt, valueAt } from '../meta/strings.ts';
+import { asText, recordAt, recordsAt, textAt, valueAt } from '../meta/strings.ts';
 import { isJob, isServer, mountedSecrets, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
 import { hostsOf } from '../render/extension/read.ts';
@@ -171,7 +171,7 @@ function hasMaker(secret: string, objects: Manifest[]): boolean {
     ]);
     return mount
       ? mount.optional
-      : settings.some((setting) => String(setting).split(/[=/]/).at(-1) === secret);
+      : settings.some((setting) => asText(setting).split(/[=/]/).at(-1) === secret);
   };
   return (
     objects.some((object) => isJob(object) || declares(object)) || serverTemplates(objects).some(mayMake)

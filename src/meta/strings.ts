@@ -33,6 +33,11 @@ export function fieldOf(value: unknown, name: string): unknown {
   return value[name] ?? Object.entries(value).find(([key]) => key.toLowerCase() === name.toLowerCase())?.[1];
 }
 
+/** Text as it is, nothing as empty text, and the rest as JSON. `String()` throws on a map with a field `toString`. */
+export function asText(value: unknown): string {
+  return typeof value === 'string' ? value : value == null ? '' : JSON.stringify(value);
+}
+
 export function textAt(value: unknown, ...path: Path): string | undefined {
   const found = valueAt(value, ...path);
   return typeof found === 'string' ? found : undefined;

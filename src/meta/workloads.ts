@@ -4,7 +4,7 @@ import type { ObjectCondition } from './builtin.ts';
 import { isRecord, type KubeObject, type Manifest } from './object.ts';
 import { groupKindOf, type Resource } from './resource.ts';
 import type { LabelSelector } from './selector.ts';
-import { recordsAt, valueAt } from './strings.ts';
+import { asText, recordsAt, valueAt } from './strings.ts';
 
 export interface StatefulSet extends Manifest {
   spec: {
@@ -80,12 +80,12 @@ export function imagesOf(objects: Manifest[]): string[] {
 export function mountedSecrets({ spec }: PodTemplate): { name: string; optional: boolean; path: string }[] {
   const mounts = spec.containers.flatMap((container) => recordsAt(container, 'volumeMounts'));
   return recordsAt(spec, 'volumes').flatMap((volume) => {
-    const path = String(mounts.find(({ name }) => name === volume.name)?.mountPath);
+    const path = asText(mounts.find(({ name }) => name === volume.name)?.mountPath);
     return [volume, ...recordsAt(volume, 'projected', 'sources')]
       .map(({ secret }) => secret)
       .filter(isRecord)
       .map(({ secretName, name, optional }) => ({
-        name: String(secretName ?? name),
+        name: asText(secretName ?? name),
         optional: !!optional,
         path,
       }));

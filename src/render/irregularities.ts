@@ -3,6 +3,7 @@ import type { Warning } from '../api/csv-status.ts';
 import { type Crd, type Deployment, deployments, isRoleBinding, serviceAccounts } from '../meta/builtin.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
+import { asText } from '../meta/strings.ts';
 import { listOf } from '../text/prose.ts';
 import { declaredConversion } from './crds.ts';
 import type { Installation, Rendered } from './installation.ts';
@@ -52,7 +53,7 @@ function misplacedSubjects(bindings: Manifest[], accounts: string[], namespace: 
       .filter(isRecord)
       .filter(({ kind, name }) => kind === serviceAccounts.kind && accounts.includes(name as string))
       .filter((subject) => subject.namespace && subject.namespace !== namespace)
-      .map((subject) => ({ binding: metadata.name, expected: String(subject.namespace) })),
+      .map((subject) => ({ binding: metadata.name, expected: asText(subject.namespace) })),
   );
   if (misplaced.length === 0) return undefined;
   const listed = (key: 'binding' | 'expected') =>

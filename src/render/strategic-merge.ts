@@ -1,5 +1,6 @@
 // Kubernetes' strategic merge patch, for the kinds that an operator's install is made of.
 import { isRecord } from '../meta/object.ts';
+import { valueAt } from '../meta/strings.ts';
 
 /** The lists that are merged item by item, and the fields that can identify an item. Others are replaced. */
 const MERGE_KEYS: ReadonlyMap<string, string[]> = new Map(
@@ -39,9 +40,8 @@ export function strategicMerge(original: unknown, patch: unknown, field = ''): u
     if (value === undefined) merged.delete(name);
     else merged.set(name, value);
   }
-  return Object.fromEntries(
-    [...merged].filter(([name]) => !Array.isArray(retained) || retained.includes(name)),
-  );
+  const kept = new Set(Array.isArray(retained) ? retained : merged.keys());
+  return Object.fromEntries([...merged].filter(([name]) => kept.has(name)));
 }
 
 function mergeList(original: unknown[], patch: unknown[], field: string): unknown[] {
@@ -52,11 +52,23 @@ function mergeList(original: unknown[], patch: unknown[], field: string): unknow
   if (!keys || items.length < patch.length) return items;
 
   const merged = [...original];
+  // Where the items with each key and value are, the first of them last.
+  const places = new Map<string, number[]>();
+  const placesOf = (item: unknown, key: string) => {
+    const id = `${key} ${JSON.stringify(valueAt(item, key))}`;
+    const found = places.get(id) ?? [];
+    places.set(id, found);
+    return found;
+  };
+  for (const [index, item] of [...original.entries()].reverse())
+    for (const key of keys) placesOf(item, key).push(index);
   for (const item of items) {
-    const key = keys.find((candidate) => isRecord(item) && item[candidate] !== undefined);
-    if (!key || !isRecord(item)) throw new Error(`each item of ${field} needs its ${keys.join(' or ')}`);
-    const index = merged.findIndex((present) => isRecord(present) && present[key] === item[key]);
-    merged[index < 0 ? merged.length : index] = strategicMerge(merged[index], item);
+    const key = keys.find((candidate) => valueAt(item, candidate) !== undefined);
+    if (!key) throw new Error(`each item of ${field} needs its ${keys.join(' or ')}`);
+    const namesakes = placesOf(item, key);
+    const index = namesakes.pop() ?? merged.length;
+    merged[index] = strategicMerge(merged[index], item);
+    if (merged[index] !== undefined) namesakes.push(index);
   }
   return merged.filter((item) => item !== undefined);
 }

@@ -4,6 +4,7 @@ import { clusterRoles, type Crd, secrets, services } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
 import { isRecord, type Manifest, type ObjectMeta, pickKeys, type StringMap } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
+import { asText } from '../meta/strings.ts';
 
 const STRING_MAP: JsonSchema = { type: 'object', additionalProperties: { type: 'string' } };
 const METADATA: JsonSchema = {
@@ -30,20 +31,15 @@ export function withoutClusterState({ status: _status, metadata, ...body }: Mani
       name,
       ...(isRecord(labels) && { labels: pickKeys(labels, (key) => !isMark(key)) }),
       ...(isRecord(annotations) && {
-        annotations: asText(pickKeys(annotations, (key) => !key.startsWith(ALONGSIDE_PREFIX))),
+        annotations: withTextValues(pickKeys(annotations, (key) => !key.startsWith(ALONGSIDE_PREFIX))),
       }),
     },
   };
 }
 
 /** An annotation that holds JSON, such as `alm-examples`, is itself YAML if its quotes are forgotten. */
-function asText(annotations: Record<string, unknown>): StringMap {
-  return Object.fromEntries(
-    Object.entries(annotations).map(([key, value]) => [
-      key,
-      typeof value === 'string' ? value : JSON.stringify(value),
-    ]),
-  );
+function withTextValues(map: Record<string, unknown>): StringMap {
+  return Object.fromEntries(Object.entries(map).map(([key, value]) => [key, asText(value)]));
 }
 
 /** A malformed description is no reason to refuse an operator. False if the path leads to anything else. */
@@ -74,7 +70,7 @@ export function tidyObject(object: Manifest): Manifest {
 /** `stringData` is write-only, so server-side apply could never tell that such a key was changed. */
 function withEncodedData({ stringData, ...secret }: Manifest): Manifest {
   if (!isRecord(stringData)) return secret as Manifest;
-  const plain = Object.entries(asText(conform(stringData, STRING_MAP).value as StringMap));
+  const plain = Object.entries(withTextValues(conform(stringData, STRING_MAP).value as StringMap));
   const encoded = plain.map(([key, text]) => [key, Buffer.from(text).toString('base64')] as const);
   return {
     ...(secret as Manifest),

@@ -6,7 +6,7 @@ import { formatSize } from '../catalog/limits.ts';
 import type { Draft } from './cache.ts';
 import { CATALOG_FOLDER } from './kept-catalog.ts';
 import { CATALOG_IMAGE } from './oci/limits.ts';
-import { SourceError } from './source.ts';
+import { UnusableContent } from './source.ts';
 
 /** One file a package, with one object a line. */
 export class BlobFiles {
@@ -27,7 +27,7 @@ export class BlobFiles {
     const line = `${JSON.stringify(blob)}\n`;
     this.#bytes += line.length;
     if (this.#bytes > CATALOG_IMAGE.keptBytes)
-      throw new SourceError(
+      throw new UnusableContent(
         `The catalog is past the limit of ${formatSize(CATALOG_IMAGE.keptBytes)}. Split it.`,
       );
     this.#hashes.push(createHash('sha256').update(line).digest('base64'));

@@ -1,4 +1,5 @@
-import ignore, { type Ignore } from 'ignore';
+import { decodeText } from '../text/encoding.ts';
+import { ignorePattern } from './ignore-pattern.ts';
 
 export const IGNORE_FILE = '.indexignore';
 
@@ -12,7 +13,7 @@ export function isDropping(name: string): boolean {
 
 interface Rule {
   prefix: string;
-  pattern: Ignore;
+  covers: (path: string) => boolean;
   isException: boolean;
 }
 
@@ -30,13 +31,12 @@ export class IgnoreRules {
   /** These rules and those of the file in `folder`. */
   extended(folder: string, bytes: Buffer): IgnoreRules {
     const prefix = folder === '.' ? '' : `${folder}/`;
-    const text = bytes.toString(bytes[0] === 0xff ? 'utf16le' : 'utf8').replace(/^\uFEFF/, '');
-    const added = text
+    const added = decodeText(bytes)
       .split(/[\r\n]+/)
       .filter((line) => line.trim() !== '' && !line.startsWith('#'))
       .map((line) => ({
         prefix,
-        pattern: ignore({ ignorecase: false }).add(line.replace(/^!/, '')),
+        covers: ignorePattern(line.replace(/^!/, '')),
         isException: line.startsWith('!'),
       }));
     return new IgnoreRules([...this.#rules, ...added]);
@@ -52,6 +52,6 @@ export class IgnoreRules {
   }
 
   #lastMatch(path: string): number {
-    return this.#rules.findLastIndex(({ prefix, pattern }) => pattern.ignores(path.slice(prefix.length)));
+    return this.#rules.findLastIndex(({ prefix, covers }) => covers(path.slice(prefix.length)));
   }
 }

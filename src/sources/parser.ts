@@ -2,6 +2,7 @@
 import { once } from 'node:events';
 import { Worker } from 'node:worker_threads';
 import pLimit from 'p-limit';
+import { hasJsonExtension } from '../catalog/documents/parse.ts';
 import { formatSize, MAX_PARSER_HEAP_BYTES } from '../catalog/limits.ts';
 import type { CatalogProblem } from '../catalog/model.ts';
 import { InputError } from '../catalog/problem.ts';
@@ -38,15 +39,16 @@ export async function runJob<Job extends keyof Jobs>(
   signal?: AbortSignal,
 ): Promise<Result<Job>> {
   signal?.throwIfAborted();
-  const isJson = (path: string) => /\.(?:json|jsonl|ndjson)$/i.test(path);
   const effort = parsed.reduce(
-    (sum, { path, size }) => sum + size / (isJson(path) ? BRIEF_JSON_BYTES : BRIEF_YAML_BYTES),
+    (sum, { path, size }) => sum + size / (hasJsonExtension(path) ? BRIEF_JSON_BYTES : BRIEF_YAML_BYTES),
     0,
   );
   if (effort <= 1) {
     const result = await jobs[job](input as never, signal);
     // Strings from the YAML parser are slices that would keep their whole file in memory.
-    return (parsed.every(({ path }) => isJson(path)) ? result : structuredClone(result)) as Result<Job>;
+    return (
+      parsed.every(({ path }) => hasJsonExtension(path)) ? result : structuredClone(result)
+    ) as Result<Job>;
   }
 
   const reply = await oneAtATime(() => askWorker({ job, input }, signal));

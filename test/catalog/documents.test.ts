@@ -67,7 +67,7 @@ const laughs = Array.from({ length: 30 }, (_, n) => `a${n + 1}: &a${n + 1} [*a${
 test.each([
   ['f:4: This is not valid YAML: bad indentation', 'a: 1\n---\nb: 1\n  c: 2\n'],
   ['Replace its non-breaking spaces', 'a: 1\nb:\u00A02\nc: 3\n'],
-  ['remove the comments', '// a\n{"a": 1}\n{"b": 1}'],
+  ['remove the comments', '# a\n{"a": 1}\n{"b": 1}'],
   ['Remove the Markdown fence', '```yaml\na: 1\n```\n'],
   ['f:4: This is not valid JSON: Expected double-quoted', '{"a": 1}\n\n{"a": 1,\n}'],
   ["f:3: This is not valid JSON: Unexpected token 'o'", '{"a": 1,\n"b":\n oops,\n"c": 1}'],
@@ -82,6 +82,25 @@ test.each([
   ['larger than the limit of 24 MiB', `a: ${'x'.repeat(MAX_DOCUMENT_BYTES)}`],
 ])('refusal: %s', (message, text) => {
   expect(fault(text)).toContain(message);
+});
+
+test.each([
+  [1, '// a\n{"a":1}\n{"b":1}'],
+  [1, '/* a: b */\n{"a": 1}'],
+  [2, '{"a":1}\n// a\n{"b":1}'],
+  [2, '{"a":1}\n// a: b'],
+  [1, '{"a":1} // a'],
+  [2, '{\n  // "a": 1,\n  "b": 2}'],
+  [2, '{\n  "a": 1, # it is 5" long }\n  "b": 2}'],
+  [3, '{"a": [\n1,\n// b\n2]}'],
+])('a comment in JSON is named, at line %i of %j', (line, text) => {
+  const reading = () => [...parseFile('f.json', Buffer.from(text))];
+  const message = 'This is a comment, which JSON does not allow. Remove it.';
+  expect(reading).toThrow(expect.objectContaining({ message, place: { file: 'f.json', line } }));
+});
+
+test('a field that every object inherits is absent', () => {
+  expect(fields('a: 1')[0].get('constructor').isPresent).toBe(false);
 });
 
 const words = fc.oneof(

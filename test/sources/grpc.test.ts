@@ -158,3 +158,27 @@ test('the CSV of a head that is in an image is asked for, to be shown but not in
   expect(await snapshot.profile(db)).toEqual({ csv: releases[0].csv, isWhole: true });
   expect(await snapshot.profile(mute)).toEqual({ isWhole: false });
 });
+
+test('an unusable catalog is listed ever more seldom, until its server is replaced', async () => {
+  vi.useFakeTimers({ toFake: ['Date'] });
+  onTestFinished(() => void vi.useRealTimers());
+  const messages = ['1.0.0', '2.0.0'].map((version) => messageOf(bundle('forked', version)));
+  const listings = vi.spyOn(messages, Symbol.iterator as any);
+  const server = await serveCatalog(messages);
+  const source = open(server);
+  const listingsIn = async (minutes) => {
+    listings.mockClear();
+    for (let tries = 0; tries < 2 * minutes; tries++) {
+      vi.setSystemTime(Date.now() + 30_000);
+      await expect(source.load(signal)).rejects.toThrow('has no usable package');
+    }
+    return listings.mock.calls.length;
+  };
+  await listingsIn(30);
+  expect(await listingsIn(30)).toBeOneOf([3, 4]);
+
+  server.stop();
+  await serveCatalog([messageOf(bundle('mended', '1.0.0'))], { port: server.port });
+  vi.useRealTimers();
+  await expect.poll(async () => (await source.load(signal)).catalog.packages.has('mended')).toBe(true);
+});

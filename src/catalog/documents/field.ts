@@ -33,7 +33,7 @@ export class Field {
     const record = this.value ?? {};
     if (!isRecord(record)) throw this.error('must be a map of fields');
     const key = Object.hasOwn(record, name) ? name : (keyLike(name, record) ?? name);
-    return new Field(record[key], this.origin, this, key);
+    return new Field(Object.hasOwn(record, key) ? record[key] : undefined, this.origin, this, key);
   }
 
   items(): Field[] {

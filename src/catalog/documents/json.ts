@@ -40,10 +40,21 @@ export function parseJson(text: string, { depth, values }: JsonShape): unknown {
     return JSON.parse(text);
   } catch (error) {
     const message = messageOf(error);
+    const position = faultPosition(text, message);
+    if (/^(?:\/[/*]|#)/.test(text.slice(position, position + 2))) throw commentAt(text, position);
     const cause = message.replace(/(?: in JSON)? at position .*|, (?:\.\.\.)?".*/s, '');
-    const advice = 'Correct the syntax: JSON takes no comments, and no comma before a closing bracket.';
-    throw DocumentError.at(text, faultPosition(text, message), `This is not valid JSON: ${cause}. ${advice}`);
+    const advice = 'Correct the syntax, and leave no comma before a closing bracket.';
+    throw DocumentError.at(text, position, `This is not valid JSON: ${cause}. ${advice}`);
   }
+}
+
+/** For JSON that stands in a field or a message. Throws a DocumentError, as it would in a file. */
+export function parseEmbeddedJson(text: string): unknown {
+  return parseJson(text, scanJson(Buffer.from(text)));
+}
+
+export function commentAt(text: string, position: number): DocumentError {
+  return DocumentError.at(text, position, 'This is a comment, which JSON does not allow. Remove it.');
 }
 
 function faultPosition(text: string, message: string): number {

@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { InputError } from '../problem.ts';
 import { DocumentError } from './document-error.ts';
 import { Field } from './field.ts';
-import { parseJson } from './json.ts';
+import { commentAt, parseJson } from './json.ts';
 import { type RawDocument, splitDocuments } from './split.ts';
 import { parseYaml, parseYamlAsWritten } from './yaml.ts';
 
@@ -11,7 +11,11 @@ export type Abridge = (yaml: string) => string;
 
 /** Whether a file's name promises JSON or YAML, so that failing to parse it is an error. */
 export function hasDataExtension(file: string): boolean {
-  return /\.(?:json|jsonl|ndjson|ya?ml)$/i.test(file);
+  return hasJsonExtension(file) || /\.ya?ml$/i.test(file);
+}
+
+export function hasJsonExtension(file: string): boolean {
+  return /\.(?:json|jsonl|ndjson)$/i.test(file);
 }
 
 /** Prose may quote manifests, and is never read as one. */
@@ -26,6 +30,7 @@ export function* parseFile(file: string, bytes: Buffer, abridge?: Abridge): Gene
 /** The values in a document: none if it is empty, and the items if it is a list. */
 export function parseDocument(raw: RawDocument, abridge?: Abridge): Field[] {
   const text = located(raw, () => decode(raw.bytes));
+  located(raw, () => refuseLeadingComment(raw.file, text));
   if (abridge && !raw.json) {
     try {
       return fieldsOf(raw, abridge(text));
@@ -48,6 +53,11 @@ function fieldsOf(raw: RawDocument, text: string): Field[] {
       return Array.isArray(value) ? field.items() : [field];
     })
     .filter((field) => field.isPresent);
+}
+
+/** One that stands before a JSON object, or after the last, would be read as YAML: often as valid YAML. */
+function refuseLeadingComment(file: string, text: string): void {
+  if (/^[ \t]*\/[/*]/.test(text) && (hasJsonExtension(file) || /^[[{]/m.test(text))) throw commentAt(text, 0);
 }
 
 function decode(bytes: Buffer): string {

@@ -1,6 +1,7 @@
 // Cuts a file into its JSON or YAML documents without parsing them, so that a large file is never in
 // memory at once, one bad document spoils no other, and each can be found again by its offset.
 import { TextDecoder } from 'node:util';
+import { encodingOf } from '../../text/encoding.ts';
 import { formatSize, MAX_DOCUMENT_BYTES, MAX_FILE_DOCUMENTS } from '../limits.ts';
 import { InputError } from '../problem.ts';
 import { type JsonShape, scanJson } from './json.ts';
@@ -86,12 +87,10 @@ export function splitDocuments(file: string, bytes: Buffer): Iterable<RawDocumen
   return new DocumentSplitter(file).push(bytes, true);
 }
 
-/** Windows PowerShell writes UTF-16. With no byte-order mark, the zero half of an ASCII character shows it. */
-function transcoderFor([first, second]: Buffer): (chunk: Buffer) => Buffer {
-  const littleEndian = (first === 0xff && second === 0xfe) || (first !== 0 && second === 0);
-  const bigEndian = (first === 0xfe && second === 0xff) || (first === 0 && second !== 0);
-  if (!littleEndian && !bigEndian) return (chunk) => chunk;
-  const decoder = new TextDecoder(littleEndian ? 'utf-16le' : 'utf-16be');
+function transcoderFor(start: Buffer): (chunk: Buffer) => Buffer {
+  const encoding = encodingOf(start);
+  if (encoding === 'utf-8') return (chunk) => chunk;
+  const decoder = new TextDecoder(encoding);
   return (chunk) => Buffer.from(decoder.decode(chunk, { stream: true }));
 }
 

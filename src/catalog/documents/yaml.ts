@@ -46,31 +46,35 @@ const AS_WRITTEN = FAILSAFE_SCHEMA.extend({ implicit: UNTYPED, explicit: [...TYP
 
 /** The values share nothing, even where the text has aliases. */
 export function parseYaml(text: string): unknown[] {
-  const values = load(text, KUBERNETES);
-  if (!/(?:^|[\s[{,])&[^\s&]/.test(text)) return values;
+  const { values, hasAnchors } = load(text, KUBERNETES);
+  if (!hasAnchors) return values;
   checkExpansion(values, text.length);
   return JSON.parse(JSON.stringify(values)) as unknown[];
 }
 
 /** The same structure, with numbers and booleans left as their text. */
 export function parseYamlAsWritten(text: string): unknown[] {
-  return load(text, AS_WRITTEN);
+  return load(text, AS_WRITTEN).values;
 }
 
-function load(text: string, schema: Schema): unknown[] {
+function load(text: string, schema: Schema): { values: unknown[]; hasAnchors: boolean } {
   let nodes = 0;
+  let hasAnchors = false;
   const options = {
     schema,
     json: true,
     maxDepth: MAX_NESTING,
     maxTotalMergeKeys: text.length,
-    listener: (event: string) => {
-      if (event === 'close' && ++nodes > MAX_DOCUMENT_VALUES) throw tooManyValues();
+    listener: (event: string, node: object) => {
+      if (event !== 'close') return;
+      hasAnchors ||= 'anchor' in node && node.anchor !== null;
+      if (++nodes > MAX_DOCUMENT_VALUES) throw tooManyValues();
     },
   };
   try {
     // Splitting leaves a directive at the end of the document before the one that it is for.
-    return loadAll(text.replace(/^%YAML .*|^\uFEFF/gm, ''), null, options);
+    const values = loadAll(text.replace(/^%YAML .*|^\uFEFF/gm, ''), null, options);
+    return { values, hasAnchors };
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
     if (error.reason.includes('maxDepth')) throw tooDeep();

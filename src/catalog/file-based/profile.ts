@@ -1,5 +1,6 @@
 // What the blobs of a file-based catalog say for display.
 import { isRecord, type Manifest } from '../../meta/object.ts';
+import { asText } from '../../meta/strings.ts';
 import type { Field } from '../documents/field.ts';
 import { CSV_KIND, manifestOf } from '../manifests.ts';
 import type { BundleProfile } from '../model.ts';
@@ -63,6 +64,5 @@ function rebuiltCsv(blob: Field, metadata: Field, version: string): Manifest {
 }
 
 function textsIn(record: Record<string, unknown>): Record<string, string> {
-  const asText = (value: unknown) => (typeof value === 'string' ? value : JSON.stringify(value ?? undefined));
-  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, asText(value) ?? '']));
+  return Object.fromEntries(Object.entries(record).map(([key, value]) => [key, asText(value)]));
 }

@@ -1,5 +1,6 @@
 // How a CRD's successor differs from it, as data and in words.
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
+import { asText } from '../../meta/strings.ts';
 import { listIn } from './schema.ts';
 import { compareSchemas, type FieldChange } from './schema-changes.ts';
 import { convertsByWebhook, schemaOf, storageVersion, versionNames } from './versions.ts';
@@ -62,5 +63,5 @@ export function describeChange(change: CrdChange): string {
 function namesOf({ spec }: Crd): string {
   const names: Crd['spec']['names'] & { singular?: string; shortNames?: unknown } = spec.names;
   const all = [names.plural, names.singular || names.kind.toLowerCase(), ...listIn(names.shortNames)];
-  return `(${[...new Set(all.map(String))].sort().join(', ')})`;
+  return `(${[...new Set(all.map(asText))].sort().join(', ')})`;
 }

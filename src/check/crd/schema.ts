@@ -1,5 +1,6 @@
 // A CRD's structural schema, in the form that comparing, pruning and validating all work on.
 import { isRecord } from '../../meta/object.ts';
+import { asText } from '../../meta/strings.ts';
 
 export interface Schema {
   /** As in OpenAPI, or `int-or-string`, or `any`. */
@@ -92,7 +93,7 @@ function readValues(source: unknown): Schema | undefined {
 
 function readUniqueness(node: Record<string, unknown>): string[] | undefined {
   const type = node['x-kubernetes-list-type'];
-  if (type === 'map') return listIn(node['x-kubernetes-list-map-keys']).map(String).sort();
+  if (type === 'map') return listIn(node['x-kubernetes-list-map-keys']).map(asText).sort();
   return type === 'set' ? [] : undefined;
 }
 

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { crds } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
-import { recordAt, recordsAt, textAt } from '../../meta/strings.ts';
+import { asText, recordAt, recordsAt, textAt } from '../../meta/strings.ts';
 import { listOf } from '../../text/prose.ts';
 import { unpack } from '../archive.ts';
 import { isBuiltIn } from '../modernize.ts';
@@ -70,7 +70,7 @@ export function ownApisAsked(templates: Templates, objects: Manifest[]): string[
     .filter((object) => isKind(object, crds) && files.some(([, text]) => text.includes(object.metadata.name)))
     .flatMap((crd) =>
       [recordAt(crd, 'spec').version, ...recordsAt(crd, 'spec', 'versions').map(({ name }) => name)]
-        .map((version) => `${textAt(crd, 'spec', 'group')}/${String(version)}`)
+        .map((version) => `${textAt(crd, 'spec', 'group')}/${asText(version)}`)
         .flatMap((api) => [api, `${api}/${textAt(crd, 'spec', 'names', 'kind')}`]),
     );
   return askedApis(templates).filter((api) => defined.includes(api));

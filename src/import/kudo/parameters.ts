@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import type { Field } from '../../catalog/documents/field.ts';
 import { parseYaml } from '../../catalog/documents/yaml.ts';
 import { isRecord } from '../../meta/object.ts';
+import { asText, recordAt, valueAt } from '../../meta/strings.ts';
 import { messageOf } from '../../text/errors.ts';
 import { nearest } from '../../text/nearest.ts';
 import { listOf } from '../../text/prose.ts';
@@ -13,18 +14,20 @@ import { type KudoPackage, namedEntries } from './package.ts';
 
 export type Parameters = Record<string, unknown>;
 
-const FITS: Record<string, (value: unknown) => boolean> = {
-  array: Array.isArray,
-  map: isRecord,
-  integer: (value) => /^[-+]?\d+$/.test(String(value)),
-  number: (value) => Number.isFinite(Number(value)),
-  boolean: (value) => booleanOf(value) !== undefined,
-};
+const FITS = new Map(
+  Object.entries<(value: unknown) => boolean>({
+    array: Array.isArray,
+    map: isRecord,
+    integer: (value) => /^[-+]?\d+$/.test(asText(value)),
+    number: (value) => Number.isFinite(Number(asText(value))),
+    boolean: (value) => booleanOf(value) !== undefined,
+  }),
+);
 
 /** As Go's ParseBool reads it. */
 export function booleanOf(value: unknown): boolean | undefined {
-  if (/^(1|t|T|true|True|TRUE)$/.test(String(value))) return true;
-  return /^(0|f|F|false|False|FALSE)$/.test(String(value)) ? false : undefined;
+  if (/^(1|t|T|true|True|TRUE)$/.test(asText(value))) return true;
+  return /^(0|f|F|false|False|FALSE)$/.test(asText(value)) ? false : undefined;
 }
 
 export async function givenParameters({
@@ -55,7 +58,7 @@ export function parametersIn(file: string, bytes: Buffer): Parameters {
 /** A number keeps its spelling, so that version 1.10 stays that. */
 function valueOf(field: Field): unknown {
   const { value } = field;
-  if (typeof value === 'boolean') return String(value);
+  if (typeof value === 'boolean') return asText(value);
   return typeof value === 'number' ? field.text() : (value ?? undefined);
 }
 
@@ -68,7 +71,7 @@ export async function parametersOf(
   const file = join(folder, 'params.yaml');
   const settings = existsSync(file) ? settingsIn(file, await readInput(file)) : undefined;
   const isVersioned =
-    settings && ['apiVersion', 'parameters'].some((key) => key in (settings.value as object));
+    settings && ['apiVersion', 'parameters'].some((key) => Object.hasOwn(recordAt(settings.value), key));
   const declared = new Map(settings ? namedEntries(isVersioned ? settings.get('parameters') : settings) : []);
 
   for (const name of Object.keys(given).filter((key) => !declared.has(key))) {
@@ -82,7 +85,7 @@ export async function parametersOf(
   const chosen = [...declared].map(([name, field]) => ({
     name,
     field,
-    value: given[name] ?? valueOf(field.get('default')),
+    value: valueAt(given, name) ?? valueOf(field.get('default')),
   }));
   const missing = chosen.filter(
     ({ field, value }) => value === undefined && booleanOf(field.get('required').value) !== false,
@@ -110,9 +113,9 @@ function checked(name: string, declaration: Field, given: unknown): unknown {
   } catch (error) {
     throw refusal(`but must be a YAML ${type}. ${messageOf(error).replace(/\.$/, '')}`);
   }
-  if (FITS[type]?.(value) === false || (!isStructured && typeof value !== 'string'))
+  if (FITS.get(type)?.(value) === false || (!isStructured && typeof value !== 'string'))
     throw refusal(`but its type is ${type}`);
-  const allowed = declaration.get('enum').items().map(valueOf).map(String);
+  const allowed = declaration.get('enum').items().map(valueOf).map(asText);
   if (allowed.length > 0 && typeof value === 'string' && !allowed.includes(value))
     throw refusal(`but must be ${listOf(allowed, { joiner: 'or', limit: 20 })}`);
   return value;

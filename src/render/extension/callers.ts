@@ -1,7 +1,7 @@
 // Where a webhook configuration, an APIService or a CRD says what to call.
 import { type Crd, isWebhookConfiguration } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
-import { recordAt, recordsAt, textAt } from '../../meta/strings.ts';
+import { asText, recordAt, recordsAt, textAt } from '../../meta/strings.ts';
 import { definitionOf, isRegistration } from './kinds.ts';
 
 export interface Call {
@@ -32,7 +32,7 @@ export function isServedByOperator(object: Manifest, crds: Crd[], shipped: Manif
   const crd = definitionOf(object, crds);
   if (!crd) return false;
   const covers = (names: unknown, name: string) =>
-    [names].flat().some((listed) => [name, '*', '*/*'].includes(String(listed)));
+    [names].flat().some((listed) => [name, '*', '*/*'].includes(asText(listed)));
   const webhooks = shipped.filter(isWebhookConfiguration).flatMap((found) => recordsAt(found, 'webhooks'));
   const isAdmitted = (webhook: Record<string, unknown>) => {
     const rules = recordsAt(webhook, 'rules');

@@ -1,7 +1,7 @@
 // Holds a shipped webhook configuration to what a CSV's own webhooks are held to.
 import type { Scope } from '../../api/scope.ts';
 import type { Manifest } from '../../meta/object.ts';
-import { recordAt, recordsAt } from '../../meta/strings.ts';
+import { asText, recordAt, recordsAt } from '../../meta/strings.ts';
 import { STEWARDS_GROUPS } from './kinds.ts';
 
 const SPARE_STEWARD = {
@@ -13,7 +13,7 @@ const SPARE_STEWARD = {
 export function confine(configuration: Manifest, { selector }: Scope): void {
   for (const webhook of recordsAt(configuration, 'webhooks')) {
     const groups = recordsAt(webhook, 'rules').flatMap(({ apiGroups }) => apiGroups);
-    if (groups.some((group) => group === '*' || STEWARDS_GROUPS.includes(String(group)))) {
+    if (groups.some((group) => group === '*' || STEWARDS_GROUPS.includes(asText(group)))) {
       webhook.matchConditions = [...recordsAt(webhook, 'matchConditions'), SPARE_STEWARD];
     }
     if (!selector) continue;

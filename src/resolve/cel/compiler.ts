@@ -48,6 +48,8 @@ export function compile(source: string): CelRule | string {
     if (!isBoolean(expr)) return 'the CEL rule does not give true or false';
     return testsPropertiesSingly(expr) ? propertyByProperty(ruleOf(expr)) : ruleOf(expr);
   } catch (error) {
+    // The parser recurses, and this is its stack running out.
+    if (error instanceof RangeError) return 'the CEL rule is nested too deeply';
     return `the CEL rule does not compile: ${truncate(messageOf(error), 120)}`;
   }
 }

@@ -1,4 +1,5 @@
 // The registry API's messages as objects of a file-based catalog.
+import { parseEmbeddedJson } from '../../catalog/documents/json.ts';
 import { CSV_KIND } from '../../catalog/manifests.ts';
 import type { ChannelEntry, Property } from '../../catalog/model.ts';
 import { parseRange } from '../../catalog/range.ts';
@@ -122,10 +123,10 @@ function propertiesOf(message: BundleMessage): Property[] {
   ];
 }
 
-/** Text that is not JSON is passed on, so that the catalog's reader can name the fault. */
+/** Text that is not JSON, or is past its limits, is passed on, so that the catalog's reader can name the fault. */
 function decoded({ type, value }: PropertyMessage): Property {
   try {
-    return { type, value: JSON.parse(value) };
+    return { type, value: parseEmbeddedJson(value) };
   } catch {
     return { type, value };
   }

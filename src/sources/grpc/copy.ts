@@ -9,7 +9,7 @@ import { truncate } from '../../text/prose.ts';
 import { BlobFiles } from '../blob-files.ts';
 import type { Draft } from '../cache.ts';
 import { PROBLEMS_FILE } from '../kept-catalog.ts';
-import { SourceError } from '../source.ts';
+import { UnusableContent } from '../source.ts';
 import { PackageBlobs } from './blobs.ts';
 import { type BundleMessage, type PackageMessage, registryService } from './protocol.ts';
 
@@ -23,7 +23,7 @@ export async function copyCatalog(client: Client, draft: Draft, signal: AbortSig
   let count = 0;
   for await (const message of listBundles(client, signal)) {
     if (++count > MAX_FILE_DOCUMENTS)
-      throw new SourceError(`The catalog has more than ${MAX_FILE_DOCUMENTS} channel entries. Split it.`);
+      throw new UnusableContent(`The catalog has more than ${MAX_FILE_DOCUMENTS} channel entries. Split it.`);
     const blobs = packages.get(message.packageName) ?? new PackageBlobs(message.packageName);
     packages.set(message.packageName, blobs);
     const blob = blobs.add(message);

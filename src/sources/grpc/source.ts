@@ -1,6 +1,7 @@
 // The source for a running server of OLM's registry API. The whole catalog is read, and then served from disk.
 import { Client, connectivityState, credentials, status } from '@grpc/grpc-js';
 import { MAX_BUNDLE_BYTES } from '../../catalog/limits.ts';
+import { backoffDelay } from '../../kube/timing.ts';
 import { isRecord } from '../../meta/object.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
@@ -10,7 +11,13 @@ import { type Access, checkHost } from '../access.ts';
 import { withinDeadline } from '../deadline.ts';
 import { type Keeping, KeptCatalog } from '../kept-catalog.ts';
 import { isHost } from '../oci/reference.ts';
-import { type CatalogSnapshot, type Source, SourceError } from '../source.ts';
+import {
+  type CatalogSnapshot,
+  LASTING_BACKOFF,
+  LastingFailure,
+  type Source,
+  SourceError,
+} from '../source.ts';
 import { copyCatalog } from './copy.ts';
 
 const CHANNEL_OPTIONS = {
@@ -28,6 +35,8 @@ export class GrpcSource implements Source {
   readonly #kept: KeptCatalog;
   #client?: Client;
   #changed?: () => void;
+  /** Of the server that `#client` is connected to. */
+  #failure?: { error: LastingFailure; count: number; retryAt: number };
 
   constructor({ address, access, ...keeping }: Keeping & { address: string; access: Access }) {
     // gRPC's own names could reach Unix sockets and name servers, which no rule about hosts would cover.
@@ -44,6 +53,10 @@ export class GrpcSource implements Source {
   }
 
   async load(outer: AbortSignal): Promise<CatalogSnapshot> {
+    const isSameServer = this.#client?.getChannel().getConnectivityState(false) === connectivityState.READY;
+    const known = isSameServer && this.#access.allowsHost(this.#address) ? this.#failure : undefined;
+    if (known && Date.now() < known.retryAt) throw known.error;
+
     this.#disconnect();
     checkHost(this.#access, new URL(`http://${this.#address}`));
     const client = (this.#client = new Client(
@@ -57,9 +70,14 @@ export class GrpcSource implements Source {
       );
       this.#watchConnection(client);
       return snapshot;
-    } catch (error) {
-      this.#disconnect();
-      throw this.#explain(error);
+    } catch (cause) {
+      const error = this.#explain(cause);
+      const count = (known?.count ?? 0) + 1;
+      // The connection is kept, since its end shows that the server has been replaced.
+      if (error instanceof LastingFailure)
+        this.#failure = { error, count, retryAt: Date.now() + backoffDelay(LASTING_BACKOFF, count) };
+      else this.#disconnect();
+      throw error;
     }
   }
 
@@ -87,7 +105,7 @@ export class GrpcSource implements Source {
 
   #disconnect(): void {
     const client = this.#client;
-    this.#client = undefined;
+    this.#client = this.#failure = undefined;
     client?.close();
   }
 
@@ -100,7 +118,9 @@ export class GrpcSource implements Source {
         `${this.#address} cannot be reached (${cause}). Check that a catalog server listens there, without TLS.`,
       );
     }
-    return new SourceError(
+    // This is also what a message past the limit ends in.
+    const Failure = error.code === status.RESOURCE_EXHAUSTED ? LastingFailure : SourceError;
+    return new Failure(
       `${this.#address} answers ${status[error.code]} (${said}). Check that it serves OLM's registry API.`,
     );
   }

@@ -1,11 +1,11 @@
 // Docker's config.json, which is also what a pull Secret holds.
 import * as z from 'zod';
 import { isRecord } from '../../meta/object.ts';
+import { decodeText } from '../../text/encoding.ts';
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
 import { SourceError } from '../source.ts';
 import { canonicalRegistry, type Reference } from './reference.ts';
-import { decodeText } from './text.ts';
 
 export interface Login {
   /** A host, in which `*` stands for a part of one label, and optionally a path. */
@@ -57,13 +57,11 @@ export function parseDockerConfig(bytes: Buffer, origin: string): DockerConfig {
 
   const { auths, credhelpers, credsstore } = parsed.data;
   const logins = Object.entries(auths ?? {}).flatMap(([key, found]): Login[] => {
-    const pair = found.auth
-      ? /^([^:]*):(.*?)[\r\n]*$/s.exec(Buffer.from(found.auth, 'base64').toString())
-      : [];
+    const pair = found.auth ? pairIn(found.auth) : [];
     if (!pair) throw invalid(`"auth" of ${truncate(key, 200)} is not USER:PASSWORD in base64`);
     const login = {
-      username: pair[1] ?? found.username ?? undefined,
-      password: pair[2] ?? found.password ?? undefined,
+      username: pair[0] ?? found.username ?? undefined,
+      password: pair[1] ?? found.password ?? undefined,
       identityToken: found.identitytoken?.trim(),
       registryToken: found.registrytoken?.trim(),
     };
@@ -72,6 +70,15 @@ export function parseDockerConfig(bytes: Buffer, origin: string): DockerConfig {
   const helpers = new Map(Object.entries(credhelpers ?? {}).map(([key, name]) => [scopeOf(key), name]));
   if (credsstore) helpers.set('', credsstore);
   return { logins, helpers };
+}
+
+/** Without the line end that `echo` leaves after the password. */
+function pairIn(auth: string): [username: string, password: string] | undefined {
+  const pair = Buffer.from(auth, 'base64').toString();
+  const colon = pair.indexOf(':');
+  let end = pair.length;
+  while (pair[end - 1] === '\n' || pair[end - 1] === '\r') end--;
+  return colon < 0 ? undefined : [pair.slice(0, colon), pair.slice(colon + 1, end)];
 }
 
 /** The old .dockercfg has the registries at its top. */

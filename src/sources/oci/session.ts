@@ -1,16 +1,10 @@
 // Answers a registry's challenges, for one repository.
 import * as z from 'zod';
-import { discard, type Http, readReply, type Reply, type Request, urlFrom } from './http.ts';
+import { type Challenge, parseChallenge } from './challenge.ts';
+import { discard, type Http, readReply, type Reply, type Request } from './http.ts';
 import type { Login } from './logins.ts';
 import { parseJson } from './manifest.ts';
 import { SourceError } from '../source.ts';
-
-interface Challenge {
-  /** Where tokens are issued. Absent for basic authentication. */
-  realm?: URL;
-  service?: string;
-  scope?: string;
-}
 
 interface Grant {
   login?: Login;
@@ -28,7 +22,7 @@ const tokenReply = z.object({
   expires_in: z.number().optional().catch(undefined),
 });
 
-export const isDenial = ({ status }: Reply) => status === 401 || status === 403;
+const isDenial = ({ status }: Reply) => status === 401 || status === 403;
 
 export class Session {
   readonly #http: Http;
@@ -138,14 +132,5 @@ function tokenRequest(realm: URL, parameters: Record<string, string>, login?: Lo
 
 function challengeOf({ message, url }: Reply): Challenge | undefined {
   const header = message.headers['www-authenticate'];
-  if (!header) return undefined;
-  const bearer = /(?:^|,)\s*bearer\s(.*)/i.exec(header)?.[1] ?? '';
-  const parameter = (name: string) => {
-    const [, quoted, bare] = new RegExp(`\\b${name}=(?:"([^"]*)"|([^\\s,]*))`, 'i').exec(bearer) ?? [];
-    return quoted ?? bare;
-  };
-  const realm = parameter('realm');
-  return realm
-    ? { realm: urlFrom(realm, url), service: parameter('service'), scope: parameter('scope') }
-    : {};
+  return header ? parseChallenge(header, url) : undefined;
 }

@@ -1,14 +1,9 @@
 // Small files that people hand over: Docker configs, certificates and keys.
 import { X509Certificate } from 'node:crypto';
 import { readFile } from 'node:fs/promises';
+import { decodeText } from '../../text/encoding.ts';
 import { codeOf } from '../files.ts';
 import { SourceError } from '../source.ts';
-
-/** Windows tools write UTF-16, or start UTF-8 with a byte order mark. */
-export function decodeText(bytes: Buffer): string {
-  const mark = bytes.toString('hex', 0, 2);
-  return new TextDecoder(mark === 'fffe' ? 'utf-16le' : mark === 'feff' ? 'utf-16be' : 'utf-8').decode(bytes);
-}
 
 export async function readGivenFile(path: string, flag: string): Promise<Buffer> {
   try {

@@ -1,6 +1,6 @@
 // The file system that layers add up to, in memory. No name from an image meets the disk until all are known.
 
-export type Leaf = { type: 'file'; staged: string } | { type: 'link'; target: string[] };
+export type Leaf = { type: 'file'; staged: string; size: number } | { type: 'link'; target: string[] };
 export type Folder = { type: 'folder'; children: Map<string, Node> };
 /** `layer` is the last one that wrote it, or anything below it. */
 export type Node = (Leaf | Folder) & { layer: number };

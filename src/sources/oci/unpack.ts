@@ -18,7 +18,7 @@ import {
   maxExpandedBytes,
 } from './limits.ts';
 import type { Descriptor } from './manifest.ts';
-import { type Node, segmentsOf, startsWith, Tree } from './tree.ts';
+import { type Leaf, type Node, segmentsOf, startsWith, Tree } from './tree.ts';
 
 export interface UnpackOptions {
   /** For each folder to make in the draft, the folder of the image that it is. */
@@ -119,34 +119,44 @@ class Unpacker {
     checkSize(bytes, maxExpandedBytes(this.#compressedBytes), 'what an image of its size expands to');
   }
 
-  async #take({ name, type, linkname, size }: Header, content: AsyncIterable<Buffer>): Promise<void> {
-    const { limits } = this.#options;
+  async #take(header: Header, content: AsyncIterable<Buffer>): Promise<void> {
+    const { name, type, size } = header;
     checkCount(++this.#seen.entries, MAX_TAR_ENTRIES, 'entries in its layers');
     if (!Number.isSafeInteger(size) || size < 0) throw new Error('an entry has no valid size');
     this.#checkExpansion((this.#seen.declaredBytes += size));
     const path = segmentsOf(name);
     const isKept = this.#folders.some((folder) => startsWith(path, folder.path));
     const isOnTheWay = this.#folders.some((folder) => startsWith(folder.path, path));
+    const isWanted = !this.#tree.applyWhiteout(path) && (isKept || isOnTheWay);
+    const staged = isWanted ? this.#record(header, path) : undefined;
+    if (staged) await this.#draft.write(staged, content, size);
+    // A folder's stream never ends if its header claims a size.
+    else if (type !== 'directory') await drain(content);
+  }
 
-    if (!this.#tree.applyWhiteout(path) && (isKept || isOnTheWay)) {
-      checkName(name, path);
-      if (type === 'directory') this.#tree.addFolder(path);
-      else if (type === 'symlink')
-        this.#tree.add(path, { type: 'link', target: linkTarget(linkname, path.slice(0, -1)) });
-      else if (type === 'link') {
-        const target = linkTarget(linkname, []);
-        const original = this.#tree.get(target);
-        this.#tree.add(path, original?.type === 'file' ? original : { type: 'link', target });
-      } else if (type === 'file' || type === 'contiguous-file') {
-        checkSize((this.#seen.keptBytes += size), limits.keptBytes, 'the files that Steward reads');
-        const staged = join(STAGING, String(this.#seen.entries));
-        this.#tree.add(path, { type: 'file', staged });
-        checkCount(this.#tree.created, limits.keptFiles, 'files for Steward to read');
-        return this.#draft.write(staged, content, size);
-      }
-      checkCount(this.#tree.created, limits.keptFiles, 'files for Steward to read');
+  /** Adds an entry to the tree. Gives the place for its content, if it has any. */
+  #record({ name, type, linkname, size }: Header, path: string[]): string | undefined {
+    checkName(name, path);
+    const isFile = type === 'file' || type === 'contiguous-file';
+    const staged = isFile ? join(STAGING, String(this.#seen.entries)) : undefined;
+    if (staged) this.#add(path, { type: 'file', staged, size });
+    else if (type === 'directory') this.#tree.addFolder(path);
+    else if (type === 'symlink')
+      this.#add(path, { type: 'link', target: linkTarget(linkname, path.slice(0, -1)) });
+    else if (type === 'link') {
+      const target = linkTarget(linkname, []);
+      const original = this.#tree.get(target);
+      this.#add(path, original?.type === 'file' ? original : { type: 'link', target });
     }
-    await drain(content);
+    checkCount(this.#tree.created, this.#options.limits.keptFiles, 'files for Steward to read');
+    return staged;
+  }
+
+  /** A hard link takes no room, but counts in full, since it is hashed and read like any other file. */
+  #add(path: string[], leaf: Leaf): void {
+    if (leaf.type === 'file') this.#seen.keptBytes += leaf.size;
+    checkSize(this.#seen.keptBytes, this.#options.limits.keptBytes, 'the files that Steward reads');
+    this.#tree.add(path, leaf);
   }
 
   async #place(node: Node, path: string): Promise<void> {
