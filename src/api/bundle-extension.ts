@@ -40,7 +40,7 @@ export const DIRECTIVES = [
 
 export const INSTALL_NAMESPACE = '$(steward:namespace)';
 
-export const FORMS = [
+const FORMS = [
   'digits',
   'hex',
   'lower',

@@ -7,7 +7,7 @@ import type { Kind } from './kind.ts';
 const DEPTHS: Record<string, number> = { spec: 3, status: 2 };
 const ENVELOPE = ['apiVersion', 'kind', 'metadata'];
 
-type Schema = JsonSchema & { description?: string; enum?: string[] };
+type Schema = JsonSchema & { enum?: string[] };
 
 export function referenceOf(kinds: Kind[]): string {
   return [

@@ -35,7 +35,6 @@ export const objectReference = optionalFields({
   resourceVersion: text,
   fieldPath: text,
 });
-export type ObjectReference = z.infer<typeof objectReference>;
 
 export const labelSelector = optionalFields({
   matchLabels: textMap,

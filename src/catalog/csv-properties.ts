@@ -35,12 +35,9 @@ const known = new WeakMap<Csv, Property[]>();
 
 /** The properties that it was installed with, or else those that its spec implies. */
 export function propertiesOfCsv(csv: Csv): Property[] {
-  let properties = known.get(csv);
-  if (!properties)
-    known.set(
-      csv,
-      (properties = parseProperties(csv.metadata.annotations?.[PROPERTIES_ANNOTATION]) ?? implied(csv)),
-    );
+  const properties =
+    known.get(csv) ?? parseProperties(csv.metadata.annotations?.[PROPERTIES_ANNOTATION]) ?? implied(csv);
+  known.set(csv, properties);
   return properties;
 }
 

@@ -4,6 +4,7 @@ import { dirname, join, posix } from 'node:path';
 import type { Field } from '../catalog/documents/field.ts';
 import { parseDocument } from '../catalog/documents/parse.ts';
 import { packageField } from '../catalog/file-based/blob.ts';
+import { deprecationsOf } from '../catalog/file-based/deprecations.ts';
 import type { Bundle, Package } from '../catalog/model.ts';
 import { InputError } from '../catalog/problem.ts';
 import { BULKY_TYPES } from '../catalog/shared-fields.ts';
@@ -128,19 +129,4 @@ function amended({ value }: Field, fields: Record<string, unknown>): object {
     ([key]) => !replaced.includes(key.toLowerCase()),
   );
   return { ...Object.fromEntries(others), ...fields };
-}
-
-function deprecationsOf(pkg: Package): object[] {
-  const entries = [
-    { reference: { schema: 'olm.package' }, message: pkg.deprecation },
-    ...pkg.channels.map(({ name, deprecation }) => ({
-      reference: { schema: 'olm.channel', name },
-      message: deprecation,
-    })),
-    ...pkg.bundles.map(({ name, deprecation }) => ({
-      reference: { schema: 'olm.bundle', name },
-      message: deprecation,
-    })),
-  ].filter(({ message }) => message);
-  return entries.length > 0 ? [{ schema: 'olm.deprecations', package: pkg.name, entries }] : [];
 }

@@ -6,7 +6,7 @@ import type { Field } from '../catalog/documents/field.ts';
 import { parseFile } from '../catalog/documents/parse.ts';
 import { formatSize, MAX_DOCUMENT_BYTES } from '../catalog/limits.ts';
 import { objectsIn } from '../catalog/manifests.ts';
-import { describeProblem, InputError } from '../catalog/problem.ts';
+import { describeProblem, InputError, problemOf } from '../catalog/problem.ts';
 import { conform } from '../meta/conform.ts';
 import { messageOf } from '../text/errors.ts';
 import { listOf } from '../text/prose.ts';
@@ -31,7 +31,7 @@ export async function readSubscription(path: string): Promise<SubscriptionFile> 
     throw new InputError(`This holds ${held}. Give a file with exactly one.`, { file });
   } catch (cause) {
     if (!(cause instanceof InputError)) throw cause;
-    throw new Error(describeProblem({ ...cause.place, message: cause.message }), { cause });
+    throw new Error(describeProblem(problemOf(cause)), { cause });
   }
 }
 

@@ -52,7 +52,10 @@ export function replaceCertificates(
   };
   return leaves.filter((leaf) => {
     // Which Secret's authority a caller trusts is settled later, by the Service that it calls.
-    if (leaf.path.at(-1) === 'caBundle') return !replacements.set(leaf, '');
+    if (leaf.path.at(-1) === 'caBundle') {
+      replacements.set(leaf, '');
+      return false;
+    }
     const placeholders = blocksOf(leaf).map((pem) => placeholderFor(pem, leaf));
     const isLoneKey = !found.some(({ certificate }) =>
       blocksOf(leaf).some((pem) => isKeyOf(pem, certificate)),

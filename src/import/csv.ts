@@ -1,6 +1,7 @@
 // Writes the ClusterServiceVersion that an imported operator never had.
 import { FORMAT, FORMAT_LABEL, hasPlaceholder } from '../api/bundle-extension.ts';
 import { csvs } from '../api/csv.ts';
+import { INSTALL_MODES } from '../catalog/model.ts';
 import { storageVersion } from '../check/crd/versions.ts';
 import { crds, deployments } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
@@ -9,7 +10,7 @@ import { isKind, typeOf } from '../meta/resource.ts';
 import { textAt } from '../meta/strings.ts';
 import { imagesOf } from '../meta/workloads.ts';
 import type { About, Packaging } from './packaging.ts';
-import { INSTALL_MODES, type Scoping } from './scope.ts';
+import type { Scoping } from './scope.ts';
 
 export interface Release {
   name: string;

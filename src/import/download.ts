@@ -1,5 +1,5 @@
 import { formatSize, MAX_BUNDLE_BYTES } from '../catalog/limits.ts';
-import { messageOf } from '../text/errors.ts';
+import { fetchFailureOf } from '../text/errors.ts';
 
 const TIME_LIMIT = 120_000;
 
@@ -9,6 +9,7 @@ export function isUrl(text: string): boolean {
 
 export async function download(url: string): Promise<Buffer> {
   try {
+    if (!URL.canParse(url)) throw new Error('it is not a URL');
     const response = await fetch(url, { signal: AbortSignal.timeout(TIME_LIMIT) });
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
     const chunks: Uint8Array[] = [];
@@ -20,11 +21,9 @@ export async function download(url: string): Promise<Buffer> {
     }
     return Buffer.concat(chunks);
   } catch (error) {
-    // fetch() itself says only "fetch failed".
-    const reason = messageOf(error instanceof TypeError ? (error.cause ?? error) : error);
     const shown = (text: string) => text.replace(/\/\/[^/@\s]*@/g, '//');
     throw new Error(
-      `${shown(url)} cannot be fetched: ${shown(reason)}. Check the address, or import a local copy.`,
+      `${shown(url)} cannot be fetched: ${shown(fetchFailureOf(error))}. Check the address, or import a local copy.`,
     );
   }
 }

@@ -3,7 +3,7 @@ import { mkdtemp, rm } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { PACKAGE_NAME } from '../catalog/assemble.ts';
-import { describeProblem, InputError } from '../catalog/problem.ts';
+import { describeProblem, InputError, problemOf } from '../catalog/problem.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import type { Manifest } from '../meta/object.ts';
 import { listOf } from '../text/prose.ts';
@@ -57,9 +57,7 @@ export async function importOperator(source: string, options: ImportOptions): Pr
     );
     return { ...shelved, csv: csvName(release), packaging, objects: scoping.objects, notes: [...notes] };
   } catch (error) {
-    throw error instanceof InputError
-      ? new Error(describeProblem({ ...error.place, message: error.message }))
-      : error;
+    throw error instanceof InputError ? new Error(describeProblem(problemOf(error))) : error;
   } finally {
     await rm(root, { recursive: true, force: true });
   }

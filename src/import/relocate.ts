@@ -3,9 +3,10 @@ import { INSTALL_NAMESPACE, NAMESPACE_ANNOTATION } from '../api/bundle-extension
 import { crds, namespaces, serviceAccounts } from '../meta/builtin.ts';
 import { type Manifest, stamped } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { recordsAt, textAt, valueAt } from '../meta/strings.ts';
-import { isJob, isServer } from '../meta/workloads.ts';
+import { recordsAt, textAt } from '../meta/strings.ts';
+import { isJob, isServer, podTemplateOf } from '../meta/workloads.ts';
 import { isClusterWide } from '../render/extension/kinds.ts';
+import { accountOfPod } from '../render/rbac.ts';
 import { listOf } from '../text/prose.ts';
 import { follower } from './mentions.ts';
 import { nameOf, type Session } from './packaging.ts';
@@ -73,7 +74,9 @@ function withOwnSubjects(object: Manifest, source: Manifest, local: Manifest[], 
     local.some((other) =>
       isKind(other, serviceAccounts)
         ? other.metadata.name === name && [undefined, namespace].includes(other.metadata.namespace)
-        : namespace === home && (isServer(other) || isJob(other)) && accountOf(other) === name,
+        : namespace === home &&
+          (isServer(other) || isJob(other)) &&
+          accountOfPod(podTemplateOf(other)?.spec) === name,
     );
   const subjects = recordsAt(object, 'subjects').map((subject) =>
     subject.kind === serviceAccounts.kind && isOwn(subject)
@@ -91,9 +94,4 @@ function noteStrandedSubjects(object: Manifest, home: string, note: Session['not
       `${nameOf(object)} still grants to ${textAt(subject, 'name')} in namespace ${home}, an account that the source neither makes nor runs as.`,
     );
   }
-}
-
-function accountOf(workload: Manifest): string {
-  const pod = valueAt(workload, 'spec', 'template', 'spec');
-  return textAt(pod, 'serviceAccountName') ?? textAt(pod, 'serviceAccount') ?? 'default';
 }

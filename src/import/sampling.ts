@@ -20,7 +20,6 @@ export interface Leaf extends Sample {
   /** The index of the object. */
   at: number;
   path: Path;
-  isSecret: boolean;
 }
 
 export interface Sampling {

@@ -11,8 +11,6 @@ import { callsOf } from '../render/extension/callers.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { nameOf, type Session } from './packaging.ts';
 
-export const INSTALL_MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
-
 const WATCH_VARIABLE = /^WATCH_NAMESPACES?$/;
 const TARGETS = { fieldRef: { fieldPath: `metadata.annotations['${TARGETS_ANNOTATION}']` } };
 

@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { readGraphMode } from '../catalog/folders/graph-mode.ts';
+import { BUNDLE_PREFIX } from '../catalog/folders/metadata.ts';
 import type { Bundle } from '../catalog/model.ts';
 import { compareVersions } from '../catalog/version.ts';
 import { hashOf } from '../meta/hash.ts';
@@ -13,8 +14,6 @@ import { toYaml } from '../text/yaml.ts';
 import { csvName, type Release } from './csv.ts';
 import type { Draft, Session } from './packaging.ts';
 import { rehearse } from './rehearse.ts';
-
-const ANNOTATION = 'operators.operatorframework.io.bundle.';
 
 export interface Shelved {
   folder: string;
@@ -98,12 +97,12 @@ function filesOf(
   { replaces, channel, defaultChannel }: { replaces?: string; channel: string; defaultChannel: string },
 ): Map<string, string> {
   const annotations = {
-    [`${ANNOTATION}mediatype.v1`]: 'registry+v1',
-    [`${ANNOTATION}manifests.v1`]: 'manifests/',
-    [`${ANNOTATION}metadata.v1`]: 'metadata/',
-    [`${ANNOTATION}package.v1`]: release.name,
-    [`${ANNOTATION}channels.v1`]: channel,
-    [`${ANNOTATION}channel.default.v1`]: defaultChannel,
+    [`${BUNDLE_PREFIX}mediatype.v1`]: 'registry+v1',
+    [`${BUNDLE_PREFIX}manifests.v1`]: 'manifests/',
+    [`${BUNDLE_PREFIX}metadata.v1`]: 'metadata/',
+    [`${BUNDLE_PREFIX}package.v1`]: release.name,
+    [`${BUNDLE_PREFIX}channels.v1`]: channel,
+    [`${BUNDLE_PREFIX}channel.default.v1`]: defaultChannel,
   };
   const files = new Map([
     ['metadata/annotations.yaml', toYaml({ annotations })],

@@ -1,13 +1,13 @@
 // Decides which of a source's objects the bundle carries, and which of those hold data.
 import { hasPlaceholder, KEEP_LABEL } from '../api/bundle-extension.ts';
 import { csvs } from '../api/csv.ts';
-import { crds } from '../meta/builtin.ts';
+import { crds, definitionOf } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
 import { groupKindOf, identityOf, isKind, typeOf } from '../meta/resource.ts';
 import { asText, recordAt, recordsAt, textAt } from '../meta/strings.ts';
 import { isJob, isServer, jobs, podTemplateOf } from '../meta/workloads.ts';
-import { definitionOf, isStewardsKind } from '../render/extension/kinds.ts';
+import { isStewardsKind } from '../render/extension/kinds.ts';
 import { listOf } from '../text/prose.ts';
 import { isBuiltIn, modernized } from './modernize.ts';
 import { nameOf, type Session } from './packaging.ts';

@@ -55,8 +55,9 @@ async function fetchUrl(url: string, session: Session): Promise<string> {
     session.options.repo ??= repo;
     return fetchFromRepository(name, session);
   }
+  const bytes = await download(url);
   const file = join(await session.scratch(), basename(new URL(url).pathname).replace(/^\.*$/, 'download'));
-  await writeFile(file, await download(url));
+  await writeFile(file, bytes);
   return file;
 }
 

@@ -95,7 +95,7 @@ const resource =
     plural,
     namespaced,
   });
-const namespaced = resource(true);
+export const namespaced = resource(true);
 const clusterWide = resource(false);
 
 export const namespaces = clusterWide('v1', 'Namespace');
@@ -134,6 +134,10 @@ export const WATCH_NAMESPACES: PolicyRule = {
 
 export function servedVersions(crd: Crd): string[] {
   return crd.spec.versions.filter(({ served }) => served).map(({ name }) => name);
+}
+
+export function definitionOf(object: KubeObject, definitions: Crd[]): Crd | undefined {
+  return definitions.find(({ spec }) => `${spec.names.kind}.${spec.group}` === groupKindOf(object));
 }
 
 export function isRole(object: KubeObject): boolean {

@@ -1,8 +1,8 @@
 // The kinds that run pods.
 import type { V1PodSpec, V1PodTemplateSpec } from '@kubernetes/client-node';
-import type { ObjectCondition } from './builtin.ts';
+import { namespaced, type ObjectCondition } from './builtin.ts';
 import { isRecord, type KubeObject, type Manifest } from './object.ts';
-import { groupKindOf, type Resource } from './resource.ts';
+import { groupKindOf } from './resource.ts';
 import type { LabelSelector } from './selector.ts';
 import { asText, recordsAt, valueAt } from './strings.ts';
 
@@ -36,16 +36,9 @@ export interface Job extends Manifest {
   status?: { conditions?: ObjectCondition[]; startTime?: string };
 }
 
-const resource = <T extends KubeObject>(apiVersion: string, kind: string): Resource<T> => ({
-  apiVersion,
-  kind,
-  plural: `${kind.toLowerCase()}s`,
-  namespaced: true,
-});
-
-export const statefulSets = resource<StatefulSet>('apps/v1', 'StatefulSet');
-export const daemonSets = resource<DaemonSet>('apps/v1', 'DaemonSet');
-export const jobs = resource<Job>('batch/v1', 'Job');
+export const statefulSets = namespaced<StatefulSet>('apps/v1', 'StatefulSet');
+export const daemonSets = namespaced<DaemonSet>('apps/v1', 'DaemonSet');
+export const jobs = namespaced<Job>('batch/v1', 'Job');
 
 const SERVERS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
 

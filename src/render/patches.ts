@@ -19,10 +19,17 @@ import { strategicMerge } from './strategic-merge.ts';
 /** These are the whole cluster's, or Steward's to keep valid, or written with Steward's own rights in a scoped install. */
 const UNPATCHABLE: Purpose[] = ['crd', 'userRole', 'certificate', 'condition'];
 
+/** Each takes time in proportion to all that it is applied to. */
+const MOST_PATCHES = 256;
+
 export function applyPatches(
   rendered: Rendered[],
   patches: Patch[],
 ): { objects: Rendered[]; warnings: Warning[] } {
+  if (patches.length > MOST_PATCHES) {
+    const message = `The Subscription has more than ${MOST_PATCHES} patches. Join those that have one target.`;
+    throw new Refusal('InstallComponentFailed', message);
+  }
   let objects = rendered;
   const warnings: Warning[] = [];
   const patcher = new JsonPatcher();
@@ -30,7 +37,7 @@ export function applyPatches(
     const label = `spec.patches[${index}]`;
     try {
       const change = parsePatch(patch.patch);
-      const targeted = objects.filter(({ object }) => isTarget(object, patch.target));
+      const targeted = selectedBy(patch.target, objects);
       const targets = targeted.filter(({ purpose }) => !UNPATCHABLE.includes(purpose));
       if (targets.length === 0) {
         warnings.push({
@@ -59,14 +66,20 @@ function parsePatch(text: string): object {
   return patch;
 }
 
-function isTarget(object: Manifest, target: Patch['target']): boolean {
+function selectedBy(target: Patch['target'], objects: Rendered[]): Rendered[] {
+  const named = objects.filter(({ object }) => isNamedBy(target, object));
+  if (named.length === 0) return [];
+  const selector = parseSelector(target.labelSelector ?? '');
+  return named.filter(({ object }) => matches(selector, object.metadata.labels));
+}
+
+function isNamedBy(target: Patch['target'], object: Manifest): boolean {
   const { group, version } = splitApiVersion(object.apiVersion);
   return (
     (target.kind ?? object.kind) === object.kind &&
     (target.group ?? group) === group &&
     (target.version ?? version) === version &&
-    fitsPattern(object.metadata.name, target.name ?? '*') &&
-    matches(parseSelector(target.labelSelector ?? ''), object.metadata.labels)
+    fitsPattern(object.metadata.name, target.name ?? '*')
   );
 }
 

@@ -1,9 +1,9 @@
 // The objects that a bundle ships beside its CSV and CRDs.
 import { OWNER_LABELS } from '../api/labels.ts';
-import { clusterRoleBindings, serviceAccounts } from '../meta/builtin.ts';
+import { clusterRoleBindings, definitionOf, serviceAccounts } from '../meta/builtin.ts';
 import { shortened } from '../meta/hash.ts';
 import { isRecord, type Manifest, stamped } from '../meta/object.ts';
-import { groupKindOf, isKind } from '../meta/resource.ts';
+import { isKind } from '../meta/resource.ts';
 import { componentLabels, type Installation, type Rendered } from './installation.ts';
 import { SHIPPABLE_KINDS } from './shippable.ts';
 
@@ -31,7 +31,7 @@ export function renderShipped(installation: Installation): Rendered[] {
 }
 
 function isNamespaced(object: Manifest, { bundle }: Installation): boolean {
-  const ownKind = bundle?.crds.find(({ spec }) => `${spec.names.kind}.${spec.group}` === groupKindOf(object));
+  const ownKind = definitionOf(object, bundle?.crds ?? []);
   return ownKind
     ? ownKind.spec.scope === 'Namespaced'
     : SHIPPABLE_KINDS.get(object.kind)?.namespaced !== false;

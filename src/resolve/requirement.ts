@@ -44,7 +44,7 @@ class MalformedRequirement extends Error {}
 const READERS = new Map<string, (value: unknown) => Test>([
   ['olm.package.required', readPackage],
   ['olm.gvk.required', readApi],
-  ['olm.label.required', (value) => ({ kind: 'label', label: textAt(value, 'label') })],
+  ['olm.label.required', (value) => ({ kind: 'label', label: requiredText(value, 'label') })],
   ['olm.constraint', (value) => readConstraint(value, 0)],
 ]);
 
@@ -129,13 +129,16 @@ export function describeTest(test: Test): string {
 }
 
 function readPackage(value: unknown): Test {
-  const versions = textAt(value, 'versionRange');
-  return { kind: 'package', name: textAt(value, 'packageName'), versions, range: parseRange(versions) };
+  const versions = requiredText(value, 'versionRange');
+  return { kind: 'package', name: requiredText(value, 'packageName'), versions, range: parseRange(versions) };
 }
 
 function readApi(value: unknown): Test {
-  const group = fieldOf(value, 'group') ? textAt(value, 'group') : '';
-  return { kind: 'api', api: { group, version: textAt(value, 'version'), kind: textAt(value, 'kind') } };
+  const group = fieldOf(value, 'group') ? requiredText(value, 'group') : '';
+  return {
+    kind: 'api',
+    api: { group, version: requiredText(value, 'version'), kind: requiredText(value, 'kind') },
+  };
 }
 
 function readConstraint(value: unknown, depth: number): Test {
@@ -156,7 +159,7 @@ function readConstraint(value: unknown, depth: number): Test {
   if (kind === 'gvk') return readApi(body);
   if (kind === 'package') return readPackage(body);
   if (kind === 'cel') {
-    const source = textAt(body, 'rule');
+    const source = requiredText(body, 'rule');
     return { kind, source, rule: compileRule(source) };
   }
   const parts = isRecord(body) ? (fieldOf(body, 'constraints') ?? []) : undefined;
@@ -164,7 +167,7 @@ function readConstraint(value: unknown, depth: number): Test {
   return { kind, parts: parts.map((part) => readConstraint(part, depth + 1)) };
 }
 
-function textAt(value: unknown, name: string): string {
+function requiredText(value: unknown, name: string): string {
   const text = fieldOf(value, name);
   if (typeof text !== 'string' || text === '') throw new MalformedRequirement(`it needs text in "${name}"`);
   return text;

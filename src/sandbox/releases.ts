@@ -7,7 +7,7 @@ import { load } from 'js-yaml';
 import { rsort, satisfies } from 'semver';
 import { extract } from 'tar-stream';
 import * as z from 'zod';
-import { messageOf } from '../text/errors.ts';
+import { fetchFailureOf } from '../text/errors.ts';
 
 export interface ReleaseSites {
   /** Lists the envtest archives, each with its address and its SHA-512. */
@@ -130,8 +130,6 @@ async function fetching<T>(
     await response.body?.cancel();
     throw new Error(`the server answered ${response.status}`);
   } catch (error) {
-    // fetch() itself says only "fetch failed" or "terminated".
-    const reason = error instanceof TypeError ? (error.cause ?? error) : error;
-    throw new Error(`${url} could not be fetched: ${messageOf(reason)}`, { cause: error });
+    throw new Error(`${url} could not be fetched: ${fetchFailureOf(error)}`, { cause: error });
   }
 }

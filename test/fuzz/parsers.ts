@@ -96,7 +96,7 @@ const patches: Parser = {
   run(patch) {
     const rendering = rendered(original, { patches: [{ target: { kind: 'Deployment' }, patch }] });
     compare(originalRendering, rendering);
-    toYaml(rendering.objects.filter(({ kind }) => kind === 'Deployment'));
+    JSON.stringify(rendering);
     const { metadata } = rendering.objects.find(({ kind }) => kind === 'Deployment') ?? {};
     if (metadata) assert.deepEqual([metadata.name, metadata.namespace], ['shop', 'home']);
   },

@@ -417,3 +417,11 @@ test('a default name is one that a catalog serves, and a fixed address is named'
   expect(result.notes).toMatch('Service dns does not keep its clusterIP');
   await expect(imported(source, { package: 'shop.io' })).rejects.toThrow("cannot be a package's name");
 });
+
+test('a URL that is none, and a repository that is not there, are named', async () => {
+  await expect(imported('http://[/all.yaml')).rejects.toThrow(
+    'http://[/all.yaml cannot be fetched: it is not a URL',
+  );
+  const repo = join(folderWith(), 'absent');
+  await expect(imported('db', { repo })).rejects.toThrow(`--repo ${repo} cannot be read (ENOENT)`);
+});

@@ -186,3 +186,25 @@ describe('a strategic merge', () => {
     expect(strategicMerge(original, patch)).toEqual(expected);
   });
 });
+
+test('there may be 256 patches, and no more', () => {
+  const many = (count) => patched(SHOP, ...Array(count).fill('spec: {replicas: 7}'));
+  expect(many(256).objects.filter(({ spec }) => spec?.replicas === 7)).toHaveLength(1);
+  expect(refusalOf(() => many(257))).toContain('more than 256 patches');
+});
+
+test('a passing test changes nothing, whatever the order of its keys', () => {
+  const patch =
+    '[{op: add, path: /spec/a, value: {b: 1, c: [2]}}, {op: test, path: /spec/a, value: {c: [2], b: 1}}]';
+  expect(patched(SHOP, patch).objects.find(({ spec }) => spec?.a).spec.a).toEqual({ b: 1, c: [2] });
+});
+
+test('a deleted item gives way to its namesake, and one that is added again goes last', () => {
+  const gone = (name) => ({ name, $patch: 'delete' });
+  const original = [{ name: 'a' }, { name: 'b', n: 1 }, { name: 'b', n: 2 }];
+  const patch = [gone('a'), { name: 'a' }, gone('b'), { name: 'b', m: 3 }, { name: 'a', m: 4 }];
+  expect(strategicMerge(original, patch, 'env')).toEqual([
+    { name: 'b', n: 2, m: 3 },
+    { name: 'a', m: 4 },
+  ]);
+});

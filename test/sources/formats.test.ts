@@ -5,8 +5,10 @@ import { buffer } from 'node:stream/consumers';
 import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { findOnPath } from '../../src/sandbox/programs.ts';
+import { Copier } from '../../src/sources/oci/copy.ts';
 import { decompress } from '../../src/sources/oci/decompress.ts';
 import { loginsFor, parseDockerConfig } from '../../src/sources/oci/logins.ts';
+import { descriptorOf, manifestFrom } from '../../src/sources/oci/manifest.ts';
 import { proxyFor } from '../../src/sources/oci/proxy.ts';
 import { formatReference, parseReference } from '../../src/sources/oci/reference.ts';
 import { parsePublicKeys } from '../../src/sources/oci/signatures.ts';
@@ -134,4 +136,15 @@ describe('layers', () => {
       await expect(decoded(zstd(text, '--long=27'))).rejects.toThrow('zstd window past the limit of 32 MiB');
     },
   );
+});
+
+test('a member that indexes list many times is copied once', async () => {
+  const levels = [manifestFrom({ layers: [] })];
+  while (levels.length < 4)
+    levels.push(manifestFrom({ manifests: Array(10).fill(descriptorOf(levels.at(-1)!)) }));
+  const written: unknown[] = [];
+  const from: any = { manifest: async (wanted) => levels.find(({ digest }) => digest === wanted) };
+  const to: any = { putManifest: async (manifest) => written.push(manifest) };
+  await new Copier(from, to).image(levels[3].digest, 'v1');
+  expect(written).toEqual(levels);
 });

@@ -73,7 +73,7 @@ export class CatalogFileReader {
     const nameless = faults.find((fault) => fault.package === undefined);
     const problems = faults.filter((fault) => fault.package !== undefined);
     if (nameless && packages.length === 0) problems.push(nameless);
-    else if (nameless) problems.push(...packages.map((name) => ({ ...nameless, package: name })));
+    else if (nameless) for (const name of packages) problems.push({ ...nameless, package: name });
     return { blobs: this.#blobs, spans: this.#spans, problems };
   }
 

@@ -18,7 +18,8 @@ export interface BundleMetadata {
   properties: Property[];
 }
 
-const PREFIX = 'operators.operatorframework.io.bundle.';
+/** Of the annotations of a bundle, which are also the labels of its image. */
+export const BUNDLE_PREFIX = 'operators.operatorframework.io.bundle.';
 
 export function readMetadata(
   folder: string,
@@ -30,15 +31,18 @@ export function readMetadata(
     documents.map((field) => field.get(key)).filter((field) => field.isPresent);
 
   const annotations = sections('annotations').find(
-    (field) => isRecord(field.value) && field.get(`${PREFIX}package.v1`).isPresent,
+    (field) => isRecord(field.value) && field.get(`${BUNDLE_PREFIX}package.v1`).isPresent,
   );
   if (!annotations) {
-    throw new InputError(`No file here has the annotation ${PREFIX}package.v1. Add it to annotations.yaml.`, {
-      file: folder,
-    });
+    throw new InputError(
+      `No file here has the annotation ${BUNDLE_PREFIX}package.v1. Add it to annotations.yaml.`,
+      {
+        file: folder,
+      },
+    );
   }
   return {
-    package: annotations.get(`${PREFIX}package.v1`).requiredText().trim(),
+    package: annotations.get(`${BUNDLE_PREFIX}package.v1`).requiredText().trim(),
     ...readChannels(annotations),
     properties: [
       ...(sections('dependencies')[0]?.items() ?? []).map(readDependency),
@@ -52,7 +56,7 @@ function documentsIn({ path, bytes }: BundleFile, warnings: CatalogProblem[]): F
     return [...parseFile(path, bytes)].filter((field) => isRecord(field.value));
   } catch (error) {
     const problem = problemOf(error);
-    if (bytes.includes(`${PREFIX}package.v1`)) throw error;
+    if (bytes.includes(`${BUNDLE_PREFIX}package.v1`)) throw error;
     // opm passes over such a file too, and published bundles rely on that.
     const consequence = 'Until then the file is ignored, with any dependencies that it declares.';
     if (hasDataExtension(path)) warnings.push(warningAt(problem, `${problem.message} ${consequence}`));
@@ -61,11 +65,11 @@ function documentsIn({ path, bytes }: BundleFile, warnings: CatalogProblem[]): F
 }
 
 function readChannels(annotations: Field): Pick<BundleMetadata, 'channels' | 'defaultChannel'> {
-  const listed = annotations.get(`${PREFIX}channels.v1`);
+  const listed = annotations.get(`${BUNDLE_PREFIX}channels.v1`);
   const names = listed.requiredText().split(',');
   const channels = [...new Set(names.map((name) => name.trim()).filter(Boolean))];
   if (channels.length === 0) throw listed.error('names no channel', 'List at least one.');
-  return { channels, defaultChannel: annotations.get(`${PREFIX}channel.default.v1`).text()?.trim() };
+  return { channels, defaultChannel: annotations.get(`${BUNDLE_PREFIX}channel.default.v1`).text()?.trim() };
 }
 
 export function readDeclaredProperty(field: Field): Property {

@@ -1,7 +1,14 @@
 // Judges the rendered objects of an install against a TeamPolicy. It goes by their content alone, since a patch
 // or an edit of the CSV can have made any of them into anything.
 import { isKept, KEEP_LABEL } from '../../api/bundle-extension.ts';
-import { type Crd, crds, isRole, isRoleBinding, isWebhookConfiguration } from '../../meta/builtin.ts';
+import {
+  type Crd,
+  crds,
+  definitionOf,
+  isRole,
+  isRoleBinding,
+  isWebhookConfiguration,
+} from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { describe, groupKindOf, isKind, splitApiVersion } from '../../meta/resource.ts';
 import { fieldOf } from '../../meta/strings.ts';
@@ -63,9 +70,7 @@ function breachesOf(object: Manifest, judging: Judging): Breach[] {
     return isWebhookConfiguration(object) ? webhookBreaches(object, judging) : breach({ kind: object.kind });
   }
   const isAtHome = judging.isTeams(metadata.namespace);
-  const isOwnKind = judging.crds.some(
-    ({ spec }) => `${spec.names.kind}.${spec.group}` === groupKindOf(object),
-  );
+  const isOwnKind = definitionOf(object, judging.crds) !== undefined;
   const resource = judging.resourceOf(object);
   if (!resource || (isAtHome && (isOwnKind || ORDINARY_KINDS.has(groupKindOf(object))))) return [];
 

@@ -4,6 +4,7 @@ import { readdir, stat } from 'node:fs/promises';
 import { basename, join } from 'node:path';
 import type { Field } from '../../catalog/documents/field.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { codeOf } from '../../sources/files.ts';
 import { unpack } from '../archive.ts';
 import { download, isUrl } from '../download.ts';
 import { readInput, settingsIn } from '../objects.ts';
@@ -64,12 +65,19 @@ async function indexed(name: string, repo: string): Promise<Offer[]> {
   const index = settingsIn(`${base}/index.yaml`, await read(`${base}/index.yaml`));
   return (index?.get('entries').get(name).items() ?? []).map((entry) => {
     const url = entry.get('urls').items()[0]?.text() ?? '';
-    return { entry, place: isUrl(repo) ? new URL(url, `${base}/`).href : join(base, basename(url)) };
+    if (!isUrl(repo)) return { entry, place: join(base, basename(url)) };
+    if (!URL.canParse(url, `${base}/`)) throw entry.get('urls').error('does not start with a URL');
+    return { entry, place: new URL(url, `${base}/`).href };
   });
 }
 
 async function shelved(name: string, repo: string, session: Session): Promise<Offer[]> {
-  const paths = await readdir(repo, { recursive: true });
+  const paths = await readdir(repo, { recursive: true }).catch((cause: unknown) => {
+    throw new Error(
+      `--repo ${repo} cannot be read (${codeOf(cause)}). Name a URL, or a folder of packages.`,
+      { cause },
+    );
+  });
   const offers: Offer[] = [];
   for (const path of paths.filter(
     (found) => found.includes(name) && /(^|\/)operator\.yaml$|\.tgz$/.test(found),

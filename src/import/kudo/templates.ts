@@ -15,7 +15,7 @@ export interface Evaluation {
   variables: Record<string, unknown>;
 }
 
-export function templatePath(folder: string, template: string): string {
+function templatePath(folder: string, template: string): string {
   const path = join(folder, 'templates', template);
   if (relative(folder, path).startsWith('..') || !existsSync(path)) {
     throw new Error(

@@ -1,8 +1,8 @@
 // Where a webhook configuration, an APIService or a CRD says what to call.
-import { type Crd, isWebhookConfiguration } from '../../meta/builtin.ts';
+import { type Crd, definitionOf, isWebhookConfiguration } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { asText, recordAt, recordsAt, textAt } from '../../meta/strings.ts';
-import { definitionOf, isRegistration } from './kinds.ts';
+import { isRegistration } from './kinds.ts';
 
 export interface Call {
   service: string;

@@ -1,7 +1,7 @@
 // What is known of a kind without asking a cluster.
 import { csvs } from '../../api/csv.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
-import { type Crd, isWebhookConfiguration } from '../../meta/builtin.ts';
+import { type Crd, definitionOf, isWebhookConfiguration } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { groupKindOf, splitApiVersion } from '../../meta/resource.ts';
 import { SHIPPABLE_KINDS } from '../shippable.ts';
@@ -33,10 +33,6 @@ const CLUSTER_KINDS = new Set([
 export const STEWARDS_GROUPS = [csvs, operatorRevisions].map(
   ({ apiVersion }) => splitApiVersion(apiVersion).group,
 );
-
-export function definitionOf(object: KubeObject, crds: Crd[]): Crd | undefined {
-  return crds.find(({ spec }) => `${spec.names.kind}.${spec.group}` === groupKindOf(object));
-}
 
 /** For the kind of an add-on this is a guess, which the cluster's discovery corrects. */
 export function isClusterWide(object: KubeObject, crds: Crd[]): boolean {

@@ -2,6 +2,7 @@
 import type { Field } from '../../catalog/documents/field.ts';
 import { parseFile } from '../../catalog/documents/parse.ts';
 import { type FolderBundle, indexBundle } from '../../catalog/folders/bundle.ts';
+import { BUNDLE_PREFIX } from '../../catalog/folders/metadata.ts';
 import { CSV_KIND } from '../../catalog/manifests.ts';
 import type { CatalogProblem, ChannelEntry } from '../../catalog/model.ts';
 import { InputError, problemOf } from '../../catalog/problem.ts';
@@ -45,7 +46,9 @@ function byName(objects: Field[]): Map<string, Field[]> {
   const found = new Map<string, Field[]>();
   for (const object of objects) {
     const name = object.get('metadata').get('name').requiredText();
-    found.set(name, [...(found.get(name) ?? []), object]);
+    const namesakes = found.get(name) ?? [];
+    namesakes.push(object);
+    found.set(name, namesakes);
   }
   return found;
 }
@@ -129,8 +132,7 @@ function defines(crd: Field, description: Field): boolean {
 
 /** Reads them as the files of a bundle, so that its properties are those that any other source would give. */
 function describe(packageName: string, manifests: string[], csv: Field): FolderBundle {
-  const prefix = 'operators.operatorframework.io.bundle';
-  const annotations = { [`${prefix}.package.v1`]: packageName, [`${prefix}.channels.v1`]: 'any' };
+  const annotations = { [`${BUNDLE_PREFIX}package.v1`]: packageName, [`${BUNDLE_PREFIX}channels.v1`]: 'any' };
   const file = (text: string) => ({ path: 'object.json', bytes: Buffer.from(text) });
   const { folderBundle, problems } = indexBundle({
     path: '.',

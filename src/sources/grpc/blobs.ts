@@ -1,5 +1,6 @@
 // The registry API's messages as objects of a file-based catalog.
 import { parseEmbeddedJson } from '../../catalog/documents/json.ts';
+import { deprecationsOf } from '../../catalog/file-based/deprecations.ts';
 import { CSV_KIND } from '../../catalog/manifests.ts';
 import type { ChannelEntry, Property } from '../../catalog/model.ts';
 import { parseRange } from '../../catalog/range.ts';
@@ -56,20 +57,15 @@ export class PackageBlobs {
   }
 
   finish({ defaultChannelName, channels, deprecation }: PackageMessage): object[] {
-    const deprecations = [
-      { reference: { schema: 'olm.package' }, message: deprecation?.message },
-      ...channels
+    const deprecations = deprecationsOf({
+      name: this.#name,
+      deprecation: deprecation?.message,
+      channels: channels
         .filter(({ name }) => this.#channels.has(name))
         .sort((a, b) => compareText(a.name, b.name))
-        .map(({ name, deprecation: found }) => ({
-          reference: { schema: 'olm.channel', name },
-          message: found?.message,
-        })),
-      ...sorted(this.#bundles).map(([name, message]) => ({
-        reference: { schema: 'olm.bundle', name },
-        message,
-      })),
-    ];
+        .map((channel) => ({ name: channel.name, deprecation: channel.deprecation?.message })),
+      bundles: sorted(this.#bundles).map(([name, message]) => ({ name, deprecation: message })),
+    });
     return [
       ...this.#undescribed.values(),
       { schema: 'olm.package', name: this.#name, defaultChannel: defaultChannelName },
@@ -79,11 +75,7 @@ export class PackageBlobs {
         name,
         entries: sorted(entries).map(([, entry]) => entry),
       })),
-      {
-        schema: 'olm.deprecations',
-        package: this.#name,
-        entries: deprecations.filter(({ message }) => message),
-      },
+      ...deprecations,
     ];
   }
 }

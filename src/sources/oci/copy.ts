@@ -16,6 +16,8 @@ export class Copier {
   bytesSent = 0;
   readonly #from: Repository;
   readonly #to: WritableRepository;
+  /** Indexes that list one member many times would otherwise multiply the work at each level. */
+  readonly #copied = new Set<string>();
 
   constructor(from: Repository, to: WritableRepository) {
     this.#from = from;
@@ -24,6 +26,7 @@ export class Copier {
 
   /** With every platform. The tag is set last, so it never names half an image. */
   async image(digest: string, tag?: string, depth = 0): Promise<void> {
+    if (!tag && this.#copied.has(digest)) return;
     if (depth > MAX_INDEX_DEPTH)
       throw new SourceError(
         `${this.#from.name} nests indexes more than ${MAX_INDEX_DEPTH} deep. Push it again.`,
@@ -37,6 +40,7 @@ export class Copier {
       this.bytesSent += blob.size;
     }
     await this.#to.putManifest(manifest, tag);
+    this.#copied.add(digest);
   }
 
   async signatures(digest: string): Promise<void> {

@@ -210,7 +210,7 @@ export function urlFrom(location: string, base: URL): URL {
   throw new SourceError(`${base.host} points to an address that is not an HTTP URL. Check its settings.`);
 }
 
-export function withoutCredentials(headers: Request['headers'] = {}): Record<string, string> {
+function withoutCredentials(headers: Request['headers'] = {}): Record<string, string> {
   const { authorization: _dropped, ...rest } = headers;
   return rest;
 }
