@@ -7,7 +7,6 @@ import { crds, deployments } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind, typeOf } from '../meta/resource.ts';
-import { textAt } from '../meta/strings.ts';
 import { imagesOf } from '../meta/workloads.ts';
 import type { About, Packaging } from './packaging.ts';
 import type { Scoping } from './scope.ts';
@@ -32,14 +31,7 @@ export function bundleOf(
   const listed = objects.filter(fitsInCsv);
   const owned = objects
     .filter((object) => isKind(object, crds))
-    .map((crd) => {
-      if (!textAt(crd, 'spec', 'names', 'kind') || !Array.isArray(crd.spec.versions)) {
-        throw new Error(
-          `CRD ${crd.metadata.name} lacks spec.names or spec.versions. If it is a patch, import the kustomization that applies it.`,
-        );
-      }
-      return { name: crd.metadata.name, kind: crd.spec.names.kind, version: storageVersion(crd) };
-    });
+    .map((crd) => ({ name: crd.metadata.name, kind: crd.spec.names.kind, version: storageVersion(crd) }));
   const csv = {
     ...typeOf(csvs),
     metadata: { name: csvName(release), labels: { [FORMAT_LABEL]: FORMAT } },

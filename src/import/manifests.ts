@@ -6,6 +6,7 @@ import { hasDataExtension } from '../catalog/documents/parse.ts';
 import { formatSize, MAX_BUNDLE_BYTES } from '../catalog/limits.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import type { Manifest } from '../meta/object.ts';
+import { asText } from '../meta/strings.ts';
 import { isServer, podTemplateOf } from '../meta/workloads.ts';
 import { isKudoPackage } from './kudo/repository.ts';
 import { objectsIn, readInput } from './objects.ts';
@@ -13,6 +14,7 @@ import type { About, Draft, Session } from './packaging.ts';
 import { run } from './programs.ts';
 
 export const KUSTOMIZATIONS = ['kustomization.yaml', 'kustomization.yml', 'Kustomization'];
+const OPERATOR_NAME = /operator|controller|manager/;
 
 export async function draftKustomization(folder: string): Promise<Draft> {
   const objects = objectsIn(`kustomize build ${folder}`, await run('kustomize', ['build', folder]));
@@ -72,13 +74,12 @@ async function refuseTemplated(folder: string): Promise<void> {
 /** Manifests have no name or version of their own, so these come from the workload that looks like the operator. */
 function aboutOf(objects: Manifest[]): About {
   const servers = objects.filter(isServer);
-  const main =
-    servers.find(({ metadata }) => /operator|controller|manager/.test(metadata.name)) ?? servers[0];
+  const main = servers.find(({ metadata }) => OPERATOR_NAME.test(metadata.name)) ?? servers[0];
   if (!main) return {};
   const label = (name: string) => main.metadata.labels?.[`app.kubernetes.io/${name}`];
   const containers = podTemplateOf(main)?.spec.containers ?? [];
-  const container = containers.find(({ name }) => /operator|controller|manager/.test(name)) ?? containers[0];
-  const tag = /:([^:/@]+)(@.*)?$/.exec(container?.image ?? '')?.[1];
+  const container = containers.find(({ name }) => OPERATOR_NAME.test(asText(name))) ?? containers[0];
+  const tag = /:([^:/@]+)(@.*)?$/.exec(asText(container?.image))?.[1];
   return {
     name: label('part-of') ?? label('name') ?? main.metadata.name.replace(/-controller-manager$/, ''),
     version: [label('version'), tag].find((text) => text && parseLenientVersion(text)),

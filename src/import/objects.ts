@@ -60,7 +60,8 @@ function manifestsOf(field: Field): Manifest[] {
     .text()
     ?.replace(/[-.]+$/, '');
   const name = written.get('name').text() ?? stem ?? written.get('name').requiredText();
-  const { namespace, ...metadata } = conform(written.value, METADATA).value as ObjectMeta;
+  const namespace = written.get('namespace').text();
+  const { namespace: _namespace, ...metadata } = conform(written.value, METADATA).value as ObjectMeta;
   for (const map of ['labels', 'annotations'] as const) {
     // Unquoted, a version such as 1.10 would be read as 1.1.
     for (const key of Object.keys(metadata[map] ?? {}))

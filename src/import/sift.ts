@@ -1,7 +1,7 @@
 // Decides which of a source's objects the bundle carries, and which of those hold data.
 import { hasPlaceholder, KEEP_LABEL } from '../api/bundle-extension.ts';
 import { csvs } from '../api/csv.ts';
-import { crds, definitionOf } from '../meta/builtin.ts';
+import { crds, definitionOf, isCompleteCrd } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
 import { groupKindOf, identityOf, isKind, typeOf } from '../meta/resource.ts';
@@ -30,11 +30,11 @@ export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
       note(`${nameOf(object)} is left out, because a bundle may not ship Steward's own kinds.`);
       continue;
     }
-    if ((isServer(object) || isJob(object)) && !podTemplateOf(object)) {
+    const lacking = lackOf(object);
+    if (lacking)
       throw new Error(
-        `${nameOf(object)} has no spec.template.spec.containers. If it is a patch, import the kustomization that applies it.`,
+        `${nameOf(object)} ${lacking}. If it is a patch, import the kustomization that applies it.`,
       );
-    }
     const earlier = byIdentity.get(identityOf(object));
     if (earlier && !sameJson(earlier, object))
       note(`${nameOf(object)} is defined twice. The later one is used.`);
@@ -45,6 +45,15 @@ export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
     );
   }
   return [...byIdentity.values()];
+}
+
+/** What later stages rely on, and the object is without. */
+function lackOf(object: Manifest): string | undefined {
+  if ((isServer(object) || isJob(object)) && !podTemplateOf(object))
+    return 'has no spec.template.spec.containers';
+  return groupKindOf(object) === groupKindOf(crds) && !isCompleteCrd(object)
+    ? 'lacks spec.names or spec.versions'
+    : undefined;
 }
 
 /** Of a Pod that runs to its end, so that Kubernetes keeps the record of how it ended. */

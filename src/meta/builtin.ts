@@ -2,6 +2,7 @@
 import type { V1ContainerStatus, V1DeploymentSpec } from '@kubernetes/client-node';
 import type { KubeObject, Manifest, StringMap } from './object.ts';
 import { groupKindOf, isKind, type Resource } from './resource.ts';
+import { textAt, valueAt } from './strings.ts';
 
 export interface ObjectCondition {
   type: string;
@@ -134,6 +135,17 @@ export const WATCH_NAMESPACES: PolicyRule = {
 
 export function servedVersions(crd: Crd): string[] {
   return crd.spec.versions.filter(({ served }) => served).map(({ name }) => name);
+}
+
+/** Whether a manifest has the parts of a CRD that are read before an API server has seen it. */
+export function isCompleteCrd({ spec }: Manifest): boolean {
+  const versions = valueAt(spec, 'versions');
+  const names = [['group'], ['names', 'kind'], ['names', 'plural']];
+  return (
+    names.every((path) => textAt(spec, ...path) !== undefined) &&
+    Array.isArray(versions) &&
+    versions.every((version) => textAt(version, 'name') !== undefined)
+  );
 }
 
 export function definitionOf(object: KubeObject, definitions: Crd[]): Crd | undefined {

@@ -4,9 +4,9 @@ import { openApiSchemaOf } from '../api/crd.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { KINDS } from '../api/kinds.ts';
 import { Refusal } from '../api/refusal.ts';
-import { type Crd, crds, deployments, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
+import { type Crd, crds, deployments, isCompleteCrd, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
-import { isRecord, type Manifest } from '../meta/object.ts';
+import type { Manifest } from '../meta/object.ts';
 import { groupKindOf, splitApiVersion, typeOf } from '../meta/resource.ts';
 import { withoutNulls } from '../meta/strings.ts';
 import { podTemplateOf } from '../meta/workloads.ts';
@@ -87,7 +87,7 @@ function readCsv(manifest: Manifest): Csv {
 }
 
 function readCrd(manifest: Manifest): Crd {
-  const { apiVersion, metadata, spec } = manifest;
+  const { apiVersion, metadata } = manifest;
   if (apiVersion !== '' && apiVersion !== crds.apiVersion) {
     const fate = apiVersion.endsWith('/v1beta1') ? 'has not served since 1.22' : 'does not serve';
     throw unusable(`CRD ${metadata.name} is written for ${apiVersion}, which Kubernetes ${fate}`);
@@ -95,8 +95,7 @@ function readCrd(manifest: Manifest): Crd {
   if (KINDS.some((kind) => metadata.name === `${kind.plural}.${splitApiVersion(kind.apiVersion).group}`)) {
     throw unusable(`The bundle ships CRD ${metadata.name}, which is Steward's own`);
   }
-  const isComplete = isRecord(spec) && isRecord(spec.names) && Array.isArray(spec.versions);
-  if (!isComplete || !(spec.versions as unknown[]).every(isRecord)) {
+  if (!isCompleteCrd(manifest)) {
     throw unusable(`CRD ${metadata.name} lacks spec.names or spec.versions`);
   }
   // The API server never sees a CRD that an install only shares, yet its names decide which rights are the bundle's own.

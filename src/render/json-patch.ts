@@ -4,7 +4,9 @@ import { applyPatch, type Operation, Pointer } from 'rfc6902';
 import { MAX_NESTING } from '../catalog/limits.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
+import { listOf } from '../text/prose.ts';
 
+const OPERATIONS = ['add', 'remove', 'replace', 'move', 'copy', 'test'];
 /** A `copy` can double an object, so a few dozen would fill any memory. */
 const MOST_COPIED_BYTES = 2 ** 20;
 const TOO_DEEP = `it nests deeper than the limit of ${MAX_NESTING} levels`;
@@ -27,6 +29,8 @@ export class JsonPatcher {
 
   /** The library follows inherited properties, through which a path would lead out of the document and into the process. */
   #faultOf(operation: Operation, document: unknown): string | undefined {
+    if (!OPERATIONS.includes(operation.op))
+      return `its op must be ${listOf(OPERATIONS, { limit: 6, joiner: 'or' })}`;
     const { tokens } = Pointer.fromJSON(operation.path);
     const parent = ownValueAt(document, tokens.slice(1, -1));
     const isPlace = Array.isArray(parent) ? /^(\d+|-)$/.test(tokens.at(-1) ?? '') : isRecord(parent);

@@ -10,8 +10,16 @@ export function toYaml(value: unknown): string {
   visit(document, {
     Scalar(_, scalar) {
       if (typeof scalar.value !== 'string') return;
-      if (scalar.value === '<<' || scalar.value.search(UNSAFE) >= 0) scalar.type = 'QUOTE_DOUBLE';
+      if (scalar.value === '<<' || isNumberToGo(scalar.value) || scalar.value.search(UNSAFE) >= 0)
+        scalar.type = 'QUOTE_DOUBLE';
     },
   });
   return document.toString({ lineWidth: 0, doubleQuotedAsJSON: true }).replace(UNSAFE, unicodeEscape);
+}
+
+/** Go takes more for a number than either version of YAML does, such as `0X1F` and `1_e3`. */
+function isNumberToGo(text: string): boolean {
+  return (
+    /^[-+.\d]\S*$/.test(text) && Number.isFinite(Number(text.replaceAll('_', '').replace(/^[-+](?=.)/, '')))
+  );
 }

@@ -42,7 +42,8 @@ export async function openCage(module: string, lowered: Partial<typeof CAPS> = {
       const { child, ended } = (current ??= start());
       const timer = setTimeout(() => child.kill('SIGKILL'), caps.clockMs);
       return new Promise<Verdict>((resolve) => {
-        const died = async () => resolve({ outcome: 'fault', text: (await ended) || 'hang: no answer' });
+        const died = () =>
+          resolve(ended.then((text) => ({ outcome: 'fault', text: text || 'hang: no answer' })));
         child.once('exit', died).once('message', (verdict: Verdict) => {
           child.off('exit', died);
           resolve(verdict);

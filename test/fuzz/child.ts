@@ -6,7 +6,7 @@ import { Worker } from 'node:worker_threads';
 
 export interface Parser {
   /** Throws an AssertionError where a round trip fails. Text that it gives is a refusal that came as data. */
-  run(input: any, folder: string): unknown;
+  run: (input: any, folder: string) => unknown;
   /** The errors that it may refuse with. `Error` stands for that class alone. */
   refusals?: (new (...args: any[]) => Error)[];
   /** It gets an empty folder, and may write nowhere else. */

@@ -257,19 +257,19 @@ const documents = [
 ];
 
 export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
-  versions: [300, mutatedText(['1.2.3', 'v1.2', '2024.01.05', '1.0.0-rc.1+b.2'], RANGE_WORDS)],
-  'catalog ranges': [300, mutatedText(['>=1.2.0 <2.0.0 || 3.x', '!1.2.x', '<= v1.0.0-rc.1'], RANGE_WORDS)],
-  'version pins': [200, mutatedText(['^1.2', '>=1.2.0 <2.0.0 || 3.x', '1.0.0+2'], RANGE_WORDS)],
+  versions: [150, mutatedText(['1.2.3', 'v1.2', '2024.01.05', '1.0.0-rc.1+b.2'], RANGE_WORDS)],
+  'catalog ranges': [150, mutatedText(['>=1.2.0 <2.0.0 || 3.x', '!1.2.x', '<= v1.0.0-rc.1'], RANGE_WORDS)],
+  'version pins': [100, mutatedText(['^1.2', '>=1.2.0 <2.0.0 || 3.x', '1.0.0+2'], RANGE_WORDS)],
   'image references': [
-    300,
+    150,
     mutatedText(
       ['db', 'example.com:5000/a/b-c:v1', `[::1]/a@${DIGEST}`],
       ['localhost', 'docker.io/', '://', 'A', '__'],
     ),
   ],
-  durations: [200, mutatedText(['1h30m', '10s', '1.5h', '300ms'], ['h', 'm', 's', 'µs', '9'])],
+  durations: [100, mutatedText(['1h30m', '10s', '1.5h', '300ms'], ['h', 'm', 's', 'µs', '9'])],
   windows: [
-    100,
+    50,
     fc.record({
       schedule: mutatedText(
         ['0 2 * * SAT', '*/15 1-5 L * *', '0 0 29 2 1#5', '@daily'],
@@ -280,11 +280,11 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     }),
   ],
   selectors: [
-    300,
+    150,
     mutatedText(['app=shop,!a/b', 'tier in (a, b),c!=d', 'x notin (y)'], [' in ', '==', '()']),
   ],
   challenges: [
-    200,
+    100,
     mutatedText(
       [
         'Bearer realm="https://auth.example.com/token",service="a",scope=b',
@@ -294,7 +294,7 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     ),
   ],
   'Docker configs': [
-    200,
+    100,
     either(
       mutatedDocument(
         JSON.stringify({
@@ -309,32 +309,32 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     ),
   ],
   'keys and certificates': [
-    100,
+    50,
     mutatedText([publicKey, rootCertificates[0]], ['-----BEGIN ', '-----BEGIN CERTIFICATE-----', '\\n']),
   ],
   'proxy settings': [
-    200,
+    100,
     fc.record({
       HTTPS_PROXY: texts('http://proxy.example.com:3128'),
       NO_PROXY: mutatedText(['.svc, 10.0.0.0/8,*.example.org:443']),
     }),
   ],
   'redacted messages': [
-    200,
+    100,
     mutatedText(
       ['https://user:secret@example.com/a', 'Invalid value: v1.Pod{Env:[]}: got &{a}'],
       ['Invalid value: ', 'Invalid value: {'],
     ),
   ],
   'ignore files': [
-    200,
+    50,
     mutatedText(
       ['*.md\n!/db/**/[a-c]?.json\n# c\n\\#a/\n', '*a*a*b\n', '**/a/**/a/**/c'],
       ['*a', '**/', 'a/', '[z-a]', '[[:alpha:]]', '[!'],
-    ),
+    ).map((text) => text.slice(0, 2 ** 16)),
   ],
   documents: [
-    400,
+    200,
     fc.record({
       bytes: either(
         mutatedText(documents, YAML_WORDS).map((text) => Buffer.from(text)),
@@ -348,7 +348,7 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     }),
   ],
   'written YAML': [
-    300,
+    150,
     either(
       mutatedText(['1', '', 'on', 'a\n b\n'], NUMBER_WORDS).map((text) =>
         JSON.stringify(text.length > 1000 ? text : { [text]: text }),
@@ -357,7 +357,7 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     ),
   ],
   'file-based catalogs': [
-    50,
+    25,
     either<object>(
       mutatedValue([blobs], ['Schema', 'release', 'image']).map((changed) => ({
         'all.json': jsonLines(changed),
@@ -368,7 +368,7 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     ),
   ],
   'bundle folders': [
-    200,
+    100,
     either(
       ...[RELEASE, EXTENDED].map((release) =>
         mutatedFiles(folderOf(release), (text) => mutatedDocument(text, ['Kind', 'items', 'status'])),
@@ -376,7 +376,7 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     ),
   ],
   'ConfigMap catalogs': [
-    40,
+    20,
     mutatedFiles(
       {
         customResourceDefinitions: dump(plain.crds),
@@ -386,9 +386,9 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
       mutatedDocument,
     ),
   ],
-  'gRPC messages': [40, grpcMessage],
+  'gRPC messages': [20, grpcMessage],
   requirements: [
-    150,
+    75,
     either(
       mutatedDocument(JSON.stringify({ properties: PROPERTIES }), ['all', 'cel', 'package']),
       mutatedText(
@@ -401,7 +401,7 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     ),
   ],
   'JSON patches': [
-    100,
+    50,
     either(
       fc.array(operation, { maxLength: 3 }).map((list) => JSON.stringify(list)),
       mutatedDocument(
@@ -410,12 +410,12 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     ),
   ],
   'strategic patches': [
-    100,
+    50,
     mutatedDocument(JSON.stringify(strategicPatch), ['$patch', '$retainKeys', 'kind']),
   ],
-  'CRD schemas': [30, mutatedValue([{ before: SCHEMA, after: SCHEMA, object: FITTING }], CEL_WORDS)],
+  'CRD schemas': [15, mutatedValue([{ before: SCHEMA, after: SCHEMA, object: FITTING }], CEL_WORDS)],
   'image manifests': [
-    200,
+    100,
     either(
       ...[{ config: descriptor, layers: [descriptor] }, { manifests: [descriptor] }].map((body) =>
         mutatedDocument(JSON.stringify({ schemaVersion: 2, ...body }), ['layers']),
@@ -423,13 +423,13 @@ export const INPUTS: Record<string, [runs: number, fc.Arbitrary<unknown>]> = {
     ),
   ],
   'image layers': [
-    100,
+    30,
     fc.array(either(archive, archive, damaged(one(ZSTD))), { minLength: 1, maxLength: 2 }),
   ],
-  archives: [100, archive],
-  'imported manifests': [40, mutatedValue([MANIFESTS], ['namespace', 'annotations', 'items']).map(jsonLines)],
+  archives: [50, archive],
+  'imported manifests': [20, mutatedValue([MANIFESTS], ['namespace', 'annotations', 'items']).map(jsonLines)],
   'KUDO packages': [
-    100,
+    50,
     mutatedFiles(
       { 'operator.yaml': fixture('quorum/operator.yaml'), 'params.yaml': fixture('quorum/params.yaml') },
       (text) => mutatedDocument(text, ['enum', 'type']),

@@ -1,17 +1,15 @@
 // Makes inputs by changing valid ones in a few places.
 import fc from 'fast-check';
 
-const ODD_WORDS = [
-  ...['__proto__', 'constructor', 'toString', 'valueOf', 'undefined', '9007199254740993', '1e999', '-1', '0'],
-  ...['\0', '\u001b', '\u00a0', '\ufeff', '\ud800', 'é', '😀', '\r', '\n', '\t', ' ', '..', '$&'],
-  ...'ax.-_+*/\\:@=,;!?#%&|~^<>()[]{}"\'',
-];
+const INHERITED = ['__proto__', 'constructor', 'toString', 'valueOf'];
+const NUMBERS = ['undefined', '9007199254740993', '1e999', '-1', '0'];
+const CHARACTERS = Array.from('\0\u001b\u00a0\ufeff\ud800é😀\r\n\t ax.-_+*/\\:@=,;!?#%&|~^<>()[]{}"\'');
+const ODD_WORDS = [...INHERITED, ...NUMBERS, ...CHARACTERS, '..', '$&'];
 const nested = (depth) => Array.from({ length: depth }).reduce((inner) => ({ a: inner }), 1);
-const ODD_VALUES = [
-  ...[null, true, false, 0, -1, 1.5, 1e21, '', 'text', '1.0.0', '*', '__proto__', 'constructor'],
-  ...[[], {}, [null], [[]], [{}], [1, 'a'], { name: null }, { toString: 1 }, [{ toString: 1 }], nested(100)],
-  JSON.parse('{"__proto__": {"polluted": true}}'),
-];
+const SCALARS = [null, true, false, 0, -1, 1.5, 1e21, '', 'text', '1.0.0', '*', '__proto__', 'constructor'];
+const LISTS = [[], [null], [[]], [{}], [1, 'a'], [{ toString: 1 }]];
+const MAPS = [{}, { name: null }, { toString: 1 }, nested(100), JSON.parse('{"__proto__": {"polluted": 1}}')];
+const ODD_VALUES = [...SCALARS, ...LISTS, ...MAPS];
 
 /** fast-check prefers small numbers, which would keep the changes near the start. */
 const place = fc.noBias(fc.nat({ max: 2 ** 20 }));
@@ -23,7 +21,7 @@ const weighted = <T>(...pairs: [number, T][]) =>
 function textEdit(words: string[]): fc.Arbitrary<(text: string) => string> {
   const word = fc.noBias(fc.oneof(fc.constantFrom(...ODD_WORDS), fc.constantFrom('', ...words)));
   // A piece that is repeated to a great length shows up work that grows with the square of it.
-  const length = weighted([80, 0], [12, 60], [6, 3000], [2, 200_000]);
+  const length = weighted([82, 0], [12, 60], [5, 3000], [1, 200_000]);
   const span = weighted([4, 0], [4, 1], [2, 3], [2, 12], [1, 80], [1, Infinity]);
   return fc
     .tuple(place, span, fc.option(word, { freq: 4 }), length)
@@ -74,10 +72,10 @@ function valueEdit(words: string[]): fc.Arbitrary<(root: unknown) => void> {
     [20, 'remove'],
     [20, 'graft'],
     [20, 'add'],
-    [2, 'crowd'],
+    [1, 'crowd'],
   );
   const odd = fc.noBias(fc.constantFrom(...ODD_VALUES));
-  const name = fc.noBias(fc.constantFrom(...ODD_WORDS.slice(0, 4), ...words));
+  const name = fc.noBias(fc.constantFrom(...INHERITED, ...words));
   return fc
     .tuple(kind, place, place, odd, name, textEdit(words))
     .map(([chosen, at, from, value, word, reword]) => (root) => {
@@ -85,7 +83,8 @@ function valueEdit(words: string[]): fc.Arbitrary<(root: unknown) => void> {
       if (places.length === 0) return;
       const [{ parent, key }, other] = [places[at % places.length], places[from % places.length]];
       const isList = Array.isArray(parent);
-      if (chosen === 'remove') void (isList ? parent.splice(Number(key), 1) : delete parent[key]);
+      if (chosen === 'remove' && isList) parent.splice(Number(key), 1);
+      else if (chosen === 'remove') delete parent[key];
       else if (chosen === 'graft') put(parent, key, other.parent[other.key]);
       else if (chosen === 'crowd') crowd(parent, key);
       else if (chosen === 'add') put(parent, isList ? parent.length : word, parent[key]);

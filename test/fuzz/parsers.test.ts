@@ -5,6 +5,7 @@ import { inspect } from 'node:util';
 import fc from 'fast-check';
 import { afterAll, expect, test } from 'vitest';
 import { openCage } from './cage.ts';
+import { FOUND } from './found.ts';
 import { INPUTS } from './inputs.ts';
 
 /** With a time, each parser gets an equal part of it, and the seed is a new one unless it is given. */
@@ -14,6 +15,12 @@ const PART_MS = (SECONDS * 1000) / Object.keys(INPUTS).length;
 
 const cage = await openCage('./parsers.ts');
 afterAll(() => cage.close());
+
+test.for(FOUND)('%s: %s', async ([parser, , input, words]) => {
+  const { outcome, text = '' } = await cage.run(parser, input);
+  expect(outcome, text).toBe(words ? 'refused' : 'accepted');
+  expect(text).toContain(words ?? '');
+});
 
 function* inputsFor(parser) {
   const [numRuns, arbitrary] = INPUTS[parser];

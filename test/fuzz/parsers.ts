@@ -1,6 +1,6 @@
 // Each parser as the fuzzer calls it, with what must hold of its result. None of them reaches the network.
 import assert from 'node:assert/strict';
-import { mkdirSync, writeFileSync } from 'node:fs';
+import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
 import { Refusal } from '../../src/api/refusal.ts';
@@ -307,7 +307,7 @@ export const parsers: Record<string, Parser> = {
   archives: {
     refusals: [Error],
     writes: true,
-    run: async (bytes, folder) => void (await unpackArchive('It', bytes, folder)),
+    run: async (bytes, folder) => readdirSync(await unpackArchive('It', bytes, folder)),
   },
   'imported manifests': {
     refusals: [Error, Refusal, SourceError],

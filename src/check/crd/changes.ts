@@ -13,7 +13,7 @@ const VERSION_EVENTS = {
 };
 
 const SETTINGS = {
-  ScopeChanged: { name: 'scope', of: (crd: Crd) => crd.spec.scope },
+  ScopeChanged: { name: 'scope', of: (crd: Crd) => asText(crd.spec.scope) },
   KindChanged: { name: 'kind', of: (crd: Crd) => crd.spec.names.kind },
   NamesChanged: { name: 'set of names', of: namesOf },
   StorageChanged: { name: 'storage version', of: storageVersion },

@@ -40,13 +40,18 @@ export class Constraints {
     this.#skipsCostly = skipsCostly;
   }
 
-  /** Gives nothing if the keywords do not compile. */
+  /** Gives nothing if the keywords cannot be evaluated. */
   breaches(value: unknown, schema: Schema): Breach[] | undefined {
     if (value === null) return nullBreaches(schema);
     if (!this.#bySchema.has(schema)) this.#bySchema.set(schema, this.#compile(schema));
     const validate = this.#bySchema.get(schema);
     if (!validate) return undefined;
-    if (validate(value)) return [];
+    try {
+      if (validate(value)) return [];
+    } catch {
+      // Ajv calls `toString` and `valueOf` of what it compares, and a map may have fields of those names.
+      return undefined;
+    }
     // Why each alternative failed says nothing of the value.
     return (validate.errors ?? [])
       .filter(({ schemaPath }) => !/^#.*\/(any|one)Of\/\d/.test(schemaPath))

@@ -98,8 +98,9 @@ function* tightenings(before: Schema, after: Schema): Generator<string> {
 
 function tightening(keyword: string, before: unknown, after: unknown): string | undefined {
   if (sameJson(before, after)) return undefined;
-  if (LOWER_BOUNDS.includes(keyword) && Number(after) < Number(before)) return undefined;
-  if (UPPER_BOUNDS.includes(keyword) && Number(after) > Number(before)) return undefined;
+  if (typeof before === 'number' && typeof after === 'number') {
+    if ((after < before ? LOWER_BOUNDS : UPPER_BOUNDS).includes(keyword)) return undefined;
+  }
   if (keyword === 'required') return lacking('now requires', after, before);
   if (keyword === 'enum' && before) return lacking('no longer allows', before, after);
   if (JUNCTORS.includes(keyword)) return `has a new ${keyword} constraint`;

@@ -1,11 +1,7 @@
 // Inputs that once crashed a parser, hung it or filled its memory.
-import { afterAll, expect, test } from 'vitest';
-import { openCage } from './cage.ts';
-import { folderOf, RELEASE } from './samples.ts';
+import { jsonLines } from '../support/catalog-images.ts';
+import { folderOf, MANIFESTS, RELEASE } from './samples.ts';
 import { tarOf } from './tar.ts';
-
-const cage = await openCage('./parsers.ts');
-afterAll(() => cage.close());
 
 const times = (count, piece) => Array.from({ length: count }, (_, at) => piece(at));
 const file = (text) => ({ bytes: Buffer.from(text), chunk: 2 ** 20 });
@@ -15,20 +11,27 @@ const laughs = (anchor) =>
 const folderWithSize = tarOf([{ name: 'configs', type: '5', size: '1' }, { name: 'configs/a' }]);
 const shipping = (object) => folderOf({ ...RELEASE, objects: [{ metadata: { name: 'a' }, ...object }] });
 const NOT_TEXT = { toString: 1 };
+const [deployment] = MANIFESTS;
+const [crd] = RELEASE.crds;
+const crdWith = (spec) => folderOf({ ...RELEASE, crds: [{ ...crd, spec: { ...crd.spec, ...spec } }] });
+const running = (container) =>
+  jsonLines([
+    { ...deployment, spec: { template: { spec: { containers: [{ image: 'a:1', ...container }] } } } },
+  ]);
+const judging = (before, after) => ({ before, after, object: {} });
 const kudo = (params) => ({ 'operator.yaml': 'name: a\nplans: {deploy: {}}', 'params.yaml': params });
 const rule = (text) =>
   JSON.stringify({ properties: [{ type: 'olm.constraint', value: { cel: { rule: text } } }] });
 const message = (fields) => ({
-  ...{ csvName: 'db.v1', packageName: 'db', channelName: 'stable', version: '1.0.0', bundlePath: 'db:1' },
-  ...{
-    csvJson: '',
-    object: [],
-    providedApis: [],
-    requiredApis: [],
-    dependencies: [],
-    properties: [],
-    skips: [],
-  },
+  csvName: 'db.v1',
+  packageName: 'db',
+  channelName: 'stable',
+  version: '1.0.0',
+  bundlePath: 'db:1',
+  csvJson: '',
+  dependencies: [],
+  requiredApis: [],
+  skips: [],
   ...fields,
 });
 const deepening = times(100, () => [
@@ -38,7 +41,7 @@ const deepening = times(100, () => [
 ]);
 
 /** The parser, what is odd, the input, and the words of the refusal if there must be one. */
-const FOUND: [string, string, unknown, string?][] = [
+export const FOUND: [string, string, unknown, string?][] = [
   ['documents', 'anchors right after colons', file(`a: {"a":&a0 x,${laughs('a')}}`), 'Aliases expand'],
   ['documents', 'anchors named with an ampersand', file(`a: {"a":&&0 x,${laughs('&')}}`), 'Aliases expand'],
   [
@@ -110,13 +113,43 @@ const FOUND: [string, string, unknown, string?][] = [
       subjects: [{ kind: 'ServiceAccount', name: 'shop', namespace: NOT_TEXT }],
     }),
   ],
+  ['bundle folders', "a map for a CRD's scope", crdWith({ scope: NOT_TEXT })],
+  [
+    'bundle folders',
+    "a map for a CRD's plural",
+    crdWith({ names: { kind: 'Widget', plural: NOT_TEXT } }),
+    'lacks spec.names',
+  ],
+  [
+    'JSON patches',
+    'a map for an op',
+    JSON.stringify([{ op: NOT_TEXT, path: '/spec' }]),
+    'its op must be add',
+  ],
+  ['CRD schemas', 'a map for a bound', judging({ maxLength: NOT_TEXT }, { maxLength: 9 })],
+  ['CRD schemas', 'a map for a required name', judging({}, { required: [NOT_TEXT] }), 'cannot evaluate'],
+  ['written YAML', 'numbers that only Go knows', '["0X1", "0O7", "0B1", "1_e3", "-0X1"]'],
+  [
+    'imported manifests',
+    'a patch to a CRD',
+    jsonLines([deployment, { ...crd, spec: {} }]),
+    'If it is a patch',
+  ],
+  [
+    'imported manifests',
+    'a CRD with no spec',
+    jsonLines([deployment, { ...crd, spec: undefined }]),
+    'If it is a patch',
+  ],
+  [
+    'imported manifests',
+    'a list for a namespace',
+    jsonLines([{ ...deployment, metadata: { name: 'a', namespace: ['a'] } }]),
+    '"metadata.namespace" must be text',
+  ],
+  ['imported manifests', "a map for a container's name", running({ name: NOT_TEXT })],
+  ['imported manifests', 'a map for an image', running({ image: NOT_TEXT }), 'does not say which version'],
   ['KUDO packages', 'text for parameters', kudo('text'), 'must be a list'],
   ['KUDO packages', 'a type named __proto__', kudo('a: {type: __proto__, default: b}')],
   ['KUDO packages', 'a parameter named toString', kudo('toString: {default: b}')],
 ];
-
-test.each(FOUND)('%s: %s', async (parser, _, input, words = undefined) => {
-  expect(await cage.run(parser, input)).toEqual(
-    words ? { outcome: 'refused', text: expect.stringContaining(words) } : { outcome: 'accepted' },
-  );
-});
