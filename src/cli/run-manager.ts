@@ -52,7 +52,7 @@ export async function run(options: RunOptions): Promise<void> {
     await runManager({
       client,
       log,
-      signal: shutdownSignal(log),
+      signal: shutdownSignal(log, async () => packages?.drain()),
       globalNamespace: options.globalNamespace,
       sources,
       identity,
@@ -106,12 +106,12 @@ function cannotListen(flag: string, address: string) {
 }
 
 /** A second signal ends the process at once, which is as safe as a crash. */
-function shutdownSignal(log: Logger): AbortSignal {
+function shutdownSignal(log: Logger, drain: () => Promise<void>): AbortSignal {
   const shutdown = new AbortController();
   for (const name of ['SIGINT', 'SIGTERM']) {
     process.once(name, () => {
       log.info({ signal: name }, 'shutting down');
-      shutdown.abort();
+      void drain().finally(() => shutdown.abort());
     });
   }
   return shutdown.signal;

@@ -7,20 +7,22 @@ import * as x509 from '@peculiar/x509';
 
 export const API = '/apis/packages.operators.coreos.com/v1';
 
-export async function callDirectly(cluster, path, { body, ...options }: any = {}): Promise<any> {
+/** With `meanwhile`, the body follows once the server has the request and that has ended. */
+export async function callDirectly(cluster, path, { body, meanwhile, ...options }: any = {}): Promise<any> {
   const { spec } = await cluster.get('APIService', 'v1.packages.operators.coreos.com');
   const trust = { ca: Buffer.from(spec.caBundle, 'base64'), servername: 'steward-packages.olm.svc' };
   return new Promise((resolve, reject) => {
-    request(
+    const call = request(
       `https://${cluster.packagesAddress()}${path}`,
       { ...trust, agent: false, ...options },
       (response) => {
         const { statusCode: status, headers } = response;
         text(response).then((content) => resolve({ status, headers, content }), reject);
       },
-    )
-      .on('error', reject)
-      .end(body);
+    ).on('error', reject);
+    if (!meanwhile) return void call.end(body);
+    call.setHeader('expect', '100-continue').flushHeaders();
+    call.on('continue', () => meanwhile().then(() => call.end(body), reject));
   });
 }
 

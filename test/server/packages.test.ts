@@ -350,3 +350,16 @@ test('a standby answers and previews, writes nothing, and takes over with the ca
   ).toEqual([]);
   expect(cluster.errors()).toEqual([]);
 });
+
+test('a request that is in flight at SIGTERM is answered', async () => {
+  const admin = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8')).users[0].user.token;
+  let exited;
+  async function meanwhile() {
+    exited = cluster.stopManager();
+    await expect.poll(() => cluster.log().map(({ msg }) => msg)).toContain('shutting down');
+  }
+  const headers = { authorization: `Bearer ${admin}` };
+  const path = `${API}/namespaces/shop/packagemanifests/kettle/preview`;
+  const { status, content } = await withToken(path, headers, { method: 'POST', body: '{}', meanwhile });
+  expect([status, await exited], content).toEqual([422, 0]);
+});

@@ -2,6 +2,7 @@
 import type { RequestListener } from 'node:http';
 import { createServer } from 'node:https';
 import type { Socket } from 'node:net';
+import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import type { Context } from '../../controllers/context.ts';
 import type { Reader } from '../../controllers/manager.ts';
@@ -23,11 +24,14 @@ const LOOK_AGAIN_MS = 50;
 /** Longer than the API server keeps an idle connection, so that it never sends into one that is being closed. */
 const KEEP_ALIVE_MS = 120_000;
 const MOST_CONNECTIONS = 1000;
+const DRAIN_MS = 2000;
 
 export interface PackageServer {
   /** `HOST:PORT`, as bound. */
   address: string;
   reader: (context: Context, candidacy: Candidacy) => Reader;
+  /** Takes no more connections, and gives the requests in flight a moment to be answered. */
+  drain: () => Promise<void>;
   close: () => void;
 }
 
@@ -79,9 +83,17 @@ export async function listenForPackages(address: Address, service: ObjectName): 
     return { queue: certificate.queue, open };
   }
 
+  async function drain(): Promise<void> {
+    const closed = new Promise((resolve) => server.close(resolve));
+    // The API server keeps using its connections to a pod that has left the Service.
+    const sweep = setInterval(() => server.closeIdleConnections(), LOOK_AGAIN_MS);
+    await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
+    clearInterval(sweep);
+  }
+
   function close(): void {
     server.close();
     server.closeAllConnections();
   }
-  return { address: await bind(server, address), reader, close };
+  return { address: await bind(server, address), reader, drain, close };
 }
