@@ -136,11 +136,13 @@ async function movesOf(
     for (const name of subscriptions) moves.set(name, findings);
   }
   for (const { subscription } of members) {
-    if (hasUnreadCatalog(subscription, context) && !needsApproval([subscription], [subscription]))
-      moves.set(subscription.metadata.name, {
-        holdsUpgrades: true,
-        held: ['Its catalog was not read, so any upgrade is held.'],
-      });
+    if (!hasUnreadCatalog(subscription, context)) continue;
+    moves.set(
+      subscription.metadata.name,
+      needsApproval([subscription], [subscription])
+        ? { notes: ['Its catalog was not read. Any upgrade waits for approval.'] }
+        : { holdsUpgrades: true, held: ['Its catalog was not read, so any upgrade is held.'] },
+    );
   }
   return moves;
 }

@@ -12,6 +12,7 @@ import { describe, type Resource } from '../meta/resource.ts';
 import { existing } from './chores.ts';
 import { ORIGINALS } from './copies.ts';
 import type { OperatorReport } from './forecast.ts';
+import { isPackageServer } from './package-server.ts';
 
 /** Every CSV is held, whatever was foreseen. The manager lifts the hold of each in which it finds nothing to change. */
 export async function placingOfHolds(client: KubeClient, operators: OperatorReport[]): Promise<Chore[]> {
@@ -20,8 +21,10 @@ export async function placingOfHolds(client: KubeClient, operators: OperatorRepo
   const keys = new Set(installed.map(({ metadata }) => keyOf(metadata)));
   // One that is halfway through an upgrade must be finished, or its predecessor would take its objects away.
   const found = installed.filter(
-    ({ metadata, spec }) =>
-      !adopted.has(keyOf(metadata)) && !keys.has(keyOf({ ...metadata, name: spec.replaces ?? '' })),
+    (csv) =>
+      !isPackageServer(csv) &&
+      !adopted.has(keyOf(csv.metadata)) &&
+      !keys.has(keyOf({ ...csv.metadata, name: csv.spec.replaces ?? '' })),
   );
   const moving = (await existing(client, subscriptions, { metadataOnly: true })).filter(({ metadata }) =>
     operators.some(

@@ -220,11 +220,14 @@ test("the standby takes over within seconds when the leader's pod is deleted", a
   const [standby] = (await readyPods(HOME))
     .map(({ metadata }) => metadata.name)
     .filter((name) => name !== old);
+  // Or the pod that replaces it might be first to the lease.
+  await kubectl('cordon', 'node');
   const began = performance.now();
   await node.in(HOME).delete('Pod', old);
   await expect.poll(leader).toBe(standby);
   // A lease that was left to expire would take 15 seconds.
   expect(performance.now() - began).toBeLessThan(10_000);
+  await kubectl('uncordon', 'node');
 
   await team.delete('Service', 'pages-service');
   await expect.poll(() => team.names('Service')).toContain('pages-service');

@@ -353,7 +353,7 @@ test('a standby answers and previews, writes nothing, and takes over with the ca
 
 test('a request that is in flight at SIGTERM is answered', async () => {
   const admin = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8')).users[0].user.token;
-  let exited;
+  let exited = Promise.resolve('never stopped');
   async function meanwhile() {
     exited = cluster.stopManager();
     await expect.poll(() => cluster.log().map(({ msg }) => msg)).toContain('shutting down');
