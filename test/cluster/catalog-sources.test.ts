@@ -81,6 +81,33 @@ describe.skipIf(!tools)('image catalogs', () => {
     expect(await team.condition('polled', 'BundleUnpackFailed')).toBeUndefined();
   });
 
+  test('a corrected catalog gets past a missing image, and an operator moves with its dependency', async () => {
+    const needs = (version) => [{ type: 'olm.package', value: { packageName: 'under', version } }];
+    const under = chain('under', '1.0.0', '2.0.0');
+    const over = [
+      bundle('over', '1.0.0', { dependencies: needs('1.0.0') }),
+      bundle('over', '2.0.0', { dependencies: needs('2.0.0'), replaces: '1.0.0' }),
+    ];
+    await Promise.all([...under, ...over].map(pushBundle));
+    const push = (tagOf) => {
+      const imageOf = ({ pkg, version }) => `${gate.host}/${pkg}:${tagOf(version)}`;
+      const blobs = [under, over].flatMap((releases) => blobsOf(releases, imageOf));
+      return registry.push('over-catalog:v1', [{ 'configs/catalog.json': jsonLines(blobs) }]);
+    };
+    await push((version) => version.replace('2.0.0', 'typo'));
+    const team = await teamWith('over', polled);
+    await team.install('over', '1.0.0', { startingCSV: 'over.v1.0.0' });
+    await expect.poll(() => team.condition('over', 'BundleUnpackFailed')).toMatchObject(saying('typo'));
+
+    await push((version) => version);
+    await team.runs('over', '2.0.0');
+    await expect
+      .poll(async () => (await team.list('ClusterServiceVersion')).map(({ spec }) => spec.replaces))
+      .toEqual(['over.v1.0.0', 'under.v1.0.0']);
+    expect(await team.condition('over', 'BundleUnpackFailed')).toBeUndefined();
+    await team.delete('CatalogSource', 'catalog');
+  });
+
   test("the manager's pull secret serves global catalogs only, and a team's Secret may come late", async () => {
     await pushCatalog(chain('private', '1.0.0'));
     const [olm, team] = [cluster.in('olm'), await cluster.team()];
@@ -186,8 +213,8 @@ describe.skipIf(!tools)('image catalogs', () => {
   });
 });
 
-test('an address catalog installs, and a replaced server brings the upgrade', async () => {
-  const messages = chain('served', '1.0.0', '1.1.0').map((release) => messageOf(release));
+test('an address catalog installs, and a replaced server or another address brings the upgrade', async () => {
+  const messages = chain('served', '1.0.0', '1.1.0', '1.2.0').map((release) => messageOf(release));
   const server = await serveCatalog(messages.slice(0, 1));
   const team = await cluster.team();
   await team.apply(source({ address: server.address }));
@@ -199,8 +226,11 @@ test('an address catalog installs, and a replaced server brings the upgrade', as
 
   server.stop();
   await expectStatus(team).toMatchObject({ ...state('TRANSIENT_FAILURE'), packages: 1 });
-  await serveCatalog(messages, { port: server.port });
+  await serveCatalog(messages.slice(0, 2), { port: server.port });
   await team.runs('served', '1.1.0');
+
+  await team.apply(source({ address: (await serveCatalog(messages)).address }));
+  await team.runs('served', '1.2.0');
   await team.delete('CatalogSource', 'catalog');
 });
 
@@ -254,13 +284,56 @@ describe('ConfigMap catalogs', () => {
     });
   });
 
-  test('its keys may be the files of a file-based catalog', async () => {
+  test('its keys may be the files of a file-based catalog, and it may be replaced', async () => {
     const team = await cluster.team();
     await team.apply(
       configMap({ 'catalog.json': jsonLines(blobsOf(chain('filed', '1.0.0'))) }),
       source({ sourceType: 'configmap', configMap: 'operators' }),
     );
     await team.install('filed', '1.0.0');
+
+    await team.delete('ConfigMap', 'operators');
+    await team.apply(configMap({ 'new.json': jsonLines(blobsOf(chain('filed', '1.0.0', '1.1.0'))) }));
+    await team.runs('filed', '1.1.0');
+  });
+
+  test('deprecations show on the Subscription, and follow the catalog and the installed bundle', async () => {
+    const team = await cluster.team();
+    const releases = chain('fading', '1.0.0', '1.1.0');
+    const deprecate = (...references) => {
+      const entries = references.map((reference) => ({ reference, message: 'Move on' }));
+      const advice = entries.length > 0 ? [{ schema: 'olm.deprecations', package: 'fading', entries }] : [];
+      return team.apply(configMap({ 'catalog.json': jsonLines([...blobsOf(releases), ...advice]) }));
+    };
+    const shown = async () =>
+      (await team.get('Subscription', 'fading')).status.conditions
+        .filter(({ type }) => type.endsWith('Deprecated'))
+        .map(({ type, message }) => `${type} ${message}`);
+    const [ofPackage, ofChannel, ofBundle] = ['package/fading', 'channel/stable', 'bundle/fading.v1.0.0'].map(
+      (subject) => `olm.${subject}: Move on`,
+    );
+    await deprecate();
+    await team.apply(source({ sourceType: 'configmap', configMap: 'operators' }));
+    await team.install('fading', '1.0.0', { channel: 'stable', version: '1.0.0' });
+    expect(await shown()).toEqual([]);
+
+    await deprecate(
+      { schema: 'olm.package' },
+      { schema: 'olm.channel', name: 'stable' },
+      { schema: 'olm.bundle', name: 'fading.v1.0.0' },
+    );
+    const lasting = [`PackageDeprecated ${ofPackage}`, `ChannelDeprecated ${ofChannel}`];
+    await expect
+      .poll(shown)
+      .toEqual([
+        ...lasting,
+        `BundleDeprecated ${ofBundle}`,
+        `Deprecated ${ofPackage}; ${ofChannel}; ${ofBundle}`,
+      ]);
+    await team.install('fading', '1.1.0', { channel: 'stable' });
+    expect(await shown()).toEqual([...lasting, `Deprecated ${ofPackage}; ${ofChannel}`]);
+    await deprecate();
+    await expect.poll(shown).toEqual([]);
   });
 });
 
@@ -269,6 +342,7 @@ test.each([
   [{}, 'needs spec.image'],
   [{ image: 'https://localhost/catalog' }, 'it has a scheme'],
   [{ address: 'catalog' }, 'is not a host and port'],
+  [{ sourceType: 'configmap' }, 'spec.configMap'],
   [{ sourceType: 'configmap', configMap: 'olm/operators' }, 'Name a ConfigMap in this namespace'],
   [{ sourceType: 'configmap', configMap: 'a', verify: { publicKeys: [] } }, 'Only an image can be signed'],
   [{ image: 'localhost/catalog', verify: { publicKeys: [] } }, 'spec.verify.publicKeys is empty'],
@@ -278,4 +352,8 @@ test.each([
   await expect
     .poll(async () => (await team.get('CatalogSource', 'catalog')).status)
     .toMatchObject({ reason: 'SpecInvalidError', ...saying(message) });
+  await team.subscribe('any');
+  await expect
+    .poll(() => team.condition('any', 'CatalogSourcesUnhealthy'))
+    .toMatchObject({ status: 'True', ...saying(`${team.name}/catalog`) });
 });

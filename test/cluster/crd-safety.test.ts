@@ -63,6 +63,7 @@ describe('a schema that', () => {
         release(pkg, '2.0.0', '1.0.0', { v1: { ...colour, size: { type: 'integer', ...constraint } } }),
       );
       await expectHold(team, pkg, /red, spec\.size/);
+      expect(await team.condition(pkg, 'InstallPlanFailed')).toMatchObject({ reason: 'CRDUpgradeUnsafe' });
       await team.delete(widget(pkg, ''), 'red');
       await team.runs(pkg, '2.0.0');
     },
@@ -107,6 +108,35 @@ describe('a schema that', () => {
     await expect.poll(() => team.condition('extended', 'Warnings')).toMatchObject({ reason: 'RepairUnsafe' });
     expect(await specOf(team, 'extended', 'heavy')).toEqual({ weight: 9 });
   });
+});
+
+test('a CRD that was there before follows each release, as versions come, go and take over storage', async () => {
+  const crdOf = (...versions) => {
+    const crd = widgetCrd(
+      'shifting',
+      Object.fromEntries(versions.map((name) => [name.replace('?', ''), size])),
+    );
+    crd.spec.versions.forEach((version, index) => (version.served = !versions[index].endsWith('?')));
+    return crd;
+  };
+  await cluster.apply(crdOf('v1'));
+  const team = await cluster.team([bundle('other', '1.0.0')]);
+  await team.apply(widget('shifting', 'one', { size: 1 }));
+
+  // The last of each is the storage version, and "?" is not served.
+  const steps = [
+    ['v1beta1', 'v1'],
+    ['v2?', 'v1'],
+    ['v1', 'v2'],
+    ['v1?', 'v2', 'v3'],
+  ].map((names) => crdOf(...names));
+  for (const [index, crd] of steps.entries()) {
+    const [version, replaces] = [`1.${index}.0`, index > 0 ? `1.${index - 1}.0` : undefined];
+    team.publish(bundle('shifting', version, { replaces, crds: [crd] }));
+    await team.install('shifting', version);
+    expect((await liveCrd('shifting')).spec.versions).toEqual(crd.spec.versions);
+  }
+  expect(await specOf(team, 'shifting', 'one', 'v3')).toEqual({ size: 1 });
 });
 
 test("an override is for one version, and for the team's own objects", async () => {

@@ -60,7 +60,8 @@ describe('is put back', () => {
       await team.delete(kind, name);
       await expect.poll(async () => (await team.get(kind, name))?.metadata.uid ?? uid).not.toBe(uid);
     }
-    await team.runs('deleted', '1.0.0');
+    await team.install('deleted', '1.0.0', { config: { env: [{ name: 'LEVEL', value: 'debug' }] } });
+    expect((await team.container('deleted')).env).toContainEqual({ name: 'LEVEL', value: 'debug' });
   });
 
   test('the label by which Steward watches an object', async () => {
@@ -120,10 +121,13 @@ describe('is left alone, by repairs and upgrades', () => {
 });
 
 test("an admin's edit of the CSV reaches the Deployment, and holds until the next upgrade", async () => {
-  const team = await installed('tuned');
-  const deployments = [deployment('renamed', { image: 'hotfix:1', account: 'tuned' })];
+  const bystander = deployment('bystander', { account: 'tuned' });
+  const team = await installed('tuned', { deployments: [bystander, deployment('tuned')] });
+  const { uid, generation } = (await team.get('Deployment', 'bystander')).metadata;
+  const deployments = [bystander, deployment('renamed', { image: 'hotfix:1', account: 'tuned' })];
   await team.patch('ClusterServiceVersion', 'tuned.v1.0.0', { spec: { install: { spec: { deployments } } } });
-  await expect.poll(() => team.names('Deployment')).toEqual(['renamed']);
+  await expect.poll(() => team.names('Deployment')).toEqual(['bystander', 'renamed']);
+  expect((await team.get('Deployment', 'bystander')).metadata).toMatchObject({ uid, generation });
 
   team.publish(bundle('tuned', '1.1.0', { replaces: '1.0.0' }));
   await team.runs('tuned', '1.1.0');

@@ -60,15 +60,40 @@ async function unsubscribe(team, pkg) {
 
 describe('as in OLM', () => {
   test('deleting the Subscription leaves the operator, and deleting the CSV leaves CRDs and custom resources', async () => {
-    const team = await cluster.team([fullBundle('classic')]);
+    const team = await cluster.team([fullBundle('classic')], { group: {} });
     await team.install('classic', '1.0.0');
+    const rights = () =>
+      Promise.all(['nodes', 'configmaps'].map((kind) => team.can('classic', 'get', kind, null)));
+    await expect.poll(rights).toEqual([true, true]);
     const stored = await team.apply(widget('classic', 'one', { size: 1 }));
     await unsubscribe(team, 'classic');
     expect(await leftovers(team, 'classic')).toContain('Deployment classic');
 
     await team.delete('ClusterServiceVersion', 'classic.v1.0.0');
     await expect.poll(() => leftovers(team, 'classic')).toEqual([]);
+    await expect.poll(rights).toEqual([false, false]);
     expect(await team.get(stored, 'one')).toEqual(stored);
+  });
+
+  test("an object of two CSVs goes with the second, and a CRD's roles go with the CRD", async () => {
+    const objects = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'common' } }];
+    const packages = ['left', 'right'];
+    const team = await cluster.team(packages.map((pkg) => bundle(pkg, '1.0.0', { objects })));
+    const owners = async () =>
+      (await team.get('ConfigMap', 'common'))?.metadata.ownerReferences.map(({ name }) => name);
+    for (const pkg of packages) await team.install(pkg, '1.0.0');
+    for (const pkg of packages) await unsubscribe(team, pkg);
+    expect(await owners()).toEqual(['left.v1.0.0', 'right.v1.0.0']);
+    await team.delete('ClusterServiceVersion', 'left.v1.0.0');
+    await expect.poll(owners).toEqual(['right.v1.0.0']);
+    await team.delete('ClusterServiceVersion', 'right.v1.0.0');
+    await expect.poll(owners).toBeUndefined();
+
+    const roles = async () =>
+      (await cluster.names('ClusterRole')).filter((name) => name.startsWith(crdNameOf('left')));
+    expect(await roles()).toHaveLength(4);
+    await cluster.delete('CustomResourceDefinition', crdNameOf('left'));
+    await expect.poll(roles).toEqual([]);
   });
 
   test('objects that are stored in several versions lose no field when conversion ends', async () => {

@@ -5,6 +5,8 @@ import { loadConnection } from '../../src/kube/config.ts';
 import { startFaultProxy } from '../kube/fault-proxy.ts';
 import { bundle, crdNameOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { scrape } from '../support/prometheus.ts';
+import { catalogSource } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
@@ -64,6 +66,30 @@ test('a manager that restarts with everything installed writes nothing', async (
   expect(
     proxy.requests.filter((request) => isWrite(request) && /quiet|calm|team-/.test(request.path)),
   ).toEqual([]);
+});
+
+test('metrics are rebuilt after a restart, and follow later edits', async () => {
+  const team = await cluster.team([bundle('gauged', '1.0.0')], { name: 'gauged' });
+  await team.install('gauged', '1.0.0');
+  await cluster.stopManager();
+  const { listen } = await (await cluster.startManager()).logged('starting');
+  const series = async () => (await scrape(listen)).series;
+  const ready = 'catalogsource_ready{namespace="gauged",name="catalog"}';
+  await expect
+    .poll(series)
+    .toMatchObject({
+      'csv_succeeded{namespace="gauged",name="gauged.v1.0.0",version="1.0.0"}': 1,
+      [ready]: 1,
+    });
+
+  await team.install('gauged', '1.0.0', { channel: 'stable' });
+  await expect
+    .poll(async () =>
+      Object.keys(await series()).filter((name) => name.startsWith('subscription_sync_total{name="gauged"')),
+    )
+    .toEqual([expect.stringContaining('channel="stable"')]);
+  await team.apply(catalogSource('catalog', 'nowhere'));
+  await expect.poll(series).toMatchObject({ [ready]: 0 });
 });
 
 test(

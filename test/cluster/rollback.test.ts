@@ -7,6 +7,7 @@ import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
 
+const FORWARD = { upgradeStrategy: 'TechPreviewUnsafeFailForward' };
 const size = { size: { type: 'integer' } };
 const next = (pkg, options = {}) => bundle(pkg, '2.0.0', { replaces: '1.0.0', ...options });
 const specOf = async (team, pkg, name, version = 'v1') =>
@@ -114,9 +115,11 @@ describe('a version that does not become healthy', () => {
   });
 
   test.each([
-    ['never', { rollback: 'Never' }, {}],
-    ['forward', {}, { upgradeStrategy: 'TechPreviewUnsafeFailForward' }],
-  ])('stays (%s) until a fix replaces it', async (pkg, spec, strategy) => {
+    ['never', { rollback: 'Never' }, {}, { replaces: '2.0.0' }],
+    ['forward', {}, FORWARD, { replaces: '2.0.0' }],
+    ['skipped', {}, FORWARD, { replaces: '1.0.0', skips: ['skipped.v2.0.0'] }],
+    ['spanned', {}, FORWARD, { annotations: { 'olm.skipRange': '<3.0.0' } }],
+  ])('stays (%s) until a fix replaces it', async (pkg, spec, strategy, edges) => {
     const team = await running(pkg, { spec });
     const group = { targetNamespaces: [team.name] };
     await team.apply(operatorGroup({ ...group, ...strategy }));
@@ -124,7 +127,7 @@ describe('a version that does not become healthy', () => {
     team.publish(next(pkg));
     await expect.poll(() => team.condition(pkg, 'Ready')).toMatchObject({ reason: 'InstallCheckFailed' });
 
-    team.publish(bundle(pkg, '3.0.0', { replaces: '2.0.0' }));
+    team.publish(bundle(pkg, '3.0.0', edges));
     await team.runs(pkg, '3.0.0');
     expect((await team.get('ClusterServiceVersion', `${pkg}.v3.0.0`)).spec.replaces).toBe(`${pkg}.v2.0.0`);
     expect(await team.names('ClusterServiceVersion')).toEqual([`${pkg}.v3.0.0`]);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { grant } from '../support/access.ts';
 import { bundle, groupOf, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
@@ -6,6 +7,7 @@ import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
 
+const DEPLOYING = { apiGroups: ['apps'], resources: ['deployments'], verbs: ['*'] };
 const targetsOnPod = async (team, name) =>
   (await team.get('Deployment', name)).spec.template.metadata.annotations['olm.targetNamespaces'];
 
@@ -47,6 +49,44 @@ test('rights follow a selector as namespaces come and go', async () => {
   await cluster.apply(namespace('shop-a', { area: 'other' }));
   await expect.poll(() => reach(team, 'follower', ['shop-a', 'shop-b'])).toEqual(['shop-b']);
   await expect.poll(() => targetsOnPod(team, 'follower')).toBe('shop-b');
+  expect((await team.get('OperatorGroup', 'group')).status.namespaces).toEqual(['shop-b']);
+});
+
+test("a group's label follows its targets, whether listed or selected, and a global group has none", async () => {
+  await cluster.apply(namespace('north'), namespace('south', { side: 'south' }));
+  const team = await cluster.team();
+  const label = `olm.operatorgroup.uid/${(await team.get('OperatorGroup', 'group')).metadata.uid}`;
+  for (const [spec, labelled] of [
+    [{ targetNamespaces: ['north', 'south'] }, ['north', 'south']],
+    [{ targetNamespaces: ['north'] }, ['north']],
+    [{ selector: { matchLabels: { side: 'south' } } }, ['south']],
+    [{}, []],
+  ]) {
+    await team.apply(operatorGroup(spec));
+    await expect.poll(() => cluster.names('Namespace', label)).toEqual(labelled);
+  }
+});
+
+test('a CSV fails under each mode that it lacks, until it is given that mode', async () => {
+  const csvWith = (...modes) => bundle('modal', '1.0.0', { crds: [], rules: null, modes }).csv;
+  const team = await cluster.team();
+  const expectStatus = () => expect.poll(() => team.csvStatus('modal.v1.0.0'));
+  await team.apply(csvWith());
+  for (const [mode, targetNamespaces] of Object.entries({
+    OwnNamespace: [team.name],
+    SingleNamespace: ['default'],
+    MultiNamespace: ['default', 'olm'],
+    AllNamespaces: [],
+  })) {
+    await team.apply(operatorGroup({ targetNamespaces }));
+    await expectStatus().toMatchObject({
+      phase: 'Failed',
+      reason: 'UnsupportedOperatorGroup',
+      message: expect.stringContaining(`needs install mode ${mode}`),
+    });
+    await team.apply(csvWith(mode));
+    await expectStatus().toMatchObject({ phase: 'Succeeded' });
+  }
 });
 
 test('narrowing a global group withdraws the promoted rights, even from an operator that cannot work with less', async () => {
@@ -81,8 +121,12 @@ test('two teams run one operator side by side, but overlapping scopes are refuse
   await first.runs('shared', '1.0.0');
 
   await first.delete('Subscription', 'shared');
+  const listedApis = async () =>
+    (await first.get('OperatorGroup', 'group')).metadata.annotations?.['olm.providedAPIs'];
+  await expect.poll(listedApis).toBe('Widget.v1.shared.example.com');
   await first.delete('ClusterServiceVersion', 'shared.v1.0.0');
   await third.runs('shared', '1.0.0');
+  await expect.poll(listedApis).toBe('');
 });
 
 test('a right that someone adds to the CSV is not granted', async () => {
@@ -146,8 +190,40 @@ test('a group with a service account says all that the account lacks at once, an
   expect(await team.names('ClusterServiceVersion')).toEqual([]);
 
   const [plan] = await team.list('InstallPlan');
+  expect(plan.status.phase).toBe('Failed');
+  expect(new Set(plan.status.plan.map(({ status }) => status))).toEqual(new Set(['Unknown']));
   expect((await cluster.kubectl(['apply', '-f=-'], { input: plan.status.missingRights })).stderr).toBe('');
   await team.runs('scoped', '1.0.0');
+  await expect
+    .poll(() => team.list('InstallPlan'))
+    .toMatchObject([{ metadata: { uid: plan.metadata.uid }, status: { phase: 'Complete' } }]);
+  expect(await team.can('installer', 'create', 'customresourcedefinitions.apiextensions.k8s.io', null)).toBe(
+    false,
+  );
   expect(await team.can('installer', 'get', 'secrets', 'tended')).toBe(false);
   await expect.poll(groupStatus).toMatchObject({ serviceAccountRef: { name: 'installer' } });
+});
+
+test.each([
+  [
+    'granted',
+    (team) => grant(cluster, team.name, { kind: 'ServiceAccount', name: 'installer' }, [DEPLOYING]),
+  ],
+  ['relieved', (team) => team.apply(operatorGroup({ targetNamespaces: [team.name] }))],
+])("a CSV that failed for its group's account recovers once that is %s", async (name, mend) => {
+  const team = await cluster.team([], {
+    name,
+    group: { targetNamespaces: [name], serviceAccountName: 'installer' },
+  });
+  await team.apply(
+    { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'installer' } },
+    bundle(name, '1.0.0', { crds: [], rules: null }).csv,
+  );
+  const expectStatus = () => expect.poll(() => team.csvStatus(`${name}.v1.0.0`));
+  await expectStatus().toMatchObject({
+    phase: 'Failed',
+    message: expect.stringMatching(/deployments.* forbidden/),
+  });
+  await mend(team);
+  await expectStatus().toMatchObject({ phase: 'Succeeded' });
 });

@@ -141,6 +141,14 @@ test('a static group reserves its APIs in its scope, and is never edited', async
     .poll(() => inside.condition('reserved', 'Ready'))
     .toMatchObject({ reason: 'InterOperatorGroupOwnerConflict' });
   await outside.install('reserved', '1.0.0');
+
+  await outside.apply(operatorGroup({ targetNamespaces: [outside.name, 'inside'] }));
+  await expect
+    .poll(() => outside.csvStatus('reserved.v1.0.0'))
+    .toMatchObject({ phase: 'Failed', reason: 'InterOperatorGroupOwnerConflict' });
+  const { template } = (await outside.get('Deployment', 'reserved')).spec;
+  expect(template.metadata.annotations['olm.targetNamespaces']).toBe(outside.name);
+  expect(await outside.can('reserved', 'get', 'configmaps', 'inside')).toBe(false);
   expect((await keeper.get('OperatorGroup', 'group')).metadata.annotations).toEqual(annotations);
 });
 
@@ -169,14 +177,15 @@ test('a group labels its targets, lists its APIs and gathers their roles, and al
   await expect.poll(roles).toEqual([]);
 });
 
+const config = (disableCopiedCSVs) =>
+  cluster.apply({
+    apiVersion: 'operators.coreos.com/v1',
+    kind: 'OLMConfig',
+    metadata: { name: 'cluster' },
+    spec: { features: { disableCopiedCSVs } },
+  });
+
 test('CSVs are copied only while the OLMConfig asks for it, and an edited copy is put back', async () => {
-  const config = (disableCopiedCSVs) =>
-    cluster.apply({
-      apiVersion: 'operators.coreos.com/v1',
-      kind: 'OLMConfig',
-      metadata: { name: 'cluster' },
-      spec: { features: { disableCopiedCSVs } },
-    });
   await cluster.apply(namespace('audience'));
   const team = await cluster.team([bundle('copied', '1.0.0', { description: 'Whole.' })], {
     group: { targetNamespaces: ['audience'] },
@@ -184,7 +193,10 @@ test('CSVs are copied only while the OLMConfig asks for it, and an edited copy i
   const audience = cluster.in('audience');
   const copy = () => audience.get('ClusterServiceVersion', 'copied.v1.0.0');
   const faithful = {
-    metadata: { labels: { 'olm.copiedFrom': team.name } },
+    metadata: {
+      labels: { 'olm.copiedFrom': team.name },
+      annotations: { 'olm.operatorNamespace': team.name },
+    },
     spec: { description: 'Whole.' },
     status: { phase: 'Succeeded', reason: 'Copied' },
   };
@@ -199,7 +211,10 @@ test('CSVs are copied only while the OLMConfig asks for it, and an edited copy i
     { status: { phase: 'Failed' } },
     { subresource: 'status' },
   );
-  await audience.patch('ClusterServiceVersion', 'copied.v1.0.0', { spec: { description: 'Edited.' } });
+  await audience.patch('ClusterServiceVersion', 'copied.v1.0.0', {
+    metadata: { annotations: { 'olm.operatorNamespace': 'elsewhere' } },
+    spec: { description: 'Edited.' },
+  });
   await expect.poll(copy).toMatchObject(faithful);
   expect(await audience.names('Deployment')).toEqual([]);
 
@@ -208,6 +223,31 @@ test('CSVs are copied only while the OLMConfig asks for it, and an edited copy i
     .poll(async () => (await cluster.get('OLMConfig', 'cluster')).status.conditions)
     .toMatchObject([{ status: 'True' }]);
   expect(await copy()).toBeUndefined();
+});
+
+test("a global operator's copies follow new namespaces, its group and the original, and are no components", async () => {
+  const team = await cluster.team([bundle('spread', '1.0.0')], { group: {} });
+  await team.install('spread', '1.0.0');
+  await config(false);
+  onTestFinished(() => config(true));
+  const copies = async () =>
+    (await cluster.list('ClusterServiceVersion', `olm.copiedFrom=${team.name}`)).map(
+      ({ metadata }) => metadata.namespace,
+    );
+  await expect.poll(copies).toContain('default');
+  await cluster.apply(namespace('newborn', { served: 'yes' }));
+  await expect.poll(copies).toContain('newborn');
+
+  await team.apply(operatorGroup({ selector: { matchLabels: { served: 'yes' } } }));
+  await expect.poll(copies).toEqual(['newborn']);
+  const { refs } = (await cluster.get('Operator', `spread.${team.name}`)).status.components;
+  expect(refs.filter(({ kind }) => kind === 'ClusterServiceVersion')).toMatchObject([
+    { namespace: team.name },
+  ]);
+
+  await uninstall(team, 'spread');
+  await team.delete('ClusterServiceVersion', 'spread.v1.0.0');
+  await expect.poll(copies).toEqual([]);
 });
 
 test("a team whose every write hangs does not hold up another's install", async () => {

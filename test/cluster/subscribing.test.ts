@@ -1,6 +1,7 @@
-import { describe, expect, test } from 'vitest';
-import { bundle, crdNameOf, widget } from '../support/bundles.ts';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { catalogSource } from '../support/team.ts';
 
 const cluster = useCluster();
 
@@ -28,6 +29,11 @@ describe('a first install', () => {
     expect(new Set(plan.status.plan.map(({ resource }) => resource.kind))).toEqual(
       new Set(['ClusterServiceVersion', 'CustomResourceDefinition', 'ServiceAccount', 'Role', 'RoleBinding']),
     );
+    const { annotations } = (await team.get('ClusterServiceVersion', 'first.v1.0.0')).metadata;
+    expect(JSON.parse(annotations['operatorframework.io/properties']).properties).toContainEqual({
+      type: 'olm.package',
+      value: { packageName: 'first', version: '1.0.0' },
+    });
     const { conditions } = await team.csvStatus('first.v1.0.0');
     expect(conditions.map(({ phase }) => phase)).toEqual([
       'Pending',
@@ -79,9 +85,65 @@ describe('a first install', () => {
           'InstallPlan',
           'ClusterServiceVersion',
           'Deployment',
+          'ServiceAccount',
           'CustomResourceDefinition',
         ]),
       );
+
+    const label = `operators.coreos.com/listed.${team.name}`;
+    const metadata = { name: 'guest', labels: { 'olm.managed': 'true', [label]: '' } };
+    await team.apply({ apiVersion: 'v1', kind: 'ConfigMap', metadata });
+    await cluster.delete('Operator', `listed.${team.name}`);
+    await expect.poll(kinds).toContain('ConfigMap');
+    await team.patch('ConfigMap', 'guest', { metadata: { labels: { [label]: null } } });
+    await expect.poll(kinds).not.toContain('ConfigMap');
+
+    await team.delete('Subscription', 'listed');
+    await team.delete('ClusterServiceVersion', 'listed.v1.0.0');
+    await expect.poll(() => cluster.get('Operator', `listed.${team.name}`)).toBeUndefined();
+  });
+
+  test('serves two Subscriptions to one package, and both notice when the plan is deleted', async () => {
+    const team = await cluster.team([bundle('other', '1.0.0')]);
+    await team.subscribe('twice', { installPlanApproval: 'Manual' });
+    await team.subscribe('again', { name: 'twice', channel: 'stable' });
+    await expect.poll(() => team.condition('again', 'ResolutionFailed')).toBeDefined();
+    team.publish(bundle('twice', '1.0.0'));
+    const statuses = async () => (await team.list('Subscription')).map(({ status }) => status);
+    await expect.poll(statuses).toMatchObject(Array(2).fill({ currentCSV: 'twice.v1.0.0' }));
+    await team.approve('twice.v1.0.0');
+    await expect
+      .poll(statuses)
+      .toMatchObject(Array(2).fill({ installedCSV: 'twice.v1.0.0', state: 'AtLatestKnown' }));
+    expect(await plansOf(team)).toEqual([['twice.v1.0.0']]);
+
+    await team.delete('InstallPlan', (await team.names('InstallPlan'))[0]);
+    const ofPlans = async () =>
+      (await statuses()).flatMap(({ conditions }) =>
+        conditions.filter(({ type }) => type.startsWith('InstallPlan')),
+      );
+    await expect
+      .poll(ofPlans)
+      .toMatchObject(Array(2).fill({ type: 'InstallPlanMissing', reason: 'ReferencedInstallPlanNotFound' }));
+  });
+
+  test('stays Installing while its CRD is not accepted, and the same plan completes once it is', async () => {
+    const rival = {
+      ...widgetCrd('clash', undefined, { names: { kind: 'Widget', plural: 'gadgets' } }),
+      metadata: { name: `gadgets.${groupOf('clash')}` },
+    };
+    await cluster.apply(rival);
+    const team = await cluster.team([bundle('clash', '1.0.0')]);
+    await team.subscribe('clash');
+    await expect
+      .poll(() => team.condition('clash', 'InstallPlanPending'))
+      .toMatchObject({ reason: 'Installing', message: expect.stringContaining('is not accepted') });
+    const [{ metadata, status }] = await team.list('InstallPlan');
+    expect(status.phase).toBe('Installing');
+
+    await cluster.delete('CustomResourceDefinition', rival.metadata.name);
+    await expect.poll(() => team.condition('clash', 'InstallPlanPending')).toBeUndefined();
+    expect((await team.get('InstallPlan', metadata.name)).status.phase).toBe('Complete');
   });
 });
 
@@ -94,6 +156,10 @@ describe('upgrades', () => {
     expect(await team.names('ClusterServiceVersion')).toEqual(['hops.v2.0.0']);
     expect((await team.get('Deployment', 'hops')).metadata.generation).toBe(3);
     expect(await team.names('Role')).toEqual(['hops.v2.0.0', expect.stringMatching(/^hops\.v2\.0\.0-/)]);
+    const { annotations } = (await cluster.get('CustomResourceDefinition', crdNameOf('hops'))).metadata;
+    expect(Object.values<string>(annotations).filter((value) => value.startsWith(`${team.name}/`))).toEqual([
+      `${team.name}/hops.v2.0.0`,
+    ]);
   });
 
   test('follow a change on disk, by skipRange too', async () => {
@@ -115,6 +181,8 @@ describe('upgrades', () => {
       });
     expect(await team.names('ClusterServiceVersion')).toEqual(['steady.v1.0.0', 'steady.v1.1.0']);
     expect((await team.csvStatus('steady.v1.0.0')).phase).toBe('Replacing');
+    const { ownerReferences } = (await team.get('ServiceAccount', 'steady')).metadata;
+    expect(ownerReferences).toMatchObject([{ name: 'steady.v1.0.0' }, { name: 'steady.v1.1.0' }]);
 
     cluster.rollOut('steady:1.1.0', 'available');
     await team.runs('steady', '1.2.0');
@@ -145,6 +213,11 @@ describe('manual approval', () => {
       .toMatchObject({
         message: expect.stringMatching(/^asked\.v1\.1\.0 awaits approval\..* kubectl /),
       });
+    expect((await team.get('Subscription', 'asked')).status).toMatchObject({
+      installedCSV: 'asked.v1.0.0',
+      currentCSV: 'asked.v1.1.0',
+    });
+    expect(await team.condition('asked', 'InstallPlanPending')).toMatchObject({ reason: 'RequiresApproval' });
     await team.approve('asked.v1.1.0');
     await team.runs('asked', '1.1.0');
     expect(await plansOf(team)).toHaveLength(2);
@@ -206,6 +279,38 @@ describe('dependencies', () => {
       .toEqual(['bottom.v1.1.0', 'middle.v1.0.0', 'top.v1.0.0']);
   });
 
+  test('come from the catalog of highest priority and its default channel, and follow that catalog', async () => {
+    const offered = (version, options = {}) => bundle('remote', version, { channels: 'main', ...options });
+    const global = await cluster.team([
+      offered('1.0.0'),
+      offered('2.0.0', { replaces: '1.0.0' }),
+      offered('3.0.0', { replaces: '2.0.0', crds: [] }),
+      bundle('remote', '0.9.0', { channels: 'beta' }),
+    ]);
+    const olm = cluster.in('olm');
+    for (const [name, priority] of Object.entries({ copy: 0, preferred: 1 })) {
+      const source = catalogSource(name, global.name);
+      await olm.apply({ ...source, spec: { ...source.spec, priority } });
+      onTestFinished(() => olm.delete('CatalogSource', name));
+    }
+    const team = await cluster.team([bundle('local', '1.0.0', { requires: ['remote'] })]);
+    await team.install('local', '1.0.0');
+
+    const [plan, ...others] = await team.list('InstallPlan');
+    expect(others).toEqual([]);
+    const origins = plan.status.plan.map(({ resolving, resource }) => `${resolving} ${resource.sourceName}`);
+    expect(new Set(origins)).toEqual(new Set(['local.v1.0.0 catalog', 'remote.v2.0.0 preferred']));
+    expect((await team.get('Subscription', 'remote-main-preferred-olm')).spec).toMatchObject({
+      source: 'preferred',
+      sourceNamespace: 'olm',
+      channel: 'main',
+      startingCSV: 'remote.v2.0.0',
+    });
+
+    global.publish(offered('4.0.0', { replaces: '3.0.0', annotations: { 'olm.skipRange': '<4.0.0' } }));
+    await expect.poll(() => team.names('ClusterServiceVersion')).toEqual(['local.v1.0.0', 'remote.v4.0.0']);
+  });
+
   test('may need each other', async () => {
     const team = await cluster.team([
       bundle('hen', '1.0.0', { requires: ['egg'] }),
@@ -222,6 +327,7 @@ describe('dependencies', () => {
     ]);
     await team.install('lib', '1.0.0');
     await team.install('app', '1.0.0');
+    expect(await plansOf(team)).toEqual([['lib.v1.0.0'], ['app.v1.0.0']]);
     team.publish(bundle('lib', '2.0.0', { replaces: '1.0.0' }));
     await expect
       .poll(() => team.condition('lib', 'UpgradeBlocked'))
@@ -290,5 +396,90 @@ describe('adoption', () => {
 
     await team.install('handmade', '1.1.0');
     expect(await team.names('ClusterServiceVersion')).toEqual(['handmade.v1.1.0']);
+  });
+});
+
+describe('a CSV that is applied by hand', () => {
+  /** Needs nothing but what the options ask for. */
+  const csvOf = (pkg, options = {}, version = '1.0.0') =>
+    bundle(pkg, version, { crds: [], rules: null, ...options }).csv;
+  const expectStatus = (team, name) => expect.poll(() => team.csvStatus(name));
+  const absent = { group: 'absent.example.com', version: 'v1', kind: 'Thing' };
+
+  test.each([
+    ['kubernetes', { minKubeVersion: '9.0.0' }, 'PresentNotSatisfied'],
+    ['aggregated', { apiservicedefinitions: { required: [{ ...absent, name: 'things' }] } }, 'NotPresent'],
+    ['native', { nativeAPIs: [absent] }, 'NotPresent'],
+    ['rights', { rules: [rule('secrets', 'get')] }, 'PresentNotSatisfied'],
+  ])('starts nothing while a requirement is unmet (%s)', async (pkg, options, status) => {
+    const team = await cluster.team();
+    await team.apply(
+      { apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: pkg } },
+      csvOf(pkg, options),
+    );
+    await expectStatus(team, `${pkg}.v1.0.0`).toMatchObject({
+      phase: 'Pending',
+      reason: 'RequirementsNotMet',
+      requirementStatus: [{ status }],
+    });
+    expect(await team.names('Deployment')).toEqual([]);
+  });
+
+  test('runs only while the CRD that it requires serves its version, and Events tell of each turn', async () => {
+    const team = await cluster.team();
+    const waiting = {
+      phase: 'Pending',
+      requirementStatus: [{ name: crdNameOf('fickle'), status: 'NotPresent' }],
+    };
+    await team.apply(widgetCrd('fickle', { v2: {} }), csvOf('reliant', { requires: ['fickle'] }));
+    await expectStatus(team, 'reliant.v1.0.0').toMatchObject(waiting);
+    await team.apply(widgetCrd('fickle', { v1: {}, v2: {} }));
+    await expectStatus(team, 'reliant.v1.0.0').toMatchObject({ phase: 'Succeeded' });
+    await expect
+      .poll(async () => (await team.events()).map(({ reason }) => reason))
+      .toEqual(expect.arrayContaining(['RequirementsNotMet', 'InstallSucceeded']));
+
+    await team.delete('CustomResourceDefinition', crdNameOf('fickle'));
+    await expectStatus(team, 'reliant.v1.0.0').toMatchObject(waiting);
+    await team.apply(widgetCrd('fickle'));
+    await expectStatus(team, 'reliant.v1.0.0').toMatchObject({ phase: 'Succeeded' });
+  });
+
+  test('may use an account that something else owns', async () => {
+    const team = await cluster.team();
+    const owner = { apiVersion: 'v1', kind: 'ConfigMap', name: 'owner' };
+    const { uid } = (await team.apply({ ...owner, name: undefined, metadata: { name: 'owner' } })).metadata;
+    const metadata = { name: 'lodger', ownerReferences: [{ ...owner, uid }] };
+    await team.apply({ apiVersion: 'v1', kind: 'ServiceAccount', metadata }, csvOf('lodger', { rules: [] }));
+    await expectStatus(team, 'lodger.v1.0.0').toMatchObject({
+      phase: 'Succeeded',
+      requirementStatus: [{ kind: 'ServiceAccount', status: 'Present' }],
+    });
+  });
+
+  test('waits for a predecessor that is not Upgradeable, until an admin overrides that', async () => {
+    const team = await cluster.team();
+    const says = (status) => [
+      {
+        type: 'Upgradeable',
+        status,
+        reason: 'Said',
+        message: '',
+        lastTransitionTime: '2026-01-01T00:00:00Z',
+      },
+    ];
+    await team.apply(csvOf('heir'));
+    await expectStatus(team, 'heir.v1.0.0').toMatchObject({ phase: 'Succeeded' });
+    await team.patch('OperatorCondition', 'heir.v1.0.0', { spec: { conditions: says('False') } });
+    await expect.poll(async () => (await team.get('OperatorCondition', 'heir.v1.0.0')).status).toBeDefined();
+
+    await team.apply(csvOf('heir', { replaces: '1.0.0' }, '2.0.0'));
+    await expectStatus(team, 'heir.v2.0.0').toMatchObject({
+      phase: 'Pending',
+      reason: 'OperatorConditionNotUpgradeable',
+    });
+    expect((await team.container('heir')).image).toBe('heir:1.0.0');
+    await team.patch('OperatorCondition', 'heir.v1.0.0', { spec: { overrides: says('True') } });
+    await expect.poll(() => team.names('ClusterServiceVersion')).toEqual(['heir.v2.0.0']);
   });
 });

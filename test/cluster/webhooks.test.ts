@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { issue } from '../../src/install/authority.ts';
 import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
@@ -69,6 +70,39 @@ test('no request fails while a certificate is rotated', async () => {
   await expect
     .poll(async () => Date.parse((await team.csvStatus('rotated.v1.0.0')).certsRotateAt))
     .toBeGreaterThan(Date.now());
+});
+
+test('a valid certificate outlasts its Deployment, and one near its end is replaced, for callers too', async () => {
+  const { team, pod } = await guarded('ageing');
+  const stored = async () => (await team.get('Secret', 'ageing-service-cert')).data;
+  const valid = await stored();
+  await team.delete('Deployment', 'ageing');
+  await expect.poll(() => team.names('Deployment')).toEqual(['ageing']);
+  expect(await stored()).toEqual(valid);
+
+  const old = await issue([`ageing-service.${team.name}.svc`], new Date(Date.now() + 60_000));
+  const stringData = { 'tls.crt': old.certificate, 'tls.key': old.key, olmCAKey: old.authority };
+  await team.patch('Secret', 'ageing-service-cert', { stringData });
+  await expect.poll(async () => atob((await stored()).olmCAKey)).not.toBe(old.authority);
+  const [{ webhooks }] = await configurations('ageing');
+  expect(atob(webhooks[0].clientConfig.caBundle)).toContain(atob((await stored()).olmCAKey));
+  await pod.reload();
+  await expect.poll(() => verdictOn(team, widget('ageing', 'new', { size: 1 }))).toBe('accepted');
+});
+
+test('a configuration follows an edit of its definition, and gives way when that is renamed', async () => {
+  const { validating } = webhooksFor('edited');
+  const team = await cluster.team([bundle('edited', '1.0.0', { webhookdefinitions: [validating] })]);
+  await team.install('edited', '1.0.0');
+  const webhooks = async () => (await configurations('edited')).flatMap((found) => found.webhooks);
+  const edit = (change) =>
+    team.patch('ClusterServiceVersion', 'edited.v1.0.0', {
+      spec: { webhookdefinitions: [{ ...validating, ...change }] },
+    });
+  await edit({ timeoutSeconds: 3 });
+  await expect.poll(webhooks).toMatchObject([{ name: validating.generateName, timeoutSeconds: 3 }]);
+  await edit({ generateName: 'renamed.edited.example.com' });
+  await expect.poll(webhooks).toMatchObject([{ name: 'renamed.edited.example.com' }]);
 });
 
 test('a deleted certificate is replaced, and the pod that still has the old one stays trusted', async () => {
@@ -164,4 +198,43 @@ test('an APIService is registered with its Service and authority, and counts tow
   await expect
     .poll(() => cluster.in('kube-system').names('RoleBinding', `olm.owner.namespace=${team.name}`))
     .toEqual([]);
+});
+
+test('an APIService is put back, passes to a successor, is refused to others, and goes with its roles', async () => {
+  const csvOf = (pkg, version, replaces?) => {
+    const api = {
+      group: 'gauges.example.com',
+      version: 'v1',
+      kind: 'Gauge',
+      name: 'gauges',
+      deploymentName: pkg,
+    };
+    return bundle(pkg, version, { replaces, crds: [], rules: null, apiservicedefinitions: { owned: [api] } })
+      .csv;
+  };
+  const [team, other] = [await cluster.team(), await cluster.team()];
+  const live = async () => (await cluster.get('APIService', 'v1.gauges.example.com'))?.metadata;
+  const owner = async () => (await live())?.labels['olm.owner'];
+  const roles = async () => (await cluster.names('ClusterRole')).filter((name) => name.startsWith('gauges-'));
+  await team.apply(csvOf('gauge', '1.0.0'));
+  await expect.poll(owner).toBe('gauge.v1.0.0');
+  const { uid } = await live();
+  await cluster.delete('APIService', 'v1.gauges.example.com');
+  await expect.poll(async () => (await live())?.uid ?? uid).not.toBe(uid);
+
+  await team.apply(csvOf('gauge', '2.0.0', '1.0.0'));
+  await expect.poll(owner).toBe('gauge.v2.0.0');
+  for (const place of [team, other]) {
+    await place.apply(csvOf('usurper', '1.0.0'));
+    await expect
+      .poll(() => place.csvStatus('usurper.v1.0.0'))
+      .toMatchObject({ phase: 'Failed', reason: 'OwnerConflict' });
+    await place.delete('ClusterServiceVersion', 'usurper.v1.0.0');
+  }
+  expect(await owner()).toBe('gauge.v2.0.0');
+  expect(await roles()).toHaveLength(3);
+
+  for (const version of ['1.0.0', '2.0.0']) await team.delete('ClusterServiceVersion', `gauge.v${version}`);
+  await expect.poll(live).toBeUndefined();
+  await expect.poll(roles).toEqual([]);
 });

@@ -166,6 +166,38 @@ describe('kubectl', () => {
     );
   });
 
+  test("shows a ConfigMap's packages with their CSV's labels, and follows the catalog's display name", async () => {
+    const { csv, crds } = bundle('mixer', '1.0.0');
+    const labels = { tier: 'gold', 'operatorframework.io/arch.arm64': 'supported' };
+    const data = {
+      clusterServiceVersions: JSON.stringify([{ ...csv, metadata: { ...csv.metadata, labels } }]),
+      customResourceDefinitions: JSON.stringify(crds),
+      packages: JSON.stringify([
+        { packageName: 'mixer', channels: [{ name: 'alpha', currentCSV: 'mixer.v1.0.0' }] },
+      ]),
+    };
+    const kitchen = await cluster.team([], { name: 'kitchen' });
+    await kitchen.apply(
+      { apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'listed' }, data },
+      { ...catalogSource('listed', ''), spec: { sourceType: 'configmap', configMap: 'listed' } },
+    );
+    const listed = async () =>
+      (await raw('/namespaces/kitchen/packagemanifests?labelSelector=tier%3Dgold')).items;
+    await expect.poll(listed).toMatchObject([
+      {
+        metadata: { name: 'mixer', labels: { ...labels, 'operatorframework.io/os.linux': 'supported' } },
+        status: {
+          channels: [
+            { name: 'alpha', entries: [{ version: '1.0.0' }], currentCSVDesc: { displayName: 'mixer' } },
+          ],
+        },
+      },
+    ]);
+    await kitchen.patch('CatalogSource', 'listed', { spec: { displayName: 'Kitchen' } });
+    await expect.poll(listed).toMatchObject([{ status: { catalogSourceDisplayName: 'Kitchen' } }]);
+    await kitchen.delete('CatalogSource', 'listed');
+  });
+
   test('hides the global catalogs from a namespace that opts out', async () => {
     const annotations = { 'olm.operatorframework.io/exclude-global-namespace-resolution': 'true' };
     const hermit = await cluster.team([], { name: 'hermit' });

@@ -61,7 +61,7 @@ export function bundle(pkg, version, options: any = {}) {
     annotations,
     ...spec
   } = options;
-  const grant = (granted) => granted && [{ serviceAccountName: pkg, rules: granted }];
+  const grant = (granted) => (granted ? [{ serviceAccountName: pkg, rules: granted }] : undefined);
   const owned = crds.map(({ metadata, spec: { names, versions } }) => ({
     name: metadata.name,
     kind: names.kind,
