@@ -4,6 +4,7 @@ import { storedVersions } from '../check/crd/versions.ts';
 import { type Crd, crds, services } from '../meta/builtin.ts';
 import { keyOf, type StringMap } from '../meta/object.ts';
 import type { Cluster } from './cluster.ts';
+import { isDeleted } from './lineage.ts';
 import { type Owner, ownersOf } from './marks.ts';
 
 const KEEPS_EVERYTHING = {
@@ -43,7 +44,7 @@ async function losesConverter(crd: Crd, owner: Owner, users: string[], cluster: 
   const service = crd.spec.conversion?.webhook?.clientConfig?.service;
   if (!service) return false;
   const managed = cluster.objects.get(services, service);
-  if (managed) return ownersOf(managed).every((user) => user === keyOf(owner));
+  if (managed) return ownersOf(managed).every((user) => user === keyOf(owner) || isDeleted(user, cluster));
   const isGone = !(await cluster.client.get(services, service, { metadataOnly: true }));
   return isGone && (users.length === 0 || service.namespace === owner.namespace);
 }

@@ -10,6 +10,7 @@ import { compareText } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
 import type { Claimant } from './marks.ts';
 import type { Records } from './records.ts';
+import { isRestoredRevision } from './restored.ts';
 import { revisionOf } from './revisions.ts';
 
 function walk(start: Csv, next: (csv: Csv) => Csv | undefined): Csv[] {
@@ -139,6 +140,14 @@ export function isInstalled(csvKey: string, { csvs, revisions }: Cluster): boole
   return (
     csvs.get(parseKey(csvKey)) !== undefined || revisions.byIndex('csv', csvKey)[0]?.spec.state === 'Planned'
   );
+}
+
+/** Its CSV is gone or going, and what its revision lists is being cleared away. */
+export function isDeleted(csvKey: string, { csvs, revisions }: Cluster): boolean {
+  const { metadata } = csvs.get(parseKey(csvKey)) ?? {};
+  if (metadata) return metadata.deletionTimestamp !== undefined && !metadata.finalizers?.includes('orphan');
+  const [revision] = revisions.byIndex('csv', csvKey);
+  return !revision || (revision.spec.state !== 'Planned' && !isRestoredRevision(revision));
 }
 
 /** The other operators that provide one of this one's kinds, have been let in, and are not on their way out. */

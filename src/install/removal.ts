@@ -24,6 +24,7 @@ import type { Cluster } from './cluster.ts';
 import { endOfConversion } from './conversion.ts';
 import { disownObjects } from './custom-resources.ts';
 import { type Inventory, inventoryOf } from './inventory.ts';
+import { isDeleted } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
 import { csvReferences, leavePatch, type Owner, ownersOf } from './marks.ts';
 import type { Observed } from './observed.ts';
@@ -110,9 +111,17 @@ async function stopAggregating(cluster: Cluster, owner: Owner, object: KubeObjec
 
 function otherUsers(cluster: Cluster, key: string, live: KubeObject): string[] {
   const recorded = cluster.revisions.byIndex('object', identityOf(live)).map(csvKeyOf);
-  return [...ownersOf(live), ...recorded].filter(
-    (user) => user !== key && (cluster.csvs.get(parseKey(user)) ?? recorded.includes(user)),
-  );
+  const marked = ownersOf(live).filter((user) => cluster.csvs.get(parseKey(user)));
+  return [...marked, ...recorded].filter((user) => user !== key && !isDeleted(user, cluster));
+}
+
+/** A successor takes its predecessor's marks off. If that one is gone too, what it left is still to be released. */
+function isOwnersToRelease(cluster: Cluster, owner: Owner, live: KubeObject): boolean {
+  const owners = ownersOf(live);
+  if (owners.includes(keyOf(owner))) return true;
+  const wasLeft = owners.length > 0 || isKind(live, crds);
+  const isOfNamespace = owners.every((key) => parseKey(key).namespace === owner.namespace);
+  return wasLeft && isOfNamespace && otherUsers(cluster, keyOf(owner), live).length === 0;
 }
 
 async function releaseOne(
@@ -126,7 +135,7 @@ async function releaseOne(
   await cluster.objects.watch(resource, cluster.signal);
   const key = keyOf(owner);
   const live = cluster.objects.find(object);
-  if (!live || live.metadata.deletionTimestamp || !ownersOf(live).includes(key)) return;
+  if (!live || live.metadata.deletionTimestamp || !isOwnersToRelease(cluster, owner, live)) return;
 
   const users = otherUsers(cluster, key, live);
   const stays = isKept(live) || isKind(live, crds) || (goesOn && holdsOthersData(live));
@@ -145,7 +154,8 @@ async function releaseOne(
       ({ spec }) =>
         spec.csv !== owner.name &&
         spec.namespace === owner.namespace &&
-        spec.origin?.package === owner.package,
+        spec.origin?.package === owner.package &&
+        users.includes(keyOf({ namespace: spec.namespace, name: spec.csv })),
     );
   if (hasHeir && !live.metadata.annotations?.[alongsideKey(key)]) return;
   const ending =

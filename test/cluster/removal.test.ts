@@ -109,6 +109,31 @@ describe('as in OLM', () => {
     });
   });
 
+  test('CSVs that are deleted together leave nothing that they shared, halfway through an upgrade too', async () => {
+    const objects = [
+      { apiVersion: 'rbac.authorization.k8s.io/v1', kind: 'ClusterRole', metadata: { name: 'mutual' } },
+    ];
+    const { validating, conversion } = webhooksFor('midway');
+    const options = { objects, webhookdefinitions: [{ ...validating, rules: [] }, conversion] };
+    const team = await cluster.team([bundle('midway', '1.0.0', options)], { group: {} });
+    const other = await cluster.team([bundle('beside', '1.0.0', { objects })]);
+    await Promise.all([team.install('midway', '1.0.0'), other.install('beside', '1.0.0')]);
+    cluster.rollOut('midway:2.0.0', 'pending');
+    team.publish(bundle('midway', '2.0.0', { ...options, replaces: '1.0.0' }));
+    await expect.poll(() => team.csvStatus('midway.v2.0.0')).toMatchObject({ phase: 'Installing' });
+
+    await cluster.stopManager();
+    for (const place of [team, other])
+      for (const kind of ['Subscription', 'ClusterServiceVersion'])
+        for (const name of await place.names(kind)) await place.delete(kind, name);
+    await cluster.startManager();
+    await expect
+      .poll(() => cluster.names('ValidatingWebhookConfiguration', `olm.owner.namespace=${team.name}`))
+      .toEqual([]);
+    await expect.poll(() => cluster.get('ClusterRole', 'mutual')).toBeUndefined();
+    await expect.poll(async () => (await liveCrd('midway')).spec.conversion.strategy).toBe('None');
+  });
+
   test('a CSV that is deleted under its Subscription is installed again', async () => {
     const team = await cluster.team([bundle('phoenix', '1.0.0')]);
     await team.install('phoenix', '1.0.0');
