@@ -240,10 +240,11 @@ test("a global operator's copies follow new namespaces, its group and the origin
 
   await team.apply(operatorGroup({ selector: { matchLabels: { served: 'yes' } } }));
   await expect.poll(copies).toEqual(['newborn']);
-  const { refs } = (await cluster.get('Operator', `spread.${team.name}`)).status.components;
-  expect(refs.filter(({ kind }) => kind === 'ClusterServiceVersion')).toMatchObject([
-    { namespace: team.name },
-  ]);
+  const listed = async () =>
+    (await cluster.get('Operator', `spread.${team.name}`))?.status?.components.refs.filter(
+      ({ kind }) => kind === 'ClusterServiceVersion',
+    );
+  await expect.poll(listed).toMatchObject([{ namespace: team.name }]);
 
   await uninstall(team, 'spread');
   await team.delete('ClusterServiceVersion', 'spread.v1.0.0');
