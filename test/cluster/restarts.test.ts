@@ -75,12 +75,10 @@ test('metrics are rebuilt after a restart, and follow later edits', async () => 
   const { listen } = await (await cluster.startManager()).logged('starting');
   const series = async () => (await scrape(listen)).series;
   const ready = 'catalogsource_ready{namespace="gauged",name="catalog"}';
-  await expect
-    .poll(series)
-    .toMatchObject({
-      'csv_succeeded{namespace="gauged",name="gauged.v1.0.0",version="1.0.0"}': 1,
-      [ready]: 1,
-    });
+  await expect.poll(series).toMatchObject({
+    'csv_succeeded{namespace="gauged",name="gauged.v1.0.0",version="1.0.0"}': 1,
+    [ready]: 1,
+  });
 
   await team.install('gauged', '1.0.0', { channel: 'stable' });
   await expect
