@@ -116,6 +116,8 @@ export class Cluster implements Records {
   /** Starts the watches. `synced` resolves when every cache is full, and `stopped` after the signal aborts. */
   run(): { synced: Promise<unknown>; stopped: Promise<void> } {
     const running = this.#informers.map((informer) => informer.run(this.signal));
+    // At once, or they would report the end of their requests as a failure.
+    this.signal.addEventListener('abort', () => void this.objects.stop());
     return {
       synced: Promise.all([...this.#informers, ...this.objects.start()].map(({ synced }) => synced)),
       stopped: Promise.all(running).then(() => this.objects.stop()),
