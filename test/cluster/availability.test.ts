@@ -79,6 +79,7 @@ test('SIGTERM ends the work in flight and then releases the lease, and only the 
   expect(text).not.toMatch(/^(csv_|subscription_|catalog|install)|namespace=/m);
 
   expect(await leader.stop()).toBe(0);
+  expect(leader.log.filter(({ err }) => err?.name === 'AbortError')).toEqual([]);
   expect(proxy.requests.findLast(isWrite).path).toMatch(/leases\/steward$/);
   expect((await lease()).holderIdentity).not.toBe(leader.identity);
   await team.runs('drained', '1.0.0');
