@@ -6,15 +6,20 @@ import { fileURLToPath } from 'node:url';
 export const STEWARD = fileURLToPath(new URL('../../dist/main.js', import.meta.url));
 
 /** The built `steward run`, as a process of its own. STEWARD_TEST_LOG=1 shows its log. */
-export function spawnManager(args: string[]) {
-  const child = spawn(process.execPath, [STEWARD, 'run', '--log-level=debug', ...args], {
-    stdio: ['ignore', 'pipe', 'inherit'],
+export function spawnManager(
+  args: string[],
+  { program = STEWARD, onError = (line) => console.error(line) } = {},
+) {
+  const child = spawn(process.execPath, [program, 'run', '--log-level=debug', ...args], {
+    stdio: ['ignore', 'pipe', 'pipe'],
   });
+  createInterface({ input: child.stderr }).on('line', onError);
   const exited = once(child, 'close').then(([code]) => code);
   const log: any[] = [];
   const lines = createInterface({ input: child.stdout }).on('line', (line) => {
     if (process.env.STEWARD_TEST_LOG) console.log(line);
-    log.push(JSON.parse(line));
+    // One that is killed may leave half a line.
+    if (line.endsWith('}')) log.push(JSON.parse(line));
   });
 
   /** The first entry with this message, now or to come. */
