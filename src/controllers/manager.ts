@@ -10,7 +10,7 @@ import type { ObjectName } from '../meta/object.ts';
 import { archiveController } from './archive.ts';
 import { catalogSourceController } from './catalog-source/controller.ts';
 import type { SourceSettings } from './catalog-source/opening.ts';
-import { type Context, createContext, kubeVersionOf } from './context.ts';
+import { type Context, createContext } from './context.ts';
 import { copiedCsvController } from './copied-csvs.ts';
 import { csvController } from './csv/controller.ts';
 import { installPlanController } from './install-plan/controller.ts';
@@ -19,7 +19,7 @@ import { withoutOlm } from './olm-guard.ts';
 import { operatorConditionController } from './operator-condition.ts';
 import { operatorGroupController } from './operator-group.ts';
 import { operatorController } from './operator.ts';
-import { awaitPrerequisites } from './prerequisites.ts';
+import { awaitKubeVersion, awaitPrerequisites } from './prerequisites.ts';
 import { removalController } from './removal/controller.ts';
 import { rollbackController } from './rollback/controller.ts';
 import { subscriptionController } from './subscription/controller.ts';
@@ -111,10 +111,13 @@ async function work(candidacy: Candidacy, options: ManagerOptions): Promise<void
   const whenLeading = writingControllers(context);
 
   onReadiness('The caches are filling.');
-  cluster.kubeVersion = await kubeVersionOf(options.client);
+  cluster.kubeVersion = await awaitKubeVersion(cluster.client, log, signal);
+  const beganAsStandby = !candidacy.isLeading;
   const { synced, stopped } = cluster.run();
   await untilAborted(synced, signal).catch(() => undefined);
-  const leading = candidacy.decided.then(() => {
+  const leading = candidacy.decided.then(async () => {
+    // The last leader's writes may not all have arrived, and a CSV that is missing would be taken for deleted.
+    if (beganAsStandby) await untilAborted(cluster.catchUp(), signal).catch(() => undefined);
     if (!signal.aborted) options.onLeading?.(context, [...always, ...whenLeading]);
   });
   const running = [

@@ -4,11 +4,15 @@ import { KINDS } from '../api/kinds.ts';
 import { describeLiveOlm, findOlm } from '../install/olm.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Discovery } from '../kube/discovery.ts';
+import { isTransient } from '../kube/errors.ts';
 import { backoffDelay, pause } from '../kube/timing.ts';
 import { namespaces } from '../meta/builtin.ts';
 import { typeOf } from '../meta/resource.ts';
 import { messageOf } from '../text/errors.ts';
 import { listOf } from '../text/prose.ts';
+import { kubeVersionOf } from './context.ts';
+
+const BACKOFF = { initial: 200, max: 5000 };
 
 interface Waiting {
   log: Logger;
@@ -33,7 +37,23 @@ export async function awaitPrerequisites(
     if (obstacle instanceof Error) throw obstacle;
     if (obstacle !== last) log.error(obstacle);
     onObstacle((last = obstacle));
-    await pause(backoffDelay({ initial: 200, max: 5000 }, attempt), signal);
+    await pause(backoffDelay(BACKOFF, attempt), signal);
+  }
+}
+
+export async function awaitKubeVersion(
+  client: KubeClient,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<string> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await kubeVersionOf(client);
+    } catch (err) {
+      if (!isTransient(err)) throw err;
+      log.warn({ err }, 'cannot learn the version of Kubernetes; will try again');
+      await pause(backoffDelay(BACKOFF, attempt), signal);
+    }
   }
 }
 

@@ -43,7 +43,7 @@ export class Cluster implements Records {
   kubeVersion = '';
 
   readonly #log: Logger;
-  readonly #informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'fill'>[] = [];
+  readonly #informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'fill' | 'catchUp'>[] = [];
 
   constructor(client: KubeClient, log: Logger, signal: AbortSignal) {
     this.client = client;
@@ -122,6 +122,11 @@ export class Cluster implements Records {
       synced: Promise.all([...this.#informers, ...this.objects.start()].map(({ synced }) => synced)),
       stopped: Promise.all(running).then(() => this.objects.stop()),
     };
+  }
+
+  /** Watches lag each by its own amount, so a cache may lack what another refers to. After this none does. */
+  async catchUp(): Promise<void> {
+    await Promise.all([...this.#informers, this.objects].map((cache) => cache.catchUp()));
   }
 
   /** In place of `run`, for a command that looks once, perhaps before Steward's own CRDs are there. */

@@ -51,6 +51,10 @@ export class ManagedObjects {
     return USUAL_KINDS.map((resource) => this.#begin(resource).informer);
   }
 
+  async catchUp(): Promise<void> {
+    await Promise.all(USUAL_KINDS.flatMap((resource) => this.#informerFor(resource)?.catchUp() ?? []));
+  }
+
   async stop(): Promise<void> {
     const watches = [...this.#watches.values()];
     for (const { stop } of watches) stop.abort();

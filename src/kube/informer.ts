@@ -38,6 +38,8 @@ export class Informer<T extends KubeObject> {
   readonly #store: Store<T>;
   readonly #mirror: Mirror<T>;
   readonly #listeners: Listener<T>[] = [];
+  readonly #awaitingList: (() => void)[] = [];
+  #attempt?: AbortController;
   #markSynced = () => {};
 
   constructor(client: KubeClient, resource: Resource<T>, options: InformerOptions<T>) {
@@ -108,19 +110,28 @@ export class Informer<T extends KubeObject> {
     });
   }
 
+  /** Resolves once a running cache has all that was stored before the call, however far its watch had fallen behind. */
+  catchUp(): Promise<void> {
+    this.#attempt?.abort();
+    return new Promise((resolve) => this.#awaitingList.push(resolve));
+  }
+
   /** Resolves when the signal aborts, and never rejects. */
   async run(signal: AbortSignal): Promise<void> {
-    const client = this.#client.withSignal(signal);
     let listed = false;
     let failures = 0;
     while (!signal.aborted) {
+      const attempt = (this.#attempt = new AbortController()).signal;
+      const client = this.#client.withSignal(signal).withSignal(attempt);
       let watchBegan = Infinity;
       try {
-        if (!listed) await this.#list(client);
+        if (!listed || this.#awaitingList.length > 0) await this.#list(client);
         listed = true;
+        attempt.throwIfAborted();
+        for (const resolve of this.#awaitingList.splice(0)) resolve();
         await this.#watch(client, () => (watchBegan = performance.now()));
       } catch (error) {
-        if (signal.aborted) return;
+        if (signal.aborted || attempt.aborted) continue;
         this.#report(error);
         if (needsList(error)) listed = false;
       }

@@ -146,3 +146,20 @@ test('a leader that cannot renew stops writing before the standby begins, though
   expect(await leader.exited).toBe(1);
   expect(proxy.requests.slice(before).filter(isWrite)).toEqual([]);
 });
+
+test('a standby whose watches have fallen behind catches up before it leads', async () => {
+  const proxy = await startFaultProxy(await loadConnection({ kubeconfig: cluster.managerKubeconfig }));
+  onTestFinished(() => proxy.stop());
+  const { leader } = await startPair([], proxy.kubeconfig(written('')));
+  const isCsvWatch = ({ isWatch, path }) => isWatch && path.endsWith('/clusterserviceversions');
+  await expect.poll(() => proxy.requests.filter(isCsvWatch)).toHaveLength(2);
+  proxy.stallWatches(isCsvWatch);
+  const team = await cluster.team([bundle('recent', '1.0.0')]);
+  await team.install('recent', '1.0.0');
+  const { uid } = (await team.get('Deployment', 'recent')).metadata;
+
+  await leader.stop();
+  await team.install('recent', '1.0.0', { config: { env: [{ name: 'LEADER', value: 'new' }] } });
+  expect((await team.get('Deployment', 'recent')).metadata.uid).toBe(uid);
+  expect(await team.names('InstallPlan')).toHaveLength(1);
+});

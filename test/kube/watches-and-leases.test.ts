@@ -52,6 +52,20 @@ describe('informer', () => {
     expect([informer.inNamespace(namespace).length, informer.inNamespace('other').length]).toEqual([2, 0]);
   });
 
+  test('catches up on demand past a silent watch and a list that fails, and then watches again', async () => {
+    const cluster = await setUp();
+    const { informer, changes } = inform(cluster);
+    await expect.poll(cluster.proxy.openWatches).toBe(1);
+    cluster.proxy.stallWatches();
+    cluster.proxy.inject(isList, { status: 500 }, 1);
+    await cluster.admin.apply(ConfigMaps, cluster.configMap('a'));
+    await informer.catchUp();
+    expect(changes).toEqual(['+a']);
+
+    await cluster.admin.apply(ConfigMaps, cluster.configMap('b'));
+    await expect.poll(() => changes).toEqual(['+a', '+b']);
+  });
+
   test.each([
     ['a reset', (proxy) => proxy.resetWatches()],
     ['a silent connection', (proxy) => proxy.stallWatches()],
