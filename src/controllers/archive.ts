@@ -1,20 +1,42 @@
-// Deletes a bundle's stored content when the last revision that refers to it has gone.
+// Keeps a bundle's stored content for as long as a revision refers to it.
+import type { OperatorRevision } from '../api/operator-revision.ts';
 import { WorkQueue } from '../kube/queue.ts';
+import { SourceError } from '../sources/source.ts';
+import { NotPulled } from './catalog-source/bundle-pulls.ts';
 import type { Context } from './context.ts';
+import { onEither } from './triggers.ts';
 
-export function archiveController({ cluster, archive, bundles, log }: Context): WorkQueue {
+export function archiveController(context: Context): WorkQueue {
+  const { cluster, archive, bundles, catalogs, log } = context;
+
   async function reconcile(digest: string): Promise<{ retryIn: number } | void> {
     const revisions = cluster.revisions.byIndex('digest', digest);
-    if (revisions.every(({ spec }) => spec.state === 'Superseded')) bundles.release(digest);
-    const retryIn = revisions.length === 0 ? archive.graceLeft(digest) : 0;
-    if (retryIn > 0) return { retryIn };
-    await archive.collect(digest);
+    // The content of an installed bundle is its CSV's concern.
+    if (revisions.some(({ spec }) => spec.state !== 'Superseded')) return;
+    bundles.release(digest);
+    if (revisions[0]) return archive.has(digest) ? undefined : putBack(revisions[0], context);
+    const retryIn = archive.graceLeft(digest);
+    return retryIn > 0 ? { retryIn } : archive.collect(digest);
   }
 
   const queue = new WorkQueue({ name: 'archive', concurrency: 2, log, reconcile });
+  const revisit = ({ spec }: OperatorRevision) => spec.origin && queue.add(spec.origin.digest);
   archive.onChange((digest) => queue.add(digest));
-  cluster.revisions.onChange(
-    (_, previous) => previous?.spec.origin && queue.add(previous.spec.origin.digest),
-  );
+  onEither(cluster.revisions, revisit);
+  catalogs.onChange(() => cluster.revisions.list().forEach(revisit));
   return queue;
+}
+
+/** While its catalog still offers it, which may be over by the time that a rollback needs it. */
+async function putBack(
+  { spec: { origin, csv } }: OperatorRevision,
+  { archive, bundles }: Context,
+): Promise<{ retryIn: number } | void> {
+  try {
+    const content = origin && (await bundles.content(origin, csv));
+    if (content) await archive.save(content);
+  } catch (error) {
+    if (error instanceof NotPulled) return { retryIn: error.retryIn };
+    if (!(error instanceof SourceError)) throw error;
+  }
 }

@@ -181,6 +181,7 @@ export class Applier {
       if (!unseen) throw error;
       return this.#write(item, resource, observe(unseen), hold);
     });
+    if (entry?.wanted === wanted) this.#options.contests?.countRepair(identity);
     const fingerprint =
       result && !this.#options.dryRun ? this.#cluster.objects.record(result).fingerprint : undefined;
     const { name, namespace } = object.metadata;

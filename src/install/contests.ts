@@ -16,17 +16,21 @@ interface Contest {
 export class Contests {
   readonly #contests = new LRUCache<string, Contest>({ max: 5000 });
 
-  /** Counts a repair and gives 0, or gives the milliseconds to wait before trying one. */
-  delayBeforeRepair(identity: string, now = Date.now()): number {
+  /** Only for one that went through: attempts that fail in an outage show no rival. */
+  countRepair(identity: string, now = Date.now()): void {
     const contest = this.#contests.get(identity) ?? { repairs: [], truce: 0, until: 0 };
     this.#contests.set(identity, contest);
+    contest.repairs.push(now);
+  }
+
+  /** In milliseconds. */
+  delayBeforeRepair(identity: string, now = Date.now()): number {
+    const contest = this.#contests.get(identity);
+    if (!contest) return 0;
     if (now < contest.until) return contest.until - now;
 
     contest.repairs = contest.repairs.filter((time) => now - time < WINDOW);
-    if (contest.repairs.length < REPAIRS) {
-      contest.repairs.push(now);
-      return 0;
-    }
+    if (contest.repairs.length < REPAIRS) return 0;
     const isRenewed = now - contest.until < WINDOW;
     contest.truce = isRenewed ? Math.min(contest.truce * 2, LONGEST_TRUCE) : FIRST_TRUCE;
     contest.until = now + contest.truce;

@@ -18,12 +18,11 @@ import {
 } from '../check/crd/verdict.ts';
 import { storageVersion, storedVersions, versionNames } from '../check/crd/versions.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError } from '../kube/errors.ts';
 import { type Crd, servedVersions } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { printable } from '../text/printable.ts';
 import { countOf, truncate } from '../text/prose.ts';
-import { census, resourceOf, storedPages } from './migration/stored-objects.ts';
+import { census, isLasting, resourceOf, storedPages } from './migration/stored-objects.ts';
 
 export interface CrdCheck {
   client: KubeClient;
@@ -49,7 +48,7 @@ class Unreadable extends Error {
   }
 }
 
-/** Throws only if it is aborted or the API server cannot be reached. */
+/** Throws only if it is aborted, or if the API server is in trouble. */
 export async function checkCrd({
   client,
   live,
@@ -193,5 +192,5 @@ class Reader {
 }
 
 function unreadable(error: unknown, version: string): unknown {
-  return error instanceof ApiError ? new Unreadable(version, error.message) : error;
+  return isLasting(error) ? new Unreadable(version, error.message) : error;
 }

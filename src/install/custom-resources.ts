@@ -4,12 +4,12 @@ import { allEnded } from '../all-ended.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { storageVersion } from '../check/crd/versions.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, hasStatus } from '../kube/errors.ts';
+import { hasStatus } from '../kube/errors.ts';
 import { type Crd, servedVersions } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
 import { describe, type Resource } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
-import { census, resourceOf, storedPages } from './migration/stored-objects.ts';
+import { census, failedToConvert, resourceOf, storedPages } from './migration/stored-objects.ts';
 import { isEstablished } from './served-apis.ts';
 
 const PARALLEL_WRITES = 8;
@@ -78,10 +78,7 @@ export async function disownObjects(
       });
     };
     await forEachObject(crd, client, disown, namespace).catch((error: unknown) => {
-      if (!(
-        error instanceof ApiError && /conversion webhook|storage is \(re\)initializing/.test(error.message)
-      ))
-        throw error;
+      if (!failedToConvert(error)) throw error;
     });
   }
 }

@@ -79,7 +79,8 @@ export class ServedApis {
     const guesses = [`${singular}s`, `${singular}es`, singular.replace(/y$/, 'ies')];
     const plural = guesses.find((guess) => this.listed(`${guess}.${group}`)) ?? singular;
     const crd = await this.crd(`${plural}.${group}`);
-    if (crd?.spec.names.kind !== kind) return this.#discover(apiVersion, kind);
+    if (crd?.spec.names.kind !== kind)
+      return (await this.#discover(apiVersion)).find((resource) => resource.kind === kind);
     const isServed = isEstablished(crd) && servedVersions(crd).includes(version);
     return isServed ? { apiVersion, kind, plural, namespaced: crd.spec.scope === 'Namespaced' } : undefined;
   }
@@ -89,9 +90,7 @@ export class ServedApis {
     const crd = await this.crd(`${plural}.${group}`);
     if (crd) return crd.spec.scope === 'Namespaced';
     for (const version of group === '*' ? [] : versions.slice(0, 5)) {
-      const served = await this.#discovery
-        .resourcesOf(joinApiVersion(group, version === '*' ? 'v1' : version))
-        .catch(() => []);
+      const served = await this.#discover(joinApiVersion(group, version === '*' ? 'v1' : version));
       const found = served.find((resource) => resource.plural === plural);
       if (found) return found.namespaced;
     }
@@ -103,12 +102,12 @@ export class ServedApis {
     this.#discovery.forget(group);
   }
 
-  async #discover(apiVersion: string, kind: string): Promise<Resource | undefined> {
+  async #discover(apiVersion: string): Promise<Resource[]> {
     try {
-      return await this.#discovery.resourceFor(apiVersion, kind);
+      return await this.#discovery.resourcesOf(apiVersion);
     } catch (error) {
       // An aggregated API whose server is down.
-      if (hasStatus(error, 503) && apiVersion.includes('.')) return undefined;
+      if (hasStatus(error, 503) && apiVersion.includes('.')) return [];
       throw error;
     }
   }

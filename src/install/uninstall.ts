@@ -5,7 +5,6 @@ import { isGlobal } from '../api/scope.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { convertsByWebhook, storageVersion, storedVersions } from '../check/crd/versions.ts';
 import { acceptedTargets } from '../check/overlap.ts';
-import { ApiError } from '../kube/errors.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { identityOf, type Resource } from '../meta/resource.ts';
@@ -13,7 +12,9 @@ import { listOf } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
 import { deleteObjects, disownObjects, hasObjects, objectsOf } from './custom-resources.ts';
 import { inventoryOf } from './inventory.ts';
+import { isDeleted } from './lineage.ts';
 import { migrateStorage } from './migration/migrate.ts';
+import { isLasting } from './migration/stored-objects.ts';
 import { csvKeyOf, revisionOf } from './revisions.ts';
 
 /** The CSVs of one operator: the current one, and those that it is still taking over from. */
@@ -77,8 +78,7 @@ export async function detachObjects(line: Line, cluster: Cluster): Promise<strin
     try {
       if (otherUsersOf(crd, line, cluster).length === 0) await unifyStorage(crd, cluster);
     } catch (error) {
-      const isLasting = error instanceof ApiError && error.status !== 409;
-      const { message } = isLasting ? error : asRefusal(error);
+      const { message } = isLasting(error) ? error : asRefusal(error);
       warnings.push(
         `The objects of CRD ${crd.metadata.name} stay in several versions, so it will keep any field unchecked. ${message}`,
       );
@@ -109,7 +109,10 @@ function ownCrds(line: Line, cluster: Cluster): Crd[] {
 function otherUsersOf(crd: Crd, line: Line, cluster: Cluster): string[] {
   const users = [
     ...cluster.csvs.byIndex('crd', crd.metadata.name).map(({ metadata }) => keyOf(metadata)),
-    ...cluster.revisions.byIndex('object', identityOf(crd)).map(csvKeyOf),
+    ...cluster.revisions
+      .byIndex('object', identityOf(crd))
+      .map(csvKeyOf)
+      .filter((key) => !isDeleted(key, cluster)),
   ];
   return [...new Set(users)].filter((user) => !line.some(({ metadata }) => keyOf(metadata) === user)).sort();
 }

@@ -1,4 +1,4 @@
-import { writeFileSync } from 'node:fs';
+// Restarts and passing faults, one case at a time. test/chaos combines them at random.
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { loadConnection } from '../../src/kube/config.ts';
@@ -11,21 +11,13 @@ import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
 
-/** Each life of the manager lasts this many writes longer than the one before. 1 tries the most places. */
-const STRIDE = Number(process.env.STEWARD_TEST_STRIDE ?? 5);
-
 const isWrite = ({ method, path, query }) =>
   method !== 'GET' && !query.has('dryRun') && !/\/(leases|events)\b/.test(path);
 
 /** From here on, the manager's requests pass through a proxy. */
 async function proxied() {
   const proxy = await startFaultProxy(await loadConnection({ kubeconfig: cluster.managerKubeconfig }));
-  const kubeconfig = join(cluster.folder, 'proxied.json');
-  const clusters = [
-    { name: 'proxy', cluster: { server: proxy.connection.server, 'insecure-skip-tls-verify': true } },
-  ];
-  const contexts = [{ name: 'proxy', context: { cluster: 'proxy' } }];
-  writeFileSync(kubeconfig, JSON.stringify({ clusters, contexts, 'current-context': 'proxy' }));
+  const kubeconfig = proxy.kubeconfig(join(cluster.folder, 'proxied.json'));
   onTestFinished(async () => {
     await cluster.stopManager();
     await proxy.stop();
@@ -90,76 +82,69 @@ test('metrics are rebuilt after a restart, and follow later edits', async () => 
   await expect.poll(series).toMatchObject({ [ready]: 0 });
 });
 
-test(
-  'an install, a migration, a rollback and a removal each finish though the manager keeps being killed',
-  { timeout: 900_000 },
-  async () => {
-    const size = { size: { type: 'integer' } };
-    const common = { requires: ['needed'], clusterRules: [rule('nodes', 'get')] };
-    const second = { ...common, crds: [widgetCrd('hardy', { v2: size })] };
-    const team = await cluster.team([
-      bundle('hardy', '1.0.0', { ...common, crds: [widgetCrd('hardy', { v2: size, v1: size })] }),
-      bundle('needed', '1.0.0'),
-    ]);
-    const { proxy, start } = await proxied();
+const at = (method, ending) => (request) => request.method === method && request.path.endsWith(ending);
 
-    // Its last write reaches the API server, and the manager never learns of that.
-    let [writes, lifespan, deaths] = [0, STRIDE, 0];
-    let living: Promise<unknown> = start();
-    proxy.inject((request) => isWrite(request) && writes >= lifespan, 'reset');
-    proxy.inject((request) => isWrite(request) && ++writes === lifespan, 'lose-reply');
-    async function eventually(probe, expected) {
-      const reviveAndProbe = async () => {
-        await living;
-        if (writes >= lifespan) {
-          await cluster.stopManager('SIGKILL');
-          [writes, lifespan, deaths] = [0, lifespan + STRIDE, deaths + 1];
-          living = start();
-        }
-        return probe();
-      };
-      await expect.poll(reviveAndProbe, { timeout: 60_000 + 200_000 / STRIDE }).toEqual(expected);
-      lifespan = writes < lifespan ? writes + STRIDE : lifespan;
-    }
-    const readiness = async () => (await team.condition('hardy', 'Ready'))?.message;
+test('an API server in passing trouble ends no manager, holds no upgrade, and is taken for no rival', async () => {
+  const crds = [widgetCrd('shaky', { v1: { size: { type: 'integer', maximum: 9 } } })];
+  const team = await cluster.team([bundle('shaky', '1.0.0')]);
+  await team.install('shaky', '1.0.0');
+  await team.apply(widget('shaky', 'one', { size: 1 }));
+  const { proxy, start } = await proxied();
+  proxy.inject(at('GET', '/version'), { status: 500 }, 1);
+  await start();
 
-    await team.subscribe('hardy', { deletionPolicy: 'Uninstall' });
-    await eventually(readiness, 'hardy.v1.0.0 is running.');
-    await team.apply(widget('hardy', 'one', { size: 1 }));
+  proxy.inject(at('PATCH', '/deployments/shaky'), { status: 500 }, 7);
+  await team.delete('Deployment', 'shaky');
+  await expect.poll(() => team.names('Deployment')).toEqual(['shaky']);
 
-    team.publish(bundle('hardy', '2.0.0', { ...second, replaces: '1.0.0' }));
-    await eventually(readiness, 'hardy.v2.0.0 is running.');
+  proxy.inject(at('GET', '/widgets'), { status: 500 }, 2);
+  team.publish(bundle('shaky', '2.0.0', { replaces: '1.0.0', crds }));
+  await team.runs('shaky', '2.0.0');
+  const logged = cluster.log().map(({ reason }) => reason);
+  expect(logged).toContain('OperatorRunning');
+  expect(logged.filter((reason) => ['FieldContested', 'InstallPlanFailed'].includes(reason))).toEqual([]);
+});
 
-    cluster.rollOut('hardy:3.0.0', 'failed');
-    team.publish(bundle('hardy', '3.0.0', { ...second, replaces: '2.0.0' }));
-    const outcome = async () => [
-      (await team.condition('hardy', 'RolledBack'))?.status,
-      await readiness(),
-      (await team.container('hardy')).image,
-    ];
-    await eventually(outcome, ['True', 'hardy.v2.0.0 is running.', 'hardy:2.0.0']);
+test('a CSV that the manager does not know it has made is removed with its Subscription', async () => {
+  const team = await cluster.team([bundle('unseen', '1.0.0')]);
+  const { proxy, start } = await proxied();
+  await start();
+  const isCsvs = ({ path }) => path.endsWith('/clusterserviceversions');
+  await expect
+    .poll(() => proxy.requests.filter((request) => request.isWatch && isCsvs(request)))
+    .toHaveLength(2);
+  const { resume } = proxy.stallWatches(isCsvs);
+  proxy.inject((request) => isCsvs(request) && isWrite(request), 'lose-reply');
+  await team.subscribe('unseen', { deletionPolicy: 'Uninstall' });
+  await expect.poll(() => team.names('ClusterServiceVersion')).toHaveLength(1);
 
-    await team.delete('Subscription', 'hardy');
-    const remains = async () => [
-      ...(
-        await Promise.all(
-          ['Subscription', 'ClusterServiceVersion', 'Deployment', 'Role'].map((kind) => team.names(kind)),
-        )
-      ).flat(),
-      ...(await cluster.names(
-        'ClusterRole',
-        `olm.owner.kind=ClusterServiceVersion,olm.owner.namespace=${team.name}`,
-      )),
-      ...(await cluster.names('OperatorRevision')).filter((name) => name.startsWith(`${team.name}.`)),
-    ];
-    await eventually(remains, []);
+  await team.delete('Subscription', 'unseen');
+  await expect.poll(() => team.condition('unseen', 'Ready')).toMatchObject({ reason: 'Removing' });
+  resume();
+  await expect.poll(() => team.names('Subscription')).toEqual([]);
+  expect(await team.names('ClusterServiceVersion')).toEqual([]);
+});
 
-    await living;
-
-    expect(deaths).toBeGreaterThan(4);
-    expect((await cluster.get('CustomResourceDefinition', crdNameOf('hardy'))).status.storedVersions).toEqual(
-      ['v2'],
+test('the stored bundle of an earlier version is put back', async () => {
+  const team = await cluster.team([bundle('past', '1.0.0'), bundle('past', '2.0.0', { replaces: '1.0.0' })]);
+  await team.install('past', '2.0.0', { startingCSV: 'past.v1.0.0' });
+  const { origin } = (await cluster.list('OperatorRevision')).find(
+    ({ spec }) => spec.csv === 'past.v1.0.0',
+  ).spec;
+  const stored = async () =>
+    (await cluster.in('olm').list('Secret')).find(
+      ({ metadata }) => metadata.annotations?.['operator-steward.io/digest'] === origin.digest,
     );
-    expect((await team.get(widget('hardy', '', {}, 'v2'), 'one')).spec).toEqual({ size: 1 });
-  },
-);
+  const { metadata, data } = await stored();
+  await cluster.in('olm').delete('Secret', metadata.name);
+  await expect.poll(async () => (await stored())?.data).toEqual(data);
+});
+
+test('teams that purge at the same moment leave no CRD behind for each other', async () => {
+  const teams = await Promise.all([1, 2, 3].map(() => cluster.team([bundle('common', '1.0.0')])));
+  for (const team of teams) await team.install('common', '1.0.0', { deletionPolicy: 'Purge' });
+  await cluster.stopManager();
+  for (const team of teams) await team.delete('Subscription', 'common');
+  await cluster.startManager();
+  await expect.poll(() => cluster.get('CustomResourceDefinition', crdNameOf('common'))).toBeUndefined();
+});

@@ -1,6 +1,6 @@
 // The end of a CSV: replaced by a later one, or deleted.
 import { type Csv, csvs } from '../../api/csv.ts';
-import { OLM_CSV_FINALIZER } from '../../api/labels.ts';
+import { COPIED_FROM_LABEL, OLM_CSV_FINALIZER } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import { disownObjects } from '../../install/custom-resources.ts';
@@ -44,6 +44,11 @@ export async function clearAway(
 
   if (revision && revision.spec.state !== 'Superseded' && (dying || !isAwaited(revision, context))) {
     const { csv: name, namespace, origin } = revision.spec;
+    // After a lost reply, the cache lacks a CSV until its watch catches up.
+    const unseen = dying
+      ? undefined
+      : await cluster.client.get(csvs, { name, namespace }, { metadataOnly: true });
+    if (unseen && !unseen.metadata.labels?.[COPIED_FROM_LABEL]) return { retryIn: 1000 };
     // A backup that lacks the CSV is no request to remove the operator.
     if (!isRestored && (!mayOrphan || !wasOrphaned(cluster, revision))) {
       await removeInstall(cluster, { name, namespace, package: origin?.package }, inventoryOf(revision), {

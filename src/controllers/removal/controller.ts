@@ -4,6 +4,7 @@ import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import type { Reason } from '../../api/reasons.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import { ownedKinds } from '../../check/overlap.ts';
 import { describeBreakage } from '../../install/dependents.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
 import { detachObjects, purgeCrds, purgeObjects } from '../../install/uninstall.ts';
@@ -121,26 +122,24 @@ async function remove(
   const warnings = await detachObjects(line, cluster);
   if (warnings.length > 0) events.emit(subscription, 'Warning', 'Uninstalling', warnings.join(' '));
 
-  await locks.holding(
-    line.map(({ metadata }) => keyOf(metadata)),
-    async () => {
-      const kept =
-        policyOf(subscription) === 'Purge'
-          ? await purgeCrds(line, cluster)
-          : ['Its CRDs and custom resources are kept.'];
-      // Oldest first, or it would take over from the newest.
-      for (const csv of line.toReversed()) {
-        await cluster.client.delete(csvs, csv.metadata, { uid: csv.metadata.uid });
-        cluster.csvs.forget(csv);
-      }
-      events.emit(
-        subscription,
-        'Normal',
-        'Uninstalled',
-        [`${line[0].metadata.name} is removed.`, ...kept].join(' '),
-      );
-    },
-  );
+  const deleteAll = async () => {
+    const isPurge = policyOf(subscription) === 'Purge';
+    const kept = isPurge ? await purgeCrds(line, cluster) : ['Its CRDs and custom resources are kept.'];
+    // Oldest first, or it would take over from the newest.
+    for (const csv of line.toReversed()) {
+      await cluster.client.delete(csvs, csv.metadata, { uid: csv.metadata.uid });
+      cluster.csvs.forget(csv);
+    }
+    events.emit(
+      subscription,
+      'Normal',
+      'Uninstalled',
+      [`${line[0].metadata.name} is removed.`, ...kept].join(' '),
+    );
+  };
+  // Two teams that purge at once must not each keep a CRD for the other, nor may one that arrives lose it.
+  const keys = line.map(({ metadata }) => keyOf(metadata));
+  await locks.holding(keys, () => locks.holding(line.flatMap(ownedKinds), deleteAll));
 }
 
 function isClearedAway({ metadata, spec, status }: Subscription, { cluster }: Context): boolean {

@@ -1,6 +1,6 @@
 // Reads all the objects of a CRD, a page at a time.
 import type { KubeClient, ListOptions } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { ApiError, hasStatus, isTransient } from '../../kube/errors.ts';
 import { collectionPath } from '../../kube/paths.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
@@ -8,6 +8,18 @@ import { joinApiVersion, type Resource } from '../../meta/resource.ts';
 
 export const PAGE_SIZE = 250;
 const MOST_IDLE_RESTARTS = 3;
+
+/** A conversion that fails is reported with the same statuses as an API server's passing trouble. */
+const UNCONVERTIBLE = /\bconver(t|sion)|storage is \(re\)initializing/;
+
+export function failedToConvert(error: unknown): boolean {
+  return error instanceof ApiError && UNCONVERTIBLE.test(error.message);
+}
+
+/** Whether the error tells of the objects, rather than of the moment. */
+export function isLasting(error: unknown): error is ApiError {
+  return failedToConvert(error) || (error instanceof ApiError && error.status !== 409 && !isTransient(error));
+}
 
 export function resourceOf({ spec }: Crd, version: string): Resource<KubeObject> {
   const { kind, plural } = spec.names;
