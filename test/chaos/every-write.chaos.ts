@@ -1,0 +1,20 @@
+import { expect, test } from 'vitest';
+import { play } from './play.ts';
+import { lifeOf, TEAMS } from './story.ts';
+import { killAfterEvery } from './weather.ts';
+
+test.for(['needy', 'hooked'])(
+  'the life of operator %s goes the same though the manager is killed after every write',
+  async (pkg) => {
+    const story = lifeOf(pkg, TEAMS.slice(0, 1));
+    const tally = await play({
+      seed: 'none',
+      story,
+      weather: killAfterEvery(1),
+      replicas: ['a'],
+      patience: 600_000,
+    });
+    console.log(tally);
+    expect(tally.faults).toBeGreaterThan(100);
+  },
+);

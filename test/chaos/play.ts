@@ -1,0 +1,129 @@
+// Plays a story on two clusters, one of them with faults. After each round that one must come to the other's state.
+import { mkdtempSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { startRegistry } from '../support/registry.ts';
+import { pushImageCatalog } from './packages.ts';
+import { differences, leaksIn, snapshotOf, unfinishedIn } from './snapshot.ts';
+import { insist, openStage } from './stage.ts';
+import { describeMove } from './story.ts';
+
+/**
+ * `weather` brings the faults, and the story ends early once `enough` of them have struck. `program` is the build that
+ * meets them. Gives how many of each kind struck. Throws at the first round that goes wrong.
+ */
+export async function play({
+  seed,
+  story,
+  weather,
+  enough = Infinity,
+  program,
+  replicas = ['a', 'b'],
+  patience = 150_000,
+}: any) {
+  const registry = await startRegistry();
+  const stages: any[] = [];
+  try {
+    for (const options of [{ replicas: ['calm'] }, { replicas, program }]) {
+      const gate = await registry.gate({ tls: false });
+      stages.push({
+        gate,
+        ...(await openStage({ ...options, image: await pushImageCatalog(registry, gate) })),
+      });
+    }
+    return await playOn(stages, { seed, story, weather, enough, patience });
+  } finally {
+    await Promise.all([registry.close(), ...stages.map((stage) => stage.stop())]);
+  }
+}
+
+async function playOn(stages, { seed, story, weather, enough, patience }) {
+  const [calm, stormy] = stages;
+  const tally = { rounds: 0, faults: 0, kinds: {} };
+  const bare = await settled(calm, unfinishedIn, patience);
+  await settled(stormy, (state) => differences(state, bare), patience);
+
+  async function round(title, act, moreChecks = (_) => []) {
+    const name = `round ${++tally.rounds}`;
+    const reference = act(calm).then(() =>
+      settled(calm, (state) => [...unfinishedIn(state), ...moreChecks(state)], patience),
+    );
+    const { promise: over, resolve: end } = withResolvers();
+    const striking = weather(stormy, `${seed} ${name}`, over);
+    try {
+      const [wanted] = await Promise.all([reference, act(stormy), weather.lastsTheRound || striking]);
+      await settled(stormy, (state) => differences(state, wanted), patience);
+    } catch (error: any) {
+      end();
+      throw new Error(
+        `Seed ${seed}, ${name} (${title}): ${error.message}\n${recordOf(await striking, stages)}`,
+        { cause: error },
+      );
+    }
+    end();
+    const struck = await striking;
+    for (const fault of struck) tally.kinds[fault.name] = (tally.kinds[fault.name] ?? 0) + 1;
+    tally.faults += struck.length;
+    for (const { replicas } of stages)
+      for (const replica of replicas) [replica.takeLog(), replica.proxy.requests.splice(0)];
+    if (process.env.STEWARD_CHAOS_TRACE) console.log(`${name}, ${tally.faults} faults so far: ${title}`);
+  }
+  const moveOut = () =>
+    round(
+      'the teams leave',
+      (stage) => stage.moveOut(),
+      (state) => leaksIn(state, bare).map((key) => `${key} has leaked`),
+    );
+
+  for (const moves of story) {
+    if (tally.faults >= enough) break;
+    if (moves[0]?.move === 'start over') {
+      await moveOut();
+      await round('the teams return', (stage) => insist(stage.moveIn));
+    } else if (moves.length > 0) {
+      for (const stage of stages) await insist(() => stage.storeData(`round-${tally.rounds}`));
+      await round(moves.map(describeMove).join('; '), (stage) => stage.perform(moves));
+    }
+  }
+  await moveOut();
+  return tally;
+}
+
+/** Waits until the stage is quiet and nothing is amiss, and gives its state. A broken invariant ends the wait at once. */
+async function settled(stage, amissIn, patience) {
+  let amiss = ['the manager keeps writing'];
+  stage.writes.last = performance.now();
+  for (const deadline = performance.now() + patience; performance.now() < deadline;) {
+    const { count } = stage.writes;
+    if ((await stage.isQuiet()) && stage.leader()?.isReady()) {
+      const state = await insist(() => snapshotOf(stage.cluster));
+      await insist(stage.watch.checkData);
+      amiss = stage.writes.count === count ? amissIn(state) : amiss;
+      if (amiss.length + stage.watch.violations.size === 0) return state;
+    }
+    if (stage.watch.violations.size > 0) throw new Error([...stage.watch.violations].join('\n'));
+  }
+  throw new Error(`manager ${stage.leader()?.name} does not come to rest:\n${amiss.slice(0, 30).join('\n')}`);
+}
+
+function withResolvers() {
+  let resolve;
+  return { promise: new Promise((given) => (resolve = given)), resolve };
+}
+
+/** Keeps the round's faults and logs, in the order of their times. */
+function recordOf(struck, stages) {
+  const entries = [
+    ...struck,
+    ...stages.flatMap(({ replicas }) => replicas.flatMap((replica) => replica.takeLog())),
+  ];
+  const file = join(mkdtempSync(join(tmpdir(), 'steward-chaos-')), 'round.jsonl');
+  writeFileSync(
+    file,
+    entries
+      .sort((a, b) => a.time.localeCompare(b.time))
+      .map((entry) => `${JSON.stringify(entry)}\n`)
+      .join(''),
+  );
+  return `Its faults and logs are in ${file}`;
+}

@@ -1,0 +1,118 @@
+// A cluster's state, without what two clusters never share: uids, times, keys, and the way that it came about.
+import { createHash } from 'node:crypto';
+
+const conditions = (status) =>
+  status?.conditions?.map(({ type, status, reason }) => `${type}=${status} ${reason}`).sort();
+const whole = ({ apiVersion: _a, kind: _k, metadata: _m, ...rest }) => rest;
+
+/** What counts of each kind, beside its labels, owners and finalizers. Nothing means that the object does not count. */
+const GISTS = {
+  Namespace: () => ({}),
+  CatalogSource: ({ status }) => ({ packages: status?.packages, conditions: conditions(status) }),
+  Subscription: ({ metadata, status }) => ({
+    isSeen: status?.observedGeneration === metadata.generation,
+    csv: status?.installedCSV,
+    state: status?.state,
+    conditions: conditions(status),
+  }),
+  InstallPlan: ({ status }) =>
+    status?.phase !== 'Complete' && { phase: status?.phase, conditions: conditions(status) },
+  ClusterServiceVersion: ({ status }) => ({
+    phase: status?.phase,
+    warnings: status?.warnings?.map(({ reason }) => reason),
+  }),
+  OperatorRevision: ({ spec }) => ({
+    state: spec.state,
+    rollback: spec.rollback?.cause,
+    obstacle: spec.rollbackObstacle,
+  }),
+  OperatorGroup: ({ status }) => ({ targets: status?.namespaces, conditions: conditions(status) }),
+  OperatorCondition: () => ({}),
+  Operator: ({ status }) => ({
+    parts: status?.components?.refs?.flatMap(({ kind, name }) =>
+      kind === 'InstallPlan' ? [] : `${kind} ${name}`,
+    ),
+  }),
+  TeamPolicy: ({ status }) => ({ operators: status?.operators, conditions: conditions(status) }),
+  AvailableOperator: whole,
+  CustomResourceDefinition: ({ spec, status }) =>
+    spec.group.endsWith('example.com') && { spec: digest(spec), stored: status.storedVersions },
+  Deployment: ({ spec }) => ({ spec }),
+  ServiceAccount: whole,
+  Service: ({ spec }) => ({ ports: spec.ports }),
+  ConfigMap: ({ data }) => ({ data }),
+  Secret: ({ data }) => ({ keys: Object.keys(data ?? {}) }),
+  Role: whole,
+  RoleBinding: whole,
+  // The control plane fills in an aggregated role, in its own time.
+  ClusterRole: (role) => (role.aggregationRule ? { aggregationRule: role.aggregationRule } : whole(role)),
+  ClusterRoleBinding: whole,
+  ValidatingWebhookConfiguration: whole,
+};
+
+const UNSHARED_FIELDS =
+  /^(caBundle|olmcahash|olm\.(generated-by|deployment-spec-hash)|operator-steward\.io\/(hash|intent))$/;
+const UID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g;
+
+const digest = (value) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
+
+/** By kind and name. */
+export async function snapshotOf(cluster) {
+  const entries = Object.entries<any>(GISTS).map(async ([kind, gistOf]) =>
+    (await cluster.list(kind)).flatMap((object) => {
+      const gist = !/^(default$|kube-)/.test(object.metadata.namespace) && gistOf(object);
+      const {
+        namespace = '',
+        name,
+        labels,
+        annotations,
+        finalizers,
+        deletionTimestamp,
+        ownerReferences = [],
+      } = object.metadata;
+      // A plan's name, and who else it was made for, depend on what was asked for by then.
+      if (kind === 'InstallPlan')
+        return gist ? [[`${kind} ${namespace}/${object.spec.clusterServiceVersionNames}`, gist]] : [];
+      const owners = ownerReferences.map((owner) => `${owner.kind} ${owner.name}`).sort();
+      return gist
+        ? [
+            [
+              `${kind} ${namespace}/${name}`,
+              { ...gist, labels, annotations, finalizers, owners, isDeleted: Boolean(deletionTimestamp) },
+            ],
+          ]
+        : [];
+    }),
+  );
+  const json = JSON.stringify(Object.fromEntries((await Promise.all(entries)).flat()), (key, value) =>
+    UNSHARED_FIELDS.test(key) ? undefined : value,
+  );
+  return JSON.parse(json.replace(UID, 'uid'));
+}
+
+/** Where Steward itself says that it has more to do. */
+export function unfinishedIn(snapshot) {
+  const isUnfinished = ({ isDeleted, isSeen, conditions }) =>
+    isDeleted || isSeen === false || (isSeen && conditions.some((one) => one.startsWith('Reconciling=True')));
+  return Object.keys(snapshot).filter((key) => isUnfinished(snapshot[key]));
+}
+
+/** What a cluster may keep once its teams have gone: the CRDs, with the roles that let users work with them. */
+export function leaksIn(snapshot, before) {
+  const isKept = (key) =>
+    /^(CustomResourceDefinition|ClusterRole) \/widgets\./.test(key) &&
+    !JSON.stringify(snapshot[key]).includes('alongside');
+  return Object.keys(snapshot).filter((key) => !(key in before) && !isKept(key));
+}
+
+export function differences(found, wanted, path = '') {
+  if (typeof found !== 'object' || typeof wanted !== 'object' || !found || !wanted)
+    return found === wanted
+      ? []
+      : [
+          `${path}: ${JSON.stringify(found)?.slice(0, 200)}, but without faults ${JSON.stringify(wanted)?.slice(0, 200)}`,
+        ];
+  return Object.keys({ ...found, ...wanted }).flatMap((key) =>
+    differences(found[key], wanted[key], path ? `${path} ${key}` : key),
+  );
+}

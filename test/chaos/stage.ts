@@ -1,0 +1,131 @@
+// A cluster with its managers, catalogs and teams, and what the teams' moves do to it.
+import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
+import { vi } from 'vitest';
+import { crdNameOf, widget, writeBundle } from '../support/bundles.ts';
+import { CRDS, startCluster } from '../support/cluster.ts';
+import { teamPolicy } from '../support/policies.ts';
+import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
+import { keepWatch } from './invariants.ts';
+import { ALLOWED, BROKEN, folderCatalog, PACKAGES, versionOf } from './packages.ts';
+import { isWrite, startReplica } from './replica.ts';
+import { annexOf, TEAMS } from './story.ts';
+
+/** Longer than any delay by which the manager folds writes together. */
+const QUIET_MS = 2000;
+
+/** For what users do, while the API server may be away. */
+export const insist = (act) => vi.waitFor(act, { timeout: 120_000, interval: 200 });
+
+export async function openStage({ image, program, replicas: names }) {
+  const cluster = await startCluster({ bare: true, admissionWebhooks: false, aggregation: true });
+  await cluster.kubectl(['apply', '--server-side', '-f', CRDS]);
+  await cluster.kubectl(['wait', '--for=condition=Established', 'crd', '--all']);
+  for (const release of folderCatalog()) writeBundle(join(cluster.catalogRoot, 'folder'), release);
+  for (const pkg of Object.keys(PACKAGES)) cluster.rollOut(`${pkg}:${versionOf(BROKEN)}`, 'failed');
+
+  const catalogs = {
+    folder: catalogSource('folder', 'folder'),
+    image: { ...catalogSource('image', ''), spec: { sourceType: 'grpc', image } },
+  };
+  await cluster.apply(namespace('olm'), ...TEAMS.map((team) => teamPolicy(team, { permissions: ALLOWED })));
+  await cluster.in('olm').apply(catalogs.folder, catalogs.image);
+
+  const watch = keepWatch(cluster);
+  const replicas = await Promise.all(
+    names.map((name) => startReplica(name, cluster, { program, onViolation: watch.report })),
+  );
+  const writes = { count: 0, last: 0 };
+  for (const { proxy } of replicas) {
+    proxy.inject((request) => {
+      if (isWrite(request)) Object.assign(writes, { count: writes.count + 1, last: performance.now() });
+      return false;
+    }, 'hang');
+  }
+
+  const subscribe = ({ team, pkg, release, removal, setting }) =>
+    cluster.in(team).apply({
+      apiVersion: 'operators.coreos.com/v1alpha1',
+      kind: 'Subscription',
+      metadata: { name: pkg },
+      spec: {
+        name: pkg,
+        source: PACKAGES[pkg].catalog,
+        sourceNamespace: 'olm',
+        version: versionOf(release),
+        deletionPolicy: removal,
+        config: setting && { env: [{ name: 'SETTING', value: setting }] },
+      },
+    });
+
+  async function remove({ team, pkg, removal }) {
+    const home = cluster.in(team);
+    if (removal === 'Purge') {
+      const { spec } = await home.get('OperatorGroup', 'group');
+      watch.release((stored) => stored.pkg === pkg && spec.targetNamespaces.includes(stored.namespace));
+    }
+    await home.delete('Subscription', pkg);
+    // As people do under OLM.
+    if (removal === 'Orphan')
+      for (const name of await home.names('ClusterServiceVersion', `operators.coreos.com/${pkg}.${team}`))
+        await home.delete('ClusterServiceVersion', name);
+  }
+
+  const rescope = ({ team, targets }) => cluster.in(team).apply(operatorGroup({ targetNamespaces: targets }));
+
+  async function moveIn() {
+    for (const team of TEAMS) {
+      await cluster.apply(namespace(team, { team }), namespace(annexOf(team), { team }));
+      await rescope({ team, targets: [team] });
+    }
+  }
+
+  async function moveOut() {
+    watch.release(() => true);
+    const names = TEAMS.flatMap((team) => [team, annexOf(team)]);
+    for (const name of names) await insist(() => cluster.delete('Namespace', name));
+    await insist(async () => {
+      const left = (await cluster.names('Namespace')).filter((name) => names.includes(name));
+      if (left.length > 0) throw new Error(`Namespace ${left.join()} is not deleted`);
+    });
+  }
+
+  const moves = { subscribe, upgrade: subscribe, configure: subscribe, remove, rescope };
+  await moveIn();
+  return {
+    cluster,
+    catalogs,
+    replicas,
+    watch,
+    writes,
+    moveIn,
+    moveOut,
+    leader: () => replicas.find((replica) => replica.isLeading()),
+    perform: (round) => Promise.all(round.map((move) => insist(() => moves[move.move](move)))),
+
+    /** Gives each team that has asked for an operator one more object of its kind. */
+    async storeData(name) {
+      for (const team of TEAMS) {
+        for (const pkg of (await cluster.in(team).names('Subscription')).filter(
+          (found) => found in PACKAGES,
+        )) {
+          const crd = await cluster.get('CustomResourceDefinition', crdNameOf(pkg));
+          const object = crd && widget(pkg, name, { size: 7, since1: 1 }, crd.spec.versions.at(-1).name);
+          if (object) watch.keep(pkg, await cluster.in(team).apply(object));
+        }
+      }
+    },
+
+    /** Whether no manager has written for a while, and none writes in the next moment. */
+    async isQuiet() {
+      const { count, last } = writes;
+      await setTimeout(Math.max(100, Math.min(500, last + QUIET_MS - performance.now())));
+      return writes.count === count && performance.now() - last >= QUIET_MS;
+    },
+
+    async stop() {
+      await Promise.all([...replicas.map((replica) => replica.stop()), watch.stop()]);
+      await cluster.stop();
+    },
+  };
+}

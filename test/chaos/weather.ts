@@ -1,0 +1,76 @@
+// When faults strike. A weather runs beside one round of a story, and gives the faults that struck.
+import { setTimeout } from 'node:timers/promises';
+import { Locks } from '../../src/kube/locks.ts';
+import { diceFor } from './dice.ts';
+import { FAULTS } from './faults.ts';
+import { isWrite } from './replica.ts';
+
+const WEIGHTS = Object.fromEntries(Object.entries(FAULTS).map(([name, { weight }]) => [name, weight]));
+const LONGEST_IDLE_MS = 300;
+const LONGEST_GAP_MS = 15_000;
+
+/** Faults overlap. They are spaced by the manager's writes rather than by time, so that they meet it at work. */
+export function storm(faultsARound) {
+  return async (stage, seed) => {
+    const dice = diceFor(seed);
+    const lanes = new Locks();
+    const strikes: Promise<any>[] = [];
+    for (let at = 0; at < faultsARound; at++) {
+      const name = dice.weighted(WEIGHTS);
+      const { strike, lane } = FAULTS[name];
+      if (at > 0 && dice.chance(0.75)) await afterWrites(dice.between(1, 10), stage);
+      const run = async () => ({
+        name,
+        time: new Date().toISOString(),
+        target: await strike(stage, diceFor(`${seed} ${at}`)),
+      });
+      strikes.push(lanes.holding(lane ? [lane] : [], run));
+    }
+    return (await Promise.all(strikes)).filter(({ target }) => target);
+  };
+}
+
+/** A manager that is down is waited for, and one that is idle is not. */
+async function afterWrites(count, { writes, leader }) {
+  const [due, deadline] = [writes.count + count, performance.now() + LONGEST_GAP_MS];
+  for (
+    let idleSince = performance.now();
+    writes.count < due && performance.now() < deadline;
+    await setTimeout(2)
+  ) {
+    if (!leader()?.isReady()) idleSince = performance.now();
+    if (performance.now() - Math.max(idleSince, writes.last) > LONGEST_IDLE_MS) return;
+  }
+}
+
+/**
+ * Lets writes through one at a time, and kills the manager after every nth that changes something, before it hears of
+ * that. It lasts until the round is over.
+ */
+export function killAfterEvery(nth) {
+  const versions = new Set();
+  const turns = new Locks();
+  const weather = async ({ replicas: [replica] }, _seed, over) => {
+    const struck: any[] = [];
+    const around = (forward) =>
+      turns.holding(['write'], async () => {
+        const reply = await forward();
+        const { kind, metadata, details } = JSON.parse(reply.body);
+        const version = metadata?.resourceVersion ?? details?.uid;
+        if (reply.status >= 300 || versions.has(version) || versions.add(version).size % nth > 0)
+          return reply;
+        struck.push({
+          name: 'kill after a write',
+          time: new Date().toISOString(),
+          target: `${kind} ${metadata?.name ?? details?.name}`,
+        });
+        await replica.kill();
+      });
+    const lift = replica.proxy.inject((request) => isWrite(request) && !request.path.endsWith('/events'), {
+      around,
+    });
+    await over.finally(lift);
+    return struck;
+  };
+  return Object.assign(weather, { lastsTheRound: true });
+}
