@@ -1,5 +1,6 @@
 // What installs and upgrades cost, against the least that they could. It needs Linux, for /proc.
 // Usage: npm run bench [-- --teams 18 --namespaces 300 --jobs floor,single,teams --requests]
+//        npm run bench -- --jobs churn [--minutes 30]
 import { cpus, loadavg } from 'node:os';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
@@ -11,6 +12,7 @@ import { subscriptions } from '../../src/api/subscription.ts';
 import { Informer } from '../../src/kube/informer.ts';
 import { configMaps, crds, namespaces, pods, secrets } from '../../src/meta/builtin.ts';
 import { groupBy } from '../../src/resolve/maps.ts';
+import { churn } from './churn.js';
 import { measureFloor } from './floor.js';
 import { MeteredManager } from './meter.js';
 import { release, writePackage } from './operators.js';
@@ -21,15 +23,17 @@ const { values: options } = parseArgs({
     teams: { type: 'string', default: '18' },
     namespaces: { type: 'string', default: '300' },
     jobs: { type: 'string', default: 'floor,single,teams,upgrade,wide,idle,bystanders,restart' },
+    minutes: { type: 'string', default: '30' },
     requests: { type: 'boolean' },
   },
 });
 const chosen = options.jobs.split(',');
 const times = (count, make) => Array.from({ length: Number(count) }, (_, at) => make(at));
 const singles = times(5, (at) => ({ namespace: `single-${at}`, name: `single-${at}` }));
-const teams = times(options.teams, (team) =>
+const crews = times(options.teams, (team) =>
   times(5, (at) => ({ namespace: `team-${team}`, name: `op-${team}-${at}` })),
-).flat();
+);
+const teams = crews.flat();
 const wide = times(5, (at) => ({ namespace: 'operators', name: `wide-${at}` }));
 
 console.log(
@@ -112,6 +116,12 @@ function jobsOn(stage, manager) {
     },
     idle: { run: () => setTimeout(55_000, 60) },
     bystanders: { run: () => secondsFor(() => many(times(1000, String), (at) => addBystanders(at, stage))) },
+    churn: {
+      run: () =>
+        secondsFor(() =>
+          churn({ minutes: Number(options.minutes), crews, install, upgrade }, stage, manager),
+        ),
+    },
     restart: { run: () => manager.stop().then(() => secondsFor(() => manager.start())) },
   };
 }

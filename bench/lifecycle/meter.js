@@ -48,13 +48,18 @@ export class MeteredManager {
     const [child, before] = [this.#child, this.#cpuSeconds()];
     const seconds = await job();
     const requests = await this.#settle();
-    const memory = readFileSync(`/proc/${this.#child.pid}/status`, 'utf8');
     return {
       seconds,
       requests,
       cpuSeconds: this.#cpuSeconds() - (child === this.#child ? before : 0),
-      peakMiB: Math.round(Number(/VmHWM:\s+(\d+)/.exec(memory)[1]) / 1024),
+      peakMiB: Math.round(this.memory('VmHWM')),
     };
+  }
+
+  /** In MiB. */
+  memory(field) {
+    const status = readFileSync(`/proc/${this.#child.pid}/status`, 'utf8');
+    return Number(new RegExp(`${field}:\\s+(\\d+)`).exec(status)[1]) / 1024;
   }
 
   #cpuSeconds() {
