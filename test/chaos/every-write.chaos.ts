@@ -12,6 +12,7 @@ test.for(['needy', 'hooked'])(
       story,
       weather: killAfterEvery(1),
       replicas: ['a'],
+      onRound: console.log,
       patience: 600_000,
     });
     console.log(tally);

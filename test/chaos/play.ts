@@ -2,6 +2,7 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
+import { jsonLines } from '../support/catalog-images.ts';
 import { startRegistry } from '../support/registry.ts';
 import { pushImageCatalog } from './packages.ts';
 import { differences, leaksIn, snapshotOf, unfinishedIn } from './snapshot.ts';
@@ -12,15 +13,7 @@ import { describeMove } from './story.ts';
  * `weather` brings the faults, and the story ends early once `enough` of them have struck. `program` is the build that
  * meets them. Gives how many of each kind struck. Throws at the first round that goes wrong.
  */
-export async function play({
-  seed,
-  story,
-  weather,
-  enough = Infinity,
-  program,
-  replicas = ['a', 'b'],
-  patience = 150_000,
-}: any) {
+export async function play({ program, replicas = ['a', 'b'], ...script }: any) {
   const registry = await startRegistry();
   const stages: any[] = [];
   try {
@@ -31,49 +24,45 @@ export async function play({
         ...(await openStage({ ...options, image: await pushImageCatalog(registry, gate) })),
       });
     }
-    return await playOn(stages, { seed, story, weather, enough, patience });
+    return await playOn(stages, script);
   } finally {
     await Promise.all([registry.close(), ...stages.map((stage) => stage.stop())]);
   }
 }
 
-async function playOn(stages, { seed, story, weather, enough, patience }) {
+async function playOn(stages, { seed, story, weather, enough = Infinity, patience = 150_000, onRound }: any) {
   const [calm, stormy] = stages;
   const tally = { rounds: 0, faults: 0, kinds: {} };
   const bare = await settled(calm, unfinishedIn, patience);
   await settled(stormy, (state) => differences(state, bare), patience);
 
-  async function round(title, act, moreChecks = (_) => []) {
+  async function round(title, act, amissIn = unfinishedIn) {
     const name = `round ${++tally.rounds}`;
-    const reference = act(calm).then(() =>
-      settled(calm, (state) => [...unfinishedIn(state), ...moreChecks(state)], patience),
-    );
-    const { promise: over, resolve: end } = withResolvers();
-    const striking = weather(stormy, `${seed} ${name}`, over);
-    try {
-      const [wanted] = await Promise.all([reference, act(stormy), weather.lastsTheRound || striking]);
-      await settled(stormy, (state) => differences(state, wanted), patience);
-    } catch (error: any) {
-      end();
-      throw new Error(
-        `Seed ${seed}, ${name} (${title}): ${error.message}\n${recordOf(await striking, stages)}`,
-        { cause: error },
+    const reference = act(calm).then(() => settled(calm, amissIn, patience));
+    const { passed, end } = weather(stormy, `${seed} ${name}`);
+    const failure = await Promise.all([reference, act(stormy), passed])
+      .then(([wanted]) => settled(stormy, (state) => differences(state, wanted), patience))
+      .then(
+        () => undefined,
+        (error) => error,
       );
-    }
-    end();
-    const struck = await striking;
+    const struck = await end();
+    const logs = stages.flatMap(({ replicas }) => replicas.flatMap((replica) => replica.takeLog()));
+    const faults = [
+      ...(failure ? [failure.message] : []),
+      ...stages.flatMap(({ watch }) => [...watch.violations]),
+    ];
+    if (faults.length > 0)
+      throw new Error(
+        `Seed ${seed}, ${name} (${title}):\n${faults.join('\n')}\nThe round's faults and logs are in ${saved([...struck, ...logs])}`,
+      );
+
     for (const fault of struck) tally.kinds[fault.name] = (tally.kinds[fault.name] ?? 0) + 1;
     tally.faults += struck.length;
-    for (const { replicas } of stages)
-      for (const replica of replicas) [replica.takeLog(), replica.proxy.requests.splice(0)];
-    if (process.env.STEWARD_CHAOS_TRACE) console.log(`${name}, ${tally.faults} faults so far: ${title}`);
+    onRound?.(`${name}, ${tally.faults} faults so far: ${title}`);
   }
-  const moveOut = () =>
-    round(
-      'the teams leave',
-      (stage) => stage.moveOut(),
-      (state) => leaksIn(state, bare).map((key) => `${key} has leaked`),
-    );
+  const leaked = (state) => leaksIn(state, bare).map((key) => `${key} has leaked`);
+  const moveOut = () => round('the teams leave', (stage) => stage.moveOut(), leaked);
 
   for (const moves of story) {
     if (tally.faults >= enough) break;
@@ -101,29 +90,14 @@ async function settled(stage, amissIn, patience) {
       amiss = stage.writes.count === count ? amissIn(state) : amiss;
       if (amiss.length + stage.watch.violations.size === 0) return state;
     }
-    if (stage.watch.violations.size > 0) throw new Error([...stage.watch.violations].join('\n'));
+    if (stage.watch.violations.size > 0) throw new Error('an invariant is broken');
   }
   throw new Error(`manager ${stage.leader()?.name} does not come to rest:\n${amiss.slice(0, 30).join('\n')}`);
 }
 
-function withResolvers() {
-  let resolve;
-  return { promise: new Promise((given) => (resolve = given)), resolve };
-}
-
-/** Keeps the round's faults and logs, in the order of their times. */
-function recordOf(struck, stages) {
-  const entries = [
-    ...struck,
-    ...stages.flatMap(({ replicas }) => replicas.flatMap((replica) => replica.takeLog())),
-  ];
+function saved(entries) {
   const file = join(mkdtempSync(join(tmpdir(), 'steward-chaos-')), 'round.jsonl');
-  writeFileSync(
-    file,
-    entries
-      .sort((a, b) => a.time.localeCompare(b.time))
-      .map((entry) => `${JSON.stringify(entry)}\n`)
-      .join(''),
-  );
-  return `Its faults and logs are in ${file}`;
+  entries.sort((a, b) => a.time.localeCompare(b.time));
+  writeFileSync(file, jsonLines(entries));
+  return file;
 }

@@ -61,6 +61,7 @@ export async function startReplica(name, cluster, { program, onViolation }) {
     takeLog() {
       const entries = [...earlierLog, ...manager.log].filter(({ replica }) => !replica);
       earlierLog = [];
+      proxy.requests.length = 0;
       for (const { err } of entries)
         if (CODING_ERRORS.test(err?.type)) onViolation(`Manager ${name} logged ${err.stack}`);
       return entries.map((entry) => Object.assign(entry, { replica: name }));

@@ -7,6 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { TRAP } from './packages.ts';
 import { play } from './play.ts';
 import { TEAMS } from './story.ts';
+import { fairWeather } from './weather.ts';
 
 const [first, second] = TEAMS;
 const round = (move, team, pkg, release) => [{ move, team, pkg, release, removal: 'Uninstall' }];
@@ -71,7 +72,7 @@ test.for([
   const outcome = play({
     seed: 'none',
     story,
-    weather: () => [],
+    weather: fairWeather,
     program,
     replicas: ['a'],
     patience: 30_000,

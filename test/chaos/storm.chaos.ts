@@ -14,6 +14,7 @@ test(`a random story outlasts ${enough} faults, with seed ${seed}`, async () => 
     story: randomStory(diceFor(seed)),
     weather: storm(24),
     enough,
+    onRound: console.log,
   });
   console.log(tally);
   expect(tally.faults).toBeGreaterThanOrEqual(enough);

@@ -1,9 +1,12 @@
-// When faults strike. A weather runs beside one round of a story, and gives the faults that struck.
+// When faults strike. A weather begins with each round. The cluster must come to rest once it has `passed`, and `end`
+// then gives the faults that struck.
 import { setTimeout } from 'node:timers/promises';
 import { Locks } from '../../src/kube/locks.ts';
 import { diceFor } from './dice.ts';
 import { FAULTS } from './faults.ts';
 import { isWrite } from './replica.ts';
+
+export const fairWeather = () => ({ end: () => [] });
 
 const WEIGHTS = Object.fromEntries(Object.entries(FAULTS).map(([name, { weight }]) => [name, weight]));
 const LONGEST_IDLE_MS = 300;
@@ -11,7 +14,7 @@ const LONGEST_GAP_MS = 15_000;
 
 /** Faults overlap. They are spaced by the manager's writes rather than by time, so that they meet it at work. */
 export function storm(faultsARound) {
-  return async (stage, seed) => {
+  async function rage(stage, seed) {
     const dice = diceFor(seed);
     const lanes = new Locks();
     const strikes: Promise<any>[] = [];
@@ -27,6 +30,10 @@ export function storm(faultsARound) {
       strikes.push(lanes.holding(lane ? [lane] : [], run));
     }
     return (await Promise.all(strikes)).filter(({ target }) => target);
+  }
+  return (stage, seed) => {
+    const passed = rage(stage, seed);
+    return { passed, end: () => passed };
   };
 }
 
@@ -50,7 +57,7 @@ async function afterWrites(count, { writes, leader }) {
 export function killAfterEvery(nth) {
   const versions = new Set();
   const turns = new Locks();
-  const weather = async ({ replicas: [replica] }, _seed, over) => {
+  return ({ replicas: [replica] }) => {
     const struck: any[] = [];
     const around = (forward) =>
       turns.holding(['write'], async () => {
@@ -69,8 +76,6 @@ export function killAfterEvery(nth) {
     const lift = replica.proxy.inject((request) => isWrite(request) && !request.path.endsWith('/events'), {
       around,
     });
-    await over.finally(lift);
-    return struck;
+    return { end: () => (lift(), struck) };
   };
-  return Object.assign(weather, { lastsTheRound: true });
 }

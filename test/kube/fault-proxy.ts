@@ -124,7 +124,7 @@ export async function startFaultProxy(upstream: Connection) {
       for (const response of watches.keys()) response.socket?.resetAndDestroy();
     },
     /** Open watches stay open, and carry nothing more until they are resumed. */
-    stallWatches(matches = (_: SeenRequest) => true) {
+    stallWatches(matches: (request: SeenRequest) => boolean = () => true) {
       const stalled = [...watches].filter(([, { seen, reply }]) => matches(seen) && !reply.isPaused());
       for (const [response, { reply }] of stalled) reply.unpipe(response);
       return {
