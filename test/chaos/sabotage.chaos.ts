@@ -22,7 +22,7 @@ function buildWith(file, sound, broken) {
   const source = readFileSync(join('src', file), 'utf8');
   expect(source).toContain(sound);
   writeFileSync(join(folder, 'src', file), source.replace(sound, broken));
-  execFileSync(process.execPath, [join(folder, 'scripts/build.js')]);
+  execFileSync(process.execPath, ['scripts/build.js'], { cwd: folder });
   return join(folder, 'dist/main.js');
 }
 

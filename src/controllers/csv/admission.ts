@@ -22,6 +22,7 @@ import { render } from '../../render/render.ts';
 import type { Context } from '../context.ts';
 import { overridesOf, subscriptionOf } from '../subscription/links.ts';
 import { convergenceOf } from './convergence.ts';
+import { hasSteppedDown } from './phase.ts';
 import type { Provenance } from './provenance.ts';
 import { isOfNamesake } from './recovery.ts';
 
@@ -119,7 +120,5 @@ async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | 
   if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
     return undefined;
   if (isOfNamesake(revision, csv)) return reopen(cluster, revision, { adopted: true });
-  return isHistory || ['Replacing', 'Deleting'].includes(csv.status?.phase ?? '')
-    ? reopen(cluster, revision)
-    : revision;
+  return isHistory || hasSteppedDown(csv) ? reopen(cluster, revision) : revision;
 }

@@ -1,4 +1,5 @@
 // The one place where a CSV's phase is decided.
+import type { Csv } from '../../api/csv.ts';
 import type { CsvPhase, CsvReason, CsvStatus } from '../../api/csv-status.ts';
 import type { Refusal } from '../../api/refusal.ts';
 import type { Progress } from '../../install/converge.ts';
@@ -21,6 +22,17 @@ const FIRST_STEPS: Verdict[] = [
   { phase: 'InstallReady', reason: 'AllRequirementsMet', message: 'Its requirements are met.' },
   { phase: 'Installing', reason: 'InstallWaiting', message: 'Its objects are being applied.' },
 ];
+
+export const RESUMING: Verdict = {
+  phase: 'Installing',
+  reason: 'InstallWaiting',
+  message: 'It is taking its objects back.',
+};
+
+/** Whether it has stopped repairing its objects, for a successor's sake. */
+export function hasSteppedDown({ status }: Csv): boolean {
+  return status?.phase === 'Replacing' || status?.phase === 'Deleting';
+}
 
 export function refused({ reason, message }: Refusal): Verdict {
   const isWait = reason === 'RequirementsNotMet' || reason === 'OperatorConditionNotUpgradeable';

@@ -16,7 +16,7 @@ import { healthDeadlineOf } from '../rollback/trial.ts';
 import { overridesHash, subscriptionOf } from '../subscription/links.ts';
 import { admit } from './admission.ts';
 import { convergenceOf } from './convergence.ts';
-import { judged, type Verdict } from './phase.ts';
+import { hasSteppedDown, judged, RESUMING, type Verdict } from './phase.ts';
 import { recover } from './recovery.ts';
 
 const NO_RECORD: Warning = {
@@ -43,8 +43,7 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
 
   // The predecessor's own reconcile sets this, so by then it has stopped repairing the objects that both have.
   const [predecessor] = predecessorsOf(found, cluster);
-  if (predecessor && !['Replacing', 'Deleting'].includes(predecessor.status?.phase ?? ''))
-    return { csv: found };
+  if (predecessor && !hasSteppedDown(predecessor)) return { csv: found };
 
   const { provenance, wait, ...recovery } = await recover(found, context);
   if (wait) return { csv: found, ...wait };
@@ -55,6 +54,8 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
     throw error;
   };
   const { csv, revision } = await admit(found, scope, provenance, context).catch(narrowing);
+  // Its revision is reopened for as long as it has that phase, which would undo whatever was done next.
+  if (hasSteppedDown(csv)) return { csv, verdict: RESUMING };
   const work = await convergenceOf(csv, revision, scope, context);
   if (!work) {
     const message = `The stored bundle is gone, and the catalog no longer offers it, so nothing is repaired. Restore either, or upgrade.`;
