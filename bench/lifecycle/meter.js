@@ -31,11 +31,13 @@ export class MeteredManager {
       ...this.#flags,
     ];
     // Options for Node, such as --cpu-prof.
-    const node = process.env.STEWARD_BENCH_NODE?.split(' ') ?? [];
+    const node = process.env.STEWARD_BENCH_NODE?.match(/\S+/g) ?? [];
     this.#child = spawn(process.execPath, [...node, 'dist/main.js', 'run', ...flags], {
       stdio: ['ignore', openSync(log, 'w'), 'inherit'],
     });
-    await until(() => readFileSync(log, 'utf8').includes('"msg":"ready"'), 20);
+    const hasEnded = () => (this.#child.exitCode ?? this.#child.signalCode) !== null;
+    await until(() => hasEnded() || readFileSync(log, 'utf8').includes('"msg":"ready"'), 20);
+    if (hasEnded()) throw new Error('The manager ended before it was ready.');
   }
 
   async stop() {

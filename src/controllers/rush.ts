@@ -2,6 +2,7 @@ import type { WorkQueue } from '../kube/queue.ts';
 import { pause } from '../kube/timing.ts';
 
 const LONGEST_RUSH = 30_000;
+const WAVE_INTERVAL = 3000;
 
 /** What work that has given way asks of its queue. */
 export const AFTER_THE_RUSH = { retryIn: 1000 };
@@ -24,6 +25,13 @@ export class Rush {
     const now = performance.now();
     this.#since = this.#queues.some(({ isFull }) => isFull) ? (this.#since ?? now) : undefined;
     return this.#since !== undefined && now - this.#since < LONGEST_RUSH;
+  }
+
+  /** For writes that cost less together. Those who wait go on at the same moment, or as soon as the rush is over. */
+  async nextWave(signal: AbortSignal): Promise<void> {
+    const due = Math.ceil(performance.now() / WAVE_INTERVAL) * WAVE_INTERVAL;
+    while (this.isOn && performance.now() < due && !signal.aborted)
+      await pause(Math.min(due - performance.now(), 250), signal);
   }
 
   async passed(signal: AbortSignal): Promise<void> {

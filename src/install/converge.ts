@@ -1,4 +1,5 @@
 // Brings the objects of one installed CSV to what it renders to, in the order that they need each other.
+import { allEnded } from '../all-ended.ts';
 import type { RequirementStatus, Warning } from '../api/csv-status.ts';
 import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
@@ -32,6 +33,8 @@ export interface Convergence {
   installation: Installation;
   revision: OperatorRevision;
   isSubscribed: boolean;
+  /** Each new role for users has Kubernetes aggregate `admin`, `edit` and `view` anew, so many had better come together. */
+  beforeUserRoles: () => Promise<void>;
   onWarning?: ApplierOptions['onWarning'];
 }
 
@@ -82,9 +85,11 @@ export async function converge(work: Convergence, installer: Installer): Promise
 
     const applyStep = async (items: Rendered[]) => {
       await applySupport(items, applier, held, installer);
-      return applyWorkloads(items, applier, installer);
+      return applyWorkloads(items, applier, work, installer);
     };
-    const outcome = await (steps ? steps.advance(applyStep) : applyWorkloads(objects, applier, installer));
+    const outcome = await (steps
+      ? steps.advance(applyStep)
+      : applyWorkloads(objects, applier, work, installer));
     state = 'Applied';
     const isWhole = applier.held.size === 0 && !outcome.trouble;
     return {
@@ -183,12 +188,21 @@ async function applySupport(
   await applier.apply(only(objects, 'certificate'));
 }
 
-async function applyWorkloads(objects: Rendered[], applier: Applier, { cluster, health }: Installer) {
+async function applyWorkloads(
+  objects: Rendered[],
+  applier: Applier,
+  { beforeUserRoles }: Convergence,
+  { cluster, health }: Installer,
+) {
   const workloads = only(objects, 'workload').map(({ object }) => object);
   const generations = () =>
     workloads.map((object) => cluster.objects.find(object)?.metadata.generation).join();
   const before = generations();
-  await applier.apply(only(objects, 'workload', 'userRole'));
+  const userRoles = only(objects, 'userRole');
+  const turn = userRoles.every(({ object }) => cluster.objects.find(object))
+    ? Promise.resolve()
+    : beforeUserRoles();
+  await allEnded([applier.apply(only(objects, 'workload')), turn.then(() => applier.apply(userRoles))]);
   const trouble = health.troubleWith(workloads);
 
   // A webhook that is registered before its server runs blocks requests, perhaps those that would start it.

@@ -26,7 +26,7 @@ const ESTABLISHING = 3000;
 export function csvController(context: Context): WorkQueue {
   const queue = new WorkQueue({
     name: 'csv',
-    concurrency: 8,
+    concurrency: 24,
     log: context.log,
     tenantOf: context.cluster.teamOf,
     reconcile: (key) => context.locks.holding([key], () => reconcile(key, context)),

@@ -24,6 +24,7 @@ export async function convergenceOf(
   return {
     installation,
     revision,
+    beforeUserRoles: () => context.rush.nextWave(context.cluster.signal),
     isSubscribed: subscription !== undefined && !subscription.metadata.deletionTimestamp,
     onWarning: (object, text) =>
       context.events.emit(csv, 'Warning', 'AppliedWithWarnings', `${describe(object)}: ${text}`),
