@@ -1,4 +1,5 @@
 // Teams that come, install, upgrade, uninstall and go, each under a new name, so that whatever is kept by name would pile up.
+import { setTimeout } from 'node:timers/promises';
 import { subscriptions } from '../../src/api/subscription.ts';
 import { teamPolicies } from '../../src/api/team-policy.ts';
 import { crds, namespaces } from '../../src/meta/builtin.ts';
@@ -6,6 +7,7 @@ import { crdNameOf } from '../../test/support/bundles.ts';
 import { until } from './stage.js';
 
 const SAMPLES = 6;
+const REST_MS = 3000;
 const ANYTHING = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
 
 /** `crews` are the operators of each team. Prints the manager's mean resident memory in each sixth of the time. */
@@ -17,6 +19,7 @@ export async function churn({ minutes, crews, install, upgrade }, { client, crea
   await create(teamPolicies, { name: 'churn' }, { spec });
 
   async function visit(turn) {
+    await setTimeout(REST_MS);
     const namespace = `churn-${turn}`;
     const operators = crews[turn % crews.length].map(({ name }) => ({ name, namespace }));
     await (turn % 2

@@ -21,16 +21,20 @@ export class Rush {
     return queue;
   }
 
+  get #isFull(): boolean {
+    return this.#queues.some(({ isFull }) => isFull);
+  }
+
   get isOn(): boolean {
     const now = performance.now();
-    this.#since = this.#queues.some(({ isFull }) => isFull) ? (this.#since ?? now) : undefined;
+    this.#since = this.#isFull ? (this.#since ?? now) : undefined;
     return this.#since !== undefined && now - this.#since < LONGEST_RUSH;
   }
 
-  /** For writes that cost less together. Those who wait go on at the same moment, or as soon as the rush is over. */
+  /** For writes that cost less together. Those who wait go on at the same moment, or as soon as the queues have room. */
   async nextWave(signal: AbortSignal): Promise<void> {
     const due = Math.ceil(performance.now() / WAVE_INTERVAL) * WAVE_INTERVAL;
-    while (this.isOn && performance.now() < due && !signal.aborted)
+    while (this.#isFull && performance.now() < due && !signal.aborted)
       await pause(Math.min(due - performance.now(), 250), signal);
   }
 

@@ -1,9 +1,10 @@
+import { setImmediate } from 'node:timers/promises';
 import { pino } from 'pino';
 import { afterEach, expect, test, vi } from 'vitest';
 import { Rush } from '../../src/controllers/rush.ts';
 import { WorkQueue } from '../../src/kube/queue.ts';
 
-afterEach(() => vi.useRealTimers());
+afterEach(() => void vi.useRealTimers().restoreAllMocks());
 
 test('it takes more than one team to make a rush', () => {
   const rush = new Rush();
@@ -37,4 +38,20 @@ test('a rush that goes on stops holding other work back, until there has been a 
     false,
     true,
   ]);
+});
+
+test('a wave is waited for only while the queues are full, and then comes all the same', async () => {
+  let now = 1;
+  vi.spyOn(performance, 'now').mockImplementation(() => now);
+  const rush = new Rush();
+  const queue = rush.gauge({ isFull: false });
+  const { signal } = new AbortController();
+  const isAtOnce = (wave) => Promise.race([wave.then(() => true), setImmediate(false)]);
+  expect(await isAtOnce(rush.nextWave(signal))).toBe(true);
+
+  queue.isFull = true;
+  const wave = rush.nextWave(signal);
+  expect(await isAtOnce(wave)).toBe(false);
+  now = 3000;
+  await wave;
 });
