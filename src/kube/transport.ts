@@ -96,7 +96,9 @@ export class Transport {
     const expire = () => {
       this.#session.dropIdleConnections();
       controller.abort(
-        new NetworkError(`the API server at ${this.server} did not answer within ${timeout / 1000} s`),
+        new NetworkError(
+          `the API server at ${this.server} did not answer within ${Math.round(timeout) / 1000} s`,
+        ),
       );
     };
     return {

@@ -161,7 +161,7 @@ function unlessGone(act) {
   }
 }
 
-async function deleteObject({ cluster }, dice) {
+async function deleteObject({ cluster, isTrespassing }, dice) {
   const kind = dice.oneOf(DELETABLE);
   const selectors = ['olm.managed=true', ...(kind === 'Secret' ? ['operator-steward.io/archive'] : [])];
   const selector = dice.oneOf(selectors);
@@ -169,6 +169,8 @@ async function deleteObject({ cluster }, dice) {
   const objects = (await insist(() => cluster.list(kind, selector))).filter(
     ({ metadata }) => !metadata.name.startsWith('widgets.'),
   );
+  // An operator whose scope is refused is not repaired until that is mended.
+  if (isTrespassing()) return;
   const { namespace, name } = dice.oneOf(objects)?.metadata ?? {};
   if (name) await insist(() => cluster.in(namespace).delete(kind, name));
   return name && `${kind} ${namespace ?? ''}/${name}`;

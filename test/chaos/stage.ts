@@ -90,6 +90,7 @@ export async function openStage({ image, program, replicas: names }) {
     });
   }
 
+  let isTrespassing = false;
   const moves = { subscribe, upgrade: subscribe, configure: subscribe, remove, rescope };
   await moveIn();
   return {
@@ -101,7 +102,12 @@ export async function openStage({ image, program, replicas: names }) {
     moveIn,
     moveOut,
     leader: () => replicas.find((replica) => replica.isLeading()),
-    perform: (round) => Promise.all(round.map((move) => insist(() => moves[move.move](move)))),
+    perform(round) {
+      isTrespassing = round.some(({ team, targets = [] }) => targets.some((name) => !name.startsWith(team)));
+      return Promise.all(round.map((move) => insist(() => moves[move.move](move))));
+    },
+    /** Whether a team's group reaches into another's namespace. */
+    isTrespassing: () => isTrespassing,
 
     /** Gives each team that has asked for an operator one more object of its kind. */
     async storeData(name) {

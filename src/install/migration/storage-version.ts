@@ -4,6 +4,7 @@ import { createHash } from 'node:crypto';
 import { storageVersion } from '../../check/crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
+import { LEASES } from '../../kube/lease.ts';
 import { apiPath } from '../../kube/paths.ts';
 import { backoffDelay, pause } from '../../kube/timing.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
@@ -18,7 +19,6 @@ const GRACE_MS = 5000;
 const TEARDOWN_SECONDS = 130;
 const DISCOVERY_ATTEMPTS = 40;
 
-const leases = { apiVersion: 'coordination.k8s.io/v1', kind: 'Lease', plural: 'leases', namespaced: true };
 const API_SERVERS = {
   namespace: 'kube-system',
   labelSelector: 'apiserver.kubernetes.io/identity=kube-apiserver',
@@ -116,7 +116,7 @@ async function untilDiscovered({ client, crd, to, through, signal }: StorageChan
 
 async function isOnlyServer(client: KubeClient): Promise<boolean> {
   try {
-    return (await client.list(leases, { ...API_SERVERS, metadataOnly: true })).length === 1;
+    return (await client.list(LEASES, { ...API_SERVERS, metadataOnly: true })).length === 1;
   } catch (error) {
     if (hasStatus(error, 403)) return false;
     throw error;
