@@ -348,7 +348,7 @@ test('a certificate that is near its end is renewed, and the old one is trusted 
     .toContain('toaster');
 });
 
-test('a standby answers and previews, writes nothing, and takes over with the caches that it has', async () => {
+test('a standby answers and previews, writes nothing, and lists once more before it leads', async () => {
   await cluster.stopManager();
   const holdLease = (holderIdentity) =>
     cluster.client.patch(
@@ -379,7 +379,7 @@ test('a standby answers and previews, writes nothing, and takes over with the ca
   const asLeader = cluster.requests().slice(before + onStandby.length);
   expect(
     asLeader.filter(({ verb, objectRef }) => verb === 'list' && objectRef.resource === 'subscriptions'),
-  ).toEqual([]);
+  ).toHaveLength(1);
   expect(cluster.errors()).toEqual([]);
 });
 
