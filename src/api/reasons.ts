@@ -2,7 +2,7 @@
 import type { ObjectCondition } from '../meta/builtin.ts';
 
 /** All is as it should be. */
-const SETTLED_REASONS = [
+export const SETTLED_REASONS = [
   'OperatorRunning',
   'AllCatalogSourcesHealthy',
   'InstallSucceeded',
