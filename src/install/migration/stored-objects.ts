@@ -9,16 +9,16 @@ import { joinApiVersion, type Resource } from '../../meta/resource.ts';
 export const PAGE_SIZE = 250;
 const MOST_IDLE_RESTARTS = 3;
 
-/** A conversion that fails is reported with the same statuses as an API server's passing trouble. */
-const UNCONVERTIBLE = /\bconver(t|sion)|storage is \(re\)initializing/;
-
+/** Narrow on purpose: objects that fail so are taken to be safe from the garbage collector. */
 export function failedToConvert(error: unknown): boolean {
-  return error instanceof ApiError && UNCONVERTIBLE.test(error.message);
+  return error instanceof ApiError && /conversion webhook|storage is \(re\)initializing/.test(error.message);
 }
 
-/** Whether the error tells of the objects, rather than of the moment. */
+/** Whether the error tells of the objects, rather than of the moment. A failed conversion has a passing fault's status. */
 export function isLasting(error: unknown): error is ApiError {
-  return failedToConvert(error) || (error instanceof ApiError && error.status !== 409 && !isTransient(error));
+  if (!(error instanceof ApiError)) return false;
+  const isOfConversion = failedToConvert(error) || /\bconver(t|sion)/.test(error.message);
+  return isOfConversion || (error.status !== 409 && !isTransient(error));
 }
 
 export function resourceOf({ spec }: Crd, version: string): Resource<KubeObject> {
