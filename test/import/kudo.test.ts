@@ -1,7 +1,9 @@
+import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
+import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
-import { describe, expect, test } from 'vitest';
+import { describe, expect, onTestFinished, test } from 'vitest';
 import { tarOf } from '../support/registry.ts';
 import { deployment, fixture, folderWith, helm, imported, kustomize, object } from './importing.ts';
 
@@ -202,5 +204,22 @@ describe.skipIf(!helm)('a KUDO package', () => {
     });
     for (const repo of [indexed, fixture('')])
       expect((await imported(source, { repo })).get('Deployment', 'safe').spec.replicas).toBe(2);
+  });
+
+  test('names the entry of a repository whose URL is not one, and a repository that is not there', async () => {
+    const dependency = task('vault', 'KudoOperator', { package: 'vault', resources: [] });
+    const source = kudoPackage([dependency, task('app')], { app: deployment('app') });
+    const index = { entries: { vault: [{ operatorVersion: '0.2.0', urls: ['http://[vault.tgz'] }] } };
+    const server = createServer((_, response) => response.end(JSON.stringify(index))).listen(0, '127.0.0.1');
+    onTestFinished(() => void server.close());
+    await once(server, 'listening');
+    const repo = `http://127.0.0.1:${(server.address() as any).port}`;
+
+    await expect(imported(source, { repo })).rejects.toThrow(
+      `${repo}/index.yaml:1: "entries.vault[0].urls" does not start with a URL.`,
+    );
+    await expect(imported(source, { repo: join(source, 'absent') })).rejects.toThrow(
+      'absent cannot be read (ENOENT). Name a URL, or a folder of packages.',
+    );
   });
 });
