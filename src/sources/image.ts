@@ -60,7 +60,7 @@ export class ImageSource implements Source {
         const digest = await digestIn(repository, this.#reference, signal);
         const last = this.#failures.get(repository.name);
         const known = last?.digest === digest ? last : undefined;
-        if (known && Date.now() < known.retryAt) throw known.error;
+        if (known && Date.now() < known.retryAt && !known.error.mayHavePassed()) throw known.error;
         try {
           const fill = (draft: Draft) => this.#fetch(repository, digest, draft, signal);
           return (await this.#kept.find(digest, signal)) ?? (await this.#kept.store(fill, signal));

@@ -31,7 +31,12 @@ export type PullBundle = (image: string, signal?: AbortSignal) => Promise<Bundle
 export class SourceError extends Error {}
 
 /** Found only by fetching, and not likely to pass soon, so it is tried ever more seldom. */
-export class LastingFailure extends SourceError {}
+export class LastingFailure extends SourceError {
+  /** Whether its cause is known to have gone, so that there is no need to wait any longer. */
+  mayHavePassed(): boolean {
+    return false;
+  }
+}
 
 export const LASTING_BACKOFF = { initial: 1000, max: 600_000 };
 

@@ -29,7 +29,7 @@ interface Pull {
   /** Settles when the attempt in hand ends, or has taken too long to wait for. */
   running?: Promise<void>;
   content?: BundleContent;
-  failure?: { message: string; count: number; retryAt: number };
+  failure?: { message: string; count: number; retryAt: number; lasting?: LastingFailure };
 }
 
 export class BundlePulls {
@@ -44,7 +44,8 @@ export class BundlePulls {
     this.#catalogs.set(catalog, { pulls, inTurn });
     const pull = pulls.get(bundle) ?? {};
     pulls.set(bundle, pull);
-    if (!pull.content && !pull.running && Date.now() >= (pull.failure?.retryAt ?? 0)) {
+    const isDue = Date.now() >= (pull.failure?.retryAt ?? 0) || pull.failure?.lasting?.mayHavePassed();
+    if (!pull.content && !pull.running && isDue) {
       pull.running = new Promise((stopWaiting) => {
         setTimeout(stopWaiting, PATIENCE_MS).unref();
         void attempt(pull, () => inTurn(fetch)).then(stopWaiting);
@@ -54,7 +55,9 @@ export class BundlePulls {
 
     if (pull.content) return pull.content;
     if (!pull.failure) throw new StillPulling(`The image of ${bundle.name} is being pulled.`, LOOK_AGAIN_MS);
-    throw new NotPulled(pull.failure.message, Math.max(pull.failure.retryAt - Date.now(), LOOK_AGAIN_MS));
+    // Asking again is cheap, and shows whether a lasting failure has passed.
+    const retryIn = Math.min(pull.failure.retryAt - Date.now(), BACKOFF.max);
+    throw new NotPulled(pull.failure.message, Math.max(retryIn, LOOK_AGAIN_MS));
   }
 }
 
@@ -65,9 +68,9 @@ async function attempt(pull: Pull, fetch: () => Promise<BundleContent>): Promise
     setTimeout(() => (pull.content = undefined), KEEP_MS).unref();
   } catch (error) {
     const count = (pull.failure?.count ?? 0) + 1;
-    const isLasting = error instanceof Error && error.cause instanceof LastingFailure;
-    const delay = backoffDelay(isLasting ? LASTING_BACKOFF : BACKOFF, count);
-    pull.failure = { message: messageOf(error), count, retryAt: Date.now() + delay };
+    const lasting = error instanceof Error && error.cause instanceof LastingFailure ? error.cause : undefined;
+    const delay = backoffDelay(lasting ? LASTING_BACKOFF : BACKOFF, count);
+    pull.failure = { message: messageOf(error), count, retryAt: Date.now() + delay, lasting };
   }
   pull.running = undefined;
 }

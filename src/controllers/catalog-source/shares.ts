@@ -2,11 +2,27 @@
 import pLimit from 'p-limit';
 import { formatSize } from '../../catalog/limits.ts';
 import type { Cache, Draft, Held } from '../../sources/cache.ts';
-import { SourceError } from '../../sources/source.ts';
+import { LastingFailure } from '../../sources/source.ts';
 
 const PART_OF_CACHE = 1 / 4;
 /** A reading has few jobs waiting for the parser, so this bounds how long another's wait behind the team's. */
 const READINGS_AT_ONCE = 2;
+
+class ShareExceeded extends LastingFailure {
+  readonly #hasRoom: () => boolean;
+
+  constructor(maxBytes: number, hasRoom: () => boolean) {
+    super(
+      `This does not fit in the team's share of the cache, ${formatSize(maxBytes)}. ` +
+        "Remove one of the team's catalogs, or ask the platform team to raise --cache-size.",
+    );
+    this.#hasRoom = hasRoom;
+  }
+
+  override mayHavePassed(): boolean {
+    return this.#hasRoom();
+  }
+}
 
 /** It counts what the team holds or is writing. The rest of its content is evicted for whoever needs the room. */
 export class Share implements Cache {
@@ -33,7 +49,7 @@ export class Share implements Cache {
   async put(subject: string, fill: (draft: Draft) => Promise<string>): Promise<Held> {
     let bytes = 0;
     const claim = (more: number) => {
-      this.#checkRoom(more);
+      this.#checkRoom(more, bytes);
       bytes += more;
       this.#drafted += more;
     };
@@ -62,13 +78,13 @@ export class Share implements Cache {
     };
   }
 
-  #checkRoom(more: number): void {
+  /** `written` is what the same content has taken so far, and will need again when it is fetched anew. */
+  #checkRoom(more: number, written = 0): void {
+    if (!this.#hasRoom(more)) throw new ShareExceeded(this.#maxBytes, () => this.#hasRoom(written + more));
+  }
+
+  #hasRoom(more: number): boolean {
     const sizes = new Map([...this.#held].map(({ path, bytes }) => [path, bytes]));
-    if ([...sizes.values()].reduce((sum, bytes) => sum + bytes, this.#drafted + more) <= this.#maxBytes)
-      return;
-    throw new SourceError(
-      `This does not fit in the team's share of the cache, ${formatSize(this.#maxBytes)}. ` +
-        "Remove one of the team's catalogs, or ask the platform team to raise --cache-size.",
-    );
+    return [...sizes.values()].reduce((sum, bytes) => sum + bytes, this.#drafted + more) <= this.#maxBytes;
   }
 }

@@ -55,7 +55,7 @@ export class GrpcSource implements Source {
   async load(outer: AbortSignal): Promise<CatalogSnapshot> {
     const isSameServer = this.#client?.getChannel().getConnectivityState(false) === connectivityState.READY;
     const known = isSameServer && this.#access.allowsHost(this.#address) ? this.#failure : undefined;
-    if (known && Date.now() < known.retryAt) throw known.error;
+    if (known && Date.now() < known.retryAt && !known.error.mayHavePassed()) throw known.error;
 
     this.#disconnect();
     checkHost(this.#access, new URL(`http://${this.#address}`));

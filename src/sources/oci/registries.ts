@@ -61,6 +61,7 @@ export class Registries implements Images {
         failures.push(error);
       }
     }
+    if (failures.length === 1) throw failures[0];
     const Failure =
       [AccessRefused, LastingFailure].find((kind) => failures.every((failure) => failure instanceof kind)) ??
       SourceError;
