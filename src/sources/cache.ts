@@ -1,5 +1,6 @@
 // Folders of fetched content, within a bound. An entry appears whole or not at all, and is checked before it is used.
 import { createHash, randomUUID } from 'node:crypto';
+import { writeFileSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, realpath, rename, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
@@ -49,6 +50,8 @@ const LAYOUT = 'content-v1';
 const SEAL = 'seal.json';
 const FILES = 'files';
 const BLOCK_BYTES = 4096;
+/** Up to this size, writing a file takes less time than handing it to the thread pool does. */
+const SMALL_FILE_BYTES = 256 * 1024;
 
 /** The folders that this process has. */
 const claims = new Map<string, Promise<string>>();
@@ -258,9 +261,17 @@ function draftAt(path: string, claim: (bytes: number) => Promise<void>): Draft {
     },
     async write(file, content, size) {
       await reserve(size);
-      await writeFile(join(path, file), content, { flag: 'wx' });
+      if (size > SMALL_FILE_BYTES) return writeFile(join(path, file), content, { flag: 'wx' });
+      writeFileSync(join(path, file), await whole(content), { flag: 'wx' });
     },
   };
+}
+
+async function whole(content: Buffer | AsyncIterable<Buffer>): Promise<Buffer> {
+  if (Buffer.isBuffer(content)) return content;
+  const chunks: Buffer[] = [];
+  for await (const chunk of content) chunks.push(chunk);
+  return chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
 }
 
 async function readSeal(file: string): Promise<{ seal: Seal; lastUse: number } | undefined> {

@@ -1,36 +1,31 @@
+// The calls are synchronous: for thousands of small files, the trips to the thread pool cost ten times the work.
 import { createHash } from 'node:crypto';
-import { open, readdir, readlink } from 'node:fs/promises';
+import { closeSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs';
 import { join } from 'node:path';
-import pLimit, { type LimitFunction } from 'p-limit';
+import { type Pace, pacing } from './pace.ts';
 
-const FILES_AT_ONCE = 8;
-const CHUNK_BYTES = 128 * 1024;
+/** Hashed as soon as it is filled, so one serves every file. */
+const chunk = Buffer.allocUnsafe(128 * 1024);
 
 /** Changes with any name, byte or link below the folder. */
-export async function fingerprintOfFolder(
-  folder: string,
-  inTurn: LimitFunction = pLimit(FILES_AT_ONCE),
-): Promise<string> {
-  const entries = await inTurn(() => readdir(folder, { withFileTypes: true }));
-  const parts = entries.map(async (entry) => {
+export async function fingerprintOfFolder(folder: string, pace: Pace = pacing()): Promise<string> {
+  const parts: string[] = [];
+  for (const entry of readdirSync(folder, { withFileTypes: true })) {
+    const read = entry.isDirectory() ? fingerprintOfFolder : hashOfFile;
     const path = join(folder, entry.name);
-    const read = entry.isSymbolicLink() ? () => readlink(path) : () => hashOfFile(path);
-    return `${entry.name}\0${await (entry.isDirectory() ? fingerprintOfFolder(path, inTurn) : inTurn(read))}`;
-  });
-  return createHash('sha256')
-    .update((await Promise.all(parts)).sort().join('\0'))
-    .digest('hex');
+    parts.push(`${entry.name}\0${entry.isSymbolicLink() ? readlinkSync(path) : await read(path, pace)}`);
+    await pace();
+  }
+  return createHash('sha256').update(parts.sort().join('\0')).digest('hex');
 }
 
-async function hashOfFile(path: string): Promise<string> {
-  const [hash, chunk, file] = [createHash('sha256'), Buffer.allocUnsafe(CHUNK_BYTES), await open(path)];
+async function hashOfFile(path: string, pace: Pace): Promise<string> {
+  const [hash, file] = [createHash('sha256'), openSync(path, 'r')];
   try {
-    for (;;) {
-      const { bytesRead } = await file.read(chunk, 0, CHUNK_BYTES);
-      if (bytesRead === 0) return hash.digest('hex');
-      hash.update(chunk.subarray(0, bytesRead));
-    }
+    for (let length; (length = readSync(file, chunk)) > 0; await pace())
+      hash.update(chunk.subarray(0, length));
+    return hash.digest('hex');
   } finally {
-    await file.close();
+    closeSync(file);
   }
 }

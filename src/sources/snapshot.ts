@@ -1,5 +1,4 @@
 // Turns the listing of a folder into a catalog whose manifests stay on disk.
-import { setImmediate } from 'node:timers/promises';
 import pLimit from 'p-limit';
 import { assembleCatalog, type Reading } from '../catalog/assemble.ts';
 import { Catalog } from '../catalog/catalog.ts';
@@ -8,12 +7,12 @@ import { describeProblem, InputError, problemOf } from '../catalog/problem.ts';
 import type { Folder } from './files.ts';
 import { type Index, IndexedFiles } from './indexed-files.ts';
 import { fingerprintOfFile, type UnitReading } from './jobs.ts';
+import { pacing } from './pace.ts';
 import { runJob } from './parser.ts';
 import type { Listing, Unit } from './scan.ts';
 import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
 
 const UNITS_AT_ONCE = 8;
-const SLICE_MS = 10;
 
 /** Takes from `previous` what has not changed. An error may have been a passing one, so it is never reused. */
 export async function indexUnits(
@@ -49,13 +48,9 @@ export async function indexUnits(
 
 export async function catalogOf(index: Index, faults: Reading[], signal?: AbortSignal): Promise<Catalog> {
   const steps = assembleCatalog([...Array.from(index.values(), ({ reading }) => reading), ...faults]);
+  const pace = pacing(signal);
   let step: IteratorResult<void, CatalogData>;
-  for (let sliceEnd = performance.now() + SLICE_MS; !(step = steps.next()).done;) {
-    if (performance.now() < sliceEnd) continue;
-    await setImmediate();
-    signal?.throwIfAborted();
-    sliceEnd = performance.now() + SLICE_MS;
-  }
+  while (!(step = steps.next()).done) await pace();
   return new Catalog(step.value);
 }
 

@@ -1,7 +1,7 @@
 // One object of a file-based catalog, checked by itself and reduced to what the index keeps.
 import { isRecord } from '../../meta/object.ts';
 import type { Field } from '../documents/field.ts';
-import type { Channel, ChannelEntry } from '../model.ts';
+import type { Bundle, Channel, ChannelEntry } from '../model.ts';
 import type { Place } from '../problem.ts';
 import { readRange } from '../shared-fields.ts';
 import { type BundleBlob, readBundleBlob } from './bundle-blob.ts';
@@ -17,7 +17,18 @@ type Body =
   | { schema: 'olm.channel'; channel: Channel }
   | { schema: 'olm.deprecations'; entries: Deprecation[] };
 
-export type Blob = BundleBlob | (Body & Place & { package: string });
+type OtherBlob = Body & Place & { package: string };
+
+/** All the bundles of one package in one file. A catalog has too many for each to have a blob of its own. */
+export interface BundlesBlob extends Place {
+  schema: 'olm.bundle';
+  package: string;
+  bundles: Bundle[];
+  /** Where each of them starts. */
+  lines: Place['line'][];
+}
+
+export type Blob = BundlesBlob | OtherBlob;
 
 const READERS = new Map<string, (field: Field) => Body>([
   ['olm.package', readPackage],
@@ -26,7 +37,7 @@ const READERS = new Map<string, (field: Field) => Body>([
 ]);
 
 /** Undefined for a schema that plays no part in resolution. */
-export function readBlob(field: Field): Blob | undefined {
+export function readBlob(field: Field): BundleBlob | OtherBlob | undefined {
   checkKeysDiffer(field);
   const schema = field.get('schema').requiredText();
   if (schema === 'olm.bundle') return readBundleBlob(field);
@@ -67,6 +78,8 @@ function readEntry(field: Field): ChannelEntry {
   const skips = field.get('skips').items();
   const skipRange = readRange(field.get('skipRange'));
   const name = field.get('name').requiredText();
+  // The usual forms are literals, since an object that gains a field later is twice the size.
+  if (skips.length === 0 && replaces) return skipRange ? { name, replaces, skipRange } : { name, replaces };
   const entry: ChannelEntry = replaces ? { name, replaces } : { name };
   if (skips.length > 0) entry.skips = skips.map((skip) => skip.requiredText());
   if (skipRange) entry.skipRange = skipRange;

@@ -15,12 +15,10 @@ import { InputError, type Place } from '../problem.ts';
 import { BULKY_TYPES, DISPLAYED_CSV, readProperty, readRelease } from '../shared-fields.ts';
 import { isStrictVersion } from '../version.ts';
 
-/** A catalog has very many, so each is made in one literal: an object built by spreading is twice the size. */
 export interface BundleBlob extends Place {
   schema: 'olm.bundle';
   package: string;
   bundle: Bundle;
-  release?: string;
   /** Whether the blob holds more to show than the index keeps. */
   hasProfile: boolean;
 }
@@ -33,7 +31,8 @@ const IMAGE = new RegExp(`^(?=.{1,600}$)(?:${HOST}/)?${PATH_PART}(?:/${PATH_PART
 export function readBundleBlob(blob: Field): BundleBlob {
   const name = blob.get('name').requiredText();
   const properties = propertiesOf(blob);
-  const { packageName, version, release } = readIdentity(blob, properties);
+  const identity = readIdentity(blob, properties);
+  const { packageName, version } = identity;
   const image = readImage(blob.get('image'));
   for (const related of blob.get('relatedImages').items()) readImage(related.get('image'));
 
@@ -49,12 +48,14 @@ export function readBundleBlob(blob: Field): BundleBlob {
     name,
     package: packageName,
     version,
-    properties: kept.map(({ type, value }) => readProperty(type, value)),
+    properties: kept.map(({ type, value }) =>
+      type === 'olm.package' ? { type, value: identity } : readProperty(type, value),
+    ),
     content: isInline ? { type: 'inline', path: blob.origin.file ?? '' } : imageLocation(blob, image),
   };
   if (spec) Object.assign(bundle, compatibilityOf(spec));
   const { file, line } = blob.origin;
-  return { schema: 'olm.bundle', package: packageName, file, line, bundle, release, hasProfile: !!spec };
+  return { schema: 'olm.bundle', package: packageName, file, line, bundle, hasProfile: !!spec };
 }
 
 /** The forms in which a bundle's CSV can be in its blob. */
@@ -110,11 +111,10 @@ function readIdentity(blob: Field, properties: RawProperty[]) {
       .error(`is "${version}", which is not semver`, 'Write it as in 1.2.3, with no "v".');
   }
   const release = readRelease(identity.get('release'));
-  if (release !== undefined) {
-    if (version.includes('+')) throw identity.error('has both a release and build metadata', 'Keep one.');
-    const expected = `${packageName}-v${version}-${release}`;
-    if (blob.get('name').text() !== expected) throw blob.get('name').error(`must be "${expected}"`);
-  }
+  if (release === undefined) return { packageName, version };
+  if (version.includes('+')) throw identity.error('has both a release and build metadata', 'Keep one.');
+  const expected = `${packageName}-v${version}-${release}`;
+  if (blob.get('name').text() !== expected) throw blob.get('name').error(`must be "${expected}"`);
   return { packageName, version, release };
 }
 

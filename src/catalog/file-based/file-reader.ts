@@ -5,7 +5,8 @@ import { hasDataExtension, parseDocument } from '../documents/parse.ts';
 import type { RawDocument } from '../documents/split.ts';
 import type { Api, CatalogProblem, Property } from '../model.ts';
 import { InputError, problemOf, warningAt } from '../problem.ts';
-import { type Blob, packageField, readBlob } from './blob.ts';
+import { type Blob, type BundlesBlob, packageField, readBlob } from './blob.ts';
+import type { BundleBlob } from './bundle-blob.ts';
 
 /** Where to find a blob's document again, and how to tell that it is the same. */
 export interface InlineSpan {
@@ -39,6 +40,7 @@ export function strayFile(file: string): CatalogProblem {
 export class CatalogFileReader {
   readonly #file: string;
   readonly #blobs: Blob[] = [];
+  readonly #bundlesByPackage = new Map<string, BundlesBlob>();
   readonly #spans: InlineSpan[] = [];
   readonly #faults: CatalogProblem[] = [];
   readonly #recentApis = new Map<string | undefined, { type: string; value: Partial<Api> }[]>();
@@ -95,10 +97,22 @@ export class CatalogFileReader {
 
     const blob = readBlob(field);
     if (!blob) return;
-    this.#blobs.push(blob);
-    const bundle = blob.schema === 'olm.bundle' ? blob.bundle : undefined;
-    bundle?.properties.forEach((property, at, all) => (all[at] = this.#shared(property)));
-    if ('hasProfile' in blob && blob.hasProfile) this.#addSpan(blob.package, bundle?.name, raw);
+    if (blob.schema === 'olm.bundle') this.#addBundle(blob);
+    else this.#blobs.push(blob);
+    if ('hasProfile' in blob && blob.hasProfile)
+      this.#addSpan(blob.package, 'bundle' in blob ? blob.bundle.name : undefined, raw);
+  }
+
+  #addBundle({ schema, package: name, file, line, bundle }: BundleBlob): void {
+    bundle.properties.forEach((property, at, all) => (all[at] = this.#shared(property)));
+    let blob = this.#bundlesByPackage.get(name);
+    if (!blob) {
+      blob = { schema, package: name, file, line, bundles: [], lines: [] };
+      this.#bundlesByPackage.set(name, blob);
+      this.#blobs.push(blob);
+    }
+    blob.bundles.push(bundle);
+    blob.lines.push(line);
   }
 
   #addSpan(pkg: string, name: string | undefined, { line, offset, bytes }: RawDocument): void {

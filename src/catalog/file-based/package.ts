@@ -1,14 +1,16 @@
 // Joins the blobs of one package, and checks the rules that span them.
 import { isRecord } from '../../meta/object.ts';
+import { textAt } from '../../meta/strings.ts';
 import { nearest } from '../../text/nearest.ts';
 import { compareText, listOf } from '../../text/prose.ts';
 import { chainOf, skippedIn } from '../channel.ts';
-import type { Channel, Package } from '../model.ts';
+import type { Bundle, Channel, Package } from '../model.ts';
 import { InputError, type Place } from '../problem.ts';
 import { compareVersions } from '../version.ts';
-import type { Blob } from './blob.ts';
+import type { Blob, BundlesBlob } from './blob.ts';
 
 type BlobOf<Schema> = Extract<Blob, { schema: Schema }>;
+type PlacedBundle = Place & { bundle: Bundle };
 
 /** Throws an InputError for the first rule that the package breaks. */
 export function packageFromBlobs(name: string, blobs: readonly Blob[]): Package {
@@ -23,11 +25,11 @@ export function packageFromBlobs(name: string, blobs: readonly Blob[]): Package 
     );
   }
   const channels = unique(withSchema('olm.channel'), ({ channel }) => `Channel "${channel.name}"`);
-  const bundles = unique(withSchema('olm.bundle'), ({ bundle }) => `Bundle "${bundle.name}"`);
-  unique(
-    bundles,
-    ({ bundle, release }) => `Version ${bundle.version}${release ? ` release ${release}` : ''}`,
+  const bundles = unique(
+    withSchema('olm.bundle').flatMap(placedBundles),
+    ({ bundle }) => `Bundle "${bundle.name}"`,
   );
+  unique(bundles, ({ bundle }) => describeVersion(bundle));
 
   const { defaultChannel } = declaration;
   const channelNames = channels.map(({ channel }) => channel.name);
@@ -52,6 +54,19 @@ export function packageFromBlobs(name: string, blobs: readonly Blob[]): Package 
   return deprecations ? withDeprecations(pkg, deprecations) : pkg;
 }
 
+function placedBundles({ file, bundles, lines }: BundlesBlob): PlacedBundle[] {
+  return bundles.map((bundle, at) => ({ file, line: lines[at], bundle }));
+}
+
+function identityOf({ properties }: Bundle) {
+  return properties.find(({ type }) => type === 'olm.package');
+}
+
+function describeVersion(bundle: Bundle): string {
+  const release = textAt(identityOf(bundle)?.value, 'release');
+  return `Version ${bundle.version}${release ? ` release ${release}` : ''}`;
+}
+
 /** Parsing gives each mention of a name a copy of its own, and those copies would be a third of the index. */
 function shareNames(pkg: Package): void {
   const names = new Map(pkg.bundles.map(({ name }) => [name, name]));
@@ -59,11 +74,11 @@ function shareNames(pkg: Package): void {
   for (const entry of pkg.channels.flatMap(({ entries }) => entries)) {
     entry.name = shared(entry.name);
     if (entry.replaces) entry.replaces = shared(entry.replaces);
-    if (entry.skips) entry.skips = entry.skips.map(shared);
+    entry.skips?.forEach((name, at, skips) => (skips[at] = shared(name)));
   }
   for (const bundle of pkg.bundles) {
     bundle.package = pkg.name;
-    const identity = bundle.properties.find(({ type }) => type === 'olm.package');
+    const identity = identityOf(bundle);
     if (identity && isRecord(identity.value)) {
       identity.type = 'olm.package';
       identity.value.packageName = pkg.name;
@@ -88,7 +103,7 @@ function suggestion(misspelt: string, names: Iterable<string>): string | undefin
   return name && `Did you mean "${name}"?`;
 }
 
-function checkMembership(channels: BlobOf<'olm.channel'>[], bundles: BlobOf<'olm.bundle'>[]): void {
+function checkMembership(channels: BlobOf<'olm.channel'>[], bundles: PlacedBundle[]): void {
   const defined = new Set(bundles.map(({ bundle }) => bundle.name));
   const listed = new Set<string>();
   for (const blob of channels) {

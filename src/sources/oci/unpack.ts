@@ -1,5 +1,6 @@
 // Streams an image's layers, and keeps a few of its folders.
-import { link, mkdir, rm, symlink } from 'node:fs/promises';
+import { linkSync, mkdirSync, renameSync, symlinkSync } from 'node:fs';
+import { mkdir, rm } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extract, type Header } from 'tar-stream';
@@ -7,6 +8,7 @@ import { formatSize } from '../../catalog/limits.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
 import type { Draft } from '../cache.ts';
+import { type Pace, pacing } from '../pace.ts';
 import { LastingFailure, SourceError, UnusableContent } from '../source.ts';
 import { decompress, drain } from './decompress.ts';
 import type { Image } from './image.ts';
@@ -42,6 +44,8 @@ class Unpacker {
   readonly #folders: { name: string; path: string[] }[];
   readonly #compressedBytes: number;
   readonly #tree = new Tree();
+  /** Where each staged file went, for the hard links to it. */
+  readonly #placed = new Map<string, string>();
   readonly #seen = { entries: 0, expandedBytes: 0, declaredBytes: 0, keptBytes: 0 };
 
   constructor(image: Image, draft: Draft, options: UnpackOptions) {
@@ -61,6 +65,7 @@ class Unpacker {
       this.#tree.layer++;
       await this.#apply(layer);
     }
+    const pace = pacing(this.#options.signal);
     for (const { name, path } of this.#folders) {
       const node = this.#tree.get(path);
       if (node?.type !== 'folder') {
@@ -69,7 +74,7 @@ class Unpacker {
           `/${printable(path.join('/'))} ${found} in the image. Copy the files there.`,
         );
       }
-      await this.#place(node, join(this.#draft.path, name));
+      await this.#place(node, join(this.#draft.path, name), pace);
     }
     await rm(join(this.#draft.path, STAGING), { recursive: true });
   }
@@ -159,14 +164,22 @@ class Unpacker {
     this.#tree.add(path, leaf);
   }
 
-  async #place(node: Node, path: string): Promise<void> {
-    this.#options.signal?.throwIfAborted();
-    if (node.type === 'file') return link(join(this.#draft.path, node.staged), path);
+  /** The calls are synchronous, since each takes less time than a trip to the thread pool. */
+  async #place(node: Node, path: string, pace: Pace): Promise<void> {
+    await pace();
+    if (node.type === 'file') return this.#placeFile(node.staged, path);
     await this.#draft.reserve(1);
     if (node.type === 'link')
-      return symlink(relative(dirname(path), this.#placeOf(node.target)) || '.', path);
-    await mkdir(path);
-    for (const [name, child] of node.children) await this.#place(child, join(path, name));
+      return symlinkSync(relative(dirname(path), this.#placeOf(node.target)) || '.', path);
+    mkdirSync(path);
+    for (const [name, child] of node.children) await this.#place(child, join(path, name), pace);
+  }
+
+  #placeFile(staged: string, path: string): void {
+    const original = this.#placed.get(staged);
+    if (original) return linkSync(original, path);
+    renameSync(join(this.#draft.path, staged), path);
+    this.#placed.set(staged, path);
   }
 
   /** A link to what was not kept leads nowhere, and the reader says so. */
