@@ -98,6 +98,36 @@ spec:
                         type: array
                         items:
                           type: string
+                      risksGained:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            permission:
+                              type: string
+                            risks:
+                              type: array
+                              items:
+                                type: string
+                          required:
+                            - permission
+                            - risks
+                        description: The risky ones among the permissions gained, and why.
+                      risksLost:
+                        type: array
+                        items:
+                          type: object
+                          properties:
+                            permission:
+                              type: string
+                            risks:
+                              type: array
+                              items:
+                                type: string
+                          required:
+                            - permission
+                            - risks
+                        description: The same of the permissions lost, which a rollback brings back.
                       crds:
                         type: array
                         items:

@@ -97,6 +97,9 @@ export interface Comparison {
   imagesRemoved: string[];
   permissionsGained: string[];
   permissionsLost: string[];
+  /** The risky ones among each of those two. */
+  risksGained: { permission: string; risks: string[] }[];
+  risksLost: { permission: string; risks: string[] }[];
   /** Of the CRDs that both have. Whether a change harms a stored object, only a cluster can tell. */
   crdChanges: { crd: string; type: string; description: string }[];
 }

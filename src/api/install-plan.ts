@@ -44,12 +44,18 @@ const bundleLookup = z.object({
   conditions: z.array(condition).optional(),
 });
 
+const riskyPermission = z.object({ permission: text, risks: texts });
+
 const change = optionalFields({
   from: text.describe('The version that is installed. Absent for a first install.'),
   imagesAdded: texts,
   imagesRemoved: texts,
   permissionsGained: texts,
   permissionsLost: texts,
+  risksGained: z.array(riskyPermission).describe('The risky ones among the permissions gained, and why.'),
+  risksLost: z
+    .array(riskyPermission)
+    .describe('The same of the permissions lost, which a rollback brings back.'),
   crds: texts,
   notes: texts.describe('What the checks found that holds nothing up.'),
 }).extend({ package: text, to: text });
@@ -72,6 +78,7 @@ const schema = z.object({ spec, status: status.optional() });
 
 export type InstallPlan = NamespacedObject<typeof schema>;
 export type InstallPlanStatus = z.infer<typeof status>;
+export type RiskyPermission = z.infer<typeof riskyPermission>;
 export type Change = z.infer<typeof change>;
 export type MigrationStatus = z.infer<typeof migration>;
 export type Step = z.infer<typeof step>;

@@ -1,6 +1,7 @@
 // What a bundle would be granted and would run, read from the objects that installing it renders.
 import { findRole, roleNamedBy, writtenRulesOf } from '../check/rbac.ts';
 import { resourcesIn } from '../check/differences.ts';
+import { risksOf, risksOfRole } from '../check/risks.ts';
 import type { Bundle, BundleContent } from '../catalog/model.ts';
 import { isRoleBinding, type PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
@@ -10,7 +11,6 @@ import { renderCsv } from '../render/csv.ts';
 import { render } from '../render/render.ts';
 import { groupBy } from '../resolve/maps.ts';
 import type { Permission } from './model.ts';
-import { risksOf, risksOfRole } from './risks.ts';
 
 /** The narrowest scope, in which whatever is cluster-wide is so by the bundle's own wish. */
 const HOME = 'operator';
@@ -44,11 +44,7 @@ function grantedBy(binding: Manifest, objects: Manifest[]): Permission[] {
   const role = findRole(named, objects);
   const place = namespace && namespace !== HOME ? ` in ${namespace}` : '';
   if (!role || role.aggregationRule) {
-    const risks = role
-      ? ['grows with the roles that it aggregates']
-      : named.namespace
-        ? []
-        : risksOfRole(named.name);
+    const risks = risksOfRole(named, role);
     return [{ scope, resources: [`all that ${named.kind} ${named.name} grants${place}`], verbs: [], risks }];
   }
   return writtenRulesOf(role)

@@ -1,8 +1,11 @@
 // What an upgrade changes that the person who approves it should know of.
+import type { RiskyPermission } from '../api/install-plan.ts';
 import { isRoleBinding, type PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { imagesOf } from '../meta/workloads.ts';
+import { compareText } from '../text/prose.ts';
 import { findRole, roleNamedBy, rulesOf } from './rbac.ts';
+import { type PermissionScope, risksOf, risksOfRole } from './risks.ts';
 import { uncovered } from './rules.ts';
 
 const EVERYWHERE = 'cluster-wide';
@@ -12,17 +15,25 @@ interface Grant {
   place: string;
   role: string;
   rules?: PolicyRule[];
+  /** Of the role as a whole, for when its rules are not known. */
+  risks: string[];
 }
+
+/** A line of a list, whose risks may be none. */
+type Line = RiskyPermission;
 
 /** Both sides are the rendered objects of an install. */
 export function differences(before: Manifest[], after: Manifest[]) {
   const [imagesBefore, imagesAfter] = [imagesOf(before), imagesOf(after)];
   const [grantsBefore, grantsAfter] = [grantsOf(before), grantsOf(after)];
+  const [gained, lost] = [beyond(grantsAfter, grantsBefore), beyond(grantsBefore, grantsAfter)];
   return {
     imagesAdded: imagesAfter.filter((image) => !imagesBefore.includes(image)),
     imagesRemoved: imagesBefore.filter((image) => !imagesAfter.includes(image)),
-    permissionsGained: beyond(grantsAfter, grantsBefore),
-    permissionsLost: beyond(grantsBefore, grantsAfter),
+    permissionsGained: gained.map(({ permission }) => permission),
+    permissionsLost: lost.map(({ permission }) => permission),
+    risksGained: gained.filter(({ risks }) => risks.length > 0),
+    risksLost: lost.filter(({ risks }) => risks.length > 0),
   };
 }
 
@@ -34,12 +45,13 @@ function grantsOf(objects: Manifest[]): Grant[] {
       place: binding.metadata.namespace ? `in ${binding.metadata.namespace}` : EVERYWHERE,
       role: `${name.kind} ${name.name}`,
       rules: role && !role.aggregationRule ? rulesOf(role) : undefined,
+      risks: risksOfRole(name, role),
     };
   });
 }
 
 /** One line for each resource in each place, with the verbs that the other grants do not give. */
-function beyond(grants: Grant[], others: Grant[]): string[] {
+function beyond(grants: Grant[], others: Grant[]): Line[] {
   const lines = [...new Set(grants.map(({ place }) => place))].flatMap((place) => {
     const here = grants.filter((grant) => grant.place === place);
     const reaching = others.filter((other) => other.place === place || other.place === EVERYWHERE);
@@ -50,15 +62,27 @@ function beyond(grants: Grant[], others: Grant[]): string[] {
       here.flatMap(({ rules }) => rules ?? []),
       reaching.flatMap(({ rules }) => rules ?? []),
     );
-    return [...unknown.map(({ role }) => `all that ${role} grants`), ...extra.flatMap(describeRule)].map(
-      (line) => `${place}: ${line}`,
-    );
+    return [
+      ...unknown.map(({ role, risks }) => ({ permission: `all that ${role} grants`, risks })),
+      ...extra.flatMap((rule) => describeRule(rule, place === EVERYWHERE ? 'Cluster' : 'Namespace')),
+    ].map(({ permission, risks }) => ({ permission: `${place}: ${permission}`, risks }));
   });
-  return [...new Set(lines)].sort();
+  const distinct = new Map(lines.map((line) => [line.permission, line]));
+  return [...distinct.values()].sort((a, b) => compareText(a.permission, b.permission));
 }
 
-function describeRule(rule: PolicyRule): string[] {
-  return resourcesIn(rule).map((resource) => `${resource} (${rule.verbs.join(', ')})`);
+/** Each resource is judged alone, so that a mark stands beside the one that earned it. */
+function describeRule(rule: PolicyRule, scope: PermissionScope): Line[] {
+  const { apiGroups = [], resources = [], resourceNames, nonResourceURLs, verbs } = rule;
+  const parts: PolicyRule[] = apiGroups.flatMap((group) =>
+    resources.map((resource) => ({ apiGroups: [group], resources: [resource], resourceNames, verbs })),
+  );
+  return [...parts, { nonResourceURLs, verbs }].flatMap((part) =>
+    resourcesIn(part).map((resource) => ({
+      permission: `${resource} (${verbs.join(', ')})`,
+      risks: risksOf(part, scope),
+    })),
+  );
 }
 
 /** As kubectl names them, such as `deployments.apps/scale`. */

@@ -68,7 +68,8 @@ function mergedBy(rules: PolicyRule[], field: keyof PolicyRule): PolicyRule[] {
   );
 }
 
-function coversWhole(held: PolicyRule, wanted: PolicyRule): boolean {
+/** For a wanted rule of one verb on one resource, it is `isCovered` at a fraction of the cost. */
+export function coversWhole(held: PolicyRule, wanted: PolicyRule): boolean {
   const { verbs, apiGroups = [], resources = [], resourceNames = [], nonResourceURLs = [] } = wanted;
   const coversNames =
     !held.resourceNames?.length ||

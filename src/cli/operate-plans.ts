@@ -1,10 +1,10 @@
 // What a plan or a removal would change, as lines for a person to review.
-import type { Change } from '../api/install-plan.ts';
+import type { Change, RiskyPermission } from '../api/install-plan.ts';
 import { keyOf } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
 import type { Approval, Objection, Proposal, RemovalPreview } from '../operate/model.ts';
 import { describeTargets } from '../operate/operators.ts';
-import { causeOf, isFullComparison } from '../operate/wording.ts';
+import { causeOf, gainsOf, isFullComparison } from '../operate/wording.ts';
 import { countOf, listOf } from '../text/prose.ts';
 import { type Style, styled, type Text } from './output.ts';
 
@@ -43,7 +43,7 @@ function changeLines(change: Change): Line[] {
     [styled('bold', from ? `Move ${name} from ${from} to ${to}` : `Install ${name} ${to}`)],
     ...section(
       'Permissions',
-      [...marked('+', 'yellow', change.permissionsGained), ...marked('-', 'green', change.permissionsLost)],
+      [...gainsOf(change).map(gainText), ...marked('-', 'green', change.permissionsLost)],
       unchanged,
     ),
     ...section('CRDs', change.crds ?? [], unchanged),
@@ -53,6 +53,12 @@ function changeLines(change: Change): Line[] {
     ]),
     ...section('Notes', change.notes ?? []),
   ];
+}
+
+function gainText({ permission, risks }: RiskyPermission): Text {
+  return risks.length > 0
+    ? styled('red', `+ ${permission}  ! ${risks.join(', ')}`)
+    : styled('yellow', `+ ${permission}`);
 }
 
 /** Unless `isWhole`, its objects are only counted. */

@@ -92,9 +92,13 @@ function reversal(operator: Operator, from: string, to: string, sight: Sight): C
     hops.push(hop);
     at = hop.from;
   }
-  const lines = (field: Exclude<keyof Change, 'package' | 'from' | 'to'>) =>
+  const lines = (field: Exclude<keyof Change, 'package' | 'from' | 'to' | `risks${string}`>) =>
     hops.flatMap((hop) => hop[field] ?? []);
   const net = (these: string[], less: string[]) => [...new Set(these)].filter((line) => !less.includes(line));
+  const risky = (field: 'risksGained' | 'risksLost', less: string[]) => {
+    const distinct = new Map(hops.flatMap((hop) => hop[field] ?? []).map((one) => [one.permission, one]));
+    return [...distinct.values()].filter(({ permission }) => !less.includes(permission));
+  };
   return {
     package: name,
     from,
@@ -103,6 +107,8 @@ function reversal(operator: Operator, from: string, to: string, sight: Sight): C
     imagesRemoved: net(lines('imagesAdded'), lines('imagesRemoved')),
     permissionsGained: net(lines('permissionsLost'), lines('permissionsGained')),
     permissionsLost: net(lines('permissionsGained'), lines('permissionsLost')),
+    risksGained: risky('risksLost', lines('permissionsGained')),
+    risksLost: risky('risksGained', lines('permissionsLost')),
     crds: lines('crds').map((line) => `since ${to}, ${line}`),
     notes:
       lines('crds').length > 0

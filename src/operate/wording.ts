@@ -1,5 +1,5 @@
 // How the front ends word what the manager wrote. The console's page runs it too, so it imports nothing of Node's.
-import type { Change } from '../api/install-plan.ts';
+import type { Change, RiskyPermission } from '../api/install-plan.ts';
 import type { Objection } from './model.ts';
 
 /** The manager's messages end in a kubectl command, where a front end has a shorter way. */
@@ -13,6 +13,13 @@ export const UNKNOWN_CHANGES = 'The plans of its upgrades are no longer kept, so
 export function causeOf({ message, missingRights }: Omit<Objection, 'reason'>): string {
   const cause = message.replace(KUBECTL_ADVICE, '');
   return missingRights ? cause.replace(RIGHTS_EXCERPT, '') : cause;
+}
+
+/** The permissions that a change brings, the risky ones first. The others have an empty list of risks. */
+export function gainsOf({ permissionsGained = [], risksGained = [] }: Change): RiskyPermission[] {
+  const risky = new Set(risksGained.map(({ permission }) => permission));
+  const others = permissionsGained.filter((permission) => !risky.has(permission));
+  return [...risksGained, ...others.map((permission) => ({ permission, risks: [] }))];
 }
 
 /** Whether a list that is absent means that nothing of its kind changes from an earlier version. */

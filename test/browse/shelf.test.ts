@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { risksOf } from '../../src/browse/risks.ts';
+import { risksOf } from '../../src/check/risks.ts';
 import { shelfOf } from '../../src/browse/shelf.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { blobs, folderWith, json, load } from '../sources/fixtures.ts';

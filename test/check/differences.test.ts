@@ -47,3 +47,41 @@ test.each([
 ])('permissions that differ by %s', (_, before, after, permissionsGained, permissionsLost) => {
   expect(differences(before, after)).toMatchObject({ permissionsGained, permissionsLost });
 });
+
+const bound = (name) => [rbac('ClusterRoleBinding', undefined, { roleRef: { kind: 'ClusterRole', name } })];
+
+test.each([
+  [
+    'only the resource that earns it',
+    granting('a', on('pods', ['get'], { resources: ['pods', 'secrets'] })),
+    { 'in a: secrets (get)': ['can read Secrets'] },
+  ],
+  ['nothing that is ordinary work in a namespace', granting('a', on('pods', ['create'])), {}],
+  [
+    'the same when it is cluster-wide',
+    granting(undefined, on('pods', ['create'])),
+    { 'cluster-wide: pods (create)': ['can run pods as any account'] },
+  ],
+  ['no Secret that is named', granting('a', on('secrets', ['get'], { resourceNames: ['own'] })), {}],
+  ['no path', granting(undefined, { nonResourceURLs: ['*'], verbs: ['*'] }), {}],
+  [
+    'a right to everything',
+    granting(undefined, on('*', ['*'], { apiGroups: ['*'] })),
+    { 'cluster-wide: *.* (*)': ['can do anything'] },
+  ],
+  [
+    'a built-in role',
+    [...bound('cluster-admin'), ...bound('view')],
+    { 'cluster-wide: all that ClusterRole cluster-admin grants': ['can do anything'] },
+  ],
+  [
+    'a role that aggregates',
+    [...bound('r'), rbac('ClusterRole', undefined, { aggregationRule: {} })],
+    { 'cluster-wide: all that ClusterRole r grants': ['grows with the roles that it aggregates'] },
+  ],
+])('risks mark %s', (_, objects, marks) => {
+  const expected = Object.entries(marks).map(([permission, risks]) => ({ permission, risks }));
+  expect(differences([], objects)).toMatchObject({ risksGained: expected, risksLost: [] });
+  expect(differences(objects, [])).toMatchObject({ risksGained: [], risksLost: expected });
+  expect(differences(objects, objects)).toMatchObject({ risksGained: [], risksLost: [] });
+});

@@ -164,6 +164,28 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
     expect(await steward('upgrade hop')).toMatchObject(printing('hop 2.0.0 is running in hops.\n'));
   });
 
+  test('is shown risky permissions first, in a plan, an approval and a rollback', async () => {
+    // More harmless lines than a plan lists, all of which sort before the risky one.
+    const harmless = Array.from({ length: 310 }, (_, n) => rule(`a${n}`, 'get'));
+    const bundles = [
+      bundle('nosy', '1.0.0', { rules: [...harmless, rule('secrets', 'get')] }),
+      bundle('nosy', '2.0.0', { replaces: '1.0.0', clusterRules: [rule('nodes', 'patch')] }),
+    ];
+    const { steward, ...team } = await teamWith(bundles, { name: 'risks' });
+    const secrets =
+      'Permissions:\n    + in risks: secrets (get)  ! can read Secrets\n    + in risks: a0 (get)\n';
+    const nodes = 'Permissions:\n    + cluster-wide: nodes (patch)  ! can change nodes\n';
+    expect((await steward('install nosy --version 1.0.0 --dry-run')).stdout).toContain(secrets);
+    await team.install('nosy', '1.0.0', { version: '1.0.0' });
+    await team.subscribe('nosy', { version: '1.0.0', installPlanApproval: 'Manual' });
+
+    expect((await steward('upgrade nosy --latest --dry-run')).stdout).toContain(nodes);
+    expect(await steward('upgrade nosy --latest')).toMatchObject({ code: 2 });
+    expect((await steward('approve')).stdout).toContain(nodes);
+    expect(await steward('approve nosy')).toMatchObject({ code: 0, stderr: expect.stringContaining(nodes) });
+    expect((await steward('rollback nosy --dry-run')).stdout).toContain(secrets);
+  });
+
   test('does not take a hop that has no plan yet for the end', async () => {
     const bundles = [...line('root', '1.0.0', '2.0.0'), bundle('leaf', '1.0.0', { requires: ['root'] })];
     const { steward, ...team } = await teamWith(bundles, { name: 'tree' });

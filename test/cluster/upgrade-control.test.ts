@@ -45,6 +45,7 @@ test('a Manual plan shows what it changes', async () => {
       imagesRemoved: ['shown:1.0.0'],
       permissionsGained: ['cluster-wide: secrets (get, list)'],
       permissionsLost: [`in ${team.name}: configmaps (delete)`],
+      risksGained: [{ permission: 'cluster-wide: secrets (get, list)', risks: ['can read Secrets'] }],
       crds: [`${crdNameOf('shown')}: v1: spec.colour is added`],
     },
   ]);

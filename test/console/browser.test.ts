@@ -92,7 +92,7 @@ test(
     await field(/^Manual/).check();
     await expectText(
       region('Preview'),
-      /Ready to install[^]*quorum\s+1.0.0\s+Dependency[^]*cluster-wide: secrets \(get\)[^]*Manual/,
+      /Ready to install[^]*quorum\s+1.0.0\s+Dependency[^]*Risky permissions gained[^]*cluster-wide: secrets \(get\)\s+Can read Secrets[^]*Manual/,
     );
     await expectAccessible(page);
     await button('Copy YAML').click();
@@ -109,7 +109,7 @@ test(
 
     await section('Fleet').click();
     await expectShown(link('cassandra 1.0.0 in shop: Healthy'));
-    team.publish(cassandra('1.1.0', { replaces: '1.0.0', clusterRules: [rule('nodes', 'list')] }));
+    team.publish(cassandra('1.1.0', { replaces: '1.0.0', clusterRules: [rule('nodes', 'list', 'patch')] }));
     await expectShown(link('cassandra 1.0.0 in shop: Waiting'));
     await expectAccessible(page);
     for (const [view, shown] of [
@@ -125,7 +125,7 @@ test(
     await section('Approvals 1').click();
     await expectText(
       main,
-      /gained[^]*cluster-wide: nodes \(list\)[^]*given up[^]*cluster-wide: secrets \(get\)/,
+      /Risky permissions gained[^]*cluster-wide: nodes \(list, patch\)\s+Can change nodes[^]*given up[^]*cluster-wide: secrets \(get\)/,
     );
     await expectAccessible(page);
     await button('Approve').click();
@@ -137,7 +137,10 @@ test(
     await expectText(main, /1.1.0\s+Current[^]*1.0.0\s+Superseded/);
     await expectAccessible(page);
     await button('Roll back…').click();
-    await expectText(dialog, /Rollback\s+Gains cluster-wide rights[^]*gained[^]*secrets \(get\)/);
+    await expectText(
+      dialog,
+      /Rollback\s+Gains cluster-wide rights[^]*Risky[^]*secrets \(get\)\s+Can read Secrets/,
+    );
     await expectAccessible(page);
     await button('Roll back').click();
     await team.runs('cassandra', '1.0.0');

@@ -1,5 +1,5 @@
 // What a plan changes, for the person who approves it.
-import type { Change } from '../../api/install-plan.ts';
+import type { Change, RiskyPermission } from '../../api/install-plan.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { describeChange } from '../../check/crd/changes.ts';
 import { differences } from '../../check/differences.ts';
@@ -21,8 +21,12 @@ export async function changeOf(arrival: Arrival, installer: Installer): Promise<
   const before = await replacedBy(arrival, installer);
   const upgrades = await crdUpgradesOf(arrival, installer);
   const added = arrival.bundle.crds.filter(({ metadata }) => !installer.cluster.apis.listed(metadata.name));
+  const { risksGained, risksLost, ...found } = differences(
+    objectsOf(before),
+    objectsOf(installationOf(arrival)),
+  );
   const lists = {
-    ...differences(objectsOf(before), objectsOf(installationOf(arrival))),
+    ...found,
     crds: [
       ...added.map(({ metadata }) => `${metadata.name}: is added`),
       ...upgrades.flatMap(describeUpgrade),
@@ -37,6 +41,8 @@ export async function changeOf(arrival: Arrival, installer: Installer): Promise<
     ...Object.fromEntries(
       Object.entries(lists).flatMap(([name, lines]) => (lines.length > 0 ? [[name, bounded(lines)]] : [])),
     ),
+    ...(risksGained.length > 0 && { risksGained: boundedRisks(risksGained) }),
+    ...(risksLost.length > 0 && { risksLost: boundedRisks(risksLost) }),
   };
 }
 
@@ -66,7 +72,18 @@ async function replacedBy(
   return { csv, bundle, scope, package: origin?.package, overrides: inventoryOf(revision).overrides };
 }
 
+/** Cut apart from the lists of permissions, so that many harmless lines cannot crowd out a risky one. */
+function boundedRisks(lines: RiskyPermission[]): RiskyPermission[] {
+  return lines
+    .slice(0, MOST_LINES)
+    .map(({ permission, risks }) => ({ permission: shortened(permission), risks }));
+}
+
+function shortened(line: string): string {
+  return printable(truncate(line, 300));
+}
+
 function bounded(lines: string[]): string[] {
-  const shown = lines.slice(0, MOST_LINES).map((line) => printable(truncate(line, 300)));
+  const shown = lines.slice(0, MOST_LINES).map(shortened);
   return lines.length > shown.length ? [...shown, `and ${lines.length - shown.length} more`] : shown;
 }

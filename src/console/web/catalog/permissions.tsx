@@ -1,7 +1,7 @@
 import type { PackageDetails, Permission } from '../../../browse/model.ts';
 import { ONLY_EVERYWHERE, rowsIn } from '../../../browse/permission-rows.ts';
-import { Glyph } from '../parts/glyph.tsx';
 import { Panel, Table } from '../parts/page.tsx';
+import { Risks } from '../parts/risks.tsx';
 import { asSentence, Empty, Notice } from '../parts/states.tsx';
 
 const SCOPES = {
@@ -56,14 +56,6 @@ function Rules({ label, held }: { label: string; held: Permission[] }) {
       ))}
     </Table>
   );
-}
-
-function Risks({ risks }: { risks: string[] }) {
-  return risks.map((risk) => (
-    <div key={risk} className="risk">
-      <Glyph name="warning" /> {asSentence(risk)}
-    </div>
-  ));
 }
 
 export function RiskSummary({ permissions }: { permissions: Permission[] }) {

@@ -1,15 +1,16 @@
+import type { ReactNode } from 'react';
 import type { Change } from '../../../api/install-plan.ts';
 import type { Objection } from '../../../operate/model.ts';
-import { causeOf, isFullComparison } from '../../../operate/wording.ts';
+import { causeOf, gainsOf, isFullComparison } from '../../../operate/wording.ts';
 import { Code } from './code.tsx';
 import { Glyph } from './glyph.tsx';
+import { Risks } from './risks.tsx';
 import { Notice } from './states.tsx';
 
 /** A longer list starts folded. */
 const SHORT_LIST = 12;
 
 const SECTIONS = [
-  { field: 'permissionsGained', title: 'Permissions gained', mark: 'added granted' },
   { field: 'permissionsLost', title: 'Permissions given up', mark: 'removed' },
   { field: 'crds', title: 'CRDs', mark: 'changed' },
   { field: 'imagesAdded', title: 'Images added', mark: 'added' },
@@ -48,25 +49,60 @@ export function Changes({ changes, chosen, move = 'Upgrade' }: ChangesProps) {
         </span>
         <RightsBadge change={change} />
       </h3>
-      {SECTIONS.map(({ field, title, mark }) => {
-        const lines = change[field] ?? [];
-        return (
-          lines.length > 0 && (
-            <details key={field} open={lines.length <= SHORT_LIST}>
-              <summary>
-                {title} <span className="count">{lines.length}</span>
-              </summary>
-              <ul className={`diff ${mark}`}>
-                {lines.map((line, index) => (
-                  <li key={index}>{line}</li>
-                ))}
-              </ul>
-            </details>
-          )
-        );
-      })}
+      <Gains change={change} />
+      {SECTIONS.map(({ field, title, mark }) => (
+        <Section key={field} title={title} mark={mark}>
+          {change[field] ?? []}
+        </Section>
+      ))}
     </div>
   ));
+}
+
+/** The risky ones have a list of their own, which is never folded. */
+function Gains({ change }: { change: Change }) {
+  const gains = gainsOf(change);
+  const risky = gains.filter(({ risks }) => risks.length > 0);
+  return (
+    <>
+      <Section title="Risky permissions gained" mark="added granted" isOpen>
+        {risky.map(({ permission, risks }) => (
+          <div key={permission} className="gain">
+            {permission} <Risks risks={risks} />
+          </div>
+        ))}
+      </Section>
+      <Section
+        title={risky.length > 0 ? 'Other permissions gained' : 'Permissions gained'}
+        mark="added granted"
+      >
+        {gains.slice(risky.length).map(({ permission }) => permission)}
+      </Section>
+    </>
+  );
+}
+
+interface SectionProps {
+  title: string;
+  mark: string;
+  isOpen?: boolean;
+  children: ReactNode[];
+}
+
+function Section({ title, mark, children: lines, isOpen = lines.length <= SHORT_LIST }: SectionProps) {
+  if (lines.length === 0) return null;
+  return (
+    <details open={isOpen}>
+      <summary>
+        {title} <span className="count">{lines.length}</span>
+      </summary>
+      <ul className={`diff ${mark}`}>
+        {lines.map((line, index) => (
+          <li key={index}>{line}</li>
+        ))}
+      </ul>
+    </details>
+  );
 }
 
 /** It shows even where the list is folded. */

@@ -1,7 +1,9 @@
 // The rights that reach further than they seem to, after Kubernetes' own "RBAC good practices".
-import { isCovered } from '../check/rules.ts';
 import { type PolicyRule, RBAC_GROUP } from '../meta/builtin.ts';
-import type { Permission } from './model.ts';
+import type { Manifest } from '../meta/object.ts';
+import { coversWhole } from './rules.ts';
+
+export type PermissionScope = 'Cluster' | 'Namespace';
 
 interface Risk {
   says: string;
@@ -115,16 +117,18 @@ const BUILT_IN_ROLES = new Map([
   ['edit', ['can read Secrets']],
 ]);
 
-export function risksOf(rule: PolicyRule, scope: Permission['scope']): string[] {
-  if (isCovered({ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }, [rule])) return ['can do anything'];
+export function risksOf(rule: PolicyRule, scope: PermissionScope): string[] {
+  if (coversWhole(rule, { apiGroups: ['*'], resources: ['*'], verbs: ['*'] })) return ['can do anything'];
   const unnamed = { ...rule, resourceNames: undefined };
   const holds = ({ verbs, resources, evenByName }: Risk) =>
     resources.some((qualified) => {
       const [resource = '', ...group] = qualified.split('.');
       return verbs.some((verb) =>
-        isCovered({ apiGroups: [group.join('.')], resources: [resource], verbs: [verb] }, [
-          evenByName ? unnamed : rule,
-        ]),
+        coversWhole(evenByName ? unnamed : rule, {
+          apiGroups: [group.join('.')],
+          resources: [resource],
+          verbs: [verb],
+        }),
       );
     });
   return RISKS.filter((risk) => (scope === 'Cluster' || !risk.onlyClusterWide) && holds(risk)).map(
@@ -132,7 +136,8 @@ export function risksOf(rule: PolicyRule, scope: Permission['scope']): string[] 
   );
 }
 
-/** Of a ClusterRole that the bundle binds but does not define. */
-export function risksOfRole(name: string): string[] {
-  return BUILT_IN_ROLES.get(name) ?? [];
+/** Of a role whose rules the bundle does not give: one that it binds but does not define, or one that aggregates. */
+export function risksOfRole(named: { name: string; namespace?: string }, role?: Manifest): string[] {
+  if (role?.aggregationRule) return ['grows with the roles that it aggregates'];
+  return named.namespace ? [] : (BUILT_IN_ROLES.get(named.name) ?? []);
 }
