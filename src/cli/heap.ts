@@ -1,15 +1,33 @@
-import { setFlagsFromString } from 'node:v8';
+// V8's defaults suit a program that has the machine to itself. It reads these flags as it goes, so they work without
+// being on the command line.
+import { PerformanceObserver } from 'node:perf_hooks';
+import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
+
+/** Left alone, it grows to 32 MiB in the first burst of work. At the 2 MiB that it starts with, sweeping it takes a fifth of the CPU. */
+const YOUNG_GENERATION = 8 * 2 ** 20;
 
 const SETTINGS = [
-  // Left alone, the young generation grows to 48 MiB in the first burst of work, and stays there.
-  '--semi-space-growth-factor=1',
-  // One so small is swept in less time than it takes to wake other threads for it.
+  // A young generation so small is swept in less time than it takes to wake other threads for it.
   '--no-parallel-scavenge',
   // On a large machine the old generation may quadruple between collections, whatever the pod's limit.
   '--heap-growing-percent=30',
+  // The work is spread over so many functions that optimizing the merely warm costs more than it saves. Later Nodes lack this flag.
+  ...(process.version.startsWith('v20.') ? ['--interrupt-budget=1000000'] : []),
 ];
 
-/** V8 reads these each time that it sizes the heap, so they work without being on the command line. */
 export function keepHeapSmall(): void {
   for (const setting of SETTINGS) setFlagsFromString(setting);
+  capYoungGeneration();
+}
+
+/** Its greatest size is fixed before any code runs, so it is told not to grow for as long as it is large enough. */
+function capYoungGeneration(): void {
+  let factor: number | undefined;
+  const adjust = () => {
+    const young = getHeapSpaceStatistics().find(({ space_name }) => space_name === 'new_space');
+    const wanted = young && young.space_size < YOUNG_GENERATION ? 2 : 1;
+    if (wanted !== factor) setFlagsFromString(`--semi-space-growth-factor=${(factor = wanted)}`);
+  };
+  adjust();
+  new PerformanceObserver(adjust).observe({ entryTypes: ['gc'] });
 }
