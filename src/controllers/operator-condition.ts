@@ -12,7 +12,7 @@ export function operatorConditionController({
 }: Context): WorkQueue {
   const cache = {
     resource: operatorConditions,
-    record: (written: OperatorCondition) => void objects.record(written),
+    record: (written: OperatorCondition) => objects.record(written),
   };
 
   async function reconcile(key: string): Promise<void> {

@@ -1,14 +1,14 @@
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
-import type { Informer } from '../kube/informer.ts';
 import { timestamp } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import type { KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
 
 /** Replaces an object's status, unless it is already so. Tells whether it wrote. */
 export async function writeStatus<T extends KubeObject & { status?: unknown }>(
   client: KubeClient,
-  cache: Pick<Informer<T>, 'resource' | 'record'>,
+  cache: { resource: Resource<T>; record(written: T): unknown },
   object: T,
   status: NonNullable<T['status']>,
 ): Promise<boolean> {

@@ -3,7 +3,7 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Occasion } from '../api/bundle-extension.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Overrides } from '../api/subscription.ts';
-import { canonicalJson } from '../meta/hash.ts';
+import { canonicalJson, sameJson } from '../meta/hash.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
 import type { Purpose } from '../render/installation.ts';
@@ -61,15 +61,15 @@ function decode({ metadata, spec }: OperatorRevision): Inventory {
   return { entries: new Map(entries.map((entry) => [identityOf(entry), entry])), ...rest };
 }
 
-function serialize({ entries, overrides, steps }: Inventory): string {
+function stored({ entries, overrides, steps }: Inventory) {
   const sorted = [...entries].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
-  return canonicalJson({ entries: sorted, overrides, steps });
+  return { entries: sorted, overrides, steps };
 }
 
 export function encodeInventory(inventory: Inventory): string {
-  return gzipSync(serialize(inventory)).toString('base64');
+  return gzipSync(canonicalJson(stored(inventory))).toString('base64');
 }
 
 export function sameInventory(a: Inventory, b: Inventory): boolean {
-  return a === b || serialize(a) === serialize(b);
+  return a === b || sameJson(stored(a), stored(b));
 }

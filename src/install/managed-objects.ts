@@ -115,8 +115,7 @@ export class ManagedObjects {
 
   /** Shows the reply to a write at once, and gives what the cache keeps of it. */
   record(object: KubeObject): Observed {
-    this.#informerFor(object)?.record(object as Observed);
-    return observe(object);
+    return this.#informerFor(object)?.record(object as Observed) ?? observe(object);
   }
 
   forget(object: KubeObject): void {

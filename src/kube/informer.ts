@@ -87,15 +87,15 @@ export class Informer<T extends KubeObject> {
   /**
    * Shows the reply to our own write (never to a dry run) before the watch brings it. Field selectors are not
    * evaluated here: an object that fails one is shown until the watch has passed its version.
+   * Gives what the cache keeps of it. From here on the object is shared, like any that is read from the cache.
    */
-  record(object: T): void {
+  record(object: T): T {
     const { namespace, labelSelector = '', metadataOnly } = this.#options;
     const { apiVersion, kind, metadata } = object;
-    if (this.resource.namespaced && namespace !== undefined && metadata.namespace !== namespace) return;
-    const selected = matchesLabels(labelSelector, metadata.labels);
     const kept = this.#transform(metadataOnly ? ({ apiVersion, kind, metadata } as T) : object);
-    // The caller is free to change its own copy.
-    this.#mirror.record(structuredClone(kept), { selected });
+    if (!this.resource.namespaced || namespace === undefined || metadata.namespace === namespace)
+      this.#mirror.record(kept, { selected: matchesLabels(labelSelector, metadata.labels) });
+    return kept;
   }
 
   /** Hides an object that we have just deleted. One with a deletionTimestamp is shown until it is really gone. */

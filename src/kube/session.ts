@@ -43,7 +43,8 @@ export class Session {
     if (previous?.certificates === loaded.certificates) {
       loaded.agent = previous.agent;
     } else {
-      Object.assign(loaded.agent, { keepAlive: true });
+      // An agent serves one server. Left alone, it names its pool anew for each request, certificates and all.
+      Object.assign(loaded.agent, { keepAlive: true, getName: () => 'server' });
       if (previous) dropIdle(Object.assign(previous.agent, { keepAlive: false }));
     }
     this.#refused = false;

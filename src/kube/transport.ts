@@ -1,6 +1,7 @@
 import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
+import { finished } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
 import pLimit from 'p-limit';
 import { messageOf } from '../text/errors.ts';
@@ -34,14 +35,18 @@ const MAX_ATTEMPTS = 6;
 /** Sends requests over kept-alive connections. Streams do not count against the limit on requests in flight. */
 export class Transport {
   readonly server: string;
-  readonly #url: URL;
+  readonly #target: http.RequestOptions;
+  readonly #basePath: string;
   readonly #session: Session;
   readonly #limit = pLimit(MAX_IN_FLIGHT);
   readonly #closed = new AbortController();
 
   private constructor(server: string, session: Session) {
     this.server = server;
-    this.#url = new URL(server);
+    const url = new URL(server);
+    const { protocol, hostname, port } = urlToHttpOptions(url);
+    this.#target = { protocol, hostname, port };
+    this.#basePath = url.pathname.replace(/\/$/, '');
     this.#session = session;
   }
 
@@ -124,7 +129,7 @@ export class Transport {
       const response = await this.#attempt(request, credentials, signal, mayRetry);
       if (!response) continue;
 
-      for (const warning of response.headersDistinct.warning ?? []) request.onWarning?.(warningText(warning));
+      for (const warning of warningsOf(response)) request.onWarning?.(warning);
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
 
@@ -137,7 +142,7 @@ export class Transport {
 
   /** Gives nothing if the request met a connection that the server had closed, and should be sent again. */
   #attempt(request: Request, { agent, authorization }: Credentials, signal: AbortSignal, mayRetry: boolean) {
-    const { protocol, hostname, port } = urlToHttpOptions(this.#url);
+    const { protocol, hostname, port } = this.#target;
     const { method, path } = request;
     const report = REQUESTS.start();
     return new Promise<IncomingMessage | undefined>((resolve, reject) => {
@@ -148,7 +153,7 @@ export class Transport {
         agent,
         signal,
         method,
-        path: this.#url.pathname.replace(/\/$/, '') + path,
+        path: this.#basePath + path,
         headers: {
           ...request.headers,
           ...(authorization && { authorization }),
@@ -158,8 +163,7 @@ export class Transport {
       let isAnswered = false;
       outgoing.on('response', (response) => {
         isAnswered = true;
-        const warnings = response.headersDistinct.warning?.length ?? 0;
-        report({ method, path, status: response.statusCode, warnings });
+        report({ method, path, status: response.statusCode, warnings: warningsOf(response).length });
         resolve(response);
       });
       outgoing.on('error', (error: NodeJS.ErrnoException) => {
@@ -182,10 +186,15 @@ export class Transport {
     }
   }
 
-  async #read(response: IncomingMessage, signal: AbortSignal): Promise<string> {
+  /** By events, since iterating a stream costs more than a short reply takes to parse. */
+  #read(response: IncomingMessage, signal: AbortSignal): Promise<string> {
     const chunks: Buffer[] = [];
-    for await (const chunk of this.#chunks(response, signal)) chunks.push(chunk);
-    return Buffer.concat(chunks).toString();
+    return new Promise((resolve, reject) => {
+      response.on('data', (chunk: Buffer) => chunks.push(chunk));
+      finished(response, (error) =>
+        error ? reject(this.#failure(error, signal)) : resolve(Buffer.concat(chunks).toString()),
+      );
+    });
   }
 
   #parse(text: string): unknown {
@@ -226,6 +235,10 @@ async function* linesOf(chunks: AsyncIterable<Buffer>): AsyncGenerator<string> {
 function retryAfter(response: IncomingMessage): number {
   const seconds = Number(response.headers['retry-after']);
   return (seconds >= 0 ? Math.min(seconds, 30) : 1) * 1000 * (1 + Math.random() / 4);
+}
+
+function warningsOf(response: IncomingMessage): string[] {
+  return response.headers.warning ? (response.headersDistinct.warning ?? []).map(warningText) : [];
 }
 
 /** The header reads `299 - "text"`. */

@@ -1,14 +1,17 @@
 import { createHash } from 'node:crypto';
-import { compareText } from '../text/prose.ts';
 import { isRecord } from './object.ts';
 
 /** JSON that is the same whatever the order of keys. */
 export function canonicalJson(value: unknown): string {
-  return JSON.stringify(value ?? null, (_, nested: unknown) =>
-    isRecord(nested)
-      ? Object.fromEntries(Object.entries(nested).sort(([a], [b]) => compareText(a, b)))
-      : nested,
-  );
+  return JSON.stringify(inKeyOrder(value ?? null));
+}
+
+/** A replacer would do the same, but takes JSON.stringify off its fast path. */
+function inKeyOrder(value: unknown): unknown {
+  if (Array.isArray(value)) return value.map(inKeyOrder);
+  if (!isRecord(value) || typeof value.toJSON === 'function') return value;
+  const keys = Object.keys(value).sort();
+  return Object.fromEntries(keys.map((key) => [key, inKeyOrder(value[key])]));
 }
 
 /** Whether two plain values would be the same as JSON, in which a field that is undefined does not exist. */

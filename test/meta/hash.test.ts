@@ -17,6 +17,9 @@ test.for<any>([
 
 test('the hash stays the same from release to release, since names depend on it', () => {
   expect(canonicalJson({ b: 1, B: [2], a: 'é' })).toBe('{"B":[2],"a":"é","b":1}');
+  expect(canonicalJson({ 10: [undefined, { b: new Date(0), a: undefined }], 9: 0, '-': 1 })).toBe(
+    '{"9":0,"10":[null,{"b":"1970-01-01T00:00:00.000Z"}],"-":1}',
+  );
   expect(hashOf({ b: 1, a: 2 }, 8)).toBe(
     createHash('sha256').update('{"a":2,"b":1}').digest('hex').slice(0, 8),
   );
