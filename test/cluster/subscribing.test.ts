@@ -223,6 +223,15 @@ describe('manual approval', () => {
     expect(await plansOf(team)).toHaveLength(2);
   });
 
+  test('is shown to a second Subscription that comes while the plan waits', async () => {
+    const team = await cluster.team([bundle('late', '1.0.0')]);
+    await team.subscribe('late', manual);
+    const { metadata } = await team.pendingPlan('late.v1.0.0');
+    await team.subscribe('later', { name: 'late' });
+    await expect.poll(() => team.condition('later', 'Ready')).toMatchObject({ reason: 'RequiresApproval' });
+    expect((await team.get('Subscription', 'later')).status.installPlanRef.uid).toBe(metadata.uid);
+  });
+
   test('makes a deleted plan again', async () => {
     const team = await cluster.team([bundle('again', '1.0.0')]);
     await team.subscribe('again', manual);

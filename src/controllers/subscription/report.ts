@@ -95,11 +95,11 @@ function latestPlan({ metadata, spec }: Subscription, cluster: Cluster): Standin
     const isOwner = plan.metadata.ownerReferences?.some(
       ({ uid }) => uid === metadata.uid && isMadeFor(plan, uid),
     );
-    const isParent =
-      metadata.annotations?.[GENERATED_BY_ANNOTATION] === plan.metadata.name &&
-      (plan.status !== undefined || open.includes(plan));
+    const isParent = metadata.annotations?.[GENERATED_BY_ANNOTATION] === plan.metadata.name;
+    // A plan that was made before this Subscription serves it all the same.
+    const mayServe = open.includes(plan) || (isParent && plan.status !== undefined);
     const bundle = bundlesOf(plan).find((planned) =>
-      isOwner ? planned.subscriptions.includes(metadata.name) : isParent && planned.package === spec.name,
+      isOwner ? planned.subscriptions.includes(metadata.name) : mayServe && planned.package === spec.name,
     );
     return bundle ? [{ plan, bundle }] : [];
   });
