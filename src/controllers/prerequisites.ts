@@ -41,6 +41,7 @@ export async function awaitPrerequisites(
   }
 }
 
+/** Asked when work begins, since a standby may have waited through an upgrade of the cluster. */
 export async function awaitKubeVersion(
   client: KubeClient,
   log: Logger,

@@ -50,6 +50,8 @@ export class Cluster implements Records {
     this.signal = signal;
     this.#log = log;
     this.objects = new ManagedObjects(client, log);
+    // At once, or its watches would report the end of their requests as a failure.
+    signal.addEventListener('abort', () => void this.objects.stop());
     this.apis = new ServedApis(client, this.objects, log);
     this.#informers.push(this.apis.foreignCrds);
 
@@ -116,8 +118,6 @@ export class Cluster implements Records {
   /** Starts the watches. `synced` resolves when every cache is full, and `stopped` after the signal aborts. */
   run(): { synced: Promise<unknown>; stopped: Promise<void> } {
     const running = this.#informers.map((informer) => informer.run(this.signal));
-    // At once, or they would report the end of their requests as a failure.
-    this.signal.addEventListener('abort', () => void this.objects.stop());
     return {
       synced: Promise.all([...this.#informers, ...this.objects.start()].map(({ synced }) => synced)),
       stopped: Promise.all(running).then(() => this.objects.stop()),
@@ -132,7 +132,6 @@ export class Cluster implements Records {
   /** In place of `run`, for a command that looks once, perhaps before Steward's own CRDs are there. */
   async fill(): Promise<void> {
     await Promise.all(this.#informers.map((informer) => informer.fill()));
-    this.signal.addEventListener('abort', () => void this.objects.stop());
     await Promise.all(this.objects.start().map(({ resource }) => this.objects.watch(resource, this.signal)));
   }
 

@@ -137,12 +137,12 @@ export function holdsData(object: Manifest): boolean {
 function explained(error: unknown, object: KubeObject): unknown {
   if (!(error instanceof ApiError)) return error;
   const isPassing = error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
-  const isLasting =
+  const willRecur =
     [400, 403, 413, 422].includes(error.status) ||
     MISFIT.test(error.message) ||
     UNDECODABLE.test(error.message) ||
     /too large/.test(error.message);
-  if (isPassing || !isLasting) return error;
+  if (isPassing || !willRecur) return error;
   const message = `The API server refuses ${describe(object)}: ${truncate(error.message, 1500)}`;
   return new Refusal('InstallComponentFailed', message, { cause: error });
 }
