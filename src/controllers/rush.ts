@@ -5,7 +5,7 @@ const LONGEST_RUSH = 30_000;
 const WAVE_INTERVAL = 3000;
 
 /** What work that has given way asks of its queue. */
-export const AFTER_THE_RUSH = { retryIn: 1000 };
+export const AFTER_THE_RUSH = { retryIn: 2000 };
 
 /**
  * When installs outnumber the workers, writes that nothing waits on give way to them, and several fold into one.

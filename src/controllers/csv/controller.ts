@@ -4,6 +4,7 @@ import type { Csv } from '../../api/csv.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { predecessorsOf, rollbackOf, rolledBackTo, successorsOf } from '../../install/lineage.ts';
 import { isMet } from '../../install/requirements.ts';
+import { graceLeft } from '../../install/restored.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { hasStatus, isAbort } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/queue.ts';
@@ -12,16 +13,19 @@ import { parseKey } from '../../meta/object.ts';
 import { messageOf } from '../../text/errors.ts';
 import type { Context } from '../context.ts';
 import { healthDeadlineOf } from '../rollback/trial.ts';
+import { AFTER_THE_RUSH } from '../rush.ts';
 import { writeStatus } from '../status.ts';
 import { subscriptionOf } from '../subscription/links.ts';
 import { lookAgain } from '../triggers.ts';
-import { refused, statusOf, timeLeft, type Verdict } from './phase.ts';
+import { hasSteppedDown, refused, statusOf, timeLeft, type Verdict } from './phase.ts';
 import { clearAway, retire } from './retirement.ts';
 import { keepUp, narrow, type Upkeep } from './upkeep.ts';
 import { watchForCsvs } from './watches.ts';
 
 /** A new CRD is established within moments. Reporting that wait would only cost a write and an Event. */
 const ESTABLISHING = 3000;
+/** In a rush, a rollout that ends this soon after its CSV was made is reported once, with its phases in the history. */
+const QUICK_ROLLOUT = 10_000;
 
 export function csvController(context: Context): WorkQueue {
   const queue = new WorkQueue({
@@ -52,6 +56,7 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   );
   if (!verdict) return;
   if (isEstablishing(csv, verdict)) return { retryIn: ESTABLISHING };
+  if (verdict.phase === 'Installing' && isNew(csv, QUICK_ROLLOUT) && context.rush.isOn) return AFTER_THE_RUSH;
   const status = await conclude(csv, verdict, context);
   const delays = [retryIn, ...dueIn(status, healthDeadlineOf(subscriptionOf(csv, context)))].filter(
     (delay) => delay !== undefined,
@@ -63,12 +68,13 @@ async function handOver(csv: Csv, successors: Csv[], context: Context): Promise<
   const heir = successors.at(-1);
   const name = successors[0]?.metadata.name;
   if (heir && hasTakenOver(heir, context) && predecessorsOf(csv, context.cluster).length === 0) {
-    await conclude(
-      csv,
-      { phase: 'Deleting', reason: 'Replaced', message: `${name} has taken over.` },
-      context,
-    );
-    return retire(csv, context);
+    const message = `${name} has taken over.`;
+    // The phase would stand only for the moment that retiring takes, so in a rush the Event alone tells of it.
+    const isUntold = context.rush.isOn && hasSteppedDown(csv);
+    if (!isUntold) await conclude(csv, { phase: 'Deleting', reason: 'Replaced', message }, context);
+    await retire(csv, context);
+    if (isUntold) context.events.emit(csv, 'Normal', 'Replaced', message);
+    return;
   }
   await conclude(
     csv,
@@ -114,11 +120,14 @@ async function conclude(csv: Csv, verdict: Verdict, { cluster, events }: Context
   return status;
 }
 
-function isEstablishing({ metadata, status }: Csv, { phase, requirementStatus = [] }: Verdict): boolean {
-  const isYoung = !status?.phase && Date.now() - Date.parse(metadata.creationTimestamp ?? '') < ESTABLISHING;
+function isNew(csv: Csv, age: number): boolean {
+  return !csv.status?.phase && graceLeft(csv, age) > 0;
+}
+
+function isEstablishing(csv: Csv, { phase, requirementStatus = [] }: Verdict): boolean {
   const unmet = requirementStatus.filter((requirement) => !isMet(requirement));
   return (
-    isYoung &&
+    isNew(csv, ESTABLISHING) &&
     phase === 'Pending' &&
     unmet.length > 0 &&
     unmet.every((item) => item.status === 'PresentNotAvailable')

@@ -7,10 +7,12 @@ import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
 import { csvKeyOf, revisionOf } from '../../install/revisions.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
-import { keyOf, type KubeObject } from '../../meta/object.ts';
+import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, isKind } from '../../meta/resource.ts';
 import type { Context } from '../context.ts';
+import { standsFor } from '../subscription/links.ts';
 import { onEither } from '../triggers.ts';
+import { hasSteppedDown } from './phase.ts';
 
 export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, health }: Context): void {
   const { csvs, revisions } = cluster;
@@ -25,8 +27,12 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
         ),
     );
   const revisitConflicts = () => revisitUnsettled((reason) => /OwnerConflict|Static/.test(reason));
-  const revisitOwners = (object: KubeObject) =>
-    revisions.byIndex('object', identityOf(object)).forEach((revision) => queue.add(csvKeyOf(revision)));
+  const revisitOwners = (object: KubeObject) => {
+    for (const key of revisions.byIndex('object', identityOf(object)).map(csvKeyOf)) {
+      const csv = csvs.get(parseKey(key));
+      if (!csv || csv.metadata.deletionTimestamp || !hasSteppedDown(csv)) queue.add(key);
+    }
+  };
 
   onEither(csvs, (csv) => revisit([csv, ...predecessorsOf(csv, cluster), ...successorsOf(csv, cluster)]));
   csvs.onChange((current, previous) => {
@@ -79,7 +85,10 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
       ];
     if (sameJson(view(current), view(previous))) return;
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
-    revisitIn(namespace);
+    const sides = [current, previous].filter((side) => side !== undefined);
+    // A neighbour that is in trouble may be waiting for this one's operator to leave.
+    const isConcerned = (csv: Csv) => isInTrouble(csv) || sides.some(standsFor(csv, cluster));
+    revisit(csvs.inNamespace(namespace).filter(isConcerned));
     // A revision that was planned for this Subscription may now be abandoned, and its history idle.
     if (!current || current.metadata.deletionTimestamp)
       revisions.byIndex('namespace', namespace).forEach((revision) => queue.add(csvKeyOf(revision)));
@@ -89,4 +98,8 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
     for (const name of previous.spec.clusterServiceVersionNames)
       queue.add(keyOf({ namespace: previous.metadata.namespace, name }));
   });
+}
+
+function isInTrouble({ status }: Csv): boolean {
+  return status?.phase === 'Failed' || status?.phase === 'Pending' || status?.warnings !== undefined;
 }

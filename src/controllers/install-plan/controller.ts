@@ -16,6 +16,7 @@ import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
 import { StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
+import { AFTER_THE_RUSH } from '../rush.ts';
 import { lookAgain, onEither } from '../triggers.ts';
 import { type Followup, followupOf, vigilantQueue } from '../vigils.ts';
 import { adviceOn } from './advice.ts';
@@ -45,7 +46,10 @@ async function reconcile(key: string, context: Context): Promise<Followup> {
 
   const run = new PlanRun(plan, pending, context);
   const { awaits, retryIn = Infinity } = await run.advance().then(
-    (outcome): Promise<Followup> => run.conclude(outcome).then(() => ({})),
+    async (outcome): Promise<Followup> =>
+      context.rush.isOn && run.isMereProgress(outcome)
+        ? AFTER_THE_RUSH
+        : run.conclude(outcome).then(() => ({})),
     (error: unknown) => setback(error, plan, run, context),
   );
   const soonest = Math.min(retryIn, (run.wait?.until ?? Infinity) - Date.now());

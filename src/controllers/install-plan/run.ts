@@ -62,6 +62,11 @@ export class PlanRun {
     return this.#progress();
   }
 
+  /** It has only begun, and has found nothing that a later pass could not find again. */
+  isMereProgress({ phase, message }: Outcome): boolean {
+    return phase === 'Installing' && !message && !this.#plan.status && !this.#findings.changes;
+  }
+
   async conclude(outcome: Outcome): Promise<void> {
     const { cluster } = this.#context;
     const status = statusOf(this.#plan, outcome, this.#findings, cluster);

@@ -1,31 +1,22 @@
 // Reconciles the Subscriptions of a namespace together, since one's choice can bind another's.
 import { allEnded } from '../../all-ended.ts';
-import { COMPONENT_PREFIX, componentLabel } from '../../api/labels.ts';
 import { asRefusal, Refusal } from '../../api/refusal.ts';
-import { ALL_NAMESPACES } from '../../api/scope.ts';
-import { type Subscription, subscriptions } from '../../api/subscription.ts';
-import { acceptedTargets } from '../../check/overlap.ts';
-import { birthmarkOf } from '../../install/restored.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { topic } from '../../kube/telemetry.ts';
-import { sameJson } from '../../meta/hash.ts';
-import { stamped } from '../../meta/object.ts';
 import { explain, explainBlocked } from '../../resolve/explain.ts';
 import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
 import { NotPulled, StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
-import { onEither } from '../triggers.ts';
 import { type Patience, patienceFor, withoutStandIns } from './latecomers.ts';
 import { type Member, memberOf, membersOf } from './links.ts';
+import { withMarks } from './marks.ts';
 import { awaitsAdoption, isPaused, isRollingBack } from './pausing.ts';
 import { planGroup, prunePlans } from './planning.ts';
 import { report, type Verdict } from './report.ts';
 import { resolveNamespace } from './resolving.ts';
 import { recallVersion, restoreWait } from './restoring.ts';
-
-/** An install passes through several states in quick succession. Waiting this long folds them into one write. */
-const PROGRESS_DELAY = 250;
+import { watchForSubscriptions } from './watches.ts';
 
 export const RESOLUTIONS = topic<{ outcome: 'succeeded' | 'failed' }>('resolution');
 
@@ -39,7 +30,7 @@ export function subscriptionController(context: Context): WorkQueue {
     tenantOf: context.cluster.teamOf,
     reconcile,
   });
-  watch(queue, context);
+  watchForSubscriptions(queue, context);
   return queue;
 }
 
@@ -58,17 +49,17 @@ async function reconcileNamespace(
   const members = (await withoutStandIns(present, context)).map((found) => memberOf(found, context));
 
   // A pause may end while this runs, but what was resolved under it says nothing of which plans are wanted.
-  const wasPaused = members.some((member) => isPaused(member, context));
+  const paused = members.filter((member) => isPaused(member, context));
   const verdicts = new Map<string, Verdict>();
   try {
-    await decide(members, namespace, verdicts, patience, context);
+    await decide({ namespace, members, paused }, verdicts, patience, context);
   } finally {
     await allEnded(
       members.map((member) => conclude(member, verdicts.get(member.subscription.metadata.name), context)),
     );
   }
   const isSettled =
-    !wasPaused &&
+    paused.length === 0 &&
     !members.some((member) => isPaused(member, context)) &&
     ![...verdicts.values()].some(({ obstacle, isDeferred }) => obstacle || isDeferred);
   await prunePlans(namespace, isSettled, cluster);
@@ -78,8 +69,7 @@ async function reconcileNamespace(
 
 /** Fills in a verdict for each Subscription that it gets to. One group's error does not stop the others. */
 async function decide(
-  members: Member[],
-  namespace: string,
+  { namespace, members, paused }: { namespace: string; members: Member[]; paused: Member[] },
   verdicts: Map<string, Verdict>,
   patience: Patience,
   context: Context,
@@ -92,7 +82,6 @@ async function decide(
     );
     return;
   }
-  const paused = members.filter((member) => isPaused(member, context));
   const attempt = async () => resolveNamespace(members, context.cluster.scopeOf(namespace), context);
   const count = RESOLUTIONS.start();
   const resolution = await attempt().catch(asRefusal);
@@ -177,84 +166,8 @@ async function conclude(member: Member, verdict: Verdict | undefined, context: C
   if (member.csv && !member.subscription.spec.suspend && awaitsAdoption(member.csv, context.cluster)) return;
   const subscription = verdict.isRestoring
     ? member.subscription
-    : await labelled(member.subscription, context);
+    : await withMarks(member.subscription, context.cluster);
   if (subscription.metadata.generation !== metadata.generation) return;
   const later = await report({ ...member, subscription }, verdict, context);
   if (later) verdict.retryIn = Math.min(later.retryIn, verdict.retryIn ?? Infinity);
-}
-
-async function labelled(subscription: Subscription, { cluster }: Context): Promise<Subscription> {
-  const { metadata, spec } = subscription;
-  const labels = /^[a-z0-9][-a-z0-9.]*$/.test(spec.name) ? componentLabel(spec.name, metadata.namespace) : {};
-  const stale = Object.keys(metadata.labels ?? {}).filter(
-    (key) => key.startsWith(COMPONENT_PREFIX) && !(key in labels),
-  );
-  const annotations = birthmarkOf(metadata.namespace, cluster);
-  const marked = stamped(subscription, { labels, annotations });
-  if (stale.length === 0 && sameJson(marked.metadata, { labels: {}, annotations: {}, ...metadata }))
-    return subscription;
-  const patch = {
-    metadata: {
-      uid: metadata.uid,
-      annotations,
-      labels: { ...Object.fromEntries(stale.map((key) => [key, null])), ...labels },
-    },
-  };
-  const patched = await cluster.client.patch(subscriptions, metadata, patch);
-  cluster.subscriptions.record(patched);
-  return patched;
-}
-
-function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
-  const everyNamespace = () =>
-    new Set(cluster.subscriptions.list().map(({ metadata }) => metadata.namespace));
-  const catalogChanged = (home: string) => {
-    for (const namespace of home === catalogs.globalNamespace ? everyNamespace() : [home])
-      queue.add(namespace);
-  };
-  const changed = (namespace: string, isUrgent: boolean) =>
-    isUrgent ? queue.add(namespace) : queue.addAfter(namespace, PROGRESS_DELAY);
-
-  catalogs.onChange(catalogChanged);
-  cluster.policies.onChange((namespace) => queue.add(namespace));
-  onEither(cluster.catalogSources, ({ metadata }) => catalogChanged(metadata.namespace));
-  onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
-  cluster.subscriptions.onChange((current, previous) => {
-    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
-    changed(
-      namespace,
-      current?.metadata.uid !== previous?.metadata.uid ||
-        current?.metadata.generation !== previous?.metadata.generation,
-    );
-  });
-  cluster.plans.onChange((current, previous) => {
-    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
-    changed(namespace, !current || current.status?.phase === 'Failed');
-  });
-  cluster.revisions.onChange((current, previous) => {
-    const view = (revision: typeof current) => [
-      revision?.spec.rollback,
-      revision?.spec.rollbackObstacle,
-      revision?.spec.adopted && revision.spec.state,
-    ];
-    if (!sameJson(view(current), view(previous))) queue.add((current ?? previous)?.spec.namespace ?? '');
-  });
-  cluster.csvs.onChange((current, previous) => {
-    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
-    const isVerdict = [current, previous].some((csv) =>
-      ['Succeeded', 'Failed'].includes(csv?.status?.phase ?? ''),
-    );
-    changed(namespace, !current || isVerdict);
-
-    // An operator that arrives, leaves or changes scope matters to the namespaces that it serves.
-    const [now, before] = [current, previous].map((csv) => csv && acceptedTargets(csv));
-    if (sameJson(now, before)) return;
-    const targets = [...(now ?? []), ...(before ?? [])];
-    const served = targets.includes(ALL_NAMESPACES)
-      ? everyNamespace()
-      : targets
-          .flatMap((target) => cluster.groups.byIndex('target', target))
-          .map(({ metadata }) => metadata.namespace);
-    for (const other of served) queue.addAfter(other, PROGRESS_DELAY);
-  });
 }

@@ -70,14 +70,19 @@ export function subscriptionOf(csv: Csv, context: Context): Subscription | undef
 }
 
 export function subscriptionsOf(csv: Csv, { cluster }: { cluster: Records }): Subscription[] {
+  return cluster.subscriptions
+    .inNamespace(csv.metadata.namespace)
+    .filter(standsFor(csv, cluster))
+    .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
+}
+
+/** Tells the Subscriptions of a CSV from the others in its namespace. */
+export function standsFor(csv: Csv, cluster: Records): (subscription: Subscription) => boolean {
   const line = [csv, ...predecessorsOf(csv, cluster), ...successorsOf(csv, cluster)].map(
     ({ metadata }) => metadata.name,
   );
   const packageName = packageOfCsv(csv);
-  return cluster.subscriptions
-    .inNamespace(csv.metadata.namespace)
-    .filter(({ spec, status }) => spec.name === packageName || line.includes(status?.installedCSV ?? ''))
-    .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
+  return ({ spec, status }) => spec.name === packageName || line.includes(status?.installedCSV ?? '');
 }
 
 export function overridesOf(subscription: Subscription | undefined): Overrides {

@@ -1,0 +1,67 @@
+// Which namespaces each change in the cluster matters to, and how soon.
+import { ALL_NAMESPACES } from '../../api/scope.ts';
+import { acceptedTargets } from '../../check/overlap.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
+import { sameJson } from '../../meta/hash.ts';
+import type { Context } from '../context.ts';
+import { AFTER_THE_RUSH } from '../rush.ts';
+import { onEither } from '../triggers.ts';
+
+/** An install passes through several states in quick succession. Waiting this long folds them into one write. */
+const PROGRESS_DELAY = 250;
+
+export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs, rush }: Context): void {
+  const everyNamespace = () =>
+    new Set(cluster.subscriptions.list().map(({ metadata }) => metadata.namespace));
+  const catalogChanged = (home: string) => {
+    for (const namespace of home === catalogs.globalNamespace ? everyNamespace() : [home])
+      queue.add(namespace);
+  };
+  const progressed = (namespace: string) =>
+    queue.addAfter(namespace, rush.isOn ? AFTER_THE_RUSH.retryIn : PROGRESS_DELAY);
+  const changed = (namespace: string, isUrgent: boolean) =>
+    isUrgent ? queue.add(namespace) : progressed(namespace);
+
+  catalogs.onChange(catalogChanged);
+  cluster.policies.onChange((namespace) => queue.add(namespace));
+  onEither(cluster.catalogSources, ({ metadata }) => catalogChanged(metadata.namespace));
+  onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
+  cluster.subscriptions.onChange((current, previous) => {
+    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
+    changed(
+      namespace,
+      current?.metadata.uid !== previous?.metadata.uid ||
+        current?.metadata.generation !== previous?.metadata.generation,
+    );
+  });
+  cluster.plans.onChange((current, previous) => {
+    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
+    changed(namespace, !current || current.status?.phase === 'Failed');
+  });
+  cluster.revisions.onChange((current, previous) => {
+    const view = (revision: typeof current) => [
+      revision?.spec.rollback,
+      revision?.spec.rollbackObstacle,
+      revision?.spec.adopted && revision.spec.state,
+    ];
+    if (!sameJson(view(current), view(previous))) queue.add((current ?? previous)?.spec.namespace ?? '');
+  });
+  cluster.csvs.onChange((current, previous) => {
+    const { namespace = '' } = (current ?? previous)?.metadata ?? {};
+    const isVerdict = [current, previous].some((csv) =>
+      ['Succeeded', 'Failed'].includes(csv?.status?.phase ?? ''),
+    );
+    changed(namespace, (!current || isVerdict) && !rush.isOn);
+
+    // An operator that arrives, leaves or changes scope matters to the namespaces that it serves.
+    const [now, before] = [current, previous].map((csv) => csv && acceptedTargets(csv));
+    if (sameJson(now, before)) return;
+    const targets = [...(now ?? []), ...(before ?? [])];
+    const served = targets.includes(ALL_NAMESPACES)
+      ? everyNamespace()
+      : targets
+          .flatMap((target) => cluster.groups.byIndex('target', target))
+          .map(({ metadata }) => metadata.namespace);
+    for (const other of served) progressed(other);
+  });
+}
