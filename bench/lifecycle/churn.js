@@ -7,7 +7,7 @@ import { crdNameOf } from '../../test/support/bundles.ts';
 import { until } from './stage.js';
 
 const SAMPLES = 6;
-const REST_MS = 3000;
+const LANES = 2;
 const ANYTHING = [{ apiGroups: ['*'], resources: ['*'], verbs: ['*'] }];
 
 /** `crews` are the operators of each team. Prints the manager's mean resident memory in each sixth of the time. */
@@ -18,10 +18,9 @@ export async function churn({ minutes, crews, install, upgrade }, { client, crea
   };
   await create(teamPolicies, { name: 'churn' }, { spec });
 
-  async function visit(turn) {
-    await setTimeout(REST_MS);
+  async function visit(turn, crew) {
     const namespace = `churn-${turn}`;
-    const operators = crews[turn % crews.length].map(({ name }) => ({ name, namespace }));
+    const operators = crew.map(({ name }) => ({ name, namespace }));
     await (turn % 2
       ? addTeam(namespace)
       : create(namespaces, { name: namespace, labels: { churn: 'true' } }));
@@ -38,16 +37,21 @@ export async function churn({ minutes, crews, install, upgrade }, { client, crea
       await until(async () => !(await client.get(crds, { name: crdNameOf(name) })), 50);
   }
 
-  let turn = 0;
-  for (let sample = 1; sample <= SAMPLES; sample++) {
-    const sizes = [];
-    for (
-      const end = Date.now() + (minutes * 60_000) / SAMPLES;
-      Date.now() < end;
-      sizes.push(manager.memory('VmRSS'))
-    )
-      await visit(turn++);
-    const mean = sizes.reduce((sum, size) => sum + size) / sizes.length;
-    console.log(`minute ${(sample * minutes) / SAMPLES}: ${turn} teams so far, ${mean.toFixed(1)} MiB`);
+  let visits = 0;
+  const end = Date.now() + minutes * 60_000;
+  // Each lane has its own operators, since a purge waits for all who share a CRD.
+  async function keepVisiting(lane) {
+    const own = crews.filter((_, at) => at % LANES === lane);
+    for (let turn = 0; Date.now() < end; turn++) await visit(visits++, own[turn % own.length]);
   }
+  async function report() {
+    for (let sample = 1; sample <= SAMPLES; sample++) {
+      const sizes = [];
+      while (sizes.length < (minutes * 60) / SAMPLES)
+        sizes.push(await setTimeout(1000).then(() => manager.memory('VmRSS')));
+      const mean = sizes.reduce((sum, size) => sum + size) / sizes.length;
+      console.log(`minute ${(sample * minutes) / SAMPLES}: ${visits} teams so far, ${mean.toFixed(1)} MiB`);
+    }
+  }
+  await Promise.all([report(), ...Array.from({ length: LANES }, (_, lane) => keepVisiting(lane))]);
 }

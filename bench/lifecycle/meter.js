@@ -14,6 +14,8 @@ export class MeteredManager {
   #stage;
   #flags;
   #child;
+  /** Rejects if the manager ends without being told to. */
+  #crash;
   #audited = 0;
 
   constructor(stage, flags) {
@@ -32,12 +34,17 @@ export class MeteredManager {
     ];
     // Options for Node, such as --cpu-prof.
     const node = process.env.STEWARD_BENCH_NODE?.match(/\S+/g) ?? [];
-    this.#child = spawn(process.execPath, [...node, 'dist/main.js', 'run', ...flags], {
+    const child = spawn(process.execPath, [...node, 'dist/main.js', 'run', ...flags], {
       stdio: ['ignore', openSync(log, 'w'), 'inherit'],
     });
-    const hasEnded = () => (this.#child.exitCode ?? this.#child.signalCode) !== null;
-    await until(() => hasEnded() || readFileSync(log, 'utf8').includes('"msg":"ready"'), 20);
-    if (hasEnded()) throw new Error('The manager ended before it was ready.');
+    this.#child = child;
+    this.#crash = once(this.#child, 'exit').then(() => {
+      const lastWords = readFileSync(log, 'utf8').trimEnd().split('\n').at(-1);
+      return child.killed
+        ? new Promise(() => {})
+        : Promise.reject(new Error(`The manager ended: ${lastWords}`));
+    });
+    await Promise.race([this.#crash, until(() => readFileSync(log, 'utf8').includes('"msg":"ready"'), 20)]);
   }
 
   async stop() {
@@ -48,7 +55,7 @@ export class MeteredManager {
   async measure(job) {
     await this.#settle();
     const [child, before] = [this.#child, this.#cpuSeconds()];
-    const seconds = await job();
+    const seconds = await Promise.race([job(), this.#crash]);
     const requests = await this.#settle();
     return {
       seconds,
