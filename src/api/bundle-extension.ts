@@ -50,12 +50,13 @@ const FORMS = [
   'uuid',
   'rsa',
   'ecdsa',
+  'authority',
 ] as const;
 
 /** A value that is made once for each install. Placeholders with one id get the same value. */
 export interface Generated {
   form: (typeof FORMS)[number];
-  /** In characters, or for base64 in bytes. A UUID and a private key ignore it. */
+  /** In characters, for base64 in bytes, and for an authority in days. A UUID and a private key ignore it. */
   length: number;
   id: string;
 }
@@ -67,6 +68,18 @@ export const GENERATED = new RegExp(
 
 export function generatedPlaceholder({ form, length, id }: Generated): string {
   return `$(steward:generated:${form}:${length}:${id})`;
+}
+
+/** The id of the private key that belongs to a generated authority. */
+export function keyIdOf(authority: string): string {
+  return `${authority}/key`;
+}
+
+/** It matches once the placeholders inside it are filled. */
+export const ENCODED = /\$\(steward:base64:([^$()]*)\)/g;
+
+export function encodedPlaceholder(text: string): string {
+  return `$(steward:base64:${text})`;
 }
 
 export type CertificatePart = 'certificate' | 'key' | 'trusted';

@@ -3,13 +3,20 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import {
   type CertificatePart,
   certificatePlaceholder,
+  ENCODED,
+  encodedPlaceholder,
+  generatedPlaceholder,
   HOSTS_ANNOTATION,
   INSTALL_NAMESPACE,
+  keyIdOf,
 } from '../api/bundle-extension.ts';
 import { type Manifest, stamped } from '../meta/object.ts';
 import type { Leaf } from './sampling.ts';
 
 const PEM = /-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----\n?/g;
+/** The base64 of a text that starts as PEM does. */
+const ENCODED_PEM = /LS0tLS1CRUdJTi[\dA-Za-z+/]+={0,2}/g;
+const AUTHORITY_DAYS = 3650;
 
 interface Found {
   leaf: Leaf;
@@ -26,7 +33,12 @@ export function replaceCertificates(
   replacements: Map<Leaf, string | undefined>,
   namespace: string,
 ): Leaf[] {
-  const found = leaves.flatMap((leaf) => blocksOf(leaf).flatMap((pem) => parsed(pem, leaf)));
+  // Which Secret's authority a caller trusts is settled later, by the Service that it calls.
+  for (const leaf of leaves.filter(({ path }) => path.at(-1) === 'caBundle')) replacements.set(leaf, '');
+  const open = leaves.filter((leaf) => !replacements.has(leaf));
+  for (const leaf of open.filter(({ isBinary }) => !isBinary)) leaf.texts = decoded(leaf.texts);
+
+  const found = open.flatMap((leaf) => blocksOf(leaf).flatMap((pem) => parsed(pem, leaf)));
   const served = found.filter(
     ({ certificate, leaf }) => leaf.isSecret && (!certificate.ca || certificate.subjectAltName),
   );
@@ -41,6 +53,7 @@ export function replaceCertificates(
     objects[at] &&= stamped(objects[at], { annotations: { [HOSTS_ANNOTATION]: listed } });
   }
 
+  const unused = storedPairs(found, open).filter(({ certificate }) => homeOf(certificate) === undefined);
   const placeholderFor = (pem: string, leaf: Leaf): string | undefined => {
     const own = parsed(pem, leaf)[0]?.certificate;
     const certificate = own ?? served.find((other) => isKeyOf(pem, other.certificate))?.certificate;
@@ -48,30 +61,66 @@ export function replaceCertificates(
     const isAuthority =
       own && ((own.ca && !own.subjectAltName) || /^ca\b|^root/i.test(String(leaf.path.at(-1))));
     const part: CertificatePart = isAuthority ? 'trusted' : own ? 'certificate' : 'key';
-    return home && certificatePlaceholder(part, home.metadata.name);
+    return home ? certificatePlaceholder(part, home.metadata.name) : authorityPlaceholder(pem, own, unused);
   };
-  return leaves.filter((leaf) => {
-    // Which Secret's authority a caller trusts is settled later, by the Service that it calls.
-    if (leaf.path.at(-1) === 'caBundle') {
-      replacements.set(leaf, '');
-      return false;
-    }
+  return open.filter((leaf) => {
     const placeholders = blocksOf(leaf).map((pem) => placeholderFor(pem, leaf));
     const isLoneKey = !found.some(({ certificate }) =>
       blocksOf(leaf).some((pem) => isKeyOf(pem, certificate)),
     );
     if (placeholders.every((text) => !text) && isLoneKey) return true;
-    const isComplete = placeholders.every(Boolean);
-    replacements.set(
-      leaf,
-      isComplete ? leaf.texts[0]?.replace(PEM, () => placeholders.shift() ?? '') : undefined,
-    );
+    if (!placeholders.every(Boolean)) {
+      replacements.set(leaf, undefined);
+      return false;
+    }
+    // A password may stand beside the certificate.
+    leaf.texts = leaf.texts.map((text) => withPlaceholders(text, placeholders));
+    if (new Set(leaf.texts).size > 1) return true;
+    replacements.set(leaf, leaf.texts[0]);
     return false;
   });
 }
 
+/** An authority that signs nothing in the templates is for the operator to sign with, so each install gets one. */
+function authorityPlaceholder(pem: string, own: X509Certificate | undefined, unused: Found[]) {
+  const home = unused.find(({ certificate }) =>
+    own ? own.fingerprint === certificate.fingerprint : isKeyOf(pem, certificate),
+  );
+  if (!home) return undefined;
+  const { id } = home.leaf;
+  if (own) return generatedPlaceholder({ form: 'authority', length: AUTHORITY_DAYS, id });
+  const form = home.certificate.publicKey.asymmetricKeyType === 'rsa' ? 'rsa' : 'ecdsa';
+  return generatedPlaceholder({ form, length: 0, id: keyIdOf(id) });
+}
+
+/** Those that Secrets hold with their keys, and unencoded, so that an install can read both back. */
+function storedPairs(found: Found[], leaves: Leaf[]): Found[] {
+  const stored = leaves.filter(({ isSecret, texts: [text = ''] }) => isSecret && text.search(ENCODED) < 0);
+  const blocks = stored.flatMap(blocksOf);
+  return found.filter(
+    ({ certificate, leaf }) => stored.includes(leaf) && blocks.some((pem) => isKeyOf(pem, certificate)),
+  );
+}
+
+/** Encoded, a certificate would pass for a random word. One that all renderings share is no concern here. */
+function decoded(texts: string[]): string[] {
+  return texts.map((text) =>
+    text.replace(ENCODED_PEM, (word) =>
+      texts.every((other) => other.includes(word))
+        ? word
+        : encodedPlaceholder(Buffer.from(word, 'base64').toString()),
+    ),
+  );
+}
+
+function withPlaceholders(text: string, placeholders: (string | undefined)[]): string {
+  const left = [...placeholders];
+  return text.replace(PEM, () => left.shift() ?? '');
+}
+
+/** Without the indentation that they have inside a file of settings. */
 function blocksOf({ texts: [text = ''] }: Leaf): string[] {
-  return text.match(PEM) ?? [];
+  return (text.match(PEM) ?? []).map((pem) => pem.replace(/^ +/gm, ''));
 }
 
 function parsed(pem: string, leaf: Leaf): Found[] {

@@ -1,4 +1,4 @@
-// What differs from one rendering to the next without being a secret: names that are made unique, and the time.
+// What differs from one rendering to the next without being a secret: names that are made unique, jitter and the time.
 import { hashOf } from '../meta/hash.ts';
 import type { Leaf, Sampling } from './sampling.ts';
 
@@ -55,4 +55,10 @@ export function differInTime(texts: string[], now = new Date()): boolean {
   // Go ends a time with the reading of its monotonic clock.
   const time = new RegExp(String.raw`(?<!\d)(${date}|${seconds})(?!\d)| m=\+[\d.]+`, 'g');
   return new Set(texts).size > 1 && new Set(texts.map((text) => text.replace(time, ''))).size === 1;
+}
+
+/** Such as the minute of a schedule. It is too short to be a secret, and the range that it must keep to is not known. */
+export function differInSmallNumbers(texts: string[]): boolean {
+  const shapes = texts.map((text) => text.replace(/(?<![\dA-Za-z])\d{1,3}(?![\dA-Za-z])/g, '0'));
+  return new Set(texts).size > 1 && new Set(shapes).size === 1;
 }

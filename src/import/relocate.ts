@@ -34,7 +34,12 @@ export function relocate(
     const object = follow ? follow(placed) : placed;
     noteStrandedSubjects(object, home, note);
     if (!namespace || isAtHome(source) || isClusterWide(source, definitions)) return [object];
-    note(`${nameOf(source)} stays in namespace ${namespace}, wherever the operator is installed.`);
+    const isThere =
+      /^(default|kube-(system|public|node-lease))$/.test(namespace) ||
+      objects.some((other) => isKind(other, namespaces) && other.metadata.name === namespace);
+    note(
+      `${nameOf(source)} stays in namespace ${namespace}, wherever the operator is installed.${isThere ? '' : ' Create that namespace first.'}`,
+    );
     return [stamped(object, { annotations: { [NAMESPACE_ANNOTATION]: namespace } })];
   });
 }

@@ -8,7 +8,7 @@ import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { mapStrings, type Path, recordAt, replaceWord, textAt } from '../meta/strings.ts';
 import { replaceCertificates } from './chart-certificates.ts';
-import { differInTime, settleNames } from './incidental.ts';
+import { differInSmallNumbers, differInTime, settleNames } from './incidental.ts';
 import { nameOf, type Session } from './packaging.ts';
 import { type Sample, templatesFor } from './random-values.ts';
 import { isSecret, opened, secretNamed } from './secrets.ts';
@@ -73,6 +73,8 @@ function varyingLeaves(object: Manifest, at: number, others: unknown[], note: Se
     const id = `${object.metadata.name}/${inSecret ? path.at(-1) : hashOf(path, 6)}`.replace(/[^-.\w/]/g, '');
     if (!path.includes('metadata') && differInTime([text, again, elsewhere]))
       note(`${nameOf(object)} has the time at ${path.join('.')}. It is that of the import.`);
+    else if (!inSecret && differInSmallNumbers([text, again, elsewhere]) && !path.includes('metadata'))
+      note(`${nameOf(object)} has a random number at ${path.join('.')}. It is the one drawn at the import.`);
     else if (text !== again)
       leaves.push({ at, path, id, isSecret: inSecret, texts: [text, again, elsewhere] });
     else if (text !== elsewhere && !path.includes('annotations')) {
@@ -98,6 +100,9 @@ function replaced(object: Manifest, changes: [Leaf, string | undefined][], note:
       .reduce<object>((value, step) => Reflect.get(value, step) as object, copy);
     if (typeof key === 'number') Reflect.set(parent, key, text ?? '');
     else if (text === undefined || inSecret) Reflect.deleteProperty(parent, key);
+    // The API server refuses a Secret of this type that is without either key.
+    if (text === undefined && copy.type === 'kubernetes.io/tls' && /^tls\.(crt|key)$/.test(String(key)))
+      Reflect.set(parent, key, '');
     if (text !== undefined) Reflect.set(inSecret ? recordAt(copy, 'stringData') : parent, key, text);
     else
       note(

@@ -1,4 +1,4 @@
-// Issues a serving certificate under an authority of its own, whose key is thrown away.
+// Makes certificates and their keys.
 import 'reflect-metadata';
 import { KeyObject, randomBytes, webcrypto } from 'node:crypto';
 import { isIP } from 'node:net';
@@ -6,15 +6,52 @@ import * as x509 from '@peculiar/x509';
 import type { Certificate } from '../render/installation.ts';
 
 const ALGORITHM = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
+const RSA = {
+  name: 'RSASSA-PKCS1-v1_5',
+  modulusLength: 2048,
+  publicExponent: new Uint8Array([1, 0, 1]),
+  hash: 'SHA-256',
+};
 /** Allows for an API server whose clock is behind. */
 const BACKDATING = 60 * 60_000;
 
+function newKeys(algorithm: typeof ALGORITHM | typeof RSA = ALGORITHM) {
+  return webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
+}
+
+function pemOf(key: webcrypto.CryptoKey): string {
+  const type = key.algorithm.name === RSA.name ? 'pkcs1' : 'sec1';
+  return KeyObject.from(key).export({ type, format: 'pem' }).toString();
+}
+
+/** One for an operator to sign with. */
+export async function newAuthority(
+  days: number,
+  { isRsa }: { isRsa: boolean },
+): Promise<{ certificate: string; key: string }> {
+  const algorithm = isRsa ? RSA : ALGORITHM;
+  const keys = await newKeys(algorithm);
+  const certificate = await x509.X509CertificateGenerator.createSelfSigned({
+    notBefore: new Date(Date.now() - BACKDATING),
+    notAfter: new Date(Date.now() + days * 24 * 60 * 60_000),
+    signingAlgorithm: algorithm,
+    name: `CN=steward-${randomBytes(8).toString('hex')}`,
+    keys,
+    extensions: [
+      new x509.BasicConstraintsExtension(true, undefined, true),
+      new x509.KeyUsagesExtension(x509.KeyUsageFlags.keyCertSign | x509.KeyUsageFlags.digitalSignature, true),
+      await x509.SubjectKeyIdentifierExtension.create(keys.publicKey),
+    ],
+  });
+  return { certificate: `${certificate.toString('pem')}\n`, key: pemOf(keys.privateKey) };
+}
+
+/** A serving certificate under an authority of its own, whose key is thrown away. */
 export async function issue(
   hosts: string[],
   notAfter: Date,
   { isClientToo = false } = {},
 ): Promise<Omit<Certificate, 'trusted'>> {
-  const newKeys = () => webcrypto.subtle.generateKey(ALGORITHM, true, ['sign', 'verify']);
   const [authorityKeys, keys] = await Promise.all([newKeys(), newKeys()]);
   const common = { notBefore: new Date(Date.now() - BACKDATING), notAfter, signingAlgorithm: ALGORITHM };
 
@@ -50,6 +87,6 @@ export async function issue(
   return {
     authority: `${authority.toString('pem')}\n`,
     certificate: `${certificate.toString('pem')}\n`,
-    key: KeyObject.from(keys.privateKey).export({ type: 'sec1', format: 'pem' }).toString(),
+    key: pemOf(keys.privateKey),
   };
 }

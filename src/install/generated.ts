@@ -2,7 +2,7 @@
 import { generateKeyPair, randomBytes, randomInt, randomUUID } from 'node:crypto';
 import { promisify } from 'node:util';
 import { LRUCache } from 'lru-cache';
-import { GENERATED, type Generated, NAMESPACE_ANNOTATION } from '../api/bundle-extension.ts';
+import { GENERATED, type Generated, keyIdOf, NAMESPACE_ANNOTATION } from '../api/bundle-extension.ts';
 import { secrets } from '../meta/builtin.ts';
 import { type ObjectName, parseKey, type StringMap } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
@@ -54,7 +54,7 @@ export class GeneratedValues {
         recover(String(template), Buffer.from(data[key] ?? '', 'base64').toString(), values);
       }
     }
-    for (const value of wanted) if (!values.has(value.id)) values.set(value.id, await generate(value));
+    await complete(values, wanted);
     return values;
   }
 
@@ -71,6 +71,19 @@ export class GeneratedValues {
     if (uid) this.#seen.set(key, { version: live?.metadata.resourceVersion, data });
     return data;
   }
+}
+
+/** An authority and its key are of use only together, so one that is missing renews both. */
+export async function complete(values: Map<string, string>, wanted: Generated[]): Promise<void> {
+  for (const { id, length } of wanted.filter(({ form }) => form === 'authority')) {
+    const keyForm = wanted.find((other) => other.id === keyIdOf(id))?.form;
+    if (values.has(id) && (!keyForm || values.has(keyIdOf(id)))) continue;
+    const { newAuthority } = await import('./authority.ts');
+    const { certificate, key } = await newAuthority(length, { isRsa: keyForm === 'rsa' });
+    values.set(id, certificate).set(keyIdOf(id), key);
+  }
+  for (const { form, length, id } of wanted)
+    if (form !== 'authority' && !values.has(id)) values.set(id, await generate(form, length));
 }
 
 function placeholdersIn(text: string): (Generated & { start: number; end: number })[] {
@@ -109,10 +122,11 @@ function valueAtStart(
   next: string | undefined,
 ): string {
   const word = /^[\dA-Za-z]/.test(next ?? '') ? text.slice(0, length) : text.split(next ?? '\n')[0];
-  return (form === 'rsa' || form === 'ecdsa' ? /^.*?-----END [A-Z ]+-----\n?/s.exec(text)?.[0] : word) ?? '';
+  if (form !== 'rsa' && form !== 'ecdsa' && form !== 'authority') return word ?? '';
+  return /^.*?-----END [A-Z ]+-----\n?/s.exec(text)?.[0].replace(/^ +/gm, '') ?? '';
 }
 
-async function generate({ form, length }: Generated): Promise<string> {
+async function generate(form: Exclude<Generated['form'], 'authority'>, length: number): Promise<string> {
   if (form === 'uuid') return randomUUID();
   if (form === 'base64') return randomBytes(length).toString('base64');
   if (form === 'rsa' || form === 'ecdsa') {

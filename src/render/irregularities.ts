@@ -15,6 +15,7 @@ export function irregularities(objects: Rendered[], installation: Installation):
   const all = objects.map(({ object }) => object);
   const accounts = all
     .filter((object) => isKind(object, serviceAccounts))
+    .filter(({ metadata }) => metadata.namespace === installation.scope.namespace)
     .map(({ metadata }) => metadata.name);
   const definitions = objects.filter(({ purpose }) => purpose === 'crd').map(({ object }) => object as Crd);
   const bindings = all.filter(isRoleBinding);

@@ -1,7 +1,8 @@
 // The extension to the bundle format, apart from any importer.
+import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
 import { progressOf } from '../../src/check/workloads.ts';
-import { recover } from '../../src/install/generated.ts';
+import { complete, recover } from '../../src/install/generated.ts';
 import { readBundle } from '../../src/render/bundle.ts';
 import { render } from '../../src/render/render.ts';
 import { deployment, object } from './importing.ts';
@@ -59,6 +60,11 @@ describe('a generated value is read back', () => {
     [`db://u:${A}@host/${B}`, 'db://u:longer@host/wxyz', { a: 'longer', b: 'wxyz' }],
     [`new: 1\ntoken: ${A}\n`, 'old: 2\ntoken: abcd\n', { a: 'abcd' }],
     [`token: ${A}`, 'other', {}],
+    [
+      'ca: |\n  $(steward:generated:authority:9:a)port: 1',
+      'ca: |\n  -----BEGIN CERTIFICATE-----\n  AA\n  -----END CERTIFICATE-----\nport: 1',
+      { a: '-----BEGIN CERTIFICATE-----\nAA\n-----END CERTIFICATE-----\n' },
+    ],
     [A, '', {}],
   ])('by %j from %j', (template, live, expected) => {
     const values = new Map();
@@ -66,6 +72,32 @@ describe('a generated value is read back', () => {
     expect(Object.fromEntries(values)).toEqual(expected);
   });
 });
+
+test.each(['rsa', 'ecdsa'] as const)(
+  'an authority has its %s key, and lasts as long as both do',
+  async (form) => {
+    const wanted = [
+      { form, length: 0, id: 'ca/key' },
+      { form: 'authority' as const, length: 9, id: 'ca' },
+    ];
+    const values = new Map();
+    await complete(values, wanted);
+    const [first, key] = [values.get('ca'), createPrivateKey(values.get('ca/key'))];
+    const certificate = new X509Certificate(first);
+    expect([certificate.ca, certificate.checkPrivateKey(key), key.asymmetricKeyType]).toEqual([
+      true,
+      true,
+      form === 'rsa' ? 'rsa' : 'ec',
+    ]);
+    await complete(values, wanted);
+    expect(values.get('ca')).toBe(first);
+    values.delete('ca/key');
+    await complete(values, wanted);
+    expect(
+      new X509Certificate(values.get('ca')).checkPrivateKey(createPrivateKey(values.get('ca/key'))),
+    ).toBe(true);
+  },
+);
 
 test.each([
   ['StatefulSet', { replicas: 3 }, { observedGeneration: 0 }, 'unseen'],

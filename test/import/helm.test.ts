@@ -4,9 +4,9 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { templatesFor } from '../../src/import/random-values.ts';
-import { widgetCrd } from '../support/bundles.ts';
+import { widget, widgetCrd } from '../support/bundles.ts';
 import { serve, startRegistry, tools } from '../support/registry.ts';
-import { chart, deployment, fixture, folderWith, helm, imported, importInto } from './importing.ts';
+import { chart, deployment, fixture, folderWith, helm, imported, importInto, object } from './importing.ts';
 
 const run = (...args) => promisify(execFile)(helm!, args);
 const secret = (data, name = 'keys') =>
@@ -45,6 +45,33 @@ describe.skipIf(!helm)('a chart', () => {
   test("that fails is refused in helm's words", async () => {
     await expect(imported(chart('{{ required "Set the licence" .Values.licence }}'))).rejects.toThrow(
       /helm template failed: .*Set the licence/,
+    );
+  });
+
+  test('that insists on a namespace is rendered for that one', async () => {
+    const source = chart(
+      `{{ if ne .Release.Namespace "shop-system" }}{{ fail "Wrong namespace" }}{{ end }}\n${job('main')}`,
+    );
+    await expect(imported(source)).rejects.toThrow(/Wrong namespace\n.*--source-namespace/);
+    const result = await imported(source, { sourceNamespace: 'shop-system' });
+    expect(result.get('Job', 'main')).toBeDefined();
+    expect(result.notes).toBe('The chart refuses other namespaces than shop-system. Install it there.');
+  });
+
+  test('with an account in another namespace is told only that the namespace must be there', async () => {
+    const metadata = { namespace: 'jobs' };
+    const binding = object('rbac.authorization.k8s.io/v1', 'RoleBinding', 'runner', {
+      metadata,
+      roleRef: { kind: 'ClusterRole', name: 'view' },
+      subjects: [{ kind: 'ServiceAccount', name: 'runner', ...metadata }],
+    });
+    const account = object('v1', 'ServiceAccount', 'runner', { metadata });
+    const { notes } = await imported(chart([deployment('shop'), account, binding]));
+    expect(notes.split('\n')).toEqual(
+      ['ServiceAccount', 'RoleBinding'].map(
+        (kind) =>
+          `${kind} runner stays in namespace jobs, wherever the operator is installed. Create that namespace first.`,
+      ),
     );
   });
 
@@ -132,6 +159,69 @@ describe.skipIf(!helm)('hooks', () => {
     expect(result.timing('Job', 'init').steps).toEqual({ install: 0 });
   });
 
+  const told = (name, hook, ...args) =>
+    object('batch/v1', 'Job', name, {
+      metadata: { annotations: { 'helm.sh/hook': hook } },
+      spec: { template: deployment(name, { container: { args } }).spec.template },
+    });
+  const mounting = (source) => deployment('shop', { pod: { volumes: [{ name: 'a', secret: source }] } });
+  test.each([
+    ['a certificate that nothing else makes', [mounting({ secretName: 'tls' })], 0],
+    ['a Secret that the hook is told of', [mounting({ secretName: 'token' })], 0],
+    [
+      'a variable',
+      [deployment('shop', { container: { envFrom: [{ configMapRef: { name: 'token' } }] } })],
+      0,
+    ],
+    ['an optional Secret', [mounting({ secretName: 'tls', optional: true })], 1],
+    ["the user's Secret", [mounting({ secretName: 'licence' })], 1],
+    ['a Secret of the chart', [mounting({ secretName: 'tls' }), object('v1', 'Secret', 'tls')], 1],
+    ["an earlier hook's Secret", [mounting({ secretName: 'tls' }), told('make', 'pre-install')], 1],
+  ])('after a workload that needs %s is at the step that lets both end', async (_, objects, install) => {
+    const result = await imported(chart([...objects, told('init', 'post-install', '--name=token')]));
+    expect(result.timing('Job', 'init').steps).toEqual({ install });
+    expect(result.notes.includes('do not wait for the workloads')).toBe(install === 0);
+  });
+
+  test.each([
+    ['Fail', { install: 1, upgrade: 1 }],
+    ['Ignore', undefined],
+  ])(
+    "that sets up a webhook with the policy %s has the chart's resources at %j",
+    async (failurePolicy, steps) => {
+      const rules = [{ apiGroups: ['shop.example.com'], resources: ['widgets'] }];
+      const result = await imported(
+        chart([
+          widgetCrd('shop'),
+          widget('shop', 'default'),
+          object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'guard', {
+            webhooks: [{ failurePolicy, rules, clientConfig: { service: { name: 'shop' } } }],
+          }),
+          told('patch', 'post-install,post-upgrade', '--webhook-name=guard'),
+        ]),
+      );
+      expect(result.timing('Widget', 'default')).toMatchObject({ steps, needsOperator: true });
+    },
+  );
+
+  test('of Helm 2 give their CRDs, in a packed subchart too, unless crds/ has them', async () => {
+    const hooked = (group) => {
+      const crd = widgetCrd(group);
+      return { ...crd, metadata: { ...crd.metadata, annotations: { 'helm.sh/hook': 'crd-install' } } };
+    };
+    const source = chart([hooked('shop'), hooked('both')], {
+      'crds/both.yaml': widgetCrd('both'),
+      'charts/.keep': '',
+    });
+    const part = chart(hooked('part'), { 'Chart.yaml': 'apiVersion: v1\nname: part\nversion: 1.0.0\n' });
+    await run('package', part, `--destination=${source}/charts`);
+    const { csv, notes } = await imported(source);
+    expect(csv.spec.customresourcedefinitions!.owned!.map(({ name }) => name).sort()).toEqual(
+      ['both', 'part', 'shop'].map((group) => `widgets.${group}.example.com`),
+    );
+    expect(notes).toBe('');
+  });
+
   test('a Job that differs in an upgrade is there in both forms', async () => {
     const result = await imported(chart(job('setup', '{}', 'tools:{{ .Release.IsUpgrade }}')));
     expect(
@@ -202,6 +292,15 @@ describe.skipIf(!helm)('generated values', () => {
     expect(result.notes).toMatch('Deployment shop has the time at');
   });
 
+  test('a small number outside a Secret is the one drawn at the import', async () => {
+    const operator = deployment('shop', {
+      container: { args: ['--at={{ randInt 0 60 }} {{ randInt 0 60 }} {{ randInt 0 60 }} * *'] },
+    });
+    const result = await imported(chart(JSON.stringify(operator)));
+    expect(result.container('Deployment', 'shop').args[0]).toMatch(/^--at=([1-5]?\d ){3}\* \*$/);
+    expect(result.notes).toMatch('Deployment shop has a random number at');
+  });
+
   test('one that stands in no Secret gets one', async () => {
     const operator = deployment('shop', {
       container: { env: [{ name: 'TOKEN', value: '{{ randAlphaNum 32 }}' }] },
@@ -224,6 +323,49 @@ describe.skipIf(!helm)('generated values', () => {
     expect(valuesOf(result, 'b')).toEqual({ cert: '$(steward:certificate:a)', key: '$(steward:key:a)' });
     expect(valuesOf(result)).toEqual({ 'ca.crt': '$(steward:trusted:a)' });
     expect(result.notes).toMatch('Secret keys lacks stringData.ca.key');
+  });
+});
+
+describe.skipIf(!helm)('a certificate that a chart makes', () => {
+  const SIGNED = '{{ $ca := genCA "ca" 9 }}{{ $c := genSignedCert "a" nil (list "a") 9 $ca }}\n';
+  const served = secret('{cert: {{ quote $c.Cert }}, key: {{ quote $c.Key }}}', 'served');
+  const trusted = '-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n';
+  const installation = {
+    certificates: new Map([['secret/served', { trusted, authority: trusted, certificate: 'c', key: 'k' }]]),
+  };
+
+  test('is followed where it is encoded or indented', async () => {
+    const settings =
+      '---\napiVersion: v1\nkind: ConfigMap\nmetadata: {name: settings}\ndata:\n' +
+      '  flag: --ca={{ b64enc $ca.Cert }}\n  file: |\n    ca: |\n{{ trim $ca.Cert | indent 6 }}\n    port: 1\n';
+    const result = await imported(chart(SIGNED + served + settings), {}, installation);
+    expect(result.get('ConfigMap', 'settings').data).toEqual({
+      flag: `--ca=${btoa(trusted)}`,
+      file: 'ca: |\n  -----BEGIN CERTIFICATE-----\n  AAAA\n  -----END CERTIFICATE-----\nport: 1\n',
+    });
+    expect(result.notes).toBe('');
+  });
+
+  test('does not take a password beside it into the catalog', async () => {
+    const both = secret('{a: {{ printf "%spassword=%s" $ca.Cert (randAlphaNum 40) | quote }} }');
+    expect(valuesOf(await imported(chart(SIGNED + served + both))).a).toBe(
+      '$(steward:trusted:served)password=$(steward:generated:alphanumeric:40:keys/a/1)',
+    );
+  });
+
+  const authority = `${secret('{tls.crt: {{ quote $ca.Cert }}, tls.key: {{ quote $ca.Key }}}')}type: kubernetes.io/tls\n`;
+
+  test('is made for each install, with its key, if it is an authority that signs nothing', async () => {
+    expect(valuesOf(await imported(chart(`{{ $ca := genCA "ca" 9 }}\n${authority}`)))).toEqual({
+      'tls.crt': '$(steward:generated:authority:3650:keys/tls.crt)',
+      'tls.key': '$(steward:generated:rsa:0:keys/tls.crt/key)',
+    });
+  });
+
+  test('leaves a valid TLS Secret where its key cannot be carried', async () => {
+    const result = await imported(chart(SIGNED + served + authority));
+    expect(result.get('Secret', 'keys').data).toEqual({ 'tls.key': '' });
+    expect(result.notes).toMatch('Secret keys lacks stringData.tls.key');
   });
 });
 

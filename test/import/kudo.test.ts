@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { readFileSync } from 'node:fs';
+import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
 import { gzipSync } from 'node:zlib';
@@ -126,6 +126,36 @@ describe.skipIf(!helm)('a KUDO package', () => {
       roleRef,
       subjects: [{ name: 'shop-runner', namespace: 'team' }],
     });
+  });
+
+  test.skipIf(!kustomize).each([
+    ['version', '{{ .Name }}-db', 'shop-db'],
+    ['version', 'db', 'db'],
+    ['operatorVersion', '{{ .Name }}-db', 'db'],
+  ])('with a %s, which calls its Service %s, has the Service %s', async (field, host, name) => {
+    const source = folderWith({
+      'operator.yaml': {
+        name: 'shop',
+        [field]: '1.0.0',
+        tasks: [task('app')],
+        plans: { deploy: { phases: [phase('app')] } },
+      },
+      'templates/app.yaml': [
+        object('v1', 'Service', 'db'),
+        deployment('app', { container: { args: [`--host=${host}:5432`] } }),
+      ],
+    });
+    expect((await imported(source, { from: 'kudo' })).get('Service', name)).toBeDefined();
+  });
+
+  test('needs no value for an array or a map that has no default', async () => {
+    const data = { sizes: '{{ len .Params.RACKS }} {{ len .Params.LABELS }}' };
+    const source = kudoPackage([task('app')], { app: object('v1', 'ConfigMap', 'app', { data }) });
+    writeFileSync(
+      join(source, 'params.yaml'),
+      'parameters:\n- {name: RACKS, type: array, default: null}\n- {name: LABELS, type: map}\n',
+    );
+    expect((await imported(source)).get('ConfigMap', 'app').data).toEqual({ sizes: '0 0' });
   });
 
   test("has KUDO's labels on the pods of a workload whose API is withdrawn", async () => {

@@ -4,14 +4,15 @@ import validRange from 'semver/ranges/valid.js';
 import type { Field } from '../../catalog/documents/field.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
-import { maintainersIn, objectsIn } from '../objects.ts';
-import { type About, type Draft, type ImportOptions, packageNameOf, type Session } from '../packaging.ts';
-import { run } from '../programs.ts';
+import { maintainersIn } from '../objects.ts';
+import { type About, type Draft, packageNameOf, type Session } from '../packaging.ts';
 import { sampled } from '../sampling.ts';
 import { withHooksAsSteps } from './hooks.ts';
 import { readChartFile, withSubcharts } from './pull.ts';
-import { noteBlindSpots, ownApisAsked, pathsWith, servedApis, templatesOf } from './templates.ts';
+import { rendererOf } from './render.ts';
+import { noteBlindSpots, ownApisAsked, pathsWith, templatesOf } from './templates.ts';
 import { withUpgradeVariants } from './upgrade.ts';
+import { withResourcesAfterTrust } from './waits.ts';
 
 export async function draftChart(path: string, session: Session): Promise<Draft> {
   const { options, note } = session;
@@ -22,24 +23,11 @@ export async function draftChart(path: string, session: Session): Promise<Draft>
   const folder = await withSubcharts(path, session);
   const templates = await templatesOf(folder, session);
   const name = options.releaseName ?? options.package ?? packageNameOf(about.name ?? '');
+  const render = await rendererOf({ name, folder, templates }, session);
 
   const rendering = (...flags: string[]) =>
     sampled({
-      render: async (namespace) => {
-        const args = [
-          'template',
-          `--namespace=${namespace}`,
-          ...flags,
-          ...flagsOf(options),
-          ...servedApis(templates, session).map((api) => `--api-versions=${api}`),
-          '--',
-          name,
-          folder,
-        ];
-        return objectsIn(`helm template ${name}`, await run('helm', args), () =>
-          note('The chart renders something that is not a Kubernetes object. That is left out.'),
-        );
-      },
+      render: (namespace) => render(namespace, flags),
       release: { name, version: options.version ?? about.version },
       note,
     });
@@ -59,23 +47,7 @@ export async function draftChart(path: string, session: Session): Promise<Draft>
     session,
   );
   noteBlindSpots(templates, objects, session);
-  return { about, objects };
-}
-
-function flagsOf({
-  values = [],
-  set = [],
-  setString = [],
-  parameter = [],
-  kubeVersion,
-}: ImportOptions): string[] {
-  return [
-    '--include-crds',
-    `--kube-version=${kubeVersion}`,
-    ...values.map((file) => `--values=${file}`),
-    ...[...set, ...parameter].map((setting) => `--set=${setting}`),
-    ...setString.map((setting) => `--set-string=${setting}`),
-  ];
+  return { about, objects: withResourcesAfterTrust(objects, note) };
 }
 
 /** Some charts refuse an upgrade unless they can look up the passwords that the install generated. */

@@ -9,6 +9,7 @@ import { stepsOf as namedSteps } from '../../render/extension/read.ts';
 import { compareText, listOf } from '../../text/prose.ts';
 import { nameOf, type Session, timed, withName } from '../packaging.ts';
 import { asJob } from '../sift.ts';
+import { awaitedInput } from './waits.ts';
 
 export const HOOK = 'helm.sh/hook';
 
@@ -26,14 +27,19 @@ export function withHooksAsSteps(objects: Manifest[], { options, note }: Session
     .filter((hook) => isCarried(hook, note))
     .map((hook) => asJob(hook, { isOneOff: true }))
     .sort(inHelmsOrder);
+  const own = objects.filter((object) => !isHook(object));
+  const having = (name: string) => hooks.filter((hook) => hooksOf(hook).includes(name));
+  const late = having('post-install').filter((hook) => !having('pre-install').includes(hook));
+  const awaited = options.wait && awaitedInput(own, having('pre-install'), late);
+  if (awaited) note(`Post hooks do not wait for the workloads, which cannot start without ${awaited}.`);
   const stepsOf = (hook: Manifest, side: Side): Steps => {
     const occasions = OCCASIONS.filter((occasion) => hooksOf(hook).includes(`${side}-${occasion}`));
     const step = (occasion: Occasion) =>
-      side === 'post' && !options.wait ? 0 : stepOf(hook, side, occasion, hooks);
+      side === 'post' && (!options.wait || awaited) ? 0 : stepOf(hook, side, occasion, hooks);
     return Object.fromEntries(occasions.map((occasion) => [occasion, step(occasion)]));
   };
   return withNamesakesReconciled([
-    ...objects.filter((object) => !isHook(object)).map(withoutHookAnnotations),
+    ...own.map(withoutHookAnnotations),
     ...hooks.flatMap((hook) => asSteps(hook, stepsOf(hook, 'pre'), stepsOf(hook, 'post'))),
   ]);
 }

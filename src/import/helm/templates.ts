@@ -34,12 +34,16 @@ export async function templatesOf(folder: string, session: Session, depth = 0): 
     const file = join(folder, path);
     if (/(^|\/)(templates|crds)\/.*\.(ya?ml|json|tpl)$/.test(path))
       templates.set(path, await readFile(file, 'utf8'));
-    if (!/(^|\/)charts\/[^/]+\.tgz$/.test(path) || depth === MAX_NESTING) continue;
+    if (!isPackedSubchart(path, depth)) continue;
     const subchart = await unpack(path, await readInput(file), await session.scratch());
     for (const [inner, text] of await templatesOf(subchart, session, depth + 1))
       templates.set(join(path, inner), text);
   }
   return templates;
+}
+
+export function isPackedSubchart(path: string, depth: number): boolean {
+  return /(^|\/)charts\/[^/]+\.tgz$/.test(path) && depth < MAX_NESTING;
 }
 
 function isTemplate(path: string): boolean {

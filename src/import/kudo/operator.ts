@@ -3,7 +3,7 @@ import { allEnded } from '../../all-ended.ts';
 import type { Steps } from '../../api/bundle-extension.ts';
 import { crds } from '../../meta/builtin.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
-import { isRecord, type Manifest } from '../../meta/object.ts';
+import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { isJob, podTemplateOf } from '../../meta/workloads.ts';
 import { type Draft, nameOf, packageNameOf, type Session, timed, withName } from '../packaging.ts';
@@ -11,7 +11,7 @@ import { sampled } from '../sampling.ts';
 import { type Instance, planFor, type Schedule, scheduleOf } from './instance.ts';
 import { readPackage } from './package.ts';
 import { givenParameters, parametersOf } from './parameters.ts';
-import { withPrefix } from './prefix.ts';
+import { countsOnPrefix, withPrefix } from './prefix.ts';
 
 /** What one plan does with one object. */
 interface Fate {
@@ -36,7 +36,6 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
   if (definition.definition.get('namespaceManifest').text())
     note('The namespaceManifest is left out, since the Subscription decides the namespace.');
 
-  const isEarly = isRecord(definition.definition.get('tasks').value);
   const render = async (namespace: string) => {
     const instance = { name, namespace, definition, parameters, parents: [], required, session };
     const [install, upgrade] = await allEnded([
@@ -47,7 +46,7 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
     const carried = merged(fatesOf(install, note), fatesOf(upgrade, note), hasOwnPlan).filter((object) =>
       isCarried(object, note),
     );
-    return isEarly ? withPrefix(carried, instance) : carried;
+    return countsOnPrefix(carried, instance) ? withPrefix(carried, instance) : carried;
   };
   const objects = await sampled({
     render,

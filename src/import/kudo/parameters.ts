@@ -87,8 +87,12 @@ export async function parametersOf(
     field,
     value: valueAt(given, name) ?? valueOf(field.get('default')),
   }));
+  // KUDO gives an array or a map an empty default, even if it is required.
   const missing = chosen.filter(
-    ({ field, value }) => value === undefined && booleanOf(field.get('required').value) !== false,
+    ({ field, value }) =>
+      value === undefined &&
+      booleanOf(field.get('required').value) !== false &&
+      !['array', 'map'].includes(field.get('type').text() ?? ''),
   );
   if (missing.length > 0) {
     throw new Error(

@@ -3,7 +3,9 @@ import {
   CERTIFICATE_PART,
   type CertificatePart,
   DIRECTIVES,
+  ENCODED,
   GENERATED,
+  hasPlaceholder,
   TRUST_ANNOTATION,
 } from '../../api/bundle-extension.ts';
 import type { Crd } from '../../meta/builtin.ts';
@@ -24,18 +26,26 @@ export function certificateIn(secret: string, { certificates }: Installation): C
 
 /** Without a cluster there are no values, and their placeholders stay. */
 export function filled<T>(value: T, installation: Installation): T {
-  return mapStrings(localized(value, installation.scope.namespace), (text) =>
-    text
-      .replace(
-        CERTIFICATE_PART,
-        (placeholder, part: CertificatePart, secret: string) =>
-          certificateIn(secret, installation)?.[part] ?? placeholder,
-      )
-      .replace(
-        GENERATED,
-        (placeholder, _form, _length, id: string) => installation.generated?.get(id) ?? placeholder,
-      ),
-  );
+  return mapStrings(localized(value, installation.scope.namespace), (text) => {
+    if (!hasPlaceholder(text)) return text;
+    const certified = put(
+      text,
+      CERTIFICATE_PART,
+      ([, part, secret = '']) => certificateIn(secret, installation)?.[part as CertificatePart],
+    );
+    return put(certified, GENERATED, ([, , , id = '']) => installation.generated?.get(id)).replace(
+      ENCODED,
+      (_, plain: string) => Buffer.from(plain).toString('base64'),
+    );
+  });
+}
+
+/** Each line of a value is indented like a placeholder that starts its line, as a file of settings needs. */
+function put(text: string, placeholder: RegExp, valueOf: (match: string[]) => string | undefined): string {
+  return text.replace(new RegExp(`(^ +)?(${placeholder.source})`, 'gm'), (whole, indent = '', ...match) => {
+    const value = valueOf(match as string[]);
+    return value === undefined ? whole : indent + value.replace(/\n(?=.)/g, `\n${indent}`);
+  });
 }
 
 /** Changes the object, whose placeholders have been filled, so that it trusts the Services that it calls. */
