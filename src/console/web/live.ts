@@ -8,6 +8,9 @@ import { useAddress } from './address.ts';
 import { post, queries } from './api.ts';
 
 const RECONNECT_MS = 1500;
+/** After reading details again it rests this many times as long, since a list of CRDs is costly to serve. */
+const REST_FACTOR = 3;
+const LONGEST_REST_MS = 5000;
 const FOLLOWING_THE_FLEET = new Set<unknown>(['operator', 'crds']);
 
 export interface Cluster {
@@ -46,6 +49,7 @@ export function useNews(token: string): News {
   return news;
 }
 
+const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const oneAtATime = pLimit(1);
 
 /** Changes that come during a read are answered by one more read, so a busy cluster neither starves nor floods it. */
@@ -55,7 +59,9 @@ function refreshDetails(): void {
   if (oneAtATime.pendingCount > 0) return;
   void oneAtATime(async () => {
     if (queries.isFetching({ predicate }) > 0) await refresh();
+    const began = performance.now();
     await refresh();
+    await pause(Math.min(REST_FACTOR * (performance.now() - began), LONGEST_REST_MS));
   });
 }
 
@@ -66,7 +72,7 @@ async function follow(signal: AbortSignal, tell: (news: News) => void): Promise<
     } catch (error) {
       if (!signal.aborted) tell({ outage: messageOf(error) });
     }
-    await new Promise((resolve) => setTimeout(resolve, RECONNECT_MS));
+    await pause(RECONNECT_MS);
   }
 }
 

@@ -1,21 +1,24 @@
+import { memo, useDeferredValue } from 'react';
 import { Link } from 'wouter';
-import type { CrdUse } from '../../../operate/model.ts';
+import type { CrdUse, OperatorName } from '../../../operate/model.ts';
+import { compareText } from '../../../text/prose.ts';
 import { operatorAddress, useAddress } from '../address.ts';
 import { useCall } from '../api.ts';
 import { useCluster } from '../live.ts';
 import { Table } from '../parts/page.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { idOf, mentions, packageOf, sift } from './sifting.ts';
+import { idOf, mentions, sift } from './sifting.ts';
 
 export function Crds() {
   const address = useAddress();
   const [team, health] = [address.get('team'), address.get('health')];
+  const words = useDeferredValue(address.get('q'));
   const chosen = sift(useCluster().fleet.operators, { team }).filter(
     (row) => !health || row.health === health,
   );
   const ids = new Set(chosen.map(idOf));
   const isWanted = ({ name, kind, users }: CrdUse) =>
-    mentions([name, kind, ...users.map(idOf)], address.get('q')) &&
+    mentions([name, kind, ...users.map(idOf)], words) &&
     (!(team ?? health) || users.some((user) => ids.has(idOf(user))));
   return (
     <Loaded query={useCall('crds', {}, { staleTime: 0 })} what="the CRDs">
@@ -29,27 +32,39 @@ function CrdTable({ crds }: { crds: CrdUse[] }) {
   return (
     <div className="panel">
       <Table label="CRDs" columns={['CRD', 'Versions', 'Owned by', 'Required by']}>
-        {crds.map((crd) => (
-          <tr key={crd.name}>
-            <th scope="row">
-              {crd.kind} <small className="mono block">{crd.name}</small>
-            </th>
-            <td>
-              <Versions crd={crd} />
-            </td>
-            <td>
-              <Users users={crd.users.filter(({ role }) => role === 'Owns')} />
-              {crd.users.length === 0 && <span className="badge warn">No operator</span>}
-            </td>
-            <td>
-              <Users users={crd.users.filter(({ role }) => role === 'Requires')} />
-            </td>
-          </tr>
+        {crds.toSorted(byGroup).map((crd) => (
+          <CrdRow key={crd.name} crd={crd} />
         ))}
       </Table>
     </div>
   );
 }
+
+/** An operator's CRDs mostly share a group, so this keeps them together. */
+function byGroup(a: CrdUse, b: CrdUse): number {
+  const groupOf = ({ name }: CrdUse) => name.slice(name.indexOf('.'));
+  return compareText(groupOf(a), groupOf(b));
+}
+
+const CrdRow = memo(function CrdRow({ crd }: { crd: CrdUse }) {
+  return (
+    <tr>
+      <th scope="row">
+        {crd.kind} <small className="mono block">{crd.name}</small>
+      </th>
+      <td>
+        <Versions crd={crd} />
+      </td>
+      <td>
+        <Users users={crd.users.filter(({ role }) => role === 'Owns')} />
+        {crd.users.length === 0 && <span className="badge warn">No operator</span>}
+      </td>
+      <td>
+        <Users users={crd.users.filter(({ role }) => role === 'Requires')} />
+      </td>
+    </tr>
+  );
+});
 
 /** Whoever may not read the CRD still learns which versions the operators use. */
 function Versions({ crd: { versions, users } }: { crd: CrdUse }) {
@@ -66,11 +81,10 @@ function Versions({ crd: { versions, users } }: { crd: CrdUse }) {
 
 /** One line for each package and the versions that it uses, however many teams run it. */
 function Users({ users }: { users: CrdUse['users'] }) {
-  const packages = new Map(useCluster().fleet.operators.map((row) => [idOf(row), packageOf(row)]));
-  const lines = Map.groupBy(
-    users,
-    (user) => `${packages.get(idOf(user)) ?? user.name} (${user.versions.join(', ')})`,
-  );
+  const { operators } = useCluster().fleet;
+  const packageOfUser = ({ namespace, name }: OperatorName) =>
+    operators.find((row) => row.name === name && row.namespace === namespace)?.package ?? name;
+  const lines = Map.groupBy(users, (user) => `${packageOfUser(user)} (${user.versions.join(', ')})`);
   return [...lines].map(([title, alike]) => (
     <div key={title}>
       {title}

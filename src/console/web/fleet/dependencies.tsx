@@ -1,5 +1,5 @@
 import type { Point } from '@dagrejs/dagre';
-import { useId } from 'react';
+import { useId, useMemo } from 'react';
 import { Link } from 'wouter';
 import type { OperatorRow } from '../../../operate/model.ts';
 import { listOf } from '../../../text/prose.ts';
@@ -9,14 +9,15 @@ import { Glyph } from '../parts/glyph.tsx';
 import { LOOKS } from '../parts/health.tsx';
 import { Panel, Scroller } from '../parts/page.tsx';
 import { Empty } from '../parts/states.tsx';
-import { draw, familiesAmong, NODE } from './families.ts';
+import { draw, familiesAmong, NODE, shapeOf } from './families.ts';
 import { OperatorIcon } from './operator-link.tsx';
 import { idOf, packageOf } from './sifting.ts';
 
 /** A filter chooses whole families, since half of one would mislead. */
 export function Dependencies({ operators }: { operators: OperatorRow[] }) {
   const all = familiesAmong(useCluster().fleet.operators);
-  const families = all.filter((family) => family.some((member) => operators.includes(member)));
+  const chosen = new Set(operators.map(idOf));
+  const families = all.filter((family) => family.some((member) => chosen.has(idOf(member))));
   if (families.length === 0) return <Empty glyph="box" title="None of these operators requires another" />;
   return (
     <>
@@ -38,7 +39,7 @@ export function Dependencies({ operators }: { operators: OperatorRow[] }) {
 }
 
 function Family({ family }: { family: OperatorRow[] }) {
-  const { width, height, nodes, edges } = draw(family);
+  const { width, height, nodes, edges } = useMemo(() => draw(family), [shapeOf(family)]);
   const arrowhead = useId();
   const needsOf = ({ requires }: OperatorRow) =>
     family.filter((member) => requires.map(idOf).includes(idOf(member))).map(packageOf);
@@ -61,13 +62,13 @@ function Family({ family }: { family: OperatorRow[] }) {
             <path key={index} d={curveThrough(points)} markerEnd={`url(#${arrowhead})`} />
           ))}
         </svg>
-        {nodes.map(({ operator, x, y }) => (
+        {family.map((operator, at) => (
           <Link
             key={idOf(operator)}
             href={operatorAddress(operator)}
             className={`node ${LOOKS[operator.health].tone}`}
             title={`${packageOf(operator)}: ${operator.health}`}
-            style={{ ...NODE, left: x, top: y - NODE.height / 2 }}
+            style={{ ...NODE, left: nodes[at]?.x, top: (nodes[at]?.y ?? 0) - NODE.height / 2 }}
           >
             <OperatorIcon of={operator} />
             <span>

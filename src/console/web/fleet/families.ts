@@ -8,7 +8,8 @@ export const NODE = { width: 224, height: 52 };
 export interface Drawing {
   width: number;
   height: number;
-  nodes: (Point & { operator: OperatorRow })[];
+  /** In the order of the family's members. */
+  nodes: Point[];
   edges: Point[][];
 }
 
@@ -22,6 +23,11 @@ export function familiesAmong(operators: OperatorRow[]): OperatorRow[][] {
     }
   }
   return [...new Set(families.values())].filter(({ size }) => size > 1).map((family) => [...family]);
+}
+
+/** Families of the same shape have the same drawing. */
+export function shapeOf(family: OperatorRow[]): string {
+  return JSON.stringify(family.map((operator) => [operator, ...operator.requires].map(idOf)));
 }
 
 export function draw(family: OperatorRow[]): Drawing {
@@ -41,7 +47,7 @@ export function draw(family: OperatorRow[]): Drawing {
   return {
     width,
     height,
-    nodes: family.map((operator) => ({ operator, ...sideOf(idOf(operator), -1) })),
+    nodes: family.map((operator) => sideOf(idOf(operator), -1)),
     edges: graph.edges().map((edge) => {
       const side = graph.node(edge.v).x < graph.node(edge.w).x ? 1 : -1;
       // Between neighbouring columns an edge needs no waypoint. Further, it must pass the boxes on the way.

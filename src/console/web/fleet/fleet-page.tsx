@@ -1,3 +1,4 @@
+import { useDeferredValue, useMemo } from 'react';
 import { Link } from 'wouter';
 import { HEALTHS, type OperatorRow } from '../../../operate/model.ts';
 import { countOf } from '../../../text/prose.ts';
@@ -31,9 +32,18 @@ export function FleetPage() {
     isCurrent: view.View === View,
   }));
   const teams = [...new Set(operators.map(teamOf))].sort();
-  const [team, health] = [address.get('team'), address.get('health')];
-  const sifted = sift(operators, { team, words: address.get('q') });
-  const shown = sifted.filter((operator) => !health || operator.health === health);
+  const [team, health, words] = [address.get('team'), address.get('health'), address.get('q')];
+  const sifted = useMemo(() => sift(operators, { team, words }), [operators, team, words]);
+  const wanted = useMemo(
+    () => sifted.filter((operator) => !health || operator.health === health),
+    [sifted, health],
+  );
+  // The field keeps up with the typing, and the view follows.
+  const shown = useDeferredValue(wanted);
+  const view = useMemo(
+    () => (shown.length > 0 || View === Crds ? <View operators={shown} /> : <Nothing />),
+    [View, shown],
+  );
   const install = namespaces.length > 0 && (
     <Link className="button" href="/catalog">
       Install an operator
@@ -60,7 +70,7 @@ export function FleetPage() {
           />
         </div>
       </div>
-      {shown.length > 0 || View === Crds ? <View operators={shown} /> : <Nothing />}
+      {view}
       {unseen.length > 0 && <small>{unseen.join(' ')}</small>}
     </>
   );

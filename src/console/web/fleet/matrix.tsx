@@ -1,3 +1,4 @@
+import { memo } from 'react';
 import { Link } from 'wouter';
 import type { Health, OperatorRow } from '../../../operate/model.ts';
 import { operatorAddress, useAddress } from '../address.ts';
@@ -10,6 +11,8 @@ import { idOf, packageOf, teamOf } from './sifting.ts';
 
 const IN_NEED = new Set<Health>(['Failing', 'Blocked', 'Waiting']);
 const FIRST_IN_NEED = 4;
+/** With more teams than this, columns are no wider than a version, so that as many as possible are in view. */
+const ROOMY_TEAMS = 10;
 
 export function Overview({ operators }: { operators: OperatorRow[] }) {
   const address = useAddress();
@@ -30,17 +33,17 @@ export function Overview({ operators }: { operators: OperatorRow[] }) {
 }
 
 /** The operators come with trouble first, and rows and columns keep the order of their first mention. */
-function Matrix({ operators }: { operators: OperatorRow[] }) {
+const Matrix = memo(function Matrix({ operators }: { operators: OperatorRow[] }) {
   const teams = [...new Set(operators.map(teamOf))];
   const rows = [...Map.groupBy(operators, packageOf)];
   return (
     <Scroller label="Teams against operators" className="framed matrix">
-      <table>
+      <table className={teams.length > ROOMY_TEAMS ? 'crowded' : undefined}>
         <thead>
           <tr>
             <th scope="col">Operator</th>
             {teams.map((team) => (
-              <th key={team} scope="col">
+              <th key={team} scope="col" title={team}>
                 {team}
               </th>
             ))}
@@ -69,7 +72,7 @@ function Matrix({ operators }: { operators: OperatorRow[] }) {
       </table>
     </Scroller>
   );
-}
+});
 
 function Cell({ operator }: { operator: OperatorRow }) {
   const { health, version, next, namespace, note } = operator;

@@ -65,7 +65,7 @@ function Gains({ change }: { change: Change }) {
   const risky = gains.filter(({ risks }) => risks.length > 0);
   return (
     <>
-      <Section title="Risky permissions gained" mark="added granted" isOpen>
+      <Section title="Risky permissions gained" mark="added granted marked" isOpen>
         {risky.map(({ permission, risks }) => (
           <div key={permission} className="gain">
             {permission} <Risks risks={risks} />
