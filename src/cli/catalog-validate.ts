@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { Refusal } from '../api/refusal.ts';
 import { chainOf } from '../catalog/channel.ts';
 import type { Bundle, CatalogProblem } from '../catalog/model.ts';
-import { describeProblem } from '../catalog/problem.ts';
+import { describeProblem, InputError, problemOf } from '../catalog/problem.ts';
 import { readBundle } from '../render/bundle.ts';
 import { explain } from '../resolve/explain.ts';
 import { resolve } from '../resolve/resolve.ts';
@@ -70,7 +70,7 @@ async function inspect(location: CatalogLocation, text: string, { pullBundles }:
   }
 }
 
-/** What loading leaves for an install to find. */
+/** What loading leaves for an install, or a look at the package, to find. */
 export async function bundleFaults(
   snapshot: CatalogSnapshot,
   pullBundles = false,
@@ -81,17 +81,28 @@ export async function bundleFaults(
     const head = usual && chainOf(usual)[0]?.name;
     for (const bundle of pkg.bundles) {
       const { content } = bundle;
-      if (content.type === 'image' && !pullBundles) continue;
-      const fault = await faultOf(bundle, snapshot, bundle.name === head);
-      if (fault)
-        problems.push({
-          ...fault,
-          package: pkg.name,
-          file: content.type === 'image' ? undefined : content.path,
-        });
+      const isImage = content.type === 'image';
+      let fault = isImage ? await displayFaultOf(bundle, snapshot) : undefined;
+      if (!isImage || pullBundles) fault ??= await faultOf(bundle, snapshot, bundle.name === head);
+      if (fault) problems.push({ file: isImage ? undefined : content.path, ...fault, package: pkg.name });
     }
   }
   return problems;
+}
+
+async function displayFaultOf(
+  bundle: Bundle,
+  snapshot: CatalogSnapshot,
+): Promise<CatalogProblem | undefined> {
+  try {
+    await snapshot.profile(bundle);
+    return undefined;
+  } catch (error) {
+    if (!(error instanceof SourceError)) throw error;
+    return error.cause instanceof InputError
+      ? problemOf(error.cause)
+      : { severity: 'error', message: error.message };
+  }
 }
 
 /** Catalogs keep old bundles that no cluster of today can install, for the upgrades that start from them. */

@@ -76,7 +76,9 @@ export function snapshotOf(
 function explained<T>({ name }: Bundle, reading: Promise<T>): Promise<T> {
   return reading.catch((error: unknown) => {
     if (!(error instanceof InputError)) throw error;
-    throw new SourceError(`Bundle ${name} cannot be read. ${describeProblem(problemOf(error))}`);
+    throw new SourceError(`Bundle ${name} cannot be read. ${describeProblem(problemOf(error))}`, {
+      cause: error,
+    });
   });
 }
 

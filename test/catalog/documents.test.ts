@@ -4,7 +4,7 @@ import { stringify } from 'yaml';
 import { digestOf } from '../../src/catalog/digest.ts';
 import { parseDocument, parseFile } from '../../src/catalog/documents/parse.ts';
 import { DocumentSplitter } from '../../src/catalog/documents/split.ts';
-import { withoutSchemas } from '../../src/catalog/folders/manifest-files.ts';
+import { withoutCrdDescriptions, withoutSchemas } from '../../src/catalog/documents/abridge.ts';
 import { MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES } from '../../src/catalog/limits.ts';
 import { describeProblem, problemOf } from '../../src/catalog/problem.ts';
 
@@ -152,6 +152,20 @@ test('leaving out schemas changes no key or number outside them', () => {
   expect(withoutSchemas('- s:\n    openAPIV3Schema:\n      a: 1\n# c\n\n      b: 2\n  name: v1\n')).toBe(
     '- s:\n    openAPIV3Schema:\n  name: v1\n',
   );
+});
+
+test.each(['\n', '\r\n'])("descriptions of CRDs are left out of a bundle's metadata alone", (newline) => {
+  const value = { crdDescriptions: { owned: [{ kind: 'Widget' }] }, minKubeVersion: '1.30.0' };
+  const properties = ['before', 'olm.csv.metadata', 'after'].map((type) => ({
+    type,
+    value: structuredClone(value),
+  }));
+  const [read] = values(asYaml({ properties }).replaceAll('\n', newline), withoutCrdDescriptions);
+  expect(read.properties.map((property) => property.value)).toEqual([
+    value,
+    { ...value, crdDescriptions: null },
+    value,
+  ]);
 });
 
 test('an anchor or a fault after a schema is read from the whole text', () => {

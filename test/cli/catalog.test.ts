@@ -61,6 +61,35 @@ describe('validate', () => {
     );
   });
 
+  test('finds a fault in what loading skips, and the package is served all the same', async () => {
+    write({
+      'typo/catalog.yaml': `schema: olm.package
+name: a
+defaultChannel: stable
+---
+{ schema: olm.channel, package: a, name: stable, entries: [{ name: a.v1.0.0 }] }
+---
+schema: olm.bundle
+package: a
+name: a.v1.0.0
+image: example.com/a:1.0.0
+properties:
+- { type: olm.package, value: { packageName: a, version: 1.0.0 } }
+- type: olm.csv.metadata
+  value:
+    crdDescriptions:
+      owned: one: two
+`,
+    });
+    const { code, stdout } = await steward('catalog', 'validate', 'typo');
+    expect(code).toBe(1);
+    expect(stdout.split('\n')).toEqual([
+      expect.stringMatching(/^typo\/catalog.yaml:16: error: This is not valid YAML/),
+      '1 package and 1 bundle can be served. 1 error, 0 warnings.',
+    ]);
+    await succeeds('show', 'a', '--catalog', 'typo');
+  });
+
   test('a missing dependency is a warning, and only a head that cannot be installed is an error', async () => {
     writeBundle(join(home, 'lonely'), bundle('lonely', '1.0.0', needs('friend', '>1.0.0')));
     expect((await succeeds('catalog', 'validate', 'lonely')).stdout).toMatch(

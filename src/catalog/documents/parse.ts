@@ -1,13 +1,11 @@
 import { isUtf8 } from 'node:buffer';
 import { InputError } from '../problem.ts';
+import type { Abridge } from './abridge.ts';
 import { DocumentError } from './document-error.ts';
 import { Field } from './field.ts';
 import { commentAt, parseJson } from './json.ts';
 import { type RawDocument, splitDocuments } from './split.ts';
 import { parseYaml, parseYamlAsWritten } from './yaml.ts';
-
-/** Makes YAML quicker to parse by leaving out what the caller will not look at. */
-export type Abridge = (yaml: string) => string;
 
 /** Whether a file's name promises JSON or YAML, so that failing to parse it is an error. */
 export function hasDataExtension(file: string): boolean {

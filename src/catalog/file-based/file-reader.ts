@@ -1,5 +1,6 @@
 import { isRecord } from '../../meta/object.ts';
 import { fingerprintOf } from '../digest.ts';
+import { withoutCrdDescriptions } from '../documents/abridge.ts';
 import type { Field } from '../documents/field.ts';
 import { hasDataExtension, parseDocument } from '../documents/parse.ts';
 import type { RawDocument } from '../documents/split.ts';
@@ -81,7 +82,7 @@ export class CatalogFileReader {
 
   #parse(raw: RawDocument): Field[] {
     try {
-      return parseDocument(raw);
+      return parseDocument(raw, withoutCrdDescriptions);
     } catch (error) {
       const text = raw.bytes.toString('latin1');
       this.#isCatalog ||= CATALOG_SCHEMA.test(text);

@@ -1,8 +1,9 @@
 // A registry+v1 bundle, read from its manifests/ and metadata/ files.
 import { posix } from 'node:path';
 import { compareText } from '../../text/prose.ts';
+import { type Abridge, withoutSchemas } from '../documents/abridge.ts';
 import type { Field } from '../documents/field.ts';
-import { type Abridge, parseFile } from '../documents/parse.ts';
+import { parseFile } from '../documents/parse.ts';
 import {
   type BundleObject,
   checkOwnedCrds,
@@ -18,7 +19,7 @@ import type { Bundle, BundleContent, CatalogProblem, ChannelEntry, Property } fr
 import { InputError, type Place, problemOf, warningAt } from '../problem.ts';
 import { BULKY_TYPES, readProperty, readRange, readRelease } from '../shared-fields.ts';
 import { parseLenientVersion } from '../version.ts';
-import { readObjects, withoutSchemas } from './manifest-files.ts';
+import { readObjects } from './manifest-files.ts';
 import { type BundleFile, type BundleMetadata, readDeclaredProperty, readMetadata } from './metadata.ts';
 
 export interface BundleFiles {

@@ -1,6 +1,7 @@
 import { isRecord } from '../../meta/object.ts';
+import type { Abridge } from '../documents/abridge.ts';
 import type { Field } from '../documents/field.ts';
-import { type Abridge, hasDataExtension, hasProseExtension, parseFile } from '../documents/parse.ts';
+import { hasDataExtension, hasProseExtension, parseFile } from '../documents/parse.ts';
 import { type BundleObject, objectsIn } from '../manifests.ts';
 import type { CatalogProblem } from '../model.ts';
 import { warningAt } from '../problem.ts';
@@ -42,25 +43,4 @@ function isOtherSettings(field: Field): boolean {
     kind === 'Kustomization' ||
     (kind == null && !field.get('apiVersion').isPresent && !field.get('spec').isPresent)
   );
-}
-
-/**
- * Leaves out the schemas of CRDs, which are nine tenths of a catalog's text and tell the index nothing.
- * All that is indented below a key belongs to it, so the rest of the document keeps its meaning.
- */
-export function withoutSchemas(yaml: string): string {
-  const key = 'openAPIV3Schema:';
-  const kept: string[] = [];
-  let from = 0;
-  for (let at = yaml.indexOf(key); at >= 0; at = yaml.indexOf(key, Math.max(from, at + 1))) {
-    const indent = / *$/.exec(yaml.slice(Math.max(0, at - 20), at))?.[0].length ?? 0;
-    const end = at + key.length;
-    if (yaml[at - indent - 1] !== '\n' || !/^\r?\n/.test(yaml.slice(end, end + 2))) continue;
-
-    const nextKey = new RegExp(`\\n {0,${indent}}[^ \\r\\n#]`, 'g');
-    nextKey.lastIndex = end;
-    kept.push(yaml.slice(from, end));
-    from = nextKey.exec(yaml)?.index ?? yaml.length;
-  }
-  return kept.join('') + yaml.slice(from);
 }
