@@ -102,31 +102,39 @@ describe.skipIf(!helm)('a KUDO package', () => {
     ]).toEqual([1, 1]);
   });
 
-  test.skipIf(!kustomize)("in the early form has the instance's name before each object's", async () => {
-    const subjects = [{ kind: 'ServiceAccount', name: 'runner', namespace: '{{ .Namespace }}' }];
-    const roleRef = { kind: 'ClusterRole', name: 'view' };
-    const result = await imported(
-      folderWith({
-        'operator.yaml': {
-          name: 'shop',
-          version: '1.0.0',
-          tasks: { app: { resources: ['app.yaml'] } },
-          plans: { deploy: { phases: [phase('app')] } },
-        },
-        'templates/app.yaml': [
-          object('v1', 'ServiceAccount', 'runner'),
-          object('rbac.authorization.k8s.io/v1', 'RoleBinding', 'runner', { subjects, roleRef }),
-          deployment('app', { pod: { serviceAccountName: 'runner' } }),
-        ],
-      }),
-      { from: 'kudo' },
-    );
-    expect(result.get('Deployment', 'shop-app').spec.template.spec.serviceAccountName).toBe('shop-runner');
-    expect(result.get('RoleBinding', 'shop-runner')).toMatchObject({
-      roleRef,
-      subjects: [{ name: 'shop-runner', namespace: 'team' }],
-    });
-  });
+  test.skipIf(!kustomize)(
+    "in the early form has the instance's name before each object's, and on its pods",
+    async () => {
+      const subjects = [{ kind: 'ServiceAccount', name: 'runner', namespace: '{{ .Namespace }}' }];
+      const roleRef = { kind: 'ClusterRole', name: 'view' };
+      const result = await imported(
+        folderWith({
+          'operator.yaml': {
+            name: 'shop',
+            version: '1.0.0',
+            tasks: { app: { resources: ['app.yaml'] } },
+            plans: { deploy: { phases: [phase('app')] } },
+          },
+          'templates/app.yaml': [
+            object('v1', 'ServiceAccount', 'runner'),
+            object('rbac.authorization.k8s.io/v1', 'RoleBinding', 'runner', { subjects, roleRef }),
+            deployment('app', { pod: { serviceAccountName: 'runner' } }),
+          ],
+        }),
+        { from: 'kudo' },
+      );
+      expect(result.get('Deployment', 'shop-app').spec.template.spec.serviceAccountName).toBe('shop-runner');
+      expect(result.get('Deployment', 'shop-app').spec.template.metadata.labels).toMatchObject({
+        app: 'app',
+        instance: 'shop',
+      });
+      expect(result.notes).toMatch('gets "shop-" before it');
+      expect(result.get('RoleBinding', 'shop-runner')).toMatchObject({
+        roleRef,
+        subjects: [{ name: 'shop-runner', namespace: 'team' }],
+      });
+    },
+  );
 
   test.skipIf(!kustomize).each([
     ['version', '{{ .Name }}-db', 'shop-db'],
@@ -234,6 +242,26 @@ describe.skipIf(!helm)('a KUDO package', () => {
     });
     for (const repo of [indexed, fixture('')])
       expect((await imported(source, { repo })).get('Deployment', 'safe').spec.replicas).toBe(2);
+  });
+
+  test('finds a dependency whose path starts from the folder that holds both', async () => {
+    const definition = (name, only) => ({
+      name,
+      operatorVersion: '1.0.0',
+      tasks: [only],
+      plans: { deploy: { phases: [phase(only.name)] } },
+    });
+    const folder = folderWith({
+      'shop/operator.yaml': definition(
+        'shop',
+        task('part', 'KudoOperator', { package: './till', resources: [] }),
+      ),
+      'till/operator.yaml': definition('till', task('app')),
+      'till/templates/app.yaml': deployment('{{ .Name }}'),
+    });
+    expect(
+      (await imported(join(folder, 'shop'), { from: 'kudo' })).get('Deployment', 'shop-till'),
+    ).toBeDefined();
   });
 
   test('names the entry of a repository whose URL is not one, and a repository that is not there', async () => {

@@ -1,4 +1,5 @@
 // Runs one plan of a KUDO package on paper: what it would apply and delete, and at which step.
+import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { allEnded } from '../../all-ended.ts';
 import { parseFile } from '../../catalog/documents/parse.ts';
@@ -202,6 +203,12 @@ function labelled(source: Manifest, { name, definition, session }: Instance): Ma
   return object;
 }
 
+/** Some packages give it from the folder that holds them, where `kubectl kudo install` was run. */
+function pathOf(dependency: string, { folder }: KudoPackage): string {
+  const [inside, beside] = [resolve(folder, dependency), resolve(folder, '..', dependency)];
+  return !existsSync(inside) && dependency.startsWith('./') && existsSync(beside) ? beside : inside;
+}
+
 /** A dependency whose files are at hand becomes a part of the bundle, with its own parameters. */
 async function dependencyOf(
   { spec }: Task,
@@ -213,7 +220,7 @@ async function dependencyOf(
   const [operatorVersion, appVersion] = [spec.get('operatorVersion').text(), spec.get('appVersion').text()];
   const isPlace = /^[./]|\.tgz$/.test(name) || isUrl(name);
   const folder = isPlace
-    ? await openPackage(isUrl(name) ? name : resolve(outer.folder, name), session)
+    ? await openPackage(isUrl(name) ? name : pathOf(name, outer), session)
     : await findInRepository({ name, operatorVersion, appVersion }, session);
   if (!folder) {
     parent.required.set(name, {

@@ -1,4 +1,5 @@
-// KUDO's early releases had kustomize put the instance's name before each object's, and their packages count on it.
+// KUDO's early releases had kustomize put the instance's name before each object's, and into a label.
+// Their packages count on both.
 import { writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { services } from '../../meta/builtin.ts';
@@ -20,18 +21,33 @@ export function countsOnPrefix(objects: Manifest[], { name, definition: { defini
   return objects.some((object) => isKind(object, services) && words.has(`${name}-${object.metadata.name}`));
 }
 
-export async function withPrefix(
-  objects: Manifest[],
-  { name, namespace, session }: Instance,
-): Promise<Manifest[]> {
+export async function withPrefix(objects: Manifest[], instance: Instance): Promise<Manifest[]> {
+  const { name, namespace, session } = instance;
   if (objects.length === 0) return objects;
+  session.note(
+    `Each object's name gets "${name}-" before it, as in the KUDO that the package was written for.`,
+  );
   const folder = await session.scratch();
   // A binding's subject is renamed only with an account in the same namespace.
   const kustomization = { namePrefix: `${name}-`, namespace, resources: ['objects.json'] };
   await writeFile(
     join(folder, 'objects.json'),
-    JSON.stringify({ apiVersion: 'v1', kind: 'List', items: objects }),
+    JSON.stringify({
+      apiVersion: 'v1',
+      kind: 'List',
+      items: objects.map((object) => withEarlyLabels(object, instance)),
+    }),
   );
   await writeFile(join(folder, 'kustomization.yaml'), JSON.stringify(kustomization));
   return objectsIn(`the objects of ${name}`, await run('kustomize', ['build', folder]));
+}
+
+/** KUDO's `version` label is not among them: it would have no use in a selector that must outlive an upgrade. */
+function withEarlyLabels(source: Manifest, { name, definition }: Instance): Manifest {
+  const object = structuredClone(source);
+  const template = podTemplateOf(object);
+  const labels = { app: definition.about.name, instance: name };
+  if (template)
+    template.metadata = { ...template.metadata, labels: { ...labels, ...template.metadata?.labels } };
+  return object;
 }
