@@ -7,6 +7,7 @@ import { hashOf } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { mapStrings, type Path, recordAt, replaceWord, textAt } from '../meta/strings.ts';
+import { hostsOf } from '../render/extension/read.ts';
 import { replaceCertificates } from './chart-certificates.ts';
 import { differInSmallNumbers, differInTime, settleNames } from './incidental.ts';
 import { nameOf, type Session } from './packaging.ts';
@@ -46,6 +47,8 @@ export async function sampled({ render, release, note }: Sampling): Promise<Mani
   const leaves = objects.flatMap((object, at) => varyingLeaves(object, at, [again[at], elsewhere[at]], note));
   const replacements = new Map<Leaf, string | undefined>();
   const rest = replaceCertificates(objects, leaves, replacements, NAMESPACES[0]);
+  for (const secret of objects.filter((object) => hostsOf(object).length > 0))
+    note(`${nameOf(secret)} gets a certificate that Steward issues, in place of the templates' own.`);
 
   const { templates, homeless } = templatesFor(settleNames(rest, release, replacements));
   for (const [leaf, text] of templates) replacements.set(leaf, text);

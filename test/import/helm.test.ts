@@ -183,6 +183,22 @@ describe.skipIf(!helm)('hooks', () => {
     expect(result.notes.includes('do not wait for the workloads')).toBe(install === 0);
   });
 
+  const early = (pod = {}) => deployment('cache', { annotations: { 'helm.sh/hook': 'pre-install' }, pod });
+  const account = object('v1', 'ServiceAccount', 'cache');
+  test.each([
+    ['no Job to serve', [early()], 0],
+    ['a Job that may call it', [early(), told('fill', 'pre-install')], -1],
+    [
+      "an account of the chart's",
+      [early({ serviceAccountName: 'cache' }), account, told('fill', 'pre-install')],
+      0,
+    ],
+  ])('that is a server with %s is at a step where it can start', async (_, objects, install) => {
+    const result = await imported(chart(objects));
+    expect(result.timing('Deployment', 'cache').steps).toEqual({ install, upgrade: 0 });
+    expect(result.notes).toMatch('Deployment cache comes later than its hook says');
+  });
+
   test.each([
     ['Fail', { install: 1, upgrade: 1 }],
     ['Ignore', undefined],
@@ -343,7 +359,9 @@ describe.skipIf(!helm)('a certificate that a chart makes', () => {
       flag: `--ca=${btoa(trusted)}`,
       file: 'ca: |\n  -----BEGIN CERTIFICATE-----\n  AAAA\n  -----END CERTIFICATE-----\nport: 1\n',
     });
-    expect(result.notes).toBe('');
+    expect(result.notes).toBe(
+      "Secret served gets a certificate that Steward issues, in place of the templates' own.",
+    );
   });
 
   test('does not take a password beside it into the catalog', async () => {

@@ -12,7 +12,7 @@ import { readChartFile, withSubcharts } from './pull.ts';
 import { rendererOf } from './render.ts';
 import { noteBlindSpots, ownApisAsked, pathsWith, templatesOf } from './templates.ts';
 import { withUpgradeVariants } from './upgrade.ts';
-import { withResourcesAfterTrust } from './waits.ts';
+import { withResourcesAfterTrust, withServersAfterNeeds } from './waits.ts';
 
 export async function draftChart(path: string, session: Session): Promise<Draft> {
   const { options, note } = session;
@@ -47,7 +47,7 @@ export async function draftChart(path: string, session: Session): Promise<Draft>
     session,
   );
   noteBlindSpots(templates, objects, session);
-  return { about, objects: withResourcesAfterTrust(objects, note) };
+  return { about, objects: withResourcesAfterTrust(withServersAfterNeeds(objects, note), note) };
 }
 
 /** Some charts refuse an upgrade unless they can look up the passwords that the install generated. */

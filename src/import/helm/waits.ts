@@ -1,11 +1,13 @@
 // Helm does not wait between a chart's objects and its post hooks, so charts let the first depend on the second.
+import { OCCASIONS, type Occasion } from '../../api/bundle-extension.ts';
 import { crds, type Crd, isWebhookConfiguration } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
-import { recordAt, recordsAt, textAt } from '../../meta/strings.ts';
-import { isJob, isServer, type PodTemplate, podTemplateOf } from '../../meta/workloads.ts';
+import { recordsAt, textAt } from '../../meta/strings.ts';
+import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
 import { isServedByOperator } from '../../render/extension/callers.ts';
 import { stepsOf } from '../../render/extension/read.ts';
+import { inputsOf, mentions, needsOf } from '../needs.ts';
 import { nameOf, type Session, timed } from '../packaging.ts';
 
 /** A Secret or ConfigMap that a workload cannot start without, and that only a post-install hook could make. */
@@ -28,42 +30,33 @@ export function awaitedInput(objects: Manifest[], early: Manifest[], late: Manif
     .find((input) => !shipped.has(input) && !declared.has(input) && (hooked.has(input) || isLate(input)));
 }
 
-function inputsOf(template: PodTemplate | undefined): string[] {
-  const containers = ['initContainers', 'containers'].flatMap((list) => recordsAt(template, 'spec', list));
-  const sources = [
-    ...recordsAt(template, 'spec', 'volumes').flatMap((volume) => [
-      volume,
-      ...recordsAt(volume, 'projected', 'sources'),
-    ]),
-    ...containers.flatMap((container) => [
-      ...recordsAt(container, 'envFrom'),
-      ...recordsAt(container, 'env').map((variable) => recordAt(variable, 'valueFrom')),
-    ]),
-  ];
-  return sources.flatMap((source) =>
-    Object.keys(source).flatMap((field) => {
-      const kind = field.startsWith('secret')
-        ? 'Secret'
-        : field.startsWith('configMap')
-          ? 'ConfigMap'
-          : undefined;
-      const name = textAt(source, field, 'secretName') ?? textAt(source, field, 'name');
-      return kind && name && !recordAt(source, field).optional ? `${kind} ${name}` : [];
-    }),
-  );
-}
-
-/** Whether it is told the name. A Job that mounts an object, or reads it into a variable, does not make it. */
-function mentions(job: Manifest, name: string): boolean {
-  return ['initContainers', 'containers']
-    .flatMap((list) => recordsAt(podTemplateOf(job), 'spec', list))
-    .flatMap((container) => [
-      container.command,
-      container.args,
-      recordsAt(container, 'env').map(({ value }) => value),
-    ])
-    .flat()
-    .some((setting) => typeof setting === 'string' && setting.split(/[\s=/"',;]+/).includes(name));
+/**
+ * Helm does not wait for a server that is a hook, but a step does. So one stays ahead of the chart's objects only
+ * for a Job that may call it, and never ahead of what it cannot start without.
+ */
+export function withServersAfterNeeds(objects: Manifest[], note: Session['note']): Manifest[] {
+  const stepAt = (object: Manifest, occasion: Occasion) => (stepsOf(object) ?? { [occasion]: 0 })[occasion];
+  const earliest = (server: Manifest, occasion: Occasion, step: number) => {
+    const isCalled = objects.filter(isJob).some((job) => {
+      const at = stepAt(job, occasion) ?? 0;
+      return step <= at && at < 0;
+    });
+    // On later occasions, the install has left them there.
+    const needs = occasion === 'install' ? needsOf(server) : [];
+    const needed = objects.filter((other) => needs.includes(nameOf(other)));
+    return Math.max(step, isCalled ? step : 0, ...needed.flatMap((other) => stepAt(other, occasion) ?? []));
+  };
+  return objects.map((object) => {
+    const steps = isServer(object) ? stepsOf(object) : undefined;
+    const delays = OCCASIONS.flatMap((occasion) => {
+      const step = steps?.[occasion];
+      const later = step === undefined ? step : earliest(object, occasion, step);
+      return later === step ? [] : [[occasion, later] as const];
+    });
+    if (delays.length === 0) return object;
+    note(`${nameOf(object)} comes later than its hook says, since Steward waits for it and Helm does not.`);
+    return timed(object, { steps: Object.fromEntries(delays) });
+  });
 }
 
 /** A webhook refuses the chart's own custom resources until the Job that gives it its authority has run. */

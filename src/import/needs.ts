@@ -1,0 +1,87 @@
+// What must be there before a workload's pods can start.
+import type { Manifest } from '../meta/object.ts';
+import { recordAt, recordsAt, textAt } from '../meta/strings.ts';
+import { isJob, isServer, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
+import { accountOfPod } from '../render/rbac.ts';
+import { listOf } from '../text/prose.ts';
+import { nameOf, type Session } from './packaging.ts';
+
+const IN_EVERY_NAMESPACE = ['ServiceAccount default', 'ConfigMap kube-root-ca.crt'];
+
+/** By kind and name. */
+export function needsOf(workload: Manifest): string[] {
+  const template = podTemplateOf(workload);
+  const claims = recordsAt(template, 'spec', 'volumes')
+    // A StatefulSet's own claim takes the place of a volume of its name.
+    .filter(
+      ({ name }) =>
+        !recordsAt(workload, 'spec', 'volumeClaimTemplates').some(
+          (claim) => textAt(claim, 'metadata', 'name') === name,
+        ),
+    )
+    .flatMap((volume) => textAt(volume, 'persistentVolumeClaim', 'claimName') ?? []);
+  const needs = [
+    `ServiceAccount ${accountOfPod(template?.spec)}`,
+    ...inputsOf(template),
+    ...claims.map((name) => `PersistentVolumeClaim ${name}`),
+  ];
+  return [...new Set(needs)].filter((need) => !IN_EVERY_NAMESPACE.includes(need));
+}
+
+/** Otherwise the first sign of one is an install that runs into its deadline. */
+export function noteUnmetNeeds(objects: Manifest[], note: Session['note']): void {
+  const supplied = new Set(
+    objects.flatMap((object) => [nameOf(object), `Secret ${textAt(object, 'spec', 'secretName')}`]),
+  );
+  const workloads = objects.filter((object) => isServer(object) || isJob(object));
+  const hasMaker = (need: string) =>
+    workloads.some(
+      (other) => !needsOf(other).includes(need) && mentions(other, need.slice(need.indexOf(' ') + 1)),
+    );
+  for (const workload of workloads) {
+    const unmet = needsOf(workload).filter((need) => !supplied.has(need) && !hasMaker(need));
+    if (unmet.length > 0)
+      note(
+        `${nameOf(workload)} cannot start without ${listOf(unmet, { limit: 10 })}, which the source does not ship. Create what the operator and its Jobs do not.`,
+      );
+  }
+}
+
+/** The Secrets and ConfigMaps that it cannot start without, by kind and name. */
+export function inputsOf(template: PodTemplate | undefined): string[] {
+  const containers = ['initContainers', 'containers'].flatMap((list) => recordsAt(template, 'spec', list));
+  const sources = [
+    ...recordsAt(template, 'spec', 'volumes').flatMap((volume) => [
+      volume,
+      ...recordsAt(volume, 'projected', 'sources'),
+    ]),
+    ...containers.flatMap((container) => [
+      ...recordsAt(container, 'envFrom'),
+      ...recordsAt(container, 'env').map((variable) => recordAt(variable, 'valueFrom')),
+    ]),
+  ];
+  return sources.flatMap((source) =>
+    Object.keys(source).flatMap((field) => {
+      const kind = field.startsWith('secret')
+        ? 'Secret'
+        : field.startsWith('configMap')
+          ? 'ConfigMap'
+          : undefined;
+      const name = textAt(source, field, 'secretName') ?? textAt(source, field, 'name');
+      return kind && name && !recordAt(source, field).optional ? `${kind} ${name}` : [];
+    }),
+  );
+}
+
+/** Whether it is told the name. One that mounts an object, or reads it into a variable, does not make it. */
+export function mentions(workload: Manifest, name: string): boolean {
+  return ['initContainers', 'containers']
+    .flatMap((list) => recordsAt(podTemplateOf(workload), 'spec', list))
+    .flatMap((container) => [
+      container.command,
+      container.args,
+      recordsAt(container, 'env').map(({ value }) => value),
+    ])
+    .flat()
+    .some((setting) => typeof setting === 'string' && setting.split(/[\s=/"',;]+/).includes(name));
+}
