@@ -11,6 +11,7 @@ import { bundleOf, csvName, type Release } from './csv.ts';
 import { draftChart } from './helm/chart.ts';
 import { draftKudoPackage } from './kudo/operator.ts';
 import { draftKustomization, draftManifests } from './manifests.ts';
+import { noteUnmetNeeds } from './needs.ts';
 import { type Draft, type ImportOptions, packageNameOf, type Packaging, type Session } from './packaging.ts';
 import { relocate } from './relocate.ts';
 import { scoped } from './scope.ts';
@@ -51,6 +52,7 @@ export async function importOperator(source: string, options: ImportOptions): Pr
       throw new Error(`${source} gives no Kubernetes objects. Check its path and values.`);
     const release = releaseOf(draft, packaging, options);
     const scoping = scoped(finished(withStewardsCertificates(placed, session.note), session.note), session);
+    noteUnmetNeeds(scoping.objects, session.note);
     const shelved = await shelve(
       { release, manifests: bundleOf(release, scoping), dependencies: draft.dependencies },
       session,

@@ -8,11 +8,20 @@ import { isRecord, type Manifest, type ObjectMeta } from '../meta/object.ts';
 import { messageOf } from '../text/errors.ts';
 import type { About } from './packaging.ts';
 
+/** A bundle cannot carry these. They are read only so that they can be named as left out. */
+export const UNSHIPPED_METADATA = ['finalizers', 'ownerReferences', 'initializers'];
+
 const TEXT: JsonSchema = { type: 'string' };
 const STRING_MAP: JsonSchema = { type: 'object', additionalProperties: TEXT };
 const METADATA: JsonSchema = {
   type: 'object',
-  properties: { name: TEXT, namespace: TEXT, labels: STRING_MAP, annotations: STRING_MAP },
+  properties: {
+    name: TEXT,
+    namespace: TEXT,
+    labels: STRING_MAP,
+    annotations: STRING_MAP,
+    ...Object.fromEntries(UNSHIPPED_METADATA.map((field) => [field, {}])),
+  },
 };
 
 export async function readInput(file: string): Promise<Buffer> {

@@ -10,6 +10,7 @@ import { accountOfPod } from '../render/rbac.ts';
 import { listOf } from '../text/prose.ts';
 import { follower } from './mentions.ts';
 import { nameOf, type Session } from './packaging.ts';
+import { withHomeSparedByName } from './sparing.ts';
 
 /** Kubernetes keeps this Role in kube-system, so a binding to it is of use only there. */
 const AUTHENTICATION_READER = 'extension-apiserver-authentication-reader';
@@ -25,13 +26,15 @@ export function relocate(
     textAt(object, 'roleRef', 'name') !== AUTHENTICATION_READER;
   const local = objects.filter((object) => !isClusterWide(object, definitions) && isAtHome(object));
   const follow = home === INSTALL_NAMESPACE ? undefined : follower(home, local, note);
+  const isHome = (object: Manifest) =>
+    isKind(object, namespaces) && [home, INSTALL_NAMESPACE].includes(object.metadata.name);
+  const homeLabels = objects.find(isHome)?.metadata.labels ?? {};
 
   return objects.flatMap((source) => {
     const { namespace, ...metadata } = source.metadata;
-    if (isKind(source, namespaces) && [home, INSTALL_NAMESPACE].includes(metadata.name))
-      return dropHome(source, note);
+    if (isHome(source)) return dropHome(source, note);
     const placed = withOwnSubjects({ ...source, metadata }, source, local, home);
-    const object = follow ? follow(placed) : placed;
+    const object = withHomeSparedByName(follow ? follow(placed) : placed, homeLabels, note);
     noteStrandedSubjects(object, home, note);
     if (!namespace || isAtHome(source) || isClusterWide(source, definitions)) return [object];
     const isThere =

@@ -10,6 +10,7 @@ import { isServer, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { nameOf, type Session } from './packaging.ts';
+import { sparesHome, webhooksOf } from './sparing.ts';
 
 const WATCH_VARIABLE = /^WATCH_NAMESPACES?$/;
 const TARGETS = { fieldRef: { fieldPath: `metadata.annotations['${TARGETS_ANNOTATION}']` } };
@@ -21,17 +22,22 @@ export interface Scoping {
   permissions: Permission[];
 }
 
-export function scoped(source: Manifest[], { options, note }: Session): Scoping {
+export function scoped(source: Manifest[], session: Session): Scoping {
+  const { options, note } = session;
   const objects = source.map((object) => (isServer(object) ? structuredClone(object) : object));
   const accounts = new Set(objects.filter(isServer).flatMap((server) => followScope(server, objects, note)));
   const definitions = objects.filter((object) => isKind(object, crds));
   const converts = definitions.some((crd) => crd.spec.versions?.length > 1 && callsOf(crd).length > 0);
   const modes = converts
     ? ['AllNamespaces']
-    : ['OwnNamespace', 'AllNamespaces', ...(accounts.size > 0 ? ['SingleNamespace'] : [])];
+    : [
+        ...(worksAtHome(objects, session) ? ['OwnNamespace'] : []),
+        'AllNamespaces',
+        ...(accounts.size > 0 ? ['SingleNamespace'] : []),
+      ];
 
   const isWide = objects.some((object) => isKind(object, clusterRoleBindings));
-  if (!options.installModes && !converts && accounts.size === 0 && isWide && definitions.length > 0) {
+  if (!options.installModes && modes.length > 1 && accounts.size === 0 && isWide && definitions.length > 0) {
     note(
       'The operator has cluster-wide rights and no WATCH_NAMESPACE, so an OperatorGroup cannot narrow what it watches. ' +
         'To keep teams from running it twice, import it with --install-modes AllNamespaces.',
@@ -41,6 +47,18 @@ export function scoped(source: Manifest[], { options, note }: Session): Scoping 
     .map((serviceAccountName) => ({ serviceAccountName, rules: rulesToFollow(serviceAccountName, objects) }))
     .filter(({ rules }) => rules.length > 0);
   return { objects, modes: options.installModes ?? modes, permissions };
+}
+
+/** A webhook sees only the group's namespaces, so one that spares its own would see none in OwnNamespace. */
+function worksAtHome(objects: Manifest[], { options, note }: Session): boolean {
+  const sparing = objects.filter((object) => webhooksOf(object).some(sparesHome));
+  const isIdle = sparing.length > 0 && objects.flatMap(webhooksOf).every(sparesHome);
+  const outcome = isIdle && !options.installModes ? ' The bundle does not support that mode.' : '';
+  for (const object of sparing)
+    note(
+      `${nameOf(object)} has a webhook that spares the install namespace, and so sees none in OwnNamespace.${outcome}`,
+    );
+  return !isIdle;
 }
 
 /** Changes the workload, and gives its account, if it can be told what to watch and would have the rights to. */

@@ -5,11 +5,12 @@ import { crds, definitionOf, isCompleteCrd } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
 import { groupKindOf, identityOf, isKind, typeOf } from '../meta/resource.ts';
-import { asText, recordAt, recordsAt, textAt } from '../meta/strings.ts';
+import { asText, recordAt, recordsAt, textAt, valueAt } from '../meta/strings.ts';
 import { isJob, isServer, jobs, podTemplateOf } from '../meta/workloads.ts';
 import { isStewardsKind } from '../render/extension/kinds.ts';
 import { listOf } from '../text/prose.ts';
 import { isBuiltIn, modernized } from './modernize.ts';
+import { UNSHIPPED_METADATA } from './objects.ts';
 import { nameOf, type Session } from './packaging.ts';
 import { closed, isSecret, opened } from './secrets.ts';
 
@@ -38,13 +39,20 @@ export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
     const earlier = byIdentity.get(identityOf(object));
     if (earlier && !sameJson(earlier, object))
       note(`${nameOf(object)} is defined twice. The later one is used.`);
-    const annotations = pickKeys(object.metadata.annotations, (key) => !TOOL_MARKS.test(key));
-    byIdentity.set(
-      identityOf(object),
-      opened(asJob({ ...object, metadata: { ...object.metadata, annotations } })),
-    );
+    byIdentity.set(identityOf(object), opened(asJob(withShippedMetadata(object, note))));
   }
   return [...byIdentity.values()];
+}
+
+function withShippedMetadata(object: Manifest, note: Session['note']): Manifest {
+  const annotations = pickKeys(object.metadata.annotations, (key) => !TOOL_MARKS.test(key));
+  const metadata = { ...object.metadata, annotations };
+  for (const field of UNSHIPPED_METADATA) {
+    if ([valueAt(metadata, field) ?? []].flat().length > 0)
+      note(`${nameOf(object)} does not keep its metadata.${field}.`);
+    Reflect.deleteProperty(metadata, field);
+  }
+  return { ...object, metadata };
 }
 
 /** What later stages rely on, and the object is without. */

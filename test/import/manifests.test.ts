@@ -233,6 +233,69 @@ describe('webhooks', () => {
     expect(foreign.notes).toMatch('Certificate.cert-manager.io objects are skipped until the cluster serves');
   });
 
+  const chain = [
+    certManager('Issuer', 'self', { selfSigned: {} }),
+    certManager('Certificate', 'root', { secretName: 'root-pair', isCA: true, issuerRef: { name: 'self' } }),
+    certManager('Issuer', 'signer', { ca: { secretName: 'root-pair' } }),
+    certManager('Certificate', 'serving', {
+      secretName: 'tls',
+      dnsNames: ['hooks.acme.svc'],
+      issuerRef: { name: 'signer' },
+    }),
+    webhooks('acme', {}, { annotations: { 'cert-manager.io/inject-ca-from': 'acme/root' } }),
+  ];
+
+  test('an authority that signed only what Steward now issues is left out', async () => {
+    const result = await imported(manifests(server(), ...chain), {}, { certificates });
+    expect(result.text).not.toMatch('cert-manager.io');
+    expect(configOf(result).clientConfig.caBundle).toBe(btoa('CA'));
+    expect(result.notes.match(/\w+ \w+(?= is left out)/g)).toEqual([
+      'Certificate root',
+      'Issuer self',
+      'Issuer signer',
+    ]);
+  });
+
+  test.each([
+    ['is told of it', deployment('user', { namespace: 'acme', container: { args: ['--issuer=signer'] } })],
+    ['may ask cert-manager', object(RBAC, 'Role', 'user', { rules: [{ apiGroups: ['cert-manager.io'] }] })],
+    ['has a certificate from it', certManager('Certificate', 'client', { issuerRef: { name: 'signer' } })],
+  ])('an authority stays if something %s', async (_, user) => {
+    const { text, notes } = await imported(manifests(server(), ...chain, user));
+    expect(text).toMatch('root-pair');
+    expect(notes).not.toMatch('is left out');
+  });
+
+  test('one that is called through the API server needs no certificate', async () => {
+    const clientConfig = { service: { name: 'kubernetes', namespace: 'default' } };
+    const result = await imported(manifests(deployment('shop'), webhooks('default', { clientConfig })));
+    expect([configOf(result).clientConfig, result.notes]).toEqual([clientConfig, '']);
+  });
+
+  const sparing = (...matchExpressions) => webhooks('acme', { namespaceSelector: { matchExpressions } });
+  const byName = (name) => ({ key: 'kubernetes.io/metadata.name', operator: 'NotIn', values: [name] });
+
+  test.each([
+    [{ key: 'skip', operator: 'DoesNotExist' }, [byName('team')]],
+    [{ key: 'skip', operator: 'NotIn', values: ['yes'] }, [byName('team')]],
+    [{ key: 'other', operator: 'DoesNotExist' }, []],
+    [{ key: 'wanted', operator: 'Exists' }, []],
+  ])("one that selects by %j spares the install namespace if it spared the source's", async (term, added) => {
+    const home = object('v1', 'Namespace', 'acme', { metadata: { labels: { skip: 'yes' } } });
+    const result = await imported(manifests(home, server(), sparing(term)));
+    expect(configOf(result).namespaceSelector.matchExpressions).toMatchObject([term, ...added]);
+  });
+
+  test('OwnNamespace is not offered if none of them would see anything in it', async () => {
+    const idle = await imported(manifests(server(), sparing(byName('acme'))));
+    expect(idle.entry.installModes).toEqual(['AllNamespaces']);
+    const partly = await imported(
+      manifests(server(), sparing(byName('acme')), webhooks('acme', {}, { name: 'more' })),
+    );
+    expect(partly.entry.installModes).toContain('OwnNamespace');
+    for (const { notes } of [idle, partly]) expect(notes).toMatch('and so sees none in OwnNamespace');
+  });
+
   test('an operator that makes its own certificate is left to it', async () => {
     const result = await imported(
       manifests(server({ optional: true }), service('hooks', 'acme'), webhooks('acme')),
@@ -241,6 +304,35 @@ describe('webhooks', () => {
     expect(result.timing('ValidatingWebhookConfiguration', 'shop').isAwaitedByOperator).toBe(true);
     expect(result.notes).toMatch('Steward issues no certificate for Service hooks');
   });
+});
+
+test('what a workload cannot start without is named, unless something may make it', async () => {
+  const volumes = [
+    { name: 'a', configMap: { name: 'settings' } },
+    { name: 'b', persistentVolumeClaim: { claimName: 'data' } },
+    { name: 'c', secret: { secretName: 'extra', optional: true } },
+    { name: 'd', secret: { secretName: 'token' } },
+    { name: 'e', configMap: { name: 'shipped' } },
+  ];
+  const { notes } = await imported(
+    manifests(
+      deployment('shop', { pod: { serviceAccountName: 'runner', volumes } }),
+      deployment('maker', { container: { args: ['--write=token'] } }),
+      object('v1', 'ConfigMap', 'shipped'),
+    ),
+  );
+  expect(notes).toMatch(
+    /^Deployment shop cannot start without ServiceAccount runner, ConfigMap settings,? and PersistentVolumeClaim data, which/,
+  );
+});
+
+test('metadata that a bundle cannot carry is named', async () => {
+  const settings = object('v1', 'ConfigMap', 'settings', {
+    metadata: { finalizers: ['example.com/hold'], ownerReferences: [] },
+  });
+  const { notes, text } = await imported(manifests(deployment('shop'), settings));
+  expect(notes).toBe('ConfigMap settings does not keep its metadata.finalizers.');
+  expect(text).not.toMatch(/finalizers|ownerReferences/);
 });
 
 test('withdrawn APIs are rewritten or named', async () => {
