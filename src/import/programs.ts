@@ -7,13 +7,15 @@ import { truncate } from '../text/prose.ts';
 
 const TIME_LIMIT_SECONDS = 180;
 const MAX_OUTPUT_BYTES = 64 * 2 ** 20;
+const UNREAD_REPOSITORY = /Unable to get an update from the "(.+?)" chart repository.*:\n\s*(.+)/;
 
 export const TOOLS = { helm: 'kubernetes-helm', kustomize: 'kustomize' };
 
 interface Failure {
   code?: unknown;
   killed?: boolean;
-  stderr?: string;
+  stdout?: Buffer;
+  stderr?: Buffer;
   message: string;
 }
 
@@ -33,11 +35,15 @@ export async function run(name: keyof typeof TOOLS, args: string[]): Promise<Buf
   }
 }
 
-function causeOf({ code, killed, stderr = '', message }: Failure): string {
+function causeOf({ code, killed, stdout, stderr, message }: Failure): string {
   if (code === 'ERR_CHILD_PROCESS_STDIO_MAXBUFFER')
     return `its output is past the limit of ${formatSize(MAX_OUTPUT_BYTES)}.`;
   if (killed) return `it did not end within ${TIME_LIMIT_SECONDS} seconds.`;
-  const said = stderr.toString().replace(/^Use --debug flag.*/m, '');
+  // Helm tells of a repository that it cannot read on stdout, and then fails over a file in its own cache.
+  const [, repository, reason] = UNREAD_REPOSITORY.exec(stdout?.toString() ?? '') ?? [];
+  const said = (stderr?.toString() ?? '').replace(/^Use --debug flag.*/m, '');
+  if (reason && said.includes('no cached repository'))
+    return `${repository} cannot be read: ${reason}. Make it reachable, or put all subcharts in the chart's charts/ folder.`;
   return truncate(
     said
       .slice(Math.max(said.search(/^Error: /m), 0))

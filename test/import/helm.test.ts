@@ -432,6 +432,17 @@ describe.skipIf(!helm)('a chart comes from', () => {
     expect(readdirSync(join(folder, 'top'))).toEqual(['Chart.yaml']);
   });
 
+  test("a subchart's repository that cannot be read is named, with the reason", async () => {
+    const { url } = await repository();
+    const dependencies = [{ name: 'shop', version: '^1', repository: `${url}/absent` }];
+    const source = chart('', {
+      'Chart.yaml': { apiVersion: 'v2', name: 'top', version: '1.0.0', dependencies },
+    });
+    await expect(imported(source)).rejects.toThrow(
+      new RegExp(`${url}/absent cannot be read: .*404.*charts/ folder`),
+    );
+  });
+
   test.skipIf(!tools)('an OCI registry', async () => {
     const [{ folder }, registry] = [await repository(), await startRegistry()];
     onTestFinished(() => registry.close());
