@@ -42,10 +42,16 @@ function predecessorOf(csv: Csv, cluster: Records): Csv | undefined {
   return rolledBackTo(csv, cluster) ?? (replaced && !rolledBackTo(replaced, cluster) ? replaced : undefined);
 }
 
-function successorOf(csv: Csv, cluster: Records): Csv | undefined {
-  const { namespace, uid } = csv.metadata;
+/** The CSVs that may come next. Unlike its successors, they can still be found when this one is gone. */
+export function followersOf(csv: Csv, cluster: Records): Csv[] {
+  const { namespace } = csv.metadata;
   const restored = cluster.csvs.get({ namespace, name: rollbackOf(csv, cluster)?.to ?? '' });
-  return [...(restored ? [restored] : []), ...cluster.csvs.byIndex('replaces', keyOf(csv.metadata))].find(
+  return [...(restored ? [restored] : []), ...cluster.csvs.byIndex('replaces', keyOf(csv.metadata))];
+}
+
+function successorOf(csv: Csv, cluster: Records): Csv | undefined {
+  const { uid } = csv.metadata;
+  return followersOf(csv, cluster).find(
     (other) => !other.metadata.deletionTimestamp && predecessorOf(other, cluster)?.metadata.uid === uid,
   );
 }

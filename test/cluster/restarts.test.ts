@@ -140,6 +140,25 @@ test('the stored bundle of an earlier version is put back', async () => {
   await expect.poll(async () => (await stored())?.data).toEqual(data);
 });
 
+test('the history of a removed operator goes, though the first attempt to drop it fails', async () => {
+  const team = await cluster.team([bundle('gone', '1.0.0'), bundle('gone', '2.0.0', { replaces: '1.0.0' })]);
+  const { proxy, start } = await proxied();
+  await start();
+  await team.install('gone', '2.0.0', { startingCSV: 'gone.v1.0.0' });
+  const kept = async () =>
+    (await cluster.names('OperatorRevision')).filter((name) => name.includes('.gone.'));
+  await team.delete('Subscription', 'gone');
+  expect(await kept()).toHaveLength(2);
+
+  proxy.inject(
+    ({ method, path }) => method === 'DELETE' && path.includes('.gone.v1.0.0-'),
+    { status: 500 },
+    3,
+  );
+  await team.delete('ClusterServiceVersion', 'gone.v2.0.0');
+  await expect.poll(kept).toEqual([]);
+});
+
 test('teams that purge at the same moment leave no CRD behind for each other', async () => {
   const teams = await Promise.all([1, 2, 3].map(() => cluster.team([bundle('common', '1.0.0')])));
   for (const team of teams) await team.install('common', '1.0.0', { deletionPolicy: 'Purge' });

@@ -43,7 +43,7 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   const { cluster } = context;
   const name = parseKey(key);
   const found = cluster.csvs.get(name);
-  if (!found || found.metadata.deletionTimestamp) return clearAway(revisionOf(name, cluster), found, context);
+  if (!found || found.metadata.deletionTimestamp) return clearAway(name, found, context);
   if (cluster.isTerminating(found.metadata.namespace)) return;
 
   const successors = successorsOf(found, cluster);

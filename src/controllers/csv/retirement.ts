@@ -9,6 +9,7 @@ import { bundlesUnderWay } from '../../install/lineage.ts';
 import { pruneUserRoles, removeInstall, wasOrphaned } from '../../install/removal.ts';
 import { graceLeft, isRestoredRevision } from '../../install/restored.ts';
 import { discard, dropIdleHistory, revisionOf, supersede } from '../../install/revisions.ts';
+import type { ObjectName } from '../../meta/object.ts';
 import type { Context } from '../context.ts';
 
 /** Removes what only the replaced CSV had, keeps its revision as history, and deletes it. */
@@ -30,11 +31,12 @@ export async function retire(csv: Csv, { cluster }: Context): Promise<void> {
  * the CSV nor its namespace ever waits for Steward.
  */
 export async function clearAway(
-  revision: OperatorRevision | undefined,
+  target: ObjectName,
   dying: Csv | undefined,
   context: Context,
 ): Promise<{ retryIn: number } | void> {
   const { cluster } = context;
+  const revision = revisionOf(target, cluster);
   const isRestored = revision !== undefined && !dying && isRestoredRevision(revision);
   if (isRestored && graceLeft(revision) > 0) return { retryIn: graceLeft(revision) };
   const finalizers = dying?.metadata.finalizers ?? [];
@@ -57,7 +59,8 @@ export async function clearAway(
     }
     await discard(cluster, revision);
   }
-  if (revision) await dropIdleHistory(cluster, revision.spec.namespace);
+  // Even with no revision, since an earlier attempt may have got that far and failed here.
+  await dropIdleHistory(cluster, target.namespace ?? '');
   if (dying && finalizers.includes(OLM_CSV_FINALIZER)) {
     const { resourceVersion } = dying.metadata;
     const rest = finalizers.filter((finalizer) => finalizer !== OLM_CSV_FINALIZER);

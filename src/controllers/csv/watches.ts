@@ -3,7 +3,7 @@ import type { Csv } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { predecessorsOf, successorsOf } from '../../install/lineage.ts';
+import { followersOf, predecessorsOf, rolledBackTo, successorsOf } from '../../install/lineage.ts';
 import { csvKeyOf, revisionOf } from '../../install/revisions.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
@@ -33,13 +33,23 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
       if (!csv || csv.metadata.deletionTimestamp || !hasSteppedDown(csv)) queue.add(key);
     }
   };
+  const revisitLine = (csv: Csv) => {
+    const later = followersOf(csv, cluster).flatMap((next) => [next, ...successorsOf(next, cluster)]);
+    revisit([csv, ...predecessorsOf(csv, cluster), ...later]);
+  };
 
-  onEither(csvs, (csv) => revisit([csv, ...predecessorsOf(csv, cluster), ...successorsOf(csv, cluster)]));
+  onEither(csvs, revisitLine);
   csvs.onChange((current, previous) => {
     if (previous && !sameJson(current && acceptedTargets(current), acceptedTargets(previous)))
       revisitConflicts();
   });
   onEither(revisions, (revision) => queue.add(csvKeyOf(revision)));
+  // A rollback turns a line round, and may let the version that it leaves go before the earlier one runs.
+  revisions.onChange((current, previous) => {
+    const csv = current && csvs.get(parseKey(csvKeyOf(current)));
+    const isTurned = !sameJson(current?.spec.rollback, previous?.spec.rollback);
+    if (csv && (isTurned || rolledBackTo(csv, cluster))) revisitLine(csv);
+  });
   archive.onChange((digest) =>
     revisions.byIndex('digest', digest).forEach((revision) => queue.add(csvKeyOf(revision))),
   );
