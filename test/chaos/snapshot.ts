@@ -90,11 +90,18 @@ export async function snapshotOf(cluster) {
   return JSON.parse(json.replace(UID, 'uid'));
 }
 
-/** Where Steward itself says that it has more to do. */
+/** Where Steward itself says that it has more to do, or the garbage collector has. */
 export function unfinishedIn(snapshot) {
   const isUnfinished = ({ isDeleted, isSeen, conditions }) =>
     isDeleted || isSeen === false || (isSeen && conditions.some((one) => one.startsWith('Reconciling=True')));
-  return Object.keys(snapshot).filter((key) => isUnfinished(snapshot[key]));
+  // The collector takes up to half a minute to learn of a new kind.
+  const hasDeadOwner = (key) =>
+    snapshot[key].owners?.some((owner) => {
+      const [kind, name] = owner.split(' ');
+      const [, namespace] = key.split(/[ /]/);
+      return kind === 'ClusterServiceVersion' && !snapshot[`${kind} ${namespace}/${name}`];
+    });
+  return Object.keys(snapshot).filter((key) => isUnfinished(snapshot[key]) || hasDeadOwner(key));
 }
 
 /** What a cluster may keep once its teams have gone: the CRDs, with the roles that let users work with them. */
