@@ -24,14 +24,15 @@ export class ApiError extends Error {
     this.details = details;
   }
 
-  /** The body is a Status object, or whatever a proxy on the way chose to say. */
-  static fromReply(status: number, body: string): ApiError {
+  /** The body is a Status object, or whatever a proxy on the way chose to say. If it is empty, only the request gives a clue. */
+  static fromReply(status: number, body: string, request = 'a watch'): ApiError {
     const { reason, message, details } = parseStatus(body);
     const text = truncate(body.trim(), 200);
+    const clue = text ? `: ${text}` : ` to ${request}`;
     return new ApiError(
       status,
       typeof reason === 'string' ? reason : 'Unknown',
-      typeof message === 'string' ? message : `the API server answered ${status}${text && `: ${text}`}`,
+      typeof message === 'string' ? message : `the API server answered ${status}${clue}`,
       isRecord(details) ? details : undefined,
     );
   }

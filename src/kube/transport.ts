@@ -133,7 +133,8 @@ export class Transport {
       const status = response.statusCode ?? 0;
       if (status >= 200 && status < 300) return response;
 
-      const error = ApiError.fromReply(status, await this.#read(response, signal));
+      const asked = `${request.method} ${request.path.split('?')[0]}`;
+      const error = ApiError.fromReply(status, await this.#read(response, signal), asked);
       if (status === 401 && attempt === 1) this.#session.refuse(credentials);
       else if (status === 429 && mayRetry) await pause(retryAfter(response), signal);
       else throw error;

@@ -280,6 +280,8 @@ describe('transport', () => {
     const { client, proxy } = await setUp();
     proxy.inject(any, { status: 502, body: 'no healthy upstream\n' }, 1);
     await expect(client.version()).rejects.toThrow('the API server answered 502: no healthy upstream');
+    proxy.inject(any, { status: 404, body: '' }, 1);
+    await expect(client.version()).rejects.toThrow('the API server answered 404 to GET /version');
     proxy.inject(any, { status: 200, body: '<html>' }, 1);
     await expect(client.version()).rejects.toThrow('did not answer in JSON');
   });
