@@ -1,30 +1,21 @@
 // Writes one object by server-side apply, and gets past the cases in which plain apply refuses what OLM accepts.
-import { LRUCache } from 'lru-cache';
 import { isKept } from '../api/bundle-extension.ts';
 import { Refusal } from '../api/refusal.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
-import { apiPath } from '../kube/paths.ts';
 import { configMaps, crds, secrets, serviceAccounts } from '../meta/builtin.ts';
-import { conform, type JsonSchema } from '../meta/conform.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
-import { describe, isKind, type Resource, splitApiVersion } from '../meta/resource.ts';
+import { describe, isKind, type Resource } from '../meta/resource.ts';
 import { isAddOnApi } from '../render/shippable.ts';
 import { truncate } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
 import { isStateful } from './managed-objects.ts';
+import { fittedToServer } from './served-schema.ts';
 
 /** No object has this version, so an apply that demands it can create one but never take one over. */
 const ONLY_IF_ABSENT = '1';
 const MISFIT = /failed to create typed patch object/;
 const UNDECODABLE = /failed to convert new object|error decoding/;
-
-type Definitions = Record<
-  string,
-  JsonSchema & { 'x-kubernetes-group-version-kind'?: { kind: string; group: string }[] }
->;
-
-const definitionsByApi = new LRUCache<string, Definitions>({ max: 3, ttl: 30_000, ttlAutopurge: true });
 
 export interface Write {
   resource: Resource<KubeObject>;
@@ -52,7 +43,8 @@ export class Writer {
     try {
       return await this.#applyOrReplace(write).catch(async (error: unknown) => {
         if (!(error instanceof ApiError && MISFIT.test(error.message))) throw error;
-        return this.#applyOrReplace({ ...write, object: await this.#conformed(write.object) });
+        const object = await fittedToServer(write.object, write.resource, this.#cluster);
+        return this.#applyOrReplace({ ...write, object });
       });
     } catch (error) {
       throw explained(error, write.object);
@@ -100,25 +92,6 @@ export class Writer {
       () => true,
       (error: unknown) => hasStatus(error, 409),
     );
-  }
-
-  /** Apply refuses unknown fields, miscased names and repeated list keys. The server's schema says which they are. */
-  async #conformed(object: Manifest): Promise<Manifest> {
-    const { apiVersion, kind } = object;
-    let definitions = definitionsByApi.get(apiVersion);
-    if (!definitions) {
-      const path = `/openapi/v3${apiPath(apiVersion)}`;
-      definitions = (await this.#cluster.client.getPath<{ components: { schemas: Definitions } }>(path))
-        .components.schemas;
-      definitionsByApi.set(apiVersion, definitions);
-    }
-    const { group } = splitApiVersion(apiVersion);
-    const schema = Object.values(definitions).find((definition) =>
-      definition['x-kubernetes-group-version-kind']?.some(
-        (type) => type.kind === kind && type.group === group,
-      ),
-    );
-    return schema ? (conform(object, schema, { definitions }).value as Manifest) : object;
   }
 }
 

@@ -13,6 +13,7 @@ export interface JsonSchema {
   $ref?: string;
   allOf?: JsonSchema[];
   'x-kubernetes-preserve-unknown-fields'?: boolean;
+  'x-kubernetes-embedded-resource'?: boolean;
   'x-kubernetes-list-map-keys'?: string[];
 }
 
@@ -28,6 +29,9 @@ export interface Conformed {
   /** The paths of the fields that the schema has no place for. */
   dropped: string[];
 }
+
+/** A resource has these whatever its schema says. */
+const ENVELOPE = ['apiVersion', 'kind', 'metadata'];
 
 const ZERO_VALUES: Record<string, unknown> = {
   string: '',
@@ -78,6 +82,8 @@ export function conform(root: unknown, rootSchema: JsonSchema, options: ConformO
       const field = name ? properties[name] : isRecord(rest) ? rest : undefined;
       if (isAbsent(value, field)) {
         if (!name && field?.type === 'string') fitted.set(written, '');
+      } else if (schema['x-kubernetes-embedded-resource'] && ENVELOPE.includes(written)) {
+        fitted.set(written, value);
       } else if (field) {
         fitted.set(name ?? written, fit(value, field, `${path}.${name ?? written}`));
       } else if (!properties || rest || schema['x-kubernetes-preserve-unknown-fields']) {

@@ -81,6 +81,13 @@ test.for<any>([
   expect(conform(value, schema, { definitions }).value).toEqual(expected);
 });
 
+test('an embedded resource keeps its type and all its metadata', () => {
+  const metadata = { type: 'object', properties: { name: { type: 'string' } } };
+  const resource = { apiVersion: 'v1', kind: 'Pod', metadata: { name: 'a', labels: { b: 'c' } } };
+  const embedded = { type: 'object', properties: { metadata }, 'x-kubernetes-embedded-resource': true };
+  expect(conform({ ...resource, stray: 1 }, embedded)).toEqual({ value: resource, dropped: ['stray'] });
+});
+
 test('unknown fields are dropped and listed, whatever their name', () => {
   const value = JSON.parse(
     '{"constructor": 1, "__proto__": {"a": 1}, "ports": [{"port": 1, "colour": "red"}]}',

@@ -93,6 +93,27 @@ test("samples of the operator's own kind Secret, one of them invalid", async () 
   expect(await team.names('Secret')).toEqual([]);
 });
 
+test('a sample with an unknown field keeps one that its CRD has just gained', async () => {
+  const type = { apiVersion: `${groupOf('grower')}/v1`, kind: 'Secret' };
+  const names = { kind: 'Secret', plural: 'widgets' };
+  const fieldsOf = (spec) => Object.fromEntries(Object.keys(spec).map((name) => [name, { type: 'string' }]));
+  const release = (version, spec, options = {}) =>
+    bundle('grower', version, {
+      crds: [widgetCrd('grower', { v1: fieldsOf(spec) }, { names })],
+      objects: [{ ...type, metadata: { name: 'sample' }, spec: { ...spec, stray: true } }],
+      ...options,
+    });
+  const team = await cluster.team([release('1.0.0', { size: 'small' })]);
+  const sample = async () => (await team.get(type, 'sample'))?.spec;
+  await team.install('grower', '1.0.0');
+  await expect.poll(sample).toEqual({ size: 'small' });
+
+  team.publish(release('2.0.0', { size: 'small', colour: 'red' }, { replaces: '1.0.0' }));
+  await team.runs('grower', '2.0.0');
+  await expect.poll(sample).toEqual({ size: 'small', colour: 'red' });
+  expect(cluster.errors()).toEqual([]);
+});
+
 test('roles that aggregate others do not come back after an uninstall', async () => {
   const roles = Array.from({ length: 24 }, (_, index) =>
     object(`${RBAC}/v1`, 'ClusterRole', `gathered-${String(index).padStart(2, '0')}`, {
