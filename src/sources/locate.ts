@@ -6,8 +6,10 @@ import { listOf } from '../text/prose.ts';
 import { codeOf, type Folder, isBelow, unreadable } from './files.ts';
 import { SourceError } from './source.ts';
 
-/** Is told of each folder whose entries matter, before they are read. */
-export type Visit = (realPath: string) => void;
+/** Is told of each folder whose entries matter, before they are read. Of one on the way, only their names do. */
+export type Visit = (realPath: string, options?: { isOnTheWay: boolean }) => void;
+
+const ON_THE_WAY = { isOnTheWay: true };
 
 /** The folder with its links resolved. Rejects with a SourceError if it is missing or outside the root. */
 export async function locate({ root, path }: Folder, visit?: Visit): Promise<Folder> {
@@ -28,7 +30,7 @@ export async function locate({ root, path }: Folder, visit?: Visit): Promise<Fol
 
 async function locateRoot(root: string, visit?: Visit): Promise<string> {
   try {
-    if (visit && (await lstat(root)).isSymbolicLink()) visit(dirname(root));
+    if (visit && (await lstat(root)).isSymbolicLink()) visit(dirname(root), ON_THE_WAY);
     return await realpath(root);
   } catch (error) {
     throw new SourceError(
@@ -39,14 +41,14 @@ async function locateRoot(root: string, visit?: Visit): Promise<string> {
 
 /** The folder can appear, or be swapped for another, in any folder on the way to it. */
 async function visitAncestors(realRoot: string, path: string, visit: Visit): Promise<void> {
-  visit(realRoot);
+  visit(realRoot, ON_THE_WAY);
   const ancestors: string[] = [];
   for (let folder = path; folder !== dirname(folder); folder = dirname(folder)) ancestors.unshift(folder);
   for (const ancestor of ancestors) {
     const real = await realpath(ancestor).catch(() => undefined);
     if (!real || real === realRoot || !isBelow(realRoot, real)) continue;
-    visit(dirname(real));
-    visit(real);
+    visit(dirname(real), ON_THE_WAY);
+    visit(real, { isOnTheWay: ancestor !== path });
   }
 }
 

@@ -55,11 +55,12 @@ export class FolderWatcher {
     // Every watch is made afresh, since a path may now name another folder. The kernel merges the two sets.
     const previous = this.#watchers;
     this.#watchers = [];
-    const visited = new Set<string>();
+    const [visited, read] = [new Set<string>(), new Set<string>()];
     let isWatching = true;
     try {
-      await this.#check((path) => {
-        if (isWatching && !visited.has(path)) isWatching = this.#watch(path);
+      await this.#check((path, options) => {
+        if (!options?.isOnTheWay) read.add(path);
+        if (isWatching && !visited.has(path)) isWatching = this.#watch(path, () => read.has(path));
         visited.add(path);
       });
     } finally {
@@ -74,10 +75,12 @@ export class FolderWatcher {
   }
 
   /** False when no more watches can be had. */
-  #watch(path: string): boolean {
+  #watch(path: string, isRead: () => boolean): boolean {
     if (this.#signal.aborted) return false;
+    // Or else a log that lies beside the catalog would have it scanned without end.
+    const listener = (event: string) => (event === 'rename' || isRead()) && this.#noteEvent();
     try {
-      this.#watchers.push(watch(path, () => this.#noteEvent()).on('error', () => this.#noteEvent()));
+      this.#watchers.push(watch(path, listener).on('error', () => this.#noteEvent()));
       return true;
     } catch (error) {
       // The watch on its parent tells when such a folder changes.

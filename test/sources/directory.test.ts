@@ -1,6 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { mkdirSync, renameSync, rmSync, symlinkSync, truncateSync, watch, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { MAX_CATALOG_FILE_BYTES } from '../../src/catalog/limits.ts';
 import { listingsOf } from '../../src/resolve/listing.ts';
@@ -169,6 +170,21 @@ describe('watching', () => {
     swapLink(join(base, link), join(base, '.3'));
     await expect.poll(served).toEqual(['c']);
   });
+
+  test.each(['team', 'team/x.json'])(
+    'a log that grows beside %s causes no scan, and an edit does',
+    async (path) => {
+      const root = folderWith({ 'team/x.json': file('a'), 'server.log': '' });
+      const watchesOfRoot = () => vi.mocked(watch).mock.calls.filter(([folder]) => folder === root).length;
+      const served = await follow(root, path);
+      await expect.poll(watchesOfRoot).toBe(1);
+      writeFileSync(join(root, 'server.log'), 'A line\n');
+      await setTimeout(300);
+      expect(watchesOfRoot()).toBe(1);
+      writeFileSync(join(root, 'team/x.json'), file('b'));
+      await expect.poll(served).toEqual(['b']);
+    },
+  );
 
   test('changes are still noticed when the kernel has no watches left', async () => {
     vi.mocked(watch).mockImplementation(() => {
