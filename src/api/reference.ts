@@ -1,11 +1,10 @@
 // docs/api-reference.md, from the schemas that the CRDs are made of.
-import type { JsonSchema } from '../meta/conform.ts';
+import { ENVELOPE, type JsonSchema } from '../meta/conform.ts';
 import { openApiSchemaOf } from './crd.ts';
 import type { Kind } from './kind.ts';
 
 /** Below these depths, only what has a description is listed. */
 const DEPTHS: Record<string, number> = { spec: 3, status: 2 };
-const ENVELOPE = ['apiVersion', 'kind', 'metadata'];
 
 type Schema = JsonSchema & { enum?: string[] };
 

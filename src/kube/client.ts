@@ -212,7 +212,7 @@ export class KubeClient {
     for await (const line of this.#transport.stream(request, options.onOpen)) {
       const event = line as WatchEvent<T> | { type: 'ERROR'; object: { code?: number } };
       if (event.type === 'ERROR')
-        throw ApiError.fromReply(event.object.code ?? 500, JSON.stringify(event.object));
+        throw ApiError.fromReply(event.object.code ?? 500, JSON.stringify(event.object), 'a watch');
       yield { type: event.type, object: typed(resource, event.object) };
     }
   }

@@ -25,7 +25,7 @@ export class ApiError extends Error {
   }
 
   /** The body is a Status object, or whatever a proxy on the way chose to say. If it is empty, only the request gives a clue. */
-  static fromReply(status: number, body: string, request = 'a watch'): ApiError {
+  static fromReply(status: number, body: string, request: string): ApiError {
     const { reason, message, details } = parseStatus(body);
     const text = truncate(body.trim(), 200);
     const clue = text ? `: ${text}` : ` to ${request}`;

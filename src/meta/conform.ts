@@ -31,7 +31,7 @@ export interface Conformed {
 }
 
 /** A resource has these whatever its schema says. */
-const ENVELOPE = ['apiVersion', 'kind', 'metadata'];
+export const ENVELOPE = ['apiVersion', 'kind', 'metadata'];
 
 const ZERO_VALUES: Record<string, unknown> = {
   string: '',
