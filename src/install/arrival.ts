@@ -22,6 +22,7 @@ import { type CrdUpgrade, migrate, refuseUnsafe, reviewCrds } from './crd-upgrad
 import type { Installer } from './installer.ts';
 import { inventoryOf } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
+import { withLiveNames } from './live-names.ts';
 import { beginRevision, revisionOf } from './revisions.ts';
 import { checkCount } from './policy/headcount.ts';
 import { vet } from './policy/vetting.ts';
@@ -158,7 +159,7 @@ export async function applierFor(arrival: Arrival, installer: Installer, { dryRu
 export async function allowedObjects(arrival: Arrival, cluster: Cluster): Promise<Rendered[]> {
   const { origin, expected } = arrival;
   const installation = installationOf(arrival);
-  const { objects } = render(installation);
+  const objects = withLiveNames(render(installation).objects, installation, cluster);
   return (await vet({ installation, objects, origin, expected }, cluster)).allowed;
 }
 

@@ -21,8 +21,9 @@ import { type HeldChange, heldWarning, holdOn } from './holds.ts';
 import type { Installer } from './installer.ts';
 import { inventoryOf } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
+import { withLiveNames } from './live-names.ts';
 import type { Claimant } from './marks.ts';
-import { withdrawUnrecordedRights, withOlmsNames } from './olm-objects.ts';
+import { withdrawUnrecordedRights } from './olm-objects.ts';
 import { accountRequirements } from './permissions.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
@@ -119,7 +120,7 @@ export async function foresee(work: Prospect, installer: Installer): Promise<Hel
   const { cluster } = installer;
   const certificates = await installer.certificates.forCsv(work.installation.csv, work.installation.bundle);
   const installation = { ...work.installation, certificates };
-  const objects = withOlmsNames(render(installation).objects, installation, cluster);
+  const objects = withLiveNames(render(installation).objects, installation, cluster);
   const { allowed } = await vet({ installation, objects, origin: work.origin }, cluster);
   const claimant = claimantOf(installation.csv, work.origin, cluster);
   const applier = new Applier(cluster, {
@@ -138,7 +139,7 @@ export async function renderVetted({ installation, revision }: Convergence, clus
   const { objects, warnings } = render(installation);
   const candidate = {
     installation,
-    objects: withOlmsNames(objects, installation, cluster),
+    objects: withLiveNames(objects, installation, cluster),
     origin: revision.spec.origin,
     applied: inventoryOf(revision).entries,
   };

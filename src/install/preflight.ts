@@ -24,6 +24,7 @@ import { type CrdUpgrade, refuseUnsafe } from './crd-upgrades.ts';
 import { brokenBy, describeBreakage, installedOperators } from './dependents.ts';
 import { checkInstallerRights } from './installer-rights.ts';
 import type { Installer } from './installer.ts';
+import { withLiveNames } from './live-names.ts';
 import { apiRequirements, describeUnmet, isMet } from './requirements.ts';
 import { checkCount } from './policy/headcount.ts';
 
@@ -109,7 +110,7 @@ async function dryRun(
   const hasNamespace = ({ object: { metadata }, timing }: Rendered) =>
     !timing || !metadata.namespace || cluster.namespaces.get({ name: metadata.namespace }) !== undefined;
   const { applier, installation } = await applierFor(arrival, installer, { dryRun: true });
-  const objects = render(installation).objects.filter(
+  const objects = withLiveNames(render(installation).objects, installation, cluster).filter(
     ({ object }) => allowed?.has(identityOf(object)) ?? true,
   );
   const tried = objects.filter(
