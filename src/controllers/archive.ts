@@ -2,7 +2,6 @@
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { SourceError } from '../sources/source.ts';
-import { NotPulled } from './catalog-source/bundle-pulls.ts';
 import type { Context } from './context.ts';
 import { onEither } from './triggers.ts';
 
@@ -24,6 +23,12 @@ export function archiveController(context: Context): WorkQueue {
   archive.onChange((digest) => queue.add(digest));
   onEither(cluster.revisions, revisit);
   catalogs.onChange(() => cluster.revisions.list().forEach(revisit));
+  catalogs.onRetry((packageName) =>
+    cluster.revisions
+      .list()
+      .filter(({ spec }) => spec.origin?.package === packageName)
+      .forEach(revisit),
+  );
   return queue;
 }
 
@@ -31,12 +36,12 @@ export function archiveController(context: Context): WorkQueue {
 async function putBack(
   { spec: { origin, csv } }: OperatorRevision,
   { archive, bundles }: Context,
-): Promise<{ retryIn: number } | void> {
+): Promise<void> {
   try {
     const content = origin && (await bundles.content(origin, csv));
     if (content) await archive.save(content);
   } catch (error) {
-    if (error instanceof NotPulled) return { retryIn: error.retryIn };
+    // `catalogs.onRetry` reports when to try again.
     if (!(error instanceof SourceError)) throw error;
   }
 }

@@ -4,10 +4,14 @@ import { EXCLUDE_GLOBAL_ANNOTATION } from '../api/labels.ts';
 import type { Origin } from '../api/operator-revision.ts';
 import type { Bundle, BundleContent } from '../catalog/model.ts';
 import type { Cluster } from '../install/cluster.ts';
+import { Alarms } from '../kube/alarms.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
-import type { CatalogSnapshot } from '../sources/source.ts';
+import { type CatalogSnapshot, SourceError } from '../sources/source.ts';
 import { compareText } from '../text/prose.ts';
-import { BundlePulls } from './catalog-source/bundle-pulls.ts';
+import { BundlePulls, NotPulled } from './catalog-source/bundle-pulls.ts';
+
+/** For content that cannot be read although its catalog lists it, such as a file on a volume that is away. */
+const UNREADABLE_RETRY_MS = 10_000;
 
 export interface Reading {
   /** The last good one. It goes on serving while the source is in trouble. */
@@ -27,10 +31,15 @@ export class Catalogs {
   readonly #digests = new WeakMap<CatalogSnapshot, Map<Bundle, string>>();
   readonly #pulls = new BundlePulls();
   readonly #listeners: ((namespace: string) => void)[] = [];
+  readonly #retryListeners: ((packageName: string) => void)[] = [];
+  readonly #retries = new Alarms((packageName) => {
+    for (const listener of this.#retryListeners) listener(packageName);
+  });
 
   constructor(cluster: Cluster, globalNamespace: string) {
     this.#cluster = cluster;
     this.globalNamespace = globalNamespace;
+    cluster.signal.addEventListener('abort', () => this.#retries.clear());
   }
 
   /** Absent until the first attempt to read it has ended. */
@@ -47,6 +56,14 @@ export class Catalogs {
   /** Reports the namespace of a catalog that has changed. */
   onChange(listener: (namespace: string) => void): void {
     this.#listeners.push(listener);
+  }
+
+  /**
+   * Reports a package when it is time to ask again for content of it that could not be read. No watch reports the
+   * end of a pull, so this wakes the controllers that went on without the content.
+   */
+  onRetry(listener: (packageName: string) => void): void {
+    this.#retryListeners.push(listener);
   }
 
   isVisible(catalogNamespace: string, from: string): boolean {
@@ -84,7 +101,13 @@ export class Catalogs {
     const snapshot = this.reading(origin.catalog)?.snapshot;
     if (!entry || !snapshot) return undefined;
     const fetch = () => snapshot.content(entry, this.#cluster.signal);
-    return entry.content.type === 'image' ? this.#pulls.result(snapshot, entry, fetch) : fetch();
+    try {
+      return await (entry.content.type === 'image' ? this.#pulls.result(snapshot, entry, fetch) : fetch());
+    } catch (error) {
+      if (error instanceof SourceError && !this.#cluster.signal.aborted)
+        this.#retries.set(origin.package, error instanceof NotPulled ? error.retryIn : UNREADABLE_RETRY_MS);
+      throw error;
+    }
   }
 
   /** Of what the catalog now offers under that name. Content that had to be read for it is passed on. */

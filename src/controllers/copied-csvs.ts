@@ -5,7 +5,7 @@ import { COMPONENT_PREFIX, COPIED_FROM_LABEL, COPY_LABEL, TARGETS_ANNOTATION } f
 import { olmConfigs } from '../api/olm-config.ts';
 import { isGlobal } from '../api/scope.ts';
 import { acceptedTargets } from '../check/overlap.ts';
-import { revisionOf } from '../install/revisions.ts';
+import { csvKeyOf, revisionOf } from '../install/revisions.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { dated } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
@@ -13,7 +13,7 @@ import { keyOf, parseKey, pickKeys } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { Context } from './context.ts';
 import { writeStatus } from './status.ts';
-import { onEither } from './triggers.ts';
+import { lookAgain, onEither } from './triggers.ts';
 
 const CONFIG = { name: 'cluster' };
 const DELAY = 500;
@@ -33,7 +33,7 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
   const verified = new WeakMap<Csv, string | undefined>();
   const isEnabled = () => configs.get(CONFIG)?.spec?.features?.disableCopiedCSVs === false;
 
-  async function reconcile(key: string): Promise<void> {
+  async function reconcile(key: string): Promise<{ retryIn: number } | void> {
     if (key === CONFIG.name) return report();
     const original = cluster.csvs.get(parseKey(key));
     const targets = original && isEnabled() ? targetsOf(original) : [];
@@ -53,7 +53,10 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
     });
     // The cache keeps no descriptions or icons.
     const whole = stale.length > 0 ? await client.get(csvs, original.metadata) : undefined;
-    if (whole) for (const namespace of stale) await keepCopy(whole, namespace);
+    let isBlocked = false;
+    if (whole) for (const namespace of stale) isBlocked = !(await keepCopy(whole, namespace)) || isBlocked;
+    // No cache holds OLM's copies, so no watch reports their deletion.
+    if (isBlocked) return lookAgain(original.metadata.creationTimestamp);
   }
 
   function targetsOf(csv: Csv): string[] {
@@ -68,12 +71,13 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
     );
   }
 
-  async function keepCopy(original: Csv, namespace: string): Promise<void> {
+  /** False if a CSV that is not Steward's copy has the name. */
+  async function keepCopy(original: Csv, namespace: string): Promise<boolean> {
     const wanted = copyOf(original, namespace);
     const content = ({ metadata: { labels, annotations }, spec }: Csv) => [labels, annotations, spec];
     let live = (await client.get(csvs, wanted.metadata)) ?? (await client.create(csvs, wanted));
     // OLM's copies own the RBAC in their namespaces, and are for `steward migrate` to clear away.
-    if (!live.metadata.labels?.[COPY_LABEL]) return;
+    if (!live.metadata.labels?.[COPY_LABEL]) return false;
     if (!sameJson(content(live), content(wanted))) {
       live = await client.replace(csvs, {
         ...wanted,
@@ -84,6 +88,7 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
     await writeStatus(client, copies, live, wanted.status ?? {});
     const cached = copies.get(wanted.metadata);
     if (cached) verified.set(cached, original.metadata.resourceVersion);
+    return true;
   }
 
   async function report(): Promise<void> {
@@ -102,6 +107,16 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
   const queue = new WorkQueue({ name: 'copied-csv', concurrency: 2, log, reconcile });
   const revisit = (csv: Csv) => isEnabled() && queue.addAfter(keyOf(csv.metadata), DELAY);
   onEither(cluster.csvs, revisit);
+  cluster.revisions.onChange((current, previous) => {
+    if (current && !previous && isEnabled()) queue.addAfter(csvKeyOf(current), DELAY);
+  });
+  // A deleted CSV or copy frees its name for the copy of another CSV.
+  const revisitNamesakes = (current: Csv | undefined, previous: Csv | undefined) => {
+    if (current || !isEnabled()) return;
+    for (const csv of cluster.csvs.list()) if (csv.metadata.name === previous?.metadata.name) revisit(csv);
+  };
+  cluster.csvs.onChange(revisitNamesakes);
+  copies.onChange(revisitNamesakes);
   onEither(copies, (copy) => [originalOf(copy), CONFIG.name].forEach((key) => queue.addAfter(key, DELAY)));
   cluster.namespaces.onChange(
     (current, previous) => current && !previous && isEnabled() && cluster.csvs.list().forEach(revisit),

@@ -1,22 +1,19 @@
 // Keeps the OperatorGroups of a namespace current: their targets, their APIs, and their roles for users.
-import { groupNamespacesOf, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
-import { type OperatorGroup, operatorGroups, type OperatorGroupStatus } from '../api/operator-group.ts';
+import { groupNamespacesOf } from '../api/labels.ts';
+import { type OperatorGroup, type OperatorGroupStatus } from '../api/operator-group.ts';
 import { progressOf, type Reason } from '../api/reasons.ts';
 import { orRefusal, Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
-import { describedApis } from '../catalog/csv-properties.ts';
-import { formatApi } from '../catalog/properties.ts';
 import { modesFor, targetsOf } from '../check/scope.ts';
 import type { Cluster } from '../install/cluster.ts';
-import { revisionOf } from '../install/revisions.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { clusterRoles, serviceAccounts } from '../meta/builtin.ts';
 import { conditionOf, dated } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
-import { renderGroupRoles } from '../render/user-roles.ts';
 import type { Context } from './context.ts';
+import { publishApis } from './group-apis.ts';
 import { Keeper } from './keeper.ts';
 import { AFTER_THE_RUSH } from './rush.ts';
 import { withUpdateTime, writeStatus } from './status.ts';
@@ -37,6 +34,10 @@ export function operatorGroupController(context: Context): WorkQueue {
   });
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
   onEither(cluster.csvs, ({ metadata }) => queue.addAfter(metadata.namespace, APIS_DELAY));
+  // An adoption may write the revision and leave the CSV as it is.
+  cluster.revisions.onChange((current, previous) => {
+    if (!current || !previous) queue.addAfter((current ?? previous)?.spec.namespace ?? '', APIS_DELAY);
+  });
   cluster.objects.onChange((object) =>
     groupNamespacesOf(object).forEach((namespace) => queue.addAfter(namespace, APIS_DELAY)),
   );
@@ -66,7 +67,7 @@ async function reconcile(
 
   const roles: Manifest[] = [];
   for (const group of cluster.groups.inNamespace(namespace))
-    roles.push(...renderGroupRoles(group, await publishApis(group, cluster)));
+    roles.push(...(await publishApis(group, cluster)));
   await keeper.keepOnly(clusterRoles, roles, cluster.objects.ofGroupsIn(namespace));
   if (missingSince) return lookAgain(missingSince);
 }
@@ -132,20 +133,4 @@ function withReadiness(faults: Fault[], scope: Scope | Refusal, { metadata }: Op
     ...condition,
     observedGeneration: metadata.generation,
   }));
-}
-
-/** Gives the group's APIs, which for a static group are those that its owner has listed. */
-async function publishApis({ metadata, spec }: OperatorGroup, cluster: Cluster): Promise<string[]> {
-  const listed = metadata.annotations?.[PROVIDED_APIS_ANNOTATION] ?? '';
-  if (spec?.staticProvidedAPIs) return listed.split(',').flatMap((api) => api.trim() || []);
-
-  const admitted = cluster.csvs
-    .inNamespace(metadata.namespace)
-    .filter((csv) => revisionOf(csv.metadata, cluster));
-  const apis = [...new Set(admitted.flatMap((csv) => describedApis(csv, 'owned').map(formatApi)))].sort();
-  if (apis.join(',') !== listed) {
-    const patch = { metadata: { annotations: { [PROVIDED_APIS_ANNOTATION]: apis.join(',') } } };
-    cluster.groups.record(await cluster.client.patch(operatorGroups, metadata, patch));
-  }
-  return apis;
 }

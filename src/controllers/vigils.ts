@@ -1,5 +1,6 @@
 // Watches custom resources for as long as some work waits on them. Nothing of them is kept in memory.
 import type { Logger } from 'pino';
+import type { CsvReason } from '../api/csv-status.ts';
 import type { Refusal } from '../api/refusal.ts';
 import { UnsafeCrds } from '../install/crd-upgrades.ts';
 import { objectsOf } from '../install/custom-resources.ts';
@@ -12,8 +13,21 @@ import type { Resource } from '../meta/resource.ts';
 import type { Context } from './context.ts';
 import { lookAgain } from './triggers.ts';
 
-/** Refusals that may end with no event that Steward watches for. */
-const UNWATCHED = ['InstallComponentFailed', 'OwnerConflict', 'RequirementsNotMet', 'RollbackUnsafe'];
+/** Refusals whose end a watch reports. Every other reason gets a timer, so a new one cannot be left without either. */
+const WATCHED: CsvReason[] = [
+  'NoOperatorGroup',
+  'TooManyOperatorGroups',
+  'NoTargetNamespaces',
+  'UnsupportedOperatorGroup',
+  'InterOperatorGroupOwnerConflict',
+  'CannotModifyStaticOperatorGroupProvidedAPIs',
+  'InvalidInstallModes',
+  'InvalidInstallStrategy',
+  'InvalidWebhookDescription',
+  'OperatorConditionNotUpgradeable',
+  'PolicyViolation',
+  'RequiredByDependents',
+];
 
 const BACKOFF = { initial: 500, max: 60_000 };
 const WATCH_SECONDS = 300;
@@ -36,7 +50,7 @@ export interface Followup {
 
 /** How to learn of the end of a refusal that has stood since the given time. */
 export function followupOf(refusal: Refusal, since: string | undefined): Followup {
-  if (!(refusal instanceof UnsafeCrds)) return UNWATCHED.includes(refusal.reason) ? lookAgain(since) : {};
+  if (!(refusal instanceof UnsafeCrds)) return WATCHED.includes(refusal.reason) ? {} : lookAgain(since);
   const isUnreadable = refusal.held.some(({ holds }) =>
     holds.some(({ reason }) => reason === 'ObjectsUnreadable'),
   );
@@ -106,6 +120,8 @@ async function watch(
     } catch (err) {
       log.debug({ err, resource: resource.plural }, 'cannot watch custom resources');
       await pause(backoffDelay(BACKOFF, failures), signal);
+      // The CRD or its version may be gone, which ends the wait without an event for any object.
+      if (!signal.aborted) changed();
     }
   }
 }

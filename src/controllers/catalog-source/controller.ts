@@ -56,7 +56,8 @@ export function catalogSourceController(
     const { source: object, conditions = [] } = written ? templatingOf(written, cluster.kubeVersion) : {};
 
     const loader = loaderFor(key, object);
-    if (catalogs.reading(name) !== loader?.reading) catalogs.publish(name, loader?.reading);
+    // A source that is deleted before its first reading is reported too, since plans and CSVs wait for that reading.
+    if (!object || catalogs.reading(name) !== loader?.reading) catalogs.publish(name, loader?.reading);
     if (!object || !loader) return;
 
     const retryIn = loader.advance(pollingOf(object).interval);
