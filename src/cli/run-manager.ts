@@ -13,6 +13,7 @@ import { scraperOf } from '../server/metrics/scraper.ts';
 import type { PackageServer } from '../server/packages/server.ts';
 import { parseAddress, type Probes, serveProbes } from '../server/probes.ts';
 import { messageOf } from '../text/errors.ts';
+import { parseRetention, parseSize } from './run-quantities.ts';
 import { sourceSettings } from './run-sources.ts';
 import type { RunOptions } from './run.ts';
 
@@ -21,6 +22,10 @@ const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 8081 };
 export async function run(options: RunOptions): Promise<void> {
   const packagesWanted = packageFlags(options);
   const sources = await sourceSettings(options);
+  const backups = {
+    retention: parseRetention(options.backupRetention),
+    limit: parseSize('--backup-limit', options.backupLimit),
+  };
   const connection = await loadConnection(options);
   const log = pino({
     level: options.logLevel,
@@ -55,6 +60,7 @@ export async function run(options: RunOptions): Promise<void> {
       signal: shutdownSignal(log, async () => packages?.drain()),
       globalNamespace: options.globalNamespace,
       sources,
+      backups,
       identity,
       createNamespace: options.createNamespace,
       deployment: options.deployment,

@@ -7,6 +7,7 @@ import type { PullSecret } from '../controllers/catalog-source/credentials.ts';
 import type { SourceSettings } from '../controllers/catalog-source/opening.ts';
 import type { RegistryOptions } from './registry-options.ts';
 import { networkSettings } from './registry-settings.ts';
+import { parseSize } from './run-quantities.ts';
 import type { RunOptions } from './run.ts';
 
 type SourceOptions = RegistryOptions &
@@ -24,7 +25,7 @@ export async function sourceSettings(options: SourceOptions): Promise<SourceSett
   }
   return {
     catalogRoot,
-    cacheBytes: parseSize(options.cacheSize),
+    cacheBytes: parseSize('--cache-size', options.cacheSize),
     cacheDir: (server) =>
       options.cacheDir ? resolve(options.cacheDir) : defaultCacheDir(server, options.packagesListen),
     pullSecrets: (options.pullSecret ?? []).map((text) => parsePullSecret(text, options.globalNamespace)),
@@ -36,13 +37,6 @@ export async function sourceSettings(options: SourceOptions): Promise<SourceSett
 function defaultCacheDir(server: string, packagesListen = ''): string {
   const name = createHash('sha256').update(`${process.getuid?.()} ${server}${packagesListen}`).digest('hex');
   return join(tmpdir(), `steward-cache-${name.slice(0, 12)}`);
-}
-
-function parseSize(text: string): number {
-  const [, count, unit = '', binary] = /^(\d+(?:\.\d+)?) ?([KMGT])(i?)B?$/i.exec(text) ?? [];
-  const bytes = Number(count) * (binary ? 1024 : 1000) ** ('KMGT'.indexOf(unit.toUpperCase()) + 1);
-  if (bytes > 0) return bytes;
-  throw new Error(`--cache-size ${text} is not a size. Write it as in 500Mi or 2Gi.`);
 }
 
 function parsePullSecret(text: string, globalNamespace: string): PullSecret {

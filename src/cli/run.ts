@@ -1,4 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { DEFAULT_BACKUP_SETTINGS } from '../install/backup/settings.ts';
 import type { ObjectName } from '../meta/object.ts';
 import { namespacedName } from './cluster-options.ts';
 import { examplesOf } from './examples.ts';
@@ -11,6 +12,8 @@ export interface RunOptions extends RegistryOptions {
   pullSecret?: string[];
   cacheDir?: string;
   cacheSize: string;
+  backupRetention: string;
+  backupLimit: string;
   listen?: string;
   packagesListen?: string;
   packagesService?: string;
@@ -22,6 +25,7 @@ export interface RunOptions extends RegistryOptions {
 }
 
 export function addRunCommand(program: Command): void {
+  const { retention, limit } = DEFAULT_BACKUP_SETTINGS;
   const command = program
     .command('run')
     .summary('run the manager against a cluster')
@@ -66,7 +70,13 @@ export function addRunCommand(program: Command): void {
       append,
     )
     .option('--cache-dir <dir>', 'where fetched catalogs and bundles are kept (default: in $TMPDIR)')
-    .option('--cache-size <size>', 'the most that is kept there', '2Gi');
+    .option('--cache-size <size>', 'the most that is kept there', '2Gi')
+    .option(
+      '--backup-retention <duration>',
+      'how long a backup of pruned or purged objects is kept',
+      `${retention / 86_400_000}d`,
+    )
+    .option('--backup-limit <size>', 'the most JSON that one backup holds', `${limit / 2 ** 20}Mi`);
   addRegistryOptions(command)
     .addHelpText(
       'after',

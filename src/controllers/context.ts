@@ -1,5 +1,6 @@
 import type { Logger } from 'pino';
 import { parseLenientVersion } from '../catalog/version.ts';
+import type { BackupSettings } from '../install/backup/settings.ts';
 import { Cluster } from '../install/cluster.ts';
 import { createInstaller, type Installer } from '../install/installer.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -21,13 +22,14 @@ export function createContext(options: {
   log: Logger;
   signal: AbortSignal;
   globalNamespace: string;
+  backups?: BackupSettings;
 }): Context {
-  const { log, signal, globalNamespace } = options;
+  const { log, signal, globalNamespace, backups } = options;
   const client = options.client.withSignal(signal);
   const cluster = new Cluster(client, log, signal);
   const catalogs = new Catalogs(cluster, globalNamespace);
   const fetch = (...wanted: Parameters<Catalogs['content']>) => catalogs.content(...wanted);
-  const installer = createInstaller(cluster, { namespace: globalNamespace, fetch, log });
+  const installer = createInstaller(cluster, { namespace: globalNamespace, fetch, log, backups });
   const rush = new Rush();
   return { ...installer, catalogs, events: new Events(client, log, () => rush.passed(signal)), rush, log };
 }

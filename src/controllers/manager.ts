@@ -1,5 +1,6 @@
 // Runs the controllers for as long as this process holds the lease.
 import type { Logger } from 'pino';
+import type { BackupSettings } from '../install/backup/settings.ts';
 import { Candidacy } from '../kube/candidacy.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isAbort } from '../kube/errors.ts';
@@ -8,6 +9,7 @@ import type { WorkQueue } from '../kube/queue.ts';
 import { untilAborted } from '../kube/timing.ts';
 import type { ObjectName } from '../meta/object.ts';
 import { archiveController } from './archive.ts';
+import { backupController } from './backups.ts';
 import { catalogSourceController } from './catalog-source/controller.ts';
 import type { SourceSettings } from './catalog-source/opening.ts';
 import { type Context, createContext } from './context.ts';
@@ -39,9 +41,10 @@ export interface ManagerOptions {
   client: KubeClient;
   log: Logger;
   signal: AbortSignal;
-  /** Holds the global catalogs, the lease and the stored bundles. */
+  /** Holds the global catalogs, the lease, the stored bundles and the backups. */
   globalNamespace: string;
   sources: SourceSettings;
+  backups?: BackupSettings;
   identity: string;
   createNamespace?: boolean;
   /** Where this process runs, if it is to clean up when that is deleted. */
@@ -145,6 +148,7 @@ function writingControllers(context: Context): WorkQueue[] {
     operatorConditionController(context),
     operatorController(context),
     archiveController(context),
+    backupController(context),
     teamPolicyController(context),
     teamNamespaceController(context),
     availableOperatorController(context),

@@ -1,6 +1,8 @@
 import type { Logger } from 'pino';
 import { Locks } from '../kube/locks.ts';
 import { Archive } from './archive.ts';
+import { type BackupSettings, DEFAULT_BACKUP_SETTINGS } from './backup/settings.ts';
+import { Backups } from './backup/store.ts';
 import { Bundles, type FetchBundle } from './bundles.ts';
 import { Certificates } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
@@ -12,6 +14,7 @@ import { Health } from './health.ts';
 export interface Installer {
   cluster: Cluster;
   archive: Archive;
+  backups: Backups;
   bundles: Bundles;
   certificates: Certificates;
   contests: Contests;
@@ -25,12 +28,13 @@ export interface Installer {
 
 export function createInstaller(
   cluster: Cluster,
-  options: { namespace: string; fetch: FetchBundle; log: Logger },
+  options: { namespace: string; fetch: FetchBundle; log: Logger; backups?: BackupSettings },
 ): Installer {
   const archive = new Archive(cluster, options.namespace);
   return {
     cluster,
     archive,
+    backups: new Backups(cluster, options.namespace, options.backups ?? DEFAULT_BACKUP_SETTINGS),
     bundles: new Bundles(archive, options.fetch),
     certificates: new Certificates(cluster),
     contests: new Contests(),

@@ -1,8 +1,8 @@
-const UNITS: Record<string, number> = { h: 3_600_000, m: 60_000, s: 1000 };
+const UNITS: Record<string, number> = { d: 86_400_000, h: 3_600_000, m: 60_000, s: 1000 };
 
-/** Of a duration such as `1h30m`, whose form the API server has already checked. */
+/** Of a duration such as `1h30m`, whose form has already been checked. */
 export function millisecondsOf(duration: string): number {
-  return [...duration.matchAll(/(\d+)([hms])/g)].reduce(
+  return [...duration.matchAll(/(\d+)([dhms])/g)].reduce(
     (sum, [, count, unit = '']) => sum + Number(count) * (UNITS[unit] ?? 0),
     0,
   );
