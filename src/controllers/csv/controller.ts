@@ -54,7 +54,7 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   const { csv, verdict, retryIn } = await keepUp(found, context).catch((error: unknown) =>
     setback(error, found, context),
   );
-  if (!verdict) return;
+  if (!verdict) return retryIn === undefined ? undefined : { retryIn };
   if (isEstablishing(csv, verdict)) return { retryIn: ESTABLISHING };
   if (verdict.phase === 'Installing' && isNew(csv, QUICK_ROLLOUT) && context.rush.isOn) return AFTER_THE_RUSH;
   const status = await conclude(csv, verdict, context);
