@@ -3,7 +3,8 @@
 // that cleaning up takes. The garbage collector removes those roles if the leader cannot.
 import type { Logger } from 'pino';
 import { REMOVAL_FINALIZER } from '../api/labels.ts';
-import { doChores, dropFinalizer, planWithdrawal, ruleFor, WITHDRAWAL_RULES } from '../install/withdrawal.ts';
+import { dropFinalizer } from '../install/finalizers.ts';
+import { doChores, planWithdrawal, ruleFor, WITHDRAWAL_RULES } from '../install/withdrawal.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { LEASES } from '../kube/lease.ts';

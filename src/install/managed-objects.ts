@@ -7,12 +7,14 @@ import { Informer } from '../kube/informer.ts';
 import * as builtin from '../meta/builtin.ts';
 import type { KubeObject, ObjectName } from '../meta/object.ts';
 import { groupKindOf, type Resource } from '../meta/resource.ts';
+import { replicaSets } from '../meta/workloads.ts';
 import { ownersOf } from './marks.ts';
 import { type Observed, observe, STATEFUL_KINDS } from './observed.ts';
 
 /** Watched from the start. Any other kind is watched from when an install first ships it. */
 const USUAL_KINDS: Resource<KubeObject>[] = [
   ...STATEFUL_KINDS,
+  replicaSets,
   builtin.serviceAccounts,
   builtin.roles,
   builtin.roleBindings,
@@ -88,6 +90,10 @@ export class ManagedObjects {
 
   get<T extends KubeObject>(resource: Resource<T>, name: ObjectName): (T & Observed) | undefined {
     return this.#informerFor(resource)?.get(name) as (T & Observed) | undefined;
+  }
+
+  list(resource: Resource<KubeObject>): Observed[] {
+    return this.#informerFor(resource)?.list() ?? [];
   }
 
   /** The live counterpart of an object. */

@@ -8,7 +8,14 @@ import { Informer } from '../kube/informer.ts';
 import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
 import { isTrue } from '../meta/conditions.ts';
 import type { KubeObject } from '../meta/object.ts';
-import { isKind, joinApiVersion, type Resource, splitApiVersion, typeOf } from '../meta/resource.ts';
+import {
+  groupKindOf,
+  isKind,
+  joinApiVersion,
+  type Resource,
+  splitApiVersion,
+  typeOf,
+} from '../meta/resource.ts';
 import type { ManagedObjects } from './managed-objects.ts';
 import { observe } from './observed.ts';
 
@@ -37,9 +44,9 @@ export class ServedApis {
       labelSelector: `${MANAGED_LABEL}!=true`,
       metadataOnly: true,
       pageSize: 25,
-      transform: ({ metadata: { name, uid, resourceVersion, deletionTimestamp } }) => ({
+      transform: ({ metadata: { name, uid, resourceVersion, creationTimestamp, deletionTimestamp } }) => ({
         ...typeOf(crds),
-        metadata: { name, uid, resourceVersion, deletionTimestamp },
+        metadata: { name, uid, resourceVersion, creationTimestamp, deletionTimestamp },
       }),
     });
     this.foreignCrds.onChange((current, previous) =>
@@ -55,6 +62,20 @@ export class ServedApis {
   /** The name and uid of a CRD, whoever it belongs to. */
   listed(name: string): KubeObject | undefined {
     return this.#objects.get(crds, { name }) ?? this.foreignCrds.get({ name });
+  }
+
+  allListed(): KubeObject[] {
+    return [...this.#objects.list(crds), ...this.foreignCrds.list()];
+  }
+
+  /** Every resource that the cluster serves, in its group's preferred version. */
+  async allResources(): Promise<Resource[]> {
+    const { groups } = await this.#client.getPath<{
+      groups: { versions: { groupVersion: string }[] }[];
+    }>('/apis');
+    const apiVersions = ['v1', ...groups.flatMap(({ versions }) => versions.map((one) => one.groupVersion))];
+    const served = (await Promise.all(apiVersions.map((apiVersion) => this.#discover(apiVersion)))).flat();
+    return [...new Map(served.reverse().map((resource) => [groupKindOf(resource), resource])).values()];
   }
 
   /** A CRD, without its schemas. */

@@ -15,8 +15,8 @@ import {
 } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { describe, type Resource, splitApiVersion } from '../meta/resource.ts';
+import { dropFinalizer } from './finalizers.ts';
 
-const CONFLICT_RETRIES = 10;
 /** Members' rights come first: they would be wider than was meant if they outlasted the guards. */
 const TEAM_KINDS = [roleBindings, clusterRoles, admissionPolicyBindings, admissionPolicies];
 
@@ -97,25 +97,4 @@ export async function doChores(stages: Chore[][]): Promise<void> {
       if (!hasStatus(error, 404)) throw error;
     });
   for (const stage of stages) await limit.map(stage, attempt);
-}
-
-export async function dropFinalizer(
-  client: KubeClient,
-  resource: Resource<KubeObject>,
-  { metadata: name }: Pick<KubeObject, 'metadata'>,
-  finalizer: string,
-): Promise<void> {
-  for (let retries = CONFLICT_RETRIES; ; retries--) {
-    const live = await client.get(resource, name, { metadataOnly: true });
-    const { resourceVersion, finalizers = [] } = live?.metadata ?? {};
-    if (!finalizers.includes(finalizer)) return;
-    const metadata = { resourceVersion, finalizers: finalizers.filter((other) => other !== finalizer) };
-    try {
-      await client.patch(resource, name, { metadata }, { metadataOnly: true });
-      return;
-    } catch (error) {
-      if (hasStatus(error, 404)) return;
-      if (!hasStatus(error, 409) || retries === 0) throw error;
-    }
-  }
 }

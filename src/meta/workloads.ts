@@ -38,6 +38,7 @@ export interface Job extends Manifest {
 
 export const statefulSets = namespaced<StatefulSet>('apps/v1', 'StatefulSet');
 export const daemonSets = namespaced<DaemonSet>('apps/v1', 'DaemonSet');
+export const replicaSets = namespaced('apps/v1', 'ReplicaSet');
 export const jobs = namespaced<Job>('batch/v1', 'Job');
 
 const SERVERS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
