@@ -15,6 +15,10 @@ export interface Scope {
   selector?: LabelSelector;
   /** The account that installs are written as. */
   serviceAccount?: string;
+  /** What its pods are told to watch, if not the targets: while a new scope is refused, they keep the old one. */
+  watched?: string[];
+  /** Namespaces that have left the operator's team. They are no targets, and it may have no roles there. */
+  closed?: string[];
 }
 
 export function isGlobal(targets: readonly string[]): boolean {
