@@ -2,6 +2,7 @@
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { planMigration } from '../src/check/crd/migration-plan.ts';
+import { keepHeapSmall } from '../src/cli/heap.ts';
 import { checkCrd } from '../src/install/crd-safety.ts';
 import { migrateStorage } from '../src/install/migration/migrate.ts';
 import { census, resourceOf, storedPages } from '../src/install/migration/stored-objects.ts';
@@ -19,7 +20,11 @@ import {
   widgetCrd,
 } from '../test/check/crd-fixtures.ts';
 
-const [step, kubeconfig, count] = process.argv.slice(2);
+/** As many as the manager has workers for InstallPlans. */
+const CHECKS_AT_ONCE = 8;
+
+keepHeapSmall();
+const [step, kubeconfig, count, kilobytes] = process.argv.slice(2);
 const size = Number(count);
 const { signal } = new AbortController();
 const client = await KubeClient.connect(await loadConnection({ kubeconfig }), { fieldManager: 'steward' });
@@ -37,6 +42,7 @@ const strict = ruled(
 const successor = widgetCrd([version('v2', strict, status)]);
 const [v1, v2] = ['v1', 'v2'].map((name) => resourceOf(old, name));
 const env = Array.from({ length: 8 }, (_, n) => ({ name: `SETTING_${n}`, value: 'x'.repeat(40) }));
+if (kilobytes > 0) env.push({ name: 'LARGE', value: 'x'.repeat(kilobytes * 1000) });
 const live = await client.get(crds, old.metadata);
 
 async function install(crd, isServed) {
@@ -63,6 +69,7 @@ const steps = {
     const { holds, examined } = await checkCrd({ client, live, successor, signal });
     assert.deepEqual({ holds, examined }, { holds: [], examined: size });
   },
+  checks: () => Promise.all(Array.from({ length: CHECKS_AT_ONCE }, steps.check)),
   async migrate() {
     const { objects, warnings } = await migrateStorage({
       client,
@@ -92,6 +99,6 @@ console.log(
   JSON.stringify({
     seconds: Number(seconds.toFixed(1)),
     'objects/s': Math.round(size / seconds),
-    'peak MB': Math.round(process.resourceUsage().maxRSS / 1024),
+    'peak MiB': Math.round(process.resourceUsage().maxRSS / 1024),
   }),
 );

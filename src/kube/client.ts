@@ -2,8 +2,9 @@ import type { KubeObject, ObjectName } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import type { Connection } from './config.ts';
 import { accept, encode, JSON_TYPE, PATCH_TYPES, typed } from './encoding.ts';
-import { ApiError, hasStatus } from './errors.ts';
+import { ApiError, hasStatus, ReplyTooLarge } from './errors.ts';
 import { impersonationHeaders, type Headers, type Identity } from './impersonation.ts';
+import { PageSize } from './page-size.ts';
 import { collectionPath, objectPath, parentPath, withQuery, type Query } from './paths.ts';
 import { untilAborted } from './timing.ts';
 import { Transport, type Request } from './transport.ts';
@@ -22,6 +23,13 @@ export interface ListOptions {
   labelSelector?: string;
   fieldSelector?: string;
   metadataOnly?: boolean;
+}
+
+export interface PageOptions {
+  /** The most objects in a page. */
+  limit?: number;
+  /** The most bytes of JSON in a page, unless it has one object. */
+  maxBytes?: number;
 }
 
 export interface WatchOptions extends ListOptions {
@@ -64,6 +72,11 @@ interface Settings extends Omit<ClientOptions, 'signal'> {
   impersonation?: Headers;
   urgent?: boolean;
   mayWrite?: () => boolean;
+}
+
+interface List<T> {
+  items: T[];
+  metadata: { resourceVersion: string; continue?: string };
 }
 
 /** A review is posted, but stores nothing. */
@@ -159,33 +172,13 @@ export class KubeClient {
   /** All pages belong to one snapshot, which is no older than the call. */
   async *pages<T extends KubeObject>(
     resource: Resource<T>,
-    {
-      namespace,
-      labelSelector,
-      fieldSelector,
-      metadataOnly,
-      limit = 500,
-    }: ListOptions & { limit?: number } = {},
+    { limit = 500, maxBytes, ...selection }: ListOptions & PageOptions = {},
   ): AsyncIterable<Page<T>> {
+    const size = new PageSize(limit, maxBytes);
     let next: string | undefined;
     do {
-      const { items, metadata } = await this.#json<{
-        items: T[] | null;
-        metadata: { resourceVersion: string; continue?: string };
-      }>({
-        method: 'GET',
-        path: withQuery(collectionPath(resource, namespace), {
-          labelSelector,
-          fieldSelector,
-          limit,
-          continue: next,
-        }),
-        headers: accept(metadataOnly, 'PartialObjectMetadataList'),
-      });
-      yield {
-        items: (items ?? []).map((item) => typed(resource, item)),
-        resourceVersion: metadata.resourceVersion,
-      };
+      const { items, metadata } = await this.#page(resource, selection, size, next);
+      yield { items, resourceVersion: metadata.resourceVersion };
       next = metadata.continue;
     } while (next);
   }
@@ -297,6 +290,33 @@ export class KubeClient {
       if (hasStatus(error, 404)) return false;
       if (hasStatus(error, 409) && /UID in (the )?precondition/.test(error.message)) return false;
       throw error;
+    }
+  }
+
+  async #page<T extends KubeObject>(
+    resource: Resource<T>,
+    selection: ListOptions,
+    size: PageSize,
+    next: string | undefined,
+  ): Promise<List<T>> {
+    const { namespace, labelSelector, fieldSelector, metadataOnly } = selection;
+    const query = { labelSelector, fieldSelector, limit: size.limit, continue: next };
+    let bytes = 0;
+    try {
+      const list = await this.#json<Partial<List<T>> & Pick<List<T>, 'metadata'>>({
+        method: 'GET',
+        path: withQuery(collectionPath(resource, namespace), query),
+        headers: accept(metadataOnly, 'PartialObjectMetadataList'),
+        maxBytes: size.maxBytes,
+        onSize: (received) => (bytes = received),
+      });
+      const items = (list.items ?? []).map((item) => typed(resource, item));
+      size.received(items.length, bytes);
+      return { items, metadata: list.metadata };
+    } catch (error) {
+      if (!(error instanceof ReplyTooLarge)) throw error;
+      size.overflowed();
+      return this.#page(resource, selection, size, next);
     }
   }
 

@@ -54,6 +54,11 @@ export class NetworkError extends Error {
   override readonly name = 'NetworkError';
 }
 
+/** The reply passed the request's `maxBytes`, and the rest of it was not read. */
+export class ReplyTooLarge extends Error {
+  override readonly name = 'ReplyTooLarge';
+}
+
 export function hasStatus(error: unknown, ...codes: number[]): error is ApiError {
   return error instanceof ApiError && codes.includes(error.status);
 }

@@ -7,7 +7,7 @@ import pLimit from 'p-limit';
 import { messageOf } from '../text/errors.ts';
 import type { Connection } from './config.ts';
 import type { Credentials } from './credentials.ts';
-import { ApiError, NetworkError } from './errors.ts';
+import { ApiError, NetworkError, ReplyTooLarge } from './errors.ts';
 import type { Headers } from './impersonation.ts';
 import { Session } from './session.ts';
 import { REQUESTS } from './telemetry.ts';
@@ -26,6 +26,9 @@ export interface Request {
   repeatable: boolean;
   /** Does not wait for its turn. */
   urgent?: boolean;
+  /** A longer reply is given up with ReplyTooLarge. */
+  maxBytes?: number;
+  onSize?: (bytes: number) => void;
   onWarning?: (text: string) => void;
 }
 
@@ -61,7 +64,7 @@ export class Transport {
     const exchange = async () => {
       scope.startClock();
       const response = await this.#send(request, scope.signal);
-      return this.#parse(await this.#read(response, scope.signal));
+      return this.#parse(await this.#read(response, scope.signal, request));
     };
     try {
       return await untilAborted(request.urgent ? exchange() : this.#limit(exchange), scope.signal);
@@ -188,13 +191,27 @@ export class Transport {
   }
 
   /** By events, since iterating a stream costs more than a short reply takes to parse. */
-  #read(response: IncomingMessage, signal: AbortSignal): Promise<string> {
+  #read(
+    response: IncomingMessage,
+    signal: AbortSignal,
+    { maxBytes = Infinity, onSize }: Pick<Request, 'maxBytes' | 'onSize'> = {},
+  ): Promise<string> {
     const chunks: Buffer[] = [];
+    let bytes = 0;
     return new Promise((resolve, reject) => {
-      response.on('data', (chunk: Buffer) => chunks.push(chunk));
-      finished(response, (error) =>
-        error ? reject(this.#failure(error, signal)) : resolve(Buffer.concat(chunks).toString()),
-      );
+      response.on('data', (chunk: Buffer) => {
+        bytes += chunk.length;
+        if (bytes <= maxBytes) chunks.push(chunk);
+        else response.destroy();
+      });
+      finished(response, (error) => {
+        // The socket outlives the reply, and would keep the chunks in memory through these listeners.
+        const received = chunks.splice(0);
+        if (bytes > maxBytes) return reject(new ReplyTooLarge(`the reply is over ${maxBytes} bytes`));
+        if (error) return reject(this.#failure(error, signal));
+        onSize?.(bytes);
+        resolve(Buffer.concat(received).toString());
+      });
     });
   }
 

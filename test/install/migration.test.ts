@@ -8,7 +8,8 @@ import {
 import { CrdChanged } from '../../src/install/migration/live-crd.ts';
 import { relabelled } from '../../src/install/migration/managers.ts';
 import { migrateStorage } from '../../src/install/migration/migrate.ts';
-import { PAGE_SIZE } from '../../src/install/migration/stored-objects.ts';
+import { PAGE_SIZE, storedPages } from '../../src/install/migration/stored-objects.ts';
+import { FIRST_PAGE_SIZE } from '../../src/kube/page-size.ts';
 import { crds, validatingWebhooks } from '../../src/meta/builtin.ts';
 import { integer, object, string, version, widget } from '../check/crd-fixtures.ts';
 import { gate } from '../kube/fixtures.ts';
@@ -136,7 +137,7 @@ describe.concurrent('on a real API server', () => {
   });
 
   test('resumes from its checkpoint, and past an expired listing', async (context) => {
-    const size = 2 * PAGE_SIZE + 10;
+    const size = FIRST_PAGE_SIZE + PAGE_SIZE + 10;
     const { proxy, live, migrate, successor, upgraded } = await withObjects(context, size);
     const crash = new AbortController();
     const onProgress = ({ done }) => done > 0 && crash.abort(new Error('crash'));
@@ -147,10 +148,27 @@ describe.concurrent('on a real API server', () => {
     proxy.requests.length = 0;
     proxy.inject(({ query }) => query.has('continue') && ++pages === 2, { status: 410 }, 1);
     expect(await migrate(successor)).toMatchObject({ objects: size });
-    expect([pages, proxy.requests.filter(isObjectWrite).length]).toEqual([2, size - PAGE_SIZE]);
+    expect([pages, proxy.requests.filter(isObjectWrite).length]).toEqual([2, size - FIRST_PAGE_SIZE]);
     expect((await live()).metadata.annotations?.[CHECKPOINT_ANNOTATION]).toBeUndefined();
     expect((await upgraded()).map((each) => each.spec.size)).toEqual([...Array(size).keys()]);
   });
+
+  test.for([false, true])(
+    'pages by bytes when large objects follow small (metadata only: %s)',
+    async (metadataOnly, context) => {
+      const { admin, client, group, at } = await withObjects(context, FIRST_PAGE_SIZE + 5);
+      for (let n = 0; n < 12; n++) {
+        const large = widget(`x${n}`, {}, { group });
+        large.metadata.annotations = { note: 'x'.repeat(200_000) };
+        await admin.create(at('v1'), large);
+      }
+      const pages = [];
+      for await (const page of storedPages(client, at('v1'), { metadataOnly })) pages.push(page);
+      const names = (objects) => objects.map(({ metadata }) => metadata.name);
+      expect(names(pages.flat())).toEqual(names(await admin.list(at('v1'))));
+      expect(Math.max(...pages.map((page) => JSON.stringify(page).length))).toBeLessThan(2 ** 20);
+    },
+  );
 
   test.for([
     ['the switch', isCrdWrite],

@@ -14,7 +14,7 @@ import { checkpointOf } from './checkpoint.ts';
 import { CrdChanged, LiveCrd } from './live-crd.ts';
 import { type Outcome, Rewriter } from './rewriter.ts';
 import { storeIn } from './storage-version.ts';
-import { census, PAGE_SIZE, resourceOf, storedPages } from './stored-objects.ts';
+import { census, resourceOf, storedPages } from './stored-objects.ts';
 
 const PARALLEL_WRITES = 8;
 const OBJECTS_NAMED = 5;
@@ -138,8 +138,7 @@ async function sweep(
       stale.add(key, outcomes[at]?.stale);
     }
     done += page.length;
-    const isWorthSaving =
-      action === 'rewrite' && page.length === PAGE_SIZE && performance.now() >= checkpointDue;
+    const isWorthSaving = action === 'rewrite' && done < count && performance.now() >= checkpointDue;
     if (isWorthSaving && refused.count === 0) {
       await crd.setCheckpoint({ after: keys.at(-1) ?? '', done });
       checkpointDue = performance.now() + CHECKPOINT_INTERVAL_MS;

@@ -7,6 +7,8 @@ import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { joinApiVersion, type Resource } from '../../meta/resource.ts';
 
 export const PAGE_SIZE = 250;
+/** Parsed and judged, a page takes many times this, and several are read at once. */
+const PAGE_BYTES = 2 ** 20;
 const MOST_IDLE_RESTARTS = 3;
 
 /** Narrow on purpose: objects that fail so are taken to be safe from the garbage collector. */
@@ -44,7 +46,8 @@ export async function* storedPages(
   for (let idleRestarts = 0; ; idleRestarts++) {
     const given = last;
     try {
-      for await (const { items } of client.pages(resource, { ...selection, limit: PAGE_SIZE })) {
+      const options = { ...selection, limit: PAGE_SIZE, maxBytes: PAGE_BYTES };
+      for await (const { items } of client.pages(resource, options)) {
         const page = items.filter(({ metadata }) => keyOf(metadata) > given);
         const final = page.at(-1);
         if (!final) continue;
