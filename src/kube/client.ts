@@ -54,6 +54,7 @@ export interface DeleteOptions {
   uid?: string;
   resourceVersion?: string;
   propagation?: 'Background' | 'Foreground' | 'Orphan';
+  dryRun?: boolean;
 }
 
 export interface Page<T> {
@@ -274,15 +275,19 @@ export class KubeClient {
   async delete(
     resource: Resource<KubeObject>,
     name: ObjectName,
-    { uid, resourceVersion, propagation = 'Background' }: DeleteOptions = {},
+    { uid, resourceVersion, propagation = 'Background', dryRun }: DeleteOptions = {},
   ): Promise<boolean> {
-    this.#checkMayWrite(resource);
+    if (!dryRun) this.#checkMayWrite(resource);
     try {
       await this.#json({
         method: 'DELETE',
         path: objectPath(resource, name),
         headers: { 'content-type': JSON_TYPE },
-        body: encode({ propagationPolicy: propagation, preconditions: { uid, resourceVersion } }),
+        body: encode({
+          propagationPolicy: propagation,
+          preconditions: { uid, resourceVersion },
+          dryRun: dryRun ? ['All'] : undefined,
+        }),
         repeatable: Boolean(uid ?? resourceVersion),
       });
       return true;
