@@ -5,9 +5,10 @@ import { ALL_NAMESPACES, isGlobal } from '../../api/scope.ts';
 import { describedApis, packageOfCsv, versionOfCsv } from '../../catalog/csv-properties.ts';
 import { formatApi } from '../../catalog/properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { revisionOf } from '../../install/revisions.ts';
+import { csvKeyOf, revisionOf } from '../../install/revisions.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
+import { parseKey } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
 import type { Context } from '../context.ts';
 import { onEither } from '../triggers.ts';
@@ -47,12 +48,18 @@ export function availableOperatorController({ cluster, log }: Context): WorkQueu
   const revisit = (namespace: string) => queue.addAfter(namespace, DELAY);
   policies.onChange(revisit);
   onEither(listed, ({ metadata }) => revisit(metadata.namespace));
-  onEither(csvs, (csv) => {
+  const revisitServed = (csv: Csv) => {
     const targets = hasRun(csv) ? (acceptedTargets(csv) ?? []) : [];
     (isGlobal(targets)
       ? policies.cache.list().flatMap((policy) => policies.namespacesOf(policy))
       : targets
     ).forEach(revisit);
+  };
+  onEither(csvs, revisitServed);
+  // An adoption may write the revision and leave the CSV as it is.
+  cluster.revisions.onChange((current, previous) => {
+    const csv = current && !previous && csvs.get(parseKey(csvKeyOf(current)));
+    if (csv) revisitServed(csv);
   });
   return queue;
 }

@@ -8,14 +8,14 @@ import type { Cluster } from '../../install/cluster.ts';
 import { operatorsUnder } from '../../install/policy/headcount.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/queue.ts';
-import { dated } from '../../meta/conditions.ts';
+import { conditionOf, dated } from '../../meta/conditions.ts';
 import { parseKey } from '../../meta/object.ts';
 import { renderGuards, renderMemberRole } from '../../render/team.ts';
 import { countOf, truncate } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
 import { Keeper } from '../keeper.ts';
 import { writeStatus } from '../status.ts';
-import { onEither } from '../triggers.ts';
+import { lookAgain, onEither } from '../triggers.ts';
 
 const VIOLATIONS_SHOWN = 50;
 /** Nothing waits on the counts, so a whole install's changes are folded into one write. */
@@ -27,16 +27,18 @@ export function teamPolicyController({ cluster, log }: Context): WorkQueue {
   const { policies } = cluster;
   const keeper = new Keeper(cluster);
 
-  async function reconcile(name: string): Promise<void> {
+  async function reconcile(name: string): Promise<{ retryIn: number } | void> {
     const policy = policies.cache.get({ name });
     if (!policy || policy.metadata.deletionTimestamp) return;
     const faults = faultsOf(policy);
     let isGuarded = true;
+    let isRefused = false;
     try {
       for (const object of [...renderGuards(policy), renderMemberRole(policy)])
         isGuarded = (await keeper.keep(object)) && isGuarded;
     } catch (error) {
       if (!hasStatus(error, 422)) throw error;
+      isRefused = true;
       faults.push(`Kubernetes refuses it: ${truncate(error.message, 500)}`);
     }
     await writeStatus(
@@ -45,6 +47,10 @@ export function teamPolicyController({ cluster, log }: Context): WorkQueue {
       policy,
       statusOf(policy, isGuarded ? faults : [...faults, UNGUARDED], cluster),
     );
+    // No watch reports that Kubernetes has been upgraded, or that an admission policy has changed.
+    if (isGuarded && !isRefused) return;
+    cluster.apis.recheck('admissionregistration.k8s.io');
+    return lookAgain(conditionOf(policy.status?.conditions, 'Ready')?.lastTransitionTime);
   }
 
   const queue = new WorkQueue({ name: 'team-policy', concurrency: 2, log, reconcile });
