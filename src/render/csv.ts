@@ -14,11 +14,11 @@ import type { StringMap } from '../meta/object.ts';
 import type { OperatorBundle } from './bundle.ts';
 
 /** Operators read these from their pod, through the downward API, to learn what to watch. */
-export function scopeAnnotations({ group, namespace, targets }: Scope): StringMap {
+export function scopeAnnotations({ group, namespace, targets, watched = targets }: Scope): StringMap {
   return {
     [GROUP_ANNOTATION]: group,
     [OPERATOR_NAMESPACE_ANNOTATION]: namespace,
-    [TARGETS_ANNOTATION]: targets.join(','),
+    [TARGETS_ANNOTATION]: watched.join(','),
   };
 }
 
