@@ -108,7 +108,14 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
   ];
 
   cluster.plans.onChange((current, previous) => {
-    const view = (plan?: InstallPlan) => plan && [plan.metadata.generation, bundlesOf(plan).length];
+    // The watches below go by the stored objection, so they miss an obstacle that ends before it is stored.
+    // A migration clears the objection on each attempt, which must not set off the next attempt.
+    const view = (plan?: InstallPlan) =>
+      plan && [
+        plan.metadata.generation,
+        bundlesOf(plan).length,
+        plan.status?.migration ? undefined : objectionTo(plan)?.reason,
+      ];
     const isNews = !sameJson(view(current), view(previous)) || !current?.status;
     if (isNews) queue.add(keyOf((current ?? previous)?.metadata ?? { name: '' }));
   });
@@ -128,7 +135,9 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
   );
   cluster.policies.onChange(revisitIn);
   // A shared CRD's converter may be under another team's policy.
-  cluster.policies.onChange(() => revisitRefused('PolicyViolation'));
+  cluster.policies.onChange(() =>
+    revisitRefused('PolicyViolation', 'CannotModifyStaticOperatorGroupProvidedAPIs'),
+  );
   cluster.existingRoles.onChange(() => revisitRefused('PolicyViolation'));
   cluster.revisions.onChange((current) => !current && revisitRefused('PolicyViolation'));
   catalogs.onChange(() => revisit(cluster.plans.list()));

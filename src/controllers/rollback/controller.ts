@@ -3,6 +3,7 @@ import type { Csv } from '../../api/csv.ts';
 import { installPlans } from '../../api/install-plan.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { asRefusal, Refusal } from '../../api/refusal.ts';
+import { acceptedTargets } from '../../check/overlap.ts';
 import { checkUpgradeable } from '../../check/upgradeable.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { CrdBusy } from '../../install/crd-upgrades.ts';
@@ -10,6 +11,7 @@ import { isCurrent, openPlans, replacedBy, rollbackOf } from '../../install/line
 import { csvKeyOf, revisionOf, updateRevision } from '../../install/revisions.ts';
 import { restore, type Return, rollBack } from '../../install/rollback.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
+import { sameJson } from '../../meta/hash.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { truncate } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
@@ -26,22 +28,34 @@ export function rollbackController(context: Context): WorkQueue {
   );
   const revisitIn = (namespace = '') =>
     cluster.csvs.inNamespace(namespace).forEach(({ metadata }) => queue.add(keyOf(metadata)));
+  const revisitRefused = () => {
+    for (const revision of cluster.revisions.list())
+      if (revision.spec.rollbackObstacle) queue.add(csvKeyOf(revision));
+  };
   cluster.csvs.onChange((current, previous) => {
     const { metadata } = current ?? previous ?? {};
     if (metadata) queue.add(keyOf(metadata));
     if (!current) revisitIn(metadata?.namespace);
+    // An operator in another namespace may have been what needed the CRD, or the API.
+    if (previous && !sameJson(current && acceptedTargets(current), acceptedTargets(previous)))
+      revisitRefused();
   });
   cluster.subscriptions.onChange((current, previous) => {
     if (current?.metadata.generation !== previous?.metadata.generation)
       revisitIn((current ?? previous)?.metadata.namespace);
   });
-  cluster.revisions.onChange((current) => current?.spec.rollback && queue.add(csvKeyOf(current)));
+  cluster.revisions.onChange((current, previous) => {
+    // An obstacle may have ended before it was recorded, and a deleted revision makes room under a policy.
+    const isNewlyRefused = current?.spec.rollbackObstacle && !previous?.spec.rollbackObstacle;
+    if (!current) revisitRefused();
+    else if (current.spec.rollback || isNewlyRefused) queue.add(csvKeyOf(current));
+  });
+  cluster.apis.onChange(revisitRefused);
+  cluster.existingRoles.onChange(revisitRefused);
   cluster.policies.onChange(revisitIn);
   cluster.policies.cache.onChange((current, previous) => {
-    if (current?.metadata.generation === previous?.metadata.generation) return;
     // A shared CRD's converter may be under another team's policy.
-    for (const revision of cluster.revisions.list())
-      if (revision.spec.rollbackObstacle) queue.add(csvKeyOf(revision));
+    if (current?.metadata.generation !== previous?.metadata.generation) revisitRefused();
   });
   onEither(cluster.groups, ({ metadata }) => revisitIn(metadata.namespace));
   return queue;
