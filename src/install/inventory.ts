@@ -3,10 +3,10 @@ import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Occasion } from '../api/bundle-extension.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Overrides } from '../api/subscription.ts';
-import { canonicalJson, sameJson } from '../meta/hash.ts';
-import type { KubeObject } from '../meta/object.ts';
+import { canonicalJson, hashOf, sameJson } from '../meta/hash.ts';
+import { type KubeObject, renamed } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
-import type { Purpose } from '../render/installation.ts';
+import type { Purpose, Rendered } from '../render/installation.ts';
 import { compareText } from '../text/prose.ts';
 
 export const REVISION_FORMAT = 1;
@@ -18,6 +18,48 @@ export interface Entry extends KubeObject {
   wanted: string;
   /** The live object's fingerprint once that was so. Absent for an object that is only borrowed. */
   fingerprint?: string;
+  /** A TeamPolicy keeps it from being repaired, which stays so if that policy lapses. */
+  isWithheld?: boolean;
+}
+
+/** A recreated CSV has a new uid, which the objects in its namespace must name. */
+export function wantedHash({ object, sharing }: Rendered, csvUid: string | undefined): string {
+  return hashOf([object, object.metadata.namespace && csvUid, ...(sharing === 'join' ? [sharing] : [])]);
+}
+
+/** The entry of an object, under its name or its fallback name. */
+export function entryOf(
+  { object, fallbackName }: Rendered,
+  entries: Inventory['entries'],
+): Entry | undefined {
+  const fallback = fallbackName && renamed(object, fallbackName);
+  return (fallback ? entries.get(identityOf(fallback)) : undefined) ?? entries.get(identityOf(object));
+}
+
+/** The entry of an object that is wanted just as it was when it was last applied. */
+export function unchangedEntry(
+  item: Rendered,
+  entries: Inventory['entries'],
+  csvUid: string | undefined,
+): Entry | undefined {
+  const entry = entryOf(item, entries);
+  const applied = entry && { ...item, object: renamed(item.object, entry.metadata.name) };
+  return applied && entry.wanted === wantedHash(applied, csvUid) ? entry : undefined;
+}
+
+/** The entries, with a note on those that are beyond a TeamPolicy as they were applied. */
+export function notingWithheld(
+  entries: Inventory['entries'],
+  withheld: Rendered[],
+  csvUid: string | undefined,
+): Inventory['entries'] {
+  const noted = new Set(withheld.map((item) => unchangedEntry(item, entries, csvUid)));
+  return new Map(
+    [...entries].map(([identity, entry]) => [
+      identity,
+      { ...entry, isWithheld: noted.has(entry) || undefined },
+    ]),
+  );
 }
 
 /** How far the steps of an extended bundle have come. */

@@ -75,6 +75,10 @@ export function stamped<T extends KubeObject>(
   return { ...object, metadata };
 }
 
+export function renamed<T extends KubeObject>(object: T, name: string): T {
+  return { ...object, metadata: { ...object.metadata, name } };
+}
+
 export function pickKeys(map: StringMap | undefined, keep: (key: string) => boolean): StringMap {
   return Object.fromEntries(Object.entries(map ?? {}).filter(([key]) => keep(key)));
 }

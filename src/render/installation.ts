@@ -63,6 +63,13 @@ export interface Rendered {
   object: Manifest;
   /** The name to take when another operator holds the one that OLM would use. */
   fallbackName?: string;
+  /**
+   * For a role that other installs own too. With `join` this install has a copy, and only keeps the name in being.
+   * A list names the owners that want the same content, whom a write therefore does not harm.
+   */
+  sharing?: 'join' | string[];
+  /** The name of this install's own copy of the role, to which its bindings refer. */
+  copyName?: string;
   /** Few operators need it, so it is left out where a TeamPolicy does not allow it. */
   isOptional?: boolean;
   /** Grants only the use of an object that is made for this operator, which every TeamPolicy allows. */

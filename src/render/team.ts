@@ -1,9 +1,9 @@
 // The objects that a TeamPolicy stands for: its members' rights, and the guards that keep them within those.
 import { availableOperators } from '../api/available-operator.ts';
-import { MANAGED, ownerLabels } from '../api/labels.ts';
+import { GOVERNED_ANNOTATION, MANAGED, OWNER_LABELS, ownerLabels } from '../api/labels.ts';
 import { operatorGroups } from '../api/operator-group.ts';
 import { INTENT_ANNOTATION } from '../api/plan-intent.ts';
-import type { TeamPolicy } from '../api/team-policy.ts';
+import { teamPolicies, type TeamPolicy } from '../api/team-policy.ts';
 import {
   admissionPolicies,
   admissionPolicyBindings,
@@ -51,6 +51,12 @@ const LACKS_CLUSTER_WIDE_RIGHT = {
   expression: `!['patch', 'update'].exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).check(verb).allowed())`,
 };
 
+const NAMESPACE_UPDATES = {
+  apiGroups: [''],
+  resources: ['namespaces', 'namespaces/status', 'namespaces/finalize'],
+  operations: ['UPDATE'],
+};
+
 const ONLY_APPROVES = [
   "request.resource.resource == 'installplans'",
   "request.operation == 'UPDATE'",
@@ -88,11 +94,7 @@ export function renderGuards(policy: TeamPolicy): Manifest[] {
   );
   return [
     ...guard(metadataFor(policy, 'labels'), {
-      rule: {
-        apiGroups: [''],
-        resources: ['namespaces', 'namespaces/status', 'namespaces/finalize'],
-        operations: ['UPDATE'],
-      },
+      rule: NAMESPACE_UPDATES,
       expression: `${JSON.stringify(keys)}.all(key, object.metadata.?labels[?key] == oldObject.metadata.?labels[?key])`,
       message: 'A TeamPolicy selects by this label, so only the platform team may change it.',
     }),
@@ -107,6 +109,19 @@ export function renderGuards(policy: TeamPolicy): Manifest[] {
       message: `Under TeamPolicy ${policy.metadata.name}, only Steward writes this. Change the Subscription, or approve its InstallPlan.`,
     }),
   ];
+}
+
+/** No policy owns this guard, because the annotation matters most once the policy is gone. */
+export function renderAnnotationGuard(): Manifest[] {
+  const field = `metadata.?annotations[?'${GOVERNED_ANNOTATION}']`;
+  return guard(
+    { name: 'steward-governed-namespaces', labels: { ...MANAGED, [OWNER_LABELS.kind]: teamPolicies.kind } },
+    {
+      rule: NAMESPACE_UPDATES,
+      expression: `object.${field} == oldObject.${field}`,
+      message: `The annotation ${GOVERNED_ANNOTATION} keeps a TeamPolicy's limits in force, so only the platform team may change it.`,
+    },
+  );
 }
 
 interface Guard {

@@ -105,6 +105,8 @@ describe('the choice', () => {
     await team.subscribe('picky');
     await team.expectRefusal('picky', /TeamPolicy baseline, which allows only catalogs olm\/approved/);
     await cluster.delete('TeamPolicy', 'baseline');
+    await team.expectRefusal('picky', /TeamPolicy baseline, which no longer selects this namespace/);
+    await cluster.kubectl(['annotate', 'namespace', 'doubled', 'operator-steward.io/governed-']);
     await team.runs('picky', '1.0.0');
   });
 

@@ -10,6 +10,7 @@ import { fitsPattern } from '../../text/pattern.ts';
 import { listOf } from '../../text/prose.ts';
 import { isCovered } from '../rules.ts';
 import type { Breach } from './breach.ts';
+import { isLapsed, lapseLimit } from './lapse.ts';
 
 export interface Choice {
   /** Both are absent for a CSV that was applied by hand. */
@@ -19,11 +20,9 @@ export interface Choice {
 }
 
 /** Completes "TeamPolicy x …" with the limit that the choice is beyond, if there is one. */
-export function limitOn(
-  { package: name, catalog, version }: Choice,
-  { spec }: TeamPolicy,
-): string | undefined {
-  const { catalogs, packages } = spec;
+export function limitOn({ package: name, catalog, version }: Choice, policy: TeamPolicy): string | undefined {
+  if (isLapsed(policy)) return lapseLimit(policy);
+  const { catalogs, packages } = policy.spec;
   const only = (noun: string, names: string[]) =>
     names.length > 0 ? `allows only ${noun} ${listOf(names, { limit: 8 })}` : `allows no ${noun}`;
   if (catalogs && !(catalog && catalogs.some((pattern) => fitsPattern(keyOf(catalog), pattern))))

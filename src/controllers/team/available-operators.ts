@@ -51,7 +51,7 @@ export function availableOperatorController({ cluster, log }: Context): WorkQueu
   const revisitServed = (csv: Csv) => {
     const targets = hasRun(csv) ? (acceptedTargets(csv) ?? []) : [];
     (isGlobal(targets)
-      ? policies.cache.list().flatMap((policy) => policies.namespacesOf(policy))
+      ? cluster.namespaces.list().flatMap(({ metadata: { name } }) => (policies.govern(name) ? name : []))
       : targets
     ).forEach(revisit);
   };

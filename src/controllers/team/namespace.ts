@@ -1,32 +1,44 @@
 // Makes a team's namespace ready for it: its members' rights, and an OperatorGroup if it has none.
 import { GOVERNED_ANNOTATION, teamNamespacesOf } from '../../api/labels.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
+import { formatGovernors, parseGovernors } from '../../check/policy/lapse.ts';
 import type { Cluster } from '../../install/cluster.ts';
+import { annotationOf } from '../../install/policy/policies.ts';
 import { WorkQueue } from '../../kube/queue.ts';
+import { untilAborted } from '../../kube/timing.ts';
 import { namespaces, roleBindings } from '../../meta/builtin.ts';
+import { sameJson } from '../../meta/hash.ts';
 import { typeOf } from '../../meta/resource.ts';
 import { selectorFault } from '../../meta/selector.ts';
-import { renderMembership } from '../../render/team.ts';
+import { renderAnnotationGuard, renderMembership } from '../../render/team.ts';
 import type { Context } from '../context.ts';
 import { Keeper } from '../keeper.ts';
 import { onEither } from '../triggers.ts';
 
 const DEFAULT_GROUP_LABEL = 'operator-steward.io/default-group';
+/** The queue's key for what all teams' namespaces share. */
+const CLUSTER_WIDE = '';
 
 export function teamNamespaceController({ cluster, log }: Context): WorkQueue {
   const keeper = new Keeper(cluster);
   const { policies } = cluster;
 
+  async function keepGuard(): Promise<void> {
+    for (const object of renderAnnotationGuard()) await keeper.keep(object);
+  }
+
   async function reconcile(namespace: string): Promise<void> {
+    if (namespace === CLUSTER_WIDE) {
+      const isNeeded = cluster.namespaces.list().some(({ metadata }) => policies.wasGoverned(metadata.name));
+      return isNeeded ? keepGuard() : undefined;
+    }
     if (!cluster.namespaces.get({ name: namespace }) || cluster.isTerminating(namespace)) return;
+    await recordGovernors(namespace, cluster);
+    if (policies.wasGoverned(namespace)) await keepGuard();
     // A policy has conditions once its guards are in place.
     const effective = policies
       .of(namespace)
       .filter(({ spec, status }) => status?.conditions && !selectorFault(spec.namespaceSelector));
-    if (effective.length > 0 && !policies.wasGoverned(namespace)) {
-      const patch = { metadata: { annotations: { [GOVERNED_ANNOTATION]: 'true' } } };
-      cluster.namespaces.record(await cluster.client.patch(namespaces, { name: namespace }, patch));
-    }
     await keepGroup(namespace, effective.length > 0, cluster);
 
     const bindings = effective.flatMap((policy) => renderMembership(policy, namespace));
@@ -46,10 +58,24 @@ export function teamNamespaceController({ cluster, log }: Context): WorkQueue {
       policies.namespacesOf(current).forEach((namespace) => queue.add(namespace));
   });
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
-  cluster.objects.onChange((object) =>
-    teamNamespacesOf(object).forEach((namespace) => namespace && queue.add(namespace)),
-  );
+  cluster.objects.onChange((object) => teamNamespacesOf(object).forEach((namespace) => queue.add(namespace)));
   return queue;
+}
+
+/** The annotation comes before the members' permissions, so that whatever they ask for stays limited if the policy goes. */
+async function recordGovernors(name: string, cluster: Cluster): Promise<void> {
+  const { client, policies } = cluster;
+  // An admin deletes the policy and then lifts its limits, but the two watches may report that in either order.
+  if (policies.wasLifted(name) && policies.govern(name))
+    await untilAborted(policies.cache.catchUp(), cluster.signal);
+  const namespace = cluster.namespaces.get({ name });
+  const governors = policies.governorsOf(name);
+  if (!namespace || sameJson(governors, parseGovernors(annotationOf(namespace)))) return;
+  const metadata = {
+    resourceVersion: namespace.metadata.resourceVersion,
+    annotations: { [GOVERNED_ANNOTATION]: formatGovernors(governors) },
+  };
+  cluster.namespaces.record(await client.patch(namespaces, { name }, { metadata }));
 }
 
 /** The default gives way to a group that comes later, unless it has been edited. It outlives the policy, as the operators do. */

@@ -10,9 +10,13 @@ import { csvKeyOf } from '../revisions.ts';
 
 /** The operators that count towards a policy's `maxOperators`, those that are about to begin included. */
 export function operatorsUnder(policy: TeamPolicy, cluster: Cluster): string[] {
-  return cluster.policies
-    .namespacesOf(policy)
-    .flatMap((namespace) => cluster.revisions.byIndex('namespace', namespace))
+  const { policies } = cluster;
+  // A mistyped label must not make room for more operators in the team's other namespaces.
+  const counts = (namespace: string) =>
+    policies.selects(policy, namespace) || policies.lapsedIn(namespace).includes(policy.metadata.name);
+  return cluster.namespaces
+    .list()
+    .flatMap(({ metadata: { name } }) => (counts(name) ? cluster.revisions.byIndex('namespace', name) : []))
     .filter((revision) => {
       const csv = cluster.csvs.get(parseKey(csvKeyOf(revision)));
       return revision.spec.state !== 'Superseded' && (!csv || isCurrent(csv, cluster));

@@ -2,54 +2,70 @@
 import { GOVERNED_ANNOTATION } from '../../api/labels.ts';
 import { isGlobal, type Scope } from '../../api/scope.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
+import { type Governor, governorsAfter, lapsedPolicy, parseGovernors } from '../../check/policy/lapse.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
-import { matches } from '../../meta/selector.ts';
+import { matches, selectorFault } from '../../meta/selector.ts';
 import { compareText } from '../../text/prose.ts';
 
 export class Policies {
   readonly cache: Informer<TeamPolicy>;
   readonly #namespaces: Informer<Manifest>;
+  readonly #parsed = new WeakMap<KubeObject, Governor[]>();
+  /** By namespace, the policies that stopped selecting it before its annotation named them. */
+  readonly #unrecorded = new Map<string, Governor[]>();
+  /** By namespace, the policies whose limits an admin has lifted. The news of their deletion may come later. */
+  readonly #lifted = new Map<string, Governor[]>();
 
   constructor(cache: Informer<TeamPolicy>, namespaces: Informer<Manifest>) {
     this.cache = cache;
     this.#namespaces = namespaces;
+    cache.onChange((current, previous) => {
+      if (!previous) return;
+      for (const name of this.namespacesOf(previous))
+        if (!current || !this.selects(current, name)) this.#noteDeparture(previous, name);
+    });
+    namespaces.onChange((current, previous) => this.#onNamespaceChange(current, previous));
   }
 
-  /** Each of them must allow whatever is done there. */
+  /** Each of them must allow whatever is done there. Where some have lapsed, the last allows nothing. */
   of(namespace: string): TeamPolicy[] {
-    return this.cache
-      .list()
-      .filter((policy) => this.selects(policy, namespace))
-      .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
+    const selecting = this.#selecting(namespace);
+    const lapsed = this.lapsedIn(namespace);
+    return lapsed.length > 0 ? [...selecting, lapsedPolicy(lapsed, namespace)] : selecting;
   }
 
+  /** It stays so after the last policy has gone, until an admin lifts the limits. */
   govern(namespace: string): boolean {
-    return this.cache.list().some((policy) => this.selects(policy, namespace));
+    return this.wasGoverned(namespace) || this.cache.list().some((policy) => this.selects(policy, namespace));
   }
 
-  wasGoverned(name: string): boolean {
-    return isMarked(this.#namespaces.get({ name }));
+  wasGoverned(namespace: string): boolean {
+    return this.#recorded(namespace).length > 0;
   }
 
-  /** Whether what is written in the namespace may be a team's, which stays so until an admin clears its mark. */
+  /** Whether what is written in the namespace may be a team's. */
   distrust(namespace: string): boolean {
-    return this.govern(namespace) || this.wasGoverned(namespace);
+    return this.govern(namespace);
   }
 
   /** Whether the catalogs of a namespace are ones that the team which installs from them could have written. */
   areTeams(catalogNamespace: string, home: string): boolean {
-    return catalogNamespace === home && this.distrust(home);
+    return catalogNamespace === home && this.govern(home);
   }
 
-  selects({ spec }: TeamPolicy, name: string): boolean {
-    const namespace = this.#namespaces.get({ name });
-    return namespace !== undefined && matches(spec.namespaceSelector, namespace.metadata.labels);
+  selects(policy: TeamPolicy, name: string): boolean {
+    return isSelected(this.#namespaces.get({ name }), policy);
   }
 
-  /** Whether an operator in one namespace may act in another. */
+  /** Whether an operator in one namespace may begin to act in another. */
   letReach(home: string, target: string): boolean {
     return this.of(home).every((policy) => this.selects(policy, target));
+  }
+
+  /** Whether an operator must give up what it has in another namespace. A lapsed policy takes nothing away. */
+  isClosedTo(home: string, target: string): boolean {
+    return this.#selecting(home).some((policy) => !this.selects(policy, target));
   }
 
   /** The targets whose data a Subscription may give up: all of them, unless some are beyond its team. */
@@ -60,10 +76,35 @@ export class Policies {
     );
   }
 
-  namespacesOf({ spec }: TeamPolicy): string[] {
+  namespacesOf(policy: TeamPolicy): string[] {
     return this.#namespaces
       .list()
-      .flatMap(({ metadata }) => (matches(spec.namespaceSelector, metadata.labels) ? metadata.name : []));
+      .flatMap((namespace) => (isSelected(namespace, policy) ? namespace.metadata.name : []));
+  }
+
+  /** What the namespace's annotation should hold. A selector that is invalid may match anything, so it adds no policy. */
+  governorsOf(namespace: string): Governor[] {
+    const recorded = this.#recorded(namespace);
+    const selecting = this.#selecting(namespace)
+      .filter((policy) => !selectorFault(policy.spec.namespaceSelector) || isAmong(recorded, policy))
+      .map(({ metadata }) => metadata.name);
+    const exists = (name: string) => this.cache.get({ name }) !== undefined;
+    return governorsAfter(recorded, { selecting, exists, now: Date.now() });
+  }
+
+  /** The names of the policies that have stopped selecting a namespace, and that nothing has replaced. */
+  lapsedIn(namespace: string): string[] {
+    const isGone = ({ name }: Governor) => {
+      const policy = this.cache.get({ name });
+      return !policy || !this.selects(policy, namespace);
+    };
+    if (!this.#recorded(namespace).some(isGone)) return [];
+    return this.governorsOf(namespace).flatMap((governor) => (isGone(governor) ? governor.name : []));
+  }
+
+  /** Whether an admin has removed the namespace's annotation, which has not been written again since. */
+  wasLifted(namespace: string): boolean {
+    return this.#lifted.has(namespace);
   }
 
   /** Reports each namespace whose limits, or whose team's namespaces, may have changed. */
@@ -74,19 +115,75 @@ export class Policies {
       );
     this.cache.onChange((current, previous) => {
       const versionOf = (policy?: TeamPolicy) => `${policy?.metadata.uid} ${policy?.metadata.generation}`;
-      if (versionOf(current) !== versionOf(previous)) report([current, previous]);
+      if (versionOf(current) === versionOf(previous)) return;
+      report([current, previous]);
+      if (current || !previous) return;
+      // Its deletion can complete a replacement in a namespace that it had stopped selecting.
+      for (const { metadata } of this.#namespaces.list())
+        if (isAmong(this.#recorded(metadata.name), previous)) listener(metadata.name);
     });
     this.#namespaces.onChange((current, previous) => {
-      const isIn = ({ spec }: TeamPolicy, namespace?: KubeObject) =>
-        namespace !== undefined && matches(spec.namespaceSelector, namespace.metadata.labels);
-      const crossed = this.cache.list().filter((policy) => isIn(policy, current) !== isIn(policy, previous));
-      if (crossed.length === 0 && (!isMarked(previous) || isMarked(current))) return;
+      const crossed = this.cache
+        .list()
+        .filter((policy) => isSelected(current, policy) !== isSelected(previous, policy));
+      if (crossed.length === 0 && annotationOf(current) === annotationOf(previous)) return;
       listener((current ?? previous)?.metadata.name ?? '');
       report(crossed);
     });
   }
+
+  #selecting(namespace: string): TeamPolicy[] {
+    return this.cache
+      .list()
+      .filter((policy) => this.selects(policy, namespace))
+      .sort((a, b) => compareText(a.metadata.name, b.metadata.name));
+  }
+
+  #recorded(name: string): Governor[] {
+    const namespace = this.#namespaces.get({ name });
+    return namespace ? [...this.#annotated(namespace), ...(this.#unrecorded.get(name) ?? [])] : [];
+  }
+
+  #annotated(namespace: KubeObject): Governor[] {
+    let governors = this.#parsed.get(namespace);
+    if (!governors) this.#parsed.set(namespace, (governors = parseGovernors(annotationOf(namespace))));
+    return governors;
+  }
+
+  #onNamespaceChange(current: KubeObject | undefined, previous: KubeObject | undefined): void {
+    if (!previous) return;
+    const { name, uid } = previous.metadata;
+    const isSame = current?.metadata.uid === uid;
+    if (!isSame || annotationOf(current) !== annotationOf(previous)) {
+      this.#unrecorded.delete(name);
+      this.#lifted.delete(name);
+    }
+    if (!isSame) return;
+    const departed = this.cache
+      .list()
+      .filter((policy) => isSelected(previous, policy) && !isSelected(current, policy));
+    // `kubectl replace` with a mistyped label drops the annotation in the same write, which is no decision to lift.
+    if (departed.length === 0 && annotationOf(previous) !== undefined && annotationOf(current) === undefined)
+      this.#lifted.set(name, this.#annotated(previous));
+    for (const policy of departed) this.#noteDeparture(policy, name);
+  }
+
+  #noteDeparture(policy: TeamPolicy, namespace: string): void {
+    const known = [...this.#recorded(namespace), ...(this.#lifted.get(namespace) ?? [])];
+    if (selectorFault(policy.spec.namespaceSelector) || isAmong(known, policy)) return;
+    const governor = { name: policy.metadata.name, since: new Date().toISOString() };
+    this.#unrecorded.set(namespace, [...(this.#unrecorded.get(namespace) ?? []), governor]);
+  }
 }
 
-function isMarked(namespace: KubeObject | undefined): boolean {
-  return namespace?.metadata.annotations?.[GOVERNED_ANNOTATION] !== undefined;
+function isSelected(namespace: KubeObject | undefined, { spec }: TeamPolicy): boolean {
+  return namespace !== undefined && matches(spec.namespaceSelector, namespace.metadata.labels);
+}
+
+function isAmong(governors: Governor[], { metadata }: TeamPolicy): boolean {
+  return governors.some(({ name }) => name === metadata.name);
+}
+
+export function annotationOf(namespace: KubeObject | undefined): string | undefined {
+  return namespace?.metadata.annotations?.[GOVERNED_ANNOTATION];
 }

@@ -1,17 +1,20 @@
 // Holds an install to the TeamPolicies of its namespace, before it is begun and whenever it is repaired.
 import type { Warning } from '../../api/csv-status.ts';
-import { GOVERNED_ANNOTATION } from '../../api/labels.ts';
 import { Refusal } from '../../api/refusal.ts';
-import { teamPolicies, type TeamPolicy } from '../../api/team-policy.ts';
+import type { TeamPolicy } from '../../api/team-policy.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { amendmentFor, type Breach, describeBreaches } from '../../check/policy/breach.ts';
 import { limitOn, scopeBreaches } from '../../check/policy/choice.ts';
+import { describeLapse, isLapsed } from '../../check/policy/lapse.ts';
 import { objectBreaches } from '../../check/policy/objects.ts';
 import { isRole } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
-import { describe, identityOf, typeOf } from '../../meta/resource.ts';
+import { describe } from '../../meta/resource.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../cluster.ts';
+import { entryOf, inventoryOf, unchangedEntry } from '../inventory.ts';
+import { revisionOf } from '../revisions.ts';
+import { Steps } from '../steps.ts';
 import { type Candidate, examine, type Examined } from './examination.ts';
 
 export interface Vetted {
@@ -25,32 +28,50 @@ export interface Vetted {
 /** Throws a Refusal if the install would gain something that a policy does not allow. */
 export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vetted> {
   const { objects, applied } = candidate;
-  const { namespace } = candidate.installation.scope;
-  const policies = policiesFor(candidate, cluster);
+  const { csv, scope } = candidate.installation;
+  const policies = cluster.policies.of(scope.namespace);
   if (policies.length === 0) return { allowed: objects, withheld: [], warnings: [] };
 
   const { judging, itemOf, warnings } = await examine(candidate, cluster);
-  const isApplied = (object: Manifest) =>
-    [object.metadata.name, itemOf.get(object)?.fallbackName ?? ''].some((name) =>
-      applied?.has(identityOf({ ...object, metadata: { ...object.metadata, name } })),
-    );
+  const placedItem = (object: Manifest) => ({ ...(itemOf.get(object) as Rendered), object });
+  const isApplied = (object: Manifest) => applied && entryOf(placedItem(object), applied);
+  const wasAllowed = (object: Manifest) => {
+    const entry = applied && unchangedEntry(placedItem(object), applied, csv.metadata.uid);
+    return entry && !entry.isWithheld;
+  };
+  // Under a lapsed policy, putting back what the policy had allowed gains nothing.
+  const isRepair = (policy: TeamPolicy, { objects: concerned }: Breach) =>
+    isLapsed(policy) && concerned.length > 0 && concerned.every(wasAllowed);
+  // The hooks of another occasion, and those that have run, are not going to be written.
+  const steps = applied && inventoryOf(revisionOf(csv.metadata, cluster)).steps;
+  const due = new Set(steps ? new Steps([...itemOf.values()], steps).objects : itemOf.values());
+  const isDue = (object: Manifest) => due.has(itemOf.get(object) as Rendered);
   const canBeLeftOut = ({ objects: concerned, isIdle }: Breach) =>
     concerned.length > 0 &&
     concerned.every((object) => !isApplied(object) && (isIdle ?? itemOf.get(object)?.isOptional));
 
   const findings = policies.map((policy) => ({
-    policy: policy.metadata.name,
-    breaches: breachesOf(policy, candidate, judging, cluster),
+    policy,
+    breaches: breachesOf(policy, candidate, judging, cluster)
+      .filter((breach) => breach.objects.length === 0 || breach.objects.some(isDue))
+      .map((breach) => ({ ...breach, objects: breach.objects.filter(isDue) }))
+      .filter((breach) => !isRepair(policy, breach)),
   }));
   const standing = findings
     .map(({ policy, breaches }) => ({ policy, breaches: breaches.filter((breach) => !canBeLeftOut(breach)) }))
     .filter(({ breaches }) => breaches.length > 0);
   const message = standing
-    .map(({ policy, breaches }) => (policy ? describeBreaches(policy, breaches) : lapsed(namespace)))
+    .map(({ policy, breaches }) =>
+      isLapsed(policy)
+        ? describeLapse(policy, policies.length === 1)
+        : describeBreaches(policy.metadata.name, breaches),
+    )
     .join(' ');
   const withheld = new Set(standing.flatMap(({ breaches }) => breaches.flatMap((breach) => breach.objects)));
   if (message && (!applied || ![...withheld].every(isApplied))) {
-    const remedy = standing.map(({ policy, breaches }) => policy && amendmentFor(policy, breaches)).join('');
+    const remedy = standing
+      .map(({ policy, breaches }) => (isLapsed(policy) ? '' : amendmentFor(policy.metadata.name, breaches)))
+      .join('');
     throw new Refusal('PolicyViolation', message, { remedy });
   }
 
@@ -60,7 +81,7 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
     all.filter((breach) => breach.isIdle && canBeLeftOut(breach)).flatMap((breach) => breach.objects),
   );
   return {
-    allowed: [...itemOf.values()].filter((item) => !barred.has(item)),
+    allowed: [...itemOf.values()].filter((item) => due.has(item) && !barred.has(item)),
     withheld: [...withheld].flatMap((object) => itemOf.get(object) ?? []),
     warnings: [
       ...(message ? [{ reason: 'PolicyViolation', message } as const] : []),
@@ -70,31 +91,11 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
   };
 }
 
-/** What a team wrote itself, and was refused, must not come true when its policy is taken away. */
-function policiesFor(
-  { installation: { scope, overrides }, origin }: Candidate,
-  { policies }: Cluster,
-): TeamPolicy[] {
-  const { namespace } = scope;
-  const isTeamsOwn = overrides.patches !== undefined || origin?.catalog.namespace === namespace;
-  const allowsNothing = { ...typeOf(teamPolicies), metadata: { name: '' }, spec: { namespaceSelector: {} } };
-  return !policies.govern(namespace) && policies.wasGoverned(namespace) && isTeamsOwn
-    ? [allowsNothing]
-    : policies.of(namespace);
-}
-
 function leftOut(object: Manifest): Warning {
   const cause = isRole(object)
     ? 'Nothing binds it, and it holds more than the TeamPolicy allows'
     : 'The role that it binds does not exist yet';
   return { reason: 'LeftOutByPolicy', message: `${describe(object)} is left out. ${cause}.` };
-}
-
-function lapsed(namespace: string): string {
-  return (
-    `No TeamPolicy selects namespace ${namespace} any more, so its patches and its own catalogs grant nothing new. ` +
-    `An admin who has reviewed them can lift all limits with: kubectl annotate namespace ${namespace} ${GOVERNED_ANNOTATION}-`
-  );
 }
 
 function breachesOf(
