@@ -39,13 +39,14 @@ export function useCluster(options = {}): TestCluster {
 
 /**
  * With `bare`, it has neither the CRDs nor a manager. With `packages: true` the package API is served and registered,
- * and with `'unregistered'` the latter is left to `registerPackages()`.
+ * and with `'unregistered'` the latter is left to `registerPackages()`. `program` is another build's `main.js`.
  */
 export async function startCluster({
   catalogRoot,
   managerFlags = [],
   bare,
   packages,
+  program,
   ...planeOptions
 }: any = {}) {
   const plane = await startTestControlPlane({ aggregation: Boolean(packages), ...planeOptions });
@@ -83,14 +84,17 @@ export async function startCluster({
 
     /** A later manager takes the first one's address, and with that its lease. */
     async startManager(kubeconfig = plane.managerKubeconfig, flags = managerFlags) {
-      manager = spawnManager([
-        `--kubeconfig=${kubeconfig}`,
-        `--catalog-root=${root}`,
-        `--cache-dir=${join(plane.folder, 'cache')}`,
-        `--listen=${address}`,
-        ...(packages ? packagesFlags(packagesAddress) : []),
-        ...flags,
-      ]);
+      manager = spawnManager(
+        [
+          `--kubeconfig=${kubeconfig}`,
+          `--catalog-root=${root}`,
+          `--cache-dir=${join(plane.folder, 'cache')}`,
+          `--listen=${address}`,
+          ...(packages ? packagesFlags(packagesAddress) : []),
+          ...flags,
+        ],
+        { program },
+      );
       ({ listen: address, packages: packagesAddress } = await manager.logged('starting'));
       await manager.logged('ready');
       return manager;
