@@ -1,13 +1,17 @@
 import { createHash } from 'node:crypto';
 import { isRecord } from '../meta/object.ts';
 
-/** `sha256:…` over a set of manifests. Their order, the order of their keys and their format do not count. */
+/**
+ * `sha256:…` over a set of manifests. Their order, the order of their keys and their format do not count.
+ * An integer beyond 2^53 counts as the nearest float, because plans and stored bundles already have such digests.
+ */
 export function digestOf(manifests: readonly unknown[]): string {
   const digests = manifests.map((manifest) => sha256(JSON.stringify(manifest, withSortedKeys)));
   return `sha256:${sha256(digests.sort().join('\n'))}`;
 }
 
 function withSortedKeys(_key: string, value: unknown): unknown {
+  if (typeof value === 'bigint') return Number(value);
   if (!isRecord(value)) return value;
   return Object.fromEntries(
     Object.keys(value)

@@ -1,5 +1,6 @@
 // A bundle's Kubernetes objects, and what the index needs to know of them.
 import { isDeepStrictEqual } from 'node:util';
+import { isNumeric } from '../meta/json.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { digestOf } from './digest.ts';
 import type { Field } from './documents/field.ts';
@@ -120,7 +121,7 @@ export function manifestOf({ kind, name, field }: BundleObject): Manifest {
 function withVersionsAsText(spec: Field): Record<string, unknown> {
   const result = { ...recordOf(spec) };
   for (const key of ['version', 'release', 'replaces', 'minKubeVersion']) {
-    if (typeof result[key] === 'number') result[key] = spec.get(key).text();
+    if (isNumeric(result[key])) result[key] = spec.get(key).text();
   }
   return result;
 }

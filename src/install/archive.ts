@@ -8,6 +8,7 @@ import { hasStatus } from '../kube/errors.ts';
 import type { Informer } from '../kube/informer.ts';
 import { Locks } from '../kube/locks.ts';
 import { type Secret, secrets } from '../meta/builtin.ts';
+import { fromJson, toJson } from '../meta/json.ts';
 import type { Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
@@ -62,7 +63,7 @@ export class Archive {
     return this.#locks.holding([digest], async () => {
       if (this.has(digest)) return;
       await this.#delete(digest);
-      const packed = await gzip(JSON.stringify(manifests));
+      const packed = await gzip(toJson(manifests));
       const count = Math.ceil(packed.length / PART_SIZE);
       for (let index = 0; index < count; index++) {
         await this.#create(digest, index, count, packed.subarray(index * PART_SIZE, (index + 1) * PART_SIZE));
@@ -138,7 +139,7 @@ async function unpack(parts: (Secret | undefined)[]): Promise<BundleContent> {
   const packed = Buffer.concat(
     parts.map((part) => Buffer.from(part?.data?.['manifests.json.gz'] ?? '', 'base64')),
   );
-  const manifests = JSON.parse(
+  const manifests = fromJson(
     (await gunzip(packed, { maxOutputLength: LARGEST_CONTENT })).toString(),
   ) as Manifest[];
   return { digest: digestOf(manifests), manifests };

@@ -4,6 +4,7 @@ import type { Occasion } from '../api/bundle-extension.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Overrides } from '../api/subscription.ts';
 import { canonicalJson, hashOf, sameJson } from '../meta/hash.ts';
+import { fromJson } from '../meta/json.ts';
 import { type KubeObject, renamed } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
@@ -99,7 +100,7 @@ function decode({ metadata, spec }: OperatorRevision): Inventory {
   const json = gunzipSync(Buffer.from(spec.inventory, 'base64'), {
     maxOutputLength: 64 * 2 ** 20,
   }).toString();
-  const { entries, ...rest } = JSON.parse(json) as Omit<Inventory, 'entries'> & { entries: Entry[] };
+  const { entries, ...rest } = fromJson(json) as Omit<Inventory, 'entries'> & { entries: Entry[] };
   return { entries: new Map(entries.map((entry) => [identityOf(entry), entry])), ...rest };
 }
 

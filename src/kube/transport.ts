@@ -4,6 +4,7 @@ import https from 'node:https';
 import { finished } from 'node:stream';
 import { urlToHttpOptions } from 'node:url';
 import pLimit from 'p-limit';
+import { fromJson } from '../meta/json.ts';
 import { messageOf } from '../text/errors.ts';
 import type { Connection } from './config.ts';
 import type { Credentials } from './credentials.ts';
@@ -217,7 +218,7 @@ export class Transport {
 
   #parse(text: string): unknown {
     try {
-      return JSON.parse(text);
+      return fromJson(text);
     } catch {
       // The parser's message quotes the text, which may be a Secret.
       throw new NetworkError(

@@ -1,4 +1,5 @@
 // Real manifests were written against Go's forgiving JSON decoder. This gives them the same forgiveness.
+import { isNumeric, toJson } from './json.ts';
 import { isRecord } from './object.ts';
 
 export interface JsonSchema {
@@ -70,7 +71,7 @@ export function conform(root: unknown, rootSchema: JsonSchema, options: ConformO
     if (!keys) return items;
     const fields = dereference(itemSchema).properties;
     const keyOf = (item: unknown) =>
-      JSON.stringify(isRecord(item) ? keys.map((key) => item[key] ?? fields?.[key]?.default) : item);
+      toJson(isRecord(item) ? keys.map((key) => item[key] ?? fields?.[key]?.default) : item);
     return [...new Map(items.map((item) => [keyOf(item), item])).values()];
   }
 
@@ -108,7 +109,7 @@ function isAbsent(value: unknown, { default: fallback, minimum = 0 }: JsonSchema
 }
 
 function fitScalar(value: unknown, { type }: JsonSchema): unknown {
-  if (type === 'string' && (typeof value === 'number' || typeof value === 'boolean')) return String(value);
+  if (type === 'string' && (isNumeric(value) || typeof value === 'boolean')) return String(value);
   if (typeof value !== 'string') return value;
   if (type === 'boolean' && /^(true|false)$/.test(value)) return value === 'true';
   return type === 'integer' && /^-?(0|[1-9]\d{0,14})$/.test(value) ? Number(value) : value;

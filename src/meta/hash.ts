@@ -1,9 +1,10 @@
 import { createHash } from 'node:crypto';
+import { isNumeric, toJson } from './json.ts';
 import { isRecord } from './object.ts';
 
 /** JSON that is the same whatever the order of keys. */
 export function canonicalJson(value: unknown): string {
-  return JSON.stringify(inKeyOrder(value ?? null));
+  return toJson(inKeyOrder(value ?? null));
 }
 
 /** A replacer would do the same, but takes JSON.stringify off its fast path. */
@@ -17,6 +18,7 @@ function inKeyOrder(value: unknown): unknown {
 /** Whether two plain values would be the same as JSON, in which a field that is undefined does not exist. */
 export function sameJson(a: unknown, b: unknown): boolean {
   if ((a ?? null) === (b ?? null)) return true;
+  if (isNumeric(a) && isNumeric(b)) return String(a) === String(b);
   if (Array.isArray(a))
     return Array.isArray(b) && a.length === b.length && a.every((item, at) => sameJson(item, b[at]));
   if (!isRecord(a) || !isRecord(b)) return false;

@@ -1,4 +1,5 @@
 // Walks over the text in a JSON value.
+import { fromJson, toJson } from './json.ts';
 import { isRecord } from './object.ts';
 
 export type Path = (string | number)[];
@@ -14,7 +15,7 @@ export function mapStrings<T>(value: T, change: (text: string, path: Path) => st
 
 /** A copy with one word put for another, in keys too. Neither may hold a character that JSON escapes. */
 export function replaceWord<T>(value: T, word: string, replacement: string): T {
-  return JSON.parse(JSON.stringify(value).replaceAll(word, () => replacement)) as T;
+  return fromJson(toJson(value).replaceAll(word, () => replacement)) as T;
 }
 
 export function valueAt(value: unknown, ...path: Path): unknown {
@@ -35,7 +36,7 @@ export function fieldOf(value: unknown, name: string): unknown {
 
 /** Text as it is, nothing as empty text, and the rest as JSON. `String()` throws on a map with a field `toString`. */
 export function asText(value: unknown): string {
-  return typeof value === 'string' ? value : value == null ? '' : JSON.stringify(value);
+  return typeof value === 'string' ? value : value == null ? '' : toJson(value);
 }
 
 export function textAt(value: unknown, ...path: Path): string | undefined {

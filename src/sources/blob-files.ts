@@ -3,6 +3,7 @@ import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
+import { toJson } from '../meta/json.ts';
 import type { Draft } from './cache.ts';
 import { CATALOG_FOLDER } from './kept-catalog.ts';
 import { CATALOG_IMAGE } from './oci/limits.ts';
@@ -24,7 +25,7 @@ export class BlobFiles {
   }
 
   async add(packageName: string, blob: object): Promise<void> {
-    const line = `${JSON.stringify(blob)}\n`;
+    const line = `${toJson(blob)}\n`;
     this.#bytes += line.length;
     if (this.#bytes > CATALOG_IMAGE.keptBytes)
       throw new UnusableContent(

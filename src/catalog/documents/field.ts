@@ -1,3 +1,4 @@
+import { isNumeric } from '../../meta/json.ts';
 import { isRecord } from '../../meta/object.ts';
 import { InputError, type Place } from '../problem.ts';
 
@@ -47,7 +48,7 @@ export class Field {
     const { value } = this;
     if (value == null) return undefined;
     if (typeof value === 'string') return value || undefined;
-    if (typeof value !== 'number' && typeof value !== 'boolean') throw this.error('must be text');
+    if (!isNumeric(value) && typeof value !== 'boolean') throw this.error('must be text');
     const written = this.#asWritten();
     return typeof written === 'string' ? written : String(value);
   }

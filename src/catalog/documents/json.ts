@@ -1,3 +1,4 @@
+import { fromJson } from '../../meta/json.ts';
 import { messageOf } from '../../text/errors.ts';
 import { DocumentError, tooDeep, tooManyValues } from './document-error.ts';
 import { MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
@@ -37,7 +38,7 @@ export function parseJson(text: string, { depth, values }: JsonShape): unknown {
   if (depth > MAX_NESTING) throw tooDeep();
   if (values > MAX_DOCUMENT_VALUES) throw tooManyValues();
   try {
-    return JSON.parse(text);
+    return fromJson(text);
   } catch (error) {
     const message = messageOf(error);
     const position = faultPosition(text, message);

@@ -1,6 +1,7 @@
 // YAML as Kubernetes reads it: YAML 1.1's booleans and octals and merge keys, the last of two equal keys
 // winning, and no dates or base-60 numbers.
 import { FAILSAFE_SCHEMA, loadAll, type Schema, Type, YAMLException } from 'js-yaml';
+import { integerOf, jsonCopy } from '../../meta/json.ts';
 import { isRecord } from '../../meta/object.ts';
 import { MAX_ALIAS_EXPANSION, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
 import { DocumentError, tooDeep, tooManyValues } from './document-error.ts';
@@ -9,12 +10,13 @@ const NULL = /^(?:~|null|Null|NULL|)$/;
 const TRUE = /^(?:y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
 const FALSE = /^(?:n|N|no|No|NO|false|False|FALSE|off|Off|OFF)$/;
 const NUMBER = /^([-+]?)(0x[\da-f]+|0o[0-7]+|0b[01]+|(?:\.\d+|\d+(?:\.\d*)?)(?:e[-+]?\d+)?)$/i;
+const FLOAT = /^\d*[.e]/i;
 
-function numberOf(text: string): number {
+function numberOf(text: string): number | bigint {
   const [, sign, digits] = (/^[-+.\d]/.test(text) && NUMBER.exec(text.replaceAll('_', ''))) || [];
   if (digits === undefined) return NaN;
-  const size = /^0[0-7]+$/.test(digits) ? parseInt(digits, 8) : Number(digits);
-  return sign === '-' ? 0 - size : size;
+  const size = FLOAT.test(digits) ? Number(digits) : integerOf(digits.replace(/^0(?=[0-7]+$)/, '0o'));
+  return sign === '-' && size ? -size : size;
 }
 
 function scalar(
@@ -26,7 +28,7 @@ function scalar(
   return new Type(`tag:yaml.org,2002:${name}`, { kind: 'scalar', resolve, construct });
 }
 
-const isNumber = (text: string) => Number.isFinite(numberOf(text));
+const isNumber = (text: string) => Number.isFinite(Number(numberOf(text)));
 const isBoolean = (text: string) => TRUE.test(text) || FALSE.test(text);
 const anyText = () => true;
 
@@ -49,7 +51,7 @@ export function parseYaml(text: string): unknown[] {
   const { values, hasAnchors } = load(text, KUBERNETES);
   if (!hasAnchors) return values;
   checkExpansion(values, text.length);
-  return JSON.parse(JSON.stringify(values)) as unknown[];
+  return jsonCopy(values);
 }
 
 /** The same structure, with numbers and booleans left as their text. */

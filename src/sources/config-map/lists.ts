@@ -6,6 +6,7 @@ import { BUNDLE_PREFIX } from '../../catalog/folders/metadata.ts';
 import { CSV_KIND } from '../../catalog/manifests.ts';
 import type { CatalogProblem, ChannelEntry } from '../../catalog/model.ts';
 import { InputError, problemOf } from '../../catalog/problem.ts';
+import { toJson } from '../../meta/json.ts';
 import { inlineObject } from '../inline-object.ts';
 
 export const LIST_KEYS = ['customResourceDefinitions', 'clusterServiceVersions', 'packages'] as const;
@@ -109,8 +110,8 @@ function bundleOf(packageName: string, csv: Field, { crds }: Lists) {
     return candidates.findLast((crd) => wanted.every((description) => defines(crd, description))) ?? [];
   });
   const texts = [
-    JSON.stringify({ apiVersion: 'operators.coreos.com/v1alpha1', kind: CSV_KIND, ...(csv.value as object) }),
-    ...definitions.map(({ value }) => JSON.stringify(value)),
+    toJson({ apiVersion: 'operators.coreos.com/v1alpha1', kind: CSV_KIND, ...(csv.value as object) }),
+    ...definitions.map(({ value }) => toJson(value)),
   ];
   const { bundle, entry } = describe(packageName, texts, csv);
   const properties = [...bundle.properties, ...texts.map(inlineObject)];
@@ -137,7 +138,7 @@ function describe(packageName: string, manifests: string[], csv: Field): FolderB
   const { folderBundle, problems } = indexBundle({
     path: '.',
     manifests: manifests.map(file),
-    metadata: [file(JSON.stringify({ annotations }))],
+    metadata: [file(toJson({ annotations }))],
   });
   if (folderBundle) return folderBundle;
   const fault = problems.find(({ severity }) => severity === 'error');
