@@ -4,6 +4,7 @@ import type { Csv } from '../api/csv.ts';
 import { findOlm } from '../install/olm.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { configMaps, type Crd } from '../meta/builtin.ts';
+import { fromJson, toJson } from '../meta/json.ts';
 import type { KubeObject, ObjectName, StringMap } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import { textAt } from '../meta/strings.ts';
@@ -34,7 +35,7 @@ export async function readRecord(client: KubeClient, namespace: string): Promise
   if (format !== FORMAT) throw new Error(`${where} has format ${format}, which needs a newer Steward.`);
   try {
     const packed = Buffer.from(textAt(stored, 'binaryData', SAVED_KEY) ?? '', 'base64');
-    const saved = JSON.parse(gunzipSync(packed, { maxOutputLength: 64 * 2 ** 20 }).toString()) as Saved;
+    const saved = fromJson(gunzipSync(packed, { maxOutputLength: 64 * 2 ** 20 }).toString()) as Saved;
     return { ...saved, state: textAt(stored, 'data', 'state') === 'Done' ? 'Done' : 'Started' };
   } catch (cause) {
     throw new Error(`${where} is damaged. Restore it, or delete it and give up the way back to OLM.`, {
@@ -64,7 +65,7 @@ export async function writeRecord(
     ...typeOf(configMaps),
     metadata: { namespace, name: RECORD_NAME },
     data: { format: FORMAT, state },
-    binaryData: { [SAVED_KEY]: gzipSync(JSON.stringify(saved)).toString('base64') },
+    binaryData: { [SAVED_KEY]: gzipSync(toJson(saved)).toString('base64') },
   };
   await client.apply(configMaps, record, { metadataOnly: true });
 }
