@@ -1,6 +1,7 @@
 // Labels each namespace with the OperatorGroups that target it, which is how their webhooks select it.
 import { GROUP_LABEL_PREFIX } from '../api/labels.ts';
 import type { Cluster } from '../install/cluster.ts';
+import { hasLeftTeam } from '../install/scopes.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { namespaces } from '../meta/builtin.ts';
 import type { Context } from './context.ts';
@@ -34,10 +35,11 @@ async function reconcile(name: string, cluster: Cluster): Promise<void> {
   const present = Object.keys(namespace.metadata.labels ?? {}).filter((key) =>
     key.startsWith(GROUP_LABEL_PREFIX),
   );
-  // The label lets a group's webhooks in, so a team's group gets none beyond the team that it does not have already.
+  // The label lets a group's webhooks in, so a team's group gets no new one beyond the team, and loses those that leave it.
   const wanted = cluster.groups.byIndex('target', name).flatMap(({ metadata }) => {
     const key = GROUP_LABEL_PREFIX + metadata.uid;
-    return present.includes(key) || mayReach(metadata.namespace) ? key : [];
+    const stays = present.includes(key) && !hasLeftTeam(metadata.namespace, name, cluster);
+    return stays || mayReach(metadata.namespace) ? key : [];
   });
   const changes = [
     ...wanted.filter((key) => !present.includes(key)).map((key) => [key, '']),

@@ -3,7 +3,6 @@ import { allEnded } from '../all-ended.ts';
 import type { RequirementStatus, Warning } from '../api/csv-status.ts';
 import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
-import { isGlobal } from '../api/scope.ts';
 import { describeHolds } from '../check/crd/verdict.ts';
 import { isRoleBinding } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
@@ -23,17 +22,21 @@ import { inventoryOf } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
 import { withLiveNames } from './live-names.ts';
 import type { Claimant } from './marks.ts';
-import { withdrawUnrecordedRights } from './olm-objects.ts';
+import { isClosedOut, withdrawBeyond } from './narrowing.ts';
 import { accountRequirements } from './permissions.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
-import { Steps, withStepsBegun } from './steps.ts';
+import { closureWarnings, scopeRecordOf } from './scopes.ts';
+import { Steps, troubleOnRecord, withStepsBegun } from './steps.ts';
+import { isRepairable, prunablePurposes } from './without-bundle.ts';
 import { vet } from './policy/vetting.ts';
 
 export interface Convergence {
   installation: Installation;
   revision: OperatorRevision;
   isSubscribed: boolean;
+  /** Set if the bundle is unavailable, so that the installation has only what the CSV tells of it. */
+  withoutBundle?: { retryIn?: number };
   /** Each new role for users has Kubernetes aggregate `admin`, `edit` and `view` anew, so many had better come together. */
   beforeUserRoles: () => Promise<void>;
   onWarning?: ApplierOptions['onWarning'];
@@ -57,13 +60,15 @@ export interface Progress {
 }
 
 export async function converge(work: Convergence, installer: Installer): Promise<Progress> {
-  const { csv, overrides } = work.installation;
-  const revision = await withStepsBegun(work.revision, work.installation, installer.cluster);
-  const record = inventoryOf(revision).steps;
+  const { csv, overrides, scope } = work.installation;
+  const { cluster } = installer;
+  const revision = await withStepsBegun(work.revision, work.installation, cluster);
+  const recorded = inventoryOf(revision);
+  const record = recorded.steps;
   const certificates = await installer.certificates.forCsv(csv, work.installation.bundle);
   const generated = await installer.generated.for(work.installation);
   const installation = { ...work.installation, certificates, generated, run: record?.run };
-  const { objects, withheld, warnings } = await renderVetted({ ...work, installation }, installer.cluster);
+  const { objects, withheld, warnings } = await renderVetted({ ...work, installation }, cluster);
   const steps = record && new Steps(objects, record);
   const applier = applierFor({ ...work, installation }, installer);
   const held = [...certificates.values()];
@@ -71,16 +76,17 @@ export async function converge(work: Convergence, installer: Installer): Promise
   let state: OperatorRevision['spec']['state'] =
     work.revision.spec.state === 'Applied' ? 'Applied' : 'Applying';
   try {
-    await withdrawUnrecordedRights(installation, installer.cluster);
-    await applier.prune([...(steps?.objects ?? objects), ...withheld]);
-    await applier.apply(
-      only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, installer.cluster)),
+    await withdrawBeyond(scope, { csv, revision }, applier.entries, cluster);
+    await applier.prune(
+      [...(steps?.objects ?? objects), ...withheld],
+      work.withoutBundle && prunablePurposes(recorded),
     );
+    await applier.apply(only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, cluster)));
     if (!steps) await applySupport(objects, applier, held, installer);
 
     const requirements = [
-      ...(await apiRequirements(csv, installer.cluster)),
-      ...(steps ? [] : await accountRequirements(csv, installation.bundle, installer.cluster)),
+      ...(await apiRequirements(csv, cluster)),
+      ...(steps || work.withoutBundle ? [] : await accountRequirements(csv, installation.bundle, cluster)),
     ];
     if (!requirements.every(isMet)) return { ...reportOf(applier, warnings, held), requirements };
 
@@ -92,16 +98,21 @@ export async function converge(work: Convergence, installer: Installer): Promise
       ? steps.advance(applyStep)
       : applyWorkloads(objects, applier, work, installer));
     state = 'Applied';
-    const isWhole = applier.held.size === 0 && !outcome.trouble;
+    const isWhole = applier.held.size === 0 && !outcome.trouble && !work.withoutBundle;
     return {
       ...outcome,
+      ...(work.withoutBundle && {
+        trouble: troubleOnRecord({ ...recorded, entries: applier.entries }, installer.health),
+      }),
       ...reportOf(applier, [...warnings, ...applier.warnings], held),
       requirements,
       isWhole,
     };
   } finally {
-    const inventory = { entries: applier.entries, overrides, steps: steps?.record };
-    await updateRevision(installer.cluster, revision, { state, csvUid: csv.metadata.uid, inventory });
+    const { entries } = applier;
+    const applied = scopeRecordOf(scope, entries.values(), cluster, recorded.scope);
+    const inventory = { entries, overrides, steps: steps?.record, scope: applied };
+    await updateRevision(cluster, revision, { state, csvUid: csv.metadata.uid, inventory });
   }
 }
 
@@ -135,26 +146,29 @@ export async function foresee(work: Prospect, installer: Installer): Promise<Hel
 }
 
 /** Throws a Refusal if it would gain something that its TeamPolicy does not allow. */
-export async function renderVetted({ installation, revision }: Convergence, cluster: Cluster) {
+export async function renderVetted({ installation, revision, withoutBundle }: Convergence, cluster: Cluster) {
+  const { csv, scope } = installation;
+  const inventory = inventoryOf(revision);
   const { objects, warnings } = render(installation);
+  const open = objects.filter(({ object }) => !isClosedOut(object, scope));
+  const closed = objects.map(({ object }) => object).filter((object) => isClosedOut(object, scope));
   const candidate = {
     installation,
-    objects: withLiveNames(objects, installation, cluster),
+    objects: withLiveNames(open, installation, cluster),
     origin: revision.spec.origin,
-    applied: inventoryOf(revision).entries,
+    applied: inventory.entries,
   };
   const vetted = await vet(candidate, cluster);
-  return { objects: vetted.allowed, withheld: vetted.withheld, warnings: [...vetted.warnings, ...warnings] };
-}
-
-/** For a CSV that is not being repaired: it is granted nothing new, but still loses the namespaces that have left. */
-export async function withdrawRights(work: Convergence, installer: Installer): Promise<void> {
-  if (isGlobal(work.installation.scope.targets)) return;
-  await withdrawUnrecordedRights(work.installation, installer.cluster);
-  const applier = applierFor(work, installer);
-  await applier.prune(render({ ...work.installation, overrides: {} }).objects, ['rights']);
-  const inventory = { ...inventoryOf(work.revision), entries: applier.entries };
-  await updateRevision(installer.cluster, work.revision, { inventory });
+  return {
+    objects: vetted.allowed.filter((item) => !withoutBundle || isRepairable(item, inventory, cluster)),
+    withheld: vetted.withheld,
+    // Without the bundle, a patch or a reference may be meant for an object that is not known.
+    warnings: [
+      ...vetted.warnings,
+      ...closureWarnings(csv, closed, cluster),
+      ...(withoutBundle ? [] : warnings),
+    ],
+  };
 }
 
 function isToBeKept(

@@ -72,12 +72,24 @@ export interface StepRecord {
   isDone?: boolean;
 }
 
+/** The scope that an install was last applied in. Unlike the CSV's annotations, only Steward can write it. */
+export interface ScopeRecord {
+  targets: string[];
+  serviceAccount?: string;
+  /** The other namespaces in which it has had a part while they were its team's. */
+  team?: string[];
+  /** Those of them that have left the team. */
+  closed?: string[];
+}
+
 export interface Inventory {
   /** By identity. */
   entries: ReadonlyMap<string, Entry>;
   /** As last applied. They stay in force if the Subscription is deleted, so that nothing restarts. */
   overrides: Overrides;
   steps?: StepRecord;
+  /** Absent until the revision is first applied by a release that records it. */
+  scope?: ScopeRecord;
 }
 
 export const EMPTY_INVENTORY: Inventory = { entries: new Map(), overrides: {} };
@@ -104,9 +116,9 @@ function decode({ metadata, spec }: OperatorRevision): Inventory {
   return { entries: new Map(entries.map((entry) => [identityOf(entry), entry])), ...rest };
 }
 
-function stored({ entries, overrides, steps }: Inventory) {
+function stored({ entries, overrides, steps, scope }: Inventory) {
   const sorted = [...entries].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
-  return { entries: sorted, overrides, steps };
+  return { entries: sorted, overrides, steps, scope };
 }
 
 export function encodeInventory(inventory: Inventory): string {

@@ -1,12 +1,10 @@
 // Where what OLM made for an operator is not what Steward would have made.
-import { COPIED_FROM_LABEL, WEBHOOK_LABEL } from '../api/labels.ts';
-import { isGlobal } from '../api/scope.ts';
+import { WEBHOOK_LABEL } from '../api/labels.ts';
 import { isWebhookConfiguration } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import type { Installation, Rendered } from '../render/installation.ts';
 import type { Cluster } from './cluster.ts';
 import { predecessorsOf } from './lineage.ts';
-import { release } from './removal.ts';
 
 /** OLM gives webhook configurations random names. They keep those, through upgrades too. */
 export function withOlmsNames(items: Rendered[], { csv }: Installation, cluster: Cluster): Rendered[] {
@@ -23,17 +21,4 @@ export function withOlmsNames(items: Rendered[], { csv }: Installation, cluster:
       ? { ...item, object: { ...item.object, metadata: { ...metadata, name: live.metadata.name } } }
       : item;
   });
-}
-
-/** Without its bundle, an operator's rights are in no inventory. It still loses them where it no longer serves. */
-export async function withdrawUnrecordedRights(installation: Installation, cluster: Cluster): Promise<void> {
-  const { csv, scope, bundle } = installation;
-  if (bundle || isGlobal(scope.targets)) return;
-  const beyond = cluster.objects
-    .ownedBy(keyOf(csv.metadata))
-    .filter(
-      ({ metadata }) =>
-        metadata.labels?.[COPIED_FROM_LABEL] && !scope.targets.includes(metadata.namespace ?? ''),
-    );
-  await release(cluster, csv.metadata, beyond, { goesOn: true });
 }

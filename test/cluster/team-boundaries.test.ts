@@ -249,7 +249,7 @@ describe('a member cannot', () => {
     await expect.poll(() => team.can('patient', 'get', 'secrets', null)).toBe(true);
   });
 
-  test('reach into a namespace that has gone to another team with new webhook rules', async () => {
+  test('reach into a namespace that has gone to another team with its webhooks', async () => {
     const team = await mightyTeam(cluster, 'former', [
       bundle('former', '1.0.0', { webhookdefinitions: [webhooksFor('former').validating] }),
     ]);
@@ -259,21 +259,10 @@ describe('a member cannot', () => {
     await cluster.apply(namespace('moved', { team: 'someone-else' }));
     await expect.poll(() => team.condition('former', 'PolicyViolated')).toBeDefined();
 
-    const secrets = [
-      {
-        op: 'add',
-        path: '/webhooks/0/rules/-',
-        value: { apiGroups: [''], apiVersions: ['v1'], resources: ['secrets'], operations: ['CREATE'] },
-      },
-    ];
-    await team.member.patch('subscription/former', {
-      spec: { patches: [patch({ kind: 'ValidatingWebhookConfiguration' }, secrets)] },
-    });
-    await expect
-      .poll(async () => (await team.condition('former', 'PolicyViolated')).message)
-      .toMatch(/cluster: .*"secrets"/);
+    const label = `olm.operatorgroup.uid/${(await team.get('OperatorGroup', 'steward-team')).metadata.uid}`;
     const [{ webhooks }] = await cluster.list('ValidatingWebhookConfiguration', 'olm.owner.namespace=former');
-    expect(webhooks[0].rules).toHaveLength(1);
+    expect(webhooks[0].namespaceSelector).toEqual({ matchLabels: { [label]: '' } });
+    await expect.poll(() => cluster.names('Namespace', label)).toEqual(['former']);
   });
 
   test("keep an operator's cluster rights by orphaning it or forging a co-owner, or have another team's objects deleted by a label", async () => {

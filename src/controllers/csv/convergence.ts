@@ -4,26 +4,41 @@ import type { Scope } from '../../api/scope.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import type { Convergence } from '../../install/converge.ts';
 import { inventoryOf } from '../../install/inventory.ts';
+import { bundleFromCsv } from '../../install/without-bundle.ts';
 import { describe } from '../../meta/resource.ts';
+import { SourceError } from '../../sources/source.ts';
+import { NotPulled } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
 import { overridesOf, subscriptionOf } from '../subscription/links.ts';
 
-/** Absent if the bundle that the CSV was installed from is no longer to be had. */
+/** Absent if its bundle is unavailable and has not been applied in full, so that the CSV alone would give too little. */
 export async function convergenceOf(
   csv: Csv,
   revision: OperatorRevision,
   scope: Scope,
   context: Context,
 ): Promise<Convergence | undefined> {
-  const { origin } = revision.spec;
-  const bundle = origin && (await context.bundles.installed(origin, csv.metadata.name));
-  if (origin && !bundle) return undefined;
+  const { origin, state, adopted } = revision.spec;
+  const inventory = inventoryOf(revision);
+  const isComplete = (state === 'Applied' || adopted) && (inventory.steps?.isDone ?? !inventory.steps);
+  let retryIn: number | undefined;
+  const stored =
+    origin &&
+    (await context.bundles.installed(origin, csv.metadata.name).catch((error: unknown) => {
+      if (!isComplete || !(error instanceof SourceError)) throw error;
+      if (error instanceof NotPulled) ({ retryIn } = error);
+      return undefined;
+    }));
+  const withoutBundle = origin && !stored ? { retryIn } : undefined;
+  if (withoutBundle && !isComplete) return undefined;
+  const bundle = withoutBundle ? bundleFromCsv(csv, scope, inventory, context.cluster) : stored;
   const subscription = subscriptionOf(csv, context);
-  const overrides = subscription ? overridesOf(subscription) : inventoryOf(revision).overrides;
+  const overrides = subscription ? overridesOf(subscription) : inventory.overrides;
   const installation = { csv, package: origin?.package ?? packageOfCsv(csv), bundle, scope, overrides };
   return {
     installation,
     revision,
+    withoutBundle,
     beforeUserRoles: () => context.rush.nextWave(context.cluster.signal),
     isSubscribed: subscription !== undefined && !subscription.metadata.deletionTimestamp,
     onWarning: (object, text) =>

@@ -4,19 +4,24 @@ import type { Csv } from '../../api/csv.ts';
 import { isHeld, isManaged } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { asRefusal, orRefusal, Refusal } from '../../api/refusal.ts';
-import { converge, type Progress, renderVetted, withdrawRights } from '../../install/converge.ts';
+import type { Scope } from '../../api/scope.ts';
+import { checkStrategy } from '../../check/strategy.ts';
+import { converge, type Progress, renderVetted } from '../../install/converge.ts';
 import { setHold } from '../../install/holds.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
+import { withdrawPermissions } from '../../install/narrowing.ts';
 import { apiRequirements } from '../../install/requirements.ts';
-import { revisionOf, updateRevision } from '../../install/revisions.ts';
+import { revisionOf } from '../../install/revisions.ts';
+import { closureWarnings, requestedScope, retainedScope } from '../../install/scopes.ts';
 import { troubleOnRecord } from '../../install/steps.ts';
 import type { Context } from '../context.ts';
 import { healthDeadlineOf } from '../rollback/trial.ts';
 import { overridesHash, subscriptionOf } from '../subscription/links.ts';
+import { lookAgain } from '../triggers.ts';
 import { admit } from './admission.ts';
 import { convergenceOf } from './convergence.ts';
-import { hasSteppedDown, judged, RESUMING, type Verdict } from './phase.ts';
+import { hasSteppedDown, judged, refused, RESUMING, type Verdict } from './phase.ts';
 import { recover } from './recovery.ts';
 
 const NO_RECORD: Warning = {
@@ -24,6 +29,21 @@ const NO_RECORD: Warning = {
   message:
     'The bundle that this CSV came from is not to be had, so its CRDs and rights are not repaired until its catalog ' +
     'offers it again, or until the next upgrade.',
+};
+
+const NO_BUNDLE: Warning = {
+  reason: 'ContentUnavailable',
+  message:
+    'The stored bundle is gone, and the catalog does not offer it, so only what the CSV describes is repaired: not ' +
+    'its CRDs, nor other objects that the bundle shipped. Restore either, or upgrade.',
+};
+
+const UNFINISHED: Verdict = {
+  phase: 'Pending',
+  reason: 'RequirementsNotMet',
+  message:
+    'The stored bundle is gone, and the catalog does not offer it, so the install cannot finish. Restore either.',
+  warnings: [NO_BUNDLE],
 };
 
 export interface Upkeep {
@@ -48,58 +68,99 @@ export async function keepUp(found: Csv, context: Context): Promise<Upkeep> {
   const { provenance, wait, ...recovery } = await recover(found, context);
   if (wait) return { csv: found, ...wait };
 
-  const scope = cluster.scopeOf(found.metadata.namespace);
-  const narrowing = async (error: unknown): Promise<never> => {
-    if (error instanceof Refusal) await narrow(found, context);
-    throw error;
+  const enter = async () => {
+    const scope = requestedScope(found, cluster);
+    return { scope, ...(await admit(found, scope, provenance, context)) };
   };
-  const { csv, revision } = await admit(found, scope, provenance, context).catch(narrowing);
+  const admitted = await enter().catch(asRefusal);
+  if (admitted instanceof Refusal) return repairInRetainedScope(found, admitted, context);
+  const { csv, revision, scope } = admitted;
   // Its revision is reopened for as long as it has that phase, which would undo whatever was done next.
   if (hasSteppedDown(csv)) return { csv, verdict: RESUMING };
+  const { verdict, retryIn, isWhole } = await repair(csv, revision, scope, context);
+  const holdsNothing = isHeld(csv) && isWhole && !recovery.isUnsure;
+  return {
+    csv: holdsNothing ? await setHold(csv, null, cluster) : csv,
+    verdict,
+    retryIn: retryIn ?? recovery.retryIn,
+  };
+}
+
+async function repair(
+  csv: Csv,
+  revision: OperatorRevision,
+  scope: Scope,
+  context: Context,
+): Promise<{ verdict: Verdict; retryIn?: number; isWhole?: boolean }> {
   const work = await convergenceOf(csv, revision, scope, context);
   if (!work) {
-    const message = `The stored bundle is gone, and the catalog no longer offers it, so nothing is repaired. Restore either, or upgrade.`;
-    // An operator that was found running is not halfway through anything.
-    const settled = revision.spec.adopted
-      ? await updateRevision(cluster, revision, { state: 'Applied', csvUid: csv.metadata.uid })
-      : revision;
-    return observeOnly(csv, settled, context, [{ reason: 'ContentUnavailable', message }]);
+    await narrow(csv, context);
+    return { verdict: UNFINISHED };
   }
-  const progress = await converge(work, context).catch(narrowing);
+  const progress = await converge(work, context).catch(async (error: unknown) => {
+    if (error instanceof Refusal) await narrow(csv, context);
+    throw error;
+  });
+  const subscription = subscriptionOf(csv, context);
   const isStray = subscription && !revision.spec.origin && isManaged(csv);
-  const warnings = isStray ? [NO_RECORD, ...progress.warnings] : progress.warnings;
+  const warnings = [
+    ...(isStray ? [NO_RECORD] : []),
+    ...(work.withoutBundle ? [NO_BUNDLE] : []),
+    ...progress.warnings,
+  ];
   const verdict = {
     ...judged({ ...progress, warnings }, healthDeadlineOf(subscription), csv.status),
     observedOverrides: overridesHash(work.installation.overrides),
   };
-  const holdsNothing = isHeld(csv) && progress.isWhole && !recovery.isUnsure;
-  return {
-    csv: holdsNothing ? await setHold(csv, null, cluster) : csv,
-    verdict,
-    retryIn: progress.retryIn ?? recovery.retryIn,
-  };
+  return { verdict, retryIn: progress.retryIn ?? work.withoutBundle?.retryIn, isWhole: progress.isWhole };
 }
 
-/** Takes back the rights that a CSV holds outside its group's targets, and changes nothing else. */
-export async function narrow(csv: Csv, context: Context): Promise<void> {
-  const revision = revisionOf(csv.metadata, context.cluster);
-  const scope = orRefusal(() => context.cluster.scopeOf(csv.metadata.namespace));
+/** An operator that has been let in before is repaired where it was accepted, and its status reports the refusal. */
+async function repairInRetainedScope(csv: Csv, cause: Refusal, context: Context): Promise<Upkeep> {
+  const { cluster } = context;
+  // The group may be refused only for what is left of it once a namespace has left the team.
+  const [closure] = closureWarnings(csv, [], cluster);
+  const refusal = closure
+    ? new Refusal(cause.reason, `${closure.message} Without that: ${cause.message}`)
+    : cause;
+
+  const revision = revisionOf(csv.metadata, cluster);
+  const isLetIn =
+    revision !== undefined &&
+    revision.spec.csvUid === csv.metadata.uid &&
+    ['Applying', 'Applied'].includes(revision.spec.state) &&
+    !hasSteppedDown(csv);
+  const scope = isLetIn && retainedScope(csv, inventoryOf(revision), cluster);
+  // A fault in the CSV itself is one in every scope.
+  const isSound = scope && !orRefusal(() => checkStrategy(csv, { ...scope, targets: scope.watched ?? [] }));
+  if (!isSound) {
+    await narrow(csv, context);
+    throw refusal;
+  }
+  const repaired = await repair(csv, revision, scope, context).catch(asRefusal);
+  if (!(repaired instanceof Refusal))
+    return { csv, verdict: { ...repaired.verdict, ...refused(refusal) }, retryIn: repaired.retryIn };
+  const message = `${refusal.message} Meanwhile it cannot be repaired: ${repaired.message}`;
+  return { csv, verdict: { ...refused(refusal), message }, ...lookAgain(csv.status?.lastTransitionTime) };
+}
+
+/** Withdraws the permissions that a CSV holds outside its group's targets or its team, and changes nothing else. */
+export async function narrow(csv: Csv, context: Context): Promise<OperatorRevision | undefined> {
+  const { cluster } = context;
+  const revision = revisionOf(csv.metadata, cluster);
   const isSuspended =
-    subscriptionOf(csv, context)?.spec.suspend && !context.cluster.policies.govern(csv.metadata.namespace);
-  if (!revision || scope instanceof Refusal || isSuspended) return;
-  const work = await convergenceOf(csv, revision, scope, context);
-  if (work) await withdrawRights(work, context);
+    subscriptionOf(csv, context)?.spec.suspend && !cluster.policies.govern(csv.metadata.namespace);
+  return revision && !isSuspended ? withdrawPermissions(csv, revision, cluster) : revision;
 }
 
 /** A team cannot suspend its way out of a narrower scope, nor hide a violation. */
-async function suspended(csv: Csv, revision: OperatorRevision, context: Context): Promise<Upkeep> {
+async function suspended(csv: Csv, known: OperatorRevision, context: Context): Promise<Upkeep> {
   const { cluster } = context;
+  const revision = (await narrow(csv, context)) ?? known;
   const scope =
-    cluster.policies.govern(csv.metadata.namespace) &&
-    orRefusal(() => cluster.scopeOf(csv.metadata.namespace));
+    cluster.policies.govern(csv.metadata.namespace) && orRefusal(() => requestedScope(csv, cluster));
   const work = scope && !(scope instanceof Refusal) && (await convergenceOf(csv, revision, scope, context));
   if (!work) return observeOnly(csv, revision, context);
-  await withdrawRights(work, context);
   const vetted = await renderVetted(work, cluster).catch(asRefusal);
   const warnings =
     vetted instanceof Refusal
