@@ -14,7 +14,7 @@ import type { LiveCrd } from './live-crd.ts';
 import { census, resourceOf } from './stored-objects.ts';
 
 /** What Kubernetes itself allows for a new CRD to reach all API servers. */
-const GRACE_MS = 5000;
+export const GRACE_MS = 5000;
 /** The server gives requests two minutes to end before it closes the old storage regardless. */
 const TEARDOWN_SECONDS = 130;
 const DISCOVERY_ATTEMPTS = 40;
@@ -59,7 +59,7 @@ function storingIn({ spec: { versions } }: Crd, to: string): Crd['spec']['versio
  * Makes the change with a watch open. The server ends that watch when it closes the old storage, which is after
  * the last write through it. False if the watch broke, or ended too early to mean that.
  */
-async function witnessTeardown(
+export async function witnessTeardown(
   client: KubeClient,
   resource: Resource<KubeObject>,
   change: () => Promise<void>,
@@ -114,7 +114,7 @@ async function untilDiscovered({ client, crd, to, through, signal }: StorageChan
   throw new Error(`the API server has not begun to store ${plural} as ${apiVersion}`);
 }
 
-async function isOnlyServer(client: KubeClient): Promise<boolean> {
+export async function isOnlyServer(client: KubeClient): Promise<boolean> {
   try {
     return (await client.list(LEASES, { ...API_SERVERS, metadataOnly: true })).length === 1;
   } catch (error) {
