@@ -36,7 +36,7 @@ const INCOMPLETE_GRACE = 3_600_000;
 const SMALL_SAVE = 2 * 2 ** 20;
 
 export interface BackupRequest {
-  cause: 'Upgrade' | 'Rollback' | 'Migration' | 'Purge';
+  cause: 'Upgrade' | 'Rollback' | 'Repair' | 'Migration' | 'Purge';
   /** The namespace of the operator's Subscription, and the name of its package. */
   operator: { namespace: string; name: string };
   /**
@@ -95,6 +95,11 @@ export class Backups {
       metadataOnly: true,
       indexes: { backup: (secret) => [backupNameOf(secret)] },
     });
+  }
+
+  /** The most bytes that one backup holds. */
+  get limit(): number {
+    return this.#settings.limit;
   }
 
   onChange(listener: (name: string) => void): void {
