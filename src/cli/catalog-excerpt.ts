@@ -8,6 +8,7 @@ import { deprecationsOf } from '../catalog/file-based/deprecations.ts';
 import type { Bundle, Package } from '../catalog/model.ts';
 import { InputError } from '../catalog/problem.ts';
 import { BULKY_TYPES } from '../catalog/shared-fields.ts';
+import { toJson } from '../meta/json.ts';
 import { isRecord } from '../meta/object.ts';
 import { documentsOf } from '../sources/jobs.ts';
 import { type Listing, scan } from '../sources/scan.ts';
@@ -43,7 +44,7 @@ export class Excerpt {
     for await (const { blob, pkg } of this.#blobs()) {
       await mkdir(join(folder, pkg.name), { recursive: true });
       for (const written of rewrite(blob, pkg, renamed))
-        await appendFile(join(folder, pkg.name, 'catalog.json'), `${JSON.stringify(written)}\n`);
+        await appendFile(join(folder, pkg.name, 'catalog.json'), `${toJson(written)}\n`);
     }
     const bundles = [...this.#packages.values()].flatMap((pkg) => pkg.bundles);
     const kept = new Set(bundles.flatMap(({ content }) => (content.type === 'folder' ? [content.path] : [])));

@@ -2,6 +2,7 @@
 import { styleText } from 'node:util';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
+import { toJson } from '../meta/json.ts';
 import { printable } from '../text/printable.ts';
 import { toYaml } from '../text/yaml.ts';
 
@@ -18,7 +19,7 @@ export function styled(style: Style | undefined, text: string): Text {
 
 /** Prints the value if data was asked for, and tells whether it was. */
 export function printData(value: unknown, format: string | undefined): boolean {
-  if (format === 'json') process.stdout.write(`${printable(JSON.stringify(value, null, 2))}\n`);
+  if (format === 'json') process.stdout.write(`${printable(toJson(value, 2))}\n`);
   if (format === 'yaml') process.stdout.write(toYaml(value));
   return format === 'json' || format === 'yaml';
 }

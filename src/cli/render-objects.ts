@@ -4,6 +4,7 @@ import type { Overrides } from '../api/subscription.ts';
 import type { Bundle, BundleContent } from '../catalog/model.ts';
 import { modesFor } from '../check/scope.ts';
 import { offlineInstall, offlineScope } from '../install/offline.ts';
+import { toJson } from '../meta/json.ts';
 import { explain } from '../resolve/explain.ts';
 import { resolve } from '../resolve/resolve.ts';
 import { readBundleFolder } from '../sources/directory.ts';
@@ -41,7 +42,7 @@ export async function renderObjects(subject: string | undefined, options: Render
   const list = { apiVersion: 'v1', kind: 'List', items: objects };
   process.stdout.write(
     options.output === 'json'
-      ? `${printable(JSON.stringify(list, null, 2))}\n`
+      ? `${printable(toJson(list, 2))}\n`
       : objects.map((object) => `---\n${toYaml(object)}`).join(''),
   );
 }

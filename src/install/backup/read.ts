@@ -4,6 +4,7 @@ import { pipeline, Readable } from 'node:stream';
 import { createGunzip } from 'node:zlib';
 import type { KubeClient } from '../../kube/client.ts';
 import { secrets } from '../../meta/builtin.ts';
+import { fromJson } from '../../meta/json.ts';
 import {
   type Backup,
   type Entry,
@@ -49,7 +50,7 @@ export async function* entriesOf(location: BackupLocation, backup: Backup): Asyn
     const lines = chunk.split('\n');
     lines[0] = unfinished + lines[0];
     unfinished = lines.pop() ?? '';
-    for (const line of lines) yield JSON.parse(line) as Entry;
+    for (const line of lines) yield fromJson(line) as Entry;
   }
 }
 
