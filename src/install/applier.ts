@@ -16,6 +16,7 @@ import { checkProvenance, hasContentOf, judgeClaim, rivalsOf, signatureOf } from
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
 import { disownObjects } from './custom-resources.ts';
+import { deleteObjects, isHalfDeleted } from './deletion.ts';
 import { type Handover, handOver } from './handover.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from './holds.ts';
 import type { Entry } from './inventory.ts';
@@ -31,6 +32,13 @@ import {
   type Sharing,
 } from './policy/converters.ts';
 import { release } from './removal.ts';
+import {
+  isDataObject,
+  overriddenWarning,
+  protectStoredKeys,
+  withoutKeys,
+  withoutStringData,
+} from './stored-keys.ts';
 import { Writer } from './writer.ts';
 import { withoutYieldedFields } from './yielded.ts';
 
@@ -99,7 +107,6 @@ export class Applier {
       this.#cluster,
       this.#options.claimant,
       stale.map(([, entry]) => entry),
-      { goesOn: true },
     );
     for (const [identity] of stale) this.entries.delete(identity);
   }
@@ -158,14 +165,21 @@ export class Applier {
     const live = this.#cluster.objects.find(object);
     const entry = this.entries.get(identity);
     // A recreated CSV has a new uid, which its objects must name or be collected as garbage.
-    const wanted = hashOf([object, object.metadata.namespace && this.#options.claimant.uid]);
+    const wanted = hashOf([
+      object,
+      holdsKeys(item) || (object.metadata.namespace && this.#options.claimant.uid),
+    ]);
+    const isIntact =
+      entry?.fingerprint === live?.fingerprint &&
+      (entry?.leftKeys ?? []).every((key) => live?.foreignKeys?.includes(key));
+    if (live && isHalfDeleted(live) && !this.#options.dryRun) await deleteObjects([live], this.#cluster);
 
     if (
       entry?.wanted === wanted &&
       !(purpose === 'crd' && isOverreaching(this.#sharingOf(object, live), this.#cluster)) &&
-      (entry.fingerprint === live?.fingerprint || this.#isContested(object, live))
+      (isIntact || this.#isContested(object, live))
     )
-      return;
+      return this.#warnOfLeftKeys(object, entry.leftKeys);
     // It will be put back once it is really gone.
     if (live?.metadata.deletionTimestamp) return;
 
@@ -176,11 +190,13 @@ export class Applier {
     if (!live && !entry && hold === 'takeover' && isCoveredBy(hold, item) && !(await lookUp()))
       return void this.held.set(identity, creationOf(item));
 
-    const result = await this.#write(item, resource, live, hold).catch(async (error: unknown) => {
-      const unseen = !live && hasStatus(error, 409) && (await lookUp());
-      if (!unseen) throw error;
-      return this.#write(item, resource, observe(unseen), hold);
-    });
+    const { result, leftKeys } = await this.#writeAroundKeys(item, resource, live, hold).catch(
+      async (error: unknown) => {
+        const unseen = !live && hasStatus(error, 409) && (await lookUp());
+        if (!unseen) throw error;
+        return this.#writeAroundKeys(item, resource, observe(unseen), hold);
+      },
+    );
     if (entry?.wanted === wanted) this.#options.contests?.countRepair(identity);
     const fingerprint =
       result && !this.#options.dryRun ? this.#cluster.objects.record(result).fingerprint : undefined;
@@ -191,7 +207,14 @@ export class Applier {
       purpose,
       wanted: this.held.has(identity) ? '' : wanted,
       fingerprint,
+      leftKeys,
     });
+    this.#warnOfLeftKeys(object, leftKeys);
+  }
+
+  #warnOfLeftKeys(object: Manifest, keys: string[] | undefined): void {
+    const warning = keys && overriddenWarning(object, keys);
+    if (warning) this.warnings.push(warning);
   }
 
   #rivalsOf(live: Observed | undefined): string[] {
@@ -214,12 +237,33 @@ export class Applier {
     return true;
   }
 
+  /** Leaves out the keys of a shipped Secret or ConfigMap in which someone else has stored a value. */
+  async #writeAroundKeys(
+    item: Rendered,
+    resource: Resource<KubeObject>,
+    found: Observed | undefined,
+    hold: Hold | undefined,
+  ): Promise<{ result?: KubeObject; leftKeys?: string[] }> {
+    const isOurs = found && (isManaged(found) || ownersOf(found).length > 0);
+    if (!isOurs || !holdsKeys(item)) return { result: await this.#write(item, resource, found, hold) };
+    const { live, leftKeys } = await protectStoredKeys(
+      item.object,
+      found,
+      resource,
+      this.#cluster,
+      this.#options,
+    );
+    const result = await this.#write(item, resource, live, hold, leftKeys);
+    return { result, leftKeys: leftKeys.length > 0 ? leftKeys : undefined };
+  }
+
   /** Gives the object as it now is, or nothing if it is only borrowed or is left alone. */
   async #write(
     item: Rendered,
     resource: Resource<KubeObject>,
     found: Observed | undefined,
     hold: Hold | undefined,
+    leftKeys: string[] = [],
   ): Promise<KubeObject | undefined> {
     const { claimant, completeCrd, clearedCrds, dryRun, onWarning } = this.#options;
     const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
@@ -247,7 +291,12 @@ export class Applier {
           fields: ['spec.conversion'],
         });
       const spec = keepsConversion || isHeld ? undefined : { conversion };
-      return dryRun ? live : writer.patch(resource, live, { ...joinPatch(live, claimant), spec });
+      return dryRun
+        ? live
+        : writer.patch(resource, live, {
+            ...joinPatch(live, claimant, { holdsData: holdsKeys(item) }),
+            spec,
+          });
     }
 
     const complete = item.purpose === 'crd' ? await completeCrd(item.object) : item.object;
@@ -259,7 +308,8 @@ export class Applier {
     const content = isKind(complete, crds)
       ? { ...complete, spec: { ...complete.spec, conversion } }
       : complete;
-    const object = this.#withOwners({ ...item, object: content }, live);
+    const owned = this.#withOwners({ ...item, object: content }, live);
+    const object = holdsKeys(item) ? withoutKeys(withoutStringData(owned), leftKeys) : owned;
     const write = {
       resource,
       beforeReplacing: (replaced: KubeObject) => disownObjects(claimant, [replaced], this.#cluster),
@@ -278,7 +328,11 @@ export class Applier {
     if (held) this.held.set(identityOf(live), held);
     if (handover.dryRun) return live;
     return held
-      ? writer.patch(handover.resource, live, joinPatch(live, this.#options.claimant))
+      ? writer.patch(
+          handover.resource,
+          live,
+          joinPatch(live, this.#options.claimant, { holdsData: holdsKeys(handover.item) }),
+        )
       : writer.apply({ ...handover, live });
   }
 
@@ -291,8 +345,12 @@ export class Applier {
     }
     const isShareable = purpose === 'crd' || purpose === 'shipped';
     const signed = isShareable ? stamped(object, { annotations: signatureOf(object, claimant) }) : object;
-    return marked(signed, live, claimant);
+    return marked(signed, live, claimant, { holdsData: holdsKeys({ ...item, purpose }) });
   }
+}
+
+function holdsKeys({ purpose, object }: Rendered): boolean {
+  return purpose === 'shipped' && isDataObject(object);
 }
 
 /** By OLM, or by a restore. */

@@ -1,6 +1,7 @@
 // The record of what was applied for one revision.
 import { gunzipSync, gzipSync } from 'node:zlib';
 import type { Occasion } from '../api/bundle-extension.ts';
+import type { Csv } from '../api/csv.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Overrides } from '../api/subscription.ts';
 import { canonicalJson, hashOf, sameJson } from '../meta/hash.ts';
@@ -19,6 +20,8 @@ export interface Entry extends KubeObject {
   wanted: string;
   /** The live object's fingerprint once that was so. Absent for an object that is only borrowed. */
   fingerprint?: string;
+  /** The keys of a Secret or ConfigMap that were not applied, since someone else has stored a value there. */
+  leftKeys?: string[];
   /** A TeamPolicy keeps it from being repaired, which stays so if that policy lapses. */
   isWithheld?: boolean;
 }
@@ -90,6 +93,8 @@ export interface Inventory {
   steps?: StepRecord;
   /** Absent until the revision is first applied by a release that records it. */
   scope?: ScopeRecord;
+  /** The CSV as it was deleted, until it has been made again. */
+  deletedCsv?: Csv;
 }
 
 export const EMPTY_INVENTORY: Inventory = { entries: new Map(), overrides: {} };
@@ -116,9 +121,14 @@ function decode({ metadata, spec }: OperatorRevision): Inventory {
   return { entries: new Map(entries.map((entry) => [identityOf(entry), entry])), ...rest };
 }
 
-function stored({ entries, overrides, steps, scope }: Inventory) {
+function stored({ entries, overrides, steps, scope, deletedCsv }: Inventory) {
   const sorted = [...entries].sort(([a], [b]) => compareText(a, b)).map(([, entry]) => entry);
-  return { entries: sorted, overrides, steps, scope };
+  return { entries: sorted, overrides, steps, scope, deletedCsv };
+}
+
+/** The same entries, each of which will be written anew. */
+export function unverified(entries: Inventory['entries']): Inventory['entries'] {
+  return new Map([...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }]));
 }
 
 export function encodeInventory(inventory: Inventory): string {

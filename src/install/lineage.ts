@@ -1,13 +1,15 @@
 // How the CSVs of a namespace follow one another: through `spec.replaces`, and the other way in a rollback.
 import type { Csv } from '../api/csv.ts';
 import type { InstallPlan } from '../api/install-plan.ts';
-import type { Origin, Rollback } from '../api/operator-revision.ts';
+import type { OperatorRevision, Origin, Rollback } from '../api/operator-revision.ts';
 import { bundlesOf, isMadeFor, type PlannedBundle } from '../api/plan-intent.ts';
+import type { Subscription } from '../api/subscription.ts';
 import { describedApis, packageOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';
 import { ownedKinds } from '../check/overlap.ts';
 import { keyOf, type OwnerReference, parseKey } from '../meta/object.ts';
 import { compareText } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
+import { inventoryOf } from './inventory.ts';
 import type { Claimant } from './marks.ts';
 import type { Records } from './records.ts';
 import { isRestoredRevision } from './restored.ts';
@@ -141,19 +143,51 @@ function leavingWith({ metadata: { name, namespace } }: Csv, cluster: Cluster): 
   ];
 }
 
-/** Or about to be. */
-export function isInstalled(csvKey: string, { csvs, revisions }: Cluster): boolean {
+/** Its CSV exists, or is about to be made for the first time or again. */
+export function isInstalled(csvKey: string, cluster: Cluster): boolean {
+  const [revision] = cluster.revisions.byIndex('csv', csvKey);
   return (
-    csvs.get(parseKey(csvKey)) !== undefined || revisions.byIndex('csv', csvKey)[0]?.spec.state === 'Planned'
+    cluster.csvs.get(parseKey(csvKey)) !== undefined ||
+    (revision !== undefined && (revision.spec.state === 'Planned' || isDueBack(revision, cluster)))
   );
 }
 
-/** Its CSV is gone or going, and what its revision lists is being cleared away. */
-export function isDeleted(csvKey: string, { csvs, revisions }: Cluster): boolean {
-  const { metadata } = csvs.get(parseKey(csvKey)) ?? {};
-  if (metadata) return metadata.deletionTimestamp !== undefined && !metadata.finalizers?.includes('orphan');
-  const [revision] = revisions.byIndex('csv', csvKey);
-  return !revision || (revision.spec.state !== 'Planned' && !isRestoredRevision(revision));
+/** Its CSV is gone or going for good, and what its revision lists is being cleared away. */
+export function isDeleted(csvKey: string, cluster: Cluster): boolean {
+  const { metadata } = cluster.csvs.get(parseKey(csvKey)) ?? {};
+  if (metadata && !metadata.deletionTimestamp) return false;
+  const [revision] = cluster.revisions.byIndex('csv', csvKey);
+  if (!revision) return true;
+  const isAwaited = !metadata && (revision.spec.state === 'Planned' || isRestoredRevision(revision));
+  return !isAwaited && !isDueBack(revision, cluster);
+}
+
+/** Whether the revision's CSV, once deleted, is made again. Of several versions that go together, the latest is. */
+export function isDueBack(revision: OperatorRevision, cluster: Records): boolean {
+  const { namespace, origin, sequence, state } = revision.spec;
+  const isApplied = (given: typeof state) => given === 'Applied' || given === 'Applying';
+  if (!isApplied(state)) return false;
+  if (inventoryOf(revision).deletedCsv) return true;
+  const isLater = ({ spec }: OperatorRevision) =>
+    isApplied(spec.state) && origin && spec.origin?.package === origin.package && spec.sequence > sequence;
+  return (
+    subscribersOf(revision, cluster).length > 0 &&
+    !cluster.revisions.byIndex('namespace', namespace).some(isLater)
+  );
+}
+
+/** The Subscriptions that stood for the revision's CSV when it was deleted. One that came later starts afresh. */
+export function subscribersOf({ spec }: OperatorRevision, cluster: Records): Subscription[] {
+  const deletedAt = cluster.csvs.get({ namespace: spec.namespace, name: spec.csv })?.metadata
+    .deletionTimestamp;
+  return cluster.subscriptions
+    .inNamespace(spec.namespace)
+    .filter(({ metadata }) => !metadata.deletionTimestamp)
+    .filter(
+      ({ metadata: { creationTimestamp = '' }, spec: { name }, status }) =>
+        status?.installedCSV === spec.csv ||
+        (name === spec.origin?.package && creationTimestamp < (deletedAt ?? '')),
+    );
 }
 
 /** The other operators that provide one of this one's kinds, have been let in, and are not on their way out. */

@@ -67,12 +67,17 @@ export function withoutMarks<T extends KubeObject>(object: T): T {
 }
 
 /** The object with the claimant's marks, and with every other owner's that the live one has. */
-export function marked<T extends KubeObject>(object: T, live: KubeObject | undefined, claimant: Claimant): T {
+export function marked<T extends KubeObject>(
+  object: T,
+  live: KubeObject | undefined,
+  claimant: Claimant,
+  { holdsData = false } = {},
+): T {
   const { name, namespace, uid, predecessors } = claimant;
   const labels = pickKeys(live?.metadata.labels, (key) => key.startsWith(COMPONENT_PREFIX));
 
-  // An owner reference would have the collector delete what is to be kept.
-  if (object.metadata.namespace !== namespace || isKept(object)) {
+  // An owner reference would have the collector delete what is to be kept, and data that is restored with it.
+  if (object.metadata.namespace !== namespace || isKept(object) || holdsData) {
     const key = keyOf(claimant);
     const retired = predecessors.map(alongsideKey);
     const others = pickKeys(
@@ -81,7 +86,7 @@ export function marked<T extends KubeObject>(object: T, live: KubeObject | undef
     );
     return stamped(object, { labels, annotations: { ...others, [alongsideKey(key)]: key } });
   }
-  // A predecessor stays an owner, so that deleting a failed successor does not take the object's data with it.
+  // A predecessor stays an owner, since it takes the object back if its successor is deleted.
   const others = live ? csvReferences(live).filter((owner) => owner.name !== name) : [];
   const own = uid ? [referenceTo({ ...typeOf(csvs), metadata: { name, uid } })] : [];
   return stamped(
@@ -91,12 +96,13 @@ export function marked<T extends KubeObject>(object: T, live: KubeObject | undef
 }
 
 /** A merge patch that makes the claimant one more owner, and leaves the content alone. */
-export function joinPatch(live: KubeObject, claimant: Claimant): object {
+export function joinPatch(live: KubeObject, claimant: Claimant, options?: { holdsData: boolean }): object {
   const { name, namespace, labels, resourceVersion, ownerReferences = [] } = live.metadata;
   const { metadata } = marked<KubeObject>(
     { ...typeOf(live), metadata: { name, namespace, labels } },
     live,
     claimant,
+    options,
   );
   const foreign = ownerReferences.filter(({ kind }) => kind !== csvs.kind);
   return {
@@ -106,6 +112,17 @@ export function joinPatch(live: KubeObject, claimant: Claimant): object {
       annotations: metadata.annotations,
       ownerReferences: metadata.ownerReferences && [...foreign, ...metadata.ownerReferences],
     },
+  };
+}
+
+/** The metadata of a merge patch that names the object's CSVs in annotations, in place of owner references. */
+export function dereferencePatch(live: KubeObject) {
+  const { namespace, ownerReferences = [] } = live.metadata;
+  const keys = csvReferences(live).map(({ name }) => keyOf({ namespace, name }));
+  if (keys.length === 0) return undefined;
+  return {
+    annotations: Object.fromEntries(keys.map((key) => [alongsideKey(key), key])),
+    ownerReferences: ownerReferences.filter(({ kind }) => kind !== csvs.kind),
   };
 }
 

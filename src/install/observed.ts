@@ -28,7 +28,7 @@ export interface Observed extends Manifest {
   otherWriter?: string;
   /** Who else has set `spec.replicas`. */
   scaledBy?: Pick<ManagedFields, 'manager' | 'subresource'>;
-  /** The keys of `data` that others have set. */
+  /** The keys of a Secret or ConfigMap that others have set. */
   foreignKeys?: string[];
   /** A ClusterRole whose rules the control plane gathers from others. */
   isAggregated?: boolean;
@@ -54,16 +54,12 @@ const KEPT_ANNOTATIONS = [
 
 export function observe(object: KubeObject): Observed {
   const { managedFields = [], annotations, ...metadata } = object.metadata;
-  const own = managedFields.find(
-    ({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply',
-  );
+  const own = managedFields.find(isOwnApply);
   const others = managedFields
     .filter(({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status')
     .sort((a, b) => compareText(b.time ?? '', a.time ?? ''));
   const scaler = others.find(({ fieldsV1 }) => 'f:replicas' in fieldsAt(fieldsV1, 'f:spec'));
-  const foreignKeys = others.flatMap(({ fieldsV1 }) =>
-    Object.keys(fieldsAt(fieldsV1, 'f:data')).map((key) => key.slice(2)),
-  );
+  const foreignKeys = managedFields.flatMap((entry) => (isOwnApply(entry) ? [] : keysSetBy(entry)));
   return {
     ...typeOf(object),
     ...stateOf(object),
@@ -80,6 +76,20 @@ export function observe(object: KubeObject): Observed {
     foreignKeys: foreignKeys.length > 0 ? foreignKeys : undefined,
     isAggregated: own?.fieldsV1?.['f:aggregationRule'] !== undefined || undefined,
   };
+}
+
+export function isOwnApply({ manager, operation }: ManagedFields): boolean {
+  return manager === FIELD_MANAGER && operation === 'Apply';
+}
+
+/** The keys of a Secret or ConfigMap that one writer has set in the given fields. */
+export function keysSetBy(
+  { fieldsV1 }: ManagedFields,
+  fields: readonly string[] = ['data', 'binaryData', 'stringData'],
+): string[] {
+  return fields
+    .flatMap((field) => Object.keys(fieldsAt(fieldsV1, `f:${field}`)))
+    .flatMap((key) => (key.startsWith('f:') ? key.slice(2) : []));
 }
 
 /** Whether Steward owns any of its fields. */

@@ -1,52 +1,54 @@
-// Takes an install's objects away: all but CRDs, their roles for users, and what another install still uses.
+// Takes an install's objects away: all but CRDs, their roles for users, stored data, and what another install still uses.
 import pLimit from 'p-limit';
 import { allEnded } from '../all-ended.ts';
 import { isKept } from '../api/bundle-extension.ts';
 import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { roleNamedBy } from '../check/rbac.ts';
-import {
-  apiServices,
-  clusterRoleBindings,
-  clusterRoles,
-  configMaps,
-  crds,
-  mutatingWebhooks,
-  roleBindings,
-  secrets,
-  servedVersions,
-  validatingWebhooks,
-} from '../meta/builtin.ts';
-import { keyOf, type KubeObject, parseKey } from '../meta/object.ts';
-import { identityOf, isKind } from '../meta/resource.ts';
+import { clusterRoleBindings, clusterRoles, crds, roleBindings, servedVersions } from '../meta/builtin.ts';
+import { keyOf, type KubeObject, type Manifest, parseKey } from '../meta/object.ts';
+import { identityOf, isKind, type Resource } from '../meta/resource.ts';
 import { isServer } from '../meta/workloads.ts';
+import { orphanedCallers, REGISTRATIONS } from './callers.ts';
 import type { Cluster } from './cluster.ts';
 import { endOfConversion } from './conversion.ts';
-import { disownObjects } from './custom-resources.ts';
-import { type Inventory, inventoryOf } from './inventory.ts';
+import { deleteObjects, isHalfDeleted, isOrphaning } from './deletion.ts';
+import { type Entry, type Inventory, inventoryOf } from './inventory.ts';
 import { isDeleted } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
 import { csvReferences, leavePatch, type Owner, ownersOf } from './marks.ts';
 import type { Observed } from './observed.ts';
 import { csvKeyOf } from './revisions.ts';
+import { isDataObject, storedKeysOf } from './stored-keys.ts';
 
-const CALLERS = [validatingWebhooks, mutatingWebhooks, apiServices, crds];
+const CALLERS = [...REGISTRATIONS, crds];
+const PARALLEL_WRITES = 8;
 
-interface Parting {
-  /** The operator goes on in another version or with fewer objects, so nobody means its data to go. */
-  goesOn: boolean;
+/** Tells whether all that it deletes is gone already. */
+export function removeInstall(cluster: Cluster, owner: Owner, inventory: Inventory): Promise<boolean> {
+  return release(cluster, owner, objectsOf(cluster, owner, inventory));
+}
+
+/** Deletes what the operator has registered with the API server itself. Call this while its objects are still there. */
+export async function removeCallers(
+  cluster: Cluster,
+  owner: Owner,
+  inventory: Inventory,
+): Promise<KubeObject[]> {
+  const key = keyOf(owner);
+  const going = objectsOf(cluster, owner, inventory)
+    .filter((object) => !('purpose' in object) || isWritten(object as Entry))
+    .map((object) => cluster.objects.find(object) ?? object)
+    .filter((live) => !isKept(live) && !isKind(live, crds) && otherUsers(cluster, key, live).length === 0);
+  const callers = await orphanedCallers(owner.namespace, going, cluster);
+  await deleteObjects(callers, cluster);
+  return callers;
 }
 
 /** Objects are also found by their marks, in case a crash came between a write and its record. */
-export async function removeInstall(
-  cluster: Cluster,
-  owner: Owner,
-  { entries }: Inventory,
-  parting: Parting,
-): Promise<void> {
-  const objects = new Map<string, KubeObject>(entries);
-  for (const object of cluster.objects.ownedBy(keyOf(owner))) objects.set(identityOf(object), object);
-  await release(cluster, owner, [...objects.values()], parting);
+function objectsOf(cluster: Cluster, owner: Owner, { entries }: Inventory): KubeObject[] {
+  const marked = cluster.objects.ownedBy(keyOf(owner)).filter((object) => !entries.has(identityOf(object)));
+  return [...entries.values(), ...marked];
 }
 
 /** Roles for users outlive an operator with its CRD, but not an upgrade that drops their version of it. */
@@ -60,41 +62,49 @@ export async function pruneUserRoles(cluster: Cluster, retired: OperatorRevision
       servedVersions(crd).some((version) => live.metadata.name.startsWith(`${crd.metadata.name}-${version}-`))
     )
       continue;
-    await cluster.client.delete(clusterRoles, live.metadata, { uid: live.metadata.uid });
-    cluster.objects.forget(live);
+    if (!live.metadata.deletionTimestamp) await deleteObjects([live], cluster);
   }
 }
 
 /** `kubectl delete --cascade=orphan` asks for the operator to go on running, which needs all of its objects. */
-export function wasOrphaned(cluster: Cluster, revision: OperatorRevision): boolean {
-  return [...inventoryOf(revision).entries.values()].some((entry) => {
-    const live =
-      isServer(entry) && entry.metadata.namespace === revision.spec.namespace
-        ? cluster.objects.find(entry)
-        : undefined;
-    return live !== undefined && !isKept(live) && csvReferences(live).length === 0;
-  });
+export async function wasOrphaned(cluster: Cluster, revision: OperatorRevision): Promise<boolean> {
+  for (const entry of inventoryOf(revision).entries.values()) {
+    const resource = isServer(entry) ? cluster.objects.usualResource(entry) : undefined;
+    if (!resource || entry.metadata.namespace !== revision.spec.namespace) continue;
+    // The cache may not show yet what the garbage collector has done.
+    const live = await cluster.client.get(resource, entry.metadata, { metadataOnly: true });
+    if (live && !live.metadata.deletionTimestamp && !isKept(live) && csvReferences(live).length === 0)
+      return true;
+  }
+  return false;
 }
 
-/** Gives up some objects. What makes the API server call the operator goes first, so no call is left hanging. */
+/**
+ * Gives up some objects, and tells whether all that it deletes is gone already. What makes the API server call the
+ * operator goes first, so no call is left hanging.
+ */
 export async function release(
   cluster: Cluster,
   owner: Owner,
   objects: KubeObject[],
-  { goesOn }: Parting,
-): Promise<void> {
-  if (goesOn) {
-    const going = objects
-      .flatMap((object) => cluster.objects.find(object) ?? [])
-      .filter((live) => otherUsers(cluster, keyOf(owner), live).length === 0);
-    await disownObjects(owner, going.filter(isServer), cluster);
-  }
+  _unused?: object,
+): Promise<boolean> {
   const isCaller = (object: KubeObject) => CALLERS.some((resource) => isKind<KubeObject>(object, resource));
-  const limit = pLimit(8);
+  const limit = pLimit(PARALLEL_WRITES);
   await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
+  let isDone = true;
   for (const wave of [objects.filter(isCaller), objects.filter((object) => !isCaller(object))]) {
-    await allEnded(wave.map((object) => limit(() => releaseOne(cluster, owner, object, goesOn))));
+    const results = await allEnded(
+      wave.map((object) => limit(() => leaveUnlessLast(cluster, owner, object))),
+    );
+    const going = results.filter((live) => live !== undefined);
+    await deleteObjects(
+      going.filter((live) => !live.metadata.deletionTimestamp || isHalfDeleted(live)),
+      cluster,
+    );
+    isDone &&= going.length === 0;
   }
+  return isDone;
 }
 
 /** The control plane updates an aggregated role as its parts go, by an apply that would bring a deleted one back. */
@@ -115,38 +125,61 @@ function otherUsers(cluster: Cluster, key: string, live: KubeObject): string[] {
   return [...marked, ...recorded].filter((user) => user !== key && !isDeleted(user, cluster));
 }
 
-/** A successor takes its predecessor's marks off. If that one is gone too, what it left is still to be released. */
-function isOwnersToRelease(cluster: Cluster, owner: Owner, live: KubeObject): boolean {
+/** Whether the install wrote the object and answers for it. A role for users is its CRD's. */
+function isWritten({ purpose, fingerprint }: Entry): boolean {
+  return fingerprint !== undefined && purpose !== 'userRole';
+}
+
+/**
+ * A successor takes its predecessor's marks off, and so does orphaning. What is then nobody else's is still to be
+ * released.
+ */
+function isOwnersToRelease(cluster: Cluster, owner: Owner, live: KubeObject, listed: KubeObject): boolean {
   const owners = ownersOf(live);
   if (owners.includes(keyOf(owner))) return true;
-  const wasLeft = owners.length > 0 || isKind(live, crds);
+  const wasLeft = owners.length > 0 || isKind(live, crds) || isWritten(listed as Entry);
   const isOfNamespace = owners.every((key) => parseKey(key).namespace === owner.namespace);
   return wasLeft && isOfNamespace && otherUsers(cluster, keyOf(owner), live).length === 0;
 }
 
-async function releaseOne(
+/** Takes the owner's marks off an object that stays. Gives one that is to be deleted, or is on its way. */
+async function leaveUnlessLast(
   cluster: Cluster,
   owner: Owner,
   object: KubeObject,
-  goesOn: boolean,
-): Promise<void> {
+): Promise<Observed | undefined> {
   const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
-  if (!resource) return;
+  if (!resource) return undefined;
   await cluster.objects.watch(resource, cluster.signal);
-  const key = keyOf(owner);
   const live = cluster.objects.find(object);
-  if (!live || live.metadata.deletionTimestamp || !isOwnersToRelease(cluster, owner, live)) return;
+  if (!live) return undefined;
+  if (live.metadata.deletionTimestamp) return isHalfDeleted(live) || isOrphaning(live) ? live : undefined;
+  if (
+    cluster.isTerminating(live.metadata.namespace ?? '') ||
+    !isOwnersToRelease(cluster, owner, live, object)
+  )
+    return undefined;
 
-  const users = otherUsers(cluster, key, live);
-  const stays = isKept(live) || isKind(live, crds) || (goesOn && holdsOthersData(live));
-  if (users.length === 0 && !stays) {
-    const { uid, resourceVersion } = live.metadata;
-    await unbindTeamsRole(live, cluster);
-    await cluster.client.delete(resource, live.metadata, { uid, resourceVersion });
-    cluster.objects.forget(live);
-    return;
+  const users = otherUsers(cluster, keyOf(owner), live);
+  if (
+    users.length > 0 ||
+    isKept(live) ||
+    isKind(live, crds) ||
+    (await holdsOthersData(live, resource, cluster))
+  ) {
+    await leave(cluster, owner, { live, resource, users });
+    return undefined;
   }
+  await unbindTeamsRole(live, cluster);
+  return live;
+}
 
+async function leave(
+  cluster: Cluster,
+  owner: Owner,
+  { live, resource, users }: { live: Observed; resource: Resource<KubeObject>; users: string[] },
+): Promise<void> {
+  const key = keyOf(owner);
   // Another version of the package has the same component label, and the collector drops a dead owner reference.
   const hasHeir = cluster.revisions
     .byIndex('object', identityOf(live))
@@ -182,10 +215,12 @@ async function unbindTeamsRole(live: Observed, { client }: Cluster): Promise<voi
   }
 }
 
-/** What an operator has stored there would be missed after a rollback. */
-function holdsOthersData(live: Observed): boolean {
-  return (
-    live.foreignKeys !== undefined &&
-    [configMaps, secrets].some((resource) => isKind<KubeObject>(live, resource))
-  );
+/** The deletion names the version that the cache has, so it fails if a key is stored after this. */
+async function holdsOthersData(
+  live: Observed,
+  resource: Resource<KubeObject>,
+  { client }: Cluster,
+): Promise<boolean> {
+  const whole = isDataObject(live) && (await client.get(resource, live.metadata));
+  return whole ? storedKeysOf(whole as Manifest).length > 0 : false;
 }

@@ -75,6 +75,7 @@ export async function planWithdrawal(client: KubeClient, { isOlmLive = false } =
 
   return Promise.all([
     releases(subscriptions, REMOVAL_FINALIZER),
+    releases(csvs, REMOVAL_FINALIZER),
     // Steward has stood in for OLM in lifting this one.
     isOlmLive ? Promise.resolve([]) : releases(csvs, OLM_CSV_FINALIZER),
     resets(),

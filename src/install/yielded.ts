@@ -1,6 +1,6 @@
 // The few fields that a bundle sets, but that are meant for someone else to change.
 import { autoscalers } from '../meta/builtin.ts';
-import { isRecord, type Manifest } from '../meta/object.ts';
+import type { Manifest } from '../meta/object.ts';
 import { recordAt } from '../meta/strings.ts';
 import { isServer } from '../meta/workloads.ts';
 import type { Cluster } from './cluster.ts';
@@ -14,12 +14,7 @@ export async function withoutYieldedFields(
   if (isServer(object) && (await isAutoscaled(live, cluster))) {
     return { ...object, spec: { ...recordAt(object, 'spec'), replicas: undefined } };
   }
-  if (!live.foreignKeys || !isRecord(object.data)) return object;
-  // An empty value is a placeholder for the operator to fill in.
-  const kept = Object.entries(object.data).filter(
-    ([key, value]) => value || !live.foreignKeys?.includes(key),
-  );
-  return { ...object, data: Object.fromEntries(kept) };
+  return object;
 }
 
 async function isAutoscaled({ kind, metadata, scaledBy }: Observed, { client }: Cluster): Promise<boolean> {

@@ -18,7 +18,7 @@ import { writeStatus } from '../status.ts';
 import { subscriptionOf } from '../subscription/links.ts';
 import { lookAgain } from '../triggers.ts';
 import { hasSteppedDown, refused, statusOf, timeLeft, type Verdict } from './phase.ts';
-import { clearAway, retire } from './retirement.ts';
+import { clearAway, retire, withFinalizer } from './retirement.ts';
 import { keepUp, narrow, type Upkeep } from './upkeep.ts';
 import { watchForCsvs } from './watches.ts';
 
@@ -51,8 +51,8 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   // The CSV that it goes back to is about to be made again.
   if (rollbackOf(found, cluster)) return;
 
-  const { csv, verdict, retryIn } = await keepUp(found, context).catch((error: unknown) =>
-    setback(error, found, context),
+  const { csv, verdict, retryIn } = await keepUp(await withFinalizer(found, cluster), context).catch(
+    (error: unknown) => setback(error, found, context),
   );
   if (!verdict) return retryIn === undefined ? undefined : { retryIn };
   if (isEstablishing(csv, verdict)) return { retryIn: ESTABLISHING };

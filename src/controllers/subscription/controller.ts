@@ -9,13 +9,13 @@ import { SourceError } from '../../sources/source.ts';
 import { NotPulled, StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
 import { type Patience, patienceFor, withoutStandIns } from './latecomers.ts';
-import { type Member, memberOf, membersOf } from './links.ts';
+import { isReinstall, type Member, memberOf, membersOf } from './links.ts';
 import { withMarks } from './marks.ts';
 import { awaitsAdoption, isPaused, isRollingBack } from './pausing.ts';
 import { planGroup, prunePlans } from './planning.ts';
 import { report, type Verdict } from './report.ts';
 import { resolveNamespace } from './resolving.ts';
-import { recallVersion, restoreWait } from './restoring.ts';
+import { recallVersion, reinstallWait, restoreWait } from './restoring.ts';
 import { watchForSubscriptions } from './watches.ts';
 
 export const RESOLUTIONS = topic<{ outcome: 'succeeded' | 'failed' }>('resolution');
@@ -75,7 +75,9 @@ async function decide(
   context: Context,
 ): Promise<void> {
   // What a half-restored namespace lacks, a dependency too, may be about to come.
-  const waits = members.map((member) => restoreWait(member, context.cluster));
+  const waits = members.map(
+    (member) => restoreWait(member, context.cluster) ?? reinstallWait(member, context.cluster),
+  );
   if (waits.some(Boolean)) {
     members.forEach(({ subscription }, index) =>
       verdicts.set(subscription.metadata.name, waits[index] ?? {}),
@@ -102,7 +104,7 @@ async function decide(
   // Halfway through a rollback, what is installed need not fit together.
   const isInFlux = (inGroup: Member[]) => inGroup.some((member) => isRollingBack(member, context.cluster));
   for (const group of resolution.failed) {
-    const verdict = isInFlux(within(group)) ? {} : failedVerdict(group, namespace, context);
+    const verdict = isInFlux(within(group)) ? {} : failedVerdict(group, within(group), namespace, context);
     for (const name of group.subscriptions) verdicts.set(name, verdict);
   }
   // One at a time, because plans are numbered.
@@ -129,12 +131,24 @@ async function decide(
   if (errors.length > 0) throw errors[0];
 }
 
-function failedVerdict({ failure }: FailedGroup, namespace: string, { catalogs }: Context): Verdict {
+function failedVerdict(
+  { failure }: FailedGroup,
+  members: Member[],
+  namespace: string,
+  { catalogs }: Context,
+): Verdict {
   const isLoading = catalogs.visibleFrom(namespace).some(({ metadata }) => !catalogs.reading(metadata));
-  const message = explain(failure);
+  const message = [...members.filter(isReinstall).map(reinstallAdvice), explain(failure)].join('\n');
   return isLoading && failure.reason === 'ErrorPreventedResolution'
     ? { obstacle: { reason: 'WaitingForCatalog', message } }
     : { obstacle: { type: 'ResolutionFailed', reason: failure.reason, message } };
+}
+
+function reinstallAdvice({ subscription: { metadata, status } }: Member): string {
+  return (
+    `Subscription ${metadata.name} had ${status?.installedCSV}, so it starts there or at a version that replaces it. ` +
+    'To start elsewhere, delete the Subscription and create it again.'
+  );
 }
 
 function resolvedVerdict(

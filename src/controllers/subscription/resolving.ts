@@ -1,17 +1,22 @@
 // Asks the resolver about one namespace.
 import type { Csv } from '../../api/csv.ts';
 import { ALL_NAMESPACES, type Scope } from '../../api/scope.ts';
+import type { Subscription } from '../../api/subscription.ts';
+import { parseLenientVersion } from '../../catalog/version.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { limitOn } from '../../check/policy/choice.ts';
 import { covers, modesFor } from '../../check/scope.ts';
 import { asInstalled } from '../../install/dependents.ts';
 import { isCurrent } from '../../install/lineage.ts';
 import { revisionOf } from '../../install/revisions.ts';
+import { edgeTo } from '../../resolve/edges.ts';
+import { channelsOf, listingsOf } from '../../resolve/listing.ts';
 import type { InstalledOperator, Problem, SubscriptionRequest } from '../../resolve/problem.ts';
 import { withoutRequirements } from '../../resolve/requirement.ts';
 import type { Resolution } from '../../resolve/resolution.ts';
 import { resolve } from '../../resolve/resolve.ts';
 import type { Context } from '../context.ts';
+import { catalogsOf } from '../csv/provenance.ts';
 import { isLeaving } from '../removal/policy.ts';
 import { isReinstall, type Member, subscriptionsOf } from './links.ts';
 import { isHeldBack, isPaused } from './pausing.ts';
@@ -37,7 +42,7 @@ export async function resolveNamespace(
   const attempt = (requests: SubscriptionRequest[]) => resolve({ ...problem, subscriptions: requests });
 
   const first = await attempt(wishes.map(({ request }) => request));
-  const revised = wishes.map((wish) => revise(wish, first));
+  const revised = wishes.map((wish) => revise(wish, first, context));
   return revised.every((request, index) => request === wishes[index]?.request) ? first : attempt(revised);
 }
 
@@ -51,14 +56,38 @@ export function foreseeResolution(members: Member[], scope: Scope, context: Cont
 }
 
 /** The first attempt is hopeful in two ways, which its answer may rule out. */
-function revise({ member, request, setbacks }: Wish, { resolved, failed }: Resolution): SubscriptionRequest {
+function revise(
+  { member, request, setbacks }: Wish,
+  { resolved, failed }: Resolution,
+  context: Context,
+): SubscriptionRequest {
   if (isReinstall(member) && failed.some(({ subscriptions }) => subscriptions.includes(request.name))) {
-    return { ...request, startingCSV: member.subscription.spec.startingCSV || undefined };
+    return {
+      ...request,
+      startingCSV: successorOfDeleted(member.subscription, context) ?? request.startingCSV,
+    };
   }
   const moves = (pkg: string) =>
     resolved.some(({ install }) => install.flat().some(({ bundle }) => bundle.package === pkg));
   const binding = setbacks.filter(({ waitsFor }) => !waitsFor || !moves(waitsFor));
   return binding.length === request.failedBundles?.length ? request : { ...request, failedBundles: binding };
+}
+
+/** The newest entry to which an edge leads from the CSV that the Subscription had. */
+function successorOfDeleted(subscription: Subscription, context: Context): string | undefined {
+  const { spec, status } = subscription;
+  const name = status?.installedCSV ?? '';
+  // Nothing but its name is left of it, which by convention ends in its version.
+  const from = { name, version: parseLenientVersion(name.slice(name.indexOf('.') + 1)) ?? '' };
+  const listings = catalogsOf(subscription, context).flatMap((source) => {
+    const catalog = context.catalogs.reading(source)?.snapshot?.catalog;
+    const pkg = catalog?.packages.get(spec.name);
+    const channels = pkg
+      ? channelsOf(pkg).filter((channel) => !spec.channel || channel.name === spec.channel)
+      : [];
+    return channels.flatMap((channel) => (catalog && pkg ? listingsOf(catalog, pkg, channel).ordered : []));
+  });
+  return listings.find((listing) => edgeTo(listing, from))?.bundle.name;
 }
 
 function requestOf(member: Member, setbacks: Setback[], context: Context): SubscriptionRequest {

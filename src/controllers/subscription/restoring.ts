@@ -1,8 +1,9 @@
-// A Subscription that has come back from a backup before its CSV must not install something else in its place.
+// A Subscription whose CSV is about to come back, from a backup or from its revision, must not install something else in its place.
 import { operatorName, OWNER_LABELS } from '../../api/labels.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import type { Cluster } from '../../install/cluster.ts';
-import { graceLeft, hasForeignBirthmark } from '../../install/restored.ts';
+import { graceLeft, hasForeignBirthmark, isRestoredRevision } from '../../install/restored.ts';
 import { isServer } from '../../meta/workloads.ts';
 import { writeStatus } from '../status.ts';
 import type { Member } from './links.ts';
@@ -41,4 +42,16 @@ function formerCsvOf({ metadata: { namespace }, spec }: Subscription, cluster: C
     .sort((a, b) => b.spec.sequence - a.spec.sequence)[0];
   const workload = cluster.objects.partOf(operatorName(spec.name, namespace)).find(isServer);
   return recorded?.spec.csv ?? workload?.metadata.labels?.[OWNER_LABELS.name];
+}
+
+/** Set while a deleted CSV is being made again from its revision, or cleared away. A plan would take the catalog's content. */
+export function reinstallWait({ subscription, csv }: Member, cluster: Cluster): Verdict | undefined {
+  const { metadata, spec, status } = subscription;
+  const isUnfinished = (revision: OperatorRevision) =>
+    ['Applying', 'Applied'].includes(revision.spec.state) &&
+    !isRestoredRevision(revision) &&
+    (revision.spec.origin?.package === spec.name || revision.spec.csv === status?.installedCSV);
+  if (csv || !cluster.revisions.byIndex('namespace', metadata.namespace).some(isUnfinished)) return undefined;
+  const message = 'Its ClusterServiceVersion has been deleted, and is being installed again.';
+  return { obstacle: { reason: 'Installing', message }, retryIn: LOOK_AGAIN / 4 };
 }

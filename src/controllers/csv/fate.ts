@@ -1,0 +1,31 @@
+// What becomes of an operator whose CSV has been deleted.
+
+/**
+ * Reinstall: its objects stay, and the CSV is made again. Retire: what only this version had is removed, and the operator
+ * goes on in another. Remove: it is uninstalled. Forget: its objects stay, and nothing manages them.
+ */
+export type Fate = 'Reinstall' | 'Retire' | 'Remove' | 'Forget';
+
+export interface Deletion {
+  isNamespaceGoing: boolean;
+  /** Its revision has come from a backup that lacks the CSV. */
+  isRestored: boolean;
+  /** Its reinstall has begun. */
+  isRecorded: boolean;
+  isSubscribed: boolean;
+  /** It came from a bundle, and has been applied. */
+  isReinstallable: boolean;
+  hasOtherVersion: boolean;
+  /** It was deleted with `--cascade=orphan`. */
+  isOrphaned: boolean;
+  mayOrphan: boolean;
+}
+
+export function fateOf(deletion: Deletion): Fate {
+  if (deletion.isRestored) return 'Forget';
+  if (deletion.isNamespaceGoing) return 'Remove';
+  if (deletion.hasOtherVersion) return 'Retire';
+  if (deletion.isRecorded || (deletion.isSubscribed && deletion.isReinstallable)) return 'Reinstall';
+  if (deletion.isOrphaned && deletion.mayOrphan) return 'Forget';
+  return deletion.isSubscribed ? 'Retire' : 'Remove';
+}

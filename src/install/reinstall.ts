@@ -1,0 +1,63 @@
+// A CSV that is deleted under its Subscription is made again from its revision. Its objects stay meanwhile.
+import { type Csv, csvs, hasRun } from '../api/csv.ts';
+import {
+  GROUP_ANNOTATION,
+  OPERATOR_NAMESPACE_ANNOTATION,
+  PROPERTIES_ANNOTATION,
+  TARGETS_ANNOTATION,
+} from '../api/labels.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { Property } from '../catalog/model.ts';
+import { pickKeys, stamped } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import type { OperatorBundle } from '../render/bundle.ts';
+import { renderCsv } from '../render/csv.ts';
+import { createCsv } from './arrival.ts';
+import type { Cluster } from './cluster.ts';
+import { inventoryOf, unverified } from './inventory.ts';
+import { updateRevision } from './revisions.ts';
+
+/** These say what the CSV was admitted for, which its bundle does not. */
+const ADMISSION = [GROUP_ANNOTATION, OPERATOR_NAMESPACE_ANNOTATION, TARGETS_ANNOTATION];
+
+/** Saves the CSV in its revision, before it is let go. From then on it is always made again. */
+export async function recordDeletedCsv(
+  csv: Csv,
+  revision: OperatorRevision,
+  cluster: Cluster,
+): Promise<void> {
+  const { name, namespace, labels, annotations } = csv.metadata;
+  const deletedCsv = { ...typeOf(csvs), metadata: { name, namespace, labels, annotations }, spec: csv.spec };
+  await updateRevision(cluster, revision, {
+    // A version that has run is not new, so its new CSV gets no health deadline to be rolled back at.
+    adopted: revision.spec.adopted || hasRun(csv) || undefined,
+    inventory: { ...inventoryOf(revision), deletedCsv },
+  });
+}
+
+/** As the approved bundle has it, or else as it was when it was deleted. Nothing if neither is known. */
+export function csvToReinstall(
+  revision: OperatorRevision,
+  bundle: OperatorBundle | undefined,
+  properties: Property[],
+): Csv | undefined {
+  const { origin, namespace } = revision.spec;
+  const { deletedCsv } = inventoryOf(revision);
+  if (!origin || !bundle) return deletedCsv;
+  const scope = { namespace, group: '', targets: [], liveTargets: [] };
+  const csv = renderCsv(bundle, { package: origin.package, properties }, scope, deletedCsv?.spec.replaces);
+  // With no record of its scope, it is admitted afresh.
+  csv.metadata.annotations = pickKeys(csv.metadata.annotations, (key) => !ADMISSION.includes(key));
+  const isRecorded = (key: string) => [...ADMISSION, PROPERTIES_ANNOTATION].includes(key);
+  return stamped(csv, { annotations: pickKeys(deletedCsv?.metadata.annotations, isRecorded) });
+}
+
+/** Every object is written anew, which makes the new CSV its owner. */
+export async function reinstall(csv: Csv, revision: OperatorRevision, cluster: Cluster): Promise<void> {
+  await createCsv(csv, cluster);
+  const { entries, overrides, steps } = inventoryOf(revision);
+  await updateRevision(cluster, revision, {
+    csvUid: cluster.csvs.get(csv.metadata)?.metadata.uid,
+    inventory: { entries: unverified(entries), overrides, steps },
+  });
+}
