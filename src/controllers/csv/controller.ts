@@ -51,6 +51,7 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   // The CSV that it goes back to is about to be made again.
   if (rollbackOf(found, cluster)) return;
 
+  const began = Date.now();
   const { csv, verdict, retryIn } = await keepUp(await withFinalizer(found, cluster), context).catch(
     (error: unknown) => setback(error, found, context),
   );
@@ -58,7 +59,7 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   if (isEstablishing(csv, verdict)) return { retryIn: ESTABLISHING };
   if (verdict.phase === 'Installing' && isNew(csv, QUICK_ROLLOUT) && context.rush.isOn) return AFTER_THE_RUSH;
   const status = await conclude(csv, verdict, context);
-  const delays = [retryIn, ...dueIn(status, healthDeadlineOf(subscriptionOf(csv, context)))].filter(
+  const delays = [retryIn, ...dueIn(status, healthDeadlineOf(subscriptionOf(csv, context)), began)].filter(
     (delay) => delay !== undefined,
   );
   if (delays.length > 0) return { retryIn: Math.max(Math.min(...delays), 1000) };
@@ -135,15 +136,19 @@ function isEstablishing(csv: Csv, { phase, requirementStatus = [] }: Verdict): b
 }
 
 /** The times at which something falls due that no watch will report. */
-function dueIn(status: CsvStatus, deadline: number): (number | undefined)[] {
+function dueIn(status: CsvStatus, deadline: number, began: number): (number | undefined)[] {
   const { phase, reason = '', certsRotateAt, lastTransitionTime, requirementStatus = [] } = status;
   const awaitsUnwatched =
     ['InstallComponentFailed', 'OwnerConflict'].includes(reason) ||
+    // With every requirement met, the cluster lacks the kind of an object, which need not come with a CRD.
+    (reason === 'RequirementsNotMet' && requirementStatus.every(isMet)) ||
+    status.warnings?.some((warning) => warning.reason === 'RepairUnsafe') ||
     requirementStatus.some((requirement) => !isMet(requirement) && requirement.kind !== crds.kind);
-  const untilRotation = Date.parse(certsRotateAt ?? '') - Date.now();
+  const rotation = Date.parse(certsRotateAt ?? '');
   return [
     phase === 'Installing' ? timeLeft(status, deadline) : undefined,
-    untilRotation > 0 ? untilRotation : undefined,
+    // Certificates that fell due during this pass were not renewed by it.
+    rotation > began ? rotation - Date.now() : undefined,
     awaitsUnwatched ? lookAgain(lastTransitionTime).retryIn : undefined,
   ];
 }

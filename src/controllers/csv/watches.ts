@@ -9,6 +9,7 @@ import type { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, isKind } from '../../meta/resource.ts';
+import { hidesGlobalCatalogs } from '../catalogs.ts';
 import type { Context } from '../context.ts';
 import { standsFor } from '../subscription/links.ts';
 import { onEither } from '../triggers.ts';
@@ -53,14 +54,25 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   archive.onChange((digest) =>
     revisions.byIndex('digest', digest).forEach((revision) => queue.add(csvKeyOf(revision))),
   );
+  // The status cannot be relied on to say so: a CSV that is halfway through its install gets no warning.
+  const lacksBundle = (csv: Csv) => {
+    const { origin, state } = revisionOf(csv.metadata, cluster)?.spec ?? {};
+    return origin ? state === 'Superseded' || !archive.has(origin.digest) : isManaged(csv);
+  };
   catalogs.onChange(() => {
     revisitUnsettled((reason) => reason === 'ContentUnavailable');
-    revisit(csvs.list().filter((csv) => isManaged(csv) && !revisionOf(csv.metadata, cluster)?.spec.origin));
+    revisit(csvs.list().filter(lacksBundle));
+  });
+  catalogs.onRetry((packageName) => {
+    for (const { metadata, spec } of cluster.subscriptions.list())
+      if (spec.name === packageName) revisit(csvs.inNamespace(metadata.namespace).filter(lacksBundle));
   });
   health.onPodsChange(revisitOwners);
   cluster.policies.onChange(revisitIn);
   // A shared CRD's converter may be under another team's policy.
   cluster.policies.onChange(() => revisitUnsettled((reason) => reason === 'PolicyViolation'));
+  // A static group that comes under a policy reserves nothing outside its team.
+  cluster.policies.onChange(revisitConflicts);
   cluster.existingRoles.onChange(() =>
     revisit(csvs.list().filter(({ metadata }) => cluster.policies.govern(metadata.namespace))),
   );
@@ -77,7 +89,7 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   });
   cluster.groups.onChange((current, previous) => {
     const view = (group?: typeof current) =>
-      group && [group.metadata.uid, group.spec, group.status?.namespaces];
+      group && [group.metadata.uid, group.spec, group.status?.namespaces, hidesGlobalCatalogs(group)];
     if (!sameJson(view(current), view(previous))) revisitIn((current ?? previous)?.metadata.namespace);
     if (previous?.spec?.staticProvidedAPIs) revisitConflicts();
   });

@@ -1,5 +1,6 @@
 // Asks the resolver about one namespace.
 import type { Csv } from '../../api/csv.ts';
+import { isManaged } from '../../api/labels.ts';
 import { ALL_NAMESPACES, type Scope } from '../../api/scope.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
@@ -19,7 +20,7 @@ import type { Context } from '../context.ts';
 import { catalogsOf } from '../csv/provenance.ts';
 import { isLeaving } from '../removal/policy.ts';
 import { isReinstall, type Member, subscriptionsOf } from './links.ts';
-import { isHeldBack, isPaused } from './pausing.ts';
+import { awaitsAdoption, isHeldBack, isPaused } from './pausing.ts';
 import { type Setback, setbacksOf } from './setbacks.ts';
 
 interface Wish {
@@ -111,10 +112,19 @@ function requestOf(member: Member, setbacks: Setback[], context: Context): Subsc
   };
 }
 
+/**
+ * An operator that awaits adoption counts too, or its dependents in other namespaces would each install a second
+ * one. A team's does not, since a team must not be able to claim what others depend on.
+ */
+function isRunning(csv: Csv, { cluster }: Context): boolean {
+  if (revisionOf(csv.metadata, cluster)) return true;
+  return isManaged(csv) && awaitsAdoption(csv, cluster) && !cluster.policies.distrust(csv.metadata.namespace);
+}
+
 function problemOf(
   scope: Scope,
   context: Context,
-  isLetIn = (csv: Csv) => revisionOf(csv.metadata, context.cluster) !== undefined,
+  isLetIn = (csv: Csv) => isRunning(csv, context),
 ): Omit<Problem, 'subscriptions'> {
   const { cluster, catalogs } = context;
   const policies = cluster.policies.of(scope.namespace);

@@ -1,11 +1,14 @@
 // Which namespaces each change in the cluster matters to, and how soon.
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
+import { csvKeyOf } from '../../install/revisions.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
+import { parseKey } from '../../meta/object.ts';
 import type { Context } from '../context.ts';
 import { AFTER_THE_RUSH } from '../rush.ts';
 import { onEither } from '../triggers.ts';
+import { awaitsAdoption } from './pausing.ts';
 
 /** An install passes through several states in quick succession. Waiting this long folds them into one write. */
 const PROGRESS_DELAY = 250;
@@ -21,8 +24,20 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs, rus
     queue.addAfter(namespace, rush.isOn ? AFTER_THE_RUSH.retryIn : PROGRESS_DELAY);
   const changed = (namespace: string, isUrgent: boolean) =>
     isUrgent ? queue.add(namespace) : progressed(namespace);
+  const revisitServed = (targets: string[]) => {
+    const served = targets.includes(ALL_NAMESPACES)
+      ? everyNamespace()
+      : targets
+          .flatMap((target) => cluster.groups.byIndex('target', target))
+          .map(({ metadata }) => metadata.namespace);
+    for (const other of served) progressed(other);
+  };
 
   catalogs.onChange(catalogChanged);
+  catalogs.onRetry((packageName) => {
+    for (const { metadata, spec } of cluster.subscriptions.list())
+      if (spec.name === packageName) progressed(metadata.namespace);
+  });
   cluster.policies.onChange((namespace) => queue.add(namespace));
   onEither(cluster.catalogSources, ({ metadata }) => catalogChanged(metadata.namespace));
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
@@ -45,6 +60,11 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs, rus
       revision?.spec.adopted && revision.spec.state,
     ];
     if (!sameJson(view(current), view(previous))) queue.add((current ?? previous)?.spec.namespace ?? '');
+    // The resolver counts an operator from when it has a revision, which need not change its CSV.
+    const csv = current && !previous && cluster.csvs.get(parseKey(csvKeyOf(current)));
+    if (!csv) return;
+    progressed(csv.metadata.namespace);
+    revisitServed(acceptedTargets(csv) ?? []);
   });
   cluster.csvs.onChange((current, previous) => {
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
@@ -55,13 +75,8 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs, rus
 
     // An operator that arrives, leaves or changes scope matters to the namespaces that it serves.
     const [now, before] = [current, previous].map((csv) => csv && acceptedTargets(csv));
-    if (sameJson(now, before)) return;
-    const targets = [...(now ?? []), ...(before ?? [])];
-    const served = targets.includes(ALL_NAMESPACES)
-      ? everyNamespace()
-      : targets
-          .flatMap((target) => cluster.groups.byIndex('target', target))
-          .map(({ metadata }) => metadata.namespace);
-    for (const other of served) progressed(other);
+    const isRefusedAdoption =
+      current && previous && awaitsAdoption(previous, cluster) && !awaitsAdoption(current, cluster);
+    if (!sameJson(now, before) || isRefusedAdoption) revisitServed([...(now ?? []), ...(before ?? [])]);
   });
 }
