@@ -1,4 +1,4 @@
-// The values that are made once for an install. Their only record is the Secrets that hold them.
+// The values that are made once for an install. The Secrets that hold them decide, and a copy stands in for one that is gone.
 import { generateKeyPair, randomBytes, randomInt, randomUUID } from 'node:crypto';
 import { promisify } from 'node:util';
 import { LRUCache } from 'lru-cache';
@@ -10,6 +10,7 @@ import { recordAt } from '../meta/strings.ts';
 import { localized } from '../render/extension/read.ts';
 import type { Installation } from '../render/installation.ts';
 import type { Cluster } from './cluster.ts';
+import { GeneratedCopies } from './generated-copies.ts';
 import { ownersOf } from './marks.ts';
 
 const [DIGITS, SMALL] = ['0123456789', 'abcdefghijklmnopqrstuvwxyz'];
@@ -24,15 +25,17 @@ const ALPHABETS = {
 
 export class GeneratedValues {
   readonly #cluster: Cluster;
-  /** By CSV and Secret. It also puts back the same values if the Secret is deleted while this process runs. */
+  readonly copies: GeneratedCopies;
+  /** By CSV and Secret. */
   readonly #seen = new LRUCache<string, { version?: string; data: StringMap }>({ max: 2000 });
 
-  constructor(cluster: Cluster) {
+  constructor(cluster: Cluster, globalNamespace = 'olm') {
     this.#cluster = cluster;
+    this.copies = new GeneratedCopies(cluster, globalNamespace);
   }
 
-  /** By id: what the live Secrets hold, and a new value for each that they lack. Nothing is written. */
-  async for({ bundle, scope, csv }: Installation): Promise<Map<string, string>> {
+  /** By id: what the live Secrets hold, or else held last, or else a new value. Nothing is written. */
+  async for({ bundle, scope, csv, package: packageName }: Installation): Promise<Map<string, string>> {
     const values = new Map<string, string>();
     const wanted: Generated[] = [];
     for (const secret of localized(
@@ -54,6 +57,13 @@ export class GeneratedValues {
         recover(String(template), Buffer.from(data[key] ?? '', 'base64').toString(), values);
       }
     }
+    if (wanted.some(({ id }) => !values.has(id))) {
+      const saved = await this.copies.load(scope.namespace, packageName);
+      for (const { id } of wanted) {
+        const value = values.get(id) ?? saved.get(id);
+        if (value !== undefined) values.set(id, value);
+      }
+    }
     await complete(values, wanted);
     return values;
   }
@@ -67,7 +77,7 @@ export class GeneratedValues {
     if (version && known?.version === version) return known.data;
     // A Secret that is about to be adopted has the values that are in use. Someone else's, elsewhere, is not read.
     const live = isOwn || name.namespace === home ? await this.#cluster.client.get(secrets, name) : undefined;
-    const data = { ...known?.data, ...live?.data };
+    const data = live?.data ?? {};
     if (uid) this.#seen.set(key, { version: live?.metadata.resourceVersion, data });
     return data;
   }

@@ -15,6 +15,7 @@ import {
 } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { describe, type Resource, splitApiVersion } from '../meta/resource.ts';
+import { DELETION_GUARD } from '../render/deletion-guard.ts';
 import { dropFinalizer } from './finalizers.ts';
 
 /** Members' rights come first: they would be wider than was meant if they outlasted the guards. */
@@ -60,10 +61,13 @@ export async function planWithdrawal(client: KubeClient, { isOlmLive = false } =
         description: `take the finalizer off ${describe(object)}`,
         run: () => dropFinalizer(client, resource, object, finalizer),
       }));
-  const deletions = async (resource: Resource<KubeObject>) =>
-    (await list(resource, `${OWNER_LABELS.kind}=${teamPolicies.kind}`)).map((object) =>
-      deletionOf(client, resource, object),
-    );
+  const deletions = async (
+    resource: Resource<KubeObject>,
+    { labelSelector, name }: Partial<Record<'labelSelector' | 'name', string>>,
+  ) =>
+    (await list(resource, labelSelector))
+      .filter(({ metadata }) => name === undefined || metadata.name === name)
+      .map((object) => deletionOf(client, resource, object));
   // A policy has conditions only while its guards are in place.
   const resets = async () =>
     (await list(teamPolicies, undefined, false))
@@ -79,7 +83,12 @@ export async function planWithdrawal(client: KubeClient, { isOlmLive = false } =
     // Steward has stood in for OLM in lifting this one.
     isOlmLive ? Promise.resolve([]) : releases(csvs, OLM_CSV_FINALIZER),
     resets(),
-    ...TEAM_KINDS.map(deletions),
+    ...TEAM_KINDS.map((resource) =>
+      deletions(resource, { labelSelector: `${OWNER_LABELS.kind}=${teamPolicies.kind}` }),
+    ),
+    ...[admissionPolicyBindings, admissionPolicies].map((resource) =>
+      deletions(resource, { name: DELETION_GUARD }),
+    ),
   ]);
 }
 
