@@ -6,7 +6,7 @@ import { isManaged } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
-import { hashOf, sameJson } from '../meta/hash.ts';
+import { sameJson } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { describe, groupKindOf, identityOf, isKind, type Resource, typeOf } from '../meta/resource.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
@@ -19,7 +19,7 @@ import { disownObjects } from './custom-resources.ts';
 import { deleteObjects, isHalfDeleted } from './deletion.ts';
 import { type Handover, handOver } from './handover.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from './holds.ts';
-import type { Entry } from './inventory.ts';
+import { type Entry, wantedHash } from './inventory.ts';
 import { isInstalled } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
 import { type Claimant, joinPatch, marked, ownersOf, referenceTo, withoutMarks } from './marks.ts';
@@ -34,6 +34,7 @@ import {
 import { release } from './removal.ts';
 import {
   isDataObject,
+  needsProtecting,
   overriddenWarning,
   protectStoredKeys,
   withoutKeys,
@@ -52,8 +53,11 @@ export interface ApplierOptions {
   entries: ReadonlyMap<string, Entry>;
   /** The account to write as. */
   serviceAccount?: string;
-  /** Gives a CRD with its schemas, which are not kept in memory, or else the reason to leave the live one alone. */
-  completeCrd: (outline: Manifest) => Promise<Manifest | Warning>;
+  /**
+   * Gives a CRD with its schemas, which are not kept in memory, or else the reason to leave the live one alone.
+   * `isPreview` is set in a dry run and under a hold, where the live CRD's content will not change.
+   */
+  completeCrd: (outline: Manifest, isPreview: boolean) => Promise<Manifest | Warning>;
   /** The CRDs that a review has cleared to replace the live ones, whichever release those are from. */
   clearedCrds?: string[];
   /** Runs every check, the API server's too, and stores nothing. */
@@ -164,14 +168,12 @@ export class Applier {
     const identity = identityOf(object);
     const live = this.#cluster.objects.find(object);
     const entry = this.entries.get(identity);
-    // A recreated CSV has a new uid, which its objects must name or be collected as garbage.
-    const wanted = hashOf([
-      object,
-      holdsKeys(item) || (object.metadata.namespace && this.#options.claimant.uid),
-    ]);
+    const wanted = wantedHash(item, this.#options.claimant.uid);
+    // Another install is bound to this role, and puts it back with its own rules.
+    if (item.sharing === 'join' && !live) return;
     const isIntact =
       entry?.fingerprint === live?.fingerprint &&
-      (entry?.leftKeys ?? []).every((key) => live?.foreignKeys?.includes(key));
+      !(live && holdsKeys(item) && needsProtecting(live, entry?.leftKeys));
     if (live && isHalfDeleted(live) && !this.#options.dryRun) await deleteObjects([live], this.#cluster);
 
     if (
@@ -299,7 +301,8 @@ export class Applier {
           });
     }
 
-    const complete = item.purpose === 'crd' ? await completeCrd(item.object) : item.object;
+    const isPreview = Boolean(dryRun) || isCoveredBy(hold, item);
+    const complete = item.purpose === 'crd' ? await completeCrd(item.object, isPreview) : item.object;
     if (!('kind' in complete)) {
       this.warnings.push(complete);
       return undefined;

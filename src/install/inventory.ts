@@ -126,11 +126,6 @@ function stored({ entries, overrides, steps, scope, deletedCsv }: Inventory) {
   return { entries: sorted, overrides, steps, scope, deletedCsv };
 }
 
-/** The same entries, each of which will be written anew. */
-export function unverified(entries: Inventory['entries']): Inventory['entries'] {
-  return new Map([...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }]));
-}
-
 export function encodeInventory(inventory: Inventory): string {
   return gzipSync(canonicalJson(stored(inventory))).toString('base64');
 }

@@ -14,7 +14,7 @@ import type { OperatorBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
 import { createCsv } from './arrival.ts';
 import type { Cluster } from './cluster.ts';
-import { inventoryOf, unverified } from './inventory.ts';
+import { inventoryOf } from './inventory.ts';
 import { updateRevision } from './revisions.ts';
 
 /** These say what the CSV was admitted for, which its bundle does not. */
@@ -52,12 +52,12 @@ export function csvToReinstall(
   return stamped(csv, { annotations: pickKeys(deletedCsv?.metadata.annotations, isRecorded) });
 }
 
-/** Every object is written anew, which makes the new CSV its owner. */
+/** The new CSV has another uid, so its objects are then written anew, which makes it their owner. */
 export async function reinstall(csv: Csv, revision: OperatorRevision, cluster: Cluster): Promise<void> {
   await createCsv(csv, cluster);
-  const { entries, overrides, steps } = inventoryOf(revision);
+  const inventory = inventoryOf(revision);
   await updateRevision(cluster, revision, {
     csvUid: cluster.csvs.get(csv.metadata)?.metadata.uid,
-    inventory: { entries: unverified(entries), overrides, steps },
+    inventory: { ...inventory, deletedCsv: undefined },
   });
 }

@@ -7,14 +7,7 @@ import { hashOf, sameJson } from '../meta/hash.ts';
 import { keyOf, type ObjectName } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
-import {
-  encodeInventory,
-  type Inventory,
-  inventoryOf,
-  REVISION_FORMAT,
-  sameInventory,
-  unverified,
-} from './inventory.ts';
+import { encodeInventory, type Inventory, inventoryOf, REVISION_FORMAT, sameInventory } from './inventory.ts';
 import type { Claimant } from './marks.ts';
 import type { Records } from './records.ts';
 import { graceLeft, isRestoredRevision } from './restored.ts';
@@ -87,10 +80,11 @@ export function reopen(
 ): Promise<OperatorRevision> {
   const { namespace, origin, state } = revision.spec;
   const { entries, overrides, steps } = inventoryOf(revision);
+  const doubted = [...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }] as const);
   return updateRevision(cluster, revision, {
     state: 'Applying',
     adopted,
-    inventory: { entries: unverified(entries), overrides, steps: adopted ? steps : undefined },
+    inventory: { entries: new Map(doubted), overrides, steps: adopted ? steps : undefined },
     plan: undefined,
     properties: undefined,
     rollback: undefined,

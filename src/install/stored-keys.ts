@@ -7,7 +7,7 @@ import { describe, isKind, type Resource } from '../meta/resource.ts';
 import { asText, recordAt } from '../meta/strings.ts';
 import { listOf } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
-import { dereferencePatch } from './marks.ts';
+import { csvReferences, dereferencePatch } from './marks.ts';
 import { isOwnApply, keysSetBy, type Observed } from './observed.ts';
 
 const DATA_FIELDS = ['data', 'binaryData'] as const;
@@ -38,6 +38,11 @@ export function storedKeysOf(live: Manifest): string[] {
 export function withoutStringData(object: Manifest): Manifest {
   if (!isKind(object, secrets) || !('stringData' in object)) return object;
   return { ...object, stringData: undefined, data: Object.fromEntries(valuesOf(object)) };
+}
+
+/** Whether a CSV owns the object by reference, or a key that was left to its writer has been removed since. */
+export function needsProtecting(live: Observed, leftKeys: string[] = []): boolean {
+  return csvReferences(live).length > 0 || leftKeys.some((key) => !live.foreignKeys?.includes(key));
 }
 
 /** Readies a live object for an apply of what is wanted. Gives it as it then is, and the keys to leave out. */
