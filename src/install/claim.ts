@@ -9,7 +9,8 @@ import {
 import { Refusal } from '../api/refusal.ts';
 import { compareVersions, isStrictVersion } from '../catalog/version.ts';
 import { storageVersion } from '../check/crd/versions.ts';
-import { type Crd, isRoleBinding, namespaces, servedVersions } from '../meta/builtin.ts';
+import { ApiError } from '../kube/errors.ts';
+import { type Crd, isRole, isRoleBinding, namespaces, servedVersions } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import { keyOf, type Manifest, type StringMap } from '../meta/object.ts';
 import { describe, groupKindOf } from '../meta/resource.ts';
@@ -69,14 +70,27 @@ export function rivalsOf(
   claimant: Claimant,
   isInstalled: (csvKey: string) => boolean,
 ): string[] {
-  const friends = [keyOf(claimant), ...claimant.predecessors, ...claimant.leaving];
   return ownersOf(live)
-    .filter((owner) => !friends.includes(owner) && isInstalled(owner))
+    .filter((owner) => isRival(owner, claimant) && isInstalled(owner))
     .sort();
 }
 
+export function isRival(csvKey: string, claimant: Claimant): boolean {
+  return ![keyOf(claimant), ...claimant.predecessors, ...claimant.leaving].includes(csvKey);
+}
+
+/** Whether a shipped role that differs is another release's, rather than another package's under the same name. */
+export function mayCopy(live: Manifest, claimant: Claimant): boolean {
+  const author = authorOf(live);
+  return (
+    !author ||
+    author.package === claimant.package ||
+    ownersOf(live).some((owner) => !isRival(owner, claimant))
+  );
+}
+
 export function judgeClaim(
-  { purpose, object }: Rendered,
+  { purpose, object, sharing }: Rendered,
   live: Manifest,
   claimant: Claimant,
   rivals: string[],
@@ -97,13 +111,19 @@ export function judgeClaim(
       : foreign(live);
   const isBorrowable = purpose === 'account' || purpose === 'userRole' || live.kind === namespaces.kind;
   if (!isOurs) return isBorrowable ? 'borrow' : foreign(live);
-  if (rivals.length === 0) return 'write';
+  if (sharing === 'join') return 'join';
+  if (rivals.every((rival) => sharing?.includes(rival))) return 'write';
   if (purpose === 'account') return 'join';
   if (purpose === 'shipped') {
-    // A binding is for the accounts that it names, whichever release is the later.
-    const seniority = isRoleBinding(object) ? undefined : compareWithAuthor(live, claimant);
+    const isSame = hasContentOf(live, object);
+    // The next attempt sees the other install's role, and gives this one a copy.
+    if (isRole(object) && !isSame && sharing && mayCopy(live, claimant))
+      throw new ApiError(409, 'Conflict', `${describe(live)} has just been taken by ${listOf(rivals)}`);
+    // Roles and bindings are someone's permissions, whichever release is the later.
+    const followsLatest = isRole(object) ? isSame : !isRoleBinding(object);
+    const seniority = followsLatest ? compareWithAuthor(live, claimant) : undefined;
     if (seniority !== undefined) return seniority >= 0 ? 'write' : 'join';
-    if (hasContentOf(live, object)) return 'join';
+    if (isSame) return 'join';
   }
   return new Refusal(
     'OwnerConflict',

@@ -12,16 +12,18 @@ export function grantBreaches(judging: Judging): Breach[] {
   const { objects } = judging;
   const bindings = objects.filter(isRoleBinding);
   const bound = new Set(bindings.map((binding) => findRole(roleNamedBy(binding), objects)));
+  const isBound = (role: Manifest) => bound.has(judging.copyOf(role) ?? role);
+  const written = objects.filter((object) => isRole(object) && judging.isWritten(object));
   return [
     ...bindings.flatMap((binding) => bindingBreaches(binding, judging)),
-    ...objects.filter(isRole).flatMap((role) => roleBreaches(role, bound.has(role), judging)),
+    ...written.flatMap((role) => roleBreaches(role, isBound(role), judging)),
   ];
 }
 
 function bindingBreaches(binding: Manifest, judging: Judging): Breach[] {
   const name = roleNamedBy(binding);
   const [named, existing] = [findRole(name, judging.objects), judging.existingRole(name)];
-  const own = named && judging.isThereFor(named, binding) ? named : undefined;
+  const own = named && judging.isWritten(named) && judging.isThereFor(named, binding) ? named : undefined;
   const objects = own ? [binding, own] : [binding];
   // A role that does not exist could come to hold anything.
   const isDangling = !own && !existing;

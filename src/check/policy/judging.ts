@@ -22,6 +22,10 @@ interface Install {
   isAsPublished(object: Manifest): boolean;
   /** Whether a role of the install's can be counted on to exist for as long as a binding to it does. */
   isThereFor(role: Manifest, binding: Manifest): boolean;
+  /** False for a role that keeps another install's content. */
+  isWritten(role: Manifest): boolean;
+  /** The install's own copy of a shared role, to which its bindings refer. */
+  copyOf(role: Manifest): Manifest | undefined;
   /** What any operator gets in its own namespace, on objects that are made for it alone. */
   allowances: PolicyRule[];
 }

@@ -15,6 +15,7 @@ import { placed } from '../applier.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Entry } from '../inventory.ts';
 import { predecessorsOf } from '../lineage.ts';
+import { withLiveNames } from '../live-names.ts';
 import { ownersOf } from '../marks.ts';
 import { isThereFor } from '../steps.ts';
 import { interceptedBy } from './intercepted.ts';
@@ -46,19 +47,21 @@ export async function examine(
 
   const resources = new Map<KubeObject, Resource<KubeObject> | undefined>();
   const itemOf = new Map<Manifest, Rendered>();
-  for (const rendered of items) {
-    const resource = await apis.resourceFor(rendered.object.apiVersion, rendered.object.kind);
-    const item = resource ? intercepted.confined(rendered) : { ...rendered, isUnserved: !isCurated };
+  for (const wanted of items) {
+    const resource = await apis.resourceFor(wanted.object.apiVersion, wanted.object.kind);
+    const item = resource ? intercepted.confined(wanted) : { ...wanted, isUnserved: !isCurated };
     const { object } = resource ? placed(item, resource, scope.namespace) : item;
     resources.set(object, resource);
     itemOf.set(object, item);
   }
   const objects = [...itemOf.keys()];
 
-  const unpatched = overrides.patches
+  const rendered = overrides.patches
     ? render({ ...installation, overrides: { config: overrides.config } }).objects
-    : items;
+    : undefined;
+  const unpatched = rendered ? [...rendered, ...withLiveNames(rendered, installation, cluster)] : items;
   const isShipped = (object: Manifest) => itemOf.get(object)?.purpose === 'shipped';
+  const isWritten = (object: Manifest) => itemOf.get(object)?.sharing !== 'join';
   const isUnpatched = (object: Manifest) =>
     !overrides.patches ||
     unpatched.some((item) => sameJson(intercepted.confined(item).object, itemOf.get(object)?.object));
@@ -72,6 +75,11 @@ export async function examine(
     isAsPublished: (object) => isCurated && isUnpatched(object),
     isThereFor: (role, binding) =>
       isCurated || isThereFor(itemOf.get(role) as Rendered, itemOf.get(binding) as Rendered),
+    isWritten,
+    copyOf(role) {
+      const { copyName } = itemOf.get(role) ?? {};
+      return copyName ? findRole({ ...role.metadata, kind: role.kind, name: copyName }, objects) : undefined;
+    },
     patchedShared: objects.filter(
       (object) => isShipped(object) && !object.metadata.namespace && !isUnpatched(object),
     ),
@@ -81,7 +89,8 @@ export async function examine(
     resourceOf: (object) => resources.get(object),
     isNamespaced: intercepted.isNamespaced,
     aggregatedGroups: isCurated ? [] : await aggregatedGroups(crds, cluster),
-    existingRole: (name) => foreignRole(name, findRole(name, objects), installation.csv, cluster),
+    existingRole: (name) =>
+      foreignRole(name, findRole(name, objects.filter(isWritten)), installation.csv, cluster),
     aggregating: existingRoles.aggregating(),
   };
   return { judging, itemOf, warnings: intercepted.warnings };

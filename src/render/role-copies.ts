@@ -1,0 +1,92 @@
+// An install's own copies of shipped roles, for when another install needs different rules under the same name.
+import { COMPONENT_PREFIX } from '../api/labels.ts';
+import { clusterRoles, isRole, RBAC_GROUP, roles } from '../meta/builtin.ts';
+import { hashOf, shortened } from '../meta/hash.ts';
+import { type KubeObject, type Manifest, pickKeys, renamed, stamped } from '../meta/object.ts';
+import { type LabelSelector, matches } from '../meta/selector.ts';
+import { asText, recordAt, recordsAt } from '../meta/strings.ts';
+
+/** On a ClusterRole that its own bundle aggregates: the package, so that a copy of the aggregate can pass it over. */
+const PART_LABEL = 'operator-steward.io/part-of';
+
+/** An install, in terms that stay the same through its upgrades. */
+export interface Holder {
+  namespace: string;
+  package?: string;
+}
+
+export function copyName(name: string, { namespace, package: packageName = '' }: Holder): string {
+  return shortened(`${name}:${namespace}:${packageName}`, 253);
+}
+
+/** Empty unless it is an aggregated ClusterRole. A bundle or a patch may have left them malformed. */
+export function selectorsOf(role: Manifest): Required<LabelSelector>[] {
+  if (!isRole(role) || role.kind === roles.kind) return [];
+  return recordsAt(role, 'aggregationRule', 'clusterRoleSelectors').map((selector) => ({
+    matchLabels: Object.fromEntries(
+      Object.entries(recordAt(selector, 'matchLabels')).map(([key, value]) => [key, asText(value)]),
+    ),
+    matchExpressions: recordsAt(selector, 'matchExpressions').map(({ key, operator, values = [] }) => ({
+      key: asText(key),
+      operator: asText(operator),
+      values: [values].flat().map(asText),
+    })),
+  }));
+}
+
+export function isPartOf(aggregates: Manifest[], { kind, metadata }: KubeObject): boolean {
+  return (
+    kind === clusterRoles.kind &&
+    aggregates.flatMap(selectorsOf).some((selector) => matches(selector, metadata.labels))
+  );
+}
+
+export function labelledAsPart(role: Manifest, holder: Holder): Manifest {
+  return stamped(role, { labels: { [PART_LABEL]: partValue(holder) } });
+}
+
+/**
+ * The copy of a part feeds only this install's copies of the bundle's aggregates. The copy of an aggregate gathers
+ * those, and whatever other packages and admins add, but no part of another release.
+ */
+export function copyOfRole(role: Manifest, aggregates: Manifest[], holder: Holder): Manifest {
+  const linkTo = ({ metadata }: Manifest) => ({
+    [`${PART_LABEL}-${hashOf(copyName(metadata.name, holder))}`]: 'true',
+  });
+  const parents = aggregates.filter((aggregate) => isPartOf([aggregate], role));
+  const selected = parents
+    .flatMap(selectorsOf)
+    .flatMap(({ matchLabels, matchExpressions }) => [
+      ...Object.keys(matchLabels),
+      ...matchExpressions.map(({ key }) => key),
+    ])
+    .filter((key) => !key.startsWith('olm.') && !key.startsWith(COMPONENT_PREFIX));
+  const labels = pickKeys(role.metadata.labels, (key) => !selected.includes(key));
+  for (const parent of parents) Object.assign(labels, linkTo(parent));
+  const copy = {
+    ...role,
+    metadata: { ...role.metadata, name: copyName(role.metadata.name, holder), labels },
+  };
+
+  const notOwnPackage = { key: PART_LABEL, operator: 'NotIn', values: [partValue(holder)] };
+  const foreign = selectorsOf(role).map(({ matchLabels, matchExpressions }) => ({
+    matchLabels,
+    matchExpressions: [...matchExpressions, notOwnPackage],
+  }));
+  if (foreign.length === 0) return copy;
+  return { ...copy, aggregationRule: { clusterRoleSelectors: [{ matchLabels: linkTo(role) }, ...foreign] } };
+}
+
+/** A binding's role cannot be changed. Under a new name it can be created while the earlier one still serves. */
+export function bindingToCopy(binding: Manifest, role: Manifest, holder: Holder): Manifest {
+  const roleRef = { apiGroup: RBAC_GROUP, kind: role.kind, name: copyName(role.metadata.name, holder) };
+  const fields = Object.entries(binding).filter(([field]) => field.toLowerCase() !== 'roleref');
+  return renamed(
+    { ...(Object.fromEntries(fields) as Manifest), roleRef },
+    copyName(binding.metadata.name, holder),
+  );
+}
+
+function partValue(holder: Holder): string {
+  return shortened(holder.package ?? '');
+}
