@@ -73,7 +73,7 @@ function rightsOfUsers(judging: Judging): PolicyRule[] {
 }
 
 /** Rights in a namespace that is not the team's count as rights anywhere. */
-function excess(
+export function excess(
   rules: PolicyRule[],
   namespace: string | undefined,
   judging: Judging,

@@ -5,6 +5,7 @@ import type { KubeObject, Manifest } from '../../meta/object.ts';
 import type { Resource } from '../../meta/resource.ts';
 import type { LabelSelector } from '../../meta/selector.ts';
 import type { RoleName } from '../rbac.ts';
+import type { AccountUse } from './accounts.ts';
 
 interface Install {
   scope: Scope;
@@ -39,6 +40,8 @@ interface Surroundings {
   aggregatedGroups: string[];
   /** A role that is someone else's, or that this install shares with another. */
   existingRole(name: RoleName): Manifest | undefined;
+  /** The accounts that the team's config, patches or own catalog would let it act as. */
+  accountUses: AccountUse[];
   /** Those of all aggregated ClusterRoles. */
   aggregating: LabelSelector[];
 }

@@ -15,6 +15,7 @@ import { fieldOf } from '../../meta/strings.ts';
 import { convertsByWebhook } from '../crd/versions.ts';
 import { isAmbiguous } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
+import { accountBreaches } from './accounts.ts';
 import type { Breach } from './breach.ts';
 import { grantBreaches } from './grants.ts';
 import type { Judging } from './judging.ts';
@@ -41,7 +42,11 @@ const ORDINARY_KINDS = new Set([
 const KUBERNETES_GROUP = /(^|\.)((k8s|kubernetes|operator-steward)\.io|operators\.coreos\.com)$/;
 
 export function objectBreaches(judging: Judging): Breach[] {
-  return [...grantBreaches(judging), ...judging.objects.flatMap((object) => breachesOf(object, judging))];
+  return [
+    ...grantBreaches(judging),
+    ...accountBreaches(judging),
+    ...judging.objects.flatMap((object) => breachesOf(object, judging)),
+  ];
 }
 
 function breachesOf(object: Manifest, judging: Judging): Breach[] {

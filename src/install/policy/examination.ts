@@ -18,6 +18,7 @@ import { predecessorsOf } from '../lineage.ts';
 import { withLiveNames } from '../live-names.ts';
 import { ownersOf } from '../marks.ts';
 import { isThereFor } from '../steps.ts';
+import { accountUsesOf } from './account-uses.ts';
 import { interceptedBy } from './intercepted.ts';
 
 export interface Candidate {
@@ -32,10 +33,8 @@ export interface Candidate {
 
 export type Examined = Omit<Judging, 'policy' | 'isTeams'> & { patchedShared: Manifest[] };
 
-export async function examine(
-  { installation, objects: items, origin, expected = [] }: Candidate,
-  cluster: Cluster,
-) {
+export async function examine(candidate: Candidate, cluster: Cluster) {
+  const { installation, objects: items, origin, expected = [] } = candidate;
   const { apis, existingRoles } = cluster;
   const { scope, bundle, overrides } = installation;
   await existingRoles.ready();
@@ -91,6 +90,7 @@ export async function examine(
     aggregatedGroups: isCurated ? [] : await aggregatedGroups(crds, cluster),
     existingRole: (name) =>
       foreignRole(name, findRole(name, objects.filter(isWritten)), installation.csv, cluster),
+    accountUses: await accountUsesOf(candidate, { itemOf, isCurated }, cluster),
     aggregating: existingRoles.aggregating(),
   };
   return { judging, itemOf, warnings: intercepted.warnings };

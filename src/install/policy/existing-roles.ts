@@ -8,9 +8,11 @@ import { clusterRoles, roles } from '../../meta/builtin.ts';
 import { keyOf, type Manifest } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
 import type { LabelSelector } from '../../meta/selector.ts';
+import { ExistingAccounts } from './existing-accounts.ts';
 
 /** The rules of every ClusterRole, and of the Roles that are not Steward's. They are watched only once a policy asks. */
 export class ExistingRoles {
+  readonly accounts: ExistingAccounts;
   readonly #clusterRoles: Informer<Manifest>;
   readonly #roles: Informer<Manifest>;
   readonly #signal: AbortSignal;
@@ -33,6 +35,7 @@ export class ExistingRoles {
     this.#clusterRoles = new Informer(client, clusterRoles, { log, transform, indexes });
     this.#roles = new Informer(client, roles, { log, transform, labelSelector: `${MANAGED_LABEL}!=true` });
     this.#signal = signal;
+    this.accounts = new ExistingAccounts(client, log, signal);
   }
 
   async ready(): Promise<void> {
@@ -59,8 +62,9 @@ export class ExistingRoles {
       );
   }
 
-  /** Reports a change to a role that has been asked for. */
+  /** Reports a change to a role or an account that has been asked for. */
   onChange(listener: () => void): void {
+    this.accounts.onChange(listener);
     for (const informer of [this.#clusterRoles, this.#roles]) {
       informer.onChange((current, previous) => {
         const { metadata } = current ?? previous ?? {};

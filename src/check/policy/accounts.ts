@@ -1,0 +1,107 @@
+// Whoever decides what a pod runs has the permissions of its ServiceAccount, and of every token that it can read.
+import { configMaps, type PolicyRule, secrets, serviceAccounts } from '../../meta/builtin.ts';
+import { sameJson } from '../../meta/hash.ts';
+import { type KubeObject, keyOf, type Manifest } from '../../meta/object.ts';
+import { describe, identityOf, isKind } from '../../meta/resource.ts';
+import type { Breach } from './breach.ts';
+import { excess } from './grants.ts';
+import type { Judging } from './judging.ts';
+import { accountsOfPod, behaviourOf, podSpecsOf, referencesOf, tokenAccountOf } from './pods.ts';
+
+export interface Account {
+  name: string;
+  namespace: string;
+}
+
+/** What one binding gives, in its namespace or cluster-wide. */
+export interface Grant {
+  namespace?: string;
+  rules: PolicyRule[];
+}
+
+/** An object that the team has shaped, and the pods that it bears on. */
+export interface Exposure {
+  object: Manifest;
+  pods: { accounts: string[]; secrets: string[] }[];
+  /** The accounts that the platform team's bundle names there. */
+  published: string[];
+}
+
+/** An account that the team could act as through an object. */
+export interface AccountUse {
+  object: Manifest;
+  account: Account;
+  /** It is neither there nor the install's own, so it could come to hold anything. */
+  isAbsent: boolean;
+  grants: Grant[];
+}
+
+/** `published` has the objects as a catalog of the platform team's renders them, with no config and no patches. */
+export function exposuresOf(objects: Manifest[], published: Manifest[]): Exposure[] {
+  const originals = new Map(published.map((object) => [identityOf(object), object]));
+  const podsOf = (object: Manifest) => {
+    const original = originals.get(identityOf(object));
+    const inherited = (original ? podSpecsOf(original) : []).flatMap((pod) => accountsOfPod(pod));
+    return podSpecsOf(object).map((pod) => ({
+      namespace: object.metadata.namespace,
+      accounts: accountsOfPod(pod, inherited),
+      secrets: referencesOf(pod, 'Secret'),
+      configMaps: referencesOf(pod, 'ConfigMap'),
+    }));
+  };
+  const all = objects.flatMap(podsOf);
+  const named = published.flatMap(podSpecsOf).flatMap((pod) => accountsOfPod(pod));
+
+  return objects.flatMap((object) => {
+    const original = originals.get(identityOf(object));
+    const token = tokenAccountOf(object);
+    const isAsPublished =
+      original && sameJson(behaviourOf(original), behaviourOf(object)) && tokenAccountOf(original) === token;
+    if (isAsPublished) return [];
+    // A script or a setting in a ConfigMap or a Secret decides what a pod does as much as its command.
+    const { name, namespace } = object.metadata;
+    const readers = all.filter(
+      (pod) =>
+        pod.namespace === namespace &&
+        ((isKind<KubeObject>(object, secrets) && pod.secrets.includes(name)) ||
+          (isKind<KubeObject>(object, configMaps) && pod.configMaps.includes(name))),
+    );
+    const pods = [...podsOf(object), ...readers, ...(token ? [{ accounts: [token], secrets: [] }] : [])];
+    return pods.length > 0 ? { object, pods, published: named } : [];
+  });
+}
+
+/** `tokenOf` gives the account whose token is in a Secret that the cluster has already. */
+export function accountsExposedBy(
+  { object, pods }: Exposure,
+  objects: Manifest[],
+  tokenOf: (secret: Account) => string | undefined,
+): Account[] {
+  const { namespace = '' } = object.metadata;
+  const shipped = (name: string) =>
+    objects
+      .filter(({ metadata }) => metadata.name === name && metadata.namespace === namespace)
+      .flatMap((found) => tokenAccountOf(found) ?? []);
+  const names = pods.flatMap((pod) => [
+    ...pod.accounts,
+    ...pod.secrets.flatMap((name) => [...shipped(name), tokenOf({ name, namespace }) ?? []].flat()),
+  ]);
+  return [...new Set(names)].map((name) => ({ name, namespace }));
+}
+
+export function accountBreaches(judging: Judging): Breach[] {
+  return judging.accountUses.flatMap(({ object, account, isAbsent, grants }) => {
+    const use = `${describe(object)} would let the team act as ${serviceAccounts.kind} ${keyOf(account)}`;
+    const missing = grants.flatMap(({ rules, namespace }) => excess(rules, namespace, judging));
+    const needs = [
+      ...(isAbsent ? [`${use}, which does not exist and could come to hold anything. Create it first.`] : []),
+      ...(missing.length > 0
+        ? [
+            `${use}, whose permissions are beyond the policy. Take back the patch or config, or use another account.`,
+          ]
+        : []),
+      ...missing,
+    ];
+    return needs.map((need) => ({ objects: [object], needs: need }));
+  });
+}
