@@ -111,10 +111,14 @@ export function checkInstallModes({ metadata, spec }: Csv, scope: Scope): void {
   const supported = modes.filter((mode) => mode.supported).map(({ type }) => type);
   const missing = modesFor(scope).filter((mode) => !supported.includes(mode));
   if (missing.length === 0) return;
+  const change =
+    supported.join() === 'AllNamespaces'
+      ? 'Have the group target all namespaces'
+      : "Change the group's targets";
   throw new Refusal(
     'UnsupportedOperatorGroup',
     `OperatorGroup ${scope.group} needs install mode ${listOf(missing)}, but ${metadata.name} supports ` +
-      `${listOf(supported) || 'none'}. Change the group's targets, or install it in a namespace whose group fits.`,
+      `${listOf(supported) || 'none'}. ${change}, or install it in a namespace whose group fits.`,
   );
 }
 

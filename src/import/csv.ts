@@ -8,6 +8,7 @@ import { hashOf } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind, typeOf } from '../meta/resource.ts';
 import { imagesOf } from '../meta/workloads.ts';
+import { CHOSEN_MODES_ANNOTATION } from '../render/extension/reach.ts';
 import type { About, Packaging } from './packaging.ts';
 import type { Scoping } from './scope.ts';
 
@@ -25,7 +26,7 @@ export function csvName({ name, version }: Pick<Release, 'name' | 'version'>): s
 /** The CSV, and the objects that are shipped beside it. */
 export function bundleOf(
   release: Release,
-  { objects, modes, permissions }: Scoping,
+  { objects, modes, permissions, isNarrowedByChoice }: Scoping,
 ): [Manifest, ...Manifest[]] {
   const { name, version, about, packaging } = release;
   const listed = objects.filter(fitsInCsv);
@@ -46,6 +47,7 @@ export function bundleOf(
       annotations: {
         'operator-steward.io/imported-from': packaging,
         'operator-steward.io/app-version': about.appVersion,
+        [CHOSEN_MODES_ANNOTATION]: isNarrowedByChoice ? 'true' : undefined,
       },
       installModes: INSTALL_MODES.map((type) => ({ type, supported: modes.includes(type) })),
       customresourcedefinitions: { owned },

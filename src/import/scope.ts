@@ -8,6 +8,7 @@ import { isKind } from '../meta/resource.ts';
 import { asText, recordsAt, textAt } from '../meta/strings.ts';
 import { isServer, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
+import { needsWebhooksEverywhere } from '../render/extension/reach.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { nameOf, type Session } from './packaging.ts';
 import { sparesHome, webhooksOf } from './sparing.ts';
@@ -20,6 +21,8 @@ export interface Scoping {
   modes: string[];
   /** The rights that an operator needs in each namespace that it watches. */
   permissions: Permission[];
+  /** `--install-modes` may allow a scope that is narrower than the operator's reach. */
+  isNarrowedByChoice?: boolean;
 }
 
 export function scoped(source: Manifest[], session: Session): Scoping {
@@ -28,13 +31,16 @@ export function scoped(source: Manifest[], session: Session): Scoping {
   const accounts = new Set(objects.filter(isServer).flatMap((server) => followScope(server, objects, note)));
   const definitions = objects.filter((object) => isKind(object, crds));
   const converts = definitions.some((crd) => crd.spec.versions?.length > 1 && callsOf(crd).length > 0);
-  const modes = converts
-    ? ['AllNamespaces']
-    : [
-        ...(worksAtHome(objects, session) ? ['OwnNamespace'] : []),
-        'AllNamespaces',
-        ...(accounts.size > 0 ? ['SingleNamespace'] : []),
-      ];
+  const actsEverywhere = needsWebhooksEverywhere(objects, INSTALL_NAMESPACE);
+  if (actsEverywhere) noteReach(session);
+  const modes =
+    converts || actsEverywhere
+      ? ['AllNamespaces']
+      : [
+          ...(worksAtHome(objects, session) ? ['OwnNamespace'] : []),
+          'AllNamespaces',
+          ...(accounts.size > 0 ? ['SingleNamespace'] : []),
+        ];
 
   const isWide = objects.some((object) => isKind(object, clusterRoleBindings));
   if (!options.installModes && modes.length > 1 && accounts.size === 0 && isWide && definitions.length > 0) {
@@ -46,7 +52,20 @@ export function scoped(source: Manifest[], session: Session): Scoping {
   const permissions = [...accounts]
     .map((serviceAccountName) => ({ serviceAccountName, rules: rulesToFollow(serviceAccountName, objects) }))
     .filter(({ rules }) => rules.length > 0);
-  return { objects, modes: options.installModes ?? modes, permissions };
+  return {
+    objects,
+    modes: options.installModes ?? modes,
+    permissions,
+    isNarrowedByChoice: actsEverywhere && options.installModes !== undefined,
+  };
+}
+
+function noteReach({ options: { installModes }, note }: Session): void {
+  const cause = 'The operator acts on its API in every namespace, and has admission webhooks.';
+  if (!installModes)
+    note(`${cause} So that they see all that it acts on, the bundle supports only AllNamespaces.`);
+  else if (installModes.some((mode) => mode !== 'AllNamespaces'))
+    note(`${cause} In any mode but AllNamespaces, they do not see the namespaces outside the OperatorGroup.`);
 }
 
 /** A webhook sees only the group's namespaces, so one that spares its own would see none in OwnNamespace. */

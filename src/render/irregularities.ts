@@ -1,11 +1,13 @@
 // What a bundle takes for granted and this install does not give it. None of it stops the install.
 import type { Warning } from '../api/csv-status.ts';
+import { isGlobal } from '../api/scope.ts';
 import { type Crd, type Deployment, deployments, isRoleBinding, serviceAccounts } from '../meta/builtin.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { asText } from '../meta/strings.ts';
+import { asText, textAt } from '../meta/strings.ts';
 import { listOf } from '../text/prose.ts';
 import { declaredConversion } from './crds.ts';
+import { CHOSEN_MODES_ANNOTATION, needsWebhooksEverywhere } from './extension/reach.ts';
 import type { Installation, Rendered } from './installation.ts';
 import { accountOfPod } from './rbac.ts';
 
@@ -23,7 +25,27 @@ export function irregularities(objects: Rendered[], installation: Installation):
     installation.bundle.extended ? undefined : unservedConversion(definitions, installation),
     ...all.filter((object) => isKind(object, deployments)).map((found) => absentAccount(found, accounts)),
     misplacedSubjects(bindings, accounts, installation.scope.namespace),
+    narrowedWebhooks(objects, installation),
   ].flatMap((message) => (message ? [{ reason: 'BundleIrregular', message }] : []));
+}
+
+export function narrowedWebhooks(
+  objects: Rendered[],
+  { csv, bundle, scope }: Installation,
+): string | undefined {
+  const isChosen = textAt(csv.spec, 'annotations', CHOSEN_MODES_ANNOTATION) !== undefined;
+  if (!bundle?.extended || isGlobal(scope.targets) || isChosen) return undefined;
+  if (
+    !needsWebhooksEverywhere(
+      objects.map(({ object }) => object),
+      scope.namespace,
+    )
+  )
+    return undefined;
+  return (
+    `${csv.metadata.name} acts on its API in every namespace, but its admission webhooks see only the targets of ` +
+    `OperatorGroup ${scope.group}. Have that group target all namespaces, by removing its spec.targetNamespaces and spec.selector.`
+  );
 }
 
 /** A CRD with one version never converts. */

@@ -59,7 +59,8 @@ export async function imported(source, options = {}, installation = {}) {
   const bundle = readBundle(content.manifests);
   const scope = { namespace: 'team', group: 'group', targets: ['team'], liveTargets: ['team'] };
   const csv = { ...bundle.csv, metadata: { ...bundle.csv.metadata, namespace: 'team' } };
-  const { objects } = render({ csv, bundle, scope, overrides: {}, ...installation });
+  const whole = { csv, bundle, scope, overrides: {}, ...installation };
+  const { objects } = render(whole);
   const item = (kind, wanted): any =>
     objects.find(({ object }) => object.kind === kind && object.metadata.name === wanted);
   return {
@@ -67,6 +68,7 @@ export async function imported(source, options = {}, installation = {}) {
     entry,
     csv,
     objects,
+    installation: whole,
     notes: notes.join('\n'),
     text: JSON.stringify(content.manifests),
     get: (kind, wanted) => item(kind, wanted)?.object,
