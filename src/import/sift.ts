@@ -3,6 +3,7 @@ import { hasPlaceholder, KEEP_LABEL } from '../api/bundle-extension.ts';
 import { csvs } from '../api/csv.ts';
 import { crds, definitionOf, isCompleteCrd } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
+import { isNumeric } from '../meta/json.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
 import { groupKindOf, identityOf, isKind, typeOf } from '../meta/resource.ts';
 import { asText, recordAt, recordsAt, textAt, valueAt } from '../meta/strings.ts';
@@ -86,7 +87,7 @@ function fixedSecretsOf(object: Manifest): string[] {
   const names = ['initContainers', 'containers']
     .flatMap((list) => recordsAt(podTemplateOf(object), 'spec', list))
     .flatMap((container) => recordsAt(container, 'env'))
-    .filter(({ value }) => typeof value === 'number' || (typeof value === 'string' && isWrittenOut(value)))
+    .filter(({ value }) => isNumeric(value) || (typeof value === 'string' && isWrittenOut(value)))
     .map(({ name }) => asText(name));
   return [...new Set(names)].filter((name) => SECRET_VARIABLE.test(name));
 }

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { applyPatch, type Operation, Pointer } from 'rfc6902';
 import { MAX_NESTING } from '../catalog/limits.ts';
+import { jsonCopy } from '../meta/json.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
 import { listOf } from '../text/prose.ts';
@@ -18,7 +19,7 @@ export class JsonPatcher {
   #copiedBytes = 0;
 
   apply(object: Manifest, operations: Operation[]): unknown {
-    const document: unknown = JSON.parse(JSON.stringify(object));
+    const document: unknown = jsonCopy(object);
     for (const [index, operation] of structuredClone(operations).entries()) {
       const fault = this.#faultOf(operation, document) ?? perform(operation, document);
       if (fault) throw new Error(`operation ${index + 1} fails on ${describe(object)} (${fault})`);

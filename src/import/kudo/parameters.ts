@@ -3,6 +3,7 @@ import { existsSync } from 'node:fs';
 import { join } from 'node:path';
 import type { Field } from '../../catalog/documents/field.ts';
 import { parseYaml } from '../../catalog/documents/yaml.ts';
+import { isNumeric } from '../../meta/json.ts';
 import { isRecord } from '../../meta/object.ts';
 import { asText, recordAt, valueAt } from '../../meta/strings.ts';
 import { messageOf } from '../../text/errors.ts';
@@ -59,7 +60,7 @@ export function parametersIn(file: string, bytes: Buffer): Parameters {
 function valueOf(field: Field): unknown {
   const { value } = field;
   if (typeof value === 'boolean') return asText(value);
-  return typeof value === 'number' ? field.text() : (value ?? undefined);
+  return isNumeric(value) ? field.text() : (value ?? undefined);
 }
 
 /** An unknown parameter is refused, unless there is someone to tell of it: a dependency's are not the user's to mend. */
