@@ -2,6 +2,7 @@ import { setMaxListeners } from 'node:events';
 import http, { type IncomingMessage } from 'node:http';
 import https from 'node:https';
 import { finished } from 'node:stream';
+import { StringDecoder } from 'node:string_decoder';
 import { urlToHttpOptions } from 'node:url';
 import pLimit from 'p-limit';
 import { fromJson } from '../meta/json.ts';
@@ -197,21 +198,23 @@ export class Transport {
     signal: AbortSignal,
     { maxBytes = Infinity, onSize }: Pick<Request, 'maxBytes' | 'onSize'> = {},
   ): Promise<string> {
-    const chunks: Buffer[] = [];
+    // Each chunk is decoded at once, since V8 is slow to free buffers that have been kept for a while.
+    const decoder = new StringDecoder();
+    let text = '';
     let bytes = 0;
     return new Promise((resolve, reject) => {
       response.on('data', (chunk: Buffer) => {
         bytes += chunk.length;
-        if (bytes <= maxBytes) chunks.push(chunk);
+        if (bytes <= maxBytes) text += decoder.write(chunk);
         else response.destroy();
       });
       finished(response, (error) => {
-        // The socket outlives the reply, and would keep the chunks in memory through these listeners.
-        const received = chunks.splice(0);
         if (bytes > maxBytes) return reject(new ReplyTooLarge(`the reply is over ${maxBytes} bytes`));
         if (error) return reject(this.#failure(error, signal));
         onSize?.(bytes);
-        resolve(Buffer.concat(received).toString());
+        resolve(text + decoder.end());
+        // A kept-alive socket holds on to these listeners.
+        text = '';
       });
     });
   }

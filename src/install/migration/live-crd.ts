@@ -51,7 +51,11 @@ export class LiveCrd {
   async setCheckpoint(checkpoint: Checkpoint | undefined): Promise<void> {
     if (!checkpoint && !this.#crd.metadata.annotations?.[CHECKPOINT_ANNOTATION]) return;
     const text = checkpoint ? encodeCheckpoint(this.#crd, checkpoint) : null;
-    await this.#patch({ annotations: { [CHECKPOINT_ANNOTATION]: text } }, {});
+    await this.annotate(CHECKPOINT_ANNOTATION, text);
+  }
+
+  annotate(key: string, text: string | null): Promise<void> {
+    return this.#patch({ annotations: { [key]: text } }, {});
   }
 
   async #patch(metadata: object, rest: object, subresource?: string): Promise<void> {

@@ -1,0 +1,54 @@
+// Finds the CRDs whose conversion Steward turned off while leaving all their versions served, as 0.1.0 did.
+import { convertsByWebhook } from '../check/crd/versions.ts';
+import { withoutConversion } from '../install/conversion.ts';
+import { ownersOf } from '../install/marks.ts';
+import { FIELD_MANAGER } from '../install/observed.ts';
+import { WorkQueue } from '../kube/queue.ts';
+import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
+import { isKind } from '../meta/resource.ts';
+import { valueAt } from '../meta/strings.ts';
+import type { Context } from './context.ts';
+
+export function unconvertedCrdController({ cluster, log }: Context): WorkQueue {
+  async function reconcile(name: string): Promise<void> {
+    const cached = cluster.objects.get(crds, { name });
+    const crd = cached && mayBeUnsafe(cached) ? await cluster.client.get(crds, { name }) : undefined;
+    if (!crd || !mayBeUnsafe(crd) || !wasTurnedOffBySteward(crd)) return;
+    const { spec, annotations } = withoutConversion(crd, { isInUse: false });
+    const metadata = { resourceVersion: crd.metadata.resourceVersion, annotations };
+    cluster.objects.record(await cluster.client.patch(crds, { name }, { metadata, spec }));
+    log.info({ crd: name }, 'serving only the storage version of a CRD whose conversion webhook is gone');
+  }
+
+  const queue = new WorkQueue({ name: 'unconverted-crd', concurrency: 1, log, reconcile });
+  cluster.objects.onChange((object) => {
+    if (isKind(object, crds) && mayBeUnsafe(object)) queue.add(object.metadata.name);
+  });
+  return queue;
+}
+
+function mayBeUnsafe(crd: Crd): boolean {
+  return ownersOf(crd).length === 0 && !convertsByWebhook(crd) && servedVersions(crd).length > 1;
+}
+
+/**
+ * A bundle's CRD is applied, so a patch of Steward's owns the strategy only after the end of conversion.
+ * An admin who has served a version again since then owns the versions, and is not overruled.
+ */
+function wasTurnedOffBySteward({ metadata: { managedFields = [] } }: Crd): boolean {
+  const own = managedFields.filter(({ manager }) => manager === FIELD_MANAGER);
+  const appliedAt = own.find(({ operation }) => operation === 'Apply')?.time ?? '';
+  const isEdited = managedFields.some(
+    ({ manager, fieldsV1 }) =>
+      !manager?.startsWith(FIELD_MANAGER) && valueAt(fieldsV1, 'f:spec', 'f:versions'),
+  );
+  return (
+    !isEdited &&
+    own.some(
+      ({ operation, time = '', fieldsV1 }) =>
+        operation === 'Update' &&
+        time >= appliedAt &&
+        valueAt(fieldsV1, 'f:spec', 'f:conversion', 'f:strategy'),
+    )
+  );
+}

@@ -1,0 +1,33 @@
+// An object can be compared with its converted form only if the version that it is stored in is served.
+import { convertedVersions } from '../../check/crd/conversion.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { backoffDelay, pause } from '../../kube/timing.ts';
+import type { Crd } from '../../meta/builtin.ts';
+import { hasObjects } from '../custom-resources.ts';
+import { CrdChanged, LiveCrd } from './live-crd.ts';
+import { census, resourceOf } from './stored-objects.ts';
+
+const ATTEMPTS = 10;
+
+/** Serves the versions that a migration would convert objects from. If one was not served, throws CrdChanged. */
+export async function serveStoredVersions(
+  live: Crd,
+  to: string,
+  { client, signal }: { client: KubeClient; signal: AbortSignal },
+): Promise<void> {
+  const { unserved } = convertedVersions(live, to);
+  if (!unserved[0] || !(await hasObjects(live, client))) return;
+  await new LiveCrd(client, live).setVersions(
+    live.spec.versions.map((version) =>
+      unserved.includes(version.name) ? { ...version, served: true } : version,
+    ),
+  );
+
+  // A check that came before the API server serves them would hold the upgrade for unreadable objects.
+  const resource = resourceOf(live, unserved[0]);
+  const isServed = () => census(client, resource).then(Boolean, (error: unknown) => !hasStatus(error, 404));
+  for (let attempt = 1; attempt <= ATTEMPTS && !(await isServed()); attempt++)
+    await pause(backoffDelay({ initial: 50, max: 2000 }, attempt), signal);
+  throw new CrdChanged(live);
+}

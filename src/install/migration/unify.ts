@@ -1,0 +1,53 @@
+// Has every object stored in the storage version while the conversion webhook still runs.
+import { Refusal } from '../../api/refusal.ts';
+import { convertedVersions } from '../../check/crd/conversion.ts';
+import { showPath } from '../../check/crd/schema.ts';
+import { convertsByWebhook, storageVersion, storedVersions } from '../../check/crd/versions.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
+import { keyOf } from '../../meta/object.ts';
+import { printable } from '../../text/printable.ts';
+import { listOf, truncate } from '../../text/prose.ts';
+import { hasObjects } from '../custom-resources.ts';
+import { migrateStorage } from './migrate.ts';
+import { RoundTrip } from './round-trip.ts';
+import { resourceOf, storedPages } from './stored-objects.ts';
+
+interface Access {
+  client: KubeClient;
+  signal: AbortSignal;
+}
+
+/** Throws a Refusal, with no object rewritten, unless the conversion is known to lose nothing. */
+export async function unifyStorage(outline: Crd, { client, signal }: Access): Promise<void> {
+  if (!convertsByWebhook(outline) || storedVersions(outline).length === 1) return;
+  const live = await client.get(crds, outline.metadata);
+  if (!live) return;
+  const to = storageVersion(live);
+  const stored = storedVersions(live);
+
+  const unserved = stored.filter((name) => !servedVersions(live).includes(name));
+  if (unserved.length > 0 && (await hasObjects(live, client))) {
+    const message = `Their conversion cannot be checked, since the CRD does not serve ${listOf(unserved)}.`;
+    throw new Refusal('CRDUpgradeUnsafe', message);
+  }
+  for (const from of convertedVersions(live, to).served) await refuseLoss(live, from, to, { client, signal });
+  await migrateStorage({
+    client,
+    signal,
+    live,
+    migration: { to, dropped: stored.filter((name) => name !== to) },
+  });
+}
+
+async function refuseLoss(live: Crd, from: string, to: string, { client, signal }: Access): Promise<void> {
+  const trip = new RoundTrip(client, live, { from, to }, signal);
+  for await (const page of storedPages(client, resourceOf(live, from))) {
+    for (const object of page) {
+      const { paths, detail } = await trip.lossOf(object, page);
+      if (!paths[0]) continue;
+      const field = truncate(showPath(paths[0]), 200);
+      throw new Refusal('CRDUpgradeUnsafe', printable(`In ${keyOf(object.metadata)}, ${field} ${detail}.`));
+    }
+  }
+}
