@@ -18,7 +18,11 @@ import { render } from '../render/render.ts';
 import { checkFit, checkNeighbours, checkPredecessor } from './admission.ts';
 import { Applier } from './applier.ts';
 import type { Cluster } from './cluster.ts';
-import { type CrdUpgrade, migrate, refuseUnsafe, reviewCrds } from './crd-upgrades.ts';
+import { type CrdUpgrade, refuseUnsafe, reviewCrds } from './crd-upgrades.ts';
+import { type ExpectJudged, fencedWrite, narrowingsIn } from './crd/fenced-write.ts';
+import type { Operation } from './crd/last-check.ts';
+import { migrate } from './crd/migrations.ts';
+import { writeSchemas } from './crd/two-releases.ts';
 import type { Installer } from './installer.ts';
 import { inventoryOf } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
@@ -45,6 +49,7 @@ export interface Arrival {
 
 export interface Beginning {
   plan: string;
+  planUid: string;
   onMigration: (progress: MigrationStatus) => Promise<void>;
   beforeCsv: () => Promise<void>;
 }
@@ -62,12 +67,13 @@ export function installationOf({ csv, origin, bundle, scope, overrides }: Arriva
 export async function begin(arrival: Arrival, installer: Installer, beginning: Beginning): Promise<string[]> {
   const { csv, origin, content, bundle, overrides } = arrival;
   const { cluster, bundles, locks } = installer;
-  const warnings = await migrateFor(arrival, installer, beginning.onMigration);
+  const operation = operationOf(arrival, 'Upgrade', beginning.planUid);
+  const warnings = await migrateFor(arrival, operation, installer, beginning.onMigration);
 
   const enter = async () => {
     checkArrival(arrival, cluster);
     checkCount([csv], [...arrival.leaving, ...line], cluster);
-    const { entries, claimant } = await writeCrds(arrival, installer);
+    const { entries, claimant } = await writeCrds(arrival, operation, installer);
     const inventory = { entries: new Map([...userRolesBefore(csv, cluster), ...entries]), overrides };
     await beginRevision(cluster, claimant, { origin, plan: beginning.plan, state: 'Planned', inventory });
     await bundles.keep(content, bundle);
@@ -112,45 +118,75 @@ export async function crdUpgradesOf(arrival: Arrival, installer: Installer): Pro
   const review = {
     claimant,
     lossAcceptedIn: acceptsDataLoss ? installer.cluster.policies.ownTargets(scope) : undefined,
+    backupLimit: installer.backups.limit,
   };
   const upgrades = await reviewCrds(successors, review, cluster);
   reviews.set(arrival, { of, upgrades });
   return upgrades;
 }
 
+/** `uid` is that of the InstallPlan, or of the CSV that is rolled back. */
+export function operationOf({ csv, origin }: Arrival, cause: Operation['cause'], uid: string): Operation {
+  const { namespace, name } = csv.metadata;
+  return { cause, operator: { namespace, name: origin.package }, key: `${uid}/${name}` };
+}
+
 export async function migrateFor(
   arrival: Arrival,
+  operation: Operation,
   installer: Installer,
   onProgress?: Beginning['onMigration'],
 ): Promise<string[]> {
   const upgrades = await crdUpgradesOf(arrival, installer);
   if (upgrades.some(({ migration }) => migration)) await allowedObjects(arrival, installer.cluster);
   refuseUnsafe(upgrades);
-  return migrate(upgrades, installer, onProgress);
+  return migrate(upgrades, operation, installer, onProgress);
 }
 
 /** Vets again, since a migration or a lock may have taken long, and a plan that is resumed has no preflight. */
-export async function writeCrds(arrival: Arrival, installer: Installer) {
-  if (installer.cluster.policies.distrust(arrival.scope.namespace))
-    await allowedObjects(arrival, installer.cluster);
-  const { applier, installation, claimant } = await applierFor(arrival, installer, { dryRun: false });
-  await applier.apply(renderCrds(installation));
-  return { entries: applier.entries, claimant };
+export async function writeCrds(arrival: Arrival, operation: Operation, installer: Installer) {
+  const { cluster } = installer;
+  if (cluster.policies.distrust(arrival.scope.namespace)) await allowedObjects(arrival, cluster);
+  const upgrades = await crdUpgradesOf(arrival, installer);
+  refuseUnsafe(upgrades);
+  // All are fenced and checked before any is written, so that a hold leaves every CRD as the running version needs it.
+  return fencedWrite(narrowingsIn(upgrades), operation, installer, async (expect) => {
+    const { applier, installation, claimant } = await applierWith(upgrades, arrival, installer, { expect });
+    for (const upgrade of upgrades.filter(({ keepsLive }) => keepsLive))
+      await writeSchemas(upgrade, claimant, cluster);
+    await applier.apply(renderCrds(installation));
+    return { entries: applier.entries, claimant, notes: upgrades.flatMap(({ notes }) => notes) };
+  });
 }
 
 /** Throws a Refusal if one of its CRDs would harm what is stored. */
-export async function applierFor(arrival: Arrival, installer: Installer, { dryRun }: { dryRun: boolean }) {
-  const { installation, claimant } = await setting(arrival, installer);
+export async function applierFor(arrival: Arrival, installer: Installer, { dryRun }: { dryRun: true }) {
   const upgrades = await crdUpgradesOf(arrival, installer);
   refuseUnsafe(upgrades);
+  return applierWith(upgrades, arrival, installer, { dryRun });
+}
+
+async function applierWith(
+  upgrades: CrdUpgrade[],
+  arrival: Arrival,
+  installer: Installer,
+  { dryRun, expect }: { dryRun?: boolean; expect?: ExpectJudged },
+) {
+  const { installation, claimant } = await setting(arrival, installer);
+  const replacing = upgrades.filter(({ keepsLive }) => !keepsLive);
   const applier = new Applier(installer.cluster, {
     claimant,
     entries: new Map(),
     serviceAccount: arrival.scope.serviceAccount,
     dryRun,
-    clearedCrds: upgrades.map(({ crd }) => crd),
-    completeCrd: (outline) =>
-      Promise.resolve(completeCrd(outline.metadata.name, arrival.bundle, installation)),
+    clearedCrds: replacing.map(({ crd }) => crd),
+    completeCrd: async ({ metadata: { name } }) => {
+      const own = completeCrd(name, arrival.bundle, installation);
+      const upgrade = replacing.find(({ crd }) => crd === name);
+      if (!upgrade) return own;
+      await expect?.(upgrade.live);
+      return { ...own, spec: { ...own.spec, versions: upgrade.successor.spec.versions } };
+    },
   });
   return { applier, claimant, installation };
 }

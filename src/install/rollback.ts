@@ -11,7 +11,7 @@ import { keyOf } from '../meta/object.ts';
 import { readBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
 import { listOf } from '../text/prose.ts';
-import { type Arrival, createCsv, migrateFor, writeCrds } from './arrival.ts';
+import { type Arrival, createCsv, migrateFor, operationOf, writeCrds } from './arrival.ts';
 import type { Cluster } from './cluster.ts';
 import { brokenBy, describeBreakage, installedOperators } from './dependents.ts';
 import type { Installer } from './installer.ts';
@@ -53,12 +53,15 @@ export function fallbacksOf(csv: Csv, cluster: Records): OperatorRevision[] {
   return [...new Set([...(lastGood ? [lastGood] : []), ...history])];
 }
 
-/** Throws a Refusal, with nothing changed, unless all of them can go back. The marks are made in their order. */
+/**
+ * Throws a Refusal, with nothing changed, unless all of them can go back. The marks are made in their order.
+ * Gives the notes on what became of the CRDs.
+ */
 export async function rollBack(
   returns: Return[],
   installer: Installer,
   beforeMarks: () => Promise<void>,
-): Promise<void> {
+): Promise<string[]> {
   const { cluster } = installer;
   const leaving = returns
     .flatMap(({ from }) => [from, ...predecessorsOf(from, cluster)])
@@ -76,9 +79,12 @@ export async function rollBack(
   const arrivals = earlier.flatMap(({ arrival }) => arrival ?? []);
   await preflight(arrivals, installer);
 
-  for (const arrival of arrivals) {
-    await migrateFor(arrival, installer);
-    await writeCrds(arrival, installer);
+  const notes: string[] = [];
+  for (const [at, { arrival }] of earlier.entries()) {
+    if (!arrival) continue;
+    const operation = operationOf(arrival, 'Rollback', returns[at]?.from.metadata.uid ?? '');
+    await migrateFor(arrival, operation, installer);
+    notes.push(...(await writeCrds(arrival, operation, installer)).notes);
   }
   await beforeMarks();
   for (const { from, rollback } of returns) {
@@ -86,6 +92,7 @@ export async function rollBack(
     const mark = { rollback, rollbackObstacle: undefined, csvUid: from.metadata.uid };
     if (revision) await updateRevision(cluster, revision, mark);
   }
+  return notes;
 }
 
 /** Makes the earlier CSV again, if it had been retired. */

@@ -19,6 +19,7 @@ const DURATION_PART = /([\d.]+)(ns|us|µs|ms|s|m|h)/gy;
 export function celValue(value: unknown, schema: Schema | undefined): CelInput {
   if (typeof value === 'number')
     return schema?.type !== 'number' && Number.isInteger(value) ? BigInt(value) : value;
+  if (typeof value === 'bigint') return schema?.type === 'number' ? Number(value) : value;
   if (typeof value === 'string') return formatted(value, schema?.constraints.format);
   if (Array.isArray(value)) return value.map((item) => celValue(item, schema?.items));
   if (!isRecord(value)) return value as boolean | null;

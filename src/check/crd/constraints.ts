@@ -4,7 +4,7 @@ import { Ajv, type ErrorObject, type ValidateFunction } from 'ajv';
 import { isRecord } from '../../meta/object.ts';
 import { FORMATS } from './formats.ts';
 import { compilePattern } from './patterns.ts';
-import { constraintsOf, JUNCTORS, listIn, type Schema } from './schema.ts';
+import { asFloat, constraintsOf, JUNCTORS, listIn, type Schema } from './schema.ts';
 
 type Node = Record<string, unknown>;
 
@@ -47,7 +47,7 @@ export class Constraints {
     const validate = this.#bySchema.get(schema);
     if (!validate) return undefined;
     try {
-      if (validate(value)) return [];
+      if (validate(asFloat(value))) return [];
     } catch {
       // Ajv calls `toString` and `valueOf` of what it compares, and a map may have fields of those names.
       return undefined;

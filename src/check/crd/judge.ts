@@ -15,18 +15,25 @@ export interface Finding {
   /** The version whose schema does it. */
   version: string;
   field: string;
+  /** Where the field is in the object. */
+  path: Path;
   /** Completes a sentence that starts with the field. */
   detail: string;
 }
 
 const LOSSES = {
   FieldLost: 'would be lost',
-  StatusLost: 'is dropped, but only reports status',
+  StatusLost: 'is dropped from the status, after a backup',
   DefaultLost: 'is dropped, but only holds its default',
 };
 
 export function isHarm({ type }: Finding): boolean {
   return type === 'FieldLost' || type === 'Invalid';
+}
+
+/** Whether stored data is pruned. */
+export function isLoss({ type }: Finding): boolean {
+  return type === 'FieldLost' || type === 'StatusLost';
 }
 
 /** Holds what it has compiled, and a budget of time. Use one for each CRD. */
@@ -76,13 +83,13 @@ function lossAt(path: Path, stored: unknown, origin: Schema, version: string): F
   // A null means "not set", unless the schema gave it a meaning.
   const unset = withDefaults(undefined, schema) ?? (schema?.nullable ? undefined : null);
   const isDefault = unset !== undefined && sameJson(withDefaults(value, schema), unset);
-  const type = path[0] === 'status' ? 'StatusLost' : isDefault ? 'DefaultLost' : 'FieldLost';
+  const type = isDefault ? 'DefaultLost' : path[0] === 'status' ? 'StatusLost' : 'FieldLost';
   return [finding(type, version, path, LOSSES[type])];
 }
 
 /** A harm names the very item. A note speaks of all objects at once. */
 function finding(type: Finding['type'], version: string, path: Path, detail: string): Finding {
-  const found = { type, version, field: '', detail };
+  const found = { type, version, field: '', path, detail };
   const place = isHarm(found) ? path : path.map((step) => (typeof step === 'number' ? EACH : step));
   return { ...found, field: truncate(showPath(place), 200) };
 }

@@ -3,7 +3,7 @@
 // The API server prunes an object by the version that it is stored in when it reads it, by the version that
 // a client asks for, and by the storage version when it writes it. It validates by the client's version alone.
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
-import { type Migration, movesObjects } from './migration-plan.ts';
+import { lacksSharedVersion, type Migration, movesObjects } from './migration-plan.ts';
 import type { Schema } from './schema.ts';
 import { compareSchemas } from './schema-changes.ts';
 import { convertsByWebhook, schemaOf, storageVersion, storedVersions, versionNames } from './versions.ts';
@@ -40,8 +40,22 @@ type Course = Pick<Passage, 'from' | 'stages' | 'onlyWritersOf'>;
 
 /** Only the passages on which an object could come to harm. With none, no object needs judging. */
 export function riskyPassages(upgrade: Upgrade): Passage[] {
-  const { live } = upgrade;
-  return [...storageCourses(upgrade), ...clientCourses(upgrade)]
+  return riskyAmong([...storageCourses(upgrade), ...clientCourses(upgrade)], upgrade.live);
+}
+
+/** The passages on which the migration itself could prune an object, before the successor is applied. */
+export function migrationPassages(live: Crd, migration: Migration): Passage[] {
+  if (!movesObjects(live, migration) || lacksSharedVersion(live, migration) || convertsByWebhook(live))
+    return [];
+  const stages = [rewriteIn(live, migration.to)];
+  return riskyAmong(
+    storedVersions(live).map((from) => ({ from, stages })),
+    live,
+  );
+}
+
+function riskyAmong(courses: Course[], live: Crd): Passage[] {
+  return courses
     .map((course) => ({ ...course, origin: schemaOf(live, course.from) }))
     .filter(({ origin, stages }) =>
       stages.some(({ schema }) => compareSchemas(origin, schema).some(({ risky }) => risky)),
@@ -77,8 +91,12 @@ function storageCourses(upgrade: Upgrade): Course[] {
   }
   const { to } = migration;
   if (convertsByWebhook(live)) return [{ from: to, stages: onwards(to, true) }];
-  const rewrite = { version: to, schema: schemaOf(live, to), validates: false };
-  return storedVersions(live).map((from) => ({ from, stages: [rewrite, ...onwards(to, true)] }));
+  const stages = [rewriteIn(live, to), ...onwards(to, true)];
+  return storedVersions(live).map((from) => ({ from, stages }));
+}
+
+function rewriteIn(live: Crd, version: string): Stage {
+  return { version, schema: schemaOf(live, version), validates: false };
 }
 
 /** A version in which nothing is stored still loses the fields of those who write through it. */

@@ -14,6 +14,7 @@ import {
 
 export interface FieldChange {
   type: 'FieldAdded' | 'FieldRemoved' | 'FieldRetyped' | 'ConstraintTightened' | 'DefaultChanged';
+  path: Path;
   field: string;
   /** Completes a sentence that starts with the field. */
   detail: string;
@@ -37,7 +38,7 @@ export function hasDefaults({ default: value, fields, values, items }: Schema): 
 }
 
 function change(type: FieldChange['type'], path: Path, detail: string, risky = true): FieldChange {
-  return { type, field: showPath(path), detail, risky };
+  return { type, path, field: showPath(path), detail, risky };
 }
 
 /** A list that keeps unknown fields passes that on to its items. */
@@ -96,7 +97,8 @@ function* tightenings(before: Schema, after: Schema): Generator<string> {
   }
 }
 
-function tightening(keyword: string, before: unknown, after: unknown): string | undefined {
+/** How the change of one keyword narrows what is valid, if it does. */
+export function tightening(keyword: string, before: unknown, after: unknown): string | undefined {
   if (sameJson(before, after)) return undefined;
   if (typeof before === 'number' && typeof after === 'number') {
     if ((after < before ? LOWER_BOUNDS : UPPER_BOUNDS).includes(keyword)) return undefined;

@@ -23,6 +23,9 @@ export interface Schema {
   isNeverPruned?: boolean;
 }
 
+/** One place of an OpenAPI schema, as a CRD spells it. */
+export type SchemaSource = Record<string, unknown>;
+
 export interface Rule {
   rule: string;
   message?: string;
@@ -33,6 +36,8 @@ export type Path = readonly (string | number)[];
 /** In a path, stands for every item of a list or value of a map. */
 export const EACH = -1;
 
+export const KEEPS_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
+export const RULES = 'x-kubernetes-validations';
 export const LOWER_BOUNDS = ['minimum', 'minLength', 'minItems', 'minProperties'];
 export const UPPER_BOUNDS = ['maximum', 'maxLength', 'maxItems', 'maxProperties'];
 export const JUNCTORS = ['allOf', 'anyOf', 'oneOf', 'not'];
@@ -52,10 +57,9 @@ const CONSTRAINTS = [
 /** Reads anything. Whether a schema is well formed is for the API server to say. */
 export function readSchema(source: unknown): Schema {
   const node = isRecord(source) ? source : {};
-  const { type, properties, additionalProperties, items } = node;
-  const declared = typeof type === 'string' && type ? type : 'any';
+  const { properties, additionalProperties, items } = node;
   return {
-    type: node['x-kubernetes-int-or-string'] === true ? 'int-or-string' : declared,
+    type: typeIn(node),
     nullable: node.nullable === true,
     default: node.default ?? undefined,
     fields: new Map(
@@ -66,19 +70,38 @@ export function readSchema(source: unknown): Schema {
     ),
     values: readValues(additionalProperties),
     items: isRecord(items) ? readSchema(items) : undefined,
-    keepsUnknown: node['x-kubernetes-preserve-unknown-fields'] === true,
+    keepsUnknown: node[KEEPS_UNKNOWN] === true,
     isResource: node['x-kubernetes-embedded-resource'] === true,
     uniqueBy: readUniqueness(node),
     constraints: constraintsOf(node),
-    rules: listIn(node['x-kubernetes-validations']).flatMap(readRule),
+    rules: listIn(node[RULES]).flatMap(readRule),
   };
+}
+
+export function typeIn(node: SchemaSource): string {
+  if (node['x-kubernetes-int-or-string'] === true) return 'int-or-string';
+  return typeof node.type === 'string' && node.type ? node.type : 'any';
+}
+
+/** The places that the schema names below this one. */
+export function fieldsIn({ properties }: SchemaSource): Map<string, SchemaSource> {
+  const entries = Object.entries(isRecord(properties) ? properties : {});
+  return new Map(entries.filter((entry): entry is [string, SchemaSource] => isRecord(entry[1])));
 }
 
 /** Leaves out the empty values that the API server does not store. */
 export function constraintsOf(node: Record<string, unknown>): Record<string, unknown> {
   const isSet = (value: unknown) =>
     Array.isArray(value) ? value.length > 0 : value != null && value !== false && value !== '';
-  return Object.fromEntries(CONSTRAINTS.filter((key) => isSet(node[key])).map((key) => [key, node[key]]));
+  const keywords = CONSTRAINTS.filter((key) => isSet(node[key]));
+  return Object.fromEntries(
+    keywords.map((key) => [key, key === 'enum' ? listIn(node[key]).map(asFloat) : asFloat(node[key])]),
+  );
+}
+
+/** The API server keeps a schema's bounds as floats, and Ajv knows no other number. */
+export function asFloat(value: unknown): unknown {
+  return typeof value === 'bigint' ? Number(value) : value;
 }
 
 export function listIn(value: unknown): unknown[] {
@@ -91,7 +114,7 @@ function readValues(source: unknown): Schema | undefined {
   return isRecord(source) ? readSchema(source) : undefined;
 }
 
-function readUniqueness(node: Record<string, unknown>): string[] | undefined {
+export function readUniqueness(node: Record<string, unknown>): string[] | undefined {
   const type = node['x-kubernetes-list-type'];
   if (type === 'map') return listIn(node['x-kubernetes-list-map-keys']).map(asText).sort();
   return type === 'set' ? [] : undefined;

@@ -1,6 +1,7 @@
 // Sums up the findings on any number of objects in a fixed amount of memory.
 import { compareText } from '../../text/prose.ts';
 import { type Finding, isHarm } from './judge.ts';
+import type { Hold } from './verdict.ts';
 
 const MOST_OBJECTS = 20;
 const MOST_HARMS_EACH = 10;
@@ -21,9 +22,20 @@ export class Tally {
   acceptedCount = 0;
   readonly harmed: HarmedObject[] = [];
   #notes: Finding[] = [];
+  readonly #lostStatus = new Set<string>();
 
   get notes(): readonly Finding[] {
     return this.#notes;
+  }
+
+  get holds(): Hold[] {
+    const { harmedCount: count, harmed: objects } = this;
+    return count > 0 ? [{ reason: 'ObjectsHarmed', count, objects }] : [];
+  }
+
+  /** The first few status fields that some object loses. */
+  get lostStatus(): string[] {
+    return [...this.#lostStatus].sort(compareText);
   }
 
   /** Call it once for each object, in order of name. */
@@ -34,6 +46,9 @@ export class Tally {
       0,
       MOST_NOTES,
     );
+
+    for (const { type, field } of findings)
+      if (type === 'StatusLost' && this.#lostStatus.size < MOST_HARMS_EACH) this.#lostStatus.add(field);
 
     const harms = distinct(findings.filter(isHarm));
     if (harms.length > 0 && isAccepted) this.acceptedCount++;

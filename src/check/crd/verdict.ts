@@ -21,7 +21,9 @@ export type Hold =
   | { reason: 'NoSharedVersion'; stored: string[]; offered: string[] }
   | { reason: 'ObjectsUnreadable'; version: string; cause: string }
   /** `objects` are the first few by name, of `count`. */
-  | { reason: 'ObjectsHarmed'; count: number; objects: HarmedObject[] };
+  | { reason: 'ObjectsHarmed'; count: number; objects: HarmedObject[] }
+  /** `count` objects would lose status `fields`, and do not fit in a backup. `cause` is a sentence that says so. */
+  | { reason: 'BackupTooLarge'; count: number; fields: string[]; cause: string };
 
 export interface CrdVerdict {
   /** The CRD's name. */
@@ -35,6 +37,10 @@ export interface CrdVerdict {
   migration?: Migration;
   /** How many objects were read. */
   examined: number;
+  /** How many of them are to be backed up before the successor is applied. */
+  affected: number;
+  /** No object had a later resourceVersion when the check began. Absent if no object had to be read. */
+  checkedAt?: string;
 }
 
 const OBJECTS_SHOWN = 5;
@@ -99,6 +105,11 @@ function describeHold(crd: string, hold: Hold): string {
       return (
         `CRD ${crd} cannot be checked, because its objects cannot be read as ${hold.version}: ${hold.cause}. ` +
         `The upgrade goes on once they can be listed in that version.`
+      );
+    case 'BackupTooLarge':
+      return (
+        `CRD ${crd} would drop ${listOf(hold.fields)} from ${countOf(hold.count, 'object')}. ${hold.cause} ` +
+        'Raise the limit, or remove those fields.'
       );
     case 'ObjectsHarmed': {
       const shown = hold.objects.slice(0, OBJECTS_SHOWN).map(describeHarmed);

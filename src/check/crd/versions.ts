@@ -1,6 +1,8 @@
 // What a CRD says about its versions.
 import type { Crd } from '../../meta/builtin.ts';
-import { readSchema, type Schema } from './schema.ts';
+import { jsonCopy } from '../../meta/json.ts';
+import { isRecord } from '../../meta/object.ts';
+import { readSchema, type Schema, type SchemaSource } from './schema.ts';
 
 interface VersionDetails {
   name: string;
@@ -33,6 +35,25 @@ export function hasStatusSubresource(crd: Crd, version: string): boolean {
 export function schemaOf(crd: Crd, version: string): Schema {
   const isNeverPruned = 'preserveUnknownFields' in crd.spec && crd.spec.preserveUnknownFields === true;
   return { ...readSchema(detailsOf(crd, version)?.schema?.openAPIV3Schema), isResource: true, isNeverPruned };
+}
+
+/** The version's schema as the CRD spells it. */
+export function sourceOf(crd: Crd, version: string): SchemaSource | undefined {
+  const source = detailsOf(crd, version)?.schema?.openAPIV3Schema;
+  return isRecord(source) ? source : undefined;
+}
+
+/** A copy of the CRD whose schemas `edit` may change in place, or replace. */
+export function withSchemas(
+  crd: Crd,
+  edit: (source: SchemaSource | undefined, version: string) => SchemaSource | undefined,
+): Crd {
+  const versions = crd.spec.versions.map((version) => {
+    const source = sourceOf(crd, version.name);
+    const openAPIV3Schema = edit(source && jsonCopy(source), version.name);
+    return openAPIV3Schema ? { ...version, schema: { openAPIV3Schema } } : version;
+  });
+  return { ...crd, spec: { ...crd.spec, versions } };
 }
 
 function detailsOf(crd: Crd, version: string): VersionDetails | undefined {

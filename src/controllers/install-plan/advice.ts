@@ -21,7 +21,7 @@ export function adviceOn({ held }: UnsafeCrds, steps: Step[], plan: InstallPlan,
       }
       const isTeams = context.cluster.policies.govern(plan.metadata.namespace);
       const isWaivable =
-        hold.reason === 'ObjectsHarmed'
+        hold.reason === 'ObjectsHarmed' || hold.reason === 'BackupTooLarge'
           ? !isTeams || upgrade.live.spec.scope === 'Namespaced'
           : hold.reason === 'ObjectsUnreadable' && !isTeams;
       return isWaivable

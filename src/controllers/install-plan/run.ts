@@ -115,6 +115,7 @@ export class PlanRun {
     const notes = (await crdUpgradesOf(arrival, this.#context)).flatMap((upgrade) => upgrade.notes);
     const warnings = await begin(arrival, this.#context, {
       plan: this.#plan.metadata.name,
+      planUid: this.#plan.metadata.uid ?? '',
       onMigration: (progress) => this.#reportMigration(progress),
       beforeCsv: () => this.#subscribe(bundle),
     });

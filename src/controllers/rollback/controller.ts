@@ -118,15 +118,16 @@ async function goBack(own: Return, companions: Return[], context: Context): Prom
       cluster.plans.forget(plan);
     }
   };
-  const isDone = await locks.holding(keys, async () => {
+  const notes = await locks.holding(keys, async () => {
     // It may have recovered, or been replaced, while this waited for the locks.
     const isAsItWas = returns.every(
       ({ from }) => cluster.csvs.get(from.metadata) === from && isCurrent(from, cluster),
     );
-    if (isAsItWas) await rollBack(returns, context, dropPlans);
-    return isAsItWas;
+    return isAsItWas ? rollBack(returns, context, dropPlans) : undefined;
   });
-  if (!isDone) return { retryIn: 0 };
+  if (!notes) return { retryIn: 0 };
+  if (notes.length > 0)
+    events.emit(subscriptionOf(csv, context) ?? csv, 'Normal', 'CRDChanged', notes.join(' '));
   for (const { from, rollback: mark } of returns) {
     const subject = subscriptionOf(from, context) ?? from;
     events.emit(

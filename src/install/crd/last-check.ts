@@ -1,0 +1,125 @@
+// Judges a CRD's objects again when no write can add to the harm, and backs up those that will lose data.
+import { Refusal } from '../../api/refusal.ts';
+import { isHarm, isLoss } from '../../check/crd/judge.ts';
+import type { Passage } from '../../check/crd/passages.ts';
+import { Tally } from '../../check/crd/tally.ts';
+import { storageVersion } from '../../check/crd/versions.ts';
+import { servedVersions } from '../../meta/builtin.ts';
+import type { KubeObject, ObjectName } from '../../meta/object.ts';
+import type { Entry } from '../backup/format.ts';
+import type { BackupRequest } from '../backup/store.ts';
+import { describeTooLarge } from '../backup/wording.ts';
+import { type CrdUpgrade, UnsafeCrds } from '../crd-upgrades.ts';
+import type { Installer } from '../installer.ts';
+import { resourceOf } from '../migration/stored-objects.ts';
+import { checkVisible, judgedByName, judgedObjects, type Judging } from './judged-objects.ts';
+import { Reader, Unreadable } from './reader.ts';
+
+/** Past this many changed objects, listing them all is quicker than asking for each. */
+const MOST_CHANGED = 200;
+
+/** What the backups of one upgrade, rollback or repair are filed under. Each CRD has a backup of its own. */
+export type Operation = Pick<BackupRequest, 'cause' | 'operator' | 'key'>;
+
+/** A write to a CRD that could harm its objects. */
+export interface Narrowing {
+  upgrade: CrdUpgrade;
+  /** Worked out on each use, since the schemas of a large CRD take megabytes. */
+  passages: () => Passage[];
+}
+
+type Save = (objects: AsyncIterable<KubeObject | Entry>, consented: boolean) => Promise<void>;
+
+/** Throws UnsafeCrds if an object has come to hold the upgrade since the first check. */
+export async function lastCheck(
+  { upgrade, passages }: Narrowing,
+  operation: Operation,
+  { cluster: { client, signal }, backups }: Installer,
+): Promise<void> {
+  const { crd, live, mayHarm, skipsUnreadable } = upgrade;
+  const reader = new Reader(client, live);
+  const request = {
+    ...operation,
+    key: `${operation.key}/${crd}`,
+    resources: [resourceOf(live, storageVersion(live))],
+  };
+  const save: Save = async (objects, consented) => {
+    const result = await backups.save({ ...request, consented }, objects);
+    if (result.outcome !== 'TooLarge') return;
+    const message = `CRD ${crd} would drop status fields. ${describeTooLarge(result)} Raise the limit, or remove those fields.`;
+    throw new Refusal('InstallComponentFailed', message);
+  };
+
+  try {
+    const risks = passages();
+    await checkVisible(risks, reader);
+    if (!(await isStillHarmless(upgrade, risks, reader, { mayHarm, signal })))
+      await judgeAndSave(upgrade, risks, reader, { mayHarm, signal }, save);
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    if (!skipsUnreadable) throw new UnsafeCrds([{ ...upgrade, holds: [error.hold] }]);
+    await save(readableObjects(upgrade, reader), true);
+  }
+}
+
+/** Whether the first check found nothing to save, and the objects that were written since then add nothing. */
+async function isStillHarmless(
+  upgrade: CrdUpgrade,
+  passages: Passage[],
+  reader: Reader,
+  judging: Judging,
+): Promise<boolean> {
+  const { affected, checkedAt, skipsUnreadable } = upgrade;
+  const version = passages.find(({ readAs }) => readAs)?.readAs;
+  if (affected > 0 || skipsUnreadable || checkedAt === undefined || version === undefined) return false;
+
+  const changed: ObjectName[] = [];
+  for await (const { metadata } of reader.objects(version, true)) {
+    const { namespace, name, resourceVersion = '' } = metadata;
+    if (mayBeLater(resourceVersion, checkedAt)) changed.push({ namespace, name });
+    if (changed.length > MOST_CHANGED) return false;
+  }
+  for await (const { findings } of judgedByName(changed, passages, reader, judging))
+    if (findings.some((finding) => isHarm(finding) || isLoss(finding))) return false;
+  return true;
+}
+
+/** The resourceVersions of custom resources are etcd's revisions. Any other form counts as a change. */
+function mayBeLater(resourceVersion: string, than: string): boolean {
+  return (
+    ![resourceVersion, than].every((text) => /^\d+$/.test(text)) || BigInt(resourceVersion) > BigInt(than)
+  );
+}
+
+/** The objects whose loss nobody has accepted are saved first, since all of them must fit. */
+async function judgeAndSave(
+  upgrade: CrdUpgrade,
+  passages: Passage[],
+  reader: Reader,
+  judging: Judging,
+  save: Save,
+): Promise<void> {
+  let hasAccepted = false;
+  async function* entries(consented: boolean) {
+    const tally = new Tally();
+    for await (const judged of judgedObjects(passages, reader, judging)) {
+      tally.add(judged.key, judged.findings, judged.isAccepted);
+      hasAccepted ||= judged.isAccepted && judged.entries.length > 0;
+      if (judged.isAccepted === consented) yield* judged.entries;
+    }
+    // The store writes nothing when its source throws.
+    if (tally.holds.length > 0) throw new UnsafeCrds([{ ...upgrade, holds: tally.holds }]);
+  }
+  await save(entries(false), false);
+  if (hasAccepted) await save(entries(true), true);
+}
+
+/** What they will lose is unknown, so they are saved whole. The storage version is the likeliest to need no webhook. */
+async function* readableObjects({ live }: CrdUpgrade, reader: Reader): AsyncGenerator<KubeObject> {
+  const version = storageVersion(live);
+  try {
+    if (servedVersions(live).includes(version)) yield* reader.objects(version);
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+  }
+}

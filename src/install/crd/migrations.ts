@@ -1,0 +1,77 @@
+// Runs the storage migrations that a set of CRD upgrades needs.
+import type { MigrationStatus } from '../../api/install-plan.ts';
+import type { Migration } from '../../check/crd/migration-plan.ts';
+import { migrationPassages } from '../../check/crd/passages.ts';
+import { storageVersion } from '../../check/crd/versions.ts';
+import { type Crd, crds } from '../../meta/builtin.ts';
+import { sameJson } from '../../meta/hash.ts';
+import { CrdBusy, type CrdUpgrade } from '../crd-upgrades.ts';
+import type { Installer } from '../installer.ts';
+import { CrdChanged, LiveCrd } from '../migration/live-crd.ts';
+import { migrateStorage } from '../migration/migrate.ts';
+import { storeIn } from '../migration/storage-version.ts';
+import { fencedWrite } from './fenced-write.ts';
+import { lastCheck, type Operation } from './last-check.ts';
+
+/** Moves objects out of the versions that the upgrades drop. Gives what is worth a warning. */
+export async function migrate(
+  upgrades: CrdUpgrade[],
+  operation: Operation,
+  installer: Installer,
+  onProgress?: (progress: MigrationStatus) => Promise<void>,
+): Promise<string[]> {
+  const { cluster, migrating } = installer;
+  const warnings: string[] = [];
+  for (const upgrade of upgrades) {
+    const { crd, migration } = upgrade;
+    if (migrating.has(crd)) throw new CrdBusy(`CRD ${crd} is being migrated for another install.`);
+    if (!migration) continue;
+    migrating.add(crd);
+    try {
+      const { client, signal } = cluster;
+      const report = (progress: { done: number; total: number }) =>
+        onProgress?.({ crd, to: migration.to, ...progress });
+      await report({ done: 0, total: 0 });
+      const live = await switchStorage(upgrade, migration, operation, installer);
+      const result = await migrateStorage({ client, signal, live, migration, onProgress: report });
+      cluster.objects.record(result.crd);
+      warnings.push(...result.warnings);
+    } finally {
+      migrating.delete(crd);
+    }
+  }
+  return warnings;
+}
+
+/**
+ * With no webhook, a migration prunes what the new storage version lacks. Once that version is the storage version,
+ * a write is pruned before its reply, so the fence is needed only until then. Gives the CRD to migrate.
+ */
+async function switchStorage(
+  upgrade: CrdUpgrade,
+  migration: Migration,
+  operation: Operation,
+  installer: Installer,
+): Promise<Crd> {
+  const { live } = upgrade;
+  const { to } = migration;
+  const { client, signal } = installer.cluster;
+  const narrowing = { upgrade, passages: () => migrationPassages(live, migration) };
+  if (narrowing.passages().length === 0) return live;
+  const migrating = { ...operation, cause: 'Migration' } as const;
+  if (storageVersion(live) === to) {
+    await lastCheck(narrowing, migrating, installer);
+    return live;
+  }
+
+  await fencedWrite([narrowing], migrating, installer, async (expect) => {
+    const fenced = await client.get(crds, live.metadata);
+    if (!fenced) throw new CrdChanged(live);
+    await expect(live, fenced);
+    await storeIn({ client, signal, crd: new LiveCrd(client, fenced), to, through: to });
+  });
+  const switched = await client.get(crds, live.metadata);
+  const versions = live.spec.versions.map((version) => ({ ...version, storage: version.name === to }));
+  if (!switched || !sameJson(switched.spec, { ...live.spec, versions })) throw new CrdChanged(live);
+  return switched;
+}

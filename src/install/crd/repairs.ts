@@ -1,0 +1,105 @@
+// Puts back CRDs that someone has changed. They may have stored data in what they added, so a repair is checked,
+// fenced and backed up like an upgrade.
+import pLimit from 'p-limit';
+import { allEnded } from '../../all-ended.ts';
+import type { Warning } from '../../api/csv-status.ts';
+import { describeHolds } from '../../check/crd/verdict.ts';
+import type { Crd } from '../../meta/builtin.ts';
+import type { Rendered } from '../../render/installation.ts';
+import type { Applier } from '../applier.ts';
+import { type CrdUpgrade, reviewCrds, UnsafeCrds } from '../crd-upgrades.ts';
+import type { Installer } from '../installer.ts';
+import type { Claimant } from '../marks.ts';
+import { FIELD_MANAGER } from '../observed.ts';
+import { fenceLock } from './fence.ts';
+import { fencedWrite, narrowingsIn } from './fenced-write.ts';
+import type { Operation } from './last-check.ts';
+
+const PARALLEL_REPAIRS = 8;
+
+/** Stops the applier, whose write names a resourceVersion that raising the fence would make stale. */
+class NeedsFence extends Error {
+  readonly upgrade: CrdUpgrade;
+  readonly operation: Operation;
+
+  constructor(upgrade: CrdUpgrade, operation: Operation) {
+    super(`CRD ${upgrade.crd} can be put back only under a write fence`);
+    this.upgrade = upgrade;
+    this.operation = operation;
+  }
+}
+
+/** For one pass over one CSV. The applier's `completeCrd` must end in `review`. */
+export class CrdRepairs {
+  readonly #installer: Installer;
+  /** The outcomes of the last check, for the CRDs that have had one. */
+  readonly #checked = new Map<string, () => Promise<Crd | Warning>>();
+
+  constructor(installer: Installer) {
+    this.#installer = installer;
+  }
+
+  async apply(items: Rendered[], applier: Applier): Promise<void> {
+    const limit = pLimit(PARALLEL_REPAIRS);
+    const applyOne = (item: Rendered) =>
+      applier.apply([item]).catch((error: unknown) => {
+        if (!(error instanceof NeedsFence)) throw error;
+        return this.#applyFenced(error, () => applier.apply([item]));
+      });
+    await allEnded(items.map((item) => limit(applyOne, item)));
+  }
+
+  /** Gives what to write in place of the live CRD, or the reason to leave that alone. */
+  async review(shipped: Crd, claimant: Claimant, isPreview: boolean): Promise<Crd | Warning> {
+    const { name } = shipped.metadata;
+    const { cluster, backups, locks } = this.#installer;
+    const checked = this.#checked.get(name);
+    if (checked) return checked();
+    // Another install's fence is not an edit to undo.
+    if (!isPreview) await locks.holding([fenceLock(name)], () => Promise.resolve());
+
+    const [upgrade] = await reviewCrds([shipped], { claimant, backupLimit: backups.limit }, cluster);
+    if (!upgrade) return shipped;
+    if (upgrade.holds.length > 0 || upgrade.migration) return unsafe(upgrade);
+    if (isPreview || narrowingsIn([upgrade]).length === 0) return upgrade.successor;
+    throw new NeedsFence(upgrade, operationOf(upgrade, claimant));
+  }
+
+  async #applyFenced({ upgrade, operation }: NeedsFence, apply: () => Promise<void>): Promise<void> {
+    const { crd, live, successor } = upgrade;
+    try {
+      await fencedWrite(narrowingsIn([upgrade]), operation, this.#installer, (expect) => {
+        this.#checked.set(crd, () => expect(live).then(() => successor));
+        return apply();
+      });
+    } catch (error) {
+      if (!(error instanceof UnsafeCrds)) throw error;
+      const holds = error.held.flatMap((held) => held.holds);
+      this.#checked.set(crd, () => Promise.resolve(unsafe({ ...upgrade, holds })));
+      await apply();
+    }
+  }
+}
+
+function unsafe(upgrade: CrdUpgrade): Warning {
+  const cause = describeHolds([upgrade]) || 'Objects use a version that the bundle lacks.';
+  return {
+    reason: 'RepairUnsafe',
+    message: `CRD ${upgrade.crd} has been changed, and is not put back. ${cause}`,
+  };
+}
+
+/** The time of Steward's last apply is the same for each attempt at one repair, and differs for the next repair. */
+function operationOf(
+  { live }: CrdUpgrade,
+  { uid, namespace, name, package: packageName }: Claimant,
+): Operation {
+  const applied = live.metadata.managedFields?.find(
+    ({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply',
+  );
+  return {
+    cause: 'Repair',
+    operator: { namespace, name: packageName ?? name },
+    key: `${uid}/${applied?.time}`,
+  };
+}
