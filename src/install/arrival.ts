@@ -30,6 +30,7 @@ import { withLiveNames } from './live-names.ts';
 import { beginRevision, revisionOf } from './revisions.ts';
 import { checkCount } from './policy/headcount.ts';
 import { vet } from './policy/vetting.ts';
+import { checkWebhookScope } from './webhook-scope.ts';
 
 /** Made afresh for each attempt. */
 export interface Arrival {
@@ -97,8 +98,10 @@ function userRolesBefore({ metadata: { namespace }, spec: { replaces } }: Csv, c
   return [...entries].filter(([, { purpose }]) => purpose === 'userRole');
 }
 
-export function checkArrival({ csv, scope, leaving }: Arrival, cluster: Cluster): void {
+export function checkArrival(arrival: Arrival, cluster: Cluster): void {
+  const { csv, scope, leaving } = arrival;
   checkFit(csv, scope);
+  checkWebhookScope(installationOf(arrival));
   checkNeighbours(csv, scope, cluster, leaving);
   checkPredecessor(csv, cluster);
 }
