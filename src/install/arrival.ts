@@ -1,7 +1,7 @@
 // A bundle's way into the cluster: begun with its CRDs, its record and its CSV.
 import { type Csv, csvs } from '../api/csv.ts';
 import type { MigrationStatus } from '../api/install-plan.ts';
-import { COPIED_FROM_LABEL } from '../api/labels.ts';
+import { COPIED_FROM_LABEL, REMOVAL_FINALIZER } from '../api/labels.ts';
 import type { Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
@@ -210,7 +210,9 @@ export function completeCrd(name: string, { crds }: OperatorBundle, installation
 
 export async function createCsv(csv: Csv, cluster: Cluster, { dryRun = false } = {}): Promise<void> {
   try {
-    const created = await cluster.client.create(csvs, csv, { dryRun, metadataOnly: dryRun });
+    const finalizers = [...new Set([...(csv.metadata.finalizers ?? []), REMOVAL_FINALIZER])];
+    const guarded = { ...csv, metadata: { ...csv.metadata, finalizers } };
+    const created = await cluster.client.create(csvs, guarded, { dryRun, metadataOnly: dryRun });
     if (!dryRun) cluster.csvs.record(created);
   } catch (cause) {
     if (dryRun && hasStatus(cause, 409)) return;
