@@ -7,7 +7,7 @@ import { keyOf, parseKey, type StringMap } from '../meta/object.ts';
 import type { Cluster } from './cluster.ts';
 import { isDeleted } from './lineage.ts';
 import { type Owner, ownersOf } from './marks.ts';
-import { conversionAfter, Overreach } from './policy/converters.ts';
+import { conversionAfter, Overreach, type Sharing } from './policy/converters.ts';
 import { revisionOf } from './revisions.ts';
 
 const NO_CONVERSION = { strategy: 'None', webhook: null };
@@ -63,12 +63,11 @@ export function withoutConversion(crd: Crd, { isInUse }: { isInUse: boolean }): 
 
 /** The `spec` of a merge patch for an install that converts a CRD's objects, but leaves its schemas as they are. */
 export async function conversionPatch(
-  live: Crd,
-  wanted: Crd,
+  { live, wanted }: Sharing,
   conversion: Conversion | undefined,
   { client }: Cluster,
 ): Promise<object> {
-  const whole = canResumeConversion(live, wanted) ? await client.get(crds, live.metadata) : undefined;
+  const whole = live && canResumeConversion(live, wanted) ? await client.get(crds, live.metadata) : undefined;
   const served = servedVersions(wanted);
   const versions = whole?.spec.versions.map((version) => ({
     ...version,
