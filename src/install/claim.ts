@@ -38,7 +38,13 @@ export function signatureOf(object: Manifest, claimant: Claimant): StringMap {
 }
 
 /** A team's own catalog can give any package any version, so what comes from it is shared with nothing else. */
-export function checkProvenance({ purpose }: Rendered, live: Manifest, claimant: Claimant): void {
+export function checkProvenance(
+  { purpose, sharing, copyName }: Rendered,
+  live: Manifest,
+  claimant: Claimant,
+): void {
+  // The install binds this role and does not ship it, so it never writes the content.
+  if (sharing === 'join' && !copyName) return;
   const source = live.metadata.annotations?.[PROVENANCE_ANNOTATION];
   if (live.metadata.namespace || !['crd', 'shipped'].includes(purpose) || source === claimant.teamCatalog)
     return;
@@ -49,6 +55,11 @@ export function checkProvenance({ purpose }: Rendered, live: Manifest, claimant:
       ? `${describe(live)} comes from a catalog of the team in namespace ${source}, and is not shared. Ask the platform team to remove it.`
       : `${describe(live)} exists, and a bundle from a team's own catalog may not change it. Ask the platform team to offer the operator.`,
   );
+}
+
+/** Whether some install has written it as its bundle ships it. */
+export function isShipped(live: Manifest): boolean {
+  return authorOf(live) !== undefined;
 }
 
 export function hasContentOf(live: Manifest, object: Manifest): boolean {

@@ -10,15 +10,15 @@ import { claimantOf, isInstalled } from './lineage.ts';
 import { ownersOf } from './marks.ts';
 import { withOlmsNames } from './olm-objects.ts';
 import { csvKeyOf, revisionOf } from './revisions.ts';
-import { isShippedRole, type RoleContext, withOwnRoles } from './shared-roles.ts';
+import { type RoleContext, withOwnRoles } from './shared-roles.ts';
 
 /** Policy checks, dry runs and writes all go through this, so that they concern the same objects. */
 export function withLiveNames(items: Rendered[], installation: Installation, cluster: Cluster): Rendered[] {
   const named = withOlmsNames(items, installation, cluster);
-  return named.some(isShippedRole) ? withOwnRoles(named, roleContextOf(installation, cluster)) : named;
+  return withOwnRoles(named, roleContextOf(installation, cluster));
 }
 
-function roleContextOf({ csv, package: packageName }: Installation, cluster: Cluster): RoleContext {
+function roleContextOf({ csv, package: packageName, scope }: Installation, cluster: Cluster): RoleContext {
   const { objects, revisions, csvs } = cluster;
   const claimant = { ...claimantOf(csv, undefined, cluster), package: packageName };
   const found = revisionOf(csv.metadata, cluster);
@@ -27,6 +27,7 @@ function roleContextOf({ csv, package: packageName }: Installation, cluster: Clu
     claimant,
     applied: inventoryOf(revision).entries,
     isAdopted: revision?.spec.adopted === true,
+    isScoped: scope.serviceAccount !== undefined,
     live: (object) => objects.find(object),
     othersOn(object) {
       const live = objects.find(object);

@@ -1,7 +1,7 @@
 // Keeps one install's release from deciding another's permissions through a role that both ship.
 import { findRole, roleNamedBy } from '../check/rbac.ts';
-import { isRole, isRoleBinding } from '../meta/builtin.ts';
-import { type KubeObject, type Manifest, parseKey, renamed } from '../meta/object.ts';
+import { clusterRoles, isRole, isRoleBinding } from '../meta/builtin.ts';
+import { keyOf, type KubeObject, type Manifest, parseKey, renamed } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
 import type { Installation, Rendered } from '../render/installation.ts';
 import {
@@ -9,11 +9,12 @@ import {
   copyName,
   copyOfRole,
   type Holder,
+  isCopy,
   isPartOf,
   labelledAsPart,
   selectorsOf,
 } from '../render/role-copies.ts';
-import { hasContentOf, mayCopy, rivalsOf } from './claim.ts';
+import { hasContentOf, isShipped, mayCopy } from './claim.ts';
 import { entryOf, type Inventory, unchangedEntry } from './inventory.ts';
 import { type Claimant, ownersOf } from './marks.ts';
 
@@ -24,6 +25,8 @@ export interface RoleContext {
   applied: Inventory['entries'];
   /** The operator was found running, with objects that no inventory lists. */
   isAdopted: boolean;
+  /** It writes as its OperatorGroup's account, which may touch only what the bundle ships. */
+  isScoped?: boolean;
   live(object: KubeObject): Manifest | undefined;
   /** The keys of the other installs that own an object or list it in their inventory, and are staying. */
   othersOn(object: KubeObject): string[];
@@ -50,17 +53,37 @@ export function withOwnRoles(items: Rendered[], context: RoleContext): Rendered[
 
   const copied = shipped.filter((item) => outcomes.get(item)?.[0]?.copyName);
   const originals = copied.map(({ object }) => object);
-  return items.flatMap((item) => {
-    const named = isRoleBinding(item.object) && findRole(roleNamedBy(item.object), originals);
-    const role = copied.find(({ object }) => object === named);
+  const named = items.flatMap((item) => {
+    const bound = isRoleBinding(item.object) && findRole(roleNamedBy(item.object), originals);
+    const role = copied.find(({ object }) => object === bound);
     if (!role) return outcomes.get(item) ?? [item];
     const object = bindingToCopy(item.object, role.object, context.claimant);
     const isKept = keepsBinding(item, [role, ...(outcomes.get(role) ?? [])], context);
     return [...(isKept ? [item] : []), { ...item, object, fallbackName: undefined }];
   });
+  return context.isScoped ? named : [...named, ...borrowedRoles(named, context)];
 }
 
-export function isShippedRole({ purpose, object }: Rendered): boolean {
+/** An install that binds another's role without shipping it becomes an owner too, which keeps the rules as they are. */
+function borrowedRoles(items: Rendered[], context: RoleContext): Rendered[] {
+  const objects = items.map(({ object }) => object);
+  const names = objects
+    .filter(isRoleBinding)
+    .map(roleNamedBy)
+    .filter((name) => !findRole(name, objects));
+  const borrowed = names.flatMap(({ kind, ...metadata }): Rendered[] => {
+    const object = { apiVersion: clusterRoles.apiVersion, kind, metadata };
+    const item: Rendered = { purpose: 'shipped', object, sharing: 'join' };
+    const live = isRole(object) ? context.live(object) : undefined;
+    // An aggregate is meant to grow, and a copy must stay its own install's to change.
+    if (!live || !isShipped(live) || live.isAggregated || isCopy(live)) return [];
+    const isHeld = unchangedEntry(item, context.applied, context.claimant.uid) !== undefined;
+    return isHeld || context.othersOn(object).length > 0 ? [item] : [];
+  });
+  return [...new Map(borrowed.map((item) => [identityOf(item.object), item])).values()];
+}
+
+function isShippedRole({ purpose, object }: Rendered): boolean {
   return purpose === 'shipped' && isRole(object);
 }
 
@@ -147,7 +170,7 @@ function keepsBinding(binding: Rendered, formsOfRole: Rendered[], context: RoleC
   const entry = entryOf(binding, applied);
   const live = context.live(entry ?? binding.object);
   if (!live) return false;
-  if (!entry) return isAdopted && rivalsOf(live, claimant, () => true).length === 0;
+  if (!entry) return isAdopted && ownersOf(live).every((owner) => owner === keyOf(claimant));
   const forms = formsOfRole.flatMap((item) => [item, { ...item, sharing: undefined }]);
   const copy = formsOfRole.at(-1);
   return (

@@ -64,7 +64,7 @@ export interface Rendered {
   /** The name to take when another operator holds the one that OLM would use. */
   fallbackName?: string;
   /**
-   * For a role that other installs own too. With `join` this install has a copy, and only keeps the name in being.
+   * For a role that other installs own too. With `join` this install only keeps it from being deleted or changed.
    * A list names the owners that want the same content, whom a write therefore does not harm.
    */
   sharing?: 'join' | string[];

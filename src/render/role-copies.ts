@@ -9,6 +9,9 @@ import { asText, recordAt, recordsAt } from '../meta/strings.ts';
 /** On a ClusterRole that its own bundle aggregates: the package, so that a copy of the aggregate can pass it over. */
 const PART_LABEL = 'operator-steward.io/part-of';
 
+/** On an install's own copy of a role. */
+const COPY_LABEL = 'operator-steward.io/role-copy';
+
 /** An install, in terms that stay the same through its upgrades. */
 export interface Holder {
   namespace: string;
@@ -17,6 +20,10 @@ export interface Holder {
 
 export function copyName(name: string, { namespace, package: packageName = '' }: Holder): string {
   return shortened(`${name}:${namespace}:${packageName}`, 253);
+}
+
+export function isCopy({ metadata }: KubeObject): boolean {
+  return metadata.labels?.[COPY_LABEL] !== undefined;
 }
 
 /** Empty unless it is an aggregated ClusterRole. A bundle or a patch may have left them malformed. */
@@ -61,7 +68,10 @@ export function copyOfRole(role: Manifest, aggregates: Manifest[], holder: Holde
       ...matchExpressions.map(({ key }) => key),
     ])
     .filter((key) => !key.startsWith('olm.') && !key.startsWith(COMPONENT_PREFIX));
-  const labels = pickKeys(role.metadata.labels, (key) => !selected.includes(key));
+  const labels = {
+    ...pickKeys(role.metadata.labels, (key) => !selected.includes(key)),
+    [COPY_LABEL]: 'true',
+  };
   for (const parent of parents) Object.assign(labels, linkTo(parent));
   const copy = {
     ...role,

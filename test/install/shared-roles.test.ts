@@ -93,6 +93,14 @@ test.each([
   expect(decided([pods, binding], live, state)).toEqual(expected);
 });
 
+test.each([
+  ["another's", [stored(nodes, ['a'])], ['b -> r', 'r joined']],
+  ['its own, until a patch dropped it', [stored(nodes, ['me'])], ['b -> r']],
+  ['from no bundle', [nodes], ['b -> r']],
+])('a role that is only bound, and is %s', (_, live, expected) => {
+  expect(decided([binding], live)).toEqual(expected);
+});
+
 describe('an aggregate', () => {
   const whole = rbac('ClusterRole', 'whole', {
     aggregationRule: { clusterRoleSelectors: [{ matchLabels: { part: 'yes' } }] },

@@ -3,7 +3,7 @@ import type { Csv } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import type { Origin } from '../../api/operator-revision.ts';
 import type { Judging } from '../../check/policy/judging.ts';
-import { findRole, type RoleName, writtenRulesOf } from '../../check/rbac.ts';
+import { EVERYTHING, findRole, type RoleName, writtenRulesOf } from '../../check/rbac.ts';
 import { apiServices, clusterRoles, type Crd, isRole, roles } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
@@ -11,6 +11,7 @@ import type { Resource } from '../../meta/resource.ts';
 import { textAt } from '../../meta/strings.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
 import { render } from '../../render/render.ts';
+import { isCopy } from '../../render/role-copies.ts';
 import { placed } from '../applier.ts';
 import type { Cluster } from '../cluster.ts';
 import type { Entry } from '../inventory.ts';
@@ -80,7 +81,8 @@ export async function examine(candidate: Candidate, cluster: Cluster) {
       return copyName ? findRole({ ...role.metadata, kind: role.kind, name: copyName }, objects) : undefined;
     },
     patchedShared: objects.filter(
-      (object) => isShipped(object) && !object.metadata.namespace && !isUnpatched(object),
+      (object) =>
+        isShipped(object) && isWritten(object) && !object.metadata.namespace && !isUnpatched(object),
     ),
     allowances: unpatched.flatMap(({ object, isAllowance }) =>
       isAllowance && isRole(object) ? writtenRulesOf(object) : [],
@@ -107,7 +109,9 @@ function foreignRole(name: RoleName, own: Manifest | undefined, csv: Csv, cluste
 
   const existing = cluster.existingRoles.get(name);
   // Steward's own deletions show at once only in the cache of managed objects.
-  return existing && isManaged(existing) && !live ? undefined : existing;
+  if (!existing || (isManaged(existing) && !live)) return undefined;
+  // Another install's copy of a role follows that install's upgrades, so it may come to hold anything.
+  return isCopy(existing) ? { ...existing, rules: EVERYTHING } : existing;
 }
 
 async function aggregatedGroups(crds: Crd[], { apis, client }: Cluster): Promise<string[]> {
