@@ -8,6 +8,7 @@ import {
 } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { compareVersions, isStrictVersion } from '../catalog/version.ts';
+import { canResumeConversion } from '../check/crd/conversion.ts';
 import { storageVersion } from '../check/crd/versions.ts';
 import { ApiError } from '../kube/errors.ts';
 import { type Crd, isRole, isRoleBinding, namespaces, servedVersions } from '../meta/builtin.ts';
@@ -153,7 +154,7 @@ function judgeCrd(wanted: Crd, live: Crd, claimant: Claimant, rivals: string[]):
   const lacking = (listed.length > 0 ? listed : [storageVersion(wanted)]).filter(
     (version) => offered.includes(version) && !served.includes(version),
   );
-  if (lacking.length === 0) return 'join';
+  if (lacking.length === 0 || canResumeConversion(live, wanted)) return 'join';
   if (seniority === undefined && served.every((version) => offered.includes(version))) return 'write';
   const author = authorOf(live);
   return new Refusal(

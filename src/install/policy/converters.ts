@@ -2,6 +2,7 @@
 import { orRefusal, Refusal } from '../../api/refusal.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
+import { isUnconverted } from '../../check/crd/conversion.ts';
 import { convertsByWebhook, hasSameVersions } from '../../check/crd/versions.ts';
 import { amendmentFor, describeBreaches } from '../../check/policy/breach.ts';
 import { conversionBreaches } from '../../check/policy/webhooks.ts';
@@ -60,7 +61,8 @@ function candidatesFor(claim: 'write' | 'join', { wanted, live, rivals }: Sharin
   }
   // A CRD that is kept as a later release left it must still call the webhook of an operator that runs.
   if (!convertsByWebhook(wanted) || !hasSameVersions(live, wanted)) return [live];
-  return rivals.length > 0 ? [live, wanted] : [wanted];
+  if (rivals.length === 0) return [wanted];
+  return isUnconverted(live) ? [wanted, live] : [live, wanted];
 }
 
 function converterOf(crd: Crd | undefined): string | undefined {
