@@ -4,20 +4,21 @@ import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import type { Reason } from '../../api/reasons.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
-import { ownedKinds } from '../../check/overlap.ts';
+import { acceptedTargets, ownedKinds } from '../../check/overlap.ts';
 import { describeBreakage } from '../../install/dependents.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
 import { detachObjects, purgeCrds, purgeObjects } from '../../install/uninstall.ts';
 import { hasStatus, isAbort } from '../../kube/errors.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { conditionOf, dated } from '../../meta/conditions.ts';
+import { sameJson } from '../../meta/hash.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { messageOf } from '../../text/errors.ts';
 import { countOf, listOf, truncate } from '../../text/prose.ts';
 import type { Context } from '../context.ts';
 import { withUpdateTime, writeStatus } from '../status.ts';
 import { csvOf, subscriptionsOf } from '../subscription/links.ts';
-import { onEither } from '../triggers.ts';
+import { lookAgain, onEither } from '../triggers.ts';
 import { type Followup, vigilantQueue } from '../vigils.ts';
 import { release, surroundingsOf, tiesOf } from './dependencies.ts';
 import { hasFinalizer, isGenerated, isUninstalling, policyOf } from './policy.ts';
@@ -36,8 +37,14 @@ export function removalController(context: Context): WorkQueue {
   cluster.subscriptions.onChange((current, previous) => {
     if (current?.metadata.generation !== previous?.metadata.generation) revisitDeleted();
   });
-  cluster.csvs.onChange((current, previous) => (!current || !previous) && revisitDeleted());
-  cluster.revisions.onChange((current) => !current && revisitDeleted());
+  // A dependent stops being one when its CSV takes a new scope, which is some time after its group has changed.
+  cluster.csvs.onChange((current, previous) => {
+    if (!current || !previous || !sameJson(acceptedTargets(current), acceptedTargets(previous)))
+      revisitDeleted();
+  });
+  cluster.revisions.onChange(
+    (current, previous) => current?.spec.state !== previous?.spec.state && revisitDeleted(),
+  );
   cluster.groups.onChange(revisitDeleted);
   cluster.namespaces.onChange((current) => current?.metadata.deletionTimestamp && revisitDeleted());
   return queue;
@@ -55,7 +62,10 @@ async function reconcile(key: string, context: Context): Promise<Followup> {
     return {};
   }
   const wait = await uninstall(subscription, context).catch(async (error: unknown): Promise<Wait> => {
-    if (error instanceof Refusal) return { reason: error.reason, message: error.message };
+    if (error instanceof Refusal) {
+      const since = conditionOf(subscription.status?.conditions, 'RemovalBlocked')?.lastTransitionTime;
+      return { reason: error.reason, message: error.message, ...lookAgain(since) };
+    }
     if (!hasStatus(error, 409) && !isAbort(error, cluster.signal)) {
       await report(
         subscription,
