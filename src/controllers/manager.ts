@@ -15,6 +15,7 @@ import type { SourceSettings } from './catalog-source/opening.ts';
 import { type Context, createContext } from './context.ts';
 import { copiedCsvController } from './copied-csvs.ts';
 import { csvController } from './csv/controller.ts';
+import { deletionGuardController } from './deletion-guard.ts';
 import { installPlanController } from './install-plan/controller.ts';
 import { namespaceLabelController } from './namespace-labels.ts';
 import { withoutOlm } from './olm-guard.ts';
@@ -149,6 +150,7 @@ function writingControllers(context: Context): WorkQueue[] {
     operatorController(context),
     archiveController(context),
     backupController(context),
+    deletionGuardController(context),
     teamPolicyController(context),
     teamNamespaceController(context),
     availableOperatorController(context),

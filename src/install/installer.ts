@@ -38,7 +38,7 @@ export function createInstaller(
     bundles: new Bundles(archive, options.fetch),
     certificates: new Certificates(cluster),
     contests: new Contests(),
-    generated: new GeneratedValues(cluster),
+    generated: new GeneratedValues(cluster, options.namespace),
     health: new Health(cluster, options.log),
     locks: new Locks(),
     migrating: new Set(),
