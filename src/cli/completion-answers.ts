@@ -35,8 +35,14 @@ const packages: Finder = async (access, namespace) => {
 const namespaces: Finder = async (access) =>
   (await (await import('../operate/reach.ts')).namespacesOf(access)).map((name) => [name]);
 
+const backups: Finder = async (access) => {
+  const listed = await (await import('../operate/backups/read.ts')).listBackups(access);
+  return listed.map(({ name, savedAt }) => [name, savedAt]);
+};
+
 /** By the name of an argument or an option. */
 const FINDERS: Record<string, Finder> = {
+  backup: backups,
   operator: operators,
   package: packages,
   others: packages,

@@ -84,7 +84,7 @@ function addDoctorCommand(program: Command): void {
     .command('doctor')
     .summary('find leftovers, overlaps, and what blocks a Kubernetes upgrade')
     .description(
-      'Looks for orphaned CRDs, leftover RBAC and webhooks, old stored versions, overlapping scopes, idle operators, ' +
+      'Looks for orphaned CRDs, finalizers that nobody will run, leftover RBAC and webhooks, old stored versions, overlapping scopes, idle operators, ' +
         'and operators that block the next Kubernetes version. It gives a fix for each, and changes nothing.',
     )
     .option(

@@ -10,6 +10,7 @@ import { planReturn } from '../takeover/return.ts';
 import { survey, type Survey } from '../takeover/survey.ts';
 import { stagesOf, takeOver } from '../takeover/takeover.ts';
 import { messageOf } from '../text/errors.ts';
+import { BACKUPS_STAY } from '../install/backup/wording.ts';
 import { withCluster } from './cluster-options.ts';
 import { dataOf, printNextSteps, printStages, printSurvey } from './migrate-report.ts';
 import type { MigrateOptions } from './migrate.ts';
@@ -73,6 +74,7 @@ async function goBack(client: KubeClient, options: MigrateOptions): Promise<void
       ? 'The cluster is back with OLM.'
       : 'The cluster is ready for OLM. The takeover found none of its Deployments, so start it yourself.',
   );
+  tell(BACKUPS_STAY);
 }
 
 async function mayGoAhead(question: string, { yes, dryRun }: MigrateOptions): Promise<boolean> {

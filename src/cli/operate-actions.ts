@@ -39,7 +39,7 @@ export function runInstall(text: string, options: InstallOptions): Promise<void>
     };
     if (options.output) return printManifests(await manifestsFor(access, request), options);
     if (options.dryRun) return printProposal(await checking(previewInstall(access, request)));
-    await seeThrough(access, await checking(install(access, request)), options);
+    await seeThrough(access, namespace, () => checking(install(access, request)), options);
   });
 }
 
@@ -64,7 +64,7 @@ export function runUpgrade(name: string, options: UpgradeOptions): Promise<void>
       tell(conditionOf(conditions, 'UpgradeBlocked')?.message ?? 'No upgrade is held at present.');
       await insist(`Let ${name} ${acceptDataLoss} in, and lose the data that it cannot hold?`, options);
     }
-    await seeThrough(access, await upgrade(access, request), options);
+    await seeThrough(access, namespace, () => upgrade(access, request), options);
   });
 }
 
@@ -76,7 +76,7 @@ export function runApprove(name: string | undefined, options: WriteOptions): Pro
     if (approval.objection) throw new Declined(approval.objection);
     if (options.dryRun) return tell(NOTHING_WRITTEN);
     await confirm('Approve it?', options);
-    await seeThrough(access, await approve(access, approval), options);
+    await seeThrough(access, namespace, () => approve(access, approval), options);
   });
 }
 
@@ -90,7 +90,7 @@ export function runRollback(name: string, version: string | undefined, options: 
       say(tell, proposalLines(proposal));
       await confirm(`Go back to ${to}?`, options);
     }
-    await seeThrough(access, await rollback(access, { namespace, name, version: to }), options);
+    await seeThrough(access, namespace, () => rollback(access, { namespace, name, version: to }), options);
   });
 }
 
@@ -103,7 +103,7 @@ export function runUninstall(name: string, options: UninstallOptions): Promise<v
     if (options.dryRun) return tell(NOTHING_WRITTEN);
     say(tell, removalLines(preview, { isWhole: false }));
     await insist(options.purge ? `Uninstall ${name} and delete its data?` : `Uninstall ${name}?`, options);
-    await seeThrough(access, await uninstall(access, preview, removal), options);
+    await seeThrough(access, namespace, () => uninstall(access, preview, removal), options);
   });
 }
 

@@ -5,11 +5,12 @@ import { tidyUpAfter } from '../operate/aftermath.ts';
 import { approve } from '../operate/approve.ts';
 import { follow } from '../operate/follow.ts';
 import type { Approval, Errand, Outcome } from '../operate/model.ts';
+import { noticesFromNowOn } from '../operate/notices.ts';
 import { commandFor } from '../operate/operators.ts';
 import { printable } from '../text/printable.ts';
 import { approvalLines, say } from './operate-plans.ts';
 import type { WriteOptions } from './operate.ts';
-import { print, type Style, styled, tell } from './output.ts';
+import { print, type Style, styled, tell, warn } from './output.ts';
 import { ask, canAsk } from './prompt.ts';
 
 const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?: Style }> = {
@@ -23,23 +24,30 @@ const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?:
 };
 
 /** Before something is destroyed. With nobody to ask, the answer is no. */
-export async function insist(question: string, options: WriteOptions): Promise<void> {
+export async function insist(question: string, options: { yes?: boolean }): Promise<void> {
   if (!options.yes && !canAsk())
     throw new Error('There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.');
   await confirm(question, options);
 }
 
 /** With nobody to ask, the command itself is the answer. */
-export async function confirm(question: string, { yes }: WriteOptions): Promise<void> {
+export async function confirm(question: string, { yes }: { yes?: boolean }): Promise<void> {
   if (!yes && canAsk() && !(await ask(question))) throw new Error('Nothing was changed.');
 }
 
-/** Says what was written, follows it, and sets the exit code. */
-export async function seeThrough(access: Access, errand: Errand, options: WriteOptions): Promise<void> {
+/** Writes a request, says what was written, follows it, and sets the exit code. */
+export async function seeThrough(
+  access: Access,
+  namespace: string,
+  write: () => Promise<Errand>,
+  options: WriteOptions,
+): Promise<void> {
+  const notices = await noticesFromNowOn(access, namespace);
+  const errand = await write();
   for (const line of errand.written) tell(line);
   if (!options.wait) return tell(`To see how it goes: ${commandFor('status', errand)}`);
   const outcome = await followWithApprovals(access, errand, options);
-  conclude(outcome);
+  conclude({ ...outcome, notices: await notices() });
   for (const line of await tidyUpAfter(access, errand, outcome)) tell(line);
 }
 
@@ -70,6 +78,7 @@ function conclude(outcome: Outcome): void {
   if (label) tell(styled(style, `${label}: `), outcome.message);
   else print(styled('green', outcome.message));
   if (outcome.advice) tell(outcome.advice);
+  for (const { type, message } of outcome.notices ?? []) (type === 'Warning' ? warn : print)(message);
   process.exitCode = code;
 }
 

@@ -4,11 +4,14 @@ import { keyOf } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
 import type { Approval, Objection, Proposal, RemovalPreview } from '../operate/model.ts';
 import { describeTargets } from '../operate/operators.ts';
-import { causeOf, gainsOf, isFullComparison } from '../operate/wording.ts';
+import { CALLERS_GO, causeOf, CREATED_STAYS, gainsOf, isFullComparison } from '../operate/wording.ts';
 import { countOf, listOf } from '../text/prose.ts';
 import { type Style, styled, type Text } from './output.ts';
 
 type Line = Text[];
+
+const BACKUP_FIRST =
+  'The objects are saved in a backup first, up to its size limit. What is on their volumes is not.';
 
 export function say(write: (...parts: Text[]) => void, lines: Line[]): void {
   for (const line of lines) write(...line);
@@ -79,6 +82,7 @@ export function removalLines(preview: RemovalPreview, { isWhole }: { isWhole: bo
   const goes = [
     csv ? `${csv}, with its workloads and rights` : `Subscription ${name}, which has installed nothing`,
     ...listed,
+    ...(csv ? [CALLERS_GO] : []),
     ...dependencies.map(
       (dependency) => `${dependency.name}, which came as a dependency and is no longer needed`,
     ),
@@ -90,6 +94,8 @@ export function removalLines(preview: RemovalPreview, { isWhole }: { isWhole: bo
       .filter(({ isDeleted }) => !isDeleted)
       .map((crd) => `CRD ${crd.name}${crd.keptFor ? `, for ${crd.keptFor}` : ''}`),
     ...(isPurge ? [] : data),
+    ...preview.keptObjects.map((object) => `${object.kind} ${keyOf(object)}`),
+    ...(csv ? [CREATED_STAYS] : []),
   ];
   return [
     [styled('bold', `${removal} ${name} in ${namespace}`)],
@@ -99,6 +105,8 @@ export function removalLines(preview: RemovalPreview, { isWhole }: { isWhole: bo
       'Needed by',
       dependents.map((dependent) => `${keyOf(dependent)}, for ${dependent.requirement}`),
     ),
+    ...(isPurge && crds.length > 0 ? [[BACKUP_FIRST]] : []),
+    ...preview.warnings.map((text) => [styled('yellow', 'Warning: '), text]),
     ...preview.unseen.map((text) => [styled('dim', text)]),
   ];
 }

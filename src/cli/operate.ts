@@ -162,7 +162,10 @@ function addUninstallCommand(program: Command): void {
     )
     .argument('<operator>', OPERATOR)
     .addOption(namespaceOption())
-    .option('--purge', 'also delete its custom resources, and the CRDs that nobody else uses');
+    .option(
+      '--purge',
+      'also delete its custom resources, and the CRDs that nobody else uses, after saving a backup',
+    );
   addWriteOptions(command, 'do not ask; needed where there is no terminal', [
     'steward uninstall keystore -n payments',
     'steward uninstall keystore --purge --dry-run',

@@ -1,6 +1,8 @@
 import { Command } from 'commander';
+import { packageVersion } from '../package-version.ts';
 import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
+import { addBackupCommand } from './backup.ts';
 import { addBrowseCommands } from './browse.ts';
 import { addCatalogCommand } from './catalog.ts';
 import { addCompletionCommand, wordsToComplete } from './completion.ts';
@@ -29,11 +31,15 @@ No cluster at hand? "steward sandbox" starts one on this machine.`;
 export function createProgram(): Command {
   const program = new Command('steward')
     .description('Installs, upgrades, scopes and removes Kubernetes operators.')
+    .version(packageVersion(), '-V, --version', "print Steward's version")
+    // Otherwise the program would take the --version of `steward install` for its own.
+    .enablePositionalOptions()
     .showHelpAfterError('Run with --help to see the options.');
   program.commandsGroup('Find an operator:');
   addBrowseCommands(program);
   program.commandsGroup('Install, upgrade and remove:');
   addOperateCommands(program);
+  addBackupCommand(program);
   program.commandsGroup('See what is installed:');
   addInspectCommands(program);
   addConsoleCommand(program);

@@ -1,4 +1,5 @@
 import { Command } from 'commander';
+import { BACKUPS_STAY } from '../install/backup/wording.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { crds } from '../meta/builtin.ts';
 import { describe } from '../meta/resource.ts';
@@ -94,6 +95,7 @@ async function remove(client: KubeClient, settings: Partial<Settings>, options: 
   if (shown.length < descriptions.length)
     print(`  and ${descriptions.length - STEPS_SHOWN} more, which --dry-run lists`);
   print(`Every operator keeps running. The CRDs and the namespace ${globalNamespace} stay.`);
+  print(BACKUPS_STAY);
   if (options.dryRun) return print('Nothing was changed, as this is a dry run.');
   if (!options.yes) await confirm();
 

@@ -1,9 +1,11 @@
 // The server follows each errand, so that it is seen to its end even if the page is closed.
+import type { Notice } from '../api/notices.ts';
 import { pause } from '../kube/timing.ts';
 import type { Access } from '../operate/access.ts';
 import { tidyUpAfter } from '../operate/aftermath.ts';
 import { follow } from '../operate/follow.ts';
 import type { Errand, Outcome } from '../operate/model.ts';
+import { noticesFromNowOn } from '../operate/notices.ts';
 import { messageOf } from '../text/errors.ts';
 import type { Activity } from './protocol.ts';
 
@@ -21,14 +23,16 @@ export class Activities {
     this.#onChange = onChange;
   }
 
-  follow(errand: Errand): Errand {
+  async follow(namespace: string, write: () => Promise<Errand>): Promise<Errand> {
+    const notices = await noticesFromNowOn(this.#access, namespace);
+    const errand = await write();
     // What was said of an earlier errand for this operator no longer holds.
     for (const { id, errand: earlier } of this.#shown.values())
       if (earlier.namespace === errand.namespace && earlier.name === errand.name) this.#shown.delete(id);
     const id = ++this.#lastId;
     this.#shown.set(id, { id, errand });
     this.#update(id, {});
-    void this.#see(id, errand);
+    void this.#see(id, errand, notices);
     return errand;
   }
 
@@ -36,20 +40,26 @@ export class Activities {
     if (this.#shown.delete(id)) this.#onChange([...this.#shown.values()]);
   }
 
-  async #see(id: number, errand: Errand): Promise<void> {
-    const outcome = await this.#conclude(errand, (progress) => this.#update(id, { progress })).catch(
+  async #see(id: number, errand: Errand, notices: () => Promise<Notice[]>): Promise<void> {
+    const outcome = await this.#conclude(errand, notices, (progress) => this.#update(id, { progress })).catch(
       (error: unknown): Outcome => ({ result: 'Failed', message: messageOf(error) }),
     );
     this.#update(id, { outcome });
     if (outcome.result !== 'Done' && outcome.result !== 'Waiting') return;
+    // The user needs time to act on a notice, so it stays until it is dismissed.
+    if (outcome.notices?.length) return;
     await pause(GOOD_NEWS_LASTS_MS, this.#access.signal);
     this.dismiss(id);
   }
 
-  async #conclude(errand: Errand, onProgress: (message: string) => void): Promise<Outcome> {
+  async #conclude(
+    errand: Errand,
+    notices: () => Promise<Notice[]>,
+    onProgress: (message: string) => void,
+  ): Promise<Outcome> {
     const outcome = await follow(this.#access, errand, { timeout: LONGEST_WAIT_MS, onProgress });
     await tidyUpAfter(this.#access, errand, outcome);
-    return outcome;
+    return { ...outcome, notices: await notices() };
   }
 
   #update(id: number, changes: Partial<Activity>): void {

@@ -105,11 +105,12 @@ function previewing(access: Access) {
 
 function acting(access: Access, activities: Activities) {
   return {
-    install: async (request) => activities.follow(await install(access, request)),
-    approve: async (plan) => activities.follow(await approve(access, plan)),
-    upgrade: async (request) => activities.follow(await upgrade(access, request)),
-    rollback: async (request) => activities.follow(await rollback(access, request)),
-    uninstall: async ({ removal, ...name }) => activities.follow(await uninstall(access, name, removal)),
+    install: (request) => activities.follow(request.namespace, () => install(access, request)),
+    approve: (plan) => activities.follow(plan.namespace, () => approve(access, plan)),
+    upgrade: (request) => activities.follow(request.namespace, () => upgrade(access, request)),
+    rollback: (request) => activities.follow(request.namespace, () => rollback(access, request)),
+    uninstall: ({ removal, ...name }) =>
+      activities.follow(name.namespace, () => uninstall(access, name, removal)),
     async dismiss({ id }) {
       activities.dismiss(id);
       return null;

@@ -1,8 +1,9 @@
-// Deletes each backup when it expires.
+// Announces each backup on its operator's Subscription, and deletes it when it expires.
+import { describeSaved } from '../install/backup/wording.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import type { Context } from './context.ts';
 
-export function backupController({ backups, log }: Context): WorkQueue {
+export function backupController({ backups, cluster, events, log }: Context): WorkQueue {
   async function reconcile(name: string): Promise<{ retryIn: number } | void> {
     const retryIn = await backups.expire(name);
     if (retryIn !== undefined) return { retryIn };
@@ -10,5 +11,15 @@ export function backupController({ backups, log }: Context): WorkQueue {
 
   const queue = new WorkQueue({ name: 'backup', concurrency: 2, log, reconcile });
   backups.onChange((name) => queue.add(name));
+  backups.onSaved(async (saved, { operator }) => {
+    const subscriptions = cluster.subscriptions
+      .inNamespace(operator.namespace)
+      .filter(({ spec }) => spec.name === operator.name);
+    const subject = subscriptions.find(({ metadata }) => metadata.deletionTimestamp) ?? subscriptions[0];
+    const message = describeSaved(saved);
+    const type = saved.omitted > 0 ? 'Warning' : 'Normal';
+    if (subject) await events.notify(subject, { type, reason: 'BackedUp', message, backup: saved.name });
+    else log.info({ operator }, message);
+  });
   return queue;
 }

@@ -1,16 +1,18 @@
 import { randomBytes } from 'node:crypto';
 import pLimit from 'p-limit';
 import type { Logger } from 'pino';
+import { BACKUP_ANNOTATION, type Notice, NOTICE_LABEL } from '../api/notices.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { events } from '../meta/builtin.ts';
 import { timestamp } from '../meta/conditions.ts';
-import { keyOf, type KubeObject } from '../meta/object.ts';
+import { hashOf } from '../meta/hash.ts';
+import { keyOf, type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import { truncate } from '../text/prose.ts';
 
 const BACKLOG_LIMIT = 2000;
 
-/** Tells the story in Events and in the log. It never holds up, or fails, the work that it reports. */
+/** Tells the story in Events and in the log. It never fails the work that it reports. */
 export class Events {
   readonly #client: KubeClient;
   readonly #log: Logger;
@@ -24,17 +26,32 @@ export class Events {
   }
 
   emit(object: KubeObject, type: 'Normal' | 'Warning', reason: string, message: string): void {
+    // Names sort by time, which is the order in which kubectl lists the events of one second.
+    const suffix = `${Date.now().toString(16)}${randomBytes(3).toString('hex')}`;
+    const event = this.#logged(object, { type, reason, message }, suffix);
+    if (this.#limit.pendingCount >= BACKLOG_LIMIT) return;
+    void this.#limit(() => this.#create(event, this.#giveWay()));
+  }
+
+  /** Resolves once the Event is stored, so that a command finds it when the work ends. A repeated notice is stored once. */
+  notify(object: KubeObject, notice: Notice): Promise<void> {
+    const event = this.#logged(object, notice, hashOf([object.metadata.uid, notice]));
+    const annotations = notice.backup ? { [BACKUP_ANNOTATION]: notice.backup } : undefined;
+    return this.#create(stamped(event, { labels: { [NOTICE_LABEL]: 'true' }, annotations }));
+  }
+
+  #logged(
+    object: KubeObject,
+    { type, reason, message }: Pick<Notice, 'type' | 'message'> & { reason: string },
+    suffix: string,
+  ): Manifest {
     const { name, namespace, uid } = object.metadata;
     this.#log[type === 'Normal' ? 'info' : 'warn'](
       { kind: object.kind, key: keyOf(object.metadata), reason },
       message,
     );
-    if (this.#limit.pendingCount >= BACKLOG_LIMIT) return;
-
     const now = timestamp();
-    // Names sort by time, which is the order in which kubectl lists the events of one second.
-    const suffix = `${Date.now().toString(16)}${randomBytes(3).toString('hex')}`;
-    const event = {
+    return {
       ...typeOf(events),
       metadata: { name: `${name.slice(0, 200).replace(/[.-]+$/, '')}.${suffix}`, namespace },
       involvedObject: { ...typeOf(object), name, namespace, uid },
@@ -46,9 +63,14 @@ export class Events {
       lastTimestamp: now,
       count: 1,
     };
-    const send = () => this.#client.create(events, event, { metadataOnly: true });
-    this.#limit(() => this.#giveWay().then(send)).catch((err: unknown) =>
-      this.#log.debug({ err, reason }, 'cannot record an event'),
-    );
+  }
+
+  async #create(event: Manifest, turn?: Promise<void>): Promise<void> {
+    try {
+      await turn;
+      await this.#client.create(events, event, { metadataOnly: true });
+    } catch (err) {
+      this.#log.debug({ err, reason: event.reason }, 'cannot record an event');
+    }
   }
 }

@@ -1,5 +1,6 @@
 // What a person running operators is told. It is plain data: `-o json` prints it, and the console shows it.
 import type { Change, MigrationStatus } from '../api/install-plan.ts';
+import type { Notice } from '../api/notices.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
 import type { Subscription } from '../api/subscription.ts';
 
@@ -167,6 +168,8 @@ export interface RemovalPreview extends OperatorName {
   csv?: string;
   /** Its workloads, rights and other objects. Empty where the user may not read its revision. */
   objects: { kind: string; name: string; namespace?: string }[];
+  /** Objects of its bundle that stay: those marked to be kept, and Secrets and ConfigMaps that others stored data in. */
+  keptObjects: { kind: string; name: string; namespace?: string }[];
   /** `objects` counts the custom resources in its scope, which a purge deletes. Absent: they cannot be read. */
   crds: { name: string; isDeleted: boolean; keptFor?: string; objects?: number }[];
   /** The dependencies that are uninstalled with it. */
@@ -174,6 +177,8 @@ export interface RemovalPreview extends OperatorName {
   dependents: (OperatorName & { requirement: string })[];
   /** Why it would be refused. */
   objection?: Objection;
+  /** Sentences on what it leaves that will need attention: finalizers that nobody will run, and roles of unclear ownership. */
+  warnings: string[];
   unseen: string[];
 }
 
@@ -197,10 +202,19 @@ export interface Outcome {
   advice?: string;
   /** The plan that waits. */
   approval?: Approval;
+  /** The backups that were saved meanwhile, and what a removal left behind. */
+  notices?: Notice[];
 }
 
 export interface Diagnosis {
-  check: 'OrphanedCRD' | 'Leftover' | 'StoredVersions' | 'Overlap' | 'Idle' | 'KubernetesUpgrade';
+  check:
+    | 'OrphanedCRD'
+    | 'StrandedFinalizers'
+    | 'Leftover'
+    | 'StoredVersions'
+    | 'Overlap'
+    | 'Idle'
+    | 'KubernetesUpgrade';
   /** A note is untidy, but harms nothing. */
   severity: 'Problem' | 'Note';
   subject: string;

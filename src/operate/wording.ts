@@ -26,3 +26,7 @@ export function gainsOf({ permissionsGained = [], risksGained = [] }: Change): R
 export function isFullComparison({ from, notes = [] }: Change): boolean {
   return from !== undefined && !notes.includes(UNKNOWN_CHANGES);
 }
+
+/** What every uninstall does with the objects that the operator made for itself, which no preview can list. */
+export const CALLERS_GO = 'any webhook configuration or APIService that calls only it';
+export const CREATED_STAYS = 'whatever else it created, such as Secrets and volume claims';

@@ -35,6 +35,9 @@ export function Activities({ activities }: { activities: Activity[] }) {
               {GOALS[errand.goal]} of {errand.name} in {errand.namespace}
             </strong>
             <p>{outcome ? [outcome.message, outcome.advice].join(' ') : progress}</p>
+            {outcome?.notices?.map(({ message }) => (
+              <p key={message}>{message}</p>
+            ))}
           </div>
           <button className="quiet" aria-label="Dismiss" onClick={() => dismissal.mutate({ id })}>
             <Glyph name="close" />

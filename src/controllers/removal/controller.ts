@@ -1,5 +1,5 @@
 // Carries out a Subscription's deletionPolicy. A finalizer keeps the Subscription there to say how it is going.
-import { type Csv, csvs } from '../../api/csv.ts';
+import { csvs } from '../../api/csv.ts';
 import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import type { Reason } from '../../api/reasons.ts';
 import { Refusal } from '../../api/refusal.ts';
@@ -7,7 +7,8 @@ import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { acceptedTargets, ownedKinds } from '../../check/overlap.ts';
 import { describeBreakage } from '../../install/dependents.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
-import { detachObjects, purgeCrds, purgeObjects } from '../../install/uninstall.ts';
+import { purgeCrds, purgeObjects } from '../../install/purge.ts';
+import { detachObjects, type Line } from '../../install/uninstall.ts';
 import { hasStatus, isAbort } from '../../kube/errors.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { conditionOf, dated } from '../../meta/conditions.ts';
@@ -21,6 +22,7 @@ import { csvOf, subscriptionsOf } from '../subscription/links.ts';
 import { lookAgain, onEither } from '../triggers.ts';
 import { type Followup, vigilantQueue } from '../vigils.ts';
 import { release, surroundingsOf, tiesOf } from './dependencies.ts';
+import { removeUnrecordedRoles, reportStrandedFinalizers } from './leftovers.ts';
 import { hasFinalizer, isGenerated, isUninstalling, policyOf } from './policy.ts';
 
 interface Wait extends Followup {
@@ -104,9 +106,14 @@ async function uninstall(subscription: Subscription, context: Context): Promise<
     return { reason: 'WaitingForDependents', message };
   }
 
-  const line: [Csv, ...Csv[]] = [csv, ...predecessorsOf(csv, context.cluster)];
+  const line: Line = [csv, ...predecessorsOf(csv, context.cluster)];
   const isPurge = policyOf(subscription) === 'Purge';
-  const lingering = isPurge ? await purgeObjects(line, context.cluster) : undefined;
+  const lingering = isPurge ? await purgeObjects(line, subscription, context) : undefined;
+  if (lingering?.hasUndeleted) {
+    const message = `Custom resources keep being created, such as ${listOf(lingering.names.slice(0, 3))}. To leave them, set spec.deletionPolicy to Uninstall.`;
+    const since = conditionOf(subscription.status?.conditions, 'RemovalBlocked')?.lastTransitionTime;
+    return { reason: 'WaitingForCustomResources', message, ...lookAgain(since) };
+  }
   if (lingering && lingering.count > 0) {
     const message =
       `Waiting for the finalizers of ${countOf(lingering.count, 'object')}, such as ${listOf(lingering.names.slice(0, 3))}. ` +
@@ -124,17 +131,18 @@ async function uninstall(subscription: Subscription, context: Context): Promise<
 
 const CLEARING: Wait = { reason: 'Removing', message: "The operator's objects are being removed." };
 
-async function remove(
-  line: [Csv, ...Csv[]],
-  subscription: Subscription,
-  { cluster, locks, events }: Context,
-): Promise<void> {
+async function remove(line: Line, subscription: Subscription, context: Context): Promise<void> {
+  const { cluster, locks, events } = context;
   const warnings = await detachObjects(line, cluster);
   if (warnings.length > 0) events.emit(subscription, 'Warning', 'Uninstalling', warnings.join(' '));
 
   const deleteAll = async () => {
     const isPurge = policyOf(subscription) === 'Purge';
-    const kept = isPurge ? await purgeCrds(line, cluster) : ['Its CRDs and custom resources are kept.'];
+    const kept = isPurge
+      ? await purgeCrds(line, subscription, context)
+      : ['Its CRDs and custom resources are kept.'];
+    await reportStrandedFinalizers(line, subscription, context);
+    await removeUnrecordedRoles(line, subscription, context);
     // Oldest first, or it would take over from the newest.
     for (const csv of line.toReversed()) {
       await cluster.client.delete(csvs, csv.metadata, { uid: csv.metadata.uid });

@@ -40,8 +40,7 @@ export interface BackupRequest {
   /** The namespace of the operator's Subscription, and the name of its package. */
   operator: { namespace: string; name: string };
   /**
-   * Identifies the operation, and is the same when that is retried. All saves with one key go to one backup. It starts
-   * with the UID of the InstallPlan or Subscription that is being carried out, by which commands find the backup.
+   * Identifies the operation, and is the same when that is retried. All saves with one key go to one backup.
    */
   key: string;
   /** The kinds that the objects may be of. One version of each will do. */
@@ -58,7 +57,7 @@ export interface Saved {
   /** How many were left out for the limit. Above 0 only if a save was `consented`. */
   omitted: number;
   limit: number;
-  /** False if earlier saves had done it all, so that a retry need not repeat its Event. */
+  /** False if earlier saves had done it all. */
   isChanged: boolean;
 }
 
@@ -85,6 +84,7 @@ export class Backups {
   readonly #secrets: Informer<Secret>;
   readonly #locks = new Locks();
   readonly #largeSaves = new Locks();
+  #onSaved?: (saved: Saved, request: BackupRequest) => Promise<void>;
 
   constructor(cluster: Cluster, namespace: string, settings: BackupSettings) {
     this.#location = { client: cluster.client, namespace };
@@ -104,6 +104,11 @@ export class Backups {
 
   onChange(listener: (name: string) => void): void {
     this.#secrets.onChange((current, previous) => listener(backupNameOf(current ?? previous)));
+  }
+
+  /** A save waits for the listener, and calls it on a retry too, in case a crash kept the first call from finishing. */
+  onSaved(listener: (saved: Saved, request: BackupRequest) => Promise<void>): void {
+    this.#onSaved = listener;
   }
 
   /** The name of the operation's backup, if it has one. Makes no request. */
@@ -138,7 +143,16 @@ export class Backups {
         if (!isChanged && !earlier) return { outcome: 'Empty' };
         if (isChanged) await this.#write(request, ledger, { ...added, omitted }, earlier);
         else await this.#deletePartsExcept(name, earlier?.parts ?? []);
-        return { outcome: 'Saved', name, count: objectCountOf(ledger), omitted, limit, isChanged };
+        const saved: Saved = {
+          outcome: 'Saved',
+          name,
+          count: objectCountOf(ledger),
+          omitted,
+          limit,
+          isChanged,
+        };
+        await this.#onSaved?.(saved, request);
+        return saved;
       } finally {
         finish();
       }

@@ -20,3 +20,6 @@ export function describeSaved({ name, count, omitted, limit }: Saved): string {
 export function describeTooLarge({ limit }: TooLarge): string {
   return `The objects do not fit in a backup, whose limit is ${describeSize(limit)} (--backup-limit of "steward run").`;
 }
+
+export const BACKUPS_STAY =
+  'Any backups stay, and do not expire while no manager runs. See: steward backup list';

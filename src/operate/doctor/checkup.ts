@@ -9,13 +9,15 @@ import { limitsOf, reachFrom, reachOf } from '../reach.ts';
 import { readSight, unseenIn } from '../sight.ts';
 import { oldStoredVersions, orphanedCrds } from './crds.ts';
 import type { Examination } from './examination.ts';
+import { strandedFinalizers } from './finalizers.ts';
 import { idleOperators } from './idle.ts';
 import { upgradeBlockers } from './kubernetes.ts';
 import { leftovers } from './leftovers.ts';
 import { overlaps } from './overlaps.ts';
+import { unrecordedRoles } from './unrecorded-roles.ts';
 
 export interface CheckupOptions {
-  /** Only its operators are checked, and nothing that belongs to the whole cluster. */
+  /** Only its operators and custom resources are checked, and nothing that belongs to the whole cluster. */
   namespace?: string;
   /** Such as 1.35. Absent: the one after the cluster's. */
   kubeVersion?: string;
@@ -35,7 +37,7 @@ export async function checkUp(
     overlaps(examination),
     await idleOperators(examination, idleAfter),
     await upgradeBlockers(examination, kubeVersion),
-    namespace ? [] : await acrossTheCluster(examination),
+    await acrossTheCluster(examination),
   ];
   const order = ({ severity, check, subject }: Diagnosis) =>
     [Number(severity === 'Note'), check, subject].join(' ');
@@ -44,16 +46,20 @@ export async function checkUp(
 
 /** That nothing owns an object can be told only by someone who sees every owner. */
 async function acrossTheCluster(examination: Examination): Promise<Diagnosis[]> {
-  const { access, sight, unseen } = examination;
+  const { access, sight, namespace, unseen } = examination;
   const seesAll = !sight.reach && unseenIn(sight).length === 0 && sight.sees(operatorRevisions);
   const crds = seesAll ? await managedCrds(access.client) : undefined;
   if (!crds) {
     unseen.add(
-      'CRDs, RBAC and webhooks were not checked, since that takes the right to read the whole cluster.',
+      `${namespace ? 'Finalizers' : 'CRDs, RBAC and webhooks'} were not checked, since that takes the right to read the whole cluster.`,
     );
     return [];
   }
+  const stranded = await strandedFinalizers(crds, examination);
+  if (namespace) return stranded;
   return [
+    ...stranded,
+    ...(await unrecordedRoles(examination)),
     ...(await orphanedCrds(crds, examination)),
     ...oldStoredVersions(crds),
     ...(await leftovers(examination)),

@@ -1,12 +1,13 @@
 import { useState } from 'react';
 import type { OperatorRow, Removal, RemovalPreview } from '../../../operate/model.ts';
+import { CALLERS_GO, CREATED_STAYS } from '../../../operate/wording.ts';
 import { countOf, listOf } from '../../../text/prose.ts';
 import { useAction, useCall } from '../api.ts';
 import { useCluster } from '../live.ts';
 import { ObjectionNotice } from '../parts/changes.tsx';
 import { Confirmation } from '../parts/confirmation.tsx';
 import { Choices } from '../parts/fields.tsx';
-import { Loading, Mishap } from '../parts/states.tsx';
+import { Loading, Mishap, Notice } from '../parts/states.tsx';
 import { AFRESH, type DialogProps } from './move-dialogs.tsx';
 import { idOf, packageOf } from './sifting.ts';
 
@@ -19,7 +20,7 @@ const REMOVALS: { value: Removal; title: string; hint: string }[] = [
   {
     value: 'Purge',
     title: 'Delete its data too',
-    hint: 'Its custom resources go, with what they own. This cannot be undone.',
+    hint: 'Its custom resources go, with what they own. They are saved in a backup first, but not what is on their volumes.',
   },
 ];
 
@@ -84,6 +85,11 @@ function Fates({ preview }: { preview: RemovalPreview }) {
           {list(stays)}
         </section>
       </div>
+      {preview.warnings.map((warning) => (
+        <Notice key={warning} tone="warn">
+          {warning}
+        </Notice>
+      ))}
       {preview.unseen.map((sentence) => (
         <small key={sentence}>{sentence}</small>
       ))}
@@ -91,7 +97,8 @@ function Fates({ preview }: { preview: RemovalPreview }) {
   );
 }
 
-function fatesIn({ csv, removal, objects, crds, dependencies }: RemovalPreview, operators: OperatorRow[]) {
+function fatesIn(preview: RemovalPreview, operators: OperatorRow[]) {
+  const { csv, removal, objects, keptObjects, crds, dependencies } = preview;
   const leaving = operators.filter((row) => dependencies.map(idOf).includes(idOf(row))).map(packageOf);
   const kinds = [...Map.groupBy(objects, ({ kind }) => kind)].map(
     ([kind, { length }]) => `${length}\u00a0×\u00a0${kind}`,
@@ -111,10 +118,16 @@ function fatesIn({ csv, removal, objects, crds, dependencies }: RemovalPreview, 
     goes: [
       csv ? `${csv}, with its workloads and rights` : 'Its Subscription',
       ...(kinds.length > 0 ? [kinds.join(', ')] : []),
+      ...(csv ? [CALLERS_GO] : []),
       ...leaving.map((name) => `${name}, which came as its dependency`),
       ...(removal === 'Purge' ? data : []),
       ...lines(true),
     ],
-    stays: [...(removal === 'Purge' ? [] : data), ...lines(false)],
+    stays: [
+      ...(removal === 'Purge' ? [] : data),
+      ...lines(false),
+      ...keptObjects.map(({ kind, name }) => `${kind} ${name}`),
+      ...(csv ? [CREATED_STAYS] : []),
+    ],
   };
 }

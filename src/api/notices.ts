@@ -1,0 +1,13 @@
+// Notices are the Events that a command repeats to its user: a backup was saved, or a removal has left something behind.
+// They are Events because they must outlast the Subscription, and a team's members may read them.
+
+export const NOTICE_LABEL = 'operator-steward.io/notice';
+/** On a notice with the reason BackedUp: the backup's name. */
+export const BACKUP_ANNOTATION = 'operator-steward.io/backup';
+
+export interface Notice {
+  type: 'Normal' | 'Warning';
+  reason: 'BackedUp' | 'FinalizersLeft' | 'RolesLeft';
+  message: string;
+  backup?: string;
+}

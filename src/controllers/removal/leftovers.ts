@@ -1,0 +1,55 @@
+// Tells the user what an uninstall leaves behind that will need their attention.
+import { operatorName } from '../../api/labels.ts';
+import type { Subscription } from '../../api/subscription.ts';
+import { describedApis, packageOfCsv } from '../../catalog/csv-properties.ts';
+import { acceptedTargets } from '../../check/overlap.ts';
+import { objectsOf } from '../../install/custom-resources.ts';
+import { deleteObjects } from '../../install/deletion.ts';
+import { findStranded, strandedWarning } from '../../install/stranded-finalizers.ts';
+import type { Line } from '../../install/uninstall.ts';
+import {
+  hasUnknownBundle,
+  leftRolesWarning,
+  readClusterRbac,
+  sortUnrecordedRoles,
+  unrecordedAmong,
+} from '../../install/unrecorded-roles.ts';
+import { isRole, isRoleBinding } from '../../meta/builtin.ts';
+import { keyOf } from '../../meta/object.ts';
+import type { Context } from '../context.ts';
+
+export async function reportStrandedFinalizers(
+  line: Line,
+  subscription: Subscription,
+  { cluster, events }: Context,
+): Promise<void> {
+  const names = new Set(line.flatMap((csv) => describedApis(csv, 'owned').flatMap(({ crd }) => crd ?? [])));
+  const crds = await Promise.all([...names].map((name) => cluster.apis.crd(name)));
+  const keys = line.map(({ metadata }) => keyOf(metadata));
+  const stranded = await findStranded(cluster.client, {
+    resources: crds.flatMap((crd) => (crd ? objectsOf(crd) : [])),
+    targets: acceptedTargets(line[0]) ?? [],
+    operators: cluster.csvs.list().filter(({ metadata }) => !keys.includes(keyOf(metadata))),
+  });
+  const message = strandedWarning(stranded);
+  if (message) await events.notify(subscription, { type: 'Warning', reason: 'FinalizersLeft', message });
+}
+
+/** Runs before the CSVs are deleted, since only they can tell a restarted manager which roles to look for. */
+export async function removeUnrecordedRoles(
+  line: Line,
+  subscription: Subscription,
+  { cluster, events }: Context,
+): Promise<void> {
+  // OLM never prunes, so an operator whose bundle is known may still have the roles of an earlier version.
+  const labelled = line
+    .flatMap((csv) => cluster.objects.partOf(operatorName(packageOfCsv(csv) ?? '', csv.metadata.namespace)))
+    .filter((object) => isRole(object) || isRoleBinding(object));
+  if (!line.some((csv) => hasUnknownBundle(csv, cluster)) && unrecordedAmong(labelled, cluster).length === 0)
+    return;
+
+  const { own, left } = sortUnrecordedRoles(line, await readClusterRbac(cluster.client), cluster);
+  const message = leftRolesWarning(line[0], left);
+  if (message) await events.notify(subscription, { type: 'Warning', reason: 'RolesLeft', message });
+  await deleteObjects(own, cluster);
+}
