@@ -15,6 +15,7 @@ import { adopt, isAdoptable } from './adoption.ts';
 import { checkProvenance, hasContentOf, judgeClaim, rivalsOf, signatureOf } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
+import { conversionPatch } from './conversion.ts';
 import { disownObjects } from './custom-resources.ts';
 import { deleteObjects, isHalfDeleted } from './deletion.ts';
 import { type Handover, handOver } from './handover.ts';
@@ -292,7 +293,10 @@ export class Applier {
           action: 'change',
           fields: ['spec.conversion'],
         });
-      const spec = keepsConversion || isHeld ? undefined : { conversion };
+      const spec =
+        !sharing || keepsConversion || isHeld
+          ? undefined
+          : await conversionPatch(sharing, conversion, this.#cluster);
       return dryRun
         ? live
         : writer.patch(resource, live, {

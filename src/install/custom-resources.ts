@@ -7,13 +7,12 @@ import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { type Crd, servedVersions } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
-import { describe, type Resource } from '../meta/resource.ts';
+import type { Resource } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
 import { census, failedToConvert, resourceOf, storedPages } from './migration/stored-objects.ts';
 import { isEstablished } from './served-apis.ts';
 
 const PARALLEL_WRITES = 8;
-const OBJECTS_NAMED = 5;
 
 /** Read in the storage version if that is served, since that needs no conversion. */
 export function objectsOf(crd: Crd): Resource<KubeObject> {
@@ -27,24 +26,6 @@ export function objectsOf(crd: Crd): Resource<KubeObject> {
 /** Objects that cannot be read are taken to exist. */
 export async function hasObjects(crd: Crd, client: KubeClient): Promise<boolean> {
   return servedVersions(crd).length === 0 || (await census(client, objectsOf(crd))).count > 0;
-}
-
-/** Deletes the objects that match. Gives the count and the first names of those that finalizers still hold. */
-export async function deleteObjects(
-  crd: Crd,
-  matches: (object: KubeObject) => boolean,
-  { reader, writer }: { reader: KubeClient; writer: KubeClient },
-): Promise<{ count: number; names: string[] }> {
-  await forEachObject(crd, reader, async (object) => {
-    const { metadata } = object;
-    if (matches(object) && !metadata.deletionTimestamp)
-      await writer.delete(objectsOf(crd), metadata, { uid: metadata.uid });
-  });
-  const remaining = { count: 0, names: [] as string[] };
-  await forEachObject(crd, reader, (object) => {
-    if (matches(object) && ++remaining.count <= OBJECTS_NAMED) remaining.names.push(describe(object));
-  });
-  return remaining;
 }
 
 /**

@@ -32,15 +32,16 @@ const CHILDREN = new Map<string, Resource<KubeObject>[]>([
 /**
  * Each object stays, with a deletionTimestamp, until its dependents have been orphaned. A workload's own ReplicaSets
  * and pods are deleted, unless they are to be kept. Fails with a conflict if an object has changed since it was read.
+ * `as` is the client whose identity deletes the objects themselves.
  */
 export async function deleteObjects(
   objects: KubeObject[],
   cluster: Cluster,
-  { keepPods = false } = {},
+  { keepPods = false, as = cluster.client } = {},
 ): Promise<void> {
   const limit = pLimit(PARALLEL_WRITES);
   await orphanAhead(objects, cluster);
-  await allEnded(objects.map((object) => limit(deleteOne, object, cluster, keepPods)));
+  await allEnded(objects.map((object) => limit(deleteOne, object, cluster, keepPods, as)));
   await orphanInPlaceOfCollector(objects, cluster);
 }
 
@@ -54,7 +55,12 @@ export function isOrphaning(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined && hasFinalizer(object, ORPHAN_FINALIZER);
 }
 
-async function deleteOne(object: KubeObject, cluster: Cluster, keepPods: boolean): Promise<void> {
+async function deleteOne(
+  object: KubeObject,
+  cluster: Cluster,
+  keepPods: boolean,
+  as = cluster.client,
+): Promise<void> {
   const { client } = cluster;
   const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
   if (!resource) return;
@@ -62,12 +68,10 @@ async function deleteOne(object: KubeObject, cluster: Cluster, keepPods: boolean
     () => !keepPods || isKind<KubeObject>(object, services),
   );
   const { uid, resourceVersion, finalizers = [], deletionTimestamp } = object.metadata;
-  if (children.length === 0)
-    return void (await client.delete(resource, object.metadata, {
-      uid,
-      resourceVersion,
-      propagation: 'Orphan',
-    }));
+  if (children.length === 0) {
+    await as.delete(resource, object.metadata, { uid, resourceVersion, propagation: 'Orphan' });
+    return;
+  }
 
   // The finalizer keeps the object until its children are gone, so that a restarted manager still finds them.
   const guard = {
@@ -75,7 +79,7 @@ async function deleteOne(object: KubeObject, cluster: Cluster, keepPods: boolean
   };
   const parent = (await client.patch(resource, object.metadata, deletionTimestamp ? {} : guard)) as Manifest;
   const known = await childrenOf(parent, children, cluster);
-  await client.delete(resource, object.metadata, { uid, propagation: 'Orphan' });
+  await as.delete(resource, object.metadata, { uid, propagation: 'Orphan' });
   // Its controller may have made one more child before it saw the deletion.
   for (const child of await childrenOf(parent, children, cluster, known)) {
     if (CHILDREN.has(groupKindOf(child))) await deleteOne(anyVersionOf(child), cluster, false);

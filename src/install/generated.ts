@@ -29,7 +29,7 @@ export class GeneratedValues {
   /** By CSV and Secret. */
   readonly #seen = new LRUCache<string, { version?: string; data: StringMap }>({ max: 2000 });
 
-  constructor(cluster: Cluster, globalNamespace = 'olm') {
+  constructor(cluster: Cluster, globalNamespace: string) {
     this.#cluster = cluster;
     this.copies = new GeneratedCopies(cluster, globalNamespace);
   }

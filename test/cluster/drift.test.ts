@@ -135,7 +135,9 @@ test("an admin's edit of the CSV reaches the Deployment, and holds until the nex
 });
 
 test("someone else's object is taken over only once it is handed over", async () => {
-  const team = await cluster.team([bundle('polite', '1.0.0', { objects: [settings({ mode: 'safe' })] })]);
+  const team = await cluster.team([
+    bundle('polite', '1.0.0', { objects: [settings({ mode: 'safe', level: '1' })] }),
+  ]);
   await team.apply(settings({ mode: 'theirs' }));
   await team.subscribe('polite');
   await expect.poll(() => team.condition('polite', 'Ready')).toMatchObject({ reason: 'OwnerConflict' });
@@ -144,13 +146,20 @@ test("someone else's object is taken over only once it is handed over", async ()
   const [, command] = /with: kubectl (.*)$/.exec((await team.condition('polite', 'Ready')).message)!;
   expect((await cluster.kubectl(command.split(' '))).exitCode).toBe(0);
   await team.runs('polite', '1.0.0');
-  expect((await team.get('ConfigMap', 'settings')).data).toEqual({ mode: 'safe' });
+  expect((await team.get('ConfigMap', 'settings')).data).toEqual({ mode: 'theirs', level: '1' });
 });
 
 test('Steward backs off with a warning from a field that another controller keeps changing', async () => {
-  const team = await installed('fought', { objects: [settings({ mode: 'safe' })] });
+  const team = await installed('fought', {
+    objects: [{ ...settings({}), metadata: { name: 'settings', labels: { mode: 'safe' } } }],
+  });
   const fight = async () => {
-    await team.patch('ConfigMap', 'settings', { data: { mode: 'fast' } }, { fieldManager: 'rival' });
+    await team.patch(
+      'ConfigMap',
+      'settings',
+      { metadata: { labels: { mode: 'fast' } } },
+      { fieldManager: 'rival' },
+    );
     return team.condition('fought', 'Warnings');
   };
   await expect
@@ -158,5 +167,5 @@ test('Steward backs off with a warning from a field that another controller keep
     .toMatchObject({ reason: 'FieldContested', message: expect.stringContaining('changed by rival') });
 
   await provokeRepair(team, 'fought');
-  expect((await team.get('ConfigMap', 'settings')).data).toEqual({ mode: 'fast' });
+  expect((await team.get('ConfigMap', 'settings')).metadata.labels.mode).toBe('fast');
 });

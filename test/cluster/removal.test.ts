@@ -76,11 +76,11 @@ describe('as in OLM', () => {
   });
 
   test("an object of two CSVs goes with the second, and a CRD's roles go with the CRD", async () => {
-    const objects = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'common' } }];
+    const objects = [{ apiVersion: 'v1', kind: 'ServiceAccount', metadata: { name: 'common' } }];
     const packages = ['left', 'right'];
     const team = await cluster.team(packages.map((pkg) => bundle(pkg, '1.0.0', { objects })));
     const owners = async () =>
-      (await team.get('ConfigMap', 'common'))?.metadata.ownerReferences.map(({ name }) => name);
+      (await team.get('ServiceAccount', 'common'))?.metadata.ownerReferences.map(({ name }) => name);
     for (const pkg of packages) await team.install(pkg, '1.0.0');
     for (const pkg of packages) await unsubscribe(team, pkg);
     expect(await owners()).toEqual(['left.v1.0.0', 'right.v1.0.0']);

@@ -3,9 +3,11 @@ import type { Csv } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
+import { inventoryOf } from '../../install/inventory.ts';
 import { followersOf, predecessorsOf, rolledBackTo, successorsOf } from '../../install/lineage.ts';
 import { csvKeyOf, revisionOf } from '../../install/revisions.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
+import { isRole } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, isKind } from '../../meta/resource.ts';
@@ -45,6 +47,12 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
       revisitConflicts();
   });
   onEither(revisions, (revision) => queue.add(csvKeyOf(revision)));
+  // A shared role keeps its rules for as long as another install lists it.
+  revisions.onChange((current, previous) => {
+    const listed = current?.spec.state === 'Superseded' ? undefined : inventoryOf(current).entries;
+    for (const [identity, entry] of inventoryOf(previous).entries)
+      if (entry.purpose === 'shipped' && isRole(entry) && !listed?.has(identity)) revisitOwners(entry);
+  });
   // A rollback turns a line round, and may let the version that it leaves go before the earlier one runs.
   revisions.onChange((current, previous) => {
     const csv = current && csvs.get(parseKey(csvKeyOf(current)));
