@@ -30,6 +30,8 @@ import { availableOperatorController } from './team/available-operators.ts';
 import { teamNamespaceController } from './team/namespace.ts';
 import { teamPolicyController } from './team/policy.ts';
 import { Tenure } from './tenure.ts';
+import { unconvertedCrdController } from './unconverted-crds.ts';
+import { writeFenceController } from './write-fences.ts';
 
 /** Answers from the manager's caches and catalogs, on a standby too. */
 export interface Reader {
@@ -143,12 +145,14 @@ function writingControllers(context: Context): WorkQueue[] {
     context.rush.gauge(installPlanController(context)),
     context.rush.gauge(csvController(context)),
     rollbackController(context),
+    writeFenceController(context),
     removalController(context),
     operatorGroupController(context),
     namespaceLabelController(context),
     operatorConditionController(context),
     operatorController(context),
     archiveController(context),
+    unconvertedCrdController(context),
     backupController(context),
     deletionGuardController(context),
     teamPolicyController(context),

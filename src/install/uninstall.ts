@@ -2,15 +2,14 @@
 import type { Csv } from '../api/csv.ts';
 import { asRefusal } from '../api/refusal.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
-import { convertsByWebhook, storageVersion, storedVersions } from '../check/crd/versions.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
 import { inventoryOf } from './inventory.ts';
 import { isDeleted } from './lineage.ts';
-import { migrateStorage } from './migration/migrate.ts';
 import { isLasting } from './migration/stored-objects.ts';
+import { unifyStorage } from './migration/unify.ts';
 import { csvKeyOf, revisionOf } from './revisions.ts';
 
 /** The CSVs of one operator: the current one, and those that it is still taking over from. */
@@ -32,14 +31,6 @@ export async function detachObjects(line: Line, cluster: Cluster): Promise<strin
   return warnings;
 }
 
-/** Once the conversion webhook is gone, an object that is stored in another version would be read wrongly. */
-async function unifyStorage(outline: Crd, { client, signal }: Cluster): Promise<void> {
-  const to = storageVersion(outline);
-  const dropped = storedVersions(outline).filter((version) => version !== to);
-  const live = convertsByWebhook(outline) && dropped.length > 0 && (await client.get(crds, outline.metadata));
-  if (live) await migrateStorage({ client, signal, live, migration: { to, dropped } });
-}
-
 /** Those that its bundle brought and that it answers for. A CSV's own word is not enough, since it can be edited. */
 export function ownCrds(line: Line, cluster: Cluster): Crd[] {
   const found = line.flatMap((csv) => {
@@ -54,10 +45,7 @@ export function ownCrds(line: Line, cluster: Cluster): Crd[] {
 export function otherUsersOf(crd: Crd, line: Line, cluster: Cluster): string[] {
   const users = [
     ...cluster.csvs.byIndex('crd', crd.metadata.name).map(({ metadata }) => keyOf(metadata)),
-    ...cluster.revisions
-      .byIndex('object', identityOf(crd))
-      .map(csvKeyOf)
-      .filter((key) => !isDeleted(key, cluster)),
-  ];
+    ...cluster.revisions.byIndex('object', identityOf(crd)).map(csvKeyOf),
+  ].filter((key) => !isDeleted(key, cluster));
   return [...new Set(users)].filter((user) => !line.some(({ metadata }) => keyOf(metadata) === user)).sort();
 }
