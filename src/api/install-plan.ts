@@ -57,6 +57,9 @@ const change = optionalFields({
     .array(riskyPermission)
     .describe('The same of the permissions lost, which a rollback brings back.'),
   crds: texts,
+  replaced: texts.describe(
+    'The objects that are deleted and created again, why, and what becomes of their pods.',
+  ),
   notes: texts.describe('What the checks found that holds nothing up.'),
 }).extend({ package: text, to: text });
 

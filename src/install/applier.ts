@@ -16,7 +16,6 @@ import { checkProvenance, hasContentOf, judgeClaim, rivalsOf, signatureOf } from
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
 import { conversionPatch } from './conversion.ts';
-import { disownObjects } from './custom-resources.ts';
 import { deleteObjects, isHalfDeleted } from './deletion.ts';
 import { type Handover, handOver } from './handover.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from './holds.ts';
@@ -75,6 +74,8 @@ export class Applier {
   readonly warnings: Warning[] = [];
   /** What the hold has kept it from doing, by identity. */
   readonly held = new Map<string, HeldChange>();
+  /** Why each object has to be deleted and created again, by identity. */
+  readonly replaced = new Map<string, string>();
   /** When to come back for an object that is being left alone for now. */
   retryIn?: number;
 
@@ -319,7 +320,8 @@ export class Applier {
     const object = holdsKeys(item) ? withoutKeys(withoutStringData(owned), leftKeys) : owned;
     const write = {
       resource,
-      beforeReplacing: (replaced: KubeObject) => disownObjects(claimant, [replaced], this.#cluster),
+      whole: object,
+      onReplace: (description: string) => void this.replaced.set(identityOf(object), description),
       onWarning: onWarning && ((text: string) => onWarning(object, text)),
       object: live ? await withoutYieldedFields(object, live, this.#cluster) : object,
     };

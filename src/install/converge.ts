@@ -3,7 +3,6 @@ import { allEnded } from '../all-ended.ts';
 import type { RequirementStatus, Warning } from '../api/csv-status.ts';
 import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
-import { describeHolds } from '../check/crd/verdict.ts';
 import { isRoleBinding } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
@@ -14,19 +13,21 @@ import { Applier, type ApplierOptions } from './applier.ts';
 import { completeCrd } from './arrival.ts';
 import type { HeldCertificate } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
-import { reviewCrds } from './crd-upgrades.ts';
+import { CrdRepairs } from './crd/repairs.ts';
 import type { Trouble } from './health.ts';
 import { type HeldChange, heldWarning, holdOn } from './holds.ts';
 import type { Installer } from './installer.ts';
-import { inventoryOf } from './inventory.ts';
+import { inventoryOf, notingWithheld } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
 import { withLiveNames } from './live-names.ts';
-import type { Claimant } from './marks.ts';
 import { isClosedOut, withdrawBeyond } from './narrowing.ts';
+import { servicesOfOldPods, settleReplicaSets } from './old-replica-sets.ts';
+import { checkReconfiguredPods } from './pod-admission.ts';
 import { accountRequirements } from './permissions.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
 import { closureWarnings, scopeRecordOf } from './scopes.ts';
+import { aggregateLocks } from './shared-roles.ts';
 import { Steps, troubleOnRecord, withStepsBegun } from './steps.ts';
 import { isRepairable, prunablePurposes } from './without-bundle.ts';
 import { vet } from './policy/vetting.ts';
@@ -59,7 +60,12 @@ export interface Progress {
   isWhole?: boolean;
 }
 
-export async function converge(work: Convergence, installer: Installer): Promise<Progress> {
+/** Installs that ship the same aggregated ClusterRole take turns. */
+export function converge(work: Convergence, installer: Installer): Promise<Progress> {
+  return installer.locks.holding(aggregateLocks(work.installation), () => convergeAlone(work, installer));
+}
+
+async function convergeAlone(work: Convergence, installer: Installer): Promise<Progress> {
   const { csv, overrides, scope } = work.installation;
   const { cluster } = installer;
   const revision = await withStepsBegun(work.revision, work.installation, cluster);
@@ -67,10 +73,15 @@ export async function converge(work: Convergence, installer: Installer): Promise
   const record = recorded.steps;
   const certificates = await installer.certificates.forCsv(csv, work.installation.bundle);
   const generated = await installer.generated.for(work.installation);
+  await installer.generated.copies.save(revision, generated);
   const installation = { ...work.installation, certificates, generated, run: record?.run };
-  const { objects, withheld, warnings } = await renderVetted({ ...work, installation }, cluster);
+  const { objects: rendered, withheld, warnings } = await renderVetted({ ...work, installation }, cluster);
+  const deferred = holdOn(csv) ? [] : servicesOfOldPods(rendered, cluster);
+  const objects = rendered.filter((item) => !deferred.includes(item));
   const steps = record && new Steps(objects, record);
-  const applier = applierFor({ ...work, installation }, installer);
+  await checkReconfiguredPods(steps?.objects ?? objects, installation, recorded, cluster);
+  const crdRepairs = new CrdRepairs(installer);
+  const applier = applierFor({ ...work, installation }, installer, crdRepairs);
   const held = [...certificates.values()];
 
   let state: OperatorRevision['spec']['state'] =
@@ -78,10 +89,13 @@ export async function converge(work: Convergence, installer: Installer): Promise
   try {
     await withdrawBeyond(scope, { csv, revision }, applier.entries, cluster);
     await applier.prune(
-      [...(steps?.objects ?? objects), ...withheld],
+      [...(steps?.objects ?? objects), ...deferred, ...withheld],
       work.withoutBundle && prunablePurposes(recorded),
     );
-    await applier.apply(only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, cluster)));
+    await crdRepairs.apply(
+      only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, cluster)),
+      applier,
+    );
     if (!steps) await applySupport(objects, applier, held, installer);
 
     const requirements = [
@@ -97,6 +111,9 @@ export async function converge(work: Convergence, installer: Installer): Promise
     const outcome = await (steps
       ? steps.advance(applyStep)
       : applyWorkloads(objects, applier, work, installer));
+    // The Deployment may have become available during this pass, which starts another.
+    if (deferred.length > 0)
+      outcome.trouble ??= { state: 'rolling', message: 'Its webhooks are moving to the new pods.' };
     state = 'Applied';
     const isWhole = applier.held.size === 0 && !outcome.trouble && !work.withoutBundle;
     return {
@@ -109,7 +126,7 @@ export async function converge(work: Convergence, installer: Installer): Promise
       isWhole,
     };
   } finally {
-    const { entries } = applier;
+    const entries = notingWithheld(applier.entries, withheld, csv.metadata.uid);
     const applied = scopeRecordOf(scope, entries.values(), cluster, recorded.scope);
     const inventory = { entries, overrides, steps: steps?.record, scope: applied };
     await updateRevision(cluster, revision, { state, csvUid: csv.metadata.uid, inventory });
@@ -139,7 +156,12 @@ export async function foresee(work: Prospect, installer: Installer): Promise<Hel
     entries: new Map(),
     hold: 'takeover',
     dryRun: true,
-    completeCrd: ({ metadata }) => repairedCrd(metadata.name, { ...work, installation }, claimant, installer),
+    completeCrd: async ({ metadata }) =>
+      new CrdRepairs(installer).review(
+        await shippedCrd(metadata.name, { ...work, installation }, installer),
+        claimant,
+        true,
+      ),
   });
   await applier.apply(allowed.filter(({ purpose }) => purpose !== 'condition'));
   return [...applier.held.values()];
@@ -211,14 +233,20 @@ async function applyWorkloads(
 ) {
   const workloads = only(objects, 'workload').map(({ object }) => object);
   const generations = () =>
-    workloads.map((object) => cluster.objects.find(object)?.metadata.generation).join();
+    workloads
+      .map((object) => cluster.objects.find(object)?.metadata)
+      .map((metadata) => `${metadata?.uid} ${metadata?.generation}`)
+      .join();
   const before = generations();
   const userRoles = only(objects, 'userRole');
   const turn = userRoles.every(({ object }) => cluster.objects.find(object))
     ? Promise.resolve()
     : beforeUserRoles();
   await allEnded([applier.apply(only(objects, 'workload')), turn.then(() => applier.apply(userRoles))]);
-  const trouble = health.troubleWith(workloads);
+  await settleReplicaSets(workloads, cluster);
+  const trouble = health.troubleWith(
+    objects.flatMap(({ purpose, object }) => (purpose === 'registration' ? [] : object)),
+  );
 
   // A webhook that is registered before its server runs blocks requests, perhaps those that would start it.
   const registrations = only(objects, 'registration').filter(
@@ -232,7 +260,7 @@ async function applyWorkloads(
   };
 }
 
-function applierFor(work: Convergence, installer: Installer): Applier {
+function applierFor(work: Convergence, installer: Installer, crdRepairs: CrdRepairs): Applier {
   const { csv, scope } = work.installation;
   const prospect = { installation: work.installation, origin: work.revision.spec.origin };
   const claimant = claimantOf(csv, prospect.origin, installer.cluster);
@@ -243,27 +271,18 @@ function applierFor(work: Convergence, installer: Installer): Applier {
     contests: installer.contests,
     hold: holdOn(csv),
     onWarning: work.onWarning,
-    completeCrd: ({ metadata }) => repairedCrd(metadata.name, prospect, claimant, installer),
+    completeCrd: async ({ metadata }, isPreview) =>
+      crdRepairs.review(await shippedCrd(metadata.name, prospect, installer), claimant, isPreview),
   });
 }
 
-/** Someone may have extended the CRD and stored data in what they added, so a repair is checked like an upgrade. */
-async function repairedCrd(
-  name: string,
-  { installation, origin }: Prospect,
-  claimant: Claimant,
-  { cluster, bundles }: Installer,
-): Promise<Manifest | Warning> {
-  const content = origin && (await bundles.content(origin, claimant.name));
+async function shippedCrd(name: string, { installation, origin }: Prospect, { bundles }: Installer) {
+  const content = origin && (await bundles.content(origin, installation.csv.metadata.name));
   if (!content) {
     throw new Refusal(
       'InstallComponentFailed',
       `CRD ${name} cannot be put back, because its bundle is no longer to be had.`,
     );
   }
-  const crd = completeCrd(name, readBundle(content.manifests), installation);
-  const [upgrade] = await reviewCrds([crd], { claimant }, cluster);
-  if (!upgrade || (upgrade.holds.length === 0 && !upgrade.migration)) return crd;
-  const cause = describeHolds([upgrade]) || 'Objects use a version that the bundle lacks.';
-  return { reason: 'RepairUnsafe', message: `CRD ${name} has been changed, and is not put back. ${cause}` };
+  return completeCrd(name, readBundle(content.manifests), installation);
 }

@@ -10,6 +10,7 @@ import { isKind } from '../meta/resource.ts';
 import { formatSelector } from '../meta/selector.ts';
 import { isJob, isServer } from '../meta/workloads.ts';
 import type { Cluster } from './cluster.ts';
+import { isOrphaning } from './deletion.ts';
 
 export interface Trouble {
   state: Exclude<Rollout, 'available'>;
@@ -60,7 +61,11 @@ export class Health {
 
   /** The worst trouble among these objects, if there is any. */
   troubleWith(objects: KubeObject[]): Trouble | undefined {
-    const troubles = objects.flatMap((object) => {
+    const troubles = objects.flatMap((object): Trouble | [] => {
+      // Its status is still the old version's.
+      const live = this.#cluster.objects.find(object);
+      if (live?.metadata.deletionTimestamp && (isServer(live) || isJob(live) || isOrphaning(live)))
+        return { state: 'rolling', message: `${object.kind} ${object.metadata.name} is being replaced.` };
       if (isServer(object) || isJob(object)) return this.#workloadTrouble(object) ?? [];
       return isKind(object, apiServices) ? (this.#apiServiceTrouble(object) ?? []) : [];
     });

@@ -56,7 +56,7 @@ export async function withdrawBeyond(
     cluster.objects.ownedBy(keyOf(csv.metadata)),
   );
   if (beyond.length === 0) return;
-  await release(cluster, claimantOf(csv, revision.spec.origin, cluster), beyond, { goesOn: true });
+  await release(cluster, claimantOf(csv, revision.spec.origin, cluster), beyond);
   for (const object of beyond) entries.delete(identityOf(object));
 }
 

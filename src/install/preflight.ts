@@ -5,9 +5,10 @@ import { asRefusal, Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import type { Api } from '../catalog/model.ts';
-import { isRoleBinding, servedVersions } from '../meta/builtin.ts';
+import { isRoleBinding, namespaces, servedVersions } from '../meta/builtin.ts';
 import { parseKey } from '../meta/object.ts';
-import { identityOf } from '../meta/resource.ts';
+import { identityOf, isKind } from '../meta/resource.ts';
+import { isJob, isServer } from '../meta/workloads.ts';
 import type { Rendered } from '../render/installation.ts';
 import { render } from '../render/render.ts';
 import { listOf } from '../text/prose.ts';
@@ -25,11 +26,20 @@ import { brokenBy, describeBreakage, installedOperators } from './dependents.ts'
 import { checkInstallerRights } from './installer-rights.ts';
 import type { Installer } from './installer.ts';
 import { withLiveNames } from './live-names.ts';
+import { checkPodSecurity } from './pod-admission.ts';
+import { occasionOf, stepOf } from './steps.ts';
 import { apiRequirements, describeUnmet, isMet } from './requirements.ts';
 import { checkCount } from './policy/headcount.ts';
 
+/** Hears of the objects that a bundle would have deleted and created again, even if that is refused. */
+export type OnReplaced = (arrival: Arrival, replaced: string[]) => void;
+
 /** Throws a Refusal if any of the bundles could not be installed. Nothing is stored. */
-export async function preflight(arrivals: Arrival[], installer: Installer): Promise<void> {
+export async function preflight(
+  arrivals: Arrival[],
+  installer: Installer,
+  onReplaced?: OnReplaced,
+): Promise<void> {
   const { cluster } = installer;
   const [first] = arrivals;
   if (!first) return;
@@ -45,7 +55,7 @@ export async function preflight(arrivals: Arrival[], installer: Installer): Prom
   const upgrades: CrdUpgrade[] = [];
   for (const arrival of arrivals) upgrades.push(...(await crdUpgradesOf(arrival, installer)));
   refuseUnsafe(upgrades);
-  for (const arrival of arrivals) await dryRun(arrival, { upgrades, allowed }, installer);
+  for (const arrival of arrivals) await dryRun(arrival, { upgrades, allowed, onReplaced }, installer);
 }
 
 /**
@@ -99,7 +109,11 @@ async function checkRequirements(arrivals: Arrival[], cluster: Cluster): Promise
 
 async function dryRun(
   arrival: Arrival,
-  { upgrades, allowed }: { upgrades: CrdUpgrade[]; allowed?: Set<string> },
+  {
+    upgrades,
+    allowed,
+    onReplaced,
+  }: { upgrades: CrdUpgrade[]; allowed?: Set<string>; onReplaced?: OnReplaced },
   installer: Installer,
 ): Promise<void> {
   const { cluster } = installer;
@@ -113,10 +127,30 @@ async function dryRun(
   const objects = withLiveNames(render(installation).objects, installation, cluster).filter(
     ({ object }) => allowed?.has(identityOf(object)) ?? true,
   );
+  const isUpgrade = (await occasionOf(installation, cluster)) === 'upgrade';
   const tried = objects.filter(
-    (item) => hasNamespace(item) && isWorthTrying(item, arrival.scope) && !awaitsMigration(item),
+    (item) =>
+      hasNamespace(item) &&
+      isWorthTrying(item, arrival.scope, cluster) &&
+      !awaitsMigration(item) &&
+      !(isUpgrade && isJob(item.object) && stepOf(item, 'upgrade') === undefined),
   );
-  await allEnded([applier.apply(tried), createCsv(arrival.csv, cluster, { dryRun: true })]);
+  try {
+    await allEnded([applier.apply(tried), createCsv(arrival.csv, cluster, { dryRun: true })]);
+  } finally {
+    onReplaced?.(arrival, [...applier.replaced.values()].sort());
+  }
+
+  // The pods of a replaced workload have been tried already, and the bundle may relabel a namespace of its own.
+  const ownNamespaces = objects.flatMap(({ object }) =>
+    isKind(object, namespaces) ? object.metadata.name : [],
+  );
+  for (const { object } of tried) {
+    const isAtStake = isUpgrade || (isServer(object) && cluster.objects.find(object));
+    const isSkipped =
+      applier.replaced.has(identityOf(object)) || ownNamespaces.includes(object.metadata.namespace ?? '');
+    if (isAtStake && !isSkipped) await checkPodSecurity(object, cluster);
+  }
 }
 
 function apisOf({ csv, bundle }: Arrival): Api[] {
@@ -130,8 +164,10 @@ function apisOf({ csv, bundle }: Arrival): Api[] {
 }
 
 /** Leaves out what Steward alone words, copies of what is tried anyway, and bindings whose role must exist first. */
-function isWorthTrying(item: Rendered, { namespace, serviceAccount }: Scope): boolean {
-  const { purpose, object } = item;
+function isWorthTrying(item: Rendered, { namespace, serviceAccount }: Scope, cluster: Cluster): boolean {
+  const { purpose, object, timing } = item;
+  // A binding that the bundle names may have to be replaced.
+  if (purpose === 'rights' && timing && !serviceAccount && cluster.objects.find(object)) return true;
   if (purpose === 'rights')
     return !isRoleBinding(object) && (object.metadata.namespace ?? namespace) === namespace;
   if (purpose === 'account') return serviceAccount !== undefined;

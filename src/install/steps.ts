@@ -38,7 +38,7 @@ export async function withStepsBegun(
 }
 
 /** A successor of a version that never ran still has the install to do. */
-async function occasionOf(installation: Installation, cluster: Cluster): Promise<Occasion> {
+export async function occasionOf(installation: Installation, cluster: Cluster): Promise<Occasion> {
   const { csv } = installation;
   if (rolledBackTo(csv, cluster)) return 'rollback';
   return predecessorsOf(csv, cluster).some(hasRun) || (await isAdopting(installation, cluster))
@@ -89,7 +89,7 @@ export function isThereFor(needed: Rendered, item: Rendered): boolean {
 }
 
 /** Absent if the object has no part in this occasion. */
-function stepOf({ object, timing }: Rendered, occasion: Occasion): number | undefined {
+export function stepOf({ object, timing }: Rendered, occasion: Occasion): number | undefined {
   const { steps, isTransient, comesFirst, needsOperator } = timing ?? {};
   let step = steps ? steps[occasion] : 0;
   if (occasion === 'rollback') {

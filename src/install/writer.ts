@@ -1,15 +1,17 @@
 // Writes one object by server-side apply, and gets past the cases in which plain apply refuses what OLM accepts.
 import { isKept } from '../api/bundle-extension.ts';
 import { Refusal } from '../api/refusal.ts';
+import { immutableAmong, invalidFields, strategyPatchFor } from '../check/replacement.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
-import { configMaps, crds, secrets, serviceAccounts } from '../meta/builtin.ts';
+import { configMaps, crds, secrets } from '../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
 import { describe, isKind, type Resource } from '../meta/resource.ts';
-import { isAddOnApi } from '../render/shippable.ts';
+import { recordAt } from '../meta/strings.ts';
 import { truncate } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
 import { isStateful } from './managed-objects.ts';
+import { checkReplacement, deleteForReplacement, describeReplacement } from './replacement.ts';
 import { fittedToServer } from './served-schema.ts';
 
 /** No object has this version, so an apply that demands it can create one but never take one over. */
@@ -22,8 +24,10 @@ export interface Write {
   object: Manifest;
   /** The write fails with a conflict unless the object is still at this version, or still absent. */
   live?: KubeObject;
-  /** Called before the live object is deleted to get past an immutable field. */
-  beforeReplacing?: (live: KubeObject) => Promise<void>;
+  /** With the fields that are left to others on the live object. It is what a replacement creates. */
+  whole?: Manifest;
+  /** Hears why the live object has to be deleted and created again. */
+  onReplace?: (description: string) => void;
   onWarning?: (text: string) => void;
 }
 
@@ -43,8 +47,10 @@ export class Writer {
     try {
       return await this.#applyOrReplace(write).catch(async (error: unknown) => {
         if (!(error instanceof ApiError && MISFIT.test(error.message))) throw error;
-        const object = await fittedToServer(write.object, write.resource, this.#cluster);
-        return this.#applyOrReplace({ ...write, object });
+        const fitted = (object: Manifest) => fittedToServer(object, write.resource, this.#cluster);
+        const object = await fitted(write.object);
+        const whole = write.whole && write.whole !== write.object ? await fitted(write.whole) : undefined;
+        return this.#applyOrReplace({ ...write, object, whole });
       });
     } catch (error) {
       throw explained(error, write.object);
@@ -64,40 +70,75 @@ export class Writer {
     return { dryRun: this.#dryRun, metadataOnly: this.#dryRun || !isStateful(resource) };
   }
 
-  async #applyOrReplace({ resource, object, live, beforeReplacing, onWarning }: Write): Promise<KubeObject> {
+  async #applyOrReplace(write: Write): Promise<KubeObject> {
+    const { resource, object, live, onWarning } = write;
     const resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
+    const update = { ...object, metadata: { ...object.metadata, resourceVersion } };
     try {
-      const guarded = { ...object, metadata: { ...object.metadata, resourceVersion } };
-      return await this.#client.apply(resource, guarded, { ...this.#options(resource), onWarning });
+      return await this.#client.apply(resource, update, { ...this.#options(resource), onWarning });
     } catch (error) {
-      // What is valid when new but not as a change has touched an immutable field.
-      if (
-        !live ||
-        !hasStatus(error, 422) ||
-        isIrreplaceable(object) ||
-        !(await this.#isValidWhenNew(resource, object))
-      )
-        throw error;
-      if (this.#dryRun) return live;
-      await beforeReplacing?.(live);
-      await this.#client.delete(resource, live.metadata, { uid: live.metadata.uid });
-      this.#cluster.objects.forget(live);
-      return this.#applyOrReplace({ resource, object, onWarning });
+      if (!live || !hasStatus(error, 422)) throw error;
+      const invalid = invalidFields(error, object);
+      const fields = isKept(object) ? [] : immutableAmong(invalid, object);
+      if (fields.length > 0) return this.#replace({ ...write, live }, update, fields);
+      const patch = strategyPatchFor(invalid, object);
+      if (!patch) throw error;
+      return this.#applyAfter(patch, { ...write, live });
     }
   }
 
-  /** The server validates before it looks at storage, so "already exists" means valid. */
-  #isValidWhenNew(resource: Resource<KubeObject>, object: Manifest): Promise<boolean> {
-    return this.#client.create(resource, object, { dryRun: true }).then(
-      () => true,
-      (error: unknown) => hasStatus(error, 409),
+  /** A dry run of the patch leaves the strategy as it was, so the rest of the change is tried without the new one. */
+  async #applyAfter(patch: object, write: Write & { live: KubeObject }): Promise<KubeObject> {
+    const { resource, object, live } = write;
+    const metadata = { resourceVersion: live.metadata.resourceVersion };
+    const patched = await this.#client.patch(
+      resource,
+      live.metadata,
+      { ...patch, metadata },
+      this.#options(resource),
+    );
+    if (this.#dryRun === 'whole') return patched;
+    const spec = { ...recordAt(object, 'spec'), strategy: undefined, updateStrategy: undefined };
+    return this.#applyOrReplace(
+      this.#dryRun ? { ...write, object: { ...object, spec } } : { ...write, live: patched },
     );
   }
-}
 
-/** Deleting it would lose data, or void an account's tokens. */
-function isIrreplaceable(object: Manifest): boolean {
-  return holdsData(object) || isAddOnApi(object.apiVersion) || isKind<KubeObject>(object, serviceAccounts);
+  /** Gives the new object, or the old one for as long as that lingers. Its end wakes the CSV, which then creates the new one. */
+  async #replace(
+    write: Write & { live: KubeObject },
+    update: Manifest,
+    fields: string[],
+  ): Promise<KubeObject> {
+    const { resource, object, whole: fresh = object, onWarning, onReplace } = write;
+    if (this.#dryRun === 'whole') return write.live;
+    const { client, objects } = this.#cluster;
+    const live = (await client.get(resource, object.metadata)) as Manifest | undefined;
+    // A Deployment's status changes often, and has no bearing on the change.
+    const versionOf = ({ metadata }: KubeObject) =>
+      `${metadata.uid} ${metadata.generation ?? metadata.resourceVersion}`;
+    if (!live || versionOf(live) !== versionOf(write.live))
+      throw new ApiError(409, 'Conflict', `${describe(object)} has changed, and is looked at again`);
+
+    const metadata = { ...update.metadata, resourceVersion: undefined };
+    const replacement = {
+      resource,
+      live,
+      update: { ...update, metadata },
+      fresh,
+      fields,
+      client: this.#client,
+    };
+    onReplace?.(describeReplacement(replacement));
+    await checkReplacement(replacement, this.#cluster);
+    if (this.#dryRun) return write.live;
+
+    await deleteForReplacement(replacement, this.#cluster);
+    const lingering = await client.get(resource, object.metadata, { metadataOnly: !isStateful(resource) });
+    if (lingering?.metadata.uid === live.metadata.uid) return lingering as KubeObject;
+    objects.forget(live);
+    return this.#applyOrReplace({ resource, object: fresh, onWarning });
+  }
 }
 
 export function holdsData(object: Manifest): boolean {

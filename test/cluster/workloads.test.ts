@@ -1,10 +1,11 @@
 // A running operator stays running and repaired, whatever the cluster refuses.
 import { rmSync } from 'node:fs';
-import { describe, expect, test } from 'vitest';
-import { bundle, rule } from '../support/bundles.ts';
+import { describe, expect, test, vi } from 'vitest';
+import { folderWith, importInto } from '../import/importing.ts';
+import { bundle, deployment, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { governedTeam } from '../support/policies.ts';
-import { namespace, operatorGroup } from '../support/team.ts';
+import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
@@ -25,6 +26,214 @@ async function repaired(team, kind, name) {
   await expect.poll(async () => (await uidOf(team, kind, name)) ?? uid).not.toBe(uid);
   return team.get(kind, name);
 }
+
+const REPLICA_SET = { apiVersion: 'apps/v1', kind: 'ReplicaSet' };
+const ADMISSION = 'admissionregistration.k8s.io/v1';
+const relabelled = (pkg, options = {}) =>
+  bundle(pkg, '2.0.0', {
+    replaces: '1.0.0',
+    deployments: [deployment(pkg, { image: `${pkg}:2`, labels: { name: pkg } })],
+    ...options,
+  });
+const controlledBy = ({ apiVersion, kind, metadata: { name, uid } }) => [
+  { apiVersion, kind, name, uid, controller: true },
+];
+const blocker = async (team, pkg) => (await team.condition(pkg, 'UpgradeBlocked'))?.message;
+
+/** Plays Kubernetes' controllers, which the test control plane does not run. */
+async function addPod(team, owner, name) {
+  const { metadata } = owner.spec.template;
+  const pod = { ...object('v1', 'Pod', name), spec: { containers: [{ name: 'main', image: 'old' }] } };
+  const owned = { name, labels: metadata.labels, ownerReferences: controlledBy(owner) };
+  await expect.poll(() => team.get('ServiceAccount', 'default')).toBeDefined();
+  return team.apply({ ...pod, metadata: owned });
+}
+
+async function addReplicaSet(team, name) {
+  const owner = await team.get('Deployment', name);
+  const { selector, template } = owner.spec;
+  const metadata = {
+    name: `${name}-old`,
+    labels: selector.matchLabels,
+    ownerReferences: controlledBy(owner),
+  };
+  return addPod(
+    team,
+    await team.apply({ ...REPLICA_SET, metadata, spec: { selector, template } }),
+    `${name}-old-1`,
+  );
+}
+
+/** Denies requests in the team's namespace, with the very words that validation has for an immutable field. */
+async function forbid(team, operation, resource, expression = 'false') {
+  const resourceRules = [
+    { apiGroups: ['*'], apiVersions: ['*'], operations: [operation], resources: [resource] },
+  ];
+  const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': team.name } };
+  const validations = [
+    { expression, message: `spec.selector: field is immutable (no ${operation} of ${resource})` },
+  ];
+  const binding = object(ADMISSION, 'ValidatingAdmissionPolicyBinding', team.name, {
+    spec: { policyName: team.name, validationActions: ['Deny'] },
+  });
+  const spec = { matchConstraints: { resourceRules, namespaceSelector }, validations };
+  await cluster.apply(object(ADMISSION, 'ValidatingAdmissionPolicy', team.name, { spec }), binding);
+  return () => cluster.delete(binding, team.name);
+}
+
+describe('a replacement', () => {
+  test('is in the plan, and leaves the old pods running until the new ones are available', async () => {
+    const webhookdefinitions = [webhooksFor('moving').validating];
+    const team = await cluster.team([bundle('moving', '1.0.0', { webhookdefinitions })]);
+    const served = async () => (await team.get('Service', 'moving-service')).spec.selector;
+    await team.install('moving', '1.0.0');
+    const pod = await addReplicaSet(team, 'moving');
+    cluster.rollOut('moving:2', 'pending');
+    await team.install('moving', '1.0.0', { installPlanApproval: 'Manual' });
+    team.publish(relabelled('moving', { webhookdefinitions }));
+    expect((await team.pendingPlan('moving.v2.0.0')).status.changes[0].replaced).toEqual([
+      expect.stringMatching(
+        /^Deployment .*moving: spec.selector cannot .* run until the new ones are available/,
+      ),
+    ]);
+    await team.approve('moving.v2.0.0');
+    await expect
+      .poll(async () => (await team.csvStatus('moving.v2.0.0'))?.message)
+      .toMatch(/is not available/);
+    expect((await team.get('Deployment', 'moving')).spec.selector.matchLabels).toEqual({ name: 'moving' });
+    expect(await team.get('Pod', 'moving-old-1')).toEqual(pod);
+    expect(await served()).toEqual({ app: 'moving' });
+
+    // The first version's Deployment comes back, and adopts its ReplicaSet.
+    cluster.rollOut('moving:1.0.0', 'pending');
+    await team.subscribe('moving', { rollbackTo: '1.0.0' });
+    await expect.poll(async () => (await team.container('moving'))?.image).toBe('moving:1.0.0');
+    const ownerReferences = controlledBy(await team.get('Deployment', 'moving'));
+    await team.patch(REPLICA_SET, 'moving-old', { metadata: { ownerReferences } });
+    cluster.rollOut('moving:1.0.0', 'available');
+    await expect.poll(() => team.names('ClusterServiceVersion')).toEqual(['moving.v1.0.0']);
+    expect((await team.get(REPLICA_SET, 'moving-old')).metadata.labels).toEqual({ app: 'moving' });
+    expect(await team.get('Pod', 'moving-old-1')).toEqual(pod);
+
+    cluster.rollOut('moving:2', 'available');
+    await team.install('moving', '2.0.0');
+    await expect.poll(async () => [await team.names(REPLICA_SET), await team.names('Pod')]).toEqual([[], []]);
+    expect(await served()).toEqual({ name: 'moving' });
+  });
+
+  test.concurrent.each([
+    ['UPDATE', 'deployments', 'object.spec.template == oldObject.spec.template'],
+    ['CREATE', 'deployments', 'false'],
+    ['DELETE', 'deployments', 'false'],
+    ['CREATE', 'pods', 'false'],
+  ])('waits while a policy denies %s of %s', async (operation, resource, expression) => {
+    const pkg = `${operation}-${resource}`.toLowerCase();
+    const team = await cluster.team([bundle(pkg, '1.0.0')]);
+    await team.install(pkg, '1.0.0');
+    const uid = await uidOf(team, 'Deployment', pkg);
+    const allow = await forbid(team, operation, resource, expression);
+    const probe = {
+      'update-deployments': ['set', 'image', `deployment/${pkg}`, 'manager=other'],
+      'create-deployments': ['create', 'deployment', 'probe', '--image=other'],
+      'delete-deployments': ['delete', 'deployment', pkg],
+      'create-pods': ['run', 'probe', '--image=other'],
+    }[pkg]!;
+    await vi.waitUntil(
+      async () =>
+        (await cluster.kubectl([...probe, '-n', team.name, '--dry-run=server'])).stderr.includes('immutable'),
+      { timeout: 45_000 },
+    );
+
+    team.publish(relabelled(pkg));
+    await expect.poll(() => blocker(team, pkg)).toContain(`no ${operation} of ${resource}`);
+    expect(await uidOf(team, 'Deployment', pkg)).toBe(uid);
+    await allow();
+    await team.runs(pkg, '2.0.0');
+  });
+
+  test('keeps the pods of a StatefulSet, and is held if the new one could not adopt them', async () => {
+    const team = await cluster.team();
+    const publish = (version, storage, labels) => {
+      const template = {
+        metadata: { labels },
+        spec: {
+          containers: [{ name: 'db', image: 'db:1', volumeMounts: [{ name: 'data', mountPath: '/data' }] }],
+        },
+      };
+      const claim = {
+        metadata: { name: 'data' },
+        spec: { accessModes: ['ReadWriteOnce'], resources: { requests: { storage } } },
+      };
+      const spec = {
+        serviceName: 'db',
+        selector: { matchLabels: labels },
+        template,
+        volumeClaimTemplates: [claim],
+      };
+      const operator = {
+        apiVersion: 'apps/v1',
+        kind: 'Deployment',
+        metadata: { name: 'store' },
+        spec: deployment('store', { account: 'default' }).spec,
+      };
+      const manifests = [operator, object('apps/v1', 'StatefulSet', 'db', { spec })];
+      return importInto(team.folder, folderWith({ 'all.yaml': manifests }), { package: 'store', version });
+    };
+    await publish('1.0.0', '1Gi', { app: 'db' });
+    await team.apply(catalogSource('catalog', team.name));
+    await team.install('store', '1.0.0');
+    const pod = await addPod(team, await team.get('StatefulSet', 'db'), 'db-0');
+
+    await publish('2.0.0', '2Gi', { app: 'db' });
+    await team.runs('store', '2.0.0');
+    const { metadata, spec } = await team.get('StatefulSet', 'db');
+    expect(spec.volumeClaimTemplates[0].spec.resources.requests.storage).toBe('2Gi');
+    await publish('3.0.0', '2Gi', { name: 'db' });
+    await expect.poll(() => blocker(team, 'store')).toMatch(/selector does not match its pods/);
+    expect([await uidOf(team, 'StatefulSet', 'db'), await uidOf(team, 'Pod', 'db-0')]).toEqual([
+      metadata.uid,
+      pod.metadata.uid,
+    ]);
+  });
+
+  test('is not needed for a change of strategy', async () => {
+    const team = await cluster.team([bundle('single', '1.0.0')]);
+    await team.install('single', '1.0.0');
+    const uid = await uidOf(team, 'Deployment', 'single');
+    const { name, spec } = deployment('single');
+    team.publish(
+      bundle('single', '2.0.0', {
+        replaces: '1.0.0',
+        deployments: [{ name, spec: { ...spec, strategy: { type: 'Recreate' } } }],
+      }),
+    );
+    await team.runs('single', '2.0.0');
+    expect(await team.get('Deployment', name)).toMatchObject({
+      metadata: { uid },
+      spec: { strategy: { type: 'Recreate' } },
+    });
+  });
+});
+
+test('Pod Security holds an upgrade and a change of config for as long as it is enforced', async () => {
+  const level = (mode) => ({ [`pod-security.kubernetes.io/${mode}`]: 'baseline' });
+  const team = await cluster.team([bundle('rooted', '1.0.0')], { labels: level('enforce') });
+  await team.install('rooted', '1.0.0');
+  const { spec } = await team.get('Deployment', 'rooted');
+  const config = { volumes: [{ name: 'host', hostPath: { path: '/data' } }] };
+  await team.subscribe('rooted', { config });
+  await expect
+    .poll(async () => (await team.csvStatus('rooted.v1.0.0')).message)
+    .toMatch(/PodSecurity "baseline.*hostPath/);
+  await team.install('rooted', '1.0.0');
+
+  const deployments = [deployment('rooted', { account: 'newcomer', securityContext: { privileged: true } })];
+  team.publish(bundle('rooted', '2.0.0', { replaces: '1.0.0', deployments }));
+  await expect.poll(() => blocker(team, 'rooted')).toMatch(/PodSecurity "baseline.*privileged/);
+  expect((await team.get('Deployment', 'rooted')).spec).toEqual(spec);
+  await cluster.apply(namespace(team.name, level('warn')));
+  await team.runs('rooted', '2.0.0');
+});
 
 describe('while its scope is refused', () => {
   test('an operator is repaired as it was, gains no namespace, and loses those that leave', async () => {

@@ -12,6 +12,7 @@ import type { Cluster } from '../../install/cluster.ts';
 import { setHold } from '../../install/holds.ts';
 import { EMPTY_INVENTORY, inventoryOf } from '../../install/inventory.ts';
 import { claimantOf, predecessorsOf, rolledBackTo } from '../../install/lineage.ts';
+import { withLiveNames } from '../../install/live-names.ts';
 import { beginRevision, reopen, revisionOf, updateRevision } from '../../install/revisions.ts';
 import { finishedSteps } from '../../install/steps.ts';
 import { checkCount } from '../../install/policy/headcount.ts';
@@ -90,7 +91,14 @@ async function checkProvenance(csv: Csv, scope: Scope, { origin, bundle }: Prove
   const overrides = overridesOf(subscriptionOf(csv, context));
   const installation = { csv, package: origin.package, bundle, scope, overrides };
   checkRoom(csv, context.cluster);
-  await vet({ installation, objects: render(installation).objects, origin }, context.cluster);
+  await vet(
+    {
+      installation,
+      objects: withLiveNames(render(installation).objects, installation, context.cluster),
+      origin,
+    },
+    context.cluster,
+  );
 }
 
 function checkRoom(csv: Csv, cluster: Cluster): void {
@@ -110,7 +118,14 @@ async function checkPolicies(
   if (work && covers(acceptedTargets(csv) ?? [], scope.targets)) return;
   const installation = work?.installation ?? { csv, package: packageOfCsv(csv), scope, overrides: {} };
   if (!known) checkRoom(csv, cluster);
-  await vet({ installation, objects: render(installation).objects, origin: known?.spec.origin }, cluster);
+  await vet(
+    {
+      installation,
+      objects: withLiveNames(render(installation).objects, installation, context.cluster),
+      origin: known?.spec.origin,
+    },
+    cluster,
+  );
 }
 
 /** History is taken up again only by a rollback. A namesake that is applied by hand gets none of its rights. */

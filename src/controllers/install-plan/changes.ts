@@ -8,6 +8,7 @@ import type { CrdUpgrade } from '../../install/crd-upgrades.ts';
 import type { Installer } from '../../install/installer.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
+import type { OnReplaced } from '../../install/preflight.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import type { Manifest } from '../../meta/object.ts';
 import type { Installation } from '../../render/installation.ts';
@@ -43,6 +44,14 @@ export async function changeOf(arrival: Arrival, installer: Installer): Promise<
     ),
     ...(risksGained.length > 0 && { risksGained: boundedRisks(risksGained) }),
     ...(risksLost.length > 0 && { risksLost: boundedRisks(risksLost) }),
+  };
+}
+
+/** Only a dry run shows what has to be replaced, so preflight adds that to the changes. */
+export function addReplacedTo(changes: Change[] = []): OnReplaced {
+  return ({ origin }, replaced) => {
+    const change = changes.find((other) => other.package === origin.package);
+    if (change && replaced.length > 0) change.replaced = bounded(replaced);
   };
 }
 
