@@ -132,6 +132,11 @@ spec:
                         type: array
                         items:
                           type: string
+                      replaced:
+                        type: array
+                        items:
+                          type: string
+                        description: The objects that are deleted and created again, why, and what becomes of their pods.
                       notes:
                         type: array
                         items:

@@ -83,12 +83,7 @@ export async function wasOrphaned(cluster: Cluster, revision: OperatorRevision):
  * Gives up some objects, and tells whether all that it deletes is gone already. What makes the API server call the
  * operator goes first, so no call is left hanging.
  */
-export async function release(
-  cluster: Cluster,
-  owner: Owner,
-  objects: KubeObject[],
-  _unused?: object,
-): Promise<boolean> {
+export async function release(cluster: Cluster, owner: Owner, objects: KubeObject[]): Promise<boolean> {
   const isCaller = (object: KubeObject) => CALLERS.some((resource) => isKind<KubeObject>(object, resource));
   const limit = pLimit(PARALLEL_WRITES);
   await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
