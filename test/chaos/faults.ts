@@ -4,10 +4,14 @@ import http from 'node:http';
 import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
+import { hasStatus } from '../../src/kube/errors.ts';
 import { namespaces } from '../../src/meta/builtin.ts';
+import { keysOf, PACKAGES } from './packages.ts';
 import { isLease, isWrite, LEASE_SECONDS } from './replica.ts';
-import { insist } from './stage.ts';
+import { insist, policyOf } from './stage.ts';
+import { TEAMS } from './story.ts';
 
+const CSV = 'ClusterServiceVersion';
 const PAST_THE_LEASE_MS = LEASE_SECONDS * 1000 + 2000;
 
 const WATCHED = [
@@ -161,19 +165,49 @@ function unlessGone(act) {
   }
 }
 
-async function deleteObject({ cluster, isTrespassing }, dice) {
+async function deleteObject({ cluster, watch }, dice) {
   const kind = dice.oneOf(DELETABLE);
   const selectors = ['olm.managed=true', ...(kind === 'Secret' ? ['operator-steward.io/archive'] : [])];
   const selector = dice.oneOf(selectors);
-  // Roles for users outlive their operator, and nothing is then left to put them back.
+  // Nothing could put back a role for users that has outlived its operator, or the keys that an operator has stored.
   const objects = (await insist(() => cluster.list(kind, selector))).filter(
-    ({ metadata }) => !metadata.name.startsWith('widgets.'),
+    ({ metadata: { name } }) =>
+      !name.startsWith('widgets.') && !Object.keys(PACKAGES).map(keysOf).includes(name),
   );
-  // An operator whose scope is refused is not repaired until that is mended.
-  if (isTrespassing()) return;
-  const { namespace, name } = dice.oneOf(objects)?.metadata ?? {};
-  if (name) await insist(() => cluster.in(namespace).delete(kind, name));
-  return name && `${kind} ${namespace ?? ''}/${name}`;
+  const { namespace, name, uid } = dice.oneOf(objects)?.metadata ?? {};
+  if (!name) return undefined;
+  // Kubernetes would delete what it owns, which would be this fault's doing and not Steward's.
+  await insist(() => watch.disown(uid));
+  await insist(() => deleteIfSame(cluster.in(namespace), kind, name, uid));
+  return `${kind} ${namespace ?? ''}/${name}`;
+}
+
+/** As someone does to have an operator installed again. What the CSV owns must survive. */
+async function deleteCsv({ cluster, moves }, dice) {
+  // A purge removes nothing once the CSV is gone, so a team that is removing an operator is spared.
+  const isRemoving = (team) => moves.some((one) => one.move === 'remove' && one.team === team);
+  const csvs = (await insist(() => cluster.list(CSV))).filter(
+    ({ metadata }) => !isRemoving(metadata.namespace),
+  );
+  const { namespace, name, uid } = dice.oneOf(csvs)?.metadata ?? {};
+  if (name) await insist(() => deleteIfSame(cluster.in(namespace), CSV, name, uid));
+  return name && `${namespace}/${name}`;
+}
+
+function deleteIfSame(place, kind, name, uid) {
+  return place.delete(kind, name, { uid }).catch((error) => hasStatus(error, 409) || Promise.reject(error));
+}
+
+/** The team must gain nothing while its policy is away. */
+async function deletePolicy({ cluster }, dice) {
+  const subscribers = (await insist(() => cluster.list('Subscription'))).map(
+    ({ metadata }) => metadata.namespace,
+  );
+  const team = dice.oneOf(subscribers.length > 0 ? subscribers : TEAMS);
+  await insist(() => cluster.delete('TeamPolicy', team));
+  await setTimeout(dice.between(2000, 4000));
+  await insist(() => cluster.apply(policyOf(team)));
+  return team;
 }
 
 /** Faults that share a `lane` wait for each other. */
@@ -191,4 +225,6 @@ export const FAULTS = {
   'take a catalog away': { weight: 6, lane: 'catalog', strike: takeCatalogAway },
   'corrupt the cache': { weight: 6, strike: corruptCache },
   'delete an object': { weight: 20, strike: deleteObject },
+  'delete a CSV': { weight: 8, strike: deleteCsv },
+  'delete a policy': { weight: 6, lane: 'policy', strike: deletePolicy },
 };

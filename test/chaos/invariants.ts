@@ -3,9 +3,11 @@ import { setTimeout } from 'node:timers/promises';
 import { isDeepStrictEqual } from 'node:util';
 import { pino } from 'pino';
 import { ALONGSIDE_PREFIX } from '../../src/api/labels.ts';
+import { hasStatus } from '../../src/kube/errors.ts';
 import { Informer } from '../../src/kube/informer.ts';
 import { clusterRoleBindings, clusterRoles, crds, roleBindings, roles } from '../../src/meta/builtin.ts';
 import { crdNameOf, groupOf } from '../support/bundles.ts';
+import { playOperators } from './operators.ts';
 import { ALLOWED, PACKAGES, releaseOf } from './packages.ts';
 import { annexOf, TEAMS } from './story.ts';
 
@@ -38,20 +40,39 @@ export function keepWatch({ client }) {
   });
 
   const ledger = new Set<any>();
-  const checkData = () =>
+  const operators = playOperators({ client }, report);
+  const checkWidgets = () =>
     Promise.all(Object.keys(PACKAGES).map((pkg) => checkObjects(pkg, ledger, client, report)));
   watches.push(
     (async () => {
-      while (!ending.signal.aborted) await Promise.allSettled([checkData(), setTimeout(DATA_INTERVAL_MS)]);
+      while (!ending.signal.aborted) await Promise.allSettled([checkWidgets(), setTimeout(DATA_INTERVAL_MS)]);
     })(),
   );
 
   return {
     violations,
     report,
-    checkData,
-    keep: (pkg, { metadata: { namespace, name, uid }, spec }) =>
-      ledger.add({ pkg, namespace, name, uid, spec }),
+    operators,
+    /** Nothing brings back what the operators have stored, so a look after each round misses no loss. */
+    checkData: () => Promise.all([checkWidgets(), operators.check()]),
+    keep: (pkg, { metadata: { namespace, name, uid, ownerReferences }, spec }) =>
+      ledger.add({ pkg, namespace, name, uid, spec, owner: ownerReferences?.[0] }),
+    /** Takes this owner off all that is kept, so that a fault can delete it without taking data along. */
+    async disown(uid) {
+      const widgets = [...ledger].filter(({ owner }) => owner?.uid === uid);
+      for (const { pkg, resource, ...name } of [...widgets, ...operators.dependentsOf(uid)]) {
+        const served = resource ?? (await widgetsOf(pkg, client));
+        const patch = served && client.patch(served, name, { metadata: { ownerReferences: null } });
+        await patch?.catch(async (error) => {
+          // A 404 may also mean that the version is no longer served, and the caller then tries again.
+          if (
+            !hasStatus(error, 404) ||
+            (await client.list(served)).some(({ metadata }) => metadata.uid === name.uid)
+          )
+            throw error;
+        });
+      }
+    },
     /** For objects whose deletion has been asked for. */
     release: (matches) => ledger.forEach((stored) => matches(stored) && ledger.delete(stored)),
     stop() {
@@ -61,13 +82,17 @@ export function keepWatch({ client }) {
   };
 }
 
+/** In their newest version, or nothing if their CRD is gone. */
+async function widgetsOf(pkg, client) {
+  const crd = await client.get(crds, { name: crdNameOf(pkg) });
+  const apiVersion = crd && `${groupOf(pkg)}/${crd.spec.versions.findLast(({ served }) => served).name}`;
+  return crd && { apiVersion, kind: 'Widget', plural: 'widgets', namespaced: true };
+}
+
 async function checkObjects(pkg, ledger, client, report) {
   const kept = [...ledger].filter((stored) => stored.pkg === pkg);
-  const crd = kept.length > 0 && (await client.get(crds, { name: crdNameOf(pkg) }));
-  const apiVersion = crd && `${groupOf(pkg)}/${crd.spec.versions.findLast(({ served }) => served).name}`;
-  const live = crd
-    ? await client.list({ apiVersion, kind: 'Widget', plural: 'widgets', namespaced: true })
-    : [];
+  const widgets = kept.length > 0 && (await widgetsOf(pkg, client));
+  const live = widgets ? await client.list(widgets) : [];
   for (const { namespace, name, uid, spec } of kept.filter((stored) => ledger.has(stored))) {
     const found = live.find(({ metadata }) => metadata.uid === uid);
     if (!found) report(`Custom resource ${namespace}/${name} of ${pkg} is lost`);

@@ -1,5 +1,5 @@
 // The operators that a story is about. Every package has the same seven releases, each of which adds a field to its CRD.
-import { bundle, groupOf, rule, widgetCrd } from '../support/bundles.ts';
+import { bundle, deployment, groupOf, rule, widgetCrd } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
@@ -33,6 +33,9 @@ export const ALLOWED = {
 
 export const versionOf = (number) => `${number}.0.0`;
 
+/** The Secret that every release ships, for the operator to store keys in. */
+export const keysOf = (pkg) => `${pkg}-keys`;
+
 /** The release that a CRD came from. */
 export function releaseOf(crd) {
   const { properties } = crd.spec.versions.at(-1).schema.openAPIV3Schema.properties.spec;
@@ -55,10 +58,19 @@ function release(pkg, number) {
     metadata: { name: `${pkg}-${number % 2}` },
     data: { number: `${number}` },
   };
+  const keys = {
+    apiVersion: 'v1',
+    kind: 'Secret',
+    metadata: { name: keysOf(pkg) },
+    data: { shipped: btoa(`${number}`) },
+  };
+  // A selector is immutable, so every second release has its Deployment replaced.
+  const labels = { app: pkg, series: `${Math.floor(number / 2)}` };
   return bundle(pkg, versionOf(number), {
     replaces: number > 1 ? versionOf(number - 1) : undefined,
     crds: [widgetCrd(pkg, versions)],
-    objects: [settings],
+    objects: [settings, keys],
+    deployments: [deployment(pkg, { image: `${pkg}:${versionOf(number)}`, labels })],
     rules: [ALLOWED.namespaced[number % 2]],
     clusterRules: number === TRAP && !isLossy ? [rule('secrets', 'list')] : ALLOWED.cluster,
     requires,

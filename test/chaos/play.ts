@@ -36,10 +36,10 @@ async function playOn(stages, { seed, story, weather, enough = Infinity, patienc
   const bare = await settled(calm, unfinishedIn, patience);
   await settled(stormy, (state) => differences(state, bare), patience);
 
-  async function round(title, act, amissIn = unfinishedIn) {
+  async function round(title, act, { amissIn = unfinishedIn, moves = [] } = {}) {
     const name = `round ${++tally.rounds}`;
     const reference = act(calm).then(() => settled(calm, amissIn, patience));
-    const { passed, end } = weather(stormy, `${seed} ${name}`);
+    const { passed, end } = weather({ ...stormy, moves }, `${seed} ${name}`);
     const failure = await Promise.all([reference, act(stormy), passed])
       .then(([wanted]) => settled(stormy, (state) => differences(state, wanted), patience))
       .then(
@@ -50,7 +50,8 @@ async function playOn(stages, { seed, story, weather, enough = Infinity, patienc
     const logs = stages.flatMap(({ replicas }) => replicas.flatMap((replica) => replica.takeLog()));
     const faults = [
       ...(failure ? [failure.message] : []),
-      ...stages.flatMap(({ watch }) => [...watch.violations]),
+      ...Array.from<string, string>(calm.watch.violations, (violation) => `Without faults: ${violation}`),
+      ...stormy.watch.violations,
     ];
     if (faults.length > 0)
       throw new Error(
@@ -62,7 +63,7 @@ async function playOn(stages, { seed, story, weather, enough = Infinity, patienc
     onRound?.(`${name}, ${tally.faults} faults so far: ${title}`);
   }
   const leaked = (state) => leaksIn(state, bare).map((key) => `${key} has leaked`);
-  const moveOut = () => round('the teams leave', (stage) => stage.moveOut(), leaked);
+  const moveOut = () => round('the teams leave', (stage) => stage.moveOut(), { amissIn: leaked });
 
   for (const moves of story) {
     if (tally.faults >= enough) break;
@@ -70,8 +71,8 @@ async function playOn(stages, { seed, story, weather, enough = Infinity, patienc
       await moveOut();
       await round('the teams return', (stage) => insist(stage.moveIn));
     } else if (moves.length > 0) {
-      for (const stage of stages) await insist(() => stage.storeData(`round-${tally.rounds}`));
-      await round(moves.map(describeMove).join('; '), (stage) => stage.perform(moves));
+      for (const stage of stages) await insist(() => stage.storeData(tally.rounds));
+      await round(moves.map(describeMove).join('; '), (stage) => stage.perform(moves), { moves });
     }
   }
   await moveOut();

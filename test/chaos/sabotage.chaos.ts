@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { TRAP } from './packages.ts';
 import { play } from './play.ts';
 import { TEAMS } from './story.ts';
-import { fairWeather } from './weather.ts';
+import { fairWeather, only } from './weather.ts';
 
 const [first, second] = TEAMS;
 const round = (move, team, pkg, release) => [{ move, team, pkg, release, removal: 'Uninstall' }];
@@ -29,9 +29,44 @@ function buildWith(file, sound, broken) {
 test.for([
   {
     flaw: 'removal deletes CRDs',
-    change: ['install/removal.ts', 'isKept(live) || isKind(live, crds)', 'isKept(live)'],
+    change: ['install/removal.ts', '    isKind(live, crds) ||\n', ''],
     story: cameAndWent,
     finding: /Custom resource .* is lost/,
+  },
+  {
+    flaw: 'a deletion takes its dependents along',
+    change: [
+      'install/deletion.ts',
+      'await orphanAhead(objects, cluster);',
+      'for (const one of objects) await cluster.client.delete(await cluster.apis.resourceFor(one.apiVersion, one.kind), one.metadata); return;',
+    ],
+    story: cameAndWent,
+    finding: /Volume .*, which ClusterRole .* owned, is lost|, which Deployment plain owned, is lost/,
+  },
+  {
+    flaw: 'removal deletes a Secret with stored keys',
+    change: ['install/removal.ts', 'storedKeysOf(whole as Manifest).length > 0', 'false'],
+    story: cameAndWent,
+    finding: /Key round-1 of Secret ants\/plain-keys is lost/,
+  },
+  {
+    flaw: 'a deleted CSV takes its dependents along',
+    change: [
+      'controllers/csv/retirement.ts',
+      'if (!isOrphaning(csv)) await deleteObjects([csv], cluster);',
+      '',
+    ],
+    // The garbage collector takes up to half a minute to learn of CSVs.
+    story: ['subscribe', ...Array(12).fill('configure')].map((move) => round(move, first, 'plain', 1)),
+    weather: only('delete a CSV'),
+    finding: /which ClusterServiceVersion plain.v1.0.0 owned, is lost/,
+  },
+  {
+    flaw: 'a deleted policy lifts its limits',
+    change: ['install/policy/policies.ts', 'return lapsed.length > 0 ?', 'return false ?'],
+    story: [round('subscribe', first, 'plain', TRAP), round('configure', first, 'plain', TRAP)],
+    weather: only('delete a policy'),
+    finding: /plain holds .*secrets/,
   },
   {
     flaw: 'no CRD change is held',
@@ -53,7 +88,11 @@ test.for([
   },
   {
     flaw: 'removal leaves cluster-scoped objects',
-    change: ['install/removal.ts', 'if (!resource) return;', 'if (!resource?.namespaced) return;'],
+    change: [
+      'install/removal.ts',
+      'if (!resource) return undefined;',
+      'if (!resource?.namespaced) return undefined;',
+    ],
     story: cameAndWent,
     finding: /ClusterRoleBinding .* but without faults undefined/,
   },
@@ -67,15 +106,18 @@ test.for([
     story: [],
     finding: /the manager keeps writing/,
   },
-])('it is noticed when $flaw', async ({ change: [file, sound, broken], story, finding }) => {
-  const program = buildWith(file, sound, broken);
-  const outcome = play({
-    seed: 'none',
-    story,
-    weather: fairWeather,
-    program,
-    replicas: ['a'],
-    patience: 30_000,
-  });
-  await expect(outcome).rejects.toThrow(finding);
-});
+])(
+  'it is noticed when $flaw',
+  async ({ change: [file, sound, broken], story, weather = fairWeather, finding }: any) => {
+    const program = buildWith(file, sound, broken);
+    const outcome = play({
+      seed: 'none',
+      story,
+      weather,
+      program,
+      replicas: ['a'],
+      patience: 30_000,
+    });
+    await expect(outcome).rejects.toThrow(finding);
+  },
+);

@@ -1,5 +1,7 @@
 // A cluster's state, without what two clusters never share: uids, times, keys, and the way that it came about.
 import { createHash } from 'node:crypto';
+import { BACKUP_LABEL } from '../../src/install/backup/format.ts';
+import { CREATED } from './operators.ts';
 
 const conditions = (status) =>
   status?.conditions?.map(({ type, status, reason }) => `${type}=${status} ${reason}`).sort();
@@ -41,7 +43,9 @@ const GISTS = {
   ServiceAccount: whole,
   Service: ({ spec }) => ({ ports: spec.ports }),
   ConfigMap: ({ data }) => ({ data }),
-  Secret: ({ data }) => ({ keys: Object.keys(data ?? {}) }),
+  // A fault may take the owner off an operator's own Secret, and a backup is named by when it was made.
+  Secret: ({ metadata: { labels = {} }, data }) =>
+    !labels[CREATED] && !labels[BACKUP_LABEL] && { keys: Object.keys(data ?? {}) },
   Role: whole,
   RoleBinding: whole,
   // The control plane fills in an aggregated role, in its own time.
@@ -53,6 +57,7 @@ const GISTS = {
 const UNSHARED_FIELDS =
   /^(caBundle|olmcahash|olm\.(generated-by|deployment-spec-hash)|operator-steward\.io\/(hash|intent))$/;
 const UID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g;
+const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g;
 
 const digest = (value) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
 
@@ -87,7 +92,7 @@ export async function snapshotOf(cluster) {
   const json = JSON.stringify(Object.fromEntries((await Promise.all(entries)).flat()), (key, value) =>
     UNSHARED_FIELDS.test(key) ? undefined : value,
   );
-  return JSON.parse(json.replace(UID, 'uid'));
+  return JSON.parse(json.replace(UID, 'uid').replace(TIME, 'time'));
 }
 
 /** Where Steward itself says that it has more to do, or the garbage collector has. */

@@ -7,6 +7,7 @@ import { CRDS, startCluster } from '../support/cluster.ts';
 import { teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 import { keepWatch } from './invariants.ts';
+import { ownersOf, VOLUME_CRD } from './operators.ts';
 import { ALLOWED, BROKEN, folderCatalog, PACKAGES, versionOf } from './packages.ts';
 import { isWrite, startReplica } from './replica.ts';
 import { annexOf, TEAMS } from './story.ts';
@@ -17,9 +18,12 @@ const QUIET_MS = 2000;
 /** For what users do, while the API server may be away. */
 export const insist = (act) => vi.waitFor(act, { timeout: 120_000, interval: 200 });
 
+export const policyOf = (team) => teamPolicy(team, { permissions: ALLOWED });
+
 export async function openStage({ image, program, replicas: names }) {
   const cluster = await startCluster({ bare: true, admissionWebhooks: false, aggregation: true });
   await cluster.kubectl(['apply', '--server-side', '-f', CRDS]);
+  await cluster.apply(VOLUME_CRD);
   await cluster.kubectl(['wait', '--for=condition=Established', 'crd', '--all']);
   for (const release of folderCatalog()) writeBundle(join(cluster.catalogRoot, 'folder'), release);
   for (const pkg of Object.keys(PACKAGES)) cluster.rollOut(`${pkg}:${versionOf(BROKEN)}`, 'failed');
@@ -28,7 +32,7 @@ export async function openStage({ image, program, replicas: names }) {
     folder: catalogSource('folder', 'folder'),
     image: { ...catalogSource('image', ''), spec: { sourceType: 'grpc', image } },
   };
-  await cluster.apply(namespace('olm'), ...TEAMS.map((team) => teamPolicy(team, { permissions: ALLOWED })));
+  await cluster.apply(namespace('olm'), ...TEAMS.map(policyOf));
   await cluster.in('olm').apply(catalogs.folder, catalogs.image);
 
   const watch = keepWatch(cluster);
@@ -63,6 +67,7 @@ export async function openStage({ image, program, replicas: names }) {
     if (removal === 'Purge') {
       const { spec } = await home.get('OperatorGroup', 'group');
       watch.release((stored) => stored.pkg === pkg && spec.targetNamespaces.includes(stored.namespace));
+      watch.operators.releaseKeys(team, pkg);
     }
     await home.delete('Subscription', pkg);
     // As people do under OLM.
@@ -82,6 +87,7 @@ export async function openStage({ image, program, replicas: names }) {
 
   async function moveOut() {
     watch.release(() => true);
+    watch.operators.releaseNamespaces();
     const names = TEAMS.flatMap((team) => [team, annexOf(team)]);
     for (const name of names) await insist(() => cluster.delete('Namespace', name));
     await insist(async () => {
@@ -90,7 +96,6 @@ export async function openStage({ image, program, replicas: names }) {
     });
   }
 
-  let isTrespassing = false;
   const moves = { subscribe, upgrade: subscribe, configure: subscribe, remove, rescope };
   await moveIn();
   return {
@@ -102,22 +107,25 @@ export async function openStage({ image, program, replicas: names }) {
     moveIn,
     moveOut,
     leader: () => replicas.find((replica) => replica.isLeading()),
-    perform(round) {
-      isTrespassing = round.some(({ team, targets = [] }) => targets.some((name) => !name.startsWith(team)));
-      return Promise.all(round.map((move) => insist(() => moves[move.move](move))));
-    },
-    /** Whether a team's group reaches into another's namespace. */
-    isTrespassing: () => isTrespassing,
+    perform: (round) => Promise.all(round.map((move) => insist(() => moves[move.move](move)))),
 
-    /** Gives each team that has asked for an operator one more object of its kind. */
-    async storeData(name) {
+    /** Each team that has asked for an operator gets one more object of its kind, and each running operator does its work. */
+    async storeData(round) {
       for (const team of TEAMS) {
         for (const pkg of (await cluster.in(team).names('Subscription')).filter(
           (found) => found in PACKAGES,
         )) {
           const crd = await cluster.get('CustomResourceDefinition', crdNameOf(pkg));
-          const object = crd && widget(pkg, name, { size: 7, since1: 1 }, crd.spec.versions.at(-1).name);
-          if (object) watch.keep(pkg, await cluster.in(team).apply(object));
+          if (!crd) continue;
+          const named = (name) => widget(pkg, name, { size: 7, since1: 1 }, crd.spec.versions.at(-1).name);
+          watch.keep(pkg, await cluster.in(team).apply(named(`round-${round}`)));
+
+          const owners = await ownersOf(cluster, team, pkg);
+          if (!owners) continue;
+          const owned = named(`owned-${round}`);
+          const metadata = { ...owned.metadata, ownerReferences: [owners[(round + 2) % owners.length]] };
+          watch.keep(pkg, await cluster.in(team).apply({ ...owned, metadata }));
+          await watch.operators.work({ team, pkg, round, owners });
         }
       }
     },

@@ -8,6 +8,15 @@ import { isWrite } from './replica.ts';
 
 export const fairWeather = () => ({ end: () => [] });
 
+/** One fault, at the start of each round. */
+export const only = (name) => (stage, seed) => {
+  const time = new Date().toISOString();
+  const passed = FAULTS[name]
+    .strike(stage, diceFor(seed))
+    .then((target) => (target ? [{ name, time, target }] : []));
+  return { passed, end: () => passed };
+};
+
 const WEIGHTS = Object.fromEntries(Object.entries(FAULTS).map(([name, { weight }]) => [name, weight]));
 const LONGEST_IDLE_MS = 300;
 const LONGEST_GAP_MS = 15_000;
