@@ -5,6 +5,7 @@ import { isGlobal } from '../api/scope.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { withoutFence } from '../check/crd/fence.ts';
 import { type CrdVerdict, describeHolds, type VersionNeed } from '../check/crd/verdict.ts';
+import { storageVersion } from '../check/crd/versions.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { checkProvenance, hasContentOf, judgeClaim, rivalsOf } from './claim.ts';
@@ -74,7 +75,12 @@ async function reviewCrd(shipped: Crd, review: CrdReview, cluster: Cluster): Pro
   const { claimant, backupLimit } = review;
   const { name } = shipped.metadata;
   const cached = cluster.objects.get(crds, { name });
-  const isUnchanged = cached && !cached.otherWriter && hasContentOf(cached, shipped);
+  // A migration changes the storage version under Steward's own name, and may have been abandoned since.
+  const isUnchanged =
+    cached &&
+    !cached.otherWriter &&
+    hasContentOf(cached, shipped) &&
+    storageVersion(cached) === storageVersion(shipped);
   const found =
     cluster.apis.listed(name) && !isUnchanged ? await cluster.client.get(crds, { name }) : undefined;
   if (!found) return undefined;
