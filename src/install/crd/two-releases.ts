@@ -2,6 +2,7 @@
 import { WRITTEN_BY_ANNOTATION } from '../../api/labels.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { compareCrds } from '../../check/crd/changes.ts';
+import { isUnconverted, UNCONVERTED } from '../../check/crd/conversion.ts';
 import { convertsByWebhook, hasSameVersions } from '../../check/crd/versions.ts';
 import { widen, type Widened, widenForEarlier } from '../../check/crd/widen.ts';
 import { hasStatus } from '../../kube/errors.ts';
@@ -94,7 +95,8 @@ export async function writeSchemas(
   const marks = marked<KubeObject>({ ...typeOf(crds), metadata: { name } }, live, claimant).metadata
     .annotations;
   // The content is no longer that release's, so whichever comes next is checked against the objects.
-  const author = annotations?.[WRITTEN_BY_ANNOTATION]?.replace(/[^/]*$/, 'widened');
+  const content = isUnconverted(live) ? UNCONVERTED : 'widened';
+  const author = annotations?.[WRITTEN_BY_ANNOTATION]?.replace(/[^/]*$/, content);
   const patch = {
     metadata: { resourceVersion, annotations: { ...marks, [WRITTEN_BY_ANNOTATION]: author } },
     spec: { versions: successor.spec.versions },
