@@ -14,7 +14,7 @@ import { stamped } from '../../meta/object.ts';
 import type { Context } from '../context.ts';
 import { writeStatus } from '../status.ts';
 import { arrivalOf, dependencySubscription, subscriptionDeleted, subscriptionFor } from './arrivals.ts';
-import { changeOf } from './changes.ts';
+import { addReplacedTo, changeOf } from './changes.ts';
 import { type Findings, type Outcome, statusOf, stepsOf } from './status.ts';
 
 const PROGRESS_INTERVAL = 2000;
@@ -106,7 +106,7 @@ export class PlanRun {
       for (const arrival of arrivals) changes.push(await changeOf(arrival, this.#context));
       this.#findings.changes = changes;
     }
-    await preflight(arrivals, this.#context);
+    await preflight(arrivals, this.#context, addReplacedTo(this.#findings.changes));
   }
 
   async #begin(bundle: PlannedBundle): Promise<void> {
