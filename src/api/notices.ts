@@ -7,7 +7,7 @@ export const BACKUP_ANNOTATION = 'operator-steward.io/backup';
 
 export interface Notice {
   type: 'Normal' | 'Warning';
-  reason: 'BackedUp' | 'FinalizersLeft' | 'RolesLeft';
+  reason: 'BackedUp' | 'NotPurged' | 'FinalizersLeft' | 'RolesLeft';
   message: string;
   backup?: string;
 }

@@ -8,7 +8,10 @@ import { keyOf, type KubeObject } from '../meta/object.ts';
 import { groupKindOf, type Resource, splitApiVersion } from '../meta/resource.ts';
 import { countOf, listOf } from '../text/prose.ts';
 import { kubectlObject, shellWord } from '../text/shell.ts';
+import { isDueBack } from './lineage.ts';
 import { isLasting, storedPages } from './migration/stored-objects.ts';
+import type { Records } from './records.ts';
+import { revisionOf } from './revisions.ts';
 
 const OBJECTS_NAMED = 20;
 /** The garbage collector runs these. */
@@ -31,13 +34,22 @@ export interface Search {
   operators: Csv[];
 }
 
+/** The CSVs that will go on running without those that are leaving. One that is deleted to be reinstalled is among them. */
+export function remainingOperators(records: Records, leaving: Csv[] = []): Csv[] {
+  const keys = leaving.map(({ metadata }) => keyOf(metadata));
+  return records.csvs.list().filter(({ metadata }) => {
+    const revision = revisionOf(metadata, records);
+    const stays = !metadata.deletionTimestamp || (revision !== undefined && isDueBack(revision, records));
+    return stays && !keys.includes(keyOf(metadata));
+  });
+}
+
 /** An operator that serves the object is taken to run all finalizers if it owns the kind, and otherwise those in its API groups. */
 export function strandedFinalizersOf(object: KubeObject, operators: Csv[]): string[] {
   const { namespace, finalizers = [] } = object.metadata;
   const foreign = finalizers.filter((finalizer) => !KUBERNETES_FINALIZERS.includes(finalizer));
   if (foreign.length === 0) return [];
   const apis = operators
-    .filter((csv) => !csv.metadata.deletionTimestamp)
     .filter((csv) => !namespace || covers(acceptedTargets(csv) ?? [], [namespace]))
     .flatMap((csv) => describedApis(csv, 'owned'));
   if (apis.some(({ kind, group }) => `${kind}.${group}` === groupKindOf(object))) return [];

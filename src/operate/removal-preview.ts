@@ -13,7 +13,7 @@ import { inventoryOf } from '../install/inventory.ts';
 import { predecessorsOf } from '../install/lineage.ts';
 import { revisionOf } from '../install/revisions.ts';
 import { isDataObject, storedKeysOf } from '../install/stored-keys.ts';
-import { findStranded, strandedWarning } from '../install/stranded-finalizers.ts';
+import { findStranded, remainingOperators, strandedWarning } from '../install/stranded-finalizers.ts';
 import {
   leftRolesWarning,
   readClusterRbac,
@@ -121,7 +121,7 @@ async function strandedBy(
     // An operator that is out of the user's sight may serve a cluster-scoped object.
     if (!isPurged && (resource.namespaced || !sight.reach)) resources.set(crd, resource);
   }
-  const operators = sight.csvs.list().filter((other) => !line.includes(other));
+  const operators = remainingOperators(sight, line);
   return strandedWarning(
     await findStranded(client, { resources: [...resources.values()], targets, operators }),
   );

@@ -91,7 +91,7 @@ async function uninstall(subscription: Subscription, context: Context): Promise<
     if (policyOf(subscription) === 'Purge' && subscription.status?.installedCSV && !wasRemoving) {
       const message =
         'The operator was gone already, so nothing is purged. Subscribe again, or delete its CRDs by hand.';
-      context.events.emit(subscription, 'Warning', 'NotPurged', message);
+      await context.events.notify(subscription, { type: 'Warning', reason: 'NotPurged', message });
     }
     return isClearedAway(subscription, context) ? undefined : CLEARING;
   }

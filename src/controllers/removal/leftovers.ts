@@ -5,7 +5,7 @@ import { describedApis, packageOfCsv } from '../../catalog/csv-properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { objectsOf } from '../../install/custom-resources.ts';
 import { deleteObjects } from '../../install/deletion.ts';
-import { findStranded, strandedWarning } from '../../install/stranded-finalizers.ts';
+import { findStranded, remainingOperators, strandedWarning } from '../../install/stranded-finalizers.ts';
 import type { Line } from '../../install/uninstall.ts';
 import {
   hasUnknownBundle,
@@ -15,7 +15,6 @@ import {
   unrecordedAmong,
 } from '../../install/unrecorded-roles.ts';
 import { isRole, isRoleBinding } from '../../meta/builtin.ts';
-import { keyOf } from '../../meta/object.ts';
 import type { Context } from '../context.ts';
 
 export async function reportStrandedFinalizers(
@@ -25,11 +24,10 @@ export async function reportStrandedFinalizers(
 ): Promise<void> {
   const names = new Set(line.flatMap((csv) => describedApis(csv, 'owned').flatMap(({ crd }) => crd ?? [])));
   const crds = await Promise.all([...names].map((name) => cluster.apis.crd(name)));
-  const keys = line.map(({ metadata }) => keyOf(metadata));
   const stranded = await findStranded(cluster.client, {
     resources: crds.flatMap((crd) => (crd ? objectsOf(crd) : [])),
     targets: acceptedTargets(line[0]) ?? [],
-    operators: cluster.csvs.list().filter(({ metadata }) => !keys.includes(keyOf(metadata))),
+    operators: remainingOperators(cluster, line),
   });
   const message = strandedWarning(stranded);
   if (message) await events.notify(subscription, { type: 'Warning', reason: 'FinalizersLeft', message });

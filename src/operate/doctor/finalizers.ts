@@ -2,7 +2,7 @@ import { ALL_NAMESPACES, isGlobal } from '../../api/scope.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { objectsOf } from '../../install/custom-resources.ts';
-import { describeStranded, findStranded } from '../../install/stranded-finalizers.ts';
+import { describeStranded, findStranded, remainingOperators } from '../../install/stranded-finalizers.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import type { Diagnosis } from '../model.ts';
 import type { Examination } from './examination.ts';
@@ -12,7 +12,7 @@ export async function strandedFinalizers(
   crds: Crd[],
   { access, sight, namespace, unseen }: Examination,
 ): Promise<Diagnosis[]> {
-  const operators = sight.csvs.list();
+  const operators = remainingOperators(sight);
   const servedEverywhere = operators
     .filter((csv) => isGlobal(acceptedTargets(csv) ?? []))
     .flatMap((csv) => describedApis(csv, 'owned').map(({ crd }) => crd));
