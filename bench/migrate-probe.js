@@ -20,11 +20,8 @@ import {
   widgetCrd,
 } from '../test/check/crd-fixtures.ts';
 
-/** As many as the manager has workers for InstallPlans. */
-const CHECKS_AT_ONCE = 8;
-
 keepHeapSmall();
-const [step, kubeconfig, count, kilobytes] = process.argv.slice(2);
+const [step, kubeconfig, count] = process.argv.slice(2);
 const size = Number(count);
 const { signal } = new AbortController();
 const client = await KubeClient.connect(await loadConnection({ kubeconfig }), { fieldManager: 'steward' });
@@ -42,7 +39,6 @@ const strict = ruled(
 const successor = widgetCrd([version('v2', strict, status)]);
 const [v1, v2] = ['v1', 'v2'].map((name) => resourceOf(old, name));
 const env = Array.from({ length: 8 }, (_, n) => ({ name: `SETTING_${n}`, value: 'x'.repeat(40) }));
-if (kilobytes > 0) env.push({ name: 'LARGE', value: 'x'.repeat(kilobytes * 1000) });
 const live = await client.get(crds, old.metadata);
 
 async function install(crd, isServed) {
@@ -69,7 +65,6 @@ const steps = {
     const { holds, examined } = await checkCrd({ client, live, successor, signal });
     assert.deepEqual({ holds, examined }, { holds: [], examined: size });
   },
-  checks: () => Promise.all(Array.from({ length: CHECKS_AT_ONCE }, steps.check)),
   async migrate() {
     const { objects, warnings } = await migrateStorage({
       client,

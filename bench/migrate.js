@@ -11,6 +11,8 @@ import { build } from 'esbuild';
 process.chdir(fileURLToPath(new URL('..', import.meta.url)));
 
 const MOST_MIB = 200;
+/** The manager works on eight InstallPlans at a time. */
+const OPERATORS = [1, 8];
 
 const given = process.argv.length > 2 ? process.argv.slice(2) : ['10000', '100000', '300x500', '100x1400'];
 const sizes = given.map((text) => {
@@ -40,25 +42,29 @@ console.log(
   `${cpus().length} × ${cpus()[0].model}, Node ${process.version}, load ${loadavg()[0].toFixed(1)}`,
 );
 const rows = [];
-for (const { objects, kilobytes } of sizes) {
+const node = async (...args) => (await promisify(execFile)(process.execPath, args)).stdout;
+for (const { objects, kilobytes } of sizes)
+  await (kilobytes > 0 ? inManager : stepByStep)(objects, kilobytes);
+console.table(rows);
+if (rows.some((row) => row['peak MiB'] >= MOST_MIB)) throw new Error(`a step took ${MOST_MIB} MiB or more`);
+
+async function stepByStep(objects) {
   const plane = await startTestControlPlane();
   // Each step has a process of its own, so that its peak memory is its own.
-  const run = (step) =>
-    promisify(execFile)(process.execPath, [
-      join(scratch, 'probe.mjs'),
-      step,
-      plane.kubeconfig,
-      objects,
-      kilobytes,
-    ]);
+  const run = (step) => node(join(scratch, 'probe.mjs'), step, plane.kubeconfig, objects);
   try {
     await run('fill');
-    for (const step of kilobytes > 0 ? ['check', 'checks', 'migrate'] : ['check', 'migrate'])
-      rows.push({ step, objects, 'KB each': kilobytes || 1, ...JSON.parse((await run(step)).stdout) });
+    for (const step of ['check', 'migrate'])
+      rows.push({ step, objects, 'KB each': 1, ...JSON.parse(await run(step)) });
     await run('verify');
   } finally {
     await plane.stop();
   }
 }
-console.table(rows);
-if (rows.some((row) => row['peak MiB'] >= MOST_MIB)) throw new Error(`a step took ${MOST_MIB} MiB or more`);
+
+async function inManager(objects, kilobytes) {
+  for (const operators of OPERATORS) {
+    const result = await node('scripts/run.js', 'bench/migrate-manager.js', operators, objects, kilobytes);
+    rows.push({ step: `upgrade ${operators} at once`, objects, 'KB each': kilobytes, ...JSON.parse(result) });
+  }
+}

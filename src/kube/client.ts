@@ -60,6 +60,8 @@ export interface DeleteOptions {
 export interface Page<T> {
   items: T[];
   resourceVersion: string;
+  /** Of the reply. */
+  bytes: number;
 }
 
 export interface WatchEvent<T> {
@@ -178,8 +180,8 @@ export class KubeClient {
     const size = new PageSize(limit, maxBytes);
     let next: string | undefined;
     do {
-      const { items, metadata } = await this.#page(resource, selection, size, next);
-      yield { items, resourceVersion: metadata.resourceVersion };
+      const { items, metadata, bytes } = await this.#page(resource, selection, size, next);
+      yield { items, resourceVersion: metadata.resourceVersion, bytes };
       next = metadata.continue;
     } while (next);
   }
@@ -303,7 +305,7 @@ export class KubeClient {
     selection: ListOptions,
     size: PageSize,
     next: string | undefined,
-  ): Promise<List<T>> {
+  ): Promise<List<T> & { bytes: number }> {
     const { namespace, labelSelector, fieldSelector, metadataOnly } = selection;
     const query = { labelSelector, fieldSelector, limit: size.limit, continue: next };
     let bytes = 0;
@@ -317,7 +319,7 @@ export class KubeClient {
       });
       const items = (list.items ?? []).map((item) => typed(resource, item));
       size.received(items.length, bytes);
-      return { items, metadata: list.metadata };
+      return { items, metadata: list.metadata, bytes };
     } catch (error) {
       if (!(error instanceof ReplyTooLarge)) throw error;
       size.overflowed();

@@ -2,6 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { showPath } from '../../src/check/crd/schema.ts';
 import { withoutConversion } from '../../src/install/conversion.ts';
 import { lostInConversion, lostInRoundTrip } from '../../src/install/migration/losses.ts';
+import { sideBySide } from '../../src/install/migration/side-by-side.ts';
 import { PageSize } from '../../src/kube/page-size.ts';
 import { integer, object, version, widgetCrd } from '../check/crd-fixtures.ts';
 
@@ -95,4 +96,29 @@ test('a page grows with small objects, shrinks with large ones, and has no limit
     [10, 1000_000],
     [5, 1000_000],
   ]);
+});
+
+test('readings of large objects take turns, two at a time, and give every object once', async () => {
+  const names = { v1: ['a', 'b', 'large1', 'large2'], v2: ['b', 'c', 'large1', 'large2'] };
+  async function* open(name, { after = '', onPage }: any) {
+    for (const key of names[name].filter((each) => each > after)) {
+      onPage?.(1, key.startsWith('large') ? 1e6 : 100);
+      yield thing({}, { name: key });
+    }
+    return undefined;
+  }
+  let [reading, most] = [0, 0];
+  const read = async () => {
+    const seen: string[] = [];
+    for await (const { key, forms } of sideBySide(['v1', 'v2'], open, new AbortController().signal)) {
+      seen.push([key, ...forms.keys()].join(' '));
+      if (key === 'large1') most = Math.max(most, ++reading);
+      if (key === 'large2') reading--;
+      await new Promise(setImmediate);
+    }
+    return seen;
+  };
+  const all = await Promise.all(Array.from({ length: 5 }, read));
+  expect(all).toEqual(Array(5).fill(['a v1', 'b v1 v2', 'c v2', 'large1 v1 v2', 'large2 v1 v2']));
+  expect(most).toBe(2);
 });

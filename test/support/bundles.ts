@@ -1,6 +1,7 @@
 // Small operators for tests. Each package has an API group of its own, so tests can share a cluster.
 import { mkdirSync, mkdtempSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
+import { toJson } from '../../src/meta/json.ts';
 
 const MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
 
@@ -106,7 +107,7 @@ export function writeBundle(catalog, { pkg, version, channels, csv, crds, object
   const draft = mkdtempSync(join(dirname(catalog), 'draft-'));
   for (const [path, content] of files) {
     mkdirSync(dirname(join(draft, path)), { recursive: true });
-    writeFileSync(join(draft, path), JSON.stringify(content));
+    writeFileSync(join(draft, path), toJson(content));
   }
   mkdirSync(join(catalog, pkg), { recursive: true });
   rmSync(join(catalog, pkg, version), { recursive: true, force: true });

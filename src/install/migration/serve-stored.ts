@@ -1,5 +1,6 @@
 // An object can be compared with its converted form only if the version that it is stored in is served.
 import { convertedVersions } from '../../check/crd/conversion.ts';
+import { type Migration, movesObjects } from '../../check/crd/migration-plan.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { backoffDelay, pause } from '../../kube/timing.ts';
@@ -13,10 +14,11 @@ const ATTEMPTS = 10;
 /** Serves the versions that a migration would convert objects from. If one was not served, throws CrdChanged. */
 export async function serveStoredVersions(
   live: Crd,
-  to: string,
+  migration: Migration,
   { client, signal }: { client: KubeClient; signal: AbortSignal },
 ): Promise<void> {
-  const { unserved } = convertedVersions(live, to);
+  if (!movesObjects(live, migration)) return;
+  const { unserved } = convertedVersions(live, migration.to);
   if (!unserved[0] || !(await hasObjects(live, client))) return;
   await new LiveCrd(client, live).setVersions(
     live.spec.versions.map((version) =>

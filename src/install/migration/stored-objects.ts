@@ -11,6 +11,11 @@ export const PAGE_SIZE = 250;
 const PAGE_BYTES = 2 ** 20;
 const MOST_IDLE_RESTARTS = 3;
 
+export interface StoredSelection extends Pick<ListOptions, 'namespace' | 'metadataOnly'> {
+  after?: string;
+  onPage?: (objects: number, bytes: number) => void;
+}
+
 /** Narrow on purpose: objects that fail so are taken to be safe from the garbage collector. */
 export function failedToConvert(error: unknown): boolean {
   return error instanceof ApiError && /conversion webhook|storage is \(re\)initializing/.test(error.message);
@@ -40,19 +45,20 @@ export function resourceOf({ spec }: Crd, version: string): Resource<KubeObject>
 export async function* storedPages(
   client: KubeClient,
   resource: Resource<KubeObject>,
-  { after = '', ...selection }: { after?: string } & Pick<ListOptions, 'namespace' | 'metadataOnly'> = {},
+  { after = '', onPage, ...selection }: StoredSelection = {},
 ): AsyncGenerator<KubeObject[], void> {
   let last = after;
   for (let idleRestarts = 0; ; idleRestarts++) {
     const given = last;
     try {
       const options = { ...selection, limit: PAGE_SIZE, maxBytes: PAGE_BYTES };
-      for await (const { items } of client.pages(resource, options)) {
+      for await (const { items, bytes } of client.pages(resource, options)) {
         const page = items.filter(({ metadata }) => keyOf(metadata) > given);
         const final = page.at(-1);
         if (!final) continue;
         last = keyOf(final.metadata);
         idleRestarts = 0;
+        onPage?.(items.length, bytes);
         yield page;
       }
       return;
