@@ -119,7 +119,11 @@ async function examine(
     notes.push(
       `objects are not checked as ${unforeseeable}, since only the new conversion webhook can produce that`,
     );
-  } else if (passages.length > 0 && notes.length === 0 && verdict.holds.length === 0) {
+  } else if (
+    passages.some(({ convertedTo }) => !convertedTo) &&
+    notes.length === 0 &&
+    verdict.holds.length === 0
+  ) {
     notes.push('the schema changes in ways that could harm an object, but harms none that is stored');
   }
   verdict.notes = notes.map((note) => printable(`CRD ${verdict.crd}: ${note}.`));

@@ -224,8 +224,8 @@ describe('versions', () => {
       }),
       options,
     );
-  const shown = ({ readAs, from, stages, onlyWritersOf }) =>
-    `${readAs}: ${[from, ...stages.map((stage) => stage.version)].join('>')}${onlyWritersOf ? ' if used' : ''}`;
+  const shown = ({ readAs, from, stages, onlyWritersOf, convertedTo }) =>
+    `${readAs}: ${[from, ...stages.map((stage) => stage.version)].join('>')}${onlyWritersOf ? ' if used' : ''}${convertedTo ? ` to ${convertedTo} and back` : ''}`;
 
   // The first version is the storage version, "-" lacks a field, and "?" is not served.
   test.each([
@@ -241,8 +241,9 @@ describe('versions', () => {
     ],
     ['a version that was never stored narrows', crd('v2 v1'), crd('v2 v1-'), ['v1: v1>v1 if used']],
     ['the migration itself prunes', crd('v1 v2-'), crd('v2'), ['v1: v1>v2>v2']],
-    ['the old webhook migrates', crd('v1 v2-', WEBHOOK), crd('v2-'), []],
-    ['the webhook goes', crd('v1 v2-', WEBHOOK), crd('v1 v2-'), ['v1: v1>v2 if used']],
+    ['the old webhook migrates', crd('v1 v2-', WEBHOOK), crd('v2-'), ['v1: v1 to v2 and back']],
+    ['the webhook goes', crd('v1 v2-', WEBHOOK), crd('v1 v2-'), ['v1: v1>v2']],
+    ['the webhook goes, and a version comes', crd('v1', WEBHOOK), crd('v1 v2-'), ['v1: v1>v2']],
     [
       'an unserved version shows through another',
       crd('v2 v1?', { stored: ['v1'] }),

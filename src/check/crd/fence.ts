@@ -45,11 +45,14 @@ const ENVELOPE: unknown[] = ['apiVersion', 'kind', 'metadata'];
 
 /** The live CRD with a fence. Nothing if no write could make an object come to harm on these passages. */
 export function withFence(live: Crd, passages: Passage[], precision: Precision): Crd | undefined {
-  const found = passages.map(({ from, origin, stages }) => ({
+  const found = passages.map(({ from, origin, stages, convertedTo }) => ({
     from,
-    restrictions: stages.flatMap((stage) =>
-      compareSchemas(origin, stage.schema).flatMap((change) => restrictionsFor(change, origin, stage)),
-    ),
+    // Any field may be one that a webhook drops.
+    restrictions: convertedTo
+      ? [EVERYTHING]
+      : stages.flatMap((stage) =>
+          compareSchemas(origin, stage.schema).flatMap((change) => restrictionsFor(change, origin, stage)),
+        ),
   }));
   const restrictionsIn = (version: string) =>
     found.flatMap(({ from, restrictions }) =>

@@ -57,6 +57,24 @@ export class Judge {
     return findings.flat();
   }
 
+  /** The passages that do the object the least damage, with their findings. */
+  async bestFits(
+    object: KubeObject,
+    passages: Passage[],
+  ): Promise<{ passage: Passage; findings: Finding[] }[]> {
+    const fits = [];
+    for (const passage of passages) {
+      const findings = await this.findings(object, passage);
+      fits.push({
+        passage,
+        findings,
+        damage: findings.filter((found) => isHarm(found) || isLoss(found)).length,
+      });
+    }
+    const least = Math.min(...fits.map(({ damage }) => damage));
+    return fits.filter(({ damage }) => damage === least);
+  }
+
   /** What is already wrong with an object is not the upgrade's doing. */
   async #newViolations(object: unknown, stage: Stage, stored: unknown, origin: Schema): Promise<Finding[]> {
     this.#validator ??= new (await import('./validator.ts')).Validator();
@@ -73,6 +91,17 @@ export class Judge {
       finding(isCertain ? 'Invalid' : 'NotEvaluated', stage.version, path, detail),
     );
   }
+}
+
+/** For the fields that a conversion webhook does not carry over. */
+export function conversionFindings(
+  object: KubeObject,
+  { from, origin }: Passage,
+  { paths, detail }: { paths: Path[]; detail: string },
+): Finding[] {
+  return paths
+    .flatMap((path) => lossAt(path, object, origin, from))
+    .map((found) => (isHarm(found) ? { ...found, detail } : found));
 }
 
 function lossAt(path: Path, stored: unknown, origin: Schema, version: string): Finding[] {

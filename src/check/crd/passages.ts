@@ -3,6 +3,7 @@
 // The API server prunes an object by the version that it is stored in when it reads it, by the version that
 // a client asks for, and by the storage version when it writes it. It validates by the client's version alone.
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
+import { convertedVersions, hasMixedObjects, isUnconverted } from './conversion.ts';
 import { lacksSharedVersion, type Migration, movesObjects } from './migration-plan.ts';
 import type { Schema } from './schema.ts';
 import { compareSchemas } from './schema-changes.ts';
@@ -26,6 +27,10 @@ export interface Passage {
   stages: Stage[];
   /** Concerns only the objects that someone writes through this version. */
   onlyWritersOf?: string;
+  /** The version that the live webhook converts objects to in a migration. Such a passage has no stages. */
+  convertedTo?: string;
+  /** An object takes just one of the passages that have this set: the one whose version its fields belong to. */
+  isAlternative?: boolean;
 }
 
 export interface Upgrade {
@@ -36,22 +41,38 @@ export interface Upgrade {
   needed: string[];
 }
 
-type Course = Pick<Passage, 'from' | 'stages' | 'onlyWritersOf'>;
+type Course = Pick<Passage, 'from' | 'stages' | 'onlyWritersOf' | 'isAlternative'>;
 
 /** Only the passages on which an object could come to harm. With none, no object needs judging. */
 export function riskyPassages(upgrade: Upgrade): Passage[] {
-  return riskyAmong([...storageCourses(upgrade), ...clientCourses(upgrade)], upgrade.live);
+  const { live, migration } = upgrade;
+  return [
+    ...riskyAmong([...storageCourses(upgrade), ...clientCourses(upgrade)], live),
+    ...(migration ? webhookPassages(live, migration) : []),
+  ];
 }
 
 /** The passages on which the migration itself could prune an object, before the successor is applied. */
 export function migrationPassages(live: Crd, migration: Migration): Passage[] {
-  if (!movesObjects(live, migration) || lacksSharedVersion(live, migration) || convertsByWebhook(live))
-    return [];
+  if (!movesObjects(live, migration) || lacksSharedVersion(live, migration)) return [];
+  if (convertsByWebhook(live)) return webhookPassages(live, migration);
   const stages = [rewriteIn(live, migration.to)];
   return riskyAmong(
     storedVersions(live).map((from) => ({ from, stages })),
     live,
   );
+}
+
+/** No schema tells what a webhook drops. A stored version that is not served is served and checked when the migration begins. */
+function webhookPassages(live: Crd, migration: Migration): Passage[] {
+  if (!movesObjects(live, migration) || lacksSharedVersion(live, migration)) return [];
+  return convertedVersions(live, migration.to).served.map((from) => ({
+    from,
+    origin: schemaOf(live, from),
+    readAs: from,
+    stages: [],
+    convertedTo: migration.to,
+  }));
 }
 
 function riskyAmong(courses: Course[], live: Crd): Passage[] {
@@ -87,7 +108,12 @@ function storageCourses(upgrade: Upgrade): Course[] {
 
   if (!migration || !movesObjects(live, migration)) {
     const isNextWriteNew = storage !== storageVersion(live) || convertsByWebhook(live);
-    return storedVersions(live).map((from) => ({ from, stages: onwards(from, isNextWriteNew) }));
+    const isAlternative = hasMixedObjects(live, successor);
+    return storedVersions(live).map((from) => ({
+      from,
+      stages: onwards(from, isNextWriteNew),
+      isAlternative,
+    }));
   }
   const { to } = migration;
   if (convertsByWebhook(live)) return [{ from: to, stages: onwards(to, true) }];
@@ -103,16 +129,21 @@ function rewriteIn(live: Crd, version: string): Stage {
 function clientCourses(upgrade: Upgrade): Course[] {
   const { live, successor, needed } = upgrade;
   if (convertsByWebhook(successor) && !convertsByWebhook(live)) return [];
-  const losesWebhook = convertsByWebhook(live) && !convertsByWebhook(successor);
   const resting = restingVersions(upgrade);
+  // With the webhook gone, any write through such a version, even of a label, stores the object without its fields.
+  if ((convertsByWebhook(live) || isUnconverted(live)) && !convertsByWebhook(successor)) {
+    return servedVersions(successor).flatMap((version) =>
+      resting
+        .filter((from) => from !== version)
+        .map((from) => ({ from, stages: [stageOf(upgrade, version)] })),
+    );
+  }
 
   return servedVersions(live)
     .filter((version) => servedVersions(successor).includes(version))
     .flatMap((version) => {
       const isInUse = version === storageVersion(successor) || needed.includes(version);
       const course = { stages: [stageOf(upgrade, version)], onlyWritersOf: isInUse ? undefined : version };
-      if (losesWebhook)
-        return resting.filter((from) => from !== version).map((from) => ({ ...course, from }));
       return resting.includes(version) ? [] : [{ ...course, from: version }];
     });
 }

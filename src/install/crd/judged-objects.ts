@@ -1,8 +1,9 @@
 // Judges the stored objects of a CRD one at a time, and says what a backup must hold of each.
-import { type Finding, isHarm, isLoss, Judge } from '../../check/crd/judge.ts';
+import { conversionFindings, type Finding, isHarm, isLoss, Judge } from '../../check/crd/judge.ts';
 import type { Passage } from '../../check/crd/passages.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
 import type { Entry } from '../backup/format.ts';
+import { type Open, sideBySide } from '../migration/side-by-side.ts';
 import { type Reader, Unreadable } from './reader.ts';
 
 export interface Judging {
@@ -26,24 +27,9 @@ export async function* judgedObjects(
   judging: Judging,
 ): AsyncGenerator<Judged, undefined> {
   const judge = new Judge();
-  const cursors = [];
-  for (const version of versionsRead(passages)) {
-    const objects = reader.objects(version);
-    cursors.push({ version, objects, head: (await objects.next()).value });
-  }
-
-  for (;;) {
-    judging.signal.throwIfAborted();
-    const [key] = cursors.flatMap(({ head }) => (head ? [keyOf(head.metadata)] : [])).sort();
-    if (key === undefined) return;
-    const forms = new Map<string, KubeObject>();
-    for (const cursor of cursors) {
-      if (!cursor.head || keyOf(cursor.head.metadata) !== key) continue;
-      forms.set(cursor.version, cursor.head);
-      cursor.head = (await cursor.objects.next()).value;
-    }
-    yield await judgeForms(key, forms, passages, { ...judging, judge });
-  }
+  const open: Open = (version, selection) => reader.objects(version, false, selection);
+  for await (const { key, forms } of sideBySide([...versionsRead(passages)], open, judging.signal))
+    yield await judgeForms(key, forms, passages, { ...judging, judge, reader });
 }
 
 /** Only the named objects, each read by itself. */
@@ -60,7 +46,7 @@ export async function* judgedByName(
       const object = await reader.get(version, name);
       if (object) forms.set(version, object);
     }
-    yield await judgeForms(keyOf(name), forms, passages, { ...judging, judge });
+    yield await judgeForms(keyOf(name), forms, passages, { ...judging, judge, reader });
   }
 }
 
@@ -80,14 +66,25 @@ async function judgeForms(
   key: string,
   forms: Map<string, KubeObject>,
   passages: Passage[],
-  { judge, mayHarm }: Judging & { judge: Judge },
+  { judge, reader, mayHarm, signal }: Judging & { judge: Judge; reader: Reader },
 ): Promise<Judged> {
   const judged: Judged = { key, findings: [], isAccepted: false, entries: [] };
   for (const [version, object] of forms) {
     judged.isAccepted = mayHarm?.(object) ?? false;
-    let findings: Finding[] = [];
-    for (const passage of passages.filter(({ readAs }) => readAs === version))
-      findings = findings.concat(await judge.findings(object, passage));
+    const own = passages.filter(({ readAs }) => readAs === version);
+    const [fit] = await judge.bestFits(
+      object,
+      own.filter(({ isAlternative }) => isAlternative),
+    );
+    let findings = fit?.findings ?? [];
+    for (const passage of own.filter(({ isAlternative }) => !isAlternative)) {
+      const { from, convertedTo: to } = passage;
+      findings = findings.concat(
+        to
+          ? conversionFindings(object, passage, await reader.conversionLoss(object, { from, to }, signal))
+          : await judge.findings(object, passage),
+      );
+    }
     judged.findings = judged.findings.concat(findings);
     const lost = new Map(findings.filter(isLoss).map(({ path }) => [JSON.stringify(path), path]));
     if (lost.size > 0 || findings.some(isHarm)) judged.entries.push({ object, lost: [...lost.values()] });

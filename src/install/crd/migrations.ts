@@ -1,5 +1,6 @@
 // Runs the storage migrations that a set of CRD upgrades needs.
 import type { MigrationStatus } from '../../api/install-plan.ts';
+import { hasMixedObjects } from '../../check/crd/conversion.ts';
 import type { Migration } from '../../check/crd/migration-plan.ts';
 import { migrationPassages } from '../../check/crd/passages.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
@@ -9,6 +10,8 @@ import { CrdBusy, type CrdUpgrade } from '../crd-upgrades.ts';
 import type { Installer } from '../installer.ts';
 import { CrdChanged, LiveCrd } from '../migration/live-crd.ts';
 import { migrateStorage } from '../migration/migrate.ts';
+import { restoreStoredVersions } from '../migration/mixed-objects.ts';
+import { serveStoredVersions } from '../migration/serve-stored.ts';
 import { storeIn } from '../migration/storage-version.ts';
 import { fencedWrite } from './fenced-write.ts';
 import { lastCheck, type Operation } from './last-check.ts';
@@ -25,13 +28,16 @@ export async function migrate(
   for (const upgrade of upgrades) {
     const { crd, migration } = upgrade;
     if (migrating.has(crd)) throw new CrdBusy(`CRD ${crd} is being migrated for another install.`);
-    if (!migration) continue;
+    if (!migration && !hasMixedObjects(upgrade.live, upgrade.successor)) continue;
     migrating.add(crd);
     try {
+      await restoreStoredVersions(upgrade.live, upgrade.successor, cluster);
+      if (!migration) continue;
       const { client, signal } = cluster;
       const report = (progress: { done: number; total: number }) =>
         onProgress?.({ crd, to: migration.to, ...progress });
       await report({ done: 0, total: 0 });
+      await serveStoredVersions(upgrade.live, migration, cluster);
       const live = await switchStorage(upgrade, migration, operation, installer);
       const result = await migrateStorage({ client, signal, live, migration, onProgress: report });
       cluster.objects.record(result.crd);
@@ -44,7 +50,7 @@ export async function migrate(
 }
 
 /**
- * With no webhook, a migration prunes what the new storage version lacks. Once that version is the storage version,
+ * A migration loses what the new storage version lacks, or what the webhook drops. Once that version is the storage version,
  * a write is pruned before its reply, so the fence is needed only until then. Gives the CRD to migrate.
  */
 async function switchStorage(

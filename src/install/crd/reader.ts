@@ -6,7 +6,14 @@ import type { KubeClient } from '../../kube/client.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import type { KubeObject, ObjectName } from '../../meta/object.ts';
 import { truncate } from '../../text/prose.ts';
-import { census, isLasting, resourceOf, storedPages } from '../migration/stored-objects.ts';
+import { type ConversionLoss, RoundTrip } from '../migration/round-trip.ts';
+import {
+  census,
+  isLasting,
+  resourceOf,
+  storedPages,
+  type StoredSelection,
+} from '../migration/stored-objects.ts';
 
 export class Unreadable extends Error {
   readonly hold: Hold;
@@ -21,16 +28,27 @@ export class Unreadable extends Error {
 export class Reader {
   readonly #client: KubeClient;
   readonly #crd: Crd;
+  readonly #pages = new WeakMap<KubeObject, KubeObject[]>();
+  readonly #trips = new Map<string, RoundTrip>();
 
   constructor(client: KubeClient, crd: Crd) {
     this.#client = client;
     this.#crd = crd;
   }
 
-  async *objects(version: string, metadataOnly = false): AsyncGenerator<KubeObject, undefined> {
+  async *objects(
+    version: string,
+    metadataOnly = false,
+    selection: StoredSelection = {},
+  ): AsyncGenerator<KubeObject, undefined> {
     try {
-      for await (const page of storedPages(this.#client, resourceOf(this.#crd, version), { metadataOnly }))
+      for await (const page of storedPages(this.#client, resourceOf(this.#crd, version), {
+        ...selection,
+        metadataOnly,
+      })) {
+        for (const object of page) this.#pages.set(object, page);
         yield* page;
+      }
     } catch (error) {
       throw unreadable(error, version);
     }
@@ -41,6 +59,22 @@ export class Reader {
       return await this.#client.get(resourceOf(this.#crd, version), name);
     } catch (error) {
       throw unreadable(error, version);
+    }
+  }
+
+  /** What the webhook would drop from an object that this reader gave. */
+  async conversionLoss(
+    object: KubeObject,
+    versions: { from: string; to: string },
+    signal: AbortSignal,
+  ): Promise<ConversionLoss> {
+    const key = `${versions.from} ${versions.to}`;
+    const trip = this.#trips.get(key) ?? new RoundTrip(this.#client, this.#crd, versions, signal);
+    this.#trips.set(key, trip);
+    try {
+      return await trip.lossOf(object, this.#pages.get(object));
+    } catch (error) {
+      throw unreadable(error, versions.to);
     }
   }
 

@@ -10,6 +10,7 @@ import type { Applier } from '../applier.ts';
 import { type CrdUpgrade, reviewCrds, UnsafeCrds } from '../crd-upgrades.ts';
 import type { Installer } from '../installer.ts';
 import type { Claimant } from '../marks.ts';
+import { restoreStoredVersions } from '../migration/mixed-objects.ts';
 import { FIELD_MANAGER } from '../observed.ts';
 import { fenceLock } from './fence.ts';
 import { fencedWrite, narrowingsIn } from './fenced-write.ts';
@@ -61,6 +62,7 @@ export class CrdRepairs {
     const [upgrade] = await reviewCrds([shipped], { claimant, backupLimit: backups.limit }, cluster);
     if (!upgrade) return shipped;
     if (upgrade.holds.length > 0 || upgrade.migration) return unsafe(upgrade);
+    if (!isPreview) await restoreStoredVersions(upgrade.live, upgrade.successor, cluster);
     if (isPreview || narrowingsIn([upgrade]).length === 0) return upgrade.successor;
     throw new NeedsFence(upgrade, operationOf(upgrade, claimant));
   }
