@@ -12,10 +12,9 @@ import { pickKeys, stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { OperatorBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
-import { createCsv } from './arrival.ts';
 import type { Cluster } from './cluster.ts';
 import { inventoryOf } from './inventory.ts';
-import { updateRevision } from './revisions.ts';
+import { revisionOf, updateRevision } from './revisions.ts';
 
 /** These say what the CSV was admitted for, which its bundle does not. */
 const ADMISSION = [GROUP_ANNOTATION, OPERATOR_NAMESPACE_ANNOTATION, TARGETS_ANNOTATION];
@@ -27,7 +26,14 @@ export async function recordDeletedCsv(
   cluster: Cluster,
 ): Promise<void> {
   const { name, namespace, labels, annotations } = csv.metadata;
-  const deletedCsv = { ...typeOf(csvs), metadata: { name, namespace, labels, annotations }, spec: csv.spec };
+  const deletedCsv = {
+    ...typeOf(csvs),
+    metadata: { name, namespace, labels, annotations },
+    spec: csv.spec,
+    status: { conditions: csv.status?.conditions },
+  };
+  // A CSV that is deleted again before it has got its history has nothing to add.
+  if (inventoryOf(revision).deletedCsv) return;
   await updateRevision(cluster, revision, {
     // A version that has run is not new, so its new CSV gets no health deadline to be rolled back at.
     adopted: revision.spec.adopted || hasRun(csv) || undefined,
@@ -43,7 +49,7 @@ export function csvToReinstall(
 ): Csv | undefined {
   const { origin, namespace } = revision.spec;
   const { deletedCsv } = inventoryOf(revision);
-  if (!origin || !bundle) return deletedCsv;
+  if (!origin || !bundle) return deletedCsv && { ...deletedCsv, status: undefined };
   const scope = { namespace, group: '', targets: [], liveTargets: [] };
   const csv = renderCsv(bundle, { package: origin.package, properties }, scope, deletedCsv?.spec.replaces);
   // With no record of its scope, it is admitted afresh.
@@ -52,12 +58,22 @@ export function csvToReinstall(
   return stamped(csv, { annotations: pickKeys(deletedCsv?.metadata.annotations, isRecorded) });
 }
 
-/** The new CSV has another uid, so its objects are then written anew, which makes it their owner. */
-export async function reinstall(csv: Csv, revision: OperatorRevision, cluster: Cluster): Promise<void> {
-  await createCsv(csv, cluster);
+/**
+ * Gives a CSV that has been made again the history of the deleted one, which shows whether it has run. Its uid is new,
+ * so its objects are then written anew, which makes it their owner.
+ */
+export async function completeReinstall(csv: Csv, cluster: Cluster): Promise<Csv> {
+  const revision = revisionOf(csv.metadata, cluster);
   const inventory = inventoryOf(revision);
+  const { uid, resourceVersion } = csv.metadata;
+  if (!revision || !inventory.deletedCsv) return csv;
+  const patch = { metadata: { resourceVersion }, status: inventory.deletedCsv.status ?? {} };
+  const patched = cluster.csvs.record(
+    await cluster.client.patch(csvs, csv.metadata, patch, { subresource: 'status' }),
+  );
   await updateRevision(cluster, revision, {
-    csvUid: cluster.csvs.get(csv.metadata)?.metadata.uid,
+    csvUid: uid,
     inventory: { ...inventory, deletedCsv: undefined },
   });
+  return patched;
 }

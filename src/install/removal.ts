@@ -199,14 +199,15 @@ async function leave(
 }
 
 /** A team chose this role's name, so a binding that outlived it would grant whatever next has that name. */
-async function unbindTeamsRole(live: Observed, { client }: Cluster): Promise<void> {
+async function unbindTeamsRole(live: Observed, cluster: Cluster): Promise<void> {
   if (!isKind<KubeObject>(live, clusterRoles) || !live.metadata.annotations?.[PROVENANCE_ANNOTATION]) return;
+  const bindsIt = (binding: Manifest) => {
+    const { kind, name } = roleNamedBy(binding);
+    return kind === live.kind && name === live.metadata.name && !binding.metadata.deletionTimestamp;
+  };
   for (const resource of [clusterRoleBindings, roleBindings]) {
-    for (const binding of await client.list(resource, { labelSelector: `${MANAGED_LABEL}=true` })) {
-      const { kind, name } = roleNamedBy(binding);
-      if (kind === live.kind && name === live.metadata.name)
-        await client.delete(resource, binding.metadata, { uid: binding.metadata.uid });
-    }
+    const bindings = await cluster.client.list(resource, { labelSelector: `${MANAGED_LABEL}=true` });
+    await deleteObjects(bindings.filter(bindsIt), cluster);
   }
 }
 

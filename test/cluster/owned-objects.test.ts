@@ -197,6 +197,21 @@ describe('a deleted CSV', () => {
     expect(await team.names('InstallPlan')).toHaveLength(1);
   });
 
+  test('keeps its history, by which it counts as having run though it now fails', async () => {
+    const team = await cluster.team([bundle('tired', '1.0.0')]);
+    await team.install('tired', '1.0.0');
+    await team.delete('OperatorGroup', 'group');
+    const { uid } = (await team.get(CSV, 'tired.v1.0.0')).metadata;
+    await team.delete(CSV, 'tired.v1.0.0');
+    const phasesOfNew = async () => {
+      const csv = await team.get(CSV, 'tired.v1.0.0');
+      return (
+        csv?.metadata.uid !== uid && csv?.status?.phase && csv.status.conditions.map(({ phase }) => phase)
+      );
+    };
+    await expect.poll(phasesOfNew).toEqual(expect.arrayContaining(['Succeeded', 'Failed']));
+  });
+
   test('with no revision is followed only by a version to which an edge leads', async () => {
     const team = await cluster.team([bundle('edge', '3.0.0')]);
     await cluster.stopManager();

@@ -3,6 +3,7 @@ import type { CsvStatus } from '../../api/csv-status.ts';
 import type { Csv } from '../../api/csv.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { predecessorsOf, rollbackOf, rolledBackTo, successorsOf } from '../../install/lineage.ts';
+import { completeReinstall } from '../../install/reinstall.ts';
 import { isMet } from '../../install/requirements.ts';
 import { graceLeft } from '../../install/restored.ts';
 import { revisionOf } from '../../install/revisions.ts';
@@ -42,9 +43,10 @@ export function csvController(context: Context): WorkQueue {
 async function reconcile(key: string, context: Context): Promise<{ retryIn: number } | void> {
   const { cluster } = context;
   const name = parseKey(key);
-  const found = cluster.csvs.get(name);
-  if (!found || found.metadata.deletionTimestamp) return clearAway(name, found, context);
-  if (cluster.isTerminating(found.metadata.namespace)) return;
+  const cached = cluster.csvs.get(name);
+  if (!cached || cached.metadata.deletionTimestamp) return clearAway(name, cached, context);
+  if (cluster.isTerminating(cached.metadata.namespace)) return;
+  const found = await completeReinstall(await withFinalizer(cached, cluster), cluster);
 
   const successors = successorsOf(found, cluster);
   if (successors.length > 0) return handOver(found, successors, context);
@@ -52,8 +54,8 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   if (rollbackOf(found, cluster)) return;
 
   const began = Date.now();
-  const { csv, verdict, retryIn } = await keepUp(await withFinalizer(found, cluster), context).catch(
-    (error: unknown) => setback(error, found, context),
+  const { csv, verdict, retryIn } = await keepUp(found, context).catch((error: unknown) =>
+    setback(error, found, context),
   );
   if (!verdict) return retryIn === undefined ? undefined : { retryIn };
   if (isEstablishing(csv, verdict)) return { retryIn: ESTABLISHING };

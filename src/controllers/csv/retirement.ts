@@ -4,12 +4,13 @@ import { COPIED_FROM_LABEL, isManaged, OLM_CSV_FINALIZER, REMOVAL_FINALIZER } fr
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
+import { createCsv } from '../../install/arrival.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { deleteObjects, isOrphaning } from '../../install/deletion.ts';
 import { dropFinalizer, hasFinalizer } from '../../install/finalizers.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { bundlesUnderWay, isDueBack, subscribersOf } from '../../install/lineage.ts';
-import { csvToReinstall, recordDeletedCsv, reinstall } from '../../install/reinstall.ts';
+import { csvToReinstall, recordDeletedCsv } from '../../install/reinstall.ts';
 import { pruneUserRoles, removeCallers, removeInstall, wasOrphaned } from '../../install/removal.ts';
 import { graceLeft, isRestoredRevision } from '../../install/restored.ts';
 import { csvKeyOf, discard, dropIdleHistory, revisionOf, supersede } from '../../install/revisions.ts';
@@ -84,7 +85,7 @@ async function fateNow(revision: OperatorRevision, dying: Csv | undefined, clust
     hasOtherVersion: hasOtherVersion(revision, dying, cluster),
     isOrphaned: !isUninstalled && ((dying && isOrphaning(dying)) || (await wasOrphaned(cluster, revision))),
     // Permissions that outlived their operator would be beyond every limit.
-    mayOrphan: !cluster.policies.distrust(namespace),
+    mayOrphan: !cluster.policies.govern(namespace),
   });
 }
 
@@ -137,7 +138,7 @@ async function finishReinstall(revision: OperatorRevision, context: Context): Pr
   const properties = (origin && catalogs.entry(origin, name)?.properties) ?? [];
   const csv = csvToReinstall(revision, content && readBundle(content.manifests), properties);
   if (!csv) return carryOut('Retire', revision, undefined, context);
-  await reinstall(csv, revision, cluster);
+  await createCsv(csv, cluster);
   for (const subscription of subscribersOf(revision, cluster))
     events.emit(subscription, 'Normal', 'Reinstalled', `${name} was deleted, and is back from its revision.`);
 }
