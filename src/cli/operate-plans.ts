@@ -54,6 +54,7 @@ function changeLines(change: Change): Line[] {
       ...marked('+', undefined, change.imagesAdded),
       ...marked('-', 'dim', change.imagesRemoved),
     ]),
+    ...section('Replaced', change.replaced ?? []),
     ...section('Notes', change.notes ?? []),
   ];
 }

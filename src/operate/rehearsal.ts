@@ -10,7 +10,7 @@ import { StillPulling } from '../controllers/catalog-source/bundle-pulls.ts';
 import type { Context } from '../controllers/context.ts';
 import { adviceOn } from '../controllers/install-plan/advice.ts';
 import { arrivalOf } from '../controllers/install-plan/arrivals.ts';
-import { changeOf } from '../controllers/install-plan/changes.ts';
+import { addReplacedTo, changeOf } from '../controllers/install-plan/changes.ts';
 import { stepsOf } from '../controllers/install-plan/status.ts';
 import { csvOf } from '../controllers/subscription/links.ts';
 import { draftPlan, intentOf } from '../controllers/subscription/planning.ts';
@@ -140,7 +140,7 @@ async function check({ plan, bundles, owners, scope }: Draft, context: Context):
   const changes: Change[] = [];
   try {
     for (const arrival of arrivals.values()) changes.push(await changeOf(arrival, context));
-    await preflight([...arrivals.values()], context);
+    await preflight([...arrivals.values()], context, addReplacedTo(changes));
     return { changes };
   } catch (error) {
     const steps = () => [...arrivals].flatMap(([bundle, arrival]) => stepsOf(bundle, arrival, plan));

@@ -1,3 +1,4 @@
+import { isUnconverted } from '../../check/crd/conversion.ts';
 import { storageVersion, storedVersions } from '../../check/crd/versions.ts';
 import { objectsOf } from '../../install/custom-resources.ts';
 import { inventoryOf } from '../../install/inventory.ts';
@@ -50,7 +51,8 @@ export function oldStoredVersions(crds: Crd[]): Diagnosis[] {
     const { name } = crd.metadata;
     const storage = storageVersion(crd);
     const old = storedVersions(crd).filter((version) => version !== storage);
-    if (old.length === 0) return [];
+    // With conversion off, storing the objects again would not convert them. The next install sorts that out.
+    if (old.length === 0 || isUnconverted(crd)) return [];
     return {
       check: 'StoredVersions',
       severity: 'Note',

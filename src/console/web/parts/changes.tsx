@@ -15,6 +15,7 @@ const SECTIONS = [
   { field: 'crds', title: 'CRDs', mark: 'changed' },
   { field: 'imagesAdded', title: 'Images added', mark: 'added' },
   { field: 'imagesRemoved', title: 'Images removed', mark: 'removed' },
+  { field: 'replaced', title: 'Deleted and created again', mark: 'changed' },
   { field: 'notes', title: 'Notes', mark: 'changed' },
 ] as const;
 
