@@ -84,7 +84,9 @@ export function runRestore(name: string, options: BackupOptions): Promise<void> 
       tell(
         `Not ${dryRun ? 'restorable' : 'restored'} in full: ${short} of ${countOf(objects.length, 'object')}.`,
       );
-    if (short > 0 || backup.hidden) process.exitCode = 1;
+    const { omitted } = backup.row;
+    if (omitted > 0) warn(`The backup lacks ${countOf(omitted, 'object')}, for its size limit.`);
+    if (short > 0 || omitted > 0 || backup.hidden) process.exitCode = 1;
     if (dryRun) tell('Nothing was written.');
   });
 }
