@@ -49,7 +49,7 @@ export function isAdoptable(
   return (
     isUnmarked &&
     // Only the platform team can hand a team something outside its namespace.
-    (live.metadata.namespace === claimant.namespace || !cluster.policies.distrust(claimant.namespace)) &&
+    (live.metadata.namespace === claimant.namespace || !cluster.policies.govern(claimant.namespace)) &&
     purpose !== 'userRole' &&
     !isKind<KubeObject>(live, namespaces) &&
     asksToAdopt(claimant, cluster)

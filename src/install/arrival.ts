@@ -149,7 +149,7 @@ export async function migrateFor(
 /** Vets again, since a migration or a lock may have taken long, and a plan that is resumed has no preflight. */
 export async function writeCrds(arrival: Arrival, operation: Operation, installer: Installer) {
   const { cluster } = installer;
-  if (cluster.policies.distrust(arrival.scope.namespace)) await allowedObjects(arrival, cluster);
+  if (cluster.policies.govern(arrival.scope.namespace)) await allowedObjects(arrival, cluster);
   const upgrades = await crdUpgradesOf(arrival, installer);
   refuseUnsafe(upgrades);
   // All are fenced and checked before any is written, so that a hold leaves every CRD as the running version needs it.

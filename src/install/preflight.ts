@@ -67,7 +67,7 @@ async function checkRights(
   scope: Scope,
   cluster: Cluster,
 ): Promise<Set<string> | undefined> {
-  if (!cluster.policies.distrust(scope.namespace) && !scope.serviceAccount) return undefined;
+  if (!cluster.policies.govern(scope.namespace) && !scope.serviceAccount) return undefined;
   const allowed: Rendered[] = [];
   const refusals: { message: string; remedy?: string }[] = [];
   for (const arrival of arrivals) {

@@ -6,9 +6,8 @@ import type { Context } from '../context.ts';
 /** What a catalog may make the manager reach. Asked before each connection and each reading of a directory. */
 export function accessOf({ metadata: { namespace } }: CatalogSource, { cluster, catalogs }: Context): Access {
   if (namespace === catalogs.globalNamespace) return FULL_ACCESS;
-  // What a team was refused does not come true when its policy is taken away.
-  const hasLapsed = cluster.policies.wasGoverned(namespace) && !cluster.policies.govern(namespace);
-  const isOpen = cluster.namespaces.get({ name: namespace }) !== undefined && !hasLapsed;
+  const isOpen = cluster.namespaces.get({ name: namespace }) !== undefined;
+  // A policy that has lapsed is among these, and allows no host.
   const policies = cluster.policies.of(namespace);
   return {
     allowsDirectory: isOpen && policies.length === 0,

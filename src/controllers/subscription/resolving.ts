@@ -118,7 +118,7 @@ function requestOf(member: Member, setbacks: Setback[], context: Context): Subsc
  */
 function isRunning(csv: Csv, { cluster }: Context): boolean {
   if (revisionOf(csv.metadata, cluster)) return true;
-  return isManaged(csv) && awaitsAdoption(csv, cluster) && !cluster.policies.distrust(csv.metadata.namespace);
+  return isManaged(csv) && awaitsAdoption(csv, cluster) && !cluster.policies.govern(csv.metadata.namespace);
 }
 
 function problemOf(

@@ -44,11 +44,6 @@ export class Policies {
     return this.#recorded(namespace).length > 0;
   }
 
-  /** Whether what is written in the namespace may be a team's. */
-  distrust(namespace: string): boolean {
-    return this.govern(namespace);
-  }
-
   /** Whether the catalogs of a namespace are ones that the team which installs from them could have written. */
   areTeams(catalogNamespace: string, home: string): boolean {
     return catalogNamespace === home && this.govern(home);
