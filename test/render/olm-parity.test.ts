@@ -17,8 +17,10 @@ const DELIBERATE: Record<string, RegExp> = {
   'CSVs are not copied': /^ClusterServiceVersion \S+ : .* -> absent$/,
   "so a target's roles belong to the original":
     /^Role(Binding)? team-b-apps\/\S+ \.metadata\.(ownerReferences: .* -> absent|labels\.olm\.owner\.namespace: .* -> "team-b")$/,
-  'a CSV has no finalizer, so it can be deleted while Steward is down':
-    /^ClusterServiceVersion .* \.metadata\.finalizers: .* -> absent$/,
+  "a CSV has Steward's finalizer in place of OLM's":
+    /^ClusterServiceVersion .* \.metadata\.finalizers\.0: .* -> "operator-steward\.io\/removal"$/,
+  'a shipped ConfigMap names its owner in an annotation, which a restore cannot make stale':
+    /^ConfigMap .* \.metadata\.(ownerReferences: .* -> absent$|annotations\.operatorframework\.io\/installed-alongside-\w+: absent ->)/,
   "a CSV is stored without Go's zero values and defaults":
     /^ClusterServiceVersion .* \.spec\.\S+: (\{\}|\{"enabled":false\}|"TCP") -> absent$/,
   'spec.replaces follows the catalog, and the recording shows none':

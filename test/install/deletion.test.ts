@@ -1,0 +1,96 @@
+// Deletes workloads under Kubernetes' own controllers. No scheduler runs, so their pods stay Pending.
+import { pino } from 'pino';
+import { afterAll, beforeAll, expect, test } from 'vitest';
+import { Cluster } from '../../src/install/cluster.ts';
+import { deleteObjects, isHalfDeleted } from '../../src/install/deletion.ts';
+import { deployment } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { namespace } from '../support/team.ts';
+
+const controllers = 'deployment,replicaset,statefulset,job,endpointslice';
+const plane = useCluster({ bare: true, controllerManagerFlags: [`--controllers=${controllers}`] });
+const stopping = new AbortController();
+let cluster;
+
+beforeAll(() => void (cluster = new Cluster(plane.client, pino({ level: 'silent' }), stopping.signal)));
+afterAll(() => stopping.abort());
+
+const { spec } = deployment('app', { account: 'default' });
+const type = (apiVersion, kind) => ({ apiVersion, kind });
+const [revisions, slices] = [
+  type('apps/v1', 'ControllerRevision'),
+  type('discovery.k8s.io/v1', 'EndpointSlice'),
+];
+const claims = type('v1', 'PersistentVolumeClaim');
+const storage = { accessModes: ['ReadWriteOnce'], resources: { requests: { storage: '1Gi' } } };
+
+async function started(name, object, children) {
+  await plane.apply(namespace(name));
+  const place = plane.in(name);
+  await place.apply({ ...object, metadata: { name: 'app' } });
+  for (const child of children) await expect.poll(() => place.names(child)).not.toEqual([]);
+  return place;
+}
+
+/** The controllers go on writing the status, so a deletion may have to be repeated, as the manager does. */
+async function remove(place, object, options?) {
+  const attempt = async () =>
+    deleteObjects([await place.get(object, 'app')], cluster, options).then(() => true);
+  await expect.poll(attempt).toBe(true);
+  await expect.poll(() => place.get(object, 'app')).toBeUndefined();
+}
+
+const server = { ...type('apps/v1', 'Deployment'), spec };
+const database = {
+  ...type('apps/v1', 'StatefulSet'),
+  spec: {
+    ...spec,
+    persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' },
+    volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: storage }],
+  },
+};
+const job = {
+  ...type('batch/v1', 'Job'),
+  spec: { template: { spec: { ...spec.template.spec, restartPolicy: 'Never' } } },
+};
+const service = { ...type('v1', 'Service'), spec: { selector: { app: 'app' }, ports: [{ port: 80 }] } };
+
+test.each([
+  ['Deployment', server, ['ReplicaSet', 'Pod']],
+  ['Job', job, ['Pod']],
+  ['Service', service, [slices]],
+])('a %s takes along what Kubernetes made for it', async (kind, object, children) => {
+  const place = await started(kind.toLowerCase(), object, children);
+  await remove(place, object);
+  for (const child of children) await expect.poll(() => place.names(child)).toEqual([]);
+});
+
+test('a StatefulSet leaves its claims, even those that it would have deleted', async () => {
+  const place = await started('database', database, ['Pod', revisions, claims]);
+  const claim = async () => (await place.get(claims, 'data-app-0')).metadata;
+  await expect.poll(async () => (await claim()).ownerReferences).toHaveLength(1);
+  await remove(place, database);
+  for (const child of ['Pod', revisions]) await expect.poll(() => place.names(child)).toEqual([]);
+  const { ownerReferences, deletionTimestamp } = await claim();
+  expect([ownerReferences, deletionTimestamp]).toEqual([undefined, undefined]);
+});
+
+test('pods that are to be kept run on with no Deployment', async () => {
+  const place = await started('kept', server, ['Pod']);
+  const pods = await place.names('Pod');
+  await remove(place, server, { keepPods: true });
+  expect((await place.list('ReplicaSet')).map(({ metadata }) => metadata.ownerReferences)).toEqual([
+    undefined,
+  ]);
+  expect(await place.names('Pod')).toEqual(pods);
+});
+
+test('a deletion that a crash cut short is finished, though its ReplicaSet has been orphaned since', async () => {
+  const place = await started('resumed', server, ['Pod']);
+  await place.patch(server, 'app', { metadata: { finalizers: ['operator-steward.io/removal'] } });
+  await place.delete(server, 'app', { propagation: 'Orphan' });
+  await expect.poll(async () => (await place.list('ReplicaSet'))[0].metadata.ownerReferences).toBeUndefined();
+  expect(isHalfDeleted(await place.get(server, 'app'))).toBe(true);
+  await remove(place, server);
+  for (const child of ['ReplicaSet', 'Pod']) await expect.poll(() => place.names(child)).toEqual([]);
+});
