@@ -36,19 +36,23 @@ export function withApprovedPermissions(
   });
 }
 
-/** It has the live CRDs, which are never written, since a TeamPolicy allows an operator its own APIs. */
+/** It has the live CRDs, which are never written, since a TeamPolicy judges webhooks and roles for users by them. */
 export function bundleFromCsv(
   csv: Csv,
   scope: Scope,
   inventory: Inventory,
   { objects }: Cluster,
 ): OperatorBundle {
+  const entries = [...inventory.entries.values()];
   return {
     csv: withApprovedPermissions(csv, scope, inventory),
-    crds: [...inventory.entries.values()].flatMap(({ purpose, metadata }) =>
+    crds: entries.flatMap(({ purpose, metadata }) =>
       purpose === 'crd' ? (objects.get(crds, metadata) ?? []) : [],
     ),
-    others: [],
+    // Pods cannot start without their ServiceAccount, and a bare one grants nothing by itself.
+    others: entries.flatMap(({ purpose, apiVersion, kind, metadata }) =>
+      purpose === 'account' && metadata.namespace === scope.namespace ? { apiVersion, kind, metadata } : [],
+    ),
     extended: inventory.steps && [],
   };
 }
