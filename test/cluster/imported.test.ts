@@ -171,6 +171,11 @@ describe.skipIf(!kustomize)('manifests', () => {
     await team.patch('StatefulSet', 'tally', {
       spec: { persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Retain' } },
     });
+    // Adopting restarts pods, which the manifests' own Namespace would not admit again.
+    await expect.poll(failure(team)).toMatch('violates PodSecurity');
+    await cluster.patch('Namespace', 'tally', {
+      metadata: { labels: { 'pod-security.kubernetes.io/enforce': null } },
+    });
     await team.runs('tally', '1.0.0');
     expect(await team.uid('StatefulSet', 'tally')).toBe(workload);
     expect(await team.get(resource, 'one')).toEqual(resource);
