@@ -1,11 +1,10 @@
 // An object can be compared with its converted form only if the version that it is stored in is served.
 import { convertedVersions } from '../../check/crd/conversion.ts';
-import { type Migration, movesObjects } from '../../check/crd/migration-plan.ts';
+import { lacksSharedVersion, type Migration, movesObjects } from '../../check/crd/migration-plan.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { backoffDelay, pause } from '../../kube/timing.ts';
 import type { Crd } from '../../meta/builtin.ts';
-import { hasObjects } from '../custom-resources.ts';
 import { CrdChanged, LiveCrd } from './live-crd.ts';
 import { census, resourceOf } from './stored-objects.ts';
 
@@ -17,9 +16,9 @@ export async function serveStoredVersions(
   migration: Migration,
   { client, signal }: { client: KubeClient; signal: AbortSignal },
 ): Promise<void> {
-  if (!movesObjects(live, migration)) return;
+  if (!movesObjects(live, migration) || lacksSharedVersion(live, migration)) return;
   const { unserved } = convertedVersions(live, migration.to);
-  if (!unserved[0] || !(await hasObjects(live, client))) return;
+  if (!unserved[0] || (await census(client, resourceOf(live, migration.to))).count === 0) return;
   await new LiveCrd(client, live).setVersions(
     live.spec.versions.map((version) =>
       unserved.includes(version.name) ? { ...version, served: true } : version,
