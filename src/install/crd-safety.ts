@@ -87,7 +87,8 @@ async function examine(
 ): Promise<void> {
   const passages = riskyPassages(upgrade);
   const [first] = passages;
-  if (first) verdict.checkedAt = (await reader.count(first.readAs ?? first.from)).resourceVersion;
+  if (first)
+    verdict.checkedAt = (await reader.count(first.convertedTo ?? first.readAs ?? first.from)).resourceVersion;
 
   const tally = new Tally();
   const unconsented = { count: 0, bytes: 0 };

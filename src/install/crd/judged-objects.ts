@@ -27,7 +27,10 @@ export async function* judgedObjects(
   judging: Judging,
 ): AsyncGenerator<Judged, undefined> {
   const judge = new Judge();
-  const open: Open = (version, selection) => reader.objects(version, false, selection);
+  const open: Open = (version, selection) => {
+    const to = onlyConvertedTo(version, passages);
+    return to ? reader.objectsStoredAs(version, to, selection) : reader.objects(version, false, selection);
+  };
   for await (const { key, forms } of sideBySide([...versionsRead(passages)], open, judging.signal))
     yield await judgeForms(key, forms, passages, { ...judging, judge, reader });
 }
@@ -43,7 +46,9 @@ export async function* judgedByName(
   for (const name of names) {
     const forms = new Map<string, KubeObject>();
     for (const version of versionsRead(passages)) {
-      const object = await reader.get(version, name);
+      const object = await (onlyConvertedTo(version, passages)
+        ? reader.getStoredAs(version, name)
+        : reader.get(version, name));
       if (object) forms.set(version, object);
     }
     yield await judgeForms(keyOf(name), forms, passages, { ...judging, judge, reader });
@@ -55,6 +60,12 @@ export async function checkVisible(passages: Passage[], reader: Reader): Promise
   const hidden = passages.find(({ readAs }) => !readAs)?.from;
   if (hidden && (await reader.hasObjects(hidden)))
     throw new Unreadable(hidden, 'they may be stored in that version, but it is not served');
+}
+
+/** A version that is read only for a round trip matters only for the objects that are stored in it. */
+function onlyConvertedTo(version: string, passages: Passage[]): string | undefined {
+  const own = passages.filter(({ readAs }) => readAs === version);
+  return own.every(({ convertedTo }) => convertedTo) ? own[0]?.convertedTo : undefined;
 }
 
 function versionsRead(passages: Passage[]): Set<string> {

@@ -70,7 +70,8 @@ async function isStillHarmless(
   judging: Judging,
 ): Promise<boolean> {
   const { affected, checkedAt, skipsUnreadable } = upgrade;
-  const version = passages.find(({ readAs }) => readAs)?.readAs;
+  const listed = passages.find(({ readAs }) => readAs);
+  const version = listed?.convertedTo ?? listed?.readAs;
   if (affected > 0 || skipsUnreadable || checkedAt === undefined || version === undefined) return false;
 
   const changed: ObjectName[] = [];

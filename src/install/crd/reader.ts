@@ -3,12 +3,14 @@ import { writtenThrough } from '../../check/crd/migration-plan.ts';
 import type { Hold } from '../../check/crd/verdict.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
-import type { KubeObject, ObjectName } from '../../meta/object.ts';
+import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
 import { truncate } from '../../text/prose.ts';
 import { type ConversionLoss, RoundTrip } from '../migration/round-trip.ts';
 import {
   census,
+  failedToConvert,
   isLasting,
   resourceOf,
   storedPages,
@@ -18,8 +20,8 @@ import {
 export class Unreadable extends Error {
   readonly hold: Hold;
 
-  constructor(version: string, cause: string) {
-    super(cause);
+  constructor(version: string, cause: string, options?: ErrorOptions) {
+    super(cause, options);
     this.hold = { reason: 'ObjectsUnreadable', version, cause: truncate(cause, 400) };
   }
 }
@@ -59,6 +61,38 @@ export class Reader {
       return await this.#client.get(resourceOf(this.#crd, version), name);
     } catch (error) {
       throw unreadable(error, version);
+    }
+  }
+
+  /** At least the objects that are stored as `from`. Those are readable in it even while the webhook is down. */
+  async *objectsStoredAs(
+    from: string,
+    to: string,
+    selection: StoredSelection,
+  ): AsyncGenerator<KubeObject, undefined> {
+    let { after } = selection;
+    try {
+      for await (const object of this.objects(from, false, selection)) {
+        after = keyOf(object.metadata);
+        yield object;
+      }
+    } catch (error) {
+      if (!(error instanceof Unreadable && failedToConvert(error.cause))) throw error;
+      for await (const { metadata } of this.objects(to, true, { after })) {
+        const object = await this.getStoredAs(from, metadata);
+        if (object) yield object;
+      }
+    }
+  }
+
+  /** Nothing if the webhook fails, which shows that the object is stored in another version. */
+  async getStoredAs(version: string, name: ObjectName): Promise<KubeObject | undefined> {
+    try {
+      return await this.get(version, name);
+    } catch (error) {
+      if (error instanceof Unreadable && hasStatus(error.cause, 500) && failedToConvert(error.cause))
+        return undefined;
+      throw error;
     }
   }
 
@@ -108,5 +142,5 @@ export class Reader {
 }
 
 function unreadable(error: unknown, version: string): unknown {
-  return isLasting(error) ? new Unreadable(version, error.message) : error;
+  return isLasting(error) ? new Unreadable(version, error.message, { cause: error }) : error;
 }
