@@ -2,74 +2,34 @@
 import pLimit from 'p-limit';
 import { allEnded } from '../all-ended.ts';
 import type { Warning } from '../api/csv-status.ts';
-import { isManaged } from '../api/labels.ts';
 import { Refusal } from '../api/refusal.ts';
 import { hasStatus } from '../kube/errors.ts';
-import { type Crd, crds } from '../meta/builtin.ts';
-import { sameJson } from '../meta/hash.ts';
-import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
-import { describe, groupKindOf, identityOf, isKind, type Resource, typeOf } from '../meta/resource.ts';
+import type { KubeObject, Manifest } from '../meta/object.ts';
+import { describe, groupKindOf, identityOf, type Resource, typeOf } from '../meta/resource.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import { isAddOnApi } from '../render/shippable.ts';
-import { adopt, isAdoptable } from './adoption.ts';
-import { checkProvenance, hasContentOf, judgeClaim, rivalsOf, signatureOf } from './claim.ts';
 import type { Cluster } from './cluster.ts';
 import type { Contests } from './contests.ts';
-import { conversionPatch } from './conversion.ts';
 import { deleteObjects, isHalfDeleted } from './deletion.ts';
-import { type Handover, handOver } from './handover.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from './holds.ts';
 import { type Entry, wantedHash } from './inventory.ts';
-import { isInstalled } from './lineage.ts';
+import { type Findings, holdsKeys, ItemWriter, type WriteOptions } from './item-writer.ts';
 import { isStateful } from './managed-objects.ts';
-import { type Claimant, joinPatch, marked, ownersOf, referenceTo, withoutMarks } from './marks.ts';
-import { hasBeenApplied, type Observed, observe } from './observed.ts';
-import {
-  conversionAfter,
-  isConvertedByTwin,
-  isOverreaching,
-  Overreach,
-  type Sharing,
-} from './policy/converters.ts';
+import { type Observed, observe } from './observed.ts';
+import { isOverreaching, Overreach } from './policy/converters.ts';
 import { release } from './removal.ts';
-import {
-  isDataObject,
-  needsProtecting,
-  overriddenWarning,
-  protectStoredKeys,
-  withoutKeys,
-  withoutStringData,
-} from './stored-keys.ts';
-import { Writer } from './writer.ts';
-import { withoutYieldedFields } from './yielded.ts';
+import { needsProtecting, overriddenWarning } from './stored-keys.ts';
 
 const PARALLEL_WRITES = 8;
-/** Written with Steward's own rights even in a scoped install, since they give the operator none to speak of. */
-export const STEWARDS_OWN: Purpose[] = ['crd', 'userRole', 'condition'];
-
-export interface ApplierOptions {
-  claimant: Claimant;
+export interface ApplierOptions extends WriteOptions {
   /** What was applied before. */
   entries: ReadonlyMap<string, Entry>;
-  /** The account to write as. */
-  serviceAccount?: string;
-  /**
-   * Gives a CRD with its schemas, which are not kept in memory, or else the reason to leave the live one alone.
-   * `isPreview` is set in a dry run and under a hold, where the live CRD's content will not change.
-   */
-  completeCrd: (outline: Manifest, isPreview: boolean) => Promise<Manifest | Warning>;
-  /** The CRDs that a review has cleared to replace the live ones, whichever release those are from. */
-  clearedCrds?: string[];
-  /** Runs every check, the API server's too, and stores nothing. */
-  dryRun?: boolean;
   contests?: Contests;
   /** What is still as Steward wrote it last is repaired all the same. */
   hold?: Hold;
-  /** Hears what the API server says of an object that it accepts, as when a field is deprecated. */
-  onWarning?: (object: Manifest, text: string) => void;
 }
 
-export class Applier {
+export class Applier implements Findings {
   readonly entries: Map<string, Entry>;
   readonly warnings: Warning[] = [];
   /** What the hold has kept it from doing, by identity. */
@@ -81,18 +41,13 @@ export class Applier {
 
   readonly #cluster: Cluster;
   readonly #options: ApplierOptions;
-  readonly #ownWriter: Writer;
-  readonly #scopedWriter: Writer;
+  readonly #writer: ItemWriter;
 
   constructor(cluster: Cluster, options: ApplierOptions) {
-    const { claimant, serviceAccount, dryRun = false } = options;
-    const { client } = cluster;
-    const user = `system:serviceaccount:${claimant.namespace}:${serviceAccount}`;
     this.entries = new Map(options.entries);
     this.#cluster = cluster;
     this.#options = options;
-    this.#ownWriter = new Writer(cluster, client, dryRun);
-    this.#scopedWriter = serviceAccount ? new Writer(cluster, client.as({ user }), dryRun) : this.#ownWriter;
+    this.#writer = new ItemWriter(cluster, options, this);
   }
 
   /** Applies objects that do not depend on each other. One that fails does not stop the rest. */
@@ -180,7 +135,7 @@ export class Applier {
 
     if (
       entry?.wanted === wanted &&
-      !(purpose === 'crd' && isOverreaching(this.#sharingOf(object, live), this.#cluster)) &&
+      !(purpose === 'crd' && isOverreaching(this.#writer.sharingOf(object, live), this.#cluster)) &&
       (isIntact || this.#isContested(object, live))
     )
       return this.#warnOfLeftKeys(object, entry.leftKeys);
@@ -194,13 +149,13 @@ export class Applier {
     if (!live && !entry && hold === 'takeover' && isCoveredBy(hold, item) && !(await lookUp()))
       return void this.held.set(identity, creationOf(item));
 
-    const { result, leftKeys } = await this.#writeAroundKeys(item, resource, live, hold).catch(
-      async (error: unknown) => {
+    const { result, leftKeys } = await this.#writer
+      .write(item, resource, live, hold)
+      .catch(async (error: unknown) => {
         const unseen = !live && hasStatus(error, 409) && (await lookUp());
         if (!unseen) throw error;
-        return this.#writeAroundKeys(item, resource, observe(unseen), hold);
-      },
-    );
+        return this.#writer.write(item, resource, observe(unseen), hold);
+      });
     if (entry?.wanted === wanted) this.#options.contests?.countRepair(identity);
     const fingerprint =
       result && !this.#options.dryRun ? this.#cluster.objects.record(result).fingerprint : undefined;
@@ -221,15 +176,6 @@ export class Applier {
     if (warning) this.warnings.push(warning);
   }
 
-  #rivalsOf(live: Observed | undefined): string[] {
-    return live ? rivalsOf(live, this.#options.claimant, (key) => isInstalled(key, this.#cluster)) : [];
-  }
-
-  #sharingOf(crd: Manifest, live: Observed | undefined): Sharing {
-    const home = this.#options.claimant.namespace;
-    return { wanted: crd as Crd, live: live as Crd | undefined, home, rivals: this.#rivalsOf(live) };
-  }
-
   #isContested(object: Manifest, live: Observed | undefined): boolean {
     const delay = this.#options.contests?.delayBeforeRepair(identityOf(object));
     if (!delay) return false;
@@ -240,131 +186,6 @@ export class Applier {
     this.warnings.push({ reason: 'FieldContested', message });
     return true;
   }
-
-  /** Leaves out the keys of a shipped Secret or ConfigMap in which someone else has stored a value. */
-  async #writeAroundKeys(
-    item: Rendered,
-    resource: Resource<KubeObject>,
-    found: Observed | undefined,
-    hold: Hold | undefined,
-  ): Promise<{ result?: KubeObject; leftKeys?: string[] }> {
-    const isOurs = found && (isManaged(found) || ownersOf(found).length > 0);
-    if (!isOurs || !holdsKeys(item)) return { result: await this.#write(item, resource, found, hold) };
-    const { live, leftKeys } = await protectStoredKeys(
-      item.object,
-      found,
-      resource,
-      this.#cluster,
-      this.#options,
-    );
-    const result = await this.#write(item, resource, live, hold, leftKeys);
-    return { result, leftKeys: leftKeys.length > 0 ? leftKeys : undefined };
-  }
-
-  /** Gives the object as it now is, or nothing if it is only borrowed or is left alone. */
-  async #write(
-    item: Rendered,
-    resource: Resource<KubeObject>,
-    found: Observed | undefined,
-    hold: Hold | undefined,
-    leftKeys: string[] = [],
-  ): Promise<KubeObject | undefined> {
-    const { claimant, completeCrd, clearedCrds, dryRun, onWarning } = this.#options;
-    const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
-    const isAdopted = found && isAdoptable(item, found, claimant, this.#cluster);
-    const live = isAdopted ? await adopt({ item, resource, claimant, writer }, this.#cluster) : found;
-    if (live) checkProvenance(item, live, claimant);
-    const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
-    const claim = live && !isCleared ? judgeClaim(item, live, claimant, this.#rivalsOf(live)) : 'write';
-    if (claim instanceof Refusal) throw claim;
-    if (claim === 'borrow') return undefined;
-
-    // The write fails if the owners have changed since, so two teams that come at once cannot both pass as alone.
-    const sharing = item.purpose === 'crd' ? this.#sharingOf(item.object, live) : undefined;
-    const conversion = sharing && (await conversionAfter(claim, sharing, this.#cluster));
-    const keepsConversion = sameJson(conversion, sharing?.live?.spec.conversion);
-    if (
-      live &&
-      (claim === 'join' || (keepsConversion && sharing && isConvertedByTwin(sharing, claimant.name)))
-    ) {
-      const isHeld = !keepsConversion && isCoveredBy(hold, item);
-      if (isHeld)
-        this.held.set(identityOf(live), {
-          object: describe(live),
-          action: 'change',
-          fields: ['spec.conversion'],
-        });
-      const spec =
-        !sharing || keepsConversion || isHeld
-          ? undefined
-          : await conversionPatch(sharing, conversion, this.#cluster);
-      return dryRun
-        ? live
-        : writer.patch(resource, live, {
-            ...joinPatch(live, claimant, { holdsData: holdsKeys(item) }),
-            spec,
-          });
-    }
-
-    const isPreview = Boolean(dryRun) || isCoveredBy(hold, item);
-    const complete = item.purpose === 'crd' ? await completeCrd(item.object, isPreview) : item.object;
-    if (!('kind' in complete)) {
-      this.warnings.push(complete);
-      return undefined;
-    }
-    if (dryRun && !hold && live && hasContentOf(live, complete)) return live;
-    const content = isKind(complete, crds)
-      ? { ...complete, spec: { ...complete.spec, conversion } }
-      : complete;
-    const owned = this.#withOwners({ ...item, object: content }, live);
-    const object = holdsKeys(item) ? withoutKeys(withoutStringData(owned), leftKeys) : owned;
-    const write = {
-      resource,
-      whole: object,
-      onReplace: (description: string) => void this.replaced.set(identityOf(object), description),
-      onWarning: onWarning && ((text: string) => onWarning(object, text)),
-      object: live ? await withoutYieldedFields(object, live, this.#cluster) : object,
-    };
-    const isLeftToUs = live && !isAdopted && !dryRun && isLeftBehind(live);
-    return live && (isLeftToUs || isCoveredBy(hold, item))
-      ? this.#takeOver({ ...write, item, live, hold, dryRun }, writer)
-      : writer.apply({ ...write, live });
-  }
-
-  /** A held object gets this install's marks and nothing else. */
-  async #takeOver(handover: Handover, writer: Writer): Promise<KubeObject> {
-    const { live, held } = await handOver(handover, this.#cluster);
-    if (held) this.held.set(identityOf(live), held);
-    if (handover.dryRun) return live;
-    return held
-      ? writer.patch(
-          handover.resource,
-          live,
-          joinPatch(live, this.#options.claimant, { holdsData: holdsKeys(handover.item) }),
-        )
-      : writer.apply({ ...handover, live });
-  }
-
-  #withOwners({ purpose, crd, ...item }: Rendered, live?: Observed): Manifest {
-    const { claimant } = this.#options;
-    const object = withoutMarks(item.object);
-    if (purpose === 'userRole') {
-      const owner = this.#cluster.apis.listed(crd ?? '');
-      return { ...object, metadata: { ...object.metadata, ownerReferences: owner && [referenceTo(owner)] } };
-    }
-    const isShareable = purpose === 'crd' || purpose === 'shipped';
-    const signed = isShareable ? stamped(object, { annotations: signatureOf(object, claimant) }) : object;
-    return marked(signed, live, claimant, { holdsData: holdsKeys({ ...item, purpose }) });
-  }
-}
-
-function holdsKeys({ purpose, object }: Rendered): boolean {
-  return purpose === 'shipped' && isDataObject(object);
-}
-
-/** By OLM, or by a restore. */
-function isLeftBehind(live: Observed): boolean {
-  return !hasBeenApplied(live) && (isManaged(live) || ownersOf(live).length > 0);
 }
 
 /** Rendering can only guess whether an add-on's kind is namespaced. */

@@ -11,8 +11,9 @@ import type { Rendered } from '../render/installation.ts';
 import { grant } from '../render/rbac.ts';
 import { countOf, listOf } from '../text/prose.ts';
 import { toYaml } from '../text/yaml.ts';
-import { placed, STEWARDS_OWN } from './applier.ts';
+import { placed } from './applier.ts';
 import type { Cluster } from './cluster.ts';
+import { STEWARDS_OWN } from './item-writer.ts';
 import { heldRules } from './permissions.ts';
 
 /** Server-side apply takes both, and an immutable field takes a deletion too, which is asked for only then. */
