@@ -61,6 +61,10 @@ test('so does a change to a ConfigMap that a pod reads, but not one of replicas'
   expect(exposed([deployment(pod(), { replicas: 3 }), script('a')])).toEqual([]);
 });
 
+test('a ConfigMap counts against the published pod too, which runs until a rollout ends', () => {
+  expect(exposed([deployment(pod({ serviceAccountName: 'weak' })), script('b')])).toEqual(['own', 'weak']);
+});
+
 const strong = pod({ serviceAccountName: 'strong' });
 
 test.each([

@@ -1,12 +1,20 @@
 // Whoever decides what a pod runs has the permissions of its ServiceAccount, and of every token that it can read.
-import { configMaps, type PolicyRule, secrets, serviceAccounts } from '../../meta/builtin.ts';
+import { type PolicyRule, serviceAccounts } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
-import { type KubeObject, keyOf, type Manifest } from '../../meta/object.ts';
-import { describe, identityOf, isKind } from '../../meta/resource.ts';
+import { keyOf, type Manifest } from '../../meta/object.ts';
+import { describe, identityOf } from '../../meta/resource.ts';
 import type { Breach } from './breach.ts';
 import { excess } from './grants.ts';
 import type { Judging } from './judging.ts';
-import { accountsOfPod, behaviourOf, podSpecsOf, referencesOf, tokenAccountOf } from './pods.ts';
+import {
+  accountsOfPod,
+  behaviourOf,
+  isReadBy,
+  podSpecsOf,
+  referencesOf,
+  tokenAccountOf,
+  workloadsAmong,
+} from './pods.ts';
 
 export interface Account {
   name: string;
@@ -43,13 +51,11 @@ export function exposuresOf(objects: Manifest[], published: Manifest[]): Exposur
     const original = originals.get(identityOf(object));
     const inherited = (original ? podSpecsOf(original) : []).flatMap((pod) => accountsOfPod(pod));
     return podSpecsOf(object).map((pod) => ({
-      namespace: object.metadata.namespace,
       accounts: accountsOfPod(pod, inherited),
       secrets: referencesOf(pod, 'Secret'),
-      configMaps: referencesOf(pod, 'ConfigMap'),
     }));
   };
-  const all = objects.flatMap(podsOf);
+  const workloads = workloadsAmong(objects, originals);
   const named = published.flatMap(podSpecsOf).flatMap((pod) => accountsOfPod(pod));
 
   return objects.flatMap((object) => {
@@ -58,14 +64,7 @@ export function exposuresOf(objects: Manifest[], published: Manifest[]): Exposur
     const isAsPublished =
       original && sameJson(behaviourOf(original), behaviourOf(object)) && tokenAccountOf(original) === token;
     if (isAsPublished) return [];
-    // A script or a setting in a ConfigMap or a Secret decides what a pod does as much as its command.
-    const { name, namespace } = object.metadata;
-    const readers = all.filter(
-      (pod) =>
-        pod.namespace === namespace &&
-        ((isKind<KubeObject>(object, secrets) && pod.secrets.includes(name)) ||
-          (isKind<KubeObject>(object, configMaps) && pod.configMaps.includes(name))),
-    );
+    const readers = workloads.filter((workload) => isReadBy(object, workload)).flatMap(podsOf);
     const pods = [...podsOf(object), ...readers, ...(token ? [{ accounts: [token], secrets: [] }] : [])];
     return pods.length > 0 ? { object, pods, published: named } : [];
   });

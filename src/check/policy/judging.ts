@@ -6,6 +6,7 @@ import type { Resource } from '../../meta/resource.ts';
 import type { LabelSelector } from '../../meta/selector.ts';
 import type { RoleName } from '../rbac.ts';
 import type { AccountUse } from './accounts.ts';
+import type { HostUse } from './hosts.ts';
 
 interface Install {
   scope: Scope;
@@ -42,6 +43,10 @@ interface Surroundings {
   existingRole(name: RoleName): Manifest | undefined;
   /** The accounts that the team's config, patches or own catalog would let it act as. */
   accountUses: AccountUse[];
+  /** The host access that they would give it. */
+  hostUses: HostUse[];
+  /** The level of Pod Security that a namespace's label enforces. */
+  podSecurityOf(namespace: string): string | undefined;
   /** Those of all aggregated ClusterRoles. */
   aggregating: LabelSelector[];
 }

@@ -18,6 +18,7 @@ import { uncovered } from '../rules.ts';
 import { accountBreaches } from './accounts.ts';
 import type { Breach } from './breach.ts';
 import { grantBreaches } from './grants.ts';
+import { hostBreaches } from './hosts.ts';
 import type { Judging } from './judging.ts';
 import { webhookBreaches } from './webhooks.ts';
 
@@ -45,6 +46,7 @@ export function objectBreaches(judging: Judging): Breach[] {
   return [
     ...grantBreaches(judging),
     ...accountBreaches(judging),
+    ...hostBreaches(judging),
     ...judging.objects.flatMap((object) => breachesOf(object, judging)),
   ];
 }

@@ -1,7 +1,7 @@
 // Which ServiceAccounts and Secrets an object gives to pods. It reads as leniently as the writer, which corrects the case of a field's name.
 import { configMaps, isRole, isRoleBinding, secrets } from '../../meta/builtin.ts';
 import { isRecord, type KubeObject, type Manifest } from '../../meta/object.ts';
-import { isKind } from '../../meta/resource.ts';
+import { identityOf, isKind } from '../../meta/resource.ts';
 import { asText, fieldOf } from '../../meta/strings.ts';
 
 export const TOKEN_TYPE = 'kubernetes.io/service-account-token';
@@ -19,6 +19,7 @@ const PLACEMENT = [
 ];
 /** In these maps a user chooses the keys, so none of them is a field of a pod. */
 const FREE_MAPS = ['annotations', 'labels', 'matchLabels', 'nodeSelector'];
+const POD_FIELDS = ['containers', 'initContainers', 'serviceAccountName'];
 
 type Fields = Record<string, unknown>;
 
@@ -26,10 +27,7 @@ type Fields = Record<string, unknown>;
 export function podSpecsOf(object: Manifest): Fields[] {
   const isData = [secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource));
   if (isData || isRole(object) || isRoleBinding(object) || !object.metadata.namespace) return [];
-  return recordsIn(object).filter(
-    (record) =>
-      valuesOf(record, 'containers').length > 0 || valuesOf(record, 'serviceAccountName').length > 0,
-  );
+  return recordsIn(object).filter((record) => POD_FIELDS.some((field) => valuesOf(record, field).length > 0));
 }
 
 /** `inherited` counts for a pod that names no account, since the API server keeps the earlier one in the deprecated field. */
@@ -47,6 +45,24 @@ export function referencesOf(pod: Fields, kind: 'Secret' | 'ConfigMap'): string[
     .filter(([key]) => key.toLowerCase().includes(kind.toLowerCase()))
     .flatMap(([, value]) => (isRecord(value) ? valuesOf(value, 'name') : [value]))
     .filter((name) => typeof name === 'string');
+}
+
+/** A script or a setting in a ConfigMap or a Secret decides what a pod does as much as its command. */
+export function isReadBy(object: Manifest, workload: Manifest): boolean {
+  const { name, namespace } = object.metadata;
+  const isSecret = isKind<KubeObject>(object, secrets);
+  return (
+    (isSecret || isKind<KubeObject>(object, configMaps)) &&
+    workload.metadata.namespace === namespace &&
+    podSpecsOf(workload).some((pod) => referencesOf(pod, isSecret ? 'Secret' : 'ConfigMap').includes(name))
+  );
+}
+
+/** Each object, and its published form too: those pods run on until a rollout ends, which a patch can put off for ever. */
+export function workloadsAmong(objects: Manifest[], originals: Map<string, Manifest>): Manifest[] {
+  return objects
+    .flatMap((object) => [object, originals.get(identityOf(object)) ?? []].flat())
+    .filter((object) => podSpecsOf(object).length > 0);
 }
 
 /** The account whose token Kubernetes puts into a Secret, if it does. */
@@ -69,7 +85,7 @@ export function behaviourOf(object: Manifest): unknown {
   return podSpecsOf(object).length > 0 ? without(body) : body;
 }
 
-function recordsIn(value: unknown): Fields[] {
+export function recordsIn(value: unknown): Fields[] {
   if (Array.isArray(value)) return value.flatMap(recordsIn);
   if (!isRecord(value)) return [];
   return [
@@ -78,7 +94,7 @@ function recordsIn(value: unknown): Fields[] {
   ];
 }
 
-function valuesOf(record: Fields, field: string): unknown[] {
+export function valuesOf(record: Fields, field: string): unknown[] {
   return Object.entries(record).flatMap(([key, value]) =>
     key.toLowerCase() === field.toLowerCase() && value != null ? [value] : [],
   );

@@ -6,7 +6,6 @@ import { serviceAccounts } from '../../meta/builtin.ts';
 import { keyOf, type Manifest } from '../../meta/object.ts';
 import { identityOf, typeOf } from '../../meta/resource.ts';
 import type { Rendered } from '../../render/installation.ts';
-import { render } from '../../render/render.ts';
 import type { Cluster } from '../cluster.ts';
 import { entryOf, inventoryOf, unchangedEntry } from '../inventory.ts';
 import { claimantOf } from '../lineage.ts';
@@ -17,22 +16,11 @@ import type { Candidate } from './examination.ts';
 /** `itemOf` has each object in the namespace that it will really have. */
 export async function accountUsesOf(
   { installation, origin, applied = new Map() }: Candidate,
-  { itemOf, isCurated }: { itemOf: Map<Manifest, Rendered>; isCurated: boolean },
+  { itemOf, published }: { itemOf: Map<Manifest, Rendered>; published: Manifest[] },
   cluster: Cluster,
 ): Promise<AccountUse[]> {
-  const { csv, overrides } = installation;
-  if (isCurated && !overrides.config && !overrides.patches) return [];
+  const { csv } = installation;
   const objects = [...itemOf.keys()];
-  const placeOf = new Map([...itemOf].map(([object, item]) => [identityOf(item.object), object.metadata]));
-  const published = (isCurated ? render({ ...installation, overrides: {} }).objects : []).map(
-    ({ object }) => ({
-      ...object,
-      metadata: {
-        ...object.metadata,
-        namespace: (placeOf.get(identityOf(object)) ?? object.metadata).namespace,
-      },
-    }),
-  );
   const exposures = exposuresOf(objects, published);
   if (exposures.length === 0) return [];
 

@@ -2,6 +2,7 @@
 import type { Csv } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import type { Origin } from '../../api/operator-revision.ts';
+import { ENFORCE_LABEL, hostUsesOf } from '../../check/policy/hosts.ts';
 import type { Judging } from '../../check/policy/judging.ts';
 import { EVERYTHING, findRole, type RoleName, writtenRulesOf } from '../../check/rbac.ts';
 import { apiServices, clusterRoles, type Crd, isRole, roles } from '../../meta/builtin.ts';
@@ -21,6 +22,7 @@ import { ownersOf } from '../marks.ts';
 import { isThereFor } from '../steps.ts';
 import { accountUsesOf } from './account-uses.ts';
 import { interceptedBy } from './intercepted.ts';
+import { publishedObjects } from './published.ts';
 
 export interface Candidate {
   installation: Installation;
@@ -65,6 +67,8 @@ export async function examine(candidate: Candidate, cluster: Cluster) {
   const isUnpatched = (object: Manifest) =>
     !overrides.patches ||
     unpatched.some((item) => sameJson(intercepted.confined(item).object, itemOf.get(object)?.object));
+  const isShaped = !isCurated || Boolean(overrides.config ?? overrides.patches);
+  const published = isCurated && isShaped ? publishedObjects(installation, itemOf) : [];
   const judging: Examined = {
     scope,
     objects,
@@ -92,7 +96,9 @@ export async function examine(candidate: Candidate, cluster: Cluster) {
     aggregatedGroups: isCurated ? [] : await aggregatedGroups(crds, cluster),
     existingRole: (name) =>
       foreignRole(name, findRole(name, objects.filter(isWritten)), installation.csv, cluster),
-    accountUses: await accountUsesOf(candidate, { itemOf, isCurated }, cluster),
+    accountUses: isShaped ? await accountUsesOf(candidate, { itemOf, published }, cluster) : [],
+    hostUses: isShaped ? hostUsesOf(objects, published) : [],
+    podSecurityOf: (name) => cluster.namespaces.get({ name })?.metadata.labels?.[ENFORCE_LABEL],
     aggregating: existingRoles.aggregating(),
   };
   return { judging, itemOf, warnings: intercepted.warnings };

@@ -2,6 +2,7 @@
 import { GOVERNED_ANNOTATION } from '../../api/labels.ts';
 import { isGlobal, type Scope } from '../../api/scope.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
+import { ENFORCE_LABEL } from '../../check/policy/hosts.ts';
 import { type Governor, governorsAfter, lapsedPolicy, parseGovernors } from '../../check/policy/lapse.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
@@ -118,9 +119,15 @@ export class Policies {
         if (isAmong(this.#recorded(metadata.name), previous)) listener(metadata.name);
     });
     this.#namespaces.onChange((current, previous) => {
+      const hasNewPodSecurity =
+        current?.metadata.labels?.[ENFORCE_LABEL] !== previous?.metadata.labels?.[ENFORCE_LABEL];
       const crossed = this.cache
         .list()
-        .filter((policy) => isSelected(current, policy) !== isSelected(previous, policy));
+        .filter(
+          (policy) =>
+            isSelected(current, policy) !== isSelected(previous, policy) ||
+            (hasNewPodSecurity && isSelected(current, policy)),
+        );
       if (crossed.length === 0 && annotationOf(current) === annotationOf(previous)) return;
       listener((current ?? previous)?.metadata.name ?? '');
       report(crossed);
