@@ -3,7 +3,9 @@ import { allEnded } from '../all-ended.ts';
 import type { RequirementStatus, Warning } from '../api/csv-status.ts';
 import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
+import type { Overrides } from '../api/subscription.ts';
 import { isRoleBinding } from '../meta/builtin.ts';
+import { sameJson } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
 import { readBundle } from '../render/bundle.ts';
@@ -17,13 +19,14 @@ import { CrdRepairs } from './crd/repairs.ts';
 import type { Trouble } from './health.ts';
 import { type HeldChange, heldWarning, holdOn } from './holds.ts';
 import type { Installer } from './installer.ts';
-import { inventoryOf, notingWithheld } from './inventory.ts';
+import { entryOf, inventoryOf, notingWithheld } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
 import { withLiveNames } from './live-names.ts';
 import { isClosedOut, withdrawBeyond } from './narrowing.ts';
 import { servicesOfOldPods, settleReplicaSets } from './old-replica-sets.ts';
 import { checkReconfiguredPods } from './pod-admission.ts';
 import { accountRequirements } from './permissions.ts';
+import { withAcceptedOverrides } from './refused-overrides.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
 import { closureWarnings, scopeRecordOf } from './scopes.ts';
@@ -58,6 +61,8 @@ export interface Progress {
   retryIn?: number;
   /** Every object has been looked at, and a hold kept none from being written. */
   isWhole?: boolean;
+  /** Why the wanted `config` or `patches` were not applied. The earlier ones were. */
+  refusal?: Refusal;
 }
 
 /** Installs that ship the same aggregated ClusterRole take turns. */
@@ -66,7 +71,7 @@ export function converge(work: Convergence, installer: Installer): Promise<Progr
 }
 
 async function convergeAlone(work: Convergence, installer: Installer): Promise<Progress> {
-  const { csv, overrides, scope } = work.installation;
+  const { csv, scope } = work.installation;
   const { cluster } = installer;
   const revision = await withStepsBegun(work.revision, work.installation, cluster);
   const recorded = inventoryOf(revision);
@@ -74,12 +79,22 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
   const certificates = await installer.certificates.forCsv(csv, work.installation.bundle);
   const generated = await installer.generated.for(work.installation);
   await installer.generated.copies.save(revision, generated);
-  const installation = { ...work.installation, certificates, generated, run: record?.run };
-  const { objects: rendered, withheld, warnings } = await renderVetted({ ...work, installation }, cluster);
-  const deferred = holdOn(csv) ? [] : servicesOfOldPods(rendered, cluster);
-  const objects = rendered.filter((item) => !deferred.includes(item));
-  const steps = record && new Steps(objects, record);
-  await checkReconfiguredPods(steps?.objects ?? objects, installation, recorded, cluster);
+  const lastApplied = work.revision.spec.state === 'Applied' ? recorded.overrides : undefined;
+  const check = async (overrides: Overrides) => {
+    const installation = { ...work.installation, overrides, certificates, generated, run: record?.run };
+    const { objects: rendered, ...vetted } = await renderVetted({ ...work, installation }, cluster);
+    const deferred = holdOn(csv) ? [] : servicesOfOldPods(rendered, cluster);
+    const objects = rendered.filter((item) => !deferred.includes(item));
+    const steps = record && new Steps(objects, record);
+    await checkReconfiguredPods(steps?.objects ?? objects, installation, recorded, cluster);
+    if (lastApplied && !sameJson(overrides, lastApplied) && !holdOn(csv))
+      await dryRunChanges(steps?.objects ?? objects, { ...work, installation }, installer);
+    return { ...vetted, installation, objects, deferred, steps };
+  };
+  const { installation, objects, deferred, steps, withheld, warnings, refusal } = await withAcceptedOverrides(
+    { wanted: work.installation.overrides, applied: lastApplied },
+    check,
+  );
   const crdRepairs = new CrdRepairs(installer);
   const applier = applierFor({ ...work, installation }, installer, crdRepairs);
   const held = [...certificates.values()];
@@ -102,7 +117,7 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
       ...(await apiRequirements(csv, cluster)),
       ...(steps || work.withoutBundle ? [] : await accountRequirements(csv, installation.bundle, cluster)),
     ];
-    if (!requirements.every(isMet)) return { ...reportOf(applier, warnings, held), requirements };
+    if (!requirements.every(isMet)) return { ...reportOf(applier, warnings, held), requirements, refusal };
 
     const applyStep = async (items: Rendered[]) => {
       await applySupport(items, applier, held, installer);
@@ -115,7 +130,7 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
     if (deferred.length > 0)
       outcome.trouble ??= { state: 'rolling', message: 'Its webhooks are moving to the new pods.' };
     state = 'Applied';
-    const isWhole = applier.held.size === 0 && !outcome.trouble && !work.withoutBundle;
+    const isWhole = applier.held.size === 0 && !outcome.trouble && !work.withoutBundle && !refusal;
     return {
       ...outcome,
       ...(work.withoutBundle && {
@@ -123,14 +138,26 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
       }),
       ...reportOf(applier, [...warnings, ...applier.warnings], held),
       requirements,
+      refusal,
       isWhole,
     };
   } finally {
     const entries = notingWithheld(applier.entries, withheld, csv.metadata.uid);
     const applied = scopeRecordOf(scope, entries.values(), cluster, recorded.scope);
-    const inventory = { entries, overrides, steps: steps?.record, scope: applied };
+    const inventory = { entries, overrides: installation.overrides, steps: steps?.record, scope: applied };
     await updateRevision(cluster, revision, { state, csvUid: csv.metadata.uid, inventory });
   }
+}
+
+/** Throws a Refusal if the API server would refuse a change to an object that has been applied before. */
+async function dryRunChanges(items: Rendered[], work: Convergence, installer: Installer): Promise<void> {
+  const { entries } = inventoryOf(work.revision);
+  // Overrides change no CRD, and a binding may be admitted only once its role has been written.
+  const changeable = items.filter(
+    (item) => entryOf(item, entries) && item.purpose !== 'crd' && !isRoleBinding(item.object),
+  );
+  const dryRun = { dryRun: true, contests: undefined, onWarning: undefined };
+  await applierFor(work, installer, new CrdRepairs(installer), dryRun).apply(changeable);
 }
 
 /** A new certificate that a hold keeps out of its Secret must not hide when the one in use is due. */
@@ -260,7 +287,12 @@ async function applyWorkloads(
   };
 }
 
-function applierFor(work: Convergence, installer: Installer, crdRepairs: CrdRepairs): Applier {
+function applierFor(
+  work: Convergence,
+  installer: Installer,
+  crdRepairs: CrdRepairs,
+  options?: Partial<ApplierOptions>,
+): Applier {
   const { csv, scope } = work.installation;
   const prospect = { installation: work.installation, origin: work.revision.spec.origin };
   const claimant = claimantOf(csv, prospect.origin, installer.cluster);
@@ -273,6 +305,7 @@ function applierFor(work: Convergence, installer: Installer, crdRepairs: CrdRepa
     onWarning: work.onWarning,
     completeCrd: async ({ metadata }, isPreview) =>
       crdRepairs.review(await shippedCrd(metadata.name, prospect, installer), claimant, isPreview),
+    ...options,
   });
 }
 

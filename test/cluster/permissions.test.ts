@@ -43,6 +43,20 @@ describe('when a policy lapses', () => {
     await team.runs('modest', '2.0.0');
   });
 
+  test('while the manager is down, what it refused stays out', async () => {
+    const greedy = bundle('unseen', '1.0.0', { clusterRules: [rule('secrets', 'get')] });
+    const team = await governedTeam(cluster, 'unseen', [greedy]);
+    await team.subscribe('unseen');
+    await team.expectRefusal('unseen', /"secrets"/);
+
+    await cluster.stopManager();
+    await cluster.delete('TeamPolicy', 'unseen');
+    await cluster.startManager();
+    await team.expectRefusal('unseen', new RegExp(`kubectl annotate namespace unseen ${LIFT}`));
+    expect(await team.names('ClusterServiceVersion')).toEqual([]);
+    expect(await team.can('unseen', 'get', 'secrets', null)).toBe(false);
+  });
+
   test('by a mistyped label, what it withheld is not put back, and its operators still count', async () => {
     const nodes = rule('nodes', 'get');
     const releases = [bundle('first', '1.0.0', { clusterRules: [nodes] }), bundle('second', '1.0.0')];
@@ -210,4 +224,36 @@ test("a team's patches and config reach no account that is beyond its policy, no
   }
   await promote('borrow');
   await expect.poll(violation(team, 'borrow')).toMatch(/borrow\/borrow, whose permissions are beyond/);
+});
+
+test('a change that would reach the node is refused, and the operator repaired without it, until an admin allows it', async () => {
+  const team = await governedTeam(cluster, 'node', [bundle('node', '1.0.0')], {
+    permissions: { namespaced: [rule('configmaps', 'get')] },
+  });
+  const env = [{ name: 'LEVEL', value: 'debug' }];
+  await team.install('node', '1.0.0', { config: { env } });
+  const pod = async () => (await team.get('Deployment', 'node'))?.spec.template.spec;
+  const before = await pod();
+  const expectRepair = async () => {
+    await team.delete('Deployment', 'node');
+    await expect.poll(pod).toEqual(before);
+  };
+
+  await team.subscribe('node', { patches: [patch('Deployment', [{ op: 'remove', path: '/absent' }])] });
+  await team.expectRefusal('node', /cannot be applied/);
+  await expectRepair();
+
+  await team.subscribe('node', { patches: [patch('Deployment', { spec: { replicas: -1 } })] });
+  await team.expectRefusal('node', /spec.replicas/);
+  await expectRepair();
+
+  const volumes = [{ name: 'root', hostPath: { path: '/data' } }];
+  await team.subscribe('node', { config: { volumes } });
+  await expect.poll(violation(team, 'node')).toMatch(/Deployment node\/node has hostPath/);
+  await expectRepair();
+  expect(await violation(team, 'node')()).toMatch('hostPath');
+
+  await cluster.kubectl(['label', 'namespace', 'node', 'pod-security.kubernetes.io/enforce=privileged']);
+  await expect.poll(pod).toMatchObject({ volumes });
+  await expect.poll(violation(team, 'node')).toBe('');
 });

@@ -101,6 +101,34 @@ test.each([
   expect(decided([binding], live)).toEqual(expected);
 });
 
+describe('a Role in a namespace that both installs write to', () => {
+  const within = (namespace, object) => ({ ...object, metadata: { ...object.metadata, namespace } });
+  const local = (resource, namespace = 'kube-system') =>
+    within(namespace, rbac('Role', 'r', { rules: [rule(resource, 'get')] }));
+  const localBinding = within(
+    'kube-system',
+    rbac('RoleBinding', 'b', { roleRef: { kind: 'Role', name: 'r' } }),
+  );
+
+  test.each([
+    ['the same rules', [stored(local('pods'), ['a'])], SHARED],
+    ['other rules', [stored(local('secrets'), ['a'])], COPIED],
+    ['a namesake in another namespace', [stored(local('secrets', 'a'), ['a'])], SHARED],
+    ['a ClusterRole of its name', [stored(nodes, ['a'])], SHARED],
+    [
+      'an owner that wants the same',
+      [stored(local('secrets'), ['me', 'a']), copy(local('pods'), 'a')],
+      SHARED,
+    ],
+  ])('with %s', (_, live, expected) => {
+    expect(decided([local('pods'), localBinding], live)).toEqual(expected);
+  });
+
+  test('is held by an install that only binds it', () => {
+    expect(decided([localBinding], [stored(local('pods'), ['a'])])).toEqual(['b -> r', 'r joined']);
+  });
+});
+
 describe('an aggregate', () => {
   const whole = rbac('ClusterRole', 'whole', {
     aggregationRule: { clusterRoleSelectors: [{ matchLabels: { part: 'yes' } }] },

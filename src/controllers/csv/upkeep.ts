@@ -110,7 +110,9 @@ async function repair(
   ];
   const verdict = {
     ...judged({ ...progress, warnings }, healthDeadlineOf(subscription), csv.status),
-    observedOverrides: overridesHash(work.installation.overrides),
+    ...(progress.refusal
+      ? refused(progress.refusal)
+      : { observedOverrides: overridesHash(work.installation.overrides) }),
   };
   return { verdict, retryIn: progress.retryIn ?? work.withoutBundle?.retryIn, isWhole: progress.isWhole };
 }

@@ -1,0 +1,47 @@
+import { expect, test } from 'vitest';
+import { Refusal } from '../../src/api/refusal.ts';
+import { withAcceptedOverrides } from '../../src/install/refused-overrides.ts';
+
+/** Each of the overrides here says how it will be judged: refused outright, or with these objects withheld. */
+async function check({ name, judged }: any) {
+  if (judged === 'refused') throw new Refusal('PolicyViolation', name);
+  const items = ['Service', 'Secret', 'RoleBinding'].map((kind): any => ({
+    object: {
+      apiVersion: 'v1',
+      kind,
+      metadata: { name: 'x' },
+      content: kind === 'RoleBinding' ? 'same' : name,
+    },
+  }));
+  const withheld = items.filter(({ object }) => judged.includes(object.kind));
+  return {
+    name,
+    objects: items.filter((item) => !withheld.includes(item)),
+    withheld,
+    warnings: [name] as any,
+  };
+}
+
+const outcome = (wanted, applied) =>
+  withAcceptedOverrides(
+    { wanted: { name: 'new', judged: wanted } as any, applied: applied && { name: 'old', judged: applied } },
+    check,
+  ).then(
+    ({ name, warnings, refusal }) =>
+      `applies ${name}, ${refusal ? `refuses ${refusal.message}` : `warns of ${warnings.join()}`}`,
+    (error) => `throws ${error.message}`,
+  );
+
+test.each([
+  [[], [], 'applies new, warns of new'],
+  [['Service'], [], 'applies old, warns of new'],
+  [['Service'], ['Service'], 'applies new, warns of new'],
+  [['Service', 'Secret'], ['Service'], 'applies old, warns of new'],
+  [['RoleBinding'], [], 'applies new, warns of new'],
+  [['Service'], 'refused', 'applies new, warns of new'],
+  ['refused', [], 'applies old, refuses new'],
+  ['refused', 'refused', 'throws new'],
+  ['refused', undefined, 'throws new'],
+])('wanted %j after %j', async (wanted, applied, expected) => {
+  expect(await outcome(wanted, applied)).toBe(expected);
+});
