@@ -27,6 +27,7 @@ import { removalController } from './removal/controller.ts';
 import { rollbackController } from './rollback/controller.ts';
 import { subscriptionController } from './subscription/controller.ts';
 import { availableOperatorController } from './team/available-operators.ts';
+import { conversionGuardController } from './team/conversion-guards.ts';
 import { teamNamespaceController } from './team/namespace.ts';
 import { teamPolicyController } from './team/policy.ts';
 import { Tenure } from './tenure.ts';
@@ -157,6 +158,7 @@ function writingControllers(context: Context): WorkQueue[] {
     deletionGuardController(context),
     teamPolicyController(context),
     teamNamespaceController(context),
+    conversionGuardController(context),
     availableOperatorController(context),
     copiedCsvController(context),
   ];

@@ -22,6 +22,8 @@ async function running(name, releases, limits = {}, spec = {}) {
   return team;
 }
 
+const mayConvert = (pkg) =>
+  withCluster({ apiGroups: [groupOf(pkg)], resources: ['widgets'], verbs: ['get', 'update'] });
 const conversion = {
   strategy: 'Webhook',
   webhook: {
@@ -42,8 +44,6 @@ describe("a conversion webhook in a team's namespace", () => {
   const converter = async (pkg) =>
     (await liveCrd(pkg)).spec.conversion.webhook?.clientConfig.service.namespace;
   const needsRight = /beyond TeamPolicy .*cluster: .*"widgets".*"get","update"/;
-  const mayConvert = (pkg) =>
-    withCluster({ apiGroups: [groupOf(pkg)], resources: ['widgets'], verbs: ['get', 'update'] });
 
   test('serves the team alone for nothing, and others only with a right to their objects', async () => {
     const releases = [converting('duo')];
@@ -76,6 +76,39 @@ describe("a conversion webhook in a team's namespace", () => {
     await platform.install(pkg, version);
     expect(await converter(pkg)).toBe(platform.name);
     await team.runs(pkg, '1.0.0');
+  });
+
+  test("sees no object of another namespace's, until the platform's install takes the job", async () => {
+    const releases = [converting('lone')];
+    const team = await running('lone', releases);
+    const creation = (where) => async () => {
+      const input = JSON.stringify(widget('lone', 'tried'));
+      return (await cluster.kubectl(['create', '-n', where, '--dry-run=server', '-f=-'], { input })).stderr;
+    };
+    await expect.poll(creation('default')).toMatch(/another team's webhook, in namespace lone/);
+    expect(await creation('lone')()).toBe('');
+    const shipped = {
+      ...widget('lone', ''),
+      metadata: { name: 'shipped', labels: { 'olm.managed': 'true' } },
+    };
+    const create = (...flags) =>
+      cluster.kubectl(['create', '-n=default', '-f=-', ...flags], { input: JSON.stringify(shipped) });
+    expect((await create('--dry-run=server')).stderr).toBe('');
+    expect((await create()).stderr).toMatch(/another team's webhook/);
+
+    await team.apply(operatorGroup({}));
+    await expectMessage(team, 'lone', 'PolicyViolated').toMatch(/targets all namespaces/);
+    await cluster.apply(namespace('lone-too', { team: 'lone' }));
+    await expect.poll(creation('lone-too')).toBe('');
+    expect(await creation('default')()).toMatch(/another team's webhook/);
+    await team.apply(operatorGroup({ targetNamespaces: ['lone'] }));
+    await team.runs('lone', '1.0.0');
+
+    await (await cluster.team(releases)).install('lone', '1.0.0');
+    await expect.poll(creation('default')).toBe('');
+    await expect
+      .poll(() => cluster.names('ValidatingAdmissionPolicy'))
+      .not.toContain(`steward-conversion-${crdNameOf('lone')}`);
   });
 
   test('does not inherit the job while another team has objects at stake', async () => {
@@ -156,7 +189,7 @@ describe('acceptDataLoss', () => {
     const team = await running(
       'blind',
       [converting('blind', '1.0.0', { v2: colour, v1: colour })],
-      {},
+      mayConvert('blind'),
       accepting,
     );
     await cluster.in('default').apply(widget('blind', 'red', { colour: 'red' }));

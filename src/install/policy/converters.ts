@@ -65,12 +65,12 @@ function candidatesFor(claim: 'write' | 'join', { wanted, live, rivals }: Sharin
   return isUnconverted(live) ? [wanted, live] : [live, wanted];
 }
 
-function converterOf(crd: Crd | undefined): string | undefined {
+export function converterOf(crd: Crd | undefined): string | undefined {
   return crd?.spec.conversion?.webhook?.clientConfig?.service?.namespace;
 }
 
 /** The policies that keep the CRD's converter to its own team. */
-function limitsOn(crd: Crd, { policies }: Cluster): TeamPolicy[] {
+export function limitsOn(crd: Crd, { policies }: Cluster): TeamPolicy[] {
   const converter = converterOf(crd);
   return converter
     ? policies.of(converter).filter((policy) => conversionBreaches(crd, policy).length > 0)
