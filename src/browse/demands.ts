@@ -8,6 +8,7 @@ import type { Manifest } from '../meta/object.ts';
 import { imagesOf } from '../meta/workloads.ts';
 import { readBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
+import { narrowedWebhooks } from '../render/irregularities.ts';
 import { render } from '../render/render.ts';
 import { groupBy } from '../resolve/maps.ts';
 import type { Permission } from './model.ts';
@@ -20,21 +21,29 @@ export interface Demands {
   /** Cluster-wide ones first, and among each the risky ones first. */
   permissions: Permission[];
   images: string[];
+  /** Set where a first install can use fewer modes than the CSV lists. */
+  installModes?: Bundle['installModes'];
 }
 
 /** Throws a Refusal if the bundle could not be installed anywhere. */
 export function demandsOf(entry: Bundle, { manifests }: BundleContent): Demands {
   const bundle = readBundle(manifests);
   const csv = renderCsv(bundle, entry, SCOPE);
-  const objects = render({ csv, package: entry.package, bundle, scope: SCOPE, overrides: {} })
-    .objects.filter(({ purpose }) => purpose !== 'condition')
-    .map(({ object }) => object);
+  const installation = { csv, package: entry.package, bundle, scope: SCOPE, overrides: {} };
+  const rendered = render(installation).objects;
+  const objects = rendered.filter(({ purpose }) => purpose !== 'condition').map(({ object }) => object);
+  const isGlobalOnly =
+    entry.installModes?.includes('AllNamespaces') && narrowedWebhooks(rendered, installation);
   const granted = objects.filter(isRoleBinding).flatMap((binding) => grantedBy(binding, objects));
   const distinct = new Map(
     granted.map((one) => [JSON.stringify([one.scope, one.resources, one.verbs]), one]),
   );
   const rank = ({ scope, risks }: Permission) => (scope === 'Cluster' ? 0 : 2) + (risks.length > 0 ? 0 : 1);
-  return { permissions: [...distinct.values()].sort((a, b) => rank(a) - rank(b)), images: imagesOf(objects) };
+  return {
+    permissions: [...distinct.values()].sort((a, b) => rank(a) - rank(b)),
+    images: imagesOf(objects),
+    ...(isGlobalOnly && { installModes: ['AllNamespaces'] }),
+  };
 }
 
 function grantedBy(binding: Manifest, objects: Manifest[]): Permission[] {

@@ -1,7 +1,12 @@
+import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { shelfOf } from '../../src/browse/shelf.ts';
 import { checkWebhookScope } from '../../src/install/webhook-scope.ts';
+import { CHOSEN_MODES_ANNOTATION } from '../../src/render/extension/reach.ts';
+import { loadDirectory } from '../../src/sources/directory.ts';
 import { widgetCrd } from '../support/bundles.ts';
-import { deployment, folderWith, imported, object } from './importing.ts';
+import { deployment, folderWith, imported, importInto, object } from './importing.ts';
 
 const RBAC = 'rbac.authorization.k8s.io/v1';
 const OWN_API = [{ apiGroups: ['shop.example.com'], resources: ['widgets'], verbs: ['*'] }];
@@ -56,4 +61,22 @@ test('a narrower first install is refused whatever the install modes, unless the
     chosen.installation,
   ])
     expect(() => checkWebhookScope(allowed)).not.toThrow();
+});
+
+test.each([
+  ['as release 0.1.0 imported it', 'example.com/unrelated', ['AllNamespaces']],
+  ['whose importer chose them', CHOSEN_MODES_ANNOTATION, ['OwnNamespace', 'AllNamespaces']],
+])('an install is offered the modes that will work, for a bundle %s', async (_, annotation, offered) => {
+  const catalog = folderWith();
+  const { folder } = await importInto(catalog, source({}), {
+    installModes: ['OwnNamespace', 'AllNamespaces'],
+  });
+  for (const name of readdirSync(join(folder, 'manifests'))) {
+    const file = join(folder, 'manifests', name);
+    writeFileSync(file, readFileSync(file, 'utf8').replace(CHOSEN_MODES_ANNOTATION, annotation));
+  }
+  const shelf = shelfOf([
+    { name: { namespace: 'olm', name: 'main' }, snapshot: await loadDirectory(catalog) },
+  ]);
+  expect((await shelf.details({ name: 'shop' })).installModes).toEqual(offered);
 });
