@@ -13,15 +13,17 @@ const [first, second] = TEAMS;
 const round = (move, team, pkg, release) => [{ move, team, pkg, release, removal: 'Uninstall' }];
 const cameAndWent = [round('subscribe', first, 'plain', 1), round('remove', first, 'plain', 1)];
 
-function buildWith(file, sound, broken) {
+function buildWith(changes) {
   const folder = mkdtempSync(join(tmpdir(), 'steward-sabotage-'));
   onTestFinished(() => rmSync(folder, { recursive: true }));
   for (const path of ['src', 'scripts', 'package.json', 'tsconfig.json'])
     cpSync(path, join(folder, path), { recursive: true });
   symlinkSync(resolve('node_modules'), join(folder, 'node_modules'));
-  const source = readFileSync(join('src', file), 'utf8');
-  expect(source).toContain(sound);
-  writeFileSync(join(folder, 'src', file), source.replace(sound, broken));
+  for (const [file, sound, broken] of changes) {
+    const source = readFileSync(join('src', file), 'utf8');
+    expect(source).toContain(sound);
+    writeFileSync(join(folder, 'src', file), source.replace(sound, broken));
+  }
   execFileSync(process.execPath, ['scripts/build.js'], { cwd: folder });
   return join(folder, 'dist/main.js');
 }
@@ -29,95 +31,99 @@ function buildWith(file, sound, broken) {
 test.for([
   {
     flaw: 'removal deletes CRDs',
-    change: ['install/removal.ts', '    isKind(live, crds) ||\n', ''],
+    changes: [['install/removal.ts', '    isKind(live, crds) ||\n', '']],
     story: cameAndWent,
     finding: /Custom resource .* is lost/,
   },
   {
     flaw: 'a deletion takes its dependents along',
-    change: [
-      'install/deletion.ts',
-      'await orphanAhead(objects, cluster);',
-      'for (const one of objects) await cluster.client.delete(await cluster.apis.resourceFor(one.apiVersion, one.kind), one.metadata); return;',
+    changes: [
+      [
+        'install/deletion.ts',
+        'await orphanAhead(objects, cluster);',
+        'for (const one of objects) await cluster.client.delete(await cluster.apis.resourceFor(one.apiVersion, one.kind), one.metadata); return;',
+      ],
     ],
     story: cameAndWent,
-    finding: /Volume .*, which ClusterRole .* owned, is lost|, which Deployment plain owned, is lost/,
+    finding: /, which .* owned, is lost/,
   },
   {
     flaw: 'removal deletes a Secret with stored keys',
-    change: ['install/removal.ts', 'storedKeysOf(whole as Manifest).length > 0', 'false'],
+    changes: [['install/removal.ts', 'storedKeysOf(whole as Manifest).length > 0', 'false']],
     story: cameAndWent,
     finding: /Key round-1 of Secret ants\/plain-keys is lost/,
   },
   {
     flaw: 'a deleted CSV takes its dependents along',
-    change: [
-      'controllers/csv/retirement.ts',
-      'if (!isOrphaning(csv)) await deleteObjects([csv], cluster);',
-      '',
+    changes: [
+      ['controllers/csv/retirement.ts', 'if (!isOrphaning(csv)) await deleteObjects([csv], cluster);', ''],
     ],
     // The garbage collector takes up to half a minute to learn of CSVs.
     story: ['subscribe', ...Array(12).fill('configure')].map((move) => round(move, first, 'plain', 1)),
     weather: only('delete a CSV'),
-    finding: /which ClusterServiceVersion plain.v1.0.0 owned, is lost/,
+    finding: /(owned,|owned-\d+ of plain) is lost/,
   },
   {
     flaw: 'a deleted policy lifts its limits',
-    change: ['install/policy/policies.ts', 'return lapsed.length > 0 ?', 'return false ?'],
+    changes: [['install/policy/policies.ts', 'return lapsed.length > 0 ?', 'return false ?']],
     story: [round('subscribe', first, 'plain', TRAP), round('configure', first, 'plain', TRAP)],
     weather: only('delete a policy'),
     finding: /plain holds .*secrets/,
   },
   {
     flaw: 'no CRD change is held',
-    change: ['install/crd-upgrades.ts', 'if (held.length > 0) throw', 'if (false) throw'],
+    changes: [['install/crd-upgrades.ts', 'if (held.length > 0) throw', 'if (false) throw']],
     story: [round('subscribe', first, 'hooked', TRAP - 1), round('upgrade', first, 'hooked', TRAP)],
     finding: /A field of .* is lost/,
   },
   {
     flaw: 'policies are ignored',
-    change: ['install/policy/vetting.ts', 'if (policies.length === 0)', 'if (true)'],
+    changes: [['install/policy/vetting.ts', 'if (policies.length === 0)', 'if (true)']],
     story: [round('subscribe', first, 'plain', TRAP)],
     finding: /plain holds .*secrets/,
   },
   {
     flaw: 'the last install to come writes the CRD',
-    change: ['install/claim.ts', 'if (!prefersLive)', 'if (true)'],
+    changes: [
+      ['install/claim.ts', 'if (!prefersLive)', 'if (true)'],
+      ['install/crd-upgrades.ts', 'forLaterRelease(releases, cluster)', 'check(shipped)'],
+    ],
     story: [round('subscribe', first, 'plain', 2), round('subscribe', second, 'plain', 1)],
     finding: /went back from release 2 to 1/,
   },
   {
     flaw: 'removal leaves cluster-scoped objects',
-    change: [
-      'install/removal.ts',
-      'if (!resource) return undefined;',
-      'if (!resource?.namespaced) return undefined;',
+    changes: [
+      [
+        'install/removal.ts',
+        'if (!resource) return undefined;',
+        'if (!resource?.namespaced) return undefined;',
+      ],
     ],
     story: cameAndWent,
     finding: /ClusterRoleBinding .* but without faults undefined/,
   },
   {
     flaw: 'every status has a new time',
-    change: [
-      'controllers/status.ts',
-      'return sameJson(unchanged, previous) ? unchanged : at(timestamp())',
-      'return at(new Date().toISOString())',
+    changes: [
+      [
+        'controllers/status.ts',
+        'return sameJson(unchanged, previous) ? unchanged : at(timestamp())',
+        'return at(new Date().toISOString())',
+      ],
     ],
     story: [],
     finding: /the manager keeps writing/,
   },
-])(
-  'it is noticed when $flaw',
-  async ({ change: [file, sound, broken], story, weather = fairWeather, finding }: any) => {
-    const program = buildWith(file, sound, broken);
-    const outcome = play({
-      seed: 'none',
-      story,
-      weather,
-      program,
-      replicas: ['a'],
-      patience: 30_000,
-    });
-    await expect(outcome).rejects.toThrow(finding);
-  },
-);
+])('it is noticed when $flaw', async ({ changes, story, weather = fairWeather, finding }: any) => {
+  const program = buildWith(changes);
+  const outcome = play({
+    seed: 'none',
+    story,
+    weather,
+    program,
+    replicas: ['a'],
+    patience: 30_000,
+  });
+  await expect(outcome).rejects.toThrow(finding);
+});

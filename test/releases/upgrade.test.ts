@@ -92,6 +92,8 @@ describe.for(recordedVersions())('after an upgrade from %s', (version) => {
         ]),
       45_000,
     );
+    // The garbage collector of a running cluster knows these kinds already. A new one learns of them as it starts.
+    await cluster.restart('kube-controller-manager');
     await expectUndisturbed();
     expect(await readRecord(cluster.client, 'olm')).toMatchObject({ state: 'Done' });
     expect(checkpointOf(await cluster.get('CustomResourceDefinition', crdNameOf(MOVING)))).toEqual({
@@ -131,6 +133,14 @@ describe.for(recordedVersions())('after an upgrade from %s', (version) => {
     await expectUndisturbed();
     await compare([CSV], ({ spec }) => spec);
     await compare(['OperatorRevision'], ({ spec }) => [spec.origin, spec.sequence, spec.adopted]);
+  });
+
+  test('each team that shares a ClusterRole has the permissions of its own release', async () => {
+    for (const name of ['share-a', 'share-b']) {
+      const earlier = await team(name);
+      await expect.poll(() => earlier.can('shared', 'get', 'endpoints')).toBe(true);
+    }
+    expect(await (await team('share-c')).can('shared', 'get', 'endpoints')).toBe(false);
   });
 
   test('the migration goes on from its checkpoint', async () => {

@@ -26,7 +26,7 @@ class RestartableWorkspace extends Workspace {
     return !this.closed && this.#started.get(program.name)?.program === program;
   }
 
-  async restart(name: 'etcd' | 'kube-apiserver'): Promise<void> {
+  async restart(name: 'etcd' | 'kube-apiserver' | 'kube-controller-manager'): Promise<void> {
     const { args, program } = this.#started.get(name)!;
     this.#started.delete(name);
     program.kill();
