@@ -139,8 +139,11 @@ export class Applier implements Findings {
       (isIntact || this.#isContested(object, live))
     )
       return this.#warnOfLeftKeys(object, entry.leftKeys);
-    // It will be put back once it is really gone.
-    if (live?.metadata.deletionTimestamp) return;
+    const { name, namespace } = object.metadata;
+    const listed = { ...typeOf(object), metadata: { name, namespace }, purpose };
+    // It will be put back once it is really gone. Only an object that is listed wakes its CSV then.
+    if (live?.metadata.deletionTimestamp)
+      return void this.entries.set(identity, entry ?? { ...listed, wanted: '' });
 
     // The cache holds only what is labelled as managed.
     const lookUp = () =>
@@ -159,11 +162,8 @@ export class Applier implements Findings {
     if (entry?.wanted === wanted) this.#options.contests?.countRepair(identity);
     const fingerprint =
       result && !this.#options.dryRun ? this.#cluster.objects.record(result).fingerprint : undefined;
-    const { name, namespace } = object.metadata;
     this.entries.set(identity, {
-      ...typeOf(object),
-      metadata: { name, namespace },
-      purpose,
+      ...listed,
       wanted: this.held.has(identity) ? '' : wanted,
       fingerprint,
       leftKeys,

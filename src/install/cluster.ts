@@ -92,6 +92,7 @@ export class Cluster implements Records {
     this.revisions = this.cache(operatorRevisions, {
       indexes: {
         ...REVISION_INDEXES,
+        deletedCsv: (revision) => (inventoryOf(revision).deletedCsv ? ['true'] : []),
         digest: ({ spec }) => (spec.origin ? [spec.origin.digest] : []),
         object: (revision) =>
           revision.spec.state === 'Superseded' ? [] : [...inventoryOf(revision).entries.keys()],

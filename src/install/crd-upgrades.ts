@@ -12,7 +12,7 @@ import { checkProvenance, hasContentOf, judgeClaim, rivalsOf } from './claim.ts'
 import type { Cluster } from './cluster.ts';
 import { checkCrd } from './crd-safety.ts';
 import { forEarlierRelease, forLaterRelease } from './crd/two-releases.ts';
-import { isCurrent, isInstalled } from './lineage.ts';
+import { isInstalled, isRunningVersion } from './lineage.ts';
 import type { Claimant } from './marks.ts';
 import { revisionOf } from './revisions.ts';
 
@@ -131,7 +131,9 @@ function needsOfOthers(crd: string, claimant: Claimant, cluster: Cluster): Versi
     .byIndex('crd', crd)
     .filter(
       (csv) =>
-        !moving.includes(keyOf(csv.metadata)) && isCurrent(csv, cluster) && revisionOf(csv.metadata, cluster),
+        !moving.includes(keyOf(csv.metadata)) &&
+        isRunningVersion(csv, cluster) &&
+        revisionOf(csv.metadata, cluster),
     )
     .flatMap((csv) =>
       [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')]

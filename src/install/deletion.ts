@@ -3,6 +3,7 @@
 import pLimit from 'p-limit';
 import { allEnded } from '../all-ended.ts';
 import { REMOVAL_FINALIZER } from '../api/labels.ts';
+import { hasStatus } from '../kube/errors.ts';
 import { deployments, namespaced, pods, services } from '../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
 import { groupKindOf, isKind, type Resource } from '../meta/resource.ts';
@@ -79,7 +80,11 @@ async function deleteOne(
   };
   const parent = (await client.patch(resource, object.metadata, deletionTimestamp ? {} : guard)) as Manifest;
   const known = await childrenOf(parent, children, cluster);
-  await as.delete(resource, object.metadata, { uid, propagation: 'Orphan' });
+  await as.delete(resource, object.metadata, { uid, propagation: 'Orphan' }).catch(async (error: unknown) => {
+    if (!deletionTimestamp && hasStatus(error, 400, 403, 422))
+      await dropFinalizer(client, resource, object, REMOVAL_FINALIZER);
+    throw error;
+  });
   // Its controller may have made one more child before it saw the deletion.
   for (const child of await childrenOf(parent, children, cluster, known)) {
     if (CHILDREN.has(groupKindOf(child))) await deleteOne(anyVersionOf(child), cluster, false);

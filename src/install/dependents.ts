@@ -8,7 +8,7 @@ import type { InstalledOperator } from '../resolve/problem.ts';
 import { type Reliance, reliancesOf } from '../resolve/reliance.ts';
 import { compareText } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
-import { isCurrent } from './lineage.ts';
+import { absentCsvs, isRunningVersion } from './lineage.ts';
 import { revisionOf } from './revisions.ts';
 
 export interface Breakage {
@@ -22,9 +22,8 @@ export function asInstalled(csv: Csv): InstalledOperator & { csv: Csv } {
 }
 
 export function installedOperators(cluster: Cluster): Csv[] {
-  return cluster.csvs
-    .list()
-    .filter((csv) => isCurrent(csv, cluster) && revisionOf(csv.metadata, cluster))
+  return [...cluster.csvs.list(), ...absentCsvs(cluster)]
+    .filter((csv) => isRunningVersion(csv, cluster) && revisionOf(csv.metadata, cluster))
     .sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
 }
 

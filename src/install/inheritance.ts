@@ -10,7 +10,7 @@ import { valueAt } from '../meta/strings.ts';
 import { isServer } from '../meta/workloads.ts';
 import { FIELD_MANAGER } from './observed.ts';
 
-const OLM_MANAGERS = ['olm', 'catalog', 'olm.install'];
+export const OLM_MANAGERS = ['olm', 'catalog', 'olm.install'];
 const MANAGED_FIELD = JSON.stringify(['f:metadata', 'f:labels', `f:${MANAGED_LABEL}`]);
 const REPLICAS = JSON.stringify(['f:spec', 'f:replicas']);
 

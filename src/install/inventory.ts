@@ -24,6 +24,8 @@ export interface Entry extends KubeObject {
   leftKeys?: string[];
   /** A TeamPolicy keeps it from being repaired, which stays so if that policy lapses. */
   isWithheld?: boolean;
+  /** The uid that `wanted` was worked out with, if the CSV has been made again since. */
+  csvUid?: string;
 }
 
 /** A recreated CSV has a new uid, which the objects in its namespace must name. */
@@ -48,7 +50,7 @@ export function unchangedEntry(
 ): Entry | undefined {
   const entry = entryOf(item, entries);
   const applied = entry && { ...item, object: renamed(item.object, entry.metadata.name) };
-  return applied && entry.wanted === wantedHash(applied, csvUid) ? entry : undefined;
+  return applied && entry.wanted === wantedHash(applied, entry.csvUid ?? csvUid) ? entry : undefined;
 }
 
 /** The entries, with a note on those that are beyond a TeamPolicy as they were applied. */

@@ -73,6 +73,21 @@ export function isCurrent(csv: Csv, cluster: Records): boolean {
   return !csv.metadata.deletionTimestamp && successorsOf(csv, cluster).length === 0;
 }
 
+/** As `isCurrent`, but a CSV that is being deleted only to be made again counts too, since its operator runs on. */
+export function isRunningVersion(csv: Csv, cluster: Records): boolean {
+  const revision = revisionOf(csv.metadata, cluster);
+  const stays = !csv.metadata.deletionTimestamp || (revision !== undefined && isDueBack(revision, cluster));
+  return stays && successorsOf(csv, cluster).length === 0;
+}
+
+/** The CSVs that are gone and about to be made again, as their revisions have saved them. */
+export function absentCsvs(cluster: Cluster): Csv[] {
+  return cluster.revisions
+    .byIndex('deletedCsv', 'true')
+    .flatMap((revision) => inventoryOf(revision).deletedCsv ?? [])
+    .filter(({ metadata }) => !cluster.csvs.get(metadata));
+}
+
 /** The other current CSVs that came with the same InstallPlan. */
 export function companionsOf({ metadata }: Csv, cluster: Records): Csv[] {
   const plan = revisionOf(metadata, cluster)?.spec.plan;
@@ -165,11 +180,10 @@ export function isDeleted(csvKey: string, cluster: Cluster): boolean {
 /** Whether the revision's CSV, once deleted, is made again. Of several versions that go together, the latest is. */
 export function isDueBack(revision: OperatorRevision, cluster: Records): boolean {
   const { namespace, origin, sequence, state } = revision.spec;
-  const isApplied = (given: typeof state) => given === 'Applied' || given === 'Applying';
-  if (!isApplied(state)) return false;
+  if (state !== 'Applied' && state !== 'Applying') return false;
   if (inventoryOf(revision).deletedCsv) return true;
   const isLater = ({ spec }: OperatorRevision) =>
-    isApplied(spec.state) && origin && spec.origin?.package === origin.package && spec.sequence > sequence;
+    spec.state === 'Applied' && origin && spec.origin?.package === origin.package && spec.sequence > sequence;
   return (
     subscribersOf(revision, cluster).length > 0 &&
     !cluster.revisions.byIndex('namespace', namespace).some(isLater)
@@ -178,16 +192,14 @@ export function isDueBack(revision: OperatorRevision, cluster: Records): boolean
 
 /** The Subscriptions that stood for the revision's CSV when it was deleted. One that came later starts afresh. */
 export function subscribersOf({ spec }: OperatorRevision, cluster: Records): Subscription[] {
-  const deletedAt = cluster.csvs.get({ namespace: spec.namespace, name: spec.csv })?.metadata
-    .deletionTimestamp;
+  const csvOf = (name = '') => cluster.csvs.get({ namespace: spec.namespace, name });
+  const deletedAt = csvOf(spec.csv)?.metadata.deletionTimestamp ?? '';
+  const stoodFor = ({ metadata: { creationTimestamp = '' }, spec: { name }, status }: Subscription) =>
+    [status?.installedCSV, csvOf(status?.installedCSV)?.spec.replaces].includes(spec.csv) ||
+    (name === spec.origin?.package && creationTimestamp < deletedAt);
   return cluster.subscriptions
     .inNamespace(spec.namespace)
-    .filter(({ metadata }) => !metadata.deletionTimestamp)
-    .filter(
-      ({ metadata: { creationTimestamp = '' }, spec: { name }, status }) =>
-        status?.installedCSV === spec.csv ||
-        (name === spec.origin?.package && creationTimestamp < (deletedAt ?? '')),
-    );
+    .filter((subscription) => !subscription.metadata.deletionTimestamp && stoodFor(subscription));
 }
 
 /** The other operators that provide one of this one's kinds, have been let in, and are not on their way out. */
@@ -195,7 +207,10 @@ export function incumbentsFor(csv: Csv, cluster: Cluster, alsoLeaving: string[] 
   const leaving = [...leavingWith(csv, cluster), ...alsoLeaving];
   const family = [csv, ...predecessorsOf(csv, cluster)].map(({ metadata }) => keyOf(metadata));
   const providers = new Set(ownedKinds(csv).flatMap((kind) => cluster.csvs.byIndex('kind', kind)));
-  return [...providers]
+  const absent = absentCsvs(cluster).filter((other) =>
+    ownedKinds(other).some((kind) => ownedKinds(csv).includes(kind)),
+  );
+  return [...providers, ...absent]
     .filter(
       ({ metadata }) => ![...family, ...leaving].includes(keyOf(metadata)) && revisionOf(metadata, cluster),
     )

@@ -8,13 +8,14 @@ import { acceptedTargets } from '../check/overlap.ts';
 import { covers } from '../check/scope.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
-import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
+import { clusterRoles, type Crd, crds, servedVersions } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { describe, type Resource } from '../meta/resource.ts';
 import { listOf } from '../text/prose.ts';
 import { dataKindsOf, dependentData, locate, type Located } from './backup/dependents.ts';
 import type { Cluster } from './cluster.ts';
 import { hasObjects, objectsOf } from './custom-resources.ts';
+import { ORPHAN_FINALIZER } from './finalizers.ts';
 import type { Installer } from './installer.ts';
 import { storedPages } from './migration/stored-objects.ts';
 import { type Line, otherUsersOf, ownCrds } from './uninstall.ts';
@@ -86,12 +87,25 @@ export async function purgeCrds(
   }
   if (unused.length > 0) await save([crds], whole(), subscription, installer);
   for (const crd of unused) {
-    const { name, uid } = crd.metadata;
+    const { name } = crd.metadata;
     // Saving takes a while, and deleting the CRD would delete an object that was created meanwhile.
     if (await hasObjects(crd, client)) kept.push(`CRD ${name} is kept, since it has a new object.`);
-    else await client.delete(crds, { name }, { uid });
+    else await deleteCrd(crd, cluster);
   }
   return kept;
+}
+
+/** The API server ignores the propagation policy for a CRD, so the finalizer that orphans its dependents is set by hand. */
+async function deleteCrd(crd: Crd, { client, objects }: Cluster): Promise<void> {
+  const { name, uid, resourceVersion, finalizers = [], deletionTimestamp } = crd.metadata;
+  if (deletionTimestamp) return;
+  const userRoles = objects
+    .list(clusterRoles)
+    .filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
+  const metadata = { resourceVersion, finalizers: [...new Set([...finalizers, ORPHAN_FINALIZER])] };
+  await client.patch(crds, { name }, { metadata }, { metadataOnly: true });
+  for (const role of userRoles) await client.delete(clusterRoles, role.metadata, { uid: role.metadata.uid });
+  await client.delete(crds, { name }, { uid });
 }
 
 function scopeOf(csv: Csv, cluster: Cluster): Pick<Scope, 'namespaces'> & { writer: KubeClient } {

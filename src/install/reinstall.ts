@@ -1,6 +1,7 @@
 // A CSV that is deleted under its Subscription is made again from its revision. Its objects stay meanwhile.
 import { type Csv, csvs, hasRun } from '../api/csv.ts';
 import {
+  alongsideKey,
   GROUP_ANNOTATION,
   OPERATOR_NAMESPACE_ANNOTATION,
   PROPERTIES_ANNOTATION,
@@ -8,12 +9,14 @@ import {
 } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Property } from '../catalog/model.ts';
-import { pickKeys, stamped } from '../meta/object.ts';
+import { keyOf, pickKeys, stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { OperatorBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
 import type { Cluster } from './cluster.ts';
-import { inventoryOf } from './inventory.ts';
+import { type Entry, inventoryOf } from './inventory.ts';
+import { isStateful } from './managed-objects.ts';
+import { referenceTo } from './marks.ts';
 import { revisionOf, updateRevision } from './revisions.ts';
 
 /** These say what the CSV was admitted for, which its bundle does not. */
@@ -58,10 +61,7 @@ export function csvToReinstall(
   return stamped(csv, { annotations: pickKeys(deletedCsv?.metadata.annotations, isRecorded) });
 }
 
-/**
- * Gives a CSV that has been made again the history of the deleted one, which shows whether it has run. Its uid is new,
- * so its objects are then written anew, which makes it their owner.
- */
+/** Gives a CSV that has been made again its objects, and the deleted one's history, which shows whether it has run. */
 export async function completeReinstall(csv: Csv, cluster: Cluster): Promise<Csv> {
   const revision = revisionOf(csv.metadata, cluster);
   const inventory = inventoryOf(revision);
@@ -71,9 +71,30 @@ export async function completeReinstall(csv: Csv, cluster: Cluster): Promise<Csv
   const patched = cluster.csvs.record(
     await cluster.client.patch(csvs, csv.metadata, patch, { subresource: 'status' }),
   );
+  for (const entry of inventory.entries.values()) await adopt(entry, csv, cluster);
+  const entries = [...inventory.entries].map(
+    ([identity, entry]) => [identity, { csvUid: revision.spec.csvUid, ...entry }] as const,
+  );
   await updateRevision(cluster, revision, {
     csvUid: uid,
-    inventory: { ...inventory, deletedCsv: undefined },
+    inventory: { ...inventory, entries: new Map(entries), deletedCsv: undefined },
   });
   return patched;
+}
+
+/** An operator that is suspended, or beyond its policy, gets no repair that would do this. */
+async function adopt(entry: Entry, csv: Csv, { apis, client, objects }: Cluster): Promise<void> {
+  const live = entry.fingerprint ? objects.find(entry) : undefined;
+  const resource = live && (await apis.resourceFor(live.apiVersion, live.kind));
+  if (!live || !resource || live.metadata.namespace !== csv.metadata.namespace) return;
+  const { ownerReferences = [], annotations, resourceVersion } = live.metadata;
+  if (
+    annotations?.[alongsideKey(keyOf(csv.metadata))] ||
+    ownerReferences.some(({ uid }) => uid === csv.metadata.uid)
+  )
+    return;
+  const metadata = { resourceVersion, ownerReferences: [...ownerReferences, referenceTo(csv)] };
+  objects.record(
+    await client.patch(resource, live.metadata, { metadata }, { metadataOnly: !isStateful(resource) }),
+  );
 }

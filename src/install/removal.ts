@@ -5,11 +5,19 @@ import { isKept } from '../api/bundle-extension.ts';
 import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { roleNamedBy } from '../check/rbac.ts';
-import { clusterRoleBindings, clusterRoles, crds, roleBindings, servedVersions } from '../meta/builtin.ts';
+import { hasStatus } from '../kube/errors.ts';
+import {
+  clusterRoleBindings,
+  clusterRoles,
+  crds,
+  isRoleBinding,
+  roleBindings,
+  servedVersions,
+} from '../meta/builtin.ts';
 import { keyOf, type KubeObject, type Manifest, parseKey } from '../meta/object.ts';
 import { identityOf, isKind, type Resource } from '../meta/resource.ts';
 import { isServer } from '../meta/workloads.ts';
-import { orphanedCallers, REGISTRATIONS } from './callers.ts';
+import { orphanedBindings, orphanedCallers, REGISTRATIONS } from './leftovers.ts';
 import type { Cluster } from './cluster.ts';
 import { endOfConversion } from './conversion.ts';
 import { deleteObjects, isHalfDeleted, isOrphaning } from './deletion.ts';
@@ -29,8 +37,8 @@ export function removeInstall(cluster: Cluster, owner: Owner, inventory: Invento
   return release(cluster, owner, objectsOf(cluster, owner, inventory));
 }
 
-/** Deletes what the operator has registered with the API server itself. Call this while its objects are still there. */
-export async function removeCallers(
+/** Deletes what the operator has itself registered with the API server, or granted to its own accounts. Call this while its objects are still there. */
+export async function removeLeftovers(
   cluster: Cluster,
   owner: Owner,
   inventory: Inventory,
@@ -40,9 +48,12 @@ export async function removeCallers(
     .filter((object) => !('purpose' in object) || isWritten(object as Entry))
     .map((object) => cluster.objects.find(object) ?? object)
     .filter((live) => !isKept(live) && !isKind(live, crds) && otherUsers(cluster, key, live).length === 0);
-  const callers = await orphanedCallers(owner.namespace, going, cluster);
-  await deleteObjects(callers, cluster);
-  return callers;
+  const leftovers = [
+    ...(await orphanedCallers(owner.namespace, going, cluster)),
+    ...(await orphanedBindings(going, cluster)),
+  ];
+  await deleteObjects(leftovers, cluster);
+  return leftovers;
 }
 
 /** Objects are also found by their marks, in case a crash came between a write and its record. */
@@ -166,7 +177,23 @@ async function leaveUnlessLast(
     return undefined;
   }
   await unbindTeamsRole(live, cluster);
-  return live;
+  return isRoleBinding(live) ? withoutSubjects(live, resource, cluster) : live;
+}
+
+/** A deleted binding grants its role until its dependents are orphaned, which one of them can hold up. */
+async function withoutSubjects(
+  live: Observed,
+  resource: Resource<KubeObject>,
+  { client, objects }: Cluster,
+): Promise<Observed> {
+  const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, subjects: null };
+  try {
+    return objects.record(await client.patch(resource, live.metadata, patch, { metadataOnly: true }));
+  } catch (error) {
+    // A policy that forbids editing bindings may well allow deleting one.
+    if (hasStatus(error, 400, 403, 404, 422)) return live;
+    throw error;
+  }
 }
 
 async function leave(

@@ -7,6 +7,7 @@ import { describe, isKind, type Resource } from '../meta/resource.ts';
 import { asText, recordAt } from '../meta/strings.ts';
 import { listOf } from '../text/prose.ts';
 import type { Cluster } from './cluster.ts';
+import { OLM_MANAGERS } from './inheritance.ts';
 import { csvReferences, dereferencePatch } from './marks.ts';
 import { isOwnApply, keysSetBy, type Observed } from './observed.ts';
 
@@ -21,10 +22,11 @@ export function isDataObject(object: KubeObject): boolean {
 /** Needs the whole object. An apply of `stringData` is recorded under that field, and takes `data` from nobody. */
 export function storedKeysOf(live: Manifest): string[] {
   const { managedFields = [] } = live.metadata;
-  const [own, others] = [
-    managedFields.filter(isOwnApply),
-    managedFields.filter((entry) => !isOwnApply(entry)),
-  ];
+  // What OLM wrote is an earlier release's value, as what Steward wrote is.
+  const own = managedFields.filter(
+    (entry) => isOwnApply(entry) || OLM_MANAGERS.includes(entry.manager ?? ''),
+  );
+  const others = managedFields.filter((entry) => !own.includes(entry));
   const sets = (entries: ManagedFields[], key: string, fields?: readonly string[]) =>
     entries.some((entry) => keysSetBy(entry, fields).includes(key));
   return [...valuesOf(live).keys()].filter(

@@ -41,7 +41,8 @@ export function ruleFor(
 
 /** All that a withdrawal needs. */
 export const WITHDRAWAL_RULES: PolicyRule[] = [
-  ...[subscriptions, csvs].map((resource) => ruleFor(resource, ['get', 'list', 'patch'])),
+  ruleFor(subscriptions, ['get', 'list', 'patch']),
+  ruleFor(csvs, ['get', 'list', 'patch', 'delete']),
   ...TEAM_KINDS.map((resource) => ruleFor(resource, ['list', 'delete'])),
   ruleFor(teamPolicies, ['list']),
   { ...ruleFor(teamPolicies, ['patch']), resources: [`${teamPolicies.plural}/status`] },
@@ -59,7 +60,13 @@ export async function planWithdrawal(client: KubeClient, { isOlmLive = false } =
       .filter(({ metadata }) => metadata.finalizers?.includes(finalizer))
       .map((object) => ({
         description: `take the finalizer off ${describe(object)}`,
-        run: () => dropFinalizer(client, resource, object, finalizer),
+        async run() {
+          const { uid, deletionTimestamp } = object.metadata;
+          // Kubernetes would otherwise delete the operator, and all that it has created, with nothing saved.
+          if (resource === csvs && deletionTimestamp)
+            await client.delete(csvs, object.metadata, { uid, propagation: 'Orphan' });
+          await dropFinalizer(client, resource, object, finalizer);
+        },
       }));
   const deletions = async (
     resource: Resource<KubeObject>,

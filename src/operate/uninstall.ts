@@ -85,10 +85,7 @@ async function arm(
   }
 }
 
-/**
- * A Subscription that is made only to be deleted. Deleting the CSV itself would wait for no dependent, and would have
- * Kubernetes collect the custom resources that name it as their owner.
- */
+/** A Subscription that is made only to be deleted. Deleting the CSV itself would wait for no dependent. */
 function undertakerOf(csv: Csv, packageName: string, deletionPolicy: Removal): Subscription {
   const { name, namespace } = csv.metadata;
   return {

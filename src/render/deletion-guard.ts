@@ -25,7 +25,7 @@ export function renderDeletionGuard(): Manifest[] {
       'Delete it without --cascade=foreground.',
     reason: 'Forbidden',
   };
-  const matchConstraints = { objectSelector: { matchLabels: MANAGED }, resourceRules: [rule] };
+  const matchConstraints = { resourceRules: [rule] };
   return [
     {
       ...typeOf(admissionPolicies),

@@ -1,6 +1,8 @@
 // What operators create and store beside their own objects outlasts whatever Steward does to those.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { bundle, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
+import { doChores, planWithdrawal } from '../../src/install/withdrawal.ts';
+import { configMaps } from '../../src/meta/builtin.ts';
+import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 
 const cluster = useCluster();
@@ -33,6 +35,14 @@ const webhook = (name, service) => ({
     },
   ],
 });
+const RBAC = 'rbac.authorization.k8s.io';
+const adminBinding = (name, subject) =>
+  object(
+    'ClusterRoleBinding',
+    name,
+    { subjects: [subject], roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name: 'cluster-admin' } },
+    `${RBAC}/v1`,
+  );
 
 beforeAll(() => cluster.apply(widgetCrd('global', undefined, { scope: 'Cluster' })));
 
@@ -111,7 +121,7 @@ describe('what the operator created', () => {
     await expectSafe(team, created);
   });
 
-  test('outlasts an uninstall, but for what would call the operator', async () => {
+  test('outlasts an uninstall, but for what would call it or grant to its account', async () => {
     const team = await cluster.team([bundle('gone', '1.0.0', { clusterRules })]);
     await team.install('gone', '1.0.0', uninstall);
     const created = await createOwned(team, 'gone', '1.0.0');
@@ -122,6 +132,14 @@ describe('what the operator created', () => {
       service('own', 'gone'),
       service('other', 'other'),
       object('Deployment', 'other', { spec: deployment('other').spec }, 'apps/v1'),
+      ownedBy(
+        role,
+        adminBinding('gone-account', { kind: 'ServiceAccount', name: 'gone', namespace: team.name }),
+      ),
+      ownedBy(
+        role,
+        adminBinding('gone-operand', { kind: 'ServiceAccount', name: 'operand', namespace: team.name }),
+      ),
       ownedBy(role, webhook('gone-owned', { name: 'absent', namespace: team.name })),
       webhook('gone-unowned', { name: 'own', namespace: team.name }),
       webhook('gone-unrelated', { name: 'other', namespace: team.name }),
@@ -131,6 +149,8 @@ describe('what the operator created', () => {
     expect(await team.names('Deployment')).toEqual(['other']);
     expect(await cluster.names('ClusterRole', 'olm.owner=gone.v1.0.0')).toEqual([]);
     await expect.poll(() => cluster.names('ValidatingWebhookConfiguration')).toEqual(['gone-unrelated']);
+    await expect.poll(() => team.can('gone', 'get', 'secrets', null)).toBe(false);
+    expect(await team.can('operand', 'get', 'secrets', null)).toBe(true);
     await expectSafe(team, created);
   });
 
@@ -159,6 +179,51 @@ describe('what the operator created', () => {
     expect(await final.names('Deployment')).toEqual([]);
     await expectSafe(again, created[0]);
     await expectSafe(final, created[1]);
+  });
+
+  test('outlasts a purge that deletes the CRD which owns it', async () => {
+    const team = await cluster.team([bundle('purged', '1.0.0')]);
+    await team.install('purged', '1.0.0', { deletionPolicy: 'Purge' });
+    const crd = () => cluster.get('CustomResourceDefinition', crdNameOf('purged'));
+    const created = await team.apply(ownedBy(await crd(), object('Secret', 'of-crd')));
+    await unsubscribe(team, 'purged');
+    await expect.poll(crd).toBeUndefined();
+    await expectSafe(team, [created]);
+    const roles = async () =>
+      (await cluster.names('ClusterRole')).filter((name) => name.startsWith(crdNameOf('purged')));
+    await expect.poll(roles).toEqual([]);
+  });
+
+  test('keeps no permission in force by holding up the deletion of a binding, which comes back if it is wanted', async () => {
+    const target = await cluster.team([], { group: null });
+    const team = await cluster.team([bundle('slow', '1.0.0')], {
+      name: 'slow',
+      group: { targetNamespaces: ['slow', target.name] },
+    });
+    await team.install('slow', '1.0.0');
+    const [
+      {
+        metadata: { name },
+      },
+    ] = await target.list('RoleBinding');
+    const hold = (finalizers) => target.patch('RoleBinding', name, { metadata: { finalizers } });
+    const retarget = (...more) =>
+      team.patch('OperatorGroup', 'group', { spec: { targetNamespaces: ['slow', ...more] } });
+    const mayRead = () => team.can('slow', 'get', 'configmaps', target.name);
+    const accepted = async () =>
+      (await team.get('Deployment', 'slow')).spec.template.metadata.annotations['olm.targetNamespaces'];
+    await hold(['example.com/slow']);
+    await retarget();
+    await expect
+      .poll(async () => (await target.get('RoleBinding', name)).metadata.deletionTimestamp)
+      .toBeDefined();
+    await expect.poll(mayRead).toBe(false);
+    await expect.poll(accepted).toBe('slow');
+
+    await retarget(target.name);
+    await expect.poll(accepted).toContain(target.name);
+    await hold(null);
+    await expect.poll(mayRead).toBe(true);
   });
 
   test('is not exposed to a deletion in the foreground', async () => {
@@ -210,6 +275,44 @@ describe('a deleted CSV', () => {
       );
     };
     await expect.poll(phasesOfNew).toEqual(expect.arrayContaining(['Succeeded', 'Failed']));
+  });
+
+  test('goes on holding up the purge of what it depends on', async () => {
+    const team = await cluster.team([
+      bundle('base', '1.0.0'),
+      bundle('app', '1.0.0', { requires: ['base'] }),
+    ]);
+    await team.install('base', '1.0.0', { deletionPolicy: 'Purge' });
+    await team.install('app', '1.0.0');
+    const stored = await team.apply(widget('base', 'precious'));
+    await team.delete('Subscription', 'base');
+    await expect
+      .poll(() => team.condition('base', 'RemovalBlocked'))
+      .toMatchObject({ reason: 'WaitingForDependents' });
+    await deleteAndAwaitCsv(team, 'app.v1.0.0');
+    await expectSafe(team, [stored]);
+  });
+
+  test('owns its objects again though its Subscription is suspended', async () => {
+    const team = await cluster.team([bundle('paused', '1.0.0')]);
+    await team.install('paused', '1.0.0');
+    await team.install('paused', '1.0.0', { suspend: true });
+    await deleteAndAwaitCsv(team, 'paused.v1.0.0');
+    const { uid } = (await team.get(CSV, 'paused.v1.0.0')).metadata;
+    expect((await team.get('Deployment', 'paused')).metadata.ownerReferences).toMatchObject([{ uid }]);
+  });
+
+  test('is upgraded in place if its plan is approved at the same moment', async () => {
+    const team = await cluster.team([bundle('hasty', '1.0.0')]);
+    await team.install('hasty', '1.0.0');
+    await team.install('hasty', '1.0.0', { installPlanApproval: 'Manual' });
+    team.publish(bundle('hasty', '2.0.0', { replaces: '1.0.0' }));
+    await team.pendingPlan('hasty.v2.0.0');
+    const { uid } = (await team.get('Deployment', 'hasty')).metadata;
+    await team.delete(CSV, 'hasty.v1.0.0');
+    await team.approve('hasty.v2.0.0');
+    await team.runs('hasty', '2.0.0');
+    expect((await team.get('Deployment', 'hasty')).metadata.uid).toBe(uid);
   });
 
   test('with no revision is followed only by a version to which an edge leads', async () => {
@@ -307,6 +410,15 @@ describe('a key that someone stored in a shipped object', () => {
     await expect.poll(async () => (await team.get('Secret', 'text')).data?.key).toBe(base64('changeme'));
   });
 
+  test('is told from a value that OLM wrote for an earlier release', async () => {
+    const settings = (key) => object('ConfigMap', 'settings', { data: { key } });
+    const team = await cluster.team([bundle('former', '2.0.0', { objects: [settings('new')] })]);
+    const metadata = { name: 'settings', namespace: team.name, labels: { 'olm.managed': 'true' } };
+    await cluster.client.create(configMaps, { ...settings('old'), metadata }, { fieldManager: 'catalog' });
+    await team.install('former', '2.0.0');
+    expect((await team.get('ConfigMap', 'settings')).data).toEqual({ key: 'new' });
+  });
+
   test('is put back with a deleted generated Secret, by a manager that has restarted too', async () => {
     const secret = object('Secret', 'login', { stringData: { password: '$(steward:generated:hex:16:a)' } });
     const release: any = bundle('random', '1.0.0', { objects: [secret] });
@@ -331,4 +443,17 @@ describe('a key that someone stored in a shipped object', () => {
     await unsubscribe(team, 'random');
     await expect.poll(copies).toEqual([]);
   });
+});
+
+test('removing Steward lets a deleted CSV go without its operator, and takes its guard along', async () => {
+  const team = await cluster.team([bundle('last', '1.0.0')]);
+  await team.install('last', '1.0.0');
+  const running = await team.get('Deployment', 'last');
+  await cluster.stopManager();
+  await team.delete(CSV, 'last.v1.0.0');
+  await doChores(await planWithdrawal(cluster.client));
+  await expect.poll(() => team.names(CSV)).toEqual([]);
+  await expectSafe(team, [running]);
+  expect((await cluster.list(CSV)).flatMap(({ metadata }) => metadata.finalizers ?? [])).toEqual([]);
+  expect(await cluster.names('ValidatingAdmissionPolicy')).toEqual([]);
 });

@@ -11,7 +11,7 @@ import { dropFinalizer, hasFinalizer } from '../../install/finalizers.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { bundlesUnderWay, isDueBack, subscribersOf } from '../../install/lineage.ts';
 import { csvToReinstall, recordDeletedCsv } from '../../install/reinstall.ts';
-import { pruneUserRoles, removeCallers, removeInstall, wasOrphaned } from '../../install/removal.ts';
+import { pruneUserRoles, removeLeftovers, removeInstall, wasOrphaned } from '../../install/removal.ts';
 import { graceLeft, isRestoredRevision } from '../../install/restored.ts';
 import { csvKeyOf, discard, dropIdleHistory, revisionOf, supersede } from '../../install/revisions.ts';
 import { type ObjectName, parseKey } from '../../meta/object.ts';
@@ -21,13 +21,14 @@ import { SourceError } from '../../sources/source.ts';
 import { listOf } from '../../text/prose.ts';
 import { StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
-import { isUninstalling } from '../removal/policy.ts';
 import { type Fate, fateOf } from './fate.ts';
 
 type Retry = { retryIn: number } | void;
 
 /** `kubectl delete` may name the Subscription right after the CSV. Timestamps are cut to the second. */
 const SUBSCRIPTION_GRACE = 2000;
+/** Steward stands in for OLM on a CSV that it has taken over. */
+const FINALIZERS = [REMOVAL_FINALIZER, OLM_CSV_FINALIZER];
 
 /** Without it, Kubernetes would delete all that names the CSV or its objects as owner, before Steward saw it go. */
 export async function withFinalizer(csv: Csv, { client, csvs: cache }: Cluster): Promise<Csv> {
@@ -73,9 +74,6 @@ export async function clearAway(
 
 async function fateNow(revision: OperatorRevision, dying: Csv | undefined, cluster: Cluster): Promise<Fate> {
   const { namespace, origin } = revision.spec;
-  const isUninstalled = cluster.subscriptions
-    .inNamespace(namespace)
-    .some((subscription) => subscription.spec.name === origin?.package && isUninstalling(subscription));
   return fateOf({
     isNamespaceGoing: !cluster.namespaces.get({ name: namespace }) || cluster.isTerminating(namespace),
     isRestored: !dying && isRestoredRevision(revision),
@@ -83,7 +81,7 @@ async function fateNow(revision: OperatorRevision, dying: Csv | undefined, clust
     isSubscribed: await isSubscribed(revision, cluster),
     isReinstallable: isDueBack(revision, cluster) && (dying ? isManaged(dying) : origin !== undefined),
     hasOtherVersion: hasOtherVersion(revision, dying, cluster),
-    isOrphaned: !isUninstalled && ((dying && isOrphaning(dying)) || (await wasOrphaned(cluster, revision))),
+    isOrphaned: (dying && isOrphaning(dying)) || (await wasOrphaned(cluster, revision)),
     // Permissions that outlived their operator would be beyond every limit.
     mayOrphan: !cluster.policies.govern(namespace),
   });
@@ -103,10 +101,10 @@ async function carryOut(
 
   if (fate !== 'Forget') {
     const [owner, inventory] = [{ name, namespace, package: origin?.package }, inventoryOf(revision)];
-    const callers = fate === 'Remove' ? await removeCallers(cluster, owner, inventory) : [];
-    if (dying && callers.length > 0) {
-      const message = `${listOf(callers.map(describe))} would have called the operator after it was gone.`;
-      context.events.emit(dying, 'Normal', 'CallersRemoved', message);
+    const leftovers = fate === 'Remove' ? await removeLeftovers(cluster, owner, inventory) : [];
+    if (dying && leftovers.length > 0) {
+      const message = `${listOf(leftovers.map(describe))} went with the operator, which had created them for itself.`;
+      context.events.emit(dying, 'Normal', 'LeftoversRemoved', message);
     }
     // The watch on the objects reports when they are gone, and the timer covers those that no revision lists.
     if (!(await removeInstall(cluster, owner, inventory))) return { retryIn: 1000 };
@@ -144,8 +142,11 @@ async function finishReinstall(revision: OperatorRevision, context: Context): Pr
 }
 
 /** Deletes the CSV, or turns its deletion into one that orphans its dependents, and stops holding it. */
-async function letGo(csv: Csv, cluster: Cluster): Promise<void> {
-  if (cluster.isTerminating(csv.metadata.namespace) || !cluster.csvs.get(csv.metadata)) return;
+async function letGo({ metadata: { name, namespace, uid } }: Csv, cluster: Cluster): Promise<void> {
+  const csv = cluster.csvs.get({ name, namespace });
+  if (!csv || csv.metadata.uid !== uid || cluster.isTerminating(namespace)) return;
+  // It has been let go before, and only someone else's finalizer still holds it.
+  if (csv.metadata.deletionTimestamp && !FINALIZERS.some((finalizer) => hasFinalizer(csv, finalizer))) return;
   if (!isOrphaning(csv)) await deleteObjects([csv], cluster);
   await dropFinalizers(csv, cluster);
   const rest = await cluster.client.get(csvs, csv.metadata);
@@ -154,7 +155,7 @@ async function letGo(csv: Csv, cluster: Cluster): Promise<void> {
 }
 
 async function dropFinalizers(csv: Csv, { client }: Cluster): Promise<void> {
-  for (const finalizer of [REMOVAL_FINALIZER, OLM_CSV_FINALIZER])
+  for (const finalizer of FINALIZERS)
     if (hasFinalizer(csv, finalizer)) await dropFinalizer(client, csvs, csv, finalizer);
 }
 
@@ -176,7 +177,12 @@ function hasOtherVersion({ spec }: OperatorRevision, dying: Csv | undefined, clu
       csv?.spec.replaces === spec.csv ||
       dying?.spec.replaces === other.spec.csv;
     const stays = (csv !== undefined && !csv.metadata.deletionTimestamp) || isDueBack(other, cluster);
-    return isOfLine && other.spec.csv !== spec.csv && stays;
+    // A successor that has not applied all its objects yet would lose those that it has still to take over.
+    const hasObjects =
+      other.spec.state === 'Applied' ||
+      other.spec.sequence < spec.sequence ||
+      dying?.spec.replaces === other.spec.csv;
+    return isOfLine && other.spec.csv !== spec.csv && stays && hasObjects;
   });
 }
 

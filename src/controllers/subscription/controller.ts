@@ -173,7 +173,7 @@ function resolvedVerdict(
 async function conclude(member: Member, verdict: Verdict | undefined, context: Context): Promise<void> {
   const { metadata, status } = member.subscription;
   // Just after a start, the status from before it says more than a catalog that is still loading can.
-  const isWaiting = verdict?.obstacle !== undefined && !verdict.obstacle.type;
+  const isWaiting = verdict?.obstacle !== undefined && !verdict.obstacle.type && !verdict.isOverdue;
   if (!verdict || verdict.isDeferred || (isWaiting && status?.observedGeneration === metadata.generation))
     return;
   // OLM's status, and the plan that it names, stand until the CSV has been looked at.

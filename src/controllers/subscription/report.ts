@@ -32,6 +32,8 @@ export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest' | 'hasN
   isDeferred?: boolean;
   /** It has come from a backup, and must go on looking so. */
   isRestoring?: boolean;
+  /** A wait that should have ended by itself has not. */
+  isOverdue?: boolean;
 };
 
 /** Says when to ask again, if the write has given way to other work. */

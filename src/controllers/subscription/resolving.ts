@@ -8,7 +8,7 @@ import { acceptedTargets } from '../../check/overlap.ts';
 import { limitOn } from '../../check/policy/choice.ts';
 import { covers, modesFor } from '../../check/scope.ts';
 import { asInstalled } from '../../install/dependents.ts';
-import { isCurrent } from '../../install/lineage.ts';
+import { absentCsvs, isRunningVersion } from '../../install/lineage.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { edgeTo } from '../../resolve/edges.ts';
 import { channelsOf, listingsOf } from '../../resolve/listing.ts';
@@ -157,12 +157,12 @@ function operatorsServing(
   const nearby = new Set(
     [ALL_NAMESPACES, ...targets.slice(0, 1)].flatMap((target) => cluster.csvs.byIndex('target', target)),
   );
-  const covering = [...nearby].filter(
+  const covering = [...nearby, ...absentCsvs(cluster)].filter(
     (csv) =>
       csv.metadata.namespace !== namespace && isLetIn(csv) && covers(acceptedTargets(csv) ?? [], targets),
   );
   return [...cluster.csvs.inNamespace(namespace), ...covering]
-    .filter((csv) => isCurrent(csv, cluster))
+    .filter((csv) => isRunningVersion(csv, cluster))
     .map(asInstalled)
     .map((operator) =>
       demanding(operator.csv)

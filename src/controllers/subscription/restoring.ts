@@ -4,6 +4,8 @@ import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { graceLeft, hasForeignBirthmark, isRestoredRevision } from '../../install/restored.ts';
+import { csvKeyOf } from '../../install/revisions.ts';
+import { parseKey } from '../../meta/object.ts';
 import { isServer } from '../../meta/workloads.ts';
 import { writeStatus } from '../status.ts';
 import type { Member } from './links.ts';
@@ -12,6 +14,8 @@ import type { Verdict } from './report.ts';
 /** With no other trace of the operator, it may well be all that the backup holds. */
 const LONE_GRACE = 20_000;
 const LOOK_AGAIN = 2000;
+/** A deleted CSV that is still there after this long is held up by something. */
+const DELETION_TIME = 10_000;
 
 /** Records which version was installed, as far as that shows, so that this is the one to be installed again. */
 export async function recallVersion({ subscription, csv }: Member, cluster: Cluster): Promise<void> {
@@ -51,7 +55,15 @@ export function reinstallWait({ subscription, csv }: Member, cluster: Cluster): 
     ['Applying', 'Applied'].includes(revision.spec.state) &&
     !isRestoredRevision(revision) &&
     (revision.spec.origin?.package === spec.name || revision.spec.csv === status?.installedCSV);
-  if (csv || !cluster.revisions.byIndex('namespace', metadata.namespace).some(isUnfinished)) return undefined;
-  const message = 'Its ClusterServiceVersion has been deleted, and is being installed again.';
-  return { obstacle: { reason: 'Installing', message }, retryIn: LOOK_AGAIN / 4 };
+  const revision = csv
+    ? undefined
+    : cluster.revisions.byIndex('namespace', metadata.namespace).find(isUnfinished);
+  if (!revision) return undefined;
+  const { deletionTimestamp = '' } = cluster.csvs.get(parseKey(csvKeyOf(revision)))?.metadata ?? {};
+  const isOverdue = Date.now() - Date.parse(deletionTimestamp) > DELETION_TIME;
+  const message = isOverdue
+    ? `${revision.spec.csv} is being deleted, and its operator is not repaired until it has been made again. Look for a ` +
+      'finalizer on it, or for an admission webhook or policy that keeps its dependents from losing their owner reference.'
+    : `${revision.spec.csv} has been deleted, and is being made again.`;
+  return { obstacle: { reason: 'Installing', message }, retryIn: LOOK_AGAIN / 4, isOverdue };
 }

@@ -1,10 +1,19 @@
-// The webhook configurations and APIServices that an operator has registered itself. Left behind, they would make the
-// API server call a server that is gone, which blocks writes and the deletion of namespaces.
-import { apiServices, deployments, mutatingWebhooks, services, validatingWebhooks } from '../meta/builtin.ts';
+// What an operator has created that must not outlast it. A webhook configuration or an APIService whose server is gone
+// blocks writes and the deletion of namespaces, and a binding keeps granting.
+import { MANAGED_LABEL } from '../api/labels.ts';
+import {
+  apiServices,
+  clusterRoleBindings,
+  deployments,
+  mutatingWebhooks,
+  roleBindings,
+  services,
+  validatingWebhooks,
+} from '../meta/builtin.ts';
 import type { KubeObject, Manifest, StringMap } from '../meta/object.ts';
 import { identityOf, typeOf } from '../meta/resource.ts';
 import { matches } from '../meta/selector.ts';
-import { recordAt } from '../meta/strings.ts';
+import { asText, recordAt, recordsAt } from '../meta/strings.ts';
 import { daemonSets, podTemplateOf, statefulSets } from '../meta/workloads.ts';
 import { type Call, callsOf } from '../render/extension/callers.ts';
 import type { Cluster } from './cluster.ts';
@@ -42,12 +51,44 @@ export async function orphanedCallers(
   const found: KubeObject[] = [];
   const lists = await Promise.all(REGISTRATIONS.map((resource) => client.list<Manifest>(resource)));
   for (const caller of lists.flat()) {
-    const { ownerReferences: owners = [], deletionTimestamp } = caller.metadata;
-    if (deletionTimestamp || ownersOf(caller).length > 0) continue;
+    if (caller.metadata.deletionTimestamp || ownersOf(caller).length > 0) continue;
     const calls = callsOf(caller);
-    const isOwned = owners.length > 0 && owners.every(({ uid }) => uids.has(uid));
-    if (isOwned || (calls.length > 0 && (await Promise.all(calls.map(losesServer))).every(Boolean)))
+    if (
+      belongsTo(going, caller) ||
+      (calls.length > 0 && (await Promise.all(calls.map(losesServer))).every(Boolean))
+    )
       found.push(caller);
   }
   return found;
+}
+
+/** Those that belong to the objects that are going, and bind only accounts that go too. A namesake would get their roles. */
+export async function orphanedBindings(going: KubeObject[], { client }: Cluster): Promise<KubeObject[]> {
+  const identities = new Set(going.map(identityOf));
+  const found: KubeObject[] = [];
+  for (const resource of [clusterRoleBindings, roleBindings]) {
+    for await (const { items } of client.pages(resource, { labelSelector: `!${MANAGED_LABEL}` })) {
+      const isGoing = (binding: Manifest) => (subject: Record<string, unknown>) => {
+        const metadata = {
+          name: asText(subject.name),
+          namespace: asText(subject.namespace) || binding.metadata.namespace,
+        };
+        return identities.has(identityOf({ apiVersion: 'v1', kind: asText(subject.kind), metadata }));
+      };
+      found.push(
+        ...items.filter(
+          (binding) => belongsTo(going, binding) && recordsAt(binding, 'subjects').every(isGoing(binding)),
+        ),
+      );
+    }
+  }
+  return found;
+}
+
+function belongsTo(
+  going: KubeObject[],
+  { metadata: { ownerReferences = [], deletionTimestamp } }: KubeObject,
+): boolean {
+  const isGoing = (uid: string) => going.some(({ metadata }) => metadata.uid === uid);
+  return !deletionTimestamp && ownerReferences.length > 0 && ownerReferences.every(({ uid }) => isGoing(uid));
 }
