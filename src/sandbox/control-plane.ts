@@ -55,6 +55,8 @@ export async function startControlPlane(
     ...apiServerFlags(workspace),
     ...optionalFlags(workspace, options),
     ...(options.aggregation ? await aggregationFlags(workspace) : []),
+    // With no garbage collector, an object that is deleted with the Orphan policy would wait for ever.
+    ...(programs.controllerManager ? [] : ['--enable-garbage-collector=false']),
     ...(options.apiServerFlags ?? []),
   ];
   const { server, apiServer } = await onFreePort(async (port) => {
