@@ -20,6 +20,8 @@ export const only = (name) => (stage, seed) => {
 const WEIGHTS = Object.fromEntries(Object.entries(FAULTS).map(([name, { weight }]) => [name, weight]));
 const LONGEST_IDLE_MS = 300;
 const LONGEST_GAP_MS = 15_000;
+/** Of one object: the request to delete it, and the one that has its dependents orphaned. */
+const DELETIONS_KILLED = 2;
 
 /** Faults overlap. They are spaced by the manager's writes rather than by time, so that they meet it at work. */
 export function storm(faultsARound) {
@@ -65,13 +67,19 @@ async function afterWrites(count, { writes, leader }) {
  */
 export function killAfterEvery(nth) {
   const versions = new Set();
+  const deletions = new Map();
   const turns = new Locks();
   return ({ replicas: [replica] }) => {
     const struck: any[] = [];
-    const around = (forward) =>
+    const around = (isDeletion) => (forward) =>
       turns.holding(['write'], async () => {
         const reply = await forward();
         const { kind, metadata, details } = JSON.parse(reply.body);
+        // The garbage collector takes the finalizer `orphan` off while the manager is down, so the next manager must
+        // ask for it again. Killing each one for that write would never let any get past it.
+        const uid = metadata?.uid ?? details?.uid;
+        if (isDeletion && deletions.set(uid, (deletions.get(uid) ?? 0) + 1).get(uid) > DELETIONS_KILLED)
+          return reply;
         const version = metadata?.resourceVersion ?? details?.uid;
         if (reply.status >= 300 || versions.has(version) || versions.add(version).size % nth > 0)
           return reply;
@@ -82,9 +90,13 @@ export function killAfterEvery(nth) {
         });
         await replica.kill();
       });
-    const lift = replica.proxy.inject((request) => isWrite(request) && !request.path.endsWith('/events'), {
-      around,
-    });
-    return { end: () => (lift(), struck) };
+    const counts = (request) => isWrite(request) && !request.path.endsWith('/events');
+    const lifts = [
+      replica.proxy.inject((request) => counts(request) && request.method === 'DELETE', {
+        around: around(true),
+      }),
+      replica.proxy.inject(counts, { around: around(false) }),
+    ];
+    return { end: () => (lifts.forEach((lift) => lift()), struck) };
   };
 }
