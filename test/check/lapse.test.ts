@@ -1,37 +1,69 @@
 import { expect, test } from 'vitest';
 import { formatGovernors, governorsAfter, parseGovernors } from '../../src/check/policy/lapse.ts';
+import { isNoLaxer } from '../../src/check/policy/strictness.ts';
+import { rule } from '../support/bundles.ts';
+import { teamPolicy } from '../support/policies.ts';
 
-const NOW = Date.parse('2026-06-01T00:00:00Z');
-const hoursAgo = (hours) => new Date(NOW - hours * 3_600_000).toISOString();
+const policy = (name, spec = {}) => ({ ...teamPolicy('team', spec), metadata: { name } });
+const POLICIES = {
+  a: policy('a', { maxOperators: 2 }),
+  twin: policy('twin', { maxOperators: 2, members: [] }),
+  strict: policy('strict', { maxOperators: 1 }),
+  lax: policy('lax'),
+  all: policy('all', { maxOperators: 2, namespaceSelector: {} }),
+};
 
-// Each recorded policy has the hours since it first selected the namespace.
+// Each step names the policies that select the namespace. One in brackets exists, but does not select it.
 test.each([
-  ['a first policy is recorded', {}, ['a'], ['a'], []],
-  ['its deletion lapses', { a: 5 }, [], [], ['a']],
-  ['a mistyped label lapses', { a: 5 }, [], ['a'], ['a']],
-  ["another team's label replaces", { a: 5 }, ['b'], ['a', 'b'], []],
-  ['a policy that comes after a lapse replaces', { a: 5 }, ['b'], ['b'], []],
-  ['one created just before the deletion replaces', { a: 5, b: 1 }, ['b'], ['b'], []],
-  ['one created long before does not', { a: 500, b: 100 }, ['b'], ['b'], ['a']],
-  ['an earlier one does not', { a: 1, b: 5 }, ['b'], ['b'], ['a']],
-  ['nor one that came with it', { a: 1, b: 1 }, ['b'], ['b'], ['a']],
-  ['nor a later one, if only the label has changed', { a: 5, b: 1 }, ['b'], ['a', 'b'], ['a']],
-  ['a move replaces, though a policy for all stays', { a: 5, all: 5 }, ['all', 'b'], ['a', 'all', 'b'], []],
-  ['one of two that returns leaves the other lapsed', { a: 5, b: 5 }, ['b'], ['b'], ['a']],
-])('%s', (_, ages, selecting: string[], existing: string[], lapsed: string[]) => {
-  const recorded = Object.entries(ages).map(([name, hours]) => ({ name, since: hoursAgo(hours) }));
-  const state = { selecting, exists: (name) => existing.includes(name), now: NOW };
-  const after = governorsAfter(recorded, state);
-  expect(after.map(({ name }) => name)).toEqual([...selecting, ...lapsed].sort());
-  expect(governorsAfter(parseGovernors(formatGovernors(after)), state)).toEqual(after);
+  ['a first policy is recorded', ['a'], []],
+  ['its deletion lapses', ['a', ''], ['a']],
+  ['a mistyped label lapses', ['a', '(a)'], ['a']],
+  ["another team's label replaces", ['a', '(a) lax'], []],
+  ['a policy that comes after a lapse replaces', ['a', '', 'lax'], []],
+  ['a rename replaces', ['a', 'a twin', 'twin'], []],
+  ['so does one while the manager is down', ['a', 'twin'], []],
+  ['a stricter policy replaces', ['a', 'a strict', 'strict'], []],
+  ['a laxer one does not', ['a', 'a lax', 'lax'], ['a']],
+  ['nor one that came while the manager was down', ['a', 'lax'], ['a']],
+  ['nor an earlier one', ['lax', 'a lax', 'lax'], ['a']],
+  ['nor one that selects other namespaces', ['a', 'a all', 'all'], ['a']],
+  ['a move replaces, though a policy for all stays', ['a all', '(a) all lax'], []],
+  ['one of two that returns leaves the other lapsed', ['a lax', '', 'lax'], ['a']],
+])('%s', (_, steps, lapsed: string[]) => {
+  let annotation;
+  for (const step of [...steps, steps.at(-1)!]) {
+    const words = step.split(' ');
+    const selecting = words.flatMap((name) => POLICIES[name] ?? []);
+    const exists = (name) => words.includes(name) || words.includes(`(${name})`);
+    annotation = formatGovernors(governorsAfter(parseGovernors(annotation), { selecting, exists }));
+  }
+  const selecting = steps
+    .at(-1)!
+    .split(' ')
+    .filter((name) => name in POLICIES);
+  expect(parseGovernors(annotation).map(({ name }) => name)).toEqual([...selecting, ...lapsed].sort());
+});
+
+test.each([
+  [{ catalogs: ['olm/a'] }, {}],
+  [{ packages: [{ name: 'a' }] }, { packages: [{ name: 'a' }, { name: 'b' }] }],
+  [{ packages: [] }, { packages: [{ name: 'a', version: '^1' }] }],
+  [{}, { clusterObjects: ['PriorityClass'] }],
+  [{}, { registries: ['example.com'] }],
+  [{ maxOperators: 0 }, {}],
+  [{ permissions: { namespaced: [rule('pods', 'get')] } }, {}],
+  [{ permissions: {} }, { permissions: { cluster: [rule('nodes', 'get')] } }],
+])('%j is stricter than %j', (strict, lax) => {
+  const [a, b] = [policy('a', strict), policy('b', lax)];
+  expect([isNoLaxer(a, b), isNoLaxer(b, a)]).toEqual([true, false]);
 });
 
 test.each(['true', '', '{"format":2}', '{"format":1,"policies":[]}'])(
   'the annotation %j lapses with no policy, and gives way to any',
   (annotation) => {
     const after = (...selecting) =>
-      governorsAfter(parseGovernors(annotation), { selecting, exists: () => false, now: NOW });
+      governorsAfter(parseGovernors(annotation), { selecting, exists: () => false });
     expect(after()).toHaveLength(1);
-    expect(after('a')).toMatchObject([{ name: 'a' }]);
+    expect(after(POLICIES.a)).toMatchObject([{ name: 'a' }]);
   },
 );

@@ -43,6 +43,22 @@ describe('when a policy lapses', () => {
     await team.runs('modest', '2.0.0');
   });
 
+  test('a policy with the same limits takes its place, and a laxer one does not', async () => {
+    const greedy = bundle('renamed', '1.0.0', { clusterRules: [rule('secrets', 'get')] });
+    const team = await governedTeam(cluster, 'renamed', [greedy]);
+    const beside = (name, limits = {}) => ({ ...teamPolicy('renamed', limits), metadata: { name } });
+    await team.subscribe('renamed');
+    await cluster.apply(beside('same'), beside('laxer', { permissions: { cluster: ANYTHING } }));
+    await cluster.delete('TeamPolicy', 'renamed');
+    await team.expectRefusal('renamed', /^(?!.*TeamPolicy renamed).*TeamPolicy same.*"secrets"/s);
+
+    await cluster.delete('TeamPolicy', 'same');
+    await team.expectRefusal('renamed', /TeamPolicy same, which no longer selects/);
+    expect(await team.names('ClusterServiceVersion')).toEqual([]);
+    await cluster.kubectl(['annotate', 'namespace', 'renamed', LIFT]);
+    await team.runs('renamed', '1.0.0');
+  });
+
   test('while the manager is down, what it refused stays out', async () => {
     const greedy = bundle('unseen', '1.0.0', { clusterRules: [rule('secrets', 'get')] });
     const team = await governedTeam(cluster, 'unseen', [greedy]);

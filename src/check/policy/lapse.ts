@@ -4,17 +4,19 @@ import { GOVERNED_ANNOTATION } from '../../api/labels.ts';
 import { teamPolicies, type TeamPolicy } from '../../api/team-policy.ts';
 import { typeOf } from '../../meta/resource.ts';
 import { compareText, listOf } from '../../text/prose.ts';
+import { hashOfLimits, isNoLaxer } from './strictness.ts';
 
-/** A policy that came longer ago than this was added beside the earlier one, not in its place. */
-const REPLACEMENT_WINDOW = 24 * 60 * 60_000;
 const UNNAMED = '(name not recorded)';
 
 const schema = z.object({
   format: z.literal(1),
-  policies: z.array(z.object({ name: z.string(), since: z.iso.datetime() })).min(1),
+  policies: z.array(z.object({ name: z.string(), coveredBy: z.array(z.string()).optional() })).min(1),
 });
 
-/** One of the policies that a namespace's annotation holds it to. */
+/**
+ * One of the policies that a namespace's annotation holds it to. A deleted policy cannot be compared, so `coveredBy`
+ * has the hashes of the limits that are known to be no laxer than its own. It is absent once the policy has lapsed.
+ */
 export type Governor = z.infer<typeof schema>['policies'][number];
 
 /** Any value that names no policy, such as the "true" of release 0.1.0, still says that there was one. */
@@ -23,7 +25,7 @@ export function parseGovernors(annotation: string | undefined): Governor[] {
   try {
     return schema.parse(JSON.parse(annotation)).policies;
   } catch {
-    return [{ name: UNNAMED, since: new Date(0).toISOString() }];
+    return [{ name: UNNAMED }];
   }
 }
 
@@ -31,25 +33,31 @@ export function formatGovernors(policies: Governor[]): string {
   return JSON.stringify({ format: 1, policies });
 }
 
+export function governorOf(policy: TeamPolicy, beside: TeamPolicy[] = []): Governor {
+  const covering = [policy, ...beside.filter((other) => other !== policy && isNoLaxer(other, policy))];
+  return { name: policy.metadata.name, coveredBy: [...new Set(covering.map(hashOfLimits))].sort() };
+}
+
 export interface PolicyState {
-  /** The names of the policies that select the namespace. */
-  selecting: string[];
+  /** The policies that select the namespace. */
+  selecting: TeamPolicy[];
   exists: (name: string) => boolean;
-  now: number;
 }
 
 /** What the annotation should hold. Those of the result that do not select the namespace have lapsed. */
-export function governorsAfter(recorded: Governor[], { selecting, exists, now }: PolicyState): Governor[] {
-  const staying = recorded.filter(({ name }) => selecting.includes(name));
-  const added = selecting
-    .filter((name) => !recorded.some((governor) => governor.name === name))
-    .map((name) => ({ name, since: new Date(now).toISOString() }));
-  const isReplaced = ({ name, since }: Governor) =>
-    added.length > 0 ||
-    (!exists(name) &&
-      staying.some((other) => other.since > since && now - Date.parse(other.since) < REPLACEMENT_WINDOW));
-  const lapsed = recorded.filter((governor) => !staying.includes(governor) && !isReplaced(governor));
-  return [...staying, ...added, ...lapsed].sort((a, b) => compareText(a.name, b.name));
+export function governorsAfter(recorded: Governor[], { selecting, exists }: PolicyState): Governor[] {
+  const current = selecting.map((policy) => governorOf(policy, selecting));
+  const isIn = (list: Governor[], { name }: Governor) => list.some((other) => other.name === name);
+  const hasNewcomer = current.some((governor) => !isIn(recorded, governor));
+  // A laxer policy counts only if the namespace has moved to it, or if it is known to have come after the lapse.
+  const isReplaced = ({ name, coveredBy }: Governor) =>
+    exists(name) || !coveredBy
+      ? hasNewcomer
+      : selecting.some((policy) => coveredBy.includes(hashOfLimits(policy)));
+  const lapsed = recorded
+    .filter((governor) => !isIn(current, governor) && !isReplaced(governor))
+    .map(({ name }) => ({ name }));
+  return [...current, ...lapsed].sort((a, b) => compareText(a.name, b.name));
 }
 
 interface LapsedPolicy extends TeamPolicy {

@@ -3,7 +3,13 @@ import { GOVERNED_ANNOTATION } from '../../api/labels.ts';
 import { isGlobal, type Scope } from '../../api/scope.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
 import { ENFORCE_LABEL } from '../../check/policy/hosts.ts';
-import { type Governor, governorsAfter, lapsedPolicy, parseGovernors } from '../../check/policy/lapse.ts';
+import {
+  type Governor,
+  governorOf,
+  governorsAfter,
+  lapsedPolicy,
+  parseGovernors,
+} from '../../check/policy/lapse.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { matches, selectorFault } from '../../meta/selector.ts';
@@ -81,11 +87,11 @@ export class Policies {
   /** What the namespace's annotation should hold. A selector that is invalid may match anything, so it adds no policy. */
   governorsOf(namespace: string): Governor[] {
     const recorded = this.#recorded(namespace);
-    const selecting = this.#selecting(namespace)
-      .filter((policy) => !selectorFault(policy.spec.namespaceSelector) || isAmong(recorded, policy))
-      .map(({ metadata }) => metadata.name);
+    const selecting = this.#selecting(namespace).filter(
+      (policy) => !selectorFault(policy.spec.namespaceSelector) || isAmong(recorded, policy),
+    );
     const exists = (name: string) => this.cache.get({ name }) !== undefined;
-    return governorsAfter(recorded, { selecting, exists, now: Date.now() });
+    return governorsAfter(recorded, { selecting, exists });
   }
 
   /** The names of the policies that have stopped selecting a namespace, and that nothing has replaced. */
@@ -173,8 +179,7 @@ export class Policies {
   #noteDeparture(policy: TeamPolicy, namespace: string): void {
     const known = [...this.#recorded(namespace), ...(this.#lifted.get(namespace) ?? [])];
     if (selectorFault(policy.spec.namespaceSelector) || isAmong(known, policy)) return;
-    const governor = { name: policy.metadata.name, since: new Date().toISOString() };
-    this.#unrecorded.set(namespace, [...(this.#unrecorded.get(namespace) ?? []), governor]);
+    this.#unrecorded.set(namespace, [...(this.#unrecorded.get(namespace) ?? []), governorOf(policy)]);
   }
 }
 
