@@ -20,6 +20,10 @@ const POD_SECURITY = /^pods "[^"]*" is forbidden: (violates PodSecurity .*)/s;
 const NOT_THERE_YET =
   /^pods "[^"]*" is forbidden: (error looking up service account|no PriorityClass with name|pod rejected: RuntimeClass)/;
 const EXCEEDED_QUOTA = /^pods "[^"]*" is forbidden: exceeded quota/;
+const POD_OWNERS = new Map([
+  ['Deployment', 'ReplicaSet'],
+  ['CronJob', 'Job'],
+]);
 
 /** Throws a Refusal if Pod Security is enforced against the workload's pods. Any other answer lets it pass. */
 export async function checkPodSecurity(workload: Manifest, cluster: Cluster): Promise<void> {
@@ -112,9 +116,12 @@ export function podOf(workload: Manifest) {
     ...claims.map((claim) => ({ name: claim, persistentVolumeClaim: { claimName: `${claim}-${name}-0` } })),
   ];
   const { labels, annotations } = template.metadata ?? {};
+  // Some clusters refuse a pod that no controller owns. The owner need not exist for a dry run.
+  const kind = POD_OWNERS.get(workload.kind) ?? workload.kind;
+  const ownerReferences = [{ apiVersion: workload.apiVersion, kind, name, uid: 'dry-run', controller: true }];
   return {
     ...typeOf(pods),
-    metadata: { name, namespace, labels, annotations },
+    metadata: { name, namespace, labels, annotations, ownerReferences },
     spec: { ...template.spec, volumes },
   };
 }

@@ -151,6 +151,16 @@ describe('a replacement', () => {
     await team.runs(pkg, '2.0.0');
   });
 
+  test.concurrent('is not held by a policy against pods that no controller owns', async () => {
+    const team = await cluster.team([bundle('owned', '1.0.0')]);
+    await team.install('owned', '1.0.0');
+    await forbid(team, 'CREATE', 'pods', 'has(object.metadata.ownerReferences)');
+    const probe = ['run', 'probe', '--image=other', '-n', team.name, '--dry-run=server'];
+    await expect.poll(async () => (await cluster.kubectl(probe)).stderr).toContain('no CREATE of pods');
+    team.publish(relabelled('owned'));
+    await team.runs('owned', '2.0.0');
+  });
+
   test('keeps the pods of a StatefulSet, and is held if the new one could not adopt them', async () => {
     const team = await cluster.team();
     const publish = (version, storage, labels) => {
