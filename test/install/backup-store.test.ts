@@ -3,6 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { EXPIRES_ANNOTATION } from '../../src/install/backup/format.ts';
 import { entriesOf, getBackup, verifyBackup } from '../../src/install/backup/read.ts';
 import { Backups, nameOf } from '../../src/install/backup/store.ts';
+import { sideBySide } from '../../src/install/migration/side-by-side.ts';
 
 const HOUR = 3_600_000;
 const things = { apiVersion: 'db.example.com/v1', kind: 'Thing', plural: 'things', namespaced: true };
@@ -63,6 +64,36 @@ describe('saving', () => {
     expect(await read()).toEqual(objects.map((object) => ({ object })));
     for (const { data } of secrets.values())
       expect(Buffer.from(Object.values<string>(data).join(), 'base64').length).toBeLessThan(2 ** 20);
+  });
+
+  test('large saves that read large objects do not wait for each other for ever', async () => {
+    const { backups } = open();
+    const objects = [...'abcdefgh'].map(large);
+    const save = (key, firstLarge, beforeLarge) =>
+      backups.save({ ...request, key }, async function* (awaitTurn) {
+        async function* read(_, { after = '', onPage }: any) {
+          for (const object of objects.filter(({ metadata }) => `a/${metadata.name}` > after)) {
+            if (onPage && object.metadata.name === firstLarge) {
+              await beforeLarge();
+              onPage(1, 1e6);
+            }
+            yield object;
+          }
+          return undefined;
+        }
+        for await (const { forms } of sideBySide(['v1'], read, new AbortController().signal, awaitTurn))
+          yield* forms.values();
+      });
+    // The first save is already large when two others meet large objects, and it meets one itself after them.
+    const others = [];
+    const first = await save('first', 'h', async () => {
+      for (const key of ['second', 'third'])
+        await new Promise((resolve) => others.push(save(key, 'a', resolve)));
+      await new Promise(setImmediate);
+    });
+    expect([first, ...(await Promise.all(others))]).toMatchObject(
+      Array(3).fill({ outcome: 'Saved', count: 8 }),
+    );
   });
 
   test('writes nothing for no objects, nor for a retry', async () => {

@@ -70,6 +70,8 @@ export interface TooLarge {
 export type SaveResult = Saved | TooLarge | { outcome: 'Empty' };
 
 type Objects = AsyncIterable<KubeObject | Entry> | Iterable<KubeObject | Entry>;
+/** A source that needs much memory itself calls `awaitTurn`, which resolves once no other large save is running. */
+export type Source = Objects | ((awaitTurn: () => Promise<void>) => Objects);
 
 /** The entries that a save adds or replaces, compressed. */
 interface Additions {
@@ -120,9 +122,9 @@ export class Backups {
   /**
    * Resolves once the objects are stored. Give each object once, whole, and as `{object, lost}` if only some fields
    * will go: a restore then puts back just those. A later save with the same key adds objects, updates those that
-   * have changed, and keeps the rest. An error that `objects` throws is thrown on, and nothing is written.
+   * have changed, and keeps the rest. An error that `source` throws is thrown on, and nothing is written.
    */
-  save(request: BackupRequest, objects: Objects): Promise<SaveResult> {
+  save(request: BackupRequest, source: Source): Promise<SaveResult> {
     const name = nameOf(request);
     const { limit } = this.#settings;
     return this.#locks.holding([name], async () => {
@@ -133,9 +135,11 @@ export class Backups {
 
       let finish = () => {};
       const finished = new Promise<void>((resolve) => (finish = resolve));
+      let turn: Promise<void> | undefined;
       const awaitTurn = () =>
-        new Promise<void>((resolve) => void this.#largeSaves.holding([''], () => (resolve(), finished)));
+        (turn ??= new Promise((resolve) => void this.#largeSaves.holding([''], () => (resolve(), finished))));
       try {
+        const objects = typeof source === 'function' ? source(awaitTurn) : source;
         const added = await this.#pack(objects, ledger, request, awaitTurn);
         if (added.omitted > 0 && !request.consented) return { outcome: 'TooLarge', limit };
         const omitted = Math.max(added.omitted, earlier?.omitted ?? 0);

@@ -10,6 +10,8 @@ export interface Judging {
   /** The objects whose harm the user has accepted. */
   mayHarm?: (object: KubeObject) => boolean;
   signal: AbortSignal;
+  /** Replaces the turns that readings of large objects take. */
+  awaitTurn?: () => Promise<void>;
 }
 
 export interface Judged {
@@ -31,7 +33,8 @@ export async function* judgedObjects(
     const to = onlyConvertedTo(version, passages);
     return to ? reader.objectsStoredAs(version, to, selection) : reader.objects(version, false, selection);
   };
-  for await (const { key, forms } of sideBySide([...versionsRead(passages)], open, judging.signal))
+  const { signal, awaitTurn } = judging;
+  for await (const { key, forms } of sideBySide([...versionsRead(passages)], open, signal, awaitTurn))
     yield await judgeForms(key, forms, passages, { ...judging, judge, reader });
 }
 

@@ -6,8 +6,7 @@ import { Tally } from '../../check/crd/tally.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
 import { servedVersions } from '../../meta/builtin.ts';
 import type { KubeObject, ObjectName } from '../../meta/object.ts';
-import type { Entry } from '../backup/format.ts';
-import type { BackupRequest } from '../backup/store.ts';
+import type { BackupRequest, Source } from '../backup/store.ts';
 import { describeTooLarge } from '../backup/wording.ts';
 import { type CrdUpgrade, UnsafeCrds } from '../crd-upgrades.ts';
 import type { Installer } from '../installer.ts';
@@ -28,7 +27,7 @@ export interface Narrowing {
   passages: () => Passage[];
 }
 
-type Save = (objects: AsyncIterable<KubeObject | Entry>, consented: boolean) => Promise<void>;
+type Save = (objects: Source, consented: boolean) => Promise<void>;
 
 /** Throws UnsafeCrds if an object has come to hold the upgrade since the first check. */
 export async function lastCheck(
@@ -101,9 +100,9 @@ async function judgeAndSave(
   save: Save,
 ): Promise<void> {
   let hasAccepted = false;
-  async function* entries(consented: boolean) {
+  async function* entries(consented: boolean, awaitTurn: () => Promise<void>) {
     const tally = new Tally();
-    for await (const judged of judgedObjects(passages, reader, judging)) {
+    for await (const judged of judgedObjects(passages, reader, { ...judging, awaitTurn })) {
       tally.add(judged.key, judged.findings, judged.isAccepted);
       hasAccepted ||= judged.isAccepted && judged.entries.length > 0;
       if (judged.isAccepted === consented) yield* judged.entries;
@@ -111,8 +110,8 @@ async function judgeAndSave(
     // The store writes nothing when its source throws.
     if (tally.holds.length > 0) throw new UnsafeCrds([{ ...upgrade, holds: tally.holds }]);
   }
-  await save(entries(false), false);
-  if (hasAccepted) await save(entries(true), true);
+  await save((awaitTurn) => entries(false, awaitTurn), false);
+  if (hasAccepted) await save((awaitTurn) => entries(true, awaitTurn), true);
 }
 
 /** What they will lose is unknown, so they are saved whole. The storage version is the likeliest to need no webhook. */

@@ -16,11 +16,15 @@ export interface Forms {
   forms: Map<string, KubeObject>;
 }
 
-/** In the order of their keys. A reading that meets large objects lets go of its pages, and goes on when its turn comes. */
+/**
+ * In the order of their keys. A reading that meets large objects lets go of its pages, and goes on when its turn comes.
+ * A caller that takes turns of its own passes `awaitTurn`, since callers that each hold one of two turns would deadlock.
+ */
 export async function* sideBySide(
   versions: string[],
   open: Open,
   signal: AbortSignal,
+  awaitTurn?: () => Promise<void>,
 ): AsyncGenerator<Forms, undefined> {
   let isLarge = false;
   const onPage = (objects: number, bytes: number) =>
@@ -36,7 +40,7 @@ export async function* sideBySide(
   let release = () => {};
   const released = new Promise<void>((resolve) => (release = resolve));
   try {
-    const turn = new Promise<void>((begin) => void largeReadings(() => (begin(), released)));
+    const turn = awaitTurn?.() ?? new Promise<void>((begin) => void largeReadings(() => (begin(), released)));
     await untilAborted(turn, signal);
     yield* merged(
       versions,
