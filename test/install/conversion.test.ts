@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
+import { conversionFindings } from '../../src/check/crd/judge.ts';
 import { showPath } from '../../src/check/crd/schema.ts';
+import { schemaOf } from '../../src/check/crd/versions.ts';
 import { withoutConversion } from '../../src/install/conversion.ts';
 import { lostInConversion, lostInRoundTrip } from '../../src/install/migration/losses.ts';
 import { sideBySide } from '../../src/install/migration/side-by-side.ts';
@@ -49,6 +51,22 @@ test.each([
   ['two fields become one', { a: 1, b: 1 }, thing({ c: 1 }), ['spec.b']],
 ])('with no way back, %s', (_, before, converted, lost) => {
   expect(lostInConversion(thing(before), converted).map(showPath)).toEqual(lost);
+});
+
+test.each([
+  ['a label goes', { labels: { team: 'a' } }, {}, [['metadata', 'labels', 'team']]],
+  ['an annotation goes', { annotations: { note: 'x' } }, {}, [['metadata', 'annotations', 'note']]],
+  ['an annotation becomes a field', { annotations: { stash: '{"tier":"gold"}' } }, { tier: 'gold' }, []],
+])('with no way back, %s', (_, metadata, spec, lost) => {
+  expect(lostInConversion(thing({}, metadata), thing(spec))).toEqual(lost);
+});
+
+test.each(['spec', 'status'])('a field under %s that the webhook drops holds a migration', (part) => {
+  const origin = schemaOf(widgetCrd([version('v1', object({ size: integer }))]), 'v1');
+  const loss = { paths: [[part, 'size']], detail: 'is not converted' };
+  expect(
+    conversionFindings({ ...thing({}), [part]: { size: 1 } }, { from: 'v1', origin, stages: [] }, loss),
+  ).toMatchObject([{ type: 'FieldLost', field: `${part}.size`, detail: loss.detail }]);
 });
 
 describe('when conversion ends', () => {

@@ -93,7 +93,7 @@ export class Judge {
   }
 }
 
-/** For the fields that a conversion webhook does not carry over. */
+/** For the fields that a conversion webhook does not carry over. Those under `status` hold a migration too. */
 export function conversionFindings(
   object: KubeObject,
   { from, origin }: Passage,
@@ -101,7 +101,7 @@ export function conversionFindings(
 ): Finding[] {
   return paths
     .flatMap((path) => lossAt(path, object, origin, from))
-    .map((found) => (isHarm(found) ? { ...found, detail } : found));
+    .map((found) => (isLoss(found) ? finding('FieldLost', from, found.path, detail) : found));
 }
 
 function lossAt(path: Path, stored: unknown, origin: Schema, version: string): Finding[] {

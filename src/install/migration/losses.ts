@@ -22,6 +22,10 @@ export function lostInConversion(original: KubeObject, converted: KubeObject): P
   const arrived = new Map<string, number>();
   for (const [, value] of moved(converted, original))
     arrived.set(asText(value), (arrived.get(asText(value)) ?? 0) + 1);
+  // A webhook may turn an annotation of its own back into fields.
+  const lostMetadata = lostKeys(original, converted).filter(
+    (path) => ![...arrived.keys()].some((text) => text && asText(valueAt(original, ...path)).includes(text)),
+  );
   const { annotations: before = {} } = original.metadata;
   const added = Object.entries(converted.metadata.annotations ?? {}).filter(
     ([key, text]) => before[key] !== text,
@@ -35,7 +39,7 @@ export function lostInConversion(original: KubeObject, converted: KubeObject): P
     const name = path.findLast((step) => typeof step === 'string') ?? '';
     return places <= 0 && !(stashed.includes(name) && stashed.includes(text));
   });
-  return lost.map(([path]) => path);
+  return [...lost.map(([path]) => path), ...lostMetadata];
 }
 
 function contentOf({
