@@ -6,7 +6,7 @@ import { planMigration } from '../../src/check/crd/migration-plan.ts';
 import { migrationPassages, riskyPassages } from '../../src/check/crd/passages.ts';
 import { prune, withDefaults } from '../../src/check/crd/prune.ts';
 import { Validator } from '../../src/check/crd/validator.ts';
-import { schemaOf } from '../../src/check/crd/versions.ts';
+import { hasStatusSubresource, schemaOf } from '../../src/check/crd/versions.ts';
 import { widen, widenForEarlier } from '../../src/check/crd/widen.ts';
 import { editsOf, schemas, valuesFor } from './crd-arbitraries.ts';
 import { integer, list, object, OPEN, ruled, string, version, widget, widgetCrd } from './crd-fixtures.ts';
@@ -190,4 +190,28 @@ describe('a CRD for two releases', () => {
     };
     await fc.assert(fc.asyncProperty(pairs, holds), { seed, numRuns: 400 });
   });
+});
+
+test.each([
+  ['gains the status subresource', false, true, true, true],
+  ['loses it, if the earlier release writes status without it', true, false, true, false],
+  ['keeps it, if the earlier release has no status', true, false, false, true],
+])('in a rollback, the CRD %s', (_, inLive, inEarlier, hasStatus, expected) => {
+  const crdWith = (isOn, fields) =>
+    single(a, {
+      subresources: isOn ? { status: {} } : undefined,
+      schema: { openAPIV3Schema: object(fields) },
+    });
+  const earlier = crdWith(inEarlier, hasStatus ? { status: a } : { spec: a });
+  const { crd } = widenForEarlier(crdWith(inLive, { status: a }), earlier, 'validation');
+  expect(hasStatusSubresource(crd, 'v1')).toBe(expected);
+});
+
+test.each([
+  [9223372036854776000n, 9223372036854775807n, 9223372036854776000n],
+  [5, 9223372036854775807n, 9223372036854775807n],
+  [9223372036854775807n, 5, 9223372036854775807n],
+])('in a rollback, maximum %s and maximum %s give %s', (live, earlier, expected) => {
+  const bounded = (maximum) => single({ ...integer, maximum });
+  expect(widen(bounded(live), bounded(earlier), 'validation').crd.spec).toEqual(bounded(expected).spec);
 });

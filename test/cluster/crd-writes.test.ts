@@ -340,6 +340,23 @@ describe('a rollback', () => {
     expect((await stored(behind, pkg, 'both')).spec).toEqual(both);
   });
 
+  test('keeps the status fields of a release that has dropped a version, and a large bound', async () => {
+    const pkg = 'fewer';
+    const count = { count: { type: 'integer', maximum: 9223372036854775807n } };
+    const earlier = crdOf(pkg, { ...colour, ...count }, colour);
+    earlier.spec.versions.unshift({ ...earlier.spec.versions[0], name: 'v1beta1', storage: false });
+    const team = await running(pkg, earlier);
+    team.publish(release(2, crdOf(pkg, count, shape)));
+    await team.runs(pkg, '2.0.0');
+    await team.apply(widget(pkg, 'one'));
+    await setStatus(team, pkg, 'one', { shape: 'round' });
+    await team.install(pkg, '1.0.0', { rollbackTo: '1.0.0' });
+    const { spec, status } = (await liveCrd(pkg)).spec.versions[0].schema.openAPIV3Schema.properties;
+    expect(Object.keys(status.properties)).toEqual(['colour', 'shape']);
+    expect(Number(spec.properties.count.maximum)).toBe(2 ** 63);
+    expect((await stored(team, pkg, 'one')).status).toEqual({ shape: 'round' });
+  });
+
   test('stops if a field has another type and is in use', async () => {
     const pkg = 'retyped';
     const team = await running(pkg, crdOf(pkg, { size: string }));

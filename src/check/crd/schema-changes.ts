@@ -1,5 +1,6 @@
 // Compares two schemas. A change that is not marked risky can harm no object at all.
 import { canonicalJson, sameJson } from '../../meta/hash.ts';
+import { isNumeric } from '../../meta/json.ts';
 import { compareText, listOf, truncate } from '../../text/prose.ts';
 import {
   EACH,
@@ -100,7 +101,9 @@ function* tightenings(before: Schema, after: Schema): Generator<string> {
 /** How the change of one keyword narrows what is valid, if it does. */
 export function tightening(keyword: string, before: unknown, after: unknown): string | undefined {
   if (sameJson(before, after)) return undefined;
-  if (typeof before === 'number' && typeof after === 'number') {
+  if (isNumeric(before) && isNumeric(after)) {
+    // The API server keeps a bound as a float, so it gives a large one back rounded.
+    if (Number(before) === Number(after)) return undefined;
     if ((after < before ? LOWER_BOUNDS : UPPER_BOUNDS).includes(keyword)) return undefined;
   }
   if (keyword === 'required') return lacking('now requires', after, before);

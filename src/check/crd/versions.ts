@@ -32,6 +32,16 @@ export function hasStatusSubresource(crd: Crd, version: string): boolean {
   return Boolean(detailsOf(crd, version)?.subresources?.status);
 }
 
+/** A copy of the CRD in which the version has the status subresource, or lacks it. */
+export function withStatusSubresource(crd: Crd, name: string, isOn: boolean): Crd {
+  if (hasStatusSubresource(crd, name) === isOn) return crd;
+  const subresources = { ...detailsOf(crd, name)?.subresources, status: isOn ? {} : undefined };
+  const versions = crd.spec.versions.map((version) =>
+    version.name === name ? { ...version, subresources } : version,
+  );
+  return { ...crd, spec: { ...crd.spec, versions } };
+}
+
 export function schemaOf(crd: Crd, version: string): Schema {
   const isNeverPruned = 'preserveUnknownFields' in crd.spec && crd.spec.preserveUnknownFields === true;
   return { ...readSchema(detailsOf(crd, version)?.schema?.openAPIV3Schema), isResource: true, isNeverPruned };

@@ -17,7 +17,15 @@ import {
   typeIn,
 } from './schema.ts';
 import { tightening } from './schema-changes.ts';
-import { convertsByWebhook, sourceOf, storageVersion, withSchemas } from './versions.ts';
+import {
+  convertsByWebhook,
+  hasStatusSubresource,
+  schemaOf,
+  sourceOf,
+  storageVersion,
+  withSchemas,
+  withStatusSubresource,
+} from './versions.ts';
 
 export interface Widened {
   crd: Crd;
@@ -50,7 +58,11 @@ export function widen(base: Crd, other: Crd, extent: 'fields' | 'validation'): W
 
 /** As `widen`, for an earlier release that is to run on the live CRD. */
 export function widenForEarlier(live: Crd, earlier: Crd, extent: 'fields' | 'validation'): Widened {
-  const { crd, conflicts } = widen(live, earlier, extent);
+  const { crd, conflicts } = widen(
+    extent === 'validation' ? withStatusOf(earlier, live) : live,
+    earlier,
+    extent,
+  );
   const [storage, former] = [storageVersion(live), storageVersion(earlier)];
   if (storage === former || convertsByWebhook(live) || !servedVersions(live).includes(former))
     return { crd, conflicts };
@@ -61,6 +73,15 @@ export function widenForEarlier(live: Crd, earlier: Crd, extent: 'fields' | 'val
     return version === former ? sourceOf(live, storage) : undefined;
   });
   return { crd: across.crd, conflicts: [...conflicts, ...across.conflicts] };
+}
+
+/** An operator writes status through the subresource or with the object. The API server refuses or ignores the other way. */
+function withStatusOf(earlier: Crd, live: Crd): Crd {
+  return servedVersions(earlier).reduce((crd, version) => {
+    const isOn = hasStatusSubresource(earlier, version);
+    const { fields, keepsUnknown } = schemaOf(earlier, version);
+    return isOn || keepsUnknown || fields.has('status') ? withStatusSubresource(crd, version, isOn) : crd;
+  }, live);
 }
 
 function joinAll(base: Crd, extent: Extent, otherOf: (version: string) => SchemaSource | undefined): Widened {

@@ -59,7 +59,8 @@ export async function forEarlierRelease(
   const back = await check(shipped);
   const worksAsItIs =
     !convertsByWebhook(live) || (convertsByWebhook(shipped) && hasSameVersions(live, shipped));
-  if (back.holds.length === 0 || !worksAsItIs) return back;
+  // Going back may also drop status fields, which is no hold.
+  if ((back.holds.length === 0 && back.affected === 0) || !worksAsItIs) return back;
   const widened = preferred ?? (await both());
   return widened.conflicts.length === 0 ? keeping(live, widened, claimant) : back;
 }
