@@ -206,6 +206,37 @@ describe('a replacement', () => {
     ]);
   });
 
+  test('that an uninstall cuts short leaves no pods behind', async () => {
+    const team = await cluster.team();
+    const { spec } = deployment('agent', { account: 'default' });
+    const { selector, template } = spec;
+    const manifests = [
+      object('apps/v1', 'Deployment', 'agent', { spec }),
+      object('apps/v1', 'DaemonSet', 'node', { spec: { selector, template } }),
+    ];
+    await importInto(team.folder, folderWith({ 'all.yaml': manifests }), {
+      package: 'agent',
+      version: '1.0.0',
+    });
+    await team.apply(catalogSource('catalog', team.name));
+    await team.install('agent', '1.0.0', { deletionPolicy: 'Uninstall' });
+    for (const generateName of ['node-', 'node-other-']) {
+      const metadata = {
+        name: `${generateName}1`,
+        generateName,
+        labels: { 'controller-revision-hash': '1' },
+      };
+      await team.apply({ apiVersion: 'v1', kind: 'Pod', metadata, spec: template.spec });
+    }
+
+    await cluster.stopManager();
+    await cluster.kubectl(['delete', 'daemonset', 'node', '-n', team.name]);
+    await cluster.kubectl(['delete', 'subscription,csv', '--all', '--wait=false', '-n', team.name]);
+    await cluster.startManager();
+    await expect.poll(() => team.names('ClusterServiceVersion')).toEqual([]);
+    expect(await team.names('Pod')).toEqual(['node-other-1']);
+  });
+
   test('is not needed for a change of strategy', async () => {
     const team = await cluster.team([bundle('single', '1.0.0')]);
     await team.install('single', '1.0.0');

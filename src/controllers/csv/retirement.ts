@@ -10,6 +10,7 @@ import { deleteObjects, isOrphaning } from '../../install/deletion.ts';
 import { dropFinalizer, hasFinalizer } from '../../install/finalizers.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { bundlesUnderWay, isDueBack, subscribersOf } from '../../install/lineage.ts';
+import { deleteOrphanedPods } from '../../install/orphaned-pods.ts';
 import { csvToReinstall, recordDeletedCsv } from '../../install/reinstall.ts';
 import { pruneUserRoles, removeLeftovers, removeInstall, wasOrphaned } from '../../install/removal.ts';
 import { graceLeft, isRestoredRevision } from '../../install/restored.ts';
@@ -108,6 +109,7 @@ async function carryOut(
     }
     // The watch on the objects reports when they are gone, and the timer covers those that no revision lists.
     if (!(await removeInstall(cluster, owner, inventory))) return { retryIn: 1000 };
+    if (fate === 'Remove') await deleteOrphanedPods(inventory, cluster);
   }
   // The revision goes last, since a Subscription that uninstalls waits for it.
   if (dying && fate !== 'Forget') return letGo(dying, cluster);
