@@ -21,10 +21,11 @@ export function hasLeftTeam(
   { policies, namespaces, revisions }: Cluster,
 ): boolean {
   if (!namespaces.get({ name }) || !policies.isClosedTo(home, name)) return false;
-  return (
-    policies.govern(name) ||
-    revisions.byIndex('namespace', home).some((revision) => inventoryOf(revision).scope?.team?.includes(name))
-  );
+  // A further policy for the operator's own namespace moves no target: the target's policies still select both.
+  if (policies.govern(name)) return policies.of(name).some((policy) => !policies.selects(policy, home));
+  return revisions
+    .byIndex('namespace', home)
+    .some((revision) => inventoryOf(revision).scope?.team?.includes(name));
 }
 
 /** The namespaces in which the operator had a part, and that have left its team. Deleting the policy reopens none. */

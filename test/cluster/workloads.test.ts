@@ -4,7 +4,7 @@ import { describe, expect, test, vi } from 'vitest';
 import { folderWith, importInto } from '../import/importing.ts';
 import { bundle, deployment, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
-import { governedTeam } from '../support/policies.ts';
+import { governedTeam, teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
@@ -399,4 +399,18 @@ test('without its bundle, an operator is repaired from its CSV, which grants not
   ]).toEqual([true, false]);
   for (const shipped of objects)
     expect((await team.get(shipped, 'shipped')).metadata.deletionTimestamp).toBeUndefined();
+});
+
+test("a further policy for an operator's own namespace takes none of its team's namespaces from it", async () => {
+  const team = await governedTeam(cluster, 'layered', [bundle('layered', '1.0.0')]);
+  await cluster.apply(namespace('layered-apps', { team: 'layered' }));
+  await team.apply(operatorGroup({ targetNamespaces: ['layered', 'layered-apps'] }));
+  await team.install('layered', '1.0.0');
+  const { template } = (await team.get('Deployment', 'layered')).spec;
+
+  const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': 'layered' } };
+  await cluster.apply(teamPolicy('further', { namespaceSelector }));
+  await expect.poll(() => team.condition('layered', 'PolicyViolated')).toBeDefined();
+  expect(await team.can('layered', 'get', 'configmaps', 'layered-apps')).toBe(true);
+  expect((await team.get('Deployment', 'layered')).spec.template).toEqual(template);
 });
