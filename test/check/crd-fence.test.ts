@@ -205,6 +205,11 @@ test.each([
   const earlier = crdWith(inEarlier, hasStatus ? { status: a } : { spec: a });
   const { crd } = widenForEarlier(crdWith(inLive, { status: a }), earlier, 'validation');
   expect(hasStatusSubresource(crd, 'v1')).toBe(expected);
+  const shared = widenForEarlier(crdWith(inLive, { status: a }), earlier, 'fields');
+  expect(hasStatusSubresource(shared.crd, 'v1')).toBe(inLive);
+  expect(shared.conflicts).toEqual(
+    inLive === expected ? [] : [expect.stringMatching(/^status is .* a subresource/)],
+  );
 });
 
 test.each([

@@ -58,11 +58,14 @@ export function widen(base: Crd, other: Crd, extent: 'fields' | 'validation'): W
 
 /** As `widen`, for an earlier release that is to run on the live CRD. */
 export function widenForEarlier(live: Crd, earlier: Crd, extent: 'fields' | 'validation'): Widened {
-  const { crd, conflicts } = widen(
-    extent === 'validation' ? withStatusOf(earlier, live) : live,
-    earlier,
-    extent,
-  );
+  const fitted = withStatusOf(earlier, live);
+  const { crd, conflicts } = widen(extent === 'validation' ? fitted : live, earlier, extent);
+  // The installs on the later release write their status the other way.
+  for (const version of extent === 'fields' ? servedVersions(live) : []) {
+    const isOn = hasStatusSubresource(live, version);
+    if (isOn !== hasStatusSubresource(fitted, version))
+      conflicts.push(`status is ${isOn ? 'now' : 'no longer'} a subresource (${version})`);
+  }
   const [storage, former] = [storageVersion(live), storageVersion(earlier)];
   if (storage === former || convertsByWebhook(live) || !servedVersions(live).includes(former))
     return { crd, conflicts };
