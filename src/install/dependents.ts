@@ -1,5 +1,6 @@
 // Who relies on whom among the installed operators, across namespaces.
 import type { Csv } from '../api/csv.ts';
+import { isManaged } from '../api/labels.ts';
 import { propertiesOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';
 import { acceptedTargets } from '../check/overlap.ts';
 import { covers } from '../check/scope.ts';
@@ -21,9 +22,20 @@ export function asInstalled(csv: Csv): InstalledOperator & { csv: Csv } {
   return { name, namespace, version: versionOfCsv(csv), properties: propertiesOfCsv(csv), csv };
 }
 
+/**
+ * An operator that awaits adoption counts too, or it would be installed a second time, or lose what it depends on.
+ * A team's does not, since a team must not be able to claim what others depend on.
+ */
+export function countsAsInstalled(csv: Csv, cluster: Cluster): boolean {
+  if (revisionOf(csv.metadata, cluster)) return true;
+  return (
+    isManaged(csv) && csv.status?.phase === 'Succeeded' && !cluster.policies.govern(csv.metadata.namespace)
+  );
+}
+
 export function installedOperators(cluster: Cluster): Csv[] {
   return [...cluster.csvs.list(), ...absentCsvs(cluster)]
-    .filter((csv) => isRunningVersion(csv, cluster) && revisionOf(csv.metadata, cluster))
+    .filter((csv) => isRunningVersion(csv, cluster) && countsAsInstalled(csv, cluster))
     .sort((a, b) => compareText(keyOf(a.metadata), keyOf(b.metadata)));
 }
 

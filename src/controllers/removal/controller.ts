@@ -6,6 +6,7 @@ import { Refusal } from '../../api/refusal.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { acceptedTargets, ownedKinds } from '../../check/overlap.ts';
 import { describeBreakage } from '../../install/dependents.ts';
+import { hasFinalizer } from '../../install/finalizers.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
 import { purgeCrds, purgeObjects } from '../../install/purge.ts';
 import { detachObjects, type Line } from '../../install/uninstall.ts';
@@ -23,7 +24,7 @@ import { lookAgain, onEither } from '../triggers.ts';
 import { type Followup, vigilantQueue } from '../vigils.ts';
 import { release, surroundingsOf, tiesOf } from './dependencies.ts';
 import { removeUnrecordedRoles, reportStrandedFinalizers } from './leftovers.ts';
-import { hasFinalizer, isGenerated, isUninstalling, policyOf } from './policy.ts';
+import { isGenerated, isUninstalling, policyOf } from './policy.ts';
 
 interface Wait extends Followup {
   reason: Reason;
@@ -174,7 +175,7 @@ async function setFinalizer(
   isWanted: boolean,
   { cluster }: Context,
 ): Promise<void> {
-  if (hasFinalizer(subscription) === isWanted) return;
+  if (hasFinalizer(subscription, REMOVAL_FINALIZER) === isWanted) return;
   const { resourceVersion, finalizers: present = [] } = subscription.metadata;
   const finalizers = isWanted
     ? [...present, REMOVAL_FINALIZER]

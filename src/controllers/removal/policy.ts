@@ -1,5 +1,6 @@
 import { GENERATED_BY_ANNOTATION, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../../api/labels.ts';
 import type { Subscription } from '../../api/subscription.ts';
+import { hasFinalizer } from '../../install/finalizers.ts';
 
 export function policyOf({
   metadata,
@@ -8,15 +9,11 @@ export function policyOf({
   return spec.deletionPolicy ?? (metadata.annotations?.[UNNEEDED_ANNOTATION] ? 'Uninstall' : 'Orphan');
 }
 
-export function hasFinalizer({ metadata }: Subscription): boolean {
-  return metadata.finalizers?.includes(REMOVAL_FINALIZER) ?? false;
-}
-
 /** Deleted, and taking its operator with it. */
 export function isUninstalling(subscription: Subscription): boolean {
   return (
     subscription.metadata.deletionTimestamp !== undefined &&
-    hasFinalizer(subscription) &&
+    hasFinalizer(subscription, REMOVAL_FINALIZER) &&
     policyOf(subscription) !== 'Orphan'
   );
 }

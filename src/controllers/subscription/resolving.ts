@@ -1,15 +1,13 @@
 // Asks the resolver about one namespace.
 import type { Csv } from '../../api/csv.ts';
-import { isManaged } from '../../api/labels.ts';
 import { ALL_NAMESPACES, type Scope } from '../../api/scope.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { limitOn } from '../../check/policy/choice.ts';
 import { covers, modesFor } from '../../check/scope.ts';
-import { asInstalled } from '../../install/dependents.ts';
+import { asInstalled, countsAsInstalled } from '../../install/dependents.ts';
 import { absentCsvs, isRunningVersion } from '../../install/lineage.ts';
-import { revisionOf } from '../../install/revisions.ts';
 import { edgeTo } from '../../resolve/edges.ts';
 import { channelsOf, listingsOf } from '../../resolve/listing.ts';
 import type { InstalledOperator, Problem, SubscriptionRequest } from '../../resolve/problem.ts';
@@ -20,7 +18,7 @@ import type { Context } from '../context.ts';
 import { catalogsOf } from '../csv/provenance.ts';
 import { isLeaving } from '../removal/policy.ts';
 import { isReinstall, type Member, subscriptionsOf } from './links.ts';
-import { awaitsAdoption, isHeldBack, isPaused } from './pausing.ts';
+import { isHeldBack, isPaused } from './pausing.ts';
 import { type Setback, setbacksOf } from './setbacks.ts';
 
 interface Wish {
@@ -112,19 +110,10 @@ function requestOf(member: Member, setbacks: Setback[], context: Context): Subsc
   };
 }
 
-/**
- * An operator that awaits adoption counts too, or its dependents in other namespaces would each install a second
- * one. A team's does not, since a team must not be able to claim what others depend on.
- */
-function isRunning(csv: Csv, { cluster }: Context): boolean {
-  if (revisionOf(csv.metadata, cluster)) return true;
-  return isManaged(csv) && awaitsAdoption(csv, cluster) && !cluster.policies.govern(csv.metadata.namespace);
-}
-
 function problemOf(
   scope: Scope,
   context: Context,
-  isLetIn = (csv: Csv) => isRunning(csv, context),
+  isLetIn = (csv: Csv) => countsAsInstalled(csv, context.cluster),
 ): Omit<Problem, 'subscriptions'> {
   const { cluster, catalogs } = context;
   const policies = cluster.policies.of(scope.namespace);
