@@ -45,6 +45,7 @@ const database = {
   ...type('apps/v1', 'StatefulSet'),
   spec: {
     ...spec,
+    podManagementPolicy: 'Parallel',
     persistentVolumeClaimRetentionPolicy: { whenDeleted: 'Delete' },
     volumeClaimTemplates: [{ metadata: { name: 'data' }, spec: storage }],
   },
@@ -68,7 +69,12 @@ test.each([
 test('a StatefulSet leaves its claims, even those that it would have deleted', async () => {
   const place = await started('database', database, ['Pod', revisions, claims]);
   const claim = async () => (await place.get(claims, 'data-app-0')).metadata;
-  await expect.poll(async () => (await claim()).ownerReferences).toHaveLength(1);
+  // The controller does not watch claims, so it makes itself their owner only when something else wakes it.
+  const owners = async () => {
+    await place.patch(database, 'app', { metadata: { annotations: { woken: String(Date.now()) } } });
+    return (await claim()).ownerReferences;
+  };
+  await expect.poll(owners).toHaveLength(1);
   await remove(place, database);
   for (const child of ['Pod', revisions]) await expect.poll(() => place.names(child)).toEqual([]);
   const { ownerReferences, deletionTimestamp } = await claim();
