@@ -1,7 +1,7 @@
 import { catalogSources } from '../../api/catalog-source.ts';
 import { installPlans } from '../../api/install-plan.ts';
 import type { SubscriptionStatus } from '../../api/subscription.ts';
-import { dated, timestamp } from '../../meta/conditions.ts';
+import { conditionOf, dated, timestamp } from '../../meta/conditions.ts';
 import { typeOf } from '../../meta/resource.ts';
 import { truncate } from '../../text/prose.ts';
 import { withUpdateTime } from '../status.ts';
@@ -19,8 +19,16 @@ export function statusOf(standing: Standing): SubscriptionStatus {
   // A hop gets no plan while another plan of its group is under way, or a member that must move too is suspended.
   const restingState = standing.hasNextHop ? 'UpgradeAvailable' : 'AtLatestKnown';
   const hasFailed = standing.failsForward && planned?.plan.status?.phase === 'Failed';
+  // Steward itself replaces a plan that has failed halfway, and an operator that it had installed by then misses nothing.
+  const wasReplaced =
+    !standing.hasReferredPlan &&
+    ['InstallPlanPending', 'InstallPlanFailed'].some((type) => conditionOf(previous?.conditions, type));
   const keepsReference =
-    !planned && isAtLatest && previous?.state === 'AtLatestKnown' && previous.installPlanRef !== undefined;
+    !planned &&
+    !wasReplaced &&
+    isAtLatest &&
+    previous?.state === 'AtLatestKnown' &&
+    previous.installPlanRef !== undefined;
 
   const conditions = conditionsOf(standing, keepsReference && !standing.hasReferredPlan).map((condition) => ({
     ...condition,
