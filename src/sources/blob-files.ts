@@ -4,7 +4,7 @@ import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { toJson } from '../meta/json.ts';
-import type { Draft } from './cache.ts';
+import type { Draft } from './draft.ts';
 import { CATALOG_FOLDER } from './kept-catalog.ts';
 import { CATALOG_IMAGE } from './oci/limits.ts';
 import { UnusableContent } from './source.ts';

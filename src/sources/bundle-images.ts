@@ -35,7 +35,7 @@ export function bundleImages(options: BundleImageOptions): PullBundle {
     const held = await withinDeadline(image, signal, (within) =>
       obtain(subject, reference, { ...options, keys }, within),
     );
-    const content = await read(held, image);
+    const content = await held.reading(() => read(held, image)).finally(() => held.release());
     digests.set(image, held.version);
     return content;
   };
@@ -79,7 +79,5 @@ async function read(held: Held, image: string): Promise<BundleContent> {
     return (await readBundleFolder(held.path, { root: held.path, label: image })).content;
   } catch (error) {
     throw error instanceof SourceError ? new UnusableContent(error.message) : error;
-  } finally {
-    held.release();
   }
 }

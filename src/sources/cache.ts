@@ -1,30 +1,22 @@
 // Folders of fetched content, within a bound. An entry appears whole or not at all, and is checked before it is used.
 import { createHash, randomUUID } from 'node:crypto';
-import { writeFileSync } from 'node:fs';
 import { lstat, mkdir, readdir, readFile, realpath, rename, rm, utimes, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { isRecord } from '../meta/object.ts';
+import { CacheDamaged, Draft } from './draft.ts';
 import { codeOf } from './files.ts';
 import { fingerprintOfFolder } from './folder-fingerprint.ts';
 import { claimFolder } from './own-folder.ts';
 import { LastingFailure, SourceError } from './source.ts';
-
-/** Where an entry's files are written. */
-export interface Draft {
-  readonly path: string;
-  /** Makes room for a file of this size. */
-  reserve(bytes: number): Promise<void>;
-  /** Adds to the end of a file, which it creates if need be. */
-  append(file: string, text: string): Promise<void>;
-  write(file: string, content: Buffer | AsyncIterable<Buffer>, size: number): Promise<void>;
-}
 
 /** An entry that is not evicted until it is released. */
 export interface Held {
   readonly path: string;
   readonly version: string;
   readonly bytes: number;
+  /** Checks the files again after `read`, whose result or error says nothing about the content if they were damaged. */
+  reading<T>(read: () => Promise<T>): Promise<T>;
   release(): void;
   /** Releases it, and removes it unless someone else holds it. */
   discard(): Promise<void>;
@@ -49,9 +41,6 @@ interface Entry extends Seal {
 const LAYOUT = 'content-v1';
 const SEAL = 'seal.json';
 const FILES = 'files';
-const BLOCK_BYTES = 4096;
-/** Up to this size, writing a file takes less time than handing it to the thread pool does. */
-const SMALL_FILE_BYTES = 256 * 1024;
 
 /** The folders that this process has. */
 const claims = new Map<string, Promise<string>>();
@@ -93,13 +82,19 @@ export class ContentCache {
     const entry = this.#entries.get(`${hashOf(subject)}-${hashOf(version)}`);
     if (!entry) return undefined;
     const held = this.#hold(entry);
-    if ((await fingerprintOfFolder(held.path).catch(() => undefined)) === entry.fingerprint) {
-      const now = new Date();
-      await utimes(join(this.#folder, entry.name, SEAL), now, now).catch(() => {});
-      return held;
-    }
+    if (await this.#removeIfDamaged(entry)) return undefined;
+    const now = new Date();
+    await utimes(join(this.#folder, entry.name, SEAL), now, now).catch(() => {});
+    return held;
+  }
+
+  async #removeIfDamaged(entry: Entry): Promise<boolean> {
+    const fingerprint = await fingerprintOfFolder(join(this.#folder, entry.name, FILES)).catch(
+      () => undefined,
+    );
+    if (fingerprint === entry.fingerprint) return false;
     await this.#remove(entry);
-    return undefined;
+    return true;
   }
 
   /** `fill` gives the version of what it wrote. After a full disk it is called once more. `claim` may refuse it room. */
@@ -126,7 +121,7 @@ export class ContentCache {
   ): Promise<Held> {
     const folder = join(this.#folder, `draft-${randomUUID()}`);
     let bytes = 0;
-    const draft = draftAt(join(folder, FILES), async (more) => {
+    const draft = new Draft(join(folder, FILES), async (more) => {
       claim?.(more);
       bytes += more;
       this.#bytes += more;
@@ -136,7 +131,7 @@ export class ContentCache {
       await mkdir(draft.path, { recursive: true, mode: 0o700 });
       await draft.reserve(1);
       const version = await fill(draft);
-      const seal: Seal = { version, bytes, fingerprint: await fingerprintOfFolder(draft.path) };
+      const seal: Seal = { version, bytes, fingerprint: await draft.fingerprint() };
       await writeFile(join(folder, SEAL), JSON.stringify(seal));
 
       const twin = await this.get(subject, version);
@@ -171,6 +166,10 @@ export class ContentCache {
       path: join(folder, FILES),
       version: entry.version,
       bytes: entry.bytes,
+      reading: (read) =>
+        read().finally(async () => {
+          if (await this.#removeIfDamaged(entry)) throw new CacheDamaged();
+        }),
       release,
       discard: async () => {
         release();
@@ -248,30 +247,6 @@ export class ContentCache {
 
 function isDiskFull(error: unknown): boolean {
   return ['ENOSPC', 'EDQUOT'].includes(codeOf(error) ?? '');
-}
-
-function draftAt(path: string, claim: (bytes: number) => Promise<void>): Draft {
-  const reserve = (bytes: number) => claim(Math.ceil(Math.max(bytes, 1) / BLOCK_BYTES) * BLOCK_BYTES);
-  return {
-    path,
-    reserve,
-    async append(file, text) {
-      await reserve(Buffer.byteLength(text));
-      await writeFile(join(path, file), text, { flag: 'a' });
-    },
-    async write(file, content, size) {
-      await reserve(size);
-      if (size > SMALL_FILE_BYTES) return writeFile(join(path, file), content, { flag: 'wx' });
-      writeFileSync(join(path, file), await whole(content), { flag: 'wx' });
-    },
-  };
-}
-
-async function whole(content: Buffer | AsyncIterable<Buffer>): Promise<Buffer> {
-  if (Buffer.isBuffer(content)) return content;
-  const chunks: Buffer[] = [];
-  for await (const chunk of content) chunks.push(chunk);
-  return chunks.length === 1 && chunks[0] ? chunks[0] : Buffer.concat(chunks);
 }
 
 async function readSeal(file: string): Promise<{ seal: Seal; lastUse: number } | undefined> {

@@ -7,13 +7,20 @@ import { type Pace, pacing } from './pace.ts';
 /** Hashed as soon as it is filled, so one serves every file. */
 const chunk = Buffer.allocUnsafe(128 * 1024);
 
-/** Changes with any name, byte or link below the folder. */
-export async function fingerprintOfFolder(folder: string, pace: Pace = pacing()): Promise<string> {
+/** Changes with any name, byte or link below the folder. `hashes` receives the part of each path, for a file its SHA-256. */
+export async function fingerprintOfFolder(
+  folder: string,
+  pace: Pace = pacing(),
+  hashes?: Map<string, string>,
+): Promise<string> {
   const parts: string[] = [];
   for (const entry of readdirSync(folder, { withFileTypes: true })) {
-    const read = entry.isDirectory() ? fingerprintOfFolder : hashOfFile;
     const path = join(folder, entry.name);
-    parts.push(`${entry.name}\0${entry.isSymbolicLink() ? readlinkSync(path) : await read(path, pace)}`);
+    const read = () =>
+      entry.isDirectory() ? fingerprintOfFolder(path, pace, hashes) : hashOfFile(path, pace);
+    const part = entry.isSymbolicLink() ? readlinkSync(path) : await read();
+    hashes?.set(path, part);
+    parts.push(`${entry.name}\0${part}`);
     await pace();
   }
   return createHash('sha256').update(parts.sort().join('\0')).digest('hex');

@@ -1,7 +1,7 @@
 // The source for a catalog image. Its files are read out of its layers, and nothing in it is run.
 import type { KeyObject } from 'node:crypto';
 import { backoffDelay } from '../kube/timing.ts';
-import type { Draft } from './cache.ts';
+import type { Draft } from './draft.ts';
 import { withinDeadline } from './deadline.ts';
 import { CATALOG_FOLDER, type Keeping, KeptCatalog } from './kept-catalog.ts';
 import { digestIn, labelsOf, openImage } from './oci/image.ts';

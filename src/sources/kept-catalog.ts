@@ -3,7 +3,8 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { CatalogProblem } from '../catalog/model.ts';
-import type { Cache, Draft, Held } from './cache.ts';
+import type { Cache, Held } from './cache.ts';
+import type { Draft } from './draft.ts';
 import { readFolder } from './directory.ts';
 import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
 
@@ -83,7 +84,7 @@ export class KeptCatalog {
     const previous = this.#current;
     try {
       const isSame = previous?.held.version === held.version;
-      const snapshot = isSame ? previous.snapshot : await this.#read(held, signal);
+      const snapshot = isSame ? previous.snapshot : await held.reading(() => this.#read(held, signal));
       this.#current = { held, snapshot };
       previous?.held.release();
       if (this.#isClosed) held.release();

@@ -7,11 +7,12 @@ import {
   realpathSync,
   rmSync,
   truncateSync,
+  writeFileSync,
 } from 'node:fs';
 import { writeFile } from 'node:fs/promises';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { beforeEach, expect, test } from 'vitest';
+import { beforeEach, describe, expect, test } from 'vitest';
 import { ContentCache } from '../../src/sources/cache.ts';
 import { claimFolder } from '../../src/sources/own-folder.ts';
 
@@ -58,6 +59,53 @@ test('after a crash, a half-written entry is gone and a damaged one is not serve
   expect(await after.get('subject', 'unflushed')).toBeUndefined();
   expect(await after.get('subject', 'whole')).toBeDefined();
   expect(names()).toHaveLength(1);
+});
+
+const DAMAGES = {
+  deleted: (file) => rmSync(file),
+  cut: (file) => truncateSync(file, 2),
+  overwritten: (file) => writeFileSync(file, '####'),
+};
+const WAYS_TO_WRITE = {
+  written: (draft) => draft.write('file', Buffer.from('text'), 4),
+  appended: (draft) => draft.append('file', 'text'),
+  moved: (draft) => draft.append('staged', 'text').then(() => draft.move('staged', 'file')),
+  linked: (draft) => draft.append('first', 'text').then(() => draft.hardLink('first', 'file')),
+};
+
+describe.each(Object.keys(DAMAGES))('a file that something else has %s', (damage) => {
+  test.each(Object.keys(WAYS_TO_WRITE))('after it was %s never becomes an entry', async (way) => {
+    const cache = new ContentCache(folder, 1000 * KiB);
+    const filling = (harm) => async (draft) => {
+      await WAYS_TO_WRITE[way](draft);
+      harm(join(draft.path, 'file'));
+      await draft.append('other', 'text');
+      return 'v1';
+    };
+    await expect(cache.put('subject', filling(DAMAGES[damage]))).rejects.toThrow(
+      'Files in the cache changed',
+    );
+    expect(names()).toEqual([]);
+
+    const held = await cache.put(
+      'subject',
+      filling(() => {}),
+    );
+    expect(readFileSync(join(held.path, 'file'), 'utf8')).toBe('text');
+  });
+
+  test.each([
+    ['result', async () => 'half of the content'],
+    ['error', () => Promise.reject(new Error('The bundle has no CSV.'))],
+  ])("during a read voids the reader's %s", async (_, read) => {
+    const cache = new ContentCache(folder, 1000 * KiB);
+    const held = await put(cache, 'v1');
+    expect(await held.reading(async () => 'whole')).toBe('whole');
+
+    const damaged = held.reading(() => (DAMAGES[damage](join(held.path, 'file')), read()));
+    await expect(damaged).rejects.toThrow('Files in the cache changed');
+    expect(await cache.versions('subject')).toEqual([]);
+  });
 });
 
 test.skipIf(!existsSync('/dev/full'))(

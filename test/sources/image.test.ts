@@ -167,7 +167,7 @@ describe.skipIf(!tools)('limits', () => {
       const cache = new ContentCache(registry.scratch(), 2 ** 30);
       const put = cache.put.bind(cache);
       const write = (_file, content) => writeFile('/dev/full', content);
-      cache.put = (subject, fill) => put(subject, (draft) => fill({ ...draft, write }));
+      cache.put = (subject, fill) => put(subject, (draft) => fill(Object.assign(draft, { write })));
       const layer = { 'configs/large.json': ' '.repeat(2 ** 22) };
       await expect(packagesOf([layer], {}, { cache })).rejects.toThrow('its disk is full');
     },

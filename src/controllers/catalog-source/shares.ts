@@ -1,7 +1,8 @@
 // What one team's catalogs may take of the cache and of the parser, which all catalogs have in common.
 import pLimit from 'p-limit';
 import { formatSize } from '../../catalog/limits.ts';
-import type { Cache, Draft, Held } from '../../sources/cache.ts';
+import type { Cache, Held } from '../../sources/cache.ts';
+import type { Draft } from '../../sources/draft.ts';
 import { LastingFailure } from '../../sources/source.ts';
 
 const PART_OF_CACHE = 1 / 4;

@@ -11,7 +11,7 @@ import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
 import { BlobFiles } from '../blob-files.ts';
-import type { Draft } from '../cache.ts';
+import type { Draft } from '../draft.ts';
 import { CATALOG_FOLDER, type Keeping, KeptCatalog, PROBLEMS_FILE } from '../kept-catalog.ts';
 import { runJob } from '../parser.ts';
 import { type CatalogSnapshot, type Source, SourceError } from '../source.ts';

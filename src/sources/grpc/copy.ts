@@ -7,7 +7,7 @@ import { isRecord } from '../../meta/object.ts';
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
 import { BlobFiles } from '../blob-files.ts';
-import type { Draft } from '../cache.ts';
+import type { Draft } from '../draft.ts';
 import { PROBLEMS_FILE } from '../kept-catalog.ts';
 import { UnusableContent } from '../source.ts';
 import { PackageBlobs } from './blobs.ts';

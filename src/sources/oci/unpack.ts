@@ -1,13 +1,13 @@
 // Streams an image's layers, and keeps a few of its folders.
-import { linkSync, mkdirSync, renameSync, symlinkSync } from 'node:fs';
-import { mkdir, rm } from 'node:fs/promises';
+import { mkdirSync, symlinkSync } from 'node:fs';
+import { mkdir } from 'node:fs/promises';
 import { dirname, join, relative } from 'node:path';
 import { pipeline } from 'node:stream/promises';
 import { extract, type Header } from 'tar-stream';
 import { formatSize } from '../../catalog/limits.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
-import type { Draft } from '../cache.ts';
+import type { Draft } from '../draft.ts';
 import { type Pace, pacing } from '../pace.ts';
 import { LastingFailure, SourceError, UnusableContent } from '../source.ts';
 import { decompress, drain } from './decompress.ts';
@@ -74,9 +74,9 @@ class Unpacker {
           `/${printable(path.join('/'))} ${found} in the image. Copy the files there.`,
         );
       }
-      await this.#place(node, join(this.#draft.path, name), pace);
+      await this.#place(node, name, pace);
     }
-    await rm(join(this.#draft.path, STAGING), { recursive: true });
+    await this.#draft.removeFolder(STAGING);
   }
 
   async #apply(layer: Descriptor): Promise<void> {
@@ -165,21 +165,22 @@ class Unpacker {
   }
 
   /** The calls are synchronous, since each takes less time than a trip to the thread pool. */
-  async #place(node: Node, path: string, pace: Pace): Promise<void> {
+  async #place(node: Node, file: string, pace: Pace): Promise<void> {
     await pace();
-    if (node.type === 'file') return this.#placeFile(node.staged, path);
+    if (node.type === 'file') return this.#placeFile(node.staged, file);
     await this.#draft.reserve(1);
+    const path = join(this.#draft.path, file);
     if (node.type === 'link')
       return symlinkSync(relative(dirname(path), this.#placeOf(node.target)) || '.', path);
     mkdirSync(path);
-    for (const [name, child] of node.children) await this.#place(child, join(path, name), pace);
+    for (const [name, child] of node.children) await this.#place(child, join(file, name), pace);
   }
 
-  #placeFile(staged: string, path: string): void {
+  #placeFile(staged: string, file: string): void {
     const original = this.#placed.get(staged);
-    if (original) return linkSync(original, path);
-    renameSync(join(this.#draft.path, staged), path);
-    this.#placed.set(staged, path);
+    if (original) return this.#draft.hardLink(original, file);
+    this.#draft.move(staged, file);
+    this.#placed.set(staged, file);
   }
 
   /** A link to what was not kept leads nowhere, and the reader says so. */
