@@ -207,9 +207,8 @@ test.each([
   expect(hasStatusSubresource(crd, 'v1')).toBe(expected);
   const shared = widenForEarlier(crdWith(inLive, { status: a }), earlier, 'fields');
   expect(hasStatusSubresource(shared.crd, 'v1')).toBe(inLive);
-  expect(shared.conflicts).toEqual(
-    inLive === expected ? [] : [expect.stringMatching(/^status is .* a subresource/)],
-  );
+  const isAboutStatus = shared.conflicts.map((conflict) => /^status is .* a subresource/.test(conflict));
+  expect(isAboutStatus).toEqual(inLive === expected ? [] : [true]);
 });
 
 test.each([
