@@ -103,7 +103,7 @@ describe('a first install', () => {
     await expect.poll(() => cluster.get('Operator', `listed.${team.name}`)).toBeUndefined();
   });
 
-  test('serves two Subscriptions to one package, and both notice when the plan is deleted', async () => {
+  test('serves two Subscriptions to one package, and both notice when the completed plan is deleted', async () => {
     const team = await cluster.team([bundle('other', '1.0.0')]);
     await team.subscribe('twice', { installPlanApproval: 'Manual' });
     await team.subscribe('again', { name: 'twice', channel: 'stable' });
@@ -117,11 +117,12 @@ describe('a first install', () => {
       .toMatchObject(Array(2).fill({ installedCSV: 'twice.v1.0.0', state: 'AtLatestKnown' }));
     expect(await plansOf(team)).toEqual([['twice.v1.0.0']]);
 
-    await team.delete('InstallPlan', (await team.names('InstallPlan'))[0]);
     const ofPlans = async () =>
       (await statuses()).flatMap(({ conditions }) =>
         conditions.filter(({ type }) => type.startsWith('InstallPlan')),
       );
+    await expect.poll(ofPlans).toEqual([]);
+    await team.delete('InstallPlan', (await team.names('InstallPlan'))[0]);
     await expect
       .poll(ofPlans)
       .toMatchObject(Array(2).fill({ type: 'InstallPlanMissing', reason: 'ReferencedInstallPlanNotFound' }));
