@@ -23,6 +23,7 @@ import { type ExpectJudged, fencedWrite, narrowingsIn } from './crd/fenced-write
 import type { Operation } from './crd/last-check.ts';
 import { migrate } from './crd/migrations.ts';
 import { writeSchemas } from './crd/two-releases.ts';
+import { finalizersWith } from './finalizers.ts';
 import type { Installer } from './installer.ts';
 import { inventoryOf } from './inventory.ts';
 import { claimantOf } from './lineage.ts';
@@ -210,7 +211,7 @@ export function completeCrd(name: string, { crds }: OperatorBundle, installation
 
 export async function createCsv(csv: Csv, cluster: Cluster, { dryRun = false } = {}): Promise<void> {
   try {
-    const finalizers = [...new Set([...(csv.metadata.finalizers ?? []), REMOVAL_FINALIZER])];
+    const finalizers = finalizersWith(csv, REMOVAL_FINALIZER);
     const guarded = { ...csv, metadata: { ...csv.metadata, finalizers } };
     const created = await cluster.client.create(csvs, guarded, { dryRun, metadataOnly: dryRun });
     if (!dryRun) cluster.csvs.record(created);

@@ -11,7 +11,7 @@ import { formatSelector, type LabelSelector } from '../meta/selector.ts';
 import { recordAt } from '../meta/strings.ts';
 import { daemonSets, jobs, replicaSets, statefulSets } from '../meta/workloads.ts';
 import type { Cluster } from './cluster.ts';
-import { dropFinalizer, hasFinalizer, ORPHAN_FINALIZER } from './finalizers.ts';
+import { dropFinalizer, finalizersWith, hasFinalizer, ORPHAN_FINALIZER } from './finalizers.ts';
 import { orphanAhead, orphanInPlaceOfCollector } from './orphaning.ts';
 
 const PARALLEL_WRITES = 8;
@@ -68,7 +68,7 @@ async function deleteOne(
   const children = (CHILDREN.get(groupKindOf(object)) ?? []).filter(
     () => !keepPods || isKind<KubeObject>(object, services),
   );
-  const { uid, resourceVersion, finalizers = [], deletionTimestamp } = object.metadata;
+  const { uid, resourceVersion, deletionTimestamp } = object.metadata;
   if (children.length === 0) {
     await as.delete(resource, object.metadata, { uid, resourceVersion, propagation: 'Orphan' });
     return;
@@ -76,7 +76,7 @@ async function deleteOne(
 
   // The finalizer keeps the object until its children are gone, so that a restarted manager still finds them.
   const guard = {
-    metadata: { resourceVersion, finalizers: [...new Set([...finalizers, REMOVAL_FINALIZER])] },
+    metadata: { resourceVersion, finalizers: finalizersWith(object, REMOVAL_FINALIZER) },
   };
   const parent = (await client.patch(resource, object.metadata, deletionTimestamp ? {} : guard)) as Manifest;
   const known = await childrenOf(parent, children, cluster);

@@ -11,6 +11,10 @@ export function hasFinalizer({ metadata }: KubeObject, finalizer: string): boole
   return metadata.finalizers?.includes(finalizer) ?? false;
 }
 
+export function finalizersWith({ metadata }: KubeObject, finalizer: string): string[] {
+  return [...new Set([...(metadata.finalizers ?? []), finalizer])];
+}
+
 export async function dropFinalizer(
   client: KubeClient,
   resource: Resource<KubeObject>,

@@ -75,9 +75,13 @@ export function isCurrent(csv: Csv, cluster: Records): boolean {
 
 /** As `isCurrent`, but a CSV that is being deleted only to be made again counts too, since its operator runs on. */
 export function isRunningVersion(csv: Csv, cluster: Records): boolean {
-  const revision = revisionOf(csv.metadata, cluster);
-  const stays = !csv.metadata.deletionTimestamp || (revision !== undefined && isDueBack(revision, cluster));
-  return stays && successorsOf(csv, cluster).length === 0;
+  return keepsRunning(csv, cluster) && successorsOf(csv, cluster).length === 0;
+}
+
+/** It is not being deleted, or only to be made again. */
+export function keepsRunning({ metadata }: Csv, cluster: Records): boolean {
+  const revision = revisionOf(metadata, cluster);
+  return !metadata.deletionTimestamp || (revision !== undefined && isDueBack(revision, cluster));
 }
 
 /** The CSVs that are gone and about to be made again, as their revisions have saved them. */

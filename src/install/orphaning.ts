@@ -8,7 +8,7 @@ import { describedApis } from '../catalog/csv-properties.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { servedVersions } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, parseKey } from '../meta/object.ts';
-import { describe, isKind, type Resource, splitApiVersion } from '../meta/resource.ts';
+import { crdNameOf, describe, isKind, type Resource } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
 import { objectsOf } from './custom-resources.ts';
 import { dropFinalizer, ORPHAN_FINALIZER } from './finalizers.ts';
@@ -23,6 +23,7 @@ const COLLECTOR_LAG = 45_000;
 
 /** Call this before the owners are deleted. The collector would later take a dependent that it had not seen for garbage. */
 export async function orphanAhead(owners: KubeObject[], cluster: Cluster): Promise<void> {
+  if (owners.length === 0) return;
   const operators = operatorsOf(owners, cluster);
   const described = operators
     .flatMap((csv) => [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')])
@@ -32,7 +33,7 @@ export async function orphanAhead(owners: KubeObject[], cluster: Cluster): Promi
     .filter((crd) => isRecent(crd) && mayBeWrittenBy(operators, crd))
     .map(({ metadata }) => metadata.name);
   const resources: Resource<KubeObject>[] = [];
-  for (const name of owners.length > 0 ? new Set([...described, ...recent]) : []) {
+  for (const name of new Set([...described, ...recent])) {
     const crd = await cluster.apis.crd(name);
     if (crd && isEstablished(crd) && servedVersions(crd).length > 0) resources.push(objectsOf(crd));
   }
@@ -45,20 +46,16 @@ export async function orphanInPlaceOfCollector(deleted: KubeObject[], cluster: C
   const waiting: [KubeObject, Resource<KubeObject>][] = [];
   for (const owner of deleted) {
     const resource = await apis.resourceFor(owner.apiVersion, owner.kind);
-    if (resource && isRecent(crdOf(resource, cluster))) waiting.push([owner, resource]);
+    if (resource && isRecent(apis.listed(crdNameOf(resource)))) waiting.push([owner, resource]);
   }
   if (waiting.length === 0) return;
-  const rest = (await apis.allResources()).filter((resource) => !isRecent(crdOf(resource, cluster)));
+  const rest = (await apis.allResources()).filter((resource) => !isRecent(apis.listed(crdNameOf(resource))));
   await orphan(
     waiting.map(([owner]) => owner),
     rest,
     cluster,
   );
   for (const [owner, resource] of waiting) await dropFinalizer(client, resource, owner, ORPHAN_FINALIZER);
-}
-
-function crdOf({ apiVersion, plural }: Resource<KubeObject>, { apis }: Cluster): KubeObject | undefined {
-  return apis.listed(`${plural}.${splitApiVersion(apiVersion).group}`);
 }
 
 function isRecent(crd: KubeObject | undefined): boolean {

@@ -1,5 +1,6 @@
 // Asks the API server whether it would admit a workload's pods. A dry run of the workload itself only warns of them.
 import { orRefusal, Refusal } from '../api/refusal.ts';
+import { ENFORCE_LABEL } from '../check/policy/hosts.ts';
 import { invalidFields } from '../check/replacement.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
 import { pods } from '../meta/builtin.ts';
@@ -129,7 +130,7 @@ export function podOf(workload: Manifest) {
 function refusalOf(workload: Manifest, cause: ApiError): Refusal {
   const [, violation] = POD_SECURITY.exec(cause.message) ?? [];
   const fix = violation
-    ? `Change the label pod-security.kubernetes.io/enforce of namespace ${workload.metadata.namespace}, or fit`
+    ? `Change the label ${ENFORCE_LABEL} of namespace ${workload.metadata.namespace}, or fit`
     : 'Lift that limit, or fit';
   return new Refusal(
     'InstallComponentFailed',

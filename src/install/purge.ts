@@ -15,7 +15,7 @@ import { listOf } from '../text/prose.ts';
 import { dataKindsOf, dependentData, locate, type Located } from './backup/dependents.ts';
 import type { Cluster } from './cluster.ts';
 import { hasObjects, objectsOf } from './custom-resources.ts';
-import { ORPHAN_FINALIZER } from './finalizers.ts';
+import { finalizersWith, ORPHAN_FINALIZER } from './finalizers.ts';
 import type { Installer } from './installer.ts';
 import { storedPages } from './migration/stored-objects.ts';
 import { type Line, otherUsersOf, ownCrds } from './uninstall.ts';
@@ -97,12 +97,12 @@ export async function purgeCrds(
 
 /** The API server ignores the propagation policy for a CRD, so the finalizer that orphans its dependents is set by hand. */
 async function deleteCrd(crd: Crd, { client, objects }: Cluster): Promise<void> {
-  const { name, uid, resourceVersion, finalizers = [], deletionTimestamp } = crd.metadata;
+  const { name, uid, resourceVersion, deletionTimestamp } = crd.metadata;
   if (deletionTimestamp) return;
   const userRoles = objects
     .list(clusterRoles)
     .filter(({ metadata }) => metadata.ownerReferences?.some((owner) => owner.uid === uid));
-  const metadata = { resourceVersion, finalizers: [...new Set([...finalizers, ORPHAN_FINALIZER])] };
+  const metadata = { resourceVersion, finalizers: finalizersWith(crd, ORPHAN_FINALIZER) };
   await client.patch(crds, { name }, { metadata }, { metadataOnly: true });
   for (const role of userRoles) await client.delete(clusterRoles, role.metadata, { uid: role.metadata.uid });
   await client.delete(crds, { name }, { uid });

@@ -5,17 +5,17 @@ import { acceptedTargets } from '../check/overlap.ts';
 import { covers } from '../check/scope.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
-import { groupKindOf, type Resource, splitApiVersion } from '../meta/resource.ts';
+import { crdNameOf, groupKindOf, type Resource, splitApiVersion } from '../meta/resource.ts';
 import { countOf, listOf } from '../text/prose.ts';
 import { kubectlObject, shellWord } from '../text/shell.ts';
-import { isDueBack } from './lineage.ts';
+import { ORPHAN_FINALIZER } from './finalizers.ts';
+import { keepsRunning } from './lineage.ts';
 import { isLasting, storedPages } from './migration/stored-objects.ts';
 import type { Records } from './records.ts';
-import { revisionOf } from './revisions.ts';
 
 const OBJECTS_NAMED = 20;
 /** The garbage collector runs these. */
-const KUBERNETES_FINALIZERS = ['orphan', 'foregroundDeletion'];
+const KUBERNETES_FINALIZERS = [ORPHAN_FINALIZER, 'foregroundDeletion'];
 
 export interface Stranded {
   count: number;
@@ -37,11 +37,9 @@ export interface Search {
 /** The CSVs that will go on running without those that are leaving. One that is deleted to be reinstalled is among them. */
 export function remainingOperators(records: Records, leaving: Csv[] = []): Csv[] {
   const keys = leaving.map(({ metadata }) => keyOf(metadata));
-  return records.csvs.list().filter(({ metadata }) => {
-    const revision = revisionOf(metadata, records);
-    const stays = !metadata.deletionTimestamp || (revision !== undefined && isDueBack(revision, records));
-    return stays && !keys.includes(keyOf(metadata));
-  });
+  return records.csvs
+    .list()
+    .filter((csv) => keepsRunning(csv, records) && !keys.includes(keyOf(csv.metadata)));
 }
 
 /** An operator that serves the object is taken to run all finalizers if it owns the kind, and otherwise those in its API groups. */
@@ -95,12 +93,12 @@ export async function findStranded(
 }
 
 function removalCommand(
-  { apiVersion, plural }: Resource<KubeObject>,
+  resource: Resource<KubeObject>,
   { metadata }: KubeObject,
   stranded: string[],
 ): string {
   const finalizers = metadata.finalizers?.filter((finalizer) => !stranded.includes(finalizer));
-  const object = kubectlObject(`${plural}.${splitApiVersion(apiVersion).group}`, metadata.name);
+  const object = kubectlObject(crdNameOf(resource), metadata.name);
   const patch = shellWord(JSON.stringify({ metadata: { finalizers } }));
   return `kubectl ${metadata.namespace ? `-n ${metadata.namespace} ` : ''}patch ${object} --type merge -p ${patch}`;
 }

@@ -46,3 +46,8 @@ export function identityOf(object: KubeObject): string {
 export function describe({ kind, metadata }: KubeObject): string {
   return `${kind} ${keyOf(metadata)}`;
 }
+
+/** The name of the CRD that defines a custom resource. */
+export function crdNameOf({ apiVersion, plural }: Resource<KubeObject>): string {
+  return `${plural}.${splitApiVersion(apiVersion).group}`;
+}

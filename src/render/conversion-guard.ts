@@ -2,10 +2,10 @@
 // the conversion to the stored version, so that webhook never sees an object that is refused.
 import { MANAGED, MANAGED_LABEL, OWNER_LABELS } from '../api/labels.ts';
 import { teamPolicies } from '../api/team-policy.ts';
-import { admissionPolicies, admissionPolicyBindings, type Crd } from '../meta/builtin.ts';
+import type { Crd } from '../meta/builtin.ts';
 import { shortened } from '../meta/hash.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
-import { typeOf } from '../meta/resource.ts';
+import { denyingPolicy } from './admission-policy.ts';
 
 const CONVERTER_LABEL = 'operator-steward.io/converter';
 
@@ -38,12 +38,5 @@ export function renderConversionGuard(crd: Crd, converter: string, namespaces: s
     matchConstraints: { resourceRules: [rule] },
     validations: [validation],
   };
-  return [
-    { ...typeOf(admissionPolicies), metadata, spec },
-    {
-      ...typeOf(admissionPolicyBindings),
-      metadata,
-      spec: { policyName: metadata.name, validationActions: ['Deny'] },
-    },
-  ];
+  return denyingPolicy(metadata, spec);
 }

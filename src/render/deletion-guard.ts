@@ -2,9 +2,9 @@
 // dependents at once, whatever its finalizers, and with them all that the operator has created.
 import { csvs } from '../api/csv.ts';
 import { MANAGED, REMOVAL_FINALIZER } from '../api/labels.ts';
-import { admissionPolicies, admissionPolicyBindings } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
-import { splitApiVersion, typeOf } from '../meta/resource.ts';
+import { splitApiVersion } from '../meta/resource.ts';
+import { denyingPolicy } from './admission-policy.ts';
 
 export const DELETION_GUARD = 'steward-csv-deletion';
 
@@ -26,16 +26,5 @@ export function renderDeletionGuard(): Manifest[] {
     reason: 'Forbidden',
   };
   const matchConstraints = { resourceRules: [rule] };
-  return [
-    {
-      ...typeOf(admissionPolicies),
-      metadata,
-      spec: { failurePolicy: 'Ignore', matchConstraints, validations: [validation] },
-    },
-    {
-      ...typeOf(admissionPolicyBindings),
-      metadata,
-      spec: { policyName: DELETION_GUARD, validationActions: ['Deny'] },
-    },
-  ];
+  return denyingPolicy(metadata, { failurePolicy: 'Ignore', matchConstraints, validations: [validation] });
 }

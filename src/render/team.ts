@@ -4,16 +4,11 @@ import { GOVERNED_ANNOTATION, MANAGED, OWNER_LABELS, ownerLabels } from '../api/
 import { operatorGroups } from '../api/operator-group.ts';
 import { INTENT_ANNOTATION } from '../api/plan-intent.ts';
 import { teamPolicies, type TeamPolicy } from '../api/team-policy.ts';
-import {
-  admissionPolicies,
-  admissionPolicyBindings,
-  clusterRoles,
-  RBAC_GROUP,
-  roleBindings,
-} from '../meta/builtin.ts';
+import { clusterRoles, RBAC_GROUP, roleBindings } from '../meta/builtin.ts';
 import { shortened } from '../meta/hash.ts';
 import type { Manifest, ObjectMeta } from '../meta/object.ts';
 import { splitApiVersion, typeOf } from '../meta/resource.ts';
+import { denyingPolicy } from './admission-policy.ts';
 
 const OLM_GROUP = splitApiVersion(operatorGroups.apiVersion).group;
 const READ = ['get', 'list', 'watch'];
@@ -138,14 +133,7 @@ function guard(metadata: ObjectMeta, { rule, namespaceSelector, expression, mess
     matchConditions: [LACKS_CLUSTER_WIDE_RIGHT],
     validations: [{ expression, message, reason: 'Forbidden' }],
   };
-  return [
-    { ...typeOf(admissionPolicies), metadata, spec },
-    {
-      ...typeOf(admissionPolicyBindings),
-      metadata,
-      spec: { policyName: metadata.name, validationActions: ['Deny'] },
-    },
-  ];
+  return denyingPolicy(metadata, spec);
 }
 
 function metadataFor(policy: TeamPolicy, suffix: string): ObjectMeta {

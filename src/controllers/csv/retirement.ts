@@ -7,7 +7,7 @@ import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import { createCsv } from '../../install/arrival.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { deleteObjects, isOrphaning } from '../../install/deletion.ts';
-import { dropFinalizer, hasFinalizer } from '../../install/finalizers.ts';
+import { dropFinalizer, finalizersWith, hasFinalizer } from '../../install/finalizers.ts';
 import { inventoryOf } from '../../install/inventory.ts';
 import { bundlesUnderWay, isDueBack, subscribersOf } from '../../install/lineage.ts';
 import { deleteOrphanedPods } from '../../install/orphaned-pods.ts';
@@ -34,8 +34,8 @@ const FINALIZERS = [REMOVAL_FINALIZER, OLM_CSV_FINALIZER];
 /** Without it, Kubernetes would delete all that names the CSV or its objects as owner, before Steward saw it go. */
 export async function withFinalizer(csv: Csv, { client, csvs: cache }: Cluster): Promise<Csv> {
   if (hasFinalizer(csv, REMOVAL_FINALIZER)) return csv;
-  const { resourceVersion, finalizers = [] } = csv.metadata;
-  const metadata = { resourceVersion, finalizers: [...finalizers, REMOVAL_FINALIZER] };
+  const { resourceVersion } = csv.metadata;
+  const metadata = { resourceVersion, finalizers: finalizersWith(csv, REMOVAL_FINALIZER) };
   return cache.record(await client.patch(csvs, csv.metadata, { metadata }));
 }
 
@@ -120,7 +120,7 @@ async function carryOut(
 async function prepareReinstall(dying: Csv, revision: OperatorRevision, cluster: Cluster): Promise<Retry> {
   const retryIn = Date.parse(dying.metadata.deletionTimestamp ?? '') + SUBSCRIPTION_GRACE - Date.now();
   const isWaiting = retryIn > 0 && retryIn <= SUBSCRIPTION_GRACE;
-  if (isWaiting && !dying.metadata.finalizers?.includes('foregroundDeletion')) return { retryIn };
+  if (isWaiting && !hasFinalizer(dying, 'foregroundDeletion')) return { retryIn };
   await recordDeletedCsv(dying, revision, cluster);
   await letGo(dying, cluster);
 }

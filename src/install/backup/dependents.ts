@@ -1,4 +1,5 @@
 // Finds the data that Kubernetes' garbage collector will delete along with some objects.
+import { TOKEN_TYPE } from '../../check/policy/pods.ts';
 import {
   type Crd,
   configMaps,
@@ -110,5 +111,5 @@ export function locate(resource: Resource<KubeObject>, { metadata }: KubeObject)
 
 /** A token is valid only for the ServiceAccount that it was issued to. */
 function isToken(object: KubeObject): boolean {
-  return isKind(object, secrets) && (object as Manifest).type === 'kubernetes.io/service-account-token';
+  return isKind(object, secrets) && (object as Manifest).type === TOKEN_TYPE;
 }

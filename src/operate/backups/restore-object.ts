@@ -11,6 +11,7 @@ import { pause } from '../../kube/timing.ts';
 import { type Crd, crds, namespaces, servedVersions } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import {
+  crdNameOf,
   identityOf,
   isKind,
   joinApiVersion,
@@ -188,10 +189,6 @@ export class ObjectRestorer {
       }
     }
   }
-}
-
-function crdNameOf({ apiVersion, plural }: Resource): string {
-  return `${plural}.${splitApiVersion(apiVersion).group}`;
 }
 
 function failed(detail: string): Result {
