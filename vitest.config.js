@@ -5,6 +5,7 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     exclude: ['test/corpus/**', 'test/node/**', 'test/package/**'],
     globalSetup: ['test/support/global-setup.ts'],
+    setupFiles: ['test/support/concurrent-poll.ts'],
     // Generous, because they only bound a failure: tests wait for a state, never for a time.
     testTimeout: 120_000,
     hookTimeout: 600_000,

@@ -16,7 +16,6 @@ import { startTestControlPlane } from '../support/control-plane.ts';
 
 export const signal = new AbortController().signal;
 
-/** `expect.poll` loses track of tests that run side by side. */
 export const until = (assertion) => vi.waitFor(assertion, { timeout: 45_000, interval: 50 });
 
 /** Applies a CRD as Steward does, and waits until the API server serves just its versions. */
