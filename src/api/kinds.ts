@@ -1,4 +1,5 @@
 import { availableOperators } from './available-operator.ts';
+import { backupKeys } from './backup-key.ts';
 import { catalogSources } from './catalog-source.ts';
 import { csvs } from './csv.ts';
 import { installPlans } from './install-plan.ts';
@@ -14,6 +15,7 @@ import { teamPolicies } from './team-policy.ts';
 /** Every kind that has a CRD in `crds/`. */
 export const KINDS: Kind[] = [
   availableOperators,
+  backupKeys,
   catalogSources,
   csvs,
   installPlans,

@@ -128,6 +128,9 @@ test('a user gets only the objects that they may read, what does not fit is told
   await grant(cluster, 'books', user('both'), widgets);
   await grant(cluster, 'olm', user('both'), everySecret);
   const show = (who) => steward(`backup show ${name} --as=${who}`);
+  await expect.poll(async () => (await show('both')).stderr).toMatch(/BackupKey .* you may not read/);
+  const keys = [{ apiGroups: ['operator-steward.io'], resources: ['backupkeys'], verbs: ['get'] }];
+  await grant(cluster, undefined, user('both'), keys);
   await expect.poll(async () => (await show('both')).stdout).toContain('visible');
   expect(await show('both')).toMatchObject({
     stdout: expect.not.stringContaining('private'),

@@ -1,4 +1,5 @@
 import { randomBytes } from 'node:crypto';
+import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
 import { EXPIRES_ANNOTATION } from '../../src/install/backup/format.ts';
 import { entriesOf, getBackup, verifyBackup } from '../../src/install/backup/read.ts';
@@ -25,12 +26,16 @@ const large = (name) => thing(name, { blob: randomBytes(1_000_000).toString('bas
 /** A store over Secrets in memory. `failAt` makes that write, counted from now, fail. */
 function open({ limit = 2 ** 24, retention = HOUR } = {}) {
   const secrets = new Map<string, any>();
+  const keys: any[] = [];
   const state = { writes: 0, failAt: Infinity };
   const write = () => {
     if (state.writes++ === state.failAt) throw new Error('crash');
   };
   const client: any = {
-    get: async (_, { name }) => secrets.get(name),
+    get: async ({ kind }, { name }) =>
+      kind === 'Secret' ? secrets.get(name) : keys.find(({ metadata }) => metadata.name === name),
+    list: async () => keys,
+    create: async (_, key) => (write(), keys.push(key), key),
     apply: async (_, secret) => {
       write();
       secret.metadata.creationTimestamp = new Date().toISOString();
@@ -53,8 +58,40 @@ function open({ limit = 2 ** 24, retention = HOUR } = {}) {
     return entries;
   };
   const backups = new Backups({ client, cache } as any, 'olm', { limit, retention });
-  return { backups, secrets, state, read };
+  return { backups, secrets, keys, state, read };
 }
+
+describe('encryption', () => {
+  test('leaves nothing of an object readable in the Secrets', async () => {
+    const { backups, secrets } = open();
+    await backups.save(request, [thing('private')]);
+    const [part, index] = [...secrets.values()].map(({ data }) =>
+      Buffer.from(Object.values<string>(data)[0], 'base64'),
+    );
+    expect(index.toString()).toContain('Thing');
+    expect(index.toString()).not.toContain('private');
+    for (const bytes of [part, part.subarray(12, -16)]) expect(() => gunzipSync(bytes)).toThrow(/header/);
+  });
+
+  test('uses one key for all backups', async () => {
+    const { backups, keys } = open();
+    await backups.save(request, [thing('one')]);
+    await backups.save({ ...request, key: 'another-plan' }, [thing('two')]);
+    expect(keys).toHaveLength(1);
+  });
+
+  test.each([
+    ['is missing', []],
+    ['has been changed', [{ format: 1, key: '0'.repeat(64) }]],
+  ])('a backup whose key %s says so, and opens once the key is back', async (state, specs) => {
+    const { backups, keys, read } = open();
+    await backups.save(request, [thing('one')]);
+    const [key] = keys.splice(0, 1, ...specs.map((spec) => ({ ...keys[0], spec })));
+    await expect(read()).rejects.toThrow(`BackupKey ${key.metadata.name} ${state}. Restore`);
+    keys.splice(0, 1, key);
+    expect(await read()).toEqual([{ object: thing('one') }]);
+  });
+});
 
 describe('saving', () => {
   test('keeps objects that are larger than a Secret, and text of any kind', async () => {
@@ -199,7 +236,7 @@ describe('expiry', () => {
 
   test('parts without an index are no backup, and go after an hour', async () => {
     const { backups, secrets, state, read } = open();
-    state.failAt = 1;
+    state.failAt = 2;
     await expect(backups.save(request, [thing('one')])).rejects.toThrow('crash');
     expect([await read(), backups.find(request)]).toEqual([undefined, undefined]);
     expect(await backups.expire(nameOf(request))).toBeGreaterThan(0);

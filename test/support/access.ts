@@ -14,10 +14,12 @@ export function accessTo(cluster, user?: string, ...groups: string[]) {
   };
 }
 
+/** With no namespace, for the whole cluster. */
 export function grant(cluster, namespace, subject, rules) {
   const head = { apiVersion: 'rbac.authorization.k8s.io/v1', metadata: { name: subject.name } };
-  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind: 'Role', name: subject.name };
+  const kind = namespace ? 'Role' : 'ClusterRole';
+  const roleRef = { apiGroup: 'rbac.authorization.k8s.io', kind, name: subject.name };
   return cluster
     .in(namespace)
-    .apply({ ...head, kind: 'Role', rules }, { ...head, kind: 'RoleBinding', roleRef, subjects: [subject] });
+    .apply({ ...head, kind, rules }, { ...head, kind: `${kind}Binding`, roleRef, subjects: [subject] });
 }

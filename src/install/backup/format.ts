@@ -1,4 +1,4 @@
-// How a backup is stored: gzipped lines of JSON, cut into Secrets in the global namespace. One more Secret, the
+// How a backup is stored: gzipped lines of JSON, cut into encrypted Secrets in the global namespace. One more Secret, the
 // index, describes the backup and names those parts. The index is written last, so a backup exists only when it is whole.
 import { z } from 'zod';
 import type { Path } from '../../check/crd/schema.ts';
@@ -14,7 +14,7 @@ export const PART_LABEL = 'operator-steward.io/backup-part';
 /** On the index. A backup that lacks a valid time there is kept until it is deleted. */
 export const EXPIRES_ANNOTATION = 'operator-steward.io/expires';
 export const INDEX_KEY = 'backup.json';
-export const PART_KEY = 'objects.jsonl.gz';
+export const PART_KEY = 'objects.jsonl.gz.enc';
 /** A Secret holds at most 1 MiB. */
 export const PART_SIZE = 900 * 1024;
 
@@ -47,8 +47,10 @@ const indexSchema = z.object({
     }),
   ),
   parts: z.array(z.string()),
-  /** The SHA-256 of the parts, joined. */
+  /** The SHA-256 of the encrypted parts, joined. */
   digest: z.string(),
+  /** The name of the BackupKey that the parts are encrypted with. */
+  encryptedWith: z.string(),
 });
 
 export type Index = z.infer<typeof indexSchema>;

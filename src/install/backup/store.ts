@@ -7,6 +7,7 @@ import { hashOf } from '../../meta/hash.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { type Resource, typeOf } from '../../meta/resource.ts';
 import type { Cluster } from '../cluster.ts';
+import { currentKey, encrypt } from './encryption.ts';
 import {
   type Backup,
   BACKUP_LABEL,
@@ -240,7 +241,9 @@ export class Backups {
 
     await this.#deletePartsExcept(name, earlier?.parts ?? []);
     const [parts, hash, attempt] = [[] as string[], createHash('sha256'), randomBytes(4).toString('hex')];
-    for await (const bytes of inParts(content())) {
+    const key = await currentKey(location.client);
+    for await (const part of inParts(content())) {
+      const bytes = encrypt(part, key);
       const partName = `${indexNameOf(name)}.${attempt}-${parts.length}`;
       await this.#put({
         ...typeOf(secrets),
@@ -265,6 +268,7 @@ export class Backups {
       contents: ledger.contents,
       parts,
       digest: hash.digest('hex'),
+      encryptedWith: key.metadata.name,
     };
     await this.#put({
       ...typeOf(secrets),

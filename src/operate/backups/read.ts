@@ -1,5 +1,6 @@
 // Lists, opens and deletes backups. A user gets only the saved objects that they may read in the cluster.
 import pLimit from 'p-limit';
+import { backupKeys } from '../../api/backup-key.ts';
 import {
   type Backup,
   BACKUP_LABEL,
@@ -87,6 +88,10 @@ export async function openBackup(access: Access, name: string, namespace?: strin
     );
   const sections = await readableAmong(access)(wanted);
   if (sections.length === 0) throw new Declined(`You may not read the objects that backup ${name} holds.`);
+  if (!(await may(access.client, 'get', backupKeys)))
+    throw new Declined(
+      `Backup ${name} is encrypted with BackupKey ${backup.encryptedWith}, which you may not read. Ask a cluster admin.`,
+    );
   await explained(access, verifyBackup(location, backup));
 
   const keyOf = (type: Pick<KubeObject, 'apiVersion' | 'kind'>, place = '') =>
