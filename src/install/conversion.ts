@@ -7,7 +7,7 @@ import { keyOf, parseKey, type StringMap } from '../meta/object.ts';
 import type { Cluster } from './cluster.ts';
 import { isDeleted } from './lineage.ts';
 import { type Owner, ownersOf } from './marks.ts';
-import { conversionAfter, Overreach, type Sharing } from './policy/converters.ts';
+import { Overreach, prepareConversion, type Sharing } from './policy/converters.ts';
 import { revisionOf } from './revisions.ts';
 
 const NO_CONVERSION = { strategy: 'None', webhook: null };
@@ -94,7 +94,7 @@ async function passedOn(crd: Crd, users: string[], cluster: Cluster): Promise<Co
     const wanted = { ...crd, spec: { ...crd.spec, conversion } };
     const rivals = users.filter((other) => other !== user);
     try {
-      return await conversionAfter('write', { wanted, live: crd, home: namespace, rivals }, cluster);
+      return await prepareConversion('write', { wanted, live: crd, home: namespace, rivals }, cluster);
     } catch (error) {
       if (!(error instanceof Overreach)) throw error;
     }

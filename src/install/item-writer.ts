@@ -16,7 +16,7 @@ import { type HeldChange, type Hold, isCoveredBy } from './holds.ts';
 import { isInstalled } from './lineage.ts';
 import { type Claimant, joinPatch, marked, ownersOf, referenceTo, withoutMarks } from './marks.ts';
 import { hasBeenApplied, type Observed } from './observed.ts';
-import { conversionAfter, isConvertedByTwin, type Sharing } from './policy/converters.ts';
+import { conversionAfter, prepareConversion, isConvertedByTwin, type Sharing } from './policy/converters.ts';
 import { isDataObject, protectStoredKeys, withoutKeys, withoutStringData } from './stored-keys.ts';
 import { Writer } from './writer.ts';
 import { withoutYieldedFields } from './yielded.ts';
@@ -115,7 +115,9 @@ export class ItemWriter {
 
     // The write fails if the owners have changed since, so two teams that come at once cannot both pass as alone.
     const sharing = item.purpose === 'crd' ? this.sharingOf(item.object, live) : undefined;
-    const conversion = sharing && (await conversionAfter(claim, sharing, this.#cluster));
+    const isPreview = Boolean(dryRun) || isCoveredBy(hold, item);
+    const decide = isPreview ? conversionAfter : prepareConversion;
+    const conversion = sharing && (await decide(claim, sharing, this.#cluster));
     const keepsConversion = sameJson(conversion, sharing?.live?.spec.conversion);
     if (
       live &&
@@ -140,7 +142,6 @@ export class ItemWriter {
           });
     }
 
-    const isPreview = Boolean(dryRun) || isCoveredBy(hold, item);
     const complete = item.purpose === 'crd' ? await completeCrd(item.object, isPreview) : item.object;
     if (!('kind' in complete)) {
       this.#findings.warnings.push(complete);

@@ -8,6 +8,8 @@ import type { KubeObject, Manifest } from '../meta/object.ts';
 import { denyingPolicy } from './admission-policy.ts';
 
 const CONVERTER_LABEL = 'operator-steward.io/converter';
+/** On a guard that is written before its CRD: when that was, in milliseconds since 1970. */
+export const PREPARED_LABEL = 'operator-steward.io/prepared';
 
 export function conversionGuardName(crd: Crd): string {
   return `steward-conversion-${shortened(crd.metadata.name, 200)}`;
@@ -23,14 +25,26 @@ export function renderConversionGuard(crd: Crd, converter: string, namespaces: s
   // Removing Steward deletes whatever is labelled as a TeamPolicy's.
   const labels = { ...MANAGED, [OWNER_LABELS.kind]: teamPolicies.kind, [CONVERTER_LABEL]: converter };
   const metadata = { name: conversionGuardName(crd), labels };
-  const rule = { apiGroups: [group], apiVersions: ['*'], resources: [names.plural], operations: ['CREATE'] };
+  const rule = {
+    apiGroups: [group],
+    apiVersions: ['*'],
+    resources: [`${names.plural}/*`],
+    operations: ['CREATE', 'UPDATE'],
+  };
   // An install that will take the conversion over first tries the objects that its bundle ships.
   const isPreflight = `request.?dryRun.orValue(false) && '${MANAGED_LABEL}' in object.metadata.?labels.orValue({})`;
+  // An object that is already stored outside the team can still be deleted, and be orphaned.
+  const isLettingGo = ['finalizers', 'ownerReferences']
+    .map(
+      (field) =>
+        `size(object.metadata.?${field}.orValue([])) < size(oldObject.metadata.?${field}.orValue([]))`,
+    )
+    .join(' || ');
   const validation = {
-    expression: `request.namespace in ${JSON.stringify([...new Set(namespaces)].sort())} || (${isPreflight})`,
+    expression: `request.namespace in ${JSON.stringify([...new Set(namespaces)].sort())} || (${isPreflight}) || (oldObject != null && (${isLettingGo}))`,
     message:
-      `No operator serves ${crd.metadata.name} in this namespace, and another team's webhook, in namespace ${converter}, ` +
-      'would see and could change the object. Ask the platform team to install the operator for this namespace.',
+      `${crd.metadata.name} is converted by another team's webhook, in namespace ${converter}, which would see and could ` +
+      'change the object. Ask the platform team to run the operator in a namespace of its own.',
     reason: 'Forbidden',
   };
   const spec = {

@@ -12,6 +12,7 @@ import { listOf } from '../../text/prose.ts';
 import type { Cluster } from '../cluster.ts';
 import { objectsOf } from '../custom-resources.ts';
 import { storedPages } from '../migration/stored-objects.ts';
+import { guardedNamespaces, prepareGuard } from './conversion-guard.ts';
 
 export interface Sharing {
   wanted: Crd;
@@ -39,6 +40,26 @@ export async function conversionAfter(
     first ??= objection;
   }
   throw first;
+}
+
+/** As `conversionAfter`, for a CRD that is about to be written. A team that takes the job is kept to its namespaces first. */
+export async function prepareConversion(
+  claim: 'write' | 'join',
+  sharing: Sharing,
+  cluster: Cluster,
+): Promise<Conversion | undefined> {
+  const conversion = await conversionAfter(claim, sharing, cluster);
+  const crd = { ...sharing.wanted, spec: { ...sharing.wanted.spec, conversion } };
+  const [converter, limits] = [converterOf(crd), limitsOn(crd, cluster)];
+  if (!converter || converter === converterOf(sharing.live) || limits.length === 0) return conversion;
+  await prepareGuard(crd, converter, guardedNamespaces(limits, homesOf(sharing), cluster), cluster);
+  const objection = await objectionOfStored(crd, sharing, cluster);
+  if (objection) throw objection;
+  return conversion;
+}
+
+export function homesOf({ home, rivals }: Sharing): string[] {
+  return [home, ...rivals.flatMap((rival) => parseKey(rival).namespace ?? [])];
 }
 
 /** A policy, a scope or a namespace's team can change with no change to the CRD. */
@@ -77,11 +98,11 @@ export function limitsOn(crd: Crd, { policies }: Cluster): TeamPolicy[] {
     : [];
 }
 
-function objectionOfUsers(crd: Crd, { home, rivals }: Sharing, cluster: Cluster): Overreach | undefined {
+function objectionOfUsers(crd: Crd, sharing: Sharing, cluster: Cluster): Overreach | undefined {
+  const { rivals } = sharing;
   const limits = limitsOn(crd, cluster);
   if (limits.length === 0) return undefined;
-  const homes = [home, ...rivals.flatMap((rival) => parseKey(rival).namespace ?? [])];
-  const served = homes.flatMap((namespace) => {
+  const served = homesOf(sharing).flatMap((namespace) => {
     const scope = orRefusal(() => cluster.scopeOf(namespace));
     return [namespace, ...(scope instanceof Refusal ? [] : scope.targets)];
   });

@@ -1,0 +1,49 @@
+// While a team may convert a CRD only because it is alone on it, an admission policy refuses writes outside the team.
+import { isLapsed } from '../../check/policy/lapse.ts';
+import type { TeamPolicy } from '../../api/team-policy.ts';
+import { pause } from '../../kube/timing.ts';
+import { admissionPolicies, admissionPolicyBindings, type Crd } from '../../meta/builtin.ts';
+import { stamped } from '../../meta/object.ts';
+import { isKind } from '../../meta/resource.ts';
+import {
+  conversionGuardName,
+  guardedConverterOf,
+  PREPARED_LABEL,
+  renderConversionGuard,
+} from '../../render/conversion-guard.ts';
+import type { Cluster } from '../cluster.ts';
+
+/** An API server picks up admission policies once a second. */
+const TAKING_EFFECT = 2000;
+
+export function hasGuard(crd: Crd, converter: string, { objects }: Cluster): boolean {
+  const live = objects.get(admissionPolicies, { name: conversionGuardName(crd) });
+  return live !== undefined && guardedConverterOf(live) === converter;
+}
+
+/** `homes` are the namespaces of the CRD's installs. One whose policy has lapsed is no other team's, and works on. */
+export function guardedNamespaces(limits: TeamPolicy[], homes: string[], { policies }: Cluster): string[] {
+  const [first = [], ...others] = limits.map((policy) => policies.namespacesOf(policy));
+  return [
+    ...first.filter((name) => others.every((names) => names.includes(name))),
+    ...homes.filter((home) => policies.of(home).some(isLapsed)),
+  ];
+}
+
+/** Resolves once the guard is in effect, so that the CRD can be given its converter with no write slipping in between. */
+export async function prepareGuard(
+  crd: Crd,
+  converter: string,
+  namespaces: string[],
+  { apis, client, objects, signal }: Cluster,
+): Promise<void> {
+  if (!(await apis.resourceFor(admissionPolicies.apiVersion, admissionPolicies.kind))) return;
+  const labels = { [PREPARED_LABEL]: String(Date.now()) };
+  for (const object of renderConversionGuard(crd, converter, namespaces)) {
+    const resource = isKind(object, admissionPolicies) ? admissionPolicies : admissionPolicyBindings;
+    await objects.watch(resource, signal);
+    objects.record(await client.apply(resource, stamped(object, { labels }), { metadataOnly: true }));
+  }
+  await pause(TAKING_EFFECT, signal);
+  signal.throwIfAborted();
+}
