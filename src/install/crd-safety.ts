@@ -1,7 +1,12 @@
 // Judges a CRD's successor on the objects that are really stored. It only reads.
 import { compareCrds } from '../check/crd/changes.ts';
 import { lacksSharedVersion, movesObjects, planMigration } from '../check/crd/migration-plan.ts';
-import { riskyPassages, unforeseeableVersion, type Upgrade } from '../check/crd/passages.ts';
+import {
+  convertedAtNextWrite,
+  riskyPassages,
+  unforeseeableVersion,
+  type Upgrade,
+} from '../check/crd/passages.ts';
 import { Tally } from '../check/crd/tally.ts';
 import { type CrdVerdict, describeFinding, holdsOf, type VersionNeed } from '../check/crd/verdict.ts';
 import { storageVersion, storedVersions, versionNames } from '../check/crd/versions.ts';
@@ -103,12 +108,13 @@ async function examine(
   verdict.examined = tally.examined;
   verdict.holds.push(...tally.holds);
   if (unconsented.bytes > backupLimit) {
-    verdict.holds.push({
-      reason: 'BackupTooLarge',
-      count: unconsented.count,
-      fields: tally.lostStatus,
-      cause: describeTooLarge({ outcome: 'TooLarge', limit: backupLimit }),
-    });
+    const { count } = unconsented;
+    const cause = describeTooLarge({ outcome: 'TooLarge', limit: backupLimit });
+    verdict.holds.push(
+      tally.hasUnconfirmed
+        ? { reason: 'ConversionUnconfirmed', count, cause }
+        : { reason: 'BackupTooLarge', count, fields: tally.lostStatus, cause },
+    );
   }
   await checkVisible(passages, reader);
 
@@ -126,6 +132,11 @@ async function examine(
     verdict.holds.length === 0
   ) {
     notes.push('the schema changes in ways that could harm an object, but harms none that is stored');
+  }
+  const nextStorage = convertedAtNextWrite(upgrade);
+  if (nextStorage) {
+    verdict.backsUpAll = true;
+    notes.push(`objects are backed up, since the webhook converts each to ${nextStorage} at its next write`);
   }
   verdict.notes = notes.map((note) => printable(`CRD ${verdict.crd}: ${note}.`));
 }

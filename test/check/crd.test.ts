@@ -3,8 +3,9 @@ import { describe, expect, test } from 'vitest';
 import { compareCrds, describeChange } from '../../src/check/crd/changes.ts';
 import { Judge } from '../../src/check/crd/judge.ts';
 import { planMigration } from '../../src/check/crd/migration-plan.ts';
-import { riskyPassages, unforeseeableVersion } from '../../src/check/crd/passages.ts';
+import { convertedAtNextWrite, riskyPassages, unforeseeableVersion } from '../../src/check/crd/passages.ts';
 import { Tally } from '../../src/check/crd/tally.ts';
+import { preferredVersion } from '../../src/check/crd/versions.ts';
 import { describeHolds } from '../../src/check/crd/verdict.ts';
 import { integer, list, object, OPEN, ruled, string, version, widget, widgetCrd } from './crd-fixtures.ts';
 
@@ -219,7 +220,7 @@ describe('versions', () => {
   const crd = (shape, options) =>
     widgetCrd(
       shape.split(' ').map((text) => {
-        const [, name, marks] = /(v\d)(.*)/.exec(text);
+        const [, name, marks] = /(\w+)(.*)/.exec(text);
         return version(name, marks.includes('-') ? narrow : wide, { served: !marks.includes('?') });
       }),
       options,
@@ -240,6 +241,9 @@ describe('versions', () => {
       ['v1: v1>v1'],
     ],
     ['a version that was never stored narrows', crd('v2 v1'), crd('v2 v1-'), ['v1: v1>v1 if used']],
+    ['a version that kubectl will prefer lacks a field', crd('v1'), crd('v1 v2-'), ['v1: v1>v2']],
+    ['a version that kubectl will not prefer does', crd('v2'), crd('v2 v1-'), []],
+    ['the preferred version narrows', crd('v1 v2'), crd('v1 v2-'), ['v2: v2>v2 if used', 'v1: v1>v2']],
     ['the migration itself prunes', crd('v1 v2-'), crd('v2'), ['v1: v1>v2>v2']],
     ['the old webhook migrates', crd('v1 v2-', WEBHOOK), crd('v2-'), ['v1: v1 to v2 and back']],
     ['the webhook goes', crd('v1 v2-', WEBHOOK), crd('v1 v2-'), ['v1: v1>v2']],
@@ -270,6 +274,35 @@ describe('versions', () => {
     expect(await findings(live, successor, through('v2'))).toEqual([]);
     expect(riskyPassages(upgradeOf(live, successor, ['v1'])).map(shown)).toEqual(['v1: v1>v1']);
   });
+
+  test.each([
+    ['v1 v2beta1 v10alpha1', 'v1'],
+    ['v2 v10 v11?', 'v10'],
+    ['v1alpha2 v1beta1 v1beta2', 'v1beta2'],
+    ['zed v1alpha1', 'v1alpha1'],
+    ['zed abc', 'abc'],
+  ])('of %s, kubectl prefers %s', (versions, expected) => {
+    expect(preferredVersion(crd(versions))).toBe(expected);
+  });
+
+  test('a field that kubectl would newly prune is a harm, and one that it prunes today is not', async () => {
+    const object = widget('w', { y: '1' });
+    expect(brief(await findings(crd('v1'), crd('v1 v2-'), object))).toEqual(['FieldLost spec.y']);
+    expect(await findings(crd('v1 v2-'), crd('v1 v2- v3-'), object)).toEqual([]);
+  });
+
+  test.each([
+    [crd('v1'), crd('v2 v1', WEBHOOK), 'v2'],
+    [crd('v1 v2', WEBHOOK), crd('v2 v1', WEBHOOK), 'v2'],
+    [crd('v2 v1', { stored: ['v1', 'v2'], ...WEBHOOK }), crd('v2 v1', WEBHOOK), undefined],
+    [crd('v1 v2', WEBHOOK), crd('v2', WEBHOOK), undefined],
+    [crd('v1'), crd('v2 v1'), undefined],
+  ])(
+    'says into which version a webhook converts objects at their next write %#',
+    (live, successor, expected) => {
+      expect(convertedAtNextWrite(upgradeOf(live, successor))).toBe(expected);
+    },
+  );
 
   test('says which version only the new webhook can produce', () => {
     expect(unforeseeableVersion(upgradeOf(crd('v1'), crd('v2 v1', WEBHOOK)))).toBe('v2');

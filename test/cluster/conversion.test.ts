@@ -6,7 +6,7 @@ import { bundle, crdNameOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
-const cluster = useCluster();
+const cluster = useCluster({ managerFlags: ['--backup-limit=8Ki'] });
 
 const note = { note: { type: 'string' } };
 const v1 = { size: { type: 'integer' }, ...note };
@@ -21,13 +21,13 @@ const specIn = (team, pkg, version, name) =>
   team.get(widget(pkg, '', {}, version), name).then(({ spec }) => spec, String);
 
 /** Version 1.0.0 runs, and stores Widgets as v1. */
-async function converting(pkg, spec = {}) {
+async function converting(pkg, spec = {}, serving = {}) {
   const webhookdefinitions = [webhooksFor(pkg).conversion];
   const release = (version, replaces, crd) =>
     bundle(pkg, version, { replaces, crds: [crd], webhookdefinitions });
   const team = await cluster.team([release('1.0.0', undefined, widgetCrd(pkg, { v2, v1 }))], { group: {} });
   await team.install(pkg, '1.0.0', spec);
-  return { ...team, release, pod: await serveWebhooks(team, pkg) };
+  return { ...team, release, pod: await serveWebhooks(team, pkg, serving) };
 }
 
 async function unsubscribe(team, pkg) {
@@ -41,9 +41,51 @@ async function untilUnserved(pkg, version) {
   await expect.poll(list).toBe(404);
 }
 
-describe('a migration through a webhook that drops a field', () => {
-  const holdOf = async (team, pkg) => (await team.condition(pkg, 'UpgradeBlocked'))?.message;
+const holdOf = async (team, pkg) => (await team.condition(pkg, 'UpgradeBlocked'))?.message;
 
+async function backedUp(team) {
+  const location = { client: cluster.client, namespace: 'olm' };
+  const event = async () => (await team.events()).find(({ reason }) => reason === 'BackedUp');
+  await expect.poll(event).toBeDefined();
+  const backup = await getBackup(location, /steward backup \w+ ([\w-]+)/.exec((await event()).message)![1]);
+  const saved = [];
+  for await (const entry of entriesOf(location, backup!)) saved.push(entry);
+  return saved;
+}
+
+test('objects are backed up before a webhook comes to store them in a new version', async () => {
+  const team = await converting('flipped');
+  const stored = await team.apply(widget('flipped', 'a', { size: 1, note: 'x' }));
+  team.publish(team.release('2.0.0', '1.0.0', widgetCrd('flipped', { v1, v2 })));
+  await team.runs('flipped', '2.0.0');
+  expect(await backedUp(team)).toMatchObject([{ object: { spec: stored.spec } }]);
+});
+
+describe('a webhook that only the API server can reach', () => {
+  test('has a migration back up the objects whose fields move, and hold if they do not fit', async () => {
+    const team = await converting('walled', {}, { onlyApiServer: true });
+    const large = widget('walled', 'large', { size: 2 });
+    Object.assign(large.metadata, { annotations: { text: 'x'.repeat(10_000) } });
+    await team.apply(widget('walled', 'a', { size: 1 }), widget('walled', 'empty', {}), large);
+    team.publish(team.release('2.0.0', '1.0.0', widgetCrd('walled', { v2 })));
+    await expect.poll(() => holdOf(team, 'walled')).toMatch(/backup of 2 objects.*Let the manager reach/);
+    await team.delete(large, 'large');
+    await team.runs('walled', '2.0.0');
+    expect(await specIn(team, 'walled', 'v2', 'a')).toEqual({ capacity: 1 });
+    expect(await backedUp(team)).toMatchObject([{ object: { spec: { size: 1 } }, lost: [['spec', 'size']] }]);
+  });
+
+  test('converts nothing at an uninstall', async () => {
+    const team = await converting('sealed', uninstall, { onlyApiServer: true });
+    await team.apply(widget('sealed', 'a', { size: 4 }));
+    team.publish(team.release('2.0.0', '1.0.0', widgetCrd('sealed', { v1, v2 })));
+    await team.runs('sealed', '2.0.0');
+    await unsubscribe(team, 'sealed');
+    await expect.poll(() => specIn(team, 'sealed', 'v2', 'a')).toEqual({ size: 4 });
+  });
+});
+
+describe('a migration through a webhook that drops a field', () => {
   test('is held before any write, and goes on with a backup once the loss is accepted', async () => {
     const team = await converting('lossy');
     const stored = await team.apply(widget('lossy', 'a', { size: 1, note: 'secret' }));
@@ -60,13 +102,7 @@ describe('a migration through a webhook that drops a field', () => {
     await expect.poll(() => holdOf(team, 'lossy')).toMatch('1 object:');
     await team.install('lossy', '2.0.0', { acceptDataLoss: '2.0.0' });
     expect(await specIn(team, 'lossy', 'v2', 'a')).toEqual({ capacity: 1 });
-    const location = { client: cluster.client, namespace: 'olm' };
-    const event = async () => (await team.events()).find(({ reason }) => reason === 'BackedUp');
-    await expect.poll(event).toBeDefined();
-    const backup = await getBackup(location, /steward backup \w+ ([\w-]+)/.exec((await event()).message)![1]);
-    const saved = [];
-    for await (const entry of entriesOf(location, backup!)) saved.push(entry);
-    expect(saved).toMatchObject([{ object: { spec: stored.spec }, lost: [['spec', 'note']] }]);
+    expect(await backedUp(team)).toMatchObject([{ object: { spec: stored.spec }, lost: [['spec', 'note']] }]);
   });
 
   test('is held for a stored version that is no longer served, until the object changes', async () => {

@@ -66,7 +66,7 @@ export function webhooksFor(pkg) {
 }
 
 /** Plays the operator's pod: serves HTTPS on its Service's own loopback address, with its Secret's certificate. */
-export async function serveWebhooks(team, pkg) {
+export async function serveWebhooks(team, pkg, { onlyApiServer = false } = {}) {
   const secret = () => team.get('Secret', `${pkg}-service-cert`);
   const credentials = async () => {
     const { data } = await secret();
@@ -76,6 +76,8 @@ export async function serveWebhooks(team, pkg) {
   const { clusterIP, ports } = (await team.get('Service', `${pkg}-service`)).spec;
 
   const server = createServer(await credentials(), (request, response) => {
+    // As behind a NetworkPolicy. The API server is the only caller that sets a timeout.
+    if (onlyApiServer && !request.url!.includes('timeout=')) return void response.destroy();
     void json(request).then(({ apiVersion, kind, request: review }: any) => {
       const answer = ANSWERS[request.url!.split('?')[0]](review);
       // Each call makes a new connection, and so checks the certificate afresh.

@@ -11,7 +11,7 @@ import type { Validator, Violation } from './validator.ts';
 
 /** Never holds a value from the object, which may be a secret. */
 export interface Finding {
-  type: 'FieldLost' | 'Invalid' | 'StatusLost' | 'DefaultLost' | 'NotEvaluated';
+  type: 'FieldLost' | 'Invalid' | 'StatusLost' | 'DefaultLost' | 'NotEvaluated' | 'Unconfirmed';
   /** The version whose schema does it. */
   version: string;
   field: string;
@@ -27,13 +27,16 @@ const LOSSES = {
   DefaultLost: 'is dropped, but only holds its default',
 };
 
+const UNCONFIRMED =
+  'moves in a conversion that Steward cannot call the webhook to reverse, and is backed up first';
+
 export function isHarm({ type }: Finding): boolean {
   return type === 'FieldLost' || type === 'Invalid';
 }
 
-/** Whether stored data is pruned. */
+/** Whether stored data is pruned, or may be. */
 export function isLoss({ type }: Finding): boolean {
-  return type === 'FieldLost' || type === 'StatusLost';
+  return type === 'FieldLost' || type === 'StatusLost' || type === 'Unconfirmed';
 }
 
 /** Holds what it has compiled, and a budget of time. Use one for each CRD. */
@@ -49,7 +52,10 @@ export class Judge {
     const findings: Finding[][] = [];
     let current = stored;
     for (const stage of stages) {
-      const { value, lost } = prune(current, stage.schema);
+      const { value, lost } = prune(
+        stage.precedent ? prune(current, stage.precedent).value : current,
+        stage.schema,
+      );
       current = withDefaults(value, stage.schema);
       findings.push(lost.flatMap((path) => lossAt(path, stored, origin, stage.version)));
       if (stage.validates) findings.push(await this.#newViolations(current, stage, stored, origin));
@@ -97,11 +103,18 @@ export class Judge {
 export function conversionFindings(
   object: KubeObject,
   { from, origin }: Passage,
-  { paths, detail }: { paths: Path[]; detail: string },
+  { paths, detail, unconfirmed = [] }: { paths: Path[]; detail: string; unconfirmed?: Path[] },
 ): Finding[] {
-  return paths
-    .flatMap((path) => lossAt(path, object, origin, from))
-    .map((found) => (isLoss(found) ? finding('FieldLost', from, found.path, detail) : found));
+  const findingsAt = (places: Path[], type: Finding['type'], text: string) =>
+    places
+      .flatMap((path) => lossAt(path, object, origin, from))
+      .map((found) => (isLoss(found) ? finding(type, from, found.path, text) : found));
+  const lost = new Set(paths.map((path) => JSON.stringify(path)));
+  const others = unconfirmed.filter((path) => !lost.has(JSON.stringify(path)));
+  return [
+    ...findingsAt(paths, 'FieldLost', detail),
+    ...findingsAt(others, 'Unconfirmed', UNCONFIRMED).filter(isLoss),
+  ];
 }
 
 function lossAt(path: Path, stored: unknown, origin: Schema, version: string): Finding[] {

@@ -7,7 +7,14 @@ import { convertedVersions, hasMixedObjects, isUnconverted } from './conversion.
 import { lacksSharedVersion, type Migration, movesObjects } from './migration-plan.ts';
 import type { Schema } from './schema.ts';
 import { compareSchemas } from './schema-changes.ts';
-import { convertsByWebhook, schemaOf, storageVersion, storedVersions, versionNames } from './versions.ts';
+import {
+  convertsByWebhook,
+  preferredVersion,
+  schemaOf,
+  storageVersion,
+  storedVersions,
+  versionNames,
+} from './versions.ts';
 
 export interface Stage {
   version: string;
@@ -16,6 +23,8 @@ export interface Stage {
   validates: boolean;
   /** Today's schema of the same version, if objects already pass through that unconverted. */
   former?: Schema;
+  /** What this schema prunes is lost in the same way today, and so is not the upgrade's doing. */
+  precedent?: Schema;
 }
 
 export interface Passage {
@@ -47,7 +56,7 @@ type Course = Pick<Passage, 'from' | 'stages' | 'onlyWritersOf' | 'isAlternative
 export function riskyPassages(upgrade: Upgrade): Passage[] {
   const { live, migration } = upgrade;
   return [
-    ...riskyAmong([...storageCourses(upgrade), ...clientCourses(upgrade)], live),
+    ...riskyAmong([...storageCourses(upgrade), ...clientCourses(upgrade), ...kubectlCourses(upgrade)], live),
     ...(migration ? webhookPassages(live, migration) : []),
   ];
 }
@@ -91,6 +100,14 @@ export function unforeseeableVersion(upgrade: Upgrade): string | undefined {
   const isShownToday = convertsByWebhook(live) && servedVersions(live).includes(storage);
   const isConverted = restingVersions(upgrade).some((version) => version !== storage);
   return convertsByWebhook(successor) && isConverted && !isShownToday ? storage : undefined;
+}
+
+/** The successor's storage version, if it is a new one into which a webhook will convert each object at its next write. */
+export function convertedAtNextWrite(upgrade: Upgrade): string | undefined {
+  const { live, successor } = upgrade;
+  const storage = storageVersion(successor);
+  const isNew = storage !== storageVersion(live) && restingVersions(upgrade).some((name) => name !== storage);
+  return isNew && convertsByWebhook(successor) ? storage : undefined;
 }
 
 /** Where objects are stored at the moment that the successor is applied. */
@@ -146,6 +163,19 @@ function clientCourses(upgrade: Upgrade): Course[] {
       const course = { stages: [stageOf(upgrade, version)], onlyWritersOf: isInUse ? undefined : version };
       return resting.includes(version) ? [] : [{ ...course, from: version }];
     });
+}
+
+/** With no webhook, even `kubectl label` stores an object without the fields that the preferred version lacks. */
+function kubectlCourses(upgrade: Upgrade): Course[] {
+  const { live, successor } = upgrade;
+  const [today, version] = [preferredVersion(live), preferredVersion(successor)];
+  if ([live, successor].some(convertsByWebhook) || isUnconverted(live)) return [];
+  if (!today || !version || version === storageVersion(successor)) return [];
+  const [precedent, schema] = [schemaOf(live, today), schemaOf(successor, version)];
+  if (!compareSchemas(precedent, schema).some(({ risky }) => risky)) return [];
+  return restingVersions(upgrade)
+    .filter((from) => from !== version)
+    .map((from) => ({ from, stages: [{ version, schema, validates: false, precedent }] }));
 }
 
 function stageOf({ live, successor }: Upgrade, version: string): Stage {

@@ -20,6 +20,8 @@ export class Tally {
   harmedCount = 0;
   /** Harmed too, but with the user's consent. */
   acceptedCount = 0;
+  /** Whether some object goes through a conversion that could not be checked by a round trip. */
+  hasUnconfirmed = false;
   readonly harmed: HarmedObject[] = [];
   #notes: Finding[] = [];
   readonly #lostStatus = new Set<string>();
@@ -49,6 +51,8 @@ export class Tally {
 
     for (const { type, field } of findings)
       if (type === 'StatusLost' && this.#lostStatus.size < MOST_HARMS_EACH) this.#lostStatus.add(field);
+
+    this.hasUnconfirmed ||= findings.some(({ type }) => type === 'Unconfirmed');
 
     const harms = distinct(findings.filter(isHarm));
     if (harms.length > 0 && isAccepted) this.acceptedCount++;

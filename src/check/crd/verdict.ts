@@ -23,7 +23,9 @@ export type Hold =
   /** `objects` are the first few by name, of `count`. */
   | { reason: 'ObjectsHarmed'; count: number; objects: HarmedObject[] }
   /** `count` objects would lose status `fields`, and do not fit in a backup. `cause` is a sentence that says so. */
-  | { reason: 'BackupTooLarge'; count: number; fields: string[]; cause: string };
+  | { reason: 'BackupTooLarge'; count: number; fields: string[]; cause: string }
+  /** `count` objects need a backup, since their conversion cannot be checked, and do not fit in one. */
+  | { reason: 'ConversionUnconfirmed'; count: number; cause: string };
 
 export interface CrdVerdict {
   /** The CRD's name. */
@@ -41,6 +43,8 @@ export interface CrdVerdict {
   affected: number;
   /** No object had a later resourceVersion when the check began. Absent if no object had to be read. */
   checkedAt?: string;
+  /** The new release's webhook will convert each object at its next write, so all are backed up. */
+  backsUpAll?: boolean;
 }
 
 const OBJECTS_SHOWN = 5;
@@ -110,6 +114,11 @@ function describeHold(crd: string, hold: Hold): string {
       return (
         `CRD ${crd} would drop ${listOf(hold.fields)} from ${countOf(hold.count, 'object')}. ${hold.cause} ` +
         'Raise the limit, or remove those fields.'
+      );
+    case 'ConversionUnconfirmed':
+      return (
+        `CRD ${crd} needs a backup of ${countOf(hold.count, 'object')}, because Steward cannot call its conversion webhook ` +
+        `to check the migration. ${hold.cause} Let the manager reach the webhook's Service, or raise the limit.`
       );
     case 'ObjectsHarmed': {
       const shown = hold.objects.slice(0, OBJECTS_SHOWN).map(describeHarmed);

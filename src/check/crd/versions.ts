@@ -1,7 +1,8 @@
 // What a CRD says about its versions.
-import type { Crd } from '../../meta/builtin.ts';
+import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { jsonCopy } from '../../meta/json.ts';
 import { isRecord } from '../../meta/object.ts';
+import { compareText } from '../../text/prose.ts';
 import { readSchema, type Schema, type SchemaSource } from './schema.ts';
 
 interface VersionDetails {
@@ -24,6 +25,19 @@ export function storedVersions(crd: Crd): string[] {
 }
 
 /** Without a webhook, converting an object changes its `apiVersion` and prunes it. */
+/** The served version that kubectl uses: stable before beta before alpha, then the highest, and then any other by name. */
+export function preferredVersion(crd: Crd): string | undefined {
+  const rank = (name: string) => {
+    const [, major, stage, minor = 0] = /^v(\d+)(?:(alpha|beta)(\d+))?$/.exec(name) ?? [];
+    return major ? [{ alpha: 1, beta: 2 }[stage ?? ''] ?? 3, Number(major), Number(minor)] : [0, 0, 0];
+  };
+  const order = (a: string, b: string) =>
+    rank(b)
+      .map((part, at) => part - (rank(a)[at] ?? 0))
+      .find(Boolean) ?? compareText(a, b);
+  return servedVersions(crd).sort(order)[0];
+}
+
 export function convertsByWebhook(crd: Crd): boolean {
   return crd.spec.conversion?.strategy === 'Webhook';
 }

@@ -32,10 +32,13 @@ export type ExpectJudged = (judged: Crd, current?: KubeObject) => Promise<void>;
 /** By operation. Lifting a fence wakes the work that raised it, which would otherwise raise it again at once. */
 const failures = new LRUCache<string, { error: unknown; count: number; until: number }>({ max: 100 });
 
-/** The upgrades that need a fence. One whose schemas only grow needs none. */
+/** The upgrades that need a fence or a backup. One whose schemas only grow needs neither. */
 export function narrowingsIn(upgrades: CrdUpgrade[]): Narrowing[] {
   return upgrades
-    .filter(({ checkedAt, skipsUnreadable }) => checkedAt !== undefined || skipsUnreadable)
+    .filter(
+      ({ checkedAt, skipsUnreadable, backsUpAll }) =>
+        checkedAt !== undefined || skipsUnreadable || backsUpAll,
+    )
     .map((upgrade) => {
       const { live, successor, needs } = upgrade;
       const needed = needs.map(({ version }) => version);

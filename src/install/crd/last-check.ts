@@ -35,7 +35,7 @@ export async function lastCheck(
   operation: Operation,
   { cluster: { client, signal }, backups }: Installer,
 ): Promise<void> {
-  const { crd, live, mayHarm, skipsUnreadable } = upgrade;
+  const { crd, live, mayHarm, skipsUnreadable, backsUpAll } = upgrade;
   const reader = new Reader(client, live);
   const request = {
     ...operation,
@@ -45,20 +45,22 @@ export async function lastCheck(
   const save: Save = async (objects, consented) => {
     const result = await backups.save({ ...request, consented }, objects);
     if (result.outcome !== 'TooLarge') return;
-    const message = `CRD ${crd} would drop status fields. ${describeTooLarge(result)} Raise the limit, or remove those fields.`;
+    const message = `CRD ${crd} cannot be changed without a backup of its objects. ${describeTooLarge(result)} Raise the limit.`;
     throw new Refusal('InstallComponentFailed', message);
   };
 
   try {
     const risks = passages();
     await checkVisible(risks, reader);
-    if (!(await isStillHarmless(upgrade, risks, reader, { mayHarm, signal })))
+    if (risks.length > 0 && !(await isStillHarmless(upgrade, risks, reader, { mayHarm, signal })))
       await judgeAndSave(upgrade, risks, reader, { mayHarm, signal }, save);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     if (!skipsUnreadable) throw new UnsafeCrds([{ ...upgrade, holds: [error.hold] }]);
     await save(readableObjects(upgrade, reader), true);
   }
+  // No loss is known, so objects that do not fit hold nothing.
+  if (backsUpAll) await save(readableObjects(upgrade, reader), true);
 }
 
 /** Whether the first check found nothing to save, and the objects that were written since then add nothing. */

@@ -17,8 +17,6 @@ export function lostInRoundTrip(original: KubeObject, returned: KubeObject): Pat
  * the same place, in a place of its own elsewhere, or under its name in an annotation, where webhooks put what has no field.
  */
 export function lostInConversion(original: KubeObject, converted: KubeObject): Path[] {
-  const moved = (from: KubeObject, to: KubeObject) =>
-    leavesOf(contentOf(from), []).filter(([path, value]) => !sameJson(value, valueAt(to, ...path)));
   const arrived = new Map<string, number>();
   for (const [, value] of moved(converted, original))
     arrived.set(asText(value), (arrived.get(asText(value)) ?? 0) + 1);
@@ -40,6 +38,15 @@ export function lostInConversion(original: KubeObject, converted: KubeObject): P
     return places <= 0 && !(stashed.includes(name) && stashed.includes(text));
   });
   return [...lost.map(([path]) => path), ...lostMetadata];
+}
+
+/** The fields that the converted object does not have in the same place. Only a round trip can prove that they are kept. */
+export function movedInConversion(original: KubeObject, converted: KubeObject): Path[] {
+  return [...moved(original, converted).map(([path]) => path), ...lostKeys(original, converted)];
+}
+
+function moved(from: KubeObject, to: KubeObject): [Path, unknown][] {
+  return leavesOf(contentOf(from), []).filter(([path, value]) => !sameJson(value, valueAt(to, ...path)));
 }
 
 function contentOf({

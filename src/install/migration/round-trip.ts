@@ -6,7 +6,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import type { Resource } from '../../meta/resource.ts';
-import { lostInConversion, lostInRoundTrip } from './losses.ts';
+import { lostInConversion, lostInRoundTrip, movedInConversion } from './losses.ts';
 import { resourceOf } from './stored-objects.ts';
 import { type Convert, converterOf } from './webhook.ts';
 
@@ -15,6 +15,8 @@ export interface ConversionLoss {
   paths: Path[];
   /** Completes a sentence that starts with a lost field. */
   detail: string;
+  /** Without a round trip: the fields that have moved, which a backup must hold even if they seem to be kept. */
+  unconfirmed?: Path[];
 }
 
 type Version = Resource<KubeObject> & { name: string; schema: Schema };
@@ -50,7 +52,8 @@ export class RoundTrip {
     const converted = await this.#client.get(this.#to, object.metadata);
     return {
       paths: converted ? lostInConversion(object, converted) : [],
-      detail: `is not found in ${to}, and Steward cannot call the webhook to convert it back`,
+      unconfirmed: converted && movedInConversion(object, converted),
+      detail: `is not found in the same place in ${to}, and Steward cannot call the webhook to convert it back`,
     };
   }
 

@@ -44,9 +44,10 @@ async function refuseLoss(live: Crd, from: string, to: string, { client, signal 
   const trip = new RoundTrip(client, live, { from, to }, signal);
   for await (const page of storedPages(client, resourceOf(live, from))) {
     for (const object of page) {
-      const { paths, detail } = await trip.lossOf(object, page);
-      if (!paths[0]) continue;
-      const field = truncate(showPath(paths[0]), 200);
+      const { paths, detail, unconfirmed = [] } = await trip.lossOf(object, page);
+      const path = paths[0] ?? unconfirmed[0];
+      if (!path) continue;
+      const field = truncate(showPath(path), 200);
       throw new Refusal('CRDUpgradeUnsafe', printable(`In ${keyOf(object.metadata)}, ${field} ${detail}.`));
     }
   }
