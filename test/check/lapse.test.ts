@@ -11,6 +11,10 @@ const POLICIES = {
   strict: policy('strict', { maxOperators: 1 }),
   lax: policy('lax'),
   all: policy('all', { maxOperators: 2, namespaceSelector: {} }),
+  rest: policy('rest', {
+    namespaceSelector: { matchExpressions: [{ key: 'team', operator: 'NotIn', values: ['team'] }] },
+  }),
+  tier: policy('tier', { namespaceSelector: { matchLabels: { tier: 'gold' } } }),
 };
 
 // Each step names the policies that select the namespace. One in brackets exists, but does not select it.
@@ -20,6 +24,10 @@ test.each([
   ['a mistyped label lapses', ['a', '(a)'], ['a']],
   ["another team's label replaces", ['a', '(a) lax'], []],
   ['a policy that comes after a lapse replaces', ['a', '', 'lax'], []],
+  ['but not one for all namespaces', ['a', '', 'all'], ['a']],
+  ['nor one that selects by another label', ['a', '', 'tier'], ['a']],
+  ['a mistyped label lapses though a policy for the rest selects it', ['a', '(a) rest'], ['a']],
+  ["a team's label replaces the policy for the rest", ['rest', '(rest) a'], []],
   ['a rename replaces', ['a', 'a twin', 'twin'], []],
   ['so does one while the manager is down', ['a', 'twin'], []],
   ['a stricter policy replaces', ['a', 'a strict', 'strict'], []],

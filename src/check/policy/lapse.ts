@@ -10,12 +10,21 @@ const UNNAMED = '(name not recorded)';
 
 const schema = z.object({
   format: z.literal(1),
-  policies: z.array(z.object({ name: z.string(), coveredBy: z.array(z.string()).optional() })).min(1),
+  policies: z
+    .array(
+      z.object({
+        name: z.string(),
+        labels: z.array(z.string()).optional(),
+        coveredBy: z.array(z.string()).optional(),
+      }),
+    )
+    .min(1),
 });
 
 /**
  * One of the policies that a namespace's annotation holds it to. A deleted policy cannot be compared, so `coveredBy`
  * has the hashes of the limits that are known to be no laxer than its own. It is absent once the policy has lapsed.
+ * `labels` are the keys that its selector names.
  */
 export type Governor = z.infer<typeof schema>['policies'][number];
 
@@ -35,7 +44,18 @@ export function formatGovernors(policies: Governor[]): string {
 
 export function governorOf(policy: TeamPolicy, beside: TeamPolicy[] = []): Governor {
   const covering = [policy, ...beside.filter((other) => other !== policy && isNoLaxer(other, policy))];
-  return { name: policy.metadata.name, coveredBy: [...new Set(covering.map(hashOfLimits))].sort() };
+  return {
+    name: policy.metadata.name,
+    labels: labelsOf(policy),
+    coveredBy: [...new Set(covering.map(hashOfLimits))].sort(),
+  };
+}
+
+/** With `operator`, only the keys that the selector requires to have certain values. */
+function labelsOf({ spec }: TeamPolicy, operator?: 'In'): string[] {
+  const { matchLabels = {}, matchExpressions = [] } = spec.namespaceSelector;
+  const expressions = matchExpressions.filter((expression) => !operator || expression.operator === operator);
+  return [...new Set([...Object.keys(matchLabels), ...expressions.map(({ key }) => key)])].sort();
 }
 
 export interface PolicyState {
@@ -47,16 +67,19 @@ export interface PolicyState {
 /** What the annotation should hold. Those of the result that do not select the namespace have lapsed. */
 export function governorsAfter(recorded: Governor[], { selecting, exists }: PolicyState): Governor[] {
   const current = selecting.map((policy) => governorOf(policy, selecting));
-  const isIn = (list: Governor[], { name }: Governor) => list.some((other) => other.name === name);
-  const hasNewcomer = current.some((governor) => !isIn(recorded, governor));
+  const isIn = (list: Governor[], { name }: { name: string }) => list.some((other) => other.name === name);
+  const newcomers = selecting.filter(({ metadata }) => !isIn(recorded, metadata));
+  // A policy for all namespaces, or for all that lack a label, may select this one by accident, as after a mistyped label.
+  const hasSuccessor = (labels?: string[]) =>
+    newcomers.some((policy) => !labels || labelsOf(policy, 'In').some((key) => labels.includes(key)));
   // A laxer policy counts only if the namespace has moved to it, or if it is known to have come after the lapse.
-  const isReplaced = ({ name, coveredBy }: Governor) =>
+  const isReplaced = ({ name, labels, coveredBy }: Governor) =>
     exists(name) || !coveredBy
-      ? hasNewcomer
+      ? hasSuccessor(labels)
       : selecting.some((policy) => coveredBy.includes(hashOfLimits(policy)));
   const lapsed = recorded
     .filter((governor) => !isIn(current, governor) && !isReplaced(governor))
-    .map(({ name }) => ({ name }));
+    .map(({ name, labels }) => ({ name, labels }));
   return [...current, ...lapsed].sort((a, b) => compareText(a.name, b.name));
 }
 
