@@ -95,7 +95,8 @@ export function withImmutableFieldsOf(live: Manifest, wanted: Manifest): Manifes
 
 /**
  * Adopted: the new workload takes them over and rolls them as usual. Outlasting: they run until the new ones are
- * available. Stopped: the workload never runs old and new pods side by side. Stranded: they would block the new ones.
+ * available. Stopped: the workload never runs old and new pods side by side. Stranded: they would block the new ones,
+ * and stopping them all at once is not how the workload is updated.
  */
 export type FateOfPods = 'adopted' | 'outlasting' | 'stopped' | 'stranded';
 
@@ -104,10 +105,8 @@ export function fateOfPods(live: Manifest, wanted: Manifest): FateOfPods | undef
   if (!isServer(wanted)) return isJob(wanted) ? 'stopped' : undefined;
   const selector = recordAt(wanted, 'spec', 'selector') as LabelSelector;
   if (matches(selector, podTemplateOf(live)?.metadata?.labels)) return 'adopted';
-  if (isKind<KubeObject>(wanted, statefulSets)) return 'stranded';
-  const overlaps =
-    isKind<KubeObject>(wanted, deployments) && textAt(wanted, 'spec', 'strategy', 'type') !== 'Recreate';
-  return overlaps ? 'outlasting' : 'stopped';
+  if (!isKind<KubeObject>(wanted, deployments)) return 'stranded';
+  return textAt(wanted, 'spec', 'strategy', 'type') === 'Recreate' ? 'stopped' : 'outlasting';
 }
 
 /** The merge patch that leaves rolling updates. An apply cannot, since nobody owns the defaults that they were given. */

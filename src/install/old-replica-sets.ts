@@ -8,7 +8,6 @@ import { isKind } from '../meta/resource.ts';
 import { formatSelector, type LabelSelector, matches } from '../meta/selector.ts';
 import { recordAt } from '../meta/strings.ts';
 import { podTemplateOf, replicaSets } from '../meta/workloads.ts';
-import { callsOf } from '../render/extension/callers.ts';
 import type { Rendered } from '../render/installation.ts';
 import type { Cluster } from './cluster.ts';
 import { deleteObjects, isHalfDeleted } from './deletion.ts';
@@ -64,7 +63,7 @@ export async function settleReplicaSets(workloads: KubeObject[], cluster: Cluste
   }
 }
 
-/** The Services of webhooks keep their selectors while only the old pods can answer, or every call would fail. */
+/** A Service keeps its selector while only the old pods can answer, or every call to it would fail. */
 export function servicesOfOldPods(items: Rendered[], { objects }: Cluster): Rendered[] {
   const replaced = items
     .map(({ object }) => object)
@@ -77,15 +76,14 @@ export function servicesOfOldPods(items: Rendered[], { objects }: Cluster): Rend
       return !isAvailable && objects.list(replicaSets).some((set) => waitsFor(set, wanted));
     });
   if (replaced.length === 0) return [];
-  const called = items.flatMap(({ object }) => callsOf(object)).map(({ service }) => service);
-  return items.filter(({ purpose, object }) => {
-    const { name, namespace } = object.metadata;
-    const isCalled = purpose === 'service' || (isKind<KubeObject>(object, services) && called.includes(name));
+  return items.filter(({ object }) => {
+    if (!isKind<KubeObject>(object, services)) return false;
+    const { namespace } = object.metadata;
     const selector = { matchLabels: recordAt(object, 'spec', 'selector') } as LabelSelector;
     const selects = (deployment: Deployment) =>
       deployment.metadata.namespace === namespace &&
       matches(selector, podTemplateOf(deployment)?.metadata?.labels);
-    return isCalled && objects.find(object) && replaced.some(selects);
+    return objects.find(object) && replaced.some(selects);
   });
 }
 

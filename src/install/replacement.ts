@@ -90,7 +90,7 @@ export function lossOfStatefulPods({
   if (fateOfPods(live, fresh) === 'stranded') {
     return (
       "its new selector does not match its pods, which would have to be deleted. Keep the old selector and labels with the Subscription's " +
-      'spec.patches, or delete the StatefulSet yourself while the Subscription is suspended.'
+      `spec.patches, or delete the ${live.kind} yourself while the Subscription is suspended.`
     );
   }
   const replicasOf = (object: Manifest) => Number(valueAt(object, 'spec', 'replicas') ?? 1);

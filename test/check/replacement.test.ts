@@ -81,7 +81,7 @@ test.each([
   ['StatefulSet', { app: 'db' }, {}, 'adopted'],
   ['StatefulSet', { name: 'db' }, {}, 'stranded'],
   ['DaemonSet', { app: 'db' }, {}, 'adopted'],
-  ['DaemonSet', { name: 'db' }, {}, 'stopped'],
+  ['DaemonSet', { name: 'db' }, {}, 'stranded'],
   ['Job', { app: 'db' }, {}, 'stopped'],
   ['Service', { app: 'db' }, {}, undefined],
 ])('the pods of a %s that comes to select %j with %j are %s', (kind, selector, spec, fate) => {

@@ -84,13 +84,17 @@ async function forbid(team, operation, resource, expression = 'false') {
 describe('a replacement', () => {
   test('is in the plan, and leaves the old pods running until the new ones are available', async () => {
     const webhookdefinitions = [webhooksFor('moving').validating];
-    const team = await cluster.team([bundle('moving', '1.0.0', { webhookdefinitions })]);
-    const served = async () => (await team.get('Service', 'moving-service')).spec.selector;
+    const serving = (selector) => ({
+      webhookdefinitions,
+      objects: [object('v1', 'Service', 'api', { spec: { selector, ports: [{ port: 80 }] } })],
+    });
+    const team = await cluster.team([bundle('moving', '1.0.0', serving({ app: 'moving' }))]);
+    const served = async () => (await team.list('Service')).map(({ spec }) => spec.selector);
     await team.install('moving', '1.0.0');
     const pod = await addReplicaSet(team, 'moving');
     cluster.rollOut('moving:2', 'pending');
     await team.install('moving', '1.0.0', { installPlanApproval: 'Manual' });
-    team.publish(relabelled('moving', { webhookdefinitions }));
+    team.publish(relabelled('moving', serving({ name: 'moving' })));
     expect((await team.pendingPlan('moving.v2.0.0')).status.changes[0].replaced).toEqual([
       expect.stringMatching(
         /^Deployment .*moving: spec.selector cannot .* run until the new ones are available/,
@@ -102,7 +106,7 @@ describe('a replacement', () => {
       .toMatch(/is not available/);
     expect((await team.get('Deployment', 'moving')).spec.selector.matchLabels).toEqual({ name: 'moving' });
     expect(await team.get('Pod', 'moving-old-1')).toEqual(pod);
-    expect(await served()).toEqual({ app: 'moving' });
+    expect(await served()).toEqual([{ app: 'moving' }, { app: 'moving' }]);
 
     // The first version's Deployment comes back, and adopts its ReplicaSet.
     cluster.rollOut('moving:1.0.0', 'pending');
@@ -118,7 +122,7 @@ describe('a replacement', () => {
     cluster.rollOut('moving:2', 'available');
     await team.install('moving', '2.0.0');
     await expect.poll(async () => [await team.names(REPLICA_SET), await team.names('Pod')]).toEqual([[], []]);
-    expect(await served()).toEqual({ name: 'moving' });
+    expect(await served()).toEqual([{ name: 'moving' }, { name: 'moving' }]);
   });
 
   test.concurrent.each([
