@@ -1,4 +1,4 @@
-// Takes an install's objects away: all but CRDs, their roles for users, stored data, and what another install still uses.
+// Takes an install's objects away: all but CRDs, their roles for users, stored data, and what another install or workload still uses.
 import pLimit from 'p-limit';
 import { allEnded } from '../all-ended.ts';
 import { isKept } from '../api/bundle-extension.ts';
@@ -21,6 +21,7 @@ import { orphanedBindings, orphanedCallers, REGISTRATIONS } from './leftovers.ts
 import type { Cluster } from './cluster.ts';
 import { endOfConversion } from './conversion.ts';
 import { deleteObjects, isHalfDeleted, isOrphaning } from './deletion.ts';
+import { usedByWorkloads } from './in-use.ts';
 import { type Entry, type Inventory, inventoryOf } from './inventory.ts';
 import { isDeleted } from './lineage.ts';
 import { isStateful } from './managed-objects.ts';
@@ -98,10 +99,16 @@ export async function release(cluster: Cluster, owner: Owner, objects: KubeObjec
   const isCaller = (object: KubeObject) => CALLERS.some((resource) => isKind<KubeObject>(object, resource));
   const limit = pLimit(PARALLEL_WRITES);
   await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
+  const given = new Set(objects.map(identityOf));
+  const isInUse = usedByWorkloads(
+    cluster.client,
+    (workload) =>
+      given.has(identityOf(workload)) || cluster.revisions.byIndex('object', identityOf(workload)).length > 0,
+  );
   let isDone = true;
   for (const wave of [objects.filter(isCaller), objects.filter((object) => !isCaller(object))]) {
     const results = await allEnded(
-      wave.map((object) => limit(() => leaveUnlessLast(cluster, owner, object))),
+      wave.map((object) => limit(() => leaveUnlessLast(cluster, owner, object, isInUse))),
     );
     const going = results.filter((live) => live !== undefined);
     await deleteObjects(
@@ -153,6 +160,7 @@ async function leaveUnlessLast(
   cluster: Cluster,
   owner: Owner,
   object: KubeObject,
+  isInUse: (object: KubeObject) => Promise<boolean>,
 ): Promise<Observed | undefined> {
   const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
   if (!resource) return undefined;
@@ -171,7 +179,8 @@ async function leaveUnlessLast(
     users.length > 0 ||
     isKept(live) ||
     isKind(live, crds) ||
-    (await holdsOthersData(live, resource, cluster))
+    (await holdsOthersData(live, resource, cluster)) ||
+    (await isInUse(live))
   ) {
     await leave(cluster, owner, { live, resource, users });
     return undefined;

@@ -9,6 +9,7 @@ import { acceptedTargets } from '../check/overlap.ts';
 import { tiesOf } from '../controllers/removal/dependencies.ts';
 import { isGenerated } from '../controllers/removal/policy.ts';
 import { subscriptionsOf } from '../controllers/subscription/links.ts';
+import { usedByWorkloads } from '../install/in-use.ts';
 import { inventoryOf } from '../install/inventory.ts';
 import { predecessorsOf } from '../install/lineage.ts';
 import { revisionOf } from '../install/revisions.ts';
@@ -147,12 +148,18 @@ async function objectsOf(
     .map(([, entry]) => entry)
     .filter(({ purpose }) => purpose !== 'crd' && purpose !== 'userRole');
   const discovery = new Discovery(client);
+  const isInUse = usedByWorkloads(client, (workload) => {
+    const identity = identityOf(workload);
+    return inventoryOf(own).entries.has(identity) || isShared(identity);
+  });
   const stays = await pLimit(PARALLEL_READS).map(entries, async (entry) => {
     const resource = await discovery.resourceFor(entry.apiVersion, entry.kind);
     const live =
       resource &&
       (await ifAllowed(client.get(resource, entry.metadata, { metadataOnly: !isDataObject(entry) })));
-    return live !== undefined && (isKept(live) || (isDataObject(live) && storedKeysOf(live).length > 0));
+    if (!live) return false;
+    const holdsData = isDataObject(live) && storedKeysOf(live).length > 0;
+    return isKept(live) || holdsData || ifAllowed(isInUse(live));
   });
   return { going: entries.filter((_, at) => !stays[at]), kept: entries.filter((_, at) => stays[at]) };
 }
