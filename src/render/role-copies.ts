@@ -1,8 +1,9 @@
 // An install's own copies of shipped roles, for when another install needs different rules under the same name.
 import { COMPONENT_PREFIX } from '../api/labels.ts';
-import { clusterRoles, isRole, RBAC_GROUP, roles } from '../meta/builtin.ts';
+import { clusterRoles, isRole, type PolicyRule, RBAC_GROUP, roles } from '../meta/builtin.ts';
 import { hashOf, shortened } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, pickKeys, renamed, stamped } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
 import { type LabelSelector, matches } from '../meta/selector.ts';
 import { asText, recordAt, recordsAt } from '../meta/strings.ts';
 
@@ -85,6 +86,25 @@ export function copyOfRole(role: Manifest, aggregates: Manifest[], holder: Holde
   }));
   if (foreign.length === 0) return copy;
   return { ...copy, aggregationRule: { clusterRoleSelectors: [{ matchLabels: linkTo(role) }, ...foreign] } };
+}
+
+/** The present rules of someone else's aggregate, as a role that reaches just as far as a binding to that does. */
+export function copyOfAggregate(
+  aggregate: Manifest,
+  rules: PolicyRule[],
+  binding: Manifest,
+  holder: Holder,
+): Manifest {
+  const { namespace, labels } = binding.metadata;
+  return {
+    ...typeOf(namespace ? roles : clusterRoles),
+    metadata: {
+      name: copyName(aggregate.metadata.name, holder),
+      namespace,
+      labels: { ...labels, [COPY_LABEL]: 'true' },
+    },
+    rules: rules.filter(({ nonResourceURLs }) => !namespace || !nonResourceURLs?.length),
+  };
 }
 
 /** A binding's role cannot be changed. Under a new name it can be created while the earlier one still serves. */

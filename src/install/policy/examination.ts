@@ -21,6 +21,7 @@ import { withLiveNames } from '../live-names.ts';
 import { ownersOf } from '../marks.ts';
 import { isThereFor } from '../steps.ts';
 import { accountUsesOf } from './account-uses.ts';
+import { withAggregatesCopied } from './bound-aggregates.ts';
 import { interceptedBy } from './intercepted.ts';
 import { publishedObjects } from './published.ts';
 
@@ -37,10 +38,11 @@ export interface Candidate {
 export type Examined = Omit<Judging, 'policy' | 'isTeams'> & { patchedShared: Manifest[] };
 
 export async function examine(candidate: Candidate, cluster: Cluster) {
-  const { installation, objects: items, origin, expected = [] } = candidate;
+  const { installation, origin, expected = [] } = candidate;
   const { apis, existingRoles } = cluster;
   const { scope, bundle, overrides } = installation;
   await existingRoles.ready();
+  const items = withAggregatesCopied(candidate.objects, candidate, cluster);
 
   const isCurated =
     origin !== undefined && !cluster.policies.areTeams(origin.catalog.namespace, scope.namespace);
@@ -61,7 +63,12 @@ export async function examine(candidate: Candidate, cluster: Cluster) {
   const rendered = overrides.patches
     ? render({ ...installation, overrides: { config: overrides.config } }).objects
     : undefined;
-  const unpatched = rendered ? [...rendered, ...withLiveNames(rendered, installation, cluster)] : items;
+  const unpatched = rendered
+    ? [
+        ...rendered,
+        ...withAggregatesCopied(withLiveNames(rendered, installation, cluster), candidate, cluster),
+      ]
+    : items;
   const isShipped = (object: Manifest) => itemOf.get(object)?.purpose === 'shipped';
   const isWritten = (object: Manifest) => itemOf.get(object)?.sharing !== 'join';
   const isUnpatched = (object: Manifest) =>

@@ -53,6 +53,13 @@ export class ExistingRoles {
     return role && { ...role, aggregationRule: undefined, rules: isGroups ? EVERYTHING : role.rules };
   }
 
+  /** As `get`, but only for a ClusterRole that gathers its rules from others. */
+  aggregate(name: RoleName): Manifest | undefined {
+    return name.kind === clusterRoles.kind && this.#clusterRoles.get(name)?.aggregationRule
+      ? this.get(name)
+      : undefined;
+  }
+
   aggregating(): LabelSelector[] {
     return this.#clusterRoles
       .byIndex('aggregating', 'true')
