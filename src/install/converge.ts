@@ -1,10 +1,11 @@
 // Brings the objects of one installed CSV to what it renders to, in the order that they need each other.
 import { allEnded } from '../all-ended.ts';
 import type { RequirementStatus, Warning } from '../api/csv-status.ts';
+import type { Csv } from '../api/csv.ts';
 import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
 import { Refusal } from '../api/refusal.ts';
 import type { Overrides } from '../api/subscription.ts';
-import { isRoleBinding } from '../meta/builtin.ts';
+import { isRoleBinding, isWebhookConfiguration } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
@@ -16,6 +17,7 @@ import { completeCrd } from './arrival.ts';
 import type { HeldCertificate } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
 import { CrdRepairs } from './crd/repairs.ts';
+import { isHalfDeleted, isOrphaning } from './deletion.ts';
 import type { Trouble } from './health.ts';
 import { type HeldChange, heldWarning, holdOn } from './holds.ts';
 import type { Installer } from './installer.ts';
@@ -27,6 +29,7 @@ import { servicesOfOldPods, settleReplicaSets } from './old-replica-sets.ts';
 import { checkReconfiguredPods } from './pod-admission.ts';
 import { accountRequirements } from './permissions.ts';
 import { withAcceptedOverrides } from './refused-overrides.ts';
+import { restartForCertificate, updateCaBundles } from './renewal.ts';
 import { apiRequirements, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
 import { closureWarnings, scopeRecordOf } from './scopes.ts';
@@ -77,13 +80,17 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
   const recorded = inventoryOf(revision);
   const record = recorded.steps;
   const certificates = await installer.certificates.forCsv(csv, work.installation.bundle);
+  const held = [...certificates.values()];
   const generated = await installer.generated.for(work.installation);
   await installer.generated.copies.save(revision, generated);
   const lastApplied = work.revision.spec.state === 'Applied' ? recorded.overrides : undefined;
   const check = async (overrides: Overrides) => {
     const installation = { ...work.installation, overrides, certificates, generated, run: record?.run };
     const { objects: rendered, ...vetted } = await renderVetted({ ...work, installation }, cluster);
-    const deferred = holdOn(csv) ? [] : servicesOfOldPods(rendered, cluster);
+    const deferred = [
+      ...(holdOn(csv) ? [] : servicesOfOldPods(rendered, cluster)),
+      ...webhooksInTheWay(rendered, csv),
+    ];
     const objects = rendered.filter((item) => !deferred.includes(item));
     const steps = record && new Steps(objects, record);
     await checkReconfiguredPods(steps?.objects ?? objects, installation, recorded, cluster);
@@ -97,7 +104,6 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
   );
   const crdRepairs = new CrdRepairs(installer);
   const applier = applierFor({ ...work, installation }, installer, crdRepairs);
-  const held = [...certificates.values()];
 
   let state: OperatorRevision['spec']['state'] =
     work.revision.spec.state === 'Applied' ? 'Applied' : 'Applying';
@@ -111,6 +117,8 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
       only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, cluster)),
       applier,
     );
+    if (held.some(({ isNew }) => isNew) && !holdOn(csv))
+      await updateCaBundles([...withheld, ...deferred, ...only(objects, 'crd')], applier.entries, cluster);
     if (!steps) await applySupport(objects, applier, held, installer);
 
     const requirements = [
@@ -126,9 +134,10 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
     const outcome = await (steps
       ? steps.advance(applyStep)
       : applyWorkloads(objects, applier, work, installer));
+    if (!holdOn(csv)) await restartForCertificate(withheld, applier.entries, cluster);
     // The Deployment may have become available during this pass, which starts another.
     if (deferred.length > 0)
-      outcome.trouble ??= { state: 'rolling', message: 'Its webhooks are moving to the new pods.' };
+      outcome.trouble ??= { state: 'rolling', message: 'Its Services are moving to the new pods.' };
     state = 'Applied';
     const isWhole = applier.held.size === 0 && !outcome.trouble && !work.withoutBundle && !refusal;
     return {
@@ -144,9 +153,21 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
   } finally {
     const entries = notingWithheld(applier.entries, withheld, csv.metadata.uid);
     const applied = scopeRecordOf(scope, entries.values(), cluster, recorded.scope);
-    const inventory = { entries, overrides: installation.overrides, steps: steps?.record, scope: applied };
+    const inventory = {
+      ...recorded,
+      entries,
+      overrides: installation.overrides,
+      steps: steps?.record,
+      scope: applied,
+    };
     await updateRevision(cluster, revision, { state, csvUid: csv.metadata.uid, inventory });
   }
+}
+
+/** The operator's own webhooks may be what keeps its deleted CSV's dependents from being orphaned, so an admin can remove them. */
+function webhooksInTheWay(items: Rendered[], csv: Csv): Rendered[] {
+  const hasDependents = isHalfDeleted(csv) || isOrphaning(csv);
+  return hasDependents ? items.filter(({ object }) => isWebhookConfiguration(object)) : [];
 }
 
 /** Throws a Refusal if the API server would refuse a change to an object that has been applied before. */

@@ -107,11 +107,12 @@ export function claimantOf(
   cluster: Cluster,
   alsoLeaving: string[] = [],
 ): Claimant {
-  const { name, namespace, uid } = csv.metadata;
+  const { name, namespace, uid, deletionTimestamp } = csv.metadata;
   return {
     name,
     namespace,
     uid,
+    isDeleted: deletionTimestamp !== undefined,
     package: origin?.package ?? packageOfCsv(csv),
     teamCatalog:
       origin && cluster.policies.areTeams(origin.catalog.namespace, namespace) ? namespace : undefined,

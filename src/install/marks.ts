@@ -20,6 +20,8 @@ export interface Claimant {
   namespace: string;
   /** Absent until the CSV exists. */
   uid?: string;
+  /** Its CSV is being deleted, and would take along whatever came to name it as an owner. */
+  isDeleted?: boolean;
   package?: string;
   version: string;
   /** The keys of the CSVs that it takes over from. */
@@ -88,7 +90,7 @@ export function marked<T extends KubeObject>(
   }
   // A predecessor stays an owner, since it takes the object back if its successor is deleted.
   const others = live ? csvReferences(live).filter((owner) => owner.name !== name) : [];
-  const own = uid ? [referenceTo({ ...typeOf(csvs), metadata: { name, uid } })] : [];
+  const own = uid && !claimant.isDeleted ? [referenceTo({ ...typeOf(csvs), metadata: { name, uid } })] : [];
   return stamped(
     { ...object, metadata: { ...object.metadata, ownerReferences: [...others, ...own] } },
     { labels },

@@ -22,6 +22,14 @@ import { revisionOf, updateRevision } from './revisions.ts';
 /** These say what the CSV was admitted for, which its bundle does not. */
 const ADMISSION = [GROUP_ANNOTATION, OPERATOR_NAMESPACE_ANNOTATION, TARGETS_ANNOTATION];
 
+/** A deleted CSV that is still there after this long is held up by something. */
+const DELETION_TIME = 10_000;
+
+/** In milliseconds. It is 0 or less once the CSV's deletion is overdue. */
+export function deletionOverdueIn({ metadata }: Csv): number {
+  return Date.parse(metadata.deletionTimestamp ?? '') + DELETION_TIME - Date.now();
+}
+
 /** Saves the CSV in its revision, before it is let go. From then on it is always made again. */
 export async function recordDeletedCsv(
   csv: Csv,

@@ -2,8 +2,11 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { doChores, planWithdrawal } from '../../src/install/withdrawal.ts';
 import { configMaps } from '../../src/meta/builtin.ts';
+import { previewRemoval } from '../../src/operate/removal-preview.ts';
+import { accessTo } from '../support/access.ts';
 import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
 
@@ -154,6 +157,41 @@ describe('what the operator created', () => {
     await expectSafe(team, created);
   });
 
+  test('keeps what its pods need through an uninstall, but no permission', async () => {
+    const priority = object('PriorityClass', 'operand', { value: 1 }, 'scheduling.k8s.io/v1');
+    const objects = [
+      object('ConfigMap', 'script'),
+      object('ConfigMap', 'spare'),
+      object('Secret', 'pull'),
+      priority,
+    ];
+    const team = await cluster.team([bundle('host', '1.0.0', { objects, clusterRules })]);
+    await team.install('host', '1.0.0', uninstall);
+    const { selector, template } = deployment('operand', { account: 'host' }).spec;
+    Object.assign(template.spec, {
+      volumes: [{ name: 'script', configMap: { name: 'script' } }],
+      imagePullSecrets: [{ name: 'pull' }],
+      priorityClassName: 'operand',
+    });
+    await team.apply(object('StatefulSet', 'operand', { spec: { selector, template } }, 'apps/v1'));
+    const needed = await Promise.all(
+      [object('ServiceAccount', 'host'), objects[0], objects[2], priority].map((one) =>
+        team.get(one, one.metadata.name),
+      ),
+    );
+    const { keptObjects } = await previewRemoval(
+      accessTo(cluster),
+      { namespace: team.name, name: 'host' },
+      'Uninstall',
+    );
+    expect(keptObjects.map(({ name }) => name).sort()).toEqual(['host', 'operand', 'pull', 'script']);
+
+    await unsubscribe(team, 'host');
+    await expectSafe(team, needed);
+    await expect.poll(() => team.get('ConfigMap', 'spare')).toBeUndefined();
+    await expect.poll(() => team.can('host', 'get', 'nodes', null)).toBe(false);
+  });
+
   test('outlasts a CSV that is deleted while no manager runs, with or without its Subscription', async () => {
     const packages = ['again', 'final'];
     const teams: any[] = [];
@@ -300,6 +338,45 @@ describe('a deleted CSV', () => {
     await deleteAndAwaitCsv(team, 'paused.v1.0.0');
     const { uid } = (await team.get(CSV, 'paused.v1.0.0')).metadata;
     expect((await team.get('Deployment', 'paused')).metadata.ownerReferences).toMatchObject([{ uid }]);
+  });
+
+  test('has its operator repaired while a dead webhook holds up the deletion, but for that webhook', async () => {
+    const webhookdefinitions = [webhooksFor('stuck').validating];
+    const team = await cluster.team([bundle('stuck', '1.0.0', { webhookdefinitions })]);
+    await team.install('stuck', '1.0.0');
+    const pod = await serveWebhooks(team, 'stuck');
+    const csv = await team.get(CSV, 'stuck.v1.0.0');
+    const stored = await team.apply(ownedBy(csv, widget('stuck', 'precious')));
+    const hooks = () => cluster.list('ValidatingWebhookConfiguration', 'olm.owner=stuck.v1.0.0');
+    pod.stop();
+    const probe = () => team.patch(stored, 'precious', { spec: { size: 2 } }, { dryRun: true }).catch(String);
+    await expect.poll(probe).toMatch(/failed calling webhook/);
+    await team.patch(CSV, 'stuck.v1.0.0', {
+      metadata: { finalizers: [...csv.metadata.finalizers, 'example.com/hold'] },
+    });
+    await team.delete(CSV, 'stuck.v1.0.0');
+
+    const { uid } = (await team.get('Deployment', 'stuck')).metadata;
+    await team.delete('Deployment', 'stuck');
+    await expect.poll(async () => (await team.get('Deployment', 'stuck'))?.metadata.uid ?? uid).not.toBe(uid);
+    const repaired = await team.get('Deployment', 'stuck');
+    expect(repaired.metadata.ownerReferences ?? []).toEqual([]);
+    await expect
+      .poll(async () => (await team.condition('stuck', 'Ready')).message)
+      .toMatch(/admission webhook/);
+
+    const [hook] = await hooks();
+    await cluster.delete(hook, hook.metadata.name);
+    await expect
+      .poll(async () => (await team.get(stored, 'precious')).metadata.ownerReferences ?? [])
+      .toEqual([]);
+    // With its dependents free, only the finalizer holds the CSV, and the webhook is put back.
+    await expect.poll(hooks).toHaveLength(1);
+    await team.patch(CSV, 'stuck.v1.0.0', { metadata: { finalizers: [] } });
+    const owners = async () => (await team.get('Deployment', 'stuck')).metadata.ownerReferences;
+    await expect.poll(owners).toMatchObject([{ uid: expect.not.stringMatching(csv.metadata.uid) }]);
+    await team.runs('stuck', '1.0.0');
+    await expectSafe(team, [stored, repaired]);
   });
 
   test('is upgraded in place if its plan is approved at the same moment', async () => {

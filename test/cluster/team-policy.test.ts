@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { bundle, crdNameOf, groupOf, rule, widgetCrd } from '../support/bundles.ts';
+import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { ANYTHING, governedTeam, teamPolicy } from '../support/policies.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
-import { webhooksFor } from '../support/webhook-server.ts';
+import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
 
@@ -45,6 +45,87 @@ test('a policy makes its namespaces ready for its members, and takes their right
   await cluster.apply(namespace('ready'));
   await expect.poll(() => team.member.can('create', 'subscriptions')).toBe(false);
   await team.runs('tool', '1.0.0');
+});
+
+test('an operator that binds an aggregated role gains what others add to it only within its policy', async () => {
+  const part = (name) => clusterRole(`sum-${name}`, [rule(name, 'get')], { sum: 'yes' });
+  const aggregationRule = { clusterRoleSelectors: [{ matchLabels: { sum: 'yes' } }] };
+  const gathered = async () => (await cluster.get('ClusterRole', 'sum')).rules;
+  await cluster.apply({ ...clusterRole('sum', undefined), aggregationRule }, part('pods'));
+  await expect.poll(gathered).toHaveLength(1);
+  const allowing = (...names) => {
+    const rules = [rule('configmaps', 'get'), ...names.map((name) => rule(name, 'get'))];
+    return { permissions: { namespaced: rules, cluster: names.map((name) => rule(name, 'get')) } };
+  };
+  const objects = [binding('RoleBinding', 'adder', 'sum'), binding('ClusterRoleBinding', 'adder', 'sum')];
+  objects[1].subjects[0].namespace = 'adder';
+  const team = await governedTeam(
+    cluster,
+    'adder',
+    [bundle('adder', '1.0.0', { objects })],
+    allowing('pods', 'services'),
+  );
+  await team.install('adder', '1.0.0');
+  const may = (resource) =>
+    Promise.all(['adder', 'default'].map((where) => team.can('adder', 'get', resource, where)));
+  await expect.poll(() => may('pods')).toEqual([true, true]);
+  await cluster.apply(part('services'));
+  await expect.poll(() => may('services')).toEqual([true, true]);
+
+  await cluster.apply(part('secrets'));
+  await expect
+    .poll(async () => (await team.condition('adder', 'PolicyViolated'))?.message)
+    .toMatch(/secrets/);
+  expect(await Promise.all(['secrets', 'pods'].map(may))).toEqual([
+    [false, false],
+    [true, true],
+  ]);
+  await team.limit(allowing('pods', 'services', 'secrets'));
+  await expect.poll(() => may('secrets')).toEqual([true, true]);
+});
+
+test('webhooks and pods that are beyond a tightened policy still get a renewed certificate', async () => {
+  const { validating, conversion } = webhooksFor('aged');
+  const crds = [
+    widgetCrd('aged', { v2: { capacity: { type: 'integer' } }, v1: { size: { type: 'integer' } } }),
+  ];
+  const release = bundle('aged', '1.0.0', {
+    crds,
+    modes: ['AllNamespaces'],
+    webhookdefinitions: [validating, conversion],
+  });
+  const team = await governedTeam(cluster, 'aged', [release], withCluster(...ANYTHING));
+  await team.apply(operatorGroup({}, 'all'));
+  await expect.poll(() => team.names('OperatorGroup')).toEqual(['all']);
+  await team.install('aged', '1.0.0', {
+    deletionPolicy: 'Uninstall',
+    config: { env: [{ name: 'MODE', value: 'own' }] },
+  });
+  const pod = await serveWebhooks(team, 'aged');
+  const template = async () => (await team.get('Deployment', 'aged')).spec.template;
+  const before = await template();
+  await cluster.kubectl([
+    'create',
+    'clusterrolebinding',
+    'aged',
+    '--clusterrole=cluster-admin',
+    '--serviceaccount=aged:aged',
+  ]);
+  await team.limit(withCluster(rule('namespaces', 'get', 'list', 'watch')));
+  await expect.poll(async () => (await team.condition('aged', 'PolicyViolated'))?.message).toMatch(/widgets/);
+
+  await team.delete('Secret', 'aged-service-cert');
+  await expect.poll(template).not.toEqual(before);
+  expect((await template()).spec).toEqual(before.spec);
+  await pod.reload();
+  const write = (size) => team.apply(widget('aged', 'one', { size })).then(({ spec }) => spec, String);
+  await expect.poll(() => write(-1)).toMatch('size must not be negative');
+  expect(await write(1)).toEqual({ size: 1 });
+  await expect
+    .poll(async () => (await team.get(widget('aged', '', {}, 'v2'), 'one')).spec)
+    .toEqual({ capacity: 1 });
+  await team.delete('Subscription', 'aged');
+  await expect.poll(() => team.names('ClusterServiceVersion')).toEqual([]);
 });
 
 test('members see the operators that serve their namespace, wherever those are installed', async () => {

@@ -19,6 +19,7 @@ import { writeStatus } from '../status.ts';
 import { subscriptionOf } from '../subscription/links.ts';
 import { lookAgain } from '../triggers.ts';
 import { hasSteppedDown, refused, statusOf, timeLeft, type Verdict } from './phase.ts';
+import { repairWhileDeleted } from './repair-while-deleted.ts';
 import { clearAway, retire, withFinalizer } from './retirement.ts';
 import { keepUp, narrow, type Upkeep } from './upkeep.ts';
 import { watchForCsvs } from './watches.ts';
@@ -44,7 +45,13 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
   const { cluster } = context;
   const name = parseKey(key);
   const cached = cluster.csvs.get(name);
-  if (!cached || cached.metadata.deletionTimestamp) return clearAway(name, cached, context);
+  if (!cached || cached.metadata.deletionTimestamp) {
+    const retry = await clearAway(name, cached, context).catch(async (error: unknown) => {
+      await repairWhileDeleted(name, context);
+      throw error;
+    });
+    return retry ?? repairWhileDeleted(name, context);
+  }
   if (cluster.isTerminating(cached.metadata.namespace)) return;
   const found = await completeReinstall(await withFinalizer(cached, cluster), cluster);
 

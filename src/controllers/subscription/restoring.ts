@@ -3,6 +3,7 @@ import { operatorName, OWNER_LABELS } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import type { Cluster } from '../../install/cluster.ts';
+import { deletionOverdueIn } from '../../install/reinstall.ts';
 import { graceLeft, hasForeignBirthmark, isRestoredRevision } from '../../install/restored.ts';
 import { csvKeyOf } from '../../install/revisions.ts';
 import { parseKey } from '../../meta/object.ts';
@@ -14,8 +15,6 @@ import type { Verdict } from './report.ts';
 /** With no other trace of the operator, it may well be all that the backup holds. */
 const LONE_GRACE = 20_000;
 const LOOK_AGAIN = 2000;
-/** A deleted CSV that is still there after this long is held up by something. */
-const DELETION_TIME = 10_000;
 
 /** Records which version was installed, as far as that shows, so that this is the one to be installed again. */
 export async function recallVersion({ subscription, csv }: Member, cluster: Cluster): Promise<void> {
@@ -59,10 +58,10 @@ export function reinstallWait({ subscription, csv }: Member, cluster: Cluster): 
     ? undefined
     : cluster.revisions.byIndex('namespace', metadata.namespace).find(isUnfinished);
   if (!revision) return undefined;
-  const { deletionTimestamp = '' } = cluster.csvs.get(parseKey(csvKeyOf(revision)))?.metadata ?? {};
-  const isOverdue = Date.now() - Date.parse(deletionTimestamp) > DELETION_TIME;
+  const deleted = cluster.csvs.get(parseKey(csvKeyOf(revision)));
+  const isOverdue = deleted !== undefined && deletionOverdueIn(deleted) <= 0;
   const message = isOverdue
-    ? `${revision.spec.csv} is being deleted, and its operator is not repaired until it has been made again. Look for a ` +
+    ? `${revision.spec.csv} is being deleted, and its operator is not upgraded until it has been made again. Look for a ` +
       'finalizer on it, or for an admission webhook or policy that keeps its dependents from losing their owner reference.'
     : `${revision.spec.csv} has been deleted, and is being made again.`;
   return { obstacle: { reason: 'Installing', message }, retryIn: LOOK_AGAIN / 4, isOverdue };

@@ -1,0 +1,36 @@
+// Keeps an operator repaired while its CSV, which is to be made again, cannot finish being deleted.
+import { asRefusal } from '../../api/refusal.ts';
+import { converge } from '../../install/converge.ts';
+import { inventoryOf } from '../../install/inventory.ts';
+import { deletionOverdueIn } from '../../install/reinstall.ts';
+import { revisionOf } from '../../install/revisions.ts';
+import { retainedScope } from '../../install/scopes.ts';
+import type { ObjectName } from '../../meta/object.ts';
+import type { Context } from '../context.ts';
+import { subscriptionOf } from '../subscription/links.ts';
+import { lookAgain } from '../triggers.ts';
+import { convergenceOf } from './convergence.ts';
+import { narrow } from './upkeep.ts';
+
+export async function repairWhileDeleted(
+  name: ObjectName,
+  context: Context,
+): Promise<{ retryIn: number } | void> {
+  const { cluster } = context;
+  const csv = cluster.csvs.get(name);
+  const revision = revisionOf(name, cluster);
+  const inventory = inventoryOf(revision);
+  if (!csv?.metadata.deletionTimestamp || !revision || !inventory.deletedCsv) return;
+  if (cluster.isTerminating(csv.metadata.namespace)) return;
+  // Most deletions end within moments, and the new CSV then does the repair.
+  const retryIn = deletionOverdueIn(csv);
+  if (retryIn > 0) return { retryIn };
+
+  const scope = !subscriptionOf(csv, context)?.spec.suspend && retainedScope(csv, inventory, cluster);
+  const work = scope && (await convergenceOf(csv, revision, scope, context));
+  const outcome = work && (await converge(work, context).catch(asRefusal));
+  if (outcome instanceof Error) context.events.emit(csv, 'Warning', outcome.reason, outcome.message);
+  if (!outcome || outcome instanceof Error) await narrow(csv, context);
+  // A deleted CSV gets no status, so the timer stands in for all that a status would schedule, such as a renewal.
+  return lookAgain(csv.metadata.deletionTimestamp);
+}
