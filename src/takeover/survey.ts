@@ -70,7 +70,9 @@ export async function survey(client: KubeClient, request: Request): Promise<Surv
         ...pullTroubles(catalogs, operators),
         ...(isDone ? [] : borrowedServers(cluster)),
         ...trials.flatMap(({ obstacle }) => obstacle ?? []),
-        ...(canFinish ? busy.map((work) => `${work} Let OLM finish, or delete it.`) : []),
+        ...(canFinish
+          ? busy.map((work) => `${work} Let OLM finish, or delete it with --cascade=orphan.`)
+          : []),
       ],
       warnings: [
         ...elsewhere(olm, globalNamespace),
