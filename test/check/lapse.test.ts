@@ -27,6 +27,7 @@ test.each([
   ['but not one for all namespaces', ['a', '', 'all'], ['a']],
   ['nor one that selects by another label', ['a', '', 'tier'], ['a']],
   ['a mistyped label lapses though a policy for the rest selects it', ['a', '(a) rest'], ['a']],
+  ['correcting that label ends the lapse', ['a', '(a) rest', '(rest) a'], []],
   ["a team's label replaces the policy for the rest", ['rest', '(rest) a'], []],
   ['a rename replaces', ['a', 'a twin', 'twin'], []],
   ['so does one while the manager is down', ['a', 'twin'], []],

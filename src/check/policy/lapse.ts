@@ -69,14 +69,17 @@ export function governorsAfter(recorded: Governor[], { selecting, exists }: Poli
   const current = selecting.map((policy) => governorOf(policy, selecting));
   const isIn = (list: Governor[], { name }: { name: string }) => list.some((other) => other.name === name);
   const newcomers = selecting.filter(({ metadata }) => !isIn(recorded, metadata));
+  const inForce = recorded.filter(({ coveredBy }) => coveredBy);
+  const returned = selecting.filter(({ metadata }) => !isIn(inForce, metadata));
   // A policy for all namespaces, or for all that lack a label, may select this one by accident, as after a mistyped label.
-  const hasSuccessor = (labels?: string[]) =>
-    newcomers.some((policy) => !labels || labelsOf(policy, 'In').some((key) => labels.includes(key)));
+  const hasSuccessor = (among: TeamPolicy[], labels?: string[]) =>
+    among.some((policy) => !labels || labelsOf(policy, 'In').some((key) => labels.includes(key)));
   // A laxer policy counts only if the namespace has moved to it, or if it is known to have come after the lapse.
-  const isReplaced = ({ name, labels, coveredBy }: Governor) =>
-    exists(name) || !coveredBy
-      ? hasSuccessor(labels)
-      : selecting.some((policy) => coveredBy.includes(hashOfLimits(policy)));
+  const isReplaced = ({ name, labels, coveredBy }: Governor) => {
+    if (!coveredBy) return hasSuccessor(newcomers, labels);
+    if (exists(name)) return hasSuccessor(returned, labels);
+    return selecting.some((policy) => coveredBy.includes(hashOfLimits(policy)));
+  };
   const lapsed = recorded
     .filter((governor) => !isIn(current, governor) && !isReplaced(governor))
     .map(({ name, labels }) => ({ name, labels }));
