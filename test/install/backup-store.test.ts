@@ -88,6 +88,7 @@ describe('encryption', () => {
     await backups.save(request, [thing('one')]);
     const [key] = keys.splice(0, 1, ...specs.map((spec) => ({ ...keys[0], spec })));
     await expect(read()).rejects.toThrow(`BackupKey ${key.metadata.name} ${state}. Restore`);
+    await expect(backups.save(request, [thing('two')])).rejects.toThrow(state);
     keys.splice(0, 1, key);
     expect(await read()).toEqual([{ object: thing('one') }]);
   });

@@ -67,6 +67,9 @@ export class UnreadableBackup extends Error {
   }
 }
 
+/** The backup itself is whole, and opens again once its key is back. */
+export class LostBackupKey extends UnreadableBackup {}
+
 export function indexNameOf(backup: string): string {
   return `steward-backup-${backup}`;
 }

@@ -12,6 +12,7 @@ import {
   type Entry,
   indexNameOf,
   isIndex,
+  LostBackupKey,
   parseIndex,
   PART_KEY,
   UnreadableBackup,
@@ -62,9 +63,9 @@ async function* decryptedPartsOf(location: BackupLocation, backup: Backup): Asyn
   const name = backup.encryptedWith;
   const key = await location.client.get(backupKeys, { name });
   const unreadable = (state: string, cause?: unknown) =>
-    new UnreadableBackup(
+    new LostBackupKey(
       backup.name,
-      `its BackupKey ${name} ${state}. Restore that object from a backup of the cluster`,
+      `its BackupKey ${name} ${state}. Restore that object from a backup of the cluster, or delete this backup`,
       { cause },
     );
   if (!key) throw unreadable('is missing');

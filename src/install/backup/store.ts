@@ -21,6 +21,7 @@ import {
   INDEX_TYPE,
   indexNameOf,
   isIndex,
+  LostBackupKey,
   objectCountOf,
   PART_KEY,
   PART_LABEL,
@@ -187,7 +188,7 @@ export class Backups {
       if (backup) await verifyBackup(this.#location, backup);
       return backup;
     } catch (error) {
-      if (error instanceof UnreadableBackup) return undefined;
+      if (error instanceof UnreadableBackup && !(error instanceof LostBackupKey)) return undefined;
       throw error;
     }
   }
