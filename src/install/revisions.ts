@@ -97,7 +97,13 @@ export async function supersede(cluster: Cluster, revision: OperatorRevision, cs
   const { origin, rollback, version } = revision.spec;
   if (!origin || !(rollback || hasRun(csv))) return discard(cluster, revision);
   const properties = csv.metadata.annotations?.[PROPERTIES_ANNOTATION];
-  await updateRevision(cluster, revision, { state: 'Superseded', properties, rollbackObstacle: undefined });
+  const inventory = { ...inventoryOf(revision), deletedCsv: undefined };
+  await updateRevision(cluster, revision, {
+    state: 'Superseded',
+    inventory,
+    properties,
+    rollbackObstacle: undefined,
+  });
   if (rollback) return;
 
   // The record of a bad version is what keeps it from being tried again, for as long as it lies ahead.

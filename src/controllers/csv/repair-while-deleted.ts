@@ -2,6 +2,7 @@
 import { asRefusal } from '../../api/refusal.ts';
 import { converge } from '../../install/converge.ts';
 import { inventoryOf } from '../../install/inventory.ts';
+import { rollbackOf, successorsOf } from '../../install/lineage.ts';
 import { deletionOverdueIn } from '../../install/reinstall.ts';
 import { revisionOf } from '../../install/revisions.ts';
 import { retainedScope } from '../../install/scopes.ts';
@@ -10,6 +11,7 @@ import type { Context } from '../context.ts';
 import { subscriptionOf } from '../subscription/links.ts';
 import { lookAgain } from '../triggers.ts';
 import { convergenceOf } from './convergence.ts';
+import { hasSteppedDown } from './phase.ts';
 import { narrow } from './upkeep.ts';
 
 export async function repairWhileDeleted(
@@ -26,7 +28,10 @@ export async function repairWhileDeleted(
   const retryIn = deletionOverdueIn(csv);
   if (retryIn > 0) return { retryIn };
 
-  const scope = !subscriptionOf(csv, context)?.spec.suspend && retainedScope(csv, inventory, cluster);
+  // Another version is taking its objects over.
+  const isReplaced = hasSteppedDown(csv) || successorsOf(csv, cluster).length > 0 || rollbackOf(csv, cluster);
+  const scope =
+    !isReplaced && !subscriptionOf(csv, context)?.spec.suspend && retainedScope(csv, inventory, cluster);
   const work = scope && (await convergenceOf(csv, revision, scope, context));
   const outcome = work && (await converge(work, context).catch(asRefusal));
   if (outcome instanceof Error) context.events.emit(csv, 'Warning', outcome.reason, outcome.message);
