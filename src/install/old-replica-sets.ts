@@ -5,7 +5,7 @@ import { type Deployment, deployments, services } from '../meta/builtin.ts';
 import { sameJson, shortened } from '../meta/hash.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { formatSelector, type LabelSelector, matches } from '../meta/selector.ts';
+import { formatSelector, type LabelSelector, matches, selectsEverything } from '../meta/selector.ts';
 import { recordAt } from '../meta/strings.ts';
 import { podTemplateOf, replicaSets } from '../meta/workloads.ts';
 import type { Rendered } from '../render/installation.ts';
@@ -83,7 +83,7 @@ export function servicesOfOldPods(items: Rendered[], { objects }: Cluster): Rend
     const selects = (deployment: Deployment) =>
       deployment.metadata.namespace === namespace &&
       matches(selector, podTemplateOf(deployment)?.metadata?.labels);
-    return objects.find(object) && replaced.some(selects);
+    return !selectsEverything(selector) && objects.find(object) && replaced.some(selects);
   });
 }
 

@@ -84,17 +84,23 @@ async function forbid(team, operation, resource, expression = 'false') {
 describe('a replacement', () => {
   test('is in the plan, and leaves the old pods running until the new ones are available', async () => {
     const webhookdefinitions = [webhooksFor('moving').validating];
-    const serving = (selector) => ({
+    const serving = (selector, externalName) => ({
       webhookdefinitions,
-      objects: [object('v1', 'Service', 'api', { spec: { selector, ports: [{ port: 80 }] } })],
+      objects: [
+        object('v1', 'Service', 'api', { spec: { selector, ports: [{ port: 80 }] } }),
+        object('v1', 'Service', 'upstream', { spec: { type: 'ExternalName', externalName } }),
+      ],
     });
-    const team = await cluster.team([bundle('moving', '1.0.0', serving({ app: 'moving' }))]);
-    const served = async () => (await team.list('Service')).map(({ spec }) => spec.selector);
+    const team = await cluster.team([
+      bundle('moving', '1.0.0', serving({ app: 'moving' }, 'old.example.com')),
+    ]);
+    const served = async () =>
+      (await team.list('Service')).map(({ spec }) => spec.selector ?? spec.externalName);
     await team.install('moving', '1.0.0');
     const pod = await addReplicaSet(team, 'moving');
     cluster.rollOut('moving:2', 'pending');
     await team.install('moving', '1.0.0', { installPlanApproval: 'Manual' });
-    team.publish(relabelled('moving', serving({ name: 'moving' })));
+    team.publish(relabelled('moving', serving({ name: 'moving' }, 'new.example.com')));
     expect((await team.pendingPlan('moving.v2.0.0')).status.changes[0].replaced).toEqual([
       expect.stringMatching(
         /^Deployment .*moving: spec.selector cannot .* run until the new ones are available/,
@@ -106,7 +112,7 @@ describe('a replacement', () => {
       .toMatch(/is not available/);
     expect((await team.get('Deployment', 'moving')).spec.selector.matchLabels).toEqual({ name: 'moving' });
     expect(await team.get('Pod', 'moving-old-1')).toEqual(pod);
-    expect(await served()).toEqual([{ app: 'moving' }, { app: 'moving' }]);
+    expect(await served()).toEqual([{ app: 'moving' }, { app: 'moving' }, 'new.example.com']);
 
     // The first version's Deployment comes back, and adopts its ReplicaSet.
     cluster.rollOut('moving:1.0.0', 'pending');
@@ -122,7 +128,7 @@ describe('a replacement', () => {
     cluster.rollOut('moving:2', 'available');
     await team.install('moving', '2.0.0');
     await expect.poll(async () => [await team.names(REPLICA_SET), await team.names('Pod')]).toEqual([[], []]);
-    expect(await served()).toEqual([{ name: 'moving' }, { name: 'moving' }]);
+    expect(await served()).toEqual([{ name: 'moving' }, { name: 'moving' }, 'new.example.com']);
   });
 
   test.concurrent.each([
