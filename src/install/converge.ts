@@ -117,8 +117,13 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
       only(objects, 'crd').filter(({ object }) => isToBeKept(object, work, cluster)),
       applier,
     );
-    if (held.some(({ isNew }) => isNew) && !holdOn(csv))
-      await updateCaBundles([...withheld, ...deferred, ...only(objects, 'crd')], applier.entries, cluster);
+    if (!holdOn(csv))
+      await updateCaBundles(
+        [...withheld, ...deferred, ...only(objects, 'crd')],
+        held,
+        applier.entries,
+        cluster,
+      );
     if (!steps) await applySupport(objects, applier, held, installer);
 
     const requirements = [

@@ -1,32 +1,33 @@
-// Carries a new certificate over to the objects that are otherwise left as they are, such as those beyond a TeamPolicy.
-// That grants nothing, and without it their calls would fail.
+// Carries a renewed certificate over to the objects that are otherwise left as they are, such as those beyond a
+// TeamPolicy. That grants nothing, and without it their calls would fail.
 import { CA_HASH_ANNOTATION } from '../api/labels.ts';
-import type { Manifest } from '../meta/object.ts';
+import { crds } from '../meta/builtin.ts';
+import type { KubeObject, Manifest } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
 import { isServer, podTemplateOf } from '../meta/workloads.ts';
-import { callsOf } from '../render/extension/callers.ts';
+import { type Call, callsOf } from '../render/extension/callers.ts';
 import type { Rendered } from '../render/installation.ts';
+import type { HeldCertificate } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
 import { entryOf, type Inventory } from './inventory.ts';
 
-/** Call this before the certificate is written to its Secret. */
+/** Call this before a new certificate is written to its Secret. */
 export async function updateCaBundles(
   items: Rendered[],
+  certificates: HeldCertificate[],
   entries: Inventory['entries'],
   cluster: Cluster,
 ): Promise<void> {
+  const issued: unknown[] = certificates.map(({ trusted }) => Buffer.from(trusted).toString('base64'));
+  const isRenewing = certificates.some(({ isNew }) => isNew);
   for (const item of items) {
-    const wanted = callsOf(item.object).filter(({ config }) => config.caBundle);
-    if (wanted.length === 0) continue;
-    await edit(item, entries, cluster, (live) => {
-      let isChanged = false;
-      for (const { service, namespace, config } of callsOf(live)) {
-        const call = wanted.find((other) => other.service === service && other.namespace === namespace);
-        if (!call || call.config.caBundle === config.caBundle) continue;
-        config.caBundle = call.config.caBundle;
-        isChanged = true;
-      }
-      return isChanged;
-    });
+    const wanted = callsOf(item.object).filter(({ config }) => issued.includes(config.caBundle));
+    const cached = wanted.length > 0 && findApplied(item, entries, cluster);
+    // Between renewals, another writer's value is left alone, or the two would overwrite each other for ever.
+    if (!cached || (cached.otherWriter && !isRenewing)) continue;
+    // The cache has a CRD's conversion, so one that is up to date costs no request.
+    if (isKind<KubeObject>(cached, crds) && !setCaBundles(structuredClone(cached), wanted)) continue;
+    await edit(cached, cluster, (live) => setCaBundles(live, wanted));
   }
 }
 
@@ -38,8 +39,9 @@ export async function restartForCertificate(
 ): Promise<void> {
   for (const item of items.filter(({ object }) => isServer(object))) {
     const hash = podTemplateOf(item.object)?.metadata?.annotations?.[CA_HASH_ANNOTATION];
-    if (!hash) continue;
-    await edit(item, entries, cluster, (live) => {
+    const cached = findApplied(item, entries, cluster);
+    if (!hash || !cached) continue;
+    await edit(cached, cluster, (live) => {
       const annotations = podTemplateOf(live)?.metadata?.annotations;
       if (!annotations?.[CA_HASH_ANNOTATION] || annotations[CA_HASH_ANNOTATION] === hash) return false;
       annotations[CA_HASH_ANNOTATION] = hash;
@@ -48,15 +50,33 @@ export async function restartForCertificate(
   }
 }
 
-/** `change` edits the live object in place, and says whether it did. */
+function setCaBundles(live: Manifest, wanted: Call[]): boolean {
+  let isChanged = false;
+  for (const { service, namespace, config } of callsOf(live)) {
+    const call = wanted.find((other) => other.service === service && other.namespace === namespace);
+    if (!call || call.config.caBundle === config.caBundle) continue;
+    config.caBundle = call.config.caBundle;
+    isChanged = true;
+  }
+  return isChanged;
+}
+
+function findApplied(item: Rendered, entries: Inventory['entries'], { objects }: Cluster) {
+  const entry = entryOf(item, entries);
+  return entry && objects.find(entry);
+}
+
+/** `change` edits the whole live object in place, and says whether it did. */
 async function edit(
-  item: Rendered,
-  entries: Inventory['entries'],
+  cached: KubeObject,
   { apis, client, objects }: Cluster,
   change: (live: Manifest) => boolean,
 ): Promise<void> {
-  const entry = entryOf(item, entries);
-  const resource = entry && objects.find(entry) && (await apis.resourceFor(entry.apiVersion, entry.kind));
-  const live = entry && resource && ((await client.get(resource, entry.metadata)) as Manifest | undefined);
-  if (resource && live && change(live)) objects.record(await client.replace(resource, live));
+  const resource = await apis.resourceFor(cached.apiVersion, cached.kind);
+  const live = resource && ((await client.get(resource, cached.metadata)) as Manifest | undefined);
+  if (!resource || !live || !change(live)) return;
+  objects.record(await client.replace(resource, live));
+  // The update has taken the field from Steward's apply, which could then no longer remove it along with its webhook.
+  const { uid, managedFields } = live.metadata;
+  objects.record(await client.patch(resource, live.metadata, { metadata: { uid, managedFields } }));
 }
