@@ -96,15 +96,20 @@ export function copyOfAggregate(
   holder: Holder,
 ): Manifest {
   const { namespace, labels } = binding.metadata;
-  return {
+  return markedAsAggregateCopy({
     ...typeOf(namespace ? roles : clusterRoles),
-    metadata: {
-      name: copyName(aggregate.metadata.name, holder),
-      namespace,
-      labels: { ...labels, [COPY_LABEL]: 'true' },
-    },
+    metadata: { name: copyName(aggregate.metadata.name, holder), namespace, labels },
     rules: rules.filter(({ nonResourceURLs }) => !namespace || !nonResourceURLs?.length),
-  };
+  });
+}
+
+/** For such a copy, and for the bindings to it. */
+export function markedAsAggregateCopy(object: Manifest): Manifest {
+  return stamped(object, { labels: { [COPY_LABEL]: 'aggregate' } });
+}
+
+export function isAggregateCopy({ metadata }: KubeObject): boolean {
+  return metadata.labels?.[COPY_LABEL] === 'aggregate';
 }
 
 /** A binding's role cannot be changed. Under a new name it can be created while the earlier one still serves. */

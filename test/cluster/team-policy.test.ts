@@ -57,7 +57,11 @@ test('an operator that binds an aggregated role gains what others add to it only
     const rules = [rule('configmaps', 'get'), ...names.map((name) => rule(name, 'get'))];
     return { permissions: { namespaced: rules, cluster: names.map((name) => rule(name, 'get')) } };
   };
-  const objects = [binding('RoleBinding', 'adder', 'sum'), binding('ClusterRoleBinding', 'adder', 'sum')];
+  const objects = [
+    binding('RoleBinding', 'adder', 'sum'),
+    binding('ClusterRoleBinding', 'adder', 'sum'),
+    binding('RoleBinding', 'other', 'sum-pods'),
+  ];
   objects[1].subjects[0].namespace = 'adder';
   const team = await governedTeam(
     cluster,
@@ -82,6 +86,26 @@ test('an operator that binds an aggregated role gains what others add to it only
   ]);
   await team.limit(allowing('pods', 'services', 'secrets'));
   await expect.poll(() => may('secrets')).toEqual([true, true]);
+
+  const bound = async () =>
+    (await team.list('RoleBinding'))
+      .map(({ roleRef }) => roleRef.name)
+      .filter((name) => name.startsWith('sum'));
+  const patches = [
+    {
+      target: { kind: 'RoleBinding', name: 'other' },
+      patch: '[{op: replace, path: /roleRef/name, value: sum}]',
+    },
+  ];
+  await team.install('adder', '1.0.0', { patches });
+  await expect.poll(bound).toEqual(['sum:adder:adder', 'sum:adder:adder']);
+
+  await cluster.delete('TeamPolicy', 'adder');
+  await expect
+    .poll(async () => (await team.condition('adder', 'PolicyViolated'))?.message)
+    .toMatch(/No TeamPolicy/);
+  await cluster.kubectl(['annotate', 'namespace', 'adder', 'operator-steward.io/governed-']);
+  await expect.poll(bound).toEqual(['sum', 'sum']);
 });
 
 test('webhooks and pods that are beyond a tightened policy still get a renewed certificate', async () => {
@@ -124,6 +148,9 @@ test('webhooks and pods that are beyond a tightened policy still get a renewed c
   await expect
     .poll(async () => (await team.get(widget('aged', '', {}, 'v2'), 'one')).spec)
     .toEqual({ capacity: 1 });
+  const { managedFields } = (await cluster.get('CustomResourceDefinition', crdNameOf('aged'))).metadata;
+  const owners = managedFields.filter(({ fieldsV1 }) => JSON.stringify(fieldsV1).includes('f:caBundle'));
+  expect(owners).toMatchObject([{ manager: 'steward', operation: 'Apply' }]);
   await team.delete('Subscription', 'aged');
   await expect.poll(() => team.names('ClusterServiceVersion')).toEqual([]);
 });

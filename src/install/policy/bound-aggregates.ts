@@ -5,9 +5,14 @@ import { uncovered } from '../../check/rules.ts';
 import { isRoleBinding } from '../../meta/builtin.ts';
 import { identityOf } from '../../meta/resource.ts';
 import type { Rendered } from '../../render/installation.ts';
-import { bindingToCopy, copyOfAggregate } from '../../render/role-copies.ts';
+import {
+  bindingToCopy,
+  copyOfAggregate,
+  isAggregateCopy,
+  markedAsAggregateCopy,
+} from '../../render/role-copies.ts';
 import type { Cluster } from '../cluster.ts';
-import { entryOf } from '../inventory.ts';
+import { type Entry, entryOf, unchangedEntry } from '../inventory.ts';
 import { revisionOf } from '../revisions.ts';
 import type { Candidate } from './examination.ts';
 
@@ -16,7 +21,7 @@ export function withAggregatesCopied(
   { installation, applied = new Map() }: Candidate,
   cluster: Cluster,
 ): Rendered[] {
-  const { csv, scope } = installation;
+  const { csv, scope, overrides } = installation;
   // A scoped install's account may write only what the bundle ships.
   if (scope.serviceAccount) return items;
   const holder = { namespace: scope.namespace, package: installation.package };
@@ -39,12 +44,26 @@ export function withAggregatesCopied(
     const copy = copyOfAggregate(aggregate, writtenRulesOf(aggregate), binding, holder);
     const isCopied = applied.has(identityOf(copy)) || cluster.objects.find(copy) !== undefined;
     // A running operator keeps its binding until its next upgrade, in which the old one serves until the new version runs.
-    const isBound = entryOf(item, applied) !== undefined || (isAdopted && !isCopied);
+    const isBound =
+      unchangedEntry(item, applied, csv.metadata.uid) !== undefined ||
+      (isAdopted && !isCopied && !overrides.patches);
     if (isBound || (!isCopied && allowsEverything(binding.metadata.namespace))) return item;
 
     const unnamed = { ...item, fallbackName: undefined };
     if (!copies.has(identityOf(copy))) copies.set(identityOf(copy), { ...unnamed, object: copy });
-    return { ...unnamed, object: bindingToCopy(binding, { ...aggregate, kind: copy.kind }, holder) };
+    return {
+      ...unnamed,
+      object: markedAsAggregateCopy(bindingToCopy(binding, { ...aggregate, kind: copy.kind }, holder)),
+    };
   });
   return [...copies.values(), ...rebound];
+}
+
+/** Once its limits are lifted, an install keeps its copies until the bindings that take their place have been applied. */
+export function outgoingCopies({ objects, applied = new Map() }: Candidate, cluster: Cluster): Rendered[] {
+  if (objects.every((item) => !isRoleBinding(item.object) || entryOf(item, applied))) return [];
+  return [...applied.values()].flatMap(({ purpose, ...entry }: Entry) => {
+    const object = cluster.objects.find(entry);
+    return object && isAggregateCopy(object) ? [{ purpose, object }] : [];
+  });
 }

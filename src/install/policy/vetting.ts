@@ -15,6 +15,7 @@ import type { Cluster } from '../cluster.ts';
 import { entryOf, inventoryOf, unchangedEntry } from '../inventory.ts';
 import { revisionOf } from '../revisions.ts';
 import { Steps } from '../steps.ts';
+import { outgoingCopies } from './bound-aggregates.ts';
 import { type Candidate, examine, type Examined } from './examination.ts';
 
 export interface Vetted {
@@ -30,7 +31,8 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
   const { objects, applied } = candidate;
   const { csv, scope } = candidate.installation;
   const policies = cluster.policies.of(scope.namespace);
-  if (policies.length === 0) return { allowed: objects, withheld: [], warnings: [] };
+  if (policies.length === 0)
+    return { allowed: objects, withheld: outgoingCopies(candidate, cluster), warnings: [] };
 
   const { judging, itemOf, warnings } = await examine(candidate, cluster);
   const placedItem = (object: Manifest) => ({ ...(itemOf.get(object) as Rendered), object });
