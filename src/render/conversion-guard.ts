@@ -1,5 +1,5 @@
 // The admission policy that keeps a CRD's objects within the team whose webhook converts them. Admission comes before
-// the conversion to the stored version, so that webhook never sees an object that is refused.
+// the conversion to the stored version, so that webhook never sees a new object that is refused.
 import { MANAGED, MANAGED_LABEL, OWNER_LABELS } from '../api/labels.ts';
 import { teamPolicies } from '../api/team-policy.ts';
 import type { Crd } from '../meta/builtin.ts';

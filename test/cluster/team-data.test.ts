@@ -139,7 +139,7 @@ describe("a conversion webhook in a team's namespace", () => {
     return { team, second, stored, writeIn, moveTo };
   }
 
-  test('sees no later write in a namespace that moves to another team, whose objects can still be deleted', async () => {
+  test('gets no later write stored in a namespace that moves to another team, whose objects can still be deleted', async () => {
     const { team, second, stored, writeIn, moveTo } = await withSecondNamespace('moved');
     await moveTo('moved-next');
     await expect.poll(writeIn(second)).toMatch(/another team's webhook/);
@@ -149,7 +149,7 @@ describe("a conversion webhook in a team's namespace", () => {
     expect(await second.get(stored, 'left')).toBeUndefined();
   });
 
-  test('sees none of an install there either, unless a mistyped label has given it to nobody', async () => {
+  test('gets none from an install there either, unless a mistyped label has given it to nobody', async () => {
     const { team, second, writeIn, moveTo } = await withSecondNamespace('parted');
     const { apiVersion, kind, spec } = await team.get('Subscription', 'parted');
     await second.apply({ apiVersion, kind, metadata: { name: 'parted' }, spec });

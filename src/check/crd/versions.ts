@@ -24,7 +24,6 @@ export function storedVersions(crd: Crd): string[] {
   return [...new Set([...(crd.status?.storedVersions ?? []), storageVersion(crd)])];
 }
 
-/** Without a webhook, converting an object changes its `apiVersion` and prunes it. */
 /** The served version that kubectl uses: stable before beta before alpha, then the highest, and then any other by name. */
 export function preferredVersion(crd: Crd): string | undefined {
   const rank = (name: string) => {
@@ -38,6 +37,7 @@ export function preferredVersion(crd: Crd): string | undefined {
   return servedVersions(crd).sort(order)[0];
 }
 
+/** Without a webhook, converting an object changes its `apiVersion` and prunes it. */
 export function convertsByWebhook(crd: Crd): boolean {
   return crd.spec.conversion?.strategy === 'Webhook';
 }

@@ -21,7 +21,7 @@ export function hasGuard(crd: Crd, converter: string, { objects }: Cluster): boo
   return live !== undefined && guardedConverterOf(live) === converter;
 }
 
-/** `homes` are the namespaces of the CRD's installs. One whose policy has lapsed is no other team's, and works on. */
+/** `homes` are the namespaces of the CRD's installs. The guard admits one whose policy has lapsed, since that belongs to no other team. */
 export function guardedNamespaces(limits: TeamPolicy[], homes: string[], { policies }: Cluster): string[] {
   const [first = [], ...others] = limits.map((policy) => policies.namespacesOf(policy));
   return [
