@@ -1,5 +1,7 @@
-// Keeps the admission policy that guards CSVs against foreground deletion, from when there is a CSV to guard.
+// Keeps the admission policy that guards CSVs against foreground deletion, for as long as there is a CSV to guard.
+import { absentCsvs } from '../install/lineage.ts';
 import { WorkQueue } from '../kube/queue.ts';
+import { admissionPolicies, admissionPolicyBindings } from '../meta/builtin.ts';
 import { DELETION_GUARD, renderDeletionGuard } from '../render/deletion-guard.ts';
 import type { Context } from './context.ts';
 import { Keeper } from './keeper.ts';
@@ -7,10 +9,16 @@ import { Keeper } from './keeper.ts';
 export function deletionGuardController({ cluster, log }: Context): WorkQueue {
   const keeper = new Keeper(cluster);
   async function reconcile(): Promise<void> {
-    for (const object of renderDeletionGuard()) await keeper.keep(object);
+    const isNeeded = cluster.csvs.list().length > 0 || absentCsvs(cluster).length > 0;
+    for (const resource of [admissionPolicies, admissionPolicyBindings]) {
+      const wanted = renderDeletionGuard().filter(({ kind }) => isNeeded && kind === resource.kind);
+      const live = cluster.objects.get(resource, { name: DELETION_GUARD });
+      await keeper.keepOnly(resource, wanted, live ? [live] : []);
+    }
   }
   const queue = new WorkQueue({ name: 'deletion-guard', concurrency: 1, log, reconcile });
-  cluster.csvs.onChange((current, previous) => current && !previous && queue.add(DELETION_GUARD));
+  for (const cache of [cluster.csvs, cluster.revisions])
+    cache.onChange((current, previous) => !(current && previous) && queue.add(DELETION_GUARD));
   cluster.objects.onChange(({ metadata }) => metadata.name === DELETION_GUARD && queue.add(DELETION_GUARD));
   return queue;
 }

@@ -58,6 +58,17 @@ async function unsubscribe(team, pkg) {
   await expect.poll(() => team.get('Subscription', pkg)).toBeUndefined();
 }
 
+// This comes first, while the cluster has no other operator.
+test('the admission policy that guards CSVs goes with the last of them', async () => {
+  const guards = () =>
+    Promise.all(['', 'Binding'].map((suffix) => cluster.names(`ValidatingAdmissionPolicy${suffix}`)));
+  const team = await cluster.team([bundle('only', '1.0.0')]);
+  await team.install('only', '1.0.0', uninstall);
+  await expect.poll(guards).toEqual([['steward-csv-deletion'], ['steward-csv-deletion']]);
+  await unsubscribe(team, 'only');
+  await expect.poll(guards).toEqual([[], []]);
+});
+
 describe('as in OLM', () => {
   test('deleting the Subscription leaves the operator, and deleting the CSV leaves CRDs and custom resources', async () => {
     const team = await cluster.team([fullBundle('classic')], { group: {} });
