@@ -2,7 +2,7 @@
 import { isLapsed } from '../../check/policy/lapse.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { ownersOf } from '../../install/marks.ts';
-import { guardedNamespaces, hasGuard } from '../../install/policy/conversion-guard.ts';
+import { guardedNamespaces } from '../../install/policy/conversion-guard.ts';
 import { converterOf, homesOf, isOverreaching, limitsOn } from '../../install/policy/converters.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { admissionPolicies, admissionPolicyBindings, type Crd, crds } from '../../meta/builtin.ts';
@@ -81,8 +81,9 @@ function guardFor(crd: Crd, cluster: Cluster): Manifest[] {
   );
 }
 
-function isGuarded(crd: Crd, cluster: Cluster): boolean {
-  return hasGuard(crd, converterOf(crd) ?? '', cluster);
+function isGuarded(crd: Crd, { objects }: Cluster): boolean {
+  const live = objects.get(admissionPolicies, { name: conversionGuardName(crd) });
+  return live !== undefined && guardedConverterOf(live) === converterOf(crd);
 }
 
 /** In milliseconds. It is above 0 only for a guard whose CRD may be about to get that converter. */

@@ -5,21 +5,11 @@ import { pause } from '../../kube/timing.ts';
 import { admissionPolicies, admissionPolicyBindings, type Crd } from '../../meta/builtin.ts';
 import { stamped } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
-import {
-  conversionGuardName,
-  guardedConverterOf,
-  PREPARED_LABEL,
-  renderConversionGuard,
-} from '../../render/conversion-guard.ts';
+import { PREPARED_LABEL, renderConversionGuard } from '../../render/conversion-guard.ts';
 import type { Cluster } from '../cluster.ts';
 
 /** An API server picks up admission policies once a second. */
 const TAKING_EFFECT = 2000;
-
-export function hasGuard(crd: Crd, converter: string, { objects }: Cluster): boolean {
-  const live = objects.get(admissionPolicies, { name: conversionGuardName(crd) });
-  return live !== undefined && guardedConverterOf(live) === converter;
-}
 
 /** `homes` are the namespaces of the CRD's installs. The guard admits one whose policy has lapsed, since that belongs to no other team. */
 export function guardedNamespaces(limits: TeamPolicy[], homes: string[], { policies }: Cluster): string[] {
