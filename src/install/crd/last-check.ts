@@ -57,7 +57,7 @@ export async function lastCheck(
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     if (!skipsUnreadable) throw new UnsafeCrds([{ ...upgrade, holds: [error.hold] }]);
-    await save(readableObjects(upgrade, reader), true);
+    return save(readableObjects(upgrade, reader), true);
   }
   // No loss is known, so objects that do not fit hold nothing.
   if (backsUpAll) await save(readableObjects(upgrade, reader), true);
