@@ -28,6 +28,7 @@ import { rollbackController } from './rollback/controller.ts';
 import { subscriptionController } from './subscription/controller.ts';
 import { availableOperatorController } from './team/available-operators.ts';
 import { conversionGuardController } from './team/conversion-guards.ts';
+import { movedNamespaceController } from './team/moved-namespaces.ts';
 import { teamNamespaceController } from './team/namespace.ts';
 import { teamPolicyController } from './team/policy.ts';
 import { Tenure } from './tenure.ts';
@@ -159,6 +160,7 @@ function writingControllers(context: Context): WorkQueue[] {
     teamPolicyController(context),
     teamNamespaceController(context),
     conversionGuardController(context),
+    movedNamespaceController(context),
     availableOperatorController(context),
     copiedCsvController(context),
   ];

@@ -21,6 +21,9 @@ import { release } from './removal.ts';
 import { needsProtecting, overriddenWarning } from './stored-keys.ts';
 
 const PARALLEL_WRITES = 8;
+/** No watch reports that the objects which keep an install from converting a CRD are gone. */
+const STORED_OBJECTS_RECHECK = 10_000;
+
 export interface ApplierOptions extends WriteOptions {
   /** What was applied before. */
   entries: ReadonlyMap<string, Entry>;
@@ -94,6 +97,7 @@ export class Applier implements Findings {
     if (error instanceof Overreach && entry) {
       this.entries.set(identityOf(object), { ...entry, wanted: '' });
       this.warnings.push({ reason: 'PolicyViolation', message: error.message });
+      if (error.reason === 'OwnerConflict') this.#comeBackIn(STORED_OBJECTS_RECHECK);
       return;
     }
     // An operator runs without its monitors and sample resources, whether their API is absent or finds them invalid.
@@ -176,10 +180,14 @@ export class Applier implements Findings {
     if (warning) this.warnings.push(warning);
   }
 
+  #comeBackIn(delay: number): void {
+    this.retryIn = Math.min(delay, this.retryIn ?? Infinity);
+  }
+
   #isContested(object: Manifest, live: Observed | undefined): boolean {
     const delay = this.#options.contests?.delayBeforeRepair(identityOf(object));
     if (!delay) return false;
-    this.retryIn = Math.min(delay, this.retryIn ?? Infinity);
+    this.#comeBackIn(delay);
     const message =
       `${describe(object)} keeps being ${live ? `changed by ${live.otherWriter ?? 'someone else'}` : 'deleted'}, so Steward ` +
       'is leaving it alone for a while. Stop that writer, or make the change in spec.patches.';

@@ -30,7 +30,7 @@ import { checkReconfiguredPods } from './pod-admission.ts';
 import { accountRequirements } from './permissions.ts';
 import { withAcceptedOverrides } from './refused-overrides.ts';
 import { restartForCertificate, updateCaBundles } from './renewal.ts';
-import { apiRequirements, isMet } from './requirements.ts';
+import { apiRequirements, awaitsConversion, isMet } from './requirements.ts';
 import { updateRevision } from './revisions.ts';
 import { closureWarnings, scopeRecordOf } from './scopes.ts';
 import { aggregateLocks } from './shared-roles.ts';
@@ -130,7 +130,10 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
       ...(await apiRequirements(csv, cluster)),
       ...(steps || work.withoutBundle ? [] : await accountRequirements(csv, installation.bundle, cluster)),
     ];
-    if (!requirements.every(isMet)) return { ...reportOf(applier, warnings, held), requirements, refusal };
+    // An operator that runs can still work on the storage version, so it is still repaired.
+    const isInTheWay = (item: RequirementStatus) =>
+      !isMet(item) && !(state === 'Applied' && awaitsConversion(item));
+    if (requirements.some(isInTheWay)) return { ...reportOf(applier, warnings, held), requirements, refusal };
 
     const applyStep = async (items: Rendered[]) => {
       await applySupport(items, applier, held, installer);

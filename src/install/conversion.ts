@@ -31,7 +31,16 @@ export async function endOfConversion(
   users: string[],
   cluster: Cluster,
 ): Promise<CrdPatch | undefined> {
-  if (!(await losesConverter(crd, owner, users, cluster))) return undefined;
+  const isEnding = await losesConverter(crd, owner, users, cluster);
+  return isEnding ? withoutConverter(crd, users, cluster) : undefined;
+}
+
+/** Has one of the installs in `users` convert the CRD in place of its present converter, or else nobody. */
+export async function withoutConverter(
+  crd: Crd,
+  users: string[],
+  cluster: Cluster,
+): Promise<CrdPatch | undefined> {
   if (crd.spec.versions.length === 1) return { spec: { conversion: NO_CONVERSION } };
   const conversion = await passedOn(crd, users, cluster);
   if (conversion) return { spec: { conversion } };

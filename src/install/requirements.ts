@@ -5,6 +5,8 @@ import { type DescribedApi, describedApis } from '../catalog/csv-properties.ts';
 import type { Api } from '../catalog/model.ts';
 import { formatApi } from '../catalog/properties.ts';
 import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
+import { isUnconverted } from '../check/crd/conversion.ts';
+import { versionNames } from '../check/crd/versions.ts';
 import { crds, servedVersions } from '../meta/builtin.ts';
 import { joinApiVersion, splitApiVersion } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
@@ -12,6 +14,11 @@ import { isEstablished } from './served-apis.ts';
 
 export function isMet({ status }: RequirementStatus): boolean {
   return status === 'Present';
+}
+
+/** Whether all that is lacking is a version that Steward stopped serving when the CRD's conversion ended. */
+export function awaitsConversion({ kind, status }: RequirementStatus): boolean {
+  return kind === crds.kind && status === 'PresentNotSatisfied';
 }
 
 export function describeUnmet(unmet: RequirementStatus[]): string {
@@ -64,7 +71,14 @@ async function crdRequirement(name: string, { version }: Api, cluster: Cluster):
     message: `CRD ${name} ${message}.`,
   });
   if (!crd) return verdict('NotPresent', 'is absent. Install it, or the operator that provides it');
-  if (!servedVersions(crd).includes(version)) return verdict('NotPresent', `does not serve ${version}`);
+  if (!servedVersions(crd).includes(version)) {
+    return isUnconverted(crd) && versionNames(crd).includes(version)
+      ? verdict(
+          'PresentNotSatisfied',
+          `does not serve ${version} until an operator converts its objects again`,
+        )
+      : verdict('NotPresent', `does not serve ${version}`);
+  }
   if (isEstablished(crd)) return verdict('Present', 'is established');
   if (crd.metadata.deletionTimestamp) return verdict('PresentNotAvailable', 'is being deleted');
   const objection = crd.status?.conditions?.find(

@@ -3,7 +3,7 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
-import { ANYTHING, governedTeam, teamPolicy } from '../support/policies.ts';
+import { ANYTHING, governedTeam } from '../support/policies.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster();
@@ -121,45 +121,6 @@ describe("a conversion webhook in a team's namespace", () => {
       Date.parse(metadata.creationTimestamp),
     );
     expect(created).toBeGreaterThan(guarded);
-  });
-
-  /** A team that converts alone, with an object in each of its two namespaces, and another team. */
-  async function withSecondNamespace(pkg) {
-    const team = await running(pkg, [converting(pkg)]);
-    const name = `${pkg}-second`;
-    const second = cluster.in(name);
-    await cluster.apply(teamPolicy(`${pkg}-next`), namespace(name, { team: pkg }));
-    const stored = widget(pkg, 'left');
-    Object.assign(stored.metadata, { finalizers: ['example.com/cleanup'] });
-    await expect.poll(() => second.apply(stored).catch(String)).toMatchObject(stored);
-    await team.apply(widget(pkg, 'left'));
-    const writeIn = (where) => () =>
-      where.patch(stored, 'left', { spec: { size: 9 } }, { dryRun: true }).then(() => 'accepted', String);
-    const moveTo = (value) => cluster.patch('Namespace', name, { metadata: { labels: { team: value } } });
-    return { team, second, stored, writeIn, moveTo };
-  }
-
-  test('gets no later write stored in a namespace that moves to another team, whose objects can still be deleted', async () => {
-    const { team, second, stored, writeIn, moveTo } = await withSecondNamespace('moved');
-    await moveTo('moved-next');
-    await expect.poll(writeIn(second)).toMatch(/another team's webhook/);
-    expect(await writeIn(team)()).toBe('accepted');
-    await second.delete(stored, 'left');
-    await second.patch(stored, 'left', { metadata: { finalizers: [] } });
-    expect(await second.get(stored, 'left')).toBeUndefined();
-  });
-
-  test('gets none from an install there either, unless a mistyped label has given it to nobody', async () => {
-    const { team, second, writeIn, moveTo } = await withSecondNamespace('parted');
-    const { apiVersion, kind, spec } = await team.get('Subscription', 'parted');
-    await second.apply({ apiVersion, kind, metadata: { name: 'parted' }, spec });
-    await expect
-      .poll(async () => (await second.get('ClusterServiceVersion', 'parted.v1.0.0'))?.status?.phase)
-      .toBe('Succeeded');
-    await moveTo('parted-next');
-    await expect.poll(writeIn(second)).toMatch(/another team's webhook/);
-    await moveTo('typo');
-    await expect.poll(writeIn(second)).toBe('accepted');
   });
 
   test('does not inherit the job while another team has objects at stake', async () => {

@@ -1,10 +1,8 @@
-// The global `expect.poll` needs to know the running test, and Vitest forgets that as soon as one of several concurrent
-// tests ends. Helpers have no test context at hand, so the global one is passed on to that of the test that called it.
-import { AsyncLocalStorage } from 'node:async_hooks';
+// The global `expect.poll` needs to know the running test, so it is passed on to that of the test that called it.
 import { aroundEach, expect } from 'vitest';
+import { runningTest } from './running-test.ts';
 
-const running = new AsyncLocalStorage<any>();
 const outsideTests = expect.poll;
 
-aroundEach((run, context) => running.run(context, run));
-expect.poll = (...args) => (running.getStore()?.expect.poll ?? outsideTests)(...args);
+aroundEach((run, context) => runningTest.run(context, run));
+expect.poll = (...args) => (runningTest.getStore()?.expect.poll ?? outsideTests)(...args);

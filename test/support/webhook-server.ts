@@ -1,7 +1,8 @@
 import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
-import { expect, onTestFinished } from 'vitest';
+import { expect } from 'vitest';
+import { onTestFinished } from './running-test.ts';
 
 /** Refuses a negative size, defaults an absent one, and converts `size` in v1 to `capacity` in v2. */
 const ANSWERS = {
@@ -75,10 +76,12 @@ export async function serveWebhooks(team, pkg, { onlyApiServer = false } = {}) {
   await expect.poll(secret).toBeDefined();
   const { clusterIP, ports } = (await team.get('Service', `${pkg}-service`)).spec;
 
+  const reviews = [];
   const server = createServer(await credentials(), (request, response) => {
     // As behind a NetworkPolicy. The API server is the only caller that sets a timeout.
     if (onlyApiServer && !request.url!.includes('timeout=')) return void response.destroy();
     void json(request).then(({ apiVersion, kind, request: review }: any) => {
+      reviews.push(review);
       const answer = ANSWERS[request.url!.split('?')[0]](review);
       // Each call makes a new connection, and so checks the certificate afresh.
       response.writeHead(200, { 'content-type': 'application/json', connection: 'close' });
@@ -88,5 +91,5 @@ export async function serveWebhooks(team, pkg, { onlyApiServer = false } = {}) {
   await once(server.listen(ports[0].port, clusterIP), 'listening');
   const stop = () => server.close().closeAllConnections();
   onTestFinished(stop);
-  return { stop, reload: async () => server.setSecureContext(await credentials()) };
+  return { stop, reviews, reload: async () => server.setSecureContext(await credentials()) };
 }

@@ -6,7 +6,7 @@ import { typeOf } from '../../meta/resource.ts';
 import { compareText, listOf } from '../../text/prose.ts';
 import { hashOfLimits, isNoLaxer } from './strictness.ts';
 
-const UNNAMED = '(name not recorded)';
+export const UNNAMED = '(name not recorded)';
 
 const schema = z.object({
   format: z.literal(1),

@@ -2,7 +2,7 @@
 import { isLapsed } from '../../check/policy/lapse.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { ownersOf } from '../../install/marks.ts';
-import { guardedNamespaces } from '../../install/policy/conversion-guard.ts';
+import { admittedBy, guardedNamespaces, guardOf } from '../../install/policy/conversion-guard.ts';
 import { converterOf, homesOf, isOverreaching, limitsOn } from '../../install/policy/converters.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { admissionPolicies, admissionPolicyBindings, type Crd, crds } from '../../meta/builtin.ts';
@@ -35,16 +35,10 @@ export function conversionGuardController({ cluster, log }: Context): WorkQueue 
       );
     }
     const limited = limitedCrds();
-    // Where a policy has lapsed, nothing says any more which namespaces are the team's, so its guard stays as it is.
-    const lapsed = limited.filter((crd) => limitsOn(crd, cluster).some(isLapsed));
     const early = objects.list(admissionPolicies).filter((guard) => waitLeft(guard, limited) > 0);
-    const untouched = [
-      ...lapsed.filter((crd) => isGuarded(crd, cluster)).map(conversionGuardName),
-      ...early.map(({ metadata }) => metadata.name),
-    ];
-    const wanted = limited
-      .filter((crd) => !lapsed.includes(crd) && !untouched.includes(conversionGuardName(crd)))
-      .flatMap((crd) => guardFor(crd, cluster));
+    const untouched = early.map(({ metadata }) => metadata.name);
+    const due = limited.filter((crd) => !untouched.includes(conversionGuardName(crd)));
+    const wanted = (await Promise.all(due.map((crd) => guardFor(crd, cluster)))).flat();
     for (const resource of [admissionPolicies, admissionPolicyBindings]) {
       await keeper.keepOnly(
         resource,
@@ -70,20 +64,18 @@ export function conversionGuardController({ cluster, log }: Context): WorkQueue 
  * A converter that already served others when its policy was tightened gets no guard, which would stop their work.
  * One that has a guard keeps it, so that a team cannot shed it by widening its OperatorGroup.
  */
-function guardFor(crd: Crd, cluster: Cluster): Manifest[] {
+async function guardFor(crd: Crd, cluster: Cluster): Promise<Manifest[]> {
   const home = converterOf(crd) ?? '';
+  const [guard, limits] = [guardOf(crd, home, cluster), limitsOn(crd, cluster)];
   const sharing = { wanted: crd, live: crd, home, rivals: ownersOf(crd) };
-  if (!isGuarded(crd, cluster) && isOverreaching(sharing, cluster)) return [];
-  return renderConversionGuard(
-    crd,
-    home,
-    guardedNamespaces(limitsOn(crd, cluster), homesOf(sharing), cluster),
-  );
-}
-
-function isGuarded(crd: Crd, { objects }: Cluster): boolean {
-  const live = objects.get(admissionPolicies, { name: conversionGuardName(crd) });
-  return live !== undefined && guardedConverterOf(live) === converterOf(crd);
+  if (!limits.some(isLapsed)) {
+    if (!guard && isOverreaching(sharing, cluster)) return [];
+    return renderConversionGuard(crd, home, guardedNamespaces(home, limits, homesOf(sharing), cluster));
+  }
+  // A lapsed policy no longer says which namespaces are the team's, so its guard only loses those that others get.
+  const admitted = guard && (await admittedBy(guard, cluster));
+  const remaining = admitted?.filter((name) => !cluster.policies.isClosedTo(home, name));
+  return remaining ? renderConversionGuard(crd, home, remaining) : [];
 }
 
 /** In milliseconds. It is above 0 only for a guard whose CRD may be about to get that converter. */

@@ -52,7 +52,12 @@ export async function prepareConversion(
   const crd = { ...sharing.wanted, spec: { ...sharing.wanted.spec, conversion } };
   const [converter, limits] = [converterOf(crd), limitsOn(crd, cluster)];
   if (!converter || converter === converterOf(sharing.live) || limits.length === 0) return conversion;
-  await prepareGuard(crd, converter, guardedNamespaces(limits, homesOf(sharing), cluster), cluster);
+  await prepareGuard(
+    crd,
+    converter,
+    guardedNamespaces(converter, limits, homesOf(sharing), cluster),
+    cluster,
+  );
   const objection = await objectionOfStored(crd, sharing, cluster);
   if (objection) throw objection;
   return conversion;

@@ -9,6 +9,7 @@ import {
   governorsAfter,
   lapsedPolicy,
   parseGovernors,
+  UNNAMED,
 } from '../../check/policy/lapse.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
@@ -65,9 +66,18 @@ export class Policies {
     return this.of(home).every((policy) => this.selects(policy, target));
   }
 
-  /** Whether an operator must give up what it has in another namespace. A lapsed policy takes nothing away. */
+  /** Whether an operator must give up what it has in another namespace. Under a lapsed policy, only once another team has that. */
   isClosedTo(home: string, target: string): boolean {
-    return this.#selecting(home).some((policy) => !this.selects(policy, target));
+    const hasLeft = (policy: string) =>
+      policy !== UNNAMED && !this.governorsOf(target).some(({ name }) => name === policy);
+    return (
+      this.#areApart(home, target) || (this.lapsedIn(home).some(hasLeft) && this.#areApart(target, home))
+    );
+  }
+
+  /** Whether a policy has lapsed in a namespace, as after a mistyped label, and only policies of `home` select it. */
+  isUnassigned(namespace: string, home: string): boolean {
+    return this.lapsedIn(namespace).length > 0 && !this.#areApart(namespace, home);
   }
 
   /** The targets whose data a Subscription may give up: all of them, unless some are beyond its team. */
@@ -137,7 +147,16 @@ export class Policies {
       if (crossed.length === 0 && annotationOf(current) === annotationOf(previous)) return;
       listener((current ?? previous)?.metadata.name ?? '');
       report(crossed);
+      // A team whose policy has lapsed is known only by the annotations.
+      const former = previous ? this.#annotated(previous).map(({ name }) => name) : [];
+      for (const { metadata } of former.length > 0 ? this.#namespaces.list() : [])
+        if (this.lapsedIn(metadata.name).some((name) => former.includes(name))) listener(metadata.name);
     });
+  }
+
+  /** Whether a policy selects the first namespace but not the second. */
+  #areApart(first: string, second: string): boolean {
+    return this.#selecting(first).some((policy) => !this.selects(policy, second));
   }
 
   #selecting(namespace: string): TeamPolicy[] {
