@@ -74,6 +74,8 @@ export interface Rendered {
   isOptional?: boolean;
   /** Grants only the use of an object that is made for this operator, which every TeamPolicy allows. */
   isAllowance?: boolean;
+  /** Takes the place of a live binding with the same permissions, so no TeamPolicy has cause to refuse it. */
+  grantsNothingNew?: boolean;
   /** Its API was absent when a TeamPolicy judged it, so it waits to be judged again. */
   isUnserved?: boolean;
   /** The CRD that this object goes with, and that it outlives the operator with. */

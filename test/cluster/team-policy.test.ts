@@ -108,6 +108,63 @@ test('an operator that binds an aggregated role gains what others add to it only
   await expect.poll(bound).toEqual(['sum', 'sum']);
 });
 
+test.each([
+  { pkg: 'within', allowed: ['pods', 'services'] },
+  { pkg: 'beyond', allowed: [] },
+  { pkg: 'adopted', allowed: ['pods'] },
+])(
+  'an operator that is bound to an aggregate when its policy is tightened keeps what it had, and gains nothing ($pkg)',
+  async ({ pkg, allowed }) => {
+    const part = (name) => clusterRole(`${pkg}-${name}`, [rule(name, 'get')], { [pkg]: 'yes' });
+    const aggregationRule = { clusterRoleSelectors: [{ matchLabels: { [pkg]: 'yes' } }] };
+    const gathered = async () => (await cluster.get('ClusterRole', pkg)).rules;
+    await cluster.apply({ ...clusterRole(pkg, undefined), aggregationRule }, part('pods'));
+    const team = await governedTeam(cluster, pkg, [
+      bundle(pkg, '1.0.0', { objects: [binding('RoleBinding', pkg, pkg)] }),
+    ]);
+    await team.install(pkg, '1.0.0');
+    const may = () => Promise.all(['pods', 'secrets'].map((resource) => team.can(pkg, 'get', resource)));
+    await expect.poll(may).toEqual([true, false]);
+
+    /** A finalizer keeps the earlier binding, whose version then tells when it was deleted. */
+    async function expectNoGap(earlier, later, change) {
+      await team.patch('RoleBinding', earlier, { metadata: { finalizers: ['example.com/test'] } });
+      await change();
+      const metadataOf = async (name) => (await team.get('RoleBinding', name)).metadata;
+      await expect.poll(async () => (await metadataOf(earlier)).deletionTimestamp).toBeDefined();
+      const [deleted, created] = await Promise.all([earlier, later].map(metadataOf));
+      expect(Number(created.resourceVersion)).toBeLessThan(Number(deleted.resourceVersion));
+      await team.patch('RoleBinding', earlier, { metadata: { finalizers: null } });
+    }
+    const copy = `${pkg}:${pkg}:${pkg}`;
+    const namespaced = ['configmaps', ...allowed].map((name) => rule(name, 'get'));
+    await expectNoGap(pkg, copy, async () => {
+      const tighten = () => team.limit({ permissions: { namespaced } });
+      if (pkg !== 'adopted') return tighten();
+      await cluster.stopManager();
+      for (const { metadata, spec } of await cluster.list('OperatorRevision'))
+        if (spec.namespace === pkg) await cluster.delete('OperatorRevision', metadata.name);
+      await tighten();
+      await cluster.startManager();
+    });
+
+    await cluster.apply(part('secrets'));
+    await expect.poll(gathered).toHaveLength(2);
+    await expect.poll(async () => (await team.condition(pkg, 'PolicyViolated'))?.message).toMatch(/secrets/);
+    expect(await may()).toEqual([true, false]);
+
+    await cluster.delete('TeamPolicy', pkg);
+    await expect
+      .poll(async () => (await team.condition(pkg, 'PolicyViolated'))?.message)
+      .toMatch(/No TeamPolicy/);
+    expect(await may()).toEqual([true, false]);
+    await expectNoGap(copy, pkg, () =>
+      cluster.kubectl(['annotate', 'namespace', pkg, 'operator-steward.io/governed-']),
+    );
+    await expect.poll(may).toEqual([true, true]);
+  },
+);
+
 test('webhooks and pods that are beyond a tightened policy still get a renewed certificate', async () => {
   const { validating, conversion } = webhooksFor('aged');
   const crds = [

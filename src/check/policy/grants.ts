@@ -76,7 +76,7 @@ function rightsOfUsers(judging: Judging): PolicyRule[] {
 export function excess(
   rules: PolicyRule[],
   namespace: string | undefined,
-  judging: Judging,
+  judging: Pick<Judging, 'policy' | 'isTeams' | 'scope' | 'allowances'>,
 ): { level: Level; rules: PolicyRule[] }[] {
   const { namespaced = [], cluster = [] } = judging.policy.spec.permissions ?? {};
   const isLocal = namespace !== undefined && judging.isTeams(namespace);

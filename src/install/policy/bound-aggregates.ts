@@ -1,7 +1,7 @@
 // An aggregated role such as `view` grows with each operator that anyone installs. An install whose TeamPolicy might not
 // allow that binds a copy, which follows the original only for as long as the policy does.
+import { excess } from '../../check/policy/grants.ts';
 import { EVERYTHING, findRole, roleNamedBy, writtenRulesOf } from '../../check/rbac.ts';
-import { uncovered } from '../../check/rules.ts';
 import { isRoleBinding } from '../../meta/builtin.ts';
 import { identityOf } from '../../meta/resource.ts';
 import type { Rendered } from '../../render/installation.ts';
@@ -12,51 +12,67 @@ import {
   markedAsAggregateCopy,
 } from '../../render/role-copies.ts';
 import type { Cluster } from '../cluster.ts';
+import { holdOn, isCoveredBy } from '../holds.ts';
 import { type Entry, entryOf, unchangedEntry } from '../inventory.ts';
 import { revisionOf } from '../revisions.ts';
 import type { Candidate } from './examination.ts';
 
-export function withAggregatesCopied(
-  items: Rendered[],
-  { installation, applied = new Map() }: Candidate,
-  cluster: Cluster,
-): Rendered[] {
-  const { csv, scope, overrides } = installation;
+export function withAggregatesCopied(items: Rendered[], candidate: Candidate, cluster: Cluster): Rendered[] {
+  const { installation, applied = new Map() } = candidate;
+  const { scope } = installation;
   // A scoped install's account may write only what the bundle ships.
   if (scope.serviceAccount) return items;
   const holder = { namespace: scope.namespace, package: installation.package };
   const objects = items.map(({ object }) => object);
-  const isAdopted = revisionOf(csv.metadata, cluster)?.spec.adopted;
   const allowsEverything = (namespace: string | undefined) =>
     cluster.policies.of(scope.namespace).every((policy) => {
-      const { namespaced = [], cluster: everywhere = [] } = policy.spec.permissions ?? {};
-      const isTeams = namespace !== undefined && cluster.policies.selects(policy, namespace);
-      const rules = namespace ? EVERYTHING.filter(({ resources }) => resources) : EVERYTHING;
-      return uncovered(rules, [...everywhere, ...(isTeams ? namespaced : [])]).length === 0;
+      const isTeams = (name: string) => cluster.policies.selects(policy, name);
+      return excess(EVERYTHING, namespace, { policy, isTeams, scope, allowances: [] }).length === 0;
     });
 
   const copies = new Map<string, Rendered>();
-  const rebound = items.map((item) => {
+  const rebound = items.flatMap((item): Rendered[] => {
     const { object: binding } = item;
     const name = isRoleBinding(binding) ? roleNamedBy(binding) : undefined;
     const aggregate = name && !findRole(name, objects) && cluster.existingRoles.aggregate(name);
-    if (!aggregate) return item;
+    if (!aggregate) return [item];
     const copy = copyOfAggregate(aggregate, writtenRulesOf(aggregate), binding, holder);
+    const copyBinding = markedAsAggregateCopy(
+      bindingToCopy(binding, { ...aggregate, kind: copy.kind }, holder),
+    );
     const isCopied = applied.has(identityOf(copy)) || cluster.objects.find(copy) !== undefined;
-    // A running operator keeps its binding until its next upgrade, in which the old one serves until the new version runs.
-    const isBound =
-      unchangedEntry(item, applied, csv.metadata.uid) !== undefined ||
-      (isAdopted && !isCopied && !overrides.patches);
-    if (isBound || (!isCopied && allowsEverything(binding.metadata.namespace))) return item;
+    if (!isCopied && allowsEverything(binding.metadata.namespace)) return [item];
+
+    const step = applied.has(identityOf(copyBinding)) ? 'bind' : stepFor(item, isCopied, candidate, cluster);
+    if (step === 'wait') return [item];
 
     const unnamed = { ...item, fallbackName: undefined };
-    if (!copies.has(identityOf(copy))) copies.set(identityOf(copy), { ...unnamed, object: copy });
-    return {
-      ...unnamed,
-      object: markedAsAggregateCopy(bindingToCopy(binding, { ...aggregate, kind: copy.kind }, holder)),
-    };
+    const isNew = step === 'replace' && !applied.has(identityOf(copy));
+    if (isNew || !copies.has(identityOf(copy)))
+      copies.set(identityOf(copy), { ...unnamed, object: copy, grantsNothingNew: isNew });
+    // The earlier binding serves until its successor has been applied.
+    return step === 'replace'
+      ? [item, { ...unnamed, object: copyBinding, grantsNothingNew: true }]
+      : [{ ...unnamed, object: copyBinding }];
   });
   return [...copies.values(), ...rebound];
+}
+
+/** A running operator's own binding is replaced only once it has been adopted, is intact, and is under no hold. */
+function stepFor(
+  binding: Rendered,
+  isCopied: boolean,
+  { installation: { csv, overrides }, applied = new Map() }: Candidate,
+  cluster: Cluster,
+): 'bind' | 'replace' | 'wait' {
+  const isHeld = isCoveredBy(holdOn(csv), binding);
+  const entry = unchangedEntry(binding, applied, csv.metadata.uid);
+  if (entry) {
+    const isIntact = entry.fingerprint && entry.fingerprint === cluster.objects.find(entry)?.fingerprint;
+    return isIntact && !isHeld ? 'replace' : 'wait';
+  }
+  const isAsFound = revisionOf(csv.metadata, cluster)?.spec.adopted && !isCopied && !overrides.patches;
+  return isAsFound && (isHeld || !entryOf(binding, applied)) ? 'wait' : 'bind';
 }
 
 /** Once its limits are lifted, an install keeps its copies until the bindings that take their place have been applied. */

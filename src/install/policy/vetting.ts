@@ -47,7 +47,8 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
   // The hooks of another occasion, and those that have run, are not going to be written.
   const steps = applied && inventoryOf(revisionOf(csv.metadata, cluster)).steps;
   const due = new Set(steps ? new Steps([...itemOf.values()], steps).objects : itemOf.values());
-  const isDue = (object: Manifest) => due.has(itemOf.get(object) as Rendered);
+  const isJudged = (object: Manifest) =>
+    due.has(itemOf.get(object) as Rendered) && !itemOf.get(object)?.grantsNothingNew;
   const canBeLeftOut = ({ objects: concerned, isIdle }: Breach) =>
     concerned.length > 0 &&
     concerned.every((object) => !isApplied(object) && (isIdle ?? itemOf.get(object)?.isOptional));
@@ -55,8 +56,8 @@ export async function vet(candidate: Candidate, cluster: Cluster): Promise<Vette
   const findings = policies.map((policy) => ({
     policy,
     breaches: breachesOf(policy, candidate, judging, cluster)
-      .filter((breach) => breach.objects.length === 0 || breach.objects.some(isDue))
-      .map((breach) => ({ ...breach, objects: breach.objects.filter(isDue) }))
+      .filter((breach) => breach.objects.length === 0 || breach.objects.some(isJudged))
+      .map((breach) => ({ ...breach, objects: breach.objects.filter(isJudged) }))
       .filter((breach) => !isRepair(policy, breach)),
   }));
   const standing = findings
