@@ -1,7 +1,7 @@
 // Reads roles and bindings as a bundle or a patch may have left them, which need not be well formed.
-import { isRole, type PolicyRule } from '../meta/builtin.ts';
+import { isRole, type PolicyRule, serviceAccounts } from '../meta/builtin.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
-import { asText, fieldOf } from '../meta/strings.ts';
+import { asText, fieldOf, recordsAt } from '../meta/strings.ts';
 
 export const EVERYTHING: PolicyRule[] = [
   { apiGroups: ['*'], resources: ['*'], verbs: ['*'] },
@@ -18,6 +18,20 @@ export function roleNamedBy(binding: Manifest): RoleName {
   const reference = fieldOf(binding, 'roleRef');
   const [kind, name] = [asText(fieldOf(reference, 'kind')), asText(fieldOf(reference, 'name'))];
   return { kind, name, namespace: kind === 'Role' ? binding.metadata.namespace : undefined };
+}
+
+/** A ServiceAccount, in the form that `subjectsOf` gives. */
+export function subjectOf({ namespace, name }: { namespace: string; name: string }): string {
+  return `User system:serviceaccount:${namespace}:${name}`;
+}
+
+/** Each as its kind and name. A ServiceAccount is given as the user that it is. */
+export function subjectsOf(binding: Manifest): string[] {
+  return recordsAt(binding, 'subjects').map(({ kind, name, namespace }) =>
+    kind === serviceAccounts.kind
+      ? subjectOf({ namespace: asText(namespace || binding.metadata.namespace), name: asText(name) })
+      : `${asText(kind)} ${asText(name)}`,
+  );
 }
 
 export function findRole({ kind, name, namespace }: RoleName, objects: Manifest[]): Manifest | undefined {

@@ -21,8 +21,6 @@ import { release } from './removal.ts';
 import { needsProtecting, overriddenWarning } from './stored-keys.ts';
 
 const PARALLEL_WRITES = 8;
-/** No watch reports that the objects which keep an install from converting a CRD are gone. */
-const STORED_OBJECTS_RECHECK = 10_000;
 
 export interface ApplierOptions extends WriteOptions {
   /** What was applied before. */
@@ -41,6 +39,8 @@ export class Applier implements Findings {
   readonly replaced = new Map<string, string>();
   /** When to come back for an object that is being left alone for now. */
   retryIn?: number;
+  /** Objects outside its team keep the install from converting a CRD, and no watch will report that they are gone. */
+  awaitsUnwatched = false;
 
   readonly #cluster: Cluster;
   readonly #options: ApplierOptions;
@@ -97,7 +97,7 @@ export class Applier implements Findings {
     if (error instanceof Overreach && entry) {
       this.entries.set(identityOf(object), { ...entry, wanted: '' });
       this.warnings.push({ reason: 'PolicyViolation', message: error.message });
-      if (error.reason === 'OwnerConflict') this.#comeBackIn(STORED_OBJECTS_RECHECK);
+      this.awaitsUnwatched ||= error.reason === 'OwnerConflict';
       return;
     }
     // An operator runs without its monitors and sample resources, whether their API is absent or finds them invalid.
@@ -180,14 +180,10 @@ export class Applier implements Findings {
     if (warning) this.warnings.push(warning);
   }
 
-  #comeBackIn(delay: number): void {
-    this.retryIn = Math.min(delay, this.retryIn ?? Infinity);
-  }
-
   #isContested(object: Manifest, live: Observed | undefined): boolean {
     const delay = this.#options.contests?.delayBeforeRepair(identityOf(object));
     if (!delay) return false;
-    this.#comeBackIn(delay);
+    this.retryIn = Math.min(delay, this.retryIn ?? Infinity);
     const message =
       `${describe(object)} keeps being ${live ? `changed by ${live.otherWriter ?? 'someone else'}` : 'deleted'}, so Steward ` +
       'is leaving it alone for a while. Stop that writer, or make the change in spec.patches.';

@@ -22,7 +22,7 @@ import type { Trouble } from './health.ts';
 import { type HeldChange, heldWarning, holdOn } from './holds.ts';
 import type { Installer } from './installer.ts';
 import { entryOf, inventoryOf, notingWithheld } from './inventory.ts';
-import { claimantOf } from './lineage.ts';
+import { claimantOf, predecessorsOf } from './lineage.ts';
 import { withLiveNames } from './live-names.ts';
 import { isClosedOut, withdrawBeyond } from './narrowing.ts';
 import { servicesOfOldPods, settleReplicaSets } from './old-replica-sets.ts';
@@ -62,6 +62,8 @@ export interface Progress {
   warnings: Warning[];
   certificates?: HeldCertificate[];
   retryIn?: number;
+  /** No watch will report the end of what it warns of. */
+  awaitsUnwatched?: boolean;
   /** Every object has been looked at, and a hold kept none from being written. */
   isWhole?: boolean;
   /** Why the wanted `config` or `patches` were not applied. The earlier ones were. */
@@ -130,9 +132,9 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
       ...(await apiRequirements(csv, cluster)),
       ...(steps || work.withoutBundle ? [] : await accountRequirements(csv, installation.bundle, cluster)),
     ];
-    // An operator that runs can still work on the storage version, so it is still repaired.
-    const isInTheWay = (item: RequirementStatus) =>
-      !isMet(item) && !(state === 'Applied' && awaitsConversion(item));
+    // An operator that runs may work on the storage version alone, so it is still repaired.
+    const isRunning = state === 'Applied' || predecessorsOf(csv, cluster).length > 0;
+    const isInTheWay = (item: RequirementStatus) => !isMet(item) && !(isRunning && awaitsConversion(item));
     if (requirements.some(isInTheWay)) return { ...reportOf(applier, warnings, held), requirements, refusal };
 
     const applyStep = async (items: Rendered[]) => {
@@ -196,6 +198,7 @@ function reportOf(applier: Applier, warnings: Warning[], certificates: HeldCerti
     warnings: [...warnings, ...changes.map(heldWarning)],
     certificates: changes.length > 0 && certificates.some(({ isNew }) => isNew) ? undefined : certificates,
     retryIn: applier.retryIn,
+    awaitsUnwatched: applier.awaitsUnwatched,
   };
 }
 

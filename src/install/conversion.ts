@@ -35,14 +35,15 @@ export async function endOfConversion(
   return isEnding ? withoutConverter(crd, users, cluster) : undefined;
 }
 
-/** Has one of the installs in `users` convert the CRD in place of its present converter, or else nobody. */
+/** Has one of the `candidates` convert the CRD for all its `users` in place of the present converter, or else nobody. */
 export async function withoutConverter(
   crd: Crd,
   users: string[],
   cluster: Cluster,
+  candidates = users,
 ): Promise<CrdPatch | undefined> {
   if (crd.spec.versions.length === 1) return { spec: { conversion: NO_CONVERSION } };
-  const conversion = await passedOn(crd, users, cluster);
+  const conversion = await passedOn(crd, users, candidates, cluster);
   if (conversion) return { spec: { conversion } };
   const whole = await cluster.client.get(crds, crd.metadata);
   return whole && withoutConversion(whole, { isInUse: users.length > 0 });
@@ -89,10 +90,15 @@ export async function conversionPatch(
  * Another install of the release that wrote the CRD has the same webhook. It sees the change as drift and writes its own
  * CA. Until then a conversion fails, which loses nothing.
  */
-async function passedOn(crd: Crd, users: string[], cluster: Cluster): Promise<Conversion | undefined> {
+async function passedOn(
+  crd: Crd,
+  users: string[],
+  candidates: string[],
+  cluster: Cluster,
+): Promise<Conversion | undefined> {
   const { webhook } = crd.spec.conversion ?? {};
   const author = crd.metadata.annotations?.[WRITTEN_BY_ANNOTATION] ?? '';
-  for (const user of [...new Set(users)].sort()) {
+  for (const user of [...new Set(candidates)].sort()) {
     const { origin, version, namespace = '' } = revisionOf(parseKey(user), cluster)?.spec ?? {};
     const service = { name: '', ...webhook?.clientConfig?.service, namespace };
     if (!author.startsWith(`${origin?.package}/${version}/`) || !cluster.objects.get(services, service))

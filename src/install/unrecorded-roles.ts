@@ -4,12 +4,12 @@ import { isKept } from '../api/bundle-extension.ts';
 import type { Csv } from '../api/csv.ts';
 import { isManaged, operatorName, operatorsOf, OWNER_LABELS } from '../api/labels.ts';
 import { packageOfCsv } from '../catalog/csv-properties.ts';
-import { roleNamedBy } from '../check/rbac.ts';
+import { roleNamedBy, subjectOf, subjectsOf } from '../check/rbac.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { clusterRoleBindings, clusterRoles, roleBindings, serviceAccounts } from '../meta/builtin.ts';
+import { clusterRoleBindings, clusterRoles, roleBindings } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, type Manifest } from '../meta/object.ts';
 import { describe, identityOf } from '../meta/resource.ts';
-import { recordsAt, textAt } from '../meta/strings.ts';
+import { textAt } from '../meta/strings.ts';
 import { listOf } from '../text/prose.ts';
 import { kubectlObject } from '../text/shell.ts';
 import { inventoryOf } from './inventory.ts';
@@ -87,7 +87,7 @@ export function sortUnrecordedRoles(line: Csv[], rbac: ClusterRbac, installs: Re
   const components = line.map((csv) => operatorName(packageOfCsv(csv) ?? '', csv.metadata.namespace));
   const ownAccounts = line
     .flatMap(accountsOf)
-    .filter((key) => !key.endsWith('/default') && !others.flatMap(accountsOf).includes(key));
+    .filter((key) => !key.endsWith(':default') && !others.flatMap(accountsOf).includes(key));
   // Another install of the package may ship the same names, and OLM does not label an object for every install.
   const mayBeShared = others.some(
     (other) =>
@@ -144,22 +144,10 @@ export function leftRolesWarning({ metadata }: Csv, left: KubeObject[]): string 
   );
 }
 
-/** As `namespace/name` for a ServiceAccount. Any other subject is given in a form that matches none. */
-function subjectsOf(binding: Manifest): string[] {
-  return recordsAt(binding, 'subjects').map((subject) =>
-    subject.kind === serviceAccounts.kind
-      ? keyOf({
-          namespace: textAt(subject, 'namespace') ?? binding.metadata.namespace,
-          name: textAt(subject, 'name') ?? '',
-        })
-      : '',
-  );
-}
-
 function accountsOf({ metadata: { namespace }, spec }: Csv): string[] {
   const { permissions = [], clusterPermissions = [], deployments = [] } = spec.install.spec ?? {};
   return [
     ...[...permissions, ...clusterPermissions].map(({ serviceAccountName }) => serviceAccountName),
     ...deployments.map((deployment) => textAt(deployment, 'spec', 'template', 'spec', 'serviceAccountName')),
-  ].flatMap((name) => (name ? keyOf({ namespace, name }) : []));
+  ].flatMap((name) => (name ? subjectOf({ namespace, name }) : []));
 }

@@ -1,5 +1,5 @@
 // An install's own copies of shipped roles, for when another install needs different rules under the same name.
-import { COMPONENT_PREFIX } from '../api/labels.ts';
+import { COMPONENT_PREFIX, componentLabel, MANAGED } from '../api/labels.ts';
 import { clusterRoles, isRole, type PolicyRule, RBAC_GROUP, roles } from '../meta/builtin.ts';
 import { hashOf, shortened } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, pickKeys, renamed, stamped } from '../meta/object.ts';
@@ -88,14 +88,18 @@ export function copyOfRole(role: Manifest, aggregates: Manifest[], holder: Holde
   return { ...copy, aggregationRule: { clusterRoleSelectors: [{ matchLabels: linkTo(role) }, ...foreign] } };
 }
 
-/** The present rules of someone else's aggregate, as a role that reaches just as far as a binding to that does. */
+/**
+ * The present rules of someone else's aggregate, as a role that reaches just as far as a binding to that does. It takes no label
+ * from the bundle, since one could make it part of another aggregate.
+ */
 export function copyOfAggregate(
   aggregate: Manifest,
   rules: PolicyRule[],
   binding: Manifest,
   holder: Holder,
 ): Manifest {
-  const { namespace, labels } = binding.metadata;
+  const { namespace } = binding.metadata;
+  const labels = { ...MANAGED, ...componentLabel(holder.package, holder.namespace) };
   return markedAsAggregateCopy({
     ...typeOf(namespace ? roles : clusterRoles),
     metadata: { name: copyName(aggregate.metadata.name, holder), namespace, labels },

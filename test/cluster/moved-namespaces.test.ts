@@ -86,9 +86,7 @@ describe.concurrent('the conversion webhook of the team that a namespace leaves'
       const options = { replaces, objects, customresourcedefinitions: { owned } };
       return bundle(pkg, version, { ...options, crds: [widgetCrd(pkg, versions, { conversion })] });
     };
-    const { team, name, second, moveTo } = await withSecondNamespace(pkg, [
-      release('1.0.0', undefined, versions),
-    ]);
+    const { team, second, moveTo } = await withSecondNamespace(pkg, [release('1.0.0', undefined, versions)]);
     await team.install(pkg, '1.0.0');
     const pod = await serveWebhooks(team, pkg);
     const [older, newer] = ['v1', 'v2'].map((version) => widget(pkg, 'left', {}, version));
@@ -99,9 +97,9 @@ describe.concurrent('the conversion webhook of the team that a namespace leaves'
       await place.patch(newer, 'left', { metadata: { finalizers: ['example.com/cleanup'] } });
     }
     const writeIn =
-      (place, capacity = 9) =>
+      (place, capacity = 9, name = 'left') =>
       () =>
-        place.patch(newer, 'left', { spec: { capacity } }, { dryRun: true }).then(() => 'accepted', String);
+        place.patch(newer, name, { spec: { capacity } }, { dryRun: true }).then(() => 'accepted', String);
     const hasSeen = (capacity) =>
       pod.reviews.some(({ objects }) =>
         objects.some(({ spec }) => (spec?.capacity ?? spec?.size) === capacity),
@@ -113,7 +111,7 @@ describe.concurrent('the conversion webhook of the team that a namespace leaves'
         .poll(async () => (await second.get('ClusterServiceVersion', `${pkg}.v${version}`))?.status?.phase)
         .toBe('Succeeded');
     };
-    return { team, name, second, moveTo, release, older, newer, writeIn, hasSeen, installInSecond };
+    return { team, pod, second, moveTo, release, older, newer, writeIn, hasSeen, installInSecond };
   }
 
   test.each([
@@ -136,6 +134,9 @@ describe.concurrent('the conversion webhook of the team that a namespace leaves'
       await expect(second.apply({ ...older, spec: { size: 1 } })).rejects.toThrow(REFUSED);
       expect(await isLeaked()).toBe(false);
 
+      await expect
+        .poll(async () => (await second.list('Event')).map(({ reason }) => reason))
+        .toContain('FieldManagersCleared');
       expect([await writeIn(team, 7)(), hasSeen(7)]).toEqual(['accepted', true]);
       expect((await second.get(older, 'left')).spec).toEqual({ size: 1 });
       await second.delete(newer, 'left');
@@ -146,13 +147,8 @@ describe.concurrent('the conversion webhook of the team that a namespace leaves'
 
   test('is no longer called while an install runs there, and both operators keep their objects', async () => {
     const pkg = 'parted';
-    const { team, second, moveTo, release, older, newer, writeIn, hasSeen, installInSecond } =
-      await converting(pkg, { v2, v1 });
-    team.publish(release('2.0.0', '1.0.0', { v1, v2 }));
-    await team.runs(pkg, '2.0.0');
-    await installInSecond('2.0.0');
-    await expect.poll(() => converter(pkg)).toBe(pkg);
-    // These are stored as v1.
+    const { team, second, moveTo, older, newer, writeIn, hasSeen } = await withOlderObjects(pkg);
+    expect(await converter(pkg)).toBe(pkg);
     const kept = [team, second].map((place) => place.get(newer, 'left'));
     const specs = async (objects) => (await Promise.all(objects)).map(({ spec }) => spec);
     expect(await specs(kept)).toEqual([{ capacity: 1 }, { capacity: 1 }]);
@@ -183,6 +179,60 @@ describe.concurrent('the conversion webhook of the team that a namespace leaves'
     await expect
       .poll(() => team.get(older, 'left').then((found) => found?.spec, String))
       .toEqual({ size: 1 });
+  });
+
+  /** Both namespaces run 2.0.0, whose storage version is v2, and have an object that is stored as v1. */
+  async function withOlderObjects(pkg) {
+    const both = await converting(pkg, { v2, v1 });
+    both.team.publish(both.release('2.0.0', '1.0.0', { v1, v2 }));
+    await both.team.runs(pkg, '2.0.0');
+    await both.installInSecond('2.0.0');
+    return both;
+  }
+  const endOfConversion = async (team) =>
+    (await team.events()).find(({ reason }) => reason === 'ConversionEnded')?.message;
+
+  test('keeps the job while it is down, so that the objects can be stored in one version first', async () => {
+    const { team, pod, second, moveTo, newer, writeIn } = await withOlderObjects('down');
+    pod.stop();
+    await moveTo('down-next');
+    await expect
+      .poll(() => cluster.log().some(({ crd, msg }) => crd === crdNameOf('down') && /waiting/.test(msg)))
+      .toBe(true);
+    expect(await converter('down')).toBe('down');
+
+    await serveWebhooks(team, 'down');
+    await expect.poll(() => endOfConversion(team)).toMatch(/only its storage version.*cluster-wide\.$/);
+    await expect.poll(writeIn(second)).toBe('accepted');
+    expect((await second.get(newer, 'left')).spec).toEqual({ capacity: 1 });
+  });
+
+  test("does not pass the job to the other team's install, though no object is stored", async () => {
+    const { team, second, moveTo, newer, installInSecond } = await converting('empty');
+    await installInSecond('1.0.0');
+    for (const place of [team, second]) {
+      await place.patch(newer, 'left', { metadata: { finalizers: [] } });
+      await place.delete(newer, 'left');
+    }
+    await moveTo('empty-next');
+    await expect.poll(() => endOfConversion(team)).toBeDefined();
+    expect(await converter('empty')).toBeUndefined();
+  });
+
+  test("goes on serving the team's other namespaces when its own gets a further policy", async () => {
+    const { team, second, writeIn } = await converting('further');
+    await cluster.apply(namespace('further-third', { team: 'further' }));
+    const creation = () =>
+      cluster
+        .in('further-third')
+        .apply(widget('further', 'new'))
+        .then(() => 'accepted', String);
+    await expect.poll(creation).toBe('accepted');
+    const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': team.name } };
+    await cluster.apply(teamPolicy('further-own', { namespaceSelector }));
+    await cluster.apply(namespace('further-third', { team: 'further-next' }));
+    await expect.poll(writeIn(cluster.in('further-third'), 9, 'new')).toMatch(REFUSED);
+    expect(await writeIn(second)()).toBe('accepted');
   });
 
   test('goes on serving an install there after a mistyped label, which costs no field manager either', async () => {

@@ -1,5 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { EVERYTHING } from '../../src/check/rbac.ts';
 import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { ANYTHING, governedTeam, teamPolicy } from '../support/policies.ts';
@@ -112,6 +113,7 @@ test.each([
   { pkg: 'within', allowed: ['pods', 'services'] },
   { pkg: 'beyond', allowed: [] },
   { pkg: 'adopted', allowed: ['pods'] },
+  { pkg: 'edited', allowed: [] },
 ])(
   'an operator that is bound to an aggregate when its policy is tightened keeps what it had, and gains nothing ($pkg)',
   async ({ pkg, allowed }) => {
@@ -140,10 +142,13 @@ test.each([
     const namespaced = ['configmaps', ...allowed].map((name) => rule(name, 'get'));
     await expectNoGap(pkg, copy, async () => {
       const tighten = () => team.limit({ permissions: { namespaced } });
-      if (pkg !== 'adopted') return tighten();
+      if (pkg === 'within' || pkg === 'beyond') return tighten();
       await cluster.stopManager();
+      const subjects = [pkg, 'added'].map((name) => ({ kind: 'ServiceAccount', name }));
+      if (pkg === 'edited') await team.patch('RoleBinding', pkg, { subjects });
       for (const { metadata, spec } of await cluster.list('OperatorRevision'))
-        if (spec.namespace === pkg) await cluster.delete('OperatorRevision', metadata.name);
+        if (pkg === 'adopted' && spec.namespace === pkg)
+          await cluster.delete('OperatorRevision', metadata.name);
       await tighten();
       await cluster.startManager();
     });
@@ -164,6 +169,30 @@ test.each([
     await expect.poll(may).toEqual([true, true]);
   },
 );
+
+test("the copy of an OperatorGroup's role has only that role's rules, and feeds no other aggregate", async () => {
+  const team = await governedTeam(cluster, 'copier', [bundle('first', '1.0.0')], withCluster(...EVERYTHING));
+  await team.install('first', '1.0.0');
+  const groupRole = async () =>
+    (await cluster.list('ClusterRole', 'olm.owner.namespace=copier')).find(
+      ({ metadata, rules }) => metadata.name.includes('.view-') && rules?.length,
+    );
+  await expect.poll(groupRole).toBeDefined();
+  const { name } = (await groupRole()).metadata;
+  const bound = binding('ClusterRoleBinding', 'copier', name);
+  const label = `${RBAC}/aggregate-to-view`;
+  Object.assign(bound.metadata, { labels: { [label]: 'true' } });
+  Object.assign(bound.subjects[0], { namespace: 'copier' });
+  team.publish(bundle('copier', '1.0.0', { objects: [bound] }));
+  await team.install('copier', '1.0.0');
+
+  await team.limit({});
+  await expect.poll(() => cluster.names('ClusterRoleBinding')).not.toContain('copier');
+  const { metadata, rules } = await cluster.get('ClusterRole', `${name}:copier:copier`);
+  expect(metadata.labels).not.toHaveProperty([label]);
+  expect(rules.flatMap(({ resources }) => resources)).toContain('widgets');
+  expect(await team.can('copier', 'get', 'secrets', 'kube-system')).toBe(false);
+});
 
 test('webhooks and pods that are beyond a tightened policy still get a renewed certificate', async () => {
   const { validating, conversion } = webhooksFor('aged');

@@ -54,3 +54,19 @@ test.each([
   };
   expect(failsAt(csv, 5 * MINUTE) / MINUTE).toBeCloseTo(expected);
 });
+
+test.each([
+  ['a version that Steward has stopped serving', ['PresentNotSatisfied'], Infinity],
+  ['that, and a CRD that is absent', ['PresentNotSatisfied', 'NotPresent'], 5],
+])('waiting for %s', (_, statuses, expected) => {
+  const requirementStatus = ['Present', ...statuses].map((status) => ({
+    kind: 'CustomResourceDefinition',
+    status,
+  }));
+  const start = new Date(0).toISOString();
+  const csv = {
+    metadata: { creationTimestamp: start },
+    status: { reason: 'RequirementsNotMet', lastTransitionTime: start, requirementStatus },
+  };
+  expect(failsAt(csv, 5 * MINUTE) / MINUTE).toBe(expected);
+});

@@ -52,7 +52,7 @@ export function governorOf(policy: TeamPolicy, beside: TeamPolicy[] = []): Gover
 }
 
 /** With `operator`, only the keys that the selector requires to have certain values. */
-function labelsOf({ spec }: TeamPolicy, operator?: 'In'): string[] {
+export function labelsOf({ spec }: TeamPolicy, operator?: 'In'): string[] {
   const { matchLabels = {}, matchExpressions = [] } = spec.namespaceSelector;
   const expressions = matchExpressions.filter((expression) => !operator || expression.operator === operator);
   return [...new Set([...Object.keys(matchLabels), ...expressions.map(({ key }) => key)])].sort();

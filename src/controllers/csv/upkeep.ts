@@ -114,7 +114,8 @@ async function repair(
       ? refused(progress.refusal)
       : { observedOverrides: overridesHash(work.installation.overrides) }),
   };
-  return { verdict, retryIn: progress.retryIn ?? work.withoutBundle?.retryIn, isWhole: progress.isWhole };
+  const recheck = progress.awaitsUnwatched ? lookAgain(csv.status?.lastTransitionTime) : work.withoutBundle;
+  return { verdict, retryIn: progress.retryIn ?? recheck?.retryIn, isWhole: progress.isWhole };
 }
 
 /** An operator that has been let in before is repaired where it was accepted, and its status reports the refusal. */

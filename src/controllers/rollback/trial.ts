@@ -3,6 +3,7 @@ import type { CsvReason } from '../../api/csv-status.ts';
 import { type Csv, hasRun } from '../../api/csv.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import type { Records } from '../../install/records.ts';
+import { awaitsConversion, isMet } from '../../install/requirements.ts';
 import { millisecondsOf } from '../../text/duration.ts';
 
 const DEFAULT_DEADLINE = '5m';
@@ -39,8 +40,11 @@ export function rollsBack({ metadata, spec }: Subscription, cluster: Records): b
  * without a readiness probe, a container counts as ready until it crashes.
  */
 export function failsAt(csv: Csv, deadline: number): number {
-  const { reason = '', lastTransitionTime = '' } = csv.status ?? {};
+  const { reason = '', lastTransitionTime = '', requirementStatus = [] } = csv.status ?? {};
   if (!OWN_FAULTS.includes(reason)) return Infinity;
+  // No other version would bring back a conversion that Steward has ended.
+  const unmet = requirementStatus.filter((requirement) => !isMet(requirement));
+  if (reason === 'RequirementsNotMet' && unmet.length > 0 && unmet.every(awaitsConversion)) return Infinity;
   if (reason === 'InstallCheckFailed' && !hasRun(csv)) return 0;
   const trialEnd = Date.parse(csv.metadata.creationTimestamp ?? '') + deadline;
   const troubleStart = Date.parse(lastTransitionTime);

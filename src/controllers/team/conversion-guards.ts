@@ -4,6 +4,7 @@ import type { Cluster } from '../../install/cluster.ts';
 import { ownersOf } from '../../install/marks.ts';
 import { admittedBy, guardedNamespaces, guardOf } from '../../install/policy/conversion-guard.ts';
 import { converterOf, homesOf, isOverreaching, limitsOn } from '../../install/policy/converters.ts';
+import { hasLeftTeam } from '../../install/scopes.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { admissionPolicies, admissionPolicyBindings, type Crd, crds } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
@@ -68,14 +69,17 @@ async function guardFor(crd: Crd, cluster: Cluster): Promise<Manifest[]> {
   const home = converterOf(crd) ?? '';
   const [guard, limits] = [guardOf(crd, home, cluster), limitsOn(crd, cluster)];
   const sharing = { wanted: crd, live: crd, home, rivals: ownersOf(crd) };
-  if (!limits.some(isLapsed)) {
-    if (!guard && isOverreaching(sharing, cluster)) return [];
-    return renderConversionGuard(crd, home, guardedNamespaces(home, limits, homesOf(sharing), cluster));
-  }
-  // A lapsed policy no longer says which namespaces are the team's, so its guard only loses those that others get.
-  const admitted = guard && (await admittedBy(guard, cluster));
-  const remaining = admitted?.filter((name) => !cluster.policies.isClosedTo(home, name));
-  return remaining ? renderConversionGuard(crd, home, remaining) : [];
+  const hasLapsed = limits.some(isLapsed);
+  if (!guard && (hasLapsed || isOverreaching(sharing, cluster))) return [];
+
+  const { namespaces, policies } = cluster;
+  // Neither a lapse nor a further policy for the converter's namespace takes another namespace from the team.
+  const stays = (name: string) =>
+    namespaces.get({ name }) &&
+    (!policies.isClosedTo(home, name) || (policies.govern(name) && !hasLeftTeam(home, name, cluster)));
+  const staying = ((guard && (await admittedBy(guard, cluster))) ?? []).filter(stays);
+  const selected = hasLapsed ? [] : guardedNamespaces(home, limits, homesOf(sharing), cluster);
+  return renderConversionGuard(crd, home, [...staying, ...selected]);
 }
 
 /** In milliseconds. It is above 0 only for a guard whose CRD may be about to get that converter. */

@@ -2,21 +2,25 @@
 import { asRefusal } from '../../api/refusal.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { withoutConverter } from '../../install/conversion.ts';
-import { objectsOf } from '../../install/custom-resources.ts';
 import { ownersOf } from '../../install/marks.ts';
-import { isLasting, storedPages } from '../../install/migration/stored-objects.ts';
+import { isLasting } from '../../install/migration/stored-objects.ts';
 import { unifyStorage } from '../../install/migration/unify.ts';
 import { admittedBy, guardOf, TAKING_EFFECT } from '../../install/policy/conversion-guard.ts';
 import { converterOf, limitsOn } from '../../install/policy/converters.ts';
+import { clearFieldManagers } from '../../install/policy/field-managers.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { hashOf } from '../../meta/hash.ts';
-import { type Manifest, parseKey } from '../../meta/object.ts';
+import { type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { guardedConverterOf } from '../../render/conversion-guard.ts';
 import type { Context } from '../context.ts';
 
-const WHILE_MIGRATING = { retryIn: 1000 };
+type Retry = { retryIn: number } | void;
+
+const SOON = { retryIn: 5000 };
+/** How long a webhook that is down may keep its job, so that the objects can first be stored in one version. */
+const AWAITING_WEBHOOK = 5 * 60_000;
 
 export function movedNamespaceController(context: Context): WorkQueue {
   const { cluster, log } = context;
@@ -24,31 +28,30 @@ export function movedNamespaceController(context: Context): WorkQueue {
   /** By CRD, a hash of what was last seen, and when to act on it. `due` is absent once that has been done. */
   const seen = new Map<string, { hash: string; due?: number }>();
 
-  async function reconcile(name: string): Promise<{ retryIn: number } | void> {
+  async function reconcile(name: string): Promise<Retry> {
     const crd = objects.get(crds, { name });
     const converter = converterOf(crd);
     const guard = crd && limitsOn(crd, cluster).length > 0 && guardOf(crd, converter, cluster);
     if (!crd || !converter || !guard) return void seen.delete(name);
 
-    const unassigned = cluster.namespaces
-      .list()
-      .flatMap(({ metadata }) => (policies.isUnassigned(metadata.name, converter) ? metadata.name : []));
-    const closedHomes = ownersOf(crd)
-      .flatMap((owner) => parseKey(owner).namespace ?? [])
-      .filter((home) => policies.isClosedTo(converter, home) && !unassigned.includes(home));
-    const hash = hashOf([guard.metadata.uid, guard.metadata.generation, unassigned, closedHomes]);
+    const isShared = isSharedWithAnotherTeam(crd, cluster);
+    if (!isShared && crd.spec.versions.length === 1) return void seen.delete(name);
+
+    // A namespace that has lapsed is outside the guard already, so the guard does not change when another team gets it.
+    const lapsed = namespaceNames(cluster)
+      .filter((other) => policies.lapsedIn(other).length > 0)
+      .map((other) => [other, policies.isAnotherTeams(other, converter)]);
+    const hash = hashOf([guard.metadata.uid, isShared || [guard.metadata.generation, lapsed]]);
     // The wait also lets an install that may convert for both teams take the job with no gap.
     if (seen.get(name)?.hash !== hash) seen.set(name, { hash, due: Date.now() + TAKING_EFFECT });
     const { due } = seen.get(name) ?? {};
     if (due === undefined) return;
     if (due > Date.now()) return { retryIn: due - Date.now() };
 
-    const admitted = await admittedBy(guard, cluster);
-    if (!admitted) return;
-    if (closedHomes.some((home) => !admitted.includes(home))) {
-      if (context.migrating.has(name)) return WHILE_MIGRATING;
-      await endConversion(crd, context);
-    } else await clearFieldManagers(crd, [...admitted, ...unassigned], cluster);
+    const retry = await (isShared
+      ? endConversion(crd, due + AWAITING_WEBHOOK, context)
+      : closeObjects(crd, guard, context));
+    if (retry) return retry;
     seen.set(name, { hash });
   }
 
@@ -65,49 +68,66 @@ export function movedNamespaceController(context: Context): WorkQueue {
   return queue;
 }
 
-/** The other team's operator would act on what the webhook tells it, and could write nothing past the guard. */
-async function endConversion(crd: Crd, { cluster, migrating, log }: Context): Promise<void> {
-  const { name } = crd.metadata;
-  const converter = converterOf(crd);
-  migrating.add(name);
-  try {
-    await unifyStorage(crd, cluster);
-  } catch (error) {
-    const { message } = isLasting(error) ? error : asRefusal(error);
-    log.warn({ crd: name, cause: message }, 'objects stay in several versions when their conversion ends');
-  } finally {
-    migrating.delete(name);
-  }
-
-  const live = await cluster.client.get(crds, { name });
-  if (!live || converterOf(live) !== converter) return;
-  const others = ownersOf(live).filter((owner) => parseKey(owner).namespace !== converter);
-  const { spec, annotations } = (await withoutConverter(live, others, cluster)) ?? {};
-  const metadata = { resourceVersion: live.metadata.resourceVersion, annotations };
-  cluster.objects.record(await cluster.client.patch(crds, { name }, { metadata, spec }));
-  log.info(
-    { crd: name, converter },
-    "took a CRD's conversion from a team, since another team runs its operator",
+function isSharedWithAnotherTeam(crd: Crd, { policies }: Cluster): boolean {
+  return ownersOf(crd).some((owner) =>
+    policies.isAnotherTeams(parseKey(owner).namespace ?? '', converterOf(crd) ?? ''),
   );
 }
 
-/**
- * Before admission, the API server converts an update to each version that the object's `managedFields` name. With none,
- * the webhook sees nothing of an update that the guard refuses.
- */
-async function clearFieldManagers(crd: Crd, spared: string[], { client }: Cluster): Promise<void> {
-  const resource = objectsOf(crd);
-  // An empty list would leave them as they are.
-  const patch = { metadata: { managedFields: [{}] } };
-  let failure: unknown;
-  for await (const page of storedPages(client, resource, { metadataOnly: true })) {
-    for (const { metadata } of page) {
-      if (!metadata.managedFields || spared.includes(metadata.namespace ?? '')) continue;
-      // An object that is refused does not keep the rest open.
-      await client
-        .patch(resource, metadata, patch, { metadataOnly: true })
-        .catch((error) => (failure ??= error));
-    }
+/** The other team's operator would act on what the webhook tells it, and could write nothing past the guard. */
+async function endConversion(crd: Crd, deadline: number, context: Context): Promise<Retry> {
+  const { cluster, migrating, events, log } = context;
+  const { name } = crd.metadata;
+  const converter = converterOf(crd);
+  if (migrating.has(name)) return SOON;
+  migrating.add(name);
+  const failure = await unifyStorage(crd, cluster)
+    .catch((error: unknown) => (isLasting(error) ? error : asRefusal(error)))
+    .finally(() => migrating.delete(name));
+  const wouldLoseData = failure?.reason === 'CRDUpgradeUnsafe';
+  if (failure && !wouldLoseData && Date.now() < deadline) {
+    log.warn(
+      { crd: name, cause: failure.message },
+      'waiting to store objects in one version before their conversion ends',
+    );
+    return SOON;
   }
-  if (failure) throw failure;
+
+  // A migration can take long enough for the label to be put back.
+  const live = await cluster.client.get(crds, { name });
+  if (!live || converterOf(live) !== converter || !isSharedWithAnotherTeam(live, cluster)) return SOON;
+  const users = ownersOf(live);
+  const others = users.filter((owner) => parseKey(owner).namespace !== converter);
+  const { spec, annotations } = (await withoutConverter(live, users, cluster, others)) ?? {};
+  const metadata = { resourceVersion: live.metadata.resourceVersion, annotations };
+  const ended = await cluster.client.patch(crds, { name }, { metadata, spec });
+  cluster.objects.record(ended);
+  if (converterOf(ended)) return;
+
+  const message =
+    `CRD ${name} serves only its storage version, since the webhook in namespace ${converter} may not convert another team's objects. ` +
+    'Run the operator in a namespace of the platform team too, or let one TeamPolicy get and update them cluster-wide.' +
+    (failure ? ` Meanwhile its objects stay in several versions. ${failure.message}` : '');
+  for (const csv of users.flatMap((owner) => cluster.csvs.get(parseKey(owner)) ?? []))
+    events.emit(csv, 'Warning', 'ConversionEnded', message);
+}
+
+async function closeObjects(crd: Crd, guard: KubeObject, { cluster, events }: Context): Promise<Retry> {
+  const { policies } = cluster;
+  const converter = converterOf(crd) ?? '';
+  const admitted = await admittedBy(guard, cluster);
+  if (!admitted) return SOON;
+  // A namespace with a mistyped label is spared, since this cannot be undone.
+  const closed = namespaceNames(cluster).filter(
+    (name) =>
+      !admitted.includes(name) && (!policies.govern(name) || policies.isAnotherTeams(name, converter)),
+  );
+  const message = `Its managedFields are cleared, since they would pass refused updates to another team's conversion webhook, in namespace ${converter}.`;
+  await clearFieldManagers(crd, new Set(closed), cluster.client, (object) =>
+    events.emit(object, 'Warning', 'FieldManagersCleared', message),
+  );
+}
+
+function namespaceNames({ namespaces }: Cluster): string[] {
+  return namespaces.list().map(({ metadata }) => metadata.name);
 }

@@ -1,8 +1,10 @@
 // An aggregated role such as `view` grows with each operator that anyone installs. An install whose TeamPolicy might not
 // allow that binds a copy, which follows the original only for as long as the policy does.
 import { excess } from '../../check/policy/grants.ts';
-import { EVERYTHING, findRole, roleNamedBy, writtenRulesOf } from '../../check/rbac.ts';
-import { isRoleBinding } from '../../meta/builtin.ts';
+import { EVERYTHING, findRole, roleNamedBy, subjectsOf, writtenRulesOf } from '../../check/rbac.ts';
+import { clusterRoleBindings, isRoleBinding, roleBindings } from '../../meta/builtin.ts';
+import { sameJson } from '../../meta/hash.ts';
+import type { Manifest } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
 import type { Rendered } from '../../render/installation.ts';
 import {
@@ -17,7 +19,11 @@ import { type Entry, entryOf, unchangedEntry } from '../inventory.ts';
 import { revisionOf } from '../revisions.ts';
 import type { Candidate } from './examination.ts';
 
-export function withAggregatesCopied(items: Rendered[], candidate: Candidate, cluster: Cluster): Rendered[] {
+export async function withAggregatesCopied(
+  items: Rendered[],
+  candidate: Candidate,
+  cluster: Cluster,
+): Promise<Rendered[]> {
   const { installation, applied = new Map() } = candidate;
   const { scope } = installation;
   // A scoped install's account may write only what the bundle ships.
@@ -31,7 +37,7 @@ export function withAggregatesCopied(items: Rendered[], candidate: Candidate, cl
     });
 
   const copies = new Map<string, Rendered>();
-  const rebound = items.flatMap((item): Rendered[] => {
+  const rebind = async (item: Rendered): Promise<Rendered[]> => {
     const { object: binding } = item;
     const name = isRoleBinding(binding) ? roleNamedBy(binding) : undefined;
     const aggregate = name && !findRole(name, objects) && cluster.existingRoles.aggregate(name);
@@ -43,7 +49,9 @@ export function withAggregatesCopied(items: Rendered[], candidate: Candidate, cl
     const isCopied = applied.has(identityOf(copy)) || cluster.objects.find(copy) !== undefined;
     if (!isCopied && allowsEverything(binding.metadata.namespace)) return [item];
 
-    const step = applied.has(identityOf(copyBinding)) ? 'bind' : stepFor(item, isCopied, candidate, cluster);
+    const step = applied.has(identityOf(copyBinding))
+      ? 'bind'
+      : await stepFor(item, isCopied, candidate, cluster);
     if (step === 'wait') return [item];
 
     const unnamed = { ...item, fallbackName: undefined };
@@ -54,25 +62,39 @@ export function withAggregatesCopied(items: Rendered[], candidate: Candidate, cl
     return step === 'replace'
       ? [item, { ...unnamed, object: copyBinding, grantsNothingNew: true }]
       : [{ ...unnamed, object: copyBinding }];
-  });
+  };
+  const rebound: Rendered[] = [];
+  for (const item of items) rebound.push(...(await rebind(item)));
   return [...copies.values(), ...rebound];
 }
 
-/** A running operator's own binding is replaced only once it has been adopted, is intact, and is under no hold. */
-function stepFor(
+/** A running operator's own binding is replaced only once it has been adopted, grants all that is wanted, and is under no hold. */
+async function stepFor(
   binding: Rendered,
   isCopied: boolean,
   { installation: { csv, overrides }, applied = new Map() }: Candidate,
   cluster: Cluster,
-): 'bind' | 'replace' | 'wait' {
+): Promise<'bind' | 'replace' | 'wait'> {
   const isHeld = isCoveredBy(holdOn(csv), binding);
   const entry = unchangedEntry(binding, applied, csv.metadata.uid);
-  if (entry) {
-    const isIntact = entry.fingerprint && entry.fingerprint === cluster.objects.find(entry)?.fingerprint;
-    return isIntact && !isHeld ? 'replace' : 'wait';
-  }
+  if (entry) return !isHeld && (await isInEffect(binding.object, entry, cluster)) ? 'replace' : 'wait';
   const isAsFound = revisionOf(csv.metadata, cluster)?.spec.adopted && !isCopied && !overrides.patches;
   return isAsFound && (isHeld || !entryOf(binding, applied)) ? 'wait' : 'bind';
+}
+
+async function isInEffect(binding: Manifest, entry: Entry, { client, objects }: Cluster): Promise<boolean> {
+  const cached = objects.find(entry);
+  if (!cached) return false;
+  if (cached.fingerprint === entry.fingerprint) return true;
+  const live = await client.get(
+    entry.metadata.namespace ? roleBindings : clusterRoleBindings,
+    entry.metadata,
+  );
+  return (
+    live !== undefined &&
+    sameJson(roleNamedBy(live), roleNamedBy(binding)) &&
+    subjectsOf(binding).every((subject) => subjectsOf(live).includes(subject))
+  );
 }
 
 /** Once its limits are lifted, an install keeps its copies until the bindings that take their place have been applied. */

@@ -26,7 +26,9 @@ export function guardedNamespaces(
   const [first = [], ...others] = limits.map((policy) => policies.namespacesOf(policy));
   return [
     ...first.filter((name) => others.every((names) => names.includes(name))),
-    ...homes.filter((home) => policies.isUnassigned(home, converter)),
+    ...homes.filter(
+      (home) => policies.lapsedIn(home).length > 0 && !policies.isAnotherTeams(home, converter),
+    ),
   ];
 }
 

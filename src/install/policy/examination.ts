@@ -42,7 +42,7 @@ export async function examine(candidate: Candidate, cluster: Cluster) {
   const { apis, existingRoles } = cluster;
   const { scope, bundle, overrides } = installation;
   await existingRoles.ready();
-  const items = withAggregatesCopied(candidate.objects, candidate, cluster);
+  const items = await withAggregatesCopied(candidate.objects, candidate, cluster);
 
   const isCurated =
     origin !== undefined && !cluster.policies.areTeams(origin.catalog.namespace, scope.namespace);
@@ -66,7 +66,7 @@ export async function examine(candidate: Candidate, cluster: Cluster) {
   const unpatched = rendered
     ? [
         ...rendered,
-        ...withAggregatesCopied(withLiveNames(rendered, installation, cluster), candidate, cluster),
+        ...(await withAggregatesCopied(withLiveNames(rendered, installation, cluster), candidate, cluster)),
       ]
     : items;
   const isShipped = (object: Manifest) => itemOf.get(object)?.purpose === 'shipped';

@@ -2,14 +2,13 @@ import type { Logger } from 'pino';
 import { MANAGED_LABEL } from '../../api/labels.ts';
 import type { Account } from '../../check/policy/accounts.ts';
 import { TOKEN_ACCOUNT_ANNOTATION, TOKEN_TYPE } from '../../check/policy/pods.ts';
-import type { RoleName } from '../../check/rbac.ts';
+import { type RoleName, subjectOf, subjectsOf } from '../../check/rbac.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { Informer, type InformerOptions } from '../../kube/informer.ts';
 import { untilAborted } from '../../kube/timing.ts';
 import { clusterRoleBindings, roleBindings, roles, secrets, serviceAccounts } from '../../meta/builtin.ts';
 import { keyOf, type Manifest, pickKeys } from '../../meta/object.ts';
 import { type Resource, typeOf } from '../../meta/resource.ts';
-import { asText, recordsAt } from '../../meta/strings.ts';
 
 /** Every ServiceAccount is in these groups. */
 const EVERYONE = ['Group system:authenticated', 'Group system:serviceaccounts'];
@@ -68,7 +67,7 @@ export class ExistingAccounts {
 
   /** Without those that apply to every account. */
   bindingsOf({ name, namespace }: Account): Manifest[] {
-    return this.#bindingsFor([userOf(namespace, name), `Group system:serviceaccounts:${namespace}`]);
+    return this.#bindingsFor([subjectOf({ namespace, name }), `Group system:serviceaccounts:${namespace}`]);
   }
 
   bindingsOfEveryone(): Manifest[] {
@@ -109,16 +108,4 @@ function trimmed({ metadata, rules, roleRef, subjects, ...type }: Manifest): Man
     roleRef,
     subjects,
   };
-}
-
-function userOf(namespace: string, name: string): string {
-  return `User system:serviceaccount:${namespace}:${name}`;
-}
-
-function subjectsOf(binding: Manifest): string[] {
-  return recordsAt(binding, 'subjects').map(({ kind, name, namespace }) =>
-    kind === serviceAccounts.kind
-      ? userOf(asText(namespace || binding.metadata.namespace), asText(name))
-      : `${asText(kind)} ${asText(name)}`,
-  );
 }

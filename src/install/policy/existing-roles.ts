@@ -53,11 +53,12 @@ export class ExistingRoles {
     return role && { ...role, aggregationRule: undefined, rules: isGroups ? EVERYTHING : role.rules };
   }
 
-  /** As `get`, but only for a ClusterRole that gathers its rules from others. */
+  /** A ClusterRole that gathers its rules from others, with those that it really has. */
   aggregate(name: RoleName): Manifest | undefined {
-    return name.kind === clusterRoles.kind && this.#clusterRoles.get(name)?.aggregationRule
-      ? this.get(name)
-      : undefined;
+    const role = name.kind === clusterRoles.kind ? this.#clusterRoles.get(name) : undefined;
+    if (!role?.aggregationRule) return undefined;
+    this.#consulted.add(keyOf(name));
+    return { ...role, aggregationRule: undefined };
   }
 
   aggregating(): LabelSelector[] {

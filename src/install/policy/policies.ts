@@ -9,8 +9,8 @@ import {
   governorsAfter,
   lapsedPolicy,
   parseGovernors,
-  UNNAMED,
 } from '../../check/policy/lapse.ts';
+import { isAnotherTeams } from '../../check/policy/teams.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { matches, selectorFault } from '../../meta/selector.ts';
@@ -68,16 +68,19 @@ export class Policies {
 
   /** Whether an operator must give up what it has in another namespace. Under a lapsed policy, only once another team has that. */
   isClosedTo(home: string, target: string): boolean {
-    const hasLeft = (policy: string) =>
-      policy !== UNNAMED && !this.governorsOf(target).some(({ name }) => name === policy);
     return (
-      this.#areApart(home, target) || (this.lapsedIn(home).some(hasLeft) && this.#areApart(target, home))
+      this.#selecting(home).some((policy) => !this.selects(policy, target)) ||
+      (this.lapsedIn(home).length > 0 && this.isAnotherTeams(target, home))
     );
   }
 
-  /** Whether a policy has lapsed in a namespace, as after a mistyped label, and only policies of `home` select it. */
-  isUnassigned(namespace: string, home: string): boolean {
-    return this.lapsedIn(namespace).length > 0 && !this.#areApart(namespace, home);
+  isAnotherTeams(namespace: string, home: string): boolean {
+    const membershipOf = (name: string) => ({
+      labels: this.#namespaces.get({ name })?.metadata.labels ?? {},
+      selecting: this.#selecting(name),
+      governors: this.governorsOf(name),
+    });
+    return isAnotherTeams(membershipOf(namespace), membershipOf(home));
   }
 
   /** The targets whose data a Subscription may give up: all of them, unless some are beyond its team. */
@@ -152,11 +155,6 @@ export class Policies {
       for (const { metadata } of former.length > 0 ? this.#namespaces.list() : [])
         if (this.lapsedIn(metadata.name).some((name) => former.includes(name))) listener(metadata.name);
     });
-  }
-
-  /** Whether a policy selects the first namespace but not the second. */
-  #areApart(first: string, second: string): boolean {
-    return this.#selecting(first).some((policy) => !this.selects(policy, second));
   }
 
   #selecting(namespace: string): TeamPolicy[] {
