@@ -11,6 +11,9 @@ const POLICIES = {
   b: teamPolicy('b'),
   own: by('own', { own: 'yes' }),
   gold: by('gold', { tier: 'gold' }),
+  tiers: teamPolicy('tiers', {
+    namespaceSelector: { matchExpressions: [{ key: 'tier', operator: 'In', values: ['tin', 'gold'] }] },
+  }),
   all: by('all', {}),
   baseline: by('baseline', { env: 'live' }, { members: [] }),
   rest: teamPolicy('rest', {
@@ -45,6 +48,20 @@ test.each([
   ['a further policy at home', 'a gold', 'team=a tier=gold', 'team=a', false],
   ['a further policy for each', 'a gold own', 'team=a tier=gold', 'team=a own=yes', false],
   ['a lapsed policy that is lifted there first', 'a gold', 'team=a (all)', 'team=a tier=gold', false],
+  [
+    'a deleted policy that selected by the same label as a further one',
+    'a gold',
+    'team=a tier=tin (tiers)',
+    'team=a tier=gold (tiers)',
+    false,
+  ],
+  [
+    'another team under a shared policy with members',
+    'b gold',
+    'team=a tier=gold (a)',
+    'team=b tier=gold',
+    true,
+  ],
   ['a lapse that 0.1.0 recorded with no name', 'a', 'team=x ()', 'team=a', false],
   ['a namespace with no policy', 'a', 'team=a', '', false],
 ])('%s', (_, names, home, other, expected) => {

@@ -25,6 +25,7 @@ export function isAnotherTeams(other: Membership, home: Membership): boolean {
   return home.governors.some(({ name, labels = [] }) => {
     if (name === UNNAMED || other.selecting.some(({ metadata }) => metadata.name === name)) return false;
     const isReleased = !other.governors.some((governor) => governor.name === name);
-    return labels.some((key) => differingKeys.includes(key)) || (isReleased && !haveOneTeam);
+    const hasSuccessor = labels.some((key) => differingKeys.includes(key));
+    return haveOneTeam ? isReleased && hasSuccessor : isReleased || hasSuccessor;
   });
 }
