@@ -1,31 +1,30 @@
-// Brings the objects of one installed CSV to what it renders to, in the order that they need each other.
-import { allEnded } from '../all-ended.ts';
+// Brings the objects of one installed CSV to what it renders to.
 import type { RequirementStatus, Warning } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
-import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
-import { Refusal } from '../api/refusal.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { Refusal } from '../api/refusal.ts';
 import type { Overrides } from '../api/subscription.ts';
 import { isRoleBinding, isWebhookConfiguration } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { identityOf } from '../meta/resource.ts';
-import { readBundle } from '../render/bundle.ts';
-import type { Installation, Purpose, Rendered } from '../render/installation.ts';
+import type { Installation, Rendered } from '../render/installation.ts';
 import { render } from '../render/render.ts';
+import { applySupport, applyWorkloads, only } from './apply-order.ts';
 import { Applier, type ApplierOptions } from './applier.ts';
-import { completeCrd } from './arrival.ts';
 import type { HeldCertificate } from './certificates.ts';
 import type { Cluster } from './cluster.ts';
 import { CrdRepairs } from './crd/repairs.ts';
+import { shippedCrd } from './crd/shipped.ts';
 import { isHalfDeleted, isOrphaning } from './deletion.ts';
 import type { Trouble } from './health.ts';
-import { type HeldChange, heldWarning, holdOn } from './holds.ts';
+import { heldWarning, holdOn } from './holds.ts';
 import type { Installer } from './installer.ts';
 import { entryOf, inventoryOf, notingWithheld } from './inventory.ts';
 import { claimantOf, predecessorsOf } from './lineage.ts';
 import { withLiveNames } from './live-names.ts';
 import { isClosedOut, withdrawBeyond } from './narrowing.ts';
-import { servicesOfOldPods, settleReplicaSets } from './old-replica-sets.ts';
+import { servicesOfOldPods } from './old-replica-sets.ts';
 import { checkReconfiguredPods } from './pod-admission.ts';
 import { accountRequirements } from './permissions.ts';
 import { withAcceptedOverrides } from './refused-overrides.ts';
@@ -47,11 +46,6 @@ export interface Convergence {
   /** Each new role for users has Kubernetes aggregate `admin`, `edit` and `view` anew, so many had better come together. */
   beforeUserRoles: () => Promise<void>;
   onWarning?: ApplierOptions['onWarning'];
-}
-
-export interface Prospect {
-  installation: Installation;
-  origin?: Origin;
 }
 
 export interface Progress {
@@ -139,11 +133,11 @@ async function convergeAlone(work: Convergence, installer: Installer): Promise<P
 
     const applyStep = async (items: Rendered[]) => {
       await applySupport(items, applier, held, installer);
-      return applyWorkloads(items, applier, work, installer);
+      return applyWorkloads(items, applier, work.beforeUserRoles, installer);
     };
     const outcome = await (steps
       ? steps.advance(applyStep)
-      : applyWorkloads(objects, applier, work, installer));
+      : applyWorkloads(objects, applier, work.beforeUserRoles, installer));
     if (!holdOn(csv)) await restartForCertificate(withheld, applier.entries, cluster);
     // The Deployment may have become available during this pass, which starts another.
     if (deferred.length > 0)
@@ -202,30 +196,6 @@ function reportOf(applier: Applier, warnings: Warning[], certificates: HeldCerti
   };
 }
 
-/** What a hold would keep Steward from doing to an operator that it has not adopted yet. Nothing is written. */
-export async function foresee(work: Prospect, installer: Installer): Promise<HeldChange[]> {
-  const { cluster } = installer;
-  const certificates = await installer.certificates.forCsv(work.installation.csv, work.installation.bundle);
-  const installation = { ...work.installation, certificates };
-  const objects = withLiveNames(render(installation).objects, installation, cluster);
-  const { allowed } = await vet({ installation, objects, origin: work.origin }, cluster);
-  const claimant = claimantOf(installation.csv, work.origin, cluster);
-  const applier = new Applier(cluster, {
-    claimant,
-    entries: new Map(),
-    hold: 'takeover',
-    dryRun: true,
-    completeCrd: async ({ metadata }) =>
-      new CrdRepairs(installer).review(
-        await shippedCrd(metadata.name, { ...work, installation }, installer),
-        claimant,
-        true,
-      ),
-  });
-  await applier.apply(allowed.filter(({ purpose }) => purpose !== 'condition'));
-  return [...applier.held.values()];
-}
-
 /** Throws a Refusal if it would gain something that its TeamPolicy does not allow. */
 export async function renderVetted({ installation, revision, withoutBundle }: Convergence, cluster: Cluster) {
   const { csv, scope } = installation;
@@ -264,61 +234,6 @@ function isToBeKept(
   return !wasDeleted || (isSubscribed && plans.byIndex('held', name).length === 0);
 }
 
-function only(objects: Rendered[], ...purposes: Purpose[]): Rendered[] {
-  return objects.filter(({ purpose }) => purposes.includes(purpose));
-}
-
-async function applySupport(
-  objects: Rendered[],
-  applier: Applier,
-  held: HeldCertificate[],
-  { cluster }: Installer,
-) {
-  // Kubernetes lets an account bind only a role that exists and that it could have written.
-  const support = only(objects, 'account', 'rights', 'shipped', 'condition', 'service');
-  await applier.apply(support.filter(({ object }) => !isRoleBinding(object)));
-  await applier.apply(support.filter(({ object }) => isRoleBinding(object)));
-  if (held.some(({ isNew }) => isNew)) {
-    await applier.apply(only(objects, 'registration').filter(({ object }) => cluster.objects.find(object)));
-  }
-  await applier.apply(only(objects, 'certificate'));
-}
-
-async function applyWorkloads(
-  objects: Rendered[],
-  applier: Applier,
-  { beforeUserRoles }: Convergence,
-  { cluster, health }: Installer,
-) {
-  const workloads = only(objects, 'workload').map(({ object }) => object);
-  const generations = () =>
-    workloads
-      .map((object) => cluster.objects.find(object)?.metadata)
-      .map((metadata) => `${metadata?.uid} ${metadata?.generation}`)
-      .join();
-  const before = generations();
-  const userRoles = only(objects, 'userRole');
-  const turn = userRoles.every(({ object }) => cluster.objects.find(object))
-    ? Promise.resolve()
-    : beforeUserRoles();
-  await allEnded([applier.apply(only(objects, 'workload')), turn.then(() => applier.apply(userRoles))]);
-  await settleReplicaSets(workloads, cluster);
-  const trouble = health.troubleWith(
-    objects.flatMap(({ purpose, object }) => (purpose === 'registration' ? [] : object)),
-  );
-
-  // A webhook that is registered before its server runs blocks requests, perhaps those that would start it.
-  const registrations = only(objects, 'registration').filter(
-    ({ object, timing }) =>
-      !trouble || timing?.isAwaitedByOperator || applier.entries.has(identityOf(object)),
-  );
-  await applier.apply(registrations);
-  return {
-    trouble: trouble ?? health.troubleWith(registrations.map(({ object }) => object)),
-    startedRollout: generations() !== before,
-  };
-}
-
 function applierFor(
   work: Convergence,
   installer: Installer,
@@ -339,15 +254,4 @@ function applierFor(
       crdRepairs.review(await shippedCrd(metadata.name, prospect, installer), claimant, isPreview),
     ...options,
   });
-}
-
-async function shippedCrd(name: string, { installation, origin }: Prospect, { bundles }: Installer) {
-  const content = origin && (await bundles.content(origin, installation.csv.metadata.name));
-  if (!content) {
-    throw new Refusal(
-      'InstallComponentFailed',
-      `CRD ${name} cannot be put back, because its bundle is no longer to be had.`,
-    );
-  }
-  return completeCrd(name, readBundle(content.manifests), installation);
 }

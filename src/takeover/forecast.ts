@@ -10,7 +10,7 @@ import { needsApproval } from '../controllers/subscription/approval.ts';
 import { type Member, membersOf, overridesOf, subscriptionOf } from '../controllers/subscription/links.ts';
 import { foreseeResolution } from '../controllers/subscription/resolving.ts';
 import { checkFit } from '../install/admission.ts';
-import { foresee } from '../install/converge.ts';
+import { foresee } from '../install/held-changes.ts';
 import { heldWarning } from '../install/holds.ts';
 import { revisionOf } from '../install/revisions.ts';
 import { keyOf } from '../meta/object.ts';
