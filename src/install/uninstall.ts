@@ -1,6 +1,5 @@
 // What is done about an operator's data just before its CSV is deleted.
 import type { Csv } from '../api/csv.ts';
-import { asRefusal } from '../api/refusal.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
@@ -8,7 +7,6 @@ import { identityOf } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
 import { inventoryOf } from './inventory.ts';
 import { isDeleted } from './lineage.ts';
-import { isLasting } from './migration/stored-objects.ts';
 import { unifyStorage } from './migration/unify.ts';
 import { csvKeyOf, revisionOf } from './revisions.ts';
 
@@ -19,12 +17,10 @@ export type Line = [Csv, ...Csv[]];
 export async function detachObjects(line: Line, cluster: Cluster): Promise<string[]> {
   const warnings: string[] = [];
   for (const crd of ownCrds(line, cluster).filter(({ metadata }) => !metadata.deletionTimestamp)) {
-    try {
-      if (otherUsersOf(crd, line, cluster).length === 0) await unifyStorage(crd, cluster);
-    } catch (error) {
-      const { message } = isLasting(error) ? error : asRefusal(error);
+    const failure = otherUsersOf(crd, line, cluster).length === 0 && (await unifyStorage(crd, cluster));
+    if (failure) {
       warnings.push(
-        `The objects of CRD ${crd.metadata.name} stay in several versions, so it will keep any field unchecked. ${message}`,
+        `The objects of CRD ${crd.metadata.name} stay in several versions, so it will keep any field unchecked. ${failure.message}`,
       );
     }
   }

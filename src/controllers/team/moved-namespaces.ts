@@ -1,9 +1,7 @@
 // Closes a namespace that has left a team to that team's conversion webhook, in the two ways that the guard cannot.
-import { asRefusal } from '../../api/refusal.ts';
 import type { Cluster } from '../../install/cluster.ts';
 import { withoutConverter } from '../../install/conversion.ts';
 import { ownersOf } from '../../install/marks.ts';
-import { isLasting } from '../../install/migration/stored-objects.ts';
 import { unifyStorage } from '../../install/migration/unify.ts';
 import { admittedBy, guardOf, TAKING_EFFECT } from '../../install/policy/conversion-guard.ts';
 import { converterOf, limitsOn } from '../../install/policy/converters.ts';
@@ -81,9 +79,7 @@ async function endConversion(crd: Crd, deadline: number, context: Context): Prom
   const converter = converterOf(crd);
   if (migrating.has(name)) return SOON;
   migrating.add(name);
-  const failure = await unifyStorage(crd, cluster)
-    .catch((error: unknown) => (isLasting(error) ? error : asRefusal(error)))
-    .finally(() => migrating.delete(name));
+  const failure = await unifyStorage(crd, cluster).finally(() => migrating.delete(name));
   const wouldLoseData = failure?.reason === 'CRDUpgradeUnsafe';
   if (failure && !wouldLoseData && Date.now() < deadline) {
     log.warn(

@@ -1,9 +1,10 @@
 // Has every object stored in the storage version while the conversion webhook still runs.
-import { Refusal } from '../../api/refusal.ts';
+import { asRefusal, Refusal } from '../../api/refusal.ts';
 import { convertedVersions } from '../../check/crd/conversion.ts';
 import { showPath } from '../../check/crd/schema.ts';
 import { convertsByWebhook, storageVersion, storedVersions } from '../../check/crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import type { ApiError } from '../../kube/errors.ts';
 import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { printable } from '../../text/printable.ts';
@@ -11,15 +12,22 @@ import { listOf, truncate } from '../../text/prose.ts';
 import { hasObjects } from '../custom-resources.ts';
 import { migrateStorage } from './migrate.ts';
 import { RoundTrip } from './round-trip.ts';
-import { resourceOf, storedPages } from './stored-objects.ts';
+import { isLasting, resourceOf, storedPages } from './stored-objects.ts';
 
 interface Access {
   client: KubeClient;
   signal: AbortSignal;
 }
 
-/** Throws a Refusal, with no object rewritten, unless the conversion is known to lose nothing. */
-export async function unifyStorage(outline: Crd, { client, signal }: Access): Promise<void> {
+/** Gives the cause if objects stay in several versions. None is rewritten unless the conversion is known to lose nothing. */
+export function unifyStorage(outline: Crd, access: Access): Promise<ApiError | Refusal | undefined> {
+  return unify(outline, access).then(
+    () => undefined,
+    (error: unknown) => (isLasting(error) ? error : asRefusal(error)),
+  );
+}
+
+async function unify(outline: Crd, { client, signal }: Access): Promise<void> {
   if (!convertsByWebhook(outline) || storedVersions(outline).length === 1) return;
   const live = await client.get(crds, outline.metadata);
   if (!live) return;
