@@ -70,14 +70,15 @@ async function guardFor(crd: Crd, cluster: Cluster): Promise<Manifest[]> {
   const [guard, limits] = [guardOf(crd, home, cluster), limitsOn(crd, cluster)];
   const sharing = { wanted: crd, live: crd, home, rivals: ownersOf(crd) };
   const hasLapsed = limits.some(isLapsed);
-  if (!guard && (hasLapsed || isOverreaching(sharing, cluster))) return [];
+  const admitted = guard && (await admittedBy(guard, cluster));
+  if (!admitted && (hasLapsed || isOverreaching(sharing, cluster))) return [];
 
   const { namespaces, policies } = cluster;
   // Neither a lapse nor a further policy for the converter's namespace takes another namespace from the team.
   const stays = (name: string) =>
     namespaces.get({ name }) &&
     (!policies.isClosedTo(home, name) || (policies.govern(name) && !hasLeftTeam(home, name, cluster)));
-  const staying = ((guard && (await admittedBy(guard, cluster))) ?? []).filter(stays);
+  const staying = admitted?.filter(stays) ?? [];
   const selected = hasLapsed ? [] : guardedNamespaces(home, limits, homesOf(sharing), cluster);
   return renderConversionGuard(crd, home, [...staying, ...selected]);
 }
