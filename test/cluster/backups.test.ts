@@ -203,6 +203,9 @@ test('uninstall and doctor name the finalizers that nobody will run, and the fix
   expect((await steward(`uninstall sticky -n ${team.name} --dry-run`)).stdout).toEqual(message);
 
   await team.install('sticky', '1.0.0', { deletionPolicy: 'Uninstall' });
+  expect((await team.get('Subscription', 'sticky')).metadata.finalizers).toEqual([
+    'operator-steward.io/removal',
+  ]);
   await team.delete('Subscription', 'sticky');
   await expect.poll(() => team.names('Subscription')).toEqual([]);
   expect(await team.events()).toContainEqual(expect.objectContaining({ reason: 'FinalizersLeft', message }));

@@ -1,12 +1,10 @@
 // Carries out a Subscription's deletionPolicy. A finalizer keeps the Subscription there to say how it is going.
 import { csvs } from '../../api/csv.ts';
-import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import type { Reason } from '../../api/reasons.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { acceptedTargets, ownedKinds } from '../../check/overlap.ts';
 import { describeBreakage } from '../../install/dependents.ts';
-import { hasFinalizer } from '../../install/finalizers.ts';
 import { predecessorsOf } from '../../install/lineage.ts';
 import { purgeCrds, purgeObjects } from '../../install/purge.ts';
 import { detachObjects, type Line } from '../../install/uninstall.ts';
@@ -23,6 +21,7 @@ import { csvOf, subscriptionsOf } from '../subscription/links.ts';
 import { lookAgain, onEither } from '../triggers.ts';
 import { type Followup, vigilantQueue } from '../vigils.ts';
 import { release, surroundingsOf, tiesOf } from './dependencies.ts';
+import { setFinalizer } from './finalizer.ts';
 import { removeUnrecordedRoles, reportStrandedFinalizers } from './leftovers.ts';
 import { isGenerated, isUninstalling, policyOf } from './policy.ts';
 
@@ -61,7 +60,7 @@ async function reconcile(key: string, context: Context): Promise<Followup> {
 
   // In a namespace that is being deleted, the CSV goes anyway and its revision has the rest cleaned up.
   if (!isUninstalling(subscription) || cluster.isTerminating(namespace)) {
-    await setFinalizer(subscription, !deletionTimestamp && policyOf(subscription) !== 'Orphan', context);
+    await setFinalizer(subscription, !deletionTimestamp && policyOf(subscription) !== 'Orphan', cluster);
     return {};
   }
   const wait = await uninstall(subscription, context).catch(async (error: unknown): Promise<Wait> => {
@@ -78,7 +77,7 @@ async function reconcile(key: string, context: Context): Promise<Followup> {
     }
     throw error;
   });
-  await (wait ? report(subscription, wait, context) : setFinalizer(subscription, false, context));
+  await (wait ? report(subscription, wait, context) : setFinalizer(subscription, false, cluster));
   return wait ?? {};
 }
 
@@ -168,27 +167,6 @@ function isClearedAway({ metadata, spec, status }: Subscription, { cluster }: Co
       ({ spec: { state, origin, csv } }) =>
         state !== 'Superseded' && (origin?.package === spec.name || csv === status?.installedCSV),
     );
-}
-
-async function setFinalizer(
-  subscription: Subscription,
-  isWanted: boolean,
-  { cluster }: Context,
-): Promise<void> {
-  if (hasFinalizer(subscription, REMOVAL_FINALIZER) === isWanted) return;
-  const { resourceVersion, finalizers: present = [] } = subscription.metadata;
-  const finalizers = isWanted
-    ? [...present, REMOVAL_FINALIZER]
-    : present.filter((name) => name !== REMOVAL_FINALIZER);
-  try {
-    const patched = await cluster.client.patch(subscriptions, subscription.metadata, {
-      metadata: { resourceVersion, finalizers },
-    });
-    if (patched.metadata.deletionTimestamp && finalizers.length === 0) cluster.subscriptions.forget(patched);
-    else cluster.subscriptions.record(patched);
-  } catch (error) {
-    if (!hasStatus(error, 404)) throw error;
-  }
 }
 
 async function report(

@@ -8,6 +8,8 @@ import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
 import { NotPulled, StillPulling } from '../catalog-source/bundle-pulls.ts';
 import type { Context } from '../context.ts';
+import { setFinalizer } from '../removal/finalizer.ts';
+import { policyOf } from '../removal/policy.ts';
 import { type Patience, patienceFor, withoutStandIns } from './latecomers.ts';
 import { isReinstall, type Member, memberOf, membersOf } from './links.ts';
 import { withMarks } from './marks.ts';
@@ -178,10 +180,13 @@ async function conclude(member: Member, verdict: Verdict | undefined, context: C
     return;
   // OLM's status, and the plan that it names, stand until the CSV has been looked at.
   if (member.csv && !member.subscription.spec.suspend && awaitsAdoption(member.csv, context.cluster)) return;
-  const subscription = verdict.isRestoring
+  const marked = verdict.isRestoring
     ? member.subscription
     : await withMarks(member.subscription, context.cluster);
-  if (subscription.metadata.generation !== metadata.generation) return;
+  if (marked.metadata.generation !== metadata.generation) return;
+  // Whoever waits for the status and then deletes the Subscription must get its deletionPolicy.
+  const subscription =
+    policyOf(marked) === 'Orphan' ? marked : await setFinalizer(marked, true, context.cluster);
   const later = await report({ ...member, subscription }, verdict, context);
   if (later) verdict.retryIn = Math.min(later.retryIn, verdict.retryIn ?? Infinity);
 }
