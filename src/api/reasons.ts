@@ -109,6 +109,10 @@ export type Reason = (
 /** Some of the reasons. Naming one that is not listed above is a type error. */
 export type Reasons<Chosen extends Reason> = Chosen;
 
+export function isWaiting(reason: string | undefined): reason is Reason {
+  return WAITING_REASONS.some((waiting) => waiting === reason);
+}
+
 export interface Progress {
   type: 'Reconciling' | 'Stalled';
   status: 'True';

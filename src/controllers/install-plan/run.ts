@@ -1,6 +1,7 @@
 // One pass over an InstallPlan: checks all of it, then begins its bundles, dependencies first.
 import { type InstallPlan, installPlans, type MigrationStatus, type Step } from '../../api/install-plan.ts';
 import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
+import { isWaiting } from '../../api/reasons.ts';
 import { Refusal } from '../../api/refusal.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { nextOpening } from '../../check/windows.ts';
@@ -193,7 +194,12 @@ export class PlanRun {
     const failed = statuses.find(({ phase }) => phase === 'Failed');
     if (failed) {
       const message = `${failed.name}: ${failed.message}`;
-      return { phase: 'Failed', message, objection: { reason: 'InstallComponentFailed', message } };
+      // A CSV that only waits, as for a second OperatorGroup to go, must not make its Subscription Stalled.
+      return {
+        phase: 'Failed',
+        message,
+        objection: { reason: isWaiting(failed.reason) ? failed.reason : 'InstallComponentFailed', message },
+      };
     }
     const waiting = statuses.find(({ phase }) => phase === 'Pending');
     return { phase: 'Installing', message: waiting && `${waiting.name} is waiting: ${waiting.message}` };
