@@ -6,7 +6,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { catalogSources } from '../src/api/catalog-source.ts';
 import { subscriptions } from '../src/api/subscription.ts';
-import { resourceOf, storedPages } from '../src/install/migration/stored-objects.ts';
+import { resourceOf, storedPages } from '../src/state/stored-objects.ts';
 import { bundle, widgetCrd, writeBundle } from '../test/support/bundles.ts';
 import { MeteredManager } from './lifecycle/meter.js';
 import { onStage, secondsFor, until } from './lifecycle/stage.js';

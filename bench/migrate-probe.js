@@ -1,14 +1,14 @@
 // One step of the migration benchmark. It fails unless the step did all of its work.
 import assert from 'node:assert/strict';
 import { setTimeout as sleep } from 'node:timers/promises';
+import { checkCrd } from '../src/apply/crd/check.ts';
+import { migrateStorage } from '../src/apply/migration/migrate.ts';
 import { planMigration } from '../src/check/crd/migration-plan.ts';
 import { keepHeapSmall } from '../src/cli/heap.ts';
-import { checkCrd } from '../src/install/crd-safety.ts';
-import { migrateStorage } from '../src/install/migration/migrate.ts';
-import { census, resourceOf, storedPages } from '../src/install/migration/stored-objects.ts';
 import { KubeClient } from '../src/kube/client.ts';
 import { loadConnection } from '../src/kube/config.ts';
 import { crds } from '../src/meta/builtin.ts';
+import { countStored, resourceOf, storedPages } from '../src/state/stored-objects.ts';
 import {
   integer,
   list,
@@ -43,7 +43,7 @@ const live = await client.get(crds, old.metadata);
 
 async function install(crd, isServed) {
   await client.apply(crds, crd);
-  const servesV1 = () => census(client, v1).then(Boolean, (error) => error.status !== 404);
+  const servesV1 = () => countStored(client, v1).then(Boolean, (error) => error.status !== 404);
   for (let tries = 0; (await servesV1()) !== isServed; tries++) {
     assert(tries < 600, 'the API server did not take up the CRD');
     await sleep(100);
@@ -62,7 +62,7 @@ const steps = {
     await Promise.all(Array.from({ length: 16 }, writer));
   },
   async check() {
-    const { holds, examined } = await checkCrd({ client, live, successor, signal });
+    const { blockers, examined } = await checkCrd({ client, live, successor, signal });
     assert.deepEqual({ holds, examined }, { holds: [], examined: size });
   },
   async migrate() {

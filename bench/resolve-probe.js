@@ -1,6 +1,6 @@
 // One measurement, in a process of its own: loads a catalog and times each question on standard input.
 import { json } from 'node:stream/consumers';
-import { OfflineCatalog } from '../src/cli/resolve-offline.ts';
+import { OfflineCatalog } from '../src/cli/resolve/offline.ts';
 import { explain, explainBlocked } from '../src/resolve/explain.ts';
 import { resolve } from '../src/resolve/resolve.ts';
 

@@ -4,10 +4,10 @@ import type { Catalog } from './catalog/catalog.ts';
 import type { Bundle, BundleContent } from './catalog/model.ts';
 import { compareCrds, describeChange } from './check/crd/changes.ts';
 import { differences } from './check/differences.ts';
-import { offlineInstall, offlineScope } from './install/offline.ts';
 import { crds } from './meta/builtin.ts';
 import type { Manifest } from './meta/object.ts';
 import { isKind } from './meta/resource.ts';
+import { offlineInstall, offlineScope } from './plan/offline.ts';
 import { loadDirectory, readBundleFolder } from './sources/directory.ts';
 
 export { Catalog } from './catalog/catalog.ts';

@@ -20,12 +20,12 @@ export const HOSTS_ANNOTATION = `${PREFIX}certificate-hosts`;
 /** On a webhook configuration, APIService or CRD: for each Service, the Secret whose authority to trust. */
 export const TRUST_ANNOTATION = `${PREFIX}trust`;
 
-export const OCCASIONS = ['install', 'upgrade', 'rollback'] as const;
-export type Occasion = (typeof OCCASIONS)[number];
+export const HOOK_EVENTS = ['install', 'upgrade', 'rollback'] as const;
+export type HookEvent = (typeof HOOK_EVENTS)[number];
 /** The step at which an object is applied. Lower ones come first, and an object that names none is at 0. */
-export type Steps = Partial<Record<Occasion, number>>;
+export type Steps = Partial<Record<HookEvent, number>>;
 
-export function stepAnnotation(occasion: Occasion): string {
+export function stepAnnotation(occasion: HookEvent): string {
   return `${PREFIX}on-${occasion}`;
 }
 
@@ -35,7 +35,7 @@ export const DIRECTIVES = [
   REPEAT_ANNOTATION,
   HOSTS_ANNOTATION,
   TRUST_ANNOTATION,
-  ...OCCASIONS.map(stepAnnotation),
+  ...HOOK_EVENTS.map(stepAnnotation),
 ];
 
 export const INSTALL_NAMESPACE = '$(steward:namespace)';

@@ -104,12 +104,12 @@ export const installPlans: Kind<InstallPlan> = {
 };
 
 /** Why a plan has failed or, while it waits for approval, why it would. */
-export function objectionTo({ status }: InstallPlan) {
+export function failedConditionOf({ status }: InstallPlan) {
   return status?.conditions?.find((found) => found.status === 'False');
 }
 
 /** The CRDs of a plan that is held because one of them is unsafe. */
-export function heldCrdsOf(plan: InstallPlan): string[] {
-  const steps = objectionTo(plan)?.reason === 'CRDUpgradeUnsafe' ? (plan.status?.plan ?? []) : [];
+export function blockedCrdsOf(plan: InstallPlan): string[] {
+  const steps = failedConditionOf(plan)?.reason === 'CRDUpgradeUnsafe' ? (plan.status?.plan ?? []) : [];
   return steps.flatMap(({ resource }) => (resource.kind === 'CustomResourceDefinition' ? resource.name : []));
 }

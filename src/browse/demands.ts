@@ -1,8 +1,8 @@
 // What a bundle would be granted and would run, read from the objects that installing it renders.
-import { findRole, roleNamedBy, writtenRulesOf } from '../check/rbac.ts';
-import { resourcesIn } from '../check/differences.ts';
-import { risksOf, risksOfRole } from '../check/risks.ts';
 import type { Bundle, BundleContent } from '../catalog/model.ts';
+import { resourcesIn } from '../check/differences.ts';
+import { findRole, roleNamedBy, writtenRulesOf } from '../check/rbac.ts';
+import { risksOf, risksOfRole } from '../check/risks.ts';
 import { isRoleBinding, type PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { imagesOf } from '../meta/workloads.ts';

@@ -116,7 +116,7 @@ export interface PackageChoice {
 }
 
 /** The packages on offer in one place: a namespace, or a catalog that was named on the command line. */
-export interface Shelf {
+export interface PackageIndex {
   /** One for each package of each catalog, the preferred catalog's first. */
   list(): Promise<PackageSummary[]>;
   /** Rejects with NotOnShelf, which suggests what may have been meant. */
@@ -124,4 +124,4 @@ export interface Shelf {
   icon(choice: PackageChoice): Promise<Icon | undefined>;
 }
 
-export class NotOnShelf extends Error {}
+export class PackageNotFound extends Error {}

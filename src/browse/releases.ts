@@ -8,7 +8,7 @@ import { versionList } from '../resolve/prose/names.ts';
 import { describeTest, requirementsOf } from '../resolve/requirement.ts';
 import { pinOf } from '../resolve/version-pin.ts';
 import { listOf, truncate } from '../text/prose.ts';
-import { type ChannelGraph, type Dependency, NotOnShelf, type PackageChoice } from './model.ts';
+import { type ChannelGraph, type Dependency, type PackageChoice, PackageNotFound } from './model.ts';
 
 /** What a Subscription with this channel and version would aim for. */
 export function chooseRelease(
@@ -25,7 +25,9 @@ export function chooseRelease(
       all.map(({ name }) => name),
       { limit: 12, joiner: 'or' },
     );
-    throw new NotOnShelf(`${pkg.name} has no channel "${truncate(channel ?? '', 100)}". Choose ${names}.`);
+    throw new PackageNotFound(
+      `${pkg.name} has no channel "${truncate(channel ?? '', 100)}". Choose ${names}.`,
+    );
   }
   const offer = {
     ordered: channels.flatMap(({ ordered }) => ordered),
@@ -37,8 +39,8 @@ export function chooseRelease(
   const subject = channel ? `Channel ${channel} of ${pkg.name}` : pkg.name;
   const versions = [...offer.ordered, ...offer.skipped].map(({ bundle }) => bundle.version);
   if (!version || versions.length === 0)
-    throw new NotOnShelf(`${subject} offers nothing. ${channels[0]?.problem ?? ''}`.trim());
-  throw new NotOnShelf(
+    throw new PackageNotFound(`${subject} offers nothing. ${channels[0]?.problem ?? ''}`.trim());
+  throw new PackageNotFound(
     `${subject} has no version that matches "${truncate(version, 100)}". It has ${versionList(versions)}.`,
   );
 }

@@ -3,7 +3,7 @@ import MiniSearch from 'minisearch';
 import pLimit from 'p-limit';
 import type { Api, InstallMode } from '../catalog/model.ts';
 import { compareText } from '../text/prose.ts';
-import { CAPABILITY_LEVELS, type CapabilityLevel, type PackageSummary, type Shelf } from './model.ts';
+import { CAPABILITY_LEVELS, type CapabilityLevel, type PackageIndex, type PackageSummary } from './model.ts';
 
 export interface Query {
   words?: string;
@@ -50,8 +50,8 @@ export function search(summaries: readonly PackageSummary[], query: Query): Pack
 }
 
 /** As `search`, but where the rights matter and the catalog does not say, it reads the bundle's image. */
-export async function searchShelf(shelf: Shelf, query: Query) {
-  const summaries = await shelf.list();
+export async function searchIndex(packageIndex: PackageIndex, query: Query) {
+  const summaries = await packageIndex.list();
   const candidates = search(summaries, { ...query, namespacedOnly: false });
   if (!query.namespacedOnly) return { searched: summaries.length, found: candidates, undecided: [] };
 
@@ -59,7 +59,7 @@ export async function searchShelf(shelf: Shelf, query: Query) {
   const settled = await pLimit(PULLS_AT_ONCE).map(candidates, async (summary) => {
     if (summary.needsClusterRights !== undefined || failures >= MOST_FAILED_PULLS) return summary;
     const { namespace, name } = summary.catalog;
-    const { needsClusterRights } = await shelf.details({
+    const { needsClusterRights } = await packageIndex.details({
       name: summary.name,
       catalog: namespace ? `${namespace}/${name}` : name,
     });

@@ -1,8 +1,8 @@
 // Two operators must never answer for one API in one namespace.
+import { Blocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import { PROVIDED_APIS_ANNOTATION, TARGETS_ANNOTATION } from '../api/labels.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
-import { Refusal } from '../api/refusal.ts';
 import { isGlobal, type Scope } from '../api/scope.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { formatApi } from '../catalog/properties.ts';
@@ -27,8 +27,8 @@ export function checkOverlap(csv: Csv, scope: Scope, incumbents: Csv[]): void {
     if (shared.length === 0 || !intersects(scope, [namespace, ...(acceptedTargets(other) ?? [])])) continue;
     const clash = `${csv.metadata.name} provides ${listOf(shared.sort(), { limit: 3 })}, as ${keyOf(other.metadata)} does`;
     throw namespace === scope.namespace
-      ? new Refusal('OwnerConflict', `${clash}. Remove one of the two.`)
-      : new Refusal(
+      ? new Blocker('OwnerConflict', `${clash}. Remove one of the two.`)
+      : new Blocker(
           'InterOperatorGroupOwnerConflict',
           `${clash}, and their scopes overlap. Use that operator, or narrow one of the two OperatorGroups.`,
         );
@@ -47,11 +47,11 @@ export function checkStaticGroups(csv: Csv, scope: Scope, groups: OperatorGroup[
     if (!offending || !intersects(scope, [metadata.namespace, ...(status?.namespaces ?? [])])) continue;
     const group = `static OperatorGroup ${keyOf(metadata)}`;
     throw isOwn
-      ? new Refusal(
+      ? new Blocker(
           'CannotModifyStaticOperatorGroupProvidedAPIs',
           `The ${group} does not list ${offending}. Add it to the group's ${PROVIDED_APIS_ANNOTATION} annotation.`,
         )
-      : new Refusal(
+      : new Blocker(
           'InterOperatorGroupOwnerConflict',
           `The ${group} reserves ${offending} in a scope that overlaps this one. Narrow one of the two groups.`,
         );

@@ -1,6 +1,6 @@
 // What an operator keeps of the scope that it was last accepted for, while its OperatorGroup's is refused.
+import { Blocker, orBlocker } from '../api/blocker.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
-import { orRefusal, Refusal } from '../api/refusal.ts';
 import { ALL_NAMESPACES, isGlobal } from '../api/scope.ts';
 import type { LabelSelector } from '../meta/selector.ts';
 import { type Namespaces, targetsOf } from './scope.ts';
@@ -16,8 +16,8 @@ export function groupsFor(accepted: string | undefined, groups: OperatorGroup[])
 /** A namespace has left only if the groups clearly leave it out, so a missing group or a broken selector keeps all. */
 export function stillTargeted(groups: OperatorGroup[], namespaces: Namespaces): string[] {
   const targets = groups.flatMap((group) => {
-    const resolved = orRefusal(() => targetsOf(group, namespaces));
-    if (!(resolved instanceof Refusal)) return resolved;
+    const resolved = orBlocker(() => targetsOf(group, namespaces));
+    if (!(resolved instanceof Blocker)) return resolved;
     const listed = group.spec?.targetNamespaces?.flatMap((entry) => entry.split(/\s*,\s*/)) ?? [];
     return listed.length > 0 ? listed : ALL_NAMESPACES;
   });

@@ -1,8 +1,8 @@
 // Which namespaces an OperatorGroup covers, and whether an operator can work with that.
+import { Blocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import { GROUP_LABEL_PREFIX } from '../api/labels.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
-import { Refusal } from '../api/refusal.ts';
 import { ALL_NAMESPACES, isGlobal, type Scope } from '../api/scope.ts';
 import type { InstallMode } from '../catalog/model.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
@@ -40,7 +40,7 @@ export function scopeOf(
 function onlyGroup(namespace: string, groups: OperatorGroup[]): OperatorGroup {
   const [group, second] = groups;
   if (!group) {
-    throw new Refusal(
+    throw new Blocker(
       'NoOperatorGroup',
       `Namespace ${namespace} has no OperatorGroup, which says where its operators work. ` +
         `Create one there, for example with spec.targetNamespaces: [${namespace}].`,
@@ -48,7 +48,7 @@ function onlyGroup(namespace: string, groups: OperatorGroup[]): OperatorGroup {
   }
   if (second) {
     const names = listOf(groups.map(({ metadata }) => metadata.name).sort());
-    throw new Refusal(
+    throw new Blocker(
       'TooManyOperatorGroups',
       `Namespace ${namespace} has ${groups.length} OperatorGroups, ${names}, but must have exactly one. Delete all but one.`,
     );
@@ -59,7 +59,7 @@ function onlyGroup(namespace: string, groups: OperatorGroup[]): OperatorGroup {
 export function targetsOf({ metadata, spec = {} }: OperatorGroup, namespaces: Namespaces): string[] {
   const { targetNamespaces = [], selector = {} } = spec;
   const invalid = (fault: string) =>
-    new Refusal('UnsupportedOperatorGroup', `OperatorGroup ${keyOf(metadata)} is invalid: ${fault}.`);
+    new Blocker('UnsupportedOperatorGroup', `OperatorGroup ${keyOf(metadata)} is invalid: ${fault}.`);
 
   if (targetNamespaces.includes(ALL_NAMESPACES)) {
     throw invalid('spec.targetNamespaces holds an empty name. To target all namespaces, leave the field out');
@@ -88,7 +88,7 @@ function selectorOf({ metadata, spec }: OperatorGroup, byLabel: boolean): LabelS
 /** The install modes that an operator must support. Throws a Refusal for a scope that no operator can have. */
 export function modesFor({ namespace, group, targets }: Scope): InstallMode[] {
   if (targets.length === 0) {
-    throw new Refusal(
+    throw new Blocker(
       'NoTargetNamespaces',
       `The selector of OperatorGroup ${namespace}/${group} matches no namespace. Label one, or change the selector.`,
     );
@@ -103,7 +103,7 @@ export function checkInstallModes({ metadata, spec }: Csv, scope: Scope): void {
   const modes = spec.installModes ?? [];
   const repeated = modes.find(({ type }, index) => modes.findIndex((mode) => mode.type === type) < index);
   if (repeated) {
-    throw new Refusal(
+    throw new Blocker(
       'InvalidInstallModes',
       `${metadata.name} lists install mode ${repeated.type} twice. List it once.`,
     );
@@ -115,7 +115,7 @@ export function checkInstallModes({ metadata, spec }: Csv, scope: Scope): void {
     supported.join() === 'AllNamespaces'
       ? 'Have the group target all namespaces'
       : "Change the group's targets";
-  throw new Refusal(
+  throw new Blocker(
     'UnsupportedOperatorGroup',
     `OperatorGroup ${scope.group} needs install mode ${listOf(missing)}, but ${metadata.name} supports ` +
       `${listOf(supported) || 'none'}. ${change}, or install it in a namespace whose group fits.`,

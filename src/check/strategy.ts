@@ -1,6 +1,6 @@
 // Faults in a CSV that no change to the cluster can mend, and webhooks that could lock the cluster.
+import { Blocker } from '../api/blocker.ts';
 import type { Csv, WebhookDefinition } from '../api/csv.ts';
-import { Refusal } from '../api/refusal.ts';
 import { isGlobal, type Scope } from '../api/scope.ts';
 
 const GUARDED_GROUPS = ['*', 'operators.coreos.com', 'operator-steward.io'];
@@ -8,7 +8,7 @@ const WEBHOOK_RESOURCES = /^(\*|\*\/\*|(mutating|validating)webhookconfiguration
 
 export function checkStrategy(csv: Csv, scope: Scope): void {
   const { metadata, spec } = csv;
-  const invalid = (fault: string) => new Refusal('InvalidInstallStrategy', `${metadata.name} ${fault}.`);
+  const invalid = (fault: string) => new Blocker('InvalidInstallStrategy', `${metadata.name} ${fault}.`);
   if (spec.install.strategy !== 'deployment') {
     throw invalid(`has install strategy "${spec.install.strategy}". The only one is "deployment"`);
   }
@@ -32,7 +32,7 @@ export function checkStrategy(csv: Csv, scope: Scope): void {
         : seen.has(name)
           ? 'is defined twice'
           : admissionFault(webhook));
-    if (fault) throw new Refusal('InvalidWebhookDescription', `In ${metadata.name}, ${name} ${fault}.`);
+    if (fault) throw new Blocker('InvalidWebhookDescription', `In ${metadata.name}, ${name} ${fault}.`);
     seen.add(name);
   }
 }

@@ -1,5 +1,5 @@
+import { Blocker } from '../api/blocker.ts';
 import type { OperatorCondition } from '../api/operator-condition.ts';
-import { Refusal } from '../api/refusal.ts';
 import { conditionOf } from '../meta/conditions.ts';
 
 const UPGRADEABLE = 'Upgradeable';
@@ -21,5 +21,5 @@ export function checkUpgradeable(condition: OperatorCondition | undefined): void
   const fix = override
     ? 'An admin has set this in spec.overrides of its OperatorCondition; remove that to go on.'
     : 'The upgrade goes on when it says otherwise, or when spec.overrides of its OperatorCondition sets Upgradeable to True.';
-  throw new Refusal('OperatorConditionNotUpgradeable', `${said} ${fix}`);
+  throw new Blocker('OperatorConditionNotUpgradeable', `${said} ${fix}`);
 }

@@ -1,8 +1,8 @@
 // The flags that kubectl's users expect of every command that reaches a cluster.
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import type { Access } from '../client/access.ts';
 import type { ObjectName } from '../meta/object.ts';
-import type { Access } from '../operate/access.ts';
-import { append, type ClientOptions } from './registry-options.ts';
+import { append, type ClientOptions } from './registry/options.ts';
 
 export interface ClusterOptions extends ClientOptions {
   kubeconfig?: string;
@@ -75,7 +75,7 @@ export async function withCluster<T>(
     },
   );
   const registries = async () => {
-    const { RegistryClient } = await import('./registry-client.ts');
+    const { RegistryClient } = await import('./registry/client.ts');
     return (await RegistryClient.create(options)).registries;
   };
   const access = {

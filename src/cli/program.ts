@@ -2,20 +2,20 @@ import { Command } from 'commander';
 import { packageVersion } from '../package-version.ts';
 import { messageOf } from '../text/errors.ts';
 import { printable } from '../text/printable.ts';
-import { addBackupCommand } from './backup.ts';
-import { addBrowseCommands } from './browse.ts';
-import { addCatalogCommand } from './catalog.ts';
-import { addCompletionCommand, wordsToComplete } from './completion.ts';
+import { addBackupCommand } from './backup/command.ts';
+import { addBrowseCommands } from './browse/command.ts';
+import { addCatalogCommand } from './catalog/command.ts';
+import { addCompletionCommand, wordsToComplete } from './completion/command.ts';
 import { addConsoleCommand } from './console.ts';
-import { addImportCommand } from './import.ts';
-import { addInspectCommands } from './inspect.ts';
-import { addOperateCommands } from './operate.ts';
-import { addMigrateCommand } from './migrate.ts';
-import { addRenderCommand } from './render.ts';
-import { addResolveCommand } from './resolve.ts';
-import { addRunCommand } from './run.ts';
+import { addImportCommand } from './import/command.ts';
+import { addInspectCommands } from './inspect/command.ts';
+import { addMigrateCommand } from './migrate/command.ts';
+import { addOperateCommands } from './operate/command.ts';
+import { addRenderCommand } from './render/command.ts';
+import { addResolveCommand } from './resolve/command.ts';
+import { addRunCommand } from './run/command.ts';
 import { addSandboxCommand } from './sandbox.ts';
-import { addSetupCommand } from './setup.ts';
+import { addSetupCommand } from './setup/command.ts';
 
 const FIRST_STEPS = `
 Examples:
@@ -68,7 +68,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   try {
     const typed = wordsToComplete(argv);
     await (typed
-      ? (await import('./completion-answers.ts')).complete(program, typed)
+      ? (await import('./completion/answers.ts')).complete(program, typed)
       : program.parseAsync(argv));
     return Number(process.exitCode ?? 0);
   } catch (error) {

@@ -1,11 +1,11 @@
 // The server follows each errand, so that it is seen to its end even if the page is closed.
 import type { Notice } from '../api/notices.ts';
+import type { Access } from '../client/access.ts';
+import { cleanUpAfter } from '../client/follow/clean-up.ts';
+import { follow } from '../client/follow/follow.ts';
+import { noticesFromNowOn } from '../client/follow/notices.ts';
+import type { Operation, Outcome } from '../client/model.ts';
 import { pause } from '../kube/timing.ts';
-import type { Access } from '../operate/access.ts';
-import { tidyUpAfter } from '../operate/aftermath.ts';
-import { follow } from '../operate/follow.ts';
-import type { Errand, Outcome } from '../operate/model.ts';
-import { noticesFromNowOn } from '../operate/notices.ts';
 import { messageOf } from '../text/errors.ts';
 import type { Activity } from './protocol.ts';
 
@@ -23,27 +23,28 @@ export class Activities {
     this.#onChange = onChange;
   }
 
-  async follow(namespace: string, write: () => Promise<Errand>): Promise<Errand> {
+  async follow(namespace: string, write: () => Promise<Operation>): Promise<Operation> {
     const notices = await noticesFromNowOn(this.#access, namespace);
-    const errand = await write();
+    const operation = await write();
     // What was said of an earlier errand for this operator no longer holds.
-    for (const { id, errand: earlier } of this.#shown.values())
-      if (earlier.namespace === errand.namespace && earlier.name === errand.name) this.#shown.delete(id);
+    for (const { id, operation: earlier } of this.#shown.values())
+      if (earlier.namespace === operation.namespace && earlier.name === operation.name)
+        this.#shown.delete(id);
     const id = ++this.#lastId;
-    this.#shown.set(id, { id, errand });
+    this.#shown.set(id, { id, operation });
     this.#update(id, {});
-    void this.#see(id, errand, notices);
-    return errand;
+    void this.#see(id, operation, notices);
+    return operation;
   }
 
   dismiss(id: number): void {
     if (this.#shown.delete(id)) this.#onChange([...this.#shown.values()]);
   }
 
-  async #see(id: number, errand: Errand, notices: () => Promise<Notice[]>): Promise<void> {
-    const outcome = await this.#conclude(errand, notices, (progress) => this.#update(id, { progress })).catch(
-      (error: unknown): Outcome => ({ result: 'Failed', message: messageOf(error) }),
-    );
+  async #see(id: number, operation: Operation, notices: () => Promise<Notice[]>): Promise<void> {
+    const outcome = await this.#conclude(operation, notices, (progress) =>
+      this.#update(id, { progress }),
+    ).catch((error: unknown): Outcome => ({ result: 'Failed', message: messageOf(error) }));
     this.#update(id, { outcome });
     if (outcome.result !== 'Done' && outcome.result !== 'Waiting') return;
     // The user needs time to act on a notice, so it stays until it is dismissed.
@@ -53,12 +54,12 @@ export class Activities {
   }
 
   async #conclude(
-    errand: Errand,
+    operation: Operation,
     notices: () => Promise<Notice[]>,
     onProgress: (message: string) => void,
   ): Promise<Outcome> {
-    const outcome = await follow(this.#access, errand, { timeout: LONGEST_WAIT_MS, onProgress });
-    await tidyUpAfter(this.#access, errand, outcome);
+    const outcome = await follow(this.#access, operation, { timeout: LONGEST_WAIT_MS, onProgress });
+    await cleanUpAfter(this.#access, operation, outcome);
     return { ...outcome, notices: await notices() };
   }
 

@@ -2,24 +2,24 @@
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { installPlans } from '../api/install-plan.ts';
 import { subscriptions } from '../api/subscription.ts';
-import type { Access } from '../operate/access.ts';
-import { approve } from '../operate/approve.ts';
-import { crdUses } from '../operate/crd-uses.ts';
-import { explain } from '../operate/explain.ts';
-import { historyOf } from '../operate/history.ts';
-import { install, manifestsFor, previewInstall } from '../operate/install.ts';
-import { may } from '../operate/reach.ts';
-import { previewRemoval } from '../operate/removal-preview.ts';
-import { previewRollback, rollback } from '../operate/rollback.ts';
-import { shelfIn } from '../operate/shelf.ts';
-import { statusOf } from '../operate/status.ts';
-import { uninstall } from '../operate/uninstall.ts';
-import { previewUpgrade, upgrade } from '../operate/upgrade.ts';
+import type { Access } from '../client/access.ts';
+import { approve } from '../client/commands/approve.ts';
+import { install, manifestsFor, previewInstall } from '../client/commands/install.ts';
+import { previewRollback, rollback } from '../client/commands/rollback.ts';
+import { uninstall } from '../client/commands/uninstall.ts';
+import { previewUpgrade, upgrade } from '../client/commands/upgrade.ts';
+import { packageIndexIn } from '../client/packages/package-index.ts';
+import { crdUses } from '../client/queries/crd-uses.ts';
+import { explain } from '../client/queries/explain.ts';
+import { historyOf } from '../client/queries/history.ts';
+import { previewRemoval } from '../client/queries/removal-preview.ts';
+import { statusOf } from '../client/queries/status.ts';
+import { may } from '../client/visible-namespaces.ts';
 import { messageOf } from '../text/errors.ts';
 import { Activities } from './activities.ts';
+import type { Broadcaster, Scope } from './broadcaster.ts';
 import { HttpError } from './guard.ts';
 import { INPUTS } from './inputs.ts';
-import type { Newsroom, Scope } from './newsroom.ts';
 import type { Calls, Input, Output } from './protocol.ts';
 
 type Handlers = { [N in keyof Calls]: (input: Input<N>) => Promise<Output<N>> };
@@ -27,9 +27,9 @@ type Handlers = { [N in keyof Calls]: (input: Input<N>) => Promise<Output<N>> };
 /** All calls share one access, and so its caches. A warning goes to the call that caused it. */
 const warningsOfCall = new AsyncLocalStorage<string[]>();
 
-export function answerer(given: Access, scope: Scope, newsroom: Newsroom) {
+export function answerer(given: Access, scope: Scope, broadcaster: Broadcaster) {
   const access = { ...given, onWarning: (warning: string) => void warningsOfCall.getStore()?.push(warning) };
-  const activities = new Activities(access, (current) => newsroom.publish({ activities: current }));
+  const activities = new Activities(access, (current) => broadcaster.publish({ activities: current }));
   const handlers: Handlers = {
     ...browsing(access),
     ...reporting(access, scope),
@@ -57,14 +57,14 @@ function browsing(access: Access) {
     async packages({ namespace }) {
       const warnings: string[] = [];
       return {
-        packages: await warningsOfCall.run(warnings, () => shelfIn(access, namespace).list()),
+        packages: await warningsOfCall.run(warnings, () => packageIndexIn(access, namespace).list()),
         warnings,
       };
     },
-    details: ({ namespace, ...choice }) => shelfIn(access, namespace).details(choice),
+    details: ({ namespace, ...choice }) => packageIndexIn(access, namespace).details(choice),
     comparison: ({ namespace, choices }) =>
-      Promise.all(choices.map((choice) => shelfIn(access, namespace).details(choice))),
-    icon: async ({ namespace, ...choice }) => (await shelfIn(access, namespace).icon(choice)) ?? null,
+      Promise.all(choices.map((choice) => packageIndexIn(access, namespace).details(choice))),
+    icon: async ({ namespace, ...choice }) => (await packageIndexIn(access, namespace).icon(choice)) ?? null,
   } satisfies Partial<Handlers>;
 }
 

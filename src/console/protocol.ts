@@ -3,11 +3,11 @@ import type { Icon, PackageChoice, PackageDetails, PackageSummary } from '../bro
 import type {
   Approval,
   CrdUse,
-  Errand,
   Explanation,
   Fleet,
   HistoryEntry,
   InstallRequest,
+  Operation,
   OperatorName,
   OperatorStatus,
   Outcome,
@@ -17,7 +17,7 @@ import type {
   RemovalPreview,
   RollbackRequest,
   UpgradeRequest,
-} from '../operate/model.ts';
+} from '../client/model.ts';
 
 interface Place {
   namespace: string;
@@ -46,11 +46,11 @@ export interface Calls {
   previewUpgrade(input: UpgradeRequest): Preview;
   previewRollback(input: RollbackRequest): Preview;
   previewRemoval(input: OperatorName & { removal: Removal }): RemovalPreview;
-  install(input: InstallRequest): Errand;
-  approve(input: Pick<Approval, 'namespace' | 'plan' | 'uid'>): Errand;
-  upgrade(input: UpgradeRequest): Errand;
-  rollback(input: RollbackRequest): Errand;
-  uninstall(input: OperatorName & { removal: Removal }): Errand;
+  install(input: InstallRequest): Operation;
+  approve(input: Pick<Approval, 'namespace' | 'plan' | 'uid'>): Operation;
+  upgrade(input: UpgradeRequest): Operation;
+  rollback(input: RollbackRequest): Operation;
+  uninstall(input: OperatorName & { removal: Removal }): Operation;
   dismiss(input: { id: number }): null;
 }
 
@@ -67,7 +67,7 @@ export interface Session {
 /** An errand that is being followed, or that has just ended. */
 export interface Activity {
   id: number;
-  errand: Errand;
+  operation: Operation;
   progress?: string;
   outcome?: Outcome;
 }

@@ -2,15 +2,15 @@ import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
-import { NotOnShelf } from '../browse/model.ts';
+import { PackageNotFound } from '../browse/model.ts';
+import type { Access } from '../client/access.ts';
+import { Declined, NoSuchOperator } from '../client/model.ts';
 import { hasStatus } from '../kube/errors.ts';
-import type { Access } from '../operate/access.ts';
-import { Declined, NoSuchOperator } from '../operate/model.ts';
 import { messageOf } from '../text/errors.ts';
 import { type Asset, loadAssets } from './assets.ts';
+import { Broadcaster, type Scope } from './broadcaster.ts';
 import { answerer } from './calls.ts';
 import { checkSource, checkToken, HttpError, LOOPBACK, PROTECTIVE_HEADERS, readBody } from './guard.ts';
-import { Newsroom, type Scope } from './newsroom.ts';
 
 /** The same for everyone, so that a link from a colleague opens in one's own console. */
 const USUAL_PORT = 8484;
@@ -26,8 +26,8 @@ export interface ConsoleOptions extends Scope {
 export async function serveConsole(access: Access, { port, ...scope }: ConsoleOptions): Promise<string> {
   const token = randomBytes(24).toString('base64url');
   const assetAt = await loadAssets();
-  const newsroom = new Newsroom(access, scope);
-  const answer = answerer(access, scope, newsroom);
+  const broadcaster = new Broadcaster(access, scope);
+  const answer = answerer(access, scope, broadcaster);
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     checkSource(request);
@@ -40,7 +40,7 @@ export async function serveConsole(access: Access, { port, ...scope }: ConsoleOp
     checkToken(request, token);
     const input = await readBody(request);
     return call === 'news'
-      ? sendNews(response, newsroom)
+      ? sendNews(response, broadcaster)
       : sendJson(response, 200, await answer(call, input));
   }
 
@@ -69,7 +69,7 @@ async function listen(server: Server, port: number | undefined): Promise<void> {
 /** 401 is kept for the console's own token: the page forgets the token when it sees that. */
 function statusOf(error: unknown): number {
   if (error instanceof HttpError) return error.status;
-  if (error instanceof NotOnShelf || error instanceof NoSuchOperator) return 404;
+  if (error instanceof PackageNotFound || error instanceof NoSuchOperator) return 404;
   if (error instanceof Declined) return 409;
   return hasStatus(error, 401, 403) ? 403 : 502;
 }
@@ -83,10 +83,10 @@ function sendJson(response: ServerResponse, status: number, body: unknown): void
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 }
 
-function sendNews(response: ServerResponse, newsroom: Newsroom): void {
+function sendNews(response: ServerResponse, broadcaster: Broadcaster): void {
   if (response.destroyed) return;
   response.writeHead(200, { 'content-type': 'application/x-ndjson' });
-  const stop = newsroom.listen((news) => {
+  const stop = broadcaster.listen((news) => {
     if (response.writableLength > MOST_UNREAD) response.destroy();
     else response.write(`${JSON.stringify(news)}\n`);
   });

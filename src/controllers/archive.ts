@@ -1,8 +1,8 @@
 // Keeps a bundle's stored content for as long as a revision refers to it.
+import type { Context } from '../actions/context.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { SourceError } from '../sources/source.ts';
-import type { Context } from './context.ts';
 import { onEither } from './triggers.ts';
 
 export function archiveController(context: Context): WorkQueue {

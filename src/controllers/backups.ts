@@ -1,7 +1,7 @@
 // Announces each backup on its operator's Subscription, and deletes it when it expires.
-import { describeSaved } from '../install/backup/wording.ts';
+import type { Context } from '../actions/context.ts';
+import { describeSaved } from '../apply/backup/wording.ts';
 import { WorkQueue } from '../kube/queue.ts';
-import type { Context } from './context.ts';
 
 export function backupController({ backups, cluster, events, log }: Context): WorkQueue {
   async function reconcile(name: string): Promise<{ retryIn: number } | void> {

@@ -1,17 +1,17 @@
 // Copies each CSV into the other namespaces that it serves, for tools that look for it there. That costs an object
 // for each pair, so it is done only if the OLMConfig says `disableCopiedCSVs: false` outright.
+import type { Context } from '../actions/context.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { COMPONENT_PREFIX, COPIED_FROM_LABEL, COPY_LABEL, TARGETS_ANNOTATION } from '../api/labels.ts';
 import { olmConfigs } from '../api/olm-config.ts';
 import { isGlobal } from '../api/scope.ts';
 import { acceptedTargets } from '../check/overlap.ts';
-import { csvKeyOf, revisionOf } from '../install/revisions.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { dated } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import { keyOf, parseKey, pickKeys } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
-import type { Context } from './context.ts';
+import { csvKeyOf, revisionOf } from '../state/revisions.ts';
 import { writeStatus } from './status.ts';
 import { lookAgain, onEither } from './triggers.ts';
 

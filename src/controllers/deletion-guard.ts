@@ -1,10 +1,10 @@
 // Keeps the admission policy that guards CSVs against foreground deletion, for as long as there is a CSV to guard.
-import { absentCsvs } from '../install/lineage.ts';
+import type { Context } from '../actions/context.ts';
+import { Keeper } from '../apply/standalone.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { admissionPolicies, admissionPolicyBindings } from '../meta/builtin.ts';
 import { DELETION_GUARD, renderDeletionGuard } from '../render/deletion-guard.ts';
-import type { Context } from './context.ts';
-import { Keeper } from './keeper.ts';
+import { absentCsvs } from '../state/lineage.ts';
 
 export function deletionGuardController({ cluster, log }: Context): WorkQueue {
   const keeper = new Keeper(cluster);

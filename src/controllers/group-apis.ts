@@ -4,13 +4,13 @@ import { PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
 import { type OperatorGroup, operatorGroups } from '../api/operator-group.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import { formatApi } from '../catalog/properties.ts';
-import type { Cluster } from '../install/cluster.ts';
-import { revisionOf } from '../install/revisions.ts';
 import { clusterRoles } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { recordsAt } from '../meta/strings.ts';
 import { renderGroupRoles } from '../render/user-roles.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { revisionOf } from '../state/revisions.ts';
 
 /** Updates the group's annotation, and gives its roles. A static group has the APIs that its owner has listed. */
 export async function publishApis(group: OperatorGroup, cluster: Cluster): Promise<Manifest[]> {

@@ -1,6 +1,7 @@
 // Runs the controllers for as long as this process holds the lease.
 import type { Logger } from 'pino';
-import type { BackupSettings } from '../install/backup/settings.ts';
+import { type Context, createContext } from '../actions/context.ts';
+import type { BackupSettings } from '../apply/backup/settings.ts';
 import { Candidacy } from '../kube/candidacy.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isAbort } from '../kube/errors.ts';
@@ -8,11 +9,11 @@ import { type Durations, whileLeading } from '../kube/leader.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { untilAborted } from '../kube/timing.ts';
 import type { ObjectName } from '../meta/object.ts';
+import type { SourceSettings } from '../state/catalogs/source.ts';
+import { awaitKubeVersion, awaitPrerequisites } from '../state/prerequisites.ts';
 import { archiveController } from './archive.ts';
 import { backupController } from './backups.ts';
 import { catalogSourceController } from './catalog-source/controller.ts';
-import type { SourceSettings } from './catalog-source/opening.ts';
-import { type Context, createContext } from './context.ts';
 import { copiedCsvController } from './copied-csvs.ts';
 import { csvController } from './csv/controller.ts';
 import { deletionGuardController } from './deletion-guard.ts';
@@ -22,16 +23,15 @@ import { withoutOlm } from './olm-guard.ts';
 import { operatorConditionController } from './operator-condition.ts';
 import { operatorGroupController } from './operator-group.ts';
 import { operatorController } from './operator.ts';
-import { awaitKubeVersion, awaitPrerequisites } from './prerequisites.ts';
-import { removalController } from './removal/controller.ts';
-import { rollbackController } from './rollback/controller.ts';
+import { removalController } from './removal.ts';
+import { rollbackController } from './rollback.ts';
+import { SelfCleanup } from './self-cleanup.ts';
 import { subscriptionController } from './subscription/controller.ts';
 import { availableOperatorController } from './team/available-operators.ts';
 import { conversionGuardController } from './team/conversion-guards.ts';
 import { movedNamespaceController } from './team/moved-namespaces.ts';
 import { teamNamespaceController } from './team/namespace.ts';
 import { teamPolicyController } from './team/policy.ts';
-import { Tenure } from './tenure.ts';
 import { unconvertedCrdController } from './unconverted-crds.ts';
 import { writeFenceController } from './write-fences.ts';
 
@@ -68,13 +68,13 @@ export async function runManager(options: ManagerOptions): Promise<void> {
   const { client, signal, globalNamespace, onReadiness } = options;
   await awaitPrerequisites(client, globalNamespace, { ...options, onObstacle: onReadiness });
   if (signal.aborted) return;
-  const tenure = new Tenure(options);
-  await withoutOlm({ ...options, signal: tenure.signal }, (alone) =>
-    stand(new Candidacy(alone), tenure, options),
+  const selfCleanup = new SelfCleanup(options);
+  await withoutOlm({ ...options, signal: selfCleanup.signal }, (alone) =>
+    stand(new Candidacy(alone), selfCleanup, options),
   );
 }
 
-async function stand(candidacy: Candidacy, tenure: Tenure, options: ManagerOptions): Promise<void> {
+async function stand(candidacy: Candidacy, selfCleanup: SelfCleanup, options: ManagerOptions): Promise<void> {
   const { client, log, globalNamespace, identity, durations } = options;
   const election = {
     client,
@@ -90,7 +90,7 @@ async function stand(candidacy: Candidacy, tenure: Tenure, options: ManagerOptio
   working?.catch(() => candidacy.end());
   try {
     await whileLeading(election, (term) =>
-      tenure.serve(() => {
+      selfCleanup.serve(() => {
         candidacy.lead(term);
         return (working ??= work(candidacy, options));
       }),

@@ -1,10 +1,10 @@
 // Labels each namespace with the OperatorGroups that target it, which is how their webhooks select it.
+import type { Context } from '../actions/context.ts';
 import { GROUP_LABEL_PREFIX } from '../api/labels.ts';
-import type { Cluster } from '../install/cluster.ts';
-import { hasLeftTeam } from '../install/scopes.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { namespaces } from '../meta/builtin.ts';
-import type { Context } from './context.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { hasLeftTeam } from '../state/scopes.ts';
 import { onEither } from './triggers.ts';
 
 export function namespaceLabelController({ cluster, log }: Context): WorkQueue {

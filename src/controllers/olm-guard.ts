@@ -1,10 +1,10 @@
 // Keeps the manager from working beside OLM, whether that is there first or comes back.
 import type { Logger } from 'pino';
-import { controllersAmong, describeLiveOlm, findOlm, isMeantToRun, OLM_SELECTORS } from '../install/olm.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { deployments } from '../meta/builtin.ts';
+import { controllersAmong, describeLiveOlm, findOlm, isMeantToRun, OLM_SELECTORS } from '../state/olm.ts';
 
 interface Guard {
   client: KubeClient;
@@ -19,14 +19,14 @@ export async function withoutOlm(guard: Guard, work: (signal: AbortSignal) => Pr
   const ended = new AbortController();
   const signal = AbortSignal.any([guard.signal, ended.signal]);
   const watches = OLM_SELECTORS.map((selector) => new Informer(client, deployments, { ...selector, log }));
-  let refusal: Error | undefined;
+  let blocker: Error | undefined;
 
   async function look(): Promise<void> {
     const running = watches.flatMap((watch) => watch.list()).filter(isMeantToRun);
     if ((await controllersAmong(running, client, globalNamespace)).length === 0) return;
     const olm = await findOlm(client, globalNamespace);
     if (!olm.isLive) return;
-    refusal = new Error(describeLiveOlm(olm));
+    blocker = new Error(describeLiveOlm(olm));
     ended.abort();
   }
 
@@ -39,5 +39,5 @@ export async function withoutOlm(guard: Guard, work: (signal: AbortSignal) => Pr
     ended.abort();
     await Promise.all(watching);
   }
-  if (refusal) throw refusal;
+  if (blocker) throw blocker;
 }

@@ -1,9 +1,9 @@
 // Mirrors what an operator says of itself into the status, which is how it learns that it was heard.
+import type { Context } from '../actions/context.ts';
 import { type OperatorCondition, operatorConditions } from '../api/operator-condition.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { keyOf, parseKey } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import type { Context } from './context.ts';
 import { writeStatus } from './status.ts';
 
 export function operatorConditionController({

@@ -1,21 +1,21 @@
 // Keeps the OperatorGroups of a namespace current: their targets, their APIs, and their roles for users.
+import type { Context } from '../actions/context.ts';
+import { Blocker, orBlocker } from '../api/blocker.ts';
 import { groupNamespacesOf } from '../api/labels.ts';
-import { type OperatorGroup, type OperatorGroupStatus } from '../api/operator-group.ts';
+import type { OperatorGroup, OperatorGroupStatus } from '../api/operator-group.ts';
 import { progressOf, type Reason } from '../api/reasons.ts';
-import { orRefusal, Refusal } from '../api/refusal.ts';
 import type { Scope } from '../api/scope.ts';
+import { Keeper } from '../apply/standalone.ts';
 import { modesFor, targetsOf } from '../check/scope.ts';
-import type { Cluster } from '../install/cluster.ts';
+import { AFTER_THE_RUSH } from '../kube/backpressure.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { clusterRoles, serviceAccounts } from '../meta/builtin.ts';
 import { conditionOf, dated } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
-import type { Context } from './context.ts';
+import type { Cluster } from '../state/cluster.ts';
 import { publishApis } from './group-apis.ts';
-import { Keeper } from './keeper.ts';
-import { AFTER_THE_RUSH } from './rush.ts';
 import { withUpdateTime, writeStatus } from './status.ts';
 import { lookAgain, onEither } from './triggers.ts';
 
@@ -84,10 +84,10 @@ function statusOf(
   account: KubeObject | undefined,
   cluster: Cluster,
 ): OperatorGroupStatus {
-  const targets = orRefusal(() => targetsOf(group, cluster.namespaces));
-  const scope = orRefusal(() => cluster.scopeOf(group.metadata.namespace));
+  const targets = orBlocker(() => targetsOf(group, cluster.namespaces));
+  const scope = orBlocker(() => cluster.scopeOf(group.metadata.namespace));
   const conditions: Fault[] = [];
-  if (scope instanceof Refusal && scope.reason === 'TooManyOperatorGroups') {
+  if (scope instanceof Blocker && scope.reason === 'TooManyOperatorGroups') {
     conditions.push({
       type: 'MultipleOperatorGroup',
       status: 'True',
@@ -95,7 +95,7 @@ function statusOf(
       message: scope.message,
     });
   }
-  if (targets instanceof Refusal)
+  if (targets instanceof Blocker)
     conditions.push({
       type: 'InvalidTargets',
       status: 'True',
@@ -114,16 +114,16 @@ function statusOf(
   const { name, namespace, uid } = account?.metadata ?? {};
   const status = {
     serviceAccountRef: account && { ...typeOf(account), name, namespace, uid },
-    namespaces: targets instanceof Refusal ? undefined : targets,
+    namespaces: targets instanceof Blocker ? undefined : targets,
     observedGeneration: group.metadata.generation,
     conditions: dated(withReadiness(conditions, scope, group), group.status?.conditions),
   };
   return withUpdateTime('lastUpdated', status, group.status);
 }
 
-function withReadiness(faults: Fault[], scope: Scope | Refusal, { metadata }: OperatorGroup) {
-  const modes = scope instanceof Refusal ? scope : orRefusal(() => modesFor(scope));
-  const fault = faults[0] ?? (modes instanceof Refusal ? modes : undefined);
+function withReadiness(faults: Fault[], scope: Scope | Blocker, { metadata }: OperatorGroup) {
+  const modes = scope instanceof Blocker ? scope : orBlocker(() => modesFor(scope));
+  const fault = faults[0] ?? (modes instanceof Blocker ? modes : undefined);
   const { reason, message } = fault ?? {
     reason: 'TargetsResolved',
     message: 'Operators can be installed here.',

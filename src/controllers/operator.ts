@@ -1,15 +1,15 @@
 // Keeps one Operator object for each package in each namespace, listing what it is made of.
+import type { Context } from '../actions/context.ts';
 import type { Csv } from '../api/csv.ts';
 import { COMPONENT_PREFIX, isManaged, MANAGED, operatorsOf } from '../api/labels.ts';
 import { type Component, operators } from '../api/operator.ts';
-import type { Cluster } from '../install/cluster.ts';
+import { AFTER_THE_RUSH } from '../kube/backpressure.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import type { ObjectCondition } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
+import type { Cluster } from '../state/cluster.ts';
 import { compareText } from '../text/prose.ts';
-import type { Context } from './context.ts';
-import { AFTER_THE_RUSH } from './rush.ts';
 import { writeStatus } from './status.ts';
 import { onEither } from './triggers.ts';
 

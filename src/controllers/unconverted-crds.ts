@@ -1,13 +1,13 @@
 // Finds the CRDs whose conversion Steward turned off while leaving all their versions served, as 0.1.0 did.
+import type { Context } from '../actions/context.ts';
+import { withoutConversion } from '../apply/crd/conversion.ts';
 import { convertsByWebhook } from '../check/crd/versions.ts';
-import { withoutConversion } from '../install/conversion.ts';
-import { ownersOf } from '../install/marks.ts';
-import { FIELD_MANAGER } from '../install/observed.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
 import { isKind } from '../meta/resource.ts';
 import { valueAt } from '../meta/strings.ts';
-import type { Context } from './context.ts';
+import { FIELD_MANAGER } from '../state/observed.ts';
+import { ownersOf } from '../state/owner-metadata.ts';
 
 export function unconvertedCrdController({ cluster, log }: Context): WorkQueue {
   async function reconcile(name: string): Promise<void> {

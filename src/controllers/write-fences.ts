@@ -1,15 +1,15 @@
 // Lifts a write fence that the work which raised it did not lift, as after a crash.
+import type { Context } from '../actions/context.ts';
+import { fenceLock, liftFence } from '../apply/crd/fence.ts';
 import { FENCE_LABEL } from '../check/crd/fence.ts';
-import { fenceLock, liftFence } from '../install/crd/fence.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { crds } from '../meta/builtin.ts';
-import type { Context } from './context.ts';
 
 export function writeFenceController({ cluster, locks, log }: Context): WorkQueue {
   // The cache of managed objects would miss a CRD that Steward was about to take over.
   const fenced = cluster.cache(crds, { labelSelector: FENCE_LABEL, metadataOnly: true });
   const reconcile = (name: string) =>
-    locks.holding([fenceLock(name)], async () => {
+    locks.withLocks([fenceLock(name)], async () => {
       if (fenced.get({ name })) await liftFence(name, cluster);
     });
 

@@ -15,10 +15,10 @@ import { noteUnmetNeeds } from './needs.ts';
 import { type Draft, type ImportOptions, packageNameOf, type Packaging, type Session } from './packaging.ts';
 import { relocate } from './relocate.ts';
 import { scoped } from './scope.ts';
-import { shelve, type Shelved } from './shelve.ts';
 import { finished, sifted } from './sift.ts';
 import { locate } from './source.ts';
 import { withStewardsCertificates } from './webhooks.ts';
+import { shelve, type Shelved } from './write-catalog.ts';
 
 const READERS: Record<Packaging, (path: string, session: Session) => Promise<Draft>> = {
   manifests: draftManifests,

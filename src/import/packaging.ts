@@ -1,6 +1,6 @@
 // What each packaging is turned into, on its way to a bundle.
 import {
-  OCCASIONS,
+  HOOK_EVENTS,
   REPEAT_ANNOTATION,
   stepAnnotation,
   type Steps,
@@ -70,7 +70,7 @@ export interface Timing {
 }
 
 export function timed(object: Manifest, { steps, transient, repeat }: Timing): Manifest {
-  const positions = OCCASIONS.filter((occasion) => steps[occasion] !== undefined).map((occasion) => [
+  const positions = HOOK_EVENTS.filter((occasion) => steps[occasion] !== undefined).map((occasion) => [
     stepAnnotation(occasion),
     String(steps[occasion]),
   ]);

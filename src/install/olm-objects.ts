@@ -3,8 +3,8 @@ import { WEBHOOK_LABEL } from '../api/labels.ts';
 import { isWebhookConfiguration } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import type { Installation, Rendered } from '../render/installation.ts';
-import type { Cluster } from './cluster.ts';
-import { predecessorsOf } from './lineage.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { predecessorsOf } from '../state/lineage.ts';
 
 /** OLM gives webhook configurations random names. They keep those, through upgrades too. */
 export function withOlmsNames(items: Rendered[], { csv }: Installation, cluster: Cluster): Rendered[] {

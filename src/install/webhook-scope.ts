@@ -1,5 +1,5 @@
 // The install modes of a bundle that was imported earlier may allow a scope that leaves most namespaces unvalidated.
-import { Refusal } from '../api/refusal.ts';
+import { Blocker } from '../api/blocker.ts';
 import type { Installation } from '../render/installation.ts';
 import { narrowedWebhooks } from '../render/irregularities.ts';
 import { render } from '../render/render.ts';
@@ -8,5 +8,5 @@ import { render } from '../render/render.ts';
 export function checkWebhookScope(installation: Installation): void {
   if (!installation.bundle?.extended || installation.csv.spec.replaces) return;
   const message = narrowedWebhooks(render(installation).objects, installation);
-  if (message) throw new Refusal('UnsupportedOperatorGroup', message);
+  if (message) throw new Blocker('UnsupportedOperatorGroup', message);
 }

@@ -3,8 +3,8 @@ import { autoscalers } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { recordAt } from '../meta/strings.ts';
 import { isServer } from '../meta/workloads.ts';
-import type { Cluster } from './cluster.ts';
-import type { Observed } from './observed.ts';
+import type { Cluster } from '../state/cluster.ts';
+import type { Observed } from '../state/observed.ts';
 
 export async function withoutYieldedFields(
   object: Manifest,

@@ -3,11 +3,11 @@ import type { Resource } from '../meta/resource.ts';
 import type { Connection } from './config.ts';
 import { accept, encode, JSON_TYPE, PATCH_TYPES, typed } from './encoding.ts';
 import { ApiError, hasStatus, ReplyTooLarge } from './errors.ts';
-import { impersonationHeaders, type Headers, type Identity } from './impersonation.ts';
+import { type Headers, type Identity, impersonationHeaders } from './impersonation.ts';
 import { PageSize } from './page-size.ts';
-import { collectionPath, objectPath, parentPath, withQuery, type Query } from './paths.ts';
+import { collectionPath, objectPath, parentPath, type Query, withQuery } from './paths.ts';
 import { untilAborted } from './timing.ts';
-import { Transport, type Request } from './transport.ts';
+import { type Request, Transport } from './transport.ts';
 
 export interface ClientOptions {
   fieldManager: string;

@@ -4,9 +4,9 @@ import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { nearest } from '../text/nearest.ts';
 import { listOf } from '../text/prose.ts';
-import { credentialSource, type CredentialSource } from './credentials.ts';
+import { type CredentialSource, credentialSource } from './credentials.ts';
 import type { Identity } from './impersonation.ts';
-import { readKubeconfig, type Cluster, type Kubeconfig, type User } from './kubeconfig.ts';
+import { type Cluster, type Kubeconfig, readKubeconfig, type User } from './kubeconfig.ts';
 
 /** Where an API server is, and how to prove who we are. */
 export interface Connection {

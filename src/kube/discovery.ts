@@ -1,4 +1,4 @@
-import { splitApiVersion, type Resource } from '../meta/resource.ts';
+import { type Resource, splitApiVersion } from '../meta/resource.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus } from './errors.ts';
 import { apiPath, isSegment } from './paths.ts';

@@ -4,9 +4,9 @@ import type { Resource } from '../meta/resource.ts';
 import type { KubeClient, ListOptions } from './client.ts';
 import { ApiError, hasStatus } from './errors.ts';
 import { matchesLabels } from './label-selector.ts';
-import { Mirror, type Listener } from './mirror.ts';
-import { Store, type Indexer } from './store.ts';
-import { backoffDelay, pause, type Backoff } from './timing.ts';
+import { type Listener, Mirror } from './mirror.ts';
+import { type Indexer, Store } from './store.ts';
+import { type Backoff, backoffDelay, pause } from './timing.ts';
 
 export interface InformerOptions<T> extends ListOptions {
   log: Logger;

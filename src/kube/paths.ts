@@ -1,5 +1,5 @@
 import type { ObjectName } from '../meta/object.ts';
-import { splitApiVersion, type Resource } from '../meta/resource.ts';
+import { type Resource, splitApiVersion } from '../meta/resource.ts';
 
 type Location = Omit<Resource, 'objectType'>;
 export type Query = Record<string, string | number | boolean | undefined>;

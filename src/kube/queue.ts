@@ -1,9 +1,9 @@
 import { once } from 'node:events';
 import type { Logger } from 'pino';
-import { Alarms } from './alarms.ts';
 import { hasStatus, isAbort } from './errors.ts';
 import { RECONCILES } from './telemetry.ts';
-import { backoffDelay, type Backoff } from './timing.ts';
+import { Timers } from './timers.ts';
+import { type Backoff, backoffDelay } from './timing.ts';
 
 export interface WorkQueueOptions {
   name: string;
@@ -26,8 +26,8 @@ export class WorkQueue {
   readonly #waiting = new Map<string, Set<string>>();
   readonly #running = new Map<string, { tenant: string; since: number; run: Promise<void> }>();
   readonly #failures = new Map<string, number>();
-  readonly #retries = new Alarms((key) => this.add(key));
-  readonly #delayed = new Alarms((key) => this.add(key));
+  readonly #retries = new Timers((key) => this.add(key));
+  readonly #delayed = new Timers((key) => this.add(key));
   #signal?: AbortSignal;
   #waking = false;
 

@@ -1,9 +1,9 @@
 // Turns a bundle's manifests, as untidy as their authors left them, into objects that can be applied.
+import { Blocker } from '../api/blocker.ts';
 import { isExtended } from '../api/bundle-extension.ts';
 import { openApiSchemaOf } from '../api/crd.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { KINDS } from '../api/kinds.ts';
-import { Refusal } from '../api/refusal.ts';
 import { type Crd, crds, deployments, isCompleteCrd, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
 import type { Manifest } from '../meta/object.ts';
@@ -15,7 +15,7 @@ import { deploymentsOf } from './deployments.ts';
 import { extensionFault } from './extension/read.ts';
 import { accountsOf } from './rbac.ts';
 import { SHIPPABLE_KINDS, type ShippableKind } from './shippable.ts';
-import { dropDescription, tidyObject, withoutClusterState, withoutPlaceholderAuthority } from './tidy.ts';
+import { dropDescription, tidyObject, withoutClusterState, withoutPlaceholderCa } from './tidy.ts';
 
 export interface OperatorBundle {
   csv: Csv;
@@ -64,8 +64,8 @@ export function withoutSchemas(crd: Crd): Crd {
   return { ...crd, spec: { ...crd.spec, versions } };
 }
 
-function unusable(cause: string): Refusal {
-  return new Refusal(
+function unusable(cause: string): Blocker {
+  return new Blocker(
     'InvalidInstallStrategy',
     `${cause}. Choose another version, or ask its authors to mend it.`,
   );
@@ -106,7 +106,7 @@ function readCrd(manifest: Manifest): Crd {
     /^[-a-z0-9]+\.[-.a-z0-9]+$/.test(group);
   if (!isWellNamed)
     throw unusable(`CRD ${metadata.name} is not named after a valid spec.names.plural and spec.group`);
-  return withoutPlaceholderAuthority({ ...manifest, ...typeOf(crds) } as Crd);
+  return withoutPlaceholderCa({ ...manifest, ...typeOf(crds) } as Crd);
 }
 
 function readExtended(csv: Manifest, shipped: Manifest[]): Manifest[] {

@@ -8,7 +8,7 @@ import { stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import { applyConfig, mergeEnv, replaceByName } from './config.ts';
 import { scopeAnnotations } from './csv.ts';
-import { authorityHash, certificateSecretName, endpointsOf } from './endpoints.ts';
+import { caHash, certificateSecretName, endpointsOf } from './endpoints.ts';
 import { withPlaceholdersFilled } from './extension/pods.ts';
 import { type Installation, ownedLabels, type Rendered } from './installation.ts';
 
@@ -48,7 +48,7 @@ function render({ name, spec, label }: CsvDeployment, installation: Installation
       ...template.metadata?.annotations,
       ...csv.metadata.annotations,
       ...scopeAnnotations(scope),
-      ...(certificate && { [CA_HASH_ANNOTATION]: authorityHash(certificate) }),
+      ...(certificate && { [CA_HASH_ANNOTATION]: caHash(certificate) }),
     },
   };
   if (overrides.config) applyConfig(deployment, pod, overrides.config);

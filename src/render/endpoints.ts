@@ -36,7 +36,7 @@ export function certificateSecretName(deployment: string): string {
   return `${serviceName(deployment)}-cert`;
 }
 
-export function authorityHash({ authority }: Certificate): string {
+export function caHash({ authority }: Certificate): string {
   return createHash('sha256').update(authority).digest('hex');
 }
 

@@ -1,8 +1,8 @@
 // Subscription.spec.patches, in the form that kustomize and Flux use.
 import type { Operation } from 'rfc6902';
+import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { COMPONENT_PREFIX } from '../api/labels.ts';
-import { Refusal } from '../api/refusal.ts';
 import type { Patch } from '../api/subscription.ts';
 import { parseYaml } from '../catalog/documents/yaml.ts';
 import { isRecord, type Manifest, pickKeys, stamped } from '../meta/object.ts';
@@ -28,7 +28,7 @@ export function applyPatches(
 ): { objects: Rendered[]; warnings: Warning[] } {
   if (patches.length > MOST_PATCHES) {
     const message = `The Subscription has more than ${MOST_PATCHES} patches. Join those that have one target.`;
-    throw new Refusal('InstallComponentFailed', message);
+    throw new Blocker('InstallComponentFailed', message);
   }
   let objects = rendered;
   const warnings: Warning[] = [];
@@ -48,7 +48,7 @@ export function applyPatches(
       objects = objects.flatMap((item) => (targets.includes(item) ? patched(item, change, patcher) : [item]));
     } catch (cause) {
       const message = `The Subscription's ${label} cannot be applied: ${messageOf(cause)}. Mend or remove it.`;
-      throw new Refusal('InstallComponentFailed', message, { cause });
+      throw new Blocker('InstallComponentFailed', message, { cause });
     }
   }
   return { objects, warnings };

@@ -73,7 +73,7 @@ export function renderAccounts(installation: Installation): Rendered[] {
   }));
 }
 
-export function renderRights(installation: Installation): Rendered[] {
+export function renderPermissions(installation: Installation): Rendered[] {
   const { permissions = [], clusterPermissions = [] } = installation.bundle?.csv.spec.install.spec ?? {};
   return [
     ...permissions.flatMap((permission) => namespacedRights(inOlmOrder(permission), installation)),

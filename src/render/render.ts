@@ -7,7 +7,7 @@ import type { Installation, Rendered } from './installation.ts';
 import { irregularities } from './irregularities.ts';
 import { renderCondition } from './operator-condition.ts';
 import { applyPatches } from './patches.ts';
-import { renderAccounts, renderRights } from './rbac.ts';
+import { renderAccounts, renderPermissions } from './rbac.ts';
 import { renderRegistrations } from './registrations.ts';
 import { renderServing } from './serving.ts';
 import { renderShipped } from './shipped.ts';
@@ -23,7 +23,7 @@ export interface Rendering {
 const GENERATORS: ((installation: Installation) => Rendered[])[] = [
   renderCrds,
   renderAccounts,
-  renderRights,
+  renderPermissions,
   renderShipped,
   renderExtended,
   renderCondition,

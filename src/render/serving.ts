@@ -5,7 +5,7 @@ import { clusterRoles, roles, secrets, services } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import { deploymentsOf } from './deployments.ts';
-import { authorityHash, certificateSecretName, endpointsOf, type Port, serviceName } from './endpoints.ts';
+import { caHash, certificateSecretName, endpointsOf, type Port, serviceName } from './endpoints.ts';
 import {
   type Certificate,
   componentLabels,
@@ -57,7 +57,7 @@ function secret({ name }: CsvDeployment, installation: Installation): Manifest {
       name: certificateSecretName(name),
       namespace: installation.scope.namespace,
       labels: componentLabels(installation),
-      annotations: certificate && { [CA_HASH_ANNOTATION]: authorityHash(certificate) },
+      annotations: certificate && { [CA_HASH_ANNOTATION]: caHash(certificate) },
     },
     type: 'kubernetes.io/tls',
     data: Object.fromEntries(data),

@@ -51,7 +51,7 @@ export function dropDescription(csv: object, path: PropertyKey[]): boolean {
 }
 
 /** Scaffolding leaves a placeholder for an injector to fill. Since Kubernetes 1.31, it keeps a CRD from being served. */
-export function withoutPlaceholderAuthority(crd: Crd): Crd {
+export function withoutPlaceholderCa(crd: Crd): Crd {
   const { conversion } = crd.spec;
   const { caBundle, ...clientConfig } = conversion?.webhook?.clientConfig ?? {};
   if (!conversion || caBundle === undefined) return crd;

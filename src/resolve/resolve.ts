@@ -3,11 +3,11 @@
 // Conflicts become facts on the way, and explain.ts puts those into words.
 import { compareText } from '../text/prose.ts';
 import type { Answer } from './answer.ts';
-import { Arbiter } from './arbiter.ts';
 import { inBatches } from './batches.ts';
 import { blockedUpgradeOf } from './blocked.ts';
 import { type Entry, type Goal, nameOf, releaseOf } from './candidate.ts';
 import { withCel } from './cel/rule.ts';
+import { ConflictResolver } from './conflict-resolver.ts';
 import { groupingOf } from './groups.ts';
 import { groupBy } from './maps.ts';
 import type { Problem } from './problem.ts';
@@ -18,16 +18,16 @@ import { Universe } from './universe.ts';
 /** The next hop for a namespace. The same problem always gets the same answer, in whatever order it is given. */
 export function resolve(problem: Problem): Promise<Resolution> {
   return withCel(() => {
-    const arbiter = new Arbiter(new Universe(problem));
-    const answer = arbiter.settle();
+    const conflictResolver = new ConflictResolver(new Universe(problem));
+    const answer = conflictResolver.settle();
     return {
-      resolved: resolvedGroups(answer, arbiter).sort(byFirstName),
-      failed: arbiter.failed.sort(byFirstName),
+      resolved: resolvedGroups(answer, conflictResolver).sort(byFirstName),
+      failed: conflictResolver.failed.sort(byFirstName),
     };
   });
 }
 
-function resolvedGroups(answer: Answer, { failed, explaining }: Arbiter): ResolvedGroup[] {
+function resolvedGroups(answer: Answer, { failed, explaining }: ConflictResolver): ResolvedGroup[] {
   const failedNames = new Set(failed.flatMap(({ subscriptions }) => subscriptions));
   const goals = answer.goals.filter(({ request }) => request && !failedNames.has(request.name));
   const entries = [...new Set(answer.choices.values())].filter((candidate) => candidate.kind === 'entry');

@@ -15,7 +15,7 @@ const YEAR = 365 * 24 * 60 * 60_000;
 
 /** Gives the API server a client certificate, by which an aggregated API knows to believe its headers. */
 export async function aggregationFlags(workspace: Workspace): Promise<string[]> {
-  const { issue } = await import('../install/authority.ts');
+  const { issue } = await import('../apply/generated/ca.ts');
   const issued = await issue([PROXY_NAME], new Date(Date.now() + YEAR), { isClientToo: true });
   for (const [part, pem] of Object.entries(issued))
     writeFileSync(workspace.path(`proxy-${part}.pem`), pem, { mode: 0o600 });

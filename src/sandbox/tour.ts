@@ -6,7 +6,7 @@ import { type Subscription, subscriptions } from '../api/subscription.ts';
 import type { KubeClient } from '../kube/client.ts';
 import type { Informer } from '../kube/informer.ts';
 import { conditionOf } from '../meta/conditions.ts';
-import { type KubeObject, keyOf } from '../meta/object.ts';
+import { keyOf, type KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { countOf } from '../text/prose.ts';
 import { createNamespace, GLOBAL_NAMESPACE } from './manager.ts';

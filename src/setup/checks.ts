@@ -22,7 +22,7 @@ export function checkKubernetes(gitVersion: string): string[] {
 }
 
 /** Whoever installs Steward grants it every right, and so must be allowed to. */
-export async function checkRights(
+export async function checkPermissions(
   client: KubeClient,
   needs: { verbs: string[]; resources: Resource<KubeObject>[]; namespace: string },
 ): Promise<string[]> {

@@ -4,7 +4,7 @@ import type { Manifest } from '../meta/object.ts';
 import { withoutNulls } from '../meta/strings.ts';
 import { toYaml } from '../text/yaml.ts';
 import { stewardNamespace, stewardObjects } from './objects.ts';
-import { MANAGER_RIGHTS } from './rights.ts';
+import { MANAGER_RULES } from './permissions.ts';
 import { defaultSettings, IMAGE_NAME } from './settings.ts';
 
 export const GENERATED = '# Generated from src/setup by `npm run deploy`.\n';
@@ -32,7 +32,7 @@ export function manifestFiles(): Record<string, string> {
 export function documents(objects: Manifest[]): string {
   const indented = (text: string) => text.replace(/^(?=.)/gm, '  ');
   const explain = (yaml: string) =>
-    MANAGER_RIGHTS.reduce((text, { rule, reason }) => {
+    MANAGER_RULES.reduce((text, { rule, reason }) => {
       const item = indented(toYaml([rule]));
       return text.replace(item, () => indented(comment(reason)) + item);
     }, yaml);

@@ -16,7 +16,7 @@ import type { KubeObject, Manifest, ObjectMeta } from '../meta/object.ts';
 import { isKind, type Resource, typeOf } from '../meta/resource.ts';
 import { packageVersion } from '../package-version.ts';
 import { managerDeployment, PORTS } from './deployment.ts';
-import { MANAGER_RIGHTS, VIEWER_RULES } from './rights.ts';
+import { MANAGER_RULES, VIEWER_RULES } from './permissions.ts';
 import { NAME, SELECTOR, type Settings } from './settings.ts';
 
 export const VERSION_LABEL = 'app.kubernetes.io/version';
@@ -89,7 +89,7 @@ export function stewardObjects(settings: Settings): Manifest[] {
 
 function rights({ namespace }: Settings): Manifest[] {
   return [
-    { ...typeOf(clusterRoles), metadata: metadataOf(NAME), rules: MANAGER_RIGHTS.map(({ rule }) => rule) },
+    { ...typeOf(clusterRoles), metadata: metadataOf(NAME), rules: MANAGER_RULES.map(({ rule }) => rule) },
     {
       ...typeOf(clusterRoleBindings),
       metadata: metadataOf(NAME),

@@ -2,7 +2,6 @@
 import { isDeepStrictEqual } from 'node:util';
 import { crdOf } from '../api/crd.ts';
 import { KINDS } from '../api/kinds.ts';
-import { describeLiveOlm, findOlm } from '../install/olm.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { apiServices, type Crd, crds, type Deployment, namespaces } from '../meta/builtin.ts';
@@ -10,11 +9,12 @@ import type { KubeObject, Manifest } from '../meta/object.ts';
 import { describe, isKind, type Resource } from '../meta/resource.ts';
 import { withoutNulls } from '../meta/strings.ts';
 import { packageVersion } from '../package-version.ts';
+import { describeLiveOlm, findOlm } from '../state/olm.ts';
 import {
   checkDowngrade,
   checkKubernetes,
   checkNotHelms,
-  checkRights,
+  checkPermissions,
   checkStoredVersions,
   versionOf,
 } from './checks.ts';
@@ -50,7 +50,7 @@ export async function planSetup(client: KubeClient, request: SetupRequest): Prom
   const defaults = { ...defaultSettings(), ...chosen };
   const unfit = [
     ...checkKubernetes(await client.version()),
-    ...(await checkRights(client, {
+    ...(await checkPermissions(client, {
       verbs: ['get', 'create', 'patch'],
       resources: [crds, namespaces, ...stewardObjects(defaults).map(resourceOf)],
       namespace: defaults.namespace,

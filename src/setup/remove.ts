@@ -4,12 +4,11 @@ import { pino } from 'pino';
 import { csvs } from '../api/csv.ts';
 import { COPIED_FROM_LABEL, REMOVAL_FINALIZER } from '../api/labels.ts';
 import { subscriptions } from '../api/subscription.ts';
-import { REMOVAL_ROLE } from '../controllers/tenure.ts';
-import { findOlm } from '../install/olm.ts';
-import { dropFinalizer } from '../install/finalizers.ts';
-import { type Chore, deletionOf, doChores, planWithdrawal } from '../install/withdrawal.ts';
+import { deletionOf, planTeardown, runTasks, type Task } from '../apply/remove/teardown.ts';
+import { REMOVAL_ROLE } from '../controllers/self-cleanup.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus } from '../kube/errors.ts';
+import { dropFinalizer } from '../kube/finalizers.ts';
 import { whileLeading } from '../kube/leader.ts';
 import { LEASES } from '../kube/lease.ts';
 import {
@@ -23,7 +22,8 @@ import {
 import type { KubeObject } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { textAt } from '../meta/strings.ts';
-import { checkNotHelms, checkRights, refuseIfAny } from './checks.ts';
+import { findOlm } from '../state/olm.ts';
+import { checkNotHelms, checkPermissions, refuseIfAny } from './checks.ts';
 import { settingsOf } from './deployment.ts';
 import { findSteward } from './installed.ts';
 import { isStewards, resourceOf, stewardObjects } from './objects.ts';
@@ -38,8 +38,8 @@ export type Places = Pick<Settings, 'namespace' | 'globalNamespace'>;
 export interface RemovalPlan extends Places {
   /** Empty if nothing of Steward is left. */
   descriptions: string[];
-  stopping: Chore[];
-  deleting: Chore[][];
+  stopping: Task[];
+  deleting: Task[][];
   isOlmLive: boolean;
 }
 
@@ -48,7 +48,7 @@ export async function planRemoval(client: KubeClient, places: Partial<Places> = 
   const defaults = defaultSettings();
   const resources = stewardObjects(defaults).map(resourceOf);
   const presumed = places.namespace ?? defaults.namespace;
-  refuseIfAny(await checkRights(client, { verbs: ['get', 'delete'], resources, namespace: presumed }));
+  refuseIfAny(await checkPermissions(client, { verbs: ['get', 'delete'], resources, namespace: presumed }));
   const { namespace, deployment } = await findSteward(client, presumed);
   refuseIfAny(checkNotHelms(deployment, 'uninstall'));
   const globalNamespace =
@@ -76,8 +76,8 @@ export async function planRemoval(client: KubeClient, places: Partial<Places> = 
   const stopping = deletionsOf(first);
   const deleting = [[...rest, ...(role ? [role] : [])], home, last].map(deletionsOf);
   const { isLive: isOlmLive } = await findOlm(client, globalNamespace);
-  const chores = [stopping, ...(await planWithdrawal(client, { isOlmLive })), ...deleting].flat();
-  const descriptions = chores.map(({ description }) => description);
+  const tasks = [stopping, ...(await planTeardown(client, { isOlmLive })), ...deleting].flat();
+  const descriptions = tasks.map(({ description }) => description);
   return { namespace, globalNamespace, descriptions, stopping, deleting, isOlmLive };
 }
 
@@ -86,10 +86,10 @@ export async function removeSteward(
   plan: RemovalPlan,
   patience: Patience = {},
 ): Promise<void> {
-  await doChores([plan.stopping]);
+  await runTasks([plan.stopping]);
   // Planned afresh, since a leader may have done some of it, or added to it, before it ended.
   await asLeader(client, plan.globalNamespace, patience, async () => {
-    await doChores([...(await planWithdrawal(client, plan)), ...plan.deleting]);
+    await runTasks([...(await planTeardown(client, plan)), ...plan.deleting]);
   });
 }
 
@@ -99,7 +99,7 @@ function isOwn(object: KubeObject, namespace: string): boolean {
   return isStewards(object) && (!isKind(object, apiServices) || service === `${namespace}/${NAME}`);
 }
 
-function deletion(client: KubeClient, object: KubeObject): Chore {
+function deletion(client: KubeClient, object: KubeObject): Task {
   const { description, run } = deletionOf(client, resourceOf(object), object);
   if (!isKind(object, serviceAccounts)) return { description, run };
   return {

@@ -1,8 +1,8 @@
 // The source for a catalog image. Its files are read out of its layers, and nothing in it is run.
 import type { KeyObject } from 'node:crypto';
 import { backoffDelay } from '../kube/timing.ts';
-import type { Draft } from './draft.ts';
 import { withinDeadline } from './deadline.ts';
+import type { Draft } from './draft.ts';
 import { CATALOG_FOLDER, type Keeping, KeptCatalog } from './kept-catalog.ts';
 import { digestIn, labelsOf, openImage } from './oci/image.ts';
 import { CATALOG_IMAGE } from './oci/limits.ts';

@@ -4,8 +4,8 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { CatalogProblem } from '../catalog/model.ts';
 import type { Cache, Held } from './cache.ts';
-import type { Draft } from './draft.ts';
 import { readFolder } from './directory.ts';
+import type { Draft } from './draft.ts';
 import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
 
 /** The folder of a draft that holds the catalog's files. */

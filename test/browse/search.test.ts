@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { search, searchShelf } from '../../src/browse/search.ts';
+import { search, searchIndex } from '../../src/browse/search.ts';
 
 function summary(name, fields = {}): any {
   const catalog = { namespace: 'olm', name: 'community' };
@@ -69,7 +69,7 @@ test('rights that the catalog does not state are looked up, for the matches alon
     list: async () => SHELF,
     details: async ({ name }) => (asked.push(name), { needsClusterRights: { 'redis-b': false }[name] }),
   };
-  const { found, undecided } = await searchShelf(shelf, { words: 'redis', namespacedOnly: true });
+  const { found, undecided } = await searchIndex(shelf, { words: 'redis', namespacedOnly: true });
   expect([names(found), names(undecided), asked]).toEqual([
     ['redis-b', 'exporter'],
     ['redis-a'],

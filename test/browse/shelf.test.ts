@@ -1,7 +1,7 @@
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { packageIndexOf } from '../../src/browse/package-index.ts';
 import { risksOf } from '../../src/check/risks.ts';
-import { shelfOf } from '../../src/browse/shelf.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { blobs, folderWith, json, load } from '../sources/fixtures.ts';
 import { bundle, rule, writeBundle } from '../support/bundles.ts';
@@ -11,7 +11,9 @@ const RBAC = 'rbac.authorization.k8s.io';
 async function shelfWith(...bundles) {
   const folder = join(folderWith(), 'catalog');
   for (const release of bundles) writeBundle(folder, release);
-  return shelfOf([{ name: { namespace: 'olm', name: 'main' }, snapshot: await loadDirectory(folder) }]);
+  return packageIndexOf([
+    { name: { namespace: 'olm', name: 'main' }, snapshot: await loadDirectory(folder) },
+  ]);
 }
 
 test.each([
@@ -131,7 +133,7 @@ test('a bundle that is only in an image is shown without permissions, and says w
       properties: entry.properties.slice(0, 1),
     }),
   });
-  const details = await shelfOf([{ name: { namespace: '', name: 'main' }, snapshot }]).details({
+  const details = await packageIndexOf([{ name: { namespace: '', name: 'main' }, snapshot }]).details({
     name: 'db',
   });
   expect([details.permissions, details.needsClusterRights]).toEqual([undefined, undefined]);

@@ -2,9 +2,9 @@ import fc from 'fast-check';
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { digestOf } from '../../src/catalog/digest.ts';
+import { withoutCrdDescriptions, withoutSchemas } from '../../src/catalog/documents/abridge.ts';
 import { parseDocument, parseFile } from '../../src/catalog/documents/parse.ts';
 import { DocumentSplitter } from '../../src/catalog/documents/split.ts';
-import { withoutCrdDescriptions, withoutSchemas } from '../../src/catalog/documents/abridge.ts';
 import { MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES } from '../../src/catalog/limits.ts';
 import { describeProblem, problemOf } from '../../src/catalog/problem.ts';
 

@@ -31,7 +31,7 @@ function buildWith(changes) {
 test.for([
   {
     flaw: 'removal deletes CRDs',
-    changes: [['install/removal.ts', '    isKind(live, crds) ||\n', '']],
+    changes: [['apply/remove/removal.ts', '    isKind(live, crds) ||\n', '']],
     story: cameAndWent,
     finding: /Custom resource .* is lost/,
   },
@@ -39,7 +39,7 @@ test.for([
     flaw: 'a deletion takes its dependents along',
     changes: [
       [
-        'install/deletion.ts',
+        'apply/remove/deletion.ts',
         'await orphanAhead(objects, cluster);',
         'for (const one of objects) await cluster.client.delete(await cluster.apis.resourceFor(one.apiVersion, one.kind), one.metadata); return;',
       ],
@@ -49,15 +49,13 @@ test.for([
   },
   {
     flaw: 'removal deletes a Secret with stored keys',
-    changes: [['install/removal.ts', 'storedKeysOf(whole as Manifest).length > 0', 'false']],
+    changes: [['apply/remove/removal.ts', 'storedKeysOf(whole as Manifest).length > 0', 'false']],
     story: cameAndWent,
     finding: /Key round-1 of Secret ants\/plain-keys is lost/,
   },
   {
     flaw: 'a deleted CSV takes its dependents along',
-    changes: [
-      ['controllers/csv/retirement.ts', 'if (!isOrphaning(csv)) await deleteObjects([csv], cluster);', ''],
-    ],
+    changes: [['actions/finalize.ts', 'if (!isOrphaning(csv)) await deleteObjects([csv], cluster);', '']],
     // The garbage collector takes up to half a minute to learn of CSVs.
     story: ['subscribe', ...Array(12).fill('configure')].map((move) => round(move, first, 'plain', 1)),
     weather: only('delete a CSV'),
@@ -65,28 +63,28 @@ test.for([
   },
   {
     flaw: 'a deleted policy lifts its limits',
-    changes: [['install/policy/policies.ts', 'return lapsed.length > 0 ?', 'return false ?']],
+    changes: [['state/teams/policies.ts', 'return lapsed.length > 0 ?', 'return false ?']],
     story: [round('subscribe', first, 'plain', TRAP), round('configure', first, 'plain', TRAP)],
     weather: only('delete a policy'),
     finding: /plain holds .*secrets/,
   },
   {
     flaw: 'no CRD change is held',
-    changes: [['install/crd-upgrades.ts', 'if (held.length > 0) throw', 'if (false) throw']],
+    changes: [['apply/crd/review.ts', 'if (held.length > 0) throw', 'if (false) throw']],
     story: [round('subscribe', first, 'hooked', TRAP - 1), round('upgrade', first, 'hooked', TRAP)],
     finding: /A field of .* is lost/,
   },
   {
     flaw: 'policies are ignored',
-    changes: [['install/policy/vetting.ts', 'if (policies.length === 0)', 'if (true)']],
+    changes: [['plan/policy/check.ts', 'if (policies.length === 0)', 'if (true)']],
     story: [round('subscribe', first, 'plain', TRAP)],
     finding: /plain holds .*secrets/,
   },
   {
     flaw: 'the last install to come writes the CRD',
     changes: [
-      ['install/claim.ts', 'if (!prefersLive)', 'if (true)'],
-      ['install/crd-upgrades.ts', 'forLaterRelease(releases, cluster)', 'check(shipped)'],
+      ['apply/ownership/claim.ts', 'if (!prefersLive)', 'if (true)'],
+      ['apply/crd/review.ts', 'forLaterRelease(releases, cluster)', 'check(shipped)'],
     ],
     story: [round('subscribe', first, 'plain', 2), round('subscribe', second, 'plain', 1)],
     finding: /went back from release 2 to 1/,
@@ -95,7 +93,7 @@ test.for([
     flaw: 'removal leaves cluster-scoped objects',
     changes: [
       [
-        'install/removal.ts',
+        'apply/remove/removal.ts',
         'if (!resource) return undefined;',
         'if (!resource?.namespaced) return undefined;',
       ],

@@ -1,6 +1,6 @@
 // A cluster's state, without what two clusters never share: uids, times, keys, and the way that it came about.
 import { createHash } from 'node:crypto';
-import { BACKUP_LABEL } from '../../src/install/backup/format.ts';
+import { BACKUP_LABEL } from '../../src/apply/backup/format.ts';
 import { CREATED } from './operators.ts';
 
 const conditions = (status) =>

@@ -38,7 +38,7 @@ export function storm(faultsARound) {
         time: new Date().toISOString(),
         target: await strike(stage, diceFor(`${seed} ${at}`)),
       });
-      strikes.push(lanes.holding(lane ? [lane] : [], run));
+      strikes.push(lanes.withLocks(lane ? [lane] : [], run));
     }
     return (await Promise.all(strikes)).filter(({ target }) => target);
   }
@@ -72,7 +72,7 @@ export function killAfterEvery(nth) {
   return ({ replicas: [replica] }) => {
     const struck: any[] = [];
     const around = (isDeletion) => (forward) =>
-      turns.holding(['write'], async () => {
+      turns.withLocks(['write'], async () => {
         const reply = await forward();
         const { kind, metadata, details } = JSON.parse(reply.body);
         // The garbage collector takes the finalizer `orphan` off while the manager is down, so the next manager must

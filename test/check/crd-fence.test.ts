@@ -1,9 +1,9 @@
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
+import { migrationConversions, riskyConversions } from '../../src/check/crd/conversion-paths.ts';
 import { FENCE_LABEL, PRECISIONS, withFence, withoutFence } from '../../src/check/crd/fence.ts';
-import { isHarm, isLoss, Judge } from '../../src/check/crd/judge.ts';
 import { planMigration } from '../../src/check/crd/migration-plan.ts';
-import { migrationPassages, riskyPassages } from '../../src/check/crd/passages.ts';
+import { isHarm, isLoss, ObjectValidator } from '../../src/check/crd/object-validator.ts';
 import { prune, withDefaults } from '../../src/check/crd/prune.ts';
 import { Validator } from '../../src/check/crd/validator.ts';
 import { hasStatusSubresource, schemaOf } from '../../src/check/crd/versions.ts';
@@ -14,7 +14,7 @@ import { integer, list, object, OPEN, ruled, string, version, widget, widgetCrd 
 const seed = Number(process.env.SEED ?? 1);
 const single = (spec, rest?) => widgetCrd([version('v1', spec, rest)]);
 const passagesOf = (live, successor) =>
-  riskyPassages({ live, successor, needed: [], migration: planMigration(live, successor) });
+  riskyConversions({ live, successor, needed: [], migration: planMigration(live, successor) });
 const fenceOf = (live, successor, precision: any = 'values') =>
   withFence(live, passagesOf(live, successor), precision);
 const map = (values) => ({ type: 'object', additionalProperties: values });
@@ -96,13 +96,13 @@ describe('a write fence', () => {
 
   test('for a migration refuses what the new storage version lacks', async () => {
     const live = widgetCrd([version('v1', ab), version('v2', a)]);
-    const fenced = withFence(live, migrationPassages(live, { to: 'v2', dropped: ['v1'] }), 'values');
+    const fenced = withFence(live, migrationConversions(live, { to: 'v2', dropped: ['v1'] }), 'values');
     expect(await outcomes(fenced, [{ b: 'x' }, { a: 'x' }])).toEqual(['refused', 'kept']);
     expect(fenced.spec.versions[1]).toEqual(live.spec.versions[1]);
   });
 
   test('lets no harmful write through, prunes nothing, and can be taken out again', async () => {
-    const judge = new Judge();
+    const judge = new ObjectValidator();
     let harmful = 0;
     const upgrades = schemas().chain((schema) =>
       fc.tuple(fc.constant(schema), editsOf(schema), valuesFor(schema), fc.constantFrom(...PRECISIONS)),

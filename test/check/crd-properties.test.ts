@@ -1,7 +1,7 @@
 import fc from 'fast-check';
 import pLimit from 'p-limit';
 import { expect, test } from 'vitest';
-import { Judge } from '../../src/check/crd/judge.ts';
+import { ObjectValidator } from '../../src/check/crd/object-validator.ts';
 import { prune, withDefaults } from '../../src/check/crd/prune.ts';
 import { compareSchemas } from '../../src/check/crd/schema-changes.ts';
 import { Validator } from '../../src/check/crd/validator.ts';
@@ -53,7 +53,7 @@ test('prunes, defaults and validates as the API server does', async (context) =>
 });
 
 test('a change that is not risky has no effect on any object', async () => {
-  const judge = new Judge();
+  const judge = new ObjectValidator();
   const upgrades = schemas().chain((schema) =>
     fc.tuple(fc.constant(schema), editsOf(schema), valuesFor(schema)),
   );

@@ -1,12 +1,16 @@
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { describe, expect, test } from 'vitest';
 import { compareCrds, describeChange } from '../../src/check/crd/changes.ts';
-import { Judge } from '../../src/check/crd/judge.ts';
+import {
+  convertedAtNextWrite,
+  riskyConversions,
+  uncheckableVersion,
+} from '../../src/check/crd/conversion-paths.ts';
 import { planMigration } from '../../src/check/crd/migration-plan.ts';
-import { convertedAtNextWrite, riskyPassages, unforeseeableVersion } from '../../src/check/crd/passages.ts';
+import { ObjectValidator } from '../../src/check/crd/object-validator.ts';
+import { describeBlockers } from '../../src/check/crd/result.ts';
 import { Tally } from '../../src/check/crd/tally.ts';
 import { preferredVersion } from '../../src/check/crd/versions.ts';
-import { describeHolds } from '../../src/check/crd/verdict.ts';
 import { integer, list, object, OPEN, ruled, string, version, widget, widgetCrd } from './crd-fixtures.ts';
 
 const WEBHOOK = { conversion: { strategy: 'Webhook' } };
@@ -19,9 +23,9 @@ const upgradeOf = (live, successor, needed = []) => ({
 });
 
 async function findings(live, successor, stored) {
-  const judge = new Judge();
+  const judge = new ObjectValidator();
   const found = [];
-  for (const passage of riskyPassages(upgradeOf(live, successor)))
+  for (const passage of riskyConversions(upgradeOf(live, successor)))
     found.push(...(await judge.findings(stored, passage)));
   return found;
 }
@@ -82,7 +86,7 @@ describe('comparing', () => {
   ])('%j to %j', (before, after, text, risky) => {
     const changes = compareCrds(single(before), single(after));
     expect(changes.map((change) => [describeChange(change), change.risky])).toEqual([[`v1: ${text}`, risky]]);
-    expect(riskyPassages(upgradeOf(single(before), single(after)))).toHaveLength(Number(risky));
+    expect(riskyConversions(upgradeOf(single(before), single(after)))).toHaveLength(Number(risky));
   });
 
   test.each([
@@ -261,7 +265,7 @@ describe('versions', () => {
       ['undefined: v1>v1'],
     ],
   ])('%s', (_, live, successor, expected) => {
-    expect(riskyPassages(upgradeOf(live, successor)).map(shown)).toEqual(expected);
+    expect(riskyConversions(upgradeOf(live, successor)).map(shown)).toEqual(expected);
   });
 
   test('a version that is not stored matters to those who write through it, and to operators that need it', async () => {
@@ -272,7 +276,7 @@ describe('versions', () => {
     });
     expect(brief(await findings(live, successor, through('v1')))).toEqual(['FieldLost spec.y']);
     expect(await findings(live, successor, through('v2'))).toEqual([]);
-    expect(riskyPassages(upgradeOf(live, successor, ['v1'])).map(shown)).toEqual(['v1: v1>v1']);
+    expect(riskyConversions(upgradeOf(live, successor, ['v1'])).map(shown)).toEqual(['v1: v1>v1']);
   });
 
   test.each([
@@ -305,8 +309,8 @@ describe('versions', () => {
   );
 
   test('says which version only the new webhook can produce', () => {
-    expect(unforeseeableVersion(upgradeOf(crd('v1'), crd('v2 v1', WEBHOOK)))).toBe('v2');
-    expect(unforeseeableVersion(upgradeOf(crd('v1 v2', WEBHOOK), crd('v2 v1', WEBHOOK)))).toBeUndefined();
+    expect(uncheckableVersion(upgradeOf(crd('v1'), crd('v2 v1', WEBHOOK)))).toBe('v2');
+    expect(uncheckableVersion(upgradeOf(crd('v1 v2', WEBHOOK), crd('v2 v1', WEBHOOK)))).toBeUndefined();
   });
 
   test.each([
@@ -329,8 +333,8 @@ test('the message is bounded, printable, and the same in any order', () => {
 
   const holds = [{ reason: 'ObjectsHarmed', count: tally.harmedCount, objects: tally.harmed }];
   const verdicts = Array.from({ length: 50 }, (_, at) => ({ crd: `crd${at}`, holds }));
-  const message = describeHolds(verdicts);
-  expect(message).toBe(describeHolds(verdicts.toReversed()));
+  const message = describeBlockers(verdicts);
+  expect(message).toBe(describeBlockers(verdicts.toReversed()));
   expect(message.length).toBeLessThan(4100);
   expect(message).toMatch(
     /^CRD crd0 would harm 1000 objects: in ns\/w0, \\u001b would be lost \(v1\), m .* and 12 more; /,

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { hostBreaches, hostUsesOf } from '../../src/check/policy/hosts.ts';
+import { hostUsesOf, hostViolations } from '../../src/check/policy/hosts.ts';
 import { lapsedPolicy } from '../../src/check/policy/lapse.ts';
 import { rule } from '../support/bundles.ts';
 
@@ -97,5 +97,5 @@ test.each([
     podSecurityOf: () => level,
     resourceOf: ({ apiVersion, kind }) => ({ apiVersion, plural: `${kind.toLowerCase()}s` }),
   };
-  expect(hostBreaches(judging).length === 0).toBe(isAllowed);
+  expect(hostViolations(judging).length === 0).toBe(isAllowed);
 });

@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { isDenial, isNameTaken } from '../../src/apply/replace/pod-admission.ts';
+import { lossOfStatefulPods } from '../../src/apply/replace/replacement.ts';
 import {
   fateOfPods,
   immutableAmong,
@@ -6,8 +8,6 @@ import {
   strategyPatchFor,
   withImmutableFieldsOf,
 } from '../../src/check/replacement.ts';
-import { isDenial, isNameTaken } from '../../src/install/pod-admission.ts';
-import { lossOfStatefulPods } from '../../src/install/replacement.ts';
 import { ApiError } from '../../src/kube/errors.ts';
 
 const API_VERSIONS = {

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
+import { permissionsBeyond } from '../../src/apply/remove/narrowing.ts';
 import { commonTargets, groupsFor, selectorByName, stillTargeted } from '../../src/check/retained-scope.ts';
-import { permissionsBeyond } from '../../src/install/narrowing.ts';
-import { withApprovedPermissions } from '../../src/install/without-bundle.ts';
 import { identityOf } from '../../src/meta/resource.ts';
 import { matches } from '../../src/meta/selector.ts';
-import { renderRights } from '../../src/render/rbac.ts';
+import { withApprovedPermissions } from '../../src/plan/without-bundle.ts';
+import { renderPermissions } from '../../src/render/rbac.ts';
 import { bundle, rule } from '../support/bundles.ts';
 import { operatorGroup } from '../support/team.ts';
 
@@ -42,7 +42,7 @@ const csvOf = (options): any => {
 };
 const scopeOf = (...targets) => ({ namespace: 'home', group: 'own', targets, liveTargets: targets });
 const entriesOf = (csv, scope): any[] =>
-  renderRights({ csv, bundle: { csv, crds: [], others: [] }, scope, overrides: {} }).map(
+  renderPermissions({ csv, bundle: { csv, crds: [], others: [] }, scope, overrides: {} }).map(
     ({ object, purpose }) => ({ ...object, purpose }),
   );
 

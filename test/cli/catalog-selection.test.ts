@@ -3,9 +3,9 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { Catalog } from '../../src/catalog/catalog.ts';
-import { Excerpt } from '../../src/cli/catalog-excerpt.ts';
-import { select } from '../../src/cli/catalog-selection.ts';
-import { parseWish } from '../../src/cli/resolve-offline.ts';
+import { Excerpt } from '../../src/cli/catalog/excerpt.ts';
+import { select } from '../../src/cli/catalog/selection.ts';
+import { parsePackageRequest } from '../../src/cli/resolve/offline.ts';
 import { packagePath } from '../../src/package-path.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 
@@ -34,7 +34,7 @@ test.each([
   ['db/stable@~1.1', false, '1.1.0 1.1.1 1.2.0'],
   ['db/stable@1.1.0||2.0.0', false, '1.1.0 1.2.0 2.0.0'],
 ])('%s (latest: %s) takes %s', async (text, latest, expected) => {
-  const [pkg] = (await select(catalog, [parseWish(text)], { latest })).packages;
+  const [pkg] = (await select(catalog, [parsePackageRequest(text)], { latest })).packages;
   expect(pkg.bundles.map(({ name }) => name).join(' ')).toBe(expected);
 });
 
@@ -44,7 +44,7 @@ test.each([
   ['db@3', 'No version of db matches "3"'],
   ['db@newest', 'not a version or a range'],
 ])('%s is refused', (text, message) =>
-  expect(select(catalog, [parseWish(text)], {})).rejects.toThrow(message),
+  expect(select(catalog, [parsePackageRequest(text)], {})).rejects.toThrow(message),
 );
 
 const corpus = packagePath('../shared/corpus');

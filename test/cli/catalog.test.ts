@@ -6,7 +6,7 @@ import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { bundle, writeBundle } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { STEWARD } from '../support/manager.ts';
-import { certificate, CONFIGS_LABEL, tools, useRegistry, USER } from '../support/registry.ts';
+import { certificate, CONFIGS_LABEL, tools, USER, useRegistry } from '../support/registry.ts';
 
 const registry = useRegistry();
 const home = mkdtempSync(join(tmpdir(), 'steward-catalog-'));

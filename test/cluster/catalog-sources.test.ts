@@ -7,7 +7,7 @@ import { bundle } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { useCluster } from '../support/cluster.ts';
 import { messageOf, serveCatalog } from '../support/grpc-catalog.ts';
-import { certificate, tools, useRegistry, USER } from '../support/registry.ts';
+import { certificate, tools, USER, useRegistry } from '../support/registry.ts';
 
 const folder = mkdtempSync(join(tmpdir(), 'steward-logins-'));
 const mounted = join(folder, 'config.json');

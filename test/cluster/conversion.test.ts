@@ -1,6 +1,6 @@
 // The webhook converts `size` in v1 to `capacity` in v2, and drops every other field of the spec.
 import { describe, expect, test } from 'vitest';
-import { entriesOf, getBackup } from '../../src/install/backup/read.ts';
+import { entriesOf, getBackup } from '../../src/apply/backup/read.ts';
 import { toJson } from '../../src/meta/json.ts';
 import { bundle, crdNameOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';

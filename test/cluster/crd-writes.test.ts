@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { createServer } from 'node:https';
 import { json } from 'node:stream/consumers';
 import { describe, expect, test } from 'vitest';
+import { backupNameOf, isIndex } from '../../src/apply/backup/format.ts';
+import { entriesOf, getBackup } from '../../src/apply/backup/read.ts';
+import { issue } from '../../src/apply/generated/ca.ts';
 import { FENCE_LABEL } from '../../src/check/crd/fence.ts';
-import { issue } from '../../src/install/authority.ts';
-import { backupNameOf, isIndex } from '../../src/install/backup/format.ts';
-import { entriesOf, getBackup } from '../../src/install/backup/read.ts';
 import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 

@@ -1,6 +1,6 @@
 // The webhook converts `size` in v1 to `capacity` in v2, which is the storage version unless a test says otherwise.
 import { describe, expect, test } from 'vitest';
-import { issue } from '../../src/install/authority.ts';
+import { issue } from '../../src/apply/generated/ca.ts';
 import { bundle, crdNameOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { governedTeam, teamPolicy } from '../support/policies.ts';

@@ -1,8 +1,8 @@
 // What operators create and store beside their own objects outlasts whatever Steward does to those.
 import { beforeAll, describe, expect, test } from 'vitest';
-import { doChores, planWithdrawal } from '../../src/install/withdrawal.ts';
+import { planTeardown, runTasks } from '../../src/apply/remove/teardown.ts';
+import { previewRemoval } from '../../src/client/queries/removal-preview.ts';
 import { configMaps } from '../../src/meta/builtin.ts';
-import { previewRemoval } from '../../src/operate/removal-preview.ts';
 import { accessTo } from '../support/access.ts';
 import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -528,7 +528,7 @@ test('removing Steward lets a deleted CSV go without its operator, and takes its
   const running = await team.get('Deployment', 'last');
   await cluster.stopManager();
   await team.delete(CSV, 'last.v1.0.0');
-  await doChores(await planWithdrawal(cluster.client));
+  await runTasks(await planTeardown(cluster.client));
   await expect.poll(() => team.names(CSV)).toEqual([]);
   await expectSafe(team, [running]);
   expect((await cluster.list(CSV)).flatMap(({ metadata }) => metadata.finalizers ?? [])).toEqual([]);

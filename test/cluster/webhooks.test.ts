@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { issue } from '../../src/install/authority.ts';
+import { issue } from '../../src/apply/generated/ca.ts';
 import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';

@@ -1,23 +1,23 @@
 // Hashes, keys and names that no schema describes, but that later releases must work out in the same way. A change to
 // one rewrites, renames or restarts what users have installed. test/render/golden pins the pod templates.
+import { gunzipSync } from 'node:zlib';
 import { expect, test } from 'vitest';
-import { dependencySubscription } from '../../src/controllers/install-plan/arrivals.ts';
-import { overridesHash } from '../../src/controllers/subscription/links.ts';
-import { draftPlan } from '../../src/controllers/subscription/planning.ts';
-import { Archive } from '../../src/install/archive.ts';
-import { signatureOf } from '../../src/install/claim.ts';
-import { GeneratedCopies } from '../../src/install/generated-copies.ts';
-import { wantedHash } from '../../src/install/inventory.ts';
-import { marked } from '../../src/install/marks.ts';
-import { FIELD_MANAGER, observe } from '../../src/install/observed.ts';
-import { beginRevision } from '../../src/install/revisions.ts';
+import { Archive } from '../../src/apply/bundles/archive.ts';
+import { GeneratedCopies } from '../../src/apply/generated/value-copies.ts';
+import { signatureOf } from '../../src/apply/ownership/claim.ts';
+import { draftPlan } from '../../src/controllers/subscription/plans.ts';
 import { identityOf } from '../../src/meta/resource.ts';
+import { dependencySubscription } from '../../src/plan/planner.ts';
 import { renderCsv } from '../../src/render/csv.ts';
 import { render } from '../../src/render/render.ts';
+import { wantedHash } from '../../src/state/inventory.ts';
+import { FIELD_MANAGER, observe } from '../../src/state/observed.ts';
+import { withOwnerMetadata } from '../../src/state/owner-metadata.ts';
+import { beginRevision } from '../../src/state/revisions.ts';
+import { overridesHash } from '../../src/state/subscriptions.ts';
 import { toYaml } from '../../src/text/yaml.ts';
 import { object, read, scopeFor, webhook } from '../render/rendering.ts';
 import { bundle, rule } from '../support/bundles.ts';
-import { gunzipSync } from 'node:zlib';
 
 const expectGolden = (name, value) =>
   expect(toYaml(JSON.parse(JSON.stringify(value)))).toMatchFileSnapshot(`golden/${name}.yaml`);
@@ -72,7 +72,7 @@ function recorder() {
 
 test('inventory keys, wanted hashes and owner metadata', async () => {
   const entries = objects.map((item) => {
-    const { ownerReferences, annotations } = marked(item.object, undefined, owner).metadata;
+    const { ownerReferences, annotations } = withOwnerMetadata(item.object, undefined, owner).metadata;
     const wanted = [wantedHash(item, owner.uid), wantedHash({ ...item, sharing: 'join' }, owner.uid)];
     const writtenBy = signatureOf(item.object, owner);
     return [

@@ -3,7 +3,7 @@ import assert from 'node:assert/strict';
 import { mkdirSync, readdirSync, writeFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { Readable } from 'node:stream';
-import { Refusal } from '../../src/api/refusal.ts';
+import { Blocker } from '../../src/api/blocker.ts';
 import { Catalog } from '../../src/catalog/catalog.ts';
 import { parseProperties } from '../../src/catalog/csv-properties.ts';
 import { parseDocument, parseFile } from '../../src/catalog/documents/parse.ts';
@@ -12,7 +12,7 @@ import { indexBundle, readBundle } from '../../src/catalog/folders/bundle.ts';
 import { InputError } from '../../src/catalog/problem.ts';
 import { parseRange, RangeSyntaxError } from '../../src/catalog/range.ts';
 import { compareVersions, parseLenientVersion } from '../../src/catalog/version.ts';
-import { Judge } from '../../src/check/crd/judge.ts';
+import { ObjectValidator } from '../../src/check/crd/object-validator.ts';
 import { compareSchemas } from '../../src/check/crd/schema-changes.ts';
 import { readSchema } from '../../src/check/crd/schema.ts';
 import { nextOpening, windowFaults } from '../../src/check/windows.ts';
@@ -92,7 +92,7 @@ const useBlobs = (blobs, folder) =>
   useCatalog(writeFiles(folder, { 'all.json': blobs.map((blob) => JSON.stringify(blob)).join('\n') }));
 
 const patches: Parser = {
-  refusals: [Refusal],
+  refusals: [Blocker],
   run(patch) {
     const rendering = rendered(original, { patches: [{ target: { kind: 'Deployment' }, patch }] });
     compare(originalRendering, rendering);
@@ -211,12 +211,12 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'file-based catalogs': {
-    refusals: [SourceError, Refusal],
+    refusals: [SourceError, Blocker],
     writes: true,
     run: (files, folder) => useCatalog(writeFiles(folder, files)),
   },
   'bundle folders': {
-    refusals: [InputError, Refusal],
+    refusals: [InputError, Blocker],
     run(files) {
       const { folderBundle } = indexBundle(bundleFiles(files));
       const loaded = readBundle(bundleFiles(files));
@@ -226,7 +226,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'ConfigMap catalogs': {
-    refusals: [InputError, SourceError, Refusal],
+    refusals: [InputError, SourceError, Blocker],
     writes: true,
     run(data: Record<string, string>, folder) {
       const { blobs, problems } = readLists(
@@ -242,7 +242,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'gRPC messages': {
-    refusals: [SourceError, Refusal],
+    refusals: [SourceError, Blocker],
     writes: true,
     run(message, folder) {
       const blobs = new PackageBlobs(message.packageName);
@@ -282,8 +282,9 @@ export const parsers: Record<string, Parser> = {
       const [origin, schema] = [readSchema(before), readSchema(after)];
       compareSchemas(origin, schema);
       const stages = [{ version: 'v1', schema, validates: true }];
-      return (await new Judge().findings({ ...object, metadata: {} }, { from: 'v1', origin, stages }))[0]
-        ?.detail;
+      return (
+        await new ObjectValidator().findings({ ...object, metadata: {} }, { from: 'v1', origin, stages })
+      )[0]?.detail;
     },
   },
   'image manifests': {
@@ -310,7 +311,7 @@ export const parsers: Record<string, Parser> = {
     run: async (bytes, folder) => readdirSync(await unpackArchive('It', bytes, folder)),
   },
   'imported manifests': {
-    refusals: [Error, Refusal, SourceError],
+    refusals: [Error, Blocker, SourceError],
     writes: true,
     async run(text, folder) {
       const source = join(writeFiles(folder, { 'all.json': text }), 'all.json');

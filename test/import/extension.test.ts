@@ -1,8 +1,8 @@
 // The extension to the bundle format, apart from any importer.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
+import { complete, recover } from '../../src/apply/generated/values.ts';
 import { progressOf } from '../../src/check/workloads.ts';
-import { complete, recover } from '../../src/install/generated.ts';
 import { readBundle } from '../../src/render/bundle.ts';
 import { render } from '../../src/render/render.ts';
 import { deployment, object } from './importing.ts';

@@ -1,7 +1,7 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { shelfOf } from '../../src/browse/shelf.ts';
+import { packageIndexOf } from '../../src/browse/package-index.ts';
 import { checkWebhookScope } from '../../src/install/webhook-scope.ts';
 import { CHOSEN_MODES_ANNOTATION } from '../../src/render/extension/reach.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
@@ -75,7 +75,7 @@ test.each([
     const file = join(folder, 'manifests', name);
     writeFileSync(file, readFileSync(file, 'utf8').replace(CHOSEN_MODES_ANNOTATION, annotation));
   }
-  const shelf = shelfOf([
+  const shelf = packageIndexOf([
     { name: { namespace: 'olm', name: 'main' }, snapshot: await loadDirectory(catalog) },
   ]);
   expect((await shelf.details({ name: 'shop' })).installModes).toEqual(offered);

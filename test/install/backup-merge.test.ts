@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
+import { merge, recreatable } from '../../src/apply/backup/merge.ts';
 import { showPath } from '../../src/check/crd/schema.ts';
-import { merge, recreatable } from '../../src/install/backup/merge.ts';
 
 const thing = (content, uid = 'one'): any => ({
   apiVersion: 'db.example.com/v1',

@@ -1,10 +1,10 @@
 import { randomBytes } from 'node:crypto';
 import { gunzipSync } from 'node:zlib';
 import { describe, expect, test } from 'vitest';
-import { EXPIRES_ANNOTATION } from '../../src/install/backup/format.ts';
-import { entriesOf, getBackup, verifyBackup } from '../../src/install/backup/read.ts';
-import { Backups, nameOf } from '../../src/install/backup/store.ts';
-import { sideBySide } from '../../src/install/migration/side-by-side.ts';
+import { EXPIRES_ANNOTATION } from '../../src/apply/backup/format.ts';
+import { entriesOf, getBackup, verifyBackup } from '../../src/apply/backup/read.ts';
+import { Backups, nameOf } from '../../src/apply/backup/store.ts';
+import { sideBySide } from '../../src/apply/migration/side-by-side.ts';
 
 const HOUR = 3_600_000;
 const things = { apiVersion: 'db.example.com/v1', kind: 'Thing', plural: 'things', namespaced: true };

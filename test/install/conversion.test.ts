@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { conversionFindings } from '../../src/check/crd/judge.ts';
+import { withoutConversion } from '../../src/apply/crd/conversion.ts';
+import { lostInConversion, lostInRoundTrip } from '../../src/apply/migration/losses.ts';
+import { sideBySide } from '../../src/apply/migration/side-by-side.ts';
+import { conversionFindings } from '../../src/check/crd/object-validator.ts';
 import { showPath } from '../../src/check/crd/schema.ts';
 import { schemaOf } from '../../src/check/crd/versions.ts';
-import { withoutConversion } from '../../src/install/conversion.ts';
-import { lostInConversion, lostInRoundTrip } from '../../src/install/migration/losses.ts';
-import { sideBySide } from '../../src/install/migration/side-by-side.ts';
 import { PageSize } from '../../src/kube/page-size.ts';
 import { integer, object, version, widgetCrd } from '../check/crd-fixtures.ts';
 

@@ -3,13 +3,13 @@ import https from 'node:https';
 import { json } from 'node:stream/consumers';
 import pLimit from 'p-limit';
 import { afterAll, beforeAll, expect, vi } from 'vitest';
-import { issue } from '../../src/install/authority.ts';
-import { checkCrd } from '../../src/install/crd-safety.ts';
-import { migrateStorage } from '../../src/install/migration/migrate.ts';
-import { resourceOf } from '../../src/install/migration/stored-objects.ts';
+import { checkCrd } from '../../src/apply/crd/check.ts';
+import { issue } from '../../src/apply/generated/ca.ts';
+import { migrateStorage } from '../../src/apply/migration/migrate.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { loadConnection } from '../../src/kube/config.ts';
 import { crds, servedVersions } from '../../src/meta/builtin.ts';
+import { resourceOf } from '../../src/state/stored-objects.ts';
 import { widget, widgetCrd } from '../check/crd-fixtures.ts';
 import { startFaultProxy } from '../kube/fault-proxy.ts';
 import { startTestControlPlane } from '../support/control-plane.ts';
@@ -74,8 +74,8 @@ export function useWidgets() {
       fill: (version, size, specOf) =>
         pLimit(8).map(Array(size).keys(), (n) => put(version, `w${String(n).padStart(4, '0')}`, specOf(n))),
       migrate: async (successor, options) => {
-        const { holds, migration } = await check(successor);
-        expect(holds).toEqual([]);
+        const { blockers, migration } = await check(successor);
+        expect(blockers).toEqual([]);
         return migrateStorage({ client, live: await live(), migration, signal, ...options });
       },
     };

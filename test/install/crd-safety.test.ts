@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
-import { describeHolds } from '../../src/check/crd/verdict.ts';
-import { checkCrd } from '../../src/install/crd-safety.ts';
-import { PAGE_SIZE } from '../../src/install/migration/stored-objects.ts';
+import { checkCrd } from '../../src/apply/crd/check.ts';
+import { describeBlockers } from '../../src/check/crd/result.ts';
+import { PAGE_SIZE } from '../../src/state/stored-objects.ts';
 import { integer, object, string, version } from '../check/crd-fixtures.ts';
 import { startConversion, until, useWidgets } from './crd-cluster.ts';
 
@@ -17,7 +17,7 @@ describe.concurrent('checking a CRD', () => {
     await Promise.all([put('v1', 'fine', { size: 1 }), put('v1', 'big', { size: 10, note: 'secret' })]);
 
     const held = await check(crd([narrow('v1')]));
-    expect(describeHolds([held])).toBe(
+    expect(describeBlockers([held])).toBe(
       `CRD widgets.${group} would harm 1 object: in default/big, spec.note would be lost (v1) and ` +
         'spec.size must be <= 9 (v1). Change or remove those fields, or delete the objects.',
     );
@@ -44,8 +44,8 @@ describe.concurrent('checking a CRD', () => {
     await install(crd([v1, v2]));
     await fill('v1', size, () => ({ note: 'x' }));
     proxy.inject(({ query }) => query.has('continue'), { status: 410 }, 1);
-    const { holds, examined } = await check(crd([narrow('v2'), narrow('v1')]));
-    expect([examined, holds[0].count, holds[0].objects.length]).toEqual([size, size, 20]);
+    const { blockers, examined } = await check(crd([narrow('v2'), narrow('v1')]));
+    expect([examined, blockers[0].count, blockers[0].objects.length]).toEqual([size, size, 20]);
   });
 
   test('holds for what the next write, or the migration, would prune', async (context) => {
@@ -53,7 +53,7 @@ describe.concurrent('checking a CRD', () => {
     await install(crd([v1, narrow('v2')]));
     await put('v1', 'w', { note: 'x' });
     for (const versions of [[narrow('v2'), v1], [v2]]) {
-      expect(describeHolds([await check(crd(versions))])).toContain('spec.note would be lost (v2)');
+      expect(describeBlockers([await check(crd(versions))])).toContain('spec.note would be lost (v2)');
     }
   });
 
@@ -65,8 +65,8 @@ describe.concurrent('checking a CRD', () => {
       { operator: 'a/till', version: 'v2' },
     ];
     const names = { kind: 'Gadget', plural: 'widgets' };
-    const { holds } = await check(crd([v2, { ...v1, served: false }], { scope: 'Cluster', names }), needs);
-    expect(holds).toEqual([
+    const { blockers } = await check(crd([v2, { ...v1, served: false }], { scope: 'Cluster', names }), needs);
+    expect(blockers).toEqual([
       { reason: 'ScopeChanged', from: 'Namespaced', to: 'Cluster' },
       { reason: 'KindChanged', from: 'Widget', to: 'Gadget' },
       { reason: 'VersionNeeded', version: 'v1', operators: ['a/shop'] },
@@ -78,8 +78,8 @@ describe.concurrent('checking a CRD', () => {
     await install(crd([v1]));
     expect(await check(crd([v2]))).toMatchObject({ holds: [], migration: { to: 'v2' } });
     await put('v1', 'w', {});
-    const { holds, migration } = await check(crd([v2]));
-    expect([holds, migration]).toEqual([
+    const { blockers, migration } = await check(crd([v2]));
+    expect([blockers, migration]).toEqual([
       [{ reason: 'NoSharedVersion', stored: ['v1'], offered: ['v2'] }],
       undefined,
     ]);
@@ -94,7 +94,9 @@ describe.concurrent('checking a CRD', () => {
     const live = crd([v1, v2], { conversion });
     await install(live);
     await until(async () =>
-      expect((await check(crd([v2]))).holds).toMatchObject([{ reason: 'ObjectsUnreadable', version: 'v2' }]),
+      expect((await check(crd([v2]))).blockers).toMatchObject([
+        { reason: 'ObjectsUnreadable', version: 'v2' },
+      ]),
     );
   });
 

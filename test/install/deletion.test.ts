@@ -1,8 +1,8 @@
 // Deletes workloads under Kubernetes' own controllers. No scheduler runs, so their pods stay Pending.
 import { pino } from 'pino';
 import { afterAll, beforeAll, expect, test } from 'vitest';
-import { Cluster } from '../../src/install/cluster.ts';
-import { deleteObjects, isHalfDeleted } from '../../src/install/deletion.ts';
+import { deleteObjects, isHalfDeleted } from '../../src/apply/remove/deletion.ts';
+import { Cluster } from '../../src/state/cluster.ts';
 import { deployment } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { namespace } from '../support/team.ts';

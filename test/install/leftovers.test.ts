@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
-import { strandedFinalizersOf } from '../../src/install/stranded-finalizers.ts';
-import { sortUnrecordedRoles } from '../../src/install/unrecorded-roles.ts';
+import { strandedFinalizersOf } from '../../src/apply/remove/stranded-finalizers.ts';
+import { sortUnrecordedRoles } from '../../src/apply/remove/unrecorded-roles.ts';
 import { bundle } from '../support/bundles.ts';
 
 function csv(pkg, namespace, targets = namespace): any {

@@ -1,16 +1,16 @@
 import { describe, expect, test } from 'vitest';
-import { Refusal } from '../../src/api/refusal.ts';
+import { Blocker } from '../../src/api/blocker.ts';
 import {
   CHECKPOINT_ANNOTATION,
   checkpointOf,
   encodeCheckpoint,
-} from '../../src/install/migration/checkpoint.ts';
-import { CrdChanged } from '../../src/install/migration/live-crd.ts';
-import { relabelled } from '../../src/install/migration/managers.ts';
-import { migrateStorage } from '../../src/install/migration/migrate.ts';
-import { PAGE_SIZE, storedPages } from '../../src/install/migration/stored-objects.ts';
+} from '../../src/apply/migration/checkpoint.ts';
+import { CrdChanged } from '../../src/apply/migration/live-crd.ts';
+import { relabelled } from '../../src/apply/migration/managers.ts';
+import { migrateStorage } from '../../src/apply/migration/migrate.ts';
 import { FIRST_PAGE_SIZE } from '../../src/kube/page-size.ts';
 import { crds, validatingWebhooks } from '../../src/meta/builtin.ts';
+import { PAGE_SIZE, storedPages } from '../../src/state/stored-objects.ts';
 import { integer, object, string, version, widget } from '../check/crd-fixtures.ts';
 import { gate } from '../kube/fixtures.ts';
 import { signal, startConversion, startWebhook, until, useWidgets } from './crd-cluster.ts';
@@ -223,7 +223,7 @@ describe.concurrent('on a real API server', () => {
     let refused = 'w0001';
     await guard(context, world, ({ name }) => name !== refused);
     const error = await world.migrate(world.successor).catch((thrown) => thrown);
-    expect(error).toBeInstanceOf(Refusal);
+    expect(error).toBeInstanceOf(Blocker);
     expect(error.message).toMatch(
       /refuses to write 1 object \(default\/w0001\): admission webhook .* denied/,
     );

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
-import { Refusal } from '../../src/api/refusal.ts';
-import { withAcceptedOverrides } from '../../src/install/refused-overrides.ts';
+import { Blocker } from '../../src/api/blocker.ts';
+import { withAcceptedOverrides } from '../../src/plan/refused-overrides.ts';
 
 /** Each of the overrides here says how it will be judged: refused outright, or with these objects withheld. */
 async function check({ name, judged }: any) {
-  if (judged === 'refused') throw new Refusal('PolicyViolation', name);
+  if (judged === 'refused') throw new Blocker('PolicyViolation', name);
   const items = ['Service', 'Secret', 'RoleBinding'].map((kind): any => ({
     object: {
       apiVersion: 'v1',

@@ -1,12 +1,12 @@
 import { describe, expect, test } from 'vitest';
 import { alongsideKey } from '../../src/api/labels.ts';
-import { judgeClaim, signatureOf } from '../../src/install/claim.ts';
-import { wantedHash } from '../../src/install/inventory.ts';
-import { ownersOf } from '../../src/install/marks.ts';
-import { withOwnRoles } from '../../src/install/shared-roles.ts';
+import { decideClaim, signatureOf } from '../../src/apply/ownership/claim.ts';
+import { withOwnRoles } from '../../src/apply/ownership/shared-roles.ts';
 import { stamped } from '../../src/meta/object.ts';
 import { identityOf } from '../../src/meta/resource.ts';
 import { copyOfRole } from '../../src/render/role-copies.ts';
+import { wantedHash } from '../../src/state/inventory.ts';
+import { ownersOf } from '../../src/state/owner-metadata.ts';
 import { rule } from '../support/bundles.ts';
 
 const rbac = (kind, name, body): any => ({
@@ -43,7 +43,7 @@ function decided(wanted, live, { applied = [], listedBy = [], isAdopted = false 
     { ...object, wanted: wantedHash(item(object), undefined) },
   ]);
   return withOwnRoles(wanted.map(item), {
-    claimant: install('me'),
+    owner: install('me'),
     applied: new Map(entries),
     isAdopted,
     live: find,
@@ -153,7 +153,7 @@ describe('an aggregate', () => {
 });
 
 test("a write that finds another's role is tried again, or refused if that is another package's", () => {
-  const judge = (live) => judgeClaim({ ...item(pods), sharing: [] }, live, install('me'), ['a/csv']);
+  const judge = (live) => decideClaim({ ...item(pods), sharing: [] }, live, install('me'), ['a/csv']);
   expect(() => judge(stored(nodes, ['a']))).toThrow(expect.objectContaining({ status: 409 }));
   expect(judge(stored(nodes, ['a'], 'other'))).toMatchObject({ reason: 'OwnerConflict' });
 });

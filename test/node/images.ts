@@ -15,7 +15,7 @@ import { request } from 'node:https';
 import { basename, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { vi } from 'vitest';
-import { issue } from '../../src/install/authority.ts';
+import { issue } from '../../src/apply/generated/ca.ts';
 import { packagePath } from '../../src/package-path.ts';
 import { findOnPath } from '../../src/sandbox/programs.ts';
 import { nodeProgram } from './programs.ts';

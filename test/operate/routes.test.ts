@@ -2,10 +2,10 @@
 import { cpSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, it } from 'vitest';
-import { NotOnShelf } from '../../src/browse/model.ts';
-import { preview } from '../../src/operate/preview.ts';
-import { NoRoute } from '../../src/operate/routes.ts';
-import { shelfIn } from '../../src/operate/shelf.ts';
+import { PackageNotFound } from '../../src/browse/model.ts';
+import { packageIndexIn } from '../../src/client/packages/package-index.ts';
+import { preview } from '../../src/client/preview.ts';
+import { NoRoute } from '../../src/client/routes.ts';
 import { accessTo, grant } from '../support/access.ts';
 import { bundle, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
@@ -48,7 +48,7 @@ function behavesAlike(route) {
     await team.apply(catalogSource('broken', 'nowhere'));
     await expect.poll(async () => (await team.get('CatalogSource', 'broken')).status?.message).toBeDefined();
     const access = accessTo(cluster);
-    const shelf = shelfIn(access, team.name);
+    const shelf = packageIndexIn(access, team.name);
 
     expect(await releasesOn(shelf, 'catalog')).toEqual([`${pkg} 1.0.0`]);
     expect(access.warnings).toEqual([expect.stringMatching(/broken is left out.*nowhere does not exist/)]);
@@ -57,7 +57,7 @@ function behavesAlike(route) {
     });
     expect(await shelf.icon({ name: pkg })).toEqual({ mediaType: 'image/png', base64: ICON.base64data });
     await expect(shelf.details({ name: `${pkg}s` })).rejects.toThrow(`Did you mean ${pkg}?`);
-    await expect(shelf.details({ name: '../x' })).rejects.toBeInstanceOf(NotOnShelf);
+    await expect(shelf.details({ name: '../x' })).rejects.toBeInstanceOf(PackageNotFound);
 
     team.publish(bundle(pkg, '1.1.0', { replaces: '1.0.0' }));
     await expect.poll(() => releasesOn(shelf, 'catalog')).toEqual([`${pkg} 1.1.0`]);
@@ -145,7 +145,7 @@ function behavesAlike(route) {
     await pushCatalog(2);
 
     const access = accessTo(cluster);
-    expect(await shelfIn(access, team.name).details({ name: pkg })).toMatchObject({
+    expect(await packageIndexIn(access, team.name).details({ name: pkg })).toMatchObject({
       version: '1.0.0',
       permissions: [{ resources: ['configmaps'] }],
     });
@@ -167,7 +167,7 @@ function behavesAlike(route) {
     await expect.poll(async () => (await team.get('CatalogSource', 'catalog')).status?.packages).toBe(1);
 
     const access = accessTo(cluster);
-    expect(await shelfIn(access, team.name).details({ name: release.pkg })).toMatchObject({
+    expect(await packageIndexIn(access, team.name).details({ name: release.pkg })).toMatchObject({
       permissions: [{ resources: ['configmaps'] }],
     });
     expect(await preview(access, { subscription: subscription(team.name, release.pkg) })).toMatchObject({
@@ -189,7 +189,7 @@ function behavesAlike(route) {
       { catalogs: [`olm/${name}`], packages: [{ name: tool, version: '^1' }, { name: greedy }] },
     );
     const access = route === 'served' ? accessTo(cluster, 'member', `${name}-devs`) : accessTo(cluster);
-    const shelf = shelfIn(access, name);
+    const shelf = packageIndexIn(access, name);
 
     expect((await shelf.list()).map((one) => `${one.name} ${one.version}`)).toEqual([
       `${greedy} 1.0.0`,
@@ -197,7 +197,7 @@ function behavesAlike(route) {
     ]);
     await expect(shelf.details({ name: other })).rejects.toThrow(`TeamPolicy ${name} allows only packages`);
     await expect(shelf.details({ name: tool, version: '2.0.0' })).rejects.toThrow('allows only versions ^1');
-    expect(await releasesOn(shelfIn(accessTo(cluster), 'default'), name)).toContain(`${tool} 2.0.0`);
+    expect(await releasesOn(packageIndexIn(accessTo(cluster), 'default'), name)).toContain(`${tool} 2.0.0`);
 
     const from = { source: name, sourceNamespace: 'olm' };
     expect(await preview(access, { subscription: subscription(name, greedy, from) })).toMatchObject({
@@ -214,24 +214,29 @@ describe('with no package API', () => {
   it('finds a folder by its absolute path, in a catalog that was made a moment ago', async () => {
     const team = await teamWith([bundle('anvil', '1.0.0')]);
     await team.apply(catalogSource('absolute', team.folder));
-    expect(await releasesOn(shelfIn(accessTo(cluster), team.name), 'absolute')).toEqual(['anvil 1.0.0']);
+    expect(await releasesOn(packageIndexIn(accessTo(cluster), team.name), 'absolute')).toEqual([
+      'anvil 1.0.0',
+    ]);
   });
 
   it('reads a folder below the root that it is given, and says when the folder is not here', async () => {
     const team = await teamWith([bundle('bellows', '1.0.0')]);
     const access = { ...accessTo(cluster), catalogRoot: join(cluster.folder, 'checkout') };
     mkdirSync(access.catalogRoot);
-    expect(await releasesOn(shelfIn(access, team.name), 'catalog')).toEqual([]);
+    expect(await releasesOn(packageIndexIn(access, team.name), 'catalog')).toEqual([]);
     expect(access.warnings).toContainEqual(expect.stringContaining("a folder on the manager's machine"));
 
     cpSync(team.folder, join(access.catalogRoot, team.name), { recursive: true });
-    expect(await releasesOn(shelfIn(access, team.name), 'catalog')).toEqual(['bellows 1.0.0']);
+    expect(await releasesOn(packageIndexIn(access, team.name), 'catalog')).toEqual(['bellows 1.0.0']);
   });
 
   it('tells a member why there is no way, and what to ask for', async () => {
     const access = accessTo(cluster, 'member', 'direct-crew-devs');
     const wanted = { subscription: subscription('direct-crew', 'direct-tool') };
-    for (const attempt of [() => shelfIn(access, 'direct-crew').list(), () => preview(access, wanted)]) {
+    for (const attempt of [
+      () => packageIndexIn(access, 'direct-crew').list(),
+      () => preview(access, wanted),
+    ]) {
       const error = await attempt().catch((caught) => caught);
       expect(error).toBeInstanceOf(NoRoute);
       expect(error.message).toMatch(
@@ -265,11 +270,11 @@ it("a package API that is not Steward's is gone round", async () => {
   await cluster.list({ apiVersion: `${group}/v1`, kind: 'PackageManifest' });
   await expect.poll(() => cluster.get('APIService', `v1.${group}`)).toBeDefined();
 
-  expect(await releasesOn(shelfIn(accessTo(cluster), 'direct-crew'), 'direct-crew')).toContain(
+  expect(await releasesOn(packageIndexIn(accessTo(cluster), 'direct-crew'), 'direct-crew')).toContain(
     'direct-tool 1.0.0',
   );
   await expect(
-    shelfIn(accessTo(cluster, 'member', 'direct-crew-devs'), 'direct-crew').list(),
+    packageIndexIn(accessTo(cluster, 'member', 'direct-crew-devs'), 'direct-crew').list(),
   ).rejects.toThrow("is not Steward's");
   await cluster.delete('CustomResourceDefinition', foreign.metadata.name);
   await expect.poll(() => cluster.get('APIService', `v1.${group}`)).toBeUndefined();
@@ -316,11 +321,11 @@ describe('through the package API', () => {
 
   it('is gone round by an admin when it is down, and a member is told that it is', async () => {
     await cluster.stopManager();
-    expect(await releasesOn(shelfIn(accessTo(cluster), 'served-crew'), 'served-crew')).toContain(
+    expect(await releasesOn(packageIndexIn(accessTo(cluster), 'served-crew'), 'served-crew')).toContain(
       'served-tool 1.0.0',
     );
     expect(await preview(accessTo(cluster), wanted)).toMatchObject({ changes: [{ to: '1.0.0' }] });
-    await expect(shelfIn(member(), 'served-crew').list()).rejects.toThrow(
+    await expect(packageIndexIn(member(), 'served-crew').list()).rejects.toThrow(
       /^The package API is not answering/,
     );
   });

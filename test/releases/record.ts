@@ -6,7 +6,7 @@ import { homedir } from 'node:os';
 import { delimiter, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test } from 'vitest';
-import { issue } from '../../src/install/authority.ts';
+import { issue } from '../../src/apply/generated/ca.ts';
 import { loadConnection } from '../../src/kube/config.ts';
 import { fixture, helm, kustomize } from '../import/importing.ts';
 import { startFaultProxy } from '../kube/fault-proxy.ts';

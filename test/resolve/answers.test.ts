@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
-import { OfflineCatalog } from '../../src/cli/resolve-offline.ts';
+import { OfflineCatalog } from '../../src/cli/resolve/offline.ts';
 import { explain } from '../../src/resolve/explain.ts';
 import { resolve } from '../../src/resolve/resolve.ts';
 

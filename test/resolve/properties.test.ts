@@ -8,13 +8,13 @@ import {
   csv,
   deprecated,
   failedBundle,
-  unread,
   needs,
   needsApi,
   problemOf,
   provides,
   resolveWorld,
   selectionsOf,
+  unread,
 } from './world.ts';
 
 const PACKAGES = ['a', 'b', 'c', 'd', 'e'];

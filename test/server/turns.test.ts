@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { Turns } from '../../src/server/packages/turns.ts';
+import { Limiter } from '../../src/server/packages/limiter.ts';
 
 test('a caller with a full line is turned away, and delays nobody else', async () => {
-  const turns = new Turns('previews', { each: 1, waiting: 2, together: 2 });
+  const turns = new Limiter('previews', { each: 1, waiting: 2, together: 2 });
   let release;
   const held = new Promise((resolve) => (release = resolve));
   const line = [1, 2, 3].map(() => turns.take('eager', () => held));

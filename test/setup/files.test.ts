@@ -10,7 +10,7 @@ import { settingsOf } from '../../src/setup/deployment.ts';
 import { manifestFiles } from '../../src/setup/manifests.ts';
 import { monitoringFiles } from '../../src/setup/monitoring.ts';
 import { stewardObjects } from '../../src/setup/objects.ts';
-import { MANAGER_RIGHTS } from '../../src/setup/rights.ts';
+import { MANAGER_RULES } from '../../src/setup/permissions.ts';
 import { defaultSettings } from '../../src/setup/settings.ts';
 import { helm } from '../import/importing.ts';
 
@@ -42,7 +42,7 @@ test.each(Object.keys(files))('deploy/%s is current', async (path) => {
 
 test("each of the manager's rights has its reason beside it", () => {
   const comments = files['steward.yaml'].replace(/\n *# /g, ' ');
-  expect(MANAGER_RIGHTS.filter(({ reason }) => !comments.includes(reason))).toEqual([]);
+  expect(MANAGER_RULES.filter(({ reason }) => !comments.includes(reason))).toEqual([]);
 });
 
 test('settings can be read back from the Deployment', () => {

@@ -11,7 +11,7 @@ import { ContentCache } from '../../src/sources/cache.ts';
 import { Http } from '../../src/sources/oci/http.ts';
 import { bundle } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
-import { serve, tools, useRegistry, USER } from '../support/registry.ts';
+import { serve, tools, USER, useRegistry } from '../support/registry.ts';
 import { catalogLayer, catalogText, imageSource, packagesIn, signal } from './pulling.ts';
 
 const registry = useRegistry();

@@ -1,8 +1,8 @@
 import { beforeEach, describe, expect, test, vi } from 'vitest';
-import { BundlePulls } from '../../src/controllers/catalog-source/bundle-pulls.ts';
 import { Share } from '../../src/controllers/catalog-source/shares.ts';
 import { ContentCache } from '../../src/sources/cache.ts';
 import { SourceError } from '../../src/sources/source.ts';
+import { BundlePulls } from '../../src/state/catalogs/bundle-pulls.ts';
 import { tools, useRegistry } from '../support/registry.ts';
 import { catalogLayer, imageSource, packagesIn, signal } from './pulling.ts';
 

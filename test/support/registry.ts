@@ -9,7 +9,7 @@ import { buffer, text } from 'node:stream/consumers';
 import { promisify } from 'node:util';
 import { pack } from 'tar-stream';
 import { afterAll, beforeAll, vi } from 'vitest';
-import { issue } from '../../src/install/authority.ts';
+import { issue } from '../../src/apply/generated/ca.ts';
 import { Workspace } from '../../src/sandbox/workspace.ts';
 import { obtainImageTools } from './image-tools.ts';
 

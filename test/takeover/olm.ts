@@ -6,7 +6,7 @@ import { crdOf } from '../../src/api/crd.ts';
 import { KINDS } from '../../src/api/kinds.ts';
 import { alongsideKey } from '../../src/api/labels.ts';
 import { goJson, hashedName } from '../../src/api/olm-hash.ts';
-import { issue } from '../../src/install/authority.ts';
+import { issue } from '../../src/apply/generated/ca.ts';
 import { Discovery } from '../../src/kube/discovery.ts';
 import { STEWARD } from '../support/manager.ts';
 

@@ -2,14 +2,14 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, onTestFinished, test, vi } from 'vitest';
-import { sourceSettings } from '../../src/cli/run-sources.ts';
+import { readRecord } from '../../src/adopt/olm/record.ts';
+import { planRevert } from '../../src/adopt/olm/revert.ts';
+import { runStages } from '../../src/adopt/olm/stages.ts';
+import { survey } from '../../src/adopt/olm/survey.ts';
+import { takeOver } from '../../src/adopt/olm/takeover.ts';
+import { sourceSettings } from '../../src/cli/run/sources.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { loadConnection } from '../../src/kube/config.ts';
-import { runStages } from '../../src/takeover/chores.ts';
-import { readRecord } from '../../src/takeover/record.ts';
-import { planReturn } from '../../src/takeover/return.ts';
-import { survey } from '../../src/takeover/survey.ts';
-import { takeOver } from '../../src/takeover/takeover.ts';
 import { startFaultProxy } from '../kube/fault-proxy.ts';
 import { bundle, deployment, widgetCrd, writeBundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -313,7 +313,7 @@ test('the way back can be cut off too, and the cluster taken over again', async 
 
   async function goBack(writes) {
     const lift = proxy.inject((request) => isWrite(request) && writes-- <= 0, { status: 400 });
-    await throughProxy(async (client) => runStages((await planReturn(client, globalNamespace)).stages))
+    await throughProxy(async (client) => runStages((await planRevert(client, globalNamespace)).stages))
       .catch((error) => error.status === 400 || Promise.reject(error))
       .finally(lift);
   }

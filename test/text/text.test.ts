@@ -2,7 +2,7 @@ import { execFileSync } from 'node:child_process';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { parseYaml } from '../../src/catalog/documents/yaml.ts';
-import { commandFor } from '../../src/operate/operators.ts';
+import { commandFor } from '../../src/client/operators.ts';
 import { ageOf } from '../../src/text/duration.ts';
 import { messageOf } from '../../src/text/errors.ts';
 import { nearest } from '../../src/text/nearest.ts';

@@ -1,7 +1,7 @@
 import { fromJson } from '../../meta/json.ts';
 import { messageOf } from '../../text/errors.ts';
-import { DocumentError, tooDeep, tooManyValues } from './document-error.ts';
 import { MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
+import { DocumentError, tooDeep, tooManyValues } from './document-error.ts';
 
 export interface JsonShape {
   /** Absent while the outermost bracket is still open. */

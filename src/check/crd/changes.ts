@@ -1,8 +1,8 @@
 // How a CRD's successor differs from it, as data and in words.
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { asText } from '../../meta/strings.ts';
-import { listIn } from './schema.ts';
 import { compareSchemas, type FieldChange } from './schema-changes.ts';
+import { listIn } from './schema.ts';
 import { convertsByWebhook, schemaOf, storageVersion, versionNames } from './versions.ts';
 
 const VERSION_EVENTS = {

@@ -4,8 +4,9 @@
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { isRecord } from '../../meta/object.ts';
-import type { Passage, Stage } from './passages.ts';
+import type { ConversionPath, Stage } from './conversion-paths.ts';
 import { withDefaults } from './prune.ts';
+import { compareSchemas, type FieldChange, tightening } from './schema-changes.ts';
 import {
   fieldsIn,
   JUNCTORS,
@@ -16,7 +17,6 @@ import {
   type Schema,
   type SchemaSource,
 } from './schema.ts';
-import { compareSchemas, type FieldChange, tightening } from './schema-changes.ts';
 import { convertsByWebhook, withSchemas } from './versions.ts';
 
 /** On a CRD for as long as its schemas may hold a fence. */
@@ -44,8 +44,8 @@ const EVERYTHING: Restriction = { path: [] };
 const ENVELOPE: unknown[] = ['apiVersion', 'kind', 'metadata'];
 
 /** The live CRD with a fence. Nothing if no write could make an object come to harm on these passages. */
-export function withFence(live: Crd, passages: Passage[], precision: Precision): Crd | undefined {
-  const found = passages.map(({ from, origin, stages, convertedTo }) => ({
+export function withFence(live: Crd, conversions: ConversionPath[], precision: Precision): Crd | undefined {
+  const found = conversions.map(({ from, origin, stages, convertedTo }) => ({
     from,
     // Any field may be one that a webhook drops.
     restrictions: convertedTo

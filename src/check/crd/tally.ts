@@ -1,7 +1,7 @@
 // Sums up the findings on any number of objects in a fixed amount of memory.
 import { compareText } from '../../text/prose.ts';
-import { type Finding, isHarm } from './judge.ts';
-import type { Hold } from './verdict.ts';
+import { type Finding, isHarm } from './object-validator.ts';
+import type { CrdBlocker } from './result.ts';
 
 const MOST_OBJECTS = 20;
 const MOST_HARMS_EACH = 10;
@@ -30,7 +30,7 @@ export class Tally {
     return this.#notes;
   }
 
-  get holds(): Hold[] {
+  get blockers(): CrdBlocker[] {
     const { harmedCount: count, harmed: objects } = this;
     return count > 0 ? [{ reason: 'ObjectsHarmed', count, objects }] : [];
   }

@@ -5,8 +5,8 @@ import { truncate } from '../../text/prose.ts';
 import { Budget } from './budget.ts';
 import { type Breach, Constraints, hasCostlyConstraints } from './constraints.ts';
 import { Rules } from './rules.ts';
-import { childOf, type Path, type Schema } from './schema.ts';
 import { shown } from './schema-changes.ts';
+import { childOf, type Path, type Schema } from './schema.ts';
 
 export interface Violation extends Breach {
   path: Path;

@@ -3,6 +3,7 @@
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { canonicalJson, sameJson } from '../../meta/hash.ts';
 import { isRecord } from '../../meta/object.ts';
+import { tightening } from './schema-changes.ts';
 import {
   constraintsOf,
   EACH,
@@ -16,7 +17,6 @@ import {
   showPath,
   typeIn,
 } from './schema.ts';
-import { tightening } from './schema-changes.ts';
 import {
   convertsByWebhook,
   hasStatusSubresource,

@@ -3,9 +3,8 @@ import { type PolicyRule, serviceAccounts } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, type Manifest } from '../../meta/object.ts';
 import { describe, identityOf } from '../../meta/resource.ts';
-import type { Breach } from './breach.ts';
+import type { PolicyFacts } from './facts.ts';
 import { excess } from './grants.ts';
-import type { Judging } from './judging.ts';
 import {
   accountsOfPod,
   behaviourOf,
@@ -15,6 +14,7 @@ import {
   tokenAccountOf,
   workloadsAmong,
 } from './pods.ts';
+import type { Violation } from './violation.ts';
 
 export interface Account {
   name: string;
@@ -88,10 +88,10 @@ export function accountsExposedBy(
   return [...new Set(names)].map((name) => ({ name, namespace }));
 }
 
-export function accountBreaches(judging: Judging): Breach[] {
-  return judging.accountUses.flatMap(({ object, account, isAbsent, grants }) => {
+export function accountViolations(facts: PolicyFacts): Violation[] {
+  return facts.accountUses.flatMap(({ object, account, isAbsent, grants }) => {
     const use = `${describe(object)} would let the team act as ${serviceAccounts.kind} ${keyOf(account)}`;
-    const missing = grants.flatMap(({ rules, namespace }) => excess(rules, namespace, judging));
+    const missing = grants.flatMap(({ rules, namespace }) => excess(rules, namespace, facts));
     const needs = [
       ...(isAbsent ? [`${use}, which does not exist and could come to hold anything. Create it first.`] : []),
       ...(missing.length > 0

@@ -9,8 +9,8 @@ import { selectorFault } from '../../meta/selector.ts';
 import { fitsPattern } from '../../text/pattern.ts';
 import { listOf } from '../../text/prose.ts';
 import { isCovered } from '../rules.ts';
-import type { Breach } from './breach.ts';
 import { isLapsed, lapseLimit } from './lapse.ts';
+import type { Violation } from './violation.ts';
 
 export interface Choice {
   /** Both are absent for a CSV that was applied by hand. */
@@ -42,11 +42,11 @@ export function limitOn({ package: name, catalog, version }: Choice, policy: Tea
 }
 
 /** A team's operators serve its own namespaces, or all if they may at least see which there are. */
-export function scopeBreaches(
+export function scopeViolations(
   targets: string[],
   { spec }: TeamPolicy,
   isTeams: (namespace: string) => boolean,
-): Breach[] {
+): Violation[] {
   if (isGlobal(targets)) {
     if (isCovered(WATCH_NAMESPACES, spec.permissions?.cluster ?? [])) return [];
     return [

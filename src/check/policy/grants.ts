@@ -5,30 +5,30 @@ import { splitApiVersion } from '../../meta/resource.ts';
 import { matches } from '../../meta/selector.ts';
 import { EVERYTHING, findRole, roleNamedBy, rulesOf } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
-import type { Breach, Level } from './breach.ts';
-import type { Judging } from './judging.ts';
+import type { PolicyFacts } from './facts.ts';
+import type { Level, Violation } from './violation.ts';
 
-export function grantBreaches(judging: Judging): Breach[] {
-  const { objects } = judging;
+export function grantViolations(facts: PolicyFacts): Violation[] {
+  const { objects } = facts;
   const bindings = objects.filter(isRoleBinding);
   const bound = new Set(bindings.map((binding) => findRole(roleNamedBy(binding), objects)));
-  const isBound = (role: Manifest) => bound.has(judging.copyOf(role) ?? role);
-  const written = objects.filter((object) => isRole(object) && judging.isWritten(object));
+  const isBound = (role: Manifest) => bound.has(facts.copyOf(role) ?? role);
+  const written = objects.filter((object) => isRole(object) && facts.isWritten(object));
   return [
-    ...bindings.flatMap((binding) => bindingBreaches(binding, judging)),
-    ...written.flatMap((role) => roleBreaches(role, isBound(role), judging)),
+    ...bindings.flatMap((binding) => bindingBreaches(binding, facts)),
+    ...written.flatMap((role) => roleBreaches(role, isBound(role), facts)),
   ];
 }
 
-function bindingBreaches(binding: Manifest, judging: Judging): Breach[] {
+function bindingBreaches(binding: Manifest, facts: PolicyFacts): Violation[] {
   const name = roleNamedBy(binding);
-  const [named, existing] = [findRole(name, judging.objects), judging.existingRole(name)];
-  const own = named && judging.isWritten(named) && judging.isThereFor(named, binding) ? named : undefined;
+  const [named, existing] = [findRole(name, facts.objects), facts.existingRole(name)];
+  const own = named && facts.isWritten(named) && facts.isThereFor(named, binding) ? named : undefined;
   const objects = own ? [binding, own] : [binding];
   // A role that does not exist could come to hold anything.
   const isDangling = !own && !existing;
   const rules = isDangling ? EVERYTHING : [own, existing].flatMap((role) => (role ? rulesOf(role) : []));
-  return excess(rules, binding.metadata.namespace, judging).map((needs) => ({
+  return excess(rules, binding.metadata.namespace, facts).map((needs) => ({
     objects,
     needs,
     ...(isDangling && { isIdle: true }),
@@ -36,28 +36,29 @@ function bindingBreaches(binding: Manifest, judging: Judging): Breach[] {
 }
 
 /** A role is judged by itself too, since a binding that is not this install's may refer to it. */
-function roleBreaches(role: Manifest, isBound: boolean, judging: Judging): Breach[] {
+function roleBreaches(role: Manifest, isBound: boolean, facts: PolicyFacts): Violation[] {
   const { namespace, labels = {} } = role.metadata;
   const objects = [role];
   const rules =
-    !namespace && judging.isForUsers(role) ? uncovered(rulesOf(role), rightsOfUsers(judging)) : rulesOf(role);
+    !namespace && facts.isForUsers(role) ? uncovered(rulesOf(role), rightsOfUsers(facts)) : rulesOf(role);
   const isGathered =
     !namespace &&
     (Object.keys(labels).some((key) => key.includes('aggregate-to-')) ||
-      judging.aggregating.some((selector) => matches(selector, labels)));
+      facts.aggregating.some((selector) => matches(selector, labels)));
   if (isGathered && rules.length > 0) {
     // Its rules go to whoever holds the roles that gather it, in every namespace.
-    const isAllowed = judging.policy.spec.clusterObjects?.includes(role.kind);
-    return [...excess(rules, undefined, judging), ...(isAllowed ? [] : [{ kind: role.kind }])].map(
-      (needs) => ({ objects, needs }),
-    );
+    const isAllowed = facts.policy.spec.clusterObjects?.includes(role.kind);
+    return [...excess(rules, undefined, facts), ...(isAllowed ? [] : [{ kind: role.kind }])].map((needs) => ({
+      objects,
+      needs,
+    }));
   }
-  if (isBound && (namespace || judging.isAsShipped(role))) return [];
-  return excess(rules, namespace, judging).map((needs) => ({ objects, needs, isIdle: !isBound }));
+  if (isBound && (namespace || facts.isAsShipped(role))) return [];
+  return excess(rules, namespace, facts).map((needs) => ({ objects, needs, isIdle: !isBound }));
 }
 
-function rightsOfUsers(judging: Judging): PolicyRule[] {
-  return judging.crds.flatMap(({ metadata, spec: { group, names } }) => [
+function rightsOfUsers(facts: PolicyFacts): PolicyRule[] {
+  return facts.crds.flatMap(({ metadata, spec: { group, names } }) => [
     {
       apiGroups: [group],
       resources: ['', '/status', '/scale', '/finalizers'].map((part) => names.plural + part),
@@ -76,14 +77,14 @@ function rightsOfUsers(judging: Judging): PolicyRule[] {
 export function excess(
   rules: PolicyRule[],
   namespace: string | undefined,
-  judging: Pick<Judging, 'policy' | 'isTeams' | 'scope' | 'allowances'>,
+  facts: Pick<PolicyFacts, 'policy' | 'isTeams' | 'scope' | 'allowances'>,
 ): { level: Level; rules: PolicyRule[] }[] {
-  const { namespaced = [], cluster = [] } = judging.policy.spec.permissions ?? {};
-  const isLocal = namespace !== undefined && judging.isTeams(namespace);
+  const { namespaced = [], cluster = [] } = facts.policy.spec.permissions ?? {};
+  const isLocal = namespace !== undefined && facts.isTeams(namespace);
   const allowed = [
     ...cluster,
     ...(isLocal ? namespaced : []),
-    ...(namespace === judging.scope.namespace ? judging.allowances : []),
+    ...(namespace === facts.scope.namespace ? facts.allowances : []),
   ];
   // A path is never in a namespace.
   const effective = namespace ? rules.map((rule) => ({ ...rule, nonResourceURLs: [] })) : rules;

@@ -5,11 +5,11 @@ import { isRecord, type KubeObject, type Manifest } from '../../meta/object.ts';
 import { describe, identityOf, isKind, type Resource, splitApiVersion } from '../../meta/resource.ts';
 import { asText } from '../../meta/strings.ts';
 import { listOf } from '../../text/prose.ts';
-import type { Breach } from './breach.ts';
+import type { PolicyFacts } from './facts.ts';
 import { excess } from './grants.ts';
-import type { Judging } from './judging.ts';
 import { isLapsed } from './lapse.ts';
 import { behaviourOf, isReadBy, podSpecsOf, recordsIn, valuesOf, workloadsAmong } from './pods.ts';
+import type { Violation } from './violation.ts';
 
 export const ENFORCE_LABEL = 'pod-security.kubernetes.io/enforce';
 
@@ -82,17 +82,17 @@ export function hostUsesOf(objects: Manifest[], published: Manifest[]): HostUse[
   });
 }
 
-export function hostBreaches(judging: Judging): Breach[] {
-  return judging.hostUses.flatMap(({ object, holder, access }) => {
+export function hostViolations(facts: PolicyFacts): Violation[] {
+  return facts.hostUses.flatMap(({ object, holder, access }) => {
     const { namespace = '' } = holder.metadata;
     const isService = isKind<KubeObject>(holder, services);
     const lacks = ({ apiVersion, plural }: Resource<KubeObject>) => {
       const rule = { apiGroups: [splitApiVersion(apiVersion).group], resources: [plural], verbs: ['create'] };
-      return excess([rule], namespace, judging);
+      return excess([rule], namespace, facts);
     };
-    const missing = lacks(judging.resourceOf(holder) ?? pods);
+    const missing = lacks(facts.resourceOf(holder) ?? pods);
     if (missing.length === 0) return [];
-    if (!isService && (lacks(pods).length === 0 || isMarkedPrivileged(namespace, judging))) return [];
+    if (!isService && (lacks(pods).length === 0 || isMarkedPrivileged(namespace, facts))) return [];
 
     const subject =
       object === holder ? describe(object) : `${describe(object)} is read by ${describe(holder)}, which`;
@@ -107,14 +107,14 @@ export function hostBreaches(judging: Judging): Breach[] {
 }
 
 /** The label is an admin's decision only where the policy keeps the team's operators from setting it. */
-function isMarkedPrivileged(namespace: string, judging: Judging): boolean {
+function isMarkedPrivileged(namespace: string, facts: PolicyFacts): boolean {
   const mayRelabel = ['namespaces', 'namespaces/status', 'namespaces/finalize'].some((resource) =>
     ['patch', 'update'].some((verb) => {
       const rule = { apiGroups: [''], resources: [resource], resourceNames: [namespace], verbs: [verb] };
-      return excess([rule], namespace, judging).length === 0;
+      return excess([rule], namespace, facts).length === 0;
     }),
   );
-  return judging.podSecurityOf(namespace) === 'privileged' && !mayRelabel && !isLapsed(judging.policy);
+  return facts.podSecurityOf(namespace) === 'privileged' && !mayRelabel && !isLapsed(facts.policy);
 }
 
 /** It reads as leniently as the writer, which corrects the case of a field's name and the quoting of its value. */

@@ -15,12 +15,12 @@ import { fieldOf } from '../../meta/strings.ts';
 import { convertsByWebhook } from '../crd/versions.ts';
 import { isAmbiguous } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
-import { accountBreaches } from './accounts.ts';
-import type { Breach } from './breach.ts';
-import { grantBreaches } from './grants.ts';
-import { hostBreaches } from './hosts.ts';
-import type { Judging } from './judging.ts';
-import { webhookBreaches } from './webhooks.ts';
+import { accountViolations } from './accounts.ts';
+import type { PolicyFacts } from './facts.ts';
+import { grantViolations } from './grants.ts';
+import { hostViolations } from './hosts.ts';
+import type { Violation } from './violation.ts';
+import { webhookViolations } from './webhooks.ts';
 
 /** What the bundles of OLM may ship in a namespace, and what runs an operator. */
 const ORDINARY_KINDS = new Set([
@@ -42,58 +42,60 @@ const ORDINARY_KINDS = new Set([
 ]);
 const KUBERNETES_GROUP = /(^|\.)((k8s|kubernetes|operator-steward)\.io|operators\.coreos\.com)$/;
 
-export function objectBreaches(judging: Judging): Breach[] {
+export function objectViolations(facts: PolicyFacts): Violation[] {
   return [
-    ...grantBreaches(judging),
-    ...accountBreaches(judging),
-    ...hostBreaches(judging),
-    ...judging.objects.flatMap((object) => breachesOf(object, judging)),
+    ...grantViolations(facts),
+    ...accountViolations(facts),
+    ...hostViolations(facts),
+    ...facts.objects.flatMap((object) => violationsOf(object, facts)),
   ];
 }
 
-function breachesOf(object: Manifest, judging: Judging): Breach[] {
-  const breach = (needs: Breach['needs']) => [{ objects: [object], needs }];
+function violationsOf(object: Manifest, facts: PolicyFacts): Violation[] {
+  const violation = (needs: Violation['needs']) => [{ objects: [object], needs }];
   const { metadata, ...body } = object;
   const isRbac = isRole(object) || isRoleBinding(object);
   const givesPower = isRbac || isWebhookConfiguration(object);
-  const isTeamsCrd = !judging.isCurated && isKind<KubeObject>(object, crds);
+  const isTeamsCrd = !facts.isCurated && isKind<KubeObject>(object, crds);
   if ((givesPower || isTeamsCrd) && isAmbiguous(body)) {
-    return breach(`${describe(object)} has two fields that differ only in case. Remove one.`);
+    return violation(`${describe(object)} has two fields that differ only in case. Remove one.`);
   }
-  if (givesPower && isKept(object) && !judging.isAsPublished(object)) {
-    return breach(`${describe(object)} would outlive the operator. Remove its label ${KEEP_LABEL}.`);
+  if (givesPower && isKept(object) && !facts.isAsPublished(object)) {
+    return violation(`${describe(object)} would outlive the operator. Remove its label ${KEEP_LABEL}.`);
   }
   if (isRbac) {
-    const isAway = metadata.namespace !== undefined && !judging.isTeams(metadata.namespace);
-    return isAway && !judging.isCurated
-      ? breach(`${describe(object)} is outside the team's namespaces.`)
+    const isAway = metadata.namespace !== undefined && !facts.isTeams(metadata.namespace);
+    return isAway && !facts.isCurated
+      ? violation(`${describe(object)} is outside the team's namespaces.`)
       : [];
   }
-  if (isKind(object, crds)) return judging.isCurated ? [] : crdFaults(object, judging).flatMap(breach);
+  if (isKind(object, crds)) return facts.isCurated ? [] : crdFaults(object, facts).flatMap(violation);
 
   if (!metadata.namespace) {
-    const { clusterObjects = [] } = judging.policy.spec;
+    const { clusterObjects = [] } = facts.policy.spec;
     if (clusterObjects.includes(object.kind) || clusterObjects.includes(groupKindOf(object))) return [];
-    return isWebhookConfiguration(object) ? webhookBreaches(object, judging) : breach({ kind: object.kind });
+    return isWebhookConfiguration(object)
+      ? webhookViolations(object, facts)
+      : violation({ kind: object.kind });
   }
-  const isAtHome = judging.isTeams(metadata.namespace);
-  const isOwnKind = definitionOf(object, judging.crds) !== undefined;
-  const resource = judging.resourceOf(object);
+  const isAtHome = facts.isTeams(metadata.namespace);
+  const isOwnKind = definitionOf(object, facts.crds) !== undefined;
+  const resource = facts.resourceOf(object);
   if (!resource || (isAtHome && (isOwnKind || ORDINARY_KINDS.has(groupKindOf(object))))) return [];
 
   // Anything else is written only where the operator itself might be allowed to write it.
-  const { namespaced = [], cluster = [] } = judging.policy.spec.permissions ?? {};
+  const { namespaced = [], cluster = [] } = facts.policy.spec.permissions ?? {};
   const create = {
     apiGroups: [splitApiVersion(object.apiVersion).group],
     resources: [resource.plural],
     verbs: ['create'],
   };
   const rules = uncovered([create], isAtHome ? [...namespaced, ...cluster] : cluster);
-  return rules.length > 0 ? breach({ level: isAtHome ? 'namespaced' : 'cluster', rules }) : [];
+  return rules.length > 0 ? violation({ level: isAtHome ? 'namespaced' : 'cluster', rules }) : [];
 }
 
 /** The roles for a CRD's users would open a namesake that is built in, and its webhook is called by the API server. */
-function crdFaults(crd: Crd, { scope: { namespace }, aggregatedGroups }: Judging): string[] {
+function crdFaults(crd: Crd, { scope: { namespace }, aggregatedGroups }: PolicyFacts): string[] {
   const { metadata, spec } = crd;
   const callsHome =
     convertsByWebhook(crd) && spec.conversion?.webhook?.clientConfig?.service?.namespace === namespace;

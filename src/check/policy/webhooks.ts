@@ -6,8 +6,8 @@ import { describe } from '../../meta/resource.ts';
 import { fieldOf } from '../../meta/strings.ts';
 import { listAt, textsAt } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
-import type { Breach } from './breach.ts';
-import type { Judging } from './judging.ts';
+import type { PolicyFacts } from './facts.ts';
+import type { Violation } from './violation.ts';
 
 const READ_AND_CHANGE = ['get', 'update'];
 const STEWARDS_WRITES = ['*', RBAC_GROUP, 'operators.coreos.com', 'operator-steward.io'];
@@ -33,11 +33,11 @@ export function interceptionsOf(webhook: unknown): Interception[] {
   );
 }
 
-export function webhookBreaches(configuration: Manifest, judging: Judging): Breach[] {
-  const { scope, policy } = judging;
+export function webhookViolations(configuration: Manifest, facts: PolicyFacts): Violation[] {
+  const { scope, policy } = facts;
   const objects = [configuration];
   const verbs = configuration.kind === mutatingWebhooks.kind ? READ_AND_CHANGE : ['get'];
-  return listAt(configuration, 'webhooks').flatMap((webhook): Breach[] => {
+  return listAt(configuration, 'webhooks').flatMap((webhook): Violation[] => {
     const target = fieldOf(webhook, 'clientConfig');
     if (fieldOf(target, 'url') || fieldOf(fieldOf(target, 'service'), 'namespace') !== scope.namespace) {
       return [
@@ -56,7 +56,7 @@ export function webhookBreaches(configuration: Manifest, judging: Judging): Brea
       ];
     }
     const reach: PolicyRule[] = interceptionsOf(webhook)
-      .filter((interception) => !isScoped(webhook, judging) || !staysInScope(interception, judging))
+      .filter((interception) => !isScoped(webhook, facts) || !staysInScope(interception, facts))
       .map(({ group, plural }) => ({ apiGroups: [group], resources: [plural], verbs }));
     const rules = uncovered(reach, policy.spec.permissions?.cluster ?? []);
     return rules.length > 0 ? [{ objects, needs: { level: 'cluster', rules } }] : [];
@@ -64,15 +64,15 @@ export function webhookBreaches(configuration: Manifest, judging: Judging): Brea
 }
 
 /** What it takes to convert a CRD's objects for others than the team. */
-export function conversionBreaches(crd: Crd, { spec }: TeamPolicy): Breach[] {
+export function conversionViolations(crd: Crd, { spec }: TeamPolicy): Violation[] {
   const reach = { apiGroups: [crd.spec.group], resources: [crd.spec.names.plural], verbs: READ_AND_CHANGE };
   const rules = uncovered([reach], spec.permissions?.cluster ?? []);
   return rules.length > 0 ? [{ objects: [crd], needs: { level: 'cluster', rules } }] : [];
 }
 
-function isScoped(webhook: unknown, judging: Judging): boolean {
-  const { selector, targets } = judging.scope;
-  if (!targets.every((target) => judging.isTeams(target))) return false;
+function isScoped(webhook: unknown, facts: PolicyFacts): boolean {
+  const { selector, targets } = facts.scope;
+  if (!targets.every((target) => facts.isTeams(target))) return false;
   const labels = fieldOf(fieldOf(webhook, 'namespaceSelector'), 'matchLabels') as
     Record<string, unknown> | undefined;
   const wanted = Object.entries(selector?.matchLabels ?? {});
@@ -80,6 +80,6 @@ function isScoped(webhook: unknown, judging: Judging): boolean {
 }
 
 /** A namespace selector does not hold back cluster-scoped objects. */
-function staysInScope({ group, plural, onlyNamespaced }: Interception, judging: Judging): boolean {
-  return onlyNamespaced || judging.isNamespaced(group, plural);
+function staysInScope({ group, plural, onlyNamespaced }: Interception, facts: PolicyFacts): boolean {
+  return onlyNamespaced || facts.isNamespaced(group, plural);
 }

@@ -1,10 +1,10 @@
-import type { Errand, Outcome } from '../../operate/model.ts';
+import type { Operation, Outcome } from '../../client/model.ts';
 import type { Activity } from '../protocol.ts';
 import { useAction } from './api.ts';
 import { Glyph } from './parts/glyph.tsx';
 import { type Tone, TONE_GLYPHS } from './parts/states.tsx';
 
-const GOALS: Record<Errand['goal'], string> = {
+const GOALS: Record<Operation['goal'], string> = {
   Install: 'Install',
   Upgrade: 'Upgrade',
   Approve: 'Approval',
@@ -27,12 +27,12 @@ export function Activities({ activities }: { activities: Activity[] }) {
   const dismissal = useAction('dismiss');
   return (
     <section className="activities" aria-label="Activity" aria-live="polite">
-      {activities.map(({ id, errand, progress, outcome }) => (
+      {activities.map(({ id, operation, progress, outcome }) => (
         <div key={id} className={outcome ? TONES[outcome.result] : 'plain'}>
           {outcome ? <Glyph name={TONE_GLYPHS[TONES[outcome.result]]} /> : <span className="spinner" />}
           <div>
             <strong>
-              {GOALS[errand.goal]} of {errand.name} in {errand.namespace}
+              {GOALS[operation.goal]} of {operation.name} in {operation.namespace}
             </strong>
             <p>{outcome ? [outcome.message, outcome.advice].join(' ') : progress}</p>
             {outcome?.notices?.map(({ message }) => (

@@ -1,7 +1,7 @@
 // What a page shows is in its address, so that links, Back and reloading all work.
 import { navigate, useSearch } from 'wouter/use-browser-location';
 import type { PackageSummary } from '../../browse/model.ts';
-import type { OperatorName } from '../../operate/model.ts';
+import type { OperatorName } from '../../client/model.ts';
 
 type Query = Record<string, string | string[] | undefined>;
 

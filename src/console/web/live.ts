@@ -1,7 +1,7 @@
 // One stream tells the page of every change in the cluster.
 import pLimit from 'p-limit';
 import { createContext, use, useEffect, useState } from 'react';
-import type { Fleet } from '../../operate/model.ts';
+import type { Fleet } from '../../client/model.ts';
 import { messageOf } from '../../text/errors.ts';
 import type { News, Session } from '../protocol.ts';
 import { useAddress } from './address.ts';

@@ -1,15 +1,20 @@
 // Has each CatalogSource read, again whenever it may have changed, and says how that went.
-import { type CatalogSource, type CatalogSourceStatus } from '../../api/catalog-source.ts';
+import type { Context } from '../../actions/context.ts';
+import type { CatalogSource, CatalogSourceStatus } from '../../api/catalog-source.ts';
 import type { Candidacy } from '../../kube/candidacy.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { ContentCache } from '../../sources/cache.ts';
-import type { Context } from '../context.ts';
+import { templatingOf } from '../../state/catalogs/image-template.ts';
+import {
+  identityOfSource,
+  managersAccess,
+  openSource,
+  type SourceSettings,
+} from '../../state/catalogs/source.ts';
 import { writeStatus } from '../status.ts';
 import { onEither } from '../triggers.ts';
-import { templatingOf } from './image-template.ts';
 import { Loader } from './loader.ts';
-import { identityOf, managersMeans, openSource, type SourceSettings } from './opening.ts';
 import { pollingOf } from './polling.ts';
 import { Share } from './shares.ts';
 import { statusOf } from './status.ts';
@@ -75,7 +80,7 @@ export function catalogSourceController(
   function loaderFor(key: string, object: CatalogSource | undefined): Loader | undefined {
     let entry = opened.get(key);
     const share = object && shareOf(object);
-    if (entry && (entry.identity !== (object && identityOf(object)) || entry.share !== share)) {
+    if (entry && (entry.identity !== (object && identityOfSource(object)) || entry.share !== share)) {
       entry.loader.close();
       opened.delete(key);
       entry = undefined;
@@ -84,11 +89,11 @@ export function catalogSourceController(
 
     const secrets = JSON.stringify(object.spec.secrets ?? []);
     const open = () =>
-      openSource(object, { ...managersMeans(object, settings, context), cache: share ?? cache });
+      openSource(object, { ...managersAccess(object, settings, context), cache: share ?? cache });
     const loader =
       entry?.loader ?? new Loader({ open, log, inTurn: share?.inTurn, onChange: () => queue.add(key) });
     if (entry?.secrets !== secrets) loader.invalidate();
-    opened.set(key, { identity: identityOf(object), secrets, share, loader });
+    opened.set(key, { identity: identityOfSource(object), secrets, share, loader });
     return loader;
   }
 

@@ -4,8 +4,8 @@ import { backoffDelay } from '../../kube/timing.ts';
 import { timestamp } from '../../meta/conditions.ts';
 import { AccessRefused } from '../../sources/access.ts';
 import { type Source, SourceError } from '../../sources/source.ts';
+import type { CatalogReading } from '../../state/catalogs/catalogs.ts';
 import { messageOf } from '../../text/errors.ts';
-import type { Reading } from '../catalogs.ts';
 
 const BACKOFF = { initial: 500, max: 30_000 };
 /** How long a first load may take before what an earlier process loaded is served. */
@@ -17,13 +17,13 @@ export interface LoaderOptions {
   /** Called at the end of each load, and when another is due. */
   onChange: () => void;
   /** Runs a reading when it is this catalog's turn. Absent: at once. */
-  inTurn?: (read: () => Promise<Reading>) => Promise<Reading>;
+  inTurn?: (read: () => Promise<CatalogReading>) => Promise<CatalogReading>;
   log: Logger;
 }
 
 export class Loader {
   /** Absent until there is content, or the first load has failed. It stays the same object while nothing is new. */
-  reading?: Reading;
+  reading?: CatalogReading;
   isInvalid = false;
   /** When the source last answered. */
   lastAnswer?: string;
@@ -74,7 +74,7 @@ export class Loader {
     if (!this.#stop.signal.aborted) this.#options.onChange();
   }
 
-  async #read(): Promise<Reading> {
+  async #read(): Promise<CatalogReading> {
     const { signal } = this.#stop;
     signal.throwIfAborted();
     if (!this.#source) {
@@ -98,11 +98,11 @@ export class Loader {
     this.#options.onChange();
   }
 
-  async #restore(): Promise<Reading['snapshot']> {
+  async #restore(): Promise<CatalogReading['snapshot']> {
     return this.#source?.restore?.(this.#stop.signal).catch(() => undefined);
   }
 
-  async #recover(err: unknown): Promise<Reading> {
+  async #recover(err: unknown): Promise<CatalogReading> {
     const { signal } = this.#stop;
     const trouble = messageOf(err);
     if (signal.aborted || err instanceof AccessRefused) return { trouble };

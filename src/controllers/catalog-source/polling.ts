@@ -1,7 +1,7 @@
 // When a catalog is looked at again.
 import type { CatalogSource } from '../../api/catalog-source.ts';
+import { kindOfSource } from '../../state/catalogs/source.ts';
 import { truncate } from '../../text/prose.ts';
-import { kindOf } from './opening.ts';
 
 const UNITS: Record<string, number> = {
   h: 3_600_000,
@@ -25,7 +25,7 @@ export interface Polling {
 }
 
 export function pollingOf({ spec }: CatalogSource): Polling {
-  const kind = kindOf(spec);
+  const kind = kindOfSource(spec);
   const written = spec.updateStrategy?.registryPoll?.interval;
   if (kind !== 'image' && kind !== 'address') return {};
   if (!written) return kind === 'address' ? { interval: ADDRESS_MS } : {};

@@ -3,11 +3,11 @@ import { progressOf, type Reason } from '../../api/reasons.ts';
 import type { CatalogProblem } from '../../catalog/model.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { dated, timestamp } from '../../meta/conditions.ts';
+import { kindOfSource, locationOf } from '../../state/catalogs/source.ts';
 import { countOf, truncate } from '../../text/prose.ts';
 import { withoutLogin } from '../../text/secrets.ts';
 import { withUpdateTime } from '../status.ts';
 import type { Loader } from './loader.ts';
-import { kindOf, locationOf } from './opening.ts';
 import { pollingOf } from './polling.ts';
 
 const PROBLEMS_SHOWN = 25;
@@ -49,7 +49,7 @@ export function statusOf(
       lastConnect: wasSo ? previous.connectionState?.lastConnect : timestamp(),
     },
     conditions: dated(conditions, previous?.conditions) as CatalogSourceStatus['conditions'],
-    catalogRoot: packages && kindOf(spec) === 'directory' ? catalogRoot : undefined,
+    catalogRoot: packages && kindOfSource(spec) === 'directory' ? catalogRoot : undefined,
     packages: packages?.size,
     problems: problems.length > 0 ? problems.slice(0, PROBLEMS_SHOWN).map(shortened) : undefined,
   };
@@ -60,7 +60,7 @@ function faultOf(
   { reading, isInvalid }: Progress,
 ): { reason: Reason; message: string } | undefined {
   if (reading?.trouble !== undefined) {
-    const usual = kindOf(object.spec) === 'configMap' ? 'ConfigMapError' : 'RegistryServerError';
+    const usual = kindOfSource(object.spec) === 'configMap' ? 'ConfigMapError' : 'RegistryServerError';
     const comfort = reading.snapshot ? ' The last good content is still served.' : '';
     return {
       reason: isInvalid ? 'SpecInvalidError' : usual,
@@ -76,7 +76,7 @@ function faultOf(
 /** The fields that belong to one kind of source. */
 function detailsOf(object: CatalogSource, { reading, lastAnswer }: Progress): CatalogSourceStatus {
   const { metadata, spec, status: previous } = object;
-  const kind = kindOf(spec);
+  const kind = kindOfSource(spec);
   const version = reading?.snapshot?.version;
   if (!version) return {};
   const registryService = {

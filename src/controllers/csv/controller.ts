@@ -1,27 +1,27 @@
 // Reconciles one ClusterServiceVersion, from its first check to the removal of its objects.
+import type { Context } from '../../actions/context.ts';
+import { clearAway, retire, withFinalizer } from '../../actions/finalize.ts';
+import { completeReinstall } from '../../actions/reinstall.ts';
+import { keepUp, narrow, type Upkeep } from '../../actions/sync.ts';
+import { Blocker } from '../../api/blocker.ts';
 import type { CsvStatus } from '../../api/csv-status.ts';
 import type { Csv } from '../../api/csv.ts';
-import { Refusal } from '../../api/refusal.ts';
-import { predecessorsOf, rollbackOf, rolledBackTo, successorsOf } from '../../install/lineage.ts';
-import { completeReinstall } from '../../install/reinstall.ts';
-import { isMet } from '../../install/requirements.ts';
-import { graceLeft } from '../../install/restored.ts';
-import { revisionOf } from '../../install/revisions.ts';
+import { AFTER_THE_RUSH } from '../../kube/backpressure.ts';
 import { hasStatus, isAbort } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/queue.ts';
+import { healthDeadlineOf } from '../../lifecycle/health-deadline.ts';
+import { hasSteppedDown, refused, statusOf, timeLeft, type Verdict } from '../../lifecycle/status/csv.ts';
 import { crds } from '../../meta/builtin.ts';
 import { parseKey } from '../../meta/object.ts';
+import { predecessorsOf, rollbackOf, rolledBackTo, successorsOf } from '../../state/lineage.ts';
+import { isMet } from '../../state/requirements.ts';
+import { graceLeft } from '../../state/restored.ts';
+import { revisionOf } from '../../state/revisions.ts';
+import { subscriptionOf } from '../../state/subscriptions.ts';
 import { messageOf } from '../../text/errors.ts';
-import type { Context } from '../context.ts';
-import { healthDeadlineOf } from '../rollback/trial.ts';
-import { AFTER_THE_RUSH } from '../rush.ts';
 import { writeStatus } from '../status.ts';
-import { subscriptionOf } from '../subscription/links.ts';
 import { lookAgain } from '../triggers.ts';
-import { hasSteppedDown, refused, statusOf, timeLeft, type Verdict } from './phase.ts';
 import { repairWhileDeleted } from './repair-while-deleted.ts';
-import { clearAway, retire, withFinalizer } from './retirement.ts';
-import { keepUp, narrow, type Upkeep } from './upkeep.ts';
 import { watchForCsvs } from './watches.ts';
 
 /** A new CRD is established within moments. Reporting that wait would only cost a write and an Event. */
@@ -35,7 +35,7 @@ export function csvController(context: Context): WorkQueue {
     concurrency: 24,
     log: context.log,
     tenantOf: context.cluster.teamOf,
-    reconcile: (key) => context.locks.holding([key], () => reconcile(key, context)),
+    reconcile: (key) => context.locks.withLocks([key], () => reconcile(key, context)),
   });
   watchForCsvs(queue, context);
   return queue;
@@ -75,9 +75,9 @@ async function reconcile(key: string, context: Context): Promise<{ retryIn: numb
 }
 
 async function handOver(csv: Csv, successors: Csv[], context: Context): Promise<void> {
-  const heir = successors.at(-1);
+  const successor = successors.at(-1);
   const name = successors[0]?.metadata.name;
-  if (heir && hasTakenOver(heir, context) && predecessorsOf(csv, context.cluster).length === 0) {
+  if (successor && hasTakenOver(successor, context) && predecessorsOf(csv, context.cluster).length === 0) {
     const message = `${name} has taken over.`;
     // The phase would stand only for the moment that retiring takes, so in a rush the Event alone tells of it.
     const isUntold = context.rush.isOn && hasSteppedDown(csv);
@@ -95,11 +95,12 @@ async function handOver(csv: Csv, successors: Csv[], context: Context): Promise<
 }
 
 /** A version that is rolled back is nothing to fall back on, so it goes even if the earlier one fails too. */
-function hasTakenOver(heir: Csv, { cluster }: Context): boolean {
-  const { phase } = heir.status ?? {};
-  const isApplied = revisionOf(heir.metadata, cluster)?.spec.state === 'Applied';
+function hasTakenOver(successor: Csv, { cluster }: Context): boolean {
+  const { phase } = successor.status ?? {};
+  const isApplied = revisionOf(successor.metadata, cluster)?.spec.state === 'Applied';
   return (
-    phase === 'Succeeded' || (phase === 'Failed' && isApplied && rolledBackTo(heir, cluster) !== undefined)
+    phase === 'Succeeded' ||
+    (phase === 'Failed' && isApplied && rolledBackTo(successor, cluster) !== undefined)
   );
 }
 
@@ -108,7 +109,7 @@ async function setback(error: unknown, found: Csv, context: Context): Promise<Up
   const { cluster } = context;
   const latest = cluster.csvs.get(found.metadata);
   const csv = latest && latest.metadata.uid === found.metadata.uid ? latest : found;
-  if (error instanceof Refusal) return { csv, verdict: refused(error) };
+  if (error instanceof Blocker) return { csv, verdict: refused(error) };
   const isRoutine = hasStatus(error, 409) || isAbort(error, cluster.signal);
   if (!isRoutine && [undefined, 'Pending', 'Installing'].includes(csv.status?.phase)) {
     await conclude(

@@ -1,15 +1,15 @@
+import type { Context } from '../../actions/context.ts';
+import type { Convergence } from '../../actions/sync-objects.ts';
 import type { Csv } from '../../api/csv.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { Scope } from '../../api/scope.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
-import type { Convergence } from '../../install/converge.ts';
-import { inventoryOf } from '../../install/inventory.ts';
-import { bundleFromCsv } from '../../install/without-bundle.ts';
 import { describe } from '../../meta/resource.ts';
+import { bundleFromCsv } from '../../plan/without-bundle.ts';
 import { SourceError } from '../../sources/source.ts';
-import { NotPulled } from '../catalog-source/bundle-pulls.ts';
-import type { Context } from '../context.ts';
-import { overridesOf, subscriptionOf } from '../subscription/links.ts';
+import { NotPulled } from '../../state/catalogs/bundle-pulls.ts';
+import { inventoryOf } from '../../state/inventory.ts';
+import { overridesOf, subscriptionOf } from '../../state/subscriptions.ts';
 
 /** Absent if its bundle is unavailable and has not been applied in full, so that the CSV alone would give too little. */
 export async function convergenceOf(

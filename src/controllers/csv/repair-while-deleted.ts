@@ -1,18 +1,18 @@
 // Keeps an operator repaired while its CSV, which is to be made again, cannot finish being deleted.
-import { asRefusal } from '../../api/refusal.ts';
-import { converge } from '../../install/converge.ts';
-import { inventoryOf } from '../../install/inventory.ts';
-import { rollbackOf, successorsOf } from '../../install/lineage.ts';
-import { deletionOverdueIn } from '../../install/reinstall.ts';
-import { revisionOf } from '../../install/revisions.ts';
-import { retainedScope } from '../../install/scopes.ts';
+import type { Context } from '../../actions/context.ts';
+import { deletionOverdueIn } from '../../actions/reinstall.ts';
+import { converge } from '../../actions/sync-objects.ts';
+import { narrow } from '../../actions/sync.ts';
+import { asBlocker } from '../../api/blocker.ts';
+import { hasSteppedDown } from '../../lifecycle/status/csv.ts';
 import type { ObjectName } from '../../meta/object.ts';
-import type { Context } from '../context.ts';
-import { subscriptionOf } from '../subscription/links.ts';
+import { inventoryOf } from '../../state/inventory.ts';
+import { rollbackOf, successorsOf } from '../../state/lineage.ts';
+import { revisionOf } from '../../state/revisions.ts';
+import { retainedScope } from '../../state/scopes.ts';
+import { subscriptionOf } from '../../state/subscriptions.ts';
 import { lookAgain } from '../triggers.ts';
 import { convergenceOf } from './convergence.ts';
-import { hasSteppedDown } from './phase.ts';
-import { narrow } from './upkeep.ts';
 
 export async function repairWhileDeleted(
   name: ObjectName,
@@ -33,7 +33,7 @@ export async function repairWhileDeleted(
   const scope =
     !isReplaced && !subscriptionOf(csv, context)?.spec.suspend && retainedScope(csv, inventory, cluster);
   const work = scope && (await convergenceOf(csv, revision, scope, context));
-  const outcome = work && (await converge(work, context).catch(asRefusal));
+  const outcome = work && (await converge(work, context).catch(asBlocker));
   if (outcome instanceof Error) context.events.emit(csv, 'Warning', outcome.reason, outcome.message);
   if (!outcome || outcome instanceof Error) await narrow(csv, context);
   // A deleted CSV gets no status, so the timer stands in for all that a status would schedule, such as a renewal.

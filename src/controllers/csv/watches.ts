@@ -1,21 +1,21 @@
 // Which CSVs each change in the cluster matters to.
+import type { Context } from '../../actions/context.ts';
 import type { Csv } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { inventoryOf } from '../../install/inventory.ts';
-import { followersOf, predecessorsOf, rolledBackTo, successorsOf } from '../../install/lineage.ts';
-import { csvKeyOf, revisionOf } from '../../install/revisions.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
+import { hasSteppedDown } from '../../lifecycle/status/csv.ts';
 import { isRole } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, isKind } from '../../meta/resource.ts';
-import { hidesGlobalCatalogs } from '../catalogs.ts';
-import type { Context } from '../context.ts';
-import { standsFor } from '../subscription/links.ts';
+import { hidesGlobalCatalogs } from '../../state/catalogs/catalogs.ts';
+import { inventoryOf } from '../../state/inventory.ts';
+import { followersOf, predecessorsOf, rolledBackTo, successorsOf } from '../../state/lineage.ts';
+import { csvKeyOf, revisionOf } from '../../state/revisions.ts';
+import { subscribesTo } from '../../state/subscriptions.ts';
 import { onEither } from '../triggers.ts';
-import { hasSteppedDown } from './phase.ts';
 
 export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, health }: Context): void {
   const { csvs, revisions } = cluster;
@@ -117,7 +117,7 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
     const sides = [current, previous].filter((side) => side !== undefined);
     // A neighbour that is in trouble may be waiting for this one's operator to leave.
-    const isConcerned = (csv: Csv) => isInTrouble(csv) || sides.some(standsFor(csv, cluster));
+    const isConcerned = (csv: Csv) => isInTrouble(csv) || sides.some(subscribesTo(csv, cluster));
     revisit(csvs.inNamespace(namespace).filter(isConcerned));
     // A revision that was planned for this Subscription may now be abandoned, and its history idle.
     if (!current || current.metadata.deletionTimestamp)

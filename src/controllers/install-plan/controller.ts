@@ -1,26 +1,26 @@
 // Decides when an InstallPlan gets a pass, and what becomes of one that is refused.
-import { type InstallPlan, objectionTo } from '../../api/install-plan.ts';
+import type { Context } from '../../actions/context.ts';
+import { Blocker } from '../../api/blocker.ts';
+import { failedConditionOf, type InstallPlan } from '../../api/install-plan.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
-import { Refusal } from '../../api/refusal.ts';
+import { CrdBusy, UnsafeCrds } from '../../apply/crd/review.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { CrdBusy, UnsafeCrds } from '../../install/crd-upgrades.ts';
-import { openPlans } from '../../install/lineage.ts';
+import { AFTER_THE_RUSH } from '../../kube/backpressure.ts';
 import { hasStatus, isAbort } from '../../kube/errors.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
+import { adviceOn } from '../../plan/crd-advice.ts';
+import { subscriptionFor } from '../../plan/planner.ts';
 import { SourceError } from '../../sources/source.ts';
+import { StillPulling } from '../../state/catalogs/bundle-pulls.ts';
+import { openPlans } from '../../state/lineage.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
-import { StillPulling } from '../catalog-source/bundle-pulls.ts';
-import type { Context } from '../context.ts';
-import { AFTER_THE_RUSH } from '../rush.ts';
+import { type Followup, followupOf, vigilantQueue } from '../controller.ts';
 import { lookAgain, onEither } from '../triggers.ts';
-import { type Followup, followupOf, vigilantQueue } from '../vigils.ts';
-import { adviceOn } from './advice.ts';
-import { subscriptionFor } from './arrivals.ts';
 import { PlanRun } from './run.ts';
 
 export function installPlanController(context: Context): WorkQueue {
@@ -62,23 +62,23 @@ async function setback(error: unknown, plan: InstallPlan, run: PlanRun, context:
     await run.conclude({ phase: 'Installing', message: error.message });
     return lookAgain(plan.status?.startTime);
   }
-  const refusal = error instanceof SourceError ? new Refusal('InstallComponentFailed', error.message) : error;
-  if (refusal instanceof Refusal) {
-    const advice = refusal instanceof UnsafeCrds ? adviceOn(refusal, run.steps, plan, context) : [];
+  const blocker = error instanceof SourceError ? new Blocker('InstallComponentFailed', error.message) : error;
+  if (blocker instanceof Blocker) {
+    const advice = blocker instanceof UnsafeCrds ? adviceOn(blocker, run.steps, plan, context) : [];
     const { namespace, name } = plan.metadata;
-    const whole = refusal.remedy
+    const whole = blocker.missingRights
       ? [
           `To see all that is missing: kubectl -n ${namespace} get installplan ${name} -o jsonpath='{.status.missingRights}'`,
         ]
       : [];
-    const message = [truncate(refusal.message, 3200), ...advice, ...whole].join(' ');
-    const objection = { reason: refusal.reason, message, remedy: refusal.remedy };
+    const message = [truncate(blocker.message, 3200), ...advice, ...whole].join(' ');
+    const objection = { reason: blocker.reason, message, missingRights: blocker.missingRights };
     await run.conclude(
       run.wait
         ? { phase: 'RequiresApproval', message: run.wait.message, objection }
         : { phase: 'Failed', message: objection.message, objection },
     );
-    return followupOf(refusal, objectionTo(plan)?.lastTransitionTime);
+    return followupOf(blocker, failedConditionOf(plan)?.lastTransitionTime);
   }
   if (!run.wait && !hasStatus(error, 409) && !isAbort(error, context.cluster.signal)) {
     await run.conclude({ phase: 'Installing', message: `Trying again after: ${messageOf(error)}` });
@@ -98,7 +98,7 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
         .filter(({ spec }) => spec.clusterServiceVersionNames.includes(csv)),
     );
   const revisitRefused = (...reasons: string[]) =>
-    revisit(cluster.plans.list().filter((plan) => reasons.includes(objectionTo(plan)?.reason ?? '')));
+    revisit(cluster.plans.list().filter((plan) => reasons.includes(failedConditionOf(plan)?.reason ?? '')));
   const conflicts = [
     'OwnerConflict',
     'CRDUpgradeUnsafe',
@@ -114,7 +114,7 @@ function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
       plan && [
         plan.metadata.generation,
         bundlesOf(plan).length,
-        plan.status?.migration ? undefined : objectionTo(plan)?.reason,
+        plan.status?.migration ? undefined : failedConditionOf(plan)?.reason,
       ];
     const isNews = !sameJson(view(current), view(previous)) || !current?.status;
     if (isNews) queue.add(keyOf((current ?? previous)?.metadata ?? { name: '' }));

@@ -1,22 +1,27 @@
 // One pass over an InstallPlan: checks all of it, then begins its bundles, dependencies first.
+import type { Context } from '../../actions/context.ts';
+import { Blocker } from '../../api/blocker.ts';
 import { type InstallPlan, installPlans, type MigrationStatus, type Step } from '../../api/install-plan.ts';
 import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
 import { isWaiting } from '../../api/reasons.ts';
-import { Refusal } from '../../api/refusal.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { nextOpening } from '../../check/windows.ts';
-import { type Arrival, begin, crdUpgradesOf } from '../../install/arrival.ts';
-import { openPlans } from '../../install/lineage.ts';
-import { preflight } from '../../install/preflight.ts';
-import { birthmarkOf } from '../../install/restored.ts';
-import { revisionOf } from '../../install/revisions.ts';
+import { type Findings, type Outcome, statusOf, stepsOf } from '../../lifecycle/status/install-plan.ts';
 import { timestamp } from '../../meta/conditions.ts';
 import { stamped } from '../../meta/object.ts';
-import type { Context } from '../context.ts';
+import { addReplacedTo, changeOf } from '../../plan/diff.ts';
+import {
+  arrivalOf,
+  dependencySubscription,
+  subscriptionDeleted,
+  subscriptionFor,
+} from '../../plan/planner.ts';
+import { preflight } from '../../plan/preflight.ts';
+import { type Arrival, begin, crdUpgradesOf } from '../../plan/release.ts';
+import { openPlans } from '../../state/lineage.ts';
+import { namespaceUidOf } from '../../state/restored.ts';
+import { revisionOf } from '../../state/revisions.ts';
 import { writeStatus } from '../status.ts';
-import { arrivalOf, dependencySubscription, subscriptionDeleted, subscriptionFor } from './arrivals.ts';
-import { addReplacedTo, changeOf } from './changes.ts';
-import { type Findings, type Outcome, statusOf, stepsOf } from './status.ts';
 
 const PROGRESS_INTERVAL = 2000;
 
@@ -143,7 +148,7 @@ export class PlanRun {
     const { namespace, uid } = this.#plan.metadata;
     const latest = openPlans(namespace, this.#context.cluster).find(({ metadata }) => metadata.uid === uid);
     if (!latest)
-      throw new Refusal('InstallComponentFailed', 'The plan or its Subscription has been deleted.');
+      throw new Blocker('InstallComponentFailed', 'The plan or its Subscription has been deleted.');
     this.#plan = latest;
     this.#findings.migration = progress;
     this.#reportedAt = total > 0 ? Date.now() : 0;
@@ -176,7 +181,7 @@ export class PlanRun {
     const { cluster } = this.#context;
     if (subscriptionFor(bundle, this.#plan.metadata.namespace, this.#context)) return;
     if (bundle.subscriptions.length > 0) throw subscriptionDeleted(bundle);
-    const annotations = birthmarkOf(this.#plan.metadata.namespace, cluster);
+    const annotations = namespaceUidOf(this.#plan.metadata.namespace, cluster);
     const subscription = stamped(dependencySubscription(bundle, this.#plan), { annotations });
     cluster.subscriptions.record(await cluster.client.create(subscriptions, subscription));
   }

@@ -1,8 +1,8 @@
 import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { hasFinalizer } from '../../install/finalizers.ts';
 import { hasStatus } from '../../kube/errors.ts';
+import { hasFinalizer } from '../../kube/finalizers.ts';
+import type { Cluster } from '../../state/cluster.ts';
 
 /** Gives the Subscription as it then is, or as it was if it is gone. */
 export async function setFinalizer(

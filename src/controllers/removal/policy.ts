@@ -1,8 +1,8 @@
 import { GENERATED_BY_ANNOTATION, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../../api/labels.ts';
 import type { Subscription } from '../../api/subscription.ts';
-import { hasFinalizer } from '../../install/finalizers.ts';
+import { hasFinalizer } from '../../kube/finalizers.ts';
 
-export function policyOf({
+export function deletionPolicyOf({
   metadata,
   spec,
 }: Subscription): NonNullable<Subscription['spec']['deletionPolicy']> {
@@ -14,7 +14,7 @@ export function isUninstalling(subscription: Subscription): boolean {
   return (
     subscription.metadata.deletionTimestamp !== undefined &&
     hasFinalizer(subscription, REMOVAL_FINALIZER) &&
-    policyOf(subscription) !== 'Orphan'
+    deletionPolicyOf(subscription) !== 'Orphan'
   );
 }
 

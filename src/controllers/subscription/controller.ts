@@ -1,22 +1,22 @@
 // Reconciles the Subscriptions of a namespace together, since one's choice can bind another's.
+import type { Context } from '../../actions/context.ts';
 import { allEnded } from '../../all-ended.ts';
-import { asRefusal, Refusal } from '../../api/refusal.ts';
+import { asBlocker, Blocker } from '../../api/blocker.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { topic } from '../../kube/telemetry.ts';
+import { awaitsAdoption, isPaused, isRollingBack } from '../../lifecycle/gate.ts';
+import { resolveNamespace } from '../../plan/resolve.ts';
 import { explain, explainBlocked } from '../../resolve/explain.ts';
 import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
 import { SourceError } from '../../sources/source.ts';
-import { NotPulled, StillPulling } from '../catalog-source/bundle-pulls.ts';
-import type { Context } from '../context.ts';
+import { NotPulled, StillPulling } from '../../state/catalogs/bundle-pulls.ts';
+import { isReinstall, type Subscribed, subscribedBy, subscribedIn } from '../../state/subscriptions.ts';
+import { type Patience, patienceFor, withoutStandIns } from './dependencies.ts';
+import { planGroup, prunePlans } from './plans.ts';
 import { setFinalizer } from '../removal/finalizer.ts';
-import { policyOf } from '../removal/policy.ts';
-import { type Patience, patienceFor, withoutStandIns } from './latecomers.ts';
-import { isReinstall, type Member, memberOf, membersOf } from './links.ts';
+import { deletionPolicyOf } from '../removal/policy.ts';
 import { withMarks } from './marks.ts';
-import { awaitsAdoption, isPaused, isRollingBack } from './pausing.ts';
-import { planGroup, prunePlans } from './planning.ts';
 import { report, type Verdict } from './report.ts';
-import { resolveNamespace } from './resolving.ts';
 import { recallVersion, reinstallWait, restoreWait } from './restoring.ts';
 import { watchForSubscriptions } from './watches.ts';
 
@@ -43,12 +43,12 @@ async function reconcileNamespace(
 ): Promise<{ retryIn: number } | void> {
   const { cluster } = context;
   if (cluster.isTerminating(namespace)) return;
-  for (const member of membersOf(namespace, context)) await recallVersion(member, cluster);
+  for (const member of subscribedIn(namespace, context)) await recallVersion(member, cluster);
   const present = cluster.subscriptions
     .inNamespace(namespace)
     .filter(({ metadata }) => !metadata.deletionTimestamp);
   if (present.length === 0) return;
-  const members = (await withoutStandIns(present, context)).map((found) => memberOf(found, context));
+  const members = (await withoutStandIns(present, context)).map((found) => subscribedBy(found, context));
 
   // A pause may end while this runs, but what was resolved under it says nothing of which plans are wanted.
   const paused = members.filter((member) => isPaused(member, context));
@@ -71,7 +71,7 @@ async function reconcileNamespace(
 
 /** Fills in a verdict for each Subscription that it gets to. One group's error does not stop the others. */
 async function decide(
-  { namespace, members, paused }: { namespace: string; members: Member[]; paused: Member[] },
+  { namespace, members, paused }: { namespace: string; members: Subscribed[]; paused: Subscribed[] },
   verdicts: Map<string, Verdict>,
   patience: Patience,
   context: Context,
@@ -88,9 +88,9 @@ async function decide(
   }
   const attempt = async () => resolveNamespace(members, context.cluster.scopeOf(namespace), context);
   const count = RESOLUTIONS.start();
-  const resolution = await attempt().catch(asRefusal);
-  count({ outcome: resolution instanceof Refusal || resolution.failed.length > 0 ? 'failed' : 'succeeded' });
-  if (resolution instanceof Refusal) {
+  const resolution = await attempt().catch(asBlocker);
+  count({ outcome: resolution instanceof Blocker || resolution.failed.length > 0 ? 'failed' : 'succeeded' });
+  if (resolution instanceof Blocker) {
     const { reason: cause, message } = resolution;
     const obstacle = {
       type: 'ResolutionFailed',
@@ -104,7 +104,8 @@ async function decide(
   const within = ({ subscriptions: names }: { subscriptions: string[] }) =>
     members.filter(({ subscription }) => names.includes(subscription.metadata.name));
   // Halfway through a rollback, what is installed need not fit together.
-  const isInFlux = (inGroup: Member[]) => inGroup.some((member) => isRollingBack(member, context.cluster));
+  const isInFlux = (inGroup: Subscribed[]) =>
+    inGroup.some((member) => isRollingBack(member, context.cluster));
   for (const group of resolution.failed) {
     const verdict = isInFlux(within(group)) ? {} : failedVerdict(group, within(group), namespace, context);
     for (const name of group.subscriptions) verdicts.set(name, verdict);
@@ -135,7 +136,7 @@ async function decide(
 
 function failedVerdict(
   { failure }: FailedGroup,
-  members: Member[],
+  members: Subscribed[],
   namespace: string,
   { catalogs }: Context,
 ): Verdict {
@@ -146,7 +147,7 @@ function failedVerdict(
     : { obstacle: { type: 'ResolutionFailed', reason: failure.reason, message } };
 }
 
-function reinstallAdvice({ subscription: { metadata, status } }: Member): string {
+function reinstallAdvice({ subscription: { metadata, status } }: Subscribed): string {
   return (
     `Subscription ${metadata.name} had ${status?.installedCSV}, so it starts there or at a version that replaces it. ` +
     'To start elsewhere, delete the Subscription and create it again.'
@@ -172,7 +173,7 @@ function resolvedVerdict(
   };
 }
 
-async function conclude(member: Member, verdict: Verdict | undefined, context: Context): Promise<void> {
+async function conclude(member: Subscribed, verdict: Verdict | undefined, context: Context): Promise<void> {
   const { metadata, status } = member.subscription;
   // Just after a start, the status from before it says more than a catalog that is still loading can.
   const isWaiting = verdict?.obstacle !== undefined && !verdict.obstacle.type && !verdict.isOverdue;
@@ -186,7 +187,7 @@ async function conclude(member: Member, verdict: Verdict | undefined, context: C
   if (marked.metadata.generation !== metadata.generation) return;
   // Whoever waits for the status and then deletes the Subscription must get its deletionPolicy.
   const subscription =
-    policyOf(marked) === 'Orphan' ? marked : await setFinalizer(marked, true, context.cluster);
+    deletionPolicyOf(marked) === 'Orphan' ? marked : await setFinalizer(marked, true, context.cluster);
   const later = await report({ ...member, subscription }, verdict, context);
   if (later) verdict.retryIn = Math.min(later.retryIn, verdict.retryIn ?? Infinity);
 }

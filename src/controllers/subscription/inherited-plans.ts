@@ -1,8 +1,8 @@
 // The InstallPlans that OLM left waiting, and those that have come back from a backup.
 import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
 import { bundlesOf, INTENT_ANNOTATION } from '../../api/plan-intent.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { openPlans } from '../../install/lineage.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { openPlans } from '../../state/lineage.ts';
 
 /**
  * Makes OLM's plan for these bundles Steward's own, so that it keeps its name and whatever approval it has.

@@ -1,22 +1,22 @@
 // Gathers where a Subscription stands, writes that to its status, and tells what is new in Events.
+import type { Context } from '../../actions/context.ts';
 import { GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
 import { bundlesOf, isMadeFor } from '../../api/plan-intent.ts';
 import type { Subscription, SubscriptionStatus } from '../../api/subscription.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { windowFaults } from '../../check/windows.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { openPlans } from '../../install/lineage.ts';
-import { revisionOf } from '../../install/revisions.ts';
+import { AFTER_THE_RUSH } from '../../kube/backpressure.ts';
+import { failsForward } from '../../lifecycle/health-deadline.ts';
+import type { Standing } from '../../lifecycle/status/observed-subscription.ts';
+import { statusOf } from '../../lifecycle/status/subscription.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import { sameJson } from '../../meta/hash.ts';
-import type { Context } from '../context.ts';
-import { failsForward } from '../rollback/trial.ts';
-import { AFTER_THE_RUSH } from '../rush.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { openPlans } from '../../state/lineage.ts';
+import { revisionOf } from '../../state/revisions.ts';
+import { overridesHash, overridesOf, type Subscribed, subscriptionOf } from '../../state/subscriptions.ts';
 import { writeStatus } from '../status.ts';
-import { type Member, overridesHash, overridesOf, subscriptionOf } from './links.ts';
 import { latestRollbackTo } from './setbacks.ts';
-import type { Standing } from './standing.ts';
-import { statusOf } from './status.ts';
 
 const ALARMING = [
   'ResolutionFailed',
@@ -38,7 +38,7 @@ export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest' | 'hasN
 
 /** Says when to ask again, if the write has given way to other work. */
 export async function report(
-  member: Member,
+  member: Subscribed,
   verdict: Verdict,
   context: Context,
 ): Promise<{ retryIn: number } | void> {
@@ -109,7 +109,7 @@ function latestPlan({ metadata, spec }: Subscription, cluster: Cluster): Standin
 }
 
 function deprecationsOf(
-  { subscription: { spec }, csv }: Member,
+  { subscription: { spec }, csv }: Subscribed,
   { catalogs }: Context,
 ): Standing['deprecations'] {
   const catalog = catalogs.reading({ name: spec.source, namespace: spec.sourceNamespace })?.snapshot?.catalog;

@@ -1,15 +1,15 @@
 // A Subscription whose CSV is about to come back, from a backup or from its revision, must not install something else in its place.
+import { deletionOverdueIn } from '../../actions/reinstall.ts';
 import { operatorName, OWNER_LABELS } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { Subscription } from '../../api/subscription.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { deletionOverdueIn } from '../../install/reinstall.ts';
-import { graceLeft, hasForeignBirthmark, isRestoredRevision } from '../../install/restored.ts';
-import { csvKeyOf } from '../../install/revisions.ts';
 import { parseKey } from '../../meta/object.ts';
 import { isServer } from '../../meta/workloads.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { graceLeft, isFromEarlierNamespace, isRestoredRevision } from '../../state/restored.ts';
+import { csvKeyOf } from '../../state/revisions.ts';
+import type { Subscribed } from '../../state/subscriptions.ts';
 import { writeStatus } from '../status.ts';
-import type { Member } from './links.ts';
 import type { Verdict } from './report.ts';
 
 /** With no other trace of the operator, it may well be all that the backup holds. */
@@ -17,8 +17,8 @@ const LONE_GRACE = 20_000;
 const LOOK_AGAIN = 2000;
 
 /** Records which version was installed, as far as that shows, so that this is the one to be installed again. */
-export async function recallVersion({ subscription, csv }: Member, cluster: Cluster): Promise<void> {
-  if (csv || subscription.status?.installedCSV || !hasForeignBirthmark(subscription, cluster)) return;
+export async function recallVersion({ subscription, csv }: Subscribed, cluster: Cluster): Promise<void> {
+  if (csv || subscription.status?.installedCSV || !isFromEarlierNamespace(subscription, cluster)) return;
   const installedCSV = formerCsvOf(subscription, cluster);
   const status = {
     lastUpdated: subscription.metadata.creationTimestamp ?? '',
@@ -29,8 +29,8 @@ export async function recallVersion({ subscription, csv }: Member, cluster: Clus
 }
 
 /** Set while the rest of the backup is waited for. */
-export function restoreWait({ subscription, csv }: Member, cluster: Cluster): Verdict | undefined {
-  if (csv || !hasForeignBirthmark(subscription, cluster)) return undefined;
+export function restoreWait({ subscription, csv }: Subscribed, cluster: Cluster): Verdict | undefined {
+  if (csv || !isFromEarlierNamespace(subscription, cluster)) return undefined;
   if (graceLeft(subscription, subscription.status?.installedCSV ? undefined : LONE_GRACE) === 0)
     return undefined;
   const message =
@@ -48,7 +48,7 @@ function formerCsvOf({ metadata: { namespace }, spec }: Subscription, cluster: C
 }
 
 /** Set while a deleted CSV is being made again from its revision, or cleared away. A plan would take the catalog's content. */
-export function reinstallWait({ subscription, csv }: Member, cluster: Cluster): Verdict | undefined {
+export function reinstallWait({ subscription, csv }: Subscribed, cluster: Cluster): Verdict | undefined {
   const { metadata, spec, status } = subscription;
   const isUnfinished = (revision: OperatorRevision) =>
     ['Applying', 'Applied'].includes(revision.spec.state) &&

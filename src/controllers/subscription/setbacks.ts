@@ -1,12 +1,12 @@
 // What rollbacks have taught about a Subscription's package.
+import type { Context } from '../../actions/context.ts';
 import type { Csv } from '../../api/csv.ts';
 import { RETRY_ANNOTATION } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { Subscription } from '../../api/subscription.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { revisionOf } from '../../install/revisions.ts';
 import type { FailedBundle } from '../../resolve/problem.ts';
-import type { Context } from '../context.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { revisionOf } from '../../state/revisions.ts';
 
 export interface Setback extends FailedBundle {
   /** Set if it only went back with another package. It may return when that one moves again. */

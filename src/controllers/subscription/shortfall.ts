@@ -3,9 +3,9 @@ import type { Csv } from '../../api/csv.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { type Finding, finding, type Standing } from '../../lifecycle/status/observed-subscription.ts';
+import { openPlan } from '../../lifecycle/status/upgrade-conditions.ts';
 import { pinOf } from '../../resolve/version-pin.ts';
-import { type Finding, finding, type Standing } from './standing.ts';
-import { openPlan } from './upgrade-conditions.ts';
 
 export function shortfallOf(standing: Standing, notReady: Finding | undefined): Finding | undefined {
   const { subscription, csv, obstacle, catalogs, faults } = standing;

@@ -1,14 +1,14 @@
 // Which namespaces each change in the cluster matters to, and how soon.
+import type { Context } from '../../actions/context.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { csvKeyOf } from '../../install/revisions.ts';
+import { AFTER_THE_RUSH } from '../../kube/backpressure.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
+import { awaitsAdoption } from '../../lifecycle/gate.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { parseKey } from '../../meta/object.ts';
-import type { Context } from '../context.ts';
-import { AFTER_THE_RUSH } from '../rush.ts';
+import { csvKeyOf } from '../../state/revisions.ts';
 import { onEither } from '../triggers.ts';
-import { awaitsAdoption } from './pausing.ts';
 
 /** An install passes through several states in quick succession. Waiting this long folds them into one write. */
 const PROGRESS_DELAY = 250;

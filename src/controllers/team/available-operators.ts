@@ -1,16 +1,16 @@
 // Lists in each team's namespace the operators that serve it, which its members could not otherwise see.
+import type { Context } from '../../actions/context.ts';
 import { type AvailableOperator, availableOperators } from '../../api/available-operator.ts';
 import { type Csv, hasRun } from '../../api/csv.ts';
 import { ALL_NAMESPACES, isGlobal } from '../../api/scope.ts';
 import { describedApis, packageOfCsv, versionOfCsv } from '../../catalog/csv-properties.ts';
 import { formatApi } from '../../catalog/properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { csvKeyOf, revisionOf } from '../../install/revisions.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
 import { parseKey } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
-import type { Context } from '../context.ts';
+import { csvKeyOf, revisionOf } from '../../state/revisions.ts';
 import { onEither } from '../triggers.ts';
 
 const DELAY = 500;

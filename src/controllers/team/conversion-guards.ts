@@ -1,10 +1,9 @@
 // Keeps a conversion guard for each CRD that a team converts alone, and no other.
+import type { Context } from '../../actions/context.ts';
+import { admittedBy, guardedNamespaces, guardOf } from '../../apply/crd/conversion-guard.ts';
+import { converterOf, homesOf, isOverreaching, limitsOn } from '../../apply/crd/converters.ts';
+import { Keeper } from '../../apply/standalone.ts';
 import { isLapsed } from '../../check/policy/lapse.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { ownersOf } from '../../install/marks.ts';
-import { admittedBy, guardedNamespaces, guardOf } from '../../install/policy/conversion-guard.ts';
-import { converterOf, homesOf, isOverreaching, limitsOn } from '../../install/policy/converters.ts';
-import { hasLeftTeam } from '../../install/scopes.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { admissionPolicies, admissionPolicyBindings, type Crd, crds } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
@@ -15,8 +14,9 @@ import {
   PREPARED_LABEL,
   renderConversionGuard,
 } from '../../render/conversion-guard.ts';
-import type { Context } from '../context.ts';
-import { Keeper } from '../keeper.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { ownersOf } from '../../state/owner-metadata.ts';
+import { hasLeftTeam } from '../../state/scopes.ts';
 
 const KEY = 'all';
 /** How long a guard that was written before its CRD waits for that. */
@@ -68,7 +68,7 @@ export function conversionGuardController({ cluster, log }: Context): WorkQueue 
 async function guardFor(crd: Crd, cluster: Cluster): Promise<Manifest[]> {
   const home = converterOf(crd) ?? '';
   const [guard, limits] = [guardOf(crd, home, cluster), limitsOn(crd, cluster)];
-  const sharing = { wanted: crd, live: crd, home, rivals: ownersOf(crd) };
+  const sharing = { wanted: crd, live: crd, home, coOwners: ownersOf(crd) };
   const hasLapsed = limits.some(isLapsed);
   const admitted = guard && (await admittedBy(guard, cluster));
   if (!admitted && (hasLapsed || isOverreaching(sharing, cluster))) return [];

@@ -1,18 +1,18 @@
 // Closes a namespace that has left a team to that team's conversion webhook, in the two ways that the guard cannot.
-import type { Cluster } from '../../install/cluster.ts';
-import { withoutConverter } from '../../install/conversion.ts';
-import { ownersOf } from '../../install/marks.ts';
-import { unifyStorage } from '../../install/migration/unify.ts';
-import { admittedBy, guardOf, TAKING_EFFECT } from '../../install/policy/conversion-guard.ts';
-import { converterOf, limitsOn } from '../../install/policy/converters.ts';
-import { clearFieldManagers } from '../../install/policy/field-managers.ts';
+import type { Context } from '../../actions/context.ts';
+import { admittedBy, guardOf, TAKING_EFFECT } from '../../apply/crd/conversion-guard.ts';
+import { withoutConverter } from '../../apply/crd/conversion.ts';
+import { converterOf, limitsOn } from '../../apply/crd/converters.ts';
+import { clearFieldManagers } from '../../apply/crd/field-managers.ts';
+import { unifyStorage } from '../../apply/migration/unify.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { hashOf } from '../../meta/hash.ts';
 import { type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { guardedConverterOf } from '../../render/conversion-guard.ts';
-import type { Context } from '../context.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { ownersOf } from '../../state/owner-metadata.ts';
 
 type Retry = { retryIn: number } | void;
 

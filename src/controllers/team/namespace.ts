@@ -1,9 +1,9 @@
 // Makes a team's namespace ready for it: its members' rights, and an OperatorGroup if it has none.
+import type { Context } from '../../actions/context.ts';
 import { GOVERNED_ANNOTATION, teamNamespacesOf } from '../../api/labels.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
+import { Keeper } from '../../apply/standalone.ts';
 import { formatGovernors, parseGovernors } from '../../check/policy/lapse.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { annotationOf } from '../../install/policy/policies.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { untilAborted } from '../../kube/timing.ts';
 import { namespaces, roleBindings } from '../../meta/builtin.ts';
@@ -11,8 +11,8 @@ import { sameJson } from '../../meta/hash.ts';
 import { typeOf } from '../../meta/resource.ts';
 import { selectorFault } from '../../meta/selector.ts';
 import { renderAnnotationGuard, renderMembership } from '../../render/team.ts';
-import type { Context } from '../context.ts';
-import { Keeper } from '../keeper.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { annotationOf } from '../../state/teams/policies.ts';
 import { onEither } from '../triggers.ts';
 
 const DEFAULT_GROUP_LABEL = 'operator-steward.io/default-group';

@@ -1,19 +1,19 @@
 // Keeps a TeamPolicy's role and guards, and reports how its namespaces stand against it.
+import type { Context } from '../../actions/context.ts';
 import { violationOf } from '../../api/csv.ts';
 import { teamNamespacesOf } from '../../api/labels.ts';
 import { progressOf } from '../../api/reasons.ts';
 import type { TeamPolicy, TeamPolicyStatus } from '../../api/team-policy.ts';
+import { Keeper } from '../../apply/standalone.ts';
 import { faultsOf } from '../../check/policy/choice.ts';
-import type { Cluster } from '../../install/cluster.ts';
-import { operatorsUnder } from '../../install/policy/headcount.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { WorkQueue } from '../../kube/queue.ts';
 import { conditionOf, dated } from '../../meta/conditions.ts';
 import { parseKey } from '../../meta/object.ts';
+import { operatorsUnder } from '../../plan/policy/operator-count.ts';
 import { renderGuards, renderMemberRole } from '../../render/team.ts';
+import type { Cluster } from '../../state/cluster.ts';
 import { countOf, truncate } from '../../text/prose.ts';
-import type { Context } from '../context.ts';
-import { Keeper } from '../keeper.ts';
 import { writeStatus } from '../status.ts';
 import { lookAgain, onEither } from '../triggers.ts';
 

@@ -1,5 +1,5 @@
 // Helm's hooks as steps: those before the chart's own objects count up to 0, and those after it from 0.
-import { type Occasion, OCCASIONS, type Steps } from '../../api/bundle-extension.ts';
+import { HOOK_EVENTS, type HookEvent, type Steps } from '../../api/bundle-extension.ts';
 import { crds } from '../../meta/builtin.ts';
 import { shortened } from '../../meta/hash.ts';
 import { type Manifest, pickKeys } from '../../meta/object.ts';
@@ -33,8 +33,8 @@ export function withHooksAsSteps(objects: Manifest[], { options, note }: Session
   const awaited = options.wait && awaitedInput(own, having('pre-install'), late);
   if (awaited) note(`Post hooks do not wait for the workloads, which cannot start without ${awaited}.`);
   const stepsOf = (hook: Manifest, side: Side): Steps => {
-    const occasions = OCCASIONS.filter((occasion) => hooksOf(hook).includes(`${side}-${occasion}`));
-    const step = (occasion: Occasion) =>
+    const occasions = HOOK_EVENTS.filter((occasion) => hooksOf(hook).includes(`${side}-${occasion}`));
+    const step = (occasion: HookEvent) =>
       side === 'post' && (!options.wait || awaited) ? 0 : stepOf(hook, side, occasion, hooks);
     return Object.fromEntries(occasions.map((occasion) => [occasion, step(occasion)]));
   };
@@ -56,7 +56,7 @@ function withNamesakesReconciled(objects: Manifest[]): Manifest[] {
       byName.set(String(at), withName(object, shortened(`${object.metadata.name}-${Object.keys(steps)[0]}`)));
     } else {
       const known = namedSteps(earlier) ?? { install: 0, upgrade: 0 };
-      const soonest = OCCASIONS.map(
+      const soonest = HOOK_EVENTS.map(
         (occasion) => [occasion, Math.min(known[occasion] ?? Infinity, steps[occasion] ?? Infinity)] as const,
       );
       byName.set(
@@ -93,7 +93,7 @@ function inHelmsOrder(a: Manifest, b: Manifest): number {
 }
 
 /** Helm waits only for Jobs, so each Job ends a step, and all else joins the step of the next one. */
-function stepOf(hook: Manifest, side: Side, occasion: Occasion, hooks: Manifest[]): number {
+function stepOf(hook: Manifest, side: Side, occasion: HookEvent, hooks: Manifest[]): number {
   const fellows = hooks.filter((other) => hooksOf(other).includes(`${side}-${occasion}`));
   const jobsAmong = (objects: Manifest[]) => objects.filter(isJob).length;
   const position = jobsAmong(fellows.slice(0, fellows.indexOf(hook))) + 1;

@@ -1,6 +1,6 @@
 // Helm does not wait between a chart's objects and its post hooks, so charts let the first depend on the second.
-import { OCCASIONS, type Occasion } from '../../api/bundle-extension.ts';
-import { crds, type Crd, isWebhookConfiguration } from '../../meta/builtin.ts';
+import { HOOK_EVENTS, type HookEvent } from '../../api/bundle-extension.ts';
+import { type Crd, crds, isWebhookConfiguration } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { recordsAt, textAt } from '../../meta/strings.ts';
@@ -35,8 +35,8 @@ export function awaitedInput(objects: Manifest[], early: Manifest[], late: Manif
  * for a Job that may call it, and never ahead of what it cannot start without.
  */
 export function withServersAfterNeeds(objects: Manifest[], note: Session['note']): Manifest[] {
-  const stepAt = (object: Manifest, occasion: Occasion) => (stepsOf(object) ?? { [occasion]: 0 })[occasion];
-  const earliest = (server: Manifest, occasion: Occasion, step: number) => {
+  const stepAt = (object: Manifest, occasion: HookEvent) => (stepsOf(object) ?? { [occasion]: 0 })[occasion];
+  const earliest = (server: Manifest, occasion: HookEvent, step: number) => {
     const isCalled = objects.filter(isJob).some((job) => {
       const at = stepAt(job, occasion) ?? 0;
       return step <= at && at < 0;
@@ -48,7 +48,7 @@ export function withServersAfterNeeds(objects: Manifest[], note: Session['note']
   };
   return objects.map((object) => {
     const steps = isServer(object) ? stepsOf(object) : undefined;
-    const delays = OCCASIONS.flatMap((occasion) => {
+    const delays = HOOK_EVENTS.flatMap((occasion) => {
       const step = steps?.[occasion];
       const later = step === undefined ? step : earliest(object, occasion, step);
       return later === step ? [] : [[occasion, later] as const];

@@ -2,10 +2,10 @@
 import {
   FORMAT,
   FORMAT_LABEL,
+  HOOK_EVENTS,
   HOSTS_ANNOTATION,
   INSTALL_NAMESPACE,
   NAMESPACE_ANNOTATION,
-  OCCASIONS,
   stepAnnotation,
   type Steps,
 } from '../../api/bundle-extension.ts';
@@ -35,7 +35,7 @@ function faultOf(object: Manifest): string | undefined {
   if ((isServer(object) || isJob(object)) && !podTemplateOf(object)) return 'has no containers';
   const misshapen = misshapenList(object);
   if (misshapen) return `has ${misshapen} that is not a list of maps`;
-  const unfit = OCCASIONS.map(stepAnnotation).find((key) => !STEP.test(annotations[key] ?? '0'));
+  const unfit = HOOK_EVENTS.map(stepAnnotation).find((key) => !STEP.test(annotations[key] ?? '0'));
   if (unfit) return `has ${unfit}, whose value is not a whole number of up to four digits`;
   if (!NAMESPACE.test(annotations[NAMESPACE_ANNOTATION] ?? 'a'))
     return `has ${NAMESPACE_ANNOTATION}, whose value is not a namespace`;
@@ -66,7 +66,7 @@ export function hostsOf({ metadata }: Manifest): string[] {
 
 /** Absent if it names none. */
 export function stepsOf({ metadata: { annotations = {} } }: Manifest): Steps | undefined {
-  const named = OCCASIONS.filter((occasion) => stepAnnotation(occasion) in annotations);
+  const named = HOOK_EVENTS.filter((occasion) => stepAnnotation(occasion) in annotations);
   if (named.length === 0) return undefined;
   return Object.fromEntries(
     named.map((occasion) => [occasion, Number(annotations[stepAnnotation(occasion)])]),

@@ -3,8 +3,8 @@
 import {
   celEnv,
   celFunc,
-  CelScalar,
   type CelInput,
+  CelScalar,
   type CelValue,
   isCelList,
   isCelMap,

@@ -1,8 +1,8 @@
 // What has happened since the process began. Plain numbers, so that keeping them needs no library.
+import type { Context } from '../../actions/context.ts';
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import type { Csv } from '../../api/csv.ts';
 import type { Subscription } from '../../api/subscription.ts';
-import type { Context } from '../../controllers/context.ts';
 import { RESOLUTIONS } from '../../controllers/subscription/controller.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { RECONCILES, REQUESTS } from '../../kube/telemetry.ts';

@@ -1,28 +1,28 @@
 // Takes a request from its path to its reply.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { unescape } from 'node:querystring';
+import type { Context } from '../../actions/context.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
 import { packageManifests, PACKAGES_GROUP } from '../../api/package-manifest.ts';
 import { subscriptions } from '../../api/subscription.ts';
-import { NotOnShelf, type PackageChoice } from '../../browse/model.ts';
-import type { Context } from '../../controllers/context.ts';
+import { type PackageChoice, PackageNotFound } from '../../browse/model.ts';
+import { Offer } from '../../client/packages/offer.ts';
+import type { PackageListing } from '../../client/packages/package-index.ts';
+import { packagePreviews } from '../../client/preview.ts';
 import { ApiError, isAbort, isTransient } from '../../kube/errors.ts';
 import type { Action, User } from '../../kube/reviews.ts';
 import { splitApiVersion, typeOf } from '../../meta/resource.ts';
-import { Offer } from '../../operate/offer.ts';
-import { packagePreviews } from '../../operate/preview.ts';
-import { rehearse } from '../../operate/rehearsal.ts';
-import type { ShelfListing } from '../../operate/shelf.ts';
+import { rehearse } from '../../plan/preview.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
 import { API_PATH, discover, SUBRESOURCES } from './discovery.ts';
 import type { Gate } from './gate.ts';
 import { iconReply } from './icons.ts';
+import { Limiter } from './limiter.ts';
 import { fieldTerms, getReply, listReply } from './listing.ts';
 import { itemsOf } from './manifests.ts';
 import { wantedBy } from './previews.ts';
 import { failure, json, type Reply, send } from './reply.ts';
-import { Turns } from './turns.ts';
 
 const { plural } = packageManifests;
 const RESOURCE_PATH = new RegExp(`^(?:/namespaces/([a-z0-9-]{1,63}))?/${plural}(?:/([^/]+)(?:/([^/]+))?)?$`);
@@ -38,9 +38,13 @@ export class PackageApi {
   isOpen = false;
   readonly #context: Context;
   readonly #gate: Gate;
-  readonly #previews = new Turns("of your team's previews", { each: 1, waiting: 8, together: 4 });
+  readonly #previews = new Limiter("of your team's previews", { each: 1, waiting: 8, together: 4 });
   /** Details may take a bundle's image. */
-  readonly #details = new Turns("of your team's requests for details", { each: 2, waiting: 32, together: 8 });
+  readonly #details = new Limiter("of your team's requests for details", {
+    each: 2,
+    waiting: 32,
+    together: 8,
+  });
 
   constructor(context: Context, gate: Gate) {
     this.#context = context;
@@ -76,9 +80,9 @@ export class PackageApi {
   }
 
   async #list(namespace: string | undefined, { request, query }: Call): Promise<Reply> {
-    const { catalogs, shelf, warnings } = this.#offerTo(namespace);
+    const { catalogs, packageIndex, warnings } = this.#offerTo(namespace);
     if (query.get('view') === 'shelf')
-      return json({ items: await shelf.list(), warnings } satisfies ShelfListing);
+      return json({ items: await packageIndex.list(), warnings } satisfies PackageListing);
     return listReply(itemsOf(catalogs, namespace), request, query);
   }
 
@@ -95,16 +99,16 @@ export class PackageApi {
   }
 
   async #show(namespace: string, name: string, subresource: string, { query }: Call): Promise<Reply> {
-    const { shelf } = this.#offerTo(namespace);
+    const { packageIndex } = this.#offerTo(namespace);
     const [catalog, channel, version] = ['catalog', 'channel', 'version'].map(
       (field) => query.get(field) || undefined,
     );
     const choice: PackageChoice = { name, catalog, channel, version };
     if (subresource === 'details')
       return json(
-        await this.#details.take(this.#context.cluster.teamOf(namespace), () => shelf.details(choice)),
+        await this.#details.take(this.#context.cluster.teamOf(namespace), () => packageIndex.details(choice)),
       );
-    const icon = await shelf.icon(choice);
+    const icon = await packageIndex.icon(choice);
     return query.get('view') === 'shelf' ? json({ icon }) : iconReply(icon);
   }
 
@@ -142,7 +146,7 @@ export class PackageApi {
 
   #explained(err: unknown, { url, socket }: IncomingMessage): ApiError {
     if (err instanceof ApiError) return err;
-    if (err instanceof NotOnShelf) return new ApiError(404, 'NotFound', err.message);
+    if (err instanceof PackageNotFound) return new ApiError(404, 'NotFound', err.message);
     if (socket.destroyed || isAbort(err, this.#context.cluster.signal))
       return unavailable('Steward is stopping.');
     this.#context.log.error({ err, url }, 'cannot answer a request for packages');

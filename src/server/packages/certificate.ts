@@ -1,17 +1,17 @@
 // The certificate that every replica presents. The leader issues it, renews it, and has the API server trust it.
+import type { Context } from '../../actions/context.ts';
 import { PACKAGES_API_SERVICE } from '../../api/package-manifest.ts';
-import type { Context } from '../../controllers/context.ts';
 import {
   covers,
-  type HeldCertificate,
   hostsOfService,
+  type IssuedCertificate,
   partsOf,
   renewed,
   verified,
-} from '../../install/certificates.ts';
+} from '../../apply/generated/certificates.ts';
+import type { Candidacy } from '../../kube/candidacy.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { WorkQueue } from '../../kube/queue.ts';
-import type { Candidacy } from '../../kube/candidacy.ts';
 import { type ApiService, apiServices, type Secret, secrets } from '../../meta/builtin.ts';
 import { keyOf, type ObjectName } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
@@ -23,7 +23,7 @@ const SECRET_NAME = 'steward-packages-tls';
 export class ServingCertificate {
   readonly queue: WorkQueue;
   /** The last good one that the Secret held. It is still presented while the Secret is gone or spoilt. */
-  held?: HeldCertificate;
+  current?: IssuedCertificate;
   readonly #service: ObjectName;
   readonly #secretName: ObjectName;
   readonly #context: Context;
@@ -31,7 +31,7 @@ export class ServingCertificate {
   readonly #secrets: Informer<Secret>;
   readonly #registrations: Informer<ApiService>;
   /** Kept until it is stored, so that attempts which fail do not crowd the one in use out of the caBundle. */
-  #next?: HeldCertificate;
+  #next?: IssuedCertificate;
 
   constructor(service: ObjectName, context: Context, candidacy: Candidacy, onChange: () => void) {
     const { cluster, catalogs, log } = context;
@@ -54,7 +54,7 @@ export class ServingCertificate {
     const revisit = () => this.queue.add(SECRET_NAME);
     this.#secrets.onChange(() => {
       const stored = this.#stored();
-      this.held = stored ?? this.held;
+      this.current = stored ?? this.current;
       if (stored) onChange();
       revisit();
     });
@@ -62,7 +62,7 @@ export class ServingCertificate {
     void candidacy.decided.then(revisit);
   }
 
-  #stored(): HeldCertificate | undefined {
+  #stored(): IssuedCertificate | undefined {
     const stored = verified(partsOf(this.#secrets.get(this.#secretName)));
     return stored && covers(stored, hostsOfService(this.#service).required) ? stored : undefined;
   }
@@ -73,7 +73,7 @@ export class ServingCertificate {
     const wanted =
       stored && stored.renewAt > new Date()
         ? stored
-        : (this.#next ??= await renewed(hostsOfService(this.#service), this.held?.trusted ?? ''));
+        : (this.#next ??= await renewed(hostsOfService(this.#service), this.current?.trusted ?? ''));
     // The API server trusts a certificate before any replica presents it.
     await this.#register(wanted);
     if (wanted !== stored) await this.#store(wanted);

@@ -4,7 +4,7 @@ import type { Socket } from 'node:net';
 import { unescape } from 'node:querystring';
 import type { TLSSocket } from 'node:tls';
 import type { Logger } from 'pino';
-import type { Context } from '../../controllers/context.ts';
+import type { Context } from '../../actions/context.ts';
 import type { User } from '../../kube/reviews.ts';
 import { configMaps } from '../../meta/builtin.ts';
 import { keyOf, type Manifest } from '../../meta/object.ts';

@@ -7,7 +7,7 @@ import { ApiError } from '../../kube/errors.ts';
 import { type Action, bearerOf, isAllowed, type User } from '../../kube/reviews.ts';
 import { messageOf } from '../../text/errors.ts';
 import type { FrontProxy } from './front-proxy.ts';
-import { Turns } from './turns.ts';
+import { Limiter } from './limiter.ts';
 
 const YES_FOR_MS = 10_000;
 /** Short, since someone who has just been granted a right tries again at once. */
@@ -18,7 +18,7 @@ export class Gate {
   readonly #proxy: FrontProxy;
   readonly #answers = new LRUCache<string, Promise<unknown>>({ max: 2000, ttl: YES_FOR_MS });
   /** Reviews share their connections with the controllers. All who are not known yet count as one caller. */
-  readonly #turns = new Turns('requests', { each: 2, waiting: 200, together: 8 });
+  readonly #turns = new Limiter('requests', { each: 2, waiting: 200, together: 8 });
 
   constructor(client: KubeClient, proxy: FrontProxy) {
     this.#client = client;

@@ -1,13 +1,12 @@
 // A package as a PackageManifest. Its CSVs are read as their authors left them, so any field may have any type.
 import { LRUCache } from 'lru-cache';
-import type { CsvDescription, PackageManifest } from '../../api/package-manifest.ts';
-import { packageManifests } from '../../api/package-manifest.ts';
+import { type CsvDescription, type PackageManifest, packageManifests } from '../../api/package-manifest.ts';
 import type { Bundle, BundleProfile, Package } from '../../catalog/model.ts';
 import { compareVersions } from '../../catalog/version.ts';
+import type { OfferedCatalog } from '../../client/packages/offer.ts';
 import type { StringMap } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
 import { recordAt, recordsAt, textAt, valueAt } from '../../meta/strings.ts';
-import type { OfferedCatalog } from '../../operate/offer.ts';
 import { channelsOf, listingsOf } from '../../resolve/listing.ts';
 import { type CatalogSnapshot, SourceError } from '../../sources/source.ts';
 import { compareText } from '../../text/prose.ts';

@@ -4,7 +4,7 @@ import { createServer } from 'node:https';
 import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext, type SecureContext } from 'node:tls';
-import type { Context } from '../../controllers/context.ts';
+import type { Context } from '../../actions/context.ts';
 import type { Reader } from '../../controllers/manager.ts';
 import type { Candidacy } from '../../kube/candidacy.ts';
 import { pause } from '../../kube/timing.ts';
@@ -59,8 +59,8 @@ export async function listenForPackages(address: Address, service: ObjectName): 
     server.on('connection', (connection: Socket) => proxy.track(connection));
 
     function present(): void {
-      if (!certificate.held) return;
-      const { certificate: cert, key } = certificate.held;
+      if (!certificate.current) return;
+      const { certificate: cert, key } = certificate.current;
       // As for Kubernetes, the proxy's authority may be an intermediate. Only a context chosen by name takes that option.
       const options = { cert, key, ca: proxy.authorities, allowPartialTrustChain: true };
       secureContext = createSecureContext(options);
@@ -74,8 +74,8 @@ export async function listenForPackages(address: Address, service: ObjectName): 
         cluster.catalogSources.list().some(({ metadata }) => !catalogs.reading(metadata));
       const mustWait = () =>
         performance.now() < deadline
-          ? !certificate.held || isLoading()
-          : !certificate.held && candidacy.isLeading;
+          ? !certificate.current || isLoading()
+          : !certificate.current && candidacy.isLeading;
       proxy.warnIfAbsent();
       while (!cluster.signal.aborted && mustWait()) await pause(LOOK_AGAIN_MS, cluster.signal);
       api.isOpen = true;

@@ -1,10 +1,10 @@
 // Answers a registry's challenges, for one repository.
 import * as z from 'zod';
+import { SourceError } from '../source.ts';
 import { type Challenge, parseChallenge } from './challenge.ts';
 import { discard, type Http, readReply, type Reply, type Request } from './http.ts';
 import type { Login } from './logins.ts';
 import { parseJson } from './manifest.ts';
-import { SourceError } from '../source.ts';
 
 interface Grant {
   login?: Login;

@@ -1,11 +1,11 @@
-import type { Approval } from '../../../operate/model.ts';
+import type { Approval } from '../../../client/model.ts';
 import { listOf } from '../../../text/prose.ts';
 import { useAction, useCall } from '../api.ts';
 import { OperatorLink } from '../fleet/operator-link.tsx';
 import { idOf } from '../fleet/sifting.ts';
 import { Age } from '../parts/age.tsx';
 import { Changes, ObjectionNotice } from '../parts/changes.tsx';
-import { Mishap, Notice } from '../parts/states.tsx';
+import { ErrorNotice, Notice } from '../parts/states.tsx';
 
 export function titleOf({ changes, plan, namespace }: Approval): string {
   const moves = changes.map((change) => `${change.package} ${change.to}`);
@@ -37,7 +37,7 @@ export function ApprovalCard({ approval, onApproved }: { approval: Approval; onA
         )}
         {rights && !rights.approve && <small>You may not approve in {namespace}.</small>}
       </div>
-      <Mishap error={approving.error} />
+      <ErrorNotice error={approving.error} />
       {approval.window && <Notice tone="info">{approval.window}</Notice>}
       {objection && <ObjectionNotice title="It would fail if it were approved now" objection={objection} />}
       <Changes changes={changes} />

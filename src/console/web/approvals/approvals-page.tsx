@@ -1,5 +1,5 @@
 import { useRef, useState } from 'react';
-import type { Approval } from '../../../operate/model.ts';
+import type { Approval } from '../../../client/model.ts';
 import { useAddress } from '../address.ts';
 import { useCluster } from '../live.ts';
 import { Select } from '../parts/fields.tsx';

@@ -1,5 +1,5 @@
 import { useState } from 'react';
-import type { HistoryEntry, OperatorStatus } from '../../../operate/model.ts';
+import type { HistoryEntry, OperatorStatus } from '../../../client/model.ts';
 import { useCall } from '../api.ts';
 import { RollbackDialog, UpgradeDialog } from './move-dialogs.tsx';
 import { UninstallDialog } from './uninstall-dialog.tsx';

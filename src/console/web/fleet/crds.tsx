@@ -1,6 +1,6 @@
 import { memo, useDeferredValue } from 'react';
 import { Link } from 'wouter';
-import type { CrdUse, OperatorName } from '../../../operate/model.ts';
+import type { CrdUse, OperatorName } from '../../../client/model.ts';
 import { compareText } from '../../../text/prose.ts';
 import { operatorAddress, useAddress } from '../address.ts';
 import { useCall } from '../api.ts';

@@ -1,7 +1,7 @@
 import type { Point } from '@dagrejs/dagre';
 import { useId, useMemo } from 'react';
 import { Link } from 'wouter';
-import type { OperatorRow } from '../../../operate/model.ts';
+import type { OperatorRow } from '../../../client/model.ts';
 import { listOf } from '../../../text/prose.ts';
 import { operatorAddress } from '../address.ts';
 import { useCluster } from '../live.ts';

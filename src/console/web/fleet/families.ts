@@ -1,6 +1,6 @@
 // Operators that are tied by requirements, laid out from those that need to those that are needed.
 import { Graph, layout, type Point } from '@dagrejs/dagre';
-import type { OperatorRow } from '../../../operate/model.ts';
+import type { OperatorRow } from '../../../client/model.ts';
 import { idOf } from './sifting.ts';
 
 export const NODE = { width: 224, height: 52 };

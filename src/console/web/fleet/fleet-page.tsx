@@ -1,6 +1,6 @@
 import { useDeferredValue, useMemo } from 'react';
 import { Link } from 'wouter';
-import { HEALTHS, type OperatorRow } from '../../../operate/model.ts';
+import { HEALTHS, type OperatorRow } from '../../../client/model.ts';
 import { countOf } from '../../../text/prose.ts';
 import { useAddress } from '../address.ts';
 import { useCluster } from '../live.ts';

@@ -1,6 +1,6 @@
 import { memo } from 'react';
 import { Link } from 'wouter';
-import type { Health, OperatorRow } from '../../../operate/model.ts';
+import type { Health, OperatorRow } from '../../../client/model.ts';
 import { operatorAddress, useAddress } from '../address.ts';
 import { Glyph } from '../parts/glyph.tsx';
 import { LOOKS } from '../parts/health.tsx';

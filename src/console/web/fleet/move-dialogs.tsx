@@ -1,12 +1,12 @@
 import { keepPreviousData, type UseQueryResult } from '@tanstack/react-query';
 import { useState } from 'react';
-import type { OperatorStatus, Preview } from '../../../operate/model.ts';
+import type { OperatorStatus, Preview } from '../../../client/model.ts';
 import { useAction, useCall } from '../api.ts';
 import { versionsIn } from '../catalog/package-facts.tsx';
 import { Changes, ObjectionNotice } from '../parts/changes.tsx';
 import { Confirmation } from '../parts/confirmation.tsx';
 import { Select } from '../parts/fields.tsx';
-import { Loading, Mishap, Notice } from '../parts/states.tsx';
+import { ErrorNotice, Loading, Notice } from '../parts/states.tsx';
 import { packageOf } from './sifting.ts';
 
 export interface DialogProps {
@@ -105,7 +105,7 @@ function Consequences({
   preview: UseQueryResult<Preview>;
   move?: string;
 }) {
-  if (error) return <Mishap error={error} />;
+  if (error) return <ErrorNotice error={error} />;
   if (!data) return <Loading what="the preview" />;
   return (
     <>

@@ -1,5 +1,5 @@
 import { Link } from 'wouter';
-import type { OperatorName, OperatorRow } from '../../../operate/model.ts';
+import type { OperatorName, OperatorRow } from '../../../client/model.ts';
 import { operatorAddress } from '../address.ts';
 import { useCluster } from '../live.ts';
 import { PackageIcon } from '../parts/package-icon.tsx';

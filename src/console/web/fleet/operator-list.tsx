@@ -1,7 +1,7 @@
 import { Link } from 'wouter';
-import type { OperatorRow } from '../../../operate/model.ts';
+import type { OperatorRow } from '../../../client/model.ts';
 import { operatorAddress } from '../address.ts';
-import { Hop } from '../parts/changes.tsx';
+import { UpgradeStep } from '../parts/changes.tsx';
 import { HealthBadge } from '../parts/health.tsx';
 import { Table } from '../parts/page.tsx';
 import { OperatorIcon } from './operator-link.tsx';
@@ -30,7 +30,9 @@ export function OperatorTable({ operators }: { operators: OperatorRow[] }) {
           <td>
             <HealthBadge health={operator.health} />
           </td>
-          <td>{operator.next ? <Hop from={operator.version} to={operator.next} /> : operator.version}</td>
+          <td>
+            {operator.next ? <UpgradeStep from={operator.version} to={operator.next} /> : operator.version}
+          </td>
           <td className="note" title={operator.note}>
             <span>{operator.note || (operator.isDependency && 'Installed as a dependency.')}</span>
           </td>

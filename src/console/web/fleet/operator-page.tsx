@@ -1,6 +1,6 @@
 import { useRef } from 'react';
 import { Link } from 'wouter';
-import type { OperatorName, OperatorRow } from '../../../operate/model.ts';
+import type { OperatorName, OperatorRow } from '../../../client/model.ts';
 import { listOf } from '../../../text/prose.ts';
 import type { Output } from '../../protocol.ts';
 import { addressOf, packageAddress } from '../address.ts';

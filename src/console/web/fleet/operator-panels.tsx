@@ -1,4 +1,4 @@
-import type { Explanation, HistoryEntry, OperatorStatus } from '../../../operate/model.ts';
+import type { Explanation, HistoryEntry, OperatorStatus } from '../../../client/model.ts';
 import { Age } from '../parts/age.tsx';
 import { Code } from '../parts/code.tsx';
 import { Panel, Table } from '../parts/page.tsx';

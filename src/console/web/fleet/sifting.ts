@@ -1,4 +1,4 @@
-import type { OperatorName, OperatorRow } from '../../../operate/model.ts';
+import type { OperatorName, OperatorRow } from '../../../client/model.ts';
 
 export const idOf = ({ namespace, name }: OperatorName) => `${namespace}/${name}`;
 

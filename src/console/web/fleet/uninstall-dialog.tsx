@@ -1,13 +1,13 @@
 import { useState } from 'react';
-import type { OperatorRow, Removal, RemovalPreview } from '../../../operate/model.ts';
-import { CALLERS_GO, CREATED_STAYS } from '../../../operate/wording.ts';
+import type { OperatorRow, Removal, RemovalPreview } from '../../../client/model.ts';
+import { CALLERS_GO, CREATED_STAYS } from '../../../client/wording.ts';
 import { countOf, listOf } from '../../../text/prose.ts';
 import { useAction, useCall } from '../api.ts';
 import { useCluster } from '../live.ts';
 import { ObjectionNotice } from '../parts/changes.tsx';
 import { Confirmation } from '../parts/confirmation.tsx';
 import { Choices } from '../parts/fields.tsx';
-import { Loading, Mishap, Notice } from '../parts/states.tsx';
+import { ErrorNotice, Loading, Notice } from '../parts/states.tsx';
 import { AFRESH, type DialogProps } from './move-dialogs.tsx';
 import { idOf, packageOf } from './sifting.ts';
 
@@ -43,7 +43,7 @@ export function UninstallDialog({ operator, onClose }: DialogProps) {
       onClose={onClose}
     >
       <Choices label="Data" value={removal} options={REMOVALS} onChange={setRemoval} />
-      <Mishap error={error} />
+      <ErrorNotice error={error} />
       {!preview && !error && <Loading what="the preview" />}
       {preview?.objection && (
         <ObjectionNotice title="It cannot be uninstalled now" objection={preview.objection} />

@@ -2,7 +2,7 @@
 import type { UseQueryResult } from '@tanstack/react-query';
 import { useState } from 'react';
 import type { PackageDetails } from '../../../browse/model.ts';
-import type { InstallRequest } from '../../../operate/model.ts';
+import type { InstallRequest } from '../../../client/model.ts';
 import type { InstallProposal } from '../../protocol.ts';
 import { useAddress } from '../address.ts';
 import { versionsIn } from '../catalog/package-facts.tsx';

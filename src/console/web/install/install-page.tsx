@@ -1,6 +1,7 @@
 import { useLocation } from 'wouter';
 import type { PackageDetails } from '../../../browse/model.ts';
-import type { InstallRequest } from '../../../operate/model.ts';
+import type { InstallRequest } from '../../../client/model.ts';
+import { listOf } from '../../../text/prose.ts';
 import { toYaml } from '../../../text/yaml.ts';
 import type { InstallProposal } from '../../protocol.ts';
 import { addressOf, catalogOf, operatorAddress, packageAddress, useAddress } from '../address.ts';
@@ -13,8 +14,7 @@ import { Code, CopyButton } from '../parts/code.tsx';
 import { Select } from '../parts/fields.tsx';
 import { PackageIcon } from '../parts/package-icon.tsx';
 import { PageHead, Panel } from '../parts/page.tsx';
-import { asSentence, Loading, Mishap, Notice } from '../parts/states.tsx';
-import { listOf } from '../../../text/prose.ts';
+import { asSentence, ErrorNotice, Loading, Notice } from '../parts/states.tsx';
 import { ReleaseFields, requestIn, ScopeField } from './form.tsx';
 
 export function InstallPage({ name }: { name: string }) {
@@ -25,7 +25,7 @@ export function InstallPage({ name }: { name: string }) {
   const release = useRelease(name);
   const request = requestIn(address, name, ns);
   const proposal = useCall('previewInstall', request, { staleTime: 0, gcTime: 0 });
-  const installing = useAction('install', (errand) => navigate(operatorAddress(errand)));
+  const installing = useAction('install', (operation) => navigate(operatorAddress(operation)));
   const details = release.data;
   const catalog = details ? catalogOf(details) : request.catalog;
   const isSubscribed = operators.some(
@@ -71,7 +71,7 @@ export function InstallPage({ name }: { name: string }) {
             />
           )}
           {details && <ScopeField details={details} request={request} proposal={proposal} />}
-          <Mishap error={installing.error} />
+          <ErrorNotice error={installing.error} />
           <div className="row end">
             <CopyButton label="Copy YAML" text={proposal.data && yamlOf(proposal.data)} />
             <button className="primary" disabled={!isReady}>
@@ -82,7 +82,7 @@ export function InstallPage({ name }: { name: string }) {
         <section className="stack" aria-label="Preview">
           {details && <Deprecations details={details} />}
           {proposal.isPending && <Loading what="the preview" />}
-          <Mishap error={proposal.error} />
+          <ErrorNotice error={proposal.error} />
           {proposal.data && <Proposal proposal={proposal.data} request={request} details={details} />}
         </section>
       </div>

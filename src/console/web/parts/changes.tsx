@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
 import type { Change } from '../../../api/install-plan.ts';
-import type { Objection } from '../../../operate/model.ts';
-import { causeOf, gainsOf, isFullComparison } from '../../../operate/wording.ts';
+import type { Objection } from '../../../client/model.ts';
+import { causeOf, gainsOf, isFullComparison } from '../../../client/wording.ts';
 import { Code } from './code.tsx';
 import { Glyph } from './glyph.tsx';
 import { Risks } from './risks.tsx';
@@ -19,7 +19,7 @@ const SECTIONS = [
   { field: 'notes', title: 'Notes', mark: 'changed' },
 ] as const;
 
-export function Hop({ from, to }: { from?: string; to: string }) {
+export function UpgradeStep({ from, to }: { from?: string; to: string }) {
   return (
     <span className="hop">
       {from && (
@@ -44,7 +44,7 @@ export function Changes({ changes, chosen, move = 'Upgrade' }: ChangesProps) {
   return changes.map((change) => (
     <div key={change.package} className="change">
       <h3 className="row">
-        {change.package} <Hop from={change.from} to={change.to} />
+        {change.package} <UpgradeStep from={change.from} to={change.to} />
         <span className="badge plain">
           {change.from ? move : chosen && chosen !== change.package ? 'Dependency' : 'New install'}
         </span>

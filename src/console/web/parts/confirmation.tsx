@@ -1,5 +1,5 @@
 import { type ReactNode, useEffect, useId, useRef } from 'react';
-import { Mishap } from './states.tsx';
+import { ErrorNotice } from './states.tsx';
 
 interface ConfirmationProps {
   title: string;
@@ -25,7 +25,7 @@ export function Confirmation(props: ConfirmationProps) {
       <div className="stack">
         <h2 id={titleId}>{title}</h2>
         {children}
-        <Mishap error={action.error} />
+        <ErrorNotice error={action.error} />
         <div className="row end">
           <button onClick={() => dialog.current?.close()}>Cancel</button>
           <button

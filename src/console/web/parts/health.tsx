@@ -1,4 +1,4 @@
-import type { Health } from '../../../operate/model.ts';
+import type { Health } from '../../../client/model.ts';
 import { Glyph, type GlyphName } from './glyph.tsx';
 import type { Tone } from './states.tsx';
 

@@ -27,7 +27,7 @@ export function Notice({ tone, title, children }: { tone: Tone; title?: string; 
   );
 }
 
-export function Mishap({ error }: { error: Error | null }) {
+export function ErrorNotice({ error }: { error: Error | null }) {
   return error && <Notice tone="bad">{asSentence(error.message)}</Notice>;
 }
 

@@ -1,0 +1,139 @@
+// Lets a CSV in: gives it a revision, and the scope of its group.
+import type { Provenance } from '../adopt/provenance.ts';
+import { isOfNamesake } from '../adopt/restore.ts';
+import { asBlocker, Blocker } from '../api/blocker.ts';
+import { type Csv, csvs } from '../api/csv.ts';
+import { componentLabel, isHeld, isManaged } from '../api/labels.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { Scope } from '../api/scope.ts';
+import { withLiveNames } from '../apply/ownership/live-names.ts';
+import { finishedSteps } from '../apply/steps.ts';
+import { packageOfCsv } from '../catalog/csv-properties.ts';
+import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
+import { covers } from '../check/scope.ts';
+import { convergenceOf } from '../controllers/csv/convergence.ts';
+import { setHold } from '../lifecycle/holds.ts';
+import { hasSteppedDown } from '../lifecycle/status/csv.ts';
+import { keyOf } from '../meta/object.ts';
+import { checkFit, checkNeighbours, checkPredecessor } from '../plan/admission.ts';
+import { checkPolicies } from '../plan/policy/check.ts';
+import { checkOperatorCount } from '../plan/policy/operator-count.ts';
+import { scopeAnnotations } from '../render/csv.ts';
+import { render } from '../render/render.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { EMPTY_INVENTORY, inventoryOf } from '../state/inventory.ts';
+import { ownerOf, predecessorsOf, rolledBackTo } from '../state/lineage.ts';
+import { beginRevision, reopen, revisionOf, updateRevision } from '../state/revisions.ts';
+import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
+import type { Context } from './context.ts';
+
+export async function admit(
+  found: Csv,
+  scope: Scope,
+  provenance: Provenance | undefined,
+  context: Context,
+): Promise<{ csv: Csv; revision: OperatorRevision }> {
+  const { cluster, locks } = context;
+  const recorded = await recordOf(found, cluster);
+  const known = recorded && (await withOrigin(recorded, found, scope, provenance, context));
+  const annotations = scopeAnnotations(scope);
+  const hasScope = Object.entries(annotations).every(
+    ([key, value]) => found.metadata.annotations?.[key] === value,
+  );
+  checkFit(found, scope);
+  if (!known || known.spec.state === 'Planned') checkPredecessor(found, cluster);
+  if (known && hasScope) return { csv: found, revision: known };
+
+  if (!known && provenance) await checkProvenance(found, scope, provenance, context);
+  else if (cluster.policies.govern(scope.namespace)) await checkNewScope(found, known, scope, context);
+  return locks.withLocks(ownedKinds(found), async () => {
+    checkNeighbours(found, scope, cluster);
+    const { uid, resourceVersion } = found.metadata;
+    const packageName = packageOfCsv(found);
+    const labels = componentLabel(packageName, scope.namespace);
+    const csv = hasScope
+      ? found
+      : await cluster.client.patch(csvs, found.metadata, {
+          metadata: { uid, resourceVersion, labels, annotations },
+        });
+    cluster.csvs.record(csv);
+    return known ? { csv, revision: known } : beginRecord(csv, provenance, cluster);
+  });
+}
+
+async function beginRecord(found: Csv, provenance: Provenance | undefined, cluster: Cluster) {
+  const adopted = isManaged(found) || undefined;
+  // Its workloads may have been made with settings, or from parts of a bundle, that nothing tells of any more.
+  const csv = adopted && !provenance && !isHeld(found) ? await setHold(found, 'restore', cluster) : found;
+  const { origin, bundle } = provenance ?? {};
+  const inventory = { ...EMPTY_INVENTORY, steps: bundle?.extended && finishedSteps() };
+  const start = { state: 'Applying', origin, adopted, inventory } as const;
+  return { csv, revision: await beginRevision(cluster, ownerOf(csv, origin, cluster), start) };
+}
+
+/** A bundle that turns up later is entered, unless a policy forbids it. */
+async function withOrigin(
+  revision: OperatorRevision,
+  csv: Csv,
+  scope: Scope,
+  provenance: Provenance | undefined,
+  context: Context,
+): Promise<OperatorRevision> {
+  if (revision.spec.origin || !provenance) return revision;
+  if ((await checkProvenance(csv, scope, provenance, context).catch(asBlocker)) instanceof Blocker)
+    return revision;
+  const inventory = { ...inventoryOf(revision), steps: provenance.bundle.extended && finishedSteps() };
+  return updateRevision(context.cluster, revision, { origin: provenance.origin, inventory });
+}
+
+/** Nothing proves that it was ever let in, so it must be within every limit, as a first install must. */
+async function checkProvenance(csv: Csv, scope: Scope, { origin, bundle }: Provenance, context: Context) {
+  const overrides = overridesOf(subscriptionOf(csv, context));
+  const installation = { csv, package: origin.package, bundle, scope, overrides };
+  checkRoom(csv, context.cluster);
+  await checkPolicies(
+    {
+      installation,
+      objects: withLiveNames(render(installation).objects, installation, context.cluster),
+      origin,
+    },
+    context.cluster,
+  );
+}
+
+function checkRoom(csv: Csv, cluster: Cluster): void {
+  const leaving = predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata));
+  checkOperatorCount([csv], leaving, cluster);
+}
+
+/** A scope is accepted only once all that comes with it is allowed, since other namespaces go by it. */
+async function checkNewScope(
+  csv: Csv,
+  known: OperatorRevision | undefined,
+  scope: Scope,
+  context: Context,
+): Promise<void> {
+  const { cluster } = context;
+  const work = known && (await convergenceOf(csv, known, scope, context));
+  if (work && covers(acceptedTargets(csv) ?? [], scope.targets)) return;
+  const installation = work?.installation ?? { csv, package: packageOfCsv(csv), scope, overrides: {} };
+  if (!known) checkRoom(csv, cluster);
+  await checkPolicies(
+    {
+      installation,
+      objects: withLiveNames(render(installation).objects, installation, context.cluster),
+      origin: known?.spec.origin,
+    },
+    cluster,
+  );
+}
+
+/** History is taken up again only by a rollback. A namesake that is applied by hand gets none of its rights. */
+async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | undefined> {
+  const revision = revisionOf(csv.metadata, cluster);
+  const isHistory = revision?.spec.state === 'Superseded';
+  if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
+    return undefined;
+  if (isOfNamesake(revision, csv)) return reopen(cluster, revision, { adopted: true });
+  return isHistory || hasSteppedDown(csv) ? reopen(cluster, revision) : revision;
+}

@@ -1,0 +1,108 @@
+// A CSV that is deleted under its Subscription is made again from its revision. Its objects stay meanwhile.
+import { type Csv, csvs, hasRun } from '../api/csv.ts';
+import {
+  alongsideKey,
+  GROUP_ANNOTATION,
+  OPERATOR_NAMESPACE_ANNOTATION,
+  PROPERTIES_ANNOTATION,
+  TARGETS_ANNOTATION,
+} from '../api/labels.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { Property } from '../catalog/model.ts';
+import { keyOf, pickKeys, stamped } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import type { OperatorBundle } from '../render/bundle.ts';
+import { renderCsv } from '../render/csv.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { type Entry, inventoryOf } from '../state/inventory.ts';
+import { isStateful } from '../state/managed-objects.ts';
+import { referenceTo } from '../state/owner-metadata.ts';
+import { revisionOf, updateRevision } from '../state/revisions.ts';
+
+/** These say what the CSV was admitted for, which its bundle does not. */
+const ADMISSION = [GROUP_ANNOTATION, OPERATOR_NAMESPACE_ANNOTATION, TARGETS_ANNOTATION];
+
+/** A deleted CSV that is still there after this long is held up by something. */
+const DELETION_TIME = 10_000;
+
+/** In milliseconds. It is 0 or less once the CSV's deletion is overdue. */
+export function deletionOverdueIn({ metadata }: Csv): number {
+  return Date.parse(metadata.deletionTimestamp ?? '') + DELETION_TIME - Date.now();
+}
+
+/** Saves the CSV in its revision, before it is let go. From then on it is always made again. */
+export async function recordDeletedCsv(
+  csv: Csv,
+  revision: OperatorRevision,
+  cluster: Cluster,
+): Promise<void> {
+  const { name, namespace, labels, annotations } = csv.metadata;
+  const deletedCsv = {
+    ...typeOf(csvs),
+    metadata: { name, namespace, labels, annotations },
+    spec: csv.spec,
+    status: { conditions: csv.status?.conditions },
+  };
+  // A CSV that is deleted again before it has got its history has nothing to add.
+  if (inventoryOf(revision).deletedCsv) return;
+  await updateRevision(cluster, revision, {
+    // A version that has run is not new, so its new CSV gets no health deadline to be rolled back at.
+    adopted: revision.spec.adopted || hasRun(csv) || undefined,
+    inventory: { ...inventoryOf(revision), deletedCsv },
+  });
+}
+
+/** As the approved bundle has it, or else as it was when it was deleted. Nothing if neither is known. */
+export function csvToReinstall(
+  revision: OperatorRevision,
+  bundle: OperatorBundle | undefined,
+  properties: Property[],
+): Csv | undefined {
+  const { origin, namespace } = revision.spec;
+  const { deletedCsv } = inventoryOf(revision);
+  if (!origin || !bundle) return deletedCsv && { ...deletedCsv, status: undefined };
+  const scope = { namespace, group: '', targets: [], liveTargets: [] };
+  const csv = renderCsv(bundle, { package: origin.package, properties }, scope, deletedCsv?.spec.replaces);
+  // With no record of its scope, it is admitted afresh.
+  csv.metadata.annotations = pickKeys(csv.metadata.annotations, (key) => !ADMISSION.includes(key));
+  const isRecorded = (key: string) => [...ADMISSION, PROPERTIES_ANNOTATION].includes(key);
+  return stamped(csv, { annotations: pickKeys(deletedCsv?.metadata.annotations, isRecorded) });
+}
+
+/** Gives a CSV that has been made again its objects, and the deleted one's history, which shows whether it has run. */
+export async function completeReinstall(csv: Csv, cluster: Cluster): Promise<Csv> {
+  const revision = revisionOf(csv.metadata, cluster);
+  const inventory = inventoryOf(revision);
+  const { uid, resourceVersion } = csv.metadata;
+  if (!revision || !inventory.deletedCsv) return csv;
+  const patch = { metadata: { resourceVersion }, status: inventory.deletedCsv.status ?? {} };
+  const patched = cluster.csvs.record(
+    await cluster.client.patch(csvs, csv.metadata, patch, { subresource: 'status' }),
+  );
+  for (const entry of inventory.entries.values()) await adopt(entry, csv, cluster);
+  const entries = [...inventory.entries].map(
+    ([identity, entry]) => [identity, { csvUid: revision.spec.csvUid, ...entry }] as const,
+  );
+  await updateRevision(cluster, revision, {
+    csvUid: uid,
+    inventory: { ...inventory, entries: new Map(entries), deletedCsv: undefined },
+  });
+  return patched;
+}
+
+/** An operator that is suspended, or beyond its policy, gets no repair that would do this. */
+async function adopt(entry: Entry, csv: Csv, { apis, client, objects }: Cluster): Promise<void> {
+  const live = entry.fingerprint ? objects.find(entry) : undefined;
+  const resource = live && (await apis.resourceFor(live.apiVersion, live.kind));
+  if (!live || !resource || live.metadata.namespace !== csv.metadata.namespace) return;
+  const { ownerReferences = [], annotations, resourceVersion } = live.metadata;
+  if (
+    annotations?.[alongsideKey(keyOf(csv.metadata))] ||
+    ownerReferences.some(({ uid }) => uid === csv.metadata.uid)
+  )
+    return;
+  const metadata = { resourceVersion, ownerReferences: [...ownerReferences, referenceTo(csv)] };
+  objects.record(
+    await client.patch(resource, live.metadata, { metadata }, { metadataOnly: !isStateful(resource) }),
+  );
+}

@@ -1,0 +1,189 @@
+// What Steward would do to each operator as soon as it started.
+import type { Context } from '../../actions/context.ts';
+import { asBlocker, Blocker, orBlocker } from '../../api/blocker.ts';
+import type { Csv } from '../../api/csv.ts';
+import { isHeld } from '../../api/labels.ts';
+import type { Subscription } from '../../api/subscription.ts';
+import { packageOfCsv } from '../../catalog/csv-properties.ts';
+import { needsApproval } from '../../controllers/subscription/approval.ts';
+import { heldWarning } from '../../lifecycle/holds.ts';
+import { keyOf } from '../../meta/object.ts';
+import { checkFit } from '../../plan/admission.ts';
+import { foresee } from '../../plan/appliers.ts';
+import { foreseeResolution } from '../../plan/resolve.ts';
+import { explain } from '../../resolve/explain.ts';
+import { SourceError } from '../../sources/source.ts';
+import { revisionOf } from '../../state/revisions.ts';
+import { overridesOf, type Subscribed, subscribedIn, subscriptionOf } from '../../state/subscriptions.ts';
+import { compareText, listOf } from '../../text/prose.ts';
+import { catalogsOf, provenanceOf } from '../provenance.ts';
+import { patiently } from './catalog-reports.ts';
+import { isPackageServer } from './package-server.ts';
+
+export interface OperatorReport {
+  namespace: string;
+  subscription?: string;
+  csv?: string;
+  /** Its Subscription is to be held, or is. */
+  holdsUpgrades: boolean;
+  /** What Steward would do at once, and does not until the operator is released. */
+  held: string[];
+  notes: string[];
+  /** Why the bundle that it was installed from cannot be pulled. */
+  trouble?: string;
+}
+
+type Findings = Partial<Pick<OperatorReport, 'holdsUpgrades' | 'held' | 'notes' | 'trouble'>>;
+
+/** With `looksAhead` off, or for what Steward has adopted, it reports what the manager says is held. */
+export async function reportOperators(
+  context: Context,
+  { looksAhead }: { looksAhead: boolean },
+): Promise<OperatorReport[]> {
+  const { csvs, subscriptions } = context.cluster;
+  const namespaces = [...subscriptions.list(), ...csvs.list()].map(({ metadata }) => metadata.namespace);
+  const reports: OperatorReport[] = [];
+  for (const namespace of new Set(namespaces)) {
+    const members = subscribedIn(namespace, context);
+    const moves = looksAhead ? await movesOf(members, namespace, context) : undefined;
+    const pairs: Partial<Subscribed>[] = [...members, ...unsubscribedIn(namespace, members, context)];
+    for (const { subscription, csv } of pairs) {
+      const upgrades = subscription ? upgradesOf(subscription, members, moves) : {};
+      const isAdopted = csv && revisionOf(csv.metadata, context.cluster);
+      const repairs = !csv
+        ? {}
+        : looksAhead && !isAdopted
+          ? await repairsOf(csv, context)
+          : repairsHeld(csv, context);
+      reports.push({
+        namespace,
+        subscription: subscription?.metadata.name,
+        csv: csv?.metadata.name,
+        holdsUpgrades: upgrades.holdsUpgrades ?? false,
+        held: [...(upgrades.held ?? []), ...(repairs.held ?? [])],
+        notes: [...(upgrades.notes ?? []), ...(repairs.notes ?? [])],
+        trouble: repairs.trouble,
+      });
+    }
+  }
+  return reports.sort((a, b) => compareText(operatorKey(a), operatorKey(b)));
+}
+
+/** As `--release` takes it. */
+export function operatorKey({ namespace, subscription, csv }: OperatorReport): string {
+  return keyOf({ namespace, name: subscription ?? csv ?? '' });
+}
+
+function unsubscribedIn(namespace: string, members: Subscribed[], { cluster }: Context): { csv: Csv }[] {
+  return cluster.csvs
+    .inNamespace(namespace)
+    .filter((csv) => !csv.metadata.deletionTimestamp && !isPackageServer(csv))
+    .filter((csv) => !members.some((member) => member.csv === csv))
+    .map((csv) => ({ csv }));
+}
+
+function upgradesOf(
+  subscription: Subscription,
+  members: Subscribed[],
+  moves?: Map<string, Findings>,
+): Findings {
+  const isNew = (subscription.status?.observedGeneration ?? -1) < 0;
+  if (!moves || !isNew)
+    return isHeld(subscription) ? { holdsUpgrades: true, held: ['Its plans wait for approval.'] } : {};
+  const move = moves.get(subscription.metadata.name);
+  return { ...move, notes: [...(move?.notes ?? []), ...thawOf(subscription, members)] };
+}
+
+/** No hold covers this, since nothing is due until the catalog changes. */
+function thawOf(subscription: Subscription, members: Subscribed[]): string[] {
+  const isManual = (one: Subscription) => needsApproval([one], []);
+  const manual = members.map((member) => member.subscription).find(isManual);
+  if (!manual || isManual(subscription)) return [];
+  return [
+    `Under OLM its upgrades waited for approval, since ${manual.metadata.name} is Manual. ` +
+      'To keep that, set its own installPlanApproval to Manual.',
+  ];
+}
+
+function repairsHeld(csv: Csv, { cluster }: Context): Findings {
+  if (!isHeld(csv)) return {};
+  if (!revisionOf(csv.metadata, cluster))
+    return { held: ['Steward has not adopted it yet. Once it has, this lists what it would change.'] };
+  const warnings = (csv.status?.warnings ?? []).filter(({ reason }) => reason === 'Held');
+  return { held: warnings.map(({ message }) => message) };
+}
+
+/** By Subscription. */
+async function movesOf(
+  members: Subscribed[],
+  namespace: string,
+  context: Context,
+): Promise<Map<string, Findings>> {
+  const moves = new Map<string, Findings>();
+  const scope = orBlocker(() => context.cluster.scopeOf(namespace));
+  if (members.length === 0 || scope instanceof Blocker) return moves;
+  const { resolved, failed } = await foreseeResolution(members, scope, context);
+  const within = (names: string[]) =>
+    members.map(({ subscription }) => subscription).filter(({ metadata }) => names.includes(metadata.name));
+
+  for (const { subscriptions, failure } of failed)
+    for (const name of subscriptions)
+      moves.set(name, { notes: [`It does not resolve. ${explain(failure)}`] });
+  for (const { subscriptions, install } of resolved.filter((group) => group.install.length > 0)) {
+    const names = listOf(install.flat().map(({ bundle }) => bundle.name));
+    const findings = needsApproval(
+      within(subscriptions),
+      within(install.flat().flatMap((move) => move.subscriptions)),
+    )
+      ? { notes: [`The plan for ${names} waits for approval.`] }
+      : { holdsUpgrades: true, held: [`Steward would install ${names}.`] };
+    for (const name of subscriptions) moves.set(name, findings);
+  }
+  for (const { subscription } of members) {
+    if (!hasUnreadCatalog(subscription, context)) continue;
+    moves.set(
+      subscription.metadata.name,
+      needsApproval([subscription], [subscription])
+        ? { notes: ['Its catalog was not read. Any upgrade waits for approval.'] }
+        : { holdsUpgrades: true, held: ['Its catalog was not read, so any upgrade is held.'] },
+    );
+  }
+  return moves;
+}
+
+function hasUnreadCatalog(subscription: Subscription, context: Context): boolean {
+  return catalogsOf(subscription, context).some((catalog) => !context.catalogs.reading(catalog));
+}
+
+async function repairsOf(csv: Csv, context: Context): Promise<Findings> {
+  try {
+    const scope = context.cluster.scopeOf(csv.metadata.namespace);
+    checkFit(csv, scope);
+    const subscription = subscriptionOf(csv, context);
+    const { origin, bundle } = (await patiently(() => provenanceOf(csv, context))) ?? {};
+    const installation = {
+      csv,
+      package: origin?.package ?? packageOfCsv(csv),
+      bundle,
+      scope,
+      overrides: overridesOf(subscription),
+    };
+    const changes = await patiently(() => foresee({ installation, origin }, context));
+    return {
+      held: changes.map((change) => heldWarning(change).message).sort(),
+      notes: origin ? [] : [whyNoBundle(subscription, context)],
+    };
+  } catch (error) {
+    if (error instanceof SourceError) return { trouble: error.message };
+    return {
+      notes: [`It goes on running, but Steward will report it as failed. ${asBlocker(error).message}`],
+    };
+  }
+}
+
+function whyNoBundle(subscription: Subscription | undefined, context: Context): string {
+  if (subscription && hasUnreadCatalog(subscription, context))
+    return 'Its CRDs and rights were not compared with its bundle. Any change to them is held too.';
+  const lack = subscription ? 'Its catalog does not offer this version' : 'It has no Subscription';
+  return `${lack}, so its CRDs and rights are kept as they are, and are not repaired.`;
+}

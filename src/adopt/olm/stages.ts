@@ -1,0 +1,92 @@
+// A takeover, and the way back, are stages of small writes. Each stage looks at the cluster to see what is left to do,
+// which is all that resuming needs.
+import pLimit from 'p-limit';
+import { allEnded } from '../../all-ended.ts';
+import { deletionOf, type Task } from '../../apply/remove/teardown.ts';
+import type { KubeClient, ListOptions } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import type { KubeObject } from '../../meta/object.ts';
+import { describe, type Resource } from '../../meta/resource.ts';
+
+const PARALLEL_WRITES = 8;
+const ATTEMPTS = 5;
+
+export interface Stage {
+  title: string;
+  /** They do not depend on each other. */
+  tasks: () => Promise<Task[]>;
+}
+
+export interface StageReport {
+  title: string;
+  actions: string[];
+}
+
+export async function describeStages(stages: Stage[]): Promise<StageReport[]> {
+  const reports: StageReport[] = [];
+  for (const { title, tasks } of stages)
+    reports.push({ title, actions: (await tasks()).map(({ description }) => description) });
+  return reports.filter(({ actions }) => actions.length > 0);
+}
+
+export async function runStages(stages: Stage[], onStage?: (title: string) => void): Promise<void> {
+  const limit = pLimit(PARALLEL_WRITES);
+  for (const { title, tasks } of stages) {
+    for (let attempt = 1; ; attempt++) {
+      const due = await tasks();
+      if (due.length > 0 && attempt === 1) onStage?.(title);
+      try {
+        await allEnded(due.map(({ run }) => limit(run)));
+        break;
+      } catch (error) {
+        // Someone else has changed or deleted an object, so the stage is worked out again.
+        if (!hasStatus(error, 404, 409) || attempt === ATTEMPTS) throw error;
+      }
+    }
+  }
+}
+
+export async function removalOf(
+  client: KubeClient,
+  resource: Resource<KubeObject>,
+  options: ListOptions,
+): Promise<Task[]> {
+  const found = await existing(client, resource, { ...options, metadataOnly: true });
+  return found.map((object) => deletionOf(client, resource, object));
+}
+
+/** A merge patch of the metadata, which fails if the object has changed since it was read. */
+export function amendment(
+  client: KubeClient,
+  resource: Resource<KubeObject>,
+  object: KubeObject,
+  {
+    verb,
+    ...changes
+  }: {
+    verb: string;
+    labels?: object;
+    annotations?: object;
+    finalizers?: string[];
+    ownerReferences?: object[];
+  },
+): Task {
+  const patch = { metadata: { resourceVersion: object.metadata.resourceVersion, ...changes } };
+  return {
+    description: `${verb} ${describe(object)}`,
+    run: () => client.patch(resource, object.metadata, patch, { metadataOnly: true }),
+  };
+}
+
+/** Leaves out what is being deleted already. A kind that is not served has no objects. */
+export async function existing<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  options: ListOptions = {},
+): Promise<T[]> {
+  const found = await client.list(resource, options).catch((error: unknown) => {
+    if (hasStatus(error, 404)) return [];
+    throw error;
+  });
+  return found.filter(({ metadata }) => !metadata.deletionTimestamp);
+}

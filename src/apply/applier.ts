@@ -1,0 +1,214 @@
+// The one path by which an install's objects reach the cluster, for a first install, an upgrade and a repair.
+import pLimit from 'p-limit';
+import { allEnded } from '../all-ended.ts';
+import { Blocker } from '../api/blocker.ts';
+import type { Warning } from '../api/csv-status.ts';
+import { hasStatus } from '../kube/errors.ts';
+import { creationOf, type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
+import type { KubeObject, Manifest } from '../meta/object.ts';
+import { describe, groupKindOf, identityOf, type Resource, typeOf } from '../meta/resource.ts';
+import type { Purpose, Rendered } from '../render/installation.ts';
+import { isAddOnApi } from '../render/shippable.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { type Entry, wantedHash } from '../state/inventory.ts';
+import { isStateful } from '../state/managed-objects.ts';
+import { observe, type Observed } from '../state/observed.ts';
+import { isOverreaching, Overreach } from './crd/converters.ts';
+import type { FieldConflicts } from './field-conflicts.ts';
+import { type Findings, ItemWriter, storesKeys, type WriteOptions } from './item-writer.ts';
+import { deleteObjects, isHalfDeleted } from './remove/deletion.ts';
+import { releaseObjects } from './remove/removal.ts';
+import { needsProtecting, overriddenWarning } from './stored-keys.ts';
+
+const PARALLEL_WRITES = 8;
+
+export interface ApplierOptions extends WriteOptions {
+  /** What was applied before. */
+  entries: ReadonlyMap<string, Entry>;
+  fieldConflicts?: FieldConflicts;
+  /** What is still as Steward wrote it last is repaired all the same. */
+  hold?: Hold;
+}
+
+export class Applier implements Findings {
+  readonly entries: Map<string, Entry>;
+  readonly warnings: Warning[] = [];
+  /** What the hold has kept it from doing, by identity. */
+  readonly held = new Map<string, HeldChange>();
+  /** Why each object has to be deleted and created again, by identity. */
+  readonly replaced = new Map<string, string>();
+  /** When to come back for an object that is being left alone for now. */
+  retryIn?: number;
+  /** Objects outside its team keep the install from converting a CRD, and no watch will report that they are gone. */
+  awaitsUnwatched = false;
+
+  readonly #cluster: Cluster;
+  readonly #options: ApplierOptions;
+  readonly #writer: ItemWriter;
+
+  constructor(cluster: Cluster, options: ApplierOptions) {
+    this.entries = new Map(options.entries);
+    this.#cluster = cluster;
+    this.#options = options;
+    this.#writer = new ItemWriter(cluster, options, this);
+  }
+
+  /** Applies objects that do not depend on each other. One that fails does not stop the rest. */
+  async apply(items: Rendered[]): Promise<void> {
+    const limit = pLimit(PARALLEL_WRITES);
+    const applyOne = (item: Rendered) => this.#applyOne(item).catch((error) => this.#tolerate(item, error));
+    await allEnded(items.map((item) => limit(applyOne, item)));
+  }
+
+  /** Gives up what was applied earlier but is not among the items, for the given purposes or for all. */
+  async prune(items: Rendered[], purposes?: Purpose[]): Promise<void> {
+    const wanted = new Set(items.flatMap(placesOf));
+    const stale = [...this.entries].filter(
+      ([, entry]) =>
+        !wanted.has(placeOf(entry.purpose, entry)) && (purposes?.includes(entry.purpose) ?? true),
+    );
+    await releaseObjects(
+      this.#cluster,
+      this.#options.owner,
+      stale.map(([, entry]) => entry),
+    );
+    for (const [identity] of stale) this.entries.delete(identity);
+  }
+
+  async #applyOne(rendered: Rendered): Promise<void> {
+    const resource = await this.#resourceFor(rendered);
+    if (!resource) return;
+    await this.#cluster.objects.watch(resource, this.#cluster.signal);
+
+    const item = placed(rendered, resource, this.#options.owner.namespace);
+    const fallback = item.fallbackName ? renamed(item, item.fallbackName) : undefined;
+    if (fallback && this.entries.has(identityOf(fallback.object))) return this.#ensure(fallback, resource);
+    try {
+      await this.#ensure(item, resource);
+    } catch (error) {
+      if (!fallback || !(error instanceof Blocker) || error.reason !== 'OwnerConflict') throw error;
+      await this.#ensure(fallback, resource);
+    }
+  }
+
+  #tolerate({ purpose, object }: Rendered, error: unknown): void {
+    const entry = this.entries.get(identityOf(object));
+    // Like all that has come to be beyond a policy, it stays as it is. Looking at it again is no contest with a writer.
+    if (error instanceof Overreach && entry) {
+      this.entries.set(identityOf(object), { ...entry, wanted: '' });
+      this.warnings.push({ reason: 'PolicyViolation', message: error.message });
+      this.awaitsUnwatched ||= error.reason === 'OwnerConflict';
+      return;
+    }
+    // An operator runs without its monitors and sample resources, whether their API is absent or finds them invalid.
+    const isExtra = purpose === 'shipped' && isAddOnApi(object.apiVersion);
+    const isInvalid =
+      error instanceof Blocker && error.reason === 'InstallComponentFailed' && !hasStatus(error.cause, 403);
+    if (!isExtra || !isInvalid) throw error;
+    this.warnings.push({ reason: 'BundleIrregular', message: `${error.message}. It is left out.` });
+  }
+
+  async #resourceFor({ object, isUnserved }: Rendered): Promise<Resource<KubeObject> | undefined> {
+    const { apiVersion, kind, metadata } = object;
+    const resource = isUnserved ? undefined : await this.#cluster.apis.resourceFor(apiVersion, kind);
+    if (resource) return resource;
+    if (!isAddOnApi(apiVersion)) {
+      throw new Blocker(
+        'RequirementsNotMet',
+        `${kind} ${metadata.name} is written for ${apiVersion}, which Kubernetes ${this.#cluster.kubeVersion} ` +
+          'does not serve. Choose a newer version of the operator, or drop the object with spec.patches.',
+      );
+    }
+    const message = `${kind} ${metadata.name} is skipped until the cluster serves ${apiVersion} ${kind}.`;
+    this.warnings.push({ reason: 'APIAbsent', message });
+    return undefined;
+  }
+
+  async #ensure(item: Rendered, resource: Resource<KubeObject>): Promise<void> {
+    const { purpose, object } = item;
+    const identity = identityOf(object);
+    const live = this.#cluster.objects.find(object);
+    const entry = this.entries.get(identity);
+    const wanted = wantedHash(item, this.#options.owner.uid);
+    // Another install is bound to this role, and puts it back with its own rules.
+    if (item.sharing === 'join' && !live) return;
+    const isIntact =
+      entry?.fingerprint === live?.fingerprint &&
+      !(live && storesKeys(item) && needsProtecting(live, entry?.leftKeys));
+    if (live && isHalfDeleted(live) && !this.#options.dryRun) await deleteObjects([live], this.#cluster);
+
+    if (
+      entry?.wanted === wanted &&
+      !(purpose === 'crd' && isOverreaching(this.#writer.sharingOf(object, live), this.#cluster)) &&
+      (isIntact || this.#isBackingOff(object, live))
+    )
+      return this.#warnOfLeftKeys(object, entry.leftKeys);
+    const { name, namespace } = object.metadata;
+    const listed = { ...typeOf(object), metadata: { name, namespace }, purpose };
+    // It will be put back once it is really gone. Only an object that is listed wakes its CSV then.
+    if (live?.metadata.deletionTimestamp)
+      return void this.entries.set(identity, entry ?? { ...listed, wanted: '' });
+
+    // The cache holds only what is labelled as managed.
+    const lookUp = () =>
+      this.#cluster.client.get(resource, object.metadata, { metadataOnly: !isStateful(resource) });
+    const hold = entry?.wanted === wanted ? undefined : this.#options.hold;
+    if (!live && !entry && hold === 'takeover' && isCoveredBy(hold, item) && !(await lookUp()))
+      return void this.held.set(identity, creationOf(item));
+
+    const { result, leftKeys } = await this.#writer
+      .write(item, resource, live, hold)
+      .catch(async (error: unknown) => {
+        const unseen = !live && hasStatus(error, 409) && (await lookUp());
+        if (!unseen) throw error;
+        return this.#writer.write(item, resource, observe(unseen), hold);
+      });
+    if (entry?.wanted === wanted) this.#options.fieldConflicts?.countRepair(identity);
+    const fingerprint =
+      result && !this.#options.dryRun ? this.#cluster.objects.record(result).fingerprint : undefined;
+    this.entries.set(identity, {
+      ...listed,
+      wanted: this.held.has(identity) ? '' : wanted,
+      fingerprint,
+      leftKeys,
+    });
+    this.#warnOfLeftKeys(object, leftKeys);
+  }
+
+  #warnOfLeftKeys(object: Manifest, keys: string[] | undefined): void {
+    const warning = keys && overriddenWarning(object, keys);
+    if (warning) this.warnings.push(warning);
+  }
+
+  #isBackingOff(object: Manifest, live: Observed | undefined): boolean {
+    const delay = this.#options.fieldConflicts?.delayBeforeRepair(identityOf(object));
+    if (!delay) return false;
+    this.retryIn = Math.min(delay, this.retryIn ?? Infinity);
+    const message =
+      `${describe(object)} keeps being ${live ? `changed by ${live.otherWriter ?? 'someone else'}` : 'deleted'}, so Steward ` +
+      'is leaving it alone for a while. Stop that writer, or make the change in spec.patches.';
+    this.warnings.push({ reason: 'FieldContested', message });
+    return true;
+  }
+}
+
+/** Rendering can only guess whether an add-on's kind is namespaced. */
+export function placed(item: Rendered, { namespaced }: Resource<KubeObject>, home: string): Rendered {
+  const { metadata } = item.object;
+  const namespace = namespaced ? (metadata.namespace ?? home) : undefined;
+  return { ...item, object: { ...item.object, metadata: { ...metadata, namespace } } };
+}
+
+/** A shipped object is known by its kind and name, since the cluster decides whether it has a namespace. */
+function placeOf(purpose: Purpose, object: KubeObject): string {
+  return purpose === 'shipped' ? `${groupKindOf(object)} ${object.metadata.name}` : identityOf(object);
+}
+
+function placesOf(item: Rendered): string[] {
+  const variants = item.fallbackName ? [item, renamed(item, item.fallbackName)] : [item];
+  return variants.map(({ purpose, object }) => placeOf(purpose, object));
+}
+
+function renamed(item: Rendered, name: string): Rendered {
+  return { ...item, object: { ...item.object, metadata: { ...item.object.metadata, name } } };
+}

@@ -1,0 +1,115 @@
+// Finds the data that Kubernetes' garbage collector will delete along with some objects.
+import { TOKEN_TYPE } from '../../check/policy/pods.ts';
+import {
+  configMaps,
+  type Crd,
+  deployments,
+  namespaced,
+  namespaces,
+  pods,
+  secrets,
+  serviceAccounts,
+  services,
+} from '../../meta/builtin.ts';
+import type { KubeObject, Manifest, ObjectName } from '../../meta/object.ts';
+import { isKind, type Resource } from '../../meta/resource.ts';
+import { daemonSets, jobs, replicaSets, statefulSets } from '../../meta/workloads.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { objectsOf } from '../../state/custom-resources.ts';
+import { isEstablished } from '../../state/served-apis.ts';
+import { isLasting, storedPages } from '../../state/stored-objects.ts';
+
+export const claims = namespaced('v1', 'PersistentVolumeClaim');
+export const volumes = { ...namespaced('v1', 'PersistentVolume'), namespaced: false };
+
+/** Saved, as are the custom resources of every CRD. */
+const DATA_KINDS: Resource<KubeObject>[] = [namespaces, secrets, configMaps, claims, volumes];
+/** An operator makes these again, so they are not saved. They are searched since they may own data in turn. */
+const OWNER_KINDS: Resource<KubeObject>[] = [
+  deployments,
+  replicaSets,
+  statefulSets,
+  daemonSets,
+  namespaced('batch/v1', 'CronJob'),
+  jobs,
+  pods,
+  services,
+  serviceAccounts,
+  namespaced('networking.k8s.io/v1', 'Ingress', 'ingresses'),
+];
+
+export interface Located extends ObjectName {
+  resource: Resource<KubeObject>;
+  uid: string;
+}
+
+export async function dataKindsOf(cluster: Cluster): Promise<Resource<KubeObject>[]> {
+  const definitions: Crd[] = [];
+  for (const { metadata } of cluster.apis.allListed()) {
+    const crd = await cluster.apis.crd(metadata.name);
+    if (crd && isEstablished(crd)) definitions.push(crd);
+  }
+  return [...DATA_KINDS, ...definitions.map(objectsOf)];
+}
+
+/** Gives, whole, the objects of those kinds that the roots own, directly or through others. */
+export async function* dependentData(
+  roots: Located[],
+  dataKinds: Resource<KubeObject>[],
+  cluster: Cluster,
+): AsyncGenerator<KubeObject> {
+  if (roots.length === 0) return;
+  // Only a cluster-scoped object can own something outside its own namespace.
+  const places = new Set(roots.map(({ namespace }) => namespace));
+  const kinds = [...dataKinds, ...OWNER_KINDS].filter((kind) => kind.namespaced || places.has(undefined));
+  const byOwner = new Map<string, Located[]>();
+  for await (const [located, { metadata }] of listed(
+    kinds,
+    places.size === 1 ? roots[0]?.namespace : undefined,
+    cluster,
+  )) {
+    for (const { uid } of metadata.ownerReferences ?? []) {
+      if (!byOwner.has(uid)) byOwner.set(uid, []);
+      byOwner.get(uid)?.push(located);
+    }
+  }
+
+  const rootUids = new Set(roots.map(({ uid }) => uid));
+  // The loop also visits the entries that it adds.
+  const going = new Map(roots.map((root) => [root.uid, root]));
+  for (const { uid, name, resource } of going.values()) {
+    for (const dependent of byOwner.get(uid) ?? []) going.set(dependent.uid, dependent);
+    const contents = resource === namespaces ? kinds.filter((kind) => kind.namespaced) : [];
+    for await (const [located] of listed(contents, name, cluster)) going.set(located.uid, located);
+  }
+  for (const dependent of going.values()) {
+    if (rootUids.has(dependent.uid) || !dataKinds.includes(dependent.resource)) continue;
+    const object = await cluster.client.get(dependent.resource, dependent);
+    if (object && !isToken(object)) yield object;
+  }
+}
+
+/** The garbage collector cannot delete the objects of a kind that cannot be listed, so that kind is passed over. */
+async function* listed(
+  kinds: Resource<KubeObject>[],
+  namespace: string | undefined,
+  { client }: Cluster,
+): AsyncGenerator<[Located, KubeObject]> {
+  for (const resource of kinds) {
+    try {
+      for await (const page of storedPages(client, resource, { namespace, metadataOnly: true }))
+        for (const object of page) yield [locate(resource, object), object];
+    } catch (error) {
+      if (!isLasting(error)) throw error;
+    }
+  }
+}
+
+export function locate(resource: Resource<KubeObject>, { metadata }: KubeObject): Located {
+  return { resource, name: metadata.name, namespace: metadata.namespace, uid: metadata.uid ?? '' };
+}
+
+/** A token is valid only for the ServiceAccount that it was issued to. */
+function isToken(object: KubeObject): boolean {
+  return isKind(object, secrets) && (object as Manifest).type === TOKEN_TYPE;
+}

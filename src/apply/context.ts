@@ -1,0 +1,46 @@
+import type { Logger } from 'pino';
+import { Locks } from '../kube/locks.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { Health } from '../state/health.ts';
+import { type BackupSettings, DEFAULT_BACKUP_SETTINGS } from './backup/settings.ts';
+import { Backups } from './backup/store.ts';
+import { Archive } from './bundles/archive.ts';
+import { Bundles, type FetchBundle } from './bundles/bundles.ts';
+import { FieldConflicts } from './field-conflicts.ts';
+import { Certificates } from './generated/certificates.ts';
+import { GeneratedValues } from './generated/values.ts';
+
+/** What the steps of installing share for as long as this process leads. */
+export interface ApplyContext {
+  cluster: Cluster;
+  archive: Archive;
+  backups: Backups;
+  bundles: Bundles;
+  certificates: Certificates;
+  fieldConflicts: FieldConflicts;
+  generated: GeneratedValues;
+  health: Health;
+  /** Held on a CSV's key while it is worked on, and inside that on its kinds while it is let in. */
+  locks: Locks;
+  /** The CRDs whose objects this process is migrating. */
+  migrating: Set<string>;
+}
+
+export function createApplyContext(
+  cluster: Cluster,
+  options: { namespace: string; fetch: FetchBundle; log: Logger; backups?: BackupSettings },
+): ApplyContext {
+  const archive = new Archive(cluster, options.namespace);
+  return {
+    cluster,
+    archive,
+    backups: new Backups(cluster, options.namespace, options.backups ?? DEFAULT_BACKUP_SETTINGS),
+    bundles: new Bundles(archive, options.fetch),
+    certificates: new Certificates(cluster),
+    fieldConflicts: new FieldConflicts(),
+    generated: new GeneratedValues(cluster, options.namespace),
+    health: new Health(cluster, options.log),
+    locks: new Locks(),
+    migrating: new Set(),
+  };
+}

@@ -1,0 +1,142 @@
+// Judges a CRD's successor on the objects that are really stored. It only reads.
+import { compareCrds } from '../../check/crd/changes.ts';
+import {
+  convertedAtNextWrite,
+  riskyConversions,
+  uncheckableVersion,
+  type Upgrade,
+} from '../../check/crd/conversion-paths.ts';
+import { lacksSharedVersion, movesObjects, planMigration } from '../../check/crd/migration-plan.ts';
+import { blockersOf, type CrdResult, describeFinding, type VersionNeed } from '../../check/crd/result.ts';
+import { Tally } from '../../check/crd/tally.ts';
+import { storageVersion, storedVersions, versionNames } from '../../check/crd/versions.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { Crd } from '../../meta/builtin.ts';
+import type { KubeObject } from '../../meta/object.ts';
+import { printable } from '../../text/printable.ts';
+import { countOf } from '../../text/prose.ts';
+import { lineOf } from '../backup/packing.ts';
+import { describeTooLarge } from '../backup/wording.ts';
+import { checkedObjects, checkVisible } from './checked-objects.ts';
+import { Reader, Unreadable } from './reader.ts';
+
+export interface CrdCheck {
+  client: KubeClient;
+  /** Whole, with its schemas and status, as the API server has it. */
+  live: Crd;
+  /** As it is to be applied, with the conversion that it will have. */
+  successor: Crd;
+  /** Of the operators that stay as they are. */
+  needs?: VersionNeed[];
+  /** The objects whose harm the user has accepted. */
+  mayHarm?: (object: KubeObject) => boolean;
+  /** The most bytes of objects that can be saved before they lose status fields. */
+  backupLimit?: number;
+  signal: AbortSignal;
+}
+
+/** Throws only if it is aborted, or if the API server is in trouble. */
+export async function checkCrd({
+  client,
+  live,
+  successor,
+  needs = [],
+  mayHarm,
+  backupLimit,
+  signal,
+}: CrdCheck): Promise<CrdResult> {
+  const changes = compareCrds(live, successor);
+  const blockers = blockersOf(changes, live, successor, needs);
+  const result: CrdResult = {
+    crd: live.metadata.name,
+    changes,
+    blockers,
+    notes: [],
+    examined: 0,
+    affected: 0,
+  };
+  if (blockers.some(({ reason }) => reason !== 'VersionNeeded')) return result;
+
+  const migration = planMigration(live, successor);
+  const upgrade = { live, successor, migration, needed: needs.map(({ version }) => version) };
+  const reader = new Reader(client.withSignal(signal), live);
+  const isMoving = migration !== undefined && movesObjects(live, migration);
+  if (isMoving) result.migration = migration;
+  try {
+    if (migration && lacksSharedVersion(live, migration)) {
+      if (!(await reader.hasObjects(storageVersion(live)))) return result;
+      const stored = storedVersions(live).filter((name) => migration.dropped.includes(name));
+      blockers.push({
+        reason: 'NoSharedVersion',
+        stored: stored.sort(),
+        offered: versionNames(successor).sort(),
+      });
+      return { ...result, migration: undefined };
+    }
+    // A migration that cannot read its objects is better not begun.
+    if (isMoving) await reader.hasObjects(migration.to);
+    else if (migration && (await reader.isWrittenThrough(migration.dropped))) result.migration = migration;
+    await examine(result, upgrade, reader, { mayHarm, backupLimit, signal });
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    blockers.push(error.blocker);
+  }
+  return result;
+}
+
+async function examine(
+  result: CrdResult,
+  upgrade: Upgrade,
+  reader: Reader,
+  { mayHarm, backupLimit = Infinity, signal }: Pick<CrdCheck, 'mayHarm' | 'backupLimit' | 'signal'>,
+): Promise<void> {
+  const conversions = riskyConversions(upgrade);
+  const [first] = conversions;
+  if (first)
+    result.checkedAt = (await reader.count(first.convertedTo ?? first.readAs ?? first.from)).resourceVersion;
+
+  const tally = new Tally();
+  const unconsented = { count: 0, bytes: 0 };
+  for await (const judged of checkedObjects(conversions, reader, { mayHarm, signal })) {
+    tally.add(judged.key, judged.findings, judged.isAccepted);
+    if (judged.entries.length === 0) continue;
+    result.affected++;
+    if (judged.isAccepted) continue;
+    unconsented.count++;
+    for (const entry of judged.entries) unconsented.bytes += lineOf(entry).length;
+  }
+  result.examined = tally.examined;
+  result.blockers.push(...tally.blockers);
+  if (unconsented.bytes > backupLimit) {
+    const { count } = unconsented;
+    const cause = describeTooLarge({ outcome: 'TooLarge', limit: backupLimit });
+    result.blockers.push(
+      tally.hasUnconfirmed
+        ? { reason: 'ConversionUnconfirmed', count, cause }
+        : { reason: 'BackupTooLarge', count, fields: tally.lostStatus, cause },
+    );
+  }
+  await checkVisible(conversions, reader);
+
+  const notes = tally.notes.map(describeFinding);
+  if (tally.acceptedCount > 0)
+    notes.push(`harm to ${countOf(tally.acceptedCount, 'object')} has been accepted`);
+  const unforeseeable = uncheckableVersion(upgrade);
+  if (unforeseeable) {
+    notes.push(
+      `objects are not checked as ${unforeseeable}, since only the new conversion webhook can produce that`,
+    );
+  } else if (
+    conversions.some(({ convertedTo }) => !convertedTo) &&
+    notes.length === 0 &&
+    result.blockers.length === 0
+  ) {
+    notes.push('the schema changes in ways that could harm an object, but harms none that is stored');
+  }
+  const nextStorage = convertedAtNextWrite(upgrade);
+  if (nextStorage) {
+    result.backsUpAll = true;
+    notes.push(`objects are backed up, since the webhook converts each to ${nextStorage} at its next write`);
+  }
+  result.notes = notes.map((note) => printable(`CRD ${result.crd}: ${note}.`));
+}

@@ -1,0 +1,113 @@
+// Judges the stored objects of a CRD one at a time, and says what a backup must hold of each.
+import type { ConversionPath } from '../../check/crd/conversion-paths.ts';
+import {
+  conversionFindings,
+  type Finding,
+  isHarm,
+  isLoss,
+  ObjectValidator,
+} from '../../check/crd/object-validator.ts';
+import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
+import type { Entry } from '../backup/format.ts';
+import { type Open, sideBySide } from '../migration/side-by-side.ts';
+import { type Reader, Unreadable } from './reader.ts';
+
+export interface CheckOptions {
+  /** The objects whose harm the user has accepted. */
+  mayHarm?: (object: KubeObject) => boolean;
+  signal: AbortSignal;
+  /** Replaces the turns that readings of large objects take. */
+  awaitTurn?: () => Promise<void>;
+}
+
+export interface CheckedObject {
+  key: string;
+  findings: Finding[];
+  isAccepted: boolean;
+  /** The object in each version in which it would be pruned or become invalid. Empty if it holds the upgrade. */
+  entries: Entry[];
+}
+
+/** Reads the versions side by side, so that an object is given once however many it is judged in. */
+export async function* checkedObjects(
+  conversions: ConversionPath[],
+  reader: Reader,
+  options: CheckOptions,
+): AsyncGenerator<CheckedObject, undefined> {
+  const judge = new ObjectValidator();
+  const open: Open = (version, selection) => {
+    const to = onlyConvertedTo(version, conversions);
+    return to ? reader.objectsStoredAs(version, to, selection) : reader.objects(version, false, selection);
+  };
+  const { signal, awaitTurn } = options;
+  for await (const { key, forms } of sideBySide([...versionsRead(conversions)], open, signal, awaitTurn))
+    yield await checkForms(key, forms, conversions, { ...options, judge, reader });
+}
+
+/** Only the named objects, each read by itself. */
+export async function* checkedByName(
+  names: ObjectName[],
+  conversions: ConversionPath[],
+  reader: Reader,
+  options: CheckOptions,
+): AsyncGenerator<CheckedObject, undefined> {
+  const judge = new ObjectValidator();
+  for (const name of names) {
+    const forms = new Map<string, KubeObject>();
+    for (const version of versionsRead(conversions)) {
+      const object = await (onlyConvertedTo(version, conversions)
+        ? reader.getStoredAs(version, name)
+        : reader.get(version, name));
+      if (object) forms.set(version, object);
+    }
+    yield await checkForms(keyOf(name), forms, conversions, { ...options, judge, reader });
+  }
+}
+
+/** Throws Unreadable if objects may be stored in a form that no served version shows. */
+export async function checkVisible(conversions: ConversionPath[], reader: Reader): Promise<void> {
+  const hidden = conversions.find(({ readAs }) => !readAs)?.from;
+  if (hidden && (await reader.hasObjects(hidden)))
+    throw new Unreadable(hidden, 'they may be stored in that version, but it is not served');
+}
+
+/** A version that is read only for a round trip matters only for the objects that are stored in it. */
+function onlyConvertedTo(version: string, conversions: ConversionPath[]): string | undefined {
+  const own = conversions.filter(({ readAs }) => readAs === version);
+  return own.every(({ convertedTo }) => convertedTo) ? own[0]?.convertedTo : undefined;
+}
+
+function versionsRead(conversions: ConversionPath[]): Set<string> {
+  return new Set(conversions.flatMap(({ readAs }) => readAs ?? []));
+}
+
+/** `forms` has one object as each version gives it. */
+async function checkForms(
+  key: string,
+  forms: Map<string, KubeObject>,
+  conversions: ConversionPath[],
+  { judge, reader, mayHarm, signal }: CheckOptions & { judge: ObjectValidator; reader: Reader },
+): Promise<CheckedObject> {
+  const judged: CheckedObject = { key, findings: [], isAccepted: false, entries: [] };
+  for (const [version, object] of forms) {
+    judged.isAccepted = mayHarm?.(object) ?? false;
+    const own = conversions.filter(({ readAs }) => readAs === version);
+    const [fit] = await judge.bestFits(
+      object,
+      own.filter(({ isAlternative }) => isAlternative),
+    );
+    let findings = fit?.findings ?? [];
+    for (const conversion of own.filter(({ isAlternative }) => !isAlternative)) {
+      const { from, convertedTo: to } = conversion;
+      findings = findings.concat(
+        to
+          ? conversionFindings(object, conversion, await reader.conversionLoss(object, { from, to }, signal))
+          : await judge.findings(object, conversion),
+      );
+    }
+    judged.findings = judged.findings.concat(findings);
+    const lost = new Map(findings.filter(isLoss).map(({ path }) => [JSON.stringify(path), path]));
+    if (lost.size > 0 || findings.some(isHarm)) judged.entries.push({ object, lost: [...lost.values()] });
+  }
+  return judged.isAccepted || !judged.findings.some(isHarm) ? judged : { ...judged, entries: [] };
+}

@@ -1,0 +1,154 @@
+// Which of the installs that share a CRD converts its objects. A converter reads and rewrites them in every namespace.
+import { Blocker, orBlocker } from '../../api/blocker.ts';
+import { ALL_NAMESPACES } from '../../api/scope.ts';
+import type { TeamPolicy } from '../../api/team-policy.ts';
+import { isUnconverted } from '../../check/crd/conversion.ts';
+import { convertsByWebhook, hasSameVersions } from '../../check/crd/versions.ts';
+import { amendmentFor, describeViolations } from '../../check/policy/violation.ts';
+import { conversionViolations } from '../../check/policy/webhooks.ts';
+import type { Conversion, Crd } from '../../meta/builtin.ts';
+import { keyOf, parseKey } from '../../meta/object.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { objectsOf } from '../../state/custom-resources.ts';
+import { storedPages } from '../../state/stored-objects.ts';
+import { listOf } from '../../text/prose.ts';
+import { guardedNamespaces, prepareGuard } from './conversion-guard.ts';
+
+export interface Sharing {
+  wanted: Crd;
+  live?: Crd;
+  /** The namespace of the install that wants it. */
+  home: string;
+  /** The keys of the other installs that own it. */
+  coOwners: string[];
+}
+
+/** A team's operator would convert objects that are not the team's. */
+export class Overreach extends Blocker {}
+
+/** The first converter keeps the job while it is installed and allowed. Throws an Overreach if nobody may have it. */
+export async function conversionAfter(
+  claim: 'write' | 'join',
+  sharing: Sharing,
+  cluster: Cluster,
+): Promise<Conversion | undefined> {
+  let first: Overreach | undefined;
+  for (const candidate of candidatesFor(claim, sharing)) {
+    const objection =
+      objectionOfUsers(candidate, sharing, cluster) ?? (await objectionOfStored(candidate, sharing, cluster));
+    if (!objection) return candidate.spec.conversion;
+    first ??= objection;
+  }
+  throw first;
+}
+
+/** As `conversionAfter`, for a CRD that is about to be written. A team that takes the job is kept to its namespaces first. */
+export async function prepareConversion(
+  claim: 'write' | 'join',
+  sharing: Sharing,
+  cluster: Cluster,
+): Promise<Conversion | undefined> {
+  const conversion = await conversionAfter(claim, sharing, cluster);
+  const crd = { ...sharing.wanted, spec: { ...sharing.wanted.spec, conversion } };
+  const [converter, limits] = [converterOf(crd), limitsOn(crd, cluster)];
+  if (!converter || converter === converterOf(sharing.live) || limits.length === 0) return conversion;
+  await prepareGuard(
+    crd,
+    converter,
+    guardedNamespaces(converter, limits, homesOf(sharing), cluster),
+    cluster,
+  );
+  const objection = await objectionOfStored(crd, sharing, cluster);
+  if (objection) throw objection;
+  return conversion;
+}
+
+export function homesOf({ home, coOwners }: Sharing): string[] {
+  return [home, ...coOwners.flatMap((coOwner) => parseKey(coOwner).namespace ?? [])];
+}
+
+/** A policy, a scope or a namespace's team can change with no change to the CRD. */
+export function isOverreaching(sharing: Sharing, cluster: Cluster): boolean {
+  return sharing.live !== undefined && objectionOfUsers(sharing.live, sharing, cluster) !== undefined;
+}
+
+/** Such an install keeps the CRD as this one would. Were both to write it, each would see the other's write as drift. */
+export function isConvertedByTwin({ live, coOwners }: Sharing, csvName: string): boolean {
+  const namespace = converterOf(live);
+  return namespace !== undefined && coOwners.includes(keyOf({ namespace, name: csvName }));
+}
+
+/** The CRDs whose conversion would do, the best first. */
+function candidatesFor(claim: 'write' | 'join', { wanted, live, coOwners }: Sharing): Crd[] {
+  if (!live) return [wanted];
+  if (claim === 'write') {
+    const isTaken = coOwners.some((coOwner) => parseKey(coOwner).namespace === converterOf(live));
+    return isTaken && convertsByWebhook(wanted) ? [live, wanted] : [wanted];
+  }
+  // A CRD that is kept as a later release left it must still call the webhook of an operator that runs.
+  if (!convertsByWebhook(wanted) || !hasSameVersions(live, wanted)) return [live];
+  if (coOwners.length === 0) return [wanted];
+  return isUnconverted(live) ? [wanted, live] : [live, wanted];
+}
+
+export function converterOf(crd: Crd | undefined): string | undefined {
+  return crd?.spec.conversion?.webhook?.clientConfig?.service?.namespace;
+}
+
+/** The policies that keep the CRD's converter to its own team. */
+export function limitsOn(crd: Crd, { policies }: Cluster): TeamPolicy[] {
+  const converter = converterOf(crd);
+  return converter
+    ? policies.of(converter).filter((policy) => conversionViolations(crd, policy).length > 0)
+    : [];
+}
+
+function objectionOfUsers(crd: Crd, sharing: Sharing, cluster: Cluster): Overreach | undefined {
+  const { coOwners } = sharing;
+  const limits = limitsOn(crd, cluster);
+  if (limits.length === 0) return undefined;
+  const served = homesOf(sharing).flatMap((namespace) => {
+    const scope = orBlocker(() => cluster.scopeOf(namespace));
+    return [namespace, ...(scope instanceof Blocker ? [] : scope.targets)];
+  });
+  const reached = crd.spec.scope === 'Namespaced' ? served : [ALL_NAMESPACES];
+  const found = trespass(crd, reached, limits, cluster);
+  const shared = coOwners.length > 0 ? `It is shared with ${listOf(coOwners)}. ` : '';
+  return found && new Overreach('PolicyViolation', `${found.cause}. ${shared}${found.needs}`, found);
+}
+
+/** An operator that is gone may have left objects. They are looked for only when the job changes hands. */
+async function objectionOfStored(
+  crd: Crd,
+  { live }: Sharing,
+  cluster: Cluster,
+): Promise<Overreach | undefined> {
+  const limits = converterOf(crd) === converterOf(live) ? [] : limitsOn(crd, cluster);
+  if (!live || limits.length === 0) return undefined;
+  for await (const page of storedPages(cluster.client, objectsOf(live), { metadataOnly: true })) {
+    const places = page.map(({ metadata }) => metadata.namespace ?? ALL_NAMESPACES);
+    const found = trespass(crd, places, limits, cluster);
+    // No watch reports that they are gone, and a refusal for this reason is looked at again.
+    if (found)
+      return new Overreach('OwnerConflict', `${found.cause}, and some are stored. ${found.needs}`, found);
+  }
+  return undefined;
+}
+
+function trespass(crd: Crd, namespaces: string[], limits: TeamPolicy[], { policies }: Cluster) {
+  const outside = [...new Set(namespaces)].filter((name) =>
+    limits.some((policy) => !policies.selects(policy, name)),
+  );
+  if (outside.length === 0) return undefined;
+  const findings = limits
+    .filter((policy) => outside.some((name) => !policies.selects(policy, name)))
+    .map((policy) => [policy.metadata.name, conversionViolations(crd, policy)] as const);
+  const where = outside.includes(ALL_NAMESPACES)
+    ? 'the whole cluster'
+    : `namespace ${listOf(outside.sort())}`;
+  return {
+    cause: `The webhook in namespace ${converterOf(crd)} would convert CRD ${crd.metadata.name}'s objects in ${where}`,
+    needs: findings.map((finding) => describeViolations(...finding)).join(' '),
+    missingRights: findings.map((finding) => amendmentFor(...finding)).join(''),
+  };
+}

@@ -1,0 +1,114 @@
+// Puts a write fence into a live CRD, and takes it out. `check/crd/fence.ts` says what a fence is.
+import type { ConversionPath } from '../../check/crd/conversion-paths.ts';
+import { FENCE_LABEL, PRECISIONS, withFence, withoutFence } from '../../check/crd/fence.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
+import { sameJson } from '../../meta/hash.ts';
+import type { ObjectMeta } from '../../meta/object.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { objectsOf } from '../../state/custom-resources.ts';
+import { isLasting } from '../../state/stored-objects.ts';
+import { LiveCrd } from '../migration/live-crd.ts';
+import { witnessTeardown } from '../migration/storage-version.ts';
+
+/**
+ * A fence takes the schemas over from whoever wrote them last. Under Steward's own name that would hide an admin's
+ * edit, and a repair would then replace the CRD without a check.
+ */
+const FIELD_MANAGER = 'steward-fence';
+const MOST_CONFLICTS = 5;
+
+export interface Raised {
+  /** Of the CRD with the fence. */
+  metadata: ObjectMeta;
+  /** The API server was seen to serve the fence, and to finish the writes that began before it. */
+  isConfirmed: boolean;
+}
+
+/** Held from before a fence is raised until it is lifted. */
+export function fenceLock(crd: string): string {
+  return `fence ${crd}`;
+}
+
+/** Nothing if no write could do harm. Throws CrdChanged unless the CRD is still as it was judged. */
+export async function raiseFence(
+  live: Crd,
+  conversions: () => ConversionPath[],
+  cluster: Cluster,
+): Promise<Raised | undefined> {
+  const { client } = cluster;
+  const exact = withFence(live, conversions(), 'values');
+  if (!exact || servedVersions(live).length === 0) return undefined;
+  const current = new LiveCrd(client, live);
+  await current.refresh();
+  // A crash left this very fence, so there will be no change to see.
+  if (sameJson(current.current.spec, exact.spec)) return { metadata: live.metadata, isConfirmed: false };
+
+  let metadata: ObjectMeta | undefined;
+  let hasBegun = false;
+  const raise = async () => {
+    hasBegun = true;
+    for (const precision of PRECISIONS) {
+      const fenced = precision === 'values' ? exact : withFence(live, conversions(), precision);
+      const body = {
+        metadata: {
+          resourceVersion: current.current.metadata.resourceVersion,
+          labels: { [FENCE_LABEL]: 'true' },
+        },
+        spec: { versions: fenced?.spec.versions },
+      };
+      try {
+        ({ metadata } = await write(live, body, client, cluster));
+        return;
+      } catch (error) {
+        if (precision === 'objects' || !isRejected(error)) throw error;
+      }
+    }
+  };
+  const isConfirmed = await witnessTeardown(client, objectsOf(live), raise).catch(async (error: unknown) => {
+    if (hasBegun || !isLasting(error)) throw error;
+    // Objects that cannot be listed cannot be watched either.
+    await raise();
+    return false;
+  });
+  return metadata && { metadata, isConfirmed };
+}
+
+/** Safe to repeat. Once the schemas have been replaced, only the label is left to remove. */
+export async function liftFence(name: string, cluster: Cluster, client = cluster.client): Promise<void> {
+  for (let conflicts = 0; ; conflicts++) {
+    const crd = await client.get(crds, { name });
+    if (crd?.metadata.labels?.[FENCE_LABEL] === undefined) return;
+    const { versions } = withoutFence(crd).spec;
+    const body = {
+      metadata: { resourceVersion: crd.metadata.resourceVersion, labels: { [FENCE_LABEL]: null } },
+      spec: sameJson(versions, crd.spec.versions) ? undefined : { versions },
+    };
+    try {
+      await write(crd, body, client, cluster);
+      return;
+    } catch (error) {
+      if (!hasStatus(error, 404, 409) || conflicts === MOST_CONFLICTS) throw error;
+    }
+  }
+}
+
+async function write(
+  { metadata }: Crd,
+  body: object,
+  client: KubeClient,
+  { objects }: Cluster,
+): Promise<Crd> {
+  const written = await client.patch(crds, metadata, body, { fieldManager: FIELD_MANAGER });
+  objects.record(written);
+  return written;
+}
+
+/** Whether the API server finds the schema invalid or too large. An admission policy's refusal names no field. */
+export function isRejected(error: unknown): error is Error {
+  if (hasStatus(error, 413, 500)) return /too large|larger than/.test(error.message);
+  return (
+    hasStatus(error, 422) && (error.details?.causes ?? []).some(({ field }) => field?.startsWith('spec.'))
+  );
+}

@@ -1,0 +1,127 @@
+// Judges a CRD's objects again when no write can add to the harm, and backs up those that will lose data.
+import { Blocker } from '../../api/blocker.ts';
+import type { ConversionPath } from '../../check/crd/conversion-paths.ts';
+import { isHarm, isLoss } from '../../check/crd/object-validator.ts';
+import { Tally } from '../../check/crd/tally.ts';
+import { storageVersion } from '../../check/crd/versions.ts';
+import { servedVersions } from '../../meta/builtin.ts';
+import type { KubeObject, ObjectName } from '../../meta/object.ts';
+import { resourceOf } from '../../state/stored-objects.ts';
+import type { BackupRequest, Source } from '../backup/store.ts';
+import { describeTooLarge } from '../backup/wording.ts';
+import type { ApplyContext } from '../context.ts';
+import { checkedByName, checkedObjects, type CheckOptions, checkVisible } from './checked-objects.ts';
+import { Reader, Unreadable } from './reader.ts';
+import { type CrdUpgrade, UnsafeCrds } from './review.ts';
+
+/** Past this many changed objects, listing them all is quicker than asking for each. */
+const MOST_CHANGED = 200;
+
+/** What the backups of one upgrade, rollback or repair are filed under. Each CRD has a backup of its own. */
+export type BackupOrigin = Pick<BackupRequest, 'cause' | 'operator' | 'key'>;
+
+/** A write to a CRD that could harm its objects. */
+export interface Narrowing {
+  upgrade: CrdUpgrade;
+  /** Worked out on each use, since the schemas of a large CRD take megabytes. */
+  conversions: () => ConversionPath[];
+}
+
+type Save = (objects: Source, consented: boolean) => Promise<void>;
+
+/** Throws UnsafeCrds if an object has come to hold the upgrade since the first check. */
+export async function lastCheck(
+  { upgrade, conversions }: Narrowing,
+  backupOrigin: BackupOrigin,
+  { cluster: { client, signal }, backups }: ApplyContext,
+): Promise<void> {
+  const { crd, live, mayHarm, skipsUnreadable, backsUpAll } = upgrade;
+  const reader = new Reader(client, live);
+  const request = {
+    ...backupOrigin,
+    key: `${backupOrigin.key}/${crd}`,
+    resources: [resourceOf(live, storageVersion(live))],
+  };
+  const save: Save = async (objects, consented) => {
+    const result = await backups.save({ ...request, consented }, objects);
+    if (result.outcome !== 'TooLarge') return;
+    const message = `CRD ${crd} cannot be changed without a backup of its objects. ${describeTooLarge(result)} Raise the limit.`;
+    throw new Blocker('InstallComponentFailed', message);
+  };
+
+  try {
+    const risks = conversions();
+    await checkVisible(risks, reader);
+    if (risks.length > 0 && !(await isStillHarmless(upgrade, risks, reader, { mayHarm, signal })))
+      await judgeAndSave(upgrade, risks, reader, { mayHarm, signal }, save);
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+    if (!skipsUnreadable) throw new UnsafeCrds([{ ...upgrade, blockers: [error.blocker] }]);
+    return save(readableObjects(upgrade, reader), true);
+  }
+  // No loss is known, so objects that do not fit hold nothing.
+  if (backsUpAll) await save(readableObjects(upgrade, reader), true);
+}
+
+/** Whether the first check found nothing to save, and the objects that were written since then add nothing. */
+async function isStillHarmless(
+  upgrade: CrdUpgrade,
+  conversions: ConversionPath[],
+  reader: Reader,
+  options: CheckOptions,
+): Promise<boolean> {
+  const { affected, checkedAt, skipsUnreadable } = upgrade;
+  const listed = conversions.find(({ readAs }) => readAs);
+  const version = listed?.convertedTo ?? listed?.readAs;
+  if (affected > 0 || skipsUnreadable || checkedAt === undefined || version === undefined) return false;
+
+  const changed: ObjectName[] = [];
+  for await (const { metadata } of reader.objects(version, true)) {
+    const { namespace, name, resourceVersion = '' } = metadata;
+    if (mayBeLater(resourceVersion, checkedAt)) changed.push({ namespace, name });
+    if (changed.length > MOST_CHANGED) return false;
+  }
+  for await (const { findings } of checkedByName(changed, conversions, reader, options))
+    if (findings.some((finding) => isHarm(finding) || isLoss(finding))) return false;
+  return true;
+}
+
+/** The resourceVersions of custom resources are etcd's revisions. Any other form counts as a change. */
+function mayBeLater(resourceVersion: string, than: string): boolean {
+  return (
+    ![resourceVersion, than].every((text) => /^\d+$/.test(text)) || BigInt(resourceVersion) > BigInt(than)
+  );
+}
+
+/** The objects whose loss nobody has accepted are saved first, since all of them must fit. */
+async function judgeAndSave(
+  upgrade: CrdUpgrade,
+  conversions: ConversionPath[],
+  reader: Reader,
+  options: CheckOptions,
+  save: Save,
+): Promise<void> {
+  let hasAccepted = false;
+  async function* entries(consented: boolean, awaitTurn: () => Promise<void>) {
+    const tally = new Tally();
+    for await (const judged of checkedObjects(conversions, reader, { ...options, awaitTurn })) {
+      tally.add(judged.key, judged.findings, judged.isAccepted);
+      hasAccepted ||= judged.isAccepted && judged.entries.length > 0;
+      if (judged.isAccepted === consented) yield* judged.entries;
+    }
+    // The store writes nothing when its source throws.
+    if (tally.blockers.length > 0) throw new UnsafeCrds([{ ...upgrade, blockers: tally.blockers }]);
+  }
+  await save((awaitTurn) => entries(false, awaitTurn), false);
+  if (hasAccepted) await save((awaitTurn) => entries(true, awaitTurn), true);
+}
+
+/** What they will lose is unknown, so they are saved whole. The storage version is the likeliest to need no webhook. */
+async function* readableObjects({ live }: CrdUpgrade, reader: Reader): AsyncGenerator<KubeObject> {
+  const version = storageVersion(live);
+  try {
+    if (servedVersions(live).includes(version)) yield* reader.objects(version);
+  } catch (error) {
+    if (!(error instanceof Unreadable)) throw error;
+  }
+}

@@ -1,0 +1,146 @@
+// Reads the stored objects of one CRD for a check.
+import { writtenThrough } from '../../check/crd/migration-plan.ts';
+import type { CrdBlocker } from '../../check/crd/result.ts';
+import { storageVersion } from '../../check/crd/versions.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { type Crd, servedVersions } from '../../meta/builtin.ts';
+import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
+import {
+  countStored,
+  failedToConvert,
+  isLasting,
+  resourceOf,
+  storedPages,
+  type StoredSelection,
+} from '../../state/stored-objects.ts';
+import { truncate } from '../../text/prose.ts';
+import { type ConversionLoss, RoundTrip } from '../migration/round-trip.ts';
+
+export class Unreadable extends Error {
+  readonly blocker: CrdBlocker;
+
+  constructor(version: string, cause: string, options?: ErrorOptions) {
+    super(cause, options);
+    this.blocker = { reason: 'ObjectsUnreadable', version, cause: truncate(cause, 400) };
+  }
+}
+
+/** Turns the API server's refusals into `Unreadable`. */
+export class Reader {
+  readonly #client: KubeClient;
+  readonly #crd: Crd;
+  readonly #pages = new WeakMap<KubeObject, KubeObject[]>();
+  readonly #trips = new Map<string, RoundTrip>();
+
+  constructor(client: KubeClient, crd: Crd) {
+    this.#client = client;
+    this.#crd = crd;
+  }
+
+  async *objects(
+    version: string,
+    metadataOnly = false,
+    selection: StoredSelection = {},
+  ): AsyncGenerator<KubeObject, undefined> {
+    try {
+      for await (const page of storedPages(this.#client, resourceOf(this.#crd, version), {
+        ...selection,
+        metadataOnly,
+      })) {
+        for (const object of page) this.#pages.set(object, page);
+        yield* page;
+      }
+    } catch (error) {
+      throw unreadable(error, version);
+    }
+  }
+
+  async get(version: string, name: ObjectName): Promise<KubeObject | undefined> {
+    try {
+      return await this.#client.get(resourceOf(this.#crd, version), name);
+    } catch (error) {
+      throw unreadable(error, version);
+    }
+  }
+
+  /** At least the objects that are stored as `from`. Those are readable in it even while the webhook is down. */
+  async *objectsStoredAs(
+    from: string,
+    to: string,
+    selection: StoredSelection,
+  ): AsyncGenerator<KubeObject, undefined> {
+    let { after } = selection;
+    try {
+      for await (const object of this.objects(from, false, selection)) {
+        after = keyOf(object.metadata);
+        yield object;
+      }
+    } catch (error) {
+      if (!(error instanceof Unreadable && failedToConvert(error.cause))) throw error;
+      for await (const { metadata } of this.objects(to, true, { after })) {
+        const object = await this.getStoredAs(from, metadata);
+        if (object) yield object;
+      }
+    }
+  }
+
+  /** Nothing if the webhook fails, which shows that the object is stored in another version. */
+  async getStoredAs(version: string, name: ObjectName): Promise<KubeObject | undefined> {
+    try {
+      return await this.get(version, name);
+    } catch (error) {
+      if (error instanceof Unreadable && hasStatus(error.cause, 500) && failedToConvert(error.cause))
+        return undefined;
+      throw error;
+    }
+  }
+
+  /** What the webhook would drop from an object that this reader gave. */
+  async conversionLoss(
+    object: KubeObject,
+    versions: { from: string; to: string },
+    signal: AbortSignal,
+  ): Promise<ConversionLoss> {
+    const key = `${versions.from} ${versions.to}`;
+    const trip = this.#trips.get(key) ?? new RoundTrip(this.#client, this.#crd, versions, signal);
+    this.#trips.set(key, trip);
+    try {
+      return await trip.lossOf(object, this.#pages.get(object));
+    } catch (error) {
+      throw unreadable(error, versions.to);
+    }
+  }
+
+  async hasObjects(preferred: string): Promise<boolean> {
+    return (await this.count(preferred)).count > 0;
+  }
+
+  async count(preferred: string): Promise<{ count: number; resourceVersion: string }> {
+    const version = this.#served(preferred);
+    if (!version) throw new Unreadable(preferred, 'the CRD serves no version');
+    try {
+      return await countStored(this.#client, resourceOf(this.#crd, version));
+    } catch (error) {
+      throw unreadable(error, version);
+    }
+  }
+
+  async isWrittenThrough(versions: string[]): Promise<boolean> {
+    const storage = storageVersion(this.#crd);
+    if (this.#served(storage) !== storage) return false;
+    for await (const object of this.objects(storage, true)) {
+      if (writtenThrough(object).some((version) => versions.includes(version))) return true;
+    }
+    return false;
+  }
+
+  #served(preferred: string): string | undefined {
+    const served = servedVersions(this.#crd);
+    return [preferred, storageVersion(this.#crd), ...served].find((name) => served.includes(name));
+  }
+}
+
+function unreadable(error: unknown, version: string): unknown {
+  return isLasting(error) ? new Unreadable(version, error.message, { cause: error }) : error;
+}

@@ -1,0 +1,110 @@
+// Puts back CRDs that someone has changed. They may have stored data in what they added, so a repair is checked,
+// fenced and backed up like an upgrade.
+import pLimit from 'p-limit';
+import { allEnded } from '../../all-ended.ts';
+import type { Warning } from '../../api/csv-status.ts';
+import { describeBlockers } from '../../check/crd/result.ts';
+import type { Crd } from '../../meta/builtin.ts';
+import type { Rendered } from '../../render/installation.ts';
+import { FIELD_MANAGER } from '../../state/observed.ts';
+import type { Owner } from '../../state/owner-metadata.ts';
+import type { Applier } from '../applier.ts';
+import type { ApplyContext } from '../context.ts';
+import { restoreStoredVersions } from '../migration/mixed-objects.ts';
+import { fenceLock } from './fence.ts';
+import { fencedWrite, narrowingsIn } from './fenced-write.ts';
+import type { BackupOrigin } from './last-check.ts';
+import { type CrdUpgrade, reviewCrds, UnsafeCrds } from './review.ts';
+
+const PARALLEL_REPAIRS = 8;
+
+/** Stops the applier, whose write names a resourceVersion that raising the fence would make stale. */
+class NeedsFence extends Error {
+  readonly upgrade: CrdUpgrade;
+  readonly operation: BackupOrigin;
+
+  constructor(upgrade: CrdUpgrade, backupOrigin: BackupOrigin) {
+    super(`CRD ${upgrade.crd} can be put back only under a write fence`);
+    this.upgrade = upgrade;
+    this.operation = backupOrigin;
+  }
+}
+
+/** For one pass over one CSV. The applier's `completeCrd` must end in `review`. */
+export class CrdRepairs {
+  readonly #installer: ApplyContext;
+  /** The outcomes of the last check, for the CRDs that have had one. */
+  readonly #checked = new Map<string, () => Promise<Crd | Warning>>();
+
+  constructor(context: ApplyContext) {
+    this.#installer = context;
+  }
+
+  async apply(items: Rendered[], applier: Applier): Promise<void> {
+    const limit = pLimit(PARALLEL_REPAIRS);
+    const applyOne = (item: Rendered) =>
+      applier.apply([item]).catch((error: unknown) => {
+        if (!(error instanceof NeedsFence)) throw error;
+        return this.#applyFenced(error, () => applier.apply([item]));
+      });
+    await allEnded(items.map((item) => limit(applyOne, item)));
+  }
+
+  /** Gives what to write in place of the live CRD, or the reason to leave that alone. */
+  async review(shipped: Crd, owner: Owner, isPreview: boolean): Promise<Crd | Warning> {
+    const { name } = shipped.metadata;
+    const { cluster, backups, locks } = this.#installer;
+    const checked = this.#checked.get(name);
+    if (checked) return checked();
+    // Another install's fence is not an edit to undo.
+    if (!isPreview) await locks.withLocks([fenceLock(name)], () => Promise.resolve());
+
+    const [upgrade] = await reviewCrds([shipped], { owner, backupLimit: backups.limit }, cluster);
+    if (!upgrade) return shipped;
+    if (upgrade.blockers.length > 0 || upgrade.migration) return unsafe(upgrade);
+    if (!isPreview) await restoreStoredVersions(upgrade.live, upgrade.successor, cluster);
+    if (isPreview || narrowingsIn([upgrade]).length === 0) return upgrade.successor;
+    throw new NeedsFence(upgrade, backupOriginOf(upgrade, owner));
+  }
+
+  async #applyFenced(
+    { upgrade, operation: backupOrigin }: NeedsFence,
+    apply: () => Promise<void>,
+  ): Promise<void> {
+    const { crd, live, successor } = upgrade;
+    try {
+      await fencedWrite(narrowingsIn([upgrade]), backupOrigin, this.#installer, (expect) => {
+        this.#checked.set(crd, () => expect(live).then(() => successor));
+        return apply();
+      });
+    } catch (error) {
+      if (!(error instanceof UnsafeCrds)) throw error;
+      const blockers = error.unsafe.flatMap((held) => held.blockers);
+      this.#checked.set(crd, () => Promise.resolve(unsafe({ ...upgrade, blockers })));
+      await apply();
+    }
+  }
+}
+
+function unsafe(upgrade: CrdUpgrade): Warning {
+  const cause = describeBlockers([upgrade]) || 'Objects use a version that the bundle lacks.';
+  return {
+    reason: 'RepairUnsafe',
+    message: `CRD ${upgrade.crd} has been changed, and is not put back. ${cause}`,
+  };
+}
+
+/** The time of Steward's last apply is the same for each attempt at one repair, and differs for the next repair. */
+function backupOriginOf(
+  { live }: CrdUpgrade,
+  { uid, namespace, name, package: packageName }: Owner,
+): BackupOrigin {
+  const applied = live.metadata.managedFields?.find(
+    ({ manager, operation: backupOrigin }) => manager === FIELD_MANAGER && backupOrigin === 'Apply',
+  );
+  return {
+    cause: 'Repair',
+    operator: { namespace, name: packageName ?? name },
+    key: `${uid}/${applied?.time}`,
+  };
+}

@@ -1,0 +1,143 @@
+// Which of a bundle's CRDs would replace a live one, and whether the stored objects can bear that.
+import { Blocker } from '../../api/blocker.ts';
+import { isManaged } from '../../api/labels.ts';
+import { isGlobal } from '../../api/scope.ts';
+import { describedApis } from '../../catalog/csv-properties.ts';
+import { withoutFence } from '../../check/crd/fence.ts';
+import { type CrdResult, describeBlockers, type VersionNeed } from '../../check/crd/result.ts';
+import { storageVersion } from '../../check/crd/versions.ts';
+import { type Crd, crds } from '../../meta/builtin.ts';
+import { keyOf, type KubeObject } from '../../meta/object.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { isInstalled, isRunningVersion } from '../../state/lineage.ts';
+import type { Owner } from '../../state/owner-metadata.ts';
+import { revisionOf } from '../../state/revisions.ts';
+import { checkProvenance, coOwnersOf, decideClaim, hasContentOf } from '../ownership/claim.ts';
+import { checkCrd } from './check.ts';
+import { forEarlierRelease, forLaterRelease } from './two-releases.ts';
+
+export interface CrdUpgrade extends CrdResult {
+  /** As it was judged. */
+  live: Crd;
+  /** What is to be written: the bundle's CRD, or one that has another release's fields too. */
+  successor: Crd;
+  /** Only the schemas are written, and the CRD otherwise stays the later release's. */
+  keepsLive?: boolean;
+  needs: VersionNeed[];
+  /** The objects whose harm the user has accepted. */
+  mayHarm?: (object: KubeObject) => boolean;
+  /** The user has accepted that objects which cannot be read go unchecked. */
+  skipsUnreadable?: boolean;
+}
+
+export interface CrdReview {
+  owner: Owner;
+  /** The namespaces in which the user has accepted that objects come to harm. */
+  lossAcceptedIn?: string[];
+  /** The most bytes that one backup holds. */
+  backupLimit?: number;
+}
+
+/** Holds until the stored objects, or the other operators, change. */
+export class UnsafeCrds extends Blocker {
+  readonly unsafe: CrdUpgrade[];
+
+  constructor(unsafe: CrdUpgrade[]) {
+    super('CRDUpgradeUnsafe', describeBlockers(unsafe));
+    this.unsafe = unsafe;
+  }
+}
+
+/** Another install is migrating a CRD that this one would write. */
+export class CrdBusy extends Error {}
+
+/** Gives the CRDs that are to be written over a live one. It only reads. */
+export async function reviewCrds(
+  successors: Crd[],
+  review: CrdReview,
+  cluster: Cluster,
+): Promise<CrdUpgrade[]> {
+  const upgrades: CrdUpgrade[] = [];
+  // One at a time, since a CRD can be megabytes.
+  for (const successor of successors) {
+    const upgrade = await reviewCrd(successor, review, cluster);
+    if (upgrade) upgrades.push(upgrade);
+  }
+  return upgrades;
+}
+
+export function checkCrdsSafe(upgrades: CrdUpgrade[]): void {
+  const unsafe = upgrades.filter(({ blockers }) => blockers.length > 0);
+  if (unsafe.length > 0) throw new UnsafeCrds(unsafe);
+}
+
+async function reviewCrd(shipped: Crd, review: CrdReview, cluster: Cluster): Promise<CrdUpgrade | undefined> {
+  const { owner, backupLimit } = review;
+  const { name } = shipped.metadata;
+  const cached = cluster.objects.get(crds, { name });
+  // A migration changes the storage version under Steward's own name, and may have been abandoned since.
+  const isUnchanged =
+    cached &&
+    !cached.otherWriter &&
+    hasContentOf(cached, shipped) &&
+    storageVersion(cached) === storageVersion(shipped);
+  const found =
+    cluster.apis.listed(name) && !isUnchanged ? await cluster.client.get(crds, { name }) : undefined;
+  if (!found) return undefined;
+  const live = withoutFence(found);
+
+  const coOwners = coOwnersOf(live, owner, (key) => isInstalled(key, cluster));
+  const item = { purpose: 'crd', object: shipped } as const;
+  checkProvenance(item, live, owner);
+  const claim = decideClaim(item, live, owner, coOwners);
+  // It is from a later release. With nobody left on that, it goes back if this release needs it to and no data is lost.
+  const mayGoBack = isManaged(live) && coOwners.length === 0;
+  if (claim instanceof Blocker && !mayGoBack) throw claim;
+
+  const needs = needsOfOthers(name, owner, cluster);
+  const speaksForAll = coOwners.length === 0 && !cluster.policies.govern(owner.namespace);
+  const mayHarm = lossAccepted(review, speaksForAll);
+  const check = async (successor: Crd): Promise<CrdUpgrade> => {
+    const { client, signal } = cluster;
+    const result = await checkCrd({ client, signal, live, successor, needs, mayHarm, backupLimit });
+    // Objects that cannot be read cannot be told apart by namespace either.
+    const waived = result.blockers.filter(
+      ({ reason }) => mayHarm && speaksForAll && reason === 'ObjectsUnreadable',
+    );
+    const skipsUnreadable = waived.length > 0;
+    if (skipsUnreadable)
+      result.notes.push(`CRD ${name}: objects that cannot be read are not checked, and have no backup.`);
+    const blockers = result.blockers.filter((blocker) => !waived.includes(blocker));
+    return { ...result, blockers, live, successor, needs, mayHarm, skipsUnreadable };
+  };
+
+  const releases = { live, shipped, owner, coOwners, check };
+  if (claim === 'join') return forEarlierRelease(releases, mayGoBack, cluster);
+  return claim === 'write' ? forLaterRelease(releases, cluster) : check(shipped);
+}
+
+/** Nobody can accept the loss of another team's data. */
+function lossAccepted({ lossAcceptedIn: targets }: CrdReview, speaksForAll: boolean) {
+  return (
+    targets &&
+    (({ metadata: { namespace } }: KubeObject) =>
+      isGlobal(targets) || (namespace ? targets.includes(namespace) : speaksForAll))
+  );
+}
+
+function needsOfOthers(crd: string, owner: Owner, cluster: Cluster): VersionNeed[] {
+  const moving = [keyOf(owner), ...owner.predecessors, ...owner.leaving];
+  return cluster.csvs
+    .byIndex('crd', crd)
+    .filter(
+      (csv) =>
+        !moving.includes(keyOf(csv.metadata)) &&
+        isRunningVersion(csv, cluster) &&
+        revisionOf(csv.metadata, cluster),
+    )
+    .flatMap((csv) =>
+      [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')]
+        .filter((api) => api.crd === crd)
+        .map(({ version }) => ({ operator: keyOf(csv.metadata), version })),
+    );
+}

@@ -1,0 +1,168 @@
+// What to write when the live CRD is from one release of a package, and another release must work with it too.
+import { Blocker } from '../../api/blocker.ts';
+import { WRITTEN_BY_ANNOTATION } from '../../api/labels.ts';
+import { compareCrds } from '../../check/crd/changes.ts';
+import { isUnconverted, UNCONVERTED } from '../../check/crd/conversion.ts';
+import { convertsByWebhook, hasSameVersions } from '../../check/crd/versions.ts';
+import { widen, type Widened, widenForEarlier } from '../../check/crd/widen.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
+import { sameJson } from '../../meta/hash.ts';
+import { type KubeObject, parseKey } from '../../meta/object.ts';
+import { typeOf } from '../../meta/resource.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { type Owner, withOwnerMetadata } from '../../state/owner-metadata.ts';
+import { printable } from '../../text/printable.ts';
+import { countOf, listOf, truncate } from '../../text/prose.ts';
+import { coOwnersOf } from '../ownership/claim.ts';
+import { Writer } from '../writer.ts';
+import { isRejected } from './fence.ts';
+import type { CrdUpgrade } from './review.ts';
+
+const CONFLICTS_SHOWN = 5;
+
+export interface Releases {
+  live: Crd;
+  /** The CRD in the bundle that is being installed or repaired. */
+  shipped: Crd;
+  owner: Owner;
+  /** The keys of the other installs that own the CRD. */
+  coOwners: string[];
+  /** Judges a CRD as the live one's successor. */
+  check: (successor: Crd) => Promise<CrdUpgrade>;
+}
+
+/** For a rollback, or an install of an earlier release. Nothing if the live CRD serves it as it is. */
+export async function forEarlierRelease(
+  releases: Releases,
+  mayGoBack: boolean,
+  cluster: Cluster,
+): Promise<CrdUpgrade | undefined> {
+  const { live, shipped, owner, check } = releases;
+  if (!mayGoBack) {
+    // Another package's copy of a CRD is no release of it.
+    if (!isWrittenBy(live, `${owner.package}/`)) return undefined;
+    // The installs on the later release rely on its validation.
+    const widened = await tried(widenForEarlier(live, shipped, 'fields'), live, cluster);
+    if (widened.conflicts.length > 0) throw misfit(widened, releases);
+    return keeping(live, widened, owner);
+  }
+
+  const isPlain = !convertsByWebhook(live) && !convertsByWebhook(shipped);
+  const servesAll = servedVersions(shipped).every((version) => servedVersions(live).includes(version));
+  const isEarlierWider = narrows(shipped, live) && !narrows(live, shipped);
+  const prefersBoth = isPlain && servesAll && !isEarlierWider;
+  const both = () => tried(widenForEarlier(live, shipped, 'validation'), live, cluster);
+  const preferred = prefersBoth ? await both() : undefined;
+  if (preferred?.conflicts.length === 0) return keeping(live, preferred, owner);
+
+  const back = await check(shipped);
+  const worksAsItIs =
+    !convertsByWebhook(live) || (convertsByWebhook(shipped) && hasSameVersions(live, shipped));
+  // Going back may also drop status fields, which is no hold.
+  if ((back.blockers.length === 0 && back.affected === 0) || !worksAsItIs) return back;
+  const widened = preferred ?? (await both());
+  return widened.conflicts.length === 0 ? keeping(live, widened, owner) : back;
+}
+
+/** For an upgrade or a repair. While other releases run on a shared CRD, their fields stay in it. */
+export async function forLaterRelease(releases: Releases, cluster: Cluster): Promise<CrdUpgrade> {
+  const { live, shipped, owner, coOwners, check } = releases;
+  // A release that is coming back has marked the CRD before its CSV exists.
+  const others = coOwners.length > 0 ? coOwnersOf(live, owner, () => true) : [];
+  const isMixed = others.some((key) => parseKey(key).name !== owner.name);
+  const { crd } = isMixed ? widen(shipped, live, 'fields') : { crd: shipped };
+  if (sameJson(crd.spec, shipped.spec)) return check(shipped);
+
+  // An upgrade is still held for an object that uses a field which it drops, and an accepted loss still happens.
+  const isRepair = isWrittenBy(live, `${owner.package}/${owner.version}/`);
+  const own = isRepair ? undefined : await check(shipped);
+  const isHeld = own?.blockers.some(({ reason }) => reason !== 'BackupTooLarge');
+  if (own && (isHeld || own.migration || (own.mayHarm && own.affected > 0))) return own;
+  if (await rejectionOf(crd, live, cluster)) return own ?? check(shipped);
+
+  const upgrade = await check(crd);
+  const note = `CRD ${upgrade.crd} keeps the fields that ${owner.name} lacks, since other releases share it.`;
+  return { ...upgrade, notes: [...upgrade.notes, note] };
+}
+
+/** The CRD stays the later release's, so that no install of the earlier one replaces it in a repair. */
+export async function writeSchemas(
+  { live, successor }: CrdUpgrade,
+  owner: Owner,
+  cluster: Cluster,
+): Promise<void> {
+  const { name, resourceVersion, annotations } = live.metadata;
+  const marks = withOwnerMetadata<KubeObject>({ ...typeOf(crds), metadata: { name } }, live, owner).metadata
+    .annotations;
+  // The content is no longer that release's, so whichever comes next is checked against the objects.
+  const content = isUnconverted(live) ? UNCONVERTED : 'widened';
+  const author = annotations?.[WRITTEN_BY_ANNOTATION]?.replace(/[^/]*$/, content);
+  const patch = {
+    metadata: { resourceVersion, annotations: { ...marks, [WRITTEN_BY_ANNOTATION]: author } },
+    spec: { versions: successor.spec.versions },
+  };
+  cluster.objects.record(await new Writer(cluster, cluster.client, false).patch(crds, live, patch));
+}
+
+/** A wider schema prunes nothing, so no object is read. */
+function keeping(live: Crd, { crd: successor }: Widened, owner: Owner): CrdUpgrade | undefined {
+  if (sameJson(successor.spec, live.spec)) return undefined;
+  const crd = live.metadata.name;
+  return {
+    crd,
+    changes: compareCrds(live, successor),
+    blockers: [],
+    notes: [`CRD ${crd} keeps the fields of its later release, and accepts those of ${owner.name} too.`],
+    examined: 0,
+    affected: 0,
+    live,
+    successor,
+    needs: [],
+    keepsLive: true,
+  };
+}
+
+/** Whether the second CRD would drop, or could reject, something that the first accepts. */
+function narrows(first: Crd, second: Crd): boolean {
+  return compareCrds(first, second).some((change) =>
+    'risky' in change ? change.risky : ['VersionDropped', 'VersionUnserved'].includes(change.type),
+  );
+}
+
+function isWrittenBy({ metadata }: Crd, prefix: string): boolean {
+  return metadata.annotations?.[WRITTEN_BY_ANNOTATION]?.startsWith(prefix) ?? false;
+}
+
+/** Two valid schemas can join to an invalid one, as when a rule no longer fits its cost budget. */
+async function tried(widened: Widened, live: Crd, cluster: Cluster): Promise<Widened> {
+  if (widened.conflicts.length > 0 || sameJson(widened.crd.spec, live.spec)) return widened;
+  const rejection = await rejectionOf(widened.crd, live, cluster);
+  return rejection
+    ? { ...widened, conflicts: [`the API server rejects a schema for both: ${rejection}`] }
+    : widened;
+}
+
+async function rejectionOf({ spec: { versions } }: Crd, live: Crd, { client }: Cluster) {
+  try {
+    await client.patch(crds, live.metadata, { spec: { versions } }, { dryRun: true, metadataOnly: true });
+  } catch (error) {
+    if (isRejected(error)) return truncate(error.message, 400);
+    // A preview may lack the permission. If it is a policy that refuses, it will refuse the write too.
+    if (!hasStatus(error, 400, 403, 422)) throw error;
+  }
+  return undefined;
+}
+
+function misfit({ conflicts }: Widened, { live, owner, coOwners }: Releases): Blocker {
+  const rest = conflicts.length - CONFLICTS_SHOWN;
+  const shown = [...conflicts.slice(0, CONFLICTS_SHOWN), ...(rest > 0 ? [countOf(rest, 'more field')] : [])];
+  const shared = coOwners.length > 0 ? ` is shared with ${listOf(coOwners)}, and` : '';
+  return new Blocker(
+    'OwnerConflict',
+    printable(
+      `CRD ${live.metadata.name}${shared} comes from a later release that ${owner.name} cannot store its objects in: ` +
+        `${listOf(shown)}. Use a release that fits it.`,
+    ),
+  );
+}

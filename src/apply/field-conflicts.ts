@@ -1,0 +1,40 @@
+import { LRUCache } from 'lru-cache';
+
+/** This many repairs of one object within the window mean that another controller is undoing them. */
+const REPAIRS = 6;
+const WINDOW = 60_000;
+const FIRST_BACKOFF = 30_000;
+const LONGEST_BACKOFF = 10 * 60_000;
+
+interface FieldConflict {
+  repairs: number[];
+  backoff: number;
+  until: number;
+}
+
+/** Keeps Steward out of a write loop with another controller. */
+export class FieldConflicts {
+  readonly #conflicts = new LRUCache<string, FieldConflict>({ max: 5000 });
+
+  /** Only for one that went through: attempts that fail in an outage show no rival. */
+  countRepair(identity: string, now = Date.now()): void {
+    const conflict = this.#conflicts.get(identity) ?? { repairs: [], backoff: 0, until: 0 };
+    this.#conflicts.set(identity, conflict);
+    conflict.repairs.push(now);
+  }
+
+  /** In milliseconds. */
+  delayBeforeRepair(identity: string, now = Date.now()): number {
+    const conflict = this.#conflicts.get(identity);
+    if (!conflict) return 0;
+    if (now < conflict.until) return conflict.until - now;
+
+    conflict.repairs = conflict.repairs.filter((time) => now - time < WINDOW);
+    if (conflict.repairs.length < REPAIRS) return 0;
+    const isRenewed = now - conflict.until < WINDOW;
+    conflict.backoff = isRenewed ? Math.min(conflict.backoff * 2, LONGEST_BACKOFF) : FIRST_BACKOFF;
+    conflict.until = now + conflict.backoff;
+    conflict.repairs = [];
+    return conflict.backoff;
+  }
+}

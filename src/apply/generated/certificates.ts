@@ -1,0 +1,156 @@
+// Keeps each webhook's and aggregated API's certificate valid.
+import { createPrivateKey, X509Certificate } from 'node:crypto';
+import { isIP } from 'node:net';
+import { LRUCache } from 'lru-cache';
+import type { Csv } from '../../api/csv.ts';
+import { deployments, type Secret, secrets } from '../../meta/builtin.ts';
+import { keyOf, type ObjectName } from '../../meta/object.ts';
+import type { OperatorBundle } from '../../render/bundle.ts';
+import { certificateSecretName, endpointsOf, serviceName } from '../../render/endpoints.ts';
+import { certificateKey } from '../../render/extension/placeholders.ts';
+import { hostsOf, localized } from '../../render/extension/read.ts';
+import type { Certificate } from '../../render/installation.ts';
+import { CERTIFICATE_KEYS } from '../../render/serving.ts';
+import type { Cluster } from '../../state/cluster.ts';
+
+const DAY = 24 * 60 * 60_000;
+const LIFETIME = 730 * DAY;
+const RENEW_BEFORE = 30 * DAY;
+/** The current authority, and two before it for a rollout that a second rotation has overtaken. */
+const TRUSTED_CAS = 3;
+
+export interface IssuedCertificate extends Certificate {
+  issuedAt: Date;
+  renewAt: Date;
+  /** Not in its Secret yet. Callers must be made to trust it before it is put there. */
+  isNew: boolean;
+}
+
+export interface Hosts {
+  hosts: string[];
+  /** Those of the hosts that a stored certificate must have. */
+  required: string[];
+}
+
+interface Need extends Hosts {
+  secret: ObjectName;
+  /** Whether pods may still be presenting an earlier certificate. */
+  isRunning: boolean;
+  isClientToo?: boolean;
+}
+
+export class Certificates {
+  readonly #cluster: Cluster;
+  /** By Secret, with the version of the Secret that each was worked out from. */
+  readonly #known = new LRUCache<string, { version?: string; issued: IssuedCertificate }>({ max: 2000 });
+
+  constructor(cluster: Cluster) {
+    this.#cluster = cluster;
+  }
+
+  /** The certificate that each serving Deployment, and each Secret that asks for one, should have. Nothing is written. */
+  async forCsv(csv: Csv, bundle?: OperatorBundle): Promise<Map<string, IssuedCertificate>> {
+    const { namespace } = csv.metadata;
+    const isDue = Date.parse(csv.status?.certsRotateAt ?? '') <= Date.now();
+    const issued = new Map<string, IssuedCertificate>();
+    for (const name of endpointsOf(csv).keys()) {
+      const need = {
+        secret: { name: certificateSecretName(name), namespace },
+        ...hostsOfService({ name: serviceName(name), namespace }),
+        isRunning: this.#cluster.objects.get(deployments, { name, namespace }) !== undefined,
+      };
+      issued.set(name, await this.#meet(need, isDue));
+    }
+    for (const shipped of localized(
+      bundle?.extended?.filter((object) => hostsOf(object).length > 0) ?? [],
+      namespace,
+    )) {
+      const [secret, hosts] = [{ name: shipped.metadata.name, namespace }, hostsOf(shipped)];
+      const need = { secret, hosts, required: hosts, isRunning: true, isClientToo: true };
+      issued.set(certificateKey(secret.name), await this.#meet(need, isDue));
+    }
+    return issued;
+  }
+
+  async #meet(need: Need, isDue: boolean): Promise<IssuedCertificate> {
+    const { objects, client } = this.#cluster;
+    const { secret: name, required, isRunning } = need;
+    const version = objects.get(secrets, name)?.metadata.resourceVersion;
+    const known = this.#known.get(keyOf(name));
+
+    const isCurrent = known !== undefined && known.version === version;
+    const stored = !isCurrent && version ? partsOf(await client.get(secrets, name)) : undefined;
+    let issued = isCurrent ? known.issued : stored && verified(stored);
+    if (issued && !covers(issued, required)) issued = undefined;
+    if (!issued || (!issued.isNew && (isDue || issued.renewAt <= new Date()))) {
+      issued = await renewed(need, isRunning ? (known?.issued.trusted ?? stored?.trusted ?? '') : '');
+    }
+    this.#known.set(keyOf(name), { version, issued });
+    return issued;
+  }
+}
+
+export function hostsOfService({ name, namespace }: ObjectName): Hosts {
+  const host = `${name}.${namespace}`;
+  return { hosts: [host, `${host}.svc`, `${host}.svc.cluster.local`], required: [`${host}.svc`] };
+}
+
+export function partsOf(secret: Secret | undefined): Certificate {
+  const part = (name: keyof Certificate) =>
+    Buffer.from(secret?.data?.[CERTIFICATE_KEYS[name]] ?? '', 'base64').toString();
+  const [authority, trusted] = [part('authority'), part('trusted')];
+  return {
+    certificate: part('certificate'),
+    key: part('key'),
+    authority,
+    trusted: trusted.includes(authority) ? trusted : authority + trusted,
+  };
+}
+
+export function covers({ certificate }: Certificate, hosts: string[]): boolean {
+  const leaf = new X509Certificate(certificate);
+  const names = leaf.subjectAltName?.split(', ') ?? [];
+  return hosts.every((host) =>
+    isIP(host) ? leaf.checkIP(host) : names.includes(`DNS:${host}`) || leaf.checkHost(host),
+  );
+}
+
+export function verified(parts: Certificate): IssuedCertificate | undefined {
+  try {
+    const leaf = new X509Certificate(parts.certificate);
+    const authority = new X509Certificate(parts.authority);
+    if (!leaf.verify(authority.publicKey) || !leaf.checkPrivateKey(createPrivateKey(parts.key))) {
+      return undefined;
+    }
+    const expiry = Math.min(Date.parse(leaf.validTo), Date.parse(authority.validTo));
+    return {
+      ...parts,
+      issuedAt: new Date(leaf.validFrom),
+      renewAt: new Date(expiry - RENEW_BEFORE),
+      isNew: false,
+    };
+  } catch {
+    return undefined;
+  }
+}
+
+export async function renewed(
+  { hosts, isClientToo }: Pick<Need, 'hosts' | 'isClientToo'>,
+  trustedSoFar: string,
+): Promise<IssuedCertificate> {
+  const { issue } = await import('./ca.ts');
+  const fresh = await issue(hosts, new Date(Date.now() + LIFETIME), { isClientToo });
+  const earlier = trustedSoFar.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\n?/g) ?? [];
+  const trusted = [fresh.authority, ...earlier.filter(isUnexpired)].slice(0, TRUSTED_CAS).join('');
+  const issued = verified({ ...fresh, trusted });
+  if (!issued) throw new Error(`cannot issue a certificate for ${hosts[0]}`);
+  return { ...issued, isNew: true };
+}
+
+function isUnexpired(pem: string): boolean {
+  try {
+    return Date.parse(new X509Certificate(pem).validTo) > Date.now();
+  } catch {
+    return false;
+  }
+}

@@ -1,0 +1,62 @@
+// Has every object stored in the storage version while the conversion webhook still runs.
+import { asBlocker, Blocker } from '../../api/blocker.ts';
+import { convertedVersions } from '../../check/crd/conversion.ts';
+import { showPath } from '../../check/crd/schema.ts';
+import { convertsByWebhook, storageVersion, storedVersions } from '../../check/crd/versions.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { ApiError } from '../../kube/errors.ts';
+import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
+import { keyOf } from '../../meta/object.ts';
+import { hasObjects } from '../../state/custom-resources.ts';
+import { isLasting, resourceOf, storedPages } from '../../state/stored-objects.ts';
+import { printable } from '../../text/printable.ts';
+import { listOf, truncate } from '../../text/prose.ts';
+import { migrateStorage } from './migrate.ts';
+import { RoundTrip } from './round-trip.ts';
+
+interface Access {
+  client: KubeClient;
+  signal: AbortSignal;
+}
+
+/** Gives the cause if objects stay in several versions. None is rewritten unless the conversion is known to lose nothing. */
+export function unifyStorage(outline: Crd, access: Access): Promise<ApiError | Blocker | undefined> {
+  return unify(outline, access).then(
+    () => undefined,
+    (error: unknown) => (isLasting(error) ? error : asBlocker(error)),
+  );
+}
+
+async function unify(outline: Crd, { client, signal }: Access): Promise<void> {
+  if (!convertsByWebhook(outline) || storedVersions(outline).length === 1) return;
+  const live = await client.get(crds, outline.metadata);
+  if (!live) return;
+  const to = storageVersion(live);
+  const stored = storedVersions(live);
+
+  const unserved = stored.filter((name) => !servedVersions(live).includes(name));
+  if (unserved.length > 0 && (await hasObjects(live, client))) {
+    const message = `Their conversion cannot be checked, since the CRD does not serve ${listOf(unserved)}.`;
+    throw new Blocker('CRDUpgradeUnsafe', message);
+  }
+  for (const from of convertedVersions(live, to).served) await refuseLoss(live, from, to, { client, signal });
+  await migrateStorage({
+    client,
+    signal,
+    live,
+    migration: { to, dropped: stored.filter((name) => name !== to) },
+  });
+}
+
+async function refuseLoss(live: Crd, from: string, to: string, { client, signal }: Access): Promise<void> {
+  const trip = new RoundTrip(client, live, { from, to }, signal);
+  for await (const page of storedPages(client, resourceOf(live, from))) {
+    for (const object of page) {
+      const { paths, detail, unconfirmed = [] } = await trip.lossOf(object, page);
+      const path = paths[0] ?? unconfirmed[0];
+      if (!path) continue;
+      const field = truncate(showPath(path), 200);
+      throw new Blocker('CRDUpgradeUnsafe', printable(`In ${keyOf(object.metadata)}, ${field} ${detail}.`));
+    }
+  }
+}

@@ -1,0 +1,135 @@
+// Takes over the objects of an operator that Helm or kubectl installed, when its Subscription asks for that.
+import { Blocker } from '../../api/blocker.ts';
+import { isManaged, MANAGED } from '../../api/labels.ts';
+import { clusterRoleBindings, clusterRoles, namespaces, serviceAccounts } from '../../meta/builtin.ts';
+import { fieldsOf, toFieldsV1 } from '../../meta/field-sets.ts';
+import { type KubeObject, type ManagedFields, type Manifest, stamped } from '../../meta/object.ts';
+import { describe, groupKindOf, isKind, type Resource } from '../../meta/resource.ts';
+import { recordsAt, textAt } from '../../meta/strings.ts';
+import { isServer } from '../../meta/workloads.ts';
+import { callsOf } from '../../render/extension/callers.ts';
+import type { Installation, Rendered } from '../../render/installation.ts';
+import { render } from '../../render/render.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { FIELD_MANAGER, observe, type Observed } from '../../state/observed.ts';
+import { type Owner, ownersOf } from '../../state/owner-metadata.ts';
+import { listOf } from '../../text/prose.ts';
+import { storesData, type Writer } from '../writer.ts';
+
+const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
+const INSTALLERS = /^(helm|kubectl|kubectl-client-side-apply|kubectl-create)$/;
+
+export function asksToAdopt(
+  { package: name, namespace }: Pick<Owner, 'package' | 'namespace'>,
+  cluster: Cluster,
+): boolean {
+  return cluster.subscriptions.inNamespace(namespace).some(({ spec }) => spec.name === name && spec.adopt);
+}
+
+/** Whether the operator is already running here, in other hands. */
+export async function isAdopting(installation: Installation, cluster: Cluster): Promise<boolean> {
+  if (!asksToAdopt({ package: installation.package, namespace: installation.scope.namespace }, cluster))
+    return false;
+  for (const { object } of render(installation).objects.filter((item) => isServer(item.object))) {
+    const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
+    if (resource && (await cluster.client.get(resource, object.metadata, { metadataOnly: true })))
+      return true;
+  }
+  return false;
+}
+
+/** What another install of Steward's or OLM's has marked is judged as ever, and is never adopted. */
+export function isAdoptable({ purpose }: Rendered, live: Observed, owner: Owner, cluster: Cluster): boolean {
+  const isUnmarked = !isManaged(live) && ownersOf(live).length === 0;
+  return (
+    isUnmarked &&
+    // Only the platform team can hand a team something outside its namespace.
+    (live.metadata.namespace === owner.namespace || !cluster.policies.govern(owner.namespace)) &&
+    purpose !== 'userRole' &&
+    !isKind<KubeObject>(live, namespaces) &&
+    asksToAdopt(owner, cluster)
+  );
+}
+
+export interface Adoption {
+  item: Rendered;
+  resource: Resource<KubeObject>;
+  owner: Owner;
+  writer: Writer;
+}
+
+/** Labels the object as managed, and gives it as it then is. Throws a Refusal if it is not this operator's. */
+export async function adopt(
+  { item, resource, owner, writer }: Adoption,
+  cluster: Cluster,
+): Promise<Observed | undefined> {
+  const live = (await cluster.client.get(resource, item.object.metadata)) as Manifest | undefined;
+  if (!live || isManaged(live)) return live && observe(live);
+  const obstacle =
+    obstacleTo(live, owner.namespace) ?? (await obstacleInBindings(live, owner.namespace, cluster));
+  if (obstacle) {
+    throw new Blocker(
+      'OwnerConflict',
+      `${describe(live)} is not adopted, because ${obstacle}. Subscribe where that operator runs, or remove it.`,
+    );
+  }
+  // If the bundle's differs in an immutable field it is replaced, before Kubernetes could release the claims.
+  if (textAt(live, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete') {
+    throw new Blocker(
+      'OwnerConflict',
+      `${describe(live)} is not adopted, because its claims would be deleted with it. Set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain.`,
+    );
+  }
+  // From data, what the earlier installer set and the bundle does not is never taken away.
+  const managedFields = storesData(item.object)
+    ? undefined
+    : inherited(live.metadata.managedFields ?? [], live.apiVersion);
+  const { resourceVersion } = live.metadata;
+  const { metadata } = await writer.patch(resource, live, {
+    metadata: { resourceVersion, labels: MANAGED, managedFields },
+  });
+  return observe(stamped({ ...live, metadata }, { labels: MANAGED }));
+}
+
+function obstacleTo(live: Manifest, namespace: string): string | undefined {
+  const { labels = {}, annotations = {}, ownerReferences: [owner] = [] } = live.metadata;
+  if (owner) return `${owner.kind} ${owner.name} owns it`;
+  if ('kubernetes.io/bootstrapping' in labels) return 'it is part of Kubernetes';
+  const release = annotations[RELEASE_NAMESPACE] ?? namespace;
+  if (release !== namespace) return `its Helm release is in namespace ${release}`;
+
+  const accounts = recordsAt(live, 'subjects').filter(({ kind }) => kind === serviceAccounts.kind);
+  const served = [...accounts, ...callsOf(live)].map(
+    (party) => textAt(party, 'namespace') ?? live.metadata.namespace ?? '',
+  );
+  const isElsewhere =
+    live.metadata.namespace !== namespace && served.length > 0 && !served.includes(namespace);
+  return isElsewhere ? `it serves namespace ${listOf([...new Set(served)])}` : undefined;
+}
+
+/** A ClusterRole does not say whose it is, but its bindings do. */
+async function obstacleInBindings(
+  live: Manifest,
+  namespace: string,
+  { client }: Cluster,
+): Promise<string | undefined> {
+  if (groupKindOf(live) !== groupKindOf(clusterRoles)) return undefined;
+  const bindings = (await client.list(clusterRoleBindings)).filter(
+    (binding) => textAt(binding, 'roleRef', 'name') === live.metadata.name,
+  );
+  const obstacles = bindings.map((binding) => obstacleTo(binding, namespace));
+  return obstacles.every(Boolean) ? obstacles[0] : undefined;
+}
+
+/** Makes the earlier installer's fields Steward's, or else no upgrade could remove one. */
+function inherited(entries: ManagedFields[], apiVersion: string): ManagedFields[] | undefined {
+  const isInstallers = (entry: ManagedFields) =>
+    INSTALLERS.test(entry.manager ?? '') && !entry.subresource && entry.apiVersion === apiVersion;
+  const [first, ...rest] = entries.filter(isInstallers);
+  if (!first) return undefined;
+  const fieldsV1 = toFieldsV1([first, ...rest].flatMap((entry) => [...fieldsOf(entry)]));
+  return [
+    ...entries.filter((entry) => !isInstallers(entry)),
+    { ...first, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 },
+  ];
+}

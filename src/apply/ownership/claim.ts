@@ -1,0 +1,189 @@
+// What an install may do with an object that already exists.
+import { Blocker } from '../../api/blocker.ts';
+import {
+  isManaged,
+  MANAGED_LABEL,
+  OWNER_LABELS,
+  PROVENANCE_ANNOTATION,
+  WRITTEN_BY_ANNOTATION,
+} from '../../api/labels.ts';
+import { compareVersions, isStrictVersion } from '../../catalog/version.ts';
+import { canResumeConversion } from '../../check/crd/conversion.ts';
+import { storageVersion } from '../../check/crd/versions.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { type Crd, isRole, isRoleBinding, namespaces, servedVersions } from '../../meta/builtin.ts';
+import { hashOf } from '../../meta/hash.ts';
+import { keyOf, type Manifest, type StringMap } from '../../meta/object.ts';
+import { describe, groupKindOf } from '../../meta/resource.ts';
+import type { Rendered } from '../../render/installation.ts';
+import { type Owner, ownersOf } from '../../state/owner-metadata.ts';
+import { listOf } from '../../text/prose.ts';
+import { kubectlObject } from '../../text/shell.ts';
+
+/** Write it, join its owners and leave its content, or use it as it is and never delete it. */
+export type Claim = 'write' | 'join' | 'borrow';
+
+interface Author {
+  package: string;
+  version: string;
+  content: string;
+}
+
+/** Recorded on an object that can be shared, so that its other owners can tell what it holds. */
+export function signatureOf(object: Manifest, owner: Owner): StringMap {
+  const { package: name = '', version, teamCatalog } = owner;
+  return {
+    [WRITTEN_BY_ANNOTATION]: [name, version, contentHash(object)].join('/'),
+    ...(teamCatalog && !object.metadata.namespace && { [PROVENANCE_ANNOTATION]: teamCatalog }),
+  };
+}
+
+/** A team's own catalog can give any package any version, so what comes from it is shared with nothing else. */
+export function checkProvenance(
+  { purpose, sharing, copyName }: Rendered,
+  live: Manifest,
+  owner: Owner,
+): void {
+  // The install binds this role and does not ship it, so it never writes the content.
+  if (sharing === 'join' && !copyName) return;
+  const source = live.metadata.annotations?.[PROVENANCE_ANNOTATION];
+  if (live.metadata.namespace || !['crd', 'shipped'].includes(purpose) || source === owner.teamCatalog)
+    return;
+  if (!owner.teamCatalog && ownersOf(live).some((ownerKey) => owner.predecessors.includes(ownerKey))) return;
+  throw new Blocker(
+    'OwnerConflict',
+    source
+      ? `${describe(live)} comes from a catalog of the team in namespace ${source}, and is not shared. Ask the platform team to remove it.`
+      : `${describe(live)} exists, and a bundle from a team's own catalog may not change it. Ask the platform team to offer the operator.`,
+  );
+}
+
+/** Whether some install has written it as its bundle ships it. */
+export function isShipped(live: Manifest): boolean {
+  return authorOf(live) !== undefined;
+}
+
+export function hasContentOf(live: Manifest, object: Manifest): boolean {
+  return authorOf(live)?.content === contentHash(object);
+}
+
+function contentHash({ metadata: _metadata, ...content }: Manifest): string {
+  return hashOf(content);
+}
+
+function authorOf({ metadata }: Manifest): Author | undefined {
+  const [name = '', version = '', content] = metadata.annotations?.[WRITTEN_BY_ANNOTATION]?.split('/') ?? [];
+  return content && isStrictVersion(version) ? { package: name, version, content } : undefined;
+}
+
+/** The other installs that own an object, and are staying. */
+export function coOwnersOf(live: Manifest, owner: Owner, isInstalled: (csvKey: string) => boolean): string[] {
+  return ownersOf(live)
+    .filter((ownerKey) => isCoOwner(ownerKey, owner) && isInstalled(ownerKey))
+    .sort();
+}
+
+export function isCoOwner(csvKey: string, owner: Owner): boolean {
+  return ![keyOf(owner), ...owner.predecessors, ...owner.leaving].includes(csvKey);
+}
+
+/** Whether a shipped role that differs is another release's, rather than another package's under the same name. */
+export function mayCopy(live: Manifest, owner: Owner): boolean {
+  const author = authorOf(live);
+  return (
+    !author ||
+    author.package === owner.package ||
+    ownersOf(live).some((ownerKey) => !isCoOwner(ownerKey, owner))
+  );
+}
+
+export function decideClaim(
+  { purpose, object, sharing }: Rendered,
+  live: Manifest,
+  owner: Owner,
+  coOwners: string[],
+): Claim | Blocker {
+  const family = [keyOf(owner), ...owner.predecessors];
+  const isOurs = isManaged(live) || ownersOf(live).some((ownerKey) => family.includes(ownerKey));
+
+  const maker = live.metadata.labels?.[OWNER_LABELS.kind];
+  if (maker === 'TeamPolicy' || maker === 'OperatorGroup') {
+    return new Blocker(
+      'OwnerConflict',
+      `${describe(live)} was made for ${maker} ${live.metadata.labels?.[OWNER_LABELS.name]}. Drop the object with spec.patches.`,
+    );
+  }
+  if (purpose === 'crd')
+    return isOurs || !isManagedElsewhere(live)
+      ? decideCrdClaim(object as Crd, live as Crd, owner, coOwners)
+      : foreign(live);
+  const isBorrowable = purpose === 'account' || purpose === 'userRole' || live.kind === namespaces.kind;
+  if (!isOurs) return isBorrowable ? 'borrow' : foreign(live);
+  if (sharing === 'join') return 'join';
+  if (coOwners.every((coOwner) => sharing?.includes(coOwner))) return 'write';
+  if (purpose === 'account') return 'join';
+  if (purpose === 'shipped') {
+    const isSame = hasContentOf(live, object);
+    // The next attempt sees the other install's role, and gives this one a copy.
+    if (isRole(object) && !isSame && sharing && mayCopy(live, owner))
+      throw new ApiError(409, 'Conflict', `${describe(live)} has just been taken by ${listOf(coOwners)}`);
+    // Roles and bindings are someone's permissions, whichever release is the later.
+    const followsLatest = isRole(object) ? isSame : !isRoleBinding(object);
+    const seniority = followsLatest ? compareWithAuthor(live, owner) : undefined;
+    if (seniority !== undefined) return seniority >= 0 ? 'write' : 'join';
+    if (isSame) return 'join';
+  }
+  return new Blocker(
+    'OwnerConflict',
+    `${describe(live)} belongs to ${listOf(coOwners)}, and ${owner.name} needs a different one of that name. ` +
+      "Remove one of the two operators, or drop the object with the Subscription's spec.patches.",
+  );
+}
+
+/** A CRD is the whole cluster's, so no install takes it back to an older release of its package unreviewed. */
+function decideCrdClaim(wanted: Crd, live: Crd, owner: Owner, coOwners: string[]): Claim | Blocker {
+  const seniority = compareWithAuthor(live, owner);
+  const prefersLive = seniority === undefined ? coOwners.length > 0 : seniority < 0;
+  if (!prefersLive) return 'write';
+  const [served, offered] = [servedVersions(live), servedVersions(wanted)];
+  const listed = owner.apis.filter(({ crd }) => crd === live.metadata.name).map(({ version }) => version);
+  const lacking = (listed.length > 0 ? listed : [storageVersion(wanted)]).filter(
+    (version) => offered.includes(version) && !served.includes(version),
+  );
+  if (lacking.length === 0 || canResumeConversion(live, wanted)) return 'join';
+  if (seniority === undefined && served.every((version) => offered.includes(version))) return 'write';
+  const author = authorOf(live);
+  return new Blocker(
+    'OwnerConflict',
+    `CRD ${live.metadata.name} ${coOwners.length > 0 ? `is shared with ${listOf(coOwners)}` : `comes from ${author?.package} ${author?.version}`} and does ` +
+      `not serve ${listOf(lacking)}, which ${owner.name} needs. Install a release that fits it.`,
+  );
+}
+
+/** How the claimant's version ranks against the one that wrote the object, if that was of the same package. */
+function compareWithAuthor(live: Manifest, owner: Owner): number | undefined {
+  const author = authorOf(live);
+  return author && author.package === owner.package
+    ? compareVersions(owner.version, author.version)
+    : undefined;
+}
+
+/** Whether a tool or a controller looks after the object, and would undo or suffer from a change. */
+function isManagedElsewhere({
+  metadata: { annotations = {}, labels = {}, ownerReferences = [] },
+}: Manifest): boolean {
+  return (
+    ownerReferences.length > 0 ||
+    'meta.helm.sh/release-name' in annotations ||
+    'app.kubernetes.io/managed-by' in labels
+  );
+}
+
+function foreign(live: Manifest): Blocker {
+  const { name, namespace } = live.metadata;
+  const command = `kubectl label ${kubectlObject(groupKindOf(live), name)}${namespace ? ` -n ${namespace}` : ''}`;
+  return new Blocker(
+    'OwnerConflict',
+    `${describe(live)} exists and is not Steward's. Remove it, set the Subscription's spec.adopt, or hand it over with: ${command} ${MANAGED_LABEL}=true`,
+  );
+}

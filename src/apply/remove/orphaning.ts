@@ -1,0 +1,114 @@
+// Takes owner references off the dependents that the garbage collector would not orphan in time. It learns of a new
+// CRD, or of a change to a CRD's versions, only at its next sync.
+import pLimit from 'p-limit';
+import { allEnded } from '../../all-ended.ts';
+import { type Csv, csvs } from '../../api/csv.ts';
+import { isManaged } from '../../api/labels.ts';
+import { describedApis } from '../../catalog/csv-properties.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { dropFinalizer, ORPHAN_FINALIZER } from '../../kube/finalizers.ts';
+import { servedVersions } from '../../meta/builtin.ts';
+import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
+import { crdNameOf, describe, isKind, type Resource } from '../../meta/resource.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { objectsOf } from '../../state/custom-resources.ts';
+import { ownersOf } from '../../state/owner-metadata.ts';
+import { graceLeft } from '../../state/restored.ts';
+import { isEstablished } from '../../state/served-apis.ts';
+import { failedToConvert, storedPages } from '../../state/stored-objects.ts';
+
+const PARALLEL_REQUESTS = 8;
+/** The collector syncs every 30 seconds, and then has to list the new kind. */
+const COLLECTOR_LAG = 45_000;
+
+/** Call this before the owners are deleted. The collector would later take a dependent that it had not seen for garbage. */
+export async function orphanAhead(owners: KubeObject[], cluster: Cluster): Promise<void> {
+  if (owners.length === 0) return;
+  const operators = operatorsOf(owners, cluster);
+  const described = operators
+    .flatMap((csv) => [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')])
+    .flatMap(({ crd }) => crd ?? []);
+  const recent = cluster.apis
+    .allListed()
+    .filter((crd) => isRecent(crd) && mayBeWrittenBy(operators, crd))
+    .map(({ metadata }) => metadata.name);
+  const resources: Resource<KubeObject>[] = [];
+  for (const name of new Set([...described, ...recent])) {
+    const crd = await cluster.apis.crd(name);
+    if (crd && isEstablished(crd) && servedVersions(crd).length > 0) resources.push(objectsOf(crd));
+  }
+  await orphan(owners, resources, cluster);
+}
+
+/** An owner of a kind that the collector does not watch yet would stay until it does, and hold up what comes next. */
+export async function orphanInPlaceOfCollector(deleted: KubeObject[], cluster: Cluster): Promise<void> {
+  const { apis, client } = cluster;
+  const waiting: [KubeObject, Resource<KubeObject>][] = [];
+  for (const owner of deleted) {
+    const resource = await apis.resourceFor(owner.apiVersion, owner.kind);
+    if (resource && isRecent(apis.listed(crdNameOf(resource)))) waiting.push([owner, resource]);
+  }
+  if (waiting.length === 0) return;
+  const rest = (await apis.allResources()).filter((resource) => !isRecent(apis.listed(crdNameOf(resource))));
+  await orphan(
+    waiting.map(([owner]) => owner),
+    rest,
+    cluster,
+  );
+  for (const [owner, resource] of waiting) await dropFinalizer(client, resource, owner, ORPHAN_FINALIZER);
+}
+
+function isRecent(crd: KubeObject | undefined): boolean {
+  return crd !== undefined && graceLeft(crd, COLLECTOR_LAG) > 0;
+}
+
+function operatorsOf(owners: KubeObject[], cluster: Cluster): Csv[] {
+  const keys = owners.flatMap((owner) => (isKind(owner, csvs) ? keyOf(owner.metadata) : ownersOf(owner)));
+  return [...new Set(keys)].flatMap((key) => cluster.csvs.get(parseKey(key)) ?? []);
+}
+
+/** Many operators are installed at once, and each need not read the new APIs of all the others. */
+function mayBeWrittenBy(operators: Csv[], crd: KubeObject): boolean {
+  const { name } = crd.metadata;
+  const groups = operators
+    .flatMap(({ spec: { install } }) => [install.spec?.permissions, install.spec?.clusterPermissions])
+    .flatMap((permissions) => permissions ?? [])
+    .flatMap(({ rules }) => rules.flatMap(({ apiGroups }) => apiGroups ?? []));
+  return !isManaged(crd) || groups.some((group) => group === '*' || name.endsWith(`.${group}`));
+}
+
+async function orphan(owners: KubeObject[], resources: Resource<KubeObject>[], { client }: Cluster) {
+  const uids = new Set(owners.map(({ metadata }) => metadata.uid));
+  // Only a cluster-scoped owner has dependents beyond its own namespace.
+  const places = new Set(owners.map(({ metadata }) => metadata.namespace));
+  const namespace = places.size === 1 ? [...places][0] : undefined;
+  const limit = pLimit(PARALLEL_REQUESTS);
+
+  async function orphanOne(resource: Resource<KubeObject>, dependent: KubeObject): Promise<void> {
+    const { ownerReferences: all = [], resourceVersion, uid } = dependent.metadata;
+    const ownerReferences = all.filter((owner) => !uids.has(owner.uid));
+    if (ownerReferences.length === all.length || uids.has(uid)) return;
+    const patch = { metadata: { resourceVersion, ownerReferences } };
+    await client
+      .patch(resource, dependent.metadata, patch, { metadataOnly: true })
+      .catch((cause: unknown) => {
+        if (hasStatus(cause, 409)) throw cause;
+        if (!hasStatus(cause, 404))
+          throw new Error(`${describe(dependent)} would be deleted with its owner`, { cause });
+      });
+  }
+
+  async function orphanAll(resource: Resource<KubeObject>): Promise<void> {
+    try {
+      for await (const page of storedPages(client, resource, { namespace, metadataOnly: true }))
+        await allEnded(page.map((dependent) => limit(orphanOne, resource, dependent)));
+    } catch (error) {
+      // The collector cannot read these objects either.
+      if (!failedToConvert(error) && !hasStatus(error, 404, 405)) throw error;
+    }
+  }
+  await pLimit(PARALLEL_REQUESTS).map(
+    resources.filter(({ namespaced }) => namespaced || !namespace),
+    orphanAll,
+  );
+}

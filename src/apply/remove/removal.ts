@@ -1,0 +1,267 @@
+// Takes an install's objects away: all but CRDs, their roles for users, stored data, and what another install or workload still uses.
+import pLimit from 'p-limit';
+import { allEnded } from '../../all-ended.ts';
+import { isKept } from '../../api/bundle-extension.ts';
+import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../../api/labels.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
+import { roleNamedBy } from '../../check/rbac.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import {
+  clusterRoleBindings,
+  clusterRoles,
+  crds,
+  isRoleBinding,
+  roleBindings,
+  servedVersions,
+} from '../../meta/builtin.ts';
+import { keyOf, type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
+import { identityOf, isKind, type Resource } from '../../meta/resource.ts';
+import { isServer } from '../../meta/workloads.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { type Entry, type Inventory, inventoryOf } from '../../state/inventory.ts';
+import { isDeleted } from '../../state/lineage.ts';
+import { isStateful } from '../../state/managed-objects.ts';
+import type { Observed } from '../../state/observed.ts';
+import { csvReferences, leavePatch, type OwnerName, ownersOf } from '../../state/owner-metadata.ts';
+import { csvKeyOf } from '../../state/revisions.ts';
+import { endOfConversion } from '../crd/conversion.ts';
+import { isDataObject, storedKeysOf } from '../stored-keys.ts';
+import { deleteObjects, isHalfDeleted, isOrphaning } from './deletion.ts';
+import { orphanedBindings, orphanedCallers, REGISTRATIONS } from './leftovers.ts';
+import { usedByWorkloads } from './retention.ts';
+
+const CALLERS = [...REGISTRATIONS, crds];
+const PARALLEL_WRITES = 8;
+
+/** Tells whether all that it deletes is gone already. */
+export function removeInstall(cluster: Cluster, owner: OwnerName, inventory: Inventory): Promise<boolean> {
+  return releaseObjects(cluster, owner, objectsOf(cluster, owner, inventory));
+}
+
+/** Deletes what the operator has itself registered with the API server, or granted to its own accounts. Call this while its objects are still there. */
+export async function removeLeftovers(
+  cluster: Cluster,
+  owner: OwnerName,
+  inventory: Inventory,
+): Promise<KubeObject[]> {
+  const key = keyOf(owner);
+  const going = objectsOf(cluster, owner, inventory)
+    .filter((object) => !('purpose' in object) || isWritten(object as Entry))
+    .map((object) => cluster.objects.find(object) ?? object)
+    .filter((live) => !isKept(live) && !isKind(live, crds) && otherUsers(cluster, key, live).length === 0);
+  const leftovers = [
+    ...(await orphanedCallers(owner.namespace, going, cluster)),
+    ...(await orphanedBindings(going, cluster)),
+  ];
+  await deleteObjects(leftovers, cluster);
+  return leftovers;
+}
+
+/** Objects are also found by their marks, in case a crash came between a write and its record. */
+function objectsOf(cluster: Cluster, owner: OwnerName, { entries }: Inventory): KubeObject[] {
+  const marked = cluster.objects.ownedBy(keyOf(owner)).filter((object) => !entries.has(identityOf(object)));
+  return [...entries.values(), ...marked];
+}
+
+/** Roles for users outlive an operator with its CRD, but not an upgrade that drops their version of it. */
+export async function pruneUserRoles(cluster: Cluster, retired: OperatorRevision | undefined): Promise<void> {
+  for (const [identity, entry] of inventoryOf(retired).entries) {
+    const live = entry.purpose === 'userRole' ? cluster.objects.find(entry) : undefined;
+    const crd = cluster.objects.get(crds, { name: live?.metadata.ownerReferences?.[0]?.name ?? '' });
+    if (!live || !crd || cluster.revisions.byIndex('object', identity).some((other) => other !== retired))
+      continue;
+    if (
+      servedVersions(crd).some((version) => live.metadata.name.startsWith(`${crd.metadata.name}-${version}-`))
+    )
+      continue;
+    if (!live.metadata.deletionTimestamp) await deleteObjects([live], cluster);
+  }
+}
+
+/** `kubectl delete --cascade=orphan` asks for the operator to go on running, which needs all of its objects. */
+export async function wasOrphaned(cluster: Cluster, revision: OperatorRevision): Promise<boolean> {
+  for (const entry of inventoryOf(revision).entries.values()) {
+    const resource = isServer(entry) ? cluster.objects.usualResource(entry) : undefined;
+    if (!resource || entry.metadata.namespace !== revision.spec.namespace) continue;
+    // The cache may not show yet what the garbage collector has done.
+    const live = await cluster.client.get(resource, entry.metadata, { metadataOnly: true });
+    if (live && !live.metadata.deletionTimestamp && !isKept(live) && csvReferences(live).length === 0)
+      return true;
+  }
+  return false;
+}
+
+/**
+ * Gives up some objects, and tells whether all that it deletes is gone already. What makes the API server call the
+ * operator goes first, so no call is left hanging.
+ */
+export async function releaseObjects(
+  cluster: Cluster,
+  owner: OwnerName,
+  objects: KubeObject[],
+): Promise<boolean> {
+  const isCaller = (object: KubeObject) => CALLERS.some((resource) => isKind<KubeObject>(object, resource));
+  const limit = pLimit(PARALLEL_WRITES);
+  await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
+  const given = new Set(objects.map(identityOf));
+  const isInUse = usedByWorkloads(
+    cluster.client,
+    (workload) =>
+      given.has(identityOf(workload)) || cluster.revisions.byIndex('object', identityOf(workload)).length > 0,
+  );
+  let isDone = true;
+  for (const wave of [objects.filter(isCaller), objects.filter((object) => !isCaller(object))]) {
+    const results = await allEnded(
+      wave.map((object) => limit(() => leaveUnlessLast(cluster, owner, object, isInUse))),
+    );
+    const going = results.filter((live) => live !== undefined);
+    await deleteObjects(
+      going.filter((live) => !live.metadata.deletionTimestamp || isHalfDeleted(live)),
+      cluster,
+    );
+    isDone &&= going.length === 0;
+  }
+  return isDone;
+}
+
+/** The control plane updates an aggregated role as its parts go, by an apply that would bring a deleted one back. */
+async function stopAggregating(cluster: Cluster, owner: OwnerName, object: KubeObject): Promise<void> {
+  const key = keyOf(owner);
+  const live = cluster.objects.find(object);
+  if (!live?.isAggregated || !ownersOf(live).includes(key) || otherUsers(cluster, key, live).length > 0)
+    return;
+  const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, aggregationRule: null };
+  cluster.objects.record(
+    await cluster.client.patch(clusterRoles, live.metadata, patch, { metadataOnly: true }),
+  );
+}
+
+function otherUsers(cluster: Cluster, key: string, live: KubeObject): string[] {
+  const recorded = cluster.revisions.byIndex('object', identityOf(live)).map(csvKeyOf);
+  const marked = ownersOf(live).filter((user) => cluster.csvs.get(parseKey(user)));
+  return [...marked, ...recorded].filter((user) => user !== key && !isDeleted(user, cluster));
+}
+
+/** Whether the install wrote the object and answers for it. A role for users is its CRD's. */
+function isWritten({ purpose, fingerprint }: Entry): boolean {
+  return fingerprint !== undefined && purpose !== 'userRole';
+}
+
+/**
+ * A successor takes its predecessor's marks off, and so does orphaning. What is then nobody else's is still to be
+ * released.
+ */
+function isOwnersToRelease(
+  cluster: Cluster,
+  owner: OwnerName,
+  live: KubeObject,
+  listed: KubeObject,
+): boolean {
+  const owners = ownersOf(live);
+  if (owners.includes(keyOf(owner))) return true;
+  const wasLeft = owners.length > 0 || isKind(live, crds) || isWritten(listed as Entry);
+  const isOfNamespace = owners.every((key) => parseKey(key).namespace === owner.namespace);
+  return wasLeft && isOfNamespace && otherUsers(cluster, keyOf(owner), live).length === 0;
+}
+
+/** Takes the owner's marks off an object that stays. Gives one that is to be deleted, or is on its way. */
+async function leaveUnlessLast(
+  cluster: Cluster,
+  owner: OwnerName,
+  object: KubeObject,
+  isInUse: (object: KubeObject) => Promise<boolean>,
+): Promise<Observed | undefined> {
+  const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
+  if (!resource) return undefined;
+  await cluster.objects.watch(resource, cluster.signal);
+  const live = cluster.objects.find(object);
+  if (!live) return undefined;
+  if (live.metadata.deletionTimestamp) return isHalfDeleted(live) || isOrphaning(live) ? live : undefined;
+  if (
+    cluster.isTerminating(live.metadata.namespace ?? '') ||
+    !isOwnersToRelease(cluster, owner, live, object)
+  )
+    return undefined;
+
+  const users = otherUsers(cluster, keyOf(owner), live);
+  if (
+    users.length > 0 ||
+    isKept(live) ||
+    isKind(live, crds) ||
+    (await hasOthersData(live, resource, cluster)) ||
+    (await isInUse(live))
+  ) {
+    await leave(cluster, owner, { live, resource, users });
+    return undefined;
+  }
+  await unbindTeamsRole(live, cluster);
+  return isRoleBinding(live) ? withoutSubjects(live, resource, cluster) : live;
+}
+
+/** A deleted binding grants its role until its dependents are orphaned, which one of them can hold up. */
+async function withoutSubjects(
+  live: Observed,
+  resource: Resource<KubeObject>,
+  { client, objects }: Cluster,
+): Promise<Observed> {
+  const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, subjects: null };
+  try {
+    return objects.record(await client.patch(resource, live.metadata, patch, { metadataOnly: true }));
+  } catch (error) {
+    // A policy that forbids editing bindings may well allow deleting one.
+    if (hasStatus(error, 400, 403, 404, 422)) return live;
+    throw error;
+  }
+}
+
+async function leave(
+  cluster: Cluster,
+  owner: OwnerName,
+  { live, resource, users }: { live: Observed; resource: Resource<KubeObject>; users: string[] },
+): Promise<void> {
+  const key = keyOf(owner);
+  // Another version of the package has the same component label, and the collector drops a dead owner reference.
+  const hasSuccessor = cluster.revisions
+    .byIndex('object', identityOf(live))
+    .some(
+      ({ spec }) =>
+        spec.csv !== owner.name &&
+        spec.namespace === owner.namespace &&
+        spec.origin?.package === owner.package &&
+        users.includes(keyOf({ namespace: spec.namespace, name: spec.csv })),
+    );
+  if (hasSuccessor && !live.metadata.annotations?.[alongsideKey(key)]) return;
+  const ending =
+    isKind(live, crds) && !hasSuccessor ? await endOfConversion(live, owner, users, cluster) : undefined;
+  const metadata = leavePatch(live, hasSuccessor ? { ...owner, package: undefined } : owner);
+  const patch = {
+    metadata: { ...metadata, annotations: { ...metadata.annotations, ...ending?.annotations } },
+    spec: ending?.spec,
+  };
+  cluster.objects.record(
+    await cluster.client.patch(resource, live.metadata, patch, { metadataOnly: !isStateful(resource) }),
+  );
+}
+
+/** A team chose this role's name, so a binding that outlived it would grant whatever next has that name. */
+async function unbindTeamsRole(live: Observed, cluster: Cluster): Promise<void> {
+  if (!isKind<KubeObject>(live, clusterRoles) || !live.metadata.annotations?.[PROVENANCE_ANNOTATION]) return;
+  const bindsIt = (binding: Manifest) => {
+    const { kind, name } = roleNamedBy(binding);
+    return kind === live.kind && name === live.metadata.name && !binding.metadata.deletionTimestamp;
+  };
+  for (const resource of [clusterRoleBindings, roleBindings]) {
+    const bindings = await cluster.client.list(resource, { labelSelector: `${MANAGED_LABEL}=true` });
+    await deleteObjects(bindings.filter(bindsIt), cluster);
+  }
+}
+
+/** The deletion names the version that the cache has, so it fails if a key is stored after this. */
+async function hasOthersData(
+  live: Observed,
+  resource: Resource<KubeObject>,
+  { client }: Cluster,
+): Promise<boolean> {
+  const whole = isDataObject(live) && (await client.get(resource, live.metadata));
+  return whole ? storedKeysOf(whole as Manifest).length > 0 : false;
+}

@@ -1,0 +1,117 @@
+// Takes out of a cluster what only a running Steward could answer for. Operators, and their records, stay.
+import pLimit from 'p-limit';
+import { csvs } from '../../api/csv.ts';
+import { COPIED_FROM_LABEL, OLM_CSV_FINALIZER, OWNER_LABELS, REMOVAL_FINALIZER } from '../../api/labels.ts';
+import { subscriptions } from '../../api/subscription.ts';
+import { teamPolicies } from '../../api/team-policy.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { dropFinalizer } from '../../kube/finalizers.ts';
+import {
+  admissionPolicies,
+  admissionPolicyBindings,
+  clusterRoles,
+  type PolicyRule,
+  roleBindings,
+} from '../../meta/builtin.ts';
+import type { KubeObject } from '../../meta/object.ts';
+import { describe, type Resource, splitApiVersion } from '../../meta/resource.ts';
+import { DELETION_GUARD } from '../../render/deletion-guard.ts';
+
+/** Members' rights come first: they would be wider than was meant if they outlasted the guards. */
+const TEAM_KINDS = [roleBindings, clusterRoles, admissionPolicyBindings, admissionPolicies];
+
+export interface Task {
+  description: string;
+  run: () => Promise<unknown>;
+}
+
+export function ruleFor(
+  { apiVersion, plural }: Resource<KubeObject>,
+  verbs: string[],
+  name?: string,
+): PolicyRule {
+  return {
+    apiGroups: [splitApiVersion(apiVersion).group],
+    resources: [plural],
+    resourceNames: name ? [name] : undefined,
+    verbs,
+  };
+}
+
+/** All that a withdrawal needs. */
+export const TEARDOWN_RULES: PolicyRule[] = [
+  ruleFor(subscriptions, ['get', 'list', 'patch']),
+  ruleFor(csvs, ['get', 'list', 'patch', 'delete']),
+  ...TEAM_KINDS.map((resource) => ruleFor(resource, ['list', 'delete'])),
+  ruleFor(teamPolicies, ['list']),
+  { ...ruleFor(teamPolicies, ['patch']), resources: [`${teamPolicies.plural}/status`] },
+];
+
+/** In stages, each to be done before the next. A Steward that comes back restores it all. */
+export async function planTeardown(client: KubeClient, { isOlmLive = false } = {}): Promise<Task[][]> {
+  const list = <T extends KubeObject>(resource: Resource<T>, labelSelector?: string, metadataOnly = true) =>
+    client.list(resource, { labelSelector, metadataOnly }).catch((error: unknown): T[] => {
+      if (hasStatus(error, 404)) return [];
+      throw error;
+    });
+  const releases = async (resource: Resource<KubeObject>, finalizer: string) =>
+    (await list(resource, `!${COPIED_FROM_LABEL}`))
+      .filter(({ metadata }) => metadata.finalizers?.includes(finalizer))
+      .map((object) => ({
+        description: `take the finalizer off ${describe(object)}`,
+        async run() {
+          const { uid, deletionTimestamp } = object.metadata;
+          // Kubernetes would otherwise delete the operator, and all that it has created, with nothing saved.
+          if (resource === csvs && deletionTimestamp)
+            await client.delete(csvs, object.metadata, { uid, propagation: 'Orphan' });
+          await dropFinalizer(client, resource, object, finalizer);
+        },
+      }));
+  const deletions = async (
+    resource: Resource<KubeObject>,
+    { labelSelector, name }: Partial<Record<'labelSelector' | 'name', string>>,
+  ) =>
+    (await list(resource, labelSelector))
+      .filter(({ metadata }) => name === undefined || metadata.name === name)
+      .map((object) => deletionOf(client, resource, object));
+  // A policy has conditions only while its guards are in place.
+  const resets = async () =>
+    (await list(teamPolicies, undefined, false))
+      .filter(({ status }) => status?.conditions)
+      .map((policy) => ({
+        description: `clear the status of ${describe(policy)}`,
+        run: () => client.patch(teamPolicies, policy.metadata, { status: null }, { subresource: 'status' }),
+      }));
+
+  return Promise.all([
+    releases(subscriptions, REMOVAL_FINALIZER),
+    releases(csvs, REMOVAL_FINALIZER),
+    // Steward has stood in for OLM in lifting this one.
+    isOlmLive ? Promise.resolve([]) : releases(csvs, OLM_CSV_FINALIZER),
+    resets(),
+    ...TEAM_KINDS.map((resource) =>
+      deletions(resource, { labelSelector: `${OWNER_LABELS.kind}=${teamPolicies.kind}` }),
+    ),
+    ...[admissionPolicyBindings, admissionPolicies].map((resource) =>
+      deletions(resource, { name: DELETION_GUARD }),
+    ),
+  ]);
+}
+
+export function deletionOf(client: KubeClient, resource: Resource<KubeObject>, object: KubeObject): Task {
+  const { metadata } = object;
+  return {
+    description: `delete ${describe(object)}`,
+    run: () => client.delete(resource, metadata, { uid: metadata.uid }),
+  };
+}
+
+export async function runTasks(stages: Task[][]): Promise<void> {
+  const limit = pLimit(8);
+  const attempt = ({ run }: Task) =>
+    run().catch((error: unknown) => {
+      if (!hasStatus(error, 404)) throw error;
+    });
+  for (const stage of stages) await limit.map(stage, attempt);
+}

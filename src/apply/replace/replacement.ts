@@ -1,0 +1,120 @@
+// Deletes an object whose immutable fields have to change, once the whole replacement is known to be admitted.
+import { Blocker } from '../../api/blocker.ts';
+import {
+  type FateOfPods,
+  fateOfPods,
+  invalidFields,
+  withImmutableFieldsOf,
+} from '../../check/replacement.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { deployments } from '../../meta/builtin.ts';
+import type { KubeObject, Manifest } from '../../meta/object.ts';
+import { describe, isKind, type Resource } from '../../meta/resource.ts';
+import { valueAt } from '../../meta/strings.ts';
+import { statefulSets } from '../../meta/workloads.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { ownersOf } from '../../state/owner-metadata.ts';
+import { listOf, truncate } from '../../text/prose.ts';
+import { deleteObjects } from '../remove/deletion.ts';
+import { markReplicaSets } from './old-replica-sets.ts';
+import { checkPodsAdmitted, isDenial, isNameTaken } from './pod-admission.ts';
+
+export interface Replacement {
+  resource: Resource<KubeObject>;
+  /** Whole, and as the rejected update saw it. */
+  live: Manifest;
+  /** What was to be applied to the live object. */
+  update: Manifest;
+  /** What is created in its place. */
+  fresh: Manifest;
+  /** The immutable fields that differ. */
+  fields: string[];
+  /** Carries the identity that writes the install's objects. */
+  client: KubeClient;
+}
+
+const PODS_WORDING: Record<FateOfPods, string> = {
+  adopted: 'Its pods are kept, and updated as usual.',
+  outlasting: 'Its pods run until the new ones are available.',
+  stopped: 'Its pods are stopped before the new ones start.',
+  stranded: 'Its pods could not be kept.',
+};
+
+export function describeReplacement(replacement: Replacement): string {
+  const fate = fateOfPods(replacement.live, replacement.fresh);
+  return `${describe(replacement.fresh)}: ${causeOf(replacement)}.${fate ? ` ${PODS_WORDING[fate]}` : ''}`;
+}
+
+function causeOf({ fields }: Replacement): string {
+  return `${listOf(fields.map((field) => (field === 'spec' ? 'a part of its spec' : field)))} cannot be changed in place`;
+}
+
+/** Throws a Refusal unless the cluster would let the object be changed, deleted and created, and its pods start. */
+export async function checkReplacement(replacement: Replacement, cluster: Cluster): Promise<void> {
+  const { resource, live, fresh, client } = replacement;
+  const blocker = (obstacle: string, cause?: unknown) =>
+    new Blocker(
+      'InstallComponentFailed',
+      `${describe(fresh)} has to be replaced, since ${causeOf(replacement)}, but ${obstacle}`,
+      { cause },
+    );
+  const denied = (verb: string) => (error: unknown) => {
+    if (!isDenial(error)) throw error;
+    throw blocker(`the API server refuses to ${verb} it: ${truncate(error.message, 1500)}`, error);
+  };
+
+  await client
+    .create(resource, fresh, { dryRun: true, metadataOnly: true })
+    .catch((error: unknown) => isNameTaken(error) || denied('create')(error));
+  const loss = lossOfStatefulPods(replacement);
+  if (loss) throw blocker(loss);
+  await dryRunUpdate(replacement).catch(denied('change'));
+  const options = { uid: live.metadata.uid, propagation: 'Orphan', dryRun: true } as const;
+  await client.delete(resource, live.metadata, options).catch(denied('delete'));
+  await checkPodsAdmitted(fresh, { stopsPods: fateOfPods(live, fresh) === 'stopped' }, cluster);
+}
+
+/** Validation rejects an update before admission sees it, so a policy that freezes the object has not been heard yet. */
+async function dryRunUpdate({ resource, live, update, client }: Replacement): Promise<void> {
+  const options = { dryRun: true, metadataOnly: true };
+  try {
+    await client.apply(resource, withImmutableFieldsOf(live, update), options);
+  } catch (error) {
+    if (!isDenial(error) || invalidFields(error, live).length === 0) throw error;
+    // The rest of the change depends on the immutable part, as a mount does on its claim.
+    const { labels, annotations } = update.metadata;
+    await client.patch(resource, live.metadata, { metadata: { labels, annotations } }, options);
+  }
+}
+
+export function lossOfStatefulPods({
+  live,
+  update,
+  fresh,
+}: Pick<Replacement, 'live' | 'update' | 'fresh'>): string | undefined {
+  if (fateOfPods(live, fresh) === 'stranded') {
+    return (
+      "its new selector does not match its pods, which would have to be deleted. Keep the old selector and labels with the Subscription's " +
+      `spec.patches, or delete the ${live.kind} yourself while the Subscription is suspended.`
+    );
+  }
+  const replicasOf = (object: Manifest) => Number(valueAt(object, 'spec', 'replicas') ?? 1);
+  const isScaledByOthers = valueAt(update, 'spec', 'replicas') === undefined;
+  if (!isKind<KubeObject>(live, statefulSets) || !isScaledByOthers || replicasOf(live) <= replicasOf(fresh))
+    return undefined;
+  return (
+    `it has been scaled to ${replicasOf(live)} pods, and the new one would delete all but ${replicasOf(fresh)}. ` +
+    "Set its spec.replicas with the Subscription's spec.patches."
+  );
+}
+
+/** The object lingers until the garbage collector has orphaned its dependents. */
+export async function deleteForReplacement(
+  { live, fresh, client }: Replacement,
+  cluster: Cluster,
+): Promise<void> {
+  const keepPods = fateOfPods(live, fresh) !== 'stopped';
+  if (keepPods && isKind(live, deployments))
+    await markReplicaSets(live, [...new Set([...ownersOf(live), ...ownersOf(fresh)])], cluster);
+  await deleteObjects([live], cluster, { keepPods, as: client });
+}

@@ -1,0 +1,162 @@
+// Writes one object by server-side apply, and gets past the cases in which plain apply refuses what OLM accepts.
+import { Blocker } from '../api/blocker.ts';
+import { isKept } from '../api/bundle-extension.ts';
+import { immutableAmong, invalidFields, strategyPatchFor } from '../check/replacement.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { ApiError, hasStatus } from '../kube/errors.ts';
+import { configMaps, crds, secrets } from '../meta/builtin.ts';
+import type { KubeObject, Manifest } from '../meta/object.ts';
+import { describe, isKind, type Resource } from '../meta/resource.ts';
+import { recordAt } from '../meta/strings.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { isStateful } from '../state/managed-objects.ts';
+import { truncate } from '../text/prose.ts';
+import { checkReplacement, deleteForReplacement, describeReplacement } from './replace/replacement.ts';
+import { fittedToServer } from './served-schema.ts';
+
+/** No object has this version, so an apply that demands it can create one but never take one over. */
+const ONLY_IF_ABSENT = '1';
+const MISFIT = /failed to create typed patch object/;
+const UNDECODABLE = /failed to convert new object|error decoding/;
+
+export interface Write {
+  resource: Resource<KubeObject>;
+  object: Manifest;
+  /** The write fails with a conflict unless the object is still at this version, or still absent. */
+  live?: KubeObject;
+  /** With the fields that are left to others on the live object. It is what a replacement creates. */
+  whole?: Manifest;
+  /** Hears why the live object has to be deleted and created again. */
+  onReplace?: (description: string) => void;
+  onWarning?: (text: string) => void;
+}
+
+export class Writer {
+  readonly #cluster: Cluster;
+  readonly #client: KubeClient;
+  readonly #dryRun: boolean | 'whole';
+
+  /** The client carries the identity that writes. A dry run gives only metadata, unless it is `whole`. */
+  constructor(cluster: Cluster, client: KubeClient, dryRun: boolean | 'whole') {
+    this.#cluster = cluster;
+    this.#client = client;
+    this.#dryRun = dryRun;
+  }
+
+  async apply(write: Write): Promise<KubeObject> {
+    try {
+      return await this.#applyOrReplace(write).catch(async (error: unknown) => {
+        if (!(error instanceof ApiError && MISFIT.test(error.message))) throw error;
+        const fitted = (object: Manifest) => fittedToServer(object, write.resource, this.#cluster);
+        const object = await fitted(write.object);
+        const whole = write.whole && write.whole !== write.object ? await fitted(write.whole) : undefined;
+        return this.#applyOrReplace({ ...write, object, whole });
+      });
+    } catch (error) {
+      throw explained(error, write.object);
+    }
+  }
+
+  async patch(resource: Resource<KubeObject>, live: KubeObject, patch: object): Promise<KubeObject> {
+    try {
+      return await this.#client.patch(resource, live.metadata, patch, this.#options(resource));
+    } catch (error) {
+      throw explained(error, live);
+    }
+  }
+
+  #options(resource: Resource<KubeObject>) {
+    if (this.#dryRun === 'whole') return { dryRun: true };
+    return { dryRun: this.#dryRun, metadataOnly: this.#dryRun || !isStateful(resource) };
+  }
+
+  async #applyOrReplace(write: Write): Promise<KubeObject> {
+    const { resource, object, live, onWarning } = write;
+    const resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
+    const update = { ...object, metadata: { ...object.metadata, resourceVersion } };
+    try {
+      return await this.#client.apply(resource, update, { ...this.#options(resource), onWarning });
+    } catch (error) {
+      if (!live || !hasStatus(error, 422)) throw error;
+      const invalid = invalidFields(error, object);
+      const fields = isKept(object) ? [] : immutableAmong(invalid, object);
+      if (fields.length > 0) return this.#replace({ ...write, live }, update, fields);
+      const patch = strategyPatchFor(invalid, object);
+      if (!patch) throw error;
+      return this.#applyAfter(patch, { ...write, live });
+    }
+  }
+
+  /** A dry run of the patch leaves the strategy as it was, so the rest of the change is tried without the new one. */
+  async #applyAfter(patch: object, write: Write & { live: KubeObject }): Promise<KubeObject> {
+    const { resource, object, live } = write;
+    const metadata = { resourceVersion: live.metadata.resourceVersion };
+    const patched = await this.#client.patch(
+      resource,
+      live.metadata,
+      { ...patch, metadata },
+      this.#options(resource),
+    );
+    if (this.#dryRun === 'whole') return patched;
+    const spec = { ...recordAt(object, 'spec'), strategy: undefined, updateStrategy: undefined };
+    return this.#applyOrReplace(
+      this.#dryRun ? { ...write, object: { ...object, spec } } : { ...write, live: patched },
+    );
+  }
+
+  /** Gives the new object, or the old one for as long as that lingers. Its end wakes the CSV, which then creates the new one. */
+  async #replace(
+    write: Write & { live: KubeObject },
+    update: Manifest,
+    fields: string[],
+  ): Promise<KubeObject> {
+    const { resource, object, whole: fresh = object, onWarning, onReplace } = write;
+    if (this.#dryRun === 'whole') return write.live;
+    const { client, objects } = this.#cluster;
+    const live = (await client.get(resource, object.metadata)) as Manifest | undefined;
+    // A Deployment's status changes often, and has no bearing on the change.
+    const versionOf = ({ metadata }: KubeObject) =>
+      `${metadata.uid} ${metadata.generation ?? metadata.resourceVersion}`;
+    if (!live || versionOf(live) !== versionOf(write.live))
+      throw new ApiError(409, 'Conflict', `${describe(object)} has changed, and is looked at again`);
+
+    const metadata = { ...update.metadata, resourceVersion: undefined };
+    const replacement = {
+      resource,
+      live,
+      update: { ...update, metadata },
+      fresh,
+      fields,
+      client: this.#client,
+    };
+    onReplace?.(describeReplacement(replacement));
+    await checkReplacement(replacement, this.#cluster);
+    if (this.#dryRun) return write.live;
+
+    await deleteForReplacement(replacement, this.#cluster);
+    const lingering = await client.get(resource, object.metadata, { metadataOnly: !isStateful(resource) });
+    if (lingering?.metadata.uid === live.metadata.uid) return lingering as KubeObject;
+    objects.forget(live);
+    return this.#applyOrReplace({ resource, object: fresh, onWarning });
+  }
+}
+
+export function storesData(object: Manifest): boolean {
+  return (
+    isKept(object) || [crds, secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource))
+  );
+}
+
+/** Turns a rejection that would come again into a refusal. Any other error is worth a retry. */
+function explained(error: unknown, object: KubeObject): unknown {
+  if (!(error instanceof ApiError)) return error;
+  const isPassing = error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
+  const willRecur =
+    [400, 403, 413, 422].includes(error.status) ||
+    MISFIT.test(error.message) ||
+    UNDECODABLE.test(error.message) ||
+    /too large/.test(error.message);
+  if (isPassing || !willRecur) return error;
+  const message = `The API server refuses ${describe(object)}: ${truncate(error.message, 1500)}`;
+  return new Blocker('InstallComponentFailed', message, { cause: error });
+}

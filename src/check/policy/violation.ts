@@ -1,0 +1,59 @@
+// How an install goes beyond a TeamPolicy, as data and in words.
+import type { PolicyRule } from '../../meta/builtin.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { listOf } from '../../text/prose.ts';
+import { toYaml } from '../../text/yaml.ts';
+import { uncovered } from '../rules.ts';
+
+export type Level = 'namespaced' | 'cluster';
+
+const RULES_SHOWN = 8;
+
+export interface Violation {
+  /** What must not be written. None: it is about the operator as a whole. */
+  objects: Manifest[];
+  /** What the policy would have to allow, or else a whole sentence. */
+  needs: { level: Level; rules: PolicyRule[] } | { kind: string } | string;
+  /** The object grants nothing by being there, and is missed by nobody if it is left out. */
+  isIdle?: boolean;
+}
+
+export function describeViolations(policy: string, violations: Violation[]): string {
+  const { permissions, clusterObjects } = additionsFor(violations);
+  const rules = Object.entries(permissions).flatMap(([level, missing = []]) => {
+    const more = missing.length > RULES_SHOWN ? ` and ${missing.length - RULES_SHOWN} more rules` : '';
+    return missing.length > 0
+      ? `spec.permissions.${level}: ${JSON.stringify(missing.slice(0, RULES_SHOWN))}${more}`
+      : [];
+  });
+  const additions = [
+    ...rules,
+    ...(clusterObjects ? [`spec.clusterObjects: [${clusterObjects.join(', ')}]`] : []),
+  ];
+  const sentences = violations.flatMap(({ needs }) => (typeof needs === 'string' ? needs : []));
+  return [
+    `It goes beyond TeamPolicy ${policy}.`,
+    ...[...new Set(sentences)].sort().slice(0, 5),
+    ...(additions.length > 0 ? [`The platform team can allow it by adding ${listOf(additions)}.`] : []),
+  ].join(' ');
+}
+
+/** All that the policy's spec lacks, as YAML. Empty if nothing can be added that would help. */
+export function amendmentFor(policy: string, violations: Violation[]): string {
+  if (violations.every(({ needs }) => typeof needs === 'string')) return '';
+  return `---\n# Add to the spec of TeamPolicy ${policy}:\n${toYaml(additionsFor(violations))}`;
+}
+
+function additionsFor(violations: Violation[]) {
+  const needs = violations.flatMap((violation) =>
+    typeof violation.needs === 'string' ? [] : violation.needs,
+  );
+  const at = (level: Level) =>
+    needs.flatMap((need) => ('level' in need && need.level === level ? need.rules : []));
+  const filled = <T>(list: T[]) => (list.length > 0 ? list : undefined);
+  const cluster = uncovered(at('cluster'), []);
+  return {
+    permissions: { namespaced: filled(uncovered(at('namespaced'), cluster)), cluster: filled(cluster) },
+    clusterObjects: filled([...new Set(needs.flatMap((need) => ('kind' in need ? need.kind : [])))].sort()),
+  };
+}

@@ -1,0 +1,121 @@
+// `steward search`, `show` and `compare`.
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { CAPABILITY_LEVELS, type CapabilityLevel } from '../../browse/model.ts';
+import type { Query } from '../../browse/search.ts';
+import { INSTALL_MODES } from '../../catalog/model.ts';
+import { addClusterOptions, type ClusterOptions, namespaceOption, outputOption } from '../cluster-options.ts';
+import { addClientOptions, append } from '../registry/options.ts';
+
+export interface BrowseOptions extends ClusterOptions {
+  catalog?: string[];
+  source?: string;
+  output?: string;
+}
+
+export type SearchOptions = BrowseOptions & Omit<Query, 'words' | 'catalog'> & { clusterRights: boolean };
+export type ShowOptions = BrowseOptions & { channel?: string; version?: string };
+
+const PACKAGE = 'as NAME[/CHANNEL][@VERSION]';
+
+export function addBrowseCommands(program: Command): void {
+  addSearchCommand(program);
+  addShowCommand(program);
+  addCompareCommand(program);
+}
+
+function addSearchCommand(program: Command): void {
+  const command = program
+    .command('search')
+    .summary('find operators in the catalogs')
+    .description(
+      'Finds operators by name, keyword, API or description, best match first. Typos are forgiven.',
+    )
+    .argument('[words...]', 'with none, all operators are listed')
+    .addOption(outputOption(['wide', 'json', 'yaml']))
+    .optionsGroup('Filters:')
+    .option(
+      '--capability <level>',
+      `at least this level, by name or from 1 to 5: ${CAPABILITY_LEVELS.join(', ')}`,
+      capability,
+    )
+    .option('--category <name>', 'such as Database or Monitoring')
+    .option('--provider <name>', 'who publishes it; part of the name is enough')
+    .option('--api <kind>', 'provides this API, as KIND, GROUP or KIND.GROUP')
+    .addOption(new Option('--install-mode <mode>', 'supports this mode').choices(INSTALL_MODES))
+    .option('--no-cluster-rights', 'can run with no cluster-wide rights')
+    .addHelpText(
+      'after',
+      `
+Examples:
+  $ steward search cassandra
+  $ steward search --category database --capability 3 --no-cluster-rights
+  $ steward search kafka --catalog quay.io/operatorhubio/catalog:latest`,
+    );
+  addShelfOptions(command).action(async (words: string[], options: SearchOptions) =>
+    (await import('./search.ts')).printSearch(words, options),
+  );
+}
+
+function addShowCommand(program: Command): void {
+  const command = program
+    .command('show')
+    .summary("show a package's versions, APIs, dependencies and the rights that it wants")
+    .description(
+      'Shows what a package offers and asks for: channels, upgrade graph, APIs, dependencies, permissions and examples.',
+    )
+    .argument('<package>', PACKAGE)
+    .option('--channel <name>', "default: the package's default channel")
+    .option('--version <range>', "default: the channel's head")
+    .addOption(outputOption(['wide', 'json', 'yaml']))
+    .addHelpText(
+      'after',
+      `
+With -o wide, nothing is left out: the whole description, every release, and each example as YAML.
+
+Examples:
+  $ steward show keystore
+  $ steward show keystore@1.0.0 -o wide
+  $ steward show keystore --catalog ./catalog -o json`,
+    );
+  addShelfOptions(command).action(async (name: string, options: ShowOptions) =>
+    (await import('./show.ts')).printPackage(name, options),
+  );
+}
+
+function addCompareCommand(program: Command): void {
+  const command = program
+    .command('compare')
+    .summary('compare packages side by side')
+    .description('Shows the facts of several packages, or of several versions of one, side by side.')
+    .argument('<package>', PACKAGE)
+    .argument('<others...>', 'what to compare it with')
+    .addOption(outputOption())
+    .addHelpText(
+      'after',
+      `
+Examples:
+  $ steward compare postgresql cloudnative-pg
+  $ steward compare keystore@1.0.0 keystore@1.1.0 --catalog ./catalog`,
+    );
+  addShelfOptions(command).action(async (first: string, others: string[], options: BrowseOptions) =>
+    (await import('./compare.ts')).printComparison([first, ...others], options),
+  );
+}
+
+function addShelfOptions(command: Command): Command {
+  command
+    .optionsGroup('Where to look:')
+    .addOption(namespaceOption())
+    .option('--source <name>', 'only in this CatalogSource, as [NAMESPACE/]NAME')
+    .option('--catalog <path|image>', 'in this catalog instead, with no cluster; may be repeated', append);
+  return addClientOptions(addClusterOptions(command));
+}
+
+function capability(text: string): CapabilityLevel {
+  const plain = (name: string) => name.toLowerCase().replace(/[^a-z]/g, '');
+  const level = /^\d$/.test(text)
+    ? CAPABILITY_LEVELS[Number(text) - 1]
+    : CAPABILITY_LEVELS.find((name) => plain(text) !== '' && plain(name).startsWith(plain(text)));
+  if (level) return level;
+  throw new InvalidArgumentError(`Give a number from 1 to 5, or one of ${CAPABILITY_LEVELS.join(', ')}.`);
+}

@@ -1,0 +1,20 @@
+import { compare } from '../../browse/compare.ts';
+import { printData, printTable, styled, warn } from '../output.ts';
+import type { BrowseOptions } from './command.ts';
+import { choiceOf, withPackageIndex } from './package-index.ts';
+
+export async function printComparison(names: string[], options: BrowseOptions): Promise<void> {
+  const choices = names.map((name) => choiceOf(name, options));
+  const packages = await withPackageIndex(options, (packageIndex) =>
+    Promise.all(choices.map((choice) => packageIndex.details(choice))),
+  );
+  for (const { unreadable } of packages) if (unreadable) warn(unreadable);
+  if (printData(packages, options.output)) return;
+  printTable(
+    compare(packages).map(({ label, values, differs }) => [
+      styled(differs ? 'bold' : 'dim', label),
+      ...values.map((lines) => lines.join('\n') || '-'),
+    ]),
+    { headings: ['', ...names], overflow: 'wrap' },
+  );
+}

@@ -1,0 +1,62 @@
+import type { PackageSummary } from '../../browse/model.ts';
+import { searchIndex } from '../../browse/search.ts';
+import { countOf, listOf, truncate } from '../../text/prose.ts';
+import { printData, printTable, styled, tell, type Text, warn } from '../output.ts';
+import type { SearchOptions } from './command.ts';
+import { withPackageIndex } from './package-index.ts';
+
+interface Column {
+  heading: string;
+  cell: (summary: PackageSummary) => Text;
+  isWide?: boolean;
+}
+
+export async function printSearch(words: string[], options: SearchOptions): Promise<void> {
+  const { capability, category, provider, api, installMode, clusterRights, source, output } = options;
+  const query = { words: words.join(' '), capability, category, provider, api, installMode, catalog: source };
+  const { found, undecided, searched } = await withPackageIndex(options, (packageIndex) =>
+    searchIndex(packageIndex, { ...query, namespacedOnly: !clusterRights }),
+  );
+  if (undecided.length > 0)
+    warn(
+      `Left out, because their bundles could not be read to learn their rights: ${listOf(undecided.map(({ name }) => name))}.`,
+    );
+  if (printData(found, output)) return;
+  if (found.length === 0) {
+    const advice = searched > 0 ? 'Try fewer words or filters.' : 'Add a CatalogSource, or pass --catalog.';
+    return tell(`Nothing found among ${countOf(searched, 'package')}. ${advice}`);
+  }
+
+  const columns = columnsFor(found).filter(({ isWide }) => !isWide || output === 'wide');
+  printTable(
+    found.map((summary) => columns.map(({ cell }) => cell(summary) || '-')),
+    { headings: columns.map(({ heading }) => heading) },
+  );
+}
+
+function columnsFor(found: PackageSummary[]): Column[] {
+  const isOneCatalog = new Set(found.map(({ catalog }) => catalog.name)).size === 1;
+  return [
+    { heading: 'NAME', cell: ({ name }) => name },
+    { heading: 'VERSION', cell: ({ version }) => truncate(version, 24) },
+    { heading: 'CATALOG', cell: ({ catalog }) => catalog.name, isWide: isOneCatalog },
+    { heading: 'CAPABILITY', cell: ({ capability }) => capability },
+    {
+      heading: 'RIGHTS',
+      cell: ({ needsClusterRights: needs }) => (needs === undefined ? '' : needs ? 'cluster' : 'namespace'),
+    },
+    { heading: 'PROVIDER', cell: ({ provider }) => provider, isWide: true },
+    { heading: 'CHANNEL', cell: ({ defaultChannel }) => defaultChannel, isWide: true },
+    {
+      heading: 'MODES',
+      cell: ({ installModes }) => installModes?.map((mode) => mode.replace(/Namespaces?$/, '')).join(),
+      isWide: true,
+    },
+    { heading: 'CATEGORIES', cell: ({ categories }) => categories.join(), isWide: true },
+    {
+      heading: 'DESCRIPTION',
+      cell: ({ summary, deprecation }) =>
+        deprecation ? styled('yellow', `Deprecated. ${summary}`) : summary,
+    },
+  ];
+}

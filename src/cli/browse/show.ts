@@ -1,0 +1,167 @@
+import { capabilityOf } from '../../browse/compare.ts';
+import type { ChannelGraph, PackageDetails, Permission } from '../../browse/model.ts';
+import { ONLY_EVERYWHERE, rowsIn } from '../../browse/permission-rows.ts';
+import { groupBy } from '../../resolve/maps.ts';
+import { versionList } from '../../resolve/prose/names.ts';
+import { countOf, listOf } from '../../text/prose.ts';
+import { toYaml } from '../../text/yaml.ts';
+import {
+  print,
+  printData,
+  printFacts,
+  printHeading,
+  printProse,
+  printTable,
+  styled,
+  type Text,
+} from '../output.ts';
+import type { ShowOptions } from './command.ts';
+import { choiceOf, withPackageIndex } from './package-index.ts';
+
+const INDENT = '  ';
+const RELEASES_SHOWN = 6;
+const WHERE: Record<Permission['scope'], string> = {
+  Cluster: 'Permissions in the whole cluster',
+  Namespace: 'Permissions in each namespace that it watches',
+};
+
+export async function printPackage(name: string, options: ShowOptions): Promise<void> {
+  const { channel = options.channel, version = options.version, ...choice } = choiceOf(name, options);
+  const details = await withPackageIndex(options, (packageIndex) =>
+    packageIndex.details({ ...choice, channel, version }),
+  );
+  if (printData(details, options.output)) return;
+  for (const section of [overview, channels, upgrades, apis, dependencies, permissions, examples, rest])
+    section(details, options.output === 'wide');
+}
+
+function overview(details: PackageDetails): void {
+  const { displayName, summary, catalog, minKubeVersion } = details;
+  print(styled('bold', displayName));
+  if (summary) printProse(summary);
+  print();
+  printFacts([
+    ['Package', details.name],
+    ['Version', `${details.version} (${details.csv})`],
+    ['Deprecated', details.deprecation && styled('yellow', details.deprecation.trim())],
+    ['Catalog', [catalog.namespace, catalog.name].filter(Boolean).join('/')],
+    ['Provider', details.provider],
+    ['Capability', capabilityOf(details)],
+    ['Categories', details.categories.join(', ')],
+    ['Install modes', details.installModes?.join(', ')],
+    ['Kubernetes', minKubeVersion && `${minKubeVersion} or later`],
+  ]);
+}
+
+function channels({ graph, defaultChannel }: PackageDetails): void {
+  const rows = graph.map(({ name, head, releases, deprecation }) => [
+    name === defaultChannel ? `${name} (default)` : name,
+    releases.find((release) => release.name === head)?.version,
+    countOf(releases.length, 'release'),
+    deprecated(deprecation),
+  ]);
+  table('Channels', rows);
+}
+
+function upgrades({ graph, channel: shown, csv }: PackageDetails, isWide: boolean): void {
+  for (const channel of graph.filter(({ name }) => isWide || name === shown)) {
+    const listed = channel.releases.filter(({ name }, at) => isWide || at < RELEASES_SHOWN || name === csv);
+    table(`Upgrades in ${channel.name}`, upgradeRows({ ...channel, releases: listed }, channel));
+    const hidden = channel.releases.length - listed.length;
+    if (hidden > 0) print(styled('dim', `${INDENT}and ${hidden} more, which -o wide shows`));
+  }
+}
+
+function upgradeRows({ releases }: ChannelGraph, whole: ChannelGraph): Text[][] {
+  const versions = new Map(whole.releases.map(({ name, version }) => [name, version]));
+  return releases.map(({ version, upgradesFrom, deprecation }) => [
+    version,
+    upgradesFrom.length > 0
+      ? `← ${versionList(upgradesFrom.flatMap(({ name }) => versions.get(name) ?? []))}`
+      : '',
+    deprecated(deprecation),
+  ]);
+}
+
+function apis(details: PackageDetails): void {
+  const rows = groupBy(details.apis, ({ kind, group }) => `${kind}.${group}`).map((same) => [
+    same[0].kind,
+    `${same[0].group}/${same.map(({ version }) => version).join(',')}`,
+    same.find(({ description }) => description)?.description,
+  ]);
+  table('APIs', rows, 'cut');
+}
+
+function dependencies(details: PackageDetails): void {
+  const rows = details.dependencies.map(({ requirement, packages }) => [
+    requirement,
+    packages.length > 0
+      ? `from ${listOf(packages, { joiner: 'or' })}`
+      : styled('yellow', 'not in this catalog'),
+  ]);
+  table('Dependencies', rows);
+}
+
+function permissions({ permissions: all, unreadable, needsClusterRights }: PackageDetails): void {
+  if (!all) {
+    printHeading('Permissions');
+    return printProse(`They are not known. ${unreadable ?? ''}`, INDENT);
+  }
+  for (const scope of ['Cluster', 'Namespace'] as const) {
+    const rows = rowsIn(scope, all).map(({ resources, verbs, risks }) => [
+      styled('red', risks.length > 0 ? '!' : ''),
+      resources.join('\n'),
+      verbs.join(' '),
+      styled('red', risks.join('\n')),
+    ]);
+    if (rows.length > 0) table(WHERE[scope], rows);
+    else {
+      printHeading(WHERE[scope]);
+      const isEverywhere = scope === 'Cluster' && needsClusterRights;
+      printProse(isEverywhere ? ONLY_EVERYWHERE : 'None.', INDENT);
+    }
+  }
+}
+
+function examples(details: PackageDetails, isWide: boolean): void {
+  const [first, ...others] = details.examples;
+  if (!first) return;
+  printHeading('Examples');
+  const lines = (isWide ? details.examples : [first]).map(toYaml).join('---\n').trimEnd().split('\n');
+  const shown = isWide ? lines : lines.slice(0, 25);
+  for (const line of shown) print(INDENT, line);
+  const hidden = [
+    ...(shown.length < lines.length ? ['the rest of it'] : []),
+    ...(isWide ? [] : others.map(({ kind }) => kind)),
+  ];
+  if (hidden.length > 0) print(styled('dim', `${INDENT}-o wide also shows ${listOf([...new Set(hidden)])}`));
+}
+
+function rest({ images, links, maintainers, description }: PackageDetails, isWide: boolean): void {
+  table(
+    'Links',
+    links.map(({ name, url }) => [name, url]),
+    'cut',
+  );
+  if (!isWide) return;
+  table(
+    'Images',
+    images.map((image) => [image]),
+  );
+  table(
+    'Maintainers',
+    maintainers.map(({ name, email }) => [name, email]),
+  );
+  if (description) printHeading('Description');
+  if (description) printProse(description, INDENT);
+}
+
+function deprecated(advice: string | undefined): Text {
+  return advice && styled('yellow', `Deprecated: ${advice.trim()}`);
+}
+
+function table(title: string, rows: Text[][], overflow: 'cut' | 'wrap' = 'wrap'): void {
+  if (rows.length === 0) return;
+  printHeading(title);
+  printTable(rows, { indent: INDENT, overflow });
+}

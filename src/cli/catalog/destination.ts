@@ -1,0 +1,69 @@
+// Where a mirror goes: a registry, or an archive.
+import { posix } from 'node:path';
+import { CATALOG_IN_LAYOUT, readArchiveRecord, writeArchiveRecord } from '../../sources/mirror-archive.ts';
+import { Layout } from '../../sources/oci/layout.ts';
+import type { WritableRepository } from '../../sources/oci/manifest.ts';
+import { formatReference, nameOf, parseReference, type Reference } from '../../sources/oci/reference.ts';
+import type { Registries } from '../../sources/oci/registries.ts';
+import { shellWord } from '../../text/shell.ts';
+import { parseDestination } from './publish.ts';
+
+export interface Destination {
+  catalog: Reference;
+  /** What an image is named there. */
+  place(image: Reference): Reference;
+  open(reference: Reference): Promise<WritableRepository>;
+  /** Gives what to tell the user. */
+  finish(digest: string, images: Reference[]): Promise<string>;
+}
+
+/** Images keep their names, so that the archive can later go to any registry. */
+export async function archiveDestination(folder: string): Promise<Destination> {
+  await readArchiveRecord(folder);
+  const layout = await Layout.create(folder);
+  await writeArchiveRecord(layout, false);
+  return {
+    catalog: parseReference(CATALOG_IN_LAYOUT),
+    place: (image) => image,
+    open: (reference) => layout.writable(reference),
+    async finish() {
+      await writeArchiveRecord(layout, true);
+      return `Carry ${folder} over, and there run: steward catalog mirror ${shellWord(folder)} --to IMAGE`;
+    },
+  };
+}
+
+/** Each source registry gets a folder beside the catalog, so that one mirror rule on the nodes covers it. */
+export function registryDestination(image: string, registries: Registries): Destination {
+  const catalog = parseDestination(image);
+  const homeOf = (registry: string) => ({
+    registry: catalog.registry,
+    repository: posix.join(
+      posix.dirname(catalog.repository),
+      registry.replace(/[^a-z\d.]+/g, '-').replace(/^-|-$/g, ''),
+    ),
+  });
+  return {
+    catalog,
+    place(source) {
+      const { registry, repository } = homeOf(source.registry);
+      return { ...source, registry, repository: `${repository}/${source.repository}` };
+    },
+    open: (reference) => registries.writable(reference),
+    async finish(digest, images) {
+      const sources = [...new Set(images.map(({ registry }) => registry))].sort();
+      const rules = sources.map((registry) => `  ${registry} => ${nameOf(homeOf(registry))}`);
+      const advice =
+        rules.length > 0
+          ? [
+              "Operators keep their image names, so give the nodes' container runtime these mirrors:",
+              ...rules,
+            ]
+          : [];
+      return [
+        `Set spec.image of a CatalogSource to ${formatReference({ ...catalog, digest })}`,
+        ...advice,
+      ].join('\n');
+    },
+  };
+}

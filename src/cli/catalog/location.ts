@@ -1,0 +1,47 @@
+// A catalog that a command is given: a folder or file, an image, or a layout that Steward wrote.
+import { existsSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { readFolder } from '../../sources/directory.ts';
+import type { CatalogSnapshot, PullBundle } from '../../sources/source.ts';
+import type { FetchedCatalog, RegistryClient } from '../registry/client.ts';
+import type { ClientOptions } from '../registry/options.ts';
+
+const SCHEME = /^(?:docker|oci):\/\//;
+
+export class CatalogLocation {
+  readonly kind: 'files' | 'layout' | 'image';
+  readonly #text: string;
+  readonly #options: ClientOptions;
+  #client?: Promise<RegistryClient>;
+
+  constructor(text: string, options: ClientOptions) {
+    const [first = '', ...rest] = text.split('/');
+    const startsWithHost = rest.length > 0 && /^localhost$|^[^.].*[.:]/.test(first) && !existsSync(first);
+    const isLayout = existsSync(join(text, 'oci-layout'));
+    this.kind = SCHEME.test(text) || startsWithHost ? 'image' : isLayout ? 'layout' : 'files';
+    this.#text = text.replace(SCHEME, '');
+    this.#options = options;
+  }
+
+  /** Is loaded only if something must be fetched. */
+  client(): Promise<RegistryClient> {
+    return (this.#client ??= import('../registry/client.ts').then((module) =>
+      module.RegistryClient.create(this.#options),
+    ));
+  }
+
+  async open(): Promise<Omit<FetchedCatalog, 'images'> & Partial<FetchedCatalog>> {
+    if (this.kind !== 'files') return (await this.client())[this.kind](this.#text);
+    if (this.#options.verifyKey !== undefined)
+      throw new Error(`${this.#text} is not an image, and so has no signature. Leave out --verify-key.`);
+    let pulling: Promise<PullBundle> | undefined;
+    const pull: PullBundle = async (image) =>
+      (await (pulling ??= this.client().then((client) => client.bundleImages())))(image);
+    const path = resolve(this.#text);
+    return { path, snapshot: await readFolder({ path }, { pull }) };
+  }
+}
+
+export async function loadCatalog(text: string, options: ClientOptions): Promise<CatalogSnapshot> {
+  return (await new CatalogLocation(text, options).open()).snapshot;
+}

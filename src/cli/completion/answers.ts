@@ -1,0 +1,120 @@
+// What may follow the words typed so far, worked out from the commands' own definitions.
+import type { Command, Option } from 'commander';
+import type { Access } from '../../client/access.ts';
+import { type ClusterOptions, withCluster } from '../cluster-options.ts';
+import { print } from '../output.ts';
+import { FILES, NO_FILES } from './command.ts';
+
+type Candidate = [name: string, description?: string];
+type Finder = (access: Access, namespace: string) => Promise<Candidate[]>;
+
+interface Typed {
+  command: Command;
+  /** By the name of the option. */
+  values: Record<string, string>;
+  operands: number;
+  /** The option whose value comes next. */
+  awaited?: Option;
+}
+
+/** A shell is stuck for as long as this takes. */
+const PATIENCE = 5000;
+/** A shell puts a candidate on the command line as it is. */
+const PLAIN_WORD = /^[\w./@+-]+$/;
+
+const operators: Finder = async (access, namespace) => {
+  const fleet = await (await import('../../client/queries/fleet.ts')).readFleet(access, [namespace]);
+  return fleet.operators.map((row) => [(row.isDependency && row.package) || row.name, row.version]);
+};
+
+const packages: Finder = async (access, namespace) => {
+  const listed = await (
+    await import('../../client/packages/package-index.ts')
+  )
+    .packageIndexIn(access, namespace)
+    .list();
+  return listed.map(({ name, summary }) => [name, summary]);
+};
+
+const namespaces: Finder = async (access) =>
+  (await (await import('../../client/visible-namespaces.ts')).namespacesOf(access)).map((name) => [name]);
+
+const backups: Finder = async (access) => {
+  const listed = await (await import('../../client/backups/read.ts')).listBackups(access);
+  return listed.map(({ name, savedAt }) => [name, savedAt]);
+};
+
+/** By the name of an argument or an option. */
+const FINDERS: Record<string, Finder> = {
+  backup: backups,
+  operator: operators,
+  package: packages,
+  others: packages,
+  namespace: namespaces,
+  targets: namespaces,
+};
+
+export async function complete(program: Command, words: string[]): Promise<void> {
+  const [, flag, current = ''] = /^(?:(--[^=]+)=)?(.*)$/s.exec(words.at(-1) ?? '') ?? [];
+  const typed = read(program, [...words.slice(0, -1), ...(flag ? [flag] : [])]);
+  const candidates = await candidatesFor(typed, current);
+  for (const [name, description = ''] of new Map(candidates?.map(([word, text]) => [word, text]))) {
+    if (name.startsWith(current) && PLAIN_WORD.test(name))
+      print(name, description && `\t${description.replace(/\s+/g, ' ')}`);
+  }
+  print(candidates ? NO_FILES : FILES);
+}
+
+function read(program: Command, words: string[]): Typed {
+  const typed: Typed = { command: program, values: {}, operands: 0 };
+  for (const word of words) {
+    const { command, awaited } = typed;
+    typed.awaited = undefined;
+    if (awaited) typed.values[awaited.attributeName()] = word;
+    else if (word.startsWith('-')) {
+      const [, flag, value] = /^(--[^=]*|-.?)=?(.*)$/s.exec(word) ?? [];
+      const option = command.options.find(
+        ({ long, short, required }) => required && [long, short].includes(flag),
+      );
+      if (option && value) typed.values[option.attributeName()] = value;
+      else typed.awaited = option;
+    } else {
+      const next = command.commands.find((one) => one.name() === word);
+      if (next) typed.command = next;
+      else if (word !== 'help') typed.operands++;
+    }
+  }
+  return typed;
+}
+
+/** `undefined` where a file is expected. */
+async function candidatesFor(typed: Typed, current: string): Promise<Candidate[] | undefined> {
+  const { command, awaited, operands } = typed;
+  const help = command.createHelp();
+  if (!awaited && current.startsWith('-'))
+    return help
+      .visibleOptions(command)
+      .flatMap(({ long, description }): Candidate[] => (long ? [[long, description]] : []));
+  if (!awaited && command.commands.length > 0)
+    return help.visibleCommands(command).map((one) => [one.name(), help.subcommandDescription(one)]);
+
+  const last = command.registeredArguments.at(-1);
+  const slot = awaited ?? command.registeredArguments[operands] ?? (last?.variadic ? last : undefined);
+  if (slot?.argChoices) return slot.argChoices.map((choice) => [choice]);
+  if (/file|dir|path|folder/.test(awaited?.flags ?? slot?.name() ?? '')) return undefined;
+  const finder = FINDERS[slot?.name() ?? ''];
+  const reachesCluster = command.options.some(({ long }) => long === '--as') && !typed.values.catalog;
+  return finder && reachesCluster ? find(finder, typed.values).catch(() => []) : [];
+}
+
+function find(finder: Finder, { asGroup, ...values }: Typed['values']): Promise<Candidate[]> {
+  const options: ClusterOptions = {
+    globalNamespace: 'olm',
+    ...values,
+    asGroup: asGroup ? [asGroup] : undefined,
+  };
+  return withCluster(options, (access, namespace) => {
+    const client = access.client.withSignal(AbortSignal.timeout(PATIENCE));
+    return finder({ ...access, client, onWarning: undefined }, namespace);
+  });
+}

@@ -1,0 +1,122 @@
+// `steward list`, `status`, `history`, `why` and `doctor`.
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import {
+  addClusterOptions,
+  allNamespacesOption,
+  type ClusterOptions,
+  namespaceName,
+  namespaceOption,
+  outputOption,
+} from '../cluster-options.ts';
+import { examplesOf } from '../examples.ts';
+import { duration, OPERATOR } from '../operate/command.ts';
+
+export type ReportOptions = ClusterOptions & { output?: string };
+export type ListOptions = ReportOptions & { team?: string };
+export type DoctorOptions = ReportOptions & { kubeVersion?: string; idleAfter: number };
+
+const REPORTS = {
+  status: "Shows one operator's health, conditions, workloads, CRDs, dependencies and events.",
+  history: 'Shows the versions that an operator has been on, and how each ended.',
+  why: 'Says why an operator is installed, stuck or not upgrading, and gives the command that helps.',
+};
+
+const reports = () => import('./reports.ts');
+
+export function addInspectCommands(program: Command): void {
+  addListCommand(program);
+  addReportCommand(program, 'status', 'show the health, workloads and events of one operator', [
+    'wide',
+  ]).action(async (name: string, options: ReportOptions) => (await reports()).printStatus(name, options));
+  addReportCommand(program, 'history', 'show the versions that an operator has been on').action(
+    async (name: string, options: ReportOptions) => (await reports()).printHistory(name, options),
+  );
+  addReportCommand(program, 'why', 'say why it is installed, stuck or not upgrading, and what to do').action(
+    async (name: string, options: ReportOptions) => (await reports()).printExplanation(name, options),
+  );
+  addDoctorCommand(program);
+}
+
+function addListCommand(program: Command): void {
+  const command = program
+    .command('list')
+    .summary('list the installed operators, trouble first')
+    .description(
+      'Lists the installed operators with their versions, health and what is waiting, trouble first.',
+    )
+    .addOption(namespaceOption())
+    .addOption(allNamespacesOption())
+    .addOption(new Option('--team <name>', 'in the namespaces of this TeamPolicy').conflicts('namespace'))
+    .addOption(outputOption(['wide', 'json', 'yaml']))
+    .addHelpText(
+      'after',
+      examplesOf([
+        'steward list -n payments',
+        'steward list -A -o wide',
+        'steward list --team payments -o json',
+      ]),
+    );
+  addClusterOptions(command).action(async (options: ListOptions) => (await reports()).printFleet(options));
+}
+
+function addReportCommand(
+  program: Command,
+  name: keyof typeof REPORTS,
+  summary: string,
+  formats: string[] = [],
+): Command {
+  const command = program
+    .command(name)
+    .summary(summary)
+    .description(REPORTS[name])
+    .argument('<operator>', OPERATOR)
+    .addOption(namespaceOption())
+    .addOption(outputOption([...formats, 'json', 'yaml']))
+    .addHelpText(
+      'after',
+      examplesOf([`steward ${name} keystore -n payments`, `steward ${name} keystore -o json`]),
+    );
+  return addClusterOptions(command);
+}
+
+function addDoctorCommand(program: Command): void {
+  const command = program
+    .command('doctor')
+    .summary('find leftovers, overlaps, and what blocks a Kubernetes upgrade')
+    .description(
+      'Looks for orphaned CRDs, finalizers that nobody will run, leftover RBAC and webhooks, old stored versions, overlapping scopes, idle operators, ' +
+        'and operators that block the next Kubernetes version. It gives a fix for each, and changes nothing.',
+    )
+    .option(
+      '-n, --namespace <name>',
+      'check only the operators there; default: all that you may see',
+      namespaceName,
+    )
+    .option(
+      '--kube-version <version>',
+      'the Kubernetes version to check for; default: the next one',
+      minorVersion,
+    )
+    .addOption(
+      new Option(
+        '--idle-after <duration>',
+        'how old an operator with no custom resources must be to count as idle',
+      )
+        .argParser(duration)
+        .default(86_400_000, '24h'),
+    )
+    .addOption(outputOption())
+    .addHelpText(
+      'after',
+      `${examplesOf(['steward doctor', 'steward doctor --kube-version 1.38 -o json'])}\n\nThe exit code is 1 if there is a problem. A note does not count.`,
+    );
+  addClusterOptions(command).action(async (options: DoctorOptions) =>
+    (await reports()).printCheckup(options),
+  );
+}
+
+function minorVersion(text: string): string {
+  const [, minor] = /^v?(1\.\d{1,3})(\.\d+)?$/.exec(text) ?? [];
+  if (!minor) throw new InvalidArgumentError('Write it like 1.35.');
+  return minor;
+}

@@ -1,0 +1,149 @@
+// What the commands that write do, from flags to exit code.
+import { ALL_NAMESPACES } from '../../api/scope.ts';
+import type { Access } from '../../client/access.ts';
+import { approvalFor, approve } from '../../client/commands/approve.ts';
+import { install, manifestsFor, previewInstall } from '../../client/commands/install.ts';
+import { previewRollback, rollback } from '../../client/commands/rollback.ts';
+import { uninstall } from '../../client/commands/uninstall.ts';
+import { previewUpgrade, upgrade, upgradeManifest } from '../../client/commands/upgrade.ts';
+import { Declined, type InstallManifests, type InstallRequest, type Proposal } from '../../client/model.ts';
+import { commandFor } from '../../client/operators.ts';
+import { readFleet } from '../../client/queries/fleet.ts';
+import { previewRemoval } from '../../client/queries/removal-preview.ts';
+import { statusOf } from '../../client/queries/status.ts';
+import { conditionOf } from '../../meta/conditions.ts';
+import { withCluster } from '../cluster-options.ts';
+import { print, printData, tell } from '../output.ts';
+import { parsePackageRequest } from '../resolve/offline.ts';
+import type { InstallOptions, UninstallOptions, UpgradeOptions, WriteOptions } from './command.ts';
+import { checking, confirm, insist, seeThrough } from './interaction.ts';
+import { approvalLines, objectionText, proposalLines, removalLines, say } from './plans.ts';
+
+export function runInstall(text: string, options: InstallOptions): Promise<void> {
+  const wish = parsePackageRequest(text);
+  for (const field of ['channel', 'version'] as const)
+    if (wish[field] && options[field])
+      throw new Error(`"${text}" names a ${field}, and so does --${field}. Give one.`);
+
+  return act(options, async (access, namespace) => {
+    const request: InstallRequest = {
+      namespace,
+      package: wish.package,
+      name: options.name,
+      catalog: options.source,
+      channel: wish.channel ?? options.channel,
+      version: wish.version ?? options.version,
+      startingVersion: options.startingVersion,
+      approval: options.approval,
+      targets: options.allTargets ? [ALL_NAMESPACES] : options.targets,
+    };
+    if (options.output) return printManifests(await manifestsFor(access, request), options);
+    if (options.dryRun) return printProposal(await checking(previewInstall(access, request)));
+    await seeThrough(access, namespace, () => checking(install(access, request)), options);
+  });
+}
+
+export function runUpgrade(name: string, options: UpgradeOptions): Promise<void> {
+  return act(options, async (access, namespace) => {
+    const { channel, source: catalog, acceptDataLoss, retry } = options;
+    const request = {
+      namespace,
+      name,
+      version: options.latest ? '' : options.version,
+      channel,
+      catalog,
+      acceptDataLoss,
+      retry,
+    };
+    if (options.output)
+      return printManifests({ subscription: await upgradeManifest(access, request) }, options);
+    if (options.dryRun) return printProposal(await checking(previewUpgrade(access, request)));
+    if (acceptDataLoss !== undefined) {
+      await upgradeManifest(access, request);
+      const { conditions } = await statusOf(access, request);
+      tell(conditionOf(conditions, 'UpgradeBlocked')?.message ?? 'No upgrade is held at present.');
+      await insist(`Let ${name} ${acceptDataLoss} in, and lose the data that it cannot hold?`, options);
+    }
+    await seeThrough(access, namespace, () => upgrade(access, request), options);
+  });
+}
+
+export function runApprove(name: string | undefined, options: WriteOptions): Promise<void> {
+  return act(options, async (access, namespace) => {
+    if (name === undefined) return printApprovals(access, namespace);
+    const approval = await approvalFor(access, { namespace, name });
+    say(options.dryRun ? print : tell, approvalLines(approval));
+    if (approval.objection) throw new Declined(approval.objection);
+    if (options.dryRun) return tell(NOTHING_WRITTEN);
+    await confirm('Approve it?', options);
+    await seeThrough(access, namespace, () => approve(access, approval), options);
+  });
+}
+
+export function runRollback(name: string, version: string | undefined, options: WriteOptions): Promise<void> {
+  return act(options, async (access, namespace) => {
+    const proposal = await previewRollback(access, { namespace, name, version });
+    if (options.output) return printManifests(proposal, options);
+    if (options.dryRun) return printProposal(proposal);
+    const to = proposal.subscription.spec.rollbackTo;
+    if (proposal.preview.changes.length > 0) {
+      say(tell, proposalLines(proposal));
+      await confirm(`Go back to ${to}?`, options);
+    }
+    await seeThrough(access, namespace, () => rollback(access, { namespace, name, version: to }), options);
+  });
+}
+
+export function runUninstall(name: string, options: UninstallOptions): Promise<void> {
+  return act(options, async (access, namespace) => {
+    const removal = options.purge ? 'Purge' : 'Uninstall';
+    const preview = await previewRemoval(access, { namespace, name }, removal);
+    if (options.dryRun) say(print, removalLines(preview, { isWhole: true }));
+    if (preview.objection) throw new Declined(preview.objection);
+    if (options.dryRun) return tell(NOTHING_WRITTEN);
+    say(tell, removalLines(preview, { isWhole: false }));
+    await insist(options.purge ? `Uninstall ${name} and delete its data?` : `Uninstall ${name}?`, options);
+    await seeThrough(access, namespace, () => uninstall(access, preview, removal), options);
+  });
+}
+
+const NOTHING_WRITTEN = 'Nothing was written.';
+
+/** A refusal is told with all the rights that would lift it. */
+function act(
+  options: WriteOptions,
+  work: (access: Access, namespace: string) => Promise<void>,
+): Promise<void> {
+  return withCluster(options, work).catch((error: unknown) => {
+    throw error instanceof Declined && error.objection ? new Error(objectionText(error.objection)) : error;
+  });
+}
+
+function printManifests({ group, subscription }: InstallManifests, { output }: WriteOptions): void {
+  const items = group ? [group, subscription] : [subscription];
+  if (output === 'json') printData(group ? { apiVersion: 'v1', kind: 'List', items } : subscription, output);
+  for (const [index, item] of output === 'yaml' ? items.entries() : []) {
+    if (index > 0) print('---');
+    printData(item, output);
+  }
+  tell(NOTHING_WRITTEN);
+}
+
+function printProposal(proposal: Proposal): void {
+  const { changes, objection } = proposal.preview;
+  say(print, proposalLines(proposal));
+  if (objection) throw new Declined(objection);
+  if (changes.length === 0)
+    tell(`No version would change. To see why: ${commandFor('why', proposal.subscription.metadata)}`);
+  tell(NOTHING_WRITTEN);
+}
+
+async function printApprovals(access: Access, namespace: string): Promise<void> {
+  const { approvals } = await readFleet(access, [namespace]);
+  for (const approval of approvals) {
+    say(print, approvalLines(approval));
+    if (approval.objection) print(`It would be refused. ${objectionText(approval.objection)}`);
+    print(`To approve it: ${commandFor('approve', { namespace, name: approval.plan })}\n`);
+  }
+  if (approvals.length === 0) tell(`No plan waits for approval in ${namespace}.`);
+}

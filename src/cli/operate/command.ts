@@ -1,0 +1,212 @@
+// `steward install`, `upgrade`, `approve`, `rollback` and `uninstall`.
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { millisecondsOf } from '../../text/duration.ts';
+import {
+  addClusterOptions,
+  type ClusterOptions,
+  namespaceNames,
+  namespaceOption,
+} from '../cluster-options.ts';
+import { examplesOf } from '../examples.ts';
+
+export interface WriteOptions extends ClusterOptions {
+  dryRun?: boolean;
+  output?: string;
+  yes?: boolean;
+  wait: boolean;
+  /** In milliseconds. 0: no limit. */
+  timeout: number;
+}
+
+export interface InstallOptions extends WriteOptions {
+  name?: string;
+  source?: string;
+  channel?: string;
+  version?: string;
+  startingVersion?: string;
+  approval?: 'Automatic' | 'Manual';
+  targets?: string[];
+  allTargets?: boolean;
+}
+
+export interface UpgradeOptions extends WriteOptions {
+  version?: string;
+  latest?: boolean;
+  channel?: string;
+  source?: string;
+  acceptDataLoss?: string;
+  retry?: boolean;
+}
+
+export type UninstallOptions = WriteOptions & { purge?: boolean };
+
+export const OPERATOR = 'the name of its Subscription, package or ClusterServiceVersion';
+
+const EXIT_CODES = `
+Exit codes: 0 done; 1 refused, failed or rolled back; 2 it waits for someone, as for an approval;
+3 time ran out or no manager is running, and the request stands.`;
+
+const actions = () => import('./actions.ts');
+
+export function addOperateCommands(program: Command): void {
+  addInstallCommand(program);
+  addUpgradeCommand(program);
+  addApproveCommand(program);
+  addRollbackCommand(program);
+  addUninstallCommand(program);
+}
+
+function addInstallCommand(program: Command): void {
+  const command = program
+    .command('install')
+    .summary('install an operator and its dependencies')
+    .description(
+      'Subscribes to a package, and waits until it runs. A namespace with no OperatorGroup gets one. ' +
+        'Nothing is written if the install would be refused, and it is safe to repeat.',
+    )
+    .argument('<package>', 'as NAME[/CHANNEL][@VERSION]')
+    .addOption(namespaceOption())
+    .option('--channel <name>', "default: the package's default channel")
+    .option('--version <range>', 'stay on this version, or within a range such as ^1.4')
+    .option('--starting-version <version>', 'begin with this version, and upgrade from there')
+    .option(
+      '--approval <mode>',
+      'automatic (default), or manual to have each plan wait for approval, unless one exact version is named',
+      approval,
+    )
+    .option(
+      '--source <name>',
+      'the CatalogSource, as [NAMESPACE/]NAME; default: the first that has the package',
+    )
+    .option('--name <name>', "of the Subscription; default: the package's", objectName)
+    .option(
+      '--targets <namespaces>',
+      'the namespaces to watch; default: its own if it can, or else all',
+      namespaceNames,
+    )
+    .addOption(new Option('--all-targets', 'watch all namespaces').conflicts('targets'))
+    .addOption(manifestOption());
+  addWriteOptions(command, 'approve its plan without asking', [
+    'steward install keystore -n payments',
+    'steward install keystore@^1 --approval manual',
+    'steward install keystore --dry-run    # what it would bring, and the rights that it wants',
+    'steward install keystore -o yaml > keystore.yaml',
+  ]).action(async (wish: string, options: InstallOptions) => (await actions()).runInstall(wish, options));
+}
+
+function addUpgradeCommand(program: Command): void {
+  const command = program
+    .command('upgrade')
+    .summary('move an operator to a newer version or another channel')
+    .description(
+      'Takes an operator as far as its channel and version range allow, one hop at a time, and ends a rollback. ' +
+        'Each plan that needs approval is shown first.',
+    )
+    .argument('<operator>', OPERATOR)
+    .addOption(namespaceOption())
+    .option('--version <range>', 'go to this version, or to the best within a range, and stay there')
+    .addOption(new Option('--latest', 'lift the limit on its version').conflicts('version'))
+    .option('--channel <name>', 'follow this channel')
+    .option('--source <name>', 'follow this CatalogSource, as [NAMESPACE/]NAME')
+    .option('--retry', 'try again a version that was rolled back')
+    .option('--accept-data-loss <version>', 'let this one version in though its CRDs harm stored objects')
+    .addOption(manifestOption());
+  addWriteOptions(command, 'approve each plan, and accept data loss, without asking', [
+    'steward upgrade keystore -n payments',
+    'steward upgrade keystore --version ^2 --dry-run',
+    'steward upgrade keystore --channel fast --yes',
+  ]).action(async (name: string, options: UpgradeOptions) => (await actions()).runUpgrade(name, options));
+}
+
+function addApproveCommand(program: Command): void {
+  const command = program
+    .command('approve')
+    .summary('review a waiting plan, and let it go ahead')
+    .description('Shows what a waiting InstallPlan changes and approves it. On a terminal it asks first.')
+    .argument('[operator]', 'an operator or an InstallPlan; with none, the waiting plans are only shown')
+    .addOption(namespaceOption());
+  addWriteOptions(command, 'do not ask', [
+    'steward approve -n payments           # what waits?',
+    'steward approve keystore -n payments',
+  ]).action(async (name: string | undefined, options: WriteOptions) =>
+    (await actions()).runApprove(name, options),
+  );
+}
+
+function addRollbackCommand(program: Command): void {
+  const command = program
+    .command('rollback')
+    .summary('go back to an earlier version')
+    .description(
+      'Goes back to a version that ran here before, and stays on it until "steward upgrade". It is refused if it would lose data.',
+    )
+    .argument('<operator>', OPERATOR)
+    .argument('[version]', 'default: the one before')
+    .addOption(namespaceOption())
+    .addOption(manifestOption());
+  addWriteOptions(command, 'do not ask', [
+    'steward rollback keystore -n payments',
+    'steward rollback keystore 1.0.0 --dry-run',
+  ]).action(async (name: string, version: string | undefined, options: WriteOptions) =>
+    (await actions()).runRollback(name, version, options),
+  );
+}
+
+function addUninstallCommand(program: Command): void {
+  const command = program
+    .command('uninstall')
+    .summary('remove an operator, keeping its data unless told otherwise')
+    .description(
+      'Removes an operator, with the dependencies that nothing else uses. Its CRDs and custom resources are kept. ' +
+        'It shows what would go, and asks.',
+    )
+    .argument('<operator>', OPERATOR)
+    .addOption(namespaceOption())
+    .option(
+      '--purge',
+      'also delete its custom resources, and the CRDs that nobody else uses, after saving a backup',
+    );
+  addWriteOptions(command, 'do not ask; needed where there is no terminal', [
+    'steward uninstall keystore -n payments',
+    'steward uninstall keystore --purge --dry-run',
+    'steward uninstall keystore --purge --yes',
+  ]).action(async (name: string, options: UninstallOptions) => (await actions()).runUninstall(name, options));
+}
+
+function addWriteOptions(command: Command, yes: string, examples: string[]): Command {
+  command
+    .option('--dry-run', 'show what would change, and write nothing')
+    .option('-y, --yes', yes)
+    .option('--no-wait', 'do not follow it to its end')
+    .addOption(
+      new Option('--timeout <duration>', 'how long to follow it; 0 for no limit')
+        .argParser(duration)
+        .default(600_000, '10m'),
+    )
+    .addHelpText('after', `${examplesOf(examples)}\n${EXIT_CODES}`);
+  return addClusterOptions(command);
+}
+
+function manifestOption(): Option {
+  return new Option('-o, --output <format>', 'print the manifests for Git, and write nothing').choices([
+    'yaml',
+    'json',
+  ]);
+}
+
+export function duration(text: string): number {
+  if (!/^(0|(\d{1,6}[hms]){1,3})$/.test(text))
+    throw new InvalidArgumentError('Write it like 90s, 5m or 1h30m.');
+  return millisecondsOf(text);
+}
+
+function approval(text: string): InstallOptions['approval'] {
+  const mode = (['Automatic', 'Manual'] as const).find((name) => name.toLowerCase() === text.toLowerCase());
+  if (!mode) throw new InvalidArgumentError('Give automatic or manual.');
+  return mode;
+}
+
+function objectName(text: string): string {
+  if (/^(?=.{1,253}$)[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/.test(text)) return text;
+  throw new InvalidArgumentError('A name is made of small letters, digits, and inner dashes and dots.');
+}

@@ -1,0 +1,106 @@
+// Questions, progress and the last word of a command that writes.
+import spinnerWith from 'yocto-spinner';
+import type { Access } from '../../client/access.ts';
+import { approve } from '../../client/commands/approve.ts';
+import { cleanUpAfter } from '../../client/follow/clean-up.ts';
+import { follow } from '../../client/follow/follow.ts';
+import { noticesFromNowOn } from '../../client/follow/notices.ts';
+import type { Approval, Operation, Outcome } from '../../client/model.ts';
+import { commandFor } from '../../client/operators.ts';
+import { printable } from '../../text/printable.ts';
+import { print, type Style, styled, tell, warn } from '../output.ts';
+import { ask, canAsk } from '../prompt.ts';
+import type { WriteOptions } from './command.ts';
+import { approvalLines, say } from './plans.ts';
+
+const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?: Style }> = {
+  Done: { code: 0 },
+  Refused: { code: 1, label: 'Refused', style: 'red' },
+  Failed: { code: 1, label: 'Failed', style: 'red' },
+  RolledBack: { code: 1, label: 'Rolled back', style: 'red' },
+  Waiting: { code: 2, label: 'Waiting', style: 'yellow' },
+  TimedOut: { code: 3, label: 'Unfinished', style: 'yellow' },
+  NoManager: { code: 3, label: 'Unfinished', style: 'yellow' },
+};
+
+/** Before something is destroyed. With nobody to ask, the answer is no. */
+export async function insist(question: string, options: { yes?: boolean }): Promise<void> {
+  if (!options.yes && !canAsk())
+    throw new Error('There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.');
+  await confirm(question, options);
+}
+
+/** With nobody to ask, the command itself is the answer. */
+export async function confirm(question: string, { yes }: { yes?: boolean }): Promise<void> {
+  if (!yes && canAsk() && !(await ask(question))) throw new Error('Nothing was changed.');
+}
+
+/** Writes a request, says what was written, follows it, and sets the exit code. */
+export async function seeThrough(
+  access: Access,
+  namespace: string,
+  write: () => Promise<Operation>,
+  options: WriteOptions,
+): Promise<void> {
+  const notices = await noticesFromNowOn(access, namespace);
+  const operation = await write();
+  for (const line of operation.written) tell(line);
+  if (!options.wait) return tell(`To see how it goes: ${commandFor('status', operation)}`);
+  const outcome = await followWithApprovals(access, operation, options);
+  conclude({ ...outcome, notices: await notices() });
+  for (const line of await cleanUpAfter(access, operation, outcome)) tell(line);
+}
+
+async function followWithApprovals(
+  access: Access,
+  operation: Operation,
+  options: WriteOptions,
+): Promise<Outcome> {
+  let timeout = options.timeout || Infinity;
+  for (;;) {
+    const began = Date.now();
+    const outcome = await showingProgress('Waiting for the manager.', (onProgress) =>
+      follow(access, operation, { timeout, onProgress }),
+    );
+    // The time that a person takes to answer does not count.
+    timeout -= Date.now() - began;
+    const { approval } = outcome;
+    if (!approval || operation.goal === 'Approve' || !(await wantsToApprove(approval, options)))
+      return outcome;
+    for (const line of (await approve(access, approval)).written) tell(line);
+  }
+}
+
+/** An upgrade window is the team's own rule, which only `steward approve` overrides. */
+async function wantsToApprove(approval: Approval, { yes }: WriteOptions): Promise<boolean> {
+  if (approval.window !== undefined) return false;
+  say(tell, approvalLines(approval));
+  return yes || (canAsk() && ask('Approve it?'));
+}
+
+function conclude(outcome: Outcome): void {
+  const { code, label, style } = ENDINGS[outcome.result];
+  if (label) tell(styled(style, `${label}: `), outcome.message);
+  else print(styled('green', outcome.message));
+  if (outcome.advice) tell(outcome.advice);
+  for (const { type, message } of outcome.notices ?? []) (type === 'Warning' ? warn : print)(message);
+  process.exitCode = code;
+}
+
+/** For work that is usually quick, but may have to load a catalog. */
+export function checking<T>(work: Promise<T>): Promise<T> {
+  return showingProgress('Checking it against the catalogs and the cluster.', () => work);
+}
+
+async function showingProgress<T>(
+  text: string,
+  work: (onProgress: (message: string) => void) => Promise<T>,
+): Promise<T> {
+  if (!process.stderr.isTTY || process.env.TERM === 'dumb') return work(tell);
+  const spinner = spinnerWith({ stream: process.stderr, text }).start();
+  try {
+    return await work((message) => (spinner.text = printable(message)));
+  } finally {
+    spinner.stop();
+  }
+}

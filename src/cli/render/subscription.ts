@@ -1,0 +1,70 @@
+// Reads the Subscription that `steward render` takes its settings from.
+import { createReadStream } from 'node:fs';
+import { openApiSchemaOf } from '../../api/crd.ts';
+import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import type { Field } from '../../catalog/documents/field.ts';
+import { parseFile } from '../../catalog/documents/parse.ts';
+import { formatSize, MAX_DOCUMENT_BYTES } from '../../catalog/limits.ts';
+import { objectsIn } from '../../catalog/manifests.ts';
+import { describeProblem, InputError, problemOf } from '../../catalog/problem.ts';
+import { conform } from '../../meta/conform.ts';
+import { messageOf } from '../../text/errors.ts';
+import { listOf } from '../../text/prose.ts';
+
+export interface SubscriptionFile {
+  namespace?: string;
+  spec: Partial<Subscription['spec']>;
+  warnings: string[];
+}
+
+/** The file may hold other objects too, such as the Namespace and the OperatorGroup. */
+export async function readSubscription(path: string): Promise<SubscriptionFile> {
+  const file = path === '-' ? 'standard input' : path;
+  const bytes = await readBounded(path, file);
+  try {
+    const found = [...parseFile(file, bytes)]
+      .flatMap(objectsIn)
+      .filter(({ kind }) => kind === subscriptions.kind);
+    const [only, second] = found;
+    if (only && !second) return settingsOf(only.field, file);
+    const held = only ? `Subscriptions ${listOf(found.map(({ name }) => name))}` : 'no Subscription';
+    throw new InputError(`This holds ${held}. Give a file with exactly one.`, { file });
+  } catch (cause) {
+    if (!(cause instanceof InputError)) throw cause;
+    throw new Error(describeProblem(problemOf(cause)), { cause });
+  }
+}
+
+async function readBounded(path: string, file: string): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
+      size += (chunk as Buffer).length;
+      if (size > MAX_DOCUMENT_BYTES) throw new Error(`it is larger than ${formatSize(MAX_DOCUMENT_BYTES)}`);
+      chunks.push(chunk as Buffer);
+    }
+  } catch (cause) {
+    throw new Error(`The Subscription in ${file} cannot be read: ${messageOf(cause)}.`, { cause });
+  }
+  return Buffer.concat(chunks);
+}
+
+function settingsOf(subscription: Field, file: string): SubscriptionFile {
+  const written = subscription.get('spec');
+  const { value, dropped } = conform(written.value, openApiSchemaOf(subscriptions).properties?.spec ?? {});
+  const issue = subscriptions.schema.safeParse({ spec: value }).error?.issues[0];
+  if (issue) {
+    const message = `The Subscription is invalid at ${issue.path.join('.')}: ${issue.message}.`;
+    throw new InputError(message, subscription.origin);
+  }
+  return {
+    namespace: subscription.get('metadata').get('namespace').text(),
+    spec: {
+      ...(value as Subscription['spec']),
+      channel: written.get('channel').text(),
+      version: written.get('version').text(),
+    },
+    warnings: dropped.map((path) => `${file}: a Subscription has no field spec.${path}, so it is ignored.`),
+  };
+}

@@ -1,0 +1,114 @@
+// `steward resolve --batch`: one line of JSON out for each line of JSON in.
+import { createReadStream } from 'node:fs';
+import { pipeline } from 'node:stream/promises';
+import { isRecord } from '../../meta/object.ts';
+import { explain } from '../../resolve/explain.ts';
+import { resolve } from '../../resolve/resolve.ts';
+import { encodingOf } from '../../text/encoding.ts';
+import { messageOf } from '../../text/errors.ts';
+import { printable } from '../../text/printable.ts';
+import { compareText } from '../../text/prose.ts';
+import { OfflineCatalog, type PackageRequest, UnknownBundle } from './offline.ts';
+import type { ResolveOptions } from './packages.ts';
+
+const LONGEST_LINE = 1_000_000;
+const SHAPE = 'Write each question on one line, like {"subscriptions": [{"package": "etcd"}]}.';
+
+type Answer = { install: string[] } | { install: null; error: string };
+
+class UnreadableLine extends Error {}
+
+/** False if some line could not be read. It still gets an answer, so that the others stay in step. */
+export async function resolveBatch(file: string, options: ResolveOptions): Promise<boolean> {
+  const catalog = await OfflineCatalog.load(options.catalog, options);
+  let readable = true;
+
+  async function* answers() {
+    let number = 0;
+    for await (const line of linesOf(file)) {
+      number++;
+      if (line.trim() === '') continue;
+      let answer: Answer;
+      try {
+        answer = await answerTo(wishesIn(line), catalog);
+      } catch (error) {
+        if (!(error instanceof UnreadableLine)) throw error;
+        answer = { install: null, error: `Line ${number} ${error.message}. ${SHAPE}` };
+        if (readable) console.error(printable(`steward: ${answer.error}`));
+        readable = false;
+      }
+      yield `${printable(JSON.stringify(answer))}\n`;
+    }
+  }
+
+  await pipeline(answers, process.stdout, { end: false }).catch((error: unknown) => {
+    // The reader has seen enough, as `head` does.
+    if (!isRecord(error) || error.code !== 'EPIPE') throw error;
+  });
+  return readable;
+}
+
+async function answerTo(wishes: PackageRequest[], catalog: OfflineCatalog): Promise<Answer> {
+  try {
+    const { resolved, failed } = await resolve(catalog.problem(wishes));
+    if (failed.length > 0)
+      return { install: null, error: failed.map(({ failure }) => explain(failure)).join('\n\n') };
+    const selections = resolved.flatMap(({ install }) => install.flat());
+    return { install: selections.map(({ bundle }) => bundle.name).sort(compareText) };
+  } catch (error) {
+    if (!(error instanceof UnknownBundle)) throw error;
+    return { install: null, error: error.message };
+  }
+}
+
+function wishesIn(line: string): PackageRequest[] {
+  let question: unknown;
+  try {
+    // Files that were joined can have a byte order mark on any line, and trim() drops that too.
+    question = JSON.parse(line.trim());
+  } catch (error) {
+    throw new UnreadableLine(`is not JSON (${messageOf(error)})`);
+  }
+  const subscriptions = isRecord(question) ? question.subscriptions : undefined;
+  if (!Array.isArray(subscriptions)) throw new UnreadableLine('has no list of "subscriptions"');
+
+  return subscriptions.map((subscription: unknown) => {
+    const text = (key: string) => {
+      const value = (isRecord(subscription) ? subscription[key] : undefined) ?? '';
+      if (typeof value !== 'string') throw new UnreadableLine(`has a "${key}" that is not in quotes`);
+      return value || undefined;
+    };
+    const name = text('package');
+    if (!name) throw new UnreadableLine('has a subscription with no "package"');
+    return {
+      package: name,
+      channel: text('channel'),
+      startingCSV: text('startingCSV'),
+      installedCSV: text('installedCSV'),
+    };
+  });
+}
+
+/** Each line as soon as it has arrived, so that a program can ask and wait for the answer. */
+async function* linesOf(file: string): AsyncGenerator<string> {
+  const name = file === '-' ? 'standard input' : file;
+  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  let rest = '';
+  try {
+    for await (const chunk of (file === '-'
+      ? process.stdin
+      : createReadStream(file)) as AsyncIterable<Buffer>) {
+      decoder ??= new TextDecoder(encodingOf(chunk));
+      const text = rest + decoder.decode(chunk, { stream: true });
+      // A carriage return at the very end may be half of a line ending.
+      const lines = text.split(/\r\n|\n|\r(?!$)/);
+      rest = lines.pop() ?? '';
+      yield* lines;
+      if (rest.length > LONGEST_LINE)
+        throw new Error(`a line is longer than ${LONGEST_LINE} characters. ${SHAPE}`);
+    }
+  } catch (error) {
+    throw new Error(`Cannot read ${name}: ${messageOf(error)}`, { cause: error });
+  }
+  yield rest;
+}

@@ -1,0 +1,73 @@
+import { type Command, InvalidArgumentError, Option } from 'commander';
+import { addClusterOptions, type ClusterOptions, namespaceName } from '../cluster-options.ts';
+import { duration } from '../operate/command.ts';
+import { append } from '../registry/options.ts';
+
+export interface SetupOptions extends ClusterOptions {
+  image?: string;
+  imagePullSecret?: string[];
+  replicas?: number;
+  env?: { name: string; value: string }[];
+  allowDowngrade?: boolean;
+  remove?: boolean;
+  yes?: boolean;
+  dryRun?: boolean;
+  wait: boolean;
+  timeout: number;
+}
+
+export function addSetupCommand(program: Command): void {
+  const installing = ['image', 'imagePullSecret', 'replicas', 'env', 'allowDowngrade'];
+  const command = program
+    .command('setup')
+    .summary('install, upgrade or remove Steward itself')
+    .description('Installs, upgrades or removes Steward itself.')
+    .argument('[run-flags...]', 'after --, flags for `steward run`, in place of those given before')
+    .option(
+      '--image <image>',
+      "built from the Dockerfile (default: the installed one, at this version's tag)",
+    )
+    .option('--image-pull-secret <name>', "a Secret in Steward's namespace; may be repeated", append)
+    .option('--replicas <count>', 'default: 2', parseReplicas)
+    .option('--env <name=value>', 'for the manager, such as HTTPS_PROXY; may be repeated', appendVariable)
+    .option('-n, --namespace <name>', 'where Steward runs (default: steward-system)', namespaceName)
+    .option('--allow-downgrade', 'install this version over a later one')
+    .addOption(
+      new Option('--remove', 'remove Steward, and leave every operator running').conflicts(installing),
+    )
+    .option('-y, --yes', 'with --remove, do not ask')
+    .option('--no-wait', 'do not wait for it to run')
+    .option('--dry-run', 'check the cluster and say what would be done')
+    .addOption(
+      new Option('--timeout <duration>', 'how long to wait; 0 for no limit')
+        .argParser(duration)
+        .default(300_000, '5m'),
+    );
+  addClusterOptions(command)
+    .addHelpText(
+      'after',
+      `
+An upgrade keeps every setting that is not given again.
+
+Examples:
+  $ steward setup --image registry.example.com/operator-steward:0.1.0
+  $ steward setup -- --registry-mirror=example.com=mirror.internal/example
+  $ steward setup --remove`,
+    )
+    .action(async (runFlags: string[], options: SetupOptions) => {
+      const isChosen = command.getOptionValueSource('globalNamespace') === 'cli';
+      const { setup } = await import('./setup.ts');
+      await setup(options, { runFlags, globalNamespace: isChosen ? options.globalNamespace : undefined });
+    });
+}
+
+function parseReplicas(text: string): number {
+  if (/^[1-9]$/.test(text)) return Number(text);
+  throw new InvalidArgumentError('Give a number from 1 to 9. Only one works at a time.');
+}
+
+function appendVariable(text: string, earlier: SetupOptions['env'] = []): SetupOptions['env'] {
+  const [, name, value = ''] = /^([A-Za-z_]\w*)=(.*)$/s.exec(text) ?? [];
+  if (!name) throw new InvalidArgumentError('Write it as NAME=VALUE.');
+  return [...earlier.filter((other) => other.name !== name), { name, value }];
+}

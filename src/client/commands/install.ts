@@ -1,0 +1,198 @@
+// Subscribes to a package, with an OperatorGroup if the namespace has none.
+import { GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
+import { type OperatorGroup, operatorGroups } from '../../api/operator-group.ts';
+import { ALL_NAMESPACES, isGlobal } from '../../api/scope.ts';
+import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import { modesFor } from '../../check/scope.ts';
+import { namespaces } from '../../meta/builtin.ts';
+import { sameJson } from '../../meta/hash.ts';
+import { keyOf, stamped } from '../../meta/object.ts';
+import { describe, typeOf } from '../../meta/resource.ts';
+import { listOf } from '../../text/prose.ts';
+import type { Access } from '../access.ts';
+import {
+  Declined,
+  type InstallManifests,
+  type InstallRequest,
+  type Operation,
+  type Proposal,
+} from '../model.ts';
+import { describeTargets, type Operator, operatorsIn } from '../operators.ts';
+import { type Offer, offerOf } from '../packages/choice.ts';
+import { preview } from '../preview.ts';
+import { NoRoute } from '../routes.ts';
+import { type ClusterSnapshot, readSnapshot } from '../snapshot.ts';
+import { ifAllowed, may, visibleNamespaces } from '../visible-namespaces.ts';
+import { changeable, changedFields, checkRange, manifestOf, operationFor, rewrite } from './editing.ts';
+import { MADE_FOR_ANNOTATION } from './uninstall.ts';
+
+/** Where the package is subscribed to already, that Subscription with the request's changes. */
+export async function manifestsFor(access: Access, request: InstallRequest): Promise<InstallManifests> {
+  return (await draft(access, request)).manifests;
+}
+
+export async function previewInstall(access: Access, request: InstallRequest): Promise<Proposal> {
+  await checkNamespace(access, request.namespace);
+  const manifests = await manifestsFor(access, request);
+  return { ...manifests, preview: await preview(access, manifests) };
+}
+
+/** Writes nothing unless the manager would go ahead. */
+export async function install(access: Access, request: InstallRequest): Promise<Operation> {
+  await checkNamespace(access, request.namespace);
+  const { manifests, present } = await draft(access, request);
+  const { subscription, group } = manifests;
+  const live = present?.subscription && changeable(present);
+  if (group || !live || Object.keys(changedFields(live.spec, subscription.spec)).length > 0) {
+    await checkPermissions(access, manifests);
+    const { objection } = await preview(access, manifests).catch((error: unknown) =>
+      unchecked(error, access),
+    );
+    if (objection) throw new Declined(objection);
+  }
+
+  const { client } = access;
+  const marks = { annotations: { [MADE_FOR_ANNOTATION]: request.package } };
+  const made = group && (await client.create(operatorGroups, stamped(group, marks)));
+  const written = group
+    ? [`${describe(group)} is created, for ${describeTargets(group.spec?.targetNamespaces)}.`]
+    : [];
+  try {
+    written.push(...(await subscribe(access, subscription, live)));
+  } catch (error) {
+    if (made) await client.delete(operatorGroups, made.metadata, { uid: made.metadata.uid });
+    throw error;
+  }
+  return operationFor('Install', { ...present, ...subscription.metadata }, written);
+}
+
+/** The manager checks it all the same, only later. */
+function unchecked(error: unknown, { onWarning }: Access): { objection?: undefined } {
+  if (!(error instanceof NoRoute)) throw error;
+  onWarning?.(`It cannot be checked beforehand. ${error.message}`);
+  return {};
+}
+
+async function subscribe(
+  access: Access,
+  wanted: Subscription,
+  live: Subscription | undefined,
+): Promise<string[]> {
+  if (!live) return [`${describe(await access.client.create(subscriptions, wanted))} is created.`];
+  const written = await rewrite(access, live, wanted.spec);
+  if (!live.metadata.annotations?.[GENERATED_BY_ANNOTATION]) return written;
+  const patch = { metadata: { annotations: { [GENERATED_BY_ANNOTATION]: null } } };
+  await access.client.patch(subscriptions, live.metadata, patch);
+  return [...written, `${describe(live)} came as a dependency, and now stays when its dependents go.`];
+}
+
+async function draft(
+  access: Access,
+  request: InstallRequest,
+): Promise<{ manifests: InstallManifests; present?: Operator }> {
+  const { namespace, package: name } = request;
+  checkRange(request.version);
+  const snapshot = await readSnapshot(access, await visibleNamespaces(access, [namespace]));
+  const present = presentOf(request, snapshot);
+  const earlier = present?.subscription?.spec;
+  const details = await offerOf(access, namespace, {
+    name,
+    catalog:
+      request.catalog ??
+      (earlier?.source ? keyOf({ namespace: earlier.sourceNamespace, name: earlier.source }) : undefined),
+    channel: request.channel ?? (earlier?.channel || undefined),
+    version: request.startingVersion ?? request.version,
+  });
+  if (request.startingVersion && !details.csv)
+    throw new Declined('A starting version cannot be looked up while the catalogs cannot be read.');
+  const spec = {
+    ...earlier,
+    name,
+    source: details.catalog.name,
+    sourceNamespace: details.catalog.namespace,
+    channel: earlier && !request.channel ? earlier.channel : details.channel,
+    ...(request.version && { version: request.version }),
+    ...(request.startingVersion && { startingCSV: details.csv }),
+    ...(request.approval && { installPlanApproval: request.approval }),
+  };
+  const metadata = present?.subscription?.metadata ?? { name: request.name ?? name, namespace };
+  const subscription = manifestOf({ ...typeOf(subscriptions), metadata, spec });
+  return { present, manifests: { subscription, group: groupFor(request, details, snapshot) } };
+}
+
+function presentOf(
+  { namespace, package: wanted, name }: InstallRequest,
+  snapshot: ClusterSnapshot,
+): Operator | undefined {
+  const operators = operatorsIn(snapshot);
+  const same = operators.filter((operator) => operator.package === wanted);
+  const present = same.find((operator) => operator.name === name) ?? same[0];
+  if (present?.subscription && name && name !== present.name)
+    throw new Declined(
+      `Subscription ${present.name} already asks for ${wanted} in ${namespace}, and one is all that it takes.`,
+    );
+  const namesake = snapshot.subscriptions.get({ namespace, name: name ?? wanted });
+  if (namesake && !present?.subscription)
+    throw new Declined(
+      `${describe(namesake)} exists, and is for package ${namesake.spec.name}. Give the new one another name.`,
+    );
+  return present;
+}
+
+function groupFor(
+  { namespace, targets: asked }: InstallRequest,
+  details: Offer,
+  snapshot: ClusterSnapshot,
+): OperatorGroup | undefined {
+  const wanted = asked && (isGlobal(asked) ? [ALL_NAMESPACES] : [...new Set(asked)].sort());
+  const [existing] = snapshot.groups.inNamespace(namespace);
+  if (existing) {
+    const actual = existing.status?.namespaces?.toSorted();
+    if (!wanted || !actual || sameJson(wanted, actual)) return undefined;
+    throw new Declined(
+      `${describe(existing)} targets ${describeTargets(actual)}, and every operator in its namespace shares that scope. ` +
+        'Name no targets, or install into another namespace.',
+    );
+  }
+  const supported = details.installModes;
+  const fits = (targets: string[]) =>
+    modesFor({ namespace, group: namespace, targets, liveTargets: targets }).every(
+      (mode) => supported?.includes(mode) ?? true,
+    );
+  const targets = (wanted ? [wanted] : [[namespace], [ALL_NAMESPACES]]).find(fits);
+  if (!targets) {
+    const fix = wanted
+      ? `It cannot watch ${describeTargets(wanted)}.`
+      : 'Name the other namespaces that it should watch as its targets.';
+    throw new Declined(
+      `${details.name} supports these install modes: ${listOf(supported ?? []) || 'none'}. ${fix}`,
+    );
+  }
+  return {
+    ...typeOf(operatorGroups),
+    metadata: { name: namespace, namespace },
+    spec: isGlobal(targets) ? {} : { targetNamespaces: targets },
+  };
+}
+
+async function checkNamespace({ client }: Access, name: string): Promise<void> {
+  const found = await ifAllowed(client.get(namespaces, { name }).then((namespace) => namespace ?? null));
+  if (found === null)
+    throw new Declined(`Namespace ${name} does not exist. Create it first: kubectl create namespace ${name}`);
+  if (found?.metadata.deletionTimestamp) throw new Declined(`Namespace ${name} is being deleted.`);
+}
+
+async function checkPermissions(
+  { client }: Access,
+  { subscription, group }: InstallManifests,
+): Promise<void> {
+  const { namespace } = subscription.metadata;
+  if (!(await may(client, 'create', subscriptions, namespace)))
+    throw new Declined(
+      `You may not subscribe in namespace ${namespace}. The platform team grants that with a TeamPolicy.`,
+    );
+  if (group && !(await may(client, 'create', operatorGroups, namespace)))
+    throw new Declined(
+      `Namespace ${namespace} has no OperatorGroup, and you may not create one. Ask the platform team.`,
+    );
+}

@@ -1,0 +1,122 @@
+// Asks for an earlier version with `spec.rollbackTo`. Whether that is safe is for the manager to say.
+import { fallbacksOf } from '../../actions/roll-back.ts';
+import type { Change } from '../../api/install-plan.ts';
+import { operatorRevisions } from '../../api/operator-revision.ts';
+import { versionOfCsv } from '../../catalog/csv-properties.ts';
+import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { listOf } from '../../text/prose.ts';
+import type { Access } from '../access.ts';
+import { Declined, type Operation, type Proposal, type RollbackRequest } from '../model.ts';
+import { commandFor, lookUp, type Operator, versionInName } from '../operators.ts';
+import { historyIn, movesOf } from '../queries/history.ts';
+import type { ClusterSnapshot } from '../snapshot.ts';
+import { UNKNOWN_CHANGES } from '../wording.ts';
+import { changeable, manifestOf, operationFor, rewrite } from './editing.ts';
+
+export async function previewRollback(access: Access, request: RollbackRequest): Promise<Proposal> {
+  const { operator, snapshot } = await lookUp(access, request);
+  const subscription = changeable(operator);
+  const { from, to } = stepBack(operator, request.version, snapshot);
+  const changes = from === to ? [] : [reversal(operator, from, to, snapshot)];
+  return { subscription: manifestOf(subscription, { rollbackTo: to }), preview: { changes, policies: [] } };
+}
+
+export async function rollback(access: Access, request: RollbackRequest): Promise<Operation> {
+  const { operator, snapshot } = await lookUp(access, request);
+  const subscription = changeable(operator);
+  const { to } = stepBack(operator, request.version, snapshot);
+  const written = await rewrite(access, subscription, { ...subscription.spec, rollbackTo: to });
+  return { ...operationFor('Rollback', operator, written), previousRollbackTo: subscription.spec.rollbackTo };
+}
+
+/** A rollback that was refused would otherwise happen unasked, whenever its obstacle went. Says what it wrote. */
+export async function withdrawRollback(access: Access, operation: Operation): Promise<string[]> {
+  const { subscription } = (await lookUp(access, operation)).operator;
+  return subscription
+    ? rewrite(access, subscription, { ...subscription.spec, rollbackTo: operation.previousRollbackTo })
+    : [];
+}
+
+function stepBack(
+  operator: Operator,
+  asked: string | undefined,
+  snapshot: ClusterSnapshot,
+): { from: string; to: string } {
+  const { csv, name } = operator;
+  if (!csv) throw new Declined(`${name} is not installed yet, so it has nothing to go back to.`);
+  const from = versionOfCsv(csv);
+  const isCertain = snapshot.sees(operatorRevisions);
+  const known = isCertain
+    ? fallbacksOf(csv, snapshot).map(({ spec }) => spec.version)
+    : likelyFallbacks(operator, snapshot);
+  const earlier = known
+    .filter((version) => compareVersions(version, from) < 0)
+    .sort((a, b) => compareVersions(b, a));
+  const to = asked === undefined ? earlier[0] : parseLenientVersion(asked);
+  const choices =
+    earlier.length > 0
+      ? `It can go back to ${listOf(earlier, { joiner: 'or' })}.`
+      : `No version before ${from} is known to have run here.`;
+
+  if (asked !== undefined && !to)
+    throw new Declined(`"${asked}" is not one exact version, such as 1.2.0. ${choices}`);
+  if (!to) throw new Declined(`${name} cannot go back. ${choices}`);
+  if (compareVersions(to, from) > 0)
+    throw new Declined(
+      `${name} is at ${from}, so ${to} is an upgrade: ${commandFor('upgrade', operator, '--version', to)}`,
+    );
+  if (isCertain && to !== from && !earlier.includes(to))
+    throw new Declined(`No revision of ${name} ${to} is kept. ${choices}`);
+  return { from, to };
+}
+
+/** For a user who may not read revisions: what its plans installed, and what they replaced. */
+function likelyFallbacks(operator: Operator, snapshot: ClusterSnapshot): string[] {
+  const installed = historyIn(operator, snapshot).flatMap(({ version, outcome }) =>
+    outcome === 'Superseded' ? version : [],
+  );
+  const replaced = movesOf(operator, snapshot).map(({ bundle }) => versionInName(bundle.replaces ?? ''));
+  return [
+    ...new Set([...installed, ...replaced].flatMap((version = '') => parseLenientVersion(version) ?? [])),
+  ];
+}
+
+/** Undoes, one after another, the changes that the plans of the upgrades listed. */
+function reversal(operator: Operator, from: string, to: string, snapshot: ClusterSnapshot): Change {
+  const name = operator.package ?? operator.name;
+  const listed = movesOf(operator, snapshot)
+    .flatMap(({ plan }) => (plan.status?.phase === 'Complete' ? (plan.status.changes ?? []) : []))
+    .filter((change) => change.package === name);
+  const hops: Change[] = [];
+  for (let at = from; at !== to;) {
+    const hop = listed.findLast((change) => change.to === at);
+    if (!hop?.from || hops.includes(hop)) {
+      return { package: name, from, to, notes: [UNKNOWN_CHANGES] };
+    }
+    hops.push(hop);
+    at = hop.from;
+  }
+  const lines = (field: Exclude<keyof Change, 'package' | 'from' | 'to' | `risks${string}`>) =>
+    hops.flatMap((hop) => hop[field] ?? []);
+  const net = (these: string[], less: string[]) => [...new Set(these)].filter((line) => !less.includes(line));
+  const risky = (field: 'risksGained' | 'risksLost', less: string[]) => {
+    const distinct = new Map(hops.flatMap((hop) => hop[field] ?? []).map((one) => [one.permission, one]));
+    return [...distinct.values()].filter(({ permission }) => !less.includes(permission));
+  };
+  return {
+    package: name,
+    from,
+    to,
+    imagesAdded: net(lines('imagesRemoved'), lines('imagesAdded')),
+    imagesRemoved: net(lines('imagesAdded'), lines('imagesRemoved')),
+    permissionsGained: net(lines('permissionsLost'), lines('permissionsGained')),
+    permissionsLost: net(lines('permissionsGained'), lines('permissionsLost')),
+    risksGained: risky('risksLost', lines('permissionsGained')),
+    risksLost: risky('risksGained', lines('permissionsLost')),
+    crds: lines('crds').map((line) => `since ${to}, ${line}`),
+    notes:
+      lines('crds').length > 0
+        ? ['What a CRD gained is kept. What it lost comes back, if that harms no object.']
+        : [],
+  };
+}

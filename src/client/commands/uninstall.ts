@@ -1,0 +1,103 @@
+// Removes an operator through its Subscription's deletionPolicy, so that the manager takes its usual care.
+import { type Csv, csvs } from '../../api/csv.ts';
+import { REMOVAL_FINALIZER } from '../../api/labels.ts';
+import { type OperatorGroup, operatorGroups } from '../../api/operator-group.ts';
+import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import { versionOfCsv } from '../../catalog/csv-properties.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { keyOf } from '../../meta/object.ts';
+import { describe, typeOf } from '../../meta/resource.ts';
+import { predecessorsOf } from '../../state/lineage.ts';
+import type { Access } from '../access.ts';
+import { Declined, type Operation, type OperatorName, type Removal } from '../model.ts';
+import { operatorsIn } from '../operators.ts';
+import { surveyRemoval } from '../queries/removal-preview.ts';
+import { readSnapshot } from '../snapshot.ts';
+import { ifAllowed, may } from '../visible-namespaces.ts';
+import { operationFor } from './editing.ts';
+
+/** On an OperatorGroup that was made for an install, and so may go with the namespace's last operator. */
+export const MADE_FOR_ANNOTATION = 'operator-steward.io/made-for';
+
+const MOST_ATTEMPTS = 5;
+
+export async function uninstall(access: Access, name: OperatorName, removal: Removal): Promise<Operation> {
+  const { operator, snapshot, preview } = await surveyRemoval(access, name, removal);
+  if (preview.objection) throw new Declined(preview.objection);
+  const { client } = access;
+  const { subscription, csv } = operator;
+
+  if (!subscription && csv && !operator.package) {
+    // Oldest first, or it would take over from the newest.
+    for (const { metadata } of [csv, ...predecessorsOf(csv, snapshot)].toReversed())
+      await client.delete(csvs, metadata, { uid: metadata.uid });
+    return operationFor('Uninstall', operator, [`${describe(csv)} is deleted.`]);
+  }
+  // A policy that is set and then not carried out would surprise whoever deletes the Subscription later.
+  if (!(await may(client, 'delete', subscriptions, name.namespace)))
+    throw new Declined(`You may not delete Subscriptions in namespace ${name.namespace}.`);
+  const { metadata } = subscription
+    ? await setDeletionPolicy(access, subscription, removal)
+    : await client.create(subscriptions, temporarySubscription(csv as Csv, operator.package ?? '', removal));
+  await client.delete(subscriptions, metadata, { uid: metadata.uid });
+  const written = subscription
+    ? [`Subscription ${keyOf(metadata)} is deleted, with deletionPolicy ${removal}.`]
+    : [];
+  return operationFor('Uninstall', { ...operator, name: metadata.name }, written);
+}
+
+/** Deletes the OperatorGroup that an install made, if nobody has edited it and no operator is left. Says what it did. */
+export async function dropIdleGroup(access: Access, namespace: string): Promise<string[]> {
+  const snapshot = await readSnapshot(access, [namespace]);
+  const isSpare = ({ metadata }: OperatorGroup) =>
+    metadata.annotations?.[MADE_FOR_ANNOTATION] && metadata.generation === 1;
+  const group = snapshot.groups.inNamespace(namespace).find(isSpare);
+  if (!group || operatorsIn(snapshot).length > 0) return [];
+  const isDeleted = await ifAllowed(
+    access.client.delete(operatorGroups, group.metadata, { uid: group.metadata.uid }),
+  );
+  return isDeleted
+    ? [`${describe(group)} is deleted, since it was made for an install and is now unused.`]
+    : [];
+}
+
+/** The finalizer goes on with the policy, or a deletion that came before the manager's next look would orphan the operator. */
+async function setDeletionPolicy(
+  access: Access,
+  subscription: Subscription,
+  deletionPolicy: Removal,
+  attempt = 1,
+): Promise<Subscription> {
+  const { client } = access;
+  const { uid, resourceVersion, finalizers = [], deletionTimestamp } = subscription.metadata;
+  const metadata = deletionTimestamp
+    ? { uid }
+    : { resourceVersion, finalizers: [...new Set([...finalizers, REMOVAL_FINALIZER])] };
+  try {
+    return await client.patch(subscriptions, subscription.metadata, { metadata, spec: { deletionPolicy } });
+  } catch (error) {
+    const latest =
+      hasStatus(error, 409) &&
+      attempt < MOST_ATTEMPTS &&
+      (await client.get(subscriptions, subscription.metadata));
+    if (!latest || latest.metadata.uid !== uid) throw error;
+    return setDeletionPolicy(access, latest, deletionPolicy, attempt + 1);
+  }
+}
+
+/** A Subscription that is made only to be deleted. Deleting the CSV itself would wait for no dependent. */
+function temporarySubscription(csv: Csv, packageName: string, deletionPolicy: Removal): Subscription {
+  const { name, namespace } = csv.metadata;
+  return {
+    ...typeOf(subscriptions),
+    metadata: { name, namespace, finalizers: [REMOVAL_FINALIZER] },
+    spec: {
+      name: packageName,
+      source: '',
+      sourceNamespace: '',
+      version: versionOfCsv(csv),
+      installPlanApproval: 'Manual',
+      deletionPolicy,
+    },
+  };
+}

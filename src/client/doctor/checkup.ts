@@ -1,0 +1,72 @@
+// Looks for what no status reports: leftovers, overlaps and trouble ahead. It only reads.
+import { operatorRevisions } from '../../api/operator-revision.ts';
+import { compareText } from '../../text/prose.ts';
+import type { Access } from '../access.ts';
+import type { Checkup, Diagnosis } from '../model.ts';
+import { operatorsIn } from '../operators.ts';
+import { managedCrds } from '../queries/crd-uses.ts';
+import { readSnapshot, unseenIn } from '../snapshot.ts';
+import { limitsOf, visibleFrom, visibleNamespaces } from '../visible-namespaces.ts';
+import type { CheckContext } from './context.ts';
+import { oldStoredVersions, orphanedCrds } from './crds.ts';
+import { strandedFinalizers } from './finalizers.ts';
+import { idleOperators } from './idle.ts';
+import { upgradeBlockers } from './kubernetes.ts';
+import { leftovers } from './leftovers.ts';
+import { overlaps } from './overlaps.ts';
+import { unrecordedRoles } from './unrecorded-roles.ts';
+
+export interface CheckupOptions {
+  /** Only its operators and custom resources are checked, and nothing that belongs to the whole cluster. */
+  namespace?: string;
+  /** Such as 1.35. Absent: the one after the cluster's. */
+  kubeVersion?: string;
+  /** In milliseconds, how old an operator must be to count as idle. */
+  idleAfter: number;
+}
+
+export async function checkUp(
+  access: Access,
+  { namespace, kubeVersion, idleAfter }: CheckupOptions,
+): Promise<Checkup> {
+  const snapshot = await readSnapshot(
+    access,
+    await (namespace ? visibleFrom(access, namespace) : visibleNamespaces(access)),
+  );
+  const unseen = new Set([...(namespace ? [] : limitsOf(snapshot.visible)), ...unseenIn(snapshot)]);
+  const operators = operatorsIn(snapshot).filter(
+    (operator) => !namespace || operator.namespace === namespace,
+  );
+  const context: CheckContext = { access, snapshot, namespace, operators, unseen };
+  const findings = [
+    overlaps(context),
+    await idleOperators(context, idleAfter),
+    await upgradeBlockers(context, kubeVersion),
+    await acrossTheCluster(context),
+  ];
+  const order = ({ severity, check, subject }: Diagnosis) =>
+    [Number(severity === 'Note'), check, subject].join(' ');
+  return { findings: findings.flat().sort((a, b) => compareText(order(a), order(b))), unseen: [...unseen] };
+}
+
+/** That nothing owns an object can be told only by someone who sees every owner. */
+async function acrossTheCluster(context: CheckContext): Promise<Diagnosis[]> {
+  const { access, snapshot, namespace, unseen } = context;
+  const seesAll = !snapshot.visible && unseenIn(snapshot).length === 0 && snapshot.sees(operatorRevisions);
+  const crds = seesAll ? await managedCrds(access.client) : undefined;
+  if (!crds) {
+    unseen.add(
+      `${namespace ? 'Finalizers' : 'CRDs, RBAC and webhooks'} were not checked, since that takes the right to read the whole cluster.`,
+    );
+    return [];
+  }
+  const stranded = await strandedFinalizers(crds, context);
+  if (namespace) return stranded;
+  return [
+    ...stranded,
+    ...(await unrecordedRoles(context)),
+    ...(await orphanedCrds(crds, context)),
+    ...oldStoredVersions(crds),
+    ...(await leftovers(context)),
+  ];
+}

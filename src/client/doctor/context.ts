@@ -1,0 +1,14 @@
+import type { Access } from '../access.ts';
+import type { Operator } from '../operators.ts';
+import type { ClusterSnapshot } from '../snapshot.ts';
+
+/** What every check is given. */
+export interface CheckContext {
+  access: Access;
+  snapshot: ClusterSnapshot;
+  namespace?: string;
+  /** Those to check. The sight may hold others, which they are tied to. */
+  operators: Operator[];
+  /** A check adds a sentence on whatever it could not look at. */
+  unseen: Set<string>;
+}

@@ -1,0 +1,104 @@
+// Sees an errand to its end.
+import { csvs } from '../../api/csv.ts';
+import { installPlans } from '../../api/install-plan.ts';
+import { subscriptions } from '../../api/subscription.ts';
+import { isTransient } from '../../kube/errors.ts';
+import { pause } from '../../kube/timing.ts';
+import type { KubeObject } from '../../meta/object.ts';
+import type { Resource } from '../../meta/resource.ts';
+import { messageOf } from '../../text/errors.ts';
+import type { Access } from '../access.ts';
+import type { Operation, Outcome } from '../model.ts';
+import { commandFor } from '../operators.ts';
+import { readSnapshot } from '../snapshot.ts';
+import { listIfAllowed } from '../visible-namespaces.ts';
+import { ManagerWatch } from './manager-watch.ts';
+import { type Stage, stageOf } from './progress.ts';
+
+export interface Following {
+  /** In milliseconds. Absent: until the signal of the access aborts. */
+  timeout?: number;
+  /** Told each new state of the work, as a sentence. */
+  onProgress?: (message: string) => void;
+}
+
+const QUICKEST_LOOK = 100;
+const SLOWEST_LOOK = 1000;
+/** How long a look that is under way may outlast the timeout. */
+const LAST_LOOK = 5000;
+/** The manager may report a fault that its next pass mends, such as an OperatorGroup that it has yet to see. */
+const BAD_NEWS_MUST_LAST = 1500;
+
+/**
+ * It polls rather than watches, since an end counts only if the objects were the same before and after they were read.
+ * Watches of several kinds give no such snapshot.
+ */
+export async function follow(
+  access: Access,
+  operation: Operation,
+  { timeout = Infinity, onProgress }: Following = {},
+): Promise<Outcome> {
+  const deadline = Date.now() + timeout;
+  const bounded = endingAfter(timeout + LAST_LOOK, access);
+  const manager = new ManagerWatch(bounded);
+  let last: { fingerprint: string; stage: Stage; since: number } | undefined;
+  let progress = '';
+  const report = (message: string) => message !== progress && onProgress?.((progress = message));
+
+  for (;;) {
+    try {
+      const fingerprint = await fingerprintOf(bounded, operation.namespace);
+      const steady = fingerprint === last?.fingerprint ? last : undefined;
+      const since = steady?.since ?? Date.now();
+      const quiet = Date.now() - since;
+      if (steady && 'result' in steady.stage) {
+        if (['Done', 'Waiting'].includes(steady.stage.result) || quiet >= BAD_NEWS_MUST_LAST)
+          return steady.stage;
+      } else {
+        // Revisions are not in the fingerprint, and the end of a removal may show in them alone.
+        const known = operation.goal === 'Uninstall' ? undefined : steady?.stage;
+        last = {
+          fingerprint,
+          since,
+          stage: known ?? stageOf(operation, await readSnapshot(bounded, [operation.namespace])),
+        };
+      }
+      const stage = last?.stage;
+      if (stage && 'progress' in stage) {
+        if (!stage.isUnanswered || quiet > SLOWEST_LOOK) report(stage.progress);
+        const absence = await manager.absence(quiet, stage.isUnanswered === true);
+        if (absence) return unfinished('NoManager', absence, operation);
+      }
+    } catch (error) {
+      if (!isTransient(error)) throw error;
+      if (Date.now() < deadline) report(`Trying again after: ${messageOf(error)}`);
+    }
+    if (Date.now() >= deadline) return unfinished('TimedOut', `Time is up. ${progress}`.trim(), operation);
+    const wait = Math.max(QUICKEST_LOOK, (Date.now() - (last?.since ?? 0)) / 4);
+    await pause(Math.min(wait, SLOWEST_LOOK), access.signal);
+    access.signal.throwIfAborted();
+  }
+}
+
+/** A timer cannot be set further ahead than 2^31 milliseconds. */
+function endingAfter(time: number, access: Access): Access {
+  return time < 2 ** 31
+    ? { ...access, client: access.client.withSignal(AbortSignal.timeout(Math.max(0, time))) }
+    : access;
+}
+
+async function fingerprintOf({ client }: Access, namespace: string): Promise<string> {
+  const kinds: Resource<KubeObject>[] = [subscriptions, installPlans, csvs];
+  const lists = await Promise.all(
+    kinds.map((kind) => listIfAllowed(client, kind, { namespace, metadataOnly: true })),
+  );
+  return lists.flatMap((objects = []) => objects.map(({ metadata }) => metadata.resourceVersion)).join();
+}
+
+function unfinished(result: Outcome['result'], message: string, operation: Operation): Outcome {
+  return {
+    result,
+    message,
+    advice: `The request stands. To see how it goes on: ${commandFor('status', operation)}`,
+  };
+}

@@ -1,0 +1,210 @@
+// How far an errand has come, by what is in the cluster now.
+import { UNNEEDED_ANNOTATION } from '../../api/labels.ts';
+import { bundlesOf } from '../../api/plan-intent.ts';
+import type { Subscription } from '../../api/subscription.ts';
+import { versionOfCsv } from '../../catalog/csv-properties.ts';
+import { isVersion } from '../../catalog/version.ts';
+import { healthDeadlineOf, rollsBack, unhealthyAt } from '../../lifecycle/health-deadline.ts';
+import { conditionOf } from '../../meta/conditions.ts';
+import { predecessorsOf, successorsOf } from '../../state/lineage.ts';
+import { revisionOf } from '../../state/revisions.ts';
+import type { Operation, Outcome } from '../model.ts';
+import { commandFor, moveOf, type Operator, operatorsIn } from '../operators.ts';
+import { type Concern, concernsOf, noteOf } from '../queries/concerns.ts';
+import { approvalsIn } from '../queries/fleet.ts';
+import type { ClusterSnapshot } from '../snapshot.ts';
+
+export interface Underway {
+  progress: string;
+  /** The manager has yet to react to what was written. */
+  isUnanswered?: boolean;
+}
+
+export type Stage = Outcome | Underway;
+
+const UNANSWERED: Underway = { progress: 'Waiting for the manager.', isUnanswered: true };
+
+export function stageOf(operation: Operation, snapshot: ClusterSnapshot): Stage {
+  const operator = operatorsIn(snapshot).find(({ name }) => name === operation.name);
+  if (operation.goal === 'Uninstall') return removalStage(operation, operator, snapshot);
+  const subscription = operator?.subscription;
+  if (!operator || !subscription || subscription.metadata.deletionTimestamp)
+    return { result: 'Failed', message: `Subscription ${operation.name} was deleted meanwhile.` };
+  if (!isAnswered(subscription) || subscription.metadata.resourceVersion === operation.unansweredAt)
+    return UNANSWERED;
+  const plan = moveOf(operator, snapshot)?.plan;
+  if (plan?.spec.approved && plan.status?.phase === 'RequiresApproval') return UNANSWERED;
+  if (operation.goal === 'Rollback') return rollbackStage(operator, snapshot);
+
+  const own = unsettled(operator, operation, snapshot);
+  const others = companionsOf(operator, operation, snapshot).map((other) =>
+    unsettled(other, operation, snapshot),
+  );
+  const stages = [own, ...others].filter((stage) => stage !== undefined);
+  return (
+    stages.find((stage) => 'result' in stage) ?? stages[0] ?? restingStage(operator, operation, snapshot)
+  );
+}
+
+function isAnswered({ metadata, status }: Subscription): boolean {
+  return status?.observedGeneration === metadata.generation;
+}
+
+/** Those that came with its latest plan, if that has changed anything since the errand began. */
+function companionsOf(operator: Operator, { from }: Operation, snapshot: ClusterSnapshot): Operator[] {
+  const { namespace, subscription, csv } = operator;
+  const plan = snapshot.plans.get({ namespace, name: subscription?.status?.installPlanRef?.name ?? '' });
+  const packages =
+    plan && csv && csv.metadata.name !== from ? bundlesOf(plan).map((bundle) => bundle.package) : [];
+  return operatorsIn(snapshot).filter(
+    (other) => other.package !== operator.package && packages.includes(other.package ?? ''),
+  );
+}
+
+/** `undefined` once it has come to rest: running, or waiting with its plan. */
+function unsettled(operator: Operator, operation: Operation, snapshot: ClusterSnapshot): Stage | undefined {
+  const { csv, subscription } = operator;
+  const concerns = concernsOf(operator, snapshot);
+  const [failing, progressing] = (['Failing', 'Progressing'] as const).map((health) =>
+    concerns.find((concern) => concern.health === health),
+  );
+  const move = moveOf(operator, snapshot);
+  if (failing && !csv) return ended('Refused', failing);
+  if (failing && csv?.status?.phase === 'Failed' && !(move && move.bundle.name !== csv.metadata.name)) {
+    const isOnTrial =
+      operation.from !== undefined &&
+      subscription !== undefined &&
+      predecessorsOf(csv, snapshot).length > 0 &&
+      rollsBack(subscription, snapshot) &&
+      unhealthyAt(csv, healthDeadlineOf(subscription)) < Infinity &&
+      !concerns.some(({ reason }) => reason === 'RollbackUnsafe');
+    return isOnTrial
+      ? { progress: `${failing.message} It is rolled back if that lasts.` }
+      : ended('Failed', failing);
+  }
+  if (progressing) return { progress: progressing.message };
+  if (move && move.bundle.name !== csv?.metadata.name) return undefined;
+  if (failing) return { progress: failing.message };
+  return isAtRest(operator, snapshot)
+    ? awaitedCatalog(operator)
+    : { progress: `Installing ${subscription?.status?.currentCSV ?? operator.package}.` };
+}
+
+/** A manager that has just started cannot tell yet whether there is a newer version. */
+function awaitedCatalog({ subscription }: Operator): Underway | undefined {
+  const { conditions } = subscription?.status ?? {};
+  const { reason, message = '' } = conditionOf(conditions, 'Reconciling') ?? {};
+  return reason === 'WaitingForCatalog' && !conditionOf(conditions, 'ResolutionFailed')
+    ? { progress: message }
+    : undefined;
+}
+
+/** The Subscription's status lags behind its plans and CSVs, so all must say so. */
+function isAtRest({ csv, subscription }: Operator, snapshot: ClusterSnapshot): boolean {
+  const { state, installedCSV, conditions } = subscription?.status ?? {};
+  return (
+    // The manager writes these in the pass that looks for the next hop, so they never hold between two.
+    !conditionOf(conditions, 'InstallPlanPending') &&
+    csv?.status?.phase === 'Succeeded' &&
+    predecessorsOf(csv, snapshot).length + successorsOf(csv, snapshot).length === 0 &&
+    (!subscription || (installedCSV === csv.metadata.name && state === 'AtLatestKnown'))
+  );
+}
+
+function restingStage(operator: Operator, { goal, from }: Operation, snapshot: ClusterSnapshot): Outcome {
+  const { csv } = operator;
+  const concerns = concernsOf(operator, snapshot);
+  // A release that waits is later news than the rollback of an earlier one.
+  const held =
+    concerns.find(({ health }) => health === 'Waiting') ??
+    concerns.find(
+      ({ topic, health }) => topic !== 'Other' && (health === 'Blocked' || health === 'Suspended'),
+    );
+  const hasMoved = csv?.metadata.name !== from;
+  // Only an upgrade is meant to go all the way. What holds a later version does not undo the others' success.
+  const isEnough =
+    csv?.status?.phase === 'Succeeded' && (goal === 'Install' || (goal === 'Approve' && hasMoved));
+  if (!held || isEnough) {
+    const [aside] = held ? [held] : concerns;
+    const advice = aside && [noteOf(aside), aside.advice].filter(Boolean).join(' ');
+    return { result: 'Done', message: running(operator, hasMoved ? '' : 'already '), advice };
+  }
+  const sofar = csv && hasMoved ? `${running(operator)} ` : '';
+  const plan = moveOf(operator, snapshot)?.plan.metadata.uid;
+  const setback = ['Unhealthy', 'MovedTogether'].includes(held.reason) ? 'RolledBack' : 'Refused';
+  const result = held.health === 'Waiting' ? 'Waiting' : setback;
+  const approval = result === 'Waiting' ? approvalsIn(snapshot).find(({ uid }) => uid === plan) : undefined;
+  return { result, message: sofar + held.message, advice: held.advice, approval };
+}
+
+function rollbackStage(operator: Operator, snapshot: ClusterSnapshot): Stage {
+  const { csv, subscription } = operator;
+  const wanted = subscription?.spec.rollbackTo;
+  if (!wanted) return { result: 'Failed', message: 'spec.rollbackTo was cleared meanwhile.' };
+  const concerns = concernsOf(operator, snapshot);
+  if (!csv || !isVersion(wanted, versionOfCsv(csv))) {
+    const unsafe = concerns.find(({ reason }) => reason === 'RollbackUnsafe');
+    const message = unsafe?.message.replace(/, so it stays until .*? is cleared\./, '.');
+    return message ? { result: 'Refused', message } : { progress: `Going back to ${wanted}.` };
+  }
+  const failing = concerns.find(({ health }) => health === 'Failing');
+  if (failing && csv.status?.phase === 'Failed') return ended('Failed', failing);
+  if (
+    subscription.status?.installedCSV !== csv.metadata.name ||
+    conditionOf(subscription.status.conditions, 'Ready')?.status !== 'True' ||
+    predecessorsOf(csv, snapshot).length > 0
+  )
+    return { progress: `Going back to ${wanted}.` };
+  return {
+    result: 'Done',
+    message: running(operator),
+    advice: `It stays there until: ${commandFor('upgrade', operator)}`,
+  };
+}
+
+function removalStage(
+  { name, namespace, from = '' }: Operation,
+  operator: Operator | undefined,
+  snapshot: ClusterSnapshot,
+): Stage {
+  const subscription = operator?.subscription;
+  if (subscription && !isAnswered(subscription)) return UNANSWERED;
+  const blocked = conditionOf(subscription?.status?.conditions, 'RemovalBlocked');
+  if (blocked && blocked.reason !== 'WaitingForCustomResources')
+    return {
+      result: 'Waiting',
+      message: blocked.message ?? '',
+      advice: 'The removal goes on by itself once that has changed.',
+    };
+  const removing = { progress: blocked?.message ?? `Removing ${from || name}.` };
+  const revision = revisionOf({ namespace, name: from }, snapshot);
+  if (
+    subscription ||
+    (revision && !snapshot.csvs.get({ namespace, name: from }) && revision.spec.state !== 'Superseded')
+  )
+    return removing;
+  const csv = snapshot.csvs.get({ namespace, name: from });
+  if (csv)
+    return csv.metadata.deletionTimestamp
+      ? removing
+      : { result: 'Failed', message: `Its Subscription is gone, but ${from} runs on.` };
+
+  const leaving = snapshot.subscriptions
+    .list()
+    .find(
+      (other) =>
+        other.metadata.annotations?.[UNNEEDED_ANNOTATION] &&
+        !conditionOf(other.status?.conditions, 'RemovalBlocked'),
+    );
+  return leaving
+    ? { progress: `Removing ${leaving.spec.name}, which came as a dependency.` }
+    : { result: 'Done', message: `${from || name} is removed from ${namespace}.` };
+}
+
+function ended(result: Outcome['result'], { message, advice }: Concern): Outcome {
+  return { result, message, advice };
+}
+
+function running({ package: name, namespace, csv }: Operator, already = ''): string {
+  return `${name} ${csv && versionOfCsv(csv)} is ${already}running in ${namespace}.`;
+}

@@ -1,0 +1,241 @@
+// What a person running operators is told. It is plain data: `-o json` prints it, and the console shows it.
+import type { Change, MigrationStatus } from '../api/install-plan.ts';
+import type { Notice } from '../api/notices.ts';
+import type { OperatorGroup } from '../api/operator-group.ts';
+import type { Subscription } from '../api/subscription.ts';
+
+/** From the most to the least in need of attention. */
+export const HEALTHS = ['Failing', 'Blocked', 'Waiting', 'Progressing', 'Suspended', 'Healthy'] as const;
+
+/** Failing: it does not run. Blocked: a change is held or was rolled back. Waiting: for an approval or a window. */
+export type Health = (typeof HEALTHS)[number];
+
+export interface OperatorName {
+  namespace: string;
+  /** Its Subscription's name or, if it has none, its ClusterServiceVersion's. */
+  name: string;
+}
+
+export interface OperatorRow extends OperatorName {
+  package?: string;
+  displayName?: string;
+  /** The TeamPolicy that governs its namespace, where the user may know. */
+  team?: string;
+  csv?: string;
+  version?: string;
+  channel?: string;
+  catalog?: string;
+  isSubscribed: boolean;
+  /** It was installed because another operator requires it. */
+  isDependency: boolean;
+  health: Health;
+  /** One sentence on what is wrong or waiting. Empty when there is nothing to say. */
+  note: string;
+  /** The version that it would move to next. */
+  next?: string;
+  /** The InstallPlan that waits for approval. */
+  approval?: string;
+  /** The namespaces that it watches. `['']` stands for all. */
+  targets: string[];
+  requires: OperatorName[];
+}
+
+export interface Approval {
+  namespace: string;
+  plan: string;
+  uid: string;
+  created?: string;
+  operators: OperatorName[];
+  changes: Change[];
+  /** Set if it needs no approval, and would begin by itself in its upgrade window. */
+  window?: string;
+  /** Why it would fail if it were approved now. */
+  objection?: Objection;
+}
+
+export interface Objection {
+  reason: string;
+  message: string;
+  /** As YAML, what the TeamPolicy or the installing account lacks. */
+  missingRights?: string;
+}
+
+/** All that the user may see. */
+export interface Fleet {
+  /** Trouble first. */
+  operators: OperatorRow[];
+  approvals: Approval[];
+  /** Where the user may subscribe. */
+  namespaces: string[];
+  /** Sentences on what the user's rights hide. */
+  unseen?: string[];
+}
+
+export interface HistoryEntry {
+  version: string;
+  csv: string;
+  at?: string;
+  outcome: 'Current' | 'Installing' | 'Superseded' | 'RolledBack' | 'Failed';
+  detail?: string;
+}
+
+export interface Explanation {
+  /** Why it is installed, why it is stuck, and why it is not upgrading: each that applies. */
+  findings: { question: string; answer: string; advice?: string }[];
+}
+
+export interface OperatorStatus extends OperatorRow {
+  conditions: { type: string; status: string; reason?: string; message?: string; since?: string }[];
+  workloads: { kind: string; name: string; ready?: number; wanted?: number }[];
+  crds: string[];
+  requiredBy: OperatorName[];
+  migration?: MigrationStatus;
+  events: { type: string; reason: string; message: string; at?: string; count: number }[];
+  /** Sentences on what the user's rights hide. */
+  unseen?: string[];
+}
+
+export interface CrdUse {
+  name: string;
+  kind: string;
+  /** Empty where the user may not read the CRD. */
+  versions: { name: string; served: boolean; storage: boolean; stored: boolean }[];
+  users: (OperatorName & { role: 'Owns' | 'Requires'; versions: string[] })[];
+}
+
+export interface InstallRequest {
+  namespace: string;
+  package: string;
+  /** Of the Subscription. Absent: the package's. */
+  name?: string;
+  /** `NAME` or `NAMESPACE/NAME`. */
+  catalog?: string;
+  channel?: string;
+  /** Becomes `spec.version`. */
+  version?: string;
+  /** Becomes `spec.startingCSV`: it begins there, and is free to upgrade. */
+  startingVersion?: string;
+  approval?: 'Automatic' | 'Manual';
+  /** For an OperatorGroup that has to be made. `['']` stands for all. Absent: the narrowest that the package supports. */
+  targets?: string[];
+}
+
+/** What the manager would do with a Subscription. */
+export interface Preview {
+  /** Dependencies first. Empty if there is nothing to do, or if nothing resolves. */
+  changes: Change[];
+  /** The TeamPolicies that judged it. */
+  policies: string[];
+  /** Absent if it would go ahead. */
+  objection?: Objection;
+}
+
+export type Removal = 'Uninstall' | 'Purge';
+
+/** The objects that an install writes, as they would stand in Git. */
+export interface InstallManifests {
+  subscription: Subscription;
+  /** Absent if the namespace has one. */
+  group?: OperatorGroup;
+}
+
+/** A field that is absent stays as it is. Every upgrade ends a rollback that was asked for. */
+export interface UpgradeRequest extends OperatorName {
+  /** Becomes `spec.version`. Empty: no limit. */
+  version?: string;
+  channel?: string;
+  /** `NAME` or `NAMESPACE/NAME`. */
+  catalog?: string;
+  /** Becomes `spec.acceptDataLoss`. */
+  acceptDataLoss?: string;
+  /** Try again a version that was rolled back. */
+  retry?: boolean;
+}
+
+export interface RollbackRequest extends OperatorName {
+  /** Absent: the version before the installed one. */
+  version?: string;
+}
+
+/** The Subscription as it would stand in Git, and what the manager would do with it. */
+export interface Proposal extends InstallManifests {
+  preview: Preview;
+}
+
+/** What a removal would do, as far as the user may see. */
+export interface RemovalPreview extends OperatorName {
+  removal: Removal;
+  csv?: string;
+  /** Its workloads, rights and other objects. Empty where the user may not read its revision. */
+  objects: { kind: string; name: string; namespace?: string }[];
+  /** Objects of its bundle that stay: those marked to be kept, and Secrets and ConfigMaps that others stored data in. */
+  keptObjects: { kind: string; name: string; namespace?: string }[];
+  /** `objects` counts the custom resources in its scope, which a purge deletes. Absent: they cannot be read. */
+  crds: { name: string; isDeleted: boolean; keptFor?: string; objects?: number }[];
+  /** The dependencies that are uninstalled with it. */
+  dependencies: OperatorName[];
+  dependents: (OperatorName & { requirement: string })[];
+  /** Why it would be refused. */
+  objection?: Objection;
+  /** Sentences on what it leaves that will need attention: finalizers that nobody will run, and roles of unclear ownership. */
+  warnings: string[];
+  unseen: string[];
+}
+
+/** What was asked of the manager. Each writing function gives one, and `follow` sees it to its end. */
+export interface Operation extends OperatorName {
+  goal: 'Install' | 'Upgrade' | 'Approve' | 'Rollback' | 'Uninstall';
+  /** The ClusterServiceVersion that was installed before. */
+  from?: string;
+  /** A sentence on each thing that was written. Empty if all was as asked already. */
+  written: string[];
+  /** The Subscription's resourceVersion after a write that its generation does not count. */
+  unansweredAt?: string;
+  /** For a rollback, what `spec.rollbackTo` was before. */
+  previousRollbackTo?: string;
+}
+
+/** Waiting: for an approval or a window. After the last two, the request stands and may yet be carried out. */
+export interface Outcome {
+  result: 'Done' | 'Refused' | 'Failed' | 'RolledBack' | 'Waiting' | 'TimedOut' | 'NoManager';
+  message: string;
+  advice?: string;
+  /** The plan that waits. */
+  approval?: Approval;
+  /** The backups that were saved meanwhile, and what a removal left behind. */
+  notices?: Notice[];
+}
+
+export interface Diagnosis {
+  check:
+    | 'OrphanedCRD'
+    | 'StrandedFinalizers'
+    | 'Leftover'
+    | 'StoredVersions'
+    | 'Overlap'
+    | 'Idle'
+    | 'KubernetesUpgrade';
+  /** A note is untidy, but harms nothing. */
+  severity: 'Problem' | 'Note';
+  subject: string;
+  message: string;
+  fix: string;
+}
+
+export interface Checkup {
+  findings: Diagnosis[];
+  /** Sentences on what the user's rights kept from being checked. */
+  unseen: string[];
+}
+
+/** A request that cannot be carried out, with nothing written. The message names the cause and the fix. */
+export class Declined extends Error {
+  readonly objection?: Objection;
+
+  constructor(cause: string | Objection) {
+    super(typeof cause === 'string' ? cause : cause.message);
+    if (typeof cause !== 'string') this.objection = cause;
+  }
+}
+
+export class NoSuchOperator extends Declined {}

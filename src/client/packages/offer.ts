@@ -1,0 +1,136 @@
+// What catalogs offer to one namespace: in order of preference, and within its TeamPolicies.
+import { LRUCache } from 'lru-cache';
+import type { CatalogSource } from '../../api/catalog-source.ts';
+import type { TeamPolicy } from '../../api/team-policy.ts';
+import { type PackageChoice, type PackageIndex, PackageNotFound } from '../../browse/model.ts';
+import { packageIndexOf } from '../../browse/package-index.ts';
+import { chooseRelease } from '../../browse/releases.ts';
+import { Catalog } from '../../catalog/catalog.ts';
+import type { Package } from '../../catalog/model.ts';
+import { type Choice, limitOn } from '../../check/policy/choice.ts';
+import { keyOf } from '../../meta/object.ts';
+import { remember } from '../../resolve/maps.ts';
+import type { CatalogSnapshot } from '../../sources/source.ts';
+import type { CatalogReading } from '../../state/catalogs/catalogs.ts';
+import { compareText } from '../../text/prose.ts';
+
+export interface ReadCatalog extends CatalogReading {
+  source: CatalogSource;
+}
+
+export interface OfferedCatalog {
+  source: CatalogSource;
+  snapshot: CatalogSnapshot;
+}
+
+/** What is worked out from a package is kept with it, so a narrowed snapshot is made once for each set of limits. */
+const narrowings = new WeakMap<CatalogSnapshot, LRUCache<string, CatalogSnapshot>>();
+
+export class Offer {
+  /** The namespace's own first, and then by priority. They hold only what the policies allow. */
+  readonly catalogs: OfferedCatalog[];
+  /** One for each catalog that has nothing to show. */
+  readonly warnings: string[];
+  readonly #whole: OfferedCatalog[];
+  readonly #policies: TeamPolicy[];
+
+  constructor(namespace: string | undefined, read: ReadCatalog[], policies: TeamPolicy[]) {
+    const isOwn = ({ metadata }: CatalogSource) => Number(metadata.namespace === namespace);
+    const ordered = read.toSorted(
+      ({ source: a }, { source: b }) =>
+        isOwn(b) - isOwn(a) ||
+        (b.spec.priority ?? 0) - (a.spec.priority ?? 0) ||
+        compareText(keyOf(a.metadata), keyOf(b.metadata)),
+    );
+    const isAllowed = ({ source }: ReadCatalog) => allowsCatalog(source, policies);
+    this.#policies = policies;
+    this.#whole = ordered.flatMap(({ source, snapshot }) => (snapshot ? { source, snapshot } : []));
+    this.catalogs = this.#whole.filter(isAllowed).map((whole) => narrowed(whole, policies));
+    this.warnings = ordered
+      .filter((one) => !one.snapshot && isAllowed(one))
+      .map(
+        ({ source, trouble }) =>
+          `Catalog ${keyOf(source.metadata)} is left out. ${trouble ?? 'It is still being read.'}`,
+      );
+  }
+
+  get packageIndex(): PackageIndex {
+    const packageIndex = packageIndexOf(
+      this.catalogs.map(({ source: { metadata, spec }, snapshot }) => ({
+        name: { namespace: metadata.namespace, name: metadata.name, displayName: spec.displayName },
+        snapshot,
+      })),
+    );
+    const explained = (choice: PackageChoice) => (error: unknown) => {
+      if (!(error instanceof PackageNotFound)) throw error;
+      throw new PackageNotFound(this.#barOn(choice) ?? [error.message, ...this.warnings].join(' '));
+    };
+    return {
+      list: () => packageIndex.list(),
+      details: (choice) => packageIndex.details(choice).catch(explained(choice)),
+      icon: (choice) => packageIndex.icon(choice).catch(explained(choice)),
+    };
+  }
+
+  /** Says so if it is a policy that keeps the choice off the shelf. */
+  #barOn(choice: PackageChoice): string | undefined {
+    for (const { source, snapshot } of this.#whole) {
+      const { catalog } = snapshot;
+      const pkg = catalog.packages.get(choice.name);
+      const isMeant =
+        !choice.catalog || [source.metadata.name, keyOf(source.metadata)].includes(choice.catalog);
+      const version = pkg && isMeant ? versionChosen(catalog, pkg, choice) : undefined;
+      const bar =
+        version && barOn({ package: choice.name, version, catalog: source.metadata }, this.#policies);
+      if (bar)
+        return `${choice.name} ${version} is not on offer here: ${bar}. Ask the platform team to allow it.`;
+    }
+    return undefined;
+  }
+}
+
+function versionChosen(catalog: Catalog, pkg: Package, choice: PackageChoice): string | undefined {
+  try {
+    return chooseRelease(catalog, pkg, choice).bundle.version;
+  } catch (error) {
+    if (error instanceof PackageNotFound) return undefined;
+    throw error;
+  }
+}
+
+function barOn(choice: Choice, policies: TeamPolicy[]): string | undefined {
+  for (const policy of policies) {
+    const limit = limitOn(choice, policy);
+    if (limit) return `TeamPolicy ${policy.metadata.name} ${limit}`;
+  }
+  return undefined;
+}
+
+export function allowsCatalog({ metadata }: CatalogSource, policies: TeamPolicy[]): boolean {
+  const anyPackage = policies.map((policy) => ({ ...policy, spec: { ...policy.spec, packages: undefined } }));
+  return !barOn({ catalog: metadata, version: '' }, anyPackage);
+}
+
+function narrowed({ source, snapshot }: OfferedCatalog, policies: TeamPolicy[]): OfferedCatalog {
+  const limits = policies.flatMap(({ spec }) => (spec.packages ? [spec.packages] : []));
+  if (limits.length === 0) return { source, snapshot };
+
+  const known = remember(narrowings, snapshot, () => new LRUCache({ max: 100 }));
+  const narrow = (): CatalogSnapshot => {
+    const packages = [...snapshot.catalog.packages.values()].flatMap((pkg) => {
+      const bundles = pkg.bundles.filter(
+        ({ version }) => !barOn({ package: pkg.name, version, catalog: source.metadata }, policies),
+      );
+      if (bundles.length === pkg.bundles.length) return pkg;
+      // The edges stay, since they give the order. Listings are cached by channel, so each needs a new identity.
+      const channels = pkg.channels
+        .filter(({ entries, detached = [] }) =>
+          [...entries, ...detached].some(({ name }) => bundles.some((bundle) => bundle.name === name)),
+        )
+        .map((channel) => ({ ...channel }));
+      return channels.length > 0 ? { ...pkg, bundles, channels } : [];
+    });
+    return { ...snapshot, catalog: new Catalog({ packages, problems: [] }) };
+  };
+  return { source, snapshot: remember(known, JSON.stringify(limits), narrow) };
+}

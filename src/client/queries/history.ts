@@ -1,0 +1,74 @@
+// The versions that an operator has been on: from its revisions, and from its plans, which a team member can read too.
+import { failedConditionOf } from '../../api/install-plan.ts';
+import { type OperatorRevision, operatorRevisions } from '../../api/operator-revision.ts';
+import { bundlesOf } from '../../api/plan-intent.ts';
+import { versionOfCsv } from '../../catalog/csv-properties.ts';
+import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import type { Access } from '../access.ts';
+import type { HistoryEntry, OperatorName } from '../model.ts';
+import { findOperator, type Move, type Operator, versionOfMove } from '../operators.ts';
+import { type ClusterSnapshot, readSnapshot } from '../snapshot.ts';
+import { visibleNamespaces } from '../visible-namespaces.ts';
+
+/** The highest version first. */
+export async function historyOf(access: Access, name: OperatorName): Promise<HistoryEntry[]> {
+  const snapshot = await readSnapshot(access, await visibleNamespaces(access, [name.namespace]));
+  const history = historyIn(findOperator(snapshot, name), snapshot);
+  if (!snapshot.sees(operatorRevisions))
+    access.onWarning?.(
+      'You may not read OperatorRevisions, so this history is what the kept InstallPlans tell.',
+    );
+  return history;
+}
+
+export function historyIn(operator: Operator, snapshot: ClusterSnapshot): HistoryEntry[] {
+  const revisions = snapshot.revisions
+    .byIndex('namespace', operator.namespace)
+    .filter(({ spec }) => spec.origin && spec.origin.package === operator.package);
+  // A later source knows better.
+  const entries = [
+    ...movesOf(operator, snapshot).flatMap((move) => ofMove(move, operator)),
+    ...revisions.filter(({ spec }) => spec.state === 'Superseded' || spec.rollback).map(ofRevision),
+    ...ofCsv(operator),
+  ];
+  const order = ({ version }: HistoryEntry) => parseLenientVersion(version) ?? '0.0.0';
+  return [...new Map(entries.map((entry) => [entry.csv, entry])).values()].sort((a, b) =>
+    compareVersions(order(b), order(a)),
+  );
+}
+
+/** Its part in each plan that is kept, the oldest first. */
+export function movesOf({ namespace, package: name }: Operator, { plans }: ClusterSnapshot): Move[] {
+  return plans
+    .inNamespace(namespace)
+    .sort((a, b) => (a.spec.generation ?? 0) - (b.spec.generation ?? 0))
+    .flatMap((plan) =>
+      bundlesOf(plan).flatMap((bundle) => (bundle.package === name ? { plan, bundle } : [])),
+    );
+}
+
+function ofMove(move: Move, { csv }: Operator): HistoryEntry[] {
+  const { plan, bundle } = move;
+  if (!plan.spec.approved) return [];
+  const entry = { version: versionOfMove(move), csv: bundle.name, at: plan.status?.startTime };
+  if (plan.status?.phase === 'Failed')
+    return [{ ...entry, outcome: 'Failed', detail: failedConditionOf(plan)?.message }];
+  if (plan.status?.phase !== 'Complete') return [{ ...entry, outcome: 'Installing' }];
+  // Only a rollback leads to a lower version.
+  const isAhead =
+    csv && compareVersions(parseLenientVersion(entry.version) ?? '0.0.0', versionOfCsv(csv)) > 0;
+  return [{ ...entry, outcome: isAhead ? 'RolledBack' : 'Superseded' }];
+}
+
+function ofRevision({ metadata, spec: { version, csv, rollback } }: OperatorRevision): HistoryEntry {
+  const outcome = rollback ? 'RolledBack' : 'Superseded';
+  return { version, csv, at: metadata.creationTimestamp, outcome, detail: rollback?.message };
+}
+
+function ofCsv({ csv }: Operator): HistoryEntry[] {
+  if (!csv) return [];
+  const { phase, message } = csv.status ?? {};
+  const entry = { version: versionOfCsv(csv), csv: csv.metadata.name, at: csv.metadata.creationTimestamp };
+  if (phase === 'Succeeded' || phase === 'Replacing') return [{ ...entry, outcome: 'Current' }];
+  return [{ ...entry, outcome: phase === 'Failed' ? 'Failed' : 'Installing', detail: message }];
+}

@@ -1,0 +1,87 @@
+// One watch of the cluster serves every open page.
+import type { Access } from '../client/access.ts';
+import { watchFleet } from '../client/queries/fleet.ts';
+import { whoAmI } from '../kube/reviews.ts';
+import { pause } from '../kube/timing.ts';
+import { messageOf } from '../text/errors.ts';
+import type { News } from './protocol.ts';
+
+/** A watch that has lost its connection retries in silence, so something else has to notice. */
+const HEARTBEAT_MS = 3000;
+const PATIENCE_MS = 10_000;
+/** The watches outlast a reload, or a look at another tab. */
+const LINGER_MS = 60_000;
+
+export interface Scope {
+  /** Absent: all that the user may see. */
+  namespaces?: string[];
+  home: string;
+}
+
+export class Broadcaster {
+  readonly #access: Access;
+  readonly #scope: Scope;
+  readonly #listeners = new Set<(news: News) => void>();
+  #known: News = {};
+  #watching?: AbortController;
+  #lingering?: NodeJS.Timeout;
+
+  constructor(access: Access, scope: Scope) {
+    this.#access = access;
+    this.#scope = scope;
+    access.signal.addEventListener('abort', () => this.#stop());
+  }
+
+  /** Gives the function that ends the listening. */
+  listen(listener: (news: News) => void): () => void {
+    clearTimeout(this.#lingering);
+    this.#listeners.add(listener);
+    listener(this.#known);
+    if (!this.#watching) void this.#watch((this.#watching = new AbortController()).signal);
+    return () => {
+      this.#listeners.delete(listener);
+      if (this.#listeners.size === 0) this.#lingering = setTimeout(() => this.#stop(), LINGER_MS).unref();
+    };
+  }
+
+  publish(news: News): void {
+    this.#known = { ...this.#known, ...news };
+    for (const listener of this.#listeners) listener(news);
+  }
+
+  #stop(): void {
+    this.#watching?.abort();
+    this.#watching = undefined;
+    this.#known = { activities: this.#known.activities };
+  }
+
+  /** After an outage it begins afresh, since the user's rights, or the cluster itself, may be different. */
+  async #watch(stopped: AbortSignal): Promise<void> {
+    while (!stopped.aborted) {
+      const attempt = new AbortController();
+      const end = () => attempt.abort();
+      stopped.addEventListener('abort', end);
+      try {
+        await this.#report(attempt.signal);
+      } catch (error) {
+        if (!stopped.aborted) this.publish({ outage: messageOf(error) });
+      }
+      stopped.removeEventListener('abort', end);
+      end();
+      await pause(HEARTBEAT_MS, stopped);
+    }
+  }
+
+  async #report(signal: AbortSignal): Promise<void> {
+    const client = this.#access.client.urgent(PATIENCE_MS);
+    const { namespaces, home } = this.#scope;
+    this.publish({ session: { user: await whoAmI(client), server: client.server, namespace: home } });
+    await watchFleet({ ...this.#access, signal }, namespaces, (fleet) => {
+      if (!signal.aborted) this.publish({ fleet, outage: '' });
+    });
+    while (!signal.aborted) {
+      await client.getPath('/version');
+      await pause(HEARTBEAT_MS, signal);
+    }
+  }
+}

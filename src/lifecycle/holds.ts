@@ -1,0 +1,71 @@
+// An operator that Steward has taken over is held: its objects are adopted, but none is changed until it is released.
+import type { Warning } from '../api/csv-status.ts';
+import { type Csv, csvs } from '../api/csv.ts';
+import { HOLD_LABEL } from '../api/labels.ts';
+import { changedFields, outermost } from '../check/changed-fields.ts';
+import { keyOf, type KubeObject } from '../meta/object.ts';
+import { describe } from '../meta/resource.ts';
+import type { Rendered } from '../render/installation.ts';
+import { CERTIFICATE_KEYS } from '../render/serving.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { listOf } from '../text/prose.ts';
+
+/** After a takeover every object is held. After a restore only workloads are, since much else must change. */
+export type Hold = 'takeover' | 'restore';
+
+/** What Steward would do to one object. */
+export interface HeldChange {
+  object: string;
+  action: 'create' | 'change' | 'replace';
+  fields: string[];
+}
+
+/** It ends when the certificates are due, since an expired one is worse than a lost edit. OLM did the same. */
+export function holdOn({ metadata, status }: Csv): Hold | undefined {
+  const label = metadata.labels?.[HOLD_LABEL];
+  if (label === undefined || Date.parse(status?.certsRotateAt ?? '') <= Date.now()) return undefined;
+  return label === 'restore' ? label : 'takeover';
+}
+
+export function isCoveredBy(hold: Hold | undefined, { purpose }: Rendered): boolean {
+  return hold === 'takeover' ? purpose !== 'condition' : hold === 'restore' && purpose === 'workload';
+}
+
+export function creationOf({ object }: Rendered): HeldChange {
+  return { object: describe(object), action: 'create', fields: [] };
+}
+
+/** `rehearsed` is the object as an apply would leave it, and absent if it would have to be made anew. */
+export function changeOf(
+  { purpose }: Rendered,
+  live: KubeObject,
+  dryRunResult: KubeObject | undefined,
+  surplus: string[],
+): HeldChange | undefined {
+  const object = describe(live);
+  if (!dryRunResult) return { object, action: 'replace', fields: [] };
+  const fields = outermost([...changedFields(live, dryRunResult), ...surplus]).filter(
+    (field) => purpose !== 'certificate' || field !== `data.${CERTIFICATE_KEYS.trusted}`,
+  );
+  return fields.length > 0 ? { object, action: 'change', fields } : undefined;
+}
+
+export function describeChange({ object, action, fields }: HeldChange): string {
+  return action === 'change' ? `change ${listOf(fields)} of ${object}` : `${action} ${object}`;
+}
+
+export function heldWarning(change: HeldChange): Warning {
+  return { reason: 'Held', message: `Steward would ${describeChange(change)}.` };
+}
+
+export function releaseCommand({ metadata }: KubeObject): string {
+  return `steward migrate --release ${keyOf(metadata)}`;
+}
+
+export async function setHold(csv: Csv, hold: Hold | null, cluster: Cluster): Promise<Csv> {
+  const { resourceVersion } = csv.metadata;
+  const patch = { metadata: { resourceVersion, labels: { [HOLD_LABEL]: hold } } };
+  const patched = await cluster.client.patch(csvs, csv.metadata, patch);
+  cluster.csvs.record(patched);
+  return patched;
+}

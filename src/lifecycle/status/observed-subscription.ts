@@ -1,0 +1,55 @@
+import type { CatalogSource } from '../../api/catalog-source.ts';
+import type { InstallPlan } from '../../api/install-plan.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
+import type { PlannedBundle } from '../../api/plan-intent.ts';
+import type { Reason } from '../../api/reasons.ts';
+import type { Bundle } from '../../catalog/model.ts';
+import type { ObjectCondition } from '../../meta/builtin.ts';
+import type { Subscribed } from '../../state/subscriptions.ts';
+
+/** Why a Subscription gets no plan. */
+export interface Obstacle {
+  /** The condition that reports it. Absent for a wait that will end by itself. */
+  type?: 'ResolutionFailed' | 'BundleUnpacking' | 'BundleUnpackFailed';
+  reason: Reason;
+  /** A more telling reason for the Ready condition, where OLM's own are too coarse. */
+  cause?: Reason;
+  message: string;
+}
+
+/** All that a Subscription's status is worked out from. */
+export interface Standing extends Subscribed {
+  catalogs: CatalogSource[];
+  /** The latest plan that moves this Subscription, and its part in that. */
+  planned?: { plan: InstallPlan; bundle: PlannedBundle };
+  /** The plan that its status names still exists, though it may be one of OLM's. */
+  hasReferredPlan: boolean;
+  obstacle?: Obstacle;
+  /** Why it is not on a newer version that exists. */
+  blocked?: { bundle: Bundle; message: string };
+  /** The resolver has nothing in store for its group, and no hop or rollback is still settling. */
+  isAtRest?: boolean;
+  /** The resolver has a hop in store for it, which may have no plan yet. */
+  hasNextHop?: boolean;
+  /** The revision that was rolled back to the installed one. */
+  rolledBack?: OperatorRevision;
+  /** Why a rollback that is due cannot be made. */
+  rollbackObstacle?: string;
+  failsForward: boolean;
+  /** Settings of its own that cannot work. */
+  faults: string[];
+  /** The CSV's phase reflects the current config and patches. */
+  hasOverrides: boolean;
+  deprecations: { type: string; message: string }[];
+}
+
+export type Finding = Pick<ObjectCondition, 'reason' | 'message'>;
+
+export function finding(reason: Reason, message: string): Finding {
+  return { reason, message };
+}
+
+/** A condition that is present only while it is true. */
+export function holds(type: string, found: Finding | undefined | false): ObjectCondition[] {
+  return found ? [{ type, status: 'True', reason: found.reason, message: found.message }] : [];
+}

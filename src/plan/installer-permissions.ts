@@ -1,0 +1,106 @@
+// What the account of a scoped install lacks. The API server would name one missing right at a time.
+import { Blocker } from '../api/blocker.ts';
+import type { Scope } from '../api/scope.ts';
+import { grantedRules } from '../apply/account-requirements.ts';
+import { placed } from '../apply/applier.ts';
+import { STEWARDS_OWN } from '../apply/item-writer.ts';
+import { findRole, roleNamedBy, rulesOf } from '../check/rbac.ts';
+import { isCovered, uncovered } from '../check/rules.ts';
+import { isRole, isRoleBinding, type PolicyRule, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
+import { hashOf } from '../meta/hash.ts';
+import type { Manifest } from '../meta/object.ts';
+import { splitApiVersion } from '../meta/resource.ts';
+import type { Rendered } from '../render/installation.ts';
+import { grant } from '../render/rbac.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { countOf, listOf } from '../text/prose.ts';
+import { toYaml } from '../text/yaml.ts';
+
+/** Server-side apply takes both, and an immutable field takes a deletion too, which is asked for only then. */
+const WRITING = ['create', 'patch'];
+
+/** Throws a Refusal with RBAC that is ready to apply. */
+export async function checkInstallerPermissions(
+  items: Rendered[],
+  scope: Scope,
+  cluster: Cluster,
+): Promise<void> {
+  const { namespace: home, serviceAccount: name } = scope;
+  if (!name) return;
+  const account = { name, namespace: home };
+  if (!(await cluster.client.get(serviceAccounts, account, { metadataOnly: true }))) {
+    throw new Blocker(
+      'InstallComponentFailed',
+      `The OperatorGroup installs as ServiceAccount ${name}, which does not exist. Create it.`,
+    );
+  }
+
+  const writes = await writesOf(items, home, cluster);
+  const objects = writes.map(({ object }) => object);
+  const missing = new Map<string | undefined, PolicyRule[]>();
+  // Cluster-wide first, since what is granted there need not be granted again in a namespace.
+  for (const place of new Set([undefined, ...objects.map(({ metadata }) => metadata.namespace)])) {
+    const here = writes.filter(({ object }) => object.metadata.namespace === place);
+    if (here.length === 0) continue;
+    const { rules: held, incomplete } = await grantedRules(account, place, cluster);
+    if (incomplete) return;
+    const needed = here.flatMap(({ object, rule }) => [rule, ...toHandOn(object, objects, held)]);
+    const lacking = uncovered(needed, [...held, ...(missing.get(undefined) ?? [])]);
+    if (lacking.length > 0) missing.set(place, lacking);
+  }
+  if (missing.size > 0) throw blockerOf(account, missing);
+}
+
+async function writesOf(items: Rendered[], home: string, { apis }: Cluster) {
+  const writes: { object: Manifest; rule: PolicyRule }[] = [];
+  for (const item of items.filter(({ purpose }) => !STEWARDS_OWN.includes(purpose))) {
+    const resource = await apis.resourceFor(item.object.apiVersion, item.object.kind);
+    if (!resource) continue;
+    const rule = {
+      apiGroups: [splitApiVersion(resource.apiVersion).group],
+      resources: [resource.plural],
+      verbs: WRITING,
+    };
+    writes.push({ object: placed(item, resource, home).object, rule });
+  }
+  return writes;
+}
+
+/** Kubernetes lets an account grant only what it holds, unless it may `escalate` and `bind`. */
+function toHandOn(object: Manifest, objects: Manifest[], held: PolicyRule[]): PolicyRule[] {
+  const on = (kind: string, verb: string, name?: string) => ({
+    apiGroups: [RBAC_GROUP],
+    resources: [`${kind.toLowerCase()}s`],
+    ...(name && { resourceNames: [name] }),
+    verbs: [verb],
+  });
+  if (isRole(object))
+    return isCovered(on(object.kind, 'escalate', object.metadata.name), held) ? [] : rulesOf(object);
+  if (!isRoleBinding(object)) return [];
+  const name = roleNamedBy(object);
+  const [role, bind] = [findRole(name, objects), on(name.kind, 'bind', name.name)];
+  if (isCovered(bind, held)) return [];
+  return role ? rulesOf(role) : [bind];
+}
+
+function blockerOf(
+  account: { name: string; namespace: string },
+  missing: Map<string | undefined, PolicyRule[]>,
+): Blocker {
+  const subjects = [{ kind: 'ServiceAccount' as const, ...account }];
+  const manifests = [...missing].flatMap(([namespace, rules]) => {
+    // Named by its content, so that applying it never takes away what an earlier one gave.
+    const name = `steward-installer-${hashOf([account, rules], 8)}`;
+    return grant({ name, namespace }, rules, subjects);
+  });
+  const places = [...missing].map(
+    ([place, rules]) => `${countOf(rules.length, 'rule')} ${place ? `in ${place}` : 'cluster-wide'}`,
+  );
+  const [example] = [...missing.values()].flat();
+  return new Blocker(
+    'InstallComponentFailed',
+    `The installing account, system:serviceaccount:${account.namespace}:${account.name}, lacks ${listOf(places)}, such as ` +
+      `${JSON.stringify(example)}. The install goes on once they are granted.`,
+    { missingRights: manifests.map(toYaml).join('---\n') },
+  );
+}

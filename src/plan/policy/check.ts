@@ -1,0 +1,131 @@
+// Holds an install to the TeamPolicies of its namespace, before it is begun and whenever it is repaired.
+import { Blocker } from '../../api/blocker.ts';
+import type { Warning } from '../../api/csv-status.ts';
+import type { TeamPolicy } from '../../api/team-policy.ts';
+import { Steps } from '../../apply/steps.ts';
+import { versionOfCsv } from '../../catalog/csv-properties.ts';
+import { limitOn, scopeViolations } from '../../check/policy/choice.ts';
+import { describeLapse, isLapsed } from '../../check/policy/lapse.ts';
+import { objectViolations } from '../../check/policy/objects.ts';
+import { amendmentFor, describeViolations, type Violation } from '../../check/policy/violation.ts';
+import { isRole } from '../../meta/builtin.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { describe } from '../../meta/resource.ts';
+import type { Rendered } from '../../render/installation.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { entryOf, inventoryOf, unchangedEntry } from '../../state/inventory.ts';
+import { revisionOf } from '../../state/revisions.ts';
+import { outgoingCopies } from './bound-aggregates.ts';
+import { type Candidate, type Facts, gatherFacts } from './facts.ts';
+
+export interface PolicyResult {
+  /** The objects that may be written. */
+  allowed: Rendered[];
+  /** Those that are beyond a policy but were applied before. They are neither repaired nor removed. */
+  withheld: Rendered[];
+  warnings: Warning[];
+}
+
+/** Throws a Refusal if the install would gain something that a policy does not allow. */
+export async function checkPolicies(candidate: Candidate, cluster: Cluster): Promise<PolicyResult> {
+  const { objects, applied } = candidate;
+  const { csv, scope } = candidate.installation;
+  const policies = cluster.policies.of(scope.namespace);
+  if (policies.length === 0)
+    return { allowed: objects, withheld: outgoingCopies(candidate, cluster), warnings: [] };
+
+  const { facts, itemOf, warnings } = await gatherFacts(candidate, cluster);
+  const placedItem = (object: Manifest) => ({ ...(itemOf.get(object) as Rendered), object });
+  const isApplied = (object: Manifest) => applied && entryOf(placedItem(object), applied);
+  const wasAllowed = (object: Manifest) => {
+    const entry = applied && unchangedEntry(placedItem(object), applied, csv.metadata.uid);
+    return entry && !entry.isWithheld;
+  };
+  // Under a lapsed policy, putting back what the policy had allowed gains nothing.
+  const isRepair = (policy: TeamPolicy, { objects: concerned }: Violation) =>
+    isLapsed(policy) && concerned.length > 0 && concerned.every(wasAllowed);
+  // The hooks of another occasion, and those that have run, are not going to be written.
+  const steps = applied && inventoryOf(revisionOf(csv.metadata, cluster)).steps;
+  const due = new Set(steps ? new Steps([...itemOf.values()], steps).objects : itemOf.values());
+  const isJudged = (object: Manifest) =>
+    due.has(itemOf.get(object) as Rendered) && !itemOf.get(object)?.grantsNothingNew;
+  const canBeLeftOut = ({ objects: concerned, isIdle }: Violation) =>
+    concerned.length > 0 &&
+    concerned.every((object) => !isApplied(object) && (isIdle ?? itemOf.get(object)?.isOptional));
+
+  const findings = policies.map((policy) => ({
+    policy,
+    violations: violationsOf(policy, candidate, facts, cluster)
+      .filter((violation) => violation.objects.length === 0 || violation.objects.some(isJudged))
+      .map((violation) => ({ ...violation, objects: violation.objects.filter(isJudged) }))
+      .filter((violation) => !isRepair(policy, violation)),
+  }));
+  const standing = findings
+    .map(({ policy, violations }) => ({
+      policy,
+      violations: violations.filter((violation) => !canBeLeftOut(violation)),
+    }))
+    .filter(({ violations }) => violations.length > 0);
+  const message = standing
+    .map(({ policy, violations }) =>
+      isLapsed(policy)
+        ? describeLapse(policy, policies.length === 1)
+        : describeViolations(policy.metadata.name, violations),
+    )
+    .join(' ');
+  const withheld = new Set(
+    standing.flatMap(({ violations }) => violations.flatMap((violation) => violation.objects)),
+  );
+  if (message && (!applied || ![...withheld].every(isApplied))) {
+    const missingRights = standing
+      .map(({ policy, violations }) =>
+        isLapsed(policy) ? '' : amendmentFor(policy.metadata.name, violations),
+      )
+      .join('');
+    throw new Blocker('PolicyViolation', message, { missingRights });
+  }
+
+  const all = findings.flatMap(({ violations }) => violations);
+  const barred = new Set(all.flatMap((violation) => violation.objects.map((object) => itemOf.get(object))));
+  const idle = new Set(
+    all
+      .filter((violation) => violation.isIdle && canBeLeftOut(violation))
+      .flatMap((violation) => violation.objects),
+  );
+  return {
+    allowed: [...itemOf.values()].filter((item) => due.has(item) && !barred.has(item)),
+    withheld: [...withheld].flatMap((object) => itemOf.get(object) ?? []),
+    warnings: [
+      ...(message ? [{ reason: 'PolicyViolation', message } as const] : []),
+      ...[...idle].map(leftOut),
+      ...warnings,
+    ],
+  };
+}
+
+function leftOut(object: Manifest): Warning {
+  const cause = isRole(object)
+    ? 'Nothing binds it, and it holds more than the TeamPolicy allows'
+    : 'The role that it binds does not exist yet';
+  return { reason: 'LeftOutByPolicy', message: `${describe(object)} is left out. ${cause}.` };
+}
+
+function violationsOf(
+  policy: TeamPolicy,
+  { installation, origin }: Candidate,
+  facts: Facts,
+  cluster: Cluster,
+): Violation[] {
+  const { csv, scope } = installation;
+  const isTeams = (namespace: string) => cluster.policies.selects(policy, namespace);
+  const limit = limitOn({ ...origin, version: versionOfCsv(csv) }, policy);
+  return [
+    ...(limit ? [{ objects: [], needs: `The policy ${limit}.` }] : []),
+    ...scopeViolations(scope.targets, policy, isTeams),
+    ...facts.patchedShared.map((object) => ({
+      objects: [object],
+      needs: `spec.patches may drop ${describe(object)} but not change it, since other installs may share it.`,
+    })),
+    ...objectViolations({ ...facts, policy, isTeams }),
+  ];
+}

@@ -1,0 +1,131 @@
+// The content of every CatalogSource, as it was last read.
+import type { CatalogSource } from '../../api/catalog-source.ts';
+import { EXCLUDE_GLOBAL_ANNOTATION } from '../../api/labels.ts';
+import type { Origin } from '../../api/operator-revision.ts';
+import type { Bundle, BundleContent } from '../../catalog/model.ts';
+import { Timers } from '../../kube/timers.ts';
+import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
+import { type CatalogSnapshot, SourceError } from '../../sources/source.ts';
+import { compareText } from '../../text/prose.ts';
+import type { Cluster } from '../cluster.ts';
+import { BundlePulls, NotPulled } from './bundle-pulls.ts';
+
+/** For content that cannot be read although its catalog lists it, such as a file on a volume that is away. */
+const UNREADABLE_RETRY_MS = 10_000;
+
+export interface CatalogReading {
+  /** The last good one. It goes on serving while the source is in trouble. */
+  snapshot?: CatalogSnapshot;
+  trouble?: string;
+}
+
+export function hidesGlobalCatalogs({ metadata }: KubeObject): boolean {
+  return metadata.annotations?.[EXCLUDE_GLOBAL_ANNOTATION] === 'true';
+}
+
+export class Catalogs {
+  readonly globalNamespace: string;
+  readonly #cluster: Cluster;
+  readonly #readings = new Map<string, CatalogReading>();
+  /** An entry may outlive its snapshot, but a tag keeps its meaning only within one. */
+  readonly #digests = new WeakMap<CatalogSnapshot, Map<Bundle, string>>();
+  readonly #pulls = new BundlePulls();
+  readonly #listeners: ((namespace: string) => void)[] = [];
+  readonly #retryListeners: ((packageName: string) => void)[] = [];
+  readonly #retries = new Timers((packageName) => {
+    for (const listener of this.#retryListeners) listener(packageName);
+  });
+
+  constructor(cluster: Cluster, globalNamespace: string) {
+    this.#cluster = cluster;
+    this.globalNamespace = globalNamespace;
+    cluster.signal.addEventListener('abort', () => this.#retries.clear());
+  }
+
+  /** Absent until the first attempt to read it has ended. */
+  reading(source: ObjectName): CatalogReading | undefined {
+    return this.#readings.get(keyOf(source));
+  }
+
+  publish(source: ObjectName, reading: CatalogReading | undefined): void {
+    if (reading) this.#readings.set(keyOf(source), reading);
+    else this.#readings.delete(keyOf(source));
+    for (const listener of this.#listeners) listener(source.namespace ?? '');
+  }
+
+  /** Reports the namespace of a catalog that has changed. */
+  onChange(listener: (namespace: string) => void): void {
+    this.#listeners.push(listener);
+  }
+
+  /**
+   * Reports a package when it is time to ask again for content of it that could not be read. No watch reports the
+   * end of a pull, so this wakes the controllers that went on without the content.
+   */
+  onRetry(listener: (packageName: string) => void): void {
+    this.#retryListeners.push(listener);
+  }
+
+  isVisible(catalogNamespace: string, from: string): boolean {
+    if (catalogNamespace === from) return true;
+    return (
+      catalogNamespace === this.globalNamespace &&
+      !this.#cluster.groups.inNamespace(from).some(hidesGlobalCatalogs)
+    );
+  }
+
+  visibleFrom(namespace: string): CatalogSource[] {
+    return [...new Set([namespace, this.globalNamespace])]
+      .sort()
+      .filter((candidate) => this.isVisible(candidate, namespace))
+      .flatMap((visible) =>
+        this.#cluster.catalogSources
+          .inNamespace(visible)
+          .sort((a, b) => compareText(a.metadata.name, b.metadata.name)),
+      );
+  }
+
+  entry(
+    { catalog, package: packageName }: Omit<Origin, 'digest' | 'channel'>,
+    name: string,
+  ): Bundle | undefined {
+    return this.reading(catalog)?.snapshot?.catalog.bundle(packageName, name);
+  }
+
+  /** Rejects with StillPulling rather than wait long for an image. */
+  async content(
+    origin: Omit<Origin, 'digest' | 'channel'>,
+    name: string,
+  ): Promise<BundleContent | undefined> {
+    const entry = this.entry(origin, name);
+    const snapshot = this.reading(origin.catalog)?.snapshot;
+    if (!entry || !snapshot) return undefined;
+    const fetch = () => snapshot.content(entry, this.#cluster.signal);
+    try {
+      return await (entry.content.type === 'image' ? this.#pulls.result(snapshot, entry, fetch) : fetch());
+    } catch (error) {
+      if (error instanceof SourceError && !this.#cluster.signal.aborted)
+        this.#retries.set(origin.package, error instanceof NotPulled ? error.retryIn : UNREADABLE_RETRY_MS);
+      throw error;
+    }
+  }
+
+  /** Of what the catalog now offers under that name. Content that had to be read for it is passed on. */
+  async digest(
+    origin: Omit<Origin, 'digest' | 'channel'>,
+    name: string,
+    onRead?: (content: BundleContent) => void,
+  ): Promise<string | undefined> {
+    const entry = this.entry(origin, name);
+    const snapshot = this.reading(origin.catalog)?.snapshot;
+    if (!entry || !snapshot) return undefined;
+    const digests = this.#digests.get(snapshot) ?? new Map<Bundle, string>();
+    this.#digests.set(snapshot, digests);
+    if (digests.has(entry)) return digests.get(entry);
+    const content = await this.content(origin, name);
+    if (!content) return undefined;
+    digests.set(entry, content.digest);
+    onRead?.(content);
+    return content.digest;
+  }
+}

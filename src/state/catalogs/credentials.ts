@@ -1,0 +1,56 @@
+// What a catalog may present to registries: its own Secrets, and in the global namespace the manager's too.
+import type { Context } from '../../actions/context.ts';
+import type { CatalogSource } from '../../api/catalog-source.ts';
+import { secrets } from '../../meta/builtin.ts';
+import { keyOf, type ObjectName } from '../../meta/object.ts';
+import { parseDockerConfig } from '../../sources/oci/logins.ts';
+import type { Credentials } from '../../sources/oci/registries.ts';
+import { parseAuthorities, readGivenFile } from '../../sources/oci/text.ts';
+import { messageOf } from '../../text/errors.ts';
+
+export type PullSecret = ObjectName | { file: string };
+
+/** A Secret that is missing or faulty may not be needed. As for a pod, it matters only if the pull is denied. */
+type Finding = Partial<Omit<Credentials, 'advice'>> & { fault?: string };
+
+const CONFIG_KEYS = ['.dockerconfigjson', '.dockercfg', 'config.json'];
+
+export async function credentialsOf(
+  { metadata: { namespace }, spec }: CatalogSource,
+  managerWide: readonly PullSecret[],
+  context: Context,
+): Promise<Credentials> {
+  const isGlobal = namespace === context.catalogs.globalNamespace;
+  const own = [...new Set(spec.secrets)].filter(Boolean).map((name) => ({ namespace, name }));
+  const findings: Finding[] = [];
+  for (const secret of [...own, ...(isGlobal ? managerWide : [])])
+    findings.push(await read(secret, context).catch((error: unknown) => ({ fault: messageOf(error) })));
+
+  const fix = `Name a pull Secret for it in spec.secrets${isGlobal ? ", or in the manager's --pull-secret" : ''}.`;
+  return {
+    logins: findings.flatMap(({ logins }) => logins ?? []),
+    authorities: findings.flatMap(({ authorities }) => authorities ?? []),
+    advice: findings.flatMap(({ fault }) => fault ?? []).join(' ') || fix,
+  };
+}
+
+async function read(source: PullSecret, { cluster }: Context): Promise<Finding> {
+  if ('file' in source) {
+    const bytes = await readGivenFile(source.file, '--pull-secret');
+    return { logins: parseDockerConfig(bytes, `--pull-secret ${source.file}`).logins };
+  }
+  const origin = `Secret ${keyOf(source)}`;
+  const secret = await cluster.client.get(secrets, source);
+  if (!secret) return { fault: `${origin} does not exist. Create it.` };
+
+  const data = secret.data ?? {};
+  const [config, authority] = [CONFIG_KEYS.map((key) => data[key]).find(Boolean), data['ca.crt']];
+  if (!config && !authority)
+    return {
+      fault: `${origin} has no .dockerconfigjson. Make it with "kubectl create secret docker-registry".`,
+    };
+  return {
+    logins: config ? parseDockerConfig(Buffer.from(config, 'base64'), origin).logins : [],
+    authorities: authority ? parseAuthorities(Buffer.from(authority, 'base64'), `ca.crt of ${origin}`) : [],
+  };
+}

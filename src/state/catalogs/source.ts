@@ -1,0 +1,155 @@
+// From a CatalogSource to the source that reads it. Each kind of source is loaded when it is first used.
+import type { KeyObject } from 'node:crypto';
+import type { Logger } from 'pino';
+import type { Context } from '../../actions/context.ts';
+import type { CatalogSource } from '../../api/catalog-source.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import type { Access } from '../../sources/access.ts';
+import type { bundleImages } from '../../sources/bundle-images.ts';
+import type { Cache } from '../../sources/cache.ts';
+import { directorySource } from '../../sources/directory.ts';
+import type { Keeping } from '../../sources/kept-catalog.ts';
+import { type Images, type NetworkSettings, Registries } from '../../sources/oci/registries.ts';
+import { parsePublicKeys } from '../../sources/oci/signatures.ts';
+import { type PullBundle, type Source, SourceError } from '../../sources/source.ts';
+import { nearest } from '../../text/nearest.ts';
+import { truncate } from '../../text/prose.ts';
+import { accessOf } from './access.ts';
+import { credentialsOf, type PullSecret } from './credentials.ts';
+
+export interface SourceSettings {
+  catalogRoot?: string;
+  /** For the cluster with this address. */
+  cacheDir: (server: string) => string;
+  cacheBytes: number;
+  pullSecrets: PullSecret[];
+  network: NetworkSettings;
+}
+
+export type SourceKind = 'directory' | 'image' | 'address' | 'configMap';
+
+type Spec = CatalogSource['spec'];
+
+const SOURCE_TYPES = ['grpc', 'configmap', 'directory'];
+
+export function kindOfSource({ sourceType, address }: Spec): SourceKind | undefined {
+  if (sourceType === 'grpc') return address ? 'address' : 'image';
+  if (sourceType === 'configmap' || sourceType === 'internal') return 'configMap';
+  return sourceType === 'directory' ? sourceType : undefined;
+}
+
+/** The path, image, address or ConfigMap. */
+export function locationOf(spec: Spec): string | undefined {
+  const kind = kindOfSource(spec);
+  return kind && spec[kind === 'directory' ? 'path' : kind];
+}
+
+/** When this changes, what was read before is another catalog's. */
+export function identityOfSource({ metadata, spec }: CatalogSource): string {
+  const { sourceType, verify, grpcPodConfig } = spec;
+  return JSON.stringify([metadata.uid, sourceType, locationOf(spec), verify, grpcPodConfig?.extractContent]);
+}
+
+/** What a catalog is read with: the manager's means, or a user's. */
+export interface Opening {
+  catalogRoot?: string;
+  cache: Cache;
+  access: Access;
+  images: Images;
+  client: KubeClient;
+  log: Logger;
+}
+
+/** Rejects with a SourceError if the spec is invalid. */
+export async function openSource(object: CatalogSource, opening: Opening): Promise<Source> {
+  const { catalogRoot, cache, access, images, client, log } = opening;
+  const { metadata, spec } = object;
+  const kind = kindOfSource(spec);
+  const location = locationOf(spec);
+  if (kind === 'directory' && !catalogRoot)
+    throw new SourceError('sourceType directory is switched off. Start the manager with --catalog-root DIR.');
+  if (!kind || !location) throw new SourceError(whatIsMissing(spec));
+  const keys = keysOf(spec);
+  // The cache is shared with no other CatalogSource.
+  const owner = metadata.uid ?? '';
+  const keeping: Keeping = { cache, owner, bundleImages: () => lazyPull({ images, cache, owner, keys }) };
+
+  switch (kind) {
+    case 'directory':
+      return directorySource({ ...keeping, root: catalogRoot ?? '', path: location, access });
+    case 'image': {
+      const { ImageSource } = await import('../../sources/image.ts');
+      const catalogDir = spec.grpcPodConfig?.extractContent?.catalogDir;
+      return new ImageSource({ ...keeping, image: location, images, catalogDir, keys });
+    }
+    case 'address': {
+      const { GrpcSource } = await import('../../sources/grpc/source.ts');
+      return new GrpcSource({ ...keeping, address: location, access });
+    }
+    case 'configMap': {
+      const { ConfigMapSource } = await import('../../sources/config-map/source.ts');
+      const name = { namespace: metadata.namespace, name: location };
+      return new ConfigMapSource({ ...keeping, name, client, log });
+    }
+  }
+}
+
+function lazyPull(options: Parameters<typeof bundleImages>[0]): PullBundle {
+  let pull: Promise<PullBundle> | undefined;
+  return async (image, signal) => {
+    pull ??= import('../../sources/bundle-images.ts').then((module) => module.bundleImages(options));
+    return (await pull)(image, signal);
+  };
+}
+
+/** Secrets and access follow the object as it changes. */
+export function managersAccess(
+  object: CatalogSource,
+  settings: SourceSettings,
+  context: Context,
+): Omit<Opening, 'cache'> {
+  const { cluster, log } = context;
+  const live = () => {
+    const current = cluster.catalogSources.get(object.metadata);
+    return current && current.metadata.uid === object.metadata.uid ? current : object;
+  };
+  const access: Access = {
+    allowsHost: (host) => accessOf(live(), context).allowsHost(host),
+    get allowsDirectory() {
+      return accessOf(live(), context).allowsDirectory;
+    },
+  };
+  const credentials = () => credentialsOf(live(), settings.pullSecrets, context);
+  const images = new Registries({ ...settings.network, access, credentials });
+  return { catalogRoot: settings.catalogRoot, access, images, client: cluster.client, log };
+}
+
+function keysOf(spec: Spec): KeyObject[] | undefined {
+  if (!spec.verify) return undefined;
+  if (kindOfSource(spec) !== 'image')
+    throw new SourceError(
+      'Only an image can be signed. Use spec.image without spec.address, or remove spec.verify.',
+    );
+  const { publicKeys } = spec.verify;
+  if (publicKeys.length === 0)
+    throw new SourceError('spec.verify.publicKeys is empty. Add a key, or remove spec.verify.');
+  return publicKeys.flatMap((text, index) => parsePublicKeys(text, `spec.verify.publicKeys[${index}]`));
+}
+
+function whatIsMissing(spec: Spec): string {
+  switch (kindOfSource(spec)) {
+    case 'directory':
+      return "sourceType directory needs spec.path: a folder below the manager's --catalog-root.";
+    case 'configMap':
+      return `sourceType ${spec.sourceType} needs spec.configMap: the name of a ConfigMap in this namespace.`;
+    case undefined: {
+      const meant = nearest(spec.sourceType.toLowerCase(), SOURCE_TYPES);
+      const fix = meant
+        ? `Did you mean "${meant}"?`
+        : 'Use grpc (also for an image), configmap or directory.';
+      return `There is no sourceType "${truncate(spec.sourceType, 100)}". ${fix}`;
+    }
+    default:
+      return 'sourceType grpc needs spec.image, or spec.address for a server that is already running.';
+  }
+}

@@ -1,0 +1,161 @@
+// The caches that every controller reads, and the questions that several of them ask.
+import type { Logger } from 'pino';
+import { catalogSources } from '../api/catalog-source.ts';
+import { csvs } from '../api/csv.ts';
+import { blockedCrdsOf, installPlans } from '../api/install-plan.ts';
+import { COPIED_FROM_LABEL, operatorsOf } from '../api/labels.ts';
+import { operatorGroups } from '../api/operator-group.ts';
+import { operatorRevisions } from '../api/operator-revision.ts';
+import { operators } from '../api/operator.ts';
+import type { Scope } from '../api/scope.ts';
+import { subscriptions } from '../api/subscription.ts';
+import { teamPolicies } from '../api/team-policy.ts';
+import { describedApis } from '../catalog/csv-properties.ts';
+import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
+import { scopeOf } from '../check/scope.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer, type InformerOptions } from '../kube/informer.ts';
+import { namespaces } from '../meta/builtin.ts';
+import type { KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import { type ClusterState, CSV_INDEXES, REVISION_INDEXES, withoutProse } from './cluster-state.ts';
+import { inventoryOf } from './inventory.ts';
+import { ManagedObjects } from './managed-objects.ts';
+import { ServedApis } from './served-apis.ts';
+import { ExistingRoles } from './teams/existing-roles.ts';
+import { Policies } from './teams/policies.ts';
+
+export class Cluster implements ClusterState {
+  readonly client: KubeClient;
+  readonly signal: AbortSignal;
+  readonly objects: ManagedObjects;
+  readonly apis: ServedApis;
+  readonly namespaces;
+  readonly catalogSources;
+  readonly subscriptions;
+  readonly plans;
+  readonly csvs;
+  readonly groups;
+  readonly operators;
+  readonly revisions;
+  readonly policies: Policies;
+  readonly existingRoles: ExistingRoles;
+  kubeVersion = '';
+
+  readonly #log: Logger;
+  readonly #informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'fill' | 'catchUp'>[] = [];
+
+  constructor(client: KubeClient, log: Logger, signal: AbortSignal) {
+    this.client = client;
+    this.signal = signal;
+    this.#log = log;
+    this.objects = new ManagedObjects(client, log);
+    // At once, or its watches would report the end of their requests as a failure.
+    signal.addEventListener('abort', () => void this.objects.stop());
+    this.apis = new ServedApis(client, this.objects, log);
+    this.#informers.push(this.apis.foreignCrds);
+
+    this.namespaces = this.cache(namespaces, { metadataOnly: true });
+    this.policies = new Policies(this.cache(teamPolicies), this.namespaces);
+    this.existingRoles = new ExistingRoles(client, log, signal);
+    this.catalogSources = this.cache(catalogSources);
+    this.subscriptions = this.cache(subscriptions, {
+      indexes: {
+        operator: operatorsOf,
+        deleted: ({ metadata }) => (metadata.deletionTimestamp ? ['true'] : []),
+      },
+    });
+    this.plans = this.cache(installPlans, {
+      indexes: {
+        held: blockedCrdsOf,
+        migrating: ({ status }) => (status?.migration ? [status.migration.crd] : []),
+      },
+    });
+    this.groups = this.cache(operatorGroups, {
+      indexes: { target: ({ status }) => status?.namespaces ?? [] },
+    });
+    this.operators = this.cache(operators);
+    this.csvs = this.cache(csvs, {
+      labelSelector: `!${COPIED_FROM_LABEL}`,
+      pageSize: 20,
+      transform: withoutProse,
+      indexes: {
+        operator: operatorsOf,
+        kind: ownedKinds,
+        ...CSV_INDEXES,
+        target: (csv) => acceptedTargets(csv) ?? [],
+        crd: (csv) =>
+          [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')].flatMap(({ crd }) => crd ?? []),
+        unsettled: ({ status }) => (status?.phase !== 'Succeeded' || status.warnings ? ['true'] : []),
+      },
+    });
+    this.revisions = this.cache(operatorRevisions, {
+      indexes: {
+        ...REVISION_INDEXES,
+        deletedCsv: (revision) => (inventoryOf(revision).deletedCsv ? ['true'] : []),
+        digest: ({ spec }) => (spec.origin ? [spec.origin.digest] : []),
+        object: (revision) =>
+          revision.spec.state === 'Superseded' ? [] : [...inventoryOf(revision).entries.keys()],
+      },
+    });
+  }
+
+  /** A cache that `run` will fill and keep current. */
+  cache<T extends KubeObject>(
+    resource: Resource<T>,
+    options: Omit<InformerOptions<T>, 'log'> = {},
+  ): Informer<T> {
+    const { transform = (object: T) => object } = options;
+    const informer = new Informer(this.client, resource, {
+      ...options,
+      log: this.#log,
+      transform: (object) =>
+        transform({ ...object, metadata: { ...object.metadata, managedFields: undefined } }),
+    });
+    this.#informers.push(informer);
+    return informer;
+  }
+
+  /** Starts the watches. `synced` resolves when every cache is full, and `stopped` after the signal aborts. */
+  run(): { synced: Promise<unknown>; stopped: Promise<void> } {
+    const running = this.#informers.map((informer) => informer.run(this.signal));
+    return {
+      synced: Promise.all([...this.#informers, ...this.objects.start()].map(({ synced }) => synced)),
+      stopped: Promise.all(running).then(() => this.objects.stop()),
+    };
+  }
+
+  /** Watches lag each by its own amount, so a cache may lack what another refers to. After this none does. */
+  async catchUp(): Promise<void> {
+    await Promise.all([...this.#informers, this.objects].map((cache) => cache.catchUp()));
+  }
+
+  /** In place of `run`, for a command that looks once, perhaps before Steward's own CRDs are there. */
+  async fill(): Promise<void> {
+    await Promise.all(this.#informers.map((informer) => informer.fill()));
+    await Promise.all(this.objects.start().map(({ resource }) => this.objects.watch(resource, this.signal)));
+  }
+
+  /** Throws a Refusal unless the namespace has one valid OperatorGroup. */
+  scopeOf(namespace: string, groups = this.groups.inNamespace(namespace)): Scope {
+    // Without its labels, a namespace would seem to have no limits.
+    if (!this.namespaces.get({ name: namespace }))
+      throw new Error(`namespace ${namespace} is not in the cache yet`);
+    return scopeOf(namespace, groups, this.namespaces, { selectsByLabel: this.policies.govern(namespace) });
+  }
+
+  /** Names the team that a key's namespace belongs to, so that queues can take teams in turn. */
+  readonly teamOf = (key: string): string => {
+    const [namespace = ''] = key.split('/');
+    return (
+      this.policies
+        .of(namespace)
+        .map(({ metadata }) => metadata.name)
+        .join() || `/${namespace}`
+    );
+  };
+
+  isTerminating(namespace: string): boolean {
+    return this.namespaces.get({ name: namespace })?.metadata.deletionTimestamp !== undefined;
+  }
+}

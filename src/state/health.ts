@@ -1,0 +1,125 @@
+// The health of an install's workloads and aggregated APIs.
+import type { Logger } from 'pino';
+import { isOrphaning } from '../apply/remove/deletion.ts';
+import { diagnose, type Rollout } from '../check/health.ts';
+import { progressOf } from '../check/workloads.ts';
+import { Informer } from '../kube/informer.ts';
+import { apiServices, type Deployment, type Pod, pods } from '../meta/builtin.ts';
+import { conditionOf } from '../meta/conditions.ts';
+import type { KubeObject } from '../meta/object.ts';
+import { isKind } from '../meta/resource.ts';
+import { formatSelector } from '../meta/selector.ts';
+import { isJob, isServer } from '../meta/workloads.ts';
+import type { Cluster } from './cluster.ts';
+
+export interface Unhealthy {
+  state: Exclude<Rollout, 'available'>;
+  message: string;
+}
+
+const WORDING: Record<Unhealthy['state'], string> = {
+  unseen: 'is starting',
+  rolling: 'is rolling out',
+  unavailable: 'is not available',
+  stalled: 'did not become available before its deadline',
+};
+
+const JOB_WORDING: typeof WORDING = {
+  ...WORDING,
+  rolling: 'has not finished',
+  stalled: 'has failed, and runs again if you delete it',
+};
+
+/** As far as its health goes, every kind of workload has this much of a Deployment. */
+type Workload = Deployment;
+
+/**
+ * Pods carry no label of Steward's, and caching them all would grow with the cluster. So a workload's pods
+ * are watched only while it is in trouble.
+ */
+export class Health {
+  readonly #cluster: Cluster;
+  readonly #log: Logger;
+  readonly #podWatches = new Map<string, { informer: Informer<Pod>; stop: AbortController }>();
+  #podsChanged: (workload: Workload) => void = () => {};
+
+  constructor(cluster: Cluster, log: Logger) {
+    this.#cluster = cluster;
+    this.#log = log;
+    cluster.objects.onChange((object) => {
+      if (!isServer(object) && !isJob(object)) return;
+      const live = cluster.objects.find(object);
+      if (!live || live.metadata.uid !== object.metadata.uid || progressOf(live) === 'available')
+        this.#stopWatching(object);
+    });
+    cluster.signal.addEventListener('abort', () => this.#podWatches.forEach(({ stop }) => stop.abort()));
+  }
+
+  onPodsChange(listener: (workload: Workload) => void): void {
+    this.#podsChanged = listener;
+  }
+
+  /** The worst trouble among these objects, if there is any. */
+  check(objects: KubeObject[]): Unhealthy | undefined {
+    const findings = objects.flatMap((object): Unhealthy | [] => {
+      // Its status is still the old version's.
+      const live = this.#cluster.objects.find(object);
+      if (live?.metadata.deletionTimestamp && (isServer(live) || isJob(live) || isOrphaning(live)))
+        return { state: 'rolling', message: `${object.kind} ${object.metadata.name} is being replaced.` };
+      if (isServer(object) || isJob(object)) return this.#checkWorkload(object) ?? [];
+      return isKind(object, apiServices) ? (this.#checkApiService(object) ?? []) : [];
+    });
+    const severity = Object.keys(WORDING);
+    return findings.sort((a, b) => severity.indexOf(b.state) - severity.indexOf(a.state))[0];
+  }
+
+  #checkWorkload(object: KubeObject): Unhealthy | undefined {
+    const name = `${object.kind} ${object.metadata.name}`;
+    const live = this.#cluster.objects.find(object) as Workload | undefined;
+    if (!live) return { state: 'unavailable', message: `${name} is missing.` };
+    const state = progressOf(live) ?? 'available';
+    if (state === 'available') return undefined;
+    const cause = state === 'unseen' ? undefined : diagnose(live, this.#podsOf(live));
+    return {
+      state,
+      message: `${name} ${(isJob(object) ? JOB_WORDING : WORDING)[state]}${cause ? `: ${cause}` : ''}.`,
+    };
+  }
+
+  #checkApiService({ metadata }: KubeObject): Unhealthy | undefined {
+    const available = conditionOf(
+      this.#cluster.objects.get(apiServices, metadata)?.status?.conditions,
+      'Available',
+    );
+    if (available?.status === 'True') return undefined;
+    const cause = available?.reason ? ` (${available.reason})` : '';
+    return { state: 'unavailable', message: `APIService ${metadata.name} is not available${cause}.` };
+  }
+
+  #podsOf(workload: Workload): Pod[] {
+    const { uid = '', namespace } = workload.metadata;
+    let watch = this.#podWatches.get(uid);
+    if (!watch && !this.#cluster.signal.aborted) {
+      const informer = new Informer(this.#cluster.client, pods, {
+        log: this.#log,
+        namespace,
+        labelSelector: formatSelector(workload.spec.selector),
+        transform: ({ apiVersion, kind, metadata, status }) => ({
+          apiVersion,
+          kind,
+          metadata: { ...metadata, annotations: undefined, managedFields: undefined },
+          status,
+        }),
+      });
+      informer.onChange(() => this.#podsChanged(workload));
+      this.#podWatches.set(uid, (watch = { informer, stop: new AbortController() }));
+      void informer.run(watch.stop.signal);
+    }
+    return watch?.informer.list() ?? [];
+  }
+
+  #stopWatching({ metadata: { uid = '' } }: KubeObject): void {
+    this.#podWatches.get(uid)?.stop.abort();
+    this.#podWatches.delete(uid);
+  }
+}

@@ -1,0 +1,169 @@
+// One cache over every object that is labelled as managed, whatever its kind.
+import { setTimeout as delay } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import { groupNamespacesOf, MANAGED_LABEL, operatorsOf, teamNamespacesOf } from '../api/labels.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Informer } from '../kube/informer.ts';
+import * as builtin from '../meta/builtin.ts';
+import type { KubeObject, ObjectName } from '../meta/object.ts';
+import { groupKindOf, type Resource } from '../meta/resource.ts';
+import { replicaSets } from '../meta/workloads.ts';
+import { observe, type Observed, STATEFUL_KINDS } from './observed.ts';
+import { ownersOf } from './owner-metadata.ts';
+
+/** Watched from the start. Any other kind is watched from when an install first ships it. */
+const USUAL_KINDS: Resource<KubeObject>[] = [
+  ...STATEFUL_KINDS,
+  replicaSets,
+  builtin.serviceAccounts,
+  builtin.roles,
+  builtin.roleBindings,
+  builtin.clusterRoles,
+  builtin.clusterRoleBindings,
+  builtin.services,
+  builtin.configMaps,
+  builtin.secrets,
+  builtin.validatingWebhooks,
+  builtin.mutatingWebhooks,
+];
+
+const SYNC_TIMEOUT = 30_000;
+
+type Listener = (object: Observed) => void;
+
+interface Watch {
+  informer: Informer<Observed>;
+  stop: AbortController;
+  running: Promise<void>;
+  isSynced: boolean;
+}
+
+export class ManagedObjects {
+  readonly #client: KubeClient;
+  readonly #log: Logger;
+  readonly #watches = new Map<string, Watch>();
+  readonly #listeners: Listener[] = [];
+
+  constructor(client: KubeClient, log: Logger) {
+    this.#client = client;
+    this.#log = log;
+  }
+
+  start(): Informer<Observed>[] {
+    return USUAL_KINDS.map((resource) => this.#begin(resource).informer);
+  }
+
+  async catchUp(): Promise<void> {
+    await Promise.all(USUAL_KINDS.flatMap((resource) => this.#informerFor(resource)?.catchUp() ?? []));
+  }
+
+  async stop(): Promise<void> {
+    const watches = [...this.#watches.values()];
+    for (const { stop } of watches) stop.abort();
+    await Promise.all(watches.map(({ running }) => running));
+  }
+
+  /** Resolves once the kind's objects are in the cache. */
+  async watch(resource: Resource<KubeObject>, signal: AbortSignal): Promise<void> {
+    const { informer, isSynced } = this.#watches.get(groupKindOf(resource)) ?? this.#begin(resource);
+    if (isSynced) return;
+    const timeout = delay(SYNC_TIMEOUT, 'late', { signal, ref: false });
+    if (await Promise.race([informer.synced, timeout])) {
+      throw new Error(`cannot list ${resource.plural}`, { cause: informer.lastError });
+    }
+  }
+
+  /** Ends the watch on a kind that the cluster no longer serves. */
+  unwatch(crdName: string): void {
+    for (const [groupKind, { informer, stop }] of this.#watches) {
+      const { resource } = informer;
+      if (USUAL_KINDS.includes(resource) || groupKind.replace(resource.kind, resource.plural) !== crdName)
+        continue;
+      stop.abort();
+      this.#watches.delete(groupKind);
+    }
+  }
+
+  usualResource(type: Pick<KubeObject, 'apiVersion' | 'kind'>): Resource<KubeObject> | undefined {
+    return USUAL_KINDS.find(({ apiVersion, kind }) => apiVersion === type.apiVersion && kind === type.kind);
+  }
+
+  get<T extends KubeObject>(resource: Resource<T>, name: ObjectName): (T & Observed) | undefined {
+    return this.#informerFor(resource)?.get(name) as (T & Observed) | undefined;
+  }
+
+  list(resource: Resource<KubeObject>): Observed[] {
+    return this.#informerFor(resource)?.list() ?? [];
+  }
+
+  /** The live counterpart of an object. */
+  find(object: KubeObject): Observed | undefined {
+    return this.#informerFor(object)?.get(object.metadata);
+  }
+
+  ownedBy(csvKey: string): Observed[] {
+    return this.#byIndex('owner', csvKey);
+  }
+
+  partOf(operator: string): Observed[] {
+    return this.#byIndex('operator', operator);
+  }
+
+  /** What was made for the OperatorGroups of a namespace. */
+  ofGroupsIn(namespace: string): Observed[] {
+    return this.#byIndex('group', namespace);
+  }
+
+  /** What was made in a namespace for its TeamPolicies. */
+  ofTeamIn(namespace: string): Observed[] {
+    return this.#byIndex('team', namespace);
+  }
+
+  /** Shows the reply to a write at once, and gives what the cache keeps of it. */
+  record(object: KubeObject): Observed {
+    return this.#informerFor(object)?.record(object as Observed) ?? observe(object);
+  }
+
+  forget(object: KubeObject): void {
+    this.#informerFor(object)?.forget(object);
+  }
+
+  /** Reports each side of a change: the object as it was, and as it is. */
+  onChange(listener: Listener): void {
+    this.#listeners.push(listener);
+  }
+
+  #informerFor(type: Pick<KubeObject, 'apiVersion' | 'kind'>): Informer<Observed> | undefined {
+    return this.#watches.get(groupKindOf(type))?.informer;
+  }
+
+  #byIndex(index: string, key: string): Observed[] {
+    return [...this.#watches.values()].flatMap(({ informer }) => informer.byIndex(index, key));
+  }
+
+  #begin(resource: Resource<KubeObject>): Watch {
+    const informer = new Informer(this.#client, resource as Resource<Observed>, {
+      log: this.#log,
+      labelSelector: `${MANAGED_LABEL}=true`,
+      metadataOnly: !isStateful(resource),
+      pageSize: resource === builtin.crds ? 5 : undefined,
+      transform: observe,
+      indexes: { owner: ownersOf, operator: operatorsOf, group: groupNamespacesOf, team: teamNamespacesOf },
+    });
+    informer.onChange((current, previous) => {
+      for (const listener of this.#listeners) {
+        if (previous) listener(previous);
+        if (current) listener(current);
+      }
+    });
+    const stop = new AbortController();
+    const watch = { informer, stop, running: informer.run(stop.signal), isSynced: false };
+    void informer.synced.then(() => (watch.isSynced = true));
+    this.#watches.set(groupKindOf(resource), watch);
+    return watch;
+  }
+}
+
+export function isStateful(resource: Resource<KubeObject>): boolean {
+  return STATEFUL_KINDS.some((kind) => groupKindOf(kind) === groupKindOf(resource));
+}

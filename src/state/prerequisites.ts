@@ -1,0 +1,81 @@
+// What must be in the cluster before the manager can start.
+import type { Logger } from 'pino';
+import { kubeVersionOf } from '../actions/context.ts';
+import { KINDS } from '../api/kinds.ts';
+import type { KubeClient } from '../kube/client.ts';
+import { Discovery } from '../kube/discovery.ts';
+import { isTransient } from '../kube/errors.ts';
+import { backoffDelay, pause } from '../kube/timing.ts';
+import { namespaces } from '../meta/builtin.ts';
+import { typeOf } from '../meta/resource.ts';
+import { messageOf } from '../text/errors.ts';
+import { listOf } from '../text/prose.ts';
+import { describeLiveOlm, findOlm } from './olm.ts';
+
+const BACKOFF = { initial: 200, max: 5000 };
+
+interface Waiting {
+  log: Logger;
+  signal: AbortSignal;
+  onObstacle: (message: string) => void;
+  createNamespace?: boolean;
+}
+
+/** Waits rather than exits, so that one `kubectl apply` of everything works in any order. Rejects beside OLM. */
+export async function awaitPrerequisites(
+  client: KubeClient,
+  namespace: string,
+  { log, signal, onObstacle, createNamespace = false }: Waiting,
+): Promise<void> {
+  let last: string | undefined;
+  for (let attempt = 1; !signal.aborted; attempt++) {
+    const obstacle = await findObstacle(client.withSignal(signal), namespace, createNamespace).catch(
+      (error: unknown) =>
+        `The API server at ${client.server} cannot be used: ${messageOf(error)}. Check the kubeconfig.`,
+    );
+    if (!obstacle || signal.aborted) return;
+    if (obstacle instanceof Error) throw obstacle;
+    if (obstacle !== last) log.error(obstacle);
+    onObstacle((last = obstacle));
+    await pause(backoffDelay(BACKOFF, attempt), signal);
+  }
+}
+
+/** Asked when work begins, since a standby may have waited through an upgrade of the cluster. */
+export async function awaitKubeVersion(
+  client: KubeClient,
+  log: Logger,
+  signal: AbortSignal,
+): Promise<string> {
+  for (let attempt = 1; ; attempt++) {
+    try {
+      return await kubeVersionOf(client);
+    } catch (err) {
+      if (!isTransient(err)) throw err;
+      log.warn({ err }, 'cannot learn the version of Kubernetes; will try again');
+      await pause(backoffDelay(BACKOFF, attempt), signal);
+    }
+  }
+}
+
+export async function findObstacle(
+  client: KubeClient,
+  namespace: string,
+  mayCreate = false,
+): Promise<string | Error | undefined> {
+  const olm = await findOlm(client, namespace);
+  if (olm.isLive) return new Error(describeLiveOlm(olm));
+  const discovery = new Discovery(client);
+  const served = await Promise.all(
+    KINDS.map(({ apiVersion, kind }) => discovery.resourceFor(apiVersion, kind)),
+  );
+  const missing = KINDS.filter((_, index) => !served[index]).map(({ kind }) => kind);
+  if (missing.length > 0) {
+    return `The cluster has no CRD for ${listOf(missing, { limit: 3 })}. Install them with: kubectl apply --server-side -f crds/`;
+  }
+  if (await client.get(namespaces, { name: namespace })) return undefined;
+  if (!mayCreate)
+    return `Namespace ${namespace} does not exist. Create it, or name another with --global-namespace.`;
+  await client.apply(namespaces, { ...typeOf(namespaces), metadata: { name: namespace } });
+  return undefined;
+}

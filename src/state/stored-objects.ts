@@ -1,0 +1,81 @@
+// Reads all the objects of a CRD, a page at a time.
+import type { KubeClient, ListOptions } from '../kube/client.ts';
+import { ApiError, hasStatus, isTransient } from '../kube/errors.ts';
+import { collectionPath } from '../kube/paths.ts';
+import type { Crd } from '../meta/builtin.ts';
+import { keyOf, type KubeObject } from '../meta/object.ts';
+import { joinApiVersion, type Resource } from '../meta/resource.ts';
+
+export const PAGE_SIZE = 250;
+/** Parsed and judged, a page takes many times this, and several are read at once. */
+const PAGE_BYTES = 2 ** 20;
+const MOST_IDLE_RESTARTS = 3;
+
+export interface StoredSelection extends Pick<ListOptions, 'namespace' | 'metadataOnly'> {
+  after?: string;
+  onPage?: (objects: number, bytes: number) => void;
+}
+
+/** Narrow on purpose: objects that fail so are taken to be safe from the garbage collector. */
+export function failedToConvert(error: unknown): boolean {
+  return error instanceof ApiError && /conversion webhook|storage is \(re\)initializing/.test(error.message);
+}
+
+/** Whether the error tells of the objects, rather than of the moment. A failed conversion has a passing fault's status. */
+export function isLasting(error: unknown): error is ApiError {
+  if (!(error instanceof ApiError)) return false;
+  const isOfConversion = failedToConvert(error) || /\bconver(t|sion)/.test(error.message);
+  return isOfConversion || (error.status !== 409 && !isTransient(error));
+}
+
+export function resourceOf({ spec }: Crd, version: string): Resource<KubeObject> {
+  const { kind, plural } = spec.names;
+  return {
+    apiVersion: joinApiVersion(spec.group, version),
+    kind,
+    plural,
+    namespaced: spec.scope === 'Namespaced',
+  };
+}
+
+/**
+ * The objects whose keys come after the given one, in the order of their keys, as the API server lists them.
+ * A listing expires after some minutes. It is then begun again, and what was already given is skipped.
+ */
+export async function* storedPages(
+  client: KubeClient,
+  resource: Resource<KubeObject>,
+  { after = '', onPage, ...selection }: StoredSelection = {},
+): AsyncGenerator<KubeObject[], void> {
+  let last = after;
+  for (let idleRestarts = 0; ; idleRestarts++) {
+    const given = last;
+    try {
+      const options = { ...selection, limit: PAGE_SIZE, maxBytes: PAGE_BYTES };
+      for await (const { items, bytes } of client.pages(resource, options)) {
+        const page = items.filter(({ metadata }) => keyOf(metadata) > given);
+        const final = page.at(-1);
+        if (!final) continue;
+        last = keyOf(final.metadata);
+        idleRestarts = 0;
+        onPage?.(items.length, bytes);
+        yield page;
+      }
+      return;
+    } catch (error) {
+      if (!hasStatus(error, 410) || idleRestarts >= MOST_IDLE_RESTARTS) throw error;
+    }
+  }
+}
+
+/** The count is exact when it is 0, and otherwise the API server's estimate. */
+export async function countStored(client: KubeClient, resource: Resource<KubeObject>, namespace?: string) {
+  const { items, metadata } = await client.getPath<{
+    items: unknown[];
+    metadata: { resourceVersion: string; remainingItemCount?: number };
+  }>(`${collectionPath(resource, namespace)}?limit=1`);
+  return {
+    count: items.length + (metadata.remainingItemCount ?? 0),
+    resourceVersion: metadata.resourceVersion,
+  };
+}
