@@ -2,7 +2,9 @@
 const base = ['meta', 'text'];
 const catalog = [...base, 'api', 'catalog'];
 const pure = [...catalog, 'resolve', 'render', 'check'];
-const cluster = [...pure, 'kube', 'sources', 'install', 'controllers'];
+// Each of these may import those before it.
+const MIDDLE = ['state', 'lifecycle', 'apply', 'plan', 'adopt', 'actions', 'controllers'];
+const upTo = (last) => [...pure, 'kube', 'sources', ...MIDDLE.slice(0, MIDDLE.indexOf(last) + 1)];
 const LAYERS = {
   meta: base,
   text: base,
@@ -13,16 +15,15 @@ const LAYERS = {
   render: catalog,
   check: catalog,
   sources: [...catalog, 'kube'],
-  sandbox: [...catalog, 'kube', 'install'],
+  sandbox: [...catalog, 'kube', 'state', 'apply'],
   browse: [...pure, 'sources'],
   import: [...pure, 'sources', 'sandbox'],
-  install: [...pure, 'kube'],
-  controllers: cluster,
-  setup: cluster,
-  takeover: [...cluster, 'setup'],
-  operate: [...cluster, 'browse'],
-  server: [...cluster, 'browse', 'operate'],
-  console: [...cluster, 'browse', 'operate'],
+  ...Object.fromEntries(MIDDLE.map((folder) => [folder, upTo(folder)])),
+  setup: upTo('apply'),
+  adopt: [...upTo('plan'), 'setup'],
+  client: [...upTo('plan'), 'browse'],
+  console: [...upTo('plan'), 'browse', 'client'],
+  server: [...upTo('controllers'), 'browse', 'client'],
 };
 const FOLDERS = [...Object.keys(LAYERS), 'cli'];
 
@@ -43,7 +44,7 @@ export default {
   rules: {
     eqeqeq: ['error', 'smart'],
     'prefer-const': 'error',
-    'import/no-cycle': 'error',
+    'import/no-cycle': ['error', { ignoreTypes: false }],
     'typescript/no-explicit-any': 'error',
     'typescript/no-floating-promises': 'error',
     'typescript/no-misused-promises': 'error',

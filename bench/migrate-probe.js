@@ -8,7 +8,7 @@ import { keepHeapSmall } from '../src/cli/heap.ts';
 import { KubeClient } from '../src/kube/client.ts';
 import { loadConnection } from '../src/kube/config.ts';
 import { crds } from '../src/meta/builtin.ts';
-import { countStored, resourceOf, storedPages } from '../src/state/stored-objects.ts';
+import { resourceOf, storedPages } from '../src/state/stored-objects.ts';
 import {
   integer,
   list,
@@ -43,7 +43,7 @@ const live = await client.get(crds, old.metadata);
 
 async function install(crd, isServed) {
   await client.apply(crds, crd);
-  const servesV1 = () => countStored(client, v1).then(Boolean, (error) => error.status !== 404);
+  const servesV1 = () => client.count(v1).then(Boolean, (error) => error.status !== 404);
   for (let tries = 0; (await servesV1()) !== isServed; tries++) {
     assert(tries < 600, 'the API server did not take up the CRD');
     await sleep(100);
@@ -63,7 +63,7 @@ const steps = {
   },
   async check() {
     const { blockers, examined } = await checkCrd({ client, live, successor, signal });
-    assert.deepEqual({ holds, examined }, { holds: [], examined: size });
+    assert.deepEqual({ blockers, examined }, { blockers: [], examined: size });
   },
   async migrate() {
     const { objects, warnings } = await migrateStorage({

@@ -907,6 +907,15 @@ spec:
                         type: string
                         format: date-time
                   description: The last changes of phase or reason, oldest first.
+                policies:
+                  type: array
+                  items:
+                    type: string
+                  description: The TeamPolicies that the message reports as violated.
+                firstSucceededTime:
+                  type: string
+                  format: date-time
+                  description: When it first reached the phase Succeeded, or was first seen to have.
                 requirementStatus:
                   type: array
                   items:
@@ -926,6 +935,9 @@ spec:
                         type: string
                       message:
                         type: string
+                      isEstablishing:
+                        description: It is a new CRD that the API server has yet to establish.
+                        type: boolean
                       dependents:
                         type: array
                         items:
@@ -998,6 +1010,11 @@ spec:
                         type: string
                       message:
                         type: string
+                      policies:
+                        type: array
+                        items:
+                          type: string
+                        description: The TeamPolicies that the message reports as violated.
                     required:
                       - reason
                       - message

@@ -150,6 +150,17 @@ spec:
                       - package
                       - to
                   description: What the plan changes, for each of its operators.
+                blocker:
+                  type: object
+                  properties:
+                    message:
+                      type: string
+                    acceptDataLoss:
+                      description: The version to name in the Subscription's spec.acceptDataLoss, where that would lift it.
+                      type: string
+                  required:
+                    - message
+                  description: What the condition that is False reports, without the commands that it adds.
                 missingRights:
                   type: string
                   description: As YAML, what the TeamPolicy or the installing account lacks for it.

@@ -352,6 +352,25 @@ spec:
                     required:
                       - type
                       - status
+                blockers:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      reason:
+                        type: string
+                      csv:
+                        type: string
+                      message:
+                        type: string
+                    required:
+                      - reason
+                      - csv
+                      - message
+                  description: What keeps it from another version, without the commands that the conditions add.
+                pendingRollback:
+                  type: string
+                  description: The ClusterServiceVersion that it goes back to unless it becomes healthy in time.
                 observedGeneration:
                   type: integer
                   format: int64

@@ -1,39 +1,40 @@
-// Lets a CSV in: gives it a revision, and the scope of its group.
+// Admits a CSV: gives it a revision, and the scope of its OperatorGroup.
+import { releaseOf } from '../plan/release.ts';
 import type { Provenance } from '../adopt/provenance.ts';
 import { isOfNamesake } from '../adopt/restore.ts';
 import { asBlocker, Blocker } from '../api/blocker.ts';
-import { type Csv, csvs } from '../api/csv.ts';
-import { componentLabel, isHeld, isManaged } from '../api/labels.ts';
+import { type Csv, csvs, hasSteppedDown } from '../api/csv.ts';
+import { componentLabel, HOLD_LABEL, isHeld, isManaged } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Scope } from '../api/scope.ts';
-import { withLiveNames } from '../apply/ownership/live-names.ts';
+import { ownerOf } from '../apply/ownership/owner.ts';
+import { beginRevision, reopen, updateRevision } from '../apply/revisions.ts';
 import { finishedSteps } from '../apply/steps.ts';
 import { packageOfCsv } from '../catalog/csv-properties.ts';
 import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
 import { covers } from '../check/scope.ts';
-import { convergenceOf } from '../controllers/csv/convergence.ts';
-import { setHold } from '../lifecycle/holds.ts';
-import { hasSteppedDown } from '../lifecycle/status/csv.ts';
+import type { Hold } from '../lifecycle/holds.ts';
 import { keyOf } from '../meta/object.ts';
 import { checkFit, checkNeighbours, checkPredecessor } from '../plan/admission.ts';
+import { installedSpecOf } from '../plan/installed-release.ts';
 import { checkPolicies } from '../plan/policy/check.ts';
 import { checkOperatorCount } from '../plan/policy/operator-count.ts';
 import { scopeAnnotations } from '../render/csv.ts';
-import { render } from '../render/render.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { EMPTY_INVENTORY, inventoryOf } from '../state/inventory.ts';
-import { ownerOf, predecessorsOf, rolledBackTo } from '../state/lineage.ts';
-import { beginRevision, reopen, revisionOf, updateRevision } from '../state/revisions.ts';
+import { predecessorsOf, rolledBackTo } from '../state/lineage.ts';
+import { isPlanned, isSuperseded, revisionOf } from '../state/revisions.ts';
+import { requestedScope } from '../state/scopes.ts';
 import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
 import type { Context } from './context.ts';
 
 export async function admit(
   found: Csv,
-  scope: Scope,
   provenance: Provenance | undefined,
   context: Context,
-): Promise<{ csv: Csv; revision: OperatorRevision }> {
+): Promise<{ csv: Csv; revision: OperatorRevision; scope: Scope }> {
   const { cluster, locks } = context;
+  const scope = requestedScope(found, cluster);
   const recorded = await recordOf(found, cluster);
   const known = recorded && (await withOrigin(recorded, found, scope, provenance, context));
   const annotations = scopeAnnotations(scope);
@@ -41,8 +42,8 @@ export async function admit(
     ([key, value]) => found.metadata.annotations?.[key] === value,
   );
   checkFit(found, scope);
-  if (!known || known.spec.state === 'Planned') checkPredecessor(found, cluster);
-  if (known && hasScope) return { csv: found, revision: known };
+  if (!known || isPlanned(known)) checkPredecessor(found, cluster);
+  if (known && hasScope) return { csv: found, revision: known, scope };
 
   if (!known && provenance) await checkProvenance(found, scope, provenance, context);
   else if (cluster.policies.govern(scope.namespace)) await checkNewScope(found, known, scope, context);
@@ -56,8 +57,7 @@ export async function admit(
       : await cluster.client.patch(csvs, found.metadata, {
           metadata: { uid, resourceVersion, labels, annotations },
         });
-    cluster.csvs.record(csv);
-    return known ? { csv, revision: known } : beginRecord(csv, provenance, cluster);
+    return { scope, ...(known ? { csv, revision: known } : await beginRecord(csv, provenance, cluster)) };
   });
 }
 
@@ -86,19 +86,11 @@ async function withOrigin(
   return updateRevision(context.cluster, revision, { origin: provenance.origin, inventory });
 }
 
-/** Nothing proves that it was ever let in, so it must be within every limit, as a first install must. */
-async function checkProvenance(csv: Csv, scope: Scope, { origin, bundle }: Provenance, context: Context) {
-  const overrides = overridesOf(subscriptionOf(csv, context));
-  const installation = { csv, package: origin.package, bundle, scope, overrides };
-  checkRoom(csv, context.cluster);
-  await checkPolicies(
-    {
-      installation,
-      objects: withLiveNames(render(installation).objects, installation, context.cluster),
-      origin,
-    },
-    context.cluster,
-  );
+/** Nothing proves that it was ever admitted, so it must be within every limit, as a first install must. */
+async function checkProvenance(csv: Csv, scope: Scope, { origin, bundle }: Provenance, { cluster }: Context) {
+  const overrides = overridesOf(subscriptionOf(csv, cluster));
+  checkRoom(csv, cluster);
+  await checkPolicies(releaseOf({ csv, package: origin.package, bundle, scope, overrides, origin }), cluster);
 }
 
 function checkRoom(csv: Csv, cluster: Cluster): void {
@@ -114,26 +106,24 @@ async function checkNewScope(
   context: Context,
 ): Promise<void> {
   const { cluster } = context;
-  const work = known && (await convergenceOf(csv, known, scope, context));
-  if (work && covers(acceptedTargets(csv) ?? [], scope.targets)) return;
-  const installation = work?.installation ?? { csv, package: packageOfCsv(csv), scope, overrides: {} };
+  const installed = known && (await installedSpecOf(csv, known, scope, context));
+  if (installed && covers(acceptedTargets(csv) ?? [], scope.targets)) return;
   if (!known) checkRoom(csv, cluster);
-  await checkPolicies(
-    {
-      installation,
-      objects: withLiveNames(render(installation).objects, installation, context.cluster),
-      origin: known?.spec.origin,
-    },
-    cluster,
-  );
+  const spec = installed ?? { csv, package: packageOfCsv(csv), scope, overrides: {} };
+  await checkPolicies(releaseOf({ ...spec, origin: known?.spec.origin, applied: undefined }), cluster);
 }
 
 /** History is taken up again only by a rollback. A namesake that is applied by hand gets none of its rights. */
 async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | undefined> {
   const revision = revisionOf(csv.metadata, cluster);
-  const isHistory = revision?.spec.state === 'Superseded';
+  const isHistory = isSuperseded(revision);
   if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
     return undefined;
   if (isOfNamesake(revision, csv)) return reopen(cluster, revision, { adopted: true });
   return isHistory || hasSteppedDown(csv) ? reopen(cluster, revision) : revision;
+}
+
+export function setHold(csv: Csv, hold: Hold | null, { client }: Cluster): Promise<Csv> {
+  const { resourceVersion } = csv.metadata;
+  return client.patch(csvs, csv.metadata, { metadata: { resourceVersion, labels: { [HOLD_LABEL]: hold } } });
 }

@@ -1,129 +1,119 @@
-// The end of a CSV: replaced by a later one, or deleted.
-import { type Csv, csvs } from '../api/csv.ts';
-import { COPIED_FROM_LABEL, isManaged, OLM_CSV_FINALIZER, REMOVAL_FINALIZER } from '../api/labels.ts';
+// Deals with a CSV that someone has deleted. Its revision says what it had, so its namespace can go first.
+import { asBlocker, Blocker } from '../api/blocker.ts';
+import { type Csv, csvs, hasSteppedDown } from '../api/csv.ts';
+import { COPIED_FROM_LABEL, isManaged } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { subscriptions } from '../api/subscription.ts';
-import { deleteObjects, isOrphaning } from '../apply/remove/deletion.ts';
+import { createCsv } from '../apply/csv.ts';
 import { deleteOrphanedPods } from '../apply/remove/orphaned-pods.ts';
-import { pruneUserRoles, removeInstall, removeLeftovers, wasOrphaned } from '../apply/remove/removal.ts';
-import { packageOfCsv } from '../catalog/csv-properties.ts';
-import { dropFinalizer, finalizersWith, hasFinalizer } from '../kube/finalizers.ts';
-import { type Fate, fateOf } from '../lifecycle/deleted-csv.ts';
+import { removeInstall, removeLeftovers, wasOrphaned } from '../apply/remove/removal.ts';
+import { deleteRevision, dropIdleHistory } from '../apply/revisions.ts';
+import { hasFinalizer, isOrphaning } from '../kube/finalizers.ts';
+import { pollDelay } from '../kube/timing.ts';
+import { type DeletionOutcome, outcomeOfDeletion } from '../lifecycle/deleted-csv.ts';
 import { type ObjectName, parseKey } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
-import { createCsv } from '../plan/release.ts';
+import { installedSpecOf } from '../plan/installed-release.ts';
 import { readBundle } from '../render/bundle.ts';
 import { SourceError } from '../sources/source.ts';
 import { StillPulling } from '../state/catalogs/bundle-pulls.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { inventoryOf } from '../state/inventory.ts';
-import { bundlesInProgress, subscribersOf, willBeReinstalled } from '../state/lineage.ts';
-import { graceLeft, isRestoredRevision } from '../state/restored.ts';
-import { csvKeyOf, deleteRevision, dropIdleHistory, revisionOf, supersede } from '../state/revisions.ts';
+import { rollbackOf, subscribersOf, successorsOf, willBeReinstalled } from '../state/lineage.ts';
+import { isRestoredRevision } from '../state/restored.ts';
+import { csvKeyOf, isApplied, isSuperseded } from '../state/revisions.ts';
+import { retainedScope } from '../state/scopes.ts';
+import { operatorNamed } from '../state/subscriptions.ts';
 import { listOf } from '../text/prose.ts';
 import type { Context } from './context.ts';
-import { csvToReinstall, recordDeletedCsv } from './reinstall.ts';
-
-type Retry = { retryIn: number } | void;
+import { csvToReinstall, deletionOverdueIn, recordDeletedCsv } from './reinstall.ts';
+import { deleteCsv, dropFinalizers, retire } from './retire.ts';
+import { syncObjects } from './sync-objects.ts';
+import { narrowPermissions } from './sync.ts';
 
 /** `kubectl delete` may name the Subscription right after the CSV. Timestamps are cut to the second. */
 const SUBSCRIPTION_GRACE = 2000;
-/** Steward stands in for OLM on a CSV that it has taken over. */
-const FINALIZERS = [REMOVAL_FINALIZER, OLM_CSV_FINALIZER];
 
-/** Without it, Kubernetes would delete all that names the CSV or its objects as owner, before Steward saw it go. */
-export async function withFinalizer(csv: Csv, { client, csvs: cache }: Cluster): Promise<Csv> {
-  if (hasFinalizer(csv, REMOVAL_FINALIZER)) return csv;
-  const { resourceVersion } = csv.metadata;
-  const metadata = { resourceVersion, finalizers: finalizersWith(csv, REMOVAL_FINALIZER) };
-  return cache.record(await client.patch(csvs, csv.metadata, { metadata }));
+type Retry = { retryIn: number } | void;
+
+export async function finalize(name: ObjectName, context: Context): Promise<Retry> {
+  const retry = await carryOutDeletion(name, context).catch(async (error: unknown) => {
+    await repairWhileDeleted(name, context);
+    throw error;
+  });
+  return retry ?? repairWhileDeleted(name, context);
 }
 
-/** Removes what only the replaced CSV had, keeps its revision as history, and deletes it. */
-export async function retire(csv: Csv, { cluster }: Context): Promise<void> {
-  const revision = revisionOf(csv.metadata, cluster);
-  const { name, namespace } = csv.metadata;
-  await removeInstall(cluster, { name, namespace, package: packageOfCsv(csv) }, inventoryOf(revision));
-  await pruneUserRoles(cluster, revision);
-  if (revision) await supersede(cluster, revision, csv);
-  await letGo(csv, cluster);
-}
-
-/** Deals with a CSV that is being deleted or is gone. Its revision says what it had, so its namespace can go first. */
-export async function clearAway(
-  target: ObjectName,
-  dying: Csv | undefined,
-  context: Context,
-): Promise<Retry> {
+async function carryOutDeletion(name: ObjectName, context: Context): Promise<Retry> {
   const { cluster } = context;
-  const namespace = target.namespace ?? '';
-  const revision = revisionOf(target, cluster);
-  if (dying && cluster.isTerminating(namespace)) await dropFinalizers(dying, cluster);
-
-  if (revision && !dying && isRestoredRevision(revision) && graceLeft(revision) > 0)
-    return { retryIn: graceLeft(revision) };
-  if (revision && revision.spec.state !== 'Superseded' && (dying || !isAwaited(revision, context))) {
+  const { namespace = '' } = name;
+  const { csv: deleted, revision } = operatorNamed(name, cluster);
+  if (deleted && cluster.isTerminating(namespace)) await dropFinalizers(deleted, cluster);
+  if (revision && !isSuperseded(revision)) {
     // After a lost reply, the cache lacks a CSV until its watch catches up.
-    const unseen = dying ? undefined : await cluster.client.get(csvs, target, { metadataOnly: true });
+    const unseen = deleted ? undefined : await cluster.client.get(csvs, name, { metadataOnly: true });
     if (unseen && !unseen.metadata.labels?.[COPIED_FROM_LABEL]) return { retryIn: 1000 };
-    const retry = await carryOut(await fateNow(revision, dying, cluster), revision, dying, context);
+    const retry = await carryOut(await outcomeNow(revision, deleted, cluster), revision, deleted, context);
     if (retry) return retry;
-  } else if (dying) await letGo(dying, cluster);
-  // Even with no revision, since an earlier attempt may have got that far and failed here.
+  } else if (deleted) await deleteCsv(deleted, cluster);
   await dropIdleHistory(cluster, namespace);
 }
 
-async function fateNow(revision: OperatorRevision, dying: Csv | undefined, cluster: Cluster): Promise<Fate> {
+async function outcomeNow(
+  revision: OperatorRevision,
+  deleted: Csv | undefined,
+  cluster: Cluster,
+): Promise<DeletionOutcome> {
   const { namespace, origin } = revision.spec;
-  return fateOf({
+  return outcomeOfDeletion({
     isNamespaceGoing: !cluster.namespaces.get({ name: namespace }) || cluster.isTerminating(namespace),
-    isRestored: !dying && isRestoredRevision(revision),
+    isRestored: !deleted && isRestoredRevision(revision),
     isRecorded: inventoryOf(revision).deletedCsv !== undefined,
     isSubscribed: await isSubscribed(revision, cluster),
     isReinstallable:
-      willBeReinstalled(revision, cluster) && (dying ? isManaged(dying) : origin !== undefined),
-    hasOtherVersion: hasOtherVersion(revision, dying, cluster),
-    isOrphaned: (dying && isOrphaning(dying)) || (await wasOrphaned(cluster, revision)),
+      willBeReinstalled(revision, cluster) && (deleted ? isManaged(deleted) : origin !== undefined),
+    hasOtherVersion: hasOtherVersion(revision, deleted, cluster),
+    isOrphaned: (deleted && isOrphaning(deleted)) || (await wasOrphaned(cluster, revision)),
     // Permissions that outlived their operator would be beyond every limit.
     mayOrphan: !cluster.policies.govern(namespace),
   });
 }
 
 async function carryOut(
-  fate: Fate,
+  outcome: DeletionOutcome,
   revision: OperatorRevision,
-  dying: Csv | undefined,
+  deleted: Csv | undefined,
   context: Context,
 ): Promise<Retry> {
   const { cluster } = context;
   const { csv: name, namespace, origin } = revision.spec;
-  if (fate === 'Reinstall')
-    return dying ? prepareReinstall(dying, revision, cluster) : finishReinstall(revision, context);
-  if (fate === 'Retire' && dying) return retire(dying, context);
+  if (outcome === 'Reinstall')
+    return deleted ? prepareReinstall(deleted, revision, cluster) : finishReinstall(revision, context);
+  if (outcome === 'Retire' && deleted) return retire(deleted, cluster);
 
-  if (fate !== 'Forget') {
+  if (outcome !== 'Forget') {
     const [owner, inventory] = [{ name, namespace, package: origin?.package }, inventoryOf(revision)];
-    const leftovers = fate === 'Remove' ? await removeLeftovers(cluster, owner, inventory) : [];
-    if (dying && leftovers.length > 0) {
+    const leftovers = outcome === 'Remove' ? await removeLeftovers(cluster, owner, inventory) : [];
+    if (deleted && leftovers.length > 0) {
       const message = `${listOf(leftovers.map(describe))} went with the operator, which had created them for itself.`;
-      context.events.emit(dying, 'Normal', 'LeftoversRemoved', message);
+      context.events.emit(deleted, 'Normal', 'LeftoversRemoved', message);
     }
     // The watch on the objects reports when they are gone, and the timer covers those that no revision lists.
     if (!(await removeInstall(cluster, owner, inventory))) return { retryIn: 1000 };
-    if (fate === 'Remove') await deleteOrphanedPods(inventory, cluster);
+    if (outcome === 'Remove') await deleteOrphanedPods(inventory, cluster);
   }
   // The revision goes last, since a Subscription that uninstalls waits for it.
-  if (dying && fate !== 'Forget') return letGo(dying, cluster);
+  if (deleted && outcome !== 'Forget') return deleteCsv(deleted, cluster);
   await deleteRevision(cluster, revision);
-  if (dying) await letGo(dying, cluster);
+  if (deleted) await deleteCsv(deleted, cluster);
 }
 
-async function prepareReinstall(dying: Csv, revision: OperatorRevision, cluster: Cluster): Promise<Retry> {
-  const retryIn = Date.parse(dying.metadata.deletionTimestamp ?? '') + SUBSCRIPTION_GRACE - Date.now();
+async function prepareReinstall(deleted: Csv, revision: OperatorRevision, cluster: Cluster): Promise<Retry> {
+  const retryIn = Date.parse(deleted.metadata.deletionTimestamp ?? '') + SUBSCRIPTION_GRACE - Date.now();
   const isWaiting = retryIn > 0 && retryIn <= SUBSCRIPTION_GRACE;
-  if (isWaiting && !hasFinalizer(dying, 'foregroundDeletion')) return { retryIn };
-  await recordDeletedCsv(dying, revision, cluster);
-  await letGo(dying, cluster);
+  if (isWaiting && !hasFinalizer(deleted, 'foregroundDeletion')) return { retryIn };
+  await recordDeletedCsv(deleted, revision, cluster);
+  await deleteCsv(deleted, cluster);
 }
 
 async function finishReinstall(revision: OperatorRevision, context: Context): Promise<Retry> {
@@ -144,24 +134,6 @@ async function finishReinstall(revision: OperatorRevision, context: Context): Pr
     events.emit(subscription, 'Normal', 'Reinstalled', `${name} was deleted, and is back from its revision.`);
 }
 
-/** Deletes the CSV, or turns its deletion into one that orphans its dependents, and stops holding it. */
-async function letGo({ metadata: { name, namespace, uid } }: Csv, cluster: Cluster): Promise<void> {
-  const csv = cluster.csvs.get({ name, namespace });
-  if (!csv || csv.metadata.uid !== uid || cluster.isTerminating(namespace)) return;
-  // It has been let go before, and only someone else's finalizer still holds it.
-  if (csv.metadata.deletionTimestamp && !FINALIZERS.some((finalizer) => hasFinalizer(csv, finalizer))) return;
-  if (!isOrphaning(csv)) await deleteObjects([csv], cluster);
-  await dropFinalizers(csv, cluster);
-  const rest = await cluster.client.get(csvs, csv.metadata);
-  if (rest) cluster.csvs.record(rest);
-  else cluster.csvs.forget(csv);
-}
-
-async function dropFinalizers(csv: Csv, { client }: Cluster): Promise<void> {
-  for (const finalizer of FINALIZERS)
-    if (hasFinalizer(csv, finalizer)) await dropFinalizer(client, csvs, csv, finalizer);
-}
-
 /** People uninstall by deleting the Subscription and then the CSV, and the two watches may report that out of order. */
 async function isSubscribed(revision: OperatorRevision, cluster: Cluster): Promise<boolean> {
   for (const { metadata } of subscribersOf(revision, cluster)) {
@@ -172,26 +144,38 @@ async function isSubscribed(revision: OperatorRevision, cluster: Cluster): Promi
 }
 
 /** Whether a version before or after it is installed and stays, as halfway through an upgrade. */
-function hasOtherVersion({ spec }: OperatorRevision, dying: Csv | undefined, cluster: Cluster): boolean {
+function hasOtherVersion({ spec }: OperatorRevision, deleted: Csv | undefined, cluster: Cluster): boolean {
   return cluster.revisions.byIndex('namespace', spec.namespace).some((other) => {
     const csv = cluster.csvs.get(parseKey(csvKeyOf(other)));
     const isOfLine =
       (spec.origin !== undefined && other.spec.origin?.package === spec.origin.package) ||
       csv?.spec.replaces === spec.csv ||
-      dying?.spec.replaces === other.spec.csv;
+      deleted?.spec.replaces === other.spec.csv;
     const stays = (csv !== undefined && !csv.metadata.deletionTimestamp) || willBeReinstalled(other, cluster);
     // A successor that has not applied all its objects yet would lose those that it has still to take over.
     const hasObjects =
-      other.spec.state === 'Applied' ||
-      other.spec.sequence < spec.sequence ||
-      dying?.spec.replaces === other.spec.csv;
+      isApplied(other) || other.spec.sequence < spec.sequence || deleted?.spec.replaces === other.spec.csv;
     return isOfLine && other.spec.csv !== spec.csv && stays && hasObjects;
   });
 }
 
-function isAwaited({ spec }: OperatorRevision, { cluster }: Context): boolean {
-  return (
-    spec.state === 'Planned' &&
-    bundlesInProgress(spec.namespace, cluster).some(({ name }) => name === spec.csv)
-  );
+/** Keeps an operator repaired while its CSV, which is to be created again, cannot finish being deleted. */
+async function repairWhileDeleted(name: ObjectName, context: Context): Promise<Retry> {
+  const { cluster } = context;
+  const { csv, revision, subscription } = operatorNamed(name, cluster);
+  const inventory = inventoryOf(revision);
+  if (!csv?.metadata.deletionTimestamp || !revision || !inventory.deletedCsv) return;
+  if (cluster.isTerminating(csv.metadata.namespace)) return;
+  // Most deletions end within moments, and the new CSV then does the repair.
+  const retryIn = deletionOverdueIn(csv);
+  if (retryIn > 0) return { retryIn };
+
+  const isReplaced = hasSteppedDown(csv) || successorsOf(csv, cluster).length > 0 || rollbackOf(csv, cluster);
+  const scope = !isReplaced && !subscription?.spec.suspend && retainedScope(csv, inventory, cluster);
+  const spec = scope && (await installedSpecOf(csv, revision, scope, context));
+  const synced = spec && (await syncObjects(spec, context).catch(asBlocker));
+  if (synced instanceof Blocker) context.events.emit(csv, 'Warning', synced.reason, synced.message);
+  if (!synced || synced instanceof Blocker) await narrowPermissions(csv, cluster);
+  // A deleted CSV gets no status, so the timer stands in for all that a status would schedule, such as a renewal.
+  return { retryIn: pollDelay(csv.metadata.deletionTimestamp) };
 }

@@ -8,6 +8,7 @@ import {
   TARGETS_ANNOTATION,
 } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
+import { updateRevision } from '../apply/revisions.ts';
 import type { Property } from '../catalog/model.ts';
 import { keyOf, pickKeys, stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
@@ -17,7 +18,7 @@ import type { Cluster } from '../state/cluster.ts';
 import { type Entry, inventoryOf } from '../state/inventory.ts';
 import { isStateful } from '../state/managed-objects.ts';
 import { referenceTo } from '../state/owner-metadata.ts';
-import { revisionOf, updateRevision } from '../state/revisions.ts';
+import { revisionOf } from '../state/revisions.ts';
 
 /** These say what the CSV was admitted for, which its bundle does not. */
 const ADMISSION = [GROUP_ANNOTATION, OPERATOR_NAMESPACE_ANNOTATION, TARGETS_ANNOTATION];
@@ -41,7 +42,7 @@ export async function recordDeletedCsv(
     ...typeOf(csvs),
     metadata: { name, namespace, labels, annotations },
     spec: csv.spec,
-    status: { conditions: csv.status?.conditions },
+    status: { conditions: csv.status?.conditions, firstSucceededTime: csv.status?.firstSucceededTime },
   };
   // A CSV that is deleted again before it has got its history has nothing to add.
   if (inventoryOf(revision).deletedCsv) return;
@@ -76,9 +77,7 @@ export async function completeReinstall(csv: Csv, cluster: Cluster): Promise<Csv
   const { uid, resourceVersion } = csv.metadata;
   if (!revision || !inventory.deletedCsv) return csv;
   const patch = { metadata: { resourceVersion }, status: inventory.deletedCsv.status ?? {} };
-  const patched = cluster.csvs.record(
-    await cluster.client.patch(csvs, csv.metadata, patch, { subresource: 'status' }),
-  );
+  const patched = await cluster.client.patch(csvs, csv.metadata, patch, { subresource: 'status' });
   for (const entry of inventory.entries.values()) await adopt(entry, csv, cluster);
   const entries = [...inventory.entries].map(
     ([identity, entry]) => [identity, { csvUid: revision.spec.csvUid, ...entry }] as const,
@@ -102,7 +101,5 @@ async function adopt(entry: Entry, csv: Csv, { apis, client, objects }: Cluster)
   )
     return;
   const metadata = { resourceVersion, ownerReferences: [...ownerReferences, referenceTo(csv)] };
-  objects.record(
-    await client.patch(resource, live.metadata, { metadata }, { metadataOnly: !isStateful(resource) }),
-  );
+  await client.patch(resource, live.metadata, { metadata }, { metadataOnly: !isStateful(resource) });
 }

@@ -1,140 +1,171 @@
-// Going back to an earlier revision. A mark on the current one turns the lineage round, and from there on
-// it is an upgrade like any other: the earlier CSV takes the objects over, and the later one is retired.
-import { Blocker } from '../api/blocker.ts';
-import { type Csv, hasRun } from '../api/csv.ts';
+// Goes back to an earlier revision. A mark on the current one reverses the lineage, and from there on it is an upgrade
+// like any other: the earlier CSV takes the objects over, and the later one is retired.
+import { asBlocker, Blocker, orBlocker } from '../api/blocker.ts';
+import type { Csv } from '../api/csv.ts';
+import { installPlans } from '../api/install-plan.ts';
 import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
-import type { OperatorRevision, Rollback } from '../api/operator-revision.ts';
-import type { Overrides } from '../api/subscription.ts';
+import { operatorConditions } from '../api/operator-condition.ts';
+import { bundlesOf } from '../api/plan-intent.ts';
+import { isInProgress } from '../api/reasons.ts';
 import type { ApplyContext } from '../apply/context.ts';
-import { parseProperties, versionOfCsv } from '../catalog/csv-properties.ts';
-import { compareVersions } from '../catalog/version.ts';
+import { createCsv } from '../apply/csv.ts';
+import { updateRevision } from '../apply/revisions.ts';
+import { parseProperties } from '../catalog/csv-properties.ts';
+import { checkUpgradeable } from '../check/upgradeable.ts';
+import { companionRollbacks, type RollbackStep } from '../lifecycle/rollback.ts';
 import { keyOf } from '../meta/object.ts';
 import { preflight } from '../plan/preflight.ts';
-import { type Arrival, backupOriginOf, createCsv, migrateFor, writeCrds } from '../plan/release.ts';
+import { type NewReleaseSpec, prepareNewReleases } from '../plan/release.ts';
 import { readBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
-import type { ClusterState } from '../state/cluster-state.ts';
-import type { Cluster } from '../state/cluster.ts';
 import { brokenBy, describeBreakage, installedOperators } from '../state/dependents.ts';
-import { predecessorsOf } from '../state/lineage.ts';
+import { isCurrent, predecessorsOf } from '../state/lineage.ts';
+import { openPlans, replacedBy } from '../state/plans.ts';
 import { apiRequirements, describeUnmet, isMet } from '../state/requirements.ts';
-import { historyOf, revisionOf, updateRevision } from '../state/revisions.ts';
+import { revisionOf } from '../state/revisions.ts';
+import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
 import { listOf } from '../text/prose.ts';
+import type { Context } from './context.ts';
+import { backupOriginOf, crdNotesOf, migrateFor, writeCrds } from './install.ts';
 
-export interface Return {
-  from: Csv;
-  rollback: Rollback;
-  overrides: Overrides;
+/** The earlier CSV, and its release unless it was applied by hand and so has no bundle. */
+interface Previous {
+  csv: Csv;
+  spec?: NewReleaseSpec;
 }
 
-/** The revision that this one took over from, passing over any that never ran. */
-export function lastGoodOf(csv: Csv, cluster: ClusterState): OperatorRevision | undefined {
-  const lingering = predecessorsOf(csv, cluster).find(hasRun);
-  if (lingering) return revisionOf(lingering.metadata, cluster);
-  const retired = revisionOf({ namespace: csv.metadata.namespace, name: csv.spec.replaces ?? '' }, cluster);
-  if (retired?.spec.state === 'Superseded' && !retired.spec.rollback) return retired;
-
-  // One that came back in place of a bad version may turn out no better.
-  const current = revisionOf(csv.metadata, cluster);
-  const cameBack = cluster.revisions
-    .byIndex('rollbackTo', keyOf(csv.metadata))
-    .some(({ spec }) => spec.rollback?.cause === 'Unhealthy');
-  return (current && cameBack ? historyOf(cluster, current) : []).find(
-    ({ spec }) => !spec.rollback && compareVersions(spec.version, versionOfCsv(csv)) < 0,
-  );
-}
-
-/** The revisions that an operator can go back to on request, newest first. */
-export function fallbacksOf(csv: Csv, cluster: ClusterState): OperatorRevision[] {
-  const [current, lastGood] = [revisionOf(csv.metadata, cluster), lastGoodOf(csv, cluster)];
-  const history = current
-    ? historyOf(cluster, current).filter(({ spec }) => spec.rollback?.cause !== 'Unhealthy')
-    : [];
-  return [...new Set([...(lastGood ? [lastGood] : []), ...history])];
-}
-
-/**
- * Throws a Refusal, with nothing changed, unless all of them can go back. The marks are made in their order.
- * Gives the notes on what became of the CRDs.
- */
-export async function rollBack(
-  returns: Return[],
-  context: ApplyContext,
-  beforeMarks: () => Promise<void>,
-): Promise<string[]> {
+/** Throws a Blocker, with nothing changed, unless it can go back. False if it has changed while this waited for its locks. */
+export async function rollBack(own: RollbackStep, context: Context): Promise<boolean> {
   const { cluster } = context;
-  const leaving = returns
-    .flatMap(({ from }) => [from, ...predecessorsOf(from, cluster)])
-    .map(({ metadata }) => keyOf(metadata));
-  const earlier = await Promise.all(returns.map((wish) => earlierOf(wish, leaving, context)));
-  await checkDependents(
-    returns,
-    earlier.map(({ csv }) => csv),
-    cluster,
+  const { namespace } = own.from.metadata;
+  const isUpgrading = openPlans(namespace, cluster).some(
+    (plan) =>
+      plan.status?.phase === 'Installing' &&
+      replacedBy(bundlesOf(plan), namespace, cluster).includes(keyOf(own.from.metadata)),
   );
-  for (const { csv } of earlier.filter(({ arrival }) => !arrival)) {
+  if (isUpgrading) throw new Blocker('InstallWaiting', 'A plan is installing its successor.');
+  const unwilling =
+    own.rollback.cause === 'Requested' &&
+    orBlocker(() => checkUpgradeable(cluster.objects.get(operatorConditions, own.from.metadata)));
+  if (unwilling) throw new Blocker('RollbackUnsafe', unwilling.message);
+
+  // The operator itself comes last, so that after a crash its own failure has the rest finished.
+  const companions = companionRollbacks(own.from, cluster);
+  const together = await rollBackAll([...companions, own], own.from, context).catch(asBlocker);
+  if (!(together instanceof Blocker)) return together;
+  if (companions.length === 0 || isInProgress(together.reason)) throw together;
+
+  // A companion that cannot go back does not keep the operator from going back alone, if that breaks nothing.
+  const alone = await rollBackAll([own], own.from, context).catch(asBlocker);
+  if (alone instanceof Blocker) throw isInProgress(alone.reason) ? alone : together;
+  return alone;
+}
+
+/** Creates the earlier CSV again, if it had been retired. */
+export async function restorePrevious(step: RollbackStep, context: ApplyContext): Promise<void> {
+  const { csv } = await previousOf(step, [], context);
+  if (!csv.metadata.uid) await createCsv(csv, context.cluster);
+}
+
+function rollBackAll(steps: RollbackStep[], own: Csv, context: Context): Promise<boolean> {
+  const { cluster, locks, events } = context;
+  const { namespace, name } = own.metadata;
+  const keys = steps.flatMap(({ from, rollback }) => [
+    keyOf(from.metadata),
+    keyOf({ namespace, name: rollback.to }),
+  ]);
+  return locks.withLocks(keys, async () => {
+    if (!steps.every(({ from }) => cluster.csvs.get(from.metadata) === from && isCurrent(from, cluster)))
+      return false;
+    const notes = await restoreCrds(steps, context);
+
+    // An unfinished plan would install its bundles again as soon as they had gone.
+    for (const { metadata, spec } of openPlans(namespace, cluster))
+      if (spec.clusterServiceVersionNames.includes(name))
+        await cluster.client.delete(installPlans, metadata, { uid: metadata.uid });
+
+    if (notes.length > 0)
+      events.emit(subscriptionOf(own, cluster) ?? own, 'Normal', 'CRDChanged', notes.join(' '));
+    for (const { from, rollback } of steps) {
+      const revision = revisionOf(from.metadata, cluster);
+      if (revision)
+        await updateRevision(cluster, revision, {
+          rollback,
+          rollbackObstacle: undefined,
+          csvUid: from.metadata.uid,
+        });
+      const message = `${from.metadata.name} is going back to ${rollback.to}. ${rollback.message}`;
+      events.emit(subscriptionOf(from, cluster) ?? from, 'Warning', 'RollingBack', message);
+    }
+    return true;
+  });
+}
+
+/** Checks all the earlier releases, and then writes their CRDs. Gives the notes on what became of those. */
+async function restoreCrds(steps: RollbackStep[], context: ApplyContext): Promise<string[]> {
+  const { cluster } = context;
+  const current = steps.map(({ from }) => from);
+  const leaving = current
+    .flatMap((csv) => [csv, ...predecessorsOf(csv, cluster)])
+    .map(({ metadata }) => keyOf(metadata));
+  const previous = await Promise.all(steps.map((step) => previousOf(step, leaving, context)));
+
+  const broken = await brokenBy(
+    installedOperators(cluster),
+    current,
+    previous.map(({ csv }) => csv),
+  );
+  if (broken.length > 0)
+    throw new Blocker(
+      'RollbackUnsafe',
+      `${listOf(broken.map(describeBreakage))}, which would no longer be met.`,
+    );
+  for (const { csv } of previous.filter(({ spec }) => !spec)) {
     const unmet = (await apiRequirements(csv, cluster)).filter((status) => !isMet(status));
     if (unmet.length > 0) throw new Blocker('RollbackUnsafe', describeUnmet(unmet));
   }
-  const arrivals = earlier.flatMap(({ arrival }) => arrival ?? []);
-  await preflight(arrivals, context);
+  const releases = await prepareNewReleases(
+    previous.flatMap(({ spec }) => spec ?? []),
+    context,
+  );
+  const { blocker } = await preflight(releases, cluster);
+  if (blocker) throw blocker;
 
   const notes: string[] = [];
-  for (const [at, { arrival }] of earlier.entries()) {
-    if (!arrival) continue;
-    const backupOrigin = backupOriginOf(arrival, 'Rollback', returns[at]?.from.metadata.uid ?? '');
-    await migrateFor(arrival, backupOrigin, context);
-    notes.push(...(await writeCrds(arrival, backupOrigin, context)).notes);
-  }
-  await beforeMarks();
-  for (const { from, rollback } of returns) {
-    const revision = revisionOf(from.metadata, cluster);
-    const mark = { rollback, rollbackObstacle: undefined, csvUid: from.metadata.uid };
-    if (revision) await updateRevision(cluster, revision, mark);
+  for (const release of releases) {
+    const { from } = steps.find(({ rollback }) => rollback.to === release.csv.metadata.name) ?? {};
+    const backupOrigin = backupOriginOf(release, 'Rollback', from?.metadata.uid ?? '');
+    await migrateFor(release, backupOrigin, context);
+    notes.push(...(await crdNotesOf(release)));
+    await writeCrds(release, backupOrigin, context);
   }
   return notes;
 }
 
-/** Makes the earlier CSV again, if it had been retired. */
-export async function restore(wish: Return, context: ApplyContext): Promise<void> {
-  const { csv } = await earlierOf(wish, [], context);
-  if (!csv.metadata.uid) await createCsv(csv, context.cluster);
-}
-
-/** A CSV that was applied by hand has no bundle, and so no arrival. */
-async function earlierOf(
-  { from, rollback, overrides }: Return,
+async function previousOf(
+  { from, rollback }: RollbackStep,
   leaving: string[],
   { cluster, bundles }: ApplyContext,
-): Promise<{ csv: Csv; arrival?: Arrival }> {
+): Promise<Previous> {
   const name = { namespace: from.metadata.namespace, name: rollback.to };
   const live = cluster.csvs.get(name);
   const { origin, properties } = revisionOf(name, cluster)?.spec ?? {};
   if (live && !origin) return { csv: live };
 
   const content = origin && (await bundles.content(origin, name.name));
-  if (!origin || !content) {
+  if (!origin || !content)
     throw new Blocker(
       'RollbackUnsafe',
       `The stored bundle of ${name.name} is gone, and its catalog no longer offers it.`,
     );
-  }
-  const bundle = readBundle(content.manifests);
+  const wholeBundle = readBundle(content.manifests);
   const scope = cluster.scopeOf(name.namespace);
   const known = live ? live.metadata.annotations?.[PROPERTIES_ANNOTATION] : properties;
-  const csv = renderCsv(bundle, { package: origin.package, properties: parseProperties(known) ?? [] }, scope);
-  return { csv: live ?? csv, arrival: { csv, origin, content, bundle, scope, overrides, leaving } };
-}
-
-async function checkDependents(returns: Return[], earlier: Csv[], cluster: Cluster): Promise<void> {
-  const broken = await brokenBy(
-    installedOperators(cluster),
-    returns.map(({ from }) => from),
-    earlier,
+  const csv = renderCsv(
+    wholeBundle,
+    { package: origin.package, properties: parseProperties(known) ?? [] },
+    scope,
   );
-  if (broken.length === 0) return;
-  throw new Blocker(
-    'RollbackUnsafe',
-    `${listOf(broken.map(describeBreakage))}, which would no longer be met.`,
-  );
+  const overrides = overridesOf(subscriptionOf(from, cluster));
+  return { csv: live ?? csv, spec: { csv, origin, content, wholeBundle, scope, overrides, leaving } };
 }

@@ -1,8 +1,12 @@
-// Tells the user what an uninstall leaves behind that will need their attention.
-import { operatorName } from '../api/labels.ts';
-import type { Subscription } from '../api/subscription.ts';
-import type { Lineage } from '../apply/remove/crds.ts';
+// Carries out the deletionPolicy of a deleted Subscription. Uninstall deletes the CSV, and with it every object of the
+// install but those that apply/remove/retention.ts keeps. Purge deletes the custom resources and the CRDs too.
+import { type Csv, csvs } from '../api/csv.ts';
+import { operatorName, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../api/labels.ts';
+import type { Reason } from '../api/reasons.ts';
+import { type Subscription, subscriptions } from '../api/subscription.ts';
+import { detachObjects, type Lineage } from '../apply/remove/crds.ts';
 import { deleteObjects } from '../apply/remove/deletion.ts';
+import { type Lingering, purgeCrds, purgeObjects } from '../apply/remove/purge.ts';
 import { findStranded, remainingOperators, strandedWarning } from '../apply/remove/stranded-finalizers.ts';
 import {
   hasUnknownBundle,
@@ -12,42 +16,179 @@ import {
   unrecordedAmong,
 } from '../apply/remove/unrecorded-roles.ts';
 import { describedApis, packageOfCsv } from '../catalog/csv-properties.ts';
-import { acceptedTargets } from '../check/overlap.ts';
+import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
+import { finalizersWith } from '../kube/finalizers.ts';
+import { deletionPolicyOf, isGenerated } from '../lifecycle/deletion-policy.ts';
+import { relationsOf } from '../lifecycle/dependents.ts';
 import { isRole, isRoleBinding } from '../meta/builtin.ts';
-import { objectsOf } from '../state/custom-resources.ts';
+import { conditionOf } from '../meta/conditions.ts';
+import { keyOf, type KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { hasObjects, objectsOf } from '../state/custom-resources.ts';
+import { describeBreakage, installedOperators } from '../state/dependents.ts';
+import { predecessorsOf } from '../state/lineage.ts';
+import { activeRevisions, isRevisionFor } from '../state/revisions.ts';
+import { csvOf, subscriptionsOf } from '../state/subscriptions.ts';
+import { countOf, listOf } from '../text/prose.ts';
 import type { Context } from './context.ts';
 
-export async function reportStrandedFinalizers(
-  line: Lineage,
+/** What an uninstall waits for. */
+export interface UninstallWait {
+  reason: Reason;
+  message: string;
+  /** It goes on when an object of one of these changes. */
+  watch?: Resource<KubeObject>[];
+  needsPolling?: boolean;
+}
+
+const REMOVING: UninstallWait = { reason: 'Removing', message: "The operator's objects are being removed." };
+
+/** Takes every step that it can, and gives what it then waits for. `report` is awaited before the CSV is deleted. */
+export async function uninstall(
+  subscription: Subscription,
+  context: Context,
+  report: (wait: UninstallWait) => Promise<void>,
+): Promise<UninstallWait | undefined> {
+  const { cluster, events } = context;
+  const { metadata, spec, status } = subscription;
+  if (spec.suspend)
+    return { reason: 'Suspended', message: 'Nothing is removed until spec.suspend is cleared.' };
+
+  const isPurge = deletionPolicyOf(subscription) === 'Purge';
+  const csv = csvOf(subscription, context);
+  if (!csv) {
+    if (
+      isPurge &&
+      status?.installedCSV &&
+      conditionOf(status.conditions, 'Ready')?.reason !== REMOVING.reason
+    ) {
+      const message =
+        'The operator was gone already, so nothing is purged. Subscribe again, or delete its CRDs by hand.';
+      await events.notify(subscription, { type: 'Warning', reason: 'NotPurged', message });
+    }
+    const isLeft = activeRevisions(cluster, metadata.namespace).some((revision) =>
+      isRevisionFor(subscription, revision),
+    );
+    return isLeft ? REMOVING : undefined;
+  }
+  const others = subscriptionsOf(csv, cluster).filter((other) => !other.metadata.deletionTimestamp);
+  if (!others.every(isGenerated)) return undefined;
+
+  const hasData = async (name: string) => {
+    const crd = await cluster.apis.crd(name);
+    return crd !== undefined && hasObjects(crd, cluster.client);
+  };
+  const { dependents, unneeded } = await relationsOf(csv, {
+    cluster,
+    installed: installedOperators(cluster),
+    hasData,
+  });
+  if (dependents.length > 0) {
+    const message =
+      `${csv.metadata.name} stays while ${listOf(dependents.map(describeBreakage))}. Remove what needs it first, ` +
+      'or set spec.deletionPolicy to Orphan to leave it running.';
+    return { reason: 'WaitingForDependents', message };
+  }
+
+  const lineage: Lineage = [csv, ...predecessorsOf(csv, cluster)];
+  const remaining = isPurge ? await purgeObjects(lineage, subscription, context) : undefined;
+  if (remaining && remaining.count > 0) return waitForObjects(remaining);
+
+  for (const dependency of unneeded) await removeDependency(dependency, cluster);
+  for (const other of others)
+    await cluster.client.delete(subscriptions, other.metadata, { uid: other.metadata.uid });
+  await report(REMOVING);
+  await deleteCsvs(lineage, subscription, context);
+  return REMOVING;
+}
+
+function waitForObjects({ count, names, resources, hasUndeleted }: Lingering): UninstallWait {
+  const [reason, examples] = ['WaitingForCustomResources' as const, listOf(names.slice(0, 3))];
+  if (hasUndeleted) {
+    const message = `Custom resources keep being created, such as ${examples}. To leave them, set spec.deletionPolicy to Uninstall.`;
+    return { reason, message, needsPolling: true };
+  }
+  const message =
+    `Waiting for the finalizers of ${countOf(count, 'object')}, such as ${examples}. ` +
+    'To go on without them, set spec.deletionPolicy to Uninstall.';
+  return { reason, message, watch: resources };
+}
+
+/** Deletes the dependency's Subscription so that it is uninstalled, which then waits for its own dependents to go. */
+async function removeDependency(dependency: Csv, cluster: Cluster): Promise<void> {
+  for (const subscription of subscriptionsOf(dependency, cluster).filter(isGenerated)) {
+    const { uid, resourceVersion } = subscription.metadata;
+    const finalizers = finalizersWith(subscription, REMOVAL_FINALIZER);
+    const metadata = { resourceVersion, finalizers, annotations: { [UNNEEDED_ANNOTATION]: 'true' } };
+    await cluster.client.patch(subscriptions, subscription.metadata, { metadata });
+    await cluster.client.delete(subscriptions, subscription.metadata, { uid });
+  }
+}
+
+async function deleteCsvs(lineage: Lineage, subscription: Subscription, context: Context): Promise<void> {
+  const { cluster, locks, events } = context;
+  const warnings = await detachObjects(lineage, cluster);
+  if (warnings.length > 0) events.emit(subscription, 'Warning', 'Uninstalling', warnings.join(' '));
+
+  const deleteAll = async () => {
+    const isPurge = deletionPolicyOf(subscription) === 'Purge';
+    const kept = isPurge
+      ? await purgeCrds(lineage, subscription, context)
+      : ['Its CRDs and custom resources are kept.'];
+    await reportStrandedFinalizers(lineage, subscription, context);
+    await removeUnrecordedRoles(lineage, subscription, context);
+    // Oldest first, or it would take over from the newest.
+    for (const { metadata } of lineage.toReversed())
+      await cluster.client.delete(csvs, metadata, { uid: metadata.uid });
+    events.emit(
+      subscription,
+      'Normal',
+      'Uninstalled',
+      [`${lineage[0].metadata.name} is removed.`, ...kept].join(' '),
+    );
+  };
+  // Two teams that purge at once must not each keep a CRD for the other, nor may one that arrives lose it.
+  const keys = lineage.map(({ metadata }) => keyOf(metadata));
+  await locks.withLocks(keys, () => locks.withLocks(lineage.flatMap(ownedKinds), deleteAll));
+}
+
+async function reportStrandedFinalizers(
+  lineage: Lineage,
   subscription: Subscription,
   { cluster, events }: Context,
 ): Promise<void> {
-  const names = new Set(line.flatMap((csv) => describedApis(csv, 'owned').flatMap(({ crd }) => crd ?? [])));
+  const names = new Set(
+    lineage.flatMap((csv) => describedApis(csv, 'owned').flatMap(({ crd }) => crd ?? [])),
+  );
   const crds = await Promise.all([...names].map((name) => cluster.apis.crd(name)));
   const stranded = await findStranded(cluster.client, {
     resources: crds.flatMap((crd) => (crd ? objectsOf(crd) : [])),
-    targets: acceptedTargets(line[0]) ?? [],
-    operators: remainingOperators(cluster, line),
+    targets: acceptedTargets(lineage[0]) ?? [],
+    operators: remainingOperators(cluster, lineage),
   });
   const message = strandedWarning(stranded);
   if (message) await events.notify(subscription, { type: 'Warning', reason: 'FinalizersLeft', message });
 }
 
 /** Runs before the CSVs are deleted, since only they can tell a restarted manager which roles to look for. */
-export async function removeUnrecordedRoles(
-  line: Lineage,
+async function removeUnrecordedRoles(
+  lineage: Lineage,
   subscription: Subscription,
   { cluster, events }: Context,
 ): Promise<void> {
   // OLM never prunes, so an operator whose bundle is known may still have the roles of an earlier version.
-  const labelled = line
+  const labelled = lineage
     .flatMap((csv) => cluster.objects.partOf(operatorName(packageOfCsv(csv) ?? '', csv.metadata.namespace)))
     .filter((object) => isRole(object) || isRoleBinding(object));
-  if (!line.some((csv) => hasUnknownBundle(csv, cluster)) && unrecordedAmong(labelled, cluster).length === 0)
+  if (
+    !lineage.some((csv) => hasUnknownBundle(csv, cluster)) &&
+    unrecordedAmong(labelled, cluster).length === 0
+  )
     return;
 
-  const { own, left } = sortUnrecordedRoles(line, await readClusterRbac(cluster.client), cluster);
-  const message = leftRolesWarning(line[0], left);
+  const { own, left } = sortUnrecordedRoles(lineage, await readClusterRbac(cluster.client), cluster);
+  const message = leftRolesWarning(lineage[0], left);
   if (message) await events.notify(subscription, { type: 'Warning', reason: 'RolesLeft', message });
   await deleteObjects(own, cluster);
 }

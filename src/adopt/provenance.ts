@@ -1,13 +1,11 @@
 // Finds the bundle that a CSV came from, when no revision says: after a takeover, a restore, or the revision's loss.
-import type { Context } from '../actions/context.ts';
 import { Blocker, orBlocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import { isManaged } from '../api/labels.ts';
 import type { Origin } from '../api/operator-revision.ts';
-import type { Subscription } from '../api/subscription.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
 import { compareVersions } from '../catalog/version.ts';
-import { keyOf, type ObjectName } from '../meta/object.ts';
+import type { PlanContext } from '../plan/context.ts';
 import { type OperatorBundle, outlineOf, readBundle } from '../render/bundle.ts';
 import { subscriptionOf } from '../state/subscriptions.ts';
 
@@ -20,11 +18,11 @@ export interface Provenance {
  * Anyone who can write a CSV can give it any name, so it only ever gets what its Subscription could install: the
  * entry of that name and version in the Subscription's catalog. Rejects with NotPulled if that cannot be had yet.
  */
-export async function provenanceOf(csv: Csv, context: Context): Promise<Provenance | undefined> {
+export async function provenanceOf(csv: Csv, context: PlanContext): Promise<Provenance | undefined> {
   const { name } = csv.metadata;
-  const subscription = isManaged(csv) ? subscriptionOf(csv, context) : undefined;
+  const subscription = isManaged(csv) ? subscriptionOf(csv, context.cluster) : undefined;
   if (!subscription) return undefined;
-  for (const catalog of catalogsOf(subscription, context)) {
+  for (const catalog of context.catalogs.sourcesOf(subscription)) {
     const place = { package: subscription.spec.name, catalog };
     const entry = context.catalogs.entry(place, name);
     if (!entry || compareVersions(entry.version, versionOfCsv(csv)) !== 0) continue;
@@ -37,13 +35,4 @@ export async function provenanceOf(csv: Csv, context: Context): Promise<Provenan
     return { origin: { ...place, channel, digest: content.digest }, bundle: outlineOf(bundle) };
   }
   return undefined;
-}
-
-/** The one that it names or, if it names none, all that it can see. */
-export function catalogsOf({ metadata, spec }: Subscription, { catalogs }: Context): Required<ObjectName>[] {
-  const named = keyOf({ namespace: spec.sourceNamespace, name: spec.source });
-  return catalogs
-    .visibleFrom(metadata.namespace)
-    .map(({ metadata: { name, namespace } }) => ({ name, namespace }))
-    .filter((catalog) => !named || keyOf(catalog) === named);
 }

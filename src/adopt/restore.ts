@@ -1,25 +1,28 @@
 // Works out what there is to know of a CSV that Steward did not create, or that has come back from a backup.
-import type { Context } from '../actions/context.ts';
 import { Blocker, orBlocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
-import { HOLD_LABEL, isManaged } from '../api/labels.ts';
+import { HOLD_LABEL, isManaged, operatorName, OWNER_LABELS } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
-import type { Verdict } from '../lifecycle/status/csv.ts';
+import type { Subscription } from '../api/subscription.ts';
+import type { CsvResult } from '../lifecycle/status/csv.ts';
 import { configMaps, secrets } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { describe, isKind } from '../meta/resource.ts';
+import { isServer } from '../meta/workloads.ts';
+import type { PlanContext } from '../plan/context.ts';
 import type { OperatorBundle } from '../render/bundle.ts';
 import { scopeAnnotations } from '../render/csv.ts';
 import { render } from '../render/render.ts';
 import { SourceError } from '../sources/source.ts';
 import { NotPulled, StillPulling } from '../state/catalogs/bundle-pulls.ts';
+import type { Cluster } from '../state/cluster.ts';
 import { inventoryOf } from '../state/inventory.ts';
 import { rolledBackTo } from '../state/lineage.ts';
 import { graceLeft } from '../state/restored.ts';
-import { revisionOf } from '../state/revisions.ts';
+import { activeRevisions, isApplied, isSuperseded, revisionOf } from '../state/revisions.ts';
 import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
 import { listOf } from '../text/prose.ts';
-import { catalogsOf, type Provenance, provenanceOf } from './provenance.ts';
+import { type Provenance, provenanceOf } from './provenance.ts';
 
 /** Looking costs no request, and not all that is awaited has a watch that leads to the CSV. */
 const LOOK_AGAIN = 1000;
@@ -29,21 +32,22 @@ export interface Recovery {
   /** Its catalog cannot be read, so the bundle may yet be found. */
   isUnsure?: boolean;
   /** Set while nothing should be done for it. */
-  wait?: { verdict?: Verdict; retryIn?: number };
+  wait?: { result?: CsvResult; retryIn?: number };
   retryIn?: number;
 }
 
 /** The revision was written for an earlier CSV of the same name, which has been made again by someone else. */
-export function isOfNamesake({ spec }: OperatorRevision, { metadata }: Csv): boolean {
-  return spec.state === 'Applied' && spec.csvUid !== undefined && spec.csvUid !== metadata.uid;
+export function isOfNamesake(revision: OperatorRevision, { metadata }: Csv): boolean {
+  const { csvUid = metadata.uid } = revision.spec;
+  return isApplied(revision) && csvUid !== metadata.uid;
 }
 
-export async function recover(csv: Csv, context: Context): Promise<Recovery> {
+export async function recover(csv: Csv, context: PlanContext): Promise<Recovery> {
   const revision = revisionOf(csv.metadata, context.cluster);
-  const hasOrigin = revision?.spec.origin !== undefined && revision.spec.state !== 'Superseded';
+  const hasOrigin = revision?.spec.origin !== undefined && !isSuperseded(revision);
   const isReturning =
-    revision?.spec.state === 'Superseded' &&
-    (revision.spec.csvUid === csv.metadata.uid || rolledBackTo(csv, context.cluster) !== undefined);
+    isSuperseded(revision) &&
+    (revision?.spec.csvUid === csv.metadata.uid || rolledBackTo(csv, context.cluster) !== undefined);
   if (!isManaged(csv) || isReturning || (hasOrigin && !isOfNamesake(revision, csv))) return {};
 
   const recovery = hasOrigin ? {} : await search(csv, context);
@@ -51,13 +55,13 @@ export async function recover(csv: Csv, context: Context): Promise<Recovery> {
   if (awaited.length === 0) return recovery;
   const message = `It seems to come from a backup, and waits a while for ${listOf(awaited)} to follow.`;
   return {
-    wait: { verdict: { phase: 'Pending', reason: 'RequirementsUnknown', message }, retryIn: LOOK_AGAIN },
+    wait: { result: { phase: 'Pending', reason: 'RequirementsUnknown', message }, retryIn: LOOK_AGAIN },
   };
 }
 
-async function search(csv: Csv, context: Context): Promise<Recovery> {
-  const subscription = subscriptionOf(csv, context);
-  const readings = (subscription ? catalogsOf(subscription, context) : []).map((catalog) =>
+async function search(csv: Csv, context: PlanContext): Promise<Recovery> {
+  const subscription = subscriptionOf(csv, context.cluster);
+  const readings = (subscription ? context.catalogs.sourcesOf(subscription) : []).map((catalog) =>
     context.catalogs.reading(catalog),
   );
   if (readings.includes(undefined)) return { wait: {} };
@@ -82,7 +86,7 @@ function awaitedBy(
   csv: Csv,
   revision: OperatorRevision | undefined,
   { provenance }: Recovery,
-  context: Context,
+  context: PlanContext,
 ) {
   const { cluster } = context;
   const scope = orBlocker(() => cluster.scopeOf(csv.metadata.namespace));
@@ -92,12 +96,12 @@ function awaitedBy(
   );
   if (!isAsItWas) return ['the namespaces that it serves'];
 
-  const subscription = subscriptionOf(csv, context);
+  const subscription = subscriptionOf(csv, context.cluster);
   const rendered = (bundle?: OperatorBundle) =>
     render({ csv, bundle, scope, overrides: overridesOf(subscription) }).objects.map(({ object }) => object);
-  const isRecorded = revision?.spec.state === 'Applied';
+  const isRecorded = isApplied(revision);
   if (!isRecorded && !subscription) return ['its Subscription'];
-  if (!isRecorded && subscription && catalogsOf(subscription, context).length === 0)
+  if (!isRecorded && subscription && context.catalogs.sourcesOf(subscription).length === 0)
     return ['its CatalogSource'];
   const objects: KubeObject[] = isRecorded
     ? [...inventoryOf(revision).entries.values()]
@@ -106,4 +110,16 @@ function awaitedBy(
     .filter((object) => [secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource)))
     .filter((object) => !cluster.objects.find(object))
     .map(describe);
+}
+
+/** For a restored Subscription with no CSV, the version that was installed, as far as anything shows it. */
+export function formerCsvOf(
+  { metadata: { namespace }, spec }: Subscription,
+  cluster: Cluster,
+): string | undefined {
+  const [recorded] = activeRevisions(cluster, namespace)
+    .filter((revision) => revision.spec.origin?.package === spec.name)
+    .sort((a, b) => b.spec.sequence - a.spec.sequence);
+  const workload = cluster.objects.partOf(operatorName(spec.name, namespace)).find(isServer);
+  return recorded?.spec.csv ?? workload?.metadata.labels?.[OWNER_LABELS.name];
 }

@@ -1,19 +1,60 @@
-import type { CsvReason } from './csv-status.ts';
+// Why something cannot go on, as data. Conditions and commands each word it in their own way, and none reads another's words.
+import type { KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import type { CsvReason, Warning } from './csv-status.ts';
 
-/** An install cannot go on as things stand. The message names the cause and the fix. */
+export interface BlockerDetails {
+  /** As YAML, all the permissions that would lift it. */
+  missingRights?: string;
+  /** A sentence with a part of those, for a condition, which has no room for all. */
+  excerpt?: string;
+  /** The TeamPolicies that are violated. */
+  policies?: string[];
+  /** The version to name in `spec.acceptDataLoss`, where that would lift it. */
+  acceptDataLoss?: string;
+  /** What shows its end: polling, or a change to an object of these resources. Absent: its reason decides. */
+  until?: 'poll' | Resource<KubeObject>[];
+}
+
 export class Blocker extends Error {
   readonly reason: CsvReason;
-  /** The rights that would lift it, in full and as YAML. */
-  readonly missingRights?: string;
+  /** Names the cause and the fix. The error's message adds the excerpt. */
+  readonly summary: string;
+  readonly details: BlockerDetails;
 
-  constructor(reason: CsvReason, message: string, options?: ErrorOptions & { missingRights?: string }) {
-    super(message, options);
-    this.missingRights = options?.missingRights || undefined;
+  constructor(reason: CsvReason, summary: string, { cause, ...details }: BlockerDetails & ErrorOptions = {}) {
+    super(details.excerpt ? `${summary} ${details.excerpt}` : summary, cause ? { cause } : undefined);
     this.reason = reason;
+    this.summary = summary;
+    this.details = details;
+  }
+
+  get status(): BlockerStatus {
+    const { missingRights, acceptDataLoss } = this.details;
+    return {
+      reason: this.reason,
+      message: this.summary,
+      missingRights: missingRights || undefined,
+      acceptDataLoss,
+    };
+  }
+
+  /** For a violation that stops nothing. */
+  get warning(): Warning {
+    return { reason: 'PolicyViolation', message: this.message, policies: this.details.policies };
   }
 }
 
-/** The result of some work, or the refusal that it ended in. Other errors are thrown on. */
+/** A blocker as clients get it. */
+export interface BlockerStatus {
+  reason: string;
+  message: string;
+  /** As YAML, what the TeamPolicy or the installing ServiceAccount lacks. */
+  missingRights?: string;
+  acceptDataLoss?: string;
+}
+
+/** The result of some work, or the blocker that it ended in. Other errors are thrown on. */
 export function orBlocker<T>(work: () => T): T | Blocker {
   try {
     return work();

@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Reasons } from './reasons.ts';
-import { optionalFields, text, time } from './schema.ts';
+import { optionalFields, text, texts, time } from './schema.ts';
 
 export type CsvPhase =
   'Pending' | 'InstallReady' | 'Installing' | 'Succeeded' | 'Failed' | 'Replacing' | 'Deleting';
@@ -41,12 +41,16 @@ const transition = optionalFields({
   lastTransitionTime: time,
 });
 
-const verdict = z.object({ group: text, version: text, kind: text, status: text, uuid: text.optional() });
+const outcome = z.object({ group: text, version: text, kind: text, status: text, uuid: text.optional() });
 
-const requirement = verdict.extend({
+const requirement = outcome.extend({
   name: text,
   message: text,
-  dependents: z.array(verdict.extend({ message: text.optional() })).optional(),
+  isEstablishing: z
+    .boolean()
+    .optional()
+    .describe('It is a new CRD that the API server has yet to establish.'),
+  dependents: z.array(outcome.extend({ message: text.optional() })).optional(),
 });
 
 const pendingDeletion = z.object({
@@ -55,11 +59,14 @@ const pendingDeletion = z.object({
   instances: z.array(z.object({ name: text, namespace: text.optional() })),
 });
 
-const warning = z.object({ reason: text, message: text });
+const policies = texts.describe('The TeamPolicies that the message reports as violated.');
+const warning = z.object({ reason: text, message: text, policies: policies.optional() });
 
 export const csvStatus = optionalFields({
   ...transition.shape,
   conditions: z.array(transition).describe('The last changes of phase or reason, oldest first.'),
+  policies,
+  firstSucceededTime: time.describe('When it first reached the phase Succeeded, or was first seen to have.'),
   requirementStatus: z.array(requirement),
   certsLastUpdated: time,
   certsRotateAt: time.describe('Set this to a past time to have new certificates issued.'),

@@ -1,6 +1,6 @@
 import type { V1DeploymentSpec } from '@kubernetes/client-node';
 import * as z from 'zod';
-import { csvStatus } from './csv-status.ts';
+import { csvStatus, type CsvStatus } from './csv-status.ts';
 import type { Kind, NamespacedObject } from './kind.ts';
 import {
   anyValue,
@@ -154,12 +154,26 @@ export const csvs: Kind<Csv> = {
   schema,
 };
 
-/** Whether its operator has been healthy at some time. */
-export function hasRun({ status }: Csv): boolean {
-  return [status, ...(status?.conditions ?? [])].some((state) => state?.phase === 'Succeeded');
+export function hasSucceeded(csv: Pick<Csv, 'status'> | undefined): boolean {
+  return csv?.status?.phase === 'Succeeded';
 }
 
-/** How it goes beyond its TeamPolicy, whether that stops it or is only reported. */
-export function violationOf({ status }: Csv): { reason?: string; message?: string } | undefined {
-  return [status, ...(status?.warnings ?? [])].find((finding) => finding?.reason === 'PolicyViolation');
+export function hasFailed(csv: Csv | undefined): boolean {
+  return csv?.status?.phase === 'Failed';
+}
+
+/** Whether it has stopped repairing its objects, for a successor's sake. */
+export function hasSteppedDown({ status }: Csv): boolean {
+  return status?.phase === 'Replacing' || status?.phase === 'Deleting';
+}
+
+/** The history has only the last transitions. It counts for a status that OLM or release 0.1.0 wrote last. */
+export function hasRun({ status }: Pick<Csv, 'status'>): boolean {
+  const states = [status, ...(status?.conditions ?? [])];
+  return status?.firstSucceededTime !== undefined || states.some((state) => state?.phase === 'Succeeded');
+}
+
+/** How it goes beyond its TeamPolicies, whether that stops it or is only reported. */
+export function violationsOf({ status }: Csv): Pick<CsvStatus, 'reason' | 'message' | 'policies'>[] {
+  return [status ?? {}, ...(status?.warnings ?? [])].filter(({ reason }) => reason === 'PolicyViolation');
 }

@@ -1,4 +1,5 @@
 import * as z from 'zod';
+import type { BlockerStatus } from './blocker.ts';
 import type { Kind, NamespacedObject } from './kind.ts';
 import { integer, objectReference, optionalFields, text, texts, time } from './schema.ts';
 
@@ -67,6 +68,14 @@ const migration = z.object({ crd: text, to: text, done: integer, total: integer 
 
 const status = optionalFields({
   changes: z.array(change).describe('What the plan changes, for each of its operators.'),
+  blocker: z
+    .object({
+      message: text,
+      acceptDataLoss: text
+        .optional()
+        .describe("The version to name in the Subscription's spec.acceptDataLoss, where that would lift it."),
+    })
+    .describe('What the condition that is False reports, without the commands that it adds.'),
   missingRights: text.describe('As YAML, what the TeamPolicy or the installing account lacks for it.'),
   migration: migration.describe('Present while custom resources are being moved to another stored version.'),
   plan: z.array(step),
@@ -108,7 +117,20 @@ export function failedConditionOf({ status }: InstallPlan) {
   return status?.conditions?.find((found) => found.status === 'False');
 }
 
-/** The CRDs of a plan that is held because one of them is unsafe. */
+export function blockerOf(plan: InstallPlan): BlockerStatus | undefined {
+  const failed = failedConditionOf(plan);
+  const { blocker, missingRights } = plan.status ?? {};
+  return (
+    failed && {
+      reason: failed.reason ?? 'InstallPlanFailed',
+      message: failed.message ?? '',
+      ...blocker,
+      missingRights,
+    }
+  );
+}
+
+/** The CRDs of a plan that is blocked because one of them is unsafe. */
 export function blockedCrdsOf(plan: InstallPlan): string[] {
   const steps = failedConditionOf(plan)?.reason === 'CRDUpgradeUnsafe' ? (plan.status?.plan ?? []) : [];
   return steps.flatMap(({ resource }) => (resource.kind === 'CustomResourceDefinition' ? resource.name : []));

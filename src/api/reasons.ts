@@ -16,37 +16,42 @@ export const SETTLED_REASONS = [
   'Copied',
 ] as const;
 
-/** Work is under way, or waits for something that may well be on its way, such as the next file of a folder. */
-export const WAITING_REASONS = [
+/** Work is under way, and ends by itself. */
+const PROGRESS_REASONS = [
   'Resolving',
   'WaitingForCatalog',
   'AwaitingRestore',
-  'ErrorPreventedResolution',
   'UnpackingInProgress',
-  'ErrorPreventedUnpacking',
-  'RequiresApproval',
-  'AwaitingApproval',
-  'AwaitingWindow',
   'Installing',
   'Upgrading',
   'Reconfiguring',
   'RollingBack',
   'RequirementsUnknown',
-  'RequirementsNotMet',
   'AllRequirementsMet',
   'InstallWaiting',
   'BeingReplaced',
   'Replaced',
+  'Loading',
+  'Removing',
+] as const;
+
+/** Those, and waits for something that may well be on its way, such as the next file of a folder. */
+export const WAITING_REASONS = [
+  ...PROGRESS_REASONS,
+  'ErrorPreventedResolution',
+  'ErrorPreventedUnpacking',
+  'RequiresApproval',
+  'AwaitingApproval',
+  'AwaitingWindow',
+  'RequirementsNotMet',
   'OperatorConditionNotUpgradeable',
   'NoOperatorGroup',
   'TooManyOperatorGroups',
   'MultipleOperatorGroupsFound',
   'NoTargetNamespaces',
   'ServiceAccountNotFound',
-  'Loading',
   'RegistryServerError',
   'ConfigMapError',
-  'Removing',
   'WaitingForDependents',
   'WaitingForCustomResources',
 ] as const;
@@ -109,8 +114,12 @@ export type Reason = (
 /** Some of the reasons. Naming one that is not listed above is a type error. */
 export type Reasons<Chosen extends Reason> = Chosen;
 
-export function isWaiting(reason: string | undefined): reason is Reason {
-  return WAITING_REASONS.some((waiting) => waiting === reason);
+export function isInProgress(reason: string | undefined): boolean {
+  return PROGRESS_REASONS.some((listed) => listed === reason);
+}
+
+export function isWaitingReason(reason: string | undefined): boolean {
+  return WAITING_REASONS.some((listed) => listed === reason);
 }
 
 export interface Progress {
@@ -121,9 +130,9 @@ export interface Progress {
 }
 
 /** The kstatus condition of an object that is not yet as its spec says, for Flux and others that wait on it. */
-export function progressOf(shortfall: Pick<ObjectCondition, 'reason' | 'message'> | undefined): Progress[] {
-  if (!shortfall) return [];
-  const { reason = 'Installing', message = '' } = shortfall;
+export function progressOf(unmet: Pick<ObjectCondition, 'reason' | 'message'> | undefined): Progress[] {
+  if (!unmet) return [];
+  const { reason = 'Installing', message = '' } = unmet;
   const isStalled = STALLED_REASONS.some((stalled) => stalled === reason);
   return [{ type: isStalled ? 'Stalled' : 'Reconciling', status: 'True', reason, message }];
 }

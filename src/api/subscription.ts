@@ -121,6 +121,12 @@ const status = optionalFields({
   ),
   reason: text,
   conditions: z.array(condition),
+  blockers: z
+    .array(z.object({ reason: text, csv: text, message: text }))
+    .describe('What keeps it from another version, without the commands that the conditions add.'),
+  pendingRollback: text.describe(
+    'The ClusterServiceVersion that it goes back to unless it becomes healthy in time.',
+  ),
   observedGeneration: integer,
   lastUpdated: time,
 });
@@ -129,6 +135,7 @@ const schema = z.object({ spec, status: observedStatus(status) });
 
 export type Subscription = NamespacedObject<typeof schema>;
 export type SubscriptionStatus = z.infer<typeof status>;
+export type VersionBlocker = NonNullable<SubscriptionStatus['blockers']>[number];
 export type SubscriptionConfig = z.infer<typeof config>;
 export type UpgradeWindow = z.infer<typeof upgradeWindow>;
 export type Patch = z.infer<typeof patch>;

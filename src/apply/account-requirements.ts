@@ -30,7 +30,7 @@ async function accountRequirement(
   cluster: Cluster,
 ): Promise<RequirementStatus> {
   const account = { name, namespace: csv.metadata.namespace };
-  const verdict = (status: string, message: string) => ({
+  const statusOf = (status: string, message: string) => ({
     group: '',
     version: 'v1',
     kind: serviceAccounts.kind,
@@ -40,7 +40,7 @@ async function accountRequirement(
   });
   const isProvided = bundle !== undefined && accountsOf(bundle.csv).includes(name);
   if (!isProvided && !(await cluster.client.get(serviceAccounts, account, { metadataOnly: true }))) {
-    return verdict('NotPresent', `ServiceAccount ${name} is absent. Create it.`);
+    return statusOf('NotPresent', `ServiceAccount ${name} is absent. Create it.`);
   }
 
   const missing: string[] = [];
@@ -57,9 +57,9 @@ async function accountRequirement(
       ...extra.filter((rule) => !isCovered(rule, held)).map((rule) => `${label}:${JSON.stringify(rule)}`),
     );
   }
-  if (missing.length === 0) return verdict('Present', `ServiceAccount ${name} holds its rules.`);
+  if (missing.length === 0) return statusOf('Present', `ServiceAccount ${name} holds its rules.`);
   return {
-    ...verdict(
+    ...statusOf(
       'PresentNotSatisfied',
       `ServiceAccount ${name} lacks rights. Grant the rules in the CSV's status.requirementStatus.`,
     ),

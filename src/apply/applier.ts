@@ -12,7 +12,7 @@ import { isAddOnApi } from '../render/shippable.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { type Entry, wantedHash } from '../state/inventory.ts';
 import { isStateful } from '../state/managed-objects.ts';
-import { observe, type Observed } from '../state/observed.ts';
+import { fingerprintOf, observe, type Observed } from '../state/observed.ts';
 import { isOverreaching, Overreach } from './crd/converters.ts';
 import type { FieldConflicts } from './field-conflicts.ts';
 import { type Findings, ItemWriter, storesKeys, type WriteOptions } from './item-writer.ts';
@@ -39,8 +39,8 @@ export class Applier implements Findings {
   readonly replaced = new Map<string, string>();
   /** When to come back for an object that is being left alone for now. */
   retryIn?: number;
-  /** Objects outside its team keep the install from converting a CRD, and no watch will report that they are gone. */
-  awaitsUnwatched = false;
+  /** Why objects were left as they are, though that stopped nothing else. */
+  readonly blockers: Blocker[] = [];
 
   readonly #cluster: Cluster;
   readonly #options: ApplierOptions;
@@ -96,8 +96,8 @@ export class Applier implements Findings {
     // Like all that has come to be beyond a policy, it stays as it is. Looking at it again is no contest with a writer.
     if (error instanceof Overreach && entry) {
       this.entries.set(identityOf(object), { ...entry, wanted: '' });
-      this.warnings.push({ reason: 'PolicyViolation', message: error.message });
-      this.awaitsUnwatched ||= error.reason === 'OwnerConflict';
+      this.warnings.push(error.warning);
+      this.blockers.push(error);
       return;
     }
     // An operator runs without its monitors and sample resources, whether their API is absent or finds them invalid.
@@ -164,8 +164,7 @@ export class Applier implements Findings {
         return this.#writer.write(item, resource, observe(unseen), hold);
       });
     if (entry?.wanted === wanted) this.#options.fieldConflicts?.countRepair(identity);
-    const fingerprint =
-      result && !this.#options.dryRun ? this.#cluster.objects.record(result).fingerprint : undefined;
+    const fingerprint = result && !this.#options.dryRun ? fingerprintOf(result) : undefined;
     this.entries.set(identity, {
       ...listed,
       wanted: this.held.has(identity) ? '' : wanted,

@@ -2,12 +2,13 @@
 import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { isManaged } from '../api/labels.ts';
-import { withoutYieldedFields } from '../install/yielded.ts';
 import { type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
-import { type Crd, crds } from '../meta/builtin.ts';
+import { autoscalers, type Crd, crds } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { describe, identityOf, isKind, type Resource } from '../meta/resource.ts';
+import { recordAt } from '../meta/strings.ts';
+import { isServer } from '../meta/workloads.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { isInstalled } from '../state/lineage.ts';
@@ -210,4 +211,19 @@ export function storesKeys({ purpose, object }: Rendered): boolean {
 /** By OLM, or by a restore. */
 function isLeftBehind(live: Observed): boolean {
   return !hasBeenApplied(live) && (isManaged(live) || ownersOf(live).length > 0);
+}
+
+/** A workload's replicas are left to its autoscaler. */
+async function withoutYieldedFields(object: Manifest, live: Observed, cluster: Cluster): Promise<Manifest> {
+  const isYielded = isServer(object) && (await isAutoscaled(live, cluster));
+  return isYielded ? { ...object, spec: { ...recordAt(object, 'spec'), replicas: undefined } } : object;
+}
+
+async function isAutoscaled({ kind, metadata, scaledBy }: Observed, { client }: Cluster): Promise<boolean> {
+  if (!scaledBy) return false;
+  if (scaledBy.subresource === 'scale' && !scaledBy.manager?.startsWith('kubectl')) return true;
+  const nearby = await client.list(autoscalers, { namespace: metadata.namespace });
+  return nearby.some(
+    ({ spec: { scaleTargetRef: target } }) => target.kind === kind && target.name === metadata.name,
+  );
 }

@@ -5,9 +5,11 @@ import { hashOf } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { identityOf, isKind, type Resource } from '../meta/resource.ts';
 import type { Cluster } from '../state/cluster.ts';
+import { fingerprintOf } from '../state/observed.ts';
+import { Writer } from './writer.ts';
 
-/** Keeps objects that belong to no install, and so have no inventory, as they are wanted. */
-export class Keeper {
+/** Applies the objects that belong to no install. They have no inventory, so a label has the hash of what was wanted. */
+export class StandaloneObjects {
   readonly #cluster: Cluster;
   readonly #fingerprints = new LRUCache<string, string>({ max: 20_000 });
 
@@ -15,21 +17,18 @@ export class Keeper {
     this.#cluster = cluster;
   }
 
-  /** Deletes the present objects of the kind that are not wanted, and keeps those that are. */
-  async keepOnly(resource: Resource<KubeObject>, wanted: Manifest[], present: KubeObject[]): Promise<void> {
-    const { client, objects } = this.#cluster;
+  /** Deletes the present objects of the kind that are not wanted, and applies those that are. */
+  async applyOnly(resource: Resource<KubeObject>, wanted: Manifest[], present: KubeObject[]): Promise<void> {
+    const { client } = this.#cluster;
     const identities = new Set(wanted.map(identityOf));
     const deleted = present
       .filter((live) => isKind(live, resource) && !identities.has(identityOf(live)))
-      .map(async (live) => {
-        await client.delete(resource, live.metadata, { uid: live.metadata.uid });
-        objects.forget(live);
-      });
-    await allEnded([...deleted, ...wanted.map((object) => this.keep(object))]);
+      .map(({ metadata }) => client.delete(resource, metadata, { uid: metadata.uid }));
+    await allEnded([...deleted, ...wanted.map((object) => this.apply(object))]);
   }
 
   /** False if the cluster does not serve the kind. */
-  async keep(object: Manifest): Promise<boolean> {
+  async apply(object: Manifest): Promise<boolean> {
     const { apis, objects, client, signal } = this.#cluster;
     const resource = await apis.resourceFor(object.apiVersion, object.kind);
     if (!resource) return false;
@@ -38,15 +37,16 @@ export class Keeper {
     const [identity, hash, live] = [identityOf(object), hashOf(object), objects.find(object)];
     const known = this.#fingerprints.get(identity);
     const isIntact = known ? known === live?.fingerprint : !live?.otherWriter || live.isAggregated;
+    const write = {
+      resource,
+      object: stamped(object, { labels: { [HASH_LABEL]: hash } }),
+      isUnconditional: true,
+    };
     const current =
       isIntact && live?.metadata.labels?.[HASH_LABEL] === hash
         ? live
-        : objects.record(
-            await client.apply(resource, stamped(object, { labels: { [HASH_LABEL]: hash } }), {
-              metadataOnly: true,
-            }),
-          );
-    this.#fingerprints.set(identity, current.fingerprint);
+        : await new Writer(this.#cluster, client, false).apply(write);
+    this.#fingerprints.set(identity, fingerprintOf(current));
     return true;
   }
 }

@@ -9,8 +9,8 @@ import type { Cluster } from '../state/cluster.ts';
 import type { Health, Unhealthy } from '../state/health.ts';
 import { type Inventory, inventoryOf, type StepRecord } from '../state/inventory.ts';
 import { predecessorsOf, rolledBackTo } from '../state/lineage.ts';
-import { updateRevision } from '../state/revisions.ts';
 import { isAdopting } from './ownership/adoption.ts';
+import { updateRevision } from './revisions.ts';
 
 export interface Outcome {
   unhealthy?: Unhealthy;
@@ -25,23 +25,29 @@ export function finishedSteps(): StepRecord {
   return { occasion: 'rollback', run: randomUUID(), isDone: true };
 }
 
-/** The occasion is recorded before anything is done for it, since doing it removes what it was told by. */
+/** Record first whether this is an install or an upgrade: only the old CSV shows which, and an upgrade deletes it. */
 export async function withStepsBegun(
   revision: OperatorRevision,
   installation: Installation,
+  objects: () => Rendered[],
   cluster: Cluster,
 ): Promise<OperatorRevision> {
   const inventory = inventoryOf(revision);
-  if (!installation.bundle?.extended || inventory.steps) return revision;
-  const steps = { occasion: await hookEventOf(installation, cluster), run: randomUUID() };
+  const { run } = installation;
+  if (!run || inventory.steps) return revision;
+  const steps = { occasion: await hookEventOf(installation, objects(), cluster), run };
   return updateRevision(cluster, revision, { inventory: { ...inventory, steps } });
 }
 
 /** A successor of a version that never ran still has the install to do. */
-export async function hookEventOf(installation: Installation, cluster: Cluster): Promise<HookEvent> {
+export async function hookEventOf(
+  installation: Installation,
+  objects: Rendered[],
+  cluster: Cluster,
+): Promise<HookEvent> {
   const { csv } = installation;
   if (rolledBackTo(csv, cluster)) return 'rollback';
-  return predecessorsOf(csv, cluster).some(hasRun) || (await isAdopting(installation, cluster))
+  return predecessorsOf(csv, cluster).some(hasRun) || (await isAdopting(installation, objects, cluster))
     ? 'upgrade'
     : 'install';
 }

@@ -6,7 +6,7 @@ import type { KubeObject, ManagedFields, Manifest } from '../meta/object.ts';
 import { describe, isKind, type Resource } from '../meta/resource.ts';
 import { asText, recordAt } from '../meta/strings.ts';
 import type { Cluster } from '../state/cluster.ts';
-import { isOwnApply, keysSetBy, type Observed } from '../state/observed.ts';
+import { isOwnApply, keysSetBy, observe, type Observed } from '../state/observed.ts';
 import { csvReferences, dereferencePatch } from '../state/owner-metadata.ts';
 import { listOf } from '../text/prose.ts';
 import { OLM_MANAGERS } from './ownership/inheritance.ts';
@@ -52,7 +52,7 @@ export async function protectStoredKeys(
   wanted: Manifest,
   live: Observed,
   resource: Resource<KubeObject>,
-  { client, objects }: Cluster,
+  { client }: Cluster,
   { dryRun }: { dryRun?: boolean },
 ): Promise<{ live: Observed; leftKeys: string[] }> {
   const whole = (await client.get(resource, live.metadata)) as Manifest | undefined;
@@ -63,7 +63,7 @@ export async function protectStoredKeys(
   if (dryRun || (!managedFields && !marks)) return { live, leftKeys };
   const metadata = { ...marks, managedFields, resourceVersion: whole.metadata.resourceVersion };
   const patched = await client.patch(resource, live.metadata, { metadata }, { metadataOnly: true });
-  return { live: objects.record(patched), leftKeys };
+  return { live: observe(patched), leftKeys };
 }
 
 /** The stored keys for which the release has another value. */

@@ -24,6 +24,8 @@ export interface Write {
   object: Manifest;
   /** The write fails with a conflict unless the object is still at this version, or still absent. */
   live?: KubeObject;
+  /** It goes through whatever the live object is. Only for objects that no install can own. */
+  isUnconditional?: boolean;
   /** With the fields that are left to others on the live object. It is what a replacement creates. */
   whole?: Manifest;
   /** Hears why the live object has to be deleted and created again. */
@@ -72,7 +74,9 @@ export class Writer {
 
   async #applyOrReplace(write: Write): Promise<KubeObject> {
     const { resource, object, live, onWarning } = write;
-    const resourceVersion = live?.metadata.resourceVersion ?? ONLY_IF_ABSENT;
+    const resourceVersion = write.isUnconditional
+      ? undefined
+      : (live?.metadata.resourceVersion ?? ONLY_IF_ABSENT);
     const update = { ...object, metadata: { ...object.metadata, resourceVersion } };
     try {
       return await this.#client.apply(resource, update, { ...this.#options(resource), onWarning });
@@ -112,7 +116,7 @@ export class Writer {
   ): Promise<KubeObject> {
     const { resource, object, whole: fresh = object, onWarning, onReplace } = write;
     if (this.#dryRun === 'whole') return write.live;
-    const { client, objects } = this.#cluster;
+    const { client } = this.#cluster;
     const live = (await client.get(resource, object.metadata)) as Manifest | undefined;
     // A Deployment's status changes often, and has no bearing on the change.
     const versionOf = ({ metadata }: KubeObject) =>
@@ -134,9 +138,8 @@ export class Writer {
     if (this.#dryRun) return write.live;
 
     await deleteForReplacement(replacement, this.#cluster);
-    const lingering = await client.get(resource, object.metadata, { metadataOnly: !isStateful(resource) });
-    if (lingering?.metadata.uid === live.metadata.uid) return lingering as KubeObject;
-    objects.forget(live);
+    const lingering = await client.refresh(resource, live.metadata);
+    if (lingering && lingering.metadata.uid === live.metadata.uid) return lingering;
     return this.#applyOrReplace({ resource, object: fresh, onWarning });
   }
 }

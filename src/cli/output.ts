@@ -53,7 +53,7 @@ export interface TableOptions {
   headings?: string[];
   indent?: string;
   /** On a terminal too narrow for it: cut the last column short, or wrap the widest ones. A pipe gets whole lines. */
-  overflow?: 'cut' | 'wrap';
+  overflow?: 'cut' | 'wrap' | 'wrapLast';
 }
 
 /** Columns in kubectl's manner. A cell may have several lines only where cells wrap. */
@@ -74,7 +74,7 @@ export function printTable(
 
   for (const row of cells) {
     const fitted = row.map(({ lines }, column) =>
-      lines.flatMap((line) => (overflow === 'wrap' ? wrap : cut)(line, widths[column] ?? Infinity)),
+      lines.flatMap((line) => (overflow === 'cut' ? cut : wrap)(line, widths[column] ?? Infinity)),
     );
     for (let at = 0; fitted.some((lines) => at < lines.length); at++) {
       const padded = fitted.map((lines, column) => {

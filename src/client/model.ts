@@ -1,7 +1,9 @@
 // What a person running operators is told. It is plain data: `-o json` prints it, and the console shows it.
+import type { BlockerStatus } from '../api/blocker.ts';
 import type { Change, MigrationStatus } from '../api/install-plan.ts';
 import type { Notice } from '../api/notices.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
+import type { Preview } from '../api/package-preview.ts';
 import type { Subscription } from '../api/subscription.ts';
 
 /** From the most to the least in need of attention. */
@@ -50,14 +52,7 @@ export interface Approval {
   /** Set if it needs no approval, and would begin by itself in its upgrade window. */
   window?: string;
   /** Why it would fail if it were approved now. */
-  objection?: Objection;
-}
-
-export interface Objection {
-  reason: string;
-  message: string;
-  /** As YAML, what the TeamPolicy or the installing account lacks. */
-  missingRights?: string;
+  objection?: BlockerStatus;
 }
 
 /** All that the user may see. */
@@ -120,16 +115,6 @@ export interface InstallRequest {
   targets?: string[];
 }
 
-/** What the manager would do with a Subscription. */
-export interface Preview {
-  /** Dependencies first. Empty if there is nothing to do, or if nothing resolves. */
-  changes: Change[];
-  /** The TeamPolicies that judged it. */
-  policies: string[];
-  /** Absent if it would go ahead. */
-  objection?: Objection;
-}
-
 export type Removal = 'Uninstall' | 'Purge';
 
 /** The objects that an install writes, as they would stand in Git. */
@@ -176,7 +161,7 @@ export interface RemovalPreview extends OperatorName {
   dependencies: OperatorName[];
   dependents: (OperatorName & { requirement: string })[];
   /** Why it would be refused. */
-  objection?: Objection;
+  objection?: BlockerStatus;
   /** Sentences on what it leaves that will need attention: finalizers that nobody will run, and roles of unclear ownership. */
   warnings: string[];
   unseen: string[];
@@ -230,9 +215,9 @@ export interface Checkup {
 
 /** A request that cannot be carried out, with nothing written. The message names the cause and the fix. */
 export class Declined extends Error {
-  readonly objection?: Objection;
+  readonly objection?: BlockerStatus;
 
-  constructor(cause: string | Objection) {
+  constructor(cause: string | BlockerStatus) {
     super(typeof cause === 'string' ? cause : cause.message);
     if (typeof cause !== 'string') this.objection = cause;
   }

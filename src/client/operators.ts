@@ -7,7 +7,8 @@ import type { Subscription } from '../api/subscription.ts';
 import { packageOfCsv } from '../catalog/csv-properties.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import { providersOf } from '../state/dependents.ts';
-import { openPlans, successorsOf } from '../state/lineage.ts';
+import { successorsOf } from '../state/lineage.ts';
+import { openPlans } from '../state/plans.ts';
 import { subscriptionsOf } from '../state/subscriptions.ts';
 import { nearest } from '../text/nearest.ts';
 import { listOf } from '../text/prose.ts';
@@ -23,14 +24,14 @@ export interface Operator extends OperatorName {
   csv?: Csv;
 }
 
-export interface Move {
+export interface PlannedMove {
   plan: InstallPlan;
   bundle: PlannedBundle;
 }
 
 export function operatorsIn(snapshot: ClusterSnapshot): Operator[] {
   const isUnsubscribed = (csv: Csv) =>
-    successorsOf(csv, snapshot).length === 0 && subscriptionsOf(csv, { cluster: snapshot }).length === 0;
+    successorsOf(csv, snapshot).length === 0 && subscriptionsOf(csv, snapshot).length === 0;
   return [
     ...snapshot.subscriptions.list().map((subscription) => subscribed(subscription, snapshot)),
     ...snapshot.csvs
@@ -93,7 +94,10 @@ export async function lookUp(
 }
 
 /** The unfinished plan that installs or upgrades it. */
-export function moveOf({ namespace, package: name }: Operator, snapshot: ClusterSnapshot): Move | undefined {
+export function moveOf(
+  { namespace, package: name }: Operator,
+  snapshot: ClusterSnapshot,
+): PlannedMove | undefined {
   return openPlans(namespace, snapshot)
     .sort((a, b) => (b.spec.generation ?? 0) - (a.spec.generation ?? 0))
     .flatMap((plan) => bundlesOf(plan).map((bundle) => ({ plan, bundle })))
@@ -101,7 +105,7 @@ export function moveOf({ namespace, package: name }: Operator, snapshot: Cluster
 }
 
 /** A plan gives versions only where it lists its changes. Otherwise the bundle's name tells. */
-export function versionOfMove({ plan, bundle }: Move): string {
+export function versionOfMove({ plan, bundle }: PlannedMove): string {
   const change = plan.status?.changes?.find((listed) => listed.package === bundle.package);
   return change?.to ?? versionInName(bundle.name) ?? bundle.name;
 }

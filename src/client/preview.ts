@@ -1,32 +1,16 @@
 // What the manager would do with a Subscription, new or changed. Nothing is stored.
-import { packageManifests } from '../api/package-manifest.ts';
+import { packagePreviews, type Preview, type Wanted } from '../api/package-preview.ts';
 import { isSegment } from '../kube/paths.ts';
-import type { KubeObject } from '../meta/object.ts';
-import { type Resource, typeOf } from '../meta/resource.ts';
-import type { Wanted } from '../plan/preview.ts';
+import { typeOf } from '../meta/resource.ts';
 import { truncate } from '../text/prose.ts';
 import type { Access } from './access.ts';
-import type { Preview } from './model.ts';
 import { byEitherRoute } from './routes.ts';
-
-/** What is posted to `packagemanifests/NAME/preview`. It comes back with a status. */
-export interface PackagePreview extends KubeObject {
-  spec?: Wanted;
-  status?: Preview;
-}
-
-export const packagePreviews: Resource<PackagePreview> = {
-  apiVersion: packageManifests.apiVersion,
-  kind: 'PackagePreview',
-  plural: packageManifests.plural,
-  namespaced: true,
-};
 
 /** Rejects with NoRoute if the package API is of no use and the user lacks the manager's rights. */
 export function preview(access: Access, wanted: Wanted): Promise<Preview> {
   return byEitherRoute(access, {
     served: () => ask(access, wanted),
-    direct: async () => (await import('./local-preview.ts')).rehearseAsUser(access, wanted),
+    direct: async () => (await import('./local-preview.ts')).previewLocally(access, wanted),
   });
 }
 

@@ -28,8 +28,7 @@ import { listIfAllowed, may, PARALLEL_READS, type VisibleNamespaces } from './vi
 
 export interface ClusterSnapshot extends ClusterState {
   visible: VisibleNamespaces;
-  /** Empty if the user may not list them. */
-  namespaces: Lookup<KubeObject>;
+
   teamOf(namespace: string): string | undefined;
   sees(resource: Resource<KubeObject>): boolean;
 }

@@ -1,4 +1,5 @@
 // What the page and the server say to each other. It holds types alone, as both of them import it.
+import type { Preview } from '../api/package-preview.ts';
 import type { Icon, PackageChoice, PackageDetails, PackageSummary } from '../browse/model.ts';
 import type {
   Approval,
@@ -11,7 +12,6 @@ import type {
   OperatorName,
   OperatorStatus,
   Outcome,
-  Preview,
   Proposal,
   Removal,
   RemovalPreview,

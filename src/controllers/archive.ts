@@ -1,24 +1,25 @@
 // Keeps a bundle's stored content for as long as a revision refers to it.
 import type { Context } from '../actions/context.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
-import { WorkQueue } from '../kube/queue.ts';
+import type { WorkQueue } from '../kube/queue.ts';
 import { SourceError } from '../sources/source.ts';
-import { onEither } from './triggers.ts';
+import { isSuperseded } from '../state/revisions.ts';
+import { createController, onEither, type Result } from './controller.ts';
 
 export function archiveController(context: Context): WorkQueue {
-  const { cluster, archive, bundles, catalogs, log } = context;
+  const { cluster, archive, bundles, catalogs } = context;
 
-  async function reconcile(digest: string): Promise<{ retryIn: number } | void> {
+  async function reconcile(digest: string): Promise<Result | void> {
     const revisions = cluster.revisions.byIndex('digest', digest);
     // The content of an installed bundle is its CSV's concern.
-    if (revisions.some(({ spec }) => spec.state !== 'Superseded')) return;
+    if (!revisions.every(isSuperseded)) return;
     bundles.release(digest);
     if (revisions[0]) return archive.has(digest) ? undefined : putBack(revisions[0], context);
     const retryIn = archive.graceLeft(digest);
     return retryIn > 0 ? { retryIn } : archive.collect(digest);
   }
 
-  const queue = new WorkQueue({ name: 'archive', concurrency: 2, log, reconcile });
+  const queue = createController(context, { name: 'archive', concurrency: 2, reconcile });
   const revisit = ({ spec }: OperatorRevision) => spec.origin && queue.add(spec.origin.digest);
   archive.onChange((digest) => queue.add(digest));
   onEither(cluster.revisions, revisit);

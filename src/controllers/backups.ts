@@ -1,15 +1,17 @@
 // Announces each backup on its operator's Subscription, and deletes it when it expires.
 import type { Context } from '../actions/context.ts';
 import { describeSaved } from '../apply/backup/wording.ts';
-import { WorkQueue } from '../kube/queue.ts';
+import type { WorkQueue } from '../kube/queue.ts';
+import { createController, type Result } from './controller.ts';
 
-export function backupController({ backups, cluster, events, log }: Context): WorkQueue {
-  async function reconcile(name: string): Promise<{ retryIn: number } | void> {
+export function backupController(context: Context): WorkQueue {
+  const { backups, cluster, events, log } = context;
+  async function reconcile(name: string): Promise<Result | void> {
     const retryIn = await backups.expire(name);
     if (retryIn !== undefined) return { retryIn };
   }
 
-  const queue = new WorkQueue({ name: 'backup', concurrency: 2, log, reconcile });
+  const queue = createController(context, { name: 'backup', concurrency: 2, reconcile });
   backups.onChange((name) => queue.add(name));
   backups.onSaved(async (saved, { operator }) => {
     const subscriptions = cluster.subscriptions

@@ -1,19 +1,39 @@
-// Watches custom resources for as long as some work waits on them. Nothing of them is kept in memory.
-import type { Logger } from 'pino';
+// What every controller is made of. This is the one place that decides whether a key is retried, waits or is done.
 import type { Context } from '../actions/context.ts';
 import type { Blocker } from '../api/blocker.ts';
 import type { CsvReason } from '../api/csv-status.ts';
-import { UnsafeCrds } from '../apply/crd/review.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { WorkQueue } from '../kube/queue.ts';
-import { backoffDelay, pause } from '../kube/timing.ts';
+import { hasStatus, isAbort } from '../kube/errors.ts';
+import { Informer } from '../kube/informer.ts';
+import { WorkQueue, type WorkQueueOptions } from '../kube/queue.ts';
+import { pollDelay } from '../kube/timing.ts';
+import { sameJson } from '../meta/hash.ts';
 import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
-import { objectsOf } from '../state/custom-resources.ts';
-import { countStored } from '../state/stored-objects.ts';
-import { lookAgain } from './triggers.ts';
+import { StillPulling } from '../state/catalogs/bundle-pulls.ts';
+import { messageOf } from '../text/errors.ts';
 
-/** Refusals whose end a watch reports. Every other reason gets a timer, so a new one cannot be left without either. */
+/** What a pass asks for. With nothing, the key runs again only when one of the controller's watches adds it. */
+export interface Result {
+  /** In milliseconds. */
+  retryIn?: number;
+  /** It runs again when an object of one of these changes. They are watched only for as long as a key asks for that. */
+  watch?: Resource<KubeObject>[];
+  /** What the pass could not get past, and since when. */
+  blockers?: Blocker[];
+  since?: string;
+}
+
+/** Registers what is to tell the user of an error in this pass. The key is then retried with backoff. */
+export type OnError = (report: (message: string) => Promise<unknown>) => void;
+
+export interface ControllerOptions extends Pick<WorkQueueOptions, 'name' | 'concurrency' | 'isHighPriority'> {
+  /** Its keys start with a namespace, and teams are served in turn. */
+  isPerTeam?: boolean;
+  reconcile: (key: string, onError: OnError) => Promise<Result | void>;
+}
+
+/** Blockers whose end a permanent watch reports. All others are polled, so a new reason cannot be left without either. */
 const WATCHED: CsvReason[] = [
   'NoOperatorGroup',
   'TooManyOperatorGroups',
@@ -28,100 +48,99 @@ const WATCHED: CsvReason[] = [
   'PolicyViolation',
   'RequiredByDependents',
 ];
+const WATCH_OPTIONS = { metadataOnly: true, watchSeconds: 300, backoff: { initial: 500, max: 60_000 } };
+const SHORTEST_DEBOUNCE = 200;
+/** A pass reads every object, so a busy API is given this many times as long as the last pass took. */
+const DEBOUNCE_FACTOR = 4;
 
-const BACKOFF = { initial: 500, max: 60_000 };
-const WATCH_SECONDS = 300;
-const SHORTEST_DELAY = 200;
-/** Looking again reads every object, so a busy API is given this many times as long as the last look took. */
-const RESTING_FACTOR = 4;
-
-interface Vigil {
-  subject: string;
-  stop: AbortController;
-  delay: number;
-}
-
-/** What a reconcile asks for in place of a watch that is always there. */
-export interface Followup {
-  retryIn?: number;
-  /** It runs again when an object of one of these changes. */
-  awaits?: Resource<KubeObject>[];
-}
-
-/** How to learn of the end of a refusal that has stood since the given time. */
-export function followupOf(blocker: Blocker, since: string | undefined): Followup {
-  if (!(blocker instanceof UnsafeCrds)) return WATCHED.includes(blocker.reason) ? {} : lookAgain(since);
-  const isUnreadable = blocker.unsafe.some(({ blockers }) =>
-    blockers.some(({ reason }) => reason === 'ObjectsUnreadable'),
-  );
-  return isUnreadable ? lookAgain(since) : { awaits: blocker.unsafe.map(({ live }) => objectsOf(live)) };
-}
-
-export function vigilantQueue(
-  { cluster, log }: Context,
-  options: { name: string; concurrency: number },
-  reconcile: (key: string) => Promise<Followup>,
+export function createController(
+  context: Context,
+  { isPerTeam, reconcile, ...options }: ControllerOptions,
 ): WorkQueue {
-  const vigils = new Map<string, Vigil>();
-  cluster.signal.addEventListener('abort', () => vigils.forEach(({ stop }) => stop.abort()));
+  const { cluster, log, backpressure } = context;
+  const watches = new Map<string, { subject: string; stop: AbortController; debounce: number }>();
+  cluster.signal.addEventListener('abort', () => watches.forEach(({ stop }) => stop.abort()));
 
-  function keep(key: string, resources: Resource<KubeObject>[], delay: number): void {
+  async function run(key: string): Promise<{ retryIn: number } | void> {
+    const began = Date.now();
+    let report: Parameters<OnError>[0] | undefined;
+    const result = await reconcile(key, (registered) => (report = registered)).catch(
+      async (error: unknown): Promise<Result> => {
+        if (error instanceof StillPulling) return { retryIn: error.retryIn };
+        // A conflict only means that someone else wrote first.
+        if (!hasStatus(error, 409) && !isAbort(error, cluster.signal))
+          await report?.(`Trying again after: ${messageOf(error)}`);
+        throw error;
+      },
+    );
+    const { retryIn, watch } = waitOf(result ?? {});
+    watchFor(key, watch, Math.max(SHORTEST_DEBOUNCE, (Date.now() - began) * DEBOUNCE_FACTOR));
+    if (retryIn < Infinity) return { retryIn };
+  }
+
+  function watchFor(key: string, resources: Resource<KubeObject>[], debounce: number): void {
     const subject = JSON.stringify(resources);
-    const known = vigils.get(key);
-    if (known?.subject === subject) {
-      known.delay = delay;
-      return;
-    }
+    const known = watches.get(key);
+    if (known?.subject === subject) return void (known.debounce = debounce);
     known?.stop.abort();
-    vigils.delete(key);
+    watches.delete(key);
     if (resources.length === 0 || cluster.signal.aborted) return;
 
-    const vigil = { subject, delay, stop: new AbortController() };
-    vigils.set(key, vigil);
-    const changed = () => queue.addAfter(key, vigil.delay);
+    const watch = { subject, debounce, stop: new AbortController() };
+    watches.set(key, watch);
+    const onActivity = () => queue.addAfter(key, watch.debounce);
     for (const resource of resources)
-      void watch(resource, changed, { client: cluster.client, log, signal: vigil.stop.signal });
+      void new Informer(cluster.client, resource, { ...WATCH_OPTIONS, log, onActivity }).run(
+        watch.stop.signal,
+      );
   }
 
   const queue = new WorkQueue({
     ...options,
     log,
-    tenantOf: cluster.teamOf,
-    async reconcile(key) {
-      const start = Date.now();
-      const { awaits = [], retryIn } = await reconcile(key);
-      keep(key, awaits, Math.max(SHORTEST_DELAY, (Date.now() - start) * RESTING_FACTOR));
-      return retryIn === undefined ? undefined : { retryIn };
-    },
+    backpressure,
+    tenantOf: isPerTeam ? cluster.teamOf : undefined,
+    reconcile: run,
   });
   return queue;
 }
 
-async function watch(
-  resource: Resource<KubeObject>,
-  changed: () => void,
-  { log, signal, ...shared }: { client: KubeClient; log: Logger; signal: AbortSignal },
-): Promise<void> {
-  const client = shared.client.withSignal(signal);
-  for (let failures = 1; !signal.aborted; failures++) {
-    try {
-      let { resourceVersion } = await countStored(client, resource);
-      // Whatever happened since the last look was missed.
-      changed();
-      for (;;) {
-        const options = { resourceVersion, metadataOnly: true, timeoutSeconds: WATCH_SECONDS };
-        for await (const { type, object } of client.watch(resource, options)) {
-          resourceVersion = object.metadata.resourceVersion ?? resourceVersion;
-          failures = 1;
-          if (type !== 'BOOKMARK') changed();
-        }
-        await pause(BACKOFF.initial, signal);
-      }
-    } catch (err) {
-      log.debug({ err, resource: resource.plural }, 'cannot watch custom resources');
-      await pause(backoffDelay(BACKOFF, failures), signal);
-      // The CRD or its version may be gone, which ends the wait without an event for any object.
-      if (!signal.aborted) changed();
-    }
+/** The timer and the on-demand watches that will wake a key. */
+export function waitOf({ retryIn = Infinity, watch = [], blockers = [], since }: Result) {
+  const ends = blockers.map(
+    ({ reason, details }) => details.until ?? (WATCHED.includes(reason) ? [] : 'poll'),
+  );
+  return {
+    retryIn: ends.includes('poll') ? Math.min(retryIn, pollDelay(since)) : retryIn,
+    watch: [...watch, ...ends.flatMap((end) => (end === 'poll' ? [] : end))],
+  };
+}
+
+/** Reports each side of a change: the object as it was, and as it is. */
+export function onEither<T extends KubeObject>(informer: Informer<T>, listener: (object: T) => void): void {
+  informer.onChange((current, previous) => {
+    if (previous) listener(previous);
+    if (current) listener(current);
+  });
+}
+
+/** Replaces an object's status, unless it is already so. Gives the object if it wrote. */
+export async function writeStatus<T extends KubeObject & { status?: unknown }>(
+  client: KubeClient,
+  resource: Resource<T>,
+  object: T,
+  status: NonNullable<T['status']>,
+): Promise<T | undefined> {
+  if (sameJson(object.status, status)) return undefined;
+  // The version makes the write fail, rather than land on an object that has changed or been recreated.
+  const patch = [
+    { op: 'add', path: '/metadata/resourceVersion', value: object.metadata.resourceVersion },
+    { op: 'add', path: '/status', value: status },
+  ];
+  try {
+    return await client.patch(resource, object.metadata, patch, { type: 'json', subresource: 'status' });
+  } catch (error) {
+    if (hasStatus(error, 404)) return undefined;
+    throw error;
   }
 }

@@ -6,19 +6,20 @@ import { COMPONENT_PREFIX, COPIED_FROM_LABEL, COPY_LABEL, TARGETS_ANNOTATION } f
 import { olmConfigs } from '../api/olm-config.ts';
 import { isGlobal } from '../api/scope.ts';
 import { acceptedTargets } from '../check/overlap.ts';
-import { WorkQueue } from '../kube/queue.ts';
+import type { WorkQueue } from '../kube/queue.ts';
+import { pollDelay } from '../kube/timing.ts';
 import { dated } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import { keyOf, parseKey, pickKeys } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import { csvKeyOf, revisionOf } from '../state/revisions.ts';
-import { writeStatus } from './status.ts';
-import { lookAgain, onEither } from './triggers.ts';
+import { createController, onEither, type Result, writeStatus } from './controller.ts';
 
 const CONFIG = { name: 'cluster' };
 const DELAY = 500;
 
-export function copiedCsvController({ cluster, log }: Context): WorkQueue {
+export function copiedCsvController(context: Context): WorkQueue {
+  const { cluster } = context;
   const { client } = cluster;
   const configs = cluster.cache(olmConfigs);
   const originalOf = ({ metadata }: Csv) =>
@@ -33,7 +34,7 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
   const verified = new WeakMap<Csv, string | undefined>();
   const isEnabled = () => configs.get(CONFIG)?.spec?.features?.disableCopiedCSVs === false;
 
-  async function reconcile(key: string): Promise<{ retryIn: number } | void> {
+  async function reconcile(key: string): Promise<Result | void> {
     if (key === CONFIG.name) return report();
     const original = cluster.csvs.get(parseKey(key));
     const targets = original && isEnabled() ? targetsOf(original) : [];
@@ -41,7 +42,6 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
       .byIndex('original', key)
       .filter(({ metadata }) => !targets.includes(metadata.namespace))) {
       await client.delete(csvs, copy.metadata, { uid: copy.metadata.uid });
-      copies.forget(copy);
     }
     if (!original) return;
     const { name, resourceVersion } = original.metadata;
@@ -56,7 +56,7 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
     let isBlocked = false;
     if (whole) for (const namespace of stale) isBlocked = !(await keepCopy(whole, namespace)) || isBlocked;
     // No cache holds OLM's copies, so no watch reports their deletion.
-    if (isBlocked) return lookAgain(original.metadata.creationTimestamp);
+    if (isBlocked) return { retryIn: pollDelay(original.metadata.creationTimestamp) };
   }
 
   function targetsOf(csv: Csv): string[] {
@@ -84,8 +84,7 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
         metadata: { ...wanted.metadata, resourceVersion: live.metadata.resourceVersion },
       });
     }
-    copies.record(live);
-    await writeStatus(client, copies, live, wanted.status ?? {});
+    await writeStatus(client, csvs, live, wanted.status ?? {});
     const cached = copies.get(wanted.metadata);
     if (cached) verified.set(cached, original.metadata.resourceVersion);
     return true;
@@ -101,10 +100,12 @@ export function copiedCsvController({ cluster, log }: Context): WorkQueue {
       reason: isEnabled() ? 'CopiedCSVsEnabled' : 'CopiedCSVsDisabled',
       message: isEnabled() ? 'CSVs are copied into the namespaces that they serve.' : 'CSVs are not copied.',
     };
-    await writeStatus(client, configs, config, { conditions: dated([condition], config.status?.conditions) });
+    await writeStatus(client, olmConfigs, config, {
+      conditions: dated([condition], config.status?.conditions),
+    });
   }
 
-  const queue = new WorkQueue({ name: 'copied-csv', concurrency: 2, log, reconcile });
+  const queue = createController(context, { name: 'copied-csv', concurrency: 2, reconcile });
   const revisit = (csv: Csv) => isEnabled() && queue.addAfter(keyOf(csv.metadata), DELAY);
   onEither(cluster.csvs, revisit);
   cluster.revisions.onChange((current, previous) => {

@@ -41,7 +41,7 @@ export async function publishApis(group: OperatorGroup, cluster: Cluster): Promi
   const wanted = [...provided].sort().join(',');
   if (wanted !== listed) {
     const patch = { metadata: { annotations: { [PROVIDED_APIS_ANNOTATION]: wanted } } };
-    cluster.groups.record(await cluster.client.patch(operatorGroups, metadata, patch));
+    await cluster.client.patch(operatorGroups, metadata, patch);
   }
   return roles;
 }

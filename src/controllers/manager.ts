@@ -144,8 +144,8 @@ async function work(candidacy: Candidacy, options: ManagerOptions): Promise<void
 function writingControllers(context: Context): WorkQueue[] {
   return [
     subscriptionController(context),
-    context.rush.gauge(installPlanController(context)),
-    context.rush.gauge(csvController(context)),
+    installPlanController(context),
+    csvController(context),
     rollbackController(context),
     writeFenceController(context),
     removalController(context),

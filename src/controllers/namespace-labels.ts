@@ -1,17 +1,17 @@
 // Labels each namespace with the OperatorGroups that target it, which is how their webhooks select it.
 import type { Context } from '../actions/context.ts';
 import { GROUP_LABEL_PREFIX } from '../api/labels.ts';
-import { WorkQueue } from '../kube/queue.ts';
+import type { WorkQueue } from '../kube/queue.ts';
 import { namespaces } from '../meta/builtin.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { hasLeftTeam } from '../state/scopes.ts';
-import { onEither } from './triggers.ts';
+import { createController, onEither } from './controller.ts';
 
-export function namespaceLabelController({ cluster, log }: Context): WorkQueue {
-  const queue = new WorkQueue({
+export function namespaceLabelController(context: Context): WorkQueue {
+  const { cluster } = context;
+  const queue = createController(context, {
     name: 'namespace-labels',
     concurrency: 4,
-    log,
     reconcile: (name) => reconcile(name, cluster),
   });
   onEither(cluster.namespaces, ({ metadata }) => queue.add(metadata.name));
@@ -47,5 +47,5 @@ async function reconcile(name: string, cluster: Cluster): Promise<void> {
   ];
   if (changes.length === 0) return;
   const patch = { metadata: { labels: Object.fromEntries(changes) as unknown } };
-  cluster.namespaces.record(await cluster.client.patch(namespaces, { name }, patch));
+  await cluster.client.patch(namespaces, { name }, patch);
 }

@@ -1,19 +1,13 @@
 // Mirrors what an operator says of itself into the status, which is how it learns that it was heard.
 import type { Context } from '../actions/context.ts';
 import { type OperatorCondition, operatorConditions } from '../api/operator-condition.ts';
-import { WorkQueue } from '../kube/queue.ts';
+import type { WorkQueue } from '../kube/queue.ts';
 import { keyOf, parseKey } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { writeStatus } from './status.ts';
+import { createController, writeStatus } from './controller.ts';
 
-export function operatorConditionController({
-  cluster: { client, objects, teamOf },
-  log,
-}: Context): WorkQueue {
-  const cache = {
-    resource: operatorConditions,
-    record: (written: OperatorCondition) => objects.record(written),
-  };
+export function operatorConditionController(context: Context): WorkQueue {
+  const { client, objects } = context.cluster;
 
   async function reconcile(key: string): Promise<void> {
     const object: OperatorCondition | undefined = objects.get(operatorConditions, parseKey(key));
@@ -22,14 +16,13 @@ export function operatorConditionController({
       ...condition,
       observedGeneration: object.metadata.generation,
     }));
-    await writeStatus(client, cache, object, { conditions });
+    await writeStatus(client, operatorConditions, object, { conditions });
   }
 
-  const queue = new WorkQueue({
+  const queue = createController(context, {
     name: 'operator-condition',
     concurrency: 4,
-    log,
-    tenantOf: teamOf,
+    isPerTeam: true,
     reconcile,
   });
   objects.onChange((object) => isKind(object, operatorConditions) && queue.add(keyOf(object.metadata)));

@@ -2,44 +2,42 @@
 import type { Context } from '../actions/context.ts';
 import { Blocker, orBlocker } from '../api/blocker.ts';
 import { groupNamespacesOf } from '../api/labels.ts';
-import type { OperatorGroup, OperatorGroupStatus } from '../api/operator-group.ts';
+import { type OperatorGroup, operatorGroups, type OperatorGroupStatus } from '../api/operator-group.ts';
 import { progressOf, type Reason } from '../api/reasons.ts';
 import type { Scope } from '../api/scope.ts';
-import { Keeper } from '../apply/standalone.ts';
+import { StandaloneObjects } from '../apply/standalone.ts';
 import { modesFor, targetsOf } from '../check/scope.ts';
-import { AFTER_THE_RUSH } from '../kube/backpressure.ts';
-import { WorkQueue } from '../kube/queue.ts';
+import type { WorkQueue } from '../kube/queue.ts';
+import { pollDelay } from '../kube/timing.ts';
 import { clusterRoles, serviceAccounts } from '../meta/builtin.ts';
-import { conditionOf, dated } from '../meta/conditions.ts';
+import { conditionOf, dated, withUpdateTime } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { Cluster } from '../state/cluster.ts';
+import { createController, onEither, type Result, writeStatus } from './controller.ts';
 import { publishApis } from './group-apis.ts';
-import { withUpdateTime, writeStatus } from './status.ts';
-import { lookAgain, onEither } from './triggers.ts';
 
 /** Operators tend to arrive together, and each change to a group's roles makes Kubernetes aggregate them anew. */
 const APIS_DELAY = 1000;
 
 export function operatorGroupController(context: Context): WorkQueue {
-  const { cluster, log } = context;
-  const keeper = new Keeper(cluster);
-  const queue = new WorkQueue({
+  const { cluster } = context;
+  const standalone = new StandaloneObjects(cluster);
+  const queue = createController(context, {
     name: 'operator-group',
     concurrency: 4,
-    log,
-    tenantOf: cluster.teamOf,
-    reconcile: (namespace) => reconcile(namespace, keeper, context),
+    isPerTeam: true,
+    reconcile: (namespace) => reconcile(namespace, standalone, context),
   });
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
-  onEither(cluster.csvs, ({ metadata }) => queue.addAfter(metadata.namespace, APIS_DELAY));
+  onEither(cluster.csvs, ({ metadata }) => queue.addLowPriority(metadata.namespace, APIS_DELAY));
   // An adoption may write the revision and leave the CSV as it is.
   cluster.revisions.onChange((current, previous) => {
-    if (!current || !previous) queue.addAfter((current ?? previous)?.spec.namespace ?? '', APIS_DELAY);
+    if (!current || !previous) queue.addLowPriority((current ?? previous)?.spec.namespace ?? '', APIS_DELAY);
   });
   cluster.objects.onChange((object) =>
-    groupNamespacesOf(object).forEach((namespace) => queue.addAfter(namespace, APIS_DELAY)),
+    groupNamespacesOf(object).forEach((namespace) => queue.addLowPriority(namespace, APIS_DELAY)),
   );
   cluster.namespaces.onChange((current, previous) => {
     if (sameJson(current?.metadata.labels, previous?.metadata.labels)) return;
@@ -50,9 +48,9 @@ export function operatorGroupController(context: Context): WorkQueue {
 
 async function reconcile(
   namespace: string,
-  keeper: Keeper,
-  { cluster, rush }: Context,
-): Promise<{ retryIn: number } | void> {
+  standalone: StandaloneObjects,
+  { cluster }: Context,
+): Promise<Result | void> {
   let missingSince: string | undefined;
   for (const group of cluster.groups.inNamespace(namespace)) {
     const name = group.spec?.serviceAccountName;
@@ -61,15 +59,14 @@ async function reconcile(
       : undefined;
     const status = statusOf(group, account, cluster);
     missingSince ??= conditionOf(status.conditions, 'OperatorGroupServiceAccount')?.lastTransitionTime;
-    await writeStatus(cluster.client, cluster.groups, group, status);
+    await writeStatus(cluster.client, operatorGroups, group, status);
   }
-  if (rush.isOn) return AFTER_THE_RUSH;
 
   const roles: Manifest[] = [];
   for (const group of cluster.groups.inNamespace(namespace))
     roles.push(...(await publishApis(group, cluster)));
-  await keeper.keepOnly(clusterRoles, roles, cluster.objects.ofGroupsIn(namespace));
-  if (missingSince) return lookAgain(missingSince);
+  await standalone.applyOnly(clusterRoles, roles, cluster.objects.ofGroupsIn(namespace));
+  if (missingSince) return { retryIn: pollDelay(missingSince) };
 }
 
 interface Fault {

@@ -3,33 +3,32 @@ import type { Context } from '../actions/context.ts';
 import type { Csv } from '../api/csv.ts';
 import { COMPONENT_PREFIX, isManaged, MANAGED, operatorsOf } from '../api/labels.ts';
 import { type Component, operators } from '../api/operator.ts';
-import { AFTER_THE_RUSH } from '../kube/backpressure.ts';
-import { WorkQueue } from '../kube/queue.ts';
+import type { WorkQueue } from '../kube/queue.ts';
 import type { ObjectCondition } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { compareText } from '../text/prose.ts';
-import { writeStatus } from './status.ts';
-import { onEither } from './triggers.ts';
+import { createController, onEither, writeStatus } from './controller.ts';
 
 /** Nothing waits on an Operator, so a whole install's changes are folded into one write where they can be. */
 const DELAY = 1000;
 const VALID_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*$/;
 
-export function operatorController({ cluster, rush, log }: Context): WorkQueue {
-  const queue = new WorkQueue({
+export function operatorController(context: Context): WorkQueue {
+  const { cluster } = context;
+  const queue = createController(context, {
     name: 'operator',
     concurrency: 2,
-    log,
-    reconcile: async (name) => (rush.isOn ? AFTER_THE_RUSH : reconcile(name, cluster)),
+    reconcile: (name) => reconcile(name, cluster),
   });
-  const changed = (object: KubeObject) => operatorsOf(object).forEach((name) => queue.addAfter(name, DELAY));
+  const changed = (object: KubeObject) =>
+    operatorsOf(object).forEach((name) => queue.addLowPriority(name, DELAY));
   onEither(cluster.subscriptions, changed);
   onEither(cluster.csvs, changed);
   onEither(cluster.plans, changed);
   cluster.objects.onChange(changed);
-  onEither(cluster.operators, ({ metadata }) => queue.addAfter(metadata.name, DELAY));
+  onEither(cluster.operators, ({ metadata }) => queue.addLowPriority(metadata.name, DELAY));
   return queue;
 }
 
@@ -39,7 +38,7 @@ async function reconcile(name: string, cluster: Cluster): Promise<void> {
   let operator = cluster.operators.get({ name });
   if (refs.length === 0 && operator && isManaged(operator)) {
     await client.delete(operators, { name }, { uid: operator.metadata.uid });
-    return cluster.operators.forget(operator);
+    return;
   }
   if (!operator && refs.length > 0 && VALID_NAME.test(name)) {
     operator = await client.create(operators, {
@@ -47,11 +46,9 @@ async function reconcile(name: string, cluster: Cluster): Promise<void> {
       metadata: { name, labels: MANAGED },
       spec: {},
     });
-    cluster.operators.record(operator);
   }
   const labelSelector = { matchExpressions: [{ key: COMPONENT_PREFIX + name, operator: 'Exists' }] };
-  if (operator)
-    await writeStatus(client, cluster.operators, operator, { components: { labelSelector, refs } });
+  if (operator) await writeStatus(client, operators, operator, { components: { labelSelector, refs } });
 }
 
 function componentsOf(name: string, { subscriptions, plans, csvs, objects }: Cluster): Component[] {

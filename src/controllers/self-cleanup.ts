@@ -3,7 +3,7 @@
 // that cleaning up takes. The garbage collector removes those roles if the leader cannot.
 import type { Logger } from 'pino';
 import { REMOVAL_FINALIZER } from '../api/labels.ts';
-import { planTeardown, ruleFor, runTasks, TEARDOWN_RULES } from '../apply/remove/teardown.ts';
+import { planTeardown, REMOVAL_ROLE, ruleFor, runTasks, TEARDOWN_RULES } from '../apply/remove/teardown.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { dropFinalizer } from '../kube/finalizers.ts';
 import { Informer } from '../kube/informer.ts';
@@ -22,8 +22,6 @@ import {
 } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
-
-export const REMOVAL_ROLE = 'steward-removal';
 
 interface SelfCleanupOptions {
   client: KubeClient;

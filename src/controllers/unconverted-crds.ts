@@ -2,25 +2,27 @@
 import type { Context } from '../actions/context.ts';
 import { withoutConversion } from '../apply/crd/conversion.ts';
 import { convertsByWebhook } from '../check/crd/versions.ts';
-import { WorkQueue } from '../kube/queue.ts';
+import type { WorkQueue } from '../kube/queue.ts';
 import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
 import { isKind } from '../meta/resource.ts';
 import { valueAt } from '../meta/strings.ts';
 import { FIELD_MANAGER } from '../state/observed.ts';
 import { ownersOf } from '../state/owner-metadata.ts';
+import { createController } from './controller.ts';
 
-export function unconvertedCrdController({ cluster, log }: Context): WorkQueue {
+export function unconvertedCrdController(context: Context): WorkQueue {
+  const { cluster, log } = context;
   async function reconcile(name: string): Promise<void> {
     const cached = cluster.objects.get(crds, { name });
     const crd = cached && mayBeUnsafe(cached) ? await cluster.client.get(crds, { name }) : undefined;
     if (!crd || !mayBeUnsafe(crd) || !wasTurnedOffBySteward(crd)) return;
     const { spec, annotations } = withoutConversion(crd, { isInUse: false });
     const metadata = { resourceVersion: crd.metadata.resourceVersion, annotations };
-    cluster.objects.record(await cluster.client.patch(crds, { name }, { metadata, spec }));
+    await cluster.client.patch(crds, { name }, { metadata, spec });
     log.info({ crd: name }, 'serving only the storage version of a CRD whose conversion webhook is gone');
   }
 
-  const queue = new WorkQueue({ name: 'unconverted-crd', concurrency: 1, log, reconcile });
+  const queue = createController(context, { name: 'unconverted-crd', concurrency: 1, reconcile });
   cluster.objects.onChange((object) => {
     if (isKind(object, crds) && mayBeUnsafe(object)) queue.add(object.metadata.name);
   });

@@ -1,4 +1,4 @@
-import type { KubeObject, ObjectName } from '../meta/object.ts';
+import type { KubeObject, ObjectMeta, ObjectName } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import type { Connection } from './config.ts';
 import { accept, encode, JSON_TYPE, PATCH_TYPES, typed } from './encoding.ts';
@@ -8,6 +8,7 @@ import { PageSize } from './page-size.ts';
 import { collectionPath, objectPath, parentPath, type Query, withQuery } from './paths.ts';
 import { untilAborted } from './timing.ts';
 import { type Request, Transport } from './transport.ts';
+import { WriteFeed, type Written } from './write-feed.ts';
 
 export interface ClientOptions {
   fieldManager: string;
@@ -79,21 +80,25 @@ interface Settings extends Omit<ClientOptions, 'signal'> {
 
 interface List<T> {
   items: T[];
-  metadata: { resourceVersion: string; continue?: string };
+  metadata: { resourceVersion: string; continue?: string; remainingItemCount?: number };
 }
 
 /** A review is posted, but stores nothing. */
 const REVIEWS = /^(authentication|authorization)\.k8s\.io\//;
 
+export type Sender = Pick<Transport, 'server' | 'json' | 'stream' | 'close'>;
 type Call = Pick<Request, 'method' | 'path'> & Partial<Omit<Request, 'signals'>>;
 type Write = Pick<Request, 'method' | 'path' | 'repeatable'> & { type: string; body: unknown; query?: Query };
 
 /** Sends and receives objects as plain JSON, so that no field is lost on the way. */
 export class KubeClient {
-  readonly #transport: Transport;
+  /** Shared with every client that is derived from this one. */
+  readonly writes: WriteFeed;
+  readonly #transport: Sender;
   readonly #settings: Settings;
 
-  private constructor(transport: Transport, settings: Settings) {
+  private constructor(transport: Sender, settings: Settings, writes = new WriteFeed()) {
+    this.writes = writes;
     this.#transport = transport;
     this.#settings = settings;
   }
@@ -104,6 +109,11 @@ export class KubeClient {
     const opening = Transport.open(connection);
     const transport = await (signal ? untilAborted(opening, signal) : opening);
     return new KubeClient(transport, { ...options, impersonation, signals: signal ? [signal] : [] });
+  }
+
+  /** A client whose requests are answered by something other than an API server. */
+  static over(transport: Sender): KubeClient {
+    return new KubeClient(transport, { fieldManager: '', signals: [] });
   }
 
   get server(): string {
@@ -164,6 +174,24 @@ export class KubeClient {
       if (hasStatus(error, 404)) return undefined;
       throw error;
     }
+  }
+
+  /** Reads an object again, for the caches too, when no write's reply has shown what became of it. */
+  async refresh<T extends KubeObject>(resource: Resource<T>, known: ObjectMeta): Promise<T | undefined> {
+    const object = await this.get(resource, known);
+    this.writes.publish(resource, object ? { object } : { gone: known, uid: known.uid });
+    return object;
+  }
+
+  /** The count is exact when it is 0, and otherwise the API server's estimate. */
+  async count(resource: Resource<KubeObject>, namespace?: string) {
+    const { items, metadata } = await this.getPath<List<unknown>>(
+      `${collectionPath(resource, namespace)}?limit=1`,
+    );
+    return {
+      count: items.length + (metadata.remainingItemCount ?? 0),
+      resourceVersion: metadata.resourceVersion,
+    };
   }
 
   async list<T extends KubeObject>(resource: Resource<T>, options: ListOptions = {}): Promise<T[]> {
@@ -280,8 +308,9 @@ export class KubeClient {
     { uid, resourceVersion, propagation = 'Background', dryRun }: DeleteOptions = {},
   ): Promise<boolean> {
     if (!dryRun) this.#checkMayWrite(resource);
+    const publish = (written: Written) => dryRun || this.writes.publish(resource, written);
     try {
-      await this.#json({
+      const reply = await this.#json<KubeObject & { details?: { uid?: string } }>({
         method: 'DELETE',
         path: objectPath(resource, name),
         headers: { 'content-type': JSON_TYPE },
@@ -292,11 +321,17 @@ export class KubeClient {
         }),
         repeatable: Boolean(uid ?? resourceVersion),
       });
+      // The reply is a Status, or else the object, which stays for as long as it has a deletionTimestamp.
+      const goneUid = reply.metadata?.uid ?? reply.details?.uid;
+      publish(
+        reply.metadata?.deletionTimestamp ? { object: typed(resource, reply) } : { gone: name, uid: goneUid },
+      );
       return true;
     } catch (error) {
-      if (hasStatus(error, 404)) return false;
-      if (hasStatus(error, 409) && /UID in (the )?precondition/.test(error.message)) return false;
-      throw error;
+      const isAnother = hasStatus(error, 409) && /UID in (the )?precondition/.test(error.message);
+      if (!isAnother && !hasStatus(error, 404)) throw error;
+      publish({ gone: name, uid });
+      return false;
     }
   }
 
@@ -341,7 +376,10 @@ export class KubeClient {
       body: encode(body),
       onWarning,
     });
-    return typed(resource, reply);
+    const object = typed(resource, reply);
+    if (!dryRun && object.kind === resource.kind)
+      this.writes.publish(resource, { object, metadataOnly: options.metadataOnly });
+    return object;
   }
 
   #checkMayWrite({ kind }: Resource<KubeObject>): void {
@@ -367,6 +405,6 @@ export class KubeClient {
   }
 
   #with(settings: Partial<Settings>): KubeClient {
-    return new KubeClient(this.#transport, { ...this.#settings, ...settings });
+    return new KubeClient(this.#transport, { ...this.#settings, ...settings }, this.writes);
   }
 }

@@ -74,3 +74,19 @@ export function isAbort(error: unknown, signal: AbortSignal): boolean {
     (signal.aborted && error === signal.reason) || (error instanceof Error && error.name === 'AbortError')
   );
 }
+
+const MOST_CONFLICTS = 10;
+
+/** Runs the work again while it loses a race: with a conflict, or with one of the further statuses. It must read afresh each time. */
+export async function retryOnConflict<T>(
+  work: (isRetry: boolean) => Promise<T>,
+  ...statuses: number[]
+): Promise<T> {
+  for (let conflicts = 0; ; conflicts++) {
+    try {
+      return await work(conflicts > 0);
+    } catch (error) {
+      if (!hasStatus(error, 409, ...statuses) || conflicts === MOST_CONFLICTS) throw error;
+    }
+  }
+}

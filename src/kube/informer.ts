@@ -1,5 +1,5 @@
 import type { Logger } from 'pino';
-import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
+import { keyOf, type KubeObject, type ObjectMeta, type ObjectName } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import type { KubeClient, ListOptions } from './client.ts';
 import { ApiError, hasStatus } from './errors.ts';
@@ -7,6 +7,7 @@ import { matchesLabels } from './label-selector.ts';
 import { type Listener, Mirror } from './mirror.ts';
 import { type Indexer, Store } from './store.ts';
 import { type Backoff, backoffDelay, pause } from './timing.ts';
+import type { Written } from './write-feed.ts';
 
 export interface InformerOptions<T> extends ListOptions {
   log: Logger;
@@ -18,13 +19,15 @@ export interface InformerOptions<T> extends ListOptions {
   /** About how long each watch lasts, which bounds how long a dead connection goes unnoticed. */
   watchSeconds?: number;
   backoff?: Backoff;
+  /** With this, no object is kept or listed. It is called whenever one may have changed. */
+  onActivity?: () => void;
 }
 
 const BACKOFF: Backoff = { initial: 200, max: 15_000 };
 /** A watch that is over sooner counts as a failure, or a server that ends each at once would be hammered. */
 const SHORTEST_HEALTHY_WATCH = 900;
 
-/** A cache of the objects of one kind, kept current by a watch. Callers must not change what they read. */
+/** A cache of the objects of one kind, kept current by a watch and by its client's own writes. Callers must not change what they read. */
 export class Informer<T extends KubeObject> {
   readonly resource: Resource<T>;
   /** Resolves once the first list is in. Until then `lastError` says what is in the way. */
@@ -84,25 +87,6 @@ export class Informer<T extends KubeObject> {
     this.#listeners.push(listener);
   }
 
-  /**
-   * Shows the reply to our own write (never to a dry run) before the watch brings it. Field selectors are not
-   * evaluated here: an object that fails one is shown until the watch has passed its version.
-   * Gives what the cache keeps of it. From here on the object is shared, like any that is read from the cache.
-   */
-  record(object: T): T {
-    const { namespace, labelSelector = '', metadataOnly } = this.#options;
-    const { apiVersion, kind, metadata } = object;
-    const kept = this.#transform(metadataOnly ? ({ apiVersion, kind, metadata } as T) : object);
-    if (!this.resource.namespaced || namespace === undefined || metadata.namespace === namespace)
-      this.#mirror.record(kept, { selected: matchesLabels(labelSelector, metadata.labels) });
-    return kept;
-  }
-
-  /** Hides an object that we have just deleted. One with a deletionTimestamp is shown until it is really gone. */
-  forget(object: KubeObject): void {
-    this.#mirror.forget(object);
-  }
-
   /** Lists once, in place of `run`. A kind that is not served has no objects. */
   async fill(): Promise<void> {
     await this.#list(this.#client).catch((error: unknown) => {
@@ -118,6 +102,7 @@ export class Informer<T extends KubeObject> {
 
   /** Resolves when the signal aborts, and never rejects. */
   async run(signal: AbortSignal): Promise<void> {
+    const unsubscribe = this.#client.writes.subscribe(this.resource, (written) => this.#showWrite(written));
     let listed = false;
     let failures = 0;
     while (!signal.aborted) {
@@ -133,11 +118,42 @@ export class Informer<T extends KubeObject> {
       } catch (error) {
         if (signal.aborted || attempt.aborted) continue;
         this.#report(error);
+        // The kind may be gone, which no event would report.
+        this.#options.onActivity?.();
         if (needsList(error)) listed = false;
       }
       failures = performance.now() - watchBegan >= SHORTEST_HEALTHY_WATCH ? 0 : failures + 1;
       if (failures > 0) await pause(backoffDelay(this.#options.backoff ?? BACKOFF, failures), signal);
     }
+    unsubscribe();
+  }
+
+  /** An object that is gone but has a deletionTimestamp is shown until the watch reports its end. */
+  #showWrite(written: Written): void {
+    if ('gone' in written) {
+      const cached = this.get(written.gone);
+      if (cached && cached.metadata.uid === written.uid) this.#mirror.forget(cached);
+      return;
+    }
+    const { metadataOnly, onActivity } = this.#options;
+    const { apiVersion, kind, metadata } = written.object;
+    const isWhole = !written.metadataOnly && apiVersion === this.resource.apiVersion;
+    const selected = this.#selects(metadata);
+    if (onActivity || !(metadataOnly || isWhole) || !(selected || this.get(metadata))) return;
+    const object = (metadataOnly ? { apiVersion, kind, metadata } : written.object) as T;
+    this.#mirror.record(this.#transform(object), { selected });
+  }
+
+  /** Of field selectors only one on the name is evaluated. Any other keeps the objects that the watch has reported. */
+  #selects(metadata: ObjectMeta): boolean {
+    const { namespace = metadata.namespace, labelSelector = '', fieldSelector } = this.#options;
+    return (
+      (!this.resource.namespaced || namespace === metadata.namespace) &&
+      (!fieldSelector ||
+        fieldSelector === `metadata.name=${metadata.name}` ||
+        this.get(metadata) !== undefined) &&
+      matchesLabels(labelSelector, metadata.labels)
+    );
   }
 
   async #list(client: KubeClient): Promise<void> {
@@ -145,10 +161,12 @@ export class Informer<T extends KubeObject> {
     const snapshot = this.#mirror.beginList();
     let version = '';
     try {
-      for await (const page of client.pages(this.resource, { ...this.#options, limit })) {
-        for (const object of page.items) snapshot.add(this.#transform(object));
-        version = page.resourceVersion;
-      }
+      if (this.#options.onActivity) version = (await client.count(this.resource)).resourceVersion;
+      else
+        for await (const page of client.pages(this.resource, { ...this.#options, limit })) {
+          for (const object of page.items) snapshot.add(this.#transform(object));
+          version = page.resourceVersion;
+        }
     } catch (error) {
       // A kind that is not served has no objects.
       if (hasStatus(error, 404)) this.#mirror.beginList().commit(this.#mirror.position);
@@ -157,6 +175,7 @@ export class Informer<T extends KubeObject> {
     this.lastError = undefined;
     snapshot.commit(version);
     this.#markSynced();
+    this.#options.onActivity?.();
   }
 
   async #watch(client: KubeClient, onOpen: () => void): Promise<void> {
@@ -171,8 +190,13 @@ export class Informer<T extends KubeObject> {
       },
     });
     for await (const { type, object } of events) {
-      const kept = type === 'ADDED' || type === 'MODIFIED';
-      this.#mirror.observe({ type, object: kept ? this.#transform(object) : object });
+      const { onActivity } = this.#options;
+      if (type !== 'BOOKMARK') onActivity?.();
+      const kept = !onActivity && (type === 'ADDED' || type === 'MODIFIED');
+      this.#mirror.observe({
+        type: onActivity ? 'BOOKMARK' : type,
+        object: kept ? this.#transform(object) : object,
+      });
     }
   }
 

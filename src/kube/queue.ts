@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import type { Logger } from 'pino';
+import { type Backpressure, RECHECK_INTERVAL } from './backpressure.ts';
 import { hasStatus, isAbort } from './errors.ts';
 import { RECONCILES } from './telemetry.ts';
 import { Timers } from './timers.ts';
@@ -14,6 +15,10 @@ export interface WorkQueueOptions {
   backoff?: Backoff;
   /** Tenants are served in turn, and none gets more than half the workers. Absent: first come, first served. */
   tenantOf?: (key: string) => string;
+  /** Delays the keys that are added with low priority. */
+  backpressure?: Backpressure;
+  /** The backpressure is on while this queue is full. */
+  isHighPriority?: boolean;
 }
 
 const BACKOFF: Backoff = { initial: 50, max: 60_000 };
@@ -28,12 +33,16 @@ export class WorkQueue {
   readonly #failures = new Map<string, number>();
   readonly #retries = new Timers((key) => this.add(key));
   readonly #delayed = new Timers((key) => this.add(key));
+  readonly #lowPriority: Timers = new Timers((key) =>
+    this.#options.backpressure?.isOn ? this.addLowPriority(key, RECHECK_INTERVAL) : this.add(key),
+  );
   #signal?: AbortSignal;
   #waking = false;
 
   constructor(options: WorkQueueOptions) {
     this.#options = options;
     this.#log = options.log.child({ queue: options.name });
+    if (options.isHighPriority) options.backpressure?.addSource(this);
   }
 
   get name(): string {
@@ -76,14 +85,18 @@ export class WorkQueue {
     if (!this.#signal?.aborted) this.#delayed.set(key, ms);
   }
 
+  /** As `addAfter`, for work that nothing waits on. Under backpressure it waits longer. */
+  addLowPriority(key: string, ms: number): void {
+    if (!this.#signal?.aborted) this.#lowPriority.set(key, ms);
+  }
+
   /** Works until the signal aborts, and then waits for the keys in flight. */
   async run(signal: AbortSignal): Promise<void> {
     this.#signal = signal;
     this.#wake();
     if (!signal.aborted) await once(signal, 'abort');
     await Promise.all([...this.#running.values()].map(({ run }) => run));
-    this.#retries.clear();
-    this.#delayed.clear();
+    for (const timers of [this.#retries, this.#delayed, this.#lowPriority]) timers.clear();
   }
 
   /** Work starts on a later tick, so that a burst of events for one key costs one run. */

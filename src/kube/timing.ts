@@ -25,3 +25,9 @@ export function untilAborted<T>(work: Promise<T>, signal: AbortSignal): Promise<
     void work.then(resolve, reject).finally(() => signal.removeEventListener('abort', abort));
   });
 }
+
+/** For a wait whose end no watch reports, such as for missing permissions. The longer it has lasted, the longer the delay. */
+export function pollDelay(since: string | undefined): number {
+  const age = since ? Date.now() - Date.parse(since) : 0;
+  return Math.min(Math.max(age / 4, 1000), 60_000);
+}

@@ -4,7 +4,7 @@
  * Reinstall: its objects stay, and the CSV is made again. Retire: what only this version had is removed, and the operator
  * goes on in another. Remove: it is uninstalled. Forget: its objects stay, and nothing manages them.
  */
-export type Fate = 'Reinstall' | 'Retire' | 'Remove' | 'Forget';
+export type DeletionOutcome = 'Reinstall' | 'Retire' | 'Remove' | 'Forget';
 
 export interface Deletion {
   isNamespaceGoing: boolean;
@@ -21,7 +21,7 @@ export interface Deletion {
   mayOrphan: boolean;
 }
 
-export function fateOf(deletion: Deletion): Fate {
+export function outcomeOfDeletion(deletion: Deletion): DeletionOutcome {
   if (deletion.isRestored) return 'Forget';
   if (deletion.isNamespaceGoing) return 'Remove';
   if (deletion.hasOtherVersion) return 'Retire';

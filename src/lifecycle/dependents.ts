@@ -1,14 +1,10 @@
 // Who must go before an operator, and who can go after it.
-import type { Context } from '../actions/context.ts';
 import type { Csv } from '../api/csv.ts';
-import { REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../api/labels.ts';
-import { type Subscription, subscriptions } from '../api/subscription.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
-import { isGenerated, isUninstalling } from '../controllers/removal/policy.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { hasObjects } from '../state/custom-resources.ts';
-import { type Breakage, brokenBy, installedOperators, providersOf } from '../state/dependents.ts';
+import { type Breakage, brokenBy, providersOf } from '../state/dependents.ts';
 import { subscriptionsOf } from '../state/subscriptions.ts';
+import { isGenerated, isUninstalling } from './deletion-policy.ts';
 
 export interface Relations {
   /** The requirements that removing it would break. */
@@ -24,18 +20,11 @@ export interface Installed {
   hasData: (crd: string) => Promise<boolean>;
 }
 
-export function installedIn({ cluster }: Context): Installed {
-  const hasData = async (name: string) => {
-    const crd = await cluster.apis.crd(name);
-    return crd !== undefined && hasObjects(crd, cluster.client);
-  };
-  return { cluster, installed: installedOperators(cluster), hasData };
-}
-
 export async function relationsOf(csv: Csv, context: Installed): Promise<Relations> {
   const { installed } = context;
   const beneath = await closureOf([csv], installed);
-  const isLeaving = (other: Csv) => other === csv || subscriptionsOf(other, context).some(isUninstalling);
+  const isLeaving = (other: Csv) =>
+    other === csv || subscriptionsOf(other, context.cluster).some(isUninstalling);
 
   const spare: Csv[] = [];
   for (const other of beneath) if (await isSpare(other, csv, context)) spare.push(other);
@@ -48,22 +37,6 @@ export async function relationsOf(csv: Csv, context: Installed): Promise<Relatio
   const goesAlong = (other: Csv) => unneeded.includes(other) || (beneath.includes(other) && isLeaving(other));
   const dependents = (await brokenBy(installed, [csv])).filter(({ dependent }) => !goesAlong(dependent));
   return { dependents, unneeded };
-}
-
-/** Deletes the dependency's Subscription so that it is uninstalled, which then waits for its own dependents to go. */
-export async function removeDependency(dependency: Csv, context: Context): Promise<void> {
-  const { client, subscriptions: cache } = context.cluster;
-  for (const { metadata } of subscriptionsOf(dependency, context).filter(isGenerated)) {
-    const finalizers = [...new Set([...(metadata.finalizers ?? []), REMOVAL_FINALIZER])];
-    const marks = {
-      resourceVersion: metadata.resourceVersion,
-      finalizers,
-      annotations: { [UNNEEDED_ANNOTATION]: 'true' },
-    };
-    const marked: Subscription = await client.patch(subscriptions, metadata, { metadata: marks });
-    cache.record(marked);
-    await client.delete(subscriptions, metadata, { uid: metadata.uid });
-  }
 }
 
 /** All that these need, directly or not. */
@@ -80,7 +53,7 @@ async function closureOf(dependents: Csv[], installed: Csv[]): Promise<Csv[]> {
 }
 
 async function isSpare(dependency: Csv, of: Csv, context: Installed): Promise<boolean> {
-  const own = subscriptionsOf(dependency, context);
+  const own = subscriptionsOf(dependency, context.cluster);
   if (dependency.metadata.namespace !== of.metadata.namespace || own.length === 0 || !own.every(isGenerated))
     return false;
   for (const api of describedApis(dependency, 'owned')) {

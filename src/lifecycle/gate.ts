@@ -1,63 +1,142 @@
-// When a Subscription must keep what it has for now.
-import type { Context } from '../actions/context.ts';
-import { lastGoodOf } from '../actions/roll-back.ts';
+// What a plan waits for: before it is made, before it starts, and before each of its bundles is installed.
 import type { CsvReason } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
+import type { InstallPlan } from '../api/install-plan.ts';
+import { isHeld } from '../api/labels.ts';
+import type { PlannedBundle } from '../api/plan-intent.ts';
+import type { Reasons } from '../api/reasons.ts';
 import type { Subscription } from '../api/subscription.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
-import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
-import type { Cluster } from '../state/cluster.ts';
+import { compareVersions, isStrictVersion, parseLenientVersion } from '../catalog/version.ts';
+import { nextOpening } from '../check/windows.ts';
+import { timestamp } from '../meta/conditions.ts';
+import type { ObjectName } from '../meta/object.ts';
+import type { ClusterState } from '../state/cluster-state.ts';
 import { companionsOf, predecessorsOf, rollbackOf, rolledBackTo } from '../state/lineage.ts';
-import { revisionOf } from '../state/revisions.ts';
-import { type Subscribed, subscriptionOf } from '../state/subscriptions.ts';
-import { rollsBack } from './health-deadline.ts';
+import { remainderOf } from '../state/plans.ts';
+import { hasStarted, isApplied, revisionOf } from '../state/revisions.ts';
+import {
+  type ObservedOperator,
+  operatorNamed,
+  type Subscribed,
+  subscriptionTo,
+} from '../state/subscriptions.ts';
+import { plannedRollback } from './rollback.ts';
+import { determineState } from './states.ts';
 
-/** Failures that a later version of the operator may mend. */
-const MENDABLE: string[] = [
+/** Failures that a later version of the operator may fix. */
+const FIXABLE: string[] = [
   'InstallCheckFailed',
   'InstallComponentFailed',
   'ComponentUnhealthy',
   'UnsupportedOperatorGroup',
 ] satisfies CsvReason[];
 
-/** The next hop waits until the last one has ended well, for all who took it together. */
-export function isPaused({ subscription, csv }: Subscribed, context: Context): boolean {
-  if (!csv) return false;
-  const { cluster } = context;
-  const isOnTrial = (companion: Csv) =>
+export interface ClosedGate {
+  reason: Reasons<'Suspended' | 'WaitingForCatalog' | 'AwaitingApproval' | 'AwaitingWindow'>;
+  /** When it opens by itself, if it does. */
+  opensAt?: number;
+  message?: string;
+}
+
+/** May this plan start now? Nothing if it may. */
+export function gate(
+  plan: InstallPlan,
+  cluster: ClusterState,
+  isLoading: (catalog: ObjectName) => boolean,
+  now = Date.now(),
+): ClosedGate | undefined {
+  const {
+    metadata: { namespace },
+    spec,
+  } = plan;
+  const pending = remainderOf(plan, cluster);
+  const specOf = (bundle: PlannedBundle) => subscriptionTo(bundle.package, namespace, cluster)?.spec;
+  if (pending.some((bundle) => specOf(bundle)?.suspend)) return { reason: 'Suspended' };
+  if (pending.some(({ catalog }) => isLoading(catalog))) return { reason: 'WaitingForCatalog' };
+  if (spec.approved) return undefined;
+  if (spec.approval !== 'Automatic') return { reason: 'AwaitingApproval' };
+
+  // An Automatic plan is left unapproved until the windows of all that it upgrades are open.
+  const upgrades = pending.filter(({ replaces = '' }) => cluster.csvs.get({ namespace, name: replaces }));
+  const opensAt = Math.max(
+    now,
+    ...upgrades.map((bundle) => nextOpening(specOf(bundle)?.upgradeWindows ?? [], now)),
+  );
+  if (opensAt === now) return undefined;
+  const opening =
+    opensAt === Infinity ? 'but none ever opens' : `which opens at ${timestamp(new Date(opensAt))}`;
+  return { reason: 'AwaitingWindow', opensAt, message: `It waits for its upgrade window, ${opening}.` };
+}
+
+/** What a group's new plan will wait for. `moving` are those of the group that it installs or upgrades. */
+export function gateOfNewPlan(
+  group: Subscribed[],
+  moving: Subscribed[],
+): 'Suspended' | 'AwaitingApproval' | 'Held' | 'AwaitingWindow' | undefined {
+  const subscriptionsOf = (operators: Subscribed[]) => operators.map(({ subscription }) => subscription);
+  if (moving.some(({ subscription }) => subscription.spec.suspend)) return 'Suspended';
+  if (needsApproval(subscriptionsOf(group), subscriptionsOf(moving))) return 'AwaitingApproval';
+  if (subscriptionsOf(group).some(isHeld)) return 'Held';
+  return moving.some(({ subscription, csv }) => csv && subscription.spec.upgradeWindows?.length)
+    ? 'AwaitingWindow'
+    : undefined;
+}
+
+/**
+ * Whether a group's plan waits for someone to approve it. Whoever names one exact version has approved the way
+ * there, so that Git alone can drive a Manual Subscription. That is no consent to what others want of the group.
+ */
+export function needsApproval(group: Subscription[], moving: Subscription[]): boolean {
+  const manual = group.filter(({ spec }) => spec.installPlanApproval?.toLowerCase() === 'manual');
+  return manual.length > 0 && !(manual.every(isPinned) && moving.some(isPinned));
+}
+
+function isPinned({ spec: { version = '', rollbackTo } }: Subscription): boolean {
+  return !rollbackTo && isStrictVersion(version.trim().replace(/^=?v?/, ''));
+}
+
+/** The bundles whose dependencies are applied, and of which no earlier install is still being cleaned up. */
+export function dueBundles(plan: InstallPlan, cluster: ClusterState): PlannedBundle[] {
+  const pending = remainderOf(plan, cluster);
+  const revision = (name: string) => revisionOf({ namespace: plan.metadata.namespace, name }, cluster);
+  const isDone = (name: string) =>
+    isApplied(revision(name)) && !pending.some((bundle) => bundle.name === name);
+  return pending.filter(({ name, after }) => after.every(isDone) && !hasStarted(revision(name)));
+}
+
+/** No further upgrade is planned until the last one has ended, for all the operators that took it together. */
+export function isPaused(operator: ObservedOperator, cluster: ClusterState): boolean {
+  const isUnsettled = (companion: Csv) =>
     predecessorsOf(companion, cluster).length > 0 &&
-    !canMove(companion, subscriptionOf(companion, context), cluster);
+    !mayUpgrade(operatorNamed(companion.metadata, cluster), cluster);
   return (
-    subscription.spec.suspend === true ||
-    awaitsAdoption(csv, cluster) ||
-    !canMove(csv, subscription, cluster) ||
-    companionsOf(csv, cluster).some(isOnTrial)
+    operator.csv !== undefined &&
+    (!mayUpgrade(operator, cluster) || companionsOf(operator.csv, cluster).some(isUnsettled))
   );
 }
 
-/** Its phase is still OLM's word, or is from before its revision was lost. */
-export function awaitsAdoption({ metadata, status }: Csv, cluster: Cluster): boolean {
-  const spec = revisionOf(metadata, cluster)?.spec;
-  return status?.phase === 'Succeeded' && (!spec || (spec.adopted === true && spec.state === 'Applying'));
+function mayUpgrade(operator: ObservedOperator, cluster: ClusterState): boolean {
+  const { csv, revision } = operator;
+  const state = determineState(operator, cluster);
+  if (!csv || !['Installing', 'Pending', 'Failed'].includes(state)) return state === 'Running';
+  // With no way back, forward is the only way out.
+  if (revision?.spec.rollbackObstacle) return true;
+  const isAlone = predecessorsOf(csv, cluster).length === 0;
+  return (
+    state === 'Failed' &&
+    FIXABLE.includes(csv.status?.reason ?? '') &&
+    (isAlone || !plannedRollback(operator, cluster))
+  );
 }
 
-/** By `spec.rollbackTo`. A value that is no version holds it too, rather than let it run on. */
-export function isHeldBack({ subscription: { spec }, csv }: Subscribed): boolean {
-  if (!csv || !spec.rollbackTo) return false;
-  return compareVersions(parseLenientVersion(spec.rollbackTo) ?? '0.0.0', versionOfCsv(csv)) <= 0;
-}
-
-export function isRollingBack({ csv }: Subscribed, cluster: Cluster): boolean {
+/** Halfway through a rollback, what is installed need not fit together, so nothing is planned for its group. */
+export function isInRollback({ csv }: ObservedOperator, cluster: ClusterState): boolean {
   return csv !== undefined && (rollbackOf(csv, cluster) ?? rolledBackTo(csv, cluster)) !== undefined;
 }
 
-function canMove(csv: Csv, subscription: Subscription | undefined, cluster: Cluster): boolean {
-  const { phase, reason = '' } = csv.status ?? {};
-  const isAlone = predecessorsOf(csv, cluster).length === 0;
-  if (phase === 'Succeeded') return isAlone;
-  // With no way back, forward is the only way out.
-  if (revisionOf(csv.metadata, cluster)?.spec.rollbackObstacle) return true;
-  const isOnTrial = !revisionOf(csv.metadata, cluster)?.spec.adopted;
-  const goesBack = isOnTrial && subscription && rollsBack(subscription, cluster) && lastGoodOf(csv, cluster);
-  return phase === 'Failed' && MENDABLE.includes(reason) && (isAlone || !goesBack);
+/** By `spec.rollbackTo`. A value that is no version holds it too, rather than let it run on. */
+export function isPinnedByRollback({ subscription: { spec }, csv }: Subscribed): boolean {
+  if (!csv || !spec.rollbackTo) return false;
+  return compareVersions(parseLenientVersion(spec.rollbackTo) ?? '0.0.0', versionOfCsv(csv)) <= 0;
 }

@@ -1,13 +1,12 @@
 // An operator that Steward has taken over is held: its objects are adopted, but none is changed until it is released.
 import type { Warning } from '../api/csv-status.ts';
-import { type Csv, csvs } from '../api/csv.ts';
+import type { Csv } from '../api/csv.ts';
 import { HOLD_LABEL } from '../api/labels.ts';
 import { changedFields, outermost } from '../check/changed-fields.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
 import type { Rendered } from '../render/installation.ts';
 import { CERTIFICATE_KEYS } from '../render/serving.ts';
-import type { Cluster } from '../state/cluster.ts';
 import { listOf } from '../text/prose.ts';
 
 /** After a takeover every object is held. After a restore only workloads are, since much else must change. */
@@ -60,12 +59,4 @@ export function heldWarning(change: HeldChange): Warning {
 
 export function releaseCommand({ metadata }: KubeObject): string {
   return `steward migrate --release ${keyOf(metadata)}`;
-}
-
-export async function setHold(csv: Csv, hold: Hold | null, cluster: Cluster): Promise<Csv> {
-  const { resourceVersion } = csv.metadata;
-  const patch = { metadata: { resourceVersion, labels: { [HOLD_LABEL]: hold } } };
-  const patched = await cluster.client.patch(csvs, csv.metadata, patch);
-  cluster.csvs.record(patched);
-  return patched;
 }

@@ -1,65 +1,191 @@
-// Whether an operator should go back, to which revision, and who goes with it.
-import type { Context } from '../actions/context.ts';
-import { fallbacksOf, lastGoodOf, type Return } from '../actions/roll-back.ts';
+// When an operator is rolled back, to which version, and which others go with it. A rollback happens when
+// `spec.rollbackTo` asks for it, or when a new version is not healthy at its health deadline.
+import { historyOf } from '../state/revisions.ts';
 import { Blocker } from '../api/blocker.ts';
-import type { Csv } from '../api/csv.ts';
+import type { CsvReason } from '../api/csv-status.ts';
+import { type Csv, hasRun } from '../api/csv.ts';
 import { RETRY_ANNOTATION } from '../api/labels.ts';
-import type { Rollback } from '../api/operator-revision.ts';
+import type { OperatorRevision, Rollback } from '../api/operator-revision.ts';
 import type { Subscription } from '../api/subscription.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
 import { compareVersions, isVersion, parseLenientVersion } from '../catalog/version.ts';
-import { companionsOf, rollbackOf, rolledBackTo } from '../state/lineage.ts';
-import { revisionOf } from '../state/revisions.ts';
-import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
+import { keyOf } from '../meta/object.ts';
+import type { ClusterState } from '../state/cluster-state.ts';
+import { companionsOf, predecessorsOf, rollbackOf, rolledBackTo } from '../state/lineage.ts';
+import { awaitsConversion, isMet } from '../state/requirements.ts';
+import { isSuperseded, revisionOf } from '../state/revisions.ts';
+import { type ObservedOperator, subscriptionOf } from '../state/subscriptions.ts';
+import { millisecondsOf } from '../text/duration.ts';
 import { listOf } from '../text/prose.ts';
-import { healthDeadlineOf, rollsBack, unhealthyAt } from './health-deadline.ts';
 
-/** A rollback, or the time to ask again. Throws a Refusal if the user asks for a version that is not to be had. */
-export function wishOf(csv: Csv, subscription: Subscription, { cluster }: Context): Rollback | number {
-  const { rollbackTo, suspend } = subscription.spec;
-  if (suspend || subscription.metadata.deletionTimestamp || rolledBackTo(csv, cluster)) return Infinity;
+const DEFAULT_DEADLINE = '5m';
 
-  const isEarlier = (version: string) => compareVersions(version, versionOfCsv(csv)) < 0;
-  const requested = parseLenientVersion(rollbackTo ?? '');
-  if (requested && isEarlier(requested)) {
-    const fallbacks = fallbacksOf(csv, cluster).filter(({ spec }) => isEarlier(spec.version));
-    const target = fallbacks.find(({ spec }) => isVersion(rollbackTo, spec.version));
-    if (target) return { to: target.spec.csv, cause: 'Requested', message: 'spec.rollbackTo asked for it.' };
-    const kept = listOf(
-      fallbacks.map(({ spec }) => spec.version),
-      { joiner: 'or' },
-    );
-    throw new Blocker(
-      'RollbackUnsafe',
-      `No revision of ${requested} is kept. ${kept ? `Set spec.rollbackTo to ${kept}` : 'Clear spec.rollbackTo'}.`,
-    );
-  }
+/** Trouble must have lasted this part of the deadline, so that a pod that is merely being moved fails no version. */
+const LASTING = 1 / 5;
 
-  const isOnTrial = !revisionOf(csv.metadata, cluster)?.spec.adopted;
-  const target = isOnTrial && rollsBack(subscription, cluster) && lastGoodOf(csv, cluster);
-  const due = target ? unhealthyAt(csv, healthDeadlineOf(subscription)) : Infinity;
-  if (!target || due > Date.now()) return due;
+/** After this many relapses, the time that they lasted counts too. */
+const CRASH_LOOP = 2;
+
+/** The pods are looked at only once there is trouble, and the rollback should say what they show. */
+const TIME_TO_DIAGNOSE = 6000;
+
+/** What another version of the operator may mend. A broken OperatorGroup is no version's fault. */
+const OWN_FAULTS: string[] = [
+  'InstallCheckFailed',
+  'InstallComponentFailed',
+  'ComponentUnhealthy',
+  'RequirementsNotMet',
+  'OwnerConflict',
+] satisfies CsvReason[];
+
+export interface PlannedRollback {
+  /** A blocker if the version that `spec.rollbackTo` asks for is not kept. */
+  rollback: Rollback | Blocker;
+  /** When it is due. */
+  at: number;
+}
+
+export interface RollbackStep {
+  from: Csv;
+  rollback: Rollback;
+}
+
+/** The rollback that will happen if nothing changes. */
+export function plannedRollback(
+  { subscription, csv, revision }: ObservedOperator,
+  cluster: ClusterState,
+): PlannedRollback | undefined {
+  if (!csv || !subscription || subscription.spec.suspend || subscription.metadata.deletionTimestamp)
+    return undefined;
+  if (rolledBackTo(csv, cluster)) return undefined;
+
+  const requested = parseLenientVersion(subscription.spec.rollbackTo ?? '');
+  if (requested && compareVersions(requested, versionOfCsv(csv)) < 0)
+    return { rollback: requestedRollback(csv, subscription, cluster), at: 0 };
+
+  // An adopted version is not new, and so has no health deadline.
+  const mode =
+    subscription.spec.rollback ?? (failsForward(csv.metadata.namespace, cluster) ? 'Never' : 'Automatic');
+  const at =
+    mode === 'Never' || revision?.spec.adopted ? Infinity : unhealthyAt(csv, healthDeadlineOf(subscription));
+  const to = at < Infinity ? lastGoodOf(csv, cluster)?.spec.csv : undefined;
   const retry = subscription.metadata.annotations?.[RETRY_ANNOTATION];
-  return { to: target.spec.csv, cause: 'Unhealthy', message: csv.status?.message ?? '', retry };
+  return to
+    ? { rollback: { to, cause: 'Unhealthy', message: csv.status?.message ?? '', retry }, at }
+    : undefined;
 }
 
-export interface Returns {
-  own: Return;
-  companions: Return[];
+/** The name of the CSV that it is going back to, or will go back to, as far as is known. */
+export function pendingRollbackOf(operator: ObservedOperator, cluster: ClusterState): string | undefined {
+  const { csv, revision } = operator;
+  const rollback = (csv && rollbackOf(csv, cluster)) ?? plannedRollback(operator, cluster)?.rollback;
+  return rollback instanceof Blocker || revision?.spec.rollbackObstacle ? undefined : rollback?.to;
 }
 
-export function returnsFor(csv: Csv, rollback: Rollback, context: Context): Returns {
+function requestedRollback(
+  csv: Csv,
+  { spec: { rollbackTo = '' } }: Subscription,
+  cluster: ClusterState,
+): Rollback | Blocker {
+  const earlier = fallbacksOf(csv, cluster).filter(
+    ({ spec }) => compareVersions(spec.version, versionOfCsv(csv)) < 0,
+  );
+  const target = earlier.find(({ spec }) => isVersion(rollbackTo, spec.version));
+  if (target) return { to: target.spec.csv, cause: 'Requested', message: 'spec.rollbackTo asked for it.' };
+  const kept = listOf(
+    earlier.map(({ spec }) => spec.version),
+    { joiner: 'or' },
+  );
+  const fix = kept ? `Set spec.rollbackTo to ${kept}` : 'Clear spec.rollbackTo';
+  return new Blocker('RollbackUnsafe', `No revision of ${parseLenientVersion(rollbackTo)} is kept. ${fix}.`);
+}
+
+/** The operators that came with the same plan go back too, unless their own Subscriptions forbid it. */
+export function companionRollbacks(csv: Csv, cluster: ClusterState): RollbackStep[] {
   const culprit = csv.metadata.name;
-  const companions = companionsOf(csv, context.cluster).flatMap((companion) => {
-    const spec = subscriptionOf(companion, context)?.spec;
-    const to = lastGoodOf(companion, context.cluster)?.spec.csv;
-    const isFree = !spec?.suspend && spec?.rollback !== 'Never' && !rollbackOf(companion, context.cluster);
+  return companionsOf(csv, cluster).flatMap((from): RollbackStep[] => {
+    const spec = subscriptionOf(from, cluster)?.spec;
+    const to = lastGoodOf(from, cluster)?.spec.csv;
+    const isFree = !spec?.suspend && spec?.rollback !== 'Never' && !rollbackOf(from, cluster);
     const message = `It had moved together with ${culprit}, which went back.`;
-    return to && isFree ? returnOf(companion, { to, cause: 'MovedTogether', culprit, message }, context) : [];
+    return to && isFree ? [{ from, rollback: { to, cause: 'MovedTogether', culprit, message } }] : [];
   });
-  return { own: returnOf(csv, rollback, context), companions };
 }
 
-export function returnOf(from: Csv, rollback: Rollback, context: Context): Return {
-  return { from, rollback, overrides: overridesOf(subscriptionOf(from, context)) };
+/** The revision that this one took over from, passing over any that never ran. */
+function lastGoodOf(csv: Csv, cluster: ClusterState): OperatorRevision | undefined {
+  const lingering = predecessorsOf(csv, cluster).find(hasRun);
+  if (lingering) return revisionOf(lingering.metadata, cluster);
+  const retired = revisionOf({ namespace: csv.metadata.namespace, name: csv.spec.replaces ?? '' }, cluster);
+  if (retired && isSuperseded(retired) && !retired.spec.rollback) return retired;
+
+  // One that came back in place of a bad version may turn out no better.
+  const current = revisionOf(csv.metadata, cluster);
+  const cameBack = cluster.revisions
+    .byIndex('rollbackTo', keyOf(csv.metadata))
+    .some(({ spec }) => spec.rollback?.cause === 'Unhealthy');
+  return (current && cameBack ? historyOf(cluster, current) : []).find(
+    ({ spec }) => !spec.rollback && compareVersions(spec.version, versionOfCsv(csv)) < 0,
+  );
+}
+
+/** The revisions that an operator can go back to on request, newest first. */
+export function fallbacksOf(csv: Csv, cluster: ClusterState): OperatorRevision[] {
+  const [current, lastGood] = [revisionOf(csv.metadata, cluster), lastGoodOf(csv, cluster)];
+  const history = current
+    ? historyOf(cluster, current).filter(({ spec }) => spec.rollback?.cause !== 'Unhealthy')
+    : [];
+  return [...new Set([...(lastGood ? [lastGood] : []), ...history])];
+}
+
+export function healthDeadlineOf(subscription: Subscription | undefined): number {
+  return millisecondsOf(subscription?.spec.healthDeadline ?? DEFAULT_DEADLINE);
+}
+
+export function failsForward(namespace: string, cluster: ClusterState): boolean {
+  return cluster.groups.inNamespace(namespace)[0]?.spec?.upgradeStrategy === 'TechPreviewUnsafeFailForward';
+}
+
+/**
+ * The time at which the version has failed, if its trouble lasts. One that has run for a moment can still fail:
+ * without a readiness probe, a container counts as ready until it crashes.
+ */
+export function unhealthyAt(csv: Csv, deadline: number): number {
+  const { reason = '', lastTransitionTime = '', requirementStatus = [] } = csv.status ?? {};
+  if (!OWN_FAULTS.includes(reason)) return Infinity;
+  // No other version would bring back a conversion that Steward has ended.
+  const unmet = requirementStatus.filter((requirement) => !isMet(requirement));
+  if (reason === 'RequirementsNotMet' && unmet.length > 0 && unmet.every(awaitsConversion)) return Infinity;
+  if (reason === 'InstallCheckFailed' && !hasRun(csv)) return 0;
+  const deadlineAt = Date.parse(csv.metadata.creationTimestamp ?? '') + deadline;
+  const downSince = Date.parse(lastTransitionTime);
+  const relapses = relapsesBefore(downSince, csv, deadline);
+  if (hasRun(csv) && (relapses[0]?.start ?? downSince) > deadlineAt) return Infinity;
+
+  // A container in a crash loop may be up at any one moment, and is never down for long at a time.
+  const endured =
+    relapses.length < CRASH_LOOP ? 0 : relapses.reduce((sum, { start, end }) => sum + end - start, 0);
+  const lasting = deadline * LASTING;
+  return Math.max(deadlineAt, downSince + Math.max(lasting - endured, Math.min(lasting, TIME_TO_DIAGNOSE)));
+}
+
+/** The earlier times that it was down after it had run, back to when it last ran for a whole deadline. */
+function relapsesBefore(
+  downSince: number,
+  { status }: Csv,
+  deadline: number,
+): { start: number; end: number }[] {
+  const history = (status?.conditions ?? []).map(({ reason, lastTransitionTime = '' }) => ({
+    reason,
+    time: Date.parse(lastTransitionTime),
+  }));
+  const relapses = [];
+  for (const [at, { reason, time: start }] of [...history.entries()].reverse()) {
+    const end = history[at + 1]?.time;
+    if (reason !== 'ComponentUnhealthy' || end === undefined) continue;
+    const next: number = relapses[0]?.start ?? downSince;
+    if (next - end >= deadline) break;
+    relapses.unshift({ start, end });
+  }
+  return relapses;
 }

@@ -1,4 +1,5 @@
 import type { ObjectCondition } from './builtin.ts';
+import { sameJson } from './hash.ts';
 
 /** RFC 3339 in whole seconds, as Kubernetes writes times. */
 export function timestamp(date = new Date()): string {
@@ -26,4 +27,15 @@ export function dated<T extends ObjectCondition>(
     const since = before?.status === condition.status ? before.lastTransitionTime : undefined;
     return { ...condition, lastTransitionTime: since ?? timestamp() };
   });
+}
+
+/** Adds a time of last update, which moves only when something else does. */
+export function withUpdateTime<Field extends string, T extends object>(
+  field: Field,
+  next: T,
+  previous: Partial<Record<Field, string>> | undefined,
+): T & Record<Field, string> {
+  const at = (time: string) => ({ ...next, [field]: time }) as T & Record<Field, string>;
+  const unchanged = at(previous?.[field] ?? '');
+  return sameJson(unchanged, previous) ? unchanged : at(timestamp());
 }

@@ -1,33 +1,70 @@
-import { Applier } from '../apply/applier.ts';
+// Sets the one applier up for a release. A dry run and the real write differ in one option.
+import { Blocker } from '../api/blocker.ts';
+import { Applier, type ApplierOptions } from '../apply/applier.ts';
 import type { ApplyContext } from '../apply/context.ts';
+import type { ExpectJudged } from '../apply/crd/fenced-write.ts';
 import { CrdRepairs } from '../apply/crd/repairs.ts';
-import { withLiveNames } from '../apply/ownership/live-names.ts';
-import { type Prospect, shippedCrd } from '../install/crd/shipped.ts';
-import type { HeldChange } from '../lifecycle/holds.ts';
-import { render } from '../render/render.ts';
-import { ownerOf } from '../state/lineage.ts';
-import { checkPolicies } from './policy/check.ts';
+import type { CrdUpgrade } from '../apply/crd/review.ts';
+import { holdOn } from '../lifecycle/holds.ts';
+import type { Crd } from '../meta/builtin.ts';
+import { type OperatorBundle, readBundle } from '../render/bundle.ts';
+import { renderCrd } from '../render/crds.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { type NewRelease, ownerOfRelease, type Release } from './release.ts';
 
-/** What a hold would keep Steward from doing to an operator that it has not adopted yet. Nothing is written. */
-export async function foresee(work: Prospect, context: ApplyContext): Promise<HeldChange[]> {
-  const { cluster } = context;
-  const certificates = await context.certificates.forCsv(work.installation.csv, work.installation.bundle);
-  const installation = { ...work.installation, certificates };
-  const objects = withLiveNames(render(installation).objects, installation, cluster);
-  const { allowed } = await checkPolicies({ installation, objects, origin: work.origin }, cluster);
-  const owner = ownerOf(installation.csv, work.origin, cluster);
-  const applier = new Applier(cluster, {
-    owner,
+/** For a release with no CSV yet, whose CRDs have been reviewed. */
+export function applierForNew(
+  release: NewRelease,
+  upgrades: CrdUpgrade[],
+  cluster: Cluster,
+  { dryRun, expect }: { dryRun?: boolean; expect?: ExpectJudged },
+): Applier {
+  const replacing = upgrades.filter(({ keepsLive }) => !keepsLive);
+  return new Applier(cluster, {
+    owner: ownerOfRelease(release, cluster),
     entries: new Map(),
-    hold: 'takeover',
-    dryRun: true,
-    completeCrd: async ({ metadata }) =>
-      new CrdRepairs(context).review(
-        await shippedCrd(metadata.name, { ...work, installation }, context),
-        owner,
-        true,
-      ),
+    serviceAccount: release.scope.serviceAccount,
+    dryRun,
+    clearedCrds: replacing.map(({ crd }) => crd),
+    completeCrd: async ({ metadata: { name } }) => {
+      const own = wholeCrd(name, release.wholeBundle, release);
+      const upgrade = replacing.find(({ crd }) => crd === name);
+      if (!upgrade) return own;
+      await expect?.(upgrade.live);
+      return { ...own, spec: { ...own.spec, versions: upgrade.successor.spec.versions } };
+    },
   });
-  await applier.apply(allowed.filter(({ purpose }) => purpose !== 'condition'));
-  return [...applier.held.values()];
+}
+
+/** For a release whose CSV exists. A CRD's schemas are read from the stored bundle, and only if it has to be written. */
+export function applierForInstalled(
+  release: Release,
+  context: ApplyContext,
+  options: Partial<ApplierOptions>,
+  crdRepairs = new CrdRepairs(context),
+): Applier {
+  const { csv, origin, scope, applied = new Map() } = release;
+  const owner = ownerOfRelease(release, context.cluster);
+  return new Applier(context.cluster, {
+    owner,
+    entries: applied,
+    serviceAccount: scope.serviceAccount,
+    hold: holdOn(csv),
+    completeCrd: async ({ metadata: { name } }, isPreview) => {
+      const content = origin && (await context.bundles.content(origin, csv.metadata.name));
+      if (!content)
+        throw new Blocker(
+          'InstallComponentFailed',
+          `CRD ${name} cannot be put back, because its bundle is no longer available.`,
+        );
+      return crdRepairs.review(wholeCrd(name, readBundle(content.manifests), release), owner, isPreview);
+    },
+    ...options,
+  });
+}
+
+function wholeCrd(name: string, { crds }: OperatorBundle, release: Release): Crd {
+  const crd = crds.find(({ metadata }) => metadata.name === name);
+  if (!crd) throw new Error(`the bundle has no CRD ${name}`);
+  return renderCrd(crd, release);
 }

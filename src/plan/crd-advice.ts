@@ -1,52 +1,58 @@
-// The ways past a CRD hold that only the catalog and the Subscription can offer.
-import type { Context } from '../actions/context.ts';
-import type { InstallPlan, Step } from '../api/install-plan.ts';
-import { bundlesOf, type PlannedBundle } from '../api/plan-intent.ts';
-import type { CrdUpgrade, UnsafeCrds } from '../apply/crd/review.ts';
+// The ways past an unsafe CRD change that only the catalog and the Subscription can offer.
+import { Blocker } from '../api/blocker.ts';
+import { type CrdUpgrade, UnsafeCrds } from '../apply/crd/review.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
 import type { Bundle } from '../catalog/model.ts';
 import { providedApis } from '../catalog/properties.ts';
 import { compareVersions } from '../catalog/version.ts';
+import { truncate } from '../text/prose.ts';
+import type { PlanContext } from './context.ts';
+import type { NewRelease } from './release.ts';
 
-export function adviceOn(
-  { unsafe }: UnsafeCrds,
-  steps: Step[],
-  plan: InstallPlan,
-  context: Context,
-): string[] {
-  const advice = unsafe.flatMap((upgrade) => {
-    const step = steps.find(({ resource }) => resource.name === upgrade.crd);
-    const planned = bundlesOf(plan).find(({ name }) => name === step?.resolving);
-    const target = planned && context.catalogs.entry(planned, planned.name);
-    if (!planned || !target) return [];
-    return upgrade.blockers.flatMap((hold) => {
-      if (hold.reason === 'NoSharedVersion') {
-        const releases = releasesBefore(target, planned, plan.metadata.namespace, context);
-        return passage(releases, upgrade, [hold.stored, hold.offered]);
-      }
-      const isTeams = context.cluster.policies.govern(plan.metadata.namespace);
+/** Any other blocker is given as it is. */
+export function withCrdAdvice(blocker: Blocker, releases: NewRelease[], context: PlanContext): Blocker {
+  if (!(blocker instanceof UnsafeCrds)) return blocker;
+  const advice = new Set<string>();
+  let acceptDataLoss: string | undefined;
+  for (const upgrade of blocker.unsafe) {
+    const release = releases.find(({ wholeBundle }) =>
+      wholeBundle.crds.some(({ metadata }) => metadata.name === upgrade.crd),
+    );
+    const target = release && context.catalogs.entry(release.origin, release.csv.metadata.name);
+    if (!release || !target) continue;
+    const isTeams = context.cluster.policies.govern(release.scope.namespace);
+    for (const cause of upgrade.blockers) {
+      if (cause.reason === 'NoSharedVersion')
+        advice.add(
+          intermediateRelease(releasesBefore(target, release, context), upgrade, [
+            cause.stored,
+            cause.offered,
+          ]),
+        );
       const isWaivable =
-        hold.reason === 'ObjectsHarmed' || hold.reason === 'BackupTooLarge'
+        cause.reason === 'ObjectsHarmed' || cause.reason === 'BackupTooLarge'
           ? !isTeams || upgrade.live.spec.scope === 'Namespaced'
-          : hold.reason === 'ObjectsUnreadable' && !isTeams;
-      return isWaivable
-        ? `To go on regardless for the objects in this operator's scope, set spec.acceptDataLoss to "${target.version}" in the Subscription to ${planned.package}.`
-        : [];
-    });
-  });
-  return [...new Set(advice)];
+          : cause.reason === 'ObjectsUnreadable' && !isTeams;
+      if (!isWaivable) continue;
+      acceptDataLoss ??= target.version;
+      advice.add(
+        `To go on regardless for the objects in this operator's scope, set spec.acceptDataLoss to "${target.version}" in the Subscription to ${target.package}.`,
+      );
+    }
+  }
+  const summary = [truncate(blocker.summary, 3200), ...advice].join(' ');
+  return new Blocker(blocker.reason, summary, { ...blocker.details, acceptDataLoss });
 }
 
 /** Those between the installed one and the target, the latest first. */
 function releasesBefore(
   target: Bundle,
-  planned: PlannedBundle,
-  namespace: string,
-  { cluster, catalogs }: Context,
+  { csv, origin }: NewRelease,
+  { cluster, catalogs }: PlanContext,
 ): Bundle[] {
-  const installed = cluster.csvs.get({ namespace, name: planned.replaces ?? '' });
+  const installed = cluster.csvs.get({ namespace: csv.metadata.namespace, name: csv.spec.replaces ?? '' });
   const floor = installed ? versionOfCsv(installed) : '0.0.0';
-  const listed = catalogs.reading(planned.catalog)?.snapshot?.catalog.packages.get(planned.package);
+  const listed = catalogs.reading(origin.catalog)?.snapshot?.catalog.packages.get(origin.package);
   return [...(listed?.bundles.values() ?? [])]
     .filter(
       ({ version }) => compareVersions(floor, version) < 0 && compareVersions(version, target.version) < 0,
@@ -54,7 +60,7 @@ function releasesBefore(
     .sort((a, b) => compareVersions(b.version, a.version));
 }
 
-function passage(releases: Bundle[], { live: { spec } }: CrdUpgrade, sides: string[][]): string {
+function intermediateRelease(releases: Bundle[], { live: { spec } }: CrdUpgrade, sides: string[][]): string {
   const bridge = releases.find(({ properties }) => {
     const own = providedApis(properties).filter(
       ({ group, kind }) => group === spec.group && kind === spec.names.kind,

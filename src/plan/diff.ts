@@ -6,26 +6,22 @@ import { versionOfCsv } from '../catalog/csv-properties.ts';
 import { describeChange } from '../check/crd/changes.ts';
 import { differences } from '../check/differences.ts';
 import type { Manifest } from '../meta/object.ts';
-import type { Installation } from '../render/installation.ts';
-import { render } from '../render/render.ts';
 import { inventoryOf } from '../state/inventory.ts';
 import { predecessorsOf } from '../state/lineage.ts';
 import { revisionOf } from '../state/revisions.ts';
 import { printable } from '../text/printable.ts';
 import { truncate } from '../text/prose.ts';
-import type { OnReplaced } from './preflight.ts';
-import { type Arrival, crdUpgradesOf, installationOf } from './release.ts';
+import { type NewRelease, type Release, releaseOf, renderedObjects } from './release.ts';
 
 const MOST_LINES = 300;
 
-export async function changeOf(arrival: Arrival, installer: ApplyContext): Promise<Change> {
-  const before = await replacedBy(arrival, installer);
-  const upgrades = await crdUpgradesOf(arrival, installer);
-  const added = arrival.bundle.crds.filter(({ metadata }) => !installer.cluster.apis.listed(metadata.name));
-  const { risksGained, risksLost, ...found } = differences(
-    objectsOf(before),
-    objectsOf(installationOf(arrival)),
+export async function diffOf(release: NewRelease, context: ApplyContext): Promise<Change> {
+  const before = await installedBefore(release, context);
+  const upgrades = await release.reviewCrds();
+  const added = release.wholeBundle.crds.filter(
+    ({ metadata }) => !context.cluster.apis.listed(metadata.name),
   );
+  const { risksGained, risksLost, ...found } = differences(comparedObjects(before), comparedObjects(release));
   const lists = {
     ...found,
     crds: [
@@ -36,9 +32,9 @@ export async function changeOf(arrival: Arrival, installer: ApplyContext): Promi
   };
 
   return {
-    package: arrival.origin.package,
+    package: release.origin.package,
     from: before && versionOfCsv(before.csv),
-    to: versionOfCsv(arrival.csv),
+    to: versionOfCsv(release.csv),
     ...Object.fromEntries(
       Object.entries(lists).flatMap(([name, lines]) => (lines.length > 0 ? [[name, bounded(lines)]] : [])),
     ),
@@ -47,18 +43,34 @@ export async function changeOf(arrival: Arrival, installer: ApplyContext): Promi
   };
 }
 
-/** Only a dry run shows what has to be replaced, so preflight adds that to the changes. */
-export function addReplacedTo(changes: Change[] = []): OnReplaced {
-  return ({ origin }, replaced) => {
-    const change = changes.find((other) => other.package === origin.package);
-    if (change && replaced.length > 0) change.replaced = bounded(replaced);
-  };
+/** Only a dry run shows what has to be replaced. */
+export function withReplaced(change: Change, replaced: string[] = []): Change {
+  return replaced.length > 0 ? { ...change, replaced: bounded(replaced) } : change;
 }
 
-/** Without the right to its own OperatorCondition, which every version gains and loses. */
-function objectsOf(installation: Installation | undefined): Manifest[] {
-  const rendered = installation ? render(installation).objects : [];
-  return rendered.filter(({ purpose }) => purpose !== 'condition').map(({ object }) => object);
+/** Without the permission for its own OperatorCondition, which every version gains and loses. */
+function comparedObjects(release: Release | undefined): Manifest[] {
+  return (release ? renderedObjects(release) : []).flatMap(({ purpose, object }) =>
+    purpose === 'condition' ? [] : object,
+  );
+}
+
+async function installedBefore(
+  { csv: successor, scope }: NewRelease,
+  { cluster, bundles }: ApplyContext,
+): Promise<Release | undefined> {
+  const [csv] = predecessorsOf(successor, cluster);
+  if (!csv) return undefined;
+  const revision = revisionOf(csv.metadata, cluster);
+  const origin = revision?.spec.origin;
+  const bundle = origin && (await bundles.installed(origin, csv.metadata.name));
+  return releaseOf({
+    csv,
+    bundle,
+    scope,
+    package: origin?.package,
+    overrides: inventoryOf(revision).overrides,
+  });
 }
 
 function describeUpgrade({ crd, changes, migration }: CrdUpgrade): string[] {
@@ -67,18 +79,6 @@ function describeUpgrade({ crd, changes, migration }: CrdUpgrade): string[] {
     ...(migration ? [`its objects are migrated to ${migration.to}`] : []),
   ];
   return phrases.map((phrase) => `${crd}: ${phrase}`);
-}
-
-async function replacedBy(
-  { csv: successor, scope }: Arrival,
-  { cluster, bundles }: ApplyContext,
-): Promise<Installation | undefined> {
-  const [csv] = predecessorsOf(successor, cluster);
-  if (!csv) return undefined;
-  const revision = revisionOf(csv.metadata, cluster);
-  const origin = revision?.spec.origin;
-  const bundle = origin && (await bundles.installed(origin, csv.metadata.name));
-  return { csv, bundle, scope, package: origin?.package, overrides: inventoryOf(revision).overrides };
 }
 
 /** Cut apart from the lists of permissions, so that many harmless lines cannot crowd out a risky one. */

@@ -1,43 +1,122 @@
-// Turns a plan's references into the content that was approved.
-import type { Context } from '../actions/context.ts';
-import { Blocker } from '../api/blocker.ts';
-import type { InstallPlan } from '../api/install-plan.ts';
-import { componentLabel, GENERATED_BY_ANNOTATION, MANAGED } from '../api/labels.ts';
+// The one planner: resolve, fix the content by digest, prepare the releases, check them. It writes nothing.
+// The manager stores an InstallPlan between the second step and the third. Previews and the takeover go straight through.
+import { asBlocker, Blocker } from '../api/blocker.ts';
+import type { Change } from '../api/install-plan.ts';
 import type { PlannedBundle } from '../api/plan-intent.ts';
 import type { Scope } from '../api/scope.ts';
-import { type Subscription, subscriptions } from '../api/subscription.ts';
+import type { Subscription } from '../api/subscription.ts';
 import { isVersion } from '../catalog/version.ts';
-import { shortened } from '../meta/hash.ts';
+import { gateOfNewPlan } from '../lifecycle/gate.ts';
+import type { HeldChange } from '../lifecycle/holds.ts';
 import { keyOf } from '../meta/object.ts';
-import { typeOf } from '../meta/resource.ts';
 import { readBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
-import { replacedBy } from '../state/lineage.ts';
-import { overridesOf } from '../state/subscriptions.ts';
-import type { Arrival } from './release.ts';
+import type { FailedGroup, ResolvedGroup } from '../resolve/resolution.ts';
+import { SourceError } from '../sources/source.ts';
+import { replacedBy } from '../state/plans.ts';
+import { overridesOf, type Subscribed } from '../state/subscriptions.ts';
+import { applierForInstalled } from './appliers.ts';
+import type { PlanContext } from './context.ts';
+import { withCrdAdvice } from './crd-advice.ts';
+import { diffOf, withReplaced } from './diff.ts';
+import { checkPolicies } from './policy/check.ts';
+import { preflight, type Preflight } from './preflight.ts';
+import {
+  type NewRelease,
+  type NewReleaseSpec,
+  prepareNewReleases,
+  prepareRelease,
+  type ReleaseSpec,
+} from './release.ts';
+import { resolveNamespace, type ResolveOptions } from './resolve.ts';
 
-/** What a bundle is installed under. A preview supposes it, in place of what is stored. */
-interface Premises {
-  scope: Scope;
-  subscription: Subscription | undefined;
+export interface PlannedGroup extends ResolvedGroup {
+  operators: Subscribed[];
+  /** Those that it installs or upgrades. */
+  moving: Subscribed[];
+  waitsFor: ReturnType<typeof gateOfNewPlan>;
 }
 
-export async function arrivalOf(
+export interface NamespacePlan {
+  resolved: PlannedGroup[];
+  failed: (FailedGroup & { operators: Subscribed[] })[];
+}
+
+/** Where a plan's bundles are installed. A preview supposes this, in place of what is stored. */
+export interface Target {
+  scope: Scope;
+  subscriptions: Subscription[];
+  /** All the bundles of the plan. */
+  bundles: PlannedBundle[];
+}
+
+/** The next upgrade step for each group of operators that dependencies tie together. */
+export async function planNamespace(
+  operators: Subscribed[],
+  scope: Scope,
+  context: PlanContext,
+  options?: ResolveOptions,
+): Promise<NamespacePlan> {
+  const { resolved, failed } = await resolveNamespace(operators, scope, context, options);
+  const named = (names: string[]) =>
+    operators.filter(({ subscription }) => names.includes(subscription.metadata.name));
+  return {
+    resolved: resolved.map((group) => {
+      const own = named(group.subscriptions);
+      const moving = named(group.install.flat().flatMap(({ subscriptions }) => subscriptions));
+      return { ...group, operators: own, moving, waitsFor: gateOfNewPlan(own, moving) };
+    }),
+    failed: failed.map((group) => ({ ...group, operators: named(group.subscriptions) })),
+  };
+}
+
+/** Dependencies first. Throws a SourceError if a bundle's manifests are unavailable. */
+export async function pinBundles(
+  { install }: ResolvedGroup,
+  { catalogs, bundles }: PlanContext,
+): Promise<PlannedBundle[]> {
+  const planned: PlannedBundle[] = [];
+  for (const batch of install) {
+    const earlier = planned.map(({ name }) => name);
+    for (const { bundle, catalog, channel, replaces, subscriptions, dependsOn } of batch) {
+      const place = {
+        package: bundle.package,
+        channel,
+        catalog: { name: catalog.name, namespace: catalog.namespace },
+      };
+      const digest = await catalogs.digest(place, bundle.name, (content) => bundles.remember(content));
+      if (!digest) throw new SourceError(`${bundle.name} has just left catalog ${catalog.name}.`);
+      const after = dependsOn.filter((name) => earlier.includes(name));
+      planned.push({ name: bundle.name, ...place, digest, replaces, subscriptions, after });
+    }
+  }
+  return planned;
+}
+
+/** In the order of `wanted`. Throws a Blocker unless each bundle's catalog still offers the content that was pinned. */
+export async function prepareBundles(
+  wanted: PlannedBundle[],
+  target: Target,
+  context: PlanContext,
+): Promise<NewRelease[]> {
+  const specs: NewReleaseSpec[] = [];
+  for (const planned of wanted) specs.push(await load(planned, target, context));
+  return prepareNewReleases(specs, context);
+}
+
+async function load(
   planned: PlannedBundle,
-  plan: InstallPlan,
-  context: Context,
-  supposed?: Premises,
-): Promise<Arrival> {
-  const scope = supposed?.scope ?? context.cluster.scopeOf(plan.metadata.namespace);
+  target: Target,
+  { cluster, catalogs, bundles }: PlanContext,
+): Promise<NewReleaseSpec> {
+  const { scope } = target;
   const { name, catalog, channel, digest, replaces } = planned;
   const origin = { package: planned.package, channel, catalog, digest };
-  const entry =
-    context.catalogs.isVisible(catalog.namespace, scope.namespace) && context.catalogs.entry(origin, name);
+  const entry = catalogs.isVisible(catalog.namespace, scope.namespace) && catalogs.entry(origin, name);
   // The digest alone would also find the stored bundles of other namespaces.
   const isOffered =
-    entry &&
-    (await context.catalogs.digest(origin, name, (read) => context.bundles.remember(read))) === digest;
-  const content = isOffered && (await context.bundles.content(origin, name));
+    entry && (await catalogs.digest(origin, name, (read) => bundles.remember(read))) === digest;
+  const content = isOffered && (await bundles.content(origin, name));
   if (!entry || !content) {
     throw new Blocker(
       'InstallComponentFailed',
@@ -45,67 +124,61 @@ export async function arrivalOf(
         'A new plan takes its place when the catalog offers something to install.',
     );
   }
-  const subscription = supposed?.subscription ?? subscriptionFor(planned, scope.namespace, context);
-  if (!subscription && planned.subscriptions.length > 0) throw subscriptionDeleted(planned);
-  const bundle = readBundle(content.manifests);
-  if (bundle.csv.metadata.name !== name) {
-    const message = `The catalog's entry ${name} holds ClusterServiceVersion ${bundle.csv.metadata.name}. Give both one name.`;
+
+  const subscription = target.subscriptions.find(({ spec }) => spec.name === planned.package);
+  if (!subscription) checkIsDependency(planned);
+  const wholeBundle = readBundle(content.manifests);
+  if (wholeBundle.csv.metadata.name !== name) {
+    const message = `The catalog's entry ${name} holds ClusterServiceVersion ${wholeBundle.csv.metadata.name}. Give both one name.`;
     throw new Blocker('InvalidInstallStrategy', message);
   }
   return {
-    csv: renderCsv(bundle, entry, scope, replaces),
+    csv: renderCsv(wholeBundle, entry, scope, replaces),
     origin,
     content,
-    bundle,
+    wholeBundle,
     scope,
     overrides: overridesOf(subscription),
-    leaving: replacedBy(plan, context.cluster),
+    leaving: replacedBy(target.bundles, scope.namespace, cluster),
     acceptsDataLoss: isVersion(subscription?.spec.acceptDataLoss, entry.version),
   };
 }
 
-export function subscriptionDeleted({ name }: PlannedBundle): Blocker {
-  return new Blocker('InstallComponentFailed', `The Subscription that asked for ${name} has been deleted.`);
+/** For a bundle that has no Subscription. */
+export function checkIsDependency({ name, subscriptions }: PlannedBundle): void {
+  if (subscriptions.length > 0)
+    throw new Blocker('InstallComponentFailed', `The Subscription that asked for ${name} has been deleted.`);
 }
 
-export function subscriptionFor(
-  planned: PlannedBundle,
-  namespace: string,
-  { cluster }: Context,
-): Subscription | undefined {
-  return cluster.subscriptions
-    .inNamespace(namespace)
-    .find(({ metadata, spec }) => spec.name === planned.package && !metadata.deletionTimestamp);
-}
-
-/** Keeps a dependency up to date. It is the user's from then on, and outlives its dependents. */
-export function dependencySubscription(
-  planned: PlannedBundle,
-  { metadata: plan }: InstallPlan,
-): Subscription {
-  const { name, channel, catalog } = planned;
-  const wanted = `${planned.package}-${channel}-${catalog.name}-${catalog.namespace}`;
-  return {
-    ...typeOf(subscriptions),
-    metadata: {
-      name: shortened(
-        wanted
-          .toLowerCase()
-          .replace(/[^a-z0-9.-]+/g, '-')
-          .replace(/[.-]*\.[.-]*/g, '.'),
-        253,
-      ),
-      namespace: plan.namespace,
-      labels: { ...MANAGED, ...componentLabel(planned.package, plan.namespace) },
-      annotations: { [GENERATED_BY_ANNOTATION]: plan.name },
-    },
-    spec: {
-      name: planned.package,
-      channel,
-      source: catalog.name,
-      sourceNamespace: catalog.namespace,
-      startingCSV: name,
-      installPlanApproval: 'Automatic',
-    },
+/** What installing the releases would change, and what would block it. */
+export async function checkReleases(
+  releases: NewRelease[],
+  context: PlanContext,
+  { listsChanges = true } = {},
+): Promise<{ changes: Change[]; blocker?: Blocker }> {
+  const diffs = new Map<NewRelease, Change>();
+  const check = async () => {
+    for (const release of listsChanges ? releases : []) diffs.set(release, await diffOf(release, context));
+    return preflight(releases, context.cluster);
   };
+  const { replaced, blocker }: Partial<Preflight> = await check().catch((error: unknown) => ({
+    blocker: asBlocker(error),
+  }));
+  return {
+    changes: [...diffs].map(([release, change]) => withReplaced(change, replaced?.get(release))),
+    blocker: blocker && withCrdAdvice(blocker, releases, context),
+  };
+}
+
+/** What Steward would change at once in an operator that runs, and that it has yet to adopt. */
+export async function checkAdoption(spec: ReleaseSpec, context: PlanContext): Promise<HeldChange[]> {
+  const release = await prepareRelease(spec, context);
+  const { allowed } = await checkPolicies(release, context.cluster);
+  const applier = applierForInstalled(release, context, {
+    hold: 'takeover',
+    dryRun: true,
+    serviceAccount: undefined,
+  });
+  await applier.apply(allowed.filter(({ purpose }) => purpose !== 'condition'));
+  return [...applier.held.values()];
 }

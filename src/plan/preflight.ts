@@ -1,11 +1,10 @@
-// Everything that can be known of a set of bundles before the first write.
+// Everything that can be known of the releases of a plan before the first write.
 import { allEnded } from '../all-ended.ts';
 import { asBlocker, Blocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import type { Scope } from '../api/scope.ts';
-import type { ApplyContext } from '../apply/context.ts';
 import { checkCrdsSafe, type CrdUpgrade } from '../apply/crd/review.ts';
-import { withLiveNames } from '../apply/ownership/live-names.ts';
+import { createCsv } from '../apply/csv.ts';
 import { checkPodSecurity } from '../apply/replace/pod-admission.ts';
 import { hookEventOf, stepOf } from '../apply/steps.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
@@ -15,132 +14,110 @@ import { parseKey } from '../meta/object.ts';
 import { identityOf, isKind } from '../meta/resource.ts';
 import { isJob, isServer } from '../meta/workloads.ts';
 import type { Rendered } from '../render/installation.ts';
-import { render } from '../render/render.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { brokenBy, describeBreakage, installedOperators } from '../state/dependents.ts';
 import { apiRequirements, describeUnmet, isMet } from '../state/requirements.ts';
 import { listOf } from '../text/prose.ts';
+import { checkAdmissible } from './admission.ts';
+import { applierForNew } from './appliers.ts';
 import { checkInstallerPermissions } from './installer-permissions.ts';
+import { checkPolicies } from './policy/check.ts';
 import { checkOperatorCount } from './policy/operator-count.ts';
-import {
-  allowedObjects,
-  applierFor,
-  type Arrival,
-  checkArrival,
-  crdUpgradesOf,
-  createCsv,
-} from './release.ts';
+import type { NewRelease } from './release.ts';
 
-/** Hears of the objects that a bundle would have deleted and created again, even if that is refused. */
-export type OnReplaced = (arrival: Arrival, replaced: string[]) => void;
-
-/** Throws a Refusal if any of the bundles could not be installed. Nothing is stored. */
-export async function preflight(
-  arrivals: Arrival[],
-  context: ApplyContext,
-  onReplaced?: OnReplaced,
-): Promise<void> {
-  const { cluster } = context;
-  const [first] = arrivals;
-  if (!first) return;
-  const expected = arrivals.flatMap(({ bundle }) => bundle.crds);
-  for (const arrival of arrivals) arrival.expected = expected;
-
-  const arriving = arrivals.map(({ csv }) => csv);
-  checkOperatorCount(arriving, first.leaving, cluster);
-  const allowed = await checkRights(arrivals, first.scope, cluster);
-  await checkDependentsElsewhere(arriving, first, cluster);
-  await checkRequirements(arrivals, cluster);
-
-  const upgrades: CrdUpgrade[] = [];
-  for (const arrival of arrivals) upgrades.push(...(await crdUpgradesOf(arrival, context)));
-  checkCrdsSafe(upgrades);
-  for (const arrival of arrivals) await dryRun(arrival, { upgrades, allowed, onReplaced }, context);
+export interface Preflight {
+  blocker?: Blocker;
+  /** By release, the objects that would be deleted and created again, even if that is refused. */
+  replaced: Map<NewRelease, string[]>;
 }
 
-/**
- * Against the team's policies, and then against the installing account. Each reports on all the bundles at once.
- * Gives the identities of the objects that may be written, unless nothing limits them.
- */
-async function checkRights(
-  arrivals: Arrival[],
-  scope: Scope,
-  cluster: Cluster,
-): Promise<Set<string> | undefined> {
-  if (!cluster.policies.govern(scope.namespace) && !scope.serviceAccount) return undefined;
-  const allowed: Rendered[] = [];
-  const blockers: { message: string; missingRights?: string }[] = [];
-  for (const arrival of arrivals) {
-    const result = await allowedObjects(arrival, cluster).catch(asBlocker);
-    const whose = arrivals.length > 1 ? `${arrival.csv.metadata.name}: ` : '';
-    if (result instanceof Blocker)
-      blockers.push({ message: whose + result.message, missingRights: result.missingRights });
-    else allowed.push(...result);
+/** Nothing is stored. */
+export async function preflight(releases: NewRelease[], cluster: Cluster): Promise<Preflight> {
+  const replaced: Preflight['replaced'] = new Map();
+  const [first] = releases;
+  if (!first) return { replaced };
+  try {
+    const arriving = releases.map(({ csv }) => csv);
+    checkOperatorCount(arriving, first.leaving, cluster);
+    const allowed = await allowedObjects(releases, cluster);
+    if (!cluster.isOffline)
+      await checkInstallerPermissions([...allowed.values()].flat(), first.scope, cluster);
+    await checkDependentsElsewhere(arriving, first, cluster);
+    await checkRequirements(releases, cluster);
+
+    const upgrades: CrdUpgrade[] = [];
+    for (const release of releases) upgrades.push(...(await release.reviewCrds()));
+    checkCrdsSafe(upgrades);
+    for (const [release, objects] of cluster.isOffline ? [] : allowed)
+      await dryRun(release, objects, cluster, (descriptions) => replaced.set(release, descriptions));
+    return { replaced };
+  } catch (error) {
+    return { replaced, blocker: asBlocker(error) };
   }
-  if (blockers.length > 0) {
-    const missingRights = blockers.map((blocker) => blocker.missingRights ?? '').join('');
-    throw new Blocker('PolicyViolation', blockers.map(({ message }) => message).join(' '), { missingRights });
-  }
-  await checkInstallerPermissions(allowed, scope, cluster);
-  return new Set(allowed.map(({ object }) => identityOf(object)));
 }
 
-/** The resolver has seen to the dependents in the same namespace. */
-async function checkDependentsElsewhere(
-  arriving: Csv[],
-  { scope, leaving }: Arrival,
+/** Throws one Blocker for all the releases that go beyond a TeamPolicy, so that the platform team is asked once. */
+async function allowedObjects(
+  releases: NewRelease[],
   cluster: Cluster,
-): Promise<void> {
-  const replaced = leaving.flatMap((key) => cluster.csvs.get(parseKey(key)) ?? []);
-  const broken = replaced.length > 0 ? await brokenBy(installedOperators(cluster), replaced, arriving) : [];
-  const elsewhere = broken.filter(({ dependent }) => dependent.metadata.namespace !== scope.namespace);
-  if (elsewhere.length === 0) return;
-  const message = `${listOf(elsewhere.map(describeBreakage))}, which would no longer be met. Upgrade or remove what needs it first.`;
-  throw new Blocker('RequiredByDependents', message);
+): Promise<Map<NewRelease, Rendered[]>> {
+  const allowed = new Map<NewRelease, Rendered[]>();
+  const blockers: { whose: string; blocker: Blocker }[] = [];
+  for (const release of releases) {
+    const result = await checkPolicies(release, cluster).catch(asBlocker);
+    if (!(result instanceof Blocker)) allowed.set(release, result.allowed);
+    else if (result.reason !== 'PolicyViolation') throw result;
+    else
+      blockers.push({ whose: releases.length > 1 ? `${release.csv.metadata.name}: ` : '', blocker: result });
+  }
+  if (blockers.length === 0) return allowed;
+  throw new Blocker(
+    'PolicyViolation',
+    blockers.map(({ whose, blocker }) => whose + blocker.summary).join(' '),
+    {
+      excerpt: blockers
+        .flatMap(({ whose, blocker: { details } }) => (details.excerpt ? whose + details.excerpt : []))
+        .join(' '),
+      missingRights: blockers.map(({ blocker }) => blocker.details.missingRights ?? '').join(''),
+    },
+  );
 }
 
-async function checkRequirements(arrivals: Arrival[], cluster: Cluster): Promise<void> {
-  const promised = arrivals.flatMap(apisOf);
-  for (const arrival of arrivals) {
-    checkArrival(arrival, cluster);
-    const unmet = (await apiRequirements(arrival.csv, cluster, promised)).filter((status) => !isMet(status));
+async function checkRequirements(releases: NewRelease[], cluster: Cluster): Promise<void> {
+  const promised = releases.flatMap(apisOf);
+  for (const release of releases) {
+    checkAdmissible(release, cluster);
+    const unmet = (await apiRequirements(release.csv, cluster, promised)).filter((status) => !isMet(status));
     if (unmet.length > 0) throw new Blocker('RequirementsNotMet', describeUnmet(unmet));
   }
 }
 
 async function dryRun(
-  arrival: Arrival,
-  {
-    upgrades,
-    allowed,
-    onReplaced,
-  }: { upgrades: CrdUpgrade[]; allowed?: Set<string>; onReplaced?: OnReplaced },
-  context: ApplyContext,
+  release: NewRelease,
+  objects: Rendered[],
+  cluster: Cluster,
+  onReplaced: (descriptions: string[]) => void,
 ): Promise<void> {
-  const { cluster } = context;
+  const upgrades = await release.reviewCrds();
+  checkCrdsSafe(upgrades);
   // The API server refuses to drop a stored version until the migration is over.
   const awaitsMigration = ({ purpose, object }: Rendered) =>
     purpose === 'crd' && upgrades.some(({ crd, migration }) => migration && crd === object.metadata.name);
   // An extended bundle may make a namespace for some of its objects.
   const hasNamespace = ({ object: { metadata }, timing }: Rendered) =>
     !timing || !metadata.namespace || cluster.namespaces.get({ name: metadata.namespace }) !== undefined;
-  const { applier, installation } = await applierFor(arrival, context, { dryRun: true });
-  const objects = withLiveNames(render(installation).objects, installation, cluster).filter(
-    ({ object }) => allowed?.has(identityOf(object)) ?? true,
-  );
-  const isUpgrade = (await hookEventOf(installation, cluster)) === 'upgrade';
+  const isUpgrade = (await hookEventOf(release, objects, cluster)) === 'upgrade';
   const tried = objects.filter(
     (item) =>
       hasNamespace(item) &&
-      isWorthTrying(item, arrival.scope, cluster) &&
+      isWorthTrying(item, release.scope, cluster) &&
       !awaitsMigration(item) &&
       !(isUpgrade && isJob(item.object) && stepOf(item, 'upgrade') === undefined),
   );
-  try {
-    await allEnded([applier.apply(tried), createCsv(arrival.csv, cluster, { dryRun: true })]);
-  } finally {
-    onReplaced?.(arrival, [...applier.replaced.values()].sort());
-  }
+  const applier = applierForNew(release, upgrades, cluster, { dryRun: true });
+  await allEnded([applier.apply(tried), createCsv(release.csv, cluster, { dryRun: true })]).finally(() =>
+    onReplaced([...applier.replaced.values()].sort()),
+  );
 
   // The pods of a replaced workload have been tried already, and the bundle may relabel a namespace of its own.
   const ownNamespaces = objects.flatMap(({ object }) =>
@@ -154,7 +131,21 @@ async function dryRun(
   }
 }
 
-function apisOf({ csv, bundle }: Arrival): Api[] {
+/** The resolver has seen to the dependents in the same namespace. */
+async function checkDependentsElsewhere(
+  arriving: Csv[],
+  { scope, leaving }: NewRelease,
+  cluster: Cluster,
+): Promise<void> {
+  const replaced = leaving.flatMap((key) => cluster.csvs.get(parseKey(key)) ?? []);
+  const broken = replaced.length > 0 ? await brokenBy(installedOperators(cluster), replaced, arriving) : [];
+  const elsewhere = broken.filter(({ dependent }) => dependent.metadata.namespace !== scope.namespace);
+  if (elsewhere.length === 0) return;
+  const message = `${listOf(elsewhere.map(describeBreakage))}, which would no longer be met. Upgrade or remove what needs it first.`;
+  throw new Blocker('RequiredByDependents', message);
+}
+
+function apisOf({ csv, wholeBundle: bundle }: NewRelease): Api[] {
   const defined = bundle.crds.flatMap((crd) =>
     servedVersions(crd).map((version) => ({ group: crd.spec.group, version, kind: crd.spec.names.kind })),
   );

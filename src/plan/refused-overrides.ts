@@ -19,7 +19,7 @@ interface Checked {
 export async function withAcceptedOverrides<T extends Checked>(
   { wanted, applied }: { wanted: Overrides; applied?: Overrides },
   check: (overrides: Overrides) => Promise<T>,
-): Promise<T & { refusal?: Blocker }> {
+): Promise<T & { blocker?: Blocker }> {
   if (!applied || sameJson(wanted, applied)) return check(wanted);
   const next = await check(wanted).catch(asBlocker);
   if (!(next instanceof Blocker) && next.withheld.length === 0) return next;
@@ -27,7 +27,7 @@ export async function withAcceptedOverrides<T extends Checked>(
   const last = await check(applied).catch(asBlocker);
   if (next instanceof Blocker) {
     if (last instanceof Blocker) throw next;
-    return { ...last, refusal: next };
+    return { ...last, blocker: next };
   }
   if (last instanceof Blocker) return next;
   // The change is refused only if it alters an object that would otherwise be repaired. So a patch can still drop a

@@ -193,10 +193,13 @@ function unknownVersion({
 function versionOutOfReach({ from, range, downgrade }: Of<'version-out-of-reach'>): string[] {
   const start = `${releaseName(from)} is ${from.installed ? 'installed' : 'the startingCSV'}`;
   const gap = downgrade
-    ? `spec.version ${quoted(range)} matches only older versions. An operator is never downgraded`
+    ? `spec.version ${quoted(range)} matches only older versions. An upgrade never goes down`
     : `no upgrade leads from it to spec.version ${quoted(range)}`;
+  const rollback = 'set spec.rollbackTo to go back to a version that has run here';
   const other = from.installed ? 'uninstall the operator and subscribe again' : 'remove spec.startingCSV';
-  return [`${start}, and ${gap}.`, advice('change spec.version', other)];
+  const ways =
+    from.installed && downgrade ? [rollback, 'change spec.version'] : ['change spec.version', other];
+  return [`${start}, and ${gap}.`, advice(...ways)];
 }
 
 function unreadCatalog({ catalog, trouble, wanted }: Of<'unread-catalog'>): string[] {

@@ -1,5 +1,5 @@
-// The objects that say what is installed. The manager's caches hold them all, and a command holds those that its user
-// may read, so whatever is worked out from them alone gives both the same answer.
+// A read-only view of the objects that say what is installed. The manager's informers back it, or a user's own reads,
+// or files, so whatever is worked out from it gives all three the same answer.
 import type { Csv } from '../api/csv.ts';
 import type { InstallPlan } from '../api/install-plan.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
@@ -11,6 +11,8 @@ import { keyOf, type KubeObject } from '../meta/object.ts';
 export type Lookup<T extends KubeObject> = Pick<Informer<T>, 'get' | 'list' | 'inNamespace' | 'byIndex'>;
 
 export interface ClusterState {
+  /** Empty for a user who may not list them. */
+  namespaces: Lookup<KubeObject>;
   subscriptions: Lookup<Subscription>;
   plans: Lookup<InstallPlan>;
   groups: Lookup<OperatorGroup>;

@@ -1,7 +1,8 @@
 // The caches that every controller reads, and the questions that several of them ask.
+import { setMaxListeners } from 'node:events';
 import type { Logger } from 'pino';
 import { catalogSources } from '../api/catalog-source.ts';
-import { csvs } from '../api/csv.ts';
+import { csvs, hasSucceeded } from '../api/csv.ts';
 import { blockedCrdsOf, installPlans } from '../api/install-plan.ts';
 import { COPIED_FROM_LABEL, operatorsOf } from '../api/labels.ts';
 import { operatorGroups } from '../api/operator-group.ts';
@@ -21,6 +22,7 @@ import type { Resource } from '../meta/resource.ts';
 import { type ClusterState, CSV_INDEXES, REVISION_INDEXES, withoutProse } from './cluster-state.ts';
 import { inventoryOf } from './inventory.ts';
 import { ManagedObjects } from './managed-objects.ts';
+import { isSuperseded } from './revisions.ts';
 import { ServedApis } from './served-apis.ts';
 import { ExistingRoles } from './teams/existing-roles.ts';
 import { Policies } from './teams/policies.ts';
@@ -41,6 +43,8 @@ export class Cluster implements ClusterState {
   readonly policies: Policies;
   readonly existingRoles: ExistingRoles;
   kubeVersion = '';
+  /** No API server is behind it, so nothing can be tried in a dry run. */
+  isOffline = false;
 
   readonly #log: Logger;
   readonly #informers: Pick<Informer<KubeObject>, 'run' | 'synced' | 'fill' | 'catchUp'>[] = [];
@@ -49,6 +53,8 @@ export class Cluster implements ClusterState {
     this.client = client;
     this.signal = signal;
     this.#log = log;
+    // Each cache listens for it.
+    setMaxListeners(0, signal);
     this.objects = new ManagedObjects(client, log);
     // At once, or its watches would report the end of their requests as a failure.
     signal.addEventListener('abort', () => void this.objects.stop());
@@ -67,7 +73,7 @@ export class Cluster implements ClusterState {
     });
     this.plans = this.cache(installPlans, {
       indexes: {
-        held: blockedCrdsOf,
+        blocked: blockedCrdsOf,
         migrating: ({ status }) => (status?.migration ? [status.migration.crd] : []),
       },
     });
@@ -86,7 +92,7 @@ export class Cluster implements ClusterState {
         target: (csv) => acceptedTargets(csv) ?? [],
         crd: (csv) =>
           [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')].flatMap(({ crd }) => crd ?? []),
-        unsettled: ({ status }) => (status?.phase !== 'Succeeded' || status.warnings ? ['true'] : []),
+        unsettled: (csv) => (!hasSucceeded(csv) || csv.status?.warnings ? ['true'] : []),
       },
     });
     this.revisions = this.cache(operatorRevisions, {
@@ -94,8 +100,7 @@ export class Cluster implements ClusterState {
         ...REVISION_INDEXES,
         deletedCsv: (revision) => (inventoryOf(revision).deletedCsv ? ['true'] : []),
         digest: ({ spec }) => (spec.origin ? [spec.origin.digest] : []),
-        object: (revision) =>
-          revision.spec.state === 'Superseded' ? [] : [...inventoryOf(revision).entries.keys()],
+        object: (revision) => (isSuperseded(revision) ? [] : [...inventoryOf(revision).entries.keys()]),
       },
     });
   }
@@ -118,9 +123,11 @@ export class Cluster implements ClusterState {
 
   /** Starts the watches. `synced` resolves when every cache is full, and `stopped` after the signal aborts. */
   run(): { synced: Promise<unknown>; stopped: Promise<void> } {
+    // Of two caches that a CRD moves between, the one that gains it must hear of the write first.
+    const managed = this.objects.start();
     const running = this.#informers.map((informer) => informer.run(this.signal));
     return {
-      synced: Promise.all([...this.#informers, ...this.objects.start()].map(({ synced }) => synced)),
+      synced: Promise.all([...this.#informers, ...managed].map(({ synced }) => synced)),
       stopped: Promise.all(running).then(() => this.objects.stop()),
     };
   }

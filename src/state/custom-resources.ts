@@ -4,7 +4,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { type Crd, servedVersions } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
-import { countStored, resourceOf } from './stored-objects.ts';
+import { resourceOf } from './stored-objects.ts';
 
 /** Read in the storage version if that is served, since that needs no conversion. */
 export function objectsOf(crd: Crd): Resource<KubeObject> {
@@ -17,5 +17,5 @@ export function objectsOf(crd: Crd): Resource<KubeObject> {
 
 /** Objects that cannot be read are taken to exist. */
 export async function hasObjects(crd: Crd, client: KubeClient): Promise<boolean> {
-  return servedVersions(crd).length === 0 || (await countStored(client, objectsOf(crd))).count > 0;
+  return servedVersions(crd).length === 0 || (await client.count(objectsOf(crd))).count > 0;
 }

@@ -1,5 +1,5 @@
 // Who relies on whom among the installed operators, across namespaces.
-import type { Csv } from '../api/csv.ts';
+import { type Csv, hasSucceeded } from '../api/csv.ts';
 import { isManaged } from '../api/labels.ts';
 import { propertiesOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';
 import { acceptedTargets } from '../check/overlap.ts';
@@ -28,9 +28,7 @@ export function asInstalled(csv: Csv): InstalledOperator & { csv: Csv } {
  */
 export function countsAsInstalled(csv: Csv, cluster: Cluster): boolean {
   if (revisionOf(csv.metadata, cluster)) return true;
-  return (
-    isManaged(csv) && csv.status?.phase === 'Succeeded' && !cluster.policies.govern(csv.metadata.namespace)
-  );
+  return isManaged(csv) && hasSucceeded(csv) && !cluster.policies.govern(csv.metadata.namespace);
 }
 
 export function installedOperators(cluster: Cluster): Csv[] {

@@ -1,8 +1,8 @@
 // The health of an install's workloads and aggregated APIs.
 import type { Logger } from 'pino';
-import { isOrphaning } from '../apply/remove/deletion.ts';
 import { diagnose, type Rollout } from '../check/health.ts';
 import { progressOf } from '../check/workloads.ts';
+import { isOrphaning } from '../kube/finalizers.ts';
 import { Informer } from '../kube/informer.ts';
 import { apiServices, type Deployment, type Pod, pods } from '../meta/builtin.ts';
 import { conditionOf } from '../meta/conditions.ts';

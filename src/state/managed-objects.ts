@@ -119,15 +119,6 @@ export class ManagedObjects {
     return this.#byIndex('team', namespace);
   }
 
-  /** Shows the reply to a write at once, and gives what the cache keeps of it. */
-  record(object: KubeObject): Observed {
-    return this.#informerFor(object)?.record(object as Observed) ?? observe(object);
-  }
-
-  forget(object: KubeObject): void {
-    this.#informerFor(object)?.forget(object);
-  }
-
   /** Reports each side of a change: the object as it was, and as it is. */
   onChange(listener: Listener): void {
     this.#listeners.push(listener);

@@ -70,12 +70,17 @@ export function observe(object: KubeObject): Observed {
         (key) => key.startsWith(ALONGSIDE_PREFIX) || KEPT_ANNOTATIONS.includes(key),
       ),
     },
-    fingerprint: fingerprintOf(own?.fieldsV1),
+    fingerprint: hashOfFields(own?.fieldsV1),
     otherWriter: others[0]?.manager,
     scaledBy: scaler && { manager: scaler.manager, subresource: scaler.subresource },
     foreignKeys: foreignKeys.length > 0 ? foreignKeys : undefined,
     isAggregated: own?.fieldsV1?.['f:aggregationRule'] !== undefined || undefined,
   };
+}
+
+/** Of the reply to a write, or of an object from the cache. */
+export function fingerprintOf(object: KubeObject & Partial<Pick<Observed, 'fingerprint'>>): string {
+  return object.fingerprint ?? hashOfFields(object.metadata.managedFields?.find(isOwnApply)?.fieldsV1);
 }
 
 export function isOwnApply({ manager, operation }: ManagedFields): boolean {
@@ -94,7 +99,7 @@ export function keysSetBy(
 
 /** Whether Steward owns any of its fields. */
 export function hasBeenApplied({ fingerprint }: Observed): boolean {
-  return fingerprint !== fingerprintOf();
+  return fingerprint !== hashOfFields();
 }
 
 function stateOf(object: KubeObject): object {
@@ -108,7 +113,7 @@ function stateOf(object: KubeObject): object {
 }
 
 /** Owners' marks are left out: they come and go with other installs and with garbage collection. */
-function fingerprintOf(fields: Record<string, unknown> = {}): string {
+function hashOfFields(fields: Record<string, unknown> = {}): string {
   const metadata = fieldsAt(fields, 'f:metadata');
   const keys = (field: string, markPrefix: string) =>
     Object.keys(fieldsAt(metadata, field))

@@ -1,7 +1,7 @@
 // What must be in the cluster before the manager can start.
 import type { Logger } from 'pino';
-import { kubeVersionOf } from '../actions/context.ts';
 import { KINDS } from '../api/kinds.ts';
+import { parseLenientVersion } from '../catalog/version.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Discovery } from '../kube/discovery.ts';
 import { isTransient } from '../kube/errors.ts';
@@ -29,7 +29,7 @@ export async function awaitPrerequisites(
 ): Promise<void> {
   let last: string | undefined;
   for (let attempt = 1; !signal.aborted; attempt++) {
-    const obstacle = await findObstacle(client.withSignal(signal), namespace, createNamespace).catch(
+    const obstacle = await missingPrerequisite(client.withSignal(signal), namespace, createNamespace).catch(
       (error: unknown) =>
         `The API server at ${client.server} cannot be used: ${messageOf(error)}. Check the kubeconfig.`,
     );
@@ -58,7 +58,7 @@ export async function awaitKubeVersion(
   }
 }
 
-export async function findObstacle(
+export async function missingPrerequisite(
   client: KubeClient,
   namespace: string,
   mayCreate = false,
@@ -78,4 +78,9 @@ export async function findObstacle(
     return `Namespace ${namespace} does not exist. Create it, or name another with --global-namespace.`;
   await client.apply(namespaces, { ...typeOf(namespaces), metadata: { name: namespace } });
   return undefined;
+}
+
+/** Providers add suffixes such as `-gke.100`, which semver would take for a prerelease. */
+export async function kubeVersionOf(client: KubeClient): Promise<string> {
+  return parseLenientVersion((await client.version()).replace(/[-+].*/, '')) ?? '0.0.0';
 }

@@ -8,6 +8,7 @@ import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
 import { isUnconverted } from '../check/crd/conversion.ts';
 import { versionNames } from '../check/crd/versions.ts';
 import { crds, servedVersions } from '../meta/builtin.ts';
+import { conditionOf } from '../meta/conditions.ts';
 import { joinApiVersion, splitApiVersion } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
 import { isEstablished } from './served-apis.ts';
@@ -62,7 +63,7 @@ function versionRequirement({ metadata, spec }: Csv, kubeVersion: string): Requi
 
 async function crdRequirement(name: string, { version }: Api, cluster: Cluster): Promise<RequirementStatus> {
   const crd = await cluster.apis.crd(name);
-  const verdict = (status: string, message: string) => ({
+  const statusOf = (status: string, message: string) => ({
     ...splitApiVersion(crds.apiVersion),
     kind: crds.kind,
     name,
@@ -70,24 +71,21 @@ async function crdRequirement(name: string, { version }: Api, cluster: Cluster):
     status,
     message: `CRD ${name} ${message}.`,
   });
-  if (!crd) return verdict('NotPresent', 'is absent. Install it, or the operator that provides it');
+  if (!crd) return statusOf('NotPresent', 'is absent. Install it, or the operator that provides it');
   if (!servedVersions(crd).includes(version)) {
     return isUnconverted(crd) && versionNames(crd).includes(version)
-      ? verdict(
+      ? statusOf(
           'PresentNotSatisfied',
           `does not serve ${version} until an operator converts its objects again`,
         )
-      : verdict('NotPresent', `does not serve ${version}`);
+      : statusOf('NotPresent', `does not serve ${version}`);
   }
-  if (isEstablished(crd)) return verdict('Present', 'is established');
-  if (crd.metadata.deletionTimestamp) return verdict('PresentNotAvailable', 'is being deleted');
-  const objection = crd.status?.conditions?.find(
-    ({ type, status }) => type === 'NamesAccepted' && status === 'False',
-  );
-  return verdict(
-    'PresentNotAvailable',
-    objection ? `is not accepted: ${objection.message}` : 'is not established yet',
-  );
+  if (isEstablished(crd)) return statusOf('Present', 'is established');
+  if (crd.metadata.deletionTimestamp) return statusOf('PresentNotAvailable', 'is being deleted');
+  const names = conditionOf(crd.status?.conditions, 'NamesAccepted');
+  return names?.status === 'False'
+    ? statusOf('PresentNotAvailable', `is not accepted: ${names.message}`)
+    : { ...statusOf('PresentNotAvailable', 'is not established yet'), isEstablishing: true };
 }
 
 async function servedRequirement(api: Api, { apis }: Cluster): Promise<RequirementStatus> {

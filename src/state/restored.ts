@@ -2,7 +2,7 @@
 import { NAMESPACE_UID_ANNOTATION } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { KubeObject, StringMap } from '../meta/object.ts';
-import type { Cluster } from './cluster.ts';
+import type { ClusterState } from './cluster-state.ts';
 
 const GRACE = 2 * 60_000;
 
@@ -17,12 +17,12 @@ export function isRestoredRevision({ metadata, spec }: OperatorRevision): boolea
 }
 
 /** An annotation by which a restored object can be told from a new one: its namespace was made anew too. */
-export function namespaceUidOf(namespace: string, { namespaces }: Cluster): StringMap {
+export function namespaceUidOf(namespace: string, { namespaces }: ClusterState): StringMap {
   const uid = namespaces.get({ name: namespace })?.metadata.uid;
   return uid ? { [NAMESPACE_UID_ANNOTATION]: uid } : {};
 }
 
-export function isFromEarlierNamespace({ metadata }: KubeObject, cluster: Cluster): boolean {
+export function isFromEarlierNamespace({ metadata }: KubeObject, cluster: ClusterState): boolean {
   const mark = metadata.annotations?.[NAMESPACE_UID_ANNOTATION];
   return (
     mark !== undefined && mark !== namespaceUidOf(metadata.namespace ?? '', cluster)[NAMESPACE_UID_ANNOTATION]

@@ -1,21 +1,39 @@
-// The OperatorRevision of each installed CSV, and the history of those before it.
-import { type Csv, hasRun } from '../api/csv.ts';
-import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
-import { type OperatorRevision, operatorRevisions } from '../api/operator-revision.ts';
-import { compareVersions } from '../catalog/version.ts';
-import { hashOf, sameJson } from '../meta/hash.ts';
+// Reads the OperatorRevisions. Only this file knows what their states are called.
+import type { Csv } from '../api/csv.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { Subscription } from '../api/subscription.ts';
 import { keyOf, type ObjectName } from '../meta/object.ts';
-import { typeOf } from '../meta/resource.ts';
 import type { ClusterState } from './cluster-state.ts';
-import type { Cluster } from './cluster.ts';
-import { encodeInventory, type Inventory, inventoryOf, REVISION_FORMAT, sameInventory } from './inventory.ts';
-import type { Owner } from './owner-metadata.ts';
-import { graceLeft, isRestoredRevision } from './restored.ts';
 
-/** How many superseded revisions of a package are kept in a namespace. */
-export const HISTORY_LIMIT = 3;
+/** Its CSV has yet to be created. */
+export function isPlanned(revision: OperatorRevision | undefined): boolean {
+  return revision?.spec.state === 'Planned';
+}
 
-type Spec = OperatorRevision['spec'];
+/** Its CSV has been admitted, and has not been replaced. */
+export function hasStarted(revision: OperatorRevision | undefined): boolean {
+  return revision?.spec.state === 'Applying' || isApplied(revision);
+}
+
+/** Each of its objects has been written once. */
+export function isApplied(revision: OperatorRevision | undefined): boolean {
+  return revision?.spec.state === 'Applied';
+}
+
+export function isSuperseded(revision: OperatorRevision | undefined): boolean {
+  return revision?.spec.state === 'Superseded';
+}
+
+/** Those that are not history, in one namespace or in all. */
+export function activeRevisions({ revisions }: ClusterState, namespace?: string): OperatorRevision[] {
+  const all = namespace === undefined ? revisions.list() : revisions.byIndex('namespace', namespace);
+  return all.filter((revision) => !isSuperseded(revision));
+}
+
+/** The revision of the Subscription's package, or of the CSV that it had, whether or not that still exists. */
+export function isRevisionFor({ spec, status }: Subscription, revision: OperatorRevision): boolean {
+  return revision.spec.origin?.package === spec.name || revision.spec.csv === status?.installedCSV;
+}
 
 export function csvKeyOf({ spec }: OperatorRevision): string {
   return keyOf({ namespace: spec.namespace, name: spec.csv });
@@ -25,126 +43,17 @@ export function revisionOf(csv: ObjectName, cluster: ClusterState): OperatorRevi
   return cluster.revisions.byIndex('csv', keyOf(csv))[0];
 }
 
-/** Starts the record of an install, in place of an earlier one for the same CSV. */
-export async function beginRevision(
-  cluster: Cluster,
-  owner: Owner,
-  start: Pick<Spec, 'origin' | 'state' | 'plan' | 'adopted'> & { inventory: Inventory },
-): Promise<OperatorRevision> {
-  const { name, namespace, version, uid } = owner;
-  const earlier = revisionOf(owner, cluster);
-  // Another attempt at the same plan must not write, or its own write would set off the next attempt.
-  if (earlier?.spec.state === 'Planned' && earlier.spec.plan === start.plan)
-    return updateRevision(cluster, earlier, start);
-  const revision: OperatorRevision = {
-    ...typeOf(operatorRevisions),
-    metadata: {
-      name: `${`${namespace}.${name}`.slice(0, 200).replace(/[.-]+$/, '')}-${hashOf(keyOf(owner), 8)}`,
-      resourceVersion: earlier?.metadata.resourceVersion,
-    },
-    spec: {
-      ...start,
-      format: REVISION_FORMAT,
-      namespace,
-      csv: name,
-      csvUid: uid,
-      version,
-      sequence: nextSequence(cluster, namespace, start.origin?.package),
-      inventory: encodeInventory(start.inventory),
-    },
-  };
-  return remember(cluster, await cluster.client[earlier ? 'replace' : 'create'](operatorRevisions, revision));
-}
-
-/** Writes only if something has changed. */
-export async function updateRevision(
-  cluster: Cluster,
-  revision: OperatorRevision,
-  {
-    inventory = inventoryOf(revision),
-    ...changes
-  }: Partial<Omit<Spec, 'inventory'>> & { inventory?: Inventory },
-): Promise<OperatorRevision> {
-  const spec = { ...revision.spec, ...changes };
-  if (!sameInventory(inventory, inventoryOf(revision))) spec.inventory = encodeInventory(inventory);
-  if (sameJson(spec, revision.spec)) return revision;
-  spec.uid = revision.metadata.uid;
-  return remember(cluster, await cluster.client.replace(operatorRevisions, { ...revision, spec }));
-}
-
-/** Puts a revision in charge again. Its successor has written the same objects since, so each is written anew. */
-export function reopen(
-  cluster: Cluster,
-  revision: OperatorRevision,
-  { adopted }: Pick<Spec, 'adopted'> = {},
-): Promise<OperatorRevision> {
-  const { namespace, origin, state } = revision.spec;
-  const { entries, overrides, steps } = inventoryOf(revision);
-  const doubted = [...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }] as const);
-  return updateRevision(cluster, revision, {
-    state: 'Applying',
-    adopted,
-    inventory: { entries: new Map(doubted), overrides, steps: adopted ? steps : undefined },
-    plan: undefined,
-    properties: undefined,
-    rollback: undefined,
-    ...(state === 'Superseded' && { sequence: nextSequence(cluster, namespace, origin?.package) }),
-  });
-}
-
-/** Keeps a replaced revision as history if it ever ran or was rolled back, and drops what is past the limit. */
-export async function supersede(cluster: Cluster, revision: OperatorRevision, csv: Csv): Promise<void> {
-  const { origin, rollback, version } = revision.spec;
-  if (!origin || !(rollback || hasRun(csv))) return deleteRevision(cluster, revision);
-  const properties = csv.metadata.annotations?.[PROPERTIES_ANNOTATION];
-  const inventory = { ...inventoryOf(revision), deletedCsv: undefined };
-  await updateRevision(cluster, revision, {
-    state: 'Superseded',
-    inventory,
-    properties,
-    rollbackObstacle: undefined,
-  });
-  if (rollback) return;
-
-  // The record of a bad version is what keeps it from being tried again, for as long as it lies ahead.
-  const past = historyOf(cluster, revision).filter(
-    ({ spec }) => !spec.rollback || compareVersions(spec.version, version) < 0,
-  );
-  for (const old of past.slice(HISTORY_LIMIT)) await deleteRevision(cluster, old);
-}
-
-/** Drops the history of each package that is neither installed nor subscribed to in a namespace. */
-export async function dropIdleHistory(cluster: Cluster, namespace: string): Promise<void> {
-  const all = cluster.revisions.byIndex('namespace', namespace);
-  const installed = all.filter(({ spec }) => spec.state !== 'Superseded').map(({ spec }) => spec);
-  const subscribed = cluster.subscriptions
-    .inNamespace(namespace)
-    .filter(({ metadata }) => !metadata.deletionTimestamp);
-  const isInUse = ({ spec: { origin, rollback, csv } }: OperatorRevision) =>
-    subscribed.some(({ spec }) => spec.name === origin?.package) ||
-    installed.some((other) => other.origin?.package === origin?.package || other.csv === rollback?.to) ||
-    // A Subscription that has changed its package can still go back.
-    cluster.csvs.byIndex('replaces', keyOf({ namespace, name: csv })).length > 0;
-  const isArriving = (revision: OperatorRevision) => isRestoredRevision(revision) && graceLeft(revision) > 0;
-  for (const old of all.filter((revision) => !isInUse(revision) && !isArriving(revision)))
-    await deleteRevision(cluster, old);
-}
-
 /** The superseded revisions of the same package, newest first. */
 export function historyOf(
   cluster: ClusterState,
   { spec: { namespace, origin } }: OperatorRevision,
 ): OperatorRevision[] {
-  return siblings(cluster, namespace, origin?.package)
-    .filter(({ spec }) => spec.state === 'Superseded')
+  return revisionsOfPackage(cluster, namespace, origin?.package)
+    .filter(isSuperseded)
     .sort((a, b) => b.spec.sequence - a.spec.sequence);
 }
 
-function nextSequence(cluster: Cluster, namespace: string, packageName: string | undefined): number {
-  return Math.max(0, ...siblings(cluster, namespace, packageName).map(({ spec }) => spec.sequence)) + 1;
-}
-
-function siblings(
+export function revisionsOfPackage(
   cluster: ClusterState,
   namespace: string,
   packageName: string | undefined,
@@ -154,13 +63,11 @@ function siblings(
     .filter(({ spec }) => spec.origin?.package === packageName);
 }
 
-export async function deleteRevision(cluster: Cluster, revision: OperatorRevision): Promise<void> {
-  const { uid, resourceVersion } = revision.metadata;
-  await cluster.client.delete(operatorRevisions, revision.metadata, { uid, resourceVersion });
-  cluster.revisions.forget(revision);
-}
-
-function remember(cluster: Cluster, revision: OperatorRevision): OperatorRevision {
-  cluster.revisions.record(revision);
-  return revision;
+/** The rollback that brought this CSV back, if it has not been upgraded since. */
+export function latestRollbackTo(
+  { metadata }: Csv,
+  { revisions }: ClusterState,
+): OperatorRevision | undefined {
+  const isLater = (a: OperatorRevision, b: OperatorRevision) => b.spec.sequence - a.spec.sequence;
+  return revisions.byIndex('rollbackTo', `${metadata.namespace}/${metadata.name}`).sort(isLater)[0];
 }

@@ -146,7 +146,8 @@ export function closureWarnings(csv: Csv, withdrawn: KubeObject[], cluster: Clus
     const needs =
       `The policy no longer selects ${listOf(outside)}, so the operator's permissions there are withdrawn. ` +
       "Target only the team's namespaces in the OperatorGroup.";
-    const message = describeViolations(policy.metadata.name, [{ objects: [], needs }]);
-    return outside.length > 0 ? [{ reason: 'PolicyViolation', message } as const] : [];
+    const { name } = policy.metadata;
+    const message = describeViolations({ policy: name, violations: [{ objects: [], needs }] });
+    return outside.length > 0 ? [{ reason: 'PolicyViolation' as const, message, policies: [name] }] : [];
   });
 }

@@ -1,7 +1,6 @@
 // Reads all the objects of a CRD, a page at a time.
 import type { KubeClient, ListOptions } from '../kube/client.ts';
 import { ApiError, hasStatus, isTransient } from '../kube/errors.ts';
-import { collectionPath } from '../kube/paths.ts';
 import type { Crd } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { joinApiVersion, type Resource } from '../meta/resource.ts';
@@ -66,16 +65,4 @@ export async function* storedPages(
       if (!hasStatus(error, 410) || idleRestarts >= MOST_IDLE_RESTARTS) throw error;
     }
   }
-}
-
-/** The count is exact when it is 0, and otherwise the API server's estimate. */
-export async function countStored(client: KubeClient, resource: Resource<KubeObject>, namespace?: string) {
-  const { items, metadata } = await client.getPath<{
-    items: unknown[];
-    metadata: { resourceVersion: string; remainingItemCount?: number };
-  }>(`${collectionPath(resource, namespace)}?limit=1`);
-  return {
-    count: items.length + (metadata.remainingItemCount ?? 0),
-    resourceVersion: metadata.resourceVersion,
-  };
 }

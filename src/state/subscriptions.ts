@@ -1,33 +1,67 @@
 // Which CSV a Subscription stands for. This is worked out afresh each time, so one that is recreated, or
 // restored with no status, finds its operator again.
-import type { Context } from '../actions/context.ts';
 import type { Csv } from '../api/csv.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Overrides, Subscription } from '../api/subscription.ts';
 import { packageOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';
 import { compareVersions } from '../catalog/version.ts';
 import { hashOf } from '../meta/hash.ts';
+import type { ObjectName } from '../meta/object.ts';
 import { compareText } from '../text/prose.ts';
+import type { Catalogs } from './catalogs/catalogs.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { predecessorsOf, successorsOf } from './lineage.ts';
-import { revisionOf } from './revisions.ts';
+import { isRestoredRevision } from './restored.ts';
+import { activeRevisions, hasStarted, isRevisionFor, revisionOf } from './revisions.ts';
 
-export interface Subscribed {
-  subscription: Subscription;
+interface Sources {
+  cluster: ClusterState;
+  catalogs: Pick<Catalogs, 'reading'>;
+}
+
+/** One version of an operator: whichever of its three objects exist. */
+export interface ObservedOperator {
+  subscription?: Subscription;
   csv?: Csv;
-  /** The CSV that it is still taking over from. Noted before resolving, so that Ready never shows between two hops. */
+  revision?: OperatorRevision;
+}
+
+export interface Subscribed extends ObservedOperator {
+  subscription: Subscription;
+  /** The CSV that it is still taking over from. Noted before resolving, so that Ready never shows between two upgrades. */
   predecessor?: string;
 }
 
-export function subscribedIn(namespace: string, context: Context): Subscribed[] {
-  return context.cluster.subscriptions
-    .inNamespace(namespace)
-    .filter(({ metadata }) => !metadata.deletionTimestamp)
-    .map((subscription) => subscribedBy(subscription, context));
+export function operatorNamed(name: ObjectName, cluster: ClusterState): ObservedOperator {
+  const csv = cluster.csvs.get(name);
+  return { csv, subscription: csv && subscriptionOf(csv, cluster), revision: revisionOf(name, cluster) };
 }
 
-export function subscribedBy(subscription: Subscription, context: Context): Subscribed {
+/** Those that are not being deleted. */
+export function subscriptionsIn(namespace: string, { subscriptions }: ClusterState): Subscription[] {
+  return subscriptions.inNamespace(namespace).filter(({ metadata }) => !metadata.deletionTimestamp);
+}
+
+export function subscriptionTo(
+  packageName: string,
+  namespace: string,
+  cluster: ClusterState,
+): Subscription | undefined {
+  return subscriptionsIn(namespace, cluster).find(({ spec }) => spec.name === packageName);
+}
+
+/** With no CSV, the revision is that of a deleted one which has yet to be reinstalled or cleaned up. */
+export function subscribedBy(subscription: Subscription, context: Sources): Subscribed {
+  const { cluster } = context;
   const csv = csvOf(subscription, context);
-  return { subscription, csv, predecessor: csv && predecessorsOf(csv, context.cluster)[0]?.metadata.name };
+  if (csv) {
+    const predecessor = predecessorsOf(csv, cluster)[0]?.metadata.name;
+    return { subscription, csv, revision: revisionOf(csv.metadata, cluster), predecessor };
+  }
+  const revision = activeRevisions(cluster, subscription.metadata.namespace).find(
+    (other) => hasStarted(other) && !isRestoredRevision(other) && isRevisionFor(subscription, other),
+  );
+  return { subscription, revision };
 }
 
 export function isReinstall({ subscription, csv }: Subscribed): boolean {
@@ -35,7 +69,7 @@ export function isReinstall({ subscription, csv }: Subscribed): boolean {
 }
 
 /** The newest CSV of its line. */
-export function csvOf(subscription: Subscription, context: Context): Csv | undefined {
+export function csvOf(subscription: Subscription, context: Sources): Csv | undefined {
   const { cluster } = context;
   const { metadata, spec, status } = subscription;
   const present = cluster.csvs
@@ -56,7 +90,7 @@ export function csvOf(subscription: Subscription, context: Context): Csv | undef
 }
 
 /** A CSV that was applied by hand names no package, but the catalog may know it. */
-function packageByName({ metadata }: Csv, { spec }: Subscription, { catalogs }: Context): string | undefined {
+function packageByName({ metadata }: Csv, { spec }: Subscription, { catalogs }: Sources): string | undefined {
   const catalog = catalogs.reading({ name: spec.source, namespace: spec.sourceNamespace })?.snapshot?.catalog;
   const entries = catalog?.packages.get(spec.name)?.channels.flatMap((channel) => channel.entries) ?? [];
   return entries.some(({ name, replaces }) => name === metadata.name || replaces === metadata.name)
@@ -65,11 +99,11 @@ function packageByName({ metadata }: Csv, { spec }: Subscription, { catalogs }: 
 }
 
 /** Of several, the first by name is the one whose settings count. */
-export function subscriptionOf(csv: Csv, context: Context): Subscription | undefined {
-  return subscriptionsOf(csv, context)[0];
+export function subscriptionOf(csv: Csv, cluster: ClusterState): Subscription | undefined {
+  return subscriptionsOf(csv, cluster)[0];
 }
 
-export function subscriptionsOf(csv: Csv, { cluster }: { cluster: ClusterState }): Subscription[] {
+export function subscriptionsOf(csv: Csv, cluster: ClusterState): Subscription[] {
   return cluster.subscriptions
     .inNamespace(csv.metadata.namespace)
     .filter(subscribesTo(csv, cluster))

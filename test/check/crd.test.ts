@@ -331,8 +331,8 @@ test('the message is bounded, printable, and the same in any order', () => {
   for (let at = 0; at < 1000; at++) tally.add(`ns/w${at}`, [...'zyxwvutsrqponm\x1b'].map(lost));
   expect([tally.harmed.length, tally.harmed[0].harms.length]).toEqual([20, 10]);
 
-  const holds = [{ reason: 'ObjectsHarmed', count: tally.harmedCount, objects: tally.harmed }];
-  const verdicts = Array.from({ length: 50 }, (_, at) => ({ crd: `crd${at}`, holds }));
+  const blockers = [{ reason: 'ObjectsHarmed', count: tally.harmedCount, objects: tally.harmed }];
+  const verdicts = Array.from({ length: 50 }, (_, at) => ({ crd: `crd${at}`, blockers }));
   const message = describeBlockers(verdicts);
   expect(message).toBe(describeBlockers(verdicts.toReversed()));
   expect(message.length).toBeLessThan(4100);

@@ -5,15 +5,14 @@ import { expect, test } from 'vitest';
 import { Archive } from '../../src/apply/bundles/archive.ts';
 import { GeneratedCopies } from '../../src/apply/generated/value-copies.ts';
 import { signatureOf } from '../../src/apply/ownership/claim.ts';
-import { draftPlan } from '../../src/controllers/subscription/plans.ts';
+import { beginRevision } from '../../src/apply/revisions.ts';
 import { identityOf } from '../../src/meta/resource.ts';
-import { dependencySubscription } from '../../src/plan/planner.ts';
+import { dependencySubscription, draftPlan } from '../../src/plan/install-plan.ts';
 import { renderCsv } from '../../src/render/csv.ts';
 import { render } from '../../src/render/render.ts';
 import { wantedHash } from '../../src/state/inventory.ts';
 import { FIELD_MANAGER, observe } from '../../src/state/observed.ts';
 import { withOwnerMetadata } from '../../src/state/owner-metadata.ts';
-import { beginRevision } from '../../src/state/revisions.ts';
 import { overridesHash } from '../../src/state/subscriptions.ts';
 import { toYaml } from '../../src/text/yaml.ts';
 import { object, read, scopeFor, webhook } from '../render/rendering.ts';
@@ -58,7 +57,7 @@ const planned = {
 function recorder() {
   const written: any[] = [];
   const write = async (_, value) => (written.push(value), value);
-  const empty = { byIndex: () => [], inNamespace: () => [], record: () => {} };
+  const empty = { byIndex: () => [], inNamespace: () => [] };
   const cluster: any = {
     client: { create: write, apply: write, get: async () => undefined },
     cache: () => empty,

@@ -2,7 +2,7 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packageIndexOf } from '../../src/browse/package-index.ts';
-import { checkWebhookScope } from '../../src/install/webhook-scope.ts';
+import { checkWebhookScope } from '../../src/plan/admission.ts';
 import { CHOSEN_MODES_ANNOTATION } from '../../src/render/extension/reach.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { widgetCrd } from '../support/bundles.ts';

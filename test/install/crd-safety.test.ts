@@ -24,7 +24,7 @@ describe.concurrent('checking a CRD', () => {
 
     await put('v1', 'big', { size: 9 });
     expect(await check(crd([narrow('v1')]))).toMatchObject({
-      holds: [],
+      blockers: [],
       examined: 2,
       notes: [expect.stringContaining('harms none that is stored')],
     });
@@ -34,7 +34,7 @@ describe.concurrent('checking a CRD', () => {
   test('asks nothing of the API server when no object can be harmed', async (context) => {
     const { proxy, crd, install, check } = await setUp(context);
     await install(crd([narrow('v1')]));
-    expect(await check(crd([v2, v1]))).toMatchObject({ holds: [], notes: [] });
+    expect(await check(crd([v2, v1]))).toMatchObject({ blockers: [], notes: [] });
     expect(proxy.requests).toEqual([]);
   });
 
@@ -76,7 +76,7 @@ describe.concurrent('checking a CRD', () => {
   test('holds when no version is shared, unless there are no objects', async (context) => {
     const { crd, install, put, check } = await setUp(context);
     await install(crd([v1]));
-    expect(await check(crd([v2]))).toMatchObject({ holds: [], migration: { to: 'v2' } });
+    expect(await check(crd([v2]))).toMatchObject({ blockers: [], migration: { to: 'v2' } });
     await put('v1', 'w', {});
     const { blockers, migration } = await check(crd([v2]));
     expect([blockers, migration]).toEqual([

@@ -1,35 +1,36 @@
 import { setImmediate } from 'node:timers/promises';
 import { pino } from 'pino';
 import { afterEach, expect, test, vi } from 'vitest';
-import { Rush } from '../../src/kube/backpressure.ts';
+import { Backpressure } from '../../src/kube/backpressure.ts';
 import { WorkQueue } from '../../src/kube/queue.ts';
 
 afterEach(() => void vi.useRealTimers().restoreAllMocks());
 
-test('it takes more than one team to make a rush', () => {
-  const rush = new Rush();
+test('it takes more than one team to turn it on', () => {
+  const backpressure = new Backpressure();
   const log = pino({ level: 'silent' });
-  const queue = rush.gauge(
-    new WorkQueue({
-      name: 'test',
-      concurrency: 4,
-      log,
-      tenantOf: (key) => key[0],
-      reconcile: async () => {},
-    }),
-  );
-  const after = (...keys) => (keys.forEach((key) => queue.add(key)), rush.isOn);
+  const queue = new WorkQueue({
+    backpressure,
+    isHighPriority: true,
+    name: 'test',
+    concurrency: 4,
+    log,
+    tenantOf: (key) => key[0],
+    reconcile: async () => {},
+  });
+  const after = (...keys) => (keys.forEach((key) => queue.add(key)), backpressure.isOn);
   expect([after('a1', 'a2', 'a3', 'a4', 'a5'), after('b1'), after('b2')]).toEqual([false, false, true]);
 });
 
-test('a rush that goes on stops holding other work back, until there has been a calm', () => {
+test('it stops delaying other work after a while, until the queues have had room', () => {
   vi.useFakeTimers();
-  const rush = new Rush();
-  const queue = rush.gauge({ isFull: true });
+  const backpressure = new Backpressure();
+  const queue = { isFull: true };
+  backpressure.addSource(queue);
   const after = (seconds, isFull) => (
     vi.advanceTimersByTime(seconds * 1000),
     (queue.isFull = isFull),
-    rush.isOn
+    backpressure.isOn
   );
   expect([after(0, true), after(29, true), after(2, true), after(1, false), after(1, true)]).toEqual([
     true,
@@ -40,18 +41,35 @@ test('a rush that goes on stops holding other work back, until there has been a 
   ]);
 });
 
-test('a wave is waited for only while the queues are full, and then comes all the same', async () => {
+test('a batch is waited for only while the queues are full, and then comes all the same', async () => {
   let now = 1;
   vi.spyOn(performance, 'now').mockImplementation(() => now);
-  const rush = new Rush();
-  const queue = rush.gauge({ isFull: false });
+  const backpressure = new Backpressure();
+  const queue = { isFull: false };
+  backpressure.addSource(queue);
   const { signal } = new AbortController();
-  const isAtOnce = (wave) => Promise.race([wave.then(() => true), setImmediate(false)]);
-  expect(await isAtOnce(rush.nextWave(signal))).toBe(true);
+  const isAtOnce = (batch) => Promise.race([batch.then(() => true), setImmediate(false)]);
+  expect(await isAtOnce(backpressure.nextBatch(signal))).toBe(true);
 
   queue.isFull = true;
-  const wave = rush.nextWave(signal);
-  expect(await isAtOnce(wave)).toBe(false);
+  const batch = backpressure.nextBatch(signal);
+  expect(await isAtOnce(batch)).toBe(false);
   now = 3000;
-  await wave;
+  await batch;
+});
+
+test('a key of low priority waits while it is on, and other keys do not', async () => {
+  vi.useFakeTimers();
+  const backpressure = new Backpressure();
+  const installs = { isFull: true };
+  backpressure.addSource(installs);
+  const log = pino({ level: 'silent' });
+  const queue = new WorkQueue({ name: 'test', concurrency: 1, log, backpressure, reconcile: async () => {} });
+  const depthAfter = (ms) => (vi.advanceTimersByTime(ms), queue.depth);
+
+  queue.addLowPriority('report', 100);
+  queue.addAfter('outcome', 100);
+  expect(depthAfter(10_000)).toBe(1);
+  installs.isFull = false;
+  expect(depthAfter(1000)).toBe(2);
 });

@@ -147,39 +147,43 @@ describe('informer', () => {
 
   test('shows our writes and deletions at once, and once only', async () => {
     const cluster = await setUp();
-    const { admin, proxy, configMap } = cluster;
+    const { admin, client, proxy, configMap } = cluster;
     const watch = gate();
     proxy.inject(isWatch, { after: watch.opened }, 1);
     const { informer, changes } = inform(cluster, { metadataOnly: true, labelSelector: 'ours' });
     await informer.synced;
-    const write = async (name, data, metadata = { labels: { ours: '' } }) => {
-      const reply = await admin.apply(ConfigMaps, configMap(name, data, metadata));
-      informer.record(reply);
-      return reply;
-    };
+    const write = (name, data?, metadata: any = { labels: { ours: '' } }) =>
+      client.apply(ConfigMaps, configMap(name, data, metadata));
 
     await write('a', { x: '1' });
     const a = await write('a', { x: '2' });
     expect(informer.get(a.metadata)).toEqual(objectOf(ConfigMaps, a.metadata));
     await write('unselected', {}, {});
-    informer.record(
-      await admin.apply(
-        ConfigMaps,
-        configMap('elsewhere', {}, { namespace: 'default', labels: { ours: '' } }),
-      ),
-    );
+    await write('elsewhere', {}, { namespace: 'default', labels: { ours: '' } });
+    await client.apply(ConfigMaps, configMap('tried', {}, { labels: { ours: '' } }), { dryRun: true });
     for (const object of [
       await write('gone'),
       await write('held', {}, { labels: { ours: '' }, finalizers: ['a.io/x'] }),
-    ]) {
-      await admin.delete(ConfigMaps, object.metadata);
-      informer.forget(object);
-    }
-    expect(changes.splice(0)).toEqual(['+a', '~a', '+gone', '+held', '-gone', '-held']);
+    ])
+      await client.delete(ConfigMaps, object.metadata);
+    await write('a', { x: '2' }, {});
+    expect(changes.splice(0)).toEqual(['+a', '~a', '+gone', '+held', '-gone', '~held', '-a']);
+    expect(informer.get(configMap('held').metadata).metadata.deletionTimestamp).toBeDefined();
 
     watch.open();
-    await expect.poll(() => changes).toEqual(['+held']);
-    expect(informer.get(configMap('held').metadata).metadata.deletionTimestamp).toBeDefined();
+    await admin.apply(ConfigMaps, configMap('last', {}, { labels: { ours: '' } }));
+    await expect.poll(() => changes).toEqual(['+last']);
+  });
+
+  test('with onActivity it reports changes, and keeps nothing', async () => {
+    const cluster = await setUp();
+    let activity = 0;
+    const { informer } = inform(cluster, { metadataOnly: true, onActivity: () => activity++ });
+    await informer.synced;
+    const before = activity;
+    await cluster.admin.apply(ConfigMaps, cluster.configMap('a'));
+    await expect.poll(() => activity).toBeGreaterThan(before);
+    expect(informer.list()).toEqual([]);
   });
 
   test('reads label selectors as the server does', async () => {

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { statusOf } from '../../src/lifecycle/status/csv.ts';
+import { hasRun } from '../../src/api/csv.ts';
+import { csvStatusOf } from '../../src/lifecycle/status/csv.ts';
 
 test.each([
   [undefined, 'Succeeded', ['Pending', 'InstallReady', 'Installing', 'Succeeded']],
@@ -10,5 +11,15 @@ test.each([
   ['Failed', 'Succeeded', ['Succeeded']],
 ])('from %s to %s, the history gains %j', (from, phase, history) => {
   const verdict: any = { phase, reason: phase, message: '' };
-  expect(statusOf(verdict, { phase: from }).conditions!.map((entry) => entry.phase)).toEqual(history);
+  expect(csvStatusOf(verdict, { phase: from }).conditions!.map((entry) => entry.phase)).toEqual(history);
+});
+
+test('a CSV that has run is known to, after more transitions than its history keeps', () => {
+  let status = csvStatusOf({ phase: 'Succeeded', reason: 'InstallSucceeded', message: '' });
+  for (let flaps = 0; flaps < 15; flaps++) {
+    status = csvStatusOf({ phase: 'Failed', reason: 'NoOperatorGroup', message: '' }, status);
+    status = csvStatusOf({ phase: 'Installing', reason: 'InstallWaiting', message: '' }, status);
+  }
+  expect(status.conditions!.map(({ phase }) => phase)).not.toContain('Succeeded');
+  expect(hasRun({ status })).toBe(true);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { fateOf } from '../../src/lifecycle/deleted-csv.ts';
+import { outcomeOfDeletion } from '../../src/lifecycle/deleted-csv.ts';
 
 const byHand = {
   isNamespaceGoing: false,
@@ -26,5 +26,5 @@ test.each([
   ['with its namespace', { ...subscribed, isRecorded: true, isNamespaceGoing: true }, 'Remove'],
   ['from a backup', { ...subscribed, isRestored: true }, 'Forget'],
 ])('a CSV that is deleted %s', (_, facts, fate) => {
-  expect(fateOf({ ...byHand, ...facts })).toBe(fate);
+  expect(outcomeOfDeletion({ ...byHand, ...facts })).toBe(fate);
 });

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { unhealthyAt } from '../../src/lifecycle/health-deadline.ts';
+import { unhealthyAt } from '../../src/lifecycle/rollback.ts';
 
 const MINUTE = 60_000;
 const minute = (count) => new Date(count * MINUTE).toISOString();

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
-import { statusOf } from '../../src/lifecycle/status/subscription.ts';
+import { subscriptionStatusOf } from '../../src/lifecycle/status/subscription.ts';
 
 test.each([
   ['had completed', [], true],
   ['was under way', ['InstallPlanPending'], false],
   ['had failed', ['InstallPlanFailed'], false],
 ])('a plan that is gone, and %s, is reported as missing or not', (_, types, isMissing) => {
-  const { conditions, installPlanRef } = statusOf({
+  const { conditions, installPlanRef } = subscriptionStatusOf({
     subscription: {
       metadata: { name: 'base', namespace: 'shop' },
       spec: { name: 'base' },

@@ -1,13 +1,9 @@
-// The cluster and its catalogs as the manager would see them, read by the manager's own code.
-import { setTimeout as sleep } from 'node:timers/promises';
+// Reads the cluster's catalogs with the manager's own code, as it would once it had taken over.
 import pLimit from 'p-limit';
-import { pino } from 'pino';
-import { type Context, createContext, kubeVersionOf } from '../../actions/context.ts';
 import type { CatalogSource } from '../../api/catalog-source.ts';
-import type { KubeClient } from '../../kube/client.ts';
 import { keyOf } from '../../meta/object.ts';
+import type { PlanContext } from '../../plan/context.ts';
 import { ContentCache } from '../../sources/cache.ts';
-import { StillPulling } from '../../state/catalogs/bundle-pulls.ts';
 import { templatingOf } from '../../state/catalogs/image-template.ts';
 import { managersAccess, openSource, type SourceSettings } from '../../state/catalogs/source.ts';
 import { messageOf } from '../../text/errors.ts';
@@ -21,20 +17,8 @@ export interface CatalogReport {
   trouble?: string;
 }
 
-/** The context lasts until the signal aborts. */
-export async function viewCluster(
-  client: KubeClient,
-  globalNamespace: string,
-  signal: AbortSignal,
-): Promise<Context> {
-  const context = createContext({ client, globalNamespace, log: pino({ level: 'silent' }), signal });
-  context.cluster.kubeVersion = await kubeVersionOf(client);
-  await context.cluster.fill();
-  return context;
-}
-
 export function readCatalogs(
-  context: Context,
+  context: PlanContext,
   settings: SourceSettings,
   skipped: string[],
 ): Promise<CatalogReport[]> {
@@ -50,7 +34,7 @@ export function readCatalogs(
 
 async function read(
   object: CatalogSource,
-  context: Context,
+  context: PlanContext,
   { settings, cache }: { settings: SourceSettings; cache: ContentCache },
 ): Promise<Omit<CatalogReport, 'name'>> {
   const { cluster, catalogs } = context;
@@ -63,17 +47,5 @@ async function read(
     return { packages: snapshot.catalog.packages.size };
   } catch (error) {
     return { trouble: messageOf(error) };
-  }
-}
-
-/** The manager turns to other work while a bundle's image is pulled. A command has nothing else to do. */
-export async function patiently<T>(work: () => Promise<T>): Promise<T> {
-  for (;;) {
-    try {
-      return await work();
-    } catch (error) {
-      if (!(error instanceof StillPulling)) throw error;
-      await sleep(error.retryIn);
-    }
   }
 }

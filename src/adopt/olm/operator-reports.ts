@@ -1,23 +1,28 @@
 // What Steward would do to each operator as soon as it started.
-import type { Context } from '../../actions/context.ts';
 import { asBlocker, Blocker, orBlocker } from '../../api/blocker.ts';
 import type { Csv } from '../../api/csv.ts';
 import { isHeld } from '../../api/labels.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
-import { needsApproval } from '../../controllers/subscription/approval.ts';
+import { needsApproval } from '../../lifecycle/gate.ts';
 import { heldWarning } from '../../lifecycle/holds.ts';
 import { keyOf } from '../../meta/object.ts';
 import { checkFit } from '../../plan/admission.ts';
-import { foresee } from '../../plan/appliers.ts';
-import { foreseeResolution } from '../../plan/resolve.ts';
+import type { PlanContext } from '../../plan/context.ts';
+import { checkAdoption, planNamespace } from '../../plan/planner.ts';
 import { explain } from '../../resolve/explain.ts';
 import { SourceError } from '../../sources/source.ts';
+import { waitingForPulls } from '../../state/catalogs/bundle-pulls.ts';
 import { revisionOf } from '../../state/revisions.ts';
-import { overridesOf, type Subscribed, subscribedIn, subscriptionOf } from '../../state/subscriptions.ts';
+import {
+  overridesOf,
+  type Subscribed,
+  subscribedBy,
+  subscriptionOf,
+  subscriptionsIn,
+} from '../../state/subscriptions.ts';
 import { compareText, listOf } from '../../text/prose.ts';
-import { catalogsOf, provenanceOf } from '../provenance.ts';
-import { patiently } from './catalog-reports.ts';
+import { provenanceOf } from '../provenance.ts';
 import { isPackageServer } from './package-server.ts';
 
 export interface OperatorReport {
@@ -37,14 +42,14 @@ type Findings = Partial<Pick<OperatorReport, 'holdsUpgrades' | 'held' | 'notes' 
 
 /** With `looksAhead` off, or for what Steward has adopted, it reports what the manager says is held. */
 export async function reportOperators(
-  context: Context,
+  context: PlanContext,
   { looksAhead }: { looksAhead: boolean },
 ): Promise<OperatorReport[]> {
   const { csvs, subscriptions } = context.cluster;
   const namespaces = [...subscriptions.list(), ...csvs.list()].map(({ metadata }) => metadata.namespace);
   const reports: OperatorReport[] = [];
   for (const namespace of new Set(namespaces)) {
-    const members = subscribedIn(namespace, context);
+    const members = subscriptionsIn(namespace, context.cluster).map((one) => subscribedBy(one, context));
     const moves = looksAhead ? await movesOf(members, namespace, context) : undefined;
     const pairs: Partial<Subscribed>[] = [...members, ...unsubscribedIn(namespace, members, context)];
     for (const { subscription, csv } of pairs) {
@@ -74,7 +79,7 @@ export function operatorKey({ namespace, subscription, csv }: OperatorReport): s
   return keyOf({ namespace, name: subscription ?? csv ?? '' });
 }
 
-function unsubscribedIn(namespace: string, members: Subscribed[], { cluster }: Context): { csv: Csv }[] {
+function unsubscribedIn(namespace: string, members: Subscribed[], { cluster }: PlanContext): { csv: Csv }[] {
   return cluster.csvs
     .inNamespace(namespace)
     .filter((csv) => !csv.metadata.deletionTimestamp && !isPackageServer(csv))
@@ -105,7 +110,7 @@ function thawOf(subscription: Subscription, members: Subscribed[]): string[] {
   ];
 }
 
-function repairsHeld(csv: Csv, { cluster }: Context): Findings {
+function repairsHeld(csv: Csv, { cluster }: PlanContext): Findings {
   if (!isHeld(csv)) return {};
   if (!revisionOf(csv.metadata, cluster))
     return { held: ['Steward has not adopted it yet. Once it has, this lists what it would change.'] };
@@ -117,26 +122,21 @@ function repairsHeld(csv: Csv, { cluster }: Context): Findings {
 async function movesOf(
   members: Subscribed[],
   namespace: string,
-  context: Context,
+  context: PlanContext,
 ): Promise<Map<string, Findings>> {
   const moves = new Map<string, Findings>();
   const scope = orBlocker(() => context.cluster.scopeOf(namespace));
   if (members.length === 0 || scope instanceof Blocker) return moves;
-  const { resolved, failed } = await foreseeResolution(members, scope, context);
-  const within = (names: string[]) =>
-    members.map(({ subscription }) => subscription).filter(({ metadata }) => names.includes(metadata.name));
-
+  const { resolved, failed } = await planNamespace(members, scope, context, { assumesAdopted: true });
   for (const { subscriptions, failure } of failed)
     for (const name of subscriptions)
       moves.set(name, { notes: [`It does not resolve. ${explain(failure)}`] });
-  for (const { subscriptions, install } of resolved.filter((group) => group.install.length > 0)) {
+  for (const { subscriptions, install, waitsFor } of resolved.filter((group) => group.install.length > 0)) {
     const names = listOf(install.flat().map(({ bundle }) => bundle.name));
-    const findings = needsApproval(
-      within(subscriptions),
-      within(install.flat().flatMap((move) => move.subscriptions)),
-    )
-      ? { notes: [`The plan for ${names} waits for approval.`] }
-      : { holdsUpgrades: true, held: [`Steward would install ${names}.`] };
+    const findings =
+      waitsFor === 'AwaitingApproval'
+        ? { notes: [`The plan for ${names} waits for approval.`] }
+        : { holdsUpgrades: true, held: [`Steward would install ${names}.`] };
     for (const name of subscriptions) moves.set(name, findings);
   }
   for (const { subscription } of members) {
@@ -151,24 +151,26 @@ async function movesOf(
   return moves;
 }
 
-function hasUnreadCatalog(subscription: Subscription, context: Context): boolean {
-  return catalogsOf(subscription, context).some((catalog) => !context.catalogs.reading(catalog));
+function hasUnreadCatalog(subscription: Subscription, context: PlanContext): boolean {
+  return context.catalogs.sourcesOf(subscription).some((catalog) => !context.catalogs.reading(catalog));
 }
 
-async function repairsOf(csv: Csv, context: Context): Promise<Findings> {
+async function repairsOf(csv: Csv, context: PlanContext): Promise<Findings> {
   try {
     const scope = context.cluster.scopeOf(csv.metadata.namespace);
     checkFit(csv, scope);
-    const subscription = subscriptionOf(csv, context);
-    const { origin, bundle } = (await patiently(() => provenanceOf(csv, context))) ?? {};
-    const installation = {
+    const subscription = subscriptionOf(csv, context.cluster);
+    const { signal } = context.cluster;
+    const { origin, bundle } = (await waitingForPulls(() => provenanceOf(csv, context), signal)) ?? {};
+    const spec = {
       csv,
       package: origin?.package ?? packageOfCsv(csv),
       bundle,
       scope,
       overrides: overridesOf(subscription),
+      origin,
     };
-    const changes = await patiently(() => foresee({ installation, origin }, context));
+    const changes = await waitingForPulls(() => checkAdoption(spec, context), signal);
     return {
       held: changes.map((change) => heldWarning(change).message).sort(),
       notes: origin ? [] : [whyNoBundle(subscription, context)],
@@ -181,7 +183,7 @@ async function repairsOf(csv: Csv, context: Context): Promise<Findings> {
   }
 }
 
-function whyNoBundle(subscription: Subscription | undefined, context: Context): string {
+function whyNoBundle(subscription: Subscription | undefined, context: PlanContext): string {
   if (subscription && hasUnreadCatalog(subscription, context))
     return 'Its CRDs and rights were not compared with its bundle. Any change to them is held too.';
   const lack = subscription ? 'Its catalog does not offer this version' : 'It has no Subscription';

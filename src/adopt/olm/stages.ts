@@ -4,12 +4,11 @@ import pLimit from 'p-limit';
 import { allEnded } from '../../all-ended.ts';
 import { deletionOf, type Task } from '../../apply/remove/teardown.ts';
 import type { KubeClient, ListOptions } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { hasStatus, retryOnConflict } from '../../kube/errors.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { describe, type Resource } from '../../meta/resource.ts';
 
 const PARALLEL_WRITES = 8;
-const ATTEMPTS = 5;
 
 export interface Stage {
   title: string;
@@ -32,17 +31,12 @@ export async function describeStages(stages: Stage[]): Promise<StageReport[]> {
 export async function runStages(stages: Stage[], onStage?: (title: string) => void): Promise<void> {
   const limit = pLimit(PARALLEL_WRITES);
   for (const { title, tasks } of stages) {
-    for (let attempt = 1; ; attempt++) {
+    // If someone else has changed or deleted an object, the stage is worked out again.
+    await retryOnConflict(async (isRetry) => {
       const due = await tasks();
-      if (due.length > 0 && attempt === 1) onStage?.(title);
-      try {
-        await allEnded(due.map(({ run }) => limit(run)));
-        break;
-      } catch (error) {
-        // Someone else has changed or deleted an object, so the stage is worked out again.
-        if (!hasStatus(error, 404, 409) || attempt === ATTEMPTS) throw error;
-      }
-    }
+      if (due.length > 0 && !isRetry) onStage?.(title);
+      await allEnded(due.map(({ run }) => limit(run)));
+    }, 404);
   }
 }
 

@@ -5,13 +5,14 @@ import type { KubeClient } from '../../kube/client.ts';
 import { crds, namespaces } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { describe, splitApiVersion } from '../../meta/resource.ts';
+import { readCluster } from '../../plan/context.ts';
 import { checkKubernetes } from '../../setup/checks.ts';
 import { kindOfSource, type SourceSettings } from '../../state/catalogs/source.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { predecessorsOf } from '../../state/lineage.ts';
 import { findOlm, isMeantToRun, type Olm } from '../../state/olm.ts';
 import { revisionOf } from '../../state/revisions.ts';
-import { type CatalogReport, readCatalogs, viewCluster } from './catalog-reports.ts';
+import { type CatalogReport, readCatalogs } from './catalog-reports.ts';
 import { type CrdTrial, tryCrds } from './crds.ts';
 import { operatorKey, type OperatorReport, reportOperators } from './operator-reports.ts';
 import { isPackageServer } from './package-server.ts';
@@ -52,7 +53,7 @@ export async function survey(client: KubeClient, request: Request): Promise<Surv
   const isDone = record?.state === 'Done' && !olm.isLive;
   const ending = new AbortController();
   try {
-    const context = await viewCluster(client, globalNamespace, ending.signal);
+    const context = await readCluster({ client, globalNamespace, signal: ending.signal });
     const { cluster } = context;
     checkNamed(skippedCatalogs, cluster);
     const catalogs = isDone ? [] : await readCatalogs(context, sources, skippedCatalogs);

@@ -289,7 +289,7 @@ export class Backups {
   async #put(secret: Secret): Promise<void> {
     const { client, namespace } = this.#location;
     const placed = { ...secret, metadata: { ...secret.metadata, namespace } };
-    this.#secrets.record(await client.apply(secrets, placed, { metadataOnly: true }));
+    await client.apply(secrets, placed, { metadataOnly: true });
   }
 
   async #deletePartsExcept(name: string, kept: string[]): Promise<void> {
@@ -300,7 +300,6 @@ export class Backups {
   async #delete(secret: Secret): Promise<void> {
     const { uid, resourceVersion } = secret.metadata;
     await this.#location.client.delete(secrets, secret.metadata, { uid, resourceVersion });
-    this.#secrets.forget(secret);
   }
 }
 

@@ -116,7 +116,7 @@ export class Archive {
       data: { 'manifests.json.gz': bytes.toString('base64') },
     };
     try {
-      this.#parts.record(await this.#cluster.client.create(secrets, part, { metadataOnly: true }));
+      await this.#cluster.client.create(secrets, part, { metadataOnly: true });
     } catch (error) {
       // The reply to an earlier attempt was lost.
       if (!hasStatus(error, 409)) throw error;
@@ -126,7 +126,6 @@ export class Archive {
   async #delete(digest: string): Promise<void> {
     for (const part of this.#parts.byIndex('digest', digest)) {
       await this.#cluster.client.delete(secrets, part.metadata, { uid: part.metadata.uid });
-      this.#parts.forget(part);
     }
   }
 }

@@ -60,7 +60,7 @@ export async function prepareGuard(
   for (const object of renderConversionGuard(crd, converter, namespaces)) {
     const resource = isKind(object, admissionPolicies) ? admissionPolicies : admissionPolicyBindings;
     await objects.watch(resource, signal);
-    objects.record(await client.apply(resource, stamped(object, { labels }), { metadataOnly: true }));
+    await client.apply(resource, stamped(object, { labels }), { metadataOnly: true });
   }
   await pause(TAKING_EFFECT, signal);
   signal.throwIfAborted();

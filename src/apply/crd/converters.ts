@@ -4,7 +4,7 @@ import { ALL_NAMESPACES } from '../../api/scope.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
 import { isUnconverted } from '../../check/crd/conversion.ts';
 import { convertsByWebhook, hasSameVersions } from '../../check/crd/versions.ts';
-import { amendmentFor, describeViolations } from '../../check/policy/violation.ts';
+import { describeViolations, detailsOf } from '../../check/policy/violation.ts';
 import { conversionViolations } from '../../check/policy/webhooks.ts';
 import type { Conversion, Crd } from '../../meta/builtin.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
@@ -114,7 +114,7 @@ function objectionOfUsers(crd: Crd, sharing: Sharing, cluster: Cluster): Overrea
   const reached = crd.spec.scope === 'Namespaced' ? served : [ALL_NAMESPACES];
   const found = trespass(crd, reached, limits, cluster);
   const shared = coOwners.length > 0 ? `It is shared with ${listOf(coOwners)}. ` : '';
-  return found && new Overreach('PolicyViolation', `${found.cause}. ${shared}${found.needs}`, found);
+  return found && new Overreach('PolicyViolation', `${found.cause}. ${shared}${found.needs}`, found.details);
 }
 
 /** An operator that is gone may have left objects. They are looked for only when the job changes hands. */
@@ -130,7 +130,11 @@ async function objectionOfStored(
     const found = trespass(crd, places, limits, cluster);
     // No watch reports that they are gone, and a refusal for this reason is looked at again.
     if (found)
-      return new Overreach('OwnerConflict', `${found.cause}, and some are stored. ${found.needs}`, found);
+      return new Overreach(
+        'OwnerConflict',
+        `${found.cause}, and some are stored. ${found.needs}`,
+        found.details,
+      );
   }
   return undefined;
 }
@@ -142,13 +146,13 @@ function trespass(crd: Crd, namespaces: string[], limits: TeamPolicy[], { polici
   if (outside.length === 0) return undefined;
   const findings = limits
     .filter((policy) => outside.some((name) => !policies.selects(policy, name)))
-    .map((policy) => [policy.metadata.name, conversionViolations(crd, policy)] as const);
+    .map((policy) => ({ policy: policy.metadata.name, violations: conversionViolations(crd, policy) }));
   const where = outside.includes(ALL_NAMESPACES)
     ? 'the whole cluster'
     : `namespace ${listOf(outside.sort())}`;
   return {
     cause: `The webhook in namespace ${converterOf(crd)} would convert CRD ${crd.metadata.name}'s objects in ${where}`,
-    needs: findings.map((finding) => describeViolations(...finding)).join(' '),
-    missingRights: findings.map((finding) => amendmentFor(...finding)).join(''),
+    needs: findings.map(describeViolations).join(' '),
+    details: detailsOf(findings),
   };
 }

@@ -2,7 +2,7 @@
 import type { ConversionPath } from '../../check/crd/conversion-paths.ts';
 import { FENCE_LABEL, PRECISIONS, withFence, withoutFence } from '../../check/crd/fence.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { hasStatus, retryOnConflict } from '../../kube/errors.ts';
 import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import type { ObjectMeta } from '../../meta/object.ts';
@@ -17,7 +17,6 @@ import { witnessTeardown } from '../migration/storage-version.ts';
  * edit, and a repair would then replace the CRD without a check.
  */
 const FIELD_MANAGER = 'steward-fence';
-const MOST_CONFLICTS = 5;
 
 export interface Raised {
   /** Of the CRD with the fence. */
@@ -59,7 +58,7 @@ export async function raiseFence(
         spec: { versions: fenced?.spec.versions },
       };
       try {
-        ({ metadata } = await write(live, body, client, cluster));
+        ({ metadata } = await client.patch(crds, live.metadata, body, { fieldManager: FIELD_MANAGER }));
         return;
       } catch (error) {
         if (precision === 'objects' || !isRejected(error)) throw error;
@@ -76,8 +75,8 @@ export async function raiseFence(
 }
 
 /** Safe to repeat. Once the schemas have been replaced, only the label is left to remove. */
-export async function liftFence(name: string, cluster: Cluster, client = cluster.client): Promise<void> {
-  for (let conflicts = 0; ; conflicts++) {
+export function liftFence(name: string, client: KubeClient): Promise<void> {
+  return retryOnConflict(async () => {
     const crd = await client.get(crds, { name });
     if (crd?.metadata.labels?.[FENCE_LABEL] === undefined) return;
     const { versions } = withoutFence(crd).spec;
@@ -85,24 +84,8 @@ export async function liftFence(name: string, cluster: Cluster, client = cluster
       metadata: { resourceVersion: crd.metadata.resourceVersion, labels: { [FENCE_LABEL]: null } },
       spec: sameJson(versions, crd.spec.versions) ? undefined : { versions },
     };
-    try {
-      await write(crd, body, client, cluster);
-      return;
-    } catch (error) {
-      if (!hasStatus(error, 404, 409) || conflicts === MOST_CONFLICTS) throw error;
-    }
-  }
-}
-
-async function write(
-  { metadata }: Crd,
-  body: object,
-  client: KubeClient,
-  { objects }: Cluster,
-): Promise<Crd> {
-  const written = await client.patch(crds, metadata, body, { fieldManager: FIELD_MANAGER });
-  objects.record(written);
-  return written;
+    await client.patch(crds, { name }, body, { fieldManager: FIELD_MANAGER });
+  }, 404);
 }
 
 /** Whether the API server finds the schema invalid or too large. An admission policy's refusal names no field. */

@@ -76,7 +76,7 @@ export async function fencedWrite<T>(
     } finally {
       // This runs at shutdown too. If it fails, the fence controller finds the label and tries again.
       const client = cluster.signal.aborted ? cluster.client.urgent(LIFT_TIMEOUT) : cluster.client;
-      await Promise.allSettled(names.map((name) => liftFence(name, cluster, client)));
+      await Promise.allSettled(names.map((name) => liftFence(name, client)));
     }
   };
   return withBackoff([backupOrigin.key, ...names].join(' '), () =>

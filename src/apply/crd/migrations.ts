@@ -1,4 +1,5 @@
 // Runs the storage migrations that a set of CRD upgrades needs.
+import { Blocker } from '../../api/blocker.ts';
 import type { MigrationStatus } from '../../api/install-plan.ts';
 import { migrationConversions } from '../../check/crd/conversion-paths.ts';
 import { hasMixedObjects } from '../../check/crd/conversion.ts';
@@ -14,7 +15,7 @@ import { serveStoredVersions } from '../migration/serve-stored.ts';
 import { storeIn } from '../migration/storage-version.ts';
 import { fencedWrite } from './fenced-write.ts';
 import { type BackupOrigin, lastCheck } from './last-check.ts';
-import { CrdBusy, type CrdUpgrade } from './review.ts';
+import type { CrdUpgrade } from './review.ts';
 
 /** Moves objects out of the versions that the upgrades drop. Gives what is worth a warning. */
 export async function migrate(
@@ -27,7 +28,8 @@ export async function migrate(
   const warnings: string[] = [];
   for (const upgrade of upgrades) {
     const { crd, migration } = upgrade;
-    if (migrating.has(crd)) throw new CrdBusy(`CRD ${crd} is being migrated for another install.`);
+    if (migrating.has(crd))
+      throw new Blocker('InstallWaiting', `CRD ${crd} is being migrated for another install.`);
     if (!migration && !hasMixedObjects(upgrade.live, upgrade.successor)) continue;
     migrating.add(crd);
     try {
@@ -40,7 +42,6 @@ export async function migrate(
       await serveStoredVersions(upgrade.live, migration, cluster);
       const live = await switchStorage(upgrade, migration, backupOrigin, context);
       const result = await migrateStorage({ client, signal, live, migration, onProgress: report });
-      cluster.objects.record(result.crd);
       warnings.push(...result.warnings);
     } finally {
       migrating.delete(crd);

@@ -7,7 +7,6 @@ import { hasStatus } from '../../kube/errors.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
 import {
-  countStored,
   failedToConvert,
   isLasting,
   resourceOf,
@@ -120,7 +119,7 @@ export class Reader {
     const version = this.#served(preferred);
     if (!version) throw new Unreadable(preferred, 'the CRD serves no version');
     try {
-      return await countStored(this.#client, resourceOf(this.#crd, version));
+      return await this.#client.count(resourceOf(this.#crd, version));
     } catch (error) {
       throw unreadable(error, version);
     }

@@ -9,6 +9,7 @@ import { storageVersion } from '../../check/crd/versions.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import type { Cluster } from '../../state/cluster.ts';
+import { objectsOf } from '../../state/custom-resources.ts';
 import { isInstalled, isRunningVersion } from '../../state/lineage.ts';
 import type { Owner } from '../../state/owner-metadata.ts';
 import { revisionOf } from '../../state/revisions.ts';
@@ -43,13 +44,15 @@ export class UnsafeCrds extends Blocker {
   readonly unsafe: CrdUpgrade[];
 
   constructor(unsafe: CrdUpgrade[]) {
-    super('CRDUpgradeUnsafe', describeBlockers(unsafe));
+    const isUnreadable = unsafe.some(({ blockers }) =>
+      blockers.some(({ reason }) => reason === 'ObjectsUnreadable'),
+    );
+    super('CRDUpgradeUnsafe', describeBlockers(unsafe), {
+      until: isUnreadable ? 'poll' : unsafe.map(({ live }) => objectsOf(live)),
+    });
     this.unsafe = unsafe;
   }
 }
-
-/** Another install is migrating a CRD that this one would write. */
-export class CrdBusy extends Error {}
 
 /** Gives the CRDs that are to be written over a live one. It only reads. */
 export async function reviewCrds(

@@ -102,7 +102,7 @@ export async function writeSchemas(
     metadata: { resourceVersion, annotations: { ...marks, [WRITTEN_BY_ANNOTATION]: author } },
     spec: { versions: successor.spec.versions },
   };
-  cluster.objects.record(await new Writer(cluster, cluster.client, false).patch(crds, live, patch));
+  await new Writer(cluster, cluster.client, false).patch(crds, live, patch);
 }
 
 /** A wider schema prunes nothing, so no object is read. */

@@ -69,14 +69,14 @@ function findApplied(item: Rendered, entries: Inventory['entries'], { objects }:
 /** `change` edits the whole live object in place, and says whether it did. */
 async function edit(
   cached: KubeObject,
-  { apis, client, objects }: Cluster,
+  { apis, client }: Cluster,
   change: (live: Manifest) => boolean,
 ): Promise<void> {
   const resource = await apis.resourceFor(cached.apiVersion, cached.kind);
   const live = resource && ((await client.get(resource, cached.metadata)) as Manifest | undefined);
   if (!resource || !live || !change(live)) return;
-  objects.record(await client.replace(resource, live));
+  await client.replace(resource, live);
   // The update has taken the field from Steward's apply, which could then no longer remove it along with its webhook.
   const { uid, managedFields } = live.metadata;
-  objects.record(await client.patch(resource, live.metadata, { metadata: { uid, managedFields } }));
+  await client.patch(resource, live.metadata, { metadata: { uid, managedFields } });
 }

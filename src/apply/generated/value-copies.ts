@@ -8,6 +8,7 @@ import type { StringMap } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { referenceTo } from '../../state/owner-metadata.ts';
+import { activeRevisions } from '../../state/revisions.ts';
 import { compareText } from '../../text/prose.ts';
 
 const SECRET_TYPE = 'operator-steward.io/generated.v1';
@@ -26,10 +27,10 @@ export class GeneratedCopies {
 
   /** Empty for a package that is not installed in the namespace. */
   async load(namespace: string, packageName: string | undefined): Promise<Map<string, string>> {
-    const { client, revisions } = this.#cluster;
-    const isInstalled = revisions
-      .byIndex('namespace', namespace)
-      .some(({ spec }) => spec.origin?.package === packageName && spec.state !== 'Superseded');
+    const { client } = this.#cluster;
+    const isInstalled = activeRevisions(this.#cluster, namespace).some(
+      ({ spec }) => spec.origin?.package === packageName,
+    );
     const copy = isInstalled ? await client.get(secrets, this.#nameOf(namespace, packageName)) : undefined;
     const json = Buffer.from(copy?.data?.[KEY] ?? '', 'base64').toString();
     return new Map(Object.entries(json ? (JSON.parse(json) as StringMap) : {}));

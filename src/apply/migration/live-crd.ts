@@ -1,10 +1,8 @@
 // The CRD under migration. Every write to it is refused if someone else has changed its spec.
 import type { KubeClient } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { retryOnConflict } from '../../kube/errors.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { type Checkpoint, CHECKPOINT_ANNOTATION, encodeCheckpoint } from './checkpoint.ts';
-
-const MOST_CONFLICTS = 5;
 
 /** What was judged no longer holds. Check the CRD again, and migrate again if that is still needed. */
 export class CrdChanged extends Error {
@@ -58,17 +56,12 @@ export class LiveCrd {
     return this.#patch({ annotations: { [key]: text } }, {});
   }
 
-  async #patch(metadata: object, rest: object, subresource?: string): Promise<void> {
-    for (let conflicts = 0; ; conflicts++) {
+  #patch(metadata: object, rest: object, subresource?: string): Promise<void> {
+    return retryOnConflict(async (isRetry) => {
+      if (isRetry) await this.refresh();
       const { name, resourceVersion } = this.#crd.metadata;
-      try {
-        const body = { ...rest, metadata: { ...metadata, resourceVersion } };
-        this.#crd = await this.#client.patch(crds, { name }, body, { subresource });
-        return;
-      } catch (error) {
-        if (!hasStatus(error, 404, 409) || conflicts === MOST_CONFLICTS) throw error;
-        await this.refresh();
-      }
-    }
+      const body = { ...rest, metadata: { ...metadata, resourceVersion } };
+      this.#crd = await this.#client.patch(crds, { name }, body, { subresource });
+    }, 404);
   }
 }

@@ -8,7 +8,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { ApiError } from '../../kube/errors.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
-import { countStored, resourceOf, storedPages } from '../../state/stored-objects.ts';
+import { resourceOf, storedPages } from '../../state/stored-objects.ts';
 import { printable } from '../../text/printable.ts';
 import { countOf, listOf, truncate } from '../../text/prose.ts';
 import { checkpointOf } from './checkpoint.ts';
@@ -99,7 +99,7 @@ async function bridge(job: Job): Promise<Swept> {
     throw new Blocker('InstallComponentFailed', message);
   }
   const resource = resourceOf(crd.current, through);
-  const isEmpty = async () => (await countStored(client, resource)).count === 0;
+  const isEmpty = async () => (await client.count(resource)).count === 0;
   const { versions } = crd.current.spec;
 
   if (!(await isEmpty())) throw new CrdChanged(crd.current);
@@ -121,7 +121,7 @@ async function sweep(
 ): Promise<Swept> {
   const rewriter = new Rewriter(client, crd.current, to, dropped);
   const start = (action === 'rewrite' && checkpointOf(crd.current)) || { after: '', done: 0 };
-  const { count } = await countStored(client, rewriter.resource);
+  const { count } = await client.count(rewriter.resource);
   const [refused, stale] = [new Failures(), new Failures()];
   let { done } = start;
   let checkpointDue = 0;

@@ -2,14 +2,12 @@
 import { hasDefaults } from '../../check/crd/schema-changes.ts';
 import { hasStatusSubresource, schemaOf } from '../../check/crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { ApiError, hasStatus } from '../../kube/errors.ts';
+import { ApiError, hasStatus, retryOnConflict } from '../../kube/errors.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import type { KubeObject, ObjectMeta } from '../../meta/object.ts';
 import type { Resource } from '../../meta/resource.ts';
 import { resourceOf } from '../../state/stored-objects.ts';
 import { relabelled } from './managers.ts';
-
-const MOST_CONFLICTS = 8;
 
 export interface Outcome {
   /** Why the object is still stored as it was. */
@@ -59,17 +57,18 @@ export class Rewriter {
     return result instanceof ApiError ? this.#patch(metadata, {}) : result;
   }
 
-  async #relabel(listed: ObjectMeta): Promise<{ stale?: ApiError; isWritten?: boolean }> {
-    let metadata: ObjectMeta | undefined = listed;
-    for (let conflicts = 0; ; conflicts++) {
+  #relabel(listed: ObjectMeta): Promise<{ stale?: ApiError; isWritten?: boolean }> {
+    const read = async () =>
+      (await this.#client.get(this.resource, listed, { metadataOnly: true }))?.metadata;
+    return retryOnConflict(async (isRetry) => {
+      const metadata = isRetry ? await read() : listed;
       const managedFields = metadata && this.#managersFor(metadata);
       if (!metadata || !managedFields) return {};
       const { resourceVersion } = metadata;
       const result = await this.#patch(metadata, { metadata: { resourceVersion, managedFields } });
-      if (!(result instanceof ApiError)) return { isWritten: true };
-      if (result.status !== 409 || conflicts === MOST_CONFLICTS) return { stale: result };
-      metadata = (await this.#client.get(this.resource, listed, { metadataOnly: true }))?.metadata;
-    }
+      if (result instanceof ApiError && result.status === 409) throw result;
+      return result instanceof ApiError ? { stale: result } : { isWritten: true };
+    }).catch((error: unknown) => (hasStatus(error, 409) ? { stale: error } : Promise.reject(error)));
   }
 
   #managersFor({ managedFields }: ObjectMeta) {

@@ -10,7 +10,7 @@ import { backoffDelay, pause } from '../../kube/timing.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import type { Resource } from '../../meta/resource.ts';
-import { countStored, resourceOf } from '../../state/stored-objects.ts';
+import { resourceOf } from '../../state/stored-objects.ts';
 import type { LiveCrd } from './live-crd.ts';
 
 /** What Kubernetes itself allows for a new CRD to reach all API servers. */
@@ -64,7 +64,7 @@ export async function witnessTeardown(
   resource: Resource<KubeObject>,
   change: () => Promise<void>,
 ): Promise<boolean> {
-  const { resourceVersion } = await countStored(client, resource);
+  const { resourceVersion } = await client.count(resource);
   const done = new AbortController();
   let isChanged = false;
   let onOpen = () => {};

@@ -9,7 +9,6 @@ import { recordsAt, textAt } from '../../meta/strings.ts';
 import { isServer } from '../../meta/workloads.ts';
 import { callsOf } from '../../render/extension/callers.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
-import { render } from '../../render/render.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { FIELD_MANAGER, observe, type Observed } from '../../state/observed.ts';
 import { type Owner, ownersOf } from '../../state/owner-metadata.ts';
@@ -27,10 +26,14 @@ export function asksToAdopt(
 }
 
 /** Whether the operator is already running here, in other hands. */
-export async function isAdopting(installation: Installation, cluster: Cluster): Promise<boolean> {
+export async function isAdopting(
+  installation: Installation,
+  objects: Rendered[],
+  cluster: Cluster,
+): Promise<boolean> {
   if (!asksToAdopt({ package: installation.package, namespace: installation.scope.namespace }, cluster))
     return false;
-  for (const { object } of render(installation).objects.filter((item) => isServer(item.object))) {
+  for (const { object } of objects.filter((item) => isServer(item.object))) {
     const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
     if (resource && (await cluster.client.get(resource, object.metadata, { metadataOnly: true })))
       return true;

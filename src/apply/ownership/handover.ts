@@ -20,7 +20,7 @@ export async function handOver(
   { item, hold, dryRun, ...write }: Handover,
   cluster: Cluster,
 ): Promise<{ live: KubeObject; held?: HeldChange }> {
-  const { client, objects } = cluster;
+  const { client } = cluster;
   const { resource, object: wanted } = write;
   const whole = await client.get(resource, wanted.metadata);
   // The write that follows fails on its version, and is tried again with the cache up to date.
@@ -35,7 +35,6 @@ export async function handOver(
     if (dryRun) surplus = inheritance.surplus;
     else {
       live = await client.patch(resource, live.metadata, patch, { metadataOnly: !isStateful(resource) });
-      objects.record(live);
     }
   }
   if (!isCoveredBy(hold, item)) return { live };

@@ -1,15 +1,17 @@
 // Where the objects that are already in the cluster decide the names of an install's objects.
+import { WEBHOOK_LABEL } from '../../api/labels.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
-import { withOlmsNames } from '../../install/olm-objects.ts';
-import { parseKey } from '../../meta/object.ts';
+import { isWebhookConfiguration } from '../../meta/builtin.ts';
+import { keyOf, parseKey } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { inventoryOf } from '../../state/inventory.ts';
-import { isInstalled, ownerOf } from '../../state/lineage.ts';
+import { isInstalled, predecessorsOf } from '../../state/lineage.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
-import { csvKeyOf, revisionOf } from '../../state/revisions.ts';
+import { csvKeyOf, isSuperseded, revisionOf } from '../../state/revisions.ts';
 import { isCoOwner } from './claim.ts';
+import { ownerOf } from './owner.ts';
 import { type RoleContext, withOwnRoles } from './shared-roles.ts';
 
 /** Policy checks, dry runs and writes all go through this, so that they concern the same objects. */
@@ -22,7 +24,7 @@ function roleContextOf({ csv, package: packageName, scope }: Installation, clust
   const { objects, revisions, csvs } = cluster;
   const owner = { ...ownerOf(csv, undefined, cluster), package: packageName };
   const found = revisionOf(csv.metadata, cluster);
-  const revision = found?.spec.state === 'Superseded' ? undefined : found;
+  const revision = isSuperseded(found) ? undefined : found;
   return {
     owner,
     applied: inventoryOf(revision).entries,
@@ -44,4 +46,21 @@ function roleContextOf({ csv, package: packageName, scope }: Installation, clust
     },
     ownedBy: (key) => objects.ownedBy(key),
   };
+}
+
+/** OLM gives webhook configurations random names. They keep those, through upgrades too. */
+function withOlmsNames(items: Rendered[], { csv }: Installation, cluster: Cluster): Rendered[] {
+  const existing = [csv, ...predecessorsOf(csv, cluster)]
+    .flatMap(({ metadata }) => cluster.objects.ownedBy(keyOf(metadata)))
+    .filter(isWebhookConfiguration);
+  return items.map((item) => {
+    const { kind, metadata } = item.object;
+    const webhook = item.purpose === 'registration' ? metadata.labels?.[WEBHOOK_LABEL] : undefined;
+    const live = existing.find(
+      (other) => webhook && other.kind === kind && other.metadata.labels?.[WEBHOOK_LABEL] === webhook,
+    );
+    return live
+      ? { ...item, object: { ...item.object, metadata: { ...metadata, name: live.metadata.name } } }
+      : item;
+  });
 }

@@ -14,10 +14,10 @@ import { unifyStorage } from '../migration/unify.ts';
 export type Lineage = [Csv, ...Csv[]];
 
 /** Makes the custom resources independent of the operator. Says what could not be done, which stops nothing. */
-export async function detachObjects(line: Lineage, cluster: Cluster): Promise<string[]> {
+export async function detachObjects(lineage: Lineage, cluster: Cluster): Promise<string[]> {
   const warnings: string[] = [];
-  for (const crd of ownCrds(line, cluster).filter(({ metadata }) => !metadata.deletionTimestamp)) {
-    const failure = otherUsersOf(crd, line, cluster).length === 0 && (await unifyStorage(crd, cluster));
+  for (const crd of ownCrds(lineage, cluster).filter(({ metadata }) => !metadata.deletionTimestamp)) {
+    const failure = otherUsersOf(crd, lineage, cluster).length === 0 && (await unifyStorage(crd, cluster));
     if (failure) {
       warnings.push(
         `The objects of CRD ${crd.metadata.name} stay in several versions, so it will keep any field unchecked. ${failure.message}`,
@@ -28,8 +28,8 @@ export async function detachObjects(line: Lineage, cluster: Cluster): Promise<st
 }
 
 /** Those that its bundle brought and that it answers for. A CSV's own word is not enough, since it can be edited. */
-export function ownCrds(line: Lineage, cluster: Cluster): Crd[] {
-  const found = line.flatMap((csv) => {
+export function ownCrds(lineage: Lineage, cluster: Cluster): Crd[] {
+  const found = lineage.flatMap((csv) => {
     const { entries } = inventoryOf(revisionOf(csv.metadata, cluster));
     return describedApis(csv, 'owned')
       .flatMap(({ crd: name = '' }) => cluster.objects.get(crds, { name }) ?? [])
@@ -38,10 +38,12 @@ export function ownCrds(line: Lineage, cluster: Cluster): Crd[] {
   return [...new Set(found)];
 }
 
-export function otherUsersOf(crd: Crd, line: Lineage, cluster: Cluster): string[] {
+export function otherUsersOf(crd: Crd, lineage: Lineage, cluster: Cluster): string[] {
   const users = [
     ...cluster.csvs.byIndex('crd', crd.metadata.name).map(({ metadata }) => keyOf(metadata)),
     ...cluster.revisions.byIndex('object', identityOf(crd)).map(csvKeyOf),
   ].filter((key) => !isDeleted(key, cluster));
-  return [...new Set(users)].filter((user) => !line.some(({ metadata }) => keyOf(metadata) === user)).sort();
+  return [...new Set(users)]
+    .filter((user) => !lineage.some(({ metadata }) => keyOf(metadata) === user))
+    .sort();
 }

@@ -4,7 +4,7 @@ import pLimit from 'p-limit';
 import { allEnded } from '../../all-ended.ts';
 import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { hasStatus } from '../../kube/errors.ts';
-import { dropFinalizer, finalizersWith, hasFinalizer, ORPHAN_FINALIZER } from '../../kube/finalizers.ts';
+import { dropFinalizer, finalizersWith, hasFinalizer } from '../../kube/finalizers.ts';
 import { deployments, namespaced, pods, services } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { groupKindOf, isKind, type Resource } from '../../meta/resource.ts';
@@ -49,11 +49,6 @@ export async function deleteObjects(
 /** Whether an earlier deletion was cut short before it had removed the object's pods. */
 export function isHalfDeleted(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined && hasFinalizer(object, REMOVAL_FINALIZER);
-}
-
-/** Whether the object only waits for the garbage collector to orphan its dependents. */
-export function isOrphaning(object: KubeObject): boolean {
-  return object.metadata.deletionTimestamp !== undefined && hasFinalizer(object, ORPHAN_FINALIZER);
 }
 
 async function deleteOne(

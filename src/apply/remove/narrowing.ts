@@ -9,9 +9,9 @@ import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { type Entry, inventoryOf } from '../../state/inventory.ts';
-import { ownerOf } from '../../state/lineage.ts';
-import { updateRevision } from '../../state/revisions.ts';
 import { remainingTargets, scopeRecordOf } from '../../state/scopes.ts';
+import { ownerOf } from '../ownership/owner.ts';
+import { updateRevision } from '../revisions.ts';
 import { releaseObjects } from './removal.ts';
 
 type Remaining = Pick<Scope, 'namespace' | 'targets' | 'closed'>;

@@ -1,4 +1,4 @@
-// Takes an install's objects away: all but CRDs, their roles for users, stored data, and what another install or workload still uses.
+// Deletes an install's objects, but for those that another install uses and those that retention.ts keeps.
 import pLimit from 'p-limit';
 import { allEnded } from '../../all-ended.ts';
 import { isKept } from '../../api/bundle-extension.ts';
@@ -6,6 +6,7 @@ import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../../api/la
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { roleNamedBy } from '../../check/rbac.ts';
 import { hasStatus } from '../../kube/errors.ts';
+import { isOrphaning } from '../../kube/finalizers.ts';
 import {
   clusterRoleBindings,
   clusterRoles,
@@ -25,10 +26,9 @@ import type { Observed } from '../../state/observed.ts';
 import { csvReferences, leavePatch, type OwnerName, ownersOf } from '../../state/owner-metadata.ts';
 import { csvKeyOf } from '../../state/revisions.ts';
 import { endOfConversion } from '../crd/conversion.ts';
-import { isDataObject, storedKeysOf } from '../stored-keys.ts';
-import { deleteObjects, isHalfDeleted, isOrphaning } from './deletion.ts';
+import { deleteObjects, isHalfDeleted } from './deletion.ts';
 import { orphanedBindings, orphanedCallers, REGISTRATIONS } from './leftovers.ts';
-import { usedByWorkloads } from './retention.ts';
+import { retentionTest, type RetentionTest } from './retention.ts';
 
 const CALLERS = [...REGISTRATIONS, crds];
 const PARALLEL_WRITES = 8;
@@ -104,7 +104,7 @@ export async function releaseObjects(
   const limit = pLimit(PARALLEL_WRITES);
   await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
   const given = new Set(objects.map(identityOf));
-  const isInUse = usedByWorkloads(
+  const isRetained = retentionTest(
     cluster.client,
     (workload) =>
       given.has(identityOf(workload)) || cluster.revisions.byIndex('object', identityOf(workload)).length > 0,
@@ -112,7 +112,7 @@ export async function releaseObjects(
   let isDone = true;
   for (const wave of [objects.filter(isCaller), objects.filter((object) => !isCaller(object))]) {
     const results = await allEnded(
-      wave.map((object) => limit(() => leaveUnlessLast(cluster, owner, object, isInUse))),
+      wave.map((object) => limit(() => leaveUnlessLast(cluster, owner, object, isRetained))),
     );
     const going = results.filter((live) => live !== undefined);
     await deleteObjects(
@@ -131,9 +131,7 @@ async function stopAggregating(cluster: Cluster, owner: OwnerName, object: KubeO
   if (!live?.isAggregated || !ownersOf(live).includes(key) || otherUsers(cluster, key, live).length > 0)
     return;
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, aggregationRule: null };
-  cluster.objects.record(
-    await cluster.client.patch(clusterRoles, live.metadata, patch, { metadataOnly: true }),
-  );
+  await cluster.client.patch(clusterRoles, live.metadata, patch, { metadataOnly: true });
 }
 
 function otherUsers(cluster: Cluster, key: string, live: KubeObject): string[] {
@@ -143,7 +141,7 @@ function otherUsers(cluster: Cluster, key: string, live: KubeObject): string[] {
 }
 
 /** Whether the install wrote the object and answers for it. A role for users is its CRD's. */
-function isWritten({ purpose, fingerprint }: Entry): boolean {
+export function isWritten({ purpose, fingerprint }: Entry): boolean {
   return fingerprint !== undefined && purpose !== 'userRole';
 }
 
@@ -169,8 +167,8 @@ async function leaveUnlessLast(
   cluster: Cluster,
   owner: OwnerName,
   object: KubeObject,
-  isInUse: (object: KubeObject) => Promise<boolean>,
-): Promise<Observed | undefined> {
+  isRetained: RetentionTest,
+): Promise<KubeObject | undefined> {
   const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
   if (!resource) return undefined;
   await cluster.objects.watch(resource, cluster.signal);
@@ -184,13 +182,7 @@ async function leaveUnlessLast(
     return undefined;
 
   const users = otherUsers(cluster, keyOf(owner), live);
-  if (
-    users.length > 0 ||
-    isKept(live) ||
-    isKind(live, crds) ||
-    (await hasOthersData(live, resource, cluster)) ||
-    (await isInUse(live))
-  ) {
+  if (users.length > 0 || (await isRetained(live, resource))) {
     await leave(cluster, owner, { live, resource, users });
     return undefined;
   }
@@ -202,11 +194,11 @@ async function leaveUnlessLast(
 async function withoutSubjects(
   live: Observed,
   resource: Resource<KubeObject>,
-  { client, objects }: Cluster,
-): Promise<Observed> {
+  { client }: Cluster,
+): Promise<KubeObject> {
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, subjects: null };
   try {
-    return objects.record(await client.patch(resource, live.metadata, patch, { metadataOnly: true }));
+    return await client.patch(resource, live.metadata, patch, { metadataOnly: true });
   } catch (error) {
     // A policy that forbids editing bindings may well allow deleting one.
     if (hasStatus(error, 400, 403, 404, 422)) return live;
@@ -238,9 +230,7 @@ async function leave(
     metadata: { ...metadata, annotations: { ...metadata.annotations, ...ending?.annotations } },
     spec: ending?.spec,
   };
-  cluster.objects.record(
-    await cluster.client.patch(resource, live.metadata, patch, { metadataOnly: !isStateful(resource) }),
-  );
+  await cluster.client.patch(resource, live.metadata, patch, { metadataOnly: !isStateful(resource) });
 }
 
 /** A team chose this role's name, so a binding that outlived it would grant whatever next has that name. */
@@ -254,14 +244,4 @@ async function unbindTeamsRole(live: Observed, cluster: Cluster): Promise<void> 
     const bindings = await cluster.client.list(resource, { labelSelector: `${MANAGED_LABEL}=true` });
     await deleteObjects(bindings.filter(bindsIt), cluster);
   }
-}
-
-/** The deletion names the version that the cache has, so it fails if a key is stored after this. */
-async function hasOthersData(
-  live: Observed,
-  resource: Resource<KubeObject>,
-  { client }: Cluster,
-): Promise<boolean> {
-  const whole = isDataObject(live) && (await client.get(resource, live.metadata));
-  return whole ? storedKeysOf(whole as Manifest).length > 0 : false;
 }

@@ -1,12 +1,14 @@
-// Finds the objects of an install without which a workload that outlives it could not start a pod.
+// What an uninstall or an upgrade keeps of the objects that an install wrote for itself alone. It deletes all others:
+// workloads, permissions, Services, webhooks, and whatever else the bundle shipped. Only a purge deletes CRDs and custom resources.
 import { isKept } from '../../api/bundle-extension.ts';
 import { accountsOfPod, podSpecsOf, referencesOf } from '../../check/policy/pods.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { deployments, namespaced } from '../../meta/builtin.ts';
+import { crds, deployments, namespaced } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { groupKindOf, type Resource } from '../../meta/resource.ts';
 import { daemonSets, statefulSets } from '../../meta/workloads.ts';
 import { storedPages } from '../../state/stored-objects.ts';
+import { isDataObject, storedKeysOf } from '../stored-keys.ts';
 
 const WORKLOADS: Resource<KubeObject>[] = [
   statefulSets,
@@ -26,8 +28,24 @@ const NEEDS: Record<string, (pod: Record<string, unknown>) => unknown[]> = {
   'PriorityClass.scheduling.k8s.io': (pod) => [pod.priorityClassName],
 };
 
-/** Gives a test that reads each namespace's workloads once. `isInstalls` tells those that come and go with an install. */
-export function usedByWorkloads(
+export type RetentionTest = (live: KubeObject, resource: Resource<KubeObject>) => Promise<boolean>;
+
+/** The removal and its preview both ask this. `isInstalls` tells the workloads that come and go with an install. */
+export function retentionTest(
+  client: KubeClient,
+  isInstalls: (workload: KubeObject) => boolean,
+): RetentionTest {
+  const isInUse = usedByWorkloads(client, isInstalls);
+  return async (live, resource) => {
+    if (isKept(live) || groupKindOf(live) === groupKindOf(crds)) return true;
+    // The deletion names the version that was seen, so it fails if someone stores a key after this.
+    const whole = isDataObject(live) && (await client.get(resource, live.metadata));
+    return (whole && storedKeysOf(whole as Manifest).length > 0) || isInUse(live);
+  };
+}
+
+/** Whether a workload that stays could not start a pod without the object. Each namespace's workloads are read once. */
+function usedByWorkloads(
   client: KubeClient,
   isInstalls: (workload: KubeObject) => boolean,
 ): (object: KubeObject) => Promise<boolean> {

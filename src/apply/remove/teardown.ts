@@ -115,3 +115,6 @@ export async function runTasks(stages: Task[][]): Promise<void> {
     });
   for (const stage of stages) await limit.map(stage, attempt);
 }
+
+/** The role that lets the leader clean up after Steward's own permissions have been deleted. */
+export const REMOVAL_ROLE = 'steward-removal';

@@ -13,7 +13,7 @@ import { textAt } from '../../meta/strings.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
 import { inventoryOf } from '../../state/inventory.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
-import { revisionOf } from '../../state/revisions.ts';
+import { activeRevisions, revisionOf } from '../../state/revisions.ts';
 import { listOf } from '../../text/prose.ts';
 import { kubectlObject } from '../../text/shell.ts';
 
@@ -44,7 +44,7 @@ export function hasUnknownBundle(csv: Csv, installs: ClusterState): boolean {
 }
 
 /** The cluster-scoped objects among these that are labelled as an operator's, but that no install answers for. */
-export function unrecordedAmong<T extends KubeObject>(objects: T[], { revisions }: ClusterState): T[] {
+export function unrecordedAmong<T extends KubeObject>(objects: T[], cluster: ClusterState): T[] {
   const isUnmarked = (object: KubeObject) => {
     const { namespace, labels = {}, ownerReferences = [], deletionTimestamp } = object.metadata;
     const hasOwner = ownerReferences.length + ownersOf(object).length > 0 || OWNER_LABELS.kind in labels;
@@ -52,9 +52,7 @@ export function unrecordedAmong<T extends KubeObject>(objects: T[], { revisions 
     return isLabelled && !namespace && !deletionTimestamp && !hasOwner && !isKept(object);
   };
   const isRecorded = (object: KubeObject) =>
-    revisions
-      .list()
-      .some((one) => one.spec.state !== 'Superseded' && inventoryOf(one).entries.has(identityOf(object)));
+    activeRevisions(cluster).some((one) => inventoryOf(one).entries.has(identityOf(object)));
   return objects.filter((object) => isUnmarked(object) && !isRecorded(object));
 }
 

@@ -23,7 +23,7 @@ const REPLACED_LABEL = 'operator-steward.io/replaced-deployment';
 export async function markReplicaSets(
   deployment: Deployment,
   owners: string[],
-  { client, objects }: Cluster,
+  { client }: Cluster,
 ): Promise<void> {
   const { name, namespace, uid } = deployment.metadata;
   const labelSelector = formatSelector(deployment.spec.selector);
@@ -33,7 +33,7 @@ export async function markReplicaSets(
   };
   for (const set of await client.list(replicaSets, { namespace, labelSelector, metadataOnly: true })) {
     if (controllerOf(set)?.uid !== uid) continue;
-    objects.record(await client.patch(replicaSets, set.metadata, { metadata }, { metadataOnly: true }));
+    await client.patch(replicaSets, set.metadata, { metadata }, { metadataOnly: true });
   }
 }
 
@@ -58,7 +58,6 @@ export async function settleReplicaSets(workloads: KubeObject[], cluster: Cluste
         annotations: Object.fromEntries(ownersOf(set).map((key) => [alongsideKey(key), null])),
       };
       await client.patch(replicaSets, set.metadata, { metadata }, { metadataOnly: true });
-      objects.forget(set);
     } else if (progressOf(live) === 'available') await deleteObjects([set], cluster);
   }
 }

@@ -1,19 +1,14 @@
 // Asks the API server whether it would admit a workload's pods. A dry run of the workload itself only warns of them.
-import { Blocker, orBlocker } from '../../api/blocker.ts';
+import { Blocker } from '../../api/blocker.ts';
 import { ENFORCE_LABEL } from '../../check/policy/hosts.ts';
 import { invalidFields } from '../../check/replacement.ts';
 import { ApiError, hasStatus } from '../../kube/errors.ts';
-import { holdOn } from '../../lifecycle/holds.ts';
 import { pods } from '../../meta/builtin.ts';
-import { sameJson } from '../../meta/hash.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
-import { describe, identityOf, type Resource, typeOf } from '../../meta/resource.ts';
-import { recordsAt, textAt, valueAt } from '../../meta/strings.ts';
-import { isServer, podTemplateOf } from '../../meta/workloads.ts';
-import type { Installation, Rendered } from '../../render/installation.ts';
-import { render } from '../../render/render.ts';
+import { describe, type Resource, typeOf } from '../../meta/resource.ts';
+import { recordsAt, textAt } from '../../meta/strings.ts';
+import { podTemplateOf } from '../../meta/workloads.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import type { Inventory } from '../../state/inventory.ts';
 import { truncate } from '../../text/prose.ts';
 
 const POD_SECURITY = /^pods "[^"]*" is forbidden: (violates PodSecurity .*)/s;
@@ -33,26 +28,6 @@ export async function checkPodSecurity(workload: Manifest, cluster: Cluster): Pr
     if (!(error instanceof ApiError && error.message.includes('failed calling webhook'))) throw error;
   });
   if (rejection && POD_SECURITY.test(rejection.message)) throw blockerOf(workload, rejection);
-}
-
-/** A change of `config` or `patches` has no preflight, yet its rollout may stop pods for ones that can never start. */
-export async function checkReconfiguredPods(
-  objects: Rendered[],
-  installation: Installation,
-  { entries, overrides }: Inventory,
-  cluster: Cluster,
-): Promise<void> {
-  if (sameJson(installation.overrides, overrides) || holdOn(installation.csv)) return;
-  const before = orBlocker(() => render({ ...installation, overrides }).objects);
-  const earlier = new Map(
-    (before instanceof Blocker ? [] : before).map(({ object }) => [identityOf(object), object]),
-  );
-  for (const { object } of objects) {
-    const identity = identityOf(object);
-    const isRunning = isServer(object) && entries.has(identity) && cluster.objects.find(object);
-    if (isRunning && !sameJson(podTemplateOf(object), valueAt(earlier.get(identity), 'spec', 'template')))
-      await checkPodSecurity(object, cluster);
-  }
 }
 
 /** Throws a Refusal if anything would refuse the workload's pods. A full quota counts only if the old pods are stopped first. */

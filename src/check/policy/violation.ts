@@ -1,4 +1,5 @@
 // How an install goes beyond a TeamPolicy, as data and in words.
+import type { BlockerDetails } from '../../api/blocker.ts';
 import type { PolicyRule } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { listOf } from '../../text/prose.ts';
@@ -18,7 +19,30 @@ export interface Violation {
   isIdle?: boolean;
 }
 
-export function describeViolations(policy: string, violations: Violation[]): string {
+export interface PolicyFinding {
+  policy: string;
+  violations: Violation[];
+}
+
+export function describeViolations({ policy, violations }: PolicyFinding): string {
+  const sentences = violations.flatMap(({ needs }) => (typeof needs === 'string' ? needs : []));
+  return [`It goes beyond TeamPolicy ${policy}.`, ...[...new Set(sentences)].sort().slice(0, 5)].join(' ');
+}
+
+export function detailsOf(findings: PolicyFinding[]): BlockerDetails {
+  const excerpts = findings.flatMap(({ policy, violations }) => {
+    const additions = listOf(shownAdditions(violations));
+    const where = findings.length > 1 ? ` to ${policy}` : '';
+    return additions ? `The platform team can allow it by adding ${additions}${where}.` : [];
+  });
+  return {
+    policies: findings.map(({ policy }) => policy),
+    excerpt: excerpts.join(' '),
+    missingRights: findings.map(amendmentFor).join(''),
+  };
+}
+
+function shownAdditions(violations: Violation[]): string[] {
   const { permissions, clusterObjects } = additionsFor(violations);
   const rules = Object.entries(permissions).flatMap(([level, missing = []]) => {
     const more = missing.length > RULES_SHOWN ? ` and ${missing.length - RULES_SHOWN} more rules` : '';
@@ -26,20 +50,11 @@ export function describeViolations(policy: string, violations: Violation[]): str
       ? `spec.permissions.${level}: ${JSON.stringify(missing.slice(0, RULES_SHOWN))}${more}`
       : [];
   });
-  const additions = [
-    ...rules,
-    ...(clusterObjects ? [`spec.clusterObjects: [${clusterObjects.join(', ')}]`] : []),
-  ];
-  const sentences = violations.flatMap(({ needs }) => (typeof needs === 'string' ? needs : []));
-  return [
-    `It goes beyond TeamPolicy ${policy}.`,
-    ...[...new Set(sentences)].sort().slice(0, 5),
-    ...(additions.length > 0 ? [`The platform team can allow it by adding ${listOf(additions)}.`] : []),
-  ].join(' ');
+  return [...rules, ...(clusterObjects ? [`spec.clusterObjects: [${clusterObjects.join(', ')}]`] : [])];
 }
 
 /** All that the policy's spec lacks, as YAML. Empty if nothing can be added that would help. */
-export function amendmentFor(policy: string, violations: Violation[]): string {
+function amendmentFor({ policy, violations }: PolicyFinding): string {
   if (violations.every(({ needs }) => typeof needs === 'string')) return '';
   return `---\n# Add to the spec of TeamPolicy ${policy}:\n${toYaml(additionsFor(violations))}`;
 }

@@ -77,7 +77,7 @@ function printRows(rows: OperatorRow[], hasNamespaces: boolean, isWide: boolean)
   const shown = columns.filter(([, isShown]) => isShown);
   printTable(
     rows.map((row) => shown.map(([heading, , cellOf]) => cellOf(row) || (heading === 'NOTE' ? '' : '-'))),
-    { headings: shown.map(([heading]) => heading) },
+    { headings: shown.map(([heading]) => heading), overflow: 'wrapLast' },
   );
 }
 

@@ -1,8 +1,9 @@
 // What a plan or a removal would change, as lines for a person to review.
+import type { BlockerStatus } from '../../api/blocker.ts';
 import type { Change, RiskyPermission } from '../../api/install-plan.ts';
-import type { Approval, Objection, Proposal, RemovalPreview } from '../../client/model.ts';
+import type { Approval, Proposal, RemovalPreview } from '../../client/model.ts';
 import { describeTargets } from '../../client/operators.ts';
-import { CALLERS_GO, causeOf, CREATED_STAYS, gainsOf, isFullComparison } from '../../client/wording.ts';
+import { CALLERS_GO, CREATED_STAYS, gainsOf, isFullComparison } from '../../client/wording.ts';
 import { keyOf } from '../../meta/object.ts';
 import { describe } from '../../meta/resource.ts';
 import { countOf, listOf } from '../../text/prose.ts';
@@ -34,9 +35,9 @@ export function approvalLines({ namespace, plan, changes, window }: Approval): L
   ];
 }
 
-export function objectionText(objection: Objection): string {
+export function objectionText(objection: BlockerStatus): string {
   const rights = objection.missingRights?.trimEnd();
-  return rights ? `${causeOf(objection)}\nAll that is missing:\n${rights}` : causeOf(objection);
+  return rights ? `${objection.message}\nAll that is missing:\n${rights}` : objection.message;
 }
 
 function changeLines(change: Change): Line[] {

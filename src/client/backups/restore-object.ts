@@ -6,7 +6,7 @@ import { prune } from '../../check/crd/prune.ts';
 import { type Path, showPath } from '../../check/crd/schema.ts';
 import { convertsByWebhook, schemaOf } from '../../check/crd/versions.ts';
 import { Discovery } from '../../kube/discovery.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { hasStatus, retryOnConflict } from '../../kube/errors.ts';
 import { pause } from '../../kube/timing.ts';
 import { type Crd, crds, namespaces, servedVersions } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
@@ -24,7 +24,6 @@ import { listOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { ifAllowed } from '../visible-namespaces.ts';
 
-const MOST_ATTEMPTS = 5;
 const NEW_CRD_TIMEOUT = 30_000;
 
 export interface RestoreOptions {
@@ -62,18 +61,11 @@ export class ObjectRestorer {
     if (needs.some((need) => this.#supposed.has(identityOf(need)))) return { result: 'Created' };
     if (!(await this.#discovery.resourceFor(object.apiVersion, object.kind))) return this.#unserved(resource);
 
-    for (let attempt = 1; ; attempt++) {
-      try {
-        const live = await this.#access.client.get(resource, object.metadata);
-        if (live?.metadata.deletionTimestamp)
-          return failed('It is being deleted. Restore it once it is gone.');
-        return await (live
-          ? this.#update(entry, live, resource)
-          : this.#create(recreatable(object), resource));
-      } catch (error) {
-        if (!hasStatus(error, 409) || attempt === MOST_ATTEMPTS) throw error;
-      }
-    }
+    return retryOnConflict(async () => {
+      const live = await this.#access.client.get(resource, object.metadata);
+      if (live?.metadata.deletionTimestamp) return failed('It is being deleted. Restore it once it is gone.');
+      return live ? this.#update(entry, live, resource) : this.#create(recreatable(object), resource);
+    });
   }
 
   async #create(object: Manifest, resource: Resource): Promise<Result> {

@@ -1,9 +1,9 @@
 // Asks for an earlier version with `spec.rollbackTo`. Whether that is safe is for the manager to say.
-import { fallbacksOf } from '../../actions/roll-back.ts';
 import type { Change } from '../../api/install-plan.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { fallbacksOf } from '../../lifecycle/rollback.ts';
 import { listOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { Declined, type Operation, type Proposal, type RollbackRequest } from '../model.ts';

@@ -4,7 +4,8 @@ import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { type OperatorGroup, operatorGroups } from '../../api/operator-group.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { retryOnConflict } from '../../kube/errors.ts';
+import { finalizersWith } from '../../kube/finalizers.ts';
 import { keyOf } from '../../meta/object.ts';
 import { describe, typeOf } from '../../meta/resource.ts';
 import { predecessorsOf } from '../../state/lineage.ts';
@@ -18,8 +19,6 @@ import { operationFor } from './editing.ts';
 
 /** On an OperatorGroup that was made for an install, and so may go with the namespace's last operator. */
 export const MADE_FOR_ANNOTATION = 'operator-steward.io/made-for';
-
-const MOST_ATTEMPTS = 5;
 
 export async function uninstall(access: Access, name: OperatorName, removal: Removal): Promise<Operation> {
   const { operator, snapshot, preview } = await surveyRemoval(access, name, removal);
@@ -62,27 +61,20 @@ export async function dropIdleGroup(access: Access, namespace: string): Promise<
 }
 
 /** The finalizer goes on with the policy, or a deletion that came before the manager's next look would orphan the operator. */
-async function setDeletionPolicy(
-  access: Access,
-  subscription: Subscription,
+function setDeletionPolicy(
+  { client }: Access,
+  known: Subscription,
   deletionPolicy: Removal,
-  attempt = 1,
 ): Promise<Subscription> {
-  const { client } = access;
-  const { uid, resourceVersion, finalizers = [], deletionTimestamp } = subscription.metadata;
-  const metadata = deletionTimestamp
-    ? { uid }
-    : { resourceVersion, finalizers: [...new Set([...finalizers, REMOVAL_FINALIZER])] };
-  try {
-    return await client.patch(subscriptions, subscription.metadata, { metadata, spec: { deletionPolicy } });
-  } catch (error) {
-    const latest =
-      hasStatus(error, 409) &&
-      attempt < MOST_ATTEMPTS &&
-      (await client.get(subscriptions, subscription.metadata));
-    if (!latest || latest.metadata.uid !== uid) throw error;
-    return setDeletionPolicy(access, latest, deletionPolicy, attempt + 1);
-  }
+  return retryOnConflict(async (isRetry) => {
+    const latest = isRetry ? await client.get(subscriptions, known.metadata) : known;
+    // A namesake is not patched: the stale version makes the write fail.
+    const subscription = latest && latest.metadata.uid === known.metadata.uid ? latest : known;
+    const { uid, resourceVersion, deletionTimestamp } = subscription.metadata;
+    const finalizers = finalizersWith(subscription, REMOVAL_FINALIZER);
+    const metadata = deletionTimestamp ? { uid } : { resourceVersion, finalizers };
+    return client.patch(subscriptions, known.metadata, { metadata, spec: { deletionPolicy } });
+  });
 }
 
 /** A Subscription that is made only to be deleted. Deleting the CSV itself would wait for no dependent. */

@@ -4,6 +4,7 @@ import type { Crd } from '../../meta/builtin.ts';
 import { identityOf } from '../../meta/resource.ts';
 import { objectsOf } from '../../state/custom-resources.ts';
 import { inventoryOf } from '../../state/inventory.ts';
+import { activeRevisions } from '../../state/revisions.ts';
 import { countOf, listOf } from '../../text/prose.ts';
 import type { Diagnosis } from '../model.ts';
 import { usesAmong } from '../queries/crd-uses.ts';
@@ -16,9 +17,7 @@ export async function orphanedCrds(
   { access, snapshot, operators }: CheckContext,
 ): Promise<Diagnosis[]> {
   const uses = usesAmong(operators);
-  const inventories = snapshot.revisions
-    .list()
-    .flatMap((revision) => (revision.spec.state === 'Superseded' ? [] : inventoryOf(revision)));
+  const inventories = activeRevisions(snapshot).map(inventoryOf);
   const findings: Diagnosis[] = [];
   for (const crd of crds) {
     const { name, deletionTimestamp } = crd.metadata;

@@ -1,3 +1,4 @@
+import { hasSucceeded } from '../../api/csv.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { keyOf } from '../../meta/object.ts';
 import type { Diagnosis } from '../model.ts';
@@ -25,7 +26,7 @@ export async function idleOperators(context: CheckContext, idleAfter: number): P
 
 async function isIdle(operator: Operator, { access, snapshot, unseen }: CheckContext): Promise<boolean> {
   const { csv } = operator;
-  const apis = csv?.status?.phase === 'Succeeded' ? describedApis(csv, 'owned') : [];
+  const apis = csv && hasSucceeded(csv) ? describedApis(csv, 'owned') : [];
   // The work of one with no CRD, or with an aggregated API, is out of sight.
   if (!csv || apis.length === 0 || apis.some(({ crd }) => !crd)) return false;
   for (const { crd = '' } of apis) {

@@ -1,5 +1,4 @@
 // The operators that would not survive an upgrade of Kubernetes.
-import { kubeVersionOf } from '../../actions/context.ts';
 import type { Csv } from '../../api/csv.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
 import { Discovery } from '../../kube/discovery.ts';
@@ -9,6 +8,7 @@ import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { joinApiVersion } from '../../meta/resource.ts';
 import { remember } from '../../resolve/maps.ts';
 import { inventoryOf } from '../../state/inventory.ts';
+import { kubeVersionOf } from '../../state/prerequisites.ts';
 import { revisionOf } from '../../state/revisions.ts';
 import type { Diagnosis } from '../model.ts';
 import { commandFor } from '../operators.ts';

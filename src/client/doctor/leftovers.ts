@@ -18,7 +18,7 @@ import { shortened } from '../../meta/hash.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { describe, identityOf, type Resource } from '../../meta/resource.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
-import { csvKeyOf } from '../../state/revisions.ts';
+import { activeRevisions, csvKeyOf } from '../../state/revisions.ts';
 import { listOf } from '../../text/prose.ts';
 import { kubectlObject } from '../../text/shell.ts';
 import type { Diagnosis } from '../model.ts';
@@ -73,9 +73,7 @@ async function ownerless(
   const known = [
     ...snapshot.csvs.list().map(({ metadata }) => keyOf(metadata)),
     // The manager is still installing these, or clearing up after them.
-    ...snapshot.revisions
-      .list()
-      .flatMap((revision) => (revision.spec.state === 'Superseded' ? [] : csvKeyOf(revision))),
+    ...activeRevisions(snapshot).map(csvKeyOf),
   ];
   // A label holds a long name in short.
   const present = new Set(

@@ -1,28 +1,28 @@
 // How far an errand has come, by what is in the cluster now.
+import { hasFailed, hasSucceeded } from '../../api/csv.ts';
 import { UNNEEDED_ANNOTATION } from '../../api/labels.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { isVersion } from '../../catalog/version.ts';
-import { healthDeadlineOf, rollsBack, unhealthyAt } from '../../lifecycle/health-deadline.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import { predecessorsOf, successorsOf } from '../../state/lineage.ts';
-import { revisionOf } from '../../state/revisions.ts';
+import { isSuperseded, revisionOf } from '../../state/revisions.ts';
 import type { Operation, Outcome } from '../model.ts';
 import { commandFor, moveOf, type Operator, operatorsIn } from '../operators.ts';
 import { type Concern, concernsOf, noteOf } from '../queries/concerns.ts';
 import { approvalsIn } from '../queries/fleet.ts';
 import type { ClusterSnapshot } from '../snapshot.ts';
 
-export interface Underway {
+export interface InProgress {
   progress: string;
   /** The manager has yet to react to what was written. */
   isUnanswered?: boolean;
 }
 
-export type Stage = Outcome | Underway;
+export type Stage = Outcome | InProgress;
 
-const UNANSWERED: Underway = { progress: 'Waiting for the manager.', isUnanswered: true };
+const UNANSWERED: InProgress = { progress: 'Waiting for the manager.', isUnanswered: true };
 
 export function stageOf(operation: Operation, snapshot: ClusterSnapshot): Stage {
   const operator = operatorsIn(snapshot).find(({ name }) => name === operation.name);
@@ -36,10 +36,8 @@ export function stageOf(operation: Operation, snapshot: ClusterSnapshot): Stage 
   if (plan?.spec.approved && plan.status?.phase === 'RequiresApproval') return UNANSWERED;
   if (operation.goal === 'Rollback') return rollbackStage(operator, snapshot);
 
-  const own = unsettled(operator, operation, snapshot);
-  const others = companionsOf(operator, operation, snapshot).map((other) =>
-    unsettled(other, operation, snapshot),
-  );
+  const own = unsettled(operator, snapshot);
+  const others = companionsOf(operator, operation, snapshot).map((other) => unsettled(other, snapshot));
   const stages = [own, ...others].filter((stage) => stage !== undefined);
   return (
     stages.find((stage) => 'result' in stage) ?? stages[0] ?? restingStage(operator, operation, snapshot)
@@ -62,7 +60,7 @@ function companionsOf(operator: Operator, { from }: Operation, snapshot: Cluster
 }
 
 /** `undefined` once it has come to rest: running, or waiting with its plan. */
-function unsettled(operator: Operator, operation: Operation, snapshot: ClusterSnapshot): Stage | undefined {
+function unsettled(operator: Operator, snapshot: ClusterSnapshot): Stage | undefined {
   const { csv, subscription } = operator;
   const concerns = concernsOf(operator, snapshot);
   const [failing, progressing] = (['Failing', 'Progressing'] as const).map((health) =>
@@ -70,16 +68,10 @@ function unsettled(operator: Operator, operation: Operation, snapshot: ClusterSn
   );
   const move = moveOf(operator, snapshot);
   if (failing && !csv) return ended('Refused', failing);
-  if (failing && csv?.status?.phase === 'Failed' && !(move && move.bundle.name !== csv.metadata.name)) {
-    const isOnTrial =
-      operation.from !== undefined &&
-      subscription !== undefined &&
-      predecessorsOf(csv, snapshot).length > 0 &&
-      rollsBack(subscription, snapshot) &&
-      unhealthyAt(csv, healthDeadlineOf(subscription)) < Infinity &&
-      !concerns.some(({ reason }) => reason === 'RollbackUnsafe');
-    return isOnTrial
-      ? { progress: `${failing.message} It is rolled back if that lasts.` }
+  if (failing && csv && hasFailed(csv) && !(move && move.bundle.name !== csv.metadata.name)) {
+    const fallback = subscription?.status?.pendingRollback;
+    return fallback
+      ? { progress: `${failing.message} It is rolled back to ${fallback} if that lasts.` }
       : ended('Failed', failing);
   }
   if (progressing) return { progress: progressing.message };
@@ -91,7 +83,7 @@ function unsettled(operator: Operator, operation: Operation, snapshot: ClusterSn
 }
 
 /** A manager that has just started cannot tell yet whether there is a newer version. */
-function awaitedCatalog({ subscription }: Operator): Underway | undefined {
+function awaitedCatalog({ subscription }: Operator): InProgress | undefined {
   const { conditions } = subscription?.status ?? {};
   const { reason, message = '' } = conditionOf(conditions, 'Reconciling') ?? {};
   return reason === 'WaitingForCatalog' && !conditionOf(conditions, 'ResolutionFailed')
@@ -105,7 +97,8 @@ function isAtRest({ csv, subscription }: Operator, snapshot: ClusterSnapshot): b
   return (
     // The manager writes these in the pass that looks for the next hop, so they never hold between two.
     !conditionOf(conditions, 'InstallPlanPending') &&
-    csv?.status?.phase === 'Succeeded' &&
+    csv !== undefined &&
+    hasSucceeded(csv) &&
     predecessorsOf(csv, snapshot).length + successorsOf(csv, snapshot).length === 0 &&
     (!subscription || (installedCSV === csv.metadata.name && state === 'AtLatestKnown'))
   );
@@ -122,8 +115,7 @@ function restingStage(operator: Operator, { goal, from }: Operation, snapshot: C
     );
   const hasMoved = csv?.metadata.name !== from;
   // Only an upgrade is meant to go all the way. What holds a later version does not undo the others' success.
-  const isEnough =
-    csv?.status?.phase === 'Succeeded' && (goal === 'Install' || (goal === 'Approve' && hasMoved));
+  const isEnough = hasSucceeded(csv) && (goal === 'Install' || (goal === 'Approve' && hasMoved));
   if (!held || isEnough) {
     const [aside] = held ? [held] : concerns;
     const advice = aside && [noteOf(aside), aside.advice].filter(Boolean).join(' ');
@@ -131,8 +123,8 @@ function restingStage(operator: Operator, { goal, from }: Operation, snapshot: C
   }
   const sofar = csv && hasMoved ? `${running(operator)} ` : '';
   const plan = moveOf(operator, snapshot)?.plan.metadata.uid;
-  const setback = ['Unhealthy', 'MovedTogether'].includes(held.reason) ? 'RolledBack' : 'Refused';
-  const result = held.health === 'Waiting' ? 'Waiting' : setback;
+  const failure = ['Unhealthy', 'MovedTogether'].includes(held.reason) ? 'RolledBack' : 'Refused';
+  const result = held.health === 'Waiting' ? 'Waiting' : failure;
   const approval = result === 'Waiting' ? approvalsIn(snapshot).find(({ uid }) => uid === plan) : undefined;
   return { result, message: sofar + held.message, advice: held.advice, approval };
 }
@@ -144,11 +136,10 @@ function rollbackStage(operator: Operator, snapshot: ClusterSnapshot): Stage {
   const concerns = concernsOf(operator, snapshot);
   if (!csv || !isVersion(wanted, versionOfCsv(csv))) {
     const unsafe = concerns.find(({ reason }) => reason === 'RollbackUnsafe');
-    const message = unsafe?.message.replace(/, so it stays until .*? is cleared\./, '.');
-    return message ? { result: 'Refused', message } : { progress: `Going back to ${wanted}.` };
+    return unsafe ? { result: 'Refused', message: unsafe.message } : { progress: `Going back to ${wanted}.` };
   }
   const failing = concerns.find(({ health }) => health === 'Failing');
-  if (failing && csv.status?.phase === 'Failed') return ended('Failed', failing);
+  if (failing && hasFailed(csv)) return ended('Failed', failing);
   if (
     subscription.status?.installedCSV !== csv.metadata.name ||
     conditionOf(subscription.status.conditions, 'Ready')?.status !== 'True' ||
@@ -178,10 +169,7 @@ function removalStage(
     };
   const removing = { progress: blocked?.message ?? `Removing ${from || name}.` };
   const revision = revisionOf({ namespace, name: from }, snapshot);
-  if (
-    subscription ||
-    (revision && !snapshot.csvs.get({ namespace, name: from }) && revision.spec.state !== 'Superseded')
-  )
+  if (subscription || (revision && !snapshot.csvs.get({ namespace, name: from }) && !isSuperseded(revision)))
     return removing;
   const csv = snapshot.csvs.get({ namespace, name: from });
   if (csv)

@@ -1,36 +1,29 @@
-// What there is to say about an operator, taken from the statuses that the manager wrote. Nothing is judged again here.
+// What there is to say about an operator, from the reasons and the data in its statuses. Messages are shown, never read.
 import type { Csv } from '../../api/csv.ts';
-import { failedConditionOf } from '../../api/install-plan.ts';
-import type { Subscription } from '../../api/subscription.ts';
+import { blockerOf } from '../../api/install-plan.ts';
+import { isInProgress } from '../../api/reasons.ts';
+import type { Subscription, VersionBlocker } from '../../api/subscription.ts';
+import { whyNotRunning } from '../../lifecycle/status/csv.ts';
 import { conditionOf } from '../../meta/conditions.ts';
+import { truncate } from '../../text/prose.ts';
 import { shellWord } from '../../text/shell.ts';
 import { type Health, HEALTHS } from '../model.ts';
-import { commandFor, type Move, moveOf, type Operator, versionOfMove } from '../operators.ts';
+import { commandFor, moveOf, type Operator, type PlannedMove, versionOfMove } from '../operators.ts';
 import type { ClusterSnapshot } from '../snapshot.ts';
-import { causeOf } from '../wording.ts';
+
+const LONGEST_NOTE = 600;
 
 export interface Concern {
   topic: 'Running' | 'Upgrading' | 'Removal' | 'Other';
   health: Health;
   reason: string;
   message: string;
-  /** For a table, where the message's opening would not do. */
+  /** For a table, in place of the message. */
   note?: string;
   advice?: string;
 }
 
-/** The reasons for not being Ready that pass by themselves. */
-const PASSING = [
-  'Installing',
-  'Upgrading',
-  'Resolving',
-  'Reconfiguring',
-  'Removing',
-  'WaitingForCatalog',
-  'UnpackingInProgress',
-];
-
-/** The gravest first. */
+/** The worst first. */
 export function concernsOf(operator: Operator, snapshot: ClusterSnapshot): Concern[] {
   const { subscription, csv } = operator;
   const concerns = subscription
@@ -39,45 +32,53 @@ export function concernsOf(operator: Operator, snapshot: ClusterSnapshot): Conce
   return concerns.sort((a, b) => HEALTHS.indexOf(a.health) - HEALTHS.indexOf(b.health));
 }
 
-/** The opening sentence or two, which name the subject and the cause. */
+/** On one line, for a table. */
 export function noteOf({ note, message }: Concern): string {
-  const [first = '', second = ''] = message.split(/(?<=[.:])\s+(?=[A-Z])|\n/).map((part) => part.trim());
-  return note ?? (first.length < 70 ? `${first} ${second}`.trim() : first);
+  return truncate((note ?? message).replace(/\s*\n\s*/g, ' '), LONGEST_NOTE);
 }
 
 type Subscribed = Operator & { subscription: Subscription };
 
-function ofSubscription(operator: Subscribed, move: Move | undefined): Concern[] {
+function ofSubscription(operator: Subscribed, move: PlannedMove | undefined): Concern[] {
   if (operator.subscription.metadata.deletionTimestamp) return [removal(operator)];
   const found = (type: string, topic: Concern['topic'], health: Health): Concern[] => {
     const condition = findingOf(operator, type);
     return condition?.status === 'True' ? [{ topic, health, ...condition }] : [];
   };
-  const running = readiness(operator, move);
+  const [running] = readiness(operator, move);
+  // Ready has said the same of a first install that is blocked, and of an operator that a policy stops.
+  const isPlanReported = running && !operator.csv && move && blockerOf(move.plan)?.reason === running.reason;
+  const isPolicyReported = running?.reason === 'PolicyViolation' && operator.csv;
   const others = [
     ...found('Suspended', 'Upgrading', 'Suspended'),
-    ...(move ? ofMove(operator, move) : unplannedHop(operator)),
-    ...rollback(operator),
-    ...(move ? [] : heldBack(operator)),
+    ...(!move ? unplannedUpgrade(operator) : isPlanReported ? [] : ofMove(operator, move)),
+    ...(operator.subscription.status?.blockers ?? []).flatMap((blocker) =>
+      ofVersion(blocker, operator, move),
+    ),
     ...found('ResolutionFailed', 'Upgrading', 'Blocked'),
     ...found('BundleUnpackFailed', 'Upgrading', 'Blocked'),
     ...found('BundleUnpacking', 'Upgrading', 'Progressing'),
-    ...found('PolicyViolated', 'Other', 'Blocked'),
+    ...(isPolicyReported ? [] : found('PolicyViolated', 'Other', 'Blocked')),
+    ...found('Held', 'Other', 'Blocked'),
     ...['Warnings', 'Deprecated', 'CatalogSourcesUnhealthy'].flatMap((type) =>
       found(type, 'Other', 'Healthy'),
     ),
   ];
-  return [...running, ...others.filter(({ message }) => !running[0]?.message.includes(message))];
+  return running ? [running, ...others.filter(({ message }) => message !== running.message)] : others;
 }
 
 function findingOf({ subscription }: Subscribed, type: string) {
   const condition = conditionOf(subscription.status?.conditions, type);
-  if (!condition) return undefined;
-  const { status, reason = type, message = '' } = condition;
-  return { status, reason, message: causeOf({ message }) };
+  return (
+    condition && {
+      status: condition.status,
+      reason: condition.reason ?? type,
+      message: condition.message ?? '',
+    }
+  );
 }
 
-function readiness(operator: Subscribed, move: Move | undefined): Concern[] {
+function readiness(operator: Subscribed, move: PlannedMove | undefined): Concern[] {
   const topic = 'Running';
   const ready = findingOf(operator, 'Ready');
   if (!ready) {
@@ -88,28 +89,35 @@ function readiness(operator: Subscribed, move: Move | undefined): Concern[] {
   }
   // Its plan, or its being suspended, says more.
   if (ready.status === 'True' || ready.reason === 'Suspended') return [];
-  if (ready.reason === 'RequiresApproval' && move) return [];
-  if ([...PASSING, 'RequiresApproval'].includes(ready.reason))
-    return [{ topic, health: 'Progressing', ...ready }];
-  const message = causeOf({ ...ready, missingRights: move?.plan.status?.missingRights });
+  if (ready.reason === 'RequiresApproval') return move ? [] : [{ topic, health: 'Progressing', ...ready }];
+  if (isInProgress(ready.reason)) return [{ topic, health: 'Progressing', ...ready }];
+
+  const [ofPlan] =
+    !operator.csv && move && blockerOf(move.plan)?.reason === ready.reason ? ofMove(operator, move) : [];
   return [
-    { topic, health: 'Failing', ...ready, message, advice: rightsAdvice(move) ?? workloadAdvice(operator) },
+    {
+      ...(ofPlan ?? { ...ready, advice: rightsAdvice(move) ?? workloadAdvice(operator) }),
+      topic,
+      health: 'Failing',
+    },
   ];
 }
 
-function ofMove(operator: Operator, move: Move): Concern[] {
+function ofMove(operator: Operator, move: PlannedMove): Concern[] {
   const { plan, bundle } = move;
   const topic = operator.csv ? 'Upgrading' : 'Running';
   const version = versionOfMove(move);
-  const objection = failedConditionOf(plan);
-  if (objection) {
-    const { reason = 'InstallPlanFailed', message: cause = '' } = objection;
-    const message = `${bundle.name} cannot be installed. ${causeOf({ message: cause, missingRights: plan.status?.missingRights })}`;
-    const advice = cause.includes('spec.acceptDataLoss')
-      ? `To give up that data: ${commandFor('upgrade', operator, '--accept-data-loss', version)}`
+  const blocker = blockerOf(plan);
+  if (blocker) {
+    const { reason, message, acceptDataLoss } = blocker;
+    const advice = acceptDataLoss
+      ? `To give up that data: ${commandFor('upgrade', operator, '--accept-data-loss', acceptDataLoss)}`
       : rightsAdvice(move);
-    return [{ topic, health: 'Blocked', reason, message, advice }];
+    return [
+      { topic, health: 'Blocked', reason, message: `${bundle.name} cannot be installed. ${message}`, advice },
+    ];
   }
+
   if (plan.status?.phase !== 'RequiresApproval' || plan.spec.approved) {
     const verb = plan.spec.approved ? 'Installing' : 'Checking the plan for';
     const message = `${verb} ${bundle.name}. ${plan.status?.message ?? ''}`.trim();
@@ -131,36 +139,30 @@ function ofMove(operator: Operator, move: Move): Concern[] {
   return [{ topic, health: 'Waiting', ...wait }];
 }
 
-function unplannedHop({ subscription }: Subscribed): Concern[] {
+function unplannedUpgrade({ subscription }: Subscribed): Concern[] {
   if (subscription.status?.state !== 'UpgradeAvailable') return [];
   const message = 'Its next version waits for an operator that it is tied to, which is busy or suspended.';
   return [{ topic: 'Upgrading', health: 'Progressing', reason: 'UpgradeAvailable', message }];
 }
 
-/** A newer version that the user's own `spec.version` rules out is no trouble. */
-function heldBack(operator: Subscribed): Concern[] {
+function ofVersion(
+  { reason, csv, message }: VersionBlocker,
+  operator: Subscribed,
+  move: PlannedMove | undefined,
+): Concern[] {
   const topic = 'Upgrading';
-  const available = findingOf(operator, 'UpgradeAvailable');
-  if (available?.reason === 'OutsideVersionRange') {
-    const [opening] = available.message.split(' is available');
-    const note = `Pinned to ${operator.subscription.spec.version}. ${opening} is available.`;
+  // A plan is later news than a version that was out of reach.
+  if (move && ['OutsideVersionRange', 'NewerVersionUnreachable'].includes(reason)) return [];
+  if (reason === 'OutsideVersionRange') {
+    const note = `Pinned to ${operator.subscription.spec.version}. ${csv} is available.`;
     const advice = `To lift the limit: ${commandFor('upgrade', operator, '--latest')}`;
-    return [{ topic, health: 'Healthy', ...available, note, advice }];
+    return [{ topic, health: 'Healthy', reason, message, note, advice }];
   }
-  const blocked = findingOf(operator, 'UpgradeBlocked');
-  const isExplained =
-    findingOf(operator, 'RolledBack')?.status === 'True' && blocked?.message.includes('rolled back');
-  return blocked && !isExplained ? [{ topic, health: 'Blocked', ...blocked }] : [];
-}
-
-function rollback(operator: Subscribed): Concern[] {
-  const rolledBack = findingOf(operator, 'RolledBack');
-  if (!rolledBack) return [];
   const advice = {
     Unhealthy: `To try it again: ${commandFor('upgrade', operator, '--retry')}`,
     Requested: `To go on with upgrades: ${commandFor('upgrade', operator)}`,
-  }[rolledBack.reason];
-  return [{ topic: 'Upgrading', health: 'Blocked', ...rolledBack, advice }];
+  }[reason];
+  return [{ topic, health: 'Blocked', reason, message, advice }];
 }
 
 function removal(operator: Subscribed): Concern {
@@ -171,17 +173,10 @@ function removal(operator: Subscribed): Concern {
 }
 
 function ofCsv(operator: Operator, csv: Csv | undefined): Concern[] {
-  const { phase = 'Pending', reason, message = 'It is being set up.' } = csv?.status ?? {};
-  const isStuck = phase === 'Failed' || (phase === 'Pending' && reason !== undefined);
-  const running: Concern = {
-    topic: 'Running',
-    health: isStuck ? 'Failing' : 'Progressing',
-    reason: reason ?? phase,
-    message: `${operator.name} is ${phase}. ${message}`,
-    advice: workloadAdvice(operator),
-  };
+  const finding = csv && whyNotRunning(csv);
+  const health = isInProgress(finding?.reason) ? 'Progressing' : 'Failing';
   return [
-    ...(phase === 'Succeeded' ? [] : [running]),
+    ...(finding ? [{ topic: 'Running', health, ...finding, advice: workloadAdvice(operator) } as const] : []),
     {
       topic: 'Upgrading',
       health: 'Healthy',
@@ -194,7 +189,7 @@ function ofCsv(operator: Operator, csv: Csv | undefined): Concern[] {
   ];
 }
 
-function rightsAdvice(move: Move | undefined): string | undefined {
+function rightsAdvice(move: PlannedMove | undefined): string | undefined {
   const missing = move?.plan.status?.missingRights;
   return missing && `Send the platform team what it lacks:\n${missing.trimEnd()}`;
 }

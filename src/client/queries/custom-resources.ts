@@ -7,7 +7,6 @@ import { Discovery } from '../../kube/discovery.ts';
 import { ApiError, hasStatus } from '../../kube/errors.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { joinApiVersion, type Resource } from '../../meta/resource.ts';
-import { countStored } from '../../state/stored-objects.ts';
 import type { Access } from '../access.ts';
 
 export interface Count {
@@ -44,7 +43,7 @@ export async function countIn(
   namespace?: string,
 ): Promise<number | undefined> {
   try {
-    return (await countStored(client, resource, namespace)).count;
+    return (await client.count(resource, namespace)).count;
   } catch (error) {
     if (error instanceof ApiError && !hasStatus(error, 401)) return undefined;
     throw error;

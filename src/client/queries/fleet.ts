@@ -1,12 +1,12 @@
 // Every operator that the user may see, and the plans that wait for approval.
-import { failedConditionOf, type InstallPlan } from '../../api/install-plan.ts';
+import { blockerOf, type InstallPlan } from '../../api/install-plan.ts';
 import { GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { keyOf } from '../../meta/object.ts';
-import { openPlans } from '../../state/lineage.ts';
+import { openPlans } from '../../state/plans.ts';
 import { revisionOf } from '../../state/revisions.ts';
 import { messageOf } from '../../text/errors.ts';
 import { compareText } from '../../text/prose.ts';
@@ -84,7 +84,7 @@ export async function rowOf(
   snapshot: ClusterSnapshot,
 ): Promise<OperatorRow> {
   const { namespace, subscription, csv } = operator;
-  const [gravest] = concernsOf(operator, snapshot);
+  const [worst] = concernsOf(operator, snapshot);
   const move = moveOf(operator, snapshot);
   const origin = csv && revisionOf(csv.metadata, snapshot)?.spec.origin;
   const { source, sourceNamespace, channel } = subscription?.spec ?? {};
@@ -100,8 +100,8 @@ export async function rowOf(
     catalog: catalog && keyOf(catalog),
     isSubscribed: subscription !== undefined,
     isDependency: subscription?.metadata.annotations?.[GENERATED_BY_ANNOTATION] !== undefined,
-    health: gravest?.health ?? 'Healthy',
-    note: gravest ? noteOf(gravest) : '',
+    health: worst?.health ?? 'Healthy',
+    note: worst ? noteOf(worst) : '',
     next: move && move.bundle.name !== csv?.metadata.name ? versionOfMove(move) : undefined,
     approval: move && isWaiting(move.plan) ? move.plan.metadata.name : undefined,
     targets:
@@ -134,7 +134,7 @@ export function approvalsIn(snapshot: ClusterSnapshot): Approval[] {
 function approvalOf(plan: InstallPlan, snapshot: ClusterSnapshot): Approval {
   const { namespace, name, uid = '', creationTimestamp } = plan.metadata;
   const packages = bundlesOf(plan).map((bundle) => bundle.package);
-  const found = failedConditionOf(plan);
+
   return {
     namespace,
     plan: name,
@@ -146,10 +146,6 @@ function approvalOf(plan: InstallPlan, snapshot: ClusterSnapshot): Approval {
       .map(({ metadata }) => nameOf(metadata)),
     changes: plan.status?.changes ?? [],
     window: plan.spec.approval === 'Automatic' ? (plan.status?.message ?? '') : undefined,
-    objection: found && {
-      reason: found.reason ?? 'InstallPlanFailed',
-      message: found.message ?? '',
-      missingRights: plan.status?.missingRights,
-    },
+    objection: blockerOf(plan),
   };
 }

@@ -4,9 +4,10 @@ import { type OperatorRevision, operatorRevisions } from '../../api/operator-rev
 import { bundlesOf } from '../../api/plan-intent.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { isSuperseded } from '../../state/revisions.ts';
 import type { Access } from '../access.ts';
 import type { HistoryEntry, OperatorName } from '../model.ts';
-import { findOperator, type Move, type Operator, versionOfMove } from '../operators.ts';
+import { findOperator, type Operator, type PlannedMove, versionOfMove } from '../operators.ts';
 import { type ClusterSnapshot, readSnapshot } from '../snapshot.ts';
 import { visibleNamespaces } from '../visible-namespaces.ts';
 
@@ -28,7 +29,7 @@ export function historyIn(operator: Operator, snapshot: ClusterSnapshot): Histor
   // A later source knows better.
   const entries = [
     ...movesOf(operator, snapshot).flatMap((move) => ofMove(move, operator)),
-    ...revisions.filter(({ spec }) => spec.state === 'Superseded' || spec.rollback).map(ofRevision),
+    ...revisions.filter((revision) => isSuperseded(revision) || revision.spec.rollback).map(ofRevision),
     ...ofCsv(operator),
   ];
   const order = ({ version }: HistoryEntry) => parseLenientVersion(version) ?? '0.0.0';
@@ -38,7 +39,7 @@ export function historyIn(operator: Operator, snapshot: ClusterSnapshot): Histor
 }
 
 /** Its part in each plan that is kept, the oldest first. */
-export function movesOf({ namespace, package: name }: Operator, { plans }: ClusterSnapshot): Move[] {
+export function movesOf({ namespace, package: name }: Operator, { plans }: ClusterSnapshot): PlannedMove[] {
   return plans
     .inNamespace(namespace)
     .sort((a, b) => (a.spec.generation ?? 0) - (b.spec.generation ?? 0))
@@ -47,7 +48,7 @@ export function movesOf({ namespace, package: name }: Operator, { plans }: Clust
     );
 }
 
-function ofMove(move: Move, { csv }: Operator): HistoryEntry[] {
+function ofMove(move: PlannedMove, { csv }: Operator): HistoryEntry[] {
   const { plan, bundle } = move;
   if (!plan.spec.approved) return [];
   const entry = { version: versionOfMove(move), csv: bundle.name, at: plan.status?.startTime };

@@ -1,10 +1,11 @@
 // What removing an operator would delete, and what stands in the way.
 import pLimit from 'p-limit';
-import { isKept } from '../../api/bundle-extension.ts';
+import type { BlockerStatus } from '../../api/blocker.ts';
 import type { Csv } from '../../api/csv.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
 import { isGlobal } from '../../api/scope.ts';
-import { usedByWorkloads } from '../../apply/remove/retention.ts';
+import { isWritten } from '../../apply/remove/removal.ts';
+import { retentionTest } from '../../apply/remove/retention.ts';
 import { findStranded, remainingOperators, strandedWarning } from '../../apply/remove/stranded-finalizers.ts';
 import {
   leftRolesWarning,
@@ -12,23 +13,22 @@ import {
   sortUnrecordedRoles,
   type UnrecordedRoles,
 } from '../../apply/remove/unrecorded-roles.ts';
-import { isDataObject, storedKeysOf } from '../../apply/stored-keys.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { isGenerated } from '../../controllers/removal/policy.ts';
 import { Discovery } from '../../kube/discovery.ts';
+import { isGenerated } from '../../lifecycle/deletion-policy.ts';
 import { relationsOf } from '../../lifecycle/dependents.ts';
 import { crds } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { identityOf, joinApiVersion, type Resource, typeOf } from '../../meta/resource.ts';
 import { inventoryOf } from '../../state/inventory.ts';
 import { predecessorsOf } from '../../state/lineage.ts';
-import { revisionOf } from '../../state/revisions.ts';
+import { activeRevisions, revisionOf } from '../../state/revisions.ts';
 import { subscriptionsOf } from '../../state/subscriptions.ts';
 import { listOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { suspension } from '../commands/editing.ts';
-import type { Objection, OperatorName, Removal, RemovalPreview } from '../model.ts';
+import type { OperatorName, Removal, RemovalPreview } from '../model.ts';
 import { findOperator, nameOf, type Operator, operatorsIn } from '../operators.ts';
 import { type ClusterSnapshot, readSnapshot } from '../snapshot.ts';
 import { ifAllowed, PARALLEL_READS, visibleFrom } from '../visible-namespaces.ts';
@@ -145,27 +145,20 @@ async function objectsOf(
   snapshot: ClusterSnapshot,
 ): Promise<{ going: KubeObject[]; kept: KubeObject[] }> {
   const own = revisionOf(csv.metadata, snapshot);
-  const others = snapshot.revisions
-    .list()
-    .filter((other) => other !== own && other.spec.state !== 'Superseded');
+  const others = activeRevisions(snapshot).filter((other) => other !== own);
   const isShared = (identity: string) => others.some((other) => inventoryOf(other).entries.has(identity));
   const entries = [...inventoryOf(own).entries]
-    .filter(([identity, entry]) => entry.fingerprint !== undefined && !isShared(identity))
-    .map(([, entry]) => entry)
-    .filter(({ purpose }) => purpose !== 'crd' && purpose !== 'userRole');
+    .filter(([identity, entry]) => isWritten(entry) && entry.purpose !== 'crd' && !isShared(identity))
+    .map(([, entry]) => entry);
   const discovery = new Discovery(client);
-  const isInUse = usedByWorkloads(client, (workload) => {
+  const isRetained = retentionTest(client, (workload) => {
     const identity = identityOf(workload);
     return inventoryOf(own).entries.has(identity) || isShared(identity);
   });
   const stays = await pLimit(PARALLEL_READS).map(entries, async (entry) => {
     const resource = await discovery.resourceFor(entry.apiVersion, entry.kind);
-    const live =
-      resource &&
-      (await ifAllowed(client.get(resource, entry.metadata, { metadataOnly: !isDataObject(entry) })));
-    if (!live) return false;
-    const hasData = isDataObject(live) && storedKeysOf(live).length > 0;
-    return isKept(live) || hasData || ifAllowed(isInUse(live));
+    const live = resource && (await ifAllowed(client.get(resource, entry.metadata, { metadataOnly: true })));
+    return live && ifAllowed(isRetained(live, resource));
   });
   return { going: entries.filter((_, at) => !stays[at]), kept: entries.filter((_, at) => stays[at]) };
 }
@@ -200,7 +193,7 @@ function objectionTo(
   removal: Removal,
   dependents: RemovalPreview['dependents'],
   snapshot: ClusterSnapshot,
-): Objection | undefined {
+): BlockerStatus | undefined {
   const { name, subscription, csv } = operator;
   if (subscription?.spec.suspend) return { reason: 'Suspended', message: suspension(operator) };
   if (dependents.length > 0) {
@@ -212,7 +205,7 @@ function objectionTo(
       message: `${name} is still needed: ${needs}. Uninstall what needs it first.`,
     };
   }
-  const others = (csv ? subscriptionsOf(csv, { cluster: snapshot }) : []).filter(
+  const others = (csv ? subscriptionsOf(csv, snapshot) : []).filter(
     (other) => other !== subscription && !other.metadata.deletionTimestamp && !isGenerated(other),
   );
   if (others.length > 0) {

@@ -1,5 +1,5 @@
 // All that is known of one operator as it stands.
-import type { Csv } from '../../api/csv.ts';
+import { type Csv, hasSucceeded } from '../../api/csv.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { deployments, events } from '../../meta/builtin.ts';
@@ -61,7 +61,7 @@ function conditionsOf({ subscription, csv }: Operator): OperatorStatus['conditio
   const own = csv?.status && {
     ...csv.status,
     type: 'Ready',
-    status: csv.status.phase === 'Succeeded' ? 'True' : 'False',
+    status: hasSucceeded(csv) ? 'True' : 'False',
   };
   const conditions = subscription ? (subscription.status?.conditions ?? []) : own ? [own] : [];
   return conditions.map(({ type, status, reason, message, lastTransitionTime: since }) => ({

@@ -1,8 +1,8 @@
 // Has each CatalogSource read, again whenever it may have changed, and says how that went.
 import type { Context } from '../../actions/context.ts';
-import type { CatalogSource, CatalogSourceStatus } from '../../api/catalog-source.ts';
+import { type CatalogSource, catalogSources, type CatalogSourceStatus } from '../../api/catalog-source.ts';
 import type { Candidacy } from '../../kube/candidacy.ts';
-import { WorkQueue } from '../../kube/queue.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import { ContentCache } from '../../sources/cache.ts';
 import { templatingOf } from '../../state/catalogs/image-template.ts';
@@ -12,8 +12,7 @@ import {
   openSource,
   type SourceSettings,
 } from '../../state/catalogs/source.ts';
-import { writeStatus } from '../status.ts';
-import { onEither } from '../triggers.ts';
+import { createController, onEither, type Result, writeStatus } from '../controller.ts';
 import { Loader } from './loader.ts';
 import { pollingOf } from './polling.ts';
 import { Share } from './shares.ts';
@@ -32,11 +31,10 @@ export function catalogSourceController(
   const cache = new ContentCache(settings.cacheDir(cluster.client.server), settings.cacheBytes);
   const opened = new Map<string, { identity: string; secrets: string; share?: Share; loader: Loader }>();
   const shares = new Map<string, Share>();
-  const queue = new WorkQueue({
+  const queue = createController(context, {
     name: 'catalog-source',
     concurrency: 4,
-    log,
-    tenantOf: cluster.teamOf,
+    isPerTeam: true,
     reconcile,
   });
   onEither(cluster.catalogSources, ({ metadata }) => queue.add(keyOf(metadata)));
@@ -55,7 +53,7 @@ export function catalogSourceController(
   );
   cluster.signal.addEventListener('abort', () => opened.forEach(({ loader }) => loader.close()));
 
-  async function reconcile(key: string): Promise<{ retryIn: number } | void> {
+  async function reconcile(key: string): Promise<Result | void> {
     const name = parseKey(key);
     const written = cluster.catalogSources.get(name);
     const { source: object, conditions = [] } = written ? templatingOf(written, cluster.kubeVersion) : {};
@@ -112,7 +110,7 @@ async function report(
   status: CatalogSourceStatus,
   { cluster, events }: Context,
 ): Promise<void> {
-  const isWritten = await writeStatus(cluster.client, cluster.catalogSources, object, status);
+  const isWritten = await writeStatus(cluster.client, catalogSources, object, status);
   if (isWritten && status.message && status.message !== object.status?.message)
     events.emit(object, 'Warning', status.reason ?? '', status.message);
 }

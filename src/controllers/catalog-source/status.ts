@@ -2,11 +2,10 @@ import type { CatalogSource, CatalogSourceStatus } from '../../api/catalog-sourc
 import { progressOf, type Reason } from '../../api/reasons.ts';
 import type { CatalogProblem } from '../../catalog/model.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
-import { dated, timestamp } from '../../meta/conditions.ts';
+import { dated, timestamp, withUpdateTime } from '../../meta/conditions.ts';
 import { kindOfSource, locationOf } from '../../state/catalogs/source.ts';
 import { countOf, truncate } from '../../text/prose.ts';
 import { withoutLogin } from '../../text/secrets.ts';
-import { withUpdateTime } from '../status.ts';
 import type { Loader } from './loader.ts';
 import { pollingOf } from './polling.ts';
 

@@ -1,164 +1,125 @@
-// Reconciles one ClusterServiceVersion, from its first check to the removal of its objects.
+// Carries out the next action for one ClusterServiceVersion, and writes its status.
 import type { Context } from '../../actions/context.ts';
-import { clearAway, retire, withFinalizer } from '../../actions/finalize.ts';
+import { finalize } from '../../actions/finalize.ts';
 import { completeReinstall } from '../../actions/reinstall.ts';
-import { keepUp, narrow, type Upkeep } from '../../actions/sync.ts';
-import { Blocker } from '../../api/blocker.ts';
+import { retire, withFinalizer } from '../../actions/retire.ts';
+import { narrowPermissions, observeHealth, sync, type SyncResult } from '../../actions/sync.ts';
+import { asBlocker } from '../../api/blocker.ts';
 import type { CsvStatus } from '../../api/csv-status.ts';
-import type { Csv } from '../../api/csv.ts';
-import { AFTER_THE_RUSH } from '../../kube/backpressure.ts';
-import { hasStatus, isAbort } from '../../kube/errors.ts';
-import { WorkQueue } from '../../kube/queue.ts';
-import { healthDeadlineOf } from '../../lifecycle/health-deadline.ts';
-import { hasSteppedDown, refused, statusOf, timeLeft, type Verdict } from '../../lifecycle/status/csv.ts';
-import { crds } from '../../meta/builtin.ts';
-import { parseKey } from '../../meta/object.ts';
-import { predecessorsOf, rollbackOf, rolledBackTo, successorsOf } from '../../state/lineage.ts';
-import { isMet } from '../../state/requirements.ts';
+import { type Csv, csvs, hasSteppedDown } from '../../api/csv.ts';
+import { dropIdleHistory } from '../../apply/revisions.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
+import { nextAction } from '../../lifecycle/next-action.ts';
+import { healthDeadlineOf } from '../../lifecycle/rollback.ts';
+import { healthOf, isEstablishing } from '../../lifecycle/states.ts';
+import { blockedBy, type CsvResult, csvStatusOf, nextCheckOf } from '../../lifecycle/status/csv.ts';
+import { type ObjectName, parseKey } from '../../meta/object.ts';
 import { graceLeft } from '../../state/restored.ts';
-import { revisionOf } from '../../state/revisions.ts';
-import { subscriptionOf } from '../../state/subscriptions.ts';
-import { messageOf } from '../../text/errors.ts';
-import { writeStatus } from '../status.ts';
-import { lookAgain } from '../triggers.ts';
-import { repairWhileDeleted } from './repair-while-deleted.ts';
+import { operatorNamed, subscriptionOf } from '../../state/subscriptions.ts';
+import { createController, type OnError, type Result, writeStatus } from '../controller.ts';
 import { watchForCsvs } from './watches.ts';
 
 /** A new CRD is established within moments. Reporting that wait would only cost a write and an Event. */
 const ESTABLISHING = 3000;
-/** In a rush, a rollout that ends this soon after its CSV was made is reported once, with its phases in the history. */
-const QUICK_ROLLOUT = 10_000;
 
 export function csvController(context: Context): WorkQueue {
-  const queue = new WorkQueue({
+  const queue = createController(context, {
     name: 'csv',
     concurrency: 24,
-    log: context.log,
-    tenantOf: context.cluster.teamOf,
-    reconcile: (key) => context.locks.withLocks([key], () => reconcile(key, context)),
+    isPerTeam: true,
+    isHighPriority: true,
+    reconcile: (key, onError) =>
+      context.locks.withLocks([key], () => reconcile(parseKey(key), onError, context)),
   });
   watchForCsvs(queue, context);
   return queue;
 }
 
-async function reconcile(key: string, context: Context): Promise<{ retryIn: number } | void> {
+async function reconcile(name: ObjectName, onError: OnError, context: Context): Promise<Result | void> {
   const { cluster } = context;
-  const name = parseKey(key);
-  const cached = cluster.csvs.get(name);
-  if (!cached || cached.metadata.deletionTimestamp) {
-    const retry = await clearAway(name, cached, context).catch(async (error: unknown) => {
-      await repairWhileDeleted(name, context);
-      throw error;
-    });
-    return retry ?? repairWhileDeleted(name, context);
+  const found = cluster.csvs.get(name);
+  if (found && !found.metadata.deletionTimestamp && !cluster.isTerminating(found.metadata.namespace))
+    await completeReinstall(await withFinalizer(found, cluster), cluster);
+  const operator = operatorNamed(name, cluster);
+  // Another CSV has taken the name meanwhile, which has queued this key again.
+  if (operator.csv?.metadata.uid !== found?.metadata.uid) return;
+
+  const action = nextAction(operator, cluster);
+  switch (action.type) {
+    case 'Wait':
+      return { retryIn: action.retryIn };
+    case 'Install':
+      // An earlier attempt may have deleted the last revision, and failed before it got to the history.
+      return dropIdleHistory(cluster, name.namespace ?? '');
+    case 'RestorePrevious':
+      return;
+    case 'Sync':
+    case 'RollBack':
+      return syncAndReport(action.csv, sync, onError, context);
+    case 'Observe':
+      return syncAndReport(action.csv, observeHealth, onError, context);
+    case 'StepDown':
+      await report(
+        action.csv,
+        { phase: 'Replacing', reason: 'BeingReplaced', message: `${action.successor} is taking over.` },
+        context,
+      );
+      return void (await narrowPermissions(action.csv, cluster));
+    case 'Retire':
+      await report(
+        action.csv,
+        { phase: 'Deleting', reason: 'Replaced', message: `${action.successor} has taken over.` },
+        context,
+      );
+      return retire(action.csv, cluster);
+    case 'Finalize':
+      return finalize(name, context);
   }
-  if (cluster.isTerminating(cached.metadata.namespace)) return;
-  const found = await completeReinstall(await withFinalizer(cached, cluster), cluster);
+}
 
-  const successors = successorsOf(found, cluster);
-  if (successors.length > 0) return handOver(found, successors, context);
-  // The CSV that it goes back to is about to be made again.
-  if (rollbackOf(found, cluster)) return;
-
+async function syncAndReport(
+  found: Csv,
+  act: typeof sync,
+  onError: OnError,
+  context: Context,
+): Promise<Result> {
+  const { cluster } = context;
   const began = Date.now();
-  const { csv, verdict, retryIn } = await keepUp(found, context).catch((error: unknown) =>
-    setback(error, found, context),
-  );
-  if (!verdict) return retryIn === undefined ? undefined : { retryIn };
-  if (isEstablishing(csv, verdict)) return { retryIn: ESTABLISHING };
-  if (verdict.phase === 'Installing' && isNew(csv, QUICK_ROLLOUT) && context.rush.isOn) return AFTER_THE_RUSH;
-  const status = await conclude(csv, verdict, context);
-  const delays = [retryIn, ...dueIn(status, healthDeadlineOf(subscriptionOf(csv, context)), began)].filter(
-    (delay) => delay !== undefined,
-  );
-  if (delays.length > 0) return { retryIn: Math.max(Math.min(...delays), 1000) };
-}
+  const latest = () =>
+    [cluster.csvs.get(found.metadata)].find((csv) => csv?.metadata.uid === found.metadata.uid) ?? found;
+  onError(async (message) => {
+    const csv = latest();
+    const isStarting = ['Installing', 'Pending'].includes(healthOf(csv)) && !hasSteppedDown(csv);
+    if (isStarting) await report(csv, { phase: 'Installing', reason: 'InstallWaiting', message }, context);
+  });
 
-async function handOver(csv: Csv, successors: Csv[], context: Context): Promise<void> {
-  const successor = successors.at(-1);
-  const name = successors[0]?.metadata.name;
-  if (successor && hasTakenOver(successor, context) && predecessorsOf(csv, context.cluster).length === 0) {
-    const message = `${name} has taken over.`;
-    // The phase would stand only for the moment that retiring takes, so in a rush the Event alone tells of it.
-    const isUntold = context.rush.isOn && hasSteppedDown(csv);
-    if (!isUntold) await conclude(csv, { phase: 'Deleting', reason: 'Replaced', message }, context);
-    await retire(csv, context);
-    if (isUntold) context.events.emit(csv, 'Normal', 'Replaced', message);
-    return;
-  }
-  await conclude(
+  const {
     csv,
-    { phase: 'Replacing', reason: 'BeingReplaced', message: `${name} is taking over.` },
-    context,
-  );
-  await narrow(csv, context);
+    result,
+    retryIn = Infinity,
+    blockers,
+  } = await act(found, context).catch((error: unknown): SyncResult & { csv: Csv } => {
+    const blocker = asBlocker(error);
+    return { csv: latest(), result: blockedBy(blocker), blockers: [blocker] };
+  });
+  if (!result) return { retryIn };
+  if (!csv.status?.phase && graceLeft(csv, ESTABLISHING) > 0 && isEstablishing(result))
+    return { retryIn: ESTABLISHING };
+
+  const status = await report(csv, result, context);
+  const nextCheck = nextCheckOf(status, healthDeadlineOf(subscriptionOf(csv, cluster)), began);
+  return {
+    retryIn: Math.max(Math.min(retryIn, nextCheck), 1000),
+    blockers,
+    since: status.lastTransitionTime,
+  };
 }
 
-/** A version that is rolled back is nothing to fall back on, so it goes even if the earlier one fails too. */
-function hasTakenOver(successor: Csv, { cluster }: Context): boolean {
-  const { phase } = successor.status ?? {};
-  const isApplied = revisionOf(successor.metadata, cluster)?.spec.state === 'Applied';
-  return (
-    phase === 'Succeeded' ||
-    (phase === 'Failed' && isApplied && rolledBackTo(successor, cluster) !== undefined)
-  );
-}
-
-/** A refusal is a verdict. Any other error is retried, and shown meanwhile unless the operator is running. */
-async function setback(error: unknown, found: Csv, context: Context): Promise<Upkeep> {
-  const { cluster } = context;
-  const latest = cluster.csvs.get(found.metadata);
-  const csv = latest && latest.metadata.uid === found.metadata.uid ? latest : found;
-  if (error instanceof Blocker) return { csv, verdict: refused(error) };
-  const isRoutine = hasStatus(error, 409) || isAbort(error, cluster.signal);
-  if (!isRoutine && [undefined, 'Pending', 'Installing'].includes(csv.status?.phase)) {
-    await conclude(
-      csv,
-      { phase: 'Installing', reason: 'InstallWaiting', message: `Trying again after: ${messageOf(error)}` },
-      context,
-    );
-  }
-  throw error;
-}
-
-async function conclude(csv: Csv, verdict: Verdict, { cluster, events }: Context): Promise<CsvStatus> {
-  const { phase, reason, message } = verdict;
-  const status = statusOf(verdict, csv.status);
+async function report(csv: Csv, result: CsvResult, { cluster, events }: Context): Promise<CsvStatus> {
+  const { phase, reason, message } = result;
+  const status = csvStatusOf(result, csv.status);
   const isTransition = phase !== csv.status?.phase || reason !== csv.status.reason;
-  if ((await writeStatus(cluster.client, cluster.csvs, csv, status)) && isTransition) {
+  if ((await writeStatus(cluster.client, csvs, csv, status)) && isTransition)
     events.emit(csv, phase === 'Failed' ? 'Warning' : 'Normal', reason, message);
-  }
   return status;
-}
-
-function isNew(csv: Csv, age: number): boolean {
-  return !csv.status?.phase && graceLeft(csv, age) > 0;
-}
-
-function isEstablishing(csv: Csv, { phase, requirementStatus = [] }: Verdict): boolean {
-  const unmet = requirementStatus.filter((requirement) => !isMet(requirement));
-  return (
-    isNew(csv, ESTABLISHING) &&
-    phase === 'Pending' &&
-    unmet.length > 0 &&
-    unmet.every((item) => item.status === 'PresentNotAvailable')
-  );
-}
-
-/** The times at which something falls due that no watch will report. */
-function dueIn(status: CsvStatus, deadline: number, began: number): (number | undefined)[] {
-  const { phase, reason = '', certsRotateAt, lastTransitionTime, requirementStatus = [] } = status;
-  const awaitsUnwatched =
-    ['InstallComponentFailed', 'OwnerConflict'].includes(reason) ||
-    // With every requirement met, the cluster lacks the kind of an object, which need not come with a CRD.
-    (reason === 'RequirementsNotMet' && requirementStatus.every(isMet)) ||
-    status.warnings?.some((warning) => warning.reason === 'RepairUnsafe') ||
-    requirementStatus.some((requirement) => !isMet(requirement) && requirement.kind !== crds.kind);
-  const rotation = Date.parse(certsRotateAt ?? '');
-  return [
-    phase === 'Installing' ? timeLeft(status, deadline) : undefined,
-    // Certificates that fell due during this pass were not renewed by it.
-    rotation > began ? rotation - Date.now() : undefined,
-    awaitsUnwatched ? lookAgain(lastTransitionTime).retryIn : undefined,
-  ];
 }

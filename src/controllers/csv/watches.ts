@@ -1,11 +1,11 @@
 // Which CSVs each change in the cluster matters to.
 import type { Context } from '../../actions/context.ts';
-import type { Csv } from '../../api/csv.ts';
+import { type Csv, hasSteppedDown } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
-import { hasSteppedDown } from '../../lifecycle/status/csv.ts';
+import { healthOf } from '../../lifecycle/states.ts';
 import { isRole } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
@@ -13,9 +13,9 @@ import { identityOf, isKind } from '../../meta/resource.ts';
 import { hidesGlobalCatalogs } from '../../state/catalogs/catalogs.ts';
 import { inventoryOf } from '../../state/inventory.ts';
 import { followersOf, predecessorsOf, rolledBackTo, successorsOf } from '../../state/lineage.ts';
-import { csvKeyOf, revisionOf } from '../../state/revisions.ts';
+import { csvKeyOf, isSuperseded, revisionOf } from '../../state/revisions.ts';
 import { subscribesTo } from '../../state/subscriptions.ts';
-import { onEither } from '../triggers.ts';
+import { onEither } from '../controller.ts';
 
 export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, health }: Context): void {
   const { csvs, revisions } = cluster;
@@ -49,7 +49,7 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   onEither(revisions, (revision) => queue.add(csvKeyOf(revision)));
   // A shared role keeps its rules for as long as another install lists it.
   revisions.onChange((current, previous) => {
-    const listed = current?.spec.state === 'Superseded' ? undefined : inventoryOf(current).entries;
+    const listed = isSuperseded(current) ? undefined : inventoryOf(current).entries;
     for (const [identity, entry] of inventoryOf(previous).entries)
       if (entry.purpose === 'shipped' && isRole(entry) && !listed?.has(identity)) revisitOwners(entry);
   });
@@ -64,8 +64,9 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   );
   // The status cannot be relied on to say so: a CSV that is halfway through its install gets no warning.
   const lacksBundle = (csv: Csv) => {
-    const { origin, state } = revisionOf(csv.metadata, cluster)?.spec ?? {};
-    return origin ? state === 'Superseded' || !archive.has(origin.digest) : isManaged(csv);
+    const revision = revisionOf(csv.metadata, cluster);
+    const origin = revision?.spec.origin;
+    return origin ? isSuperseded(revision) || !archive.has(origin.digest) : isManaged(csv);
   };
   catalogs.onChange(() => {
     revisitUnsettled((reason) => reason === 'ContentUnavailable');
@@ -116,8 +117,8 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
     if (sameJson(view(current), view(previous))) return;
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
     const sides = [current, previous].filter((side) => side !== undefined);
-    // A neighbour that is in trouble may be waiting for this one's operator to leave.
-    const isConcerned = (csv: Csv) => isInTrouble(csv) || sides.some(subscribesTo(csv, cluster));
+    // A neighbour that is blocked may be waiting for this one's operator to leave.
+    const isConcerned = (csv: Csv) => isBlocked(csv) || sides.some(subscribesTo(csv, cluster));
     revisit(csvs.inNamespace(namespace).filter(isConcerned));
     // A revision that was planned for this Subscription may now be abandoned, and its history idle.
     if (!current || current.metadata.deletionTimestamp)
@@ -130,6 +131,6 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   });
 }
 
-function isInTrouble({ status }: Csv): boolean {
-  return status?.phase === 'Failed' || status?.phase === 'Pending' || status?.warnings !== undefined;
+function isBlocked(csv: Csv): boolean {
+  return ['Failed', 'Pending'].includes(healthOf(csv)) || csv.status?.warnings !== undefined;
 }

@@ -1,151 +1,144 @@
-// Decides when an InstallPlan gets a pass, and what becomes of one that is refused.
+// Takes an InstallPlan through the planner's checks and, once its gate is open, installs its bundles, dependencies first.
+import { install } from '../../actions/install.ts';
 import type { Context } from '../../actions/context.ts';
-import { Blocker } from '../../api/blocker.ts';
-import { failedConditionOf, type InstallPlan } from '../../api/install-plan.ts';
-import { operatorConditions } from '../../api/operator-condition.ts';
+import { crdNotesOf } from '../../actions/install.ts';
+import { asBlocker, Blocker } from '../../api/blocker.ts';
+import { failedConditionOf } from '../../api/install-plan.ts';
 import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
-import { CrdBusy, UnsafeCrds } from '../../apply/crd/review.ts';
-import { acceptedTargets } from '../../check/overlap.ts';
-import { AFTER_THE_RUSH } from '../../kube/backpressure.ts';
-import { hasStatus, isAbort } from '../../kube/errors.ts';
+import { subscriptions } from '../../api/subscription.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
-import { sameJson } from '../../meta/hash.ts';
-import { keyOf, parseKey } from '../../meta/object.ts';
-import { isKind } from '../../meta/resource.ts';
-import { adviceOn } from '../../plan/crd-advice.ts';
-import { subscriptionFor } from '../../plan/planner.ts';
+import { dueBundles, gate } from '../../lifecycle/gate.ts';
+import { planResultOf } from '../../lifecycle/status/install-plan.ts';
+import { type ObjectName, parseKey, stamped } from '../../meta/object.ts';
+import { withCrdAdvice } from '../../plan/crd-advice.ts';
+import { dependencySubscription, stepsOf } from '../../plan/install-plan.ts';
+import { checkIsDependency, checkReleases, prepareBundles } from '../../plan/planner.ts';
+import type { NewRelease } from '../../plan/release.ts';
 import { SourceError } from '../../sources/source.ts';
 import { StillPulling } from '../../state/catalogs/bundle-pulls.ts';
-import { openPlans } from '../../state/lineage.ts';
-import { messageOf } from '../../text/errors.ts';
-import { truncate } from '../../text/prose.ts';
-import { type Followup, followupOf, vigilantQueue } from '../controller.ts';
-import { lookAgain, onEither } from '../triggers.ts';
-import { PlanRun } from './run.ts';
+import { openPlans, remainderOf } from '../../state/plans.ts';
+import { namespaceUidOf } from '../../state/restored.ts';
+import { subscriptionsIn, subscriptionTo } from '../../state/subscriptions.ts';
+import { createController, type OnError, type Result } from '../controller.ts';
+import { PlanReport } from './report.ts';
+import { watchForPlans } from './watches.ts';
 
 export function installPlanController(context: Context): WorkQueue {
-  const queue = vigilantQueue(context, { name: 'install-plan', concurrency: 8 }, (key) =>
-    reconcile(key, context),
-  );
-  watch(queue, context);
+  const queue = createController(context, {
+    name: 'install-plan',
+    concurrency: 8,
+    isPerTeam: true,
+    isHighPriority: true,
+    reconcile: (key, onError) => reconcile(parseKey(key), onError, context),
+  });
+  watchForPlans(queue, context);
   return queue;
 }
 
-async function reconcile(key: string, context: Context): Promise<Followup> {
+async function reconcile(
+  { name, namespace = '' }: ObjectName,
+  onError: OnError,
+  context: Context,
+): Promise<Result | void> {
   const { cluster, catalogs } = context;
-  const { name, namespace = '' } = parseKey(key);
   const plan = openPlans(namespace, cluster).find(({ metadata }) => metadata.name === name);
-  if (!plan || cluster.isTerminating(namespace)) return {};
-  const pending = bundlesOf(plan).filter((bundle) => !cluster.csvs.get({ namespace, name: bundle.name }));
-  const isLoading = ({ catalog }: PlannedBundle) =>
-    cluster.catalogSources.get(catalog) && !catalogs.reading(catalog);
-  if (
-    pending.some((bundle) => isLoading(bundle) || subscriptionFor(bundle, namespace, context)?.spec.suspend)
-  )
-    return {};
-
-  const run = new PlanRun(plan, pending, context);
-  const { awaits, retryIn = Infinity } = await run.advance().then(
-    async (outcome): Promise<Followup> =>
-      context.rush.isOn && run.isMereProgress(outcome)
-        ? AFTER_THE_RUSH
-        : run.conclude(outcome).then(() => ({})),
-    (error: unknown) => setback(error, plan, run, context),
+  if (!plan || cluster.isTerminating(namespace)) return;
+  const closed = gate(
+    plan,
+    cluster,
+    (catalog) => cluster.catalogSources.get(catalog) !== undefined && !catalogs.reading(catalog),
   );
-  const soonest = Math.min(retryIn, (run.wait?.until ?? Infinity) - Date.now());
-  return { awaits, retryIn: soonest === Infinity ? undefined : soonest };
-}
+  if (closed?.reason === 'Suspended' || closed?.reason === 'WaitingForCatalog') return;
 
-async function setback(error: unknown, plan: InstallPlan, run: PlanRun, context: Context): Promise<Followup> {
-  if (error instanceof StillPulling) return { retryIn: error.retryIn };
-  if (error instanceof CrdBusy) {
-    await run.conclude({ phase: 'Installing', message: error.message });
-    return lookAgain(plan.status?.startTime);
-  }
-  const blocker = error instanceof SourceError ? new Blocker('InstallComponentFailed', error.message) : error;
-  if (blocker instanceof Blocker) {
-    const advice = blocker instanceof UnsafeCrds ? adviceOn(blocker, run.steps, plan, context) : [];
-    const { namespace, name } = plan.metadata;
-    const whole = blocker.missingRights
-      ? [
-          `To see all that is missing: kubectl -n ${namespace} get installplan ${name} -o jsonpath='{.status.missingRights}'`,
-        ]
-      : [];
-    const message = [truncate(blocker.message, 3200), ...advice, ...whole].join(' ');
-    const objection = { reason: blocker.reason, message, missingRights: blocker.missingRights };
-    await run.conclude(
-      run.wait
-        ? { phase: 'RequiresApproval', message: run.wait.message, objection }
-        : { phase: 'Failed', message: objection.message, objection },
-    );
-    return followupOf(blocker, failedConditionOf(plan)?.lastTransitionTime);
-  }
-  if (!run.wait && !hasStatus(error, 409) && !isAbort(error, context.cluster.signal)) {
-    await run.conclude({ phase: 'Installing', message: `Trying again after: ${messageOf(error)}` });
-  }
-  throw error;
-}
-
-function watch(queue: WorkQueue, { cluster, catalogs }: Context): void {
-  const revisit = (plans: InstallPlan[]) => {
-    for (const { metadata, status } of plans) if (status?.phase !== 'Complete') queue.add(keyOf(metadata));
+  const report = new PlanReport(plan, cluster);
+  if (!closed) onError((message) => report.write({ phase: 'Installing', message }));
+  const blocker = await advance(report, !closed, context).catch((error: unknown) =>
+    error instanceof SourceError && !(error instanceof StillPulling)
+      ? new Blocker('InstallComponentFailed', error.message)
+      : asBlocker(error),
+  );
+  await report.write(planResultOf(report.plan, closed, blocker, cluster));
+  return {
+    retryIn: (closed?.opensAt ?? Infinity) - Date.now(),
+    blockers: blocker && [blocker],
+    since: failedConditionOf(plan)?.lastTransitionTime ?? plan.status?.startTime,
   };
-  const revisitIn = (namespace = '') => revisit(cluster.plans.inNamespace(namespace));
-  const revisitWith = (namespace: string, csv: string) =>
-    revisit(
-      cluster.plans
-        .inNamespace(namespace)
-        .filter(({ spec }) => spec.clusterServiceVersionNames.includes(csv)),
-    );
-  const revisitRefused = (...reasons: string[]) =>
-    revisit(cluster.plans.list().filter((plan) => reasons.includes(failedConditionOf(plan)?.reason ?? '')));
-  const conflicts = [
-    'OwnerConflict',
-    'CRDUpgradeUnsafe',
-    'RequiredByDependents',
-    'InterOperatorGroupOwnerConflict',
-    'CannotModifyStaticOperatorGroupProvidedAPIs',
-  ];
+}
 
-  cluster.plans.onChange((current, previous) => {
-    // The watches below go by the stored objection, so they miss an obstacle that ends before it is stored.
-    // A migration clears the objection on each attempt, which must not set off the next attempt.
-    const view = (plan?: InstallPlan) =>
-      plan && [
-        plan.metadata.generation,
-        bundlesOf(plan).length,
-        plan.status?.migration ? undefined : failedConditionOf(plan)?.reason,
-      ];
-    const isNews = !sameJson(view(current), view(previous)) || !current?.status;
-    if (isNews) queue.add(keyOf((current ?? previous)?.metadata ?? { name: '' }));
+/** A plan that may not start is checked too, so that whoever approves it knows what would block it. */
+async function advance(
+  report: PlanReport,
+  mayStart: boolean,
+  context: Context,
+): Promise<Blocker | undefined> {
+  const { cluster } = context;
+  const { plan, findings } = report;
+  const { namespace } = plan.metadata;
+  const [bundles, due] = [bundlesOf(plan), dueBundles(plan, cluster)];
+  const isAboutToStart = due.length > 0 && remainderOf(plan, cluster).length === bundles.length;
+
+  const wanted = isAboutToStart || !findings.steps ? bundles : due.filter(() => mayStart);
+  const target = () => ({
+    scope: cluster.scopeOf(namespace),
+    subscriptions: subscriptionsIn(namespace, cluster),
+    bundles,
   });
-  cluster.subscriptions.onChange((current, previous) => {
-    if (current?.metadata.generation !== previous?.metadata.generation)
-      revisitIn((current ?? previous)?.metadata.namespace);
+  const releases = wanted.length > 0 ? await prepareBundles(wanted, target(), context) : [];
+  const releaseOf = (bundle: PlannedBundle) => releases[wanted.indexOf(bundle)] as NewRelease;
+  findings.steps ??= bundles.flatMap((bundle) => stepsOf(bundle, releaseOf(bundle), plan));
+
+  if (isAboutToStart) {
+    // A first install changes everything, which is worth listing only for someone who is asked to approve it.
+    const listsChanges =
+      plan.spec.approval !== 'Automatic' || releases.some(({ leaving }) => leaving.length > 0);
+    const { changes, blocker } = await checkReleases(releases, context, { listsChanges });
+    if (changes.length === releases.length) findings.changes = changes;
+    if (blocker) return blocker;
+  }
+  if (!mayStart) return undefined;
+
+  await report.approve();
+  try {
+    for (const bundle of due) await installBundle(bundle, releaseOf(bundle), report, context);
+    return undefined;
+  } catch (error) {
+    return withCrdAdvice(asBlocker(error), releases, context);
+  }
+}
+
+async function installBundle(
+  bundle: PlannedBundle,
+  release: NewRelease,
+  report: PlanReport,
+  context: Context,
+): Promise<void> {
+  const { cluster, events } = context;
+  const { namespace } = release.scope;
+  const notes = await crdNotesOf(release);
+  const warnings = await install(release, context, {
+    plan: report.plan,
+    onMigration: (progress) => report.writeMigration(progress),
+    async beforeCsv() {
+      if (subscriptionTo(bundle.package, namespace, cluster)) return;
+      checkIsDependency(bundle);
+      const annotations = namespaceUidOf(namespace, cluster);
+      await cluster.client.create(
+        subscriptions,
+        stamped(dependencySubscription(bundle, report.plan), { annotations }),
+      );
+    },
   });
-  cluster.csvs.onChange((current, previous) => {
-    const { namespace = '', name = '' } = (current ?? previous)?.metadata ?? {};
-    revisitWith(namespace, name);
-    if (previous && !sameJson(current && acceptedTargets(current), acceptedTargets(previous)))
-      revisitRefused(...conflicts);
-  });
-  onEither(cluster.revisions, ({ spec }) => revisitWith(spec.namespace, spec.csv));
-  onEither(cluster.groups, ({ metadata, spec }) =>
-    spec?.staticProvidedAPIs ? revisit(cluster.plans.list()) : revisitIn(metadata.namespace),
-  );
-  cluster.policies.onChange(revisitIn);
-  // A shared CRD's converter may be under another team's policy.
-  cluster.policies.onChange(() =>
-    revisitRefused('PolicyViolation', 'CannotModifyStaticOperatorGroupProvidedAPIs'),
-  );
-  cluster.existingRoles.onChange(() => revisitRefused('PolicyViolation'));
-  cluster.revisions.onChange((current) => !current && revisitRefused('PolicyViolation'));
-  catalogs.onChange(() => revisit(cluster.plans.list()));
-  cluster.apis.onChange((crd) => {
-    revisitRefused('RequirementsNotMet', 'PolicyViolation');
-    revisit(cluster.plans.byIndex('held', crd));
-  });
-  cluster.objects.onChange(
-    (object) => isKind(object, operatorConditions) && revisitRefused('OperatorConditionNotUpgradeable'),
-  );
+
+  const subject = subscriptionTo(bundle.package, namespace, cluster) ?? report.plan;
+  const { migration } = report.findings;
+  if (migration)
+    events.emit(
+      subject,
+      'Normal',
+      'Migrated',
+      `The objects of CRD ${migration.crd} are now stored as ${migration.to}.`,
+    );
+  if (notes.length > 0) events.emit(subject, 'Normal', 'CRDChanged', notes.join(' '));
+  if (warnings.length > 0) events.emit(subject, 'Warning', 'Migrated', warnings.join(' '));
+  report.findings.migration = undefined;
 }

@@ -1,150 +1,175 @@
 // Reconciles the Subscriptions of a namespace together, since one's choice can bind another's.
 import type { Context } from '../../actions/context.ts';
+import { deletionOverdueIn } from '../../actions/reinstall.ts';
+import { formerCsvOf } from '../../adopt/restore.ts';
 import { allEnded } from '../../all-ended.ts';
 import { asBlocker, Blocker } from '../../api/blocker.ts';
-import { WorkQueue } from '../../kube/queue.ts';
+import { type Subscription, subscriptions } from '../../api/subscription.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
 import { topic } from '../../kube/telemetry.ts';
-import { awaitsAdoption, isPaused, isRollingBack } from '../../lifecycle/gate.ts';
-import { resolveNamespace } from '../../plan/resolve.ts';
-import { explain, explainBlocked } from '../../resolve/explain.ts';
-import type { FailedGroup, ResolvedGroup } from '../../resolve/resolution.ts';
+import { isInRollback, isPaused } from '../../lifecycle/gate.ts';
+import { nextAction } from '../../lifecycle/next-action.ts';
+import type { PlanningBlocker } from '../../lifecycle/status/observed-subscription.ts';
+import { planNamespace, type PlannedGroup } from '../../plan/planner.ts';
+import { explain } from '../../resolve/explain.ts';
+import type { Failure } from '../../resolve/failure.ts';
 import { SourceError } from '../../sources/source.ts';
 import { NotPulled, StillPulling } from '../../state/catalogs/bundle-pulls.ts';
-import { isReinstall, type Subscribed, subscribedBy, subscribedIn } from '../../state/subscriptions.ts';
-import { type Patience, patienceFor, withoutStandIns } from './dependencies.ts';
-import { planGroup, prunePlans } from './plans.ts';
-import { setFinalizer } from '../removal/finalizer.ts';
-import { deletionPolicyOf } from '../removal/policy.ts';
-import { withMarks } from './marks.ts';
-import { report, type Verdict } from './report.ts';
-import { recallVersion, reinstallWait, restoreWait } from './restoring.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { isFromEarlierNamespace } from '../../state/restored.ts';
+import {
+  csvOf,
+  isReinstall,
+  type Subscribed,
+  subscribedBy,
+  subscriptionsIn,
+} from '../../state/subscriptions.ts';
+import { createController, type Result, writeStatus } from '../controller.ts';
+import { type Debounce, debounceDependencies, withoutPlaceholders } from './dependencies.ts';
+import { keepPlan, prunePlans } from './plans.ts';
+import { type PlanningResult, report } from './report.ts';
 import { watchForSubscriptions } from './watches.ts';
 
 export const RESOLUTIONS = topic<{ outcome: 'succeeded' | 'failed' }>('resolution');
 
 export function subscriptionController(context: Context): WorkQueue {
-  const patience = patienceFor(context.cluster);
-  const reconcile = (namespace: string) => reconcileNamespace(namespace, patience, context);
-  const queue = new WorkQueue({
+  const debounce = debounceDependencies(context.cluster);
+  const queue = createController(context, {
     name: 'subscription',
     concurrency: 8,
-    log: context.log,
-    tenantOf: context.cluster.teamOf,
-    reconcile,
+    isPerTeam: true,
+    reconcile: (namespace) => reconcile(namespace, debounce, context),
   });
   watchForSubscriptions(queue, context);
   return queue;
 }
 
-async function reconcileNamespace(
-  namespace: string,
-  patience: Patience,
-  context: Context,
-): Promise<{ retryIn: number } | void> {
+async function reconcile(namespace: string, debounce: Debounce, context: Context): Promise<Result | void> {
   const { cluster } = context;
   if (cluster.isTerminating(namespace)) return;
-  for (const member of subscribedIn(namespace, context)) await recallVersion(member, cluster);
-  const present = cluster.subscriptions
-    .inNamespace(namespace)
-    .filter(({ metadata }) => !metadata.deletionTimestamp);
+  for (const subscription of subscriptionsIn(namespace, cluster)) await recallVersion(subscription, context);
+  const present = await withoutPlaceholders(subscriptionsIn(namespace, cluster), context);
   if (present.length === 0) return;
-  const members = (await withoutStandIns(present, context)).map((found) => subscribedBy(found, context));
 
+  const operators = present.map((subscription) => subscribedBy(subscription, context));
   // A pause may end while this runs, but what was resolved under it says nothing of which plans are wanted.
-  const paused = members.filter((member) => isPaused(member, context));
-  const verdicts = new Map<string, Verdict>();
+  const paused = operators.filter((operator) => isPaused(operator, cluster));
+  const isBusy = (operator: Subscribed) => paused.includes(operator) || isPaused(operator, cluster);
+  const results = new Map<Subscribed, PlanningResult>();
   try {
-    await decide({ namespace, members, paused }, verdicts, patience, context);
+    await plan({ namespace, operators, isBusy, debounce }, results, context);
   } finally {
-    await allEnded(
-      members.map((member) => conclude(member, verdicts.get(member.subscription.metadata.name), context)),
-    );
+    await allEnded([...results].map(([operator, result]) => report(operator, result, context)));
   }
+
   const isSettled =
-    paused.length === 0 &&
-    !members.some((member) => isPaused(member, context)) &&
-    ![...verdicts.values()].some(({ obstacle, isDeferred }) => obstacle || isDeferred);
+    !operators.some(isBusy) &&
+    ![...results.values()].some(({ blocker, isDeferred }) => blocker || isDeferred);
   await prunePlans(namespace, isSettled, cluster);
-  const retryIn = Math.min(...Array.from(verdicts.values(), (verdict) => verdict.retryIn ?? Infinity));
-  if (retryIn < Infinity) return { retryIn };
+  return { retryIn: Math.min(...Array.from(results.values(), ({ retryIn = Infinity }) => retryIn)) };
 }
 
-/** Fills in a verdict for each Subscription that it gets to. One group's error does not stop the others. */
-async function decide(
-  { namespace, members, paused }: { namespace: string; members: Subscribed[]; paused: Subscribed[] },
-  verdicts: Map<string, Verdict>,
-  patience: Patience,
+interface Pass {
+  namespace: string;
+  operators: Subscribed[];
+  isBusy: (operator: Subscribed) => boolean;
+  debounce: Debounce;
+}
+
+/** Fills in a result for each Subscription that it gets to. One group's error does not stop the others. */
+async function plan(
+  { namespace, operators, isBusy, debounce }: Pass,
+  results: Map<Subscribed, PlanningResult>,
   context: Context,
 ): Promise<void> {
+  const { cluster } = context;
+  const setAll = (group: Subscribed[], result: PlanningResult) =>
+    group.forEach((operator) => results.set(operator, result));
+
   // What a half-restored namespace lacks, a dependency too, may be about to come.
-  const waits = members.map(
-    (member) => restoreWait(member, context.cluster) ?? reinstallWait(member, context.cluster),
-  );
-  if (waits.some(Boolean)) {
-    members.forEach(({ subscription }, index) =>
-      verdicts.set(subscription.metadata.name, waits[index] ?? {}),
-    );
-    return;
-  }
-  const attempt = async () => resolveNamespace(members, context.cluster.scopeOf(namespace), context);
+  const waits = operators.map((operator) => waitForCsv(operator, cluster));
+  if (waits.some(Boolean))
+    return operators.forEach((operator, index) => results.set(operator, waits[index] ?? {}));
+
   const count = RESOLUTIONS.start();
-  const resolution = await attempt().catch(asBlocker);
-  count({ outcome: resolution instanceof Blocker || resolution.failed.length > 0 ? 'failed' : 'succeeded' });
-  if (resolution instanceof Blocker) {
-    const { reason: cause, message } = resolution;
-    const obstacle = {
-      type: 'ResolutionFailed',
-      reason: 'ErrorPreventedResolution',
-      cause,
-      message,
-    } as const;
-    for (const { subscription } of members) verdicts.set(subscription.metadata.name, { obstacle });
-    return;
+  const planned = await (async () => planNamespace(operators, cluster.scopeOf(namespace), context))().catch(
+    asBlocker,
+  );
+  count({ outcome: planned instanceof Blocker || planned.failed.length > 0 ? 'failed' : 'succeeded' });
+  if (planned instanceof Blocker) {
+    const { reason: cause, message } = planned;
+    return setAll(operators, {
+      blocker: { type: 'ResolutionFailed', reason: 'ErrorPreventedResolution', cause, message },
+    });
   }
-  const within = ({ subscriptions: names }: { subscriptions: string[] }) =>
-    members.filter(({ subscription }) => names.includes(subscription.metadata.name));
-  // Halfway through a rollback, what is installed need not fit together.
-  const isInFlux = (inGroup: Subscribed[]) =>
-    inGroup.some((member) => isRollingBack(member, context.cluster));
-  for (const group of resolution.failed) {
-    const verdict = isInFlux(within(group)) ? {} : failedVerdict(group, within(group), namespace, context);
-    for (const name of group.subscriptions) verdicts.set(name, verdict);
-  }
+
+  const isRollingBack = (group: Subscribed[]) => group.some((operator) => isInRollback(operator, cluster));
+  for (const { operators: group, failure } of planned.failed)
+    setAll(
+      group,
+      isRollingBack(group) ? {} : { blocker: resolutionBlocker(failure, group, namespace, context) },
+    );
+
   // One at a time, because plans are numbered.
   const errors: unknown[] = [];
-  for (const group of resolution.resolved) {
-    const inGroup = within(group);
-    const retryIn = patience(namespace, group);
-    if (retryIn > 0 || isInFlux(inGroup)) {
-      for (const name of group.subscriptions)
-        verdicts.set(name, retryIn > 0 ? { retryIn, isDeferred: true } : {});
+  for (const group of planned.resolved) {
+    const retryIn = debounce(namespace, group);
+    if (retryIn > 0 || isRollingBack(group.operators)) {
+      setAll(group.operators, retryIn > 0 ? { retryIn, isDeferred: true } : {});
       continue;
     }
-    const isAtRest =
-      group.install.length === 0 &&
-      !inGroup.some((member) => paused.includes(member) || isPaused(member, context));
-    const error = await planGroup({ ...group, isAtRest }, inGroup, namespace, context).catch(
-      (caught: unknown) => caught,
-    );
+    const isAtRest = group.install.length === 0 && !group.operators.some(isBusy);
+    const error = await keepPlan(group, isAtRest, namespace, context).catch((caught: unknown) => caught);
     if (error && !(error instanceof SourceError)) errors.push(error);
     else
-      for (const name of group.subscriptions)
-        verdicts.set(name, { ...resolvedVerdict(group, name, error as SourceError | undefined), isAtRest });
+      for (const operator of group.operators)
+        results.set(operator, { ...resultOf(operator, group, error as SourceError | undefined), isAtRest });
   }
   if (errors.length > 0) throw errors[0];
 }
 
-function failedVerdict(
-  { failure }: FailedGroup,
-  members: Subscribed[],
+/** Records which version a restored Subscription had, so that this is the one to be installed again. */
+async function recallVersion(subscription: Subscription, context: Context): Promise<void> {
+  const { cluster } = context;
+  const { metadata, status } = subscription;
+  if (status?.installedCSV || !isFromEarlierNamespace(subscription, cluster) || csvOf(subscription, context))
+    return;
+  const installedCSV = formerCsvOf(subscription, cluster);
+  const recalled = { lastUpdated: metadata.creationTimestamp ?? '', ...status, installedCSV };
+  if (installedCSV) await writeStatus(cluster.client, subscriptions, subscription, recalled);
+}
+
+/** A CSV that is about to come back, from a backup or from its revision, must not get another version in its place. */
+function waitForCsv(operator: Subscribed, cluster: Cluster): PlanningResult | undefined {
+  const action = operator.csv ? undefined : nextAction(operator, cluster);
+  if (action?.type === 'Wait') {
+    const message =
+      'It seems to come from a backup, and waits a while for its ClusterServiceVersion to follow.';
+    return { blocker: { reason: 'AwaitingRestore', message }, retryIn: 2000, isRestoring: true };
+  }
+  if (action?.type !== 'Finalize' || !operator.revision) return undefined;
+
+  const { csv: name, namespace } = operator.revision.spec;
+  const deleted = cluster.csvs.get({ namespace, name });
+  const isOverdue = deleted !== undefined && deletionOverdueIn(deleted) <= 0;
+  const message = isOverdue
+    ? `${name} is being deleted, and its operator is not upgraded until it has been made again. Look for a ` +
+      'finalizer on it, or for an admission webhook or policy that keeps its dependents from losing their owner reference.'
+    : `${name} has been deleted, and is being made again.`;
+  return { blocker: { reason: 'Installing', message }, retryIn: 500, isOverdue };
+}
+
+function resolutionBlocker(
+  failure: Failure,
+  group: Subscribed[],
   namespace: string,
   { catalogs }: Context,
-): Verdict {
+): PlanningBlocker {
   const isLoading = catalogs.visibleFrom(namespace).some(({ metadata }) => !catalogs.reading(metadata));
-  const message = [...members.filter(isReinstall).map(reinstallAdvice), explain(failure)].join('\n');
+  const message = [...group.filter(isReinstall).map(reinstallAdvice), explain(failure)].join('\n');
   return isLoading && failure.reason === 'ErrorPreventedResolution'
-    ? { obstacle: { reason: 'WaitingForCatalog', message } }
-    : { obstacle: { type: 'ResolutionFailed', reason: failure.reason, message } };
+    ? { reason: 'WaitingForCatalog', message }
+    : { type: 'ResolutionFailed', reason: failure.reason, message };
 }
 
 function reinstallAdvice({ subscription: { metadata, status } }: Subscribed): string {
@@ -154,16 +179,15 @@ function reinstallAdvice({ subscription: { metadata, status } }: Subscribed): st
   );
 }
 
-function resolvedVerdict(
-  { blocked, install }: ResolvedGroup,
-  name: string,
+function resultOf(
+  operator: Subscribed,
+  { blocked, moving }: PlannedGroup,
   unreadable?: SourceError,
-): Verdict {
-  const held = blocked.find(({ subscription }) => subscription === name);
+): PlanningResult {
   return {
-    hasNextHop: !unreadable && install.flat().some((selection) => selection.subscriptions.includes(name)),
-    blocked: held && { bundle: held.bundle, message: explainBlocked(held) },
-    obstacle: unreadable && {
+    hasNextUpgrade: !unreadable && moving.includes(operator),
+    blocked: blocked.find(({ subscription }) => subscription === operator.subscription.metadata.name),
+    blocker: unreadable && {
       ...(unreadable instanceof StillPulling
         ? { type: 'BundleUnpacking', reason: 'UnpackingInProgress' }
         : { type: 'BundleUnpackFailed', reason: 'ErrorPreventedUnpacking' }),
@@ -171,23 +195,4 @@ function resolvedVerdict(
     },
     retryIn: unreadable instanceof NotPulled ? unreadable.retryIn : undefined,
   };
-}
-
-async function conclude(member: Subscribed, verdict: Verdict | undefined, context: Context): Promise<void> {
-  const { metadata, status } = member.subscription;
-  // Just after a start, the status from before it says more than a catalog that is still loading can.
-  const isWaiting = verdict?.obstacle !== undefined && !verdict.obstacle.type && !verdict.isOverdue;
-  if (!verdict || verdict.isDeferred || (isWaiting && status?.observedGeneration === metadata.generation))
-    return;
-  // OLM's status, and the plan that it names, stand until the CSV has been looked at.
-  if (member.csv && !member.subscription.spec.suspend && awaitsAdoption(member.csv, context.cluster)) return;
-  const marked = verdict.isRestoring
-    ? member.subscription
-    : await withMarks(member.subscription, context.cluster);
-  if (marked.metadata.generation !== metadata.generation) return;
-  // Whoever waits for the status and then deletes the Subscription must get its deletionPolicy.
-  const subscription =
-    deletionPolicyOf(marked) === 'Orphan' ? marked : await setFinalizer(marked, true, context.cluster);
-  const later = await report({ ...member, subscription }, verdict, context);
-  if (later) verdict.retryIn = Math.min(later.retryIn, verdict.retryIn ?? Infinity);
 }

@@ -2,7 +2,7 @@
 import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
 import { bundlesOf, INTENT_ANNOTATION } from '../../api/plan-intent.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import { openPlans } from '../../state/lineage.ts';
+import { openPlans } from '../../state/plans.ts';
 
 /**
  * Makes OLM's plan for these bundles Steward's own, so that it keeps its name and whatever approval it has.
@@ -26,7 +26,7 @@ export async function inheritPlan(
     metadata: { resourceVersion: found.metadata.resourceVersion, labels, annotations, ownerReferences },
     spec: { clusterServiceVersionNames: names },
   };
-  cluster.plans.record(await cluster.client.patch(installPlans, found.metadata, patch));
+  await cluster.client.patch(installPlans, found.metadata, patch);
   return true;
 }
 

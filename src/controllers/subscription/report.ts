@@ -1,22 +1,25 @@
 // Gathers where a Subscription stands, writes that to its status, and tells what is new in Events.
 import type { Context } from '../../actions/context.ts';
-import { GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
+import { COMPONENT_PREFIX, componentLabel, GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
 import { bundlesOf, isMadeFor } from '../../api/plan-intent.ts';
-import type { Subscription, SubscriptionStatus } from '../../api/subscription.ts';
+import { type Subscription, subscriptions, type SubscriptionStatus } from '../../api/subscription.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { windowFaults } from '../../check/windows.ts';
-import { AFTER_THE_RUSH } from '../../kube/backpressure.ts';
-import { failsForward } from '../../lifecycle/health-deadline.ts';
-import type { Standing } from '../../lifecycle/status/observed-subscription.ts';
-import { statusOf } from '../../lifecycle/status/subscription.ts';
+import { deletionPolicyOf } from '../../lifecycle/deletion-policy.ts';
+import { failsForward, pendingRollbackOf } from '../../lifecycle/rollback.ts';
+import { awaitsAdoption } from '../../lifecycle/states.ts';
+import type { ObservedSubscription } from '../../lifecycle/status/observed-subscription.ts';
+import { subscriptionStatusOf } from '../../lifecycle/status/subscription.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import { sameJson } from '../../meta/hash.ts';
+import { stamped } from '../../meta/object.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import { openPlans } from '../../state/lineage.ts';
-import { revisionOf } from '../../state/revisions.ts';
+import { openPlans } from '../../state/plans.ts';
+import { namespaceUidOf } from '../../state/restored.ts';
+import { latestRollbackTo, revisionOf } from '../../state/revisions.ts';
 import { overridesHash, overridesOf, type Subscribed, subscriptionOf } from '../../state/subscriptions.ts';
-import { writeStatus } from '../status.ts';
-import { latestRollbackTo } from './setbacks.ts';
+import { writeStatus } from '../controller.ts';
+import { setFinalizer } from '../removal.ts';
 
 const ALARMING = [
   'ResolutionFailed',
@@ -26,7 +29,10 @@ const ALARMING = [
   'Warnings',
 ];
 
-export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest' | 'hasNextHop'> & {
+export type PlanningResult = Pick<
+  ObservedSubscription,
+  'blocker' | 'blocked' | 'isAtRest' | 'hasNextUpgrade'
+> & {
   retryIn?: number;
   /** There will be more to say in a moment, so nothing is said now. */
   isDeferred?: boolean;
@@ -36,45 +42,57 @@ export type Verdict = Pick<Standing, 'obstacle' | 'blocked' | 'isAtRest' | 'hasN
   isOverdue?: boolean;
 };
 
-/** Says when to ask again, if the write has given way to other work. */
-export async function report(
-  member: Subscribed,
-  verdict: Verdict,
-  context: Context,
-): Promise<{ retryIn: number } | void> {
+export async function report(operator: Subscribed, result: PlanningResult, context: Context): Promise<void> {
   const { cluster, catalogs } = context;
-  const { subscription, csv } = member;
-  const status = statusOf({
-    ...member,
-    ...verdict,
-    catalogs: catalogs.visibleFrom(subscription.metadata.namespace),
+  const { csv } = operator;
+  const { metadata, spec, status: previous } = operator.subscription;
+  // Just after a start, the status from before it says more than a catalog that is still loading can.
+  const isWaiting = result.blocker !== undefined && !result.blocker.type && !result.isOverdue;
+  if (result.isDeferred || (isWaiting && previous?.observedGeneration === metadata.generation)) return;
+  // OLM's status, and the plan that it names, stand until the CSV has been looked at.
+  if (csv && !spec.suspend && awaitsAdoption(csv, cluster)) return;
+
+  const labelled = result.isRestoring
+    ? operator.subscription
+    : await withOwnMetadata(operator.subscription, cluster);
+  if (labelled.metadata.generation !== metadata.generation) return;
+  // Whoever waits for the status and then deletes the Subscription must get its deletionPolicy.
+  const subscription =
+    deletionPolicyOf(labelled) === 'Orphan' ? labelled : await setFinalizer(labelled, true, cluster);
+
+  const current = { ...operator, subscription, revision: csv && revisionOf(csv.metadata, cluster) };
+  const status = subscriptionStatusOf({
+    ...current,
+    ...result,
+    catalogs: catalogs.visibleFrom(metadata.namespace),
     planned: latestPlan(subscription, cluster),
     hasReferredPlan: hasReferredPlan(subscription, cluster),
     rolledBack: csv && latestRollbackTo(csv, cluster),
-    rollbackObstacle: csv && revisionOf(csv.metadata, cluster)?.spec.rollbackObstacle,
-    failsForward: failsForward(subscription.metadata.namespace, cluster),
+    pendingRollback: pendingRollbackOf(current, cluster),
+    failsForward: failsForward(metadata.namespace, cluster),
     faults: faultsOf(subscription),
     hasOverrides:
-      csv?.status?.observedOverrides === overridesHash(overridesOf(csv && subscriptionOf(csv, context))),
-    deprecations: deprecationsOf(member, context),
+      csv?.status?.observedOverrides === overridesHash(overridesOf(csv && subscriptionOf(csv, cluster))),
+    deprecations: deprecationsOf(operator, context),
   });
-  if (context.rush.isOn && isMereProgress(subscription.status, status)) return AFTER_THE_RUSH;
-  if (await writeStatus(cluster.client, cluster.subscriptions, subscription, status))
+  if (await writeStatus(cluster.client, subscriptions, subscription, status))
     announce(subscription, status, context);
 }
 
-/** From one step of a plan to another, with nothing to act on and no outcome. */
-function isMereProgress(before: SubscriptionStatus | undefined, after: SubscriptionStatus): boolean {
-  const isMoving = ({ conditions }: SubscriptionStatus) =>
-    ['Installing', 'Upgrading'].includes(conditionOf(conditions, 'Ready')?.reason ?? '');
-  const gist = ({ observedGeneration, installPlanRef, conditions = [] }: SubscriptionStatus) => [
-    observedGeneration,
-    installPlanRef,
-    conditions.flatMap(({ type, status }) =>
-      ['InstallPlanPending', 'UpgradeAvailable'].includes(type) ? [] : [type, status],
-    ),
-  ];
-  return before !== undefined && isMoving(before) && isMoving(after) && sameJson(gist(before), gist(after));
+/** The label of the Operator that it is part of, and the uid of its namespace. */
+async function withOwnMetadata(subscription: Subscription, cluster: Cluster): Promise<Subscription> {
+  const { metadata, spec } = subscription;
+  const labels = /^[a-z0-9][-a-z0-9.]*$/.test(spec.name) ? componentLabel(spec.name, metadata.namespace) : {};
+  const stale = Object.keys(metadata.labels ?? {}).filter(
+    (key) => key.startsWith(COMPONENT_PREFIX) && !(key in labels),
+  );
+  const annotations = namespaceUidOf(metadata.namespace, cluster);
+  const marked = stamped(subscription, { labels, annotations });
+  if (stale.length === 0 && sameJson(marked.metadata, { labels: {}, annotations: {}, ...metadata }))
+    return subscription;
+  const removals = Object.fromEntries(stale.map((key) => [key, null]));
+  const patch = { metadata: { uid: metadata.uid, annotations, labels: { ...removals, ...labels } } };
+  return cluster.client.patch(subscriptions, metadata, patch);
 }
 
 function faultsOf({ spec }: Subscription): string[] {
@@ -91,7 +109,7 @@ function hasReferredPlan({ metadata: { namespace }, status }: Subscription, { pl
   return plans.get({ namespace, name: status?.installPlanRef?.name ?? '' }) !== undefined;
 }
 
-function latestPlan({ metadata, spec }: Subscription, cluster: Cluster): Standing['planned'] {
+function latestPlan({ metadata, spec }: Subscription, cluster: Cluster): ObservedSubscription['planned'] {
   const open = openPlans(metadata.namespace, cluster);
   const candidates = cluster.plans.inNamespace(metadata.namespace).flatMap((plan) => {
     const isOwner = plan.metadata.ownerReferences?.some(
@@ -111,7 +129,7 @@ function latestPlan({ metadata, spec }: Subscription, cluster: Cluster): Standin
 function deprecationsOf(
   { subscription: { spec }, csv }: Subscribed,
   { catalogs }: Context,
-): Standing['deprecations'] {
+): ObservedSubscription['deprecations'] {
   const catalog = catalogs.reading({ name: spec.source, namespace: spec.sourceNamespace })?.snapshot?.catalog;
   const listed = catalog?.packages.get(spec.name);
   const subjects = {

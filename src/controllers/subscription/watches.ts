@@ -1,27 +1,26 @@
 // Which namespaces each change in the cluster matters to, and how soon.
 import type { Context } from '../../actions/context.ts';
+import { hasFailed, hasSteppedDown, hasSucceeded } from '../../api/csv.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { AFTER_THE_RUSH } from '../../kube/backpressure.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
-import { awaitsAdoption } from '../../lifecycle/gate.ts';
+import { awaitsAdoption } from '../../lifecycle/states.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { parseKey } from '../../meta/object.ts';
 import { csvKeyOf } from '../../state/revisions.ts';
-import { onEither } from '../triggers.ts';
+import { onEither } from '../controller.ts';
 
 /** An install passes through several states in quick succession. Waiting this long folds them into one write. */
 const PROGRESS_DELAY = 250;
 
-export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs, rush }: Context): void {
+export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs }: Context): void {
   const everyNamespace = () =>
     new Set(cluster.subscriptions.list().map(({ metadata }) => metadata.namespace));
   const catalogChanged = (home: string) => {
     for (const namespace of home === catalogs.globalNamespace ? everyNamespace() : [home])
       queue.add(namespace);
   };
-  const progressed = (namespace: string) =>
-    queue.addAfter(namespace, rush.isOn ? AFTER_THE_RUSH.retryIn : PROGRESS_DELAY);
+  const progressed = (namespace: string) => queue.addLowPriority(namespace, PROGRESS_DELAY);
   const changed = (namespace: string, isUrgent: boolean) =>
     isUrgent ? queue.add(namespace) : progressed(namespace);
   const revisitServed = (targets: string[]) => {
@@ -30,13 +29,13 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs, rus
       : targets
           .flatMap((target) => cluster.groups.byIndex('target', target))
           .map(({ metadata }) => metadata.namespace);
-    for (const other of served) progressed(other);
+    for (const other of served) queue.addAfter(other, PROGRESS_DELAY);
   };
 
   catalogs.onChange(catalogChanged);
   catalogs.onRetry((packageName) => {
     for (const { metadata, spec } of cluster.subscriptions.list())
-      if (spec.name === packageName) progressed(metadata.namespace);
+      if (spec.name === packageName) queue.addAfter(metadata.namespace, PROGRESS_DELAY);
   });
   cluster.policies.onChange((namespace) => queue.add(namespace));
   onEither(cluster.catalogSources, ({ metadata }) => catalogChanged(metadata.namespace));
@@ -52,6 +51,7 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs, rus
   cluster.plans.onChange((current, previous) => {
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
     changed(namespace, !current || current.status?.phase === 'Failed');
+    if (current?.status?.phase !== 'Installing' && current?.status) queue.addAfter(namespace, PROGRESS_DELAY);
   });
   cluster.revisions.onChange((current, previous) => {
     const view = (revision: typeof current) => [
@@ -68,10 +68,12 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs, rus
   });
   cluster.csvs.onChange((current, previous) => {
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
-    const isVerdict = [current, previous].some((csv) =>
-      ['Succeeded', 'Failed'].includes(csv?.status?.phase ?? ''),
+    // A CSV that steps down has no news for its Subscription, which is on the successor by then.
+    changed(
+      namespace,
+      !current ||
+        (!hasSteppedDown(current) && [current, previous].some((csv) => hasSucceeded(csv) || hasFailed(csv))),
     );
-    changed(namespace, (!current || isVerdict) && !rush.isOn);
 
     // An operator that arrives, leaves or changes scope matters to the namespaces that it serves.
     const [now, before] = [current, previous].map((csv) => csv && acceptedTargets(csv));

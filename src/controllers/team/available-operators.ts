@@ -6,16 +6,17 @@ import { ALL_NAMESPACES, isGlobal } from '../../api/scope.ts';
 import { describedApis, packageOfCsv, versionOfCsv } from '../../catalog/csv-properties.ts';
 import { formatApi } from '../../catalog/properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
-import { WorkQueue } from '../../kube/queue.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
 import { parseKey } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
 import { csvKeyOf, revisionOf } from '../../state/revisions.ts';
-import { onEither } from '../triggers.ts';
+import { createController, onEither } from '../controller.ts';
 
 const DELAY = 500;
 
-export function availableOperatorController({ cluster, log }: Context): WorkQueue {
+export function availableOperatorController(context: Context): WorkQueue {
+  const { cluster } = context;
   const { client, csvs, policies } = cluster;
   const listed = cluster.cache(availableOperators);
 
@@ -29,20 +30,18 @@ export function availableOperatorController({ cluster, log }: Context): WorkQueu
       .map((csv) => listingOf(csv, namespace));
     for (const listing of wanted) {
       if (!sameJson(listed.get(listing.metadata)?.spec, listing.spec))
-        listed.record(await client.apply(availableOperators, listing));
+        await client.apply(availableOperators, listing);
     }
     for (const live of listed.inNamespace(namespace)) {
       if (wanted.some(({ metadata }) => metadata.name === live.metadata.name)) continue;
       await client.delete(availableOperators, live.metadata, { uid: live.metadata.uid });
-      listed.forget(live);
     }
   }
 
-  const queue = new WorkQueue({
+  const queue = createController(context, {
     name: 'available-operator',
     concurrency: 4,
-    log,
-    tenantOf: cluster.teamOf,
+    isPerTeam: true,
     reconcile,
   });
   const revisit = (namespace: string) => queue.addAfter(namespace, DELAY);

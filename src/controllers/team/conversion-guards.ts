@@ -2,9 +2,9 @@
 import type { Context } from '../../actions/context.ts';
 import { admittedBy, guardedNamespaces, guardOf } from '../../apply/crd/conversion-guard.ts';
 import { converterOf, homesOf, isOverreaching, limitsOn } from '../../apply/crd/converters.ts';
-import { Keeper } from '../../apply/standalone.ts';
+import { StandaloneObjects } from '../../apply/standalone.ts';
 import { isLapsed } from '../../check/policy/lapse.ts';
-import { WorkQueue } from '../../kube/queue.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
 import { admissionPolicies, admissionPolicyBindings, type Crd, crds } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
@@ -17,18 +17,20 @@ import {
 import type { Cluster } from '../../state/cluster.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
 import { hasLeftTeam } from '../../state/scopes.ts';
+import { createController, type Result } from '../controller.ts';
 
 const KEY = 'all';
 /** How long a guard that was written before its CRD waits for that. */
 const AWAITING_CRD = 60_000;
 
-export function conversionGuardController({ cluster, log }: Context): WorkQueue {
+export function conversionGuardController(context: Context): WorkQueue {
+  const { cluster } = context;
   const { apis, objects, policies, signal } = cluster;
-  const keeper = new Keeper(cluster);
+  const standalone = new StandaloneObjects(cluster);
   const limitedCrds = () =>
     (objects.list(crds) as Manifest[] as Crd[]).filter((crd) => limitsOn(crd, cluster).length > 0);
 
-  async function reconcile(): Promise<{ retryIn: number } | void> {
+  async function reconcile(): Promise<Result | void> {
     if (limitedCrds().length > 0) {
       if (!(await apis.resourceFor(admissionPolicies.apiVersion, admissionPolicies.kind))) return;
       await Promise.all(
@@ -41,7 +43,7 @@ export function conversionGuardController({ cluster, log }: Context): WorkQueue 
     const due = limited.filter((crd) => !untouched.includes(conversionGuardName(crd)));
     const wanted = (await Promise.all(due.map((crd) => guardFor(crd, cluster)))).flat();
     for (const resource of [admissionPolicies, admissionPolicyBindings]) {
-      await keeper.keepOnly(
+      await standalone.applyOnly(
         resource,
         wanted.filter(({ kind }) => kind === resource.kind),
         objects
@@ -52,7 +54,7 @@ export function conversionGuardController({ cluster, log }: Context): WorkQueue 
     if (early.length > 0) return { retryIn: Math.min(...early.map((guard) => waitLeft(guard, limited))) };
   }
 
-  const queue = new WorkQueue({ name: 'conversion-guard', concurrency: 1, log, reconcile });
+  const queue = createController(context, { name: 'conversion-guard', concurrency: 1, reconcile });
   objects.onChange((object) => {
     if (isKind(object, crds) ? converterOf(object) : guardedConverterOf(object)) queue.add(KEY);
   });

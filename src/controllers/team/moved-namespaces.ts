@@ -5,7 +5,7 @@ import { withoutConverter } from '../../apply/crd/conversion.ts';
 import { converterOf, limitsOn } from '../../apply/crd/converters.ts';
 import { clearFieldManagers } from '../../apply/crd/field-managers.ts';
 import { unifyStorage } from '../../apply/migration/unify.ts';
-import { WorkQueue } from '../../kube/queue.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { hashOf } from '../../meta/hash.ts';
 import { type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
@@ -13,6 +13,7 @@ import { isKind } from '../../meta/resource.ts';
 import { guardedConverterOf } from '../../render/conversion-guard.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
+import { createController } from '../controller.ts';
 
 type Retry = { retryIn: number } | void;
 
@@ -21,7 +22,7 @@ const SOON = { retryIn: 5000 };
 const AWAITING_WEBHOOK = 5 * 60_000;
 
 export function movedNamespaceController(context: Context): WorkQueue {
-  const { cluster, log } = context;
+  const { cluster } = context;
   const { objects, policies } = cluster;
   /** By CRD, a hash of what was last seen, and when to act on it. `due` is absent once that has been done. */
   const seen = new Map<string, { hash: string; due?: number }>();
@@ -53,7 +54,7 @@ export function movedNamespaceController(context: Context): WorkQueue {
     seen.set(name, { hash });
   }
 
-  const queue = new WorkQueue({ name: 'moved-namespace', concurrency: 2, log, reconcile });
+  const queue = createController(context, { name: 'moved-namespace', concurrency: 2, reconcile });
   const revisitAll = () => {
     for (const crd of objects.list(crds) as Manifest[] as Crd[])
       if (converterOf(crd)) queue.add(crd.metadata.name);
@@ -97,7 +98,6 @@ async function endConversion(crd: Crd, deadline: number, context: Context): Prom
   const { spec, annotations } = (await withoutConverter(live, users, cluster, others)) ?? {};
   const metadata = { resourceVersion: live.metadata.resourceVersion, annotations };
   const ended = await cluster.client.patch(crds, { name }, { metadata, spec });
-  cluster.objects.record(ended);
   if (converterOf(ended)) return;
 
   const message =

@@ -2,9 +2,9 @@
 import type { Context } from '../../actions/context.ts';
 import { GOVERNED_ANNOTATION, teamNamespacesOf } from '../../api/labels.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
-import { Keeper } from '../../apply/standalone.ts';
+import { StandaloneObjects } from '../../apply/standalone.ts';
 import { formatGovernors, parseGovernors } from '../../check/policy/lapse.ts';
-import { WorkQueue } from '../../kube/queue.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
 import { untilAborted } from '../../kube/timing.ts';
 import { namespaces, roleBindings } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
@@ -13,18 +13,19 @@ import { selectorFault } from '../../meta/selector.ts';
 import { renderAnnotationGuard, renderMembership } from '../../render/team.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { annotationOf } from '../../state/teams/policies.ts';
-import { onEither } from '../triggers.ts';
+import { createController, onEither } from '../controller.ts';
 
 const DEFAULT_GROUP_LABEL = 'operator-steward.io/default-group';
 /** The queue's key for what all teams' namespaces share. */
 const CLUSTER_WIDE = '';
 
-export function teamNamespaceController({ cluster, log }: Context): WorkQueue {
-  const keeper = new Keeper(cluster);
+export function teamNamespaceController(context: Context): WorkQueue {
+  const { cluster } = context;
+  const standalone = new StandaloneObjects(cluster);
   const { policies } = cluster;
 
   async function keepGuard(): Promise<void> {
-    for (const object of renderAnnotationGuard()) await keeper.keep(object);
+    for (const object of renderAnnotationGuard()) await standalone.apply(object);
   }
 
   async function reconcile(namespace: string): Promise<void> {
@@ -42,14 +43,13 @@ export function teamNamespaceController({ cluster, log }: Context): WorkQueue {
     await keepGroup(namespace, effective.length > 0, cluster);
 
     const bindings = effective.flatMap((policy) => renderMembership(policy, namespace));
-    await keeper.keepOnly(roleBindings, bindings, cluster.objects.ofTeamIn(namespace));
+    await standalone.applyOnly(roleBindings, bindings, cluster.objects.ofTeamIn(namespace));
   }
 
-  const queue = new WorkQueue({
+  const queue = createController(context, {
     name: 'team-namespace',
     concurrency: 4,
-    log,
-    tenantOf: cluster.teamOf,
+    isPerTeam: true,
     reconcile,
   });
   policies.onChange((namespace) => queue.add(namespace));
@@ -75,7 +75,7 @@ async function recordGovernors(name: string, cluster: Cluster): Promise<void> {
     resourceVersion: namespace.metadata.resourceVersion,
     annotations: { [GOVERNED_ANNOTATION]: formatGovernors(governors) },
   };
-  cluster.namespaces.record(await client.patch(namespaces, { name }, { metadata }));
+  await client.patch(namespaces, { name }, { metadata });
 }
 
 /** The default gives way to a group that comes later, unless it has been edited. It outlives the policy, as the operators do. */
@@ -86,15 +86,12 @@ async function keepGroup(namespace: string, isWanted: boolean, { client, groups 
   );
   if (untouched && present.length > 1) {
     await client.delete(operatorGroups, untouched.metadata, { uid: untouched.metadata.uid });
-    groups.forget(untouched);
   } else if (isWanted && present.length === 0) {
     const metadata = { name: 'steward-team', namespace, labels: { [DEFAULT_GROUP_LABEL]: 'true' } };
-    groups.record(
-      await client.create(operatorGroups, {
-        ...typeOf(operatorGroups),
-        metadata,
-        spec: { targetNamespaces: [namespace] },
-      }),
-    );
+    await client.create(operatorGroups, {
+      ...typeOf(operatorGroups),
+      metadata,
+      spec: { targetNamespaces: [namespace] },
+    });
   }
 }

@@ -1,21 +1,21 @@
 // Keeps a TeamPolicy's role and guards, and reports how its namespaces stand against it.
 import type { Context } from '../../actions/context.ts';
-import { violationOf } from '../../api/csv.ts';
+import { asBlocker } from '../../api/blocker.ts';
+import { violationsOf } from '../../api/csv.ts';
 import { teamNamespacesOf } from '../../api/labels.ts';
 import { progressOf } from '../../api/reasons.ts';
-import type { TeamPolicy, TeamPolicyStatus } from '../../api/team-policy.ts';
-import { Keeper } from '../../apply/standalone.ts';
+import { teamPolicies, type TeamPolicy, type TeamPolicyStatus } from '../../api/team-policy.ts';
+import { StandaloneObjects } from '../../apply/standalone.ts';
 import { faultsOf } from '../../check/policy/choice.ts';
-import { hasStatus } from '../../kube/errors.ts';
-import { WorkQueue } from '../../kube/queue.ts';
+import type { WorkQueue } from '../../kube/queue.ts';
+import { pollDelay } from '../../kube/timing.ts';
 import { conditionOf, dated } from '../../meta/conditions.ts';
 import { parseKey } from '../../meta/object.ts';
 import { operatorsUnder } from '../../plan/policy/operator-count.ts';
 import { renderGuards, renderMemberRole } from '../../render/team.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { countOf, truncate } from '../../text/prose.ts';
-import { writeStatus } from '../status.ts';
-import { lookAgain, onEither } from '../triggers.ts';
+import { createController, onEither, type Result, writeStatus } from '../controller.ts';
 
 const VIOLATIONS_SHOWN = 50;
 /** Nothing waits on the counts, so a whole install's changes are folded into one write. */
@@ -23,11 +23,12 @@ const DELAY = 500;
 const UNGUARDED =
   "This Kubernetes has no ValidatingAdmissionPolicy, so nothing guards the namespaces' labels. Upgrade it to 1.30 or later.";
 
-export function teamPolicyController({ cluster, log }: Context): WorkQueue {
+export function teamPolicyController(context: Context): WorkQueue {
+  const { cluster } = context;
   const { policies } = cluster;
-  const keeper = new Keeper(cluster);
+  const standalone = new StandaloneObjects(cluster);
 
-  async function reconcile(name: string): Promise<{ retryIn: number } | void> {
+  async function reconcile(name: string): Promise<Result | void> {
     const policy = policies.cache.get({ name });
     if (!policy || policy.metadata.deletionTimestamp) return;
     const faults = faultsOf(policy);
@@ -35,25 +36,24 @@ export function teamPolicyController({ cluster, log }: Context): WorkQueue {
     let isRefused = false;
     try {
       for (const object of [...renderGuards(policy), renderMemberRole(policy)])
-        isGuarded = (await keeper.keep(object)) && isGuarded;
+        isGuarded = (await standalone.apply(object)) && isGuarded;
     } catch (error) {
-      if (!hasStatus(error, 422)) throw error;
       isRefused = true;
-      faults.push(`Kubernetes refuses it: ${truncate(error.message, 500)}`);
+      faults.push(truncate(asBlocker(error).message, 600));
     }
     await writeStatus(
       cluster.client,
-      policies.cache,
+      teamPolicies,
       policy,
       statusOf(policy, isGuarded ? faults : [...faults, UNGUARDED], cluster),
     );
     // No watch reports that Kubernetes has been upgraded, or that an admission policy has changed.
     if (isGuarded && !isRefused) return;
     cluster.apis.recheck('admissionregistration.k8s.io');
-    return lookAgain(conditionOf(policy.status?.conditions, 'Ready')?.lastTransitionTime);
+    return { retryIn: pollDelay(conditionOf(policy.status?.conditions, 'Ready')?.lastTransitionTime) };
   }
 
-  const queue = new WorkQueue({ name: 'team-policy', concurrency: 2, log, reconcile });
+  const queue = createController(context, { name: 'team-policy', concurrency: 2, reconcile });
   const revisitAll = () =>
     policies.cache.list().forEach(({ metadata }) => queue.addAfter(metadata.name, DELAY));
   const revisitOf = (namespace: string) =>
@@ -72,10 +72,8 @@ function statusOf(policy: TeamPolicy, faults: string[], cluster: Cluster): TeamP
   const violations = operators.flatMap((key) => {
     const { namespace = '', name } = parseKey(key);
     const csv = cluster.csvs.get({ namespace, name });
-    const { message = '' } = (csv && violationOf(csv)) ?? {};
-    return message.includes(`TeamPolicy ${metadata.name}.`)
-      ? { namespace, operator: name, message: truncate(message, 1000) }
-      : [];
+    const violation = csv && violationsOf(csv).find(({ policies }) => policies?.includes(metadata.name));
+    return violation ? { namespace, operator: name, message: truncate(violation.message ?? '', 1000) } : [];
   });
   const findings = [
     ...(violations.length > 0

@@ -1,46 +1,53 @@
 // The one place where a CSV's phase is decided.
-import type { Progress } from '../../actions/sync-objects.ts';
 import type { Blocker } from '../../api/blocker.ts';
-import type { CsvPhase, CsvReason, CsvStatus } from '../../api/csv-status.ts';
-import type { Csv } from '../../api/csv.ts';
-import { withUpdateTime } from '../../controllers/status.ts';
-import { timestamp } from '../../meta/conditions.ts';
+import type { CsvPhase, CsvReason, CsvStatus, RequirementStatus, Warning } from '../../api/csv-status.ts';
+import { type Csv, hasRun } from '../../api/csv.ts';
+import { pollDelay } from '../../kube/timing.ts';
+import { crds } from '../../meta/builtin.ts';
+import { timestamp, withUpdateTime } from '../../meta/conditions.ts';
+import type { Unhealthy } from '../../state/health.ts';
 import { describeUnmet, isMet } from '../../state/requirements.ts';
 import { compareText, truncate } from '../../text/prose.ts';
+import { healthOf } from '../states.ts';
 
 const HISTORY_LENGTH = 20;
 const WARNINGS_SHOWN = 20;
 
-export interface Verdict extends CsvStatus {
+export interface CsvResult extends CsvStatus {
   phase: CsvPhase;
   reason: CsvReason;
   message: string;
 }
 
-const FIRST_STEPS: Verdict[] = [
+/** What a pass over a CSV's objects has found. */
+export interface SyncFindings {
+  requirements: RequirementStatus[];
+  unhealthy?: Unhealthy;
+  /** Whether this pass changed a workload. */
+  startedRollout?: boolean;
+  warnings: Warning[];
+  certificates?: { issuedAt: Date; renewAt: Date }[];
+}
+
+const FIRST_STEPS: CsvResult[] = [
   { phase: 'Pending', reason: 'RequirementsUnknown', message: 'Its requirements are being checked.' },
   { phase: 'InstallReady', reason: 'AllRequirementsMet', message: 'Its requirements are met.' },
   { phase: 'Installing', reason: 'InstallWaiting', message: 'Its objects are being applied.' },
 ];
 
-export const RESUMING: Verdict = {
+export const RESUMING: CsvResult = {
   phase: 'Installing',
   reason: 'InstallWaiting',
   message: 'It is taking its objects back.',
 };
 
-/** Whether it has stopped repairing its objects, for a successor's sake. */
-export function hasSteppedDown({ status }: Csv): boolean {
-  return status?.phase === 'Replacing' || status?.phase === 'Deleting';
-}
-
-export function refused({ reason, message }: Blocker): Verdict {
+export function blockedBy({ reason, message, details }: Blocker): CsvResult {
   const isWait = reason === 'RequirementsNotMet' || reason === 'OperatorConditionNotUpgradeable';
-  return { phase: isWait ? 'Pending' : 'Failed', reason, message };
+  return { phase: isWait ? 'Pending' : 'Failed', reason, message, policies: details.policies };
 }
 
 /** The deadline is in milliseconds from the start of a rollout. */
-export function judged(progress: Progress, deadline: number, previous: CsvStatus = {}): Verdict {
+export function resultOfSync(progress: SyncFindings, deadline: number, previous: CsvStatus = {}): CsvResult {
   const { requirements, warnings, certificates } = progress;
   const earliest = (dates: Date[]) => dates.map((date) => timestamp(date)).sort()[0];
   return {
@@ -58,10 +65,10 @@ export function judged(progress: Progress, deadline: number, previous: CsvStatus
 }
 
 function phaseOf(
-  { requirements, unhealthy, startedRollout }: Progress,
+  { requirements, unhealthy, startedRollout }: SyncFindings,
   deadline: number,
   previous: CsvStatus,
-): Verdict {
+): CsvResult {
   const unmet = requirements.filter((requirement) => !isMet(requirement));
   if (unmet.length > 0)
     return { phase: 'Pending', reason: 'RequirementsNotMet', message: describeUnmet(unmet) };
@@ -72,7 +79,7 @@ function phaseOf(
     return { phase: 'Succeeded', reason: 'InstallSucceeded', message: 'Its workloads are available.' };
   }
   const { state, message } = unhealthy;
-  const failed = (reason: CsvReason): Verdict => ({ phase: 'Failed', reason, message });
+  const failed = (reason: CsvReason): CsvResult => ({ phase: 'Failed', reason, message });
   if (state === 'unavailable' && (wasRunning || previous.reason === 'ComponentUnhealthy'))
     return failed('ComponentUnhealthy');
 
@@ -84,14 +91,14 @@ function phaseOf(
   return { phase: 'Installing', reason: 'InstallWaiting', message };
 }
 
-export function timeLeft({ lastTransitionTime }: CsvStatus, deadline: number): number {
+function timeLeft({ lastTransitionTime }: CsvStatus, deadline: number): number {
   return Date.parse(lastTransitionTime ?? '') + deadline - Date.now();
 }
 
 /** Phases that were passed through within one reconcile are entered in the history, without a write each. */
-export function statusOf(verdict: Verdict, previous: CsvStatus = {}): CsvStatus {
+export function csvStatusOf(result: CsvResult, previous: CsvStatus = {}): CsvStatus {
   const now = timestamp();
-  const current = { ...verdict, message: truncate(verdict.message, 4000) };
+  const current = { policies: undefined, ...result, message: truncate(result.message, 4000) };
   const isTransition = current.phase !== previous.phase || current.reason !== previous.reason;
   const lastTransitionTime = current.phase === previous.phase ? previous.lastTransitionTime : now;
 
@@ -108,9 +115,39 @@ export function statusOf(verdict: Verdict, previous: CsvStatus = {}): CsvStatus 
     lastTransitionTime,
   }));
   const conditions = [...(previous.conditions ?? []), ...entered].slice(-HISTORY_LENGTH);
+  // A status that needs no other change is left as it is.
+  const isKnownToRun = isTransition && (current.phase === 'Succeeded' || hasRun({ status: previous }));
+  const firstSucceededTime = previous.firstSucceededTime ?? (isKnownToRun ? now : undefined);
   return withUpdateTime(
     'lastUpdateTime',
-    { ...previous, ...current, lastTransitionTime, conditions },
+    { ...previous, ...current, lastTransitionTime, firstSucceededTime, conditions },
     previous,
   );
+}
+
+/** In milliseconds, when something falls due that no watch will report. `began` is when the pass did. */
+export function nextCheckOf(status: CsvStatus, deadline: number, began: number): number {
+  const { phase, certsRotateAt, lastTransitionTime, requirementStatus = [], warnings = [] } = status;
+  const needsPolling =
+    warnings.some(({ reason }) => reason === 'RepairUnsafe') ||
+    requirementStatus.some((requirement) => !isMet(requirement) && requirement.kind !== crds.kind);
+  const rotation = Date.parse(certsRotateAt ?? '');
+  return Math.min(
+    phase === 'Installing' ? timeLeft(status, deadline) : Infinity,
+    // Certificates that fell due during this pass were not renewed by it.
+    rotation > began ? rotation - Date.now() : Infinity,
+    needsPolling ? pollDelay(lastTransitionTime) : Infinity,
+  );
+}
+
+/** Why its operator does not run, in the words of a Ready condition. Nothing if it does. */
+export function whyNotRunning(csv: Csv): { reason: string; message: string } | undefined {
+  const health = healthOf(csv);
+  const { phase = 'Pending', reason = phase, message = 'It is being set up.' } = csv.status ?? {};
+  return health === 'Running'
+    ? undefined
+    : {
+        reason: health === 'Installing' ? 'Installing' : reason,
+        message: `${csv.metadata.name} is ${phase}. ${message}`,
+      };
 }

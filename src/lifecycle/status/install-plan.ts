@@ -1,24 +1,24 @@
-import { csvs } from '../../api/csv.ts';
+// An InstallPlan's phase and conditions.
+import { Blocker } from '../../api/blocker.ts';
+import type { CsvReason } from '../../api/csv-status.ts';
+import { csvs, hasFailed } from '../../api/csv.ts';
 import type { InstallPlan, InstallPlanStatus, PlanPhase, Step } from '../../api/install-plan.ts';
-import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
+import { bundlesOf } from '../../api/plan-intent.ts';
+import { isInProgress, isWaitingReason } from '../../api/reasons.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { dated, timestamp } from '../../meta/conditions.ts';
-import type { KubeObject } from '../../meta/object.ts';
-import { joinApiVersion, splitApiVersion } from '../../meta/resource.ts';
-import { dependencySubscription } from '../../plan/planner.ts';
-import { type Arrival, installationOf } from '../../plan/release.ts';
-import type { Purpose } from '../../render/installation.ts';
-import { render } from '../../render/render.ts';
+import { joinApiVersion } from '../../meta/resource.ts';
+import type { ClusterState } from '../../state/cluster-state.ts';
 import type { Cluster } from '../../state/cluster.ts';
+import { isApplied, revisionOf } from '../../state/revisions.ts';
+import { truncate } from '../../text/prose.ts';
+import type { ClosedGate } from '../gate.ts';
 
-/** What OLM lists too. The rest follows from the CSV. */
-const LISTED: Purpose[] = ['crd', 'account', 'rights', 'shipped'];
-
-export interface Outcome {
+export interface PlanResult {
   phase: PlanPhase;
   message?: string;
   /** Why it has failed or, while it waits for approval, why it would. */
-  objection?: { reason: string; message: string; missingRights?: string };
+  blocker?: Blocker;
 }
 
 /** What passes over a plan have found out. */
@@ -26,65 +26,69 @@ export interface Findings extends Pick<InstallPlanStatus, 'changes' | 'migration
   steps?: Step[];
 }
 
-/** Steps name their objects and hold no manifest, so a plan stays small however large its bundles. */
-export function stepsOf(planned: PlannedBundle, arrival: Arrival, plan: InstallPlan): Step[] {
+/** After a pass. A plan is complete once its objects are applied, whatever the operators' health. */
+export function planResultOf(
+  plan: InstallPlan,
+  closed: ClosedGate | undefined,
+  blocker: Blocker | undefined,
+  cluster: ClusterState,
+): PlanResult {
+  if (closed) return { phase: 'RequiresApproval', message: closed.message, blocker };
+  if (blocker)
+    return isInProgress(blocker.reason)
+      ? { phase: 'Installing', message: blocker.message }
+      : { phase: 'Failed', blocker };
+
   const { namespace } = plan.metadata;
-  const listed = render(installationOf(arrival))
-    .objects.filter(
-      ({ purpose, object }) =>
-        LISTED.includes(purpose) && (object.metadata.namespace ?? namespace) === namespace,
-    )
-    .map(({ object }) => object);
-  const generated = planned.subscriptions.length === 0 ? [dependencySubscription(planned, plan)] : [];
-  return [arrival.csv, ...listed, ...generated].map(({ apiVersion, kind, metadata }: KubeObject) => ({
-    resolving: planned.name,
-    status: 'Unknown',
-    resource: {
-      ...splitApiVersion(apiVersion),
-      kind,
-      name: metadata.name,
-      sourceName: planned.catalog.name,
-      sourceNamespace: planned.catalog.namespace,
-      manifest: kind === csvs.kind ? JSON.stringify({ digest: planned.digest }) : undefined,
-    },
-  }));
+  const unapplied = bundlesOf(plan)
+    .map(({ name }) => ({ name, csv: cluster.csvs.get({ namespace, name }) }))
+    .filter(({ name, csv }) => !csv || !isApplied(revisionOf({ namespace, name }, cluster)));
+  if (unapplied.length === 0) return { phase: 'Complete' };
+
+  const failed = unapplied.find(({ csv }) => hasFailed(csv));
+  if (failed) {
+    const { reason, message } = failed.csv?.status ?? {};
+    // A CSV that only waits, as for a second OperatorGroup to go, must not make its Subscription Stalled.
+    const own = isWaitingReason(reason) ? (reason as CsvReason) : 'InstallComponentFailed';
+    return { phase: 'Failed', blocker: new Blocker(own, `${failed.name}: ${message}`) };
+  }
+  const waiting = unapplied.find(({ csv }) => csv?.status?.phase === 'Pending');
+  return {
+    phase: 'Installing',
+    message: waiting && `${waiting.name} is waiting: ${waiting.csv?.status?.message}`,
+  };
 }
 
-export function statusOf(
+export function planStatusOf(
   plan: InstallPlan,
-  { phase, message, objection }: Outcome,
+  { phase, message, blocker }: PlanResult,
   { steps, ...findings }: Findings,
   cluster: Cluster,
 ): InstallPlanStatus {
-  const previous = plan.status;
+  const { metadata, status: previous } = plan;
+  const { reason, message: summary = '', missingRights, acceptDataLoss } = blocker?.status ?? {};
+  const command = `kubectl -n ${metadata.namespace} get installplan ${metadata.name} -o jsonpath='{.status.missingRights}'`;
+  const report =
+    blocker &&
+    truncate(blocker.message, 3700) + (missingRights ? ` To see all that is missing: ${command}` : '');
   const type = phase === 'RequiresApproval' ? 'Preflight' : 'Installed';
-  const verdicts =
-    phase === 'Installing'
-      ? []
-      : [
-          {
-            type,
-            status: objection ? 'False' : 'True',
-            reason: objection?.reason,
-            message: objection?.message,
-          },
-        ];
-  const conditions = dated(verdicts, previous?.conditions).map((condition) => ({
-    ...condition,
-    lastUpdateTime: condition.lastTransitionTime,
-  }));
+  const conditions = dated(
+    [{ type, status: blocker ? 'False' : 'True', reason, message: report }],
+    previous?.conditions,
+  ).map((condition) => ({ ...condition, lastUpdateTime: condition.lastTransitionTime }));
   return {
     ...findings,
     phase,
-    message,
-    missingRights: objection?.missingRights,
+    message: phase === 'Failed' ? report : message,
+    blocker: blocker && { message: truncate(summary, 3700), acceptDataLoss },
+    missingRights,
     catalogSources: [...new Set(bundlesOf(plan).map(({ catalog }) => catalog.name))],
     startTime: previous?.startTime ?? (plan.spec.approved ? timestamp() : undefined),
     plan:
       phase === 'Complete'
         ? steps?.map((step) => ({ ...step, status: resultOf(step, plan, cluster) }))
         : steps,
-    conditions: conditions.length > 0 ? conditions : undefined,
+    conditions: phase === 'Installing' ? undefined : conditions,
   };
 }
 

@@ -3,12 +3,12 @@ import type { InstallPlan } from '../../api/install-plan.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import type { PlannedBundle } from '../../api/plan-intent.ts';
 import type { Reason } from '../../api/reasons.ts';
-import type { Bundle } from '../../catalog/model.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
+import type { BlockedUpgrade } from '../../resolve/resolution.ts';
 import type { Subscribed } from '../../state/subscriptions.ts';
 
 /** Why a Subscription gets no plan. */
-export interface Obstacle {
+export interface PlanningBlocker {
   /** The condition that reports it. Absent for a wait that will end by itself. */
   type?: 'ResolutionFailed' | 'BundleUnpacking' | 'BundleUnpackFailed';
   reason: Reason;
@@ -18,23 +18,22 @@ export interface Obstacle {
 }
 
 /** All that a Subscription's status is worked out from. */
-export interface Standing extends Subscribed {
+export interface ObservedSubscription extends Subscribed {
   catalogs: CatalogSource[];
   /** The latest plan that moves this Subscription, and its part in that. */
   planned?: { plan: InstallPlan; bundle: PlannedBundle };
   /** The plan that its status names still exists, though it may be one of OLM's. */
   hasReferredPlan: boolean;
-  obstacle?: Obstacle;
+  blocker?: PlanningBlocker;
   /** Why it is not on a newer version that exists. */
-  blocked?: { bundle: Bundle; message: string };
+  blocked?: BlockedUpgrade;
   /** The resolver has nothing in store for its group, and no hop or rollback is still settling. */
   isAtRest?: boolean;
   /** The resolver has a hop in store for it, which may have no plan yet. */
-  hasNextHop?: boolean;
+  hasNextUpgrade?: boolean;
   /** The revision that was rolled back to the installed one. */
   rolledBack?: OperatorRevision;
-  /** Why a rollback that is due cannot be made. */
-  rollbackObstacle?: string;
+  pendingRollback?: string;
   failsForward: boolean;
   /** Settings of its own that cannot work. */
   faults: string[];
@@ -50,6 +49,6 @@ export function finding(reason: Reason, message: string): Finding {
 }
 
 /** A condition that is present only while it is true. */
-export function holds(type: string, found: Finding | undefined | false): ObjectCondition[] {
+export function conditionIf(type: string, found: Finding | undefined | false): ObjectCondition[] {
   return found ? [{ type, status: 'True', reason: found.reason, message: found.message }] : [];
 }

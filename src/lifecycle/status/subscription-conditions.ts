@@ -1,47 +1,52 @@
 // A Subscription's conditions. As in OLM, an abnormal one is absent rather than False when it does not apply.
 import type { CatalogSource } from '../../api/catalog-source.ts';
-import { violationOf } from '../../api/csv.ts';
+import { type Csv, violationsOf } from '../../api/csv.ts';
 import { isHeld } from '../../api/labels.ts';
 import { progressOf } from '../../api/reasons.ts';
-import { shortfallOf } from '../../controllers/subscription/shortfall.ts';
+import type { Subscription } from '../../api/subscription.ts';
+import { versionOfCsv } from '../../catalog/csv-properties.ts';
+import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
+import { explainBlocked } from '../../resolve/explain.ts';
+import { pinOf } from '../../resolve/version-pin.ts';
 import { listOf } from '../../text/prose.ts';
 import { releaseCommand } from '../holds.ts';
-import { type Finding, holds, type Standing } from './observed-subscription.ts';
+import { whyNotRunning } from './csv.ts';
+import { conditionIf, type Finding, finding, type ObservedSubscription } from './observed-subscription.ts';
 import { openPlan, upgradeConditions } from './upgrade-conditions.ts';
 
-export function conditionsOf(standing: Standing, isPlanMissing: boolean): ObjectCondition[] {
-  const { csv, obstacle, faults, deprecations } = standing;
-  const plan = openPlan(standing);
-  const violation = csv && violationOf(csv);
+export function conditionsOf(observed: ObservedSubscription, isPlanMissing: boolean): ObjectCondition[] {
+  const { csv, blocker, faults, deprecations } = observed;
+  const plan = openPlan(observed);
+  const [violation] = csv ? violationsOf(csv) : [];
   const warnings = [
     ...faults.map((message) => ({ reason: 'InvalidSetting', message })),
     ...(csv?.status?.warnings ?? []).filter((warning) => warning !== violation && warning.reason !== 'Held'),
   ];
   return [
-    readiness(standing),
-    catalogHealth(standing),
-    ...(obstacle?.type ? holds(obstacle.type, obstacle) : []),
-    ...holds(plan?.phase === 'Failed' ? 'InstallPlanFailed' : 'InstallPlanPending', plan),
-    ...holds('InstallPlanMissing', isPlanMissing && { reason: 'ReferencedInstallPlanNotFound' }),
-    ...upgradeConditions(standing),
-    ...holds('PolicyViolated', violation),
-    ...holds(
+    readiness(observed),
+    catalogHealth(observed),
+    ...(blocker?.type ? conditionIf(blocker.type, blocker) : []),
+    ...conditionIf(plan?.phase === 'Failed' ? 'InstallPlanFailed' : 'InstallPlanPending', plan),
+    ...conditionIf('InstallPlanMissing', isPlanMissing && { reason: 'ReferencedInstallPlanNotFound' }),
+    ...upgradeConditions(observed),
+    ...conditionIf('PolicyViolated', violation),
+    ...conditionIf(
       'Warnings',
       warnings[0] && {
         reason: warnings[0].reason,
         message: warnings.map(({ message }) => message).join('\n'),
       },
     ),
-    ...holds('Held', whyHeld(standing)),
-    ...holds('Suspended', standing.subscription.spec.suspend && SUSPENDED),
-    ...deprecations.flatMap(({ type, message }) => holds(type, { message })),
-    ...holds(
+    ...conditionIf('Held', heldFinding(observed)),
+    ...conditionIf('Suspended', observed.subscription.spec.suspend && SUSPENDED),
+    ...deprecations.flatMap(({ type, message }) => conditionIf(type, { message })),
+    ...conditionIf(
       'Deprecated',
       deprecations.length > 0 && { message: deprecations.map(({ message }) => message).join('; ') },
     ),
-    ...progressOf(shortfallOf(standing, whyNotReady(standing))),
+    ...progressOf(whyNotAsSpecified(observed, whyNotReady(observed))),
   ];
 }
 
@@ -50,7 +55,7 @@ const SUSPENDED = {
   message: 'Nothing is installed, upgraded, repaired or removed until spec.suspend is cleared.',
 };
 
-function whyHeld({ subscription, csv }: Standing): Finding | undefined {
+function heldFinding({ subscription, csv }: ObservedSubscription): Finding | undefined {
   const repairs = (csv?.status?.warnings ?? [])
     .filter(({ reason }) => reason === 'Held')
     .map(({ message }) => message);
@@ -61,29 +66,26 @@ function whyHeld({ subscription, csv }: Standing): Finding | undefined {
 }
 
 /** Ready says whether the operator runs. A later version that is waiting or refused does not change that. */
-function readiness(standing: Standing): ObjectCondition {
-  const finding = whyNotReady(standing);
-  const ready = { reason: 'OperatorRunning', message: `${standing.csv?.metadata.name} is running.` };
+function readiness(observed: ObservedSubscription): ObjectCondition {
+  const finding = whyNotReady(observed);
+  const ready = { reason: 'OperatorRunning', message: `${observed.csv?.metadata.name} is running.` };
   const { reason, message } = finding ?? ready;
   return { type: 'Ready', status: finding ? 'False' : 'True', reason, message };
 }
 
-function whyNotReady(standing: Standing): Finding | undefined {
-  const { subscription, csv, obstacle, predecessor, hasOverrides } = standing;
-  const plan = openPlan(standing);
+function whyNotReady(observed: ObservedSubscription): Finding | undefined {
+  const { subscription, csv, blocker, predecessor, hasOverrides } = observed;
+  const plan = openPlan(observed);
   const { suspend } = subscription.spec;
   if (!csv) {
-    if (obstacle) return { reason: obstacle.cause ?? obstacle.reason, message: obstacle.message };
+    if (blocker) return { reason: blocker.cause ?? blocker.reason, message: blocker.message };
     return suspend
       ? SUSPENDED
       : (plan ?? { reason: 'Resolving', message: 'Waiting for the operators that it is tied to.' });
   }
   const { name } = csv.metadata;
-  const { phase = 'Pending', reason, message = 'It is being set up.' } = csv.status ?? {};
-  if (phase !== 'Succeeded') {
-    const isStuck = phase === 'Failed' || (phase === 'Pending' && reason);
-    return { reason: isStuck ? reason : 'Installing', message: `${name} is ${phase}. ${message}` };
-  }
+  const notRunning = whyNotRunning(csv);
+  if (notRunning) return notRunning;
   if (suspend) return undefined;
   if (plan?.phase === 'Installing' && plan.csv !== name) return { ...plan, reason: 'Upgrading' };
   if (predecessor) return { reason: 'Upgrading', message: `${name} is taking over from ${predecessor}.` };
@@ -96,7 +98,7 @@ export function isHealthy({ status }: CatalogSource): boolean {
   return status?.connectionState?.lastObservedState !== 'TRANSIENT_FAILURE';
 }
 
-function catalogHealth({ subscription: { spec }, catalogs }: Standing): ObjectCondition {
+function catalogHealth({ subscription: { spec }, catalogs }: ObservedSubscription): ObjectCondition {
   const type = 'CatalogSourcesUnhealthy';
   const unhealthy = (reason: string, message: string) => ({ type, status: 'True', reason, message });
   const named = keyOf({ namespace: spec.sourceNamespace, name: spec.source });
@@ -117,4 +119,50 @@ function catalogHealth({ subscription: { spec }, catalogs }: Standing): ObjectCo
     reason: 'AllCatalogSourcesHealthy',
     message: 'Every visible catalog is healthy.',
   };
+}
+
+/** Ready says only whether the operator runs. This says what Flux and Argo CD should still wait for. */
+function whyNotAsSpecified(
+  observed: ObservedSubscription,
+  notReady: Finding | undefined,
+): Finding | undefined {
+  const { subscription, csv, blocker, catalogs, faults } = observed;
+  const { suspend, source, sourceNamespace } = subscription.spec;
+  if (suspend) return undefined;
+  if (faults.length > 0) return finding('InvalidSetting', faults.join(' '));
+  const hasCatalog = catalogs.some(
+    ({ metadata }) => metadata.name === source && metadata.namespace === sourceNamespace,
+  );
+  // The catalog may be the next file of the same folder.
+  if (blocker && source && !hasCatalog) return finding('WaitingForCatalog', blocker.message);
+  if (notReady || !csv) return notReady;
+  if (blocker) return finding(blocker.cause ?? blocker.reason, blocker.message);
+  return whyNotOnVersion(observed, csv);
+}
+
+/** An upgrade that waits or is held is no shortfall, unless the spec asks for that version. */
+function whyNotOnVersion(observed: ObservedSubscription, csv: Csv): Finding | undefined {
+  const { subscription, blocked, revision, isAtRest } = observed;
+  const { name } = csv.metadata;
+  const { rollbackTo, version } = subscription.spec;
+  const earlier = rollbackTo && parseLenientVersion(rollbackTo);
+  if (earlier && compareVersions(earlier, versionOfCsv(csv)) < 0) {
+    const obstacle = revision?.spec.rollbackObstacle;
+    return obstacle
+      ? finding('RollbackUnsafe', obstacle)
+      : finding('RollingBack', `${name} is going back to ${earlier}.`);
+  }
+  if (isOnWantedVersion(subscription, csv)) return undefined;
+
+  const plan = openPlan(observed);
+  if (plan) return plan.blocker ?? plan;
+  const gap = `${name} runs, but the Subscription asks for ${earlier || version}.`;
+  return isAtRest
+    ? finding('VersionNotReached', `${gap} ${blocked ? explainBlocked(blocked) : 'No upgrade leads there.'}`)
+    : finding('Upgrading', gap);
+}
+
+function isOnWantedVersion({ spec }: Subscription, csv: Csv): boolean {
+  const wanted = spec.rollbackTo ? parseLenientVersion(spec.rollbackTo) : spec.version;
+  return !wanted || pinOf(wanted, { ordered: [], skipped: [] })?.includes(versionOfCsv(csv)) === true;
 }

@@ -2,29 +2,31 @@
 import satisfies from 'semver/functions/satisfies.js';
 import { failedConditionOf } from '../../api/install-plan.ts';
 import { RETRY_ANNOTATION } from '../../api/labels.ts';
+import type { VersionBlocker } from '../../api/subscription.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
-
-import { type Finding, holds, type Standing } from './observed-subscription.ts';
+import { explainBlocked } from '../../resolve/explain.ts';
+import type { BlockedUpgrade } from '../../resolve/resolution.ts';
+import { conditionIf, type Finding, type ObservedSubscription } from './observed-subscription.ts';
 
 interface OpenPlan extends Finding {
   phase: 'RequiresApproval' | 'Installing' | 'Failed';
   csv: string;
   /** What would hold a plan that waits. */
-  objection?: Finding;
+  blocker?: Finding;
 }
 
-export function openPlan({ planned }: Standing): OpenPlan | undefined {
+export function openPlan({ planned }: ObservedSubscription): OpenPlan | undefined {
   if (!planned || planned.plan.status?.phase === 'Complete') return undefined;
   const { metadata, spec, status } = planned.plan;
   const csv = planned.bundle.name;
   const found = failedConditionOf(planned.plan);
-  const objection = found && {
+  const blocker = found && {
     reason: found.reason,
     message: `${csv} cannot be installed. ${found.message}`,
   };
   const detail = status?.message ? ` ${status.message}` : '';
   if (status?.phase === 'Failed')
-    return { csv, phase: 'Failed', reason: 'InstallPlanFailed', ...objection, objection };
+    return { csv, phase: 'Failed', reason: 'InstallPlanFailed', ...blocker, blocker };
   if (spec.approved) {
     return {
       csv,
@@ -38,65 +40,90 @@ export function openPlan({ planned }: Standing): OpenPlan | undefined {
     spec.approval === 'Automatic'
       ? `${csv} is due.${detail} To begin now: ${approve}`
       : `${csv} awaits approval. Approve it with: ${approve}`;
-  return { csv, phase: 'RequiresApproval', reason: 'RequiresApproval', message, objection };
+  return { csv, phase: 'RequiresApproval', reason: 'RequiresApproval', message, blocker };
 }
 
-export function upgradeConditions(standing: Standing): ObjectCondition[] {
-  const { csv, blocked, planned } = standing;
-  const plan = openPlan(standing);
+export function upgradeConditions(observed: ObservedSubscription): ObjectCondition[] {
+  const { csv, blocked, planned } = observed;
+  const plan = openPlan(observed);
   const upgrade = csv && plan?.csv !== csv.metadata.name ? plan : undefined;
   const wait = planned?.plan.spec.approval === 'Automatic' ? 'AwaitingWindow' : 'AwaitingApproval';
+  const rollback = rollbackFinding(observed);
   return [
-    ...holds(
+    ...conditionIf(
       'UpgradeAvailable',
-      upgrade?.phase === 'RequiresApproval' ? { ...upgrade, reason: wait } : beyondPin(standing),
+      upgrade?.phase === 'RequiresApproval' ? { ...upgrade, reason: wait } : beyondPin(observed),
     ),
-    ...holds(
-      'UpgradeBlocked',
-      upgrade?.objection ?? (blocked && { reason: 'NewerVersionUnreachable', message: blocked.message }),
-    ),
-    ...rolledBack(standing),
+    ...conditionIf('UpgradeBlocked', upgrade?.blocker ?? (blocked && unreachable(blocked))),
+    ...(rollback ? [rollbackCondition(rollback, observed)] : []),
   ];
 }
 
-function beyondPin({ subscription: { spec }, blocked }: Standing): Finding | undefined {
-  if (
-    !blocked ||
-    !spec.version ||
-    satisfies(blocked.bundle.version, spec.version, { includePrerelease: true })
-  )
+/** For clients, which give their own advice. The blocker of a plan is in that plan's status. */
+export function versionBlockersOf(observed: ObservedSubscription): VersionBlocker[] {
+  const { blocked } = observed;
+  const rollback = rollbackFinding(observed);
+  const isRolledBack =
+    blocked?.failure.kind === 'conflict' &&
+    blocked.failure.facts.some((fact) => fact.kind === 'unusable' && fact.flaw.kind === 'rolled-back');
+  const newer =
+    beyondPin(observed) ?? (blocked && !(rollback && isRolledBack) ? unreachable(blocked) : undefined);
+  return [rollback, newer].filter((blocker) => blocker !== undefined);
+}
+
+function unreachable(blocked: BlockedUpgrade): VersionBlocker {
+  return { reason: 'NewerVersionUnreachable', csv: blocked.bundle.name, message: explainBlocked(blocked) };
+}
+
+function beyondPin({ subscription: { spec }, blocked }: ObservedSubscription): VersionBlocker | undefined {
+  const { name: csv = '', version } = blocked?.bundle ?? {};
+  if (!version || !spec.version || satisfies(version, spec.version, { includePrerelease: true }))
     return undefined;
-  const { name, version } = blocked.bundle;
   return {
     reason: 'OutsideVersionRange',
-    message: `${name} is available. To move to it, let spec.version admit ${version}.`,
+    csv,
+    message: `${csv} is available. To move to it, let spec.version admit ${version}.`,
   };
 }
 
-function rolledBack({
+function rollbackFinding({
   subscription,
   csv,
-  rolledBack: revision,
-  rollbackObstacle,
-}: Standing): ObjectCondition[] {
-  const type = 'RolledBack';
-  if (csv && rollbackObstacle) {
-    const way = subscription.spec.rollbackTo ? 'spec.rollbackTo is cleared' : 'a later release comes';
-    const message = `${csv.metadata.name} cannot be rolled back, so it stays until that is mended or ${way}. ${rollbackObstacle}`;
-    return [{ type, status: 'False', reason: 'RollbackUnsafe', message }];
+  revision,
+  rolledBack,
+}: ObservedSubscription): VersionBlocker | undefined {
+  const obstacle = revision?.spec.rollbackObstacle;
+  if (csv && obstacle) {
+    const { name } = csv.metadata;
+    return { reason: 'RollbackUnsafe', csv: name, message: `${name} cannot be rolled back. ${obstacle}` };
   }
-  const { rollback, sequence, csv: left } = revision?.spec ?? {};
-  if (!rollback || (rollback.cause === 'Requested' && !subscription.spec.rollbackTo)) return [];
-
-  const { name, namespace } = subscription.metadata;
-  const retry = `kubectl -n ${namespace} annotate subscription ${name} ${RETRY_ANNOTATION}=${sequence} --overwrite`;
+  const { rollback, csv: left = '' } = rolledBack?.spec ?? {};
+  if (!rollback || (rollback.cause === 'Requested' && !subscription.spec.rollbackTo)) return undefined;
   const next = {
-    Unhealthy: `A later release is installed by itself. To try this one again: ${retry}`,
+    Unhealthy: 'A later release is installed by itself.',
     Requested: 'Clear spec.rollbackTo to go on with upgrades.',
     MovedTogether: 'It moves again when that operator does.',
   }[rollback.cause];
-  return holds(type, {
+  return {
     reason: rollback.cause,
+    csv: left,
     message: `${left} was rolled back to ${rollback.to}. ${rollback.message} ${next}`,
-  });
+  };
+}
+
+function rollbackCondition(
+  { reason, message }: VersionBlocker,
+  { subscription: { metadata, spec }, rolledBack }: ObservedSubscription,
+): ObjectCondition {
+  const type = 'RolledBack';
+  const way = spec.rollbackTo ? 'spec.rollbackTo is cleared' : 'a later release comes';
+  if (reason === 'RollbackUnsafe')
+    return { type, status: 'False', reason, message: `${message} It stays until that is fixed or ${way}.` };
+  const retry = `kubectl -n ${metadata.namespace} annotate subscription ${metadata.name} ${RETRY_ANNOTATION}=${rolledBack?.spec.sequence} --overwrite`;
+  return {
+    type,
+    status: 'True',
+    reason,
+    message: reason === 'Unhealthy' ? `${message} To try this one again: ${retry}` : message,
+  };
 }

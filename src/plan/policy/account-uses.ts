@@ -1,5 +1,6 @@
 // Looks up what the accounts can do that a team's config, patches or own catalog would give it.
 import { isCoOwner } from '../../apply/ownership/claim.ts';
+import { ownerOf } from '../../apply/ownership/owner.ts';
 import { accountsExposedBy, type AccountUse, exposuresOf, type Grant } from '../../check/policy/accounts.ts';
 import { roleNamedBy, writtenRulesOf } from '../../check/rbac.ts';
 import { uncovered } from '../../check/rules.ts';
@@ -9,17 +10,15 @@ import { identityOf, typeOf } from '../../meta/resource.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { entryOf, inventoryOf, unchangedEntry } from '../../state/inventory.ts';
-import { ownerOf } from '../../state/lineage.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
-import type { Candidate } from './facts.ts';
+import type { Release } from '../release.ts';
 
 /** `itemOf` has each object in the namespace that it will really have. */
 export async function accountUsesOf(
-  { installation, origin, applied = new Map() }: Candidate,
+  { csv, origin, applied = new Map() }: Release,
   { itemOf, published }: { itemOf: Map<Manifest, Rendered>; published: Manifest[] },
   cluster: Cluster,
 ): Promise<AccountUse[]> {
-  const { csv } = installation;
   const objects = [...itemOf.keys()];
   const exposures = exposuresOf(objects, published);
   if (exposures.length === 0) return [];

@@ -17,18 +17,17 @@ import {
 import type { Cluster } from '../../state/cluster.ts';
 import { type Entry, entryOf, unchangedEntry } from '../../state/inventory.ts';
 import { revisionOf } from '../../state/revisions.ts';
-import type { Candidate } from './facts.ts';
+import type { Release } from '../release.ts';
 
 export async function withAggregatesCopied(
   items: Rendered[],
-  candidate: Candidate,
+  release: Release,
   cluster: Cluster,
 ): Promise<Rendered[]> {
-  const { installation, applied = new Map() } = candidate;
-  const { scope } = installation;
+  const { scope, applied = new Map() } = release;
   // A scoped install's account may write only what the bundle ships.
   if (scope.serviceAccount) return items;
-  const holder = { namespace: scope.namespace, package: installation.package };
+  const holder = { namespace: scope.namespace, package: release.package };
   const objects = items.map(({ object }) => object);
   const allowsEverything = (namespace: string | undefined) =>
     cluster.policies.of(scope.namespace).every((policy) => {
@@ -51,7 +50,7 @@ export async function withAggregatesCopied(
 
     const step = applied.has(identityOf(copyBinding))
       ? 'bind'
-      : await stepFor(item, isCopied, candidate, cluster);
+      : await stepFor(item, isCopied, release, cluster);
     if (step === 'wait') return [item];
 
     const unnamed = { ...item, fallbackName: undefined };
@@ -72,7 +71,7 @@ export async function withAggregatesCopied(
 async function stepFor(
   binding: Rendered,
   isCopied: boolean,
-  { installation: { csv, overrides }, applied = new Map() }: Candidate,
+  { csv, overrides, applied = new Map() }: Release,
   cluster: Cluster,
 ): Promise<'bind' | 'replace' | 'wait'> {
   const isHeld = isCoveredBy(holdOn(csv), binding);
@@ -98,7 +97,11 @@ async function isInEffect(binding: Manifest, entry: Entry, { client, objects }: 
 }
 
 /** Once its limits are lifted, an install keeps its copies until the bindings that take their place have been applied. */
-export function outgoingCopies({ objects, applied = new Map() }: Candidate, cluster: Cluster): Rendered[] {
+export function outgoingCopies(
+  objects: Rendered[],
+  { applied = new Map() }: Release,
+  cluster: Cluster,
+): Rendered[] {
   if (objects.every((item) => !isRoleBinding(item.object) || entryOf(item, applied))) return [];
   return [...applied.values()].flatMap(({ purpose, ...entry }: Entry) => {
     const object = cluster.objects.find(entry);

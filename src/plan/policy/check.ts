@@ -2,12 +2,14 @@
 import { Blocker } from '../../api/blocker.ts';
 import type { Warning } from '../../api/csv-status.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
+import { withLiveNames } from '../../apply/ownership/live-names.ts';
+import { isClosedOut } from '../../apply/remove/narrowing.ts';
 import { Steps } from '../../apply/steps.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { limitOn, scopeViolations } from '../../check/policy/choice.ts';
 import { describeLapse, isLapsed } from '../../check/policy/lapse.ts';
 import { objectViolations } from '../../check/policy/objects.ts';
-import { amendmentFor, describeViolations, type Violation } from '../../check/policy/violation.ts';
+import { describeViolations, detailsOf, type Violation } from '../../check/policy/violation.ts';
 import { isRole } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { describe } from '../../meta/resource.ts';
@@ -15,11 +17,12 @@ import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { entryOf, inventoryOf, unchangedEntry } from '../../state/inventory.ts';
 import { revisionOf } from '../../state/revisions.ts';
+import { type Release, renderedObjects } from '../release.ts';
 import { outgoingCopies } from './bound-aggregates.ts';
-import { type Candidate, type Facts, gatherFacts } from './facts.ts';
+import { type Facts, gatherFacts } from './facts.ts';
 
 export interface PolicyResult {
-  /** The objects that may be written. */
+  /** The objects that may be written, under the names that they have in this cluster. */
   allowed: Rendered[];
   /** Those that are beyond a policy but were applied before. They are neither repaired nor removed. */
   withheld: Rendered[];
@@ -27,14 +30,15 @@ export interface PolicyResult {
 }
 
 /** Throws a Refusal if the install would gain something that a policy does not allow. */
-export async function checkPolicies(candidate: Candidate, cluster: Cluster): Promise<PolicyResult> {
-  const { objects, applied } = candidate;
-  const { csv, scope } = candidate.installation;
+export async function checkPolicies(release: Release, cluster: Cluster): Promise<PolicyResult> {
+  const { csv, scope, applied } = release;
+  const open = renderedObjects(release).filter(({ object }) => !isClosedOut(object, scope));
+  const objects = withLiveNames(open, release, cluster);
   const policies = cluster.policies.of(scope.namespace);
   if (policies.length === 0)
-    return { allowed: objects, withheld: outgoingCopies(candidate, cluster), warnings: [] };
+    return { allowed: objects, withheld: outgoingCopies(objects, release, cluster), warnings: [] };
 
-  const { facts, itemOf, warnings } = await gatherFacts(candidate, cluster);
+  const { facts, itemOf, warnings } = await gatherFacts(release, objects, cluster);
   const placedItem = (object: Manifest) => ({ ...(itemOf.get(object) as Rendered), object });
   const isApplied = (object: Manifest) => applied && entryOf(placedItem(object), applied);
   const wasAllowed = (object: Manifest) => {
@@ -55,7 +59,7 @@ export async function checkPolicies(candidate: Candidate, cluster: Cluster): Pro
 
   const findings = policies.map((policy) => ({
     policy,
-    violations: violationsOf(policy, candidate, facts, cluster)
+    violations: violationsUnder(policy, release, facts, cluster)
       .filter((violation) => violation.objects.length === 0 || violation.objects.some(isJudged))
       .map((violation) => ({ ...violation, objects: violation.objects.filter(isJudged) }))
       .filter((violation) => !isRepair(policy, violation)),
@@ -66,24 +70,26 @@ export async function checkPolicies(candidate: Candidate, cluster: Cluster): Pro
       violations: violations.filter((violation) => !canBeLeftOut(violation)),
     }))
     .filter(({ violations }) => violations.length > 0);
-  const message = standing
-    .map(({ policy, violations }) =>
-      isLapsed(policy)
-        ? describeLapse(policy, policies.length === 1)
-        : describeViolations(policy.metadata.name, violations),
+  const findingOf = ({ policy, violations }: (typeof standing)[number]) => ({
+    policy: policy.metadata.name,
+    violations,
+  });
+  const summary = standing
+    .map((one) =>
+      isLapsed(one.policy)
+        ? describeLapse(one.policy, policies.length === 1)
+        : describeViolations(findingOf(one)),
     )
     .join(' ');
+  const blocker = new Blocker(
+    'PolicyViolation',
+    summary,
+    detailsOf(standing.filter(({ policy }) => !isLapsed(policy)).map(findingOf)),
+  );
   const withheld = new Set(
     standing.flatMap(({ violations }) => violations.flatMap((violation) => violation.objects)),
   );
-  if (message && (!applied || ![...withheld].every(isApplied))) {
-    const missingRights = standing
-      .map(({ policy, violations }) =>
-        isLapsed(policy) ? '' : amendmentFor(policy.metadata.name, violations),
-      )
-      .join('');
-    throw new Blocker('PolicyViolation', message, { missingRights });
-  }
+  if (standing.length > 0 && (!applied || ![...withheld].every(isApplied))) throw blocker;
 
   const all = findings.flatMap(({ violations }) => violations);
   const barred = new Set(all.flatMap((violation) => violation.objects.map((object) => itemOf.get(object))));
@@ -95,11 +101,7 @@ export async function checkPolicies(candidate: Candidate, cluster: Cluster): Pro
   return {
     allowed: [...itemOf.values()].filter((item) => due.has(item) && !barred.has(item)),
     withheld: [...withheld].flatMap((object) => itemOf.get(object) ?? []),
-    warnings: [
-      ...(message ? [{ reason: 'PolicyViolation', message } as const] : []),
-      ...[...idle].map(leftOut),
-      ...warnings,
-    ],
+    warnings: [...(standing.length > 0 ? [blocker.warning] : []), ...[...idle].map(leftOut), ...warnings],
   };
 }
 
@@ -110,13 +112,12 @@ function leftOut(object: Manifest): Warning {
   return { reason: 'LeftOutByPolicy', message: `${describe(object)} is left out. ${cause}.` };
 }
 
-function violationsOf(
+function violationsUnder(
   policy: TeamPolicy,
-  { installation, origin }: Candidate,
+  { csv, scope, origin }: Release,
   facts: Facts,
   cluster: Cluster,
 ): Violation[] {
-  const { csv, scope } = installation;
   const isTeams = (namespace: string) => cluster.policies.selects(policy, namespace);
   const limit = limitOn({ ...origin, version: versionOfCsv(csv) }, policy);
   return [

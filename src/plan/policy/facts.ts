@@ -1,72 +1,56 @@
 // Gathers from the cluster all that the pure checks of a policy will ask about an install.
 import type { Csv } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
-import type { Origin } from '../../api/operator-revision.ts';
 import { placed } from '../../apply/applier.ts';
 import { withLiveNames } from '../../apply/ownership/live-names.ts';
 import { isThereFor } from '../../apply/steps.ts';
 import type { PolicyFacts } from '../../check/policy/facts.ts';
 import { ENFORCE_LABEL, hostUsesOf } from '../../check/policy/hosts.ts';
 import { EVERYTHING, findRole, type RoleName, writtenRulesOf } from '../../check/rbac.ts';
-import { publishedObjects } from '../../install/policy/published.ts';
 import { apiServices, clusterRoles, type Crd, isRole, roles } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
-import type { Resource } from '../../meta/resource.ts';
+import { identityOf, type Resource } from '../../meta/resource.ts';
 import { textAt } from '../../meta/strings.ts';
-import type { Installation, Rendered } from '../../render/installation.ts';
-import { render } from '../../render/render.ts';
+import type { Rendered } from '../../render/installation.ts';
 import { isCopy } from '../../render/role-copies.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import type { Entry } from '../../state/inventory.ts';
 import { predecessorsOf } from '../../state/lineage.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
+import type { Release } from '../release.ts';
 import { accountUsesOf } from './account-uses.ts';
 import { withAggregatesCopied } from './bound-aggregates.ts';
 import { interceptedBy } from './intercepted.ts';
 
-export interface Candidate {
-  installation: Installation;
-  objects: Rendered[];
-  origin?: Origin;
-  /** The CRDs that are about to be installed with it. */
-  expected?: Crd[];
-  /** What it has been given so far. Absent for an operator that has not been let in, which must be within every limit. */
-  applied?: ReadonlyMap<string, Entry>;
-}
-
 export type Facts = Omit<PolicyFacts, 'policy' | 'isTeams'> & { patchedShared: Manifest[] };
 
-export async function gatherFacts(candidate: Candidate, cluster: Cluster) {
-  const { installation, origin, expected = [] } = candidate;
+export async function gatherFacts(release: Release, wanted: Rendered[], cluster: Cluster) {
   const { apis, existingRoles } = cluster;
-  const { scope, bundle, overrides } = installation;
+  const { scope, bundle, overrides, origin, expectedCrds = [] } = release;
   await existingRoles.ready();
-  const items = await withAggregatesCopied(candidate.objects, candidate, cluster);
+  const items = await withAggregatesCopied(wanted, release, cluster);
 
   const isCurated =
     origin !== undefined && !cluster.policies.areTeams(origin.catalog.namespace, scope.namespace);
   const crds = bundle?.crds ?? [];
-  const intercepted = await interceptedBy(items, [...crds, ...expected], scope, apis);
+  const intercepted = await interceptedBy(items, [...crds, ...expectedCrds], scope, apis);
 
   const resources = new Map<KubeObject, Resource<KubeObject> | undefined>();
   const itemOf = new Map<Manifest, Rendered>();
-  for (const wanted of items) {
-    const resource = await apis.resourceFor(wanted.object.apiVersion, wanted.object.kind);
-    const item = resource ? intercepted.confined(wanted) : { ...wanted, isUnserved: !isCurated };
+  for (const one of items) {
+    const resource = await apis.resourceFor(one.object.apiVersion, one.object.kind);
+    const item = resource ? intercepted.confined(one) : { ...one, isUnserved: !isCurated };
     const { object } = resource ? placed(item, resource, scope.namespace) : item;
     resources.set(object, resource);
     itemOf.set(object, item);
   }
   const objects = [...itemOf.keys()];
 
-  const rendered = overrides.patches
-    ? render({ ...installation, overrides: { config: overrides.config } }).objects
-    : undefined;
+  const rendered = overrides.patches ? release.render({ config: overrides.config }).objects : undefined;
   const unpatched = rendered
     ? [
         ...rendered,
-        ...(await withAggregatesCopied(withLiveNames(rendered, installation, cluster), candidate, cluster)),
+        ...(await withAggregatesCopied(withLiveNames(rendered, release, cluster), release, cluster)),
       ]
     : items;
   const isShipped = (object: Manifest) => itemOf.get(object)?.purpose === 'shipped';
@@ -75,7 +59,7 @@ export async function gatherFacts(candidate: Candidate, cluster: Cluster) {
     !overrides.patches ||
     unpatched.some((item) => sameJson(intercepted.confined(item).object, itemOf.get(object)?.object));
   const isShaped = !isCurated || Boolean(overrides.config ?? overrides.patches);
-  const published = isCurated && isShaped ? publishedObjects(installation, itemOf) : [];
+  const published = isCurated && isShaped ? publishedObjects(release, itemOf) : [];
   const facts: Facts = {
     scope,
     objects,
@@ -102,8 +86,8 @@ export async function gatherFacts(candidate: Candidate, cluster: Cluster) {
     isNamespaced: intercepted.isNamespaced,
     aggregatedGroups: isCurated ? [] : await aggregatedGroups(crds, cluster),
     existingRole: (name) =>
-      foreignRole(name, findRole(name, objects.filter(isWritten)), installation.csv, cluster),
-    accountUses: isShaped ? await accountUsesOf(candidate, { itemOf, published }, cluster) : [],
+      foreignRole(name, findRole(name, objects.filter(isWritten)), release.csv, cluster),
+    accountUses: isShaped ? await accountUsesOf(release, { itemOf, published }, cluster) : [],
     hostUses: isShaped ? hostUsesOf(objects, published) : [],
     podSecurityOf: (name) => cluster.namespaces.get({ name })?.metadata.labels?.[ENFORCE_LABEL],
     aggregating: existingRoles.aggregating(),
@@ -132,4 +116,13 @@ async function aggregatedGroups(crds: Crd[], { apis, client }: Cluster): Promise
   return (await client.list(apiServices)).flatMap((api) =>
     textAt(api, 'spec', 'service', 'name') ? (textAt(api, 'spec', 'group') ?? []) : [],
   );
+}
+
+/** What a catalog of the platform team's renders with no config and no patches, placed as `itemOf` has its objects. */
+function publishedObjects(release: Release, itemOf: Map<Manifest, Rendered>): Manifest[] {
+  const placeOf = new Map([...itemOf].map(([object, item]) => [identityOf(item.object), object.metadata]));
+  return release.render({}).objects.map(({ object }) => {
+    const { namespace } = placeOf.get(identityOf(object)) ?? object.metadata;
+    return { ...object, metadata: { ...object.metadata, namespace } };
+  });
 }

@@ -5,7 +5,7 @@ import type { TeamPolicy } from '../../api/team-policy.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { isCurrent } from '../../state/lineage.ts';
-import { csvKeyOf } from '../../state/revisions.ts';
+import { activeRevisions, csvKeyOf } from '../../state/revisions.ts';
 import { countOf } from '../../text/prose.ts';
 
 /** The operators that count towards a policy's `maxOperators`, those that are about to begin included. */
@@ -16,10 +16,10 @@ export function operatorsUnder(policy: TeamPolicy, cluster: Cluster): string[] {
     policies.selects(policy, namespace) || policies.lapsedIn(namespace).includes(policy.metadata.name);
   return cluster.namespaces
     .list()
-    .flatMap(({ metadata: { name } }) => (counts(name) ? cluster.revisions.byIndex('namespace', name) : []))
+    .flatMap(({ metadata: { name } }) => (counts(name) ? activeRevisions(cluster, name) : []))
     .filter((revision) => {
       const csv = cluster.csvs.get(parseKey(csvKeyOf(revision)));
-      return revision.spec.state !== 'Superseded' && (!csv || isCurrent(csv, cluster));
+      return !csv || isCurrent(csv, cluster);
     })
     .map(csvKeyOf);
 }

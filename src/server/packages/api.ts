@@ -4,15 +4,15 @@ import { unescape } from 'node:querystring';
 import type { Context } from '../../actions/context.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
 import { packageManifests, PACKAGES_GROUP } from '../../api/package-manifest.ts';
+import { packagePreviews } from '../../api/package-preview.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { type PackageChoice, PackageNotFound } from '../../browse/model.ts';
 import { Offer } from '../../client/packages/offer.ts';
 import type { PackageListing } from '../../client/packages/package-index.ts';
-import { packagePreviews } from '../../client/preview.ts';
 import { ApiError, isAbort, isTransient } from '../../kube/errors.ts';
 import type { Action, User } from '../../kube/reviews.ts';
 import { splitApiVersion, typeOf } from '../../meta/resource.ts';
-import { rehearse } from '../../plan/preview.ts';
+import { previewSubscription } from '../../plan/preview.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
 import { API_PATH, discover, SUBRESOURCES } from './discovery.ts';
@@ -127,7 +127,7 @@ export class PackageApi {
 
     const status = await this.#previews.take(this.#context.cluster.teamOf(namespace), () => {
       if (request.socket.destroyed) throw unavailable('The caller has gone.');
-      return rehearse(wanted, this.#context).catch((error: unknown) => {
+      return previewSubscription(wanted, this.#context).catch((error: unknown) => {
         // What the API server says to the manager is not a verdict on the caller.
         if (!(error instanceof ApiError) && !isTransient(error)) throw error;
         throw unavailable(`The preview could not be made: ${messageOf(error)}`);

@@ -91,7 +91,7 @@ export class ServingCertificate {
       metadata: { resourceVersion: metadata.resourceVersion },
       spec: { caBundle: base64(trusted) },
     };
-    this.#registrations.record(await this.#context.cluster.client.patch(apiServices, metadata, patch));
+    await this.#context.cluster.client.patch(apiServices, metadata, patch);
   }
 
   async #store(certificate: Certificate): Promise<void> {
@@ -102,7 +102,7 @@ export class ServingCertificate {
       type: 'kubernetes.io/tls',
       data: Object.fromEntries(parts.map(([part, key]) => [key, base64(certificate[part])])),
     };
-    this.#secrets.record(await this.#context.cluster.client.apply(secrets, secret));
+    await this.#context.cluster.client.apply(secrets, secret);
   }
 }
 

@@ -1,7 +1,7 @@
 // The documents by which the API server and kubectl learn what is served.
 import type { IncomingMessage } from 'node:http';
 import { packageManifests, PACKAGES_GROUP } from '../../api/package-manifest.ts';
-import { packagePreviews } from '../../client/preview.ts';
+import { packagePreviews } from '../../api/package-preview.ts';
 import { apiPath } from '../../kube/paths.ts';
 import { openApiV2, openApiV3 } from './openapi.ts';
 import { JSON_TYPE, negotiate, type Reply, tagged } from './reply.ts';

@@ -3,11 +3,11 @@ import type { IncomingMessage } from 'node:http';
 import * as z from 'zod';
 import type { Kind } from '../../api/kind.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
+import type { Wanted } from '../../api/package-preview.ts';
 import { text, textMap } from '../../api/schema.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { typeOf } from '../../meta/resource.ts';
-import type { Wanted } from '../../plan/preview.ts';
 import { truncate } from '../../text/prose.ts';
 import { readJson } from './reply.ts';
 

@@ -1,7 +1,9 @@
 // Pulls bundle images beside the work queues, so that a slow registry holds up only those who need it.
+import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Bundle, BundleContent } from '../../catalog/model.ts';
 import { backoffDelay } from '../../kube/timing.ts';
+import { MAX_PULL_MS } from '../../sources/oci/limits.ts';
 import { LASTING_BACKOFF, LastingFailure, SourceError } from '../../sources/source.ts';
 import { messageOf } from '../../text/errors.ts';
 
@@ -73,4 +75,21 @@ async function attempt(pull: Pull, fetch: () => Promise<BundleContent>): Promise
     pull.failure = { message: messageOf(error), count, retryAt: Date.now() + delay, lasting };
   }
   pull.running = undefined;
+}
+
+/** The manager turns to other work while an image is pulled. A command waits, for at most `timeout` milliseconds. */
+export async function waitingForPulls<T>(
+  work: () => Promise<T>,
+  signal: AbortSignal,
+  timeout = MAX_PULL_MS,
+): Promise<T> {
+  const deadline = performance.now() + timeout;
+  for (;;) {
+    try {
+      return await work();
+    } catch (error) {
+      if (!(error instanceof StillPulling) || performance.now() > deadline) throw error;
+      await sleep(error.retryIn, undefined, { signal });
+    }
+  }
 }

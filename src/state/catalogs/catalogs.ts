@@ -1,7 +1,9 @@
 // The content of every CatalogSource, as it was last read.
+import type { Logger } from 'pino';
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import { EXCLUDE_GLOBAL_ANNOTATION } from '../../api/labels.ts';
 import type { Origin } from '../../api/operator-revision.ts';
+import type { Subscription } from '../../api/subscription.ts';
 import type { Bundle, BundleContent } from '../../catalog/model.ts';
 import { Timers } from '../../kube/timers.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
@@ -85,6 +87,14 @@ export class Catalogs {
       );
   }
 
+  /** The one that a Subscription names or, if it names none, all that it can see. */
+  sourcesOf({ metadata, spec }: Subscription): Required<ObjectName>[] {
+    const named = keyOf({ namespace: spec.sourceNamespace, name: spec.source });
+    return this.visibleFrom(metadata.namespace)
+      .map(({ metadata: { name, namespace } }) => ({ name, namespace }))
+      .filter((catalog) => !named || keyOf(catalog) === named);
+  }
+
   entry(
     { catalog, package: packageName }: Omit<Origin, 'digest' | 'channel'>,
     name: string,
@@ -128,4 +138,10 @@ export class Catalogs {
     onRead?.(content);
     return content.digest;
   }
+}
+
+export interface CatalogContext {
+  cluster: Cluster;
+  catalogs: Catalogs;
+  log: Logger;
 }

@@ -1,5 +1,4 @@
 // What a catalog may present to registries: its own Secrets, and in the global namespace the manager's too.
-import type { Context } from '../../actions/context.ts';
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import { secrets } from '../../meta/builtin.ts';
 import { keyOf, type ObjectName } from '../../meta/object.ts';
@@ -7,6 +6,7 @@ import { parseDockerConfig } from '../../sources/oci/logins.ts';
 import type { Credentials } from '../../sources/oci/registries.ts';
 import { parseAuthorities, readGivenFile } from '../../sources/oci/text.ts';
 import { messageOf } from '../../text/errors.ts';
+import type { CatalogContext } from './catalogs.ts';
 
 export type PullSecret = ObjectName | { file: string };
 
@@ -18,7 +18,7 @@ const CONFIG_KEYS = ['.dockerconfigjson', '.dockercfg', 'config.json'];
 export async function credentialsOf(
   { metadata: { namespace }, spec }: CatalogSource,
   managerWide: readonly PullSecret[],
-  context: Context,
+  context: CatalogContext,
 ): Promise<Credentials> {
   const isGlobal = namespace === context.catalogs.globalNamespace;
   const own = [...new Set(spec.secrets)].filter(Boolean).map((name) => ({ namespace, name }));
@@ -34,7 +34,7 @@ export async function credentialsOf(
   };
 }
 
-async function read(source: PullSecret, { cluster }: Context): Promise<Finding> {
+async function read(source: PullSecret, { cluster }: CatalogContext): Promise<Finding> {
   if ('file' in source) {
     const bytes = await readGivenFile(source.file, '--pull-secret');
     return { logins: parseDockerConfig(bytes, `--pull-secret ${source.file}`).logins };

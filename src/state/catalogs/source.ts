@@ -1,7 +1,6 @@
 // From a CatalogSource to the source that reads it. Each kind of source is loaded when it is first used.
 import type { KeyObject } from 'node:crypto';
 import type { Logger } from 'pino';
-import type { Context } from '../../actions/context.ts';
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Access } from '../../sources/access.ts';
@@ -15,6 +14,7 @@ import { type PullBundle, type Source, SourceError } from '../../sources/source.
 import { nearest } from '../../text/nearest.ts';
 import { truncate } from '../../text/prose.ts';
 import { accessOf } from './access.ts';
+import type { CatalogContext } from './catalogs.ts';
 import { credentialsOf, type PullSecret } from './credentials.ts';
 
 export interface SourceSettings {
@@ -106,7 +106,7 @@ function lazyPull(options: Parameters<typeof bundleImages>[0]): PullBundle {
 export function managersAccess(
   object: CatalogSource,
   settings: SourceSettings,
-  context: Context,
+  context: CatalogContext,
 ): Omit<Opening, 'cache'> {
   const { cluster, log } = context;
   const live = () => {

@@ -1,6 +1,7 @@
 import { keepPreviousData, type UseQueryResult } from '@tanstack/react-query';
 import { useState } from 'react';
-import type { OperatorStatus, Preview } from '../../../client/model.ts';
+import type { Preview } from '../../../api/package-preview.ts';
+import type { OperatorStatus } from '../../../client/model.ts';
 import { useAction, useCall } from '../api.ts';
 import { versionsIn } from '../catalog/package-facts.tsx';
 import { Changes, ObjectionNotice } from '../parts/changes.tsx';

@@ -1,7 +1,7 @@
 import type { ReactNode } from 'react';
+import type { BlockerStatus } from '../../../api/blocker.ts';
 import type { Change } from '../../../api/install-plan.ts';
-import type { Objection } from '../../../client/model.ts';
-import { causeOf, gainsOf, isFullComparison } from '../../../client/wording.ts';
+import { gainsOf, isFullComparison } from '../../../client/wording.ts';
 import { Code } from './code.tsx';
 import { Glyph } from './glyph.tsx';
 import { Risks } from './risks.tsx';
@@ -116,11 +116,11 @@ function RightsBadge({ change }: { change: Change }) {
   );
 }
 
-export function ObjectionNotice({ title, objection }: { title: string; objection: Objection }) {
+export function ObjectionNotice({ title, objection }: { title: string; objection: BlockerStatus }) {
   return (
     <>
       <Notice tone="bad" title={title}>
-        {causeOf(objection)}
+        {objection.message}
       </Notice>
       {objection.missingRights && (
         <Code title="The rights that are missing" text={objection.missingRights.replace(/^---\n/, '')} />

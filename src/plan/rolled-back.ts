@@ -1,41 +1,37 @@
-// What rollbacks have taught about a Subscription's package.
-import type { Context } from '../../actions/context.ts';
-import type { Csv } from '../../api/csv.ts';
-import { RETRY_ANNOTATION } from '../../api/labels.ts';
-import type { OperatorRevision } from '../../api/operator-revision.ts';
-import type { Subscription } from '../../api/subscription.ts';
-import type { FailedBundle } from '../../resolve/problem.ts';
-import type { Cluster } from '../../state/cluster.ts';
-import { revisionOf } from '../../state/revisions.ts';
+// The versions of a package that were rolled back, and that the resolver must not choose again.
+import { RETRY_ANNOTATION } from '../api/labels.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { Subscription } from '../api/subscription.ts';
+import type { FailedBundle } from '../resolve/problem.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { revisionOf } from '../state/revisions.ts';
+import type { PlanContext } from './context.ts';
 
-export interface Setback extends FailedBundle {
+export interface RolledBackBundle extends FailedBundle {
   /** Set if it only went back with another package. It may return when that one moves again. */
   waitsFor?: string;
 }
 
 /** The versions that are not to be tried again. */
-export async function setbacksOf({ metadata, spec }: Subscription, context: Context): Promise<Setback[]> {
+export async function rolledBackBundles(
+  { metadata, spec }: Subscription,
+  context: PlanContext,
+): Promise<RolledBackBundle[]> {
   const retry = metadata.annotations?.[RETRY_ANNOTATION];
-  const setbacks: Setback[] = [];
+  const bundles: RolledBackBundle[] = [];
   for (const revision of context.cluster.revisions.byIndex('namespace', metadata.namespace)) {
     const { csv: name, version, origin, rollback } = revision.spec;
     if (!rollback || origin?.package !== spec.name) continue;
     const failed = { name, version, reason: rollback.message };
     const waitsFor = culpritOf(revision, context.cluster);
-    if (waitsFor) setbacks.push({ ...failed, waitsFor });
+    if (waitsFor) bundles.push({ ...failed, waitsFor });
     if (rollback.cause !== 'Unhealthy' || (retry !== undefined && retry !== rollback.retry)) continue;
 
     // A release that was published again under the same name is another release.
     const digest = await context.catalogs.digest(origin, name).catch(() => undefined);
-    if (digest === undefined || digest === origin.digest) setbacks.push(failed);
+    if (digest === undefined || digest === origin.digest) bundles.push(failed);
   }
-  return setbacks;
-}
-
-/** The rollback that brought this CSV back, if it has not been upgraded since. */
-export function latestRollbackTo({ metadata }: Csv, { revisions }: Cluster): OperatorRevision | undefined {
-  const isLater = (a: OperatorRevision, b: OperatorRevision) => b.spec.sequence - a.spec.sequence;
-  return revisions.byIndex('rollbackTo', `${metadata.namespace}/${metadata.name}`).sort(isLater)[0];
+  return bundles;
 }
 
 /** The package that a revision went back with, for as long as that stays back. */

@@ -1,6 +1,7 @@
-import { GENERATED_BY_ANNOTATION, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../../api/labels.ts';
-import type { Subscription } from '../../api/subscription.ts';
-import { hasFinalizer } from '../../kube/finalizers.ts';
+// What deleting a Subscription does to its operator.
+import { GENERATED_BY_ANNOTATION, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../api/labels.ts';
+import type { Subscription } from '../api/subscription.ts';
+import { hasFinalizer } from '../kube/finalizers.ts';
 
 export function deletionPolicyOf({
   metadata,

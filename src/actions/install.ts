@@ -1,0 +1,121 @@
+// Installs a release: its CRDs, its revision, its stored bundle and then its CSV. The CSV owns all else, which a sync applies.
+import type { Csv } from '../api/csv.ts';
+import type { InstallPlan, MigrationStatus } from '../api/install-plan.ts';
+import type { ApplyContext } from '../apply/context.ts';
+import { fencedWrite, narrowingsIn } from '../apply/crd/fenced-write.ts';
+import type { BackupOrigin } from '../apply/crd/last-check.ts';
+import { migrate } from '../apply/crd/migrations.ts';
+import { checkCrdsSafe } from '../apply/crd/review.ts';
+import { writeSchemas } from '../apply/crd/two-releases.ts';
+import { createCsv } from '../apply/csv.ts';
+import { only } from '../apply/order.ts';
+import { beginRevision } from '../apply/revisions.ts';
+import { ownedKinds } from '../check/overlap.ts';
+import { keyOf } from '../meta/object.ts';
+import { checkAdmissible } from '../plan/admission.ts';
+import { applierForNew } from '../plan/appliers.ts';
+import { checkPolicies } from '../plan/policy/check.ts';
+import { checkOperatorCount } from '../plan/policy/operator-count.ts';
+import { type NewRelease, ownerOfRelease, renderedObjects } from '../plan/release.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { type Inventory, inventoryOf } from '../state/inventory.ts';
+import { isApplied, revisionOf } from '../state/revisions.ts';
+
+export interface InstallOptions {
+  plan: InstallPlan;
+  onMigration: (progress: MigrationStatus) => Promise<void>;
+  beforeCsv: () => Promise<void>;
+}
+
+/** Gives the warnings of any migration. */
+export async function install(
+  release: NewRelease,
+  context: ApplyContext,
+  options: InstallOptions,
+): Promise<string[]> {
+  const { csv, origin, content, wholeBundle, overrides, leaving } = release;
+  const { cluster, bundles, locks } = context;
+  const { name: plan, uid = '' } = options.plan.metadata;
+  const backupOrigin = backupOriginOf(release, 'Upgrade', uid);
+  const warnings = await migrateFor(release, backupOrigin, context, options.onMigration);
+
+  // The predecessor is kept from repairing the CRDs until it can see that it has a successor.
+  const { namespace } = csv.metadata;
+  const lineage = [keyOf(csv.metadata), keyOf({ namespace, name: csv.spec.replaces ?? csv.metadata.name })];
+  const counted = cluster.policies
+    .of(namespace)
+    .flatMap(({ metadata, spec }) => (spec.maxOperators === undefined ? [] : `policy ${metadata.name}`));
+  const write = async () => {
+    checkAdmissible(release, cluster);
+    checkOperatorCount([csv], [...leaving, ...lineage], cluster);
+    const entries = new Map([
+      ...userRolesBefore(csv, cluster),
+      ...(await writeCrds(release, backupOrigin, context)),
+    ]);
+    await beginRevision(cluster, ownerOfRelease(release, cluster), {
+      origin,
+      plan,
+      state: 'Planned',
+      inventory: { entries, overrides },
+    });
+    await bundles.keep(content, wholeBundle);
+    await options.beforeCsv();
+    await createCsv(csv, cluster);
+  };
+  await locks.withLocks(lineage, () => locks.withLocks([...ownedKinds(csv), ...counted], write));
+  return warnings;
+}
+
+/** They belong to their CRD rather than to one version, so an upgrade need not write those that stay the same. */
+function userRolesBefore({ metadata: { namespace }, spec: { replaces } }: Csv, cluster: Cluster) {
+  const predecessor = replaces ? revisionOf({ namespace, name: replaces }, cluster) : undefined;
+  const entries = isApplied(predecessor) ? inventoryOf(predecessor).entries : [];
+  return [...entries].filter(([, { purpose }]) => purpose === 'userRole');
+}
+
+/** `uid` is that of the InstallPlan, or of the CSV that is rolled back. */
+export function backupOriginOf(
+  { csv, origin }: NewRelease,
+  cause: BackupOrigin['cause'],
+  uid: string,
+): BackupOrigin {
+  const { namespace, name } = csv.metadata;
+  return { cause, operator: { namespace, name: origin.package }, key: `${uid}/${name}` };
+}
+
+export async function migrateFor(
+  release: NewRelease,
+  backupOrigin: BackupOrigin,
+  context: ApplyContext,
+  onProgress?: InstallOptions['onMigration'],
+): Promise<string[]> {
+  const upgrades = await release.reviewCrds();
+  if (upgrades.some(({ migration }) => migration)) await checkPolicies(release, context.cluster);
+  checkCrdsSafe(upgrades);
+  return migrate(upgrades, backupOrigin, context, onProgress);
+}
+
+/** Checks the policies again, since a migration or a lock may have taken long, and a plan that is resumed has no preflight. */
+export async function writeCrds(
+  release: NewRelease,
+  backupOrigin: BackupOrigin,
+  context: ApplyContext,
+): Promise<Inventory['entries']> {
+  const { cluster } = context;
+  if (cluster.policies.govern(release.scope.namespace)) await checkPolicies(release, cluster);
+  const upgrades = await release.reviewCrds();
+  checkCrdsSafe(upgrades);
+  // All are fenced and checked before any is written, so that a blocker leaves every CRD as the running version needs it.
+  return fencedWrite(narrowingsIn(upgrades), backupOrigin, context, async (expect) => {
+    for (const upgrade of upgrades.filter(({ keepsLive }) => keepsLive))
+      await writeSchemas(upgrade, ownerOfRelease(release, cluster), cluster);
+    const applier = applierForNew(release, upgrades, cluster, { expect });
+    await applier.apply(only(renderedObjects(release), 'crd'));
+    return applier.entries;
+  });
+}
+
+/** What the review has found that blocks nothing. Ask before the CRDs are written. */
+export async function crdNotesOf(release: NewRelease): Promise<string[]> {
+  return (await release.reviewCrds()).flatMap(({ notes }) => notes);
+}

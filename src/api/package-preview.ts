@@ -1,0 +1,37 @@
+// What the package API is asked and answers at `packagemanifests/NAME/preview`.
+import type { KubeObject } from '../meta/object.ts';
+import type { Resource } from '../meta/resource.ts';
+import type { BlockerStatus } from './blocker.ts';
+import type { Change } from './install-plan.ts';
+import type { OperatorGroup } from './operator-group.ts';
+import { packageManifests } from './package-manifest.ts';
+import type { Subscription } from './subscription.ts';
+
+export interface Wanted {
+  subscription: Subscription;
+  /** One that would be made with the Subscription. */
+  group?: OperatorGroup;
+}
+
+/** What the manager would do with a Subscription. */
+export interface Preview {
+  /** Dependencies first. Empty if there is nothing to do, or if nothing resolves. */
+  changes: Change[];
+  /** The TeamPolicies that judged it. */
+  policies: string[];
+  /** Absent if it would go ahead. */
+  objection?: BlockerStatus;
+}
+
+/** What is posted to `packagemanifests/NAME/preview`. It comes back with a status. */
+export interface PackagePreview extends KubeObject {
+  spec?: Wanted;
+  status?: Preview;
+}
+
+export const packagePreviews: Resource<PackagePreview> = {
+  apiVersion: packageManifests.apiVersion,
+  kind: 'PackagePreview',
+  plural: packageManifests.plural,
+  namespaced: true,
+};

@@ -1,0 +1,147 @@
+// Writes the OperatorRevision of each installed CSV, and keeps the history of those before it.
+import { historyOf } from '../state/revisions.ts';
+import { type Csv, hasRun } from '../api/csv.ts';
+import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
+import { type OperatorRevision, operatorRevisions } from '../api/operator-revision.ts';
+import { compareVersions } from '../catalog/version.ts';
+import { hashOf, sameJson } from '../meta/hash.ts';
+import { keyOf } from '../meta/object.ts';
+import { typeOf } from '../meta/resource.ts';
+import type { Cluster } from '../state/cluster.ts';
+import {
+  encodeInventory,
+  type Inventory,
+  inventoryOf,
+  REVISION_FORMAT,
+  sameInventory,
+} from '../state/inventory.ts';
+import type { Owner } from '../state/owner-metadata.ts';
+import { graceLeft, isRestoredRevision } from '../state/restored.ts';
+import {
+  activeRevisions,
+  isPlanned,
+  isSuperseded,
+  revisionOf,
+  revisionsOfPackage,
+} from '../state/revisions.ts';
+
+/** How many superseded revisions of a package are kept in a namespace. */
+const HISTORY_LIMIT = 3;
+
+type Spec = OperatorRevision['spec'];
+
+/** Starts the record of an install, in place of an earlier one for the same CSV. */
+export async function beginRevision(
+  cluster: Cluster,
+  owner: Owner,
+  start: Pick<Spec, 'origin' | 'state' | 'plan' | 'adopted'> & { inventory: Inventory },
+): Promise<OperatorRevision> {
+  const { name, namespace, version, uid } = owner;
+  const earlier = revisionOf(owner, cluster);
+  // Another attempt at the same plan must not write, or its own write would set off the next attempt.
+  if (earlier && isPlanned(earlier) && earlier.spec.plan === start.plan)
+    return updateRevision(cluster, earlier, start);
+  const revision: OperatorRevision = {
+    ...typeOf(operatorRevisions),
+    metadata: {
+      name: `${`${namespace}.${name}`.slice(0, 200).replace(/[.-]+$/, '')}-${hashOf(keyOf(owner), 8)}`,
+      resourceVersion: earlier?.metadata.resourceVersion,
+    },
+    spec: {
+      ...start,
+      format: REVISION_FORMAT,
+      namespace,
+      csv: name,
+      csvUid: uid,
+      version,
+      sequence: nextSequence(cluster, namespace, start.origin?.package),
+      inventory: encodeInventory(start.inventory),
+    },
+  };
+  return cluster.client[earlier ? 'replace' : 'create'](operatorRevisions, revision);
+}
+
+/** Writes only if something has changed. */
+export async function updateRevision(
+  cluster: Cluster,
+  revision: OperatorRevision,
+  {
+    inventory = inventoryOf(revision),
+    ...changes
+  }: Partial<Omit<Spec, 'inventory'>> & { inventory?: Inventory },
+): Promise<OperatorRevision> {
+  const spec = { ...revision.spec, ...changes };
+  if (!sameInventory(inventory, inventoryOf(revision))) spec.inventory = encodeInventory(inventory);
+  if (sameJson(spec, revision.spec)) return revision;
+  spec.uid = revision.metadata.uid;
+  return cluster.client.replace(operatorRevisions, { ...revision, spec });
+}
+
+/** Puts a revision in charge again. Its successor has written the same objects since, so each is written anew. */
+export function reopen(
+  cluster: Cluster,
+  revision: OperatorRevision,
+  { adopted }: Pick<Spec, 'adopted'> = {},
+): Promise<OperatorRevision> {
+  const { namespace, origin } = revision.spec;
+  const { entries, overrides, steps } = inventoryOf(revision);
+  const doubted = [...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }] as const);
+  return updateRevision(cluster, revision, {
+    state: 'Applying',
+    adopted,
+    inventory: { entries: new Map(doubted), overrides, steps: adopted ? steps : undefined },
+    plan: undefined,
+    properties: undefined,
+    rollback: undefined,
+    ...(isSuperseded(revision) && { sequence: nextSequence(cluster, namespace, origin?.package) }),
+  });
+}
+
+/** Keeps a replaced revision as history if it ever ran or was rolled back, and drops what is past the limit. */
+export async function supersede(cluster: Cluster, revision: OperatorRevision, csv: Csv): Promise<void> {
+  const { origin, rollback, version } = revision.spec;
+  if (!origin || !(rollback || hasRun(csv))) return deleteRevision(cluster, revision);
+  const properties = csv.metadata.annotations?.[PROPERTIES_ANNOTATION];
+  const inventory = { ...inventoryOf(revision), deletedCsv: undefined };
+  await updateRevision(cluster, revision, {
+    state: 'Superseded',
+    inventory,
+    properties,
+    rollbackObstacle: undefined,
+  });
+  if (rollback) return;
+
+  // The record of a bad version is what keeps it from being tried again, for as long as it lies ahead.
+  const past = historyOf(cluster, revision).filter(
+    ({ spec }) => !spec.rollback || compareVersions(spec.version, version) < 0,
+  );
+  for (const old of past.slice(HISTORY_LIMIT)) await deleteRevision(cluster, old);
+}
+
+/** Drops the history of each package that is neither installed nor subscribed to in a namespace. */
+export async function dropIdleHistory(cluster: Cluster, namespace: string): Promise<void> {
+  const all = cluster.revisions.byIndex('namespace', namespace);
+  const installed = activeRevisions(cluster, namespace).map(({ spec }) => spec);
+  const subscribed = cluster.subscriptions
+    .inNamespace(namespace)
+    .filter(({ metadata }) => !metadata.deletionTimestamp);
+  const isInUse = ({ spec: { origin, rollback, csv } }: OperatorRevision) =>
+    subscribed.some(({ spec }) => spec.name === origin?.package) ||
+    installed.some((other) => other.origin?.package === origin?.package || other.csv === rollback?.to) ||
+    // A Subscription that has changed its package can still go back.
+    cluster.csvs.byIndex('replaces', keyOf({ namespace, name: csv })).length > 0;
+  const isArriving = (revision: OperatorRevision) => isRestoredRevision(revision) && graceLeft(revision) > 0;
+  for (const old of all.filter((revision) => !isInUse(revision) && !isArriving(revision)))
+    await deleteRevision(cluster, old);
+}
+
+function nextSequence(cluster: Cluster, namespace: string, packageName: string | undefined): number {
+  return (
+    Math.max(0, ...revisionsOfPackage(cluster, namespace, packageName).map(({ spec }) => spec.sequence)) + 1
+  );
+}
+
+export async function deleteRevision(cluster: Cluster, revision: OperatorRevision): Promise<void> {
+  const { uid, resourceVersion } = revision.metadata;
+  await cluster.client.delete(operatorRevisions, revision.metadata, { uid, resourceVersion });
+}

@@ -1,0 +1,109 @@
+// The release that an installed CSV stands for: its live CSV, and the bundle that was approved for it.
+import { Blocker, orBlocker } from '../api/blocker.ts';
+import type { Csv } from '../api/csv.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { Scope } from '../api/scope.ts';
+import type { ApplyContext } from '../apply/context.ts';
+import { isClosedOut } from '../apply/remove/narrowing.ts';
+import { checkPodSecurity } from '../apply/replace/pod-admission.ts';
+import { packageOfCsv } from '../catalog/csv-properties.ts';
+import { holdOn } from '../lifecycle/holds.ts';
+import { sameJson } from '../meta/hash.ts';
+import { identityOf } from '../meta/resource.ts';
+import { valueAt } from '../meta/strings.ts';
+import { isServer, podTemplateOf } from '../meta/workloads.ts';
+import type { Rendered } from '../render/installation.ts';
+import { SourceError } from '../sources/source.ts';
+import { NotPulled } from '../state/catalogs/bundle-pulls.ts';
+import type { Cluster } from '../state/cluster.ts';
+import { inventoryOf } from '../state/inventory.ts';
+import { isApplied } from '../state/revisions.ts';
+import { closureWarnings } from '../state/scopes.ts';
+import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
+import { checkPolicies, type PolicyResult } from './policy/check.ts';
+import type { Release, ReleaseSpec } from './release.ts';
+import { bundleFromCsv, isRepairable } from './without-bundle.ts';
+
+export interface InstalledSpec extends ReleaseSpec {
+  revision: OperatorRevision;
+  /** Set if the bundle is unavailable, so that `bundle` has only what the CSV tells of it. */
+  withoutBundle?: { retryIn?: number };
+}
+
+/** Absent if its bundle is unavailable and has not been applied in full, so that the CSV alone would give too little. */
+export async function installedSpecOf(
+  csv: Csv,
+  revision: OperatorRevision,
+  scope: Scope,
+  { cluster, bundles }: ApplyContext,
+): Promise<InstalledSpec | undefined> {
+  const { origin, adopted } = revision.spec;
+  const inventory = inventoryOf(revision);
+  const isComplete = (isApplied(revision) || adopted) && (inventory.steps?.isDone ?? !inventory.steps);
+  let retryIn: number | undefined;
+  const stored =
+    origin &&
+    (await bundles.installed(origin, csv.metadata.name).catch((error: unknown) => {
+      if (!isComplete || !(error instanceof SourceError)) throw error;
+      if (error instanceof NotPulled) ({ retryIn } = error);
+      return undefined;
+    }));
+  const withoutBundle = origin && !stored ? { retryIn } : undefined;
+  if (withoutBundle && !isComplete) return undefined;
+
+  const subscription = subscriptionOf(csv, cluster);
+  return {
+    csv,
+    package: origin?.package ?? packageOfCsv(csv),
+    bundle: withoutBundle ? bundleFromCsv(csv, scope, inventory, cluster) : stored,
+    scope,
+    overrides: subscription ? overridesOf(subscription) : inventory.overrides,
+    origin,
+    applied: inventory.entries,
+    revision,
+    withoutBundle,
+  };
+}
+
+/** Throws a Blocker if it would gain something that its TeamPolicy does not allow. */
+export async function checkInstalled(
+  release: Release & InstalledSpec,
+  cluster: Cluster,
+): Promise<PolicyResult> {
+  const { csv, scope, revision, withoutBundle } = release;
+  const { objects, warnings } = release.render(release.overrides);
+  const closed = objects.map(({ object }) => object).filter((object) => isClosedOut(object, scope));
+  const result = await checkPolicies(release, cluster);
+  return {
+    allowed: result.allowed.filter(
+      (item) => !withoutBundle || isRepairable(item, inventoryOf(revision), cluster),
+    ),
+    withheld: result.withheld,
+    // Without the bundle, a patch or a reference may be meant for an object that is not known.
+    warnings: [
+      ...result.warnings,
+      ...closureWarnings(csv, closed, cluster),
+      ...(withoutBundle ? [] : warnings),
+    ],
+  };
+}
+
+/** A change of `config` or `patches` has no preflight, yet its rollout may stop pods for ones that can never start. */
+export async function checkReconfiguredPods(
+  objects: Rendered[],
+  release: Release & InstalledSpec,
+  cluster: Cluster,
+): Promise<void> {
+  const { entries, overrides } = inventoryOf(release.revision);
+  if (sameJson(release.overrides, overrides) || holdOn(release.csv)) return;
+  const before = orBlocker(() => release.render(overrides).objects);
+  const earlier = new Map(
+    (before instanceof Blocker ? [] : before).map(({ object }) => [identityOf(object), object]),
+  );
+  for (const { object } of objects) {
+    const identity = identityOf(object);
+    const isRunning = isServer(object) && entries.has(identity) && cluster.objects.find(object);
+    if (isRunning && !sameJson(podTemplateOf(object), valueAt(earlier.get(identity), 'spec', 'template')))
+      await checkPodSecurity(object, cluster);
+  }
+}
