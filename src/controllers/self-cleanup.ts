@@ -82,7 +82,7 @@ export class SelfCleanup {
       const metadata = { resourceVersion, finalizers: [...finalizers, REMOVAL_FINALIZER] };
       await client.patch(serviceAccounts, self, { metadata });
     };
-    const queue = new WorkQueue({ name: 'tenure', concurrency: 1, log, reconcile });
+    const queue = new WorkQueue({ name: 'self-cleanup', concurrency: 1, log, reconcile });
     accounts.onChange(() => queue.add(self.name));
     await Promise.all([accounts.run(signal), queue.run(signal)]);
   }
