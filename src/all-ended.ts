@@ -3,3 +3,6 @@ export async function allEnded<T extends readonly unknown[] | []>(work: T) {
   await Promise.allSettled(work);
   return Promise.all(work);
 }
+
+/** How many requests one piece of work sends to the API server at a time. */
+export const PARALLEL_REQUESTS = 8;

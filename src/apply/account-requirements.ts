@@ -1,4 +1,4 @@
-// Whether an operator's accounts hold the rights that its CSV lists. Steward grants only what an approved
+// Whether an operator's ServiceAccounts have the permissions that its CSV lists. Steward grants only what an approved
 // bundle lists, so a CSV that was applied or edited by hand waits until someone grants the rest.
 import type { RequirementStatus } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
@@ -10,7 +10,7 @@ import type { OperatorBundle } from '../render/bundle.ts';
 import { accountsOf } from '../render/rbac.ts';
 import type { Cluster } from '../state/cluster.ts';
 
-/** No namespace can have this name, so a review in it shows only what holds cluster-wide. */
+/** No namespace can have this name, so a review in it shows only what is granted cluster-wide. */
 const NO_NAMESPACE = 'cluster.wide';
 
 type Level = 'permissions' | 'clusterPermissions';
@@ -47,21 +47,21 @@ async function accountRequirement(
   for (const level of ['permissions', 'clusterPermissions'] as const) {
     const granted = bundle ? rulesOf(bundle.csv, name, level) : [];
     const extra = rulesOf(csv, name, level).filter((rule) => !isCovered(rule, granted));
-    const held =
+    const actual =
       extra.length > 0
         ? (await grantedRules(account, level === 'permissions' ? account.namespace : undefined, cluster))
             .rules
         : [];
     const label = level === 'permissions' ? 'namespaced rule' : 'cluster rule';
     missing.push(
-      ...extra.filter((rule) => !isCovered(rule, held)).map((rule) => `${label}:${JSON.stringify(rule)}`),
+      ...extra.filter((rule) => !isCovered(rule, actual)).map((rule) => `${label}:${JSON.stringify(rule)}`),
     );
   }
-  if (missing.length === 0) return statusOf('Present', `ServiceAccount ${name} holds its rules.`);
+  if (missing.length === 0) return statusOf('Present', `ServiceAccount ${name} has its permissions.`);
   return {
     ...statusOf(
       'PresentNotSatisfied',
-      `ServiceAccount ${name} lacks rights. Grant the rules in the CSV's status.requirementStatus.`,
+      `ServiceAccount ${name} lacks permissions. Grant the rules in the CSV's status.requirementStatus.`,
     ),
     dependents: missing.map((message) => ({
       group: RBAC_GROUP,
@@ -79,7 +79,7 @@ function rulesOf({ spec }: Csv, account: string, level: Level): PolicyRule[] {
     .flatMap(({ rules }) => rules);
 }
 
-/** An account's rights in a namespace, or cluster-wide. They are incomplete if RBAC is not the only authorizer. */
+/** A ServiceAccount's rules in a namespace, or cluster-wide. They are incomplete if RBAC is not the only authorizer. */
 export async function grantedRules(
   { name, namespace: home }: { name: string; namespace: string },
   namespace: string | undefined,

@@ -1,11 +1,11 @@
 // The one path by which an install's objects reach the cluster, for a first install, an upgrade and a repair.
 import pLimit from 'p-limit';
-import { allEnded } from '../all-ended.ts';
+import { allEnded, PARALLEL_REQUESTS } from '../all-ended.ts';
 import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
-import type { KubeObject, Manifest } from '../meta/object.ts';
+import { type KubeObject, type Manifest, renamed } from '../meta/object.ts';
 import { describe, groupKindOf, identityOf, type Resource, typeOf } from '../meta/resource.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import { isAddOnApi } from '../render/shippable.ts';
@@ -20,26 +20,24 @@ import { deleteObjects, isHalfDeleted } from './remove/deletion.ts';
 import { releaseObjects } from './remove/removal.ts';
 import { needsProtecting, overriddenWarning } from './stored-keys.ts';
 
-const PARALLEL_WRITES = 8;
-
 export interface ApplierOptions extends WriteOptions {
   /** What was applied before. */
   entries: ReadonlyMap<string, Entry>;
   fieldConflicts?: FieldConflicts;
-  /** What is still as Steward wrote it last is repaired all the same. */
+  /** An object that is wanted just as Steward last wrote it is repaired even under a hold. */
   hold?: Hold;
 }
 
 export class Applier implements Findings {
   readonly entries: Map<string, Entry>;
   readonly warnings: Warning[] = [];
-  /** What the hold has kept it from doing, by identity. */
+  /** The changes that the hold has prevented, by identity. */
   readonly held = new Map<string, HeldChange>();
   /** Why each object has to be deleted and created again, by identity. */
   readonly replaced = new Map<string, string>();
-  /** When to come back for an object that is being left alone for now. */
+  /** In milliseconds, when the first backoff from a field conflict ends. */
   retryIn?: number;
-  /** Why objects were left as they are, though that stopped nothing else. */
+  /** Why some objects were left as they are. These blockers did not stop the other objects. */
   readonly blockers: Blocker[] = [];
 
   readonly #cluster: Cluster;
@@ -55,17 +53,23 @@ export class Applier implements Findings {
 
   /** Applies objects that do not depend on each other. One that fails does not stop the rest. */
   async apply(items: Rendered[]): Promise<void> {
-    const limit = pLimit(PARALLEL_WRITES);
+    const limit = pLimit(PARALLEL_REQUESTS);
     const applyOne = (item: Rendered) => this.#applyOne(item).catch((error) => this.#tolerate(item, error));
     await allEnded(items.map((item) => limit(applyOne, item)));
   }
 
-  /** Gives up what was applied earlier but is not among the items, for the given purposes or for all. */
+  /** Releases the objects that were applied earlier but are not among the items, for the given purposes or for all. */
   async prune(items: Rendered[], purposes?: Purpose[]): Promise<void> {
-    const wanted = new Set(items.flatMap(placesOf));
+    const wanted = new Set(
+      items.flatMap(({ purpose, object, fallbackName }) =>
+        [object, renamed(object, fallbackName || object.metadata.name)].map((one) =>
+          pruneKeyOf(purpose, one),
+        ),
+      ),
+    );
     const stale = [...this.entries].filter(
       ([, entry]) =>
-        !wanted.has(placeOf(entry.purpose, entry)) && (purposes?.includes(entry.purpose) ?? true),
+        !wanted.has(pruneKeyOf(entry.purpose, entry)) && (purposes?.includes(entry.purpose) ?? true),
     );
     await releaseObjects(
       this.#cluster,
@@ -81,7 +85,7 @@ export class Applier implements Findings {
     await this.#cluster.objects.watch(resource, this.#cluster.signal);
 
     const item = placed(rendered, resource, this.#options.owner.namespace);
-    const fallback = item.fallbackName ? renamed(item, item.fallbackName) : undefined;
+    const fallback = item.fallbackName && { ...item, object: renamed(item.object, item.fallbackName) };
     if (fallback && this.entries.has(identityOf(fallback.object))) return this.#ensure(fallback, resource);
     try {
       await this.#ensure(item, resource);
@@ -93,7 +97,8 @@ export class Applier implements Findings {
 
   #tolerate({ purpose, object }: Rendered, error: unknown): void {
     const entry = this.entries.get(identityOf(object));
-    // Like all that has come to be beyond a policy, it stays as it is. Looking at it again is no contest with a writer.
+    // An applied object that a policy forbids stays as it is. Clearing `wanted` keeps later attempts from counting as a
+    // field conflict.
     if (error instanceof Overreach && entry) {
       this.entries.set(identityOf(object), { ...entry, wanted: '' });
       this.warnings.push(error.warning);
@@ -145,11 +150,11 @@ export class Applier implements Findings {
       return this.#warnOfLeftKeys(object, entry.leftKeys);
     const { name, namespace } = object.metadata;
     const listed = { ...typeOf(object), metadata: { name, namespace }, purpose };
-    // It will be put back once it is really gone. Only an object that is listed wakes its CSV then.
+    // The object is created again once it is really gone. Its deletion wakes the CSV only if the inventory lists it.
     if (live?.metadata.deletionTimestamp)
       return void this.entries.set(identity, entry ?? { ...listed, wanted: '' });
 
-    // The cache holds only what is labelled as managed.
+    // The cache has only the objects that are labelled as managed.
     const lookUp = () =>
       this.#cluster.client.get(resource, object.metadata, { metadataOnly: !isStateful(resource) });
     const hold = entry?.wanted === wanted ? undefined : this.#options.hold;
@@ -199,15 +204,6 @@ export function placed(item: Rendered, { namespaced }: Resource<KubeObject>, hom
 }
 
 /** A shipped object is known by its kind and name, since the cluster decides whether it has a namespace. */
-function placeOf(purpose: Purpose, object: KubeObject): string {
+function pruneKeyOf(purpose: Purpose, object: KubeObject): string {
   return purpose === 'shipped' ? `${groupKindOf(object)} ${object.metadata.name}` : identityOf(object);
-}
-
-function placesOf(item: Rendered): string[] {
-  const variants = item.fallbackName ? [item, renamed(item, item.fallbackName)] : [item];
-  return variants.map(({ purpose, object }) => placeOf(purpose, object));
-}
-
-function renamed(item: Rendered, name: string): Rendered {
-  return { ...item, object: { ...item.object, metadata: { ...item.object.metadata, name } } };
 }

@@ -20,7 +20,7 @@ export interface ApplyContext {
   fieldConflicts: FieldConflicts;
   generated: GeneratedValues;
   health: Health;
-  /** Held on a CSV's key while it is worked on, and inside that on its kinds while it is let in. */
+  /** A CSV's key is locked while it is reconciled. Inside that lock, its kinds are locked while it is admitted. */
   locks: Locks;
   /** The CRDs whose objects this process is migrating. */
   migrating: Set<string>;

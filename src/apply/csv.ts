@@ -13,10 +13,10 @@ export async function createCsv(csv: Csv, cluster: Cluster, { dryRun = false } =
   } catch (cause) {
     if (dryRun && hasStatus(cause, 409)) return;
     if (!hasStatus(cause, 400, 409, 413, 422)) throw cause;
-    // A plan that this one has replaced got there first, and the next pass will see that. A copy is never seen.
-    const coOwner =
+    // A plan that this one replaced has created the CSV, which the next pass will see. A copied CSV is never cached.
+    const existing =
       hasStatus(cause, 409) && (await cluster.client.get(csvs, csv.metadata, { metadataOnly: true }));
-    if (coOwner && !coOwner.metadata.labels?.[COPIED_FROM_LABEL]) throw cause;
+    if (existing && !existing.metadata.labels?.[COPIED_FROM_LABEL]) throw cause;
     const message = `The API server refuses ClusterServiceVersion ${csv.metadata.name}: ${cause.message}`;
     throw new Blocker('InstallComponentFailed', message, { cause });
   }

@@ -16,11 +16,11 @@ interface FieldConflict {
 export class FieldConflicts {
   readonly #conflicts = new LRUCache<string, FieldConflict>({ max: 5000 });
 
-  /** Only for one that went through: attempts that fail in an outage show no rival. */
-  countRepair(identity: string, now = Date.now()): void {
+  /** Call this only for a repair that succeeded: attempts that fail in an outage are no sign of another writer. */
+  countRepair(identity: string): void {
     const conflict = this.#conflicts.get(identity) ?? { repairs: [], backoff: 0, until: 0 };
     this.#conflicts.set(identity, conflict);
-    conflict.repairs.push(now);
+    conflict.repairs.push(Date.now());
   }
 
   /** In milliseconds. */

@@ -29,12 +29,12 @@ import { type Handover, handOver } from './ownership/handover.ts';
 import { isDataObject, protectStoredKeys, withoutKeys, withoutStringData } from './stored-keys.ts';
 import { Writer } from './writer.ts';
 
-/** Written with Steward's own rights even in a scoped install, since they give the operator none to speak of. */
+/** Written with Steward's own permissions even in a scoped install, since they grant the operator next to nothing. */
 export const STEWARDS_OWN: Purpose[] = ['crd', 'userRole', 'condition'];
 
 export interface WriteOptions {
   owner: Owner;
-  /** The account to write as. */
+  /** The ServiceAccount to write as. */
   serviceAccount?: string;
   /**
    * Gives a CRD with its schemas, which are not kept in memory, or else the reason to leave the live one alone.
@@ -45,7 +45,7 @@ export interface WriteOptions {
   clearedCrds?: string[];
   /** Runs every check, the API server's too, and stores nothing. */
   dryRun?: boolean;
-  /** Hears what the API server says of an object that it accepts, as when a field is deprecated. */
+  /** Called with each warning of the API server about an object that it accepts, as when a field is deprecated. */
   onWarning?: (object: Manifest, text: string) => void;
 }
 
@@ -103,7 +103,7 @@ export class ItemWriter {
     return { result, leftKeys: leftKeys.length > 0 ? leftKeys : undefined };
   }
 
-  /** Gives the object as it now is, or nothing if it is only borrowed or is left alone. */
+  /** Gives the object after the write, or nothing if it is only borrowed or is left alone. */
   async #write(
     item: Rendered,
     resource: Resource<KubeObject>,
@@ -114,7 +114,7 @@ export class ItemWriter {
     const { owner, completeCrd, clearedCrds, dryRun, onWarning } = this.#options;
     const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
     const isAdopted = found && isAdoptable(item, found, owner, this.#cluster);
-    const live = isAdopted ? await adopt({ item, resource, owner, writer }, this.#cluster) : found;
+    const live = isAdopted ? await adopt(item, resource, { owner, writer }, this.#cluster) : found;
     if (live) checkProvenance(item, live, owner);
     const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
     const claim = live && !isCleared ? decideClaim(item, live, owner, this.#coOwnersOf(live)) : 'write';
@@ -168,13 +168,13 @@ export class ItemWriter {
       onWarning: onWarning && ((text: string) => onWarning(object, text)),
       object: live ? await withoutYieldedFields(object, live, this.#cluster) : object,
     };
-    const isLeftToUs = live && !isAdopted && !dryRun && isLeftBehind(live);
-    return live && (isLeftToUs || isCoveredBy(hold, item))
+    const needsHandover = live && !isAdopted && !dryRun && isLeftBehind(live);
+    return live && (needsHandover || isCoveredBy(hold, item))
       ? this.#takeOver({ ...write, item, live, hold, dryRun }, writer)
       : writer.apply({ ...write, live });
   }
 
-  /** A held object gets this install's marks and nothing else. */
+  /** A held object gets this install's owner metadata and nothing else. */
   async #takeOver(handover: Handover, writer: Writer): Promise<KubeObject> {
     const { live, held } = await handOver(handover, this.#cluster);
     if (held) this.#findings.held.set(identityOf(live), held);
@@ -208,7 +208,7 @@ export function storesKeys({ purpose, object }: Rendered): boolean {
   return purpose === 'shipped' && isDataObject(object);
 }
 
-/** By OLM, or by a restore. */
+/** Whether OLM or a restore has written the object, and Steward has never applied it. */
 function isLeftBehind(live: Observed): boolean {
   return !hasBeenApplied(live) && (isManaged(live) || ownersOf(live).length > 0);
 }

@@ -42,10 +42,13 @@ export async function applyWorkloads(
       .join();
   const before = generations();
   const userRoles = only(objects, 'userRole');
-  const turn = userRoles.every(({ object }) => cluster.objects.find(object))
+  const mayApplyUserRoles = userRoles.every(({ object }) => cluster.objects.find(object))
     ? Promise.resolve()
     : beforeUserRoles();
-  await allEnded([applier.apply(only(objects, 'workload')), turn.then(() => applier.apply(userRoles))]);
+  await allEnded([
+    applier.apply(only(objects, 'workload')),
+    mayApplyUserRoles.then(() => applier.apply(userRoles)),
+  ]);
   await settleReplicaSets(workloads, cluster);
   const unhealthy = health.check(
     objects.flatMap(({ purpose, object }) => (purpose === 'registration' ? [] : object)),

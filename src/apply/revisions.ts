@@ -1,5 +1,4 @@
 // Writes the OperatorRevision of each installed CSV, and keeps the history of those before it.
-import { historyOf } from '../state/revisions.ts';
 import { type Csv, hasRun } from '../api/csv.ts';
 import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
 import { type OperatorRevision, operatorRevisions } from '../api/operator-revision.ts';
@@ -19,11 +18,13 @@ import type { Owner } from '../state/owner-metadata.ts';
 import { graceLeft, isRestoredRevision } from '../state/restored.ts';
 import {
   activeRevisions,
+  historyOf,
   isPlanned,
   isSuperseded,
   revisionOf,
   revisionsOfPackage,
 } from '../state/revisions.ts';
+import { subscriptionsIn } from '../state/subscriptions.ts';
 
 /** How many superseded revisions of a package are kept in a namespace. */
 const HISTORY_LIMIT = 3;
@@ -77,7 +78,7 @@ export async function updateRevision(
   return cluster.client.replace(operatorRevisions, { ...revision, spec });
 }
 
-/** Puts a revision in charge again. Its successor has written the same objects since, so each is written anew. */
+/** Makes a revision the active one again. Its successor has written the same objects since, so each is applied anew. */
 export function reopen(
   cluster: Cluster,
   revision: OperatorRevision,
@@ -85,11 +86,11 @@ export function reopen(
 ): Promise<OperatorRevision> {
   const { namespace, origin } = revision.spec;
   const { entries, overrides, steps } = inventoryOf(revision);
-  const doubted = [...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }] as const);
+  const stale = [...entries].map(([identity, entry]) => [identity, { ...entry, wanted: '' }] as const);
   return updateRevision(cluster, revision, {
     state: 'Applying',
     adopted,
-    inventory: { entries: new Map(doubted), overrides, steps: adopted ? steps : undefined },
+    inventory: { entries: new Map(stale), overrides, steps: adopted ? steps : undefined },
     plan: undefined,
     properties: undefined,
     rollback: undefined,
@@ -111,7 +112,7 @@ export async function supersede(cluster: Cluster, revision: OperatorRevision, cs
   });
   if (rollback) return;
 
-  // The record of a bad version is what keeps it from being tried again, for as long as it lies ahead.
+  // The revision of a rolled-back version keeps it from being tried again, so it stays while it is not older than this one.
   const past = historyOf(cluster, revision).filter(
     ({ spec }) => !spec.rollback || compareVersions(spec.version, version) < 0,
   );
@@ -122,16 +123,15 @@ export async function supersede(cluster: Cluster, revision: OperatorRevision, cs
 export async function dropIdleHistory(cluster: Cluster, namespace: string): Promise<void> {
   const all = cluster.revisions.byIndex('namespace', namespace);
   const installed = activeRevisions(cluster, namespace).map(({ spec }) => spec);
-  const subscribed = cluster.subscriptions
-    .inNamespace(namespace)
-    .filter(({ metadata }) => !metadata.deletionTimestamp);
+  const subscribed = subscriptionsIn(namespace, cluster);
   const isInUse = ({ spec: { origin, rollback, csv } }: OperatorRevision) =>
     subscribed.some(({ spec }) => spec.name === origin?.package) ||
     installed.some((other) => other.origin?.package === origin?.package || other.csv === rollback?.to) ||
     // A Subscription that has changed its package can still go back.
     cluster.csvs.byIndex('replaces', keyOf({ namespace, name: csv })).length > 0;
-  const isArriving = (revision: OperatorRevision) => isRestoredRevision(revision) && graceLeft(revision) > 0;
-  for (const old of all.filter((revision) => !isInUse(revision) && !isArriving(revision)))
+  const isBeingRestored = (revision: OperatorRevision) =>
+    isRestoredRevision(revision) && graceLeft(revision) > 0;
+  for (const old of all.filter((revision) => !isInUse(revision) && !isBeingRestored(revision)))
     await deleteRevision(cluster, old);
 }
 

@@ -3,8 +3,8 @@ import { LRUCache } from 'lru-cache';
 import { apiPath } from '../kube/paths.ts';
 import { crds } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
-import type { KubeObject, Manifest } from '../meta/object.ts';
-import { type Resource, splitApiVersion } from '../meta/resource.ts';
+import type { Manifest } from '../meta/object.ts';
+import { splitApiVersion } from '../meta/resource.ts';
 import type { Cluster } from '../state/cluster.ts';
 
 type Definitions = Record<
@@ -14,18 +14,14 @@ type Definitions = Record<
 
 const definitionsByApi = new LRUCache<string, Definitions>({ max: 3, ttl: 30_000, ttlAutopurge: true });
 
-export function fittedToServer(
-  object: Manifest,
-  { plural }: Resource<KubeObject>,
-  cluster: Cluster,
-): Promise<Manifest> {
+export function fittedToServer(object: Manifest, plural: string, cluster: Cluster): Promise<Manifest> {
   const crdName = `${plural}.${splitApiVersion(object.apiVersion).group}`;
   return cluster.apis.listed(crdName)
     ? fittedToCrd(object, crdName, cluster)
     : fittedToOpenApi(object, cluster);
 }
 
-/** The published schema of a CRD lags behind it, and would cost the object a field that has just been added. */
+/** The published OpenAPI schema lags behind a CRD, and would prune a field that has just been added. So this reads the CRD. */
 async function fittedToCrd(object: Manifest, name: string, { client }: Cluster): Promise<Manifest> {
   const { version } = splitApiVersion(object.apiVersion);
   const served = (await client.get(crds, { name }))?.spec.versions.find((one) => one.name === version);

@@ -17,10 +17,10 @@ export interface Outcome {
   startedRollout: boolean;
 }
 
-/** Before any step that a bundle can name. */
+/** A step number before any that a bundle can name. */
 const FIRST = -10_000;
 
-/** For an operator that is found installed. As in a rollback, what lasts is kept up and no Job is run again. */
+/** For an operator that is found installed. As in a rollback, its permanent objects are synced and no Job runs again. */
 export function finishedSteps(): StepRecord {
   return { occasion: 'rollback', run: randomUUID(), isDone: true };
 }
@@ -39,7 +39,7 @@ export async function withStepsBegun(
   return updateRevision(cluster, revision, { inventory: { ...inventory, steps } });
 }
 
-/** A successor of a version that never ran still has the install to do. */
+/** If no predecessor ever ran, the install hooks have yet to run, so the event is an install. */
 export async function hookEventOf(
   installation: Installation,
   objects: Rendered[],
@@ -53,9 +53,9 @@ export async function hookEventOf(
 }
 
 export class Steps {
-  /** Moves on as steps pass. */
+  /** Updated as each step passes. */
   record: StepRecord;
-  /** What should exist. Whatever is transient goes only once the end of the last step is on record. */
+  /** The objects that should exist. Transient ones are dropped only once the end of the last step is recorded. */
   readonly objects: Rendered[];
 
   constructor(rendered: Rendered[], record: StepRecord) {
@@ -65,15 +65,15 @@ export class Steps {
     );
   }
 
-  /** Repairs the steps that have passed, but for their Jobs, and goes on as far as it can. */
+  /** Repairs the steps that have passed, except for their Jobs, and then applies further steps until one is unhealthy. */
   async advance(apply: (items: Rendered[]) => Promise<Outcome>): Promise<Outcome> {
-    const { occasion, passed = -Infinity, isDone } = this.record;
-    const numbers = new Set(this.objects.flatMap((item) => stepOf(item, occasion) ?? []));
+    const { occasion: event, passed = -Infinity, isDone } = this.record;
+    const numbers = new Set(this.objects.flatMap((item) => stepOf(item, event) ?? []));
     const total: Outcome = { startedRollout: false };
     for (const step of [...numbers].sort((a, b) => a - b)) {
       const hasPassed = isDone || step <= passed;
       const due = this.objects.filter(
-        (item) => stepOf(item, occasion) === step && !(hasPassed && isJob(item.object)),
+        (item) => stepOf(item, event) === step && !(hasPassed && isJob(item.object)),
       );
       const { unhealthy, startedRollout } = await apply(due);
       total.unhealthy ??= unhealthy;
@@ -87,19 +87,19 @@ export class Steps {
   }
 }
 
-/** Whether the first object is there whenever the second is, however far the steps get. */
+/** Whether `needed` exists whenever `item` does, however far the steps get. */
 export function isThereFor(needed: Rendered, item: Rendered): boolean {
-  const comesInTime = (occasion: HookEvent) =>
-    (stepOf(needed, occasion) ?? Infinity) <= (stepOf(item, occasion) ?? Infinity);
+  const comesInTime = (event: HookEvent) =>
+    (stepOf(needed, event) ?? Infinity) <= (stepOf(item, event) ?? Infinity);
   return HOOK_EVENTS.every(comesInTime) && (!needed.timing?.isTransient || item.timing?.isTransient === true);
 }
 
-/** Absent if the object has no part in this occasion. */
-export function stepOf({ object, timing }: Rendered, occasion: HookEvent): number | undefined {
+/** Absent if the object has no part in this hook event. */
+export function stepOf({ object, timing }: Rendered, event: HookEvent): number | undefined {
   const { steps, isTransient, comesFirst, needsOperator } = timing ?? {};
-  let step = steps ? steps[occasion] : 0;
-  if (occasion === 'rollback') {
-    // Going back restores what lasts, and runs only what asks to be run then.
+  let step = steps ? steps[event] : 0;
+  if (event === 'rollback') {
+    // A rollback restores the permanent objects, and runs only the hooks that name the rollback event.
     step =
       steps?.rollback ?? (isTransient || isJob(object) ? undefined : (steps?.upgrade ?? steps?.install ?? 0));
   }
@@ -107,7 +107,7 @@ export function stepOf({ object, timing }: Rendered, occasion: HookEvent): numbe
   return comesFirst ? FIRST : step + (needsOperator ? 0.5 : 0);
 }
 
-/** For an install that is only being watched. */
+/** The health of the objects in the inventory, for an install that is observed but not synced. */
 export function checkRecorded({ entries, steps }: Inventory, health: Health): Unhealthy | undefined {
   const unhealthy = health.check([...entries.values()].filter((entry) => !isJob(entry)));
   return (

@@ -9,7 +9,7 @@ import type { Cluster } from '../state/cluster.ts';
 import { isOwnApply, keysSetBy, observe, type Observed } from '../state/observed.ts';
 import { csvReferences, dereferencePatch } from '../state/owner-metadata.ts';
 import { listOf } from '../text/prose.ts';
-import { OLM_MANAGERS } from './ownership/inheritance.ts';
+import { OLM_MANAGERS } from './ownership/handover.ts';
 
 const DATA_FIELDS = ['data', 'binaryData'] as const;
 /** The field manager that is given the keys which no writer has on record. */
@@ -22,7 +22,7 @@ export function isDataObject(object: KubeObject): boolean {
 /** Needs the whole object. An apply of `stringData` is recorded under that field, and takes `data` from nobody. */
 export function storedKeysOf(live: Manifest): string[] {
   const { managedFields = [] } = live.metadata;
-  // What OLM wrote is an earlier release's value, as what Steward wrote is.
+  // A value that OLM wrote came from an earlier release, so it counts as Steward's own.
   const own = managedFields.filter(
     (entry) => isOwnApply(entry) || OLM_MANAGERS.includes(entry.manager ?? ''),
   );
@@ -47,7 +47,7 @@ export function needsProtecting(live: Observed, leftKeys: string[] = []): boolea
   return csvReferences(live).length > 0 || leftKeys.some((key) => !live.foreignKeys?.includes(key));
 }
 
-/** Readies a live object for an apply of what is wanted. Gives it as it then is, and the keys to leave out. */
+/** Prepares a live object so that an apply keeps its stored keys. Gives the resulting object, and the keys to leave out. */
 export async function protectStoredKeys(
   wanted: Manifest,
   live: Observed,
@@ -59,9 +59,9 @@ export async function protectStoredKeys(
   // The apply names the version that the cache has, so it fails if the object has changed since.
   if (!whole) return { live, leftKeys: [] };
   const leftKeys = keysToLeave(wanted, whole);
-  const [managedFields, marks] = [managedFieldsKeeping(whole), dereferencePatch(whole)];
-  if (dryRun || (!managedFields && !marks)) return { live, leftKeys };
-  const metadata = { ...marks, managedFields, resourceVersion: whole.metadata.resourceVersion };
+  const [managedFields, ownerPatch] = [managedFieldsKeeping(whole), dereferencePatch(whole)];
+  if (dryRun || (!managedFields && !ownerPatch)) return { live, leftKeys };
+  const metadata = { ...ownerPatch, managedFields, resourceVersion: whole.metadata.resourceVersion };
   const patched = await client.patch(resource, live.metadata, { metadata }, { metadataOnly: true });
   return { live: observe(patched), leftKeys };
 }
@@ -84,7 +84,7 @@ export function withoutKeys(wanted: Manifest, keys: string[]): Manifest {
  * The object's managedFields with each stored key under its writer and not under Steward, or nothing if they are so
  * already. Otherwise an apply that leaves out such a key, or all of `data`, would remove it.
  */
-export function managedFieldsKeeping(live: Manifest): ManagedFields[] | undefined {
+function managedFieldsKeeping(live: Manifest): ManagedFields[] | undefined {
   const { managedFields: entries = [] } = live.metadata;
   const misfiled = storedKeysOf(live).filter(
     (key) => !entries.some((entry) => !isOwnApply(entry) && keysSetBy(entry, DATA_FIELDS).includes(key)),
@@ -121,7 +121,7 @@ export function overriddenWarning(wanted: Manifest, left: string[]): Warning | u
   };
 }
 
-/** As the API server stores them, which for a Secret is in base64. */
+/** The values as the API server stores them, which for a Secret is in base64. */
 function valuesOf(object: Manifest): Map<string, string> {
   const entriesAt = (field: string) =>
     Object.entries(recordAt(object, field)).map(([key, value]) => [key, asText(value)] as const);

@@ -4,9 +4,8 @@ import { isKept } from '../api/bundle-extension.ts';
 import { immutableAmong, invalidFields, strategyPatchFor } from '../check/replacement.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { ApiError, hasStatus } from '../kube/errors.ts';
-import { configMaps, crds, secrets } from '../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
-import { describe, isKind, type Resource } from '../meta/resource.ts';
+import { describe, type Resource } from '../meta/resource.ts';
 import { recordAt } from '../meta/strings.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { isStateful } from '../state/managed-objects.ts';
@@ -16,7 +15,7 @@ import { fittedToServer } from './served-schema.ts';
 
 /** No object has this version, so an apply that demands it can create one but never take one over. */
 const ONLY_IF_ABSENT = '1';
-const MISFIT = /failed to create typed patch object/;
+const SCHEMA_MISMATCH = /failed to create typed patch object/;
 const UNDECODABLE = /failed to convert new object|error decoding/;
 
 export interface Write {
@@ -24,11 +23,11 @@ export interface Write {
   object: Manifest;
   /** The write fails with a conflict unless the object is still at this version, or still absent. */
   live?: KubeObject;
-  /** It goes through whatever the live object is. Only for objects that no install can own. */
+  /** The write succeeds whatever the live object's version is. Only for objects that no install can own. */
   isUnconditional?: boolean;
-  /** With the fields that are left to others on the live object. It is what a replacement creates. */
+  /** The object including the fields that are left to other writers. A replacement creates this. */
   whole?: Manifest;
-  /** Hears why the live object has to be deleted and created again. */
+  /** Called with the reason why the live object has to be deleted and created again. */
   onReplace?: (description: string) => void;
   onWarning?: (text: string) => void;
 }
@@ -48,14 +47,14 @@ export class Writer {
   async apply(write: Write): Promise<KubeObject> {
     try {
       return await this.#applyOrReplace(write).catch(async (error: unknown) => {
-        if (!(error instanceof ApiError && MISFIT.test(error.message))) throw error;
-        const fitted = (object: Manifest) => fittedToServer(object, write.resource, this.#cluster);
+        if (!(error instanceof ApiError && SCHEMA_MISMATCH.test(error.message))) throw error;
+        const fitted = (object: Manifest) => fittedToServer(object, write.resource.plural, this.#cluster);
         const object = await fitted(write.object);
         const whole = write.whole && write.whole !== write.object ? await fitted(write.whole) : undefined;
         return this.#applyOrReplace({ ...write, object, whole });
       });
     } catch (error) {
-      throw explained(error, write.object);
+      throw asBlocker(error, write.object);
     }
   }
 
@@ -63,7 +62,7 @@ export class Writer {
     try {
       return await this.#client.patch(resource, live.metadata, patch, this.#options(resource));
     } catch (error) {
-      throw explained(error, live);
+      throw asBlocker(error, live);
     }
   }
 
@@ -108,7 +107,10 @@ export class Writer {
     );
   }
 
-  /** Gives the new object, or the old one for as long as that lingers. Its end wakes the CSV, which then creates the new one. */
+  /**
+   * Gives the new object, or the old one while that is terminating. Its deletion then wakes the CSV, which creates the
+   * new one.
+   */
   async #replace(
     write: Write & { live: KubeObject },
     update: Manifest,
@@ -122,7 +124,7 @@ export class Writer {
     const versionOf = ({ metadata }: KubeObject) =>
       `${metadata.uid} ${metadata.generation ?? metadata.resourceVersion}`;
     if (!live || versionOf(live) !== versionOf(write.live))
-      throw new ApiError(409, 'Conflict', `${describe(object)} has changed, and is looked at again`);
+      throw new ApiError(409, 'Conflict', `${describe(object)} has changed, and will be checked again`);
 
     const metadata = { ...update.metadata, resourceVersion: undefined };
     const replacement = {
@@ -144,22 +146,16 @@ export class Writer {
   }
 }
 
-export function storesData(object: Manifest): boolean {
-  return (
-    isKept(object) || [crds, secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource))
-  );
-}
-
-/** Turns a rejection that would come again into a refusal. Any other error is worth a retry. */
-function explained(error: unknown, object: KubeObject): unknown {
+/** Turns a rejection that would come again into a Blocker. Any other error is worth a retry. */
+function asBlocker(error: unknown, object: KubeObject): unknown {
   if (!(error instanceof ApiError)) return error;
-  const isPassing = error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
+  const isTemporary = error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
   const willRecur =
     [400, 403, 413, 422].includes(error.status) ||
-    MISFIT.test(error.message) ||
+    SCHEMA_MISMATCH.test(error.message) ||
     UNDECODABLE.test(error.message) ||
     /too large/.test(error.message);
-  if (isPassing || !willRecur) return error;
+  if (isTemporary || !willRecur) return error;
   const message = `The API server refuses ${describe(object)}: ${truncate(error.message, 1500)}`;
   return new Blocker('InstallComponentFailed', message, { cause: error });
 }

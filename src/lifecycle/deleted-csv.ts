@@ -6,11 +6,11 @@
  */
 export type DeletionOutcome = 'Reinstall' | 'Retire' | 'Remove' | 'Forget';
 
-export interface Deletion {
+interface Deletion {
   isNamespaceGoing: boolean;
   /** Its revision has come from a backup that lacks the CSV. */
   isRestored: boolean;
-  /** Its reinstall has begun. */
+  /** Its revision has saved the deleted CSV, so the reinstall has begun. */
   isRecorded: boolean;
   isSubscribed: boolean;
   /** It came from a bundle, and has been applied. */

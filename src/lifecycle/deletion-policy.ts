@@ -10,7 +10,7 @@ export function deletionPolicyOf({
   return spec.deletionPolicy ?? (metadata.annotations?.[UNNEEDED_ANNOTATION] ? 'Uninstall' : 'Orphan');
 }
 
-/** Deleted, and taking its operator with it. */
+/** Whether the Subscription is being deleted, and its operator with it. */
 export function isUninstalling(subscription: Subscription): boolean {
   return (
     subscription.metadata.deletionTimestamp !== undefined &&
@@ -19,14 +19,14 @@ export function isUninstalling(subscription: Subscription): boolean {
   );
 }
 
-/** Uninstalling, or marked for that a moment before its deletion shows. */
+/** As `isUninstalling`, or annotated as unneeded, which comes a moment before the cache shows the deletion. */
 export function isLeaving(subscription: Subscription): boolean {
   return (
     isUninstalling(subscription) || subscription.metadata.annotations?.[UNNEEDED_ANNOTATION] !== undefined
   );
 }
 
-/** Made for a dependency. Whoever edits its spec has made it their own. */
+/** Whether Steward made the Subscription for a dependency. Once someone edits its spec, it counts as theirs. */
 export function isGenerated({ metadata }: Subscription): boolean {
   return metadata.annotations?.[GENERATED_BY_ANNOTATION] !== undefined && metadata.generation === 1;
 }

@@ -1,45 +1,43 @@
-// Who must go before an operator, and who can go after it.
+// Which operators must be uninstalled before an operator, and which can be uninstalled with it.
 import type { Csv } from '../api/csv.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
-import { type Breakage, brokenBy, providersOf } from '../state/dependents.ts';
+import { brokenBy, providersOf } from '../state/dependents.ts';
 import { subscriptionsOf } from '../state/subscriptions.ts';
 import { isGenerated, isUninstalling } from './deletion-policy.ts';
 
-export interface Relations {
-  /** The requirements that removing it would break. */
-  dependents: Breakage[];
-  /** The dependencies that came by themselves, hold no data, and serve nobody who stays. */
-  unneeded: Csv[];
-}
-
-/** What ties are worked out from. A command fills this in with what its user may see. */
+/** What the relations are worked out from. A command fills this in with what its user may see. */
 export interface Installed {
   cluster: ClusterState;
   installed: Csv[];
   hasData: (crd: string) => Promise<boolean>;
 }
 
-export async function relationsOf(csv: Csv, context: Installed): Promise<Relations> {
+/**
+ * `dependents` are the requirements that removing the operator would break. `unneeded` are its dependencies that were
+ * installed automatically, have no data, and serve no operator that stays.
+ */
+export async function relationsOf(csv: Csv, context: Installed) {
   const { installed } = context;
-  const beneath = await closureOf([csv], installed);
+  const dependencies = await closureOf([csv], installed);
   const isLeaving = (other: Csv) =>
     other === csv || subscriptionsOf(other, context.cluster).some(isUninstalling);
 
   const spare: Csv[] = [];
-  for (const other of beneath) if (await isSpare(other, csv, context)) spare.push(other);
+  for (const other of dependencies) if (await isSpare(other, csv, context)) spare.push(other);
   const staying =
     spare.length > 0 ? installed.filter((other) => !spare.includes(other) && !isLeaving(other)) : [];
   const needed = await closureOf(staying, installed);
   const unneeded = spare.filter((other) => !needed.includes(other));
 
   // Operators that need each other cannot wait for each other.
-  const goesAlong = (other: Csv) => unneeded.includes(other) || (beneath.includes(other) && isLeaving(other));
+  const goesAlong = (other: Csv) =>
+    unneeded.includes(other) || (dependencies.includes(other) && isLeaving(other));
   const dependents = (await brokenBy(installed, [csv])).filter(({ dependent }) => !goesAlong(dependent));
   return { dependents, unneeded };
 }
 
-/** All that these need, directly or not. */
+/** All the operators that these depend on, directly or not. */
 async function closureOf(dependents: Csv[], installed: Csv[]): Promise<Csv[]> {
   const found = new Set<Csv>();
   const pending = [...dependents];
@@ -57,7 +55,7 @@ async function isSpare(dependency: Csv, of: Csv, context: Installed): Promise<bo
   if (dependency.metadata.namespace !== of.metadata.namespace || own.length === 0 || !own.every(isGenerated))
     return false;
   for (const api of describedApis(dependency, 'owned')) {
-    // What an aggregated API stores is out of sight.
+    // Steward cannot see what an aggregated API stores, so it is taken to have data.
     if (!api.crd || (await context.hasData(api.crd))) return false;
   }
   return true;

@@ -34,12 +34,12 @@ const FIXABLE: string[] = [
 
 export interface ClosedGate {
   reason: Reasons<'Suspended' | 'WaitingForCatalog' | 'AwaitingApproval' | 'AwaitingWindow'>;
-  /** When it opens by itself, if it does. */
+  /** When the gate opens by itself, if it does. */
   opensAt?: number;
   message?: string;
 }
 
-/** May this plan start now? Nothing if it may. */
+/** Why this plan may not start yet. Nothing if it may. */
 export function gate(
   plan: InstallPlan,
   cluster: ClusterState,
@@ -84,8 +84,9 @@ export function gateOfNewPlan(
 }
 
 /**
- * Whether a group's plan waits for someone to approve it. Whoever names one exact version has approved the way
- * there, so that Git alone can drive a Manual Subscription. That is no consent to what others want of the group.
+ * Whether a group's plan waits for someone to approve it. Pinning one exact version approves the upgrades to it, so
+ * that Git alone can drive a Manual Subscription. It does not approve a plan that moves only other members of the
+ * group.
  */
 export function needsApproval(group: Subscription[], moving: Subscription[]): boolean {
   const manual = group.filter(({ spec }) => spec.installPlanApproval?.toLowerCase() === 'manual');
@@ -120,7 +121,7 @@ function mayUpgrade(operator: ObservedOperator, cluster: ClusterState): boolean 
   const { csv, revision } = operator;
   const state = determineState(operator, cluster);
   if (!csv || !['Installing', 'Pending', 'Failed'].includes(state)) return state === 'Running';
-  // With no way back, forward is the only way out.
+  // If the rollback is blocked, only an upgrade can fix the operator.
   if (revision?.spec.rollbackObstacle) return true;
   const isAlone = predecessorsOf(csv, cluster).length === 0;
   return (
@@ -135,7 +136,7 @@ export function isInRollback({ csv }: ObservedOperator, cluster: ClusterState): 
   return csv !== undefined && (rollbackOf(csv, cluster) ?? rolledBackTo(csv, cluster)) !== undefined;
 }
 
-/** By `spec.rollbackTo`. A value that is no version holds it too, rather than let it run on. */
+/** Whether `spec.rollbackTo` stops upgrades. A value that is no version stops them too, as the safer reading. */
 export function isPinnedByRollback({ subscription: { spec }, csv }: Subscribed): boolean {
   if (!csv || !spec.rollbackTo) return false;
   return compareVersions(parseLenientVersion(spec.rollbackTo) ?? '0.0.0', versionOfCsv(csv)) <= 0;

@@ -19,7 +19,7 @@ export interface HeldChange {
   fields: string[];
 }
 
-/** It ends when the certificates are due, since an expired one is worse than a lost edit. OLM did the same. */
+/** A hold ends when the certificates are due, since an expired one is worse than a lost edit. OLM did the same. */
 export function holdOn({ metadata, status }: Csv): Hold | undefined {
   const label = metadata.labels?.[HOLD_LABEL];
   if (label === undefined || Date.parse(status?.certsRotateAt ?? '') <= Date.now()) return undefined;
@@ -34,7 +34,7 @@ export function creationOf({ object }: Rendered): HeldChange {
   return { object: describe(object), action: 'create', fields: [] };
 }
 
-/** `rehearsed` is the object as an apply would leave it, and absent if it would have to be made anew. */
+/** `dryRunResult` is the object as an apply would leave it, and absent if it would have to be replaced. */
 export function changeOf(
   { purpose }: Rendered,
   live: KubeObject,

@@ -13,13 +13,13 @@ export type Action =
   | { type: 'Wait'; retryIn?: number }
   /** Resolve, and carry out an InstallPlan once its gate is open. */
   | { type: 'Install' }
-  /** Apply and repair its objects. `rollbackAt` is when it goes back, unless it is healthy by then. */
+  /** Apply and repair its objects. `rollbackAt` is when it is rolled back, unless it is healthy by then. */
   | { type: 'Sync'; csv: Csv; rollbackAt?: number }
   /** Report its health, and write nothing. */
   | { type: 'Observe'; csv: Csv }
-  /** It is still synced until the rollback has begun. A blocker says why the one that was asked for cannot be made. */
+  /** The CSV is still synced until the rollback has begun. A Blocker says why a requested rollback cannot be made. */
   | { type: 'RollBack'; csv: Csv; rollback: Rollback | Blocker }
-  /** Create the CSV that it goes back to. */
+  /** Create the CSV of the version that it is rolled back to. */
   | { type: 'RestorePrevious'; csv: Csv; rollback: Rollback }
   /** Stop repairing the objects that the successor is taking over. */
   | { type: 'StepDown'; csv: Csv; successor: string }

@@ -20,16 +20,16 @@ import { listOf } from '../text/prose.ts';
 
 const DEFAULT_DEADLINE = '5m';
 
-/** Trouble must have lasted this part of the deadline, so that a pod that is merely being moved fails no version. */
-const LASTING = 1 / 5;
+/** A version must be unhealthy for this part of the deadline, so that a pod that is merely being moved causes no rollback. */
+const MIN_UNHEALTHY_SHARE = 1 / 5;
 
-/** After this many relapses, the time that they lasted counts too. */
+/** After this many earlier outages, the time that they lasted counts too. */
 const CRASH_LOOP = 2;
 
-/** The pods are looked at only once there is trouble, and the rollback should say what they show. */
+/** Pods are watched only once a workload is unhealthy. This leaves time for the rollback's message to say what they show. */
 const TIME_TO_DIAGNOSE = 6000;
 
-/** What another version of the operator may mend. A broken OperatorGroup is no version's fault. */
+/** The failures that another version of the operator may fix. A broken OperatorGroup is no version's fault. */
 const OWN_FAULTS: string[] = [
   'InstallCheckFailed',
   'InstallComponentFailed',
@@ -38,10 +38,10 @@ const OWN_FAULTS: string[] = [
   'OwnerConflict',
 ] satisfies CsvReason[];
 
-export interface PlannedRollback {
+interface PlannedRollback {
   /** A blocker if the version that `spec.rollbackTo` asks for is not kept. */
   rollback: Rollback | Blocker;
-  /** When it is due. */
+  /** When the rollback is due. */
   at: number;
 }
 
@@ -75,7 +75,7 @@ export function plannedRollback(
     : undefined;
 }
 
-/** The name of the CSV that it is going back to, or will go back to, as far as is known. */
+/** The name of the CSV that the operator is being rolled back to, or will be, as far as is known. */
 export function pendingRollbackOf(operator: ObservedOperator, cluster: ClusterState): string | undefined {
   const { csv, revision } = operator;
   const rollback = (csv && rollbackOf(csv, cluster)) ?? plannedRollback(operator, cluster)?.rollback;
@@ -119,7 +119,7 @@ function lastGoodOf(csv: Csv, cluster: ClusterState): OperatorRevision | undefin
   const retired = revisionOf({ namespace: csv.metadata.namespace, name: csv.spec.replaces ?? '' }, cluster);
   if (retired && isSuperseded(retired) && !retired.spec.rollback) return retired;
 
-  // One that came back in place of a bad version may turn out no better.
+  // A version that a rollback has restored may be unhealthy too, and then falls back on an earlier one.
   const current = revisionOf(csv.metadata, cluster);
   const cameBack = cluster.revisions
     .byIndex('rollbackTo', keyOf(csv.metadata))
@@ -147,7 +147,7 @@ export function failsForward(namespace: string, cluster: ClusterState): boolean 
 }
 
 /**
- * The time at which the version has failed, if its trouble lasts. One that has run for a moment can still fail:
+ * The time at which the version has failed, if it stays unhealthy. One that has run for a moment can still fail:
  * without a readiness probe, a container counts as ready until it crashes.
  */
 export function unhealthyAt(csv: Csv, deadline: number): number {
@@ -159,18 +159,18 @@ export function unhealthyAt(csv: Csv, deadline: number): number {
   if (reason === 'InstallCheckFailed' && !hasRun(csv)) return 0;
   const deadlineAt = Date.parse(csv.metadata.creationTimestamp ?? '') + deadline;
   const downSince = Date.parse(lastTransitionTime);
-  const relapses = relapsesBefore(downSince, csv, deadline);
-  if (hasRun(csv) && (relapses[0]?.start ?? downSince) > deadlineAt) return Infinity;
+  const outages = outagesBefore(downSince, csv, deadline);
+  if (hasRun(csv) && (outages[0]?.start ?? downSince) > deadlineAt) return Infinity;
 
   // A container in a crash loop may be up at any one moment, and is never down for long at a time.
-  const endured =
-    relapses.length < CRASH_LOOP ? 0 : relapses.reduce((sum, { start, end }) => sum + end - start, 0);
-  const lasting = deadline * LASTING;
-  return Math.max(deadlineAt, downSince + Math.max(lasting - endured, Math.min(lasting, TIME_TO_DIAGNOSE)));
+  const downtime =
+    outages.length < CRASH_LOOP ? 0 : outages.reduce((sum, { start, end }) => sum + end - start, 0);
+  const minimum = deadline * MIN_UNHEALTHY_SHARE;
+  return Math.max(deadlineAt, downSince + Math.max(minimum - downtime, Math.min(minimum, TIME_TO_DIAGNOSE)));
 }
 
-/** The earlier times that it was down after it had run, back to when it last ran for a whole deadline. */
-function relapsesBefore(
+/** The earlier times that the operator was down after it had run, back to when it last ran for a whole deadline. */
+function outagesBefore(
   downSince: number,
   { status }: Csv,
   deadline: number,
@@ -179,13 +179,13 @@ function relapsesBefore(
     reason,
     time: Date.parse(lastTransitionTime),
   }));
-  const relapses = [];
+  const outages = [];
   for (const [at, { reason, time: start }] of [...history.entries()].reverse()) {
     const end = history[at + 1]?.time;
     if (reason !== 'ComponentUnhealthy' || end === undefined) continue;
-    const next: number = relapses[0]?.start ?? downSince;
+    const next: number = outages[0]?.start ?? downSince;
     if (next - end >= deadline) break;
-    relapses.unshift({ start, end });
+    outages.unshift({ start, end });
   }
-  return relapses;
+  return outages;
 }

@@ -17,7 +17,7 @@ import { graceLeft, isFromEarlierNamespace, isRestoredRevision } from '../state/
 import { hasStarted, isApplied, isPlanned, isSuperseded, revisionOf } from '../state/revisions.ts';
 import type { ObservedOperator } from '../state/subscriptions.ts';
 
-export type OperatorState =
+type OperatorState =
   /** It has no CSV, and no plan has begun to install one. */
   | 'Absent'
   /** An approved plan has written its CRDs and its revision, and is about to create its CSV. */
@@ -41,10 +41,10 @@ export type OperatorState =
   /** Its CSV or its namespace has been deleted for good. */
   | 'Removing';
 
-/** Pending: it waits for something that Steward does not provide. */
+/** Pending: the operator waits for something that Steward does not provide. */
 type CsvHealth = 'Installing' | 'Pending' | 'Running' | 'Failed';
 
-/** A Subscription with no other trace of its operator may well be all that the backup has. */
+/** A restored Subscription that names no installed CSV may be all that the backup has, so it waits only this long. */
 const LONE_SUBSCRIPTION_GRACE = 20_000;
 
 export function determineState(operator: ObservedOperator, cluster: ClusterState): OperatorState {
@@ -65,7 +65,7 @@ export function determineState(operator: ObservedOperator, cluster: ClusterState
   return hasSucceeded(csv) && hasPredecessor ? 'Upgrading' : healthOf(csv);
 }
 
-/** What its own status says, whatever other versions do. */
+/** What the CSV's own status says, whatever other versions do. */
 export function healthOf(csv: Csv): CsvHealth {
   if (hasSucceeded(csv)) return 'Running';
   if (hasFailed(csv)) return 'Failed';
@@ -73,13 +73,13 @@ export function healthOf(csv: Csv): CsvHealth {
   return phase === 'Pending' && reason && !isEstablishing(csv.status) ? 'Pending' : 'Installing';
 }
 
-/** Whether it waits for nothing but its new CRDs, which are established within seconds. */
+/** Whether the CSV waits for nothing but its new CRDs, which are established within seconds. */
 export function isEstablishing({ reason, requirementStatus = [] }: CsvStatus = {}): boolean {
   const unmet = requirementStatus.filter((requirement) => !isMet(requirement));
   return reason === 'RequirementsNotMet' && unmet.length > 0 && unmet.every((item) => item.isEstablishing);
 }
 
-/** Its phase is still the one that OLM wrote, or is from before its revision was lost. */
+/** Whether the CSV's Succeeded phase is still the one that OLM wrote, or is from before its revision was lost. */
 export function awaitsAdoption(csv: Csv, cluster: ClusterState): boolean {
   const revision = revisionOf(csv.metadata, cluster);
   return (
@@ -100,7 +100,7 @@ function isAwaitedByPlan(revision: OperatorRevision, cluster: ClusterState): boo
   return isPlanned(revision) && bundlesInProgress(namespace, cluster).some(({ name }) => name === csv);
 }
 
-/** A version that is rolled back is nothing to fall back on, so it goes even if the earlier one fails too. */
+/** A version that is being rolled back is no fallback, so it is retired even if the restored version fails too. */
 function hasTakenOver(successor: Csv, cluster: ClusterState): boolean {
   const isBack =
     isApplied(revisionOf(successor.metadata, cluster)) && rolledBackTo(successor, cluster) !== undefined;

@@ -43,7 +43,7 @@ export class Cluster implements ClusterState {
   readonly policies: Policies;
   readonly existingRoles: ExistingRoles;
   kubeVersion = '';
-  /** No API server is behind it, so nothing can be tried in a dry run. */
+  /** Set if files stand in for the API server, so that no dry run is possible. */
   isOffline = false;
 
   readonly #log: Logger;
@@ -53,10 +53,10 @@ export class Cluster implements ClusterState {
     this.client = client;
     this.signal = signal;
     this.#log = log;
-    // Each cache listens for it.
+    // Each cache adds a listener to the signal.
     setMaxListeners(0, signal);
     this.objects = new ManagedObjects(client, log);
-    // At once, or its watches would report the end of their requests as a failure.
+    // Stop at once, or the watches would report the end of their requests as a failure.
     signal.addEventListener('abort', () => void this.objects.stop());
     this.apis = new ServedApis(client, this.objects, log);
     this.#informers.push(this.apis.foreignCrds);
@@ -143,7 +143,7 @@ export class Cluster implements ClusterState {
     await Promise.all(this.objects.start().map(({ resource }) => this.objects.watch(resource, this.signal)));
   }
 
-  /** Throws a Refusal unless the namespace has one valid OperatorGroup. */
+  /** Throws a Blocker unless the namespace has one valid OperatorGroup. */
   scopeOf(namespace: string, groups = this.groups.inNamespace(namespace)): Scope {
     // Without its labels, a namespace would seem to have no limits.
     if (!this.namespaces.get({ name: namespace }))

@@ -6,7 +6,7 @@ import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { resourceOf } from './stored-objects.ts';
 
-/** Read in the storage version if that is served, since that needs no conversion. */
+/** The resource for a CRD's objects: in the storage version if that is served, since that needs no conversion. */
 export function objectsOf(crd: Crd): Resource<KubeObject> {
   const served = servedVersions(crd);
   return resourceOf(

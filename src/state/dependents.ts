@@ -1,4 +1,4 @@
-// Who relies on whom among the installed operators, across namespaces.
+// Which installed operators depend on which, across namespaces.
 import { type Csv, hasSucceeded } from '../api/csv.ts';
 import { isManaged } from '../api/labels.ts';
 import { propertiesOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';

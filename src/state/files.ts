@@ -89,7 +89,7 @@ function isSelected(object: Manifest, query: URLSearchParams): boolean {
   );
 }
 
-/** With what an API server would have added. */
+/** The object with the fields that an API server would have added. */
 function asStored(object: Manifest): Manifest {
   const { name } = object.metadata;
   const stored = {

@@ -34,8 +34,8 @@ const JOB_WORDING: typeof WORDING = {
 type Workload = Deployment;
 
 /**
- * Pods carry no label of Steward's, and caching them all would grow with the cluster. So a workload's pods
- * are watched only while it is in trouble.
+ * Pods carry no label of Steward's, and caching them all would grow with the cluster. So a workload's pods are watched
+ * only while it is unhealthy.
  */
 export class Health {
   readonly #cluster: Cluster;
@@ -59,10 +59,10 @@ export class Health {
     this.#podsChanged = listener;
   }
 
-  /** The worst trouble among these objects, if there is any. */
+  /** The least healthy of these objects, if any is unhealthy. */
   check(objects: KubeObject[]): Unhealthy | undefined {
     const findings = objects.flatMap((object): Unhealthy | [] => {
-      // Its status is still the old version's.
+      // The status of an object that is being deleted is still the old version's.
       const live = this.#cluster.objects.find(object);
       if (live?.metadata.deletionTimestamp && (isServer(live) || isJob(live) || isOrphaning(live)))
         return { state: 'rolling', message: `${object.kind} ${object.metadata.name} is being replaced.` };

@@ -13,16 +13,16 @@ import { compareText } from '../text/prose.ts';
 
 export const REVISION_FORMAT = 1;
 
-/** Its metadata holds only the name and namespace. */
+/** An applied object. Its metadata has only the name and namespace. */
 export interface Entry extends KubeObject {
   purpose: Purpose;
   /** A hash of what was wanted. */
   wanted: string;
-  /** The live object's fingerprint once that was so. Absent for an object that is only borrowed. */
+  /** The live object's fingerprint after the write. Absent for an object that is only borrowed. */
   fingerprint?: string;
   /** The keys of a Secret or ConfigMap that were not applied, since someone else has stored a value there. */
   leftKeys?: string[];
-  /** A TeamPolicy keeps it from being repaired, which stays so if that policy lapses. */
+  /** A TeamPolicy keeps the object from being repaired, which stays so if that policy lapses. */
   isWithheld?: boolean;
   /** The uid that `wanted` was worked out with, if the CSV has been made again since. */
   csvUid?: string;
@@ -53,7 +53,7 @@ export function unchangedEntry(
   return applied && entry.wanted === wantedHash(applied, entry.csvUid ?? csvUid) ? entry : undefined;
 }
 
-/** The entries, with a note on those that are beyond a TeamPolicy as they were applied. */
+/** The entries, with `isWithheld` set on those that a TeamPolicy forbids in the form in which they were applied. */
 export function notingWithheld(
   entries: Inventory['entries'],
   withheld: Rendered[],
@@ -81,7 +81,7 @@ export interface StepRecord {
 export interface ScopeRecord {
   targets: string[];
   serviceAccount?: string;
-  /** The other namespaces in which it has had a part while they were its team's. */
+  /** The other namespaces that the install has targeted or written to while they were its team's. */
   team?: string[];
   /** Those of them that have left the team. */
   closed?: string[];
@@ -90,7 +90,7 @@ export interface ScopeRecord {
 export interface Inventory {
   /** By identity. */
   entries: ReadonlyMap<string, Entry>;
-  /** As last applied. They stay in force if the Subscription is deleted, so that nothing restarts. */
+  /** The config and patches as last applied. They stay in force if the Subscription is deleted, so that nothing restarts. */
   overrides: Overrides;
   steps?: StepRecord;
   /** Absent until the revision is first applied by a release that records it. */

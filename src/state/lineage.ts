@@ -37,7 +37,7 @@ function predecessorOf(csv: Csv, cluster: ClusterState): Csv | undefined {
   return rolledBackTo(csv, cluster) ?? (replaced && !rolledBackTo(replaced, cluster) ? replaced : undefined);
 }
 
-/** The CSVs that may come next. Unlike its successors, they can still be found when this one is gone. */
+/** The CSVs that may replace this one. Unlike `successorsOf`, this still finds them when this CSV is gone. */
 export function followersOf(csv: Csv, cluster: ClusterState): Csv[] {
   const { namespace } = csv.metadata;
   const restored = cluster.csvs.get({ namespace, name: rollbackOf(csv, cluster)?.to ?? '' });
@@ -71,7 +71,7 @@ export function isRunningVersion(csv: Csv, cluster: ClusterState): boolean {
   return keepsRunning(csv, cluster) && successorsOf(csv, cluster).length === 0;
 }
 
-/** It is not being deleted, or only to be made again. */
+/** Whether the CSV is not being deleted, or only to be recreated. */
 export function keepsRunning({ metadata }: Csv, cluster: ClusterState): boolean {
   const revision = revisionOf(metadata, cluster);
   return !metadata.deletionTimestamp || (revision !== undefined && willBeReinstalled(revision, cluster));
@@ -94,7 +94,7 @@ export function companionsOf({ metadata }: Csv, cluster: ClusterState): Csv[] {
     .filter((csv) => isCurrent(csv, cluster));
 }
 
-/** Its CSV exists, or is about to be made for the first time or again. */
+/** Whether the CSV exists, or is about to be created or recreated. */
 export function isInstalled(csvKey: string, cluster: ClusterState): boolean {
   const [revision] = cluster.revisions.byIndex('csv', csvKey);
   return (
@@ -103,7 +103,7 @@ export function isInstalled(csvKey: string, cluster: ClusterState): boolean {
   );
 }
 
-/** Its CSV is gone or going for good, and what its revision lists is being cleared away. */
+/** Whether the CSV is gone or being deleted for good, so that the objects of its revision are being removed. */
 export function isDeleted(csvKey: string, cluster: ClusterState): boolean {
   const { metadata } = cluster.csvs.get(parseKey(csvKey)) ?? {};
   if (metadata && !metadata.deletionTimestamp) return false;
@@ -113,7 +113,7 @@ export function isDeleted(csvKey: string, cluster: ClusterState): boolean {
   return !isAwaited && !willBeReinstalled(revision, cluster);
 }
 
-/** Whether the revision's CSV, once deleted, is made again. Of several versions that go together, the latest is. */
+/** Whether the revision's CSV is recreated once deleted. Of several versions that are deleted together, the latest is. */
 export function willBeReinstalled(revision: OperatorRevision, cluster: ClusterState): boolean {
   const { namespace, origin, sequence } = revision.spec;
   if (!hasStarted(revision)) return false;
@@ -125,7 +125,7 @@ export function willBeReinstalled(revision: OperatorRevision, cluster: ClusterSt
   );
 }
 
-/** The Subscriptions that stood for the revision's CSV when it was deleted. One that came later starts afresh. */
+/** The Subscriptions that the revision's CSV had when it was deleted. One that was created later starts afresh. */
 export function subscribersOf({ spec }: OperatorRevision, cluster: ClusterState): Subscription[] {
   const csvOf = (name = '') => cluster.csvs.get({ namespace: spec.namespace, name });
   const deletedAt = csvOf(spec.csv)?.metadata.deletionTimestamp ?? '';

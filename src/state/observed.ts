@@ -24,7 +24,7 @@ export interface Observed extends Manifest {
    * out of the set, so this shows drift with no copy of the content, and ignores what others merely add.
    */
   fingerprint: string;
-  /** Who else has written it last. */
+  /** The other field manager that has written the object last. */
   otherWriter?: string;
   /** Who else has set `spec.replicas`. */
   scaledBy?: Pick<ManagedFields, 'manager' | 'subresource'>;
@@ -78,7 +78,7 @@ export function observe(object: KubeObject): Observed {
   };
 }
 
-/** Of the reply to a write, or of an object from the cache. */
+/** Takes the reply to a write, or an object from the cache. */
 export function fingerprintOf(object: KubeObject & Partial<Pick<Observed, 'fingerprint'>>): string {
   return object.fingerprint ?? hashOfFields(object.metadata.managedFields?.find(isOwnApply)?.fieldsV1);
 }
@@ -112,12 +112,12 @@ function stateOf(object: KubeObject): object {
   return isKind(object, operatorConditions) ? { spec: object.spec, status: object.status } : {};
 }
 
-/** Owners' marks are left out: they come and go with other installs and with garbage collection. */
+/** Owner metadata is left out: it comes and goes with other installs and with garbage collection. */
 function hashOfFields(fields: Record<string, unknown> = {}): string {
   const metadata = fieldsAt(fields, 'f:metadata');
-  const keys = (field: string, markPrefix: string) =>
+  const keys = (field: string, ownerPrefix: string) =>
     Object.keys(fieldsAt(metadata, field))
-      .filter((key) => key !== '.' && !key.startsWith(`f:${markPrefix}`))
+      .filter((key) => key !== '.' && !key.startsWith(`f:${ownerPrefix}`))
       .sort();
   return hashOf({
     ...fields,

@@ -18,7 +18,7 @@ export const OLM_SELECTORS: ListOptions[] = [
 export interface Olm {
   /** Its controllers' Deployments, running or stopped. */
   controllers: Deployment[];
-  /** Where they are. Absent if there are none. */
+  /** The controllers' namespace. Absent if there are none. */
   namespace?: string;
   /** Whether any of them is meant to run. */
   isLive: boolean;
@@ -45,24 +45,24 @@ export function isMeantToRun({ spec }: Deployment): boolean {
   return spec.replicas !== 0;
 }
 
-/** Anyone can give a Deployment OLM's name. Away from OLM's usual places, it counts only if it has OLM's rights. */
+/** Anyone can give a Deployment OLM's name. Outside OLM's usual namespaces, it counts only with OLM's permissions. */
 export async function controllersAmong(
   candidates: Deployment[],
   client: KubeClient,
   globalNamespace: string,
 ): Promise<Deployment[]> {
   const distinct = [...new Map(candidates.map((found) => [keyOf(found.metadata), found])).values()];
-  const isAtHome = ({ metadata: { namespace = '' } }: Deployment) =>
+  const isInUsualNamespace = ({ metadata: { namespace = '' } }: Deployment) =>
     [globalNamespace, ...USUAL_NAMESPACES].includes(namespace);
-  if (distinct.every(isAtHome)) return distinct;
+  if (distinct.every(isInUsualNamespace)) return distinct;
 
-  const empowered = (await client.list(clusterRoleBindings))
+  const privileged = (await client.list(clusterRoleBindings))
     .filter((binding) => OLM_ROLES.test(textAt(binding, 'roleRef', 'name') ?? ''))
     .flatMap((binding) => recordsAt(binding, 'subjects'))
     .map((subject) => `${textAt(subject, 'namespace')}/${textAt(subject, 'name')}`);
-  const hasRights = ({ metadata, spec }: Deployment) =>
-    empowered.includes(`${metadata.namespace}/${spec.template.spec?.serviceAccountName}`);
-  return distinct.filter((found) => isAtHome(found) || hasRights(found));
+  const hasPermissions = ({ metadata, spec }: Deployment) =>
+    privileged.includes(`${metadata.namespace}/${spec.template.spec?.serviceAccountName}`);
+  return distinct.filter((found) => isInUsualNamespace(found) || hasPermissions(found));
 }
 
 /** Why Steward will not work here, and what to do about it. */

@@ -43,32 +43,32 @@ export function csvReferences({ metadata }: KubeObject): OwnerReference[] {
   return (metadata.ownerReferences ?? []).filter(({ kind }) => kind === csvs.kind);
 }
 
-/** The keys of the CSVs that an object is marked as belonging to, whether or not they still exist. */
+/** The keys of the CSVs that an object's owner metadata names, whether or not they still exist. */
 export function ownersOf(object: KubeObject): string[] {
   const { namespace, labels = {}, annotations } = object.metadata;
-  const withOwnerMetadata = [
+  const named = [
     ...csvReferences(object).map(({ name }) => keyOf({ namespace, name })),
     ...Object.values(pickKeys(annotations, (key) => key.startsWith(ALONGSIDE_PREFIX))),
   ];
-  if (withOwnerMetadata.length > 0 || labels[OWNER_LABELS.kind] !== csvs.kind) return withOwnerMetadata;
+  if (named.length > 0 || labels[OWNER_LABELS.kind] !== csvs.kind) return named;
   return [`${labels[OWNER_LABELS.namespace]}/${labels[OWNER_LABELS.name]}`];
 }
 
-/** Marks that a bundle or a patch has put on an object would name owners that it does not have. */
+/** Owner metadata that a bundle or a patch has put on an object would name owners that it does not have. */
 export function withoutOwnerMetadata<T extends KubeObject>(object: T): T {
-  const isMark = (key: string) =>
+  const isOwnerKey = (key: string) =>
     key.startsWith(ALONGSIDE_PREFIX) || [WRITTEN_BY_ANNOTATION, PROVENANCE_ANNOTATION].includes(key);
   const { annotations } = object.metadata;
   return {
     ...object,
     metadata: {
       ...object.metadata,
-      annotations: annotations && pickKeys(annotations, (key) => !isMark(key)),
+      annotations: annotations && pickKeys(annotations, (key) => !isOwnerKey(key)),
     },
   };
 }
 
-/** The object with the claimant's marks, and with every other owner's that the live one has. */
+/** The object with this owner's metadata, and with that of every other owner of the live object. */
 export function withOwnerMetadata<T extends KubeObject>(
   object: T,
   live: KubeObject | undefined,
@@ -84,7 +84,7 @@ export function withOwnerMetadata<T extends KubeObject>(
     const retired = predecessors.map(alongsideKey);
     const others = pickKeys(
       live?.metadata.annotations,
-      (mark) => mark.startsWith(ALONGSIDE_PREFIX) && !retired.includes(mark),
+      (annotation) => annotation.startsWith(ALONGSIDE_PREFIX) && !retired.includes(annotation),
     );
     return stamped(object, { labels, annotations: { ...others, [alongsideKey(key)]: key } });
   }
@@ -97,7 +97,7 @@ export function withOwnerMetadata<T extends KubeObject>(
   );
 }
 
-/** A merge patch that makes the claimant one more owner, and leaves the content alone. */
+/** A merge patch that adds one more owner, and leaves the content alone. */
 export function joinPatch(live: KubeObject, owner: Owner, options?: { hasData: boolean }): object {
   const { name, namespace, labels, resourceVersion, ownerReferences = [] } = live.metadata;
   const { metadata } = withOwnerMetadata<KubeObject>(
@@ -128,7 +128,7 @@ export function dereferencePatch(live: KubeObject) {
   };
 }
 
-/** The metadata of a merge patch that removes one owner's marks. */
+/** The metadata of a merge patch that removes one owner. */
 export function leavePatch(live: KubeObject, owner: OwnerName) {
   const { resourceVersion, namespace, ownerReferences } = live.metadata;
   const labels = Object.keys(componentLabel(owner.package, owner.namespace)).map((key) => [key, null]);

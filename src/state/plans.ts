@@ -31,7 +31,7 @@ export function replacedBy(bundles: PlannedBundle[], namespace: string, { csvs }
     .map(({ metadata }) => keyOf(metadata));
 }
 
-/** Its bundles that have no CSV yet. */
+/** The plan's bundles that have no CSV yet. */
 export function remainderOf(plan: InstallPlan, { csvs }: ClusterState): PlannedBundle[] {
   return bundlesOf(plan).filter(({ name }) => !csvs.get({ namespace: plan.metadata.namespace, name }));
 }

@@ -21,7 +21,7 @@ interface Waiting {
   createNamespace?: boolean;
 }
 
-/** Waits rather than exits, so that one `kubectl apply` of everything works in any order. Rejects beside OLM. */
+/** Waits rather than exits, so that one `kubectl apply` of everything works in any order. Rejects if OLM is running. */
 export async function awaitPrerequisites(
   client: KubeClient,
   namespace: string,
@@ -29,14 +29,14 @@ export async function awaitPrerequisites(
 ): Promise<void> {
   let last: string | undefined;
   for (let attempt = 1; !signal.aborted; attempt++) {
-    const obstacle = await missingPrerequisite(client.withSignal(signal), namespace, createNamespace).catch(
+    const blocker = await missingPrerequisite(client.withSignal(signal), namespace, createNamespace).catch(
       (error: unknown) =>
         `The API server at ${client.server} cannot be used: ${messageOf(error)}. Check the kubeconfig.`,
     );
-    if (!obstacle || signal.aborted) return;
-    if (obstacle instanceof Error) throw obstacle;
-    if (obstacle !== last) log.error(obstacle);
-    onObstacle((last = obstacle));
+    if (!blocker || signal.aborted) return;
+    if (blocker instanceof Error) throw blocker;
+    if (blocker !== last) log.error(blocker);
+    onObstacle((last = blocker));
     await pause(backoffDelay(BACKOFF, attempt), signal);
   }
 }

@@ -11,7 +11,7 @@ export function graceLeft({ metadata }: KubeObject, grace = GRACE): number {
   return Math.max(0, Date.parse(metadata.creationTimestamp ?? '') + grace - Date.now());
 }
 
-/** It was written under another uid, and no CSV has taken it up since. */
+/** Whether the revision was written under another UID, and no CSV has used it since. */
 export function isRestoredRevision({ metadata, spec }: OperatorRevision): boolean {
   return spec.uid !== undefined && spec.uid !== metadata.uid;
 }
@@ -23,8 +23,8 @@ export function namespaceUidOf(namespace: string, { namespaces }: ClusterState):
 }
 
 export function isFromEarlierNamespace({ metadata }: KubeObject, cluster: ClusterState): boolean {
-  const mark = metadata.annotations?.[NAMESPACE_UID_ANNOTATION];
+  const uid = metadata.annotations?.[NAMESPACE_UID_ANNOTATION];
   return (
-    mark !== undefined && mark !== namespaceUidOf(metadata.namespace ?? '', cluster)[NAMESPACE_UID_ANNOTATION]
+    uid !== undefined && uid !== namespaceUidOf(metadata.namespace ?? '', cluster)[NAMESPACE_UID_ANNOTATION]
   );
 }

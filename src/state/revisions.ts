@@ -5,17 +5,17 @@ import type { Subscription } from '../api/subscription.ts';
 import { keyOf, type ObjectName } from '../meta/object.ts';
 import type { ClusterState } from './cluster-state.ts';
 
-/** Its CSV has yet to be created. */
+/** The revision's CSV has yet to be created. */
 export function isPlanned(revision: OperatorRevision | undefined): boolean {
   return revision?.spec.state === 'Planned';
 }
 
-/** Its CSV has been admitted, and has not been replaced. */
+/** The revision's CSV has been admitted, and has not been replaced. */
 export function hasStarted(revision: OperatorRevision | undefined): boolean {
   return revision?.spec.state === 'Applying' || isApplied(revision);
 }
 
-/** Each of its objects has been written once. */
+/** Each of the revision's objects has been written once. */
 export function isApplied(revision: OperatorRevision | undefined): boolean {
   return revision?.spec.state === 'Applied';
 }
@@ -24,7 +24,7 @@ export function isSuperseded(revision: OperatorRevision | undefined): boolean {
   return revision?.spec.state === 'Superseded';
 }
 
-/** Those that are not history, in one namespace or in all. */
+/** The revisions that are not superseded, in one namespace or in all. */
 export function activeRevisions({ revisions }: ClusterState, namespace?: string): OperatorRevision[] {
   const all = namespace === undefined ? revisions.list() : revisions.byIndex('namespace', namespace);
   return all.filter((revision) => !isSuperseded(revision));

@@ -14,22 +14,15 @@ import type { Cluster } from './cluster.ts';
 import { type Inventory, inventoryOf, type ScopeRecord } from './inventory.ts';
 import { revisionOf } from './revisions.ts';
 
-/** A target that never was a team's has not left. A policy that comes later reports it, and removes nothing. */
-export function hasLeftTeam(
-  home: string,
-  name: string,
-  { policies, namespaces, revisions }: Cluster,
-): boolean {
-  if (!namespaces.get({ name }) || !policies.isClosedTo(home, name)) return false;
-  // A further policy for the operator's own namespace moves no target: the target's policies still select both.
-  if (policies.govern(name)) return policies.of(name).some((policy) => !policies.selects(policy, home));
-  return revisions
-    .byIndex('namespace', home)
-    .some((revision) => inventoryOf(revision).scope?.team?.includes(name));
+/** `Policies.hasLeftTeam`, with the team's former namespaces taken from the inventories of the operators in `home`. */
+export function hasLeftTeam(home: string, name: string, { policies, revisions }: Cluster): boolean {
+  return policies.hasLeftTeam(home, name, () =>
+    revisions.byIndex('namespace', home).some((one) => inventoryOf(one).scope?.team?.includes(name)),
+  );
 }
 
-/** The namespaces in which the operator had a part, and that have left its team. Deleting the policy reopens none. */
-export function closedTo(csv: Csv, cluster: Cluster): string[] {
+/** The namespaces that the operator has worked in, and that have left its team. Deleting the policy reopens none. */
+function closedTo(csv: Csv, cluster: Cluster): string[] {
   const { namespace: home } = csv.metadata;
   const { team = [], closed = [] } = inventoryOf(revisionOf(csv.metadata, cluster)).scope ?? {};
   const staysClosed = (name: string) => closed.includes(name) && !cluster.policies.letReach(home, name);
@@ -37,7 +30,7 @@ export function closedTo(csv: Csv, cluster: Cluster): string[] {
   return [...known].filter((name) => staysClosed(name) || hasLeftTeam(home, name, cluster)).sort();
 }
 
-/** Its OperatorGroup's scope, without what has left its team. Throws a Refusal unless there is one valid group. */
+/** The OperatorGroup's scope, without the namespaces that have left the team. Throws a Blocker unless one group is valid. */
 export function requestedScope(csv: Csv, cluster: Cluster): Scope {
   const scope = cluster.scopeOf(csv.metadata.namespace);
   const closed = closedTo(csv, cluster);
@@ -50,7 +43,7 @@ export function requestedScope(csv: Csv, cluster: Cluster): Scope {
   };
 }
 
-/** The namespaces that have neither left its OperatorGroup nor its team, whether or not the group is valid. */
+/** The namespaces that have left neither the CSV's OperatorGroup nor its team, whether or not the group is valid. */
 export function remainingTargets(
   csv: Csv,
   cluster: Cluster,
@@ -64,7 +57,7 @@ export function remainingTargets(
   };
 }
 
-/** What is left of the scope that it was last accepted for. Absent if nothing tells as whom its objects are written. */
+/** What is left of the scope that the CSV was last accepted for. Absent if it is unknown which ServiceAccount writes for it. */
 export function retainedScope(
   csv: Csv,
   { scope: record, entries }: Inventory,

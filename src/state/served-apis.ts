@@ -118,7 +118,7 @@ export class ServedApis {
     return undefined;
   }
 
-  /** Drops what is remembered of a group, for APIs that come and go without a CRD to watch. */
+  /** Drops the cached discovery of a group, for APIs that come and go without a CRD to watch. */
   recheck(group: string): void {
     this.#discovery.forget(group);
   }

@@ -6,7 +6,7 @@ import { keyOf, type KubeObject } from '../meta/object.ts';
 import { joinApiVersion, type Resource } from '../meta/resource.ts';
 
 export const PAGE_SIZE = 250;
-/** Parsed and judged, a page takes many times this, and several are read at once. */
+/** Parsed and validated, a page takes many times this much memory, and several pages are read at once. */
 const PAGE_BYTES = 2 ** 20;
 const MOST_IDLE_RESTARTS = 3;
 
@@ -20,7 +20,7 @@ export function failedToConvert(error: unknown): boolean {
   return error instanceof ApiError && /conversion webhook|storage is \(re\)initializing/.test(error.message);
 }
 
-/** Whether the error tells of the objects, rather than of the moment. A failed conversion has a passing fault's status. */
+/** Whether a retry would fail the same way. A failed conversion would, though it has the status of a transient error. */
 export function isLasting(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
   const isOfConversion = failedToConvert(error) || /\bconver(t|sion)/.test(error.message);

@@ -37,7 +37,7 @@ export function operatorNamed(name: ObjectName, cluster: ClusterState): Observed
   return { csv, subscription: csv && subscriptionOf(csv, cluster), revision: revisionOf(name, cluster) };
 }
 
-/** Those that are not being deleted. */
+/** Leaves out the Subscriptions that are being deleted. */
 export function subscriptionsIn(namespace: string, { subscriptions }: ClusterState): Subscription[] {
   return subscriptions.inNamespace(namespace).filter(({ metadata }) => !metadata.deletionTimestamp);
 }
@@ -68,7 +68,7 @@ export function isReinstall({ subscription, csv }: Subscribed): boolean {
   return !csv && subscription.status?.installedCSV !== undefined;
 }
 
-/** The newest CSV of its line. */
+/** The newest CSV of the Subscription's operator. */
 export function csvOf(subscription: Subscription, context: Sources): Csv | undefined {
   const { cluster } = context;
   const { metadata, spec, status } = subscription;

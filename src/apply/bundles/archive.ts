@@ -21,7 +21,7 @@ const SECRET_TYPE = 'operator-steward.io/bundle.v1';
 export const ARCHIVE_LABEL = 'operator-steward.io/archive';
 const DIGEST_ANNOTATION = 'operator-steward.io/digest';
 const PARTS_ANNOTATION = 'operator-steward.io/parts';
-/** A Secret holds at most 1 MiB. */
+/** A Secret can contain at most 1 MiB. */
 const PART_SIZE = 900 * 1024;
 const LARGEST_CONTENT = 256 * 2 ** 20;
 

@@ -5,7 +5,7 @@ import type { BundleContent } from '../../catalog/model.ts';
 import { type OperatorBundle, outlineOf, readBundle } from '../../render/bundle.ts';
 import type { Archive } from './archive.ts';
 
-/** Gives what the catalog now has under that name, which may not be what was approved. */
+/** Gives the catalog's current content under that name, which may not be what was approved. */
 export type FetchBundle = (origin: Origin, name: string) => Promise<BundleContent | undefined>;
 
 type Store = Pick<Archive, 'has' | 'load' | 'save'>;

@@ -24,7 +24,7 @@ function pemOf(key: webcrypto.CryptoKey): string {
   return KeyObject.from(key).export({ type, format: 'pem' }).toString();
 }
 
-/** One for an operator to sign with. */
+/** A CA for an operator to sign its own certificates with. */
 export async function newCa(
   days: number,
   { isRsa }: { isRsa: boolean },
@@ -46,7 +46,7 @@ export async function newCa(
   return { certificate: `${certificate.toString('pem')}\n`, key: pemOf(keys.privateKey) };
 }
 
-/** A serving certificate under an authority of its own, whose key is thrown away. */
+/** A serving certificate under a CA of its own, whose key is thrown away. */
 export async function issue(
   hosts: string[],
   notAfter: Date,
@@ -55,7 +55,7 @@ export async function issue(
   const [caKeys, keys] = await Promise.all([newKeys(), newKeys()]);
   const common = { notBefore: new Date(Date.now() - BACKDATING), notAfter, signingAlgorithm: ALGORITHM };
 
-  const authority = await x509.X509CertificateGenerator.createSelfSigned({
+  const ca = await x509.X509CertificateGenerator.createSelfSigned({
     ...common,
     name: `CN=steward-${randomBytes(8).toString('hex')}`,
     keys: caKeys,
@@ -68,7 +68,7 @@ export async function issue(
   const certificate = await x509.X509CertificateGenerator.create({
     ...common,
     subject: [{ CN: [hosts[0]?.slice(0, 64) ?? ''] }],
-    issuer: authority.subject,
+    issuer: ca.subject,
     publicKey: keys.publicKey,
     signingKey: caKeys.privateKey,
     extensions: [
@@ -85,7 +85,7 @@ export async function issue(
     ],
   });
   return {
-    authority: `${authority.toString('pem')}\n`,
+    authority: `${ca.toString('pem')}\n`,
     certificate: `${certificate.toString('pem')}\n`,
     key: pemOf(keys.privateKey),
   };

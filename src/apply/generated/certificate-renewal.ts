@@ -76,7 +76,7 @@ async function edit(
   const live = resource && ((await client.get(resource, cached.metadata)) as Manifest | undefined);
   if (!resource || !live || !change(live)) return;
   await client.replace(resource, live);
-  // The update has taken the field from Steward's apply, which could then no longer remove it along with its webhook.
+  // The update took the field from Steward's apply, which then could not remove it with its webhook. So give it back.
   const { uid, managedFields } = live.metadata;
   await client.patch(resource, live.metadata, { metadata: { uid, managedFields } });
 }

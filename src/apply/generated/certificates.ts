@@ -16,13 +16,13 @@ import type { Cluster } from '../../state/cluster.ts';
 const DAY = 24 * 60 * 60_000;
 const LIFETIME = 730 * DAY;
 const RENEW_BEFORE = 30 * DAY;
-/** The current authority, and two before it for a rollout that a second rotation has overtaken. */
+/** The current CA, and the two before it, in case a second rotation begins before a rollout has ended. */
 const TRUSTED_CAS = 3;
 
 export interface IssuedCertificate extends Certificate {
   issuedAt: Date;
   renewAt: Date;
-  /** Not in its Secret yet. Callers must be made to trust it before it is put there. */
+  /** The certificate is not in its Secret yet. Clients must be made to trust it before it is put there. */
   isNew: boolean;
 }
 
@@ -32,7 +32,7 @@ export interface Hosts {
   required: string[];
 }
 
-interface Need extends Hosts {
+interface CertificateRequest extends Hosts {
   secret: ObjectName;
   /** Whether pods may still be presenting an earlier certificate. */
   isRunning: boolean;
@@ -54,27 +54,27 @@ export class Certificates {
     const isDue = Date.parse(csv.status?.certsRotateAt ?? '') <= Date.now();
     const issued = new Map<string, IssuedCertificate>();
     for (const name of endpointsOf(csv).keys()) {
-      const need = {
+      const request = {
         secret: { name: certificateSecretName(name), namespace },
         ...hostsOfService({ name: serviceName(name), namespace }),
         isRunning: this.#cluster.objects.get(deployments, { name, namespace }) !== undefined,
       };
-      issued.set(name, await this.#meet(need, isDue));
+      issued.set(name, await this.#certificateFor(request, isDue));
     }
     for (const shipped of localized(
       bundle?.extended?.filter((object) => hostsOf(object).length > 0) ?? [],
       namespace,
     )) {
       const [secret, hosts] = [{ name: shipped.metadata.name, namespace }, hostsOf(shipped)];
-      const need = { secret, hosts, required: hosts, isRunning: true, isClientToo: true };
-      issued.set(certificateKey(secret.name), await this.#meet(need, isDue));
+      const request = { secret, hosts, required: hosts, isRunning: true, isClientToo: true };
+      issued.set(certificateKey(secret.name), await this.#certificateFor(request, isDue));
     }
     return issued;
   }
 
-  async #meet(need: Need, isDue: boolean): Promise<IssuedCertificate> {
+  async #certificateFor(request: CertificateRequest, isDue: boolean): Promise<IssuedCertificate> {
     const { objects, client } = this.#cluster;
-    const { secret: name, required, isRunning } = need;
+    const { secret: name, required, isRunning } = request;
     const version = objects.get(secrets, name)?.metadata.resourceVersion;
     const known = this.#known.get(keyOf(name));
 
@@ -83,7 +83,7 @@ export class Certificates {
     let issued = isCurrent ? known.issued : stored && verified(stored);
     if (issued && !covers(issued, required)) issued = undefined;
     if (!issued || (!issued.isNew && (isDue || issued.renewAt <= new Date()))) {
-      issued = await renewed(need, isRunning ? (known?.issued.trusted ?? stored?.trusted ?? '') : '');
+      issued = await renewed(request, isRunning ? (known?.issued.trusted ?? stored?.trusted ?? '') : '');
     }
     this.#known.set(keyOf(name), { version, issued });
     return issued;
@@ -118,11 +118,11 @@ export function covers({ certificate }: Certificate, hosts: string[]): boolean {
 export function verified(parts: Certificate): IssuedCertificate | undefined {
   try {
     const leaf = new X509Certificate(parts.certificate);
-    const authority = new X509Certificate(parts.authority);
-    if (!leaf.verify(authority.publicKey) || !leaf.checkPrivateKey(createPrivateKey(parts.key))) {
+    const ca = new X509Certificate(parts.authority);
+    if (!leaf.verify(ca.publicKey) || !leaf.checkPrivateKey(createPrivateKey(parts.key))) {
       return undefined;
     }
-    const expiry = Math.min(Date.parse(leaf.validTo), Date.parse(authority.validTo));
+    const expiry = Math.min(Date.parse(leaf.validTo), Date.parse(ca.validTo));
     return {
       ...parts,
       issuedAt: new Date(leaf.validFrom),
@@ -135,7 +135,7 @@ export function verified(parts: Certificate): IssuedCertificate | undefined {
 }
 
 export async function renewed(
-  { hosts, isClientToo }: Pick<Need, 'hosts' | 'isClientToo'>,
+  { hosts, isClientToo }: Pick<CertificateRequest, 'hosts' | 'isClientToo'>,
   trustedSoFar: string,
 ): Promise<IssuedCertificate> {
   const { issue } = await import('./ca.ts');

@@ -36,7 +36,7 @@ export class GeneratedCopies {
     return new Map(Object.entries(json ? (JSON.parse(json) as StringMap) : {}));
   }
 
-  /** The copy goes when the revision that wrote it last does. */
+  /** The copy is garbage collected with the revision that wrote it last. */
   async save(revision: OperatorRevision, values: Map<string, string>): Promise<void> {
     if (values.size === 0) return;
     const { client } = this.#cluster;
@@ -58,7 +58,7 @@ export class GeneratedCopies {
     this.#stored.set(name.name, hash);
   }
 
-  /** A namespace that is made again under the same name may be another team's. */
+  /** The name includes the namespace's UID, since a namespace that is recreated may be another team's. */
   #nameOf(namespace: string, packageName: string | undefined) {
     const uid = this.#cluster.namespaces.get({ name: namespace })?.metadata.uid;
     return { name: `steward-generated-${hashOf([namespace, uid, packageName])}`, namespace: this.#namespace };

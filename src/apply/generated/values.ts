@@ -1,4 +1,4 @@
-// The values that are made once for an install. The Secrets that hold them decide, and a copy stands in for one that is gone.
+// The values that are generated once for an install. They are read from their Secrets, or from a copy if one is gone.
 import { generateKeyPair, randomBytes, randomInt, randomUUID } from 'node:crypto';
 import { promisify } from 'node:util';
 import { LRUCache } from 'lru-cache';
@@ -34,7 +34,7 @@ export class GeneratedValues {
     this.copies = new GeneratedCopies(cluster, globalNamespace);
   }
 
-  /** By id: what the live Secrets hold, or else held last, or else a new value. Nothing is written. */
+  /** By id: the value in the live Secret, or else the saved copy, or else a new value. Nothing is written. */
   async for({ bundle, scope, csv, package: packageName }: Installation): Promise<Map<string, string>> {
     const values = new Map<string, string>();
     const wanted: Generated[] = [];
@@ -83,7 +83,7 @@ export class GeneratedValues {
   }
 }
 
-/** An authority and its key are of use only together, so one that is missing renews both. */
+/** A CA and its key are of use only together, so both are generated again if either is missing. */
 export async function complete(values: Map<string, string>, wanted: Generated[]): Promise<void> {
   for (const { id, length } of wanted.filter(({ form }) => form === 'authority')) {
     const keyForm = wanted.find((other) => other.id === keyIdOf(id))?.form;
@@ -107,8 +107,8 @@ function placeholdersIn(text: string): (Generated & { start: number; end: number
 }
 
 /**
- * A value that is a key by itself is whatever the key now holds. One inside a longer text is found by the
- * start of its line, so that the rest of the text may change from one version to the next.
+ * Reads generated values back from a Secret's key. A placeholder that fills the key gets the key's whole value. One
+ * inside a longer text is found by the start of its line, so the rest of the text may change between versions.
  */
 export function recover(template: string, live: string, values: Map<string, string>): void {
   let [read, from] = [0, 0];

@@ -1,7 +1,8 @@
 // Takes over the objects of an operator that Helm or kubectl installed, when its Subscription asks for that.
 import { Blocker } from '../../api/blocker.ts';
+import { isKept } from '../../api/bundle-extension.ts';
 import { isManaged, MANAGED } from '../../api/labels.ts';
-import { clusterRoleBindings, clusterRoles, namespaces, serviceAccounts } from '../../meta/builtin.ts';
+import { clusterRoleBindings, clusterRoles, crds, namespaces, serviceAccounts } from '../../meta/builtin.ts';
 import { fieldsOf, toFieldsV1 } from '../../meta/field-sets.ts';
 import { type KubeObject, type ManagedFields, type Manifest, stamped } from '../../meta/object.ts';
 import { describe, groupKindOf, isKind, type Resource } from '../../meta/resource.ts';
@@ -13,19 +14,20 @@ import type { Cluster } from '../../state/cluster.ts';
 import { FIELD_MANAGER, observe, type Observed } from '../../state/observed.ts';
 import { type Owner, ownersOf } from '../../state/owner-metadata.ts';
 import { listOf } from '../../text/prose.ts';
-import { storesData, type Writer } from '../writer.ts';
+import { isDataObject } from '../stored-keys.ts';
+import type { Writer } from '../writer.ts';
 
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 const INSTALLERS = /^(helm|kubectl|kubectl-client-side-apply|kubectl-create)$/;
 
-export function asksToAdopt(
+function asksToAdopt(
   { package: name, namespace }: Pick<Owner, 'package' | 'namespace'>,
   cluster: Cluster,
 ): boolean {
   return cluster.subscriptions.inNamespace(namespace).some(({ spec }) => spec.name === name && spec.adopt);
 }
 
-/** Whether the operator is already running here, in other hands. */
+/** Whether the Subscription asks to adopt, and one of the operator's workloads exists already. */
 export async function isAdopting(
   installation: Installation,
   objects: Rendered[],
@@ -41,11 +43,11 @@ export async function isAdopting(
   return false;
 }
 
-/** What another install of Steward's or OLM's has marked is judged as ever, and is never adopted. */
+/** An object that Steward or OLM has labelled, or that has an owner, is never adopted: `decideClaim` decides on it. */
 export function isAdoptable({ purpose }: Rendered, live: Observed, owner: Owner, cluster: Cluster): boolean {
-  const isUnmarked = !isManaged(live) && ownersOf(live).length === 0;
+  const isUnowned = !isManaged(live) && ownersOf(live).length === 0;
   return (
-    isUnmarked &&
+    isUnowned &&
     // Only the platform team can hand a team something outside its namespace.
     (live.metadata.namespace === owner.namespace || !cluster.policies.govern(owner.namespace)) &&
     purpose !== 'userRole' &&
@@ -54,37 +56,35 @@ export function isAdoptable({ purpose }: Rendered, live: Observed, owner: Owner,
   );
 }
 
-export interface Adoption {
-  item: Rendered;
-  resource: Resource<KubeObject>;
-  owner: Owner;
-  writer: Writer;
-}
-
-/** Labels the object as managed, and gives it as it then is. Throws a Refusal if it is not this operator's. */
+/** Labels the object as managed, and gives the result. Throws a Blocker if the object is not this operator's. */
 export async function adopt(
-  { item, resource, owner, writer }: Adoption,
+  item: Rendered,
+  resource: Resource<KubeObject>,
+  { owner, writer }: { owner: Owner; writer: Writer },
   cluster: Cluster,
 ): Promise<Observed | undefined> {
   const live = (await cluster.client.get(resource, item.object.metadata)) as Manifest | undefined;
   if (!live || isManaged(live)) return live && observe(live);
-  const obstacle =
-    obstacleTo(live, owner.namespace) ?? (await obstacleInBindings(live, owner.namespace, cluster));
-  if (obstacle) {
+  const reason =
+    whyNotAdoptable(live, owner.namespace) ??
+    (await whyNotAdoptableByBindings(live, owner.namespace, cluster));
+  if (reason) {
     throw new Blocker(
       'OwnerConflict',
-      `${describe(live)} is not adopted, because ${obstacle}. Subscribe where that operator runs, or remove it.`,
+      `${describe(live)} is not adopted, because ${reason}. Subscribe where that operator runs, or remove it.`,
     );
   }
-  // If the bundle's differs in an immutable field it is replaced, before Kubernetes could release the claims.
+  // A StatefulSet that differs from the bundle's in an immutable field is replaced before Kubernetes can release its claims.
   if (textAt(live, 'spec', 'persistentVolumeClaimRetentionPolicy', 'whenDeleted') === 'Delete') {
     throw new Blocker(
       'OwnerConflict',
       `${describe(live)} is not adopted, because its claims would be deleted with it. Set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain.`,
     );
   }
-  // From data, what the earlier installer set and the bundle does not is never taken away.
-  const managedFields = storesData(item.object)
+  // In an object that stores data, the earlier installer keeps its fields, so that no apply removes them.
+  const storesData =
+    isKept(item.object) || isDataObject(item.object) || isKind<KubeObject>(item.object, crds);
+  const managedFields = storesData
     ? undefined
     : inherited(live.metadata.managedFields ?? [], live.apiVersion);
   const { resourceVersion } = live.metadata;
@@ -94,7 +94,7 @@ export async function adopt(
   return observe(stamped({ ...live, metadata }, { labels: MANAGED }));
 }
 
-function obstacleTo(live: Manifest, namespace: string): string | undefined {
+function whyNotAdoptable(live: Manifest, namespace: string): string | undefined {
   const { labels = {}, annotations = {}, ownerReferences: [owner] = [] } = live.metadata;
   if (owner) return `${owner.kind} ${owner.name} owns it`;
   if ('kubernetes.io/bootstrapping' in labels) return 'it is part of Kubernetes';
@@ -111,7 +111,7 @@ function obstacleTo(live: Manifest, namespace: string): string | undefined {
 }
 
 /** A ClusterRole does not say whose it is, but its bindings do. */
-async function obstacleInBindings(
+async function whyNotAdoptableByBindings(
   live: Manifest,
   namespace: string,
   { client }: Cluster,
@@ -120,8 +120,8 @@ async function obstacleInBindings(
   const bindings = (await client.list(clusterRoleBindings)).filter(
     (binding) => textAt(binding, 'roleRef', 'name') === live.metadata.name,
   );
-  const obstacles = bindings.map((binding) => obstacleTo(binding, namespace));
-  return obstacles.every(Boolean) ? obstacles[0] : undefined;
+  const reasons = bindings.map((binding) => whyNotAdoptable(binding, namespace));
+  return reasons.every(Boolean) ? reasons[0] : undefined;
 }
 
 /** Makes the earlier installer's fields Steward's, or else no upgrade could remove one. */

@@ -29,7 +29,7 @@ interface Author {
   content: string;
 }
 
-/** Recorded on an object that can be shared, so that its other owners can tell what it holds. */
+/** Annotations for an object that can be shared, by which its other owners can tell whose content it has. */
 export function signatureOf(object: Manifest, owner: Owner): StringMap {
   const { package: name = '', version, teamCatalog } = owner;
   return {
@@ -116,9 +116,9 @@ export function decideClaim(
   if (purpose === 'crd')
     return isOurs || !isManagedElsewhere(live)
       ? decideCrdClaim(object as Crd, live as Crd, owner, coOwners)
-      : foreign(live);
+      : unmanagedConflict(live);
   const isBorrowable = purpose === 'account' || purpose === 'userRole' || live.kind === namespaces.kind;
-  if (!isOurs) return isBorrowable ? 'borrow' : foreign(live);
+  if (!isOurs) return isBorrowable ? 'borrow' : unmanagedConflict(live);
   if (sharing === 'join') return 'join';
   if (coOwners.every((coOwner) => sharing?.includes(coOwner))) return 'write';
   if (purpose === 'account') return 'join';
@@ -129,8 +129,8 @@ export function decideClaim(
       throw new ApiError(409, 'Conflict', `${describe(live)} has just been taken by ${listOf(coOwners)}`);
     // Roles and bindings are someone's permissions, whichever release is the later.
     const followsLatest = isRole(object) ? isSame : !isRoleBinding(object);
-    const seniority = followsLatest ? compareWithAuthor(live, owner) : undefined;
-    if (seniority !== undefined) return seniority >= 0 ? 'write' : 'join';
+    const versionOrder = followsLatest ? compareWithAuthor(live, owner) : undefined;
+    if (versionOrder !== undefined) return versionOrder >= 0 ? 'write' : 'join';
     if (isSame) return 'join';
   }
   return new Blocker(
@@ -142,8 +142,8 @@ export function decideClaim(
 
 /** A CRD is the whole cluster's, so no install takes it back to an older release of its package unreviewed. */
 function decideCrdClaim(wanted: Crd, live: Crd, owner: Owner, coOwners: string[]): Claim | Blocker {
-  const seniority = compareWithAuthor(live, owner);
-  const prefersLive = seniority === undefined ? coOwners.length > 0 : seniority < 0;
+  const versionOrder = compareWithAuthor(live, owner);
+  const prefersLive = versionOrder === undefined ? coOwners.length > 0 : versionOrder < 0;
   if (!prefersLive) return 'write';
   const [served, offered] = [servedVersions(live), servedVersions(wanted)];
   const listed = owner.apis.filter(({ crd }) => crd === live.metadata.name).map(({ version }) => version);
@@ -151,7 +151,7 @@ function decideCrdClaim(wanted: Crd, live: Crd, owner: Owner, coOwners: string[]
     (version) => offered.includes(version) && !served.includes(version),
   );
   if (lacking.length === 0 || canResumeConversion(live, wanted)) return 'join';
-  if (seniority === undefined && served.every((version) => offered.includes(version))) return 'write';
+  if (versionOrder === undefined && served.every((version) => offered.includes(version))) return 'write';
   const author = authorOf(live);
   return new Blocker(
     'OwnerConflict',
@@ -160,7 +160,7 @@ function decideCrdClaim(wanted: Crd, live: Crd, owner: Owner, coOwners: string[]
   );
 }
 
-/** How the claimant's version ranks against the one that wrote the object, if that was of the same package. */
+/** How the owner's version ranks against the one that wrote the object, if that was of the same package. */
 function compareWithAuthor(live: Manifest, owner: Owner): number | undefined {
   const author = authorOf(live);
   return author && author.package === owner.package
@@ -179,7 +179,7 @@ function isManagedElsewhere({
   );
 }
 
-function foreign(live: Manifest): Blocker {
+function unmanagedConflict(live: Manifest): Blocker {
   const { name, namespace } = live.metadata;
   const command = `kubectl label ${kubectlObject(groupKindOf(live), name)}${namespace ? ` -n ${namespace}` : ''}`;
   return new Blocker(

@@ -1,12 +1,23 @@
-// What comes before Steward writes an object that OLM or a restore has left, or that is held.
+// Makes Steward the owner of the fields that OLM, or a restore, wrote. Apply removes only what nobody else owns,
+// so without this a field that the next version drops would stay for ever.
+import { MANAGED_LABEL } from '../../api/labels.ts';
+import type { KubeClient } from '../../kube/client.ts';
+import { hasStatus } from '../../kube/errors.ts';
 import { changeOf, type HeldChange, type Hold, isCoveredBy } from '../../lifecycle/holds.ts';
-import type { KubeObject } from '../../meta/object.ts';
+import { describeField, type FieldSet, fieldsOf, toFieldsV1 } from '../../meta/field-sets.ts';
+import type { KubeObject, ManagedFields, Manifest } from '../../meta/object.ts';
+import { type Resource, typeOf } from '../../meta/resource.ts';
+import { valueAt } from '../../meta/strings.ts';
+import { isServer } from '../../meta/workloads.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { isStateful } from '../../state/managed-objects.ts';
-import { hasBeenApplied, observe } from '../../state/observed.ts';
+import { FIELD_MANAGER, hasBeenApplied, observe } from '../../state/observed.ts';
 import { type Write, Writer } from '../writer.ts';
-import { inheritanceOf } from './inheritance.ts';
+
+export const OLM_MANAGERS = ['olm', 'catalog', 'olm.install'];
+const MANAGED_FIELD = JSON.stringify(['f:metadata', 'f:labels', `f:${MANAGED_LABEL}`]);
+const REPLICAS = JSON.stringify(['f:spec', 'f:replicas']);
 
 export interface Handover extends Write {
   item: Rendered;
@@ -15,7 +26,7 @@ export interface Handover extends Write {
   dryRun?: boolean;
 }
 
-/** Takes over the object's fields. Gives it as it then is, and the change that its hold forbids, if any. */
+/** Takes over the object's fields. Gives the resulting object, and the change that its hold forbids, if any. */
 export async function handOver(
   { item, hold, dryRun, ...write }: Handover,
   cluster: Cluster,
@@ -29,8 +40,8 @@ export async function handOver(
   let live = whole;
   let surplus: string[] = [];
   if (!hasBeenApplied(observe(whole))) {
-    const succession = { resource, live, wanted, trustsMaker: hold === 'takeover' };
-    const { managedFields, ...inheritance } = await inheritanceOf(succession, client);
+    const transfer = { resource, live, wanted, trustsCreator: hold === 'takeover' };
+    const { managedFields, ...inheritance } = await inheritanceOf(transfer, client);
     const patch = { metadata: { resourceVersion: live.metadata.resourceVersion, managedFields } };
     if (dryRun) surplus = inheritance.surplus;
     else {
@@ -40,4 +51,83 @@ export async function handOver(
   if (!isCoveredBy(hold, item)) return { live };
   const dryRunResult = await new Writer(cluster, client, 'whole').apply({ resource, object: wanted, live });
   return { live, held: changeOf(item, whole, dryRunResult === live ? undefined : dryRunResult, surplus) };
+}
+
+interface FieldTransfer {
+  resource: Resource<KubeObject>;
+  live: KubeObject;
+  wanted: Manifest;
+  /** The field manager that set the managed label counts as OLM, under any name. Only safe if changes are reviewed first. */
+  trustsCreator: boolean;
+}
+
+/**
+ * Steward gets each field that is as a fresh install would have it, defaults included, and all that OLM set in a
+ * workload. What people added stays theirs. Nothing is written.
+ */
+async function inheritanceOf(transfer: FieldTransfer, client: KubeClient) {
+  const { live, wanted, trustsCreator } = transfer;
+  const entries = await entriesOf(transfer, client);
+  const afterReplacing = await entriesAfterReplacing(transfer, client);
+  const isOlms = (entry: ManagedFields) =>
+    OLM_MANAGERS.includes(entry.manager ?? '') || (trustsCreator && fieldsOf(entry).has(MANAGED_FIELD));
+  const isWanted = (field: string) => field !== REPLICAS || valueAt(wanted, 'spec', 'replicas') !== undefined;
+
+  const shares = entries.map((entry) => {
+    const own = [...fieldsOf(entry)];
+    const passesOn =
+      !entry.subresource &&
+      entry.apiVersion === live.apiVersion &&
+      (entry.operation === 'Update' || isOlms(entry));
+    const matching = afterReplacing(entry);
+    const isTaken = (field: string) =>
+      passesOn && isWanted(field) && (matching.has(field) || (isServer(live) && isOlms(entry)));
+    const taken = own.filter(isTaken);
+    const left = own.filter((field) => !isTaken(field));
+    return { entry, taken, left, surplus: taken.filter((field) => !matching.has(field)) };
+  });
+  const stewards: ManagedFields = {
+    manager: FIELD_MANAGER,
+    operation: 'Apply',
+    apiVersion: live.apiVersion,
+    fieldsType: 'FieldsV1',
+    fieldsV1: toFieldsV1(shares.flatMap(({ taken }) => taken)),
+  };
+  const others = shares.flatMap(({ entry, left }) =>
+    left.length > 0 ? { ...entry, fieldsV1: toFieldsV1(left) } : [],
+  );
+  // The fields that the next apply removes or resets, because Steward does not set them to these values.
+  const surplus = shares.flatMap((share) => share.surplus).map(describeField);
+  return {
+    managedFields: [...others, stewards],
+    surplus: surplus.filter((path) => path.startsWith('spec.')),
+  };
+}
+
+/** An object from before fields were tracked gets an owner for them all at its first apply. */
+async function entriesOf({ resource, live }: FieldTransfer, client: KubeClient): Promise<ManagedFields[]> {
+  const { name, namespace, managedFields } = live.metadata;
+  if (managedFields) return managedFields;
+  const nothing = { ...typeOf(live), metadata: { name, namespace } };
+  return (
+    (await client.apply(resource, nothing, { dryRun: true, metadataOnly: true })).metadata.managedFields ?? []
+  );
+}
+
+/** Replacing an object takes from each owner the fields that change, so a dry run shows which of them match. */
+async function entriesAfterReplacing(
+  { resource, live, wanted }: FieldTransfer,
+  client: KubeClient,
+): Promise<(entry: ManagedFields) => FieldSet> {
+  const metadata = { ...wanted.metadata, resourceVersion: live.metadata.resourceVersion };
+  const options = { dryRun: true, metadataOnly: true, fieldManager: 'steward-rehearsal' };
+  const reply = await client.replace(resource, { ...wanted, metadata }, options).catch((error: unknown) => {
+    if (!hasStatus(error, 400, 403, 422)) throw error;
+  });
+  return ({ manager, operation }) =>
+    fieldsOf(
+      reply?.metadata.managedFields?.find(
+        (entry) => entry.manager === manager && entry.operation === operation && !entry.subresource,
+      ),
+    );
 }

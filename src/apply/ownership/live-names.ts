@@ -2,7 +2,7 @@
 import { WEBHOOK_LABEL } from '../../api/labels.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import { isWebhookConfiguration } from '../../meta/builtin.ts';
-import { keyOf, parseKey } from '../../meta/object.ts';
+import { keyOf, parseKey, renamed } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
@@ -48,7 +48,7 @@ function roleContextOf({ csv, package: packageName, scope }: Installation, clust
   };
 }
 
-/** OLM gives webhook configurations random names. They keep those, through upgrades too. */
+/** OLM gives webhook configurations random names. Steward keeps those names, through upgrades too. */
 function withOlmsNames(items: Rendered[], { csv }: Installation, cluster: Cluster): Rendered[] {
   const existing = [csv, ...predecessorsOf(csv, cluster)]
     .flatMap(({ metadata }) => cluster.objects.ownedBy(keyOf(metadata)))
@@ -59,8 +59,6 @@ function withOlmsNames(items: Rendered[], { csv }: Installation, cluster: Cluste
     const live = existing.find(
       (other) => webhook && other.kind === kind && other.metadata.labels?.[WEBHOOK_LABEL] === webhook,
     );
-    return live
-      ? { ...item, object: { ...item.object, metadata: { ...metadata, name: live.metadata.name } } }
-      : item;
+    return live ? { ...item, object: renamed(item.object, live.metadata.name) } : item;
   });
 }

@@ -1,4 +1,4 @@
-// Who an install is as the owner of objects, and which other installs it has to reckon with.
+// An install as the owner of objects, and the other installs that it may conflict with.
 import type { Csv } from '../../api/csv.ts';
 import type { Origin } from '../../api/operator-revision.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
@@ -34,7 +34,7 @@ export function ownerOf(
   };
 }
 
-/** The keys of the CSVs that go as this one comes: those of its own plan, and those that have a successor already. */
+/** The keys of the CSVs that this one's plan replaces, and of those that have a successor already. */
 function leavingWith({ metadata: { name, namespace } }: Csv, cluster: Cluster): string[] {
   const plans = openPlans(namespace, cluster).filter(({ spec }) =>
     spec.clusterServiceVersionNames.includes(name),
@@ -46,7 +46,7 @@ function leavingWith({ metadata: { name, namespace } }: Csv, cluster: Cluster): 
   ];
 }
 
-/** The other operators that provide one of this one's kinds, have been let in, and are not on their way out. */
+/** The other operators that provide one of this one's kinds, have been admitted, and are not being replaced. */
 export function otherProviders(csv: Csv, cluster: Cluster, alsoLeaving: string[] = []): Csv[] {
   const leaving = [...leavingWith(csv, cluster), ...alsoLeaving];
   const family = [csv, ...predecessorsOf(csv, cluster)].map(({ metadata }) => keyOf(metadata));

@@ -25,7 +25,7 @@ export interface RoleContext {
   applied: Inventory['entries'];
   /** The operator was found running, with objects that no inventory lists. */
   isAdopted: boolean;
-  /** It writes as its OperatorGroup's account, which may touch only what the bundle ships. */
+  /** The install writes as its OperatorGroup's ServiceAccount, which may touch only what the bundle ships. */
   isScoped?: boolean;
   live(object: KubeObject): Manifest | undefined;
   /** The keys of the other installs that own an object or list it in their inventory, and are staying. */
@@ -42,7 +42,7 @@ export interface RoleContext {
 export function withOwnRoles(items: Rendered[], context: RoleContext): Rendered[] {
   const shipped = items.filter(isShippedRole);
   const aggregates = shipped.map(({ object }) => object).filter((role) => selectorsOf(role).length > 0);
-  // An aggregate holds the rules of its parts, so they are shared or copied together.
+  // An aggregated role has the rules of its parts, so the role and its parts are shared or copied together.
   const family = shipped.filter(
     ({ object }) =>
       aggregates.includes(object) ||
@@ -77,8 +77,8 @@ function borrowedRoles(items: Rendered[], context: RoleContext): Rendered[] {
     const live = isRole(object) ? context.live(object) : undefined;
     // An aggregate is meant to grow, and a copy must stay its own install's to change.
     if (!live || !isShipped(live) || live.isAggregated || isCopy(live)) return [];
-    const isHeld = unchangedEntry(item, context.applied, context.owner.uid) !== undefined;
-    return isHeld || context.othersOn(object).length > 0 ? [item] : [];
+    const isAlreadyBorrowed = unchangedEntry(item, context.applied, context.owner.uid) !== undefined;
+    return isAlreadyBorrowed || context.othersOn(object).length > 0 ? [item] : [];
   });
   return [...new Map(borrowed.map((item) => [identityOf(item.object), item])).values()];
 }
@@ -115,11 +115,11 @@ function decide(unit: Rendered[], aggregates: Manifest[], context: RoleContext):
     return live && ownersOf(live).some((ownerKey) => parseKey(ownerKey).namespace === owner.namespace);
   });
   const differs = relying.length > 0 && !isAsWanted(members, relying, aggregates, context);
-  const isRefused = differs && !hasCopy && members.some(({ object }) => isAnothersName(object, context));
+  const isBlocked = differs && !hasCopy && members.some(({ object }) => isAnothersName(object, context));
 
   return unit.map((source) => {
     const item = labelled(source);
-    if (isRefused) return [source, [item]];
+    if (isBlocked) return [source, [item]];
     if (!differs && !hasCopy) return [source, [{ ...item, sharing: agreeing }]];
     const copy = { ...item, object: copyOfRole(item.object, aggregates, owner) };
     const original: Rendered = {
@@ -155,7 +155,7 @@ function isAsWanted(
   return members.every(isSame) && !owners.some((ownerKey) => context.ownedBy(ownerKey).some(isExtraPart));
 }
 
-/** Another package has a different role of this name. The applier refuses that. */
+/** Whether another package has a different role of this name, which the applier refuses to overwrite. */
 function isAnothersName(role: Manifest, context: RoleContext): boolean {
   const live = context.live(role);
   return live !== undefined && !hasContentOf(live, role) && !mayCopy(live, context.owner);

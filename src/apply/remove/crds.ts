@@ -13,7 +13,7 @@ import { unifyStorage } from '../migration/unify.ts';
 /** The CSVs of one operator: the current one, and those that it is still taking over from. */
 export type Lineage = [Csv, ...Csv[]];
 
-/** Makes the custom resources independent of the operator. Says what could not be done, which stops nothing. */
+/** Migrates the custom resources so that they need no conversion webhook. A failure is only a warning. */
 export async function detachObjects(lineage: Lineage, cluster: Cluster): Promise<string[]> {
   const warnings: string[] = [];
   for (const crd of ownCrds(lineage, cluster).filter(({ metadata }) => !metadata.deletionTimestamp)) {
@@ -27,7 +27,7 @@ export async function detachObjects(lineage: Lineage, cluster: Cluster): Promise
   return warnings;
 }
 
-/** Those that its bundle brought and that it answers for. A CSV's own word is not enough, since it can be edited. */
+/** The CRDs that the CSV owns and that its inventory lists. The CSV alone is not enough, since it can be edited. */
 export function ownCrds(lineage: Lineage, cluster: Cluster): Crd[] {
   const found = lineage.flatMap((csv) => {
     const { entries } = inventoryOf(revisionOf(csv.metadata, cluster));

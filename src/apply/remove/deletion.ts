@@ -1,7 +1,7 @@
 // The one place where an install's objects are deleted. Operators name them as the owners of what they create, so
 // each is deleted with the Orphan policy, and the garbage collector takes nothing along.
 import pLimit from 'p-limit';
-import { allEnded } from '../../all-ended.ts';
+import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { dropFinalizer, finalizersWith, hasFinalizer } from '../../kube/finalizers.ts';
@@ -13,8 +13,6 @@ import { recordAt } from '../../meta/strings.ts';
 import { daemonSets, jobs, replicaSets, statefulSets } from '../../meta/workloads.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { orphanAhead, orphanInPlaceOfCollector } from './orphaning.ts';
-
-const PARALLEL_WRITES = 8;
 
 const controllerRevisions = namespaced('apps/v1', 'ControllerRevision');
 const endpointSlices = namespaced('discovery.k8s.io/v1', 'EndpointSlice');
@@ -40,7 +38,7 @@ export async function deleteObjects(
   cluster: Cluster,
   { keepPods = false, as = cluster.client } = {},
 ): Promise<void> {
-  const limit = pLimit(PARALLEL_WRITES);
+  const limit = pLimit(PARALLEL_REQUESTS);
   await orphanAhead(objects, cluster);
   await allEnded(objects.map((object) => limit(deleteOne, object, cluster, keepPods, as)));
   await orphanInPlaceOfCollector(objects, cluster);
@@ -80,7 +78,7 @@ async function deleteOne(
       await dropFinalizer(client, resource, object, REMOVAL_FINALIZER);
     throw error;
   });
-  // Its controller may have made one more child before it saw the deletion.
+  // The object's controller may have made one more child before it saw the deletion.
   for (const child of await childrenOf(parent, children, cluster, known)) {
     if (CHILDREN.has(groupKindOf(child))) await deleteOne(anyVersionOf(child), cluster, false);
     else await deleteLeaf(child, children, cluster);
@@ -99,7 +97,7 @@ async function deleteLeaf(child: KubeObject, resources: Resource<KubeObject>[], 
   if (resource) await client.delete(resource, child.metadata, { uid: child.metadata.uid });
 }
 
-/** Those that it controls. Once it is being deleted, also those that it controlled or would adopt, and that nothing does. */
+/** The objects that the parent controls. Once it is being deleted, also the ownerless ones that it had or would adopt. */
 async function childrenOf(
   parent: Manifest,
   resources: Resource<KubeObject>[],

@@ -21,7 +21,7 @@ import { ownersOf } from '../../state/owner-metadata.ts';
 
 export const REGISTRATIONS = [validatingWebhooks, mutatingWebhooks, apiServices];
 
-/** Those that no install owns, and that belong to the objects that are going or can reach nothing else. */
+/** The webhook configurations and APIServices of no install that belong to the objects being deleted, or call only them. */
 export async function orphanedCallers(
   namespace: string,
   going: KubeObject[],
@@ -62,7 +62,7 @@ export async function orphanedCallers(
   return found;
 }
 
-/** Those that belong to the objects that are going, and bind only accounts that go too. A namesake would get their roles. */
+/** The bindings whose owners and subjects are all being deleted. A new ServiceAccount of the same name would get their roles. */
 export async function orphanedBindings(going: KubeObject[], { client }: Cluster): Promise<KubeObject[]> {
   const identities = new Set(going.map(identityOf));
   const found: KubeObject[] = [];

@@ -1,4 +1,5 @@
-// Withdraws an operator's permissions where it no longer serves. This needs no bundle: the inventory and the objects tell.
+// Revokes an operator's permissions where it has stopped serving. The inventory and the live objects suffice: no bundle
+// is read.
 import type { Csv } from '../../api/csv.ts';
 import { COPIED_FROM_LABEL } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
@@ -20,13 +21,13 @@ export function isClosedOut(object: KubeObject, { closed = [] }: Pick<Scope, 'cl
   return (isRole(object) || isRoleBinding(object)) && closed.includes(object.metadata.namespace ?? '');
 }
 
-/** `owned` are the live objects that are marked as the operator's. Those that OLM made may be in no inventory. */
+/** `owned` are the live objects with the operator's owner metadata. Those that OLM made may be in no inventory. */
 export function permissionsBeyond(scope: Remaining, entries: Entry[], owned: KubeObject[]): KubeObject[] {
   const { namespace: home, targets } = scope;
   const isOutside = ({ metadata: { namespace = '' } }: KubeObject) =>
     !isGlobal(targets) && namespace !== home && !targets.includes(namespace);
   const generated = entries.filter(({ purpose }) => purpose === 'rights');
-  // The roles at home are repeated under the same names in each target, or once for the whole cluster.
+  // The roles in the operator's namespace are repeated under the same names in each target, or once for the cluster.
   const repeated = new Set(
     generated
       .filter((entry) => isRole(entry) && entry.metadata.namespace === home)
@@ -43,7 +44,7 @@ export function permissionsBeyond(scope: Remaining, entries: Entry[], owned: Kub
   return [...new Map(beyond.map((object) => [identityOf(object), object])).values()];
 }
 
-/** Takes what it withdraws out of `entries`. */
+/** Also removes the revoked roles and bindings from `entries`. */
 export async function withdrawBeyond(
   scope: Remaining,
   { csv, revision }: { csv: Csv; revision: OperatorRevision },

@@ -1,7 +1,7 @@
 // Takes owner references off the dependents that the garbage collector would not orphan in time. It learns of a new
 // CRD, or of a change to a CRD's versions, only at its next sync.
 import pLimit from 'p-limit';
-import { allEnded } from '../../all-ended.ts';
+import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { type Csv, csvs } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
@@ -17,11 +17,10 @@ import { graceLeft } from '../../state/restored.ts';
 import { isEstablished } from '../../state/served-apis.ts';
 import { failedToConvert, storedPages } from '../../state/stored-objects.ts';
 
-const PARALLEL_REQUESTS = 8;
 /** The collector syncs every 30 seconds, and then has to list the new kind. */
 const COLLECTOR_LAG = 45_000;
 
-/** Call this before the owners are deleted. The collector would later take a dependent that it had not seen for garbage. */
+/** Call this before the owners are deleted, or the collector would later delete the dependents that it had not seen. */
 export async function orphanAhead(owners: KubeObject[], cluster: Cluster): Promise<void> {
   if (owners.length === 0) return;
   const operators = operatorsOf(owners, cluster);
@@ -40,7 +39,7 @@ export async function orphanAhead(owners: KubeObject[], cluster: Cluster): Promi
   await orphan(owners, resources, cluster);
 }
 
-/** An owner of a kind that the collector does not watch yet would stay until it does, and hold up what comes next. */
+/** A deleted owner of a kind that the collector does not watch yet would stay until it does, and delay the next step. */
 export async function orphanInPlaceOfCollector(deleted: KubeObject[], cluster: Cluster): Promise<void> {
   const { apis, client } = cluster;
   const waiting: [KubeObject, Resource<KubeObject>][] = [];

@@ -1,6 +1,6 @@
 // Deletes an operator's custom resources and CRDs. Each is saved in a backup first, with the data that it owns.
 import pLimit from 'p-limit';
-import { allEnded } from '../../all-ended.ts';
+import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import type { Csv } from '../../api/csv.ts';
 import { isGlobal } from '../../api/scope.ts';
 import type { Subscription } from '../../api/subscription.ts';
@@ -20,7 +20,6 @@ import { dataKindsOf, dependentData, locate, type Located } from '../backup/depe
 import type { ApplyContext } from '../context.ts';
 import { type Lineage, otherUsersOf, ownCrds } from './crds.ts';
 
-const PARALLEL_WRITES = 8;
 const OBJECTS_NAMED = 5;
 /** An object that changes between its backup and its deletion is saved again, but an operator may never stop writing. */
 const MOST_ROUNDS = 3;
@@ -29,7 +28,7 @@ export interface Lingering {
   count: number;
   names: string[];
   resources: Resource<KubeObject>[];
-  /** Some are not being deleted yet, since they were created after the last round. */
+  /** Some objects are not being deleted yet, since they were created after the last round. */
   hasUndeleted: boolean;
 }
 
@@ -43,26 +42,26 @@ type SavedVersion = Located & { resourceVersion?: string };
 
 /** Deletes the custom resources in the operator's scope, while it still runs. Gives those that are still there. */
 export async function purgeObjects(
-  line: Lineage,
+  lineage: Lineage,
   subscription: Subscription,
   context: ApplyContext,
 ): Promise<Lingering> {
   const { cluster } = context;
-  const { namespaces, writer } = scopeOf(line[0], cluster);
-  const served = ownCrds(line, cluster).filter((crd) => servedVersions(crd).length > 0);
+  const { namespaces, writer } = scopeOf(lineage[0], cluster);
+  const served = ownCrds(lineage, cluster).filter((crd) => servedVersions(crd).length > 0);
   const scope = { resources: served.map(objectsOf), namespaces };
   for (let round = 1; ; round++) {
-    const lingering = await survey(scope, cluster.client);
+    const lingering = await findLingering(scope, cluster.client);
     if (!lingering.hasUndeleted || round > MOST_ROUNDS) return lingering;
     const saved = await save(scope.resources, objectsIn(scope, cluster.client), subscription, context);
-    const limit = pLimit(PARALLEL_WRITES);
+    const limit = pLimit(PARALLEL_REQUESTS);
     await allEnded(saved.map((object) => limit(deleteSaved, object, round < MOST_ROUNDS, writer)));
   }
 }
 
 /** Deletes the CRDs that are empty and that nobody else uses. Says why each of the others is kept. */
 export async function purgeCrds(
-  line: Lineage,
+  lineage: Lineage,
   subscription: Subscription,
   context: ApplyContext,
 ): Promise<string[]> {
@@ -70,15 +69,15 @@ export async function purgeCrds(
   const { client } = cluster;
   const kept: string[] = [];
   const unused: Crd[] = [];
-  for (const crd of ownCrds(line, cluster)) {
+  for (const crd of ownCrds(lineage, cluster)) {
     const { name } = crd.metadata;
-    const users = otherUsersOf(crd, line, cluster);
+    const users = otherUsersOf(crd, lineage, cluster);
     if (users.length > 0) kept.push(`CRD ${name} is kept for ${listOf(users)}.`);
     else if (await hasObjects(crd, client))
       kept.push(`CRD ${name} is kept, since it has objects outside the operator's scope.`);
     else unused.push(crd);
   }
-  // The cache has them without their schemas.
+  // The cache has the CRDs without their schemas, so they are read again for the backup.
   async function* whole(): AsyncGenerator<[Resource<KubeObject>, KubeObject]> {
     for (const { metadata } of unused) {
       const crd = await client.get(crds, metadata);
@@ -112,7 +111,7 @@ function scopeOf(csv: Csv, cluster: Cluster): Pick<Scope, 'namespaces'> & { writ
   const { client } = cluster;
   const { namespace } = csv.metadata;
   const accepted = acceptedTargets(csv) ?? [];
-  // Deleting a file of manifests takes the OperatorGroup first.
+  // The OperatorGroup may be gone: `kubectl delete -f` on a file of manifests deletes it before the Subscription.
   const scope = cluster.groups.inNamespace(namespace).length > 0 ? cluster.scopeOf(namespace) : undefined;
   const { serviceAccount } = scope ?? {};
   const targets = cluster.policies.ownTargets(scope ?? { namespace, targets: accepted });
@@ -139,7 +138,7 @@ async function* objectsIn(
   }
 }
 
-async function survey(scope: Scope, client: KubeClient): Promise<Lingering> {
+async function findLingering(scope: Scope, client: KubeClient): Promise<Lingering> {
   const lingering: Lingering = { count: 0, names: [], resources: [], hasUndeleted: false };
   for await (const [resource, object] of objectsIn(scope, client, true)) {
     if (++lingering.count <= OBJECTS_NAMED) lingering.names.push(describe(object));
@@ -149,7 +148,7 @@ async function survey(scope: Scope, client: KubeClient): Promise<Lingering> {
   return lingering;
 }
 
-/** Saves the objects that are not being deleted already, and then what they own. Gives the former, which may now go. */
+/** Saves the objects that are not being deleted already, and then what they own. Gives the former, which may then be deleted. */
 async function save(
   own: Resource<KubeObject>[],
   objects: AsyncIterable<[Resource<KubeObject>, KubeObject]>,

@@ -1,10 +1,9 @@
-// Deletes an install's objects, but for those that another install uses and those that retention.ts keeps.
+// Deletes an install's objects, except those that another install uses and those that retention.ts keeps.
 import pLimit from 'p-limit';
-import { allEnded } from '../../all-ended.ts';
+import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { isKept } from '../../api/bundle-extension.ts';
 import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
-import { roleNamedBy } from '../../check/rbac.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { isOrphaning } from '../../kube/finalizers.ts';
 import {
@@ -15,7 +14,7 @@ import {
   roleBindings,
   servedVersions,
 } from '../../meta/builtin.ts';
-import { keyOf, type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
+import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, isKind, type Resource } from '../../meta/resource.ts';
 import { isServer } from '../../meta/workloads.ts';
 import type { Cluster } from '../../state/cluster.ts';
@@ -29,16 +28,16 @@ import { endOfConversion } from '../crd/conversion.ts';
 import { deleteObjects, isHalfDeleted } from './deletion.ts';
 import { orphanedBindings, orphanedCallers, REGISTRATIONS } from './leftovers.ts';
 import { retentionTest, type RetentionTest } from './retention.ts';
+import { bindingsOf } from './unrecorded-roles.ts';
 
 const CALLERS = [...REGISTRATIONS, crds];
-const PARALLEL_WRITES = 8;
 
-/** Tells whether all that it deletes is gone already. */
+/** True once all the objects that have to be deleted are gone. */
 export function removeInstall(cluster: Cluster, owner: OwnerName, inventory: Inventory): Promise<boolean> {
   return releaseObjects(cluster, owner, objectsOf(cluster, owner, inventory));
 }
 
-/** Deletes what the operator has itself registered with the API server, or granted to its own accounts. Call this while its objects are still there. */
+/** Deletes the webhooks, APIServices and bindings that the operator has made. Call this while its own objects still exist. */
 export async function removeLeftovers(
   cluster: Cluster,
   owner: OwnerName,
@@ -57,10 +56,10 @@ export async function removeLeftovers(
   return leftovers;
 }
 
-/** Objects are also found by their marks, in case a crash came between a write and its record. */
+/** Objects are also found by their owner metadata, in case a crash came between a write and its inventory entry. */
 function objectsOf(cluster: Cluster, owner: OwnerName, { entries }: Inventory): KubeObject[] {
-  const marked = cluster.objects.ownedBy(keyOf(owner)).filter((object) => !entries.has(identityOf(object)));
-  return [...entries.values(), ...marked];
+  const owned = cluster.objects.ownedBy(keyOf(owner)).filter((object) => !entries.has(identityOf(object)));
+  return [...entries.values(), ...owned];
 }
 
 /** Roles for users outlive an operator with its CRD, but not an upgrade that drops their version of it. */
@@ -92,8 +91,8 @@ export async function wasOrphaned(cluster: Cluster, revision: OperatorRevision):
 }
 
 /**
- * Gives up some objects, and tells whether all that it deletes is gone already. What makes the API server call the
- * operator goes first, so no call is left hanging.
+ * Takes the owner off the objects, and deletes those that nobody else needs. True once all of those are gone. Webhooks,
+ * APIServices and CRDs come first, so that the API server never calls an operator that is gone.
  */
 export async function releaseObjects(
   cluster: Cluster,
@@ -101,7 +100,7 @@ export async function releaseObjects(
   objects: KubeObject[],
 ): Promise<boolean> {
   const isCaller = (object: KubeObject) => CALLERS.some((resource) => isKind<KubeObject>(object, resource));
-  const limit = pLimit(PARALLEL_WRITES);
+  const limit = pLimit(PARALLEL_REQUESTS);
   await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
   const given = new Set(objects.map(identityOf));
   const isRetained = retentionTest(
@@ -136,18 +135,18 @@ async function stopAggregating(cluster: Cluster, owner: OwnerName, object: KubeO
 
 function otherUsers(cluster: Cluster, key: string, live: KubeObject): string[] {
   const recorded = cluster.revisions.byIndex('object', identityOf(live)).map(csvKeyOf);
-  const marked = ownersOf(live).filter((user) => cluster.csvs.get(parseKey(user)));
-  return [...marked, ...recorded].filter((user) => user !== key && !isDeleted(user, cluster));
+  const owned = ownersOf(live).filter((user) => cluster.csvs.get(parseKey(user)));
+  return [...owned, ...recorded].filter((user) => user !== key && !isDeleted(user, cluster));
 }
 
-/** Whether the install wrote the object and answers for it. A role for users is its CRD's. */
+/** Whether the install wrote the object and is responsible for it. A role for users belongs to its CRD. */
 export function isWritten({ purpose, fingerprint }: Entry): boolean {
   return fingerprint !== undefined && purpose !== 'userRole';
 }
 
 /**
- * A successor takes its predecessor's marks off, and so does orphaning. What is then nobody else's is still to be
- * released.
+ * A successor removes its predecessor's owner metadata, and so does orphaning. If nobody else uses the object, the
+ * predecessor still has to release it.
  */
 function isOwnersToRelease(
   cluster: Cluster,
@@ -162,7 +161,7 @@ function isOwnersToRelease(
   return wasLeft && isOfNamespace && otherUsers(cluster, keyOf(owner), live).length === 0;
 }
 
-/** Takes the owner's marks off an object that stays. Gives one that is to be deleted, or is on its way. */
+/** Takes the owner's metadata off an object that stays. Gives the object if it is to be deleted, or is being deleted. */
 async function leaveUnlessLast(
   cluster: Cluster,
   owner: OwnerName,
@@ -190,7 +189,7 @@ async function leaveUnlessLast(
   return isRoleBinding(live) ? withoutSubjects(live, resource, cluster) : live;
 }
 
-/** A deleted binding grants its role until its dependents are orphaned, which one of them can hold up. */
+/** A deleted binding grants its role until its dependents are orphaned, and one of them can delay that. */
 async function withoutSubjects(
   live: Observed,
   resource: Resource<KubeObject>,
@@ -236,12 +235,9 @@ async function leave(
 /** A team chose this role's name, so a binding that outlived it would grant whatever next has that name. */
 async function unbindTeamsRole(live: Observed, cluster: Cluster): Promise<void> {
   if (!isKind<KubeObject>(live, clusterRoles) || !live.metadata.annotations?.[PROVENANCE_ANNOTATION]) return;
-  const bindsIt = (binding: Manifest) => {
-    const { kind, name } = roleNamedBy(binding);
-    return kind === live.kind && name === live.metadata.name && !binding.metadata.deletionTimestamp;
-  };
   for (const resource of [clusterRoleBindings, roleBindings]) {
     const bindings = await cluster.client.list(resource, { labelSelector: `${MANAGED_LABEL}=true` });
-    await deleteObjects(bindings.filter(bindsIt), cluster);
+    const remaining = bindingsOf(live, { bindings }).filter(({ metadata }) => !metadata.deletionTimestamp);
+    await deleteObjects(remaining, cluster);
   }
 }

@@ -17,7 +17,7 @@ const WORKLOADS: Resource<KubeObject>[] = [
   namespaced('batch/v1', 'CronJob'),
 ];
 
-/** For each kind, the names of those that a pod needs. */
+/** For each kind, the names of the objects that a pod needs. */
 const NEEDS: Record<string, (pod: Record<string, unknown>) => unknown[]> = {
   ServiceAccount: (pod) => accountsOfPod(pod),
   ConfigMap: (pod) => referencesOf(pod, 'ConfigMap'),
@@ -30,7 +30,7 @@ const NEEDS: Record<string, (pod: Record<string, unknown>) => unknown[]> = {
 
 export type RetentionTest = (live: KubeObject, resource: Resource<KubeObject>) => Promise<boolean>;
 
-/** The removal and its preview both ask this. `isInstalls` tells the workloads that come and go with an install. */
+/** The removal and its preview both use this test. `isInstalls` says whether a workload belongs to an install. */
 export function retentionTest(
   client: KubeClient,
   isInstalls: (workload: KubeObject) => boolean,

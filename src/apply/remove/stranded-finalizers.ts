@@ -19,7 +19,7 @@ const KUBERNETES_FINALIZERS = [ORPHAN_FINALIZER, 'foregroundDeletion'];
 
 export interface Stranded {
   count: number;
-  /** The first few. `command` removes the finalizers from one. */
+  /** The first few objects. `command` removes the finalizers from one. */
   objects: { kind: string; name: string; namespace?: string; finalizers: string[]; command: string }[];
   namespaces: string[];
   /** The kinds whose objects could not be listed, for lack of permission or of a conversion webhook. */
@@ -34,7 +34,7 @@ export interface Search {
   operators: Csv[];
 }
 
-/** The CSVs that will go on running without those that are leaving. One that is deleted to be reinstalled is among them. */
+/** The CSVs that keep running once `leaving` are gone, including any that is deleted only to be reinstalled. */
 export function remainingOperators(records: ClusterState, leaving: Csv[] = []): Csv[] {
   const keys = leaving.map(({ metadata }) => keyOf(metadata));
   return records.csvs

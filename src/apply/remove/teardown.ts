@@ -1,5 +1,6 @@
-// Takes out of a cluster what only a running Steward could answer for. Operators, and their records, stay.
+// Removes from a cluster the finalizers and team objects that need a running Steward. Operators and their revisions stay.
 import pLimit from 'p-limit';
+import { PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { csvs } from '../../api/csv.ts';
 import { COPIED_FROM_LABEL, OLM_CSV_FINALIZER, OWNER_LABELS, REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { subscriptions } from '../../api/subscription.ts';
@@ -18,7 +19,7 @@ import type { KubeObject } from '../../meta/object.ts';
 import { describe, type Resource, splitApiVersion } from '../../meta/resource.ts';
 import { DELETION_GUARD } from '../../render/deletion-guard.ts';
 
-/** Members' rights come first: they would be wider than was meant if they outlasted the guards. */
+/** Members' permissions are deleted first: without the admission policies they would allow more than was meant. */
 const TEAM_KINDS = [roleBindings, clusterRoles, admissionPolicyBindings, admissionPolicies];
 
 export interface Task {
@@ -39,7 +40,7 @@ export function ruleFor(
   };
 }
 
-/** All that a withdrawal needs. */
+/** The permissions that a teardown needs. */
 export const TEARDOWN_RULES: PolicyRule[] = [
   ruleFor(subscriptions, ['get', 'list', 'patch']),
   ruleFor(csvs, ['get', 'list', 'patch', 'delete']),
@@ -48,14 +49,14 @@ export const TEARDOWN_RULES: PolicyRule[] = [
   { ...ruleFor(teamPolicies, ['patch']), resources: [`${teamPolicies.plural}/status`] },
 ];
 
-/** In stages, each to be done before the next. A Steward that comes back restores it all. */
+/** Each stage must be done before the next. If Steward is installed again, it restores all that these tasks remove. */
 export async function planTeardown(client: KubeClient, { isOlmLive = false } = {}): Promise<Task[][]> {
   const list = <T extends KubeObject>(resource: Resource<T>, labelSelector?: string, metadataOnly = true) =>
     client.list(resource, { labelSelector, metadataOnly }).catch((error: unknown): T[] => {
       if (hasStatus(error, 404)) return [];
       throw error;
     });
-  const releases = async (resource: Resource<KubeObject>, finalizer: string) =>
+  const finalizerRemovals = async (resource: Resource<KubeObject>, finalizer: string) =>
     (await list(resource, `!${COPIED_FROM_LABEL}`))
       .filter(({ metadata }) => metadata.finalizers?.includes(finalizer))
       .map((object) => ({
@@ -75,7 +76,7 @@ export async function planTeardown(client: KubeClient, { isOlmLive = false } = {
     (await list(resource, labelSelector))
       .filter(({ metadata }) => name === undefined || metadata.name === name)
       .map((object) => deletionOf(client, resource, object));
-  // A policy has conditions only while its guards are in place.
+  // A TeamPolicy has conditions only while its admission policies are in place.
   const resets = async () =>
     (await list(teamPolicies, undefined, false))
       .filter(({ status }) => status?.conditions)
@@ -85,10 +86,10 @@ export async function planTeardown(client: KubeClient, { isOlmLive = false } = {
       }));
 
   return Promise.all([
-    releases(subscriptions, REMOVAL_FINALIZER),
-    releases(csvs, REMOVAL_FINALIZER),
-    // Steward has stood in for OLM in lifting this one.
-    isOlmLive ? Promise.resolve([]) : releases(csvs, OLM_CSV_FINALIZER),
+    finalizerRemovals(subscriptions, REMOVAL_FINALIZER),
+    finalizerRemovals(csvs, REMOVAL_FINALIZER),
+    // With OLM gone, nothing but Steward removes OLM's finalizer.
+    isOlmLive ? Promise.resolve([]) : finalizerRemovals(csvs, OLM_CSV_FINALIZER),
     resets(),
     ...TEAM_KINDS.map((resource) =>
       deletions(resource, { labelSelector: `${OWNER_LABELS.kind}=${teamPolicies.kind}` }),
@@ -108,7 +109,7 @@ export function deletionOf(client: KubeClient, resource: Resource<KubeObject>, o
 }
 
 export async function runTasks(stages: Task[][]): Promise<void> {
-  const limit = pLimit(8);
+  const limit = pLimit(PARALLEL_REQUESTS);
   const attempt = ({ run }: Task) =>
     run().catch((error: unknown) => {
       if (!hasStatus(error, 404)) throw error;

@@ -1,4 +1,4 @@
-// OLM marks no owner on the ClusterRoles and ClusterRoleBindings that a bundle ships. If Steward has adopted an operator
+// OLM records no owner on the ClusterRoles and ClusterRoleBindings that a bundle ships. If Steward has adopted an operator
 // without finding its bundle, no inventory lists them either, so their labels and subjects must tell whose they are.
 import { isKept } from '../../api/bundle-extension.ts';
 import type { Csv } from '../../api/csv.ts';
@@ -17,16 +17,16 @@ import { activeRevisions, revisionOf } from '../../state/revisions.ts';
 import { listOf } from '../../text/prose.ts';
 import { kubectlObject } from '../../text/shell.ts';
 
-export interface ClusterRbac {
+interface ClusterRbac {
   roles: KubeObject[];
   /** ClusterRoleBindings and RoleBindings, whole. */
   bindings: Manifest[];
 }
 
 export interface UnrecordedRoles {
-  /** They are this operator's, and nobody else's. */
+  /** The roles and bindings that are this operator's, and nobody else's. */
   own: KubeObject[];
-  /** They are, or may be, this operator's, but someone else may need them. */
+  /** Those that are, or may be, this operator's, but that someone else may need. */
   left: KubeObject[];
 }
 
@@ -43,9 +43,9 @@ export function hasUnknownBundle(csv: Csv, installs: ClusterState): boolean {
   return revisionOf(csv.metadata, installs)?.spec.origin === undefined;
 }
 
-/** The cluster-scoped objects among these that are labelled as an operator's, but that no install answers for. */
+/** The cluster-scoped objects among these that are labelled as an operator's, but that no install owns or lists. */
 export function unrecordedAmong<T extends KubeObject>(objects: T[], cluster: ClusterState): T[] {
-  const isUnmarked = (object: KubeObject) => {
+  const isUnowned = (object: KubeObject) => {
     const { namespace, labels = {}, ownerReferences = [], deletionTimestamp } = object.metadata;
     const hasOwner = ownerReferences.length + ownersOf(object).length > 0 || OWNER_LABELS.kind in labels;
     const isLabelled = isManaged(object) || OWNER_LABELS.name in labels || operatorsOf(object).length > 0;
@@ -53,10 +53,10 @@ export function unrecordedAmong<T extends KubeObject>(objects: T[], cluster: Clu
   };
   const isRecorded = (object: KubeObject) =>
     activeRevisions(cluster).some((one) => inventoryOf(one).entries.has(identityOf(object)));
-  return objects.filter((object) => isUnmarked(object) && !isRecorded(object));
+  return objects.filter((object) => isUnowned(object) && !isRecorded(object));
 }
 
-/** Whether its labels name the CSV or its package. OLM sets `olm.owner` alone when it overwrites an object. */
+/** Whether the object's labels name the CSV or its package. OLM sets `olm.owner` alone when it overwrites an object. */
 export function isLabelledFor(object: KubeObject, csv: Csv): boolean {
   const { name, namespace } = csv.metadata;
   return (
@@ -70,20 +70,24 @@ export function servesOperator(binding: Manifest, csv: Csv): boolean {
   return subjectsOf(binding).some((subject) => accountsOf(csv).includes(subject));
 }
 
-export function bindingsOf(role: KubeObject, { bindings }: ClusterRbac): Manifest[] {
+export function bindingsOf(role: KubeObject, { bindings }: Pick<ClusterRbac, 'bindings'>): Manifest[] {
   return bindings.filter((binding) => {
     const { kind, name } = roleNamedBy(binding);
     return kind === role.kind && name === role.metadata.name;
   });
 }
 
-/** `line` holds the CSVs of the operator that is being uninstalled. */
-export function sortUnrecordedRoles(line: Csv[], rbac: ClusterRbac, installs: ClusterState): UnrecordedRoles {
-  const keys = line.map(({ metadata }) => keyOf(metadata));
+/** `lineage` has the CSVs of the operator that is being uninstalled. */
+export function sortUnrecordedRoles(
+  lineage: Csv[],
+  rbac: ClusterRbac,
+  installs: ClusterState,
+): UnrecordedRoles {
+  const keys = lineage.map(({ metadata }) => keyOf(metadata));
   const others = installs.csvs.list().filter(({ metadata }) => !keys.includes(keyOf(metadata)));
-  const packages = line.flatMap((csv) => packageOfCsv(csv) ?? []);
-  const components = line.map((csv) => operatorName(packageOfCsv(csv) ?? '', csv.metadata.namespace));
-  const ownAccounts = line
+  const packages = lineage.flatMap((csv) => packageOfCsv(csv) ?? []);
+  const components = lineage.map((csv) => operatorName(packageOfCsv(csv) ?? '', csv.metadata.namespace));
+  const ownAccounts = lineage
     .flatMap(accountsOf)
     .filter((key) => !key.endsWith(':default') && !others.flatMap(accountsOf).includes(key));
   // Another install of the package may ship the same names, and OLM does not label an object for every install.
@@ -91,11 +95,11 @@ export function sortUnrecordedRoles(line: Csv[], rbac: ClusterRbac, installs: Cl
     (other) =>
       hasUnknownBundle(other, installs) &&
       (packages.includes(packageOfCsv(other) ?? '') ||
-        line.some(({ metadata }) => metadata.name === other.metadata.name)),
+        lineage.some(({ metadata }) => metadata.name === other.metadata.name)),
   );
-  const isUnknown = line.some((csv) => hasUnknownBundle(csv, installs));
+  const isUnknown = lineage.some((csv) => hasUnknownBundle(csv, installs));
 
-  const isLabelled = (object: KubeObject) => line.some((csv) => isLabelledFor(object, csv));
+  const isLabelled = (object: KubeObject) => lineage.some((csv) => isLabelledFor(object, csv));
   const isOthers = (object: KubeObject) =>
     operatorsOf(object).some((name) => !components.includes(name)) ||
     others.some((csv) => isLabelledFor(object, csv));
@@ -104,7 +108,7 @@ export function sortUnrecordedRoles(line: Csv[], rbac: ClusterRbac, installs: Cl
     (isManaged(object) || OWNER_LABELS.name in (object.metadata.labels ?? {})) && !isOthers(object);
   const servesOnlyIt = (binding: Manifest) =>
     subjectsOf(binding).length > 0 && subjectsOf(binding).every((subject) => ownAccounts.includes(subject));
-  /** Its labels name no operator, and none of these bindings ties it to one that stays. */
+  /** Whether the object's labels name no other operator, and none of these bindings ties it to one that stays. */
   const isNobodys = (object: KubeObject, bindings: Manifest[]) =>
     isUnknown &&
     !isOthers(object) &&
@@ -114,7 +118,7 @@ export function sortUnrecordedRoles(line: Csv[], rbac: ClusterRbac, installs: Cl
 
   const sorted: UnrecordedRoles = { own: [], left: [] };
   for (const binding of unrecordedAmong(rbac.bindings, installs)) {
-    const servesIt = isUnknown && line.some((csv) => servesOperator(binding, csv));
+    const servesIt = isUnknown && lineage.some((csv) => servesOperator(binding, csv));
     const isShipped =
       isLabelled(binding) && !mayBeShared && !others.some((csv) => servesOperator(binding, csv));
     if (isOlmsAlone(binding) && (isShipped || (servesIt && servesOnlyIt(binding)))) sorted.own.push(binding);

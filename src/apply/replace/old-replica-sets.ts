@@ -17,8 +17,8 @@ import { deleteObjects, isHalfDeleted } from '../remove/deletion.ts';
 const REPLACED_LABEL = 'operator-steward.io/replaced-deployment';
 
 /**
- * Call this before the Deployment is deleted, after which nothing else tells whose they were. They become objects of the
- * CSVs that own the Deployment, so an uninstall removes them too.
+ * Call this before the Deployment is deleted, after which nothing else shows whose its ReplicaSets were. They become
+ * objects of the CSVs that own the Deployment, so an uninstall removes them too.
  */
 export async function markReplicaSets(
   deployment: Deployment,
@@ -37,7 +37,7 @@ export async function markReplicaSets(
   }
 }
 
-/** Deletes those whose successor is available, and leaves those that a Deployment has adopted to it. */
+/** Deletes the old ReplicaSets whose new Deployment is available, and unlabels those that a Deployment has adopted. */
 export async function settleReplicaSets(workloads: KubeObject[], cluster: Cluster): Promise<void> {
   const { client, objects } = cluster;
   for (const set of objects.list(replicaSets)) {

@@ -21,7 +21,7 @@ const POD_OWNERS = new Map([
   ['CronJob', 'Job'],
 ]);
 
-/** Throws a Refusal if Pod Security is enforced against the workload's pods. Any other answer lets it pass. */
+/** Throws a Blocker if Pod Security is enforced against the workload's pods. Any other rejection is ignored. */
 export async function checkPodSecurity(workload: Manifest, cluster: Cluster): Promise<void> {
   const rejection = await rejectionOfPod(workload, cluster).catch((error: unknown) => {
     // The webhook that is down may be the very one that an upgrade fixes.
@@ -30,7 +30,7 @@ export async function checkPodSecurity(workload: Manifest, cluster: Cluster): Pr
   if (rejection && POD_SECURITY.test(rejection.message)) throw blockerOf(workload, rejection);
 }
 
-/** Throws a Refusal if anything would refuse the workload's pods. A full quota counts only if the old pods are stopped first. */
+/** Throws a Blocker if anything would refuse the workload's pods. A full quota counts only if the old pods stop first. */
 export async function checkPodsAdmitted(
   workload: Manifest,
   { stopsPods }: { stopsPods: boolean },
@@ -46,7 +46,7 @@ export function isNameTaken(error: unknown): boolean {
   return hasStatus(error, 409) && error.reason === 'AlreadyExists' && !isWebhookDenial(error);
 }
 
-/** Whether the API server has judged the request, so that sending it again would not help. */
+/** Whether the API server has rejected the request for good, so that sending it again would not help. */
 export function isDenial(error: unknown): error is ApiError {
   return hasStatus(error, 400, 403, 413, 422) || isWebhookDenial(error);
 }
@@ -72,7 +72,7 @@ async function rejectionOfPod(workload: Manifest, { client }: Cluster): Promise<
     } catch (error) {
       if (isNameTaken(error)) return undefined;
       if (!isDenial(error)) throw error;
-      // A controller completes its pods, so one that is invalid here may not be so then.
+      // A controller fills in fields of its pods, so a pod that is invalid here may be valid when the controller creates it.
       if (invalidFields(error, pod).length > 0) return undefined;
       if (!NOT_THERE_YET.test(error.message)) return error;
     }

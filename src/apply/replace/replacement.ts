@@ -19,9 +19,9 @@ import { deleteObjects } from '../remove/deletion.ts';
 import { markReplicaSets } from './old-replica-sets.ts';
 import { checkPodsAdmitted, isDenial, isNameTaken } from './pod-admission.ts';
 
-export interface Replacement {
+interface Replacement {
   resource: Resource<KubeObject>;
-  /** Whole, and as the rejected update saw it. */
+  /** The whole live object, at the version that the rejected update saw. */
   live: Manifest;
   /** What was to be applied to the live object. */
   update: Manifest;
@@ -49,13 +49,13 @@ function causeOf({ fields }: Replacement): string {
   return `${listOf(fields.map((field) => (field === 'spec' ? 'a part of its spec' : field)))} cannot be changed in place`;
 }
 
-/** Throws a Refusal unless the cluster would let the object be changed, deleted and created, and its pods start. */
+/** Throws a Blocker unless the cluster would let the object be changed, deleted and created, and its pods start. */
 export async function checkReplacement(replacement: Replacement, cluster: Cluster): Promise<void> {
   const { resource, live, fresh, client } = replacement;
-  const blocker = (obstacle: string, cause?: unknown) =>
+  const blocker = (why: string, cause?: unknown) =>
     new Blocker(
       'InstallComponentFailed',
-      `${describe(fresh)} has to be replaced, since ${causeOf(replacement)}, but ${obstacle}`,
+      `${describe(fresh)} has to be replaced, since ${causeOf(replacement)}, but ${why}`,
       { cause },
     );
   const denied = (verb: string) => (error: unknown) => {
@@ -74,7 +74,7 @@ export async function checkReplacement(replacement: Replacement, cluster: Cluste
   await checkPodsAdmitted(fresh, { stopsPods: fateOfPods(live, fresh) === 'stopped' }, cluster);
 }
 
-/** Validation rejects an update before admission sees it, so a policy that freezes the object has not been heard yet. */
+/** Validation rejects an update before admission sees it, so a policy that freezes the object has not been checked yet. */
 async function dryRunUpdate({ resource, live, update, client }: Replacement): Promise<void> {
   const options = { dryRun: true, metadataOnly: true };
   try {
@@ -87,6 +87,7 @@ async function dryRunUpdate({ resource, live, update, client }: Replacement): Pr
   }
 }
 
+/** Why replacing a StatefulSet or DaemonSet would delete pods that must be kept. Nothing if it would not. */
 export function lossOfStatefulPods({
   live,
   update,

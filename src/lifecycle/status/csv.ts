@@ -115,7 +115,7 @@ export function csvStatusOf(result: CsvResult, previous: CsvStatus = {}): CsvSta
     lastTransitionTime,
   }));
   const conditions = [...(previous.conditions ?? []), ...entered].slice(-HISTORY_LENGTH);
-  // A status that needs no other change is left as it is.
+  // `firstSucceededTime` is filled in only on a transition, so that it never causes a write by itself.
   const isKnownToRun = isTransition && (current.phase === 'Succeeded' || hasRun({ status: previous }));
   const firstSucceededTime = previous.firstSucceededTime ?? (isKnownToRun ? now : undefined);
   return withUpdateTime(
@@ -125,7 +125,7 @@ export function csvStatusOf(result: CsvResult, previous: CsvStatus = {}): CsvSta
   );
 }
 
-/** In milliseconds, when something falls due that no watch will report. `began` is when the pass did. */
+/** In milliseconds, when something falls due that no watch will report. `began` is when this reconcile started. */
 export function nextCheckOf(status: CsvStatus, deadline: number, began: number): number {
   const { phase, certsRotateAt, lastTransitionTime, requirementStatus = [], warnings = [] } = status;
   const needsPolling =
@@ -140,7 +140,7 @@ export function nextCheckOf(status: CsvStatus, deadline: number, began: number):
   );
 }
 
-/** Why its operator does not run, in the words of a Ready condition. Nothing if it does. */
+/** Why the CSV's operator does not run, as a Ready condition says it. Nothing if it runs. */
 export function whyNotRunning(csv: Csv): { reason: string; message: string } | undefined {
   const health = healthOf(csv);
   const { phase = 'Pending', reason = phase, message = 'It is being set up.' } = csv.status ?? {};

@@ -17,7 +17,7 @@ import type { ClosedGate } from '../gate.ts';
 export interface PlanResult {
   phase: PlanPhase;
   message?: string;
-  /** Why it has failed or, while it waits for approval, why it would. */
+  /** Why the plan has failed or, while it waits for approval, why it would. */
   blocker?: Blocker;
 }
 
@@ -26,7 +26,7 @@ export interface Findings extends Pick<InstallPlanStatus, 'changes' | 'migration
   steps?: Step[];
 }
 
-/** After a pass. A plan is complete once its objects are applied, whatever the operators' health. */
+/** A plan is complete once its objects are applied, whatever the operators' health. */
 export function planResultOf(
   plan: InstallPlan,
   closed: ClosedGate | undefined,

@@ -27,9 +27,9 @@ export interface ObservedSubscription extends Subscribed {
   blocker?: PlanningBlocker;
   /** Why it is not on a newer version that exists. */
   blocked?: BlockedUpgrade;
-  /** The resolver has nothing in store for its group, and no hop or rollback is still settling. */
+  /** The resolver has no change for its group, and no upgrade step or rollback is still in progress. */
   isAtRest?: boolean;
-  /** The resolver has a hop in store for it, which may have no plan yet. */
+  /** The resolver has an upgrade step for it, which may have no plan yet. */
   hasNextUpgrade?: boolean;
   /** The revision that was rolled back to the installed one. */
   rolledBack?: OperatorRevision;

@@ -24,8 +24,9 @@ export function conditionsOf(observed: ObservedSubscription, isPlanMissing: bool
     ...faults.map((message) => ({ reason: 'InvalidSetting', message })),
     ...(csv?.status?.warnings ?? []).filter((warning) => warning !== violation && warning.reason !== 'Held'),
   ];
+  const notReady = whyNotReady(observed);
   return [
-    readiness(observed),
+    readiness(notReady, csv),
     catalogHealth(observed),
     ...(blocker?.type ? conditionIf(blocker.type, blocker) : []),
     ...conditionIf(plan?.phase === 'Failed' ? 'InstallPlanFailed' : 'InstallPlanPending', plan),
@@ -46,7 +47,7 @@ export function conditionsOf(observed: ObservedSubscription, isPlanMissing: bool
       'Deprecated',
       deprecations.length > 0 && { message: deprecations.map(({ message }) => message).join('; ') },
     ),
-    ...progressOf(whyNotAsSpecified(observed, whyNotReady(observed))),
+    ...progressOf(whyNotAsSpecified(observed, notReady)),
   ];
 }
 
@@ -65,12 +66,11 @@ function heldFinding({ subscription, csv }: ObservedSubscription): Finding | und
   return { reason: repairs.length > 0 ? 'RepairsHeld' : 'UpgradesHeld', message };
 }
 
-/** Ready says whether the operator runs. A later version that is waiting or refused does not change that. */
-function readiness(observed: ObservedSubscription): ObjectCondition {
-  const finding = whyNotReady(observed);
-  const ready = { reason: 'OperatorRunning', message: `${observed.csv?.metadata.name} is running.` };
-  const { reason, message } = finding ?? ready;
-  return { type: 'Ready', status: finding ? 'False' : 'True', reason, message };
+/** Ready says whether the operator runs. A later version that is waiting or blocked does not change that. */
+function readiness(notReady: Finding | undefined, csv: Csv | undefined): ObjectCondition {
+  const ready = { reason: 'OperatorRunning', message: `${csv?.metadata.name} is running.` };
+  const { reason, message } = notReady ?? ready;
+  return { type: 'Ready', status: notReady ? 'False' : 'True', reason, message };
 }
 
 function whyNotReady(observed: ObservedSubscription): Finding | undefined {
@@ -133,23 +133,23 @@ function whyNotAsSpecified(
   const hasCatalog = catalogs.some(
     ({ metadata }) => metadata.name === source && metadata.namespace === sourceNamespace,
   );
-  // The catalog may be the next file of the same folder.
+  // The CatalogSource may be about to be applied, from the same folder of manifests as the Subscription.
   if (blocker && source && !hasCatalog) return finding('WaitingForCatalog', blocker.message);
   if (notReady || !csv) return notReady;
   if (blocker) return finding(blocker.cause ?? blocker.reason, blocker.message);
   return whyNotOnVersion(observed, csv);
 }
 
-/** An upgrade that waits or is held is no shortfall, unless the spec asks for that version. */
+/** An upgrade that waits or is blocked does not count, unless the spec asks for that version. */
 function whyNotOnVersion(observed: ObservedSubscription, csv: Csv): Finding | undefined {
   const { subscription, blocked, revision, isAtRest } = observed;
   const { name } = csv.metadata;
   const { rollbackTo, version } = subscription.spec;
   const earlier = rollbackTo && parseLenientVersion(rollbackTo);
   if (earlier && compareVersions(earlier, versionOfCsv(csv)) < 0) {
-    const obstacle = revision?.spec.rollbackObstacle;
-    return obstacle
-      ? finding('RollbackUnsafe', obstacle)
+    const why = revision?.spec.rollbackObstacle;
+    return why
+      ? finding('RollbackUnsafe', why)
       : finding('RollingBack', `${name} is going back to ${earlier}.`);
   }
   if (isOnWantedVersion(subscription, csv)) return undefined;

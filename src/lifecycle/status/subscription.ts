@@ -16,10 +16,10 @@ export function subscriptionStatusOf(observed: ObservedSubscription): Subscripti
   const pending = planned?.plan.status?.phase === 'Complete' ? undefined : planned?.bundle.name;
   const currentCSV = pending ?? csv?.metadata.name;
   const isAtLatest = csv !== undefined && currentCSV === csv.metadata.name;
-  // A hop gets no plan while another plan of its group is under way, or a member that must move too is suspended.
+  // An upgrade step gets no plan while another plan of its group runs, or a member that must move too is suspended.
   const restingState = observed.hasNextUpgrade ? 'UpgradeAvailable' : 'AtLatestKnown';
   const hasFailed = observed.failsForward && planned?.plan.status?.phase === 'Failed';
-  // Steward itself replaces a plan that has failed halfway, and an operator that it had installed by then misses nothing.
+  // Steward itself replaces a plan that has failed halfway. An operator that it had installed gets no InstallPlanMissing.
   const wasReplaced =
     !observed.hasReferredPlan &&
     ['InstallPlanPending', 'InstallPlanFailed'].some((type) => conditionOf(previous?.conditions, type));
@@ -42,7 +42,7 @@ export function subscriptionStatusOf(observed: ObservedSubscription): Subscripti
   const status = {
     observedGeneration: metadata.generation,
     currentCSV,
-    // It outlasts a deleted CSV, as the record of which version to install again.
+    // `installedCSV` outlasts a deleted CSV, as the record of which version to install again.
     installedCSV: csv?.metadata.name ?? previous?.installedCSV,
     state: isAtLatest ? restingState : currentCSV && (hasFailed ? 'UpgradeFailed' : 'UpgradePending'),
     ...(keepsReference

@@ -11,7 +11,7 @@ import { conditionIf, type Finding, type ObservedSubscription } from './observed
 interface OpenPlan extends Finding {
   phase: 'RequiresApproval' | 'Installing' | 'Failed';
   csv: string;
-  /** What would hold a plan that waits. */
+  /** Why the plan has failed or, while it waits for approval, why it would. */
   blocker?: Finding;
 }
 
@@ -92,10 +92,10 @@ function rollbackFinding({
   revision,
   rolledBack,
 }: ObservedSubscription): VersionBlocker | undefined {
-  const obstacle = revision?.spec.rollbackObstacle;
-  if (csv && obstacle) {
+  const why = revision?.spec.rollbackObstacle;
+  if (csv && why) {
     const { name } = csv.metadata;
-    return { reason: 'RollbackUnsafe', csv: name, message: `${name} cannot be rolled back. ${obstacle}` };
+    return { reason: 'RollbackUnsafe', csv: name, message: `${name} cannot be rolled back. ${why}` };
   }
   const { rollback, csv: left = '' } = rolledBack?.spec ?? {};
   if (!rollback || (rollback.cause === 'Requested' && !subscription.spec.rollbackTo)) return undefined;

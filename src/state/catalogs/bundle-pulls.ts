@@ -1,4 +1,4 @@
-// Pulls bundle images beside the work queues, so that a slow registry holds up only those who need it.
+// Pulls bundle images outside the work queues, so that a slow registry delays only the operators that need it.
 import { setTimeout as sleep } from 'node:timers/promises';
 import pLimit, { type LimitFunction } from 'p-limit';
 import type { Bundle, BundleContent } from '../../catalog/model.ts';
@@ -8,9 +8,9 @@ import { LASTING_BACKOFF, LastingFailure, SourceError } from '../../sources/sour
 import { messageOf } from '../../text/errors.ts';
 
 /** How long after its start a pull is waited for. */
-const PATIENCE_MS = 1000;
-const LOOK_AGAIN_MS = 1000;
-/** A result is kept this long, for those who did not wait. */
+const WAIT_MS = 1000;
+const RETRY_MS = 1000;
+/** A result is kept this long, for the callers that did not wait. */
 const KEEP_MS = 10_000;
 const BACKOFF = { initial: 1000, max: 30_000 };
 const PULLS_AT_ONCE_PER_CATALOG = 6;
@@ -28,7 +28,7 @@ export class NotPulled extends SourceError {
 export class StillPulling extends NotPulled {}
 
 interface Pull {
-  /** Settles when the attempt in hand ends, or has taken too long to wait for. */
+  /** Settles when the current attempt ends, or has taken too long to wait for. */
   running?: Promise<void>;
   content?: BundleContent;
   failure?: { message: string; count: number; retryAt: number; lasting?: LastingFailure };
@@ -36,30 +36,30 @@ interface Pull {
 
 export class BundlePulls {
   /** By snapshot, so a catalog that changes forgets earlier failures. */
-  readonly #catalogs = new WeakMap<object, { pulls: Map<Bundle, Pull>; inTurn: LimitFunction }>();
+  readonly #catalogs = new WeakMap<object, { pulls: Map<Bundle, Pull>; limit: LimitFunction }>();
 
   async result(catalog: object, bundle: Bundle, fetch: () => Promise<BundleContent>): Promise<BundleContent> {
-    const { pulls, inTurn } = this.#catalogs.get(catalog) ?? {
+    const { pulls, limit } = this.#catalogs.get(catalog) ?? {
       pulls: new Map<Bundle, Pull>(),
-      inTurn: pLimit(PULLS_AT_ONCE_PER_CATALOG),
+      limit: pLimit(PULLS_AT_ONCE_PER_CATALOG),
     };
-    this.#catalogs.set(catalog, { pulls, inTurn });
+    this.#catalogs.set(catalog, { pulls, limit });
     const pull = pulls.get(bundle) ?? {};
     pulls.set(bundle, pull);
     const isDue = Date.now() >= (pull.failure?.retryAt ?? 0) || pull.failure?.lasting?.mayHavePassed();
     if (!pull.content && !pull.running && isDue) {
       pull.running = new Promise((stopWaiting) => {
-        setTimeout(stopWaiting, PATIENCE_MS).unref();
-        void attempt(pull, () => inTurn(fetch)).then(stopWaiting);
+        setTimeout(stopWaiting, WAIT_MS).unref();
+        void attempt(pull, () => limit(fetch)).then(stopWaiting);
       });
     }
     await pull.running;
 
     if (pull.content) return pull.content;
-    if (!pull.failure) throw new StillPulling(`The image of ${bundle.name} is being pulled.`, LOOK_AGAIN_MS);
+    if (!pull.failure) throw new StillPulling(`The image of ${bundle.name} is being pulled.`, RETRY_MS);
     // Asking again is cheap, and shows whether a lasting failure has passed.
     const retryIn = Math.min(pull.failure.retryAt - Date.now(), BACKOFF.max);
-    throw new NotPulled(pull.failure.message, Math.max(retryIn, LOOK_AGAIN_MS));
+    throw new NotPulled(pull.failure.message, Math.max(retryIn, RETRY_MS));
   }
 }
 

@@ -15,8 +15,10 @@ import { BundlePulls, NotPulled } from './bundle-pulls.ts';
 /** For content that cannot be read although its catalog lists it, such as a file on a volume that is away. */
 const UNREADABLE_RETRY_MS = 10_000;
 
+type PackageOrigin = Omit<Origin, 'digest' | 'channel'>;
+
 export interface CatalogReading {
-  /** The last good one. It goes on serving while the source is in trouble. */
+  /** The last good snapshot. It goes on serving while the source cannot be read. */
   snapshot?: CatalogSnapshot;
   trouble?: string;
 }
@@ -44,7 +46,7 @@ export class Catalogs {
     cluster.signal.addEventListener('abort', () => this.#retries.clear());
   }
 
-  /** Absent until the first attempt to read it has ended. */
+  /** Absent until the first attempt to read the catalog has ended. */
   reading(source: ObjectName): CatalogReading | undefined {
     return this.#readings.get(keyOf(source));
   }
@@ -87,7 +89,7 @@ export class Catalogs {
       );
   }
 
-  /** The one that a Subscription names or, if it names none, all that it can see. */
+  /** The catalog that a Subscription names or, if it names none, all that it can see. */
   sourcesOf({ metadata, spec }: Subscription): Required<ObjectName>[] {
     const named = keyOf({ namespace: spec.sourceNamespace, name: spec.source });
     return this.visibleFrom(metadata.namespace)
@@ -95,18 +97,12 @@ export class Catalogs {
       .filter((catalog) => !named || keyOf(catalog) === named);
   }
 
-  entry(
-    { catalog, package: packageName }: Omit<Origin, 'digest' | 'channel'>,
-    name: string,
-  ): Bundle | undefined {
+  entry({ catalog, package: packageName }: PackageOrigin, name: string): Bundle | undefined {
     return this.reading(catalog)?.snapshot?.catalog.bundle(packageName, name);
   }
 
   /** Rejects with StillPulling rather than wait long for an image. */
-  async content(
-    origin: Omit<Origin, 'digest' | 'channel'>,
-    name: string,
-  ): Promise<BundleContent | undefined> {
+  async content(origin: PackageOrigin, name: string): Promise<BundleContent | undefined> {
     const entry = this.entry(origin, name);
     const snapshot = this.reading(origin.catalog)?.snapshot;
     if (!entry || !snapshot) return undefined;
@@ -120,9 +116,9 @@ export class Catalogs {
     }
   }
 
-  /** Of what the catalog now offers under that name. Content that had to be read for it is passed on. */
+  /** The digest of what the catalog offers under that name. Content that had to be read for it is passed to `onRead`. */
   async digest(
-    origin: Omit<Origin, 'digest' | 'channel'>,
+    origin: PackageOrigin,
     name: string,
     onRead?: (content: BundleContent) => void,
   ): Promise<string | undefined> {

@@ -44,13 +44,13 @@ async function read(source: PullSecret, { cluster }: CatalogContext): Promise<Fi
   if (!secret) return { fault: `${origin} does not exist. Create it.` };
 
   const data = secret.data ?? {};
-  const [config, authority] = [CONFIG_KEYS.map((key) => data[key]).find(Boolean), data['ca.crt']];
-  if (!config && !authority)
+  const [config, ca] = [CONFIG_KEYS.map((key) => data[key]).find(Boolean), data['ca.crt']];
+  if (!config && !ca)
     return {
       fault: `${origin} has no .dockerconfigjson. Make it with "kubectl create secret docker-registry".`,
     };
   return {
     logins: config ? parseDockerConfig(Buffer.from(config, 'base64'), origin).logins : [],
-    authorities: authority ? parseAuthorities(Buffer.from(authority, 'base64'), `ca.crt of ${origin}`) : [],
+    authorities: ca ? parseAuthorities(Buffer.from(ca, 'base64'), `ca.crt of ${origin}`) : [],
   };
 }

@@ -6,19 +6,17 @@ import { listOf, truncate } from '../../text/prose.ts';
 const ANNOTATION = 'olm.catalogImageTemplate';
 const VARIABLES = ['{kube_major_version}', '{kube_minor_version}', '{kube_patch_version}'];
 
-export interface Templating {
-  /** With the image filled in. That is never stored, since the spec is its owner's. */
-  source: CatalogSource;
-  conditions: ObjectCondition[];
-}
-
-export function templatingOf(source: CatalogSource, kubeVersion: string): Templating {
+/** Gives the CatalogSource with its image filled in. That is never stored, since Steward does not write a user's spec. */
+export function templatingOf(
+  source: CatalogSource,
+  kubeVersion: string,
+): { source: CatalogSource; conditions: ObjectCondition[] } {
   const template = source.metadata.annotations?.[ANNOTATION];
   if (!template) return { source, conditions: [] };
   const numbers = kubeVersion.split('.');
   const image = template.replace(/\{\w*\}/g, (name) => numbers[VARIABLES.indexOf(name)] ?? name);
   const isResolved = !/[{}]/.test(image);
-  const verdict = isResolved
+  const result = isResolved
     ? { status: 'True', reason: 'AllTemplatesResolved' }
     : { status: 'False', reason: 'UnableToResolve' };
   const summary = isResolved
@@ -27,8 +25,8 @@ export function templatingOf(source: CatalogSource, kubeVersion: string): Templa
   return {
     source: isResolved ? { ...source, spec: { ...source.spec, image } } : source,
     conditions: [
-      { type: 'TemplatesHaveResolved', ...verdict, message: summary },
-      { type: 'ResolvedImage', ...verdict, message: truncate(image, 1000) },
+      { type: 'TemplatesHaveResolved', ...result, message: summary },
+      { type: 'ResolvedImage', ...result, message: truncate(image, 1000) },
     ],
   };
 }

@@ -2,8 +2,9 @@
 import type { KeyObject } from 'node:crypto';
 import type { Logger } from 'pino';
 import type { CatalogSource } from '../../api/catalog-source.ts';
+import { allowsHost } from '../../check/policy/choice.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import type { Access } from '../../sources/access.ts';
+import { type Access, FULL_ACCESS } from '../../sources/access.ts';
 import type { bundleImages } from '../../sources/bundle-images.ts';
 import type { Cache } from '../../sources/cache.ts';
 import { directorySource } from '../../sources/directory.ts';
@@ -13,20 +14,19 @@ import { parsePublicKeys } from '../../sources/oci/signatures.ts';
 import { type PullBundle, type Source, SourceError } from '../../sources/source.ts';
 import { nearest } from '../../text/nearest.ts';
 import { truncate } from '../../text/prose.ts';
-import { accessOf } from './access.ts';
 import type { CatalogContext } from './catalogs.ts';
 import { credentialsOf, type PullSecret } from './credentials.ts';
 
 export interface SourceSettings {
   catalogRoot?: string;
-  /** For the cluster with this address. */
+  /** The cache folder for the cluster with this address. */
   cacheDir: (server: string) => string;
   cacheBytes: number;
   pullSecrets: PullSecret[];
   network: NetworkSettings;
 }
 
-export type SourceKind = 'directory' | 'image' | 'address' | 'configMap';
+type SourceKind = 'directory' | 'image' | 'address' | 'configMap';
 
 type Spec = CatalogSource['spec'];
 
@@ -50,8 +50,8 @@ export function identityOfSource({ metadata, spec }: CatalogSource): string {
   return JSON.stringify([metadata.uid, sourceType, locationOf(spec), verify, grpcPodConfig?.extractContent]);
 }
 
-/** What a catalog is read with: the manager's means, or a user's. */
-export interface Opening {
+/** What a catalog is read with: the manager's cache and credentials, or a user's. */
+interface SourceOptions {
   catalogRoot?: string;
   cache: Cache;
   access: Access;
@@ -61,8 +61,8 @@ export interface Opening {
 }
 
 /** Rejects with a SourceError if the spec is invalid. */
-export async function openSource(object: CatalogSource, opening: Opening): Promise<Source> {
-  const { catalogRoot, cache, access, images, client, log } = opening;
+export async function openSource(object: CatalogSource, sourceOptions: SourceOptions): Promise<Source> {
+  const { catalogRoot, cache, access, images, client, log } = sourceOptions;
   const { metadata, spec } = object;
   const kind = kindOfSource(spec);
   const location = locationOf(spec);
@@ -102,12 +102,12 @@ function lazyPull(options: Parameters<typeof bundleImages>[0]): PullBundle {
   };
 }
 
-/** Secrets and access follow the object as it changes. */
+/** Credentials and access are looked up on each use, so that they follow changes to the CatalogSource. */
 export function managersAccess(
   object: CatalogSource,
   settings: SourceSettings,
   context: CatalogContext,
-): Omit<Opening, 'cache'> {
+): Omit<SourceOptions, 'cache'> {
   const { cluster, log } = context;
   const live = () => {
     const current = cluster.catalogSources.get(object.metadata);
@@ -122,6 +122,18 @@ export function managersAccess(
   const credentials = () => credentialsOf(live(), settings.pullSecrets, context);
   const images = new Registries({ ...settings.network, access, credentials });
   return { catalogRoot: settings.catalogRoot, access, images, client: cluster.client, log };
+}
+
+/** What a catalog may make the manager reach. Asked before each connection and each reading of a directory. */
+function accessOf({ metadata: { namespace } }: CatalogSource, { cluster, catalogs }: CatalogContext): Access {
+  if (namespace === catalogs.globalNamespace) return FULL_ACCESS;
+  const isOpen = cluster.namespaces.get({ name: namespace }) !== undefined;
+  // If a policy has lapsed, this list ends with a stand-in that allows no host.
+  const policies = cluster.policies.of(namespace);
+  return {
+    allowsDirectory: isOpen && policies.length === 0,
+    allowsHost: (host) => isOpen && policies.every((policy) => allowsHost(host, policy)),
+  };
 }
 
 function keysOf(spec: Spec): KeyObject[] | undefined {

@@ -55,7 +55,7 @@ export class ExistingAccounts {
     return this.#get(this.#accounts, account) !== undefined;
   }
 
-  /** The name of the account whose token is in a Secret. */
+  /** The name of the ServiceAccount whose token is in a Secret. */
   tokenIn(secret: Account): string | undefined {
     return this.#get(this.#tokens, secret)?.metadata.annotations?.[TOKEN_ACCOUNT_ANNOTATION];
   }
@@ -65,7 +65,7 @@ export class ExistingAccounts {
     return name.kind === roles.kind ? this.#get(this.#managedRoles, name) : undefined;
   }
 
-  /** Without those that apply to every account. */
+  /** Leaves out the bindings that apply to every ServiceAccount. */
   bindingsOf({ name, namespace }: Account): Manifest[] {
     return this.#bindingsFor([subjectOf({ namespace, name }), `Group system:serviceaccounts:${namespace}`]);
   }

@@ -45,7 +45,7 @@ export class ExistingRoles {
     await untilAborted(Promise.all(informers.map(({ synced }) => synced)), this.#signal);
   }
 
-  /** As it is now, with what it has gathered. A team decides what its group's roles gather, so those may hold anything. */
+  /** A role with its aggregated rules. A team decides what its group's roles aggregate, so those count as granting everything. */
   get(name: RoleName): Manifest | undefined {
     this.#consulted.add(keyOf(name));
     const role = name.kind === clusterRoles.kind ? this.#clusterRoles.get(name) : this.#roles.get(name);
@@ -53,7 +53,7 @@ export class ExistingRoles {
     return role && { ...role, aggregationRule: undefined, rules: isGroups ? EVERYTHING : role.rules };
   }
 
-  /** A ClusterRole that gathers its rules from others, with those that it really has. */
+  /** An aggregated ClusterRole, with the rules that it really has. */
   aggregate(name: RoleName): Manifest | undefined {
     const role = name.kind === clusterRoles.kind ? this.#clusterRoles.get(name) : undefined;
     if (!role?.aggregationRule) return undefined;

@@ -22,7 +22,7 @@ export class Policies {
   readonly #parsed = new WeakMap<KubeObject, Governor[]>();
   /** By namespace, the policies that stopped selecting it before its annotation named them. */
   readonly #unrecorded = new Map<string, Governor[]>();
-  /** By namespace, the policies whose limits an admin has lifted. The news of their deletion may come later. */
+  /** By namespace, the policies whose limits an admin has lifted. The watch may report their deletion later. */
   readonly #lifted = new Map<string, Governor[]>();
 
   constructor(cache: Informer<TeamPolicy>, namespaces: Informer<Manifest>) {
@@ -36,14 +36,14 @@ export class Policies {
     namespaces.onChange((current, previous) => this.#onNamespaceChange(current, previous));
   }
 
-  /** Each of them must allow whatever is done there. Where some have lapsed, the last allows nothing. */
+  /** The policies that must each allow whatever is done in a namespace. If some have lapsed, the last allows nothing. */
   of(namespace: string): TeamPolicy[] {
     const selecting = this.#selecting(namespace);
     const lapsed = this.lapsedIn(namespace);
     return lapsed.length > 0 ? [...selecting, lapsedPolicy(lapsed, namespace)] : selecting;
   }
 
-  /** It stays so after the last policy has gone, until an admin lifts the limits. */
+  /** Whether a namespace is governed. It stays governed after its last policy has gone, until an admin lifts the limits. */
   govern(namespace: string): boolean {
     return this.wasGoverned(namespace) || this.cache.list().some((policy) => this.selects(policy, namespace));
   }
@@ -66,7 +66,7 @@ export class Policies {
     return this.of(home).every((policy) => this.selects(policy, target));
   }
 
-  /** Whether an operator must give up what it has in another namespace. Under a lapsed policy, only once another team has that. */
+  /** Whether an operator must give up its permissions in `target`. Under a lapsed policy, only once another team has it. */
   isClosedTo(home: string, target: string): boolean {
     return (
       this.#selecting(home).some((policy) => !this.selects(policy, target)) ||
@@ -74,6 +74,17 @@ export class Policies {
     );
   }
 
+  /**
+   * Whether `target` has left the team of `home`, for another team or for none. Unlike `isAnotherTeams`, this needs no
+   * new team. An ungoverned target that never was in the team has not left: a later policy reports it and removes nothing.
+   */
+  hasLeftTeam(home: string, target: string, wasInTeam: () => boolean): boolean {
+    if (!this.#namespaces.get({ name: target }) || !this.isClosedTo(home, target)) return false;
+    // A further policy for the operator's own namespace moves no target: the target's policies still select both.
+    return this.govern(target) ? this.of(target).some((policy) => !this.selects(policy, home)) : wasInTeam();
+  }
+
+  /** Whether `namespace` is in a team that `home` is not in. Unlike `hasLeftTeam`, false if no policy selects it. */
   isAnotherTeams(namespace: string, home: string): boolean {
     const membershipOf = (name: string) => ({
       labels: this.#namespaces.get({ name })?.metadata.labels ?? {},
@@ -97,7 +108,7 @@ export class Policies {
       .flatMap((namespace) => (isSelected(namespace, policy) ? namespace.metadata.name : []));
   }
 
-  /** What the namespace's annotation should hold. A selector that is invalid may match anything, so it adds no policy. */
+  /** What the namespace's annotation should list. An invalid selector may match anything, so it adds no policy. */
   governorsOf(namespace: string): Governor[] {
     const recorded = this.#recorded(namespace);
     const selecting = this.#selecting(namespace).filter(
@@ -133,7 +144,7 @@ export class Policies {
       if (versionOf(current) === versionOf(previous)) return;
       report([current, previous]);
       if (current || !previous) return;
-      // Its deletion can complete a replacement in a namespace that it had stopped selecting.
+      // Deleting a policy can complete its replacement in a namespace that it had stopped selecting.
       for (const { metadata } of this.#namespaces.list())
         if (isAmong(this.#recorded(metadata.name), previous)) listener(metadata.name);
     });
