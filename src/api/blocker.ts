@@ -4,15 +4,15 @@ import type { Resource } from '../meta/resource.ts';
 import type { CsvReason, Warning } from './csv-status.ts';
 
 export interface BlockerDetails {
-  /** As YAML, all the permissions that would lift it. */
+  /** As YAML, all the permissions that would remove the blocker. */
   missingRights?: string;
   /** A sentence with a part of those, for a condition, which has no room for all. */
   excerpt?: string;
   /** The TeamPolicies that are violated. */
   policies?: string[];
-  /** The version to name in `spec.acceptDataLoss`, where that would lift it. */
+  /** The version to name in `spec.acceptDataLoss`, where that would remove the blocker. */
   acceptDataLoss?: string;
-  /** What shows its end: polling, or a change to an object of these resources. Absent: its reason decides. */
+  /** When to check again: by polling, or on a change to an object of these resources. Absent: the reason decides. */
   until?: 'poll' | Resource<KubeObject>[];
 }
 
@@ -54,7 +54,7 @@ export interface BlockerStatus {
   acceptDataLoss?: string;
 }
 
-/** The result of some work, or the blocker that it ended in. Other errors are thrown on. */
+/** The result of some work, or the blocker that it ended in. Other errors are rethrown. */
 export function orBlocker<T>(work: () => T): T | Blocker {
   try {
     return work();

@@ -13,11 +13,11 @@ export const KEEP_LABEL = `${PREFIX}keep`;
 export const NAMESPACE_ANNOTATION = `${PREFIX}namespace`;
 /** On an object that is removed once all steps have passed. */
 export const TRANSIENT_ANNOTATION = `${PREFIX}transient`;
-/** On a Job that runs on each of its occasions, even if it is the same as last time. */
+/** On a Job that runs on each of its hook events, even if it is the same as last time. */
 export const REPEAT_ANNOTATION = `${PREFIX}repeat`;
 /** On a Secret that Steward issues a certificate into: the names to issue it for, with commas between. */
 export const HOSTS_ANNOTATION = `${PREFIX}certificate-hosts`;
-/** On a webhook configuration, APIService or CRD: for each Service, the Secret whose authority to trust. */
+/** On a webhook configuration, APIService or CRD: for each Service, the Secret whose CA to trust. */
 export const TRUST_ANNOTATION = `${PREFIX}trust`;
 
 export const HOOK_EVENTS = ['install', 'upgrade', 'rollback'] as const;
@@ -25,8 +25,8 @@ export type HookEvent = (typeof HOOK_EVENTS)[number];
 /** The step at which an object is applied. Lower ones come first, and an object that names none is at 0. */
 export type Steps = Partial<Record<HookEvent, number>>;
 
-export function stepAnnotation(occasion: HookEvent): string {
-  return `${PREFIX}on-${occasion}`;
+export function stepAnnotation(event: HookEvent): string {
+  return `${PREFIX}on-${event}`;
 }
 
 export const DIRECTIVES = [
@@ -56,7 +56,7 @@ const FORMS = [
 /** A value that is made once for each install. Placeholders with one id get the same value. */
 export interface Generated {
   form: (typeof FORMS)[number];
-  /** In characters, for base64 in bytes, and for an authority in days. A UUID and a private key ignore it. */
+  /** In characters, for base64 in bytes, and for a CA in days. A UUID and a private key ignore it. */
   length: number;
   id: string;
 }
@@ -70,12 +70,12 @@ export function generatedPlaceholder({ form, length, id }: Generated): string {
   return `$(steward:generated:${form}:${length}:${id})`;
 }
 
-/** The id of the private key that belongs to a generated authority. */
-export function keyIdOf(authority: string): string {
-  return `${authority}/key`;
+/** The id of the private key that belongs to a generated CA. */
+export function keyIdOf(caId: string): string {
+  return `${caId}/key`;
 }
 
-/** It matches once the placeholders inside it are filled. */
+/** Matches only once the placeholders inside it are filled. */
 export const ENCODED = /\$\(steward:base64:([^$()]*)\)/g;
 
 export function encodedPlaceholder(text: string): string {
@@ -98,7 +98,7 @@ export function isExtended(csv: KubeObject): boolean {
   return csv.metadata.labels?.[FORMAT_LABEL] !== undefined;
 }
 
-/** Rights and webhooks never outlive their operator, whatever the label says. */
+/** Role bindings and webhooks never outlive their operator, whatever the label says. */
 export function isKept({ kind, metadata }: KubeObject): boolean {
   return (
     metadata.labels?.[KEEP_LABEL] === 'true' && !/(RoleBinding|WebhookConfiguration|^APIService)$/.test(kind)

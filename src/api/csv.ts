@@ -162,7 +162,7 @@ export function hasFailed(csv: Csv | undefined): boolean {
   return csv?.status?.phase === 'Failed';
 }
 
-/** Whether it has stopped repairing its objects, for a successor's sake. */
+/** Whether the CSV has stopped repairing its objects, because a successor is taking over. */
 export function hasSteppedDown({ status }: Csv): boolean {
   return status?.phase === 'Replacing' || status?.phase === 'Deleting';
 }
@@ -173,7 +173,11 @@ export function hasRun({ status }: Pick<Csv, 'status'>): boolean {
   return status?.firstSucceededTime !== undefined || states.some((state) => state?.phase === 'Succeeded');
 }
 
-/** How it goes beyond its TeamPolicies, whether that stops it or is only reported. */
+/** The CSV's violations of its TeamPolicies, whether they block it or are only reported. */
 export function violationsOf({ status }: Csv): Pick<CsvStatus, 'reason' | 'message' | 'policies'>[] {
   return [status ?? {}, ...(status?.warnings ?? [])].filter(({ reason }) => reason === 'PolicyViolation');
+}
+
+export function deploymentsOf({ spec }: Csv): CsvDeployment[] {
+  return spec.install.spec?.deployments ?? [];
 }

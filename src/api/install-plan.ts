@@ -61,7 +61,7 @@ const change = optionalFields({
   replaced: texts.describe(
     'The objects that are deleted and created again, why, and what becomes of their pods.',
   ),
-  notes: texts.describe('What the checks found that holds nothing up.'),
+  notes: texts.describe('What the checks found that does not block the plan.'),
 }).extend({ package: text, to: text });
 
 const migration = z.object({ crd: text, to: text, done: integer, total: integer });
@@ -73,10 +73,12 @@ const status = optionalFields({
       message: text,
       acceptDataLoss: text
         .optional()
-        .describe("The version to name in the Subscription's spec.acceptDataLoss, where that would lift it."),
+        .describe(
+          "The version to name in the Subscription's spec.acceptDataLoss, where that would unblock it.",
+        ),
     })
     .describe('What the condition that is False reports, without the commands that it adds.'),
-  missingRights: text.describe('As YAML, what the TeamPolicy or the installing account lacks for it.'),
+  missingRights: text.describe('As YAML, what the TeamPolicy or the installing ServiceAccount lacks for it.'),
   migration: migration.describe('Present while custom resources are being moved to another stored version.'),
   plan: z.array(step),
   bundleLookups: z.array(bundleLookup),
@@ -102,7 +104,7 @@ export const installPlans: Kind<InstallPlan> = {
   plural: 'installplans',
   namespaced: true,
   shortNames: ['ip'],
-  description: 'One hop of installs and upgrades, for a group of operators that depend on each other.',
+  description: 'One step of installs and upgrades, for a group of operators that depend on each other.',
   columns: [
     { name: 'CSV', jsonPath: '.spec.clusterServiceVersionNames[0]' },
     { name: 'Approval', jsonPath: '.spec.approval' },

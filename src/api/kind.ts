@@ -2,7 +2,7 @@ import type * as z from 'zod';
 import type { KubeObject, ObjectMeta } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 
-export interface PrinterColumn {
+interface PrinterColumn {
   name: string;
   jsonPath: string;
   type?: 'string' | 'boolean' | 'date' | 'integer';

@@ -9,7 +9,7 @@ const schema = optionalFields({
   status: optionalFields({ conditions: z.array(condition) }),
 });
 
-export type OlmConfig = ClusterObject<typeof schema>;
+type OlmConfig = ClusterObject<typeof schema>;
 
 export const olmConfigs: Kind<OlmConfig> = {
   apiVersion: 'operators.coreos.com/v1',

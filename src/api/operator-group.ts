@@ -19,7 +19,9 @@ const spec = optionalFields({
   selector: labelSelector.describe(
     'Picks the targets by label. With neither field, all namespaces are targets.',
   ),
-  serviceAccountName: text.describe('Installs are written as this account, and so within its rights.'),
+  serviceAccountName: text.describe(
+    'Installs are written as this ServiceAccount, and so within its permissions.',
+  ),
   staticProvidedAPIs: z.boolean().describe('The olm.providedAPIs annotation is never changed.'),
   upgradeStrategy: z.enum(['Default', 'TechPreviewUnsafeFailForward']).default('Default'),
 });
@@ -47,6 +49,6 @@ export const operatorGroups: Kind<OperatorGroup> = {
   plural: 'operatorgroups',
   namespaced: true,
   shortNames: ['og'],
-  description: 'Says which namespaces the operators of this namespace watch and have rights in.',
+  description: 'Says which namespaces the operators of this namespace watch and have permissions in.',
   schema,
 };

@@ -35,7 +35,7 @@ const spec = z.object({
     .boolean()
     .optional()
     .describe(
-      'Its ClusterServiceVersion was found, as after a takeover or a restore, and so is not on trial.',
+      'Its ClusterServiceVersion was found, as after a takeover or a restore, and so has no health deadline.',
     ),
   plan: text.optional().describe('The InstallPlan that brought it, perhaps with other operators.'),
   properties: text
@@ -52,7 +52,7 @@ export type OperatorRevision = ClusterObject<typeof schema>;
 export type Rollback = z.infer<typeof rollback>;
 export type Origin = z.infer<typeof origin>;
 
-// Cluster-scoped, so that no right inside a team's namespace can forge one, and so that it outlives
+// Cluster-scoped, so that no permission inside a team's namespace can forge one, and so that it outlives
 // a deleted namespace for long enough to clean up after it.
 export const operatorRevisions: Kind<OperatorRevision> = {
   apiVersion: 'operator-steward.io/v1alpha1',

@@ -17,14 +17,14 @@ export interface Wanted {
 export interface Preview {
   /** Dependencies first. Empty if there is nothing to do, or if nothing resolves. */
   changes: Change[];
-  /** The TeamPolicies that judged it. */
+  /** The TeamPolicies that it was checked against. */
   policies: string[];
   /** Absent if it would go ahead. */
   objection?: BlockerStatus;
 }
 
 /** What is posted to `packagemanifests/NAME/preview`. It comes back with a status. */
-export interface PackagePreview extends KubeObject {
+interface PackagePreview extends KubeObject {
   spec?: Wanted;
   status?: Preview;
 }

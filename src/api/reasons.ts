@@ -35,7 +35,7 @@ const PROGRESS_REASONS = [
   'Removing',
 ] as const;
 
-/** Those, and waits for something that may well be on its way, such as the next file of a folder. */
+/** The progress reasons, and waits for something that may soon appear, such as the next manifest of a folder being applied. */
 export const WAITING_REASONS = [
   ...PROGRESS_REASONS,
   'ErrorPreventedResolution',

@@ -9,15 +9,15 @@ export interface Scope {
   group: string;
   /** Sorted. */
   targets: string[];
-  /** The targets that exist, and so can hold RBAC. */
+  /** The targets that exist, and so can have Roles and RoleBindings. */
   liveTargets: string[];
   /** Picks the same namespaces for webhooks. Absent for all namespaces. */
   selector?: LabelSelector;
-  /** The account that installs are written as. */
+  /** The ServiceAccount that installs are written as. */
   serviceAccount?: string;
-  /** What its pods are told to watch, if not the targets: while a new scope is refused, they keep the old one. */
+  /** What operator pods are told to watch, if not the targets: while a new scope is blocked, they keep the old one. */
   watched?: string[];
-  /** Namespaces that have left the operator's team. They are no targets, and it may have no roles there. */
+  /** Namespaces that have left the operator's team. They are not targets, and the operator may have no roles there. */
   closed?: string[];
 }
 

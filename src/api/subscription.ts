@@ -123,7 +123,7 @@ const status = optionalFields({
   conditions: z.array(condition),
   blockers: z
     .array(z.object({ reason: text, csv: text, message: text }))
-    .describe('What keeps it from another version, without the commands that the conditions add.'),
+    .describe('What blocks a move to another version, without the commands that the conditions add.'),
   pendingRollback: text.describe(
     'The ClusterServiceVersion that it goes back to unless it becomes healthy in time.',
   ),

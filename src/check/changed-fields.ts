@@ -3,7 +3,7 @@ import { sameJson } from '../meta/hash.ts';
 import { isRecord, type KubeObject, pickKeys } from '../meta/object.ts';
 import { textAt } from '../meta/strings.ts';
 
-/** The labels and annotations by which OLM and Steward keep their own books. */
+/** The labels and annotations that OLM and Steward use internally. */
 const BOOKKEEPING =
   /^(olm\.(?!opgroup)|operators\.coreos\.com\/|operatorframework\.io\/|operator-steward\.io\/)/;
 
@@ -12,7 +12,7 @@ export function changedFields(before: KubeObject, after: KubeObject): string[] {
   return compare(contentOf(before), contentOf(after), '');
 }
 
-/** Without those that lie inside another. */
+/** Drops the paths that lie inside another. */
 export function outermost(paths: string[]): string[] {
   const isInside = (path: string, other: string) =>
     [`${other}.`, `${other}[`].some((lead) => path.startsWith(lead));

@@ -15,12 +15,9 @@ interface Grant {
   place: string;
   role: string;
   rules?: PolicyRule[];
-  /** Of the role as a whole, for when its rules are not known. */
+  /** The risks of the role as a whole, for when its rules are not known. */
   risks: string[];
 }
-
-/** A line of a list, whose risks may be none. */
-type Line = RiskyPermission;
 
 /** Both sides are the rendered objects of an install. */
 export function differences(before: Manifest[], after: Manifest[]) {
@@ -50,8 +47,8 @@ function grantsOf(objects: Manifest[]): Grant[] {
   });
 }
 
-/** One line for each resource in each place, with the verbs that the other grants do not give. */
-function beyond(grants: Grant[], others: Grant[]): Line[] {
+/** One line for each resource in each place, with the verbs that the other grants do not give. Its risks may be none. */
+function beyond(grants: Grant[], others: Grant[]): RiskyPermission[] {
   const lines = [...new Set(grants.map(({ place }) => place))].flatMap((place) => {
     const here = grants.filter((grant) => grant.place === place);
     const reaching = others.filter((other) => other.place === place || other.place === EVERYWHERE);
@@ -71,8 +68,8 @@ function beyond(grants: Grant[], others: Grant[]): Line[] {
   return [...distinct.values()].sort((a, b) => compareText(a.permission, b.permission));
 }
 
-/** Each resource is judged alone, so that a mark stands beside the one that earned it. */
-function describeRule(rule: PolicyRule, scope: PermissionScope): Line[] {
+/** Each resource is checked alone, so that a risk is listed beside the resource that causes it. */
+function describeRule(rule: PolicyRule, scope: PermissionScope): RiskyPermission[] {
   const { apiGroups = [], resources = [], resourceNames, nonResourceURLs, verbs } = rule;
   const parts: PolicyRule[] = apiGroups.flatMap((group) =>
     resources.map((resource) => ({ apiGroups: [group], resources: [resource], resourceNames, verbs })),
@@ -86,12 +83,8 @@ function describeRule(rule: PolicyRule, scope: PermissionScope): Line[] {
 }
 
 /** As kubectl names them, such as `deployments.apps/scale`. */
-export function resourcesIn({
-  apiGroups = [],
-  resources = [],
-  resourceNames,
-  nonResourceURLs = [],
-}: PolicyRule): string[] {
+export function resourcesIn(rule: PolicyRule): string[] {
+  const { apiGroups = [], resources = [], resourceNames, nonResourceURLs = [] } = rule;
   const names = resourceNames?.length ? ` named ${resourceNames.join(', ')}` : '';
   const named = apiGroups.flatMap((group) =>
     resources.map((resource) => (group ? resource.replace(/(?=\/)|$/, () => `.${group}`) : resource) + names),

@@ -4,7 +4,7 @@ import type { Deployment, Pod } from '../meta/builtin.ts';
 import { conditionOf, isTrue } from '../meta/conditions.ts';
 import { truncate } from '../text/prose.ts';
 
-/** Unseen: Kubernetes has not looked at this generation yet. Stalled: it has given up on the rollout. */
+/** Unseen: the workload's controller has not observed this generation yet. Stalled: it has given up on the rollout. */
 export type Rollout = 'available' | 'unseen' | 'rolling' | 'unavailable' | 'stalled';
 
 export function rolloutOf({ metadata, spec, status = {} }: Deployment): Rollout {
@@ -44,7 +44,7 @@ function diagnosePod({ status }: Pod): string | undefined {
   return containers.map(diagnoseContainer).find((cause) => cause !== undefined);
 }
 
-/** Such pods linger, and their containers were killed through no fault of theirs. */
+/** Evicted pods linger, and their containers' exit codes say nothing about the operator. */
 function wasEvicted({ reason, conditions }: NonNullable<Pod['status']>): boolean {
   return reason === 'Evicted' || isTrue(conditions, 'DisruptionTarget');
 }

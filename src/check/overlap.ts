@@ -1,4 +1,4 @@
-// Two operators must never answer for one API in one namespace.
+// Two operators must never provide one API in one namespace.
 import { Blocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import { PROVIDED_APIS_ANNOTATION, TARGETS_ANNOTATION } from '../api/labels.ts';
@@ -18,10 +18,10 @@ export function ownedKinds(csv: Csv): string[] {
   return [...new Set(describedApis(csv, 'owned').map(({ kind, group }) => `${kind}.${group}`))];
 }
 
-/** Refuses the newcomer, so that an operator that already runs is never harmed. */
-export function checkOverlap(csv: Csv, scope: Scope, incumbents: Csv[]): void {
+/** Blocks the new operator, so that one that already runs is never harmed. */
+export function checkOverlap(csv: Csv, scope: Scope, installed: Csv[]): void {
   const kinds = ownedKinds(csv);
-  for (const other of incumbents) {
+  for (const other of installed) {
     const { namespace } = other.metadata;
     const shared = ownedKinds(other).filter((kind) => kinds.includes(kind));
     if (shared.length === 0 || !intersects(scope, [namespace, ...(acceptedTargets(other) ?? [])])) continue;

@@ -44,7 +44,7 @@ export function findRole({ kind, name, namespace }: RoleName, objects: Manifest[
   );
 }
 
-/** An aggregated role can come to hold anything. */
+/** An aggregated role can later gain any rule. */
 export function rulesOf(role: Manifest): PolicyRule[] {
   return fieldOf(role, 'aggregationRule') ? EVERYTHING : writtenRulesOf(role);
 }
@@ -65,7 +65,7 @@ export function textsAt(value: unknown, name: string): string[] {
   return listAt(value, name).map(asText);
 }
 
-/** Unlike `recordsAt` it reads as leniently as the writer, which mends the case of a name and makes a list of one item. */
+/** Unlike `recordsAt`, reads as leniently as Steward's writer, which fixes the case of a name and makes a list of a single item. */
 export function listAt(value: unknown, name: string): unknown[] {
   const list = fieldOf(value, name);
   return Array.isArray(list) ? list : list === undefined || list === null ? [] : [list];

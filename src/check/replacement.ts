@@ -46,14 +46,14 @@ const IMMUTABLE_FIELDS = new Map(
   }),
 );
 
-export interface Rejection {
+interface Rejection {
   message: string;
   details?: { causes?: { field?: string }[] };
 }
 
 /**
  * The fields that Kubernetes' own validation rejects. A webhook or a policy can give any status, causes and words, but
- * the API server puts words of its own before theirs, so only the start of the message tells who is speaking.
+ * the API server puts words of its own before theirs, so only the start of the message tells validation from admission.
  */
 export function invalidFields({ message, details }: Rejection, object: KubeObject): string[] {
   const isValidation = message.startsWith(
@@ -78,7 +78,7 @@ function normalized(field: string): string {
     .replace(/\[\d+\]$/, '');
 }
 
-/** As much of the change as could be made in place, which is what admission gets to judge of an update. */
+/** As much of the change as could be made in place, which is what admission gets to see of an update. */
 export function withImmutableFieldsOf(live: Manifest, wanted: Manifest): Manifest {
   const result = structuredClone(wanted);
   for (const field of IMMUTABLE_FIELDS.get(groupKindOf(wanted)) ?? []) {
@@ -100,7 +100,7 @@ export function withImmutableFieldsOf(live: Manifest, wanted: Manifest): Manifes
  */
 export type FateOfPods = 'adopted' | 'outlasting' | 'stopped' | 'stranded';
 
-/** Absent for what has no pods. */
+/** Absent for a kind that has no pods. */
 export function fateOfPods(live: Manifest, wanted: Manifest): FateOfPods | undefined {
   if (!isServer(wanted)) return isJob(wanted) ? 'stopped' : undefined;
   const selector = recordAt(wanted, 'spec', 'selector') as LabelSelector;
@@ -109,7 +109,7 @@ export function fateOfPods(live: Manifest, wanted: Manifest): FateOfPods | undef
   return textAt(wanted, 'spec', 'strategy', 'type') === 'Recreate' ? 'stopped' : 'outlasting';
 }
 
-/** The merge patch that leaves rolling updates. An apply cannot, since nobody owns the defaults that they were given. */
+/** The merge patch that switches off rolling updates. An apply cannot, since no manager owns the defaulted `rollingUpdate`. */
 export function strategyPatchFor(fields: string[], wanted: Manifest): object | undefined {
   const strategy = ['strategy', 'updateStrategy'].find((name) =>
     fields.includes(`spec.${name}.rollingUpdate`),

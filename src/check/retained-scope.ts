@@ -1,4 +1,4 @@
-// What an operator keeps of the scope that it was last accepted for, while its OperatorGroup's is refused.
+// What an operator keeps of the scope that it was last accepted for, while its OperatorGroup's new scope is blocked.
 import { Blocker, orBlocker } from '../api/blocker.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
 import { ALL_NAMESPACES, isGlobal } from '../api/scope.ts';

@@ -1,4 +1,4 @@
-// The rights that reach further than they seem to, after Kubernetes' own "RBAC good practices".
+// Permissions that allow more than they seem to, after Kubernetes' own "RBAC good practices".
 import { type PolicyRule, RBAC_GROUP } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { coversWhole } from './rules.ts';
@@ -10,9 +10,9 @@ interface Risk {
   /** Any one of the verbs on any one of the resources, each written as `resource.group`, is enough. */
   verbs: string[];
   resources: string[];
-  /** Within a namespace it is an operator's ordinary work, or has no effect. */
+  /** Within a namespace the permission is ordinary for an operator, or has no effect. */
   onlyClusterWide?: true;
-  /** Holding it for a few named objects is risk enough. */
+  /** The permission is a risk even if `resourceNames` limits it. */
   evenByName?: true;
 }
 
@@ -22,12 +22,12 @@ const inGroup = (group: string, ...resources: string[]) => resources.map((name) 
 
 const RISKS: Risk[] = [
   {
-    says: 'can grant any right',
+    says: 'can grant any permission',
     verbs: ['escalate', 'bind'],
     resources: inGroup(RBAC_GROUP, 'roles', 'clusterroles'),
   },
   {
-    says: 'can pass its rights on',
+    says: 'can pass its permissions on',
     verbs: WRITE,
     resources: inGroup(RBAC_GROUP, 'rolebindings', 'clusterrolebindings'),
   },
@@ -37,7 +37,7 @@ const RISKS: Risk[] = [
     resources: ['users', 'groups', 'serviceaccounts'],
     evenByName: true,
   },
-  { says: "can make other accounts' tokens", verbs: ['create'], resources: ['serviceaccounts/token'] },
+  { says: "can make other ServiceAccounts' tokens", verbs: ['create'], resources: ['serviceaccounts/token'] },
   { says: 'can read Secrets', verbs: READ, resources: ['secrets'] },
   {
     says: 'can run commands in pods',
@@ -45,7 +45,7 @@ const RISKS: Risk[] = [
     resources: ['pods/exec', 'pods/attach', 'pods/ephemeralcontainers'],
   },
   {
-    says: 'can run pods as any account',
+    says: 'can run pods as any ServiceAccount',
     verbs: WRITE,
     resources: [
       'pods',
@@ -113,14 +113,14 @@ const RISKS: Risk[] = [
 
 const BUILT_IN_ROLES = new Map([
   ['cluster-admin', ['can do anything']],
-  ['admin', ['can pass its rights on', 'can read Secrets']],
+  ['admin', ['can pass its permissions on', 'can read Secrets']],
   ['edit', ['can read Secrets']],
 ]);
 
 export function risksOf(rule: PolicyRule, scope: PermissionScope): string[] {
   if (coversWhole(rule, { apiGroups: ['*'], resources: ['*'], verbs: ['*'] })) return ['can do anything'];
   const unnamed = { ...rule, resourceNames: undefined };
-  const holds = ({ verbs, resources, evenByName }: Risk) =>
+  const grants = ({ verbs, resources, evenByName }: Risk) =>
     resources.some((qualified) => {
       const [resource = '', ...group] = qualified.split('.');
       return verbs.some((verb) =>
@@ -131,12 +131,12 @@ export function risksOf(rule: PolicyRule, scope: PermissionScope): string[] {
         }),
       );
     });
-  return RISKS.filter((risk) => (scope === 'Cluster' || !risk.onlyClusterWide) && holds(risk)).map(
+  return RISKS.filter((risk) => (scope === 'Cluster' || !risk.onlyClusterWide) && grants(risk)).map(
     ({ says }) => says,
   );
 }
 
-/** Of a role whose rules the bundle does not give: one that it binds but does not define, or one that aggregates. */
+/** The risks of a role whose rules the bundle does not give: one that it binds but does not define, or one that aggregates. */
 export function risksOfRole(named: { name: string; namespace?: string }, role?: Manifest): string[] {
   if (role?.aggregationRule) return ['grows with the roles that it aggregates'];
   return named.namespace ? [] : (BUILT_IN_ROLES.get(named.name) ?? []);

@@ -1,33 +1,28 @@
-// Whether RBAC rules that are held cover those that are wanted, by Kubernetes' own semantics.
+// Whether RBAC rules that are granted cover those that are wanted, by Kubernetes' own semantics.
 import type { PolicyRule } from '../meta/builtin.ts';
 import { compareText } from '../text/prose.ts';
 
 /** A rule that stands for more combinations than this is covered only by one rule that covers it whole. */
 const MOST_COMBINATIONS = 20_000;
 
-export function isCovered(wanted: PolicyRule, held: PolicyRule[]): boolean {
-  return uncovered([wanted], held).length === 0;
+export function isCovered(wanted: PolicyRule, granted: PolicyRule[]): boolean {
+  return uncovered([wanted], granted).length === 0;
 }
 
-/** Just the part of the wanted rules that is not held, in few rules and a stable order. */
-export function uncovered(wanted: PolicyRule[], held: PolicyRule[]): PolicyRule[] {
-  const isHeld = (rule: PolicyRule) => held.some((other) => coversWhole(other, rule));
+/** Just the part of the wanted rules that is not granted, in few rules and a stable order. */
+export function uncovered(wanted: PolicyRule[], granted: PolicyRule[]): PolicyRule[] {
+  const isGranted = (rule: PolicyRule) => granted.some((other) => coversWhole(other, rule));
   const missing = wanted
-    .filter((rule) => combinationsOf(rule) > 0 && !isHeld(rule))
+    .filter((rule) => combinationsOf(rule) > 0 && !isGranted(rule))
     .flatMap((rule) =>
-      combinationsOf(rule) > MOST_COMBINATIONS ? [rule] : atomsOf(rule).filter((atom) => !isHeld(atom)),
+      combinationsOf(rule) > MOST_COMBINATIONS ? [rule] : atomsOf(rule).filter((atom) => !isGranted(atom)),
     );
   const fields = ['resourceNames', 'verbs', 'resources', 'nonResourceURLs'] as const;
   return fields.reduce(mergedBy, missing).sort((a, b) => compareText(JSON.stringify(a), JSON.stringify(b)));
 }
 
-function combinationsOf({
-  verbs,
-  apiGroups = [],
-  resources = [],
-  resourceNames,
-  nonResourceURLs = [],
-}: PolicyRule): number {
+function combinationsOf(rule: PolicyRule): number {
+  const { verbs, apiGroups = [], resources = [], resourceNames, nonResourceURLs = [] } = rule;
   return (
     verbs.length *
     (apiGroups.length * resources.length * (resourceNames?.length || 1) + nonResourceURLs.length)
@@ -35,13 +30,8 @@ function combinationsOf({
 }
 
 /** Rules of one verb on one object, resource or path. */
-function atomsOf({
-  verbs,
-  apiGroups = [],
-  resources = [],
-  resourceNames,
-  nonResourceURLs = [],
-}: PolicyRule): PolicyRule[] {
+function atomsOf(rule: PolicyRule): PolicyRule[] {
+  const { verbs, apiGroups = [], resources = [], resourceNames, nonResourceURLs = [] } = rule;
   const names = resourceNames?.length ? resourceNames.map((name) => ({ resourceNames: [name] })) : [{}];
   const subjects = [
     ...apiGroups.flatMap((group) =>
@@ -69,20 +59,20 @@ function mergedBy(rules: PolicyRule[], field: keyof PolicyRule): PolicyRule[] {
 }
 
 /** For a wanted rule of one verb on one resource, it is `isCovered` at a fraction of the cost. */
-export function coversWhole(held: PolicyRule, wanted: PolicyRule): boolean {
+export function coversWhole(granted: PolicyRule, wanted: PolicyRule): boolean {
   const { verbs, apiGroups = [], resources = [], resourceNames = [], nonResourceURLs = [] } = wanted;
   const coversNames =
-    !held.resourceNames?.length ||
-    (resourceNames.length > 0 && resourceNames.every((name) => held.resourceNames?.includes(name)));
+    !granted.resourceNames?.length ||
+    (resourceNames.length > 0 && resourceNames.every((name) => granted.resourceNames?.includes(name)));
   const coversResources =
     apiGroups.length * resources.length === 0 ||
     (coversNames &&
-      apiGroups.every((group) => includes(held.apiGroups, group)) &&
-      resources.every((resource) => allowsResource(held, resource)));
+      apiGroups.every((group) => includes(granted.apiGroups, group)) &&
+      resources.every((resource) => allowsResource(granted, resource)));
   return (
-    verbs.every((verb) => includes(held.verbs, verb)) &&
+    verbs.every((verb) => includes(granted.verbs, verb)) &&
     coversResources &&
-    nonResourceURLs.every((url) => allowsUrl(held, url))
+    nonResourceURLs.every((url) => allowsUrl(granted, url))
   );
 }
 
@@ -98,9 +88,9 @@ function allowsResource({ resources }: PolicyRule, resource: string): boolean {
 }
 
 function allowsUrl({ nonResourceURLs = [] }: PolicyRule, url: string): boolean {
-  return nonResourceURLs.some((held) => {
-    let end = held.length;
-    while (held[end - 1] === '*') end--;
-    return held === url || (end < held.length && url.startsWith(held.slice(0, end)));
+  return nonResourceURLs.some((granted) => {
+    let end = granted.length;
+    while (granted[end - 1] === '*') end--;
+    return granted === url || (end < granted.length && url.startsWith(granted.slice(0, end)));
   });
 }

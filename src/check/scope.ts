@@ -62,7 +62,9 @@ export function targetsOf({ metadata, spec = {} }: OperatorGroup, namespaces: Na
     new Blocker('UnsupportedOperatorGroup', `OperatorGroup ${keyOf(metadata)} is invalid: ${fault}.`);
 
   if (targetNamespaces.includes(ALL_NAMESPACES)) {
-    throw invalid('spec.targetNamespaces holds an empty name. To target all namespaces, leave the field out');
+    throw invalid(
+      'spec.targetNamespaces contains an empty name. To target all namespaces, leave the field out',
+    );
   }
   // A comma in a name would widen the list that the operator reads from its pod's annotation.
   const malformed = targetNamespaces.find((name) => !/^[a-z0-9-]{1,63}$/.test(name));
@@ -85,7 +87,7 @@ function selectorOf({ metadata, spec }: OperatorGroup, byLabel: boolean): LabelS
     : spec?.selector;
 }
 
-/** The install modes that an operator must support. Throws a Refusal for a scope that no operator can have. */
+/** The install modes that an operator must support. Throws a Blocker for a scope that no operator can have. */
 export function modesFor({ namespace, group, targets }: Scope): InstallMode[] {
   if (targets.length === 0) {
     throw new Blocker(

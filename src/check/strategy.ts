@@ -1,6 +1,6 @@
-// Faults in a CSV that no change to the cluster can mend, and webhooks that could lock the cluster.
+// Faults in a CSV that no change to the cluster can fix, and webhooks that could lock the cluster.
 import { Blocker } from '../api/blocker.ts';
-import type { Csv, WebhookDefinition } from '../api/csv.ts';
+import { type Csv, deploymentsOf, type WebhookDefinition } from '../api/csv.ts';
 import { isGlobal, type Scope } from '../api/scope.ts';
 
 const GUARDED_GROUPS = ['*', 'operators.coreos.com', 'operator-steward.io'];
@@ -12,7 +12,7 @@ export function checkStrategy(csv: Csv, scope: Scope): void {
   if (spec.install.strategy !== 'deployment') {
     throw invalid(`has install strategy "${spec.install.strategy}". The only one is "deployment"`);
   }
-  const deployments = (spec.install.spec?.deployments ?? []).map(({ name }) => name);
+  const deployments = deploymentsOf(csv).map(({ name }) => name);
   const unserved = spec.apiservicedefinitions?.owned?.find(
     (api) => !deployments.includes(api.deploymentName ?? ''),
   );

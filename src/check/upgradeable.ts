@@ -4,17 +4,17 @@ import { conditionOf } from '../meta/conditions.ts';
 
 const UPGRADEABLE = 'Upgradeable';
 
-/** Refuses while the running operator, or an admin on its behalf, says that now is a bad time. */
+/** Throws a Blocker while the running operator, or an admin on its behalf, reports that it is not upgradeable. */
 export function checkUpgradeable(condition: OperatorCondition | undefined): void {
   if (!condition) return;
   const { metadata, spec, status } = condition;
   const override = conditionOf(spec?.overrides, UPGRADEABLE);
   // Operators that were built for v1 of this API write the status instead of the spec.
   const own = conditionOf(spec?.conditions ?? status?.conditions, UPGRADEABLE);
-  const objection = override ?? own;
-  if (!objection || (override ? override.status === 'True' : own?.status !== 'False')) return;
+  const effective = override ?? own;
+  if (!effective || (override ? override.status === 'True' : own?.status !== 'False')) return;
 
-  const said = `${metadata.name} is not upgradeable: ${objection.message || objection.reason}`.replace(
+  const said = `${metadata.name} is not upgradeable: ${effective.message || effective.reason}`.replace(
     /\.?$/,
     '.',
   );

@@ -76,7 +76,7 @@ export interface Secret extends Manifest {
   data?: StringMap;
 }
 
-export interface Autoscaler extends Manifest {
+interface Autoscaler extends Manifest {
   spec: { scaleTargetRef: { kind: string; name: string } };
 }
 
@@ -90,12 +90,7 @@ const resource =
     apiVersion: string,
     kind: string,
     plural = `${kind.toLowerCase()}s`,
-  ): Resource<T> => ({
-    apiVersion,
-    kind,
-    plural,
-    namespaced,
-  });
+  ): Resource<T> => ({ apiVersion, kind, plural, namespaced });
 export const namespaced = resource(true);
 const clusterWide = resource(false);
 
@@ -119,10 +114,11 @@ export const accessReviews = clusterWide('authorization.k8s.io/v1', 'SelfSubject
 export const crds = clusterWide<Crd>('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 export const apiServices = clusterWide<ApiService>('apiregistration.k8s.io/v1', 'APIService');
 export const validatingWebhooks = clusterWide(ADMISSION, 'ValidatingWebhookConfiguration');
-export const admissionPolicies = {
-  ...clusterWide(ADMISSION, 'ValidatingAdmissionPolicy'),
-  plural: 'validatingadmissionpolicies',
-};
+export const admissionPolicies = clusterWide(
+  ADMISSION,
+  'ValidatingAdmissionPolicy',
+  'validatingadmissionpolicies',
+);
 export const admissionPolicyBindings = clusterWide(ADMISSION, 'ValidatingAdmissionPolicyBinding');
 export const mutatingWebhooks = clusterWide(ADMISSION, 'MutatingWebhookConfiguration');
 

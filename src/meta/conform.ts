@@ -18,14 +18,14 @@ export interface JsonSchema {
   'x-kubernetes-list-map-keys'?: string[];
 }
 
-export interface ConformOptions {
+interface ConformOptions {
   /** The targets of `$ref`, by the last part of the reference. */
   definitions?: Record<string, JsonSchema>;
   /** Give absent required fields their zero value. */
   fillRequired?: boolean;
 }
 
-export interface Conformed {
+interface Conformed {
   value: unknown;
   /** The paths of the fields that the schema has no place for. */
   dropped: string[];

@@ -13,7 +13,7 @@ export function mapStrings<T>(value: T, change: (text: string, path: Path) => st
   return Object.fromEntries(entries) as T;
 }
 
-/** A copy with one word put for another, in keys too. Neither may hold a character that JSON escapes. */
+/** A copy with one word put for another, in keys too. Neither may contain a character that JSON escapes. */
 export function replaceWord<T>(value: T, word: string, replacement: string): T {
   return fromJson(toJson(value).replaceAll(word, () => replacement)) as T;
 }

@@ -2,7 +2,7 @@
 import { Blocker } from '../api/blocker.ts';
 import { isExtended } from '../api/bundle-extension.ts';
 import { openApiSchemaOf } from '../api/crd.ts';
-import { type Csv, csvs } from '../api/csv.ts';
+import { type Csv, csvs, deploymentsOf } from '../api/csv.ts';
 import { KINDS } from '../api/kinds.ts';
 import { type Crd, crds, deployments, isCompleteCrd, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
@@ -11,7 +11,6 @@ import { groupKindOf, splitApiVersion, typeOf } from '../meta/resource.ts';
 import { withoutNulls } from '../meta/strings.ts';
 import { podTemplateOf } from '../meta/workloads.ts';
 import { compareText, listOf, truncate } from '../text/prose.ts';
-import { deploymentsOf } from './deployments.ts';
 import { extensionFault } from './extension/read.ts';
 import { accountsOf } from './rbac.ts';
 import { SHIPPABLE_KINDS, type ShippableKind } from './shippable.ts';
@@ -67,7 +66,7 @@ export function withoutSchemas(crd: Crd): Crd {
 function unusable(cause: string): Blocker {
   return new Blocker(
     'InvalidInstallStrategy',
-    `${cause}. Choose another version, or ask its authors to mend it.`,
+    `${cause}. Choose another version, or ask its authors to fix it.`,
   );
 }
 
@@ -98,7 +97,7 @@ function readCrd(manifest: Manifest): Crd {
   if (!isCompleteCrd(manifest)) {
     throw unusable(`CRD ${metadata.name} lacks spec.names or spec.versions`);
   }
-  // The API server never sees a CRD that an install only shares, yet its names decide which rights are the bundle's own.
+  // The API server never sees a CRD that an install only shares, yet its names decide which permissions are the bundle's own.
   const { group, names } = (manifest as Crd).spec;
   const isWellNamed =
     metadata.name === `${names.plural}.${group}` &&

@@ -53,7 +53,7 @@ export function renderConversionGuard(crd: Crd, converter: string, namespaces: s
     resources: [`${names.plural}/*`],
     operations: ['CREATE', 'UPDATE'],
   };
-  // An install that will take the conversion over first tries the objects that its bundle ships.
+  // An install that will take the conversion over first does a dry run of the objects that its bundle ships.
   const isPreflight = `request.?dryRun.orValue(false) && '${MANAGED_LABEL}' in object.metadata.?labels.orValue({})`;
   const validation = {
     expression: `request.namespace in variables.namespaces || (${isPreflight}) || (oldObject != null && (${TELLS_NOTHING_NEW}))`,

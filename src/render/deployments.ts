@@ -1,5 +1,5 @@
 import type { V1PodSpec } from '@kubernetes/client-node';
-import type { Csv, CsvDeployment } from '../api/csv.ts';
+import { type CsvDeployment, deploymentsOf } from '../api/csv.ts';
 import { CA_HASH_ANNOTATION } from '../api/labels.ts';
 import { sha224Base62 } from '../api/olm-hash.ts';
 import { type Deployment, deployments } from '../meta/builtin.ts';
@@ -17,10 +17,6 @@ const CERTIFICATE_MOUNTS = [
   { name: 'apiservice-cert', mountPath: '/apiserver.local.config/certificates', stem: 'apiserver' },
   { name: 'webhook-cert', mountPath: '/tmp/k8s-webhook-server/serving-certs', stem: 'tls' },
 ];
-
-export function deploymentsOf({ spec }: Csv): CsvDeployment[] {
-  return spec.install.spec?.deployments ?? [];
-}
 
 export function renderDeployments(installation: Installation): Rendered[] {
   return deploymentsOf(installation.csv)

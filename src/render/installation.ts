@@ -12,15 +12,15 @@ export interface Certificate {
   certificate: string;
   key: string;
   authority: string;
-  /** The authority and those before it, which pods that have not restarted yet may still present. */
+  /** The CA and the earlier ones, whose certificates pods that have not restarted yet may still present. */
   trusted: string;
 }
 
 export interface Installation {
-  /** The live CSV. Workloads and webhooks follow it, so that an admin's edit holds. */
+  /** The live CSV. Workloads and webhooks follow it, so that an admin's edit takes effect. */
   csv: Csv;
   package?: string;
-  /** Rights and other objects follow the approved bundle alone. Absent for a CSV that was applied by hand. */
+  /** Permissions and other objects follow the approved bundle alone. Absent for a CSV that was applied by hand. */
   bundle?: OperatorBundle;
   scope: Scope;
   overrides: Overrides;
@@ -47,21 +47,21 @@ export type Purpose =
 
 /** When an object of an extended bundle is applied. */
 export interface Timing {
-  /** Absent: at step 0 on every occasion. */
+  /** Absent: at step 0 for every hook event. */
   steps?: Steps;
   isTransient: boolean;
-  /** Any step may need it. */
+  /** The object is applied before all steps, since any of them may need it. */
   comesFirst: boolean;
-  /** It is a custom resource that the operator admits or converts, and so follows the workloads of its step. */
+  /** A custom resource that the operator admits or converts, and which so follows the workloads of its step. */
   needsOperator: boolean;
-  /** It is a registration that the operator completes itself, and so cannot wait for the operator's health. */
+  /** A registration that the operator completes itself, and which so cannot wait for the operator's health. */
   isAwaitedByOperator: boolean;
 }
 
 export interface Rendered {
   purpose: Purpose;
   object: Manifest;
-  /** The name to take when another operator holds the one that OLM would use. */
+  /** The name to take when another operator owns the one that OLM would use. */
   fallbackName?: string;
   /**
    * For a role that other installs own too. With `join` this install only keeps it from being deleted or changed.
@@ -76,7 +76,7 @@ export interface Rendered {
   isAllowance?: boolean;
   /** Takes the place of a live binding with the same permissions, so no TeamPolicy has cause to refuse it. */
   grantsNothingNew?: boolean;
-  /** Its API was absent when a TeamPolicy judged it, so it waits to be judged again. */
+  /** The object's API was absent when it was checked against the TeamPolicies, so it waits to be checked again. */
   isUnserved?: boolean;
   /** The CRD that this object goes with, and that it outlives the operator with. */
   crd?: string;

@@ -11,7 +11,7 @@ import { CHOSEN_MODES_ANNOTATION, needsWebhooksEverywhere } from './extension/re
 import type { Installation, Rendered } from './installation.ts';
 import { accountOfPod } from './rbac.ts';
 
-/** Judged after patching, so that a patch which mends one also ends its warning. */
+/** Checked after patching, so that a patch which fixes an irregularity also ends its warning. */
 export function irregularities(objects: Rendered[], installation: Installation): Warning[] {
   if (!installation.bundle) return [];
   const all = objects.map(({ object }) => object);
@@ -35,13 +35,8 @@ export function narrowedWebhooks(
 ): string | undefined {
   const isChosen = textAt(csv.spec, 'annotations', CHOSEN_MODES_ANNOTATION) !== undefined;
   if (!bundle?.extended || isGlobal(scope.targets) || isChosen) return undefined;
-  if (
-    !needsWebhooksEverywhere(
-      objects.map(({ object }) => object),
-      scope.namespace,
-    )
-  )
-    return undefined;
+  const manifests = objects.map(({ object }) => object);
+  if (!needsWebhooksEverywhere(manifests, scope.namespace)) return undefined;
   return (
     `${csv.metadata.name} acts on its API in every namespace, but its admission webhooks see only the targets of ` +
     `OperatorGroup ${scope.group}. Have that group target all namespaces, by removing its spec.targetNamespaces and spec.selector.`
@@ -66,7 +61,7 @@ function absentAccount({ metadata, spec }: Deployment, accounts: string[]): stri
   if (account === 'default' || accounts.includes(account)) return undefined;
   return (
     `Deployment ${metadata.name} runs as ServiceAccount ${account}, which the bundle does not create. ` +
-    'Its pods start only if you provide that account.'
+    'Its pods start only if you provide that ServiceAccount.'
   );
 }
 
@@ -82,7 +77,7 @@ function misplacedSubjects(bindings: Manifest[], accounts: string[], namespace: 
   const listed = (key: 'binding' | 'expected') =>
     listOf([...new Set(misplaced.map((found) => found[key]))].sort(), { limit: 3 });
   return (
-    `The bundle binds its accounts as if they were in namespace ${listed('expected')}, so here they lack the ` +
-    `rights of ${listed('binding')}. Install it there, or change the subjects with spec.patches.`
+    `The bundle binds its ServiceAccounts as if they were in namespace ${listed('expected')}, so here they lack the ` +
+    `permissions of ${listed('binding')}. Install it there, or change the subjects with spec.patches.`
   );
 }

@@ -11,10 +11,10 @@ const OPERATIONS = ['add', 'remove', 'replace', 'move', 'copy', 'test'];
 /** A `copy` can double an object, so a few dozen would fill any memory. */
 const MOST_COPIED_BYTES = 2 ** 20;
 const TOO_DEEP = `it nests deeper than the limit of ${MAX_NESTING} levels`;
-/** The library steps over these, and so would end up elsewhere than was checked. */
+/** The library skips these tokens, and so would patch another place than the one that was checked. */
 const SKIPPED_TOKENS = ['__proto__', 'constructor', 'prototype'];
 
-/** One for all the patches of a Subscription, which share the limit on copying. */
+/** Use one for all the patches of a Subscription, since they share the limit on copying. */
 export class JsonPatcher {
   #copiedBytes = 0;
 
@@ -47,7 +47,7 @@ export class JsonPatcher {
   }
 }
 
-/** Gives what went wrong, if anything did. */
+/** Returns what went wrong, if anything did. */
 function perform(operation: Operation, document: unknown): string | undefined {
   if (operation.op !== 'test') return applyPatch(document, [operation])[0]?.message;
   // The library would work out a whole diff, which takes the square of a list's length.

@@ -1,11 +1,11 @@
+import { deploymentsOf } from '../api/csv.ts';
 import { MANAGED } from '../api/labels.ts';
 import { operatorConditions } from '../api/operator-condition.ts';
 import { splitApiVersion, typeOf } from '../meta/resource.ts';
-import { deploymentsOf } from './deployments.ts';
 import { componentLabels, type Installation, type Rendered } from './installation.ts';
 import { accountsOf, grant, subjectOf } from './rbac.ts';
 
-/** The operator's OperatorCondition, and its right to write that one object. */
+/** The operator's OperatorCondition, and its permission to write that one object. */
 export function renderCondition(installation: Installation): Rendered[] {
   const { csv } = installation;
   const { name, namespace } = csv.metadata;

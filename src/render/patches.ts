@@ -16,10 +16,10 @@ import type { Purpose, Rendered } from './installation.ts';
 import { JsonPatcher } from './json-patch.ts';
 import { strategicMerge } from './strategic-merge.ts';
 
-/** These are the whole cluster's, or Steward's to keep valid, or written with Steward's own rights in a scoped install. */
+/** These are the whole cluster's, or Steward's to keep valid, or written with Steward's own permissions in a scoped install. */
 const UNPATCHABLE: Purpose[] = ['crd', 'userRole', 'certificate', 'condition'];
 
-/** Each takes time in proportion to all that it is applied to. */
+/** Each patch takes time in proportion to the size of all its targets. */
 const MOST_PATCHES = 256;
 
 export function applyPatches(
@@ -47,7 +47,7 @@ export function applyPatches(
       }
       objects = objects.flatMap((item) => (targets.includes(item) ? patched(item, change, patcher) : [item]));
     } catch (cause) {
-      const message = `The Subscription's ${label} cannot be applied: ${messageOf(cause)}. Mend or remove it.`;
+      const message = `The Subscription's ${label} cannot be applied: ${messageOf(cause)}. Fix or remove it.`;
       throw new Blocker('InstallComponentFailed', message, { cause });
     }
   }
@@ -56,7 +56,8 @@ export function applyPatches(
 
 function parsePatch(text: string): object {
   const [patch, ...more] = parseYaml(text).filter((document) => document != null);
-  if (more.length > 0) throw new Error('it holds several YAML documents, and each needs a patch of its own');
+  if (more.length > 0)
+    throw new Error('it contains several YAML documents, and each needs a patch of its own');
   if (isRecord(patch)) return patch;
   if (!Array.isArray(patch) || !patch.every(isRecord)) {
     throw new Error('it is neither a partial object nor a list of JSON patch operations');
@@ -92,7 +93,7 @@ function whyUnmatched({ target }: Patch, targeted: Rendered[], all: Rendered[]):
   const meant = nearest(target.name ?? '', names);
   if (meant && meant !== target.name) return `matches no object. Did you mean ${target.kind} ${meant}?`;
   const known = names.length > 0 ? names : all.map(({ object }) => object.kind);
-  return `matches no object. Mend its target: this version has ${listOf([...new Set(known)].sort(), { limit: 12 })}.`;
+  return `matches no object. Fix its target: this version has ${listOf([...new Set(known)].sort(), { limit: 12 })}.`;
 }
 
 function patched(item: Rendered, change: object, patcher: JsonPatcher): Rendered[] {
@@ -114,7 +115,7 @@ function patched(item: Rendered, change: object, patcher: JsonPatcher): Rendered
   return [{ ...item, object: stamped(pinned, { labels: ours }) }];
 }
 
-/** Steward itself reads these parts, before the API server has had its say. */
+/** Steward itself reads these parts, before the API server has validated them. */
 function checkShape(original: Manifest, result: Manifest): void {
   for (const field of ['labels', 'annotations'] as const) {
     if (isRecord(result.metadata?.[field] ?? {})) continue;

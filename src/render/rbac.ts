@@ -1,4 +1,4 @@
-// The operator's accounts, and their rights in each namespace of the scope.
+// The operator's ServiceAccounts, and their permissions in each namespace of the scope.
 import type { V1PodSpec } from '@kubernetes/client-node';
 import type { Csv, Permission } from '../api/csv.ts';
 import { COPIED_FROM_LABEL } from '../api/labels.ts';
@@ -76,12 +76,14 @@ export function renderAccounts(installation: Installation): Rendered[] {
 export function renderPermissions(installation: Installation): Rendered[] {
   const { permissions = [], clusterPermissions = [] } = installation.bundle?.csv.spec.install.spec ?? {};
   return [
-    ...permissions.flatMap((permission) => namespacedRights(inOlmOrder(permission), installation)),
-    ...clusterPermissions.flatMap((permission) => clusterRights(inOlmOrder(permission), installation)),
+    ...permissions.flatMap((permission) => namespacedPermissions(inOlmOrder(permission), installation)),
+    ...clusterPermissions.flatMap((permission) =>
+      clusterWidePermissions(inOlmOrder(permission), installation),
+    ),
   ].map((object) => ({ purpose: 'rights', object }));
 }
 
-function namespacedRights(permission: Permission, installation: Installation): Manifest[] {
+function namespacedPermissions(permission: Permission, installation: Installation): Manifest[] {
   const { csv, scope } = installation;
   const { serviceAccountName, rules } = permission;
   const name = hashedName(
@@ -104,7 +106,7 @@ function namespacedRights(permission: Permission, installation: Installation): M
   ];
 }
 
-function clusterRights(permission: Permission, installation: Installation): Manifest[] {
+function clusterWidePermissions(permission: Permission, installation: Installation): Manifest[] {
   const { name, namespace } = installation.csv.metadata;
   return hashedGrant(
     {

@@ -26,7 +26,7 @@ function webhookConfiguration(definition: WebhookDefinition, installation: Insta
   return {
     ...typeOf(isMutating ? mutatingWebhooks : validatingWebhooks),
     metadata: {
-      // The same for each version, so that an upgrade changes it in place and leaves no stale twin.
+      // The same for each version, so that an upgrade changes it in place and leaves no stale copy.
       name: `${generateName}-${hashOf([scope.namespace, installation.package], 8)}`,
       labels: {
         ...ownedLabels(installation),

@@ -18,8 +18,8 @@ export interface Rendering {
   warnings: Warning[];
 }
 
-// Of two objects with one name the later wins: a shipped account over the bare generated one, and the
-// Service that a webhook needs over a shipped namesake.
+// Of two objects with one name the later wins: a shipped ServiceAccount over the bare generated one, and the
+// Service that a webhook needs over a shipped one.
 const GENERATORS: ((installation: Installation) => Rendered[])[] = [
   renderCrds,
   renderAccounts,

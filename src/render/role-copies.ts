@@ -7,7 +7,7 @@ import { typeOf } from '../meta/resource.ts';
 import { type LabelSelector, matches } from '../meta/selector.ts';
 import { asText, recordAt, recordsAt } from '../meta/strings.ts';
 
-/** On a ClusterRole that its own bundle aggregates: the package, so that a copy of the aggregate can pass it over. */
+/** On a ClusterRole that its own bundle aggregates: the package, so that a copy of the aggregate can exclude it. */
 const PART_LABEL = 'operator-steward.io/part-of';
 
 /** On an install's own copy of a role. */
@@ -27,7 +27,7 @@ export function isCopy({ metadata }: KubeObject): boolean {
   return metadata.labels?.[COPY_LABEL] !== undefined;
 }
 
-/** Empty unless it is an aggregated ClusterRole. A bundle or a patch may have left them malformed. */
+/** The selectors of an aggregated ClusterRole, and none for any other object. A bundle or a patch may have left them malformed. */
 export function selectorsOf(role: Manifest): Required<LabelSelector>[] {
   if (!isRole(role) || role.kind === roles.kind) return [];
   return recordsAt(role, 'aggregationRule', 'clusterRoleSelectors').map((selector) => ({
@@ -49,17 +49,17 @@ export function isPartOf(aggregates: Manifest[], { kind, metadata }: KubeObject)
   );
 }
 
-export function labelledAsPart(role: Manifest, holder: Holder): Manifest {
-  return stamped(role, { labels: { [PART_LABEL]: partValue(holder) } });
+export function labelledAsPart(role: Manifest, install: Holder): Manifest {
+  return stamped(role, { labels: { [PART_LABEL]: partValue(install) } });
 }
 
 /**
  * The copy of a part feeds only this install's copies of the bundle's aggregates. The copy of an aggregate gathers
  * those, and whatever other packages and admins add, but no part of another release.
  */
-export function copyOfRole(role: Manifest, aggregates: Manifest[], holder: Holder): Manifest {
+export function copyOfRole(role: Manifest, aggregates: Manifest[], install: Holder): Manifest {
   const linkTo = ({ metadata }: Manifest) => ({
-    [`${PART_LABEL}-${hashOf(copyName(metadata.name, holder))}`]: 'true',
+    [`${PART_LABEL}-${hashOf(copyName(metadata.name, install))}`]: 'true',
   });
   const parents = aggregates.filter((aggregate) => isPartOf([aggregate], role));
   const selected = parents
@@ -76,10 +76,10 @@ export function copyOfRole(role: Manifest, aggregates: Manifest[], holder: Holde
   for (const parent of parents) Object.assign(labels, linkTo(parent));
   const copy = {
     ...role,
-    metadata: { ...role.metadata, name: copyName(role.metadata.name, holder), labels },
+    metadata: { ...role.metadata, name: copyName(role.metadata.name, install), labels },
   };
 
-  const notOwnPackage = { key: PART_LABEL, operator: 'NotIn', values: [partValue(holder)] };
+  const notOwnPackage = { key: PART_LABEL, operator: 'NotIn', values: [partValue(install)] };
   const foreign = selectorsOf(role).map(({ matchLabels, matchExpressions }) => ({
     matchLabels,
     matchExpressions: [...matchExpressions, notOwnPackage],
@@ -89,20 +89,20 @@ export function copyOfRole(role: Manifest, aggregates: Manifest[], holder: Holde
 }
 
 /**
- * The present rules of someone else's aggregate, as a role that reaches just as far as a binding to that does. It takes no label
+ * The present rules of someone else's aggregate, as a role with the same scope as the binding to it. It takes no label
  * from the bundle, since one could make it part of another aggregate.
  */
 export function copyOfAggregate(
   aggregate: Manifest,
   rules: PolicyRule[],
   binding: Manifest,
-  holder: Holder,
+  install: Holder,
 ): Manifest {
   const { namespace } = binding.metadata;
-  const labels = { ...MANAGED, ...componentLabel(holder.package, holder.namespace) };
+  const labels = { ...MANAGED, ...componentLabel(install.package, install.namespace) };
   return markedAsAggregateCopy({
     ...typeOf(namespace ? roles : clusterRoles),
-    metadata: { name: copyName(aggregate.metadata.name, holder), namespace, labels },
+    metadata: { name: copyName(aggregate.metadata.name, install), namespace, labels },
     rules: rules.filter(({ nonResourceURLs }) => !namespace || !nonResourceURLs?.length),
   });
 }
@@ -117,15 +117,15 @@ export function isAggregateCopy({ metadata }: KubeObject): boolean {
 }
 
 /** A binding's role cannot be changed. Under a new name it can be created while the earlier one still serves. */
-export function bindingToCopy(binding: Manifest, role: Manifest, holder: Holder): Manifest {
-  const roleRef = { apiGroup: RBAC_GROUP, kind: role.kind, name: copyName(role.metadata.name, holder) };
+export function bindingToCopy(binding: Manifest, role: Manifest, install: Holder): Manifest {
+  const roleRef = { apiGroup: RBAC_GROUP, kind: role.kind, name: copyName(role.metadata.name, install) };
   const fields = Object.entries(binding).filter(([field]) => field.toLowerCase() !== 'roleref');
   return renamed(
     { ...(Object.fromEntries(fields) as Manifest), roleRef },
-    copyName(binding.metadata.name, holder),
+    copyName(binding.metadata.name, install),
   );
 }
 
-function partValue(holder: Holder): string {
-  return shortened(holder.package ?? '');
+function partValue(install: Holder): string {
+  return shortened(install.package ?? '');
 }

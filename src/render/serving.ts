@@ -1,10 +1,9 @@
-// What a Deployment needs in order to be called by the API server: a Service, a certificate and some rights.
-import type { CsvDeployment } from '../api/csv.ts';
+// What a Deployment needs in order to be called by the API server: a Service, a certificate and some permissions.
+import { type CsvDeployment, deploymentsOf } from '../api/csv.ts';
 import { CA_HASH_ANNOTATION } from '../api/labels.ts';
 import { clusterRoles, roles, secrets, services } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
-import { deploymentsOf } from './deployments.ts';
 import { caHash, certificateSecretName, endpointsOf, type Port, serviceName } from './endpoints.ts';
 import {
   type Certificate,
@@ -31,7 +30,7 @@ export function renderServing(installation: Installation): Rendered[] {
     return [
       { purpose: 'service', object: service(deployment, ports, installation) },
       { purpose: 'certificate', object: secret(deployment, installation) },
-      ...rights(deployment, installation),
+      ...servingPermissions(deployment, installation),
     ];
   });
 }
@@ -64,7 +63,7 @@ function secret({ name }: CsvDeployment, installation: Installation): Manifest {
   };
 }
 
-function rights({ name, spec }: CsvDeployment, installation: Installation): Rendered[] {
+function servingPermissions({ name, spec }: CsvDeployment, installation: Installation): Rendered[] {
   const { namespace } = installation.scope;
   const subjects = [subjectOf(accountOfPod(spec.template.spec), installation.csv)];
   const secretName = certificateSecretName(name);

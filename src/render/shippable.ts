@@ -51,7 +51,7 @@ const KUBERNETES_GROUPS = new Set([
   RBAC_GROUP,
 ]);
 
-/** Whether an API comes with an add-on, and so may appear later. One of Kubernetes' own never comes back. */
+/** Whether an API comes with an add-on, and so may appear later. A built-in API that has been removed never comes back. */
 export function isAddOnApi(apiVersion: string): boolean {
   return !KUBERNETES_GROUPS.has(splitApiVersion(apiVersion).group);
 }

@@ -22,7 +22,7 @@ export function renderShipped(installation: Installation): Rendered[] {
     return {
       purpose: isKind(object, serviceAccounts) ? 'account' : 'shipped',
       object: stamped(object, { labels }),
-      // Two installs bind different accounts.
+      // Two installs bind different ServiceAccounts.
       ...(isKind(object, clusterRoleBindings) && {
         fallbackName: `${object.metadata.name}:${scope.namespace}`,
       }),
@@ -38,8 +38,8 @@ function isNamespaced(object: Manifest, { bundle }: Installation): boolean {
 }
 
 /**
- * An account with no namespace can only be the bundle's own. One that names a namespace is left as it
- * is, as in OLM: moving it would hand its rights to an account that the bundle did not name.
+ * A ServiceAccount with no namespace can only be the bundle's own. One that names a namespace is left as it
+ * is, as in OLM: moving it would hand its permissions to a ServiceAccount that the bundle did not name.
  */
 function withLocalSubjects(object: Manifest, namespace: string): Manifest {
   if (!isKind(object, clusterRoleBindings) || !Array.isArray(object.subjects)) return object;

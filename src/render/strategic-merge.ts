@@ -23,7 +23,7 @@ const MERGE_KEYS: ReadonlyMap<string, string[]> = new Map(
   }),
 );
 
-/** Gives undefined when the patch deletes the value, with `null` or `$patch: delete`. */
+/** Returns undefined when the patch deletes the value, with `null` or `$patch: delete`. */
 export function strategicMerge(original: unknown, patch: unknown, field = ''): unknown {
   if (Array.isArray(patch)) return mergeList(Array.isArray(original) ? original : [], patch, field);
   if (!isRecord(patch)) return patch ?? undefined;
@@ -65,10 +65,10 @@ function mergeList(original: unknown[], patch: unknown[], field: string): unknow
   for (const item of items) {
     const key = keys.find((candidate) => valueAt(item, candidate) !== undefined);
     if (!key) throw new Error(`each item of ${field} needs its ${keys.join(' or ')}`);
-    const namesakes = placesOf(item, key);
-    const index = namesakes.pop() ?? merged.length;
+    const sameKey = placesOf(item, key);
+    const index = sameKey.pop() ?? merged.length;
     merged[index] = strategicMerge(merged[index], item);
-    if (merged[index] !== undefined) namesakes.push(index);
+    if (merged[index] !== undefined) sameKey.push(index);
   }
   return merged.filter((item) => item !== undefined);
 }

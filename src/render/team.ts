@@ -1,4 +1,4 @@
-// The objects that a TeamPolicy stands for: its members' rights, and the guards that keep them within those.
+// The objects that a TeamPolicy stands for: its members' permissions, and the guards that keep them within those.
 import { availableOperators } from '../api/available-operator.ts';
 import { GOVERNED_ANNOTATION, MANAGED, OWNER_LABELS, ownerLabels } from '../api/labels.ts';
 import { operatorGroups } from '../api/operator-group.ts';
@@ -40,8 +40,8 @@ const MEMBER_RULES = [
   { apiGroups: ['', 'events.k8s.io'], resources: ['events'], verbs: READ },
 ];
 
-/** A right that is held in one namespace only may have come from an operator's role there. */
-const LACKS_CLUSTER_WIDE_RIGHT = {
+/** A permission in one namespace only may have come from an operator's role there, so only a cluster-wide one exempts a user. */
+const LACKS_CLUSTER_WIDE_PERMISSION = {
   name: 'lacks-cluster-wide-right',
   expression: `!['patch', 'update'].exists(verb, authorizer.group(request.resource.group).resource(request.resource.resource).check(verb).allowed())`,
 };
@@ -130,7 +130,7 @@ function guard(metadata: ObjectMeta, { rule, namespaceSelector, expression, mess
   const spec = {
     failurePolicy: 'Fail',
     matchConstraints: { namespaceSelector, resourceRules: [{ ...rule, apiVersions: ['*'] }] },
-    matchConditions: [LACKS_CLUSTER_WIDE_RIGHT],
+    matchConditions: [LACKS_CLUSTER_WIDE_PERMISSION],
     validations: [{ expression, message, reason: 'Forbidden' }],
   };
   return denyingPolicy(metadata, spec);

@@ -1,4 +1,4 @@
-// Mends the slips that real manifests have, where what their authors meant is plain.
+// Fixes common mistakes in real manifests, where what their authors meant is plain.
 import { ALONGSIDE_PREFIX, COMPONENT_PREFIX, COPIED_FROM_LABEL, OWNER_LABELS } from '../api/labels.ts';
 import { clusterRoles, type Crd, secrets, services } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
@@ -17,19 +17,19 @@ const DESCRIPTION =
   /^spec\.(description|maturity|keywords|maintainers|provider|links|icon|relatedImages|\w+definitions\.(owned|required)\.\d+\.(displayName|description|resources|\w+Descriptors))(?=\.|$)/;
 
 /**
- * Drops what only a cluster may set, which a manifest has if it was exported from one: the status, the marks
+ * Drops what only a cluster may set, which a manifest has if it was exported from one: the status, the owner metadata
  * of an install, and all metadata but the name, labels and annotations.
  */
 export function withoutClusterState({ status: _status, metadata, ...body }: Manifest): Manifest {
   const fields = Object.entries(body).filter(([, value]) => value !== null);
   const { name, labels, annotations } = conform(metadata, METADATA).value as ObjectMeta;
-  const isMark = (key: string) =>
+  const isOwnerLabel = (key: string) =>
     OWNERSHIP_LABELS.includes(key) || key.startsWith(COMPONENT_PREFIX) || key.startsWith(ALONGSIDE_PREFIX);
   return {
     ...(Object.fromEntries(fields) as Manifest),
     metadata: {
       name,
-      ...(isRecord(labels) && { labels: pickKeys(labels, (key) => !isMark(key)) }),
+      ...(isRecord(labels) && { labels: pickKeys(labels, (key) => !isOwnerLabel(key)) }),
       ...(isRecord(annotations) && {
         annotations: withTextValues(pickKeys(annotations, (key) => !key.startsWith(ALONGSIDE_PREFIX))),
       }),

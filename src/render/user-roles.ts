@@ -50,7 +50,7 @@ function rolesFor(api: DescribedApi): Manifest[] {
   return [...levels, role('crdview', 'view', readDefinition)];
 }
 
-/** One role for each level, which gathers that level of every API in the group. */
+/** One role for each level, which aggregates that level of every API in the group. */
 export function renderGroupRoles(group: OperatorGroup, apis: string[]): Manifest[] {
   const { name, namespace } = group.metadata;
   return Object.keys(VERBS).map((level) => ({
@@ -59,7 +59,7 @@ export function renderGroupRoles(group: OperatorGroup, apis: string[]): Manifest
       name: `olm.og.${name}.${level}-${sha224Base62(`${namespace}/${name}/${level}`)}`,
       labels: { ...MANAGED, ...ownerLabels(group) },
     },
-    // With no API left, the rules that were gathered earlier must be emptied by hand.
+    // With no API left, the rules that were aggregated earlier must be cleared explicitly.
     ...(apis.length === 0
       ? { rules: [] }
       : {

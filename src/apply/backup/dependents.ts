@@ -22,7 +22,7 @@ import { isLasting, storedPages } from '../../state/stored-objects.ts';
 export const claims = namespaced('v1', 'PersistentVolumeClaim');
 export const volumes = { ...namespaced('v1', 'PersistentVolume'), namespaced: false };
 
-/** Saved, as are the custom resources of every CRD. */
+/** These kinds are backed up, as are the custom resources of every CRD. */
 const DATA_KINDS: Resource<KubeObject>[] = [namespaces, secrets, configMaps, claims, volumes];
 /** An operator makes these again, so they are not saved. They are searched since they may own data in turn. */
 const OWNER_KINDS: Resource<KubeObject>[] = [
@@ -52,7 +52,7 @@ export async function dataKindsOf(cluster: Cluster): Promise<Resource<KubeObject
   return [...DATA_KINDS, ...definitions.map(objectsOf)];
 }
 
-/** Gives, whole, the objects of those kinds that the roots own, directly or through others. */
+/** Returns, whole, the objects of those kinds that the roots own, directly or through others. */
 export async function* dependentData(
   roots: Located[],
   dataKinds: Resource<KubeObject>[],
@@ -89,7 +89,7 @@ export async function* dependentData(
   }
 }
 
-/** The garbage collector cannot delete the objects of a kind that cannot be listed, so that kind is passed over. */
+/** The garbage collector cannot delete the objects of a kind that cannot be listed, so that kind is skipped. */
 async function* listed(
   kinds: Resource<KubeObject>[],
   namespace: string | undefined,

@@ -15,7 +15,7 @@ export const PART_LABEL = 'operator-steward.io/backup-part';
 export const EXPIRES_ANNOTATION = 'operator-steward.io/expires';
 export const INDEX_KEY = 'backup.json';
 export const PART_KEY = 'objects.jsonl.gz.enc';
-/** A Secret holds at most 1 MiB. */
+/** A Secret is limited to 1 MiB. */
 export const PART_SIZE = 900 * 1024;
 
 /** One line of a backup. */
@@ -67,7 +67,7 @@ export class UnreadableBackup extends Error {
   }
 }
 
-/** The backup itself is whole, and opens again once its key is back. */
+/** The backup itself is intact, and can be read again once its key is restored. */
 export class LostBackupKey extends UnreadableBackup {}
 
 export function indexNameOf(backup: string): string {

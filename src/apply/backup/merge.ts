@@ -2,25 +2,27 @@
 import { ALONGSIDE_PREFIX, COMPONENT_PREFIX } from '../../api/labels.ts';
 import type { Path } from '../../check/crd/schema.ts';
 import { crds } from '../../meta/builtin.ts';
+import { ENVELOPE } from '../../meta/conform.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { isRecord, type KubeObject, type Manifest, pickKeys } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { fieldOf, valueAt } from '../../meta/strings.ts';
 import type { Entry } from './format.ts';
 
-const ENVELOPE = ['apiVersion', 'kind', 'metadata'];
 /** The fields by which the items of a list are usually told apart. */
 const ITEM_KEYS = ['name', 'id', 'key', 'type'];
-/** With these, Kubernetes would take a new claim for one that has lost its volume. */
+/** With these annotations, Kubernetes would take a new PersistentVolumeClaim for one that has lost its volume. */
 const BINDING_PREFIX = 'pv.kubernetes.io/b';
 
-export interface Merge {
+interface Merge {
   object: Manifest;
   /** The fields that were set, as paths in `object`. */
   restored: Path[];
   /** The saved fields that were not put back, since the live object has been changed there. */
   conflicts: Path[];
 }
+
+type Differences = Record<'missing' | 'changed', Path[]>;
 
 export function isStatus(path: Path): boolean {
   return path[0] === 'status';
@@ -32,7 +34,7 @@ export function recreatable(saved: KubeObject): Manifest {
   const isCrd = isKind(saved, crds);
   const isKept = (key: string) =>
     !key.startsWith(BINDING_PREFIX) &&
-    !(isCrd && [ALONGSIDE_PREFIX, COMPONENT_PREFIX].some((mark) => key.startsWith(mark)));
+    !(isCrd && [ALONGSIDE_PREFIX, COMPONENT_PREFIX].some((prefix) => key.startsWith(prefix)));
   const object: Manifest = {
     ...structuredClone(saved),
     metadata: {
@@ -50,19 +52,14 @@ export function recreatable(saved: KubeObject): Manifest {
 }
 
 /** The saved fields, outside the metadata, that the live object lacks or has another value for. */
-export function differences(saved: KubeObject, live: KubeObject): { missing: Path[]; changed: Path[] } {
-  const found = { missing: [] as Path[], changed: [] as Path[] };
+export function differences(saved: KubeObject, live: KubeObject): Differences {
+  const found: Differences = { missing: [], changed: [] };
   for (const [name, value] of Object.entries(saved))
     if (!ENVELOPE.includes(name)) compare(value, fieldOf(live, name), [name], found);
   return found;
 }
 
-function compare(
-  saved: unknown,
-  live: unknown,
-  path: Path,
-  found: { missing: Path[]; changed: Path[] },
-): void {
+function compare(saved: unknown, live: unknown, path: Path, found: Differences): void {
   if (saved === null || saved === undefined) return;
   if (live === null || live === undefined) found.missing.push(path);
   else if (isRecord(saved) && isRecord(live))
@@ -124,7 +121,7 @@ function putBack(
         : isRecord(parent)
           ? step
           : undefined;
-    // Someone has removed or replaced what held the field.
+    // Someone has removed or replaced the field's parent.
     if (next === undefined) return conflict(depth);
     place.push(next);
   }

@@ -24,8 +24,8 @@ export function idOf({ object, lost }: Entry): string {
   return hashOf([identityOf(object), object.apiVersion, object.metadata.uid, lost], 24);
 }
 
-/** Keeps count of a backup's entries, without holding them. */
-export class Ledger {
+/** Tracks the size and the kinds of a backup's entries, without keeping the entries in memory. */
+export class BackupContents {
   bytes = 0;
   readonly #lines = new Map<string, { hash: string; bytes: number }>();
   readonly #contents = new Map<string, Resource<KubeObject> & { namespaces: Set<string>; count: number }>();

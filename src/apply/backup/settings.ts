@@ -1,7 +1,7 @@
 export interface BackupSettings {
   /** In milliseconds. */
   retention: number;
-  /** The most JSON that one backup holds, in bytes before compression. */
+  /** The most JSON that one backup may contain, in bytes before compression. */
   limit: number;
 }
 

@@ -28,7 +28,7 @@ import {
   PART_TYPE,
   UnreadableBackup,
 } from './format.ts';
-import { compressed, idOf, inParts, Ledger, lineOf } from './packing.ts';
+import { compressed, idOf, inParts, BackupContents, lineOf } from './packing.ts';
 import { type BackupLocation, entriesOf, getBackup, verifyBackup } from './read.ts';
 import type { BackupSettings } from './settings.ts';
 
@@ -54,22 +54,17 @@ export interface BackupRequest {
 export interface Saved {
   outcome: 'Saved';
   name: string;
-  /** How many objects the backup holds, with those of earlier saves. */
+  /** How many objects the backup contains, with those of earlier saves. */
   count: number;
   /** How many were left out for the limit. Above 0 only if a save was `consented`. */
   omitted: number;
   limit: number;
-  /** False if earlier saves had done it all. */
+  /** False if earlier saves had already stored everything. */
   isChanged: boolean;
 }
 
-/** Nothing was written. */
-export interface TooLarge {
-  outcome: 'TooLarge';
-  limit: number;
-}
-
-export type SaveResult = Saved | TooLarge | { outcome: 'Empty' };
+/** Unless the outcome is Saved, nothing was written. */
+type SaveResult = Saved | { outcome: 'TooLarge'; limit: number } | { outcome: 'Empty' };
 
 type Objects = AsyncIterable<KubeObject | Entry> | Iterable<KubeObject | Entry>;
 /** A source that needs much memory itself calls `awaitTurn`, which resolves once no other large save is running. */
@@ -101,7 +96,7 @@ export class Backups {
     });
   }
 
-  /** The most bytes that one backup holds. */
+  /** The size limit of one backup, in bytes. */
   get limit(): number {
     return this.#settings.limit;
   }
@@ -124,16 +119,16 @@ export class Backups {
   /**
    * Resolves once the objects are stored. Give each object once, whole, and as `{object, lost}` if only some fields
    * will go: a restore then puts back just those. A later save with the same key adds objects, updates those that
-   * have changed, and keeps the rest. An error that `source` throws is thrown on, and nothing is written.
+   * have changed, and keeps the rest. An error that `source` throws is rethrown, and nothing is written.
    */
   save(request: BackupRequest, source: Source): Promise<SaveResult> {
     const name = nameOf(request);
     const { limit } = this.#settings;
     return this.#locks.withLocks([name], async () => {
       const earlier = await this.#readable(name);
-      const ledger = new Ledger([...request.resources, ...(earlier?.contents ?? [])]);
+      const tracked = new BackupContents([...request.resources, ...(earlier?.contents ?? [])]);
       for await (const entry of earlier ? entriesOf(this.#location, earlier) : [])
-        ledger.add(idOf(entry), lineOf(entry), entry.object);
+        tracked.add(idOf(entry), lineOf(entry), entry.object);
 
       let finish = () => {};
       const finished = new Promise<void>((resolve) => (finish = resolve));
@@ -144,17 +139,17 @@ export class Backups {
         ));
       try {
         const objects = typeof source === 'function' ? source(awaitTurn) : source;
-        const added = await this.#pack(objects, ledger, request, awaitTurn);
+        const added = await this.#pack(objects, tracked, request, awaitTurn);
         if (added.omitted > 0 && !request.consented) return { outcome: 'TooLarge', limit };
         const omitted = Math.max(added.omitted, earlier?.omitted ?? 0);
         const isChanged = added.ids.size > 0 || omitted > (earlier?.omitted ?? 0);
         if (!isChanged && !earlier) return { outcome: 'Empty' };
-        if (isChanged) await this.#write(request, ledger, { ...added, omitted }, earlier);
+        if (isChanged) await this.#write(request, tracked, { ...added, omitted }, earlier);
         else await this.#deletePartsExcept(name, earlier?.parts ?? []);
         const saved: Saved = {
           outcome: 'Saved',
           name,
-          count: objectCountOf(ledger),
+          count: objectCountOf(tracked),
           omitted,
           limit,
           isChanged,
@@ -198,7 +193,7 @@ export class Backups {
   /** Buffers up to the limit, so that a save that is too large writes nothing, however often it is retried. */
   async #pack(
     objects: Objects,
-    ledger: Ledger,
+    tracked: BackupContents,
     { consented }: BackupRequest,
     awaitTurn: () => Promise<void>,
   ): Promise<Additions> {
@@ -208,13 +203,13 @@ export class Backups {
       for await (const item of objects) {
         const entry = 'metadata' in item ? { object: item } : item;
         const [id, line] = [idOf(entry), lineOf(entry)];
-        if (ledger.has(id, line) || added.ids.has(id)) continue;
-        if (ledger.sizeWith(id, line) > limit) {
+        if (tracked.has(id, line) || added.ids.has(id)) continue;
+        if (tracked.sizeWith(id, line) > limit) {
           added.omitted++;
           if (consented) continue;
           return;
         }
-        ledger.add(id, line, entry.object);
+        tracked.add(id, line, entry.object);
         added.ids.add(id);
         yield line;
       }
@@ -229,7 +224,12 @@ export class Backups {
   }
 
   /** The earlier parts stay until the index names the new ones, so a crash leaves the earlier backup whole. */
-  async #write(request: BackupRequest, ledger: Ledger, added: Additions, earlier?: Backup): Promise<void> {
+  async #write(
+    request: BackupRequest,
+    tracked: BackupContents,
+    added: Additions,
+    earlier?: Backup,
+  ): Promise<void> {
     const name = nameOf(request);
     const location = this.#location;
     async function* keptLines(backup: Backup) {
@@ -266,9 +266,9 @@ export class Backups {
       operator: request.operator,
       key: request.key,
       savedAt: new Date(now).toISOString(),
-      bytes: ledger.bytes,
+      bytes: tracked.bytes,
       omitted: added.omitted,
-      contents: ledger.contents,
+      contents: tracked.contents,
       parts,
       digest: hash.digest('hex'),
       encryptedWith: key.metadata.name,

@@ -1,4 +1,4 @@
-// Judges a CRD's successor on the objects that are really stored. It only reads.
+// Checks a CRD's successor against the objects that are really stored. Writes nothing.
 import { compareCrds } from '../../check/crd/changes.ts';
 import {
   convertedAtNextWrite,
@@ -20,13 +20,13 @@ import { describeTooLarge } from '../backup/wording.ts';
 import { checkedObjects, checkVisible } from './checked-objects.ts';
 import { Reader, Unreadable } from './reader.ts';
 
-export interface CrdCheck {
+interface CrdCheck {
   client: KubeClient;
-  /** Whole, with its schemas and status, as the API server has it. */
+  /** The full CRD, with its schemas and status, as the API server has it. */
   live: Crd;
-  /** As it is to be applied, with the conversion that it will have. */
+  /** The CRD to apply, with the conversion that it will have. */
   successor: Crd;
-  /** Of the operators that stay as they are. */
+  /** The versions needed by the operators that are not being upgraded. */
   needs?: VersionNeed[];
   /** The objects whose harm the user has accepted. */
   mayHarm?: (object: KubeObject) => boolean;
@@ -35,16 +35,9 @@ export interface CrdCheck {
   signal: AbortSignal;
 }
 
-/** Throws only if it is aborted, or if the API server is in trouble. */
-export async function checkCrd({
-  client,
-  live,
-  successor,
-  needs = [],
-  mayHarm,
-  backupLimit,
-  signal,
-}: CrdCheck): Promise<CrdResult> {
+/** Throws only if the check is aborted, or on a transient error of the API server. */
+export async function checkCrd(check: CrdCheck): Promise<CrdResult> {
+  const { client, live, successor, needs = [], signal } = check;
   const changes = compareCrds(live, successor);
   const blockers = blockersOf(changes, live, successor, needs);
   const result: CrdResult = {
@@ -73,10 +66,10 @@ export async function checkCrd({
       });
       return { ...result, migration: undefined };
     }
-    // A migration that cannot read its objects is better not begun.
+    // Read first, so that a migration whose objects are unreadable is blocked before it starts.
     if (isMoving) await reader.hasObjects(migration.to);
     else if (migration && (await reader.isWrittenThrough(migration.dropped))) result.migration = migration;
-    await examine(result, upgrade, reader, { mayHarm, backupLimit, signal });
+    await examine(result, upgrade, reader, check);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     blockers.push(error.blocker);
@@ -88,7 +81,7 @@ async function examine(
   result: CrdResult,
   upgrade: Upgrade,
   reader: Reader,
-  { mayHarm, backupLimit = Infinity, signal }: Pick<CrdCheck, 'mayHarm' | 'backupLimit' | 'signal'>,
+  { mayHarm, backupLimit = Infinity, signal }: CrdCheck,
 ): Promise<void> {
   const conversions = riskyConversions(upgrade);
   const [first] = conversions;
@@ -97,19 +90,19 @@ async function examine(
 
   const tally = new Tally();
   const unconsented = { count: 0, bytes: 0 };
-  for await (const judged of checkedObjects(conversions, reader, { mayHarm, signal })) {
-    tally.add(judged.key, judged.findings, judged.isAccepted);
-    if (judged.entries.length === 0) continue;
+  for await (const checked of checkedObjects(conversions, reader, { mayHarm, signal })) {
+    tally.add(checked.key, checked.findings, checked.isAccepted);
+    if (checked.entries.length === 0) continue;
     result.affected++;
-    if (judged.isAccepted) continue;
+    if (checked.isAccepted) continue;
     unconsented.count++;
-    for (const entry of judged.entries) unconsented.bytes += lineOf(entry).length;
+    for (const entry of checked.entries) unconsented.bytes += lineOf(entry).length;
   }
   result.examined = tally.examined;
   result.blockers.push(...tally.blockers);
   if (unconsented.bytes > backupLimit) {
     const { count } = unconsented;
-    const cause = describeTooLarge({ outcome: 'TooLarge', limit: backupLimit });
+    const cause = describeTooLarge(backupLimit);
     result.blockers.push(
       tally.hasUnconfirmed
         ? { reason: 'ConversionUnconfirmed', count, cause }
@@ -121,10 +114,10 @@ async function examine(
   const notes = tally.notes.map(describeFinding);
   if (tally.acceptedCount > 0)
     notes.push(`harm to ${countOf(tally.acceptedCount, 'object')} has been accepted`);
-  const unforeseeable = uncheckableVersion(upgrade);
-  if (unforeseeable) {
+  const uncheckable = uncheckableVersion(upgrade);
+  if (uncheckable) {
     notes.push(
-      `objects are not checked as ${unforeseeable}, since only the new conversion webhook can produce that`,
+      `objects are not checked as ${uncheckable}, since only the new conversion webhook can produce that`,
     );
   } else if (
     conversions.some(({ convertedTo }) => !convertedTo) &&

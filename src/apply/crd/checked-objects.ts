@@ -1,4 +1,4 @@
-// Judges the stored objects of a CRD one at a time, and says what a backup must hold of each.
+// Checks the stored objects of a CRD one at a time, and says what a backup must contain of each.
 import type { ConversionPath } from '../../check/crd/conversion-paths.ts';
 import {
   conversionFindings,
@@ -16,32 +16,32 @@ export interface CheckOptions {
   /** The objects whose harm the user has accepted. */
   mayHarm?: (object: KubeObject) => boolean;
   signal: AbortSignal;
-  /** Replaces the turns that readings of large objects take. */
+  /** Replaces the default limiter on concurrent reads of large objects. */
   awaitTurn?: () => Promise<void>;
 }
 
-export interface CheckedObject {
+interface CheckedObject {
   key: string;
   findings: Finding[];
   isAccepted: boolean;
-  /** The object in each version in which it would be pruned or become invalid. Empty if it holds the upgrade. */
+  /** The object in each version in which it would be pruned or become invalid. Empty if it blocks the upgrade. */
   entries: Entry[];
 }
 
-/** Reads the versions side by side, so that an object is given once however many it is judged in. */
+/** Reads the versions side by side, so that an object is yielded once, however many versions it is checked in. */
 export async function* checkedObjects(
   conversions: ConversionPath[],
   reader: Reader,
   options: CheckOptions,
 ): AsyncGenerator<CheckedObject, undefined> {
-  const judge = new ObjectValidator();
+  const validator = new ObjectValidator();
   const open: Open = (version, selection) => {
     const to = onlyConvertedTo(version, conversions);
     return to ? reader.objectsStoredAs(version, to, selection) : reader.objects(version, false, selection);
   };
   const { signal, awaitTurn } = options;
   for await (const { key, forms } of sideBySide([...versionsRead(conversions)], open, signal, awaitTurn))
-    yield await checkForms(key, forms, conversions, { ...options, judge, reader });
+    yield await checkForms(key, forms, conversions, { ...options, validator, reader });
 }
 
 /** Only the named objects, each read by itself. */
@@ -51,7 +51,7 @@ export async function* checkedByName(
   reader: Reader,
   options: CheckOptions,
 ): AsyncGenerator<CheckedObject, undefined> {
-  const judge = new ObjectValidator();
+  const validator = new ObjectValidator();
   for (const name of names) {
     const forms = new Map<string, KubeObject>();
     for (const version of versionsRead(conversions)) {
@@ -60,7 +60,7 @@ export async function* checkedByName(
         : reader.get(version, name));
       if (object) forms.set(version, object);
     }
-    yield await checkForms(keyOf(name), forms, conversions, { ...options, judge, reader });
+    yield await checkForms(keyOf(name), forms, conversions, { ...options, validator, reader });
   }
 }
 
@@ -86,13 +86,13 @@ async function checkForms(
   key: string,
   forms: Map<string, KubeObject>,
   conversions: ConversionPath[],
-  { judge, reader, mayHarm, signal }: CheckOptions & { judge: ObjectValidator; reader: Reader },
+  { validator, reader, mayHarm, signal }: CheckOptions & { validator: ObjectValidator; reader: Reader },
 ): Promise<CheckedObject> {
-  const judged: CheckedObject = { key, findings: [], isAccepted: false, entries: [] };
+  const checked: CheckedObject = { key, findings: [], isAccepted: false, entries: [] };
   for (const [version, object] of forms) {
-    judged.isAccepted = mayHarm?.(object) ?? false;
+    checked.isAccepted = mayHarm?.(object) ?? false;
     const own = conversions.filter(({ readAs }) => readAs === version);
-    const [fit] = await judge.bestFits(
+    const [fit] = await validator.bestFits(
       object,
       own.filter(({ isAlternative }) => isAlternative),
     );
@@ -102,12 +102,12 @@ async function checkForms(
       findings = findings.concat(
         to
           ? conversionFindings(object, conversion, await reader.conversionLoss(object, { from, to }, signal))
-          : await judge.findings(object, conversion),
+          : await validator.findings(object, conversion),
       );
     }
-    judged.findings = judged.findings.concat(findings);
+    checked.findings = checked.findings.concat(findings);
     const lost = new Map(findings.filter(isLoss).map(({ path }) => [JSON.stringify(path), path]));
-    if (lost.size > 0 || findings.some(isHarm)) judged.entries.push({ object, lost: [...lost.values()] });
+    if (lost.size > 0 || findings.some(isHarm)) checked.entries.push({ object, lost: [...lost.values()] });
   }
-  return judged.isAccepted || !judged.findings.some(isHarm) ? judged : { ...judged, entries: [] };
+  return checked.isAccepted || !checked.findings.some(isHarm) ? checked : { ...checked, entries: [] };
 }

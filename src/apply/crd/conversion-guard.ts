@@ -1,4 +1,4 @@
-// While a team may convert a CRD only because it is alone on it, an admission policy refuses writes outside the team.
+// A team may convert a CRD that no other team uses. For that time, an admission policy denies writes outside the team.
 import type { TeamPolicy } from '../../api/team-policy.ts';
 import { pause } from '../../kube/timing.ts';
 import { admissionPolicies, admissionPolicyBindings, type Crd } from '../../meta/builtin.ts';

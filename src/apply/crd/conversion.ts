@@ -1,4 +1,4 @@
-// What becomes of a CRD when the operator that converts its objects goes, and when another takes its place.
+// What happens to a CRD's conversion when its converter is removed, and when another operator takes over.
 import { WRITTEN_BY_ANNOTATION } from '../../api/labels.ts';
 import { canResumeConversion, UNCONVERTED } from '../../check/crd/conversion.ts';
 import { storedVersions } from '../../check/crd/versions.ts';
@@ -16,13 +16,13 @@ const KEEPS_EVERYTHING = {
 };
 
 /** The parts of a merge patch. */
-export interface CrdPatch {
+interface CrdPatch {
   spec: object;
   annotations?: StringMap;
 }
 
 /**
- * Passes conversion on or turns it off, if it calls a Service that is going. Left as it is, it would make the objects
+ * Hands conversion over, or turns it off, if its Service is being deleted. A dead webhook would make the objects
  * unreadable and hang the deletion of namespaces.
  */
 export async function endOfConversion(
@@ -43,7 +43,7 @@ export async function withoutConverter(
   candidates = users,
 ): Promise<CrdPatch | undefined> {
   if (crd.spec.versions.length === 1) return { spec: { conversion: NO_CONVERSION } };
-  const conversion = await passedOn(crd, users, candidates, cluster);
+  const conversion = await handedOver(crd, users, candidates, cluster);
   if (conversion) return { spec: { conversion } };
   const whole = await cluster.client.get(crds, crd.metadata);
   return whole && withoutConversion(whole, { isInUse: users.length > 0 });
@@ -66,7 +66,7 @@ export function withoutConversion(crd: Crd, { isInUse }: { isInUse: boolean }): 
       ...(!keepsSchema && { schema: KEEPS_EVERYTHING, selectableFields: undefined }),
     };
   });
-  // The content is no longer any release's, so whichever comes next is checked against the objects.
+  // The content matches no release, so replace its hash: the next release is then checked against the objects.
   const author = (crd.metadata.annotations?.[WRITTEN_BY_ANNOTATION] ?? '//').replace(/[^/]*$/, UNCONVERTED);
   return { spec: { conversion: NO_CONVERSION, versions }, annotations: { [WRITTEN_BY_ANNOTATION]: author } };
 }
@@ -87,10 +87,10 @@ export async function conversionPatch(
 }
 
 /**
- * Another install of the release that wrote the CRD has the same webhook. It sees the change as drift and writes its own
+ * Another install of the release that wrote the CRD has the same webhook. That install sees the change as drift and writes its own
  * CA. Until then a conversion fails, which loses nothing.
  */
-async function passedOn(
+async function handedOver(
   crd: Crd,
   users: string[],
   candidates: string[],

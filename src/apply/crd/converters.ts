@@ -17,16 +17,16 @@ import { guardedNamespaces, prepareGuard } from './conversion-guard.ts';
 export interface Sharing {
   wanted: Crd;
   live?: Crd;
-  /** The namespace of the install that wants it. */
+  /** The namespace of the install that wants the CRD. */
   home: string;
-  /** The keys of the other installs that own it. */
+  /** The keys of the other installs that own the CRD. */
   coOwners: string[];
 }
 
 /** A team's operator would convert objects that are not the team's. */
 export class Overreach extends Blocker {}
 
-/** The first converter keeps the job while it is installed and allowed. Throws an Overreach if nobody may have it. */
+/** The current converter stays while it is installed and allowed. Throws ConversionForbidden if no install may convert. */
 export async function conversionAfter(
   claim: 'write' | 'join',
   sharing: Sharing,
@@ -34,15 +34,16 @@ export async function conversionAfter(
 ): Promise<Conversion | undefined> {
   let first: Overreach | undefined;
   for (const candidate of candidatesFor(claim, sharing)) {
-    const objection =
-      objectionOfUsers(candidate, sharing, cluster) ?? (await objectionOfStored(candidate, sharing, cluster));
-    if (!objection) return candidate.spec.conversion;
-    first ??= objection;
+    const blocker =
+      blockerFromOwners(candidate, sharing, cluster) ??
+      (await blockerFromStored(candidate, sharing, cluster));
+    if (!blocker) return candidate.spec.conversion;
+    first ??= blocker;
   }
   throw first;
 }
 
-/** As `conversionAfter`, for a CRD that is about to be written. A team that takes the job is kept to its namespaces first. */
+/** As `conversionAfter`, for a CRD that is about to be written. If a team becomes the converter, its guard is written first. */
 export async function prepareConversion(
   claim: 'write' | 'join',
   sharing: Sharing,
@@ -58,8 +59,8 @@ export async function prepareConversion(
     guardedNamespaces(converter, limits, homesOf(sharing), cluster),
     cluster,
   );
-  const objection = await objectionOfStored(crd, sharing, cluster);
-  if (objection) throw objection;
+  const blocker = await blockerFromStored(crd, sharing, cluster);
+  if (blocker) throw blocker;
   return conversion;
 }
 
@@ -69,16 +70,16 @@ export function homesOf({ home, coOwners }: Sharing): string[] {
 
 /** A policy, a scope or a namespace's team can change with no change to the CRD. */
 export function isOverreaching(sharing: Sharing, cluster: Cluster): boolean {
-  return sharing.live !== undefined && objectionOfUsers(sharing.live, sharing, cluster) !== undefined;
+  return sharing.live !== undefined && blockerFromOwners(sharing.live, sharing, cluster) !== undefined;
 }
 
-/** Such an install keeps the CRD as this one would. Were both to write it, each would see the other's write as drift. */
+/** Whether another install of the same CSV is the converter. If both wrote the CRD, each would see the other's write as drift. */
 export function isConvertedByTwin({ live, coOwners }: Sharing, csvName: string): boolean {
   const namespace = converterOf(live);
   return namespace !== undefined && coOwners.includes(keyOf({ namespace, name: csvName }));
 }
 
-/** The CRDs whose conversion would do, the best first. */
+/** The CRDs whose conversion could be used, in order of preference. */
 function candidatesFor(claim: 'write' | 'join', { wanted, live, coOwners }: Sharing): Crd[] {
   if (!live) return [wanted];
   if (claim === 'write') {
@@ -103,7 +104,7 @@ export function limitsOn(crd: Crd, { policies }: Cluster): TeamPolicy[] {
     : [];
 }
 
-function objectionOfUsers(crd: Crd, sharing: Sharing, cluster: Cluster): Overreach | undefined {
+function blockerFromOwners(crd: Crd, sharing: Sharing, cluster: Cluster): Overreach | undefined {
   const { coOwners } = sharing;
   const limits = limitsOn(crd, cluster);
   if (limits.length === 0) return undefined;
@@ -112,13 +113,13 @@ function objectionOfUsers(crd: Crd, sharing: Sharing, cluster: Cluster): Overrea
     return [namespace, ...(scope instanceof Blocker ? [] : scope.targets)];
   });
   const reached = crd.spec.scope === 'Namespaced' ? served : [ALL_NAMESPACES];
-  const found = trespass(crd, reached, limits, cluster);
+  const found = violationIn(crd, reached, limits, cluster);
   const shared = coOwners.length > 0 ? `It is shared with ${listOf(coOwners)}. ` : '';
   return found && new Overreach('PolicyViolation', `${found.cause}. ${shared}${found.needs}`, found.details);
 }
 
-/** An operator that is gone may have left objects. They are looked for only when the job changes hands. */
-async function objectionOfStored(
+/** A removed operator may have left objects outside the team. They are listed only when the converter changes. */
+async function blockerFromStored(
   crd: Crd,
   { live }: Sharing,
   cluster: Cluster,
@@ -127,8 +128,8 @@ async function objectionOfStored(
   if (!live || limits.length === 0) return undefined;
   for await (const page of storedPages(cluster.client, objectsOf(live), { metadataOnly: true })) {
     const places = page.map(({ metadata }) => metadata.namespace ?? ALL_NAMESPACES);
-    const found = trespass(crd, places, limits, cluster);
-    // No watch reports that they are gone, and a refusal for this reason is looked at again.
+    const found = violationIn(crd, places, limits, cluster);
+    // No watch reports when those objects are deleted, so use the reason OwnerConflict, which is retried.
     if (found)
       return new Overreach(
         'OwnerConflict',
@@ -139,7 +140,7 @@ async function objectionOfStored(
   return undefined;
 }
 
-function trespass(crd: Crd, namespaces: string[], limits: TeamPolicy[], { policies }: Cluster) {
+function violationIn(crd: Crd, namespaces: string[], limits: TeamPolicy[], { policies }: Cluster) {
   const outside = [...new Set(namespaces)].filter((name) =>
     limits.some((policy) => !policies.selects(policy, name)),
   );

@@ -10,7 +10,7 @@ import type { Cluster } from '../../state/cluster.ts';
 import { objectsOf } from '../../state/custom-resources.ts';
 import { isLasting } from '../../state/stored-objects.ts';
 import { LiveCrd } from '../migration/live-crd.ts';
-import { witnessTeardown } from '../migration/storage-version.ts';
+import { changeAndAwaitReload } from '../migration/storage-version.ts';
 
 /**
  * A fence takes the schemas over from whoever wrote them last. Under Steward's own name that would hide an admin's
@@ -18,30 +18,30 @@ import { witnessTeardown } from '../migration/storage-version.ts';
  */
 const FIELD_MANAGER = 'steward-fence';
 
-export interface Raised {
-  /** Of the CRD with the fence. */
+interface RaisedFence {
+  /** The metadata of the fenced CRD. */
   metadata: ObjectMeta;
   /** The API server was seen to serve the fence, and to finish the writes that began before it. */
   isConfirmed: boolean;
 }
 
-/** Held from before a fence is raised until it is lifted. */
+/** The lock that is held from before a fence is raised until it is lifted. */
 export function fenceLock(crd: string): string {
   return `fence ${crd}`;
 }
 
-/** Nothing if no write could do harm. Throws CrdChanged unless the CRD is still as it was judged. */
+/** Returns nothing if no write could do harm. Throws CrdChanged if the CRD has changed since it was checked. */
 export async function raiseFence(
   live: Crd,
   conversions: () => ConversionPath[],
   cluster: Cluster,
-): Promise<Raised | undefined> {
+): Promise<RaisedFence | undefined> {
   const { client } = cluster;
   const exact = withFence(live, conversions(), 'values');
   if (!exact || servedVersions(live).length === 0) return undefined;
   const current = new LiveCrd(client, live);
   await current.refresh();
-  // A crash left this very fence, so there will be no change to see.
+  // A crash left an identical fence in place, so writing it again would cause no change to confirm.
   if (sameJson(current.current.spec, exact.spec)) return { metadata: live.metadata, isConfirmed: false };
 
   let metadata: ObjectMeta | undefined;
@@ -65,12 +65,14 @@ export async function raiseFence(
       }
     }
   };
-  const isConfirmed = await witnessTeardown(client, objectsOf(live), raise).catch(async (error: unknown) => {
-    if (hasBegun || !isLasting(error)) throw error;
-    // Objects that cannot be listed cannot be watched either.
-    await raise();
-    return false;
-  });
+  const isConfirmed = await changeAndAwaitReload(client, objectsOf(live), raise).catch(
+    async (error: unknown) => {
+      if (hasBegun || !isLasting(error)) throw error;
+      // Objects that cannot be listed cannot be watched either.
+      await raise();
+      return false;
+    },
+  );
   return metadata && { metadata, isConfirmed };
 }
 
@@ -88,7 +90,7 @@ export function liftFence(name: string, client: KubeClient): Promise<void> {
   }, 404);
 }
 
-/** Whether the API server finds the schema invalid or too large. An admission policy's refusal names no field. */
+/** Whether the API server finds the schema invalid or too large. An admission policy's denial names no field. */
 export function isRejected(error: unknown): error is Error {
   if (hasStatus(error, 413, 500)) return /too large|larger than/.test(error.message);
   return (

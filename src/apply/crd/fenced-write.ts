@@ -24,12 +24,12 @@ const LIFT_TIMEOUT = 10_000;
 const BACKOFF = { initial: 2000, max: 300_000 };
 
 /**
- * Throws CrdChanged unless the CRD's spec is the one that was judged, with its fence if it has one. Call it after
- * reading the resourceVersion that the write names. `current` saves it a look-up.
+ * Throws CrdChanged unless the CRD's spec is the one that was checked, with its fence if it has one. Call it after
+ * reading the resourceVersion that the write names. Passing `current` saves a look-up.
  */
-export type ExpectJudged = (judged: Crd, current?: KubeObject) => Promise<void>;
+export type ExpectJudged = (checked: Crd, current?: KubeObject) => Promise<void>;
 
-/** By operation. Lifting a fence wakes the work that raised it, which would otherwise raise it again at once. */
+/** The last failure of each operation. Lifting a fence requeues the work that raised it, which would otherwise retry at once. */
 const failures = new LRUCache<string, { error: unknown; count: number; until: number }>({ max: 100 });
 
 /** The upgrades that need a fence or a backup. One whose schemas only grow needs neither. */
@@ -56,14 +56,14 @@ export async function fencedWrite<T>(
 ): Promise<T> {
   const { cluster, locks } = context;
   const fenced = new Map<string, ObjectMeta>();
-  const expect: ExpectJudged = async (judged, current) => {
-    const { name, uid, generation = 0 } = fenced.get(judged.metadata.name) ?? judged.metadata;
+  const expect: ExpectJudged = async (checked, current) => {
+    const { name, uid, generation = 0 } = fenced.get(checked.metadata.name) ?? checked.metadata;
     current ??=
       cluster.objects.get(crds, { name }) ??
       (await cluster.client.get(crds, { name }, { metadataOnly: true }));
     // A cache that lags gives an earlier generation, and the write then fails with a conflict.
     if (!current || current.metadata.uid !== uid || (current.metadata.generation ?? 0) > generation)
-      throw new CrdChanged(judged);
+      throw new CrdChanged(checked);
   };
   if (narrowings.length === 0) return write(expect);
 
@@ -80,7 +80,7 @@ export async function fencedWrite<T>(
     }
   };
   return withBackoff([backupOrigin.key, ...names].join(' '), () =>
-    locks.withLocks(names.map(fenceLock), attempt).catch(explained),
+    locks.withLocks(names.map(fenceLock), attempt).catch(throwAsBlocker),
   );
 }
 
@@ -92,13 +92,13 @@ async function raiseAll(narrowings: Narrowing[], fenced: Map<string, ObjectMeta>
   const raised = all.flatMap((fence) => fence ?? []);
   for (const { metadata } of raised) fenced.set(metadata.name, metadata);
   if (raised.length === 0) return;
-  // Nothing tells how far other API servers have come.
+  // There is no way to see whether other API servers have the fence yet, so wait.
   if (raised.some(({ isConfirmed }) => !isConfirmed) || !(await isOnlyServer(cluster.client)))
     await pause(GRACE_MS, cluster.signal);
   cluster.signal.throwIfAborted();
 }
 
-/** A hold is not repeated from memory, since the next attempt's first check finds it without a fence. */
+/** UnsafeCrds is not cached, since the next attempt's first check finds the same blocker without a fence. */
 async function withBackoff<T>(key: string, attempt: () => Promise<T>): Promise<T> {
   const last = failures.get(key);
   if (last && Date.now() < last.until) throw last.error;
@@ -115,8 +115,8 @@ async function withBackoff<T>(key: string, attempt: () => Promise<T>): Promise<T
   }
 }
 
-/** The write explains its own refusals, so one that is left is of the fence or of the backup. */
-function explained(error: unknown): never {
+/** The write turns its own rejections into blockers, so a rejection that gets here is of the fence or the backup. */
+function throwAsBlocker(error: unknown): never {
   if (!hasStatus(error, 400, 403, 413, 422)) throw error;
   throw new Blocker(
     'InstallComponentFailed',

@@ -7,10 +7,10 @@ import { typeOf } from '../../meta/resource.ts';
 import { objectsOf } from '../../state/custom-resources.ts';
 import { storedPages } from '../../state/stored-objects.ts';
 
-/** An empty list would leave them as they are. */
+/** Clears `managedFields`. The API server takes an empty list to mean "no change". */
 const NO_MANAGERS = { metadata: { managedFields: [{}] } };
 
-/** An object that is refused does not stop the rest. */
+/** A rejected patch does not stop the other objects. The first error is thrown at the end. */
 export async function clearFieldManagers(
   crd: Crd,
   namespaces: Set<string>,

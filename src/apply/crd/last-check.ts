@@ -1,4 +1,4 @@
-// Judges a CRD's objects again when no write can add to the harm, and backs up those that will lose data.
+// Checks a CRD's objects again behind the write fence, and backs up those that will lose data.
 import { Blocker } from '../../api/blocker.ts';
 import type { ConversionPath } from '../../check/crd/conversion-paths.ts';
 import { isHarm, isLoss } from '../../check/crd/object-validator.ts';
@@ -23,13 +23,13 @@ export type BackupOrigin = Pick<BackupRequest, 'cause' | 'operator' | 'key'>;
 /** A write to a CRD that could harm its objects. */
 export interface Narrowing {
   upgrade: CrdUpgrade;
-  /** Worked out on each use, since the schemas of a large CRD take megabytes. */
+  /** Computed on each use, since the schemas of a large CRD take megabytes. */
   conversions: () => ConversionPath[];
 }
 
 type Save = (objects: Source, consented: boolean) => Promise<void>;
 
-/** Throws UnsafeCrds if an object has come to hold the upgrade since the first check. */
+/** Throws UnsafeCrds if an object that was written since the first check blocks the upgrade. */
 export async function lastCheck(
   { upgrade, conversions }: Narrowing,
   backupOrigin: BackupOrigin,
@@ -45,7 +45,7 @@ export async function lastCheck(
   const save: Save = async (objects, consented) => {
     const result = await backups.save({ ...request, consented }, objects);
     if (result.outcome !== 'TooLarge') return;
-    const message = `CRD ${crd} cannot be changed without a backup of its objects. ${describeTooLarge(result)} Raise the limit.`;
+    const message = `CRD ${crd} cannot be changed without a backup of its objects. ${describeTooLarge(result.limit)} Raise the limit.`;
     throw new Blocker('InstallComponentFailed', message);
   };
 
@@ -53,13 +53,13 @@ export async function lastCheck(
     const risks = conversions();
     await checkVisible(risks, reader);
     if (risks.length > 0 && !(await isStillHarmless(upgrade, risks, reader, { mayHarm, signal })))
-      await judgeAndSave(upgrade, risks, reader, { mayHarm, signal }, save);
+      await checkAndSave(upgrade, risks, reader, { mayHarm, signal }, save);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     if (!skipsUnreadable) throw new UnsafeCrds([{ ...upgrade, blockers: [error.blocker] }]);
     return save(readableObjects(upgrade, reader), true);
   }
-  // No loss is known, so objects that do not fit hold nothing.
+  // This backup is only a precaution, so objects that exceed its size limit do not block the upgrade.
   if (backsUpAll) await save(readableObjects(upgrade, reader), true);
 }
 
@@ -94,7 +94,7 @@ function mayBeLater(resourceVersion: string, than: string): boolean {
 }
 
 /** The objects whose loss nobody has accepted are saved first, since all of them must fit. */
-async function judgeAndSave(
+async function checkAndSave(
   upgrade: CrdUpgrade,
   conversions: ConversionPath[],
   reader: Reader,
@@ -104,10 +104,10 @@ async function judgeAndSave(
   let hasAccepted = false;
   async function* entries(consented: boolean, awaitTurn: () => Promise<void>) {
     const tally = new Tally();
-    for await (const judged of checkedObjects(conversions, reader, { ...options, awaitTurn })) {
-      tally.add(judged.key, judged.findings, judged.isAccepted);
-      hasAccepted ||= judged.isAccepted && judged.entries.length > 0;
-      if (judged.isAccepted === consented) yield* judged.entries;
+    for await (const checked of checkedObjects(conversions, reader, { ...options, awaitTurn })) {
+      tally.add(checked.key, checked.findings, checked.isAccepted);
+      hasAccepted ||= checked.isAccepted && checked.entries.length > 0;
+      if (checked.isAccepted === consented) yield* checked.entries;
     }
     // The store writes nothing when its source throws.
     if (tally.blockers.length > 0) throw new UnsafeCrds([{ ...upgrade, blockers: tally.blockers }]);
@@ -116,7 +116,7 @@ async function judgeAndSave(
   if (hasAccepted) await save((awaitTurn) => entries(true, awaitTurn), true);
 }
 
-/** What they will lose is unknown, so they are saved whole. The storage version is the likeliest to need no webhook. */
+/** Objects are saved whole, since what they will lose is unknown. The storage version is the likeliest to need no webhook. */
 async function* readableObjects({ live }: CrdUpgrade, reader: Reader): AsyncGenerator<KubeObject> {
   const version = storageVersion(live);
   try {

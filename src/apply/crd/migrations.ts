@@ -2,22 +2,27 @@
 import { Blocker } from '../../api/blocker.ts';
 import type { MigrationStatus } from '../../api/install-plan.ts';
 import { migrationConversions } from '../../check/crd/conversion-paths.ts';
-import { hasMixedObjects } from '../../check/crd/conversion.ts';
-import type { Migration } from '../../check/crd/migration-plan.ts';
+import { convertedVersions, hasMixedObjects } from '../../check/crd/conversion.ts';
+import { lacksSharedVersion, type Migration, movesObjects } from '../../check/crd/migration-plan.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
+import { hasStatus } from '../../kube/errors.ts';
+import { backoffDelay, pause } from '../../kube/timing.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { resourceOf } from '../../state/stored-objects.ts';
 import type { ApplyContext } from '../context.ts';
 import { CrdChanged, LiveCrd } from '../migration/live-crd.ts';
 import { migrateStorage } from '../migration/migrate.ts';
 import { restoreStoredVersions } from '../migration/mixed-objects.ts';
-import { serveStoredVersions } from '../migration/serve-stored.ts';
 import { storeIn } from '../migration/storage-version.ts';
 import { fencedWrite } from './fenced-write.ts';
 import { type BackupOrigin, lastCheck } from './last-check.ts';
 import type { CrdUpgrade } from './review.ts';
 
-/** Moves objects out of the versions that the upgrades drop. Gives what is worth a warning. */
+const SERVE_ATTEMPTS = 10;
+
+/** Moves objects out of the versions that the upgrades drop. Returns warnings. */
 export async function migrate(
   upgrades: CrdUpgrade[],
   backupOrigin: BackupOrigin,
@@ -52,7 +57,7 @@ export async function migrate(
 
 /**
  * A migration loses what the new storage version lacks, or what the webhook drops. Once that version is the storage version,
- * a write is pruned before its reply, so the fence is needed only until then. Gives the CRD to migrate.
+ * a write is pruned before its reply, so the fence is needed only until then. Returns the CRD to migrate.
  */
 async function switchStorage(
   upgrade: CrdUpgrade,
@@ -81,4 +86,30 @@ async function switchStorage(
   const versions = live.spec.versions.map((version) => ({ ...version, storage: version.name === to }));
   if (!switched || !sameJson(switched.spec, { ...live.spec, versions })) throw new CrdChanged(live);
   return switched;
+}
+
+/**
+ * Serves the versions that a migration would convert objects from, since an object can be compared with its converted
+ * form only in a served version. If one was not served, throws CrdChanged.
+ */
+async function serveStoredVersions(
+  live: Crd,
+  migration: Migration,
+  { client, signal }: Cluster,
+): Promise<void> {
+  if (!movesObjects(live, migration) || lacksSharedVersion(live, migration)) return;
+  const { unserved } = convertedVersions(live, migration.to);
+  if (!unserved[0] || (await client.count(resourceOf(live, migration.to))).count === 0) return;
+  await new LiveCrd(client, live).setVersions(
+    live.spec.versions.map((version) =>
+      unserved.includes(version.name) ? { ...version, served: true } : version,
+    ),
+  );
+
+  // Wait until the API server serves the versions. An earlier check would block the upgrade for unreadable objects.
+  const resource = resourceOf(live, unserved[0]);
+  const isServed = () => client.count(resource).then(Boolean, (error: unknown) => !hasStatus(error, 404));
+  for (let attempt = 1; attempt <= SERVE_ATTEMPTS && !(await isServed()); attempt++)
+    await pause(backoffDelay({ initial: 50, max: 2000 }, attempt), signal);
+  throw new CrdChanged(live);
 }

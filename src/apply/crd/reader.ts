@@ -25,7 +25,7 @@ export class Unreadable extends Error {
   }
 }
 
-/** Turns the API server's refusals into `Unreadable`. */
+/** Turns the API server's permanent errors into `Unreadable`. */
 export class Reader {
   readonly #client: KubeClient;
   readonly #crd: Crd;
@@ -84,7 +84,7 @@ export class Reader {
     }
   }
 
-  /** Nothing if the webhook fails, which shows that the object is stored in another version. */
+  /** Returns nothing if the webhook fails, which shows that the object is stored in another version. */
   async getStoredAs(version: string, name: ObjectName): Promise<KubeObject | undefined> {
     try {
       return await this.get(version, name);

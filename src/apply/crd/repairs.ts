@@ -1,4 +1,4 @@
-// Puts back CRDs that someone has changed. They may have stored data in what they added, so a repair is checked,
+// Repairs CRDs that someone has edited. Objects may have data in the added fields, so a repair is checked,
 // fenced and backed up like an upgrade.
 import pLimit from 'p-limit';
 import { allEnded } from '../../all-ended.ts';
@@ -21,23 +21,23 @@ const PARALLEL_REPAIRS = 8;
 /** Stops the applier, whose write names a resourceVersion that raising the fence would make stale. */
 class NeedsFence extends Error {
   readonly upgrade: CrdUpgrade;
-  readonly operation: BackupOrigin;
+  readonly backupOrigin: BackupOrigin;
 
   constructor(upgrade: CrdUpgrade, backupOrigin: BackupOrigin) {
     super(`CRD ${upgrade.crd} can be put back only under a write fence`);
     this.upgrade = upgrade;
-    this.operation = backupOrigin;
+    this.backupOrigin = backupOrigin;
   }
 }
 
 /** For one pass over one CSV. The applier's `completeCrd` must end in `review`. */
 export class CrdRepairs {
-  readonly #installer: ApplyContext;
+  readonly #context: ApplyContext;
   /** The outcomes of the last check, for the CRDs that have had one. */
   readonly #checked = new Map<string, () => Promise<Crd | Warning>>();
 
   constructor(context: ApplyContext) {
-    this.#installer = context;
+    this.#context = context;
   }
 
   async apply(items: Rendered[], applier: Applier): Promise<void> {
@@ -50,10 +50,10 @@ export class CrdRepairs {
     await allEnded(items.map((item) => limit(applyOne, item)));
   }
 
-  /** Gives what to write in place of the live CRD, or the reason to leave that alone. */
+  /** Returns what to write in place of the live CRD, or the reason to leave that alone. */
   async review(shipped: Crd, owner: Owner, isPreview: boolean): Promise<Crd | Warning> {
     const { name } = shipped.metadata;
-    const { cluster, backups, locks } = this.#installer;
+    const { cluster, backups, locks } = this.#context;
     const checked = this.#checked.get(name);
     if (checked) return checked();
     // Another install's fence is not an edit to undo.
@@ -67,19 +67,16 @@ export class CrdRepairs {
     throw new NeedsFence(upgrade, backupOriginOf(upgrade, owner));
   }
 
-  async #applyFenced(
-    { upgrade, operation: backupOrigin }: NeedsFence,
-    apply: () => Promise<void>,
-  ): Promise<void> {
+  async #applyFenced({ upgrade, backupOrigin }: NeedsFence, apply: () => Promise<void>): Promise<void> {
     const { crd, live, successor } = upgrade;
     try {
-      await fencedWrite(narrowingsIn([upgrade]), backupOrigin, this.#installer, (expect) => {
+      await fencedWrite(narrowingsIn([upgrade]), backupOrigin, this.#context, (expect) => {
         this.#checked.set(crd, () => expect(live).then(() => successor));
         return apply();
       });
     } catch (error) {
       if (!(error instanceof UnsafeCrds)) throw error;
-      const blockers = error.unsafe.flatMap((held) => held.blockers);
+      const blockers = error.unsafe.flatMap((blocked) => blocked.blockers);
       this.#checked.set(crd, () => Promise.resolve(unsafe({ ...upgrade, blockers })));
       await apply();
     }
@@ -100,7 +97,7 @@ function backupOriginOf(
   { uid, namespace, name, package: packageName }: Owner,
 ): BackupOrigin {
   const applied = live.metadata.managedFields?.find(
-    ({ manager, operation: backupOrigin }) => manager === FIELD_MANAGER && backupOrigin === 'Apply',
+    ({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply',
   );
   return {
     cause: 'Repair',

@@ -1,4 +1,4 @@
-// Which of a bundle's CRDs would replace a live one, and whether the stored objects can bear that.
+// Which of a bundle's CRDs would replace a live one, and whether that is safe for the stored objects.
 import { Blocker } from '../../api/blocker.ts';
 import { isManaged } from '../../api/labels.ts';
 import { isGlobal } from '../../api/scope.ts';
@@ -18,7 +18,7 @@ import { checkCrd } from './check.ts';
 import { forEarlierRelease, forLaterRelease } from './two-releases.ts';
 
 export interface CrdUpgrade extends CrdResult {
-  /** As it was judged. */
+  /** The live CRD at the time of the check. */
   live: Crd;
   /** What is to be written: the bundle's CRD, or one that has another release's fields too. */
   successor: Crd;
@@ -31,15 +31,15 @@ export interface CrdUpgrade extends CrdResult {
   skipsUnreadable?: boolean;
 }
 
-export interface CrdReview {
+interface CrdReview {
   owner: Owner;
   /** The namespaces in which the user has accepted that objects come to harm. */
   lossAcceptedIn?: string[];
-  /** The most bytes that one backup holds. */
+  /** The size limit of one backup, in bytes. */
   backupLimit?: number;
 }
 
-/** Holds until the stored objects, or the other operators, change. */
+/** Blocks an upgrade until the stored objects, or the other operators, change. */
 export class UnsafeCrds extends Blocker {
   readonly unsafe: CrdUpgrade[];
 
@@ -54,7 +54,7 @@ export class UnsafeCrds extends Blocker {
   }
 }
 
-/** Gives the CRDs that are to be written over a live one. It only reads. */
+/** Returns the CRDs that would be written over a live one. Writes nothing. */
 export async function reviewCrds(
   successors: Crd[],
   review: CrdReview,
@@ -93,19 +93,19 @@ async function reviewCrd(shipped: Crd, review: CrdReview, cluster: Cluster): Pro
   const item = { purpose: 'crd', object: shipped } as const;
   checkProvenance(item, live, owner);
   const claim = decideClaim(item, live, owner, coOwners);
-  // It is from a later release. With nobody left on that, it goes back if this release needs it to and no data is lost.
-  const mayGoBack = isManaged(live) && coOwners.length === 0;
-  if (claim instanceof Blocker && !mayGoBack) throw claim;
+  // A CRD from a later release may be downgraded if no other install owns it, this release needs that, and no data is lost.
+  const mayDowngrade = isManaged(live) && coOwners.length === 0;
+  if (claim instanceof Blocker && !mayDowngrade) throw claim;
 
   const needs = needsOfOthers(name, owner, cluster);
-  const speaksForAll = coOwners.length === 0 && !cluster.policies.govern(owner.namespace);
-  const mayHarm = lossAccepted(review, speaksForAll);
+  const isSoleUser = coOwners.length === 0 && !cluster.policies.govern(owner.namespace);
+  const mayHarm = lossAccepted(review, isSoleUser);
   const check = async (successor: Crd): Promise<CrdUpgrade> => {
     const { client, signal } = cluster;
     const result = await checkCrd({ client, signal, live, successor, needs, mayHarm, backupLimit });
     // Objects that cannot be read cannot be told apart by namespace either.
     const waived = result.blockers.filter(
-      ({ reason }) => mayHarm && speaksForAll && reason === 'ObjectsUnreadable',
+      ({ reason }) => mayHarm && isSoleUser && reason === 'ObjectsUnreadable',
     );
     const skipsUnreadable = waived.length > 0;
     if (skipsUnreadable)
@@ -115,16 +115,16 @@ async function reviewCrd(shipped: Crd, review: CrdReview, cluster: Cluster): Pro
   };
 
   const releases = { live, shipped, owner, coOwners, check };
-  if (claim === 'join') return forEarlierRelease(releases, mayGoBack, cluster);
+  if (claim === 'join') return forEarlierRelease(releases, mayDowngrade, cluster);
   return claim === 'write' ? forLaterRelease(releases, cluster) : check(shipped);
 }
 
 /** Nobody can accept the loss of another team's data. */
-function lossAccepted({ lossAcceptedIn: targets }: CrdReview, speaksForAll: boolean) {
+function lossAccepted({ lossAcceptedIn: targets }: CrdReview, isSoleUser: boolean) {
   return (
     targets &&
     (({ metadata: { namespace } }: KubeObject) =>
-      isGlobal(targets) || (namespace ? targets.includes(namespace) : speaksForAll))
+      isGlobal(targets) || (namespace ? targets.includes(namespace) : isSoleUser))
   );
 }
 

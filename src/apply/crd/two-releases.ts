@@ -28,57 +28,57 @@ export interface Releases {
   owner: Owner;
   /** The keys of the other installs that own the CRD. */
   coOwners: string[];
-  /** Judges a CRD as the live one's successor. */
+  /** Checks a CRD as the live one's successor. */
   check: (successor: Crd) => Promise<CrdUpgrade>;
 }
 
-/** For a rollback, or an install of an earlier release. Nothing if the live CRD serves it as it is. */
+/** For a rollback, or an install of an earlier release. Returns nothing if the live CRD already suits that release. */
 export async function forEarlierRelease(
   releases: Releases,
-  mayGoBack: boolean,
+  mayDowngrade: boolean,
   cluster: Cluster,
 ): Promise<CrdUpgrade | undefined> {
   const { live, shipped, owner, check } = releases;
-  if (!mayGoBack) {
-    // Another package's copy of a CRD is no release of it.
+  if (!mayDowngrade) {
+    // Another package's copy of a CRD is not a release of this package, so it is left alone.
     if (!isWrittenBy(live, `${owner.package}/`)) return undefined;
     // The installs on the later release rely on its validation.
-    const widened = await tried(widenForEarlier(live, shipped, 'fields'), live, cluster);
-    if (widened.conflicts.length > 0) throw misfit(widened, releases);
-    return keeping(live, widened, owner);
+    const widened = await withDryRun(widenForEarlier(live, shipped, 'fields'), live, cluster);
+    if (widened.conflicts.length > 0) throw conflictBlocker(widened, releases);
+    return schemaOnlyUpgrade(live, widened, owner);
   }
 
   const isPlain = !convertsByWebhook(live) && !convertsByWebhook(shipped);
   const servesAll = servedVersions(shipped).every((version) => servedVersions(live).includes(version));
   const isEarlierWider = narrows(shipped, live) && !narrows(live, shipped);
   const prefersBoth = isPlain && servesAll && !isEarlierWider;
-  const both = () => tried(widenForEarlier(live, shipped, 'validation'), live, cluster);
+  const both = () => withDryRun(widenForEarlier(live, shipped, 'validation'), live, cluster);
   const preferred = prefersBoth ? await both() : undefined;
-  if (preferred?.conflicts.length === 0) return keeping(live, preferred, owner);
+  if (preferred?.conflicts.length === 0) return schemaOnlyUpgrade(live, preferred, owner);
 
   const back = await check(shipped);
   const worksAsItIs =
     !convertsByWebhook(live) || (convertsByWebhook(shipped) && hasSameVersions(live, shipped));
-  // Going back may also drop status fields, which is no hold.
+  // A downgrade may also drop status fields, which is no blocker but counts in `affected`.
   if ((back.blockers.length === 0 && back.affected === 0) || !worksAsItIs) return back;
   const widened = preferred ?? (await both());
-  return widened.conflicts.length === 0 ? keeping(live, widened, owner) : back;
+  return widened.conflicts.length === 0 ? schemaOnlyUpgrade(live, widened, owner) : back;
 }
 
 /** For an upgrade or a repair. While other releases run on a shared CRD, their fields stay in it. */
 export async function forLaterRelease(releases: Releases, cluster: Cluster): Promise<CrdUpgrade> {
   const { live, shipped, owner, coOwners, check } = releases;
-  // A release that is coming back has marked the CRD before its CSV exists.
+  // A release that is being rolled back to has put its owner metadata on the CRD before its CSV exists.
   const others = coOwners.length > 0 ? coOwnersOf(live, owner, () => true) : [];
   const isMixed = others.some((key) => parseKey(key).name !== owner.name);
   const { crd } = isMixed ? widen(shipped, live, 'fields') : { crd: shipped };
   if (sameJson(crd.spec, shipped.spec)) return check(shipped);
 
-  // An upgrade is still held for an object that uses a field which it drops, and an accepted loss still happens.
+  // An upgrade is still blocked by an object that uses a field which it drops, and an accepted loss still happens.
   const isRepair = isWrittenBy(live, `${owner.package}/${owner.version}/`);
   const own = isRepair ? undefined : await check(shipped);
-  const isHeld = own?.blockers.some(({ reason }) => reason !== 'BackupTooLarge');
-  if (own && (isHeld || own.migration || (own.mayHarm && own.affected > 0))) return own;
+  const isBlocked = own?.blockers.some(({ reason }) => reason !== 'BackupTooLarge');
+  if (own && (isBlocked || own.migration || (own.mayHarm && own.affected > 0))) return own;
   if (await rejectionOf(crd, live, cluster)) return own ?? check(shipped);
 
   const upgrade = await check(crd);
@@ -93,20 +93,20 @@ export async function writeSchemas(
   cluster: Cluster,
 ): Promise<void> {
   const { name, resourceVersion, annotations } = live.metadata;
-  const marks = withOwnerMetadata<KubeObject>({ ...typeOf(crds), metadata: { name } }, live, owner).metadata
-    .annotations;
-  // The content is no longer that release's, so whichever comes next is checked against the objects.
+  const ownerMetadata = withOwnerMetadata<KubeObject>({ ...typeOf(crds), metadata: { name } }, live, owner)
+    .metadata.annotations;
+  // The content matches no release, so replace its hash: the next release is then checked against the objects.
   const content = isUnconverted(live) ? UNCONVERTED : 'widened';
   const author = annotations?.[WRITTEN_BY_ANNOTATION]?.replace(/[^/]*$/, content);
   const patch = {
-    metadata: { resourceVersion, annotations: { ...marks, [WRITTEN_BY_ANNOTATION]: author } },
+    metadata: { resourceVersion, annotations: { ...ownerMetadata, [WRITTEN_BY_ANNOTATION]: author } },
     spec: { versions: successor.spec.versions },
   };
   await new Writer(cluster, cluster.client, false).patch(crds, live, patch);
 }
 
 /** A wider schema prunes nothing, so no object is read. */
-function keeping(live: Crd, { crd: successor }: Widened, owner: Owner): CrdUpgrade | undefined {
+function schemaOnlyUpgrade(live: Crd, { crd: successor }: Widened, owner: Owner): CrdUpgrade | undefined {
   if (sameJson(successor.spec, live.spec)) return undefined;
   const crd = live.metadata.name;
   return {
@@ -135,7 +135,7 @@ function isWrittenBy({ metadata }: Crd, prefix: string): boolean {
 }
 
 /** Two valid schemas can join to an invalid one, as when a rule no longer fits its cost budget. */
-async function tried(widened: Widened, live: Crd, cluster: Cluster): Promise<Widened> {
+async function withDryRun(widened: Widened, live: Crd, cluster: Cluster): Promise<Widened> {
   if (widened.conflicts.length > 0 || sameJson(widened.crd.spec, live.spec)) return widened;
   const rejection = await rejectionOf(widened.crd, live, cluster);
   return rejection
@@ -148,13 +148,13 @@ async function rejectionOf({ spec: { versions } }: Crd, live: Crd, { client }: C
     await client.patch(crds, live.metadata, { spec: { versions } }, { dryRun: true, metadataOnly: true });
   } catch (error) {
     if (isRejected(error)) return truncate(error.message, 400);
-    // A preview may lack the permission. If it is a policy that refuses, it will refuse the write too.
+    // A preview may lack the permission for a dry run. An admission policy that denies the dry run denies the real write too.
     if (!hasStatus(error, 400, 403, 422)) throw error;
   }
   return undefined;
 }
 
-function misfit({ conflicts }: Widened, { live, owner, coOwners }: Releases): Blocker {
+function conflictBlocker({ conflicts }: Widened, { live, owner, coOwners }: Releases): Blocker {
   const rest = conflicts.length - CONFLICTS_SHOWN;
   const shown = [...conflicts.slice(0, CONFLICTS_SHOWN), ...(rest > 0 ? [countOf(rest, 'more field')] : [])];
   const shared = coOwners.length > 0 ? ` is shared with ${listOf(coOwners)}, and` : '';

@@ -15,7 +15,7 @@ export function encodeCheckpoint({ metadata: { uid, generation } }: Crd, checkpo
   return JSON.stringify({ format: FORMAT, uid, generation, ...checkpoint });
 }
 
-/** A checkpoint holds only for the very spec that it was made under. Starting over is always safe. */
+/** A checkpoint is valid only for the exact spec that it was made under. Starting over is always safe. */
 export function checkpointOf({ metadata }: Crd): Checkpoint | undefined {
   const saved = parsed(metadata.annotations?.[CHECKPOINT_ANNOTATION]);
   if (!isRecord(saved) || saved.format !== FORMAT) return undefined;

@@ -4,7 +4,7 @@ import { retryOnConflict } from '../../kube/errors.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { type Checkpoint, CHECKPOINT_ANNOTATION, encodeCheckpoint } from './checkpoint.ts';
 
-/** What was judged no longer holds. Check the CRD again, and migrate again if that is still needed. */
+/** The result of the check is out of date. Check the CRD again, and migrate again if that is still needed. */
 export class CrdChanged extends Error {
   override readonly name = 'CrdChanged';
 

@@ -1,5 +1,6 @@
 // Which of an object's fields a conversion does not carry over.
 import type { Path } from '../../check/crd/schema.ts';
+import { ENVELOPE } from '../../meta/conform.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { isRecord, type KubeObject } from '../../meta/object.ts';
 import { asText, recordAt, valueAt } from '../../meta/strings.ts';
@@ -49,13 +50,8 @@ function moved(from: KubeObject, to: KubeObject): [Path, unknown][] {
   return leavesOf(contentOf(from), []).filter(([path, value]) => !sameJson(value, valueAt(to, ...path)));
 }
 
-function contentOf({
-  apiVersion: _version,
-  kind: _kind,
-  metadata: _metadata,
-  ...content
-}: KubeObject): object {
-  return content;
+function contentOf(object: KubeObject): object {
+  return Object.fromEntries(Object.entries(object).filter(([field]) => !ENVELOPE.includes(field)));
 }
 
 /** A null, an empty map and an empty list say nothing, and Go's types do not tell them from an absent field. */

@@ -18,13 +18,16 @@ export function relabelled(
   for (const given of entries) {
     const entry = isStale(given) ? { ...given, apiVersion } : given;
     const identity = JSON.stringify([entry.manager, entry.operation, entry.apiVersion, entry.subresource]);
-    const twin = merged.get(identity)?.fieldsV1;
-    merged.set(identity, twin ? { ...entry, fieldsV1: union(twin, entry.fieldsV1 ?? twin) } : entry);
+    const duplicate = merged.get(identity)?.fieldsV1;
+    merged.set(
+      identity,
+      duplicate ? { ...entry, fieldsV1: union(duplicate, entry.fieldsV1 ?? duplicate) } : entry,
+    );
   }
   return [...merged.values()];
 }
 
-/** A field with no children is a member by being there. One with children says so with ".". */
+/** In FieldsV1, a field with no children is in the set by being present. One with children needs a "." entry. */
 function union(a: FieldSet, b: FieldSet): FieldSet {
   const [aIsLeaf, bIsLeaf] = [a, b].map((set) => Object.keys(set).length === 0);
   const all = { ...(aIsLeaf !== bIsLeaf && { '.': {} }), ...a, ...b };

@@ -21,25 +21,19 @@ const OBJECTS_NAMED = 5;
 /** A checkpoint writes the whole CRD again, which can be a megabyte. */
 const CHECKPOINT_INTERVAL_MS = 10_000;
 
-export interface MigrationProgress {
-  done: number;
-  /** An estimate, since objects come and go. */
-  total: number;
-}
-
-export interface MigrationRequest {
+interface MigrationRequest {
   /** The identity that writes. */
   client: KubeClient;
-  /** The CRD that was judged, and the migration in its verdict. */
+  /** The CRD as it was checked. */
   live: Crd;
   migration: Migration;
-  /** Called at the start and after each page, and awaited. */
-  onProgress?: (progress: MigrationProgress) => void | Promise<void>;
+  /** Called at the start and after each page, and awaited. `total` is an estimate, since objects come and go. */
+  onProgress?: (progress: { done: number; total: number }) => void | Promise<void>;
   signal: AbortSignal;
 }
 
-export interface MigrationResult {
-  /** As it now is. */
+interface MigrationResult {
+  /** The CRD after the migration. */
   crd: Crd;
   objects: number;
   /** Whole sentences. */
@@ -53,8 +47,8 @@ interface Job extends Pick<MigrationRequest, 'client' | 'onProgress' | 'signal'>
 type Swept = Omit<MigrationResult, 'crd'>;
 
 /**
- * Afterwards the successor can be applied. Throws a Refusal if some objects cannot be written, and CrdChanged
- * if the verdict no longer holds. Nothing else may write the CRD's spec meanwhile.
+ * Afterwards the successor can be applied. Throws a Blocker if some objects cannot be written, and CrdChanged
+ * if the check is out of date. Nothing else may write the CRD's spec meanwhile.
  */
 export async function migrateStorage({
   live,
@@ -66,12 +60,10 @@ export async function migrateStorage({
   await crd.refresh();
   const job = { ...request, ...migration, client, crd };
 
-  const step = lacksSharedVersion(crd.current, migration)
-    ? bridge
-    : movesObjects(crd.current, migration)
-      ? move
-      : relabel;
-  const swept = await step(job);
+  let swept: Swept;
+  if (lacksSharedVersion(crd.current, migration)) swept = await bridge(job);
+  else if (movesObjects(crd.current, migration)) swept = await move(job);
+  else swept = await sweep(job, 'relabel');
   return { ...swept, crd: crd.current };
 }
 
@@ -85,11 +77,7 @@ async function move(job: Job): Promise<Swept> {
   return swept;
 }
 
-function relabel(job: Job): Promise<Swept> {
-  return sweep(job, 'relabel');
-}
-
-/** With no objects there is nothing to convert, but the API server still wants both versions side by side once. */
+/** With no objects there is nothing to convert, but the API server still requires both versions to be in the CRD together once. */
 async function bridge(job: Job): Promise<Swept> {
   const { client, crd, to } = job;
   const served = servedVersions(crd.current);
@@ -152,7 +140,7 @@ async function sweep(
     throw new Blocker(
       'InstallComponentFailed',
       `CRD ${name} cannot be migrated to ${to}, because the API server refuses to write ${refused.describe()}. ` +
-        'Mend or delete those objects, or mend what refuses them. Nothing is lost meanwhile.',
+        'Fix or delete those objects, or fix what refuses them. Nothing is lost meanwhile.',
     );
   }
   const warning =

@@ -75,7 +75,7 @@ export class Rewriter {
     return relabelled(managedFields, this.#dropped, this.resource.apiVersion);
   }
 
-  /** Gives the object, or the refusal that concerns it alone, or nothing if it is gone. */
+  /** Returns the object, or an error that concerns that object alone, or nothing if it is gone. */
   async #patch(
     name: ObjectMeta,
     body: object,

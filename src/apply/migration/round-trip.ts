@@ -1,4 +1,4 @@
-// Finds what a migration through a conversion webhook would lose, by converting objects there and back. It only reads.
+// Finds what a migration through a conversion webhook would lose, by converting objects there and back. Writes nothing.
 import { prune, withDefaults } from '../../check/crd/prune.ts';
 import type { Path, Schema } from '../../check/crd/schema.ts';
 import { schemaOf } from '../../check/crd/versions.ts';
@@ -15,7 +15,7 @@ export interface ConversionLoss {
   paths: Path[];
   /** Completes a sentence that starts with a lost field. */
   detail: string;
-  /** Without a round trip: the fields that have moved, which a backup must hold even if they seem to be kept. */
+  /** Without a round trip: the fields that have moved, which a backup must contain even if they seem to be kept. */
   unconfirmed?: Path[];
 }
 

@@ -4,21 +4,21 @@ import { untilAborted } from '../../kube/timing.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import type { StoredSelection } from '../../state/stored-objects.ts';
 
-/** A page cannot be smaller than one object, so only taking turns bounds the memory of readings of large ones. */
+/** A page cannot be smaller than one object, so only limiting concurrent reads bounds the memory that large objects take. */
 const LARGE_OBJECT_BYTES = 50_000;
 const largeReadings = pLimit(2);
 
 export type Open = (version: string, selection: StoredSelection) => AsyncIterator<KubeObject, undefined>;
 
-export interface Forms {
+interface Forms {
   key: string;
   /** By version. */
   forms: Map<string, KubeObject>;
 }
 
 /**
- * In the order of their keys. A reading that meets large objects lets go of its pages, and goes on when its turn comes.
- * A caller that takes turns of its own passes `awaitTurn`, since callers that each hold one of two turns would deadlock.
+ * Yields objects in key order. A read that meets large objects drops its pages, and resumes when the limiter admits it.
+ * A caller with a limiter of its own passes `awaitTurn`, since waiting for two limiters could deadlock.
  */
 export async function* sideBySide(
   versions: string[],
@@ -29,12 +29,7 @@ export async function* sideBySide(
   let isLarge = false;
   const onPage = (objects: number, bytes: number) =>
     (isLarge ||= objects > 0 && bytes / objects > LARGE_OBJECT_BYTES);
-  const after = yield* merged(
-    versions,
-    (version) => open(version, { onPage }),
-    () => isLarge,
-    signal,
-  );
+  const after = yield* merged(versions, open, { onPage }, signal, () => isLarge);
   if (after === undefined) return;
 
   let release = () => {};
@@ -42,27 +37,23 @@ export async function* sideBySide(
   try {
     const turn = awaitTurn?.() ?? new Promise<void>((begin) => void largeReadings(() => (begin(), released)));
     await untilAborted(turn, signal);
-    yield* merged(
-      versions,
-      (version) => open(version, { after }),
-      () => false,
-      signal,
-    );
+    yield* merged(versions, open, { after }, signal);
   } finally {
     release();
   }
 }
 
-/** If it is told to stop, gives the last key that it has yielded. */
+/** If `mustStop` ends the merge early, returns the last key that was yielded. */
 async function* merged(
   versions: string[],
-  open: (version: string) => ReturnType<Open>,
-  mustStop: () => boolean,
+  open: Open,
+  selection: StoredSelection,
   signal: AbortSignal,
+  mustStop = () => false,
 ): AsyncGenerator<Forms, string | undefined> {
   const cursors = versions.map((version) => ({
     version,
-    objects: open(version),
+    objects: open(version, selection),
     head: undefined as KubeObject | undefined,
   }));
   for (let last = '', spent = cursors; ;) {

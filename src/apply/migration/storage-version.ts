@@ -16,7 +16,7 @@ import type { LiveCrd } from './live-crd.ts';
 /** What Kubernetes itself allows for a new CRD to reach all API servers. */
 export const GRACE_MS = 5000;
 /** The server gives requests two minutes to end before it closes the old storage regardless. */
-const TEARDOWN_SECONDS = 130;
+const RELOAD_SECONDS = 130;
 const DISCOVERY_ATTEMPTS = 40;
 
 const API_SERVERS = {
@@ -24,7 +24,7 @@ const API_SERVERS = {
   labelSelector: 'apiserver.kubernetes.io/identity=kube-apiserver',
 };
 
-export interface StorageChange {
+interface StorageChange {
   client: KubeClient;
   crd: LiveCrd;
   to: string;
@@ -38,10 +38,10 @@ export async function storeIn(change: StorageChange): Promise<void> {
   const resource = resourceOf(crd.current, through);
   const hasSeenSwitch =
     storageVersion(crd.current) !== to &&
-    (await witnessTeardown(client, resource, () => crd.setVersions(storingIn(crd.current, to))));
+    (await changeAndAwaitReload(client, resource, () => crd.setVersions(storingIn(crd.current, to))));
   await untilDiscovered(change);
 
-  // Nothing tells how far other API servers have come, or how long ago an earlier switch was made.
+  // There is no way to see whether other API servers have switched, or how long ago an earlier switch was made.
   if (!hasSeenSwitch || !(await isOnlyServer(client))) await pause(GRACE_MS, signal);
   signal.throwIfAborted();
 }
@@ -59,7 +59,7 @@ function storingIn({ spec: { versions } }: Crd, to: string): Crd['spec']['versio
  * Makes the change with a watch open. The server ends that watch when it closes the old storage, which is after
  * the last write through it. False if the watch broke, or ended too early to mean that.
  */
-export async function witnessTeardown(
+export async function changeAndAwaitReload(
   client: KubeClient,
   resource: Resource<KubeObject>,
   change: () => Promise<void>,
@@ -73,7 +73,7 @@ export async function witnessTeardown(
   const options = {
     resourceVersion,
     fieldSelector: 'metadata.name=-',
-    timeoutSeconds: TEARDOWN_SECONDS,
+    timeoutSeconds: RELOAD_SECONDS,
     onOpen,
   };
   const watch = async () => {

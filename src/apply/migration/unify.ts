@@ -1,4 +1,4 @@
-// Has every object stored in the storage version while the conversion webhook still runs.
+// Migrates every object to the storage version while the conversion webhook still runs.
 import { asBlocker, Blocker } from '../../api/blocker.ts';
 import { convertedVersions } from '../../check/crd/conversion.ts';
 import { showPath } from '../../check/crd/schema.ts';
@@ -19,7 +19,7 @@ interface Access {
   signal: AbortSignal;
 }
 
-/** Gives the cause if objects stay in several versions. None is rewritten unless the conversion is known to lose nothing. */
+/** Returns the cause if objects stay in several versions. None is rewritten unless the conversion is known to lose nothing. */
 export function unifyStorage(outline: Crd, access: Access): Promise<ApiError | Blocker | undefined> {
   return unify(outline, access).then(
     () => undefined,
@@ -40,12 +40,8 @@ async function unify(outline: Crd, { client, signal }: Access): Promise<void> {
     throw new Blocker('CRDUpgradeUnsafe', message);
   }
   for (const from of convertedVersions(live, to).served) await refuseLoss(live, from, to, { client, signal });
-  await migrateStorage({
-    client,
-    signal,
-    live,
-    migration: { to, dropped: stored.filter((name) => name !== to) },
-  });
+  const migration = { to, dropped: stored.filter((name) => name !== to) };
+  await migrateStorage({ client, signal, live, migration });
 }
 
 async function refuseLoss(live: Crd, from: string, to: string, { client, signal }: Access): Promise<void> {

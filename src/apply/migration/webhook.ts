@@ -20,7 +20,7 @@ const REVIEW_VERSIONS = ['v1', 'v1beta1'];
 
 export type Convert = (objects: KubeObject[], apiVersion: string) => Promise<KubeObject[]>;
 
-/** The function rejects if the webhook cannot be reached from here, or does not convert every object. */
+/** The returned function rejects if the webhook is unreachable from here, or does not convert every object. */
 export async function converterOf({ spec }: Crd, client: KubeClient, signal: AbortSignal): Promise<Convert> {
   const { clientConfig = {}, conversionReviewVersions = [] } = spec.conversion?.webhook ?? {};
   const { caBundle } = clientConfig;

@@ -2,7 +2,7 @@
 import { setImmediate as nextTurn } from 'node:timers/promises';
 import { createContext, Script } from 'node:vm';
 
-/** In milliseconds: the longest that the event loop waits, what may be spent at once, and what each job earns. */
+/** In milliseconds: the longest that the event loop is blocked, the largest budget, and what each job adds to the budget. */
 const SLICE = 500;
 const RESERVE = 3000;
 const ALLOWANCE = 50;
@@ -13,7 +13,7 @@ export class Budget {
   readonly #context = createContext({});
   #left = RESERVE;
 
-  /** Gives nothing once the budget is spent. A job that is interrupted starts over, and keeps what it compiled. */
+  /** Returns nothing once the budget is spent. A job that is interrupted starts over, and keeps what it compiled. */
   async run<T>(job: () => T): Promise<T | undefined> {
     if (this.#left > 0) this.#left = Math.min(RESERVE, this.#left + ALLOWANCE);
     while (this.#left > 0) {

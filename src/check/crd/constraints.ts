@@ -8,8 +8,8 @@ import { asFloat, constraintsOf, JUNCTORS, listIn, type Schema } from './schema.
 
 type Node = Record<string, unknown>;
 
-export interface Breach {
-  /** Tells it from the value's other breaches, whatever the limit was. */
+export interface FailedCheck {
+  /** Identifies the failed check among those of one value, whatever its limit was. */
   check: string;
   detail: string;
 }
@@ -40,9 +40,9 @@ export class Constraints {
     this.#skipsCostly = skipsCostly;
   }
 
-  /** Gives nothing if the keywords cannot be evaluated. */
-  breaches(value: unknown, schema: Schema): Breach[] | undefined {
-    if (value === null) return nullBreaches(schema);
+  /** Returns nothing if the keywords cannot be evaluated. */
+  failures(value: unknown, schema: Schema): FailedCheck[] | undefined {
+    if (value === null) return nullFailures(schema);
     if (!this.#bySchema.has(schema)) this.#bySchema.set(schema, this.#compile(schema));
     const validate = this.#bySchema.get(schema);
     if (!validate) return undefined;
@@ -55,7 +55,7 @@ export class Constraints {
     // Why each alternative failed says nothing of the value.
     return (validate.errors ?? [])
       .filter(({ schemaPath }) => !/^#.*\/(any|one)Of\/\d/.test(schemaPath))
-      .map(breachOf);
+      .map(failureOf);
   }
 
   #compile({ type, constraints }: Schema): ValidateFunction | undefined {
@@ -75,8 +75,8 @@ export class Constraints {
   }
 }
 
-/** The API server holds a null against the type and the enum alone, and no enum admits it. */
-function nullBreaches({ nullable, type, constraints }: Schema): Breach[] {
+/** The API server checks a null against the type and the enum alone, and no enum admits it. */
+function nullFailures({ nullable, type, constraints }: Schema): FailedCheck[] {
   const isAllowed = (nullable || type === 'any') && !constraints.enum;
   return isAllowed ? [] : [{ check: 'type', detail: 'must not be null' }];
 }
@@ -109,7 +109,7 @@ function translated(source: unknown): Node {
   return node;
 }
 
-function breachOf({ keyword, instancePath, params, message = 'is not valid' }: ErrorObject): Breach {
+function failureOf({ keyword, instancePath, params, message = 'is not valid' }: ErrorObject): FailedCheck {
   const check = [keyword.replace(/^exclusiveM/, 'm'), instancePath, params.missingProperty].join(' ').trim();
   const detail = message
     .replace('NOT', 'not')

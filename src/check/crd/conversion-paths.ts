@@ -1,4 +1,4 @@
-// The schemas that stored objects pass through in an upgrade, and so what must be read to judge them.
+// The schemas that stored objects pass through in an upgrade, and so what must be read to check them.
 //
 // The API server prunes an object by the version that it is stored in when it reads it, by the version that
 // a client asks for, and by the storage version when it writes it. It validates by the client's version alone.
@@ -23,7 +23,7 @@ export interface Stage {
   validates: boolean;
   /** Today's schema of the same version, if objects already pass through that unconverted. */
   former?: Schema;
-  /** What this schema prunes is lost in the same way today, and so is not the upgrade's doing. */
+  /** What this schema prunes is lost in the same way today, and so is not caused by the upgrade. */
   precedent?: Schema;
 }
 
@@ -36,9 +36,9 @@ export interface ConversionPath {
   stages: Stage[];
   /** Concerns only the objects that someone writes through this version. */
   onlyWritersOf?: string;
-  /** The version that the live webhook converts objects to in a migration. Such a passage has no stages. */
+  /** The version that the live webhook converts objects to in a migration. Such a conversion path has no stages. */
   convertedTo?: string;
-  /** An object takes just one of the passages that have this set: the one whose version its fields belong to. */
+  /** An object takes just one of the conversion paths that have this set: the one whose version its fields belong to. */
   isAlternative?: boolean;
 }
 
@@ -50,21 +50,21 @@ export interface Upgrade {
   needed: string[];
 }
 
-type Course = Pick<ConversionPath, 'from' | 'stages' | 'onlyWritersOf' | 'isAlternative'>;
+type Route = Pick<ConversionPath, 'from' | 'stages' | 'onlyWritersOf' | 'isAlternative'>;
 
-/** Only the passages on which an object could come to harm. With none, no object needs judging. */
+/** Only the paths on which an object could be harmed. With none, no object needs checking. */
 export function riskyConversions(upgrade: Upgrade): ConversionPath[] {
   const { live, migration } = upgrade;
   return [
-    ...riskyAmong([...storageCourses(upgrade), ...clientCourses(upgrade), ...kubectlCourses(upgrade)], live),
-    ...(migration ? webhookPassages(live, migration) : []),
+    ...riskyAmong([...storageRoutes(upgrade), ...clientRoutes(upgrade), ...kubectlRoutes(upgrade)], live),
+    ...(migration ? webhookPaths(live, migration) : []),
   ];
 }
 
-/** The passages on which the migration itself could prune an object, before the successor is applied. */
+/** The conversion paths on which the migration itself could prune an object, before the successor is applied. */
 export function migrationConversions(live: Crd, migration: Migration): ConversionPath[] {
   if (!movesObjects(live, migration) || lacksSharedVersion(live, migration)) return [];
-  if (convertsByWebhook(live)) return webhookPassages(live, migration);
+  if (convertsByWebhook(live)) return webhookPaths(live, migration);
   const stages = [rewriteIn(live, migration.to)];
   return riskyAmong(
     storedVersions(live).map((from) => ({ from, stages })),
@@ -73,7 +73,7 @@ export function migrationConversions(live: Crd, migration: Migration): Conversio
 }
 
 /** No schema tells what a webhook drops. A stored version that is not served is served and checked when the migration begins. */
-function webhookPassages(live: Crd, migration: Migration): ConversionPath[] {
+function webhookPaths(live: Crd, migration: Migration): ConversionPath[] {
   if (!movesObjects(live, migration) || lacksSharedVersion(live, migration)) return [];
   return convertedVersions(live, migration.to).served.map((from) => ({
     from,
@@ -84,13 +84,15 @@ function webhookPassages(live: Crd, migration: Migration): ConversionPath[] {
   }));
 }
 
-function riskyAmong(courses: Course[], live: Crd): ConversionPath[] {
-  return courses
-    .map((course) => ({ ...course, origin: schemaOf(live, course.from) }))
+function riskyAmong(routes: Route[], live: Crd): ConversionPath[] {
+  return routes
+    .map((route) => ({ ...route, origin: schemaOf(live, route.from) }))
     .filter(({ origin, stages }) =>
       stages.some(({ schema }) => compareSchemas(origin, schema).some(({ risky }) => risky)),
     )
-    .flatMap((conversion) => windowsOn(live, conversion.from).map((readAs) => ({ ...conversion, readAs })));
+    .flatMap((conversion) =>
+      readableThrough(live, conversion.from).map((readAs) => ({ ...conversion, readAs })),
+    );
 }
 
 /** The successor's storage version, if only a webhook that is not yet installed can say how objects look in it. */
@@ -98,7 +100,7 @@ export function uncheckableVersion(upgrade: Upgrade): string | undefined {
   const { live, successor } = upgrade;
   const storage = storageVersion(successor);
   const isShownToday = convertsByWebhook(live) && servedVersions(live).includes(storage);
-  const isConverted = restingVersions(upgrade).some((version) => version !== storage);
+  const isConverted = storedAtApply(upgrade).some((version) => version !== storage);
   return convertsByWebhook(successor) && isConverted && !isShownToday ? storage : undefined;
 }
 
@@ -106,16 +108,16 @@ export function uncheckableVersion(upgrade: Upgrade): string | undefined {
 export function convertedAtNextWrite(upgrade: Upgrade): string | undefined {
   const { live, successor } = upgrade;
   const storage = storageVersion(successor);
-  const isNew = storage !== storageVersion(live) && restingVersions(upgrade).some((name) => name !== storage);
+  const isNew = storage !== storageVersion(live) && storedAtApply(upgrade).some((name) => name !== storage);
   return isNew && convertsByWebhook(successor) ? storage : undefined;
 }
 
 /** Where objects are stored at the moment that the successor is applied. */
-function restingVersions({ live, migration }: Upgrade): string[] {
+function storedAtApply({ live, migration }: Upgrade): string[] {
   return migration && movesObjects(live, migration) ? [migration.to] : storedVersions(live);
 }
 
-function storageCourses(upgrade: Upgrade): Course[] {
+function storageRoutes(upgrade: Upgrade): Route[] {
   const { live, successor, migration } = upgrade;
   const storage = storageVersion(successor);
   const onwards = (version: string, isNextWriteNew: boolean): Stage[] => {
@@ -143,14 +145,14 @@ function rewriteIn(live: Crd, version: string): Stage {
 }
 
 /** A version in which nothing is stored still loses the fields of those who write through it. */
-function clientCourses(upgrade: Upgrade): Course[] {
+function clientRoutes(upgrade: Upgrade): Route[] {
   const { live, successor, needed } = upgrade;
   if (convertsByWebhook(successor) && !convertsByWebhook(live)) return [];
-  const resting = restingVersions(upgrade);
+  const stored = storedAtApply(upgrade);
   // With the webhook gone, any write through such a version, even of a label, stores the object without its fields.
   if ((convertsByWebhook(live) || isUnconverted(live)) && !convertsByWebhook(successor)) {
     return servedVersions(successor).flatMap((version) =>
-      resting
+      stored
         .filter((from) => from !== version)
         .map((from) => ({ from, stages: [stageOf(upgrade, version)] })),
     );
@@ -160,20 +162,20 @@ function clientCourses(upgrade: Upgrade): Course[] {
     .filter((version) => servedVersions(successor).includes(version))
     .flatMap((version) => {
       const isInUse = version === storageVersion(successor) || needed.includes(version);
-      const course = { stages: [stageOf(upgrade, version)], onlyWritersOf: isInUse ? undefined : version };
-      return resting.includes(version) ? [] : [{ ...course, from: version }];
+      const route = { stages: [stageOf(upgrade, version)], onlyWritersOf: isInUse ? undefined : version };
+      return stored.includes(version) ? [] : [{ ...route, from: version }];
     });
 }
 
 /** With no webhook, even `kubectl label` stores an object without the fields that the preferred version lacks. */
-function kubectlCourses(upgrade: Upgrade): Course[] {
+function kubectlRoutes(upgrade: Upgrade): Route[] {
   const { live, successor } = upgrade;
   const [today, version] = [preferredVersion(live), preferredVersion(successor)];
   if ([live, successor].some(convertsByWebhook) || isUnconverted(live)) return [];
   if (!today || !version || version === storageVersion(successor)) return [];
   const [precedent, schema] = [schemaOf(live, today), schemaOf(successor, version)];
   if (!compareSchemas(precedent, schema).some(({ risky }) => risky)) return [];
-  return restingVersions(upgrade)
+  return storedAtApply(upgrade)
     .filter((from) => from !== version)
     .map((from) => ({ from, stages: [{ version, schema, validates: false, precedent }] }));
 }
@@ -188,8 +190,8 @@ function stageOf({ live, successor }: Upgrade, version: string): Stage {
   };
 }
 
-/** With no webhook, the served versions between them show all that anyone can see of one that is not served. */
-function windowsOn(live: Crd, version: string): (string | undefined)[] {
+/** With no webhook, the served versions together show all that is visible of a version that is not served. */
+function readableThrough(live: Crd, version: string): (string | undefined)[] {
   const served = servedVersions(live);
   if (served.includes(version)) return [version];
   return convertsByWebhook(live) || served.length === 0 ? [undefined] : served;

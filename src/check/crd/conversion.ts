@@ -13,7 +13,7 @@ export function convertedVersions(live: Crd, to: string): { served: string[]; un
   return { served: all.filter(isServed), unserved: all.filter((name) => !isServed(name)) };
 }
 
-/** Whether Steward turned its conversion off when its operator went, and nobody has put that back. */
+/** Whether Steward turned its conversion off when its operator was removed, and nobody has turned it on again. */
 export function isUnconverted(crd: Crd): boolean {
   const author = crd.metadata.annotations?.[WRITTEN_BY_ANNOTATION] ?? '';
   return !convertsByWebhook(crd) && author.endsWith(`/${UNCONVERTED}`);

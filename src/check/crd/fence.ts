@@ -2,6 +2,7 @@
 // It makes the API server refuse the values that the next schema would prune or reject. It prunes nothing itself,
 // and Kubernetes lets a value through that a write does not change. Replacing the schemas lifts it in the same write.
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
+import { ENVELOPE } from '../../meta/conform.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { isRecord } from '../../meta/object.ts';
 import type { ConversionPath, Stage } from './conversion-paths.ts';
@@ -19,7 +20,7 @@ import {
 } from './schema.ts';
 import { convertsByWebhook, withSchemas } from './versions.ts';
 
-/** On a CRD for as long as its schemas may hold a fence. */
+/** On a CRD for as long as its schemas may contain a fence. */
 export const FENCE_LABEL = 'operator-steward.io/write-fence';
 /** Later releases find a fence by this prefix, so it must not change. */
 const MARK = `${FENCE_LABEL}:`;
@@ -30,7 +31,7 @@ const MESSAGE = `${MARK} Steward is updating this CRD, and refuses this change u
  * which the live schema lacks, and a constraint that a default breaks.
  */
 export const PRECISIONS = ['values', 'fields', 'objects'] as const;
-export type Precision = (typeof PRECISIONS)[number];
+type Precision = (typeof PRECISIONS)[number];
 
 /** What one place accepts under the fence. With neither `constraints` nor `rules`, that is only `values`. */
 interface Restriction {
@@ -41,9 +42,8 @@ interface Restriction {
 }
 
 const EVERYTHING: Restriction = { path: [] };
-const ENVELOPE: unknown[] = ['apiVersion', 'kind', 'metadata'];
 
-/** The live CRD with a fence. Nothing if no write could make an object come to harm on these passages. */
+/** The live CRD with a fence. Nothing if no write could make an object come to harm on these conversion paths. */
 export function withFence(live: Crd, conversions: ConversionPath[], precision: Precision): Crd | undefined {
   const found = conversions.map(({ from, origin, stages, convertedTo }) => ({
     from,
@@ -86,7 +86,7 @@ function restrictionsFor(change: FieldChange, origin: Schema, { schema, validate
   if (!risky) return [];
   const [before, after] = [placeIn(origin, path), placeIn(schema, path)];
   // The API server keeps these fields whether or not the schema lists them.
-  const isEnvelope = ENVELOPE.includes(path.at(-1)) && placeIn(schema, path.slice(0, -1))?.isResource;
+  const isEnvelope = ENVELOPE.includes(String(path.at(-1))) && placeIn(schema, path.slice(0, -1))?.isResource;
   if (isEnvelope && (!after || (!before && after.type === 'object' && after.fields.size === 0))) return [];
 
   if (!after) {
@@ -121,7 +121,7 @@ function newValidation(path: Path, before: Schema, after: Schema): Restriction[]
   );
   // A bound and its `exclusive` keyword have their meaning only together.
   const bounds = wanted.filter(([keyword]) => /^(exclusiveM|m)(in|ax)imum$/.test(keyword));
-  // A rule that names `oldSelf` judges a change, and so cannot make a stored object invalid.
+  // A rule that names `oldSelf` validates a change, and so cannot make a stored object invalid.
   const rules = after.rules
     .map(({ rule }) => rule)
     .filter((rule) => !/\boldSelf\b/.test(rule) && !before.rules.some((old) => old.rule === rule));
@@ -178,7 +178,7 @@ function addTo(node: SchemaSource, { values = [], constraints, rules }: Restrict
     if (!entries.some((known) => sameJson(known, entry))) node[keyword] = [...entries, entry];
   };
   const allowed = { enum: [MESSAGE, ...values] };
-  // The root may have no `allOf` if there is a status subresource. Only `enum` is held against a null.
+  // The root may have no `allOf` if there is a status subresource. Only `enum` is checked for a null.
   if (rules || isRoot) for (const rule of rules ?? ['false']) append(RULES, { rule, message: MESSAGE });
   else if (constraints) append('allOf', { anyOf: [constraints, allowed] });
   else if (node.nullable === true && listIn(node.enum).length === 0) node.enum = allowed.enum;

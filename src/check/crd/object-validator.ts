@@ -1,4 +1,4 @@
-// Judges one stored object on its way through an upgrade.
+// Checks one stored object on its way through an upgrade.
 import { sameJson } from '../../meta/hash.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { valueAt } from '../../meta/strings.ts';
@@ -9,10 +9,10 @@ import { prune, withDefaults } from './prune.ts';
 import { childOf, EACH, type Path, type Schema, showPath } from './schema.ts';
 import type { Validator, Violation } from './validator.ts';
 
-/** Never holds a value from the object, which may be a secret. */
+/** Never contains a value from the object, which may be a secret. */
 export interface Finding {
   type: 'FieldLost' | 'Invalid' | 'StatusLost' | 'DefaultLost' | 'NotEvaluated' | 'Unconfirmed';
-  /** The version whose schema does it. */
+  /** The version whose schema causes the finding. */
   version: string;
   field: string;
   /** Where the field is in the object. */
@@ -24,7 +24,7 @@ export interface Finding {
 const LOSSES = {
   FieldLost: 'would be lost',
   StatusLost: 'is dropped from the status, after a backup',
-  DefaultLost: 'is dropped, but only holds its default',
+  DefaultLost: 'is dropped, but only has its default',
 };
 
 const UNCONFIRMED =
@@ -39,7 +39,7 @@ export function isLoss({ type }: Finding): boolean {
   return type === 'FieldLost' || type === 'StatusLost' || type === 'Unconfirmed';
 }
 
-/** Holds what it has compiled, and a budget of time. Use one for each CRD. */
+/** Caches compiled schemas, and has a time budget. Use one for each CRD. */
 export class ObjectValidator {
   #validator?: Validator;
 
@@ -63,7 +63,7 @@ export class ObjectValidator {
     return findings.flat();
   }
 
-  /** The passages that do the object the least damage, with their findings. */
+  /** The conversion paths that do the object the least damage, with their findings. */
   async bestFits(
     object: KubeObject,
     conversions: ConversionPath[],
@@ -81,7 +81,7 @@ export class ObjectValidator {
     return fits.filter(({ damage }) => damage === least);
   }
 
-  /** What is already wrong with an object is not the upgrade's doing. */
+  /** Leaves out the violations that the object already has, since the upgrade does not cause them. */
   async #newViolations(object: unknown, stage: Stage, stored: unknown, origin: Schema): Promise<Finding[]> {
     this.#validator ??= new (await import('./validator.ts')).Validator();
     const identity = ({ path, check, isCertain }: Violation) => JSON.stringify([path, check, isCertain]);
@@ -99,7 +99,7 @@ export class ObjectValidator {
   }
 }
 
-/** For the fields that a conversion webhook does not carry over. Those under `status` hold a migration too. */
+/** For the fields that a conversion webhook does not carry over. Those under `status` block a migration too. */
 export function conversionFindings(
   object: KubeObject,
   { from, origin }: ConversionPath,
@@ -119,7 +119,7 @@ export function conversionFindings(
 
 function lossAt(path: Path, stored: unknown, origin: Schema, version: string): Finding[] {
   const value = valueAt(stored, ...path);
-  // It was a default that an earlier stage filled in.
+  // The field was a default that an earlier stage filled in.
   if (value === undefined) return [];
   const schema = path.reduce(childOf, origin);
   // A null means "not set", unless the schema gave it a meaning.
@@ -129,7 +129,7 @@ function lossAt(path: Path, stored: unknown, origin: Schema, version: string): F
   return [finding(type, version, path, LOSSES[type])];
 }
 
-/** A harm names the very item. A note speaks of all objects at once. */
+/** A harm names the exact list item. A note covers all objects, so it has `[*]` for the index. */
 function finding(type: Finding['type'], version: string, path: Path, detail: string): Finding {
   const found = { type, version, field: '', path, detail };
   const place = isHarm(found) ? path : path.map((step) => (typeof step === 'number' ? EACH : step));

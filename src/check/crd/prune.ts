@@ -21,13 +21,8 @@ const METADATA_FIELDS = new Set([
   'uid',
 ]);
 
-export interface Pruned {
-  value: unknown;
-  /** The topmost fields that went. */
-  lost: Path[];
-}
-
-export function prune(object: unknown, root: Schema): Pruned {
+/** `lost` has the topmost fields that were pruned. */
+export function prune(object: unknown, root: Schema): { value: unknown; lost: Path[] } {
   const lost: Path[] = [];
 
   /** A list that keeps unknown fields passes that on to its items. */

@@ -5,19 +5,26 @@ import { countOf, listOf, truncate } from '../../text/prose.ts';
 import type { CrdChange } from './changes.ts';
 import type { Migration } from './migration-plan.ts';
 import type { Finding } from './object-validator.ts';
-import type { HarmedObject } from './tally.ts';
 
 /** An installed operator's use of one version of the CRD. */
 export interface VersionNeed {
-  /** As messages name it. */
+  /** The operator, as messages name it. */
   operator: string;
   version: string;
+}
+
+export interface HarmedObject {
+  /** `namespace/name` */
+  name: string;
+  /** The first few, of `count`. */
+  harms: Finding[];
+  count: number;
 }
 
 export type CrdBlocker =
   | { reason: 'ScopeChanged' | 'KindChanged'; from: string; to: string }
   | { reason: 'VersionNeeded'; version: string; operators: string[] }
-  /** The way on is a release that serves one of `stored` together with one of `offered`. */
+  /** The fix is a release that serves one of `stored` together with one of `offered`. */
   | { reason: 'NoSharedVersion'; stored: string[]; offered: string[] }
   | { reason: 'ObjectsUnreadable'; version: string; cause: string }
   /** `objects` are the first few by name, of `count`. */
@@ -33,7 +40,7 @@ export interface CrdResult {
   changes: CrdChange[];
   /** The upgrade may go ahead if there are none. */
   blockers: CrdBlocker[];
-  /** Whole sentences on what is worth knowing, but holds nothing. */
+  /** Whole sentences on what is worth knowing, but blocks nothing. */
   notes: string[];
   /** To be run before the successor is applied. It is given even if objects are harmed. */
   migration?: Migration;
@@ -51,7 +58,7 @@ const OBJECTS_SHOWN = 5;
 const HARMS_SHOWN = 3;
 const LONGEST_MESSAGE = 4000;
 
-/** The holds that follow from the two CRDs, whatever is stored. */
+/** The blockers that follow from the two CRDs, whatever is stored. */
 export function blockersOf(
   changes: CrdChange[],
   live: Crd,
@@ -63,8 +70,8 @@ export function blockersOf(
       ? [{ reason: change.type, from: change.from, to: change.to }]
       : [],
   );
-  const withdrawn = servedVersions(live).filter((version) => !servedVersions(successor).includes(version));
-  const needed = withdrawn.sort().flatMap((version): CrdBlocker[] => {
+  const unserved = servedVersions(live).filter((version) => !servedVersions(successor).includes(version));
+  const needed = unserved.sort().flatMap((version): CrdBlocker[] => {
     const operators = new Set(
       needs.filter((need) => need.version === version).map(({ operator }) => operator),
     );
@@ -73,10 +80,10 @@ export function blockersOf(
   return [...immutable, ...needed];
 }
 
-/** Names each cause and its fix. The same holds give the same text, and none give an empty one. */
-export function describeBlockers(verdicts: Pick<CrdResult, 'crd' | 'blockers'>[]): string {
-  const all = verdicts
-    .flatMap(({ crd, blockers }) => blockers.map((blocker) => describeHold(crd, blocker)))
+/** Names each cause and its fix. The same blockers give the same text, and none give an empty one. */
+export function describeBlockers(results: Pick<CrdResult, 'crd' | 'blockers'>[]): string {
+  const all = results
+    .flatMap(({ crd, blockers }) => blockers.map((blocker) => describeBlocker(crd, blocker)))
     .sort();
   let message = '';
   for (const [at, text] of all.map(printable).entries()) {
@@ -92,7 +99,7 @@ export function describeFinding({ field, detail, version }: Finding): string {
   return `${field} ${detail} (${version})`;
 }
 
-function describeHold(crd: string, blocker: CrdBlocker): string {
+function describeBlocker(crd: string, blocker: CrdBlocker): string {
   switch (blocker.reason) {
     case 'ScopeChanged':
     case 'KindChanged':

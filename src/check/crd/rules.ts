@@ -26,7 +26,7 @@ const MOST_TEXT = 8_000_000;
 /** Errors that the API server would meet too, and take for a failure. Any other may be a gap in the library. */
 const REAL_ERROR = /^field not found|^index -?\d+ out of bounds|^int (divide|modulus) by zero/;
 
-/** Evaluation is synchronous, so there is only ever one. */
+/** The characters that the current evaluation may still build. Evaluation is synchronous, so one counter is enough. */
 let textLeft = 0;
 
 export class Rules {
@@ -53,7 +53,7 @@ export class Rules {
     });
   }
 
-  /** A rule that names `oldSelf` judges a change, which a stored object is not. */
+  /** A rule that names `oldSelf` validates a change, which a stored object is not. */
   #compiled(rule: string): Program | undefined {
     if (!this.#programs.has(rule)) {
       const compile = () => plan(this.#env, parse(rule)) as Program;
@@ -76,7 +76,7 @@ function isReal({ message, cause }: CelError): boolean {
   return REAL_ERROR.test(message) && (!Array.isArray(cause) || cause.filter(isCelError).every(isReal));
 }
 
-/** Makes a function that builds text pay for it first. */
+/** Wraps a function that builds text, so that the size of its result counts against `textLeft` before it runs. */
 function bounded(func: CelFunc): CelFunc {
   const { name, target, arguments: parameters, result } = func;
   if (result !== CelScalar.STRING && result !== CelScalar.BYTES && name !== 'split') return func;
@@ -87,8 +87,8 @@ function bounded(func: CelFunc): CelFunc {
       name === 'replace' || name === 'join' ? args.findLast((arg) => typeof arg === 'string') : '';
     const times = 1 + (repeated?.length ?? 0);
     for (const value of this !== undefined && isCelList(this) ? this : [this])
-      pay((1 + lengthOf(value)) * times);
-    for (const value of args) pay(lengthOf(value));
+      charge((1 + lengthOf(value)) * times);
+    for (const value of args) charge(lengthOf(value));
     const built = func.call(0, this, args);
     if (built === undefined || isCelError(built)) throw new Error(built?.message);
     return built;
@@ -100,7 +100,7 @@ function lengthOf(value: unknown): number {
   return typeof value === 'string' || value instanceof Uint8Array ? value.length : 0;
 }
 
-function pay(characters: number): void {
+function charge(characters: number): void {
   textLeft -= characters;
   if (textLeft < 0) throw new Error('the rule builds too much text');
 }

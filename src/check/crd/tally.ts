@@ -1,34 +1,22 @@
 // Sums up the findings on any number of objects in a fixed amount of memory.
 import { compareText } from '../../text/prose.ts';
 import { type Finding, isHarm } from './object-validator.ts';
-import type { CrdBlocker } from './result.ts';
+import type { CrdBlocker, HarmedObject } from './result.ts';
 
 const MOST_OBJECTS = 20;
 const MOST_HARMS_EACH = 10;
 const MOST_NOTES = 20;
 
-export interface HarmedObject {
-  /** `namespace/name` */
-  name: string;
-  /** The first few, of `count`. */
-  harms: Finding[];
-  count: number;
-}
-
 export class Tally {
   examined = 0;
   harmedCount = 0;
-  /** Harmed too, but with the user's consent. */
+  /** How many objects are harmed with the user's consent. */
   acceptedCount = 0;
   /** Whether some object goes through a conversion that could not be checked by a round trip. */
   hasUnconfirmed = false;
   readonly harmed: HarmedObject[] = [];
-  #notes: Finding[] = [];
+  notes: Finding[] = [];
   readonly #lostStatus = new Set<string>();
-
-  get notes(): readonly Finding[] {
-    return this.#notes;
-  }
 
   get blockers(): CrdBlocker[] {
     const { harmedCount: count, harmed: objects } = this;
@@ -44,7 +32,7 @@ export class Tally {
   add(name: string, findings: Finding[], isAccepted = false): void {
     this.examined++;
     if (findings.length === 0) return;
-    this.#notes = distinct([...this.#notes, ...findings.filter((found) => !isHarm(found))]).slice(
+    this.notes = distinct([...this.notes, ...findings.filter((found) => !isHarm(found))]).slice(
       0,
       MOST_NOTES,
     );

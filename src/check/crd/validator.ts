@@ -3,12 +3,12 @@ import { canonicalJson } from '../../meta/hash.ts';
 import { isRecord } from '../../meta/object.ts';
 import { truncate } from '../../text/prose.ts';
 import { Budget } from './budget.ts';
-import { type Breach, Constraints, hasCostlyConstraints } from './constraints.ts';
+import { type FailedCheck, Constraints, hasCostlyConstraints } from './constraints.ts';
 import { Rules } from './rules.ts';
 import { shown } from './schema-changes.ts';
 import { childOf, type Path, type Schema } from './schema.ts';
 
-export interface Violation extends Breach {
+export interface Violation extends FailedCheck {
   path: Path;
   /** False if the check could not be made. */
   isCertain: boolean;
@@ -68,16 +68,16 @@ function walk(object: unknown, root: Schema, inspect: Inspect): Violation[] {
 }
 
 function plainViolations(value: unknown, schema: Schema, constraints: Constraints): Local[] {
-  const breaches = constraints.breaches(value, schema);
-  if (!breaches)
+  const failures = constraints.failures(value, schema);
+  if (!failures)
     return [{ check: 'schema', detail: 'has constraints that Steward cannot evaluate', isCertain: false }];
   if (schema.uniqueBy && Array.isArray(value) && hasDuplicates(value, schema.uniqueBy)) {
-    breaches.push({ check: 'unique', detail: 'must not have duplicate items' });
+    failures.push({ check: 'unique', detail: 'must not have duplicate items' });
   }
   if (schema.isResource && isRecord(value) && ![value.apiVersion, value.kind].every(isName)) {
-    breaches.push({ check: 'resource', detail: 'must have an apiVersion and a kind' });
+    failures.push({ check: 'resource', detail: 'must have an apiVersion and a kind' });
   }
-  return breaches.map(({ check, detail }) => ({ check, detail: truncate(detail, 120), isCertain: true }));
+  return failures.map(({ check, detail }) => ({ check, detail: truncate(detail, 120), isCertain: true }));
 }
 
 function hasDuplicates(items: unknown[], keys: string[]): boolean {

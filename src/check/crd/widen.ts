@@ -29,7 +29,7 @@ import {
 
 export interface Widened {
   crd: Crd;
-  /** Phrases on what the other release still cannot store. */
+  /** Describes what the other release still cannot store. */
   conflicts: string[];
 }
 

@@ -1,10 +1,8 @@
 // Whoever decides what a pod runs has the permissions of its ServiceAccount, and of every token that it can read.
-import { type PolicyRule, serviceAccounts } from '../../meta/builtin.ts';
+import type { PolicyRule } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
-import { keyOf, type Manifest } from '../../meta/object.ts';
-import { describe, identityOf } from '../../meta/resource.ts';
-import type { PolicyFacts } from './facts.ts';
-import { excess } from './grants.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { identityOf } from '../../meta/resource.ts';
 import {
   accountsOfPod,
   behaviourOf,
@@ -14,7 +12,6 @@ import {
   tokenAccountOf,
   workloadsAmong,
 } from './pods.ts';
-import type { Violation } from './violation.ts';
 
 export interface Account {
   name: string;
@@ -27,19 +24,19 @@ export interface Grant {
   rules: PolicyRule[];
 }
 
-/** An object that the team has shaped, and the pods that it bears on. */
-export interface Exposure {
+/** An object that the team has customized, and the pods that it affects. */
+interface Exposure {
   object: Manifest;
   pods: { accounts: string[]; secrets: string[] }[];
-  /** The accounts that the platform team's bundle names there. */
+  /** The ServiceAccounts that the platform team's bundle names there. */
   published: string[];
 }
 
-/** An account that the team could act as through an object. */
+/** A ServiceAccount that the team could act as through an object. */
 export interface AccountUse {
   object: Manifest;
   account: Account;
-  /** It is neither there nor the install's own, so it could come to hold anything. */
+  /** The ServiceAccount does not exist and is not the install's own, so it could later be granted anything. */
   isAbsent: boolean;
   grants: Grant[];
 }
@@ -70,7 +67,7 @@ export function exposuresOf(objects: Manifest[], published: Manifest[]): Exposur
   });
 }
 
-/** `tokenOf` gives the account whose token is in a Secret that the cluster has already. */
+/** `tokenOf` gives the ServiceAccount whose token is in a Secret that the cluster has already. */
 export function accountsExposedBy(
   { object, pods }: Exposure,
   objects: Manifest[],
@@ -86,21 +83,4 @@ export function accountsExposedBy(
     ...pod.secrets.flatMap((name) => [...shipped(name), tokenOf({ name, namespace }) ?? []].flat()),
   ]);
   return [...new Set(names)].map((name) => ({ name, namespace }));
-}
-
-export function accountViolations(facts: PolicyFacts): Violation[] {
-  return facts.accountUses.flatMap(({ object, account, isAbsent, grants }) => {
-    const use = `${describe(object)} would let the team act as ${serviceAccounts.kind} ${keyOf(account)}`;
-    const missing = grants.flatMap(({ rules, namespace }) => excess(rules, namespace, facts));
-    const needs = [
-      ...(isAbsent ? [`${use}, which does not exist and could come to hold anything. Create it first.`] : []),
-      ...(missing.length > 0
-        ? [
-            `${use}, whose permissions are beyond the policy. Take back the patch or config, or use another account.`,
-          ]
-        : []),
-      ...missing,
-    ];
-    return needs.map((need) => ({ objects: [object], needs: need }));
-  });
 }

@@ -30,11 +30,8 @@ export function limitOn({ package: name, catalog, version }: Choice, policy: Tea
   if (!packages) return undefined;
 
   const entries = packages.filter((entry) => name !== undefined && fitsPattern(name, entry.name));
-  if (entries.length === 0)
-    return only(
-      'packages',
-      packages.map((entry) => entry.name),
-    );
+  const allowed = packages.map((entry) => entry.name);
+  if (entries.length === 0) return only('packages', allowed);
   const ranges = entries.map((entry) => entry.version);
   return ranges.some((range) => !range || satisfies(version, range))
     ? undefined
@@ -55,14 +52,9 @@ export function scopeViolations(
     ];
   }
   const outside = targets.filter((namespace) => !isTeams(namespace));
-  return outside.length > 0
-    ? [
-        {
-          objects: [],
-          needs: `The OperatorGroup targets ${listOf(outside)}, which the policy does not select.`,
-        },
-      ]
-    : [];
+  if (outside.length === 0) return [];
+  const needs = `The OperatorGroup targets ${listOf(outside)}, which the policy does not select.`;
+  return [{ objects: [], needs }];
 }
 
 export function allowsHost(hostAndPort: string, { spec: { registries = [] } }: TeamPolicy): boolean {

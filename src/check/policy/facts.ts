@@ -6,15 +6,24 @@ import type { Resource } from '../../meta/resource.ts';
 import type { LabelSelector } from '../../meta/selector.ts';
 import type { RoleName } from '../rbac.ts';
 import type { AccountUse } from './accounts.ts';
-import type { HostUse } from './hosts.ts';
 
-interface Install {
+/** An object that the team has customized, and the host access that it would have through it. */
+export interface HostUse {
+  object: Manifest;
+  /** The workload or Service that has the access. It differs from the object if that is a ConfigMap or a Secret. */
+  accessor: Manifest;
+  access: string[];
+}
+
+/** What checking an install against a policy needs to know, of the install and of the cluster. */
+export interface PolicyFacts {
+  policy: TeamPolicy;
   scope: Scope;
-  /** Each in the namespace that it will really have. */
+  /** The rendered objects, each in the namespace that it will really have. */
   objects: Manifest[];
-  /** The bundle's own. */
+  /** The bundle's own CRDs. */
   crds: Crd[];
-  /** From a catalog of the platform team's, rather than one that the team could have written itself. */
+  /** The bundle is from a catalog of the platform team's, rather than one that the team could have written itself. */
   isCurated: boolean;
   /** Whether a role is just as such a catalog ships it. */
   isAsShipped(role: Manifest): boolean;
@@ -30,10 +39,7 @@ interface Install {
   copyOf(role: Manifest): Manifest | undefined;
   /** What any operator gets in its own namespace, on objects that are made for it alone. */
   allowances: PolicyRule[];
-}
 
-/** What the judging needs to know of the cluster. */
-interface Surroundings {
   isTeams(namespace: string): boolean;
   resourceOf(object: KubeObject): Resource<KubeObject> | undefined;
   isNamespaced(group: string, plural: string): boolean;
@@ -41,16 +47,12 @@ interface Surroundings {
   aggregatedGroups: string[];
   /** A role that is someone else's, or that this install shares with another. */
   existingRole(name: RoleName): Manifest | undefined;
-  /** The accounts that the team's config, patches or own catalog would let it act as. */
+  /** The ServiceAccounts that the team's config, patches or own catalog would let it act as. */
   accountUses: AccountUse[];
-  /** The host access that they would give it. */
+  /** The host access that the team's config, patches or own catalog would give it. */
   hostUses: HostUse[];
   /** The level of Pod Security that a namespace's label enforces. */
   podSecurityOf(namespace: string): string | undefined;
-  /** Those of all aggregated ClusterRoles. */
+  /** The selectors of all aggregated ClusterRoles. */
   aggregating: LabelSelector[];
-}
-
-export interface PolicyFacts extends Install, Surroundings {
-  policy: TeamPolicy;
 }

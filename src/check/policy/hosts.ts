@@ -1,11 +1,11 @@
-// Whoever decides what runs in a pod with host access has the node, and a Service's external IPs take others' traffic.
+// Whoever decides what runs in a pod with host access controls the node, and a Service's external IPs take others' traffic.
 import { pods, services } from '../../meta/builtin.ts';
 import { canonicalJson, sameJson } from '../../meta/hash.ts';
 import { isRecord, type KubeObject, type Manifest } from '../../meta/object.ts';
 import { describe, identityOf, isKind, type Resource, splitApiVersion } from '../../meta/resource.ts';
 import { asText } from '../../meta/strings.ts';
 import { listOf } from '../../text/prose.ts';
-import type { PolicyFacts } from './facts.ts';
+import type { HostUse, PolicyFacts } from './facts.ts';
 import { excess } from './grants.ts';
 import { isLapsed } from './lapse.ts';
 import { behaviourOf, isReadBy, podSpecsOf, recordsIn, valuesOf, workloadsAmong } from './pods.ts';
@@ -56,14 +56,6 @@ const SYSCTLS = [
 const PROFILES = ['RuntimeDefault', 'Localhost'];
 const APPARMOR_ANNOTATION = 'container.apparmor.security.beta.kubernetes.io/';
 
-/** An object that the team has shaped, and the host access that it would have through it. */
-export interface HostUse {
-  object: Manifest;
-  /** The workload or Service that has the access. It differs from the object if that is a ConfigMap or a Secret. */
-  holder: Manifest;
-  access: string[];
-}
-
 /** `published` has the objects as a catalog of the platform team's renders them, with no config and no patches. */
 export function hostUsesOf(objects: Manifest[], published: Manifest[]): HostUse[] {
   const originals = new Map(published.map((object) => [identityOf(object), object]));
@@ -76,32 +68,32 @@ export function hostUsesOf(objects: Manifest[], published: Manifest[]): HostUse[
     const access = [...hostAccessOf(object), ...(added.length > 0 ? ['a host in a probe or a hook'] : [])];
     const readers = workloads.filter((workload) => isReadBy(object, workload));
     return [
-      { object, holder: object, access },
-      ...readers.map((holder) => ({ object, holder, access: hostAccessOf(holder) })),
+      { object, accessor: object, access },
+      ...readers.map((accessor) => ({ object, accessor, access: hostAccessOf(accessor) })),
     ].filter((use) => use.access.length > 0);
   });
 }
 
 export function hostViolations(facts: PolicyFacts): Violation[] {
-  return facts.hostUses.flatMap(({ object, holder, access }) => {
-    const { namespace = '' } = holder.metadata;
-    const isService = isKind<KubeObject>(holder, services);
+  return facts.hostUses.flatMap(({ object, accessor, access }) => {
+    const { namespace = '' } = accessor.metadata;
+    const isService = isKind<KubeObject>(accessor, services);
     const lacks = ({ apiVersion, plural }: Resource<KubeObject>) => {
       const rule = { apiGroups: [splitApiVersion(apiVersion).group], resources: [plural], verbs: ['create'] };
       return excess([rule], namespace, facts);
     };
-    const missing = lacks(facts.resourceOf(holder) ?? pods);
+    const missing = lacks(facts.resourceOf(accessor) ?? pods);
     if (missing.length === 0) return [];
     if (!isService && (lacks(pods).length === 0 || isMarkedPrivileged(namespace, facts))) return [];
 
     const subject =
-      object === holder ? describe(object) : `${describe(object)} is read by ${describe(holder)}, which`;
+      object === accessor ? describe(object) : `${describe(object)} is read by ${describe(accessor)}, which`;
     const label = isService
       ? ''
       : `, or have an admin label namespace ${namespace} ${ENFORCE_LABEL}=privileged`;
     const sentence =
-      `${subject} has ${listOf(access)}, so the team may not shape it. ` +
-      `Take back the patch or config, or use the platform team's bundle${label}.`;
+      `${subject} has ${listOf(access)}, so the team may not customize it. ` +
+      `Remove the patch or config, or use the platform team's bundle${label}.`;
     return [sentence, ...missing].map((needs) => ({ objects: [object], needs }));
   });
 }
@@ -117,7 +109,7 @@ function isMarkedPrivileged(namespace: string, facts: PolicyFacts): boolean {
   return facts.podSecurityOf(namespace) === 'privileged' && !mayRelabel && !isLapsed(facts.policy);
 }
 
-/** It reads as leniently as the writer, which corrects the case of a field's name and the quoting of its value. */
+/** Reads as leniently as Steward's writer, which corrects the case of a field's name and the quoting of its value. */
 function hostAccessOf(object: Manifest): string[] {
   const records = recordsIn(object);
   const all = (field: string, within = records) => within.flatMap((record) => valuesOf(record, field)).flat();
@@ -155,7 +147,7 @@ function hostAccessOf(object: Manifest): string[] {
   return [...new Set(found)];
 }
 
-/** The kubelet calls these from the node. One that was published gives the pod's own code nothing. */
+/** The kubelet calls these hosts from the node. A handler that the bundle itself ships gives the pod's own code no access. */
 function probedHostsOf(object: Manifest): string[] {
   return podSpecsOf(object)
     .flatMap(recordsIn)

@@ -1,4 +1,4 @@
-// A policy lapses in a namespace when it stops selecting it and nothing takes its place. Its limits then close, not open.
+// A policy lapses in a namespace when it stops selecting it and nothing takes its place. The namespace then fails closed.
 import * as z from 'zod';
 import { GOVERNED_ANNOTATION } from '../../api/labels.ts';
 import { teamPolicies, type TeamPolicy } from '../../api/team-policy.ts';
@@ -22,7 +22,7 @@ const schema = z.object({
 });
 
 /**
- * One of the policies that a namespace's annotation holds it to. A deleted policy cannot be compared, so `coveredBy`
+ * One of the policies that a namespace's annotation records as applying to it. A deleted policy cannot be compared, so `coveredBy`
  * has the hashes of the limits that are known to be no laxer than its own. It is absent once the policy has lapsed.
  * `labels` are the keys that its selector names.
  */
@@ -58,13 +58,13 @@ export function labelsOf({ spec }: TeamPolicy, operator?: 'In'): string[] {
   return [...new Set([...Object.keys(matchLabels), ...expressions.map(({ key }) => key)])].sort();
 }
 
-export interface PolicyState {
+interface PolicyState {
   /** The policies that select the namespace. */
   selecting: TeamPolicy[];
   exists: (name: string) => boolean;
 }
 
-/** What the annotation should hold. Those of the result that do not select the namespace have lapsed. */
+/** What the annotation should contain. Policies in the result that do not select the namespace have lapsed. */
 export function governorsAfter(recorded: Governor[], { selecting, exists }: PolicyState): Governor[] {
   const current = selecting.map((policy) => governorOf(policy, selecting));
   const isIn = (list: Governor[], { name }: { name: string }) => list.some((other) => other.name === name);

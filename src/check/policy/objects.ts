@@ -1,4 +1,4 @@
-// Judges the rendered objects of an install against a TeamPolicy. It goes by their content alone, since a patch
+// Checks the rendered objects of an install against a TeamPolicy. It goes by their content alone, since a patch
 // or an edit of the CSV can have made any of them into anything.
 import { isKept, KEEP_LABEL } from '../../api/bundle-extension.ts';
 import {
@@ -15,7 +15,6 @@ import { fieldOf } from '../../meta/strings.ts';
 import { convertsByWebhook } from '../crd/versions.ts';
 import { isAmbiguous } from '../rbac.ts';
 import { uncovered } from '../rules.ts';
-import { accountViolations } from './accounts.ts';
 import type { PolicyFacts } from './facts.ts';
 import { grantViolations } from './grants.ts';
 import { hostViolations } from './hosts.ts';
@@ -45,7 +44,7 @@ const KUBERNETES_GROUP = /(^|\.)((k8s|kubernetes|operator-steward)\.io|operators
 export function objectViolations(facts: PolicyFacts): Violation[] {
   return [
     ...grantViolations(facts),
-    ...accountViolations(facts),
+
     ...hostViolations(facts),
     ...facts.objects.flatMap((object) => violationsOf(object, facts)),
   ];
@@ -94,7 +93,7 @@ function violationsOf(object: Manifest, facts: PolicyFacts): Violation[] {
   return rules.length > 0 ? violation({ level: isAtHome ? 'namespaced' : 'cluster', rules }) : [];
 }
 
-/** The roles for a CRD's users would open a namesake that is built in, and its webhook is called by the API server. */
+/** The user roles of a CRD would grant access to a built-in resource of the same name, and the API server calls its webhook. */
 function crdFaults(crd: Crd, { scope: { namespace }, aggregatedGroups }: PolicyFacts): string[] {
   const { metadata, spec } = crd;
   const callsHome =

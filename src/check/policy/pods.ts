@@ -1,4 +1,5 @@
-// Which ServiceAccounts and Secrets an object gives to pods. It reads as leniently as the writer, which corrects the case of a field's name.
+// Which ServiceAccounts and Secrets an object gives to pods.
+// Field names match in any case, since Steward's writer corrects their case.
 import { configMaps, isRole, isRoleBinding, secrets } from '../../meta/builtin.ts';
 import { isRecord, type KubeObject, type Manifest } from '../../meta/object.ts';
 import { identityOf, isKind } from '../../meta/resource.ts';
@@ -23,14 +24,14 @@ const POD_FIELDS = ['containers', 'initContainers', 'serviceAccountName'];
 
 type Fields = Record<string, unknown>;
 
-/** Those of any workload kind, and of a custom resource that names an account for its operator's pods. */
+/** The pod specs of any workload kind, and of a custom resource that names a ServiceAccount for its operator's pods. */
 export function podSpecsOf(object: Manifest): Fields[] {
   const isData = [secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource));
   if (isData || isRole(object) || isRoleBinding(object) || !object.metadata.namespace) return [];
   return recordsIn(object).filter((record) => POD_FIELDS.some((field) => valuesOf(record, field).length > 0));
 }
 
-/** `inherited` counts for a pod that names no account, since the API server keeps the earlier one in the deprecated field. */
+/** `inherited` counts for a pod that names no ServiceAccount, since the API server keeps the earlier one in the deprecated field. */
 export function accountsOfPod(pod: Fields, inherited: string[] = []): string[] {
   const named = (field: string) => valuesOf(pod, field).map(asText).filter(Boolean);
   if (pod.serviceAccountName) return named('serviceAccountName');
@@ -65,13 +66,13 @@ export function workloadsAmong(objects: Manifest[], originals: Map<string, Manif
     .filter((object) => podSpecsOf(object).length > 0);
 }
 
-/** The account whose token Kubernetes puts into a Secret, if it does. */
+/** The ServiceAccount whose token Kubernetes puts into a Secret, if it does. */
 export function tokenAccountOf(object: Manifest): string | undefined {
   const isToken = isKind<KubeObject>(object, secrets) && valuesOf(object, 'type').includes(TOKEN_TYPE);
   return (isToken && asText(fieldOf(object.metadata.annotations, TOKEN_ACCOUNT_ANNOTATION))) || undefined;
 }
 
-/** An object without its own metadata and its pods' placement: all that bears on what its pods do. */
+/** An object without its own metadata and its pods' placement: all that affects what its pods do. */
 export function behaviourOf(object: Manifest): unknown {
   const { metadata: _metadata, ...body } = object;
   const without = (value: unknown): unknown => {

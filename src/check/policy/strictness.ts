@@ -11,7 +11,7 @@ export function hashOfLimits({ spec }: TeamPolicy): string {
 export function isNoLaxer({ spec }: TeamPolicy, { spec: other }: TeamPolicy): boolean {
   const isWithin = (list: unknown[] | undefined, allowed: unknown[] | undefined) =>
     !allowed || (list?.every((item) => allowed.some((entry) => sameJson(entry, item))) ?? false);
-  const holdsNoMore = (level: 'namespaced' | 'cluster') =>
+  const grantsNoMore = (level: 'namespaced' | 'cluster') =>
     uncovered(spec.permissions?.[level] ?? [], other.permissions?.[level] ?? []).length === 0;
   return (
     sameJson(spec.namespaceSelector, other.namespaceSelector) &&
@@ -20,7 +20,7 @@ export function isNoLaxer({ spec }: TeamPolicy, { spec: other }: TeamPolicy): bo
     isWithin(spec.clusterObjects ?? [], other.clusterObjects ?? []) &&
     isWithin(spec.registries ?? [], other.registries ?? []) &&
     (spec.maxOperators ?? Infinity) <= (other.maxOperators ?? Infinity) &&
-    holdsNoMore('namespaced') &&
-    holdsNoMore('cluster')
+    grantsNoMore('namespaced') &&
+    grantsNoMore('cluster')
   );
 }

@@ -3,15 +3,15 @@ import type { TeamPolicy } from '../../api/team-policy.ts';
 import type { StringMap } from '../../meta/object.ts';
 import { type Governor, labelsOf, UNNAMED } from './lapse.ts';
 
-export interface Membership {
+interface Membership {
   labels: StringMap;
   /** The policies that select the namespace. */
   selecting: TeamPolicy[];
-  /** Those, and the ones that have lapsed there. */
+  /** The selecting policies, and the ones that have lapsed there. */
   governors: Governor[];
 }
 
-/** Whether `other` belongs to a team that `home` does not, in place of one that `home` is or was last held to. */
+/** Whether `other` belongs to a team that `home` does not, in place of one that `home` is or was last governed by. */
 export function isAnotherTeams(other: Membership, home: Membership): boolean {
   const foreign = other.selecting.filter((policy) => !home.selecting.includes(policy));
   if (foreign.length === 0) return false;

@@ -1,4 +1,4 @@
-// How an install goes beyond a TeamPolicy, as data and in words.
+// How an install violates a TeamPolicy, as data and as messages.
 import type { BlockerDetails } from '../../api/blocker.ts';
 import type { PolicyRule } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
@@ -11,15 +11,15 @@ export type Level = 'namespaced' | 'cluster';
 const RULES_SHOWN = 8;
 
 export interface Violation {
-  /** What must not be written. None: it is about the operator as a whole. */
+  /** What must not be written. Empty if the violation is about the operator as a whole. */
   objects: Manifest[];
   /** What the policy would have to allow, or else a whole sentence. */
   needs: { level: Level; rules: PolicyRule[] } | { kind: string } | string;
-  /** The object grants nothing by being there, and is missed by nobody if it is left out. */
+  /** The object grants nothing by itself, so the install can go ahead without it. */
   isIdle?: boolean;
 }
 
-export interface PolicyFinding {
+interface PolicyFinding {
   policy: string;
   violations: Violation[];
 }

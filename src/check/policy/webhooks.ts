@@ -1,4 +1,4 @@
-// A webhook sees, and may change, whatever it intercepts. Outside the team's namespaces that takes the right to do so.
+// A webhook sees, and may change, whatever it intercepts. Outside the team's namespaces the policy must allow that access.
 import type { TeamPolicy } from '../../api/team-policy.ts';
 import { type Crd, mutatingWebhooks, type PolicyRule, RBAC_GROUP } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
@@ -36,37 +36,29 @@ export function interceptionsOf(webhook: unknown): Interception[] {
 export function webhookViolations(configuration: Manifest, facts: PolicyFacts): Violation[] {
   const { scope, policy } = facts;
   const objects = [configuration];
+  const violation = (fault: string) => [{ objects, needs: `${describe(configuration)} ${fault}.` }];
   const verbs = configuration.kind === mutatingWebhooks.kind ? READ_AND_CHANGE : ['get'];
   return listAt(configuration, 'webhooks').flatMap((webhook): Violation[] => {
     const target = fieldOf(webhook, 'clientConfig');
     if (fieldOf(target, 'url') || fieldOf(fieldOf(target, 'service'), 'namespace') !== scope.namespace) {
-      return [
-        { objects, needs: `${describe(configuration)} calls a server outside namespace ${scope.namespace}.` },
-      ];
+      return violation(`calls a server outside namespace ${scope.namespace}`);
     }
     const rewritten =
       verbs.includes('update') &&
       interceptionsOf(webhook).find(({ group }) => STEWARDS_WRITES.includes(group));
-    if (rewritten) {
-      return [
-        {
-          objects,
-          needs: `${describe(configuration)} could change what Steward writes in API group "${rewritten.group}".`,
-        },
-      ];
-    }
-    const reach: PolicyRule[] = interceptionsOf(webhook)
+    if (rewritten) return violation(`could change what Steward writes in API group "${rewritten.group}"`);
+    const access: PolicyRule[] = interceptionsOf(webhook)
       .filter((interception) => !isScoped(webhook, facts) || !staysInScope(interception, facts))
       .map(({ group, plural }) => ({ apiGroups: [group], resources: [plural], verbs }));
-    const rules = uncovered(reach, policy.spec.permissions?.cluster ?? []);
+    const rules = uncovered(access, policy.spec.permissions?.cluster ?? []);
     return rules.length > 0 ? [{ objects, needs: { level: 'cluster', rules } }] : [];
   });
 }
 
-/** What it takes to convert a CRD's objects for others than the team. */
+/** The permissions that a policy lacks for its team to convert a CRD's objects outside the team. */
 export function conversionViolations(crd: Crd, { spec }: TeamPolicy): Violation[] {
-  const reach = { apiGroups: [crd.spec.group], resources: [crd.spec.names.plural], verbs: READ_AND_CHANGE };
-  const rules = uncovered([reach], spec.permissions?.cluster ?? []);
+  const access = { apiGroups: [crd.spec.group], resources: [crd.spec.names.plural], verbs: READ_AND_CHANGE };
+  const rules = uncovered([access], spec.permissions?.cluster ?? []);
   return rules.length > 0 ? [{ objects: [crd], needs: { level: 'cluster', rules } }] : [];
 }
 
@@ -79,7 +71,7 @@ function isScoped(webhook: unknown, facts: PolicyFacts): boolean {
   return wanted.length > 0 && wanted.every(([key, value]) => labels?.[key] === value);
 }
 
-/** A namespace selector does not hold back cluster-scoped objects. */
+/** A namespace selector does not filter cluster-scoped objects. */
 function staysInScope({ group, plural, onlyNamespaced }: Interception, facts: PolicyFacts): boolean {
   return onlyNamespaced || facts.isNamespaced(group, plural);
 }

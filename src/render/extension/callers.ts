@@ -7,20 +7,15 @@ import { isRegistration } from './kinds.ts';
 export interface Call {
   service: string;
   namespace?: string;
-  /** The map that holds `service` and `caBundle`: a part of the object, not a copy. */
+  /** The map that contains `service` and `caBundle`: a part of the object, not a copy. */
   config: Record<string, unknown>;
 }
 
 export function callsOf(object: Manifest): Call[] {
+  const path = isRegistration(object) ? ['spec'] : ['spec', 'conversion', 'webhook', 'clientConfig'];
   const configs = isWebhookConfiguration(object)
     ? recordsAt(object, 'webhooks').map((webhook) => recordAt(webhook, 'clientConfig'))
-    : [
-        recordAt(
-          object,
-          'spec',
-          ...(isRegistration(object) ? [] : ['conversion', 'webhook', 'clientConfig']),
-        ),
-      ];
+    : [recordAt(object, ...path)];
   return configs.flatMap((config) => {
     const service = textAt(config, 'service', 'name');
     return service ? [{ service, namespace: textAt(config, 'service', 'namespace'), config }] : [];

@@ -9,6 +9,7 @@ import {
   TRANSIENT_ANNOTATION,
   TRUST_ANNOTATION,
 } from '../../api/bundle-extension.ts';
+import type { Scope } from '../../api/scope.ts';
 import {
   isRoleBinding,
   isWebhookConfiguration,
@@ -18,7 +19,7 @@ import {
 } from '../../meta/builtin.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
 import { groupKindOf, isKind } from '../../meta/resource.ts';
-import { recordAt } from '../../meta/strings.ts';
+import { asText, recordAt, recordsAt } from '../../meta/strings.ts';
 import { isJob, isServer } from '../../meta/workloads.ts';
 import {
   componentLabels,
@@ -30,21 +31,25 @@ import {
 import { CERTIFICATE_KEYS } from '../serving.ts';
 import { tidyObject } from '../tidy.ts';
 import { isServedByOperator } from './callers.ts';
-import { isClusterWide, isRegistration } from './kinds.ts';
+import { isClusterWide, isRegistration, STEWARDS_GROUPS } from './kinds.ts';
 import { certificateIn, filled, trust, withoutDirectives } from './placeholders.ts';
 import { configure, followCertificates } from './pods.ts';
 import { hostsOf, stepsOf } from './read.ts';
-import { confine } from './webhooks.ts';
 
 /** Deleting one of these deletes data, whatever the bundle says. */
 const ALWAYS_KEPT = ['Namespace', 'PersistentVolume', 'PersistentVolumeClaim'];
+
+const SPARE_STEWARD = {
+  name: 'operator-steward.io/spare',
+  expression: `!(request.resource.group in ${JSON.stringify(STEWARDS_GROUPS)})`,
+};
 
 export function renderExtended(installation: Installation): Rendered[] {
   return (installation.bundle?.extended ?? []).map((source) => {
     const object = objectOf(source, installation);
     const purpose = purposeOf(source, object, installation);
     const { name } = object.metadata;
-    // These name one install's accounts and Services, so a second team's copy needs its own.
+    // These name one install's ServiceAccounts and Services, so a second team's copy needs its own.
     const isPerInstall =
       purpose === 'rights' || (isWebhookConfiguration(object) && hasAnnotation(source, TRUST_ANNOTATION));
     return {
@@ -60,7 +65,7 @@ function hasAnnotation({ metadata }: Manifest, key: string): boolean {
   return metadata.annotations?.[key] !== undefined && metadata.annotations[key] !== 'false';
 }
 
-function secretHolds(object: Manifest, placeholder: RegExp): boolean {
+function secretContains(object: Manifest, placeholder: RegExp): boolean {
   return isKind(object, secrets) && JSON.stringify(object).search(placeholder) >= 0;
 }
 
@@ -76,14 +81,14 @@ function objectOf(source: Manifest, installation: Installation): Manifest {
   if (isWebhookConfiguration(object)) confine(object, scope);
   if (hostsOf(object).length > 0) storeCertificate(object, installation);
 
-  const isKept = ALWAYS_KEPT.includes(groupKindOf(object)) || secretHolds(source, GENERATED);
+  const isKept = ALWAYS_KEPT.includes(groupKindOf(object)) || secretContains(source, GENERATED);
   const labels = { ...componentLabels(installation), ...(isKept && { [KEEP_LABEL]: 'true' }) };
   // Where there is no cluster to give values, a placeholder is of more use unencoded.
   const isUnfilled = hasPlaceholder(JSON.stringify(object.stringData ?? ''));
   return stamped(withoutDirectives(isUnfilled ? object : tidyObject(object)), { labels });
 }
 
-/** Under the keys that Steward reads it back from, beside those that the operator expects. */
+/** Stores the certificate under the keys that Steward reads it back from, beside those that the operator expects. */
 function storeCertificate(secret: Manifest, installation: Installation): void {
   const certificate = certificateIn(secret.metadata.name, installation);
   const parts = Object.entries(CERTIFICATE_KEYS).map(([part, key]) => [
@@ -97,7 +102,7 @@ function purposeOf(source: Manifest, object: Manifest, { scope }: Installation):
   if (groupKindOf(object) === serviceAccounts.kind) return 'account';
   if (isServer(object) || isJob(object)) return 'workload';
   if (isRegistration(object)) return 'registration';
-  if (secretHolds(source, CERTIFICATE_PART)) return 'certificate';
+  if (secretContains(source, CERTIFICATE_PART)) return 'certificate';
   return isRoleBinding(object) && object.metadata.namespace !== scope.namespace ? 'rights' : 'shipped';
 }
 
@@ -105,8 +110,25 @@ function timingOf(source: Manifest, { bundle }: Installation): Timing {
   return {
     steps: stepsOf(source),
     isTransient: hasAnnotation(source, TRANSIENT_ANNOTATION),
-    comesFirst: isKind(source, namespaces) || secretHolds(source, GENERATED),
+    comesFirst: isKind(source, namespaces) || secretContains(source, GENERATED),
     needsOperator: isServedByOperator(source, bundle?.crds ?? [], bundle?.extended ?? []),
     isAwaitedByOperator: isRegistration(source) && !hasAnnotation(source, TRUST_ANNOTATION),
   };
+}
+
+/** Changes shipped webhooks so that, like a CSV's own, they see only the scope and cannot block their own removal. */
+function confine(configuration: Manifest, { selector }: Scope): void {
+  for (const webhook of recordsAt(configuration, 'webhooks')) {
+    const groups = recordsAt(webhook, 'rules').flatMap(({ apiGroups }) => apiGroups);
+    if (groups.some((group) => group === '*' || STEWARDS_GROUPS.includes(asText(group)))) {
+      webhook.matchConditions = [...recordsAt(webhook, 'matchConditions'), SPARE_STEWARD];
+    }
+    if (!selector) continue;
+    const matchExpressions = [
+      ...recordsAt(webhook, 'namespaceSelector', 'matchExpressions'),
+      ...(selector.matchExpressions ?? []),
+    ];
+    const matchLabels = { ...recordAt(webhook, 'namespaceSelector', 'matchLabels'), ...selector.matchLabels };
+    webhook.namespaceSelector = { matchLabels, matchExpressions };
+  }
 }

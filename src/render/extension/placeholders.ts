@@ -15,7 +15,7 @@ import type { Certificate, Installation } from '../installation.ts';
 import { callsOf } from './callers.ts';
 import { localized } from './read.ts';
 
-/** Its key among an installation's certificates. No Deployment has such a name. */
+/** The key of a Secret's certificate in `Installation.certificates`. No Deployment has such a name. */
 export function certificateKey(secret: string): string {
   return `secret/${secret}`;
 }

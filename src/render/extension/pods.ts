@@ -57,12 +57,11 @@ export function followCertificates(workload: Manifest, installation: Installatio
   if (!template) return;
   const mounted = mountedSecrets(template).map(({ name }) => name);
   const shipped = (installation.bundle?.extended ?? []).filter((object) => isKind(object, secrets));
-  const authorities = localized(shipped, installation.scope.namespace)
+  const cas = localized(shipped, installation.scope.namespace)
     .filter(({ metadata }) => mounted.includes(metadata.name))
     .flatMap((secret) => [...JSON.stringify(secret).matchAll(CERTIFICATE_PART)])
     .flatMap(([, , home = '']) => certificateIn(home, installation)?.authority ?? []);
-  if (authorities.length > 0)
-    annotate(template, { [CA_HASH_ANNOTATION]: hashOf([...new Set(authorities)].sort()) });
+  if (cas.length > 0) annotate(template, { [CA_HASH_ANNOTATION]: hashOf([...new Set(cas)].sort()) });
 }
 
 function annotate(template: PodTemplate, annotations: StringMap): void {

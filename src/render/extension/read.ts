@@ -44,7 +44,7 @@ function faultOf(object: Manifest): string | undefined {
   return undefined;
 }
 
-/** Of those that the Subscription's config is merged into. */
+/** The first malformed list among those that the Subscription's config is merged into. */
 function misshapenList(workload: Manifest): string | undefined {
   const pod = podTemplateOf(workload)?.spec;
   const lists = [
@@ -64,11 +64,9 @@ export function hostsOf({ metadata }: Manifest): string[] {
   return metadata.annotations?.[HOSTS_ANNOTATION]?.split(',') ?? [];
 }
 
-/** Absent if it names none. */
+/** Absent if the object has no step annotation. */
 export function stepsOf({ metadata: { annotations = {} } }: Manifest): Steps | undefined {
-  const named = HOOK_EVENTS.filter((occasion) => stepAnnotation(occasion) in annotations);
+  const named = HOOK_EVENTS.filter((event) => stepAnnotation(event) in annotations);
   if (named.length === 0) return undefined;
-  return Object.fromEntries(
-    named.map((occasion) => [occasion, Number(annotations[stepAnnotation(occasion)])]),
-  );
+  return Object.fromEntries(named.map((event) => [event, Number(annotations[stepAnnotation(event)])]));
 }
