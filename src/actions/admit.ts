@@ -1,7 +1,7 @@
 // Admits a CSV: gives it a revision, and the scope of its OperatorGroup.
 import { releaseOf } from '../plan/release.ts';
 import type { Provenance } from '../adopt/provenance.ts';
-import { isOfNamesake } from '../adopt/restore.ts';
+import { isOfEarlierCsv } from '../adopt/restore.ts';
 import { asBlocker, Blocker } from '../api/blocker.ts';
 import { type Csv, csvs, hasSteppedDown } from '../api/csv.ts';
 import { componentLabel, HOLD_LABEL, isHeld, isManaged } from '../api/labels.ts';
@@ -15,7 +15,7 @@ import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
 import { covers } from '../check/scope.ts';
 import type { Hold } from '../lifecycle/holds.ts';
 import { keyOf } from '../meta/object.ts';
-import { checkFit, checkNeighbours, checkPredecessor } from '../plan/admission.ts';
+import { checkFit, checkApiConflicts, checkPredecessor } from '../plan/admission.ts';
 import { installedSpecOf } from '../plan/installed-release.ts';
 import { checkPolicies } from '../plan/policy/check.ts';
 import { checkOperatorCount } from '../plan/policy/operator-count.ts';
@@ -48,7 +48,7 @@ export async function admit(
   if (!known && provenance) await checkProvenance(found, scope, provenance, context);
   else if (cluster.policies.govern(scope.namespace)) await checkNewScope(found, known, scope, context);
   return locks.withLocks(ownedKinds(found), async () => {
-    checkNeighbours(found, scope, cluster);
+    checkApiConflicts(found, scope, cluster);
     const { uid, resourceVersion } = found.metadata;
     const packageName = packageOfCsv(found);
     const labels = componentLabel(packageName, scope.namespace);
@@ -63,7 +63,7 @@ export async function admit(
 
 async function beginRecord(found: Csv, provenance: Provenance | undefined, cluster: Cluster) {
   const adopted = isManaged(found) || undefined;
-  // Its workloads may have been made with settings, or from parts of a bundle, that nothing tells of any more.
+  // With no known bundle, the workloads may depend on settings or objects that Steward cannot see, so the CSV is held.
   const csv = adopted && !provenance && !isHeld(found) ? await setHold(found, 'restore', cluster) : found;
   const { origin, bundle } = provenance ?? {};
   const inventory = { ...EMPTY_INVENTORY, steps: bundle?.extended && finishedSteps() };
@@ -71,7 +71,7 @@ async function beginRecord(found: Csv, provenance: Provenance | undefined, clust
   return { csv, revision: await beginRevision(cluster, ownerOf(csv, origin, cluster), start) };
 }
 
-/** A bundle that turns up later is entered, unless a policy forbids it. */
+/** Records a bundle that is found later in the revision, unless a policy forbids that bundle. */
 async function withOrigin(
   revision: OperatorRevision,
   csv: Csv,
@@ -86,19 +86,19 @@ async function withOrigin(
   return updateRevision(context.cluster, revision, { origin: provenance.origin, inventory });
 }
 
-/** Nothing proves that it was ever admitted, so it must be within every limit, as a first install must. */
+/** Nothing proves that the CSV was ever admitted, so it must be within every limit, as a first install must. */
 async function checkProvenance(csv: Csv, scope: Scope, { origin, bundle }: Provenance, { cluster }: Context) {
   const overrides = overridesOf(subscriptionOf(csv, cluster));
-  checkRoom(csv, cluster);
+  checkMaxOperators(csv, cluster);
   await checkPolicies(releaseOf({ csv, package: origin.package, bundle, scope, overrides, origin }), cluster);
 }
 
-function checkRoom(csv: Csv, cluster: Cluster): void {
+function checkMaxOperators(csv: Csv, cluster: Cluster): void {
   const leaving = predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata));
   checkOperatorCount([csv], leaving, cluster);
 }
 
-/** A scope is accepted only once all that comes with it is allowed, since other namespaces go by it. */
+/** A scope is accepted only once the policies allow all that comes with it, since other namespaces rely on it. */
 async function checkNewScope(
   csv: Csv,
   known: OperatorRevision | undefined,
@@ -108,18 +108,18 @@ async function checkNewScope(
   const { cluster } = context;
   const installed = known && (await installedSpecOf(csv, known, scope, context));
   if (installed && covers(acceptedTargets(csv) ?? [], scope.targets)) return;
-  if (!known) checkRoom(csv, cluster);
+  if (!known) checkMaxOperators(csv, cluster);
   const spec = installed ?? { csv, package: packageOfCsv(csv), scope, overrides: {} };
   await checkPolicies(releaseOf({ ...spec, origin: known?.spec.origin, applied: undefined }), cluster);
 }
 
-/** History is taken up again only by a rollback. A namesake that is applied by hand gets none of its rights. */
+/** Only a rollback reopens a superseded revision. A CSV of that name that is applied by hand gets none of its permissions. */
 async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | undefined> {
   const revision = revisionOf(csv.metadata, cluster);
   const isHistory = isSuperseded(revision);
   if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
     return undefined;
-  if (isOfNamesake(revision, csv)) return reopen(cluster, revision, { adopted: true });
+  if (isOfEarlierCsv(revision, csv)) return reopen(cluster, revision, { adopted: true });
   return isHistory || hasSteppedDown(csv) ? reopen(cluster, revision) : revision;
 }
 

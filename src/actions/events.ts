@@ -12,17 +12,17 @@ import { truncate } from '../text/prose.ts';
 
 const BACKLOG_LIMIT = 2000;
 
-/** Tells the story in Events and in the log. It never fails the work that it reports. */
+/** Reports what happens in Events and in the log. A failure to report never fails the work itself. */
 export class Events {
   readonly #client: KubeClient;
   readonly #log: Logger;
-  readonly #giveWay: () => Promise<void>;
+  readonly #waitForBackpressure: () => Promise<void>;
   readonly #limit = pLimit(4);
 
-  constructor(client: KubeClient, log: Logger, giveWay: () => Promise<void>) {
+  constructor(client: KubeClient, log: Logger, waitForBackpressure: () => Promise<void>) {
     this.#client = client;
     this.#log = log;
-    this.#giveWay = giveWay;
+    this.#waitForBackpressure = waitForBackpressure;
   }
 
   emit(object: KubeObject, type: 'Normal' | 'Warning', reason: string, message: string): void {
@@ -30,7 +30,7 @@ export class Events {
     const suffix = `${Date.now().toString(16)}${randomBytes(3).toString('hex')}`;
     const event = this.#logged(object, { type, reason, message }, suffix);
     if (this.#limit.pendingCount >= BACKLOG_LIMIT) return;
-    void this.#limit(() => this.#create(event, this.#giveWay()));
+    void this.#limit(() => this.#create(event, this.#waitForBackpressure()));
   }
 
   /** Resolves once the Event is stored, so that a command finds it when the work ends. A repeated notice is stored once. */
@@ -65,9 +65,9 @@ export class Events {
     };
   }
 
-  async #create(event: Manifest, turn?: Promise<void>): Promise<void> {
+  async #create(event: Manifest, ready?: Promise<void>): Promise<void> {
     try {
-      await turn;
+      await ready;
       await this.#client.create(events, event, { metadataOnly: true });
     } catch (err) {
       this.#log.debug({ err, reason: event.reason }, 'cannot record an event');

@@ -1,4 +1,4 @@
-// Deals with a CSV that someone has deleted. Its revision says what it had, so its namespace can go first.
+// Finalizes a CSV that someone has deleted. The revision lists the CSV's objects, so its namespace may be deleted first.
 import { asBlocker, Blocker } from '../api/blocker.ts';
 import { type Csv, csvs, hasSteppedDown } from '../api/csv.ts';
 import { COPIED_FROM_LABEL, isManaged } from '../api/labels.ts';
@@ -31,7 +31,7 @@ import { deleteCsv, dropFinalizers, retire } from './retire.ts';
 import { syncObjects } from './sync-objects.ts';
 import { narrowPermissions } from './sync.ts';
 
-/** `kubectl delete` may name the Subscription right after the CSV. Timestamps are cut to the second. */
+/** `kubectl delete` may name the Subscription right after the CSV. Timestamps have a precision of one second. */
 const SUBSCRIPTION_GRACE = 2000;
 
 type Retry = { retryIn: number } | void;
@@ -74,7 +74,7 @@ async function outcomeNow(
       willBeReinstalled(revision, cluster) && (deleted ? isManaged(deleted) : origin !== undefined),
     hasOtherVersion: hasOtherVersion(revision, deleted, cluster),
     isOrphaned: (deleted && isOrphaning(deleted)) || (await wasOrphaned(cluster, revision)),
-    // Permissions that outlived their operator would be beyond every limit.
+    // Permissions that outlived their operator would escape every TeamPolicy.
     mayOrphan: !cluster.policies.govern(namespace),
   });
 }
@@ -143,11 +143,11 @@ async function isSubscribed(revision: OperatorRevision, cluster: Cluster): Promi
   return false;
 }
 
-/** Whether a version before or after it is installed and stays, as halfway through an upgrade. */
+/** Whether an earlier or a later version of the operator is installed and stays, as halfway through an upgrade. */
 function hasOtherVersion({ spec }: OperatorRevision, deleted: Csv | undefined, cluster: Cluster): boolean {
   return cluster.revisions.byIndex('namespace', spec.namespace).some((other) => {
     const csv = cluster.csvs.get(parseKey(csvKeyOf(other)));
-    const isOfLine =
+    const isOfLineage =
       (spec.origin !== undefined && other.spec.origin?.package === spec.origin.package) ||
       csv?.spec.replaces === spec.csv ||
       deleted?.spec.replaces === other.spec.csv;
@@ -155,7 +155,7 @@ function hasOtherVersion({ spec }: OperatorRevision, deleted: Csv | undefined, c
     // A successor that has not applied all its objects yet would lose those that it has still to take over.
     const hasObjects =
       isApplied(other) || other.spec.sequence < spec.sequence || deleted?.spec.replaces === other.spec.csv;
-    return isOfLine && other.spec.csv !== spec.csv && stays && hasObjects;
+    return isOfLineage && other.spec.csv !== spec.csv && stays && hasObjects;
   });
 }
 

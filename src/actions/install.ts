@@ -21,13 +21,13 @@ import type { Cluster } from '../state/cluster.ts';
 import { type Inventory, inventoryOf } from '../state/inventory.ts';
 import { isApplied, revisionOf } from '../state/revisions.ts';
 
-export interface InstallOptions {
+interface InstallOptions {
   plan: InstallPlan;
   onMigration: (progress: MigrationStatus) => Promise<void>;
   beforeCsv: () => Promise<void>;
 }
 
-/** Gives the warnings of any migration. */
+/** Returns the warnings of any migration. */
 export async function install(
   release: NewRelease,
   context: ApplyContext,
@@ -39,7 +39,7 @@ export async function install(
   const backupOrigin = backupOriginOf(release, 'Upgrade', uid);
   const warnings = await migrateFor(release, backupOrigin, context, options.onMigration);
 
-  // The predecessor is kept from repairing the CRDs until it can see that it has a successor.
+  // The predecessor's lock keeps it from repairing the CRDs until it can see that it has a successor.
   const { namespace } = csv.metadata;
   const lineage = [keyOf(csv.metadata), keyOf({ namespace, name: csv.spec.replaces ?? csv.metadata.name })];
   const counted = cluster.policies
@@ -66,7 +66,7 @@ export async function install(
   return warnings;
 }
 
-/** They belong to their CRD rather than to one version, so an upgrade need not write those that stay the same. */
+/** User roles belong to their CRD rather than to one version, so an upgrade need not write those that stay the same. */
 function userRolesBefore({ metadata: { namespace }, spec: { replaces } }: Csv, cluster: Cluster) {
   const predecessor = replaces ? revisionOf({ namespace, name: replaces }, cluster) : undefined;
   const entries = isApplied(predecessor) ? inventoryOf(predecessor).entries : [];
@@ -105,7 +105,7 @@ export async function writeCrds(
   if (cluster.policies.govern(release.scope.namespace)) await checkPolicies(release, cluster);
   const upgrades = await release.reviewCrds();
   checkCrdsSafe(upgrades);
-  // All are fenced and checked before any is written, so that a blocker leaves every CRD as the running version needs it.
+  // All CRDs are fenced and checked before any is written, so that a blocker leaves each as the running version needs it.
   return fencedWrite(narrowingsIn(upgrades), backupOrigin, context, async (expect) => {
     for (const upgrade of upgrades.filter(({ keepsLive }) => keepsLive))
       await writeSchemas(upgrade, ownerOfRelease(release, cluster), cluster);
@@ -115,7 +115,7 @@ export async function writeCrds(
   });
 }
 
-/** What the review has found that blocks nothing. Ask before the CRDs are written. */
+/** The findings of the CRD review that block nothing. Call this before the CRDs are written. */
 export async function crdNotesOf(release: NewRelease): Promise<string[]> {
   return (await release.reviewCrds()).flatMap(({ notes }) => notes);
 }

@@ -20,10 +20,10 @@ import { isStateful } from '../state/managed-objects.ts';
 import { referenceTo } from '../state/owner-metadata.ts';
 import { revisionOf } from '../state/revisions.ts';
 
-/** These say what the CSV was admitted for, which its bundle does not. */
+/** These annotations record the scope that the CSV was admitted for, which its bundle does not know. */
 const ADMISSION = [GROUP_ANNOTATION, OPERATOR_NAMESPACE_ANNOTATION, TARGETS_ANNOTATION];
 
-/** A deleted CSV that is still there after this long is held up by something. */
+/** A deleted CSV that is still there after this long is stuck. */
 const DELETION_TIME = 10_000;
 
 /** In milliseconds. It is 0 or less once the CSV's deletion is overdue. */
@@ -31,7 +31,7 @@ export function deletionOverdueIn({ metadata }: Csv): number {
   return Date.parse(metadata.deletionTimestamp ?? '') + DELETION_TIME - Date.now();
 }
 
-/** Saves the CSV in its revision, before it is let go. From then on it is always made again. */
+/** Saves the CSV in its revision before its finalizer is removed. From then on the CSV is always recreated. */
 export async function recordDeletedCsv(
   csv: Csv,
   revision: OperatorRevision,
@@ -44,7 +44,7 @@ export async function recordDeletedCsv(
     spec: csv.spec,
     status: { conditions: csv.status?.conditions, firstSucceededTime: csv.status?.firstSucceededTime },
   };
-  // A CSV that is deleted again before it has got its history has nothing to add.
+  // A recreated CSV that is deleted before its status has been restored has nothing to add to the record.
   if (inventoryOf(revision).deletedCsv) return;
   await updateRevision(cluster, revision, {
     // A version that has run is not new, so its new CSV gets no health deadline to be rolled back at.
@@ -53,7 +53,7 @@ export async function recordDeletedCsv(
   });
 }
 
-/** As the approved bundle has it, or else as it was when it was deleted. Nothing if neither is known. */
+/** The CSV as the approved bundle has it, or else as it was when it was deleted. Undefined if neither is known. */
 export function csvToReinstall(
   revision: OperatorRevision,
   bundle: OperatorBundle | undefined,
@@ -64,13 +64,13 @@ export function csvToReinstall(
   if (!origin || !bundle) return deletedCsv && { ...deletedCsv, status: undefined };
   const scope = { namespace, group: '', targets: [], liveTargets: [] };
   const csv = renderCsv(bundle, { package: origin.package, properties }, scope, deletedCsv?.spec.replaces);
-  // With no record of its scope, it is admitted afresh.
+  // Unless its scope was recorded, the CSV is admitted afresh.
   csv.metadata.annotations = pickKeys(csv.metadata.annotations, (key) => !ADMISSION.includes(key));
   const isRecorded = (key: string) => [...ADMISSION, PROPERTIES_ANNOTATION].includes(key);
   return stamped(csv, { annotations: pickKeys(deletedCsv?.metadata.annotations, isRecorded) });
 }
 
-/** Gives a CSV that has been made again its objects, and the deleted one's history, which shows whether it has run. */
+/** Gives a recreated CSV its objects, and the deleted CSV's conditions, which show whether the operator has run. */
 export async function completeReinstall(csv: Csv, cluster: Cluster): Promise<Csv> {
   const revision = revisionOf(csv.metadata, cluster);
   const inventory = inventoryOf(revision);
@@ -89,7 +89,7 @@ export async function completeReinstall(csv: Csv, cluster: Cluster): Promise<Csv
   return patched;
 }
 
-/** An operator that is suspended, or beyond its policy, gets no repair that would do this. */
+/** Makes the CSV an owner of the object. A sync would not, for an operator that is suspended or violates its policy. */
 async function adopt(entry: Entry, csv: Csv, { apis, client, objects }: Cluster): Promise<void> {
   const live = entry.fingerprint ? objects.find(entry) : undefined;
   const resource = live && (await apis.resourceFor(live.apiVersion, live.kind));

@@ -1,4 +1,4 @@
-// The end of a CSV that Steward deletes itself, and the finalizer that lets it do so safely.
+// How Steward deletes a CSV itself, and the finalizer that lets it do so safely.
 import { type Csv, csvs } from '../api/csv.ts';
 import { OLM_CSV_FINALIZER, REMOVAL_FINALIZER } from '../api/labels.ts';
 import { deleteObjects } from '../apply/remove/deletion.ts';
@@ -13,7 +13,7 @@ import { revisionOf } from '../state/revisions.ts';
 /** Steward stands in for OLM on a CSV that it has taken over. */
 const FINALIZERS = [REMOVAL_FINALIZER, OLM_CSV_FINALIZER];
 
-/** Without it, Kubernetes would delete all that names the CSV or its objects as owner, before Steward saw it go. */
+/** Without the finalizer, the garbage collector would delete all that the CSV or its objects own before Steward could act. */
 export async function withFinalizer(csv: Csv, { client }: Cluster): Promise<Csv> {
   if (hasFinalizer(csv, REMOVAL_FINALIZER)) return csv;
   const { resourceVersion } = csv.metadata;
@@ -38,7 +38,7 @@ export async function deleteCsv(
 ): Promise<void> {
   const csv = cluster.csvs.get({ name, namespace });
   if (!csv || csv.metadata.uid !== uid || cluster.isTerminating(namespace)) return;
-  // Steward has done this before, and only someone else's finalizer is left.
+  // Steward has already deleted the CSV, and only someone else's finalizer is left.
   if (csv.metadata.deletionTimestamp && !FINALIZERS.some((finalizer) => hasFinalizer(csv, finalizer))) return;
   if (!isOrphaning(csv)) await deleteObjects([csv], cluster);
   await dropFinalizers(csv, cluster);

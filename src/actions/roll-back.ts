@@ -1,4 +1,4 @@
-// Goes back to an earlier revision. A mark on the current one reverses the lineage, and from there on it is an upgrade
+// Goes back to an earlier revision. `spec.rollback` on the current one reverses the lineage, and the rest is an upgrade
 // like any other: the earlier CSV takes the objects over, and the later one is retired.
 import { asBlocker, Blocker, orBlocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
@@ -34,7 +34,7 @@ interface Previous {
   spec?: NewReleaseSpec;
 }
 
-/** Throws a Blocker, with nothing changed, unless it can go back. False if it has changed while this waited for its locks. */
+/** Throws a Blocker, with nothing changed, if the rollback is unsafe. False if a CSV changed during the wait for the locks. */
 export async function rollBack(own: RollbackStep, context: Context): Promise<boolean> {
   const { cluster } = context;
   const { namespace } = own.from.metadata;
@@ -44,12 +44,12 @@ export async function rollBack(own: RollbackStep, context: Context): Promise<boo
       replacedBy(bundlesOf(plan), namespace, cluster).includes(keyOf(own.from.metadata)),
   );
   if (isUpgrading) throw new Blocker('InstallWaiting', 'A plan is installing its successor.');
-  const unwilling =
+  const notUpgradeable =
     own.rollback.cause === 'Requested' &&
     orBlocker(() => checkUpgradeable(cluster.objects.get(operatorConditions, own.from.metadata)));
-  if (unwilling) throw new Blocker('RollbackUnsafe', unwilling.message);
+  if (notUpgradeable) throw new Blocker('RollbackUnsafe', notUpgradeable.message);
 
-  // The operator itself comes last, so that after a crash its own failure has the rest finished.
+  // The failed operator comes last, so that after a crash its failure is still there to trigger the remaining rollbacks.
   const companions = companionRollbacks(own.from, cluster);
   const together = await rollBackAll([...companions, own], own.from, context).catch(asBlocker);
   if (!(together instanceof Blocker)) return together;
@@ -101,7 +101,7 @@ function rollBackAll(steps: RollbackStep[], own: Csv, context: Context): Promise
   });
 }
 
-/** Checks all the earlier releases, and then writes their CRDs. Gives the notes on what became of those. */
+/** Checks all the earlier releases, and then writes their CRDs. Returns the notes on how the CRDs changed. */
 async function restoreCrds(steps: RollbackStep[], context: ApplyContext): Promise<string[]> {
   const { cluster } = context;
   const current = steps.map(({ from }) => from);

@@ -37,19 +37,19 @@ import { scopeRecordOf } from '../state/scopes.ts';
 import { subscriptionOf } from '../state/subscriptions.ts';
 import type { Context } from './context.ts';
 
-export interface SyncedObjects extends SyncFindings {
+interface SyncedObjects extends SyncFindings {
   retryIn?: number;
   /** Why single objects were left as they are. */
   blockers: Blocker[];
   /** Why the wanted `config` or `patches` were not applied. The earlier ones were. */
   blocker?: Blocker;
-  /** Every object has been looked at, and a hold kept none from being written. */
+  /** Every object has been checked, and no hold kept one from being written. */
   isWhole?: boolean;
 }
 
 type InstalledRelease = PreparedRelease & InstalledSpec;
 
-/** Installs that ship the same aggregated ClusterRole take turns. */
+/** Installs that ship the same aggregated ClusterRole are synced one at a time. */
 export function syncObjects(spec: InstalledSpec, context: Context): Promise<SyncedObjects> {
   const { cluster, locks, generated } = context;
   return locks.withLocks(aggregateLocks(spec), async () => {
@@ -74,7 +74,7 @@ async function check(release: InstalledRelease, context: Context) {
   const { allowed, ...result } = await checkInstalled(release, cluster);
   const deferred = [
     ...(holdOn(csv) ? [] : servicesOfOldPods(allowed, cluster)),
-    ...webhooksInTheWay(allowed, csv),
+    ...webhooksBlockingDeletion(allowed, csv),
   ];
   const objects = allowed.filter((item) => !deferred.includes(item));
   const steps = recorded.steps && new Steps(objects, recorded.steps);
@@ -134,7 +134,7 @@ async function apply(
     if (requirements.some((item) => !isMet(item) && !(isRunning && awaitsConversion(item))))
       return { ...reportOf(applier, warnings, issued), requirements, blocker };
 
-    // Each new role for users has Kubernetes aggregate `admin`, `edit` and `view` anew, so many had better come together.
+    // Each new user role makes Kubernetes aggregate `admin`, `edit` and `view` again, so these roles are written in batches.
     const beforeUserRoles = () => context.backpressure.nextBatch(cluster.signal);
     const applyStep = async (items: Rendered[]) => {
       if (steps) await applySupport(items, applier, issued, context);
@@ -173,8 +173,8 @@ async function apply(
   }
 }
 
-/** The operator's own webhooks may be what keeps its deleted CSV's dependents from being orphaned, so an admin can remove them. */
-function webhooksInTheWay(items: Rendered[], csv: Csv): Rendered[] {
+/** The operator's webhooks may block the orphaning of its deleted CSV's dependents, so they are not repaired then. */
+function webhooksBlockingDeletion(items: Rendered[], csv: Csv): Rendered[] {
   const hasDependents = isHalfDeleted(csv) || isOrphaning(csv);
   return hasDependents ? items.filter(({ object }) => isWebhookConfiguration(object)) : [];
 }
@@ -197,7 +197,7 @@ function isToBeKept(crd: Manifest, { csv, revision }: InstalledSpec, cluster: Cl
   const { name } = crd.metadata;
   if (cluster.plans.byIndex('migrating', name).length > 0) return false;
   if (!inventoryOf(revision).entries.has(identityOf(crd)) || cluster.objects.find(crd)) return true;
-  // Deleting a CRD is a step of uninstalling by hand, and the way past a blocker that nothing else lifts.
+  // Deleting a CRD is a step of uninstalling by hand, and the last resort against a blocked CRD change.
   const subscription = subscriptionOf(csv, cluster);
   return (
     subscription !== undefined &&

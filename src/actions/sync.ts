@@ -63,7 +63,7 @@ export async function sync(found: Csv, context: Context): Promise<SyncResult & {
   if (admitted instanceof Blocker)
     return { csv: found, ...(await repairInRetainedScope(found, admitted, context)) };
   const { csv, revision, scope } = admitted;
-  // Its revision is reopened for as long as it has that phase, which would undo whatever was done next.
+  // While a CSV's phase says that it has stepped down, `admit` reopens its revision, which would undo a repair.
   if (hasSteppedDown(csv)) return { csv, result: RESUMING };
 
   const { isWhole, ...repaired } = await repair(csv, revision, scope, context);
@@ -104,10 +104,10 @@ async function repair(
   return { result, retryIn, isWhole, blockers: blocker ? [...blockers, blocker] : blockers };
 }
 
-/** An operator that has been admitted before is repaired where it was accepted, and its status reports the blocker. */
+/** An operator that was admitted before is repaired in the scope that was accepted, and its status reports the blocker. */
 async function repairInRetainedScope(csv: Csv, cause: Blocker, context: Context): Promise<SyncResult> {
   const { cluster } = context;
-  // The group may be refused only for what is left of it once a namespace has left the team.
+  // The OperatorGroup may be blocked only because a namespace has left the team, so the message names that cause first.
   const [closure] = closureWarnings(csv, [], cluster);
   const policies = [...(closure?.policies ?? []), ...(cause.details.policies ?? [])];
   const blocker = closure
@@ -117,7 +117,7 @@ async function repairInRetainedScope(csv: Csv, cause: Blocker, context: Context)
   const wasAdmitted =
     revision && revision.spec.csvUid === csv.metadata.uid && hasStarted(revision) && !hasSteppedDown(csv);
   const scope = wasAdmitted && retainedScope(csv, inventoryOf(revision), cluster);
-  // A fault in the CSV itself is one in every scope.
+  // An invalid install strategy is invalid in the retained scope too.
   if (!scope || orBlocker(() => checkStrategy(csv, { ...scope, targets: scope.watched ?? [] }))) {
     await narrowPermissions(csv, cluster);
     throw blocker;
@@ -134,7 +134,7 @@ async function repairInRetainedScope(csv: Csv, cause: Blocker, context: Context)
   return { result: { ...blockedBy(blocker), message }, retryIn: pollDelay(csv.status?.lastTransitionTime) };
 }
 
-/** Withdraws the permissions that a CSV has outside its group's targets or its team, and changes nothing else. */
+/** Revokes the permissions that a CSV has outside its group's targets or its team, and changes nothing else. */
 export async function narrowPermissions(csv: Csv, cluster: Cluster): Promise<OperatorRevision | undefined> {
   const revision = revisionOf(csv.metadata, cluster);
   const isSuspended =
@@ -142,7 +142,7 @@ export async function narrowPermissions(csv: Csv, cluster: Cluster): Promise<Ope
   return revision && !isSuspended ? withdrawPermissions(csv, revision, cluster) : revision;
 }
 
-/** For a suspended operator. A team cannot suspend its way out of a narrower scope, nor hide a violation. */
+/** For a suspended operator. Suspending does not let a team keep a wider scope, nor hide a violation. */
 export async function observeHealth(csv: Csv, context: Context): Promise<SyncResult & { csv: Csv }> {
   const { cluster } = context;
   const revision = await narrowPermissions(csv, cluster);

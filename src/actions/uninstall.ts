@@ -37,14 +37,14 @@ import type { Context } from './context.ts';
 export interface UninstallWait {
   reason: Reason;
   message: string;
-  /** It goes on when an object of one of these changes. */
+  /** The uninstall goes on when an object of one of these resources changes. */
   watch?: Resource<KubeObject>[];
   needsPolling?: boolean;
 }
 
 const REMOVING: UninstallWait = { reason: 'Removing', message: "The operator's objects are being removed." };
 
-/** Takes every step that it can, and gives what it then waits for. `report` is awaited before the CSV is deleted. */
+/** Takes every step that it can, and returns what it then waits for. `report` is awaited before the CSV is deleted. */
 export async function uninstall(
   subscription: Subscription,
   context: Context,
@@ -138,7 +138,7 @@ async function deleteCsvs(lineage: Lineage, subscription: Subscription, context:
       : ['Its CRDs and custom resources are kept.'];
     await reportStrandedFinalizers(lineage, subscription, context);
     await removeUnrecordedRoles(lineage, subscription, context);
-    // Oldest first, or it would take over from the newest.
+    // The oldest CSV is deleted first, or it would take over from the newest.
     for (const { metadata } of lineage.toReversed())
       await cluster.client.delete(csvs, metadata, { uid: metadata.uid });
     events.emit(
@@ -148,7 +148,7 @@ async function deleteCsvs(lineage: Lineage, subscription: Subscription, context:
       [`${lineage[0].metadata.name} is removed.`, ...kept].join(' '),
     );
   };
-  // Two teams that purge at once must not each keep a CRD for the other, nor may one that arrives lose it.
+  // Under the locks, two teams that purge at once cannot each keep a CRD for the other, nor can a new install lose one.
   const keys = lineage.map(({ metadata }) => keyOf(metadata));
   await locks.withLocks(keys, () => locks.withLocks(lineage.flatMap(ownedKinds), deleteAll));
 }

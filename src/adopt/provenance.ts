@@ -16,7 +16,7 @@ export interface Provenance {
 
 /**
  * Anyone who can write a CSV can give it any name, so it only ever gets what its Subscription could install: the
- * entry of that name and version in the Subscription's catalog. Rejects with NotPulled if that cannot be had yet.
+ * entry of that name and version in the Subscription's catalog. Rejects with NotPulled if that is not available yet.
  */
 export async function provenanceOf(csv: Csv, context: PlanContext): Promise<Provenance | undefined> {
   const { name } = csv.metadata;

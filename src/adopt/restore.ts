@@ -24,20 +24,20 @@ import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
 import { listOf } from '../text/prose.ts';
 import { type Provenance, provenanceOf } from './provenance.ts';
 
-/** Looking costs no request, and not all that is awaited has a watch that leads to the CSV. */
-const LOOK_AGAIN = 1000;
+/** Polling costs no API request, and some of the awaited objects have no watch that queues the CSV. */
+const POLL_INTERVAL = 1000;
 
-export interface Recovery {
+interface Recovery {
   provenance?: Provenance;
-  /** Its catalog cannot be read, so the bundle may yet be found. */
+  /** The CSV's catalog cannot be read, so the bundle may yet be found. */
   isUnsure?: boolean;
-  /** Set while nothing should be done for it. */
+  /** Set while nothing should be done for the CSV. */
   wait?: { result?: CsvResult; retryIn?: number };
   retryIn?: number;
 }
 
-/** The revision was written for an earlier CSV of the same name, which has been made again by someone else. */
-export function isOfNamesake(revision: OperatorRevision, { metadata }: Csv): boolean {
+/** Whether the revision was written for an earlier CSV of the same name, which someone else has recreated. */
+export function isOfEarlierCsv(revision: OperatorRevision, { metadata }: Csv): boolean {
   const { csvUid = metadata.uid } = revision.spec;
   return isApplied(revision) && csvUid !== metadata.uid;
 }
@@ -48,14 +48,14 @@ export async function recover(csv: Csv, context: PlanContext): Promise<Recovery>
   const isReturning =
     isSuperseded(revision) &&
     (revision?.spec.csvUid === csv.metadata.uid || rolledBackTo(csv, context.cluster) !== undefined);
-  if (!isManaged(csv) || isReturning || (hasOrigin && !isOfNamesake(revision, csv))) return {};
+  if (!isManaged(csv) || isReturning || (hasOrigin && !isOfEarlierCsv(revision, csv))) return {};
 
   const recovery = hasOrigin ? {} : await search(csv, context);
-  const awaited = !recovery.wait && isArriving(csv) ? awaitedBy(csv, revision, recovery, context) : [];
+  const awaited = !recovery.wait && isBeingRestored(csv) ? awaitedBy(csv, revision, recovery, context) : [];
   if (awaited.length === 0) return recovery;
   const message = `It seems to come from a backup, and waits a while for ${listOf(awaited)} to follow.`;
   return {
-    wait: { result: { phase: 'Pending', reason: 'RequirementsUnknown', message }, retryIn: LOOK_AGAIN },
+    wait: { result: { phase: 'Pending', reason: 'RequirementsUnknown', message }, retryIn: POLL_INTERVAL },
   };
 }
 
@@ -75,13 +75,13 @@ async function search(csv: Csv, context: PlanContext): Promise<Recovery> {
   }
 }
 
-function isArriving(csv: Csv): boolean {
+function isBeingRestored(csv: Csv): boolean {
   const { phase, reason } = csv.status ?? {};
-  const isUnjudged = !phase || reason === 'RequirementsUnknown';
-  return isUnjudged && graceLeft(csv) > 0 && csv.metadata.labels?.[HOLD_LABEL] !== 'takeover';
+  const isUnchecked = !phase || reason === 'RequirementsUnknown';
+  return isUnchecked && graceLeft(csv) > 0 && csv.metadata.labels?.[HOLD_LABEL] !== 'takeover';
 }
 
-/** What its pod templates depend on, and what holds data that the restore would skip if Steward made it first. */
+/** What is missing that the pod templates depend on, or whose data a restore would skip if Steward created it first. */
 function awaitedBy(
   csv: Csv,
   revision: OperatorRevision | undefined,

@@ -13,8 +13,8 @@ import { Forbidden, NoRoute } from './routes.ts';
 export async function previewLocally(access: Access, wanted: Wanted): Promise<Preview> {
   const { client, globalNamespace } = access;
   const isAdmin = await isAllowed(client, { verb: '*', group: '*', resource: '*' });
-  // With fewer rights than the manager, the dry runs would be refused where its own are not.
-  if (!isAdmin) throw new Forbidden("a preview without it takes a cluster admin's rights");
+  // For a user with fewer permissions than the manager, dry runs would fail that succeed for the manager.
+  if (!isAdmin) throw new Forbidden("a preview without it takes a cluster admin's permissions");
   const missing = await missingPrerequisite(client, globalNamespace);
   if (missing) throw new NoRoute(messageOf(missing));
 

@@ -9,7 +9,7 @@ import type { Subscription } from '../api/subscription.ts';
 /** From the most to the least in need of attention. */
 export const HEALTHS = ['Failing', 'Blocked', 'Waiting', 'Progressing', 'Suspended', 'Healthy'] as const;
 
-/** Failing: it does not run. Blocked: a change is held or was rolled back. Waiting: for an approval or a window. */
+/** Failing: the operator does not run. Blocked: a change cannot be made or was rolled back. Waiting: for an approval or a window. */
 export type Health = (typeof HEALTHS)[number];
 
 export interface OperatorName {
@@ -28,7 +28,7 @@ export interface OperatorRow extends OperatorName {
   channel?: string;
   catalog?: string;
   isSubscribed: boolean;
-  /** It was installed because another operator requires it. */
+  /** The operator was installed because another operator requires it. */
   isDependency: boolean;
   health: Health;
   /** One sentence on what is wrong or waiting. Empty when there is nothing to say. */
@@ -49,20 +49,20 @@ export interface Approval {
   created?: string;
   operators: OperatorName[];
   changes: Change[];
-  /** Set if it needs no approval, and would begin by itself in its upgrade window. */
+  /** Set if the plan needs no approval, and would begin by itself in its upgrade window. */
   window?: string;
-  /** Why it would fail if it were approved now. */
+  /** Why the plan would fail if it were approved now. */
   objection?: BlockerStatus;
 }
 
 /** All that the user may see. */
 export interface Fleet {
-  /** Trouble first. */
+  /** The least healthy first. */
   operators: OperatorRow[];
   approvals: Approval[];
   /** Where the user may subscribe. */
   namespaces: string[];
-  /** Sentences on what the user's rights hide. */
+  /** Sentences on what the user's permissions hide. */
   unseen?: string[];
 }
 
@@ -86,7 +86,7 @@ export interface OperatorStatus extends OperatorRow {
   requiredBy: OperatorName[];
   migration?: MigrationStatus;
   events: { type: string; reason: string; message: string; at?: string; count: number }[];
-  /** Sentences on what the user's rights hide. */
+  /** Sentences on what the user's permissions hide. */
   unseen?: string[];
 }
 
@@ -101,14 +101,14 @@ export interface CrdUse {
 export interface InstallRequest {
   namespace: string;
   package: string;
-  /** Of the Subscription. Absent: the package's. */
+  /** The Subscription's name. Absent: the package's name. */
   name?: string;
   /** `NAME` or `NAMESPACE/NAME`. */
   catalog?: string;
   channel?: string;
   /** Becomes `spec.version`. */
   version?: string;
-  /** Becomes `spec.startingCSV`: it begins there, and is free to upgrade. */
+  /** Becomes `spec.startingCSV`: the operator begins at that version, and is free to upgrade. */
   startingVersion?: string;
   approval?: 'Automatic' | 'Manual';
   /** For an OperatorGroup that has to be made. `['']` stands for all. Absent: the narrowest that the package supports. */
@@ -151,7 +151,7 @@ export interface Proposal extends InstallManifests {
 export interface RemovalPreview extends OperatorName {
   removal: Removal;
   csv?: string;
-  /** Its workloads, rights and other objects. Empty where the user may not read its revision. */
+  /** Its workloads, RBAC and other objects. Empty where the user may not read its revision. */
   objects: { kind: string; name: string; namespace?: string }[];
   /** Objects of its bundle that stay: those marked to be kept, and Secrets and ConfigMaps that others stored data in. */
   keptObjects: { kind: string; name: string; namespace?: string }[];
@@ -160,14 +160,14 @@ export interface RemovalPreview extends OperatorName {
   /** The dependencies that are uninstalled with it. */
   dependencies: OperatorName[];
   dependents: (OperatorName & { requirement: string })[];
-  /** Why it would be refused. */
+  /** Why the removal would be refused. */
   objection?: BlockerStatus;
-  /** Sentences on what it leaves that will need attention: finalizers that nobody will run, and roles of unclear ownership. */
+  /** Sentences on what the removal leaves that will need attention: finalizers that nobody will run, and roles of unclear ownership. */
   warnings: string[];
   unseen: string[];
 }
 
-/** What was asked of the manager. Each writing function gives one, and `follow` sees it to its end. */
+/** What was asked of the manager. Each command that writes returns one, and `follow` waits for its end. */
 export interface Operation extends OperatorName {
   goal: 'Install' | 'Upgrade' | 'Approve' | 'Rollback' | 'Uninstall';
   /** The ClusterServiceVersion that was installed before. */
@@ -180,7 +180,7 @@ export interface Operation extends OperatorName {
   previousRollbackTo?: string;
 }
 
-/** Waiting: for an approval or a window. After the last two, the request stands and may yet be carried out. */
+/** Waiting: for an approval or a window. After TimedOut and NoManager, the request stands and may yet be carried out. */
 export interface Outcome {
   result: 'Done' | 'Refused' | 'Failed' | 'RolledBack' | 'Waiting' | 'TimedOut' | 'NoManager';
   message: string;
@@ -209,7 +209,7 @@ export interface Diagnosis {
 
 export interface Checkup {
   findings: Diagnosis[];
-  /** Sentences on what the user's rights kept from being checked. */
+  /** Sentences on what the user's permissions kept from being checked. */
   unseen: string[];
 }
 

@@ -93,7 +93,7 @@ export async function lookUp(
   return { operator: findOperator(snapshot, name), snapshot };
 }
 
-/** The unfinished plan that installs or upgrades it. */
+/** The unfinished plan that installs or upgrades the operator. */
 export function moveOf(
   { namespace, package: name }: Operator,
   snapshot: ClusterSnapshot,
@@ -114,7 +114,7 @@ export function versionInName(csvName: string): string | undefined {
   return parseLenientVersion(/[.-]v?(\d+\.\d+.*)$/.exec(csvName)?.[1] ?? '');
 }
 
-/** The operators that meet one of its requirements. */
+/** The operators that meet one of this operator's requirements. */
 export async function needsOf({ csv }: Operator, among: Operator[]): Promise<Operator[]> {
   const providers = csv
     ? await providersOf(
@@ -125,7 +125,7 @@ export async function needsOf({ csv }: Operator, among: Operator[]): Promise<Ope
   return among.filter((other) => other.csv && providers.includes(other.csv));
 }
 
-/** The operators that have a requirement which it meets. */
+/** The operators that have a requirement which this operator meets. */
 export async function dependentsOf(operator: Operator, snapshot: ClusterSnapshot): Promise<Operator[]> {
   const dependents: Operator[] = [];
   for (const other of operatorsIn(snapshot))

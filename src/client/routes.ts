@@ -1,4 +1,4 @@
-// The two ways to learn what the manager knows: ask its package API, or work it out with the user's own rights.
+// The two ways to learn what the manager knows: ask its package API, or work it out with the user's own permissions.
 import { LRUCache } from 'lru-cache';
 import { packageManifests } from '../api/package-manifest.ts';
 import { hasStatus, isAbort, isTransient } from '../kube/errors.ts';
@@ -7,7 +7,7 @@ import { remember } from '../resolve/maps.ts';
 import { messageOf } from '../text/errors.ts';
 import type { Access } from './access.ts';
 
-/** An API server may take long to find that what it forwards to is gone. */
+/** An API server may take long to find that the server behind an APIService is gone. */
 const PROBE_TIMEOUT_MS = 10_000;
 
 /** Neither route is open. The message says why, and what to do. */
@@ -23,7 +23,7 @@ interface Unavailable {
 
 const probes = new LRUCache<Access, Promise<Unavailable | undefined>>({ max: 10, ttl: 15_000 });
 
-/** `direct` runs if the API is absent, down or closed to the user. It throws Barred if it cannot do the work either. */
+/** `direct` runs if the API is absent, down or closed to the user. It throws Forbidden if it cannot do the work either. */
 export async function byEitherRoute<T>(
   access: Access,
   { served, direct }: { served: () => Promise<T>; direct: () => Promise<T> },
@@ -32,7 +32,7 @@ export async function byEitherRoute<T>(
   try {
     if (!unavailable) return await served();
   } catch (error) {
-    // Whoever is told to wait is not sent round the queue.
+    // A rate-limited caller must not get round the limit by the direct route.
     if (hasStatus(error, 429) || !(hasStatus(error, 403) || isTransient(error))) throw error;
     unavailable = unavailableBy(error);
   }

@@ -81,7 +81,7 @@ export async function watchSnapshot(
   publish();
 }
 
-/** What the user's rights hide of the operators in sight, beyond what only an admin would expect. */
+/** What the user's permissions hide of the visible operators, apart from the kinds that only admins may read. */
 export function unseenIn(snapshot: ClusterSnapshot): string[] {
   const kinds = [csvs, installPlans, operatorGroups].filter((kind) => !snapshot.sees(kind));
   const names = listOf(

@@ -1,4 +1,4 @@
-// Where the user's rights reach. A team member may not list namespaces, so theirs have to be found.
+// The namespaces that the user may read. A team member may not list namespaces, so theirs have to be found.
 import pLimit from 'p-limit';
 import { availableOperators } from '../api/available-operator.ts';
 import { operatorGroups } from '../api/operator-group.ts';
@@ -26,7 +26,7 @@ export function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> {
   return reading.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
 }
 
-/** `undefined` if the user may not list the kind. One that the cluster does not serve has no objects. */
+/** `undefined` if the user may not list the kind. A kind that the cluster does not serve has no objects. */
 export function listIfAllowed<T extends KubeObject>(
   client: KubeClient,
   resource: Resource<T>,
@@ -51,8 +51,8 @@ export async function filterNamespaces(
   names: string[],
   test: (name: string) => Promise<boolean>,
 ): Promise<string[]> {
-  const verdicts = await pLimit(PARALLEL_READS).map(names, test);
-  return names.filter((_, index) => verdicts[index]);
+  const results = await pLimit(PARALLEL_READS).map(names, test);
+  return names.filter((_, index) => results[index]);
 }
 
 /** The given namespaces, which must all be readable, or else all that can be found. */
@@ -105,7 +105,7 @@ export async function visibleFrom(access: Access, namespace: string): Promise<Vi
   return all && [...new Set([namespace, ...all])];
 }
 
-/** Those that the user may list, or else those that can be found. */
+/** All namespaces if the user may list them, or else those of the user's that can be found. */
 export async function namespacesOf(access: Access): Promise<string[]> {
   const listed = await listIfAllowed(access.client, namespaces, { metadataOnly: true });
   return listed?.map(({ metadata }) => metadata.name) ?? ownNamespaces(access);

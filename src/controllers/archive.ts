@@ -11,7 +11,7 @@ export function archiveController(context: Context): WorkQueue {
 
   async function reconcile(digest: string): Promise<Result | void> {
     const revisions = cluster.revisions.byIndex('digest', digest);
-    // The content of an installed bundle is its CSV's concern.
+    // The CSV controller looks after the content of a bundle that is installed.
     if (!revisions.every(isSuperseded)) return;
     bundles.release(digest);
     if (revisions[0]) return archive.has(digest) ? undefined : putBack(revisions[0], context);
@@ -33,7 +33,7 @@ export function archiveController(context: Context): WorkQueue {
   return queue;
 }
 
-/** While its catalog still offers it, which may be over by the time that a rollback needs it. */
+/** Stores a bundle again while its catalog still offers it, which it may not by the time that a rollback needs it. */
 async function putBack(
   { spec: { origin, csv } }: OperatorRevision,
   { archive, bundles }: Context,

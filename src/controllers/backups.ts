@@ -2,15 +2,11 @@
 import type { Context } from '../actions/context.ts';
 import { describeSaved } from '../apply/backup/wording.ts';
 import type { WorkQueue } from '../kube/queue.ts';
-import { createController, type Result } from './controller.ts';
+import { createController } from './controller.ts';
 
 export function backupController(context: Context): WorkQueue {
   const { backups, cluster, events, log } = context;
-  async function reconcile(name: string): Promise<Result | void> {
-    const retryIn = await backups.expire(name);
-    if (retryIn !== undefined) return { retryIn };
-  }
-
+  const reconcile = async (name: string) => ({ retryIn: await backups.expire(name) });
   const queue = createController(context, { name: 'backup', concurrency: 2, reconcile });
   backups.onChange((name) => queue.add(name));
   backups.onSaved(async (saved, { operator }) => {

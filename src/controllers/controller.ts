@@ -2,6 +2,8 @@
 import type { Context } from '../actions/context.ts';
 import type { Blocker } from '../api/blocker.ts';
 import type { CsvReason } from '../api/csv-status.ts';
+import type { Csv } from '../api/csv.ts';
+import { acceptedTargets } from '../check/overlap.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { hasStatus, isAbort } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
@@ -17,18 +19,18 @@ import { messageOf } from '../text/errors.ts';
 export interface Result {
   /** In milliseconds. */
   retryIn?: number;
-  /** It runs again when an object of one of these changes. They are watched only for as long as a key asks for that. */
+  /** The key runs again when an object of one of these resources changes. Each is watched only while a key asks for it. */
   watch?: Resource<KubeObject>[];
   /** What the pass could not get past, and since when. */
   blockers?: Blocker[];
   since?: string;
 }
 
-/** Registers what is to tell the user of an error in this pass. The key is then retried with backoff. */
+/** Registers a function that tells the user of an error in this pass. The key is then retried with backoff. */
 export type OnError = (report: (message: string) => Promise<unknown>) => void;
 
-export interface ControllerOptions extends Pick<WorkQueueOptions, 'name' | 'concurrency' | 'isHighPriority'> {
-  /** Its keys start with a namespace, and teams are served in turn. */
+interface ControllerOptions extends Pick<WorkQueueOptions, 'name' | 'concurrency' | 'isHighPriority'> {
+  /** The keys start with a namespace, and teams are served in turn. */
   isPerTeam?: boolean;
   reconcile: (key: string, onError: OnError) => Promise<Result | void>;
 }
@@ -50,7 +52,7 @@ const WATCHED: CsvReason[] = [
 ];
 const WATCH_OPTIONS = { metadataOnly: true, watchSeconds: 300, backoff: { initial: 500, max: 60_000 } };
 const SHORTEST_DEBOUNCE = 200;
-/** A pass reads every object, so a busy API is given this many times as long as the last pass took. */
+/** A pass reads every object, so changes to a busy API are debounced for this many times as long as the last pass took. */
 const DEBOUNCE_FACTOR = 4;
 
 export function createController(
@@ -124,7 +126,26 @@ export function onEither<T extends KubeObject>(informer: Informer<T>, listener: 
   });
 }
 
-/** Replaces an object's status, unless it is already so. Gives the object if it wrote. */
+export function onAdded<T extends KubeObject>(informer: Informer<T>, listener: (object: T) => void): void {
+  informer.onChange((current, previous) => current && !previous && listener(current));
+}
+
+/** Reports an object that is created or deleted, or whose generation has changed. */
+export function onSpecChange<T extends KubeObject>(
+  informer: Informer<T>,
+  listener: (object: T) => void,
+): void {
+  informer.onChange((current, previous) => {
+    if (current?.metadata.generation !== previous?.metadata.generation) listener((current ?? previous) as T);
+  });
+}
+
+/** Whether a CSV that existed has other targets than before, or has been deleted while it had some. */
+export function hasChangedTargets(current: Csv | undefined, previous: Csv | undefined): boolean {
+  return previous !== undefined && !sameJson(current && acceptedTargets(current), acceptedTargets(previous));
+}
+
+/** Replaces an object's status, unless it is already so. Returns the object if it wrote. */
 export async function writeStatus<T extends KubeObject & { status?: unknown }>(
   client: KubeClient,
   resource: Resource<T>,
@@ -132,7 +153,7 @@ export async function writeStatus<T extends KubeObject & { status?: unknown }>(
   status: NonNullable<T['status']>,
 ): Promise<T | undefined> {
   if (sameJson(object.status, status)) return undefined;
-  // The version makes the write fail, rather than land on an object that has changed or been recreated.
+  // The resourceVersion makes the write fail, rather than land on an object that has changed or been recreated.
   const patch = [
     { op: 'add', path: '/metadata/resourceVersion', value: object.metadata.resourceVersion },
     { op: 'add', path: '/status', value: status },

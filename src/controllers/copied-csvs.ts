@@ -13,7 +13,7 @@ import { sameJson } from '../meta/hash.ts';
 import { keyOf, parseKey, pickKeys } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import { csvKeyOf, revisionOf } from '../state/revisions.ts';
-import { createController, onEither, type Result, writeStatus } from './controller.ts';
+import { createController, onAdded, onEither, type Result, writeStatus } from './controller.ts';
 
 const CONFIG = { name: 'cluster' };
 const DELAY = 500;
@@ -51,11 +51,11 @@ export function copiedCsvController(context: Context): WorkQueue {
         ? originalOf(copy) === key && verified.get(copy) !== resourceVersion
         : !cluster.csvs.get({ name, namespace });
     });
-    // The cache keeps no descriptions or icons.
+    // The original is read from the API server, since the cache drops descriptions and icons.
     const whole = stale.length > 0 ? await client.get(csvs, original.metadata) : undefined;
     let isBlocked = false;
     if (whole) for (const namespace of stale) isBlocked = !(await keepCopy(whole, namespace)) || isBlocked;
-    // No cache holds OLM's copies, so no watch reports their deletion.
+    // No cache contains OLM's copies, so no watch reports their deletion.
     if (isBlocked) return { retryIn: pollDelay(original.metadata.creationTimestamp) };
   }
 
@@ -108,9 +108,7 @@ export function copiedCsvController(context: Context): WorkQueue {
   const queue = createController(context, { name: 'copied-csv', concurrency: 2, reconcile });
   const revisit = (csv: Csv) => isEnabled() && queue.addAfter(keyOf(csv.metadata), DELAY);
   onEither(cluster.csvs, revisit);
-  cluster.revisions.onChange((current, previous) => {
-    if (current && !previous && isEnabled()) queue.addAfter(csvKeyOf(current), DELAY);
-  });
+  onAdded(cluster.revisions, (revision) => isEnabled() && queue.addAfter(csvKeyOf(revision), DELAY));
   // A deleted CSV or copy frees its name for the copy of another CSV.
   const revisitNamesakes = (current: Csv | undefined, previous: Csv | undefined) => {
     if (current || !isEnabled()) return;
@@ -119,9 +117,7 @@ export function copiedCsvController(context: Context): WorkQueue {
   cluster.csvs.onChange(revisitNamesakes);
   copies.onChange(revisitNamesakes);
   onEither(copies, (copy) => [originalOf(copy), CONFIG.name].forEach((key) => queue.addAfter(key, DELAY)));
-  cluster.namespaces.onChange(
-    (current, previous) => current && !previous && isEnabled() && cluster.csvs.list().forEach(revisit),
-  );
+  onAdded(cluster.namespaces, () => isEnabled() && cluster.csvs.list().forEach(revisit));
   configs.onChange(() =>
     [
       CONFIG.name,

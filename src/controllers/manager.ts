@@ -38,29 +38,29 @@ import { writeFenceController } from './write-fences.ts';
 /** Answers from the manager's caches and catalogs, on a standby too. */
 export interface Reader {
   queue: WorkQueue;
-  /** Called once the caches are full. Resolves when it can answer. */
+  /** Called once the caches are full. Resolves when the reader can answer. */
   open(): Promise<void>;
 }
 
-export interface ManagerOptions {
+interface ManagerOptions {
   client: KubeClient;
   log: Logger;
   signal: AbortSignal;
-  /** Holds the global catalogs, the lease, the stored bundles and the backups. */
+  /** Contains the global catalogs, the lease, the stored bundles and the backups. */
   globalNamespace: string;
   sources: SourceSettings;
   backups?: BackupSettings;
   identity: string;
   createNamespace?: boolean;
-  /** Where this process runs, if it is to clean up when that is deleted. */
+  /** The Deployment that runs this process, if the process is to clean up when that Deployment is deleted. */
   deployment?: ObjectName;
-  /** Without one, a standby holds nothing in memory, and is ready as it is. */
+  /** Without a reader, a standby caches nothing, and is ready at once. */
   reader?: (context: Context, candidacy: Candidacy) => Reader;
   durations?: Durations;
-  /** Called once it holds the lease and its caches are full. */
+  /** Called once the process holds the lease and its caches are full. */
   onLeading?: (context: Context, queues: WorkQueue[]) => void;
   /** Told why the manager is not ready, or undefined once it is. */
-  onReadiness: (obstacle: string | undefined) => void;
+  onReadiness: (reason: string | undefined) => void;
 }
 
 /** Resolves after the signal aborts and all work has ended. Rejects if the lease is lost, or OLM runs. */
@@ -70,11 +70,15 @@ export async function runManager(options: ManagerOptions): Promise<void> {
   if (signal.aborted) return;
   const selfCleanup = new SelfCleanup(options);
   await withoutOlm({ ...options, signal: selfCleanup.signal }, (alone) =>
-    stand(new Candidacy(alone), selfCleanup, options),
+    runForLeader(new Candidacy(alone), selfCleanup, options),
   );
 }
 
-async function stand(candidacy: Candidacy, selfCleanup: SelfCleanup, options: ManagerOptions): Promise<void> {
+async function runForLeader(
+  candidacy: Candidacy,
+  selfCleanup: SelfCleanup,
+  options: ManagerOptions,
+): Promise<void> {
   const { client, log, globalNamespace, identity, durations } = options;
   const election = {
     client,

@@ -1,11 +1,12 @@
 // Labels each namespace with the OperatorGroups that target it, which is how their webhooks select it.
 import type { Context } from '../actions/context.ts';
 import { GROUP_LABEL_PREFIX } from '../api/labels.ts';
+import type { OperatorGroup } from '../api/operator-group.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { namespaces } from '../meta/builtin.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { hasLeftTeam } from '../state/scopes.ts';
-import { createController, onEither } from './controller.ts';
+import { createController, onAdded, onEither } from './controller.ts';
 
 export function namespaceLabelController(context: Context): WorkQueue {
   const { cluster } = context;
@@ -15,15 +16,12 @@ export function namespaceLabelController(context: Context): WorkQueue {
     reconcile: (name) => reconcile(name, cluster),
   });
   onEither(cluster.namespaces, ({ metadata }) => queue.add(metadata.name));
-  onEither(cluster.groups, ({ status }) => status?.namespaces?.forEach((name) => queue.add(name)));
-  const revisitTargets = (home: string) =>
-    cluster.groups
-      .inNamespace(home)
-      .forEach(({ status }) => status?.namespaces?.forEach((name) => queue.add(name)));
-  cluster.policies.onChange(revisitTargets);
-  cluster.namespaces.onChange(
-    (current, previous) => current && !previous && revisitTargets(current.metadata.name),
-  );
+  const revisitTargets = ({ status }: OperatorGroup) =>
+    status?.namespaces?.forEach((name) => queue.add(name));
+  const revisitGroupsIn = (home: string) => cluster.groups.inNamespace(home).forEach(revisitTargets);
+  onEither(cluster.groups, revisitTargets);
+  cluster.policies.onChange(revisitGroupsIn);
+  onAdded(cluster.namespaces, ({ metadata }) => revisitGroupsIn(metadata.name));
   return queue;
 }
 
@@ -35,7 +33,8 @@ async function reconcile(name: string, cluster: Cluster): Promise<void> {
   const present = Object.keys(namespace.metadata.labels ?? {}).filter((key) =>
     key.startsWith(GROUP_LABEL_PREFIX),
   );
-  // The label lets a group's webhooks in, so a team's group gets no new one beyond the team, and loses those that leave it.
+  // The label enables a group's webhooks, so a team's group labels nothing new outside the team, and loses namespaces
+  // that leave.
   const wanted = cluster.groups.byIndex('target', name).flatMap(({ metadata }) => {
     const key = GROUP_LABEL_PREFIX + metadata.uid;
     const stays = present.includes(key) && !hasLeftTeam(metadata.namespace, name, cluster);

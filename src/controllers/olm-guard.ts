@@ -1,4 +1,4 @@
-// Keeps the manager from working beside OLM, whether that is there first or comes back.
+// Keeps the manager from working beside OLM, whether OLM is there first or comes back.
 import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.ts';
 import { Informer } from '../kube/informer.ts';
@@ -21,7 +21,7 @@ export async function withoutOlm(guard: Guard, work: (signal: AbortSignal) => Pr
   const watches = OLM_SELECTORS.map((selector) => new Informer(client, deployments, { ...selector, log }));
   let blocker: Error | undefined;
 
-  async function look(): Promise<void> {
+  async function checkForOlm(): Promise<void> {
     const running = watches.flatMap((watch) => watch.list()).filter(isMeantToRun);
     if ((await controllersAmong(running, client, globalNamespace)).length === 0) return;
     const olm = await findOlm(client, globalNamespace);
@@ -30,7 +30,7 @@ export async function withoutOlm(guard: Guard, work: (signal: AbortSignal) => Pr
     ended.abort();
   }
 
-  const queue = new WorkQueue({ name: 'olm', concurrency: 1, log, reconcile: look });
+  const queue = new WorkQueue({ name: 'olm', concurrency: 1, log, reconcile: checkForOlm });
   for (const watch of watches) watch.onChange(() => queue.add('olm'));
   const watching = [queue, ...watches].map((part) => part.run(signal));
   try {

@@ -1,4 +1,4 @@
-// Mirrors what an operator says of itself into the status, which is how it learns that it was heard.
+// Copies the conditions that an operator sets in the spec into the status, which tells the operator that they were seen.
 import type { Context } from '../actions/context.ts';
 import { type OperatorCondition, operatorConditions } from '../api/operator-condition.ts';
 import type { WorkQueue } from '../kube/queue.ts';

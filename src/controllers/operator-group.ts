@@ -1,11 +1,14 @@
 // Keeps the OperatorGroups of a namespace current: their targets, their APIs, and their roles for users.
 import type { Context } from '../actions/context.ts';
 import { Blocker, orBlocker } from '../api/blocker.ts';
-import { groupNamespacesOf } from '../api/labels.ts';
+import type { Csv } from '../api/csv.ts';
+import { groupNamespacesOf, PROVIDED_APIS_ANNOTATION } from '../api/labels.ts';
 import { type OperatorGroup, operatorGroups, type OperatorGroupStatus } from '../api/operator-group.ts';
 import { progressOf, type Reason } from '../api/reasons.ts';
 import type { Scope } from '../api/scope.ts';
 import { StandaloneObjects } from '../apply/standalone.ts';
+import { describedApis } from '../catalog/csv-properties.ts';
+import { formatApi } from '../catalog/properties.ts';
 import { modesFor, targetsOf } from '../check/scope.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { pollDelay } from '../kube/timing.ts';
@@ -14,9 +17,11 @@ import { conditionOf, dated, withUpdateTime } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
+import { recordsAt } from '../meta/strings.ts';
+import { renderGroupRoles } from '../render/user-roles.ts';
 import type { Cluster } from '../state/cluster.ts';
+import { revisionOf } from '../state/revisions.ts';
 import { createController, onEither, type Result, writeStatus } from './controller.ts';
-import { publishApis } from './group-apis.ts';
 
 /** Operators tend to arrive together, and each change to a group's roles makes Kubernetes aggregate them anew. */
 const APIS_DELAY = 1000;
@@ -84,29 +89,14 @@ function statusOf(
   const targets = orBlocker(() => targetsOf(group, cluster.namespaces));
   const scope = orBlocker(() => cluster.scopeOf(group.metadata.namespace));
   const conditions: Fault[] = [];
-  if (scope instanceof Blocker && scope.reason === 'TooManyOperatorGroups') {
-    conditions.push({
-      type: 'MultipleOperatorGroup',
-      status: 'True',
-      reason: 'MultipleOperatorGroupsFound',
-      message: scope.message,
-    });
-  }
-  if (targets instanceof Blocker)
-    conditions.push({
-      type: 'InvalidTargets',
-      status: 'True',
-      reason: targets.reason,
-      message: targets.message,
-    });
+  const add = (type: string, reason: Reason, message: string) =>
+    conditions.push({ type, status: 'True', reason, message });
+  if (scope instanceof Blocker && scope.reason === 'TooManyOperatorGroups')
+    add('MultipleOperatorGroup', 'MultipleOperatorGroupsFound', scope.message);
+  if (targets instanceof Blocker) add('InvalidTargets', targets.reason, targets.message);
   if (group.spec?.serviceAccountName && !account) {
     const message = `ServiceAccount ${group.spec.serviceAccountName} does not exist. Create it, or clear spec.serviceAccountName.`;
-    conditions.push({
-      type: 'OperatorGroupServiceAccount',
-      status: 'True',
-      reason: 'ServiceAccountNotFound',
-      message,
-    });
+    add('OperatorGroupServiceAccount', 'ServiceAccountNotFound', message);
   }
   const { name, namespace, uid } = account?.metadata ?? {};
   const status = {
@@ -130,4 +120,47 @@ function withReadiness(faults: Fault[], scope: Scope | Blocker, { metadata }: Op
     ...condition,
     observedGeneration: metadata.generation,
   }));
+}
+
+/** Updates the group's annotation of provided APIs, and returns the `olm.og.*` roles that aggregate them. */
+async function publishApis(group: OperatorGroup, cluster: Cluster): Promise<Manifest[]> {
+  const { metadata, spec } = group;
+  const listed = metadata.annotations?.[PROVIDED_APIS_ANNOTATION] ?? '';
+  // A static group has the APIs that its owner has listed.
+  if (spec?.staticProvidedAPIs)
+    return renderGroupRoles(
+      group,
+      listed.split(',').flatMap((api) => api.trim() || []),
+    );
+
+  const present = cluster.csvs.inNamespace(metadata.namespace);
+  const admitted = apisOf(present.filter((csv) => revisionOf(csv.metadata, cluster)));
+  const unadopted = apisOf(present).filter((api) => !admitted.includes(api));
+  const roles: Manifest[] = [];
+  const provided = new Set(admitted);
+  for (const [level, role] of renderGroupRoles(group, []).entries()) {
+    const roleWith = (apis: string[]) => renderGroupRoles(group, apis.toSorted())[level] ?? role;
+    // Anyone who can write a CSV can claim any API, so a CSV with no revision keeps only what the role has already.
+    const live = unadopted.length > 0 ? await cluster.client.get(clusterRoles, role.metadata) : undefined;
+    const kept = unadopted.filter((api) =>
+      selectorsOf(live).some((selector) => sameJson([selector], selectorsOf(roleWith([api])))),
+    );
+    roles.push(roleWith([...admitted, ...kept]));
+    for (const api of kept) provided.add(api);
+  }
+
+  const wanted = [...provided].sort().join(',');
+  if (wanted !== listed) {
+    const patch = { metadata: { annotations: { [PROVIDED_APIS_ANNOTATION]: wanted } } };
+    await cluster.client.patch(operatorGroups, metadata, patch);
+  }
+  return roles;
+}
+
+function apisOf(csvs: Csv[]): string[] {
+  return [...new Set(csvs.flatMap((csv) => describedApis(csv, 'owned').map(formatApi)))];
+}
+
+function selectorsOf(role: Manifest | undefined): unknown[] {
+  return recordsAt(role, 'aggregationRule', 'clusterRoleSelectors');
 }

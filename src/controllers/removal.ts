@@ -1,7 +1,6 @@
-// Carries out a Subscription's deletionPolicy. A finalizer keeps the Subscription there to say how it is going.
-import { uninstall } from '../actions/uninstall.ts';
+// Carries out a Subscription's deletionPolicy. A finalizer keeps the Subscription, so that its status can show progress.
 import type { Context } from '../actions/context.ts';
-import type { UninstallWait } from '../actions/uninstall.ts';
+import { uninstall, type UninstallWait } from '../actions/uninstall.ts';
 import { asBlocker } from '../api/blocker.ts';
 import { REMOVAL_FINALIZER } from '../api/labels.ts';
 import { type Subscription, subscriptions } from '../api/subscription.ts';
@@ -17,7 +16,14 @@ import { keyOf, parseKey } from '../meta/object.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { messageOf } from '../text/errors.ts';
 import { truncate } from '../text/prose.ts';
-import { createController, onEither, type OnError, type Result, writeStatus } from './controller.ts';
+import {
+  createController,
+  onEither,
+  type OnError,
+  onSpecChange,
+  type Result,
+  writeStatus,
+} from './controller.ts';
 
 export function removalController(context: Context): WorkQueue {
   const { cluster } = context;
@@ -30,10 +36,8 @@ export function removalController(context: Context): WorkQueue {
   const revisit = (found: Subscription[]) => found.forEach(({ metadata }) => queue.add(keyOf(metadata)));
   const revisitDeleted = () => revisit(cluster.subscriptions.byIndex('deleted', 'true'));
   onEither(cluster.subscriptions, (subscription) => revisit([subscription]));
-  cluster.subscriptions.onChange((current, previous) => {
-    if (current?.metadata.generation !== previous?.metadata.generation) revisitDeleted();
-  });
-  // A dependent stops being one when its CSV takes a new scope, which is some time after its group has changed.
+  onSpecChange(cluster.subscriptions, revisitDeleted);
+  // An operator stops being a dependent when its CSV takes a new scope, which is some time after its group has changed.
   cluster.csvs.onChange((current, previous) => {
     if (!current || !previous || !sameJson(acceptedTargets(current), acceptedTargets(previous)))
       revisitDeleted();
@@ -51,13 +55,11 @@ async function reconcile(key: string, onError: OnError, context: Context): Promi
   const subscription = cluster.subscriptions.get(parseKey(key));
   if (!subscription) return;
   const { namespace, deletionTimestamp } = subscription.metadata;
-  // In a namespace that is being deleted, the CSV goes anyway and its revision has the rest cleaned up.
-  if (!isUninstalling(subscription) || cluster.isTerminating(namespace))
-    return void (await setFinalizer(
-      subscription,
-      !deletionTimestamp && deletionPolicyOf(subscription) !== 'Orphan',
-      cluster,
-    ));
+  // In a namespace that is being deleted, the CSV goes anyway and the rest is cleaned up from its revision.
+  if (!isUninstalling(subscription) || cluster.isTerminating(namespace)) {
+    const isWanted = !deletionTimestamp && deletionPolicyOf(subscription) !== 'Orphan';
+    return void (await setFinalizer(subscription, isWanted, cluster));
+  }
 
   onError((message) => report(subscription, { reason: 'Removing', message }, context));
   const wait = await uninstall(subscription, context, (step) => report(subscription, step, context)).catch(
@@ -100,7 +102,7 @@ async function report(
   }
 }
 
-/** Gives the Subscription as it then is, or as it was if it is gone. */
+/** Returns the updated Subscription, or the given one if it has been deleted. */
 export async function setFinalizer(
   subscription: Subscription,
   isWanted: boolean,

@@ -5,15 +5,13 @@ import { asBlocker, Blocker } from '../api/blocker.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { isInProgress } from '../api/reasons.ts';
 import { updateRevision } from '../apply/revisions.ts';
-import { acceptedTargets } from '../check/overlap.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { nextAction } from '../lifecycle/next-action.ts';
-import { sameJson } from '../meta/hash.ts';
 import { keyOf, type ObjectName, parseKey } from '../meta/object.ts';
 import { csvKeyOf, revisionOf } from '../state/revisions.ts';
 import { operatorNamed } from '../state/subscriptions.ts';
 import { truncate } from '../text/prose.ts';
-import { createController, onEither, type Result } from './controller.ts';
+import { createController, hasChangedTargets, onEither, onSpecChange, type Result } from './controller.ts';
 
 export function rollbackController(context: Context): WorkQueue {
   const { cluster, locks } = context;
@@ -27,7 +25,7 @@ export function rollbackController(context: Context): WorkQueue {
   });
   const revisitIn = (namespace = '') =>
     cluster.csvs.inNamespace(namespace).forEach(({ metadata }) => queue.add(keyOf(metadata)));
-  const revisitRefused = () => {
+  const revisitBlocked = () => {
     for (const revision of cluster.revisions.list())
       if (revision.spec.rollbackObstacle) queue.add(csvKeyOf(revision));
   };
@@ -36,26 +34,20 @@ export function rollbackController(context: Context): WorkQueue {
     if (metadata) queue.add(keyOf(metadata));
     if (!current) revisitIn(metadata?.namespace);
     // An operator in another namespace may have been what needed the CRD, or the API.
-    if (previous && !sameJson(current && acceptedTargets(current), acceptedTargets(previous)))
-      revisitRefused();
+    if (hasChangedTargets(current, previous)) revisitBlocked();
   });
-  cluster.subscriptions.onChange((current, previous) => {
-    if (current?.metadata.generation !== previous?.metadata.generation)
-      revisitIn((current ?? previous)?.metadata.namespace);
-  });
+  onSpecChange(cluster.subscriptions, ({ metadata }) => revisitIn(metadata.namespace));
   cluster.revisions.onChange((current, previous) => {
-    // An obstacle may have ended before it was recorded, and a deleted revision makes room under a policy.
-    const isNewlyRefused = current?.spec.rollbackObstacle && !previous?.spec.rollbackObstacle;
-    if (!current) revisitRefused();
-    else if (current.spec.rollback || isNewlyRefused) queue.add(csvKeyOf(current));
+    // A blocker may have ended before it was recorded, and a deleted revision makes room under a policy.
+    const isNewlyBlocked = current?.spec.rollbackObstacle && !previous?.spec.rollbackObstacle;
+    if (!current) revisitBlocked();
+    else if (current.spec.rollback || isNewlyBlocked) queue.add(csvKeyOf(current));
   });
-  cluster.apis.onChange(revisitRefused);
-  cluster.existingRoles.onChange(revisitRefused);
+  cluster.apis.onChange(revisitBlocked);
+  cluster.existingRoles.onChange(revisitBlocked);
   cluster.policies.onChange(revisitIn);
-  cluster.policies.cache.onChange((current, previous) => {
-    // A shared CRD's converter may be under another team's policy.
-    if (current?.metadata.generation !== previous?.metadata.generation) revisitRefused();
-  });
+  // A shared CRD's converter may be under another team's policy.
+  onSpecChange(cluster.policies.cache, revisitBlocked);
   onEither(cluster.groups, ({ metadata }) => revisitIn(metadata.namespace));
   return queue;
 }
@@ -74,9 +66,7 @@ async function reconcile(name: ObjectName, context: Context): Promise<Result | v
       return await restorePrevious({ from: action.csv, rollback: action.rollback }, context);
     if (action.type === 'RollBack') {
       if (action.rollback instanceof Blocker) throw action.rollback;
-      return (await rollBack({ from: action.csv, rollback: action.rollback }, context))
-        ? undefined
-        : { retryIn: 0 };
+      if (!(await rollBack({ from: action.csv, rollback: action.rollback }, context))) return { retryIn: 0 };
     }
     if (action.type === 'Sync' || action.type === 'Observe') await record({ rollbackObstacle: undefined });
     if (action.type === 'Sync') return { retryIn: (action.rollbackAt ?? Infinity) - Date.now() };

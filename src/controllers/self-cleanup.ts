@@ -1,5 +1,5 @@
-// Lets the leader clean up when Steward is removed, though kubectl and Helm delete its account and rights at the
-// same moment as its pods. A finalizer keeps the account, and roles that are in no manifest keep the few rights
+// Lets the leader clean up when Steward is removed, though kubectl and Helm delete its ServiceAccount and RBAC at the
+// same moment as its pods. A finalizer keeps the ServiceAccount, and roles in no manifest keep the few permissions
 // that cleaning up takes. The garbage collector removes those roles if the leader cannot.
 import type { Logger } from 'pino';
 import { REMOVAL_FINALIZER } from '../api/labels.ts';
@@ -27,12 +27,12 @@ interface SelfCleanupOptions {
   client: KubeClient;
   log: Logger;
   signal: AbortSignal;
-  /** It shares its name with its ServiceAccount. Without one, the manager never cleans up. */
+  /** The Deployment shares its name with its ServiceAccount. If it is absent, the manager never cleans up. */
   deployment?: ObjectName;
 }
 
 export class SelfCleanup {
-  /** Aborts at shutdown, or when the leader sees its account deleted. */
+  /** Aborts at shutdown, or when the leader sees its ServiceAccount deleted. */
   readonly signal: AbortSignal;
   readonly #options: SelfCleanupOptions;
   readonly #removal = new AbortController();
@@ -46,23 +46,23 @@ export class SelfCleanup {
   async serve(lead: () => Promise<void>): Promise<void> {
     const { deployment: self } = this.#options;
     if (!self) return lead();
-    // A standby gets the lease from the leader that has cleaned up, and its token works for some seconds more.
-    if (isGoing(await this.#options.client.get(serviceAccounts, self, { metadataOnly: true }))) {
+    // A standby may get the lease after the leader has cleaned up, since its token works for some seconds more.
+    if (isDeleted(await this.#options.client.get(serviceAccounts, self, { metadataOnly: true }))) {
       this.#removal.abort();
-      return this.#leaveIfRemoved(self);
+      return this.#cleanUpIfRemoved(self);
     }
     const ended = new AbortController();
-    const holding = this.#holdAccount(self, ended.signal);
+    const protecting = this.#protectServiceAccount(self, ended.signal);
     try {
       await lead();
     } finally {
       ended.abort();
-      await holding;
-      if (this.signal.aborted) await this.#leaveIfRemoved(self);
+      await protecting;
+      if (this.signal.aborted) await this.#cleanUpIfRemoved(self);
     }
   }
 
-  async #holdAccount(self: ObjectName, signal: AbortSignal): Promise<void> {
+  async #protectServiceAccount(self: ObjectName, signal: AbortSignal): Promise<void> {
     const { log } = this.#options;
     const client = this.#options.client.withSignal(signal);
     const accounts = new Informer(client, serviceAccounts, {
@@ -87,7 +87,7 @@ export class SelfCleanup {
     await Promise.all([accounts.run(signal), queue.run(signal)]);
   }
 
-  async #leaveIfRemoved(self: ObjectName): Promise<void> {
+  async #cleanUpIfRemoved(self: ObjectName): Promise<void> {
     const { client, log } = this.#options;
     try {
       const [deployment, account, home] = await Promise.all([
@@ -95,11 +95,11 @@ export class SelfCleanup {
         client.get(serviceAccounts, self, { metadataOnly: true }),
         client.get(namespaces, { name: self.namespace ?? '' }, { metadataOnly: true }),
       ]);
-      if (![deployment, account, home].some(isGoing)) return;
+      if (![deployment, account, home].some(isDeleted)) return;
       log.info({ deployment: keyOf(self) }, 'Steward is being removed; cleaning up');
       await runTasks(await planTeardown(client));
-      // A namespace that is going may have lost the Role already, and takes the ClusterRole with it.
-      if (!isGoing(home)) await client.delete(clusterRoles, { name: REMOVAL_ROLE });
+      // A terminating namespace may have lost the Role already. It owns the ClusterRole, which is collected with it.
+      if (!isDeleted(home)) await client.delete(clusterRoles, { name: REMOVAL_ROLE });
       await dropFinalizer(client, serviceAccounts, { metadata: self }, REMOVAL_FINALIZER);
       log.info('cleaned up');
     } catch (err) {
@@ -108,11 +108,11 @@ export class SelfCleanup {
   }
 }
 
-function isGoing(object: KubeObject | undefined): boolean {
+function isDeleted(object: KubeObject | undefined): boolean {
   return !object || object.metadata.deletionTimestamp !== undefined;
 }
 
-/** The last act, letting the account go, is allowed by a Role that goes with the account. */
+/** The last step, removing the ServiceAccount's finalizer, is allowed by a Role that the ServiceAccount owns. */
 async function grantRemoval(client: KubeClient, account: KubeObject): Promise<void> {
   const { name, namespace = '' } = account.metadata;
   const home = await client.get(namespaces, { name: namespace }, { metadataOnly: true });

@@ -1,4 +1,4 @@
-// Finds the CRDs whose conversion Steward turned off while leaving all their versions served, as 0.1.0 did.
+// Fixes the CRDs whose conversion Steward turned off while leaving all their versions served, as 0.1.0 did.
 import type { Context } from '../actions/context.ts';
 import { withoutConversion } from '../apply/crd/conversion.ts';
 import { convertsByWebhook } from '../check/crd/versions.ts';

@@ -1,4 +1,4 @@
-// The checks that need no request. They pass before anything is written for a CSV.
+// The checks of a CSV that need no API request. They must pass before anything is written for the CSV.
 import { Blocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import { operatorConditions } from '../api/operator-condition.ts';
@@ -18,10 +18,10 @@ export function checkFit(csv: Csv, scope: Scope): void {
   checkStrategy(csv, scope);
 }
 
-/** For an operator that is new to this scope. One that already has it is never asked again. */
-export function checkNeighbours(csv: Csv, scope: Scope, cluster: Cluster, leaving?: string[]): void {
+/** For an operator that is new to this scope. An operator that already has the scope is not checked again. */
+export function checkApiConflicts(csv: Csv, scope: Scope, cluster: Cluster, leaving?: string[]): void {
   checkOverlap(csv, scope, otherProviders(csv, cluster, leaving));
-  // A team's group reserves nothing outside the team.
+  // A team's static OperatorGroup reserves no API outside the team.
   const groups = cluster.groups
     .list()
     .filter(
@@ -40,7 +40,7 @@ export function checkAdmissible(release: NewRelease, cluster: Cluster): void {
   const { csv, scope, leaving } = release;
   checkFit(csv, scope);
   checkWebhookScope(release);
-  checkNeighbours(csv, scope, cluster, leaving);
+  checkApiConflicts(csv, scope, cluster, leaving);
   checkPredecessor(csv, cluster);
 }
 

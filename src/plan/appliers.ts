@@ -1,4 +1,4 @@
-// Sets the one applier up for a release. A dry run and the real write differ in one option.
+// Configures the Applier for a release. A dry run and the real write differ in one option.
 import { Blocker } from '../api/blocker.ts';
 import { Applier, type ApplierOptions } from '../apply/applier.ts';
 import type { ApplyContext } from '../apply/context.ts';

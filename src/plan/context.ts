@@ -21,7 +21,7 @@ export interface ContextOptions {
   backups?: BackupSettings;
 }
 
-/** Its caches are empty until `cluster.run()`, and it has no catalog until `catalogs.publish()`. */
+/** The context's caches are empty until `cluster.run()`, and it has no catalog until `catalogs.publish()`. */
 export function createPlanContext({
   client,
   signal,

@@ -1,4 +1,4 @@
-// The ways past an unsafe CRD change that only the catalog and the Subscription can offer.
+// Advises how to get past an unsafe CRD change: through an intermediate release, or by accepting data loss.
 import { Blocker } from '../api/blocker.ts';
 import { type CrdUpgrade, UnsafeCrds } from '../apply/crd/review.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
@@ -9,7 +9,7 @@ import { truncate } from '../text/prose.ts';
 import type { PlanContext } from './context.ts';
 import type { NewRelease } from './release.ts';
 
-/** Any other blocker is given as it is. */
+/** Returns any blocker but UnsafeCrds unchanged. */
 export function withCrdAdvice(blocker: Blocker, releases: NewRelease[], context: PlanContext): Blocker {
   if (!(blocker instanceof UnsafeCrds)) return blocker;
   const advice = new Set<string>();
@@ -44,7 +44,7 @@ export function withCrdAdvice(blocker: Blocker, releases: NewRelease[], context:
   return new Blocker(blocker.reason, summary, { ...blocker.details, acceptDataLoss });
 }
 
-/** Those between the installed one and the target, the latest first. */
+/** The releases between the installed one and the target, the latest first. */
 function releasesBefore(
   target: Bundle,
   { csv, origin }: NewRelease,

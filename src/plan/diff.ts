@@ -48,7 +48,7 @@ export function withReplaced(change: Change, replaced: string[] = []): Change {
   return replaced.length > 0 ? { ...change, replaced: bounded(replaced) } : change;
 }
 
-/** Without the permission for its own OperatorCondition, which every version gains and loses. */
+/** Leaves out the permission for the release's own OperatorCondition, which every version gains and loses. */
 function comparedObjects(release: Release | undefined): Manifest[] {
   return (release ? renderedObjects(release) : []).flatMap(({ purpose, object }) =>
     purpose === 'condition' ? [] : object,
@@ -81,7 +81,7 @@ function describeUpgrade({ crd, changes, migration }: CrdUpgrade): string[] {
   return phrases.map((phrase) => `${crd}: ${phrase}`);
 }
 
-/** Cut apart from the lists of permissions, so that many harmless lines cannot crowd out a risky one. */
+/** Risks are truncated apart from the permissions, so that many harmless lines cannot crowd out a risky one. */
 function boundedRisks(lines: RiskyPermission[]): RiskyPermission[] {
   return lines
     .slice(0, MOST_LINES)

@@ -12,7 +12,7 @@ import type { ClusterState } from '../state/cluster-state.ts';
 import { referenceTo } from '../state/owner-metadata.ts';
 import { type NewRelease, renderedObjects } from './release.ts';
 
-/** What OLM lists too. The rest follows from the CSV. */
+/** The objects that OLM also lists as steps. The other objects follow from the CSV. */
 const LISTED: Purpose[] = ['crd', 'account', 'rights', 'shipped'];
 
 export function draftPlan(
@@ -31,7 +31,7 @@ export function draftPlan(
   return {
     ...typeOf(installPlans),
     metadata: {
-      // Named by its content, so that repeating this after a lost reply cannot make a second plan.
+      // The name is a hash of the content, so that a retry after a lost reply cannot make a second plan.
       name: `install-${hashOf([bundles, generation, ownerReferences], 8)}`,
       namespace,
       labels: Object.assign(
@@ -42,7 +42,7 @@ export function draftPlan(
       ownerReferences,
     },
     spec: {
-      // The first is the one that kubectl shows, so it is what was asked for rather than a dependency.
+      // kubectl shows only the first name, so the requested bundle comes before its dependencies.
       clusterServiceVersionNames: bundles.map(({ name }) => name).reverse(),
       ...consent,
       generation,
@@ -74,7 +74,7 @@ export function stepsOf(planned: PlannedBundle, release: NewRelease, plan: Insta
   }));
 }
 
-/** Keeps a dependency up to date. It is the user's from then on, and outlives its dependents. */
+/** Keeps a dependency up to date. Once created, the Subscription is the user's, and outlives its dependents. */
 export function dependencySubscription(
   planned: PlannedBundle,
   { metadata: plan }: InstallPlan,

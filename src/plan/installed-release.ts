@@ -30,7 +30,7 @@ export interface InstalledSpec extends ReleaseSpec {
   withoutBundle?: { retryIn?: number };
 }
 
-/** Absent if its bundle is unavailable and has not been applied in full, so that the CSV alone would give too little. */
+/** Undefined if the bundle is unavailable and was never applied in full, since the CSV alone describes too little. */
 export async function installedSpecOf(
   csv: Csv,
   revision: OperatorRevision,
@@ -65,7 +65,7 @@ export async function installedSpecOf(
   };
 }
 
-/** Throws a Blocker if it would gain something that its TeamPolicy does not allow. */
+/** Throws a Blocker if the release would gain something that its TeamPolicy does not allow. */
 export async function checkInstalled(
   release: Release & InstalledSpec,
   cluster: Cluster,

@@ -1,4 +1,4 @@
-// What the account of a scoped install lacks. The API server would name one missing right at a time.
+// Finds all that the ServiceAccount of a scoped install lacks. The API server would name one permission at a time.
 import { Blocker } from '../api/blocker.ts';
 import type { Scope } from '../api/scope.ts';
 import { grantedRules } from '../apply/account-requirements.ts';
@@ -16,10 +16,10 @@ import type { Cluster } from '../state/cluster.ts';
 import { countOf, listOf } from '../text/prose.ts';
 import { toYaml } from '../text/yaml.ts';
 
-/** Server-side apply takes both, and an immutable field takes a deletion too, which is asked for only then. */
+/** Server-side apply needs both verbs. `delete` is asked for only when an immutable field has to change. */
 const WRITING = ['create', 'patch'];
 
-/** Throws a Refusal with RBAC that is ready to apply. */
+/** Throws a Blocker with RBAC that is ready to apply. */
 export async function checkInstallerPermissions(
   items: Rendered[],
   scope: Scope,
@@ -42,10 +42,10 @@ export async function checkInstallerPermissions(
   for (const place of new Set([undefined, ...objects.map(({ metadata }) => metadata.namespace)])) {
     const here = writes.filter(({ object }) => object.metadata.namespace === place);
     if (here.length === 0) continue;
-    const { rules: held, incomplete } = await grantedRules(account, place, cluster);
+    const { rules: granted, incomplete } = await grantedRules(account, place, cluster);
     if (incomplete) return;
-    const needed = here.flatMap(({ object, rule }) => [rule, ...toHandOn(object, objects, held)]);
-    const lacking = uncovered(needed, [...held, ...(missing.get(undefined) ?? [])]);
+    const needed = here.flatMap(({ object, rule }) => [rule, ...neededToGrant(object, objects, granted)]);
+    const lacking = uncovered(needed, [...granted, ...(missing.get(undefined) ?? [])]);
     if (lacking.length > 0) missing.set(place, lacking);
   }
   if (missing.size > 0) throw blockerOf(account, missing);
@@ -66,8 +66,8 @@ async function writesOf(items: Rendered[], home: string, { apis }: Cluster) {
   return writes;
 }
 
-/** Kubernetes lets an account grant only what it holds, unless it may `escalate` and `bind`. */
-function toHandOn(object: Manifest, objects: Manifest[], held: PolicyRule[]): PolicyRule[] {
+/** Kubernetes lets a ServiceAccount grant only the permissions that it has, unless it may `escalate` and `bind`. */
+function neededToGrant(object: Manifest, objects: Manifest[], granted: PolicyRule[]): PolicyRule[] {
   const on = (kind: string, verb: string, name?: string) => ({
     apiGroups: [RBAC_GROUP],
     resources: [`${kind.toLowerCase()}s`],
@@ -75,11 +75,11 @@ function toHandOn(object: Manifest, objects: Manifest[], held: PolicyRule[]): Po
     verbs: [verb],
   });
   if (isRole(object))
-    return isCovered(on(object.kind, 'escalate', object.metadata.name), held) ? [] : rulesOf(object);
+    return isCovered(on(object.kind, 'escalate', object.metadata.name), granted) ? [] : rulesOf(object);
   if (!isRoleBinding(object)) return [];
   const name = roleNamedBy(object);
   const [role, bind] = [findRole(name, objects), on(name.kind, 'bind', name.name)];
-  if (isCovered(bind, held)) return [];
+  if (isCovered(bind, granted)) return [];
   return role ? rulesOf(role) : [bind];
 }
 
@@ -89,7 +89,7 @@ function blockerOf(
 ): Blocker {
   const subjects = [{ kind: 'ServiceAccount' as const, ...account }];
   const manifests = [...missing].flatMap(([namespace, rules]) => {
-    // Named by its content, so that applying it never takes away what an earlier one gave.
+    // The name is a hash of the rules, so that applying this role never takes away what an earlier one granted.
     const name = `steward-installer-${hashOf([account, rules], 8)}`;
     return grant({ name, namespace }, rules, subjects);
   });

@@ -1,4 +1,4 @@
-// The one planner: resolve, fix the content by digest, prepare the releases, check them. It writes nothing.
+// The one planner: resolve, pin the content by digest, prepare the releases, check them. It writes nothing.
 // The manager stores an InstallPlan between the second step and the third. Previews and the takeover go straight through.
 import { asBlocker, Blocker } from '../api/blocker.ts';
 import type { Change } from '../api/install-plan.ts';
@@ -32,18 +32,18 @@ import { resolveNamespace, type ResolveOptions } from './resolve.ts';
 
 export interface PlannedGroup extends ResolvedGroup {
   operators: Subscribed[];
-  /** Those that it installs or upgrades. */
+  /** The operators that the plan installs or upgrades. */
   moving: Subscribed[];
   waitsFor: ReturnType<typeof gateOfNewPlan>;
 }
 
-export interface NamespacePlan {
+interface NamespacePlan {
   resolved: PlannedGroup[];
   failed: (FailedGroup & { operators: Subscribed[] })[];
 }
 
-/** Where a plan's bundles are installed. A preview supposes this, in place of what is stored. */
-export interface Target {
+/** Where a plan's bundles are installed. A preview passes hypothetical values in place of the stored ones. */
+interface Target {
   scope: Scope;
   subscriptions: Subscription[];
   /** All the bundles of the plan. */
@@ -170,7 +170,7 @@ export async function checkReleases(
   };
 }
 
-/** What Steward would change at once in an operator that runs, and that it has yet to adopt. */
+/** What Steward would change immediately if it adopted this running operator. */
 export async function checkAdoption(spec: ReleaseSpec, context: PlanContext): Promise<HeldChange[]> {
   const release = await prepareRelease(spec, context);
   const { allowed } = await checkPolicies(release, context.cluster);

@@ -1,4 +1,4 @@
-// Everything that can be known of the releases of a plan before the first write.
+// Runs every check on the releases of a plan that is possible before the first write. Nothing is stored.
 import { allEnded } from '../all-ended.ts';
 import { asBlocker, Blocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
@@ -27,11 +27,10 @@ import type { NewRelease } from './release.ts';
 
 export interface Preflight {
   blocker?: Blocker;
-  /** By release, the objects that would be deleted and created again, even if that is refused. */
+  /** By release, the objects that would be deleted and created again, even if the replacement is blocked. */
   replaced: Map<NewRelease, string[]>;
 }
 
-/** Nothing is stored. */
 export async function preflight(releases: NewRelease[], cluster: Cluster): Promise<Preflight> {
   const replaced: Preflight['replaced'] = new Map();
   const [first] = releases;
@@ -56,7 +55,7 @@ export async function preflight(releases: NewRelease[], cluster: Cluster): Promi
   }
 }
 
-/** Throws one Blocker for all the releases that go beyond a TeamPolicy, so that the platform team is asked once. */
+/** Throws one Blocker for all the releases that violate a TeamPolicy, so that the platform team is asked once. */
 async function allowedObjects(
   releases: NewRelease[],
   cluster: Cluster,
@@ -107,23 +106,23 @@ async function dryRun(
   const hasNamespace = ({ object: { metadata }, timing }: Rendered) =>
     !timing || !metadata.namespace || cluster.namespaces.get({ name: metadata.namespace }) !== undefined;
   const isUpgrade = (await hookEventOf(release, objects, cluster)) === 'upgrade';
-  const tried = objects.filter(
+  const checked = objects.filter(
     (item) =>
       hasNamespace(item) &&
-      isWorthTrying(item, release.scope, cluster) &&
+      needsDryRun(item, release.scope, cluster) &&
       !awaitsMigration(item) &&
       !(isUpgrade && isJob(item.object) && stepOf(item, 'upgrade') === undefined),
   );
   const applier = applierForNew(release, upgrades, cluster, { dryRun: true });
-  await allEnded([applier.apply(tried), createCsv(release.csv, cluster, { dryRun: true })]).finally(() =>
+  await allEnded([applier.apply(checked), createCsv(release.csv, cluster, { dryRun: true })]).finally(() =>
     onReplaced([...applier.replaced.values()].sort()),
   );
 
-  // The pods of a replaced workload have been tried already, and the bundle may relabel a namespace of its own.
+  // The pods of a replaced workload have had a dry run already, and the bundle may relabel a namespace of its own.
   const ownNamespaces = objects.flatMap(({ object }) =>
     isKind(object, namespaces) ? object.metadata.name : [],
   );
-  for (const { object } of tried) {
+  for (const { object } of checked) {
     const isAtStake = isUpgrade || (isServer(object) && cluster.objects.find(object));
     const isSkipped =
       applier.replaced.has(identityOf(object)) || ownNamespaces.includes(object.metadata.namespace ?? '');
@@ -131,7 +130,7 @@ async function dryRun(
   }
 }
 
-/** The resolver has seen to the dependents in the same namespace. */
+/** The resolver has already checked the dependents in the same namespace. */
 async function checkDependentsElsewhere(
   arriving: Csv[],
   { scope, leaving }: NewRelease,
@@ -155,8 +154,8 @@ function apisOf({ csv, wholeBundle: bundle }: NewRelease): Api[] {
   return [...defined, ...describedApis(csv, 'owned').filter(shipped)];
 }
 
-/** Leaves out what Steward alone words, copies of what is tried anyway, and bindings whose role must exist first. */
-function isWorthTrying(item: Rendered, { namespace, serviceAccount }: Scope, cluster: Cluster): boolean {
+/** Skips objects that Steward generates in full, copies of other checked objects, and bindings whose role must exist first. */
+function needsDryRun(item: Rendered, { namespace, serviceAccount }: Scope, cluster: Cluster): boolean {
   const { purpose, object, timing } = item;
   // A binding that the bundle names may have to be replaced.
   if (purpose === 'rights' && timing && !serviceAccount && cluster.objects.find(object)) return true;

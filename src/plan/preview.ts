@@ -1,4 +1,4 @@
-// Runs the planner on a Subscription that is only supposed.
+// Runs the planner on a Subscription that has not been stored.
 import { randomUUID } from 'node:crypto';
 import { asBlocker, type BlockerStatus } from '../api/blocker.ts';
 import type { Preview, Wanted } from '../api/package-preview.ts';
@@ -18,18 +18,18 @@ import { checkReleases, pinBundles, planNamespace, prepareBundles } from './plan
 const LONGEST_PULLS_MS = 40_000;
 
 /** The objects as they would be once one more is applied. */
-function withSupposed<T extends { metadata: ObjectMeta; status?: unknown }>(
+function withApplied<T extends { metadata: ObjectMeta; status?: unknown }>(
   stored: T[],
-  supposed: T | undefined,
+  applied: T | undefined,
 ): T[] {
-  if (!supposed) return stored;
-  const live = stored.find(({ metadata }) => metadata.name === supposed.metadata.name);
+  if (!applied) return stored;
+  const live = stored.find(({ metadata }) => metadata.name === applied.metadata.name);
   const metadata = {
-    ...supposed.metadata,
+    ...applied.metadata,
     uid: live?.metadata.uid ?? randomUUID(),
-    annotations: { ...live?.metadata.annotations, ...supposed.metadata.annotations },
+    annotations: { ...live?.metadata.annotations, ...applied.metadata.annotations },
   };
-  return [...stored.filter((other) => other !== live), { ...supposed, metadata, status: live?.status }];
+  return [...stored.filter((other) => other !== live), { ...applied, metadata, status: live?.status }];
 }
 
 export async function previewSubscription(wanted: Wanted, context: PlanContext): Promise<Preview> {
@@ -53,8 +53,8 @@ export async function previewSubscription(wanted: Wanted, context: PlanContext):
 async function plan(wanted: Wanted, context: PlanContext): Promise<Omit<Preview, 'policies'>> {
   const { cluster } = context;
   const { name, namespace } = wanted.subscription.metadata;
-  const scope = cluster.scopeOf(namespace, withSupposed(cluster.groups.inNamespace(namespace), wanted.group));
-  const subscriptions = withSupposed(subscriptionsIn(namespace, cluster), wanted.subscription);
+  const scope = cluster.scopeOf(namespace, withApplied(cluster.groups.inNamespace(namespace), wanted.group));
+  const subscriptions = withApplied(subscriptionsIn(namespace, cluster), wanted.subscription);
 
   const { resolved, failed } = await planNamespace(
     subscriptions.map((one) => subscribedBy(one, context)),
@@ -72,7 +72,7 @@ async function plan(wanted: Wanted, context: PlanContext): Promise<Omit<Preview,
   return { changes, objection: blocker?.status };
 }
 
-/** With its own caches of bundles and certificates, and an archive that it only reads. */
+/** A context with its own caches of bundles and certificates, which only reads the archive. */
 function isolated(context: PlanContext): PlanContext {
   const { cluster, archive, catalogs } = context;
   const store = {
@@ -85,7 +85,7 @@ function isolated(context: PlanContext): PlanContext {
 }
 
 async function namespaceBlocker(name: string, cluster: Cluster): Promise<BlockerStatus | undefined> {
-  // It may have been created a moment ago.
+  // The namespace may be too new to be in the cache.
   if (!cluster.namespaces.get({ name }) && !(await cluster.client.refresh(namespaces, { name })))
     return { reason: 'NoNamespace', message: `Namespace ${name} does not exist. Create it first.` };
   const message = `Namespace ${name} is being deleted. Choose another.`;

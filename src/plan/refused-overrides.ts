@@ -1,4 +1,4 @@
-// While a change of `config` or `patches` is refused, an operator is repaired with those that were last applied.
+// While a change of `config` or `patches` is blocked, an operator is repaired with the overrides that were last applied.
 import { asBlocker, Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
 import type { Overrides } from '../api/subscription.ts';
@@ -13,8 +13,8 @@ interface Checked {
 }
 
 /**
- * `check` renders and judges without writing, and may throw a Refusal. `applied` is absent until the revision has been
- * applied once. The result has a refusal if the wanted overrides ended in one, and their warnings otherwise.
+ * `check` renders and checks without writing, and may throw a Blocker. `applied` is absent until the revision has been
+ * applied once. The result has a blocker if the wanted overrides caused one, and their warnings otherwise.
  */
 export async function withAcceptedOverrides<T extends Checked>(
   { wanted, applied }: { wanted: Overrides; applied?: Overrides },
@@ -30,11 +30,11 @@ export async function withAcceptedOverrides<T extends Checked>(
     return { ...last, blocker: next };
   }
   if (last instanceof Blocker) return next;
-  // The change is refused only if it alters an object that would otherwise be repaired. So a patch can still drop a
+  // The change is blocked only if it alters an object that would otherwise be repaired. So a patch can still drop a
   // role, which leaves its binding withheld but unaltered.
   const repairable = new Map(last.objects.map(({ object }) => [identityOf(object), object]));
-  const isRefused = next.withheld.some(
+  const isBlocked = next.withheld.some(
     ({ object }) => !sameJson(object, repairable.get(identityOf(object)) ?? object),
   );
-  return isRefused ? { ...last, warnings: next.warnings } : next;
+  return isBlocked ? { ...last, warnings: next.warnings } : next;
 }

@@ -23,16 +23,16 @@ import type { Owner } from '../state/owner-metadata.ts';
 export interface ReleaseSpec extends Installation {
   /** Absent for a CSV that was applied by hand. */
   origin?: Origin;
-  /** What it has been given so far. Absent until it is admitted, when it must be within every limit. */
+  /** The objects applied so far. Absent until the release is admitted, for which it must be within every limit. */
   applied?: Inventory['entries'];
-  /** The keys of the CSVs that go as it comes. */
+  /** The keys of the CSVs that are removed as this release is installed. */
   leaving?: string[];
   /** The CRDs of all the releases that are installed with it. */
   expectedCrds?: Crd[];
 }
 
 export interface Release extends ReleaseSpec {
-  /** Renders once for each set of overrides. A TeamPolicy compares the release's own with none. */
+  /** Renders once for each set of overrides. The policy check renders with and without the release's overrides. */
   render(overrides: Overrides): Rendering;
 }
 
@@ -43,7 +43,7 @@ export interface PreparedRelease extends Release {
 
 /** A release that has no CSV in the cluster yet. */
 export interface NewReleaseSpec {
-  /** As it is to be created. */
+  /** The CSV to create. */
   csv: Csv;
   origin: Origin;
   content: BundleContent;
@@ -61,7 +61,7 @@ export type NewRelease = Release &
     reviewCrds(): Promise<CrdUpgrade[]>;
   };
 
-/** Without certificates and generated values, for a release that is only looked at. */
+/** Without certificates and generated values, for a release that is only inspected. */
 export function releaseOf<T extends ReleaseSpec>(spec: T): T & Release {
   const renderings = new Map<string, Rendering>();
   return {
@@ -71,7 +71,7 @@ export function releaseOf<T extends ReleaseSpec>(spec: T): T & Release {
   };
 }
 
-/** Nothing is written. */
+/** Adds the certificates and the generated values. Nothing is written. */
 export async function prepareRelease<T extends ReleaseSpec>(
   spec: T,
   context: ApplyContext,

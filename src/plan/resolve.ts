@@ -1,5 +1,7 @@
 // Asks the resolver about one namespace.
 import type { Csv } from '../api/csv.ts';
+import { RETRY_ANNOTATION } from '../api/labels.ts';
+import type { OperatorRevision } from '../api/operator-revision.ts';
 import { ALL_NAMESPACES, type Scope } from '../api/scope.ts';
 import type { Subscription } from '../api/subscription.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
@@ -10,15 +12,21 @@ import { isLeaving } from '../lifecycle/deletion-policy.ts';
 import { isPaused, isPinnedByRollback } from '../lifecycle/gate.ts';
 import { edgeTo } from '../resolve/edges.ts';
 import { channelsOf, listingsOf } from '../resolve/listing.ts';
-import type { InstalledOperator, Problem, SubscriptionRequest } from '../resolve/problem.ts';
+import type { FailedBundle, InstalledOperator, Problem, SubscriptionRequest } from '../resolve/problem.ts';
 import { withoutRequirements } from '../resolve/requirement.ts';
 import type { Resolution } from '../resolve/resolution.ts';
 import { resolve } from '../resolve/resolve.ts';
+import type { Cluster } from '../state/cluster.ts';
 import { asInstalled, countsAsInstalled } from '../state/dependents.ts';
 import { absentCsvs, isRunningVersion } from '../state/lineage.ts';
+import { revisionOf } from '../state/revisions.ts';
 import { isReinstall, type Subscribed, subscriptionsOf } from '../state/subscriptions.ts';
 import type { PlanContext } from './context.ts';
-import { type RolledBackBundle, rolledBackBundles } from './rolled-back.ts';
+
+interface RolledBackBundle extends FailedBundle {
+  /** Set if the bundle was rolled back only along with this package. It may return when that package upgrades again. */
+  waitsFor?: string;
+}
 
 interface Attempt {
   operator: Subscribed;
@@ -55,7 +63,7 @@ export async function resolveNamespace(
   return revised.every((request, index) => request === attempts[index]?.request) ? first : ask(revised);
 }
 
-/** The first attempt is hopeful in two ways, which its answer may rule out. */
+/** The first attempt assumes that a deleted CSV can be reinstalled, and that a rolled-back companion may move again. */
 function revise(
   { operator, request, rolledBack }: Attempt,
   { resolved, failed }: Resolution,
@@ -73,11 +81,11 @@ function revise(
   return binding.length === request.failedBundles?.length ? request : { ...request, failedBundles: binding };
 }
 
-/** The newest entry to which an edge leads from the CSV that the Subscription had. */
+/** The newest catalog entry that is an upgrade from the Subscription's deleted CSV. */
 function successorOfDeleted(subscription: Subscription, context: PlanContext): string | undefined {
   const { spec, status } = subscription;
   const name = status?.installedCSV ?? '';
-  // Nothing but its name is left of it, which by convention ends in its version.
+  // Only the name of the CSV is left, which by convention ends in its version.
   const from = { name, version: parseLenientVersion(name.slice(name.indexOf('.') + 1)) ?? '' };
   const listings = context.catalogs.sourcesOf(subscription).flatMap((source) => {
     const catalog = context.catalogs.reading(source)?.snapshot?.catalog;
@@ -107,7 +115,7 @@ function requestOf(
     channel: spec.channel || undefined,
     // A deleted CSV comes back at the version that it had, so that deleting it skips no upgrade.
     startingCSV: (isReinstall(operator) ? status?.installedCSV : spec.startingCSV) || undefined,
-    // Applied to a new cluster, the same manifest gives the same version.
+    // `rollbackTo` counts as the version, so that the same manifest installs the same version on a new cluster.
     version: isPinned ? undefined : spec.rollbackTo || spec.version || undefined,
     installedCSV: operator.csv?.metadata.name,
     paused: isPinned || mustWait,
@@ -146,8 +154,9 @@ function operatorsServing(
 ): InstalledOperator[] {
   const { cluster } = context;
   const isRemoving = cluster.subscriptions.inNamespace(namespace).some(isLeaving);
-  // What an operator on its way out lacks must not be installed again.
-  const demanding = (csv: Csv) => !isRemoving || !subscriptionsOf(csv, context.cluster).some(isLeaving);
+  // The missing dependencies of an operator that is being uninstalled must not be installed again.
+  const keepsRequirements = (csv: Csv) =>
+    !isRemoving || !subscriptionsOf(csv, context.cluster).some(isLeaving);
   const nearby = new Set(
     [ALL_NAMESPACES, ...targets.slice(0, 1)].flatMap((target) => cluster.csvs.byIndex('target', target)),
   );
@@ -159,8 +168,42 @@ function operatorsServing(
     .filter((csv) => isRunningVersion(csv, cluster))
     .map(asInstalled)
     .map((operator) =>
-      demanding(operator.csv)
+      keepsRequirements(operator.csv)
         ? operator
         : { ...operator, properties: withoutRequirements(operator.properties) },
     );
+}
+
+/** The versions of a package that were rolled back, and that the resolver must not choose again. */
+async function rolledBackBundles(
+  { metadata, spec }: Subscription,
+  context: PlanContext,
+): Promise<RolledBackBundle[]> {
+  const retry = metadata.annotations?.[RETRY_ANNOTATION];
+  const bundles: RolledBackBundle[] = [];
+  for (const revision of context.cluster.revisions.byIndex('namespace', metadata.namespace)) {
+    const { csv: name, version, origin, rollback } = revision.spec;
+    if (!rollback || origin?.package !== spec.name) continue;
+    const failed = { name, version, reason: rollback.message };
+    const waitsFor = culpritOf(revision, context.cluster);
+    if (waitsFor) bundles.push({ ...failed, waitsFor });
+    if (rollback.cause !== 'Unhealthy' || (retry !== undefined && retry !== rollback.retry)) continue;
+
+    // A release that was published again under the same name is another release.
+    const digest = await context.catalogs.digest(origin, name).catch(() => undefined);
+    if (digest === undefined || digest === origin.digest) bundles.push(failed);
+  }
+  return bundles;
+}
+
+/** The package whose rollback caused this revision's, for as long as that package stays rolled back. */
+function culpritOf(
+  { spec: { namespace, rollback } }: OperatorRevision,
+  cluster: Cluster,
+): string | undefined {
+  const culprit = rollback?.culprit
+    ? revisionOf({ namespace, name: rollback.culprit }, cluster)?.spec
+    : undefined;
+  const staysBack = culprit?.rollback && cluster.csvs.get({ namespace, name: culprit.rollback.to });
+  return staysBack ? culprit.origin?.package : undefined;
 }

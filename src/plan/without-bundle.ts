@@ -36,7 +36,7 @@ export function withApprovedPermissions(
   });
 }
 
-/** It has the live CRDs, which are never written, since a TeamPolicy judges webhooks and roles for users by them. */
+/** Includes the live CRDs, since the policy checks of webhooks and user roles need them. They are never written. */
 export function bundleFromCsv(
   csv: Csv,
   scope: Scope,
@@ -57,7 +57,7 @@ export function bundleFromCsv(
   };
 }
 
-/** The bundle may have added to a ServiceAccount, or to the pods of an imported operator. Those are left while they are intact. */
+/** The bundle may have added to a ServiceAccount, or to the pods of an imported operator. Neither is rewritten while intact. */
 export function isRepairable(
   { purpose, object }: Rendered,
   { entries, steps }: Inventory,

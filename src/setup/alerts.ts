@@ -1,7 +1,7 @@
 // Prometheus's alert rules. Each has an entry of its own name in docs/operating.md.
 import { NAME } from './settings.ts';
 
-/** Leaves out which replica said it, so that a new leader does not restart the wait. */
+/** Drops the label of the replica, so that a new leader does not restart an alert's `for` period. */
 const each = (series: string) => `max by (namespace, name) (${series})`;
 const SUBJECT = '{{ $labels.namespace }}/{{ $labels.name }}';
 const requests = (selector = '') => `sum(rate(steward_api_requests_total${selector}[10m]))`;

@@ -2,7 +2,7 @@
 import { isRecord } from '../meta/object.ts';
 import { defaultSettings, IMAGE_NAME } from './settings.ts';
 
-/** Maps whose keys are the chart's own. The others hold whatever Kubernetes takes there. */
+/** Maps whose keys are the chart's own. The other maps accept whatever Kubernetes takes there. */
 const CLOSED = ['image', 'proxy', 'serviceMonitor', 'prometheusRule'];
 
 export function chartValues(): { about: string; values: Record<string, unknown> }[] {

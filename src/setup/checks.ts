@@ -1,15 +1,24 @@
-// What is looked at before Steward is installed or upgraded. Each check gives its obstacles, with their remedies.
+// What is checked before Steward is installed, upgraded or removed. Each check returns its blockers, with their fixes.
 import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { accessReviews, clusterRoles, type Crd, crds, type Deployment } from '../meta/builtin.ts';
+import { isAllowed } from '../kube/reviews.ts';
+import {
+  clusterRoleBindings,
+  clusterRoles,
+  type Crd,
+  crds,
+  type Deployment,
+  deployments,
+} from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
-import { type Resource, splitApiVersion, typeOf } from '../meta/resource.ts';
-import { valueAt } from '../meta/strings.ts';
+import { type Resource, splitApiVersion } from '../meta/resource.ts';
+import { textAt } from '../meta/strings.ts';
 import { packageVersion } from '../package-version.ts';
 import { listOf } from '../text/prose.ts';
-import { VERSION_LABEL } from './objects.ts';
+import { isStewards, VERSION_LABEL } from './objects.ts';
+import { DEFAULT_NAMESPACE, NAME } from './settings.ts';
 
-/** The first with ValidatingAdmissionPolicy. */
+/** The first version with ValidatingAdmissionPolicy. */
 export const OLDEST_KUBERNETES = '1.30';
 
 export function checkKubernetes(gitVersion: string): string[] {
@@ -21,7 +30,7 @@ export function checkKubernetes(gitVersion: string): string[] {
     : [];
 }
 
-/** Whoever installs Steward grants it every right, and so must be allowed to. */
+/** Whoever installs Steward grants it every permission, and so must be allowed to. */
 export async function checkPermissions(
   client: KubeClient,
   needs: { verbs: string[]; resources: Resource<KubeObject>[]; namespace: string },
@@ -35,20 +44,15 @@ export async function checkPermissions(
       namespace: resource.namespaced ? needs.namespace : undefined,
     }));
   });
-  const lacking = await Promise.all(
-    questions.map(async (resourceAttributes) => {
-      const review = { ...typeOf(accessReviews), metadata: { name: '' }, spec: { resourceAttributes } };
-      const isAllowed = valueAt(await client.create(accessReviews, review), 'status', 'allowed');
-      return isAllowed ? [] : [`${resourceAttributes.verb} ${resourceAttributes.resource}`];
-    }),
-  );
-  return lacking.flat().length > 0
-    ? [`You may not ${listOf(lacking.flat(), { joiner: 'or' })}. Run this as a cluster admin.`]
+  const answers = await Promise.all(questions.map((question) => isAllowed(client, question)));
+  const lacking = questions.flatMap(({ verb, resource }, at) => (answers[at] ? [] : `${verb} ${resource}`));
+  return lacking.length > 0
+    ? [`You may not ${listOf(lacking, { joiner: 'or' })}. Run this as a cluster admin.`]
     : [];
 }
 
 export async function checkStoredVersions(client: KubeClient, wanted: Crd[]): Promise<string[]> {
-  const obstacles = await Promise.all(
+  const blockers = await Promise.all(
     wanted.map(async ({ metadata, spec }) => {
       const stored = (await client.get(crds, metadata))?.status?.storedVersions ?? [];
       const lost = stored.filter((version) => !spec.versions.some(({ name }) => name === version));
@@ -59,7 +63,7 @@ export async function checkStoredVersions(client: KubeClient, wanted: Crd[]): Pr
       ];
     }),
   );
-  return obstacles.flat();
+  return blockers.flat();
 }
 
 export function versionOf(installed: Deployment | undefined): string | undefined {
@@ -83,7 +87,16 @@ export function checkNotHelms(installed: Deployment | undefined, command: 'upgra
     : [];
 }
 
-export function refuseIfAny(obstacles: string[]): void {
-  if (obstacles.length > 0)
-    throw new Error(`nothing was changed.\n${obstacles.map((obstacle) => `- ${obstacle}`).join('\n')}`);
+export function refuseIfAny(blockers: string[]): void {
+  if (blockers.length > 0)
+    throw new Error(`nothing was changed.\n${blockers.map((blocker) => `- ${blocker}`).join('\n')}`);
+}
+
+/** Anyone can give a Deployment Steward's name and labels, so it is the ClusterRoleBinding that tells where to look. */
+export async function findSteward(client: KubeClient, otherwise = DEFAULT_NAMESPACE) {
+  const binding = await client.get(clusterRoleBindings, { name: NAME });
+  const namespace =
+    (binding && isStewards(binding) && textAt(binding, 'subjects', 0, 'namespace')) || otherwise;
+  const deployment = await client.get(deployments, { namespace, name: NAME });
+  return { namespace, deployment: deployment && isStewards(deployment) ? deployment : undefined };
 }

@@ -60,7 +60,7 @@ function managerContainer(settings: Settings): V1Container {
     ports: Object.entries(PORTS).map(([name, containerPort]) => ({ name, containerPort })),
     livenessProbe: { ...probe('/healthz'), periodSeconds: 10, failureThreshold: 6 },
     readinessProbe: { ...probe('/readyz'), periodSeconds: 3 },
-    // It works on until the Service has stopped sending it requests.
+    // The pod keeps serving until the Service has stopped sending it requests.
     lifecycle: { preStop: { sleep: { seconds: 3 } } },
     resources: settings.resources,
     securityContext: {
@@ -74,14 +74,14 @@ function managerContainer(settings: Settings): V1Container {
   };
 }
 
-/** So that an upgrade keeps what was chosen before, whether by a flag, a kustomization or an edit. */
+/** Reads the settings back, so that an upgrade keeps what was chosen before, by a flag, a kustomization or an edit. */
 export function settingsOf({ metadata, spec }: Deployment): Partial<Settings> {
-  const { metadata: marks, spec: pod } = spec.template;
+  const { metadata: podMetadata, spec: pod } = spec.template;
   const container = pod?.containers.find(({ name }) => name === 'manager');
   const { args = [], env = [], volumeMounts = [] } = container ?? {};
   const ownFlags = ownArguments('').map(flagOf);
   const globalFlag = args.findLast((argument) => argument.startsWith(GLOBAL_NAMESPACE_FLAG));
-  // The first of each of its own flags is Steward's. A second was added to override it.
+  // The first occurrence of each of Steward's flags is its own. A second one was added to override it.
   const isOwn = (argument: string, at: number) =>
     argument.startsWith(GLOBAL_NAMESPACE_FLAG) ||
     (ownFlags.includes(flagOf(argument)) &&
@@ -93,8 +93,8 @@ export function settingsOf({ metadata, spec }: Deployment): Partial<Settings> {
     image: container?.image,
     imagePullPolicy: container?.imagePullPolicy,
     resources: container?.resources,
-    podLabels: pickKeys(marks?.labels, (key) => !(key in SELECTOR)),
-    podAnnotations: marks?.annotations,
+    podLabels: pickKeys(podMetadata?.labels, (key) => !(key in SELECTOR)),
+    podAnnotations: podMetadata?.annotations,
     extraArgs: args.filter((argument, at) => !isOwn(argument, at)),
     extraEnv: env.filter(({ name }) => name !== OWN_NAMESPACE.name),
     extraVolumes: pod?.volumes?.filter(({ name }) => name !== SCRATCH),

@@ -11,19 +11,19 @@ import { NAME } from './settings.ts';
 import { type Patience, until } from './waiting.ts';
 
 /** Applies, and waits unless `timeout` is 0. */
-export async function carryOut(client: KubeClient, plan: SetupPlan, patience: Patience): Promise<void> {
+export async function carryOut(client: KubeClient, plan: SetupPlan, wait: Patience): Promise<void> {
   refuseIfAny(plan.obstacles);
   // Even what is unchanged is applied, so that a field which a later release drops is known to be ours.
   for (const { resource, object } of plan.steps)
     await client.apply(resource, object, { fieldManager: FIELD_MANAGER, metadataOnly: true });
-  if (patience.timeout === 0) return;
+  if (wait.timeout === 0) return;
 
   const { namespace } = plan.settings;
   const advice = `It is applied, and may yet start. See: kubectl -n ${namespace} logs deployment/${NAME}`;
-  await until(() => whatIsAmiss(client, plan), { ...patience, advice });
+  await until(() => whyNotReady(client, plan), { ...wait, advice });
 }
 
-async function whatIsAmiss(client: KubeClient, { settings, steps }: SetupPlan): Promise<string | undefined> {
+async function whyNotReady(client: KubeClient, { settings, steps }: SetupPlan): Promise<string | undefined> {
   const { namespace } = settings;
   const deployment = await client.get(deployments, { namespace, name: NAME });
   if (!deployment) return `Deployment ${namespace}/${NAME} is missing`;

@@ -28,7 +28,7 @@ export function manifestFiles(): Record<string, string> {
   };
 }
 
-/** With the reason for each of the manager's rights above it. */
+/** The objects as YAML, with the reason for each of the manager's RBAC rules in a comment above the rule. */
 export function documents(objects: Manifest[]): string {
   const indented = (text: string) => text.replace(/^(?=.)/gm, '  ');
   const explain = (yaml: string) =>

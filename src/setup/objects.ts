@@ -60,7 +60,7 @@ export function stewardObjects(settings: Settings): Manifest[] {
       ...typeOf(serviceAccounts),
       metadata: { ...metadata, annotations: settings.serviceAccountAnnotations },
     },
-    ...rights(settings),
+    ...rbac(settings),
     ...network(metadata),
     managerDeployment(metadata, settings),
     {
@@ -87,7 +87,7 @@ export function stewardObjects(settings: Settings): Manifest[] {
   ];
 }
 
-function rights({ namespace }: Settings): Manifest[] {
+function rbac({ namespace }: Settings): Manifest[] {
   return [
     { ...typeOf(clusterRoles), metadata: metadataOf(NAME), rules: MANAGER_RULES.map(({ rule }) => rule) },
     {

@@ -1,4 +1,4 @@
-// What the manager may do, and why. Narrower rules beside these would add nothing but a false comfort.
+// What the manager may do, and why. Narrower rules beside these would only make the role look more limited than it is.
 import { PACKAGES_GROUP } from '../api/package-manifest.ts';
 import { type PolicyRule, RBAC_GROUP } from '../meta/builtin.ts';
 

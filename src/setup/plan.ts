@@ -16,10 +16,10 @@ import {
   checkNotHelms,
   checkPermissions,
   checkStoredVersions,
+  findSteward,
   versionOf,
 } from './checks.ts';
 import { settingsOf } from './deployment.ts';
-import { findSteward } from './installed.ts';
 import { isStewards, resourceOf, stewardNamespace, stewardObjects } from './objects.ts';
 import { defaultSettings, type Settings } from './settings.ts';
 
@@ -40,7 +40,7 @@ export interface Step {
 export interface SetupPlan {
   settings: Settings;
   installedVersion?: string;
-  /** Why it must not be carried out. */
+  /** Why the plan must not be carried out. */
   obstacles: string[];
   steps: Step[];
 }
@@ -78,18 +78,18 @@ export async function planSetup(client: KubeClient, request: SetupRequest): Prom
     return { ...plan, obstacles: [`${describe(home)} is being deleted. Try again once it has gone.`] };
   // A namespace that someone else made is neither relabelled nor, later, deleted.
   const ownHome = !home || isStewards(home) ? [stewardNamespace(settings.namespace)] : [];
-  const tryOwn = async (object: Manifest): Promise<Step | string> =>
+  const dryRunOwn = async (object: Manifest): Promise<Step | string> =>
     object.metadata.namespace && !home
       ? { resource: resourceOf(object), object, change: 'create' }
-      : tryOut(client, resourceOf(object), object);
-  const trials = await Promise.all([
-    ...definitions.map((crd) => tryOut(client, crds, crd)),
-    ...[...ownHome, ...stewardObjects(settings)].map(tryOwn),
+      : dryRun(client, resourceOf(object), object);
+  const results = await Promise.all([
+    ...definitions.map((crd) => dryRun(client, crds, crd)),
+    ...[...ownHome, ...stewardObjects(settings)].map(dryRunOwn),
   ]);
   return {
     ...plan,
-    obstacles: trials.filter((trial) => typeof trial === 'string'),
-    steps: trials.filter((trial) => typeof trial !== 'string'),
+    obstacles: results.filter((result) => typeof result === 'string'),
+    steps: results.filter((result) => typeof result !== 'string'),
   };
 }
 
@@ -124,14 +124,14 @@ function checkPlaces(settings: Settings, home: string, deployment: Deployment | 
     : [`The installed Steward keeps its stored bundles in ${inUse}. Leave --global-namespace out.`];
 }
 
-/** Gives the step, or what stands in its way. */
-async function tryOut(
+/** Returns the step, or a message on what blocks it. */
+async function dryRun(
   client: KubeClient,
   resource: Resource<KubeObject>,
   object: Manifest,
 ): Promise<Step | string> {
   const live = await client.get(resource, object.metadata);
-  // These two kinds are taken over from OLM.
+  // CRDs and the APIService are taken over from OLM.
   if (live && !isStewards(live) && !isKind(object, crds) && !isKind(object, apiServices))
     return `${describe(object)} exists, and is not Steward's. Rename or delete it.`;
   if (live?.metadata.deletionTimestamp)

@@ -1,4 +1,4 @@
-// Removes Steward, with the user's rights. It also finishes a removal by kubectl or Helm that no leader was there for.
+// Removes Steward, with the user's permissions. It also finishes a removal by kubectl or Helm that no leader was there for.
 import { hostname } from 'node:os';
 import { pino } from 'pino';
 import { csvs } from '../api/csv.ts';
@@ -22,19 +22,18 @@ import type { KubeObject } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { textAt } from '../meta/strings.ts';
 import { findOlm } from '../state/olm.ts';
-import { checkNotHelms, checkPermissions, refuseIfAny } from './checks.ts';
+import { checkNotHelms, checkPermissions, findSteward, refuseIfAny } from './checks.ts';
 import { settingsOf } from './deployment.ts';
-import { findSteward } from './installed.ts';
 import { isStewards, resourceOf, stewardObjects } from './objects.ts';
 import { defaultSettings, NAME, type Settings } from './settings.ts';
 import type { Patience } from './waiting.ts';
 
 /** Time for a pod to end, and then for its lease to expire. */
-const LEASE_PATIENCE = 90_000;
+const LEASE_TIMEOUT = 90_000;
 
-export type Places = Pick<Settings, 'namespace' | 'globalNamespace'>;
+type Places = Pick<Settings, 'namespace' | 'globalNamespace'>;
 
-export interface RemovalPlan extends Places {
+interface RemovalPlan extends Places {
   /** Empty if nothing of Steward is left. */
   descriptions: string[];
   stopping: Task[];
@@ -42,7 +41,7 @@ export interface RemovalPlan extends Places {
   isOlmLive: boolean;
 }
 
-/** The places are only for where the cluster no longer tells them. */
+/** `places` are used only if the cluster no longer shows where Steward was installed. */
 export async function planRemoval(client: KubeClient, places: Partial<Places> = {}): Promise<RemovalPlan> {
   const defaults = defaultSettings();
   const resources = stewardObjects(defaults).map(resourceOf);
@@ -62,7 +61,7 @@ export async function planRemoval(client: KubeClient, places: Partial<Places> = 
   );
   const own = found.filter((object) => object !== undefined).filter((object) => isOwn(object, namespace));
   const deletionsOf = (objects: KubeObject[]) => objects.map((object) => deletion(client, object));
-  // An APIService with nothing behind it would hold up the deletion of every namespace.
+  // An APIService with no server would block the deletion of every namespace.
   const first: KubeObject[] = own.filter(
     (object) => isKind(object, apiServices) || isKind(object, deployments),
   );
@@ -83,11 +82,11 @@ export async function planRemoval(client: KubeClient, places: Partial<Places> = 
 export async function removeSteward(
   client: KubeClient,
   plan: RemovalPlan,
-  patience: Patience = {},
+  wait: Patience = {},
 ): Promise<void> {
   await runTasks([plan.stopping]);
-  // Planned afresh, since a leader may have done some of it, or added to it, before it ended.
-  await asLeader(client, plan.globalNamespace, patience, async () => {
+  // The teardown is planned again, since a leader may have done some of it, or added to it, before it ended.
+  await asLeader(client, plan.globalNamespace, wait, async () => {
     await runTasks([...(await planTeardown(client, plan)), ...plan.deleting]);
   });
 }
@@ -107,7 +106,7 @@ function deletion(client: KubeClient, object: KubeObject): Task {
   };
 }
 
-/** Only one that was made for Steward, and in which nobody has since installed an operator. */
+/** Steward's namespace, but only if it was made for Steward and nobody has since installed an operator in it. */
 async function disposableNamespace(
   client: KubeClient,
   { namespace, globalNamespace }: Places,
@@ -136,7 +135,7 @@ async function asLeader(
   if (!(await client.get(LEASES, lease))) return work();
   onWait?.('The manager has not stopped yet');
   const identity = `${hostname()}_setup-${process.pid}`;
-  const signal = AbortSignal.timeout(LEASE_PATIENCE);
+  const signal = AbortSignal.timeout(LEASE_TIMEOUT);
   let hasLed = false;
   await whileLeading({ client, lease, identity, signal, log: pino({ level: 'silent' }) }, () => {
     hasLed = true;

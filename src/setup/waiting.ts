@@ -7,19 +7,19 @@ export interface Patience {
   /** In milliseconds. */
   timeout?: number;
   /** Told what is waited for, whenever that changes. */
-  onWait?: (obstacle: string) => void;
+  onWait?: (blocker: string) => void;
 }
 
-/** Waits until `look` names no obstacle. Past the timeout, the error is the last obstacle and the advice. */
+/** Waits until `check` returns no blocker. After the timeout, the error has the last blocker and the advice. */
 export async function until(
-  look: () => Promise<string | undefined>,
+  check: () => Promise<string | undefined>,
   { timeout = DEFAULT_TIMEOUT, onWait, advice }: Patience & { advice: string },
 ): Promise<void> {
   const deadline = performance.now() + timeout;
   for (let last: string | undefined; ; await sleep(INTERVAL)) {
-    const obstacle = await look();
-    if (!obstacle) return;
-    if (performance.now() >= deadline) throw new Error(`${obstacle}. ${advice}`);
-    if (obstacle !== last) onWait?.((last = obstacle));
+    const blocker = await check();
+    if (!blocker) return;
+    if (performance.now() >= deadline) throw new Error(`${blocker}. ${advice}`);
+    if (blocker !== last) onWait?.((last = blocker));
   }
 }

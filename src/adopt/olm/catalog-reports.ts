@@ -1,6 +1,5 @@
 // Reads the cluster's catalogs with the manager's own code, as it would once it had taken over.
 import pLimit from 'p-limit';
-import type { CatalogSource } from '../../api/catalog-source.ts';
 import { keyOf } from '../../meta/object.ts';
 import type { PlanContext } from '../../plan/context.ts';
 import { ContentCache } from '../../sources/cache.ts';
@@ -12,7 +11,7 @@ const CATALOGS_AT_ONCE = 3;
 
 export interface CatalogReport {
   name: string;
-  /** Absent if it was not read. */
+  /** Absent if the catalog was not read. */
   packages?: number;
   trouble?: string;
 }
@@ -22,30 +21,20 @@ export function readCatalogs(
   settings: SourceSettings,
   skipped: string[],
 ): Promise<CatalogReport[]> {
-  const { cluster } = context;
-  const cache = new ContentCache(settings.cacheDir(cluster.client.server), settings.cacheBytes);
-  return pLimit(CATALOGS_AT_ONCE).map(cluster.catalogSources.list(), async (source) => {
-    const name = keyOf(source.metadata);
-    return skipped.includes(name)
-      ? { name }
-      : { name, ...(await read(source, context, { settings, cache })) };
-  });
-}
-
-async function read(
-  object: CatalogSource,
-  context: PlanContext,
-  { settings, cache }: { settings: SourceSettings; cache: ContentCache },
-): Promise<Omit<CatalogReport, 'name'>> {
   const { cluster, catalogs } = context;
-  const filledIn = templatingOf(object, cluster.kubeVersion).source;
-  try {
-    const source = await openSource(filledIn, { ...managersAccess(object, settings, context), cache });
-    cluster.signal.addEventListener('abort', () => source.close?.());
-    const snapshot = await source.load(cluster.signal);
-    catalogs.publish(object.metadata, { snapshot });
-    return { packages: snapshot.catalog.packages.size };
-  } catch (error) {
-    return { trouble: messageOf(error) };
-  }
+  const cache = new ContentCache(settings.cacheDir(cluster.client.server), settings.cacheBytes);
+  return pLimit(CATALOGS_AT_ONCE).map(cluster.catalogSources.list(), async (object) => {
+    const name = keyOf(object.metadata);
+    if (skipped.includes(name)) return { name };
+    const filledIn = templatingOf(object, cluster.kubeVersion).source;
+    try {
+      const source = await openSource(filledIn, { ...managersAccess(object, settings, context), cache });
+      cluster.signal.addEventListener('abort', () => source.close?.());
+      const snapshot = await source.load(cluster.signal);
+      catalogs.publish(object.metadata, { snapshot });
+      return { name, packages: snapshot.catalog.packages.size };
+    } catch (error) {
+      return { name, trouble: messageOf(error) };
+    }
+  });
 }

@@ -22,7 +22,7 @@ const UNPACK_LABEL = 'operatorframework.io/bundle-unpack-ref';
 const UNPACKED_NAME = /^[\da-f]{63,64}$/;
 const SERVING_KINDS = [pods, services, serviceAccounts, networkPolicies, roles, roleBindings];
 
-export async function removalOfCatalogServers(client: KubeClient): Promise<Task[]> {
+export async function removeCatalogServerTasks(client: KubeClient): Promise<Task[]> {
   const sources = await existing(client, catalogSources);
   const tasks: Task[] = [];
   for (const namespace of new Set(sources.map(({ metadata }) => metadata.namespace))) {

@@ -1,4 +1,4 @@
-// OLM's marks on CSVs: the copies that it makes in each target namespace, and its finalizer.
+// What OLM adds to CSVs: a copy in each target namespace, and a finalizer.
 import { csvs } from '../../api/csv.ts';
 import {
   alongsideKey,
@@ -13,13 +13,13 @@ import { roleBindings, roles } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { csvReferences } from '../../state/owner-metadata.ts';
 import { listOf } from '../../text/prose.ts';
-import { amendment, existing, removalOf } from './stages.ts';
+import { metadataPatchTask, existing, removalTasks } from './stages.ts';
 
 export const ORIGINALS = { labelSelector: `!${COPIED_FROM_LABEL}` };
 const OLMS_COPIES = { labelSelector: `${COPIED_FROM_LABEL},!${COPY_LABEL}`, metadataOnly: true };
 
-/** A copy owns the operator's rights in its namespace, which would be collected with it. They pass to the original. */
-export async function reowningOfRights(client: KubeClient): Promise<Task[]> {
+/** A copy owns the operator's RBAC in its namespace, which would be garbage-collected with it. The original takes it over. */
+export async function reownRbacTasks(client: KubeClient): Promise<Task[]> {
   const homes = await homesOfCopies(client);
   if (homes.size === 0) return [];
   const tasks: Task[] = [];
@@ -31,7 +31,7 @@ export async function reowningOfRights(client: KubeClient): Promise<Task[]> {
       if (!copies[0]) continue;
       const originals = copies.map((copy) => keyOf({ namespace: homeOf(copy), name: copy.name }));
       tasks.push(
-        amendment(client, resource, object, {
+        metadataPatchTask(client, resource, object, {
           verb: `give ${listOf(originals)} the`,
           labels: { [OWNER_LABELS.namespace]: homeOf(copies[0]) },
           annotations: Object.fromEntries(originals.map((original) => [alongsideKey(original), original])),
@@ -43,7 +43,7 @@ export async function reowningOfRights(client: KubeClient): Promise<Task[]> {
   return tasks;
 }
 
-/** By the key of each copy, the namespace of its original. One whose original has gone is left out. */
+/** By the key of each copy, the namespace of its original. A copy whose original is gone is left out. */
 async function homesOfCopies(client: KubeClient): Promise<Map<string, string | undefined>> {
   const originals = await existing(client, csvs, { ...ORIGINALS, metadataOnly: true });
   const installed = new Set(originals.map(({ metadata }) => keyOf(metadata)));
@@ -55,17 +55,17 @@ async function homesOfCopies(client: KubeClient): Promise<Map<string, string | u
   );
 }
 
-export function removalOfCopies(client: KubeClient): Promise<Task[]> {
-  return removalOf(client, csvs, OLMS_COPIES);
+export function removeCopyTasks(client: KubeClient): Promise<Task[]> {
+  return removalTasks(client, csvs, OLMS_COPIES);
 }
 
-export async function removalOfFinalizers(client: KubeClient): Promise<Task[]> {
+export async function removeFinalizerTasks(client: KubeClient): Promise<Task[]> {
   return (await client.list(csvs, { metadataOnly: true })).flatMap((csv) => {
     const { finalizers = [], deletionTimestamp, labels } = csv.metadata;
-    // For an original that is on its way out, the manager cleans up first.
+    // An original that is being deleted keeps the finalizer, so that the manager can clean up first.
     if (!finalizers.includes(OLM_CSV_FINALIZER) || (deletionTimestamp && !labels?.[COPIED_FROM_LABEL]))
       return [];
     const rest = finalizers.filter((finalizer) => finalizer !== OLM_CSV_FINALIZER);
-    return amendment(client, csvs, csv, { verb: "take OLM's finalizer off", finalizers: rest });
+    return metadataPatchTask(client, csvs, csv, { verb: "take OLM's finalizer off", finalizers: rest });
   });
 }

@@ -8,32 +8,32 @@ import { type Crd, crds } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { describe } from '../../meta/resource.ts';
 
-/** So that a later `kubectl apply --server-side -f crds/` meets no conflict. */
+/** kubectl's field manager, so that a later `kubectl apply --server-side -f crds/` meets no conflict. */
 const AS_KUBECTL = { fieldManager: 'kubectl' };
 
-export interface CrdTrial {
+export interface CrdDryRun {
   wanted: Crd;
   live?: Crd;
-  obstacle?: string;
+  blocker?: string;
 }
 
-/** The CRDs that are not yet Steward's, each with the API server's objection to that, if it has one. */
-export async function tryCrds(client: KubeClient): Promise<CrdTrial[]> {
-  const trials = (KINDS.map(crdOf) as Crd[]).map(async (wanted): Promise<CrdTrial[]> => {
+/** The CRDs that differ from Steward's, each with the error of its dry run, if there was one. */
+export async function dryRunCrds(client: KubeClient): Promise<CrdDryRun[]> {
+  const dryRuns = (KINDS.map(crdOf) as Crd[]).map(async (wanted): Promise<CrdDryRun[]> => {
     const live = await client.get(crds, wanted.metadata);
     try {
       const { spec } = await client.apply(crds, wanted, { ...AS_KUBECTL, dryRun: true });
       return sameJson(spec, live?.spec) ? [] : [{ wanted, live }];
     } catch (error) {
       if (!hasStatus(error, 403, 422)) throw error;
-      return [{ wanted, live, obstacle: `${describe(wanted)} cannot be written: ${error.message}` }];
+      return [{ wanted, live, blocker: `${describe(wanted)} cannot be written: ${error.message}` }];
     }
   });
-  return (await Promise.all(trials)).flat();
+  return (await Promise.all(dryRuns)).flat();
 }
 
-export function installationOfCrds(client: KubeClient, trials: CrdTrial[]): Task[] {
-  return trials.map(({ wanted, live }) => ({
+export function installCrdTasks(client: KubeClient, dryRuns: CrdDryRun[]): Task[] {
+  return dryRuns.map(({ wanted, live }) => ({
     description: `${live ? 'replace' : 'create'} ${describe(wanted)}`,
     run: () => client.apply(crds, wanted, { ...AS_KUBECTL, metadataOnly: true }),
   }));

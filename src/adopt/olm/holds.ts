@@ -14,12 +14,12 @@ import type { OperatorReport } from './operator-reports.ts';
 import { isPackageServer } from './package-server.ts';
 import { existing } from './stages.ts';
 
-/** Every CSV is held, whatever was foreseen. The manager lifts the hold of each in which it finds nothing to change. */
-export async function placingOfHolds(client: KubeClient, operators: OperatorReport[]): Promise<Task[]> {
+/** Every CSV is held, whatever the dry run found. The manager lifts the hold wherever it finds nothing to change. */
+export async function placeHoldTasks(client: KubeClient, operators: OperatorReport[]): Promise<Task[]> {
   const adopted = new Set((await existing(client, operatorRevisions)).map(csvKeyOf));
   const installed = await existing(client, csvs, ORIGINALS);
   const keys = new Set(installed.map(({ metadata }) => keyOf(metadata)));
-  // One that is halfway through an upgrade must be finished, or its predecessor would take its objects away.
+  // A CSV halfway through an upgrade is not held: it must finish, or its predecessor would take its objects away.
   const found = installed.filter(
     (csv) =>
       !isPackageServer(csv) &&
@@ -37,11 +37,11 @@ export async function placingOfHolds(client: KubeClient, operators: OperatorRepo
   const hold = (resource: Resource<KubeObject>, objects: KubeObject[]) =>
     objects
       .filter((object) => !isHeld(object))
-      .map((object) => labelling(client, resource, object, 'takeover'));
+      .map((object) => holdLabelTask(client, resource, object, 'takeover'));
   return [...hold(csvs, found), ...hold(subscriptions, moving)];
 }
 
-/** Each is named as `namespace/name`, by its Subscription or its CSV. Absent: all. */
+/** `names` are those of Subscriptions or CSVs, as `namespace/name`. Without `names`, every hold is lifted. */
 export async function liftingOfHolds(client: KubeClient, names?: string[]): Promise<Task[]> {
   const [subscribed, installed] = await Promise.all([
     existing(client, subscriptions),
@@ -68,11 +68,11 @@ export async function liftingOfHolds(client: KubeClient, names?: string[]): Prom
   const lift = (resource: Resource<KubeObject>, objects: KubeObject[]) =>
     objects
       .filter((object) => isHeld(object) && (chosen?.has(object) ?? true))
-      .map((object) => labelling(client, resource, object, null));
+      .map((object) => holdLabelTask(client, resource, object, null));
   return [...lift(csvs, installed), ...lift(subscriptions, subscribed)];
 }
 
-function labelling(
+function holdLabelTask(
   client: KubeClient,
   resource: Resource<KubeObject>,
   object: KubeObject,

@@ -29,35 +29,35 @@ export interface OperatorReport {
   namespace: string;
   subscription?: string;
   csv?: string;
-  /** Its Subscription is to be held, or is. */
+  /** The operator's Subscription is held, or will be. */
   holdsUpgrades: boolean;
-  /** What Steward would do at once, and does not until the operator is released. */
+  /** What Steward would do at once, but for the hold. */
   held: string[];
   notes: string[];
-  /** Why the bundle that it was installed from cannot be pulled. */
+  /** Why the bundle that the operator was installed from cannot be pulled. */
   trouble?: string;
 }
 
 type Findings = Partial<Pick<OperatorReport, 'holdsUpgrades' | 'held' | 'notes' | 'trouble'>>;
 
-/** With `looksAhead` off, or for what Steward has adopted, it reports what the manager says is held. */
+/** Without `dryRun`, and for operators that Steward has adopted, it reports what the manager says is held. */
 export async function reportOperators(
   context: PlanContext,
-  { looksAhead }: { looksAhead: boolean },
+  { dryRun }: { dryRun: boolean },
 ): Promise<OperatorReport[]> {
   const { csvs, subscriptions } = context.cluster;
   const namespaces = [...subscriptions.list(), ...csvs.list()].map(({ metadata }) => metadata.namespace);
   const reports: OperatorReport[] = [];
   for (const namespace of new Set(namespaces)) {
     const members = subscriptionsIn(namespace, context.cluster).map((one) => subscribedBy(one, context));
-    const moves = looksAhead ? await movesOf(members, namespace, context) : undefined;
+    const moves = dryRun ? await plannedUpgrades(members, namespace, context) : undefined;
     const pairs: Partial<Subscribed>[] = [...members, ...unsubscribedIn(namespace, members, context)];
     for (const { subscription, csv } of pairs) {
       const upgrades = subscription ? upgradesOf(subscription, members, moves) : {};
       const isAdopted = csv && revisionOf(csv.metadata, context.cluster);
       const repairs = !csv
         ? {}
-        : looksAhead && !isAdopted
+        : dryRun && !isAdopted
           ? await repairsOf(csv, context)
           : repairsHeld(csv, context);
       reports.push({
@@ -74,7 +74,7 @@ export async function reportOperators(
   return reports.sort((a, b) => compareText(operatorKey(a), operatorKey(b)));
 }
 
-/** As `--release` takes it. */
+/** The operator's name in the form that `--release` takes. */
 export function operatorKey({ namespace, subscription, csv }: OperatorReport): string {
   return keyOf({ namespace, name: subscription ?? csv ?? '' });
 }
@@ -96,11 +96,11 @@ function upgradesOf(
   if (!moves || !isNew)
     return isHeld(subscription) ? { holdsUpgrades: true, held: ['Its plans wait for approval.'] } : {};
   const move = moves.get(subscription.metadata.name);
-  return { ...move, notes: [...(move?.notes ?? []), ...thawOf(subscription, members)] };
+  return { ...move, notes: [...(move?.notes ?? []), ...approvalChangeOf(subscription, members)] };
 }
 
-/** No hold covers this, since nothing is due until the catalog changes. */
-function thawOf(subscription: Subscription, members: Subscribed[]): string[] {
+/** Under OLM one Manual Subscription made all upgrades wait. No hold covers that, since none is due yet. */
+function approvalChangeOf(subscription: Subscription, members: Subscribed[]): string[] {
   const isManual = (one: Subscription) => needsApproval([one], []);
   const manual = members.map((member) => member.subscription).find(isManual);
   if (!manual || isManual(subscription)) return [];
@@ -118,8 +118,8 @@ function repairsHeld(csv: Csv, { cluster }: PlanContext): Findings {
   return { held: warnings.map(({ message }) => message) };
 }
 
-/** By Subscription. */
-async function movesOf(
+/** The upgrades that Steward would plan, by the name of the Subscription. */
+async function plannedUpgrades(
   members: Subscribed[],
   namespace: string,
   context: PlanContext,
@@ -185,7 +185,7 @@ async function repairsOf(csv: Csv, context: PlanContext): Promise<Findings> {
 
 function whyNoBundle(subscription: Subscription | undefined, context: PlanContext): string {
   if (subscription && hasUnreadCatalog(subscription, context))
-    return 'Its CRDs and rights were not compared with its bundle. Any change to them is held too.';
+    return 'Its CRDs and permissions were not compared with its bundle. Any change to them is held too.';
   const lack = subscription ? 'Its catalog does not offer this version' : 'It has no Subscription';
-  return `${lack}, so its CRDs and rights are kept as they are, and are not repaired.`;
+  return `${lack}, so its CRDs and permissions are kept as they are, and are not repaired.`;
 }

@@ -14,20 +14,20 @@ import {
 import type { KubeObject } from '../../meta/object.ts';
 import { describe, type Resource } from '../../meta/resource.ts';
 import { textAt } from '../../meta/strings.ts';
-import { removalOf } from './stages.ts';
+import { removalTasks } from './stages.ts';
 
 export function isPackageServer({ spec }: Csv): boolean {
   return spec.apiservicedefinitions?.owned?.some(({ group }) => group === PACKAGES_GROUP) ?? false;
 }
 
-/** With nothing behind it, an APIService holds up the deletion of every namespace, so it goes before its server. */
-export async function removalOfPackagesApi(client: KubeClient, whose: 'OLM' | 'Steward'): Promise<Task[]> {
+/** An APIService with no server blocks the deletion of every namespace, so it is deleted before its server. */
+export async function removeApiServiceTasks(client: KubeClient, whose: 'OLM' | 'Steward'): Promise<Task[]> {
   const api = await client.get(apiServices, { name: PACKAGES_API_SERVICE });
   const isOlms = /^(packageserver|v1-packages-)/.test(textAt(api, 'spec', 'service', 'name') ?? '');
   return api && isOlms === (whose === 'OLM') ? [deletionOf(client, apiServices, api)] : [];
 }
 
-export async function removalOfPackageServer(client: KubeClient, server: Csv | undefined): Promise<Task[]> {
+export async function removePackageServerTasks(client: KubeClient, server?: Csv): Promise<Task[]> {
   if (!server) return [];
   const { name, namespace } = server.metadata;
   const labelSelector = `${OWNER_LABELS.name}=${name},${OWNER_LABELS.namespace}=${namespace}`;
@@ -38,11 +38,11 @@ export async function removalOfPackageServer(client: KubeClient, server: Csv | u
     [clusterRoleBindings, { labelSelector }],
     [roleBindings, { namespace: 'kube-system', fieldSelector: `metadata.name=${name}-service-auth-reader` }],
   ];
-  const found = searches.map(([resource, options]) => removalOf(client, resource, options));
+  const found = searches.map(([resource, options]) => removalTasks(client, resource, options));
   return (await Promise.all(found)).flat();
 }
 
-export async function creationOfPackageServer(client: KubeClient, server: Csv | undefined): Promise<Task[]> {
+export async function createPackageServerTasks(client: KubeClient, server?: Csv): Promise<Task[]> {
   if (!server || (await client.get(csvs, server.metadata, { metadataOnly: true }))) return [];
   return [{ description: `create ${describe(server)}`, run: () => client.create(csvs, server) }];
 }

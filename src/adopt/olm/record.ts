@@ -15,7 +15,7 @@ const SAVED_KEY = 'olm.json.gz';
 
 export interface Saved {
   controllers: (ObjectName & { replicas: number })[];
-  /** OLM's, where Steward's differ. */
+  /** OLM's CRDs, where Steward's differ. */
   crds: Crd[];
   packageServer?: Csv;
   /** By ClusterRole, the labels that aggregated it into `edit` and `admin`, if they have been taken off. */
@@ -23,7 +23,7 @@ export interface Saved {
 }
 
 export interface TakeoverRecord extends Saved {
-  /** `Started` while the takeover, or the way back, is unfinished. */
+  /** `Started` while the takeover or its revert is unfinished. */
   state: 'Started' | 'Done';
 }
 
@@ -44,7 +44,7 @@ export async function readRecord(client: KubeClient, namespace: string): Promise
   }
 }
 
-/** A manager that came before the takeover's end might find no holds, and upgrade and repair unasked. */
+/** A manager that started before the takeover ended might find no holds, and upgrade and repair unasked. */
 export async function checkTakenOver(client: KubeClient, namespace: string): Promise<string[]> {
   const stored = await client.get(configMaps, { namespace, name: RECORD_NAME });
   if (textAt(stored, 'data', 'state') === 'Started')
@@ -70,7 +70,7 @@ export async function writeRecord(
   await client.apply(configMaps, record, { metadataOnly: true });
 }
 
-/** As it would be written to make the object again. */
+/** The object without the fields that the API server sets, ready to be created again. */
 export function asManifest<T extends KubeObject>(object: T): T {
   const { name, namespace, labels, annotations } = object.metadata;
   return { ...object, metadata: { name, namespace, labels, annotations }, status: undefined };

@@ -1,4 +1,4 @@
-// What stands in the way of handing a cluster back to OLM. Each check gives its obstacles, with their remedies.
+// What blocks handing a cluster back to OLM. Each check returns its blockers, with their fixes.
 import { isExtended } from '../../api/bundle-extension.ts';
 import { catalogSources } from '../../api/catalog-source.ts';
 import { csvs } from '../../api/csv.ts';
@@ -33,8 +33,8 @@ export async function checkRevert(
   return [
     ...(await runningManager(client, namespace)),
     ...(await missingControllers(record, client)),
-    ...(await beyondOlm(record, client)),
-    ...(await existing(client, subscriptions)).flatMap(refusedVersion),
+    ...(await unsupportedByOlm(record, client)),
+    ...(await existing(client, subscriptions)).flatMap(blockedVersion),
   ];
 }
 
@@ -62,8 +62,8 @@ async function missingControllers({ controllers }: TakeoverRecord, client: KubeC
     );
 }
 
-/** OLM would ignore these, and its CRDs would drop them. */
-async function beyondOlm(record: TakeoverRecord, client: KubeClient): Promise<string[]> {
+/** Finds the uses of Steward's own features. OLM would ignore them, and its CRDs would drop their fields. */
+async function unsupportedByOlm(record: TakeoverRecord, client: KubeClient): Promise<string[]> {
   const settings = (await existing(client, subscriptions)).flatMap((subscription) => {
     const fields = Object.keys(subscription.spec).filter((field) => !OLMS_FIELDS.includes(field));
     const shown = listOf(fields.map((field) => `spec.${field}`));
@@ -86,7 +86,7 @@ async function beyondOlm(record: TakeoverRecord, client: KubeClient): Promise<st
 }
 
 /** OLM has none of Steward's checks, so it would install at once what loses data, crashes, or breaks a policy. */
-function refusedVersion(subscription: Subscription): string[] {
+function blockedVersion(subscription: Subscription): string[] {
   const { installedCSV, conditions } = subscription.status ?? {};
   const types = installedCSV ? ['UpgradeBlocked', 'RolledBack'] : ['Stalled'];
   const type = types.find((candidate) => isTrue(conditions, candidate));

@@ -1,4 +1,4 @@
-// The way back: hands the cluster to OLM again, with every operator still running.
+// Reverts a takeover: hands the cluster to OLM again, with every operator still running.
 import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
@@ -10,14 +10,14 @@ import { clusterRoles, configMaps, type Crd, crds, deployments, secrets } from '
 import { keyOf } from '../../meta/object.ts';
 import { describe } from '../../meta/resource.ts';
 import { liftingOfHolds } from './holds.ts';
-import { creationOfPackageServer, removalOfPackagesApi } from './package-server.ts';
+import { createPackageServerTasks, removeApiServiceTasks } from './package-server.ts';
 import { readRecord, RECORD_NAME, type TakeoverRecord, writeRecord } from './record.ts';
 import { checkRevert } from './revert-checks.ts';
-import { amendment, existing, removalOf, type Stage } from './stages.ts';
+import { metadataPatchTask, existing, removalTasks, type Stage } from './stages.ts';
 
 type Step = [title: string, tasks: Stage['tasks']];
 
-export interface Revert {
+interface Revert {
   obstacles: string[];
   stages: Stage[];
   /** False if the takeover found no Deployments of OLM's. */
@@ -33,24 +33,24 @@ export async function planRevert(client: KubeClient, namespace: string): Promise
   }
   const teardown = await planTeardown(client, { isOlmLive: true });
   const stages: Step[] = [
-    ['Mark the takeover as unfinished', async () => reopeningOf(record, namespace, client)],
+    ['Mark the takeover as unfinished', async () => reopenRecordTasks(record, namespace, client)],
     ['Lift the holds', () => liftingOfHolds(client)],
-    ...teardown.map((tasks): Step => ['Take out what only Steward can answer for', async () => tasks]),
-    ['Have OLM resolve the Subscriptions afresh', () => resettingOfStatuses(client)],
-    ['Delete the InstallPlans that OLM could not finish', () => removalOfPlans(client)],
-    ['Delete the revisions', () => removalOf(client, operatorRevisions, {})],
+    ...teardown.map((tasks): Step => ['Remove the objects that need a running Steward', async () => tasks]),
+    ['Have OLM resolve the Subscriptions afresh', () => resetStatusTasks(client)],
+    ['Delete the InstallPlans that OLM could not finish', () => removePlanTasks(client)],
+    ['Delete the revisions', () => removalTasks(client, operatorRevisions, {})],
     [
       'Delete the stored bundles',
-      () => removalOf(client, secrets, { namespace, labelSelector: ARCHIVE_LABEL }),
+      () => removalTasks(client, secrets, { namespace, labelSelector: ARCHIVE_LABEL }),
     ],
-    ["Put back OLM's CRDs", async () => record.crds.map((crd) => restorationOf(crd, client))],
-    ["Delete Steward's APIService", () => removalOfPackagesApi(client, 'Steward')],
-    ["Put back OLM's package server", () => creationOfPackageServer(client, record.packageServer)],
-    ["Put back OLM's roles", () => aggregationOfRoles(record, client)],
-    ["Start OLM's controllers", async () => startingOfOlm(record, client)],
+    ["Put back OLM's CRDs", async () => record.crds.map((crd) => restoreCrdTask(crd, client))],
+    ["Delete Steward's APIService", () => removeApiServiceTasks(client, 'Steward')],
+    ["Put back OLM's package server", () => createPackageServerTasks(client, record.packageServer)],
+    ["Put back OLM's roles", () => aggregateRoleTasks(record, client)],
+    ["Start OLM's controllers", async () => startOlmTasks(record, client)],
     [
-      'Forget the takeover',
-      () => removalOf(client, configMaps, { namespace, fieldSelector: `metadata.name=${RECORD_NAME}` }),
+      'Delete the record of the takeover',
+      () => removalTasks(client, configMaps, { namespace, fieldSelector: `metadata.name=${RECORD_NAME}` }),
     ],
   ];
   return {
@@ -60,15 +60,15 @@ export async function planRevert(client: KubeClient, namespace: string): Promise
   };
 }
 
-/** If the way back is cut short, nothing must take the cluster for Steward's. A takeover can then be made again. */
-function reopeningOf(record: TakeoverRecord, namespace: string, client: KubeClient): Task[] {
+/** If the revert is interrupted, nothing must treat the cluster as Steward's. The takeover can then be run again. */
+function reopenRecordTasks(record: TakeoverRecord, namespace: string, client: KubeClient): Task[] {
   const run = () => writeRecord(client, namespace, { ...record, state: 'Started' });
   return record.state === 'Done'
     ? [{ description: `update ConfigMap ${namespace}/${RECORD_NAME}`, run }]
     : [];
 }
 
-/** Steward's steps hold no manifests, and OLM's own point to unpacked bundles that the takeover has deleted. */
+/** Steward's steps contain no manifests, and OLM's own point to unpacked bundles that the takeover has deleted. */
 async function unworkablePlans(client: KubeClient): Promise<InstallPlan[]> {
   return (await existing(client, installPlans)).filter((plan) =>
     bundlesOf(plan).length > 0
@@ -77,38 +77,34 @@ async function unworkablePlans(client: KubeClient): Promise<InstallPlan[]> {
   );
 }
 
-async function removalOfPlans(client: KubeClient): Promise<Task[]> {
+async function removePlanTasks(client: KubeClient): Promise<Task[]> {
   return (await unworkablePlans(client)).map((plan) => deletionOf(client, installPlans, plan));
 }
 
 /** OLM would wait for ever on a plan that is gone, and never clears conditions that it does not know. */
-async function resettingOfStatuses(client: KubeClient): Promise<Task[]> {
-  const doomed = new Set((await unworkablePlans(client)).map(({ metadata }) => keyOf(metadata)));
+async function resetStatusTasks(client: KubeClient): Promise<Task[]> {
+  const deleted = new Set((await unworkablePlans(client)).map(({ metadata }) => keyOf(metadata)));
   const misleadsOlm = ({ metadata: { namespace }, status }: Subscription) =>
     status?.observedGeneration !== undefined ||
-    doomed.has(keyOf({ namespace, name: status?.installPlanRef?.name ?? '' }));
-  return (await existing(client, subscriptions))
-    .filter(misleadsOlm)
-    .map((found) => resettingOf(found, client));
+    deleted.has(keyOf({ namespace, name: status?.installPlanRef?.name ?? '' }));
+  return (await existing(client, subscriptions)).filter(misleadsOlm).map((subscription) => {
+    const { installedCSV, lastUpdated } = subscription.status ?? {};
+    const status = {
+      installedCSV,
+      currentCSV: installedCSV,
+      state: installedCSV && 'AtLatestKnown',
+      lastUpdated,
+    };
+    const patch = [{ op: 'add', path: '/status', value: status }];
+    return {
+      description: `reset the status of ${describe(subscription)}`,
+      run: () =>
+        client.patch(subscriptions, subscription.metadata, patch, { type: 'json', subresource: 'status' }),
+    };
+  });
 }
 
-function resettingOf(subscription: Subscription, client: KubeClient): Task {
-  const { installedCSV, lastUpdated } = subscription.status ?? {};
-  const status = {
-    installedCSV,
-    currentCSV: installedCSV,
-    state: installedCSV && 'AtLatestKnown',
-    lastUpdated,
-  };
-  const patch = [{ op: 'add', path: '/status', value: status }];
-  return {
-    description: `reset the status of ${describe(subscription)}`,
-    run: () =>
-      client.patch(subscriptions, subscription.metadata, patch, { type: 'json', subresource: 'status' }),
-  };
-}
-
-function restorationOf(saved: Crd, client: KubeClient): Task {
+function restoreCrdTask(saved: Crd, client: KubeClient): Task {
   const run = async () => {
     const { resourceVersion, finalizers } =
       (await client.get(crds, saved.metadata, { metadataOnly: true }))?.metadata ?? {};
@@ -117,15 +113,15 @@ function restorationOf(saved: Crd, client: KubeClient): Task {
   return { description: `replace ${describe(saved)}`, run };
 }
 
-async function aggregationOfRoles({ aggregation = {} }: TakeoverRecord, client: KubeClient): Promise<Task[]> {
+async function aggregateRoleTasks({ aggregation = {} }: TakeoverRecord, client: KubeClient): Promise<Task[]> {
   const tasks = Object.entries(aggregation).map(async ([name, labels]) => {
     const role = await client.get(clusterRoles, { name }, { metadataOnly: true });
-    return role ? [amendment(client, clusterRoles, role, { verb: 'aggregate', labels })] : [];
+    return role ? [metadataPatchTask(client, clusterRoles, role, { verb: 'aggregate', labels })] : [];
   });
   return (await Promise.all(tasks)).flat();
 }
 
-function startingOfOlm({ controllers }: TakeoverRecord, client: KubeClient): Task[] {
+function startOlmTasks({ controllers }: TakeoverRecord, client: KubeClient): Task[] {
   return controllers.map(({ replicas, ...name }) => ({
     description: `scale Deployment ${keyOf(name)} to ${replicas}`,
     run: () => client.patch(deployments, name, { spec: { replicas } }),

@@ -1,4 +1,4 @@
-// A takeover, and the way back, are stages of small writes. Each stage looks at the cluster to see what is left to do,
+// A takeover and its revert are stages of small writes. Each stage looks at the cluster to see what is left to do,
 // which is all that resuming needs.
 import pLimit from 'p-limit';
 import { allEnded } from '../../all-ended.ts';
@@ -12,7 +12,7 @@ const PARALLEL_WRITES = 8;
 
 export interface Stage {
   title: string;
-  /** They do not depend on each other. */
+  /** The tasks of one stage do not depend on each other. */
   tasks: () => Promise<Task[]>;
 }
 
@@ -40,7 +40,7 @@ export async function runStages(stages: Stage[], onStage?: (title: string) => vo
   }
 }
 
-export async function removalOf(
+export async function removalTasks(
   client: KubeClient,
   resource: Resource<KubeObject>,
   options: ListOptions,
@@ -50,7 +50,7 @@ export async function removalOf(
 }
 
 /** A merge patch of the metadata, which fails if the object has changed since it was read. */
-export function amendment(
+export function metadataPatchTask(
   client: KubeClient,
   resource: Resource<KubeObject>,
   object: KubeObject,

@@ -9,7 +9,7 @@ import { keyOf, type Manifest, pickKeys, type StringMap } from '../../meta/objec
 import { splitApiVersion } from '../../meta/resource.ts';
 import { recordsAt, textAt } from '../../meta/strings.ts';
 import { compareText } from '../../text/prose.ts';
-import { amendment } from './stages.ts';
+import { metadataPatchTask } from './stages.ts';
 
 const SUBSCRIBE = {
   verbs: ['create'],
@@ -46,7 +46,7 @@ export async function findSubscribers(client: KubeClient): Promise<Subscriber[]>
     .sort((a, b) => compareText(`${a.namespace ?? ''} ${a.subject}`, `${b.namespace ?? ''} ${b.subject}`));
 }
 
-/** OLM's roles through which `edit` and `admin` let their holders subscribe. */
+/** OLM's roles through which `edit` and `admin` allow creating Subscriptions. */
 export async function findOlmRoles(client: KubeClient): Promise<Manifest[]> {
   return (await client.list(clusterRoles)).filter(
     (role) =>
@@ -60,10 +60,10 @@ export function aggregationOf({ metadata }: Manifest): StringMap {
   return pickKeys(metadata.labels, (key) => key.startsWith(AGGREGATION_PREFIX));
 }
 
-export async function endOfAggregation(client: KubeClient): Promise<Task[]> {
+export async function stopAggregatingTasks(client: KubeClient): Promise<Task[]> {
   return (await findOlmRoles(client)).map((role) => {
     const labels = Object.fromEntries(Object.keys(aggregationOf(role)).map((key) => [key, null]));
-    return amendment(client, clusterRoles, role, { verb: 'stop aggregating', labels });
+    return metadataPatchTask(client, clusterRoles, role, { verb: 'stop aggregating', labels });
   });
 }
 

@@ -13,34 +13,34 @@ import { predecessorsOf } from '../../state/lineage.ts';
 import { findOlm, isMeantToRun, type Olm } from '../../state/olm.ts';
 import { revisionOf } from '../../state/revisions.ts';
 import { type CatalogReport, readCatalogs } from './catalog-reports.ts';
-import { type CrdTrial, tryCrds } from './crds.ts';
+import { type CrdDryRun, dryRunCrds } from './crds.ts';
 import { operatorKey, type OperatorReport, reportOperators } from './operator-reports.ts';
 import { isPackageServer } from './package-server.ts';
 import { readRecord, type TakeoverRecord } from './record.ts';
 import { findOlmRoles, findSubscribers, type Subscriber } from './subscribers.ts';
 
-const KEEPERS = /^(meta\.helm\.sh|argocd\.argoproj\.io|(kustomize|helm)\.toolkit\.fluxcd\.io)\//;
+const DEPLOY_TOOL_KEYS = /^(meta\.helm\.sh|argocd\.argoproj\.io|(kustomize|helm)\.toolkit\.fluxcd\.io)\//;
 
-export interface Request {
+interface Request {
   globalNamespace: string;
   sources: SourceSettings;
-  /** As `namespace/name`. */
+  /** Each as `namespace/name`. */
   skippedCatalogs: string[];
 }
 
 export interface Survey {
   olm: Olm;
   record?: TakeoverRecord;
-  /** It was finished, and OLM has not come back since. */
+  /** The takeover was finished, and OLM has not come back since. */
   isDone: boolean;
-  /** Why it must not be carried out. */
+  /** Why the takeover must not be carried out. */
   obstacles: string[];
   warnings: string[];
   catalogs: CatalogReport[];
   operators: OperatorReport[];
   subscribers: Subscriber[];
   olmRoles: string[];
-  crds: CrdTrial[];
+  crds: CrdDryRun[];
   packageServer?: Csv;
 }
 
@@ -57,8 +57,8 @@ export async function survey(client: KubeClient, request: Request): Promise<Surv
     const { cluster } = context;
     checkNamed(skippedCatalogs, cluster);
     const catalogs = isDone ? [] : await readCatalogs(context, sources, skippedCatalogs);
-    const operators = await reportOperators(context, { looksAhead: !isDone });
-    const trials = isDone ? [] : await tryCrds(client);
+    const operators = await reportOperators(context, { dryRun: !isDone });
+    const dryRuns = isDone ? [] : await dryRunCrds(client);
     const busy = unfinishedWork(cluster);
     // With one controller stopped, as by a takeover that was cut short, OLM would never finish.
     const canFinish = olm.isLive && olm.controllers.every(isMeantToRun);
@@ -68,23 +68,23 @@ export async function survey(client: KubeClient, request: Request): Promise<Surv
       isDone,
       obstacles: [
         ...checkKubernetes(await client.version()),
-        ...pullTroubles(catalogs, operators),
-        ...(isDone ? [] : borrowedServers(cluster)),
-        ...trials.flatMap(({ obstacle }) => obstacle ?? []),
+        ...pullErrors(catalogs, operators),
+        ...(isDone ? [] : sourcesServedByOlm(cluster)),
+        ...dryRuns.flatMap(({ blocker }) => blocker ?? []),
         ...(canFinish
           ? busy.map((work) => `${work} Let OLM finish, or delete it with --cascade=orphan.`)
           : []),
       ],
       warnings: [
-        ...elsewhere(olm, globalNamespace),
-        ...keepersOf(olm),
+        ...namespaceWarnings(olm, globalNamespace),
+        ...deployToolWarnings(olm),
         ...(canFinish ? [] : busy.map((work) => `${work} Steward goes on with it at once.`)),
       ],
       catalogs,
       operators,
       subscribers: await findSubscribers(client),
       olmRoles: (await findOlmRoles(client)).map(({ metadata }) => metadata.name),
-      crds: trials,
+      crds: dryRuns,
       packageServer: await wholePackageServer(cluster),
     };
   } finally {
@@ -115,7 +115,7 @@ function checkNamed(skipped: string[], cluster: Cluster): void {
     throw new Error(`--skip-catalog ${unknown} names no CatalogSource. Write it as NAMESPACE/NAME.`);
 }
 
-function pullTroubles(catalogs: CatalogReport[], operators: OperatorReport[]): string[] {
+function pullErrors(catalogs: CatalogReport[], operators: OperatorReport[]): string[] {
   return [
     ...catalogs.flatMap(({ name, trouble }) =>
       trouble
@@ -130,13 +130,13 @@ function pullTroubles(catalogs: CatalogReport[], operators: OperatorReport[]): s
   ];
 }
 
-/** OLM runs a server for each catalog that has no address, under that catalog's name. Those are about to go. */
-function borrowedServers({ catalogSources }: Cluster): string[] {
+/** OLM runs a server for each catalog that has no address, under that catalog's name. The takeover deletes those servers. */
+function sourcesServedByOlm({ catalogSources }: Cluster): string[] {
   return catalogSources.list().flatMap((source) => {
     const [name = '', namespace = ''] = source.spec.address?.split(/[.:]/) ?? [];
-    const lender = catalogSources.get({ namespace, name });
-    if (!lender || kindOfSource(lender.spec) === 'address') return [];
-    return `${describe(source)} is served by OLM's pod for ${describe(lender)}. Give it that one's image in place of spec.address.`;
+    const served = catalogSources.get({ namespace, name });
+    if (!served || kindOfSource(served.spec) === 'address') return [];
+    return `${describe(source)} is served by OLM's pod for ${describe(served)}. Give it that one's image in place of spec.address.`;
   });
 }
 
@@ -151,24 +151,24 @@ function unfinishedWork(cluster: Cluster): string[] {
   return [...upgrades, ...plans.map((plan) => `${describe(plan)} is being installed.`)];
 }
 
-function elsewhere({ namespace }: Olm, globalNamespace: string): string[] {
+function namespaceWarnings({ namespace }: Olm, globalNamespace: string): string[] {
   return namespace && namespace !== globalNamespace
     ? [`OLM is in ${namespace}. If its global catalogs are there too, pass --global-namespace ${namespace}.`]
     : [];
 }
 
-function keepersOf({ controllers }: Olm): string[] {
+function deployToolWarnings({ controllers }: Olm): string[] {
   return controllers
     .filter(({ metadata }) =>
-      Object.keys({ ...metadata.labels, ...metadata.annotations }).some((key) => KEEPERS.test(key)),
+      Object.keys({ ...metadata.labels, ...metadata.annotations }).some((key) => DEPLOY_TOOL_KEYS.test(key)),
     )
     .map(
-      (kept) =>
-        `Helm, Flux or Argo CD looks after ${describe(kept)}. Keep it from starting OLM again, and from deleting OLM's CRDs.`,
+      (controller) =>
+        `Helm, Flux or Argo CD manages ${describe(controller)}. Keep it from starting OLM again, and from deleting OLM's CRDs.`,
     );
 }
 
-/** The cache keeps no descriptions. */
+/** Reads the CSV from the API server, since the cache drops descriptions. */
 async function wholePackageServer({ csvs: cache, client }: Cluster): Promise<Csv | undefined> {
   const cached = cache.list().find(isPackageServer);
   return cached && client.get(csvs, cached.metadata);

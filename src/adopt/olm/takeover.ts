@@ -9,23 +9,23 @@ import { describe } from '../../meta/resource.ts';
 import { formatSelector } from '../../meta/selector.ts';
 import { textAt } from '../../meta/strings.ts';
 import { findOlm, isMeantToRun } from '../../state/olm.ts';
-import { removalOfCatalogServers } from './catalog-servers.ts';
-import { removalOfCopies, removalOfFinalizers, reowningOfRights } from './copies.ts';
-import { installationOfCrds } from './crds.ts';
-import { placingOfHolds } from './holds.ts';
-import { removalOfPackagesApi, removalOfPackageServer } from './package-server.ts';
+import { removeCatalogServerTasks } from './catalog-servers.ts';
+import { removeCopyTasks, removeFinalizerTasks, reownRbacTasks } from './copies.ts';
+import { installCrdTasks } from './crds.ts';
+import { placeHoldTasks } from './holds.ts';
+import { removeApiServiceTasks, removePackageServerTasks } from './package-server.ts';
 import { asManifest, type Saved, writeRecord } from './record.ts';
 import { runStages, type Stage } from './stages.ts';
-import { aggregationOf, endOfAggregation, findOlmRoles } from './subscribers.ts';
+import { aggregationOf, stopAggregatingTasks, findOlmRoles } from './subscribers.ts';
 import type { Survey } from './survey.ts';
 
-const POD_PATIENCE = 3 * 60_000;
+const POD_TIMEOUT = 3 * 60_000;
 
-export interface Takeover {
+interface Takeover {
   client: KubeClient;
   globalNamespace: string;
   survey: Survey;
-  /** Takes the right to subscribe out of `edit` and `admin`. */
+  /** Takes the permission to subscribe out of `edit` and `admin`. */
   dropsOlmRoles: boolean;
 }
 
@@ -39,19 +39,19 @@ export function stagesOf(
     tasks: () => tasks(client),
   });
   const main = [
-    // First, so that a manager that is already waiting to start finds them.
-    stage('Hold the operators', () => placingOfHolds(client, survey.operators)),
-    stage("Stop OLM's controllers", () => stoppingOfOlm(client, globalNamespace)),
-    stage('Hold what OLM installed meanwhile', async () => (isUnderWay ? placingOfHolds(client, []) : [])),
-    stage("Install Steward's CRDs", async () => installationOfCrds(client, survey.crds)),
-    stage("Remove OLM's finalizers", removalOfFinalizers),
-    stage('Re-own the rights that copied CSVs own', reowningOfRights),
-    stage('Delete the copied CSVs', removalOfCopies),
-    stage("Delete the package server's APIService", () => removalOfPackagesApi(client, 'OLM')),
-    stage('Delete the package server', () => removalOfPackageServer(client, packageServer)),
-    stage('Delete catalog pods and unpack Jobs', removalOfCatalogServers),
+    // The holds come first, so that a manager that is already waiting to start finds them.
+    stage('Hold the operators', () => placeHoldTasks(client, survey.operators)),
+    stage("Stop OLM's controllers", () => stopOlmTasks(client, globalNamespace)),
+    stage('Hold what OLM installed meanwhile', async () => (isUnderWay ? placeHoldTasks(client, []) : [])),
+    stage("Install Steward's CRDs", async () => installCrdTasks(client, survey.crds)),
+    stage("Remove OLM's finalizers", removeFinalizerTasks),
+    stage('Re-own the RBAC that copied CSVs own', reownRbacTasks),
+    stage('Delete the copied CSVs', removeCopyTasks),
+    stage("Delete the package server's APIService", () => removeApiServiceTasks(client, 'OLM')),
+    stage('Delete the package server', () => removePackageServerTasks(client, packageServer)),
+    stage('Delete catalog pods and unpack Jobs', removeCatalogServerTasks),
   ];
-  const roles = stage('Take subscribing out of edit and admin', endOfAggregation);
+  const roles = stage('Take subscribing out of edit and admin', stopAggregatingTasks);
   return [...(survey.isDone ? [] : main), ...(dropsOlmRoles ? [roles] : [])];
 }
 
@@ -64,10 +64,10 @@ export async function takeOver(takeover: Takeover, onStage?: (title: string) => 
   if (!survey.isDone) await writeRecord(client, globalNamespace, { ...saved, state: 'Done' });
 }
 
-/** What an earlier attempt saved may be gone from the cluster by now, so it is only ever added to. */
+/** What an earlier attempt saved may be gone from the cluster by now, so the record is only ever added to. */
 async function whatToSave({ client, survey, dropsOlmRoles }: Takeover): Promise<Saved> {
   const { olm, record, crds, packageServer } = survey;
-  // One that someone has stopped already is needed on the way back all the same.
+  // A revert must also start a controller that someone had already stopped.
   const controllers = olm.controllers.map(({ metadata: { name, namespace }, spec }) => ({
     name,
     namespace,
@@ -88,7 +88,7 @@ async function whatToSave({ client, survey, dropsOlmRoles }: Takeover): Promise<
   };
 }
 
-async function stoppingOfOlm(client: KubeClient, globalNamespace: string): Promise<Task[]> {
+async function stopOlmTasks(client: KubeClient, globalNamespace: string): Promise<Task[]> {
   const tasks: Task[] = [];
   for (const controller of (await findOlm(client, globalNamespace)).controllers) {
     if (!isMeantToRun(controller) && !(await hasPods(controller, client))) continue;
@@ -99,7 +99,7 @@ async function stoppingOfOlm(client: KubeClient, globalNamespace: string): Promi
 
 async function stop(controller: Deployment, client: KubeClient): Promise<void> {
   await client.patch(deployments, controller.metadata, { spec: { replicas: 0 } });
-  const deadline = performance.now() + POD_PATIENCE;
+  const deadline = performance.now() + POD_TIMEOUT;
   while (await hasPods(controller, client)) {
     if (performance.now() > deadline)
       throw new Error(`${describe(controller)} still has pods. See why they do not end, and run this again.`);

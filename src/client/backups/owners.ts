@@ -17,7 +17,7 @@ export class Owners {
     this.#discovery = new Discovery(client);
   }
 
-  /** Names those of the saved owners that exist and will stay, by their present UIDs, unless the object has such an owner already. */
+  /** Links the object to the saved owners that exist and will stay, by their present UIDs, unless it has such an owner. */
   async link(resource: Resource, live: KubeObject, saved: OwnerReference[]): Promise<void> {
     const { namespace, resourceVersion, ownerReferences: present = [] } = live.metadata;
     if (present.length > 0 && (await this.#stays(live))) return;
@@ -28,7 +28,7 @@ export class Owners {
         ownerReferences.push({ ...reference, uid: owner.metadata.uid });
     }
     if (present.length + ownerReferences.length === 0) return;
-    // The version guards only a list that the patch replaces, since a running operator may be writing the object.
+    // The resourceVersion guards only a list that the patch replaces, since a running operator may be writing the object.
     const precondition = present.length > 0 ? { resourceVersion } : { uid: live.metadata.uid };
     await this.#client.patch(resource, live.metadata, { metadata: { ...precondition, ownerReferences } });
   }

@@ -16,6 +16,7 @@ import { hasStatus } from '../../kube/errors.ts';
 import { secrets } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { groupKindOf, type Resource } from '../../meta/resource.ts';
+import { remember } from '../../resolve/maps.ts';
 import { compareText, listOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { Declined } from '../model.ts';
@@ -33,7 +34,7 @@ export interface BackupRow {
   bytes: number;
   /** How many objects were left out for the size limit. */
   omitted: number;
-  /** As far as the user may read them. `count` is absent if that is only in some of the namespaces. */
+  /** Only what the user may read. `count` is absent if the user may read only some of the namespaces. */
   contents: { apiVersion: string; kind: string; namespaces: string[]; count?: number }[];
 }
 
@@ -51,7 +52,7 @@ interface Section {
   namespace?: string;
 }
 
-/** With a namespace, those that hold objects of it or whose operator ran in it. The newest come first. */
+/** The newest first. With a namespace, only the backups that contain its objects or whose operator ran in it. */
 export async function listBackups(access: Access, namespace?: string): Promise<BackupRow[]> {
   const { client, globalNamespace } = access;
   const labelSelector = `${BACKUP_LABEL},!${PART_LABEL}`;
@@ -75,7 +76,7 @@ export async function listBackups(access: Access, namespace?: string): Promise<B
   return rows.sort((a, b) => compareText(b.savedAt + b.name, a.savedAt + a.name));
 }
 
-/** With a namespace, it gives only the objects of that one, and those of none. */
+/** With a namespace, only that namespace's objects and the cluster-scoped ones are returned. */
 export async function openBackup(access: Access, name: string, namespace?: string): Promise<OpenBackup> {
   const location = locationOf(access);
   const backup = await find(access, name);
@@ -84,10 +85,10 @@ export async function openBackup(access: Access, name: string, namespace?: strin
   );
   if (wanted.length === 0)
     throw new Declined(
-      `Backup ${name} holds no object${namespace ? ` of namespace ${namespace}. Leave out -n` : ''}.`,
+      `Backup ${name} contains no object${namespace ? ` of namespace ${namespace}. Leave out -n` : ''}.`,
     );
   const sections = await readableAmong(access)(wanted);
-  if (sections.length === 0) throw new Declined(`You may not read the objects that backup ${name} holds.`);
+  if (sections.length === 0) throw new Declined(`You may not read the objects that backup ${name} contains.`);
   if (!(await may(access.client, 'get', backupKeys)))
     throw new Declined(
       `Backup ${name} is encrypted with BackupKey ${backup.encryptedWith}, which you may not read. Ask a cluster admin.`,
@@ -117,7 +118,7 @@ export async function openBackup(access: Access, name: string, namespace?: strin
   };
 }
 
-/** Throws unless the user may delete the backup. Gives the function that does. */
+/** Throws unless the user may delete the backup. Returns the function that deletes it. */
 export async function prepareDeletion(
   access: Access,
   name: string,
@@ -131,7 +132,7 @@ export async function prepareDeletion(
     throw new Declined(`Backup ${name} is not of namespace ${namespace}. Check its name, or leave out -n.`);
   const sections = backup ? sectionsOf(backup) : [];
   if ((await readableAmong(access)(sections)).length < sections.length)
-    throw new Declined(`You may not delete backup ${name}, since it holds objects that you may not read.`);
+    throw new Declined(`You may not delete backup ${name}, since it contains objects that you may not read.`);
   if (!(await may(client, 'delete', secrets, globalNamespace)))
     throw new Declined(
       `Deleting a backup takes permission to delete Secrets in namespace ${globalNamespace}.`,
@@ -182,18 +183,16 @@ function sectionsOf({ contents }: Backup): Section[] {
 /** RBAC goes by names, so the API server can answer for a kind or a namespace that no longer exists. */
 function readableAmong({ client }: Access): (sections: Section[]) => Promise<Section[]> {
   const answers = new Map<string, Promise<boolean>>();
-  const mayGet = ({ resource, namespace }: Section) => {
-    const key = `${groupKindOf(resource)} ${namespace ?? ''}`;
-    const answer = answers.get(key) ?? may(client, 'get', resource, namespace);
-    answers.set(key, answer);
-    return answer;
-  };
+  const mayGet = ({ resource, namespace }: Section) =>
+    remember(answers, `${groupKindOf(resource)} ${namespace ?? ''}`, () =>
+      may(client, 'get', resource, namespace),
+    );
   return async (sections) => {
-    const verdicts = await pLimit(PARALLEL_READS).map(
+    const allowed = await pLimit(PARALLEL_READS).map(
       sections,
       async (section) => (await mayGet({ resource: section.resource })) || mayGet(section),
     );
-    return sections.filter((_, at) => verdicts[at]);
+    return sections.filter((_, at) => allowed[at]);
   };
 }
 

@@ -43,7 +43,7 @@ export class ObjectRestorer {
   readonly #options: RestoreOptions;
   readonly #discovery: Discovery;
   /** The identities of the CRDs and namespaces that a dry run would have created. */
-  readonly #supposed = new Set<string>();
+  readonly #dryRunCreated = new Set<string>();
   readonly #definitions = new Map<string, Crd | undefined>();
 
   constructor(access: Access, options: RestoreOptions) {
@@ -58,7 +58,7 @@ export class ObjectRestorer {
       { ...typeOf(crds), metadata: { name: crdNameOf(resource) } },
       { ...typeOf(namespaces), metadata: { name: object.metadata.namespace ?? '' } },
     ];
-    if (needs.some((need) => this.#supposed.has(identityOf(need)))) return { result: 'Created' };
+    if (needs.some((need) => this.#dryRunCreated.has(identityOf(need)))) return { result: 'Created' };
     if (!(await this.#discovery.resourceFor(object.apiVersion, object.kind))) return this.#unserved(resource);
 
     return retryOnConflict(async () => {
@@ -73,12 +73,12 @@ export class ObjectRestorer {
     const cause = await this.#blockerOf(object);
     if (cause) return failed(cause);
     // An operator would act on an object that lacks part of its spec, so such an object is not created.
-    const trial = await client.create(resource, object, { dryRun: true });
-    const pruned = differences(object, trial).missing.filter((path) => !isStatus(path));
+    const dryRunResult = await client.create(resource, object, { dryRun: true });
+    const pruned = differences(object, dryRunResult).missing.filter((path) => !isStatus(path));
     if (pruned.length > 0) return failed(prunedAgain(pruned));
 
     if (this.#options.dryRun) {
-      this.#supposed.add(identityOf(object));
+      this.#dryRunCreated.add(identityOf(object));
       const crd = object.status ? await this.#definitionOf(resource) : undefined;
       const lost = crd ? prune(object, schemaOf(crd, splitApiVersion(object.apiVersion).version)).lost : [];
       return lost.length > 0 ? { result: 'Incomplete', detail: prunedAgain(lost) } : { result: 'Created' };
@@ -148,7 +148,7 @@ export class ObjectRestorer {
     const isGone =
       name && (await ifAllowed(this.#access.client.get(volumes, { name }).then((volume) => !volume)));
     return isGone
-      ? `Its PersistentVolume ${name} is gone, and a backup does not hold what was on it.`
+      ? `Its PersistentVolume ${name} is gone, and a backup does not contain what was on it.`
       : undefined;
   }
 

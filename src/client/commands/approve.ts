@@ -9,7 +9,7 @@ import { readSnapshot } from '../snapshot.ts';
 import { visibleNamespaces } from '../visible-namespaces.ts';
 import { changeable, operationFor } from './editing.ts';
 
-/** The waiting plan that has this name, or that moves the operator of this name. */
+/** The waiting plan that has this name, or that installs or upgrades the operator of this name. */
 export async function approvalFor(access: Access, wanted: OperatorName): Promise<Approval> {
   const snapshot = await readSnapshot(access, await visibleNamespaces(access, [wanted.namespace]));
   const approvals = approvalsIn(snapshot);

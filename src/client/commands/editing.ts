@@ -18,7 +18,7 @@ const TOOLS_KEYS = [
   'kubectl.kubernetes.io/last-applied-configuration',
 ];
 
-/** Without what the API server and the manager have added. A field of `changes` that is undefined is dropped. */
+/** The Subscription without what the API server and the manager added. A field of `changes` that is undefined is dropped. */
 export function manifestOf({ metadata, spec }: Subscription, changes: Partial<Spec> = {}): Subscription {
   const own = (map?: StringMap) => {
     const kept = pickKeys(map, (key) => !TOOLS_KEYS.includes(key) && !key.startsWith(COMPONENT_PREFIX));
@@ -51,7 +51,7 @@ export function suspension({ name, namespace }: Operator): string {
   return `${name} is suspended. To lift that: kubectl -n ${namespace} patch subscription ${name} --type merge -p '{"spec":{"suspend":null}}'`;
 }
 
-/** As a merge patch. */
+/** The fields that differ, as a merge patch. */
 export function changedFields(live: Spec, wanted: Spec): Record<string, unknown> {
   const fields = Object.keys({ ...live, ...wanted }) as (keyof Spec)[];
   return Object.fromEntries(
@@ -59,7 +59,7 @@ export function changedFields(live: Spec, wanted: Spec): Record<string, unknown>
   );
 }
 
-/** Writes only the fields that differ, and only to the Subscription that was read. The annotations go with them. Says what it wrote. */
+/** Writes the fields that differ, with the annotations, and only to the Subscription that was read. Says what it wrote. */
 export async function rewrite(
   { client }: Access,
   live: Subscription,

@@ -18,7 +18,7 @@ import {
   type Proposal,
 } from '../model.ts';
 import { describeTargets, type Operator, operatorsIn } from '../operators.ts';
-import { type Offer, offerOf } from '../packages/choice.ts';
+import { type ChosenPackage, offerOf } from '../packages/package-index.ts';
 import { preview } from '../preview.ts';
 import { NoRoute } from '../routes.ts';
 import { type ClusterSnapshot, readSnapshot } from '../snapshot.ts';
@@ -26,7 +26,7 @@ import { ifAllowed, may, visibleNamespaces } from '../visible-namespaces.ts';
 import { changeable, changedFields, checkRange, manifestOf, operationFor, rewrite } from './editing.ts';
 import { MADE_FOR_ANNOTATION } from './uninstall.ts';
 
-/** Where the package is subscribed to already, that Subscription with the request's changes. */
+/** If the package has a Subscription already, the result is that Subscription with the request's changes. */
 export async function manifestsFor(access: Access, request: InstallRequest): Promise<InstallManifests> {
   return (await draft(access, request)).manifests;
 }
@@ -52,8 +52,8 @@ export async function install(access: Access, request: InstallRequest): Promise<
   }
 
   const { client } = access;
-  const marks = { annotations: { [MADE_FOR_ANNOTATION]: request.package } };
-  const made = group && (await client.create(operatorGroups, stamped(group, marks)));
+  const ownMetadata = { annotations: { [MADE_FOR_ANNOTATION]: request.package } };
+  const made = group && (await client.create(operatorGroups, stamped(group, ownMetadata)));
   const written = group
     ? [`${describe(group)} is created, for ${describeTargets(group.spec?.targetNamespaces)}.`]
     : [];
@@ -66,7 +66,7 @@ export async function install(access: Access, request: InstallRequest): Promise<
   return operationFor('Install', { ...present, ...subscription.metadata }, written);
 }
 
-/** The manager checks it all the same, only later. */
+/** An install that cannot be previewed goes ahead, since the manager runs the same checks later. */
 function unchecked(error: unknown, { onWarning }: Access): { objection?: undefined } {
   if (!(error instanceof NoRoute)) throw error;
   onWarning?.(`It cannot be checked beforehand. ${error.message}`);
@@ -141,7 +141,7 @@ function presentOf(
 
 function groupFor(
   { namespace, targets: asked }: InstallRequest,
-  details: Offer,
+  details: ChosenPackage,
   snapshot: ClusterSnapshot,
 ): OperatorGroup | undefined {
   const wanted = asked && (isGlobal(asked) ? [ALL_NAMESPACES] : [...new Set(asked)].sort());

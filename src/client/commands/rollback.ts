@@ -29,8 +29,8 @@ export async function rollback(access: Access, request: RollbackRequest): Promis
   return { ...operationFor('Rollback', operator, written), previousRollbackTo: subscription.spec.rollbackTo };
 }
 
-/** A rollback that was refused would otherwise happen unasked, whenever its obstacle went. Says what it wrote. */
-export async function withdrawRollback(access: Access, operation: Operation): Promise<string[]> {
+/** Clears a blocked rollback, which would otherwise happen unasked whenever its blocker ended. Says what it wrote. */
+export async function cancelRollback(access: Access, operation: Operation): Promise<string[]> {
   const { subscription } = (await lookUp(access, operation)).operator;
   return subscription
     ? rewrite(access, subscription, { ...subscription.spec, rollbackTo: operation.previousRollbackTo })
@@ -87,20 +87,18 @@ function reversal(operator: Operator, from: string, to: string, snapshot: Cluste
   const listed = movesOf(operator, snapshot)
     .flatMap(({ plan }) => (plan.status?.phase === 'Complete' ? (plan.status.changes ?? []) : []))
     .filter((change) => change.package === name);
-  const hops: Change[] = [];
+  const steps: Change[] = [];
   for (let at = from; at !== to;) {
-    const hop = listed.findLast((change) => change.to === at);
-    if (!hop?.from || hops.includes(hop)) {
-      return { package: name, from, to, notes: [UNKNOWN_CHANGES] };
-    }
-    hops.push(hop);
-    at = hop.from;
+    const step = listed.findLast((change) => change.to === at);
+    if (!step?.from || steps.includes(step)) return { package: name, from, to, notes: [UNKNOWN_CHANGES] };
+    steps.push(step);
+    at = step.from;
   }
   const lines = (field: Exclude<keyof Change, 'package' | 'from' | 'to' | `risks${string}`>) =>
-    hops.flatMap((hop) => hop[field] ?? []);
+    steps.flatMap((step) => step[field] ?? []);
   const net = (these: string[], less: string[]) => [...new Set(these)].filter((line) => !less.includes(line));
   const risky = (field: 'risksGained' | 'risksLost', less: string[]) => {
-    const distinct = new Map(hops.flatMap((hop) => hop[field] ?? []).map((one) => [one.permission, one]));
+    const distinct = new Map(steps.flatMap((step) => step[field] ?? []).map((one) => [one.permission, one]));
     return [...distinct.values()].filter(({ permission }) => !less.includes(permission));
   };
   return {

@@ -27,12 +27,12 @@ export async function uninstall(access: Access, name: OperatorName, removal: Rem
   const { subscription, csv } = operator;
 
   if (!subscription && csv && !operator.package) {
-    // Oldest first, or it would take over from the newest.
+    // The oldest CSV is deleted first, or it would take over from the newest.
     for (const { metadata } of [csv, ...predecessorsOf(csv, snapshot)].toReversed())
       await client.delete(csvs, metadata, { uid: metadata.uid });
     return operationFor('Uninstall', operator, [`${describe(csv)} is deleted.`]);
   }
-  // A policy that is set and then not carried out would surprise whoever deletes the Subscription later.
+  // A deletionPolicy that is set and then not carried out would surprise whoever deletes the Subscription later.
   if (!(await may(client, 'delete', subscriptions, name.namespace)))
     throw new Declined(`You may not delete Subscriptions in namespace ${name.namespace}.`);
   const { metadata } = subscription
@@ -60,7 +60,7 @@ export async function dropIdleGroup(access: Access, namespace: string): Promise<
     : [];
 }
 
-/** The finalizer goes on with the policy, or a deletion that came before the manager's next look would orphan the operator. */
+/** Sets the finalizer too, or a deletion before the manager's next pass would orphan the operator. */
 function setDeletionPolicy(
   { client }: Access,
   known: Subscription,
@@ -68,7 +68,7 @@ function setDeletionPolicy(
 ): Promise<Subscription> {
   return retryOnConflict(async (isRetry) => {
     const latest = isRetry ? await client.get(subscriptions, known.metadata) : known;
-    // A namesake is not patched: the stale version makes the write fail.
+    // Another Subscription of the same name is not patched: the stale resourceVersion makes the write fail.
     const subscription = latest && latest.metadata.uid === known.metadata.uid ? latest : known;
     const { uid, resourceVersion, deletionTimestamp } = subscription.metadata;
     const finalizers = finalizersWith(subscription, REMOVAL_FINALIZER);

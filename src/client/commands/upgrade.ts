@@ -1,4 +1,4 @@
-// Lets an operator move on. The manager does the moving, one hop at a time.
+// Changes a Subscription so that its operator may upgrade. The manager then upgrades it, one step at a time.
 import gtr from 'semver/ranges/gtr.js';
 import { failedConditionOf, installPlans } from '../../api/install-plan.ts';
 import { RETRY_ANNOTATION } from '../../api/labels.ts';
@@ -10,7 +10,7 @@ import { keyOf, pickKeys, stamped } from '../../meta/object.ts';
 import type { Access } from '../access.ts';
 import { Declined, type Operation, type Proposal, type UpgradeRequest } from '../model.ts';
 import { commandFor, lookUp, moveOf, type Operator } from '../operators.ts';
-import { offerOf } from '../packages/choice.ts';
+import { offerOf } from '../packages/package-index.ts';
 import { preview } from '../preview.ts';
 import { changeable, changedFields, checkRange, manifestOf, operationFor, rewrite } from './editing.ts';
 
@@ -19,7 +19,7 @@ export async function upgradeManifest(access: Access, request: UpgradeRequest): 
   return upgraded(access, (await lookUp(access, request)).operator, request);
 }
 
-/** Shows the next hop. */
+/** Shows only the next upgrade step. */
 export async function previewUpgrade(access: Access, request: UpgradeRequest): Promise<Proposal> {
   const subscription = await upgradeManifest(access, request);
   return { subscription, preview: await preview(access, { subscription }) };
@@ -30,20 +30,20 @@ export async function upgrade(access: Access, request: UpgradeRequest): Promise<
   const { operator, snapshot } = await lookUp(access, request);
   const live = changeable(operator);
   const wanted = await upgraded(access, operator, request);
-  // In one write, or the manager might answer the new spec without the retry.
+  // The annotation and the spec go in one write, or the manager might act on the new spec without the retry.
   const annotations = request.retry
     ? pickKeys(wanted.metadata.annotations, (key) => key === RETRY_ANNOTATION)
     : undefined;
   const written = await rewrite(access, live, wanted.spec, annotations);
 
-  // Its refusal was for the Subscription as it was, and could be taken for the answer to this request.
-  const held = moveOf(operator, snapshot)?.plan;
+  // The plan's blocker was for the Subscription as it was, and could be mistaken for the answer to this request.
+  const plan = moveOf(operator, snapshot)?.plan;
   if (
-    held &&
-    failedConditionOf(held)?.reason === 'CRDUpgradeUnsafe' &&
+    plan &&
+    failedConditionOf(plan)?.reason === 'CRDUpgradeUnsafe' &&
     'acceptDataLoss' in changedFields(live.spec, wanted.spec)
   )
-    await client.delete(installPlans, held.metadata, { uid: held.metadata.uid });
+    await client.delete(installPlans, plan.metadata, { uid: plan.metadata.uid });
 
   if (!request.retry) return operationFor('Upgrade', operator, written);
   const operation = operationFor('Upgrade', operator, [

@@ -1,4 +1,4 @@
-// Looks for what no status reports: leftovers, overlaps and trouble ahead. It only reads.
+// Looks for what no status reports: leftovers, overlaps and coming problems. It only reads.
 import { operatorRevisions } from '../../api/operator-revision.ts';
 import { compareText } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
@@ -8,16 +8,14 @@ import { managedCrds } from '../queries/crd-uses.ts';
 import { readSnapshot, unseenIn } from '../snapshot.ts';
 import { limitsOf, visibleFrom, visibleNamespaces } from '../visible-namespaces.ts';
 import type { CheckContext } from './context.ts';
-import { oldStoredVersions, orphanedCrds } from './crds.ts';
-import { strandedFinalizers } from './finalizers.ts';
+import { oldStoredVersions, orphanedCrds, strandedFinalizers } from './crds.ts';
 import { idleOperators } from './idle.ts';
 import { upgradeBlockers } from './kubernetes.ts';
-import { leftovers } from './leftovers.ts';
+import { leftovers, unrecordedRoles } from './leftovers.ts';
 import { overlaps } from './overlaps.ts';
-import { unrecordedRoles } from './unrecorded-roles.ts';
 
-export interface CheckupOptions {
-  /** Only its operators and custom resources are checked, and nothing that belongs to the whole cluster. */
+interface CheckupOptions {
+  /** Only this namespace's operators and custom resources are checked, and nothing that belongs to the whole cluster. */
   namespace?: string;
   /** Such as 1.35. Absent: the one after the cluster's. */
   kubeVersion?: string;
@@ -49,14 +47,14 @@ export async function checkUp(
   return { findings: findings.flat().sort((a, b) => compareText(order(a), order(b))), unseen: [...unseen] };
 }
 
-/** That nothing owns an object can be told only by someone who sees every owner. */
+/** Only a user who sees every owner can tell that nothing owns an object. */
 async function acrossTheCluster(context: CheckContext): Promise<Diagnosis[]> {
   const { access, snapshot, namespace, unseen } = context;
   const seesAll = !snapshot.visible && unseenIn(snapshot).length === 0 && snapshot.sees(operatorRevisions);
   const crds = seesAll ? await managedCrds(access.client) : undefined;
   if (!crds) {
     unseen.add(
-      `${namespace ? 'Finalizers' : 'CRDs, RBAC and webhooks'} were not checked, since that takes the right to read the whole cluster.`,
+      `${namespace ? 'Finalizers' : 'CRDs, RBAC and webhooks'} were not checked, since that takes permission to read the whole cluster.`,
     );
     return [];
   }

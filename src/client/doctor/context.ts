@@ -7,7 +7,7 @@ export interface CheckContext {
   access: Access;
   snapshot: ClusterSnapshot;
   namespace?: string;
-  /** Those to check. The sight may hold others, which they are tied to. */
+  /** The operators to check. The snapshot may contain others, which they are related to. */
   operators: Operator[];
   /** A check adds a sentence on whatever it could not look at. */
   unseen: Set<string>;

@@ -1,5 +1,14 @@
+// The checks of operators' CRDs and of their custom resources.
+import { ALL_NAMESPACES, isGlobal } from '../../api/scope.ts';
+import {
+  describeStranded,
+  findStranded,
+  remainingOperators,
+} from '../../apply/remove/stranded-finalizers.ts';
+import { describedApis } from '../../catalog/csv-properties.ts';
 import { isUnconverted } from '../../check/crd/conversion.ts';
 import { storageVersion, storedVersions } from '../../check/crd/versions.ts';
+import { acceptedTargets } from '../../check/overlap.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import { identityOf } from '../../meta/resource.ts';
 import { objectsOf } from '../../state/custom-resources.ts';
@@ -11,7 +20,7 @@ import { usesAmong } from '../queries/crd-uses.ts';
 import { countIn } from '../queries/custom-resources.ts';
 import type { CheckContext } from './context.ts';
 
-/** Those that came with an operator, and that no operator has now. */
+/** The CRDs that came with an operator, and that no operator uses now. */
 export async function orphanedCrds(
   crds: Crd[],
   { access, snapshot, operators }: CheckContext,
@@ -36,7 +45,7 @@ export async function orphanedCrds(
         ? { severity: 'Note', message: 'Its operator is gone, and it has no objects.', fix: remove }
         : {
             severity: 'Problem',
-            message: `Its operator is gone, so nothing looks after its ${count === undefined ? 'objects, which cannot be read' : countOf(count, 'object')}.`,
+            message: `Its operator is gone, so nothing manages its ${count === undefined ? 'objects, which cannot be read' : countOf(count, 'object')}.`,
             fix: `Install the operator again. Or delete the CRD, and with it every object: ${remove}`,
           }),
     });
@@ -44,7 +53,7 @@ export async function orphanedCrds(
   return findings;
 }
 
-/** Steward migrates when an upgrade drops a version. Until then, objects in it depend on their conversion. */
+/** Steward migrates when an upgrade drops a version. Until then, objects in that version depend on their conversion. */
 export function oldStoredVersions(crds: Crd[]): Diagnosis[] {
   return crds.flatMap((crd) => {
     const { name } = crd.metadata;
@@ -63,4 +72,42 @@ export function oldStoredVersions(crds: Crd[]): Diagnosis[] {
         `kubectl patch crd ${name} --subresource status --type merge -p '{"status":{"storedVersions":["${storage}"]}}'`,
     };
   });
+}
+
+/** Custom resources with finalizers that are outside the scope of every operator that owns their CRD. */
+export async function strandedFinalizers(
+  crds: Crd[],
+  { access, snapshot, namespace, unseen }: CheckContext,
+): Promise<Diagnosis[]> {
+  const operators = remainingOperators(snapshot);
+  const servedEverywhere = operators
+    .filter((csv) => isGlobal(acceptedTargets(csv) ?? []))
+    .flatMap((csv) => describedApis(csv, 'owned').map(({ crd }) => crd));
+  const findings: Diagnosis[] = [];
+  for (const crd of crds) {
+    const { name } = crd.metadata;
+    const resource = objectsOf(crd);
+    if (servedEverywhere.includes(name) || (namespace && !resource.namespaced)) continue;
+    const stranded = await findStranded(access.client, {
+      resources: [resource],
+      targets: [namespace ?? ALL_NAMESPACES],
+      operators,
+    });
+    if (stranded.unreadable.length > 0)
+      unseen.add(`The objects of CRD ${name} cannot be read, so their finalizers were not checked.`);
+    if (stranded.count === 0) continue;
+    const more = stranded.count - stranded.objects.length;
+    findings.push({
+      check: 'StrandedFinalizers',
+      severity: 'Problem',
+      subject: `Objects of CRD ${name}`,
+      message: describeStranded(stranded),
+      fix: [
+        'Install their operator with a scope that includes them. Or skip its cleanup, by removing the finalizers:',
+        ...stranded.objects.map(({ command }) => command),
+        ...(more > 0 ? [`# Then run this again, for the other ${more}.`] : []),
+      ].join('\n'),
+    });
+  }
+  return findings;
 }

@@ -6,7 +6,7 @@ import { commandFor, dependentsOf, type Operator } from '../operators.ts';
 import { countObjects } from '../queries/custom-resources.ts';
 import type { CheckContext } from './context.ts';
 
-/** Those that run and hold rights, with no custom resource to look after and nobody who needs them. */
+/** The operators that run and have permissions, but have no custom resource and no dependent. */
 export async function idleOperators(context: CheckContext, idleAfter: number): Promise<Diagnosis[]> {
   const findings: Diagnosis[] = [];
   for (const operator of context.operators) {
@@ -27,7 +27,7 @@ export async function idleOperators(context: CheckContext, idleAfter: number): P
 async function isIdle(operator: Operator, { access, snapshot, unseen }: CheckContext): Promise<boolean> {
   const { csv } = operator;
   const apis = csv && hasSucceeded(csv) ? describedApis(csv, 'owned') : [];
-  // The work of one with no CRD, or with an aggregated API, is out of sight.
+  // There is no way to tell whether an operator with no CRD, or with an aggregated API, has work.
   if (!csv || apis.length === 0 || apis.some(({ crd }) => !crd)) return false;
   for (const { crd = '' } of apis) {
     const count = await countObjects(access, csv, crd);

@@ -15,7 +15,7 @@ import { commandFor } from '../operators.ts';
 import type { ClusterSnapshot } from '../snapshot.ts';
 import type { CheckContext } from './context.ts';
 
-/** By which a bundle on OperatorHub names the last version that it works on. */
+/** The annotation in which a bundle on OperatorHub names the last Kubernetes version that it works on. */
 const LAST_VERSION_ANNOTATION = 'operatorhub.io/ui-metadata-max-k8s-version';
 
 type Api = Pick<KubeObject, 'apiVersion' | 'kind'>;
@@ -38,7 +38,7 @@ export async function upgradeBlockers(
     const last = csv?.metadata.annotations?.[LAST_VERSION_ANNOTATION];
     const causes = against(last) > 0 ? [`it says that it works up to ${last}`] : [];
     for (const [name, api] of csv ? prereleaseApisOf(csv, snapshot) : []) {
-      const end = await remember(ends, name, () => endOf(api, namespace, context));
+      const end = await remember(ends, name, () => removedIn(api, namespace, context));
       if (against(end) >= 0) causes.push(`it needs ${name}, which is removed in ${end}`);
     }
     if (causes.length === 0) continue;
@@ -47,13 +47,13 @@ export async function upgradeBlockers(
       severity: 'Problem',
       subject: `Operator ${keyOf(operator)}`,
       message: `${csv?.metadata.name} blocks Kubernetes ${target}: ${causes.join('; ')}.`,
-      fix: `Upgrade or uninstall it before the cluster. To see what holds it: ${commandFor('why', operator)}`,
+      fix: `Upgrade or uninstall it before the cluster. To see what blocks its upgrade: ${commandFor('why', operator)}`,
     });
   }
   return findings;
 }
 
-/** Of those that it declares or has objects of. Kubernetes removes only alpha and beta versions. */
+/** The alpha and beta APIs that a CSV declares or has objects of. Kubernetes removes no others. */
 function prereleaseApisOf(csv: Csv, snapshot: ClusterSnapshot): Map<string, Api> {
   const apis: Api[] = [
     ...(csv.spec.nativeAPIs ?? []).map(({ group, version, kind }) => ({
@@ -69,8 +69,8 @@ function prereleaseApisOf(csv: Csv, snapshot: ClusterSnapshot): Map<string, Api>
   );
 }
 
-/** The version that no longer serves it. The API server says so in a warning, which spares Steward a table that would age. */
-async function endOf(
+/** The Kubernetes version that removes an API. It is read from the API server's warning, so Steward needs no table. */
+async function removedIn(
   { apiVersion, kind }: Api,
   namespace: string,
   { access: { client }, unseen }: CheckContext,

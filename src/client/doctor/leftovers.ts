@@ -1,7 +1,15 @@
-// Rights and webhooks that have outlived their operator, as OLM or a forced deletion leaves them.
+// RBAC and webhooks that have outlived their operator, as OLM or a forced deletion leaves them.
 import { isKept } from '../../api/bundle-extension.ts';
 import { csvs } from '../../api/csv.ts';
-import { MANAGED_LABEL, OWNER_LABELS } from '../../api/labels.ts';
+import { MANAGED_LABEL, operatorsOf, OWNER_LABELS } from '../../api/labels.ts';
+import {
+  bindingsOf,
+  hasUnknownBundle,
+  isLabelledFor,
+  readClusterRbac,
+  servesOperator,
+  unrecordedAmong,
+} from '../../apply/remove/unrecorded-roles.ts';
 import {
   apiServices,
   clusterRoleBindings,
@@ -15,7 +23,7 @@ import {
   validatingWebhooks,
 } from '../../meta/builtin.ts';
 import { shortened } from '../../meta/hash.ts';
-import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
+import { keyOf, type KubeObject, type Manifest, parseKey } from '../../meta/object.ts';
 import { describe, identityOf, type Resource } from '../../meta/resource.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
 import { activeRevisions, csvKeyOf } from '../../state/revisions.ts';
@@ -29,7 +37,7 @@ interface WebhookConfiguration extends KubeObject {
   webhooks?: { clientConfig: { service?: ServiceReference }; failurePolicy?: string }[];
 }
 
-const MARKED_KINDS: Resource<KubeObject>[] = [
+const LABELLED_KINDS: Resource<KubeObject>[] = [
   clusterRoleBindings,
   roleBindings,
   clusterRoles,
@@ -50,7 +58,7 @@ export async function leftovers(context: CheckContext): Promise<Diagnosis[]> {
   };
   const lists = await Promise.all([
     // An older OLM set only the owner's labels.
-    ...MARKED_KINDS.flatMap((kind) => [MANAGED_LABEL, OWNER_LABELS.name].map((label) => list(kind, label))),
+    ...LABELLED_KINDS.flatMap((kind) => [MANAGED_LABEL, OWNER_LABELS.name].map((label) => list(kind, label))),
     ...WEBHOOK_KINDS.map((kind) => list(kind)),
   ]);
   const objects = [...new Map(lists.flat().map((object) => [identityOf(object), object])).values()].filter(
@@ -61,11 +69,11 @@ export async function leftovers(context: CheckContext): Promise<Diagnosis[]> {
   const findings = [...byOwner].map(([owner, left]) => leftBy(owner, left));
   const reported = [...byOwner.values()].flat();
   for (const object of objects.filter((one) => isWebhookConfiguration(one) && !reported.includes(one)))
-    findings.push(...(await unanswered(object, context)));
+    findings.push(...(await missingServices(object, context)));
   return findings;
 }
 
-/** By the CSV that they were made for. */
+/** The objects whose owners are all gone, by the key of the CSV that they were made for. */
 async function ownerless(
   objects: KubeObject[],
   { access, snapshot }: CheckContext,
@@ -75,7 +83,7 @@ async function ownerless(
     // The manager is still installing these, or clearing up after them.
     ...activeRevisions(snapshot).map(csvKeyOf),
   ];
-  // A label holds a long name in short.
+  // A label contains the shortened form of a long name.
   const present = new Set(
     known.flatMap((key) => [key, keyOf({ ...parseKey(key), name: shortened(parseKey(key).name) })]),
   );
@@ -85,7 +93,7 @@ async function ownerless(
     if (owners[0] && !owners.some((owner) => present.has(owner)))
       byOwner.set(owners[0], [...(byOwner.get(owners[0]) ?? []), object]);
   }
-  // OLM's copies of a CSV are out of sight, and own the rights in their namespaces.
+  // OLM's copies of a CSV are not in the snapshot, and own the RBAC in their namespaces.
   for (const owner of byOwner.keys()) {
     const { namespace, name } = parseKey(owner);
     const isNamed = namespace && name && /^[\w.-]+\/[\w.-]+$/.test(owner);
@@ -107,8 +115,8 @@ function leftBy(owner: string, objects: KubeObject[]): Diagnosis {
   };
 }
 
-/** An operator may register a webhook by itself, with no mark on it. */
-async function unanswered(
+/** An operator may register a webhook by itself, with no owner metadata. */
+async function missingServices(
   configuration: WebhookConfiguration,
   { access }: CheckContext,
 ): Promise<Diagnosis[]> {
@@ -128,4 +136,43 @@ async function unanswered(
 
 function deletionOf({ kind, metadata: { name, namespace } }: KubeObject): string {
   return `kubectl ${namespace ? `-n ${namespace} ` : ''}delete ${kubectlObject(kind, name)}`;
+}
+
+/** ClusterRoles and their bindings that a bundle shipped under OLM, and that no installed operator accounts for. */
+export async function unrecordedRoles({ access, snapshot, unseen }: CheckContext): Promise<Diagnosis[]> {
+  const rbac = await ifAllowed(readClusterRbac(access.client));
+  if (!rbac) {
+    unseen.add(
+      'The ClusterRoles that OLM left were not checked, since you may not list all roles and bindings.',
+    );
+    return [];
+  }
+  const csvs = snapshot.csvs.list();
+  const isInUse = (object: KubeObject, bindings: Manifest[]) =>
+    csvs.some(
+      (csv) => isLabelledFor(object, csv) || bindings.some((binding) => servesOperator(binding, csv)),
+    );
+  const left = [
+    ...unrecordedAmong(rbac.bindings, snapshot).filter((binding) => !isInUse(binding, [binding])),
+    ...unrecordedAmong(rbac.roles, snapshot).filter((role) => !isInUse(role, bindingsOf(role, rbac))),
+  ];
+  const mayBeShipped = csvs.some((csv) => hasUnknownBundle(csv, snapshot));
+  const ownerOf = (object: KubeObject) =>
+    operatorsOf(object)[0] ?? object.metadata.labels?.[OWNER_LABELS.name];
+  return [...new Set(left.map(ownerOf))].map((owner): Diagnosis => {
+    const objects = left.filter((object) => ownerOf(object) === owner);
+    const names = listOf(objects.map(describe));
+    return {
+      check: 'Leftover',
+      severity: owner || !mayBeShipped ? 'Problem' : 'Note',
+      subject: `Cluster-wide roles of ${owner ?? 'an unknown operator'}`,
+      message: owner
+        ? `That operator is not installed, but these are still in force: ${names}.`
+        : `These came with a bundle, but no installed operator is known to have shipped them: ${names}.`,
+      fix: [
+        'Delete each that nothing else needs:',
+        ...objects.map(({ kind, metadata }) => `kubectl delete ${kubectlObject(kind, metadata.name)}`),
+      ].join('\n'),
+    };
+  });
 }

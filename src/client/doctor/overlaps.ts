@@ -1,4 +1,4 @@
-// Scopes that the manager would refuse today. An operator that was let in earlier, or by OLM, runs on regardless.
+// Scopes that the manager would refuse today. An operator that was admitted earlier, or by OLM, runs on regardless.
 import { Blocker, orBlocker } from '../../api/blocker.ts';
 import { acceptedTargets, checkOverlap } from '../../check/overlap.ts';
 import { keyOf } from '../../meta/object.ts';
@@ -15,38 +15,31 @@ export function overlaps({ snapshot, namespace }: CheckContext): Diagnosis[] {
     all
       .slice(0, index)
       .filter((earlier) => !namespace || [earlier.namespace, later.namespace].includes(namespace))
-      .flatMap((earlier) => clash(later, earlier, snapshot)),
+      .flatMap((earlier) => overlapOf(later, earlier, snapshot)),
   );
   const homes = new Set(snapshot.groups.list().map(({ metadata }) => metadata.namespace));
   return [
     ...pairs,
     ...[...homes]
       .filter((home) => !namespace || home === namespace)
-      .flatMap((home) => crowded(home, snapshot)),
+      .flatMap((home) => tooManyGroups(home, snapshot)),
   ];
 }
 
-function clash(later: Operator, { csv: other }: Operator, { groups }: ClusterSnapshot): Diagnosis[] {
+function overlapOf(later: Operator, { csv: other }: Operator, { groups }: ClusterSnapshot): Diagnosis[] {
   const { namespace, csv } = later;
   if (!csv || !other || csv === other) return [];
   const targets = acceptedTargets(csv) ?? groups.inNamespace(namespace)[0]?.status?.namespaces ?? [];
-  const verdict = orBlocker(() =>
+  const blocker = orBlocker(() =>
     checkOverlap(csv, { namespace, group: '', targets, liveTargets: targets }, [other]),
   );
-  if (!(verdict instanceof Blocker)) return [];
+  if (!(blocker instanceof Blocker)) return [];
   const fix = `To remove the later one, which keeps the data: ${commandFor('uninstall', later)}`;
-  return [
-    {
-      check: 'Overlap',
-      severity: 'Problem',
-      subject: `Operator ${keyOf(later)}`,
-      message: verdict.message,
-      fix,
-    },
-  ];
+  const subject = `Operator ${keyOf(later)}`;
+  return [{ check: 'Overlap', severity: 'Problem', subject, message: blocker.message, fix }];
 }
 
-function crowded(namespace: string, { groups }: ClusterSnapshot): Diagnosis[] {
+function tooManyGroups(namespace: string, { groups }: ClusterSnapshot): Diagnosis[] {
   const names = groups.inNamespace(namespace).map(({ metadata }) => metadata.name);
   if (names.length < 2) return [];
   const message = `It has the OperatorGroups ${listOf(names)}, and no operator can be installed there until it has just one.`;

@@ -1,4 +1,4 @@
-// Sees an errand to its end.
+// Follows an operation until it ends.
 import { csvs } from '../../api/csv.ts';
 import { installPlans } from '../../api/install-plan.ts';
 import { subscriptions } from '../../api/subscription.ts';
@@ -15,31 +15,31 @@ import { listIfAllowed } from '../visible-namespaces.ts';
 import { ManagerWatch } from './manager-watch.ts';
 import { type Stage, stageOf } from './progress.ts';
 
-export interface Following {
+interface FollowOptions {
   /** In milliseconds. Absent: until the signal of the access aborts. */
   timeout?: number;
   /** Told each new state of the work, as a sentence. */
   onProgress?: (message: string) => void;
 }
 
-const QUICKEST_LOOK = 100;
-const SLOWEST_LOOK = 1000;
-/** How long a look that is under way may outlast the timeout. */
-const LAST_LOOK = 5000;
-/** The manager may report a fault that its next pass mends, such as an OperatorGroup that it has yet to see. */
-const BAD_NEWS_MUST_LAST = 1500;
+const MIN_POLL_INTERVAL = 100;
+const MAX_POLL_INTERVAL = 1000;
+/** How long a poll that is under way may outlast the timeout. */
+const LAST_POLL_TIMEOUT = 5000;
+/** The manager may report an error that its next pass fixes, such as an OperatorGroup that it has yet to see. */
+const FAILURE_DEBOUNCE = 1500;
 
 /**
- * It polls rather than watches, since an end counts only if the objects were the same before and after they were read.
+ * Polls rather than watches, since an end counts only if the objects were the same before and after they were read.
  * Watches of several kinds give no such snapshot.
  */
 export async function follow(
   access: Access,
   operation: Operation,
-  { timeout = Infinity, onProgress }: Following = {},
+  { timeout = Infinity, onProgress }: FollowOptions = {},
 ): Promise<Outcome> {
   const deadline = Date.now() + timeout;
-  const bounded = endingAfter(timeout + LAST_LOOK, access);
+  const bounded = endingAfter(timeout + LAST_POLL_TIMEOUT, access);
   const manager = new ManagerWatch(bounded);
   let last: { fingerprint: string; stage: Stage; since: number } | undefined;
   let progress = '';
@@ -52,7 +52,7 @@ export async function follow(
       const since = steady?.since ?? Date.now();
       const quiet = Date.now() - since;
       if (steady && 'result' in steady.stage) {
-        if (['Done', 'Waiting'].includes(steady.stage.result) || quiet >= BAD_NEWS_MUST_LAST)
+        if (['Done', 'Waiting'].includes(steady.stage.result) || quiet >= FAILURE_DEBOUNCE)
           return steady.stage;
       } else {
         // Revisions are not in the fingerprint, and the end of a removal may show in them alone.
@@ -65,7 +65,7 @@ export async function follow(
       }
       const stage = last?.stage;
       if (stage && 'progress' in stage) {
-        if (!stage.isUnanswered || quiet > SLOWEST_LOOK) report(stage.progress);
+        if (!stage.isUnanswered || quiet > MAX_POLL_INTERVAL) report(stage.progress);
         const absence = await manager.absence(quiet, stage.isUnanswered === true);
         if (absence) return unfinished('NoManager', absence, operation);
       }
@@ -74,8 +74,8 @@ export async function follow(
       if (Date.now() < deadline) report(`Trying again after: ${messageOf(error)}`);
     }
     if (Date.now() >= deadline) return unfinished('TimedOut', `Time is up. ${progress}`.trim(), operation);
-    const wait = Math.max(QUICKEST_LOOK, (Date.now() - (last?.since ?? 0)) / 4);
-    await pause(Math.min(wait, SLOWEST_LOOK), access.signal);
+    const wait = Math.max(MIN_POLL_INTERVAL, (Date.now() - (last?.since ?? 0)) / 4);
+    await pause(Math.min(wait, MAX_POLL_INTERVAL), access.signal);
     access.signal.throwIfAborted();
   }
 }

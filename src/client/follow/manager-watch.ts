@@ -4,46 +4,46 @@ import { LEASES } from '../../kube/lease.ts';
 import type { Access } from '../access.ts';
 
 /** Longer than a leader takes to renew its lease, and than a standby takes to pick up a released one. */
-const LOOK_INTERVAL = 2500;
-/** For a user who has no way to tell but the manager's silence. */
+const PROBE_INTERVAL = 2500;
+/** The timeout for a user who can read neither the lease nor the package API, and sees only that nothing happens. */
 const LONGEST_SILENCE = 30_000;
 const SERVED_BY_MANAGER = '/apis/packages.operators.coreos.com/v1';
 
-type Sign = { is: 'alive' } | { is: 'unknown' } | { is: 'gone'; evidence: string };
+type Liveness = { is: 'alive' } | { is: 'unknown' } | { is: 'gone'; evidence: string };
 
 export class ManagerWatch {
   readonly #access: Access;
-  #lookedAt = 0;
-  #sign: Sign = { is: 'unknown' };
+  #probedAt = 0;
+  #liveness: Liveness = { is: 'unknown' };
 
   constructor(access: Access) {
     this.#access = access;
   }
 
-  /** Says why there seems to be none, given for how many milliseconds nothing has changed. It takes two looks that agree. */
+  /** Says why no manager seems to run, once two probes agree. `quiet` is how many milliseconds nothing has changed. */
   async absence(quiet: number, isUnanswered: boolean): Promise<string | undefined> {
-    if (quiet < LOOK_INTERVAL / 5 || Date.now() - this.#lookedAt < LOOK_INTERVAL) return undefined;
-    const [before, sign] = [this.#sign, await this.#look(isUnanswered)];
-    this.#sign = sign;
-    this.#lookedAt = Date.now();
+    if (quiet < PROBE_INTERVAL / 5 || Date.now() - this.#probedAt < PROBE_INTERVAL) return undefined;
+    const [before, liveness] = [this.#liveness, await this.#probe(isUnanswered)];
+    this.#liveness = liveness;
+    this.#probedAt = Date.now();
     if (
-      sign.is === 'gone' &&
+      liveness.is === 'gone' &&
       before.is === 'gone' &&
-      before.evidence === sign.evidence &&
-      quiet >= LOOK_INTERVAL
+      before.evidence === liveness.evidence &&
+      quiet >= PROBE_INTERVAL
     )
-      return `No manager is running: ${sign.evidence}.`;
-    return sign.is === 'unknown' && isUnanswered && quiet >= LONGEST_SILENCE
+      return `No manager is running: ${liveness.evidence}.`;
+    return liveness.is === 'unknown' && isUnanswered && quiet >= LONGEST_SILENCE
       ? `No manager has reacted in ${LONGEST_SILENCE / 1000} seconds. Ask the platform team whether one is running.`
       : undefined;
   }
 
-  async #look(isUnanswered: boolean): Promise<Sign> {
+  async #probe(isUnanswered: boolean): Promise<Liveness> {
     const { client, globalNamespace: namespace } = this.#access;
     const name = `Lease ${namespace}/steward`;
     try {
       const lease = await client.get(LEASES, { namespace, name: 'steward' });
-      // One that has answered keeps its lease in another namespace.
+      // A manager that has reacted to the request must keep its lease in another namespace.
       if (!lease) return isUnanswered ? { is: 'gone', evidence: `there is no ${name}` } : { is: 'unknown' };
       const { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = lease.spec ?? {};
       if (!holderIdentity) return { is: 'gone', evidence: `nobody holds ${name}` };
@@ -56,8 +56,8 @@ export class ManagerWatch {
     }
     // A team member may not read the lease, but may call the API that the manager serves.
     return client.getPath(SERVED_BY_MANAGER).then(
-      (): Sign => ({ is: 'alive' }),
-      (error: unknown): Sign =>
+      (): Liveness => ({ is: 'alive' }),
+      (error: unknown): Liveness =>
         hasStatus(error, 503)
           ? { is: 'gone', evidence: 'its PackageManifest API does not answer' }
           : { is: 'unknown' },

@@ -6,7 +6,7 @@ import { compareText } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { listIfAllowed } from '../visible-namespaces.ts';
 
-/** Call this before the request is written. The function that it gives reads the notices that have come since. */
+/** Call this before the request is written. The returned function reads the notices that have come since. */
 export async function noticesFromNowOn(
   { client }: Access,
   namespace: string,

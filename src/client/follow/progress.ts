@@ -1,4 +1,4 @@
-// How far an errand has come, by what is in the cluster now.
+// How far an operation has come, by what is in the cluster now.
 import { hasFailed, hasSucceeded } from '../../api/csv.ts';
 import { UNNEEDED_ANNOTATION } from '../../api/labels.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
@@ -14,7 +14,7 @@ import { type Concern, concernsOf, noteOf } from '../queries/concerns.ts';
 import { approvalsIn } from '../queries/fleet.ts';
 import type { ClusterSnapshot } from '../snapshot.ts';
 
-export interface InProgress {
+interface InProgress {
   progress: string;
   /** The manager has yet to react to what was written. */
   isUnanswered?: boolean;
@@ -48,7 +48,7 @@ function isAnswered({ metadata, status }: Subscription): boolean {
   return status?.observedGeneration === metadata.generation;
 }
 
-/** Those that came with its latest plan, if that has changed anything since the errand began. */
+/** The other operators in this operator's latest plan, if that plan has changed its CSV since the operation began. */
 function companionsOf(operator: Operator, { from }: Operation, snapshot: ClusterSnapshot): Operator[] {
   const { namespace, subscription, csv } = operator;
   const plan = snapshot.plans.get({ namespace, name: subscription?.status?.installPlanRef?.name ?? '' });
@@ -59,7 +59,7 @@ function companionsOf(operator: Operator, { from }: Operation, snapshot: Cluster
   );
 }
 
-/** `undefined` once it has come to rest: running, or waiting with its plan. */
+/** `undefined` once the operator has settled: it runs, or its plan waits. */
 function unsettled(operator: Operator, snapshot: ClusterSnapshot): Stage | undefined {
   const { csv, subscription } = operator;
   const concerns = concernsOf(operator, snapshot);
@@ -91,11 +91,11 @@ function awaitedCatalog({ subscription }: Operator): InProgress | undefined {
     : undefined;
 }
 
-/** The Subscription's status lags behind its plans and CSVs, so all must say so. */
+/** The Subscription's status lags behind its plans and CSVs, so all three must show that nothing is left to do. */
 function isAtRest({ csv, subscription }: Operator, snapshot: ClusterSnapshot): boolean {
   const { state, installedCSV, conditions } = subscription?.status ?? {};
   return (
-    // The manager writes these in the pass that looks for the next hop, so they never hold between two.
+    // The manager writes these in the pass that plans the next upgrade step, so they are never all true between two steps.
     !conditionOf(conditions, 'InstallPlanPending') &&
     csv !== undefined &&
     hasSucceeded(csv) &&
@@ -108,25 +108,25 @@ function restingStage(operator: Operator, { goal, from }: Operation, snapshot: C
   const { csv } = operator;
   const concerns = concernsOf(operator, snapshot);
   // A release that waits is later news than the rollback of an earlier one.
-  const held =
+  const blocking =
     concerns.find(({ health }) => health === 'Waiting') ??
     concerns.find(
       ({ topic, health }) => topic !== 'Other' && (health === 'Blocked' || health === 'Suspended'),
     );
   const hasMoved = csv?.metadata.name !== from;
-  // Only an upgrade is meant to go all the way. What holds a later version does not undo the others' success.
+  // Only an upgrade must reach the latest version. An install or an approval succeeds even if a later version is blocked.
   const isEnough = hasSucceeded(csv) && (goal === 'Install' || (goal === 'Approve' && hasMoved));
-  if (!held || isEnough) {
-    const [aside] = held ? [held] : concerns;
+  if (!blocking || isEnough) {
+    const [aside] = blocking ? [blocking] : concerns;
     const advice = aside && [noteOf(aside), aside.advice].filter(Boolean).join(' ');
     return { result: 'Done', message: running(operator, hasMoved ? '' : 'already '), advice };
   }
   const sofar = csv && hasMoved ? `${running(operator)} ` : '';
   const plan = moveOf(operator, snapshot)?.plan.metadata.uid;
-  const failure = ['Unhealthy', 'MovedTogether'].includes(held.reason) ? 'RolledBack' : 'Refused';
-  const result = held.health === 'Waiting' ? 'Waiting' : failure;
+  const failure = ['Unhealthy', 'MovedTogether'].includes(blocking.reason) ? 'RolledBack' : 'Refused';
+  const result = blocking.health === 'Waiting' ? 'Waiting' : failure;
   const approval = result === 'Waiting' ? approvalsIn(snapshot).find(({ uid }) => uid === plan) : undefined;
-  return { result, message: sofar + held.message, advice: held.advice, approval };
+  return { result, message: sofar + blocking.message, advice: blocking.advice, approval };
 }
 
 function rollbackStage(operator: Operator, snapshot: ClusterSnapshot): Stage {
@@ -169,9 +169,8 @@ function removalStage(
     };
   const removing = { progress: blocked?.message ?? `Removing ${from || name}.` };
   const revision = revisionOf({ namespace, name: from }, snapshot);
-  if (subscription || (revision && !snapshot.csvs.get({ namespace, name: from }) && !isSuperseded(revision)))
-    return removing;
   const csv = snapshot.csvs.get({ namespace, name: from });
+  if (subscription || (revision && !csv && !isSuperseded(revision))) return removing;
   if (csv)
     return csv.metadata.deletionTimestamp
       ? removing

@@ -16,14 +16,14 @@ import { identityOfSource, kindOfSource, openSource } from '../../state/catalogs
 import type { Access } from '../access.ts';
 import type { ReadCatalog } from './offer.ts';
 
-/** A command that is over sooner never pays for a watch. */
+/** A command that ends within this time never starts a watch. */
 const WATCH_AFTER_MS = 1000;
 const RETRY_AFTER_MS = 5000;
 /** How long a manager is given to report on a CatalogSource that has just been made. */
 const REPORT_WITHIN_MS = 10_000;
-const LOOK_AGAIN_MS = 200;
+const POLL_INTERVAL_MS = 200;
 
-export const SILENT = pino({ level: 'silent' });
+const SILENT = pino({ level: 'silent' });
 
 interface Opened {
   identity: string;
@@ -49,10 +49,10 @@ class OwnCatalogs {
     access.signal.addEventListener('abort', () => this.#opened.forEach(({ stop }) => stop.abort()));
   }
 
-  /** A catalog that cannot be loaded comes back with its trouble. */
+  /** A catalog that cannot be loaded is returned with its error. */
   async read(listed: CatalogSource): Promise<ReadCatalog> {
     const source = await this.#reported(listed);
-    const trouble = this.#objectionTo(source);
+    const trouble = this.#whyUnreadable(source);
     if (trouble) return { source, trouble };
     try {
       return { source, snapshot: await this.#load(asServed(source)) };
@@ -77,13 +77,13 @@ class OwnCatalogs {
       (stateOf(source) ?? 'CONNECTING') === 'CONNECTING' &&
       Date.now() < deadline
     ) {
-      await pause(LOOK_AGAIN_MS, signal);
+      await pause(POLL_INTERVAL_MS, signal);
       source = (await client.get(catalogSources, source.metadata)) ?? source;
     }
     return source;
   }
 
-  #objectionTo(source: CatalogSource): string | undefined {
+  #whyUnreadable(source: CatalogSource): string | undefined {
     const { spec, status } = source;
     if (this.#needsReport(source) && stateOf(source) !== 'READY') {
       if (!stateOf(source)) return 'The manager has not reported on it. Check that "steward run" is running.';
@@ -143,7 +143,7 @@ class OwnCatalogs {
   }
 
   #ownRegistries(): Promise<Registries> {
-    const credentials = () => Promise.resolve({ logins: [], advice: 'No login was given for it.' });
+    const credentials = () => Promise.resolve({ logins: [], advice: 'No credentials were given for it.' });
     const anonymous = () => Promise.resolve(new Registries({ access: FULL_ACCESS, credentials }));
     return (this.#registries ??= (this.#access.registries ?? anonymous)());
   }
@@ -166,7 +166,7 @@ function asServed(source: CatalogSource): CatalogSource {
   return { ...source, spec: { ...spec, image, path } };
 }
 
-/** Commands run side by side, and a cache has one keeper, so nothing that is fetched outlasts the access. */
+/** Commands run concurrently and a cache allows one process, so each gets its own, which is deleted when the access ends. */
 function scratchCache(signal: AbortSignal): ContentCache {
   // The cache makes the folder if it is ever used.
   const folder = join(tmpdir(), `steward-${randomUUID()}`);

@@ -27,9 +27,9 @@ export interface OfferedCatalog {
 const narrowings = new WeakMap<CatalogSnapshot, LRUCache<string, CatalogSnapshot>>();
 
 export class Offer {
-  /** The namespace's own first, and then by priority. They hold only what the policies allow. */
+  /** The namespace's own first, and then by priority. They contain only what the policies allow. */
   readonly catalogs: OfferedCatalog[];
-  /** One for each catalog that has nothing to show. */
+  /** A warning for each catalog that has nothing to show. */
   readonly warnings: string[];
   readonly #whole: OfferedCatalog[];
   readonly #policies: TeamPolicy[];
@@ -63,7 +63,7 @@ export class Offer {
     );
     const explained = (choice: PackageChoice) => (error: unknown) => {
       if (!(error instanceof PackageNotFound)) throw error;
-      throw new PackageNotFound(this.#barOn(choice) ?? [error.message, ...this.warnings].join(' '));
+      throw new PackageNotFound(this.#violationOf(choice) ?? [error.message, ...this.warnings].join(' '));
     };
     return {
       list: () => packageIndex.list(),
@@ -72,18 +72,18 @@ export class Offer {
     };
   }
 
-  /** Says so if it is a policy that keeps the choice off the shelf. */
-  #barOn(choice: PackageChoice): string | undefined {
+  /** A message that names the TeamPolicy, if one forbids the choice. */
+  #violationOf(choice: PackageChoice): string | undefined {
     for (const { source, snapshot } of this.#whole) {
       const { catalog } = snapshot;
       const pkg = catalog.packages.get(choice.name);
       const isMeant =
         !choice.catalog || [source.metadata.name, keyOf(source.metadata)].includes(choice.catalog);
       const version = pkg && isMeant ? versionChosen(catalog, pkg, choice) : undefined;
-      const bar =
-        version && barOn({ package: choice.name, version, catalog: source.metadata }, this.#policies);
-      if (bar)
-        return `${choice.name} ${version} is not on offer here: ${bar}. Ask the platform team to allow it.`;
+      const violation =
+        version && violationOf({ package: choice.name, version, catalog: source.metadata }, this.#policies);
+      if (violation)
+        return `${choice.name} ${version} is not on offer here: ${violation}. Ask the platform team to allow it.`;
     }
     return undefined;
   }
@@ -98,7 +98,7 @@ function versionChosen(catalog: Catalog, pkg: Package, choice: PackageChoice): s
   }
 }
 
-function barOn(choice: Choice, policies: TeamPolicy[]): string | undefined {
+function violationOf(choice: Choice, policies: TeamPolicy[]): string | undefined {
   for (const policy of policies) {
     const limit = limitOn(choice, policy);
     if (limit) return `TeamPolicy ${policy.metadata.name} ${limit}`;
@@ -108,7 +108,7 @@ function barOn(choice: Choice, policies: TeamPolicy[]): string | undefined {
 
 export function allowsCatalog({ metadata }: CatalogSource, policies: TeamPolicy[]): boolean {
   const anyPackage = policies.map((policy) => ({ ...policy, spec: { ...policy.spec, packages: undefined } }));
-  return !barOn({ catalog: metadata, version: '' }, anyPackage);
+  return !violationOf({ catalog: metadata, version: '' }, anyPackage);
 }
 
 function narrowed({ source, snapshot }: OfferedCatalog, policies: TeamPolicy[]): OfferedCatalog {
@@ -119,7 +119,7 @@ function narrowed({ source, snapshot }: OfferedCatalog, policies: TeamPolicy[]):
   const narrow = (): CatalogSnapshot => {
     const packages = [...snapshot.catalog.packages.values()].flatMap((pkg) => {
       const bundles = pkg.bundles.filter(
-        ({ version }) => !barOn({ package: pkg.name, version, catalog: source.metadata }, policies),
+        ({ version }) => !violationOf({ package: pkg.name, version, catalog: source.metadata }, policies),
       );
       if (bundles.length === pkg.bundles.length) return pkg;
       // The edges stay, since they give the order. Listings are cached by channel, so each needs a new identity.

@@ -7,6 +7,7 @@ import { teamPolicies, type TeamPolicy } from '../../api/team-policy.ts';
 import {
   type Icon,
   type PackageChoice,
+  type PackageDetails,
   type PackageIndex,
   PackageNotFound,
   type PackageSummary,
@@ -14,11 +15,12 @@ import {
 import { hasStatus } from '../../kube/errors.ts';
 import { collectionPath, isSegment, objectPath, withQuery } from '../../kube/paths.ts';
 import { namespaces } from '../../meta/builtin.ts';
+import { parseKey } from '../../meta/object.ts';
 import { matches } from '../../meta/selector.ts';
 import { remember } from '../../resolve/maps.ts';
 import { listOf, truncate } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
-import { byEitherRoute, Forbidden } from '../routes.ts';
+import { byEitherRoute, Forbidden, NoRoute } from '../routes.ts';
 import { ifAllowed, listIfAllowed } from '../visible-namespaces.ts';
 
 /** The reply to a list of packagemanifests with `?view=shelf`. */
@@ -27,7 +29,7 @@ export interface PackageListing {
   warnings: string[];
 }
 
-/** A page asks for hundreds of icons, which are taken from the shelf that was last put together. */
+/** A page asks for hundreds of icons, which are taken from the package index that was last built. */
 const recentIndexes = new WeakMap<Access, LRUCache<string, PackageIndex>>();
 
 /** Each call sees the cluster as it then is. Calls reject with NoRoute if the user has no way to see the catalogs. */
@@ -120,7 +122,7 @@ async function visibleSources({ client, globalNamespace }: Access, namespace: st
   return { sources, closed };
 }
 
-/** Those that the user may read. The manager holds an install to the others all the same. */
+/** The TeamPolicies that the user may read. The manager checks an install against the others all the same. */
 async function policiesOf({ client }: Access, name: string): Promise<TeamPolicy[]> {
   const policies = (await listIfAllowed(client, teamPolicies)) ?? [];
   if (policies.length === 0) return [];
@@ -128,4 +130,24 @@ async function policiesOf({ client }: Access, name: string): Promise<TeamPolicy[
   return policies.filter(
     ({ spec }) => namespace && matches(spec.namespaceSelector, namespace.metadata.labels),
   );
+}
+
+/** What a Subscription needs to know of a package. */
+export type ChosenPackage = Pick<PackageDetails, 'name' | 'catalog'> &
+  Partial<Pick<PackageDetails, 'channel' | 'csv' | 'installModes'>>;
+
+/** If the user cannot read the catalogs but names one as NAMESPACE/NAME, that catalog is used unchecked. */
+export async function offerOf(
+  access: Access,
+  namespace: string,
+  choice: PackageChoice,
+): Promise<ChosenPackage> {
+  try {
+    return await packageIndexIn(access, namespace).details(choice);
+  } catch (error) {
+    if (!(error instanceof NoRoute)) throw error;
+    const { name, namespace: home } = parseKey(choice.catalog ?? '');
+    if (!home) throw new NoRoute(`${error.message} Until then, give the package's source as NAMESPACE/NAME.`);
+    return { name: choice.name, catalog: { name, namespace: home }, channel: choice.channel };
+  }
 }

@@ -87,7 +87,7 @@ function readiness(operator: Subscribed, move: PlannedMove | undefined): Concern
       { topic, health: 'Progressing', reason: 'Unseen', message: 'The manager has not seen it yet.', advice },
     ];
   }
-  // Its plan, or its being suspended, says more.
+  // The concern about the plan, or about the suspension, says more than Ready does.
   if (ready.status === 'True' || ready.reason === 'Suspended') return [];
   if (ready.reason === 'RequiresApproval') return move ? [] : [{ topic, health: 'Progressing', ...ready }];
   if (isInProgress(ready.reason)) return [{ topic, health: 'Progressing', ...ready }];
@@ -96,7 +96,7 @@ function readiness(operator: Subscribed, move: PlannedMove | undefined): Concern
     !operator.csv && move && blockerOf(move.plan)?.reason === ready.reason ? ofMove(operator, move) : [];
   return [
     {
-      ...(ofPlan ?? { ...ready, advice: rightsAdvice(move) ?? workloadAdvice(operator) }),
+      ...(ofPlan ?? { ...ready, advice: permissionsAdvice(move) ?? workloadAdvice(operator) }),
       topic,
       health: 'Failing',
     },
@@ -112,7 +112,7 @@ function ofMove(operator: Operator, move: PlannedMove): Concern[] {
     const { reason, message, acceptDataLoss } = blocker;
     const advice = acceptDataLoss
       ? `To give up that data: ${commandFor('upgrade', operator, '--accept-data-loss', acceptDataLoss)}`
-      : rightsAdvice(move);
+      : permissionsAdvice(move);
     return [
       { topic, health: 'Blocked', reason, message: `${bundle.name} cannot be installed. ${message}`, advice },
     ];
@@ -189,7 +189,7 @@ function ofCsv(operator: Operator, csv: Csv | undefined): Concern[] {
   ];
 }
 
-function rightsAdvice(move: PlannedMove | undefined): string | undefined {
+function permissionsAdvice(move: PlannedMove | undefined): string | undefined {
   const missing = move?.plan.status?.missingRights;
   return missing && `Send the platform team what it lacks:\n${missing.trimEnd()}`;
 }

@@ -9,14 +9,14 @@ import type { KubeObject } from '../../meta/object.ts';
 import { joinApiVersion, type Resource } from '../../meta/resource.ts';
 import type { Access } from '../access.ts';
 
-export interface Count {
+interface Count {
   inScope: number;
   /** Absent if the user may not look there. */
   elsewhere?: number;
   isNamespaced: boolean;
 }
 
-/** `undefined` if those in its scope cannot be read, for lack of rights or of a conversion webhook. */
+/** `undefined` if the objects in the CSV's scope cannot be read, for lack of permissions or of a conversion webhook. */
 export async function countObjects(access: Access, csv: Csv, crd: string): Promise<Count | undefined> {
   const api = describedApis(csv, 'owned').find((owned) => owned.crd === crd);
   const resource =

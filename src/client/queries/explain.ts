@@ -69,7 +69,7 @@ function atLatest({ subscription, csv, package: name = '', namespace }: Operator
   const { channel, version, rollbackTo } = subscription?.spec ?? {};
   if (rollbackTo) {
     const advice = `To go on with upgrades: ${commandFor('upgrade', named)}`;
-    return { question: NOT_UPGRADING, answer: `spec.rollbackTo holds it at ${rollbackTo}.`, advice };
+    return { question: NOT_UPGRADING, answer: `spec.rollbackTo pins it to ${rollbackTo}.`, advice };
   }
   const within = version ? ` within ${version}` : '';
   return {

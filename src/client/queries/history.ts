@@ -26,7 +26,7 @@ export function historyIn(operator: Operator, snapshot: ClusterSnapshot): Histor
   const revisions = snapshot.revisions
     .byIndex('namespace', operator.namespace)
     .filter(({ spec }) => spec.origin && spec.origin.package === operator.package);
-  // A later source knows better.
+  // For the same CSV, a later entry in this list overrides an earlier one.
   const entries = [
     ...movesOf(operator, snapshot).flatMap((move) => ofMove(move, operator)),
     ...revisions.filter((revision) => isSuperseded(revision) || revision.spec.rollback).map(ofRevision),
@@ -38,7 +38,7 @@ export function historyIn(operator: Operator, snapshot: ClusterSnapshot): Histor
   );
 }
 
-/** Its part in each plan that is kept, the oldest first. */
+/** The operator's bundle in each plan that is kept, the oldest plan first. */
 export function movesOf({ namespace, package: name }: Operator, { plans }: ClusterSnapshot): PlannedMove[] {
   return plans
     .inNamespace(namespace)

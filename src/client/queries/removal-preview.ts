@@ -1,4 +1,4 @@
-// What removing an operator would delete, and what stands in the way.
+// What removing an operator would delete, and what blocks the removal.
 import pLimit from 'p-limit';
 import type { BlockerStatus } from '../../api/blocker.ts';
 import type { Csv } from '../../api/csv.ts';
@@ -48,14 +48,14 @@ export async function surveyRemoval(access: Access, name: OperatorName, removal:
   const snapshot = await readSnapshot(access, await visibleFrom(access, name.namespace));
   const operator = findOperator(snapshot, name);
   const { csv } = operator;
-  const ties = csv ? await tiesIn(access, csv, snapshot) : { dependencies: [], dependents: [] };
-  const line = csv ? [csv, ...predecessorsOf(csv, snapshot)] : [];
-  const roles = await unrecordedRolesOf(access, line, snapshot);
+  const relations = csv ? await relationsIn(access, csv, snapshot) : { dependencies: [], dependents: [] };
+  const lineage = csv ? [csv, ...predecessorsOf(csv, snapshot)] : [];
+  const roles = await unrecordedRolesOf(access, lineage, snapshot);
   // Without a Subscription or a package, only the CSV is deleted, and the manager looks for no roles.
   const [own, left] =
     operator.subscription || operator.package ? [roles.own, roles.left] : [[], [...roles.own, ...roles.left]];
   const warnings = csv
-    ? [await strandedBy(access, csv, line, removal, snapshot), leftRolesWarning(csv, left)]
+    ? [await strandedBy(access, csv, lineage, removal, snapshot), leftRolesWarning(csv, left)]
     : [];
   const { going, kept } = csv ? await objectsOf(access, csv, snapshot) : { going: [], kept: [] };
   const preview: RemovalPreview = {
@@ -64,9 +64,9 @@ export async function surveyRemoval(access: Access, name: OperatorName, removal:
     csv: csv?.metadata.name,
     objects: [...going, ...own].map(referenceTo),
     keptObjects: kept.map(referenceTo),
-    crds: csv ? await fateOfCrds(access, csv, removal, snapshot) : [],
-    ...ties,
-    objection: objectionTo(operator, removal, ties.dependents, snapshot),
+    crds: csv ? await crdOutcomes(access, csv, removal, snapshot) : [],
+    ...relations,
+    objection: blockerOf(operator, removal, relations.dependents, snapshot),
     warnings: warnings.filter((warning) => warning !== undefined),
     unseen:
       snapshot.sees(operatorRevisions) || !csv
@@ -76,7 +76,7 @@ export async function surveyRemoval(access: Access, name: OperatorName, removal:
   return { operator, snapshot, preview };
 }
 
-async function tiesIn(
+async function relationsIn(
   access: Access,
   csv: Csv,
   snapshot: ClusterSnapshot,
@@ -100,18 +100,18 @@ async function tiesIn(
 /** Only a user who sees every operator can tell whose a role is. */
 async function unrecordedRolesOf(
   { client }: Access,
-  line: Csv[],
+  lineage: Csv[],
   snapshot: ClusterSnapshot,
 ): Promise<UnrecordedRoles> {
-  const seesAll = !snapshot.visible && snapshot.sees(operatorRevisions) && line.length > 0;
+  const seesAll = !snapshot.visible && snapshot.sees(operatorRevisions) && lineage.length > 0;
   const rbac = seesAll ? await ifAllowed(readClusterRbac(client)) : undefined;
-  return rbac ? sortUnrecordedRoles(line, rbac, snapshot) : { own: [], left: [] };
+  return rbac ? sortUnrecordedRoles(lineage, rbac, snapshot) : { own: [], left: [] };
 }
 
 async function strandedBy(
   { client }: Access,
   csv: Csv,
-  line: Csv[],
+  lineage: Csv[],
   removal: Removal,
   snapshot: ClusterSnapshot,
 ): Promise<string | undefined> {
@@ -123,22 +123,22 @@ async function strandedBy(
     if (!resource) continue;
     const isPurged =
       removal === 'Purge' && isOwnCrd(crd, csv, snapshot) && (resource.namespaced || isGlobal(targets));
-    // An operator that is out of the user's sight may serve a cluster-scoped object.
+    // An operator that the user cannot see may serve a cluster-scoped object.
     if (!isPurged && (resource.namespaced || !snapshot.visible)) resources.set(crd, resource);
   }
-  const operators = remainingOperators(snapshot, line);
+  const operators = remainingOperators(snapshot, lineage);
   return strandedWarning(
     await findStranded(client, { resources: [...resources.values()], targets, operators }),
   );
 }
 
-/** Whether its bundle brought the CRD. A user who may not read the revision is told that it did. */
+/** Whether the CSV's bundle brought the CRD. A user who may not read the revision is told that it did. */
 function isOwnCrd(name: string, csv: Csv, snapshot: ClusterSnapshot): boolean {
   const revision = revisionOf(csv.metadata, snapshot);
   return !revision || inventoryOf(revision).entries.has(identityOf({ ...typeOf(crds), metadata: { name } }));
 }
 
-/** The objects that were written for it alone. */
+/** The objects that were written for this CSV alone. */
 async function objectsOf(
   { client }: Access,
   csv: Csv,
@@ -167,14 +167,14 @@ function referenceTo({ kind, metadata: { name, namespace } }: KubeObject): Remov
   return { kind, name, namespace };
 }
 
-async function fateOfCrds(
+async function crdOutcomes(
   access: Access,
   csv: Csv,
   removal: Removal,
   snapshot: ClusterSnapshot,
 ): Promise<RemovalPreview['crds']> {
   const uses = usesAmong(operatorsIn(snapshot).filter((other) => other.csv !== csv));
-  const fates: RemovalPreview['crds'] = [];
+  const outcomes: RemovalPreview['crds'] = [];
   for (const name of new Set(describedApis(csv, 'owned').flatMap(({ crd }) => crd ?? []))) {
     const count = await countObjects(access, csv, name);
     const reasons = [
@@ -183,12 +183,12 @@ async function fateOfCrds(
       ...(isOwnCrd(name, csv, snapshot) ? [] : ['whoever installed it']),
     ];
     const keptFor = (removal === 'Purge' && listOf(reasons)) || undefined;
-    fates.push({ name, isDeleted: removal === 'Purge' && !keptFor, keptFor, objects: count?.inScope });
+    outcomes.push({ name, isDeleted: removal === 'Purge' && !keptFor, keptFor, objects: count?.inScope });
   }
-  return fates;
+  return outcomes;
 }
 
-function objectionTo(
+function blockerOf(
   operator: Operator,
   removal: Removal,
   dependents: RemovalPreview['dependents'],

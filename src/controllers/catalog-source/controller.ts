@@ -1,9 +1,10 @@
-// Has each CatalogSource read, again whenever it may have changed, and says how that went.
+// Loads each CatalogSource, again whenever it may have changed, and reports the result in its status.
 import type { Context } from '../../actions/context.ts';
 import { type CatalogSource, catalogSources, type CatalogSourceStatus } from '../../api/catalog-source.ts';
 import type { Candidacy } from '../../kube/candidacy.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
+import { remember } from '../../resolve/maps.ts';
 import { ContentCache } from '../../sources/cache.ts';
 import { templatingOf } from '../../state/catalogs/image-template.ts';
 import {
@@ -12,16 +13,16 @@ import {
   openSource,
   type SourceSettings,
 } from '../../state/catalogs/source.ts';
-import { createController, onEither, type Result, writeStatus } from '../controller.ts';
+import { createController, onAdded, onEither, type Result, writeStatus } from '../controller.ts';
 import { Loader } from './loader.ts';
 import { pollingOf } from './polling.ts';
 import { Share } from './shares.ts';
 import { statusOf } from './status.ts';
 
-/** A first load that is over sooner is never shown as CONNECTING. */
+/** A first load that ends within this time is never shown as CONNECTING. */
 const BRIEF_LOAD_MS = 1000;
 
-/** On a standby it only reads. */
+/** On a standby, the controller loads catalogs but writes no status. */
 export function catalogSourceController(
   context: Context,
   settings: SourceSettings,
@@ -45,9 +46,7 @@ export function catalogSourceController(
     }
   };
   cluster.policies.onChange(readAgain);
-  cluster.namespaces.onChange(
-    (current, previous) => current && !previous && readAgain(current.metadata.name),
-  );
+  onAdded(cluster.namespaces, ({ metadata }) => readAgain(metadata.name));
   void candidacy.decided.then(() =>
     cluster.catalogSources.list().forEach(({ metadata }) => queue.add(keyOf(metadata))),
   );
@@ -64,15 +63,15 @@ export function catalogSourceController(
     if (!object || !loader) return;
 
     const retryIn = loader.advance(pollingOf(object).interval);
-    if (!candidacy.isLeading) return retryIn === undefined ? undefined : { retryIn };
+    if (!candidacy.isLeading) return { retryIn };
     if (!loader.reading) {
-      // After a restart, the status from before it says more than CONNECTING would.
+      // After a restart, the stored status says more than CONNECTING would.
       if (object.status?.observedGeneration === object.metadata.generation) return;
-      const patience = loader.createdAt + BRIEF_LOAD_MS - Date.now();
-      if (patience > 0) return { retryIn: patience };
+      const delay = loader.createdAt + BRIEF_LOAD_MS - Date.now();
+      if (delay > 0) return { retryIn: delay };
     }
     await report(object, statusOf(object, loader, conditions, settings.catalogRoot), context);
-    if (retryIn !== undefined) return { retryIn };
+    return { retryIn };
   }
 
   function loaderFor(key: string, object: CatalogSource | undefined): Loader | undefined {
@@ -97,9 +96,7 @@ export function catalogSourceController(
 
   function shareOf({ metadata: { namespace } }: CatalogSource): Share | undefined {
     if (namespace === catalogs.globalNamespace || !cluster.policies.govern(namespace)) return undefined;
-    const team = cluster.teamOf(namespace);
-    if (!shares.has(team)) shares.set(team, new Share(cache, settings.cacheBytes));
-    return shares.get(team);
+    return remember(shares, cluster.teamOf(namespace), () => new Share(cache, settings.cacheBytes));
   }
 
   return queue;

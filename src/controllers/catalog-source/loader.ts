@@ -1,4 +1,4 @@
-// Keeps one CatalogSource read. It works beside the work queue, so a slow source holds up no other.
+// Keeps one CatalogSource loaded. Loads run outside the work queue, so a slow source delays no other.
 import type { Logger } from 'pino';
 import { backoffDelay } from '../../kube/timing.ts';
 import { timestamp } from '../../meta/conditions.ts';
@@ -9,14 +9,14 @@ import { messageOf } from '../../text/errors.ts';
 
 const BACKOFF = { initial: 500, max: 30_000 };
 /** How long a first load may take before what an earlier process loaded is served. */
-const PATIENCE_MS = 2000;
+const FIRST_LOAD_TIMEOUT_MS = 2000;
 
-export interface LoaderOptions {
+interface LoaderOptions {
   /** Rejects with a SourceError if the spec is invalid. */
   open: () => Promise<Source>;
   /** Called at the end of each load, and when another is due. */
   onChange: () => void;
-  /** Runs a reading when it is this catalog's turn. Absent: at once. */
+  /** Limits how many loads run at once. Absent: a load starts immediately. */
   inTurn?: (read: () => Promise<CatalogReading>) => Promise<CatalogReading>;
   log: Logger;
 }
@@ -46,7 +46,7 @@ export class Loader {
     this.#isStale = true;
   }
 
-  /** Starts a load if one is due. Gives the milliseconds until it should be called again, if that is known. */
+  /** Starts a load if one is due. Returns the milliseconds until it should be called again, if that is known. */
   advance(pollInterval = Infinity): number | undefined {
     if (this.#isLoading || this.isInvalid) return undefined;
     const wait = this.#lastEnd + Math.min(pollInterval, this.#retryDelay) - performance.now();
@@ -85,7 +85,9 @@ export class Loader {
         this.#options.onChange();
       }, signal);
     }
-    const timer = this.reading ? undefined : setTimeout(() => void this.#serveMeanwhile(), PATIENCE_MS);
+    const timer = this.reading
+      ? undefined
+      : setTimeout(() => void this.#serveMeanwhile(), FIRST_LOAD_TIMEOUT_MS);
     const snapshot = await this.#source.load(signal).finally(() => clearTimeout(timer));
     this.lastAnswer = timestamp();
     return { snapshot };

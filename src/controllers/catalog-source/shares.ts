@@ -6,7 +6,7 @@ import type { Draft } from '../../sources/draft.ts';
 import { LastingFailure } from '../../sources/source.ts';
 
 const PART_OF_CACHE = 1 / 4;
-/** A reading has few jobs waiting for the parser, so this bounds how long another's wait behind the team's. */
+/** A load queues few jobs for the parser, so this bounds how long another team's jobs wait behind this team's. */
 const READINGS_AT_ONCE = 2;
 
 class ShareExceeded extends LastingFailure {
@@ -25,12 +25,12 @@ class ShareExceeded extends LastingFailure {
   }
 }
 
-/** It counts what the team holds or is writing. The rest of its content is evicted for whoever needs the room. */
+/** Counts the content that the team is using or writing. Its other content is evicted for whoever needs the room. */
 export class Share implements Cache {
   readonly inTurn = pLimit(READINGS_AT_ONCE);
   readonly #cache: Cache;
   readonly #maxBytes: number;
-  readonly #held = new Set<Held>();
+  readonly #inUse = new Set<Held>();
   #drafted = 0;
 
   constructor(cache: Cache, cacheBytes: number) {
@@ -43,8 +43,8 @@ export class Share implements Cache {
   }
 
   async get(subject: string, version: string): Promise<Held | undefined> {
-    const held = await this.#cache.get(subject, version);
-    return held && this.#counted(held);
+    const content = await this.#cache.get(subject, version);
+    return content && this.#counted(content);
   }
 
   async put(subject: string, fill: (draft: Draft) => Promise<string>): Promise<Held> {
@@ -54,27 +54,27 @@ export class Share implements Cache {
       bytes += more;
       this.#drafted += more;
     };
-    const held = await this.#cache.put(subject, fill, claim).finally(() => (this.#drafted -= bytes));
-    return this.#counted(held);
+    const content = await this.#cache.put(subject, fill, claim).finally(() => (this.#drafted -= bytes));
+    return this.#counted(content);
   }
 
-  #counted(held: Held): Held {
+  #counted(content: Held): Held {
     try {
-      if (![...this.#held].some(({ path }) => path === held.path)) this.#checkRoom(held.bytes);
+      if (![...this.#inUse].some(({ path }) => path === content.path)) this.#checkRoom(content.bytes);
     } catch (error) {
-      held.release();
+      content.release();
       throw error;
     }
-    this.#held.add(held);
+    this.#inUse.add(content);
     return {
-      ...held,
+      ...content,
       release: () => {
-        this.#held.delete(held);
-        held.release();
+        this.#inUse.delete(content);
+        content.release();
       },
       discard: () => {
-        this.#held.delete(held);
-        return held.discard();
+        this.#inUse.delete(content);
+        return content.discard();
       },
     };
   }
@@ -85,7 +85,7 @@ export class Share implements Cache {
   }
 
   #hasRoom(more: number): boolean {
-    const sizes = new Map([...this.#held].map(({ path, bytes }) => [path, bytes]));
+    const sizes = new Map([...this.#inUse].map(({ path, bytes }) => [path, bytes]));
     return [...sizes.values()].reduce((sum, bytes) => sum + bytes, this.#drafted + more) <= this.#maxBytes;
   }
 }

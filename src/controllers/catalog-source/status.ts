@@ -24,7 +24,7 @@ export function statusOf(
   const { reading } = progress;
   const { packages, problems = [] } = reading?.snapshot?.catalog ?? {};
   const state = !reading ? 'CONNECTING' : reading.trouble === undefined ? 'READY' : 'TRANSIENT_FAILURE';
-  const wasSo = previous?.connectionState?.lastObservedState === state;
+  const isSameState = previous?.connectionState?.lastObservedState === state;
 
   const location = locationOf(spec);
   const fault = faultOf(object, progress);
@@ -45,7 +45,7 @@ export function statusOf(
     connectionState: {
       address: location && withoutLogin(location),
       lastObservedState: state,
-      lastConnect: wasSo ? previous.connectionState?.lastConnect : timestamp(),
+      lastConnect: isSameState ? previous.connectionState?.lastConnect : timestamp(),
     },
     conditions: dated(conditions, previous?.conditions) as CatalogSourceStatus['conditions'],
     catalogRoot: packages && kindOfSource(spec) === 'directory' ? catalogRoot : undefined,
@@ -60,10 +60,10 @@ function faultOf(
 ): { reason: Reason; message: string } | undefined {
   if (reading?.trouble !== undefined) {
     const usual = kindOfSource(object.spec) === 'configMap' ? 'ConfigMapError' : 'RegistryServerError';
-    const comfort = reading.snapshot ? ' The last good content is still served.' : '';
+    const fallback = reading.snapshot ? ' The last good content is still served.' : '';
     return {
       reason: isInvalid ? 'SpecInvalidError' : usual,
-      message: truncate(reading.trouble, LONGEST_MESSAGE) + comfort,
+      message: truncate(reading.trouble, LONGEST_MESSAGE) + fallback,
     };
   }
   const { fault } = pollingOf(object);

@@ -58,20 +58,16 @@ async function reconcile(name: ObjectName, onError: OnError, context: Context): 
       return syncAndReport(action.csv, sync, onError, context);
     case 'Observe':
       return syncAndReport(action.csv, observeHealth, onError, context);
-    case 'StepDown':
-      await report(
-        action.csv,
-        { phase: 'Replacing', reason: 'BeingReplaced', message: `${action.successor} is taking over.` },
-        context,
-      );
+    case 'StepDown': {
+      const message = `${action.successor} is taking over.`;
+      await report(action.csv, { phase: 'Replacing', reason: 'BeingReplaced', message }, context);
       return void (await narrowPermissions(action.csv, cluster));
-    case 'Retire':
-      await report(
-        action.csv,
-        { phase: 'Deleting', reason: 'Replaced', message: `${action.successor} has taken over.` },
-        context,
-      );
+    }
+    case 'Retire': {
+      const message = `${action.successor} has taken over.`;
+      await report(action.csv, { phase: 'Deleting', reason: 'Replaced', message }, context);
       return retire(action.csv, cluster);
+    }
     case 'Finalize':
       return finalize(name, context);
   }

@@ -3,7 +3,6 @@ import type { Context } from '../../actions/context.ts';
 import { type Csv, hasSteppedDown } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
-import { acceptedTargets } from '../../check/overlap.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { healthOf } from '../../lifecycle/states.ts';
 import { isRole } from '../../meta/builtin.ts';
@@ -15,7 +14,7 @@ import { inventoryOf } from '../../state/inventory.ts';
 import { followersOf, predecessorsOf, rolledBackTo, successorsOf } from '../../state/lineage.ts';
 import { csvKeyOf, isSuperseded, revisionOf } from '../../state/revisions.ts';
 import { subscribesTo } from '../../state/subscriptions.ts';
-import { onEither } from '../controller.ts';
+import { hasChangedTargets, onEither } from '../controller.ts';
 
 export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, health }: Context): void {
   const { csvs, revisions } = cluster;
@@ -36,16 +35,13 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
       if (!csv || csv.metadata.deletionTimestamp || !hasSteppedDown(csv)) queue.add(key);
     }
   };
-  const revisitLine = (csv: Csv) => {
+  const revisitLineage = (csv: Csv) => {
     const later = followersOf(csv, cluster).flatMap((next) => [next, ...successorsOf(next, cluster)]);
     revisit([csv, ...predecessorsOf(csv, cluster), ...later]);
   };
 
-  onEither(csvs, revisitLine);
-  csvs.onChange((current, previous) => {
-    if (previous && !sameJson(current && acceptedTargets(current), acceptedTargets(previous)))
-      revisitConflicts();
-  });
+  onEither(csvs, revisitLineage);
+  csvs.onChange((current, previous) => hasChangedTargets(current, previous) && revisitConflicts());
   onEither(revisions, (revision) => queue.add(csvKeyOf(revision)));
   // A shared role keeps its rules for as long as another install lists it.
   revisions.onChange((current, previous) => {
@@ -53,16 +49,16 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
     for (const [identity, entry] of inventoryOf(previous).entries)
       if (entry.purpose === 'shipped' && isRole(entry) && !listed?.has(identity)) revisitOwners(entry);
   });
-  // A rollback turns a line round, and may let the version that it leaves go before the earlier one runs.
+  // A rollback reverses a lineage, and may retire the later version before the earlier one runs.
   revisions.onChange((current, previous) => {
     const csv = current && csvs.get(parseKey(csvKeyOf(current)));
-    const isTurned = !sameJson(current?.spec.rollback, previous?.spec.rollback);
-    if (csv && (isTurned || rolledBackTo(csv, cluster))) revisitLine(csv);
+    const isReversed = !sameJson(current?.spec.rollback, previous?.spec.rollback);
+    if (csv && (isReversed || rolledBackTo(csv, cluster))) revisitLineage(csv);
   });
   archive.onChange((digest) =>
     revisions.byIndex('digest', digest).forEach((revision) => queue.add(csvKeyOf(revision))),
   );
-  // The status cannot be relied on to say so: a CSV that is halfway through its install gets no warning.
+  // The status does not always show a missing bundle: a CSV that is halfway through its install gets no warning.
   const lacksBundle = (csv: Csv) => {
     const revision = revisionOf(csv.metadata, cluster);
     const origin = revision?.spec.origin;
@@ -102,7 +98,7 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
     if (!sameJson(view(current), view(previous))) revisitIn((current ?? previous)?.metadata.namespace);
     if (previous?.spec?.staticProvidedAPIs) revisitConflicts();
   });
-  // A target that is listed by name gets its rights when it comes to exist.
+  // A target that is listed by name gets its RBAC when the namespace is created.
   cluster.namespaces.onChange((current, previous) => {
     if (current && current.metadata.uid !== previous?.metadata.uid)
       revisit(csvs.byIndex('target', current.metadata.name));
@@ -117,7 +113,7 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
     if (sameJson(view(current), view(previous))) return;
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
     const sides = [current, previous].filter((side) => side !== undefined);
-    // A neighbour that is blocked may be waiting for this one's operator to leave.
+    // Another CSV that is blocked may be waiting for this Subscription's operator to be removed.
     const isConcerned = (csv: Csv) => isBlocked(csv) || sides.some(subscribesTo(csv, cluster));
     revisit(csvs.inNamespace(namespace).filter(isConcerned));
     // A revision that was planned for this Subscription may now be abandoned, and its history idle.

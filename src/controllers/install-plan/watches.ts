@@ -3,12 +3,11 @@ import type { Context } from '../../actions/context.ts';
 import { failedConditionOf, type InstallPlan } from '../../api/install-plan.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
-import { acceptedTargets } from '../../check/overlap.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
-import { onEither } from '../controller.ts';
+import { hasChangedTargets, onEither, onSpecChange } from '../controller.ts';
 
 export function watchForPlans(queue: WorkQueue, { cluster, catalogs }: Context): void {
   const revisit = (plans: InstallPlan[]) => {
@@ -21,7 +20,7 @@ export function watchForPlans(queue: WorkQueue, { cluster, catalogs }: Context):
         .inNamespace(namespace)
         .filter(({ spec }) => spec.clusterServiceVersionNames.includes(csv)),
     );
-  const revisitRefused = (...reasons: string[]) =>
+  const revisitBlocked = (...reasons: string[]) =>
     revisit(cluster.plans.list().filter((plan) => reasons.includes(failedConditionOf(plan)?.reason ?? '')));
   const conflicts = [
     'OwnerConflict',
@@ -32,7 +31,7 @@ export function watchForPlans(queue: WorkQueue, { cluster, catalogs }: Context):
   ];
 
   cluster.plans.onChange((current, previous) => {
-    // The watches below go by the stored blocker, so they miss one that ends before it is stored.
+    // The watches below filter by the stored blocker. One may end before it is stored, so a new blocker queues the plan.
     // A migration clears the blocker on each attempt, which must not set off the next attempt.
     const view = (plan?: InstallPlan) =>
       plan && [
@@ -43,15 +42,11 @@ export function watchForPlans(queue: WorkQueue, { cluster, catalogs }: Context):
     const isNews = !sameJson(view(current), view(previous)) || !current?.status;
     if (isNews) queue.add(keyOf((current ?? previous)?.metadata ?? { name: '' }));
   });
-  cluster.subscriptions.onChange((current, previous) => {
-    if (current?.metadata.generation !== previous?.metadata.generation)
-      revisitIn((current ?? previous)?.metadata.namespace);
-  });
+  onSpecChange(cluster.subscriptions, ({ metadata }) => revisitIn(metadata.namespace));
   cluster.csvs.onChange((current, previous) => {
     const { namespace = '', name = '' } = (current ?? previous)?.metadata ?? {};
     revisitWith(namespace, name);
-    if (previous && !sameJson(current && acceptedTargets(current), acceptedTargets(previous)))
-      revisitRefused(...conflicts);
+    if (hasChangedTargets(current, previous)) revisitBlocked(...conflicts);
   });
   onEither(cluster.revisions, ({ spec }) => revisitWith(spec.namespace, spec.csv));
   onEither(cluster.groups, ({ metadata, spec }) =>
@@ -60,16 +55,16 @@ export function watchForPlans(queue: WorkQueue, { cluster, catalogs }: Context):
   cluster.policies.onChange(revisitIn);
   // A shared CRD's converter may be under another team's policy.
   cluster.policies.onChange(() =>
-    revisitRefused('PolicyViolation', 'CannotModifyStaticOperatorGroupProvidedAPIs'),
+    revisitBlocked('PolicyViolation', 'CannotModifyStaticOperatorGroupProvidedAPIs'),
   );
-  cluster.existingRoles.onChange(() => revisitRefused('PolicyViolation'));
-  cluster.revisions.onChange((current) => !current && revisitRefused('PolicyViolation'));
+  cluster.existingRoles.onChange(() => revisitBlocked('PolicyViolation'));
+  cluster.revisions.onChange((current) => !current && revisitBlocked('PolicyViolation'));
   catalogs.onChange(() => revisit(cluster.plans.list()));
   cluster.apis.onChange((crd) => {
-    revisitRefused('RequirementsNotMet', 'PolicyViolation');
+    revisitBlocked('RequirementsNotMet', 'PolicyViolation');
     revisit(cluster.plans.byIndex('blocked', crd));
   });
   cluster.objects.onChange(
-    (object) => isKind(object, operatorConditions) && revisitRefused('OperatorConditionNotUpgradeable'),
+    (object) => isKind(object, operatorConditions) && revisitBlocked('OperatorConditionNotUpgradeable'),
   );
 }

@@ -1,4 +1,4 @@
-// Reconciles the Subscriptions of a namespace together, since one's choice can bind another's.
+// Reconciles the Subscriptions of a namespace together, since the version that one gets can constrain another.
 import type { Context } from '../../actions/context.ts';
 import { deletionOverdueIn } from '../../actions/reinstall.ts';
 import { formerCsvOf } from '../../adopt/restore.ts';
@@ -86,7 +86,7 @@ async function plan(
   const setAll = (group: Subscribed[], result: PlanningResult) =>
     group.forEach((operator) => results.set(operator, result));
 
-  // What a half-restored namespace lacks, a dependency too, may be about to come.
+  // What a half-restored namespace lacks, including a dependency, may be about to be restored, so nothing is planned.
   const waits = operators.map((operator) => waitForCsv(operator, cluster));
   if (waits.some(Boolean))
     return operators.forEach((operator, index) => results.set(operator, waits[index] ?? {}));
@@ -110,7 +110,7 @@ async function plan(
       isRollingBack(group) ? {} : { blocker: resolutionBlocker(failure, group, namespace, context) },
     );
 
-  // One at a time, because plans are numbered.
+  // The groups are planned one at a time, because plans are numbered.
   const errors: unknown[] = [];
   for (const group of planned.resolved) {
     const retryIn = debounce(namespace, group);

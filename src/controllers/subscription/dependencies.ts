@@ -4,19 +4,19 @@ import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { deletionPolicyOf, isGenerated } from '../../lifecycle/deletion-policy.ts';
 import type { ResolvedGroup } from '../../resolve/resolution.ts';
 import type { Cluster } from '../../state/cluster.ts';
+import { onAdded } from '../controller.ts';
 
 /** How long a namespace must have gone without a new Subscription before a dependency is chosen for it. */
 const DEBOUNCE = 500;
 
-/** Gives, for a group, the milliseconds that its plan should wait. */
+/** Returns how many milliseconds a group's plan should wait. */
 export type Debounce = (namespace: string, group: ResolvedGroup) => number;
 
-/** A version cannot be taken back, so one that a later Subscription would have pinned is worth a moment's wait. */
+/** An installed version cannot be taken back, so a dependency waits briefly for a Subscription that might pin it. */
 export function debounceDependencies(cluster: Cluster): Debounce {
   const lastCreated = new Map<string, number>();
-  cluster.subscriptions.onChange((current, previous) => {
-    if (current && !previous && !isGenerated(current))
-      lastCreated.set(current.metadata.namespace, performance.now());
+  onAdded(cluster.subscriptions, (added) => {
+    if (!isGenerated(added)) lastCreated.set(added.metadata.namespace, performance.now());
   });
   cluster.namespaces.onChange((current, previous) => {
     if (previous && !current) lastCreated.delete(previous.metadata.name);
@@ -27,7 +27,7 @@ export function debounceDependencies(cluster: Cluster): Debounce {
       : 0;
 }
 
-/** One that Steward made for a dependency gives way to the user's own. Gives those that stay. */
+/** Deletes each Subscription that Steward made for a dependency once the user has their own. Returns those that stay. */
 export async function withoutPlaceholders(
   present: Subscription[],
   context: Context,

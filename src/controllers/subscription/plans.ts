@@ -1,7 +1,7 @@
-// Keeps one InstallPlan for each group of operators that has somewhere to go.
+// Keeps one InstallPlan for each group of operators that has something to install.
 import type { Context } from '../../actions/context.ts';
 import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
-import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
+import { bundlesOf, INTENT_ANNOTATION, type PlannedBundle } from '../../api/plan-intent.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { hashOf, sameJson } from '../../meta/hash.ts';
 import { draftPlan } from '../../plan/install-plan.ts';
@@ -10,12 +10,11 @@ import type { Cluster } from '../../state/cluster.ts';
 import { openPlans, remainderOf } from '../../state/plans.ts';
 import { isReinstall, type Subscribed } from '../../state/subscriptions.ts';
 import { listOf } from '../../text/prose.ts';
-import { deadPlans, inheritPlan } from './inherited-plans.ts';
 
 /** How many plans that no Subscription refers to are kept in a namespace. */
 const PLAN_HISTORY = 5;
 
-/** Throws a SourceError if a bundle's manifests cannot be had. */
+/** Throws a SourceError if a bundle's manifests are unavailable. */
 export async function keepPlan(
   group: PlannedGroup,
   isAtRest: boolean,
@@ -48,7 +47,7 @@ export async function keepPlan(
   const bundles = await pinBundles(group, context);
   const isManual = waitsFor === 'AwaitingApproval' || waitsFor === 'Held';
   const approval = isManual ? 'Manual' : 'Automatic';
-  // An approved plan that is blocked would begin whenever its blocker went.
+  // An approved plan that is blocked would begin whenever its blocker ended, even outside the upgrade window.
   const ignoresWindow = (plan: InstallPlan) =>
     waitsFor === 'AwaitingWindow' &&
     plan.spec.approved &&
@@ -57,7 +56,7 @@ export async function keepPlan(
     (plan) =>
       plan.spec.approval === approval &&
       !ignoresWindow(plan) &&
-      sameJson(essenceOf(remainderOf(plan, cluster)), essenceOf(bundles)),
+      sameJson(approvedContentOf(remainderOf(plan, cluster)), approvedContentOf(bundles)),
   );
   for (const plan of open) if (plan !== current) await discard(plan, cluster);
   if (current || !(await areStillWanted(moving.filter(isReinstall), cluster))) return;
@@ -86,7 +85,7 @@ export async function prunePlans(namespace: string, isSettled: boolean, cluster:
 }
 
 /** What an approval is given for. */
-function essenceOf(bundles: PlannedBundle[]): string[] {
+function approvedContentOf(bundles: PlannedBundle[]): string[] {
   return bundles
     .map(({ name, digest, catalog, replaces }) => hashOf([name, digest, catalog, replaces]))
     .sort();
@@ -106,4 +105,45 @@ async function areStillWanted(members: Subscribed[], { client }: Cluster): Promi
 async function discard(plan: InstallPlan, cluster: Cluster): Promise<void> {
   const { uid, resourceVersion } = plan.metadata;
   await cluster.client.delete(installPlans, plan.metadata, { uid, resourceVersion });
+}
+
+/**
+ * Makes OLM's plan for these bundles Steward's own, so that it keeps its name and whatever approval it has.
+ * OLM has one plan for a whole namespace. With `mayNarrow`, a group takes that plan for its own bundles alone.
+ */
+async function inheritPlan(
+  { metadata, spec }: InstallPlan,
+  { mayNarrow }: { mayNarrow: boolean },
+  cluster: Cluster,
+): Promise<boolean> {
+  const names = spec.clusterServiceVersionNames;
+  const found = cluster.plans.inNamespace(metadata.namespace).find((plan) => {
+    const listed = plan.spec.clusterServiceVersionNames;
+    const fits =
+      names.every((name) => listed.includes(name)) && (mayNarrow || listed.length === names.length);
+    return isOlmsPending(plan) && plan.spec.approval === spec.approval && fits;
+  });
+  if (!found) return false;
+  const { labels, annotations, ownerReferences } = metadata;
+  const patch = {
+    metadata: { resourceVersion: found.metadata.resourceVersion, labels, annotations, ownerReferences },
+    spec: { clusterServiceVersionNames: names },
+  };
+  await cluster.client.patch(installPlans, found.metadata, patch);
+  return true;
+}
+
+/** Plans from OLM or a backup whose approval would do nothing. Call this only after every group has tried to inherit one. */
+function deadPlans(namespace: string, cluster: Cluster): InstallPlan[] {
+  const open = openPlans(namespace, cluster);
+  const isRestored = (plan: InstallPlan) =>
+    !plan.status && bundlesOf(plan).length > 0 && !open.includes(plan);
+  return cluster.plans
+    .inNamespace(namespace)
+    .filter((plan) => isRestored(plan) || (isOlmsPending(plan) && plan.status?.phase === 'RequiresApproval'));
+}
+
+function isOlmsPending({ metadata, spec, status }: InstallPlan): boolean {
+  const isPending = status?.phase ? !['Complete', 'Failed'].includes(status.phase) : !spec.approved;
+  return isPending && !metadata.deletionTimestamp && metadata.annotations?.[INTENT_ANNOTATION] === undefined;
 }

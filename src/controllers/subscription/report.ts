@@ -1,4 +1,4 @@
-// Gathers where a Subscription stands, writes that to its status, and tells what is new in Events.
+// Gathers a Subscription's observed state, writes it to the status, and emits Events for what is new.
 import type { Context } from '../../actions/context.ts';
 import { COMPONENT_PREFIX, componentLabel, GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
 import { bundlesOf, isMadeFor } from '../../api/plan-intent.ts';
@@ -21,7 +21,7 @@ import { overridesHash, overridesOf, type Subscribed, subscriptionOf } from '../
 import { writeStatus } from '../controller.ts';
 import { setFinalizer } from '../removal.ts';
 
-const ALARMING = [
+const WARNING_CONDITIONS = [
   'ResolutionFailed',
   'BundleUnpackFailed',
   'InstallPlanFailed',
@@ -34,9 +34,9 @@ export type PlanningResult = Pick<
   'blocker' | 'blocked' | 'isAtRest' | 'hasNextUpgrade'
 > & {
   retryIn?: number;
-  /** There will be more to say in a moment, so nothing is said now. */
+  /** Planning goes on in a moment, so no status is written yet. */
   isDeferred?: boolean;
-  /** It has come from a backup, and must go on looking so. */
+  /** The Subscription comes from a backup, and keeps the metadata that shows this. */
   isRestoring?: boolean;
   /** A wait that should have ended by itself has not. */
   isOverdue?: boolean;
@@ -46,10 +46,10 @@ export async function report(operator: Subscribed, result: PlanningResult, conte
   const { cluster, catalogs } = context;
   const { csv } = operator;
   const { metadata, spec, status: previous } = operator.subscription;
-  // Just after a start, the status from before it says more than a catalog that is still loading can.
+  // Just after the manager starts, the stored status says more than a catalog that is still loading can.
   const isWaiting = result.blocker !== undefined && !result.blocker.type && !result.isOverdue;
   if (result.isDeferred || (isWaiting && previous?.observedGeneration === metadata.generation)) return;
-  // OLM's status, and the plan that it names, stand until the CSV has been looked at.
+  // OLM's status, and the plan that it names, stay until the CSV controller has tried to adopt the CSV.
   if (csv && !spec.suspend && awaitsAdoption(csv, cluster)) return;
 
   const labelled = result.isRestoring
@@ -61,12 +61,16 @@ export async function report(operator: Subscribed, result: PlanningResult, conte
     deletionPolicyOf(labelled) === 'Orphan' ? labelled : await setFinalizer(labelled, true, cluster);
 
   const current = { ...operator, subscription, revision: csv && revisionOf(csv.metadata, cluster) };
+  const referredPlan = {
+    namespace: metadata.namespace,
+    name: subscription.status?.installPlanRef?.name ?? '',
+  };
   const status = subscriptionStatusOf({
     ...current,
     ...result,
     catalogs: catalogs.visibleFrom(metadata.namespace),
     planned: latestPlan(subscription, cluster),
-    hasReferredPlan: hasReferredPlan(subscription, cluster),
+    hasReferredPlan: cluster.plans.get(referredPlan) !== undefined,
     rolledBack: csv && latestRollbackTo(csv, cluster),
     pendingRollback: pendingRollbackOf(current, cluster),
     failsForward: failsForward(metadata.namespace, cluster),
@@ -79,7 +83,7 @@ export async function report(operator: Subscribed, result: PlanningResult, conte
     announce(subscription, status, context);
 }
 
-/** The label of the Operator that it is part of, and the uid of its namespace. */
+/** Adds the label of the Operator that the Subscription is part of, and the UID of its namespace. */
 async function withOwnMetadata(subscription: Subscription, cluster: Cluster): Promise<Subscription> {
   const { metadata, spec } = subscription;
   const labels = /^[a-z0-9][-a-z0-9.]*$/.test(spec.name) ? componentLabel(spec.name, metadata.namespace) : {};
@@ -103,10 +107,6 @@ function faultsOf({ spec }: Subscription): string[] {
     ...inexact.map((field) => `spec.${field} must be one exact version, such as 1.2.0.`),
     ...windowFaults(spec.upgradeWindows ?? [], Date.now()),
   ];
-}
-
-function hasReferredPlan({ metadata: { namespace }, status }: Subscription, { plans }: Cluster): boolean {
-  return plans.get({ namespace, name: status?.installPlanRef?.name ?? '' }) !== undefined;
 }
 
 function latestPlan({ metadata, spec }: Subscription, cluster: Cluster): ObservedSubscription['planned'] {
@@ -158,7 +158,7 @@ function announce(
       events.emit(subscription, 'Warning', reason, message);
     if (status !== 'True' || (before?.status === status && before.message === message)) continue;
     if (type === 'Ready') events.emit(subscription, 'Normal', reason, message);
-    if (ALARMING.includes(type))
+    if (WARNING_CONDITIONS.includes(type))
       events.emit(subscription, 'Warning', type === 'Warnings' ? reason : type, message);
   }
 }

@@ -11,7 +11,7 @@ import { sameJson, shortened } from '../../meta/hash.ts';
 import { parseKey } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
 import { csvKeyOf, revisionOf } from '../../state/revisions.ts';
-import { createController, onEither } from '../controller.ts';
+import { createController, onAdded, onEither } from '../controller.ts';
 
 const DELAY = 500;
 
@@ -56,8 +56,8 @@ export function availableOperatorController(context: Context): WorkQueue {
   };
   onEither(csvs, revisitServed);
   // An adoption may write the revision and leave the CSV as it is.
-  cluster.revisions.onChange((current, previous) => {
-    const csv = current && !previous && csvs.get(parseKey(csvKeyOf(current)));
+  onAdded(cluster.revisions, (revision) => {
+    const csv = csvs.get(parseKey(csvKeyOf(revision)));
     if (csv) revisitServed(csv);
   });
   return queue;

@@ -20,7 +20,7 @@ import { hasLeftTeam } from '../../state/scopes.ts';
 import { createController, type Result } from '../controller.ts';
 
 const KEY = 'all';
-/** How long a guard that was written before its CRD waits for that. */
+/** How long a guard that was written before its CRD waits for the CRD. */
 const AWAITING_CRD = 60_000;
 
 export function conversionGuardController(context: Context): WorkQueue {
@@ -65,7 +65,7 @@ export function conversionGuardController(context: Context): WorkQueue {
 
 /**
  * A converter that already served others when its policy was tightened gets no guard, which would stop their work.
- * One that has a guard keeps it, so that a team cannot shed it by widening its OperatorGroup.
+ * A converter that has a guard keeps it, so that a team cannot remove it by widening its OperatorGroup.
  */
 async function guardFor(crd: Crd, cluster: Cluster): Promise<Manifest[]> {
   const home = converterOf(crd) ?? '';

@@ -13,12 +13,10 @@ import { isKind } from '../../meta/resource.ts';
 import { guardedConverterOf } from '../../render/conversion-guard.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
-import { createController } from '../controller.ts';
-
-type Retry = { retryIn: number } | void;
+import { createController, type Result } from '../controller.ts';
 
 const SOON = { retryIn: 5000 };
-/** How long a webhook that is down may keep its job, so that the objects can first be stored in one version. */
+/** How long the end of conversion waits for a webhook that is down, so that the objects can first be stored in one version. */
 const AWAITING_WEBHOOK = 5 * 60_000;
 
 export function movedNamespaceController(context: Context): WorkQueue {
@@ -27,7 +25,7 @@ export function movedNamespaceController(context: Context): WorkQueue {
   /** By CRD, a hash of what was last seen, and when to act on it. `due` is absent once that has been done. */
   const seen = new Map<string, { hash: string; due?: number }>();
 
-  async function reconcile(name: string): Promise<Retry> {
+  async function reconcile(name: string): Promise<Result | void> {
     const crd = objects.get(crds, { name });
     const converter = converterOf(crd);
     const guard = crd && limitsOn(crd, cluster).length > 0 && guardOf(crd, converter, cluster);
@@ -41,7 +39,7 @@ export function movedNamespaceController(context: Context): WorkQueue {
       .filter((other) => policies.lapsedIn(other).length > 0)
       .map((other) => [other, policies.isAnotherTeams(other, converter)]);
     const hash = hashOf([guard.metadata.uid, isShared || [guard.metadata.generation, lapsed]]);
-    // The wait also lets an install that may convert for both teams take the job with no gap.
+    // The wait also lets an install that may convert for both teams take over conversion with no gap.
     if (seen.get(name)?.hash !== hash) seen.set(name, { hash, due: Date.now() + TAKING_EFFECT });
     const { due } = seen.get(name) ?? {};
     if (due === undefined) return;
@@ -73,8 +71,8 @@ function isSharedWithAnotherTeam(crd: Crd, { policies }: Cluster): boolean {
   );
 }
 
-/** The other team's operator would act on what the webhook tells it, and could write nothing past the guard. */
-async function endConversion(crd: Crd, deadline: number, context: Context): Promise<Retry> {
+/** Ends conversion, since the other team's operator would trust this team's webhook, and the guard would reject its writes. */
+async function endConversion(crd: Crd, deadline: number, context: Context): Promise<Result | void> {
   const { cluster, migrating, events, log } = context;
   const { name } = crd.metadata;
   const converter = converterOf(crd);
@@ -108,12 +106,16 @@ async function endConversion(crd: Crd, deadline: number, context: Context): Prom
     events.emit(csv, 'Warning', 'ConversionEnded', message);
 }
 
-async function closeObjects(crd: Crd, guard: KubeObject, { cluster, events }: Context): Promise<Retry> {
+async function closeObjects(
+  crd: Crd,
+  guard: KubeObject,
+  { cluster, events }: Context,
+): Promise<Result | void> {
   const { policies } = cluster;
   const converter = converterOf(crd) ?? '';
   const admitted = await admittedBy(guard, cluster);
   if (!admitted) return SOON;
-  // A namespace with a mistyped label is spared, since this cannot be undone.
+  // A namespace with a mistyped label is spared, since clearing managedFields cannot be undone.
   const closed = namespaceNames(cluster).filter(
     (name) =>
       !admitted.includes(name) && (!policies.govern(name) || policies.isAnotherTeams(name, converter)),

@@ -1,4 +1,4 @@
-// Makes a team's namespace ready for it: its members' rights, and an OperatorGroup if it has none.
+// Prepares a team's namespace: its members' permissions, and an OperatorGroup if it has none.
 import type { Context } from '../../actions/context.ts';
 import { GOVERNED_ANNOTATION, teamNamespacesOf } from '../../api/labels.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
@@ -78,7 +78,7 @@ async function recordGovernors(name: string, cluster: Cluster): Promise<void> {
   await client.patch(namespaces, { name }, { metadata });
 }
 
-/** The default gives way to a group that comes later, unless it has been edited. It outlives the policy, as the operators do. */
+/** The default group is deleted for one that comes later, unless it was edited. It outlives the policy, as operators do. */
 async function keepGroup(namespace: string, isWanted: boolean, { client, groups }: Cluster): Promise<void> {
   const present = groups.inNamespace(namespace);
   const untouched = present.find(

@@ -1,4 +1,4 @@
-// Keeps a TeamPolicy's role and guards, and reports how its namespaces stand against it.
+// Keeps a TeamPolicy's role and guards, and reports the violations in its namespaces.
 import type { Context } from '../../actions/context.ts';
 import { asBlocker } from '../../api/blocker.ts';
 import { violationsOf } from '../../api/csv.ts';
@@ -84,24 +84,16 @@ function statusOf(policy: TeamPolicy, faults: string[], cluster: Cluster): TeamP
       : []),
   ];
   const observedGeneration = metadata.generation;
+  const invalid = faults.length > 0 ? ({ reason: 'Invalid', message: faults.join(' ') } as const) : undefined;
+  const ready = invalid ?? { reason: 'Enforced', message: 'Its limits are enforced.' };
+  const isViolated = findings.length > 0;
+  const violated = isViolated
+    ? { reason: 'BeyondLimits', message: `${findings.join(' ')} Nothing is removed.` }
+    : { reason: 'WithinLimits', message: 'Every operator is within its limits.' };
   const conditions = [
-    faults.length > 0
-      ? ({ type: 'Ready', status: 'False', reason: 'Invalid', message: faults.join(' ') } as const)
-      : ({ type: 'Ready', status: 'True', reason: 'Enforced', message: 'Its limits are enforced.' } as const),
-    findings.length > 0
-      ? ({
-          type: 'Violated',
-          status: 'True',
-          reason: 'BeyondLimits',
-          message: `${findings.join(' ')} Nothing is removed.`,
-        } as const)
-      : ({
-          type: 'Violated',
-          status: 'False',
-          reason: 'WithinLimits',
-          message: 'Every operator is within its limits.',
-        } as const),
-    ...progressOf(faults.length > 0 ? { reason: 'Invalid', message: faults.join(' ') } : undefined),
+    { type: 'Ready', status: invalid ? 'False' : 'True', ...ready } as const,
+    { type: 'Violated', status: isViolated ? 'True' : 'False', ...violated } as const,
+    ...progressOf(invalid),
   ];
   return {
     observedGeneration,

@@ -1,4 +1,4 @@
-// Looks up what the accounts can do that a team's config, patches or own catalog would give it.
+// Looks up the permissions of the ServiceAccounts that a team could use through its config, patches or own catalog.
 import { isCoOwner } from '../../apply/ownership/claim.ts';
 import { ownerOf } from '../../apply/ownership/owner.ts';
 import { accountsExposedBy, type AccountUse, exposuresOf, type Grant } from '../../check/policy/accounts.ts';
@@ -43,7 +43,7 @@ export async function accountUsesOf(
     const { object } = exposure;
     const item = { ...(itemOf.get(object) as Rendered), object };
     const isChanged = !unchangedEntry(item, applied, csv.metadata.uid);
-    // The install's own bindings are judged as they are wanted. What a tightened policy has left of them counts against a change.
+    // The install's own bindings are checked as rendered. Live ones that a tightened policy has left count against a change.
     const counts = (binding: Manifest) => {
       const managed = cluster.objects.find(binding);
       if (!managed) return true;
@@ -71,7 +71,7 @@ function grantOf(binding: Manifest, { existingRoles }: Cluster): Grant {
   return { namespace: binding.metadata.namespace, rules: role ? writtenRulesOf(role) : [] };
 }
 
-/** Every policy allows an operator its OperatorCondition and its certificate, so a neighbour on the same account may have them. */
+/** Every policy allows an operator its OperatorCondition and certificate, so another on its ServiceAccount may have them. */
 function isAllowance(binding: Manifest, { revisions }: Cluster): boolean {
   return revisions.byIndex('object', identityOf(binding)).some((revision) => {
     const entries = [...inventoryOf(revision).entries.values()];

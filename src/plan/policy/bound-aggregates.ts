@@ -1,5 +1,5 @@
 // An aggregated role such as `view` grows with each operator that anyone installs. An install whose TeamPolicy might not
-// allow that binds a copy, which follows the original only for as long as the policy does.
+// allow that growth binds a copy of the role, which follows the original only as far as the policy allows.
 import { excess } from '../../check/policy/grants.ts';
 import { EVERYTHING, findRole, roleNamedBy, subjectsOf, writtenRulesOf } from '../../check/rbac.ts';
 import { holdOn, isCoveredBy } from '../../lifecycle/holds.ts';
@@ -25,9 +25,9 @@ export async function withAggregatesCopied(
   cluster: Cluster,
 ): Promise<Rendered[]> {
   const { scope, applied = new Map() } = release;
-  // A scoped install's account may write only what the bundle ships.
+  // The ServiceAccount of a scoped install may write only what the bundle ships.
   if (scope.serviceAccount) return items;
-  const holder = { namespace: scope.namespace, package: release.package };
+  const install = { namespace: scope.namespace, package: release.package };
   const objects = items.map(({ object }) => object);
   const allowsEverything = (namespace: string | undefined) =>
     cluster.policies.of(scope.namespace).every((policy) => {
@@ -41,9 +41,9 @@ export async function withAggregatesCopied(
     const name = isRoleBinding(binding) ? roleNamedBy(binding) : undefined;
     const aggregate = name && !findRole(name, objects) && cluster.existingRoles.aggregate(name);
     if (!aggregate) return [item];
-    const copy = copyOfAggregate(aggregate, writtenRulesOf(aggregate), binding, holder);
+    const copy = copyOfAggregate(aggregate, writtenRulesOf(aggregate), binding, install);
     const copyBinding = markedAsAggregateCopy(
-      bindingToCopy(binding, { ...aggregate, kind: copy.kind }, holder),
+      bindingToCopy(binding, { ...aggregate, kind: copy.kind }, install),
     );
     const isCopied = applied.has(identityOf(copy)) || cluster.objects.find(copy) !== undefined;
     if (!isCopied && allowsEverything(binding.metadata.namespace)) return [item];
@@ -57,7 +57,7 @@ export async function withAggregatesCopied(
     const isNew = step === 'replace' && !applied.has(identityOf(copy));
     if (isNew || !copies.has(identityOf(copy)))
       copies.set(identityOf(copy), { ...unnamed, object: copy, grantsNothingNew: isNew });
-    // The earlier binding serves until its successor has been applied.
+    // The earlier binding stays until its successor has been applied.
     return step === 'replace'
       ? [item, { ...unnamed, object: copyBinding, grantsNothingNew: true }]
       : [{ ...unnamed, object: copyBinding }];
@@ -96,7 +96,7 @@ async function isInEffect(binding: Manifest, entry: Entry, { client, objects }: 
   );
 }
 
-/** Once its limits are lifted, an install keeps its copies until the bindings that take their place have been applied. */
+/** When a policy's limits end, an install keeps its copies until the bindings that replace them have been applied. */
 export function outgoingCopies(
   objects: Rendered[],
   { applied = new Map() }: Release,

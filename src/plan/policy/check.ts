@@ -1,4 +1,4 @@
-// Holds an install to the TeamPolicies of its namespace, before it is begun and whenever it is repaired.
+// Checks an install against the TeamPolicies of its namespace, before it begins and whenever it is repaired.
 import { Blocker } from '../../api/blocker.ts';
 import type { Warning } from '../../api/csv-status.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
@@ -24,12 +24,12 @@ import { type Facts, gatherFacts } from './facts.ts';
 export interface PolicyResult {
   /** The objects that may be written, under the names that they have in this cluster. */
   allowed: Rendered[];
-  /** Those that are beyond a policy but were applied before. They are neither repaired nor removed. */
+  /** The objects that violate a policy but were applied before. They are neither repaired nor removed. */
   withheld: Rendered[];
   warnings: Warning[];
 }
 
-/** Throws a Refusal if the install would gain something that a policy does not allow. */
+/** Throws a Blocker if the install would gain something that a policy does not allow. */
 export async function checkPolicies(release: Release, cluster: Cluster): Promise<PolicyResult> {
   const { csv, scope, applied } = release;
   const open = renderedObjects(release).filter(({ object }) => !isClosedOut(object, scope));
@@ -48,10 +48,10 @@ export async function checkPolicies(release: Release, cluster: Cluster): Promise
   // Under a lapsed policy, putting back what the policy had allowed gains nothing.
   const isRepair = (policy: TeamPolicy, { objects: concerned }: Violation) =>
     isLapsed(policy) && concerned.length > 0 && concerned.every(wasAllowed);
-  // The hooks of another occasion, and those that have run, are not going to be written.
+  // Hooks for another event, and hooks that have already run, will not be written, so they are not checked.
   const steps = applied && inventoryOf(revisionOf(csv.metadata, cluster)).steps;
   const due = new Set(steps ? new Steps([...itemOf.values()], steps).objects : itemOf.values());
-  const isJudged = (object: Manifest) =>
+  const isChecked = (object: Manifest) =>
     due.has(itemOf.get(object) as Rendered) && !itemOf.get(object)?.grantsNothingNew;
   const canBeLeftOut = ({ objects: concerned, isIdle }: Violation) =>
     concerned.length > 0 &&
@@ -60,21 +60,21 @@ export async function checkPolicies(release: Release, cluster: Cluster): Promise
   const findings = policies.map((policy) => ({
     policy,
     violations: violationsUnder(policy, release, facts, cluster)
-      .filter((violation) => violation.objects.length === 0 || violation.objects.some(isJudged))
-      .map((violation) => ({ ...violation, objects: violation.objects.filter(isJudged) }))
+      .filter((violation) => violation.objects.length === 0 || violation.objects.some(isChecked))
+      .map((violation) => ({ ...violation, objects: violation.objects.filter(isChecked) }))
       .filter((violation) => !isRepair(policy, violation)),
   }));
-  const standing = findings
+  const blocking = findings
     .map(({ policy, violations }) => ({
       policy,
       violations: violations.filter((violation) => !canBeLeftOut(violation)),
     }))
     .filter(({ violations }) => violations.length > 0);
-  const findingOf = ({ policy, violations }: (typeof standing)[number]) => ({
+  const findingOf = ({ policy, violations }: (typeof blocking)[number]) => ({
     policy: policy.metadata.name,
     violations,
   });
-  const summary = standing
+  const summary = blocking
     .map((one) =>
       isLapsed(one.policy)
         ? describeLapse(one.policy, policies.length === 1)
@@ -84,30 +84,32 @@ export async function checkPolicies(release: Release, cluster: Cluster): Promise
   const blocker = new Blocker(
     'PolicyViolation',
     summary,
-    detailsOf(standing.filter(({ policy }) => !isLapsed(policy)).map(findingOf)),
+    detailsOf(blocking.filter(({ policy }) => !isLapsed(policy)).map(findingOf)),
   );
   const withheld = new Set(
-    standing.flatMap(({ violations }) => violations.flatMap((violation) => violation.objects)),
+    blocking.flatMap(({ violations }) => violations.flatMap((violation) => violation.objects)),
   );
-  if (standing.length > 0 && (!applied || ![...withheld].every(isApplied))) throw blocker;
+  if (blocking.length > 0 && (!applied || ![...withheld].every(isApplied))) throw blocker;
 
   const all = findings.flatMap(({ violations }) => violations);
-  const barred = new Set(all.flatMap((violation) => violation.objects.map((object) => itemOf.get(object))));
+  const forbidden = new Set(
+    all.flatMap((violation) => violation.objects.map((object) => itemOf.get(object))),
+  );
   const idle = new Set(
     all
       .filter((violation) => violation.isIdle && canBeLeftOut(violation))
       .flatMap((violation) => violation.objects),
   );
   return {
-    allowed: [...itemOf.values()].filter((item) => due.has(item) && !barred.has(item)),
+    allowed: [...itemOf.values()].filter((item) => due.has(item) && !forbidden.has(item)),
     withheld: [...withheld].flatMap((object) => itemOf.get(object) ?? []),
-    warnings: [...(standing.length > 0 ? [blocker.warning] : []), ...[...idle].map(leftOut), ...warnings],
+    warnings: [...(blocking.length > 0 ? [blocker.warning] : []), ...[...idle].map(leftOut), ...warnings],
   };
 }
 
 function leftOut(object: Manifest): Warning {
   const cause = isRole(object)
-    ? 'Nothing binds it, and it holds more than the TeamPolicy allows'
+    ? 'Nothing binds it, and it grants more than the TeamPolicy allows'
     : 'The role that it binds does not exist yet';
   return { reason: 'LeftOutByPolicy', message: `${describe(object)} is left out. ${cause}.` };
 }

@@ -98,16 +98,16 @@ export async function gatherFacts(release: Release, wanted: Rendered[], cluster:
 /** The live content of a role counts unless this install alone decides it, which includes dropping it. */
 function foreignRole(name: RoleName, own: Manifest | undefined, csv: Csv, cluster: Cluster) {
   const live = cluster.objects.get(name.kind === clusterRoles.kind ? clusterRoles : roles, name);
-  const line = [csv, ...predecessorsOf(csv, cluster)].map(({ metadata }) => keyOf(metadata));
+  const lineage = [csv, ...predecessorsOf(csv, cluster)].map(({ metadata }) => keyOf(metadata));
   const isThisOne = (owner: string) =>
-    own ? parseKey(owner).namespace === csv.metadata.namespace : line.includes(owner);
+    own ? parseKey(owner).namespace === csv.metadata.namespace : lineage.includes(owner);
   const owners = live ? ownersOf(live) : [];
   if (owners.length > 0 && owners.every(isThisOne)) return undefined;
 
   const existing = cluster.existingRoles.get(name);
   // Steward's own deletions show at once only in the cache of managed objects.
   if (!existing || (isManaged(existing) && !live)) return undefined;
-  // Another install's copy of a role follows that install's upgrades, so it may come to hold anything.
+  // Another install's copy of a role follows that install's upgrades, so it may come to grant anything.
   return isCopy(existing) ? { ...existing, rules: EVERYTHING } : existing;
 }
 
@@ -118,7 +118,7 @@ async function aggregatedGroups(crds: Crd[], { apis, client }: Cluster): Promise
   );
 }
 
-/** What a catalog of the platform team's renders with no config and no patches, placed as `itemOf` has its objects. */
+/** What a bundle from a platform catalog renders with no config or patches, in the namespaces that `itemOf` has. */
 function publishedObjects(release: Release, itemOf: Map<Manifest, Rendered>): Manifest[] {
   const placeOf = new Map([...itemOf].map(([object, item]) => [identityOf(item.object), object.metadata]));
   return release.render({}).objects.map(({ object }) => {

@@ -9,9 +9,9 @@ import type { Rendered } from '../../render/installation.ts';
 import type { ServedApis } from '../../state/served-apis.ts';
 import { listOf } from '../../text/prose.ts';
 
-export interface Intercepted {
+interface Intercepted {
   isNamespaced: (group: string, plural: string) => boolean;
-  /** An API that is absent may turn out to be cluster-scoped, so a rule on one is kept to objects in a namespace. */
+  /** An API that is absent may turn out to be cluster-scoped, so a webhook rule for it is limited to namespaced objects. */
   confined(item: Rendered): Rendered;
   warnings: Warning[];
 }

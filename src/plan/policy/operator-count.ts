@@ -1,4 +1,4 @@
-// A TeamPolicy's maxOperators.
+// Enforces a TeamPolicy's maxOperators.
 import { Blocker } from '../../api/blocker.ts';
 import type { Csv } from '../../api/csv.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
@@ -8,7 +8,7 @@ import { isCurrent } from '../../state/lineage.ts';
 import { activeRevisions, csvKeyOf } from '../../state/revisions.ts';
 import { countOf } from '../../text/prose.ts';
 
-/** The operators that count towards a policy's `maxOperators`, those that are about to begin included. */
+/** The operators that count towards a policy's `maxOperators`, including those whose install is about to begin. */
 export function operatorsUnder(policy: TeamPolicy, cluster: Cluster): string[] {
   const { policies } = cluster;
   // A mistyped label must not make room for more operators in the team's other namespaces.
