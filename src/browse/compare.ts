@@ -1,8 +1,8 @@
-// The facts by which packages are told apart, in words. The console's page runs it too.
+// The rows of a side-by-side comparison of packages. This module also runs in the console's page.
 import { countOf, listOf } from '../text/prose.ts';
 import { CAPABILITY_LEVELS, type PackageDetails, type Permission } from './model.ts';
 
-export interface ComparisonRow {
+interface ComparisonRow {
   label: string;
   /** For each package, the lines of its cell. */
   values: string[][];
@@ -28,13 +28,13 @@ const FACTS: Record<string, (details: PackageDetails) => (string | undefined)[]>
   Kubernetes: ({ minKubeVersion }) => [minKubeVersion && `${minKubeVersion} or later`],
   APIs: ({ apis }) => [...new Set(apis.map(({ kind }) => kind))],
   Requires: ({ dependencies }) => dependencies.map(({ requirement }) => requirement),
-  'Cluster-wide rights': (details) => rightsOf(details, 'Cluster'),
-  'Namespace rights': (details) => rightsOf(details, 'Namespace'),
+  'Cluster-wide permissions': (details) => permissionLines(details, 'Cluster'),
+  'Namespace permissions': (details) => permissionLines(details, 'Namespace'),
   Examples: ({ examples }) => (examples.length > 0 ? [String(examples.length)] : []),
   Deprecated: ({ deprecation }) => [deprecation],
 };
 
-/** A row that is empty for all of them is left out. */
+/** A row that is empty for every package is left out. */
 export function compare(packages: readonly PackageDetails[]): ComparisonRow[] {
   return Object.entries(FACTS).flatMap(([label, linesOf]) => {
     const whole = packages.map((details) => linesOf(details).filter((line): line is string => Boolean(line)));
@@ -50,12 +50,15 @@ export function capabilityOf({ capability }: Pick<PackageDetails, 'capability'>)
   );
 }
 
-function rightsOf({ permissions, needsClusterRights }: PackageDetails, scope: Permission['scope']): string[] {
+function permissionLines(
+  { permissions, needsClusterRights }: PackageDetails,
+  scope: Permission['scope'],
+): string[] {
   if (!permissions) return UNKNOWN;
-  const held = permissions.filter((permission) => permission.scope === scope);
-  if (held.length === 0)
-    return [scope === 'Cluster' && needsClusterRights ? 'its namespace rights, everywhere' : 'none'];
-  return [countOf(held.length, 'rule'), ...new Set(held.flatMap(({ risks }) => risks))];
+  const inScope = permissions.filter((permission) => permission.scope === scope);
+  if (inScope.length === 0)
+    return [scope === 'Cluster' && needsClusterRights ? 'its namespace permissions, everywhere' : 'none'];
+  return [countOf(inScope.length, 'rule'), ...new Set(inScope.flatMap(({ risks }) => risks))];
 }
 
 function shortened(lines: string[]): string[] {

@@ -13,7 +13,7 @@ import { render } from '../render/render.ts';
 import { groupBy } from '../resolve/maps.ts';
 import type { Permission } from './model.ts';
 
-/** The narrowest scope, in which whatever is cluster-wide is so by the bundle's own wish. */
+/** Bundles are rendered for their own namespace only, so any cluster-wide permission is one that the bundle itself asks for. */
 const HOME = 'operator';
 const SCOPE = { namespace: HOME, group: HOME, targets: [HOME], liveTargets: [HOME] };
 
@@ -25,7 +25,7 @@ export interface Demands {
   installModes?: Bundle['installModes'];
 }
 
-/** Throws a Refusal if the bundle could not be installed anywhere. */
+/** Throws a Blocker if the bundle could not be installed anywhere. */
 export function demandsOf(entry: Bundle, { manifests }: BundleContent): Demands {
   const bundle = readBundle(manifests);
   const csv = renderCsv(bundle, entry, SCOPE);
@@ -67,7 +67,7 @@ function grantedBy(binding: Manifest, objects: Manifest[]): Permission[] {
     }));
 }
 
-/** So that a mark stands beside the one resource that earned it. */
+/** Splits a rule so that a risk is shown only beside the resources that cause it. */
 function splitByRisk(rule: PolicyRule, scope: Permission['scope']): PolicyRule[] {
   const groups = groupBy(rule.resources ?? [], (resource) =>
     risksOf({ ...rule, resources: [resource] }, scope).join(),

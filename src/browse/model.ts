@@ -39,7 +39,7 @@ export interface PackageSummary {
   apis: Api[];
   /** Absent when the catalog does not say. */
   installModes?: InstallMode[];
-  /** Even when it watches one namespace. Absent when only the bundle's image could tell. */
+  /** Whether it needs cluster-wide permissions even when it watches one namespace. Absent when only the bundle's image could tell. */
   needsClusterRights?: boolean;
   hasIcon: boolean;
   deprecation?: string;
@@ -81,7 +81,7 @@ export interface Dependency {
   packages: string[];
 }
 
-/** Describes one release, and so does the summary within it. */
+/** Describes one release. The inherited summary fields describe that release too, not the head. */
 export interface PackageDetails extends PackageSummary {
   channel: string;
   csv: string;
@@ -93,7 +93,7 @@ export interface PackageDetails extends PackageSummary {
   graph: ChannelGraph[];
   apis: (Api & { description?: string })[];
   dependencies: Dependency[];
-  /** Absent, as `unreadable` explains, when the bundle's manifests could not be had. */
+  /** Absent, as `unreadable` explains, when the bundle's manifests could not be read. */
   permissions?: Permission[];
   unreadable?: string;
   examples: Manifest[];
@@ -115,11 +115,11 @@ export interface PackageChoice {
   version?: string;
 }
 
-/** The packages on offer in one place: a namespace, or a catalog that was named on the command line. */
+/** The packages available in one place: a namespace, or a catalog that was named on the command line. */
 export interface PackageIndex {
   /** One for each package of each catalog, the preferred catalog's first. */
   list(): Promise<PackageSummary[]>;
-  /** Rejects with NotOnShelf, which suggests what may have been meant. */
+  /** Rejects with PackageNotFound, which suggests what may have been meant. */
   details(choice: PackageChoice): Promise<PackageDetails>;
   icon(choice: PackageChoice): Promise<Icon | undefined>;
 }

@@ -1,4 +1,4 @@
-// A Shelf over catalogs that this process has loaded.
+// A package index over catalogs that this process has loaded.
 import pLimit from 'p-limit';
 import { Blocker } from '../api/blocker.ts';
 import type { Bundle, BundleProfile, Package } from '../catalog/model.ts';
@@ -18,41 +18,41 @@ import {
   type PackageSummary,
 } from './model.ts';
 import { chooseRelease, dependenciesOf, graphOf } from './releases.ts';
-import { type Edition, iconOf, presentationOf, summaryOf } from './summary.ts';
+import { type ProfiledBundle, iconOf, presentationOf, summaryOf } from './summary.ts';
 
 const READS_AT_ONCE = 4;
 const LONGEST_PULL_MS = 20_000;
 
-export interface IndexedCatalog {
+interface IndexedCatalog {
   name: CatalogName;
   snapshot: CatalogSnapshot;
 }
 
-/** A catalog's entries are new objects each time it is read, so these last as long as they are true. */
+/** A catalog's entries are new objects each time it is read, so these caches never go stale. */
 const summaries = new WeakMap<Package, Promise<PackageSummary | undefined>>();
-const clusterRights = new WeakMap<Bundle, boolean>();
+const needsClusterPermissions = new WeakMap<Bundle, boolean>();
 
 /** The catalogs come in order of preference. */
 export function packageIndexOf(catalogs: IndexedCatalog[]): PackageIndex {
   return {
     async list() {
-      const packages = catalogs.flatMap((shelved) =>
-        Array.from(shelved.snapshot.catalog.packages.values(), (pkg) => ({ shelved, pkg })),
+      const packages = catalogs.flatMap((indexed) =>
+        Array.from(indexed.snapshot.catalog.packages.values(), (pkg) => ({ indexed, pkg })),
       );
-      const found = await pLimit(READS_AT_ONCE).map(packages, async ({ shelved, pkg }) => {
-        const summary = await remember(summaries, pkg, () => summarize(shelved, pkg));
-        return summary ? { ...summary, catalog: shelved.name, ...learntRights(shelved, pkg) } : [];
+      const found = await pLimit(READS_AT_ONCE).map(packages, async ({ indexed, pkg }) => {
+        const summary = await remember(summaries, pkg, () => summarize(indexed, pkg));
+        return summary ? { ...summary, catalog: indexed.name, ...cachedPermissionScope(indexed, pkg) } : [];
       });
       return found.flat();
     },
     async details(choice) {
-      const { shelved, pkg } = find(catalogs, choice);
-      return detailsOf(shelved, pkg, choice);
+      const { indexed, pkg } = find(catalogs, choice);
+      return detailsOf(indexed, pkg, choice);
     },
     async icon(choice) {
-      const { shelved, pkg } = find(catalogs, choice);
-      const { bundle } = chooseRelease(shelved.snapshot.catalog, pkg, choice);
-      return iconOf((await editionOf(shelved, pkg, bundle)).profile);
+      const { indexed, pkg } = find(catalogs, choice);
+      const { bundle } = chooseRelease(indexed.snapshot.catalog, pkg, choice);
+      return iconOf((await withProfile(indexed, pkg, bundle)).profile);
     },
   };
 }
@@ -61,12 +61,12 @@ function find(catalogs: IndexedCatalog[], { name, catalog: wanted }: PackageChoi
   const searched = catalogs.filter(
     ({ name: one }) => !wanted || [one.name, catalogName(one)].includes(wanted),
   );
-  for (const shelved of searched) {
-    const pkg = shelved.snapshot.catalog.packages.get(name);
-    if (pkg) return { shelved, pkg };
+  for (const indexed of searched) {
+    const pkg = indexed.snapshot.catalog.packages.get(name);
+    if (pkg) return { indexed, pkg };
   }
 
-  if (catalogs.length === 0) throw new PackageNotFound('No catalog is on offer here. Add a CatalogSource.');
+  if (catalogs.length === 0) throw new PackageNotFound('No catalog is available here. Add a CatalogSource.');
   const namesOf = (some: IndexedCatalog[]) => catalogList(some.map((one) => one.name));
   if (searched.length === 0)
     throw new PackageNotFound(
@@ -96,36 +96,41 @@ function headOf({ snapshot }: IndexedCatalog, pkg: Package): Bundle | undefined 
   }
 }
 
-async function summarize(shelved: IndexedCatalog, pkg: Package): Promise<PackageSummary | undefined> {
-  const bundle = headOf(shelved, pkg);
+async function summarize(indexed: IndexedCatalog, pkg: Package): Promise<PackageSummary | undefined> {
+  const bundle = headOf(indexed, pkg);
   if (!bundle) return undefined;
-  const summary = summaryOf(await editionOf(shelved, pkg, bundle));
+  const summary = summaryOf(await withProfile(indexed, pkg, bundle));
   if (summary.needsClusterRights === undefined && bundle.content.type !== 'image')
-    await readDemands(shelved, bundle);
+    await readDemands(indexed, bundle);
   return summary;
 }
 
-function learntRights(shelved: IndexedCatalog, pkg: Package): Pick<PackageSummary, 'needsClusterRights'> {
-  const head = headOf(shelved, pkg);
-  return head && clusterRights.has(head) ? { needsClusterRights: clusterRights.get(head) } : {};
+function cachedPermissionScope(
+  indexed: IndexedCatalog,
+  pkg: Package,
+): Pick<PackageSummary, 'needsClusterRights'> {
+  const head = headOf(indexed, pkg);
+  return head && needsClusterPermissions.has(head)
+    ? { needsClusterRights: needsClusterPermissions.get(head) }
+    : {};
 }
 
 async function detailsOf(
-  shelved: IndexedCatalog,
+  indexed: IndexedCatalog,
   pkg: Package,
   choice: PackageChoice,
 ): Promise<PackageDetails> {
-  const { catalog } = shelved.snapshot;
+  const { catalog } = indexed.snapshot;
   const { bundle, channel } = chooseRelease(catalog, pkg, choice);
-  const [edition, demands] = await Promise.all([
-    editionOf(shelved, pkg, bundle),
-    readDemands(shelved, bundle),
+  const [profiled, demands] = await Promise.all([
+    withProfile(indexed, pkg, bundle),
+    readDemands(indexed, bundle),
   ]);
-  const summary = summaryOf(edition);
-  const presentation = presentationOf(edition);
+  const summary = summaryOf(profiled);
+  const presentation = presentationOf(profiled);
   return {
     ...summary,
-    needsClusterRights: clusterRights.get(bundle) ?? summary.needsClusterRights,
+    needsClusterRights: needsClusterPermissions.get(bundle) ?? summary.needsClusterRights,
     channel,
     csv: bundle.name,
     minKubeVersion: bundle.minKubeVersion,
@@ -138,7 +143,11 @@ async function detailsOf(
 }
 
 /** A package whose files have changed since they were indexed is still listed, by what the index knows. */
-async function editionOf({ name, snapshot }: IndexedCatalog, pkg: Package, bundle: Bundle): Promise<Edition> {
+async function withProfile(
+  { name, snapshot }: IndexedCatalog,
+  pkg: Package,
+  bundle: Bundle,
+): Promise<ProfiledBundle> {
   const profile = await snapshot.profile(bundle).catch((error: unknown): BundleProfile => {
     if (error instanceof SourceError) return { isWhole: false };
     throw error;
@@ -150,14 +159,17 @@ async function readDemands(
   { snapshot }: IndexedCatalog,
   bundle: Bundle,
 ): Promise<Partial<Demands> & { unreadable?: string }> {
-  const patience = AbortSignal.timeout(LONGEST_PULL_MS);
+  const timeout = AbortSignal.timeout(LONGEST_PULL_MS);
   try {
-    const demands = demandsOf(bundle, await snapshot.content(bundle, patience));
+    const demands = demandsOf(bundle, await snapshot.content(bundle, timeout));
     const isGlobalOnly = bundle.installModes?.every((mode) => mode === 'AllNamespaces') ?? false;
-    clusterRights.set(bundle, isGlobalOnly || demands.permissions.some(({ scope }) => scope === 'Cluster'));
+    needsClusterPermissions.set(
+      bundle,
+      isGlobalOnly || demands.permissions.some(({ scope }) => scope === 'Cluster'),
+    );
     return demands;
   } catch (error) {
-    if (patience.aborted)
+    if (timeout.aborted)
       return { unreadable: `Bundle ${bundle.name} is taking too long to fetch. Try again.` };
     if (error instanceof SourceError || error instanceof Blocker) return { unreadable: error.message };
     throw error;

@@ -1,18 +1,18 @@
-// Permissions as people read them. The console's page runs it too.
+// Permissions as people read them. This module also runs in the console's page.
 import { groupBy } from '../resolve/maps.ts';
 import type { Permission } from './model.ts';
 
 const USUAL_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];
 
-/** In place of cluster-wide permissions, for a package that has none and yet needs cluster-wide rights. */
-export const ONLY_EVERYWHERE = 'It can only watch all namespaces, so those below hold in all of them.';
+/** Shown for a package that declares no cluster-wide permissions, but gets them by watching all namespaces. */
+export const ONLY_EVERYWHERE = 'It can only watch all namespaces, so those below apply in all of them.';
 
-/** Those with the same verbs and risks share a row, since generated roles often spend a rule on each resource. */
+/** Permissions with the same verbs and risks share a row, since generated roles often spend a rule on each resource. */
 export function rowsIn(scope: Permission['scope'], permissions: Permission[]): Permission[] {
-  const held = permissions
+  const inScope = permissions
     .filter((permission) => permission.scope === scope)
     .map((permission) => ({ ...permission, verbs: inUsualOrder(permission.verbs) }));
-  return groupBy(held, ({ verbs, risks }) => `${verbs.join()} ${risks.join()}`).map((same) => ({
+  return groupBy(inScope, ({ verbs, risks }) => `${verbs.join()} ${risks.join()}`).map((same) => ({
     ...same[0],
     resources: [...new Set(same.flatMap(({ resources }) => resources))].sort(),
   }));

@@ -1,4 +1,4 @@
-// Ranks and filters packages. The console's page runs it too, so it imports nothing of Node's.
+// Ranks and filters packages. This module also runs in the console's page, so it imports nothing of Node's.
 import MiniSearch from 'minisearch';
 import pLimit from 'p-limit';
 import type { Api, InstallMode } from '../catalog/model.ts';
@@ -15,14 +15,14 @@ export interface Query {
   /** A kind, a group, `Kind.group` or `Kind.version.group`. */
   api?: string;
   installMode?: InstallMode;
-  /** Leaves out those that need cluster-wide rights, and those of which it is not known. */
+  /** Leaves out packages that need cluster-wide permissions, and those whose needs are unknown. */
   namespacedOnly?: boolean;
   /** `NAME` or `NAMESPACE/NAME`. */
   catalog?: string;
 }
 
 const PULLS_AT_ONCE = 6;
-/** So many in a row mean that the registry is out of reach. */
+/** After this many failures in a row, the registry is taken to be unreachable. */
 const MOST_FAILED_PULLS = 6;
 const MOST_WORDS = 12;
 const LONGEST_WORD = 64;
@@ -39,7 +39,7 @@ const FIELDS: Record<string, { weight: number; of: (summary: PackageSummary) => 
 
 const indexes = new WeakMap<readonly PackageSummary[], MiniSearch>();
 
-/** The best match first, or with no words in order of name. Deprecated packages yield to their equals. */
+/** The best match first, or with no words in order of name. A deprecated package's score is halved. */
 export function search(summaries: readonly PackageSummary[], query: Query): PackageSummary[] {
   const all = wordsOf(query.words ?? '').slice(0, MOST_WORDS);
   const telling = all.filter((word) => !COMMON_WORDS.has(word));
@@ -49,7 +49,7 @@ export function search(summaries: readonly PackageSummary[], query: Query): Pack
   return ranked.filter((summary) => fits(summary, query));
 }
 
-/** As `search`, but where the rights matter and the catalog does not say, it reads the bundle's image. */
+/** As `search`, but where permissions are filtered on and the catalog does not say, it reads the bundle's image. */
 export async function searchIndex(packageIndex: PackageIndex, query: Query) {
   const summaries = await packageIndex.list();
   const candidates = search(summaries, { ...query, namespacedOnly: false });
@@ -88,7 +88,7 @@ function rank(summaries: readonly PackageSummary[], words: string[], phrase: str
     .map(({ summary }) => summary);
 }
 
-/** A word is taken for a typo only if nothing has it as it stands, so that right words bring no noise. */
+/** Fuzzy matching is used only if the word matches nothing as typed, so that a correct word brings no unrelated results. */
 function scoresFor(word: string, summaries: readonly PackageSummary[]): Map<number, number> {
   const index = indexOf(summaries);
   const found = (edits: number) =>

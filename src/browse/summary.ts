@@ -19,14 +19,14 @@ const LONGEST_DESCRIPTION = 100_000;
 const LONGEST_LIST = 50;
 const ICON_TYPES = /^image\/(png|jpe?g|gif|webp|svg\+xml|x-icon)$/;
 
-export interface Edition {
+export interface ProfiledBundle {
   catalog: CatalogName;
   pkg: Package;
   bundle: Bundle;
   profile: BundleProfile;
 }
 
-export function summaryOf({ catalog, pkg, bundle, profile }: Edition): PackageSummary {
+export function summaryOf({ catalog, pkg, bundle, profile }: ProfiledBundle): PackageSummary {
   const { csv } = profile;
   const capability = annotation(csv, 'capabilities')?.trim().toLowerCase();
   const provider = textAt(csv, 'spec', 'provider', 'name') ?? textAt(csv, 'spec', 'provider');
@@ -47,7 +47,7 @@ export function summaryOf({ catalog, pkg, bundle, profile }: Edition): PackageSu
     keywords: words(valueAt(csv, 'spec', 'keywords')),
     apis: providedApis(bundle.properties),
     installModes: bundle.installModes,
-    needsClusterRights: showsClusterRights(bundle, csv) || undefined,
+    needsClusterRights: declaresClusterPermissions(bundle, csv) || undefined,
     hasIcon: iconOf(profile) !== undefined,
     deprecation: pkg.deprecation ?? bundle.deprecation,
   };
@@ -58,7 +58,7 @@ type Presentation = Pick<
   'description' | 'links' | 'maintainers' | 'apis' | 'examples' | 'images'
 >;
 
-export function presentationOf({ bundle, profile }: Edition): Presentation {
+export function presentationOf({ bundle, profile }: ProfiledBundle): Presentation {
   const { csv } = profile;
   const listed = (...path: string[]) => recordsAt(csv, 'spec', ...path);
   const owned = [
@@ -99,8 +99,8 @@ export function iconOf({ csv, icon }: BundleProfile): Icon | undefined {
     .find(({ mediaType, base64 }) => ICON_TYPES.test(mediaType) && /^[\w+/-]+=*$/.test(base64));
 }
 
-/** A CSV can show that they are needed. That they are not, only all the bundle's manifests can. */
-function showsClusterRights({ installModes }: Bundle, csv: Manifest | undefined): boolean {
+/** A CSV can prove that cluster-wide permissions are needed. Proving that they are not takes all the bundle's manifests. */
+function declaresClusterPermissions({ installModes }: Bundle, csv: Manifest | undefined): boolean {
   const permissions = recordsAt(csv, 'spec', 'install', 'spec', 'clusterPermissions');
   return (
     installModes?.every((mode) => mode === 'AllNamespaces') ||

@@ -2,6 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Access } from '../client/access.ts';
 import type { ObjectName } from '../meta/object.ts';
+import { parseDuration } from '../text/duration.ts';
 import { append, type ClientOptions } from './registry/options.ts';
 
 export interface ClusterOptions extends ClientOptions {
@@ -24,8 +25,8 @@ export function addClusterOptions(command: Command): Command {
     .option('--global-namespace <name>', 'where the catalogs for all namespaces are', namespaceName, 'olm');
 }
 
-export function namespaceOption(): Option {
-  return new Option('-n, --namespace <name>', "default: the context's namespace").argParser(namespaceName);
+export function namespaceOption(description = "default: the context's namespace"): Option {
+  return new Option('-n, --namespace <name>', description).argParser(namespaceName);
 }
 
 export function allNamespacesOption(): Option {
@@ -33,8 +34,18 @@ export function allNamespacesOption(): Option {
 }
 
 /** Without the flag, the output is for people. */
-export function outputOption(formats = ['json', 'yaml']): Option {
-  return new Option('-o, --output <format>', 'print it in another form').choices(formats);
+export function outputOption(formats = ['json', 'yaml'], description = 'print it in another form'): Option {
+  return new Option('-o, --output <format>', description).choices(formats);
+}
+
+/** The option's value is in whole milliseconds, as timers need. */
+export function durationOption(flag: string, description: string, fallback: string): Option {
+  const parse = (text: string) => {
+    const duration = parseDuration(text);
+    if (duration === undefined) throw new InvalidArgumentError('Write it like 90s, 5m or 1h30m.');
+    return Math.ceil(duration);
+  };
+  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(fallback), fallback);
 }
 
 export function namespaceName(text: string): string {
@@ -52,7 +63,7 @@ export function namespaceNames(text: string, earlier: string[] = []): string[] {
   return [...earlier, ...text.split(',').map((name) => namespaceName(name.trim()))];
 }
 
-/** Connects with the user's own credentials. Whatever the work leaves running is ended after it. */
+/** Connects with the user's own credentials. Any request or watch that `work` leaves running is aborted when it returns. */
 export async function withCluster<T>(
   options: ClusterOptions,
   work: (access: Access, namespace: string) => Promise<T>,
@@ -67,13 +78,8 @@ export async function withCluster<T>(
   const connection = await loadConnection(options);
   const ending = new AbortController();
   const { signal } = ending;
-  const client = await KubeClient.connect(
-    user ? { ...connection, impersonate: { user, groups } } : connection,
-    {
-      fieldManager: 'steward-cli',
-      signal,
-    },
-  );
+  const actingAs = user ? { ...connection, impersonate: { user, groups } } : connection;
+  const client = await KubeClient.connect(actingAs, { fieldManager: 'steward-cli', signal });
   const registries = async () => {
     const { RegistryClient } = await import('./registry/client.ts');
     return (await RegistryClient.create(options)).registries;

@@ -14,11 +14,7 @@ export function addConsoleCommand(program: Command): void {
     .summary('serve the web console on this machine')
     .description('Serves the web console on 127.0.0.1, with your own credentials, and prints its address.')
     .option('--port <number>', 'on 127.0.0.1 (default: 8484, or a free one if that is taken)', portNumber)
-    .option(
-      '-n, --namespace <names>',
-      'show these alone (default: all that you are found to see)',
-      namespaceNames,
-    );
+    .option('-n, --namespace <names>', 'show these alone (default: all that you may see)', namespaceNames);
   addClusterOptions(command)
     .addHelpText(
       'after',
@@ -38,7 +34,7 @@ export function addConsoleCommand(program: Command): void {
     });
 }
 
-/** Gives its address, and leaves it running until the signal aborts. */
+/** Starts the console and gives its address. It runs until the signal aborts. */
 export async function openConsole(options: ConsoleOptions, signal: AbortSignal): Promise<string> {
   const { serveConsole } = await import('../console/server.ts');
   const { namespace: namespaces, port } = options;

@@ -1,9 +1,9 @@
-// V8's defaults suit a program that has the machine to itself. It reads these flags as it goes, so they work without
+// V8's defaults suit a program that has the machine to itself. V8 reads these flags at run time, so they work without
 // being on the command line.
 import { PerformanceObserver } from 'node:perf_hooks';
 import { getHeapSpaceStatistics, setFlagsFromString } from 'node:v8';
 
-/** Left alone, it grows to 32 MiB in the first burst of work. At the 2 MiB that it starts with, sweeping it takes a fifth of the CPU. */
+/** By default the young generation grows to 32 MiB in the first burst of work. At its initial 2 MiB, collecting it takes a fifth of the CPU. */
 const YOUNG_GENERATION = 8 * 2 ** 20;
 
 const SETTINGS = [
@@ -11,7 +11,7 @@ const SETTINGS = [
   '--no-parallel-scavenge',
   // On a large machine the old generation may quadruple between collections, whatever the pod's limit.
   '--heap-growing-percent=30',
-  // The work is spread over so many functions that optimizing the merely warm costs more than it saves. Later Nodes lack this flag.
+  // The work is spread over so many functions that optimizing those that are not hot costs more than it saves. Later Nodes lack this flag.
   ...(process.version.startsWith('v20.') ? ['--interrupt-budget=1000000'] : []),
 ];
 
@@ -20,7 +20,7 @@ export function keepHeapSmall(): void {
   capYoungGeneration();
 }
 
-/** Its greatest size is fixed before any code runs, so it is told not to grow for as long as it is large enough. */
+/** The young generation's maximum size is fixed before any code runs, so this sets its growth factor to 1 while it is large enough. */
 function capYoungGeneration(): void {
   let factor: number | undefined;
   const adjust = () => {

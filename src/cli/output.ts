@@ -1,4 +1,4 @@
-// All that commands print passes through here, so that no text from a catalog or a cluster can steer the terminal.
+// All that commands print passes through here, so that no text from a catalog or a cluster can send escape codes to the terminal.
 import { styleText } from 'node:util';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
@@ -43,13 +43,13 @@ export function printHeading(title: string): void {
   print(styled('bold', title));
 }
 
-/** Wrapped to a width that is easy to read. */
+/** Wraps the text to a width that is easy to read. */
 export function printProse(text: string, indent = ''): void {
   const width = Math.min(terminalWidth(), PROSE_WIDTH) - indent.length;
   for (const line of wrap(printable(text), width)) print(line && indent + line);
 }
 
-export interface TableOptions {
+interface TableOptions {
   headings?: string[];
   indent?: string;
   /** On a terminal too narrow for it: cut the last column short, or wrap the widest ones. A pipe gets whole lines. */
@@ -87,12 +87,19 @@ export function printTable(
   }
 }
 
-/** Labels and their values. One with no value is left out. */
-export function printFacts(facts: [string, Text][], indent = ''): void {
+/** Prints an indented table under a heading, or nothing if there are no rows. */
+export function printSection(title: string, rows: Text[][], overflow: 'cut' | 'wrap' = 'wrap'): void {
+  if (rows.length === 0) return;
+  printHeading(title);
+  printTable(rows, { indent: '  ', overflow });
+}
+
+/** Prints labels and their values. A label with no value is left out. */
+export function printFacts(facts: [string, Text][]): void {
   const known = facts.filter(([, value]) => partsOf(value).text !== '');
   printTable(
     known.map(([label, value]) => [styled('dim', `${label}:`), value]),
-    { indent, overflow: 'wrap' },
+    { overflow: 'wrap' },
   );
 }
 

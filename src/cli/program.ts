@@ -20,7 +20,7 @@ import { addSetupCommand } from './setup/command.ts';
 const FIRST_STEPS = `
 Examples:
   $ steward search cassandra               # find an operator
-  $ steward show keystore                  # see what rights it wants
+  $ steward show keystore                  # see what permissions it wants
   $ steward install keystore -n payments   # install it for one team
   $ steward list -A                        # see what is wrong or waiting
   $ steward uninstall keystore -n payments
@@ -77,7 +77,7 @@ export async function runProgram(argv: string[]): Promise<number> {
   }
 }
 
-/** A reader such as `head` may leave once it has seen enough. */
+/** A reader such as `head` may close the pipe before the output ends. */
 function ignoreClosedPipe(error: NodeJS.ErrnoException): void {
   if (error.code !== 'EPIPE') throw error;
 }

@@ -1,4 +1,4 @@
-// The server follows each errand, so that it is seen to its end even if the page is closed.
+// The server follows each operation, so that it is finished and cleaned up even if the page is closed.
 import type { Notice } from '../api/notices.ts';
 import type { Access } from '../client/access.ts';
 import { cleanUpAfter } from '../client/follow/clean-up.ts';
@@ -10,7 +10,7 @@ import { messageOf } from '../text/errors.ts';
 import type { Activity } from './protocol.ts';
 
 const LONGEST_WAIT_MS = 10 * 60_000;
-const GOOD_NEWS_LASTS_MS = 6000;
+const SUCCESS_SHOWN_MS = 6000;
 
 export class Activities {
   readonly #access: Access;
@@ -26,14 +26,14 @@ export class Activities {
   async follow(namespace: string, write: () => Promise<Operation>): Promise<Operation> {
     const notices = await noticesFromNowOn(this.#access, namespace);
     const operation = await write();
-    // What was said of an earlier errand for this operator no longer holds.
+    // A new operation makes the result of an earlier one on the same operator obsolete.
     for (const { id, operation: earlier } of this.#shown.values())
       if (earlier.namespace === operation.namespace && earlier.name === operation.name)
         this.#shown.delete(id);
     const id = ++this.#lastId;
     this.#shown.set(id, { id, operation });
     this.#update(id, {});
-    void this.#see(id, operation, notices);
+    void this.#track(id, operation, notices);
     return operation;
   }
 
@@ -41,26 +41,22 @@ export class Activities {
     if (this.#shown.delete(id)) this.#onChange([...this.#shown.values()]);
   }
 
-  async #see(id: number, operation: Operation, notices: () => Promise<Notice[]>): Promise<void> {
-    const outcome = await this.#conclude(operation, notices, (progress) =>
-      this.#update(id, { progress }),
-    ).catch((error: unknown): Outcome => ({ result: 'Failed', message: messageOf(error) }));
+  async #track(id: number, operation: Operation, notices: () => Promise<Notice[]>): Promise<void> {
+    let outcome: Outcome;
+    try {
+      const onProgress = (progress: string) => this.#update(id, { progress });
+      outcome = await follow(this.#access, operation, { timeout: LONGEST_WAIT_MS, onProgress });
+      await cleanUpAfter(this.#access, operation, outcome);
+      outcome = { ...outcome, notices: await notices() };
+    } catch (error) {
+      outcome = { result: 'Failed', message: messageOf(error) };
+    }
     this.#update(id, { outcome });
     if (outcome.result !== 'Done' && outcome.result !== 'Waiting') return;
     // The user needs time to act on a notice, so it stays until it is dismissed.
     if (outcome.notices?.length) return;
-    await pause(GOOD_NEWS_LASTS_MS, this.#access.signal);
+    await pause(SUCCESS_SHOWN_MS, this.#access.signal);
     this.dismiss(id);
-  }
-
-  async #conclude(
-    operation: Operation,
-    notices: () => Promise<Notice[]>,
-    onProgress: (message: string) => void,
-  ): Promise<Outcome> {
-    const outcome = await follow(this.#access, operation, { timeout: LONGEST_WAIT_MS, onProgress });
-    await cleanUpAfter(this.#access, operation, outcome);
-    return { ...outcome, notices: await notices() };
   }
 
   #update(id: number, changes: Partial<Activity>): void {

@@ -6,10 +6,10 @@ import { pause } from '../kube/timing.ts';
 import { messageOf } from '../text/errors.ts';
 import type { News } from './protocol.ts';
 
-/** A watch that has lost its connection retries in silence, so something else has to notice. */
+/** A watch that has lost its connection retries silently, so a heartbeat request detects the outage. */
 const HEARTBEAT_MS = 3000;
-const PATIENCE_MS = 10_000;
-/** The watches outlast a reload, or a look at another tab. */
+const REQUEST_TIMEOUT_MS = 10_000;
+/** The watches stay open this long after the last page has left, to survive a reload or a switch of tabs. */
 const LINGER_MS = 60_000;
 
 export interface Scope {
@@ -55,7 +55,7 @@ export class Broadcaster {
     this.#known = { activities: this.#known.activities };
   }
 
-  /** After an outage it begins afresh, since the user's rights, or the cluster itself, may be different. */
+  /** After an outage the watches start from scratch, since the user's permissions, or the cluster itself, may be different. */
   async #watch(stopped: AbortSignal): Promise<void> {
     while (!stopped.aborted) {
       const attempt = new AbortController();
@@ -73,7 +73,7 @@ export class Broadcaster {
   }
 
   async #report(signal: AbortSignal): Promise<void> {
-    const client = this.#access.client.urgent(PATIENCE_MS);
+    const client = this.#access.client.urgent(REQUEST_TIMEOUT_MS);
     const { namespaces, home } = this.#scope;
     this.publish({ session: { user: await whoAmI(client), server: client.server, namespace: home } });
     await watchFleet({ ...this.#access, signal }, namespaces, (fleet) => {

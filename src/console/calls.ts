@@ -1,4 +1,4 @@
-// Each call of the page is a call of the functions behind the command line.
+// The console's API. Each call uses the same client functions as the command line.
 import { AsyncLocalStorage } from 'node:async_hooks';
 import { installPlans } from '../api/install-plan.ts';
 import { subscriptions } from '../api/subscription.ts';
@@ -27,15 +27,10 @@ type Handlers = { [N in keyof Calls]: (input: Input<N>) => Promise<Output<N>> };
 /** All calls share one access, and so its caches. A warning goes to the call that caused it. */
 const warningsOfCall = new AsyncLocalStorage<string[]>();
 
-export function answerer(given: Access, scope: Scope, broadcaster: Broadcaster) {
+export function createDispatcher(given: Access, scope: Scope, broadcaster: Broadcaster) {
   const access = { ...given, onWarning: (warning: string) => void warningsOfCall.getStore()?.push(warning) };
   const activities = new Activities(access, (current) => broadcaster.publish({ activities: current }));
-  const handlers: Handlers = {
-    ...browsing(access),
-    ...reporting(access, scope),
-    ...previewing(access),
-    ...acting(access, activities),
-  };
+  const handlers = handlersFor(access, scope, activities);
 
   function answer<N extends keyof Calls>(name: N, body: unknown): Promise<Output<N>> {
     const parsed = INPUTS[name].safeParse(body);
@@ -52,7 +47,7 @@ export function answerer(given: Access, scope: Scope, broadcaster: Broadcaster) 
   };
 }
 
-function browsing(access: Access) {
+function handlersFor(access: Access, { namespaces }: Scope, activities: Activities): Handlers {
   return {
     async packages({ namespace }) {
       const warnings: string[] = [];
@@ -65,11 +60,6 @@ function browsing(access: Access) {
     comparison: ({ namespace, choices }) =>
       Promise.all(choices.map((choice) => packageIndexIn(access, namespace).details(choice))),
     icon: async ({ namespace, ...choice }) => (await packageIndexIn(access, namespace).icon(choice)) ?? null,
-  } satisfies Partial<Handlers>;
-}
-
-function reporting(access: Access, { namespaces }: Scope) {
-  return {
     async rights({ namespace }) {
       const [change, remove, mayApprove] = await Promise.all([
         may(access.client, 'patch', subscriptions, namespace),
@@ -87,11 +77,6 @@ function reporting(access: Access, { namespaces }: Scope) {
       return { status, history, explanation };
     },
     crds: () => crdUses(access, namespaces),
-  } satisfies Partial<Handlers>;
-}
-
-function previewing(access: Access) {
-  return {
     previewInstall: (request) =>
       previewInstall(access, request).catch(async (error: unknown) => ({
         ...(await manifestsFor(access, request)),
@@ -100,11 +85,6 @@ function previewing(access: Access) {
     previewUpgrade: async (request) => (await previewUpgrade(access, request)).preview,
     previewRollback: async (request) => (await previewRollback(access, request)).preview,
     previewRemoval: ({ removal, ...name }) => previewRemoval(access, name, removal),
-  } satisfies Partial<Handlers>;
-}
-
-function acting(access: Access, activities: Activities) {
-  return {
     install: (request) => activities.follow(request.namespace, () => install(access, request)),
     approve: (plan) => activities.follow(plan.namespace, () => approve(access, plan)),
     upgrade: (request) => activities.follow(request.namespace, () => upgrade(access, request)),
@@ -115,5 +95,5 @@ function acting(access: Access, activities: Activities) {
       activities.dismiss(id);
       return null;
     },
-  } satisfies Partial<Handlers>;
+  };
 }

@@ -6,11 +6,11 @@ export const LOOPBACK = '127.0.0.1';
 const LARGEST_BODY = 16 * 1024;
 
 export class HttpError extends Error {
-  readonly status: number;
-
-  constructor(status: number, message: string) {
+  constructor(
+    readonly status: number,
+    message: string,
+  ) {
     super(message);
-    this.status = status;
   }
 }
 
@@ -36,7 +36,7 @@ export const PROTECTIVE_HEADERS = {
 /** Any port will do, so that the console can be reached through an SSH tunnel. */
 const OWN_HOST = /^(127\.0\.0\.1|localhost)(:\d{1,5})?$/;
 
-/** A site whose name was made to resolve to loopback fails on Host. Any other page fails on Origin. */
+/** The Host check stops DNS rebinding. The Origin check stops requests from any other page. */
 export function checkSource({ headers: { host = '', origin } }: IncomingMessage): void {
   if (!OWN_HOST.test(host)) throw new HttpError(403, `The console answers only as ${LOOPBACK} or localhost.`);
   if (origin !== undefined && origin !== `http://${host}`) {
@@ -57,7 +57,7 @@ export async function readBody(request: IncomingMessage): Promise<unknown> {
   let size = 0;
   for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
     size += chunk.length;
-    if (size > LARGEST_BODY) throw new HttpError(413, `A request may hold ${LARGEST_BODY} bytes at most.`);
+    if (size > LARGEST_BODY) throw new HttpError(413, `A request may contain ${LARGEST_BODY} bytes at most.`);
     chunks.push(chunk);
   }
   try {

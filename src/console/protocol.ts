@@ -1,4 +1,4 @@
-// What the page and the server say to each other. It holds types alone, as both of them import it.
+// What the page and the server say to each other. It contains only types, as both of them import it.
 import type { Preview } from '../api/package-preview.ts';
 import type { Icon, PackageChoice, PackageDetails, PackageSummary } from '../browse/model.ts';
 import type {
@@ -60,11 +60,11 @@ export type Output<N extends keyof Calls> = ReturnType<Calls[N]>;
 export interface Session {
   user?: string;
   server: string;
-  /** The one that was named, or the context's. */
+  /** The namespace given with -n, or else the context's. */
   namespace: string;
 }
 
-/** An errand that is being followed, or that has just ended. */
+/** An operation that is being followed, or that has just ended. */
 export interface Activity {
   id: number;
   operation: Operation;

@@ -9,12 +9,12 @@ import { hasStatus } from '../kube/errors.ts';
 import { messageOf } from '../text/errors.ts';
 import { type Asset, loadAssets } from './assets.ts';
 import { Broadcaster, type Scope } from './broadcaster.ts';
-import { answerer } from './calls.ts';
+import { createDispatcher } from './calls.ts';
 import { checkSource, checkToken, HttpError, LOOPBACK, PROTECTIVE_HEADERS, readBody } from './guard.ts';
 
-/** The same for everyone, so that a link from a colleague opens in one's own console. */
+/** The port is the same for everyone, so that a link from a colleague opens in one's own console. */
 const USUAL_PORT = 8484;
-/** A page that reads no more is dropped. It catches up when it connects again. */
+/** A page that stops reading the stream is disconnected. It catches up when it connects again. */
 const MOST_UNREAD = 16 * 2 ** 20;
 
 export interface ConsoleOptions extends Scope {
@@ -27,7 +27,7 @@ export async function serveConsole(access: Access, { port, ...scope }: ConsoleOp
   const token = randomBytes(24).toString('base64url');
   const assetAt = await loadAssets();
   const broadcaster = new Broadcaster(access, scope);
-  const answer = answerer(access, scope, broadcaster);
+  const answer = createDispatcher(access, scope, broadcaster);
 
   async function route(request: IncomingMessage, response: ServerResponse): Promise<void> {
     checkSource(request);
@@ -62,7 +62,7 @@ async function listen(server: Server, port: number | undefined): Promise<void> {
   } catch (error) {
     if (port === undefined) return listen(server, 0);
     const cause = (error as NodeJS.ErrnoException).code === 'EADDRINUSE' ? 'it is in use' : messageOf(error);
-    throw new Error(`port ${port} cannot be had: ${cause}. Choose another, or leave --port out.`);
+    throw new Error(`port ${port} is not available: ${cause}. Choose another, or leave --port out.`);
   }
 }
 

@@ -13,7 +13,7 @@ export const PACKAGES_SERVICE = { namespace: 'olm', name: 'steward-packages' };
 const PROXY_NAME = 'front-proxy-client';
 const YEAR = 365 * 24 * 60 * 60_000;
 
-/** Gives the API server a client certificate, by which an aggregated API knows to believe its headers. */
+/** Gives the API server a client certificate, by which an aggregated API knows to trust its headers. */
 export async function aggregationFlags(workspace: Workspace): Promise<string[]> {
   const { issue } = await import('../apply/generated/ca.ts');
   const issued = await issue([PROXY_NAME], new Date(Date.now() + YEAR), { isClientToo: true });

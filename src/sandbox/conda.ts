@@ -2,14 +2,14 @@ import { readdirSync, readFileSync, rmSync } from 'node:fs';
 import { basename, join } from 'node:path';
 import type { Workspace } from './workspace.ts';
 
-// As micromamba and conda put it.
+// How micromamba and conda report a missing package.
 const NO_SUCH_PACKAGE = /does not exist \(perhaps|not available from current channels/;
 
-export interface CondaInstall {
+interface CondaInstall {
   /** The path of micromamba, mamba or conda. */
   installer: string;
   packages: string[];
-  /** The programs to keep. The packages bring as much again that the sandbox never runs. */
+  /** The programs to keep. The others, which the sandbox never runs, would double the size. */
   keep: readonly string[];
   env: NodeJS.ProcessEnv;
   signal?: AbortSignal;

@@ -6,7 +6,7 @@ import type { Programs } from './programs.ts';
 import { onFreePort, untilServing } from './serving.ts';
 import type { Program, Workspace } from './workspace.ts';
 
-// Unix sockets in the private folder keep other local users out of etcd. It wants them written as host:port,
+// Unix sockets in the private folder keep other local users out of etcd. etcd wants them written as host:port,
 // and takes them relative to its working folder, which also keeps them under the limit on a socket's path.
 const ETCD_CLIENT_SOCKET = 'etcd-client:0';
 const ETCD_PEER_URL = 'unix://etcd-peer:0';
@@ -32,7 +32,7 @@ export interface ControlPlaneOptions {
   controllerManagerFlags?: string[];
 }
 
-export interface ControlPlane {
+interface ControlPlane {
   server: string;
   /** For the user `admin`. */
   kubeconfig: string;
@@ -167,12 +167,12 @@ function writeCredentials(workspace: Workspace): { admin: string; steward: strin
 }
 
 function writeKubeconfig(workspace: Workspace, server: string, user: string, token: string): string {
-  const authority = readFileSync(workspace.path(SERVING_CERTIFICATE), 'base64');
+  const ca = readFileSync(workspace.path(SERVING_CERTIFICATE), 'base64');
   const kubeconfig = {
     apiVersion: 'v1',
     kind: 'Config',
     'current-context': 'sandbox',
-    clusters: [{ name: 'sandbox', cluster: { server, 'certificate-authority-data': authority } }],
+    clusters: [{ name: 'sandbox', cluster: { server, 'certificate-authority-data': ca } }],
     users: [{ name: user, user: { token } }],
     contexts: [{ name: 'sandbox', context: { cluster: 'sandbox', user } }],
   };
@@ -181,7 +181,7 @@ function writeKubeconfig(workspace: Workspace, server: string, user: string, tok
   return path;
 }
 
-/** Trusts only the certificate that our own server wrote, so a stranger on the port is never taken for it. */
+/** Trusts only the certificate that our own server wrote, so another process on the port is never taken for it. */
 function isReady(workspace: Workspace, server: string, token: string, signal: AbortSignal): Promise<boolean> {
   return new Promise((resolve, reject) => {
     const ca = readFileSync(workspace.path(SERVING_CERTIFICATE));

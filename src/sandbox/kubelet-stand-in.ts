@@ -13,21 +13,21 @@ import {
   jobStatus,
   statefulSetStatus,
   type StatusOf,
-  type Verdict,
+  type RolloutOutcome,
 } from './workload-statuses.ts';
 
 type Workload = Manifest & { spec: { template: PodTemplate } };
 
-export interface StandInOptions {
+interface StandInOptions {
   client: KubeClient;
   log: Logger;
   signal: AbortSignal;
   /** How a workload's rollout goes. By default, every one becomes available, and every Job completes. */
-  verdict?: (workload: Workload) => Verdict;
+  verdict?: (workload: Workload) => RolloutOutcome;
 }
 
-export interface StandIn {
-  /** Asks for the verdict on every workload again, for when the answer has changed and they have not. */
+interface StandIn {
+  /** Requeues every workload, for when the outcomes have changed but the workloads have not. */
   lookAgain: () => void;
   /** Resolves once the signal has aborted and the last write has ended. */
   stopped: Promise<void>;
@@ -63,7 +63,7 @@ function standInFor<T extends Manifest>(
       const status =
         workload && statusOf(workload, verdict?.(workload as Manifest as Workload) ?? 'available');
       if (!status) return;
-      // The version keeps a verdict from landing on a workload that has changed since it was given.
+      // The resourceVersion keeps this status from being written to a workload that has changed since it was read.
       const patch = { metadata: { resourceVersion: workload.metadata.resourceVersion }, status };
       await writer
         .patch(resource, workload.metadata, patch, { subresource: 'status' })

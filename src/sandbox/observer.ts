@@ -7,10 +7,7 @@ import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { countOf } from '../text/prose.ts';
 
-/** What is still in the way, in the words of the object concerned, or nothing once all is well. */
-export type Obstacle = string | undefined;
-
-export interface ObserverOptions {
+interface ObserverOptions {
   client: KubeClient;
   log: Logger;
   /** Ends the watches, and any wait. */
@@ -42,8 +39,8 @@ export class Observer {
     return informer;
   }
 
-  /** Looks again after every change to what is watched. At the deadline, fails with the step and its obstacle. */
-  async until(step: string, obstacle: () => Obstacle): Promise<void> {
+  /** Waits until `blocker` gives nothing, asking it after every watched change. At the deadline, fails with its last answer. */
+  async until(step: string, blocker: () => string | undefined): Promise<void> {
     const { signal, timeout } = this.#options;
     let late = false;
     const deadline = setTimeout(() => {
@@ -51,7 +48,7 @@ export class Observer {
       this.#changes.emit('change');
     }, timeout * 1000);
     try {
-      for (let found = obstacle(); found !== undefined; found = obstacle()) {
+      for (let found = blocker(); found !== undefined; found = blocker()) {
         if (late) throw new Error(`${step} did not finish within ${countOf(timeout, 'second')}: ${found}`);
         await untilAborted(once(this.#changes, 'change'), signal);
       }

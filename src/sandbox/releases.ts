@@ -12,7 +12,7 @@ import { fetchFailureOf } from '../text/errors.ts';
 export interface ReleaseSites {
   /** Lists the envtest archives, each with its address and its SHA-512. */
   envtestIndex: string;
-  /** Holds `<version>/bin/linux/<arch>/<program>`, and the same with `.sha256`. */
+  /** Serves `<version>/bin/linux/<arch>/<program>`, and the same with `.sha256`. */
   kubernetes: string;
 }
 
@@ -29,8 +29,8 @@ const envtestIndex = z.object({
   releases: z.record(z.string(), z.record(z.string(), z.object({ hash: z.string(), selfLink: z.string() }))),
 });
 
-export interface ReleaseDownload {
-  /** Of Kubernetes, as major.minor. */
+interface ReleaseDownload {
+  /** The version of Kubernetes, as major.minor. */
   version: string;
   report: (line: string) => void;
   signal?: AbortSignal;
@@ -62,7 +62,8 @@ export async function downloadReleases(
   if (platform !== 'linux') return;
   const url = `${sites.kubernetes}/${envtest.release}/bin/linux/${architecture}/kube-controller-manager`;
   report(`  from ${url}`);
-  const [hex = ''] = (await fetchText(`${url}.sha256`, signal)).trim().split(/\s/);
+  const checksum = await fetching(`${url}.sha256`, signal, (response) => response.text());
+  const [hex = ''] = checksum.trim().split(/\s/);
   await download(url, join(bin, 'kube-controller-manager'), { algorithm: 'sha256', hex }, signal);
 }
 
@@ -114,11 +115,7 @@ function createExecutable(file: string): WriteStream {
   return createWriteStream(file, { fd: openSync(file, 'w', 0o755) });
 }
 
-function fetchText(url: string, signal?: AbortSignal): Promise<string> {
-  return fetching(url, signal, (response) => response.text());
-}
-
-/** Names the address in whatever goes wrong, up to the last byte. */
+/** Adds the URL to any error, including one that occurs while the body is read. */
 async function fetching<T>(
   url: string,
   signal: AbortSignal | undefined,

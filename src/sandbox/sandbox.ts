@@ -9,15 +9,14 @@ import { apiServices } from '../meta/builtin.ts';
 import { packagePath } from '../package-path.ts';
 import { registerPackages, whyUnavailable } from './aggregation.ts';
 import { startControlPlane } from './control-plane.ts';
-import { invitation } from './invitation.ts';
 import { runKubeletStandIn } from './kubelet-stand-in.ts';
 import { GLOBAL_NAMESPACE, prepareCluster, startManager } from './manager.ts';
 import { Observer } from './observer.ts';
 import { obtainPrograms, type Programs } from './programs.ts';
-import { SAMPLES, Tour } from './tour.ts';
+import { nextSteps, SAMPLES, Tour } from './tour.ts';
 import { type Program, Workspace } from './workspace.ts';
 
-export interface SandboxOptions {
+interface SandboxOptions {
   /** Stop after the tour. */
   once?: boolean;
   /** A folder of the user's to offer as a second catalog. */
@@ -102,7 +101,7 @@ class Sandbox {
       signal,
     );
     print(`\nSee it in the web console:\n\n  ${address}`);
-    print(invitation({ kubeconfig, kubectl: this.#programs.kubectl, keystoreSubscription }));
+    print(nextSteps(kubeconfig, this.#programs.kubectl, keystoreSubscription));
     if (!signal.aborted) await nextEvent(signal, 'abort');
     if (!this.#options.signal.aborted) throw signal.reason;
   }
@@ -147,7 +146,7 @@ class Sandbox {
 function catalogFolder(path: string): string {
   if (existsSync(path) && statSync(path).isDirectory()) return realpathSync(path);
   throw new Error(
-    `--catalog names "${path}", which is not a folder. Give one that holds a file-based catalog, or <package>/<version>/ bundle folders.`,
+    `--catalog names "${path}", which is not a folder. Give one that contains a file-based catalog, or <package>/<version>/ bundle folders.`,
   );
 }
 

@@ -9,7 +9,7 @@ const PROBE_TIMEOUT_MS = 5000;
 const PORT_ATTEMPTS = 5;
 
 /** Resolves to true once a program serves. A rejection means "not yet". */
-export type Probe = (signal: AbortSignal) => Promise<boolean>;
+type Probe = (signal: AbortSignal) => Promise<boolean>;
 
 /** Waits until a program serves. Fails, with its log, as soon as it ends. */
 export async function untilServing(program: Program, probe: Probe, signal: AbortSignal): Promise<void> {
@@ -21,7 +21,7 @@ export async function untilServing(program: Program, probe: Probe, signal: Abort
   const deadline = performance.now() + STARTUP_SECONDS * 1000;
 
   while (performance.now() < deadline) {
-    // Whoever took the port may never answer, so the program's end does not wait for the probe.
+    // Another process that took the port may never answer, so the probe is raced against the program's exit.
     const serving = await Promise.race([
       probe(AbortSignal.timeout(PROBE_TIMEOUT_MS)).catch(() => false),
       ended,

@@ -1,4 +1,4 @@
-import { relative } from 'node:path';
+import { dirname, relative } from 'node:path';
 import { type CatalogSource, catalogSources } from '../api/catalog-source.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { operatorGroups } from '../api/operator-group.ts';
@@ -9,23 +9,25 @@ import { conditionOf } from '../meta/conditions.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { countOf } from '../text/prose.ts';
+import { shellWord } from '../text/shell.ts';
 import { createNamespace, GLOBAL_NAMESPACE } from './manager.ts';
-import type { Observer, Obstacle } from './observer.ts';
+import type { Observer } from './observer.ts';
+import { findOnPath } from './programs.ts';
 
 export const SAMPLES = 'samples';
-export const SHOP_TEAM = 'team-shop';
-export const DATA_TEAM = 'team-data';
+const SHOP_TEAM = 'team-shop';
+const DATA_TEAM = 'team-data';
 
-const KEYSTORE_HOPS = ['keystore.v1.0.0', 'keystore.v1.1.0', 'keystore.v2.0.0'] as const;
+const KEYSTORE_VERSIONS = ['keystore.v1.0.0', 'keystore.v1.1.0', 'keystore.v2.0.0'] as const;
 
-interface Stage {
+interface TourOptions {
   client: KubeClient;
   observer: Observer;
   catalogRoot: string;
   print: (line: string) => void;
 }
 
-interface View {
+interface Informers {
   catalogs: Informer<CatalogSource>;
   subscriptions: Informer<Subscription>;
   csvs: Informer<Csv>;
@@ -33,22 +35,22 @@ interface View {
 
 /** Does what a user would do with kubectl, and prints each result only once the cluster has shown it. */
 export class Tour {
-  readonly #stage: Stage;
-  readonly #view: View;
-  /** The keys of the CSVs that were ever seen to succeed. One that is upgraded does not stay so for long. */
+  readonly #options: TourOptions;
+  readonly #informers: Informers;
+  /** The keys of the CSVs that were ever seen to succeed. A CSV that is being upgraded is Succeeded only briefly. */
   readonly #succeeded = new Set<string>();
 
-  private constructor(stage: Stage, view: View) {
-    this.#stage = stage;
-    this.#view = view;
-    view.csvs.onChange((csv) => {
+  private constructor(options: TourOptions, informers: Informers) {
+    this.#options = options;
+    this.#informers = informers;
+    informers.csvs.onChange((csv) => {
       if (csv?.status?.phase === 'Succeeded') this.#succeeded.add(keyOf(csv.metadata));
     });
   }
 
-  static async begin(stage: Stage): Promise<Tour> {
-    const { observer } = stage;
-    return new Tour(stage, {
+  static async begin(options: TourOptions): Promise<Tour> {
+    const { observer } = options;
+    return new Tour(options, {
       catalogs: await observer.watch(catalogSources),
       subscriptions: await observer.watch(subscriptions),
       csvs: await observer.watch(csvs),
@@ -56,9 +58,9 @@ export class Tour {
   }
 
   async offerCatalog(name: string, path: string): Promise<void> {
-    const { observer, catalogRoot, print } = this.#stage;
+    const { observer, catalogRoot, print } = this.#options;
     const metadata = { name, namespace: GLOBAL_NAMESPACE };
-    const status = () => this.#view.catalogs.get(metadata)?.status;
+    const status = () => this.#informers.catalogs.get(metadata)?.status;
     await this.#apply(catalogSources, metadata, {
       sourceType: 'directory',
       path: relative(catalogRoot, path),
@@ -81,7 +83,7 @@ export class Tour {
 
   /** Gives the name of the Subscription that Steward made for keystore. */
   async showDependencies(): Promise<string> {
-    const { print } = this.#stage;
+    const { print } = this.#options;
     print(`\n${SHOP_TEAM} subscribes to storefront, which needs two other operators`);
     await this.#subscribe(SHOP_TEAM, { name: 'storefront' });
 
@@ -95,18 +97,18 @@ export class Tour {
   }
 
   async showUpgrades(): Promise<void> {
-    const { observer, print } = this.#stage;
+    const { observer, print } = this.#options;
     const namespace = DATA_TEAM;
-    const [first] = KEYSTORE_HOPS;
+    const [first] = KEYSTORE_VERSIONS;
     print(`\n${namespace} subscribes to the channel fast of keystore, starting at ${first}`);
     await this.#subscribe(namespace, { name: 'keystore', channel: 'fast', startingCSV: first });
 
     let previous: string | undefined;
-    for (const name of KEYSTORE_HOPS) {
+    for (const name of KEYSTORE_VERSIONS) {
       await observer.until(`installing ${name} in ${namespace}`, () => {
         if (!this.#succeeded.has(keyOf({ namespace, name }))) {
-          const obstacle = this.#aboutCsv(namespace, name) ?? this.#whyNotReady(namespace, 'keystore');
-          return obstacle ?? 'that version was never seen to succeed';
+          const blocker = this.#aboutCsv(namespace, name) ?? this.#whyNotReady(namespace, 'keystore');
+          return blocker ?? 'that version was never seen to succeed';
         }
         return previous && this.#aboutCsv(namespace, previous);
       });
@@ -121,7 +123,7 @@ export class Tour {
     namespace: string,
     wanted: Pick<Subscription['spec'], 'name' | 'channel' | 'startingCSV'>,
   ) {
-    await createNamespace(this.#stage.client, namespace);
+    await createNamespace(this.#options.client, namespace);
     await this.#apply(operatorGroups, { namespace, name: namespace }, { targetNamespaces: [namespace] });
     const spec = { ...wanted, source: SAMPLES, sourceNamespace: GLOBAL_NAMESPACE };
     await this.#apply(subscriptions, { namespace, name: wanted.name }, spec);
@@ -133,11 +135,11 @@ export class Tour {
     spec: T['spec'],
   ) {
     const object = { apiVersion: resource.apiVersion, kind: resource.kind, metadata, spec };
-    await this.#stage.client.apply(resource, object);
+    await this.#options.client.apply(resource, object);
   }
 
   async #untilReady(namespace: string, packageName: string, atCsv?: string) {
-    await this.#stage.observer.until(`installing ${packageName} in ${namespace}`, () =>
+    await this.#options.observer.until(`installing ${packageName} in ${namespace}`, () =>
       this.#whyNotReady(namespace, packageName, atCsv),
     );
     const subscription = this.#subscriptionTo(namespace, packageName);
@@ -145,15 +147,15 @@ export class Tour {
   }
 
   #subscriptionTo(namespace: string, packageName: string): Subscription | undefined {
-    return this.#view.subscriptions.inNamespace(namespace).find(({ spec }) => spec.name === packageName);
+    return this.#informers.subscriptions.inNamespace(namespace).find(({ spec }) => spec.name === packageName);
   }
 
-  #whyNotReady(namespace: string, packageName: string, atCsv?: string): Obstacle {
+  #whyNotReady(namespace: string, packageName: string, atCsv?: string): string | undefined {
     const subscription = this.#subscriptionTo(namespace, packageName);
     if (!subscription) return this.#whyNotSubscribed(namespace);
     const installed = subscription.status?.installedCSV;
-    const arrived = atCsv ? installed === atCsv : Boolean(installed);
-    return arrived && readinessOf(subscription)?.status === 'True'
+    const isInstalled = atCsv ? installed === atCsv : Boolean(installed);
+    return isInstalled && readinessOf(subscription)?.status === 'True'
       ? undefined
       : aboutSubscription(subscription);
   }
@@ -161,14 +163,14 @@ export class Tour {
   /** A dependency that has no Subscription yet is explained by the Subscription that needs it. */
   #whyNotSubscribed(namespace: string): string {
     return (
-      this.#view.subscriptions.inNamespace(namespace).map(aboutSubscription).join('; ') ||
+      this.#informers.subscriptions.inNamespace(namespace).map(aboutSubscription).join('; ') ||
       'it has no Subscription'
     );
   }
 
   /** Nothing, if there is no such CSV. */
   #aboutCsv(namespace: string, name: string): string | undefined {
-    const csv = this.#view.csvs.get({ namespace, name });
+    const csv = this.#informers.csvs.get({ namespace, name });
     return csv && `ClusterServiceVersion ${name} ${says(csv.status?.message ?? csv.status?.phase)}`;
   }
 }
@@ -184,4 +186,23 @@ function aboutSubscription(subscription: Subscription): string {
 
 function says(message: string | undefined): string {
   return message ? `says: ${message}` : 'has no status yet';
+}
+
+/** Shell commands, ready to paste, that point kubectl at the sandbox and look around in it. */
+export function nextSteps(kubeconfig: string, kubectl: string, keystoreSubscription: string): string {
+  const path = findOnPath('kubectl') === kubectl ? '' : ` PATH=${shellWord(dirname(kubectl))}:"$PATH"`;
+  return `
+Try it yourself, in another terminal:
+
+  export KUBECONFIG=${shellWord(kubeconfig)}${path}
+  kubectl get packagemanifests
+  kubectl get subscriptions --all-namespaces -o wide
+  kubectl -n ${DATA_TEAM} get events
+
+Move ${SHOP_TEAM}'s keystore to the channel fast, and see it upgrade:
+
+  kubectl -n ${SHOP_TEAM} patch subscription ${shellWord(keystoreSubscription)} --type=merge -p '{"spec":{"channel":"fast"}}'
+  kubectl -n ${SHOP_TEAM} get csv
+
+Ctrl-C stops the sandbox and deletes everything in it.`;
 }

@@ -3,14 +3,14 @@ import type { Deployment } from '../meta/builtin.ts';
 import { conditionOf, timestamp } from '../meta/conditions.ts';
 import type { DaemonSet, Job, StatefulSet } from '../meta/workloads.ts';
 
-export type Verdict = 'available' | 'pending' | 'failed';
+export type RolloutOutcome = 'available' | 'pending' | 'failed';
 
-/** Each gives nothing if the workload has that status already. */
-export type StatusOf<T> = (workload: T, verdict: Verdict) => object | undefined;
+/** Gives nothing if the workload has that status already. */
+export type StatusOf<T> = (workload: T, outcome: RolloutOutcome) => object | undefined;
 
 const MESSAGE = 'Set by a stand-in for the kubelet. No container runs.';
 
-const PROGRESS: Record<Verdict, { status: string; reason: string }> = {
+const PROGRESS: Record<RolloutOutcome, { status: string; reason: string }> = {
   available: { status: 'True', reason: 'NewReplicaSetAvailable' },
   pending: { status: 'True', reason: 'ReplicaSetUpdated' },
   failed: { status: 'False', reason: 'ProgressDeadlineExceeded' },
@@ -18,12 +18,12 @@ const PROGRESS: Record<Verdict, { status: string; reason: string }> = {
 
 export const deploymentStatus: StatusOf<Deployment> = (
   { metadata, spec: { replicas = 1 }, status },
-  verdict,
+  outcome,
 ) => {
   const progress = conditionOf(status?.conditions, 'Progressing');
-  if (status?.observedGeneration === metadata.generation && progress?.reason === PROGRESS[verdict].reason)
+  if (status?.observedGeneration === metadata.generation && progress?.reason === PROGRESS[outcome].reason)
     return undefined;
-  const available = verdict === 'available';
+  const available = outcome === 'available';
   const ready = available ? replicas : 0;
   const now = timestamp();
   const common = { message: MESSAGE, lastUpdateTime: now, lastTransitionTime: now };
@@ -39,16 +39,16 @@ export const deploymentStatus: StatusOf<Deployment> = (
     unavailableReplicas: replicas - ready,
     conditions: [
       { type: 'Available', ...availability, ...common },
-      { type: 'Progressing', ...PROGRESS[verdict], ...common },
+      { type: 'Progressing', ...PROGRESS[outcome], ...common },
     ],
   };
 };
 
 export const statefulSetStatus: StatusOf<StatefulSet> = (
   { metadata, spec: { replicas = 1 }, status },
-  verdict,
+  outcome,
 ) => {
-  const ready = verdict === 'available' ? replicas : 0;
+  const ready = outcome === 'available' ? replicas : 0;
   if (status?.observedGeneration === metadata.generation && (status?.readyReplicas ?? 0) === ready)
     return undefined;
   const counts = {
@@ -62,8 +62,8 @@ export const statefulSetStatus: StatusOf<StatefulSet> = (
 };
 
 /** As if the cluster had one node. */
-export const daemonSetStatus: StatusOf<DaemonSet> = ({ metadata, status }, verdict) => {
-  const ready = verdict === 'available' ? 1 : 0;
+export const daemonSetStatus: StatusOf<DaemonSet> = ({ metadata, status }, outcome) => {
+  const ready = outcome === 'available' ? 1 : 0;
   if (status?.observedGeneration === metadata.generation && (status?.numberAvailable ?? 0) === ready)
     return undefined;
   const scheduled = { desiredNumberScheduled: 1, currentNumberScheduled: 1, updatedNumberScheduled: 1 };
@@ -75,12 +75,12 @@ export const daemonSetStatus: StatusOf<DaemonSet> = ({ metadata, status }, verdi
   };
 };
 
-export const jobStatus: StatusOf<Job> = ({ spec, status }, verdict) => {
-  if (verdict === 'pending' || spec.suspend || status?.conditions?.length) return undefined;
+export const jobStatus: StatusOf<Job> = ({ spec, status }, outcome) => {
+  if (outcome === 'pending' || spec.suspend || status?.conditions?.length) return undefined;
   const now = timestamp();
   const conditions = (reason: string, ...types: string[]) =>
     types.map((type) => ({ type, status: 'True', reason, message: MESSAGE, lastTransitionTime: now }));
-  return verdict === 'available'
+  return outcome === 'available'
     ? {
         startTime: now,
         completionTime: now,

@@ -8,7 +8,7 @@ import { truncate } from '../text/prose.ts';
 const LOG_TAIL_LINES = 15;
 const LONGEST_LOG_LINE = 400;
 
-// Remembers the last line that it reads, a list of process groups. Its input ends when this process does,
+// The janitor is a shell script that remembers the last line that it reads, a list of process groups. Its input ends when this process does,
 // even by SIGKILL, and it then does what close() would have done.
 const JANITOR = `
   while read -r line; do groups=$line; done
@@ -141,7 +141,7 @@ function killGroup(pid: number): void {
   try {
     process.kill(-pid, 'SIGKILL');
   } catch {
-    // It has just ended by itself.
+    // The process group has already exited.
   }
 }
 

@@ -12,7 +12,7 @@ export interface Probes {
   /** `HOST:PORT`, as bound. */
   address: string;
   /** Why the manager is not ready. */
-  obstacle: string | undefined;
+  notReady: string | undefined;
   /** Answers a scrape, in Prometheus's text format. */
   metrics: () => Promise<string>;
   close(): void;
@@ -37,13 +37,13 @@ export async function serveProbes(address: Address): Promise<Probes> {
   const server = createServer((request, response) => {
     const path = request.url?.split('?')[0];
     if (path === '/metrics') void answerScrape(probes, response);
-    else if (path === '/readyz' && probes.obstacle) answer(response, 503, `${probes.obstacle}\n`);
+    else if (path === '/readyz' && probes.notReady) answer(response, 503, `${probes.notReady}\n`);
     else if (path === '/readyz' || path === '/healthz') answer(response, 200, 'ok\n');
     else answer(response, 404, 'Only /healthz, /readyz and /metrics are served.\n');
   });
   const probes: Probes = {
     address: '',
-    obstacle: 'Starting.',
+    notReady: 'Starting.',
     metrics: async () => '',
     close() {
       server.close();

@@ -11,10 +11,16 @@ import { restoreBackup, type Restored } from '../../client/backups/restore.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { ageOf } from '../../text/duration.ts';
 import { countOf, listOf } from '../../text/prose.ts';
-import { withCluster } from '../cluster-options.ts';
-import { confirm, insist } from '../operate/interaction.ts';
+import { type ClusterOptions, withCluster } from '../cluster-options.ts';
+import { confirm, confirmDestructive } from '../operate/interaction.ts';
 import { print, printData, printTable, type Style, styled, tell, warn } from '../output.ts';
-import type { BackupOptions } from './command.ts';
+
+export interface BackupOptions extends ClusterOptions {
+  output?: string;
+  dryRun?: boolean;
+  yes?: boolean;
+  overwrite?: boolean;
+}
 
 const STYLES: Partial<Record<Restored['result'], Style>> = {
   Created: 'green',
@@ -48,7 +54,7 @@ export function printBackups(options: BackupOptions): Promise<void> {
 export function printBackup(name: string, options: BackupOptions): Promise<void> {
   return withCluster(options, async (access) => {
     const backup = await openBackup(access, name, options.namespace);
-    introduce(backup);
+    describeBackup(backup);
     const items: KubeObject[] = [];
     for await (const { object } of backup.entries()) {
       if (options.output === 'json') items.push(object);
@@ -65,9 +71,9 @@ export function runRestore(name: string, options: BackupOptions): Promise<void> 
   return withCluster(options, async (access) => {
     const { dryRun, overwrite } = options;
     const backup = await openBackup(access, name, options.namespace);
-    introduce(backup);
+    describeBackup(backup);
     if (!dryRun && overwrite)
-      await insist('Restore it, and replace the values that were set since?', options);
+      await confirmDestructive('Restore it, and replace the values that were set since?', options);
     else if (!dryRun) await confirm('Restore it?', options);
 
     const objects = await restoreBackup(access, backup, { dryRun, overwrite });
@@ -79,14 +85,14 @@ export function runRestore(name: string, options: BackupOptions): Promise<void> 
       ]);
       printTable(rows, { headings: ['OBJECT', 'RESULT', 'DETAIL'], overflow: 'wrap' });
     }
-    const short = objects.filter(({ result }) => result === 'Incomplete' || result === 'Failed').length;
-    if (short > 0)
+    const incomplete = objects.filter(({ result }) => result === 'Incomplete' || result === 'Failed').length;
+    if (incomplete > 0)
       tell(
-        `Not ${dryRun ? 'restorable' : 'restored'} in full: ${short} of ${countOf(objects.length, 'object')}.`,
+        `Not ${dryRun ? 'restorable' : 'restored'} in full: ${incomplete} of ${countOf(objects.length, 'object')}.`,
       );
     const { omitted } = backup.row;
     if (omitted > 0) warn(`The backup lacks ${countOf(omitted, 'object')}, for its size limit.`);
-    if (short > 0 || omitted > 0 || backup.hidden) process.exitCode = 1;
+    if (incomplete > 0 || omitted > 0 || backup.hidden) process.exitCode = 1;
     if (dryRun) tell('Nothing was written.');
   });
 }
@@ -101,7 +107,7 @@ export function runDelete(name: string, options: BackupOptions): Promise<void> {
   });
 }
 
-function introduce({ row, hidden }: OpenBackup): void {
+function describeBackup({ row, hidden }: OpenBackup): void {
   tell(
     `Backup ${row.name} was saved at ${row.savedAt}, before the ${row.cause.toLowerCase()} of ${keyOf(row.operator)}: ${contentsOf(row)}.`,
   );

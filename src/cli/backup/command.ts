@@ -1,20 +1,8 @@
 // `steward backup list`, `show`, `restore` and `delete`.
-import { type Command, Option } from 'commander';
-import {
-  addClusterOptions,
-  allNamespacesOption,
-  type ClusterOptions,
-  namespaceName,
-  outputOption,
-} from '../cluster-options.ts';
+import type { Command } from 'commander';
+import { addClusterOptions, allNamespacesOption, namespaceOption, outputOption } from '../cluster-options.ts';
 import { examplesOf } from '../examples.ts';
-
-export interface BackupOptions extends ClusterOptions {
-  output?: string;
-  dryRun?: boolean;
-  yes?: boolean;
-  overwrite?: boolean;
-}
+import type { BackupOptions } from './actions.ts';
 
 const NAME = 'as "steward backup list" shows it';
 const ONLY_OBJECTS = 'only the objects of this namespace, and cluster-scoped ones';
@@ -38,7 +26,7 @@ export function addBackupCommand(program: Command): void {
   const list = backup
     .command('list')
     .summary('list the backups, newest first')
-    .description('Lists the backups that hold objects that you may read, newest first.')
+    .description('Lists the backups that contain objects that you may read, newest first.')
     .addOption(namespaceOption('only those of an operator or of objects in this namespace'))
     .addOption(allNamespacesOption().conflicts('namespace').hideHelp())
     .addOption(outputOption(['name', 'json', 'yaml']))
@@ -91,8 +79,4 @@ export function addBackupCommand(program: Command): void {
   addClusterOptions(remove).action(async (name: string, options: BackupOptions) =>
     (await actions()).runDelete(name, options),
   );
-}
-
-function namespaceOption(description: string): Option {
-  return new Option('-n, --namespace <name>', description).argParser(namespaceName);
 }

@@ -1,19 +1,12 @@
 // `steward search`, `show` and `compare`.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CAPABILITY_LEVELS, type CapabilityLevel } from '../../browse/model.ts';
-import type { Query } from '../../browse/search.ts';
 import { INSTALL_MODES } from '../../catalog/model.ts';
-import { addClusterOptions, type ClusterOptions, namespaceOption, outputOption } from '../cluster-options.ts';
+import { addClusterOptions, namespaceOption, outputOption } from '../cluster-options.ts';
 import { addClientOptions, append } from '../registry/options.ts';
-
-export interface BrowseOptions extends ClusterOptions {
-  catalog?: string[];
-  source?: string;
-  output?: string;
-}
-
-export type SearchOptions = BrowseOptions & Omit<Query, 'words' | 'catalog'> & { clusterRights: boolean };
-export type ShowOptions = BrowseOptions & { channel?: string; version?: string };
+import type { BrowseOptions } from './package-index.ts';
+import type { SearchOptions } from './search.ts';
+import type { ShowOptions } from './show.ts';
 
 const PACKAGE = 'as NAME[/CHANNEL][@VERSION]';
 
@@ -42,7 +35,7 @@ function addSearchCommand(program: Command): void {
     .option('--provider <name>', 'who publishes it; part of the name is enough')
     .option('--api <kind>', 'provides this API, as KIND, GROUP or KIND.GROUP')
     .addOption(new Option('--install-mode <mode>', 'supports this mode').choices(INSTALL_MODES))
-    .option('--no-cluster-rights', 'can run with no cluster-wide rights')
+    .option('--no-cluster-rights', 'can run with no cluster-wide permissions')
     .addHelpText(
       'after',
       `
@@ -51,7 +44,7 @@ Examples:
   $ steward search --category database --capability 3 --no-cluster-rights
   $ steward search kafka --catalog quay.io/operatorhubio/catalog:latest`,
     );
-  addShelfOptions(command).action(async (words: string[], options: SearchOptions) =>
+  addIndexOptions(command).action(async (words: string[], options: SearchOptions) =>
     (await import('./search.ts')).printSearch(words, options),
   );
 }
@@ -59,7 +52,7 @@ Examples:
 function addShowCommand(program: Command): void {
   const command = program
     .command('show')
-    .summary("show a package's versions, APIs, dependencies and the rights that it wants")
+    .summary("show a package's versions, APIs, dependencies and permissions")
     .description(
       'Shows what a package offers and asks for: channels, upgrade graph, APIs, dependencies, permissions and examples.',
     )
@@ -77,7 +70,7 @@ Examples:
   $ steward show keystore@1.0.0 -o wide
   $ steward show keystore --catalog ./catalog -o json`,
     );
-  addShelfOptions(command).action(async (name: string, options: ShowOptions) =>
+  addIndexOptions(command).action(async (name: string, options: ShowOptions) =>
     (await import('./show.ts')).printPackage(name, options),
   );
 }
@@ -97,12 +90,12 @@ Examples:
   $ steward compare postgresql cloudnative-pg
   $ steward compare keystore@1.0.0 keystore@1.1.0 --catalog ./catalog`,
     );
-  addShelfOptions(command).action(async (first: string, others: string[], options: BrowseOptions) =>
+  addIndexOptions(command).action(async (first: string, others: string[], options: BrowseOptions) =>
     (await import('./compare.ts')).printComparison([first, ...others], options),
   );
 }
 
-function addShelfOptions(command: Command): Command {
+function addIndexOptions(command: Command): Command {
   command
     .optionsGroup('Where to look:')
     .addOption(namespaceOption())

@@ -1,7 +1,6 @@
 import { compare } from '../../browse/compare.ts';
 import { printData, printTable, styled, warn } from '../output.ts';
-import type { BrowseOptions } from './command.ts';
-import { choiceOf, withPackageIndex } from './package-index.ts';
+import { type BrowseOptions, choiceOf, withPackageIndex } from './package-index.ts';
 
 export async function printComparison(names: string[], options: BrowseOptions): Promise<void> {
   const choices = names.map((name) => choiceOf(name, options));

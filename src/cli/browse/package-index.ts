@@ -3,9 +3,14 @@ import { basename, resolve } from 'node:path';
 import type { PackageChoice, PackageIndex } from '../../browse/model.ts';
 import { packageIndexOf } from '../../browse/package-index.ts';
 import { loadCatalog } from '../catalog/location.ts';
-import { withCluster } from '../cluster-options.ts';
+import { type ClusterOptions, withCluster } from '../cluster-options.ts';
 import { parsePackageRequest } from '../resolve/offline.ts';
-import type { BrowseOptions } from './command.ts';
+
+export interface BrowseOptions extends ClusterOptions {
+  catalog?: string[];
+  source?: string;
+  output?: string;
+}
 
 export async function withPackageIndex<T>(
   options: BrowseOptions,

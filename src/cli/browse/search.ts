@@ -1,9 +1,10 @@
 import type { PackageSummary } from '../../browse/model.ts';
-import { searchIndex } from '../../browse/search.ts';
+import { type Query, searchIndex } from '../../browse/search.ts';
 import { countOf, listOf, truncate } from '../../text/prose.ts';
 import { printData, printTable, styled, tell, type Text, warn } from '../output.ts';
-import type { SearchOptions } from './command.ts';
-import { withPackageIndex } from './package-index.ts';
+import { type BrowseOptions, withPackageIndex } from './package-index.ts';
+
+export type SearchOptions = BrowseOptions & Omit<Query, 'words' | 'catalog'> & { clusterRights: boolean };
 
 interface Column {
   heading: string;
@@ -19,7 +20,7 @@ export async function printSearch(words: string[], options: SearchOptions): Prom
   );
   if (undecided.length > 0)
     warn(
-      `Left out, because their bundles could not be read to learn their rights: ${listOf(undecided.map(({ name }) => name))}.`,
+      `Left out, because their bundles could not be read to learn their permissions: ${listOf(undecided.map(({ name }) => name))}.`,
     );
   if (printData(found, output)) return;
   if (found.length === 0) {
@@ -42,7 +43,7 @@ function columnsFor(found: PackageSummary[]): Column[] {
     { heading: 'CATALOG', cell: ({ catalog }) => catalog.name, isWide: isOneCatalog },
     { heading: 'CAPABILITY', cell: ({ capability }) => capability },
     {
-      heading: 'RIGHTS',
+      heading: 'PERMISSIONS',
       cell: ({ needsClusterRights: needs }) => (needs === undefined ? '' : needs ? 'cluster' : 'namespace'),
     },
     { heading: 'PROVIDER', cell: ({ provider }) => provider, isWide: true },

@@ -11,12 +11,13 @@ import {
   printFacts,
   printHeading,
   printProse,
-  printTable,
+  printSection,
   styled,
   type Text,
 } from '../output.ts';
-import type { ShowOptions } from './command.ts';
-import { choiceOf, withPackageIndex } from './package-index.ts';
+import { type BrowseOptions, choiceOf, withPackageIndex } from './package-index.ts';
+
+export type ShowOptions = BrowseOptions & { channel?: string; version?: string };
 
 const INDENT = '  ';
 const RELEASES_SHOWN = 6;
@@ -60,19 +61,19 @@ function channels({ graph, defaultChannel }: PackageDetails): void {
     countOf(releases.length, 'release'),
     deprecated(deprecation),
   ]);
-  table('Channels', rows);
+  printSection('Channels', rows);
 }
 
 function upgrades({ graph, channel: shown, csv }: PackageDetails, isWide: boolean): void {
   for (const channel of graph.filter(({ name }) => isWide || name === shown)) {
     const listed = channel.releases.filter(({ name }, at) => isWide || at < RELEASES_SHOWN || name === csv);
-    table(`Upgrades in ${channel.name}`, upgradeRows({ ...channel, releases: listed }, channel));
+    printSection(`Upgrades in ${channel.name}`, upgradeRows(listed, channel));
     const hidden = channel.releases.length - listed.length;
     if (hidden > 0) print(styled('dim', `${INDENT}and ${hidden} more, which -o wide shows`));
   }
 }
 
-function upgradeRows({ releases }: ChannelGraph, whole: ChannelGraph): Text[][] {
+function upgradeRows(releases: ChannelGraph['releases'], whole: ChannelGraph): Text[][] {
   const versions = new Map(whole.releases.map(({ name, version }) => [name, version]));
   return releases.map(({ version, upgradesFrom, deprecation }) => [
     version,
@@ -89,7 +90,7 @@ function apis(details: PackageDetails): void {
     `${same[0].group}/${same.map(({ version }) => version).join(',')}`,
     same.find(({ description }) => description)?.description,
   ]);
-  table('APIs', rows, 'cut');
+  printSection('APIs', rows, 'cut');
 }
 
 function dependencies(details: PackageDetails): void {
@@ -99,7 +100,7 @@ function dependencies(details: PackageDetails): void {
       ? `from ${listOf(packages, { joiner: 'or' })}`
       : styled('yellow', 'not in this catalog'),
   ]);
-  table('Dependencies', rows);
+  printSection('Dependencies', rows);
 }
 
 function permissions({ permissions: all, unreadable, needsClusterRights }: PackageDetails): void {
@@ -114,7 +115,7 @@ function permissions({ permissions: all, unreadable, needsClusterRights }: Packa
       verbs.join(' '),
       styled('red', risks.join('\n')),
     ]);
-    if (rows.length > 0) table(WHERE[scope], rows);
+    if (rows.length > 0) printSection(WHERE[scope], rows);
     else {
       printHeading(WHERE[scope]);
       const isEverywhere = scope === 'Cluster' && needsClusterRights;
@@ -138,30 +139,25 @@ function examples(details: PackageDetails, isWide: boolean): void {
 }
 
 function rest({ images, links, maintainers, description }: PackageDetails, isWide: boolean): void {
-  table(
+  printSection(
     'Links',
     links.map(({ name, url }) => [name, url]),
     'cut',
   );
   if (!isWide) return;
-  table(
+  printSection(
     'Images',
     images.map((image) => [image]),
   );
-  table(
+  printSection(
     'Maintainers',
     maintainers.map(({ name, email }) => [name, email]),
   );
-  if (description) printHeading('Description');
-  if (description) printProse(description, INDENT);
+  if (!description) return;
+  printHeading('Description');
+  printProse(description, INDENT);
 }
 
 function deprecated(advice: string | undefined): Text {
   return advice && styled('yellow', `Deprecated: ${advice.trim()}`);
-}
-
-function table(title: string, rows: Text[][], overflow: 'cut' | 'wrap' = 'wrap'): void {
-  if (rows.length === 0) return;
-  printHeading(title);
-  printTable(rows, { indent: INDENT, overflow });
 }

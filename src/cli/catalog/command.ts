@@ -1,4 +1,5 @@
 import { type Command, Option } from 'commander';
+import { outputOption } from '../cluster-options.ts';
 import { addClientOptions } from '../registry/options.ts';
 import type { MirrorOptions } from './mirror.ts';
 import type { BuildOptions, PushOptions } from './publish.ts';
@@ -31,9 +32,7 @@ function addValidate(catalog: Command): void {
     .argument('<catalog>', 'a folder, a file or an image')
     .option('--pull-bundles', 'also pull and check the bundles that are only in images')
     .option('--strict', 'fail on warnings too')
-    .addOption(
-      new Option('-o, --output <format>', 'how to list them').choices(['text', 'json']).default('text'),
-    );
+    .addOption(outputOption(['text', 'json'], 'how to list them').default('text'));
   addClientOptions(command).action(async (text: string, options: ValidateOptions) => {
     if (!(await (await import('./validate.ts')).validate(text, options))) process.exitCode = 1;
   });

@@ -10,7 +10,7 @@ import { parseDestination } from './publish.ts';
 
 export interface Destination {
   catalog: Reference;
-  /** What an image is named there. */
+  /** Gives the name that an image has at the destination. */
   place(image: Reference): Reference;
   open(reference: Reference): Promise<WritableRepository>;
   /** Gives what to tell the user. */

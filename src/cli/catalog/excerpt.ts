@@ -63,7 +63,7 @@ export class Excerpt {
     for (const unit of units.filter(({ type }) => type === 'file')) {
       try {
         for await (const raw of documentsOf({ folder, unit })) {
-          yield* unlessFaulty(() =>
+          yield* ignoringInputErrors(() =>
             parseDocument(raw).flatMap((blob) => {
               const pkg = blob.get('schema').isPresent && this.#packages.get(packageField(blob).text() ?? '');
               return pkg ? [{ blob, pkg }] : [];
@@ -77,8 +77,8 @@ export class Excerpt {
   }
 }
 
-/** A fault belongs to a stray file or to a package that is set aside, and neither can have been chosen. */
-function unlessFaulty<T>(read: () => T[]): T[] {
+/** Errors are ignored: they belong to a stray file or to a package that is set aside, and neither can have been selected. */
+function ignoringInputErrors<T>(read: () => T[]): T[] {
   try {
     return read();
   } catch (error) {
@@ -104,7 +104,7 @@ function rewrite(blob: Field, pkg: Package, renamed: ReadonlyMap<string, string>
       entries,
     }));
     return [
-      amended(blob, { name: pkg.name, defaultChannel: pkg.defaultChannel }),
+      withFields(blob, { name: pkg.name, defaultChannel: pkg.defaultChannel }),
       ...channels,
       ...deprecationsOf(pkg),
     ];
@@ -120,11 +120,16 @@ function rewrite(blob: Field, pkg: Package, renamed: ReadonlyMap<string, string>
   const image = blob.get('image').text() ?? '';
   const properties = [...bundle.properties, ...bulky.map(({ value }) => value)];
   return [
-    amended(blob, { name: bundle.name, package: pkg.name, image: renamed.get(image) ?? image, properties }),
+    withFields(blob, {
+      name: bundle.name,
+      package: pkg.name,
+      image: renamed.get(image) ?? image,
+      properties,
+    }),
   ];
 }
 
-function amended({ value }: Field, fields: Record<string, unknown>): object {
+function withFields({ value }: Field, fields: Record<string, unknown>): object {
   const replaced = Object.keys(fields).map((key) => key.toLowerCase());
   const others = Object.entries(isRecord(value) ? value : {}).filter(
     ([key]) => !replaced.includes(key.toLowerCase()),

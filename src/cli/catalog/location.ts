@@ -23,7 +23,7 @@ export class CatalogLocation {
     this.#options = options;
   }
 
-  /** Is loaded only if something must be fetched. */
+  /** The registry code is loaded only if something must be fetched. */
   client(): Promise<RegistryClient> {
     return (this.#client ??= import('../registry/client.ts').then((module) =>
       module.RegistryClient.create(this.#options),

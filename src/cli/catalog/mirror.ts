@@ -61,8 +61,17 @@ export async function mirror(text: string, packages: string[], options: MirrorOp
   }
 
   const destination = inRegistry ?? (await archiveDestination(options.toArchive ?? ''));
-  const keysFor = (image: string) => (named.bundles.has(image) ? client.keys : undefined);
-  const copied = await copyAll(images, failures, (image) => copy(image, source, destination, keysFor(image)));
+  // The new name, with the digest, of each image that has been copied.
+  const copied = new Map<string, string>();
+  await pLimit(IMAGES_AT_ONCE).map(images, (image) =>
+    recordingFailure(failures, image, async () => {
+      const keys = named.bundles.has(image) ? client.keys : undefined;
+      const { bytesSent, placed } = await copy(image, source, destination, keys);
+      copied.set(image, formatReference(placed));
+      const result = bytesSent > 0 ? `copied ${formatSize(bytesSent)}` : 'already there';
+      say(`[${copied.size}/${images.length}] ${image}: ${result}`);
+    }),
+  );
   if (failures.length > 0 && !options.keepGoing) {
     throw new Error(
       `After ${countOf(failures.length, 'failure')}, the catalog was not written. ` +
@@ -103,7 +112,7 @@ async function imagesRunBy(
   failures: string[],
 ): Promise<string[]> {
   const found = await pLimit(IMAGES_AT_ONCE).map(bundles, (bundle) =>
-    noting(failures, bundle.name, async () => {
+    recordingFailure(failures, bundle.name, async () => {
       const { manifests } = await snapshot.content(bundle);
       return imagesIn(manifests.filter(({ kind }) => kind !== 'CustomResourceDefinition'));
     }),
@@ -117,25 +126,6 @@ function imagesIn(value: unknown, key = ''): string[] {
   if (['containers', 'initContainers', 'relatedImages'].includes(key))
     return typeof value.image === 'string' && value.image ? [value.image] : [];
   return Object.entries(value).flatMap(([name, child]) => imagesIn(child, name));
-}
-
-/** Gives the new name, with the digest, of each image that has arrived. */
-async function copyAll(
-  images: string[],
-  failures: string[],
-  copyOne: (image: string) => ReturnType<typeof copy>,
-) {
-  const copied = new Map<string, string>();
-  await pLimit(IMAGES_AT_ONCE).map(images, (image) =>
-    noting(failures, image, async () => {
-      const { bytesSent, placed } = await copyOne(image);
-      copied.set(image, formatReference(placed));
-      say(
-        `[${copied.size}/${images.length}] ${image}: ${bytesSent > 0 ? `copied ${formatSize(bytesSent)}` : 'already there'}`,
-      );
-    }),
-  );
-  return copied;
 }
 
 async function copy(image: string, source: Images, destination: Destination, keys?: KeyObject[]) {
@@ -154,7 +144,7 @@ async function copy(image: string, source: Images, destination: Destination, key
   });
 }
 
-async function noting<T>(
+async function recordingFailure<T>(
   failures: string[],
   subject: string,
   work: () => Promise<T>,

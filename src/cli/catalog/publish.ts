@@ -101,7 +101,7 @@ async function catalogContent(path: string): Promise<Content> {
   return catalogFiles(path);
 }
 
-/** Only what Steward reads: no hidden file, and nothing that .indexignore lists. */
+/** Packs only the files that Steward reads: no hidden file, and nothing that .indexignore lists. */
 export async function catalogFiles(path: string): Promise<Content> {
   return {
     files: filesOf(await scan({ path: resolve(path) }), 'configs'),

@@ -10,7 +10,7 @@ import { nearest } from '../../text/nearest.ts';
 import { listOf } from '../../text/prose.ts';
 import { OfflineCatalog, type PackageRequest } from '../resolve/offline.ts';
 
-export interface Selected {
+interface Selected {
   packages: Package[];
   /** For each bundle whose dependencies the catalog cannot meet, why not. */
   warnings: string[];
@@ -18,19 +18,19 @@ export interface Selected {
 
 export async function select(
   catalog: Catalog,
-  wishes: PackageRequest[],
+  requests: PackageRequest[],
   { latest = false },
 ): Promise<Selected> {
   const selection = new Selection(catalog);
-  for (const wish of wishes) {
-    const pkg = packageOf(wish, catalog);
-    const matches = channelsOf(wish, pkg).flatMap((channel) => {
-      const names = matching(wish, channel, catalog);
+  for (const request of requests) {
+    const pkg = packageOf(request, catalog);
+    const matches = channelsOf(request, pkg).flatMap((channel) => {
+      const names = matching(request, channel, catalog);
       return (latest ? names.slice(0, 1) : names).map((name) => ({ channel, name }));
     });
     if (matches.length === 0) {
       const versions = listOf(pkg.bundles.map(({ version }) => version).reverse());
-      throw new Error(`No version of ${pkg.name} matches "${wish.version}" there. It has ${versions}.`);
+      throw new Error(`No version of ${pkg.name} matches "${request.version}" there. It has ${versions}.`);
     }
     for (const { channel, name } of matches) selection.want(channel, name);
   }
@@ -57,7 +57,7 @@ function channelsOf({ channel }: PackageRequest, { name, channels }: Package): C
   );
 }
 
-/** The most preferred first. */
+/** Gives the names of the matching entries, the most preferred first. */
 function matching({ package: pkg, version }: PackageRequest, channel: Channel, catalog: Catalog): string[] {
   const entries = new Set([...chainOf(channel), ...channel.entries, ...(channel.detached ?? [])]);
   const range = version === undefined ? undefined : rangeOf(version);
@@ -97,8 +97,8 @@ class Selection {
         done.add(bundle);
         if (!bundle.properties.some(({ type }) => type.endsWith('.required') || type === 'olm.constraint'))
           continue;
-        const wish = { package: bundle.package, channel, version: bundle.version };
-        const { resolved, failed } = await resolve(offline.problem([wish]));
+        const request = { package: bundle.package, channel, version: bundle.version };
+        const { resolved, failed } = await resolve(offline.problem([request]));
         warnings.push(...failed.map(({ failure }) => explain(failure)));
         for (const chosen of resolved.flatMap(({ install }) => install.flat())) {
           const { channels = [] } = this.#catalog.packages.get(chosen.bundle.package) ?? {};
@@ -142,7 +142,7 @@ function entriesOf({ entries, detached = [] }: Channel): ChannelEntry[] {
   return [...entries, ...detached];
 }
 
-/** Keeps the stretch of the chain that spans what is wanted. A skipped entry hangs on the one that skips it. */
+/** Keeps the part of the `replaces` chain that spans the wanted entries. A skipped entry also keeps the entry that skips it. */
 function trimmed(channel: Channel, wanted: ReadonlySet<string>): Channel {
   const detached = channel.detached?.filter(({ name }) => wanted.has(name));
   const attached = channel.entries.filter(({ name }) => wanted.has(name));

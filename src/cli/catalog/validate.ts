@@ -61,7 +61,7 @@ async function inspect(location: CatalogLocation, text: string, { pullBundles }:
       found: [
         ...catalog.problems,
         ...(await bundleFaults(snapshot, pullBundles)),
-        ...(await deadEnds(OfflineCatalog.of(text, catalog))),
+        ...(await unresolvablePackages(OfflineCatalog.of(text, catalog))),
       ],
     };
   } catch (error) {
@@ -70,7 +70,7 @@ async function inspect(location: CatalogLocation, text: string, { pullBundles }:
   }
 }
 
-/** What loading leaves for an install, or a look at the package, to find. */
+/** Finds the errors that loading a catalog misses, and that would otherwise show only when a bundle is installed or viewed. */
 export async function bundleFaults(
   snapshot: CatalogSnapshot,
   pullBundles = false,
@@ -105,7 +105,7 @@ async function displayFaultOf(
   }
 }
 
-/** Catalogs keep old bundles that no cluster of today can install, for the upgrades that start from them. */
+/** Only the head must be installable: catalogs keep old bundles that no current cluster accepts, for the upgrades that start from them. */
 async function faultOf(
   bundle: Bundle,
   snapshot: CatalogSnapshot,
@@ -116,7 +116,7 @@ async function faultOf(
     if (name === bundle.name) return undefined;
     return {
       severity: 'error',
-      message: `Bundle ${bundle.name} holds ClusterServiceVersion ${name}. Give both one name.`,
+      message: `Bundle ${bundle.name} contains ClusterServiceVersion ${name}. Give both one name.`,
     };
   } catch (error) {
     if (error instanceof SourceError) return { severity: 'error', message: error.message };
@@ -128,8 +128,8 @@ async function faultOf(
   }
 }
 
-/** Only warnings, because another catalog may supply what is missing. */
-async function deadEnds(offline: OfflineCatalog): Promise<CatalogProblem[]> {
+/** These are only warnings, because another catalog may supply what is missing. */
+async function unresolvablePackages(offline: OfflineCatalog): Promise<CatalogProblem[]> {
   const problems: CatalogProblem[] = [];
   for (const name of offline.content.packages.keys()) {
     const [failed] = (await resolve(offline.problem([{ package: name }]))).failed;

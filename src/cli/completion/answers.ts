@@ -17,9 +17,9 @@ interface Typed {
   awaited?: Option;
 }
 
-/** A shell is stuck for as long as this takes. */
-const PATIENCE = 5000;
-/** A shell puts a candidate on the command line as it is. */
+/** The user's shell is blocked while the cluster is queried. */
+const TIMEOUT_MS = 5000;
+/** A shell inserts a candidate without quoting it, so only plain words are offered. */
 const PLAIN_WORD = /^[\w./@+-]+$/;
 
 const operators: Finder = async (access, namespace) => {
@@ -114,7 +114,7 @@ function find(finder: Finder, { asGroup, ...values }: Typed['values']): Promise<
     asGroup: asGroup ? [asGroup] : undefined,
   };
   return withCluster(options, (access, namespace) => {
-    const client = access.client.withSignal(AbortSignal.timeout(PATIENCE));
+    const client = access.client.withSignal(AbortSignal.timeout(TIMEOUT_MS));
     return finder({ ...access, client, onWarning: undefined }, namespace);
   });
 }

@@ -38,7 +38,7 @@ export function addImportCommand(program: Command): void {
     .option('--repo <url>', 'the repository of the chart, or of KUDO packages and their dependencies')
     .option('--source-version <version>', 'the release to fetch; default: --version, or else the newest')
     .option('--plain-http', 'reach an OCI registry without TLS')
-    .option('--ca-file <file>', "the authority of a chart repository's or registry's certificate")
+    .option('--ca-file <file>', "the CA of a chart repository's or registry's certificate")
     .option('--kube-version <version>', 'the Kubernetes that a chart is rendered for', '1.34.0')
     .option('--api-versions <api>', 'an API that a chart may take to be there; may be repeated', append)
     .option('--no-wait', "run a chart's post hooks without waiting for its workloads")

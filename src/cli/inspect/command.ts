@@ -3,17 +3,13 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import {
   addClusterOptions,
   allNamespacesOption,
-  type ClusterOptions,
-  namespaceName,
+  durationOption,
   namespaceOption,
   outputOption,
 } from '../cluster-options.ts';
 import { examplesOf } from '../examples.ts';
-import { duration, OPERATOR } from '../operate/command.ts';
-
-export type ReportOptions = ClusterOptions & { output?: string };
-export type ListOptions = ReportOptions & { team?: string };
-export type DoctorOptions = ReportOptions & { kubeVersion?: string; idleAfter: number };
+import { OPERATOR } from '../operate/command.ts';
+import type { DoctorOptions, ListOptions, ReportOptions } from './reports.ts';
 
 const REPORTS = {
   status: "Shows one operator's health, conditions, workloads, CRDs, dependencies and events.",
@@ -40,9 +36,9 @@ export function addInspectCommands(program: Command): void {
 function addListCommand(program: Command): void {
   const command = program
     .command('list')
-    .summary('list the installed operators, trouble first')
+    .summary('list the installed operators, unhealthy ones first')
     .description(
-      'Lists the installed operators with their versions, health and what is waiting, trouble first.',
+      'Lists the installed operators with their versions, health and what is waiting, unhealthy ones first.',
     )
     .addOption(namespaceOption())
     .addOption(allNamespacesOption())
@@ -87,23 +83,18 @@ function addDoctorCommand(program: Command): void {
       'Looks for orphaned CRDs, finalizers that nobody will run, leftover RBAC and webhooks, old stored versions, overlapping scopes, idle operators, ' +
         'and operators that block the next Kubernetes version. It gives a fix for each, and changes nothing.',
     )
-    .option(
-      '-n, --namespace <name>',
-      'check only the operators there; default: all that you may see',
-      namespaceName,
-    )
+    .addOption(namespaceOption('check only the operators there; default: all that you may see'))
     .option(
       '--kube-version <version>',
       'the Kubernetes version to check for; default: the next one',
       minorVersion,
     )
     .addOption(
-      new Option(
-        '--idle-after <duration>',
+      durationOption(
+        '--idle-after',
         'how old an operator with no custom resources must be to count as idle',
-      )
-        .argParser(duration)
-        .default(86_400_000, '24h'),
+        '24h',
+      ),
     )
     .addOption(outputOption())
     .addHelpText(

@@ -10,20 +10,24 @@ import { statusOf } from '../../client/queries/status.ts';
 import { keyOf } from '../../meta/object.ts';
 import { ageOf } from '../../text/duration.ts';
 import { countOf } from '../../text/prose.ts';
-import { withCluster } from '../cluster-options.ts';
+import { type ClusterOptions, withCluster } from '../cluster-options.ts';
 import {
   print,
   printData,
   printFacts,
   printHeading,
   printProse,
+  printSection,
   printTable,
   type Style,
   styled,
   tell,
   type Text,
 } from '../output.ts';
-import type { DoctorOptions, ListOptions, ReportOptions } from './command.ts';
+
+export type ReportOptions = ClusterOptions & { output?: string };
+export type ListOptions = ReportOptions & { team?: string };
+export type DoctorOptions = ReportOptions & { kubeVersion?: string; idleAfter: number };
 
 const EVENTS_SHOWN = 10;
 
@@ -48,7 +52,7 @@ export function printFleet(options: ListOptions): Promise<void> {
     if (!printData({ operators, approvals }, output)) {
       if (operators.length > 0) printRows(operators, isAll, output === 'wide');
       else if (team)
-        tell(`No operator of TeamPolicy ${team} is in sight. A team member sees their own with -A.`);
+        tell(`No operator of TeamPolicy ${team} is visible. A team member sees their own with -A.`);
       else
         tell(
           isAll
@@ -63,7 +67,7 @@ export function printFleet(options: ListOptions): Promise<void> {
 function printRows(rows: OperatorRow[], hasNamespaces: boolean, isWide: boolean): void {
   const columns: [string, boolean, (row: OperatorRow) => Text][] = [
     ['NAMESPACE', hasNamespaces, (row) => row.namespace],
-    // A dependency's Subscription has a long name that nobody chose. Commands take the package's just as well.
+    // A dependency's Subscription has a long name that nobody chose. Commands also accept the package's name.
     ['NAME', true, (row) => (row.isDependency && !isWide ? row.package : row.name)],
     ['PACKAGE', isWide, (row) => row.package],
     ['VERSION', true, (row) => row.version],
@@ -201,13 +205,7 @@ function healthOf({ health }: OperatorRow): Text {
   return styled(HEALTH_STYLES[health], health);
 }
 
-function printSection(title: string, rows: Text[][]): void {
-  if (rows.length === 0) return;
-  printHeading(title);
-  printTable(rows, { indent: '  ', overflow: 'wrap' });
-}
-
-/** Never wrapped, so that a command in it can be copied. */
+/** Advice is never wrapped, so that a command in it can be copied. */
 function printAdvice(advice: string): void {
   for (const line of advice.split('\n')) print('  ', styled('cyan', line));
 }

@@ -1,20 +1,8 @@
 import { type Command, Option } from 'commander';
-import { addClusterOptions, type ClusterOptions, outputOption } from '../cluster-options.ts';
+import { addClusterOptions, outputOption } from '../cluster-options.ts';
 import { examplesOf } from '../examples.ts';
 import { addRegistryOptions, append } from '../registry/options.ts';
-
-export interface MigrateOptions extends ClusterOptions {
-  yes?: boolean;
-  dryRun?: boolean;
-  output?: string;
-  catalogRoot?: string;
-  pullSecret?: string[];
-  skipCatalog?: string[];
-  dropOlmRoles?: boolean;
-  release?: string[];
-  releaseAll?: boolean;
-  revert?: boolean;
-}
+import type { MigrateOptions } from './migrate.ts';
 
 export function addMigrateCommand(program: Command): void {
   const others = ['revert', 'dropOlmRoles'];

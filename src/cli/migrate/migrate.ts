@@ -1,4 +1,4 @@
-// `steward migrate`: reports, asks, and then takes over, releases or goes back.
+// `steward migrate`: reports, asks, and then takes over, releases holds or reverts.
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
@@ -11,35 +11,47 @@ import { BACKUPS_STAY } from '../../apply/backup/wording.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { refuseIfAny } from '../../setup/checks.ts';
 import { messageOf } from '../../text/errors.ts';
-import { withCluster } from '../cluster-options.ts';
+import { type ClusterOptions, withCluster } from '../cluster-options.ts';
 import { print, printData, tell } from '../output.ts';
 import { ask, canAsk } from '../prompt.ts';
 import { sourceSettings } from '../run/sources.ts';
-import type { MigrateOptions } from './command.ts';
 import { dataOf, printNextSteps, printStages, printSurvey } from './report.ts';
 
+export interface MigrateOptions extends ClusterOptions {
+  yes?: boolean;
+  dryRun?: boolean;
+  output?: string;
+  catalogRoot?: string;
+  pullSecret?: string[];
+  skipCatalog?: string[];
+  dropOlmRoles?: boolean;
+  release?: string[];
+  releaseAll?: boolean;
+  revert?: boolean;
+}
+
 export function migrate(options: MigrateOptions): Promise<void> {
-  const work = options.revert ? goBack : options.release || options.releaseAll ? release : goOver;
+  const work = options.revert ? runRevert : options.release || options.releaseAll ? release : runTakeover;
   return withCluster(options, ({ client }) => work(client, options));
 }
 
-async function goOver(client: KubeClient, options: MigrateOptions): Promise<void> {
+async function runTakeover(client: KubeClient, options: MigrateOptions): Promise<void> {
   const found = await surveyWith(client, options);
   const { globalNamespace, dropOlmRoles = false } = options;
   const takeover = { client, globalNamespace, survey: found, dropsOlmRoles: dropOlmRoles };
   const stages = await describeStages(stagesOf(takeover));
   if (!printData({ ...dataOf(found), stages }, options.output)) {
-    printSurvey(found, options);
+    printSurvey(found, dropOlmRoles);
     printStages(stages);
   }
   refuseIfAny(found.obstacles);
   if (found.isDone && stages.length === 0) return;
   if (!(await mayGoAhead(found.isDone ? 'Go ahead?' : 'Stop OLM and take over?', options))) return;
-  await resumably(takeOver(takeover, announce));
-  if (!found.isDone) printNextSteps(found, options);
+  await withResumeAdvice(takeOver(takeover, announce));
+  if (!found.isDone) printNextSteps(found, globalNamespace);
 }
 
-/** The cache is thrown away, so that nothing but a pull can prove a catalog. */
+/** Uses an empty, temporary cache, so that a catalog counts as readable only if it can be pulled now. */
 async function surveyWith(client: KubeClient, options: MigrateOptions): Promise<Survey> {
   const { globalNamespace, skipCatalog: skippedCatalogs = [] } = options;
   const cacheDir = mkdtempSync(join(tmpdir(), 'steward-migrate-'));
@@ -51,7 +63,7 @@ async function surveyWith(client: KubeClient, options: MigrateOptions): Promise<
   }
 }
 
-/** Naming what to release is the consent. */
+/** Asks for no confirmation, since the user has named what to release. */
 async function release(client: KubeClient, options: MigrateOptions): Promise<void> {
   const stages = [{ title: 'Lift the holds', tasks: () => liftingOfHolds(client, options.release) }];
   const described = await describeStages(stages);
@@ -62,13 +74,13 @@ async function release(client: KubeClient, options: MigrateOptions): Promise<voi
   if (described.length === 0) print('Nothing is held.');
 }
 
-async function goBack(client: KubeClient, options: MigrateOptions): Promise<void> {
+async function runRevert(client: KubeClient, options: MigrateOptions): Promise<void> {
   const { obstacles, stages, startsOlm } = await planRevert(client, options.globalNamespace);
   const described = await describeStages(stages);
   if (!printData({ obstacles, stages: described }, options.output)) printStages(described);
   refuseIfAny(obstacles);
   if (!(await mayGoAhead('Hand the cluster back to OLM?', options))) return;
-  await resumably(runStages(stages, announce));
+  await withResumeAdvice(runStages(stages, announce));
   tell(
     startsOlm
       ? 'The cluster is back with OLM.'
@@ -87,7 +99,7 @@ function announce(title: string): void {
   tell(`${title}…`);
 }
 
-function resumably(work: Promise<void>): Promise<void> {
+function withResumeAdvice(work: Promise<void>): Promise<void> {
   return work.catch((cause: unknown) => {
     throw new Error(`${messageOf(cause)}\nIt is unfinished. Run the same command again to go on.`, { cause });
   });

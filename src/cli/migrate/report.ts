@@ -5,8 +5,7 @@ import type { Survey } from '../../adopt/olm/survey.ts';
 import { keyOf } from '../../meta/object.ts';
 import { isMeantToRun } from '../../state/olm.ts';
 import { countOf, listOf } from '../../text/prose.ts';
-import { print, printHeading, printProse, printTable, styled, tell, warn } from '../output.ts';
-import type { MigrateOptions } from './command.ts';
+import { print, printHeading, printProse, printSection, printTable, styled, tell, warn } from '../output.ts';
 
 const ACTIONS_SHOWN = 5;
 
@@ -19,7 +18,7 @@ export function dataOf({ olm, record, isDone, crds: _crds, packageServer: _serve
   return { state, controllers, ...findings };
 }
 
-export function printSurvey(survey: Survey, options: MigrateOptions): void {
+export function printSurvey(survey: Survey, dropOlmRoles = false): void {
   const { state, controllers } = dataOf(survey);
   const running = controllers.filter(({ isRunning }) => isRunning).map(({ name }) => name);
   print(running.length > 0 ? `OLM is running, as ${listOf(running)}.` : 'OLM is not running.');
@@ -27,13 +26,11 @@ export function printSurvey(survey: Survey, options: MigrateOptions): void {
     print(state === 'Done' ? 'The takeover is finished.' : 'An earlier takeover is unfinished.');
   printCatalogs(survey);
   printOperators(survey);
-  printSubscribers(survey, options);
+  printSubscribers(survey, dropOlmRoles);
   survey.warnings.forEach(warn);
 }
 
 function printCatalogs({ catalogs }: Survey): void {
-  if (catalogs.length === 0) return;
-  printHeading('Catalogs');
   const rows = catalogs.map(({ name, packages, trouble }) => [
     name,
     trouble
@@ -42,7 +39,7 @@ function printCatalogs({ catalogs }: Survey): void {
         ? 'skipped'
         : `read, with ${countOf(packages, 'package')}`,
   ]);
-  printTable(rows, { indent: '  ' });
+  printSection('Catalogs', rows, 'cut');
 }
 
 function printOperators({ operators }: Survey): void {
@@ -59,7 +56,7 @@ function printOperators({ operators }: Survey): void {
     printProse('What is held waits for: steward migrate --release NAMESPACE/NAME, or --release-all', '  ');
 }
 
-function printSubscribers({ subscribers, olmRoles }: Survey, { dropOlmRoles }: MigrateOptions): void {
+function printSubscribers({ subscribers, olmRoles }: Survey, dropOlmRoles: boolean): void {
   printHeading('Who can subscribe today');
   const rows = subscribers.map(({ subject, namespace, role }) => [
     subject,
@@ -85,7 +82,7 @@ export function printStages(stages: StageReport[]): void {
   }
 }
 
-export function printNextSteps({ operators }: Survey, { globalNamespace }: MigrateOptions): void {
+export function printNextSteps({ operators }: Survey, globalNamespace: string): void {
   const flag = globalNamespace === 'olm' ? '' : ` --global-namespace ${globalNamespace}`;
   const held = operators.filter((operator) => operator.held.length > 0).length;
   tell(`OLM has stopped. Now start Steward, which adopts the operators: steward setup${flag} --image IMAGE`);

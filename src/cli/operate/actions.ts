@@ -15,36 +15,57 @@ import { conditionOf } from '../../meta/conditions.ts';
 import { withCluster } from '../cluster-options.ts';
 import { print, printData, tell } from '../output.ts';
 import { parsePackageRequest } from '../resolve/offline.ts';
-import type { InstallOptions, UninstallOptions, UpgradeOptions, WriteOptions } from './command.ts';
-import { checking, confirm, insist, seeThrough } from './interaction.ts';
-import { approvalLines, objectionText, proposalLines, removalLines, say } from './plans.ts';
+import { checking, confirm, confirmDestructive, writeAndFollow, type WriteOptions } from './interaction.ts';
+import { approvalLines, blockerText, proposalLines, removalLines, say } from './plans.ts';
+
+export interface InstallOptions extends WriteOptions {
+  name?: string;
+  source?: string;
+  channel?: string;
+  version?: string;
+  startingVersion?: string;
+  approval?: 'Automatic' | 'Manual';
+  targets?: string[];
+  allTargets?: boolean;
+}
+
+export interface UpgradeOptions extends WriteOptions {
+  version?: string;
+  latest?: boolean;
+  channel?: string;
+  source?: string;
+  acceptDataLoss?: string;
+  retry?: boolean;
+}
+
+export type UninstallOptions = WriteOptions & { purge?: boolean };
 
 export function runInstall(text: string, options: InstallOptions): Promise<void> {
-  const wish = parsePackageRequest(text);
+  const named = parsePackageRequest(text);
   for (const field of ['channel', 'version'] as const)
-    if (wish[field] && options[field])
+    if (named[field] && options[field])
       throw new Error(`"${text}" names a ${field}, and so does --${field}. Give one.`);
 
-  return act(options, async (access, namespace) => {
+  return runWrite(options, async (access, namespace) => {
     const request: InstallRequest = {
       namespace,
-      package: wish.package,
+      package: named.package,
       name: options.name,
       catalog: options.source,
-      channel: wish.channel ?? options.channel,
-      version: wish.version ?? options.version,
+      channel: named.channel ?? options.channel,
+      version: named.version ?? options.version,
       startingVersion: options.startingVersion,
       approval: options.approval,
       targets: options.allTargets ? [ALL_NAMESPACES] : options.targets,
     };
     if (options.output) return printManifests(await manifestsFor(access, request), options);
     if (options.dryRun) return printProposal(await checking(previewInstall(access, request)));
-    await seeThrough(access, namespace, () => checking(install(access, request)), options);
+    await writeAndFollow(access, namespace, () => checking(install(access, request)), options);
   });
 }
 
 export function runUpgrade(name: string, options: UpgradeOptions): Promise<void> {
-  return act(options, async (access, namespace) => {
+  return runWrite(options, async (access, namespace) => {
     const { channel, source: catalog, acceptDataLoss, retry } = options;
     const request = {
       namespace,
@@ -61,27 +82,30 @@ export function runUpgrade(name: string, options: UpgradeOptions): Promise<void>
     if (acceptDataLoss !== undefined) {
       await upgradeManifest(access, request);
       const { conditions } = await statusOf(access, request);
-      tell(conditionOf(conditions, 'UpgradeBlocked')?.message ?? 'No upgrade is held at present.');
-      await insist(`Let ${name} ${acceptDataLoss} in, and lose the data that it cannot hold?`, options);
+      tell(conditionOf(conditions, 'UpgradeBlocked')?.message ?? 'No upgrade is blocked at present.');
+      await confirmDestructive(
+        `Admit ${name} ${acceptDataLoss}, and lose the data that does not fit its CRDs?`,
+        options,
+      );
     }
-    await seeThrough(access, namespace, () => upgrade(access, request), options);
+    await writeAndFollow(access, namespace, () => upgrade(access, request), options);
   });
 }
 
 export function runApprove(name: string | undefined, options: WriteOptions): Promise<void> {
-  return act(options, async (access, namespace) => {
+  return runWrite(options, async (access, namespace) => {
     if (name === undefined) return printApprovals(access, namespace);
     const approval = await approvalFor(access, { namespace, name });
     say(options.dryRun ? print : tell, approvalLines(approval));
     if (approval.objection) throw new Declined(approval.objection);
     if (options.dryRun) return tell(NOTHING_WRITTEN);
     await confirm('Approve it?', options);
-    await seeThrough(access, namespace, () => approve(access, approval), options);
+    await writeAndFollow(access, namespace, () => approve(access, approval), options);
   });
 }
 
 export function runRollback(name: string, version: string | undefined, options: WriteOptions): Promise<void> {
-  return act(options, async (access, namespace) => {
+  return runWrite(options, async (access, namespace) => {
     const proposal = await previewRollback(access, { namespace, name, version });
     if (options.output) return printManifests(proposal, options);
     if (options.dryRun) return printProposal(proposal);
@@ -90,32 +114,40 @@ export function runRollback(name: string, version: string | undefined, options: 
       say(tell, proposalLines(proposal));
       await confirm(`Go back to ${to}?`, options);
     }
-    await seeThrough(access, namespace, () => rollback(access, { namespace, name, version: to }), options);
+    await writeAndFollow(
+      access,
+      namespace,
+      () => rollback(access, { namespace, name, version: to }),
+      options,
+    );
   });
 }
 
 export function runUninstall(name: string, options: UninstallOptions): Promise<void> {
-  return act(options, async (access, namespace) => {
+  return runWrite(options, async (access, namespace) => {
     const removal = options.purge ? 'Purge' : 'Uninstall';
     const preview = await previewRemoval(access, { namespace, name }, removal);
     if (options.dryRun) say(print, removalLines(preview, { isWhole: true }));
     if (preview.objection) throw new Declined(preview.objection);
     if (options.dryRun) return tell(NOTHING_WRITTEN);
     say(tell, removalLines(preview, { isWhole: false }));
-    await insist(options.purge ? `Uninstall ${name} and delete its data?` : `Uninstall ${name}?`, options);
-    await seeThrough(access, namespace, () => uninstall(access, preview, removal), options);
+    await confirmDestructive(
+      options.purge ? `Uninstall ${name} and delete its data?` : `Uninstall ${name}?`,
+      options,
+    );
+    await writeAndFollow(access, namespace, () => uninstall(access, preview, removal), options);
   });
 }
 
 const NOTHING_WRITTEN = 'Nothing was written.';
 
-/** A refusal is told with all the rights that would lift it. */
-function act(
+/** When a request is declined, the error lists all the permissions that are missing. */
+function runWrite(
   options: WriteOptions,
   work: (access: Access, namespace: string) => Promise<void>,
 ): Promise<void> {
   return withCluster(options, work).catch((error: unknown) => {
-    throw error instanceof Declined && error.objection ? new Error(objectionText(error.objection)) : error;
+    throw error instanceof Declined && error.objection ? new Error(blockerText(error.objection)) : error;
   });
 }
 
@@ -142,7 +174,7 @@ async function printApprovals(access: Access, namespace: string): Promise<void> 
   const { approvals } = await readFleet(access, [namespace]);
   for (const approval of approvals) {
     say(print, approvalLines(approval));
-    if (approval.objection) print(`It would be refused. ${objectionText(approval.objection)}`);
+    if (approval.objection) print(`It would be refused. ${blockerText(approval.objection)}`);
     print(`To approve it: ${commandFor('approve', { namespace, name: approval.plan })}\n`);
   }
   if (approvals.length === 0) tell(`No plan waits for approval in ${namespace}.`);

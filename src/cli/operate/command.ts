@@ -1,44 +1,15 @@
 // `steward install`, `upgrade`, `approve`, `rollback` and `uninstall`.
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { millisecondsOf } from '../../text/duration.ts';
 import {
   addClusterOptions,
-  type ClusterOptions,
+  durationOption,
   namespaceNames,
   namespaceOption,
+  outputOption,
 } from '../cluster-options.ts';
 import { examplesOf } from '../examples.ts';
-
-export interface WriteOptions extends ClusterOptions {
-  dryRun?: boolean;
-  output?: string;
-  yes?: boolean;
-  wait: boolean;
-  /** In milliseconds. 0: no limit. */
-  timeout: number;
-}
-
-export interface InstallOptions extends WriteOptions {
-  name?: string;
-  source?: string;
-  channel?: string;
-  version?: string;
-  startingVersion?: string;
-  approval?: 'Automatic' | 'Manual';
-  targets?: string[];
-  allTargets?: boolean;
-}
-
-export interface UpgradeOptions extends WriteOptions {
-  version?: string;
-  latest?: boolean;
-  channel?: string;
-  source?: string;
-  acceptDataLoss?: string;
-  retry?: boolean;
-}
-
-export type UninstallOptions = WriteOptions & { purge?: boolean };
+import type { InstallOptions, UninstallOptions, UpgradeOptions } from './actions.ts';
+import type { WriteOptions } from './interaction.ts';
 
 export const OPERATOR = 'the name of its Subscription, package or ClusterServiceVersion';
 
@@ -89,9 +60,9 @@ function addInstallCommand(program: Command): void {
   addWriteOptions(command, 'approve its plan without asking', [
     'steward install keystore -n payments',
     'steward install keystore@^1 --approval manual',
-    'steward install keystore --dry-run    # what it would bring, and the rights that it wants',
+    'steward install keystore --dry-run    # what it would bring, and the permissions that it wants',
     'steward install keystore -o yaml > keystore.yaml',
-  ]).action(async (wish: string, options: InstallOptions) => (await actions()).runInstall(wish, options));
+  ]).action(async (text: string, options: InstallOptions) => (await actions()).runInstall(text, options));
 }
 
 function addUpgradeCommand(program: Command): void {
@@ -99,7 +70,7 @@ function addUpgradeCommand(program: Command): void {
     .command('upgrade')
     .summary('move an operator to a newer version or another channel')
     .description(
-      'Takes an operator as far as its channel and version range allow, one hop at a time, and ends a rollback. ' +
+      'Takes an operator as far as its channel and version range allow, one upgrade step at a time, and ends a rollback. ' +
         'Each plan that needs approval is shown first.',
     )
     .argument('<operator>', OPERATOR)
@@ -109,7 +80,7 @@ function addUpgradeCommand(program: Command): void {
     .option('--channel <name>', 'follow this channel')
     .option('--source <name>', 'follow this CatalogSource, as [NAMESPACE/]NAME')
     .option('--retry', 'try again a version that was rolled back')
-    .option('--accept-data-loss <version>', 'let this one version in though its CRDs harm stored objects')
+    .option('--accept-data-loss <version>', 'admit this one version even though its CRDs harm stored objects')
     .addOption(manifestOption());
   addWriteOptions(command, 'approve each plan, and accept data loss, without asking', [
     'steward upgrade keystore -n payments',
@@ -178,26 +149,9 @@ function addWriteOptions(command: Command, yes: string, examples: string[]): Com
     .option('--dry-run', 'show what would change, and write nothing')
     .option('-y, --yes', yes)
     .option('--no-wait', 'do not follow it to its end')
-    .addOption(
-      new Option('--timeout <duration>', 'how long to follow it; 0 for no limit')
-        .argParser(duration)
-        .default(600_000, '10m'),
-    )
+    .addOption(durationOption('--timeout', 'how long to follow it; 0 for no limit', '10m'))
     .addHelpText('after', `${examplesOf(examples)}\n${EXIT_CODES}`);
   return addClusterOptions(command);
-}
-
-function manifestOption(): Option {
-  return new Option('-o, --output <format>', 'print the manifests for Git, and write nothing').choices([
-    'yaml',
-    'json',
-  ]);
-}
-
-export function duration(text: string): number {
-  if (!/^(0|(\d{1,6}[hms]){1,3})$/.test(text))
-    throw new InvalidArgumentError('Write it like 90s, 5m or 1h30m.');
-  return millisecondsOf(text);
 }
 
 function approval(text: string): InstallOptions['approval'] {
@@ -209,4 +163,8 @@ function approval(text: string): InstallOptions['approval'] {
 function objectName(text: string): string {
   if (/^(?=.{1,253}$)[a-z0-9]([-a-z0-9.]*[a-z0-9])?$/.test(text)) return text;
   throw new InvalidArgumentError('A name is made of small letters, digits, and inner dashes and dots.');
+}
+
+function manifestOption(): Option {
+  return outputOption(['yaml', 'json'], 'print the manifests for Git, and write nothing');
 }

@@ -1,4 +1,4 @@
-// Questions, progress and the last word of a command that writes.
+// The prompts, progress and final message of a command that writes.
 import spinnerWith from 'yocto-spinner';
 import type { Access } from '../../client/access.ts';
 import { approve } from '../../client/commands/approve.ts';
@@ -8,10 +8,19 @@ import { noticesFromNowOn } from '../../client/follow/notices.ts';
 import type { Approval, Operation, Outcome } from '../../client/model.ts';
 import { commandFor } from '../../client/operators.ts';
 import { printable } from '../../text/printable.ts';
+import type { ClusterOptions } from '../cluster-options.ts';
 import { print, type Style, styled, tell, warn } from '../output.ts';
 import { ask, canAsk } from '../prompt.ts';
-import type { WriteOptions } from './command.ts';
 import { approvalLines, say } from './plans.ts';
+
+export interface WriteOptions extends ClusterOptions {
+  dryRun?: boolean;
+  output?: string;
+  yes?: boolean;
+  wait: boolean;
+  /** In milliseconds. 0: no limit. */
+  timeout: number;
+}
 
 const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?: Style }> = {
   Done: { code: 0 },
@@ -23,20 +32,20 @@ const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?:
   NoManager: { code: 3, label: 'Unfinished', style: 'yellow' },
 };
 
-/** Before something is destroyed. With nobody to ask, the answer is no. */
-export async function insist(question: string, options: { yes?: boolean }): Promise<void> {
+/** Asks before something is destroyed. Without a terminal, only --yes allows it. */
+export async function confirmDestructive(question: string, options: { yes?: boolean }): Promise<void> {
   if (!options.yes && !canAsk())
     throw new Error('There is no terminal to ask on, so nothing was changed. Add --yes to go ahead.');
   await confirm(question, options);
 }
 
-/** With nobody to ask, the command itself is the answer. */
+/** Without a terminal, running the command counts as consent. */
 export async function confirm(question: string, { yes }: { yes?: boolean }): Promise<void> {
   if (!yes && canAsk() && !(await ask(question))) throw new Error('Nothing was changed.');
 }
 
 /** Writes a request, says what was written, follows it, and sets the exit code. */
-export async function seeThrough(
+export async function writeAndFollow(
   access: Access,
   namespace: string,
   write: () => Promise<Operation>,
@@ -47,7 +56,7 @@ export async function seeThrough(
   for (const line of operation.written) tell(line);
   if (!options.wait) return tell(`To see how it goes: ${commandFor('status', operation)}`);
   const outcome = await followWithApprovals(access, operation, options);
-  conclude({ ...outcome, notices: await notices() });
+  printOutcome({ ...outcome, notices: await notices() });
   for (const line of await cleanUpAfter(access, operation, outcome)) tell(line);
 }
 
@@ -78,7 +87,7 @@ async function wantsToApprove(approval: Approval, { yes }: WriteOptions): Promis
   return yes || (canAsk() && ask('Approve it?'));
 }
 
-function conclude(outcome: Outcome): void {
+function printOutcome(outcome: Outcome): void {
   const { code, label, style } = ENDINGS[outcome.result];
   if (label) tell(styled(style, `${label}: `), outcome.message);
   else print(styled('green', outcome.message));
@@ -87,7 +96,7 @@ function conclude(outcome: Outcome): void {
   process.exitCode = code;
 }
 
-/** For work that is usually quick, but may have to load a catalog. */
+/** Shows a spinner during work that is usually quick, but may have to load a catalog. */
 export function checking<T>(work: Promise<T>): Promise<T> {
   return showingProgress('Checking it against the catalogs and the cluster.', () => work);
 }

@@ -35,9 +35,9 @@ export function approvalLines({ namespace, plan, changes, window }: Approval): L
   ];
 }
 
-export function objectionText(objection: BlockerStatus): string {
-  const rights = objection.missingRights?.trimEnd();
-  return rights ? `${objection.message}\nAll that is missing:\n${rights}` : objection.message;
+export function blockerText({ message, missingRights }: BlockerStatus): string {
+  const missing = missingRights?.trimEnd();
+  return missing ? `${message}\nAll that is missing:\n${missing}` : message;
 }
 
 function changeLines(change: Change): Line[] {
@@ -66,7 +66,7 @@ function gainText({ permission, risks }: RiskyPermission): Text {
     : styled('yellow', `+ ${permission}`);
 }
 
-/** Unless `isWhole`, its objects are only counted. */
+/** Unless `isWhole`, the operator's objects are only counted. */
 export function removalLines(preview: RemovalPreview, { isWhole }: { isWhole: boolean }): Line[] {
   const { namespace, name, csv, objects, crds, dependencies, dependents, removal } = preview;
   const kinds = [...new Set(objects.map(({ kind }) => kind))].sort();
@@ -82,7 +82,7 @@ export function removalLines(preview: RemovalPreview, { isWhole }: { isWhole: bo
   });
   const isPurge = removal === 'Purge';
   const goes = [
-    csv ? `${csv}, with its workloads and rights` : `Subscription ${name}, which has installed nothing`,
+    csv ? `${csv}, with its workloads and permissions` : `Subscription ${name}, which has installed nothing`,
     ...listed,
     ...(csv ? [CALLERS_GO] : []),
     ...dependencies.map(

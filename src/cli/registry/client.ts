@@ -21,9 +21,9 @@ import { networkSettings } from './settings.ts';
 
 export interface FetchedCatalog {
   snapshot: CatalogSnapshot;
-  /** Holds its files. */
+  /** The folder with the catalog's files. */
   path: string;
-  /** Where the images that it names are. */
+  /** Where to read the images that the catalog names. */
   images: Images;
 }
 
@@ -71,7 +71,7 @@ export class RegistryClient {
     return this.#fetch(image, this.registries, this.registries);
   }
 
-  /** What `catalog build` or `catalog mirror` wrote. */
+  /** Reads the OCI layout that `catalog build` or `catalog mirror` wrote. */
   async layout(folder: string): Promise<FetchedCatalog> {
     const archive = await readArchiveRecord(folder);
     if (archive && !archive.complete)

@@ -7,7 +7,7 @@ import type { RegistryOptions } from './options.ts';
 export async function networkSettings(options: RegistryOptions): Promise<NetworkSettings> {
   const read = async (path: string, flag: string) =>
     parseAuthorities(await readGivenFile(path, flag), `${flag} ${path}`);
-  // Node leaves out its extra authorities once others are given, and does not know of SSL_CERT_FILE.
+  // Node leaves out its extra CAs once others are given, and does not know of SSL_CERT_FILE.
   const ambient = ['NODE_EXTRA_CA_CERTS', 'SSL_CERT_FILE'].map((name) =>
     read(process.env[name] ?? '', name).catch(() => []),
   );

@@ -1,18 +1,7 @@
 import { type Command, Option } from 'commander';
-import { namespaceName, namespaceNames } from '../cluster-options.ts';
-import { addClientOptions, type ClientOptions } from '../registry/options.ts';
-
-export interface RenderOptions extends ClientOptions {
-  catalog?: string;
-  channel?: string;
-  packageVersion?: string;
-  subscription?: string;
-  namespace?: string;
-  targetNamespaces?: string[];
-  allNamespaces?: boolean;
-  operatorGroup: string;
-  output: 'yaml' | 'json';
-}
+import { namespaceNames, namespaceOption, outputOption } from '../cluster-options.ts';
+import { addClientOptions } from '../registry/options.ts';
+import type { RenderOptions } from './objects.ts';
 
 const EXAMPLES = `
 Without --target-namespaces or --all-namespaces, the operator watches all namespaces if it can, and else its own.
@@ -42,13 +31,11 @@ export function addRenderCommand(program: Command): void {
       '-f, --subscription <file>',
       'take config, patches, namespace and package from this Subscription; "-" is standard input',
     )
-    .option('-n, --namespace <name>', "default: the Subscription's, or operators", namespaceName)
+    .addOption(namespaceOption("default: the Subscription's, or operators"))
     .option('--target-namespaces <names>', 'the namespaces to watch, with commas between', namespaceNames)
     .addOption(new Option('-A, --all-namespaces', 'watch all namespaces').conflicts('targetNamespaces'))
     .option('--operator-group <name>', "the OperatorGroup's name, which pods are told", 'operators')
-    .addOption(
-      new Option('-o, --output <format>', 'how to print them').choices(['yaml', 'json']).default('yaml'),
-    )
+    .addOption(outputOption(['yaml', 'json'], 'how to print them').default('yaml'))
     .addHelpText('after', EXAMPLES);
   addClientOptions(render).action(
     async (subject: string | undefined, options: RenderOptions, command: Command) => {

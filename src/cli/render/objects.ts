@@ -11,9 +11,21 @@ import { readBundleFolder } from '../../sources/directory.ts';
 import { printable } from '../../text/printable.ts';
 import { toYaml } from '../../text/yaml.ts';
 import { loadCatalog } from '../catalog/location.ts';
+import type { ClientOptions } from '../registry/options.ts';
 import { OfflineCatalog, type PackageRequest, parsePackageRequest } from '../resolve/offline.ts';
-import type { RenderOptions } from './command.ts';
 import { readSubscription, type SubscriptionFile } from './subscription.ts';
+
+export interface RenderOptions extends ClientOptions {
+  catalog?: string;
+  channel?: string;
+  packageVersion?: string;
+  subscription?: string;
+  namespace?: string;
+  targetNamespaces?: string[];
+  allNamespaces?: boolean;
+  operatorGroup: string;
+  output: 'yaml' | 'json';
+}
 
 interface Chosen {
   bundle: Bundle;
@@ -33,7 +45,7 @@ export async function renderObjects(subject: string | undefined, options: Render
   const given = targets && scopeFor(targets);
 
   const chosen: Chosen[] = options.catalog
-    ? await chooseFrom(options.catalog, options, wishOf(subject, options, file), given)
+    ? await chooseFrom(options.catalog, options, requestOf(subject, options, file), given)
     : [await readBundleFolder(subject ?? '')];
   const isGlobalFit = chosen.every(({ bundle }) => bundle.installModes?.includes('AllNamespaces'));
   const scope = given ?? scopeFor(isGlobalFit ? [] : [namespace]);
@@ -51,8 +63,8 @@ function warn(message: string): void {
   console.error(printable(`Warning: ${message}`));
 }
 
-/** The command line has the last word over the file. */
-function wishOf(
+/** Arguments and flags override the file. */
+function requestOf(
   subject: string | undefined,
   options: RenderOptions,
   { spec }: SubscriptionFile,
@@ -72,11 +84,11 @@ function wishOf(
 async function chooseFrom(
   path: string,
   options: RenderOptions,
-  wish: PackageRequest,
+  request: PackageRequest,
   scope?: Scope,
 ): Promise<Chosen[]> {
   const snapshot = await loadCatalog(path, options);
-  const problem = OfflineCatalog.of(path, snapshot.catalog).problem([wish]);
+  const problem = OfflineCatalog.of(path, snapshot.catalog).problem([request]);
   const { resolved, failed } = await resolve({ ...problem, installModes: scope && modesFor(scope) });
   if (failed[0]) throw new Error(explain(failed[0].failure));
   return Promise.all(

@@ -17,7 +17,7 @@ export interface SubscriptionFile {
   warnings: string[];
 }
 
-/** The file may hold other objects too, such as the Namespace and the OperatorGroup. */
+/** The file may contain other objects too, such as the Namespace and the OperatorGroup. */
 export async function readSubscription(path: string): Promise<SubscriptionFile> {
   const file = path === '-' ? 'standard input' : path;
   const bytes = await readBounded(path, file);
@@ -27,8 +27,8 @@ export async function readSubscription(path: string): Promise<SubscriptionFile> 
       .filter(({ kind }) => kind === subscriptions.kind);
     const [only, second] = found;
     if (only && !second) return settingsOf(only.field, file);
-    const held = only ? `Subscriptions ${listOf(found.map(({ name }) => name))}` : 'no Subscription';
-    throw new InputError(`This holds ${held}. Give a file with exactly one.`, { file });
+    const contents = only ? `Subscriptions ${listOf(found.map(({ name }) => name))}` : 'no Subscription';
+    throw new InputError(`This contains ${contents}. Give a file with exactly one.`, { file });
   } catch (cause) {
     if (!(cause instanceof InputError)) throw cause;
     throw new Error(describeProblem(problemOf(cause)), { cause });

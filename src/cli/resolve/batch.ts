@@ -18,7 +18,7 @@ type Answer = { install: string[] } | { install: null; error: string };
 
 class UnreadableLine extends Error {}
 
-/** False if some line could not be read. It still gets an answer, so that the others stay in step. */
+/** False if some line could not be read. Such a line still gets an answer, so that the others stay in step. */
 export async function resolveBatch(file: string, options: ResolveOptions): Promise<boolean> {
   const catalog = await OfflineCatalog.load(options.catalog, options);
   let readable = true;
@@ -30,7 +30,7 @@ export async function resolveBatch(file: string, options: ResolveOptions): Promi
       if (line.trim() === '') continue;
       let answer: Answer;
       try {
-        answer = await answerTo(wishesIn(line), catalog);
+        answer = await answerTo(requestsIn(line), catalog);
       } catch (error) {
         if (!(error instanceof UnreadableLine)) throw error;
         answer = { install: null, error: `Line ${number} ${error.message}. ${SHAPE}` };
@@ -42,15 +42,15 @@ export async function resolveBatch(file: string, options: ResolveOptions): Promi
   }
 
   await pipeline(answers, process.stdout, { end: false }).catch((error: unknown) => {
-    // The reader has seen enough, as `head` does.
+    // A reader such as `head` may close the pipe before the output ends.
     if (!isRecord(error) || error.code !== 'EPIPE') throw error;
   });
   return readable;
 }
 
-async function answerTo(wishes: PackageRequest[], catalog: OfflineCatalog): Promise<Answer> {
+async function answerTo(requests: PackageRequest[], catalog: OfflineCatalog): Promise<Answer> {
   try {
-    const { resolved, failed } = await resolve(catalog.problem(wishes));
+    const { resolved, failed } = await resolve(catalog.problem(requests));
     if (failed.length > 0)
       return { install: null, error: failed.map(({ failure }) => explain(failure)).join('\n\n') };
     const selections = resolved.flatMap(({ install }) => install.flat());
@@ -61,7 +61,7 @@ async function answerTo(wishes: PackageRequest[], catalog: OfflineCatalog): Prom
   }
 }
 
-function wishesIn(line: string): PackageRequest[] {
+function requestsIn(line: string): PackageRequest[] {
   let question: unknown;
   try {
     // Files that were joined can have a byte order mark on any line, and trim() drops that too.
@@ -89,7 +89,7 @@ function wishesIn(line: string): PackageRequest[] {
   });
 }
 
-/** Each line as soon as it has arrived, so that a program can ask and wait for the answer. */
+/** Yields each line as soon as it has arrived, so that a program can ask and wait for the answer. */
 async function* linesOf(file: string): AsyncGenerator<string> {
   const name = file === '-' ? 'standard input' : file;
   let decoder: InstanceType<typeof TextDecoder> | undefined;

@@ -1,5 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { INSTALL_MODES } from '../../catalog/model.ts';
+import { outputOption } from '../cluster-options.ts';
 import { addClientOptions, append } from '../registry/options.ts';
 import type { ResolveOptions } from './packages.ts';
 
@@ -11,7 +12,7 @@ Examples:
   Do these fit in one namespace?
     $ steward resolve --catalog ./catalog etcd/alpha 'cert-manager@^1.16'
 
-  What is the next hop from here, or what holds it back?
+  What is the next upgrade step from here, or what blocks it?
     $ steward resolve --catalog ./catalog etcd --installed-csv etcdoperator.v0.9.2 --kube-version 1.30
 
   Answer one question for each line of JSON:
@@ -36,9 +37,7 @@ export function addResolveCommand(program: Command): void {
       new Option('--install-mode <mode>', 'the mode that the OperatorGroup needs').choices(INSTALL_MODES),
     )
     .option('--kube-version <version>', "the cluster's version of Kubernetes", kubeVersion)
-    .addOption(
-      new Option('-o, --output <format>', 'how to show the answer').choices(['tree', 'json']).default('tree'),
-    )
+    .addOption(outputOption(['tree', 'json'], 'how to show the answer').default('tree'))
     .addOption(
       new Option(
         '--batch <file>',

@@ -1,4 +1,4 @@
-// States a question about one catalog on disk as the problem of a namespace.
+// Builds the resolver's input from one catalog and some package requests, with no cluster.
 import { basename, resolve } from 'node:path';
 import type { Catalog } from '../../catalog/catalog.ts';
 import type { Bundle } from '../../catalog/model.ts';
@@ -34,17 +34,17 @@ export class OfflineCatalog {
   }
 
   /** Each Subscription is named after its package. `unsubscribed` names further installed bundles. */
-  problem(wishes: PackageRequest[], unsubscribed: string[] = []): Problem {
+  problem(requests: PackageRequest[], unsubscribed: string[] = []): Problem {
     const catalog = { name: this.name, namespace: '' };
     const counts = new Map<string, number>();
-    const subscriptions = wishes.map((wish) => {
-      const count = (counts.get(wish.package) ?? 0) + 1;
-      counts.set(wish.package, count);
-      return { ...wish, name: count === 1 ? wish.package : `${wish.package}#${count}`, catalog };
+    const subscriptions = requests.map((request) => {
+      const count = (counts.get(request.package) ?? 0) + 1;
+      counts.set(request.package, count);
+      return { ...request, name: count === 1 ? request.package : `${request.package}#${count}`, catalog };
     });
 
     const installed = new Map(unsubscribed.map((name) => [name, this.#installed(name)]));
-    for (const { installedCSV, package: pkg } of wishes) {
+    for (const { installedCSV, package: pkg } of requests) {
       if (installedCSV) installed.set(installedCSV, this.#installed(installedCSV, pkg));
     }
     return {

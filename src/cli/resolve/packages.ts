@@ -22,11 +22,11 @@ export interface ResolveOptions extends ClientOptions {
 
 /** True if every package resolves. */
 export async function resolvePackages(packages: string[], options: ResolveOptions): Promise<boolean> {
-  const wishes = packages.map((text) => wishOf(text, options));
+  const requests = packages.map((text) => requestOf(text, options));
   const catalog = await OfflineCatalog.load(options.catalog, options);
-  const unsubscribed = assignInstalled(options.installedCsv ?? [], wishes, catalog);
+  const unsubscribed = assignInstalled(options.installedCsv ?? [], requests, catalog);
   const problem = {
-    ...catalog.problem(wishes, unsubscribed),
+    ...catalog.problem(requests, unsubscribed),
     installModes: options.installMode && [options.installMode],
     kubeVersion: options.kubeVersion,
   };
@@ -41,7 +41,7 @@ export async function resolvePackages(packages: string[], options: ResolveOption
   return resolution.failed.length === 0;
 }
 
-function wishOf(text: string, options: ResolveOptions): PackageRequest {
+function requestOf(text: string, options: ResolveOptions): PackageRequest {
   const { package: name, channel, version } = parsePackageRequest(text);
   return {
     package: name,
@@ -52,16 +52,18 @@ function wishOf(text: string, options: ResolveOptions): PackageRequest {
 }
 
 /** Gives each installed CSV to the Subscription for its package, and returns those that are left. */
-function assignInstalled(names: string[], wishes: PackageRequest[], catalog: OfflineCatalog): string[] {
+function assignInstalled(names: string[], requests: PackageRequest[], catalog: OfflineCatalog): string[] {
   const unsubscribed: string[] = [];
   for (const name of new Set(names)) {
     const bundle = catalog.find(
       name,
-      wishes.map((wish) => wish.package),
+      requests.map((request) => request.package),
     );
-    const owns = (wish: PackageRequest) =>
-      bundle ? wish.package === bundle.package : wishes.length === 1 || name.startsWith(`${wish.package}.`);
-    const owner = wishes.find((wish) => !wish.installedCSV && owns(wish));
+    const owns = (request: PackageRequest) =>
+      bundle
+        ? request.package === bundle.package
+        : requests.length === 1 || name.startsWith(`${request.package}.`);
+    const owner = requests.find((request) => !request.installedCSV && owns(request));
     if (owner) owner.installedCSV = name;
     else unsubscribed.push(name);
   }

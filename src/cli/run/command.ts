@@ -1,28 +1,9 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_BACKUP_SETTINGS } from '../../apply/backup/settings.ts';
-import type { ObjectName } from '../../meta/object.ts';
 import { namespacedName } from '../cluster-options.ts';
 import { examplesOf } from '../examples.ts';
-import { addRegistryOptions, append, type RegistryOptions } from '../registry/options.ts';
-
-export interface RunOptions extends RegistryOptions {
-  kubeconfig?: string;
-  context?: string;
-  catalogRoot?: string;
-  pullSecret?: string[];
-  cacheDir?: string;
-  cacheSize: string;
-  backupRetention: string;
-  backupLimit: string;
-  listen?: string;
-  packagesListen?: string;
-  packagesService?: string;
-  globalNamespace: string;
-  createNamespace?: boolean;
-  deployment?: ObjectName;
-  leaseDuration: number;
-  logLevel: string;
-}
+import { addRegistryOptions, append } from '../registry/options.ts';
+import type { RunOptions } from './manager.ts';
 
 export function addRunCommand(program: Command): void {
   const { retention, limit } = DEFAULT_BACKUP_SETTINGS;
@@ -30,7 +11,7 @@ export function addRunCommand(program: Command): void {
     .command('run')
     .summary('run the manager against a cluster')
     .description('Runs the manager against a cluster, until it is stopped.')
-    .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the service account of the pod')
+    .option('--kubeconfig <file>', 'default: $KUBECONFIG, ~/.kube/config, or the ServiceAccount of the pod')
     .option('--context <name>', "default: the kubeconfig's current context")
     .option('--catalog-root <dir>', 'allow CatalogSources of type directory to read below this folder')
     .option(
@@ -55,7 +36,7 @@ export function addRunCommand(program: Command): void {
     )
     .option(
       '--lease-duration <seconds>',
-      'how long a standby waits for a leader that has gone quiet',
+      'how long a standby waits for a leader that has stopped renewing its lease',
       parseLease,
       15,
     )
@@ -76,7 +57,7 @@ export function addRunCommand(program: Command): void {
       'how long a backup of pruned or purged objects is kept',
       `${retention / 86_400_000}d`,
     )
-    .option('--backup-limit <size>', 'the most JSON that one backup holds', `${limit / 2 ** 20}Mi`);
+    .option('--backup-limit <size>', 'the most JSON that one backup contains', `${limit / 2 ** 20}Mi`);
   addRegistryOptions(command)
     .addHelpText(
       'after',

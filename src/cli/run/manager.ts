@@ -6,16 +6,27 @@ import { runManager } from '../../controllers/manager.ts';
 import { KubeClient } from '../../kube/client.ts';
 import { loadConnection } from '../../kube/config.ts';
 import { durationsFor } from '../../kube/leader.ts';
-import { parseKey } from '../../meta/object.ts';
+import { type ObjectName, parseKey } from '../../meta/object.ts';
 import { Activity } from '../../server/metrics/activity.ts';
-import { scraperOf } from '../../server/metrics/scraper.ts';
 import type { PackageServer } from '../../server/packages/server.ts';
 import { parseAddress, type Probes, serveProbes } from '../../server/probes.ts';
 import { FIELD_MANAGER } from '../../state/observed.ts';
+import { millisecondsOf, parseDuration } from '../../text/duration.ts';
 import { messageOf } from '../../text/errors.ts';
-import type { RunOptions } from './command.ts';
-import { parseRetention, parseSize } from './quantities.ts';
-import { sourceSettings } from './sources.ts';
+import { parseSize, type SourceOptions, sourceSettings } from './sources.ts';
+
+export interface RunOptions extends SourceOptions {
+  kubeconfig?: string;
+  context?: string;
+  backupRetention: string;
+  backupLimit: string;
+  listen?: string;
+  packagesService?: string;
+  createNamespace?: boolean;
+  deployment?: ObjectName;
+  leaseDuration: number;
+  logLevel: string;
+}
 
 const DEFAULT_ADDRESS = { host: '127.0.0.1', port: 8081 };
 
@@ -42,7 +53,7 @@ export async function run(options: RunOptions): Promise<void> {
   };
   const client = await KubeClient.connect(connection, { fieldManager: FIELD_MANAGER, onWarning });
 
-  // No two processes can hold one address, so whoever binds it is the rightful heir to a lease under its name.
+  // Only one process can bind an address, so the one that does may take over a lease held under that identity.
   const probes = await listen(options.listen);
   const activity = new Activity();
   probes.metrics = scraperOf(activity);
@@ -67,7 +78,7 @@ export async function run(options: RunOptions): Promise<void> {
       reader: packages?.reader,
       durations: durationsFor(options.leaseDuration * 1000),
       onLeading: (context, queues) => activity.lead(context, queues),
-      onReadiness: (obstacle) => (probes.obstacle = obstacle),
+      onReadiness: (reason) => (probes.notReady = reason),
     });
     log.info('stopped');
   } finally {
@@ -75,6 +86,23 @@ export async function run(options: RunOptions): Promise<void> {
     probes.close();
     client.close();
   }
+}
+
+function parseRetention(text: string): number {
+  const retention = Math.ceil(parseDuration(text) ?? 0);
+  if (retention >= 1000 && retention <= millisecondsOf('36500d')) return retention;
+  throw new Error(
+    `--backup-retention ${text} is not a duration from 1s to 36500d. Write it as in 30d or 12h.`,
+  );
+}
+
+/** The metrics library is loaded by the first scrape, so a manager that is never scraped saves that memory. */
+function scraperOf(activity: Activity): () => Promise<string> {
+  let loading: Promise<() => Promise<string>> | undefined;
+  return async () => {
+    loading ??= import('../../server/metrics/exposition.ts').then(({ expose }) => expose(activity));
+    return (await loading)();
+  };
 }
 
 async function listen(flag: string | undefined): Promise<Probes> {
@@ -105,7 +133,7 @@ async function servePackages(flags: ReturnType<typeof packageFlags>): Promise<Pa
 function cannotListen(flag: string, address: string) {
   return (cause: unknown): never => {
     throw new Error(
-      `Cannot listen on ${address} (${messageOf(cause)}). Stop what holds it, or pass another ${flag}.`,
+      `Cannot listen on ${address} (${messageOf(cause)}). Stop what uses it, or pass another ${flag}.`,
       { cause },
     );
   };

@@ -7,20 +7,21 @@ import type { PullSecret } from '../../state/catalogs/credentials.ts';
 import type { SourceSettings } from '../../state/catalogs/source.ts';
 import type { RegistryOptions } from '../registry/options.ts';
 import { networkSettings } from '../registry/settings.ts';
-import type { RunOptions } from './command.ts';
-import { parseSize } from './quantities.ts';
 
-type SourceOptions = RegistryOptions &
-  Pick<
-    RunOptions,
-    'globalNamespace' | 'catalogRoot' | 'pullSecret' | 'cacheDir' | 'cacheSize' | 'packagesListen'
-  >;
+export interface SourceOptions extends RegistryOptions {
+  globalNamespace: string;
+  catalogRoot?: string;
+  pullSecret?: string[];
+  cacheDir?: string;
+  cacheSize: string;
+  packagesListen?: string;
+}
 
 export async function sourceSettings(options: SourceOptions): Promise<SourceSettings> {
   const catalogRoot = options.catalogRoot && resolve(options.catalogRoot);
   if (catalogRoot && !statSync(catalogRoot, { throwIfNoEntry: false })?.isDirectory()) {
     throw new Error(
-      `--catalog-root ${catalogRoot} is not a folder. Create it, or name the one that holds your catalogs.`,
+      `--catalog-root ${catalogRoot} is not a folder. Create it, or name the one that contains your catalogs.`,
     );
   }
   return {
@@ -47,4 +48,11 @@ function parsePullSecret(text: string, globalNamespace: string): PullSecret {
   throw new Error(
     `--pull-secret ${text} is neither a file nor a Secret. Give a Docker config, or [NAMESPACE/]NAME.`,
   );
+}
+
+export function parseSize(flag: string, text: string): number {
+  const [, count, unit = '', binary] = /^(\d+(?:\.\d+)?) ?([KMGT])(i?)B?$/i.exec(text) ?? [];
+  const bytes = Number(count) * (binary ? 1024 : 1000) ** ('KMGT'.indexOf(unit.toUpperCase()) + 1);
+  if (bytes > 0) return bytes;
+  throw new Error(`${flag} ${text} is not a size. Write it as in 500Mi or 2Gi.`);
 }

@@ -1,20 +1,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { addClusterOptions, type ClusterOptions, namespaceName } from '../cluster-options.ts';
-import { duration } from '../operate/command.ts';
+import { addClusterOptions, durationOption, namespaceOption } from '../cluster-options.ts';
 import { append } from '../registry/options.ts';
-
-export interface SetupOptions extends ClusterOptions {
-  image?: string;
-  imagePullSecret?: string[];
-  replicas?: number;
-  env?: { name: string; value: string }[];
-  allowDowngrade?: boolean;
-  remove?: boolean;
-  yes?: boolean;
-  dryRun?: boolean;
-  wait: boolean;
-  timeout: number;
-}
+import type { SetupOptions } from './setup.ts';
 
 export function addSetupCommand(program: Command): void {
   const installing = ['image', 'imagePullSecret', 'replicas', 'env', 'allowDowngrade'];
@@ -30,7 +17,7 @@ export function addSetupCommand(program: Command): void {
     .option('--image-pull-secret <name>', "a Secret in Steward's namespace; may be repeated", append)
     .option('--replicas <count>', 'default: 2', parseReplicas)
     .option('--env <name=value>', 'for the manager, such as HTTPS_PROXY; may be repeated', appendVariable)
-    .option('-n, --namespace <name>', 'where Steward runs (default: steward-system)', namespaceName)
+    .addOption(namespaceOption('where Steward runs (default: steward-system)'))
     .option('--allow-downgrade', 'install this version over a later one')
     .addOption(
       new Option('--remove', 'remove Steward, and leave every operator running').conflicts(installing),
@@ -38,11 +25,7 @@ export function addSetupCommand(program: Command): void {
     .option('-y, --yes', 'with --remove, do not ask')
     .option('--no-wait', 'do not wait for it to run')
     .option('--dry-run', 'check the cluster and say what would be done')
-    .addOption(
-      new Option('--timeout <duration>', 'how long to wait; 0 for no limit')
-        .argParser(duration)
-        .default(300_000, '5m'),
-    );
+    .addOption(durationOption('--timeout', 'how long to wait; 0 for no limit', '5m'));
   addClusterOptions(command)
     .addHelpText(
       'after',

@@ -12,11 +12,23 @@ import { planRemoval, removeSteward } from '../../setup/remove.ts';
 import type { Settings } from '../../setup/settings.ts';
 import type { Patience } from '../../setup/waiting.ts';
 import { countOf } from '../../text/prose.ts';
-import { withCluster } from '../cluster-options.ts';
+import { type ClusterOptions, withCluster } from '../cluster-options.ts';
 import { print, tell } from '../output.ts';
 import { ask, canAsk } from '../prompt.ts';
 import { addRunCommand } from '../run/command.ts';
-import type { SetupOptions } from './command.ts';
+
+export interface SetupOptions extends ClusterOptions {
+  image?: string;
+  imagePullSecret?: string[];
+  replicas?: number;
+  env?: { name: string; value: string }[];
+  allowDowngrade?: boolean;
+  remove?: boolean;
+  yes?: boolean;
+  dryRun?: boolean;
+  wait: boolean;
+  timeout: number;
+}
 
 const STEPS_SHOWN = 30;
 
@@ -71,7 +83,7 @@ async function install(
   for (const line of describeSteps(plan.steps)) print(`  ${line}`);
   if (options.dryRun) return print('Nothing was changed, as this is a dry run.');
 
-  await carryOut(client, plan, patienceOf(options));
+  await carryOut(client, plan, waitOptionsOf(options));
   print(`Steward ${packageVersion()} is ${options.wait ? 'running' : 'applied'} in ${namespace}.`);
 }
 
@@ -99,7 +111,7 @@ async function remove(client: KubeClient, settings: Partial<Settings>, options: 
   if (options.dryRun) return print('Nothing was changed, as this is a dry run.');
   if (!options.yes) await confirm();
 
-  await removeSteward(client, plan, patienceOf(options));
+  await removeSteward(client, plan, waitOptionsOf(options));
   print('Steward is removed.');
 }
 
@@ -108,6 +120,6 @@ async function confirm(): Promise<void> {
   if (!(await ask('Remove Steward?'))) throw new Error('nothing was changed.');
 }
 
-function patienceOf({ wait, timeout }: SetupOptions): Patience {
-  return { timeout: wait ? timeout || Infinity : 0, onWait: (obstacle) => tell(`Waiting. ${obstacle}.`) };
+function waitOptionsOf({ wait, timeout }: SetupOptions): Patience {
+  return { timeout: wait ? timeout || Infinity : 0, onWait: (blocker) => tell(`Waiting. ${blocker}.`) };
 }

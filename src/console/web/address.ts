@@ -22,7 +22,7 @@ export function useAddress() {
     get: (key: string) => params.get(key) || undefined,
     all: (key: string) => params.getAll(key),
     with: (query: Query) => addressOf(location.pathname, query, search),
-    /** Typing replaces the entry in the history, where a choice adds one. */
+    /** Adds a history entry. Text fields pass `replace`, so that typing does not add one for each key. */
     set: (query: Query, { replace = false } = {}) =>
       navigate(addressOf(location.pathname, query, location.search), { replace }),
   };
@@ -38,3 +38,13 @@ export const installAddress = (name: string, query: Query) =>
   addressOf(`/install/${encodeURIComponent(name)}`, query);
 
 export const operatorAddress = ({ namespace, name }: OperatorName) => `/operators/${namespace}/${name}`;
+
+/** The packages being compared are listed in the address, each as NAMESPACE/CATALOG/NAME. */
+export const MOST_COMPARED = 4;
+
+export const referenceTo = (summary: PackageSummary) => `${catalogOf(summary)}/${summary.name}`;
+
+export function choiceIn(reference: string): { name: string; catalog?: string } {
+  const [, catalog, name = reference] = /^([^/]*\/[^/]*)\/(.*)$/.exec(reference) ?? [];
+  return { name, catalog };
+}

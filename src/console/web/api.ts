@@ -27,11 +27,11 @@ export async function post(name: string, input: unknown, signal?: AbortSignal): 
 }
 
 /** A browser allows six connections to a host, and a screenful of icons must not take them all. */
-const iconsInTurn = pLimit(2);
+const iconLimiter = pLimit(2);
 
 function call<N extends keyof Calls>(name: N, input: Input<N>, signal?: AbortSignal) {
   const send = async () => (await (await post(name, input, signal)).json()) as Output<N>;
-  return name === 'icon' ? iconsInTurn(send) : send();
+  return name === 'icon' ? iconLimiter(send) : send();
 }
 
 export function useCall<N extends keyof Calls>(
@@ -49,3 +49,6 @@ export function useCall<N extends keyof Calls>(
 export function useAction<N extends keyof Calls>(name: N, onSuccess?: (output: Output<N>) => void) {
   return useMutation({ mutationFn: (input: Input<N>) => call(name, input), onSuccess });
 }
+
+/** A preview is never served from the cache. */
+export const UNCACHED = { staleTime: 0, gcTime: 0 };

@@ -25,7 +25,7 @@ function Console({ token }: { token: string }) {
   const { session, fleet, outage, activities = [] } = news;
   const cluster = useMemo(() => session && fleet && { session, fleet }, [session, fleet]);
   const [path] = useLocation();
-  const main = useArrival(path);
+  const main = useFocusOnNavigation(path);
   return (
     <>
       <Header {...news} />
@@ -38,9 +38,9 @@ function Console({ token }: { token: string }) {
         )}
         {cluster ? (
           <ClusterContext value={cluster}>
-            <Fallback key={path}>
+            <ErrorBoundary key={path}>
               <Pages />
-            </Fallback>
+            </ErrorBoundary>
           </ClusterContext>
         ) : (
           !outage && <Loading what="the cluster" />
@@ -78,26 +78,26 @@ function Pages() {
   );
 }
 
-/** A new page begins at its top, for the eye and the keyboard alike. After Back, the browser restores the place. */
-function useArrival(path: string) {
+/** Following a link moves the scroll position and the focus to the top. After Back, the browser restores them. */
+function useFocusOnNavigation(path: string) {
   const main = useRef<HTMLElement>(null);
-  const arrival = useRef({ isFollowingLink: false });
+  const navigation = useRef({ isFollowingLink: false });
   useEffect(() => {
-    const note = ({ type }: Event) => (arrival.current.isFollowingLink = type === 'pushState');
+    const note = ({ type }: Event) => (navigation.current.isFollowingLink = type === 'pushState');
     const types = ['pushState', 'popstate'];
     for (const type of types) addEventListener(type, note);
     return () => types.forEach((type) => removeEventListener(type, note));
   }, []);
   useEffect(() => {
-    if (!arrival.current.isFollowingLink) return;
+    if (!navigation.current.isFollowingLink) return;
     main.current?.focus({ preventScroll: true });
     scrollTo(0, 0);
   }, [path]);
   return main;
 }
 
-/** A fault in one page leaves the others within reach. */
-class Fallback extends Component<{ children: ReactNode }, { error?: Error }> {
+/** An error in one page leaves the other pages usable. */
+class ErrorBoundary extends Component<{ children: ReactNode }, { error?: Error }> {
   override state: { error?: Error } = {};
 
   static getDerivedStateFromError = (error: Error) => ({ error });

@@ -8,7 +8,7 @@ import { useAddress } from './address.ts';
 import { post, queries } from './api.ts';
 
 const RECONNECT_MS = 1500;
-/** After reading details again it rests this many times as long, since a list of CRDs is costly to serve. */
+/** After a refresh, the page waits this many times as long as the refresh took, since a list of CRDs is costly to serve. */
 const REST_FACTOR = 3;
 const LONGEST_REST_MS = 5000;
 const FOLLOWING_THE_FLEET = new Set<unknown>(['operator', 'crds']);
@@ -52,7 +52,7 @@ export function useNews(token: string): News {
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
 const oneAtATime = pLimit(1);
 
-/** Changes that come during a read are answered by one more read, so a busy cluster neither starves nor floods it. */
+/** Changes that come during a read are answered by one more read, so a busy cluster neither delays the refresh for ever nor floods the server. */
 function refreshDetails(): void {
   const predicate = ({ queryKey }: { queryKey: readonly unknown[] }) => FOLLOWING_THE_FLEET.has(queryKey[0]);
   const refresh = () => queries.invalidateQueries({ predicate }, { cancelRefetch: false });
@@ -80,7 +80,7 @@ async function* linesOf({ body }: Response): AsyncGenerator<string> {
   const reader = body?.pipeThrough(new TextDecoderStream()).getReader();
   let rest = '';
   for (;;) {
-    // A broken stream is one that has ended. The next attempt finds out why.
+    // A broken stream is treated as ended. The next attempt finds out why.
     const { value } = (await reader?.read().catch(() => undefined)) ?? {};
     if (value === undefined) return;
     const lines = (rest + value).split('\n');

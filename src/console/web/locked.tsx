@@ -4,7 +4,7 @@ import { PageHead } from './parts/page.tsx';
 import { Notice } from './parts/states.tsx';
 import { takeTokenFrom } from './token.ts';
 
-/** It keeps the address, so that a shared link leads on to its page. */
+/** Asks for the token without changing the address, so that a shared link still leads to its page. */
 export function Locked() {
   const [isRefused, setRefused] = useState(false);
   return (

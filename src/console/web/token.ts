@@ -15,7 +15,7 @@ function subscribe(listener: () => void) {
 
 const announce = () => listeners.forEach((listener) => listener());
 
-/** Whether the address held one. */
+/** Stores the token in an address, and tells whether there was one. */
 export function takeTokenFrom(address: string): boolean {
   const [, token] = /#token=([\w-]+)/.exec(address) ?? [];
   if (token) localStorage.setItem(KEY, token);
@@ -23,7 +23,7 @@ export function takeTokenFrom(address: string): boolean {
   return token !== undefined;
 }
 
-/** Another tab may have stored a newer one since this one was sent. */
+/** Another tab may have stored a newer token since the refused one was sent. */
 export function forgetToken(refused: string | null): void {
   if (currentToken() === refused) localStorage.removeItem(KEY);
   announce();

@@ -76,7 +76,7 @@ export class Leadership {
     cluster.csvs.onChange((current, previous) => {
       if (current && previous && isReplaced(current) && !isReplaced(previous)) this.upgrades++;
     });
-    // A series that is born at 1 shows no increase.
+    // Each series starts at 0, because Prometheus sees no increase in one that first appears at 1.
     for (const cause of ['Unhealthy', 'Requested', 'MovedTogether']) this.rollbacks.add({ cause }, 0);
     cluster.revisions.onChange((current, previous) => {
       const { cause } = current?.spec.rollback ?? {};
@@ -115,7 +115,7 @@ export class Leadership {
   }
 }
 
-/** One whose successor is healthy at once skips Replacing. */
+/** A CSV whose successor is healthy at once skips the phase Replacing. */
 function isReplaced({ status }: Csv): boolean {
   return status?.phase === 'Replacing' || status?.phase === 'Deleting';
 }

@@ -19,7 +19,7 @@ function familyOf(type: Family<never>['type']) {
 const gauge = familyOf('gauge');
 const counter = familyOf('counter');
 
-/** Named and labelled as OLM's are, though Prometheus would have some of them otherwise. */
+/** Named and labelled as OLM's are, even where that breaks Prometheus's naming conventions. */
 const OLM_FAMILIES: Family<Leadership>[] = [
   gauge('csv_count', 'ClusterServiceVersions, without copies.', ({ cluster }) => cluster.csvs.list().length),
   gauge('install_plan_count', 'InstallPlans.', ({ cluster }) => cluster.plans.list().length),

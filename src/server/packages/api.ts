@@ -1,4 +1,4 @@
-// Takes a request from its path to its reply.
+// Routes and answers the package API's requests.
 import type { IncomingMessage, ServerResponse } from 'node:http';
 import { unescape } from 'node:querystring';
 import type { Context } from '../../actions/context.ts';
@@ -16,13 +16,12 @@ import { previewSubscription } from '../../plan/preview.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
 import { API_PATH, discover, SUBRESOURCES } from './discovery.ts';
-import type { Gate } from './gate.ts';
-import { iconReply } from './icons.ts';
+import type { DelegatedAuth } from './auth.ts';
 import { Limiter } from './limiter.ts';
 import { fieldTerms, getReply, listReply } from './listing.ts';
 import { itemsOf } from './manifests.ts';
 import { wantedBy } from './previews.ts';
-import { failure, json, type Reply, send } from './reply.ts';
+import { failure, iconReply, json, type Reply, send } from './reply.ts';
 
 const { plural } = packageManifests;
 const RESOURCE_PATH = new RegExp(`^(?:/namespaces/([a-z0-9-]{1,63}))?/${plural}(?:/([^/]+)(?:/([^/]+))?)?$`);
@@ -34,21 +33,21 @@ interface Call {
 }
 
 export class PackageApi {
-  /** Until then only discovery is answered, without which no namespace in the cluster could be deleted. */
+  /** While false, only discovery is answered. Discovery cannot wait, since without it no namespace in the cluster can be deleted. */
   isOpen = false;
   readonly #context: Context;
-  readonly #gate: Gate;
+  readonly #auth: DelegatedAuth;
   readonly #previews = new Limiter("of your team's previews", { each: 1, waiting: 8, together: 4 });
-  /** Details may take a bundle's image. */
+  /** A request for details may have to pull a bundle's image. */
   readonly #details = new Limiter("of your team's requests for details", {
     each: 2,
     waiting: 32,
     together: 8,
   });
 
-  constructor(context: Context, gate: Gate) {
+  constructor(context: Context, auth: DelegatedAuth) {
     this.#context = context;
-    this.#gate = gate;
+    this.#auth = auth;
   }
 
   /** Never rejects. */
@@ -63,7 +62,7 @@ export class PackageApi {
   }
 
   async #answer(request: IncomingMessage): Promise<Reply> {
-    const user = await this.#gate.authenticate(request);
+    const user = await this.#auth.authenticate(request);
     const [, path = '', search] = /^([^?]*?)\/?(?:\?(.*))?$/s.exec(request.url ?? '') ?? [];
     // Every user may read these, so the API server's polling of them causes no review.
     const document = request.method === 'GET' && discover(path, request);
@@ -71,7 +70,7 @@ export class PackageApi {
 
     const call = { request, user, query: new URLSearchParams(search) };
     const action = actionOf(path, call);
-    await this.#gate.authorize(user, action);
+    await this.#auth.authorize(user, action);
     if (!this.isOpen) throw unavailable('Steward is still reading its catalogs.');
     const { verb, namespace, name, subresource } = action;
     if (verb === 'list' || !namespace || !name) return this.#list(namespace, call);
@@ -112,10 +111,10 @@ export class PackageApi {
     return query.get('view') === 'shelf' ? json({ icon }) : iconReply(icon);
   }
 
-  /** It tells what a Manual Subscription would, and so only to someone who could make one. */
+  /** A preview reveals what a Manual Subscription would, so the caller must be allowed to create one. */
   async #preview(namespace: string, name: string, { request, user }: Call): Promise<Reply> {
     const mayCreate = ({ apiVersion, plural: resource }: { apiVersion: string; plural: string }) =>
-      this.#gate.authorize(user, {
+      this.#auth.authorize(user, {
         verb: 'create',
         group: splitApiVersion(apiVersion).group,
         resource,
@@ -128,7 +127,7 @@ export class PackageApi {
     const status = await this.#previews.take(this.#context.cluster.teamOf(namespace), () => {
       if (request.socket.destroyed) throw unavailable('The caller has gone.');
       return previewSubscription(wanted, this.#context).catch((error: unknown) => {
-        // What the API server says to the manager is not a verdict on the caller.
+        // An API error here is about the manager's own request, so its status must not reach the caller.
         if (!(error instanceof ApiError) && !isTransient(error)) throw error;
         throw unavailable(`The preview could not be made: ${messageOf(error)}`);
       });
@@ -136,7 +135,7 @@ export class PackageApi {
     return json({ ...typeOf(packagePreviews), metadata: { namespace, name }, status }, 201);
   }
 
-  /** To all namespaces, every catalog is offered whole. */
+  /** A request across all namespaces sees every catalog, unfiltered by policies. */
   #offerTo(namespace: string | undefined): Offer {
     const { cluster, catalogs } = this.#context;
     const sources = namespace ? catalogs.visibleFrom(namespace) : cluster.catalogSources.list();
@@ -175,10 +174,10 @@ function actionOf(path: string, { request: { method }, query }: Call): Action {
     throw new ApiError(
       405,
       'MethodNotAllowed',
-      `${what} is not supported on ${plural}, which only show what catalogs hold.`,
+      `${what} is not supported on ${plural}, which only show what catalogs contain.`,
     );
   }
-  // A list of one name is granted by a rule for that name. The shelf takes no selector.
+  // A list of one name is granted by a rule for that name. `view=shelf` ignores selectors, so it needs permission to list everything.
   const only =
     served === 'list' &&
     !query.has('view') &&

@@ -22,7 +22,7 @@ const SECRET_NAME = 'steward-packages-tls';
 
 export class ServingCertificate {
   readonly queue: WorkQueue;
-  /** The last good one that the Secret held. It is still presented while the Secret is gone or spoilt. */
+  /** The last valid certificate in the Secret. It is still presented while the Secret is missing or invalid. */
   current?: IssuedCertificate;
   readonly #service: ObjectName;
   readonly #secretName: ObjectName;
@@ -30,7 +30,7 @@ export class ServingCertificate {
   readonly #candidacy: Candidacy;
   readonly #secrets: Informer<Secret>;
   readonly #registrations: Informer<ApiService>;
-  /** Kept until it is stored, so that attempts which fail do not crowd the one in use out of the caBundle. */
+  /** A new certificate is reused until it is stored, so that failed attempts do not push the one in use out of the caBundle. */
   #next?: IssuedCertificate;
 
   constructor(service: ObjectName, context: Context, candidacy: Candidacy, onChange: () => void) {

@@ -10,7 +10,7 @@ export const API_PATH = apiPath(packageManifests.apiVersion);
 
 const { apiVersion: groupVersion, kind, plural } = packageManifests;
 const singular = kind.toLowerCase();
-// Without `watch` and `delete`, the garbage collector and the namespace controller pass it by.
+// Without `watch` and `delete`, the garbage collector and the namespace controller ignore this resource.
 const VERBS = ['get', 'list'];
 
 export const SUBRESOURCES = [

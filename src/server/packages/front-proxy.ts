@@ -13,10 +13,10 @@ import { textAt } from '../../meta/strings.ts';
 const PUBLISHED = { namespace: 'kube-system', name: 'extension-apiserver-authentication' };
 
 export class FrontProxy {
-  /** In PEM. Empty if the cluster names none, and then no header is believed. */
-  authorities = '';
+  /** The client CAs, in PEM. Empty if the cluster names none, and then no header is trusted. */
+  caBundle = '';
   #published?: Manifest;
-  /** A certificate is verified once for a connection, so these are ended when the authorities change. */
+  /** A certificate is verified once for a connection, so these are ended when the CAs change. */
   readonly #connections = new Set<Socket>();
   readonly #log: Logger;
 
@@ -25,29 +25,29 @@ export class FrontProxy {
     const selection = { namespace: PUBLISHED.namespace, fieldSelector: `metadata.name=${PUBLISHED.name}` };
     cluster.cache(configMaps, selection).onChange((current) => {
       this.#published = current;
-      const authorities = textAt(current, 'data', 'requestheader-client-ca-file') ?? '';
-      if (authorities === this.authorities) return;
-      this.authorities = authorities;
+      const caBundle = textAt(current, 'data', 'requestheader-client-ca-file') ?? '';
+      if (caBundle === this.caBundle) return;
+      this.caBundle = caBundle;
       for (const connection of this.#connections) connection.destroy();
       onChange();
     });
   }
 
-  /** Is told of each connection as it is accepted, before its handshake. */
+  /** Must be called for each connection as it is accepted, before its handshake. */
   track(connection: Socket): void {
     this.#connections.add(connection);
     connection.once('close', () => this.#connections.delete(connection));
   }
 
   warnIfAbsent(): void {
-    if (this.authorities) return;
+    if (this.caBundle) return;
     this.#log.warn(
       `ConfigMap ${keyOf(PUBLISHED)} has no requestheader-client-ca-file, so the package API cannot trust the API server. ` +
         'Start that with its --requestheader-* and --proxy-client-* flags.',
     );
   }
 
-  /** Nothing unless the request comes from the API server. */
+  /** Gives nothing unless the request comes from the API server. */
   userOf({ socket, headersDistinct }: IncomingMessage): User | undefined {
     if (!this.#isProxy(socket as TLSSocket)) return undefined;
     const decoded = (values: string[] = []) => values.map((value) => Buffer.from(value, 'latin1').toString());
@@ -69,15 +69,15 @@ export class FrontProxy {
   }
 
   #isProxy(socket: TLSSocket): boolean {
-    // Given no authorities, Node verifies against the public ones. A resumed session may be authorized with no certificate.
+    // Given no CAs, Node verifies against the public ones. A resumed session may be authorized with no certificate.
     const { subject, valid_to: expiry } =
-      this.authorities && socket.authorized ? socket.getPeerCertificate() : {};
+      this.caBundle && socket.authorized ? socket.getPeerCertificate() : {};
     if (!subject || !(Date.parse(expiry ?? '') > Date.now())) return false;
     const names = this.#setting('allowed-names');
     return names.length === 0 || names.some((name) => name === subject.CN);
   }
 
-  /** Throws if it is malformed, which must not pass for a list that allows any name. */
+  /** Throws if the setting is malformed, because an empty list would allow any name. */
   #setting(name: string): string[] {
     const json = textAt(this.#published, 'data', `requestheader-${name}`) || 'null';
     return (JSON.parse(json) as string[] | null) ?? [];

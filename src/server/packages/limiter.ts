@@ -9,12 +9,12 @@ interface Bounds {
   together: number;
 }
 
-/** Shares costly work among callers, so that one who asks for much delays only its own. */
+/** Shares costly work among callers, so that a caller with many requests delays only its own. */
 export class Limiter {
   readonly #what: string;
   readonly #bounds: Bounds;
   readonly #shared: LimitFunction;
-  readonly #lines = new Map<string, { limit: LimitFunction; length: number }>();
+  readonly #queues = new Map<string, { limit: LimitFunction; length: number }>();
 
   constructor(what: string, bounds: Bounds) {
     this.#what = what;
@@ -22,20 +22,20 @@ export class Limiter {
     this.#shared = pLimit(bounds.together);
   }
 
-  /** Rejects with status 429 if the caller's line is full. */
+  /** Rejects with status 429 if the caller's queue is full. */
   async take<T>(caller: string, work: () => Promise<T>): Promise<T> {
     const { each, waiting } = this.#bounds;
-    const line = this.#lines.get(caller) ?? { limit: pLimit(each), length: 0 };
-    if (line.length >= each + waiting) {
+    const queue = this.#queues.get(caller) ?? { limit: pLimit(each), length: 0 };
+    if (queue.length >= each + waiting) {
       const message = `Too many ${this.#what} are under way. Try again in a moment.`;
       throw new ApiError(429, 'TooManyRequests', message, { retryAfterSeconds: 1 });
     }
-    this.#lines.set(caller, line);
-    line.length++;
+    this.#queues.set(caller, queue);
+    queue.length++;
     try {
-      return await line.limit(() => this.#shared(work));
+      return await queue.limit(() => this.#shared(work));
     } finally {
-      if (--line.length === 0) this.#lines.delete(caller);
+      if (--queue.length === 0) this.#queues.delete(caller);
     }
   }
 }

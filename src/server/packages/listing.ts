@@ -3,6 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import pLimit from 'p-limit';
 import { packageManifests } from '../../api/package-manifest.ts';
 import { matchesLabels } from '../../kube/label-selector.ts';
+import { ageOf } from '../../text/duration.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
@@ -20,12 +21,6 @@ const COLUMNS = [
   { name: 'Channel', description: 'The default channel.', priority: 1 },
   { name: 'Version', description: 'The head of the default channel.', priority: 1 },
 ].map((column) => ({ type: 'string', format: '', priority: 0, ...column }));
-
-const AGE_UNITS = [
-  ['d', 86_400],
-  ['h', 3600],
-  ['m', 60],
-] as const;
 
 export async function getReply(item: Item, request: IncomingMessage, query: URLSearchParams): Promise<Reply> {
   const form = negotiate(request, [TABLE, 'PartialObjectMetadata.v1.meta.k8s.io']);
@@ -82,7 +77,7 @@ export function fieldTerms(query: URLSearchParams): { field: string; value: stri
   });
 }
 
-/** A token holds the next name and how many of that name were given, so it outlasts a change of catalog or of replica. */
+/** A continue token contains the next name and how many items of that name were returned, so it survives a change of catalog or of replica. */
 function pageOf(all: Item[], query: URLSearchParams): { items: Item[]; metadata: object } {
   const limit = query.get('limit') || '0';
   if (!/^\d{1,18}$/.test(limit)) throw badRequest('limit must be a whole number.');
@@ -139,12 +134,6 @@ function table(items: Item[], metadata: object, query: URLSearchParams): Reply {
       rowOf,
     ),
   };
-}
-
-function ageOf(created = ''): string {
-  const seconds = Math.max(0, (Date.now() - Date.parse(created)) / 1000);
-  const [unit, length] = AGE_UNITS.find(([, span]) => seconds >= 2 * span) ?? ['s', 1];
-  return `${Math.floor(seconds / length)}${unit}`;
 }
 
 /** A large catalog's list is many megabytes, so only a few of its items are in memory at a time. */

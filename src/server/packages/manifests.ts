@@ -17,7 +17,7 @@ const PLATFORM_DEFAULTS = { 'operatorframework.io/os.': 'linux', 'operatorframew
 export interface Item extends OfferedCatalog {
   namespace: string;
   pkg: Package;
-  /** Of the default channel. */
+  /** The head of the default channel. */
   head: { bundle: Bundle; channel: string };
 }
 
@@ -26,7 +26,7 @@ interface Facts {
   description: CsvDescription;
 }
 
-/** A catalog's entries are new objects each time it is read, so these last as long as they are true. */
+/** A catalog's entries are new objects each time it is read, so these caches never go stale. */
 const labelsByBundle = new WeakMap<Bundle, StringMap>();
 const factsByBundle = new LRUCache<Bundle, Facts>({
   maxSize: 16 * 2 ** 20,

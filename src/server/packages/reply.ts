@@ -5,11 +5,13 @@ import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
 import { ApiError } from '../../kube/errors.ts';
 
+import type { Icon } from '../../browse/model.ts';
+
 export const JSON_TYPE = 'application/json';
 
 export interface Reply {
   status?: number;
-  /** JSON, unless they say otherwise. */
+  /** The content type is JSON, unless these headers set another. */
   headers?: OutgoingHttpHeaders;
   body: string | Buffer | AsyncIterable<string>;
 }
@@ -18,7 +20,7 @@ export function json(value: unknown, status?: number): Reply {
   return { status, body: JSON.stringify(value) };
 }
 
-/** For what seldom changes, and is asked for often. */
+/** Adds an ETag, for a body that seldom changes and is asked for often. */
 export function tagged(body: string | Buffer, headers?: OutgoingHttpHeaders): Reply {
   return { body, headers: { ...headers, etag: `"${createHash('sha256').update(body).digest('hex')}"` } };
 }
@@ -93,4 +95,18 @@ export async function readJson(request: IncomingMessage, mostBytes: number): Pro
   } catch {
     throw badRequest('The body is not JSON.');
   }
+}
+
+const PLACEHOLDER_ICON =
+  '<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 48 48" fill="none" stroke="#8a8d90" stroke-width="2" ' +
+  'stroke-linejoin="round"><path d="M24 5l17 9v20l-17 9-17-9V14zM7 14l17 9 17-9M24 23v20"/></svg>';
+
+/** An SVG that is opened by itself, as through `kubectl proxy`, is a page with the API server's origin. */
+const ICON_POLICY = "default-src 'none'; img-src data:; style-src 'unsafe-inline'; sandbox";
+
+export function iconReply(icon: Icon | undefined): Reply {
+  return tagged(icon ? Buffer.from(icon.base64, 'base64') : PLACEHOLDER_ICON, {
+    'content-type': icon?.mediaType ?? 'image/svg+xml',
+    'content-security-policy': ICON_POLICY,
+  });
 }

@@ -13,14 +13,14 @@ import { type Address, bind } from '../probes.ts';
 import { PackageApi } from './api.ts';
 import { ServingCertificate } from './certificate.ts';
 import { FrontProxy } from './front-proxy.ts';
-import { Gate } from './gate.ts';
+import { DelegatedAuth } from './auth.ts';
 
 /**
  * A registry that hangs must not keep every other catalog from being served. Nor may a rollout wait for ever on a
  * standby whose leader serves no packages, and so makes no certificate.
  */
-const PATIENCE_MS = 30_000;
-const LOOK_AGAIN_MS = 50;
+const STARTUP_TIMEOUT_MS = 30_000;
+const POLL_MS = 50;
 /** Longer than the API server keeps an idle connection, so that it never sends into one that is being closed. */
 const KEEP_ALIVE_MS = 120_000;
 const MOST_CONNECTIONS = 1000;
@@ -54,22 +54,22 @@ export async function listenForPackages(address: Address, service: ObjectName): 
   function reader(context: Context, candidacy: Candidacy): Reader {
     const certificate = new ServingCertificate(service, context, candidacy, present);
     const proxy = new FrontProxy(context, present);
-    const api = new PackageApi(context, new Gate(context.cluster.client, proxy));
+    const api = new PackageApi(context, new DelegatedAuth(context.cluster.client, proxy));
     respond = (request, response) => void api.respond(request, response);
     server.on('connection', (connection: Socket) => proxy.track(connection));
 
     function present(): void {
       if (!certificate.current) return;
       const { certificate: cert, key } = certificate.current;
-      // As for Kubernetes, the proxy's authority may be an intermediate. Only a context chosen by name takes that option.
-      const options = { cert, key, ca: proxy.authorities, allowPartialTrustChain: true };
+      // As for Kubernetes, the proxy's CA may be an intermediate. Only a context chosen by name takes that option.
+      const options = { cert, key, ca: proxy.caBundle, allowPartialTrustChain: true };
       secureContext = createSecureContext(options);
       server.setSecureContext(options);
     }
 
     async function open(): Promise<void> {
       const { cluster, catalogs } = context;
-      const deadline = performance.now() + PATIENCE_MS;
+      const deadline = performance.now() + STARTUP_TIMEOUT_MS;
       const isLoading = () =>
         cluster.catalogSources.list().some(({ metadata }) => !catalogs.reading(metadata));
       const mustWait = () =>
@@ -77,7 +77,7 @@ export async function listenForPackages(address: Address, service: ObjectName): 
           ? !certificate.current || isLoading()
           : !certificate.current && candidacy.isLeading;
       proxy.warnIfAbsent();
-      while (!cluster.signal.aborted && mustWait()) await pause(LOOK_AGAIN_MS, cluster.signal);
+      while (!cluster.signal.aborted && mustWait()) await pause(POLL_MS, cluster.signal);
       api.isOpen = true;
     }
     return { queue: certificate.queue, open };
@@ -86,7 +86,7 @@ export async function listenForPackages(address: Address, service: ObjectName): 
   async function drain(): Promise<void> {
     const closed = new Promise((resolve) => server.close(resolve));
     // The API server keeps using its connections to a pod that has left the Service.
-    const sweep = setInterval(() => server.closeIdleConnections(), LOOK_AGAIN_MS);
+    const sweep = setInterval(() => server.closeIdleConnections(), POLL_MS);
     await Promise.race([closed, sleep(DRAIN_MS, undefined, { ref: false })]);
     clearInterval(sweep);
   }

@@ -2,9 +2,9 @@ import type { Approval } from '../../../client/model.ts';
 import { listOf } from '../../../text/prose.ts';
 import { useAction, useCall } from '../api.ts';
 import { OperatorLink } from '../fleet/operator-link.tsx';
-import { idOf } from '../fleet/sifting.ts';
+import { idOf } from '../fleet/operator-rows.ts';
 import { Age } from '../parts/age.tsx';
-import { Changes, ObjectionNotice } from '../parts/changes.tsx';
+import { Changes, BlockerNotice } from '../parts/changes.tsx';
 import { ErrorNotice, Notice } from '../parts/states.tsx';
 
 export function titleOf({ changes, plan, namespace }: Approval): string {
@@ -14,7 +14,7 @@ export function titleOf({ changes, plan, namespace }: Approval): string {
 
 export function ApprovalCard({ approval, onApproved }: { approval: Approval; onApproved?: () => void }) {
   const { namespace, plan, uid, created, operators, changes, objection } = approval;
-  const rights = useCall('rights', { namespace }).data;
+  const permissions = useCall('rights', { namespace }).data;
   const approving = useAction('approve', onApproved);
   const title = titleOf(approval);
   return (
@@ -26,7 +26,7 @@ export function ApprovalCard({ approval, onApproved }: { approval: Approval; onA
             InstallPlan {plan}, made <Age of={created} />
           </small>
         </div>
-        {rights?.approve && (
+        {permissions?.approve && (
           <button
             className={objection ? undefined : 'primary'}
             disabled={approving.isPending || approving.isSuccess}
@@ -35,11 +35,11 @@ export function ApprovalCard({ approval, onApproved }: { approval: Approval; onA
             {objection ? 'Approve anyway' : approval.window ? 'Begin now' : 'Approve'}
           </button>
         )}
-        {rights && !rights.approve && <small>You may not approve in {namespace}.</small>}
+        {permissions && !permissions.approve && <small>You may not approve in {namespace}.</small>}
       </div>
       <ErrorNotice error={approving.error} />
       {approval.window && <Notice tone="info">{approval.window}</Notice>}
-      {objection && <ObjectionNotice title="It would fail if it were approved now" objection={objection} />}
+      {objection && <BlockerNotice title="It would fail if it were approved now" blocker={objection} />}
       <Changes changes={changes} />
       <div className="row approval-foot">
         {operators.map((operator) => (

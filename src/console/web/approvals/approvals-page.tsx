@@ -25,7 +25,7 @@ export function ApprovalsPage() {
       onChange={(ns) => address.set({ ns })}
     />
   );
-  // The button leaves with its card, so the focus needs a new place.
+  // The focused button is removed with its card, so the focus moves to the confirmation.
   const note = (approval: Approval) => {
     setApproved(approval);
     outcome.current?.focus();
@@ -33,7 +33,7 @@ export function ApprovalsPage() {
   return (
     <div className="stack reading">
       <PageHead title="Approvals" actions={filter}>
-        Installs and upgrades that wait for a yes, and what each would change.
+        Installs and upgrades that wait for approval, and what each would change.
       </PageHead>
       <div ref={outcome} className="outcome" role="status" tabIndex={-1}>
         {approved && <Notice tone="good">You approved {titleOf(approved)}.</Notice>}
@@ -43,7 +43,7 @@ export function ApprovalsPage() {
       ))}
       {shown.length === 0 && (
         <Empty glyph="check" title="Nothing waits for approval">
-          A plan appears here when a Subscription with manual approval has somewhere to go.
+          A plan appears here when a Subscription with manual approval has a version to install.
         </Empty>
       )}
     </div>

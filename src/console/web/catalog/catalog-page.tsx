@@ -3,14 +3,13 @@ import { Link } from 'wouter';
 import type { PackageSummary } from '../../../browse/model.ts';
 import { type Query, search } from '../../../browse/search.ts';
 import { countOf } from '../../../text/prose.ts';
-import { addressOf, catalogOf, useAddress } from '../address.ts';
+import { addressOf, catalogOf, choiceIn, MOST_COMPARED, referenceTo, useAddress } from '../address.ts';
 import { useCall } from '../api.ts';
 import { useCluster, useNamespace } from '../live.ts';
 import { SearchField, Select } from '../parts/fields.tsx';
 import { Glyph } from '../parts/glyph.tsx';
 import { PageHead } from '../parts/page.tsx';
 import { asSentence, Empty, Loaded, Notice } from '../parts/states.tsx';
-import { choiceIn, MOST_COMPARED, referenceTo } from './comparison.ts';
 import { countFilters, Filters, NO_FILTERS, queryIn } from './filters.tsx';
 import { PackageCard } from './package-card.tsx';
 
@@ -65,7 +64,7 @@ function Browser({ packages, namespace }: { packages: PackageSummary[]; namespac
   const address = useAddress();
   const [showsFilters, setShowsFilters] = useState(false);
   const found = useMemo(() => cardsFor(packages, queryIn(address)), [packages, address.search]);
-  // The field keeps up with the typing, and the cards follow.
+  // Rendering the cards is deferred, so that the search field keeps up with the typing.
   const shown = useDeferredValue(found);
   const filters = countFilters(address);
   const clear = (

@@ -1,13 +1,12 @@
 import { Link } from 'wouter';
 import { compare } from '../../../browse/compare.ts';
 import type { PackageDetails } from '../../../browse/model.ts';
-import { addressOf, catalogOf, packageAddress, useAddress } from '../address.ts';
+import { addressOf, catalogOf, choiceIn, MOST_COMPARED, packageAddress, useAddress } from '../address.ts';
 import { useCall } from '../api.ts';
 import { useNamespace } from '../live.ts';
 import { PackageIcon } from '../parts/package-icon.tsx';
 import { PageHead, Scroller } from '../parts/page.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { choiceIn, MOST_COMPARED } from './comparison.ts';
 
 export function ComparePage() {
   const address = useAddress();

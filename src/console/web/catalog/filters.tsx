@@ -1,12 +1,11 @@
 import { useMemo, useState } from 'react';
 import { CAPABILITY_LEVELS, type PackageSummary } from '../../../browse/model.ts';
 import { type Query, search } from '../../../browse/search.ts';
-import type { InstallMode } from '../../../catalog/model.ts';
+import { INSTALL_MODES } from '../../../catalog/model.ts';
 import { compareText } from '../../../text/prose.ts';
 import { catalogOf, useAddress } from '../address.ts';
 import { Select } from '../parts/fields.tsx';
 
-const INSTALL_MODES: InstallMode[] = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace', 'AllNamespaces'];
 const FILTERS = ['category', 'capability', 'provider', 'api', 'mode', 'namespaced', 'catalog'];
 const FIRST_CATEGORIES = 8;
 
@@ -70,7 +69,7 @@ export function Filters({ packages }: { packages: PackageSummary[] }) {
           checked={query.namespacedOnly}
           onChange={({ target }) => address.set({ namespaced: target.checked ? 'true' : undefined })}
         />
-        No cluster-wide rights
+        No cluster-wide permissions
       </label>
     </>
   );

@@ -6,7 +6,7 @@ export interface Track {
   to: number;
   from: number[];
   isSkip: boolean;
-  /** 0 runs through the releases themselves. */
+  /** Lane 0 runs through the releases themselves. */
   lane: number;
 }
 

@@ -34,7 +34,9 @@ export const PackageCard = memo(function PackageCard({ summary, namespace, ...pr
       <div className="row">
         {props.isInstalled && <span className="badge good">Installed</span>}
         {summary.deprecation && <span className="badge warn">Deprecated</span>}
-        {summary.needsClusterRights === false && <span className="badge plain">No cluster-wide rights</span>}
+        {summary.needsClusterRights === false && (
+          <span className="badge plain">No cluster-wide permissions</span>
+        )}
       </div>
       <div className="card-foot">
         {capability && <CapabilityMeter level={capability} />}

@@ -1,8 +1,7 @@
 import type { PackageDetails, Permission } from '../../../browse/model.ts';
 import { ONLY_EVERYWHERE, rowsIn } from '../../../browse/permission-rows.ts';
 import { Panel, Table } from '../parts/page.tsx';
-import { Risks } from '../parts/risks.tsx';
-import { asSentence, Empty, Notice } from '../parts/states.tsx';
+import { asSentence, Empty, Notice, Risks } from '../parts/states.tsx';
 
 const SCOPES = {
   Cluster: 'Across the whole cluster',
@@ -23,11 +22,11 @@ export function Permissions({
   }
   if (permissions.length === 0) return <Empty glyph="key" title="It asks for no permissions" />;
   return (['Cluster', 'Namespace'] as const).map((scope) => {
-    const [title, held] = [SCOPES[scope], rowsIn(scope, permissions)];
+    const [title, rules] = [SCOPES[scope], rowsIn(scope, permissions)];
     return (
       <Panel key={scope} title={title}>
-        {held.length > 0 ? (
-          <Rules label={title} held={held} />
+        {rules.length > 0 ? (
+          <Rules label={title} rules={rules} />
         ) : (
           <p className="muted">
             {scope === 'Cluster' && needsClusterRights ? ONLY_EVERYWHERE : 'It asks for nothing here.'}
@@ -38,10 +37,10 @@ export function Permissions({
   });
 }
 
-function Rules({ label, held }: { label: string; held: Permission[] }) {
+function Rules({ label, rules }: { label: string; rules: Permission[] }) {
   return (
     <Table label={label} columns={['Resources', 'Verbs', 'Risk']}>
-      {held.map(({ resources, verbs, risks }, index) => (
+      {rules.map(({ resources, verbs, risks }, index) => (
         <tr key={index} className={risks.length > 0 ? 'rule risky' : 'rule'}>
           <td className="mono">
             {resources.map((resource, line) => (
@@ -60,7 +59,7 @@ function Rules({ label, held }: { label: string; held: Permission[] }) {
 
 export function RiskSummary({ permissions }: { permissions: Permission[] }) {
   const scopes = Object.entries(SCOPES).flatMap(([scope, title]) => {
-    const risks = new Set(permissions.flatMap((held) => (held.scope === scope ? held.risks : [])));
+    const risks = new Set(permissions.flatMap((one) => (one.scope === scope ? one.risks : [])));
     return risks.size > 0 ? { title, risks: [...risks] } : [];
   });
   if (scopes.length === 0) return <p className="muted">None of its permissions is marked as risky.</p>;

@@ -7,9 +7,9 @@ import { UninstallDialog } from './uninstall-dialog.tsx';
 /** Offers only what the user may do, and what the operator's state allows. */
 export function Actions({ operator, history }: { operator: OperatorStatus; history: HistoryEntry[] }) {
   const [open, setOpen] = useState<'upgrade' | 'rollback' | 'uninstall'>();
-  const rights = useCall('rights', { namespace: operator.namespace }).data;
-  if (!rights) return null;
-  if (!rights.change) return <small>You may look, but not change it.</small>;
+  const permissions = useCall('rights', { namespace: operator.namespace }).data;
+  if (!permissions) return null;
+  if (!permissions.change) return <small>You may look, but not change it.</small>;
 
   const current = history.findIndex(({ version }) => version === operator.version);
   const earlier = history
@@ -24,7 +24,7 @@ export function Actions({ operator, history }: { operator: OperatorStatus; histo
       {operator.isSubscribed && earlier.length > 0 && (
         <button onClick={() => setOpen('rollback')}>Roll back…</button>
       )}
-      {rights.remove && <button onClick={() => setOpen('uninstall')}>Uninstall…</button>}
+      {permissions.remove && <button onClick={() => setOpen('uninstall')}>Uninstall…</button>}
       {open === 'upgrade' && <UpgradeDialog {...dialog} />}
       {open === 'rollback' && <RollbackDialog {...dialog} versions={earlier} />}
       {open === 'uninstall' && <UninstallDialog {...dialog} />}

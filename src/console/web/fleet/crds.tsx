@@ -7,13 +7,13 @@ import { useCall } from '../api.ts';
 import { useCluster } from '../live.ts';
 import { Table } from '../parts/page.tsx';
 import { Empty, Loaded } from '../parts/states.tsx';
-import { idOf, mentions, sift } from './sifting.ts';
+import { idOf, mentions, filterOperators } from './operator-rows.ts';
 
 export function Crds() {
   const address = useAddress();
   const [team, health] = [address.get('team'), address.get('health')];
   const words = useDeferredValue(address.get('q'));
-  const chosen = sift(useCluster().fleet.operators, { team }).filter(
+  const chosen = filterOperators(useCluster().fleet.operators, { team }).filter(
     (row) => !health || row.health === health,
   );
   const ids = new Set(chosen.map(idOf));

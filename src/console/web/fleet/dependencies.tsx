@@ -11,9 +11,9 @@ import { Panel, Scroller } from '../parts/page.tsx';
 import { Empty } from '../parts/states.tsx';
 import { draw, familiesAmong, NODE, shapeOf } from './families.ts';
 import { OperatorIcon } from './operator-link.tsx';
-import { idOf, packageOf } from './sifting.ts';
+import { idOf, packageOf } from './operator-rows.ts';
 
-/** A filter chooses whole families, since half of one would mislead. */
+/** A filter selects whole families, since a partial dependency graph would mislead. */
 export function Dependencies({ operators }: { operators: OperatorRow[] }) {
   const all = familiesAmong(useCluster().fleet.operators);
   const chosen = new Set(operators.map(idOf));
@@ -22,7 +22,8 @@ export function Dependencies({ operators }: { operators: OperatorRow[] }) {
   return (
     <>
       <p className="muted">
-        An arrow leads from an operator to one that it requires. Operators with no ties are left out.
+        An arrow leads from an operator to one that it requires. Operators with no dependencies or dependents
+        are left out.
       </p>
       <div className="families">
         {families.map((family) => (

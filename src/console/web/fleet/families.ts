@@ -1,7 +1,7 @@
-// Operators that are tied by requirements, laid out from those that need to those that are needed.
+// A family is a set of operators connected by dependencies. It is laid out with dependents left of what they require.
 import { Graph, layout, type Point } from '@dagrejs/dagre';
 import type { OperatorRow } from '../../../client/model.ts';
-import { idOf } from './sifting.ts';
+import { idOf } from './operator-rows.ts';
 
 export const NODE = { width: 224, height: 52 };
 
@@ -13,7 +13,7 @@ export interface Drawing {
   edges: Point[][];
 }
 
-/** In the order of their first members. An operator with no ties is in none. */
+/** Families come in the order of their first members. An operator with no dependencies or dependents is in none. */
 export function familiesAmong(operators: OperatorRow[]): OperatorRow[][] {
   const families = new Map(operators.map((operator) => [idOf(operator), new Set([operator])]));
   for (const operator of operators) {

@@ -13,7 +13,7 @@ import { Crds } from './crds.tsx';
 import { Dependencies } from './dependencies.tsx';
 import { Overview } from './matrix.tsx';
 import { OperatorList } from './operator-list.tsx';
-import { sift, teamOf } from './sifting.ts';
+import { filterOperators, teamOf } from './operator-rows.ts';
 
 const VIEWS = [
   { label: 'Teams', View: Overview },
@@ -33,12 +33,12 @@ export function FleetPage() {
   }));
   const teams = [...new Set(operators.map(teamOf))].sort();
   const [team, health, words] = [address.get('team'), address.get('health'), address.get('q')];
-  const sifted = useMemo(() => sift(operators, { team, words }), [operators, team, words]);
+  const filtered = useMemo(() => filterOperators(operators, { team, words }), [operators, team, words]);
   const wanted = useMemo(
-    () => sifted.filter((operator) => !health || operator.health === health),
-    [sifted, health],
+    () => filtered.filter((operator) => !health || operator.health === health),
+    [filtered, health],
   );
-  // The field keeps up with the typing, and the view follows.
+  // Rendering the view is deferred, so that the search field keeps up with the typing.
   const shown = useDeferredValue(wanted);
   const view = useMemo(
     () => (shown.length > 0 || View === Crds ? <View operators={shown} /> : <Nothing />),
@@ -53,9 +53,10 @@ export function FleetPage() {
   return (
     <>
       <PageHead title="Fleet" actions={install}>
-        {operators.length > 0 && `${countOf(operators.length, 'operator')} in ${places}, with trouble first.`}
+        {operators.length > 0 &&
+          `${countOf(operators.length, 'operator')} in ${places}, unhealthy ones first.`}
       </PageHead>
-      {operators.length > 0 && <Tiles operators={sifted} />}
+      {operators.length > 0 && <Tiles operators={filtered} />}
       <div className="toolbar">
         <Tabs label="Fleet" tabs={tabs} />
         <div className="row">

@@ -7,24 +7,24 @@ import { LOOKS } from '../parts/health.tsx';
 import { Panel, Scroller } from '../parts/page.tsx';
 import { OperatorIcon } from './operator-link.tsx';
 import { OperatorTable } from './operator-list.tsx';
-import { idOf, packageOf, teamOf } from './sifting.ts';
+import { idOf, packageOf, teamOf } from './operator-rows.ts';
 
-const IN_NEED = new Set<Health>(['Failing', 'Blocked', 'Waiting']);
-const FIRST_IN_NEED = 4;
+const NEEDS_ATTENTION = new Set<Health>(['Failing', 'Blocked', 'Waiting']);
+const ATTENTION_ROWS = 4;
 /** With more teams than this, columns are no wider than a version, so that as many as possible are in view. */
 const ROOMY_TEAMS = 10;
 
 export function Overview({ operators }: { operators: OperatorRow[] }) {
   const address = useAddress();
-  const inNeed = operators.filter(({ health }) => IN_NEED.has(health));
-  const rest = inNeed.length > FIRST_IN_NEED && (
-    <Link href={address.with({ view: 'list' })}>Show all {inNeed.length}</Link>
+  const needingAttention = operators.filter(({ health }) => NEEDS_ATTENTION.has(health));
+  const rest = needingAttention.length > ATTENTION_ROWS && (
+    <Link href={address.with({ view: 'list' })}>Show all {needingAttention.length}</Link>
   );
   return (
     <>
-      {inNeed.length > 0 && (
+      {needingAttention.length > 0 && (
         <Panel title="Needs attention" aside={rest}>
-          <OperatorTable operators={inNeed.slice(0, FIRST_IN_NEED)} />
+          <OperatorTable operators={needingAttention.slice(0, ATTENTION_ROWS)} />
         </Panel>
       )}
       <Matrix operators={operators} />
@@ -32,7 +32,7 @@ export function Overview({ operators }: { operators: OperatorRow[] }) {
   );
 }
 
-/** The operators come with trouble first, and rows and columns keep the order of their first mention. */
+/** The operators come sorted with unhealthy ones first, and rows and columns keep the order of their first mention. */
 const Matrix = memo(function Matrix({ operators }: { operators: OperatorRow[] }) {
   const teams = [...new Set(operators.map(teamOf))];
   const rows = [...Map.groupBy(operators, packageOf)];

@@ -2,21 +2,18 @@ import { keepPreviousData, type UseQueryResult } from '@tanstack/react-query';
 import { useState } from 'react';
 import type { Preview } from '../../../api/package-preview.ts';
 import type { OperatorStatus } from '../../../client/model.ts';
-import { useAction, useCall } from '../api.ts';
+import { UNCACHED, useAction, useCall } from '../api.ts';
 import { versionsIn } from '../catalog/package-facts.tsx';
-import { Changes, ObjectionNotice } from '../parts/changes.tsx';
+import { Changes, BlockerNotice } from '../parts/changes.tsx';
 import { Confirmation } from '../parts/confirmation.tsx';
 import { Select } from '../parts/fields.tsx';
 import { ErrorNotice, Loading, Notice } from '../parts/states.tsx';
-import { packageOf } from './sifting.ts';
+import { packageOf } from './operator-rows.ts';
 
 export interface DialogProps {
   operator: OperatorStatus;
   onClose: () => void;
 }
-
-/** A preview is never taken from an earlier look. */
-export const AFRESH = { staleTime: 0, gcTime: 0 };
 
 export function UpgradeDialog({ operator, onClose }: DialogProps) {
   const { namespace, name, catalog, conditions } = operator;
@@ -28,7 +25,7 @@ export function UpgradeDialog({ operator, onClose }: DialogProps) {
   const versions = details ? versionsIn(details) : [];
   const installed = versions.indexOf(operator.version ?? '');
   const request = { namespace, name, channel, version, retry };
-  const preview = useCall('previewUpgrade', request, AFRESH);
+  const preview = useCall('previewUpgrade', request, UNCACHED);
   const upgrading = useAction('upgrade', onClose);
   return (
     <Confirmation
@@ -59,7 +56,7 @@ export function UpgradeDialog({ operator, onClose }: DialogProps) {
         options={installed < 0 ? versions : versions.slice(0, installed)}
         hint={
           version
-            ? 'It goes there one hop at a time, with no further approval, and stays. The first hop is below.'
+            ? 'It goes there one upgrade step at a time, with no further approval, and stays. The first step is below.'
             : 'It follows the channel from now on, with no limit on its version.'
         }
         onChange={setVersion}
@@ -78,7 +75,7 @@ export function UpgradeDialog({ operator, onClose }: DialogProps) {
 export function RollbackDialog({ operator, versions, onClose }: DialogProps & { versions: string[] }) {
   const { namespace, name } = operator;
   const [version, setVersion] = useState(versions[0]);
-  const preview = useCall('previewRollback', { namespace, name, version }, AFRESH);
+  const preview = useCall('previewRollback', { namespace, name, version }, UNCACHED);
   const rollingBack = useAction('rollback', onClose);
   return (
     <Confirmation
@@ -91,8 +88,8 @@ export function RollbackDialog({ operator, versions, onClose }: DialogProps & { 
     >
       <Select label="Back to" value={version} options={versions} onChange={setVersion} />
       <p>
-        The workloads, rights and webhooks of {operator.version} give way to those of {version}, and it stays
-        there until you upgrade it. Custom resources are kept.
+        The workloads, permissions and webhooks of {operator.version} give way to those of {version}, and it
+        stays there until you upgrade it. Custom resources are kept.
       </p>
       <Consequences preview={preview} move="Rollback" />
     </Confirmation>
@@ -110,7 +107,7 @@ function Consequences({
   if (!data) return <Loading what="the preview" />;
   return (
     <>
-      {data.objection && <ObjectionNotice title="It would be refused" objection={data.objection} />}
+      {data.objection && <BlockerNotice title="It would be refused" blocker={data.objection} />}
       {!data.objection && data.changes.length === 0 && (
         <Notice tone="plain">There is no release to move to.</Notice>
       )}

@@ -3,13 +3,13 @@ import type { OperatorName, OperatorRow } from '../../../client/model.ts';
 import { operatorAddress } from '../address.ts';
 import { useCluster } from '../live.ts';
 import { PackageIcon } from '../parts/package-icon.tsx';
-import { idOf, packageOf } from './sifting.ts';
+import { idOf, packageOf } from './operator-rows.ts';
 
 export function useOperatorRow(name: OperatorName): OperatorRow | undefined {
   return useCluster().fleet.operators.find((operator) => idOf(operator) === idOf(name));
 }
 
-/** By its package, since a dependency's Subscription has a long, generated name. */
+/** Names the operator by its package, since a dependency's Subscription has a long, generated name. */
 export function OperatorLink({ to }: { to: OperatorName }) {
   const row = useOperatorRow(to);
   return (

@@ -5,7 +5,7 @@ import { UpgradeStep } from '../parts/changes.tsx';
 import { HealthBadge } from '../parts/health.tsx';
 import { Table } from '../parts/page.tsx';
 import { OperatorIcon } from './operator-link.tsx';
-import { idOf, packageOf } from './sifting.ts';
+import { idOf, packageOf } from './operator-rows.ts';
 
 export function OperatorList({ operators }: { operators: OperatorRow[] }) {
   return (

@@ -13,7 +13,7 @@ import { Empty, Loaded, Notice } from '../parts/states.tsx';
 import { Actions } from './actions.tsx';
 import { OperatorIcon, OperatorLink, useOperatorRow } from './operator-link.tsx';
 import { Conditions, Events, Findings, History, Workloads } from './operator-panels.tsx';
-import { idOf, packageOf, teamOf } from './sifting.ts';
+import { idOf, packageOf, teamOf } from './operator-rows.ts';
 
 const POLL_MS = 10_000;
 const FLEET = { label: 'Fleet', href: '/fleet' };
@@ -55,7 +55,7 @@ function Gone({ row }: { row: OperatorRow }) {
   );
 }
 
-/** The fleet already tells this much, so it shows at once. */
+/** The heading needs only the fleet's row, so it is shown before the details have loaded. */
 function Head({ row, report }: { row: OperatorRow; report?: Output<'operator'> }) {
   return (
     <PageHead

@@ -2,14 +2,14 @@ import { useState } from 'react';
 import type { OperatorRow, Removal, RemovalPreview } from '../../../client/model.ts';
 import { CALLERS_GO, CREATED_STAYS } from '../../../client/wording.ts';
 import { countOf, listOf } from '../../../text/prose.ts';
-import { useAction, useCall } from '../api.ts';
+import { UNCACHED, useAction, useCall } from '../api.ts';
 import { useCluster } from '../live.ts';
-import { ObjectionNotice } from '../parts/changes.tsx';
+import { BlockerNotice } from '../parts/changes.tsx';
 import { Confirmation } from '../parts/confirmation.tsx';
 import { Choices } from '../parts/fields.tsx';
 import { ErrorNotice, Loading, Notice } from '../parts/states.tsx';
-import { AFRESH, type DialogProps } from './move-dialogs.tsx';
-import { idOf, packageOf } from './sifting.ts';
+import type { DialogProps } from './move-dialogs.tsx';
+import { idOf, packageOf } from './operator-rows.ts';
 
 const REMOVALS: { value: Removal; title: string; hint: string }[] = [
   {
@@ -28,7 +28,7 @@ export function UninstallDialog({ operator, onClose }: DialogProps) {
   const { namespace, name } = operator;
   const [removal, setRemoval] = useState<Removal>('Uninstall');
   const [typed, setTyped] = useState('');
-  const { data: preview, error } = useCall('previewRemoval', { namespace, name, removal }, AFRESH);
+  const { data: preview, error } = useCall('previewRemoval', { namespace, name, removal }, UNCACHED);
   const removing = useAction('uninstall', onClose);
   const isPurge = removal === 'Purge';
   const known = packageOf(operator);
@@ -46,9 +46,9 @@ export function UninstallDialog({ operator, onClose }: DialogProps) {
       <ErrorNotice error={error} />
       {!preview && !error && <Loading what="the preview" />}
       {preview?.objection && (
-        <ObjectionNotice title="It cannot be uninstalled now" objection={preview.objection} />
+        <BlockerNotice title="It cannot be uninstalled now" blocker={preview.objection} />
       )}
-      {preview && !preview.objection && <Fates preview={preview} />}
+      {preview && !preview.objection && <RemovalEffects preview={preview} />}
       {isPurge && (
         <label className="field">
           Type {known} to confirm
@@ -64,8 +64,8 @@ export function UninstallDialog({ operator, onClose }: DialogProps) {
   );
 }
 
-function Fates({ preview }: { preview: RemovalPreview }) {
-  const { goes, stays } = fatesIn(preview, useCluster().fleet.operators);
+function RemovalEffects({ preview }: { preview: RemovalPreview }) {
+  const { goes, stays } = effectsOf(preview, useCluster().fleet.operators);
   const list = (lines: string[]) => (
     <ul>
       {(lines.length > 0 ? lines : ['Nothing']).map((line) => (
@@ -75,7 +75,7 @@ function Fates({ preview }: { preview: RemovalPreview }) {
   );
   return (
     <>
-      <div className="fates">
+      <div className="removal-effects">
         <section className="bad" aria-label="What goes">
           <h3>What goes</h3>
           {list(goes)}
@@ -97,7 +97,7 @@ function Fates({ preview }: { preview: RemovalPreview }) {
   );
 }
 
-function fatesIn(preview: RemovalPreview, operators: OperatorRow[]) {
+function effectsOf(preview: RemovalPreview, operators: OperatorRow[]) {
   const { csv, removal, objects, keptObjects, crds, dependencies } = preview;
   const leaving = operators.filter((row) => dependencies.map(idOf).includes(idOf(row))).map(packageOf);
   const kinds = [...Map.groupBy(objects, ({ kind }) => kind)].map(
@@ -116,7 +116,7 @@ function fatesIn(preview: RemovalPreview, operators: OperatorRow[]) {
     definitions.flatMap((one) => (one.isDeleted === isDeleted ? one.line : []));
   return {
     goes: [
-      csv ? `${csv}, with its workloads and rights` : 'Its Subscription',
+      csv ? `${csv}, with its workloads and permissions` : 'Its Subscription',
       ...(kinds.length > 0 ? [kinds.join(', ')] : []),
       ...(csv ? [CALLERS_GO] : []),
       ...leaving.map((name) => `${name}, which came as its dependency`),

@@ -87,7 +87,7 @@ interface ScopeFieldProps {
   proposal: UseQueryResult<InstallProposal>;
 }
 
-/** Only a namespace that has no OperatorGroup leaves a choice. */
+/** The scope can be chosen only in a namespace that has no OperatorGroup. */
 export function ScopeField({ details: { installModes }, request, proposal }: ScopeFieldProps) {
   const { set } = useForm();
   const { namespace } = request;

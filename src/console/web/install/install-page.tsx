@@ -5,11 +5,11 @@ import { listOf } from '../../../text/prose.ts';
 import { toYaml } from '../../../text/yaml.ts';
 import type { InstallProposal } from '../../protocol.ts';
 import { addressOf, catalogOf, operatorAddress, packageAddress, useAddress } from '../address.ts';
-import { useAction, useCall } from '../api.ts';
+import { UNCACHED, useAction, useCall } from '../api.ts';
 import { Deprecations, useRelease } from '../catalog/package-page.tsx';
 import { RiskSummary } from '../catalog/permissions.tsx';
 import { useCluster, useNamespace } from '../live.ts';
-import { Changes, ObjectionNotice } from '../parts/changes.tsx';
+import { Changes, BlockerNotice } from '../parts/changes.tsx';
 import { Code, CopyButton } from '../parts/code.tsx';
 import { Select } from '../parts/fields.tsx';
 import { PackageIcon } from '../parts/package-icon.tsx';
@@ -24,7 +24,7 @@ export function InstallPage({ name }: { name: string }) {
   const ns = useNamespace();
   const release = useRelease(name);
   const request = requestIn(address, name, ns);
-  const proposal = useCall('previewInstall', request, { staleTime: 0, gcTime: 0 });
+  const proposal = useCall('previewInstall', request, UNCACHED);
   const installing = useAction('install', (operation) => navigate(operatorAddress(operation)));
   const details = release.data;
   const catalog = details ? catalogOf(details) : request.catalog;
@@ -99,7 +99,7 @@ function Proposal(props: { proposal: InstallProposal; request: InstallRequest; d
   const { preview } = proposal;
   return (
     <>
-      <Verdict proposal={proposal} />
+      <PreviewResult proposal={proposal} />
       {preview && preview.changes.length > 0 && (
         <Panel title="What would be installed">
           <div className="stack">
@@ -117,7 +117,7 @@ function Proposal(props: { proposal: InstallProposal; request: InstallRequest; d
   );
 }
 
-function Verdict({ proposal: { preview, obstacle = '' } }: { proposal: InstallProposal }) {
+function PreviewResult({ proposal: { preview, obstacle = '' } }: { proposal: InstallProposal }) {
   if (!preview) {
     return (
       <Notice tone="warn" title="It cannot be previewed">
@@ -125,7 +125,7 @@ function Verdict({ proposal: { preview, obstacle = '' } }: { proposal: InstallPr
       </Notice>
     );
   }
-  if (preview.objection) return <ObjectionNotice title="It would be refused" objection={preview.objection} />;
+  if (preview.objection) return <BlockerNotice title="It would be refused" blocker={preview.objection} />;
   const { policies, changes } = preview;
   return (
     <Notice tone="good" title={changes.length > 0 ? 'Ready to install' : 'There is nothing new to install'}>

@@ -4,8 +4,7 @@ import type { Change } from '../../../api/install-plan.ts';
 import { gainsOf, isFullComparison } from '../../../client/wording.ts';
 import { Code } from './code.tsx';
 import { Glyph } from './glyph.tsx';
-import { Risks } from './risks.tsx';
-import { Notice } from './states.tsx';
+import { Notice, Risks } from './states.tsx';
 
 /** A longer list starts folded. */
 const SHORT_LIST = 12;
@@ -21,7 +20,7 @@ const SECTIONS = [
 
 export function UpgradeStep({ from, to }: { from?: string; to: string }) {
   return (
-    <span className="hop">
+    <span className="upgrade-step">
       {from && (
         <>
           {from} <Glyph name="arrow" /> <span className="unseen">to</span>
@@ -48,7 +47,7 @@ export function Changes({ changes, chosen, move = 'Upgrade' }: ChangesProps) {
         <span className="badge plain">
           {change.from ? move : chosen && chosen !== change.package ? 'Dependency' : 'New install'}
         </span>
-        <RightsBadge change={change} />
+        <PermissionsBadge change={change} />
       </h3>
       <Gains change={change} />
       {SECTIONS.map(({ field, title, mark }) => (
@@ -60,7 +59,7 @@ export function Changes({ changes, chosen, move = 'Upgrade' }: ChangesProps) {
   ));
 }
 
-/** The risky ones have a list of their own, which is never folded. */
+/** Risky permissions have a list of their own, which is never folded. */
 function Gains({ change }: { change: Change }) {
   const gains = gainsOf(change);
   const risky = gains.filter(({ risks }) => risks.length > 0);
@@ -106,24 +105,24 @@ function Section({ title, mark, children: lines, isOpen = lines.length <= SHORT_
   );
 }
 
-/** It shows even where the list is folded. */
-function RightsBadge({ change }: { change: Change }) {
+/** The badge is visible even when the list of permissions is folded. */
+function PermissionsBadge({ change }: { change: Change }) {
   const { permissionsGained: gained = [] } = change;
   if (gained.some((line) => line.startsWith('cluster-wide:')))
-    return <span className="badge warn">Gains cluster-wide rights</span>;
+    return <span className="badge warn">Gains cluster-wide permissions</span>;
   return (
     gained.length === 0 && isFullComparison(change) && <span className="badge good">No new permissions</span>
   );
 }
 
-export function ObjectionNotice({ title, objection }: { title: string; objection: BlockerStatus }) {
+export function BlockerNotice({ title, blocker }: { title: string; blocker: BlockerStatus }) {
   return (
     <>
       <Notice tone="bad" title={title}>
-        {objection.message}
+        {blocker.message}
       </Notice>
-      {objection.missingRights && (
-        <Code title="The rights that are missing" text={objection.missingRights.replace(/^---\n/, '')} />
+      {blocker.missingRights && (
+        <Code title="The permissions that are missing" text={blocker.missingRights.replace(/^---\n/, '')} />
       )}
     </>
   );

@@ -47,7 +47,7 @@ interface SelectProps {
 
 export function Select({ label, value = '', options, none, hint, inline, onChange }: SelectProps) {
   const id = useId();
-  // A link may name something that is not on offer here, and the field must not pretend otherwise.
+  // A link may name something that is not available here, and the field must not pretend otherwise.
   const offered = [...new Set(value ? [...options, value] : options)];
   return (
     <div className={inline ? 'field inline' : 'field'}>

@@ -2,7 +2,7 @@ import type { Health } from '../../../client/model.ts';
 import { Glyph, type GlyphName } from './glyph.tsx';
 import type { Tone } from './states.tsx';
 
-/** Each has a shape as well as a colour. */
+/** Each state has a shape as well as a colour. */
 export const LOOKS: Record<Health, { tone: Tone; glyph: GlyphName }> = {
   Failing: { tone: 'bad', glyph: 'cross' },
   Blocked: { tone: 'warn', glyph: 'warning' },

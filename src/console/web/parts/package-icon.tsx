@@ -11,7 +11,7 @@ interface PackageIconProps {
   size?: 'small' | 'large';
 }
 
-/** Fetched once it is near the screen. As an `img`, an SVG runs no script and loads nothing. */
+/** The icon is fetched once it is near the screen. As an `img`, an SVG runs no script and loads nothing. */
 export function PackageIcon({ name, namespace, catalog, hasIcon = true, size }: PackageIconProps) {
   const [frame, isNear] = useNearness();
   const [isBroken, setBroken] = useState(false);

@@ -45,7 +45,7 @@ export interface Tab {
   count?: number;
 }
 
-/** Links, since each view has an address of its own. */
+/** Tabs are links, since each view has an address of its own. */
 export function Tabs({
   label,
   tabs,
@@ -93,7 +93,7 @@ export function Facts({ facts }: { facts: Record<string, ReactNode> }) {
   );
 }
 
-/** The keyboard can reach it, to scroll what does not fit. */
+/** The container is focusable, so that the keyboard can scroll what does not fit. */
 export function Scroller(props: { label: string; className?: string; children: ReactNode }) {
   return (
     <div className={`scroller ${props.className ?? ''}`} role="group" aria-label={props.label} tabIndex={0}>

@@ -70,3 +70,11 @@ export function Loaded<T>({ query, what, children }: LoadedProps<T>) {
     </div>
   );
 }
+
+export function Risks({ risks }: { risks: string[] }) {
+  return risks.map((risk) => (
+    <div key={risk} className="risk">
+      <Glyph name="warning" /> {asSentence(risk)}
+    </div>
+  ));
+}

@@ -1,4 +1,4 @@
-// Who is asking, and whether they may. The API server decides both, and its answers are kept for a few seconds.
+// Authentication and authorization, both delegated to the API server. Its answers are cached for a few seconds.
 import { createHash } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
 import { LRUCache } from 'lru-cache';
@@ -9,16 +9,16 @@ import { messageOf } from '../../text/errors.ts';
 import type { FrontProxy } from './front-proxy.ts';
 import { Limiter } from './limiter.ts';
 
-const YES_FOR_MS = 10_000;
-/** Short, since someone who has just been granted a right tries again at once. */
-const NO_FOR_MS = 500;
+const ALLOWED_TTL_MS = 10_000;
+/** A denial is cached only briefly, since someone who has just been granted a permission tries again at once. */
+const DENIED_TTL_MS = 500;
 
-export class Gate {
+export class DelegatedAuth {
   readonly #client: KubeClient;
   readonly #proxy: FrontProxy;
-  readonly #answers = new LRUCache<string, Promise<unknown>>({ max: 2000, ttl: YES_FOR_MS });
-  /** Reviews share their connections with the controllers. All who are not known yet count as one caller. */
-  readonly #turns = new Limiter('requests', { each: 2, waiting: 200, together: 8 });
+  readonly #answers = new LRUCache<string, Promise<unknown>>({ max: 2000, ttl: ALLOWED_TTL_MS });
+  /** Reviews share their connections with the controllers. All unauthenticated requests count as one caller. */
+  readonly #limiter = new Limiter('requests', { each: 2, waiting: 200, together: 8 });
 
   constructor(client: KubeClient, proxy: FrontProxy) {
     this.#client = client;
@@ -62,10 +62,10 @@ export class Gate {
         `The API server could not be asked about this request: ${messageOf(error)}`,
       );
     };
-    const answer = this.#turns.take(caller, () => review().catch(unanswered));
+    const answer = this.#limiter.take(caller, () => review().catch(unanswered));
     this.#answers.set(key, answer);
     answer.then(
-      (yes) => yes || this.#answers.set(key, Promise.resolve(yes), { ttl: NO_FOR_MS }),
+      (yes) => yes || this.#answers.set(key, Promise.resolve(yes), { ttl: DENIED_TTL_MS }),
       () => this.#answers.delete(key),
     );
     return answer;

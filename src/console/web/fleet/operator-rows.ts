@@ -15,7 +15,10 @@ export function mentions(texts: (string | undefined)[], words = ''): boolean {
     .every((word) => text.includes(word));
 }
 
-export function sift(operators: OperatorRow[], wanted: { words?: string; team?: string }): OperatorRow[] {
+export function filterOperators(
+  operators: OperatorRow[],
+  wanted: { words?: string; team?: string },
+): OperatorRow[] {
   return operators.filter(
     (operator) =>
       (!wanted.team || teamOf(operator) === wanted.team) &&
