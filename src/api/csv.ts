@@ -181,3 +181,11 @@ export function violationsOf({ status }: Csv): Pick<CsvStatus, 'reason' | 'messa
 export function deploymentsOf({ spec }: Csv): CsvDeployment[] {
   return spec.install.spec?.deployments ?? [];
 }
+
+export function accountsOf({ spec }: Csv): string[] {
+  const { permissions = [], clusterPermissions = [] } = spec.install.spec ?? {};
+  const names = [...permissions, ...clusterPermissions].map(
+    ({ serviceAccountName }) => serviceAccountName || 'default',
+  );
+  return [...new Set(names)].sort();
+}

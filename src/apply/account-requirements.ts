@@ -1,13 +1,12 @@
 // Whether an operator's ServiceAccounts have the permissions that its CSV lists. Steward grants only what an approved
 // bundle lists, so a CSV that was applied or edited by hand waits until someone grants the rest.
 import type { RequirementStatus } from '../api/csv-status.ts';
-import type { Csv } from '../api/csv.ts';
+import { accountsOf, type Csv } from '../api/csv.ts';
 import { isCovered } from '../check/rules.ts';
 import { type PolicyRule, RBAC_GROUP, rulesReviews, serviceAccounts } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { OperatorBundle } from '../render/bundle.ts';
-import { accountsOf } from '../render/rbac.ts';
 import type { Cluster } from '../state/cluster.ts';
 
 /** No namespace can have this name, so a review in it shows only what is granted cluster-wide. */

@@ -2,9 +2,9 @@
 import { Blocker } from '../api/blocker.ts';
 import { Applier, type ApplierOptions } from '../apply/applier.ts';
 import type { ApplyContext } from '../apply/context.ts';
+import type { CrdUpgrade } from '../apply/crd/check.ts';
 import type { ExpectJudged } from '../apply/crd/fenced-write.ts';
 import { CrdRepairs } from '../apply/crd/repairs.ts';
-import type { CrdUpgrade } from '../apply/crd/review.ts';
 import { holdOn } from '../lifecycle/holds.ts';
 import type { Crd } from '../meta/builtin.ts';
 import { type OperatorBundle, readBundle } from '../render/bundle.ts';

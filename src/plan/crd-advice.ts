@@ -1,6 +1,7 @@
 // Advises how to get past an unsafe CRD change: through an intermediate release, or by accepting data loss.
 import { Blocker } from '../api/blocker.ts';
-import { type CrdUpgrade, UnsafeCrds } from '../apply/crd/review.ts';
+import type { CrdUpgrade } from '../apply/crd/check.ts';
+import { UnsafeCrds } from '../apply/crd/review.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
 import type { Bundle } from '../catalog/model.ts';
 import { providedApis } from '../catalog/properties.ts';

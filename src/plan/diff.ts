@@ -1,7 +1,7 @@
 // What a plan changes, for the person who approves it.
 import type { Change, RiskyPermission } from '../api/install-plan.ts';
 import type { ApplyContext } from '../apply/context.ts';
-import type { CrdUpgrade } from '../apply/crd/review.ts';
+import type { CrdUpgrade } from '../apply/crd/check.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
 import { describeChange } from '../check/crd/changes.ts';
 import { differences } from '../check/differences.ts';

@@ -2,7 +2,7 @@
 import { Blocker } from '../api/blocker.ts';
 import { isExtended } from '../api/bundle-extension.ts';
 import { openApiSchemaOf } from '../api/crd.ts';
-import { type Csv, csvs, deploymentsOf } from '../api/csv.ts';
+import { accountsOf, type Csv, csvs, deploymentsOf } from '../api/csv.ts';
 import { KINDS } from '../api/kinds.ts';
 import { type Crd, crds, deployments, isCompleteCrd, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
@@ -12,7 +12,6 @@ import { withoutNulls } from '../meta/strings.ts';
 import { podTemplateOf } from '../meta/workloads.ts';
 import { compareText, listOf, truncate } from '../text/prose.ts';
 import { extensionFault } from './extension/read.ts';
-import { accountsOf } from './rbac.ts';
 import { SHIPPABLE_KINDS, type ShippableKind } from './shippable.ts';
 import { dropDescription, tidyObject, withoutClusterState, withoutPlaceholderCa } from './tidy.ts';
 

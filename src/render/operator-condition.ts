@@ -1,9 +1,9 @@
-import { deploymentsOf } from '../api/csv.ts';
+import { accountsOf, deploymentsOf } from '../api/csv.ts';
 import { MANAGED } from '../api/labels.ts';
 import { operatorConditions } from '../api/operator-condition.ts';
 import { splitApiVersion, typeOf } from '../meta/resource.ts';
 import { componentLabels, type Installation, type Rendered } from './installation.ts';
-import { accountsOf, grant, subjectOf } from './rbac.ts';
+import { grant, subjectOf } from './rbac.ts';
 
 /** The operator's OperatorCondition, and its permission to write that one object. */
 export function renderCondition(installation: Installation): Rendered[] {

@@ -1,6 +1,6 @@
 // The operator's ServiceAccounts, and their permissions in each namespace of the scope.
 import type { V1PodSpec } from '@kubernetes/client-node';
-import type { Csv, Permission } from '../api/csv.ts';
+import { accountsOf, type Csv, type Permission } from '../api/csv.ts';
 import { COPIED_FROM_LABEL } from '../api/labels.ts';
 import { goJson, hashedName, sha224Base62 } from '../api/olm-hash.ts';
 import { isGlobal } from '../api/scope.ts';
@@ -51,14 +51,6 @@ export function grant(metadata: ObjectMeta, rules: PolicyRule[], subjects: Subje
     { ...type, metadata, rules },
     binding(metadata, { kind: type.kind, name: metadata.name }, subjects),
   ];
-}
-
-export function accountsOf({ spec }: Csv): string[] {
-  const { permissions = [], clusterPermissions = [] } = spec.install.spec ?? {};
-  const names = [...permissions, ...clusterPermissions].map(
-    ({ serviceAccountName }) => serviceAccountName || 'default',
-  );
-  return [...new Set(names)].sort();
 }
 
 export function renderAccounts(installation: Installation): Rendered[] {

@@ -20,6 +20,20 @@ import { describeTooLarge } from '../backup/wording.ts';
 import { checkedObjects, checkVisible } from './checked-objects.ts';
 import { Reader, Unreadable } from './reader.ts';
 
+export interface CrdUpgrade extends CrdResult {
+  /** The live CRD at the time of the check. */
+  live: Crd;
+  /** What is to be written: the bundle's CRD, or one that has another release's fields too. */
+  successor: Crd;
+  /** Only the schemas are written, and the CRD otherwise stays the later release's. */
+  keepsLive?: boolean;
+  needs: VersionNeed[];
+  /** The objects whose harm the user has accepted. */
+  mayHarm?: (object: KubeObject) => boolean;
+  /** The user has accepted that objects which cannot be read go unchecked. */
+  skipsUnreadable?: boolean;
+}
+
 interface CrdCheck {
   client: KubeClient;
   /** The full CRD, with its schemas and status, as the API server has it. */

@@ -15,9 +15,10 @@ import { truncate } from '../../text/prose.ts';
 import type { ApplyContext } from '../context.ts';
 import { CrdChanged } from '../migration/live-crd.ts';
 import { GRACE_MS, isOnlyServer } from '../migration/storage-version.ts';
+import type { CrdUpgrade } from './check.ts';
 import { fenceLock, liftFence, raiseFence } from './fence.ts';
 import { type BackupOrigin, lastCheck, type Narrowing } from './last-check.ts';
-import { type CrdUpgrade, UnsafeCrds } from './review.ts';
+import { UnsafeCrds } from './review.ts';
 
 const PARALLEL_FENCES = 8;
 const LIFT_TIMEOUT = 10_000;

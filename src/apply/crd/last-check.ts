@@ -10,9 +10,10 @@ import { resourceOf } from '../../state/stored-objects.ts';
 import type { BackupRequest, Source } from '../backup/store.ts';
 import { describeTooLarge } from '../backup/wording.ts';
 import type { ApplyContext } from '../context.ts';
+import type { CrdUpgrade } from './check.ts';
 import { checkedByName, checkedObjects, type CheckOptions, checkVisible } from './checked-objects.ts';
 import { Reader, Unreadable } from './reader.ts';
-import { type CrdUpgrade, UnsafeCrds } from './review.ts';
+import { UnsafeCrds } from './review.ts';
 
 /** Past this many changed objects, listing them all is quicker than asking for each. */
 const MOST_CHANGED = 200;

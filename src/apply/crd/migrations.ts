@@ -16,9 +16,9 @@ import { CrdChanged, LiveCrd } from '../migration/live-crd.ts';
 import { migrateStorage } from '../migration/migrate.ts';
 import { restoreStoredVersions } from '../migration/mixed-objects.ts';
 import { storeIn } from '../migration/storage-version.ts';
+import type { CrdUpgrade } from './check.ts';
 import { fencedWrite } from './fenced-write.ts';
 import { type BackupOrigin, lastCheck } from './last-check.ts';
-import type { CrdUpgrade } from './review.ts';
 
 const SERVE_ATTEMPTS = 10;
 

@@ -11,10 +11,11 @@ import type { Owner } from '../../state/owner-metadata.ts';
 import type { Applier } from '../applier.ts';
 import type { ApplyContext } from '../context.ts';
 import { restoreStoredVersions } from '../migration/mixed-objects.ts';
+import type { CrdUpgrade } from './check.ts';
 import { fenceLock } from './fence.ts';
 import { fencedWrite, narrowingsIn } from './fenced-write.ts';
 import type { BackupOrigin } from './last-check.ts';
-import { type CrdUpgrade, reviewCrds, UnsafeCrds } from './review.ts';
+import { reviewCrds, UnsafeCrds } from './review.ts';
 
 const PARALLEL_REPAIRS = 8;
 

@@ -4,7 +4,7 @@ import { isManaged } from '../../api/labels.ts';
 import { isGlobal } from '../../api/scope.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { withoutFence } from '../../check/crd/fence.ts';
-import { type CrdResult, describeBlockers, type VersionNeed } from '../../check/crd/result.ts';
+import { describeBlockers, type VersionNeed } from '../../check/crd/result.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
@@ -14,22 +14,8 @@ import { isInstalled, isRunningVersion } from '../../state/lineage.ts';
 import type { Owner } from '../../state/owner-metadata.ts';
 import { revisionOf } from '../../state/revisions.ts';
 import { checkProvenance, coOwnersOf, decideClaim, hasContentOf } from '../ownership/claim.ts';
-import { checkCrd } from './check.ts';
+import { checkCrd, type CrdUpgrade } from './check.ts';
 import { forEarlierRelease, forLaterRelease } from './two-releases.ts';
-
-export interface CrdUpgrade extends CrdResult {
-  /** The live CRD at the time of the check. */
-  live: Crd;
-  /** What is to be written: the bundle's CRD, or one that has another release's fields too. */
-  successor: Crd;
-  /** Only the schemas are written, and the CRD otherwise stays the later release's. */
-  keepsLive?: boolean;
-  needs: VersionNeed[];
-  /** The objects whose harm the user has accepted. */
-  mayHarm?: (object: KubeObject) => boolean;
-  /** The user has accepted that objects which cannot be read go unchecked. */
-  skipsUnreadable?: boolean;
-}
 
 interface CrdReview {
   owner: Owner;

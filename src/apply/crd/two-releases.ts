@@ -16,8 +16,8 @@ import { printable } from '../../text/printable.ts';
 import { countOf, listOf, truncate } from '../../text/prose.ts';
 import { coOwnersOf } from '../ownership/claim.ts';
 import { Writer } from '../writer.ts';
+import type { CrdUpgrade } from './check.ts';
 import { isRejected } from './fence.ts';
-import type { CrdUpgrade } from './review.ts';
 
 const CONFLICTS_SHOWN = 5;
 
