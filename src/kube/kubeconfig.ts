@@ -2,6 +2,7 @@ import { readFile } from 'node:fs/promises';
 import { dirname, resolve } from 'node:path';
 import { load, YAMLException } from 'js-yaml';
 import * as z from 'zod';
+import { decodeText, HAS_NUL } from '../text/encoding.ts';
 import { messageOf } from '../text/errors.ts';
 
 const text = z.string().optional();
@@ -80,8 +81,8 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
 }
 
 function parseYaml(file: string, bytes: Buffer): unknown {
-  // Windows PowerShell redirects output as UTF-16.
-  const source = bytes.toString(bytes[0] === 0xff && bytes[1] === 0xfe ? 'utf16le' : 'utf8');
+  const source = decodeText(bytes);
+  if (source.includes('\0')) throw new Error(`the kubeconfig ${file} ${HAS_NUL}.`);
   try {
     return withoutNulls(load(source, { json: true }) ?? {});
   } catch (error) {

@@ -1,4 +1,5 @@
-import { decodeText } from '../text/encoding.ts';
+import { InputError } from '../catalog/problem.ts';
+import { decodeText, HAS_NUL } from '../text/encoding.ts';
 import { ignorePattern } from './ignore-pattern.ts';
 
 export const IGNORE_FILE = '.indexignore';
@@ -31,7 +32,9 @@ export class IgnoreRules {
   /** These rules and those of the file in `folder`. */
   extended(folder: string, bytes: Buffer): IgnoreRules {
     const prefix = folder === '.' ? '' : `${folder}/`;
-    const added = decodeText(bytes)
+    const text = decodeText(bytes);
+    if (text.includes('\0')) throw new InputError(`This ${HAS_NUL}.`, { file: prefix + IGNORE_FILE });
+    const added = text
       .split(/[\r\n]+/)
       .filter((line) => line.trim() !== '' && !line.startsWith('#'))
       .map((line) => ({

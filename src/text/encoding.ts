@@ -1,10 +1,9 @@
-/** Windows PowerShell writes UTF-16. With no byte-order mark, the zero half of an ASCII character shows it. */
-export function encodingOf([first, second]: Uint8Array): 'utf-8' | 'utf-16le' | 'utf-16be' {
-  if ((first === 0xff && second === 0xfe) || (first && second === 0)) return 'utf-16le';
-  return (first === 0xfe && second === 0xff) || (first === 0 && second) ? 'utf-16be' : 'utf-8';
+import { legacyHookDecode } from '@exodus/bytes/encoding-lite.js';
+
+/** The WHATWG Encoding standard's `decode`: UTF-8, unless a byte-order mark says UTF-16, as Windows PowerShell writes. */
+export function decodeText(bytes: Uint8Array): string {
+  return legacyHookDecode(bytes);
 }
 
-/** Without a byte-order mark. */
-export function decodeText(bytes: Uint8Array): string {
-  return new TextDecoder(encodingOf(bytes)).decode(bytes);
-}
+/** Completes an error about text with NUL characters, which none of the formats that Steward reads allows. */
+export const HAS_NUL = 'has NUL characters, as UTF-16 without a byte-order mark does. Save the file as UTF-8';

@@ -179,6 +179,7 @@ describe('--batch', () => {
     ['plain', `${questions.join('\n')}\n`],
     ['with a byte order mark, CRLF and blank lines', `\uFEFF${questions.join('\r\n \r\n')}`],
     ['in UTF-16', Buffer.from(`\uFEFF${questions.join('\r\n')}\r\n`, 'utf16le')],
+    ['in big-endian UTF-16', Buffer.from(`\uFEFF${questions.join('\r\n')}\r\n`, 'utf16le').swap16()],
   ])('answers each line of a file, %s', (_, input) => {
     writeFileSync(join(folder, 'questions.jsonl'), input);
     const result = steward(['--batch', join(folder, 'questions.jsonl')]);

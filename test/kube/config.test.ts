@@ -76,6 +76,11 @@ describe('finding the cluster', () => {
     expect(await serverOf({ kubeconfig: save('config', Buffer.from(text, encoding)) })).toBe(at(1).server);
   });
 
+  test('refuses UTF-16 without a byte-order mark', async () => {
+    const kubeconfig = save('config', Buffer.from(configOf(at(1)), 'utf16le'));
+    await expect(serverOf({ kubeconfig })).rejects.toThrow('UTF-16 without a byte-order mark');
+  });
+
   test('with nothing to go on, says where it looked', async () => {
     await expect(loadConnection()).rejects.toThrow(
       `there is no kubeconfig at ${home}/.kube/config, and this is not a pod in a cluster. Pass --kubeconfig FILE, or set KUBECONFIG.`,

@@ -1,4 +1,5 @@
 import { isUtf8 } from 'node:buffer';
+import { HAS_NUL } from '../../text/encoding.ts';
 import { InputError } from '../problem.ts';
 import type { Abridge } from './abridge.ts';
 import { DocumentError } from './document-error.ts';
@@ -60,6 +61,7 @@ function refuseLeadingComment(file: string, text: string): void {
 
 function decode(bytes: Buffer): string {
   const text = bytes.toString();
+  if (bytes.includes(0)) throw DocumentError.at(text, text.indexOf('\0'), `This ${HAS_NUL}.`);
   if (isUtf8(bytes)) return text;
   throw DocumentError.at(text, text.indexOf('\uFFFD'), 'This is not UTF-8 text. Save the file as UTF-8.');
 }

@@ -1,7 +1,7 @@
 // Cuts a file into its JSON or YAML documents without parsing them, so that a large file is never in
 // memory at once, one bad document spoils no other, and each can be found again by its offset.
 import { TextDecoder } from 'node:util';
-import { encodingOf } from '../../text/encoding.ts';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { formatSize, MAX_DOCUMENT_BYTES, MAX_FILE_DOCUMENTS } from '../limits.ts';
 import { InputError } from '../problem.ts';
 import { type JsonShape, scanJson } from './json.ts';
@@ -87,9 +87,10 @@ export function splitDocuments(file: string, bytes: Buffer): Iterable<RawDocumen
   return new DocumentSplitter(file).push(bytes, true);
 }
 
+/** UTF-8 is passed on as it is, so that offsets are those of the file and invalid bytes can be reported. */
 function transcoderFor(start: Buffer): (chunk: Buffer) => Buffer {
-  const encoding = encodingOf(start);
-  if (encoding === 'utf-8') return (chunk) => chunk;
+  const encoding = getBOMEncoding(start);
+  if (!encoding || encoding === 'utf-8') return (chunk) => chunk;
   const decoder = new TextDecoder(encoding);
   return (chunk) => Buffer.from(decoder.decode(chunk, { stream: true }));
 }

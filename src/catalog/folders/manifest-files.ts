@@ -1,4 +1,5 @@
 import { isRecord } from '../../meta/object.ts';
+import { decodeText } from '../../text/encoding.ts';
 import type { Abridge } from '../documents/abridge.ts';
 import type { Field } from '../documents/field.ts';
 import { hasDataExtension, hasProseExtension, parseFile } from '../documents/parse.ts';
@@ -21,7 +22,7 @@ export function* readObjects(
     }
     if (ignored) {
       const message =
-        'This holds something that is not a Kubernetes object, and is not installed. Remove it.';
+        'This holds something that is not a Kubernetes object, and is not installed. Remove it. If it is a manifest, save it as UTF-8.';
       warnings.push(warningAt({ file: file.path }, message));
     }
   }
@@ -29,10 +30,8 @@ export function* readObjects(
 
 function mayHoldManifests({ path, bytes }: BundleFile): boolean {
   if (hasDataExtension(path)) return true;
-  // Dropping zeros makes UTF-16 searchable too.
-  return (
-    !hasProseExtension(path) && /^kind\s*:|"kind"\s*:/m.test(bytes.toString('latin1').replaceAll('\0', ''))
-  );
+
+  return !hasProseExtension(path) && /^kind\s*:|"kind"\s*:/m.test(decodeText(bytes));
 }
 
 /** Such as a kustomization or an old package manifest that was left beside the manifests. */

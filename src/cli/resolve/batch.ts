@@ -1,10 +1,11 @@
 // `steward resolve --batch`: one line of JSON out for each line of JSON in.
 import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
+import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
 import { isRecord } from '../../meta/object.ts';
 import { explain } from '../../resolve/explain.ts';
 import { resolve } from '../../resolve/resolve.ts';
-import { encodingOf } from '../../text/encoding.ts';
+import { HAS_NUL } from '../../text/encoding.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
 import { compareText } from '../../text/prose.ts';
@@ -62,6 +63,7 @@ async function answerTo(requests: PackageRequest[], catalog: OfflineCatalog): Pr
 }
 
 function requestsIn(line: string): PackageRequest[] {
+  if (line.includes('\0')) throw new UnreadableLine(HAS_NUL);
   let question: unknown;
   try {
     // Files that were joined can have a byte order mark on any line, and trim() drops that too.
@@ -98,7 +100,7 @@ async function* linesOf(file: string): AsyncGenerator<string> {
     for await (const chunk of (file === '-'
       ? process.stdin
       : createReadStream(file)) as AsyncIterable<Buffer>) {
-      decoder ??= new TextDecoder(encodingOf(chunk));
+      decoder ??= new TextDecoder(getBOMEncoding(chunk) ?? 'utf-8');
       const text = rest + decoder.decode(chunk, { stream: true });
       // A carriage return at the very end may be half of a line ending.
       const lines = text.split(/\r\n|\n|\r(?!$)/);

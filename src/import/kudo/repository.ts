@@ -5,6 +5,7 @@ import { basename, join } from 'node:path';
 import type { Field } from '../../catalog/documents/field.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
 import { codeOf } from '../../sources/files.ts';
+import { decodeText } from '../../text/encoding.ts';
 import { unpack } from '../archive.ts';
 import { download, isUrl } from '../download.ts';
 import { readInput, settingsIn } from '../objects.ts';
@@ -19,12 +20,7 @@ export interface Wanted {
 /** Plain manifests often have an operator.yaml too, which is an object and has no plans. */
 export async function isKudoPackage(folder: string): Promise<boolean> {
   const file = join(folder, 'operator.yaml');
-  return (
-    existsSync(file) &&
-    /^\uFEFF?\s{0,4}["']?plans["']?\s*:/m.test(
-      (await readInput(file)).toString('latin1').replaceAll('\0', ''),
-    )
-  );
+  return existsSync(file) && /^\s{0,4}["']?plans["']?\s*:/m.test(decodeText(await readInput(file)));
 }
 
 /** Gives the folder that holds operator.yaml. */

@@ -4,6 +4,7 @@ import { mkdir, writeFile } from 'node:fs/promises';
 import { join, relative } from 'node:path';
 import { parseYaml } from '../../catalog/documents/yaml.ts';
 import { recordAt, textAt } from '../../meta/strings.ts';
+import { decodeText } from '../../text/encoding.ts';
 import { messageOf } from '../../text/errors.ts';
 import { readInput } from '../objects.ts';
 import type { Session } from '../packaging.ts';
@@ -36,7 +37,7 @@ export async function evaluate(
   const items = [];
   await mkdir(join(chart, 'templates'));
   for (const [at, { template, variables }] of evaluations.entries()) {
-    const text = (await readInput(templatePath(folder, template))).toString().replace(/^\uFEFF/, '');
+    const text = decodeText(await readInput(templatePath(folder, template)));
     for (const [, name = ''] of text.matchAll(/\.Params\.(\w+)/g)) {
       if (!(name in recordAt(variables, 'Params')))
         note(`${template} uses ${name}, which params.yaml does not declare. It is taken to be empty.`);

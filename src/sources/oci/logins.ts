@@ -1,7 +1,7 @@
 // Docker's config.json, which is also what a pull Secret holds.
 import * as z from 'zod';
 import { isRecord } from '../../meta/object.ts';
-import { decodeText } from '../../text/encoding.ts';
+import { decodeText, HAS_NUL } from '../../text/encoding.ts';
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
 import { SourceError } from '../source.ts';
@@ -45,9 +45,11 @@ export function parseDockerConfig(bytes: Buffer, origin: string): DockerConfig {
       `${origin} is not a Docker config: ${printable(cause)}. ` +
         'Write it as {"auths": {"registry.example.com": {"username": "…", "password": "…"}}}.',
     );
+  const source = decodeText(bytes);
+  if (source.includes('\0')) throw invalid(`it ${HAS_NUL}`);
   let json: unknown;
   try {
-    json = JSON.parse(decodeText(bytes).trim() || '{}');
+    json = JSON.parse(source.trim() || '{}');
   } catch {
     throw invalid('it is not JSON');
   }
