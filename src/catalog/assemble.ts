@@ -64,7 +64,7 @@ function draftsOf(readings: readonly Reading[]): Iterable<Draft> {
   for (const { path, blobs = [], folderBundle } of readings) {
     for (const blob of blobs) {
       const draft = draftOf(blob.package);
-      // The same text, but one copy of it.
+      // Shares one copy of the name among the blobs, to save memory.
       blob.package = draft.name;
       draft.blobs.push(blob);
     }
@@ -93,7 +93,7 @@ function build({ name, blobs, folders, mode }: Draft): { package: Package; warni
     : { package: packageFromBlobs(name, blobs), warnings: [] };
 }
 
-/** An error that names no package is laid on the one whose folder it is in, so half a package is never served. */
+/** An error that names no package is attributed to the one whose folder it is in, so half a package is never served. */
 function attributedProblems(readings: readonly Reading[]): CatalogProblem[] {
   let contents: Map<string, Set<string>> | undefined;
   return readings.flatMap(({ path, problems }) =>

@@ -2,7 +2,7 @@ import { compareText } from '../text/prose.ts';
 import type { Api, Bundle, CatalogData, CatalogProblem, Package, Property } from './model.ts';
 import { formatApi, providedApis } from './properties.ts';
 
-/** A catalog's data with the indexes that resolution needs. It never changes. */
+/** A catalog's immutable data, with the indexes that resolution needs. */
 export class Catalog {
   /** In order of name. */
   readonly packages: ReadonlyMap<string, Package>;

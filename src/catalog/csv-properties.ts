@@ -1,10 +1,10 @@
-// What an installed ClusterServiceVersion says of itself, in a catalog's terms.
+// Reads the APIs, version and properties of an installed ClusterServiceVersion, as a catalog would list them.
 import type { Csv } from '../api/csv.ts';
 import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
 import { isRecord } from '../meta/object.ts';
 import { parseEmbeddedJson } from './documents/json.ts';
 import type { Api, Property } from './model.ts';
-import { packageOf } from './properties.ts';
+import { packageOf, propertiesOfApis } from './properties.ts';
 import { parseLenientVersion } from './version.ts';
 
 export interface DescribedApi extends Api {
@@ -33,7 +33,7 @@ export function versionOfCsv({ spec }: Csv): string {
 
 const known = new WeakMap<Csv, Property[]>();
 
-/** The properties that it was installed with, or else those that its spec implies. */
+/** The properties that the CSV was installed with, or else those that its spec implies. */
 export function propertiesOfCsv(csv: Csv): Property[] {
   const properties =
     known.get(csv) ?? parseProperties(csv.metadata.annotations?.[PROPERTIES_ANNOTATION]) ?? implied(csv);
@@ -58,10 +58,8 @@ export function parseProperties(annotation = ''): Property[] | undefined {
 }
 
 function implied(csv: Csv): Property[] {
-  const asProperties = (type: string, apis: Api[]) =>
-    apis.map(({ group, kind, version }) => ({ type, value: { group, kind, version } }));
   return [
-    ...asProperties('olm.gvk', describedApis(csv, 'owned')),
-    ...asProperties('olm.gvk.required', describedApis(csv, 'required')),
+    ...propertiesOfApis('olm.gvk', describedApis(csv, 'owned')),
+    ...propertiesOfApis('olm.gvk.required', describedApis(csv, 'required')),
   ];
 }

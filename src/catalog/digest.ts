@@ -24,7 +24,7 @@ function sha256(text: string): string {
   return createHash('sha256').update(text).digest('hex');
 }
 
-/** Tells whether files are, byte for byte, what they were. */
+/** A hash of the exact bytes, which shows whether files have changed. */
 export function fingerprintOf(contents: readonly Uint8Array[]): string {
   const hash = createHash('sha256');
   for (const bytes of contents) hash.update(`${bytes.length}:`).update(bytes);

@@ -1,6 +1,6 @@
-// Input past these is refused. Each is several times what the largest public operators need.
+// Input past these limits is refused. Each is several times what the largest public operators need.
 
-const MiB = 1024 * 1024;
+export const MiB = 1024 * 1024;
 
 /** Files and folders in one catalog. */
 export const MAX_CATALOG_FILES = 200_000;

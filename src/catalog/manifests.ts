@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { isNumeric } from '../meta/json.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
+import { recordAt } from '../meta/strings.ts';
 import { digestOf } from './digest.ts';
 import type { Field } from './documents/field.ts';
 import { MAX_BUNDLE_OBJECTS, MAX_BUNDLE_VALUES } from './limits.ts';
@@ -46,12 +47,12 @@ function countValues(value: unknown): number {
 
 export function csvAmong(objects: readonly BundleObject[]): BundleObject | undefined {
   const [csv, ...others] = objects.filter(({ kind }) => kind === CSV_KIND);
-  const rival = others.find(({ field }) => !isDeepStrictEqual(field.value, csv?.field.value));
-  if (!csv || !rival) return csv;
+  const second = others.find(({ field }) => !isDeepStrictEqual(field.value, csv?.field.value));
+  if (!csv || !second) return csv;
   const first = describeProblem({ ...csv.field.origin, message: csv.name });
   throw new InputError(
     `This is a second ${CSV_KIND} in the bundle, after ${first}. Keep one.`,
-    rival.field.origin,
+    second.field.origin,
   );
 }
 
@@ -109,23 +110,19 @@ export function contentOf(csv: BundleObject, objects: readonly BundleObject[]): 
 
 export function manifestOf({ kind, name, field }: BundleObject): Manifest {
   const manifest: Manifest = {
-    ...recordOf(field),
+    ...recordAt(field.value),
     apiVersion: field.get('apiVersion').text() ?? '',
     kind,
-    metadata: { ...recordOf(field.get('metadata')), name },
+    metadata: { ...recordAt(field.get('metadata').value), name },
   };
   if (kind === CSV_KIND && isRecord(manifest.spec)) manifest.spec = withVersionsAsText(field.get('spec'));
   return manifest;
 }
 
 function withVersionsAsText(spec: Field): Record<string, unknown> {
-  const result = { ...recordOf(spec) };
+  const result = { ...recordAt(spec.value) };
   for (const key of ['version', 'release', 'replaces', 'minKubeVersion']) {
     if (isNumeric(result[key])) result[key] = spec.get(key).text();
   }
   return result;
-}
-
-function recordOf({ value }: Field): Record<string, unknown> {
-  return isRecord(value) ? value : {};
 }

@@ -84,7 +84,7 @@ export interface BundleContent {
   manifests: Manifest[];
 }
 
-/** What a catalog itself holds for showing a bundle. */
+/** What a catalog itself has for showing a bundle. */
 export interface BundleProfile {
   /** As its author wrote it, so any field may have any type. Absent if only the bundle's image has it. */
   csv?: Manifest;

@@ -23,3 +23,7 @@ export function packageOf(properties: readonly Property[]): { name: string; vers
 export function formatApi({ group, version, kind }: Api): string {
   return group ? `${kind}.${version}.${group}` : `${kind}.${version}`;
 }
+
+export function propertiesOfApis(type: string, apis: Api[]): Property[] {
+  return apis.map(({ group, kind, version }) => ({ type, value: { group, kind, version } }));
+}

@@ -18,7 +18,7 @@ const TEXT_FIELDS = new Map([
 /** The CSV that a gRPC server sends beside an image. It is shown, and never installed. */
 export const DISPLAYED_CSV = 'steward.displayed.csv';
 
-/** Too large to keep in the index, and of no use to resolution. */
+/** Property types that are too large to keep in the index, and of no use to resolution. */
 export const BULKY_TYPES = new Set(['olm.bundle.object', 'olm.csv.metadata', DISPLAYED_CSV]);
 
 /** A property of a well-known type gets its fields as text, in their usual spelling. Others stay as they are. */

@@ -17,7 +17,7 @@ function isGzip(bytes: Buffer): boolean {
   return bytes[0] === 0x1f && bytes[1] === 0x8b;
 }
 
-/** Gives the folder that holds the content: archives usually wrap it in one. */
+/** Gives the folder with the content: archives usually wrap it in one. */
 export async function unpack(name: string, bytes: Buffer, into: string): Promise<string> {
   try {
     await writeFiles(
@@ -26,7 +26,9 @@ export async function unpack(name: string, bytes: Buffer, into: string): Promise
     );
   } catch (cause) {
     const reason =
-      cause instanceof RangeError ? `it holds more than ${formatSize(MAX_UNPACKED_BYTES)}` : messageOf(cause);
+      cause instanceof RangeError
+        ? `it contains more than ${formatSize(MAX_UNPACKED_BYTES)}`
+        : messageOf(cause);
     throw new Error(`${name} cannot be unpacked: ${reason}. Fetch or pack it again.`, { cause });
   }
   const [only, second] = (await readdir(into, { withFileTypes: true })).filter(
@@ -41,7 +43,7 @@ async function writeFiles(tar: Buffer, into: string): Promise<void> {
   let count = 0;
   for await (const entry of entries) {
     const { name, type } = entry.header;
-    if (++count > MAX_FILES) throw new Error(`it holds more than ${MAX_FILES} files`);
+    if (++count > MAX_FILES) throw new Error(`it contains more than ${MAX_FILES} files`);
     // A folder's stream is not read: if its header claims a size, it never ends.
     if (type === 'directory') continue;
     if (type !== 'file') throw new Error(`${name} is a ${type}, and only files are allowed`);

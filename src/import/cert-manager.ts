@@ -1,10 +1,10 @@
-// Has Steward issue the certificates that a source would have cert-manager sign with an authority of its own.
+// Has Steward issue the certificates that a source would have cert-manager sign with a self-signed CA.
 import { certificatePlaceholder, HOSTS_ANNOTATION, NAMESPACE_ANNOTATION } from '../api/bundle-extension.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
 import { groupKindOf } from '../meta/resource.ts';
 import { recordAt, recordsAt, textAt, valueAt } from '../meta/strings.ts';
 import { callsOf } from '../render/extension/callers.ts';
-import { nameOf, type Session } from './packaging.ts';
+import { nameOf, type Note } from './packaging.ts';
 import { isSecret, secretNamed } from './secrets.ts';
 
 export const INJECTION = /^cert-manager\.io\/inject-ca-from(-secret)?$/;
@@ -22,7 +22,7 @@ export function certificateSecret(name: string, hosts: string[], home = name): M
 }
 
 /** Certificates that the source signs for itself need no cert-manager. Those of anyone else's issuer still do. */
-export function withoutCertManager(objects: Manifest[], note: Session['note']) {
+export function withoutCertManager(objects: Manifest[], note: Note) {
   const ofKind = (kind: string) =>
     objects.filter((object) => groupKindOf(object) === `${kind}.cert-manager.io`);
   const [certificates, issuers] = [ofKind('Certificate'), ['Issuer', 'ClusterIssuer'].flatMap(ofKind)];
@@ -66,7 +66,7 @@ export function withoutCertManager(objects: Manifest[], note: Session['note']) {
     return (
       own.every((issuer) => issuer.kind === 'Issuer' && signedBy(issuer).length > 0) &&
       own.flatMap(signedBy).every((certificate) => leaves.includes(certificate)) &&
-      !others.some((other) => mayUseAuthority(other, names))
+      !others.some((other) => mayUseCa(other, names))
     );
   };
   const roots = [...new Set(leaves.flatMap((leaf) => rootOf(leaf) ?? []))].filter(isIdle);
@@ -94,11 +94,11 @@ export function withoutCertManager(objects: Manifest[], note: Session['note']) {
   };
 }
 
-/** An operator may have certificates signed at run time, if it is told of the authority or may ask cert-manager. */
-function mayUseAuthority(object: Manifest, names: string[]): boolean {
+/** An operator may have certificates signed at run time, if it is given the CA's name or has permissions on cert-manager. */
+function mayUseCa(object: Manifest, names: string[]): boolean {
   const groups = recordsAt(object, 'rules').flatMap(({ apiGroups }) => apiGroups);
   if (groups.some((group) => group === '*' || group === 'cert-manager.io')) return true;
-  // Steward takes over the injection into what calls a Service.
+  // Steward injects the CA into objects that call a Service, so their cert-manager annotation is no use of that CA.
   const isReplaced = (key: string) => INJECTION.test(key) && callsOf(object).length > 0;
   const metadata = pickKeys(object.metadata.annotations, (key) => !isReplaced(key));
   const words = JSON.stringify({ ...object, metadata }).split(/[^\w.-]+/);

@@ -11,12 +11,12 @@ import {
   keyIdOf,
 } from '../api/bundle-extension.ts';
 import { type Manifest, stamped } from '../meta/object.ts';
-import type { Leaf } from './sampling.ts';
+import type { Leaf } from './random-values.ts';
 
 const PEM = /-----BEGIN [A-Z ]+-----[^-]+-----END [A-Z ]+-----\n?/g;
 /** The base64 of a text that starts as PEM does. */
 const ENCODED_PEM = /LS0tLS1CRUdJTi[\dA-Za-z+/]+={0,2}/g;
-const AUTHORITY_DAYS = 3650;
+const CA_DAYS = 3650;
 
 interface Found {
   leaf: Leaf;
@@ -24,8 +24,8 @@ interface Found {
 }
 
 /**
- * All the certificates under one authority become one, with all their names, so that their holders still trust
- * each other. It is issued into the first Secret that held one. Gives the leaves that it did not deal with.
+ * All the certificates under one CA become one, with all their names, so that their users still trust each other.
+ * Steward issues it into the first Secret that contained one. Returns the leaves that were not replaced.
  */
 export function replaceCertificates(
   objects: Manifest[],
@@ -33,7 +33,7 @@ export function replaceCertificates(
   replacements: Map<Leaf, string | undefined>,
   namespace: string,
 ): Leaf[] {
-  // Which Secret's authority a caller trusts is settled later, by the Service that it calls.
+  // Which Secret's CA a webhook trusts is decided later, by the Service that it calls.
   for (const leaf of leaves.filter(({ path }) => path.at(-1) === 'caBundle')) replacements.set(leaf, '');
   const open = leaves.filter((leaf) => !replacements.has(leaf));
   for (const leaf of open.filter(({ isBinary }) => !isBinary)) leaf.texts = decoded(leaf.texts);
@@ -58,10 +58,9 @@ export function replaceCertificates(
     const own = parsed(pem, leaf)[0]?.certificate;
     const certificate = own ?? served.find((other) => isKeyOf(pem, other.certificate))?.certificate;
     const home = certificate && objects[homeOf(certificate) ?? -1];
-    const isAuthority =
-      own && ((own.ca && !own.subjectAltName) || /^ca\b|^root/i.test(String(leaf.path.at(-1))));
-    const part: CertificatePart = isAuthority ? 'trusted' : own ? 'certificate' : 'key';
-    return home ? certificatePlaceholder(part, home.metadata.name) : authorityPlaceholder(pem, own, unused);
+    const isCa = own && ((own.ca && !own.subjectAltName) || /^ca\b|^root/i.test(String(leaf.path.at(-1))));
+    const part: CertificatePart = isCa ? 'trusted' : own ? 'certificate' : 'key';
+    return home ? certificatePlaceholder(part, home.metadata.name) : caPlaceholder(pem, own, unused);
   };
   return open.filter((leaf) => {
     const placeholders = blocksOf(leaf).map((pem) => placeholderFor(pem, leaf));
@@ -73,7 +72,7 @@ export function replaceCertificates(
       replacements.set(leaf, undefined);
       return false;
     }
-    // A password may stand beside the certificate.
+    // The same text may also contain a random password, which the caller replaces.
     leaf.texts = leaf.texts.map((text) => withPlaceholders(text, placeholders));
     if (new Set(leaf.texts).size > 1) return true;
     replacements.set(leaf, leaf.texts[0]);
@@ -81,19 +80,19 @@ export function replaceCertificates(
   });
 }
 
-/** An authority that signs nothing in the templates is for the operator to sign with, so each install gets one. */
-function authorityPlaceholder(pem: string, own: X509Certificate | undefined, unused: Found[]) {
+/** A CA that signs nothing in the templates is for the operator to sign with, so each install gets one. */
+function caPlaceholder(pem: string, own: X509Certificate | undefined, unused: Found[]) {
   const home = unused.find(({ certificate }) =>
     own ? own.fingerprint === certificate.fingerprint : isKeyOf(pem, certificate),
   );
   if (!home) return undefined;
   const { id } = home.leaf;
-  if (own) return generatedPlaceholder({ form: 'authority', length: AUTHORITY_DAYS, id });
+  if (own) return generatedPlaceholder({ form: 'authority', length: CA_DAYS, id });
   const form = home.certificate.publicKey.asymmetricKeyType === 'rsa' ? 'rsa' : 'ecdsa';
   return generatedPlaceholder({ form, length: 0, id: keyIdOf(id) });
 }
 
-/** Those that Secrets hold with their keys, and unencoded, so that an install can read both back. */
+/** The certificates that Secrets contain with their keys, and unencoded, so that an install can read both back. */
 function storedPairs(found: Found[], leaves: Leaf[]): Found[] {
   const stored = leaves.filter(({ isSecret, texts: [text = ''] }) => isSecret && text.search(ENCODED) < 0);
   const blocks = stored.flatMap(blocksOf);
@@ -102,7 +101,7 @@ function storedPairs(found: Found[], leaves: Leaf[]): Found[] {
   );
 }
 
-/** Encoded, a certificate would pass for a random word. One that all renderings share is no concern here. */
+/** Decodes base64 PEM, which would be taken for a random word. PEM that is the same in all renderings is left alone. */
 function decoded(texts: string[]): string[] {
   return texts.map((text) =>
     text.replace(ENCODED_PEM, (word) =>
@@ -118,7 +117,7 @@ function withPlaceholders(text: string, placeholders: (string | undefined)[]): s
   return text.replace(PEM, () => left.shift() ?? '');
 }
 
-/** Without the indentation that they have inside a file of settings. */
+/** The leaf's PEM blocks, without the indentation that they have inside a configuration file. */
 function blocksOf({ texts: [text = ''] }: Leaf): string[] {
   return (text.match(PEM) ?? []).map((pem) => pem.replace(/^ +/gm, ''));
 }

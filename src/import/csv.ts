@@ -68,7 +68,7 @@ export function bundleOf(
   return [csv, ...objects.filter((object) => !listed.includes(object))];
 }
 
-/** A CSV has no place for a Deployment's own annotations, and its name must be known before the install. */
+/** A CSV cannot carry a Deployment's own annotations, and the Deployment's name must be known before the install. */
 function fitsInCsv(object: Manifest): boolean {
   const { name, annotations = {} } = object.metadata;
   return (

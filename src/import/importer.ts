@@ -15,10 +15,10 @@ import { noteUnmetNeeds } from './needs.ts';
 import { type Draft, type ImportOptions, packageNameOf, type Packaging, type Session } from './packaging.ts';
 import { relocate } from './relocate.ts';
 import { scoped } from './scope.ts';
-import { finished, sifted } from './sift.ts';
+import { finalizeObjects, selectObjects } from './select-objects.ts';
 import { locate } from './source.ts';
 import { withStewardsCertificates } from './webhooks.ts';
-import { shelve, type Shelved } from './write-catalog.ts';
+import { writeBundle, type WrittenBundle } from './write-catalog.ts';
 
 const READERS: Record<Packaging, (path: string, session: Session) => Promise<Draft>> = {
   manifests: draftManifests,
@@ -27,11 +27,11 @@ const READERS: Record<Packaging, (path: string, session: Session) => Promise<Dra
   kudo: draftKudoPackage,
 };
 
-export interface Imported extends Shelved {
+export interface Imported extends WrittenBundle {
   csv: string;
   packaging: Packaging;
   objects: Manifest[];
-  /** All that is not carried over as it was. */
+  /** A note for each thing that the bundle does not carry over unchanged. */
   notes: string[];
 }
 
@@ -47,17 +47,20 @@ export async function importOperator(source: string, options: ImportOptions): Pr
     const { packaging, path } = await locate(source, session);
     refuseUnusedValues(packaging, options);
     const draft = await READERS[packaging](path, session);
-    const placed = relocate(sifted(draft.objects, session.note), session);
+    const placed = relocate(selectObjects(draft.objects, session.note), session);
     if (placed.length === 0)
       throw new Error(`${source} gives no Kubernetes objects. Check its path and values.`);
     const release = releaseOf(draft, packaging, options);
-    const scoping = scoped(finished(withStewardsCertificates(placed, session.note), session.note), session);
+    const scoping = scoped(
+      finalizeObjects(withStewardsCertificates(placed, session.note), session.note),
+      session,
+    );
     noteUnmetNeeds(scoping.objects, session.note);
-    const shelved = await shelve(
+    const written = await writeBundle(
       { release, manifests: bundleOf(release, scoping), dependencies: draft.dependencies },
       session,
     );
-    return { ...shelved, csv: csvName(release), packaging, objects: scoping.objects, notes: [...notes] };
+    return { ...written, csv: csvName(release), packaging, objects: scoping.objects, notes: [...notes] };
   } catch (error) {
     throw error instanceof InputError ? new Error(describeProblem(problemOf(error))) : error;
   } finally {

@@ -1,16 +1,19 @@
 // What differs from one rendering to the next without being a secret: names that are made unique, jitter and the time.
 import { hashOf } from '../meta/hash.ts';
-import type { Leaf, Sampling } from './sampling.ts';
+import type { Leaf } from './random-values.ts';
 
-type Release = Sampling['release'];
+export interface NamedVersion {
+  name: string;
+  version?: string;
+}
 
 /**
- * What only makes a name or an annotation new is new with each version instead, and so is each reference to it.
- * Gives the leaves that it did not deal with.
+ * Replaces the random part of a name or an annotation, and of each reference to it, with a hash of the release, so
+ * that it changes with each version. Returns the leaves that were not replaced.
  */
 export function settleNames(
   leaves: Leaf[],
-  release: Release,
+  release: NamedVersion,
   settled: Map<Leaf, string | undefined>,
 ): Leaf[] {
   const cosmetic = leaves.filter(({ path, isSecret }) => !isSecret && path.includes('metadata'));
@@ -20,7 +23,7 @@ export function settleNames(
     .toSorted((a, b) => (b.texts[0]?.length ?? 0) - (a.texts[0]?.length ?? 0));
 
   for (const leaf of leaves.filter((other) => !settled.has(other))) {
-    // A name can be worked out by anyone, so it must never stand in for a password.
+    // Anyone can compute that hash, so it must never replace a password.
     for (const name of names.filter((other) => !leaf.isSecret || !isWhollyRandom(other))) {
       if (!leaf.texts.every((text, at) => text.includes(name.texts[at] || '\0'))) continue;
       const stable = stableText(name, release);
@@ -40,7 +43,7 @@ function isWhollyRandom({ texts: [text] }: Leaf): boolean {
 }
 
 /** The text with its varying words replaced by ones that follow from the release. */
-function stableText({ texts }: Leaf, release: Release): string {
+function stableText({ texts }: Leaf, release: NamedVersion): string {
   const [parts = [], ...others] = texts.map(wordsOf);
   if (others.some(({ length }) => length !== parts.length)) return hashOf(release);
   return parts
@@ -57,7 +60,7 @@ export function differInTime(texts: string[], now = new Date()): boolean {
   return new Set(texts).size > 1 && new Set(texts.map((text) => text.replace(time, ''))).size === 1;
 }
 
-/** Such as the minute of a schedule. It is too short to be a secret, and the range that it must keep to is not known. */
+/** A small number, such as the minute of a schedule, is too short to be a secret, and its valid range is not known. */
 export function differInSmallNumbers(texts: string[]): boolean {
   const shapes = texts.map((text) => text.replace(/(?<![\dA-Za-z])\d{1,3}(?![\dA-Za-z])/g, '0'));
   return new Set(texts).size > 1 && new Set(shapes).size === 1;

@@ -7,8 +7,8 @@ type Schema = Record<string, unknown>;
 const KEEPS_UNKNOWN = 'x-kubernetes-preserve-unknown-fields';
 
 const APPROVAL = 'api-approved.kubernetes.io';
-/** What v1beta1 let a schema say, to no effect or to one that v1 has no words for. */
-const UNSAYABLE =
+/** Keywords that v1beta1 allowed, and that either had no effect or have no equivalent in v1. */
+const UNSUPPORTED_KEYWORDS =
   /^(\$ref|\$schema|id|definitions|dependencies|patternProperties|additionalItems|uniqueItems)$/;
 
 export function modernCrd(crd: Manifest): void {
@@ -48,12 +48,12 @@ function modernConversion(conversion: unknown): unknown {
   return { strategy: 'Webhook', webhook: { clientConfig, conversionReviewVersions } };
 }
 
-/** v1beta1 pruned nothing and let types go unsaid. v1 wants both said at every level. */
+/** v1beta1 pruned nothing and did not require types. v1 needs both to be explicit at every level. */
 function structural(given: Schema): Schema {
   const { properties, items, additionalProperties: rest, ...written } = given;
   const schema = Object.fromEntries(
     Object.entries(written).filter(
-      ([key, value]) => !UNSAYABLE.test(key) && !isLooseJunctor(key, value, given),
+      ([key, value]) => !UNSUPPORTED_KEYWORDS.test(key) && !isLooseJunctor(key, value, given),
     ),
   );
   if (!hasSureKeys(given)) for (const key of ['type', 'map-keys']) delete schema[`x-kubernetes-list-${key}`];
@@ -75,7 +75,7 @@ function structural(given: Schema): Schema {
   };
 }
 
-/** v1 allows in these only further limits on the fields that the schema itself has. */
+/** Inside anyOf, oneOf, allOf and not, v1 allows only further constraints on fields that the schema itself declares. */
 function isLooseJunctor(key: string, value: unknown, schema: Schema): boolean {
   const isLoose = (option: Schema) =>
     /"(type|description|default|nullable|additionalProperties)":/.test(JSON.stringify(option)) ||

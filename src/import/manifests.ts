@@ -42,7 +42,7 @@ export async function draftManifests(path: string, { note }: Session): Promise<D
     }
     objects.push(
       ...objectsIn(file, bytes, () =>
-        note(`${file} holds something that is not a Kubernetes object. That is left out.`),
+        note(`${file} contains something that is not a Kubernetes object. That is left out.`),
       ),
     );
   }
@@ -62,7 +62,7 @@ async function* filesBelow(folder: string): AsyncGenerator<string> {
   }
 }
 
-/** Read as manifests, its files would fail as bad YAML, which is not what is wrong. */
+/** A chart or a KUDO package that is read as manifests would fail with a misleading YAML error. */
 async function refuseTemplated(folder: string): Promise<void> {
   const isChart = existsSync(join(folder, 'Chart.yaml'));
   if (!isChart && !(await isKudoPackage(folder))) return;

@@ -3,9 +3,9 @@ import { isRecord, type Manifest } from '../meta/object.ts';
 import { asText, recordAt, recordsAt, valueAt } from '../meta/strings.ts';
 import { isAddOnApi } from '../render/shippable.ts';
 import { modernCrd } from './legacy-crd.ts';
-import { nameOf, type Session } from './packaging.ts';
+import { nameOf, type Note } from './packaging.ts';
 
-interface Succession {
+interface ApiMigration {
   kinds: RegExp;
   from: RegExp;
   to: string;
@@ -13,7 +13,7 @@ interface Succession {
   convert?: (object: Manifest) => void;
 }
 
-const SUCCESSIONS: Succession[] = [
+const API_MIGRATIONS: ApiMigration[] = [
   {
     kinds: /^CustomResourceDefinition$/,
     from: /^apiextensions\.k8s\.io\/v1beta1$/,
@@ -70,7 +70,7 @@ const SUCCESSIONS: Succession[] = [
   { kinds: /^(StorageClass|CSIDriver)$/, from: /^storage\.k8s\.io\/v1beta1$/, to: 'storage.k8s.io/v1' },
 ];
 
-const WITHDRAWN = /^(policy|extensions)\/v1beta1 PodSecurityPolicy$/;
+const REMOVED_KINDS = /^(policy|extensions)\/v1beta1 PodSecurityPolicy$/;
 
 /** Kubernetes' own groups that an ordinary bundle never ships objects of. */
 const RARE_GROUPS =
@@ -80,18 +80,18 @@ export function isBuiltIn(apiVersion: string): boolean {
   return !isAddOnApi(apiVersion) || RARE_GROUPS.test(apiVersion);
 }
 
-export function modernized(object: Manifest, note: Session['note']): Manifest[] {
+export function modernized(object: Manifest, note: Note): Manifest[] {
   const { apiVersion, kind } = object;
-  if (WITHDRAWN.test(`${apiVersion} ${kind}`)) {
+  if (REMOVED_KINDS.test(`${apiVersion} ${kind}`)) {
     note(`${nameOf(object)} is left out, because Kubernetes no longer serves ${apiVersion} ${kind}.`);
     return [];
   }
-  const succession = SUCCESSIONS.find(({ kinds, from }) => kinds.test(kind) && from.test(apiVersion));
-  if (!succession) return [object];
-  const copy = { ...structuredClone(object), apiVersion: succession.to };
-  succession.convert?.(copy);
+  const migration = API_MIGRATIONS.find(({ kinds, from }) => kinds.test(kind) && from.test(apiVersion));
+  if (!migration) return [object];
+  const copy = { ...structuredClone(object), apiVersion: migration.to };
+  migration.convert?.(copy);
   note(
-    `${nameOf(object)} is rewritten from ${apiVersion}, which Kubernetes no longer serves, to ${succession.to}.`,
+    `${nameOf(object)} is rewritten from ${apiVersion}, which Kubernetes no longer serves, to ${migration.to}.`,
   );
   return [copy];
 }
@@ -103,7 +103,7 @@ function modernWorkload(workload: Manifest): void {
   delete spec.templateGeneration;
 }
 
-/** An empty selector used to match no pod. Now it would match all in the namespace, and block their eviction. */
+/** An empty selector matches no pod in v1beta1. In v1 it would match all in the namespace, and block their eviction. */
 function modernBudget(budget: Manifest): void {
   const spec = recordAt(budget, 'spec');
   const terms = [

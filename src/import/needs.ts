@@ -4,11 +4,11 @@ import { recordAt, recordsAt, textAt } from '../meta/strings.ts';
 import { isJob, isServer, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { listOf } from '../text/prose.ts';
-import { nameOf, type Session } from './packaging.ts';
+import { nameOf, type Note } from './packaging.ts';
 
 const IN_EVERY_NAMESPACE = ['ServiceAccount default', 'ConfigMap kube-root-ca.crt'];
 
-/** By kind and name. */
+/** The objects that the workload's pods need to start, by kind and name. */
 export function needsOf(workload: Manifest): string[] {
   const template = podTemplateOf(workload);
   const claims = recordsAt(template, 'spec', 'volumes')
@@ -28,8 +28,8 @@ export function needsOf(workload: Manifest): string[] {
   return [...new Set(needs)].filter((need) => !IN_EVERY_NAMESPACE.includes(need));
 }
 
-/** Otherwise the first sign of one is an install that runs into its deadline. */
-export function noteUnmetNeeds(objects: Manifest[], note: Session['note']): void {
+/** Without this note, the first sign of a missing object would be an install that runs into its deadline. */
+export function noteUnmetNeeds(objects: Manifest[], note: Note): void {
   const supplied = new Set(
     objects.flatMap((object) => [nameOf(object), `Secret ${textAt(object, 'spec', 'secretName')}`]),
   );
@@ -47,15 +47,14 @@ export function noteUnmetNeeds(objects: Manifest[], note: Session['note']): void
   }
 }
 
-/** The Secrets and ConfigMaps that it cannot start without, by kind and name. */
+/** The Secrets and ConfigMaps that the pod cannot start without, by kind and name. */
 export function inputsOf(template: PodTemplate | undefined): string[] {
-  const containers = ['initContainers', 'containers'].flatMap((list) => recordsAt(template, 'spec', list));
   const sources = [
     ...recordsAt(template, 'spec', 'volumes').flatMap((volume) => [
       volume,
       ...recordsAt(volume, 'projected', 'sources'),
     ]),
-    ...containers.flatMap((container) => [
+    ...containersOf(template).flatMap((container) => [
       ...recordsAt(container, 'envFrom'),
       ...recordsAt(container, 'env').map((variable) => recordAt(variable, 'valueFrom')),
     ]),
@@ -73,10 +72,12 @@ export function inputsOf(template: PodTemplate | undefined): string[] {
   );
 }
 
-/** Whether it is told the name. One that mounts an object, or reads it into a variable, does not make it. */
+/**
+ * Whether the name is in the workload's commands, arguments or literal variables, so that it may create that object.
+ * A workload that mounts an object, or reads it into a variable, does not create it.
+ */
 export function mentions(workload: Manifest, name: string): boolean {
-  return ['initContainers', 'containers']
-    .flatMap((list) => recordsAt(podTemplateOf(workload), 'spec', list))
+  return containersOf(podTemplateOf(workload))
     .flatMap((container) => [
       container.command,
       container.args,
@@ -84,4 +85,8 @@ export function mentions(workload: Manifest, name: string): boolean {
     ])
     .flat()
     .some((setting) => typeof setting === 'string' && setting.split(/[\s=/"',;]+/).includes(name));
+}
+
+export function containersOf(template: PodTemplate | undefined): Record<string, unknown>[] {
+  return ['initContainers', 'containers'].flatMap((list) => recordsAt(template, 'spec', list));
 }

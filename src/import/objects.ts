@@ -8,7 +8,7 @@ import { isRecord, type Manifest, type ObjectMeta } from '../meta/object.ts';
 import { messageOf } from '../text/errors.ts';
 import type { About } from './packaging.ts';
 
-/** A bundle cannot carry these. They are read only so that they can be named as left out. */
+/** A bundle cannot carry these fields. They are read only so that they can be named as left out. */
 export const UNSHIPPED_METADATA = ['finalizers', 'ownerReferences', 'initializers'];
 
 const TEXT: JsonSchema = { type: 'string' };
@@ -42,7 +42,7 @@ export function settingsIn(file: string, bytes: Buffer): Field | undefined {
   return first;
 }
 
-/** Anything that does not even claim to be an object goes to `other`. */
+/** A document with neither `kind` nor `apiVersion` is passed to `other`. */
 export function objectsIn(file: string, bytes: Buffer, other?: (field: Field) => void): Manifest[] {
   return [...parseFile(file, bytes)].flatMap((field) => {
     const isObject = isRecord(field.value) && ['kind', 'apiVersion'].some((key) => field.get(key).isPresent);

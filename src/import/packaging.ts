@@ -35,13 +35,15 @@ export interface ImportOptions {
   kubectlImage: string;
 }
 
+/** Tells the user of something that the bundle does not carry over as it was. */
+export type Note = (message: string) => void;
+
 /** One run of the importer. */
 export interface Session {
   options: ImportOptions;
   /** Makes a folder that is gone when the run ends. */
   scratch: () => Promise<string>;
-  /** Names something that the bundle does not carry over as it was. */
-  note: (message: string) => void;
+  note: Note;
 }
 
 /** What a source says of itself. */
@@ -70,9 +72,9 @@ export interface Timing {
 }
 
 export function timed(object: Manifest, { steps, transient, repeat }: Timing): Manifest {
-  const positions = HOOK_EVENTS.filter((occasion) => steps[occasion] !== undefined).map((occasion) => [
-    stepAnnotation(occasion),
-    String(steps[occasion]),
+  const positions = HOOK_EVENTS.filter((event) => steps[event] !== undefined).map((event) => [
+    stepAnnotation(event),
+    String(steps[event]),
   ]);
   return stamped(object, {
     annotations: {
@@ -83,7 +85,7 @@ export function timed(object: Manifest, { steps, transient, repeat }: Timing): M
   });
 }
 
-/** Without its namespace, which is not settled yet. */
+/** The namespace is left out, because it is not decided yet. */
 export function nameOf({ kind, metadata }: KubeObject): string {
   return `${kind} ${metadata.name}`;
 }

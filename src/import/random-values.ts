@@ -1,8 +1,9 @@
 // Works out, from several samples of a text, which parts of it are random and of what form.
 import { createHash } from 'node:crypto';
 import { type Generated, generatedPlaceholder } from '../api/bundle-extension.ts';
+import type { Path } from '../meta/strings.ts';
 
-export interface Sample {
+interface Sample {
   id: string;
   /** As each rendering gave it. */
   texts: string[];
@@ -10,11 +11,17 @@ export interface Sample {
   isBinary?: boolean;
 }
 
+export interface Leaf extends Sample {
+  /** The index of the object. */
+  at: number;
+  path: Path;
+}
+
 interface Known extends Generated {
   texts: string[];
 }
 
-/** Each is a part of the next, so a guess that is too narrow still gives a value that the source could have. */
+/** The narrowest alphabet comes first, so a wrong guess still gives a value that the source could have generated. */
 const ALPHABETS: [Generated['form'], RegExp][] = [
   ['digits', /^\d+$/],
   ['hex', /^[\da-f]+$/],
@@ -28,16 +35,16 @@ const PRIVATE_KEY = /^-----BEGIN (RSA|EC) PRIVATE KEY-----[^-]+-----END [A-Z ]+-
 const STRUCTURED = /\$2[aby]\$|-----BEGIN /;
 const RANDOM_WORD = /([\dA-Za-z]+)/;
 const LONGEST = 9999;
-/** From this length on, a random value is not met by chance. */
+/** A random value of this length or more does not turn up by chance. */
 const DISTINCTIVE = 4;
 
-/** A template is absent where the text cannot be made again. A homeless value stands in no Secret. */
+/** A template is absent where the text cannot be generated again. `unstored` values are in no Secret. */
 export function templatesFor<T extends Sample>(
   samples: T[],
-): { templates: Map<T, string | undefined>; homeless: Generated[] } {
+): { templates: Map<T, string | undefined>; unstored: Generated[] } {
   const known: Known[] = [];
   const templates = new Map<T, string | undefined>();
-  // A value is met alone before it is met inside a longer text.
+  // Short texts go first, so that a value is seen by itself before it is seen inside a longer text.
   const lengthOf = ({ texts }: Sample) => texts[0]?.length ?? 0;
   for (const sample of samples.toSorted(
     (a, b) => lengthOf(a) - lengthOf(b) || Number(b.isSecret) - Number(a.isSecret),
@@ -48,7 +55,7 @@ export function templatesFor<T extends Sample>(
     [...templates].some(
       ([{ isSecret }, text]) => isSecret === inSecret && text?.includes(generatedPlaceholder(value)),
     );
-  return { templates, homeless: known.filter((value) => used(value, false) && !used(value, true)) };
+  return { templates, unstored: known.filter((value) => used(value, false) && !used(value, true)) };
 }
 
 function templateOf({ id, texts, isBinary }: Sample, known: Known[]): string | undefined {

@@ -8,9 +8,9 @@ import { isJob, isServer, podTemplateOf } from '../meta/workloads.ts';
 import { isClusterWide } from '../render/extension/kinds.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { listOf } from '../text/prose.ts';
-import { follower } from './mentions.ts';
-import { nameOf, type Session } from './packaging.ts';
-import { withHomeSparedByName } from './sparing.ts';
+import { namespaceRewriter } from './namespace-references.ts';
+import { nameOf, type Note, type Session } from './packaging.ts';
+import { withInstallNamespaceExcluded } from './webhook-exclusions.ts';
 
 /** Kubernetes keeps this Role in kube-system, so a binding to it is of use only there. */
 const AUTHENTICATION_READER = 'extension-apiserver-authentication-reader';
@@ -25,7 +25,7 @@ export function relocate(
     [undefined, home, INSTALL_NAMESPACE].includes(object.metadata.namespace) &&
     textAt(object, 'roleRef', 'name') !== AUTHENTICATION_READER;
   const local = objects.filter((object) => !isClusterWide(object, definitions) && isAtHome(object));
-  const follow = home === INSTALL_NAMESPACE ? undefined : follower(home, local, note);
+  const follow = home === INSTALL_NAMESPACE ? undefined : namespaceRewriter(home, local, note);
   const isHome = (object: Manifest) =>
     isKind(object, namespaces) && [home, INSTALL_NAMESPACE].includes(object.metadata.name);
   const homeLabels = objects.find(isHome)?.metadata.labels ?? {};
@@ -34,7 +34,7 @@ export function relocate(
     const { namespace, ...metadata } = source.metadata;
     if (isHome(source)) return dropHome(source, note);
     const placed = withOwnSubjects({ ...source, metadata }, source, local, home);
-    const object = withHomeSparedByName(follow ? follow(placed) : placed, homeLabels, note);
+    const object = withInstallNamespaceExcluded(follow ? follow(placed) : placed, homeLabels, note);
     noteStrandedSubjects(object, home, note);
     if (!namespace || isAtHome(source) || isClusterWide(source, definitions)) return [object];
     const isThere =
@@ -47,7 +47,7 @@ export function relocate(
   });
 }
 
-/** Where most of the workloads are, or failing that, most of the accounts. */
+/** Where most of the workloads are, or failing that, most of the ServiceAccounts. */
 function homeOf(objects: Manifest[]): string {
   const groups = [isServer, isJob, (object: Manifest) => isKind(object, serviceAccounts)].map((test) =>
     objects.filter(test),
@@ -60,7 +60,7 @@ function homeOf(objects: Manifest[]): string {
   return written.toSorted((a, b) => count(b) - count(a))[0] ?? INSTALL_NAMESPACE;
 }
 
-function dropHome({ metadata: { labels = {} } }: Manifest, note: Session['note']): Manifest[] {
+function dropHome({ metadata: { labels = {} } }: Manifest, note: Note): Manifest[] {
   const telling = Object.entries(labels).filter(([key]) => !/^(app\.)?kubernetes\.io\//.test(key));
   const advice = listOf(
     telling.map((label) => label.join('=')),
@@ -73,8 +73,8 @@ function dropHome({ metadata: { labels = {} } }: Manifest, note: Session['note']
 }
 
 /**
- * A subject moves only if it is an account that the source makes or runs as. An account with no namespace
- * goes wherever it is applied, so its bindings can only have guessed at one.
+ * A subject moves only if it is a ServiceAccount that the source creates or runs as. One with no namespace goes
+ * wherever it is applied, so the namespace in its bindings can only be a guess.
  */
 function withOwnSubjects(object: Manifest, source: Manifest, local: Manifest[], home: string): Manifest {
   if (!object.kind.endsWith('RoleBinding')) return object;
@@ -94,12 +94,12 @@ function withOwnSubjects(object: Manifest, source: Manifest, local: Manifest[], 
   return { ...object, subjects };
 }
 
-function noteStrandedSubjects(object: Manifest, home: string, note: Session['note']): void {
+function noteStrandedSubjects(object: Manifest, home: string, note: Note): void {
   for (const subject of recordsAt(object, 'subjects').filter(
     ({ namespace }) => namespace === home && home !== INSTALL_NAMESPACE,
   )) {
     note(
-      `${nameOf(object)} still grants to ${textAt(subject, 'name')} in namespace ${home}, an account that the source neither makes nor runs as.`,
+      `${nameOf(object)} still grants to ${textAt(subject, 'name')} in namespace ${home}, a ServiceAccount that the source neither makes nor runs as.`,
     );
   }
 }

@@ -6,34 +6,27 @@ import { crds } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { mapStrings, type Path, recordAt, replaceWord, textAt } from '../meta/strings.ts';
+import { mapStrings, recordAt, replaceWord, textAt } from '../meta/strings.ts';
 import { hostsOf } from '../render/extension/read.ts';
 import { replaceCertificates } from './chart-certificates.ts';
-import { differInSmallNumbers, differInTime, settleNames } from './incidental.ts';
-import { nameOf, type Session } from './packaging.ts';
-import { type Sample, templatesFor } from './random-values.ts';
-import { isSecret, opened, secretNamed } from './secrets.ts';
+import { differInSmallNumbers, differInTime, type NamedVersion, settleNames } from './incidental.ts';
+import { nameOf, type Note } from './packaging.ts';
+import { type Leaf, templatesFor } from './random-values.ts';
+import { decodeSecret, isSecret, secretNamed } from './secrets.ts';
 
-/** Short, so that a template which cuts a name to length seldom cuts them. */
+/** These names are short, so that a template which truncates a name seldom cuts them. */
 const NAMESPACES = ['q7nsz', 'x4nsj'] as const;
-
-export interface Leaf extends Sample {
-  /** The index of the object. */
-  at: number;
-  path: Path;
-}
 
 export interface Sampling {
   render: (namespace: string) => Promise<Manifest[]>;
-  /** The release, as name and version. */
-  release: { name: string; version?: string };
-  note: Session['note'];
+  release: NamedVersion;
+  note: Note;
 }
 
 /** The objects with placeholders for all that differs from one install to the next. */
 export async function sampled({ render, release, note }: Sampling): Promise<Manifest[]> {
   const sample = async (namespace: string) =>
-    replaceWord((await render(namespace)).map(opened), namespace, INSTALL_NAMESPACE);
+    replaceWord((await render(namespace)).map(decodeSecret), namespace, INSTALL_NAMESPACE);
   const [objects, again, elsewhere] = await allEnded([
     sample(NAMESPACES[0]),
     sample(NAMESPACES[0]),
@@ -50,7 +43,7 @@ export async function sampled({ render, release, note }: Sampling): Promise<Mani
   for (const secret of objects.filter((object) => hostsOf(object).length > 0))
     note(`${nameOf(secret)} gets a certificate that Steward issues, in place of the templates' own.`);
 
-  const { templates, homeless } = templatesFor(settleNames(rest, release, replacements));
+  const { templates, unstored } = templatesFor(settleNames(rest, release, replacements));
   for (const [leaf, text] of templates) replacements.set(leaf, text);
 
   const result = objects.map((object, at) =>
@@ -60,14 +53,14 @@ export async function sampled({ render, release, note }: Sampling): Promise<Mani
       note,
     ),
   );
-  if (homeless.length === 0) return result;
+  if (unstored.length === 0) return result;
   const stringData = Object.fromEntries(
-    homeless.map((value) => [value.id.replaceAll('/', '.'), generatedPlaceholder(value)]),
+    unstored.map((value) => [value.id.replaceAll('/', '.'), generatedPlaceholder(value)]),
   );
   return [...result, secretNamed(`${release.name}-generated`, { stringData })];
 }
 
-function varyingLeaves(object: Manifest, at: number, others: unknown[], note: Session['note']): Leaf[] {
+function varyingLeaves(object: Manifest, at: number, others: unknown[], note: Note): Leaf[] {
   const leaves: Leaf[] = [];
   const shown = isKind(object, crds) ? { ...object, spec: { conversion: object.spec.conversion } } : object;
   mapStrings(shown, (text, path) => {
@@ -87,13 +80,13 @@ function varyingLeaves(object: Manifest, at: number, others: unknown[], note: Se
     }
     return text;
   });
-  // Bytes are as random as text, but a placeholder stands only in text.
+  // Binary Secret data can be random too. It is flagged because a placeholder can only be put in text.
   return leaves.map((leaf) =>
     leaf.isSecret && leaf.path[0] === 'data' ? { ...leaf, isBinary: true } : leaf,
   );
 }
 
-function replaced(object: Manifest, changes: [Leaf, string | undefined][], note: Session['note']): Manifest {
+function replaced(object: Manifest, changes: [Leaf, string | undefined][], note: Note): Manifest {
   if (changes.length === 0) return object;
   const copy = structuredClone(object);
   for (const [{ path, isSecret: inSecret }, text] of changes) {

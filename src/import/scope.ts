@@ -10,8 +10,8 @@ import { isServer, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
 import { needsWebhooksEverywhere } from '../render/extension/reach.ts';
 import { accountOfPod } from '../render/rbac.ts';
-import { nameOf, type Session } from './packaging.ts';
-import { sparesHome, webhooksOf } from './sparing.ts';
+import { nameOf, type Note, type Session } from './packaging.ts';
+import { excludesInstallNamespace, webhooksOf } from './webhook-exclusions.ts';
 
 const WATCH_VARIABLE = /^WATCH_NAMESPACES?$/;
 const TARGETS = { fieldRef: { fieldPath: `metadata.annotations['${TARGETS_ANNOTATION}']` } };
@@ -19,37 +19,45 @@ const TARGETS = { fieldRef: { fieldPath: `metadata.annotations['${TARGETS_ANNOTA
 export interface Scoping {
   objects: Manifest[];
   modes: string[];
-  /** The rights that an operator needs in each namespace that it watches. */
+  /** The permissions that an operator needs in each namespace that it watches. */
   permissions: Permission[];
-  /** `--install-modes` may allow a scope that is narrower than the operator's reach. */
+  /** `--install-modes` may allow a scope that is narrower than the namespaces that the operator acts in. */
   isNarrowedByChoice?: boolean;
 }
 
 export function scoped(source: Manifest[], session: Session): Scoping {
   const { options, note } = session;
   const objects = source.map((object) => (isServer(object) ? structuredClone(object) : object));
-  const accounts = new Set(objects.filter(isServer).flatMap((server) => followScope(server, objects, note)));
+  const serviceAccountNames = new Set(
+    objects.filter(isServer).flatMap((server) => followScope(server, objects, note)),
+  );
   const definitions = objects.filter((object) => isKind(object, crds));
   const converts = definitions.some((crd) => crd.spec.versions?.length > 1 && callsOf(crd).length > 0);
   const actsEverywhere = needsWebhooksEverywhere(objects, INSTALL_NAMESPACE);
-  if (actsEverywhere) noteReach(session);
+  if (actsEverywhere) noteClusterWideWebhooks(session);
   const modes =
     converts || actsEverywhere
       ? ['AllNamespaces']
       : [
-          ...(worksAtHome(objects, session) ? ['OwnNamespace'] : []),
+          ...(supportsOwnNamespace(objects, session) ? ['OwnNamespace'] : []),
           'AllNamespaces',
-          ...(accounts.size > 0 ? ['SingleNamespace'] : []),
+          ...(serviceAccountNames.size > 0 ? ['SingleNamespace'] : []),
         ];
 
   const isWide = objects.some((object) => isKind(object, clusterRoleBindings));
-  if (!options.installModes && modes.length > 1 && accounts.size === 0 && isWide && definitions.length > 0) {
+  if (
+    !options.installModes &&
+    modes.length > 1 &&
+    serviceAccountNames.size === 0 &&
+    isWide &&
+    definitions.length > 0
+  ) {
     note(
-      'The operator has cluster-wide rights and no WATCH_NAMESPACE, so an OperatorGroup cannot narrow what it watches. ' +
+      'The operator has cluster-wide permissions and no WATCH_NAMESPACE, so an OperatorGroup cannot narrow what it watches. ' +
         'To keep teams from running it twice, import it with --install-modes AllNamespaces.',
     );
   }
-  const permissions = [...accounts]
+  const permissions = [...serviceAccountNames]
     .map((serviceAccountName) => ({ serviceAccountName, rules: rulesToFollow(serviceAccountName, objects) }))
     .filter(({ rules }) => rules.length > 0);
   return {
@@ -60,7 +68,7 @@ export function scoped(source: Manifest[], session: Session): Scoping {
   };
 }
 
-function noteReach({ options: { installModes }, note }: Session): void {
+function noteClusterWideWebhooks({ options: { installModes }, note }: Session): void {
   const cause = 'The operator acts on its API in every namespace, and has admission webhooks.';
   if (!installModes)
     note(`${cause} So that they see all that it acts on, the bundle supports only AllNamespaces.`);
@@ -68,24 +76,24 @@ function noteReach({ options: { installModes }, note }: Session): void {
     note(`${cause} In any mode but AllNamespaces, they do not see the namespaces outside the OperatorGroup.`);
 }
 
-/** A webhook sees only the group's namespaces, so one that spares its own would see none in OwnNamespace. */
-function worksAtHome(objects: Manifest[], { options, note }: Session): boolean {
-  const sparing = objects.filter((object) => webhooksOf(object).some(sparesHome));
-  const isIdle = sparing.length > 0 && objects.flatMap(webhooksOf).every(sparesHome);
+/** A webhook sees only the group's namespaces, so one that excludes the install namespace would see none in OwnNamespace. */
+function supportsOwnNamespace(objects: Manifest[], { options, note }: Session): boolean {
+  const excluding = objects.filter((object) => webhooksOf(object).some(excludesInstallNamespace));
+  const isIdle = excluding.length > 0 && objects.flatMap(webhooksOf).every(excludesInstallNamespace);
   const outcome = isIdle && !options.installModes ? ' The bundle does not support that mode.' : '';
-  for (const object of sparing)
+  for (const object of excluding)
     note(
-      `${nameOf(object)} has a webhook that spares the install namespace, and so sees none in OwnNamespace.${outcome}`,
+      `${nameOf(object)} has a webhook that excludes the install namespace, and so sees none in OwnNamespace.${outcome}`,
     );
   return !isIdle;
 }
 
-/** Changes the workload, and gives its account, if it can be told what to watch and would have the rights to. */
-function followScope(server: Manifest, objects: Manifest[], note: Session['note']): string[] {
+/** Sets WATCH_NAMESPACE to the targets and returns the ServiceAccount, if the workload has that variable and the RBAC for it. */
+function followScope(server: Manifest, objects: Manifest[], note: Note): string[] {
   const pod = podTemplateOf(server)?.spec;
-  const account = accountOfPod(pod);
-  const hasRoles = rulesToFollow(account, objects).length > 0;
-  const isWide = bindingsOf(account, objects).some((binding) => isKind(binding, clusterRoleBindings));
+  const serviceAccount = accountOfPod(pod);
+  const hasRoles = rulesToFollow(serviceAccount, objects).length > 0;
+  const isWide = bindingsOf(serviceAccount, objects).some((binding) => isKind(binding, clusterRoleBindings));
   const variables = (hasRoles || isWide ? (pod?.containers ?? []) : [])
     .flatMap((container) => recordsAt(container, 'env'))
     .filter(({ name }) => WATCH_VARIABLE.test(asText(name)))
@@ -95,27 +103,27 @@ function followScope(server: Manifest, objects: Manifest[], note: Session['note'
   for (const variable of variables) {
     delete variable.value;
     variable.valueFrom = TARGETS;
-    const rights = hasRoles ? ', and so do the Roles that cover its custom resources' : '';
-    note(`${asText(variable.name)} of ${nameOf(server)} now follows the OperatorGroup${rights}.`);
+    const andRoles = hasRoles ? ', and so do the Roles that cover its custom resources' : '';
+    note(`${asText(variable.name)} of ${nameOf(server)} now follows the OperatorGroup${andRoles}.`);
   }
-  return variables.length > 0 ? [account] : [];
+  return variables.length > 0 ? [serviceAccount] : [];
 }
 
-function bindingsOf(account: string, objects: Manifest[]): Manifest[] {
+function bindingsOf(serviceAccount: string, objects: Manifest[]): Manifest[] {
   return objects.filter((binding) =>
     recordsAt(binding, 'subjects').some(
-      ({ name, namespace }) => name === account && namespace === INSTALL_NAMESPACE,
+      ({ name, namespace }) => name === serviceAccount && namespace === INSTALL_NAMESPACE,
     ),
   );
 }
 
-/** A role that does not reach the operator's own APIs, such as one for leader election, stays at home. */
-function rulesToFollow(account: string, objects: Manifest[]): PolicyRule[] {
+/** A role that grants nothing on the operator's own APIs, such as one for leader election, stays in the install namespace. */
+function rulesToFollow(serviceAccount: string, objects: Manifest[]): PolicyRule[] {
   const groups = [
     '*',
     ...objects.filter((object) => isKind(object, crds)).map((crd) => textAt(crd, 'spec', 'group')),
   ];
-  return bindingsOf(account, objects)
+  return bindingsOf(serviceAccount, objects)
     .filter(
       (binding) => isKind(binding, roleBindings) && !binding.metadata.annotations?.[NAMESPACE_ANNOTATION],
     )

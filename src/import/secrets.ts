@@ -3,15 +3,15 @@ import { isUtf8 } from 'node:buffer';
 import { hasPlaceholder } from '../api/bundle-extension.ts';
 import { secrets } from '../meta/builtin.ts';
 import type { Manifest, StringMap } from '../meta/object.ts';
-import { isKind } from '../meta/resource.ts';
+import { isKind, typeOf } from '../meta/resource.ts';
 import { asText, recordAt } from '../meta/strings.ts';
 
 export function isSecret(object: Manifest): boolean {
   return isKind(object, secrets);
 }
 
-/** Only what is not text stays in `data`. */
-export function opened(object: Manifest): Manifest {
+/** Moves the values that are text from `data` to `stringData`. */
+export function decodeSecret(object: Manifest): Manifest {
   if (!isSecret(object)) return object;
   const data: StringMap = {};
   const stringData: StringMap = {};
@@ -24,8 +24,8 @@ export function opened(object: Manifest): Manifest {
   return { ...object, data, stringData };
 }
 
-/** Only what has a placeholder stays in `stringData`. */
-export function closed(object: Manifest): Manifest {
+/** Moves the values that have no placeholder back to `data`. */
+export function encodeSecret(object: Manifest): Manifest {
   if (!isSecret(object)) return object;
   const texts = Object.entries(recordAt(object, 'stringData') as StringMap);
   const fixed = texts
@@ -40,10 +40,5 @@ export function closed(object: Manifest): Manifest {
 }
 
 export function secretNamed(name: string, fields: Partial<Manifest>): Manifest {
-  return {
-    apiVersion: secrets.apiVersion,
-    kind: secrets.kind,
-    ...fields,
-    metadata: { ...fields.metadata, name },
-  };
+  return { ...typeOf(secrets), ...fields, metadata: { ...fields.metadata, name } };
 }

@@ -21,7 +21,7 @@ export async function locate(source: string, session: Session): Promise<Source> 
   if (!(await stat(fetched)).isDirectory()) {
     const bytes = await readInput(fetched);
     if (isArchive(bytes)) path = await unpack(source, bytes, await session.scratch());
-    else if (await marksItsFolder(fetched)) path = dirname(fetched);
+    else if (await identifiesItsFolder(fetched)) path = dirname(fetched);
   }
   // KUDO's own repository keeps each package in a folder of this name, beside its docs and tests.
   if (await isKudoPackage(join(path, 'operator'))) path = join(path, 'operator');
@@ -74,7 +74,7 @@ async function fetchFromRepository(name: string, session: Session): Promise<stri
   throw new Error(`${repo} has no such release of ${name}. Check its name and --source-version.`);
 }
 
-async function marksItsFolder(file: string): Promise<boolean> {
+async function identifiesItsFolder(file: string): Promise<boolean> {
   const name = basename(file);
   return (
     [...KUSTOMIZATIONS, 'Chart.yaml'].includes(name) ||

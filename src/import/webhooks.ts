@@ -9,10 +9,10 @@ import { isJob, isServer, mountedSecrets, type PodTemplate, podTemplateOf } from
 import { callsOf } from '../render/extension/callers.ts';
 import { hostsOf } from '../render/extension/read.ts';
 import { certificateSecret, INJECTION, withoutCertManager } from './cert-manager.ts';
-import type { Session } from './packaging.ts';
+import type { Note } from './packaging.ts';
 import { isSecret } from './secrets.ts';
 
-export function withStewardsCertificates(source: Manifest[], note: Session['note']): Manifest[] {
+export function withStewardsCertificates(source: Manifest[], note: Note): Manifest[] {
   const { objects, secretOfCertificate } = withoutCertManager(source, note);
   const secretFor = (caller: Manifest, service: string): string | undefined => {
     const injected = Object.values(
@@ -31,7 +31,7 @@ export function withStewardsCertificates(source: Manifest[], note: Session['note
     const trust = new Set<string>();
     for (const { service, namespace, config } of callsOf(caller)) {
       if (Buffer.from(textAt(config, 'caBundle') ?? '', 'base64').includes('BEGIN CERTIFICATE')) continue;
-      // A placeholder would be put back over the authority that the operator injects.
+      // Steward would reapply a dummy caBundle over the CA that the operator injects.
       delete config.caBundle;
       // The API server trusts itself, and passes such a call on to an aggregated API.
       if (config.insecureSkipTLSVerify || (service === 'kubernetes' && namespace === 'default')) continue;
@@ -52,11 +52,7 @@ export function withStewardsCertificates(source: Manifest[], note: Session['note
 }
 
 /** A pod cannot start, and so cannot make its own certificate, without a Secret that it must mount. */
-function supplyMissingSecret(
-  service: string,
-  objects: Manifest[],
-  note: Session['note'],
-): string | undefined {
+function supplyMissingSecret(service: string, objects: Manifest[], note: Note): string | undefined {
   const missing = secretsBehind(service, objects).find((name) => !hasMaker(name, objects));
   if (!missing) return undefined;
   const hosts = objects
@@ -80,7 +76,7 @@ function secretsBehind(name: string, objects: Manifest[]): string[] {
     .map((secret) => secret.name);
 }
 
-/** Besides an object, that may be a Job, or a server that starts without the Secret and knows its name. */
+/** Whether something may create the Secret: a manifest, a Job, or a workload that starts without it and knows its name. */
 function hasMaker(secret: string, objects: Manifest[]): boolean {
   const declares = (object: Manifest) =>
     (isSecret(object) ? object.metadata.name : textAt(object, 'spec', 'secretName')) === secret;

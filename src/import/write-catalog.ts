@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs';
 import { mkdir, mkdtemp, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
+import type { Scope } from '../api/scope.ts';
 import { readGraphMode } from '../catalog/folders/graph-mode.ts';
 import { BUNDLE_PREFIX } from '../catalog/folders/metadata.ts';
 import type { Bundle } from '../catalog/model.ts';
@@ -9,46 +10,47 @@ import { compareVersions } from '../catalog/version.ts';
 import { hashOf } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { recordAt } from '../meta/strings.ts';
+import { readBundle } from '../render/bundle.ts';
+import { render } from '../render/render.ts';
 import { loadDirectory, readBundleFolder } from '../sources/directory.ts';
 import { toYaml } from '../text/yaml.ts';
 import { csvName, type Release } from './csv.ts';
-import { rehearse } from './dry-run.ts';
-import type { Draft, Session } from './packaging.ts';
+import type { Draft, Note, Session } from './packaging.ts';
 
-export interface Shelved {
+export interface WrittenBundle {
   folder: string;
   replaces?: string;
   isUnchanged: boolean;
 }
 
-export interface Delivery {
+interface BundleParts {
   release: Release;
   manifests: [Manifest, ...Manifest[]];
   dependencies: Draft['dependencies'];
 }
 
-export async function shelve(delivery: Delivery, session: Session): Promise<Shelved> {
-  const { release } = delivery;
+export async function writeBundle(parts: BundleParts, session: Session): Promise<WrittenBundle> {
+  const { release } = parts;
   const { into, force } = session.options;
   const home = join(into, release.name);
   const folder = join(home, release.version);
   const { replaces, defaultChannel, isNew } = await placeAmong(home, release, session);
 
   const draft = await session.scratch();
-  const files = filesOf(delivery, { replaces, defaultChannel, channel: session.options.channel });
+  const files = filesOf(parts, { replaces, defaultChannel, channel: session.options.channel });
   await writeFiles(draft, files);
   const { content } = await readBundleFolder(draft);
-  rehearse(content.manifests, session.note);
+  checkRenders(content.manifests, session.note);
 
   const exists = existsSync(folder);
-  if (exists && (await holds(folder, files))) return { folder, replaces, isUnchanged: true };
+  if (exists && (await hasFiles(folder, files))) return { folder, replaces, isUnchanged: true };
   if (exists && !force) {
     throw new Error(
-      `${folder} already holds another ${csvName(release)}. Give a new --version, or replace it with --force.`,
+      `${folder} already contains another ${csvName(release)}. Give a new --version, or replace it with --force.`,
     );
   }
   await mkdir(home, { recursive: true });
-  // By version, edges stay right even if releases are imported out of order.
+  // With semver-mode, upgrade edges stay right even if releases are imported out of order.
   if (isNew) await writeFile(join(home, 'ci.yaml'), toYaml({ updateGraph: 'semver-mode' }));
   await publish(files, home, folder);
   return { folder, replaces, isUnchanged: false };
@@ -62,7 +64,7 @@ async function placeAmong(home: string, release: Release, { options: { channel }
   const known = (await loadDirectory(home)).catalog.packages.get(release.name);
   if (!known || known.bundles.some(({ content }) => content.type !== 'folder')) {
     throw new Error(
-      `${home} holds something other than bundle folders of ${release.name}. Choose another --into or --package.`,
+      `${home} contains something other than bundle folders of ${release.name}. Choose another --into or --package.`,
     );
   }
   const order = ({ version }: Bundle) => compareVersions(version, release.version);
@@ -93,7 +95,7 @@ async function ordersByVersion(home: string): Promise<boolean> {
 }
 
 function filesOf(
-  { release, manifests: [csv, ...others], dependencies = [] }: Delivery,
+  { release, manifests: [csv, ...others], dependencies = [] }: BundleParts,
   { replaces, channel, defaultChannel }: { replaces?: string; channel: string; defaultChannel: string },
 ): Map<string, string> {
   const annotations = {
@@ -141,13 +143,13 @@ async function writeFiles(folder: string, files: Map<string, string>): Promise<v
   for (const [path, text] of files) await writeFile(join(folder, path), text);
 }
 
-async function holds(folder: string, files: Map<string, string>): Promise<boolean> {
+async function hasFiles(folder: string, files: Map<string, string>): Promise<boolean> {
   const present = (await readdir(folder, { recursive: true })).filter((path) => path.endsWith('.yaml'));
   const texts = await Promise.all(present.map((path) => readFile(join(folder, path), 'utf8')));
   return present.length === files.size && present.every((path, at) => files.get(path) === texts[at]);
 }
 
-/** A manager may be watching the catalog. It passes over a folder whose name starts with a dot. */
+/** A manager may be watching the catalog, so the files are staged in a dot folder, which it ignores. */
 async function publish(files: Map<string, string>, home: string, folder: string): Promise<void> {
   const staging = await mkdtemp(join(home, '.import-'));
   try {
@@ -157,4 +159,13 @@ async function publish(files: Map<string, string>, home: string, folder: string)
   } finally {
     await rm(staging, { recursive: true, force: true });
   }
+}
+
+/** Renders the bundle as a manager would, so that a catalog never gets one that cannot be read. */
+function checkRenders(manifests: Manifest[], note: Note): void {
+  const namespace = 'operators';
+  const bundle = readBundle(manifests);
+  const scope: Scope = { group: namespace, namespace, targets: [namespace], liveTargets: [namespace] };
+  const csv = { ...bundle.csv, metadata: { ...bundle.csv.metadata, namespace } };
+  for (const { message } of render({ csv, bundle, scope, overrides: {} }).warnings) note(message);
 }

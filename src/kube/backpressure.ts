@@ -2,7 +2,7 @@ import { pause } from './timing.ts';
 
 const LONGEST_DELAY = 30_000;
 const BATCH_INTERVAL = 3000;
-/** How often work that has given way looks whether it may go on. */
+/** How often delayed work checks whether the backpressure has ended. */
 export const RECHECK_INTERVAL = 1000;
 
 /**
@@ -27,7 +27,7 @@ export class Backpressure {
     return this.#since !== undefined && now - this.#since < LONGEST_DELAY;
   }
 
-  /** For writes that cost less together. Those who wait go on at the same moment, or as soon as the queues have room. */
+  /** For writes that cost less together. All callers resume at the same moment, or as soon as the queues have room. */
   async nextBatch(signal: AbortSignal): Promise<void> {
     const due = Math.ceil(performance.now() / BATCH_INTERVAL) * BATCH_INTERVAL;
     while (this.#isFull && performance.now() < due && !signal.aborted)

@@ -1,6 +1,6 @@
 import { setMaxListeners } from 'node:events';
 
-/** The life of work that may begin on a standby. It goes on into the term that follows, and ends with that. */
+/** The lifetime of work that may begin on a standby replica. The work continues as leader, and ends with that term. */
 export class Candidacy {
   /** Resolves when the term begins, or when it is clear that none will. */
   readonly decided: Promise<void>;
@@ -24,7 +24,7 @@ export class Candidacy {
 
   lead(term: AbortSignal): void {
     this.#endWith(term);
-    // A term looks at the clock when it is asked, which keeps a process that wakes from a pause from writing.
+    // The term's `throwIfAborted` checks the clock, which keeps a process that wakes from a pause from writing.
     this.signal.throwIfAborted = () => term.throwIfAborted();
     this.#isLeading = true;
     this.#decide();

@@ -26,14 +26,14 @@ export interface ListOptions {
   metadataOnly?: boolean;
 }
 
-export interface PageOptions {
+interface PageOptions {
   /** The most objects in a page. */
   limit?: number;
   /** The most bytes of JSON in a page, unless it has one object. */
   maxBytes?: number;
 }
 
-export interface WatchOptions extends ListOptions {
+interface WatchOptions extends ListOptions {
   resourceVersion: string;
   /** The server ends the watch after this long. One that runs well past it is taken for dead. */
   timeoutSeconds: number;
@@ -51,22 +51,22 @@ export interface WriteOptions {
   onWarning?: (text: string) => void;
 }
 
-export interface DeleteOptions {
+interface DeleteOptions {
   uid?: string;
   resourceVersion?: string;
   propagation?: 'Background' | 'Foreground' | 'Orphan';
   dryRun?: boolean;
 }
 
-export interface Page<T> {
+interface Page<T> {
   items: T[];
   resourceVersion: string;
-  /** Of the reply. */
+  /** The size of the reply. */
   bytes: number;
 }
 
 export interface WatchEvent<T> {
-  /** A bookmark's object holds nothing but a resourceVersion. */
+  /** A bookmark's object has nothing but a resourceVersion. */
   type: 'ADDED' | 'MODIFIED' | 'DELETED' | 'BOOKMARK';
   object: T;
 }
@@ -86,7 +86,7 @@ interface List<T> {
 /** A review is posted, but stores nothing. */
 const REVIEWS = /^(authentication|authorization)\.k8s\.io\//;
 
-export type Sender = Pick<Transport, 'server' | 'json' | 'stream' | 'close'>;
+type Sender = Pick<Transport, 'server' | 'json' | 'stream' | 'close'>;
 type Call = Pick<Request, 'method' | 'path'> & Partial<Omit<Request, 'signals'>>;
 type Write = Pick<Request, 'method' | 'path' | 'repeatable'> & { type: string; body: unknown; query?: Query };
 
@@ -120,7 +120,7 @@ export class KubeClient {
     return this.#transport.server;
   }
 
-  /** A client that acts with another's rights. */
+  /** A client that impersonates this identity. */
   as(identity: Identity): KubeClient {
     return this.#with({ impersonation: impersonationHeaders(identity) });
   }
@@ -135,7 +135,7 @@ export class KubeClient {
     return this.#with({ fieldManager });
   }
 
-  /** A client that refuses to store or delete anything, except while `unless` holds. Dry runs go through. */
+  /** A client that refuses to store or delete anything, except while `unless` returns true. Dry runs go through. */
   readOnly(unless = () => false): KubeClient {
     return this.#with({ mayWrite: unless });
   }

@@ -18,7 +18,7 @@ export interface Connection {
   credentials: CredentialSource;
 }
 
-export interface ConnectionOptions {
+interface ConnectionOptions {
   kubeconfig?: string;
   context?: string;
   /** Where Kubernetes mounts a pod's token. */
@@ -27,7 +27,7 @@ export interface ConnectionOptions {
 
 const HOW_TO_NAME_ONE = 'Pass --kubeconfig FILE, or set KUBECONFIG.';
 
-/** Tries the flag, `KUBECONFIG`, `~/.kube/config` and the pod's service account, in that order. */
+/** Tries the flag, `KUBECONFIG`, `~/.kube/config` and the pod's ServiceAccount, in that order. */
 export async function loadConnection({
   kubeconfig,
   context,
@@ -39,7 +39,7 @@ export async function loadConnection({
   const source = listOf(files);
   if (configs.length > 0) return fromKubeconfigs(configs, source, context);
 
-  // Whoever names a file or a context does not mean whichever cluster this happens to run in.
+  // A user who names a file or a context does not mean the cluster that this pod happens to run in.
   if (named.length > 0 || context) throw new Error(`there is no kubeconfig at ${source}. ${HOW_TO_NAME_ONE}`);
   if (process.env.KUBERNETES_SERVICE_HOST)
     return inCluster(process.env.KUBERNETES_SERVICE_HOST, serviceAccountDir);

@@ -7,7 +7,7 @@ import { messageOf } from '../text/errors.ts';
 import type { Cluster, User } from './kubeconfig.ts';
 
 export interface Credentials {
-  /** Holds the TLS material, and goes through the cluster's proxy if it has one. */
+  /** Has the TLS material, and goes through the cluster's proxy if it has one. */
   agent: Agent;
   /** Differs when the TLS material does, and open connections must be given up. */
   certificates: string;

@@ -1,6 +1,7 @@
 import { toJson } from '../meta/json.ts';
 import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
+import { unicodeEscape } from '../text/printable.ts';
 import type { Headers } from './impersonation.ts';
 
 export const JSON_TYPE = 'application/json';
@@ -16,8 +17,7 @@ export function accept(metadataOnly?: boolean, as = 'PartialObjectMetadata'): He
 
 /** The server reads an apply as YAML, which refuses or folds a few characters that JSON leaves bare. */
 export function encode(body: unknown): Buffer {
-  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
-  return Buffer.from(toJson(body).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, escape));
+  return Buffer.from(toJson(body).replace(/[\x7f-\x9f\u2028\u2029\ufeff\ufffe\uffff]/g, unicodeEscape));
 }
 
 /** Listed built-in objects come with no kind, and metadata-only ones with a kind of their own. */

@@ -2,7 +2,7 @@ import { isRecord } from '../meta/object.ts';
 import { truncate } from '../text/prose.ts';
 import { withoutDumps } from '../text/secrets.ts';
 
-export interface StatusDetails {
+interface StatusDetails {
   name?: string;
   group?: string;
   kind?: string;
@@ -63,7 +63,7 @@ export function hasStatus(error: unknown, ...codes: number[]): error is ApiError
   return error instanceof ApiError && codes.includes(error.status);
 }
 
-/** Whether the same request may succeed later, with nothing mended in between. */
+/** Whether the same request may succeed later without anyone fixing anything. */
 export function isTransient(error: unknown): boolean {
   if (error instanceof ApiError) return error.status === 408 || error.status === 429 || error.status >= 500;
   return error instanceof NetworkError || (error instanceof Error && error.name === 'TimeoutError');
@@ -77,7 +77,7 @@ export function isAbort(error: unknown, signal: AbortSignal): boolean {
 
 const MOST_CONFLICTS = 10;
 
-/** Runs the work again while it loses a race: with a conflict, or with one of the further statuses. It must read afresh each time. */
+/** Repeats `work` after a 409 Conflict, or after one of `statuses`. `work` must read the object afresh each time. */
 export async function retryOnConflict<T>(
   work: (isRetry: boolean) => Promise<T>,
   ...statuses: number[]

@@ -18,7 +18,7 @@ export function impersonationHeaders({ user, groups = [], uid, extra = {} }: Ide
 }
 
 function headerValue(name: string): string {
-  // HTTP trims values, and the server takes an empty user to mean "act with the caller's own rights".
+  // HTTP trims values, and the server takes an empty user to mean "act with the caller's own permissions".
   if (name === '' || name !== name.trim() || /\p{Cc}/u.test(name)) {
     throw new Error(
       `cannot impersonate ${JSON.stringify(name)}: give a name with no control characters or outer spaces`,

@@ -14,12 +14,12 @@ export interface InformerOptions<T> extends ListOptions {
   /** Gives a trimmed copy to keep. It must leave the name, uid, resourceVersion and deletionTimestamp. */
   transform?: (object: T) => T;
   indexes?: Record<string, Indexer<T>>;
-  /** A page is held whole while it is parsed, so kinds with large objects want a small one. */
+  /** A page is in memory whole while it is parsed, so kinds with large objects want a small one. */
   pageSize?: number;
   /** About how long each watch lasts, which bounds how long a dead connection goes unnoticed. */
   watchSeconds?: number;
   backoff?: Backoff;
-  /** With this, no object is kept or listed. It is called whenever one may have changed. */
+  /** If set, no object is cached or listed, and this function is called whenever one may have changed. */
   onActivity?: () => void;
 }
 
@@ -30,7 +30,7 @@ const SHORTEST_HEALTHY_WATCH = 900;
 /** A cache of the objects of one kind, kept current by a watch and by its client's own writes. Callers must not change what they read. */
 export class Informer<T extends KubeObject> {
   readonly resource: Resource<T>;
-  /** Resolves once the first list is in. Until then `lastError` says what is in the way. */
+  /** Resolves once the first list is in. Until then `lastError` says why it is not. */
   readonly synced: Promise<void>;
   /** Why the cache is not being kept current, if it is not. */
   lastError: Error | undefined;

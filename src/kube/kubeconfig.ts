@@ -73,7 +73,7 @@ export async function readKubeconfig(file: string): Promise<Kubeconfig | undefin
     const [issue] = parsed.error.issues;
     const where = issue?.path.join('.') || 'the top level';
     throw new Error(
-      `${file} is not a kubeconfig: at ${where}: ${issue?.message}. Mend it, or name another file.`,
+      `${file} is not a kubeconfig: at ${where}: ${issue?.message}. Fix it, or name another file.`,
     );
   }
   anchorPaths(parsed.data, dirname(file));
@@ -87,10 +87,10 @@ function parseYaml(file: string, bytes: Buffer): unknown {
     return withoutNulls(load(source, { json: true }) ?? {});
   } catch (error) {
     if (!(error instanceof YAMLException)) throw error;
-    // The parser's own message quotes the file, which holds secrets.
+    // The parser's own message quotes the file, which contains secrets.
     const line = error.mark ? ` at line ${error.mark.line + 1}` : '';
     throw new Error(
-      `the kubeconfig ${file} is not valid YAML: ${error.reason}${line}. Mend it, or name another file.`,
+      `the kubeconfig ${file} is not valid YAML: ${error.reason}${line}. Fix it, or name another file.`,
     );
   }
 }

@@ -16,7 +16,7 @@ export interface Durations {
   retry: number;
 }
 
-export interface Election {
+interface Election {
   client: KubeClient;
   lease: ObjectName;
   identity: string;
@@ -104,7 +104,7 @@ class Candidate {
     for (;;) {
       await pause(this.durations.retry, finished);
       if (finished.aborted || !term.isCurrent()) return;
-      // Rivals may see the renewal long before its reply reaches us.
+      // The term counts from the request, since other candidates may see the renewal long before its reply arrives.
       const asked = performance.now();
       const holder = await this.#claim();
       if (finished.aborted) return;
@@ -122,7 +122,7 @@ class Candidate {
     }
   }
 
-  /** Gives the holder, if it could be learnt. Logs only what is news. */
+  /** Returns the lease's holder, if the request succeeded. A repeated outcome is not logged again. */
   async #claim(): Promise<string | undefined> {
     try {
       const holder = await this.#lock.claim();

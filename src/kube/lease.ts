@@ -1,5 +1,5 @@
 import type { KubeObject, ObjectName } from '../meta/object.ts';
-import type { Resource } from '../meta/resource.ts';
+import { type Resource, typeOf } from '../meta/resource.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus } from './errors.ts';
 
@@ -28,8 +28,8 @@ export class LeaseLock {
   readonly #seconds: number;
   /** Our last write, which spares a renewal from reading first. */
   #held?: Lease;
-  /** Clocks differ between machines, so a rival's term runs from when we saw it renewed. */
-  #rival?: { holder: string; renewTime?: string; expires: number };
+  /** Clocks differ between machines, so another holder's term runs from when we saw it renewed. */
+  #otherHolder?: { holder: string; renewTime?: string; expires: number };
 
   constructor(client: KubeClient, name: ObjectName, identity: string, duration: number) {
     this.#client = client;
@@ -48,7 +48,7 @@ export class LeaseLock {
       if (!hasStatus(error, 404, 409)) throw error;
     }
     const lease = await this.#client.get(LEASES, this.#name);
-    return this.#liveRival(lease) ?? this.#take(lease);
+    return this.#liveOtherHolder(lease) ?? this.#take(lease);
   }
 
   async release(): Promise<void> {
@@ -57,16 +57,18 @@ export class LeaseLock {
     await this.#client.replace(LEASES, { ...lease, spec: { ...lease.spec, holderIdentity: undefined } });
   }
 
-  #liveRival(lease?: Lease): string | undefined {
+  #liveOtherHolder(lease?: Lease): string | undefined {
     // A Lease that was deleted does not end its holder's term: the holder may not know yet.
     if (lease) {
       const { holderIdentity: holder, renewTime, leaseDurationSeconds = this.#seconds } = lease.spec ?? {};
-      if (!holder || holder === this.#identity) this.#rival = undefined;
-      else if (holder !== this.#rival?.holder || renewTime !== this.#rival.renewTime) {
-        this.#rival = { holder, renewTime, expires: performance.now() + leaseDurationSeconds * 1000 };
+      if (!holder || holder === this.#identity) this.#otherHolder = undefined;
+      else if (holder !== this.#otherHolder?.holder || renewTime !== this.#otherHolder.renewTime) {
+        this.#otherHolder = { holder, renewTime, expires: performance.now() + leaseDurationSeconds * 1000 };
       }
     }
-    return this.#rival && performance.now() < this.#rival.expires ? this.#rival.holder : undefined;
+    return this.#otherHolder && performance.now() < this.#otherHolder.expires
+      ? this.#otherHolder.holder
+      : undefined;
   }
 
   async #take(lease?: Lease): Promise<string> {
@@ -85,12 +87,7 @@ export class LeaseLock {
     const { name, namespace } = this.#name;
     this.#held = await (lease
       ? this.#client.replace(LEASES, { ...lease, spec })
-      : this.#client.create(LEASES, {
-          apiVersion: LEASES.apiVersion,
-          kind: LEASES.kind,
-          metadata: { name, namespace },
-          spec,
-        }));
+      : this.#client.create(LEASES, { ...typeOf(LEASES), metadata: { name, namespace }, spec }));
     return this.#identity;
   }
 }

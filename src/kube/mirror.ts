@@ -20,7 +20,7 @@ export class Mirror<T extends KubeObject> {
   readonly #store: Store<T>;
   readonly #notify: Listener<T>;
   #reported = new Map<string, T>();
-  /** By key. One with no object took it out of the watch's selection. */
+  /** By key. A write with no object has moved that object out of the watch's selection. */
   readonly #writes = new Map<string, Claim & { object?: T }>();
   /** By uid. */
   readonly #tombstones = new Map<string | undefined, Claim>();
@@ -49,7 +49,7 @@ export class Mirror<T extends KubeObject> {
       add: (object) => {
         const key = keyOf(object.metadata);
         const known = this.#reported.get(key);
-        // Keeping the known copy spares a relist from holding everything twice.
+        // Keeping the known copy spares a relist from having everything in memory twice.
         listed.set(key, known && isSameVersion(known, object) ? known : object);
       },
       commit: (version) => {
@@ -115,7 +115,7 @@ export class Mirror<T extends KubeObject> {
   #visible(key: string): T | undefined {
     const write = this.#writes.get(key);
     const object = write ? write.object : this.#reported.get(key);
-    // A deletion that a finalizer holds up leaves the object there, and someone has to see it.
+    // A deletion that a finalizer delays leaves the object there, and someone has to see it.
     const hidden = object && this.#tombstones.has(object.metadata.uid) && !object.metadata.deletionTimestamp;
     return hidden ? undefined : object;
   }

@@ -1,6 +1,6 @@
 // The API server limits a page by its number of objects alone, and one object may be megabytes.
 
-/** Few, since the API server reads and converts a whole page before it is known to be too large. */
+/** The first page is small, since the API server reads and converts a whole page before it is known to be too large. */
 export const FIRST_PAGE_SIZE = 25;
 const MOST_GROWTH = 10;
 

@@ -30,7 +30,7 @@ export function collectionPath(resource: Location, namespace?: string): string {
   return apiPath(resource.apiVersion) + scope + segment('resource', resource.plural);
 }
 
-/** The collection that holds this object. */
+/** The collection that contains this object. */
 export function parentPath(resource: Location, { name, namespace }: ObjectName): string {
   if (resource.namespaced && !namespace) throw new Error(`${resource.kind} "${name}" needs a namespace`);
   return collectionPath(resource, namespace);

@@ -27,7 +27,7 @@ const BACKOFF: Backoff = { initial: 50, max: 60_000 };
 export class WorkQueue {
   readonly #options: WorkQueueOptions;
   readonly #log: Logger;
-  /** By tenant, whose turn is first, and then in order of arrival. A key that is also running waits for that run to end. */
+  /** The keys of each tenant, in order of arrival. The first tenant is served next. A running key waits for its run to end. */
   readonly #waiting = new Map<string, Set<string>>();
   readonly #running = new Map<string, { tenant: string; since: number; run: Promise<void> }>();
   readonly #failures = new Map<string, number>();
@@ -64,7 +64,7 @@ export class WorkQueue {
     return [...this.#waiting.values()].reduce((sum, keys) => sum + keys.size, 0);
   }
 
-  /** Whether it has work for all its workers, which one tenant alone cannot bring about. */
+  /** Whether the queue has work for all its workers, which one tenant alone cannot bring about. */
   get isFull(): boolean {
     const { concurrency, tenantOf } = this.#options;
     const demands = new Map(Array.from(this.#waiting, ([tenant, keys]) => [tenant, keys.size]));

@@ -21,7 +21,7 @@ export interface Action {
   name?: string;
 }
 
-/** Without a user, it asks about the client's own. */
+/** Without `user`, the review is about the client's own user. */
 export async function isAllowed(
   client: KubeClient,
   resourceAttributes: Action,

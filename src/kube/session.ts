@@ -43,7 +43,7 @@ export class Session {
     if (previous?.certificates === loaded.certificates) {
       loaded.agent = previous.agent;
     } else {
-      // An agent serves one server. Left alone, it names its pool anew for each request, certificates and all.
+      // This agent serves one server. By default it would compute a pool name, certificates included, for each request.
       Object.assign(loaded.agent, { keepAlive: true, getName: () => 'server' });
       if (previous) dropIdle(Object.assign(previous.agent, { keepAlive: false }));
     }

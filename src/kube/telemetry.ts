@@ -1,4 +1,4 @@
-// Where work reports itself to whoever keeps count. A report that no one listens to costs nothing.
+// Diagnostics channels that the metrics subscribe to. A report with no subscriber costs nothing.
 import { channel } from 'node:diagnostics_channel';
 
 export interface Topic<Report> {

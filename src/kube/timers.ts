@@ -10,7 +10,7 @@ export class Timers {
     this.#fire = fire;
   }
 
-  /** The earliest alarm wins. */
+  /** If the key already has a timer, the earlier of the two is kept. */
   set(key: string, ms: number): void {
     const due = performance.now() + ms;
     if (due >= (this.#pending.get(key)?.due ?? Infinity)) return;

@@ -6,7 +6,7 @@ export interface Backoff {
   max: number;
 }
 
-/** Doubles with each failure. The jitter keeps those who failed together from returning together. */
+/** Doubles with each failure. The jitter keeps callers that failed together from retrying together. */
 export function backoffDelay({ initial, max }: Backoff, failures: number): number {
   return Math.min(max, initial * 2 ** (failures - 1)) * (1 - Math.random() / 4);
 }

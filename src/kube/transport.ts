@@ -24,9 +24,9 @@ export interface Request {
   signals: readonly AbortSignal[];
   /** Milliseconds from the first attempt to the last byte. */
   timeout: number;
-  /** Whether doing it twice is harmless, so that it may be sent again when its fate is unknown. */
+  /** Whether doing it twice is harmless, so that it may be sent again when its outcome is unknown. */
   repeatable: boolean;
-  /** Does not wait for its turn. */
+  /** Bypasses the limit on requests in flight. */
   urgent?: boolean;
   /** A longer reply is given up with ReplyTooLarge. */
   maxBytes?: number;
@@ -128,7 +128,7 @@ export class Transport {
   async #send(request: Request, signal: AbortSignal): Promise<IncomingMessage> {
     for (let attempt = 1; ; attempt++) {
       const credentials = await untilAborted(this.#session.credentials(), signal);
-      // Asked at the last moment, since a leader's signal looks at the clock when it is asked.
+      // The signals are checked at the last moment, since a leader's signal reads the clock when it is checked.
       for (const source of [...request.signals, signal]) source.throwIfAborted();
       const mayRetry = attempt < MAX_ATTEMPTS;
       const response = await this.#attempt(request, credentials, signal, mayRetry);
@@ -192,7 +192,7 @@ export class Transport {
     }
   }
 
-  /** By events, since iterating a stream costs more than a short reply takes to parse. */
+  /** Reads by events, since iterating a stream costs more than a short reply takes to parse. */
   #read(
     response: IncomingMessage,
     signal: AbortSignal,
@@ -213,7 +213,7 @@ export class Transport {
         if (error) return reject(this.#failure(error, signal));
         onSize?.(bytes);
         resolve(text + decoder.end());
-        // A kept-alive socket holds on to these listeners.
+        // A kept-alive socket retains these listeners, and would retain the text with them.
         text = '';
       });
     });

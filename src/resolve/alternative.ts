@@ -10,9 +10,9 @@ import type { Universe } from './universe.ts';
 
 /** The goals of a conflict, and what else an alternative must fit in with. */
 export interface Impasse {
-  /** Those that the explanation is about. */
+  /** The goals that the explanation is about. */
   subjects: Goal[];
-  /** Those that a user could change, likeliest first. */
+  /** The goals that a user could change, likeliest first. */
   changeable: Goal[];
   /** All that must be met, the subjects and the changeable goals included. */
   goals: Goal[];
@@ -47,7 +47,7 @@ export function alternativeFor(
   return undefined;
 }
 
-/** The smallest first. A subject that fails is held where it is, so waiting cannot help it. */
+/** The smallest change first. A subject that fails stays at its version, so waiting cannot help it. */
 function changesTo({ request, installed, offer, pin }: OpenGoal, isSubject: boolean): Change[] {
   const startsAt = !installed && request.startingCSV;
   const changes: Change[] = [];
@@ -71,7 +71,7 @@ function optionsAfter(change: Change, goal: OpenGoal, isSubject: boolean, univer
   if ('kind' in offer) return [];
   const pin = request.version ? goal.pin : undefined;
   const ahead: Iterable<Entry> = isSubject
-    ? offer.graph.hopsFrom(installed, offer.ordered)
+    ? offer.graph.upgradesFrom(installed, offer.ordered)
     : offer.graph.reachableFrom(installed, offer.ordered);
   return [...ahead].filter(({ bundle }) => !pin || pin.includes(bundle.version));
 }

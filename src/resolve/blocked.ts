@@ -38,7 +38,7 @@ function blockOf(goal: OpenGoal, answer: Answer, effort: Effort): Block | undefi
     : best && choice?.kind === 'entry' && choice !== best && isNewer(best.bundle, choice.bundle);
   if (!isBehind) return undefined;
   if (best) return { entry: best, cause: whyNot(best, goal, answer, effort) };
-  return installed && whyNoHop(goal, installed, answer.universe);
+  return installed && whyNoUpgrade(goal, installed, answer.universe);
 }
 
 /** The goal prefers the entry, so some conflict rules it out. */
@@ -74,7 +74,7 @@ function whyNot(
   };
 }
 
-function whyNoHop(goal: OpenGoal, installed: Installed, { problem }: Universe): Block | undefined {
+function whyNoUpgrade(goal: OpenGoal, installed: Installed, { problem }: Universe): Block | undefined {
   const { offer, pin } = goal;
   const [target] = pin ? targetsFrom(installed, pin) : [];
   if (pin && target) {
@@ -97,7 +97,7 @@ function whyNoHop(goal: OpenGoal, installed: Installed, { problem }: Universe): 
 function flawAlong({ target, via }: Route, problem: Problem): Block | undefined {
   for (const entry of [target, ...via]) {
     const flaw = flawOf(entry, problem);
-    // A bundle that was rolled back is in no one's way.
+    // Upgrades pass through a bundle that was rolled back, so it blocks only if it is the target.
     if (!flaw || (flaw.kind === 'rolled-back' && entry !== target)) continue;
     const fact: Fact = { kind: 'unusable', bundles: [releaseOf(entry)], flaw };
     return { entry: target, cause: { kind: 'conflict', facts: [fact] } };
@@ -106,7 +106,9 @@ function flawAlong({ target, via }: Route, problem: Problem): Block | undefined 
 }
 
 function noEdgeTo(entry: Entry, installed: Installed, offer: Offer): Block {
-  const foundIn = offer.otherChannels(({ ordered }) => offer.graph.hopsFrom(installed, ordered).length > 0);
+  const foundIn = offer.otherChannels(
+    ({ ordered }) => offer.graph.upgradesFrom(installed, ordered).length > 0,
+  );
   return {
     entry,
     cause: { kind: 'no-edge', installed: releaseOf(installed), channel: entry.channel, foundIn },

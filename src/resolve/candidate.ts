@@ -37,9 +37,9 @@ export interface Goal {
   kind: 'goal';
   request?: SubscriptionRequest;
   installed?: Installed;
-  /** It has no say in the matter: `installed` is its only option. */
+  /** The operator cannot move: `installed` is the only option. */
   fixed: boolean;
-  /** It has had its say: its only option is what it chose. */
+  /** The goal was decided earlier, and that choice is its only option. */
   settled?: true;
   options: Candidate[];
 }

@@ -1,5 +1,6 @@
-// Finds an answer for as much of a namespace as has one. Each time the goals conflict, the fewest that are
-// to blame fail and step aside: a newcomer leaves, and an installed operator is held as it is.
+// Finds an answer for as much of a namespace as has one. Each time the goals conflict, the fewest that cause the
+// conflict fail: a newcomer (a Subscription with nothing installed) is dropped, and an installed operator is frozen as
+// it is.
 import { compareText } from '../text/prose.ts';
 import { alternativeFor } from './alternative.ts';
 import type { Answer } from './answer.ts';
@@ -28,21 +29,21 @@ const STEPS_TO_EXPLAIN = 3_000_000;
 
 export class ConflictResolver {
   readonly failed: FailedGroup[] = [];
-  /** Apart from the effort of deciding, so that a long explanation cannot change an answer. */
+  /** This budget is separate from that for deciding, so that a long explanation cannot change an answer. */
   readonly explaining = new Effort(STEPS_TO_EXPLAIN);
   readonly #deciding = new Effort(STEPS_TO_DECIDE);
   readonly #universe: Universe;
-  readonly #held = new Set<Installed>();
+  readonly #frozen = new Set<Installed>();
   readonly #rules: Rules<Candidate, Need>;
-  /** The packages of newcomers that failed. Nothing may install them behind their Subscription's back. */
+  /** The packages of newcomers that failed. Nothing may install them as a dependency. */
   readonly #reserved = new Map<string, Reservation>();
-  /** Newcomers that failed only because of each other, and may be at odds with further ones. */
+  /** Newcomers that failed only because of each other, and may conflict with further ones. */
   readonly #contenders: Goal[] = [];
   #goals: Goal[];
 
   constructor(universe: Universe) {
     this.#universe = universe;
-    this.#rules = universe.rules(this.#held);
+    this.#rules = universe.rules(this.#frozen);
     const requests = universe.problem.subscriptions.toSorted((a, b) => compareText(a.name, b.name));
     const subscribed = new Set(requests.map(({ installedCSV }) => installedCSV));
     const goals = universe.installed
@@ -63,7 +64,7 @@ export class ConflictResolver {
       const outcome = this.#search(this.#goals);
       if (outcome.kind === 'refuted') this.#blame(outcome);
       else if (outcome.kind === 'abandoned') this.#failHardest(outcome.conflictsByGoal);
-      else if (!this.#failRivalsOfContenders()) {
+      else if (!this.#failConflictsWithContenders()) {
         const answer = {
           universe: this.#universe,
           goals: this.#goals,
@@ -98,7 +99,7 @@ export class ConflictResolver {
     return { subjects, rules: this.#rules, conflict };
   }
 
-  /** The fewest installed operators whose present faults cannot be mended. Those that are content never fail. */
+  /** The fewest installed operators whose present faults cannot be fixed. An operator with no fault never fails. */
   #blameInstalled(conflict: Conflict): Dispute {
     const goals = this.#goals.filter(({ installed }) => installed);
     const excusingAllBut = (suspects: Installed[]) =>
@@ -120,7 +121,7 @@ export class ConflictResolver {
   }
 
   /** Of three newcomers that all exclude each other, none should win just because the other two failed first. */
-  #failRivalsOfContenders(): boolean {
+  #failConflictsWithContenders(): boolean {
     for (let contender; (contender = this.#contenders[0]); this.#contenders.shift()) {
       const outcome = this.#search([contender, ...this.#goals]);
       const dispute = outcome.kind === 'refuted' ? this.#blameNewcomers(outcome, [contender]) : undefined;
@@ -158,7 +159,7 @@ export class ConflictResolver {
   #failHardest(conflicts: Map<Need, number>): void {
     const strain = (goal: Goal) => conflicts.get(goal) ?? 0;
     const hardest = this.#goals
-      .filter((goal) => !goal.fixed || !this.#held.has(goal.installed!))
+      .filter((goal) => !goal.fixed || !this.#frozen.has(goal.installed!))
       .reduce((worst, goal) => (strain(goal) >= strain(worst) ? goal : worst));
     const name = hardest.request?.package ?? releaseOf(hardest.installed!).name;
     this.#fail([hardest], failureOf({ kind: 'work-limit', package: name }));
@@ -170,14 +171,14 @@ export class ConflictResolver {
       failure,
     );
     this.#goals = this.#goals.flatMap((goal) =>
-      goals.includes(goal) ? this.#stepAside(goal.request, goal.installed, failure) : [goal],
+      goals.includes(goal) ? this.#afterFailure(goal.request, goal.installed, failure) : [goal],
     );
   }
 
   /** For a Subscription that gives no goal at all. */
   #refuse(request: SubscriptionRequest, failure: Failure): Goal[] {
     this.#report([request], failure);
-    return this.#stepAside(request, installedFor(request, this.#universe), failure);
+    return this.#afterFailure(request, installedFor(request, this.#universe), failure);
   }
 
   #report(requests: SubscriptionRequest[], failure: Failure): void {
@@ -189,13 +190,13 @@ export class ConflictResolver {
   }
 
   /** What is left of a goal that failed. */
-  #stepAside(
+  #afterFailure(
     request: SubscriptionRequest | undefined,
     installed: Installed | undefined,
     failure: Failure,
   ): Goal[] {
     if (installed) {
-      this.#held.add(installed);
+      this.#frozen.add(installed);
       return [fixedGoal(installed, request)];
     }
     if (request) this.#reserved.set(request.package, { subscription: request.name, reason: failure.reason });

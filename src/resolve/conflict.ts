@@ -1,4 +1,4 @@
-// Boils a refutation down to a few facts, none of which can be left out.
+// Reduces a refutation to a few facts, none of which can be left out.
 import { type Ban, type Candidate, type Dependency, type Goal, type Need, releaseOf } from './candidate.ts';
 import { groupBy } from './maps.ts';
 import { type Effort, shrink } from './solver/effort.ts';
@@ -34,7 +34,7 @@ export function smallestConflict({ subjects, rules, conflict }: Dispute, effort:
   };
   const othersIn = (found: Conflict) => goalsIn(found).filter((goal) => !subjects.includes(goal));
 
-  // Bystanders go first, with every rule in force: the subjects may well conflict without them.
+  // Other goals are dropped first, with every rule in force: the subjects may well conflict without them.
   let others = shrink(othersIn(conflict), (rest) => {
     const found = retry(rest, rules);
     return found && othersIn(found);

@@ -1,4 +1,4 @@
-// The upgrade graph: which entries an operator can move to, in one hop or in several.
+// The upgrade graph: which entries an operator can move to, in one upgrade step or in several.
 import type { ChannelEntry } from '../catalog/model.ts';
 import { parseRange, type Range, RangeSyntaxError } from '../catalog/range.ts';
 import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
@@ -41,8 +41,8 @@ export class UpgradeGraph {
       .sort((a, b) => compareVersions(a.version, b.version));
   }
 
-  /** The entries that are one hop away, in the order given. */
-  hopsFrom<T extends Listing>(from: Position, listings: readonly T[]): T[] {
+  /** The entries that are one upgrade step away, in the order given. */
+  upgradesFrom<T extends Listing>(from: Position, listings: readonly T[]): T[] {
     const passed = new Set<string>();
     return listings.filter((listing) => {
       if (listing.bundle.name === from.name) passed.add(listing.channel);
@@ -51,7 +51,7 @@ export class UpgradeGraph {
     });
   }
 
-  /** The entries that any number of hops lead to, oldest first. */
+  /** The entries that any number of upgrade steps lead to, oldest first. */
   reachableFrom<T extends Listing>(from: Position, listings: readonly T[]): Set<T> {
     const reached: T[] = [];
     for (const listing of oldestFirst(listings)) {
@@ -61,7 +61,7 @@ export class UpgradeGraph {
     return new Set(reached);
   }
 
-  /** The target, and the entries from which any number of hops lead to it. */
+  /** The target, and the entries from which any number of upgrade steps lead to it. */
   leadingTo<T extends Listing>(target: T, listings: readonly T[]): Set<T> {
     const leading: T[] = [target];
     for (const listing of oldestFirst(listings).reverse()) {

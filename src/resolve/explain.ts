@@ -1,5 +1,5 @@
-// Failures in words: what is the matter, in a few lines, and then what would mend it. The text holds names
-// from catalogs and users, so it must go through `printable` on its way to a terminal.
+// Failures in words: what is the matter, in a few lines, and then what would fix it. The text contains names from
+// catalogs and users, so it must go through `printable` on its way to a terminal.
 import { nearest } from '../text/nearest.ts';
 import { listOf, truncate } from '../text/prose.ts';
 import type { Cause, Failure } from './failure.ts';
@@ -26,7 +26,7 @@ export function explain(failure: Failure): string {
 }
 
 export function explainBlocked({ bundle, failure }: BlockedUpgrade): string {
-  const opening = `${releaseName(bundle)} is available, but is held back.`;
+  const opening = `${releaseName(bundle)} is available, but is blocked.`;
   if (failure.kind !== 'conflict') return paragraph([opening, ...linesOf(failure)]);
 
   // The first fact only supposes the upgrade, which the opening has said.

@@ -71,7 +71,7 @@ function absenceOf({ requirement: { test } }: Dependency, { catalogs }: Universe
     [...packagesThatMayPass(content, test)].flatMap((pkg) => pkg.bundles),
   );
 
-  // A CEL rule is too dear to run over a catalog again for the sake of a hint.
+  // A CEL rule is too expensive to run over a catalog again for the sake of a hint.
   const meter = { spent: 0, limit: MOST_PER_REQUIREMENT };
   const skipped = isPlain(test) ? bundles.filter((bundle) => passes(test, bundle, meter)) : [];
   if (skipped.length > 0) {

@@ -37,7 +37,7 @@ export interface Subscribed {
   version?: string;
   installed?: Release;
   candidates: Release[];
-  /** It had its choice first, and the only candidate is what it chose. */
+  /** The Subscription was decided earlier, and the only candidate is what it chose. */
   settled?: true;
 }
 
@@ -69,7 +69,7 @@ export interface Unusable {
   flaw: Flaw;
 }
 
-/** At most one of the rivals can be installed. A bundle that is offered twice is its own rival. */
+/** At most one of `rivals` can be installed. A bundle that is offered twice conflicts with itself. */
 export interface Exclusive {
   kind: 'exclusive';
   over: 'package' | 'api' | 'csv';
@@ -82,7 +82,7 @@ export type Fact = Subscribed | Kept | Requires | Unusable | Exclusive;
 export type Change =
   | { kind: 'drop'; field: 'startingCSV' | 'version' }
   | { kind: 'switch'; channel: string }
-  /** No edit is needed: further hops get there. */
+  /** No edit is needed: further upgrade steps get there. */
   | { kind: 'wait' };
 
 /** A change to a Subscription that was tried, and that resolves. */
@@ -94,7 +94,7 @@ export interface Alternative {
 }
 
 export type Cause =
-  /** The facts cannot all hold. They come in reading order, from the Subscriptions outwards. */
+  /** The facts cannot all be true. They come in reading order, from the Subscriptions outwards. */
   | { kind: 'conflict'; facts: Fact[]; alternative?: Alternative }
   | { kind: 'unknown-catalog'; catalog?: CatalogName; namespace: string; visible: CatalogName[] }
   | {
@@ -103,7 +103,7 @@ export type Cause =
       searched: CatalogName[];
       nearest?: string;
       foundIn?: CatalogName;
-      /** What was searched holds no package at all. */
+      /** What was searched has no package at all. */
       isEmpty?: true;
     }
   | { kind: 'unknown-channel'; package: string; channel: string; channels: string[] }

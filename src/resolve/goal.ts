@@ -87,12 +87,12 @@ function firstInstalls(goal: OpenGoal): Entry[] | Cause {
 
 function upgrades(goal: OpenGoal, installed: Installed, universe: Universe): Entry[] | Cause {
   const { offer, pin } = goal;
-  if (!pin) return offer.graph.hopsFrom(installed, offer.ordered);
+  if (!pin) return offer.graph.upgradesFrom(installed, offer.ordered);
   if (!pin.includes(installed.version)) {
     if (pin.matches.length === 0) return unknownVersion(goal, pin);
     if (pin.matches.every(({ bundle }) => isOlder(bundle, installed))) return outOfReach(installed, pin);
   }
-  return routeFrom(installed, pin, offer, (entry) => !flawOf(entry, universe.problem))?.hops ?? [];
+  return routeFrom(installed, pin, offer, (entry) => !flawOf(entry, universe.problem))?.next ?? [];
 }
 
 function unknownVersion({ request, offer }: OpenGoal, pin: VersionPin): Cause {

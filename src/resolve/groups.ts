@@ -12,7 +12,7 @@ export function groupingOf({ goals, rules, choices }: Answer): (candidate: Candi
     return leader;
   };
 
-  // An operator that cannot move waits for no one, so those who share it are not tied by it.
+  // An operator that cannot move waits for nothing, so its dependents need not be in one group.
   const open = new Set<Candidate | undefined>(
     goals.filter((goal) => !goal.fixed || goal.request?.paused).map((goal) => goal.installed),
   );

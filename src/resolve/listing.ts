@@ -22,7 +22,7 @@ export interface Listing {
 export interface ChannelListings {
   /** Head first. */
   ordered: Listing[];
-  /** Left out of the order. Only a Subscription that names one can have it. */
+  /** The entries that the order leaves out. Only a Subscription that names one can install it. */
   skipped: Listing[];
   /** Why the channel has no order. */
   problem?: string;

@@ -1,4 +1,4 @@
-/** The value that a map holds for a key, computed and stored on first use. */
+/** The value that a map has for a key, computed and stored on first use. */
 export function remember<Key, Value>(
   store: { get(key: Key): Value | undefined; set(key: Key, value: NoInfer<Value>): unknown },
   key: Key,

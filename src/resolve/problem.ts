@@ -27,9 +27,9 @@ export interface SubscriptionRequest {
   version?: string;
   /** Names one of the problem's installed operators. */
   installedCSV?: string;
-  /** Keep what is installed for now, as while the last hop is still rolling out. */
+  /** Keep what is installed for now, as while the last upgrade step is still rolling out. */
   paused?: boolean;
-  /** Never chosen again, but upgrades pass through them: what replaces one is a hop from before it. */
+  /** These are never chosen again, but upgrades pass through them: what replaces one is a single step from its predecessor. */
   failedBundles?: FailedBundle[];
 }
 

@@ -1,4 +1,4 @@
-// The resolver's answer: one hop for each group of operators that dependencies tie together.
+// The resolver's answer: one upgrade step for each group of operators that dependencies tie together.
 import type { Bundle } from '../catalog/model.ts';
 import type { Failure } from './failure.ts';
 import type { CatalogName } from './problem.ts';

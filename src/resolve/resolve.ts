@@ -1,5 +1,5 @@
-// The way in. A Universe turns catalogs into candidates and needs, and each Subscription becomes a goal. The
-// Arbiter runs the search until the goals that are left have an answer, which is then split into groups.
+// The resolver's entry point. A Universe turns catalogs into candidates and needs, and each Subscription becomes a goal.
+// The ConflictResolver runs the search until the goals that are left have an answer, which is then split into groups.
 // Conflicts become facts on the way, and explain.ts puts those into words.
 import { compareText } from '../text/prose.ts';
 import type { Answer } from './answer.ts';
@@ -15,7 +15,7 @@ import { describeTest } from './requirement.ts';
 import type { Resolution, ResolvedGroup, Selection } from './resolution.ts';
 import { Universe } from './universe.ts';
 
-/** The next hop for a namespace. The same problem always gets the same answer, in whatever order it is given. */
+/** The next upgrade step for a namespace. The same problem always gets the same answer, in whatever order it is given. */
 export function resolve(problem: Problem): Promise<Resolution> {
   return withCel(() => {
     const conflictResolver = new ConflictResolver(new Universe(problem));

@@ -104,7 +104,7 @@ export class Universe {
     return needs;
   }
 
-  /** It is running already, so a requirement that cannot be read or tested is passed over. */
+  /** The operator is running already, so a requirement that cannot be read or tested is ignored. */
   #needsOfInstalled(installed: Installed): Dependency[] {
     return requirementsOf(installed.properties).wellFormed.flatMap((requirement) => {
       const options = this.#optionsFor(requirement, installed);
@@ -116,11 +116,11 @@ export class Universe {
   #optionsFor(requirement: Requirement, dependent: Entry | Installed): Candidate[] | null {
     const { key, test } = requirement;
     const home = dependent.kind === 'entry' ? dependent.catalog : undefined;
-    const account = dependent.kind === 'entry' ? dependent.bundle.package : dependent.name;
-    const meter = remember(this.#meters, account, () => ({ spent: 0, limit: MOST_PER_PACKAGE }));
+    const payer = dependent.kind === 'entry' ? dependent.bundle.package : dependent.name;
+    const meter = remember(this.#meters, payer, () => ({ spent: 0, limit: MOST_PER_PACKAGE }));
     const known = remember(this.#options, home, () => new Map());
-    const mayBeDear = test.kind === 'cel' || 'parts' in test;
-    if (mayBeDear && meter.spent > meter.limit && !known.has(key)) return null;
+    const mayBeCostly = test.kind === 'cel' || 'parts' in test;
+    if (mayBeCostly && meter.spent > meter.limit && !known.has(key)) return null;
 
     return remember(known, key, () => {
       const own: Meter = { spent: 0, limit: MOST_PER_REQUIREMENT };

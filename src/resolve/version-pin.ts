@@ -1,4 +1,4 @@
-// A Subscription's spec.version: which entries match it, and which hops lead towards the best of them.
+// A Subscription's spec.version: which entries match it, and which upgrade steps lead towards the best of them.
 import Range from 'semver/classes/range.js';
 import { compareVersions } from '../catalog/version.ts';
 import type { Entry } from './candidate.ts';
@@ -45,8 +45,8 @@ export interface Route {
   target: Entry;
   /** The entries that lie on some path to the target, the target among them. */
   via: Entry[];
-  /** Those of them that are one hop away, best first. */
-  hops: Entry[];
+  /** The entries of `via` that are one upgrade step away, best first. */
+  next: Entry[];
 }
 
 /** The way to the best match that can be reached through usable entries. */
@@ -64,7 +64,7 @@ export function routeFrom(
   const target = targets.find((entry) => reachable.has(entry));
   if (!target) return undefined;
   const via = inOrderOf(offer, offer.graph.leadingTo(target, inOrderOf(offer, reachable)));
-  return { target, via, hops: offer.graph.hopsFrom(from, via) };
+  return { target, via, next: offer.graph.upgradesFrom(from, via) };
 }
 
 /** A skipped entry is only ever here as a match, so it goes first. */

@@ -1,6 +1,6 @@
 import { SourceError } from './source.ts';
 
-/** What a source may reach. It is asked each time, so its answers may change. */
+/** What a source may reach. The rules are consulted on each use, so their answers may change. */
 export interface Access {
   /** The host is in lower case, an IPv6 address is in brackets, and the port is always there. */
   allowsHost(hostAndPort: string): boolean;
@@ -9,7 +9,7 @@ export interface Access {
 
 export const FULL_ACCESS: Access = { allowsHost: () => true, allowsDirectory: true };
 
-/** Unlike an outage, this is no reason to go on serving what was read before. */
+/** After this error, unlike after an outage, the content that was read earlier must not be served. */
 export class AccessRefused extends SourceError {}
 
 export function hostAndPortOf({ hostname, port, protocol }: URL): string {

@@ -1,4 +1,4 @@
-// Writes what a server or a ConfigMap gave as a file-based catalog, so that one reader judges every source.
+// Writes what a server or a ConfigMap gave as a file-based catalog, so that one reader validates every source.
 import { createHash } from 'node:crypto';
 import { mkdir } from 'node:fs/promises';
 import { join } from 'node:path';
@@ -36,7 +36,7 @@ export class BlobFiles {
     await this.#draft.append(join(CATALOG_FOLDER, `${file}.json`), line);
   }
 
-  /** The order in which objects came does not change it. */
+  /** The digest does not depend on the order in which objects were added. */
   get digest(): string {
     return createHash('sha256').update(this.#hashes.sort().join()).digest('hex');
   }

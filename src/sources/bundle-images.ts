@@ -14,7 +14,7 @@ import { checkSignature } from './oci/signatures.ts';
 import { unpack } from './oci/unpack.ts';
 import { type PullBundle, SourceError, UnusableContent } from './source.ts';
 
-export interface BundleImageOptions {
+interface BundleImageOptions {
   images: Images;
   cache: Cache;
   owner: string;
@@ -32,11 +32,11 @@ export function bundleImages(options: BundleImageOptions): PullBundle {
     const keys = named.digest ? undefined : options.keys;
     const subject = JSON.stringify([options.owner, 'bundle', image, fingerprintsOf(keys)]);
     const reference = { ...named, digest: named.digest ?? digests.get(image) };
-    const held = await withinDeadline(image, signal, (within) =>
+    const pinned = await withinDeadline(image, signal, (within) =>
       obtain(subject, reference, { ...options, keys }, within),
     );
-    const content = await held.reading(() => read(held, image)).finally(() => held.release());
-    digests.set(image, held.version);
+    const content = await pinned.reading(() => read(pinned, image)).finally(() => pinned.release());
+    digests.set(image, pinned.version);
     return content;
   };
 }
@@ -65,18 +65,18 @@ async function obtain(
       );
     });
   } catch (error) {
-    // Through an outage, a tag means what it last meant.
+    // During a registry outage, a tag resolves to the digest that was last cached for it.
     const isOutage = error instanceof SourceError && !(error instanceof AccessRefused) && !isResolved;
     const [last] = isOutage && !reference.digest ? await cache.versions(subject) : [];
-    const held = last && (await cache.get(subject, last));
-    if (held) return held;
+    const pinned = last && (await cache.get(subject, last));
+    if (pinned) return pinned;
     throw error;
   }
 }
 
-async function read(held: Held, image: string): Promise<BundleContent> {
+async function read(pinned: Held, image: string): Promise<BundleContent> {
   try {
-    return (await readBundleFolder(held.path, { root: held.path, label: image })).content;
+    return (await readBundleFolder(pinned.path, { root: pinned.path, label: image })).content;
   } catch (error) {
     throw error instanceof SourceError ? new UnusableContent(error.message) : error;
   }

@@ -18,7 +18,7 @@ export interface Held {
   /** Checks the files again after `read`, whose result or error says nothing about the content if they were damaged. */
   reading<T>(read: () => Promise<T>): Promise<T>;
   release(): void;
-  /** Releases it, and removes it unless someone else holds it. */
+  /** Releases the entry, and removes it unless another user has it pinned. */
   discard(): Promise<void>;
 }
 
@@ -27,14 +27,14 @@ export type Cache = Pick<ContentCache, 'versions' | 'get' | 'put'>;
 interface Seal {
   version: string;
   bytes: number;
-  /** Checking this at each use makes it needless to flush every file, and also catches a failing disk. */
+  /** Checking the fingerprint at each use makes it needless to flush every file, and also catches a failing disk. */
   fingerprint: string;
 }
 
 interface Entry extends Seal {
   name: string;
   lastUse: number;
-  holders: number;
+  pins: number;
 }
 
 /** Another layout gets another name, so that no release misreads the cache of another. */
@@ -42,7 +42,7 @@ const LAYOUT = 'content-v1';
 const SEAL = 'seal.json';
 const FILES = 'files';
 
-/** The folders that this process has. */
+/** The cache folders that this process has claimed. */
 const claims = new Map<string, Promise<string>>();
 
 const hashOf = (text: string) => createHash('sha256').update(text).digest('hex').slice(0, 32);
@@ -56,7 +56,7 @@ export class ContentCache {
   #folder = '';
   readonly #maxBytes: number;
   readonly #entries = new Map<string, Entry>();
-  /** Of entries and drafts. */
+  /** The total size of entries and drafts. */
   #bytes = 0;
   #opening?: Promise<void>;
 
@@ -81,11 +81,11 @@ export class ContentCache {
     await this.#open();
     const entry = this.#entries.get(`${hashOf(subject)}-${hashOf(version)}`);
     if (!entry) return undefined;
-    const held = this.#hold(entry);
+    const pinned = this.#pin(entry);
     if (await this.#removeIfDamaged(entry)) return undefined;
     const now = new Date();
     await utimes(join(this.#folder, entry.name, SEAL), now, now).catch(() => {});
-    return held;
+    return pinned;
   }
 
   async #removeIfDamaged(entry: Entry): Promise<boolean> {
@@ -139,7 +139,7 @@ export class ContentCache {
       const name = `${hashOf(subject)}-${hashOf(version)}`;
       const failure = await rename(folder, join(this.#folder, name)).catch((error: unknown) => error);
       if (failure && !['ENOTEMPTY', 'EEXIST'].includes(codeOf(failure) ?? '')) throw failure;
-      return this.#hold(this.#entries.get(name) ?? this.#add(name, seal, Date.now()));
+      return this.#pin(this.#entries.get(name) ?? this.#add(name, seal, Date.now()));
     } finally {
       this.#bytes -= bytes;
       await rm(folder, { recursive: true, force: true });
@@ -147,20 +147,20 @@ export class ContentCache {
   }
 
   #add(name: string, seal: Seal, lastUse: number): Entry {
-    const entry = { ...seal, name, lastUse, holders: 0 };
+    const entry = { ...seal, name, lastUse, pins: 0 };
     this.#entries.set(name, entry);
     this.#bytes += entry.bytes;
     return entry;
   }
 
-  #hold(entry: Entry): Held {
+  #pin(entry: Entry): Held {
     const folder = join(this.#folder, entry.name);
-    entry.holders++;
+    entry.pins++;
     entry.lastUse = performance.timeOrigin + performance.now();
-    let isHeld = true;
+    let isPinned = true;
     const release = () => {
-      if (isHeld) entry.holders--;
-      isHeld = false;
+      if (isPinned) entry.pins--;
+      isPinned = false;
     };
     return {
       path: join(folder, FILES),
@@ -173,7 +173,7 @@ export class ContentCache {
       release,
       discard: async () => {
         release();
-        if (entry.holders === 0) await this.#remove(entry);
+        if (entry.pins === 0) await this.#remove(entry);
       },
     };
   }
@@ -188,9 +188,9 @@ export class ContentCache {
 
   /** Tells whether there was anything to evict. */
   async #evict(targetBytes: number): Promise<boolean> {
-    const idle = [...this.#entries.values()].filter(({ holders }) => holders === 0);
+    const idle = [...this.#entries.values()].filter(({ pins }) => pins === 0);
     for (const entry of idle.sort((a, b) => a.lastUse - b.lastUse)) {
-      if (this.#bytes > targetBytes && entry.holders === 0) await this.#remove(entry);
+      if (this.#bytes > targetBytes && entry.pins === 0) await this.#remove(entry);
     }
     return idle.length > 0;
   }
@@ -199,7 +199,8 @@ export class ContentCache {
     if (this.#entries.get(entry.name) !== entry) return;
     this.#entries.delete(entry.name);
     this.#bytes -= entry.bytes;
-    // Moved first, so that the name is free at once for the same content to be fetched again.
+    // The folder is moved before it is deleted, so that its name is free at once for the same content to be fetched
+    // again.
     const [folder, rubbish] = [join(this.#folder, entry.name), join(this.#folder, `draft-${randomUUID()}`)];
     const doomed = await rename(folder, rubbish).then(
       () => rubbish,
@@ -209,13 +210,13 @@ export class ContentCache {
   }
 
   #open(): Promise<void> {
-    return (this.#opening ??= this.#takeStock().catch((error: unknown) => {
+    return (this.#opening ??= this.#loadEntries().catch((error: unknown) => {
       this.#opening = undefined;
       throw this.#explain(error);
     }));
   }
 
-  async #takeStock(): Promise<void> {
+  async #loadEntries(): Promise<void> {
     await mkdir(this.#parent, { recursive: true, mode: 0o700 });
     const path = join(await realpath(this.#parent), LAYOUT);
     const claim = claims.get(path) ?? claimFolder(path);
@@ -240,7 +241,7 @@ export class ContentCache {
     if (!(error instanceof Error && 'syscall' in error)) return error;
     const cause = isDiskFull(error) ? 'its disk is full' : codeOf(error);
     return new SourceError(
-      `The cache in ${this.#parent} cannot be written (${cause}). Give it room and rights, or pass another --cache-dir.`,
+      `The cache in ${this.#parent} cannot be written (${cause}). Give it space and write permission, or pass another --cache-dir.`,
     );
   }
 }

@@ -38,9 +38,9 @@ export class NothingUsable extends UnusableContent {
 interface ReadOptions {
   /** What messages call the folder. */
   label?: string;
-  /** Without it, bundles that are only in images cannot be read. */
+  /** Without `pull`, bundles that are only in images cannot be read. */
   pull?: PullBundle;
-  /** Found before the files were written. */
+  /** Problems that were found before the files were written. */
   problems?: CatalogProblem[];
   /** Carries what was read of one version's files to the next, which parses only those that differ. */
   memory?: { index?: Index };
@@ -59,7 +59,7 @@ export function directorySource({ root, path, ...options }: DirectoryOptions): S
   return new DirectorySource({ root: resolve(root), path: resolve(root, path) }, options);
 }
 
-/** For the command line, where the user's own rights are the only bound. `path` may also be one file. */
+/** For the command line, where the user's own file permissions are the only bound. `path` may also be one file. */
 export function loadDirectory(path: string, signal?: AbortSignal): Promise<CatalogSnapshot> {
   return readFolder({ path: resolve(path) }, {}, signal);
 }
@@ -79,19 +79,19 @@ export async function readBundleFolder(
   const { folder, units, faults } = await scan({ root, path: resolve(path) });
   const unit = units.find((found) => found.type === 'bundle' && found.path === '.');
   const fault = faults.flatMap(({ problems }) => problems).find(({ severity }) => severity === 'error');
-  const refusal = (problem: CatalogProblem) =>
+  const unreadableBundle = (problem: CatalogProblem) =>
     new SourceError(`The bundle in ${label} cannot be read. ${describeProblem(problem)}`);
-  if (fault) throw refusal(fault);
+  if (fault) throw unreadableBundle(fault);
 
   const found =
     unit &&
     (await runJob('folderContent', { folder, unit }, unit.files).catch((error: unknown) => {
-      throw refusal(problemOf(error));
+      throw unreadableBundle(problemOf(error));
     }));
   if (found) return found;
   const example = units.find(({ type }) => type === 'bundle');
   throw new SourceError(
-    `${path} is not a bundle. Give the folder that holds manifests/ and metadata/` +
+    `${path} is not a bundle. Give the folder that contains manifests/ and metadata/` +
       `${example ? `, such as ${resolve(path, example.path)}` : ''}.`,
   );
 }
@@ -168,7 +168,7 @@ function nothingUsable(path: string, { problems }: Catalog): SourceError {
   }
   const ignored = first ? ` ${describeProblem(first)}` : '';
   return new NothingUsable(
-    `${path} holds no packages. Put a file-based catalog in it, or bundle folders as ` +
+    `${path} contains no packages. Put a file-based catalog in it, or bundle folders as ` +
       `<package>/<version>/manifests and metadata.${ignored}`,
     problems,
   );

@@ -1,6 +1,6 @@
 // Reads files that must lie below a root, wherever their symbolic links lead.
 import { constants } from 'node:fs';
-import { type FileHandle, open, realpath } from 'node:fs/promises';
+import { type FileHandle, open, readFile, realpath } from 'node:fs/promises';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { InputError } from '../catalog/problem.ts';
@@ -116,4 +116,11 @@ async function fill(buffer: Buffer, handle: FileHandle, position: number): Promi
     filled += bytesRead;
   }
   return filled;
+}
+
+export function readIfThere(path: string): Promise<Buffer | undefined> {
+  return readFile(path).catch((error: unknown) => {
+    if (codeOf(error) === 'ENOENT') return undefined;
+    throw error;
+  });
 }

@@ -4,7 +4,7 @@ import { closeSync, openSync, readdirSync, readlinkSync, readSync } from 'node:f
 import { join } from 'node:path';
 import { type Pace, pacing } from './pace.ts';
 
-/** Hashed as soon as it is filled, so one serves every file. */
+/** The buffer is hashed as soon as it is filled, so one serves every file. */
 const chunk = Buffer.allocUnsafe(128 * 1024);
 
 /** Changes with any name, byte or link below the folder. `hashes` receives the part of each path, for a file its SHA-256. */

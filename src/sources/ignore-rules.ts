@@ -5,11 +5,11 @@ import { ignorePattern } from './ignore-pattern.ts';
 export const IGNORE_FILE = '.indexignore';
 
 /** Hidden names, and what editors, merges, downloads and file managers leave behind. */
-const DROPPINGS =
+const JUNK_FILES =
   /^[.#]|^~\$|~$|\.(?:sw[a-p]|bak|orig|rej|tmp|part)$|^(?:Thumbs\.db|desktop\.ini|__MACOSX|lost\+found)$/i;
 
-export function isDropping(name: string): boolean {
-  return DROPPINGS.test(name);
+export function isJunkFile(name: string): boolean {
+  return JUNK_FILES.test(name);
 }
 
 interface Rule {

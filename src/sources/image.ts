@@ -1,9 +1,10 @@
 // The source for a catalog image. Its files are read out of its layers, and nothing in it is run.
 import type { KeyObject } from 'node:crypto';
+import { BUNDLE_PREFIX } from '../catalog/folders/metadata.ts';
 import { backoffDelay } from '../kube/timing.ts';
 import { withinDeadline } from './deadline.ts';
 import type { Draft } from './draft.ts';
-import { CATALOG_FOLDER, type Keeping, KeptCatalog } from './kept-catalog.ts';
+import { CachedSource, CATALOG_FOLDER, type Keeping } from './kept-catalog.ts';
 import { digestIn, labelsOf, openImage } from './oci/image.ts';
 import { CATALOG_IMAGE } from './oci/limits.ts';
 import type { Repository } from './oci/manifest.ts';
@@ -11,19 +12,13 @@ import { formatReference, parseReference, type Reference } from './oci/reference
 import type { Images } from './oci/registries.ts';
 import { checkSignature } from './oci/signatures.ts';
 import { unpack } from './oci/unpack.ts';
-import {
-  type CatalogSnapshot,
-  LASTING_BACKOFF,
-  LastingFailure,
-  type Source,
-  UnusableContent,
-} from './source.ts';
+import { type CatalogSnapshot, LASTING_BACKOFF, LastingFailure, UnusableContent } from './source.ts';
 
 export const CONFIGS_LABEL = 'operators.operatorframework.io.index.configs.v1';
 const DATABASE_LABEL = 'operators.operatorframework.io.index.database.v1';
-const BUNDLE_LABEL = 'operators.operatorframework.io.bundle.package.v1';
+const BUNDLE_LABEL = `${BUNDLE_PREFIX}package.v1`;
 
-export interface ImageSourceOptions extends Keeping {
+interface ImageSourceOptions extends Keeping {
   image: string;
   images: Images;
   /** Overrides the image's label. */
@@ -32,26 +27,20 @@ export interface ImageSourceOptions extends Keeping {
   keys?: KeyObject[];
 }
 
-export class ImageSource implements Source {
+export class ImageSource extends CachedSource {
   readonly #options: ImageSourceOptions;
   readonly #reference: Reference;
-  readonly #kept: KeptCatalog;
-  /** So that a broken image is not fetched again at every poll. By repository, since a mirror's copy may differ. */
+  /** Remembered so that a broken image is not fetched at every poll. By repository, since a mirror's copy may differ. */
   readonly #failures = new Map<
     string,
     { digest: string; error: LastingFailure; count: number; retryAt: number }
   >();
 
   constructor(options: ImageSourceOptions) {
+    const reference = parseReference(options.image);
+    super(options, formatReference(reference), [options.catalogDir, fingerprintsOf(options.keys)]);
     this.#options = options;
-    this.#reference = parseReference(options.image);
-    const terms = [options.catalogDir, fingerprintsOf(options.keys)];
-    this.#kept = new KeptCatalog(options, formatReference(this.#reference), terms);
-  }
-
-  /** Where the files of the last snapshot are. */
-  get path(): string | undefined {
-    return this.#kept.path;
+    this.#reference = reference;
   }
 
   load(outer: AbortSignal): Promise<CatalogSnapshot> {
@@ -63,7 +52,7 @@ export class ImageSource implements Source {
         if (known && Date.now() < known.retryAt && !known.error.mayHavePassed()) throw known.error;
         try {
           const fill = (draft: Draft) => this.#fetch(repository, digest, draft, signal);
-          return (await this.#kept.find(digest, signal)) ?? (await this.#kept.store(fill, signal));
+          return (await this.find(digest, signal)) ?? (await this.store(fill, signal));
         } catch (error) {
           const count = (known?.count ?? 0) + 1;
           const delay = error instanceof UnusableContent ? Infinity : backoffDelay(LASTING_BACKOFF, count);
@@ -73,18 +62,6 @@ export class ImageSource implements Source {
         }
       }),
     );
-  }
-
-  restore(signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
-    return this.#kept.restore(signal);
-  }
-
-  watch(changed: () => void): void {
-    this.#kept.onLoss = changed;
-  }
-
-  close(): void {
-    this.#kept.close();
   }
 
   async #fetch(repository: Repository, digest: string, draft: Draft, signal: AbortSignal): Promise<string> {
@@ -97,7 +74,7 @@ export class ImageSource implements Source {
   }
 
   #folderFrom(labels: Record<string, string>): string {
-    const image = formatReference(this.#reference);
+    const image = this.label;
     if (labels[CONFIGS_LABEL]) return labels[CONFIGS_LABEL];
     if (labels[DATABASE_LABEL]) {
       throw new UnusableContent(

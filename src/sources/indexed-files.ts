@@ -54,7 +54,7 @@ export class IndexedFiles {
     return { isWhole: false, ...ofBundle, ...ofPackage };
   }
 
-  /** Without a name it reads the package's blob. Undefined if the blob holds no more than the index. */
+  /** Without a name, reads the package's blob. Undefined if the blob has no more than the index. */
   async #readBlob<T>(bundle: Bundle, name: string | undefined, read: ReadSpan<T>): Promise<T | undefined> {
     this.#spans ??= spansByPackage(this.#index);
     const found = this.#spans.get(bundle.package)?.find(({ span }) => span.name === name);

@@ -27,12 +27,11 @@ import type { Unit } from './scan.ts';
 
 export interface UnitReading extends Reading {
   spans?: InlineSpan[];
-  /** Of the unit's files. */
+  /** The fingerprint of the unit's files. */
   fingerprint?: string;
 }
 
-interface Target {
-  folder: Folder;
+interface Target extends FileTarget {
   unit: Unit;
 }
 
@@ -133,7 +132,7 @@ async function folderContent(target: Target & { fingerprint?: string }, signal?:
   return (target.fingerprint ?? fingerprint) === fingerprint ? readBundle(files) : undefined;
 }
 
-/** Undefined if the file no longer holds that CSV. */
+/** Undefined if the file no longer contains that CSV. */
 async function folderCsv({ name, ...target }: FileTarget & { name: string }, signal?: AbortSignal) {
   for await (const raw of documentsOf(target, signal)) {
     if (!raw.bytes.includes(CSV_KIND)) continue;

@@ -1,4 +1,4 @@
-// A fetched catalog, kept in the cache as files. From there on it is read as a directory is.
+// The base of the sources that fetch a catalog and cache it as files. From there on it is read as a directory is.
 import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
@@ -6,11 +6,11 @@ import type { CatalogProblem } from '../catalog/model.ts';
 import type { Cache, Held } from './cache.ts';
 import { readFolder } from './directory.ts';
 import type { Draft } from './draft.ts';
-import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts';
+import { type CatalogSnapshot, type PullBundle, type Source, SourceError } from './source.ts';
 
-/** The folder of a draft that holds the catalog's files. */
+/** The folder of a draft that contains the catalog's files. */
 export const CATALOG_FOLDER = 'catalog';
-/** Beside it, if there are any: the problems of what could not be written as files. */
+/** An optional file beside CATALOG_FOLDER, with the problems of what could not be written as files. */
 export const PROBLEMS_FILE = 'problems.json';
 const INSPECTION_INTERVAL_MS = 60_000;
 
@@ -18,51 +18,60 @@ export interface Keeping {
   cache: Cache;
   /** Whose content this is. Sources with different owners share nothing. */
   owner: string;
-  /** Called for each snapshot, within which a tag keeps its meaning. */
+  /** Called for each snapshot. Within one snapshot, a tag always resolves to the same digest. */
   bundleImages: () => PullBundle;
 }
 
-export class KeptCatalog {
-  /** Called when the files turn out to be gone or damaged. */
-  onLoss?: () => void;
-  readonly #keeping: Keeping;
+export abstract class CachedSource implements Source {
+  /** The watcher's callback. This class calls it when the cached files turn out to be gone or damaged. */
+  protected changed?: () => void;
+  readonly #options: Keeping;
   readonly #subject: string;
-  readonly #label: string;
-  #current?: { held: Held; snapshot: CatalogSnapshot };
+  protected readonly label: string;
+  #current?: { pinned: Held; snapshot: CatalogSnapshot };
   readonly #inTurn = pLimit(1);
   readonly #memory = {};
   #isClosed = false;
   #nextInspection = 0;
 
-  /** `label` is what messages call it. `terms` is whatever else decides what may be served. */
-  constructor(keeping: Keeping, label: string, terms?: unknown) {
-    this.#keeping = keeping;
-    this.#subject = JSON.stringify([keeping.owner, 'catalog', label, terms]);
-    this.#label = label;
+  /** `label` is what messages call the catalog. `terms` is whatever else decides what may be served. */
+  constructor(cacheOptions: Keeping, label: string, terms?: unknown) {
+    this.#options = cacheOptions;
+    this.#subject = JSON.stringify([cacheOptions.owner, 'catalog', label, terms]);
+    this.label = label;
   }
 
-  /** That version, if it is in memory or on disk. */
-  async find(version: string, signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
+  abstract load(signal: AbortSignal): Promise<CatalogSnapshot>;
+
+  watch(changed: () => void, _signal?: AbortSignal): void {
+    this.changed = changed;
+  }
+
+  /** The snapshot of this version, if it is in memory or on disk. */
+  protected async find(version: string, signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
     const current = this.#current;
-    if (current?.held.version === version) return current.snapshot;
-    const held = await this.#keeping.cache.get(this.#subject, version);
-    return held && this.#inTurn(() => this.#adopt(held, signal));
+    if (current?.pinned.version === version) return current.snapshot;
+    const pinned = await this.#options.cache.get(this.#subject, version);
+    return pinned && this.#inTurn(() => this.#adopt(pinned, signal));
   }
 
   /** `fill` writes CATALOG_FOLDER, and gives its version. */
-  async store(fill: (draft: Draft) => Promise<string>, signal: AbortSignal): Promise<CatalogSnapshot> {
-    const held = await this.#keeping.cache.put(this.#subject, fill);
-    return this.#inTurn(() => this.#adopt(held, signal));
+  protected async store(
+    fill: (draft: Draft) => Promise<string>,
+    signal: AbortSignal,
+  ): Promise<CatalogSnapshot> {
+    const pinned = await this.#options.cache.put(this.#subject, fill);
+    return this.#inTurn(() => this.#adopt(pinned, signal));
   }
 
-  /** May be called while a load is under way. It never displaces what that has read. */
+  /** May be called while a load is under way, and never replaces what that load has read. */
   restore(signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
-    const { cache } = this.#keeping;
+    const { cache } = this.#options;
     return this.#inTurn(async () => {
       for (const version of this.#current ? [] : await cache.versions(this.#subject)) {
-        const held = await cache.get(this.#subject, version);
+        const pinned = await cache.get(this.#subject, version);
         try {
-          if (held) return await this.#adopt(held, signal);
+          if (pinned) return await this.#adopt(pinned, signal);
         } catch (error) {
           if (!(error instanceof SourceError)) throw error;
         }
@@ -71,38 +80,39 @@ export class KeptCatalog {
     });
   }
 
+  /** Where the files of the last snapshot are. */
   get path(): string | undefined {
-    return this.#current && join(this.#current.held.path, CATALOG_FOLDER);
+    return this.#current && join(this.#current.pinned.path, CATALOG_FOLDER);
   }
 
   close(): void {
     this.#isClosed = true;
-    this.#current?.held.release();
+    this.#current?.pinned.release();
   }
 
-  async #adopt(held: Held, signal: AbortSignal): Promise<CatalogSnapshot> {
+  async #adopt(pinned: Held, signal: AbortSignal): Promise<CatalogSnapshot> {
     const previous = this.#current;
     try {
-      const isSame = previous?.held.version === held.version;
-      const snapshot = isSame ? previous.snapshot : await held.reading(() => this.#read(held, signal));
-      this.#current = { held, snapshot };
-      previous?.held.release();
-      if (this.#isClosed) held.release();
+      const isSame = previous?.pinned.version === pinned.version;
+      const snapshot = isSame ? previous.snapshot : await pinned.reading(() => this.#read(pinned, signal));
+      this.#current = { pinned, snapshot };
+      previous?.pinned.release();
+      if (this.#isClosed) pinned.release();
       return snapshot;
     } catch (error) {
-      if (!(error instanceof SourceError)) held.release();
-      else await held.discard();
+      if (!(error instanceof SourceError)) pinned.release();
+      else await pinned.discard();
       throw error;
     }
   }
 
   async #read({ path: entry, version }: Held, signal: AbortSignal): Promise<CatalogSnapshot> {
     const path = join(entry, CATALOG_FOLDER);
-    const pull = this.#keeping.bundleImages();
+    const pull = this.#options.bundleImages();
     const problems = JSON.parse(
       await readFile(join(entry, PROBLEMS_FILE), 'utf8').catch(() => '[]'),
     ) as CatalogProblem[];
-    const options = { label: this.#label, pull, problems, memory: this.#memory };
+    const options = { label: this.label, pull, problems, memory: this.#memory };
     const read = await readFolder({ root: path, path }, options, signal);
     return {
       catalog: read.catalog,
@@ -124,10 +134,10 @@ export class KeptCatalog {
   async #inspect(version: string): Promise<void> {
     if (Date.now() < this.#nextInspection) return;
     this.#nextInspection = Date.now() + INSPECTION_INTERVAL_MS;
-    const intact = await this.#keeping.cache.get(this.#subject, version);
+    const intact = await this.#options.cache.get(this.#subject, version);
     intact?.release();
-    if (intact || this.#current?.held.version !== version) return;
+    if (intact || this.#current?.pinned.version !== version) return;
     this.#current = undefined;
-    this.onLoss?.();
+    this.changed?.();
   }
 }

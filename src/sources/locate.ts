@@ -6,7 +6,7 @@ import { listOf } from '../text/prose.ts';
 import { codeOf, type Folder, isBelow, unreadable } from './files.ts';
 import { SourceError } from './source.ts';
 
-/** Is told of each folder whose entries matter, before they are read. Of one on the way, only their names do. */
+/** Called for each folder before it is read. In an ancestor (`isOnTheWay`), only the names of the entries matter. */
 export type Visit = (realPath: string, options?: { isOnTheWay: boolean }) => void;
 
 const ON_THE_WAY = { isOnTheWay: true };
@@ -69,5 +69,5 @@ async function adviceFor(missing: string, parent: string): Promise<string> {
   const names = entries.filter((name) => name !== missing && !name.startsWith('.')).sort();
   const meant = nearest(missing, names);
   if (meant) return `Did you mean ${join(parent, meant)}?`;
-  return `Create it, or correct the path${names.length > 0 ? `: ${parent} holds ${listOf(names)}` : ''}.`;
+  return `Create it, or correct the path${names.length > 0 ? `: ${parent} contains ${listOf(names)}` : ''}.`;
 }

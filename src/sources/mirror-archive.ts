@@ -1,8 +1,7 @@
 // A mirror archive: an OCI layout with a catalog, the images that it names, and a record that says so.
-import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { codeOf } from './files.ts';
+import { readIfThere } from './files.ts';
 import type { Layout } from './oci/layout.ts';
 import { parseJson } from './oci/manifest.ts';
 import { SourceError } from './source.ts';
@@ -16,9 +15,7 @@ const record = z.object({ version: z.int(), complete: z.boolean().optional() });
 
 /** Undefined if the folder is no archive. Rejects if it is one that this release would misread. */
 export async function readArchiveRecord(folder: string): Promise<{ complete?: boolean } | undefined> {
-  const bytes = await readFile(join(folder, RECORD)).catch((error: unknown) => {
-    if (codeOf(error) !== 'ENOENT') throw error;
-  });
+  const bytes = await readIfThere(join(folder, RECORD));
   if (!bytes) return undefined;
   const found = parseJson(record, bytes);
   if (!found) throw new SourceError(`${join(folder, RECORD)} is damaged. Copy the archive again.`);

@@ -5,8 +5,8 @@ import { createServer } from 'node:net';
 import { codeOf } from './files.ts';
 
 /**
- * The path itself, or that with the first number after it that no running process has. The claim is a name among
- * Linux's abstract sockets, which the kernel frees however the process ends. Elsewhere each process gets the path.
+ * Returns `path`, or `path-N` with the first N that no running process has claimed. The claim is a Linux abstract
+ * socket, which the kernel frees however the process ends. On other systems every process gets `path`.
  */
 export async function claimFolder(path: string): Promise<string> {
   if (process.platform !== 'linux') return path;

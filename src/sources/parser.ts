@@ -22,7 +22,7 @@ export interface Request {
 
 export type Reply = { result: unknown } | { problem: CatalogProblem };
 
-/** Either takes about ten milliseconds to parse, which is less than starting a worker does. */
+/** A file of either size takes about ten milliseconds to parse, which is less than starting a worker does. */
 const BRIEF_JSON_BYTES = 1024 * 1024;
 const BRIEF_YAML_BYTES = 96 * 1024;
 const IDLE_MS = 500;
@@ -83,7 +83,7 @@ function startWorker(): Worker {
     execArgv: [],
     resourceLimits: { maxOldGenerationSizeMb: MAX_PARSER_HEAP_BYTES / 2 ** 20, maxYoungGenerationSizeMb: 6 },
   });
-  // The job in hand hears of an error by itself. One between jobs must not end the process.
+  // A running job has its own error listener. An error between jobs must not end the process.
   return thread.on('error', () => {
     if (worker === thread) worker = undefined;
   });

@@ -10,7 +10,7 @@ import type { CatalogProblem } from '../catalog/model.ts';
 import { problemOf, warningAt } from '../catalog/problem.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import { type Folder, isBelow, notRegular, OutsideRootError, readBytes, unreadable } from './files.ts';
-import { IGNORE_FILE, IgnoreRules, isDropping } from './ignore-rules.ts';
+import { IGNORE_FILE, IgnoreRules, isJunkFile } from './ignore-rules.ts';
 import { locate, type Visit } from './locate.ts';
 import { SourceError } from './source.ts';
 
@@ -144,7 +144,7 @@ class Scanner {
       );
     }
 
-    const wanted = names.filter((name) => !isDropping(name)).sort();
+    const wanted = names.filter((name) => !isJunkFile(name)).sort();
     const entries: Entry[] = [];
     for (let start = 0; start < wanted.length; start += STATS_AT_ONCE) {
       const batch = wanted.slice(start, start + STATS_AT_ONCE);

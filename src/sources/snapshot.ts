@@ -14,7 +14,7 @@ import { type CatalogSnapshot, type PullBundle, SourceError } from './source.ts'
 
 const UNITS_AT_ONCE = 8;
 
-/** Takes from `previous` what has not changed. An error may have been a passing one, so it is never reused. */
+/** Takes from `previous` what has not changed. An error may have been transient, so it is never reused. */
 export async function indexUnits(
   { folder, units }: Listing,
   previous?: Index,

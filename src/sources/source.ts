@@ -20,7 +20,7 @@ export interface Source {
   restore?(signal: AbortSignal): Promise<CatalogSnapshot | undefined>;
   /** Calls `changed` whenever another `load` may give something new, until the signal aborts. */
   watch(changed: () => void, signal: AbortSignal): void;
-  /** Gives up the source's hold on the cache. */
+  /** Releases the cache entries that the source has pinned. */
   close?(): void;
 }
 
@@ -30,7 +30,7 @@ export type PullBundle = (image: string, signal?: AbortSignal) => Promise<Bundle
 /** Its message names the cause and the fix, and is shown on the CatalogSource or the Subscription. */
 export class SourceError extends Error {}
 
-/** Found only by fetching, and not likely to pass soon, so it is tried ever more seldom. */
+/** An error that shows only by fetching and is not likely to pass soon, so the fetch is retried with a long backoff. */
 export class LastingFailure extends SourceError {
   /** Whether its cause is known to have gone, so that there is no need to wait any longer. */
   mayHavePassed(): boolean {

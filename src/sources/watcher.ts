@@ -4,7 +4,7 @@ import type { Visit } from './locate.ts';
 
 const QUIET_MS = 100;
 const LONGEST_DELAY_MS = 2000;
-/** While the kernel has no watches to give, or there is no folder to watch. */
+/** The polling interval while the kernel has no watches left, or there is no folder to watch. */
 const POLL_MS = 2000;
 /** Network file systems send no events for what other machines write. */
 const RECHECK_MS = 60_000;
@@ -74,10 +74,10 @@ export class FolderWatcher {
     else this.#schedule(this.#watchers.length > 0 ? RECHECK_MS : POLL_MS);
   }
 
-  /** False when no more watches can be had. */
+  /** False when the kernel has no more watches available. */
   #watch(path: string, isRead: () => boolean): boolean {
     if (this.#signal.aborted) return false;
-    // Or else a log that lies beside the catalog would have it scanned without end.
+    // In an ancestor folder only renames count, or a log file beside the catalog would trigger endless scans.
     const listener = (event: string) => (event === 'rename' || isRead()) && this.#noteEvent();
     try {
       this.#watchers.push(watch(path, listener).on('error', () => this.#noteEvent()));

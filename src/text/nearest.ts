@@ -2,7 +2,7 @@ import { distance } from 'fastest-levenshtein';
 import { compareText } from './prose.ts';
 
 const LONGEST_NAME = 253;
-/** The edits of one slip of the fingers, such as two letters swapped. */
+/** The edit distance of one typo, such as two letters swapped. */
 const SLIP = 2;
 
 /** The name that a misspelling most likely meant, if any is close enough to suggest. */

@@ -1,5 +1,5 @@
-// Leaves out of YAML what tells the index nothing, which is most of a catalog's text.
-// All that is indented below a key belongs to it, so the rest of a document keeps its meaning.
+// Drops the parts of a YAML text that the index does not need, which are most of a catalog. All that is indented below a
+// key belongs to that key, so the rest of a document keeps its meaning.
 
 export type Abridge = (yaml: string) => string;
 

@@ -1,6 +1,6 @@
 import { MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
 
-/** A fault in the text of one document, whose place in its file only the caller knows. */
+/** An error in the text of one document. Only the caller knows where in its file the document is. */
 export class DocumentError extends Error {
   /** How many lines of the document come before the fault. */
   readonly linesBefore: number;

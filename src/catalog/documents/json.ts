@@ -49,7 +49,7 @@ export function parseJson(text: string, { depth, values }: JsonShape): unknown {
   }
 }
 
-/** For JSON that stands in a field or a message. Throws a DocumentError, as it would in a file. */
+/** For JSON that is embedded in a field or a message. Throws a DocumentError, as it would in a file. */
 export function parseEmbeddedJson(text: string): unknown {
   return parseJson(text, scanJson(Buffer.from(text)));
 }

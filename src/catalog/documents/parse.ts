@@ -54,7 +54,7 @@ function fieldsOf(raw: RawDocument, text: string): Field[] {
     .filter((field) => field.isPresent);
 }
 
-/** One that stands before a JSON object, or after the last, would be read as YAML: often as valid YAML. */
+/** A comment before a JSON object, or after the last one, would be read as YAML, and often as valid YAML. */
 function refuseLeadingComment(file: string, text: string): void {
   if (/^[ \t]*\/[/*]/.test(text) && (hasJsonExtension(file) || /^[[{]/m.test(text))) throw commentAt(text, 0);
 }

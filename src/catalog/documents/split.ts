@@ -69,7 +69,7 @@ export class DocumentSplitter {
       const start = firstNonBlank(this.#pending);
       const hasMore = start < this.#pending.length;
       this.#advance(this.#pending.subarray(0, start).lastIndexOf(NEWLINE) + 1);
-      // Files that were joined with `cat` have a mark before each part.
+      // Files that were joined with `cat` have a byte-order mark before each part.
       if (!this.#pending.subarray(0, BYTE_ORDER_MARK.length).equals(BYTE_ORDER_MARK)) return hasMore;
       this.#advance(BYTE_ORDER_MARK.length);
     }

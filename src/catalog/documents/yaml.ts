@@ -74,7 +74,7 @@ function load(text: string, schema: Schema): { values: unknown[]; hasAnchors: bo
     },
   };
   try {
-    // Splitting leaves a directive at the end of the document before the one that it is for.
+    // Splitting leaves a %YAML directive at the end of the preceding document, where it is not valid.
     const values = loadAll(text.replace(/^%YAML .*|^\uFEFF/gm, ''), null, options);
     return { values, hasAnchors };
   } catch (error) {

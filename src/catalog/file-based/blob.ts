@@ -24,7 +24,7 @@ export interface BundlesBlob extends Place {
   schema: 'olm.bundle';
   package: string;
   bundles: Bundle[];
-  /** Where each of them starts. */
+  /** The line at which each bundle starts. */
   lines: Place['line'][];
 }
 

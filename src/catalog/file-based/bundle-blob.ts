@@ -10,7 +10,7 @@ import {
   csvAmong,
   objectsIn,
 } from '../manifests.ts';
-import type { Bundle, BundleContent } from '../model.ts';
+import type { Bundle, BundleContent, Property } from '../model.ts';
 import { InputError, type Place } from '../problem.ts';
 import { BULKY_TYPES, DISPLAYED_CSV, readProperty, readRelease } from '../shared-fields.ts';
 import { isStrictVersion } from '../version.ts';
@@ -19,7 +19,7 @@ export interface BundleBlob extends Place {
   schema: 'olm.bundle';
   package: string;
   bundle: Bundle;
-  /** Whether the blob holds more to show than the index keeps. */
+  /** Whether the blob has more to show than the index keeps. */
   hasProfile: boolean;
 }
 
@@ -75,7 +75,7 @@ export function readInlineContent(blob: Field): BundleContent {
   return contentOf(csv, objects);
 }
 
-/** Too few objects for the CRDs that the CSV owns. Counting them spares parsing each. */
+/** Whether the blob has too few objects to include the CRDs that the CSV owns. Counting them avoids parsing each. */
 function isOnlyForDisplay(csv: BundleObject, properties: RawProperty[]): boolean {
   const owned = csv.field.get('spec').get('customresourcedefinitions').get('owned').items();
   const crds = new Set(owned.map((description) => description.get('name').text()));
@@ -164,5 +164,10 @@ function* decodeObjects(data: Field, bytes: Buffer): Generator<BundleObject> {
     if (!(error instanceof InputError)) throw error;
     throw data.error(`has a fault at line ${error.place.line}, once decoded from base64`, error.message);
   }
-  if (isEmpty) throw data.error('holds no manifest', 'Encode one in base64, or remove it.');
+  if (isEmpty) throw data.error('contains no manifest', 'Encode one in base64, or remove it.');
+}
+
+/** A manifest as the property that carries it in a file-based catalog. */
+export function inlineObject(text: string): Property {
+  return { type: 'olm.bundle.object', value: { data: Buffer.from(text).toString('base64') } };
 }

@@ -5,7 +5,7 @@ interface Deprecable {
   deprecation?: string;
 }
 
-/** Nothing if no part of it is deprecated. */
+/** Empty if no part of the package is deprecated. */
 export function deprecationsOf(
   pkg: Deprecable & { channels: Deprecable[]; bundles: Deprecable[] },
 ): object[] {

@@ -12,7 +12,7 @@ import type { BundleBlob } from './bundle-blob.ts';
 /** Where to find a blob's document again, and how to tell that it is the same. */
 export interface InlineSpan {
   package: string;
-  /** The bundle's. Absent for the package's own blob. */
+  /** The bundle's name. Absent for the package's own blob. */
   name?: string;
   line: number;
   offset: number;
@@ -20,7 +20,7 @@ export interface InlineSpan {
   fingerprint: string;
 }
 
-export interface FileReading {
+interface FileReading {
   blobs: Blob[];
   spans: InlineSpan[];
   problems: CatalogProblem[];

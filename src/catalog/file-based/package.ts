@@ -34,7 +34,8 @@ export function packageFromBlobs(name: string, blobs: readonly Blob[]): Package 
   const { defaultChannel } = declaration;
   const channelNames = channels.map(({ channel }) => channel.name);
   if (!channelNames.includes(defaultChannel)) {
-    const fix = suggestion(defaultChannel, channelNames) ?? 'Add an olm.channel of that name.';
+    const meant = nearest(defaultChannel, channelNames);
+    const fix = meant ? `Did you mean "${meant}"?` : 'Add an olm.channel of that name.';
     throw new InputError(`The default channel "${defaultChannel}" does not exist. ${fix}`, declaration);
   }
   checkMembership(channels, bundles);
@@ -43,7 +44,7 @@ export function packageFromBlobs(name: string, blobs: readonly Blob[]): Package 
   const pkg = {
     name,
     defaultChannel,
-    // Copies, since the resolver remembers a channel's bundles, and those may change while its file does not.
+    // The channels are copied, since the resolver caches a channel's bundles, which may change while its file does not.
     channels: channels.map(({ channel }) => ({ ...channel })).sort((a, b) => compareText(a.name, b.name)),
     bundles: bundles
       .map(({ bundle }) => bundle)
@@ -96,11 +97,6 @@ function unique<T extends Place>(blobs: T[], labelOf: (blob: T) => string): T[] 
     seen.set(label, blob);
   }
   return blobs;
-}
-
-function suggestion(misspelt: string, names: Iterable<string>): string | undefined {
-  const name = nearest(misspelt, names);
-  return name && `Did you mean "${name}"?`;
 }
 
 function checkMembership(channels: BlobOf<'olm.channel'>[], bundles: PlacedBundle[]): void {

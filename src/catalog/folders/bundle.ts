@@ -1,9 +1,11 @@
 // A registry+v1 bundle, read from its manifests/ and metadata/ files.
 import { posix } from 'node:path';
+import { isRecord } from '../../meta/object.ts';
+import { decodeText } from '../../text/encoding.ts';
 import { compareText } from '../../text/prose.ts';
 import { type Abridge, withoutSchemas } from '../documents/abridge.ts';
 import type { Field } from '../documents/field.ts';
-import { parseFile } from '../documents/parse.ts';
+import { hasDataExtension, hasProseExtension, parseFile } from '../documents/parse.ts';
 import {
   type BundleObject,
   checkOwnedCrds,
@@ -14,12 +16,12 @@ import {
   csvAmong,
   definedApis,
   describedApi,
+  objectsIn,
 } from '../manifests.ts';
 import type { Bundle, BundleContent, CatalogProblem, ChannelEntry, Property } from '../model.ts';
 import { InputError, type Place, problemOf, warningAt } from '../problem.ts';
 import { BULKY_TYPES, readProperty, readRange, readRelease } from '../shared-fields.ts';
 import { parseLenientVersion } from '../version.ts';
-import { readObjects } from './manifest-files.ts';
 import { type BundleFile, type BundleMetadata, readDeclaredProperty, readMetadata } from './metadata.ts';
 
 export interface BundleFiles {
@@ -28,7 +30,7 @@ export interface BundleFiles {
   metadata: BundleFile[];
 }
 
-/** A bundle, with what it says of its place in the package. The place is that of its CSV. */
+/** A bundle, with its channels and upgrade edges. `file` and `line` point to its CSV. */
 export interface FolderBundle extends Place {
   bundle: Bundle;
   release?: string;
@@ -37,7 +39,7 @@ export interface FolderBundle extends Place {
   defaultChannel?: string;
 }
 
-export interface BundleReading {
+interface BundleReading {
   /** Absent when one of the problems is an error. */
   folderBundle?: FolderBundle;
   problems: CatalogProblem[];
@@ -177,4 +179,40 @@ function apiProperties(spec: Field, objects: BundleObject[]): Property[] {
 function inCanonicalOrder(properties: Property[]): Property[] {
   const byText = new Map(properties.map((property) => [JSON.stringify(property), property]));
   return [...byText].sort(([a], [b]) => compareText(a, b)).map(([, property]) => property);
+}
+
+/** Every object in a manifests/ folder. A file that may contain one and cannot be parsed throws. */
+function* readObjects(
+  files: BundleFile[],
+  warnings: CatalogProblem[],
+  abridge?: Abridge,
+): Generator<BundleObject> {
+  for (const file of files) {
+    let ignored = !mayHoldManifests(file);
+    for (const field of ignored ? [] : parseFile(file.path, file.bytes, abridge)) {
+      if (isOtherSettings(field)) ignored = true;
+      else yield* objectsIn(field);
+    }
+    if (ignored) {
+      const message =
+        'This contains something that is not a Kubernetes object, and is not installed. Remove it. If it is a manifest, save it as UTF-8.';
+      warnings.push(warningAt({ file: file.path }, message));
+    }
+  }
+}
+
+function mayHoldManifests({ path, bytes }: BundleFile): boolean {
+  if (hasDataExtension(path)) return true;
+
+  return !hasProseExtension(path) && /^kind\s*:|"kind"\s*:/m.test(decodeText(bytes));
+}
+
+/** Whether a document is no manifest, such as a kustomization or an old package manifest that was left in manifests/. */
+function isOtherSettings(field: Field): boolean {
+  if (!isRecord(field.value) || field.get('metadata').isPresent) return false;
+  const kind = field.get('kind').value;
+  return (
+    kind === 'Kustomization' ||
+    (kind == null && !field.get('apiVersion').isPresent && !field.get('spec').isPresent)
+  );
 }

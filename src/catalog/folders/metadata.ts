@@ -1,4 +1,4 @@
-// The files in a bundle's metadata/ folder, which count by what they hold and not by their names.
+// The files in a bundle's metadata/ folder, which are recognised by their content and not by their names.
 import { isRecord } from '../../meta/object.ts';
 import type { Field } from '../documents/field.ts';
 import { hasDataExtension, parseFile } from '../documents/parse.ts';
@@ -18,7 +18,7 @@ export interface BundleMetadata {
   properties: Property[];
 }
 
-/** Of the annotations of a bundle, which are also the labels of its image. */
+/** The prefix of a bundle's annotations, which are also the labels of its image. */
 export const BUNDLE_PREFIX = 'operators.operatorframework.io.bundle.';
 
 export function readMetadata(
@@ -57,7 +57,7 @@ function documentsIn({ path, bytes }: BundleFile, warnings: CatalogProblem[]): F
   } catch (error) {
     const problem = problemOf(error);
     if (bytes.includes(`${BUNDLE_PREFIX}package.v1`)) throw error;
-    // opm passes over such a file too, and published bundles rely on that.
+    // opm ignores such a file too, and published bundles rely on that.
     const consequence = 'Until then the file is ignored, with any dependencies that it declares.';
     if (hasDataExtension(path)) warnings.push(warningAt(problem, `${problem.message} ${consequence}`));
     return [];

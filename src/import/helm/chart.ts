@@ -2,16 +2,28 @@
 import minVersion from 'semver/ranges/min-version.js';
 import validRange from 'semver/ranges/valid.js';
 import type { Field } from '../../catalog/documents/field.ts';
+import { sameJson, shortened } from '../../meta/hash.ts';
+import { type Manifest, stamped } from '../../meta/object.ts';
+import { identityOf } from '../../meta/resource.ts';
+import { isJob } from '../../meta/workloads.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
 import { maintainersIn } from '../objects.ts';
-import { type About, type Draft, packageNameOf, type Session } from '../packaging.ts';
+import {
+  type About,
+  type Draft,
+  nameOf,
+  type Note,
+  packageNameOf,
+  type Session,
+  timed,
+  withName,
+} from '../packaging.ts';
 import { sampled } from '../sampling.ts';
-import { withHooksAsSteps } from './hooks.ts';
+import { HOOK, hooksOf, withHooksAsSteps } from './hooks.ts';
 import { readChartFile, withSubcharts } from './pull.ts';
 import { rendererOf } from './render.ts';
-import { noteBlindSpots, ownApisAsked, pathsWith, templatesOf } from './templates.ts';
-import { withUpgradeVariants } from './upgrade.ts';
+import { noteClusterQueries, ownApisAsked, pathsWith, templatesOf } from './templates.ts';
 import { withResourcesAfterTrust, withServersAfterNeeds } from './waits.ts';
 
 export async function draftChart(path: string, session: Session): Promise<Draft> {
@@ -38,20 +50,20 @@ export async function draftChart(path: string, session: Session): Promise<Draft>
     options.apiVersions = [...(options.apiVersions ?? []), ...own];
     installed = await rendering();
   }
-  const variesByOccasion = pathsWith(templates, /\.Is(Upgrade|Install)\b/).length > 0;
-  const upgraded = variesByOccasion
+  const variesByEvent = pathsWith(templates, /\.Is(Upgrade|Install)\b/).length > 0;
+  const upgraded = variesByEvent
     ? await rendering('--is-upgrade').catch((error) => asInstalled(error, note))
     : undefined;
   const objects = withHooksAsSteps(
     upgraded ? withUpgradeVariants(installed, upgraded, note) : installed,
     session,
   );
-  noteBlindSpots(templates, objects, session);
+  noteClusterQueries(templates, objects, session);
   return { about, objects: withResourcesAfterTrust(withServersAfterNeeds(objects, note), note) };
 }
 
 /** Some charts refuse an upgrade unless they can look up the passwords that the install generated. */
-function asInstalled(error: unknown, note: Session['note']): undefined {
+function asInstalled(error: unknown, note: Note): undefined {
   const cause = truncate(messageOf(error).replace(/\s+/g, ' '), 200);
   note(
     `The chart cannot be rendered as an upgrade without a cluster, so upgrades apply what an install does. ${cause}`,
@@ -76,4 +88,34 @@ function aboutOf(chart: Field): About {
     maintainers: maintainersIn(chart),
     minKubeVersion: lowest?.major ? `${lowest.major}.${lowest.minor}.${lowest.patch}` : undefined,
   };
+}
+
+/** Merges the objects of an install and of an upgrade. Those that belong to only one are annotated with that hook event. */
+function withUpgradeVariants(installed: Manifest[], upgraded: Manifest[], note: Note): Manifest[] {
+  const twinIn = (objects: Manifest[], object: Manifest) =>
+    objects.find((other) => identityOf(other) === identityOf(object));
+  const added = upgraded
+    .filter((object) => !twinIn(installed, object))
+    .flatMap((object) => only('upgrade', object));
+  const common = installed.flatMap((object) => {
+    const twin = twinIn(upgraded, object);
+    if (twin && sameJson(twin, object)) return [object];
+    if (isJob(object)) {
+      const variant = twin && withName(twin, shortened(`${twin.metadata.name}-upgrade`));
+      return [...only('install', object), ...(variant ? only('upgrade', variant) : [])];
+    }
+    if (!twin && hooksOf(object).length > 0) return only('install', object);
+    note(
+      `The chart ${twin ? 'renders' : 'leaves out'} ${nameOf(object)} ${twin ? 'differently ' : ''}in an upgrade. The bundle always has it as in an install.`,
+    );
+    return [object];
+  });
+  return [...common, ...added];
+}
+
+function only(event: 'install' | 'upgrade', object: Manifest): Manifest[] {
+  const hooks = hooksOf(object);
+  if (hooks.length === 0) return [timed(object, { steps: { [event]: 0 } })];
+  const fitting = hooks.filter((hook) => hook.endsWith('-install') === (event === 'install'));
+  return fitting.length > 0 ? [stamped(object, { annotations: { [HOOK]: fitting.join() } })] : [];
 }

@@ -7,8 +7,8 @@ import { identityOf, isKind } from '../../meta/resource.ts';
 import { isJob } from '../../meta/workloads.ts';
 import { stepsOf as namedSteps } from '../../render/extension/read.ts';
 import { compareText, listOf } from '../../text/prose.ts';
-import { nameOf, type Session, timed, withName } from '../packaging.ts';
-import { asJob } from '../sift.ts';
+import { nameOf, type Note, type Session, timed, withName } from '../packaging.ts';
+import { asJob } from '../select-objects.ts';
 import { awaitedInput } from './waits.ts';
 
 export const HOOK = 'helm.sh/hook';
@@ -33,19 +33,19 @@ export function withHooksAsSteps(objects: Manifest[], { options, note }: Session
   const awaited = options.wait && awaitedInput(own, having('pre-install'), late);
   if (awaited) note(`Post hooks do not wait for the workloads, which cannot start without ${awaited}.`);
   const stepsOf = (hook: Manifest, side: Side): Steps => {
-    const occasions = HOOK_EVENTS.filter((occasion) => hooksOf(hook).includes(`${side}-${occasion}`));
-    const step = (occasion: HookEvent) =>
-      side === 'post' && (!options.wait || awaited) ? 0 : stepOf(hook, side, occasion, hooks);
-    return Object.fromEntries(occasions.map((occasion) => [occasion, step(occasion)]));
+    const events = HOOK_EVENTS.filter((event) => hooksOf(hook).includes(`${side}-${event}`));
+    const step = (event: HookEvent) =>
+      side === 'post' && (!options.wait || awaited) ? 0 : stepOf(hook, side, event, hooks);
+    return Object.fromEntries(events.map((event) => [event, step(event)]));
   };
-  return withNamesakesReconciled([
+  return withUniqueNames([
     ...own.map(withoutHookAnnotations),
     ...hooks.flatMap((hook) => asSteps(hook, stepsOf(hook, 'pre'), stepsOf(hook, 'post'))),
   ]);
 }
 
-/** Hooks come and go, so a chart may use one name for several of them, and for one of its own objects too. */
-function withNamesakesReconciled(objects: Manifest[]): Manifest[] {
+/** Helm deletes hooks after use, so a chart may use one name for several hooks, and for one of its own objects too. */
+function withUniqueNames(objects: Manifest[]): Manifest[] {
   const byName = new Map<string, Manifest>();
   for (const [at, object] of objects.entries()) {
     const earlier = byName.get(identityOf(object));
@@ -57,7 +57,7 @@ function withNamesakesReconciled(objects: Manifest[]): Manifest[] {
     } else {
       const known = namedSteps(earlier) ?? { install: 0, upgrade: 0 };
       const soonest = HOOK_EVENTS.map(
-        (occasion) => [occasion, Math.min(known[occasion] ?? Infinity, steps[occasion] ?? Infinity)] as const,
+        (event) => [event, Math.min(known[event] ?? Infinity, steps[event] ?? Infinity)] as const,
       );
       byName.set(
         identityOf(object),
@@ -68,13 +68,13 @@ function withNamesakesReconciled(objects: Manifest[]): Manifest[] {
   return [...byName.values()];
 }
 
-function isCarried(hook: Manifest, note: Session['note']): boolean {
+function isCarried(hook: Manifest, note: Note): boolean {
   const others = hooksOf(hook).filter((name) => !/^(pre|post)-(install|upgrade|rollback)$/.test(name));
   const isUsed = others.length < hooksOf(hook).length;
   if (others.length === 0) return true;
   const reason = others.some((name) => name.endsWith('-delete'))
     ? 'Steward runs nothing on uninstall, when such hooks often delete data'
-    : 'Steward has no such occasion';
+    : 'Steward has no such hook event';
   note(`${nameOf(hook)} ${isUsed ? 'does not run' : 'is left out'} as a ${listOf(others)} hook: ${reason}.`);
   return isUsed;
 }
@@ -83,7 +83,7 @@ function weightOf({ metadata }: Manifest): number {
   return Number.parseInt(metadata.annotations?.[`${HOOK}-weight`] ?? '', 10) || 0;
 }
 
-/** At one weight, what a Job needs is there before the Job. */
+/** Among hooks of equal weight Jobs come last, so that what they need exists before they run. */
 function inHelmsOrder(a: Manifest, b: Manifest): number {
   return (
     weightOf(a) - weightOf(b) ||
@@ -93,11 +93,11 @@ function inHelmsOrder(a: Manifest, b: Manifest): number {
 }
 
 /** Helm waits only for Jobs, so each Job ends a step, and all else joins the step of the next one. */
-function stepOf(hook: Manifest, side: Side, occasion: HookEvent, hooks: Manifest[]): number {
-  const fellows = hooks.filter((other) => hooksOf(other).includes(`${side}-${occasion}`));
+function stepOf(hook: Manifest, side: Side, event: HookEvent, hooks: Manifest[]): number {
+  const peers = hooks.filter((other) => hooksOf(other).includes(`${side}-${event}`));
   const jobsAmong = (objects: Manifest[]) => objects.filter(isJob).length;
-  const position = jobsAmong(fellows.slice(0, fellows.indexOf(hook))) + 1;
-  const last = jobsAmong(fellows.slice(0, -1)) + 1;
+  const position = jobsAmong(peers.slice(0, peers.indexOf(hook))) + 1;
+  const last = jobsAmong(peers.slice(0, -1)) + 1;
   return side === 'post' ? position : position - last - 1;
 }
 
@@ -110,7 +110,7 @@ function asSteps(hook: Manifest, before: Steps, after: Steps): Manifest[] {
     const lasting = transient ? {} : { upgrade: steps.install };
     return [timed(object, { steps: { ...lasting, ...steps }, transient })];
   }
-  const again = Object.fromEntries(Object.entries(after).filter(([occasion]) => occasion in before));
+  const again = Object.fromEntries(Object.entries(after).filter(([event]) => event in before));
   const second = withName(object, shortened(`${object.metadata.name}-post`));
   return [
     timed(object, { steps, transient, repeat: true }),

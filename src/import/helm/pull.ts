@@ -1,4 +1,4 @@
-// Has helm fetch a chart and its subcharts, with the user's own repositories and logins.
+// Has helm fetch a chart and its subcharts, with the user's own repositories and credentials.
 import { existsSync } from 'node:fs';
 import { cp, readdir, rm, writeFile } from 'node:fs/promises';
 import { join, resolve } from 'node:path';
@@ -13,7 +13,7 @@ import { run } from '../programs.ts';
 
 const LOCAL_REGISTRY = /^oci:\/\/(localhost|127(\.\d+){3}|\[::1\])[:/]/;
 
-/** Whether it is REPOSITORY/CHART, of a repository that the user has added to helm. */
+/** Whether the source is REPOSITORY/CHART, of a repository that the user has added to helm. */
 export async function isInKnownRepository(source: string): Promise<boolean> {
   const repository = /^(\w[\w.-]*)\/[\w.-]+$/.exec(source)?.[1];
   if (!repository || !findOnPath('helm')) return false;
@@ -21,7 +21,7 @@ export async function isInKnownRepository(source: string): Promise<boolean> {
   return listed.toString().includes(`"name":"${repository}"`);
 }
 
-/** Gives the path of its archive. */
+/** Returns the path of the chart's archive. */
 export async function pullChart(name: string, { options, scratch }: Session): Promise<string> {
   const { repo, sourceVersion, version } = options;
   const isRegistry = repo?.startsWith('oci://');
@@ -70,7 +70,7 @@ export async function withSubcharts(folder: string, session: Session, depth = 0)
   };
   if (!wanted.some((dependency) => dependency.get('repository').text() && isMissing(dependency)))
     return folder;
-  if (depth > 8) throw new Error(`The subcharts of ${folder} lead back to it. Break the ring.`);
+  if (depth > 8) throw new Error(`The subcharts of ${folder} lead back to it. Break the cycle.`);
 
   const locked = (await readChartFile(folder, lock))?.get('dependencies').items() ?? [];
   const dependencies = [];

@@ -16,7 +16,7 @@ export type Templates = Map<string, string>;
 
 const MAX_NESTING = 8;
 
-/** Helm knows most groups and versions, but no kinds. Charts often work out the names of these. */
+/** Offline, Helm knows most groups and versions, but no kinds. Charts often compute these names, so a search misses them. */
 const USUAL_KINDS = [
   'apps/v1/Deployment',
   'autoscaling/v2/HorizontalPodAutoscaler',
@@ -27,7 +27,7 @@ const USUAL_KINDS = [
   'scheduling.k8s.io/v1/PriorityClass',
 ];
 
-/** With those of packed subcharts. */
+/** Includes the templates of packed subcharts. */
 export async function templatesOf(folder: string, session: Session, depth = 0): Promise<Templates> {
   const templates: Templates = new Map();
   for (const path of (await readdir(folder, { recursive: true })).sort()) {
@@ -67,7 +67,7 @@ function apiVersionOf(api: string): string {
   return api.replace(/\/[A-Z]\w*$/, '');
 }
 
-/** Those that the chart asks for and that its own crds/ folders define. */
+/** The APIs that the chart asks for and that its own crds/ folders define. */
 export function ownApisAsked(templates: Templates, objects: Manifest[]): string[] {
   const files = [...templates].filter(([path]) => !isTemplate(path));
   const defined = objects
@@ -88,7 +88,7 @@ export function servedApis(templates: Templates, { options }: Session): string[]
   return [...USUAL_KINDS, ...own, ...(options.apiVersions ?? [])];
 }
 
-export function noteBlindSpots(templates: Templates, objects: Manifest[], session: Session): void {
+export function noteClusterQueries(templates: Templates, objects: Manifest[], session: Session): void {
   const { note } = session;
   const lookups = pathsWith(templates, /[({\s]lookup\s+["$.(]/);
   if (lookups.length > 0)

@@ -8,7 +8,7 @@ import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
 import { isServedByOperator } from '../../render/extension/callers.ts';
 import { stepsOf } from '../../render/extension/read.ts';
 import { inputsOf, mentions, needsOf } from '../needs.ts';
-import { nameOf, type Session, timed } from '../packaging.ts';
+import { nameOf, type Note, timed } from '../packaging.ts';
 
 /** A Secret or ConfigMap that a workload cannot start without, and that only a post-install hook could make. */
 export function awaitedInput(objects: Manifest[], early: Manifest[], late: Manifest[]): string | undefined {
@@ -31,27 +31,27 @@ export function awaitedInput(objects: Manifest[], early: Manifest[], late: Manif
 }
 
 /**
- * Helm does not wait for a server that is a hook, but a step does. So one stays ahead of the chart's objects only
- * for a Job that may call it, and never ahead of what it cannot start without.
+ * Helm does not wait for a long-running workload that is a hook, but a step does. So such a workload comes before
+ * the chart's objects only if a Job may call it, and never before what it needs to start.
  */
-export function withServersAfterNeeds(objects: Manifest[], note: Session['note']): Manifest[] {
-  const stepAt = (object: Manifest, occasion: HookEvent) => (stepsOf(object) ?? { [occasion]: 0 })[occasion];
-  const earliest = (server: Manifest, occasion: HookEvent, step: number) => {
+export function withServersAfterNeeds(objects: Manifest[], note: Note): Manifest[] {
+  const stepAt = (object: Manifest, event: HookEvent) => (stepsOf(object) ?? { [event]: 0 })[event];
+  const earliest = (server: Manifest, event: HookEvent, step: number) => {
     const isCalled = objects.filter(isJob).some((job) => {
-      const at = stepAt(job, occasion) ?? 0;
+      const at = stepAt(job, event) ?? 0;
       return step <= at && at < 0;
     });
-    // On later occasions, the install has left them there.
-    const needs = occasion === 'install' ? needsOf(server) : [];
+    // In an upgrade or a rollback, what the workload needs still exists from the install.
+    const needs = event === 'install' ? needsOf(server) : [];
     const needed = objects.filter((other) => needs.includes(nameOf(other)));
-    return Math.max(step, isCalled ? step : 0, ...needed.flatMap((other) => stepAt(other, occasion) ?? []));
+    return Math.max(step, isCalled ? step : 0, ...needed.flatMap((other) => stepAt(other, event) ?? []));
   };
   return objects.map((object) => {
     const steps = isServer(object) ? stepsOf(object) : undefined;
-    const delays = HOOK_EVENTS.flatMap((occasion) => {
-      const step = steps?.[occasion];
-      const later = step === undefined ? step : earliest(object, occasion, step);
-      return later === step ? [] : [[occasion, later] as const];
+    const delays = HOOK_EVENTS.flatMap((event) => {
+      const step = steps?.[event];
+      const later = step === undefined ? step : earliest(object, event, step);
+      return later === step ? [] : [[event, later] as const];
     });
     if (delays.length === 0) return object;
     note(`${nameOf(object)} comes later than its hook says, since Steward waits for it and Helm does not.`);
@@ -59,8 +59,8 @@ export function withServersAfterNeeds(objects: Manifest[], note: Session['note']
   });
 }
 
-/** A webhook refuses the chart's own custom resources until the Job that gives it its authority has run. */
-export function withResourcesAfterTrust(objects: Manifest[], note: Session['note']): Manifest[] {
+/** A webhook refuses the chart's own custom resources until the Job that injects its CA has run. */
+export function withResourcesAfterTrust(objects: Manifest[], note: Note): Manifest[] {
   const definitions = objects.filter((object): object is Crd => isKind(object, crds));
   const isStrict = (webhook: Record<string, unknown>) =>
     webhook.failurePolicy !== 'Ignore' && !textAt(webhook, 'clientConfig', 'caBundle');

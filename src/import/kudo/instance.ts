@@ -1,4 +1,4 @@
-// Runs one plan of a KUDO package on paper: what it would apply and delete, and at which step.
+// Simulates one plan of a KUDO package: what it would apply and delete, and at which step.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { allEnded } from '../../all-ended.ts';
@@ -12,7 +12,7 @@ import { isUrl } from '../download.ts';
 import { modernized } from '../modernize.ts';
 import { objectsIn } from '../objects.ts';
 import type { Draft, Session } from '../packaging.ts';
-import { asJob } from '../sift.ts';
+import { asJob } from '../select-objects.ts';
 import { type KudoPackage, type Phase, type Plan, readPackage, type Step, type Task } from './package.ts';
 import { booleanOf, type Parameters, parametersIn, parametersOf } from './parameters.ts';
 import { artifactsOf, pipeObjects } from './pipe.ts';
@@ -24,7 +24,7 @@ export interface Instance {
   namespace: string;
   definition: KudoPackage;
   parameters: Parameters;
-  /** The packages that it is a dependency of, outermost first. */
+  /** The packages that this one is a dependency of, outermost first. */
   parents: string[];
   /** Collects the dependencies that are left for the catalog to supply. */
   required: Map<string, NonNullable<Draft['dependencies']>[number]>;
@@ -45,17 +45,17 @@ type Texts = (step: Step, template: string) => Buffer;
 /** In the order in which KUDO looks for them. */
 const PLANS = { install: ['deploy'], upgrade: ['upgrade', 'update', 'deploy'] };
 
-export function planFor({ plans }: KudoPackage, occasion: keyof typeof PLANS): Plan {
-  return PLANS[occasion].flatMap((name) => plans.get(name) ?? [])[0] as Plan;
+export function planFor({ plans }: KudoPackage, event: keyof typeof PLANS): Plan {
+  return PLANS[event].flatMap((name) => plans.get(name) ?? [])[0] as Plan;
 }
 
-export async function scheduleOf(instance: Instance, occasion: keyof typeof PLANS): Promise<Schedule> {
-  const plan = planFor(instance.definition, occasion);
+export async function scheduleOf(instance: Instance, event: keyof typeof PLANS): Promise<Schedule> {
+  const plan = planFor(instance.definition, event);
   noteUnusedPlans(instance);
   const texts = await evaluatePlan(plan, instance);
   const ofStep = async (step: Step) =>
     together(
-      await allEnded(step.tasks.map((task) => ofTask(task, (name) => texts(step, name), instance, occasion))),
+      await allEnded(step.tasks.map((task) => ofTask(task, (name) => texts(step, name), instance, event))),
     );
   const combine = async (isParallel: boolean, parts: Promise<Schedule>[]) =>
     isParallel ? together(await allEnded(parts)) : (await allEnded(parts)).flat();
@@ -63,7 +63,7 @@ export async function scheduleOf(instance: Instance, occasion: keyof typeof PLAN
   return (await combine(plan.isParallel, plan.phases.map(ofPhase))).filter((actions) => actions.length > 0);
 }
 
-/** Lanes that run side by side become one, in which their waits for workloads coincide. */
+/** Merges parallel schedules into one, in which their waits for workloads coincide. */
 function together(schedules: Schedule[]): Schedule {
   const lanes = schedules.filter((schedule) => schedule.length > 0);
   const paced = lanes.length > 1 ? lanes.map(withoutNeedlessWaits) : lanes;
@@ -141,7 +141,7 @@ async function ofTask(
   task: Task,
   text: (template: string) => Buffer,
   instance: Instance,
-  occasion: keyof typeof PLANS,
+  event: keyof typeof PLANS,
 ): Promise<Schedule> {
   const { name, definition, session } = instance;
   const templates = templatesOf(task, instance);
@@ -170,7 +170,7 @@ async function ofTask(
     case 'KudoOperator': {
       const [file] = templates;
       const child = await dependencyOf(task, file ? parametersIn(origin(file), text(file)) : {}, instance);
-      return child ? scheduleOf(child, occasion) : [];
+      return child ? scheduleOf(child, event) : [];
     }
     case 'Dummy':
       return [];
@@ -193,7 +193,7 @@ function labelled(source: Manifest, { name, definition, session }: Instance): Ma
     claim.metadata = { ...metadata, labels: { ...recordAt(metadata, 'labels'), ...labels } };
   }
   if (template && isServer(object)) {
-    // It makes each upgrade restart the pods, which then read their new configuration.
+    // This annotation makes each upgrade restart the pods, which then read their new configuration.
     const version = session.options.version ?? definition.about.version ?? '';
     template.metadata = {
       ...template.metadata,
@@ -203,13 +203,13 @@ function labelled(source: Manifest, { name, definition, session }: Instance): Ma
   return object;
 }
 
-/** Some packages give it from the folder that holds them, where `kubectl kudo install` was run. */
+/** Some packages give the path relative to their parent folder, where `kubectl kudo install` was run. */
 function pathOf(dependency: string, { folder }: KudoPackage): string {
   const [inside, beside] = [resolve(folder, dependency), resolve(folder, '..', dependency)];
   return !existsSync(inside) && dependency.startsWith('./') && existsSync(beside) ? beside : inside;
 }
 
-/** A dependency whose files are at hand becomes a part of the bundle, with its own parameters. */
+/** A dependency whose files are available becomes a part of the bundle, with its own parameters. */
 async function dependencyOf(
   { spec }: Task,
   given: Parameters,
@@ -237,7 +237,7 @@ async function dependencyOf(
   const parents = [...parent.parents, outer.about.name];
   if (parents.includes(definition.about.name)) {
     throw new Error(
-      `The dependencies form a ring: ${[...parents, definition.about.name].join(', ')}. Break it.`,
+      `The dependencies form a cycle: ${[...parents, definition.about.name].join(', ')}. Break it.`,
     );
   }
   const instanceName =

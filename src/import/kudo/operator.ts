@@ -6,7 +6,7 @@ import { sameJson, shortened } from '../../meta/hash.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { isJob, podTemplateOf } from '../../meta/workloads.ts';
-import { type Draft, nameOf, packageNameOf, type Session, timed, withName } from '../packaging.ts';
+import { type Draft, nameOf, type Note, packageNameOf, type Session, timed, withName } from '../packaging.ts';
 import { sampled } from '../sampling.ts';
 import { type Instance, planFor, type Schedule, scheduleOf } from './instance.ts';
 import { readPackage } from './package.ts';
@@ -14,7 +14,7 @@ import { givenParameters, parametersOf } from './parameters.ts';
 import { countsOnPrefix, withPrefix } from './prefix.ts';
 
 /** What one plan does with one object. */
-interface Fate {
+interface Placement {
   object: Manifest;
   step: number;
   transient: boolean;
@@ -43,8 +43,8 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
       scheduleOf(instance, 'upgrade'),
     ]);
     const hasOwnPlan = planFor(definition, 'upgrade').name !== 'deploy';
-    const carried = merged(fatesOf(install, note), fatesOf(upgrade, note), hasOwnPlan).filter((object) =>
-      isCarried(object, note),
+    const carried = merged(placementsOf(install, note), placementsOf(upgrade, note), hasOwnPlan).filter(
+      (object) => isCarried(object, note),
     );
     return countsOnPrefix(carried, instance) ? withPrefix(carried, instance) : carried;
   };
@@ -56,7 +56,7 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
   return { about, objects, dependencies: [...required.values()] };
 }
 
-function isCarried(object: Manifest, note: Session['note']): boolean {
+function isCarried(object: Manifest, note: Note): boolean {
   const needsKudo = /^kudo\.(dev|k8s\.io)\//.test(object.apiVersion);
   if (needsKudo)
     note(
@@ -66,13 +66,13 @@ function isCarried(object: Manifest, note: Session['note']): boolean {
 }
 
 /** By kind and name. An object that the plan applies and then deletes is transient. */
-function fatesOf(schedule: Schedule, note: Session['note']): Map<string, Fate> {
-  const fates = new Map<string, Fate>();
+function placementsOf(schedule: Schedule, note: Note): Map<string, Placement> {
+  const placements = new Map<string, Placement>();
   const deleted = new Set<string>();
   for (const [at, actions] of schedule.entries()) {
     for (const { verb, object } of actions) {
-      const earlier = fates.get(nameOf(object));
-      const fate = {
+      const earlier = placements.get(nameOf(object));
+      const placement = {
         object,
         step: at + 1,
         transient: verb === 'helper',
@@ -82,10 +82,10 @@ function fatesOf(schedule: Schedule, note: Session['note']): Map<string, Fate> {
         deleted.add(nameOf(object));
         if (earlier) Object.assign(earlier, { transient: true, repeat: true });
       } else if (!earlier) {
-        fates.set(nameOf(object), fate);
+        placements.set(nameOf(object), placement);
       } else if (isJob(object) && earlier.transient) {
         const again = withName(object, shortened(`${object.metadata.name}-${at + 1}`));
-        fates.set(nameOf(again), { ...fate, object: again });
+        placements.set(nameOf(again), { ...placement, object: again });
       } else {
         if (earlier.transient || !sameJson(earlier.object, object))
           note(
@@ -95,42 +95,46 @@ function fatesOf(schedule: Schedule, note: Session['note']): Map<string, Fate> {
       }
     }
   }
-  for (const name of [...deleted].filter((key) => !fates.has(key))) {
+  for (const name of [...deleted].filter((key) => !placements.has(key))) {
     note(
       `A plan deletes ${name}, which it does not apply. Steward removes it only if an earlier version had it and this one does not.`,
     );
   }
-  return fates;
+  return placements;
 }
 
 /**
- * KUDO leaves alone what the upgrade plan does not name. Here each version is whole, so the rest is brought up
- * to date too: workloads after the plan, and what they need before it.
+ * KUDO leaves alone what the upgrade plan does not name. A bundle describes the whole version, so the other objects
+ * are updated too: workloads after the plan, and what they need before it.
  */
-function merged(install: Map<string, Fate>, upgrade: Map<string, Fate>, hasOwnPlan: boolean): Manifest[] {
+function merged(
+  install: Map<string, Placement>,
+  upgrade: Map<string, Placement>,
+  hasOwnPlan: boolean,
+): Manifest[] {
   const end = Math.max(0, ...[...upgrade.values()].map(({ step }) => step)) + 1;
-  const place = ({ object, transient, repeat }: Fate, steps: Steps, isRepeated = repeat) =>
+  const place = ({ object, transient, repeat }: Placement, steps: Steps, isRepeated = repeat) =>
     isKind(object, crds) ? object : timed(object, { steps, transient, repeat: isRepeated && isJob(object) });
 
-  const common = [...install].flatMap(([name, fate]) => {
-    const { object, step, transient } = fate;
+  const common = [...install].flatMap(([name, placement]) => {
+    const { object, step, transient } = placement;
     const later = upgrade.get(name);
     if (!later) {
       const isOneOff = transient || isJob(object);
       return [
-        place(fate, { install: step, upgrade: isOneOff ? undefined : podTemplateOf(object) ? end : 0 }),
+        place(placement, { install: step, upgrade: isOneOff ? undefined : podTemplateOf(object) ? end : 0 }),
       ];
     }
     if (!isJob(object) || sameJson(object, later.object))
-      return [place(fate, { install: step, upgrade: later.step }, fate.repeat || later.repeat)];
+      return [place(placement, { install: step, upgrade: later.step }, placement.repeat || later.repeat)];
     const variant = {
       ...later,
       object: withName(later.object, shortened(`${object.metadata.name}-upgrade`)),
     };
-    return [place(fate, { install: step }), place(variant, { upgrade: later.step }, true)];
+    return [place(placement, { install: step }), place(variant, { upgrade: later.step }, true)];
   });
   const added = [...upgrade]
     .filter(([name]) => !install.has(name))
-    .map(([, fate]) => place(fate, { upgrade: fate.step }, hasOwnPlan));
+    .map(([, placement]) => place(placement, { upgrade: placement.step }, hasOwnPlan));
   return [...common, ...added];
 }

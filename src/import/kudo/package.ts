@@ -82,7 +82,7 @@ function planOf(name: string, plan: Field, tasks: Map<string, Task>): Plan {
         const task = tasks.get(reference.requiredText());
         if (task) return step.get('delete').value === true ? { ...task, kind: 'Delete' } : task;
         const meant = nearest(reference.requiredText(), tasks.keys());
-        // KUDO finds this only when the plan runs, and most plans never do here.
+        // KUDO reports an unknown task only when the plan runs, and Steward runs only these three plans.
         if (!['deploy', 'upgrade', 'update'].includes(name))
           return { name: reference.requiredText(), kind: 'Dummy', spec: step };
         throw reference.error(

@@ -10,7 +10,7 @@ import { messageOf } from '../../text/errors.ts';
 import { nearest } from '../../text/nearest.ts';
 import { listOf } from '../../text/prose.ts';
 import { readInput, settingsIn } from '../objects.ts';
-import type { ImportOptions, Session } from '../packaging.ts';
+import type { ImportOptions, Note } from '../packaging.ts';
 import { type KudoPackage, namedEntries } from './package.ts';
 
 export type Parameters = Record<string, unknown>;
@@ -63,11 +63,11 @@ function valueOf(field: Field): unknown {
   return isNumeric(value) ? field.text() : (value ?? undefined);
 }
 
-/** An unknown parameter is refused, unless there is someone to tell of it: a dependency's are not the user's to mend. */
+/** An unknown parameter is an error. With `note` it is only noted, since the user cannot fix a dependency's parameters. */
 export async function parametersOf(
   { folder, about }: KudoPackage,
   given: Parameters,
-  note?: Session['note'],
+  note?: Note,
 ): Promise<Parameters> {
   const file = join(folder, 'params.yaml');
   const settings = existsSync(file) ? settingsIn(file, await readInput(file)) : undefined;
@@ -110,18 +110,18 @@ function checked(name: string, declaration: Field, given: unknown): unknown {
   const type = declaration.get('type').text() ?? 'string';
   const isStructured = type === 'array' || type === 'map';
   if (given === undefined || given === '') return isStructured ? { array: [], map: {} }[type] : '';
-  const refusal = (fault: string) => new Error(`Parameter ${name} is ${JSON.stringify(given)}, ${fault}.`);
+  const invalid = (fault: string) => new Error(`Parameter ${name} is ${JSON.stringify(given)}, ${fault}.`);
 
   let value: unknown = given;
   try {
     if (isStructured && typeof given === 'string') [value] = parseYaml(given);
   } catch (error) {
-    throw refusal(`but must be a YAML ${type}. ${messageOf(error).replace(/\.$/, '')}`);
+    throw invalid(`but must be a YAML ${type}. ${messageOf(error).replace(/\.$/, '')}`);
   }
   if (FITS.get(type)?.(value) === false || (!isStructured && typeof value !== 'string'))
-    throw refusal(`but its type is ${type}`);
+    throw invalid(`but its type is ${type}`);
   const allowed = declaration.get('enum').items().map(valueOf).map(asText);
   if (allowed.length > 0 && typeof value === 'string' && !allowed.includes(value))
-    throw refusal(`but must be ${listOf(allowed, { joiner: 'or', limit: 20 })}`);
+    throw invalid(`but must be ${listOf(allowed, { joiner: 'or', limit: 20 })}`);
   return value;
 }

@@ -8,9 +8,9 @@ import { recordAt, recordsAt, textAt } from '../../meta/strings.ts';
 import { jobs } from '../../meta/workloads.ts';
 import type { Task } from './package.ts';
 
-export interface Artifact {
+interface Artifact {
   key: string;
-  /** Of the ConfigMap or Secret. */
+  /** The name of the ConfigMap or Secret. */
   name: string;
   kind: string;
   file: string;
@@ -47,7 +47,7 @@ function dnsName(...parts: string[]): string {
   );
 }
 
-/** The Job, and an account that may write only these artifacts. */
+/** The Job, and a ServiceAccount that may write only these artifacts. */
 export function pipeObjects(instance: string, task: Task, pod: unknown, image: string): Manifest[] {
   const name = dnsName(instance, task.name, 'pipe');
   const artifacts = artifactsOf(instance, task);

@@ -11,7 +11,10 @@ import { objectsIn } from '../objects.ts';
 import { run } from '../programs.ts';
 import type { Instance } from './instance.ts';
 
-/** The prefix outlived the first form of tasks, so a package from between shows it only by how it calls its Services. */
+/**
+ * KUDO kept the prefix for a while after it changed the format of tasks. In a package from that time, the only sign
+ * of the prefix is how the package names its Services.
+ */
 export function countsOnPrefix(objects: Manifest[], { name, definition: { definition } }: Instance): boolean {
   if (isRecord(definition.get('tasks').value)) return true;
   if (definition.get('operatorVersion').isPresent) return false;
@@ -28,7 +31,7 @@ export async function withPrefix(objects: Manifest[], instance: Instance): Promi
     `Each object's name gets "${name}-" before it, as in the KUDO that the package was written for.`,
   );
   const folder = await session.scratch();
-  // A binding's subject is renamed only with an account in the same namespace.
+  // A binding's subject is renamed only with a ServiceAccount in the same namespace.
   const kustomization = { namePrefix: `${name}-`, namespace, resources: ['objects.json'] };
   await writeFile(
     join(folder, 'objects.json'),
@@ -42,7 +45,7 @@ export async function withPrefix(objects: Manifest[], instance: Instance): Promi
   return objectsIn(`the objects of ${name}`, await run('kustomize', ['build', folder]));
 }
 
-/** KUDO's `version` label is not among them: it would have no use in a selector that must outlive an upgrade. */
+/** KUDO's `version` label is left out: it is of no use in a selector that must outlive an upgrade. */
 function withEarlyLabels(source: Manifest, { name, definition }: Instance): Manifest {
   const object = structuredClone(source);
   const template = podTemplateOf(object);

@@ -23,7 +23,7 @@ export async function isKudoPackage(folder: string): Promise<boolean> {
   return existsSync(file) && /^\s{0,4}["']?plans["']?\s*:/m.test(decodeText(await readInput(file)));
 }
 
-/** Gives the folder that holds operator.yaml. */
+/** Gives the folder that contains operator.yaml. */
 export async function openPackage(place: string, { scratch }: Session): Promise<string> {
   const isFolder = !isUrl(place) && (await stat(place).catch(() => undefined))?.isDirectory();
   const folder = isFolder ? place : await unpack(place, await read(place), await scratch());
@@ -39,7 +39,9 @@ export async function findInRepository(wanted: Wanted, session: Session): Promis
   const { repo } = session.options;
   if (!repo) return undefined;
   const hasIndex = isUrl(repo) || existsSync(join(repo, 'index.yaml'));
-  const offers = hasIndex ? await indexed(wanted.name, repo) : await shelved(wanted.name, repo, session);
+  const offers = hasIndex
+    ? await offersInIndex(wanted.name, repo)
+    : await offersInFolder(wanted.name, repo, session);
   const versionOf = (entry: Field, key: string) =>
     entry.get(key).text() ?? (key === 'operatorVersion' ? entry.get('version').text() : undefined);
   const order = ({ entry }: Offer, key: string) =>
@@ -56,7 +58,7 @@ interface Offer {
   place: string;
 }
 
-async function indexed(name: string, repo: string): Promise<Offer[]> {
+async function offersInIndex(name: string, repo: string): Promise<Offer[]> {
   const base = repo.replace(/\/(index\.yaml)?$/, '');
   const index = settingsIn(`${base}/index.yaml`, await read(`${base}/index.yaml`));
   return (index?.get('entries').get(name).items() ?? []).map((entry) => {
@@ -67,7 +69,7 @@ async function indexed(name: string, repo: string): Promise<Offer[]> {
   });
 }
 
-async function shelved(name: string, repo: string, session: Session): Promise<Offer[]> {
+async function offersInFolder(name: string, repo: string, session: Session): Promise<Offer[]> {
   const paths = await readdir(repo, { recursive: true }).catch((cause: unknown) => {
     throw new Error(
       `--repo ${repo} cannot be read (${codeOf(cause)}). Name a URL, or a folder of packages.`,

@@ -26,7 +26,7 @@ function templatePath(folder: string, template: string): string {
   return path;
 }
 
-/** The text of each, in their order. */
+/** Returns the evaluated text of each template, in the order given. */
 export async function evaluate(
   folder: string,
   evaluations: Evaluation[],

@@ -20,9 +20,9 @@ import { childrenOf, type Expr, sizeOf, testsPropertiesSingly } from './syntax.t
 
 const LONGEST_RULE = 4096;
 const MOST_PER_BUNDLE = 1_000_000;
-/** Regular expressions and time zones are far dearer than their arguments suggest. */
-const DEAR_FUNCTIONS = /^(matches$|get)/;
-const DEAR_WEIGHT = 50;
+/** Regular expressions and time zones are far more expensive than their arguments suggest. */
+const COSTLY_FUNCTIONS = /^(matches$|get)/;
+const COSTLY_WEIGHT = 50;
 
 const LOGICAL = ['_&&_', '_||_', '_?_:_', '!_', '@not_strictly_false'];
 const TYPE_NAMES = ['bool', 'bytes', 'double', 'int', 'list', 'map', 'null_type', 'string', 'type', 'uint'];
@@ -157,7 +157,7 @@ function metered(expr: Expr, accumulators: string[]): Expr {
 
   if (loop?.loopCondition) loop.loopCondition = call('@charge', loop.loopCondition, turn);
   if (node.case === 'callExpr' && !LOGICAL.includes(node.value.function)) {
-    const weight = DEAR_FUNCTIONS.test(node.value.function) ? DEAR_WEIGHT : 1;
+    const weight = COSTLY_FUNCTIONS.test(node.value.function) ? COSTLY_WEIGHT : 1;
     // What goes into an accumulator was paid for on its way in.
     const weighed = (operand: Expr) =>
       operand.exprKind.case === 'identExpr' && accumulators.includes(operand.exprKind.value.name)

@@ -83,9 +83,9 @@ function stateSubscription({
   const subject = `Subscription ${subscription}`;
   if (settled) return `${subject} is ${installed ? 'moving to' : 'installing'} ${releaseList(candidates)}`;
   if (installed) {
-    const hops = candidates.filter((candidate) => !candidate.installed);
+    const next = candidates.filter((candidate) => !candidate.installed);
     const has = `${subject} has ${releaseName(installed)} installed`;
-    if (hops.length > 0) return `${has}, and can next move only to ${versionsOf(hops, 'or')}`;
+    if (next.length > 0) return `${has}, and can next move only to ${versionsOf(next, 'or')}`;
     return `${has}, with no upgrade ${version ? `within ${version} (spec.version)` : 'to move to'}`;
   }
   if (startingCSV) return `${subject} asks for ${releaseList(candidates)} (spec.startingCSV)`;
@@ -115,7 +115,7 @@ function stateRequirement(first: Requires, all: Requires[]): Statement {
   return about(dependents, `${agreeing(dependents, 'requires')} ${wanted}${note}${supply}`);
 }
 
-/** A package range speaks for itself. */
+/** The providers of a package range are obvious, so they are not listed. */
 function stateProviders({ providers, package: pkg }: Requires): string {
   return pkg ? '' : `, which only ${releaseList(providers)} ${agreeing(providers, 'provides')}`;
 }
@@ -185,19 +185,19 @@ function stateLimits(facts: Fact[]): string[] {
   const shared = limits.filter((fact) => packagesOf(fact).length > 1);
   const twice = [...new Set(limits.filter((fact) => !shared.includes(fact)).flatMap(packagesOf))].sort();
 
-  const rivalries = groupBy(shared, (fact) => packagesOf(fact).join()).map(([fact]) => stateRivalry(fact));
-  const more = rivalries.length > 2 ? ', and there are more such clashes' : '';
+  const exclusions = groupBy(shared, (fact) => packagesOf(fact).join()).map(([fact]) => stateExclusion(fact));
+  const more = exclusions.length > 2 ? ', and there are more such clashes' : '';
   const subscribed = facts.flatMap((fact) => (fact.kind === 'subscribed' ? fact.package : []));
   const source = new Set(subscribed).size < subscribed.length ? ', from one channel of one catalog' : '';
   return [
-    ...(shared.length > 0 ? [`${rivalries.slice(0, 2).join('; ')}${more}.`] : []),
+    ...(shared.length > 0 ? [`${exclusions.slice(0, 2).join('; ')}${more}.`] : []),
     ...(twice.length > 0
       ? [`Only one version ${twice.length > 1 ? 'each ' : ''}of ${listOf(twice)} can be installed${source}.`]
       : []),
   ];
 }
 
-function stateRivalry({ over, name, rivals }: Exclusive): string {
+function stateExclusion({ over, name, rivals }: Exclusive): string {
   if (over === 'api')
     return `${releaseList(rivals)} each provide API ${name}, which can have only one provider`;
   return `${releaseList(rivals.filter((rival) => rival.name !== name))} would replace ${name}`;

@@ -1,4 +1,4 @@
-// What would mend a conflict. None of its facts can be left out, so changing any one of them lifts it.
+// What would fix a conflict. None of its facts can be left out, so changing any one of them lifts it.
 import { listOf, truncate } from '../../text/prose.ts';
 import type { Alternative, Fact, Kept, Requires, Subscribed, Unusable } from '../failure.ts';
 import { lowestKubeVersion } from './conflict.ts';
@@ -8,9 +8,9 @@ import { catalogName, packageName, releaseName } from './names.ts';
 export function remediesFor(facts: Fact[], alternative?: Alternative): string[] {
   const remedies = [
     ...(alternative ? [takeAlternative(alternative)] : []),
-    ...facts.flatMap((fact) => (fact.kind === 'unusable' ? mendFlaw(fact, facts) : [])),
+    ...facts.flatMap((fact) => (fact.kind === 'unusable' ? fixFlaw(fact, facts) : [])),
     ...supplyMissing(facts.filter((fact) => fact.kind === 'requires')),
-    ...settleRivalry(facts, alternative),
+    ...resolveExclusion(facts, alternative),
   ];
   if (remedies.length > 0) return remedies;
 
@@ -32,7 +32,7 @@ function takeAlternative({ subscription, change, gives }: Alternative): string {
   }
 }
 
-function mendFlaw({ flaw, bundles }: Unusable, facts: Fact[]): string[] {
+function fixFlaw({ flaw, bundles }: Unusable, facts: Fact[]): string[] {
   const name = packageName(bundles[0]!);
   switch (flaw.kind) {
     case 'deprecated':
@@ -65,7 +65,7 @@ function supplyMissing(requirements: Requires[]): string[] {
   return wanted ? [...repairs, `add a catalog that has ${wanted}`] : repairs;
 }
 
-function settleRivalry(facts: Fact[], alternative?: Alternative): string[] {
+function resolveExclusion(facts: Fact[], alternative?: Alternative): string[] {
   const newcomers = facts.flatMap((fact) =>
     fact.kind === 'subscribed' && !fact.installed ? fact.subscription : [],
   );
@@ -82,7 +82,7 @@ function settleRivalry(facts: Fact[], alternative?: Alternative): string[] {
 
 function releaseKept({ operator, subscription }: Kept): string {
   return subscription
-    ? `see what holds up Subscription ${subscription}`
+    ? `see what blocks Subscription ${subscription}`
     : `uninstall ${releaseName(operator)} or give it a Subscription`;
 }
 

@@ -13,7 +13,7 @@ export interface Rules<Option, Need extends Choice<Option>> {
   needsOf(option: Option): readonly Need[];
   /** Two options with a claim in common cannot both be in the answer… */
   claimsOf(option: Option): readonly string[];
-  /** …unless this says so. */
+  /** …unless this returns true for the pair. */
   tolerates(a: Option, b: Option): boolean;
 }
 
@@ -49,7 +49,7 @@ type Rule<O, N> = Clause<Variable<O, N>, Premise<O, N>>;
 class Variable<O, N> {
   readonly chosen = new Literal<Variable<O, N>, Premise<O, N>>(this);
   /** For each of its claims, the variables that share it. Absent until it is first tried. */
-  rivals: { claim: string; members: Variable<O, N>[] }[] | undefined;
+  competitors: { claim: string; members: Variable<O, N>[] }[] | undefined;
   expanded = false;
   /** Picked for a need. Being implied is not enough: that would reorder the queue. */
   selected = false;
@@ -116,9 +116,9 @@ class Search<O, N extends Choice<O>> {
   }
 
   #try(variable: Variable<O, N>): void {
-    const obstacle = this.#obstacleTo(variable);
-    if (obstacle) {
-      this.#trail.assert(variable.chosen.opposite, obstacle);
+    const blocker = this.#blockerOf(variable);
+    if (blocker) {
+      this.#trail.assert(variable.chosen.opposite, blocker);
       return;
     }
     this.#marks.push({ next: this.#next, queued: this.#queue.length, selected: this.#selected.length });
@@ -126,9 +126,11 @@ class Search<O, N extends Choice<O>> {
   }
 
   /** What plainly rules an option out. Seeing it here saves a conflict, and the walk back from one. */
-  #obstacleTo(variable: Variable<O, N>): Rule<O, N> | undefined {
-    for (const { claim, members } of this.#rivalsOf(variable)) {
-      const holder = members.find((rival) => rival.chosen.holds && this.#excludes(variable, rival));
+  #blockerOf(variable: Variable<O, N>): Rule<O, N> | undefined {
+    for (const { claim, members } of this.#competitorsOf(variable)) {
+      const holder = members.find(
+        (competitor) => competitor.chosen.holds && this.#excludes(variable, competitor),
+      );
       if (holder) return clash(claim, holder, variable);
     }
     const need = this.#rules.needsOf(variable.option).find(({ options }) => options.length === 0);
@@ -136,12 +138,12 @@ class Search<O, N extends Choice<O>> {
   }
 
   #onChosen(variable: Variable<O, N>): Rule<O, N> | undefined {
-    for (const { claim, members } of this.#rivalsOf(variable)) {
+    for (const { claim, members } of this.#competitorsOf(variable)) {
       this.#trail.steps += 1 + (members.length >> 2);
-      for (const rival of members) {
-        if (rival.chosen.fails || !this.#excludes(variable, rival)) continue;
-        if (rival.chosen.holds) return clash(claim, rival, variable);
-        this.#trail.assert(rival.chosen.opposite, clash(claim, variable, rival));
+      for (const competitor of members) {
+        if (competitor.chosen.fails || !this.#excludes(variable, competitor)) continue;
+        if (competitor.chosen.holds) return clash(claim, competitor, variable);
+        this.#trail.assert(competitor.chosen.opposite, clash(claim, variable, competitor));
       }
     }
     if (!variable.expanded) {
@@ -158,12 +160,12 @@ class Search<O, N extends Choice<O>> {
     this.#trail.add({ literals: [condition.opposite, ...options], premise: { need } });
   }
 
-  #rivalsOf(variable: Variable<O, N>) {
-    return (variable.rivals ??= this.#rules.claimsOf(variable.option).map((claim) => {
-      let rivals = this.#claims.get(claim);
-      if (!rivals) this.#claims.set(claim, (rivals = { claim, members: [] }));
-      rivals.members.push(variable);
-      return rivals;
+  #competitorsOf(variable: Variable<O, N>) {
+    return (variable.competitors ??= this.#rules.claimsOf(variable.option).map((claim) => {
+      let competitors = this.#claims.get(claim);
+      if (!competitors) this.#claims.set(claim, (competitors = { claim, members: [] }));
+      competitors.members.push(variable);
+      return competitors;
     }));
   }
 

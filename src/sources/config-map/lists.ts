@@ -1,18 +1,18 @@
 // OLM's ConfigMap catalog, which is lists of CRDs, CSVs and packages, as objects of a file-based catalog.
 import type { Field } from '../../catalog/documents/field.ts';
 import { parseFile } from '../../catalog/documents/parse.ts';
+import { inlineObject } from '../../catalog/file-based/bundle-blob.ts';
 import { type FolderBundle, indexBundle } from '../../catalog/folders/bundle.ts';
 import { BUNDLE_PREFIX } from '../../catalog/folders/metadata.ts';
 import { CSV_KIND } from '../../catalog/manifests.ts';
 import type { CatalogProblem, ChannelEntry } from '../../catalog/model.ts';
 import { InputError, problemOf } from '../../catalog/problem.ts';
 import { toJson } from '../../meta/json.ts';
-import { inlineObject } from '../inline-object.ts';
 
 export const LIST_KEYS = ['customResourceDefinitions', 'clusterServiceVersions', 'packages'] as const;
 
 export interface Listed {
-  /** Each with the name of its package. */
+  /** Each blob with the name of its package. */
   blobs: [string, object][];
   problems: CatalogProblem[];
 }
@@ -131,7 +131,7 @@ function defines(crd: Field, description: Field): boolean {
   return versions.some((version) => version.text() === description.get('version').text());
 }
 
-/** Reads them as the files of a bundle, so that its properties are those that any other source would give. */
+/** Reads the manifests as the files of a bundle, so that its properties are those that any other source would give. */
 function describe(packageName: string, manifests: string[], csv: Field): FolderBundle {
   const annotations = { [`${BUNDLE_PREFIX}package.v1`]: packageName, [`${BUNDLE_PREFIX}channels.v1`]: 'any' };
   const file = (text: string) => ({ path: 'object.json', bytes: Buffer.from(text) });

@@ -12,30 +12,27 @@ import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
 import { BlobFiles } from '../blob-files.ts';
 import type { Draft } from '../draft.ts';
-import { CATALOG_FOLDER, type Keeping, KeptCatalog, PROBLEMS_FILE } from '../kept-catalog.ts';
+import { CachedSource, CATALOG_FOLDER, type Keeping, PROBLEMS_FILE } from '../kept-catalog.ts';
 import { runJob } from '../parser.ts';
-import { type CatalogSnapshot, type Source, SourceError } from '../source.ts';
+import { type CatalogSnapshot, SourceError } from '../source.ts';
 import { LIST_KEYS } from './lists.ts';
 
-export interface ConfigMapOptions extends Keeping {
+interface ConfigMapOptions extends Keeping {
   name: ObjectName;
   client: KubeClient;
   log: Logger;
 }
 
-export class ConfigMapSource implements Source {
+export class ConfigMapSource extends CachedSource {
   readonly #options: ConfigMapOptions;
-  readonly #label: string;
-  readonly #kept: KeptCatalog;
 
   constructor(options: ConfigMapOptions) {
     if (!/^[a-z\d][a-z\d.-]{0,252}$/.test(options.name.name)) {
       const given = printable(truncate(options.name.name, 100));
       throw new SourceError(`spec.configMap "${given}" is not a name. Name a ConfigMap in this namespace.`);
     }
+    super(options, `ConfigMap ${keyOf(options.name)}`);
     this.#options = options;
-    this.#label = `ConfigMap ${keyOf(options.name)}`;
-    this.#kept = new KeptCatalog(options, this.#label);
   }
 
   async load(signal: AbortSignal): Promise<CatalogSnapshot> {
@@ -44,31 +41,23 @@ export class ConfigMapSource implements Source {
       .withSignal(signal)
       .get(configMaps, name)
       .catch((error: unknown) => {
-        throw new SourceError(`${this.#label} cannot be read: ${messageOf(error)}`);
+        throw new SourceError(`${this.label} cannot be read: ${messageOf(error)}`);
       });
     if (!configMap)
-      throw new SourceError(`${this.#label} does not exist. Create it, or correct spec.configMap.`);
+      throw new SourceError(`${this.label} does not exist. Create it, or correct spec.configMap.`);
 
     const version = `${configMap.metadata.uid}/${configMap.metadata.resourceVersion}`;
     const fill = (draft: Draft) => this.#write(filesOf(configMap), draft, signal).then(() => version);
-    return (await this.#kept.find(version, signal)) ?? this.#kept.store(fill, signal);
+    return (await this.find(version, signal)) ?? this.store(fill, signal);
   }
 
-  restore(signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
-    return this.#kept.restore(signal);
-  }
-
-  watch(changed: () => void, signal: AbortSignal): void {
+  override watch(changed: () => void, signal: AbortSignal): void {
     const { client, name, log } = this.#options;
     const selection = { namespace: name.namespace, fieldSelector: `metadata.name=${name.name}` };
     const informer = new Informer(client, configMaps, { ...selection, metadataOnly: true, log });
     informer.onChange(changed);
-    this.#kept.onLoss = changed;
+    super.watch(changed);
     void informer.run(signal);
-  }
-
-  close(): void {
-    this.#kept.close();
   }
 
   async #write(files: Map<string, Buffer>, draft: Draft, signal: AbortSignal): Promise<void> {
@@ -84,7 +73,7 @@ export class ConfigMapSource implements Source {
       sizes,
       signal,
     ).catch((error: unknown) => {
-      throw new SourceError(`${this.#label} is not a catalog. ${describeProblem(problemOf(error))}`);
+      throw new SourceError(`${this.label} is not a catalog. ${describeProblem(problemOf(error))}`);
     });
     const written = await BlobFiles.in(draft);
     for (const [packageName, blob] of blobs) await written.add(packageName, blob);

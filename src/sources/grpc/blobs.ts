@@ -1,8 +1,10 @@
 // The registry API's messages as objects of a file-based catalog.
 import { parseEmbeddedJson } from '../../catalog/documents/json.ts';
+import { inlineObject } from '../../catalog/file-based/bundle-blob.ts';
 import { deprecationsOf } from '../../catalog/file-based/deprecations.ts';
 import { CSV_KIND } from '../../catalog/manifests.ts';
 import type { ChannelEntry, Property } from '../../catalog/model.ts';
+import { propertiesOfApis } from '../../catalog/properties.ts';
 import { parseRange } from '../../catalog/range.ts';
 import { DISPLAYED_CSV } from '../../catalog/shared-fields.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
@@ -10,8 +12,7 @@ import { hashOf } from '../../meta/hash.ts';
 import { isRecord } from '../../meta/object.ts';
 import { textAt } from '../../meta/strings.ts';
 import { compareText } from '../../text/prose.ts';
-import { inlineObject } from '../inline-object.ts';
-import type { ApiMessage, BundleMessage, PackageMessage, PropertyMessage } from './protocol.ts';
+import type { BundleMessage, PackageMessage, PropertyMessage } from './protocol.ts';
 
 const REQUIREMENTS = ['olm.gvk', 'olm.package', 'olm.label'];
 
@@ -96,13 +97,11 @@ function isRange(text: string): boolean {
 /** Old servers send APIs and dependencies beside properties, or in place of them. */
 function propertiesOf(message: BundleMessage): Property[] {
   const { packageName, dependencies, properties } = message;
-  const ofApis = (type: string, apis: ApiMessage[]) =>
-    apis.map(({ group, kind, version }) => ({ type, value: { group, kind, version } }));
   const all = [
-    ...(properties.length > 0 ? properties.map(decoded) : ofApis('olm.gvk', message.providedApis)),
+    ...(properties.length > 0 ? properties.map(decoded) : propertiesOfApis('olm.gvk', message.providedApis)),
     ...(dependencies.length > 0
       ? dependencies.map(requirementOf)
-      : ofApis('olm.gvk.required', message.requiredApis)),
+      : propertiesOfApis('olm.gvk.required', message.requiredApis)),
   ];
   const declared = all.find(({ type }) => type === 'olm.package')?.value;
   const identity = isRecord(declared) ? declared : {};

@@ -13,7 +13,7 @@ import { UnusableContent } from '../source.ts';
 import { PackageBlobs } from './blobs.ts';
 import { type BundleMessage, type PackageMessage, registryService } from './protocol.ts';
 
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 const CALLS_AT_ONCE = 8;
 
 /** Gives the version of what it wrote. */
@@ -30,8 +30,8 @@ export async function copyCatalog(client: Client, draft: Draft, signal: AbortSig
     if (blob) await files.add(message.packageName, blob);
   }
   const problems: CatalogProblem[] = [];
-  // Each lane takes the next package, so that only a few packages' CSVs are in memory at once.
-  const lane = async () => {
+  // Each worker takes the next package, so that only a few packages' CSVs are in memory at once.
+  const worker = async () => {
     try {
       for (const [name, blobs] of packages) {
         signal.throwIfAborted();
@@ -42,7 +42,7 @@ export async function copyCatalog(client: Client, draft: Draft, signal: AbortSig
       packages.clear();
     }
   };
-  await allEnded(Array.from({ length: CALLS_AT_ONCE }, lane));
+  await allEnded(Array.from({ length: CALLS_AT_ONCE }, worker));
   await draft.append(PROBLEMS_FILE, JSON.stringify(problems));
   return files.digest;
 }
@@ -80,7 +80,7 @@ async function* listBundles(client: Client, signal: AbortSignal): AsyncGenerator
   const cancel = () => call.cancel();
   const silence = setTimeout(
     () => call.destroy(Object.assign(new Error(), { code: status.DEADLINE_EXCEEDED, details: '' })),
-    PATIENCE_MS,
+    TIMEOUT_MS,
   );
   signal.addEventListener('abort', cancel);
   try {
@@ -109,7 +109,7 @@ function ask<Answer>(
 ): Promise<Answer> {
   const { path, requestSerialize, responseDeserialize } = registryService[method];
   return new Promise((resolve, reject) => {
-    const options = { deadline: Date.now() + PATIENCE_MS };
+    const options = { deadline: Date.now() + TIMEOUT_MS };
     client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, options, (error, reply) =>
       error ? reject(error) : resolve(reply as Answer),
     );

@@ -1,6 +1,7 @@
 // The part of OLM's registry API that reading a whole catalog takes.
 import type { ServiceDefinition } from '@grpc/grpc-js';
 import { fromJSON } from '@grpc/proto-loader';
+import type { Api } from '../../catalog/model.ts';
 
 type Deprecated = { deprecation: { message: string } | null };
 
@@ -8,12 +9,6 @@ export interface PackageMessage extends Deprecated {
   name: string;
   channels: ({ name: string; csvName: string } & Deprecated)[];
   defaultChannelName: string;
-}
-
-export interface ApiMessage {
-  group: string;
-  version: string;
-  kind: string;
 }
 
 /** Its value is JSON. */
@@ -30,8 +25,8 @@ export interface BundleMessage extends Deprecated {
   csvJson: string;
   object: string[];
   bundlePath: string;
-  providedApis: ApiMessage[];
-  requiredApis: ApiMessage[];
+  providedApis: Api[];
+  requiredApis: Api[];
   version: string;
   skipRange: string;
   dependencies: PropertyMessage[];

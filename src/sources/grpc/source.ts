@@ -9,15 +9,9 @@ import { truncate } from '../../text/prose.ts';
 import { withoutLogin } from '../../text/secrets.ts';
 import { type Access, checkHost } from '../access.ts';
 import { withinDeadline } from '../deadline.ts';
-import { type Keeping, KeptCatalog } from '../kept-catalog.ts';
+import { CachedSource, type Keeping } from '../kept-catalog.ts';
 import { isHost } from '../oci/reference.ts';
-import {
-  type CatalogSnapshot,
-  LASTING_BACKOFF,
-  LastingFailure,
-  type Source,
-  SourceError,
-} from '../source.ts';
+import { type CatalogSnapshot, LASTING_BACKOFF, LastingFailure, SourceError } from '../source.ts';
 import { copyCatalog } from './copy.ts';
 
 const CHANNEL_OPTIONS = {
@@ -29,16 +23,14 @@ const CHANNEL_OPTIONS = {
   'grpc.enable_http_proxy': 0,
 };
 
-export class GrpcSource implements Source {
+export class GrpcSource extends CachedSource {
   readonly #address: string;
   readonly #access: Access;
-  readonly #kept: KeptCatalog;
   #client?: Client;
-  #changed?: () => void;
-  /** Of the server that `#client` is connected to. */
+  /** The last failure of the server that `#client` is connected to. */
   #failure?: { error: LastingFailure; count: number; retryAt: number };
 
-  constructor({ address, access, ...keeping }: Keeping & { address: string; access: Access }) {
+  constructor({ address, access, ...cacheOptions }: Keeping & { address: string; access: Access }) {
     // gRPC's own names could reach Unix sockets and name servers, which no rule about hosts would cover.
     const host = address.trim().toLowerCase();
     if (!isHost(host) || !/:\d+$/.test(host)) {
@@ -47,9 +39,9 @@ export class GrpcSource implements Source {
       );
     }
     const { hostname, port } = new URL(`http://${host}`);
-    this.#address = `${hostname}:${port || 80}`;
+    super(cacheOptions, `${hostname}:${port || 80}`);
+    this.#address = this.label;
     this.#access = access;
-    this.#kept = new KeptCatalog(keeping, this.#address);
   }
 
   async load(outer: AbortSignal): Promise<CatalogSnapshot> {
@@ -66,7 +58,7 @@ export class GrpcSource implements Source {
     ));
     try {
       const snapshot = await withinDeadline(this.#address, outer, (signal) =>
-        this.#kept.store((draft) => copyCatalog(client, draft, signal), signal),
+        this.store((draft) => copyCatalog(client, draft, signal), signal),
       );
       this.#watchConnection(client);
       return snapshot;
@@ -81,17 +73,9 @@ export class GrpcSource implements Source {
     }
   }
 
-  restore(signal: AbortSignal): Promise<CatalogSnapshot | undefined> {
-    return this.#kept.restore(signal);
-  }
-
-  watch(changed: () => void): void {
-    this.#changed = this.#kept.onLoss = changed;
-  }
-
-  close(): void {
+  override close(): void {
     this.#disconnect();
-    this.#kept.close();
+    super.close();
   }
 
   /** A server gets new content by being replaced, which breaks the connection. */
@@ -99,7 +83,7 @@ export class GrpcSource implements Source {
     if (this.#client !== client) return;
     client.getChannel().watchConnectivityState(connectivityState.READY, Infinity, () => {
       // The pause keeps a server that hangs up after each call from being read without end.
-      setTimeout(() => this.#client === client && this.#changed?.(), 1000).unref();
+      setTimeout(() => this.#client === client && this.changed?.(), 1000).unref();
     });
   }
 

@@ -8,7 +8,7 @@ export interface Challenge {
   scope?: string;
 }
 
-/** `base` is the address that answered with it. */
+/** `base` is the address that sent the header. */
 export function parseChallenge(header: string, base: URL): Challenge {
   const bearer = /(?:^|,)\s*bearer\s(.*)/i.exec(header)?.[1] ?? '';
   const parameter = (name: string) => {

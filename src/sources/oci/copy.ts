@@ -12,7 +12,7 @@ import {
 import { signatureReferrers, signatureTag } from './signatures.ts';
 
 export class Copier {
-  /** Of the blobs that had to be sent. */
+  /** The total size of the blobs that had to be sent. */
   bytesSent = 0;
   readonly #from: Repository;
   readonly #to: WritableRepository;
@@ -24,7 +24,7 @@ export class Copier {
     this.#to = to;
   }
 
-  /** With every platform. The tag is set last, so it never names half an image. */
+  /** Copies every platform. The tag is set last, so it never names half an image. */
   async image(digest: string, tag?: string, depth = 0): Promise<void> {
     if (!tag && this.#copied.has(digest)) return;
     if (depth > MAX_INDEX_DEPTH)

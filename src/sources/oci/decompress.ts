@@ -85,26 +85,26 @@ async function frameHeader(input: ByteReader): Promise<{ header: Buffer; hasChec
 
 class ByteReader {
   readonly #chunks: AsyncIterator<Buffer>;
-  #held: Buffer = Buffer.alloc(0);
+  #buffered: Buffer = Buffer.alloc(0);
 
   constructor(chunks: AsyncIterable<Buffer>) {
     this.#chunks = chunks[Symbol.asyncIterator]();
   }
 
-  /** Gives fewer at the end of the input. */
+  /** Returns fewer bytes at the end of the input. */
   async peek(count: number): Promise<Buffer> {
-    while (this.#held.length < count) {
+    while (this.#buffered.length < count) {
       const next = await this.#chunks.next();
       if (next.done) break;
-      this.#held = this.#held.length > 0 ? Buffer.concat([this.#held, next.value]) : next.value;
+      this.#buffered = this.#buffered.length > 0 ? Buffer.concat([this.#buffered, next.value]) : next.value;
     }
-    return this.#held.subarray(0, count);
+    return this.#buffered.subarray(0, count);
   }
 
   async take(count: number): Promise<Buffer> {
     const bytes = await this.peek(count);
     if (bytes.length < count) throw new Error('unexpected end of data');
-    this.#held = this.#held.subarray(count);
+    this.#buffered = this.#buffered.subarray(count);
     return bytes;
   }
 
@@ -113,7 +113,7 @@ class ByteReader {
   }
 
   async *rest(): AsyncGenerator<Buffer> {
-    while ((await this.peek(1)).length > 0) yield await this.take(this.#held.length);
+    while ((await this.peek(1)).length > 0) yield await this.take(this.#buffered.length);
   }
 
   /** Does not wait, because a read may be in flight. */

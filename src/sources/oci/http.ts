@@ -15,7 +15,7 @@ import { isLoopback, proxyFor } from './proxy.ts';
 
 export interface HttpOptions {
   access: Access;
-  /** PEM certificates to trust beside the public authorities. */
+  /** PEM certificates to trust beside the public CAs. */
   authorities?: string[];
   /** Hosts that may be spoken to without TLS, as loopback may. */
   plainHttp?: string[];
@@ -55,15 +55,15 @@ export class Unreachable extends SourceError {
 const ATTEMPTS = 4;
 const BACKOFF = { initial: 200, max: 2000 };
 const MAX_REDIRECTS = 8;
-const PATIENCE_MS = 30_000;
+const TIMEOUT_MS = 30_000;
 /** A registry is silent while it moves an upload into its store, which takes minutes for a large layer. */
-const UPLOAD_PATIENCE_FACTOR = 20;
+const UPLOAD_TIMEOUT_FACTOR = 20;
 /** Node's own 250 ms gives up on every IPv4 address of a distant server, and is then left with IPv6 alone. */
-const ADDRESS_PATIENCE_MS = 2000;
+const ADDRESS_TIMEOUT_MS = 2000;
 /** A longer Retry-After fails the request, and those that follow it until then. */
 const LONGEST_WAIT_MS = 10_000;
 const LONGEST_BAN_MS = 3_600_000;
-const PASSING_FAULTS = ['ECONNRESET', 'EPIPE', 'EAI_AGAIN'];
+const TRANSIENT_CODES = ['ECONNRESET', 'EPIPE', 'EAI_AGAIN'];
 
 export class Http {
   readonly #options: HttpOptions;
@@ -80,11 +80,11 @@ export class Http {
     return isLoopback(url) || names.some((name) => this.#options.plainHttp?.includes(name));
   }
 
-  /** Follows redirects, and tries again after a passing fault. The caller must read or discard the reply. */
+  /** Follows redirects, and tries again after a transient error. The caller must read or discard the reply. */
   async send(first: Request): Promise<Reply> {
     let request = first;
-    for (let hops = 0; hops <= MAX_REDIRECTS; hops++) {
-      const reply = await this.#persist(request);
+    for (let redirects = 0; redirects <= MAX_REDIRECTS; redirects++) {
+      const reply = await this.#sendWithRetries(request);
       const { location } = reply.message.headers;
       if (![301, 302, 303, 307, 308].includes(reply.status) || !location) return reply;
       discard(reply);
@@ -98,10 +98,10 @@ export class Http {
     );
   }
 
-  async #persist(request: Request): Promise<Reply> {
+  async #sendWithRetries(request: Request): Promise<Reply> {
     const { url, signal } = request;
     for (let attempt = 1; ; attempt++) {
-      this.#admit(url);
+      this.#checkAllowed(url);
       let wait = backoffDelay(BACKOFF, attempt);
       try {
         const reply = await this.#exchange(request);
@@ -113,14 +113,14 @@ export class Http {
         if (wait > LONGEST_WAIT_MS) continue;
       } catch (error) {
         signal?.throwIfAborted();
-        if (attempt === ATTEMPTS || !PASSING_FAULTS.includes(codeOf(error) ?? ''))
+        if (attempt === ATTEMPTS || !TRANSIENT_CODES.includes(codeOf(error) ?? ''))
           throw unreachable(url, error);
       }
       await sleep(wait, undefined, { signal });
     }
   }
 
-  #admit(url: URL): void {
+  #checkAllowed(url: URL): void {
     checkHost(this.#options.access, url);
     if (url.protocol === 'http:' && !this.allowsPlain(url)) {
       throw new SourceError(
@@ -138,7 +138,7 @@ export class Http {
 
   async #exchange({ method, url, headers, body, signal }: Request): Promise<Reply> {
     const isUpload = typeof body === 'function';
-    const patience = (this.#options.patience ?? PATIENCE_MS) * (isUpload ? UPLOAD_PATIENCE_FACTOR : 1);
+    const patience = (this.#options.patience ?? TIMEOUT_MS) * (isUpload ? UPLOAD_TIMEOUT_FACTOR : 1);
     const isSecure = url.protocol === 'https:';
     const options = {
       method,
@@ -175,8 +175,8 @@ export class Http {
     if (agent) return agent;
     const options = {
       keepAlive: true,
-      timeout: PATIENCE_MS,
-      autoSelectFamilyAttemptTimeout: ADDRESS_PATIENCE_MS,
+      timeout: TIMEOUT_MS,
+      autoSelectFamilyAttemptTimeout: ADDRESS_TIMEOUT_MS,
     };
     if (proxy) {
       const { HttpsProxyAgent } = (await import('https-proxy-agent')).default;
@@ -257,7 +257,7 @@ export function unreachable(url: URL, error: unknown): SourceError {
   const cause = printable(messageOf(error) || code);
   if (/CERT|UNABLE_TO_VERIFY/.test(code)) {
     return new SourceError(
-      `The certificate of ${host} is not trusted (${cause}). If its authority is private, give that with ` +
+      `The certificate of ${host} is not trusted (${cause}). If its CA is private, give that with ` +
         '--registry-ca, or as ca.crt in one of spec.secrets.',
     );
   }

@@ -1,10 +1,10 @@
 // A folder in the OCI image layout, which other tools read too. Each file appears whole or not at all.
 import { randomUUID } from 'node:crypto';
 import { createReadStream, existsSync } from 'node:fs';
-import { mkdir, readdir, readFile, rename, rm, writeFile } from 'node:fs/promises';
+import { mkdir, readdir, rename, rm, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
 import pLimit from 'p-limit';
-import { codeOf } from '../files.ts';
+import { codeOf, readIfThere } from '../files.ts';
 import { SourceError } from '../source.ts';
 import { drain } from './decompress.ts';
 import {
@@ -53,7 +53,7 @@ export class Layout implements Images {
     const names = await readdir(folder);
     const leftovers = names.filter((name) => name.startsWith(PARTIAL));
     if (!isLayout(folder) && names.length > leftovers.length)
-      throw new SourceError(`${folder} holds other files. Name a new or empty folder.`);
+      throw new SourceError(`${folder} contains other files. Name a new or empty folder.`);
     for (const name of leftovers) await rm(join(folder, name));
     const layout = await Layout.open(folder);
     await layout.writeFile(MARKER, JSON.stringify({ imageLayoutVersion: '1.0.0' }));
@@ -130,11 +130,4 @@ export class Layout implements Images {
 
 function blobPath(digest: string): string {
   return join('blobs', ...digest.split(':'));
-}
-
-function readIfThere(path: string): Promise<Buffer | undefined> {
-  return readFile(path).catch((error: unknown) => {
-    if (codeOf(error) === 'ENOENT') return undefined;
-    throw error;
-  });
 }

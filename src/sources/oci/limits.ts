@@ -1,7 +1,5 @@
-// Images past these are refused. Sizes are checked before their bytes are fetched or written.
-import { MAX_BUNDLE_BYTES, MAX_BUNDLE_OBJECTS, MAX_CATALOG_FILES } from '../../catalog/limits.ts';
-
-const MiB = 1024 * 1024;
+// Images past these limits are refused. Sizes are checked before their bytes are fetched or written.
+import { MAX_BUNDLE_BYTES, MAX_BUNDLE_OBJECTS, MAX_CATALOG_FILES, MiB } from '../../catalog/limits.ts';
 
 export interface ImageLimits {
   /** All layers, as they are stored. */

@@ -1,4 +1,4 @@
-// Docker's config.json, which is also what a pull Secret holds.
+// Docker's config.json, which is also what a pull Secret contains.
 import * as z from 'zod';
 import { isRecord } from '../../meta/object.ts';
 import { decodeText, HAS_NUL } from '../../text/encoding.ts';
@@ -12,13 +12,13 @@ export interface Login {
   scope: string;
   username?: string;
   password?: string;
-  /** Is exchanged for a token. */
+  /** A refresh token, which is exchanged for a bearer token. */
   identityToken?: string;
-  /** Is a token. */
+  /** A bearer token, which is sent as it is. */
   registryToken?: string;
 }
 
-export interface DockerConfig {
+interface DockerConfig {
   logins: Login[];
   /** The names of the credential helpers, by registry. The one under '' is for all others. */
   helpers: Map<string, string>;
@@ -74,7 +74,7 @@ export function parseDockerConfig(bytes: Buffer, origin: string): DockerConfig {
   return { logins, helpers };
 }
 
-/** Without the line end that `echo` leaves after the password. */
+/** Drops the line end that `echo` leaves after the password. */
 function pairIn(auth: string): [username: string, password: string] | undefined {
   const pair = Buffer.from(auth, 'base64').toString();
   const colon = pair.indexOf(':');
@@ -104,7 +104,7 @@ function scopeOf(key: string): string {
   return [canonicalRegistry(host), ...path].join('/');
 }
 
-/** Those that apply to an image, in the order given, except that a longer path comes first. */
+/** The credentials that apply to an image, in the order given, except that a longer path comes first. */
 export function loginsFor({ registry, repository }: Reference, logins: readonly Login[]): Login[] {
   const depth = ({ scope }: Login) => scope.split('/').length;
   return logins

@@ -73,13 +73,13 @@ export function digestOfBytes(bytes: Buffer, algorithm = 'sha256'): string {
   return `${algorithm}:${createHash(algorithm).update(bytes).digest('hex')}`;
 }
 
-/** If it was asked for by digest, it must have that digest. */
+/** A manifest that was requested by digest must have that digest. */
 export function parseManifest(bytes: Buffer, asked: string, repository: string): Manifest {
   const isPinned = DIGEST.test(asked);
   const digest = digestOfBytes(bytes, isPinned ? algorithmOf(asked) : undefined);
   if (isPinned && digest !== asked) throw altered(asked, repository);
   const parsed = parseJson(body, bytes);
-  // One that could be read both ways might be signed as one thing and used as another.
+  // A manifest that is both an index and an image might be signed as one and used as the other.
   if (!parsed || (parsed.manifests && parsed.layers)) {
     throw new UnusableContent(
       `${repository} has no OCI or Docker schema 2 manifest under ${asked}. Push the image again with a current tool.`,

@@ -30,7 +30,7 @@ export function parseReference(text: string): Reference {
 
   const fault =
     (text.length > LONGEST && 'it is too long') ||
-    (withoutLogin(text) !== text && 'it holds a login, which belongs in a pull Secret') ||
+    (withoutLogin(text) !== text && 'it contains credentials, which belong in a pull Secret') ||
     (text.includes('://') && 'it has a scheme') ||
     (!isHost(registry) && 'its registry is not a host and port') ||
     (!path.every((part) => PATH_PART.test(part)) &&

@@ -1,9 +1,9 @@
-// Finds the repositories that may hold an image, and keeps their connections and tokens.
+// Finds the repositories that may have an image, and keeps their connections and tokens.
 import { LRUCache } from 'lru-cache';
 import { sameJson } from '../../meta/hash.ts';
 import { type Access, AccessRefused } from '../access.ts';
 import { LastingFailure, SourceError, UnusableContent } from '../source.ts';
-import { Http } from './http.ts';
+import { Http, type HttpOptions } from './http.ts';
 import { type Login, loginsFor } from './logins.ts';
 import type { Repository, WritableRepository } from './manifest.ts';
 import { nameOf, parseReference, type Reference } from './reference.ts';
@@ -15,12 +15,8 @@ export interface Mirror {
   mirror: string;
 }
 
-export interface NetworkSettings {
+export interface NetworkSettings extends Omit<HttpOptions, 'access'> {
   mirrors?: Mirror[];
-  plainHttp?: string[];
-  authorities?: string[];
-  env?: NodeJS.ProcessEnv;
-  patience?: number;
 }
 
 export interface Credentials {
@@ -32,13 +28,13 @@ export interface Credentials {
 
 /** Somewhere to read images from. */
 export interface Images {
-  /** Does the work on each repository that may hold the image, until it succeeds. */
+  /** Does the work on each repository that may have the image, until it succeeds. */
   read<T>(reference: Reference, work: (repository: Repository) => Promise<T>): Promise<T>;
 }
 
-export interface RegistriesOptions extends NetworkSettings {
+interface RegistriesOptions extends NetworkSettings {
   access: Access;
-  /** Asked at each use, because clouds' passwords last for hours. */
+  /** Called at each use, because the passwords of cloud registries expire within hours. */
   credentials: (reference: Reference) => Promise<Credentials>;
 }
 

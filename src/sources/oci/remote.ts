@@ -29,7 +29,7 @@ import {
 import { DIGEST, DOCKER_HUB, nameOf, type Reference } from './reference.ts';
 import { Session } from './session.ts';
 
-export interface RemoteOptions {
+interface RemoteOptions {
   http: Http;
   logins: readonly Login[];
   /** Where credentials come from, for the message that they are missing or wrong. */
@@ -171,7 +171,7 @@ export class RemoteRepository implements WritableRepository {
       throw new Denied(`${cause}, or it does not exist. ${advice}`);
     }
     if (expected.includes(reply.status)) return reply;
-    throw await this.#refusal(reply);
+    throw await this.#errorFrom(reply);
   }
 
   /** Where plain HTTP is allowed, TLS is still tried first. An untrusted certificate is no reason to go without. */
@@ -192,7 +192,7 @@ export class RemoteRepository implements WritableRepository {
     }
   }
 
-  async #refusal(reply: Reply): Promise<SourceError> {
+  async #errorFrom(reply: Reply): Promise<SourceError> {
     const bytes = await readReply(reply, 65_536).catch(() => Buffer.alloc(0));
     const said = parseJson(errorReply, bytes)?.errors[0]?.message;
     const fix = reply.status === 429 ? 'Wait, or use credentials or a mirror.' : 'Check the registry.';

@@ -37,7 +37,7 @@ export class Session {
     this.#logins = logins;
   }
 
-  /** Tries each login and then none, as the kubelet does. Gives undefined if all are denied. */
+  /** Tries each credential and then anonymous access, as the kubelet does. Gives undefined if all are denied. */
   async send(request: Request): Promise<Reply | undefined> {
     if (this.#challenge && this.#grant && this.#grant.expires <= Date.now())
       this.#grant = await this.#obtain(this.#challenge, this.#grant.login, request.signal);
@@ -67,11 +67,11 @@ export class Session {
     const reply = await this.#http.send(authorized(request, grant));
     const isReading = request.method === 'GET' || request.method === 'HEAD';
     const isSentOn = reply.url.origin !== request.url.origin;
-    return reply.status === 401 && isReading && isSentOn ? this.#followAsGuest(request, reply) : reply;
+    return reply.status === 401 && isReading && isSentOn ? this.#followAnonymously(request, reply) : reply;
   }
 
-  /** A project's own domain often redirects to a public registry, which wants a token even of a stranger. */
-  async #followAsGuest(request: Request, denial: Reply): Promise<Reply> {
+  /** A project's own domain often redirects to a public registry, which wants a token even for anonymous pulls. */
+  async #followAnonymously(request: Request, denial: Reply): Promise<Reply> {
     discard(denial);
     const challenge = challengeOf(denial) ?? {};
     const grant = await this.#obtain(challenge, undefined, request.signal, challenge.scope);

@@ -31,7 +31,7 @@ const signingStatement = z.object({
   subject: z.array(z.object({ digest: z.record(z.string(), z.string()) })),
 });
 
-/** That `signature` is over `message`, which vouches for `digests`. */
+/** An unverified claim that `signature` is over `message`, which vouches for `digests`. */
 interface Claim {
   message: Buffer;
   signature: string;
@@ -126,7 +126,7 @@ async function* bundledClaims(
   }
 }
 
-/** Those that may be signatures. Some registries give the config's type in place of the artifact's. */
+/** The referrers that may be signatures. Some registries give the config's type in place of the artifact's. */
 export async function signatureReferrers(repository: Repository, digest: string, signal?: AbortSignal) {
   const mayBeBundle = ({ artifactType: type }: Descriptor) =>
     !type || type === EMPTY_TYPE || type.startsWith(BUNDLE_TYPE);

@@ -28,7 +28,7 @@ export function parseAuthorities(bytes: Buffer, origin: string): string[] {
     return (blocks.length > 0 ? blocks : [bytes]).map((der) => new X509Certificate(der).toString());
   } catch {
     throw new SourceError(
-      `${origin} is not a certificate. Give the authority's, which starts with -----BEGIN CERTIFICATE-----.`,
+      `${origin} is not a certificate. Give the CA's, which starts with -----BEGIN CERTIFICATE-----.`,
     );
   }
 }

@@ -56,7 +56,7 @@ export class Tree {
     this.created++;
   }
 
-  /** Tells whether the path was a whiteout. One hides only what lower layers made, wherever it is in its own. */
+  /** Tells whether the path was a whiteout. A whiteout hides only what lower layers made, wherever it is in its layer. */
   applyWhiteout(path: readonly string[]): boolean {
     const name = path.at(-1);
     if (!name?.startsWith(WHITEOUT)) return false;

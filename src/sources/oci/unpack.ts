@@ -22,7 +22,7 @@ import {
 import type { Descriptor } from './manifest.ts';
 import { type Leaf, type Node, segmentsOf, startsWith, Tree } from './tree.ts';
 
-export interface UnpackOptions {
+interface UnpackOptions {
   /** For each folder to make in the draft, the folder of the image that it is. */
   folders: Record<string, string>;
   limits: ImageLimits;
@@ -100,8 +100,8 @@ class Unpacker {
     try {
       await pipeline(this.#metered(decompress(repository.blob(layer, signal))), archive, { signal });
     } catch (error) {
-      // A write that fails closes the archive, which would otherwise be all that is heard of it.
-      const cause = [await working, error].find(isTelling);
+      // A write that fails closes the archive, and the error about the closed archive would hide the cause.
+      const cause = [await working, error].find(isRootCause);
       signal?.throwIfAborted();
       if (cause) throw cause;
       throw new LastingFailure(
@@ -190,7 +190,7 @@ class Unpacker {
   }
 }
 
-function isTelling(error: unknown): boolean {
+function isRootCause(error: unknown): boolean {
   return error instanceof SourceError || (error instanceof Error && 'syscall' in error);
 }
 

@@ -4,16 +4,16 @@ import { services } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { asText, mapStrings, type Path, textAt, valueAt } from '../meta/strings.ts';
-import { nameOf, type Session } from './packaging.ts';
+import { nameOf, type Note } from './packaging.ts';
 
-/** Others live in these too, so a mention may well mean that very namespace. */
+/** Other software runs in these namespaces too, so a reference may mean that very namespace. */
 const SHARED_NAMESPACES = /^(default|kube-.*)$/;
 
 /** The namespace is often also the operator's name, so only text that plainly means the namespace is changed. */
-export function follower(
+export function namespaceRewriter(
   home: string,
   local: Manifest[],
-  note: Session['note'],
+  note: Note,
 ): (object: Manifest) => Manifest {
   const patterns = patternsFor(home, local);
   const names = new Set(local.map(({ metadata }) => metadata.name));
@@ -64,7 +64,7 @@ function patternsFor(home: string, local: Manifest[]): RegExp[] {
   ].map((source) => new RegExp(source, 'gi'));
 }
 
-/** Of a value that is the namespace's name and nothing else. */
+/** For a value that is exactly the namespace's name: whether its field refers to a namespace. */
 function meansNamespace(object: Manifest, path: Path, names: Set<string>): boolean {
   const key = path.at(-1);
   const parent = valueAt(object, ...path.slice(0, -1));
@@ -73,7 +73,7 @@ function meansNamespace(object: Manifest, path: Path, names: Set<string>): boole
   const isShared = SHARED_NAMESPACES.test(textAt(object, ...path) ?? '');
   if (typeof key === 'number') {
     const list = path.at(-2);
-    // A webhook that spares kube-system must go on sparing it.
+    // A webhook that excludes kube-system must go on excluding it.
     if (list === 'values') return !isShared && isNamespaceWord(valueAt(object, ...path.slice(0, -2), 'key'));
     if (list === 'args' || list === 'command')
       return /^-[^=]*$/.test(textAt(parent, key - 1) ?? '') && isNamespaceWord(valueAt(parent, key - 1));

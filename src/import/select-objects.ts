@@ -1,4 +1,4 @@
-// Decides which of a source's objects the bundle carries, and which of those hold data.
+// Decides which of a source's objects the bundle carries, and which of those contain data.
 import { hasPlaceholder, KEEP_LABEL } from '../api/bundle-extension.ts';
 import { csvs } from '../api/csv.ts';
 import { crds, definitionOf, isCompleteCrd } from '../meta/builtin.ts';
@@ -11,17 +11,18 @@ import { isJob, isServer, jobs, podTemplateOf } from '../meta/workloads.ts';
 import { isStewardsKind } from '../render/extension/kinds.ts';
 import { listOf } from '../text/prose.ts';
 import { isBuiltIn, modernized } from './modernize.ts';
+import { containersOf } from './needs.ts';
 import { UNSHIPPED_METADATA } from './objects.ts';
-import { nameOf, type Session } from './packaging.ts';
-import { closed, isSecret, opened } from './secrets.ts';
+import { nameOf, type Note } from './packaging.ts';
+import { decodeSecret, encodeSecret, isSecret } from './secrets.ts';
 
 /** What other tools write on the objects that they have applied. */
-const TOOL_MARKS =
+const TOOL_ANNOTATIONS =
   /^(kubectl\.kubernetes\.io\/last-applied-configuration$|meta\.helm\.sh\/|deployment\.kubernetes\.io\/revision$)/;
 
 const SECRET_VARIABLE = /(^|_)(PASSWORD|PASSWD|TOKEN|(SECRET|API|ACCESS)_?KEY|CLIENT_SECRET)$/i;
 
-export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
+export function selectObjects(objects: Manifest[], note: Note): Manifest[] {
   const byIdentity = new Map<string, Manifest>();
   for (const object of objects.flatMap((source) => modernized(source, note))) {
     if (object.kind === csvs.kind)
@@ -32,7 +33,7 @@ export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
       note(`${nameOf(object)} is left out, because a bundle may not ship Steward's own kinds.`);
       continue;
     }
-    const lacking = lackOf(object);
+    const lacking = missingFieldOf(object);
     if (lacking)
       throw new Error(
         `${nameOf(object)} ${lacking}. If it is a patch, import the kustomization that applies it.`,
@@ -40,13 +41,13 @@ export function sifted(objects: Manifest[], note: Session['note']): Manifest[] {
     const earlier = byIdentity.get(identityOf(object));
     if (earlier && !sameJson(earlier, object))
       note(`${nameOf(object)} is defined twice. The later one is used.`);
-    byIdentity.set(identityOf(object), opened(asJob(withShippedMetadata(object, note))));
+    byIdentity.set(identityOf(object), decodeSecret(asJob(withShippedMetadata(object, note))));
   }
   return [...byIdentity.values()];
 }
 
-function withShippedMetadata(object: Manifest, note: Session['note']): Manifest {
-  const annotations = pickKeys(object.metadata.annotations, (key) => !TOOL_MARKS.test(key));
+function withShippedMetadata(object: Manifest, note: Note): Manifest {
+  const annotations = pickKeys(object.metadata.annotations, (key) => !TOOL_ANNOTATIONS.test(key));
   const metadata = { ...object.metadata, annotations };
   for (const field of UNSHIPPED_METADATA) {
     if ([valueAt(metadata, field) ?? []].flat().length > 0)
@@ -56,8 +57,8 @@ function withShippedMetadata(object: Manifest, note: Session['note']): Manifest 
   return { ...object, metadata };
 }
 
-/** What later stages rely on, and the object is without. */
-function lackOf(object: Manifest): string | undefined {
+/** Describes a field that later stages rely on and that the object lacks. */
+function missingFieldOf(object: Manifest): string | undefined {
   if ((isServer(object) || isJob(object)) && !podTemplateOf(object))
     return 'has no spec.template.spec.containers';
   return groupKindOf(object) === groupKindOf(crds) && !isCompleteCrd(object)
@@ -65,7 +66,7 @@ function lackOf(object: Manifest): string | undefined {
     : undefined;
 }
 
-/** Of a Pod that runs to its end, so that Kubernetes keeps the record of how it ended. */
+/** Turns a Pod that runs to completion into a Job, so that Kubernetes keeps the record of how it ended. */
 export function asJob(object: Manifest, { isOneOff = false } = {}): Manifest {
   const restartPolicy = textAt(object, 'spec', 'restartPolicy') ?? 'Always';
   if (groupKindOf(object) !== 'Pod' || (restartPolicy === 'Always' && !isOneOff)) return object;
@@ -84,19 +85,18 @@ function fixedSecretsOf(object: Manifest): string[] {
   if (isSecret(object))
     return Object.keys(recordAt(object, 'data')).filter((key) => textAt(object, 'data', key));
   const isWrittenOut = (value: string) => !/^(|true|false|\$\(\w+\))$/i.test(value) && !hasPlaceholder(value);
-  const names = ['initContainers', 'containers']
-    .flatMap((list) => recordsAt(podTemplateOf(object), 'spec', list))
+  const names = containersOf(podTemplateOf(object))
     .flatMap((container) => recordsAt(container, 'env'))
     .filter(({ value }) => isNumeric(value) || (typeof value === 'string' && isWrittenOut(value)))
     .map(({ name }) => asText(name));
   return [...new Set(names)].filter((name) => SECRET_VARIABLE.test(name));
 }
 
-/** Marks what must outlive the operator, and names the secrets that the catalog will hold. */
-export function finished(objects: Manifest[], note: Session['note']): Manifest[] {
+/** Labels what must outlive the operator, and notes the secrets that the catalog will contain. */
+export function finalizeObjects(objects: Manifest[], note: Note): Manifest[] {
   const definitions = objects.filter((object) => isKind(object, crds));
   return objects.map((source) => {
-    const object = closed(source);
+    const object = encodeSecret(source);
     const isAskedFor =
       object.metadata.annotations?.['helm.sh/resource-policy'] === 'keep' && !isKind(object, crds);
     const fixed = fixedSecretsOf(object);
