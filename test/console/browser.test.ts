@@ -433,3 +433,28 @@ test('a shared link has no token, and a page outlives its console', async () => 
   await expect.poll(() => tab.url()).toBe(`${first.origin}/fleet`);
   await expectShown(heading('Nothing waits for approval'));
 });
+
+test('a dialog opens again before the browser has reported that it closed', async () => {
+  const team = await cluster.team([bundle('hasty', '1.0.0')], { name: 'hasty' });
+  await team.install('hasty', '1.0.0');
+  const page = await open((await startConsole(cluster.kubeconfig)).address);
+  const { link, button, dialog } = partsOf(page);
+  await link('hasty 1.0.0 in hasty: Healthy').click();
+  // A browser gives the focus back at once, and sends `close` in a later task. Here the test decides when.
+  await page.evaluate("addEventListener('close', (event) => event.isTrusted && event.stopPropagation(), true)");
+
+  for (const name of ['Uninstall…', 'Upgrade…']) {
+    for (const dismiss of [() => page.keyboard.press('Escape'), () => button('Cancel').click()]) {
+      await button(name).click();
+      await expectShown(dialog);
+      await page.evaluate("void (window.first = document.querySelector('dialog'))");
+      await dismiss();
+      await expectShown(button(name).and(page.locator(':focus')));
+      await page.keyboard.press('Enter');
+      await expectShown(dialog);
+      await page.evaluate("first.dispatchEvent(new Event('close'))");
+      await button('Cancel').click();
+      await dialog.waitFor({ state: 'detached' });
+    }
+  }
+});

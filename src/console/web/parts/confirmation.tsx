@@ -19,15 +19,21 @@ export function Confirmation(props: ConfirmationProps) {
   const dialog = useRef<HTMLDialogElement>(null);
   const titleId = useId();
   useEffect(() => dialog.current?.showModal(), []);
+  // The browser sends `close` only in a later task. Until then the owner would still count the dialog as open,
+  // and would ignore a press of the button that opens it.
+  const dismiss = () => {
+    dialog.current?.close();
+    onClose();
+  };
   return (
-    <dialog ref={dialog} aria-labelledby={titleId} onClose={onClose}>
+    <dialog ref={dialog} aria-labelledby={titleId} onCancel={dismiss} onClose={onClose}>
       {/* Not a form, in which Enter on any field would go ahead. */}
       <div className="stack">
         <h2 id={titleId}>{title}</h2>
         {children}
         <ErrorNotice error={action.error} />
         <div className="row end">
-          <button onClick={() => dialog.current?.close()}>Cancel</button>
+          <button onClick={dismiss}>Cancel</button>
           <button
             className={destroys ? 'danger' : 'primary'}
             disabled={!isReady || action.isPending}
