@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parseAllDocuments } from 'yaml';
 import { CRDS } from '../support/cluster.ts';
-import { startTestControlPlane } from '../support/control-plane.ts';
+import { borrowControlPlane } from '../support/control-plane.ts';
 
 const LEFT_BY_OLM = new URL('../../../shared/answers/installed-by-olm.json', import.meta.url);
 const manifests = parseAllDocuments(readFileSync(new URL('every-field.yaml', import.meta.url), 'utf8')).map(
@@ -11,7 +11,7 @@ const manifests = parseAllDocuments(readFileSync(new URL('every-field.yaml', imp
 
 let plane;
 beforeAll(async () => {
-  plane = await startTestControlPlane();
+  plane = await borrowControlPlane();
   await plane.kubectl(['apply', '--server-side', '-f', CRDS]);
   await plane.kubectl(['wait', '--for=condition=Established', 'crd', '--all']);
 });

@@ -5,7 +5,7 @@ import { isCovered, uncovered } from '../../src/check/rules.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { loadConnection } from '../../src/kube/config.ts';
 import { clusterRoleBindings, clusterRoles } from '../../src/meta/builtin.ts';
-import { startTestControlPlane } from '../support/control-plane.ts';
+import { borrowControlPlane } from '../support/control-plane.ts';
 
 const some = (...values) => fc.uniqueArray(fc.constantFrom(...values), { minLength: 1, maxLength: 2 });
 const verbs = some('get', 'list', '*');
@@ -43,7 +43,7 @@ const role = (name, granted) => ({
 
 let plane, client;
 beforeAll(async () => {
-  plane = await startTestControlPlane();
+  plane = await borrowControlPlane();
   client = await KubeClient.connect(await loadConnection(plane), { fieldManager: 'test' });
 });
 afterAll(() => {

@@ -1,11 +1,11 @@
 import { spawnSync } from 'node:child_process';
 import { afterAll, beforeAll, expect, onTestFinished, test } from 'vitest';
 import { CRDS } from '../support/cluster.ts';
-import { startTestControlPlane } from '../support/control-plane.ts';
+import { borrowControlPlane } from '../support/control-plane.ts';
 import { spawnManager, STEWARD } from '../support/manager.ts';
 
 let plane;
-beforeAll(async () => void (plane = await startTestControlPlane()));
+beforeAll(async () => void (plane = await borrowControlPlane()));
 afterAll(() => plane?.stop());
 
 async function start() {

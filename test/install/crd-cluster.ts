@@ -12,7 +12,7 @@ import { crds, servedVersions } from '../../src/meta/builtin.ts';
 import { resourceOf } from '../../src/state/stored-objects.ts';
 import { widget, widgetCrd } from '../check/crd-fixtures.ts';
 import { startFaultProxy } from '../kube/fault-proxy.ts';
-import { startTestControlPlane } from '../support/control-plane.ts';
+import { borrowControlPlane } from '../support/control-plane.ts';
 
 export const signal = new AbortController().signal;
 
@@ -36,7 +36,7 @@ export function useWidgets() {
   let plane, connection, admin;
   let count = 0;
   beforeAll(async () => {
-    plane = await startTestControlPlane();
+    plane = await borrowControlPlane();
     connection = await loadConnection({ kubeconfig: plane.kubeconfig });
     admin = await KubeClient.connect(connection, { fieldManager: 'user' });
   });

@@ -1,8 +1,9 @@
 import { pino } from 'pino';
-import { afterAll, beforeAll, expect, onTestFinished } from 'vitest';
+import { afterAll, beforeAll, expect } from 'vitest';
 import { KubeClient } from '../../src/kube/client.ts';
 import { loadConnection } from '../../src/kube/config.ts';
-import { startTestControlPlane } from '../support/control-plane.ts';
+import { borrowControlPlane } from '../support/control-plane.ts';
+import { onTestFinished } from '../support/running-test.ts';
 import { startFaultProxy } from './fault-proxy.ts';
 
 export const kindOf = (apiVersion, kind, plural, namespaced = true) => ({
@@ -57,7 +58,7 @@ export function useCluster() {
   let plane, direct, admin;
   let count = 0;
   beforeAll(async () => {
-    plane = await startTestControlPlane();
+    plane = await borrowControlPlane();
     direct = await loadConnection({ kubeconfig: plane.kubeconfig });
     admin = await KubeClient.connect(direct, { fieldManager: 'admin' });
   });

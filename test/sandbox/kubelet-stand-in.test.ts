@@ -3,14 +3,14 @@ import { afterAll, beforeAll, expect, test } from 'vitest';
 import { KubeClient } from '../../src/kube/client.ts';
 import { loadConnection } from '../../src/kube/config.ts';
 import { runKubeletStandIn } from '../../src/sandbox/kubelet-stand-in.ts';
-import { startTestControlPlane } from '../support/control-plane.ts';
+import { borrowControlPlane } from '../support/control-plane.ts';
 
 const stop = new AbortController();
 const verdicts = new Map();
 let plane, client, standIn;
 
 beforeAll(async () => {
-  plane = await startTestControlPlane();
+  plane = await borrowControlPlane();
   client = await KubeClient.connect(await loadConnection(plane), { fieldManager: 'test' });
   standIn = runKubeletStandIn({
     client,

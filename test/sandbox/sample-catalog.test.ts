@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { packagePath } from '../../src/package-path.ts';
-import { startTestControlPlane } from '../support/control-plane.ts';
+import { borrowControlPlane } from '../support/control-plane.ts';
 
 const BUNDLES = ['keystore/1.0.0', 'keystore/1.1.0', 'keystore/2.0.0', 'lookout/1.0.0', 'storefront/1.0.0'];
 
@@ -16,7 +16,7 @@ function manifestOf(bundle, kind) {
 
 let plane;
 beforeAll(async () => {
-  plane = await startTestControlPlane();
+  plane = await borrowControlPlane();
   await plane.kubectl(['label', 'namespace', 'default', 'pod-security.kubernetes.io/warn=restricted']);
 });
 afterAll(() => plane?.stop());

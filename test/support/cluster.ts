@@ -10,7 +10,8 @@ import { loadConnection } from '../../src/kube/config.ts';
 import { keyOf } from '../../src/meta/object.ts';
 import { PACKAGES_SERVICE, registerPackages, whyUnavailable } from '../../src/sandbox/aggregation.ts';
 import { runKubeletStandIn } from '../../src/sandbox/kubelet-stand-in.ts';
-import { startTestControlPlane } from './control-plane.ts';
+import { assertAlone } from './concurrency.ts';
+import { borrowControlPlane, startTestControlPlane, type TestControlPlane } from './control-plane.ts';
 import { spawnManager } from './manager.ts';
 import { objectsIn } from './objects.ts';
 import { createTeam, namespace } from './team.ts';
@@ -24,10 +25,13 @@ export const packagesFlags = (address) => [
 
 export type TestCluster = Awaited<ReturnType<typeof startCluster>>;
 
-/** One cluster for all the tests of a file. Its members are there once the tests run. */
+/**
+ * One cluster for all the tests of a file. Its members are there once the tests run. It uses the worker's long-lived
+ * control plane, unless the options include some for the control plane.
+ */
 export function useCluster(options = {}): TestCluster {
   const cluster: any = {};
-  beforeAll(async () => void Object.assign(cluster, await startCluster(options)));
+  beforeAll(async () => void Object.assign(cluster, await startCluster({ mayBorrow: true, ...options })));
   afterAll(() => cluster.stop?.());
   // The manager retries after any error, which would hide a fault in its own code.
   afterEach(() => {
@@ -45,11 +49,15 @@ export async function startCluster({
   catalogRoot,
   managerFlags = [],
   bare,
+  mayBorrow,
   packages,
   program,
   ...planeOptions
 }: any = {}) {
-  const plane = await startTestControlPlane({ aggregation: Boolean(packages), ...planeOptions });
+  const borrows = mayBorrow && Object.keys(planeOptions).length === 0;
+  const plane = borrows
+    ? ((await borrowControlPlane({ crds: bare ? undefined : CRDS })) as TestControlPlane)
+    : await startTestControlPlane({ aggregation: Boolean(packages), ...planeOptions });
   const client = await KubeClient.connect(await loadConnection(plane), { fieldManager: 'admin' });
   const root = catalogRoot ?? join(plane.folder, 'catalogs');
   if (!catalogRoot) mkdirSync(root);
@@ -111,7 +119,10 @@ export async function startCluster({
       };
       await vi.waitFor(discover, { timeout: 90_000, interval: 100 });
     },
-    stopManager: (signal?) => manager?.stop(signal),
+    stopManager(signal?) {
+      assertAlone('stops the manager');
+      return manager?.stop(signal);
+    },
     log: (): any[] => manager.log,
     errors: () => manager?.log.filter(({ level }) => level === 'error') ?? [],
 
@@ -134,8 +145,10 @@ export async function startCluster({
 
   if (bare) return cluster;
   try {
-    const { exitCode, stderr } = await plane.kubectl(['apply', '--server-side', '-f', CRDS]);
-    if (exitCode !== 0) throw new Error(stderr);
+    if (!borrows) {
+      const { exitCode, stderr } = await plane.kubectl(['apply', '--server-side', '-f', CRDS]);
+      if (exitCode !== 0) throw new Error(stderr);
+    }
     await cluster.apply(namespace('olm'));
     await cluster.startManager();
     if (packages === true) await cluster.registerPackages();

@@ -3,6 +3,13 @@ import { rmSync } from 'node:fs';
 import { type ControlPlaneOptions, startControlPlane } from '../../src/sandbox/control-plane.ts';
 import { obtainPrograms } from '../../src/sandbox/programs.ts';
 import { type Program, Workspace } from '../../src/sandbox/workspace.ts';
+import { askPool, hasPool } from './pool-client.ts';
+
+type ProgramName = 'etcd' | 'kube-apiserver' | 'kube-controller-manager';
+
+// With Go's default, the programs spend much of their processor time on collecting garbage.
+// The benchmarks use this file too, and keep the default.
+const GO_SETTINGS = process.env.VITEST ? { GOGC: '400', GOMEMLIMIT: '1500MiB' } : {};
 
 export type TestControlPlane = Awaited<ReturnType<typeof startTestControlPlane>>;
 
@@ -14,10 +21,11 @@ export interface KubectlResult {
 
 /** Remembers how each program was started, so that it can be killed and started again. */
 class RestartableWorkspace extends Workspace {
-  readonly #started = new Map<string, { args: Parameters<Workspace['start']>; program: Program }>();
+  readonly #started = new Map<string, { args: Parameters<Workspace['start']>; program?: Program }>();
 
   override start(...args: Parameters<Workspace['start']>): Program {
-    const program = super.start(...args);
+    const [name, file, flags, env] = args;
+    const program = super.start(name, file, flags, { ...env, ...GO_SETTINGS });
     this.#started.set(program.name, { args, program });
     return program;
   }
@@ -26,18 +34,47 @@ class RestartableWorkspace extends Workspace {
     return !this.closed && this.#started.get(program.name)?.program === program;
   }
 
-  async restart(name: 'etcd' | 'kube-apiserver' | 'kube-controller-manager'): Promise<void> {
-    const { args, program } = this.#started.get(name)!;
-    this.#started.delete(name);
-    program.kill();
-    await program.exit;
+  async kill(name: ProgramName): Promise<void> {
+    const started = this.#started.get(name)!;
+    const { program } = started;
+    started.program = undefined;
+    program?.kill();
+    await program?.exit;
+  }
+
+  async restart(name: ProgramName): Promise<void> {
+    await this.kill(name);
     if (name === 'etcd') for (const socket of ['etcd-client:0', 'etcd-peer:0']) rmSync(this.path(socket));
-    this.start(...args);
+    this.start(...this.#started.get(name)!.args);
   }
 }
 
-/** A real etcd, kube-apiserver and kube-controller-manager, with nothing installed. Call `stop()` when done. */
+/**
+ * The worker's long-lived control plane, as empty as a new one but for the CRDs in the folder `crds`, and a new
+ * scratch folder. Call `stop()` to give it back.
+ */
+export async function borrowControlPlane({ crds }: { crds?: string } = {}) {
+  const plane = await askPool('borrow', { crds });
+  const scratch = new Workspace('steward-test-');
+  return {
+    ...plane,
+    folder: scratch.folder,
+    kubectl: kubectlFor(plane.kubectlProgram, plane.kubeconfig, scratch),
+    async stop() {
+      if (scratch.closed) return;
+      await scratch.close();
+      await askPool('return');
+    },
+  } as Omit<TestControlPlane, 'auditLog' | 'kill' | 'restart'>;
+}
+
+/**
+ * A new etcd, kube-apiserver and kube-controller-manager, for tests that give them flags or restart them.
+ * Call `stop()` when done.
+ */
 export async function startTestControlPlane(options: ControlPlaneOptions = {}) {
+  // A worker runs one control plane at a time.
+  if (hasPool()) await askPool('stop');
   const programs = await obtainPrograms({ report: console.error });
   const workspace = new RestartableWorkspace('steward-test-');
   try {
@@ -49,14 +86,12 @@ export async function startTestControlPlane(options: ControlPlaneOptions = {}) {
     for (const program of running) {
       void program.exit.then(({ report }) => workspace.isWanted(program) && console.error(report));
     }
-    const flags = [`--kubeconfig=${plane.kubeconfig}`, `--cache-dir=${workspace.path('kubectl-cache')}`];
     return {
       ...plane,
       folder: workspace.folder,
       kubectlProgram: programs.kubectl,
-      /** Runs as `admin`. A failure is a result, not an exception. */
-      kubectl: (args: string[], { input }: { input?: string } = {}) =>
-        run(programs.kubectl, [...flags, ...args], input),
+      kubectl: kubectlFor(programs.kubectl, plane.kubeconfig, workspace),
+      kill: workspace.kill.bind(workspace),
       /** Returns before it serves again. */
       restart: workspace.restart.bind(workspace),
       stop: () => workspace.close(),
@@ -65,6 +100,12 @@ export async function startTestControlPlane(options: ControlPlaneOptions = {}) {
     await workspace.close();
     throw error;
   }
+}
+
+/** Runs as `admin`. A failure is a result, not an exception. */
+function kubectlFor(program: string, kubeconfig: string, workspace: Workspace) {
+  const flags = [`--kubeconfig=${kubeconfig}`, `--cache-dir=${workspace.path('kubectl-cache')}`];
+  return (args: string[], { input }: { input?: string } = {}) => run(program, [...flags, ...args], input);
 }
 
 function run(file: string, args: string[], input?: string): Promise<KubectlResult> {
