@@ -1,4 +1,5 @@
 import { defineConfig } from 'vitest/config';
+import { Sequencer } from './test/support/sequencer.ts';
 
 export default defineConfig({
   test: {
@@ -11,5 +12,6 @@ export default defineConfig({
     hookTimeout: 600_000,
     expect: { poll: { timeout: 45_000, interval: 50 } },
     maxWorkers: 2,
+    sequence: { sequencer: Sequencer },
   },
 });

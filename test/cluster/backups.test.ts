@@ -3,9 +3,12 @@ import { grant } from '../support/access.ts';
 import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { commandLine } from '../support/command-line.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { installByOlm, ownedBy, rbac, roleRef } from '../takeover/olm.ts';
 
 const cluster = useCluster({ managerFlags: ['--backup-limit=100Ki'] });
+// The first counts all stranded finalizers, and the second stops the manager.
+runConcurrently({ first: ['uninstall and doctor name', 'uninstalling an adopted operator'] });
 const steward = (command) => commandLine(cluster)(command);
 const TEXT = { type: 'string' };
 

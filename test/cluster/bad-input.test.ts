@@ -1,12 +1,16 @@
 // Each mistake is named on the object concerned, and work goes on by itself once it is mended.
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { expect, onTestFinished, test } from 'vitest';
+import { expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, writeBundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
+import { onTestFinished } from '../support/running-test.ts';
 import { catalogSource, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster();
+// Every namespace sees a global catalog.
+runConcurrently({ first: ['a broken global catalog'] });
 
 const expectComplaint = (team, pkg, pattern) =>
   expect

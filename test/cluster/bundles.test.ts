@@ -3,8 +3,11 @@ import { rmSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 
 const cluster = useCluster();
+// These stop the manager, or count all stored bundles.
+runConcurrently({ first: ["a bundle far above etcd's limit", 'the history of revisions'] });
 
 const object = (apiVersion, kind, body = {}) => ({ apiVersion, kind, metadata: { name: 'extra' }, ...body });
 

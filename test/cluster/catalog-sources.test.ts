@@ -6,6 +6,7 @@ import { toYaml } from '../../src/text/yaml.ts';
 import { bundle } from '../support/bundles.ts';
 import { blobsOf, bundleFiles, jsonLines } from '../support/catalog-images.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { messageOf, serveCatalog } from '../support/grpc-catalog.ts';
 import { certificate, tools, USER, useRegistry } from '../support/registry.ts';
 
@@ -15,6 +16,8 @@ writeFileSync(mounted, '{}');
 afterAll(() => rmSync(folder, { recursive: true }));
 
 const cluster = useCluster({ managerFlags: ['--pull-secret=everyone', `--pull-secret=${mounted}`] });
+// These break a global catalog, fill the manager's queues, or stop the manager.
+runConcurrently({ last: ["the manager's pull secret", 'registries that hang', 'the last good content'] });
 const registry = useRegistry();
 
 const chain = (pkg, ...versions) =>

@@ -4,9 +4,12 @@ import { entriesOf, getBackup } from '../../src/apply/backup/read.ts';
 import { toJson } from '../../src/meta/json.ts';
 import { bundle, crdNameOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster({ managerFlags: ['--backup-limit=8Ki'] });
+// This test stops the manager.
+runConcurrently({ first: ['integers beyond 2^53'] });
 
 const note = { note: { type: 'string' } };
 const v1 = { size: { type: 'integer' }, ...note };

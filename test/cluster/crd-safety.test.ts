@@ -2,9 +2,11 @@
 import { describe, expect, test } from 'vitest';
 import { bundle, crdNameOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+runConcurrently();
 
 const size = { size: { type: 'integer' } };
 const colour = { colour: { type: 'string' } };

@@ -9,8 +9,11 @@ import { issue } from '../../src/apply/generated/ca.ts';
 import { FENCE_LABEL } from '../../src/check/crd/fence.ts';
 import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 
 const cluster = useCluster({ managerFlags: ['--backup-limit=64Ki'] });
+// The first must write while the manager waits at the fence, and the second stops the manager.
+runConcurrently({ first: ['that was under way before the fence', 'a crash leaves no fence'] });
 
 const string = { type: 'string' };
 const [size, colour, shape] = [{ size: { type: 'integer' } }, { colour: string }, { shape: string }];

@@ -2,8 +2,11 @@ import { describe, expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { rmSync } from 'node:fs';
+import { runConcurrently } from '../support/concurrency.ts';
 
 const cluster = useCluster();
+// The first stops the manager, and the second needs several repairs in a short time.
+runConcurrently({ first: ['each deleted object', 'Steward backs off'] });
 
 const settings = (data) => ({ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'settings' }, data });
 const strategic = { type: 'strategic' };

@@ -12,11 +12,14 @@ import { Informer } from '../../src/kube/informer.ts';
 import { packagePath } from '../../src/package-path.ts';
 import { bundle, widget, widgetCrd, writeBundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { argoHealthOf, kstatusOf } from '../support/health-checks.ts';
 import { teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster();
+// The tests of one folder depend on how soon one file follows another. The last ones read the whole history.
+runConcurrently({ first: ['one folder'], last: ['through all of the above'] });
 const MANUAL = { installPlanApproval: 'Manual' };
 
 /** Every state that an object of the users' kinds has been in. */

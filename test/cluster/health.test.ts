@@ -2,8 +2,10 @@
 import { expect, test } from 'vitest';
 import { bundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 
 const cluster = useCluster();
+runConcurrently();
 
 const status = { subresource: 'status' };
 const waiting = (reason, more = {}) => ({

@@ -15,6 +15,7 @@ import {
 } from '../import/importing.ts';
 import { widget } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { catalogSource } from '../support/team.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
@@ -23,6 +24,11 @@ const CLAIM = { apiVersion: 'v1', kind: 'PersistentVolumeClaim' };
 const UNINSTALL = { deletionPolicy: 'Uninstall' };
 
 const cluster = useCluster();
+// The first stops the manager. The last ones install what other tests here install too.
+runConcurrently({
+  first: ['installs, upgrades and uninstalls, with its hooks'],
+  last: ['two teams each get', 'a release is adopted'],
+});
 
 async function teamWith(source, options = {}, teamOptions = {}) {
   const team = await cluster.team([], teamOptions);

@@ -1,8 +1,10 @@
 import { describe, expect, test } from 'vitest';
 import { bundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 
 const cluster = useCluster();
+runConcurrently();
 
 const podOf = async (team, name) => (await team.get('Deployment', name)).spec.template.spec;
 const patch = (kind, name, change) => ({ target: { kind, name }, patch: JSON.stringify(change) });

@@ -6,9 +6,19 @@ import { configMaps } from '../../src/meta/builtin.ts';
 import { accessTo } from '../support/access.ts';
 import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+// These stop the manager, but for the one that adds a webhook while another test lists them all.
+runConcurrently({
+  first: [
+    'outlasts a CSV that is deleted while no manager runs',
+    'with no revision is followed',
+    'is put back with a deleted generated Secret',
+  ],
+  last: ['has its operator repaired while a dead webhook', 'removing Steward'],
+});
 
 const CSV = 'ClusterServiceVersion';
 const uninstall = { deletionPolicy: 'Uninstall' };

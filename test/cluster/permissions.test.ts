@@ -2,10 +2,13 @@
 import { describe, expect, test } from 'vitest';
 import { bundle, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { ANYTHING, governedTeam, mightyTeam, teamPolicy } from '../support/policies.ts';
 import { namespace } from '../support/team.ts';
 
 const cluster = useCluster();
+// This test stops the manager.
+runConcurrently({ first: ['while the manager is down'] });
 
 const LIFT = 'operator-steward.io/governed-';
 const patch = (kind, change, name?) => ({ target: { kind, name }, patch: JSON.stringify(change) });

@@ -1,9 +1,20 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
+import { onTestFinished } from '../support/running-test.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+// These need a cluster with no operator, stop the manager, or put a quota on the global namespace.
+runConcurrently({
+  first: [
+    'the admission policy that guards CSVs',
+    'CSVs that are deleted together',
+    'ends though the install had stopped',
+  ],
+  slow: ['deleting a namespace'],
+});
 
 const CLUSTER_KINDS = ['ClusterRole', 'ClusterRoleBinding', 'ValidatingWebhookConfiguration'];
 const LOCAL_KINDS = [
@@ -58,7 +69,6 @@ async function unsubscribe(team, pkg) {
   await expect.poll(() => team.get('Subscription', pkg)).toBeUndefined();
 }
 
-// This comes first, while the cluster has no other operator.
 test('the admission policy that guards CSVs goes with the last of them', async () => {
   const guards = () =>
     Promise.all(['', 'Binding'].map((suffix) => cluster.names(`ValidatingAdmissionPolicy${suffix}`)));

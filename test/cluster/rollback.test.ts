@@ -2,10 +2,13 @@ import { rmSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { operatorGroup } from '../support/team.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+// The first stops the manager, and the second sets a deadline to the second.
+runConcurrently({ first: ['gives way to the last good one', 'a version that comes back and fails too'] });
 
 const FORWARD = { upgradeStrategy: 'TechPreviewUnsafeFailForward' };
 const size = { size: { type: 'integer' } };

@@ -2,10 +2,12 @@ import { expect, test } from 'vitest';
 import { grant } from '../support/access.ts';
 import { bundle, groupOf, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+runConcurrently();
 
 const DEPLOYING = { apiGroups: ['apps'], resources: ['deployments'], verbs: ['*'] };
 const targetsOnPod = async (team, name) =>

@@ -1,11 +1,17 @@
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { bundle, crdNameOf, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
+import { onTestFinished } from '../support/running-test.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster();
+// These change the OLMConfig, or fill the manager's queues.
+runConcurrently({
+  last: ['CSVs are copied only', "a global operator's copies", 'a team whose every write hangs'],
+});
 
 const size = { size: { type: 'integer' } };
 const liveCrd = (pkg) => cluster.get('CustomResourceDefinition', crdNameOf(pkg));

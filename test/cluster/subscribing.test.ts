@@ -1,9 +1,13 @@
-import { describe, expect, onTestFinished, test } from 'vitest';
+import { describe, expect, test } from 'vitest';
 import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
+import { onTestFinished } from '../support/running-test.ts';
 import { catalogSource } from '../support/team.ts';
 
 const cluster = useCluster();
+// Every namespace sees this test's global catalogs.
+runConcurrently({ first: ['come from the catalog of highest priority'] });
 
 const chain = (pkg, ...versions) =>
   versions.map((version, index) => bundle(pkg, version, { replaces: versions[index - 1] }));

@@ -3,11 +3,13 @@ import { describe, expect, test } from 'vitest';
 import { replaceWord } from '../../src/meta/strings.ts';
 import { bundle, deployment, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { governedTeam, mightyTeam } from '../support/policies.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+runConcurrently();
 
 const denied = { stderr: expect.stringMatching(/forbidden/i) };
 const patch = (target, change) => ({ target, patch: JSON.stringify(change) });

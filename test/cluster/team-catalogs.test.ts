@@ -1,16 +1,22 @@
 // A team that can write a CatalogSource writes bundles too, so nothing in them is taken on trust.
 import { once } from 'node:events';
 import { createServer } from 'node:net';
-import { beforeAll, describe, expect, onTestFinished, test } from 'vitest';
+import { beforeAll, describe, expect, test } from 'vitest';
 import { stringify } from 'yaml';
 import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { blobsOf, jsonLines } from '../support/catalog-images.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { ANYTHING, mightyTeam } from '../support/policies.ts';
 import { certificate, tools, useRegistry } from '../support/registry.ts';
+import { onTestFinished } from '../support/running-test.ts';
 import { catalogSource } from '../support/team.ts';
 
 const cluster = useCluster({ managerFlags: ['--pull-secret=managers', '--cache-size=4Mi'] });
+// These break a global catalog, fill the cache, or break discovery with an APIService.
+runConcurrently({
+  last: ['shows a registry neither', 'takes no more than a share', 'cannot define a CRD that calls out'],
+});
 const registry = useRegistry();
 
 const RBAC = 'rbac.authorization.k8s.io';

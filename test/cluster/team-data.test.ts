@@ -3,10 +3,13 @@ import { describe, expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { ANYTHING, governedTeam } from '../support/policies.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster();
+// This test leaves objects that nobody can list.
+runConcurrently({ last: ['does not give up objects that cannot be read'] });
 
 const size = { size: { type: 'integer' } };
 const colour = { colour: { type: 'string' } };

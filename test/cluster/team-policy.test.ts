@@ -3,11 +3,20 @@ import { parse } from 'yaml';
 import { EVERYTHING } from '../../src/check/rbac.ts';
 import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { ANYTHING, governedTeam, teamPolicy } from '../support/policies.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+// These stop the manager, delete a Secret that a reconcile under way would put back, or list every global operator.
+runConcurrently({
+  first: [
+    'an operator that is bound to an aggregate',
+    'webhooks and pods that are beyond',
+    'members see the operators',
+  ],
+});
 
 const RBAC = 'rbac.authorization.k8s.io';
 const nodes = rule('nodes', 'get');

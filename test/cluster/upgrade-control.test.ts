@@ -2,9 +2,11 @@ import { mkdirSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, rule, widget, widgetCrd, writeBundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { catalogSource } from '../support/team.ts';
 
 const cluster = useCluster();
+runConcurrently();
 
 const next = (pkg, options = {}) => bundle(pkg, '2.0.0', { replaces: '1.0.0', ...options });
 const object = (apiVersion, kind, name, body) => ({ apiVersion, kind, metadata: { name }, ...body });

@@ -2,9 +2,12 @@ import { expect, test } from 'vitest';
 import { issue } from '../../src/apply/generated/ca.ts';
 import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+// The first sends requests without a pause, and an APIService that is not available breaks discovery.
+runConcurrently({ last: ['no request fails while', 'an APIService is'] });
 
 const configurations = (pkg, kind = 'ValidatingWebhookConfiguration') =>
   cluster.list(kind).then((all) => all.filter(({ metadata }) => metadata.name.includes(groupOf(pkg))));

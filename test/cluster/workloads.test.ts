@@ -4,11 +4,17 @@ import { describe, expect, test, vi } from 'vitest';
 import { folderWith, importInto } from '../import/importing.ts';
 import { bundle, deployment, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { governedTeam, teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
+// The first ones stop the manager. The slow ones wait for it to retry.
+runConcurrently({
+  first: ['that an uninstall cuts short', 'without its bundle'],
+  slow: ['waits while a policy denies'],
+});
 
 const RBAC = 'rbac.authorization.k8s.io';
 const object = (apiVersion, kind, name, rest = {}) => ({ apiVersion, kind, metadata: { name }, ...rest });

@@ -441,7 +441,9 @@ test('a dialog opens again before the browser has reported that it closed', asyn
   const { link, button, dialog } = partsOf(page);
   await link('hasty 1.0.0 in hasty: Healthy').click();
   // A browser gives the focus back at once, and sends `close` in a later task. Here the test decides when.
-  await page.evaluate("addEventListener('close', (event) => event.isTrusted && event.stopPropagation(), true)");
+  await page.evaluate(
+    "addEventListener('close', (event) => event.isTrusted && event.stopPropagation(), true)",
+  );
 
   for (const name of ['Uninstall…', 'Upgrade…']) {
     for (const dismiss of [() => page.keyboard.press('Escape'), () => button('Cancel').click()]) {

@@ -3,13 +3,13 @@ import { cpSync, mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } f
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import { onTestFinished } from 'vitest';
 import { importOperator } from '../../src/import/importer.ts';
 import { TOOLS } from '../../src/import/programs.ts';
 import { readBundle } from '../../src/render/bundle.ts';
 import { render } from '../../src/render/render.ts';
 import { obtainTool } from '../../src/sandbox/tools.ts';
 import { readBundleFolder } from '../../src/sources/directory.ts';
+import { onTestFinished } from '../support/running-test.ts';
 
 /** Absent on a machine that has neither the program nor an installer for conda-forge. */
 const obtain = (name) => obtainTool(name, TOOLS[name], { report: console.error }).catch(() => undefined);

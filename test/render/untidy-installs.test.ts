@@ -2,10 +2,13 @@
 import { expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, groupOf, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { object } from './rendering.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const cluster = useCluster();
+// This test reads the manager's whole log.
+runConcurrently({ first: ['a sample with an unknown field'] });
 
 async function installed(pkg, options) {
   const team = await cluster.team([bundle(pkg, '1.0.0', options)]);

@@ -2,9 +2,9 @@
 import { mkdirSync, mkdtempSync, realpathSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
-import { onTestFinished } from 'vitest';
 import { stringify } from 'yaml';
 import { loadDirectory } from '../../src/sources/directory.ts';
+import { onTestFinished } from '../support/running-test.ts';
 
 export const yaml = (...documents) => documents.map((document) => stringify(document)).join('---\n');
 export const json = (...documents) => documents.map((document) => JSON.stringify(document)).join('\n');

@@ -1,4 +1,4 @@
-import { onTestFinished } from 'vitest';
+import { onTestFinished } from './running-test.ts';
 
 /** What the command line holds, for the length of one test: as the admin, or as a user with these groups. */
 export function accessTo(cluster, user?: string, ...groups: string[]) {

@@ -4,9 +4,10 @@ import { once } from 'node:events';
 import { createInterface } from 'node:readline';
 import axe from 'axe-core';
 import { type Browser, chromium } from 'playwright-core';
-import { afterAll, expect, onTestFinished } from 'vitest';
+import { afterAll, expect } from 'vitest';
 import { findOnPath } from '../../src/sandbox/programs.ts';
 import { STEWARD } from './manager.ts';
+import { onTestFinished } from './running-test.ts';
 
 const BROWSER = process.env.STEWARD_CHROMIUM || findOnPath('chromium') || findOnPath('chromium-browser');
 const PATIENCE = 45_000;

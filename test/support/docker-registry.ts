@@ -1,10 +1,11 @@
 // The reference registry, as Debian packages it, with its own TLS and its own checks of passwords and tokens.
 import { randomUUID, sign, X509Certificate } from 'node:crypto';
 import { readFileSync, writeFileSync } from 'node:fs';
-import { onTestFinished, vi } from 'vitest';
+import { vi } from 'vitest';
 import { findOnPath } from '../../src/sandbox/programs.ts';
 import { Workspace } from '../../src/sandbox/workspace.ts';
 import { BASIC, certificate, serve, toolsFor, USER } from './registry.ts';
+import { onTestFinished } from './running-test.ts';
 
 export const dockerRegistry = findOnPath('docker-registry');
 /** USER's password, in bcrypt. */

@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import { loadSync } from '@grpc/proto-loader';
-import { onTestFinished } from 'vitest';
+import { onTestFinished } from './running-test.ts';
 
 const SCHEMA = `syntax = "proto3"; package api;
 service Registry { rpc GetPackage(Named) returns (Package); rpc ListBundles(Nothing) returns (stream Bundle);

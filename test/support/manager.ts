@@ -5,12 +5,15 @@ import { fileURLToPath } from 'node:url';
 
 export const STEWARD = fileURLToPath(new URL('../../dist/main.js', import.meta.url));
 
+// A larger young generation saves the processor time of frequent garbage collections.
+const NODE_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32'];
+
 /** The built `steward run`, as a process of its own. STEWARD_TEST_LOG=1 shows its log. */
 export function spawnManager(
   args: string[],
   { program = STEWARD, onError = (line) => console.error(line) } = {},
 ) {
-  const child = spawn(process.execPath, [program, 'run', '--log-level=debug', ...args], {
+  const child = spawn(process.execPath, [...NODE_FLAGS, program, 'run', '--log-level=debug', ...args], {
     stdio: ['ignore', 'pipe', 'pipe'],
   });
   createInterface({ input: child.stderr }).on('line', onError);
