@@ -1,6 +1,7 @@
 #!/usr/bin/env bash
 # Runs a command (by default, the tests of this folder) in private network, mount, process and cgroup namespaces,
 # fit for a kubelet. Whatever it starts ends with it, and the machine is left as it was.
+# With --check, it only tells whether the machine allows that, whatever programs it still lacks.
 set -euo pipefail
 cd "$(dirname "$0")/../.."
 export PATH="$PWD/node_modules/.bin:$PATH:/usr/sbin:/sbin"
@@ -13,13 +14,16 @@ refuse() {
 check_machine() {
   [ "$(uname -s)" = Linux ] || refuse 'it takes Linux.'
   [ "$(id -u)" = 0 ] || refuse 'it takes root. Use a disposable machine.'
+  unshare --net --mount --pid --cgroup --fork --mount-proc true || refuse 'it may not make namespaces.'
+}
+
+check_programs() {
   local missing=
   for program in containerd runc docker-registry busybox ip iptables unshare findmnt /usr/lib/cni/bridge; do
     command -v "$program" >/dev/null || missing+=" $program"
   done
   [ -z "$missing" ] || refuse "it lacks$missing. On Debian: apt-get install containerd runc docker-registry \
 busybox-static iproute2 iptables containernetworking-plugins"
-  unshare --net --mount --pid --cgroup --fork true || refuse 'it may not make namespaces.'
 }
 
 # The type, place and controllers of each cgroup hierarchy.
@@ -93,15 +97,18 @@ if [ "${1:-}" = --inside ]; then
 fi
 
 check_machine
-esbuild test/node/fetch.ts --bundle --platform=node --log-level=error | node
-[ $# -gt 0 ] || set -- vitest run --config test/node/vitest.config.js
-
 groups=()
 node=
 scratch=$(mktemp -d -t steward-node-XXXXXX)
 trap clean_up EXIT
 trap 'exit 130' INT TERM HUP
 make_cgroups
+[ ${#groups[@]} -gt 0 ] || refuse 'it has no cgroups.'
+[ "${1:-}" != --check ] || exit 0
+
+check_programs
+esbuild test/node/fetch.ts --bundle --platform=node --log-level=error | node
+[ $# -gt 0 ] || set -- vitest run --config test/node/vitest.config.js
 (
   for group in "${groups[@]}"; do echo $BASHPID >"$group/cgroup.procs"; done
   TMPDIR=$scratch exec unshare --net --mount --pid --cgroup --fork --kill-child --mount-proc test/node/run.sh --inside "$@"
