@@ -7,6 +7,10 @@ import { promisify } from 'node:util';
 import { afterEach, beforeEach, expect, test } from 'vitest';
 import { packagePath } from '../../src/package-path.ts';
 import { bundle, writeBundle } from '../support/bundles.ts';
+import { askPool } from '../support/pool-client.ts';
+
+// The sandbox starts a control plane of its own, and a worker runs one at a time.
+await askPool('stop');
 
 const STARTING = { timeout: 100_000 };
 
