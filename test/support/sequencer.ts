@@ -2,8 +2,8 @@
 import { readFileSync } from 'node:fs';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
-/** These files are short, but run long. */
-const LONG = /test\/(chaos\/short|fuzz\/parsers|cluster\/rush)\.test\.ts$/;
+/** These files run much longer than their size suggests. */
+const LONG = /test\/(chaos\/short|fuzz\/parsers|cluster\/rush|sandbox\/sandbox)\.test\.ts$/;
 
 /**
  * Files with concurrent tests keep both cores busy, so they come last, apart from the tests of leases and time limits.
