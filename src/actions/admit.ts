@@ -3,12 +3,12 @@ import { releaseOf } from '../plan/release.ts';
 import type { Provenance } from '../adopt/provenance.ts';
 import { isOfEarlierCsv } from '../adopt/restore.ts';
 import { asBlocker, Blocker } from '../api/blocker.ts';
-import { type Csv, csvs, hasSteppedDown } from '../api/csv.ts';
+import { type Csv, csvs, isBeingReplaced } from '../api/csv.ts';
 import { componentLabel, HOLD_LABEL, isHeld, isManaged } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Scope } from '../api/scope.ts';
 import { ownerOf } from '../apply/ownership/owner.ts';
-import { beginRevision, reopen, updateRevision } from '../apply/revisions.ts';
+import { beginRevision, reopenRevision, updateRevision } from '../apply/revisions.ts';
 import { finishedSteps } from '../apply/steps.ts';
 import { packageOfCsv } from '../catalog/csv-properties.ts';
 import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
@@ -46,7 +46,7 @@ export async function admit(
   if (known && hasScope) return { csv: found, revision: known, scope };
 
   if (!known && provenance) await checkProvenance(found, scope, provenance, context);
-  else if (cluster.policies.govern(scope.namespace)) await checkNewScope(found, known, scope, context);
+  else if (cluster.policies.isGoverned(scope.namespace)) await checkNewScope(found, known, scope, context);
   return locks.withLocks(ownedKinds(found), async () => {
     checkApiConflicts(found, scope, cluster);
     const { uid, resourceVersion } = found.metadata;
@@ -119,8 +119,8 @@ async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | 
   const isHistory = isSuperseded(revision);
   if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
     return undefined;
-  if (isOfEarlierCsv(revision, csv)) return reopen(cluster, revision, { adopted: true });
-  return isHistory || hasSteppedDown(csv) ? reopen(cluster, revision) : revision;
+  if (isOfEarlierCsv(revision, csv)) return reopenRevision(cluster, revision, { adopted: true });
+  return isHistory || isBeingReplaced(csv) ? reopenRevision(cluster, revision) : revision;
 }
 
 export function setHold(csv: Csv, hold: Hold | null, { client }: Cluster): Promise<Csv> {

@@ -1,6 +1,6 @@
 // Finalizes a CSV that someone has deleted. The revision lists the CSV's objects, so its namespace may be deleted first.
 import { asBlocker, Blocker } from '../api/blocker.ts';
-import { type Csv, csvs, hasSteppedDown } from '../api/csv.ts';
+import { type Csv, csvs, isBeingReplaced } from '../api/csv.ts';
 import { COPIED_FROM_LABEL, isManaged } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { subscriptions } from '../api/subscription.ts';
@@ -75,7 +75,7 @@ async function outcomeNow(
     hasOtherVersion: hasOtherVersion(revision, deleted, cluster),
     isOrphaned: (deleted && isOrphaning(deleted)) || (await wasOrphaned(cluster, revision)),
     // Permissions that outlived their operator would escape every TeamPolicy.
-    mayOrphan: !cluster.policies.govern(namespace),
+    mayOrphan: !cluster.policies.isGoverned(namespace),
   });
 }
 
@@ -170,7 +170,7 @@ async function repairWhileDeleted(name: ObjectName, context: Context): Promise<R
   const retryIn = deletionOverdueIn(csv);
   if (retryIn > 0) return { retryIn };
 
-  const isReplaced = hasSteppedDown(csv) || successorsOf(csv, cluster).length > 0 || rollbackOf(csv, cluster);
+  const isReplaced = isBeingReplaced(csv) || successorsOf(csv, cluster).length > 0 || rollbackOf(csv, cluster);
   const scope = !isReplaced && !subscription?.spec.suspend && retainedScope(csv, inventory, cluster);
   const spec = scope && (await installedSpecOf(csv, revision, scope, context));
   const synced = spec && (await syncObjects(spec, context).catch(asBlocker));

@@ -8,7 +8,7 @@ import { migrate } from '../apply/crd/migrations.ts';
 import { checkCrdsSafe } from '../apply/crd/review.ts';
 import { writeSchemas } from '../apply/crd/two-releases.ts';
 import { createCsv } from '../apply/csv.ts';
-import { only } from '../apply/order.ts';
+import { withPurpose } from '../apply/order.ts';
 import { beginRevision } from '../apply/revisions.ts';
 import { ownedKinds } from '../check/overlap.ts';
 import { keyOf } from '../meta/object.ts';
@@ -102,7 +102,7 @@ export async function writeCrds(
   context: ApplyContext,
 ): Promise<Inventory['entries']> {
   const { cluster } = context;
-  if (cluster.policies.govern(release.scope.namespace)) await checkPolicies(release, cluster);
+  if (cluster.policies.isGoverned(release.scope.namespace)) await checkPolicies(release, cluster);
   const upgrades = await release.reviewCrds();
   checkCrdsSafe(upgrades);
   // All CRDs are fenced and checked before any is written, so that a blocker leaves each as the running version needs it.
@@ -110,7 +110,7 @@ export async function writeCrds(
     for (const upgrade of upgrades.filter(({ keepsLive }) => keepsLive))
       await writeSchemas(upgrade, ownerOfRelease(release, cluster), cluster);
     const applier = applierForNew(release, upgrades, cluster, { expect });
-    await applier.apply(only(renderedObjects(release), 'crd'));
+    await applier.apply(withPurpose(renderedObjects(release), 'crd'));
     return applier.entries;
   });
 }

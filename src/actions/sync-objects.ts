@@ -8,13 +8,13 @@ import type { Applier } from '../apply/applier.ts';
 import { CrdRepairs } from '../apply/crd/repairs.ts';
 import { restartForCertificate, updateCaBundles } from '../apply/generated/certificate-renewal.ts';
 import type { IssuedCertificate } from '../apply/generated/certificates.ts';
-import { applySupport, applyWorkloads, only } from '../apply/order.ts';
+import { applySupport, applyWorkloads, withPurpose } from '../apply/order.ts';
 import { aggregateLocks } from '../apply/ownership/shared-roles.ts';
 import { isHalfDeleted } from '../apply/remove/deletion.ts';
-import { withdrawBeyond } from '../apply/remove/narrowing.ts';
+import { revokeOutsideScope } from '../apply/remove/permissions.ts';
 import { servicesOfOldPods } from '../apply/replace/old-replica-sets.ts';
 import { updateRevision } from '../apply/revisions.ts';
-import { checkRecorded, Steps, withStepsBegun } from '../apply/steps.ts';
+import { checkInventoryHealth, Steps, withStepsBegun } from '../apply/steps.ts';
 import { isOrphaning } from '../kube/finalizers.ts';
 import { heldWarning, holdOn } from '../lifecycle/holds.ts';
 import type { SyncFindings } from '../lifecycle/status/csv.ts';
@@ -24,12 +24,12 @@ import type { Manifest } from '../meta/object.ts';
 import { describe, identityOf } from '../meta/resource.ts';
 import { applierForInstalled } from '../plan/appliers.ts';
 import { checkInstalled, checkReconfiguredPods, type InstalledSpec } from '../plan/installed-release.ts';
-import { withAcceptedOverrides } from '../plan/refused-overrides.ts';
+import { withAcceptedOverrides } from '../plan/blocked-overrides.ts';
 import { type PreparedRelease, prepareRelease, renderedObjects } from '../plan/release.ts';
 import { prunablePurposes } from '../plan/without-bundle.ts';
 import type { Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
-import { entryOf, inventoryOf, notingWithheld } from '../state/inventory.ts';
+import { entryOf, inventoryOf, markWithheld } from '../state/inventory.ts';
 import { predecessorsOf } from '../state/lineage.ts';
 import { apiRequirements, awaitsConversion, isMet } from '../state/requirements.ts';
 import { isApplied } from '../state/revisions.ts';
@@ -107,18 +107,18 @@ async function apply(
 
   let isComplete = isApplied(revision);
   try {
-    await withdrawBeyond(scope, release, applier.entries, cluster);
+    await revokeOutsideScope(scope, release, applier.entries, cluster);
     await applier.prune(
       [...(steps?.objects ?? objects), ...deferred, ...withheld],
       withoutBundle && prunablePurposes(recorded),
     );
     await crdRepairs.apply(
-      only(objects, 'crd').filter(({ object }) => isToBeKept(object, release, cluster)),
+      withPurpose(objects, 'crd').filter(({ object }) => isToBeKept(object, release, cluster)),
       applier,
     );
     if (!holdOn(csv))
       await updateCaBundles(
-        [...withheld, ...deferred, ...only(objects, 'crd')],
+        [...withheld, ...deferred, ...withPurpose(objects, 'crd')],
         issued,
         applier.entries,
         cluster,
@@ -149,7 +149,7 @@ async function apply(
     return {
       ...outcome,
       ...(withoutBundle && {
-        unhealthy: checkRecorded({ ...recorded, entries: applier.entries }, context.health),
+        unhealthy: checkInventoryHealth({ ...recorded, entries: applier.entries }, context.health),
       }),
       ...reportOf(applier, [...warnings, ...applier.warnings], issued),
       requirements,
@@ -157,7 +157,7 @@ async function apply(
       isWhole: applier.held.size === 0 && !outcome.unhealthy && !withoutBundle && !blocker,
     };
   } finally {
-    const entries = notingWithheld(applier.entries, withheld, csv.metadata.uid);
+    const entries = markWithheld(applier.entries, withheld, csv.metadata.uid);
     const inventory = {
       ...recorded,
       entries,

@@ -3,12 +3,12 @@ import { releaseOf } from '../plan/release.ts';
 import { recover } from '../adopt/restore.ts';
 import { asBlocker, Blocker, orBlocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
-import { type Csv, hasSteppedDown } from '../api/csv.ts';
+import { type Csv, isBeingReplaced } from '../api/csv.ts';
 import { isHeld, isManaged } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Scope } from '../api/scope.ts';
-import { withdrawPermissions } from '../apply/remove/narrowing.ts';
-import { checkRecorded } from '../apply/steps.ts';
+import { revokePermissions } from '../apply/remove/permissions.ts';
+import { checkInventoryHealth } from '../apply/steps.ts';
 import { checkStrategy } from '../check/strategy.ts';
 import { pollDelay } from '../kube/timing.ts';
 import { healthDeadlineOf } from '../lifecycle/rollback.ts';
@@ -18,7 +18,7 @@ import type { Cluster } from '../state/cluster.ts';
 import { inventoryOf } from '../state/inventory.ts';
 import { apiRequirements } from '../state/requirements.ts';
 import { hasStarted, isApplied, revisionOf } from '../state/revisions.ts';
-import { closureWarnings, requestedScope, retainedScope } from '../state/scopes.ts';
+import { closedNamespaceWarnings, requestedScope, retainedScope } from '../state/scopes.ts';
 import { overridesHash, subscriptionOf } from '../state/subscriptions.ts';
 import { admit, setHold } from './admit.ts';
 import type { Context } from './context.ts';
@@ -64,7 +64,7 @@ export async function sync(found: Csv, context: Context): Promise<SyncResult & {
     return { csv: found, ...(await repairInRetainedScope(found, admitted, context)) };
   const { csv, revision, scope } = admitted;
   // While a CSV's phase says that it has stepped down, `admit` reopens its revision, which would undo a repair.
-  if (hasSteppedDown(csv)) return { csv, result: RESUMING };
+  if (isBeingReplaced(csv)) return { csv, result: RESUMING };
 
   const { isWhole, ...repaired } = await repair(csv, revision, scope, context);
   const needsNoHold = isHeld(csv) && isWhole && !recovery.isUnsure;
@@ -108,14 +108,14 @@ async function repair(
 async function repairInRetainedScope(csv: Csv, cause: Blocker, context: Context): Promise<SyncResult> {
   const { cluster } = context;
   // The OperatorGroup may be blocked only because a namespace has left the team, so the message names that cause first.
-  const [closure] = closureWarnings(csv, [], cluster);
+  const [closure] = closedNamespaceWarnings(csv, [], cluster);
   const policies = [...(closure?.policies ?? []), ...(cause.details.policies ?? [])];
   const blocker = closure
     ? new Blocker(cause.reason, `${closure.message} Without that: ${cause.message}`, { policies })
     : cause;
   const revision = revisionOf(csv.metadata, cluster);
   const wasAdmitted =
-    revision && revision.spec.csvUid === csv.metadata.uid && hasStarted(revision) && !hasSteppedDown(csv);
+    revision && revision.spec.csvUid === csv.metadata.uid && hasStarted(revision) && !isBeingReplaced(csv);
   const scope = wasAdmitted && retainedScope(csv, inventoryOf(revision), cluster);
   // An invalid install strategy is invalid in the retained scope too.
   if (!scope || orBlocker(() => checkStrategy(csv, { ...scope, targets: scope.watched ?? [] }))) {
@@ -138,8 +138,8 @@ async function repairInRetainedScope(csv: Csv, cause: Blocker, context: Context)
 export async function narrowPermissions(csv: Csv, cluster: Cluster): Promise<OperatorRevision | undefined> {
   const revision = revisionOf(csv.metadata, cluster);
   const isSuspended =
-    subscriptionOf(csv, cluster)?.spec.suspend && !cluster.policies.govern(csv.metadata.namespace);
-  return revision && !isSuspended ? withdrawPermissions(csv, revision, cluster) : revision;
+    subscriptionOf(csv, cluster)?.spec.suspend && !cluster.policies.isGoverned(csv.metadata.namespace);
+  return revision && !isSuspended ? revokePermissions(csv, revision, cluster) : revision;
 }
 
 /** For a suspended operator. Suspending does not let a team keep a wider scope, nor hide a violation. */
@@ -149,12 +149,12 @@ export async function observeHealth(csv: Csv, context: Context): Promise<SyncRes
   if (!revision || !isApplied(revision)) return { csv };
 
   const scope =
-    cluster.policies.govern(csv.metadata.namespace) && orBlocker(() => requestedScope(csv, cluster));
+    cluster.policies.isGoverned(csv.metadata.namespace) && orBlocker(() => requestedScope(csv, cluster));
   const spec = scope && !(scope instanceof Blocker) && (await installedSpecOf(csv, revision, scope, context));
   const checked = spec ? await checkInstalled(releaseOf(spec), cluster).catch(asBlocker) : undefined;
   const findings = {
     requirements: await apiRequirements(csv, cluster),
-    unhealthy: checkRecorded(inventoryOf(revision), context.health),
+    unhealthy: checkInventoryHealth(inventoryOf(revision), context.health),
     warnings: checked instanceof Blocker ? [checked.warning] : (checked?.warnings ?? []),
   };
   return { csv, result: resultOfSync(findings, healthDeadlineOf(subscriptionOf(csv, cluster)), csv.status) };

@@ -8,7 +8,7 @@ import type { CsvResult } from '../lifecycle/status/csv.ts';
 import { configMaps, secrets } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { describe, isKind } from '../meta/resource.ts';
-import { isServer } from '../meta/workloads.ts';
+import { isLongRunning } from '../meta/workloads.ts';
 import type { PlanContext } from '../plan/context.ts';
 import type { OperatorBundle } from '../render/bundle.ts';
 import { scopeAnnotations } from '../render/csv.ts';
@@ -120,6 +120,6 @@ export function formerCsvOf(
   const [recorded] = activeRevisions(cluster, namespace)
     .filter((revision) => revision.spec.origin?.package === spec.name)
     .sort((a, b) => b.spec.sequence - a.spec.sequence);
-  const workload = cluster.objects.partOf(operatorName(spec.name, namespace)).find(isServer);
+  const workload = cluster.objects.partOf(operatorName(spec.name, namespace)).find(isLongRunning);
   return recorded?.spec.csv ?? workload?.metadata.labels?.[OWNER_LABELS.name];
 }

@@ -163,7 +163,7 @@ export function hasFailed(csv: Csv | undefined): boolean {
 }
 
 /** Whether the CSV has stopped repairing its objects, because a successor is taking over. */
-export function hasSteppedDown({ status }: Csv): boolean {
+export function isBeingReplaced({ status }: Csv): boolean {
   return status?.phase === 'Replacing' || status?.phase === 'Deleting';
 }
 

@@ -7,7 +7,7 @@ import type { OperatorGroup } from './operator-group.ts';
 import { packageManifests } from './package-manifest.ts';
 import type { Subscription } from './subscription.ts';
 
-export interface Wanted {
+export interface PreviewRequest {
   subscription: Subscription;
   /** One that would be made with the Subscription. */
   group?: OperatorGroup;
@@ -25,7 +25,7 @@ export interface Preview {
 
 /** What is posted to `packagemanifests/NAME/preview`. It comes back with a status. */
 interface PackagePreview extends KubeObject {
-  spec?: Wanted;
+  spec?: PreviewRequest;
   status?: Preview;
 }
 

@@ -13,7 +13,7 @@ import type { Cluster } from '../state/cluster.ts';
 import { type Entry, wantedHash } from '../state/inventory.ts';
 import { isStateful } from '../state/managed-objects.ts';
 import { fingerprintOf, observe, type Observed } from '../state/observed.ts';
-import { isOverreaching, Overreach } from './crd/converters.ts';
+import { isConversionForbidden, ConversionForbidden } from './crd/converters.ts';
 import type { FieldConflicts } from './field-conflicts.ts';
 import { type Findings, ItemWriter, storesKeys, type WriteOptions } from './item-writer.ts';
 import { deleteObjects, isHalfDeleted } from './remove/deletion.ts';
@@ -84,7 +84,7 @@ export class Applier implements Findings {
     if (!resource) return;
     await this.#cluster.objects.watch(resource, this.#cluster.signal);
 
-    const item = placed(rendered, resource, this.#options.owner.namespace);
+    const item = withActualScope(rendered, resource, this.#options.owner.namespace);
     const fallback = item.fallbackName && { ...item, object: renamed(item.object, item.fallbackName) };
     if (fallback && this.entries.has(identityOf(fallback.object))) return this.#ensure(fallback, resource);
     try {
@@ -99,7 +99,7 @@ export class Applier implements Findings {
     const entry = this.entries.get(identityOf(object));
     // An applied object that a policy forbids stays as it is. Clearing `wanted` keeps later attempts from counting as a
     // field conflict.
-    if (error instanceof Overreach && entry) {
+    if (error instanceof ConversionForbidden && entry) {
       this.entries.set(identityOf(object), { ...entry, wanted: '' });
       this.warnings.push(error.warning);
       this.blockers.push(error);
@@ -144,7 +144,7 @@ export class Applier implements Findings {
 
     if (
       entry?.wanted === wanted &&
-      !(purpose === 'crd' && isOverreaching(this.#writer.sharingOf(object, live), this.#cluster)) &&
+      !(purpose === 'crd' && isConversionForbidden(this.#writer.sharingOf(object, live), this.#cluster)) &&
       (isIntact || this.#isBackingOff(object, live))
     )
       return this.#warnOfLeftKeys(object, entry.leftKeys);
@@ -197,7 +197,7 @@ export class Applier implements Findings {
 }
 
 /** Rendering can only guess whether an add-on's kind is namespaced. */
-export function placed(item: Rendered, { namespaced }: Resource<KubeObject>, home: string): Rendered {
+export function withActualScope(item: Rendered, { namespaced }: Resource<KubeObject>, home: string): Rendered {
   const { metadata } = item.object;
   const namespace = namespaced ? (metadata.namespace ?? home) : undefined;
   return { ...item, object: { ...item.object, metadata: { ...metadata, namespace } } };

@@ -8,7 +8,7 @@ import { sameJson } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { describe, identityOf, isKind, type Resource } from '../meta/resource.ts';
 import { recordAt } from '../meta/strings.ts';
-import { isServer } from '../meta/workloads.ts';
+import { isLongRunning } from '../meta/workloads.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { isInstalled } from '../state/lineage.ts';
@@ -22,7 +22,7 @@ import {
   withOwnerMetadata,
 } from '../state/owner-metadata.ts';
 import { conversionPatch } from './crd/conversion.ts';
-import { conversionAfter, isConvertedByTwin, prepareConversion, type Sharing } from './crd/converters.ts';
+import { conversionAfter, isConvertedBySameCsv, prepareConversion, type Sharing } from './crd/converters.ts';
 import { adopt, isAdoptable } from './ownership/adoption.ts';
 import { checkProvenance, coOwnersOf, decideClaim, hasContentOf, signatureOf } from './ownership/claim.ts';
 import { type Handover, handOver } from './ownership/handover.ts';
@@ -30,7 +30,7 @@ import { isDataObject, protectStoredKeys, withoutKeys, withoutStringData } from 
 import { Writer } from './writer.ts';
 
 /** Written with Steward's own permissions even in a scoped install, since they grant the operator next to nothing. */
-export const STEWARDS_OWN: Purpose[] = ['crd', 'userRole', 'condition'];
+export const UNSCOPED_PURPOSES: Purpose[] = ['crd', 'userRole', 'condition'];
 
 export interface WriteOptions {
   owner: Owner;
@@ -112,7 +112,7 @@ export class ItemWriter {
     leftKeys: string[] = [],
   ): Promise<KubeObject | undefined> {
     const { owner, completeCrd, clearedCrds, dryRun, onWarning } = this.#options;
-    const writer = STEWARDS_OWN.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
+    const writer = UNSCOPED_PURPOSES.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
     const isAdopted = found && isAdoptable(item, found, owner, this.#cluster);
     const live = isAdopted ? await adopt(item, resource, { owner, writer }, this.#cluster) : found;
     if (live) checkProvenance(item, live, owner);
@@ -129,7 +129,7 @@ export class ItemWriter {
     const keepsConversion = sameJson(conversion, sharing?.live?.spec.conversion);
     if (
       live &&
-      (claim === 'join' || (keepsConversion && sharing && isConvertedByTwin(sharing, owner.name)))
+      (claim === 'join' || (keepsConversion && sharing && isConvertedBySameCsv(sharing, owner.name)))
     ) {
       const isHeld = !keepsConversion && isCoveredBy(hold, item);
       if (isHeld)
@@ -215,7 +215,7 @@ function isLeftBehind(live: Observed): boolean {
 
 /** A workload's replicas are left to its autoscaler. */
 async function withoutYieldedFields(object: Manifest, live: Observed, cluster: Cluster): Promise<Manifest> {
-  const isYielded = isServer(object) && (await isAutoscaled(live, cluster));
+  const isYielded = isLongRunning(object) && (await isAutoscaled(live, cluster));
   return isYielded ? { ...object, spec: { ...recordAt(object, 'spec'), replicas: undefined } } : object;
 }
 

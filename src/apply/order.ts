@@ -8,7 +8,7 @@ import type { ApplyContext } from './context.ts';
 import type { IssuedCertificate } from './generated/certificates.ts';
 import { settleReplicaSets } from './replace/old-replica-sets.ts';
 
-export function only(objects: Rendered[], ...purposes: Purpose[]): Rendered[] {
+export function withPurpose(objects: Rendered[], ...purposes: Purpose[]): Rendered[] {
   return objects.filter(({ purpose }) => purposes.includes(purpose));
 }
 
@@ -19,13 +19,13 @@ export async function applySupport(
   { cluster }: ApplyContext,
 ) {
   // Kubernetes lets an account bind only a role that exists and that it could have written.
-  const support = only(objects, 'account', 'rights', 'shipped', 'condition', 'service');
+  const support = withPurpose(objects, 'account', 'rights', 'shipped', 'condition', 'service');
   await applier.apply(support.filter(({ object }) => !isRoleBinding(object)));
   await applier.apply(support.filter(({ object }) => isRoleBinding(object)));
   if (issued.some(({ isNew }) => isNew)) {
-    await applier.apply(only(objects, 'registration').filter(({ object }) => cluster.objects.find(object)));
+    await applier.apply(withPurpose(objects, 'registration').filter(({ object }) => cluster.objects.find(object)));
   }
-  await applier.apply(only(objects, 'certificate'));
+  await applier.apply(withPurpose(objects, 'certificate'));
 }
 
 export async function applyWorkloads(
@@ -34,19 +34,19 @@ export async function applyWorkloads(
   beforeUserRoles: () => Promise<void>,
   { cluster, health }: ApplyContext,
 ) {
-  const workloads = only(objects, 'workload').map(({ object }) => object);
+  const workloads = withPurpose(objects, 'workload').map(({ object }) => object);
   const generations = () =>
     workloads
       .map((object) => cluster.objects.find(object)?.metadata)
       .map((metadata) => `${metadata?.uid} ${metadata?.generation}`)
       .join();
   const before = generations();
-  const userRoles = only(objects, 'userRole');
+  const userRoles = withPurpose(objects, 'userRole');
   const mayApplyUserRoles = userRoles.every(({ object }) => cluster.objects.find(object))
     ? Promise.resolve()
     : beforeUserRoles();
   await allEnded([
-    applier.apply(only(objects, 'workload')),
+    applier.apply(withPurpose(objects, 'workload')),
     mayApplyUserRoles.then(() => applier.apply(userRoles)),
   ]);
   await settleReplicaSets(workloads, cluster);
@@ -55,7 +55,7 @@ export async function applyWorkloads(
   );
 
   // A webhook that is registered before its server runs blocks requests, perhaps those that would start it.
-  const registrations = only(objects, 'registration').filter(
+  const registrations = withPurpose(objects, 'registration').filter(
     ({ object, timing }) =>
       !unhealthy || timing?.isAwaitedByOperator || applier.entries.has(identityOf(object)),
   );

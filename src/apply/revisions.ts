@@ -79,7 +79,7 @@ export async function updateRevision(
 }
 
 /** Makes a revision the active one again. Its successor has written the same objects since, so each is applied anew. */
-export function reopen(
+export function reopenRevision(
   cluster: Cluster,
   revision: OperatorRevision,
   { adopted }: Pick<Spec, 'adopted'> = {},

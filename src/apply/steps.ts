@@ -88,7 +88,7 @@ export class Steps {
 }
 
 /** Whether `needed` exists whenever `item` does, however far the steps get. */
-export function isThereFor(needed: Rendered, item: Rendered): boolean {
+export function existsWhenever(needed: Rendered, item: Rendered): boolean {
   const comesInTime = (event: HookEvent) =>
     (stepOf(needed, event) ?? Infinity) <= (stepOf(item, event) ?? Infinity);
   return HOOK_EVENTS.every(comesInTime) && (!needed.timing?.isTransient || item.timing?.isTransient === true);
@@ -108,7 +108,7 @@ export function stepOf({ object, timing }: Rendered, event: HookEvent): number |
 }
 
 /** The health of the objects in the inventory, for an install that is observed but not synced. */
-export function checkRecorded({ entries, steps }: Inventory, health: Health): Unhealthy | undefined {
+export function checkInventoryHealth({ entries, steps }: Inventory, health: Health): Unhealthy | undefined {
   const unhealthy = health.check([...entries.values()].filter((entry) => !isJob(entry)));
   return (
     unhealthy ??

@@ -4,7 +4,7 @@ import type { KubeObject, Manifest } from '../meta/object.ts';
 import { groupKindOf, isKind } from '../meta/resource.ts';
 import { type LabelSelector, matches } from '../meta/selector.ts';
 import { recordAt, textAt, valueAt } from '../meta/strings.ts';
-import { isJob, isServer, podTemplateOf, statefulSets } from '../meta/workloads.ts';
+import { isJob, isLongRunning, podTemplateOf, statefulSets } from '../meta/workloads.ts';
 
 const inSpec = (...fields: string[]) => fields.map((field) => `spec.${field}`);
 
@@ -85,7 +85,7 @@ export function withImmutableFieldsOf(live: Manifest, wanted: Manifest): Manifes
     const path = field.split('.');
     recordAt(result, ...path.slice(0, -1))[path.at(-1) ?? ''] = valueAt(live, ...path);
   }
-  const template = isServer(result) ? podTemplateOf(result) : undefined;
+  const template = isLongRunning(result) ? podTemplateOf(result) : undefined;
   if (template) {
     const labels = { ...template.metadata?.labels, ...podTemplateOf(live)?.metadata?.labels };
     template.metadata = { ...template.metadata, labels };
@@ -98,11 +98,11 @@ export function withImmutableFieldsOf(live: Manifest, wanted: Manifest): Manifes
  * available. Stopped: the workload never runs old and new pods side by side. Stranded: they would block the new ones,
  * and stopping them all at once is not how the workload is updated.
  */
-export type FateOfPods = 'adopted' | 'outlasting' | 'stopped' | 'stranded';
+export type PodOutcome = 'adopted' | 'outlasting' | 'stopped' | 'stranded';
 
 /** Absent for a kind that has no pods. */
-export function fateOfPods(live: Manifest, wanted: Manifest): FateOfPods | undefined {
-  if (!isServer(wanted)) return isJob(wanted) ? 'stopped' : undefined;
+export function podOutcomeOf(live: Manifest, wanted: Manifest): PodOutcome | undefined {
+  if (!isLongRunning(wanted)) return isJob(wanted) ? 'stopped' : undefined;
   const selector = recordAt(wanted, 'spec', 'selector') as LabelSelector;
   if (matches(selector, podTemplateOf(live)?.metadata?.labels)) return 'adopted';
   if (!isKind<KubeObject>(wanted, deployments)) return 'stranded';
@@ -115,6 +115,6 @@ export function strategyPatchFor(fields: string[], wanted: Manifest): object | u
     fields.includes(`spec.${name}.rollingUpdate`),
   );
   const { type, rollingUpdate } = recordAt(wanted, 'spec', strategy ?? '');
-  if (!strategy || !isServer(wanted) || !type || rollingUpdate) return undefined;
+  if (!strategy || !isLongRunning(wanted) || !type || rollingUpdate) return undefined;
   return { spec: { [strategy]: { type, rollingUpdate: null } } };
 }

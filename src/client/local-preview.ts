@@ -1,5 +1,5 @@
 // Runs the planner in the user's process, for a cluster whose package API is of no use.
-import type { Preview, Wanted } from '../api/package-preview.ts';
+import type { Preview, PreviewRequest } from '../api/package-preview.ts';
 import { isAllowed } from '../kube/reviews.ts';
 import { readCluster } from '../plan/context.ts';
 import { previewSubscription } from '../plan/preview.ts';
@@ -10,7 +10,7 @@ import type { Access } from './access.ts';
 import { ownCatalogsOf } from './packages/local-catalogs.ts';
 import { Forbidden, NoRoute } from './routes.ts';
 
-export async function previewLocally(access: Access, wanted: Wanted): Promise<Preview> {
+export async function previewLocally(access: Access, wanted: PreviewRequest): Promise<Preview> {
   const { client, globalNamespace } = access;
   const isAdmin = await isAllowed(client, { verb: '*', group: '*', resource: '*' });
   // For a user with fewer permissions than the manager, dry runs would fail that succeed for the manager.

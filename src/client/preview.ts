@@ -1,5 +1,5 @@
 // What the manager would do with a Subscription, new or changed. Nothing is stored.
-import { packagePreviews, type Preview, type Wanted } from '../api/package-preview.ts';
+import { packagePreviews, type Preview, type PreviewRequest } from '../api/package-preview.ts';
 import { isSegment } from '../kube/paths.ts';
 import { typeOf } from '../meta/resource.ts';
 import { truncate } from '../text/prose.ts';
@@ -7,14 +7,14 @@ import type { Access } from './access.ts';
 import { byEitherRoute } from './routes.ts';
 
 /** Rejects with NoRoute if the package API is of no use and the user lacks the manager's permissions. */
-export function preview(access: Access, wanted: Wanted): Promise<Preview> {
+export function preview(access: Access, wanted: PreviewRequest): Promise<Preview> {
   return byEitherRoute(access, {
     served: () => ask(access, wanted),
     direct: async () => (await import('./local-preview.ts')).previewLocally(access, wanted),
   });
 }
 
-async function ask({ client }: Access, spec: Wanted): Promise<Preview> {
+async function ask({ client }: Access, spec: PreviewRequest): Promise<Preview> {
   const { name } = spec.subscription.spec;
   if (!isSegment(name)) throw new Error(`"${truncate(name, 100)}" is not the name of a package.`);
   const metadata = { name, namespace: spec.subscription.metadata.namespace };

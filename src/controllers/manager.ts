@@ -66,7 +66,7 @@ interface ManagerOptions {
 /** Resolves after the signal aborts and all work has ended. Rejects if the lease is lost, or OLM runs. */
 export async function runManager(options: ManagerOptions): Promise<void> {
   const { client, signal, globalNamespace, onReadiness } = options;
-  await awaitPrerequisites(client, globalNamespace, { ...options, onObstacle: onReadiness });
+  await awaitPrerequisites(client, globalNamespace, { ...options, onBlocker: onReadiness });
   if (signal.aborted) return;
   const selfCleanup = new SelfCleanup(options);
   await withoutOlm({ ...options, signal: selfCleanup.signal }, (alone) =>

@@ -29,7 +29,7 @@ async function reconcile(name: string, cluster: Cluster): Promise<void> {
   const namespace = cluster.namespaces.get({ name });
   if (!namespace || namespace.metadata.deletionTimestamp) return;
   const mayReach = (home: string) =>
-    cluster.namespaces.get({ name: home }) && cluster.policies.letReach(home, name);
+    cluster.namespaces.get({ name: home }) && cluster.policies.allowsTarget(home, name);
   const present = Object.keys(namespace.metadata.labels ?? {}).filter((key) =>
     key.startsWith(GROUP_LABEL_PREFIX),
   );

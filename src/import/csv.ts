@@ -8,7 +8,7 @@ import { hashOf } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind, typeOf } from '../meta/resource.ts';
 import { imagesOf } from '../meta/workloads.ts';
-import { CHOSEN_MODES_ANNOTATION } from '../render/extension/reach.ts';
+import { CHOSEN_MODES_ANNOTATION } from '../render/extension/webhook-scope.ts';
 import type { About, Packaging } from './packaging.ts';
 import type { Scoping } from './scope.ts';
 

@@ -7,7 +7,7 @@ import { formatSize, MAX_BUNDLE_BYTES } from '../catalog/limits.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import type { Manifest } from '../meta/object.ts';
 import { asText } from '../meta/strings.ts';
-import { isServer, podTemplateOf } from '../meta/workloads.ts';
+import { isLongRunning, podTemplateOf } from '../meta/workloads.ts';
 import { isKudoPackage } from './kudo/repository.ts';
 import { objectsIn, readInput } from './objects.ts';
 import type { About, Draft, Session } from './packaging.ts';
@@ -73,7 +73,7 @@ async function refuseTemplated(folder: string): Promise<void> {
 
 /** Manifests have no name or version of their own, so these come from the workload that looks like the operator. */
 function aboutOf(objects: Manifest[]): About {
-  const servers = objects.filter(isServer);
+  const servers = objects.filter(isLongRunning);
   const main = servers.find(({ metadata }) => OPERATOR_NAME.test(metadata.name)) ?? servers[0];
   if (!main) return {};
   const label = (name: string) => main.metadata.labels?.[`app.kubernetes.io/${name}`];

@@ -1,7 +1,7 @@
 // What must be there before a workload's pods can start.
 import type { Manifest } from '../meta/object.ts';
 import { recordAt, recordsAt, textAt } from '../meta/strings.ts';
-import { isJob, isServer, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
+import { isJob, isLongRunning, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { listOf } from '../text/prose.ts';
 import { nameOf, type Note } from './packaging.ts';
@@ -33,7 +33,7 @@ export function noteUnmetNeeds(objects: Manifest[], note: Note): void {
   const supplied = new Set(
     objects.flatMap((object) => [nameOf(object), `Secret ${textAt(object, 'spec', 'secretName')}`]),
   );
-  const workloads = objects.filter((object) => isServer(object) || isJob(object));
+  const workloads = objects.filter((object) => isLongRunning(object) || isJob(object));
   const hasMaker = (need: string) =>
     workloads.some(
       (other) => !needsOf(other).includes(need) && mentions(other, need.slice(need.indexOf(' ') + 1)),

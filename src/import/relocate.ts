@@ -4,7 +4,7 @@ import { crds, namespaces, serviceAccounts } from '../meta/builtin.ts';
 import { type Manifest, stamped } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { recordsAt, textAt } from '../meta/strings.ts';
-import { isJob, isServer, podTemplateOf } from '../meta/workloads.ts';
+import { isJob, isLongRunning, podTemplateOf } from '../meta/workloads.ts';
 import { isClusterWide } from '../render/extension/kinds.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { listOf } from '../text/prose.ts';
@@ -49,7 +49,7 @@ export function relocate(
 
 /** Where most of the workloads are, or failing that, most of the ServiceAccounts. */
 function homeOf(objects: Manifest[]): string {
-  const groups = [isServer, isJob, (object: Manifest) => isKind(object, serviceAccounts)].map((test) =>
+  const groups = [isLongRunning, isJob, (object: Manifest) => isKind(object, serviceAccounts)].map((test) =>
     objects.filter(test),
   );
   const written = (groups.find((group) => group.length > 0) ?? []).map(
@@ -83,7 +83,7 @@ function withOwnSubjects(object: Manifest, source: Manifest, local: Manifest[], 
       isKind(other, serviceAccounts)
         ? other.metadata.name === name && [undefined, namespace].includes(other.metadata.namespace)
         : namespace === home &&
-          (isServer(other) || isJob(other)) &&
+          (isLongRunning(other) || isJob(other)) &&
           accountOfPod(podTemplateOf(other)?.spec) === name,
     );
   const subjects = recordsAt(object, 'subjects').map((subject) =>

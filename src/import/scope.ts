@@ -6,9 +6,9 @@ import { clusterRoleBindings, crds, type PolicyRule, roleBindings } from '../met
 import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { asText, recordsAt, textAt } from '../meta/strings.ts';
-import { isServer, podTemplateOf } from '../meta/workloads.ts';
+import { isLongRunning, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
-import { needsWebhooksEverywhere } from '../render/extension/reach.ts';
+import { needsWebhooksEverywhere } from '../render/extension/webhook-scope.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { nameOf, type Note, type Session } from './packaging.ts';
 import { excludesInstallNamespace, webhooksOf } from './webhook-exclusions.ts';
@@ -27,9 +27,9 @@ export interface Scoping {
 
 export function scoped(source: Manifest[], session: Session): Scoping {
   const { options, note } = session;
-  const objects = source.map((object) => (isServer(object) ? structuredClone(object) : object));
+  const objects = source.map((object) => (isLongRunning(object) ? structuredClone(object) : object));
   const serviceAccountNames = new Set(
-    objects.filter(isServer).flatMap((server) => followScope(server, objects, note)),
+    objects.filter(isLongRunning).flatMap((server) => followScope(server, objects, note)),
   );
   const definitions = objects.filter((object) => isKind(object, crds));
   const converts = definitions.some((crd) => crd.spec.versions?.length > 1 && callsOf(crd).length > 0);

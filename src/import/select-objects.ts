@@ -7,7 +7,7 @@ import { isNumeric } from '../meta/json.ts';
 import { type Manifest, pickKeys, stamped } from '../meta/object.ts';
 import { groupKindOf, identityOf, isKind, typeOf } from '../meta/resource.ts';
 import { asText, recordAt, recordsAt, textAt, valueAt } from '../meta/strings.ts';
-import { isJob, isServer, jobs, podTemplateOf } from '../meta/workloads.ts';
+import { isJob, isLongRunning, jobs, podTemplateOf } from '../meta/workloads.ts';
 import { isStewardsKind } from '../render/extension/kinds.ts';
 import { listOf } from '../text/prose.ts';
 import { isBuiltIn, modernized } from './modernize.ts';
@@ -59,7 +59,7 @@ function withShippedMetadata(object: Manifest, note: Note): Manifest {
 
 /** Describes a field that later stages rely on and that the object lacks. */
 function missingFieldOf(object: Manifest): string | undefined {
-  if ((isServer(object) || isJob(object)) && !podTemplateOf(object))
+  if ((isLongRunning(object) || isJob(object)) && !podTemplateOf(object))
     return 'has no spec.template.spec.containers';
   return groupKindOf(object) === groupKindOf(crds) && !isCompleteCrd(object)
     ? 'lacks spec.names or spec.versions'

@@ -5,7 +5,7 @@ import { type Manifest, pickKeys, type StringMap } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { matches } from '../meta/selector.ts';
 import { asText, recordAt, recordsAt, textAt } from '../meta/strings.ts';
-import { isJob, isServer, mountedSecrets, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
+import { isJob, isLongRunning, mountedSecrets, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
 import { hostsOf } from '../render/extension/read.ts';
 import { certificateSecret, INJECTION, withoutCertManager } from './cert-manager.ts';
@@ -96,5 +96,5 @@ function hasMaker(secret: string, objects: Manifest[]): boolean {
 }
 
 function serverTemplates(objects: Manifest[]): PodTemplate[] {
-  return objects.filter(isServer).flatMap((server) => podTemplateOf(server) ?? []);
+  return objects.filter(isLongRunning).flatMap((server) => podTemplateOf(server) ?? []);
 }

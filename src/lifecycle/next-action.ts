@@ -1,6 +1,6 @@
 // What is to be done next for one version of an operator. src/actions has a file for each action that writes.
 import type { Blocker } from '../api/blocker.ts';
-import { type Csv, hasSteppedDown } from '../api/csv.ts';
+import { type Csv, isBeingReplaced } from '../api/csv.ts';
 import type { Rollback } from '../api/operator-revision.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { predecessorsOf, rollbackOf, successorsOf } from '../state/lineage.ts';
@@ -64,7 +64,7 @@ export function nextAction(operator: ObservedOperator, cluster: ClusterState): A
 function syncOrRollBack(operator: ObservedOperator, csv: Csv, cluster: ClusterState): Action {
   // The predecessor sets this phase itself, so by then it has stopped repairing the objects that both have.
   const [predecessor] = predecessorsOf(csv, cluster);
-  if (predecessor && !hasSteppedDown(predecessor)) return { type: 'Wait' };
+  if (predecessor && !isBeingReplaced(predecessor)) return { type: 'Wait' };
 
   const planned = plannedRollback(operator, cluster);
   if (planned && planned.at <= Date.now()) return { type: 'RollBack', csv, rollback: planned.rollback };

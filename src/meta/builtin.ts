@@ -110,7 +110,6 @@ export const roleBindings = namespaced(RBAC, 'RoleBinding');
 export const clusterRoles = clusterWide(RBAC, 'ClusterRole');
 export const clusterRoleBindings = clusterWide(RBAC, 'ClusterRoleBinding');
 export const rulesReviews = clusterWide('authorization.k8s.io/v1', 'SelfSubjectRulesReview');
-export const accessReviews = clusterWide('authorization.k8s.io/v1', 'SelfSubjectAccessReview');
 export const crds = clusterWide<Crd>('apiextensions.k8s.io/v1', 'CustomResourceDefinition');
 export const apiServices = clusterWide<ApiService>('apiregistration.k8s.io/v1', 'APIService');
 export const validatingWebhooks = clusterWide(ADMISSION, 'ValidatingWebhookConfiguration');

@@ -44,7 +44,7 @@ export const jobs = namespaced<Job>('batch/v1', 'Job');
 const SERVERS = ['Deployment.apps', 'StatefulSet.apps', 'DaemonSet.apps'];
 
 /** Whether its pods are meant to go on running. */
-export function isServer(object: KubeObject): boolean {
+export function isLongRunning(object: KubeObject): boolean {
   return SERVERS.includes(groupKindOf(object));
 }
 
@@ -57,7 +57,7 @@ export type PodTemplate = V1PodTemplateSpec & { spec: V1PodSpec };
 /** The template itself, not a copy. */
 export function podTemplateOf(object: Manifest): PodTemplate | undefined {
   const isScheduled = groupKindOf(object) === 'CronJob.batch';
-  if (!isScheduled && !isServer(object) && !isJob(object)) return undefined;
+  if (!isScheduled && !isLongRunning(object) && !isJob(object)) return undefined;
   const template = valueAt(object, ...(isScheduled ? ['spec', 'jobTemplate'] : []), 'spec', 'template');
   const containers = valueAt(template, 'spec', 'containers');
   return Array.isArray(containers) && containers.every(isRecord) ? (template as PodTemplate) : undefined;

@@ -26,7 +26,7 @@ export function checkApiConflicts(csv: Csv, scope: Scope, cluster: Cluster, leav
     .list()
     .filter(
       ({ metadata, spec }) =>
-        spec?.staticProvidedAPIs && cluster.policies.letReach(metadata.namespace, scope.namespace),
+        spec?.staticProvidedAPIs && cluster.policies.allowsTarget(metadata.namespace, scope.namespace),
     );
   checkStaticGroups(csv, scope, groups);
 }

@@ -3,7 +3,7 @@ import { Blocker } from '../api/blocker.ts';
 import { Applier, type ApplierOptions } from '../apply/applier.ts';
 import type { ApplyContext } from '../apply/context.ts';
 import type { CrdUpgrade } from '../apply/crd/check.ts';
-import type { ExpectJudged } from '../apply/crd/fenced-write.ts';
+import type { ExpectUnchanged } from '../apply/crd/fenced-write.ts';
 import { CrdRepairs } from '../apply/crd/repairs.ts';
 import { holdOn } from '../lifecycle/holds.ts';
 import type { Crd } from '../meta/builtin.ts';
@@ -17,7 +17,7 @@ export function applierForNew(
   release: NewRelease,
   upgrades: CrdUpgrade[],
   cluster: Cluster,
-  { dryRun, expect }: { dryRun?: boolean; expect?: ExpectJudged },
+  { dryRun, expect }: { dryRun?: boolean; expect?: ExpectUnchanged },
 ): Applier {
   const replacing = upgrades.filter(({ keepsLive }) => !keepsLive);
   return new Applier(cluster, {

@@ -21,7 +21,7 @@ export function withCrdAdvice(blocker: Blocker, releases: NewRelease[], context:
     );
     const target = release && context.catalogs.entry(release.origin, release.csv.metadata.name);
     if (!release || !target) continue;
-    const isTeams = context.cluster.policies.govern(release.scope.namespace);
+    const isTeams = context.cluster.policies.isGoverned(release.scope.namespace);
     for (const cause of upgrade.blockers) {
       if (cause.reason === 'NoSharedVersion')
         advice.add(

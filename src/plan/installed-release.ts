@@ -4,21 +4,21 @@ import type { Csv } from '../api/csv.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Scope } from '../api/scope.ts';
 import type { ApplyContext } from '../apply/context.ts';
-import { isClosedOut } from '../apply/remove/narrowing.ts';
+import { isInClosedNamespace } from '../apply/remove/permissions.ts';
 import { checkPodSecurity } from '../apply/replace/pod-admission.ts';
 import { packageOfCsv } from '../catalog/csv-properties.ts';
 import { holdOn } from '../lifecycle/holds.ts';
 import { sameJson } from '../meta/hash.ts';
 import { identityOf } from '../meta/resource.ts';
 import { valueAt } from '../meta/strings.ts';
-import { isServer, podTemplateOf } from '../meta/workloads.ts';
+import { isLongRunning, podTemplateOf } from '../meta/workloads.ts';
 import type { Rendered } from '../render/installation.ts';
 import { SourceError } from '../sources/source.ts';
 import { NotPulled } from '../state/catalogs/bundle-pulls.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { inventoryOf } from '../state/inventory.ts';
 import { isApplied } from '../state/revisions.ts';
-import { closureWarnings } from '../state/scopes.ts';
+import { closedNamespaceWarnings } from '../state/scopes.ts';
 import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
 import { checkPolicies, type PolicyResult } from './policy/check.ts';
 import type { Release, ReleaseSpec } from './release.ts';
@@ -72,7 +72,7 @@ export async function checkInstalled(
 ): Promise<PolicyResult> {
   const { csv, scope, revision, withoutBundle } = release;
   const { objects, warnings } = release.render(release.overrides);
-  const closed = objects.map(({ object }) => object).filter((object) => isClosedOut(object, scope));
+  const closed = objects.map(({ object }) => object).filter((object) => isInClosedNamespace(object, scope));
   const result = await checkPolicies(release, cluster);
   return {
     allowed: result.allowed.filter(
@@ -82,7 +82,7 @@ export async function checkInstalled(
     // Without the bundle, a patch or a reference may be meant for an object that is not known.
     warnings: [
       ...result.warnings,
-      ...closureWarnings(csv, closed, cluster),
+      ...closedNamespaceWarnings(csv, closed, cluster),
       ...(withoutBundle ? [] : warnings),
     ],
   };
@@ -102,7 +102,7 @@ export async function checkReconfiguredPods(
   );
   for (const { object } of objects) {
     const identity = identityOf(object);
-    const isRunning = isServer(object) && entries.has(identity) && cluster.objects.find(object);
+    const isRunning = isLongRunning(object) && entries.has(identity) && cluster.objects.find(object);
     if (isRunning && !sameJson(podTemplateOf(object), valueAt(earlier.get(identity), 'spec', 'template')))
       await checkPodSecurity(object, cluster);
   }

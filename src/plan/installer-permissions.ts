@@ -2,8 +2,8 @@
 import { Blocker } from '../api/blocker.ts';
 import type { Scope } from '../api/scope.ts';
 import { grantedRules } from '../apply/account-requirements.ts';
-import { placed } from '../apply/applier.ts';
-import { STEWARDS_OWN } from '../apply/item-writer.ts';
+import { withActualScope } from '../apply/applier.ts';
+import { UNSCOPED_PURPOSES } from '../apply/item-writer.ts';
 import { findRole, roleNamedBy, rulesOf } from '../check/rbac.ts';
 import { isCovered, uncovered } from '../check/rules.ts';
 import { isRole, isRoleBinding, type PolicyRule, RBAC_GROUP, serviceAccounts } from '../meta/builtin.ts';
@@ -53,7 +53,7 @@ export async function checkInstallerPermissions(
 
 async function writesOf(items: Rendered[], home: string, { apis }: Cluster) {
   const writes: { object: Manifest; rule: PolicyRule }[] = [];
-  for (const item of items.filter(({ purpose }) => !STEWARDS_OWN.includes(purpose))) {
+  for (const item of items.filter(({ purpose }) => !UNSCOPED_PURPOSES.includes(purpose))) {
     const resource = await apis.resourceFor(item.object.apiVersion, item.object.kind);
     if (!resource) continue;
     const rule = {
@@ -61,7 +61,7 @@ async function writesOf(items: Rendered[], home: string, { apis }: Cluster) {
       resources: [resource.plural],
       verbs: WRITING,
     };
-    writes.push({ object: placed(item, resource, home).object, rule });
+    writes.push({ object: withActualScope(item, resource, home).object, rule });
   }
   return writes;
 }

@@ -13,7 +13,7 @@ import type { Api } from '../catalog/model.ts';
 import { isRoleBinding, namespaces, servedVersions } from '../meta/builtin.ts';
 import { parseKey } from '../meta/object.ts';
 import { identityOf, isKind } from '../meta/resource.ts';
-import { isJob, isServer } from '../meta/workloads.ts';
+import { isJob, isLongRunning } from '../meta/workloads.ts';
 import type { Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { brokenBy, describeBreakage, installedOperators } from '../state/dependents.ts';
@@ -124,7 +124,7 @@ async function dryRun(
     isKind(object, namespaces) ? object.metadata.name : [],
   );
   for (const { object } of checked) {
-    const isAtStake = isUpgrade || (isServer(object) && cluster.objects.find(object));
+    const isAtStake = isUpgrade || (isLongRunning(object) && cluster.objects.find(object));
     const isSkipped =
       applier.replaced.has(identityOf(object)) || ownNamespaces.includes(object.metadata.namespace ?? '');
     if (isAtStake && !isSkipped) await checkPodSecurity(object, cluster);

@@ -1,7 +1,7 @@
 // Runs the planner on a Subscription that has not been stored.
 import { randomUUID } from 'node:crypto';
 import { asBlocker, type BlockerStatus } from '../api/blocker.ts';
-import type { Preview, Wanted } from '../api/package-preview.ts';
+import type { Preview, PreviewRequest } from '../api/package-preview.ts';
 import { Bundles } from '../apply/bundles/bundles.ts';
 import { Certificates } from '../apply/generated/certificates.ts';
 import { namespaces } from '../meta/builtin.ts';
@@ -32,7 +32,7 @@ function withApplied<T extends { metadata: ObjectMeta; status?: unknown }>(
   return [...stored.filter((other) => other !== live), { ...applied, metadata, status: live?.status }];
 }
 
-export async function previewSubscription(wanted: Wanted, context: PlanContext): Promise<Preview> {
+export async function previewSubscription(wanted: PreviewRequest, context: PlanContext): Promise<Preview> {
   const { cluster } = context;
   const { namespace } = wanted.subscription.metadata;
   const objection = await namespaceBlocker(namespace, cluster);
@@ -50,7 +50,7 @@ export async function previewSubscription(wanted: Wanted, context: PlanContext):
   return { ...result, policies: cluster.policies.of(namespace).map(({ metadata }) => metadata.name) };
 }
 
-async function plan(wanted: Wanted, context: PlanContext): Promise<Omit<Preview, 'policies'>> {
+async function plan(wanted: PreviewRequest, context: PlanContext): Promise<Omit<Preview, 'policies'>> {
   const { cluster } = context;
   const { name, namespace } = wanted.subscription.metadata;
   const scope = cluster.scopeOf(namespace, withApplied(cluster.groups.inNamespace(namespace), wanted.group));

@@ -7,7 +7,7 @@ import { isKind } from '../meta/resource.ts';
 import { asText, textAt } from '../meta/strings.ts';
 import { listOf } from '../text/prose.ts';
 import { declaredConversion } from './crds.ts';
-import { CHOSEN_MODES_ANNOTATION, needsWebhooksEverywhere } from './extension/reach.ts';
+import { CHOSEN_MODES_ANNOTATION, needsWebhooksEverywhere } from './extension/webhook-scope.ts';
 import type { Installation, Rendered } from './installation.ts';
 import { accountOfPod } from './rbac.ts';
 

@@ -14,12 +14,12 @@ const PART_LABEL = 'operator-steward.io/part-of';
 const COPY_LABEL = 'operator-steward.io/role-copy';
 
 /** An install, in terms that stay the same through its upgrades. */
-export interface Holder {
+export interface InstallId {
   namespace: string;
   package?: string;
 }
 
-export function copyName(name: string, { namespace, package: packageName = '' }: Holder): string {
+export function copyName(name: string, { namespace, package: packageName = '' }: InstallId): string {
   return shortened(`${name}:${namespace}:${packageName}`, 253);
 }
 
@@ -49,7 +49,7 @@ export function isPartOf(aggregates: Manifest[], { kind, metadata }: KubeObject)
   );
 }
 
-export function labelledAsPart(role: Manifest, install: Holder): Manifest {
+export function labelledAsPart(role: Manifest, install: InstallId): Manifest {
   return stamped(role, { labels: { [PART_LABEL]: partValue(install) } });
 }
 
@@ -57,7 +57,7 @@ export function labelledAsPart(role: Manifest, install: Holder): Manifest {
  * The copy of a part feeds only this install's copies of the bundle's aggregates. The copy of an aggregate gathers
  * those, and whatever other packages and admins add, but no part of another release.
  */
-export function copyOfRole(role: Manifest, aggregates: Manifest[], install: Holder): Manifest {
+export function copyOfRole(role: Manifest, aggregates: Manifest[], install: InstallId): Manifest {
   const linkTo = ({ metadata }: Manifest) => ({
     [`${PART_LABEL}-${hashOf(copyName(metadata.name, install))}`]: 'true',
   });
@@ -96,7 +96,7 @@ export function copyOfAggregate(
   aggregate: Manifest,
   rules: PolicyRule[],
   binding: Manifest,
-  install: Holder,
+  install: InstallId,
 ): Manifest {
   const { namespace } = binding.metadata;
   const labels = { ...MANAGED, ...componentLabel(install.package, install.namespace) };
@@ -117,7 +117,7 @@ export function isAggregateCopy({ metadata }: KubeObject): boolean {
 }
 
 /** A binding's role cannot be changed. Under a new name it can be created while the earlier one still serves. */
-export function bindingToCopy(binding: Manifest, role: Manifest, install: Holder): Manifest {
+export function bindingToCopy(binding: Manifest, role: Manifest, install: InstallId): Manifest {
   const roleRef = { apiGroup: RBAC_GROUP, kind: role.kind, name: copyName(role.metadata.name, install) };
   const fields = Object.entries(binding).filter(([field]) => field.toLowerCase() !== 'roleref');
   return renamed(
@@ -126,6 +126,6 @@ export function bindingToCopy(binding: Manifest, role: Manifest, install: Holder
   );
 }
 
-function partValue(install: Holder): string {
+function partValue(install: InstallId): string {
   return shortened(install.package ?? '');
 }

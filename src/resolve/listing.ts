@@ -5,7 +5,7 @@ import type { Catalog } from '../catalog/catalog.ts';
 import { ChannelError, channelOrder } from '../catalog/channel.ts';
 import type { Bundle, Channel, ChannelEntry, Package } from '../catalog/model.ts';
 import { compareText } from '../text/prose.ts';
-import type { Meter } from './cel/rule.ts';
+import type { Meter } from './cel/types.ts';
 import { remember } from './maps.ts';
 import { passes, type Requirement, type Test } from './requirement.ts';
 

@@ -5,7 +5,8 @@ import { parseRange, type Range, RangeSyntaxError } from '../catalog/range.ts';
 import { isRecord } from '../meta/object.ts';
 import { fieldOf } from '../meta/strings.ts';
 import { listOf, truncate } from '../text/prose.ts';
-import { type CelRule, compileRule, MalformedRule, type Meter } from './cel/rule.ts';
+import { compileRule, MalformedRule } from './cel/rule.ts';
+import type { CelRule, Meter } from './cel/types.ts';
 import { remember } from './maps.ts';
 
 const LARGEST_CONSTRAINT = 131_072;

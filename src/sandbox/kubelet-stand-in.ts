@@ -23,12 +23,12 @@ interface StandInOptions {
   log: Logger;
   signal: AbortSignal;
   /** How a workload's rollout goes. By default, every one becomes available, and every Job completes. */
-  verdict?: (workload: Workload) => RolloutOutcome;
+  outcomeOf?: (workload: Workload) => RolloutOutcome;
 }
 
 interface StandIn {
   /** Requeues every workload, for when the outcomes have changed but the workloads have not. */
-  lookAgain: () => void;
+  resync: () => void;
   /** Resolves once the signal has aborted and the last write has ended. */
   stopped: Promise<void>;
 }
@@ -42,7 +42,7 @@ export function runKubeletStandIn(options: StandInOptions): StandIn {
     standInFor(jobs, jobStatus, options),
   ];
   return {
-    lookAgain: () => kinds.forEach(({ lookAgain }) => lookAgain()),
+    resync: () => kinds.forEach(({ resync }) => resync()),
     stopped: Promise.all(kinds.map(({ stopped }) => stopped)).then(() => {}),
   };
 }
@@ -50,7 +50,7 @@ export function runKubeletStandIn(options: StandInOptions): StandIn {
 function standInFor<T extends Manifest>(
   resource: Resource<T>,
   statusOf: StatusOf<T>,
-  { client, log, signal, verdict }: StandInOptions,
+  { client, log, signal, outcomeOf }: StandInOptions,
 ): StandIn {
   const informer = new Informer(client, resource, { log });
   const writer = client.withSignal(signal);
@@ -61,7 +61,7 @@ function standInFor<T extends Manifest>(
     reconcile: async (key) => {
       const workload = informer.get(parseKey(key));
       const status =
-        workload && statusOf(workload, verdict?.(workload as Manifest as Workload) ?? 'available');
+        workload && statusOf(workload, outcomeOf?.(workload as Manifest as Workload) ?? 'available');
       if (!status) return;
       // The resourceVersion keeps this status from being written to a workload that has changed since it was read.
       const patch = { metadata: { resourceVersion: workload.metadata.resourceVersion }, status };
@@ -76,7 +76,7 @@ function standInFor<T extends Manifest>(
   informer.onChange(enqueue);
 
   return {
-    lookAgain: () => informer.list().forEach(enqueue),
+    resync: () => informer.list().forEach(enqueue),
     stopped: Promise.all([informer.run(signal), queue.run(signal)]).then(() => {}),
   };
 }

@@ -8,10 +8,10 @@ import { formatSelector } from '../meta/selector.ts';
 import { refuseIfAny } from './checks.ts';
 import { FIELD_MANAGER, type SetupPlan } from './plan.ts';
 import { NAME } from './settings.ts';
-import { type Patience, until } from './waiting.ts';
+import { type WaitOptions, until } from './waiting.ts';
 
 /** Applies, and waits unless `timeout` is 0. */
-export async function carryOut(client: KubeClient, plan: SetupPlan, wait: Patience): Promise<void> {
+export async function applySetup(client: KubeClient, plan: SetupPlan, wait: WaitOptions): Promise<void> {
   refuseIfAny(plan.obstacles);
   // Even what is unchanged is applied, so that a field which a later release drops is known to be ours.
   for (const { resource, object } of plan.steps)

@@ -26,7 +26,7 @@ import { checkNotHelms, checkPermissions, findSteward, refuseIfAny } from './che
 import { settingsOf } from './deployment.ts';
 import { isStewards, resourceOf, stewardObjects } from './objects.ts';
 import { defaultSettings, NAME, type Settings } from './settings.ts';
-import type { Patience } from './waiting.ts';
+import type { WaitOptions } from './waiting.ts';
 
 /** Time for a pod to end, and then for its lease to expire. */
 const LEASE_TIMEOUT = 90_000;
@@ -82,7 +82,7 @@ export async function planRemoval(client: KubeClient, places: Partial<Places> = 
 export async function removeSteward(
   client: KubeClient,
   plan: RemovalPlan,
-  wait: Patience = {},
+  wait: WaitOptions = {},
 ): Promise<void> {
   await runTasks([plan.stopping]);
   // The teardown is planned again, since a leader may have done some of it, or added to it, before it ended.
@@ -128,7 +128,7 @@ async function disposableNamespace(
 async function asLeader(
   client: KubeClient,
   namespace: string,
-  { onWait }: Patience,
+  { onWait }: WaitOptions,
   work: () => Promise<void>,
 ): Promise<void> {
   const lease = { namespace, name: NAME };

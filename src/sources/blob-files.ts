@@ -5,7 +5,7 @@ import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { toJson } from '../meta/json.ts';
 import type { Draft } from './draft.ts';
-import { CATALOG_FOLDER } from './kept-catalog.ts';
+import { CATALOG_FOLDER } from './cached-source.ts';
 import { CATALOG_IMAGE } from './oci/limits.ts';
 import { UnusableContent } from './source.ts';
 

@@ -2,7 +2,7 @@
 import type { KeyObject } from 'node:crypto';
 import type { BundleContent } from '../catalog/model.ts';
 import { AccessRefused } from './access.ts';
-import type { Cache, Held } from './cache.ts';
+import type { Cache, PinnedEntry } from './cache.ts';
 import { withinDeadline } from './deadline.ts';
 import { readBundleFolder } from './directory.ts';
 import { fingerprintsOf } from './image.ts';
@@ -46,7 +46,7 @@ async function obtain(
   reference: Reference,
   { images, cache, keys }: BundleImageOptions,
   signal: AbortSignal,
-): Promise<Held> {
+): Promise<PinnedEntry> {
   const cached = reference.digest && (await cache.get(subject, reference.digest));
   if (cached) return cached;
   let isResolved = false;
@@ -74,7 +74,7 @@ async function obtain(
   }
 }
 
-async function read(pinned: Held, image: string): Promise<BundleContent> {
+async function read(pinned: PinnedEntry, image: string): Promise<BundleContent> {
   try {
     return (await readBundleFolder(pinned.path, { root: pinned.path, label: image })).content;
   } catch (error) {

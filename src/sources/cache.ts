@@ -11,7 +11,7 @@ import { claimFolder } from './own-folder.ts';
 import { LastingFailure, SourceError } from './source.ts';
 
 /** An entry that is not evicted until it is released. */
-export interface Held {
+export interface PinnedEntry {
   readonly path: string;
   readonly version: string;
   readonly bytes: number;
@@ -77,7 +77,7 @@ export class ContentCache {
   }
 
   /** A damaged entry is removed, and counts as absent. */
-  async get(subject: string, version: string): Promise<Held | undefined> {
+  async get(subject: string, version: string): Promise<PinnedEntry | undefined> {
     await this.#open();
     const entry = this.#entries.get(`${hashOf(subject)}-${hashOf(version)}`);
     if (!entry) return undefined;
@@ -102,7 +102,7 @@ export class ContentCache {
     subject: string,
     fill: (draft: Draft) => Promise<string>,
     claim?: (bytes: number) => void,
-  ): Promise<Held> {
+  ): Promise<PinnedEntry> {
     await this.#open();
     try {
       return await this.#write(subject, fill, claim).catch(async (error: unknown) => {
@@ -118,7 +118,7 @@ export class ContentCache {
     subject: string,
     fill: (draft: Draft) => Promise<string>,
     claim?: (bytes: number) => void,
-  ): Promise<Held> {
+  ): Promise<PinnedEntry> {
     const folder = join(this.#folder, `draft-${randomUUID()}`);
     let bytes = 0;
     const draft = new Draft(join(folder, FILES), async (more) => {
@@ -153,7 +153,7 @@ export class ContentCache {
     return entry;
   }
 
-  #pin(entry: Entry): Held {
+  #pin(entry: Entry): PinnedEntry {
     const folder = join(this.#folder, entry.name);
     entry.pins++;
     entry.lastUse = performance.timeOrigin + performance.now();

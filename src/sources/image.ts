@@ -4,7 +4,7 @@ import { BUNDLE_PREFIX } from '../catalog/folders/metadata.ts';
 import { backoffDelay } from '../kube/timing.ts';
 import { withinDeadline } from './deadline.ts';
 import type { Draft } from './draft.ts';
-import { CachedSource, CATALOG_FOLDER, type Keeping } from './kept-catalog.ts';
+import { CachedSource, CATALOG_FOLDER, type CacheOptions } from './cached-source.ts';
 import { digestIn, labelsOf, openImage } from './oci/image.ts';
 import { CATALOG_IMAGE } from './oci/limits.ts';
 import type { Repository } from './oci/manifest.ts';
@@ -18,7 +18,7 @@ export const CONFIGS_LABEL = 'operators.operatorframework.io.index.configs.v1';
 const DATABASE_LABEL = 'operators.operatorframework.io.index.database.v1';
 const BUNDLE_LABEL = `${BUNDLE_PREFIX}package.v1`;
 
-interface ImageSourceOptions extends Keeping {
+interface ImageSourceOptions extends CacheOptions {
   image: string;
   images: Images;
   /** Overrides the image's label. */

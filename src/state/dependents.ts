@@ -28,7 +28,7 @@ export function asInstalled(csv: Csv): InstalledOperator & { csv: Csv } {
  */
 export function countsAsInstalled(csv: Csv, cluster: Cluster): boolean {
   if (revisionOf(csv.metadata, cluster)) return true;
-  return isManaged(csv) && hasSucceeded(csv) && !cluster.policies.govern(csv.metadata.namespace);
+  return isManaged(csv) && hasSucceeded(csv) && !cluster.policies.isGoverned(csv.metadata.namespace);
 }
 
 export function installedOperators(cluster: Cluster): Csv[] {

@@ -9,7 +9,7 @@ import { conditionOf } from '../meta/conditions.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { formatSelector } from '../meta/selector.ts';
-import { isJob, isServer } from '../meta/workloads.ts';
+import { isJob, isLongRunning } from '../meta/workloads.ts';
 import type { Cluster } from './cluster.ts';
 
 export interface Unhealthy {
@@ -47,7 +47,7 @@ export class Health {
     this.#cluster = cluster;
     this.#log = log;
     cluster.objects.onChange((object) => {
-      if (!isServer(object) && !isJob(object)) return;
+      if (!isLongRunning(object) && !isJob(object)) return;
       const live = cluster.objects.find(object);
       if (!live || live.metadata.uid !== object.metadata.uid || progressOf(live) === 'available')
         this.#stopWatching(object);
@@ -64,9 +64,9 @@ export class Health {
     const findings = objects.flatMap((object): Unhealthy | [] => {
       // The status of an object that is being deleted is still the old version's.
       const live = this.#cluster.objects.find(object);
-      if (live?.metadata.deletionTimestamp && (isServer(live) || isJob(live) || isOrphaning(live)))
+      if (live?.metadata.deletionTimestamp && (isLongRunning(live) || isJob(live) || isOrphaning(live)))
         return { state: 'rolling', message: `${object.kind} ${object.metadata.name} is being replaced.` };
-      if (isServer(object) || isJob(object)) return this.#checkWorkload(object) ?? [];
+      if (isLongRunning(object) || isJob(object)) return this.#checkWorkload(object) ?? [];
       return isKind(object, apiServices) ? (this.#checkApiService(object) ?? []) : [];
     });
     const severity = Object.keys(WORDING);

@@ -54,7 +54,7 @@ export function unchangedEntry(
 }
 
 /** The entries, with `isWithheld` set on those that a TeamPolicy forbids in the form in which they were applied. */
-export function notingWithheld(
+export function markWithheld(
   entries: Inventory['entries'],
   withheld: Rendered[],
   csvUid: string | undefined,

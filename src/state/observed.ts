@@ -12,7 +12,7 @@ import { hashOf } from '../meta/hash.ts';
 import { isRecord, type KubeObject, type ManagedFields, type Manifest, pickKeys } from '../meta/object.ts';
 import { isKind, typeOf } from '../meta/resource.ts';
 import { recordAt } from '../meta/strings.ts';
-import { daemonSets, isJob, isServer, jobs, statefulSets } from '../meta/workloads.ts';
+import { daemonSets, isJob, isLongRunning, jobs, statefulSets } from '../meta/workloads.ts';
 import { withoutSchemas } from '../render/bundle.ts';
 import { compareText } from '../text/prose.ts';
 
@@ -104,7 +104,7 @@ export function hasBeenApplied({ fingerprint }: Observed): boolean {
 
 function stateOf(object: KubeObject): object {
   if (isKind(object, crds)) return { spec: withoutSchemas(object).spec, status: object.status };
-  if (isServer(object) || isJob(object)) {
+  if (isLongRunning(object) || isJob(object)) {
     const { replicas, selector, updateStrategy, suspend } = recordAt(object, 'spec');
     return { spec: { replicas, selector, updateStrategy, suspend }, status: recordAt(object, 'status') };
   }

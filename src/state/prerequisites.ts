@@ -17,7 +17,7 @@ const BACKOFF = { initial: 200, max: 5000 };
 interface Waiting {
   log: Logger;
   signal: AbortSignal;
-  onObstacle: (message: string) => void;
+  onBlocker: (message: string) => void;
   createNamespace?: boolean;
 }
 
@@ -25,7 +25,7 @@ interface Waiting {
 export async function awaitPrerequisites(
   client: KubeClient,
   namespace: string,
-  { log, signal, onObstacle, createNamespace = false }: Waiting,
+  { log, signal, onBlocker, createNamespace = false }: Waiting,
 ): Promise<void> {
   let last: string | undefined;
   for (let attempt = 1; !signal.aborted; attempt++) {
@@ -36,7 +36,7 @@ export async function awaitPrerequisites(
     if (!blocker || signal.aborted) return;
     if (blocker instanceof Error) throw blocker;
     if (blocker !== last) log.error(blocker);
-    onObstacle((last = blocker));
+    onBlocker((last = blocker));
     await pause(backoffDelay(BACKOFF, attempt), signal);
   }
 }

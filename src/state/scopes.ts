@@ -25,7 +25,7 @@ export function hasLeftTeam(home: string, name: string, { policies, revisions }:
 function closedTo(csv: Csv, cluster: Cluster): string[] {
   const { namespace: home } = csv.metadata;
   const { team = [], closed = [] } = inventoryOf(revisionOf(csv.metadata, cluster)).scope ?? {};
-  const staysClosed = (name: string) => closed.includes(name) && !cluster.policies.letReach(home, name);
+  const staysClosed = (name: string) => closed.includes(name) && !cluster.policies.allowsTarget(home, name);
   const known = new Set([...team, ...(acceptedTargets(csv) ?? [])]);
   return [...known].filter((name) => staysClosed(name) || hasLeftTeam(home, name, cluster)).sort();
 }
@@ -73,7 +73,7 @@ export function retainedScope(
   const served = new Set([...entries.values()].map(({ metadata }) => metadata.namespace ?? ALL_NAMESPACES));
   // Whoever can edit the CSV can edit its annotations, so they only ever narrow what is on record.
   const targets = commonTargets(record?.targets ?? watched, watched, remaining).filter(
-    (name) => served.has(name) || cluster.policies.letReach(namespace, name),
+    (name) => served.has(name) || cluster.policies.allowsTarget(namespace, name),
   );
   const accounts = [own?.spec?.serviceAccountName, record?.serviceAccount];
   return {
@@ -83,7 +83,7 @@ export function retainedScope(
     watched,
     closed,
     liveTargets: targets.filter((name) => cluster.namespaces.get({ name }) && !cluster.isTerminating(name)),
-    selector: cluster.policies.govern(namespace)
+    selector: cluster.policies.isGoverned(namespace)
       ? teamSelector(groups[0], targets, cluster)
       : selectorByName(targets),
     serviceAccount: [...accounts, ...groups.map(({ spec }) => spec?.serviceAccountName)].find(Boolean),
@@ -100,7 +100,7 @@ function teamSelector(
   if (!byName || !group) return byName && selectorByName([]);
   const { namespace, uid } = group.metadata;
   const labelsMore = stillTargeted([group], cluster.namespaces).some(
-    (name) => !targets.includes(name) && cluster.policies.letReach(namespace, name),
+    (name) => !targets.includes(name) && cluster.policies.allowsTarget(namespace, name),
   );
   return { matchLabels: { [GROUP_LABEL_PREFIX + uid]: '' }, ...(labelsMore && byName) };
 }
@@ -118,13 +118,13 @@ export function scopeRecordOf(
 ): ScopeRecord {
   const places = new Set([...targets, ...[...applied].flatMap(({ metadata }) => metadata.namespace ?? [])]);
   const isTeams = (name: string) =>
-    name !== home && (policies.letReach(home, name) || previous?.team?.includes(name));
-  const team = policies.govern(home) ? [...new Set([...[...places].filter(isTeams), ...closed])].sort() : [];
+    name !== home && (policies.allowsTarget(home, name) || previous?.team?.includes(name));
+  const team = policies.isGoverned(home) ? [...new Set([...[...places].filter(isTeams), ...closed])].sort() : [];
   return { targets, serviceAccount, ...(team.length > 0 && { team }), ...(closed.length > 0 && { closed }) };
 }
 
 /** Names the closed namespaces that the OperatorGroup still targets, or for which the bundle has roles. */
-export function closureWarnings(csv: Csv, withdrawn: KubeObject[], cluster: Cluster): Warning[] {
+export function closedNamespaceWarnings(csv: Csv, withdrawn: KubeObject[], cluster: Cluster): Warning[] {
   const closed = closedTo(csv, cluster);
   if (closed.length === 0) return [];
   const targets = stillTargeted(groupsOf(csv, cluster), cluster.namespaces);

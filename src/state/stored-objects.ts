@@ -21,7 +21,7 @@ export function failedToConvert(error: unknown): boolean {
 }
 
 /** Whether a retry would fail the same way. A failed conversion would, though it has the status of a transient error. */
-export function isLasting(error: unknown): error is ApiError {
+export function isPermanentError(error: unknown): error is ApiError {
   if (!(error instanceof ApiError)) return false;
   const isOfConversion = failedToConvert(error) || /\bconver(t|sion)/.test(error.message);
   return isOfConversion || (error.status !== 409 && !isTransient(error));

@@ -1,7 +1,7 @@
 // Errors reach logs, Events and statuses, which more people may read than the object that they are about.
 
 /** An address without the `user:password@` that someone may have written in it. */
-export function withoutLogin(address: string): string {
+export function withoutUserInfo(address: string): string {
   // No address is this long, and the pattern's time grows with the square of the length.
   return address
     .slice(0, 1000)

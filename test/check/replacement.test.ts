@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
 import { isDenial, isNameTaken } from '../../src/apply/replace/pod-admission.ts';
-import { lossOfStatefulPods } from '../../src/apply/replace/replacement.ts';
+import { whyPodsWouldBeLost } from '../../src/apply/replace/replacement.ts';
 import {
-  fateOfPods,
+  podOutcomeOf,
   immutableAmong,
   invalidFields,
   strategyPatchFor,
@@ -85,7 +85,7 @@ test.each([
   ['Job', { app: 'db' }, {}, 'stopped'],
   ['Service', { app: 'db' }, {}, undefined],
 ])('the pods of a %s that comes to select %j with %j are %s', (kind, selector, spec, fate) => {
-  expect(fateOfPods(workload(kind, { app: 'db', v: '1' }), workload(kind, selector, spec))).toBe(fate);
+  expect(podOutcomeOf(workload(kind, { app: 'db', v: '1' }), workload(kind, selector, spec))).toBe(fate);
 });
 
 test.each([
@@ -99,7 +99,7 @@ test.each([
     const [live, update, fresh] = [running, updated, created].map((replicas) =>
       workload('StatefulSet', { app: 'db' }, { replicas }),
     );
-    expect(lossOfStatefulPods({ live, update, fresh }) !== undefined).toBe(isHeld);
+    expect(whyPodsWouldBeLost({ live, update, fresh }) !== undefined).toBe(isHeld);
   },
 );
 

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { permissionsBeyond } from '../../src/apply/remove/narrowing.ts';
+import { permissionsOutside } from '../../src/apply/remove/permissions.ts';
 import { commonTargets, groupsFor, selectorByName, stillTargeted } from '../../src/check/retained-scope.ts';
 import { identityOf } from '../../src/meta/resource.ts';
 import { matches } from '../../src/meta/selector.ts';
@@ -64,7 +64,7 @@ test.each<[string[], object, string[]]>([
     inB('rbac.authorization.k8s.io/v1', 'Role'),
     inB('v1', 'ConfigMap'),
   ];
-  const beyond = permissionsBeyond({ namespace: 'home', targets: [], ...remaining }, entries, []);
+  const beyond = permissionsOutside({ namespace: 'home', targets: [], ...remaining }, entries, []);
   expect(beyond.map(({ kind, metadata }) => `${kind} ${metadata.namespace ?? ''}`.trim())).toEqual(lost);
 });
 

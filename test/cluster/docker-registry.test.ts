@@ -36,7 +36,7 @@ describe.skipIf(!tools || !dockerRegistry)('with the reference registry', () => 
     );
     const source = imageSource(registry, `${registry.host}/large:v1`, {
       cache,
-      logins: [{ scope: registry.host, ...USER }],
+      registryCredentials: [{ scope: registry.host, ...USER }],
     });
     await expect(source.load(signal)).rejects.toThrow(`${registry.host} cannot be reached`);
     expect(await source.restore(signal)).toBeUndefined();

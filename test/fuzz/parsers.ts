@@ -33,16 +33,16 @@ import { PackageBlobs } from '../../src/sources/grpc/blobs.ts';
 import { IgnoreRules } from '../../src/sources/ignore-rules.ts';
 import { parseChallenge } from '../../src/sources/oci/challenge.ts';
 import { BUNDLE_IMAGE } from '../../src/sources/oci/limits.ts';
-import { loginsFor, parseDockerConfig } from '../../src/sources/oci/logins.ts';
+import { credentialsMatching, parseDockerConfig } from '../../src/sources/oci/docker-config.ts';
 import { manifestFrom, parseManifest } from '../../src/sources/oci/manifest.ts';
 import { proxyFor } from '../../src/sources/oci/proxy.ts';
 import { formatReference, parseReference } from '../../src/sources/oci/reference.ts';
 import { parsePublicKeys } from '../../src/sources/oci/signatures.ts';
-import { parseAuthorities } from '../../src/sources/oci/text.ts';
+import { parseCaCertificates } from '../../src/sources/oci/text.ts';
 import { unpack } from '../../src/sources/oci/unpack.ts';
 import { SourceError } from '../../src/sources/source.ts';
 import { millisecondsOf } from '../../src/text/duration.ts';
-import { withoutDumps, withoutLogin } from '../../src/text/secrets.ts';
+import { withoutDumps, withoutUserInfo } from '../../src/text/secrets.ts';
 import { toYaml } from '../../src/text/yaml.ts';
 import type { Parser } from './child.ts';
 import { folderOf, RELEASE } from './samples.ts';
@@ -167,15 +167,15 @@ export const parsers: Record<string, Parser> = {
   'Docker configs': {
     refusals: [SourceError],
     run: (text) =>
-      loginsFor(parseReference('a.example.com/team/x'), parseDockerConfig(Buffer.from(text), 'It').logins),
+      credentialsMatching(parseReference('a.example.com/team/x'), parseDockerConfig(Buffer.from(text), 'It').registryCredentials),
   },
   'keys and certificates': {
     refusals: [SourceError],
     run: (text) =>
-      text.includes('KEY') ? parsePublicKeys(text, 'It') : parseAuthorities(Buffer.from(text), 'It'),
+      text.includes('KEY') ? parsePublicKeys(text, 'It') : parseCaCertificates(Buffer.from(text), 'It'),
   },
   'proxy settings': { refusals: [SourceError], run: (env) => proxyFor(REGISTRY, env) },
-  'redacted messages': { run: (text) => [withoutLogin(text), withoutDumps(text)] },
+  'redacted messages': { run: (text) => [withoutUserInfo(text), withoutDumps(text)] },
   'ignore files': {
     run(text) {
       const rules = new IgnoreRules().extended('.', Buffer.from(text));

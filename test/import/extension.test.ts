@@ -1,7 +1,7 @@
 // The extension to the bundle format, apart from any importer.
 import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { describe, expect, test } from 'vitest';
-import { complete, recover } from '../../src/apply/generated/values.ts';
+import { generateMissing, recoverValues } from '../../src/apply/generated/values.ts';
 import { progressOf } from '../../src/check/workloads.ts';
 import { readBundle } from '../../src/render/bundle.ts';
 import { render } from '../../src/render/render.ts';
@@ -68,7 +68,7 @@ describe('a generated value is read back', () => {
     [A, '', {}],
   ])('by %j from %j', (template, live, expected) => {
     const values = new Map();
-    recover(template, live, values);
+    recoverValues(template, live, values);
     expect(Object.fromEntries(values)).toEqual(expected);
   });
 });
@@ -81,7 +81,7 @@ test.each(['rsa', 'ecdsa'] as const)(
       { form: 'authority' as const, length: 9, id: 'ca' },
     ];
     const values = new Map();
-    await complete(values, wanted);
+    await generateMissing(values, wanted);
     const [first, key] = [values.get('ca'), createPrivateKey(values.get('ca/key'))];
     const certificate = new X509Certificate(first);
     expect([certificate.ca, certificate.checkPrivateKey(key), key.asymmetricKeyType]).toEqual([
@@ -89,10 +89,10 @@ test.each(['rsa', 'ecdsa'] as const)(
       true,
       form === 'rsa' ? 'rsa' : 'ec',
     ]);
-    await complete(values, wanted);
+    await generateMissing(values, wanted);
     expect(values.get('ca')).toBe(first);
     values.delete('ca/key');
-    await complete(values, wanted);
+    await generateMissing(values, wanted);
     expect(
       new X509Certificate(values.get('ca')).checkPrivateKey(createPrivateKey(values.get('ca/key'))),
     ).toBe(true);

@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packageIndexOf } from '../../src/browse/package-index.ts';
 import { checkWebhookScope } from '../../src/plan/admission.ts';
-import { CHOSEN_MODES_ANNOTATION } from '../../src/render/extension/reach.ts';
+import { CHOSEN_MODES_ANNOTATION } from '../../src/render/extension/webhook-scope.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { widgetCrd } from '../support/bundles.ts';
 import { deployment, folderWith, imported, importInto, object } from './importing.ts';

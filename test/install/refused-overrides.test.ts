@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { Blocker } from '../../src/api/blocker.ts';
-import { withAcceptedOverrides } from '../../src/plan/refused-overrides.ts';
+import { withAcceptedOverrides } from '../../src/plan/blocked-overrides.ts';
 
 /** Each of the overrides here says how it will be judged: refused outright, or with these objects withheld. */
 async function check({ name, judged }: any) {

@@ -16,7 +16,7 @@ beforeAll(async () => {
     client,
     log: pino({ level: 'silent' }),
     signal: stop.signal,
-    verdict: ({ metadata }) => verdicts.get(metadata.name) ?? 'available',
+    outcomeOf: ({ metadata }) => verdicts.get(metadata.name) ?? 'available',
   });
 });
 
@@ -49,11 +49,11 @@ test('a rollout can be held, failed and let through', async () => {
   await expect.poll(() => stateOf('held')).toEqual([0, 'False', 'True']);
 
   verdicts.set('held', 'failed');
-  standIn.lookAgain();
+  standIn.resync();
   expect((await rollout('held')).stderr).toContain('exceeded its progress deadline');
   expect(await stateOf('held')).toEqual([0, 'False', 'False']);
 
   verdicts.delete('held');
-  standIn.lookAgain();
+  standIn.resync();
   await expect.poll(() => stateOf('held')).toEqual([1, 'True', 'True']);
 });

@@ -7,7 +7,7 @@ import { describe, expect, test } from 'vitest';
 import { findOnPath } from '../../src/sandbox/programs.ts';
 import { Copier } from '../../src/sources/oci/copy.ts';
 import { decompress } from '../../src/sources/oci/decompress.ts';
-import { loginsFor, parseDockerConfig } from '../../src/sources/oci/logins.ts';
+import { credentialsMatching, parseDockerConfig } from '../../src/sources/oci/docker-config.ts';
 import { descriptorOf, manifestFrom } from '../../src/sources/oci/manifest.ts';
 import { proxyFor } from '../../src/sources/oci/proxy.ts';
 import { formatReference, parseReference } from '../../src/sources/oci/reference.ts';
@@ -36,7 +36,7 @@ test.each([
 ])('%j is no image', (text) => expect(() => parseReference(text)).toThrow('is not an image'));
 
 describe('Docker configs', () => {
-  const parse = (json, encoding: any = 'utf8') => parseDockerConfig(Buffer.from(json, encoding), 'It').logins;
+  const parse = (json, encoding: any = 'utf8') => parseDockerConfig(Buffer.from(json, encoding), 'It').registryCredentials;
   const login = { scope: 'quay.io', username: 'me', password: 'a:b' };
   const modern = JSON.stringify({
     auths: { 'https://quay.io/v1/': { auth: btoa('me:a:b\n') }, 'empty.io': {} },
@@ -60,8 +60,8 @@ describe('Docker configs', () => {
 
   test('apply by host, port, wildcard and path, the most specific first', () => {
     const scopes = ['a.io', '*.io', 'a.io/team', 'a.io/tea', 'a.io:5000', '*.a.io', 'a.io.evil.io', 'io'];
-    const logins = scopes.map((scope) => ({ scope }));
-    const matching = (image) => loginsFor(parseReference(image), logins).map(({ scope }) => scope);
+    const registryCredentials = scopes.map((scope) => ({ scope }));
+    const matching = (image) => credentialsMatching(parseReference(image), registryCredentials).map(({ scope }) => scope);
     expect(matching('a.io/team/app')).toEqual(['a.io/team', 'a.io', '*.io']);
     expect(matching('a.io:5000/app')).toEqual(['a.io:5000']);
     expect(matching('x.y.a.io/app')).toEqual([]);

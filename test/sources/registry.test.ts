@@ -16,7 +16,7 @@ import { catalogLayer, catalogText, imageSource, packagesIn, signal } from './pu
 
 const registry = useRegistry();
 const at = (gate, options = {}, name = 'shop:v1') =>
-  imageSource(registry, `${gate.host}/${name}`, { logins: [{ scope: gate.host, ...USER }], ...options });
+  imageSource(registry, `${gate.host}/${name}`, { registryCredentials: [{ scope: gate.host, ...USER }], ...options });
 const only = (...gates) => ({
   allowsDirectory: false,
   allowsHost: (host) => gates.some((gate) => gate.host === host),
@@ -34,18 +34,18 @@ describe.skipIf(!tools)('authentication', () => {
   test.each(['basic', 'token'])('%s: the right login is found among wrong ones', async (auth) => {
     const gate = await registry.gate({ auth });
     const wrong = { scope: gate.host, username: 'reader', password: 'stale' };
-    expect(await packagesIn(at(gate, { logins: [wrong, { scope: gate.host, ...USER }] }))).toEqual(['shop']);
-    await expect(packagesIn(at(gate, { logins: [wrong] }))).rejects.toThrow(
+    expect(await packagesIn(at(gate, { registryCredentials: [wrong, { scope: gate.host, ...USER }] }))).toEqual(['shop']);
+    await expect(packagesIn(at(gate, { registryCredentials: [wrong] }))).rejects.toThrow(
       `The credentials given may not pull from ${gate.host}/shop, or it does not exist. Log in.`,
     );
-    await expect(packagesIn(at(gate, { logins: [{ scope: 'other.test', ...USER }] }))).rejects.toThrow(
+    await expect(packagesIn(at(gate, { registryCredentials: [{ scope: 'other.test', ...USER }] }))).rejects.toThrow(
       `It takes credentials to pull from ${gate.host}/shop`,
     );
   });
 
   test('an identity token is exchanged, and a revoked token is replaced', async () => {
     const gate = await registry.gate({ auth: 'token' });
-    const source = at(gate, { logins: [{ scope: gate.host, identityToken: 'refresh-me' }] });
+    const source = at(gate, { registryCredentials: [{ scope: gate.host, identityToken: 'refresh-me' }] });
     await source.load(signal);
     gate.revokeTokens();
     await source.load(signal);
@@ -102,7 +102,7 @@ describe.skipIf(!tools)('authentication', () => {
 
 describe.skipIf(!tools)('the network', () => {
   test('an unknown authority is refused with the way to trust it', async () => {
-    await expect(packagesIn(at(await registry.gate(), { authorities: [] }))).rejects.toThrow(
+    await expect(packagesIn(at(await registry.gate(), { caCertificates: [] }))).rejects.toThrow(
       /not trusted.*--registry-ca/,
     );
   });
@@ -140,13 +140,13 @@ describe.skipIf(!tools)('the network', () => {
     const [origin, mirror] = [await registry.gate(), await registry.gate({ auth: 'token' })];
     const empty = { source: `${origin.host}/team`, mirror: `${mirror.host}/nothing` };
     const full = { source: `${origin.host}/team`, mirror: mirror.host };
-    const logins = [{ scope: mirror.host, ...USER }];
-    expect(await packagesIn(at(origin, { mirrors: [empty, full], logins }, 'team/shop:v1'))).toEqual([
+    const registryCredentials = [{ scope: mirror.host, ...USER }];
+    expect(await packagesIn(at(origin, { mirrors: [empty, full], registryCredentials }, 'team/shop:v1'))).toEqual([
       'shop',
     ]);
     expect(origin.requests).toEqual([]);
     const mirrors = [{ ...empty, source: origin.host }];
-    expect(await packagesIn(at(origin, { mirrors, logins }))).toEqual(['shop']);
+    expect(await packagesIn(at(origin, { mirrors, registryCredentials }))).toEqual(['shop']);
   });
 
   test('429 and 5xx are tried again, and a long Retry-After is obeyed', async () => {
@@ -166,7 +166,7 @@ describe.skipIf(!tools)('the network', () => {
   test('a silent registry is given up on', async () => {
     const gate = await registry.gate();
     gate.intercept = () => true;
-    await expect(packagesIn(at(gate, { patience: 100 }))).rejects.toThrow(/cannot be reached \(no answer/);
+    await expect(packagesIn(at(gate, { timeout: 100 }))).rejects.toThrow(/cannot be reached \(no answer/);
   });
 
   test('a registry may be silent for longer while it stores an upload', async () => {
@@ -176,7 +176,7 @@ describe.skipIf(!tools)('the network', () => {
       { tls: false },
     );
     onTestFinished(() => server.stop());
-    const http = new Http({ access: only(server), env: {}, patience: 300 });
+    const http = new Http({ access: only(server), env: {}, timeout: 300 });
     const upload = {
       url: new URL(`http://${server.host}`),
       body: () => Readable.from([Buffer.from('layer')]),
@@ -305,7 +305,7 @@ describe.skipIf(!tools)('polling and the cache', () => {
     const name = `shop@${await registry.crane('digest', `${registry.host}/shop:v1`)}`;
     const cache = new ContentCache(registry.scratch(), 2 ** 30);
     await at(gate, { cache }, name).load(signal);
-    const other = at(gate, { cache, owner: 'other', logins: [] }, name);
+    const other = at(gate, { cache, owner: 'other', registryCredentials: [] }, name);
     await expect(other.load(signal)).rejects.toThrow('It takes credentials');
     expect(await other.restore(signal)).toBeUndefined();
   });

@@ -68,7 +68,7 @@ export async function startCluster({
     client,
     log: pino({ level: 'silent' }),
     signal: stopping.signal,
-    verdict: ({ spec }) => verdicts.get(spec.template.spec?.containers[0]?.image) ?? 'available',
+    outcomeOf: ({ spec }) => verdicts.get(spec.template.spec?.containers[0]?.image) ?? 'available',
   });
 
   let manager;
@@ -87,7 +87,7 @@ export async function startCluster({
     /** From now on, workloads of this image are `available`, `pending` or `failed`. */
     rollOut(image, verdict) {
       verdicts.set(image, verdict);
-      standIn.lookAgain();
+      standIn.resync();
     },
 
     /** A later manager takes the first one's address, and with that its lease. */

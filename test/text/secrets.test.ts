@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { withoutDumps, withoutLogin } from '../../src/text/secrets.ts';
+import { withoutDumps, withoutUserInfo } from '../../src/text/secrets.ts';
 
 const DIGEST = `sha256:${'1'.repeat(64)}`;
 
@@ -10,7 +10,7 @@ test.each([
   [`example.com:5000/name:1@${DIGEST}`, `example.com:5000/name:1@${DIGEST}`],
   ['teams/a@b/catalog', 'teams/a@b/catalog'],
 ])('the address %s is shown as %s', (address, shown) => {
-  expect(withoutLogin(address)).toBe(shown);
+  expect(withoutUserInfo(address)).toBe(shown);
 });
 
 test.each([

@@ -4,7 +4,7 @@ import { keyOf } from '../../meta/object.ts';
 import type { PlanContext } from '../../plan/context.ts';
 import { ContentCache } from '../../sources/cache.ts';
 import { templatingOf } from '../../state/catalogs/image-template.ts';
-import { managersAccess, openSource, type SourceSettings } from '../../state/catalogs/source.ts';
+import { managerSourceOptions, openSource, type SourceSettings } from '../../state/catalogs/source.ts';
 import { messageOf } from '../../text/errors.ts';
 
 const CATALOGS_AT_ONCE = 3;
@@ -28,7 +28,7 @@ export function readCatalogs(
     if (skipped.includes(name)) return { name };
     const filledIn = templatingOf(object, cluster.kubeVersion).source;
     try {
-      const source = await openSource(filledIn, { ...managersAccess(object, settings, context), cache });
+      const source = await openSource(filledIn, { ...managerSourceOptions(object, settings, context), cache });
       cluster.signal.addEventListener('abort', () => source.close?.());
       const snapshot = await source.load(cluster.signal);
       catalogs.publish(object.metadata, { snapshot });

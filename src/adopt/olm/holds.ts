@@ -42,7 +42,7 @@ export async function placeHoldTasks(client: KubeClient, operators: OperatorRepo
 }
 
 /** `names` are those of Subscriptions or CSVs, as `namespace/name`. Without `names`, every hold is lifted. */
-export async function liftingOfHolds(client: KubeClient, names?: string[]): Promise<Task[]> {
+export async function liftHoldTasks(client: KubeClient, names?: string[]): Promise<Task[]> {
   const [subscribed, installed] = await Promise.all([
     existing(client, subscriptions),
     existing(client, csvs, { ...ORIGINALS, metadataOnly: true }),

@@ -9,7 +9,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import { clusterRoles, configMaps, type Crd, crds, deployments, secrets } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { describe } from '../../meta/resource.ts';
-import { liftingOfHolds } from './holds.ts';
+import { liftHoldTasks } from './holds.ts';
 import { createPackageServerTasks, removeApiServiceTasks } from './package-server.ts';
 import { readRecord, RECORD_NAME, type TakeoverRecord, writeRecord } from './record.ts';
 import { checkRevert } from './revert-checks.ts';
@@ -34,7 +34,7 @@ export async function planRevert(client: KubeClient, namespace: string): Promise
   const teardown = await planTeardown(client, { isOlmLive: true });
   const stages: Step[] = [
     ['Mark the takeover as unfinished', async () => reopenRecordTasks(record, namespace, client)],
-    ['Lift the holds', () => liftingOfHolds(client)],
+    ['Lift the holds', () => liftHoldTasks(client)],
     ...teardown.map((tasks): Step => ['Remove the objects that need a running Steward', async () => tasks]),
     ['Have OLM resolve the Subscriptions afresh', () => resetStatusTasks(client)],
     ['Delete the InstallPlans that OLM could not finish', () => removePlanTasks(client)],

@@ -17,7 +17,7 @@ import { daemonSets, jobs, replicaSets, statefulSets } from '../../meta/workload
 import type { Cluster } from '../../state/cluster.ts';
 import { objectsOf } from '../../state/custom-resources.ts';
 import { isEstablished } from '../../state/served-apis.ts';
-import { isLasting, storedPages } from '../../state/stored-objects.ts';
+import { isPermanentError, storedPages } from '../../state/stored-objects.ts';
 
 export const claims = namespaced('v1', 'PersistentVolumeClaim');
 export const volumes = { ...namespaced('v1', 'PersistentVolume'), namespaced: false };
@@ -100,7 +100,7 @@ async function* listed(
       for await (const page of storedPages(client, resource, { namespace, metadataOnly: true }))
         for (const object of page) yield [locate(resource, object), object];
     } catch (error) {
-      if (!isLasting(error)) throw error;
+      if (!isPermanentError(error)) throw error;
     }
   }
 }

@@ -14,7 +14,7 @@ import {
 import type { Cluster } from '../../state/cluster.ts';
 
 /** An API server picks up admission policies once a second. */
-export const TAKING_EFFECT = 2000;
+export const ADMISSION_POLICY_DELAY_MS = 2000;
 
 /** `homes` are the namespaces of the CRD's installs. The guard admits one whose policy has lapsed, since that belongs to no other team. */
 export function guardedNamespaces(
@@ -62,6 +62,6 @@ export async function prepareGuard(
     await objects.watch(resource, signal);
     await client.apply(resource, stamped(object, { labels }), { metadataOnly: true });
   }
-  await pause(TAKING_EFFECT, signal);
+  await pause(ADMISSION_POLICY_DELAY_MS, signal);
   signal.throwIfAborted();
 }

@@ -8,7 +8,7 @@ import type { Cluster } from '../../state/cluster.ts';
 import { isDeleted } from '../../state/lineage.ts';
 import { type OwnerName, ownersOf } from '../../state/owner-metadata.ts';
 import { revisionOf } from '../../state/revisions.ts';
-import { Overreach, prepareConversion, type Sharing } from './converters.ts';
+import { ConversionForbidden, prepareConversion, type Sharing } from './converters.ts';
 
 const NO_CONVERSION = { strategy: 'None', webhook: null };
 const KEEPS_EVERYTHING = {
@@ -111,7 +111,7 @@ async function handedOver(
     try {
       return await prepareConversion('write', { wanted, live: crd, home: namespace, coOwners }, cluster);
     } catch (error) {
-      if (!(error instanceof Overreach)) throw error;
+      if (!(error instanceof ConversionForbidden)) throw error;
     }
   }
   return undefined;

@@ -24,7 +24,7 @@ export interface Sharing {
 }
 
 /** A team's operator would convert objects that are not the team's. */
-export class Overreach extends Blocker {}
+export class ConversionForbidden extends Blocker {}
 
 /** The current converter stays while it is installed and allowed. Throws ConversionForbidden if no install may convert. */
 export async function conversionAfter(
@@ -32,7 +32,7 @@ export async function conversionAfter(
   sharing: Sharing,
   cluster: Cluster,
 ): Promise<Conversion | undefined> {
-  let first: Overreach | undefined;
+  let first: ConversionForbidden | undefined;
   for (const candidate of candidatesFor(claim, sharing)) {
     const blocker =
       blockerFromOwners(candidate, sharing, cluster) ??
@@ -56,7 +56,7 @@ export async function prepareConversion(
   await prepareGuard(
     crd,
     converter,
-    guardedNamespaces(converter, limits, homesOf(sharing), cluster),
+    guardedNamespaces(converter, limits, ownerNamespacesOf(sharing), cluster),
     cluster,
   );
   const blocker = await blockerFromStored(crd, sharing, cluster);
@@ -64,17 +64,17 @@ export async function prepareConversion(
   return conversion;
 }
 
-export function homesOf({ home, coOwners }: Sharing): string[] {
+export function ownerNamespacesOf({ home, coOwners }: Sharing): string[] {
   return [home, ...coOwners.flatMap((coOwner) => parseKey(coOwner).namespace ?? [])];
 }
 
 /** A policy, a scope or a namespace's team can change with no change to the CRD. */
-export function isOverreaching(sharing: Sharing, cluster: Cluster): boolean {
+export function isConversionForbidden(sharing: Sharing, cluster: Cluster): boolean {
   return sharing.live !== undefined && blockerFromOwners(sharing.live, sharing, cluster) !== undefined;
 }
 
 /** Whether another install of the same CSV is the converter. If both wrote the CRD, each would see the other's write as drift. */
-export function isConvertedByTwin({ live, coOwners }: Sharing, csvName: string): boolean {
+export function isConvertedBySameCsv({ live, coOwners }: Sharing, csvName: string): boolean {
   const namespace = converterOf(live);
   return namespace !== undefined && coOwners.includes(keyOf({ namespace, name: csvName }));
 }
@@ -104,18 +104,18 @@ export function limitsOn(crd: Crd, { policies }: Cluster): TeamPolicy[] {
     : [];
 }
 
-function blockerFromOwners(crd: Crd, sharing: Sharing, cluster: Cluster): Overreach | undefined {
+function blockerFromOwners(crd: Crd, sharing: Sharing, cluster: Cluster): ConversionForbidden | undefined {
   const { coOwners } = sharing;
   const limits = limitsOn(crd, cluster);
   if (limits.length === 0) return undefined;
-  const served = homesOf(sharing).flatMap((namespace) => {
+  const served = ownerNamespacesOf(sharing).flatMap((namespace) => {
     const scope = orBlocker(() => cluster.scopeOf(namespace));
     return [namespace, ...(scope instanceof Blocker ? [] : scope.targets)];
   });
   const reached = crd.spec.scope === 'Namespaced' ? served : [ALL_NAMESPACES];
   const found = violationIn(crd, reached, limits, cluster);
   const shared = coOwners.length > 0 ? `It is shared with ${listOf(coOwners)}. ` : '';
-  return found && new Overreach('PolicyViolation', `${found.cause}. ${shared}${found.needs}`, found.details);
+  return found && new ConversionForbidden('PolicyViolation', `${found.cause}. ${shared}${found.needs}`, found.details);
 }
 
 /** A removed operator may have left objects outside the team. They are listed only when the converter changes. */
@@ -123,7 +123,7 @@ async function blockerFromStored(
   crd: Crd,
   { live }: Sharing,
   cluster: Cluster,
-): Promise<Overreach | undefined> {
+): Promise<ConversionForbidden | undefined> {
   const limits = converterOf(crd) === converterOf(live) ? [] : limitsOn(crd, cluster);
   if (!live || limits.length === 0) return undefined;
   for await (const page of storedPages(cluster.client, objectsOf(live), { metadataOnly: true })) {
@@ -131,7 +131,7 @@ async function blockerFromStored(
     const found = violationIn(crd, places, limits, cluster);
     // No watch reports when those objects are deleted, so use the reason OwnerConflict, which is retried.
     if (found)
-      return new Overreach(
+      return new ConversionForbidden(
         'OwnerConflict',
         `${found.cause}, and some are stored. ${found.needs}`,
         found.details,

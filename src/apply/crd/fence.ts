@@ -8,7 +8,7 @@ import { sameJson } from '../../meta/hash.ts';
 import type { ObjectMeta } from '../../meta/object.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { objectsOf } from '../../state/custom-resources.ts';
-import { isLasting } from '../../state/stored-objects.ts';
+import { isPermanentError } from '../../state/stored-objects.ts';
 import { LiveCrd } from '../migration/live-crd.ts';
 import { changeAndAwaitReload } from '../migration/storage-version.ts';
 
@@ -67,7 +67,7 @@ export async function raiseFence(
   };
   const isConfirmed = await changeAndAwaitReload(client, objectsOf(live), raise).catch(
     async (error: unknown) => {
-      if (hasBegun || !isLasting(error)) throw error;
+      if (hasBegun || !isPermanentError(error)) throw error;
       // Objects that cannot be listed cannot be watched either.
       await raise();
       return false;

@@ -28,7 +28,7 @@ const BACKOFF = { initial: 2000, max: 300_000 };
  * Throws CrdChanged unless the CRD's spec is the one that was checked, with its fence if it has one. Call it after
  * reading the resourceVersion that the write names. Passing `current` saves a look-up.
  */
-export type ExpectJudged = (checked: Crd, current?: KubeObject) => Promise<void>;
+export type ExpectUnchanged = (checked: Crd, current?: KubeObject) => Promise<void>;
 
 /** The last failure of each operation. Lifting a fence requeues the work that raised it, which would otherwise retry at once. */
 const failures = new LRUCache<string, { error: unknown; count: number; until: number }>({ max: 100 });
@@ -53,11 +53,11 @@ export async function fencedWrite<T>(
   narrowings: Narrowing[],
   backupOrigin: BackupOrigin,
   context: ApplyContext,
-  write: (expect: ExpectJudged) => Promise<T>,
+  write: (expect: ExpectUnchanged) => Promise<T>,
 ): Promise<T> {
   const { cluster, locks } = context;
   const fenced = new Map<string, ObjectMeta>();
-  const expect: ExpectJudged = async (checked, current) => {
+  const expect: ExpectUnchanged = async (checked, current) => {
     const { name, uid, generation = 0 } = fenced.get(checked.metadata.name) ?? checked.metadata;
     current ??=
       cluster.objects.get(crds, { name }) ??

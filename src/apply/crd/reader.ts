@@ -8,7 +8,7 @@ import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
 import {
   failedToConvert,
-  isLasting,
+  isPermanentError,
   resourceOf,
   storedPages,
   type StoredSelection,
@@ -141,5 +141,5 @@ export class Reader {
 }
 
 function unreadable(error: unknown, version: string): unknown {
-  return isLasting(error) ? new Unreadable(version, error.message, { cause: error }) : error;
+  return isPermanentError(error) ? new Unreadable(version, error.message, { cause: error }) : error;
 }

@@ -84,7 +84,7 @@ async function reviewCrd(shipped: Crd, review: CrdReview, cluster: Cluster): Pro
   if (claim instanceof Blocker && !mayDowngrade) throw claim;
 
   const needs = needsOfOthers(name, owner, cluster);
-  const isSoleUser = coOwners.length === 0 && !cluster.policies.govern(owner.namespace);
+  const isSoleUser = coOwners.length === 0 && !cluster.policies.isGoverned(owner.namespace);
   const mayHarm = lossAccepted(review, isSoleUser);
   const check = async (successor: Crd): Promise<CrdUpgrade> => {
     const { client, signal } = cluster;

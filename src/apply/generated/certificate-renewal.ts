@@ -4,7 +4,7 @@ import { CA_HASH_ANNOTATION } from '../../api/labels.ts';
 import { crds } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
-import { isServer, podTemplateOf } from '../../meta/workloads.ts';
+import { isLongRunning, podTemplateOf } from '../../meta/workloads.ts';
 import { type Call, callsOf } from '../../render/extension/callers.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
@@ -37,7 +37,7 @@ export async function restartForCertificate(
   entries: Inventory['entries'],
   cluster: Cluster,
 ): Promise<void> {
-  for (const item of items.filter(({ object }) => isServer(object))) {
+  for (const item of items.filter(({ object }) => isLongRunning(object))) {
     const hash = podTemplateOf(item.object)?.metadata?.annotations?.[CA_HASH_ANNOTATION];
     const cached = findApplied(item, entries, cluster);
     if (!hash || !cached) continue;

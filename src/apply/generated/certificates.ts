@@ -79,11 +79,11 @@ export class Certificates {
     const known = this.#known.get(keyOf(name));
 
     const isCurrent = known !== undefined && known.version === version;
-    const stored = !isCurrent && version ? partsOf(await client.get(secrets, name)) : undefined;
-    let issued = isCurrent ? known.issued : stored && verified(stored);
-    if (issued && !covers(issued, required)) issued = undefined;
+    const stored = !isCurrent && version ? certificateIn(await client.get(secrets, name)) : undefined;
+    let issued = isCurrent ? known.issued : stored && verifyCertificate(stored);
+    if (issued && !coversHosts(issued, required)) issued = undefined;
     if (!issued || (!issued.isNew && (isDue || issued.renewAt <= new Date()))) {
-      issued = await renewed(request, isRunning ? (known?.issued.trusted ?? stored?.trusted ?? '') : '');
+      issued = await renewCertificate(request, isRunning ? (known?.issued.trusted ?? stored?.trusted ?? '') : '');
     }
     this.#known.set(keyOf(name), { version, issued });
     return issued;
@@ -95,7 +95,7 @@ export function hostsOfService({ name, namespace }: ObjectName): Hosts {
   return { hosts: [host, `${host}.svc`, `${host}.svc.cluster.local`], required: [`${host}.svc`] };
 }
 
-export function partsOf(secret: Secret | undefined): Certificate {
+export function certificateIn(secret: Secret | undefined): Certificate {
   const part = (name: keyof Certificate) =>
     Buffer.from(secret?.data?.[CERTIFICATE_KEYS[name]] ?? '', 'base64').toString();
   const [authority, trusted] = [part('authority'), part('trusted')];
@@ -107,7 +107,7 @@ export function partsOf(secret: Secret | undefined): Certificate {
   };
 }
 
-export function covers({ certificate }: Certificate, hosts: string[]): boolean {
+export function coversHosts({ certificate }: Certificate, hosts: string[]): boolean {
   const leaf = new X509Certificate(certificate);
   const names = leaf.subjectAltName?.split(', ') ?? [];
   return hosts.every((host) =>
@@ -115,7 +115,7 @@ export function covers({ certificate }: Certificate, hosts: string[]): boolean {
   );
 }
 
-export function verified(parts: Certificate): IssuedCertificate | undefined {
+export function verifyCertificate(parts: Certificate): IssuedCertificate | undefined {
   try {
     const leaf = new X509Certificate(parts.certificate);
     const ca = new X509Certificate(parts.authority);
@@ -134,7 +134,7 @@ export function verified(parts: Certificate): IssuedCertificate | undefined {
   }
 }
 
-export async function renewed(
+export async function renewCertificate(
   { hosts, isClientToo }: Pick<CertificateRequest, 'hosts' | 'isClientToo'>,
   trustedSoFar: string,
 ): Promise<IssuedCertificate> {
@@ -142,7 +142,7 @@ export async function renewed(
   const fresh = await issue(hosts, new Date(Date.now() + LIFETIME), { isClientToo });
   const earlier = trustedSoFar.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\n?/g) ?? [];
   const trusted = [fresh.authority, ...earlier.filter(isUnexpired)].slice(0, TRUSTED_CAS).join('');
-  const issued = verified({ ...fresh, trusted });
+  const issued = verifyCertificate({ ...fresh, trusted });
   if (!issued) throw new Error(`cannot issue a certificate for ${hosts[0]}`);
   return { ...issued, isNew: true };
 }

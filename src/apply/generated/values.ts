@@ -54,7 +54,7 @@ export class GeneratedValues {
       );
       for (const [key, template] of templates) {
         wanted.push(...placeholdersIn(String(template)));
-        recover(String(template), Buffer.from(data[key] ?? '', 'base64').toString(), values);
+        recoverValues(String(template), Buffer.from(data[key] ?? '', 'base64').toString(), values);
       }
     }
     if (wanted.some(({ id }) => !values.has(id))) {
@@ -64,7 +64,7 @@ export class GeneratedValues {
         if (value !== undefined) values.set(id, value);
       }
     }
-    await complete(values, wanted);
+    await generateMissing(values, wanted);
     return values;
   }
 
@@ -84,7 +84,7 @@ export class GeneratedValues {
 }
 
 /** A CA and its key are of use only together, so both are generated again if either is missing. */
-export async function complete(values: Map<string, string>, wanted: Generated[]): Promise<void> {
+export async function generateMissing(values: Map<string, string>, wanted: Generated[]): Promise<void> {
   for (const { id, length } of wanted.filter(({ form }) => form === 'authority')) {
     const keyForm = wanted.find((other) => other.id === keyIdOf(id))?.form;
     if (values.has(id) && (!keyForm || values.has(keyIdOf(id)))) continue;
@@ -110,7 +110,7 @@ function placeholdersIn(text: string): (Generated & { start: number; end: number
  * Reads generated values back from a Secret's key. A placeholder that fills the key gets the key's whole value. One
  * inside a longer text is found by the start of its line, so the rest of the text may change between versions.
  */
-export function recover(template: string, live: string, values: Map<string, string>): void {
+export function recoverValues(template: string, live: string, values: Map<string, string>): void {
   let [read, from] = [0, 0];
   for (const { id, start, end, form, length } of live ? placeholdersIn(template) : []) {
     if (end - start === template.length) return void values.set(id, live);

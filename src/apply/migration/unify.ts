@@ -8,7 +8,7 @@ import type { ApiError } from '../../kube/errors.ts';
 import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { hasObjects } from '../../state/custom-resources.ts';
-import { isLasting, resourceOf, storedPages } from '../../state/stored-objects.ts';
+import { isPermanentError, resourceOf, storedPages } from '../../state/stored-objects.ts';
 import { printable } from '../../text/printable.ts';
 import { listOf, truncate } from '../../text/prose.ts';
 import { migrateStorage } from './migrate.ts';
@@ -23,7 +23,7 @@ interface Access {
 export function unifyStorage(outline: Crd, access: Access): Promise<ApiError | Blocker | undefined> {
   return unify(outline, access).then(
     () => undefined,
-    (error: unknown) => (isLasting(error) ? error : asBlocker(error)),
+    (error: unknown) => (isPermanentError(error) ? error : asBlocker(error)),
   );
 }
 

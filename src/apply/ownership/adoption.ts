@@ -7,7 +7,7 @@ import { fieldsOf, toFieldsV1 } from '../../meta/field-sets.ts';
 import { type KubeObject, type ManagedFields, type Manifest, stamped } from '../../meta/object.ts';
 import { describe, groupKindOf, isKind, type Resource } from '../../meta/resource.ts';
 import { recordsAt, textAt } from '../../meta/strings.ts';
-import { isServer } from '../../meta/workloads.ts';
+import { isLongRunning } from '../../meta/workloads.ts';
 import { callsOf } from '../../render/extension/callers.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
@@ -35,7 +35,7 @@ export async function isAdopting(
 ): Promise<boolean> {
   if (!asksToAdopt({ package: installation.package, namespace: installation.scope.namespace }, cluster))
     return false;
-  for (const { object } of objects.filter((item) => isServer(item.object))) {
+  for (const { object } of objects.filter((item) => isLongRunning(item.object))) {
     const resource = await cluster.apis.resourceFor(object.apiVersion, object.kind);
     if (resource && (await cluster.client.get(resource, object.metadata, { metadataOnly: true })))
       return true;
@@ -49,7 +49,7 @@ export function isAdoptable({ purpose }: Rendered, live: Observed, owner: Owner,
   return (
     isUnowned &&
     // Only the platform team can hand a team something outside its namespace.
-    (live.metadata.namespace === owner.namespace || !cluster.policies.govern(owner.namespace)) &&
+    (live.metadata.namespace === owner.namespace || !cluster.policies.isGoverned(owner.namespace)) &&
     purpose !== 'userRole' &&
     !isKind<KubeObject>(live, namespaces) &&
     asksToAdopt(owner, cluster)

@@ -8,7 +8,7 @@ import { describeField, type FieldSet, fieldsOf, toFieldsV1 } from '../../meta/f
 import type { KubeObject, ManagedFields, Manifest } from '../../meta/object.ts';
 import { type Resource, typeOf } from '../../meta/resource.ts';
 import { valueAt } from '../../meta/strings.ts';
-import { isServer } from '../../meta/workloads.ts';
+import { isLongRunning } from '../../meta/workloads.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { isStateful } from '../../state/managed-objects.ts';
@@ -81,7 +81,7 @@ async function inheritanceOf(transfer: FieldTransfer, client: KubeClient) {
       (entry.operation === 'Update' || isOlms(entry));
     const matching = afterReplacing(entry);
     const isTaken = (field: string) =>
-      passesOn && isWanted(field) && (matching.has(field) || (isServer(live) && isOlms(entry)));
+      passesOn && isWanted(field) && (matching.has(field) || (isLongRunning(live) && isOlms(entry)));
     const taken = own.filter(isTaken);
     const left = own.filter((field) => !isTaken(field));
     return { entry, taken, left, surplus: taken.filter((field) => !matching.has(field)) };

@@ -26,7 +26,7 @@ export function ownerOf(
     isDeleted: deletionTimestamp !== undefined,
     package: origin?.package ?? packageOfCsv(csv),
     teamCatalog:
-      origin && cluster.policies.areTeams(origin.catalog.namespace, namespace) ? namespace : undefined,
+      origin && cluster.policies.isTeamCatalog(origin.catalog.namespace, namespace) ? namespace : undefined,
     version: versionOfCsv(csv),
     apis: describedApis(csv, 'owned'),
     predecessors: predecessorsOf(csv, cluster).map(({ metadata }) => keyOf(metadata)),

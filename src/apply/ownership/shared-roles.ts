@@ -8,7 +8,7 @@ import {
   bindingToCopy,
   copyName,
   copyOfRole,
-  type Holder,
+  type InstallId,
   isCopy,
   isPartOf,
   labelledAsPart,
@@ -30,7 +30,7 @@ export interface RoleContext {
   live(object: KubeObject): Manifest | undefined;
   /** The keys of the other installs that own an object or list it in their inventory, and are staying. */
   othersOn(object: KubeObject): string[];
-  holderOf(csvKey: string): Holder;
+  holderOf(csvKey: string): InstallId;
   ownedBy(csvKey: string): KubeObject[];
 }
 

@@ -16,7 +16,7 @@ import {
 } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, isKind, type Resource } from '../../meta/resource.ts';
-import { isServer } from '../../meta/workloads.ts';
+import { isLongRunning } from '../../meta/workloads.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { type Entry, type Inventory, inventoryOf } from '../../state/inventory.ts';
 import { isDeleted } from '../../state/lineage.ts';
@@ -80,7 +80,7 @@ export async function pruneUserRoles(cluster: Cluster, retired: OperatorRevision
 /** `kubectl delete --cascade=orphan` asks for the operator to go on running, which needs all of its objects. */
 export async function wasOrphaned(cluster: Cluster, revision: OperatorRevision): Promise<boolean> {
   for (const entry of inventoryOf(revision).entries.values()) {
-    const resource = isServer(entry) ? cluster.objects.usualResource(entry) : undefined;
+    const resource = isLongRunning(entry) ? cluster.objects.usualResource(entry) : undefined;
     if (!resource || entry.metadata.namespace !== revision.spec.namespace) continue;
     // The cache may not show yet what the garbage collector has done.
     const live = await cluster.client.get(resource, entry.metadata, { metadataOnly: true });

@@ -9,7 +9,7 @@ import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { crdNameOf, groupKindOf, type Resource, splitApiVersion } from '../../meta/resource.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
 import { keepsRunning } from '../../state/lineage.ts';
-import { isLasting, storedPages } from '../../state/stored-objects.ts';
+import { isPermanentError, storedPages } from '../../state/stored-objects.ts';
 import { countOf, listOf } from '../../text/prose.ts';
 import { kubectlObject, shellWord } from '../../text/shell.ts';
 
@@ -84,7 +84,7 @@ export async function findStranded(
           }
         }
       } catch (error) {
-        if (!isLasting(error)) throw error;
+        if (!isPermanentError(error)) throw error;
         if (!found.unreadable.includes(resource.kind)) found.unreadable.push(resource.kind);
       }
     }

@@ -1,8 +1,8 @@
 // Deletes an object whose immutable fields have to change, once the whole replacement is known to be admitted.
 import { Blocker } from '../../api/blocker.ts';
 import {
-  type FateOfPods,
-  fateOfPods,
+  type PodOutcome,
+  podOutcomeOf,
   invalidFields,
   withImmutableFieldsOf,
 } from '../../check/replacement.ts';
@@ -33,7 +33,7 @@ interface Replacement {
   client: KubeClient;
 }
 
-const PODS_WORDING: Record<FateOfPods, string> = {
+const PODS_WORDING: Record<PodOutcome, string> = {
   adopted: 'Its pods are kept, and updated as usual.',
   outlasting: 'Its pods run until the new ones are available.',
   stopped: 'Its pods are stopped before the new ones start.',
@@ -41,7 +41,7 @@ const PODS_WORDING: Record<FateOfPods, string> = {
 };
 
 export function describeReplacement(replacement: Replacement): string {
-  const fate = fateOfPods(replacement.live, replacement.fresh);
+  const fate = podOutcomeOf(replacement.live, replacement.fresh);
   return `${describe(replacement.fresh)}: ${causeOf(replacement)}.${fate ? ` ${PODS_WORDING[fate]}` : ''}`;
 }
 
@@ -66,12 +66,12 @@ export async function checkReplacement(replacement: Replacement, cluster: Cluste
   await client
     .create(resource, fresh, { dryRun: true, metadataOnly: true })
     .catch((error: unknown) => isNameTaken(error) || denied('create')(error));
-  const loss = lossOfStatefulPods(replacement);
+  const loss = whyPodsWouldBeLost(replacement);
   if (loss) throw blocker(loss);
   await dryRunUpdate(replacement).catch(denied('change'));
   const options = { uid: live.metadata.uid, propagation: 'Orphan', dryRun: true } as const;
   await client.delete(resource, live.metadata, options).catch(denied('delete'));
-  await checkPodsAdmitted(fresh, { stopsPods: fateOfPods(live, fresh) === 'stopped' }, cluster);
+  await checkPodsAdmitted(fresh, { stopsPods: podOutcomeOf(live, fresh) === 'stopped' }, cluster);
 }
 
 /** Validation rejects an update before admission sees it, so a policy that freezes the object has not been checked yet. */
@@ -88,12 +88,12 @@ async function dryRunUpdate({ resource, live, update, client }: Replacement): Pr
 }
 
 /** Why replacing a StatefulSet or DaemonSet would delete pods that must be kept. Nothing if it would not. */
-export function lossOfStatefulPods({
+export function whyPodsWouldBeLost({
   live,
   update,
   fresh,
 }: Pick<Replacement, 'live' | 'update' | 'fresh'>): string | undefined {
-  if (fateOfPods(live, fresh) === 'stranded') {
+  if (podOutcomeOf(live, fresh) === 'stranded') {
     return (
       "its new selector does not match its pods, which would have to be deleted. Keep the old selector and labels with the Subscription's " +
       `spec.patches, or delete the ${live.kind} yourself while the Subscription is suspended.`
@@ -114,7 +114,7 @@ export async function deleteForReplacement(
   { live, fresh, client }: Replacement,
   cluster: Cluster,
 ): Promise<void> {
-  const keepPods = fateOfPods(live, fresh) !== 'stopped';
+  const keepPods = podOutcomeOf(live, fresh) !== 'stopped';
   if (keepPods && isKind(live, deployments))
     await markReplicaSets(live, [...new Set([...ownersOf(live), ...ownersOf(fresh)])], cluster);
   await deleteObjects([live], cluster, { keepPods, as: client });

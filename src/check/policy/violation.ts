@@ -16,7 +16,7 @@ export interface Violation {
   /** What the policy would have to allow, or else a whole sentence. */
   needs: { level: Level; rules: PolicyRule[] } | { kind: string } | string;
   /** The object grants nothing by itself, so the install can go ahead without it. */
-  isIdle?: boolean;
+  isOmittable?: boolean;
 }
 
 interface PolicyFinding {

@@ -2,7 +2,7 @@
 import { mkdtempSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { liftingOfHolds } from '../../adopt/olm/holds.ts';
+import { liftHoldTasks } from '../../adopt/olm/holds.ts';
 import { planRevert } from '../../adopt/olm/revert.ts';
 import { describeStages, runStages } from '../../adopt/olm/stages.ts';
 import { type Survey, survey } from '../../adopt/olm/survey.ts';
@@ -65,7 +65,7 @@ async function surveyWith(client: KubeClient, options: MigrateOptions): Promise<
 
 /** Asks for no confirmation, since the user has named what to release. */
 async function release(client: KubeClient, options: MigrateOptions): Promise<void> {
-  const stages = [{ title: 'Lift the holds', tasks: () => liftingOfHolds(client, options.release) }];
+  const stages = [{ title: 'Lift the holds', tasks: () => liftHoldTasks(client, options.release) }];
   const described = await describeStages(stages);
   if (!options.dryRun) await runStages(stages);
   if (printData({ stages: described }, options.output)) return;

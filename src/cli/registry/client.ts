@@ -15,7 +15,7 @@ import { parsePublicKeys } from '../../sources/oci/signatures.ts';
 import { readGivenFile } from '../../sources/oci/text.ts';
 import type { CatalogSnapshot, PullBundle } from '../../sources/source.ts';
 import { decodeText } from '../../text/encoding.ts';
-import { credentialsFor } from './logins.ts';
+import { credentialsFor } from './credentials.ts';
 import type { ClientOptions } from './options.ts';
 import { networkSettings } from './settings.ts';
 

@@ -6,11 +6,11 @@ import { crds } from '../../meta/builtin.ts';
 import { describe } from '../../meta/resource.ts';
 import { packageVersion } from '../../package-version.ts';
 import { refuseIfAny } from '../../setup/checks.ts';
-import { carryOut } from '../../setup/install.ts';
+import { applySetup } from '../../setup/install.ts';
 import { planSetup, type Step } from '../../setup/plan.ts';
 import { planRemoval, removeSteward } from '../../setup/remove.ts';
 import type { Settings } from '../../setup/settings.ts';
-import type { Patience } from '../../setup/waiting.ts';
+import type { WaitOptions } from '../../setup/waiting.ts';
 import { countOf } from '../../text/prose.ts';
 import { type ClusterOptions, withCluster } from '../cluster-options.ts';
 import { print, tell } from '../output.ts';
@@ -83,7 +83,7 @@ async function install(
   for (const line of describeSteps(plan.steps)) print(`  ${line}`);
   if (options.dryRun) return print('Nothing was changed, as this is a dry run.');
 
-  await carryOut(client, plan, waitOptionsOf(options));
+  await applySetup(client, plan, waitOptionsOf(options));
   print(`Steward ${packageVersion()} is ${options.wait ? 'running' : 'applied'} in ${namespace}.`);
 }
 
@@ -120,6 +120,6 @@ async function confirm(): Promise<void> {
   if (!(await ask('Remove Steward?'))) throw new Error('nothing was changed.');
 }
 
-function waitOptionsOf({ wait, timeout }: SetupOptions): Patience {
+function waitOptionsOf({ wait, timeout }: SetupOptions): WaitOptions {
   return { timeout: wait ? timeout || Infinity : 0, onWait: (blocker) => tell(`Waiting. ${blocker}.`) };
 }

@@ -9,7 +9,7 @@ import { ContentCache } from '../../sources/cache.ts';
 import { templatingOf } from '../../state/catalogs/image-template.ts';
 import {
   identityOfSource,
-  managersAccess,
+  managerSourceOptions,
   openSource,
   type SourceSettings,
 } from '../../state/catalogs/source.ts';
@@ -86,7 +86,7 @@ export function catalogSourceController(
 
     const secrets = JSON.stringify(object.spec.secrets ?? []);
     const open = () =>
-      openSource(object, { ...managersAccess(object, settings, context), cache: share ?? cache });
+      openSource(object, { ...managerSourceOptions(object, settings, context), cache: share ?? cache });
     const loader =
       entry?.loader ?? new Loader({ open, log, inTurn: share?.inTurn, onChange: () => queue.add(key) });
     if (entry?.secrets !== secrets) loader.invalidate();
@@ -95,7 +95,7 @@ export function catalogSourceController(
   }
 
   function shareOf({ metadata: { namespace } }: CatalogSource): Share | undefined {
-    if (namespace === catalogs.globalNamespace || !cluster.policies.govern(namespace)) return undefined;
+    if (namespace === catalogs.globalNamespace || !cluster.policies.isGoverned(namespace)) return undefined;
     return remember(shares, cluster.teamOf(namespace), () => new Share(cache, settings.cacheBytes));
   }
 

@@ -1,7 +1,7 @@
 // What one team's catalogs may take of the cache and of the parser, which all catalogs have in common.
 import pLimit from 'p-limit';
 import { formatSize } from '../../catalog/limits.ts';
-import type { Cache, Held } from '../../sources/cache.ts';
+import type { Cache, PinnedEntry } from '../../sources/cache.ts';
 import type { Draft } from '../../sources/draft.ts';
 import { LastingFailure } from '../../sources/source.ts';
 
@@ -30,7 +30,7 @@ export class Share implements Cache {
   readonly inTurn = pLimit(READINGS_AT_ONCE);
   readonly #cache: Cache;
   readonly #maxBytes: number;
-  readonly #inUse = new Set<Held>();
+  readonly #inUse = new Set<PinnedEntry>();
   #drafted = 0;
 
   constructor(cache: Cache, cacheBytes: number) {
@@ -42,12 +42,12 @@ export class Share implements Cache {
     return this.#cache.versions(subject);
   }
 
-  async get(subject: string, version: string): Promise<Held | undefined> {
+  async get(subject: string, version: string): Promise<PinnedEntry | undefined> {
     const content = await this.#cache.get(subject, version);
     return content && this.#counted(content);
   }
 
-  async put(subject: string, fill: (draft: Draft) => Promise<string>): Promise<Held> {
+  async put(subject: string, fill: (draft: Draft) => Promise<string>): Promise<PinnedEntry> {
     let bytes = 0;
     const claim = (more: number) => {
       this.#checkRoom(more, bytes);
@@ -58,7 +58,7 @@ export class Share implements Cache {
     return this.#counted(content);
   }
 
-  #counted(content: Held): Held {
+  #counted(content: PinnedEntry): PinnedEntry {
     try {
       if (![...this.#inUse].some(({ path }) => path === content.path)) this.#checkRoom(content.bytes);
     } catch (error) {

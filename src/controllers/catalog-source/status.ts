@@ -5,7 +5,7 @@ import type { ObjectCondition } from '../../meta/builtin.ts';
 import { dated, timestamp, withUpdateTime } from '../../meta/conditions.ts';
 import { kindOfSource, locationOf } from '../../state/catalogs/source.ts';
 import { countOf, truncate } from '../../text/prose.ts';
-import { withoutLogin } from '../../text/secrets.ts';
+import { withoutUserInfo } from '../../text/secrets.ts';
 import type { Loader } from './loader.ts';
 import { pollingOf } from './polling.ts';
 
@@ -43,7 +43,7 @@ export function statusOf(
     ...detailsOf(object, progress),
     observedGeneration: metadata.generation,
     connectionState: {
-      address: location && withoutLogin(location),
+      address: location && withoutUserInfo(location),
       lastObservedState: state,
       lastConnect: isSameState ? previous.connectionState?.lastConnect : timestamp(),
     },

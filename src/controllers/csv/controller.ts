@@ -6,7 +6,7 @@ import { retire, withFinalizer } from '../../actions/retire.ts';
 import { narrowPermissions, observeHealth, sync, type SyncResult } from '../../actions/sync.ts';
 import { asBlocker } from '../../api/blocker.ts';
 import type { CsvStatus } from '../../api/csv-status.ts';
-import { type Csv, csvs, hasSteppedDown } from '../../api/csv.ts';
+import { type Csv, csvs, isBeingReplaced } from '../../api/csv.ts';
 import { dropIdleHistory } from '../../apply/revisions.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { nextAction } from '../../lifecycle/next-action.ts';
@@ -85,7 +85,7 @@ async function syncAndReport(
     [cluster.csvs.get(found.metadata)].find((csv) => csv?.metadata.uid === found.metadata.uid) ?? found;
   onError(async (message) => {
     const csv = latest();
-    const isStarting = ['Installing', 'Pending'].includes(healthOf(csv)) && !hasSteppedDown(csv);
+    const isStarting = ['Installing', 'Pending'].includes(healthOf(csv)) && !isBeingReplaced(csv);
     if (isStarting) await report(csv, { phase: 'Installing', reason: 'InstallWaiting', message }, context);
   });
 

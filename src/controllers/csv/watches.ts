@@ -1,6 +1,6 @@
 // Which CSVs each change in the cluster matters to.
 import type { Context } from '../../actions/context.ts';
-import { type Csv, hasSteppedDown } from '../../api/csv.ts';
+import { type Csv, isBeingReplaced } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import { operatorConditions } from '../../api/operator-condition.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
@@ -32,7 +32,7 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   const revisitOwners = (object: KubeObject) => {
     for (const key of revisions.byIndex('object', identityOf(object)).map(csvKeyOf)) {
       const csv = csvs.get(parseKey(key));
-      if (!csv || csv.metadata.deletionTimestamp || !hasSteppedDown(csv)) queue.add(key);
+      if (!csv || csv.metadata.deletionTimestamp || !isBeingReplaced(csv)) queue.add(key);
     }
   };
   const revisitLineage = (csv: Csv) => {
@@ -79,7 +79,7 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   // A static group that comes under a policy reserves nothing outside its team.
   cluster.policies.onChange(revisitConflicts);
   cluster.existingRoles.onChange(() =>
-    revisit(csvs.list().filter(({ metadata }) => cluster.policies.govern(metadata.namespace))),
+    revisit(csvs.list().filter(({ metadata }) => cluster.policies.isGoverned(metadata.namespace))),
   );
   revisions.onChange((current) => !current && revisitUnsettled((reason) => reason === 'PolicyViolation'));
 

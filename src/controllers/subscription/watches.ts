@@ -1,6 +1,6 @@
 // Which namespaces each change in the cluster matters to, and how soon.
 import type { Context } from '../../actions/context.ts';
-import { hasFailed, hasSteppedDown, hasSucceeded } from '../../api/csv.ts';
+import { hasFailed, isBeingReplaced, hasSucceeded } from '../../api/csv.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
@@ -72,7 +72,7 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs }: C
     changed(
       namespace,
       !current ||
-        (!hasSteppedDown(current) && [current, previous].some((csv) => hasSucceeded(csv) || hasFailed(csv))),
+        (!isBeingReplaced(current) && [current, previous].some((csv) => hasSucceeded(csv) || hasFailed(csv))),
     );
 
     // An operator that arrives, leaves or changes scope matters to the namespaces that it serves.

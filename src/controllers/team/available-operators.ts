@@ -22,7 +22,7 @@ export function availableOperatorController(context: Context): WorkQueue {
 
   async function reconcile(namespace: string): Promise<void> {
     if (cluster.isTerminating(namespace)) return;
-    const serving = policies.govern(namespace)
+    const serving = policies.isGoverned(namespace)
       ? [ALL_NAMESPACES, namespace].flatMap((target) => csvs.byIndex('target', target))
       : [];
     const wanted = serving
@@ -50,7 +50,7 @@ export function availableOperatorController(context: Context): WorkQueue {
   const revisitServed = (csv: Csv) => {
     const targets = hasRun(csv) ? (acceptedTargets(csv) ?? []) : [];
     (isGlobal(targets)
-      ? cluster.namespaces.list().flatMap(({ metadata: { name } }) => (policies.govern(name) ? name : []))
+      ? cluster.namespaces.list().flatMap(({ metadata: { name } }) => (policies.isGoverned(name) ? name : []))
       : targets
     ).forEach(revisit);
   };

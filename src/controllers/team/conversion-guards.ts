@@ -1,7 +1,7 @@
 // Keeps a conversion guard for each CRD that a team converts alone, and no other.
 import type { Context } from '../../actions/context.ts';
 import { admittedBy, guardedNamespaces, guardOf } from '../../apply/crd/conversion-guard.ts';
-import { converterOf, homesOf, isOverreaching, limitsOn } from '../../apply/crd/converters.ts';
+import { converterOf, ownerNamespacesOf, isConversionForbidden, limitsOn } from '../../apply/crd/converters.ts';
 import { StandaloneObjects } from '../../apply/standalone.ts';
 import { isLapsed } from '../../check/policy/lapse.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
@@ -73,15 +73,15 @@ async function guardFor(crd: Crd, cluster: Cluster): Promise<Manifest[]> {
   const sharing = { wanted: crd, live: crd, home, coOwners: ownersOf(crd) };
   const hasLapsed = limits.some(isLapsed);
   const admitted = guard && (await admittedBy(guard, cluster));
-  if (!admitted && (hasLapsed || isOverreaching(sharing, cluster))) return [];
+  if (!admitted && (hasLapsed || isConversionForbidden(sharing, cluster))) return [];
 
   const { namespaces, policies } = cluster;
   // Neither a lapse nor a further policy for the converter's namespace takes another namespace from the team.
   const stays = (name: string) =>
     namespaces.get({ name }) &&
-    (!policies.isClosedTo(home, name) || (policies.govern(name) && !hasLeftTeam(home, name, cluster)));
+    (!policies.isClosedTo(home, name) || (policies.isGoverned(name) && !hasLeftTeam(home, name, cluster)));
   const staying = admitted?.filter(stays) ?? [];
-  const selected = hasLapsed ? [] : guardedNamespaces(home, limits, homesOf(sharing), cluster);
+  const selected = hasLapsed ? [] : guardedNamespaces(home, limits, ownerNamespacesOf(sharing), cluster);
   return renderConversionGuard(crd, home, [...staying, ...selected]);
 }
 

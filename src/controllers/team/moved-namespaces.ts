@@ -1,6 +1,6 @@
 // Closes a namespace that has left a team to that team's conversion webhook, in the two ways that the guard cannot.
 import type { Context } from '../../actions/context.ts';
-import { admittedBy, guardOf, TAKING_EFFECT } from '../../apply/crd/conversion-guard.ts';
+import { admittedBy, guardOf, ADMISSION_POLICY_DELAY_MS } from '../../apply/crd/conversion-guard.ts';
 import { withoutConverter } from '../../apply/crd/conversion.ts';
 import { converterOf, limitsOn } from '../../apply/crd/converters.ts';
 import { clearFieldManagers } from '../../apply/crd/field-managers.ts';
@@ -40,7 +40,7 @@ export function movedNamespaceController(context: Context): WorkQueue {
       .map((other) => [other, policies.isAnotherTeams(other, converter)]);
     const hash = hashOf([guard.metadata.uid, isShared || [guard.metadata.generation, lapsed]]);
     // The wait also lets an install that may convert for both teams take over conversion with no gap.
-    if (seen.get(name)?.hash !== hash) seen.set(name, { hash, due: Date.now() + TAKING_EFFECT });
+    if (seen.get(name)?.hash !== hash) seen.set(name, { hash, due: Date.now() + ADMISSION_POLICY_DELAY_MS });
     const { due } = seen.get(name) ?? {};
     if (due === undefined) return;
     if (due > Date.now()) return { retryIn: due - Date.now() };
@@ -118,7 +118,7 @@ async function closeObjects(
   // A namespace with a mistyped label is spared, since clearing managedFields cannot be undone.
   const closed = namespaceNames(cluster).filter(
     (name) =>
-      !admitted.includes(name) && (!policies.govern(name) || policies.isAnotherTeams(name, converter)),
+      !admitted.includes(name) && (!policies.isGoverned(name) || policies.isAnotherTeams(name, converter)),
   );
   const message = `Its managedFields are cleared, since they would pass refused updates to another team's conversion webhook, in namespace ${converter}.`;
   await clearFieldManagers(crd, new Set(closed), cluster.client, (object) =>

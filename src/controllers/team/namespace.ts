@@ -66,7 +66,7 @@ export function teamNamespaceController(context: Context): WorkQueue {
 async function recordGovernors(name: string, cluster: Cluster): Promise<void> {
   const { client, policies } = cluster;
   // An admin deletes the policy and then lifts its limits, but the two watches may report that in either order.
-  if (policies.wasLifted(name) && policies.govern(name))
+  if (policies.wasLifted(name) && policies.isGoverned(name))
     await untilAborted(policies.cache.catchUp(), cluster.signal);
   const namespace = cluster.namespaces.get({ name });
   const governors = policies.governorsOf(name);

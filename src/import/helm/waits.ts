@@ -4,7 +4,7 @@ import { type Crd, crds, isWebhookConfiguration } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { recordsAt, textAt } from '../../meta/strings.ts';
-import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
+import { isJob, isLongRunning, podTemplateOf } from '../../meta/workloads.ts';
 import { isServedByOperator } from '../../render/extension/callers.ts';
 import { stepsOf } from '../../render/extension/read.ts';
 import { inputsOf, mentions, needsOf } from '../needs.ts';
@@ -25,7 +25,7 @@ export function awaitedInput(objects: Manifest[], early: Manifest[], late: Manif
       : earlyJobs.length === 0 && late.some(isJob) && /cert|tls/i.test(name);
   };
   return objects
-    .filter(isServer)
+    .filter(isLongRunning)
     .flatMap((server) => inputsOf(podTemplateOf(server)))
     .find((input) => !shipped.has(input) && !declared.has(input) && (hooked.has(input) || isLate(input)));
 }
@@ -47,7 +47,7 @@ export function withServersAfterNeeds(objects: Manifest[], note: Note): Manifest
     return Math.max(step, isCalled ? step : 0, ...needed.flatMap((other) => stepAt(other, event) ?? []));
   };
   return objects.map((object) => {
-    const steps = isServer(object) ? stepsOf(object) : undefined;
+    const steps = isLongRunning(object) ? stepsOf(object) : undefined;
     const delays = HOOK_EVENTS.flatMap((event) => {
       const step = steps?.[event];
       const later = step === undefined ? step : earliest(object, event, step);

@@ -6,7 +6,7 @@ import { parseFile } from '../../catalog/documents/parse.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
 import { recordAt, recordsAt } from '../../meta/strings.ts';
-import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
+import { isJob, isLongRunning, podTemplateOf } from '../../meta/workloads.ts';
 import { listOf } from '../../text/prose.ts';
 import { isUrl } from '../download.ts';
 import { modernized } from '../modernize.ts';
@@ -192,7 +192,7 @@ function labelled(source: Manifest, { name, definition, session }: Instance): Ma
     const metadata = recordAt(claim, 'metadata');
     claim.metadata = { ...metadata, labels: { ...recordAt(metadata, 'labels'), ...labels } };
   }
-  if (template && isServer(object)) {
+  if (template && isLongRunning(object)) {
     // This annotation makes each upgrade restart the pods, which then read their new configuration.
     const version = session.options.version ?? definition.about.version ?? '';
     template.metadata = {

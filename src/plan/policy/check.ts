@@ -3,7 +3,7 @@ import { Blocker } from '../../api/blocker.ts';
 import type { Warning } from '../../api/csv-status.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
 import { withLiveNames } from '../../apply/ownership/live-names.ts';
-import { isClosedOut } from '../../apply/remove/narrowing.ts';
+import { isInClosedNamespace } from '../../apply/remove/permissions.ts';
 import { Steps } from '../../apply/steps.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { limitOn, scopeViolations } from '../../check/policy/choice.ts';
@@ -32,7 +32,7 @@ export interface PolicyResult {
 /** Throws a Blocker if the install would gain something that a policy does not allow. */
 export async function checkPolicies(release: Release, cluster: Cluster): Promise<PolicyResult> {
   const { csv, scope, applied } = release;
-  const open = renderedObjects(release).filter(({ object }) => !isClosedOut(object, scope));
+  const open = renderedObjects(release).filter(({ object }) => !isInClosedNamespace(object, scope));
   const objects = withLiveNames(open, release, cluster);
   const policies = cluster.policies.of(scope.namespace);
   if (policies.length === 0)
@@ -53,9 +53,9 @@ export async function checkPolicies(release: Release, cluster: Cluster): Promise
   const due = new Set(steps ? new Steps([...itemOf.values()], steps).objects : itemOf.values());
   const isChecked = (object: Manifest) =>
     due.has(itemOf.get(object) as Rendered) && !itemOf.get(object)?.grantsNothingNew;
-  const canBeLeftOut = ({ objects: concerned, isIdle }: Violation) =>
+  const canBeLeftOut = ({ objects: concerned, isOmittable }: Violation) =>
     concerned.length > 0 &&
-    concerned.every((object) => !isApplied(object) && (isIdle ?? itemOf.get(object)?.isOptional));
+    concerned.every((object) => !isApplied(object) && (isOmittable ?? itemOf.get(object)?.isOptional));
 
   const findings = policies.map((policy) => ({
     policy,
@@ -97,7 +97,7 @@ export async function checkPolicies(release: Release, cluster: Cluster): Promise
   );
   const idle = new Set(
     all
-      .filter((violation) => violation.isIdle && canBeLeftOut(violation))
+      .filter((violation) => violation.isOmittable && canBeLeftOut(violation))
       .flatMap((violation) => violation.objects),
   );
   return {

@@ -1,9 +1,9 @@
 // Gathers from the cluster all that the pure checks of a policy will ask about an install.
 import type { Csv } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
-import { placed } from '../../apply/applier.ts';
+import { withActualScope } from '../../apply/applier.ts';
 import { withLiveNames } from '../../apply/ownership/live-names.ts';
-import { isThereFor } from '../../apply/steps.ts';
+import { existsWhenever } from '../../apply/steps.ts';
 import type { PolicyFacts } from '../../check/policy/facts.ts';
 import { ENFORCE_LABEL, hostUsesOf } from '../../check/policy/hosts.ts';
 import { EVERYTHING, findRole, type RoleName, writtenRulesOf } from '../../check/rbac.ts';
@@ -31,7 +31,7 @@ export async function gatherFacts(release: Release, wanted: Rendered[], cluster:
   const items = await withAggregatesCopied(wanted, release, cluster);
 
   const isCurated =
-    origin !== undefined && !cluster.policies.areTeams(origin.catalog.namespace, scope.namespace);
+    origin !== undefined && !cluster.policies.isTeamCatalog(origin.catalog.namespace, scope.namespace);
   const crds = bundle?.crds ?? [];
   const intercepted = await interceptedBy(items, [...crds, ...expectedCrds], scope, apis);
 
@@ -40,7 +40,7 @@ export async function gatherFacts(release: Release, wanted: Rendered[], cluster:
   for (const one of items) {
     const resource = await apis.resourceFor(one.object.apiVersion, one.object.kind);
     const item = resource ? intercepted.confined(one) : { ...one, isUnserved: !isCurated };
-    const { object } = resource ? placed(item, resource, scope.namespace) : item;
+    const { object } = resource ? withActualScope(item, resource, scope.namespace) : item;
     resources.set(object, resource);
     itemOf.set(object, item);
   }
@@ -69,7 +69,7 @@ export async function gatherFacts(release: Release, wanted: Rendered[], cluster:
     isForUsers: (role) => itemOf.get(role)?.purpose === 'userRole' || (isShipped(role) && isUnpatched(role)),
     isAsPublished: (object) => isCurated && isUnpatched(object),
     isThereFor: (role, binding) =>
-      isCurated || isThereFor(itemOf.get(role) as Rendered, itemOf.get(binding) as Rendered),
+      isCurated || existsWhenever(itemOf.get(role) as Rendered, itemOf.get(binding) as Rendered),
     isWritten,
     copyOf(role) {
       const { copyName } = itemOf.get(role) ?? {};

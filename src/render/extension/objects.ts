@@ -20,7 +20,7 @@ import {
 import { type Manifest, stamped } from '../../meta/object.ts';
 import { groupKindOf, isKind } from '../../meta/resource.ts';
 import { asText, recordAt, recordsAt } from '../../meta/strings.ts';
-import { isJob, isServer } from '../../meta/workloads.ts';
+import { isJob, isLongRunning } from '../../meta/workloads.ts';
 import {
   componentLabels,
   type Installation,
@@ -100,7 +100,7 @@ function storeCertificate(secret: Manifest, installation: Installation): void {
 
 function purposeOf(source: Manifest, object: Manifest, { scope }: Installation): Purpose {
   if (groupKindOf(object) === serviceAccounts.kind) return 'account';
-  if (isServer(object) || isJob(object)) return 'workload';
+  if (isLongRunning(object) || isJob(object)) return 'workload';
   if (isRegistration(object)) return 'registration';
   if (secretContains(source, CERTIFICATE_PART)) return 'certificate';
   return isRoleBinding(object) && object.metadata.namespace !== scope.namespace ? 'rights' : 'shipped';

@@ -11,7 +11,7 @@ import {
 } from '../../api/bundle-extension.ts';
 import { isRecord, type Manifest } from '../../meta/object.ts';
 import { replaceWord, valueAt } from '../../meta/strings.ts';
-import { isJob, isServer, podTemplateOf } from '../../meta/workloads.ts';
+import { isJob, isLongRunning, podTemplateOf } from '../../meta/workloads.ts';
 import { isStewardsKind } from './kinds.ts';
 
 const STEP = /^-?\d{1,4}$/;
@@ -32,7 +32,7 @@ export function extensionFault(csv: Manifest, objects: Manifest[]): string | und
 function faultOf(object: Manifest): string | undefined {
   const { annotations = {} } = object.metadata;
   if (isStewardsKind(object)) return "is of one of Steward's own kinds, which no bundle may ship";
-  if ((isServer(object) || isJob(object)) && !podTemplateOf(object)) return 'has no containers';
+  if ((isLongRunning(object) || isJob(object)) && !podTemplateOf(object)) return 'has no containers';
   const misshapen = misshapenList(object);
   if (misshapen) return `has ${misshapen} that is not a list of maps`;
   const unfit = HOOK_EVENTS.map(stepAnnotation).find((key) => !STEP.test(annotations[key] ?? '0'));

@@ -1,22 +1,12 @@
 // Compiles a CEL rule in OLM's environment. The library has no type checker and no bound on cost, so the
 // syntax tree is checked here, and calls that charge a meter are woven into it.
-import {
-  celEnv,
-  celFunc,
-  type CelInput,
-  CelScalar,
-  type CelValue,
-  isCelList,
-  isCelMap,
-  parse,
-  plan,
-} from '@bufbuild/cel';
+import { celEnv, celFunc, type CelInput, CelScalar, type CelValue, isCelList, isCelMap, parse, plan } from '@bufbuild/cel';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';
 import { remember } from '../maps.ts';
-import type { CelRule, Meter } from './rule.ts';
 import { childrenOf, type Expr, sizeOf, testsPropertiesSingly } from './syntax.ts';
+import type { CelRule, Meter } from './types.ts';
 
 const LONGEST_RULE = 4096;
 const MOST_PER_BUNDLE = 1_000_000;

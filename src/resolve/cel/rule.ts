@@ -1,16 +1,7 @@
 // CEL rules, without the weight of the CEL library until a bundle that has one is considered.
 import { LRUCache } from 'lru-cache';
-import type { Property } from '../../catalog/model.ts';
 import { remember } from '../maps.ts';
-
-/** Counts the work of testing bundles, in units that do not depend on the machine. */
-export interface Meter {
-  spent: number;
-  readonly limit: number;
-}
-
-/** Whether a bundle's properties pass. The result means nothing once the meter is past its limit. */
-export type CelRule = (properties: readonly Property[], meter: Meter) => boolean;
+import type { CelRule } from './types.ts';
 
 /** Compiles a rule, or says what is wrong with it. */
 export type CelCompiler = (source: string) => CelRule | string;

@@ -2,12 +2,12 @@
 import type { Context } from '../../actions/context.ts';
 import { PACKAGES_API_SERVICE } from '../../api/package-manifest.ts';
 import {
-  covers,
+  coversHosts,
   hostsOfService,
   type IssuedCertificate,
-  partsOf,
-  renewed,
-  verified,
+  certificateIn,
+  renewCertificate,
+  verifyCertificate,
 } from '../../apply/generated/certificates.ts';
 import type { Candidacy } from '../../kube/candidacy.ts';
 import type { Informer } from '../../kube/informer.ts';
@@ -63,8 +63,8 @@ export class ServingCertificate {
   }
 
   #stored(): IssuedCertificate | undefined {
-    const stored = verified(partsOf(this.#secrets.get(this.#secretName)));
-    return stored && covers(stored, hostsOfService(this.#service).required) ? stored : undefined;
+    const stored = verifyCertificate(certificateIn(this.#secrets.get(this.#secretName)));
+    return stored && coversHosts(stored, hostsOfService(this.#service).required) ? stored : undefined;
   }
 
   async #reconcile(): Promise<{ retryIn: number } | void> {
@@ -73,7 +73,7 @@ export class ServingCertificate {
     const wanted =
       stored && stored.renewAt > new Date()
         ? stored
-        : (this.#next ??= await renewed(hostsOfService(this.#service), this.current?.trusted ?? ''));
+        : (this.#next ??= await renewCertificate(hostsOfService(this.#service), this.current?.trusted ?? ''));
     // The API server trusts a certificate before any replica presents it.
     await this.#register(wanted);
     if (wanted !== stored) await this.#store(wanted);

@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http';
 import * as z from 'zod';
 import type { Kind } from '../../api/kind.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
-import type { Wanted } from '../../api/package-preview.ts';
+import type { PreviewRequest } from '../../api/package-preview.ts';
 import { text, textMap } from '../../api/schema.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { ApiError } from '../../kube/errors.ts';
@@ -16,7 +16,7 @@ const LONGEST_BODY = 2 ** 20;
 export async function wantedBy(
   request: IncomingMessage,
   { namespace, name }: { namespace: string; name: string },
-): Promise<Wanted> {
+): Promise<PreviewRequest> {
   const objectOf = (kind: Kind) =>
     z
       .object({
@@ -34,7 +34,7 @@ export async function wantedBy(
   });
 
   const { data, error } = z.object({ spec }).safeParse(await readJson(request, LONGEST_BODY));
-  const wanted = data?.spec as Wanted | undefined;
+  const wanted = data?.spec as PreviewRequest | undefined;
   if (wanted?.subscription.spec.name === name) return wanted;
   const faults = error?.issues.map(({ path, message }) => `${path.join('.') || 'the body'}: ${message}`) ?? [
     'spec.subscription.spec.name: is not the package in the path',

@@ -12,12 +12,12 @@ import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
 import { BlobFiles } from '../blob-files.ts';
 import type { Draft } from '../draft.ts';
-import { CachedSource, CATALOG_FOLDER, type Keeping, PROBLEMS_FILE } from '../kept-catalog.ts';
+import { CachedSource, CATALOG_FOLDER, type CacheOptions, PROBLEMS_FILE } from '../cached-source.ts';
 import { runJob } from '../parser.ts';
 import { type CatalogSnapshot, SourceError } from '../source.ts';
 import { LIST_KEYS } from './lists.ts';
 
-interface ConfigMapOptions extends Keeping {
+interface ConfigMapOptions extends CacheOptions {
   name: ObjectName;
   client: KubeClient;
   log: Logger;

@@ -8,7 +8,7 @@ import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
 import { BlobFiles } from '../blob-files.ts';
 import type { Draft } from '../draft.ts';
-import { PROBLEMS_FILE } from '../kept-catalog.ts';
+import { PROBLEMS_FILE } from '../cached-source.ts';
 import { UnusableContent } from '../source.ts';
 import { PackageBlobs } from './blobs.ts';
 import { type BundleMessage, type PackageMessage, registryService } from './protocol.ts';

@@ -6,10 +6,10 @@ import { isRecord } from '../../meta/object.ts';
 import { messageOf } from '../../text/errors.ts';
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
-import { withoutLogin } from '../../text/secrets.ts';
+import { withoutUserInfo } from '../../text/secrets.ts';
 import { type Access, checkHost } from '../access.ts';
 import { withinDeadline } from '../deadline.ts';
-import { CachedSource, type Keeping } from '../kept-catalog.ts';
+import { CachedSource, type CacheOptions } from '../cached-source.ts';
 import { isHost } from '../oci/reference.ts';
 import { type CatalogSnapshot, LASTING_BACKOFF, LastingFailure, SourceError } from '../source.ts';
 import { copyCatalog } from './copy.ts';
@@ -30,12 +30,12 @@ export class GrpcSource extends CachedSource {
   /** The last failure of the server that `#client` is connected to. */
   #failure?: { error: LastingFailure; count: number; retryAt: number };
 
-  constructor({ address, access, ...cacheOptions }: Keeping & { address: string; access: Access }) {
+  constructor({ address, access, ...cacheOptions }: CacheOptions & { address: string; access: Access }) {
     // gRPC's own names could reach Unix sockets and name servers, which no rule about hosts would cover.
     const host = address.trim().toLowerCase();
     if (!isHost(host) || !/:\d+$/.test(host)) {
       throw new SourceError(
-        `spec.address "${printable(truncate(withoutLogin(address), 200))}" is not a host and port. Write it as in catalog.olm.svc:50051.`,
+        `spec.address "${printable(truncate(withoutUserInfo(address), 200))}" is not a host and port. Write it as in catalog.olm.svc:50051.`,
       );
     }
     const { hostname, port } = new URL(`http://${host}`);

@@ -16,12 +16,12 @@ import { isLoopback, proxyFor } from './proxy.ts';
 export interface HttpOptions {
   access: Access;
   /** PEM certificates to trust beside the public CAs. */
-  authorities?: string[];
+  caCertificates?: string[];
   /** Hosts that may be spoken to without TLS, as loopback may. */
   plainHttp?: string[];
   env?: NodeJS.ProcessEnv;
   /** How long a server may be silent, in milliseconds. */
-  patience?: number;
+  timeout?: number;
 }
 
 export interface Request {
@@ -138,13 +138,13 @@ export class Http {
 
   async #exchange({ method, url, headers, body, signal }: Request): Promise<Reply> {
     const isUpload = typeof body === 'function';
-    const patience = (this.#options.patience ?? TIMEOUT_MS) * (isUpload ? UPLOAD_TIMEOUT_FACTOR : 1);
+    const timeout = (this.#options.timeout ?? TIMEOUT_MS) * (isUpload ? UPLOAD_TIMEOUT_FACTOR : 1);
     const isSecure = url.protocol === 'https:';
     const options = {
       method,
       headers: { 'user-agent': 'operator-steward', ...headers },
       agent: await this.#agentFor(url),
-      timeout: patience,
+      timeout: timeout,
       signal,
       ...(isSecure && { secureContext: this.#secureContext() }),
     };
@@ -159,11 +159,11 @@ export class Http {
         reject(error);
         (received ?? request).destroy(error);
       };
-      const giveUp = () => fail(new Error(`no answer for ${patience / 1000} seconds`));
+      const giveUp = () => fail(new Error(`no answer for ${timeout / 1000} seconds`));
       request.on('error', reject).on('timeout', giveUp);
       if (isUpload) return void pipeline(reporting(body(), reject), request).catch(reject);
       // The socket's own timeout does not cover the wait for a proxy's tunnel.
-      timer = setTimeout(giveUp, patience).unref();
+      timer = setTimeout(giveUp, timeout).unref();
       request.end(body);
     }).finally(() => clearTimeout(timer));
   }
@@ -187,9 +187,9 @@ export class Http {
   }
 
   #secureContext(): SecureContext | undefined {
-    const { authorities = [] } = this.#options;
-    if (authorities.length === 0) return undefined;
-    return (this.#trust ??= createSecureContext({ ca: [...rootCertificates, ...authorities] }));
+    const { caCertificates = [] } = this.#options;
+    if (caCertificates.length === 0) return undefined;
+    return (this.#trust ??= createSecureContext({ ca: [...rootCertificates, ...caCertificates] }));
   }
 }
 

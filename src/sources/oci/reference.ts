@@ -1,6 +1,6 @@
 import { printable } from '../../text/printable.ts';
 import { truncate } from '../../text/prose.ts';
-import { withoutLogin } from '../../text/secrets.ts';
+import { withoutUserInfo } from '../../text/secrets.ts';
 import { SourceError } from '../source.ts';
 
 export interface Reference {
@@ -30,7 +30,7 @@ export function parseReference(text: string): Reference {
 
   const fault =
     (text.length > LONGEST && 'it is too long') ||
-    (withoutLogin(text) !== text && 'it contains credentials, which belong in a pull Secret') ||
+    (withoutUserInfo(text) !== text && 'it contains credentials, which belong in a pull Secret') ||
     (text.includes('://') && 'it has a scheme') ||
     (!isHost(registry) && 'its registry is not a host and port') ||
     (!path.every((part) => PATH_PART.test(part)) &&
@@ -39,7 +39,7 @@ export function parseReference(text: string): Reference {
     (digest !== undefined && (extra.length > 0 || !DIGEST.test(digest)) && 'its digest is not valid');
   if (fault) {
     throw new SourceError(
-      `"${printable(truncate(withoutLogin(text), 200))}" is not an image: ${fault}. Write it as in registry.example.com/team/name:tag.`,
+      `"${printable(truncate(withoutUserInfo(text), 200))}" is not an image: ${fault}. Write it as in registry.example.com/team/name:tag.`,
     );
   }
   if (registry === DOCKER_HUB && path.length === 1) path.unshift('library');

@@ -4,7 +4,7 @@ import { sameJson } from '../../meta/hash.ts';
 import { type Access, AccessRefused } from '../access.ts';
 import { LastingFailure, SourceError, UnusableContent } from '../source.ts';
 import { Http, type HttpOptions } from './http.ts';
-import { type Login, loginsFor } from './logins.ts';
+import { type RegistryCredential, credentialsMatching } from './docker-config.ts';
 import type { Repository, WritableRepository } from './manifest.ts';
 import { nameOf, parseReference, type Reference } from './reference.ts';
 import { RemoteRepository } from './remote.ts';
@@ -20,8 +20,8 @@ export interface NetworkSettings extends Omit<HttpOptions, 'access'> {
 }
 
 export interface Credentials {
-  logins: Login[];
-  authorities?: string[];
+  registryCredentials: RegistryCredential[];
+  caCertificates?: string[];
   /** Where credentials come from, for the message that they are missing or wrong. */
   advice: string;
 }
@@ -41,7 +41,7 @@ interface RegistriesOptions extends NetworkSettings {
 export class Registries implements Images {
   readonly #options: RegistriesOptions;
   readonly #repositories = new LRUCache<string, RemoteRepository>({ max: 64 });
-  #network?: { authorities: string[]; http: Http };
+  #network?: { caCertificates: string[]; http: Http };
 
   constructor(options: RegistriesOptions) {
     this.#options = options;
@@ -70,16 +70,16 @@ export class Registries implements Images {
 
   async #open(reference: Reference, isWritable: boolean): Promise<RemoteRepository> {
     const { advice, ...credentials } = await this.#options.credentials(reference);
-    const authorities = [...(this.#options.authorities ?? []), ...(credentials.authorities ?? [])];
-    if (!this.#network || !sameJson(this.#network.authorities, authorities)) {
-      this.#network = { authorities, http: new Http({ ...this.#options, authorities }) };
+    const caCertificates = [...(this.#options.caCertificates ?? []), ...(credentials.caCertificates ?? [])];
+    if (!this.#network || !sameJson(this.#network.caCertificates, caCertificates)) {
+      this.#network = { caCertificates, http: new Http({ ...this.#options, caCertificates }) };
       this.#repositories.clear();
     }
-    const logins = loginsFor(reference, credentials.logins);
-    const key = JSON.stringify([nameOf(reference), isWritable, logins, advice]);
+    const registryCredentials = credentialsMatching(reference, credentials.registryCredentials);
+    const key = JSON.stringify([nameOf(reference), isWritable, registryCredentials, advice]);
     const repository =
       this.#repositories.get(key) ??
-      new RemoteRepository(reference, { http: this.#network.http, logins, advice, isWritable });
+      new RemoteRepository(reference, { http: this.#network.http, registryCredentials, advice, isWritable });
     this.#repositories.set(key, repository);
     return repository;
   }

@@ -14,7 +14,7 @@ import {
   urlFrom,
 } from './http.ts';
 import { MAX_METADATA_BYTES } from './limits.ts';
-import type { Login } from './logins.ts';
+import type { RegistryCredential } from './docker-config.ts';
 import {
   type Descriptor,
   type Manifest,
@@ -31,7 +31,7 @@ import { Session } from './session.ts';
 
 interface RemoteOptions {
   http: Http;
-  logins: readonly Login[];
+  registryCredentials: readonly RegistryCredential[];
   /** Where credentials come from, for the message that they are missing or wrong. */
   advice: string;
   isWritable?: boolean;
@@ -55,7 +55,7 @@ export class RemoteRepository implements WritableRepository {
     const scope = `repository:${repository}:${options.isWritable ? 'pull,push' : 'pull'}`;
     this.name = nameOf(reference);
     this.#options = options;
-    this.#session = new Session(options.http, scope, options.logins);
+    this.#session = new Session(options.http, scope, options.registryCredentials);
     this.#base = new URL(
       `https://${registry === DOCKER_HUB ? 'registry-1.docker.io' : registry}/v2/${repository}/`,
     );
@@ -162,12 +162,12 @@ export class RemoteRepository implements WritableRepository {
   }
 
   async #send(path: string, request: Omit<Request, 'url'>, expected: number[]): Promise<Reply> {
-    const { logins, advice, isWritable } = this.#options;
+    const { registryCredentials, advice, isWritable } = this.#options;
     const reply = await this.#reach(path, request);
     if (!reply) {
       const action = `${isWritable ? 'push to' : 'pull from'} ${this.name}`;
       const cause =
-        logins.length > 0 ? `The credentials given may not ${action}` : `It takes credentials to ${action}`;
+        registryCredentials.length > 0 ? `The credentials given may not ${action}` : `It takes credentials to ${action}`;
       throw new Denied(`${cause}, or it does not exist. ${advice}`);
     }
     if (expected.includes(reply.status)) return reply;

@@ -3,11 +3,11 @@ import * as z from 'zod';
 import { SourceError } from '../source.ts';
 import { type Challenge, parseChallenge } from './challenge.ts';
 import { discard, type Http, readReply, type Reply, type Request } from './http.ts';
-import type { Login } from './logins.ts';
+import type { RegistryCredential } from './docker-config.ts';
 import { parseJson } from './manifest.ts';
 
 interface Grant {
-  login?: Login;
+  login?: RegistryCredential;
   authorization: string;
   expires: number;
 }
@@ -27,14 +27,14 @@ const isDenial = ({ status }: Reply) => status === 401 || status === 403;
 export class Session {
   readonly #http: Http;
   readonly #scope: string;
-  readonly #logins: readonly Login[];
+  readonly #credentials: readonly RegistryCredential[];
   #challenge?: Challenge;
   #grant?: Grant;
 
-  constructor(http: Http, scope: string, logins: readonly Login[]) {
+  constructor(http: Http, scope: string, registryCredentials: readonly RegistryCredential[]) {
     this.#http = http;
     this.#scope = scope;
-    this.#logins = logins;
+    this.#credentials = registryCredentials;
   }
 
   /** Tries each credential and then anonymous access, as the kubelet does. Gives undefined if all are denied. */
@@ -50,8 +50,8 @@ export class Session {
     discard(first);
 
     const challenge = (this.#challenge = challengeOf(first) ?? this.#challenge ?? {});
-    for (const login of [...this.#logins, undefined]) {
-      const grant = await this.#obtain(challenge, login, request.signal);
+    for (const credential of [...this.#credentials, undefined]) {
+      const grant = await this.#obtain(challenge, credential, request.signal);
       if (!grant) continue;
       const reply = await this.#sendWith(grant, request);
       if (!isDenial(reply) || reply.url.origin !== request.url.origin) {
@@ -80,16 +80,16 @@ export class Session {
 
   async #obtain(
     { realm, service }: Challenge,
-    login?: Login,
+    credential?: RegistryCredential,
     signal?: AbortSignal,
     scope = this.#scope,
   ): Promise<Grant | undefined> {
-    if (login?.registryToken && HEADER_SAFE.test(login.registryToken))
-      return { login, authorization: `Bearer ${login.registryToken}`, expires: Infinity };
-    if (!realm) return login && { login, authorization: basic(login), expires: Infinity };
+    if (credential?.registryToken && HEADER_SAFE.test(credential.registryToken))
+      return { login: credential, authorization: `Bearer ${credential.registryToken}`, expires: Infinity };
+    if (!realm) return credential && { login: credential, authorization: basic(credential), expires: Infinity };
 
     const parameters = { scope, ...(service && { service }) };
-    const reply = await this.#http.send({ ...tokenRequest(realm, parameters, login), signal });
+    const reply = await this.#http.send({ ...tokenRequest(realm, parameters, credential), signal });
     if (reply.status !== 200) {
       discard(reply);
       if (reply.status < 500 && reply.status !== 429) return undefined;
@@ -100,7 +100,7 @@ export class Session {
     if (!HEADER_SAFE.test(token))
       throw new SourceError(`The token service at ${realm.host} gave no token. Check that server.`);
     const lifetime = (issued?.expires_in || DEFAULT_TOKEN_SECONDS) * 1000;
-    return { login, authorization: `Bearer ${token}`, expires: Date.now() + 0.9 * lifetime };
+    return { login: credential, authorization: `Bearer ${token}`, expires: Date.now() + 0.9 * lifetime };
   }
 }
 
@@ -110,13 +110,13 @@ function authorized(request: Request, grant: Grant | undefined): Request {
     : request;
 }
 
-function basic({ username = '', password = '' }: Login): string {
+function basic({ username = '', password = '' }: RegistryCredential): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
 
-function tokenRequest(realm: URL, parameters: Record<string, string>, login?: Login): Request {
-  if (login?.identityToken) {
-    const grant = { grant_type: 'refresh_token', refresh_token: login.identityToken, client_id: 'steward' };
+function tokenRequest(realm: URL, parameters: Record<string, string>, credential?: RegistryCredential): Request {
+  if (credential?.identityToken) {
+    const grant = { grant_type: 'refresh_token', refresh_token: credential.identityToken, client_id: 'steward' };
     const body = Buffer.from(new URLSearchParams({ ...parameters, ...grant }).toString());
     return {
       method: 'POST',
@@ -127,7 +127,7 @@ function tokenRequest(realm: URL, parameters: Record<string, string>, login?: Lo
   }
   const url = new URL(realm);
   for (const [name, value] of Object.entries(parameters)) url.searchParams.set(name, value);
-  return { method: 'GET', url, headers: login && { authorization: basic(login) } };
+  return { method: 'GET', url, headers: credential && { authorization: basic(credential) } };
 }
 
 function challengeOf({ message, url }: Reply): Challenge | undefined {

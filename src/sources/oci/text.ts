@@ -22,7 +22,7 @@ export function pemBlocks(text: string, label: string): Buffer[] {
 }
 
 /** Takes PEM or DER, and gives PEM. */
-export function parseAuthorities(bytes: Buffer, origin: string): string[] {
+export function parseCaCertificates(bytes: Buffer, origin: string): string[] {
   const blocks = pemBlocks(decodeText(bytes), 'CERTIFICATE');
   try {
     return (blocks.length > 0 ? blocks : [bytes]).map((der) => new X509Certificate(der).toString());

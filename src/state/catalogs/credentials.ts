@@ -2,9 +2,9 @@
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import { secrets } from '../../meta/builtin.ts';
 import { keyOf, type ObjectName } from '../../meta/object.ts';
-import { parseDockerConfig } from '../../sources/oci/logins.ts';
+import { parseDockerConfig } from '../../sources/oci/docker-config.ts';
 import type { Credentials } from '../../sources/oci/registries.ts';
-import { parseAuthorities, readGivenFile } from '../../sources/oci/text.ts';
+import { parseCaCertificates, readGivenFile } from '../../sources/oci/text.ts';
 import { messageOf } from '../../text/errors.ts';
 import type { CatalogContext } from './catalogs.ts';
 
@@ -28,8 +28,8 @@ export async function credentialsOf(
 
   const fix = `Name a pull Secret for it in spec.secrets${isGlobal ? ", or in the manager's --pull-secret" : ''}.`;
   return {
-    logins: findings.flatMap(({ logins }) => logins ?? []),
-    authorities: findings.flatMap(({ authorities }) => authorities ?? []),
+    registryCredentials: findings.flatMap(({ registryCredentials }) => registryCredentials ?? []),
+    caCertificates: findings.flatMap(({ caCertificates }) => caCertificates ?? []),
     advice: findings.flatMap(({ fault }) => fault ?? []).join(' ') || fix,
   };
 }
@@ -37,7 +37,7 @@ export async function credentialsOf(
 async function read(source: PullSecret, { cluster }: CatalogContext): Promise<Finding> {
   if ('file' in source) {
     const bytes = await readGivenFile(source.file, '--pull-secret');
-    return { logins: parseDockerConfig(bytes, `--pull-secret ${source.file}`).logins };
+    return { registryCredentials: parseDockerConfig(bytes, `--pull-secret ${source.file}`).registryCredentials };
   }
   const origin = `Secret ${keyOf(source)}`;
   const secret = await cluster.client.get(secrets, source);
@@ -50,7 +50,7 @@ async function read(source: PullSecret, { cluster }: CatalogContext): Promise<Fi
       fault: `${origin} has no .dockerconfigjson. Make it with "kubectl create secret docker-registry".`,
     };
   return {
-    logins: config ? parseDockerConfig(Buffer.from(config, 'base64'), origin).logins : [],
-    authorities: ca ? parseAuthorities(Buffer.from(ca, 'base64'), `ca.crt of ${origin}`) : [],
+    registryCredentials: config ? parseDockerConfig(Buffer.from(config, 'base64'), origin).registryCredentials : [],
+    caCertificates: ca ? parseCaCertificates(Buffer.from(ca, 'base64'), `ca.crt of ${origin}`) : [],
   };
 }

@@ -8,7 +8,7 @@ import { type Access, FULL_ACCESS } from '../../sources/access.ts';
 import type { bundleImages } from '../../sources/bundle-images.ts';
 import type { Cache } from '../../sources/cache.ts';
 import { directorySource } from '../../sources/directory.ts';
-import type { Keeping } from '../../sources/kept-catalog.ts';
+import type { CacheOptions } from '../../sources/cached-source.ts';
 import { type Images, type NetworkSettings, Registries } from '../../sources/oci/registries.ts';
 import { parsePublicKeys } from '../../sources/oci/signatures.ts';
 import { type PullBundle, type Source, SourceError } from '../../sources/source.ts';
@@ -72,7 +72,7 @@ export async function openSource(object: CatalogSource, sourceOptions: SourceOpt
   const keys = keysOf(spec);
   // The cache is shared with no other CatalogSource.
   const owner = metadata.uid ?? '';
-  const keeping: Keeping = { cache, owner, bundleImages: () => lazyPull({ images, cache, owner, keys }) };
+  const keeping: CacheOptions = { cache, owner, bundleImages: () => lazyPull({ images, cache, owner, keys }) };
 
   switch (kind) {
     case 'directory':
@@ -103,7 +103,7 @@ function lazyPull(options: Parameters<typeof bundleImages>[0]): PullBundle {
 }
 
 /** Credentials and access are looked up on each use, so that they follow changes to the CatalogSource. */
-export function managersAccess(
+export function managerSourceOptions(
   object: CatalogSource,
   settings: SourceSettings,
   context: CatalogContext,

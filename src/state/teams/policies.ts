@@ -44,7 +44,7 @@ export class Policies {
   }
 
   /** Whether a namespace is governed. It stays governed after its last policy has gone, until an admin lifts the limits. */
-  govern(namespace: string): boolean {
+  isGoverned(namespace: string): boolean {
     return this.wasGoverned(namespace) || this.cache.list().some((policy) => this.selects(policy, namespace));
   }
 
@@ -53,8 +53,8 @@ export class Policies {
   }
 
   /** Whether the catalogs of a namespace are ones that the team which installs from them could have written. */
-  areTeams(catalogNamespace: string, home: string): boolean {
-    return catalogNamespace === home && this.govern(home);
+  isTeamCatalog(catalogNamespace: string, home: string): boolean {
+    return catalogNamespace === home && this.isGoverned(home);
   }
 
   selects(policy: TeamPolicy, name: string): boolean {
@@ -62,7 +62,7 @@ export class Policies {
   }
 
   /** Whether an operator in one namespace may begin to act in another. */
-  letReach(home: string, target: string): boolean {
+  allowsTarget(home: string, target: string): boolean {
     return this.of(home).every((policy) => this.selects(policy, target));
   }
 
@@ -81,7 +81,7 @@ export class Policies {
   hasLeftTeam(home: string, target: string, wasInTeam: () => boolean): boolean {
     if (!this.#namespaces.get({ name: target }) || !this.isClosedTo(home, target)) return false;
     // A further policy for the operator's own namespace moves no target: the target's policies still select both.
-    return this.govern(target) ? this.of(target).some((policy) => !this.selects(policy, home)) : wasInTeam();
+    return this.isGoverned(target) ? this.of(target).some((policy) => !this.selects(policy, home)) : wasInTeam();
   }
 
   /** Whether `namespace` is in a team that `home` is not in. Unlike `hasLeftTeam`, false if no policy selects it. */
@@ -98,7 +98,7 @@ export class Policies {
   ownTargets({ namespace: home, targets }: Pick<Scope, 'namespace' | 'targets'>): string[] {
     const [policy] = this.of(home);
     return (policy && isGlobal(targets) ? this.namespacesOf(policy) : targets).filter((target) =>
-      this.letReach(home, target),
+      this.allowsTarget(home, target),
     );
   }
 

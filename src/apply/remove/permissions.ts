@@ -17,12 +17,12 @@ import { releaseObjects } from './removal.ts';
 
 type Remaining = Pick<Scope, 'namespace' | 'targets' | 'closed'>;
 
-export function isClosedOut(object: KubeObject, { closed = [] }: Pick<Scope, 'closed'>): boolean {
+export function isInClosedNamespace(object: KubeObject, { closed = [] }: Pick<Scope, 'closed'>): boolean {
   return (isRole(object) || isRoleBinding(object)) && closed.includes(object.metadata.namespace ?? '');
 }
 
 /** `owned` are the live objects with the operator's owner metadata. Those that OLM made may be in no inventory. */
-export function permissionsBeyond(scope: Remaining, entries: Entry[], owned: KubeObject[]): KubeObject[] {
+export function permissionsOutside(scope: Remaining, entries: Entry[], owned: KubeObject[]): KubeObject[] {
   const { namespace: home, targets } = scope;
   const isOutside = ({ metadata: { namespace = '' } }: KubeObject) =>
     !isGlobal(targets) && namespace !== home && !targets.includes(namespace);
@@ -39,19 +39,19 @@ export function permissionsBeyond(scope: Remaining, entries: Entry[], owned: Kub
   ];
   const beyond = [
     ...copies.filter(isOutside),
-    ...[...entries, ...owned].filter((object) => isClosedOut(object, scope)),
+    ...[...entries, ...owned].filter((object) => isInClosedNamespace(object, scope)),
   ];
   return [...new Map(beyond.map((object) => [identityOf(object), object])).values()];
 }
 
 /** Also removes the revoked roles and bindings from `entries`. */
-export async function withdrawBeyond(
+export async function revokeOutsideScope(
   scope: Remaining,
   { csv, revision }: { csv: Csv; revision: OperatorRevision },
   entries: Map<string, Entry>,
   cluster: Cluster,
 ): Promise<void> {
-  const beyond = permissionsBeyond(
+  const beyond = permissionsOutside(
     scope,
     [...entries.values()],
     cluster.objects.ownedBy(keyOf(csv.metadata)),
@@ -62,7 +62,7 @@ export async function withdrawBeyond(
 }
 
 /** For a CSV that is not being repaired: it is granted nothing new, but still loses the namespaces that have left. */
-export async function withdrawPermissions(
+export async function revokePermissions(
   csv: Csv,
   revision: OperatorRevision,
   cluster: Cluster,
@@ -70,7 +70,7 @@ export async function withdrawPermissions(
   const remaining = remainingTargets(csv, cluster);
   const inventory = inventoryOf(revision);
   const entries = new Map(inventory.entries);
-  await withdrawBeyond(remaining, { csv, revision }, entries, cluster);
+  await revokeOutsideScope(remaining, { csv, revision }, entries, cluster);
   const { scope: previous } = inventory;
   const scope =
     previous &&

@@ -7,7 +7,7 @@ import { truncate } from '../../text/prose.ts';
 import { SourceError } from '../source.ts';
 import { canonicalRegistry, type Reference } from './reference.ts';
 
-export interface Login {
+export interface RegistryCredential {
   /** A host, in which `*` stands for a part of one label, and optionally a path. */
   scope: string;
   username?: string;
@@ -19,7 +19,7 @@ export interface Login {
 }
 
 interface DockerConfig {
-  logins: Login[];
+  registryCredentials: RegistryCredential[];
   /** The names of the credential helpers, by registry. The one under '' is for all others. */
   helpers: Map<string, string>;
 }
@@ -58,20 +58,20 @@ export function parseDockerConfig(bytes: Buffer, origin: string): DockerConfig {
     throw invalid(`${truncate(parsed.error.issues[0]?.path.join('.') || 'it', 200)} has the wrong type`);
 
   const { auths, credhelpers, credsstore } = parsed.data;
-  const logins = Object.entries(auths ?? {}).flatMap(([key, found]): Login[] => {
+  const registryCredentials = Object.entries(auths ?? {}).flatMap(([key, found]): RegistryCredential[] => {
     const pair = found.auth ? pairIn(found.auth) : [];
     if (!pair) throw invalid(`"auth" of ${truncate(key, 200)} is not USER:PASSWORD in base64`);
-    const login = {
+    const credential = {
       username: pair[0] ?? found.username ?? undefined,
       password: pair[1] ?? found.password ?? undefined,
       identityToken: found.identitytoken?.trim(),
       registryToken: found.registrytoken?.trim(),
     };
-    return Object.values(login).some(Boolean) ? [{ scope: scopeOf(key), ...login }] : [];
+    return Object.values(credential).some(Boolean) ? [{ scope: scopeOf(key), ...credential }] : [];
   });
   const helpers = new Map(Object.entries(credhelpers ?? {}).map(([key, name]) => [scopeOf(key), name]));
   if (credsstore) helpers.set('', credsstore);
-  return { logins, helpers };
+  return { registryCredentials, helpers };
 }
 
 /** Drops the line end that `echo` leaves after the password. */
@@ -105,9 +105,9 @@ function scopeOf(key: string): string {
 }
 
 /** The credentials that apply to an image, in the order given, except that a longer path comes first. */
-export function loginsFor({ registry, repository }: Reference, logins: readonly Login[]): Login[] {
-  const depth = ({ scope }: Login) => scope.split('/').length;
-  return logins
+export function credentialsMatching({ registry, repository }: Reference, registryCredentials: readonly RegistryCredential[]): RegistryCredential[] {
+  const depth = ({ scope }: RegistryCredential) => scope.split('/').length;
+  return registryCredentials
     .filter(({ scope }) => {
       const [host = '', ...path] = scope.split('/');
       return (

@@ -4,7 +4,7 @@ import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import * as z from 'zod';
-import { type Login, parseDockerConfig } from '../../sources/oci/logins.ts';
+import { type RegistryCredential, parseDockerConfig } from '../../sources/oci/docker-config.ts';
 import { parseJson } from '../../sources/oci/manifest.ts';
 import { DOCKER_HUB } from '../../sources/oci/reference.ts';
 import type { Credentials } from '../../sources/oci/registries.ts';
@@ -14,17 +14,17 @@ const HELPER_TIMEOUT_MS = 60_000;
 const helperReply = z.object({ Username: z.string(), Secret: z.string() });
 
 export async function credentialsFor(registry: string, authfile: string | undefined): Promise<Credentials> {
-  const logins: Login[] = [];
+  const registryCredentials: RegistryCredential[] = [];
   let advice = `Run "docker login ${registry}", or pass --authfile.`;
   for (const file of authfile ? [authfile] : usualFiles()) {
     const config = parseDockerConfig(await readGivenFile(file, '--authfile'), file);
     const helper = config.helpers.get(registry) ?? config.helpers.get('');
     const helped = helper && (await askHelper(helper, registry));
-    if (helped) logins.push(helped);
+    if (helped) registryCredentials.push(helped);
     else if (helper) advice = `docker-credential-${helper} gave no credentials for ${registry}. ${advice}`;
-    logins.push(...config.logins);
+    registryCredentials.push(...config.registryCredentials);
   }
-  return { logins, advice };
+  return { registryCredentials, advice };
 }
 
 function usualFiles(): string[] {
@@ -37,7 +37,7 @@ function usualFiles(): string[] {
   ].flatMap((file) => (file && existsSync(file) ? [file] : []));
 }
 
-async function askHelper(name: string, registry: string): Promise<Login | undefined> {
+async function askHelper(name: string, registry: string): Promise<RegistryCredential | undefined> {
   if (!/^[\w.-]+$/.test(name)) return undefined;
   const output = await new Promise<Buffer>((resolve) => {
     const options = { encoding: 'buffer', timeout: HELPER_TIMEOUT_MS } as const;

@@ -10,7 +10,7 @@ import {
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { recordsAt, textAt } from '../../meta/strings.ts';
-import { isServer, podTemplateOf } from '../../meta/workloads.ts';
+import { isLongRunning, podTemplateOf } from '../../meta/workloads.ts';
 import { accountOfPod } from '../rbac.ts';
 import { isPartOf } from '../role-copies.ts';
 
@@ -27,7 +27,7 @@ const WRITERS = ['cluster-admin', 'admin', 'edit'];
 export function needsWebhooksEverywhere(objects: Manifest[], namespace: string): boolean {
   if (!objects.some((object) => isWebhookConfiguration(object) && recordsAt(object, 'webhooks').length > 0))
     return false;
-  const pods = objects.filter(isServer).flatMap((server) => podTemplateOf(server)?.spec ?? []);
+  const pods = objects.filter(isLongRunning).flatMap((server) => podTemplateOf(server)?.spec ?? []);
   const scoped = pods.filter((pod) => JSON.stringify(pod).includes(TARGETS_ANNOTATION)).map(accountOfPod);
   const unscoped: unknown[] = pods.map(accountOfPod).filter((account) => !scoped.includes(account));
   const isUnscoped = (subject: Record<string, unknown>) =>

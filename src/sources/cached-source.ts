@@ -3,7 +3,7 @@ import { readFile } from 'node:fs/promises';
 import { join } from 'node:path';
 import pLimit from 'p-limit';
 import type { CatalogProblem } from '../catalog/model.ts';
-import type { Cache, Held } from './cache.ts';
+import type { Cache, PinnedEntry } from './cache.ts';
 import { readFolder } from './directory.ts';
 import type { Draft } from './draft.ts';
 import { type CatalogSnapshot, type PullBundle, type Source, SourceError } from './source.ts';
@@ -14,7 +14,7 @@ export const CATALOG_FOLDER = 'catalog';
 export const PROBLEMS_FILE = 'problems.json';
 const INSPECTION_INTERVAL_MS = 60_000;
 
-export interface Keeping {
+export interface CacheOptions {
   cache: Cache;
   /** Whose content this is. Sources with different owners share nothing. */
   owner: string;
@@ -25,17 +25,17 @@ export interface Keeping {
 export abstract class CachedSource implements Source {
   /** The watcher's callback. This class calls it when the cached files turn out to be gone or damaged. */
   protected changed?: () => void;
-  readonly #options: Keeping;
+  readonly #options: CacheOptions;
   readonly #subject: string;
   protected readonly label: string;
-  #current?: { pinned: Held; snapshot: CatalogSnapshot };
+  #current?: { pinned: PinnedEntry; snapshot: CatalogSnapshot };
   readonly #inTurn = pLimit(1);
   readonly #memory = {};
   #isClosed = false;
   #nextInspection = 0;
 
   /** `label` is what messages call the catalog. `terms` is whatever else decides what may be served. */
-  constructor(cacheOptions: Keeping, label: string, terms?: unknown) {
+  constructor(cacheOptions: CacheOptions, label: string, terms?: unknown) {
     this.#options = cacheOptions;
     this.#subject = JSON.stringify([cacheOptions.owner, 'catalog', label, terms]);
     this.label = label;
@@ -90,7 +90,7 @@ export abstract class CachedSource implements Source {
     this.#current?.pinned.release();
   }
 
-  async #adopt(pinned: Held, signal: AbortSignal): Promise<CatalogSnapshot> {
+  async #adopt(pinned: PinnedEntry, signal: AbortSignal): Promise<CatalogSnapshot> {
     const previous = this.#current;
     try {
       const isSame = previous?.pinned.version === pinned.version;
@@ -106,7 +106,7 @@ export abstract class CachedSource implements Source {
     }
   }
 
-  async #read({ path: entry, version }: Held, signal: AbortSignal): Promise<CatalogSnapshot> {
+  async #read({ path: entry, version }: PinnedEntry, signal: AbortSignal): Promise<CatalogSnapshot> {
     const path = join(entry, CATALOG_FOLDER);
     const pull = this.#options.bundleImages();
     const problems = JSON.parse(
