@@ -37,7 +37,7 @@ spec:
           type: string
       schema:
         openAPIV3Schema:
-          description: One hop of installs and upgrades, for a group of operators that depend on each other.
+          description: One step of installs and upgrades, for a group of operators that depend on each other.
           type: object
           properties:
             apiVersion:
@@ -141,7 +141,7 @@ spec:
                         type: array
                         items:
                           type: string
-                        description: What the checks found that holds nothing up.
+                        description: What the checks found that does not block the plan.
                       package:
                         type: string
                       to:
@@ -156,14 +156,14 @@ spec:
                     message:
                       type: string
                     acceptDataLoss:
-                      description: The version to name in the Subscription's spec.acceptDataLoss, where that would lift it.
+                      description: The version to name in the Subscription's spec.acceptDataLoss, where that would unblock it.
                       type: string
                   required:
                     - message
                   description: What the condition that is False reports, without the commands that it adds.
                 missingRights:
                   type: string
-                  description: As YAML, what the TeamPolicy or the installing account lacks for it.
+                  description: As YAML, what the TeamPolicy or the installing ServiceAccount lacks for it.
                 migration:
                   type: object
                   properties:

@@ -23,7 +23,7 @@ spec:
         status: {}
       schema:
         openAPIV3Schema:
-          description: Says which namespaces the operators of this namespace watch and have rights in.
+          description: Says which namespaces the operators of this namespace watch and have permissions in.
           type: object
           properties:
             apiVersion:
@@ -69,7 +69,7 @@ spec:
                   description: Picks the targets by label. With neither field, all namespaces are targets.
                 serviceAccountName:
                   type: string
-                  description: Installs are written as this account, and so within its rights.
+                  description: Installs are written as this ServiceAccount, and so within its permissions.
                 staticProvidedAPIs:
                   type: boolean
                   description: The olm.providedAPIs annotation is never changed.
@@ -149,7 +149,7 @@ spec:
         status: {}
       schema:
         openAPIV3Schema:
-          description: Says which namespaces the operators of this namespace watch and have rights in.
+          description: Says which namespaces the operators of this namespace watch and have permissions in.
           type: object
           properties:
             apiVersion:
@@ -195,7 +195,7 @@ spec:
                   description: Picks the targets by label. With neither field, all namespaces are targets.
                 serviceAccountName:
                   type: string
-                  description: Installs are written as this account, and so within its rights.
+                  description: Installs are written as this ServiceAccount, and so within its permissions.
                 staticProvidedAPIs:
                   type: boolean
                   description: The olm.providedAPIs annotation is never changed.

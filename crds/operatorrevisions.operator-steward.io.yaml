@@ -104,7 +104,7 @@ spec:
                   description: Its own uid when it was last written. A restore from a backup changes the real one.
                   type: string
                 adopted:
-                  description: Its ClusterServiceVersion was found, as after a takeover or a restore, and so is not on trial.
+                  description: Its ClusterServiceVersion was found, as after a takeover or a restore, and so has no health deadline.
                   type: boolean
                 plan:
                   description: The InstallPlan that brought it, perhaps with other operators.

@@ -367,7 +367,7 @@ spec:
                       - reason
                       - csv
                       - message
-                  description: What keeps it from another version, without the commands that the conditions add.
+                  description: What blocks a move to another version, without the commands that the conditions add.
                 pendingRollback:
                   type: string
                   description: The ClusterServiceVersion that it goes back to unless it becomes healthy in time.

@@ -8,7 +8,7 @@ image:
   pullPolicy: IfNotPresent
 imagePullSecrets: []
 
-# Holds the catalogs that all namespaces see, and the stored bundles. It is made if missing, and never
+# Contains the catalogs that all namespaces see, and the stored bundles. It is made if missing, and never
 # deleted.
 globalNamespace: olm
 
@@ -44,8 +44,8 @@ proxy:
   https: ""
   noProxy: ""
 
-# For `steward run`. To trust a private authority, mount it and add --registry-ca=FILE. For catalogs in
-# folders, mount them and add --catalog-root=FOLDER.
+# For `steward run`. To trust a private CA, mount it and add --registry-ca=FILE. For catalogs in folders,
+# mount them and add --catalog-root=FOLDER.
 extraArgs: []
 extraEnv: []
 extraVolumes: []

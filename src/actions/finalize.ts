@@ -170,7 +170,8 @@ async function repairWhileDeleted(name: ObjectName, context: Context): Promise<R
   const retryIn = deletionOverdueIn(csv);
   if (retryIn > 0) return { retryIn };
 
-  const isReplaced = isBeingReplaced(csv) || successorsOf(csv, cluster).length > 0 || rollbackOf(csv, cluster);
+  const isReplaced =
+    isBeingReplaced(csv) || successorsOf(csv, cluster).length > 0 || rollbackOf(csv, cluster);
   const scope = !isReplaced && !subscription?.spec.suspend && retainedScope(csv, inventory, cluster);
   const spec = scope && (await installedSpecOf(csv, revision, scope, context));
   const synced = spec && (await syncObjects(spec, context).catch(asBlocker));

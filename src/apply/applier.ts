@@ -197,7 +197,11 @@ export class Applier implements Findings {
 }
 
 /** Rendering can only guess whether an add-on's kind is namespaced. */
-export function withActualScope(item: Rendered, { namespaced }: Resource<KubeObject>, home: string): Rendered {
+export function withActualScope(
+  item: Rendered,
+  { namespaced }: Resource<KubeObject>,
+  home: string,
+): Rendered {
   const { metadata } = item.object;
   const namespace = namespaced ? (metadata.namespace ?? home) : undefined;
   return { ...item, object: { ...item.object, metadata: { ...metadata, namespace } } };

@@ -23,7 +23,9 @@ export async function applySupport(
   await applier.apply(support.filter(({ object }) => !isRoleBinding(object)));
   await applier.apply(support.filter(({ object }) => isRoleBinding(object)));
   if (issued.some(({ isNew }) => isNew)) {
-    await applier.apply(withPurpose(objects, 'registration').filter(({ object }) => cluster.objects.find(object)));
+    await applier.apply(
+      withPurpose(objects, 'registration').filter(({ object }) => cluster.objects.find(object)),
+    );
   }
   await applier.apply(withPurpose(objects, 'certificate'));
 }

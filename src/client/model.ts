@@ -215,11 +215,11 @@ export interface Checkup {
 
 /** A request that cannot be carried out, with nothing written. The message names the cause and the fix. */
 export class Declined extends Error {
-  readonly objection?: BlockerStatus;
+  readonly blocker?: BlockerStatus;
 
   constructor(cause: string | BlockerStatus) {
     super(typeof cause === 'string' ? cause : cause.message);
-    if (typeof cause !== 'string') this.objection = cause;
+    if (typeof cause !== 'string') this.blocker = cause;
   }
 }
 

@@ -60,7 +60,7 @@ function handlersFor(access: Access, { namespaces }: Scope, activities: Activiti
     comparison: ({ namespace, choices }) =>
       Promise.all(choices.map((choice) => packageIndexIn(access, namespace).details(choice))),
     icon: async ({ namespace, ...choice }) => (await packageIndexIn(access, namespace).icon(choice)) ?? null,
-    async rights({ namespace }) {
+    async permissions({ namespace }) {
       const [change, remove, mayApprove] = await Promise.all([
         may(access.client, 'patch', subscriptions, namespace),
         may(access.client, 'delete', subscriptions, namespace),
@@ -80,7 +80,7 @@ function handlersFor(access: Access, { namespaces }: Scope, activities: Activiti
     previewInstall: (request) =>
       previewInstall(access, request).catch(async (error: unknown) => ({
         ...(await manifestsFor(access, request)),
-        obstacle: messageOf(error),
+        error: messageOf(error),
       })),
     previewUpgrade: async (request) => (await previewUpgrade(access, request)).preview,
     previewRollback: async (request) => (await previewRollback(access, request)).preview,

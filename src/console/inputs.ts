@@ -28,7 +28,7 @@ export const INPUTS: { [N in keyof Calls]: z.ZodType<Input<N>> } = {
   details: place.extend(choice.shape),
   comparison: place.extend({ choices: z.array(choice).max(8) }),
   icon: place.extend(choice.shape),
-  rights: place,
+  permissions: place,
   operator,
   crds: z.object({}),
   previewInstall: installation,

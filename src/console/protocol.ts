@@ -26,7 +26,7 @@ interface Place {
 export interface InstallProposal extends Omit<Proposal, 'preview'> {
   preview?: Preview;
   /** Why there is no preview. The manifests may still be of use to someone who can apply them. */
-  obstacle?: string;
+  error?: string;
 }
 
 /** Each is `POST /api/NAME`, with JSON both ways. */
@@ -35,7 +35,7 @@ export interface Calls {
   details(input: Place & PackageChoice): PackageDetails;
   comparison(input: Place & { choices: PackageChoice[] }): PackageDetails[];
   icon(input: Place & PackageChoice): Icon | null;
-  rights(input: Place): { change: boolean; remove: boolean; approve: boolean };
+  permissions(input: Place): { change: boolean; remove: boolean; approve: boolean };
   operator(input: OperatorName): {
     status: OperatorStatus;
     history: HistoryEntry[];

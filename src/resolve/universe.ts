@@ -3,7 +3,18 @@ import type { Bundle } from '../catalog/model.ts';
 import { formatApi, packageOf } from '../catalog/properties.ts';
 import { parseLenientVersion } from '../catalog/version.ts';
 import { compareText } from '../text/prose.ts';
-import { type Ban, type Candidate, claimOn, claimsOf, type Dependency, type Entry, incumbentOf, type Installed, type Need, type Unread } from './candidate.ts';
+import {
+  type Ban,
+  type Candidate,
+  claimOn,
+  claimsOf,
+  type Dependency,
+  type Entry,
+  incumbentOf,
+  type Installed,
+  type Need,
+  type Unread,
+} from './candidate.ts';
 import type { Meter } from './cel/types.ts';
 import { flawOf } from './flaw.ts';
 import { type Listing, matchesIn, MOST_PER_REQUIREMENT } from './listing.ts';

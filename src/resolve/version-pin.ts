@@ -34,10 +34,10 @@ export function pinOf<T extends Listing>(
 
 /** The matches that would be an improvement on where an operator stands. */
 export function targetsFrom(from: Position, pin: VersionPin): Entry[] {
-  const standing = pin.matches.findIndex(({ bundle }) => bundle.name === from.name);
+  const installedRank = pin.matches.findIndex(({ bundle }) => bundle.name === from.name);
   return pin.matches.filter(
     ({ bundle }, rank) =>
-      isNewer(bundle, from) || (!isOlder(bundle, from) && (standing < 0 || rank < standing)),
+      isNewer(bundle, from) || (!isOlder(bundle, from) && (installedRank < 0 || rank < installedRank)),
   );
 }
 

@@ -19,7 +19,7 @@ export function chartValues(): { about: string; values: Record<string, unknown> 
     },
     {
       about:
-        'Holds the catalogs that all namespaces see, and the stored bundles. It is made if missing, and never deleted.',
+        'Contains the catalogs that all namespaces see, and the stored bundles. It is made if missing, and never deleted.',
       values: { globalNamespace },
     },
     { about: 'One leads, and the others stand by.', values: { replicas, resources } },
@@ -43,7 +43,7 @@ export function chartValues(): { about: string; values: Record<string, unknown> 
     },
     {
       about:
-        'For `steward run`. To trust a private authority, mount it and add --registry-ca=FILE. ' +
+        'For `steward run`. To trust a private CA, mount it and add --registry-ca=FILE. ' +
         'For catalogs in folders, mount them and add --catalog-root=FOLDER.',
       values: { extraArgs: [], extraEnv: [], extraVolumes: [], extraVolumeMounts: [] },
     },

@@ -28,7 +28,7 @@ const STATS: Panel[] = [
 const TABLES: Panel[] = [
   { title: 'Operators that do not run', expr: listed('steward_subscription_ready == 0') },
   {
-    title: 'Upgrades that wait or are held',
+    title: 'Upgrades that wait or are blocked',
     expr: listed('steward_upgrade_available or on (namespace, name) steward_upgrade_blocked'),
   },
   { title: 'Rolled back', expr: listed('steward_rolled_back') },

@@ -10,7 +10,7 @@ export const MANAGER_RULES: { rule: PolicyRule; reason: string }[] = [
     reason:
       'Reads every kind: a bundle may ship any, and an upgrade checks the stored objects of its CRDs. ' +
       'That takes in Secrets (pull secrets, certificates, stored bundles), the pods of a failing operator, ' +
-      "and the ConfigMap with the API server's client authority.",
+      "and the ConfigMap with the API server's client CA.",
   },
   {
     rule: { apiGroups: ['*'], resources: ['*'], verbs: ['create', 'update', 'patch', 'delete'] },
@@ -21,12 +21,12 @@ export const MANAGER_RULES: { rule: PolicyRule; reason: string }[] = [
   },
   {
     rule: { apiGroups: [RBAC_GROUP], resources: ['roles', 'clusterroles'], verbs: ['bind', 'escalate'] },
-    reason: 'Grants an operator the rights that its bundle asks for, which may be any.',
+    reason: 'Grants an operator the permissions that its bundle asks for, which may be any.',
   },
   {
     rule: { apiGroups: [''], resources: ['serviceaccounts'], verbs: ['impersonate'] },
     reason:
-      "Writes as the ServiceAccount that an OperatorGroup names, and asks what an operator's account may do.",
+      "Writes as the ServiceAccount that an OperatorGroup names, and asks what an operator's ServiceAccount may do.",
   },
 ];
 

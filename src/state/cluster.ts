@@ -148,7 +148,9 @@ export class Cluster implements ClusterState {
     // Without its labels, a namespace would seem to have no limits.
     if (!this.namespaces.get({ name: namespace }))
       throw new Error(`namespace ${namespace} is not in the cache yet`);
-    return scopeOf(namespace, groups, this.namespaces, { selectsByLabel: this.policies.isGoverned(namespace) });
+    return scopeOf(namespace, groups, this.namespaces, {
+      selectsByLabel: this.policies.isGoverned(namespace),
+    });
   }
 
   /** Names the team that a key's namespace belongs to, so that queues can take teams in turn. */

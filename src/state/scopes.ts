@@ -119,7 +119,9 @@ export function scopeRecordOf(
   const places = new Set([...targets, ...[...applied].flatMap(({ metadata }) => metadata.namespace ?? [])]);
   const isTeams = (name: string) =>
     name !== home && (policies.allowsTarget(home, name) || previous?.team?.includes(name));
-  const team = policies.isGoverned(home) ? [...new Set([...[...places].filter(isTeams), ...closed])].sort() : [];
+  const team = policies.isGoverned(home)
+    ? [...new Set([...[...places].filter(isTeams), ...closed])].sort()
+    : [];
   return { targets, serviceAccount, ...(team.length > 0 && { team }), ...(closed.length > 0 && { closed }) };
 }
 

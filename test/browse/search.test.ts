@@ -6,7 +6,7 @@ function summary(name, fields = {}): any {
   return { name, catalog, displayName: name, summary: '', categories: [], keywords: [], apis: [], ...fields };
 }
 
-const SHELF = [
+const INDEX = [
   summary('cass-operator', {
     displayName: 'Operator for Apache Cassandra',
     capability: 'Auto Pilot',
@@ -46,7 +46,7 @@ test.each([
   ['zebra', []],
   ['.*', []],
 ])('"%s" finds %j', (words, expected) => {
-  expect(names(search(SHELF, { words }))).toEqual(expected);
+  expect(names(search(INDEX, { words }))).toEqual(expected);
 });
 
 test.each([
@@ -60,16 +60,16 @@ test.each([
   [{ catalog: 'shop/own' }, ['mysql']],
   [{ words: 'cassandra', category: 'Big Data' }, ['cass-operator']],
 ])('the filter %j leaves %j', (query: any, expected) => {
-  expect(names(search(SHELF, query))).toEqual(expected);
+  expect(names(search(INDEX, query))).toEqual(expected);
 });
 
-test('rights that the catalog does not state are looked up, for the matches alone', async () => {
+test('permissions that the catalog does not state are looked up, for the matches alone', async () => {
   const asked: string[] = [];
-  const shelf: any = {
-    list: async () => SHELF,
+  const packageIndex: any = {
+    list: async () => INDEX,
     details: async ({ name }) => (asked.push(name), { needsClusterRights: { 'redis-b': false }[name] }),
   };
-  const { found, undecided } = await searchIndex(shelf, { words: 'redis', namespacedOnly: true });
+  const { found, undecided } = await searchIndex(packageIndex, { words: 'redis', namespacedOnly: true });
   expect([names(found), names(undecided), asked]).toEqual([
     ['redis-b', 'exporter'],
     ['redis-a'],

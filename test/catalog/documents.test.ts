@@ -82,7 +82,7 @@ test.each([
   [`more than ${MAX_DOCUMENT_VALUES} values`, `{"a": [${'0,'.repeat(MAX_DOCUMENT_VALUES)}0]}`],
   [`more than ${MAX_DOCUMENT_VALUES} values`, `a: [${'0,'.repeat(MAX_DOCUMENT_VALUES)}0]`],
   ['larger than the limit of 24 MiB', `a: ${'x'.repeat(MAX_DOCUMENT_BYTES)}`],
-])('refusal: %s', (message, text) => {
+])('rejection: %s', (message, text) => {
   expect(fault(text)).toContain(message);
 });
 

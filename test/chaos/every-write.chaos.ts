@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { play } from './play.ts';
 import { lifeOf, TEAMS } from './story.ts';
-import { killAfterEvery } from './weather.ts';
+import { killAfterEvery } from './fault-schedule.ts';
 
 test.for(['needy', 'hooked'])(
   'the life of operator %s goes the same though the manager is killed after every write',
@@ -10,10 +10,10 @@ test.for(['needy', 'hooked'])(
     const tally = await play({
       seed: 'none',
       story,
-      weather: killAfterEvery(1),
+      schedule: killAfterEvery(1),
       replicas: ['a'],
       onRound: console.log,
-      patience: 600_000,
+      timeout: 600_000,
     });
     console.log(tally);
     expect(tally.faults).toBeGreaterThan(100);

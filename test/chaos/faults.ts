@@ -1,4 +1,4 @@
-// Each fault strikes, lasts a while and is mended. It says what it hit, or nothing if there was nothing to hit.
+// Each fault strikes, lasts a while and is fixed. It says what it hit, or nothing if there was nothing to hit.
 import { existsSync, readdirSync, renameSync, rmSync, statSync, truncateSync, writeFileSync } from 'node:fs';
 import http from 'node:http';
 import { join } from 'node:path';
@@ -51,12 +51,12 @@ const status = (code, reason) => ({
 /** For a few of the requests that match. */
 const throughProxy =
   (fault, ...selections) =>
-  async (stage, dice) => {
-    const [matches, times] = [dice.oneOf(selections), dice.between(1, 6)];
+  async (stage, random) => {
+    const [matches, times] = [random.oneOf(selections), random.between(1, 6)];
     const hit: string[] = [];
     const note = (request) => matches(request) && hit.push(`${request.method} ${request.path}`) > 0;
     const lifts = stage.replicas.map(({ proxy }) => proxy.inject(note, fault, times));
-    await setTimeout(dice.between(2000, 4000));
+    await setTimeout(random.between(2000, 4000));
     for (const lift of lifts) lift();
     return hit.join(', ');
   };
@@ -64,8 +64,8 @@ const throughProxy =
 const isRead = (request) => request.method === 'GET' && !isLease(request);
 const anything = () => true;
 
-async function killLeader(stage, dice) {
-  const [leader, isReplaced] = [stage.leader(), dice.chance(0.1)];
+async function killLeader(stage, random) {
+  const [leader, isReplaced] = [stage.leader(), random.chance(0.1)];
   const downtime = setTimeout(isReplaced ? PAST_THE_LEASE_MS : 0);
   await Promise.all([leader?.kill(downtime), downtime]);
   return leader?.name;
@@ -79,12 +79,12 @@ async function pauseLeader(stage) {
   return leader?.name;
 }
 
-async function stallWatches(stage, dice) {
-  const [plural, isAll, isReset] = [dice.oneOf(WATCHED), dice.chance(0.2), dice.chance(0.3)];
+async function stallWatches(stage, random) {
+  const [plural, isAll, isReset] = [random.oneOf(WATCHED), random.chance(0.2), random.chance(0.3)];
   const stalls = stage.replicas.map(({ proxy }) =>
     proxy.stallWatches(({ path }) => isAll || path.endsWith(`/${plural}`)),
   );
-  await setTimeout(dice.oneOf([500, 1500, 1500, 3000, 3000, 6000, PAST_THE_LEASE_MS + 2000]));
+  await setTimeout(random.oneOf([500, 1500, 1500, 3000, 3000, 6000, PAST_THE_LEASE_MS + 2000]));
   for (const { proxy } of isReset ? stage.replicas : []) proxy.resetWatches();
   for (const { resume } of stalls) resume();
   return stalls.some(({ count }) => count > 0) && (isAll ? 'all' : plural);
@@ -121,9 +121,9 @@ async function compactHistory({ cluster, replicas }) {
   return isDone && `at ${metadata.resourceVersion}`;
 }
 
-async function takeCatalogAway({ cluster, catalogs, gate }, dice) {
+async function takeCatalogAway({ cluster, catalogs, gate }, random) {
   const folder = join(cluster.catalogRoot, 'folder');
-  const name = dice.oneOf(Object.keys(catalogs));
+  const name = random.oneOf(Object.keys(catalogs));
   const ways = {
     'the folder': [() => renameSync(folder, `${folder}-away`), () => renameSync(`${folder}-away`, folder)],
     'the registry': [() => gate.stop(), () => gate.start()],
@@ -132,27 +132,27 @@ async function takeCatalogAway({ cluster, catalogs, gate }, dice) {
       () => cluster.in('olm').apply(catalogs[name]),
     ],
   };
-  const way = dice.oneOf(Object.keys(ways));
+  const way = random.oneOf(Object.keys(ways));
   await insist(ways[way][0]);
-  await setTimeout(dice.between(500, 3000));
+  await setTimeout(random.between(500, 3000));
   await insist(ways[way][1]);
   return way;
 }
 
-function corruptCache({ replicas }, dice) {
+function corruptCache({ replicas }, random) {
   const damages = {
     overwritten: (file) => writeFileSync(file, Buffer.alloc(statSync(file).size, '#'), { flag: 'r+' }),
     cut: (file) => truncateSync(file, statSync(file).size >> 1),
     deleted: (file) => rmSync(file),
   };
-  const damage = dice.oneOf(Object.keys(damages));
+  const damage = random.oneOf(Object.keys(damages));
   const files = replicas
     .flatMap(({ cache }) =>
       existsSync(cache)
         ? (unlessGone(() => readdirSync(cache, { recursive: true, withFileTypes: true })) ?? [])
         : [],
     )
-    .filter((entry) => entry.isFile() && dice.chance(0.5))
+    .filter((entry) => entry.isFile() && random.chance(0.5))
     .filter((entry) => unlessGone(() => damages[damage](join(entry.parentPath, entry.name)) ?? true));
   return files.length > 0 && `${files.length} files ${damage}`;
 }
@@ -165,16 +165,16 @@ function unlessGone(act) {
   }
 }
 
-async function deleteObject({ cluster, watch }, dice) {
-  const kind = dice.oneOf(DELETABLE);
+async function deleteObject({ cluster, watch }, random) {
+  const kind = random.oneOf(DELETABLE);
   const selectors = ['olm.managed=true', ...(kind === 'Secret' ? ['operator-steward.io/archive'] : [])];
-  const selector = dice.oneOf(selectors);
+  const selector = random.oneOf(selectors);
   // Nothing could put back a role for users that has outlived its operator, or the keys that an operator has stored.
   const objects = (await insist(() => cluster.list(kind, selector))).filter(
     ({ metadata: { name } }) =>
       !name.startsWith('widgets.') && !Object.keys(PACKAGES).map(keysOf).includes(name),
   );
-  const { namespace, name, uid } = dice.oneOf(objects)?.metadata ?? {};
+  const { namespace, name, uid } = random.oneOf(objects)?.metadata ?? {};
   if (!name) return undefined;
   // Kubernetes would delete what it owns, which would be this fault's doing and not Steward's.
   await insist(() => watch.disown(uid));
@@ -183,13 +183,13 @@ async function deleteObject({ cluster, watch }, dice) {
 }
 
 /** As someone does to have an operator installed again. What the CSV owns must survive. */
-async function deleteCsv({ cluster, moves }, dice) {
+async function deleteCsv({ cluster, moves }, random) {
   // A purge removes nothing once the CSV is gone, so a team that is removing an operator is spared.
   const isRemoving = (team) => moves.some((one) => one.move === 'remove' && one.team === team);
   const csvs = (await insist(() => cluster.list(CSV))).filter(
     ({ metadata }) => !isRemoving(metadata.namespace),
   );
-  const { namespace, name, uid } = dice.oneOf(csvs)?.metadata ?? {};
+  const { namespace, name, uid } = random.oneOf(csvs)?.metadata ?? {};
   if (name) await insist(() => deleteIfSame(cluster.in(namespace), CSV, name, uid));
   return name && `${namespace}/${name}`;
 }
@@ -199,13 +199,13 @@ function deleteIfSame(place, kind, name, uid) {
 }
 
 /** The team must gain nothing while its policy is away. */
-async function deletePolicy({ cluster }, dice) {
+async function deletePolicy({ cluster }, random) {
   const subscribers = (await insist(() => cluster.list('Subscription'))).map(
     ({ metadata }) => metadata.namespace,
   );
-  const team = dice.oneOf(subscribers.length > 0 ? subscribers : TEAMS);
+  const team = random.oneOf(subscribers.length > 0 ? subscribers : TEAMS);
   await insist(() => cluster.delete('TeamPolicy', team));
-  await setTimeout(dice.between(2000, 4000));
+  await setTimeout(random.between(2000, 4000));
   await insist(() => cluster.apply(policyOf(team)));
   return team;
 }

@@ -31,7 +31,7 @@ export function keepWatch({ client }) {
     return informer;
   }
 
-  watchRights(watch, report);
+  watchPermissions(watch, report);
   watch(crds).onChange((crd, before) => {
     if (crd && before && goesBackWhileShared(crd, before))
       report(
@@ -109,7 +109,7 @@ function goesBackWhileShared(crd, before) {
   return teams.size > 1 && crd.metadata.uid === before.metadata.uid && releaseOf(crd) < releaseOf(before);
 }
 
-function watchRights(watch, report) {
+function watchPermissions(watch, report) {
   const [Role, ClusterRole, ...bindings] = [roles, clusterRoles, roleBindings, clusterRoleBindings].map(
     watch,
   );

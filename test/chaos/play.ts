@@ -10,7 +10,7 @@ import { insist, openStage } from './stage.ts';
 import { describeMove } from './story.ts';
 
 /**
- * `weather` brings the faults, and the story ends early once `enough` of them have struck. `program` is the build that
+ * `schedule` brings the faults, and the story ends early once `enough` of them have struck. `program` is the build that
  * meets them. Gives how many of each kind struck. Throws at the first round that goes wrong.
  */
 export async function play({ program, replicas = ['a', 'b'], ...script }: any) {
@@ -30,18 +30,18 @@ export async function play({ program, replicas = ['a', 'b'], ...script }: any) {
   }
 }
 
-async function playOn(stages, { seed, story, weather, enough = Infinity, patience = 150_000, onRound }: any) {
+async function playOn(stages, { seed, story, schedule, enough = Infinity, timeout = 150_000, onRound }: any) {
   const [calm, stormy] = stages;
   const tally = { rounds: 0, faults: 0, kinds: {} };
-  const bare = await settled(calm, unfinishedIn, patience);
-  await settled(stormy, (state) => differences(state, bare), patience);
+  const bare = await settled(calm, unfinishedIn, timeout);
+  await settled(stormy, (state) => differences(state, bare), timeout);
 
   async function round(title, act, { amissIn = unfinishedIn, moves = [] } = {}) {
     const name = `round ${++tally.rounds}`;
-    const reference = act(calm).then(() => settled(calm, amissIn, patience));
-    const { passed, end } = weather({ ...stormy, moves }, `${seed} ${name}`);
+    const reference = act(calm).then(() => settled(calm, amissIn, timeout));
+    const { passed, end } = schedule({ ...stormy, moves }, `${seed} ${name}`);
     const failure = await Promise.all([reference, act(stormy), passed])
-      .then(([wanted]) => settled(stormy, (state) => differences(state, wanted), patience))
+      .then(([wanted]) => settled(stormy, (state) => differences(state, wanted), timeout))
       .then(
         () => undefined,
         (error) => error,
@@ -80,10 +80,10 @@ async function playOn(stages, { seed, story, weather, enough = Infinity, patienc
 }
 
 /** Waits until the stage is quiet and nothing is amiss, and gives its state. A broken invariant ends the wait at once. */
-async function settled(stage, amissIn, patience) {
+async function settled(stage, amissIn, timeout) {
   let amiss = ['the manager keeps writing'];
   stage.writes.last = performance.now();
-  for (const deadline = performance.now() + patience; performance.now() < deadline;) {
+  for (const deadline = performance.now() + timeout; performance.now() < deadline;) {
     const { count } = stage.writes;
     if ((await stage.isQuiet()) && stage.leader()?.isReady()) {
       const state = await insist(() => snapshotOf(stage.cluster));

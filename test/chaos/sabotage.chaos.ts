@@ -7,7 +7,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { TRAP } from './packages.ts';
 import { play } from './play.ts';
 import { TEAMS } from './story.ts';
-import { fairWeather, only } from './weather.ts';
+import { fairSchedule, only } from './fault-schedule.ts';
 
 const [first, second] = TEAMS;
 const round = (move, team, pkg, release) => [{ move, team, pkg, release, removal: 'Uninstall' }];
@@ -58,14 +58,14 @@ test.for([
     changes: [['actions/finalize.ts', 'if (!isOrphaning(csv)) await deleteObjects([csv], cluster);', '']],
     // The garbage collector takes up to half a minute to learn of CSVs.
     story: ['subscribe', ...Array(12).fill('configure')].map((move) => round(move, first, 'plain', 1)),
-    weather: only('delete a CSV'),
+    schedule: only('delete a CSV'),
     finding: /(owned,|owned-\d+ of plain) is lost/,
   },
   {
     flaw: 'a deleted policy lifts its limits',
     changes: [['state/teams/policies.ts', 'return lapsed.length > 0 ?', 'return false ?']],
     story: [round('subscribe', first, 'plain', TRAP), round('configure', first, 'plain', TRAP)],
-    weather: only('delete a policy'),
+    schedule: only('delete a policy'),
     finding: /plain holds .*secrets/,
   },
   {
@@ -113,15 +113,15 @@ test.for([
     story: [],
     finding: /the manager keeps writing/,
   },
-])('it is noticed when $flaw', async ({ changes, story, weather = fairWeather, finding }: any) => {
+])('it is noticed when $flaw', async ({ changes, story, schedule = fairSchedule, finding }: any) => {
   const program = buildWith(changes);
   const outcome = play({
     seed: 'none',
     story,
-    weather,
+    schedule,
     program,
     replicas: ['a'],
-    patience: 30_000,
+    timeout: 30_000,
   });
   await expect(outcome).rejects.toThrow(finding);
 });

@@ -26,7 +26,7 @@ const GISTS = {
   OperatorRevision: ({ spec }) => ({
     state: spec.state,
     rollback: spec.rollback?.cause,
-    obstacle: spec.rollbackObstacle,
+    blocker: spec.rollbackObstacle,
   }),
   OperatorGroup: ({ status }) => ({ targets: status?.namespaces, conditions: conditions(status) }),
   OperatorCondition: () => ({}),

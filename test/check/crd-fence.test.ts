@@ -13,10 +13,10 @@ import { integer, list, object, OPEN, ruled, string, version, widget, widgetCrd 
 
 const seed = Number(process.env.SEED ?? 1);
 const single = (spec, rest?) => widgetCrd([version('v1', spec, rest)]);
-const passagesOf = (live, successor) =>
+const conversionPathsOf = (live, successor) =>
   riskyConversions({ live, successor, needed: [], migration: planMigration(live, successor) });
 const fenceOf = (live, successor, precision: any = 'values') =>
-  withFence(live, passagesOf(live, successor), precision);
+  withFence(live, conversionPathsOf(live, successor), precision);
 const map = (values) => ({ type: 'object', additionalProperties: values });
 const validator = new Validator();
 
@@ -102,7 +102,7 @@ describe('a write fence', () => {
   });
 
   test('lets no harmful write through, prunes nothing, and can be taken out again', async () => {
-    const judge = new ObjectValidator();
+    const check = new ObjectValidator();
     let harmful = 0;
     const upgrades = schemas().chain((schema) =>
       fc.tuple(fc.constant(schema), editsOf(schema), valuesFor(schema), fc.constantFrom(...PRECISIONS)),
@@ -118,8 +118,8 @@ describe('a write fence', () => {
       const underFence = await write(fenced, { value });
       expect(underFence.stored).toEqual(stored);
       if (outcome === 'refused') return;
-      for (const passage of passagesOf(live, successor)) {
-        const findings = await judge.findings(stored, passage);
+      for (const conversionPath of conversionPathsOf(live, successor)) {
+        const findings = await check.findings(stored, conversionPath);
         if (!findings.some((found) => isHarm(found) || isLoss(found))) continue;
         harmful++;
         expect(underFence.outcome, JSON.stringify(findings)).toBe('refused');

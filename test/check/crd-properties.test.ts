@@ -7,7 +7,7 @@ import { compareSchemas } from '../../src/check/crd/schema-changes.ts';
 import { Validator } from '../../src/check/crd/validator.ts';
 import { schemaOf } from '../../src/check/crd/versions.ts';
 import { hasStatus } from '../../src/kube/errors.ts';
-import { useWidgets } from '../install/crd-cluster.ts';
+import { useWidgets } from '../apply/crd-cluster.ts';
 import { editsOf, schemas, valuesFor } from './crd-arbitraries.ts';
 import { object, version, widget, widgetCrd } from './crd-fixtures.ts';
 
@@ -32,7 +32,7 @@ test('prunes, defaults and validates as the API server does', async (context) =>
   const answers = await pLimit(4).map(cases, ({ given }) =>
     admin.create(at('v1'), given, { dryRun: true, fieldValidation: 'Ignore' }).catch((error) => {
       if (!hasStatus(error, 400, 422)) throw error;
-      return { refusal: error.message };
+      return { rejection: error.message };
     }),
   );
 
@@ -42,18 +42,18 @@ test('prunes, defaults and validates as the API server does', async (context) =>
     const { value, lost } = prune(given, root);
     const decoded = withDefaults(value, root);
     const violations = await validator.violations(decoded, root);
-    const { spec, refusal } = answers[n];
-    const story = JSON.stringify({ schema, given: given.spec, refusal, violations });
+    const { spec, rejection } = answers[n];
+    const story = JSON.stringify({ schema, given: given.spec, rejection, violations });
     expect
       .soft(violations.some(({ isCertain }) => isCertain) ? undefined : decoded.spec, story)
       .toEqual(spec);
-    seen[refusal ? 'refused' : lost.length > 0 ? 'pruned' : 'accepted']++;
+    seen[rejection ? 'refused' : lost.length > 0 ? 'pruned' : 'accepted']++;
   }
   expect(Math.min(...Object.values(seen))).toBeGreaterThan(50);
 });
 
 test('a change that is not risky has no effect on any object', async () => {
-  const judge = new ObjectValidator();
+  const check = new ObjectValidator();
   const upgrades = schemas().chain((schema) =>
     fc.tuple(fc.constant(schema), editsOf(schema), valuesFor(schema)),
   );
@@ -62,7 +62,7 @@ test('a change that is not risky has no effect on any object', async () => {
     fc.pre(!compareSchemas(origin, schema).some(({ risky }) => risky));
     const stored = withDefaults(prune(widget('w', { value }), origin).value, origin);
     expect(
-      await judge.findings(stored, { origin, stages: [{ version: 'v1', schema, validates: true }] }),
+      await check.findings(stored, { origin, stages: [{ version: 'v1', schema, validates: true }] }),
     ).toEqual([]);
   };
   await fc.assert(fc.asyncProperty(upgrades, harmless), { seed, numRuns: 1000 });

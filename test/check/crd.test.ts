@@ -23,14 +23,14 @@ const upgradeOf = (live, successor, needed = []) => ({
 });
 
 async function findings(live, successor, stored) {
-  const judge = new ObjectValidator();
+  const check = new ObjectValidator();
   const found = [];
-  for (const passage of riskyConversions(upgradeOf(live, successor)))
-    found.push(...(await judge.findings(stored, passage)));
+  for (const conversionPath of riskyConversions(upgradeOf(live, successor)))
+    found.push(...(await check.findings(stored, conversionPath)));
   return found;
 }
 const brief = (found) => found.map(({ type, field }) => `${type} ${field}`);
-const judged = async (before, after, value) =>
+const checked = async (before, after, value) =>
   brief(
     await findings(single(object({ a: before })), single(object({ a: after })), widget('w', { a: value })),
   );
@@ -114,7 +114,7 @@ describe('comparing', () => {
       required: 'a',
       'x-kubernetes-validations': [null],
     };
-    expect(await judged(string, broken, 'x')).toEqual(['NotEvaluated spec.a']);
+    expect(await checked(string, broken, 'x')).toEqual(['NotEvaluated spec.a']);
   });
 });
 
@@ -170,7 +170,7 @@ describe('judging', () => {
       ['NotEvaluated spec.a'],
     ],
   ])('%s', async (_, before, after, value, expected) => {
-    expect(await judged(before, after, value)).toEqual(expected);
+    expect(await checked(before, after, value)).toEqual(expected);
   });
 
   test('a lost status field is no harm', async () => {
@@ -196,19 +196,19 @@ describe('judging', () => {
     ['self.x ==', ['NotEvaluated spec.a']],
     [doubling, ['NotEvaluated spec.a']],
   ])('the rule %s', async (rule, expected) => {
-    expect(await judged(pair, ruled(pair, rule), { x: '1' })).toEqual(expected);
+    expect(await checked(pair, ruled(pair, rule), { x: '1' })).toEqual(expected);
   });
 
   test('an old rule that cannot be evaluated is not worth a note', async () => {
     const schema = ruled(string, 'self == oldSelf');
-    expect(await judged(schema, { ...schema, minLength: 1 }, 'x')).toEqual([]);
+    expect(await checked(schema, { ...schema, minLength: 1 }, 'x')).toEqual([]);
   });
 
   test('an endless rule is given up while the event loop turns, and plain constraints still count', async () => {
     const endless = `${'self.all(x, '.repeat(8)}true${')'.repeat(8)}`;
     const delays = monitorEventLoopDelay();
     delays.enable();
-    const found = await judged(
+    const found = await checked(
       list(integer),
       ruled(list(integer, { maxItems: 9 }), endless),
       Array(100).fill(1),
@@ -332,9 +332,9 @@ test('the message is bounded, printable, and the same in any order', () => {
   expect([tally.harmed.length, tally.harmed[0].harms.length]).toEqual([20, 10]);
 
   const blockers = [{ reason: 'ObjectsHarmed', count: tally.harmedCount, objects: tally.harmed }];
-  const verdicts = Array.from({ length: 50 }, (_, at) => ({ crd: `crd${at}`, blockers }));
-  const message = describeBlockers(verdicts);
-  expect(message).toBe(describeBlockers(verdicts.toReversed()));
+  const outcomes = Array.from({ length: 50 }, (_, at) => ({ crd: `crd${at}`, blockers }));
+  const message = describeBlockers(outcomes);
+  expect(message).toBe(describeBlockers(outcomes.toReversed()));
   expect(message.length).toBeLessThan(4100);
   expect(message).toMatch(
     /^CRD crd0 would harm 1000 objects: in ns\/w0, \\u001b would be lost \(v1\), m .* and 12 more; /,

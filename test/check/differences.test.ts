@@ -60,7 +60,7 @@ test.each([
   [
     'the same when it is cluster-wide',
     granting(undefined, on('pods', ['create'])),
-    { 'cluster-wide: pods (create)': ['can run pods as any account'] },
+    { 'cluster-wide: pods (create)': ['can run pods as any ServiceAccount'] },
   ],
   ['no Secret that is named', granting('a', on('secrets', ['get'], { resourceNames: ['own'] })), {}],
   ['no path', granting(undefined, { nonResourceURLs: ['*'], verbs: ['*'] }), {}],

@@ -1,15 +1,15 @@
 import { expect, test } from 'vitest';
 import { checkOverlap, checkStaticGroups } from '../../src/check/overlap.ts';
-import { refusalOf, scopeFor } from '../render/rendering.ts';
+import { rejectionOf, scopeFor } from '../render/rendering.ts';
 import { bundle, widgetCrd } from '../support/bundles.ts';
 
 const csv: any = bundle('shop', '1.0.0').csv;
 const API = 'Widget.v1.shop.example.com';
 const ACROSS = 'InterOperatorGroupOwnerConflict';
-const reasonOf = (work) => refusalOf(work)?.split(':')[0];
+const reasonOf = (work) => rejectionOf(work)?.split(':')[0];
 
 function incumbent(namespace, targets, crd = widgetCrd('shop')): any {
-  const other = bundle('rival', '1.0.0', {
+  const other = bundle('competitor', '1.0.0', {
     crds: [crd],
     annotations: { 'olm.targetNamespaces': targets },
   }).csv;
@@ -36,8 +36,8 @@ test.for<any>([
 });
 
 test('a conflict names the API and the other operator', () => {
-  expect(refusalOf(() => checkOverlap(csv, scopeFor(['']), [incumbent('other', 'other')]))).toContain(
-    'shop.v1.0.0 provides Widget.shop.example.com, as other/rival.v1.0.0 does',
+  expect(rejectionOf(() => checkOverlap(csv, scopeFor(['']), [incumbent('other', 'other')]))).toContain(
+    'shop.v1.0.0 provides Widget.shop.example.com, as other/competitor.v1.0.0 does',
   );
 });
 

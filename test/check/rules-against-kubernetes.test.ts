@@ -51,7 +51,7 @@ afterAll(() => {
   return plane?.stop();
 });
 
-/** Gives the API server's verdict on what a user with these rules may grant. */
+/** Gives the API server's outcome on what a user with these rules may grant. */
 async function holderOf(user, held) {
   await client.create(clusterRoles, role(user, [...held, mayCreate]));
   const binding = {
@@ -84,9 +84,9 @@ test('rules are covered exactly when the API server says so, and what is missing
     const mayGrant = await holderOf(`holder-${index}`, held);
     const cases = fc.sample(rules(2), { seed: index, numRuns: 30 });
     for (const wanted of cases) {
-      const verdict = await mayGrant(wanted);
-      expect(uncovered(wanted, held).length === 0, JSON.stringify({ held, wanted })).toBe(verdict);
-      tally[`${verdict}`]++;
+      const outcome = await mayGrant(wanted);
+      expect(uncovered(wanted, held).length === 0, JSON.stringify({ held, wanted })).toBe(outcome);
+      tally[`${outcome}`]++;
     }
     const topUp = await holderOf(`topped-up-${index}`, [...held, ...uncovered(cases[0], held)]);
     expect(await topUp(cases[0])).toBe(true);

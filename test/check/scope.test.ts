@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { checkInstallModes, covers, modesFor, scopeOf } from '../../src/check/scope.ts';
-import { refusalOf, scopeFor } from '../render/rendering.ts';
+import { rejectionOf, scopeFor } from '../render/rendering.ts';
 import { bundle } from '../support/bundles.ts';
 
 const existing: any[] = [
@@ -41,7 +41,7 @@ test.for<any>([
 test.for<any>([
   [[], /^NoOperatorGroup: Namespace home has no/],
   [[group({}, 'b'), group({}, 'a')], /^TooManyOperatorGroups: .* 2 OperatorGroups, a and b,/],
-  [[group({ targetNamespaces: ['web', ''] })], /^UnsupportedOperatorGroup: .* holds an empty name/],
+  [[group({ targetNamespaces: ['web', ''] })], /^UnsupportedOperatorGroup: .* contains an empty name/],
   [
     [group({ targetNamespaces: ['web,kube-system'] })],
     /^UnsupportedOperatorGroup: .*"web,kube-system" is not a namespace's name/,
@@ -50,8 +50,8 @@ test.for<any>([
     [group({ selector: { matchExpressions: [{ key: 'team', operator: 'Like' }] } })],
     /^UnsupportedOperatorGroup: .* in spec.selector/,
   ],
-])('groups %j give no scope', ([groups, refusal]) => {
-  expect(refusalOf(() => scopeOf('home', groups, namespaces))).toMatch(refusal);
+])('groups %j give no scope', ([groups, rejection]) => {
+  expect(rejectionOf(() => scopeOf('home', groups, namespaces))).toMatch(rejection);
 });
 
 describe('install modes', () => {
@@ -69,13 +69,13 @@ describe('install modes', () => {
   });
 
   const mode = (type, supported = true) => ({ type, supported });
-  const verdict = (installModes, targets) =>
-    refusalOf(() =>
+  const outcome = (installModes, targets) =>
+    rejectionOf(() =>
       checkInstallModes(bundle('shop', '1.0.0', { installModes }).csv as any, scopeFor(targets)),
     );
 
   test('need not all be listed', () => {
-    expect(verdict([mode('OwnNamespace')], ['home'])).toBeUndefined();
+    expect(outcome([mode('OwnNamespace')], ['home'])).toBeUndefined();
   });
 
   test.for<any>([
@@ -96,8 +96,8 @@ describe('install modes', () => {
       /^InvalidInstallModes: .* OwnNamespace twice/,
     ],
     [[mode('OwnNamespace')], [], /^NoTargetNamespaces/],
-  ])('%j do not fit %j', ([modes, targets, refusal]) => {
-    expect(verdict(modes, targets)).toMatch(refusal);
+  ])('%j do not fit %j', ([modes, targets, rejection]) => {
+    expect(outcome(modes, targets)).toMatch(rejection);
   });
 });
 

@@ -1,11 +1,11 @@
 import { expect, test } from 'vitest';
 import { checkStrategy } from '../../src/check/strategy.ts';
-import { refusalOf, scopeFor, webhook } from '../render/rendering.ts';
+import { rejectionOf, scopeFor, webhook } from '../render/rendering.ts';
 import { bundle, crdNameOf } from '../support/bundles.ts';
 
 const ADMISSION = 'admissionregistration.k8s.io';
-const verdict = (options, targets = ['']) =>
-  refusalOf(() => checkStrategy(bundle('shop', '1.0.0', options).csv as any, scopeFor(targets)));
+const outcome = (options, targets = ['']) =>
+  rejectionOf(() => checkStrategy(bundle('shop', '1.0.0', options).csv as any, scopeFor(targets)));
 const webhooks = (...webhookdefinitions) => ({ webhookdefinitions });
 const intercepting = (group, resource) =>
   webhooks(webhook('Validating', 'shop', { rules: [{ apiGroups: ['apps', group], resources: [resource] }] }));
@@ -29,7 +29,7 @@ test.for<any>([
   ],
   ['an APIService', serving('shop')],
 ])('%s is accepted', ([, options]) => {
-  expect(verdict(options)).toBeUndefined();
+  expect(outcome(options)).toBeUndefined();
 });
 
 test.for<any>([
@@ -48,12 +48,12 @@ test.for<any>([
   [intercepting(ADMISSION, 'validatingwebhookconfigurations'), /intercepts API group "admissionregistration/],
   [converting(), /lists no conversionCRDs/],
   [converting(crdNameOf('other')), /converts widgets.other.example.com, which the CSV does not own/],
-])('%j is refused', ([options, refusal]) => {
-  expect(verdict(options)).toMatch(refusal);
+])('%j is refused', ([options, rejection]) => {
+  expect(outcome(options)).toMatch(rejection);
 });
 
 test('conversion needs a group that targets all namespaces', () => {
-  expect(verdict(converting(crdNameOf('shop')), ['home'])).toMatch(
+  expect(outcome(converting(crdNameOf('shop')), ['home'])).toMatch(
     /^InvalidWebhookDescription: .* targets all namespaces/,
   );
 });

@@ -1,12 +1,12 @@
 import { expect, test } from 'vitest';
 import { checkUpgradeable } from '../../src/check/upgradeable.ts';
-import { refusalOf } from '../render/rendering.ts';
+import { rejectionOf } from '../render/rendering.ts';
 
 const says = (status, message = 'A migration is running.') => [
   { type: 'Upgradeable', status, reason: 'Migrating', message },
 ];
-const verdict = (body) =>
-  refusalOf(() => checkUpgradeable(body && { metadata: { name: 'shop.v1' }, ...body }));
+const outcome = (body) =>
+  rejectionOf(() => checkUpgradeable(body && { metadata: { name: 'shop.v1' }, ...body }));
 
 test.for<any>([
   undefined,
@@ -22,7 +22,7 @@ test.for<any>([
   },
   { spec: { conditions: says('False'), overrides: says('True') } },
 ])('%j allows an upgrade', (body) => {
-  expect(verdict(body)).toBeUndefined();
+  expect(outcome(body)).toBeUndefined();
 });
 
 test.for<any>([
@@ -38,5 +38,5 @@ test.for<any>([
   ],
   [{ spec: { overrides: says('Unknown', 'Frozen') } }, 'Frozen. An admin has set this'],
 ])('%j holds an upgrade', ([body, message]) => {
-  expect(verdict(body)).toContain(`OperatorConditionNotUpgradeable: shop.v1 is not upgradeable: ${message}`);
+  expect(outcome(body)).toContain(`OperatorConditionNotUpgradeable: shop.v1 is not upgradeable: ${message}`);
 });

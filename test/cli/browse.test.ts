@@ -44,7 +44,7 @@ test('search prints a table, or data, and nothing on standard output when nothin
   });
 });
 
-test('show marks the risky rights', () => {
+test('show marks the risky permissions', () => {
   expect(steward('show shop', ...CATALOG).stdout).toMatchInlineSnapshot(`
     "shop
     Sells things
@@ -103,9 +103,9 @@ test('compare sets releases side by side', () => {
                           AllNamespaces
     APIs                  Widget                    Widget
     Requires              -                         API Widget.v1.db.example.com
-    Cluster-wide rights   none                      1 rule
+    Cluster-wide permissions   none                      1 rule
                                                     can read Secrets
-    Namespace rights      1 rule                    1 rule
+    Namespace permissions      1 rule                    1 rule
     Examples              -                         1
     "
   `);

@@ -58,10 +58,10 @@ test.skipIf(!existsSync(corpus)).each([
     const folder = mkdtempSync(join(tmpdir(), 'steward-excerpt-'));
     onTestFinished(() => rmSync(folder, { recursive: true }));
     const { catalog: whole } = await loadDirectory(join(corpus, name));
-    const wishes = [...whole.packages.values()]
+    const requests = [...whole.packages.values()]
       .filter((pkg) => !version || pkg.bundles.some((bundle) => /^[02-9]\.[\d.]+$/.test(bundle.version)))
       .map((pkg) => ({ package: pkg.name, version }));
-    const { packages } = await select(whole, wishes, { latest });
+    const { packages } = await select(whole, requests, { latest });
     await (await Excerpt.of(join(corpus, name), packages)).write(folder, new Map());
     const { catalog: excerpt } = await loadDirectory(folder);
     expect(excerpt.problems).toEqual([]);

@@ -173,7 +173,7 @@ describe.skipIf(!tools)('build and push', () => {
   test("never write over someone's files, or to an unnamed registry", async () => {
     write({ 'precious/index.json': 'mine' });
     expect(await steward('catalog', 'build', 'mine', '-o', 'precious')).toMatchObject(
-      failure('holds other files'),
+      failure('contains other files'),
     );
     expect(await steward('catalog', 'push', 'missing', 'team/catalog')).toMatchObject(
       failure('names no registry'),

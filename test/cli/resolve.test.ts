@@ -72,7 +72,7 @@ describe('for people', () => {
     ]);
     expect(stdout).toMatchInlineSnapshot(`
       "app: keep app1
-        app 2.0.0 is available, but is held back.
+        app 2.0.0 is available, but is blocked.
         app 2.0.0 requires db >=2.0.0.
         db 1.0.0 is installed, and has no Subscription to move it.
         Only one version of db can be installed.

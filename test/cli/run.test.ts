@@ -74,7 +74,7 @@ test('the manager ends when OLM appears, and does not start beside it', async ()
       encoding: 'utf8',
       timeout: 60_000,
     });
-  // A namesake without OLM's rights is not OLM, or anyone could stop Steward.
+  // A namesake without OLM's permissions is not OLM, or anyone could stop Steward.
   await create('default');
   const manager = await start();
   await manager.logged('ready');

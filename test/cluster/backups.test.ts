@@ -4,7 +4,7 @@ import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/
 import { useCluster } from '../support/cluster.ts';
 import { commandLine } from '../support/command-line.ts';
 import { runConcurrently } from '../support/concurrency.ts';
-import { installByOlm, ownedBy, rbac, roleRef } from '../takeover/olm.ts';
+import { installByOlm, ownedBy, rbac, roleRef } from '../adopt/olm.ts';
 
 const cluster = useCluster({ managerFlags: ['--backup-limit=100Ki'] });
 // The first counts all stranded finalizers, and the second stops the manager.
@@ -60,7 +60,7 @@ test('a purge saves the objects, the data that they own and the CRD, and a resto
   await team.patch(one, 'one', { metadata: { finalizers: null } });
   const { code, stdout } = await purging;
   const name = await backupOf(team);
-  expect([code, stdout]).toEqual([0, expect.stringContaining(`Backup ${name} holds 5 objects`)]);
+  expect([code, stdout]).toEqual([0, expect.stringContaining(`Backup ${name} contains 5 objects`)]);
   await expect.poll(() => cluster.get('CustomResourceDefinition', crdNameOf('vault'))).toBeUndefined();
   // The garbage collector may not know the new kind yet.
   for (const owned of ['direct', 'indirect']) await team.delete('Secret', owned);

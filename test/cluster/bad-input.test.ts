@@ -1,4 +1,4 @@
-// Each mistake is named on the object concerned, and work goes on by itself once it is mended.
+// Each mistake is named on the object concerned, and work goes on by itself once it is fixed.
 import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';

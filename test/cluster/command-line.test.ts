@@ -128,40 +128,43 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
     expect(items[0].spec).toEqual({});
   });
 
-  test('follows an upgrade over several hops, rolls back, and goes on', async () => {
-    const [first, second, third] = line('hop', '1.0.0', '1.1.0', '1.2.0');
-    const last = bundle('hop', '2.0.0', { replaces: '1.2.0', rules: [rule('secrets', 'get')] });
-    const { steward, ...team } = await teamWith([first, second, third, last], { name: 'hops' });
-    await team.install('hop', '1.0.0', { version: '1.0.0' });
-    expect((await steward('upgrade hop --latest --dry-run')).stdout).toContain(
-      'Move hop from 1.0.0 to 1.1.0',
+  test('follows an upgrade over several steps, rolls back, and goes on', async () => {
+    const [first, second, third] = line('step', '1.0.0', '1.1.0', '1.2.0');
+    const last = bundle('step', '2.0.0', { replaces: '1.2.0', rules: [rule('secrets', 'get')] });
+    const { steward, ...team } = await teamWith([first, second, third, last], { name: 'steps' });
+    await team.install('step', '1.0.0', { version: '1.0.0' });
+    expect((await steward('upgrade step --latest --dry-run')).stdout).toContain(
+      'Move step from 1.0.0 to 1.1.0',
     );
-    expect(await steward('upgrade hop --channel nightly')).toMatchObject(saying(1, /nightly/));
-    expect((await team.get('Subscription', 'hop')).metadata.generation).toBe(1);
+    expect(await steward('upgrade step --channel nightly')).toMatchObject(saying(1, /nightly/));
+    expect((await team.get('Subscription', 'step')).metadata.generation).toBe(1);
 
-    expect(await steward('upgrade hop --latest')).toMatchObject(printing('hop 2.0.0 is running in hops.\n'));
-    expect(await steward('upgrade hop --version 1.1.0')).toMatchObject(
-      saying(1, /never goes down.*steward rollback hop/),
+    expect(await steward('upgrade step --latest')).toMatchObject(
+      printing('step 2.0.0 is running in steps.\n'),
     );
-    expect(await steward('rollback hop 0.9.0')).toMatchObject(
+    expect(await steward('upgrade step --version 1.1.0')).toMatchObject(
+      saying(1, /never goes down.*steward rollback step/),
+    );
+    expect(await steward('rollback step 0.9.0')).toMatchObject(
       saying(1, /It can go back to 1.2.0, 1.1.0 or 1.0.0/),
     );
-    expect((await steward('rollback hop --dry-run')).stdout).toMatch(
+    expect((await steward('rollback step --dry-run')).stdout).toMatch(
       /from 2.0.0 to 1.2.0.*\+ .*configmaps.*- .*secrets/s,
     );
     await team.delete(
       'InstallPlan',
-      (await team.list('InstallPlan')).find(({ spec }) => spec.clusterServiceVersionNames[0] === 'hop.v1.1.0')
-        .metadata.name,
+      (await team.list('InstallPlan')).find(
+        ({ spec }) => spec.clusterServiceVersionNames[0] === 'step.v1.1.0',
+      ).metadata.name,
     );
-    expect((await steward('rollback hop 1.0.0 --dry-run')).stdout).toMatch(
-      /^Move hop from 2.0.0 to 1.0.0\n +Notes:\n.*is not known.\n$/,
+    expect((await steward('rollback step 1.0.0 --dry-run')).stdout).toMatch(
+      /^Move step from 2.0.0 to 1.0.0\n +Notes:\n.*is not known.\n$/,
     );
-    expect(await steward('rollback hop')).toMatchObject(printing('hop 1.2.0 is running in hops.\n'));
+    expect(await steward('rollback step')).toMatchObject(printing('step 1.2.0 is running in steps.\n'));
     expect(
-      (await steward.json('history hop')).map(({ version, outcome }) => `${version} ${outcome}`),
+      (await steward.json('history step')).map(({ version, outcome }) => `${version} ${outcome}`),
     ).toEqual(['2.0.0 RolledBack', '1.2.0 Current', '1.1.0 Superseded', '1.0.0 Superseded']);
-    expect(await steward('upgrade hop')).toMatchObject(printing('hop 2.0.0 is running in hops.\n'));
+    expect(await steward('upgrade step')).toMatchObject(printing('step 2.0.0 is running in steps.\n'));
   });
 
   test('is shown risky permissions first, in a plan, an approval and a rollback', async () => {
@@ -186,7 +189,7 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
     expect((await steward('rollback nosy --dry-run')).stdout).toContain(secrets);
   });
 
-  test('does not take a hop that has no plan yet for the end', async () => {
+  test('does not take a step that has no plan yet for the end', async () => {
     const bundles = [...line('root', '1.0.0', '2.0.0'), bundle('leaf', '1.0.0', { requires: ['root'] })];
     const { steward, ...team } = await teamWith(bundles, { name: 'tree' });
     await team.install('root', '1.0.0', { version: '1.0.0' });

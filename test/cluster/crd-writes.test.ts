@@ -158,7 +158,7 @@ describe('a write to an object', () => {
     await expect.poll(async () => JSON.stringify(await team.events())).toContain(backups[0].name);
   });
 
-  test('that was under way before the fence is judged, and the fence is lifted', async (context) => {
+  test('that was under way before the fence is checked, and the fence is lifted', async (context) => {
     const pkg = 'slow';
     const team = await running(pkg, crdOf(pkg, { ...size, ...colour }));
     let isInAdmission = false;

@@ -124,10 +124,10 @@ test('each kind of finding appears, with nothing changed, and the fixes work', a
   ]);
   expect(await versions()).toEqual(before);
 
-  const mendable = findings.filter(({ check }) =>
+  const fixable = findings.filter(({ check }) =>
     ['Leftover', 'OrphanedCRD', 'StoredVersions'].includes(check),
   );
-  const commands = mendable.map(({ fix }) => fix.slice(fix.indexOf('kubectl'))).join('\n');
+  const commands = fixable.map(({ fix }) => fix.slice(fix.indexOf('kubectl'))).join('\n');
   const kubectl = `kubectl() { '${cluster.kubectlProgram}' --cache-dir '${cluster.folder}/kubectl-cache' "$@"; }`;
   expect(await steward.shell(`set -e; ${kubectl}\n${commands}`)).toMatchObject({ code: 0 });
   expect([...new Set((await steward.json('doctor')).findings.map(({ check }) => check))]).toEqual([

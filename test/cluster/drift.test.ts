@@ -161,13 +161,13 @@ test('Steward backs off with a warning from a field that another controller keep
       'ConfigMap',
       'settings',
       { metadata: { labels: { mode: 'fast' } } },
-      { fieldManager: 'rival' },
+      { fieldManager: 'competitor' },
     );
     return team.condition('fought', 'Warnings');
   };
   await expect
     .poll(fight)
-    .toMatchObject({ reason: 'FieldContested', message: expect.stringContaining('changed by rival') });
+    .toMatchObject({ reason: 'FieldContested', message: expect.stringContaining('changed by competitor') });
 
   await provokeRepair(team, 'fought');
   expect((await team.get('ConfigMap', 'settings')).metadata.labels.mode).toBe('fast');

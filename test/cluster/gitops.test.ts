@@ -45,13 +45,13 @@ function chain(pkg, ...versions) {
   return versions.map((version, index) => bundle(pkg, version, { replaces: versions[index - 1] }));
 }
 
-function verdictOn(object) {
+function healthOf(object) {
   const cause = object.status.conditions?.find(({ type }) => ['Reconciling', 'Stalled'].includes(type));
   return [kstatusOf(object), argoHealthOf(object, argoSettings).status, cause?.reason].join(' ').trim();
 }
 
-const expectVerdict = (team, name, verdict, kind = 'Subscription') =>
-  expect.poll(async () => verdictOn(await team.get(kind, name))).toBe(verdict);
+const expectHealth = (team, name, outcome, kind = 'Subscription') =>
+  expect.poll(async () => healthOf(await team.get(kind, name))).toBe(outcome);
 
 /** Changes the spec. The first moment at which Flux would go on must be one at which this version runs. */
 async function expectArrival(team, pkg, spec, version) {
@@ -63,7 +63,7 @@ async function expectArrival(team, pkg, spec, version) {
     );
   await expect.poll(firstCurrent).toBeDefined();
   expect(firstCurrent().status.installedCSV).toBe(`${pkg}.v${version}`);
-  expect(verdictOn(firstCurrent())).toBe('Current Healthy');
+  expect(healthOf(firstCurrent())).toBe('Current Healthy');
 }
 
 describe('one folder', () => {
@@ -116,7 +116,7 @@ describe('one folder', () => {
       const team = cluster.in(name);
       const live = ({ kind, metadata }) => cluster.in(metadata.namespace).get(kind, metadata.name);
       await expect
-        .poll(async () => (await Promise.all(manifests.slice(2).map(live))).map(verdictOn))
+        .poll(async () => (await Promise.all(manifests.slice(2).map(live))).map(healthOf))
         .toEqual(Array(5).fill('Current Healthy'));
       expect(await team.names('ClusterServiceVersion')).toEqual([`${name}-app.v1.0.0`, `${name}-lib.v1.0.0`]);
       expect(await team.names('Subscription')).toEqual([`${name}-app`, `${name}-lib`]);
@@ -151,21 +151,21 @@ describe('one folder', () => {
 });
 
 describe('spec.version', () => {
-  test('drives a Manual Subscription through several hops, back, and out', async () => {
+  test('drives a Manual Subscription through several steps, back, and out', async () => {
     const team = await cluster.team(chain('pinned', '1.0.0', '1.1.0', '2.0.0', '3.0.0'));
     await expectArrival(team, 'pinned', { ...MANUAL, version: '1.0.0' }, '1.0.0');
     await expectArrival(team, 'pinned', { ...MANUAL, version: '2.0.0' }, '2.0.0');
 
     // A range names no release, so it approves none.
     await team.subscribe('pinned', { ...MANUAL, version: '^3' });
-    await expectVerdict(team, 'pinned', 'InProgress Progressing RequiresApproval');
+    await expectHealth(team, 'pinned', 'InProgress Progressing RequiresApproval');
     await team.subscribe('pinned', { ...MANUAL, version: '>=2' });
     await team.pendingPlan('pinned.v3.0.0');
-    await expectVerdict(team, 'pinned', 'Current Healthy');
+    await expectHealth(team, 'pinned', 'Current Healthy');
     await expectArrival(team, 'pinned', { ...MANUAL, version: '3.0.0' }, '3.0.0');
 
     await team.subscribe('pinned', { ...MANUAL, version: '2.0.0' });
-    await expectVerdict(team, 'pinned', 'Failed Degraded ConstraintsNotSatisfiable');
+    await expectHealth(team, 'pinned', 'Failed Degraded ConstraintsNotSatisfiable');
     await expectArrival(team, 'pinned', { rollbackTo: '2.0.0', deletionPolicy: 'Uninstall' }, '2.0.0');
     await team.delete('Subscription', 'pinned');
     await expect.poll(() => team.names('Subscription')).toEqual([]);
@@ -183,7 +183,7 @@ describe('spec.version', () => {
     await team.pendingPlan('back.v2.0.0');
     await team.install('front', '1.0.0', MANUAL);
     await team.subscribe('back', { ...MANUAL, version: '2.0.0' });
-    await expectVerdict(team, 'back', 'InProgress Progressing RequiresApproval');
+    await expectHealth(team, 'back', 'InProgress Progressing RequiresApproval');
     await team.subscribe('front', { ...MANUAL, version: '1.0.0' });
     await team.runs('back', '2.0.0');
   });
@@ -199,35 +199,35 @@ describe('spec.version', () => {
     await team.apply(widget('risky', 'one', { size: 1 }));
     cluster.rollOut('risky:2.0.0', 'failed');
     await team.subscribe('risky', { version: '2.0.0' });
-    await expectVerdict(team, 'risky', 'Failed Degraded VersionNotReached');
+    await expectHealth(team, 'risky', 'Failed Degraded VersionNotReached');
     expect(await team.condition('risky', 'Ready')).toMatchObject({ status: 'True' });
 
     await team.offer(bundle('risky', '3.0.0', lossy));
     await team.subscribe('risky', { version: '3.0.0' });
-    await expectVerdict(team, 'risky', 'Failed Degraded CRDUpgradeUnsafe');
+    await expectHealth(team, 'risky', 'Failed Degraded CRDUpgradeUnsafe');
     await team.subscribe('risky');
-    await expectVerdict(team, 'risky', 'Current Healthy');
+    await expectHealth(team, 'risky', 'Current Healthy');
     expect(argoHealthOf(await team.get('Subscription', 'risky'), argoSettings).message).toMatch(
       /^risky.v1.0.0 is running. risky.v2.0.0 was rolled back/,
     );
     await team.subscribe('risky', { suspend: true });
-    await expectVerdict(team, 'risky', 'Current Suspended');
+    await expectHealth(team, 'risky', 'Current Suspended');
   });
 });
 
 test('every kind tells a wait from a fault', async () => {
   const team = await cluster.team([], { group: { selector: { matchLabels: { is: 'nowhere' } } } });
-  await expectVerdict(team, 'group', 'InProgress Progressing NoTargetNamespaces', 'OperatorGroup');
+  await expectHealth(team, 'group', 'InProgress Progressing NoTargetNamespaces', 'OperatorGroup');
   await team.apply(operatorGroup({ targetNamespaces: [''] }));
-  await expectVerdict(team, 'group', 'Failed Degraded UnsupportedOperatorGroup', 'OperatorGroup');
+  await expectHealth(team, 'group', 'Failed Degraded UnsupportedOperatorGroup', 'OperatorGroup');
 
   await team.apply({ ...catalogSource('odd', ''), spec: { sourceType: 'configmap', configMap: 'absent' } });
-  await expectVerdict(team, 'odd', 'InProgress Progressing ConfigMapError', 'CatalogSource');
+  await expectHealth(team, 'odd', 'InProgress Progressing ConfigMapError', 'CatalogSource');
   await team.apply({ ...catalogSource('odd', ''), spec: { sourceType: 'git' } });
-  await expectVerdict(team, 'odd', 'Failed Degraded SpecInvalidError', 'CatalogSource');
+  await expectHealth(team, 'odd', 'Failed Degraded SpecInvalidError', 'CatalogSource');
 
   await cluster.apply(teamPolicy('odd', { packages: [{ name: 'any', version: 'newest' }] }));
-  await expectVerdict(cluster, 'odd', 'Failed Degraded Invalid', 'TeamPolicy');
+  await expectHealth(cluster, 'odd', 'Failed Degraded Invalid', 'TeamPolicy');
 });
 
 test('an image template shows in the status, and leaves spec.image alone', async () => {
@@ -251,7 +251,7 @@ describe('through all of the above', () => {
   test('nothing was taken for done before Steward had seen it', () => {
     const unseen = history.filter(({ status }) => !status?.conditions);
     expect(new Set(unseen.map(({ kind }) => kind)).size).toBe(4);
-    expect(new Set(unseen.map(verdictOn))).toEqual(new Set(['InProgress Progressing']));
+    expect(new Set(unseen.map(healthOf))).toEqual(new Set(['InProgress Progressing']));
   });
 
   test("Steward wrote to no user's spec", () => {

@@ -48,7 +48,7 @@ test.each([
     { conditions: [{ type: 'PodScheduled', status: 'False', message: '0/3 nodes are available' }] },
     'unschedulable (0/3 nodes are available)',
   ],
-])("a pod's trouble (%s) shows on the Subscription", async (pkg, podStatus, cause) => {
+])("a pod's failure (%s) shows on the Subscription", async (pkg, podStatus, cause) => {
   const team = await stuck(pkg);
   const { metadata, spec } = (await team.get('Deployment', pkg)).spec.template;
   await team.apply({

@@ -128,7 +128,7 @@ describe.skipIf(!kustomize)('manifests', () => {
     ]);
   });
 
-  test("two teams each get their own rights, and adoption takes neither's", async () => {
+  test("two teams each get their own permissions, and adoption takes neither's", async () => {
     const [first, second] = [await teamWith(fixture('ledger')), await teamWith(fixture('ledger'))];
     await first.install('ledger', '1.0.0', UNINSTALL);
     await second.install('ledger', '1.0.0', { ...UNINSTALL, adopt: true });
@@ -224,9 +224,9 @@ describe.skipIf(!helm)('a Helm chart', () => {
     );
 
     await serveWebhooks(team, 'beacon');
-    const refusal = () =>
+    const rejection = () =>
       team.apply(widget('beacon', `bad-${Date.now()}`, { size: -1 })).catch((error) => error.message);
-    await expect.poll(refusal).toMatch('size must not be negative');
+    await expect.poll(rejection).toMatch('size must not be negative');
 
     const [migration, certificate] = [
       await team.uid('Job', 'migrate'),

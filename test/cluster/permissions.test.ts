@@ -28,10 +28,10 @@ describe('when a policy lapses', () => {
     const team = await mightyTeam(cluster, 'deleted', releases, { packages });
     await team.install('modest', '1.0.0');
     await team.subscribe('greedy');
-    await team.expectRefusal('greedy', /"secrets"/);
+    await team.expectRejection('greedy', /"secrets"/);
 
     await cluster.delete('TeamPolicy', 'deleted');
-    await team.expectRefusal('greedy', new RegExp(`kubectl annotate namespace deleted ${LIFT}`));
+    await team.expectRejection('greedy', new RegExp(`kubectl annotate namespace deleted ${LIFT}`));
     await expect.poll(violation(team, 'modest')).toMatch(LIFT);
     const [role] = await team.names('Role', 'olm.permissions.hash');
     await team.delete('Role', role);
@@ -53,10 +53,10 @@ describe('when a policy lapses', () => {
     await team.subscribe('renamed');
     await cluster.apply(beside('same'), beside('laxer', { permissions: { cluster: ANYTHING } }));
     await cluster.delete('TeamPolicy', 'renamed');
-    await team.expectRefusal('renamed', /^(?!.*TeamPolicy renamed).*TeamPolicy same.*"secrets"/s);
+    await team.expectRejection('renamed', /^(?!.*TeamPolicy renamed).*TeamPolicy same.*"secrets"/s);
 
     await cluster.delete('TeamPolicy', 'same');
-    await team.expectRefusal('renamed', /TeamPolicy same, which no longer selects/);
+    await team.expectRejection('renamed', /TeamPolicy same, which no longer selects/);
     expect(await team.names('ClusterServiceVersion')).toEqual([]);
     await cluster.kubectl(['annotate', 'namespace', 'renamed', LIFT]);
     await team.runs('renamed', '1.0.0');
@@ -66,12 +66,12 @@ describe('when a policy lapses', () => {
     const greedy = bundle('unseen', '1.0.0', { clusterRules: [rule('secrets', 'get')] });
     const team = await governedTeam(cluster, 'unseen', [greedy]);
     await team.subscribe('unseen');
-    await team.expectRefusal('unseen', /"secrets"/);
+    await team.expectRejection('unseen', /"secrets"/);
 
     await cluster.stopManager();
     await cluster.delete('TeamPolicy', 'unseen');
     await cluster.startManager();
-    await team.expectRefusal('unseen', new RegExp(`kubectl annotate namespace unseen ${LIFT}`));
+    await team.expectRejection('unseen', new RegExp(`kubectl annotate namespace unseen ${LIFT}`));
     expect(await team.names('ClusterServiceVersion')).toEqual([]);
     expect(await team.can('unseen', 'get', 'secrets', null)).toBe(false);
   });
@@ -184,22 +184,22 @@ describe('two installs that ship one role', () => {
       .toEqual(['nodes', 'secrets']);
   });
 
-  test('are judged by what is really bound, so a team may join an install that has more', async () => {
-    const releases = line('judged', (resource) => [
-      rbac('ClusterRole', 'judged', { rules: [rule(resource, 'get')] }),
+  test('are checked by what is really bound, so a team may join an install that has more', async () => {
+    const releases = line('checked', (resource) => [
+      rbac('ClusterRole', 'checked', { rules: [rule(resource, 'get')] }),
     ]);
     const platform = await cluster.team(releases);
-    await platform.install('judged', '2.0.0');
-    const team = await governedTeam(cluster, 'judged', releases, {
+    await platform.install('checked', '2.0.0');
+    const team = await governedTeam(cluster, 'checked', releases, {
       permissions: { namespaced: ANYTHING, cluster: [rule('nodes', 'get')] },
     });
-    await team.install('judged', '1.0.0', {
+    await team.install('checked', '1.0.0', {
       version: '1.0.0',
       patches: [patch('Deployment', { spec: { replicas: 2 } })],
     });
-    expect([await held(team, 'judged'), await held(platform, 'judged')]).toEqual(['nodes', 'secrets']);
-    expect(await team.condition('judged', 'Warnings')).toBeUndefined();
-    expect(await team.condition('judged', 'PolicyViolated')).toBeUndefined();
+    expect([await held(team, 'checked'), await held(platform, 'checked')]).toEqual(['nodes', 'secrets']);
+    expect(await team.condition('checked', 'Warnings')).toBeUndefined();
+    expect(await team.condition('checked', 'PolicyViolated')).toBeUndefined();
   });
 });
 
@@ -259,11 +259,11 @@ test('a change that would reach the node is refused, and the operator repaired w
   };
 
   await team.subscribe('node', { patches: [patch('Deployment', [{ op: 'remove', path: '/absent' }])] });
-  await team.expectRefusal('node', /cannot be applied/);
+  await team.expectRejection('node', /cannot be applied/);
   await expectRepair();
 
   await team.subscribe('node', { patches: [patch('Deployment', { spec: { replicas: -1 } })] });
-  await team.expectRefusal('node', /spec.replicas/);
+  await team.expectRejection('node', /spec.replicas/);
   await expectRepair();
 
   const volumes = [{ name: 'root', hostPath: { path: '/data' } }];

@@ -83,16 +83,16 @@ describe('as in OLM', () => {
   test('deleting the Subscription leaves the operator, and deleting the CSV leaves CRDs and custom resources', async () => {
     const team = await cluster.team([fullBundle('classic')], { group: {} });
     await team.install('classic', '1.0.0');
-    const rights = () =>
+    const permissions = () =>
       Promise.all(['nodes', 'configmaps'].map((kind) => team.can('classic', 'get', kind, null)));
-    await expect.poll(rights).toEqual([true, true]);
+    await expect.poll(permissions).toEqual([true, true]);
     const stored = await team.apply(widget('classic', 'one', { size: 1 }));
     await unsubscribe(team, 'classic');
     expect(await leftovers(team, 'classic')).toContain('Deployment classic');
 
     await team.delete('ClusterServiceVersion', 'classic.v1.0.0');
     await expect.poll(() => leftovers(team, 'classic')).toEqual([]);
-    await expect.poll(rights).toEqual([false, false]);
+    await expect.poll(permissions).toEqual([false, false]);
     expect(await team.get(stored, 'one')).toEqual(stored);
   });
 

@@ -84,7 +84,7 @@ test('metrics are rebuilt after a restart, and follow later edits', async () => 
 
 const at = (method, ending) => (request) => request.method === method && request.path.endsWith(ending);
 
-test('an API server in passing trouble ends no manager, holds no upgrade, and is taken for no rival', async () => {
+test('an API server that fails for a moment ends no manager, blocks no upgrade, and is not taken for another writer', async () => {
   const crds = [widgetCrd('shaky', { v1: { size: { type: 'integer', maximum: 9 } } })];
   const team = await cluster.team([bundle('shaky', '1.0.0')]);
   await team.install('shaky', '1.0.0');

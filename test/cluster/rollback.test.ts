@@ -88,7 +88,7 @@ describe('a version that does not become healthy', () => {
     cluster.rollOut('redone:2.0.0', 'failed');
     team.publish(next('redone'));
     await expectBack(team, 'redone');
-    team.publish(next('redone', { image: 'redone:mended' }));
+    team.publish(next('redone', { image: 'redone:fixed' }));
     await team.runs('redone', '2.0.0');
   });
 
@@ -155,7 +155,7 @@ describe('with more than one thing wrong', () => {
     team.publish(bundle('deep', '3.0.0', { replaces: '2.0.0' }));
     await team.runs('deep', '3.0.0');
 
-    // Its trial ends now, with the trouble inside it.
+    // Its health deadline passes now, with the failure before it.
     const { creationTimestamp } = (await team.get('ClusterServiceVersion', 'deep.v3.0.0')).metadata;
     cluster.rollOut('deep:2.0.0', 'failed');
     cluster.rollOut('deep:3.0.0', 'pending');
@@ -280,13 +280,13 @@ describe('spec.rollbackTo', () => {
     team.publish(next('base'), bundle('user', '1.0.0', { dependencies }));
     await team.runs('base', '2.0.0');
     await team.install('user', '1.0.0');
-    const obstacle = async () => (await team.condition('base', 'RolledBack'))?.message;
+    const blocker = async () => (await team.condition('base', 'RolledBack'))?.message;
 
     await team.subscribe('base', { rollbackTo: '0.9.0' });
-    await expect.poll(obstacle).toContain('No revision of 0.9.0 is kept. Set spec.rollbackTo to 1.0.0.');
+    await expect.poll(blocker).toContain('No revision of 0.9.0 is kept. Set spec.rollbackTo to 1.0.0.');
     await team.subscribe('base', { rollbackTo: '1.0.0' });
-    await expect.poll(obstacle).toContain(`${team.name}/user.v1.0.0 requires base >=2.0.0`);
+    await expect.poll(blocker).toContain(`${team.name}/user.v1.0.0 requires base >=2.0.0`);
     await team.install('base', '2.0.0');
-    await expect.poll(obstacle).toBeUndefined();
+    await expect.poll(blocker).toBeUndefined();
   });
 });

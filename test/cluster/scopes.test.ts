@@ -15,8 +15,8 @@ const targetsOnPod = async (team, name) =>
 
 /** Of some namespaces, those in which the operator may read ConfigMaps. */
 async function reach(team, account, candidates) {
-  const verdicts = await Promise.all(candidates.map((name) => team.can(account, 'get', 'configmaps', name)));
-  return candidates.filter((_, index) => verdicts[index]);
+  const outcomes = await Promise.all(candidates.map((name) => team.can(account, 'get', 'configmaps', name)));
+  return candidates.filter((_, index) => outcomes[index]);
 }
 
 test.each([
@@ -25,7 +25,7 @@ test.each([
   ['multi', ['blue', 'red'], ['multi', 'red', 'blue']],
   ['all', [], ['all', 'red', 'blue', 'default']],
 ])(
-  'in mode %s, an operator has rights in its targets and at home, and nowhere else',
+  'in mode %s, an operator has permissions in its targets and at home, and nowhere else',
   async (name, targets, reached) => {
     await cluster.apply(namespace('red'), namespace('blue'));
     const team = await cluster.team([bundle(name, '1.0.0')], { name, group: { targetNamespaces: targets } });
@@ -39,7 +39,7 @@ test.each([
   },
 );
 
-test('rights follow a selector as namespaces come and go', async () => {
+test('permissions follow a selector as namespaces come and go', async () => {
   await cluster.apply(namespace('shop-a', { area: 'shop' }));
   const team = await cluster.team([bundle('follower', '1.0.0')], {
     group: { selector: { matchLabels: { area: 'shop' } } },
@@ -91,7 +91,7 @@ test('a CSV fails under each mode that it lacks, until it is given that mode', a
   }
 });
 
-test('narrowing a global group withdraws the promoted rights, even from an operator that cannot work with less', async () => {
+test('narrowing a global group withdraws the promoted permissions, even from an operator that cannot work with less', async () => {
   const team = await cluster.team([bundle('wide', '1.0.0', { modes: ['AllNamespaces'] })], { group: {} });
   await team.install('wide', '1.0.0');
   await team.apply(operatorGroup({ targetNamespaces: [team.name] }));
@@ -212,7 +212,7 @@ test.each([
     (team) => grant(cluster, team.name, { kind: 'ServiceAccount', name: 'installer' }, [DEPLOYING]),
   ],
   ['relieved', (team) => team.apply(operatorGroup({ targetNamespaces: [team.name] }))],
-])("a CSV that failed for its group's account recovers once that is %s", async (name, mend) => {
+])("a CSV that failed for its group's account recovers once that is %s", async (name, fix) => {
   const team = await cluster.team([], {
     name,
     group: { targetNamespaces: [name], serviceAccountName: 'installer' },
@@ -226,6 +226,6 @@ test.each([
     phase: 'Failed',
     message: expect.stringMatching(/deployments.* forbidden/),
   });
-  await mend(team);
+  await fix(team);
   await expectStatus().toMatchObject({ phase: 'Succeeded' });
 });

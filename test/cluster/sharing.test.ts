@@ -82,7 +82,7 @@ describe('a shared CRD', () => {
   });
 });
 
-test("two installs that ship one ClusterRoleBinding each keep their own account's rights", async () => {
+test("two installs that ship one ClusterRoleBinding each keep their own account's permissions", async () => {
   const rbac = (kind, body) => ({
     apiVersion: 'rbac.authorization.k8s.io/v1',
     kind,
@@ -100,11 +100,11 @@ test("two installs that ship one ClusterRoleBinding each keep their own account'
     await cluster.team([bundle('twin', '1.0.0', { objects })]),
     await cluster.team([bundle('twin', '1.0.0', { objects })]),
   ];
-  const rights = () => Promise.all(teams.map((team) => team.can('twin', 'get', 'nodes', null)));
+  const permissions = () => Promise.all(teams.map((team) => team.can('twin', 'get', 'nodes', null)));
   for (const team of teams) await team.install('twin', '1.0.0', { deletionPolicy: 'Uninstall' });
-  await expect.poll(rights).toEqual([true, true]);
+  await expect.poll(permissions).toEqual([true, true]);
   await uninstall(teams[0], 'twin');
-  await expect.poll(rights).toEqual([false, true]);
+  await expect.poll(permissions).toEqual([false, true]);
 });
 
 test('a provider is not upgraded past what a dependent in another namespace needs', async () => {
@@ -129,13 +129,13 @@ test('a provider is not upgraded past what a dependent in another namespace need
 
 test('a static group reserves its APIs in its scope, and is never edited', async () => {
   const annotations = { 'olm.providedAPIs': 'Widget.v1.reserved.example.com' };
-  const keeper = await cluster.team([], { group: null });
-  await keeper.apply({
+  const bystander = await cluster.team([], { group: null });
+  await bystander.apply({
     ...operatorGroup({ staticProvidedAPIs: true, targetNamespaces: ['inside'] }),
     metadata: { name: 'group', annotations },
   });
   await expect
-    .poll(async () => (await keeper.get('OperatorGroup', 'group')).status?.namespaces)
+    .poll(async () => (await bystander.get('OperatorGroup', 'group')).status?.namespaces)
     .toEqual(['inside']);
   const [inside, outside] = [
     await cluster.team([bundle('reserved', '1.0.0')], { name: 'inside' }),
@@ -155,7 +155,7 @@ test('a static group reserves its APIs in its scope, and is never edited', async
   const { template } = (await outside.get('Deployment', 'reserved')).spec;
   expect(template.metadata.annotations['olm.targetNamespaces']).toBe(outside.name);
   expect(await outside.can('reserved', 'get', 'configmaps', 'inside')).toBe(false);
-  expect((await keeper.get('OperatorGroup', 'group')).metadata.annotations).toEqual(annotations);
+  expect((await bystander.get('OperatorGroup', 'group')).metadata.annotations).toEqual(annotations);
 });
 
 test('a group labels its targets, lists its APIs and gathers their roles, and all that goes with it', async () => {

@@ -133,11 +133,11 @@ describe('a first install', () => {
   });
 
   test('stays Installing while its CRD is not accepted, and the same plan completes once it is', async () => {
-    const rival = {
+    const competitor = {
       ...widgetCrd('clash', undefined, { names: { kind: 'Widget', plural: 'gadgets' } }),
       metadata: { name: `gadgets.${groupOf('clash')}` },
     };
-    await cluster.apply(rival);
+    await cluster.apply(competitor);
     const team = await cluster.team([bundle('clash', '1.0.0')]);
     await team.subscribe('clash');
     await expect
@@ -146,24 +146,24 @@ describe('a first install', () => {
     const [{ metadata, status }] = await team.list('InstallPlan');
     expect(status.phase).toBe('Installing');
 
-    await cluster.delete('CustomResourceDefinition', rival.metadata.name);
+    await cluster.delete('CustomResourceDefinition', competitor.metadata.name);
     await expect.poll(() => team.condition('clash', 'InstallPlanPending')).toBeUndefined();
     expect((await team.get('InstallPlan', metadata.name)).status.phase).toBe('Complete');
   });
 });
 
 describe('upgrades', () => {
-  test('go hop by hop from startingCSV, in place, and retire each CSV', async () => {
-    const team = await cluster.team(chain('hops', '1.0.0', '1.1.0', '2.0.0'));
-    await team.install('hops', '2.0.0', { startingCSV: 'hops.v1.0.0' });
+  test('go step by step from startingCSV, in place, and retire each CSV', async () => {
+    const team = await cluster.team(chain('steps', '1.0.0', '1.1.0', '2.0.0'));
+    await team.install('steps', '2.0.0', { startingCSV: 'steps.v1.0.0' });
 
-    expect(await plansOf(team)).toEqual([['hops.v1.0.0'], ['hops.v1.1.0'], ['hops.v2.0.0']]);
-    expect(await team.names('ClusterServiceVersion')).toEqual(['hops.v2.0.0']);
-    expect((await team.get('Deployment', 'hops')).metadata.generation).toBe(3);
-    expect(await team.names('Role')).toEqual(['hops.v2.0.0', expect.stringMatching(/^hops\.v2\.0\.0-/)]);
-    const { annotations } = (await cluster.get('CustomResourceDefinition', crdNameOf('hops'))).metadata;
+    expect(await plansOf(team)).toEqual([['steps.v1.0.0'], ['steps.v1.1.0'], ['steps.v2.0.0']]);
+    expect(await team.names('ClusterServiceVersion')).toEqual(['steps.v2.0.0']);
+    expect((await team.get('Deployment', 'steps')).metadata.generation).toBe(3);
+    expect(await team.names('Role')).toEqual(['steps.v2.0.0', expect.stringMatching(/^steps\.v2\.0\.0-/)]);
+    const { annotations } = (await cluster.get('CustomResourceDefinition', crdNameOf('steps'))).metadata;
     expect(Object.values<string>(annotations).filter((value) => value.startsWith(`${team.name}/`))).toEqual([
-      `${team.name}/hops.v2.0.0`,
+      `${team.name}/steps.v2.0.0`,
     ]);
   });
 
@@ -175,7 +175,7 @@ describe('upgrades', () => {
     expect((await team.get('ClusterServiceVersion', 'leap.v3.0.0')).spec.replaces).toBe('leap.v1.0.0');
   });
 
-  test('keep the old CSV until the new one runs, and take no further hop meanwhile', async () => {
+  test('keep the old CSV until the new one runs, and take no further step meanwhile', async () => {
     cluster.rollOut('steady:1.1.0', 'pending');
     const team = await cluster.team(chain('steady', '1.0.0', '1.1.0', '1.2.0'));
     await team.subscribe('steady', { startingCSV: 'steady.v1.0.0' });
@@ -205,7 +205,7 @@ describe('upgrades', () => {
 describe('manual approval', () => {
   const manual = { installPlanApproval: 'Manual' };
 
-  test('writes nothing before approval, and asks again for each hop', async () => {
+  test('writes nothing before approval, and asks again for each step', async () => {
     const team = await cluster.team(chain('asked', '1.0.0', '1.1.0'));
     await team.subscribe('asked', { ...manual, startingCSV: 'asked.v1.0.0' });
     await team.pendingPlan('asked.v1.0.0');
@@ -380,7 +380,7 @@ describe('adoption', () => {
     await team.runs('adopted', '1.1.0');
   });
 
-  test('a CSV that was applied by hand waits for its CRD and rights, and a Subscription can upgrade it', async () => {
+  test('a CSV that was applied by hand waits for its CRD and permissions, and a Subscription can upgrade it', async () => {
     const { csv, crds } = bundle('handmade', '1.0.0');
     const team = await cluster.team([bundle('handmade', '1.1.0', { replaces: '1.0.0' })]);
     await team.apply(csv);
@@ -424,7 +424,7 @@ describe('a CSV that is applied by hand', () => {
     ['kubernetes', { minKubeVersion: '9.0.0' }, 'PresentNotSatisfied'],
     ['aggregated', { apiservicedefinitions: { required: [{ ...absent, name: 'things' }] } }, 'NotPresent'],
     ['native', { nativeAPIs: [absent] }, 'NotPresent'],
-    ['rights', { rules: [rule('secrets', 'get')] }, 'PresentNotSatisfied'],
+    ['permissions', { rules: [rule('secrets', 'get')] }, 'PresentNotSatisfied'],
   ])('starts nothing while a requirement is unmet (%s)', async (pkg, options, status) => {
     const team = await cluster.team();
     await team.apply(
@@ -482,18 +482,20 @@ describe('a CSV that is applied by hand', () => {
         lastTransitionTime: '2026-01-01T00:00:00Z',
       },
     ];
-    await team.apply(csvOf('heir'));
-    await expectStatus(team, 'heir.v1.0.0').toMatchObject({ phase: 'Succeeded' });
-    await team.patch('OperatorCondition', 'heir.v1.0.0', { spec: { conditions: says('False') } });
-    await expect.poll(async () => (await team.get('OperatorCondition', 'heir.v1.0.0')).status).toBeDefined();
+    await team.apply(csvOf('successor'));
+    await expectStatus(team, 'successor.v1.0.0').toMatchObject({ phase: 'Succeeded' });
+    await team.patch('OperatorCondition', 'successor.v1.0.0', { spec: { conditions: says('False') } });
+    await expect
+      .poll(async () => (await team.get('OperatorCondition', 'successor.v1.0.0')).status)
+      .toBeDefined();
 
-    await team.apply(csvOf('heir', { replaces: '1.0.0' }, '2.0.0'));
-    await expectStatus(team, 'heir.v2.0.0').toMatchObject({
+    await team.apply(csvOf('successor', { replaces: '1.0.0' }, '2.0.0'));
+    await expectStatus(team, 'successor.v2.0.0').toMatchObject({
       phase: 'Pending',
       reason: 'OperatorConditionNotUpgradeable',
     });
-    expect((await team.container('heir')).image).toBe('heir:1.0.0');
-    await team.patch('OperatorCondition', 'heir.v1.0.0', { spec: { overrides: says('True') } });
-    await expect.poll(() => team.names('ClusterServiceVersion')).toEqual(['heir.v2.0.0']);
+    expect((await team.container('successor')).image).toBe('successor:1.0.0');
+    await team.patch('OperatorCondition', 'successor.v1.0.0', { spec: { overrides: says('True') } });
+    await expect.poll(() => team.names('ClusterServiceVersion')).toEqual(['successor.v2.0.0']);
   });
 });

@@ -71,7 +71,7 @@ describe('a member cannot', () => {
     ]);
     await team.install(name, '1.0.0');
     await team.member.patch('operatorgroup/steward-team', { spec });
-    await team.expectRefusal(name, /beyond TeamPolicy .* The OperatorGroup targets/);
+    await team.expectRejection(name, /beyond TeamPolicy .* The OperatorGroup targets/);
 
     const label = `olm.operatorgroup.uid/${(await team.get('OperatorGroup', 'steward-team')).metadata.uid}`;
     const [{ webhooks }] = await cluster.list(
@@ -83,7 +83,7 @@ describe('a member cannot', () => {
     expect(await cluster.names('Namespace', label)).not.toContain('kube-system');
   });
 
-  test('keep the rights in a namespace that has left the scope by suspending', async () => {
+  test('keep the permissions in a namespace that has left the scope by suspending', async () => {
     const team = await mightyTeam(cluster, 'clinging');
     await cluster.apply(namespace('lent', { team: 'clinging' }));
     await team.apply(operatorGroup({ targetNamespaces: ['clinging', 'lent'] }, 'steward-team'));
@@ -94,7 +94,7 @@ describe('a member cannot', () => {
     await expect.poll(() => team.can('clinging', 'get', 'configmaps', 'lent')).toBe(false);
   });
 
-  test('gain rights through patches', async () => {
+  test('gain permissions through patches', async () => {
     const nodes = rule('nodes', 'get');
     const releases = [
       bundle('patcher', '1.0.0', {
@@ -165,7 +165,7 @@ describe('a member cannot', () => {
     expect(Object.keys(webhooks[0].namespaceSelector.matchLabels)).toHaveLength(1);
   });
 
-  test('keep rights past an uninstall by labelling them to be kept', async () => {
+  test('keep permissions past an uninstall by labelling them to be kept', async () => {
     const nodes = rule('nodes', 'get');
     const team = await mightyTeam(
       cluster,
@@ -193,7 +193,7 @@ describe('a member cannot', () => {
       bundle('wide', '1.0.0', { crds, webhookdefinitions: [webhooksFor('wide').mutating] }),
     ]);
     await team.member.subscribe('wide');
-    await team.expectRefusal('wide', /cluster: .*"widgets".*"update"/);
+    await team.expectRejection('wide', /cluster: .*"widgets".*"update"/);
     expect(await cluster.names('MutatingWebhookConfiguration', 'olm.owner.namespace=wide')).toEqual([]);
   });
 
@@ -215,7 +215,7 @@ describe('a member cannot', () => {
     const platforms = await cluster.apply(priority);
     for (const pkg of ['near', 'far']) await team.member.subscribe(pkg, { adopt: true });
     await team.runs('near', '1.0.0');
-    await team.expectRefusal('far', /PriorityClass platform exists and is not Steward's/);
+    await team.expectRejection('far', /PriorityClass platform exists and is not Steward's/);
 
     await cluster.delete('TeamPolicy', 'adopter');
     await expect.poll(() => team.names('RoleBinding')).not.toContain('steward-team-adopter-member');
@@ -267,7 +267,7 @@ describe('a member cannot', () => {
     await expect.poll(() => cluster.names('Namespace', label)).toEqual(['former']);
   });
 
-  test("keep an operator's cluster rights by orphaning it or forging a co-owner, or have another team's objects deleted by a label", async () => {
+  test("keep an operator's cluster permissions by orphaning it or forging a co-owner, or have another team's objects deleted by a label", async () => {
     const nodes = rule('nodes', 'get');
     const team = await mightyTeam(cluster, 'orphan', [bundle('orphan', '1.0.0', { clusterRules: [nodes] })], {
       permissions: { namespaced: [rule('configmaps', 'get')], cluster: [nodes] },
@@ -306,7 +306,7 @@ describe('without the guards, which an admin passes', () => {
     await team.patch('ClusterServiceVersion', 'edited.v1.0.0', {
       spec: { apiservicedefinitions: { owned: [api] }, customresourcedefinitions: { owned } },
     });
-    await team.expectRefusal('edited', /"installplans".*clusterObjects: \[APIService, ClusterRole\]/);
+    await team.expectRejection('edited', /"installplans".*clusterObjects: \[APIService, ClusterRole\]/);
     expect(await cluster.get('APIService', 'v1beta1.metrics.k8s.io')).toBeUndefined();
     expect(
       await cluster.get('ClusterRole', 'installplans.operators.coreos.com-v1alpha1-admin'),

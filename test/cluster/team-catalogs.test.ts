@@ -21,7 +21,7 @@ const registry = useRegistry();
 
 const RBAC = 'rbac.authorization.k8s.io';
 const source = (spec, name = 'own') => ({ ...catalogSource(name, ''), spec });
-const expectTrouble = (team, pattern, name = 'own') =>
+const expectFailure = (team, pattern, name = 'own') =>
   expect.poll(async () => (await team.get('CatalogSource', name)).status?.message).toMatch(pattern);
 
 describe("a team's own catalog", () => {
@@ -37,11 +37,11 @@ describe("a team's own catalog", () => {
     const host = `127.0.0.1:${(server.address() as any).port}`;
 
     await team.member.apply(catalogSource('own', 'for-reaching'));
-    await expectTrouble(team, /may not read the manager's own files/);
+    await expectFailure(team, /may not read the manager's own files/);
     for (const spec of [{ address: host }, { image: `${host}/catalog:1` }]) {
       await team.member.kubectl(['delete', 'catalogsource/own']);
       await team.member.apply(source({ sourceType: 'grpc', ...spec }));
-      await expectTrouble(team, `may not connect to ${host}`);
+      await expectFailure(team, `may not connect to ${host}`);
     }
     expect(connections).toBe(0);
 
@@ -52,7 +52,7 @@ describe("a team's own catalog", () => {
   test("does not come to read the manager's files when the policy goes, until an admin says so", async () => {
     const team = await mightyTeam(cluster, 'waiting');
     await team.member.apply(catalogSource('own', 'for-waiting'));
-    await expectTrouble(team, /may not read the manager's own files/);
+    await expectFailure(team, /may not read the manager's own files/);
     await cluster.delete('TeamPolicy', 'waiting');
     await expect.poll(() => team.names('RoleBinding')).not.toContain('steward-team-waiting-member');
     await team.apply(catalogSource('later', 'for-waiting'));
@@ -74,7 +74,7 @@ describe("a team's own catalog", () => {
     for (const configMap of ['private', '../../olm/configmaps/private', 'olm/private']) {
       await team.member.kubectl(['delete', 'catalogsource/own', '--ignore-not-found']);
       await team.member.apply(source({ sourceType: 'configmap', configMap }));
-      await expectTrouble(team, /private/);
+      await expectFailure(team, /private/);
       expect(JSON.stringify((await team.get('CatalogSource', 'own')).status)).not.toContain('classified');
     }
   });
@@ -106,7 +106,7 @@ describe("a team's own catalog", () => {
 
     await team.install('homemade', '1.0.0', own);
     await team.subscribe('popular', own);
-    await team.expectRefusal('popular', /a bundle from a team's own catalog may not change it/);
+    await team.expectRejection('popular', /a bundle from a team's own catalog may not change it/);
     expect((await cluster.get('CustomResourceDefinition', crdNameOf('popular'))).metadata.generation).toBe(1);
     expect(await other.get(stored, 'one')).toEqual(stored);
   });
@@ -178,7 +178,7 @@ describe.skipIf(!tools)("a team's own image catalog", () => {
     const names = ['managers', 'olm/managers', 'default/neighbours', '../../default/secrets/neighbours'];
     await team.member.apply(secret('trust'));
     await team.member.apply(imageSource('bait', guarded, ['trust', ...names]));
-    await expectTrouble(team, /Secret fishing\/managers does not exist/, 'bait');
+    await expectFailure(team, /Secret fishing\/managers does not exist/, 'bait');
     expect([guarded.requests.length > 0, ...users]).toEqual([true]);
 
     await team.member.apply(secret('mine', guarded.host));
@@ -197,7 +197,7 @@ describe.skipIf(!tools)("a team's own image catalog", () => {
     for (const object of [secret('trust'), copy('first')]) await team.member.apply(object);
     await expect.poll(packages(team, 'first')).toBe(1);
     await team.member.apply(copy('second'));
-    await expectTrouble(team, /team's share of the cache/, 'second');
+    await expectFailure(team, /team's share of the cache/, 'second');
 
     await team.member.kubectl(['delete', 'catalogsource/first']);
     await expect.poll(packages(team, 'second')).toBe(1);
@@ -215,7 +215,7 @@ describe.skipIf(!tools)("a team's own image catalog", () => {
         configMap('v9', 'b-decoy', { namespace: 'nowhere', 'on-rollback': '0' }),
       ]),
     ]);
-    await team.expectRefusal('smuggler', /cluster: .*"configmaps".*"create"/);
+    await team.expectRejection('smuggler', /cluster: .*"configmaps".*"create"/);
     expect(await cluster.in('default').get('ConfigMap', 'a-smuggled')).toBeUndefined();
   });
 
@@ -242,7 +242,7 @@ describe.skipIf(!tools)("a team's own image catalog", () => {
     const team = await authors('mimic', [extended('mimic', [binding(name, 'mimic')])], {
       permissions: { namespaced: ANYTHING, cluster: [own] },
     });
-    await team.expectRefusal('mimic', /cluster: .*"secrets"/);
+    await team.expectRejection('mimic', /cluster: .*"secrets"/);
     expect(await team.can('default', 'get', 'secrets', null)).toBe(false);
   });
 
@@ -284,7 +284,7 @@ describe.skipIf(!tools)("a team's own image catalog", () => {
       ['served', /may not extend/],
       ['nested', /may not extend/],
     ])
-      await team.expectRefusal(pkg, pattern);
+      await team.expectRejection(pkg, pattern);
     expect(await team.names('ClusterServiceVersion')).toEqual([]);
   });
 });

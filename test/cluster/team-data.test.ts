@@ -54,7 +54,7 @@ describe("a conversion webhook in a team's namespace", () => {
     expect(await converter('duo')).toBe('duo-a');
     const second = await governedTeam(cluster, 'duo-b', releases);
     await second.member.subscribe('duo');
-    await second.expectRefusal('duo', needsRight);
+    await second.expectRejection('duo', needsRight);
     expect(await second.names('ClusterServiceVersion')).toEqual([]);
 
     const [plan] = await second.list('InstallPlan');
@@ -127,16 +127,16 @@ describe("a conversion webhook in a team's namespace", () => {
   });
 
   test('does not inherit the job while another team has objects at stake', async () => {
-    const releases = [converting('heir')];
+    const releases = [converting('successor')];
     const platform = await cluster.team(releases);
-    await platform.install('heir', '1.0.0', { deletionPolicy: 'Uninstall' });
-    const teams = [await running('heir-a', releases), await running('heir-b', releases)];
-    await platform.delete('Subscription', 'heir');
-    for (const team of teams) await expectMessage(team, 'heir', 'PolicyViolated').toMatch(needsRight);
-    expect(await converter('heir')).toBeUndefined();
+    await platform.install('successor', '1.0.0', { deletionPolicy: 'Uninstall' });
+    const teams = [await running('successor-a', releases), await running('successor-b', releases)];
+    await platform.delete('Subscription', 'successor');
+    for (const team of teams) await expectMessage(team, 'successor', 'PolicyViolated').toMatch(needsRight);
+    expect(await converter('successor')).toBeUndefined();
 
-    await teams[1].limit(mayConvert('heir'));
-    await expect.poll(() => converter('heir')).toBe('heir-b');
+    await teams[1].limit(mayConvert('successor'));
+    await expect.poll(() => converter('successor')).toBe('successor-b');
   });
 
   test('does not come with an upgrade of a shared CRD, nor over objects that others have left', async () => {

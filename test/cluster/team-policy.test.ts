@@ -35,7 +35,7 @@ const binding = (kind, name, role) => ({
   subjects: [{ kind: 'ServiceAccount', name }],
 });
 
-test('a policy makes its namespaces ready for its members, and takes their rights back with its label', async () => {
+test('a policy makes its namespaces ready for its members, and takes their permissions back with its label', async () => {
   const team = await governedTeam(cluster, 'ready', [bundle('tool', '1.0.0')]);
   expect((await team.list('OperatorGroup')).map(({ spec }) => spec.targetNamespaces)).toEqual([['ready']]);
   await team.subscribe('tool', { installPlanApproval: 'Manual' });
@@ -287,7 +287,7 @@ describe('the choice', () => {
       'allows only versions ^1 of postgres',
     );
     await team.subscribe('postgres-ui');
-    await team.expectRefusal(
+    await team.expectRejection(
       'postgres-ui',
       /miner 1\.0\.0 is beyond TeamPolicy choosy, which allows only packages postgres\*/,
     );
@@ -306,9 +306,9 @@ describe('the choice', () => {
     await cluster.apply(second);
     await expect.poll(() => team.names('RoleBinding')).toContain('steward-team-baseline-member');
     await team.subscribe('picky');
-    await team.expectRefusal('picky', /TeamPolicy baseline, which allows only catalogs olm\/approved/);
+    await team.expectRejection('picky', /TeamPolicy baseline, which allows only catalogs olm\/approved/);
     await cluster.delete('TeamPolicy', 'baseline');
-    await team.expectRefusal('picky', /TeamPolicy baseline, which no longer selects this namespace/);
+    await team.expectRejection('picky', /TeamPolicy baseline, which no longer selects this namespace/);
     await cluster.kubectl(['annotate', 'namespace', 'doubled', 'operator-steward.io/governed-']);
     await team.runs('picky', '1.0.0');
   });
@@ -391,7 +391,7 @@ describe('what a bundle would be granted', () => {
     async (pkg, options, pattern) => {
       const team = await governedTeam(cluster, pkg, [bundle(pkg, '1.0.0', options)], withCluster(nodes));
       await team.subscribe(pkg, { deletionPolicy: 'Uninstall' });
-      await team.expectRefusal(pkg, pattern);
+      await team.expectRejection(pkg, pattern);
       expect(await cluster.get('CustomResourceDefinition', crdNameOf(pkg))).toBeUndefined();
 
       const [plan] = await team.list('InstallPlan');
@@ -401,7 +401,7 @@ describe('what a bundle would be granted', () => {
     },
   );
 
-  test('may always include its CRDs, their roles for users and webhooks in its scope, but no spare rights', async () => {
+  test('may always include its CRDs, their roles for users and webhooks in its scope, but no spare permissions', async () => {
     const own = { apiGroups: [groupOf('plain')], resources: ['widgets', 'widgets/status'], verbs: ['get'] };
     const objects = [
       clusterRole('plain-viewer', [own], { [`${RBAC}/aggregate-to-view`]: 'true' }),

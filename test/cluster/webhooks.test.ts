@@ -11,7 +11,7 @@ runConcurrently({ last: ['no request fails while', 'an APIService is'] });
 
 const configurations = (pkg, kind = 'ValidatingWebhookConfiguration') =>
   cluster.list(kind).then((all) => all.filter(({ metadata }) => metadata.name.includes(groupOf(pkg))));
-const verdictOn = (place, object) =>
+const healthOf = (place, object) =>
   place.apply(object).then(
     () => 'accepted',
     (error) => error.message,
@@ -25,7 +25,7 @@ async function guarded(pkg) {
   const pod = await serveWebhooks(team, pkg);
   // The API server learns of a webhook a moment after it is stored.
   await expect
-    .poll(() => verdictOn(team, widget(pkg, 'bad', { size: -1 })))
+    .poll(() => healthOf(team, widget(pkg, 'bad', { size: -1 })))
     .toMatch('size must not be negative');
   return { team, pod, options };
 }
@@ -33,7 +33,7 @@ async function guarded(pkg) {
 test("the API server calls an operator's webhooks, for its target namespaces alone", async () => {
   const { team } = await guarded('guard');
   await expect.poll(async () => (await team.apply(widget('guard', 'plain'))).spec).toEqual({ size: 1 });
-  expect(await verdictOn(cluster.in('default'), widget('guard', 'bad', { size: -1 }))).toBe('accepted');
+  expect(await healthOf(cluster.in('default'), widget('guard', 'bad', { size: -1 }))).toBe('accepted');
 });
 
 test('a webhook is registered only once its server runs', async () => {
@@ -55,10 +55,9 @@ test('no request fails while a certificate is rotated', async () => {
   const { team, pod } = await guarded('rotated');
   const hashOnPod = async () =>
     (await team.get('Deployment', 'rotated')).spec.template.metadata.annotations.olmcahash;
-  const verdicts = new Set();
+  const outcomes = new Set();
   let size = 0;
-  const request = async () =>
-    verdicts.add(await verdictOn(team, widget('rotated', 'busy', { size: ++size })));
+  const request = async () => outcomes.add(await healthOf(team, widget('rotated', 'busy', { size: ++size })));
 
   const before = await hashOnPod();
   const due = { status: { certsRotateAt: '2020-01-01T00:00:00Z' } };
@@ -69,7 +68,7 @@ test('no request fails while a certificate is rotated', async () => {
   await pod.reload();
   await request();
 
-  expect([...verdicts]).toEqual(['accepted']);
+  expect([...outcomes]).toEqual(['accepted']);
   await expect
     .poll(async () => Date.parse((await team.csvStatus('rotated.v1.0.0')).certsRotateAt))
     .toBeGreaterThan(Date.now());
@@ -90,7 +89,7 @@ test('a valid certificate outlasts its Deployment, and one near its end is repla
   const [{ webhooks }] = await configurations('ageing');
   expect(atob(webhooks[0].clientConfig.caBundle)).toContain(atob((await stored()).olmCAKey));
   await pod.reload();
-  await expect.poll(() => verdictOn(team, widget('ageing', 'new', { size: 1 }))).toBe('accepted');
+  await expect.poll(() => healthOf(team, widget('ageing', 'new', { size: 1 }))).toBe('accepted');
 });
 
 test('a configuration follows an edit of its definition, and gives way when that is renamed', async () => {
@@ -113,9 +112,9 @@ test('a deleted certificate is replaced, and the pod that still has the old one 
   await team.delete('Secret', 'lost-service-cert');
   await expect.poll(() => team.get('Secret', 'lost-service-cert')).toBeDefined();
   await team.runs('lost', '1.0.0');
-  expect(await verdictOn(team, widget('lost', 'old', { size: 1 }))).toBe('accepted');
+  expect(await healthOf(team, widget('lost', 'old', { size: 1 }))).toBe('accepted');
   await pod.reload();
-  await expect.poll(() => verdictOn(team, widget('lost', 'new', { size: 1 }))).toBe('accepted');
+  await expect.poll(() => healthOf(team, widget('lost', 'new', { size: 1 }))).toBe('accepted');
 });
 
 test('an upgrade keeps the certificate, and drops a webhook that the new version lacks', async () => {
@@ -132,7 +131,7 @@ test('an upgrade keeps the certificate, and drops a webhook that the new version
   expect((await team.get('Secret', 'renewed-service-cert')).data).toEqual(data);
   expect(await configurations('renewed')).toHaveLength(1);
   expect(await configurations('renewed', 'MutatingWebhookConfiguration')).toEqual([]);
-  expect(await verdictOn(team, widget('renewed', 'bad', { size: -1 }))).toMatch('size must not be negative');
+  expect(await healthOf(team, widget('renewed', 'bad', { size: -1 }))).toMatch('size must not be negative');
 });
 
 test('removing an operator leaves no webhook that blocks requests', async () => {
@@ -140,7 +139,7 @@ test('removing an operator leaves no webhook that blocks requests', async () => 
   await team.delete('Subscription', 'gone');
   await team.delete('ClusterServiceVersion', 'gone.v1.0.0');
   pod.stop();
-  await expect.poll(() => verdictOn(team, widget('gone', 'later', { size: -1 }))).toBe('accepted');
+  await expect.poll(() => healthOf(team, widget('gone', 'later', { size: -1 }))).toBe('accepted');
 });
 
 test('objects convert between versions, stay readable once the operator is gone, and convert again when it is back', async () => {
@@ -170,7 +169,7 @@ test('objects convert between versions, stay readable once the operator is gone,
   await expect.poll(() => specIn('v2')).toEqual({ capacity: 7 });
 });
 
-test('an APIService is registered with its Service and authority, and counts towards health', async () => {
+test('an APIService is registered with its Service and CA, and counts towards health', async () => {
   const api = {
     group: 'metrics.example.com',
     version: 'v1',

@@ -139,7 +139,7 @@ test(
     await button('Roll back…').click();
     await expectText(
       dialog,
-      /Rollback\s+Gains cluster-wide rights[^]*Risky[^]*secrets \(get\)\s+Can read Secrets/,
+      /Rollback\s+Gains cluster-wide permissions[^]*Risky[^]*secrets \(get\)\s+Can read Secrets/,
     );
     await expectAccessible(page);
     await button('Roll back').click();
@@ -201,7 +201,7 @@ test(
     await link('Install').click();
     await expectText(
       region('Preview'),
-      /It would be refused[^]*TeamPolicy payments[^]*rights that are missing[^]*secrets/,
+      /It would be refused[^]*TeamPolicy payments[^]*permissions that are missing[^]*secrets/,
     );
     expect(await button('Install in payments').isDisabled()).toBe(true);
     await expectAccessible(page);

@@ -48,7 +48,7 @@ async function start() {
 
 test("only this run's token, from the console's own page, reaches the cluster", async () => {
   const [{ send, origin, port, token }, other] = await Promise.all([start(), start()]);
-  const refusals: [number, object][] = [
+  const rejections: [number, object][] = [
     [401, { authorization: '' }],
     [401, { authorization: `Bearer ${other.token}` }],
     [401, { authorization: '', cookie: `token=${token}` }],
@@ -59,15 +59,15 @@ test("only this run's token, from the console's own page, reaches the cluster", 
     [405, { method: 'GET' }],
     [405, { method: 'OPTIONS' }],
   ];
-  for (const [status, options] of refusals) {
-    for (const path of ['/api/rights', '/api/news'])
+  for (const [status, options] of rejections) {
+    for (const path of ['/api/permissions', '/api/news'])
       expect((await send(path, options)).status, JSON.stringify(options)).toBe(status);
   }
   expect((await send('/', { method: 'GET', host: 'elsewhere.example' })).status).toBe(403);
   expect(reached).toEqual([]);
 
   // The cluster's own 401 is not passed on as such, or the page would drop its token.
-  expect(await send('/api/rights', { origin })).toMatchObject({
+  expect(await send('/api/permissions', { origin })).toMatchObject({
     status: 403,
     body: expect.stringContaining('Unauthorized'),
   });
@@ -77,12 +77,12 @@ test("only this run's token, from the console's own page, reaches the cluster", 
 test('bad input is refused with its cause, before the cluster is asked', async () => {
   const { send } = await start();
   const cases: [string, string, number, string][] = [
-    ['rights', '{', 400, 'not JSON'],
-    ['rights', 'null', 400, 'expected object'],
-    ['rights', '{"namespace":"../secrets"}', 400, 'namespace: not the name of a namespace'],
+    ['permissions', '{', 400, 'not JSON'],
+    ['permissions', 'null', 400, 'expected object'],
+    ['permissions', '{"namespace":"../secrets"}', 400, 'namespace: not the name of a namespace'],
     ['operator', '{"namespace":"shop","name":"a/b"}', 400, 'name: not the name of a Kubernetes object'],
     ['uninstall', '{"namespace":"shop","name":"a","removal":"All"}', 400, 'removal'],
-    ['rights', JSON.stringify({ namespace: 'a'.repeat(20_000) }), 413, '16384 bytes at most'],
+    ['permissions', JSON.stringify({ namespace: 'a'.repeat(20_000) }), 413, '16384 bytes at most'],
     ['constructor', '{}', 404, 'no such call'],
   ];
   for (const [call, body, status, cause] of cases)
@@ -113,7 +113,7 @@ test('it serves its page under a strict policy, and no other file', async () => 
 test('it names a port that it cannot have, and ends cleanly on Ctrl-C', async () => {
   const { port, stop } = await start();
   await expect(startConsole(kubeconfig, `--port=${port}`)).rejects.toThrow(
-    `port ${port} cannot be had: it is in use`,
+    `port ${port} is not available: it is in use`,
   );
   await expect(startConsole(kubeconfig, '--port=http')).rejects.toThrow('Give a number up to 65535');
   expect(await stop()).toBe(0);

@@ -8,9 +8,9 @@ import { packagePath } from '../../src/package-path.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { useCluster } from '../support/cluster.ts';
 import { catalogSource, namespace } from '../support/team.ts';
-import { startCensus } from './census.ts';
-import { REFUSALS } from './refusals.ts';
-import { dueRights, heldRights } from './rights.ts';
+import { startCounting } from './counts.ts';
+import { REJECTIONS } from './rejections.ts';
+import { duePermissions, grantedPermissions } from './permissions.ts';
 
 const folder = resolve(process.env.STEWARD_CORPUS ?? packagePath('../shared/corpus/operators'));
 if (!existsSync(folder))
@@ -30,7 +30,7 @@ const PATIENCE = { timeout: 90_000, interval: 200 };
 
 const cluster = useCluster({ catalogRoot: dirname(folder), admissionWebhooks: false });
 const tally = { installed: 0, refused: 0 };
-let team, newcomers, everyonesRights;
+let team, newcomers, everyonesPermissions;
 
 beforeAll(async () => {
   await cluster.apply(...[TARGET, SECOND_TARGET, OUTSIDE].map((name) => namespace(name)));
@@ -43,8 +43,12 @@ beforeAll(async () => {
     if ((await cluster.names('ClusterRole', 'olm.owner')).length < 3)
       throw new Error('The group has no roles');
   }, PATIENCE);
-  everyonesRights = await heldRights(cluster.client, { namespace: HOME, name: 'default' }, OUTSIDE);
-  newcomers = await startCensus(cluster.client);
+  everyonesPermissions = await grantedPermissions(
+    cluster.client,
+    { namespace: HOME, name: 'default' },
+    OUTSIDE,
+  );
+  newcomers = await startCounting(cluster.client);
 });
 
 afterAll(() =>
@@ -71,13 +75,13 @@ describe('the corpus', () => {
       startingCSV: bundle.name,
     });
 
-    const refusal = await vi.waitFor(() => outcomeOf(name), PATIENCE);
-    expect(refusal ?? 'installed').toMatch(REFUSALS[bundle.name] ?? /^installed$/);
-    await (refusal ? checkNothingWritten() : checkInstall(bundle, targets));
+    const rejection = await vi.waitFor(() => outcomeOf(name), PATIENCE);
+    expect(rejection ?? 'installed').toMatch(REJECTIONS[bundle.name] ?? /^installed$/);
+    await (rejection ? checkNothingWritten() : checkInstall(bundle, targets));
 
     await uninstall();
-    await expect.poll(() => leftovers(refusal ? [] : manifests), PATIENCE).toEqual([]);
-    tally[refusal ? 'refused' : 'installed']++;
+    await expect.poll(() => leftovers(rejection ? [] : manifests), PATIENCE).toEqual([]);
+    tally[rejection ? 'refused' : 'installed']++;
   });
 
   test('made the manager log no error', () => {
@@ -95,7 +99,7 @@ function newestOf({ bundles, channels, defaultChannel }: any) {
   return { bundle, channel: holders.includes(defaultChannel) ? defaultChannel : holders[0] };
 }
 
-/** The narrowest scope shows best whether rights leak. Dependencies and conversion often need the widest. */
+/** The narrowest scope shows best whether permissions leak. Dependencies and conversion often need the widest. */
 function targetsFor(bundle, manifests) {
   const { spec } = manifests.find(({ kind }) => kind === 'ClusterServiceVersion');
   const needsWidest =
@@ -111,7 +115,7 @@ async function retarget(targets) {
   await expect.poll(resolved).toEqual(targets?.toSorted() ?? ['']);
 }
 
-/** Gives the refusal, or nothing once every operator runs. Until then it throws what is being waited for. */
+/** Gives the rejection, or nothing once every operator runs. Until then it throws what is being waited for. */
 async function outcomeOf(name) {
   const subscriptions = await team.list('Subscription');
   const conditionsOf = (subscription) => subscription.status?.conditions ?? [];
@@ -135,7 +139,7 @@ async function checkInstall(bundle, targets) {
   const bundles = await installedManifests();
   const present = (await newcomers()).map(({ kind, metadata }) => `${kind} ${metadata.name}`);
   expect(present).toEqual(expect.arrayContaining(bundles.flatMap(promisedObjects)));
-  await checkRights(bundles, targets);
+  await checkPermissions(bundles, targets);
 }
 
 /** All but objects of add-ons and of the operator's own API, which may be left out. */
@@ -158,14 +162,16 @@ async function installedManifests() {
   return (await Promise.all(contents)).map(({ manifests }) => manifests);
 }
 
-async function checkRights(bundles, targets) {
+async function checkPermissions(bundles, targets) {
   for (const name of await team.names('ServiceAccount')) {
     for (const place of PLACES) {
       const account = { namespace: HOME, name };
       const differences = async () => {
-        const lists = bundles.map((manifests) => dueRights(cluster, manifests, { account, place, targets }));
-        const due = new Set([...everyonesRights, ...(await Promise.all(lists)).flat()]);
-        const held = new Set(await heldRights(cluster.client, account, place));
+        const lists = bundles.map((manifests) =>
+          duePermissions(cluster, manifests, { account, place, targets }),
+        );
+        const due = new Set([...everyonesPermissions, ...(await Promise.all(lists)).flat()]);
+        const held = new Set(await grantedPermissions(cluster.client, account, place));
         return {
           lacking: [...due].filter((right) => !held.has(right)),
           excess: [...held].filter((right) => !due.has(right)),

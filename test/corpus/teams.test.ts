@@ -1,4 +1,4 @@
-// Two teams serve themselves from a real catalog, with nothing but kubectl and the rights that their policies give.
+// Two teams serve themselves from a real catalog, with nothing but kubectl and the permissions that their policies give.
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';

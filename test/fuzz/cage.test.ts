@@ -9,7 +9,7 @@ test.each([
   ['fills the heap', 'blow-up: past 32 MiB of heap'],
   ['fills buffers', 'blow-up: past 256 MiB'],
   ['crashes', 'TypeError'],
-  ['hides a crash', 'a crash is passed off as a refusal'],
+  ['hides a crash', 'a crash is passed off as a rejection'],
   ['pollutes', 'a prototype is polluted'],
   ['writes outside', 'it wrote outside its folder'],
   ['links outside', 'a link leads outside'],

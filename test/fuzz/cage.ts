@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build } from 'esbuild';
-import type { Verdict } from './child.ts';
+import type { Outcome } from './child.ts';
 
 /** For one input. Time on the processor, unlike time on the clock, does not grow on a busy machine. */
 const CAPS = { processorMs: 4000, heapMiB: 256, residentMiB: 640, clockMs: 60_000 };
@@ -38,15 +38,15 @@ export async function openCage(module: string, lowered: Partial<typeof CAPS> = {
   }
 
   return {
-    async run(parser: string, input: unknown): Promise<Verdict> {
+    async run(parser: string, input: unknown): Promise<Outcome> {
       const { child, ended } = (current ??= start());
       const timer = setTimeout(() => child.kill('SIGKILL'), caps.clockMs);
-      return new Promise<Verdict>((resolve) => {
+      return new Promise<Outcome>((resolve) => {
         const died = () =>
           resolve(ended.then((text) => ({ outcome: 'fault', text: text || 'hang: no answer' })));
-        child.once('exit', died).once('message', (verdict: Verdict) => {
+        child.once('exit', died).once('message', (outcome: Outcome) => {
           child.off('exit', died);
-          resolve(verdict);
+          resolve(outcome);
         });
         child.send({ parser, input });
       }).finally(() => clearTimeout(timer));

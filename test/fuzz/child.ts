@@ -1,19 +1,19 @@
-// The cage's child process: gives each input to its parser, and judges what comes of it.
+// The cage's child process: gives each input to its parser, and checks what comes of it.
 import assert from 'node:assert/strict';
 import { mkdirSync, readdirSync, readlinkSync, rmSync, writeSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { Worker } from 'node:worker_threads';
 
 export interface Parser {
-  /** Throws an AssertionError where a round trip fails. Text that it gives is a refusal that came as data. */
+  /** Throws an AssertionError where a round trip fails. Text that it gives is a rejection that came as data. */
   run: (input: any, folder: string) => unknown;
   /** The errors that it may refuse with. `Error` stands for that class alone. */
-  refusals?: (new (...args: any[]) => Error)[];
+  rejections?: (new (...args: any[]) => Error)[];
   /** It gets an empty folder, and may write nowhere else. */
   writes?: boolean;
 }
 
-export interface Verdict {
+export interface Outcome {
   outcome: 'accepted' | 'refused' | 'fault';
   text?: string;
 }
@@ -47,15 +47,15 @@ export function serve(parsers: Record<string, Parser>) {
   process.on('message', ({ parser, input }: any) => {
     process.channel!.unref();
     Atomics.add(turn, 0, 1);
-    void judged(parsers[parser], input, scratch).then((verdict) => {
+    void checked(parsers[parser], input, scratch).then((outcome) => {
       Atomics.add(turn, 0, 1);
       process.channel!.ref();
-      process.send!(verdict);
+      process.send!(outcome);
     });
   });
 }
 
-async function judged(parser: Parser, input: unknown, scratch: string): Promise<Verdict> {
+async function checked(parser: Parser, input: unknown, scratch: string): Promise<Outcome> {
   const folder = join(scratch, ...NEST);
   const keysOfShared = () => SHARED.map((object) => Reflect.ownKeys(object).length).join();
   const before = keysOfShared();
@@ -64,24 +64,24 @@ async function judged(parser: Parser, input: unknown, scratch: string): Promise<
     mkdirSync(folder, { recursive: true });
   }
   try {
-    const refusal = await refusalBy(parser, input, folder);
+    const rejection = await rejectionBy(parser, input, folder);
     assert.equal(keysOfShared(), before, 'a prototype is polluted');
     if (parser.writes) checkConfined(scratch, folder);
-    if (refusal === undefined) return { outcome: 'accepted' };
-    assert.doesNotMatch(refusal, ENGINE_WORDS, `a crash is passed off as a refusal: ${refusal}`);
-    return { outcome: 'refused', text: refusal };
+    if (rejection === undefined) return { outcome: 'accepted' };
+    assert.doesNotMatch(rejection, ENGINE_WORDS, `a crash is passed off as a rejection: ${rejection}`);
+    return { outcome: 'refused', text: rejection };
   } catch (error: any) {
     return { outcome: 'fault', text: String(error?.stack ?? error) };
   }
 }
 
-async function refusalBy({ run, refusals = [] }: Parser, input: unknown, folder: string) {
+async function rejectionBy({ run, rejections = [] }: Parser, input: unknown, folder: string) {
   try {
     const result = await run(input, folder);
     return typeof result === 'string' ? result : undefined;
   } catch (error: any) {
     const isOwn = (type) => (type === Error ? error.constructor === Error : error instanceof type);
-    if (!refusals.some(isOwn) || 'syscall' in error) throw error;
+    if (!rejections.some(isOwn) || 'syscall' in error) throw error;
     if (error.cause instanceof TypeError || error.cause instanceof RangeError) throw error.cause;
     return error.message;
   }

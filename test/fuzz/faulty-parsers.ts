@@ -11,7 +11,7 @@ export const parsers: Record<string, Parser> = {
   sleeps: { run: () => new Promise((resolve) => setTimeout(resolve, 3_600_000)) },
   'fills the heap': { run: () => Array.from({ length: 2000 }, () => Array(100_000).fill(0.5)) },
   'fills buffers': { run: () => Array.from({ length: 1000 }, () => Buffer.alloc(2 ** 20, 1)) },
-  crashes: { run: (input) => input.no.field, refusals: [Error] },
+  crashes: { run: (input) => input.no.field, rejections: [Error] },
   'hides a crash': {
     run(input) {
       try {
@@ -20,10 +20,10 @@ export const parsers: Record<string, Parser> = {
         throw new Error(`Bad input: ${error.message}`);
       }
     },
-    refusals: [Error],
+    rejections: [Error],
   },
   pollutes: { run: (input) => (input.constructor.prototype.polluted = true) },
   'writes outside': { run: (_, folder) => writeFileSync(join(folder, '../stray'), ''), writes: true },
   'links outside': { run: (_, folder) => symlinkSync('..', join(folder, 'up')), writes: true },
-  'fails a round trip': { run: () => assert.equal(1, 2), refusals: [Error] },
+  'fails a round trip': { run: () => assert.equal(1, 2), rejections: [Error] },
 };

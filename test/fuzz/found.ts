@@ -40,7 +40,7 @@ const deepening = times(100, () => [
   { op: 'move', from: '/spec/b', path: '/spec/a' },
 ]);
 
-/** The parser, what is odd, the input, and the words of the refusal if there must be one. */
+/** The parser, what is odd, the input, and the words of the rejection if there must be one. */
 export const FOUND: [string, string, unknown, string?][] = [
   ['documents', 'anchors right after colons', file(`a: {"a":&a0 x,${laughs('a')}}`), 'Aliases expand'],
   ['documents', 'anchors named with an ampersand', file(`a: {"a":&&0 x,${laughs('&')}}`), 'Aliases expand'],

@@ -92,7 +92,7 @@ const useBlobs = (blobs, folder) =>
   useCatalog(writeFiles(folder, { 'all.json': blobs.map((blob) => JSON.stringify(blob)).join('\n') }));
 
 const patches: Parser = {
-  refusals: [Blocker],
+  rejections: [Blocker],
   run(patch) {
     const rendering = rendered(original, { patches: [{ target: { kind: 'Deployment' }, patch }] });
     compare(originalRendering, rendering);
@@ -112,7 +112,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'catalog ranges': {
-    refusals: [RangeSyntaxError],
+    rejections: [RangeSyntaxError],
     run(text) {
       const [range, twice] = [parseRange(text), parseRange(`${text.replace(/[<>= ]$/, '$&x')} || 9.9.9`)];
       for (const version of ['0.0.0', '1.2.3', '2.0.0-rc.1', '3.4.5+b'])
@@ -123,7 +123,7 @@ export const parsers: Record<string, Parser> = {
     run: (text) => pinOf(text, { ordered: [], skipped: [] })?.includes('1.2.3') ?? 'not a range',
   },
   'image references': {
-    refusals: [SourceError],
+    rejections: [SourceError],
     run(text) {
       const reference = parseReference(text);
       const formatted = formatReference(reference);
@@ -150,7 +150,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   selectors: {
-    refusals: [Error],
+    rejections: [Error],
     run(text) {
       const selector = parseSelector(text);
       matches(selector, { app: 'shop' });
@@ -158,23 +158,26 @@ export const parsers: Record<string, Parser> = {
     },
   },
   challenges: {
-    refusals: [SourceError],
+    rejections: [SourceError],
     run(header) {
       const { realm } = parseChallenge(header, REGISTRY);
       if (realm) assert.match(realm.protocol, /^https?:$/);
     },
   },
   'Docker configs': {
-    refusals: [SourceError],
+    rejections: [SourceError],
     run: (text) =>
-      credentialsMatching(parseReference('a.example.com/team/x'), parseDockerConfig(Buffer.from(text), 'It').registryCredentials),
+      credentialsMatching(
+        parseReference('a.example.com/team/x'),
+        parseDockerConfig(Buffer.from(text), 'It').registryCredentials,
+      ),
   },
   'keys and certificates': {
-    refusals: [SourceError],
+    rejections: [SourceError],
     run: (text) =>
       text.includes('KEY') ? parsePublicKeys(text, 'It') : parseCaCertificates(Buffer.from(text), 'It'),
   },
-  'proxy settings': { refusals: [SourceError], run: (env) => proxyFor(REGISTRY, env) },
+  'proxy settings': { rejections: [SourceError], run: (env) => proxyFor(REGISTRY, env) },
   'redacted messages': { run: (text) => [withoutUserInfo(text), withoutDumps(text)] },
   'ignore files': {
     run(text) {
@@ -190,7 +193,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   documents: {
-    refusals: [InputError],
+    rejections: [InputError],
     run({ bytes, chunk }) {
       const values = [...parseFile('f', bytes)].map(({ value }) => value);
       JSON.stringify(values);
@@ -211,12 +214,12 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'file-based catalogs': {
-    refusals: [SourceError, Blocker],
+    rejections: [SourceError, Blocker],
     writes: true,
     run: (files, folder) => useCatalog(writeFiles(folder, files)),
   },
   'bundle folders': {
-    refusals: [InputError, Blocker],
+    rejections: [InputError, Blocker],
     run(files) {
       const { folderBundle } = indexBundle(bundleFiles(files));
       const loaded = readBundle(bundleFiles(files));
@@ -226,7 +229,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'ConfigMap catalogs': {
-    refusals: [InputError, SourceError, Blocker],
+    rejections: [InputError, SourceError, Blocker],
     writes: true,
     run(data: Record<string, string>, folder) {
       const { blobs, problems } = readLists(
@@ -242,7 +245,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'gRPC messages': {
-    refusals: [SourceError, Blocker],
+    rejections: [SourceError, Blocker],
     writes: true,
     run(message, folder) {
       const blobs = new PackageBlobs(message.packageName);
@@ -288,14 +291,14 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'image manifests': {
-    refusals: [SourceError],
+    rejections: [SourceError],
     run(text) {
       const { bytes: _bytes, digest: _digest, ...fields } = parseManifest(Buffer.from(text), 'latest', 'It');
       assert.deepEqual(manifestFrom(fields).layers, fields.layers);
     },
   },
   'image layers': {
-    refusals: [SourceError],
+    rejections: [SourceError],
     writes: true,
     async run(blobs: Buffer[], folder) {
       const layers = blobs.map(({ length }, at) => ({ digest: String(at), size: length }));
@@ -306,12 +309,12 @@ export const parsers: Record<string, Parser> = {
     },
   },
   archives: {
-    refusals: [Error],
+    rejections: [Error],
     writes: true,
     run: async (bytes, folder) => readdirSync(await unpackArchive('It', bytes, folder)),
   },
   'imported manifests': {
-    refusals: [Error, Blocker, SourceError],
+    rejections: [Error, Blocker, SourceError],
     writes: true,
     async run(text, folder) {
       const source = join(writeFiles(folder, { 'all.json': text }), 'all.json');
@@ -320,7 +323,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'KUDO packages': {
-    refusals: [Error, InputError],
+    rejections: [Error, InputError],
     writes: true,
     run: async (files, folder) => parametersOf(await readPackage(writeFiles(folder, files)), {}),
   },

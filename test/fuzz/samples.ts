@@ -23,7 +23,7 @@ const template = {
     ],
   },
 };
-const rights = [
+const permissions = [
   object(`${RBAC}/v1`, 'ClusterRole', 'shop', { rules: [rule('pods', 'get')] }),
   object(`${RBAC}/v1`, 'ClusterRoleBinding', 'shop', {
     roleRef: { kind: 'ClusterRole', name: 'shop' },
@@ -33,7 +33,7 @@ const rights = [
 const shipped = [
   object('v1', 'Service', 'shop', { spec: { clusterIP: 'None', selector: { app: 'shop' } } }),
   object('v1', 'Secret', 'token', { data: { a: 'Yg==' }, stringData: { b: 'c' } }),
-  ...rights,
+  ...permissions,
 ];
 const webhooks = object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', 'shop', {
   webhooks: [{ name: 'a.example.com', clientConfig, rules: [webhookRule] }],

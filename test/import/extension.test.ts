@@ -73,31 +73,28 @@ describe('a generated value is read back', () => {
   });
 });
 
-test.each(['rsa', 'ecdsa'] as const)(
-  'an authority has its %s key, and lasts as long as both do',
-  async (form) => {
-    const wanted = [
-      { form, length: 0, id: 'ca/key' },
-      { form: 'authority' as const, length: 9, id: 'ca' },
-    ];
-    const values = new Map();
-    await generateMissing(values, wanted);
-    const [first, key] = [values.get('ca'), createPrivateKey(values.get('ca/key'))];
-    const certificate = new X509Certificate(first);
-    expect([certificate.ca, certificate.checkPrivateKey(key), key.asymmetricKeyType]).toEqual([
-      true,
-      true,
-      form === 'rsa' ? 'rsa' : 'ec',
-    ]);
-    await generateMissing(values, wanted);
-    expect(values.get('ca')).toBe(first);
-    values.delete('ca/key');
-    await generateMissing(values, wanted);
-    expect(
-      new X509Certificate(values.get('ca')).checkPrivateKey(createPrivateKey(values.get('ca/key'))),
-    ).toBe(true);
-  },
-);
+test.each(['rsa', 'ecdsa'] as const)('a CA has its %s key, and lasts as long as both do', async (form) => {
+  const wanted = [
+    { form, length: 0, id: 'ca/key' },
+    { form: 'authority' as const, length: 9, id: 'ca' },
+  ];
+  const values = new Map();
+  await generateMissing(values, wanted);
+  const [first, key] = [values.get('ca'), createPrivateKey(values.get('ca/key'))];
+  const certificate = new X509Certificate(first);
+  expect([certificate.authority, certificate.checkPrivateKey(key), key.asymmetricKeyType]).toEqual([
+    true,
+    true,
+    form === 'rsa' ? 'rsa' : 'ec',
+  ]);
+  await generateMissing(values, wanted);
+  expect(values.get('ca')).toBe(first);
+  values.delete('ca/key');
+  await generateMissing(values, wanted);
+  expect(new X509Certificate(values.get('ca')).checkPrivateKey(createPrivateKey(values.get('ca/key')))).toBe(
+    true,
+  );
+});
 
 test.each([
   ['StatefulSet', { replicas: 3 }, { observedGeneration: 0 }, 'unseen'],

@@ -121,7 +121,7 @@ describe.skipIf(!helm)('what a chart asks of the cluster', () => {
 });
 
 describe.skipIf(!helm)('hooks', () => {
-  test('are steps in the order of their weights, and those with no occasion are named', async () => {
+  test('are steps in the order of their weights, and those with no hook event are named', async () => {
     const result = await imported(fixture('beacon'));
     expect(result.timing('ServiceAccount', 'hook-runner')).toMatchObject({
       steps: { install: -2, upgrade: -1 },
@@ -327,7 +327,7 @@ describe.skipIf(!helm)('generated values', () => {
     ]);
   });
 
-  test("certificates under one authority still trust each other, and the authority's key is not carried", async () => {
+  test("certificates under one CA still trust each other, and the CA's key is not carried", async () => {
     const leaf = (name) =>
       `{{ $c := genSignedCert "${name}" (list "127.0.0.1") (list "${name}") 9 $ca }}\n${secret('{cert: {{ quote $c.Cert }}, key: {{ quote $c.Key }}}', name)}`;
     const result = await imported(
@@ -373,7 +373,7 @@ describe.skipIf(!helm)('a certificate that a chart makes', () => {
 
   const authority = `${secret('{tls.crt: {{ quote $ca.Cert }}, tls.key: {{ quote $ca.Key }}}')}type: kubernetes.io/tls\n`;
 
-  test('is made for each install, with its key, if it is an authority that signs nothing', async () => {
+  test('is made for each install, with its key, if it is a CA that signs nothing', async () => {
     expect(valuesOf(await imported(chart(`{{ $ca := genCA "ca" 9 }}\n${authority}`)))).toEqual({
       'tls.crt': '$(steward:generated:authority:3650:keys/tls.crt)',
       'tls.key': '$(steward:generated:rsa:0:keys/tls.crt/key)',

@@ -76,7 +76,7 @@ describe.skipIf(!helm)('a KUDO package', () => {
     [
       [task('self', 'KudoOperator', { package: './', resources: [] })],
       {},
-      'The dependencies form a ring: Shop, Shop.',
+      'The dependencies form a cycle: Shop, Shop.',
     ],
   ])('with a fault is refused (%#)', async (tasks, templates, message) => {
     await expect(imported(kudoPackage(tasks, templates))).rejects.toThrow(message);

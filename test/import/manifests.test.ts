@@ -245,7 +245,7 @@ describe('webhooks', () => {
     webhooks('acme', {}, { annotations: { 'cert-manager.io/inject-ca-from': 'acme/root' } }),
   ];
 
-  test('an authority that signed only what Steward now issues is left out', async () => {
+  test('a CA that signed only what Steward now issues is left out', async () => {
     const result = await imported(manifests(server(), ...chain), {}, { certificates });
     expect(result.text).not.toMatch('cert-manager.io');
     expect(configOf(result).clientConfig.caBundle).toBe(btoa('CA'));
@@ -260,7 +260,7 @@ describe('webhooks', () => {
     ['is told of it', deployment('user', { namespace: 'acme', container: { args: ['--issuer=signer'] } })],
     ['may ask cert-manager', object(RBAC, 'Role', 'user', { rules: [{ apiGroups: ['cert-manager.io'] }] })],
     ['has a certificate from it', certManager('Certificate', 'client', { issuerRef: { name: 'signer' } })],
-  ])('an authority stays if something %s', async (_, user) => {
+  ])('a CA stays if something %s', async (_, user) => {
     const { text, notes } = await imported(manifests(server(), ...chain, user));
     expect(text).toMatch('root-pair');
     expect(notes).not.toMatch('is left out');

@@ -75,8 +75,8 @@ test.each([
     const file = join(folder, 'manifests', name);
     writeFileSync(file, readFileSync(file, 'utf8').replace(CHOSEN_MODES_ANNOTATION, annotation));
   }
-  const shelf = packageIndexOf([
+  const packageIndex = packageIndexOf([
     { name: { namespace: 'olm', name: 'main' }, snapshot: await loadDirectory(catalog) },
   ]);
-  expect((await shelf.details({ name: 'shop' })).installModes).toEqual(offered);
+  expect((await packageIndex.details({ name: 'shop' })).installModes).toEqual(offered);
 });

@@ -194,7 +194,7 @@ describe('impersonation', () => {
     expect(await admin.list(ConfigMaps, { namespace })).toHaveLength(1);
   });
 
-  test.each(['', ' ', 'a\nb'])('of %j is refused, not run with our own rights', async (user) => {
+  test.each(['', ' ', 'a\nb'])('of %j is refused, not run with our own permissions', async (user) => {
     const { admin } = await setUp();
     expect(() => admin.as({ user })).toThrow('cannot impersonate');
   });
@@ -317,10 +317,10 @@ describe('discovery', () => {
   test('a failure is confined to its group, and not remembered', async () => {
     const { client, proxy } = await setUp();
     const discovery = new Discovery(client);
-    const mend = proxy.inject(({ path }) => path === '/apis/apps/v1', { status: 503 });
+    const fix = proxy.inject(({ path }) => path === '/apis/apps/v1', { status: 503 });
     await expect(discovery.resourceFor('apps/v1', 'Deployment')).rejects.toMatchObject({ status: 503 });
     expect(await discovery.resourceFor('v1', 'ConfigMap')).toEqual(ConfigMaps);
-    mend();
+    fix();
     expect(await discovery.resourceFor('apps/v1', 'Deployment')).toMatchObject({ plural: 'deployments' });
   });
 });

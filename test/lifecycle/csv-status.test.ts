@@ -10,8 +10,8 @@ test.each([
   ['Installing', 'Succeeded', ['Succeeded']],
   ['Failed', 'Succeeded', ['Succeeded']],
 ])('from %s to %s, the history gains %j', (from, phase, history) => {
-  const verdict: any = { phase, reason: phase, message: '' };
-  expect(csvStatusOf(verdict, { phase: from }).conditions!.map((entry) => entry.phase)).toEqual(history);
+  const outcome: any = { phase, reason: phase, message: '' };
+  expect(csvStatusOf(outcome, { phase: from }).conditions!.map((entry) => entry.phase)).toEqual(history);
 });
 
 test('a CSV that has run is known to, after more transitions than its history keeps', () => {

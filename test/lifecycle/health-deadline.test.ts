@@ -38,9 +38,9 @@ test.each([
   ['is up at the deadline, between crashes', [2, 2.1, 4, 4.2, 6], 6.7],
   ['has crashed for longer, all told, than a pod takes to move', [1, 1.5, 3, 3.75, 5.5], 5.6],
   ['goes on crashing after the deadline', [4, 4.1, 7, 7.2, 10, 10.4, 13], 13.3],
-  ['had its pod moved on trial, and again soon after', [2, 4, 6], 7],
-  ['stumbled on trial, and then ran for a whole deadline', [2, 2.1, 4, 4.2, 9.5], Infinity],
-  ['began to crash after its trial', [6, 6.1, 7, 7.5, 8, 9, 10], Infinity],
+  ['had its pod moved before the deadline, and again soon after', [2, 4, 6], 7],
+  ['stumbled before the deadline, and then ran for a whole deadline', [2, 2.1, 4, 4.2, 9.5], Infinity],
+  ['began to crash after its deadline', [6, 6.1, 7, 7.5, 8, 9, 10], Infinity],
 ])('when a version fails that %s', (_, downAndUp, expected) => {
   const conditions = [0, ...downAndUp].map((time, at) => ({
     ...(at % 2

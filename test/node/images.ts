@@ -81,7 +81,7 @@ export async function startRegistry(workspace, address) {
     await send('PUT', `/v2/${repository}/manifests/${tag}`, JSON.stringify(manifest), manifest.mediaType);
     return `${host}/${name}`;
   }
-  return { host, authorityFile: file('registry-ca.pem', authority), push };
+  return { host, caFile: file('registry-ca.pem', authority), push };
 }
 
 /** `files` maps paths in the image to files or folders here, and `links` to other paths in the image. */

@@ -135,7 +135,7 @@ disable_apparmor = true
 cni = { bin_dir = "/usr/lib/cni", conf_dir = "${networks}" }
 
 [plugins."io.containerd.grpc.v1.cri".registry.configs."${registry.host}".tls]
-ca_file = "${registry.authorityFile}"
+ca_file = "${registry.caFile}"
 `;
 
 const KUBELET = {

@@ -59,10 +59,10 @@ async function reconcile({ apiVersion, kind, metadata: { name, uid }, spec }) {
 async function review(incoming, response) {
   const { apiVersion, kind, request: asked } = await json(incoming);
   const status = { message: `pages ${VERSION} refuses a negative size` };
-  const verdict = { uid: asked.uid, allowed: asked.object.spec.size >= 0, status };
+  const outcome = { uid: asked.uid, allowed: asked.object.spec.size >= 0, status };
   // A connection that is kept open would outlive this pod's place behind the Service.
   response.writeHead(200, { 'content-type': 'application/json', connection: 'close' });
-  response.end(JSON.stringify({ apiVersion, kind, response: verdict }));
+  response.end(JSON.stringify({ apiVersion, kind, response: outcome }));
 }
 
 if (CRASH_AFTER_MS === '0') throw new Error('this release cannot start');

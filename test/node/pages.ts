@@ -38,8 +38,7 @@ export async function publisher({ workspace, registry, layers }, steward) {
     '/operator.mjs': fileURLToPath(new URL('operator.js', import.meta.url)),
   });
   const serverImage = await registry.push('busybox:1', [layers.busybox], { User: '65532' });
-  const pushCatalog = () =>
-    steward('catalog', 'push', folder, catalog, `--registry-ca=${registry.authorityFile}`);
+  const pushCatalog = () => steward('catalog', 'push', folder, catalog, `--registry-ca=${registry.caFile}`);
 
   async function release(
     version,

@@ -37,7 +37,7 @@ const readyPods = async (namespace, selector?) =>
 const leader = async () =>
   (await node.client.get(LEASES, { namespace: 'olm', name: 'steward' })).spec.holderIdentity?.split('_')[0];
 const pageAt = async (address) => (await fetch(`http://${address}:8080`)).text();
-const verdictOn = (size) =>
+const healthOf = (size) =>
   team.apply(widget('pages', 'front', { size })).then(
     () => 'accepted',
     (error) => error.message,
@@ -45,10 +45,10 @@ const verdictOn = (size) =>
 
 /** The operator of this version answers its webhook, and has reconciled the Widget. */
 async function expectAtWork(version) {
-  await expect.poll(() => verdictOn(-1)).toContain(`pages ${version} refuses a negative size`);
+  await expect.poll(() => healthOf(-1)).toContain(`pages ${version} refuses a negative size`);
   const reconciler = async () =>
     (await team.get('Deployment', 'front'))?.metadata.annotations['reconciled-by'];
-  await expect.poll(() => verdictOn(1)).toBe('accepted');
+  await expect.poll(() => healthOf(1)).toBe('accepted');
   await expect.poll(reconciler).toBe(version);
 }
 
@@ -65,11 +65,11 @@ async function expectServing() {
 /** The webhook answers every request, from the change until the operator's old pod has gone. */
 async function expectUnbrokenRollout(change) {
   const [{ metadata }] = await readyPods(team.name, 'app=pages');
-  const verdicts = new Set<string>();
+  const outcomes = new Set<string>();
   await change();
-  const oldPod = async () => (verdicts.add(await verdictOn(-1)), team.get('Pod', metadata.name));
+  const oldPod = async () => (outcomes.add(await healthOf(-1)), team.get('Pod', metadata.name));
   await expect.poll(oldPod).toBeUndefined();
-  expect([...verdicts].filter((verdict) => !verdict.includes('refuses a negative size'))).toEqual([]);
+  expect([...outcomes].filter((outcome) => !outcome.includes('refuses a negative size'))).toEqual([]);
 }
 
 async function expectRolledBack(version, cause) {
@@ -82,7 +82,7 @@ async function expectRolledBack(version, cause) {
   await expectServing();
 }
 
-/** As a platform team would write it: their own image, and their registry's authority. */
+/** As a platform team would write it: their own image, and their registry's CA. */
 function writeOverlay() {
   const pod = '/spec/template/spec';
   const patch = [
@@ -281,7 +281,7 @@ test('steward setup brings it back, and restarts no operator', async () => {
 test('uninstalling the operator leaves its workload running', async () => {
   await kubectl('delete', 'subscription', 'pages', '-n', team.name, '--timeout=3m');
   await expect.poll(() => team.list('Pod', 'app=pages')).toEqual([]);
-  await expect.poll(() => verdictOn(1)).toBe('accepted');
+  await expect.poll(() => healthOf(1)).toBe('accepted');
   await expectServing();
 });
 

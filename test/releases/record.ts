@@ -15,7 +15,7 @@ import { useCluster } from '../support/cluster.ts';
 import { governedTeam } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
-import { create, installByOlm, installOlm, installOlmCrds, object, rbac, roleRef } from '../takeover/olm.ts';
+import { create, installByOlm, installOlm, installOlmCrds, object, rbac, roleRef } from '../adopt/olm.ts';
 import { saveRecording, STORE_AS_JSON, storedKeys } from './recording.ts';
 
 const RELEASE = process.env.STEWARD_RELEASE!;
@@ -107,7 +107,7 @@ async function govern() {
   const team = await governedTeam(cluster, 'governed', releases);
   await team.install('modest', '1.0.0', { config: { env: [{ name: 'LOG_LEVEL', value: 'debug' }] } });
   await team.subscribe('greedy');
-  await team.expectRefusal('greedy', /TeamPolicy/);
+  await team.expectRejection('greedy', /TeamPolicy/);
 }
 
 async function registerWebhooks() {

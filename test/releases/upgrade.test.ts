@@ -8,7 +8,7 @@ import { checkpointOf } from '../../src/apply/migration/checkpoint.ts';
 import { crdNameOf, widget } from '../support/bundles.ts';
 import { CRDS, useCluster } from '../support/cluster.ts';
 import { STEWARD } from '../support/manager.ts';
-import { migrate, object } from '../takeover/olm.ts';
+import { migrate, object } from '../adopt/olm.ts';
 import { loadRecording, recordedVersions } from './recording.ts';
 
 const CSV = 'ClusterServiceVersion';

@@ -3,7 +3,7 @@ import { checkInstallModes } from '../../src/check/scope.ts';
 import { checkStrategy } from '../../src/check/strategy.ts';
 import { outlineOf } from '../../src/render/bundle.ts';
 import { bundle, crdNameOf, deployment, rule, widgetCrd } from '../support/bundles.ts';
-import { object, read, refusalOf, rendering, scopeFor, webhook } from './rendering.ts';
+import { object, read, rejectionOf, rendering, scopeFor, webhook } from './rendering.ts';
 
 const JUNK = [null, 7, 'text', [null], { a: null }];
 const config = {
@@ -64,7 +64,7 @@ test('whatever is in the place of a field, a bundle is rendered or refused, and 
       const release = richBundle();
       path.slice(0, -1).reduce((parent, key) => parent[key], release)[path.at(-1)!] = junk;
       try {
-        refusalOf(() => {
+        rejectionOf(() => {
           const scope = scopeFor(['']);
           const [rendered] = rendering(release, { scope, config }).objects;
           outlineOf(read(release));

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { strategicMerge } from '../../src/render/strategic-merge.ts';
 import { bundle, deployment } from '../support/bundles.ts';
-import { object, refusalOf, rendering, webhook } from './rendering.ts';
+import { object, rejectionOf, rendering, webhook } from './rendering.ts';
 
 const release = bundle('shop', '1.0.0', {
   deployments: [
@@ -72,7 +72,7 @@ test.for([
   '[{op: add, path: /constructor/prototype/polluted, value: 1}]',
   '{"__proto__": {"polluted": 1}}',
 ])('%s reaches no other object', (patch) => {
-  refusalOf(() => patched(SHOP, patch));
+  rejectionOf(() => patched(SHOP, patch));
   expect({}).not.toHaveProperty('polluted');
 });
 
@@ -80,11 +80,11 @@ test.for<any>([
   [{ kind: 'Deployment', name: 'shop-wroker' }, 'matches no object. Did you mean Deployment shop-worker?'],
   [
     { kind: 'Deployment', name: 'unheard-of' },
-    'matches no object. Mend its target: this version has shop and shop-worker.',
+    'matches no object. Fix its target: this version has shop and shop-worker.',
   ],
   [
     { kind: 'StatefulSet' },
-    'matches no object. Mend its target: this version has ClusterRole, ClusterRoleBinding, ConfigMap',
+    'matches no object. Fix its target: this version has ClusterRole, ClusterRoleBinding, ConfigMap',
   ],
   [
     { kind: 'CustomResourceDefinition' },
@@ -121,9 +121,11 @@ test.for([
   ['metadata: {labels: [a]}', 'metadata.labels of Deployment home/shop'],
   ['spec: null', 'leaves Deployment home/shop without'],
 ])('%j is refused', ([patch, cause]) => {
-  const refusal = refusalOf(() => patched(SHOP, 'spec: {paused: false}', patch));
-  expect(refusal).toMatch(/^InstallComponentFailed: The Subscription's spec\.patches\[1\] cannot be applied/);
-  expect(refusal).toContain(cause);
+  const rejection = rejectionOf(() => patched(SHOP, 'spec: {paused: false}', patch));
+  expect(rejection).toMatch(
+    /^InstallComponentFailed: The Subscription's spec\.patches\[1\] cannot be applied/,
+  );
+  expect(rejection).toContain(cause);
 });
 
 test('copying works, but not without bound, in one patch or over many', () => {
@@ -131,7 +133,7 @@ test('copying works, but not without bound, in one patch or over many', () => {
   const { objects } = patched(SHOP, `[${copies[0]}]`);
   expect(objects.find(({ spec }) => spec?.copy0).spec.copy0).toHaveProperty('template');
   for (const patches of [[`[${copies.join()}]`], copies.map((copy) => `[${copy}]`)])
-    expect(refusalOf(() => patched(SHOP, ...patches))).toContain('copy more than 1 MiB');
+    expect(rejectionOf(() => patched(SHOP, ...patches))).toContain('copy more than 1 MiB');
 });
 
 describe('a strategic merge', () => {
@@ -190,7 +192,7 @@ describe('a strategic merge', () => {
 test('there may be 256 patches, and no more', () => {
   const many = (count) => patched(SHOP, ...Array(count).fill('spec: {replicas: 7}'));
   expect(many(256).objects.filter(({ spec }) => spec?.replicas === 7)).toHaveLength(1);
-  expect(refusalOf(() => many(257))).toContain('more than 256 patches');
+  expect(rejectionOf(() => many(257))).toContain('more than 256 patches');
 });
 
 test('a passing test changes nothing, whatever the order of its keys', () => {

@@ -22,7 +22,7 @@ describe('what follows the live CSV', () => {
     for (const kind of ['Role', 'ClusterRole']) expect(edited.all(kind)).toEqual(unedited.all(kind));
   });
 
-  test('a CSV that was applied by hand gets no account, rights or CRD', () => {
+  test('a CSV that was applied by hand gets no account, permissions or CRD', () => {
     const csv = rendering(shop()).get('ClusterServiceVersion');
     const { objects, warnings } = render({ csv, scope: scopeFor(), overrides: {} });
     expect(new Set(objects.map(({ purpose }) => purpose))).toEqual(
@@ -171,7 +171,7 @@ describe('what the API server calls', () => {
     expect(get('ValidatingWebhookConfiguration').webhooks[0].namespaceSelector).toEqual(selector);
   });
 
-  test('two APIServices of one Deployment share its Service and its authority', () => {
+  test('two APIServices of one Deployment share its Service and its CA', () => {
     const api = { name: 'orders', kind: 'Order', group: 'orders.example.com', deploymentName: 'shop' };
     const owned = ['v1', 'v2'].map((version) => ({ ...api, version }));
     const certificate = { certificate: 'leaf', key: 'key', authority: 'root', trusted: 'roots' };

@@ -55,8 +55,8 @@ export function object(apiVersion, kind, name, body = {}) {
   return { apiVersion, kind, ...body, metadata: { name, ...body['metadata'] } };
 }
 
-/** The reason and message of the Refusal that the work ends in, or nothing if it passes. */
-export function refusalOf(work) {
+/** The reason and message of the Rejection that the work ends in, or nothing if it passes. */
+export function rejectionOf(work) {
   try {
     work();
     return undefined;

@@ -1,4 +1,4 @@
-// Untidiness that only an API server can judge. OLM sends typed objects, and so never meets most of it.
+// Untidiness that only an API server can check. OLM sends typed objects, and so never meets most of it.
 import { expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, groupOf, rule, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -40,7 +40,7 @@ test('a Deployment with unknown, miscased, null, repeated and wrongly quoted fie
   });
 });
 
-test('a CRD with fields of v1beta1, a stray keyword and a placeholder for its authority', async () => {
+test('a CRD with fields of v1beta1, a stray keyword and a placeholder for its CA', async () => {
   const size = { type: 'string', nullable: true, enum: ['small', null], readOnly: true };
   const clientConfig = { service: { name: 'converter', namespace: 'system' }, caBundle: 'Cg==' };
   const conversion = { strategy: 'Webhook', webhook: { clientConfig, conversionReviewVersions: ['v1'] } };

@@ -1,7 +1,7 @@
 // The kinds of untidiness that real bundles have. untidy-installs.test.ts has those that need an API server.
 import { describe, expect, test } from 'vitest';
 import { bundle, deployment, rule, widgetCrd } from '../support/bundles.ts';
-import { object, read, refusalOf, rendering, webhook } from './rendering.ts';
+import { object, read, rejectionOf, rendering, webhook } from './rendering.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 const shop = (options = {}) => bundle('shop', '1.0.0', options);
@@ -178,7 +178,7 @@ describe('a CRD', () => {
     expect(rendering(shop({ crds: [converting({ service }, { v1: {} })] })).warnings).toEqual([]);
   });
 
-  test('loses a placeholder for its authority, and keeps a real one', () => {
+  test('loses a placeholder for its CA, and keeps a real one', () => {
     const real = btoa('-----BEGIN CERTIFICATE-----\n');
     const kept = (caBundle) =>
       clientConfigOf(rendering(shop({ crds: [converting({ service, caBundle })] }))).caBundle;
@@ -257,7 +257,7 @@ describe('a shipped object', () => {
     const result = shipped(object(`${RBAC}/v1`, 'ClusterRoleBinding', 'reader', { subjects }));
     expect(result.get('ClusterRoleBinding').subjects).toEqual(subjects);
     expect(messagesOf(result)).toEqual([
-      'The bundle binds its accounts as if they were in namespace shop-system, so here they lack the rights of reader. ' +
+      'The bundle binds its ServiceAccounts as if they were in namespace shop-system, so here they lack the permissions of reader. ' +
         'Install it there, or change the subjects with spec.patches.',
     ]);
   });
@@ -300,5 +300,5 @@ test.for<[string, any]>([
     { objects: [object('', 'CustomResourceDefinition', 'subscriptions.operators.coreos.com')] },
   ],
 ])('a bundle is refused: %s', ([message, options]) => {
-  expect(refusalOf(() => read(shop(options)))).toContain(message);
+  expect(rejectionOf(() => read(shop(options)))).toContain(message);
 });

@@ -341,7 +341,7 @@ describe('the explanation of', () => {
     `);
   });
 
-  test('a dependency that is still some hops short', async () => {
+  test('a dependency that is still some steps short', async () => {
     const world = { bundles: { ...chain, a4: [], b1: [needs('a', '>=3.0.0')] }, subscribe: ['a1', 'b'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "Subscription b asks for b, whose channels have 1.0.0.
@@ -366,7 +366,7 @@ describe('the explanation of', () => {
     `);
   });
 
-  test('a dependency that is too new, which no channel can mend', async () => {
+  test('a dependency that is too new, which no channel can fix', async () => {
     const world = { bundles: { ...chain, b1: [needs('a', '1.0.0')] }, subscribe: ['a3', 'b'] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
       "Subscription b asks for b, whose channels have 1.0.0.

@@ -36,10 +36,10 @@ export class Oracle {
       ...this.installed
         .filter(({ name }) => installed.includes(name))
         .map((operator) => ({ options: [operator] })),
-      ...sorted.map((wish) => ({
-        name: wish.to[0],
-        isNew: wish.to.length === 1,
-        options: this.#optionsOf(wish),
+      ...sorted.map((request) => ({
+        name: request.to[0],
+        isNew: request.to.length === 1,
+        options: this.#optionsOf(request),
       })),
     ];
   }
@@ -49,13 +49,13 @@ export class Oracle {
       (entry) => entry.name[0] === to[0] && (!channel || entry.channel === channel),
     );
     if (to.length === 1) return offered;
-    const isHop = (entry) => {
+    const isStep = (entry) => {
       const before = offered.find(
         (other) => other.channel === entry.channel && major(other.name) < major(entry.name),
       );
       return before?.name === to || (settingsOf(entry.traits).skipRange && major(to) < major(entry.name));
     };
-    return [...offered.filter(isHop), this.installed.find(({ name }) => name === to)];
+    return [...offered.filter(isStep), this.installed.find(({ name }) => name === to)];
   }
 
   #needsOf({ traits }) {

@@ -162,7 +162,7 @@ test('the order of the input does not matter', () =>
   }));
 
 const maybe = (...values) => fc.constantFrom(undefined, undefined, ...values);
-const wishes = fc.record({
+const requests = fc.record({
   to: fc.constantFrom(...PACKAGES, 'a1', 'b1', 'b2', 'c1', 'z', 'z1'),
   channel: maybe('stable', 'fast'),
   version: maybe('^1', '>=2', '3.0.0', 'nonsense'),
@@ -182,10 +182,10 @@ test('however muddled a namespace is, each Subscription gets one answer that can
   const kinds = new Set();
   const property = fc.asyncProperty(
     worlds,
-    fc.array(wishes, { maxLength: 5 }),
+    fc.array(requests, { maxLength: 5 }),
     surroundings,
     async ({ bundles }, wanted, rest) => {
-      const subscribe = wanted.map((wish, index) => ({ ...wish, name: `s${index}` }));
+      const subscribe = wanted.map((request, index) => ({ ...request, name: `s${index}` }));
       const { resolved, failed } = await resolveWorld({ bundles, subscribe, ...rest });
       expect([...resolved, ...failed].flatMap(({ subscriptions }) => subscriptions).sort()).toEqual(
         subscribe.map(({ name }) => name),
@@ -211,18 +211,21 @@ test('a change that is advised to a newcomer does resolve it', async () => {
     minLength: 5,
   });
   const property = fc.asyncProperty(worlds, limits, async (world, limit) => {
-    const subscribe = world.subscribe.map((wish, index) => ({
-      ...wish,
-      ...(wish.to.length === 1 && limit[index]),
+    const subscribe = world.subscribe.map((request, index) => ({
+      ...request,
+      ...(request.to.length === 1 && limit[index]),
     }));
     const [first, second] = (await resolveWorld({ ...world, subscribe })).failed;
     const { change, subscription } = first?.failure.alternative ?? {};
-    const wish = subscribe.find(({ to }) => to === first?.subscriptions[0]);
-    if (!change || subscription || second || !wish) return;
+    const request = subscribe.find(({ to }) => to === first?.subscriptions[0]);
+    if (!change || subscription || second || !request) return;
 
     const changed = change.kind === 'drop' ? { [change.field]: undefined } : { channel: change.channel };
     const incumbents = subscribe.filter(({ to }) => to.length > 1);
-    const { failed } = await resolveWorld({ ...world, subscribe: [...incumbents, { ...wish, ...changed }] });
+    const { failed } = await resolveWorld({
+      ...world,
+      subscribe: [...incumbents, { ...request, ...changed }],
+    });
     expect(failed).toEqual([]);
     advised++;
   });
@@ -230,7 +233,7 @@ test('a change that is advised to a newcomer does resolve it', async () => {
   expect(advised).toBeGreaterThan(10);
 });
 
-test('following spec.version hop by hop ends at the best match, and never at a bundle that failed', async () => {
+test('following spec.version step by step ends at the best match, and never at a bundle that failed', async () => {
   const entry = fc.constantFrom({}, {}, { skipRange: '<9.0.0' }, { skipRange: '1.0.0' });
   const property = fc.asyncProperty(
     fc.array(entry, { minLength: 8, maxLength: 8 }),
@@ -238,15 +241,15 @@ test('following spec.version hop by hop ends at the best match, and never at a b
     fc.subarray([2, 3, 4, 5, 6, 7]),
     async (entries, target, failures) => {
       const failed = failures.filter((major) => major !== target).map((major) => `a${major}`);
-      const wish = {
+      const request = {
         version: `>=${target} <${target + 1}`,
         failedBundles: failed.map((name) => failedBundle(name)),
       };
       const bundles = Object.fromEntries(entries.map((edges, index) => [`a${index + 1}`, [edges]]));
       const path = ['a1'];
       for (const to of path) {
-        const [hop] = selectionsOf(await resolveWorld({ bundles, subscribe: [{ to, ...wish }] }));
-        if (hop && path.length < 20) path.push(hop.bundle.name);
+        const [step] = selectionsOf(await resolveWorld({ bundles, subscribe: [{ to, ...request }] }));
+        if (step && path.length < 20) path.push(step.bundle.name);
       }
       expect(path.at(-1)).toBe(`a${target}`);
       expect(path).toEqual([...new Set(path)].sort());

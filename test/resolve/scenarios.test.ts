@@ -102,7 +102,7 @@ describe('an upgrade', () => {
   // prettier-ignore
   table([
     ['has nothing to do at the head', chain, ['a3'], ''],
-    ['is one hop', chain, ['a1'], 'a2'],
+    ['is one step', chain, ['a1'], 'a2'],
     ['ignores startingCSV', chain, [{ to: 'a1', startingCSV: 'a3' }], 'a2'],
     ['goes along with a first install', { ...chain, b1: [] }, ['a1', 'b'], 'a2 b1'],
     ['jumps by skipRange', { ...chain, a3: [{ skipRange: '<3.0.0' }] }, ['a1'], 'a3'],
@@ -124,9 +124,9 @@ describe('an upgrade', () => {
     ['goes on once someone does', { a1: [provides('K')], a2: [needsApi('K')], b1: [], b2: [provides('K')] }, ['a1', 'b1'], 'a2 b2'],
     ['is held back by an unsubscribed dependent', { b1: [], b2: [] }, ['b1'], '', { installed: [csv('u1', [needs('b', '1.0.0')])] }],
     ['is not held back by a dependent elsewhere', { b1: [], b2: [] }, ['b1'], 'b2', { installed: [csv('u1', [needs('b', '1.0.0')], 'other')] }],
-    ['takes a shorter hop to spare a dependent', { ...chain, a3: [{ skips: ['a1'], replaces: 'a2' }], u1: [needs('a', '<3.0.0')] }, ['a1', 'u1'], 'a2'],
+    ['takes a shorter step to spare a dependent', { ...chain, a3: [{ skips: ['a1'], replaces: 'a2' }], u1: [needs('a', '<3.0.0')] }, ['a1', 'u1'], 'a2'],
     ['is not confused by the same CSV in another namespace', chain, ['a1'], 'a2', { installed: [csv('a1', [], 'other')] }],
-    ['never drags a dependency past its own next hop', { ...chain, b1: [], b2: [needs('a', '>=3.0.0')] }, ['a1', 'b1'], 'a2'],
+    ['never drags a dependency past its own next step', { ...chain, b1: [], b2: [needs('a', '>=3.0.0')] }, ['a1', 'b1'], 'a2'],
     ['waits while paused', chain, [{ to: 'a1', paused: true }], ''],
     ['needs no catalog while paused', {}, [{ to: 'a1', paused: true }], ''],
   ]);
@@ -190,7 +190,7 @@ describe('a bundle that was rolled back', () => {
     ['is passed through when it has left the catalog', { a3: [{ replaces: 'a2' }] }, after('a1', ['a2']), 'a3'],
     ['gives no shortcut while it is further off', long, after('a1', ['a3']), 'a2'],
     ['gives no shortcut once it is behind', { a3: [], a4: [], a5: [{ skips: ['a2'] }] }, after('a3', ['a2']), 'a4'],
-    ['leaves a shorter hop open', { ...chain, a3: [{ skipRange: '<3.0.0' }] }, after('a1', ['a3']), 'a2'],
+    ['leaves a shorter step open', { ...chain, a3: [{ skipRange: '<3.0.0' }] }, after('a1', ['a3']), 'a2'],
     ['is passed through on the way to spec.version', long, after('a1', ['a2'], { version: '4.0.0' }), 'a3'],
     ['is passed through later on that way', long, after('a1', ['a3'], { version: '4.0.0' }), 'a2'],
     ['is not passed if that oversteps spec.version', long, after('a1', ['a2'], { version: '2.0.0' }), ''],

@@ -89,8 +89,8 @@ export function csv(name, properties: any[] = [], namespace = 'team') {
  */
 export function problemOf({ bundles = {}, catalogs = [], subscribe = [], installed = [], ...rest }: any) {
   const all = [catalog(bundles), ...catalogs];
-  const subscriptions = subscribe.map((wish) => {
-    const { to, ...fields } = typeof wish === 'string' ? { to: wish } : wish;
+  const subscriptions = subscribe.map((request) => {
+    const { to, ...fields } = typeof request === 'string' ? { to: request } : request;
     const name = /^\D+/.exec(to)![0];
     return {
       name,

@@ -6,7 +6,7 @@ import { runKubeletStandIn } from '../../src/sandbox/kubelet-stand-in.ts';
 import { borrowControlPlane } from '../support/control-plane.ts';
 
 const stop = new AbortController();
-const verdicts = new Map();
+const outcomes = new Map();
 let plane, client, standIn;
 
 beforeAll(async () => {
@@ -16,7 +16,7 @@ beforeAll(async () => {
     client,
     log: pino({ level: 'silent' }),
     signal: stop.signal,
-    outcomeOf: ({ metadata }) => verdicts.get(metadata.name) ?? 'available',
+    outcomeOf: ({ metadata }) => outcomes.get(metadata.name) ?? 'available',
   });
 });
 
@@ -44,16 +44,16 @@ test('each generation of a Deployment is rolled out', async () => {
 });
 
 test('a rollout can be held, failed and let through', async () => {
-  verdicts.set('held', 'pending');
+  outcomes.set('held', 'pending');
   await plane.kubectl(['create', 'deployment', 'held', '--image=example.com/held']);
   await expect.poll(() => stateOf('held')).toEqual([0, 'False', 'True']);
 
-  verdicts.set('held', 'failed');
+  outcomes.set('held', 'failed');
   standIn.resync();
   expect((await rollout('held')).stderr).toContain('exceeded its progress deadline');
   expect(await stateOf('held')).toEqual([0, 'False', 'False']);
 
-  verdicts.delete('held');
+  outcomes.delete('held');
   standIn.resync();
   await expect.poll(() => stateOf('held')).toEqual([1, 'True', 'True']);
 });

@@ -149,7 +149,7 @@ test('a catalog that cannot be read is reported without waiting for the timeout'
   const sandbox = startSandbox(['--catalog', empty, '--timeout', '3600']);
 
   expect(await sandbox.ended).toBe(1);
-  expect(sandbox.stderr).toContain(`CatalogSource olm/local says: ${empty} holds no packages.`);
+  expect(sandbox.stderr).toContain(`CatalogSource olm/local says: ${empty} contains no packages.`);
   expect(leftovers()).toEqual([]);
 });
 

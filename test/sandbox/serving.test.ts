@@ -26,10 +26,10 @@ test('a program that cannot start is reported', async () => {
 });
 
 test('a server that loses the race for a port gets another', async () => {
-  const rival = createServer((socket) => socket.destroy());
+  const competitor = createServer((socket) => socket.destroy());
   const ports: number[] = [];
   await onFreePort(async (port) => {
-    if (ports.push(port) === 1) await once(rival.listen(port, '127.0.0.1'), 'listening');
+    if (ports.push(port) === 1) await once(competitor.listen(port, '127.0.0.1'), 'listening');
     const script = `require('http').createServer((_, reply) => reply.end()).listen(${port}, '127.0.0.1')`;
     const program = workspace.start('server', process.execPath, ['-e', script], {});
     await untilServing(
@@ -38,6 +38,6 @@ test('a server that loses the race for a port gets another', async () => {
       signal,
     );
   });
-  rival.close();
+  competitor.close();
   expect(new Set(ports).size).toBe(2);
 });

@@ -26,12 +26,12 @@ export async function callDirectly(cluster, path, { body, meanwhile, ...options 
   });
 }
 
-/** An authority whose own issuer is unknown, as where a company's root has signed a cluster's. */
-export async function intermediateAuthority() {
+/** A CA whose own issuer is unknown, as where a company's root has signed a cluster's. */
+export async function intermediateCa() {
   const algorithm = { name: 'ECDSA', namedCurve: 'P-256', hash: 'SHA-256' };
   const newKeys = () => webcrypto.subtle.generateKey(algorithm, true, ['sign', 'verify']);
-  const sign = async (subject, publicKey, issuer, signingKey, isAuthority) => {
-    const extensions = [new x509.BasicConstraintsExtension(isAuthority, undefined, true)];
+  const sign = async (subject, publicKey, issuer, signingKey, isCa) => {
+    const extensions = [new x509.BasicConstraintsExtension(isCa, undefined, true)];
     const notBefore = new Date(Date.now() - 60_000);
     const fields = {
       subject,

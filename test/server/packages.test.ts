@@ -11,7 +11,7 @@ import { bundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { governedTeam } from '../support/policies.ts';
 import { catalogSource, namespace } from '../support/team.ts';
-import { API, callDirectly, intermediateAuthority } from './callers.ts';
+import { API, callDirectly, intermediateCa } from './callers.ts';
 
 const cluster = useCluster({ packages: 'unregistered', audit: true });
 
@@ -232,7 +232,7 @@ describe('a direct caller', () => {
   });
 
   test('is believed about its user only with a certificate that the cluster now names', async () => {
-    const authority = await intermediateAuthority();
+    const authority = await intermediateCa();
     const [proxy, other] = [await authority.certify('front-proxy-client'), await authority.certify('other')];
     const headers = { 'x-remote-user': 'someone', 'x-remote-group': ['unrelated', 'crew-devs'] };
     const statusWith = async (identity) =>

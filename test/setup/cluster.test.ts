@@ -29,7 +29,7 @@ const run = (file, args): Promise<any> =>
   });
 const setup = (...args) =>
   run(STEWARD, ['setup', ...(args.includes('--timeout=1s') ? [] : ['--no-wait']), ...args]);
-const refusal = (pattern) => ({ exitCode: 1, stderr: expect.stringMatching(pattern) });
+const rejection = (pattern) => ({ exitCode: 1, stderr: expect.stringMatching(pattern) });
 const installed = (home = HOME) => cluster.in(home).get('Deployment', 'steward');
 const setVersion = (version, image) =>
   cluster.in(HOME).patch(
@@ -78,7 +78,7 @@ describe('before anything is written, setup', () => {
     [['--replicas=0'], /Give a number from 1 to 9/],
     [['--remove', '--image=x'], /cannot be used with/],
   ])('refuses %j', async (args, message) => {
-    expect(await setup(...args)).toMatchObject(refusal(message));
+    expect(await setup(...args)).toMatchObject(rejection(message));
   });
 
   test('refuses an old Kubernetes, whatever its suffix', () => {
@@ -104,7 +104,7 @@ describe('before anything is written, setup', () => {
     const olm = cluster.in('operator-lifecycle-manager');
     await olm.apply(crd, namespace('operator-lifecycle-manager'));
     await olm.apply({ apiVersion: 'apps/v1', kind: 'Deployment', metadata: { name }, spec });
-    expect(await setup()).toMatchObject(refusal(/steward migrate\n- CRD operators\..* stored as v9/));
+    expect(await setup()).toMatchObject(rejection(/steward migrate\n- CRD operators\..* stored as v9/));
     await olm.delete('Deployment', name);
     await olm.delete('CustomResourceDefinition', crd.metadata.name);
     await expect.poll(() => cluster.names('CustomResourceDefinition')).toEqual([]);
@@ -114,7 +114,7 @@ describe('before anything is written, setup', () => {
     await expectSuccess(
       cluster.kubectl(['create', 'clusterrole', 'steward-view', '--verb=get', '--resource=pods']),
     );
-    expect(await setup()).toMatchObject(refusal(/ClusterRole steward-view exists, and is not Steward's/));
+    expect(await setup()).toMatchObject(rejection(/ClusterRole steward-view exists, and is not Steward's/));
     await cluster.delete('ClusterRole', 'steward-view');
     expect(await cluster.names('CustomResourceDefinition')).toEqual([]);
     expect(await cluster.names('Namespace')).not.toContain(HOME);
@@ -126,7 +126,7 @@ describe('setup', () => {
     const image = `example.com/steward:${VERSION}`;
     cluster.rollOut(image, 'pending');
     const result = await setup(`--image=${image}`, '--timeout=1s', '--env=A=1', '--', '--log-level=debug');
-    expect(result).toMatchObject(refusal(/steward: Steward is not running yet\. It is applied/));
+    expect(result).toMatchObject(rejection(/steward: Steward is not running yet\. It is applied/));
     expect(await expectSuccess(setup('--dry-run'))).toContain('everything is as it should be');
   });
 
@@ -137,7 +137,7 @@ describe('setup', () => {
       cluster.kubectl(['create', '--dry-run=server', '-n', HOME, '-f=-'], { input: JSON.stringify(pod) });
     await expectSuccess(create());
     delete spec.securityContext;
-    expect(await create()).toMatchObject(refusal(/violates PodSecurity "restricted/));
+    expect(await create()).toMatchObject(rejection(/violates PodSecurity "restricted/));
   });
 
   test('upgrades, and keeps the settings', async () => {
@@ -150,14 +150,14 @@ describe('setup', () => {
   test('refuses a downgrade, a move, and an image whose version it cannot tell', async () => {
     await setVersion('99.0.0', 'example.com/steward:latest');
     expect(await setup('--global-namespace=other')).toMatchObject(
-      refusal(/99\.0\.0 is installed.*\n.*stored bundles in olm.*\n.*steward:latest names no version/),
+      rejection(/99\.0\.0 is installed.*\n.*stored bundles in olm.*\n.*steward:latest names no version/),
     );
-    expect(await setup('--namespace=other')).toMatchObject(refusal(/is installed in steward-system/));
+    expect(await setup('--namespace=other')).toMatchObject(rejection(/is installed in steward-system/));
     await expectSuccess(setup('--allow-downgrade', '--image=steward:1'));
   });
 
   test('removes nothing unasked', async () => {
-    expect(await setup('--remove')).toMatchObject(refusal(/Add --yes/));
+    expect(await setup('--remove')).toMatchObject(rejection(/Add --yes/));
     expect(await expectSuccess(setup('--remove', '--dry-run'))).toContain(`delete APIService ${API_SERVICE}`);
     expect(await installed()).toBeDefined();
   });
@@ -196,7 +196,7 @@ describe('removal', () => {
     expect(await cluster.in('olm').names('Secret', 'operator-steward.io/archive')).not.toEqual([]);
   }
 
-  test('does not follow from a restart of a manager that works with its own rights', async () => {
+  test('does not follow from a restart of a manager that works with its own permissions', async () => {
     await startPod(HOME);
     team = await governedTeam(cluster, 'payments', [bundle('cache', '1.0.0')]);
     await team.install('cache', '1.0.0', { deletionPolicy: 'Uninstall' });
@@ -222,14 +222,14 @@ describe('removal', () => {
     );
     const manager = await startPod('by-helm');
     await expectInCharge();
-    expect(await setup()).toMatchObject(refusal(/Use helm upgrade/));
+    expect(await setup()).toMatchObject(rejection(/Use helm upgrade/));
 
     await expectSuccess(run(helm, ['uninstall', ...release]));
     expect(await manager.exited).toBe(0);
     await expectGone('by-helm');
   });
 
-  test("by kubectl delete -k, even once the manager's rights have gone", async () => {
+  test("by kubectl delete -k, even once the manager's permissions have gone", async () => {
     await expect.poll(() => cluster.names('Namespace')).not.toContain(HOME);
     await expectSuccess(cluster.kubectl(['apply', '-k', packagePath('deploy')]));
     const manager = await startPod(HOME);

@@ -40,7 +40,7 @@ test.each(Object.keys(files))('deploy/%s is current', async (path) => {
   await expect(files[path]).toMatchFileSnapshot(packagePath(`deploy/${path}`));
 });
 
-test("each of the manager's rights has its reason beside it", () => {
+test("each of the manager's permissions has its reason beside it", () => {
   const comments = files['steward.yaml'].replace(/\n *# /g, ' ');
   expect(MANAGER_RULES.filter(({ reason }) => !comments.includes(reason))).toEqual([]);
 });

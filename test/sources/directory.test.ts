@@ -34,9 +34,9 @@ describe('loading', () => {
     ['comunity', /comunity does not exist\. Did you mean .*\/community\?$/],
     [
       'zzz/deeper',
-      /does not exist\. Create it, or correct the path: .* holds broken, community, empty and link\.$/,
+      /does not exist\. Create it, or correct the path: .* contains broken, community, empty and link\.$/,
     ],
-    ['empty', /empty holds no packages\. Put a file-based catalog in it/],
+    ['empty', /empty contains no packages\. Put a file-based catalog in it/],
     ['broken', /broken has no usable package\. db\.json:1: This is not valid JSON/],
     ['../outside', /is outside the catalog root/],
     ['../absent', /is outside the catalog root/],

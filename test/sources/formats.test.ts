@@ -36,7 +36,8 @@ test.each([
 ])('%j is no image', (text) => expect(() => parseReference(text)).toThrow('is not an image'));
 
 describe('Docker configs', () => {
-  const parse = (json, encoding: any = 'utf8') => parseDockerConfig(Buffer.from(json, encoding), 'It').registryCredentials;
+  const parse = (json, encoding: any = 'utf8') =>
+    parseDockerConfig(Buffer.from(json, encoding), 'It').registryCredentials;
   const login = { scope: 'quay.io', username: 'me', password: 'a:b' };
   const modern = JSON.stringify({
     auths: { 'https://quay.io/v1/': { auth: btoa('me:a:b\n') }, 'empty.io': {} },
@@ -61,7 +62,8 @@ describe('Docker configs', () => {
   test('apply by host, port, wildcard and path, the most specific first', () => {
     const scopes = ['a.io', '*.io', 'a.io/team', 'a.io/tea', 'a.io:5000', '*.a.io', 'a.io.evil.io', 'io'];
     const registryCredentials = scopes.map((scope) => ({ scope }));
-    const matching = (image) => credentialsMatching(parseReference(image), registryCredentials).map(({ scope }) => scope);
+    const matching = (image) =>
+      credentialsMatching(parseReference(image), registryCredentials).map(({ scope }) => scope);
     expect(matching('a.io/team/app')).toEqual(['a.io/team', 'a.io', '*.io']);
     expect(matching('a.io:5000/app')).toEqual(['a.io:5000']);
     expect(matching('x.y.a.io/app')).toEqual([]);

@@ -178,7 +178,7 @@ test('an unusable catalog is listed ever more seldom, until its server is replac
   expect(await listingsIn(30)).toBeOneOf([3, 4]);
 
   server.stop();
-  await serveCatalog([messageOf(bundle('mended', '1.0.0'))], { port: server.port });
+  await serveCatalog([messageOf(bundle('fixed', '1.0.0'))], { port: server.port });
   vi.useRealTimers();
-  await expect.poll(async () => (await source.load(signal)).catalog.packages.has('mended')).toBe(true);
+  await expect.poll(async () => (await source.load(signal)).catalog.packages.has('fixed')).toBe(true);
 });

@@ -114,7 +114,7 @@ describe.skipIf(!tools)('catalog images', () => {
 });
 
 describe.skipIf(!tools)('limits', () => {
-  /** Only the header, since that must be enough for a refusal. */
+  /** Only the header, since that must be enough for a rejection. */
   function claiming(name, size) {
     const archive: any = pack();
     archive.entry({ name, size }).write('x');

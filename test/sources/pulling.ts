@@ -16,7 +16,14 @@ export const packagesIn = async (source) => [...(await source.load(signal)).cata
 
 /** A source as the manager would make it, with a new cache unless `folder` names one. */
 export function imageSource(registry, image, options: any = {}) {
-  const { registryCredentials = [], folder = registry.scratch(), owner = 'one', catalogDir, pems, ...network } = options;
+  const {
+    registryCredentials = [],
+    folder = registry.scratch(),
+    owner = 'one',
+    catalogDir,
+    pems,
+    ...network
+  } = options;
   const images = new Registries({
     access: FULL_ACCESS,
     caCertificates: [certificate.authority],

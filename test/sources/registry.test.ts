@@ -16,7 +16,10 @@ import { catalogLayer, catalogText, imageSource, packagesIn, signal } from './pu
 
 const registry = useRegistry();
 const at = (gate, options = {}, name = 'shop:v1') =>
-  imageSource(registry, `${gate.host}/${name}`, { registryCredentials: [{ scope: gate.host, ...USER }], ...options });
+  imageSource(registry, `${gate.host}/${name}`, {
+    registryCredentials: [{ scope: gate.host, ...USER }],
+    ...options,
+  });
 const only = (...gates) => ({
   allowsDirectory: false,
   allowsHost: (host) => gates.some((gate) => gate.host === host),
@@ -31,16 +34,18 @@ beforeAll(async () => {
 });
 
 describe.skipIf(!tools)('authentication', () => {
-  test.each(['basic', 'token'])('%s: the right login is found among wrong ones', async (auth) => {
+  test.each(['basic', 'token'])('%s: the right credentials are found among wrong ones', async (auth) => {
     const gate = await registry.gate({ auth });
     const wrong = { scope: gate.host, username: 'reader', password: 'stale' };
-    expect(await packagesIn(at(gate, { registryCredentials: [wrong, { scope: gate.host, ...USER }] }))).toEqual(['shop']);
+    expect(
+      await packagesIn(at(gate, { registryCredentials: [wrong, { scope: gate.host, ...USER }] })),
+    ).toEqual(['shop']);
     await expect(packagesIn(at(gate, { registryCredentials: [wrong] }))).rejects.toThrow(
       `The credentials given may not pull from ${gate.host}/shop, or it does not exist. Log in.`,
     );
-    await expect(packagesIn(at(gate, { registryCredentials: [{ scope: 'other.test', ...USER }] }))).rejects.toThrow(
-      `It takes credentials to pull from ${gate.host}/shop`,
-    );
+    await expect(
+      packagesIn(at(gate, { registryCredentials: [{ scope: 'other.test', ...USER }] })),
+    ).rejects.toThrow(`It takes credentials to pull from ${gate.host}/shop`);
   });
 
   test('an identity token is exchanged, and a revoked token is replaced', async () => {
@@ -101,7 +106,7 @@ describe.skipIf(!tools)('authentication', () => {
 });
 
 describe.skipIf(!tools)('the network', () => {
-  test('an unknown authority is refused with the way to trust it', async () => {
+  test('an unknown CA is refused with the way to trust it', async () => {
     await expect(packagesIn(at(await registry.gate(), { caCertificates: [] }))).rejects.toThrow(
       /not trusted.*--registry-ca/,
     );
@@ -141,9 +146,9 @@ describe.skipIf(!tools)('the network', () => {
     const empty = { source: `${origin.host}/team`, mirror: `${mirror.host}/nothing` };
     const full = { source: `${origin.host}/team`, mirror: mirror.host };
     const registryCredentials = [{ scope: mirror.host, ...USER }];
-    expect(await packagesIn(at(origin, { mirrors: [empty, full], registryCredentials }, 'team/shop:v1'))).toEqual([
-      'shop',
-    ]);
+    expect(
+      await packagesIn(at(origin, { mirrors: [empty, full], registryCredentials }, 'team/shop:v1')),
+    ).toEqual(['shop']);
     expect(origin.requests).toEqual([]);
     const mirrors = [{ ...empty, source: origin.host }];
     expect(await packagesIn(at(origin, { mirrors, registryCredentials }))).toEqual(['shop']);
@@ -338,7 +343,7 @@ describe.skipIf(!tools)('a host that is not allowed is named, and never connecte
     gate.server.on('connection', () => gate.connections++);
     return gate;
   }
-  async function expectRefusal(attempt, gate) {
+  async function expectRejection(attempt, gate) {
     await expect(attempt).rejects.toThrow(`This catalog may not connect to ${gate.host}.`);
     expect(gate.connections).toBe(0);
   }
@@ -346,21 +351,21 @@ describe.skipIf(!tools)('a host that is not allowed is named, and never connecte
   test('as a registry', async () => {
     const other = await forbidden();
     const attempt = at(other, { access: only() }).load(signal);
-    await expectRefusal(attempt, other);
+    await expectRejection(attempt, other);
     await expect(attempt).rejects.toBeInstanceOf(AccessRefused);
   });
 
   test('as a token realm', async () => {
     const [gate, other] = [await registry.gate({ auth: 'token' }), await forbidden()];
     gate.realm = `https://${other.host}/token`;
-    await expectRefusal(at(gate, { access: only(gate) }).load(signal), other);
+    await expectRejection(at(gate, { access: only(gate) }).load(signal), other);
   });
 
   test('as the target of a redirect', async () => {
     const [gate, other] = [await registry.gate(), await forbidden()];
     gate.intercept = ({ url }, response) =>
       response.writeHead(302, { location: `https://${other.host}${url}` }).end();
-    await expectRefusal(at(gate, { access: only(gate) }).load(signal), other);
+    await expectRejection(at(gate, { access: only(gate) }).load(signal), other);
   });
 
   test("as a bundle's registry", async () => {
@@ -368,6 +373,6 @@ describe.skipIf(!tools)('a host that is not allowed is named, and never connecte
     const blobs = blobsOf([bundle('db', '1.0.0')], () => `${other.host}/db:1`);
     await registry.push('elsewhere:v1', [{ 'configs/db.json': jsonLines(blobs) }]);
     const snapshot = await at(gate, { access: only(gate) }, 'elsewhere:v1').load(signal);
-    await expectRefusal(snapshot.content(snapshot.catalog.bundle('db', 'db.v1.0.0')!), other);
+    await expectRejection(snapshot.content(snapshot.catalog.bundle('db', 'db.v1.0.0')!), other);
   });
 });

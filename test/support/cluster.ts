@@ -63,12 +63,12 @@ export async function startCluster({
   if (!catalogRoot) mkdirSync(root);
 
   const stopping = new AbortController();
-  const verdicts = new Map();
+  const outcomes = new Map();
   const standIn = runKubeletStandIn({
     client,
     log: pino({ level: 'silent' }),
     signal: stopping.signal,
-    outcomeOf: ({ spec }) => verdicts.get(spec.template.spec?.containers[0]?.image) ?? 'available',
+    outcomeOf: ({ spec }) => outcomes.get(spec.template.spec?.containers[0]?.image) ?? 'available',
   });
 
   let manager;
@@ -85,8 +85,8 @@ export async function startCluster({
       createTeam(cluster, options.name ?? `team-${++teams}`, bundles, options),
 
     /** From now on, workloads of this image are `available`, `pending` or `failed`. */
-    rollOut(image, verdict) {
-      verdicts.set(image, verdict);
+    rollOut(image, outcome) {
+      outcomes.set(image, outcome);
       standIn.resync();
     },
 
@@ -112,8 +112,8 @@ export async function startCluster({
     async registerPackages(target = packagesAddress) {
       await registerPackages(client, Number(target.split(':')[1]));
       const discover = async () => {
-        const obstacle = whyUnavailable(await cluster.get('APIService', PACKAGES_API_SERVICE));
-        if (obstacle) throw new Error(obstacle);
+        const blocker = whyUnavailable(await cluster.get('APIService', PACKAGES_API_SERVICE));
+        if (blocker) throw new Error(blocker);
         const { stdout, stderr } = await plane.kubectl(['api-resources', `--api-group=${PACKAGES_GROUP}`]);
         if (!stdout.includes('packagemanifests')) throw new Error(stderr);
       };

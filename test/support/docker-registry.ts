@@ -41,14 +41,14 @@ export async function startDockerRegistry(auth: 'htpasswd' | 'token') {
   const tokens = await serve(issueToken);
   onTestFinished(() => (tokens.stop(), workspace.close()));
   const file = (name, text) => (writeFileSync(workspace.path(name), text), workspace.path(name));
-  const authorityFile = file('ca.pem', certificate.authority);
+  const caFile = file('ca.pem', certificate.authority);
   const methods = {
     htpasswd: { realm: 'registry', path: file('htpasswd', `${USER.username}:${HASH}\n`) },
     token: {
       realm: `https://${tokens.host}/token`,
       service: 'registry',
       issuer: 'tests',
-      rootcertbundle: authorityFile,
+      rootcertbundle: caFile,
     },
   };
   const tls = {
@@ -79,7 +79,7 @@ export async function startDockerRegistry(auth: 'htpasswd' | 'token') {
   await start();
   const host = `localhost:${port}`;
   const dockerConfig = JSON.stringify({ auths: { [host]: USER } });
-  const env = { SSL_CERT_FILE: authorityFile, DOCKER_CONFIG: workspace.folder };
+  const env = { SSL_CERT_FILE: caFile, DOCKER_CONFIG: workspace.folder };
   file('config.json', dockerConfig);
   const kill = () => (program.kill(), program.exit);
   return { ...toolsFor(host, workspace, env), host, dockerConfig, env, start, kill };

@@ -1,4 +1,4 @@
-// How GitOps tools judge an object.
+// How GitOps tools check an object.
 import fengari from 'fengari';
 
 const { lua, lauxlib, lualib, to_luastring: luaText } = fengari;
@@ -8,10 +8,10 @@ export function kstatusOf({ metadata, status = {} }: any) {
   if (metadata.deletionTimestamp) return 'Terminating';
   if ((status.observedGeneration ?? metadata.generation) !== metadata.generation) return 'InProgress';
   const conditions = status.conditions ?? [];
-  const verdict = conditions.find(
+  const outcome = conditions.find(
     ({ type, status }) => ['Reconciling', 'Stalled'].includes(type) && status === 'True',
   );
-  if (verdict) return verdict.type === 'Stalled' ? 'Failed' : 'InProgress';
+  if (outcome) return outcome.type === 'Stalled' ? 'Failed' : 'InProgress';
   const ready = conditions.find(({ type }) => type === 'Ready');
   return ready && ready.status !== 'True' ? 'InProgress' : 'Current';
 }

@@ -75,7 +75,7 @@ export async function governedTeam(cluster, name, bundles, limits = {}) {
     install: (pkg, version, spec = {}) => team.install(pkg, version, { ...from, ...spec }),
     limit: (changed) => cluster.apply(teamPolicy(name, changed)),
     /** Waits until the Subscription says why it is not Ready, in words that match. */
-    expectRefusal: (pkg, pattern) =>
+    expectRejection: (pkg, pattern) =>
       expect
         .poll(() => team.condition(pkg, 'Ready'))
         .toMatchObject({ status: 'False', message: expect.stringMatching(pattern) }),

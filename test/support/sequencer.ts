@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** These files run much longer than their size suggests. */
-const LONG = /test\/(chaos\/short|fuzz\/parsers|cluster\/rush|sandbox\/sandbox)\.test\.ts$/;
+const LONG = /test\/(chaos\/short|fuzz\/parsers|cluster\/backpressure|sandbox\/sandbox)\.test\.ts$/;
 
 /**
  * Files with concurrent tests keep both cores busy, so they come last, apart from the tests of leases and time limits.

@@ -102,7 +102,7 @@ export async function createTeam(
     container: async (deployment) =>
       (await objects.get('Deployment', deployment))?.spec.template.spec.containers[0],
     events: async () => (await objects.list('Event')).filter(({ source }) => source.component === 'steward'),
-    /** The API server's own verdict on one of this namespace's accounts. */
+    /** The API server's own outcome on one of this namespace's accounts. */
     async can(account, verb, resource, where: string | null = name) {
       const reviews = {
         apiVersion: 'authorization.k8s.io/v1',

@@ -21,7 +21,7 @@ metadata:
 rules:
   # Reads every kind: a bundle may ship any, and an upgrade checks the stored objects of its CRDs. That
   # takes in Secrets (pull secrets, certificates, stored bundles), the pods of a failing operator, and the
-  # ConfigMap with the API server's client authority.
+  # ConfigMap with the API server's client CA.
   - apiGroups:
       - "*"
     resources:
@@ -42,7 +42,7 @@ rules:
       - update
       - patch
       - delete
-  # Grants an operator the rights that its bundle asks for, which may be any.
+  # Grants an operator the permissions that its bundle asks for, which may be any.
   - apiGroups:
       - rbac.authorization.k8s.io
     resources:
@@ -51,7 +51,8 @@ rules:
     verbs:
       - bind
       - escalate
-  # Writes as the ServiceAccount that an OperatorGroup names, and asks what an operator's account may do.
+  # Writes as the ServiceAccount that an OperatorGroup names, and asks what an operator's ServiceAccount may
+  # do.
   - apiGroups:
       - ""
     resources:

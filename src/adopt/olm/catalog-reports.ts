@@ -28,7 +28,10 @@ export function readCatalogs(
     if (skipped.includes(name)) return { name };
     const filledIn = templatingOf(object, cluster.kubeVersion).source;
     try {
-      const source = await openSource(filledIn, { ...managerSourceOptions(object, settings, context), cache });
+      const source = await openSource(filledIn, {
+        ...managerSourceOptions(object, settings, context),
+        cache,
+      });
       cluster.signal.addEventListener('abort', () => source.close?.());
       const snapshot = await source.load(cluster.signal);
       catalogs.publish(object.metadata, { snapshot });

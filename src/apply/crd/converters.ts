@@ -115,7 +115,10 @@ function blockerFromOwners(crd: Crd, sharing: Sharing, cluster: Cluster): Conver
   const reached = crd.spec.scope === 'Namespaced' ? served : [ALL_NAMESPACES];
   const found = violationIn(crd, reached, limits, cluster);
   const shared = coOwners.length > 0 ? `It is shared with ${listOf(coOwners)}. ` : '';
-  return found && new ConversionForbidden('PolicyViolation', `${found.cause}. ${shared}${found.needs}`, found.details);
+  return (
+    found &&
+    new ConversionForbidden('PolicyViolation', `${found.cause}. ${shared}${found.needs}`, found.details)
+  );
 }
 
 /** A removed operator may have left objects outside the team. They are listed only when the converter changes. */

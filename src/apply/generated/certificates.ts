@@ -83,7 +83,10 @@ export class Certificates {
     let issued = isCurrent ? known.issued : stored && verifyCertificate(stored);
     if (issued && !coversHosts(issued, required)) issued = undefined;
     if (!issued || (!issued.isNew && (isDue || issued.renewAt <= new Date()))) {
-      issued = await renewCertificate(request, isRunning ? (known?.issued.trusted ?? stored?.trusted ?? '') : '');
+      issued = await renewCertificate(
+        request,
+        isRunning ? (known?.issued.trusted ?? stored?.trusted ?? '') : '',
+      );
     }
     this.#known.set(keyOf(name), { version, issued });
     return issued;

@@ -147,7 +147,7 @@ function runWrite(
   work: (access: Access, namespace: string) => Promise<void>,
 ): Promise<void> {
   return withCluster(options, work).catch((error: unknown) => {
-    throw error instanceof Declined && error.objection ? new Error(blockerText(error.objection)) : error;
+    throw error instanceof Declined && error.blocker ? new Error(blockerText(error.blocker)) : error;
   });
 }
 

@@ -143,7 +143,8 @@ class OwnCatalogs {
   }
 
   #ownRegistries(): Promise<Registries> {
-    const credentials = () => Promise.resolve({ registryCredentials: [], advice: 'No credentials were given for it.' });
+    const credentials = () =>
+      Promise.resolve({ registryCredentials: [], advice: 'No credentials were given for it.' });
     const anonymous = () => Promise.resolve(new Registries({ access: FULL_ACCESS, credentials }));
     return (this.#registries ??= (this.#access.registries ?? anonymous)());
   }

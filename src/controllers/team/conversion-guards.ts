@@ -1,7 +1,12 @@
 // Keeps a conversion guard for each CRD that a team converts alone, and no other.
 import type { Context } from '../../actions/context.ts';
 import { admittedBy, guardedNamespaces, guardOf } from '../../apply/crd/conversion-guard.ts';
-import { converterOf, ownerNamespacesOf, isConversionForbidden, limitsOn } from '../../apply/crd/converters.ts';
+import {
+  converterOf,
+  ownerNamespacesOf,
+  isConversionForbidden,
+  limitsOn,
+} from '../../apply/crd/converters.ts';
 import { StandaloneObjects } from '../../apply/standalone.ts';
 import { isLapsed } from '../../check/policy/lapse.ts';
 import type { WorkQueue } from '../../kube/queue.ts';

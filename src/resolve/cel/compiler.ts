@@ -1,6 +1,16 @@
 // Compiles a CEL rule in OLM's environment. The library has no type checker and no bound on cost, so the
 // syntax tree is checked here, and calls that charge a meter are woven into it.
-import { celEnv, celFunc, type CelInput, CelScalar, type CelValue, isCelList, isCelMap, parse, plan } from '@bufbuild/cel';
+import {
+  celEnv,
+  celFunc,
+  type CelInput,
+  CelScalar,
+  type CelValue,
+  isCelList,
+  isCelMap,
+  parse,
+  plan,
+} from '@bufbuild/cel';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
 import { messageOf } from '../../text/errors.ts';
 import { truncate } from '../../text/prose.ts';

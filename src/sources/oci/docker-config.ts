@@ -105,7 +105,10 @@ function scopeOf(key: string): string {
 }
 
 /** The credentials that apply to an image, in the order given, except that a longer path comes first. */
-export function credentialsMatching({ registry, repository }: Reference, registryCredentials: readonly RegistryCredential[]): RegistryCredential[] {
+export function credentialsMatching(
+  { registry, repository }: Reference,
+  registryCredentials: readonly RegistryCredential[],
+): RegistryCredential[] {
   const depth = ({ scope }: RegistryCredential) => scope.split('/').length;
   return registryCredentials
     .filter(({ scope }) => {

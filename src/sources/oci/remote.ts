@@ -167,7 +167,9 @@ export class RemoteRepository implements WritableRepository {
     if (!reply) {
       const action = `${isWritable ? 'push to' : 'pull from'} ${this.name}`;
       const cause =
-        registryCredentials.length > 0 ? `The credentials given may not ${action}` : `It takes credentials to ${action}`;
+        registryCredentials.length > 0
+          ? `The credentials given may not ${action}`
+          : `It takes credentials to ${action}`;
       throw new Denied(`${cause}, or it does not exist. ${advice}`);
     }
     if (expected.includes(reply.status)) return reply;

@@ -7,7 +7,7 @@ import type { RegistryCredential } from './docker-config.ts';
 import { parseJson } from './manifest.ts';
 
 interface Grant {
-  login?: RegistryCredential;
+  credential?: RegistryCredential;
   authorization: string;
   expires: number;
 }
@@ -40,7 +40,7 @@ export class Session {
   /** Tries each credential and then anonymous access, as the kubelet does. Gives undefined if all are denied. */
   async send(request: Request): Promise<Reply | undefined> {
     if (this.#challenge && this.#grant && this.#grant.expires <= Date.now())
-      this.#grant = await this.#obtain(this.#challenge, this.#grant.login, request.signal);
+      this.#grant = await this.#obtain(this.#challenge, this.#grant.credential, request.signal);
     const first = await this.#sendWith(this.#grant, request);
     // A host that the registry has redirected to gets no credentials, whatever it asks for.
     if (first.url.origin !== request.url.origin) return first;
@@ -85,8 +85,8 @@ export class Session {
     scope = this.#scope,
   ): Promise<Grant | undefined> {
     if (credential?.registryToken && HEADER_SAFE.test(credential.registryToken))
-      return { login: credential, authorization: `Bearer ${credential.registryToken}`, expires: Infinity };
-    if (!realm) return credential && { login: credential, authorization: basic(credential), expires: Infinity };
+      return { credential, authorization: `Bearer ${credential.registryToken}`, expires: Infinity };
+    if (!realm) return credential && { credential, authorization: basic(credential), expires: Infinity };
 
     const parameters = { scope, ...(service && { service }) };
     const reply = await this.#http.send({ ...tokenRequest(realm, parameters, credential), signal });
@@ -100,7 +100,7 @@ export class Session {
     if (!HEADER_SAFE.test(token))
       throw new SourceError(`The token service at ${realm.host} gave no token. Check that server.`);
     const lifetime = (issued?.expires_in || DEFAULT_TOKEN_SECONDS) * 1000;
-    return { login: credential, authorization: `Bearer ${token}`, expires: Date.now() + 0.9 * lifetime };
+    return { credential, authorization: `Bearer ${token}`, expires: Date.now() + 0.9 * lifetime };
   }
 }
 
@@ -114,9 +114,17 @@ function basic({ username = '', password = '' }: RegistryCredential): string {
   return `Basic ${Buffer.from(`${username}:${password}`).toString('base64')}`;
 }
 
-function tokenRequest(realm: URL, parameters: Record<string, string>, credential?: RegistryCredential): Request {
+function tokenRequest(
+  realm: URL,
+  parameters: Record<string, string>,
+  credential?: RegistryCredential,
+): Request {
   if (credential?.identityToken) {
-    const grant = { grant_type: 'refresh_token', refresh_token: credential.identityToken, client_id: 'steward' };
+    const grant = {
+      grant_type: 'refresh_token',
+      refresh_token: credential.identityToken,
+      client_id: 'steward',
+    };
     const body = Buffer.from(new URLSearchParams({ ...parameters, ...grant }).toString());
     return {
       method: 'POST',

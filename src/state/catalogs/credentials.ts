@@ -37,7 +37,9 @@ export async function credentialsOf(
 async function read(source: PullSecret, { cluster }: CatalogContext): Promise<Finding> {
   if ('file' in source) {
     const bytes = await readGivenFile(source.file, '--pull-secret');
-    return { registryCredentials: parseDockerConfig(bytes, `--pull-secret ${source.file}`).registryCredentials };
+    return {
+      registryCredentials: parseDockerConfig(bytes, `--pull-secret ${source.file}`).registryCredentials,
+    };
   }
   const origin = `Secret ${keyOf(source)}`;
   const secret = await cluster.client.get(secrets, source);
@@ -50,7 +52,9 @@ async function read(source: PullSecret, { cluster }: CatalogContext): Promise<Fi
       fault: `${origin} has no .dockerconfigjson. Make it with "kubectl create secret docker-registry".`,
     };
   return {
-    registryCredentials: config ? parseDockerConfig(Buffer.from(config, 'base64'), origin).registryCredentials : [],
+    registryCredentials: config
+      ? parseDockerConfig(Buffer.from(config, 'base64'), origin).registryCredentials
+      : [],
     caCertificates: ca ? parseCaCertificates(Buffer.from(ca, 'base64'), `ca.crt of ${origin}`) : [],
   };
 }

@@ -72,7 +72,11 @@ export async function openSource(object: CatalogSource, sourceOptions: SourceOpt
   const keys = keysOf(spec);
   // The cache is shared with no other CatalogSource.
   const owner = metadata.uid ?? '';
-  const keeping: CacheOptions = { cache, owner, bundleImages: () => lazyPull({ images, cache, owner, keys }) };
+  const keeping: CacheOptions = {
+    cache,
+    owner,
+    bundleImages: () => lazyPull({ images, cache, owner, keys }),
+  };
 
   switch (kind) {
     case 'directory':

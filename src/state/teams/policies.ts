@@ -81,7 +81,9 @@ export class Policies {
   hasLeftTeam(home: string, target: string, wasInTeam: () => boolean): boolean {
     if (!this.#namespaces.get({ name: target }) || !this.isClosedTo(home, target)) return false;
     // A further policy for the operator's own namespace moves no target: the target's policies still select both.
-    return this.isGoverned(target) ? this.of(target).some((policy) => !this.selects(policy, home)) : wasInTeam();
+    return this.isGoverned(target)
+      ? this.of(target).some((policy) => !this.selects(policy, home))
+      : wasInTeam();
   }
 
   /** Whether `namespace` is in a team that `home` is not in. Unlike `hasLeftTeam`, false if no policy selects it. */

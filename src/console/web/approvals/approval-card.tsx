@@ -14,7 +14,7 @@ export function titleOf({ changes, plan, namespace }: Approval): string {
 
 export function ApprovalCard({ approval, onApproved }: { approval: Approval; onApproved?: () => void }) {
   const { namespace, plan, uid, created, operators, changes, objection } = approval;
-  const permissions = useCall('rights', { namespace }).data;
+  const permissions = useCall('permissions', { namespace }).data;
   const approving = useAction('approve', onApproved);
   const title = titleOf(approval);
   return (

@@ -7,7 +7,7 @@ import { UninstallDialog } from './uninstall-dialog.tsx';
 /** Offers only what the user may do, and what the operator's state allows. */
 export function Actions({ operator, history }: { operator: OperatorStatus; history: HistoryEntry[] }) {
   const [open, setOpen] = useState<'upgrade' | 'rollback' | 'uninstall'>();
-  const permissions = useCall('rights', { namespace: operator.namespace }).data;
+  const permissions = useCall('permissions', { namespace: operator.namespace }).data;
   if (!permissions) return null;
   if (!permissions.change) return <small>You may look, but not change it.</small>;
 

@@ -117,11 +117,11 @@ function Proposal(props: { proposal: InstallProposal; request: InstallRequest; d
   );
 }
 
-function PreviewResult({ proposal: { preview, obstacle = '' } }: { proposal: InstallProposal }) {
+function PreviewResult({ proposal: { preview, error = '' } }: { proposal: InstallProposal }) {
   if (!preview) {
     return (
       <Notice tone="warn" title="It cannot be previewed">
-        {asSentence(obstacle)}
+        {asSentence(error)}
       </Notice>
     );
   }

@@ -2,9 +2,9 @@ import { expect, test } from 'vitest';
 import { Blocker } from '../../src/api/blocker.ts';
 import { withAcceptedOverrides } from '../../src/plan/blocked-overrides.ts';
 
-/** Each of the overrides here says how it will be judged: refused outright, or with these objects withheld. */
-async function check({ name, judged }: any) {
-  if (judged === 'refused') throw new Blocker('PolicyViolation', name);
+/** Each of the overrides here says how it will be checked: refused outright, or with these objects withheld. */
+async function check({ name, checked }: any) {
+  if (checked === 'refused') throw new Blocker('PolicyViolation', name);
   const items = ['Service', 'Secret', 'RoleBinding'].map((kind): any => ({
     object: {
       apiVersion: 'v1',
@@ -13,7 +13,7 @@ async function check({ name, judged }: any) {
       content: kind === 'RoleBinding' ? 'same' : name,
     },
   }));
-  const withheld = items.filter(({ object }) => judged.includes(object.kind));
+  const withheld = items.filter(({ object }) => checked.includes(object.kind));
   return {
     name,
     objects: items.filter((item) => !withheld.includes(item)),
@@ -24,11 +24,14 @@ async function check({ name, judged }: any) {
 
 const outcome = (wanted, applied) =>
   withAcceptedOverrides(
-    { wanted: { name: 'new', judged: wanted } as any, applied: applied && { name: 'old', judged: applied } },
+    {
+      wanted: { name: 'new', checked: wanted } as any,
+      applied: applied && { name: 'old', checked: applied },
+    },
     check,
   ).then(
-    ({ name, warnings, refusal }) =>
-      `applies ${name}, ${refusal ? `refuses ${refusal.message}` : `warns of ${warnings.join()}`}`,
+    ({ name, warnings, blocker }) =>
+      `applies ${name}, ${blocker ? `refuses ${blocker.message}` : `warns of ${warnings.join()}`}`,
     (error) => `throws ${error.message}`,
   );
 

@@ -26,7 +26,7 @@ async function servedResources(client) {
 }
 
 /** Gives a function that lists what has appeared since now, among the kinds that are served now and `more`. */
-export async function startCensus(client) {
+export async function startCounting(client) {
   const resources = await servedResources(client);
   const everything = async (more) => {
     const lists = [...resources, ...more].map((resource) => client.list(resource, { metadataOnly: true }));

@@ -11,7 +11,7 @@ const [v1, v2] = [version('v1', spec), version('v2', spec)];
 const narrow = (name) => version(name, object({ size: { ...integer, maximum: 9 } }));
 
 describe.concurrent('checking a CRD', () => {
-  test('names the objects and fields, writes nothing, and passes once they are mended', async (context) => {
+  test('names the objects and fields, writes nothing, and passes once they are fixed', async (context) => {
     const { proxy, group, crd, install, put, check } = await setUp(context);
     await install(crd([v1]));
     await Promise.all([put('v1', 'fine', { size: 1 }), put('v1', 'big', { size: 10, note: 'secret' })]);
@@ -100,7 +100,7 @@ describe.concurrent('checking a CRD', () => {
     );
   });
 
-  test('gives no verdict when it is aborted or cut off', async (context) => {
+  test('gives no outcome when it is aborted or cut off', async (context) => {
     const { client, proxy, crd, install, live, check } = await setUp(context);
     await install(crd([v1]));
     const [successor, signal] = [crd([narrow('v1')]), AbortSignal.abort(new Error('stop'))];

@@ -5,7 +5,7 @@ import { useCluster } from '../support/cluster.ts';
 const cluster = useCluster();
 
 test('when installs outnumber the workers, each is still reported in full by the end', async () => {
-  const crews = await Promise.all(
+  const groups = await Promise.all(
     ['a', 'b', 'c', 'd', 'e', 'f'].map(async (letter) => {
       const packages = [1, 2, 3, 4].map((number) => `${letter}${number}`);
       const releases = packages.flatMap((pkg) => [
@@ -15,7 +15,7 @@ test('when installs outnumber the workers, each is still reported in full by the
       return { packages, team: await cluster.team(releases) };
     }),
   );
-  const operators = crews.flatMap(({ team, packages }) => packages.map((pkg) => ({ team, pkg })));
+  const operators = groups.flatMap(({ team, packages }) => packages.map((pkg) => ({ team, pkg })));
   await cluster.stopManager();
   for (const { team, pkg } of operators) await team.subscribe(pkg, { startingCSV: `${pkg}.v1.0.0` });
   await cluster.startManager();
@@ -50,7 +50,7 @@ test('when installs outnumber the workers, each is still reported in full by the
       .poll(() => cluster.get('Operator', `${pkg}.${team.name}`))
       .toHaveProperty('status.components');
   }
-  for (const { team } of crews) {
+  for (const { team } of groups) {
     const phases = async () => new Set((await team.list('InstallPlan')).map(({ status }) => status?.phase));
     await expect.poll(phases).toEqual(new Set(['Complete']));
   }

@@ -1,5 +1,5 @@
 /** The bundles that cannot be installed, and what Steward must say. Each cause is written in the bundle. */
-export const REFUSALS: Record<string, RegExp> = {
+export const REJECTIONS: Record<string, RegExp> = {
   // In the CSV's customresourcedefinitions.required. No package of the corpus has that CRD.
   'awss3operator.1.0.1': /requires API ObjectBucket\.v1alpha1\.objectbucket\.io, which is not in catalog/,
   // In metadata/. The corpus lacks both packages.

@@ -82,7 +82,7 @@ async function installAndUpgrade(name) {
   teams[name] = team;
 }
 
-/** Velero leaves alone what exists. It drops owner references, and other tools mend them. */
+/** Velero leaves alone what exists. It drops owner references, and other tools fix them. */
 async function restore({ status: _status, metadata, ...rest }, { keepsFields, keepsOwners }: any = {}) {
   const { name, namespace, labels, annotations, managedFields } = metadata;
   const place = cluster.in(namespace);

@@ -375,7 +375,7 @@ async function addWebhook({ add, grant, own, subjects, group }, csv, template) {
   );
 }
 
-/** What a takeover must not change: each operator's Deployment, each account's rights, the webhooks and the keys. */
+/** What a takeover must not change: each operator's Deployment, each account's permissions, the webhooks and the keys. */
 export async function vitalsOf(cluster, namespaces) {
   const within = async (kind) =>
     (await cluster.list(kind)).filter(({ metadata }) => namespaces.includes(metadata.namespace));
@@ -388,14 +388,14 @@ export async function vitalsOf(cluster, namespaces) {
     kind: 'SelfSubjectRulesReview',
     plural: 'selfsubjectrulesreviews',
   };
-  const rights = {};
+  const permissions = {};
   for (const { metadata } of await within('ServiceAccount')) {
     const user = `system:serviceaccount:${metadata.namespace}:${metadata.name}`;
     for (const namespace of [...namespaces, 'kube-system']) {
       const { status } = await cluster.client
         .as({ user })
         .create(reviews, object(reviews.apiVersion, reviews.kind, {}, { spec: { namespace } }));
-      rights[`${user} in ${namespace}`] = [
+      permissions[`${user} in ${namespace}`] = [
         ...new Set([...status.resourceRules, ...status.nonResourceRules].map((rule) => JSON.stringify(rule))),
       ].sort();
     }
@@ -410,7 +410,7 @@ export async function vitalsOf(cluster, namespaces) {
       generation,
       spec,
     })),
-    rights,
+    permissions,
     webhooks: named(webhooks, (found) => [found.metadata.uid, found.webhooks]),
     keys: named(await within('Secret'), ({ data }) => data['tls.key']),
   };

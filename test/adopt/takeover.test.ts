@@ -128,7 +128,7 @@ async function throughProxy(work) {
 const surveyBy = (client) => survey(client, { globalNamespace, sources, skippedCatalogs: [] });
 const stateOfRecord = async () => (await cluster.in('olm').get('ConfigMap', 'steward-takeover'))?.data.state;
 const scale = (name, count) => cluster.in('olm').patch('Deployment', name, { spec: { replicas: count } });
-const refusal = (pattern) => ({ exitCode: 1, stderr: expect.stringMatching(pattern) });
+const rejection = (pattern) => ({ exitCode: 1, stderr: expect.stringMatching(pattern) });
 
 async function report(...args) {
   const { stdout, stderr, exitCode } = await migrate(cluster, '--output=json', ...args);
@@ -257,7 +257,9 @@ test('it waits for an install that OLM can finish, and for no other', async () =
   await ops.delete('InstallPlan', 'busy');
 
   await scale('catalog-operator', 0);
-  expect(await steward(cluster, 'setup', '--dry-run')).toMatchObject(refusal(/stopped, but not taken over/));
+  expect(await steward(cluster, 'setup', '--dry-run')).toMatchObject(
+    rejection(/stopped, but not taken over/),
+  );
   // The other stays stopped, and the way back starts it all the same.
   await scale('catalog-operator', 2);
 });
@@ -318,7 +320,9 @@ test('the way back can be cut off too, and the cluster taken over again', async 
       .finally(lift);
   }
   await goBack(1);
-  expect(await steward(cluster, 'setup', '--dry-run')).toMatchObject(refusal(/the way back, is unfinished/));
+  expect(await steward(cluster, 'setup', '--dry-run')).toMatchObject(
+    rejection(/the way back, is unfinished/),
+  );
   let allowed = 1;
   while (allowed < 40 && (await stateOfRecord())) await goBack(++allowed);
   expect(allowed).toBeGreaterThan(10);
@@ -336,10 +340,10 @@ test("OLM's plan outlasts a reconcile during which its operator is adopted", asy
     (await cluster.list('OperatorRevision')).some(
       ({ spec }) => spec.csv === 'manual.v1.0.0' && spec.state === 'Applied',
     );
-  const patience = { timeout: 90_000, interval: 250 };
-  const planning = vi.waitUntil(() => proxy.requests.some(isPlanning), patience);
+  const timeout = { timeout: 90_000, interval: 250 };
+  const planning = vi.waitUntil(() => proxy.requests.some(isPlanning), timeout);
   proxy.inject(({ path }) => path.endsWith('/frozen/deployments/manual'), { after: planning }, 1);
-  proxy.inject(isPlanning, { after: vi.waitUntil(isAdopted, patience) }, 1);
+  proxy.inject(isPlanning, { after: vi.waitUntil(isAdopted, timeout) }, 1);
 
   const kubeconfig = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8'));
   kubeconfig.clusters[0].cluster = { server: proxy.connection.server, 'insecure-skip-tls-verify': true };

@@ -34,8 +34,8 @@ async function teamWith(bundles, options?) {
   return team;
 }
 
-const releasesOn = async (shelf, catalog) =>
-  (await shelf.list())
+const releasesOn = async (packageIndex, catalog) =>
+  (await packageIndex.list())
     .filter((summary) => summary.catalog.name === catalog && !summary.name.startsWith('marker'))
     .map(({ name, version }) => `${name} ${version}`);
 
@@ -48,20 +48,23 @@ function behavesAlike(route) {
     await team.apply(catalogSource('broken', 'nowhere'));
     await expect.poll(async () => (await team.get('CatalogSource', 'broken')).status?.message).toBeDefined();
     const access = accessTo(cluster);
-    const shelf = packageIndexIn(access, team.name);
+    const packageIndex = packageIndexIn(access, team.name);
 
-    expect(await releasesOn(shelf, 'catalog')).toEqual([`${pkg} 1.0.0`]);
+    expect(await releasesOn(packageIndex, 'catalog')).toEqual([`${pkg} 1.0.0`]);
     expect(access.warnings).toEqual([expect.stringMatching(/broken is left out.*nowhere does not exist/)]);
-    expect(await shelf.details({ name: pkg })).toMatchObject({
+    expect(await packageIndex.details({ name: pkg })).toMatchObject({
       permissions: [{ resources: ['configmaps'] }],
     });
-    expect(await shelf.icon({ name: pkg })).toEqual({ mediaType: 'image/png', base64: ICON.base64data });
-    await expect(shelf.details({ name: `${pkg}s` })).rejects.toThrow(`Did you mean ${pkg}?`);
-    await expect(shelf.details({ name: '../x' })).rejects.toBeInstanceOf(PackageNotFound);
+    expect(await packageIndex.icon({ name: pkg })).toEqual({
+      mediaType: 'image/png',
+      base64: ICON.base64data,
+    });
+    await expect(packageIndex.details({ name: `${pkg}s` })).rejects.toThrow(`Did you mean ${pkg}?`);
+    await expect(packageIndex.details({ name: '../x' })).rejects.toBeInstanceOf(PackageNotFound);
 
     team.publish(bundle(pkg, '1.1.0', { replaces: '1.0.0' }));
-    await expect.poll(() => releasesOn(shelf, 'catalog')).toEqual([`${pkg} 1.1.0`]);
-    expect(await shelf.icon({ name: pkg })).toBeUndefined();
+    await expect.poll(() => releasesOn(packageIndex, 'catalog')).toEqual([`${pkg} 1.1.0`]);
+    expect(await packageIndex.icon({ name: pkg })).toBeUndefined();
   });
 
   it('previews a first install with its dependency and its group, and stores nothing', async () => {
@@ -189,14 +192,18 @@ function behavesAlike(route) {
       { catalogs: [`olm/${name}`], packages: [{ name: tool, version: '^1' }, { name: greedy }] },
     );
     const access = route === 'served' ? accessTo(cluster, 'member', `${name}-devs`) : accessTo(cluster);
-    const shelf = packageIndexIn(access, name);
+    const packageIndex = packageIndexIn(access, name);
 
-    expect((await shelf.list()).map((one) => `${one.name} ${one.version}`)).toEqual([
+    expect((await packageIndex.list()).map((one) => `${one.name} ${one.version}`)).toEqual([
       `${greedy} 1.0.0`,
       `${tool} 1.0.0`,
     ]);
-    await expect(shelf.details({ name: other })).rejects.toThrow(`TeamPolicy ${name} allows only packages`);
-    await expect(shelf.details({ name: tool, version: '2.0.0' })).rejects.toThrow('allows only versions ^1');
+    await expect(packageIndex.details({ name: other })).rejects.toThrow(
+      `TeamPolicy ${name} allows only packages`,
+    );
+    await expect(packageIndex.details({ name: tool, version: '2.0.0' })).rejects.toThrow(
+      'allows only versions ^1',
+    );
     expect(await releasesOn(packageIndexIn(accessTo(cluster), 'default'), name)).toContain(`${tool} 2.0.0`);
 
     const from = { source: name, sourceNamespace: 'olm' };

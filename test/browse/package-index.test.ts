@@ -8,7 +8,7 @@ import { bundle, rule, writeBundle } from '../support/bundles.ts';
 
 const RBAC = 'rbac.authorization.k8s.io';
 
-async function shelfWith(...bundles) {
+async function indexWith(...bundles) {
   const folder = join(folderWith(), 'catalog');
   for (const release of bundles) writeBundle(folder, release);
   return packageIndexOf([
@@ -23,12 +23,12 @@ test.each([
   [{ ...rule('secrets', 'get'), resourceNames: ['own'] }, 'Cluster', []],
   [{ ...rule('users', 'impersonate'), resourceNames: ['admin'] }, 'Cluster', ['can act as others']],
   [rule('pods', 'create'), 'Namespace', []],
-  [rule('pods', 'create'), 'Cluster', ['can run pods as any account']],
+  [rule('pods', 'create'), 'Cluster', ['can run pods as any ServiceAccount']],
   [rule('*/exec', 'create'), 'Namespace', ['can run commands in pods']],
   [
     { apiGroups: [RBAC], resources: ['*'], verbs: ['*'] },
     'Cluster',
-    ['can grant any right', 'can pass its rights on'],
+    ['can grant any permission', 'can pass its permissions on'],
   ],
   [{ nonResourceURLs: ['/metrics'], verbs: ['get'] }, 'Cluster', []],
 ])('%j in a %s is marked %j', (held, scope: any, expected) => {
@@ -44,12 +44,12 @@ test('permissions include what the bundle ships, and a mark stands by its own re
     subjects: [{ kind: 'ServiceAccount', name: 'sly', namespace: 'x' }],
   };
   const rules = [{ apiGroups: [''], resources: ['pods', 'secrets'], verbs: ['get'] }];
-  const shelf = await shelfWith(
+  const packageIndex = await indexWith(
     bundle('sly', '1.0.0', { rules, objects: [binding] }),
     bundle('modest', '1.0.0'),
     bundle('wide', '1.0.0', { modes: ['AllNamespaces'] }),
   );
-  expect((await shelf.details({ name: 'sly' })).permissions).toMatchObject([
+  expect((await packageIndex.details({ name: 'sly' })).permissions).toMatchObject([
     {
       scope: 'Cluster',
       resources: ['all that ClusterRole cluster-admin grants'],
@@ -58,7 +58,9 @@ test('permissions include what the bundle ships, and a mark stands by its own re
     { scope: 'Namespace', resources: ['secrets'], verbs: ['get'], risks: ['can read Secrets'] },
     { scope: 'Namespace', resources: ['pods'], risks: [] },
   ]);
-  expect((await shelf.list()).map(({ name, needsClusterRights }) => [name, needsClusterRights])).toEqual([
+  expect(
+    (await packageIndex.list()).map(({ name, needsClusterRights }) => [name, needsClusterRights]),
+  ).toEqual([
     ['modest', false],
     ['sly', true],
     ['wide', true],
@@ -66,13 +68,13 @@ test('permissions include what the bundle ships, and a mark stands by its own re
 });
 
 test('a release is chosen as a Subscription would, with its graph and dependencies', async () => {
-  const shelf = await shelfWith(
+  const packageIndex = await indexWith(
     bundle('db', '1.0.0'),
     bundle('shop', '1.0.0'),
     bundle('shop', '1.1.0', { replaces: '1.0.0', requires: ['db', 'absent'] }),
     bundle('shop', '2.0.0', { replaces: '1.1.0', annotations: { 'olm.skipRange': '<2.0.0' } }),
   );
-  const details = await shelf.details({ name: 'shop', version: '^1' });
+  const details = await packageIndex.details({ name: 'shop', version: '^1' });
   expect(details).toMatchObject({ version: '1.1.0', channel: 'stable', images: ['shop:1.1.0'] });
   expect(details.dependencies).toEqual([
     { requirement: 'API Widget.v1.absent.example.com', packages: [] },
@@ -83,7 +85,7 @@ test('a release is chosen as a Subscription would, with its graph and dependenci
     { name: 'shop.v1.0.0', edge: 'skipRange' },
   ]);
 
-  const refusal = (choice) => shelf.details(choice).catch(({ message }) => message);
+  const rejection = (choice) => packageIndex.details(choice).catch(({ message }) => message);
   expect(
     await Promise.all(
       [
@@ -91,7 +93,7 @@ test('a release is chosen as a Subscription would, with its graph and dependenci
         { name: 'shop', channel: 'beta' },
         { name: 'shop', version: '3' },
         { name: 'shop', catalog: 'x' },
-      ].map(refusal),
+      ].map(rejection),
     ),
   ).toEqual([
     'There is no package "shpo" in catalog olm/main. Did you mean shop?',
@@ -102,7 +104,7 @@ test('a release is chosen as a Subscription would, with its graph and dependenci
 });
 
 test('untidy display fields cost only themselves, and only web links and image icons pass', async () => {
-  const shelf = await shelfWith(
+  const packageIndex = await indexWith(
     bundle('odd', '1.0.0', {
       annotations: { capabilities: ' deep insights', categories: 'A,  B,,A', 'alm-examples': '[{' },
       description: '# Odd\n\nIt **keeps** [things](https://example.com).\n\nMore.',
@@ -112,7 +114,7 @@ test('untidy display fields cost only themselves, and only web links and image i
       icon: [{ mediatype: 'text/html', base64data: 'aGk=' }],
     }),
   );
-  expect(await shelf.details({ name: 'odd' })).toMatchObject({
+  expect(await packageIndex.details({ name: 'odd' })).toMatchObject({
     summary: 'It keeps things.',
     capability: 'Deep Insights',
     categories: ['A', 'B'],
@@ -145,6 +147,6 @@ test.for([
   ['3D scenes, rendered.\n\nMore.', '3D scenes, rendered.'],
   ['1. Install it.\n\nRuns things.', 'Runs things.'],
 ])('the description %j is summed up as %j', async ([description, summary]) => {
-  const shelf = await shelfWith(bundle('terse', '1.0.0', { description }));
-  expect(await shelf.list()).toMatchObject([{ summary }]);
+  const packageIndex = await indexWith(bundle('terse', '1.0.0', { description }));
+  expect(await packageIndex.list()).toMatchObject([{ summary }]);
 });

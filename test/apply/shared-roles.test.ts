@@ -153,7 +153,7 @@ describe('an aggregate', () => {
 });
 
 test("a write that finds another's role is tried again, or refused if that is another package's", () => {
-  const judge = (live) => decideClaim({ ...item(pods), sharing: [] }, live, install('me'), ['a/csv']);
-  expect(() => judge(stored(nodes, ['a']))).toThrow(expect.objectContaining({ status: 409 }));
-  expect(judge(stored(nodes, ['a'], 'other'))).toMatchObject({ reason: 'OwnerConflict' });
+  const check = (live) => decideClaim({ ...item(pods), sharing: [] }, live, install('me'), ['a/csv']);
+  expect(() => check(stored(nodes, ['a']))).toThrow(expect.objectContaining({ status: 409 }));
+  expect(check(stored(nodes, ['a'], 'other'))).toMatchObject({ reason: 'OwnerConflict' });
 });

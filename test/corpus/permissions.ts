@@ -1,8 +1,8 @@
 // What an account may do, by the API server's word, and what it is due, by a reading of the bundle's own
-// manifests that shares no code with rendering. Both are sets of single rights, such as "get pods".
+// manifests that shares no code with rendering. Both are sets of single permissions, such as "get pods".
 import { rulesReviews } from '../../src/meta/builtin.ts';
 
-function rightsIn(rules: any[]): string[] {
+function permissionsIn(rules: any[]): string[] {
   return rules.flatMap(({ verbs, apiGroups, resources, resourceNames, nonResourceURLs }) => {
     const names = resourceNames?.length ? resourceNames.map((name) => ` named ${name}`) : [''];
     const objects = (apiGroups ?? []).flatMap((group) =>
@@ -14,23 +14,23 @@ function rightsIn(rules: any[]): string[] {
   });
 }
 
-export async function heldRights(client, { namespace, name }, place): Promise<string[]> {
+export async function grantedPermissions(client, { namespace, name }, place): Promise<string[]> {
   const { apiVersion, kind } = rulesReviews;
   const { status } = await client
     .as({ user: `system:serviceaccount:${namespace}:${name}` })
     .create(rulesReviews, { apiVersion, kind, metadata: {}, spec: { namespace: place } });
-  return rightsIn([...(status.resourceRules ?? []), ...(status.nonResourceRules ?? [])]);
+  return permissionsIn([...(status.resourceRules ?? []), ...(status.nonResourceRules ?? [])]);
 }
 
 /** `targets` is absent for all namespaces. */
-export async function dueRights(cluster, manifests, { account, place, targets }): Promise<string[]> {
+export async function duePermissions(cluster, manifests, { account, place, targets }): Promise<string[]> {
   const csv = manifests.find(({ kind }) => kind === 'ClusterServiceVersion');
   const due = [
     ...declaredRules(csv, { account, place, targets }),
     ...(await servingRules(cluster, csv, account, place)),
     ...(await shippedRules(cluster, manifests, account, place)),
   ];
-  return rightsIn(due);
+  return permissionsIn(due);
 }
 
 function declaredRules({ metadata, spec }, { account, place, targets }) {

@@ -1,18 +1,18 @@
-// When faults strike. A weather begins with each round. The cluster must come to rest once it has `passed`, and `end`
+// When faults strike. A schedule begins with each round. The cluster must come to rest once it has `passed`, and `end`
 // then gives the faults that struck.
 import { setTimeout } from 'node:timers/promises';
 import { Locks } from '../../src/kube/locks.ts';
-import { diceFor } from './dice.ts';
+import { seededRandom } from './random.ts';
 import { FAULTS } from './faults.ts';
 import { isWrite } from './replica.ts';
 
-export const fairWeather = () => ({ end: () => [] });
+export const fairSchedule = () => ({ end: () => [] });
 
 /** One fault, at the start of each round. */
 export const only = (name) => (stage, seed) => {
   const time = new Date().toISOString();
   const passed = FAULTS[name]
-    .strike(stage, diceFor(seed))
+    .strike(stage, seededRandom(seed))
     .then((target) => (target ? [{ name, time, target }] : []));
   return { passed, end: () => passed };
 };
@@ -26,17 +26,17 @@ const DELETIONS_KILLED = 2;
 /** Faults overlap. They are spaced by the manager's writes rather than by time, so that they meet it at work. */
 export function storm(faultsARound) {
   async function rage(stage, seed) {
-    const dice = diceFor(seed);
+    const random = seededRandom(seed);
     const lanes = new Locks();
     const strikes: Promise<any>[] = [];
     for (let at = 0; at < faultsARound; at++) {
-      const name = dice.weighted(WEIGHTS);
+      const name = random.weighted(WEIGHTS);
       const { strike, lane } = FAULTS[name];
-      if (at > 0 && dice.chance(0.75)) await afterWrites(dice.between(1, 10), stage);
+      if (at > 0 && random.chance(0.75)) await afterWrites(random.between(1, 10), stage);
       const run = async () => ({
         name,
         time: new Date().toISOString(),
-        target: await strike(stage, diceFor(`${seed} ${at}`)),
+        target: await strike(stage, seededRandom(`${seed} ${at}`)),
       });
       strikes.push(lanes.withLocks(lane ? [lane] : [], run));
     }

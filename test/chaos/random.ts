@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 
 /** The same seed gives the same throws. */
-export function diceFor(seed: string) {
+export function seededRandom(seed: string) {
   let throws = 0;
   const fraction = () => createHash('sha256').update(`${seed} ${throws++}`).digest().readUInt32BE() / 2 ** 32;
   const between = (least, most) => least + Math.floor(fraction() * (most - least + 1));
