@@ -31,7 +31,7 @@ function buildWith(changes) {
 test.for([
   {
     flaw: 'removal deletes CRDs',
-    changes: [['apply/remove/removal.ts', '    isKind(live, crds) ||\n', '']],
+    changes: [['apply/remove/retention.ts', ' || groupKindOf(live) === groupKindOf(crds)', '']],
     story: cameAndWent,
     finding: /Custom resource .* is lost/,
   },
@@ -49,13 +49,13 @@ test.for([
   },
   {
     flaw: 'removal deletes a Secret with stored keys',
-    changes: [['apply/remove/removal.ts', 'storedKeysOf(whole as Manifest).length > 0', 'false']],
+    changes: [['apply/remove/retention.ts', 'storedKeysOf(whole as Manifest).length > 0', 'false']],
     story: cameAndWent,
     finding: /Key round-1 of Secret ants\/plain-keys is lost/,
   },
   {
     flaw: 'a deleted CSV takes its dependents along',
-    changes: [['actions/finalize.ts', 'if (!isOrphaning(csv)) await deleteObjects([csv], cluster);', '']],
+    changes: [['actions/retire.ts', 'if (!isOrphaning(csv)) await deleteObjects([csv], cluster);', '']],
     // The garbage collector takes up to half a minute to learn of CSVs.
     story: ['subscribe', ...Array(12).fill('configure')].map((move) => round(move, first, 'plain', 1)),
     schedule: only('delete a CSV'),
@@ -69,8 +69,8 @@ test.for([
     finding: /plain holds .*secrets/,
   },
   {
-    flaw: 'no CRD change is held',
-    changes: [['apply/crd/review.ts', 'if (held.length > 0) throw', 'if (false) throw']],
+    flaw: 'no CRD change is blocked',
+    changes: [['apply/crd/review.ts', 'if (unsafe.length > 0) throw', 'if (false) throw']],
     story: [round('subscribe', first, 'hooked', TRAP - 1), round('upgrade', first, 'hooked', TRAP)],
     finding: /A field of .* is lost/,
   },
@@ -105,7 +105,7 @@ test.for([
     flaw: 'every status has a new time',
     changes: [
       [
-        'controllers/status.ts',
+        'meta/conditions.ts',
         'return sameJson(unchanged, previous) ? unchanged : at(timestamp())',
         'return at(new Date().toISOString())',
       ],
