@@ -86,7 +86,7 @@ interface List<T> {
 /** A review is posted, but stores nothing. */
 const REVIEWS = /^(authentication|authorization)\.k8s\.io\//;
 
-type Sender = Pick<Transport, 'server' | 'json' | 'stream' | 'close'>;
+type Sender = Pick<Transport, 'server' | 'lastOutage' | 'json' | 'stream' | 'close'>;
 type Call = Pick<Request, 'method' | 'path'> & Partial<Omit<Request, 'signals'>>;
 type Write = Pick<Request, 'method' | 'path' | 'repeatable'> & { type: string; body: unknown; query?: Query };
 
@@ -118,6 +118,16 @@ export class KubeClient {
 
   get server(): string {
     return this.#transport.server;
+  }
+
+  /** Whether the API server may have been down during the last so many milliseconds. */
+  hadOutageWithin(period: number): boolean {
+    return performance.now() - (this.#transport.lastOutage ?? -Infinity) < period;
+  }
+
+  /** For a sign of an outage other than a failed connection, which is noted without this. */
+  noteOutage(): void {
+    this.#transport.lastOutage = performance.now();
   }
 
   /** A client that impersonates this identity. */

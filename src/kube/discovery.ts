@@ -4,13 +4,18 @@ import { hasStatus } from './errors.ts';
 import { apiPath, isSegment } from './paths.ts';
 
 interface ResourceList {
-  resources: { name: string; kind: string; namespaced: boolean }[] | null;
+  resources: { name: string; kind: string; namespaced: boolean; verbs?: string[] }[] | null;
+}
+
+interface Served {
+  resource: Resource;
+  verbs: string[];
 }
 
 /** Finds where a kind is served. Each group-version is asked for alone, so a broken one spoils no other. */
 export class Discovery {
   readonly #client: KubeClient;
-  readonly #served = new Map<string, Promise<Resource[]>>();
+  readonly #served = new Map<string, Promise<Served[]>>();
 
   constructor(client: KubeClient) {
     this.#client = client;
@@ -21,14 +26,17 @@ export class Discovery {
     return (await this.resourcesOf(apiVersion)).find((resource) => resource.kind === kind);
   }
 
-  async resourcesOf(apiVersion: string): Promise<Resource[]> {
+  /** With `verbs`, only the resources that support them all. */
+  async resourcesOf(apiVersion: string, verbs: string[] = []): Promise<Resource[]> {
     const parts = apiVersion.split('/');
     if (parts.length > 2 || !parts.every(isSegment)) return [];
 
     const served = this.#served.get(apiVersion) ?? this.#fetch(apiVersion);
     this.#served.set(apiVersion, served);
     try {
-      return await served;
+      return (await served)
+        .filter((one) => verbs.every((verb) => one.verbs.includes(verb)))
+        .map(({ resource }) => resource);
     } catch (error) {
       if (this.#served.get(apiVersion) === served) this.#served.delete(apiVersion);
       throw error;
@@ -41,12 +49,15 @@ export class Discovery {
     }
   }
 
-  async #fetch(apiVersion: string): Promise<Resource[]> {
+  async #fetch(apiVersion: string): Promise<Served[]> {
     try {
       const { resources } = await this.#client.getPath<ResourceList>(apiPath(apiVersion));
       return (resources ?? [])
         .filter(({ name }) => !name.includes('/'))
-        .map(({ name, kind, namespaced }) => ({ apiVersion, kind, plural: name, namespaced }));
+        .map(({ name, kind, namespaced, verbs = [] }) => ({
+          resource: { apiVersion, kind, plural: name, namespaced },
+          verbs,
+        }));
     } catch (error) {
       if (hasStatus(error, 404)) return [];
       throw error;

@@ -28,6 +28,7 @@ export class LeaseLock {
   readonly #seconds: number;
   /** Our last write, which spares a renewal from reading first. */
   #held?: Lease;
+  #hasHeld = false;
   /** Clocks differ between machines, so another holder's term runs from when we saw it renewed. */
   #otherHolder?: { holder: string; renewTime?: string; expires: number };
 
@@ -88,6 +89,9 @@ export class LeaseLock {
     this.#held = await (lease
       ? this.#client.replace(LEASES, { ...lease, spec })
       : this.#client.create(LEASES, { ...typeOf(LEASES), metadata: { name, namespace }, spec }));
+    // Whatever ended the previous leader may have hit the API server too, before this process could notice.
+    if (lease && !this.#hasHeld) this.#client.noteOutage();
+    this.#hasHeld = true;
     return this.#identity;
   }
 }

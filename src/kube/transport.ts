@@ -40,6 +40,8 @@ const MAX_ATTEMPTS = 6;
 /** Sends requests over kept-alive connections. Streams do not count against the limit on requests in flight. */
 export class Transport {
   readonly server: string;
+  /** When the API server last seemed to be down, on the clock of `performance.now()`. */
+  lastOutage?: number;
   readonly #target: http.RequestOptions;
   readonly #basePath: string;
   readonly #session: Session;
@@ -105,6 +107,7 @@ export class Transport {
     let timer: NodeJS.Timeout | undefined;
     const expire = () => {
       this.#session.dropIdleConnections();
+      this.lastOutage = performance.now();
       controller.abort(
         new NetworkError(
           `the API server at ${this.server} did not answer within ${Math.round(timeout) / 1000} s`,
@@ -232,6 +235,7 @@ export class Transport {
 
   #failure(error: unknown, signal: AbortSignal): unknown {
     if (signal.aborted) return signal.reason;
+    this.lastOutage = performance.now();
     // An attempt on several addresses fails with a code and no message.
     const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
     return new NetworkError(`the connection to the API server at ${this.server} failed: ${cause}`, {

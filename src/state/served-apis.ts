@@ -68,14 +68,16 @@ export class ServedApis {
     return [...this.#objects.list(crds), ...this.foreignCrds.list()];
   }
 
-  /** Every resource that the cluster serves, in its group's preferred version. */
-  async allResources(): Promise<Resource[]> {
+  /** Every resource whose objects the garbage collector can delete, in its group's preferred version. */
+  async collectedResources(): Promise<Resource[]> {
     const { groups } = await this.#client.getPath<{
       groups: { versions: { groupVersion: string }[] }[];
     }>('/apis');
     const apiVersions = ['v1', ...groups.flatMap(({ versions }) => versions.map((one) => one.groupVersion))];
     const served = (await Promise.all(apiVersions.map((apiVersion) => this.#discover(apiVersion)))).flat();
-    return [...new Map(served.reverse().map((resource) => [groupKindOf(resource), resource])).values()];
+    const byKind = new Map(served.reverse().map((resource) => [groupKindOf(resource), resource]));
+    for (const ignored of ['Event', 'Event.events.k8s.io']) byKind.delete(ignored);
+    return [...byKind.values()];
   }
 
   /** A CRD, without its schemas. */
@@ -125,7 +127,7 @@ export class ServedApis {
 
   async #discover(apiVersion: string): Promise<Resource[]> {
     try {
-      return await this.#discovery.resourcesOf(apiVersion);
+      return await this.#discovery.resourcesOf(apiVersion, ['list', 'watch', 'delete']);
     } catch (error) {
       // An aggregated API whose server is down.
       if (hasStatus(error, 503) && apiVersion.includes('.')) return [];

@@ -1,6 +1,6 @@
 // Deletes workloads under Kubernetes' own controllers. No scheduler runs, so their pods stay Pending.
 import { pino } from 'pino';
-import { afterAll, beforeAll, expect, test } from 'vitest';
+import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { deleteObjects, isHalfDeleted } from '../../src/apply/remove/deletion.ts';
 import { Cluster } from '../../src/state/cluster.ts';
 import { deployment } from '../support/bundles.ts';
@@ -99,4 +99,30 @@ test('a deletion that a crash cut short is finished, though its ReplicaSet has b
   expect(isHalfDeleted(await place.get(server, 'app'))).toBe(true);
   await remove(place, server);
   for (const child of ['ReplicaSet', 'Pod']) await expect.poll(() => place.names(child)).toEqual([]);
+});
+
+describe('after an outage of the API server', () => {
+  beforeAll(async () => {
+    expect(plane.client.hadOutageWithin(600_000)).toBe(false);
+    await plane.restart('kube-apiserver');
+    await expect(plane.list('Namespace')).rejects.toThrow(/connection/);
+    await vi.waitFor(() => plane.client.getPath('/apis'), { timeout: 90_000 });
+    await plane.restart('kube-controller-manager');
+  });
+
+  test('a Deployment still takes along its ReplicaSets and pods', async () => {
+    const place = await started('after-outage', server, ['ReplicaSet', 'Pod']);
+    await remove(place, server);
+    for (const child of ['ReplicaSet', 'Pod']) await expect.poll(() => place.names(child)).toEqual([]);
+  });
+
+  test('a dependent that the garbage collector has not seen loses its owner reference', async () => {
+    await plane.kill('kube-controller-manager');
+    const place = await started('unseen', service, []);
+    const owner = await place.get(service, 'app');
+    const ownerReferences = [{ ...type('v1', 'Service'), name: 'app', uid: owner.metadata.uid }];
+    await place.apply({ ...claims, metadata: { name: 'data', ownerReferences }, spec: storage });
+    await deleteObjects([owner], cluster);
+    expect((await place.get(claims, 'data')).metadata.ownerReferences).toBeUndefined();
+  });
 });

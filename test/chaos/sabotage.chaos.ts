@@ -40,7 +40,7 @@ test.for([
     changes: [
       [
         'apply/remove/deletion.ts',
-        'await orphanAhead(objects, cluster);',
+        'await orphanAhead(objects, cluster, isOfChildKind);',
         'for (const one of objects) await cluster.client.delete(await cluster.apis.resourceFor(one.apiVersion, one.kind), one.metadata); return;',
       ],
     ],

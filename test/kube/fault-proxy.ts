@@ -14,7 +14,7 @@ export interface SeenRequest {
   isWatch: boolean;
 }
 
-export interface Reply {
+interface Reply {
   status: number;
   headers: string[];
   body: Buffer;
@@ -34,7 +34,7 @@ export type Fault =
   /** Never answers. */
   | 'hang';
 
-export type FaultProxy = Awaited<ReturnType<typeof startFaultProxy>>;
+type FaultProxy = Awaited<ReturnType<typeof startFaultProxy>>;
 
 /** Plain HTTP on loopback in front of an API server. It adds the credentials itself. */
 export async function startFaultProxy(upstream: Connection) {

@@ -266,6 +266,10 @@ describe('leader election', () => {
     expect(await first.ended).toBeUndefined();
     await second.leading;
     expect(await specOf(cluster)).toMatchObject({ holderIdentity: 'second', leaseTransitions: 1 });
+    expect([cluster.client, cluster.admin].map((client) => client.hadOutageWithin(600_000))).toEqual([
+      false,
+      true,
+    ]);
   });
 
   test('a replacement takes its own lease at once, and a standby stops without leading', async () => {

@@ -39,9 +39,14 @@ export async function deleteObjects(
   { keepPods = false, as = cluster.client } = {},
 ): Promise<void> {
   const limit = pLimit(PARALLEL_REQUESTS);
-  await orphanAhead(objects, cluster);
+  await orphanAhead(objects, cluster, isOfChildKind);
   await allEnded(objects.map((object) => limit(deleteOne, object, cluster, keepPods, as)));
   await orphanInPlaceOfCollector(objects, cluster);
+}
+
+/** `deleteOne` finds a workload's children by their owner references, so they must keep them until then. */
+function isOfChildKind(dependent: KubeObject, owner: KubeObject): boolean {
+  return CHILDREN.get(groupKindOf(owner))?.some((child) => isKind(dependent, child)) ?? false;
 }
 
 /** Whether an earlier deletion was cut short before it had removed the object's pods. */

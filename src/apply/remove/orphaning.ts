@@ -1,5 +1,5 @@
 // Takes owner references off the dependents that the garbage collector would not orphan in time. It learns of a new
-// CRD, or of a change to a CRD's versions, only at its next sync.
+// CRD, or of a change to a CRD's versions, only at its next sync, and its watches resume late after an outage of the API server.
 import pLimit from 'p-limit';
 import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { type Csv, csvs } from '../../api/csv.ts';
@@ -19,10 +19,21 @@ import { failedToConvert, storedPages } from '../../state/stored-objects.ts';
 
 /** The collector syncs every 30 seconds, and then has to list the new kind. */
 const COLLECTOR_LAG = 45_000;
+/** The collector's watches back off for up to a minute, and then have to list again. */
+const COLLECTOR_RECOVERY = 90_000;
+
+/** Whether the dependent is to keep its reference to this owner. */
+type Exemption = (dependent: KubeObject, owner: KubeObject) => boolean;
 
 /** Call this before the owners are deleted, or the collector would later delete the dependents that it had not seen. */
-export async function orphanAhead(owners: KubeObject[], cluster: Cluster): Promise<void> {
+export async function orphanAhead(
+  owners: KubeObject[],
+  cluster: Cluster,
+  isExempt: Exemption,
+): Promise<void> {
   if (owners.length === 0) return;
+  if (cluster.client.hadOutageWithin(COLLECTOR_RECOVERY))
+    return orphan(owners, await cluster.apis.collectedResources(), cluster, isExempt);
   const operators = operatorsOf(owners, cluster);
   const described = operators
     .flatMap((csv) => [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')])
@@ -48,7 +59,9 @@ export async function orphanInPlaceOfCollector(deleted: KubeObject[], cluster: C
     if (resource && isRecent(apis.listed(crdNameOf(resource)))) waiting.push([owner, resource]);
   }
   if (waiting.length === 0) return;
-  const rest = (await apis.allResources()).filter((resource) => !isRecent(apis.listed(crdNameOf(resource))));
+  const rest = (await apis.collectedResources()).filter(
+    (resource) => !isRecent(apis.listed(crdNameOf(resource))),
+  );
   await orphan(
     waiting.map(([owner]) => owner),
     rest,
@@ -76,8 +89,13 @@ function mayBeWrittenBy(operators: Csv[], crd: KubeObject): boolean {
   return !isManaged(crd) || groups.some((group) => group === '*' || name.endsWith(`.${group}`));
 }
 
-async function orphan(owners: KubeObject[], resources: Resource<KubeObject>[], { client }: Cluster) {
-  const uids = new Set(owners.map(({ metadata }) => metadata.uid));
+async function orphan(
+  owners: KubeObject[],
+  resources: Resource<KubeObject>[],
+  { client }: Cluster,
+  isExempt?: Exemption,
+) {
+  const byUid = new Map(owners.map((owner) => [owner.metadata.uid, owner]));
   // Only a cluster-scoped owner has dependents beyond its own namespace.
   const places = new Set(owners.map(({ metadata }) => metadata.namespace));
   const namespace = places.size === 1 ? [...places][0] : undefined;
@@ -85,8 +103,11 @@ async function orphan(owners: KubeObject[], resources: Resource<KubeObject>[], {
 
   async function orphanOne(resource: Resource<KubeObject>, dependent: KubeObject): Promise<void> {
     const { ownerReferences: all = [], resourceVersion, uid } = dependent.metadata;
-    const ownerReferences = all.filter((owner) => !uids.has(owner.uid));
-    if (ownerReferences.length === all.length || uids.has(uid)) return;
+    const ownerReferences = all.filter((reference) => {
+      const owner = byUid.get(reference.uid);
+      return !owner || isExempt?.(dependent, owner);
+    });
+    if (ownerReferences.length === all.length || byUid.has(uid)) return;
     const patch = { metadata: { resourceVersion, ownerReferences } };
     await client
       .patch(resource, dependent.metadata, patch, { metadataOnly: true })
