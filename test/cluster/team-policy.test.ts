@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { parse } from 'yaml';
 import { EVERYTHING } from '../../src/check/rbac.ts';
 import { bundle, crdNameOf, groupOf, rule, widget, widgetCrd } from '../support/bundles.ts';
@@ -9,13 +9,9 @@ import { namespace, operatorGroup } from '../support/team.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
-// These stop the manager, delete a Secret that a reconcile under way would put back, or list every global operator.
+// These stop the manager, or list every global operator.
 runConcurrently({
-  first: [
-    'an operator that is bound to an aggregate',
-    'webhooks and pods that are beyond',
-    'members see the operators',
-  ],
+  first: ['an operator that is bound to an aggregate', 'members see the operators'],
 });
 
 const RBAC = 'rbac.authorization.k8s.io';
@@ -233,7 +229,11 @@ test('webhooks and pods that are beyond a tightened policy still get a renewed c
   await team.limit(withCluster(rule('namespaces', 'get', 'list', 'watch')));
   await expect.poll(async () => (await team.condition('aged', 'PolicyViolated'))?.message).toMatch(/widgets/);
 
-  await team.delete('Secret', 'aged-service-cert');
+  // A reconcile that is under way writes the Secret back as it was, so the deletion may have to be repeated.
+  const certificate = () =>
+    vi.waitUntil(async () => (await team.get('Secret', 'aged-service-cert'))?.data['tls.crt'], 45_000);
+  const old = await certificate();
+  await expect.poll(() => team.delete('Secret', 'aged-service-cert').then(certificate)).not.toBe(old);
   await expect.poll(template).not.toEqual(before);
   expect((await template()).spec).toEqual(before.spec);
   await pod.reload();
@@ -449,7 +449,7 @@ describe('what a bundle would be granted', () => {
     expect(await rules()).toMatchObject([{ scope: 'Namespaced' }]);
   });
 
-  test('holds a rollback that asks for more, until the policy is widened', async () => {
+  test('blocks a rollback that asks for more, until the policy is widened', async () => {
     const releases = [bundle('regret', '1.0.0', { clusterRules: [nodes] })];
     const team = await governedTeam(cluster, 'regret', releases, withCluster(nodes));
     await team.install('regret', '1.0.0');
@@ -485,7 +485,7 @@ describe('what a bundle would be granted', () => {
     await expect.poll(state).toBe('AtLatestKnown');
   });
 
-  test('holds an upgrade that asks for more, naming just the extra rules', async () => {
+  test('blocks an upgrade that asks for more, naming just the extra rules', async () => {
     const team = await governedTeam(
       cluster,
       'growing',
@@ -545,4 +545,16 @@ test('a faulty policy says what is wrong with it', async () => {
       message:
         'In spec.catalogs, write "community" as namespace/name. In spec.packages, "latest" for a is not a range such as ^1.2.',
     });
+});
+
+test('a policy is not charged with the violations of another whose name begins with its own', async () => {
+  const team = await governedTeam(cluster, 'pay', [bundle('pay', '1.0.0')]);
+  await team.install('pay', '1.0.0');
+  await cluster.apply(teamPolicy('pay.eu', { ...teamPolicy('pay').spec, packages: [] }));
+  const statusOf = async (name) => (await cluster.get('TeamPolicy', name)).status;
+  await expect.poll(() => statusOf('pay.eu')).toMatchObject({ violations: [{ operator: 'pay.v1.0.0' }] });
+
+  await team.limit({ maxOperators: 5 });
+  await expect.poll(() => statusOf('pay')).toMatchObject({ observedGeneration: 2 });
+  expect((await statusOf('pay')).violations).toBeUndefined();
 });
