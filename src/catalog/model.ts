@@ -16,7 +16,7 @@ export const INSTALL_MODES = ['OwnNamespace', 'SingleNamespace', 'MultiNamespace
 export type InstallMode = (typeof INSTALL_MODES)[number];
 
 /** Where a bundle's manifests are. Paths are relative to the catalog's root. */
-export type ContentLocation =
+type ContentLocation =
   { type: 'folder'; path: string } | { type: 'inline'; path: string } | { type: 'image'; image: string };
 
 export interface Bundle {

@@ -48,7 +48,7 @@ export function durationOption(flag: string, description: string, fallback: stri
   return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(fallback), fallback);
 }
 
-export function namespaceName(text: string): string {
+function namespaceName(text: string): string {
   if (/^(?=.{1,63}$)[a-z0-9]([-a-z0-9]*[a-z0-9])?$/.test(text)) return text;
   throw new InvalidArgumentError('A namespace is named by up to 63 small letters, digits and inner dashes.');
 }

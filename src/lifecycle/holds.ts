@@ -49,7 +49,7 @@ export function changeOf(
   return fields.length > 0 ? { object, action: 'change', fields } : undefined;
 }
 
-export function describeChange({ object, action, fields }: HeldChange): string {
+function describeChange({ object, action, fields }: HeldChange): string {
   return action === 'change' ? `change ${listOf(fields)} of ${object}` : `${action} ${object}`;
 }
 

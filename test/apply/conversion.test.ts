@@ -61,7 +61,7 @@ test.each([
   expect(lostInConversion(thing({}, metadata), thing(spec))).toEqual(lost);
 });
 
-test.each(['spec', 'status'])('a field under %s that the webhook drops holds a migration', (part) => {
+test.each(['spec', 'status'])('a field under %s that the webhook drops blocks a migration', (part) => {
   const origin = schemaOf(widgetCrd([version('v1', object({ size: integer }))]), 'v1');
   const loss = { paths: [[part, 'size']], detail: 'is not converted' };
   expect(

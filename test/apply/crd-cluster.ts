@@ -19,7 +19,7 @@ export const signal = new AbortController().signal;
 export const until = (assertion) => vi.waitFor(assertion, { timeout: 45_000, interval: 50 });
 
 /** Applies a CRD as Steward does, and waits until the API server serves just its versions. */
-export async function applyCrd(client, crd, known = []) {
+async function applyCrd(client, crd, known = []) {
   await client.apply(crds, crd, { fieldManager: 'steward' });
   const names = [...new Set([...known, ...servedVersions(crd)])];
   const isServed = (name) =>

@@ -48,7 +48,7 @@ describe.concurrent('checking a CRD', () => {
     expect([examined, blockers[0].count, blockers[0].objects.length]).toEqual([size, size, 20]);
   });
 
-  test('holds for what the next write, or the migration, would prune', async (context) => {
+  test('blocks for what the next write, or the migration, would prune', async (context) => {
     const { crd, install, put, check } = await setUp(context);
     await install(crd([v1, narrow('v2')]));
     await put('v1', 'w', { note: 'x' });
@@ -57,7 +57,7 @@ describe.concurrent('checking a CRD', () => {
     }
   });
 
-  test('holds for a new scope or kind, and for a version that another operator needs', async (context) => {
+  test('blocks for a new scope or kind, and for a version that another operator needs', async (context) => {
     const { crd, install, check } = await setUp(context);
     await install(crd([v2, v1]));
     const needs = [
@@ -73,7 +73,7 @@ describe.concurrent('checking a CRD', () => {
     ]);
   });
 
-  test('holds when no version is shared, unless there are no objects', async (context) => {
+  test('blocks when no version is shared, unless there are no objects', async (context) => {
     const { crd, install, put, check } = await setUp(context);
     await install(crd([v1]));
     expect(await check(crd([v2]))).toMatchObject({ blockers: [], migration: { to: 'v2' } });
@@ -85,7 +85,7 @@ describe.concurrent('checking a CRD', () => {
     ]);
   });
 
-  test('holds while the conversion webhook is down', async (context) => {
+  test('blocks while the conversion webhook is down', async (context) => {
     const { crd, install, put, check } = await setUp(context);
     const { conversion, stop } = await startConversion(context);
     stop();

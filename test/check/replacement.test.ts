@@ -94,7 +94,7 @@ test.each([
   [5, undefined, 5, false],
   [5, 3, 3, false],
 ])(
-  'a StatefulSet of %s pods, updated to %s and created with %s, is held: %s',
+  'a StatefulSet of %s pods, updated to %s and created with %s, is blocked: %s',
   (running, updated, created, isHeld) => {
     const [live, update, fresh] = [running, updated, created].map((replicas) =>
       workload('StatefulSet', { app: 'db' }, { replicas }),

@@ -37,6 +37,6 @@ test.for<any>([
     'Frozen. An admin has set this',
   ],
   [{ spec: { overrides: says('Unknown', 'Frozen') } }, 'Frozen. An admin has set this'],
-])('%j holds an upgrade', ([body, message]) => {
+])('%j blocks an upgrade', ([body, message]) => {
   expect(outcome(body)).toContain(`OperatorConditionNotUpgradeable: shop.v1 is not upgradeable: ${message}`);
 });

@@ -62,7 +62,7 @@ describe('for people', () => {
     expect(status).toBe(0);
   });
 
-  test('upgrades, holds and failures are shown together', () => {
+  test('upgrades, blockers and failures are shown together', () => {
     const { stdout, status } = steward([
       'app',
       'certs',

@@ -65,7 +65,7 @@ test('objects are backed up before a webhook comes to store them in a new versio
 });
 
 describe('a webhook that only the API server can reach', () => {
-  test('has a migration back up the objects whose fields move, and hold if they do not fit', async () => {
+  test('has a migration back up the objects whose fields move, and stop if they do not fit', async () => {
     const team = await converting('walled', {}, { onlyApiServer: true });
     const large = widget('walled', 'large', { size: 2 });
     Object.assign(large.metadata, { annotations: { text: 'x'.repeat(10_000) } });
@@ -89,7 +89,7 @@ describe('a webhook that only the API server can reach', () => {
 });
 
 describe('a migration through a webhook that drops a field', () => {
-  test('is held before any write, and goes on with a backup once the loss is accepted', async () => {
+  test('is blocked before any write, and goes on with a backup once the loss is accepted', async () => {
     const team = await converting('lossy');
     const stored = await team.apply(widget('lossy', 'a', { size: 1, note: 'secret' }));
     await team.apply(widget('lossy', 'b', { size: 2, note: 'secret' }), widget('lossy', 'c', { size: 3 }));
@@ -108,7 +108,7 @@ describe('a migration through a webhook that drops a field', () => {
     expect(await backedUp(team)).toMatchObject([{ object: { spec: stored.spec }, lost: [['spec', 'note']] }]);
   });
 
-  test('is held for a stored version that is no longer served, until the object changes', async () => {
+  test('is blocked for a stored version that is no longer served, until the object changes', async () => {
     const team = await converting('hidden');
     await team.apply(widget('hidden', 'a', { size: 1, note: 'x' }));
     const retiring = widgetCrd('hidden', { v1, v2 });

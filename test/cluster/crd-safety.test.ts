@@ -33,7 +33,7 @@ async function expectHold(team, pkg, pattern) {
 }
 
 describe('a schema that', () => {
-  test('drops a field in use holds the upgrade before any write, until the object changes', async () => {
+  test('drops a field in use blocks the upgrade before any write, until the object changes', async () => {
     const team = await running('pruning');
     team.publish(release('pruning', '2.0.0', '1.0.0', { v1: size }));
     await expectHold(
@@ -58,7 +58,7 @@ describe('a schema that', () => {
     ['bound', { maximum: 2 }],
     ['cel', { 'x-kubernetes-validations': [{ rule: 'self % 2 == 0' }] }],
   ])(
-    'makes an object invalid (%s) holds the upgrade, until the object is deleted',
+    'makes an object invalid (%s) blocks the upgrade, until the object is deleted',
     async (pkg, constraint) => {
       const team = await running(pkg);
       team.publish(
@@ -71,7 +71,7 @@ describe('a schema that', () => {
     },
   );
 
-  test('changes the scope holds the upgrade, whatever is accepted, until the CRD is deleted', async () => {
+  test('changes the scope blocks the upgrade, whatever is accepted, until the CRD is deleted', async () => {
     const team = await running('scope');
     await team.install('scope', '1.0.0', { acceptDataLoss: '2.0.0' });
     team.publish(
@@ -87,7 +87,7 @@ describe('a schema that', () => {
     await team.runs('scope', '2.0.0');
   });
 
-  test('would harm what a removed operator left holds a first install too', async () => {
+  test('would harm what a removed operator left blocks a first install too', async () => {
     const team = await running('leftover');
     await team.delete('Subscription', 'leftover');
     await team.delete('ClusterServiceVersion', 'leftover.v1.0.0');
@@ -154,7 +154,7 @@ test("an override is for one version, and for the team's own objects", async () 
   await team.runs('forced', '2.0.0');
 });
 
-test('a Manual plan says what would hold it, and is checked again when it is approved', async () => {
+test('a Manual plan says what would block it, and is checked again when it is approved', async () => {
   const team = await running('asked');
   await team.install('asked', '1.0.0', { installPlanApproval: 'Manual' });
   team.publish(release('asked', '2.0.0', '1.0.0', { v1: size }));

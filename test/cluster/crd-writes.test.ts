@@ -284,7 +284,7 @@ test('a crash leaves no fence, though the plan is gone, and a retry adds no back
     .toEqual({ colour: 'red' });
 });
 
-test('status that does not fit in a backup holds the upgrade, unless the loss is accepted', async () => {
+test('status that does not fit in a backup blocks the upgrade, unless the loss is accepted', async () => {
   const pkg = 'bulky';
   const team = await running(pkg, crdOf(pkg, size, { log: string }));
   for (const name of ['one', 'two']) {

@@ -188,7 +188,7 @@ describe('spec.version', () => {
     await team.runs('back', '2.0.0');
   });
 
-  test('fails the wait when its version is held or rolled back, though the operator runs', async () => {
+  test('fails the wait when its version is blocked or rolled back, though the operator runs', async () => {
     const lossy = {
       replaces: '2.0.0',
       skips: ['risky.v1.0.0'],

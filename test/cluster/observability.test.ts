@@ -53,7 +53,7 @@ describe('metrics', () => {
     expect((await metrics()).text).not.toMatch(/up\.v1\.0\.0|InstallWaiting/);
   });
 
-  test('tell of held upgrades, rollbacks, approvals, certificates and warnings', async () => {
+  test('tell of blocked upgrades, rollbacks, approvals, certificates and warnings', async () => {
     // The API server warns of a label that Kubernetes has given up.
     const patches = [
       {

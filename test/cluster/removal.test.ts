@@ -222,7 +222,7 @@ describe('Uninstall', () => {
     expect(await platform.names('Deployment')).toEqual([]);
   });
 
-  test('takes the dependencies along that nothing needs, nobody asked for and that hold no data', async () => {
+  test('takes the dependencies along that nothing needs, nobody asked for and that have no data', async () => {
     const team = await cluster.team([
       bundle('top', '1.0.0', { requires: ['spare', 'used', 'chosen', 'common'] }),
       bundle('spare', '1.0.0', { requires: ['deep'] }),

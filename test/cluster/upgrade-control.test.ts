@@ -57,7 +57,7 @@ test('a Manual plan shows what it changes', async () => {
   await team.expectDataWhole();
 });
 
-test('an operator that is not Upgradeable holds the upgrade before its CRD is touched', async () => {
+test('an operator that is not Upgradeable blocks the upgrade before its CRD is touched', async () => {
   const team = await running('busy');
   const say = (status) =>
     team.patch('OperatorCondition', 'busy.v1.0.0', {
@@ -118,7 +118,7 @@ test('an automatic upgrade waits for its window', async () => {
   await team.install('nightly', '2.0.0', { upgradeWindows: [inHours(0)] });
 });
 
-test('a window that is set while an upgrade is held counts when the hold ends', async () => {
+test('a window that is set while an upgrade is blocked counts when that ends', async () => {
   const team = await running('belated');
   team.publish(next('belated', { crds: [widgetCrd('belated', { v1: {} })] }));
   await expect
@@ -214,7 +214,7 @@ describe('an awkward upgrade', () => {
     ]);
   });
 
-  test('never replaces an object that holds data', async () => {
+  test('never replaces an object that has data', async () => {
     const secret = (type) => object('v1', 'Secret', 'state', { type });
     const team = await running('guarded', {}, { objects: [secret('Opaque')] });
     const stored = await team.patch('Secret', 'state', { data: { key: 'c2VjcmV0' } });

@@ -167,7 +167,7 @@ describe('a replacement', () => {
     await team.runs(pkg, '2.0.0');
   });
 
-  test.concurrent('is not held by a policy against pods that no controller owns', async () => {
+  test.concurrent('is not blocked by a policy against pods that no controller owns', async () => {
     const team = await cluster.team([bundle('owned', '1.0.0')]);
     await team.install('owned', '1.0.0');
     await forbid(team, 'CREATE', 'pods', 'has(object.metadata.ownerReferences)');
@@ -177,7 +177,7 @@ describe('a replacement', () => {
     await team.runs('owned', '2.0.0');
   });
 
-  test('keeps the pods of a StatefulSet, and is held if the new one could not adopt them', async () => {
+  test('keeps the pods of a StatefulSet, and is blocked if the new one could not adopt them', async () => {
     const team = await cluster.team();
     const publish = (version, storage, labels) => {
       const template = {
@@ -272,7 +272,7 @@ describe('a replacement', () => {
   });
 });
 
-test('Pod Security holds an upgrade and a change of config for as long as it is enforced', async () => {
+test('Pod Security blocks an upgrade and a change of config for as long as it is enforced', async () => {
   const level = (mode) => ({ [`pod-security.kubernetes.io/${mode}`]: 'baseline' });
   const team = await cluster.team([bundle('rooted', '1.0.0')], { labels: level('enforce') });
   await team.install('rooted', '1.0.0');

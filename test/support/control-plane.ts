@@ -13,7 +13,7 @@ const GO_SETTINGS = process.env.VITEST ? { GOGC: '400', GOMEMLIMIT: '1500MiB' } 
 
 export type TestControlPlane = Awaited<ReturnType<typeof startTestControlPlane>>;
 
-export interface KubectlResult {
+interface KubectlResult {
   stdout: string;
   stderr: string;
   exitCode: number;

@@ -80,7 +80,7 @@ async function rejectionOfPod(workload: Manifest, { client }: Cluster): Promise<
   return undefined;
 }
 
-export function podOf(workload: Manifest) {
+function podOf(workload: Manifest) {
   const template = podTemplateOf(workload);
   if (!template) return undefined;
   const { name, namespace } = workload.metadata;

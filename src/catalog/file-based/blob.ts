@@ -6,7 +6,7 @@ import type { Place } from '../problem.ts';
 import { readRange } from '../shared-fields.ts';
 import { type BundleBlob, readBundleBlob } from './bundle-blob.ts';
 
-export interface Deprecation {
+interface Deprecation {
   schema: string;
   name?: string;
   message: string;

@@ -26,7 +26,7 @@ export interface Schema {
 /** One place of an OpenAPI schema, as a CRD spells it. */
 export type SchemaSource = Record<string, unknown>;
 
-export interface Rule {
+interface Rule {
   rule: string;
   message?: string;
 }

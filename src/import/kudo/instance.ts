@@ -31,7 +31,7 @@ export interface Instance {
   session: Session;
 }
 
-export interface Action {
+interface Action {
   /** A helper is applied like anything else, but is removed once the plan has ended. */
   verb: 'apply' | 'delete' | 'helper';
   object: Manifest;

@@ -4,7 +4,7 @@ import { remember } from '../maps.ts';
 import type { CelRule } from './types.ts';
 
 /** Compiles a rule, or says what is wrong with it. */
-export type CelCompiler = (source: string) => CelRule | string;
+type CelCompiler = (source: string) => CelRule | string;
 
 export class MalformedRule extends Error {}
 class CelNotLoaded extends Error {}

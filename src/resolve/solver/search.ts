@@ -17,7 +17,7 @@ export interface Rules<Option, Need extends Choice<Option>> {
   tolerates(a: Option, b: Option): boolean;
 }
 
-export interface Clash<Option> {
+interface Clash<Option> {
   claim: string;
   between: [Option, Option];
 }
