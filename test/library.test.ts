@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import * as library from '../src/library.ts';
-import { packagePath } from '../src/package-path.ts';
+import { packagePath } from '../src/package.ts';
 
 const { compare, explain, readBundle, readCatalog, render, resolve } = library;
 const keystore = (version) => readBundle(packagePath(`catalog/keystore/${version}`));

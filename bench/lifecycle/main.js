@@ -11,7 +11,7 @@ import { csvs } from '../../src/api/csv.ts';
 import { subscriptions } from '../../src/api/subscription.ts';
 import { Informer } from '../../src/kube/informer.ts';
 import { configMaps, crds, namespaces, pods, secrets } from '../../src/meta/builtin.ts';
-import { groupBy } from '../../src/resolve/maps.ts';
+import { groupBy } from '../../src/collections.ts';
 import { churn } from './churn.js';
 import { measureFloor } from './floor.js';
 import { MeteredManager } from './meter.js';

@@ -5,7 +5,7 @@ import { COPIED_FROM_LABEL, isManaged } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { subscriptions } from '../api/subscription.ts';
 import { createCsv } from '../apply/csv.ts';
-import { deleteOrphanedPods } from '../apply/remove/orphaned-pods.ts';
+import { deleteOrphanedPods } from '../apply/remove/deletion.ts';
 import { removeInstall, removeLeftovers, wasOrphaned } from '../apply/remove/removal.ts';
 import { deleteRevision, dropIdleHistory } from '../apply/revisions.ts';
 import { hasFinalizer, isOrphaning } from '../kube/finalizers.ts';

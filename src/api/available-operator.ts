@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { Kind, NamespacedObject } from './kind.ts';
-import { text, texts } from './schema.ts';
+import { type Kind, type NamespacedObject, text, texts } from './schema.ts';
 
 const spec = z.object({
   package: text.optional(),

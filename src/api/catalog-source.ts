@@ -1,11 +1,13 @@
 import * as z from 'zod';
-import { AGE, type Kind, type NamespacedObject } from './kind.ts';
 import {
+  AGE,
   condition,
   embedded,
   icon,
   integer,
   intOrString,
+  type Kind,
+  type NamespacedObject,
   observedStatus,
   optionalFields,
   text,

@@ -2,7 +2,7 @@ import * as z from 'zod';
 import type { JsonSchema } from '../meta/conform.ts';
 import type { Manifest } from '../meta/object.ts';
 import { splitApiVersion } from '../meta/resource.ts';
-import type { Kind } from './kind.ts';
+import type { Kind } from './schema.ts';
 
 /** A kind's schema in the structural form that the API server accepts. */
 export function openApiSchemaOf({ schema, description }: Kind): JsonSchema {

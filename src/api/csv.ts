@@ -1,14 +1,15 @@
 import type { V1DeploymentSpec } from '@kubernetes/client-node';
 import * as z from 'zod';
 import { csvStatus, type CsvStatus } from './csv-status.ts';
-import type { Kind, NamespacedObject } from './kind.ts';
 import {
   anyValue,
   embedded,
   icon,
   integer,
   intOrString,
+  type Kind,
   labelSelector,
+  type NamespacedObject,
   optionalFields,
   policyRule,
   text,

@@ -1,7 +1,15 @@
 import * as z from 'zod';
 import type { BlockerStatus } from './blocker.ts';
-import type { Kind, NamespacedObject } from './kind.ts';
-import { integer, objectReference, optionalFields, text, texts, time } from './schema.ts';
+import {
+  integer,
+  type Kind,
+  type NamespacedObject,
+  objectReference,
+  optionalFields,
+  text,
+  texts,
+  time,
+} from './schema.ts';
 
 const spec = z.object({
   clusterServiceVersionNames: texts,

@@ -3,12 +3,12 @@ import { backupKeys } from './backup-key.ts';
 import { catalogSources } from './catalog-source.ts';
 import { csvs } from './csv.ts';
 import { installPlans } from './install-plan.ts';
-import type { Kind } from './kind.ts';
 import { olmConfigs } from './olm-config.ts';
 import { operatorConditions } from './operator-condition.ts';
 import { operatorGroups } from './operator-group.ts';
 import { operatorRevisions } from './operator-revision.ts';
 import { operators } from './operator.ts';
+import type { Kind } from './schema.ts';
 import { subscriptions } from './subscription.ts';
 import { teamPolicies } from './team-policy.ts';
 

@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { ClusterObject, Kind } from './kind.ts';
-import { condition, optionalFields, text } from './schema.ts';
+import { type ClusterObject, condition, type Kind, optionalFields, text } from './schema.ts';
 
 const schema = optionalFields({
   spec: optionalFields({

@@ -1,7 +1,7 @@
 // The two hashes in OLM's generated names. They must match to the letter, or objects that OLM made
 // would not be recognised.
 import { createHash } from 'node:crypto';
-import { unicodeEscape } from '../text/printable.ts';
+import { unicodeEscape } from '../text/prose.ts';
 
 const DIGITS = '0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ';
 

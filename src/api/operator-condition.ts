@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import type { Kind, NamespacedObject } from './kind.ts';
-import { condition, optionalFields, texts } from './schema.ts';
+import { condition, type Kind, type NamespacedObject, optionalFields, texts } from './schema.ts';
 
 const spec = optionalFields({
   serviceAccounts: texts,

@@ -1,9 +1,10 @@
 import * as z from 'zod';
-import type { Kind, NamespacedObject } from './kind.ts';
 import {
   condition,
   integer,
+  type Kind,
   labelSelector,
+  type NamespacedObject,
   objectReference,
   observedStatus,
   optionalFields,

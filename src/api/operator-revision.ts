@@ -1,6 +1,5 @@
 import * as z from 'zod';
-import { AGE, type ClusterObject, type Kind } from './kind.ts';
-import { integer, text } from './schema.ts';
+import { AGE, type ClusterObject, integer, type Kind, text } from './schema.ts';
 
 const origin = z.object({
   package: text,

@@ -1,6 +1,13 @@
 import * as z from 'zod';
-import type { ClusterObject, Kind } from './kind.ts';
-import { labelSelector, objectReference, optionalFields, text, time } from './schema.ts';
+import {
+  type ClusterObject,
+  type Kind,
+  labelSelector,
+  objectReference,
+  optionalFields,
+  text,
+  time,
+} from './schema.ts';
 
 const condition = optionalFields({
   reason: text,

@@ -1,7 +1,14 @@
 // The one kind that Steward serves itself, as an aggregated API, and does not store.
 import * as z from 'zod';
-import type { Kind, NamespacedObject } from './kind.ts';
-import { embedded, optionalFields, text, textMap, texts } from './schema.ts';
+import {
+  embedded,
+  type Kind,
+  type NamespacedObject,
+  optionalFields,
+  text,
+  textMap,
+  texts,
+} from './schema.ts';
 
 export const PACKAGES_GROUP = 'packages.operators.coreos.com';
 export const PACKAGES_API_SERVICE = `v1.${PACKAGES_GROUP}`;

@@ -1,7 +1,7 @@
 // docs/api-reference.md, from the schemas that the CRDs are made of.
 import { ENVELOPE, type JsonSchema } from '../meta/conform.ts';
 import { openApiSchemaOf } from './crd.ts';
-import type { Kind } from './kind.ts';
+import type { Kind } from './schema.ts';
 
 /** Below these depths, only what has a description is listed. */
 const DEPTHS: Record<string, number> = { spec: 3, status: 2 };

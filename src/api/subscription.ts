@@ -8,12 +8,13 @@ import type {
   V1VolumeMount,
 } from '@kubernetes/client-node';
 import * as z from 'zod';
-import type { Kind, NamespacedObject } from './kind.ts';
 import {
   duration,
   embedded,
   integer,
+  type Kind,
   labelSelector,
+  type NamespacedObject,
   objectReference,
   observedStatus,
   optionalFields,

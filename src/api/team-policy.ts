@@ -1,8 +1,10 @@
 import * as z from 'zod';
-import { AGE, type ClusterObject, type Kind } from './kind.ts';
 import {
+  AGE,
+  type ClusterObject,
   condition,
   integer,
+  type Kind,
   observedStatus,
   optionalFields,
   policyRule,

@@ -1,19 +1,18 @@
 // The one path by which an install's objects reach the cluster, for a first install, an upgrade and a repair.
-import pLimit from 'p-limit';
-import { allEnded, PARALLEL_REQUESTS } from '../all-ended.ts';
 import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
 import { type KubeObject, type Manifest, renamed } from '../meta/object.ts';
 import { describe, groupKindOf, identityOf, type Resource, typeOf } from '../meta/resource.ts';
+import { inParallel } from '../parallel.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import { isAddOnApi } from '../render/shippable.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { type Entry, wantedHash } from '../state/inventory.ts';
 import { isStateful } from '../state/managed-objects.ts';
 import { fingerprintOf, observe, type Observed } from '../state/observed.ts';
-import { isConversionForbidden, ConversionForbidden } from './crd/converters.ts';
+import { ConversionForbidden, isConversionForbidden } from './crd/converters.ts';
 import type { FieldConflicts } from './field-conflicts.ts';
 import { type Findings, ItemWriter, storesKeys, type WriteOptions } from './item-writer.ts';
 import { deleteObjects, isHalfDeleted } from './remove/deletion.ts';
@@ -53,9 +52,7 @@ export class Applier implements Findings {
 
   /** Applies objects that do not depend on each other. One that fails does not stop the rest. */
   async apply(items: Rendered[]): Promise<void> {
-    const limit = pLimit(PARALLEL_REQUESTS);
-    const applyOne = (item: Rendered) => this.#applyOne(item).catch((error) => this.#tolerate(item, error));
-    await allEnded(items.map((item) => limit(applyOne, item)));
+    await inParallel(items, (item) => this.#applyOne(item).catch((error) => this.#tolerate(item, error)));
   }
 
   /** Releases the objects that were applied earlier but are not among the items, for the given purposes or for all. */

@@ -1,7 +1,7 @@
 // Applies an install's objects in the order that they need each other.
-import { allEnded } from '../all-ended.ts';
 import { isRoleBinding } from '../meta/builtin.ts';
 import { identityOf } from '../meta/resource.ts';
+import { allEnded } from '../parallel.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import type { Applier } from './applier.ts';
 import type { ApplyContext } from './context.ts';

@@ -1,9 +1,9 @@
 import { LRUCache } from 'lru-cache';
-import { allEnded } from '../all-ended.ts';
 import { HASH_LABEL } from '../api/labels.ts';
 import { hashOf } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { identityOf, isKind, type Resource } from '../meta/resource.ts';
+import { allEnded } from '../parallel.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { fingerprintOf } from '../state/observed.ts';
 import { Writer } from './writer.ts';

@@ -10,7 +10,7 @@ import { readBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
 import { narrowedWebhooks } from '../render/irregularities.ts';
 import { render } from '../render/render.ts';
-import { groupBy } from '../resolve/maps.ts';
+import { groupBy } from '../collections.ts';
 import type { Permission } from './model.ts';
 
 /** Bundles are rendered for their own namespace only, so any cluster-wide permission is one that the bundle itself asks for. */

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { Blocker } from '../api/blocker.ts';
 import type { Bundle, BundleProfile, Package } from '../catalog/model.ts';
 import { describeProblem } from '../catalog/problem.ts';
-import { remember } from '../resolve/maps.ts';
+import { remember } from '../collections.ts';
 import { catalogList, catalogName } from '../resolve/prose/names.ts';
 import { type CatalogSnapshot, SourceError } from '../sources/source.ts';
 import { nearest } from '../text/nearest.ts';

@@ -1,5 +1,5 @@
 // Permissions as people read them. This module also runs in the console's page.
-import { groupBy } from '../resolve/maps.ts';
+import { groupBy } from '../collections.ts';
 import type { Permission } from './model.ts';
 
 const USUAL_VERBS = ['get', 'list', 'watch', 'create', 'update', 'patch', 'delete'];

@@ -1,5 +1,6 @@
 // Joins what was read from a catalog's files into packages, and sets aside those with an error.
 import { posix } from 'node:path';
+import { uniqueBy } from '../collections.ts';
 import { compareText } from '../text/prose.ts';
 import type { Blob } from './file-based/blob.ts';
 import { packageFromBlobs } from './file-based/package.ts';
@@ -134,11 +135,7 @@ function ownerOf(path: string, contents: Map<string, Set<string>>): string | und
 }
 
 function distinct(problems: CatalogProblem[]): CatalogProblem[] {
-  return [
-    ...new Map(
-      problems.map((problem) => [`${problem.package} ${describeProblem(problem)}`, problem]),
-    ).values(),
-  ];
+  return uniqueBy(problems, (problem) => `${problem.package} ${describeProblem(problem)}`);
 }
 
 /** Errors come first. */

@@ -1,5 +1,4 @@
-import { printable } from '../text/printable.ts';
-import { truncate } from '../text/prose.ts';
+import { printable, truncate } from '../text/prose.ts';
 import type { CatalogProblem } from './model.ts';
 
 export interface Place {

@@ -2,8 +2,7 @@
 import { Cron } from 'croner';
 import type { UpgradeWindow } from '../api/subscription.ts';
 import { millisecondsOf } from '../text/duration.ts';
-import { messageOf } from '../text/errors.ts';
-import { truncate } from '../text/prose.ts';
+import { messageOf, truncate } from '../text/prose.ts';
 
 /** The time from which an upgrade may begin: `now` if a window is open, and Infinity if none ever opens. */
 export function nextOpening(windows: UpgradeWindow[], now: number): number {

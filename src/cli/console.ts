@@ -1,7 +1,12 @@
 import { once } from 'node:events';
 import { type Command, InvalidArgumentError } from 'commander';
-import { addClusterOptions, type ClusterOptions, namespaceNames, withCluster } from './cluster-options.ts';
-import { examplesOf } from './examples.ts';
+import {
+  addClusterOptions,
+  type ClusterOptions,
+  examplesOf,
+  namespaceNames,
+  withCluster,
+} from './options.ts';
 
 interface ConsoleOptions extends Omit<ClusterOptions, 'namespace'> {
   namespace?: string[];

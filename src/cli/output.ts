@@ -1,9 +1,10 @@
 // All that commands print passes through here, so that no text from a catalog or a cluster can send escape codes to the terminal.
+import { createInterface } from 'node:readline';
 import { styleText } from 'node:util';
 import stringWidth from 'string-width';
 import wrapAnsi from 'wrap-ansi';
 import { toJson } from '../meta/json.ts';
-import { printable } from '../text/printable.ts';
+import { printable } from '../text/prose.ts';
 import { toYaml } from '../text/yaml.ts';
 
 export type Style = 'bold' | 'dim' | 'red' | 'yellow' | 'green' | 'cyan';
@@ -149,4 +150,18 @@ function wrap(text: string, width: number): string[] {
 function cut(line: string, width: number): string[] {
   if (stringWidth(line) <= width) return [line];
   return [`${wrapAnsi(line, width - 1, { hard: true, wordWrap: false }).split('\n', 1)[0]}…`];
+}
+
+export function canAsk(): boolean {
+  return process.stdin.isTTY && process.stderr.isTTY;
+}
+
+export function ask(question: string): Promise<boolean> {
+  process.stderr.write(`${printable(question)} [y/N] `);
+  const lines = createInterface({ input: process.stdin, terminal: false });
+  return new Promise<boolean>((resolve) => {
+    lines
+      .once('line', (answer) => resolve(/^y(es)?$/i.test(answer.trim())))
+      .once('close', () => resolve(false));
+  }).finally(() => lines.close());
 }

@@ -1,7 +1,6 @@
 import { Command } from 'commander';
-import { packageVersion } from '../package-version.ts';
-import { messageOf } from '../text/errors.ts';
-import { printable } from '../text/printable.ts';
+import { packageVersion } from '../package.ts';
+import { messageOf, printable } from '../text/prose.ts';
 import { addBackupCommand } from './backup/command.ts';
 import { addBrowseCommands } from './browse/command.ts';
 import { addCatalogCommand } from './catalog/command.ts';

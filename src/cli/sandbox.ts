@@ -1,8 +1,8 @@
 import { constants } from 'node:os';
 import { type Command, InvalidArgumentError } from 'commander';
-import { printable } from '../text/printable.ts';
+import { printable } from '../text/prose.ts';
 import { openConsole } from './console.ts';
-import { examplesOf } from './examples.ts';
+import { examplesOf } from './options.ts';
 
 const LONGEST_TIMEOUT = 3600;
 const PARENT_CHECK_MS = 500;

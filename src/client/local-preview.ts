@@ -5,7 +5,7 @@ import { readCluster } from '../plan/context.ts';
 import { previewSubscription } from '../plan/preview.ts';
 import { FIELD_MANAGER } from '../state/observed.ts';
 import { missingPrerequisite } from '../state/prerequisites.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import type { Access } from './access.ts';
 import { ownCatalogsOf } from './packages/local-catalogs.ts';
 import { Forbidden, NoRoute } from './routes.ts';

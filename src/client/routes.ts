@@ -1,10 +1,10 @@
 // The two ways to learn what the manager knows: ask its package API, or work it out with the user's own permissions.
 import { LRUCache } from 'lru-cache';
 import { packageManifests } from '../api/package-manifest.ts';
+import { remember } from '../collections.ts';
 import { hasStatus, isAbort, isTransient } from '../kube/errors.ts';
 import { apiPath } from '../kube/paths.ts';
-import { remember } from '../resolve/maps.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import type { Access } from './access.ts';
 
 /** An API server may take long to find that the server behind an APIService is gone. */

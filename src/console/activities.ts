@@ -1,12 +1,11 @@
 // The server follows each operation, so that it is finished and cleaned up even if the page is closed.
 import type { Notice } from '../api/notices.ts';
 import type { Access } from '../client/access.ts';
-import { cleanUpAfter } from '../client/follow/clean-up.ts';
-import { follow } from '../client/follow/follow.ts';
+import { cleanUpAfter, follow } from '../client/follow/follow.ts';
 import { noticesFromNowOn } from '../client/follow/notices.ts';
 import type { Operation, Outcome } from '../client/model.ts';
 import { pause } from '../kube/timing.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import type { Activity } from './protocol.ts';
 
 const LONGEST_WAIT_MS = 10 * 60_000;

@@ -3,7 +3,7 @@ import type { Access } from '../client/access.ts';
 import { watchFleet } from '../client/queries/fleet.ts';
 import { whoAmI } from '../kube/reviews.ts';
 import { pause } from '../kube/timing.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import type { News } from './protocol.ts';
 
 /** A watch that has lost its connection retries silently, so a heartbeat request detects the outage. */

@@ -15,7 +15,7 @@ import { historyOf } from '../client/queries/history.ts';
 import { previewRemoval } from '../client/queries/removal-preview.ts';
 import { statusOf } from '../client/queries/status.ts';
 import { may } from '../client/visible-namespaces.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import { Activities } from './activities.ts';
 import type { Broadcaster, Scope } from './broadcaster.ts';
 import { HttpError } from './guard.ts';

@@ -1,13 +1,15 @@
 import { randomBytes } from 'node:crypto';
 import { once } from 'node:events';
+import { readdir, readFile } from 'node:fs/promises';
 import { createServer, type IncomingMessage, type Server, type ServerResponse } from 'node:http';
 import type { AddressInfo } from 'node:net';
+import { extname, join } from 'node:path';
 import { PackageNotFound } from '../browse/model.ts';
 import type { Access } from '../client/access.ts';
 import { Declined, NoSuchOperator } from '../client/model.ts';
 import { hasStatus } from '../kube/errors.ts';
-import { messageOf } from '../text/errors.ts';
-import { type Asset, loadAssets } from './assets.ts';
+import { packagePath } from '../package.ts';
+import { messageOf } from '../text/prose.ts';
 import { Broadcaster, type Scope } from './broadcaster.ts';
 import { createDispatcher } from './calls.ts';
 import { checkSource, checkToken, HttpError, LOOPBACK, PROTECTIVE_HEADERS, readBody } from './guard.ts';
@@ -91,4 +93,28 @@ function sendNews(response: ServerResponse, broadcaster: Broadcaster): void {
     else response.write(`${JSON.stringify(news)}\n`);
   });
   response.on('close', stop);
+}
+
+const MEDIA_TYPES: Record<string, string> = {
+  '.html': 'text/html; charset=utf-8',
+  '.js': 'text/javascript; charset=utf-8',
+  '.css': 'text/css; charset=utf-8',
+  '.svg': 'image/svg+xml',
+};
+
+export interface Asset {
+  mediaType: string;
+  content: Buffer;
+}
+
+/** The built page, read whole at the start, so that no request ever names a file. */
+export async function loadAssets(): Promise<(path: string) => Asset | undefined> {
+  const folder = packagePath('dist/console');
+  const assets = new Map<string, Asset>();
+  for (const name of await readdir(folder)) {
+    const mediaType = MEDIA_TYPES[extname(name)];
+    if (mediaType) assets.set(`/assets/${name}`, { mediaType, content: await readFile(join(folder, name)) });
+  }
+  // Every other path is one of the page's own routes.
+  return (path) => assets.get(path.startsWith('/assets/') ? path : '/assets/index.html');
 }

@@ -13,7 +13,7 @@ import { sameJson } from '../meta/hash.ts';
 import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import { StillPulling } from '../state/catalogs/bundle-pulls.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 
 /** What a pass asks for. With nothing, the key runs again only when one of the controller's watches adds it. */
 export interface Result {

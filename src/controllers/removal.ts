@@ -14,8 +14,7 @@ import { conditionOf, dated, withUpdateTime } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import { keyOf, parseKey } from '../meta/object.ts';
 import type { Cluster } from '../state/cluster.ts';
-import { messageOf } from '../text/errors.ts';
-import { truncate } from '../text/prose.ts';
+import { messageOf, truncate } from '../text/prose.ts';
 import {
   createController,
   onEither,

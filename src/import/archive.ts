@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { gunzipSync } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { formatSize } from '../catalog/limits.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 
 const MAX_UNPACKED_BYTES = 128 * 2 ** 20;
 const MAX_FILES = 10_000;

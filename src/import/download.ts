@@ -1,5 +1,5 @@
 import { formatSize, MAX_BUNDLE_BYTES } from '../catalog/limits.ts';
-import { fetchFailureOf } from '../text/errors.ts';
+import { fetchFailureOf } from '../text/prose.ts';
 
 const TIME_LIMIT = 120_000;
 

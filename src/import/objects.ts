@@ -5,7 +5,7 @@ import { parseFile } from '../catalog/documents/parse.ts';
 import { formatSize, MAX_BUNDLE_BYTES } from '../catalog/limits.ts';
 import { conform, type JsonSchema } from '../meta/conform.ts';
 import { isRecord, type Manifest, type ObjectMeta } from '../meta/object.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import type { About } from './packaging.ts';
 
 /** A bundle cannot carry these fields. They are read only so that they can be named as left out. */

@@ -1,12 +1,12 @@
 // Templates are evaluated once, at import, but the namespace and random values belong to each install.
 // Rendering several times shows where they are.
-import { allEnded } from '../all-ended.ts';
 import { generatedPlaceholder, INSTALL_NAMESPACE } from '../api/bundle-extension.ts';
 import { crds } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
 import type { Manifest } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { mapStrings, recordAt, replaceWord, textAt } from '../meta/strings.ts';
+import { allEnded } from '../parallel.ts';
 import { hostsOf } from '../render/extension/read.ts';
 import { replaceCertificates } from './chart-certificates.ts';
 import { differInSmallNumbers, differInTime, type NamedVersion, settleNames } from './incidental.ts';

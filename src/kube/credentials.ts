@@ -1,10 +1,10 @@
 import { readFile } from 'node:fs/promises';
 import type { Agent } from 'node:http';
 import type { RequestOptions } from 'node:https';
-// The package's index would load every generated client.
 import { KubeConfig } from '@kubernetes/client-node/dist/config.js';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import type { Cluster, User } from './kubeconfig.ts';
+// The package's index would load every generated client.
 
 export interface Credentials {
   /** Has the TLS material, and goes through the cluster's proxy if it has one. */

@@ -1,7 +1,7 @@
 import { toJson } from '../meta/json.ts';
 import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
-import { unicodeEscape } from '../text/printable.ts';
+import { unicodeEscape } from '../text/prose.ts';
 import type { Headers } from './impersonation.ts';
 
 export const JSON_TYPE = 'application/json';

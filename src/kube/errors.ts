@@ -90,3 +90,10 @@ export async function retryOnConflict<T>(
     }
   }
 }
+
+/** For `catch`: an ApiError with one of these statuses is no failure. */
+export function ignoring(...statuses: number[]): (error: unknown) => undefined {
+  return (error) => {
+    if (!hasStatus(error, ...statuses)) throw error;
+  };
+}

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
 import { keyOf, type KubeObject, type ObjectMeta, type ObjectName } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
+import { matchesLabels } from '../meta/selector.ts';
 import type { KubeClient, ListOptions } from './client.ts';
-import { ApiError, hasStatus } from './errors.ts';
-import { matchesLabels } from './label-selector.ts';
+import { ApiError, hasStatus, ignoring } from './errors.ts';
 import { type Listener, Mirror } from './mirror.ts';
 import { type Indexer, Store } from './store.ts';
 import { type Backoff, backoffDelay, pause } from './timing.ts';
@@ -89,9 +89,7 @@ export class Informer<T extends KubeObject> {
 
   /** Lists once, in place of `run`. A kind that is not served has no objects. */
   async fill(): Promise<void> {
-    await this.#list(this.#client).catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
+    await this.#list(this.#client).catch(ignoring(404));
   }
 
   /** Resolves once a running cache has all that was stored before the call, however far its watch had fallen behind. */

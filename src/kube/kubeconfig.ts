@@ -3,7 +3,7 @@ import { dirname, resolve } from 'node:path';
 import { load, YAMLException } from 'js-yaml';
 import * as z from 'zod';
 import { decodeText, HAS_NUL } from '../text/encoding.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 
 const text = z.string().optional();
 const texts = z.array(z.string()).optional();

@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import { keyOf, type ObjectName } from '../meta/object.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import type { KubeClient } from './client.ts';
 import { hasStatus, isAbort } from './errors.ts';
 import { LeaseLock } from './lease.ts';

@@ -3,8 +3,7 @@ import type { Logger } from 'pino';
 import { type Backpressure, RECHECK_INTERVAL } from './backpressure.ts';
 import { hasStatus, isAbort } from './errors.ts';
 import { RECONCILES } from './telemetry.ts';
-import { Timers } from './timers.ts';
-import { type Backoff, backoffDelay } from './timing.ts';
+import { type Backoff, backoffDelay, Timers } from './timing.ts';
 
 export interface WorkQueueOptions {
   name: string;

@@ -6,7 +6,7 @@ import { StringDecoder } from 'node:string_decoder';
 import { urlToHttpOptions } from 'node:url';
 import pLimit from 'p-limit';
 import { fromJson } from '../meta/json.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import type { Connection } from './config.ts';
 import type { Credentials } from './credentials.ts';
 import { ApiError, NetworkError, ReplyTooLarge } from './errors.ts';

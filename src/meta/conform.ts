@@ -1,4 +1,5 @@
 // Real manifests were written against Go's forgiving JSON decoder. This gives them the same forgiveness.
+import { uniqueBy } from '../collections.ts';
 import { isNumeric, toJson } from './json.ts';
 import { isRecord } from './object.ts';
 
@@ -72,7 +73,7 @@ export function conform(root: unknown, rootSchema: JsonSchema, options: ConformO
     const fields = dereference(itemSchema).properties;
     const keyOf = (item: unknown) =>
       toJson(isRecord(item) ? keys.map((key) => item[key] ?? fields?.[key]?.default) : item);
-    return [...new Map(items.map((item) => [keyOf(item), item])).values()];
+    return uniqueBy(items, keyOf);
   }
 
   function fitObject(object: Record<string, unknown>, schema: JsonSchema, path: string): unknown {

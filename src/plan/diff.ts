@@ -9,8 +9,7 @@ import type { Manifest } from '../meta/object.ts';
 import { inventoryOf } from '../state/inventory.ts';
 import { predecessorsOf } from '../state/lineage.ts';
 import { revisionOf } from '../state/revisions.ts';
-import { printable } from '../text/printable.ts';
-import { truncate } from '../text/prose.ts';
+import { printable, truncate } from '../text/prose.ts';
 import { type NewRelease, type Release, releaseOf, renderedObjects } from './release.ts';
 
 const MOST_LINES = 300;

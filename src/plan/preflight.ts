@@ -1,5 +1,4 @@
 // Runs every check on the releases of a plan that is possible before the first write. Nothing is stored.
-import { allEnded } from '../all-ended.ts';
 import { asBlocker, Blocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import type { Scope } from '../api/scope.ts';
@@ -14,6 +13,7 @@ import { isRoleBinding, namespaces, servedVersions } from '../meta/builtin.ts';
 import { parseKey } from '../meta/object.ts';
 import { identityOf, isKind } from '../meta/resource.ts';
 import { isJob, isLongRunning } from '../meta/workloads.ts';
+import { allEnded } from '../parallel.ts';
 import type { Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { brokenBy, describeBreakage, installedOperators } from '../state/dependents.ts';

@@ -16,7 +16,7 @@ import { type OperatorBundle, outlineOf } from '../render/bundle.ts';
 import { renderCrd } from '../render/crds.ts';
 import type { Installation, Rendered } from '../render/installation.ts';
 import { render, type Rendering } from '../render/render.ts';
-import { remember } from '../resolve/maps.ts';
+import { remember } from '../collections.ts';
 import type { Cluster } from '../state/cluster.ts';
 import type { Inventory } from '../state/inventory.ts';
 import type { Owner } from '../state/owner-metadata.ts';

@@ -1,6 +1,7 @@
 // Subscription.spec.config, by OLM's merge rules. Init containers are left as they are.
 import type { V1Affinity, V1EnvVar, V1PodSpec, V1VolumeMount } from '@kubernetes/client-node';
 import type { SubscriptionConfig } from '../api/subscription.ts';
+import { uniqueBy } from '../collections.ts';
 import type { Deployment } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 
@@ -26,7 +27,7 @@ export function applyConfig(deployment: Deployment, pod: V1PodSpec, config: Subs
 
 /** A name that is set twice keeps its first place and takes its last value, as it would in the container. */
 export function mergeEnv(original: V1EnvVar[] = [], added: V1EnvVar[]): V1EnvVar[] {
-  return [...new Map([...original, ...added].map((variable) => [variable.name, variable])).values()];
+  return uniqueBy([...original, ...added], (variable) => variable.name);
 }
 
 /** Two mounts cannot share a path, so the bundle's gives way. */

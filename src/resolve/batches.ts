@@ -1,6 +1,6 @@
 import toposort from 'toposort';
 import { compareText } from '../text/prose.ts';
-import { groupBy } from './maps.ts';
+import { groupBy } from '../collections.ts';
 import type { Selection } from './resolution.ts';
 
 /** Dependencies first. Bundles that need each other, directly or not, share a batch. */

@@ -3,7 +3,7 @@ import type { Property } from '../catalog/model.ts';
 import { formatApi, providedApis } from '../catalog/properties.ts';
 import type { Exclusive, Flaw, Release } from './failure.ts';
 import type { Listing } from './listing.ts';
-import { remember } from './maps.ts';
+import { remember } from '../collections.ts';
 import type { CatalogName, SubscriptionRequest, VisibleCatalog } from './problem.ts';
 import type { Provider, Requirement } from './requirement.ts';
 

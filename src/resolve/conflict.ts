@@ -1,6 +1,6 @@
 // Reduces a refutation to a few facts, none of which can be left out.
 import { type Ban, type Candidate, type Dependency, type Goal, type Need, releaseOf } from './candidate.ts';
-import { groupBy } from './maps.ts';
+import { groupBy } from '../collections.ts';
 import { type Effort, shrink } from './solver/effort.ts';
 import type { Refutation, Rules } from './solver/search.ts';
 

@@ -3,7 +3,7 @@ import type { ChannelEntry } from '../catalog/model.ts';
 import { parseRange, type Range, RangeSyntaxError } from '../catalog/range.ts';
 import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
 import type { Listing } from './listing.ts';
-import { remember } from './maps.ts';
+import { remember } from '../collections.ts';
 import type { FailedBundle } from './problem.ts';
 
 /** Where an operator stands. The version is strict, or empty when it is not known. */

@@ -11,7 +11,7 @@ import {
 import { type Conflict, statementOf } from './conflict.ts';
 import type { Absence, Fact, Release } from './failure.ts';
 import { MOST_PER_REQUIREMENT, packagesThatMayPass } from './listing.ts';
-import { groupBy } from './maps.ts';
+import { groupBy } from '../collections.ts';
 import { setAsideIn } from './offer.ts';
 import { describeTest, passes, type Test } from './requirement.ts';
 import type { Universe } from './universe.ts';

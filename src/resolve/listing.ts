@@ -6,7 +6,7 @@ import { ChannelError, channelOrder } from '../catalog/channel.ts';
 import type { Bundle, Channel, ChannelEntry, Package } from '../catalog/model.ts';
 import { compareText } from '../text/prose.ts';
 import type { Meter } from './cel/types.ts';
-import { remember } from './maps.ts';
+import { remember } from '../collections.ts';
 import { passes, type Requirement, type Test } from './requirement.ts';
 
 /** What testing one requirement against one catalog may cost. */

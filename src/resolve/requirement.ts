@@ -7,7 +7,7 @@ import { fieldOf } from '../meta/strings.ts';
 import { listOf, truncate } from '../text/prose.ts';
 import { compileRule, MalformedRule } from './cel/rule.ts';
 import type { CelRule, Meter } from './cel/types.ts';
-import { remember } from './maps.ts';
+import { remember } from '../collections.ts';
 
 const LARGEST_CONSTRAINT = 131_072;
 const DEEPEST_CONSTRAINT = 32;

@@ -9,7 +9,7 @@ import { type Entry, type Goal, nameOf, releaseOf } from './candidate.ts';
 import { withCel } from './cel/rule.ts';
 import { ConflictResolver } from './conflict-resolver.ts';
 import { groupingOf } from './groups.ts';
-import { groupBy } from './maps.ts';
+import { groupBy } from '../collections.ts';
 import type { Problem } from './problem.ts';
 import { describeTest } from './requirement.ts';
 import type { Resolution, ResolvedGroup, Selection } from './resolution.ts';

@@ -18,7 +18,7 @@ import {
 import type { Meter } from './cel/types.ts';
 import { flawOf } from './flaw.ts';
 import { type Listing, matchesIn, MOST_PER_REQUIREMENT } from './listing.ts';
-import { remember } from './maps.ts';
+import { remember } from '../collections.ts';
 import type { InstalledOperator, Problem, VisibleCatalog } from './problem.ts';
 import { describeTest, passes, type Requirement, requirementsOf, type Test } from './requirement.ts';
 import type { Rules } from './solver/search.ts';

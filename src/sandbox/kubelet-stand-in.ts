@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { ignoring } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import { deployments } from '../meta/builtin.ts';
@@ -11,9 +11,9 @@ import {
   daemonSetStatus,
   deploymentStatus,
   jobStatus,
+  type RolloutOutcome,
   statefulSetStatus,
   type StatusOf,
-  type RolloutOutcome,
 } from './workload-statuses.ts';
 
 type Workload = Manifest & { spec: { template: PodTemplate } };
@@ -65,11 +65,7 @@ function standInFor<T extends Manifest>(
       if (!status) return;
       // The resourceVersion keeps this status from being written to a workload that has changed since it was read.
       const patch = { metadata: { resourceVersion: workload.metadata.resourceVersion }, status };
-      await writer
-        .patch(resource, workload.metadata, patch, { subresource: 'status' })
-        .catch((error: unknown) => {
-          if (!hasStatus(error, 404)) throw error;
-        });
+      await writer.patch(resource, workload.metadata, patch, { subresource: 'status' }).catch(ignoring(404));
     },
   });
   const enqueue = (workload?: T) => workload && queue.add(keyOf(workload.metadata));

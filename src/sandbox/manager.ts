@@ -5,7 +5,7 @@ import type { KubeClient } from '../kube/client.ts';
 import { type Crd, crds, namespaces } from '../meta/builtin.ts';
 import { isTrue } from '../meta/conditions.ts';
 import { keyOf } from '../meta/object.ts';
-import { packagePath } from '../package-path.ts';
+import { packagePath } from '../package.ts';
 import { PACKAGES_SERVICE } from './aggregation.ts';
 import type { Observer } from './observer.ts';
 import { freePort, onFreePort, untilServing } from './serving.ts';

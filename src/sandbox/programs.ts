@@ -1,8 +1,7 @@
 import { accessSync, constants, mkdirSync, renameSync, rmSync, statSync } from 'node:fs';
 import { homedir } from 'node:os';
 import { basename, delimiter, dirname, isAbsolute, join, resolve } from 'node:path';
-import { messageOf } from '../text/errors.ts';
-import { listOf } from '../text/prose.ts';
+import { listOf, messageOf } from '../text/prose.ts';
 import { installFromConda } from './conda.ts';
 import { downloadReleases, type ReleaseSites } from './releases.ts';
 import { Workspace } from './workspace.ts';

@@ -7,7 +7,7 @@ import { load } from 'js-yaml';
 import { rsort, satisfies } from 'semver';
 import { extract } from 'tar-stream';
 import * as z from 'zod';
-import { fetchFailureOf } from '../text/errors.ts';
+import { fetchFailureOf } from '../text/prose.ts';
 
 export interface ReleaseSites {
   /** Lists the envtest archives, each with its address and its SHA-512. */

@@ -6,7 +6,7 @@ import { PACKAGES_API_SERVICE } from '../api/package-manifest.ts';
 import { KubeClient } from '../kube/client.ts';
 import { loadConnection } from '../kube/config.ts';
 import { apiServices } from '../meta/builtin.ts';
-import { packagePath } from '../package-path.ts';
+import { packagePath } from '../package.ts';
 import { registerPackages, whyUnavailable } from './aggregation.ts';
 import { startControlPlane } from './control-plane.ts';
 import { runKubeletStandIn } from './kubelet-stand-in.ts';

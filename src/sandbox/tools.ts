@@ -1,7 +1,7 @@
 // Single programs that only some commands need, such as helm.
 import { existsSync, mkdirSync, renameSync } from 'node:fs';
 import { dirname, join } from 'node:path';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 import { installFromConda } from './conda.ts';
 import { cacheFolder, findInstaller, findOnPath, type ProgramOptions } from './programs.ts';
 import { Workspace } from './workspace.ts';

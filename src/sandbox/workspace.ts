@@ -2,8 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, lstatSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
-import { messageOf } from '../text/errors.ts';
-import { truncate } from '../text/prose.ts';
+import { messageOf, truncate } from '../text/prose.ts';
 
 const LOG_TAIL_LINES = 15;
 const LONGEST_LOG_LINE = 400;

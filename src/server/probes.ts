@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { createServer, type ServerResponse } from 'node:http';
 import type { AddressInfo, Server } from 'node:net';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 
 export interface Address {
   host: string;

@@ -1,6 +1,6 @@
 // The Helm chart. Its templates are Steward's objects, made from settings in which each value is a marker.
 import type { Manifest } from '../meta/object.ts';
-import { packageVersion } from '../package-version.ts';
+import { packageVersion } from '../package.ts';
 import { toYaml } from '../text/yaml.ts';
 import { ALERT_GROUPS } from './alerts.ts';
 import { chartValues, valuesSchema } from './chart-values.ts';

@@ -13,7 +13,7 @@ import {
 import type { KubeObject } from '../meta/object.ts';
 import { type Resource, splitApiVersion } from '../meta/resource.ts';
 import { textAt } from '../meta/strings.ts';
-import { packageVersion } from '../package-version.ts';
+import { packageVersion } from '../package.ts';
 import { listOf } from '../text/prose.ts';
 import { isStewards, VERSION_LABEL } from './objects.ts';
 import { DEFAULT_NAMESPACE, NAME } from './settings.ts';

@@ -8,7 +8,7 @@ import { formatSelector } from '../meta/selector.ts';
 import { refuseIfAny } from './checks.ts';
 import { FIELD_MANAGER, type SetupPlan } from './plan.ts';
 import { NAME } from './settings.ts';
-import { type WaitOptions, until } from './waiting.ts';
+import { until, type WaitOptions } from './waiting.ts';
 
 /** Applies, and waits unless `timeout` is 0. */
 export async function applySetup(client: KubeClient, plan: SetupPlan, wait: WaitOptions): Promise<void> {

@@ -14,7 +14,7 @@ import {
 } from '../meta/builtin.ts';
 import type { KubeObject, Manifest, ObjectMeta } from '../meta/object.ts';
 import { isKind, type Resource, typeOf } from '../meta/resource.ts';
-import { packageVersion } from '../package-version.ts';
+import { packageVersion } from '../package.ts';
 import { managerDeployment, PORTS } from './deployment.ts';
 import { MANAGER_RULES, VIEWER_RULES } from './permissions.ts';
 import { NAME, SELECTOR, type Settings } from './settings.ts';

@@ -8,7 +8,7 @@ import { apiServices, type Crd, crds, type Deployment, namespaces } from '../met
 import type { KubeObject, Manifest } from '../meta/object.ts';
 import { describe, isKind, type Resource } from '../meta/resource.ts';
 import { withoutNulls } from '../meta/strings.ts';
-import { packageVersion } from '../package-version.ts';
+import { packageVersion } from '../package.ts';
 import { describeLiveOlm, findOlm } from '../state/olm.ts';
 import {
   checkDowngrade,

@@ -1,7 +1,7 @@
 // What may differ from one installation of Steward to the next.
 import type { V1Container, V1PodSpec } from '@kubernetes/client-node';
 import type { StringMap } from '../meta/object.ts';
-import { packageVersion } from '../package-version.ts';
+import { packageVersion } from '../package.ts';
 
 export const NAME = 'steward';
 export const IMAGE_NAME = 'operator-steward';

@@ -4,7 +4,7 @@ import { type FileHandle, open, readFile, realpath } from 'node:fs/promises';
 import { isAbsolute, join, relative, sep } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { InputError } from '../catalog/problem.ts';
-import { messageOf } from '../text/errors.ts';
+import { messageOf } from '../text/prose.ts';
 
 /** A catalog's folder. With a root, nothing outside the root is read. */
 export interface Folder {

@@ -6,7 +6,7 @@ import { hasJsonExtension } from '../catalog/documents/parse.ts';
 import { formatSize, MAX_PARSER_HEAP_BYTES } from '../catalog/limits.ts';
 import type { CatalogProblem } from '../catalog/model.ts';
 import { InputError } from '../catalog/problem.ts';
-import { packagePath } from '../package-path.ts';
+import { packagePath } from '../package.ts';
 import { codeOf } from './files.ts';
 import { jobs } from './jobs.ts';
 import type { Unit } from './scan.ts';

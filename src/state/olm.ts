@@ -1,4 +1,5 @@
 // Finds OLM's controllers, which must never run beside Steward's: each would undo the other's writes.
+import { uniqueBy } from '../collections.ts';
 import type { KubeClient, ListOptions } from '../kube/client.ts';
 import { clusterRoleBindings, type Deployment, deployments } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
@@ -51,7 +52,7 @@ export async function controllersAmong(
   client: KubeClient,
   globalNamespace: string,
 ): Promise<Deployment[]> {
-  const distinct = [...new Map(candidates.map((found) => [keyOf(found.metadata), found])).values()];
+  const distinct = uniqueBy(candidates, (found) => keyOf(found.metadata));
   const isInUsualNamespace = ({ metadata: { namespace = '' } }: Deployment) =>
     [globalNamespace, ...USUAL_NAMESPACES].includes(namespace);
   if (distinct.every(isInUsualNamespace)) return distinct;

@@ -8,8 +8,7 @@ import { isTransient } from '../kube/errors.ts';
 import { backoffDelay, pause } from '../kube/timing.ts';
 import { namespaces } from '../meta/builtin.ts';
 import { typeOf } from '../meta/resource.ts';
-import { messageOf } from '../text/errors.ts';
-import { listOf } from '../text/prose.ts';
+import { listOf, messageOf } from '../text/prose.ts';
 import { describeLiveOlm, findOlm } from './olm.ts';
 
 const BACKOFF = { initial: 200, max: 5000 };

@@ -1,7 +1,8 @@
-// Reads all the objects of a CRD, a page at a time.
+// Reads the objects of a CRD, a page at a time.
+import { storageVersion } from '../check/crd/versions.ts';
 import type { KubeClient, ListOptions } from '../kube/client.ts';
 import { ApiError, hasStatus, isTransient } from '../kube/errors.ts';
-import type { Crd } from '../meta/builtin.ts';
+import { type Crd, servedVersions } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { joinApiVersion, type Resource } from '../meta/resource.ts';
 
@@ -65,4 +66,18 @@ export async function* storedPages(
       if (!hasStatus(error, 410) || idleRestarts >= MOST_IDLE_RESTARTS) throw error;
     }
   }
+}
+
+/** The resource for a CRD's objects: in the storage version if that is served, since that needs no conversion. */
+export function objectsOf(crd: Crd): Resource<KubeObject> {
+  const served = servedVersions(crd);
+  return resourceOf(
+    crd,
+    served.find((name) => name === storageVersion(crd)) ?? served[0] ?? storageVersion(crd),
+  );
+}
+
+/** Objects that cannot be read are taken to exist. */
+export async function hasObjects(crd: Crd, client: KubeClient): Promise<boolean> {
+  return servedVersions(crd).length === 0 || (await client.count(objectsOf(crd))).count > 0;
 }

@@ -1,5 +1,5 @@
 import { Document, visit } from 'yaml';
-import { unicodeEscape } from './printable.ts';
+import { unicodeEscape } from './prose.ts';
 
 /** What a terminal would obey, and what YAML 1.1 takes for a line break or a byte-order mark. */
 const UNSAFE = /(?![\n\t])[\p{Cc}\p{Bidi_Control}\u2028\u2029\ufeff\ufffe\uffff]/gu;

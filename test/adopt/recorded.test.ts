@@ -2,7 +2,7 @@
 import { cpSync, existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { bundle, writeBundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { catalogSource, namespace } from '../support/team.ts';

@@ -3,7 +3,7 @@ import { expect, test } from 'vitest';
 import { crdOf } from '../../src/api/crd.ts';
 import { KINDS } from '../../src/api/kinds.ts';
 import { referenceOf } from '../../src/api/reference.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { toYaml } from '../../src/text/yaml.ts';
 
 const crds = KINDS.map(crdOf);

@@ -3,8 +3,8 @@ import { alongsideKey } from '../../src/api/labels.ts';
 import { decideClaim, signatureOf } from '../../src/apply/ownership/claim.ts';
 import { withOwnRoles } from '../../src/apply/ownership/shared-roles.ts';
 import { stamped } from '../../src/meta/object.ts';
-import { identityOf } from '../../src/meta/resource.ts';
 import { copyOfRole } from '../../src/render/role-copies.ts';
+import { identityOfSource } from '../../src/state/catalogs/source.ts';
 import { wantedHash } from '../../src/state/inventory.ts';
 import { ownersOf } from '../../src/state/owner-metadata.ts';
 import { rule } from '../support/bundles.ts';
@@ -37,9 +37,9 @@ const copy = (object, namespace) => stored(copyOfRole(object, [], install(namesp
 
 /** What the install in namespace `me` applies. */
 function decided(wanted, live, { applied = [], listedBy = [], isAdopted = false }: any = {}) {
-  const find = (object) => live.find((other) => identityOf(other) === identityOf(object));
+  const find = (object) => live.find((other) => identityOfSource(other) === identityOfSource(object));
   const entries = applied.map((object) => [
-    identityOf(object),
+    identityOfSource(object),
     { ...object, wanted: wantedHash(item(object), undefined) },
   ]);
   return withOwnRoles(wanted.map(item), {

@@ -1,10 +1,10 @@
 import { expect, test } from 'vitest';
 import { permissionsOutside } from '../../src/apply/remove/permissions.ts';
 import { commonTargets, groupsFor, selectorByName, stillTargeted } from '../../src/check/retained-scope.ts';
-import { identityOf } from '../../src/meta/resource.ts';
 import { matches } from '../../src/meta/selector.ts';
 import { withApprovedPermissions } from '../../src/plan/without-bundle.ts';
 import { renderPermissions } from '../../src/render/rbac.ts';
+import { identityOfSource } from '../../src/state/catalogs/source.ts';
 import { bundle, rule } from '../support/bundles.ts';
 import { operatorGroup } from '../support/team.ts';
 
@@ -79,7 +79,10 @@ test.each([
 ])('the inventory proves the permissions of a CSV that is %s', (_, edited, counts) => {
   const scope = scopeOf('');
   const entries = new Map(
-    entriesOf(csvOf({ rules: [rule('pods', 'get')] }), scope).map((entry) => [identityOf(entry), entry]),
+    entriesOf(csvOf({ rules: [rule('pods', 'get')] }), scope).map((entry) => [
+      identityOfSource(entry),
+      entry,
+    ]),
   );
   const { spec } = withApprovedPermissions(csvOf(edited), scope, { entries }).spec.install;
   expect([spec?.permissions?.length ?? 0, spec?.clusterPermissions?.length ?? 0]).toEqual(counts);

@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 
 // Tests that import the source cannot see this, since Node finds such a package's named exports and the bundler does not.
 test('a CommonJS package that is loaded on first use is taken by its default export', () => {

@@ -6,7 +6,7 @@ import { Catalog } from '../../src/catalog/catalog.ts';
 import { Excerpt } from '../../src/cli/catalog/excerpt.ts';
 import { select } from '../../src/cli/catalog/selection.ts';
 import { parsePackageRequest } from '../../src/cli/resolve/offline.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 
 const entries = [

@@ -4,7 +4,7 @@ import { existsSync, readdirSync, readFileSync, statSync } from 'node:fs';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { describe, expect, test, vi } from 'vitest';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { ContentCache } from '../../src/sources/cache.ts';
 import { catalogLayer, imageSource, packagesIn, signal } from '../sources/pulling.ts';
 import { bundle } from '../support/bundles.ts';

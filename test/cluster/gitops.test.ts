@@ -9,7 +9,7 @@ import * as reasons from '../../src/api/reasons.ts';
 import { subscriptions } from '../../src/api/subscription.ts';
 import { teamPolicies } from '../../src/api/team-policy.ts';
 import { Informer } from '../../src/kube/informer.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { bundle, widget, widgetCrd, writeBundle } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { runConcurrently } from '../support/concurrency.ts';

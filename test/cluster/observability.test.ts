@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { bundle, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { teamPolicy } from '../support/policies.ts';

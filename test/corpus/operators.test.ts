@@ -4,13 +4,13 @@ import { basename, dirname, resolve } from 'node:path';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { compareVersions } from '../../src/catalog/version.ts';
 import { describe as nameOf } from '../../src/meta/resource.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { useCluster } from '../support/cluster.ts';
 import { catalogSource, namespace } from '../support/team.ts';
 import { startCounting } from './counts.ts';
-import { REJECTIONS } from './rejections.ts';
 import { duePermissions, grantedPermissions } from './permissions.ts';
+import { REJECTIONS } from './rejections.ts';
 
 const folder = resolve(process.env.STEWARD_CORPUS ?? packagePath('../shared/corpus/operators'));
 if (!existsSync(folder))

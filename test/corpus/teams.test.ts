@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { useCluster } from '../support/cluster.ts';
 import { ANYTHING, memberOf, teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace } from '../support/team.ts';

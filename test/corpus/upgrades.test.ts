@@ -2,7 +2,7 @@
 import { cpSync, existsSync, mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { bundle, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { catalogSource } from '../support/team.ts';

@@ -5,7 +5,7 @@ import { delimiter, dirname, join } from 'node:path';
 import { promisify } from 'node:util';
 import { loadAll } from 'js-yaml';
 import { beforeAll, expect, test } from 'vitest';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { useCluster } from '../support/cluster.ts';
 import { STEWARD } from '../support/manager.ts';
 import { namespace } from '../support/team.ts';

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
 import { NOTICE_REASONS, STALLED_REASONS, WAITING_REASONS } from '../../src/api/reasons.ts';
 import { createProgram } from '../../src/cli/program.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { blocksOf, PAGES, proseOf, textOf } from './pages.ts';
 
 /** As GitHub makes them. */

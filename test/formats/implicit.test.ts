@@ -6,10 +6,10 @@ import { Archive } from '../../src/apply/bundles/archive.ts';
 import { GeneratedCopies } from '../../src/apply/generated/value-copies.ts';
 import { signatureOf } from '../../src/apply/ownership/claim.ts';
 import { beginRevision } from '../../src/apply/revisions.ts';
-import { identityOf } from '../../src/meta/resource.ts';
 import { dependencySubscription, draftPlan } from '../../src/plan/install-plan.ts';
 import { renderCsv } from '../../src/render/csv.ts';
 import { render } from '../../src/render/render.ts';
+import { identityOfSource } from '../../src/state/catalogs/source.ts';
 import { wantedHash } from '../../src/state/inventory.ts';
 import { FIELD_MANAGER, observe } from '../../src/state/observed.ts';
 import { withOwnerMetadata } from '../../src/state/owner-metadata.ts';
@@ -75,7 +75,7 @@ test('inventory keys, wanted hashes and owner metadata', async () => {
     const wanted = [wantedHash(item, owner.uid), wantedHash({ ...item, sharing: 'join' }, owner.uid)];
     const writtenBy = signatureOf(item.object, owner);
     return [
-      identityOf(item.object),
+      identityOfSource(item.object),
       { purpose: item.purpose, wanted, ownerReferences, annotations, writtenBy },
     ];
   });
@@ -113,7 +113,7 @@ test("the names and contents of Steward's own objects", async () => {
     state: 'Planned',
     plan: 'install-1',
     inventory: {
-      entries: new Map([[identityOf(entry), entry]]),
+      entries: new Map([[identityOfSource(entry), entry]]),
       overrides,
       steps: { occasion: 'upgrade', run: 'r' },
     },

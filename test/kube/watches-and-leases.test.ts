@@ -1,8 +1,8 @@
 import { once } from 'node:events';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Informer } from '../../src/kube/informer.ts';
-import { matchesLabels } from '../../src/kube/label-selector.ts';
 import { LeaseLostError, whileLeading } from '../../src/kube/leader.ts';
+import { matchesLabels } from '../../src/meta/selector.ts';
 import { ConfigMaps, crdOf, Crds, gate, kindOf, objectOf, recordingLog, useCluster } from './fixtures.ts';
 
 const setUp = useCluster();

@@ -16,7 +16,7 @@ import { basename, dirname, join } from 'node:path';
 import { text } from 'node:stream/consumers';
 import { vi } from 'vitest';
 import { issue } from '../../src/apply/generated/ca.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { findOnPath } from '../../src/sandbox/programs.ts';
 import { nodeProgram } from './programs.ts';
 

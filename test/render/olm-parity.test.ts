@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { describe, expect, test } from 'vitest';
 import { canonicalJson } from '../../src/meta/hash.ts';
 import { isRecord } from '../../src/meta/object.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { useCluster } from '../support/cluster.ts';
 import { catalogSource } from '../support/team.ts';
 

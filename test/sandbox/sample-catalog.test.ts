@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { borrowControlPlane } from '../support/control-plane.ts';
 
 const BUNDLES = ['keystore/1.0.0', 'keystore/1.1.0', 'keystore/2.0.0', 'lookout/1.0.0', 'storefront/1.0.0'];

@@ -5,7 +5,7 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { afterEach, beforeEach, expect, test } from 'vitest';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { bundle, writeBundle } from '../support/bundles.ts';
 import { askPool } from '../support/pool-client.ts';
 

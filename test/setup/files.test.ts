@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { loadAll } from 'js-yaml';
 import { describe, expect, test } from 'vitest';
 import { withoutNulls } from '../../src/meta/strings.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { ALERT_GROUPS } from '../../src/setup/alerts.ts';
 import { chartFiles } from '../../src/setup/chart.ts';
 import { settingsOf } from '../../src/setup/deployment.ts';

@@ -1,7 +1,7 @@
 import { pino } from 'pino';
 import { expect, onTestFinished, test } from 'vitest';
 import { Loader } from '../../src/controllers/catalog-source/loader.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { directorySource } from '../../src/sources/directory.ts';
 
 test('a catalog that loses its access stops serving, and comes back with it', async () => {

@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { resolve } from 'node:path';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { channelOrder } from '../../src/catalog/channel.ts';
-import { packagePath } from '../../src/package-path.ts';
+import { packagePath } from '../../src/package.ts';
 import { loadDirectory, readBundleFolder } from '../../src/sources/directory.ts';
 
 const corpus = packagePath('../shared/corpus');

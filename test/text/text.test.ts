@@ -4,10 +4,8 @@ import { describe, expect, test } from 'vitest';
 import { parseYaml } from '../../src/catalog/documents/yaml.ts';
 import { commandFor } from '../../src/client/operators.ts';
 import { ageOf } from '../../src/text/duration.ts';
-import { messageOf } from '../../src/text/errors.ts';
 import { nearest } from '../../src/text/nearest.ts';
-import { printable } from '../../src/text/printable.ts';
-import { compareText, countOf, listOf, truncate } from '../../src/text/prose.ts';
+import { compareText, countOf, listOf, messageOf, printable, truncate } from '../../src/text/prose.ts';
 import { kubectlObject, shellWord } from '../../src/text/shell.ts';
 import { toYaml } from '../../src/text/yaml.ts';
 

@@ -5,7 +5,7 @@ import type { PlanContext } from '../../plan/context.ts';
 import { ContentCache } from '../../sources/cache.ts';
 import { templatingOf } from '../../state/catalogs/image-template.ts';
 import { managerSourceOptions, openSource, type SourceSettings } from '../../state/catalogs/source.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 
 const CATALOGS_AT_ONCE = 3;
 

@@ -13,7 +13,7 @@ import { liftHoldTasks } from './holds.ts';
 import { createPackageServerTasks, removeApiServiceTasks } from './package-server.ts';
 import { readRecord, RECORD_NAME, type TakeoverRecord, writeRecord } from './record.ts';
 import { checkRevert } from './revert-checks.ts';
-import { metadataPatchTask, existing, removalTasks, type Stage } from './stages.ts';
+import { existing, metadataPatchTask, removalTasks, type Stage } from './stages.ts';
 
 type Step = [title: string, tasks: Stage['tasks']];
 

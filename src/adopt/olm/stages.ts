@@ -1,12 +1,12 @@
 // A takeover and its revert are stages of small writes. Each stage looks at the cluster to see what is left to do,
 // which is all that resuming needs.
 import pLimit from 'p-limit';
-import { allEnded } from '../../all-ended.ts';
 import { deletionOf, type Task } from '../../apply/remove/teardown.ts';
 import type { KubeClient, ListOptions } from '../../kube/client.ts';
 import { hasStatus, retryOnConflict } from '../../kube/errors.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { describe, type Resource } from '../../meta/resource.ts';
+import { allEnded } from '../../parallel.ts';
 
 const PARALLEL_WRITES = 8;
 

@@ -16,7 +16,7 @@ import { placeHoldTasks } from './holds.ts';
 import { removeApiServiceTasks, removePackageServerTasks } from './package-server.ts';
 import { asManifest, type Saved, writeRecord } from './record.ts';
 import { runStages, type Stage } from './stages.ts';
-import { aggregationOf, stopAggregatingTasks, findOlmRoles } from './subscribers.ts';
+import { aggregationOf, findOlmRoles, stopAggregatingTasks } from './subscribers.ts';
 import type { Survey } from './survey.ts';
 
 const POD_TIMEOUT = 3 * 60_000;

@@ -15,9 +15,8 @@ import type { KubeObject, Manifest, ObjectName } from '../../meta/object.ts';
 import { isKind, type Resource } from '../../meta/resource.ts';
 import { daemonSets, jobs, replicaSets, statefulSets } from '../../meta/workloads.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import { objectsOf } from '../../state/custom-resources.ts';
 import { isEstablished } from '../../state/served-apis.ts';
-import { isPermanentError, storedPages } from '../../state/stored-objects.ts';
+import { isPermanentError, objectsOf, storedPages } from '../../state/stored-objects.ts';
 
 export const claims = namespaced('v1', 'PersistentVolumeClaim');
 export const volumes = { ...namespaced('v1', 'PersistentVolume'), namespaced: false };

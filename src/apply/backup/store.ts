@@ -28,7 +28,7 @@ import {
   PART_TYPE,
   UnreadableBackup,
 } from './format.ts';
-import { compressed, idOf, inParts, BackupContents, lineOf } from './packing.ts';
+import { BackupContents, compressed, idOf, inParts, lineOf } from './packing.ts';
 import { type BackupLocation, entriesOf, getBackup, verifyBackup } from './read.ts';
 import type { BackupSettings } from './settings.ts';
 

@@ -13,8 +13,7 @@ import { storageVersion, storedVersions, versionNames } from '../../check/crd/ve
 import type { KubeClient } from '../../kube/client.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
-import { printable } from '../../text/printable.ts';
-import { countOf } from '../../text/prose.ts';
+import { countOf, printable } from '../../text/prose.ts';
 import { lineOf } from '../backup/packing.ts';
 import { describeTooLarge } from '../backup/wording.ts';
 import { checkedObjects, checkVisible } from './checked-objects.ts';

@@ -9,8 +9,7 @@ import { conversionViolations } from '../../check/policy/webhooks.ts';
 import type { Conversion, Crd } from '../../meta/builtin.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import { objectsOf } from '../../state/custom-resources.ts';
-import { storedPages } from '../../state/stored-objects.ts';
+import { objectsOf, storedPages } from '../../state/stored-objects.ts';
 import { listOf } from '../../text/prose.ts';
 import { guardedNamespaces, prepareGuard } from './conversion-guard.ts';
 

@@ -7,8 +7,7 @@ import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import type { ObjectMeta } from '../../meta/object.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import { objectsOf } from '../../state/custom-resources.ts';
-import { isPermanentError } from '../../state/stored-objects.ts';
+import { isPermanentError, objectsOf } from '../../state/stored-objects.ts';
 import { LiveCrd } from '../migration/live-crd.ts';
 import { changeAndAwaitReload } from '../migration/storage-version.ts';
 

@@ -1,8 +1,6 @@
 // The one way in which Steward makes a change to a CRD that could harm its objects: fence, check, back up, write, lift.
 // A write to an object at any moment is then either seen by the check or refused by the API server.
 import { LRUCache } from 'lru-cache';
-import pLimit from 'p-limit';
-import { allEnded } from '../../all-ended.ts';
 import { Blocker } from '../../api/blocker.ts';
 import { riskyConversions } from '../../check/crd/conversion-paths.ts';
 import { planMigration } from '../../check/crd/migration-plan.ts';
@@ -10,6 +8,7 @@ import { hasStatus } from '../../kube/errors.ts';
 import { backoffDelay, pause } from '../../kube/timing.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import type { KubeObject, ObjectMeta } from '../../meta/object.ts';
+import { inParallel } from '../../parallel.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { truncate } from '../../text/prose.ts';
 import type { ApplyContext } from '../context.ts';
@@ -86,10 +85,8 @@ export async function fencedWrite<T>(
 }
 
 async function raiseAll(narrowings: Narrowing[], fenced: Map<string, ObjectMeta>, cluster: Cluster) {
-  const limit = pLimit(PARALLEL_FENCES);
-  const all = await allEnded(
-    narrowings.map(({ upgrade, conversions }) => limit(raiseFence, upgrade.live, conversions, cluster)),
-  );
+  const raise = ({ upgrade, conversions }: Narrowing) => raiseFence(upgrade.live, conversions, cluster);
+  const all = await inParallel(narrowings, raise, PARALLEL_FENCES);
   const raised = all.flatMap((fence) => fence ?? []);
   for (const { metadata } of raised) fenced.set(metadata.name, metadata);
   if (raised.length === 0) return;

@@ -4,8 +4,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
-import { objectsOf } from '../../state/custom-resources.ts';
-import { storedPages } from '../../state/stored-objects.ts';
+import { objectsOf, storedPages } from '../../state/stored-objects.ts';
 
 /** Clears `managedFields`. The API server takes an empty list to mean "no change". */
 const NO_MANAGERS = { metadata: { managedFields: [{}] } };

@@ -1,10 +1,9 @@
 // Repairs CRDs that someone has edited. Objects may have data in the added fields, so a repair is checked,
 // fenced and backed up like an upgrade.
-import pLimit from 'p-limit';
-import { allEnded } from '../../all-ended.ts';
 import type { Warning } from '../../api/csv-status.ts';
 import { describeBlockers } from '../../check/crd/result.ts';
 import type { Crd } from '../../meta/builtin.ts';
+import { inParallel } from '../../parallel.ts';
 import type { Rendered } from '../../render/installation.ts';
 import { FIELD_MANAGER } from '../../state/observed.ts';
 import type { Owner } from '../../state/owner-metadata.ts';
@@ -42,13 +41,12 @@ export class CrdRepairs {
   }
 
   async apply(items: Rendered[], applier: Applier): Promise<void> {
-    const limit = pLimit(PARALLEL_REPAIRS);
     const applyOne = (item: Rendered) =>
       applier.apply([item]).catch((error: unknown) => {
         if (!(error instanceof NeedsFence)) throw error;
         return this.#applyFenced(error, () => applier.apply([item]));
       });
-    await allEnded(items.map((item) => limit(applyOne, item)));
+    await inParallel(items, applyOne, PARALLEL_REPAIRS);
   }
 
   /** Returns what to write in place of the live CRD, or the reason to leave that alone. */

@@ -1,6 +1,5 @@
 // Moves a CRD's objects out of the versions that its successor drops. Safe to repeat after a crash at any point.
 import pLimit from 'p-limit';
-import { allEnded } from '../../all-ended.ts';
 import { Blocker } from '../../api/blocker.ts';
 import { lacksSharedVersion, type Migration, movesObjects } from '../../check/crd/migration-plan.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
@@ -8,9 +7,9 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { ApiError } from '../../kube/errors.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
+import { allEnded } from '../../parallel.ts';
 import { resourceOf, storedPages } from '../../state/stored-objects.ts';
-import { printable } from '../../text/printable.ts';
-import { countOf, listOf, truncate } from '../../text/prose.ts';
+import { countOf, listOf, printable, truncate } from '../../text/prose.ts';
 import { checkpointOf } from './checkpoint.ts';
 import { CrdChanged, LiveCrd } from './live-crd.ts';
 import { type Outcome, Rewriter } from './rewriter.ts';

@@ -7,10 +7,8 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { ApiError } from '../../kube/errors.ts';
 import { type Crd, crds, servedVersions } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
-import { hasObjects } from '../../state/custom-resources.ts';
-import { isPermanentError, resourceOf, storedPages } from '../../state/stored-objects.ts';
-import { printable } from '../../text/printable.ts';
-import { listOf, truncate } from '../../text/prose.ts';
+import { hasObjects, isPermanentError, resourceOf, storedPages } from '../../state/stored-objects.ts';
+import { listOf, printable, truncate } from '../../text/prose.ts';
 import { migrateStorage } from './migrate.ts';
 import { RoundTrip } from './round-trip.ts';
 

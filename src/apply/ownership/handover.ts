@@ -2,7 +2,7 @@
 // so without this a field that the next version drops would stay for ever.
 import { MANAGED_LABEL } from '../../api/labels.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { changeOf, type HeldChange, type Hold, isCoveredBy } from '../../lifecycle/holds.ts';
 import { describeField, type FieldSet, fieldsOf, toFieldsV1 } from '../../meta/field-sets.ts';
 import type { KubeObject, ManagedFields, Manifest } from '../../meta/object.ts';
@@ -121,9 +121,9 @@ async function entriesAfterReplacing(
 ): Promise<(entry: ManagedFields) => FieldSet> {
   const metadata = { ...wanted.metadata, resourceVersion: live.metadata.resourceVersion };
   const options = { dryRun: true, metadataOnly: true, fieldManager: 'steward-rehearsal' };
-  const reply = await client.replace(resource, { ...wanted, metadata }, options).catch((error: unknown) => {
-    if (!hasStatus(error, 400, 403, 422)) throw error;
-  });
+  const reply = await client
+    .replace(resource, { ...wanted, metadata }, options)
+    .catch(ignoring(400, 403, 422));
   return ({ manager, operation }) =>
     fieldsOf(
       reply?.metadata.managedFields?.find(

@@ -1,5 +1,6 @@
 // Keeps one install's release from deciding another's permissions through a role that both ship.
 import { findRole, roleNamedBy } from '../../check/rbac.ts';
+import { uniqueBy } from '../../collections.ts';
 import { clusterRoles, isRole, isRoleBinding } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject, type Manifest, parseKey, renamed } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
@@ -80,7 +81,7 @@ function borrowedRoles(items: Rendered[], context: RoleContext): Rendered[] {
     const isAlreadyBorrowed = unchangedEntry(item, context.applied, context.owner.uid) !== undefined;
     return isAlreadyBorrowed || context.othersOn(object).length > 0 ? [item] : [];
   });
-  return [...new Map(borrowed.map((item) => [identityOf(item.object), item])).values()];
+  return uniqueBy(borrowed, (item) => identityOf(item.object));
 }
 
 function isShippedRole({ purpose, object }: Rendered): boolean {

@@ -1,7 +1,5 @@
 // The one place where an install's objects are deleted. Operators name them as the owners of what they create, so
 // each is deleted with the Orphan policy, and the garbage collector takes nothing along.
-import pLimit from 'p-limit';
-import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { dropFinalizer, finalizersWith, hasFinalizer } from '../../kube/finalizers.ts';
@@ -9,9 +7,11 @@ import { deployments, namespaced, pods, services } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { groupKindOf, isKind, type Resource } from '../../meta/resource.ts';
 import { formatSelector, type LabelSelector } from '../../meta/selector.ts';
-import { recordAt } from '../../meta/strings.ts';
+import { recordAt, textAt } from '../../meta/strings.ts';
 import { daemonSets, jobs, replicaSets, statefulSets } from '../../meta/workloads.ts';
+import { inParallel } from '../../parallel.ts';
 import type { Cluster } from '../../state/cluster.ts';
+import type { Inventory } from '../../state/inventory.ts';
 import { orphanAhead, orphanInPlaceOfCollector } from './orphaning.ts';
 
 const controllerRevisions = namespaced('apps/v1', 'ControllerRevision');
@@ -38,9 +38,8 @@ export async function deleteObjects(
   cluster: Cluster,
   { keepPods = false, as = cluster.client } = {},
 ): Promise<void> {
-  const limit = pLimit(PARALLEL_REQUESTS);
   await orphanAhead(objects, cluster, isOfChildKind);
-  await allEnded(objects.map((object) => limit(deleteOne, object, cluster, keepPods, as)));
+  await inParallel(objects, (object) => deleteOne(object, cluster, keepPods, as));
   await orphanInPlaceOfCollector(objects, cluster);
 }
 
@@ -132,4 +131,26 @@ function selectorOf(parent: Manifest): string | undefined {
   if (isKind<KubeObject>(parent, services))
     return `kubernetes.io/service-name=${parent.metadata.name},endpointslice.kubernetes.io/managed-by=endpointslice-controller.k8s.io`;
   return formatSelector(recordAt(parent, 'spec', 'selector') as LabelSelector) || undefined;
+}
+
+const REVISION_LABEL = 'controller-revision-hash';
+
+/**
+ * For a StatefulSet or DaemonSet that was deleted for a replacement, which an uninstall then cut short. Its selector
+ * went with it, so its pods are known by the name and label that Kubernetes gave them.
+ */
+export async function deleteOrphanedPods(
+  { entries }: Inventory,
+  { client, objects }: Cluster,
+): Promise<void> {
+  for (const entry of entries.values()) {
+    const adoptsPods = [statefulSets, daemonSets].some((resource) => isKind<KubeObject>(entry, resource));
+    if (!adoptsPods || objects.find(entry)) continue;
+    const { name, namespace } = entry.metadata;
+    const options = { namespace, labelSelector: REVISION_LABEL, metadataOnly: true };
+    for (const { metadata } of await client.list(pods as Resource<KubeObject>, options)) {
+      if (textAt(metadata, 'generateName') === `${name}-` && !metadata.ownerReferences?.length)
+        await client.delete(pods, metadata, { uid: metadata.uid });
+    }
+  }
 }

@@ -1,7 +1,6 @@
 // Takes owner references off the dependents that the garbage collector would not orphan in time. It learns of a new
 // CRD, or of a change to a CRD's versions, only at its next sync, and its watches resume late after an outage of the API server.
 import pLimit from 'p-limit';
-import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { type Csv, csvs } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
@@ -10,12 +9,12 @@ import { dropFinalizer, ORPHAN_FINALIZER } from '../../kube/finalizers.ts';
 import { servedVersions } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { crdNameOf, describe, isKind, type Resource } from '../../meta/resource.ts';
+import { allEnded, PARALLEL_REQUESTS } from '../../parallel.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import { objectsOf } from '../../state/custom-resources.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
 import { graceLeft } from '../../state/restored.ts';
 import { isEstablished } from '../../state/served-apis.ts';
-import { failedToConvert, storedPages } from '../../state/stored-objects.ts';
+import { failedToConvert, objectsOf, storedPages } from '../../state/stored-objects.ts';
 
 /** The collector syncs every 30 seconds, and then has to list the new kind. */
 const COLLECTOR_LAG = 45_000;

@@ -5,6 +5,7 @@ import { COPIED_FROM_LABEL } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { isGlobal, type Scope } from '../../api/scope.ts';
 import { commonTargets } from '../../check/retained-scope.ts';
+import { uniqueBy } from '../../collections.ts';
 import { isRole, isRoleBinding } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
@@ -41,7 +42,7 @@ export function permissionsOutside(scope: Remaining, entries: Entry[], owned: Ku
     ...copies.filter(isOutside),
     ...[...entries, ...owned].filter((object) => isInClosedNamespace(object, scope)),
   ];
-  return [...new Map(beyond.map((object) => [identityOf(object), object])).values()];
+  return uniqueBy(beyond, identityOf);
 }
 
 /** Also removes the revoked roles and bindings from `entries`. */

@@ -1,20 +1,18 @@
 // Deletes an operator's custom resources and CRDs. Each is saved in a backup first, with the data that it owns.
-import pLimit from 'p-limit';
-import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import type { Csv } from '../../api/csv.ts';
 import { isGlobal } from '../../api/scope.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { covers } from '../../check/scope.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { finalizersWith, ORPHAN_FINALIZER } from '../../kube/finalizers.ts';
 import { clusterRoles, type Crd, crds, servedVersions } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { describe, type Resource } from '../../meta/resource.ts';
+import { inParallel } from '../../parallel.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import { hasObjects, objectsOf } from '../../state/custom-resources.ts';
-import { storedPages } from '../../state/stored-objects.ts';
+import { hasObjects, objectsOf, storedPages } from '../../state/stored-objects.ts';
 import { listOf } from '../../text/prose.ts';
 import { dataKindsOf, dependentData, locate, type Located } from '../backup/dependents.ts';
 import type { ApplyContext } from '../context.ts';
@@ -54,8 +52,7 @@ export async function purgeObjects(
     const lingering = await findLingering(scope, cluster.client);
     if (!lingering.hasUndeleted || round > MOST_ROUNDS) return lingering;
     const saved = await save(scope.resources, objectsIn(scope, cluster.client), subscription, context);
-    const limit = pLimit(PARALLEL_REQUESTS);
-    await allEnded(saved.map((object) => limit(deleteSaved, object, round < MOST_ROUNDS, writer)));
+    await inParallel(saved, (object) => deleteSaved(object, round < MOST_ROUNDS, writer));
   }
 }
 
@@ -180,9 +177,7 @@ async function deleteSaved(
   writer: KubeClient,
 ): Promise<void> {
   const { resource, uid, resourceVersion } = object;
-  try {
-    await writer.delete(resource, object, mustBeUnchanged ? { uid, resourceVersion } : { uid });
-  } catch (error) {
-    if (!hasStatus(error, 409)) throw error;
-  }
+  await writer
+    .delete(resource, object, mustBeUnchanged ? { uid, resourceVersion } : { uid })
+    .catch(ignoring(409));
 }

@@ -1,6 +1,4 @@
 // Deletes an install's objects, except those that another install uses and those that retention.ts keeps.
-import pLimit from 'p-limit';
-import { allEnded, PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { isKept } from '../../api/bundle-extension.ts';
 import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
@@ -17,6 +15,7 @@ import {
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, isKind, type Resource } from '../../meta/resource.ts';
 import { isLongRunning } from '../../meta/workloads.ts';
+import { inParallel } from '../../parallel.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { type Entry, type Inventory, inventoryOf } from '../../state/inventory.ts';
 import { isDeleted } from '../../state/lineage.ts';
@@ -100,8 +99,7 @@ export async function releaseObjects(
   objects: KubeObject[],
 ): Promise<boolean> {
   const isCaller = (object: KubeObject) => CALLERS.some((resource) => isKind<KubeObject>(object, resource));
-  const limit = pLimit(PARALLEL_REQUESTS);
-  await allEnded(objects.map((object) => limit(() => stopAggregating(cluster, owner, object))));
+  await inParallel(objects, (object) => stopAggregating(cluster, owner, object));
   const given = new Set(objects.map(identityOf));
   const isRetained = retentionTest(
     cluster.client,
@@ -110,9 +108,7 @@ export async function releaseObjects(
   );
   let isDone = true;
   for (const wave of [objects.filter(isCaller), objects.filter((object) => !isCaller(object))]) {
-    const results = await allEnded(
-      wave.map((object) => limit(() => leaveUnlessLast(cluster, owner, object, isRetained))),
-    );
+    const results = await inParallel(wave, (object) => leaveUnlessLast(cluster, owner, object, isRetained));
     const going = results.filter((live) => live !== undefined);
     await deleteObjects(
       going.filter((live) => !live.metadata.deletionTimestamp || isHalfDeleted(live)),

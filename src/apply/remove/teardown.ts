@@ -1,12 +1,10 @@
 // Removes from a cluster the finalizers and team objects that need a running Steward. Operators and their revisions stay.
-import pLimit from 'p-limit';
-import { PARALLEL_REQUESTS } from '../../all-ended.ts';
 import { csvs } from '../../api/csv.ts';
 import { COPIED_FROM_LABEL, OLM_CSV_FINALIZER, OWNER_LABELS, REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { teamPolicies } from '../../api/team-policy.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { hasStatus, ignoring } from '../../kube/errors.ts';
 import { dropFinalizer } from '../../kube/finalizers.ts';
 import {
   admissionPolicies,
@@ -17,6 +15,7 @@ import {
 } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { describe, type Resource, splitApiVersion } from '../../meta/resource.ts';
+import { inParallel } from '../../parallel.ts';
 import { DELETION_GUARD } from '../../render/deletion-guard.ts';
 
 /** Members' permissions are deleted first: without the admission policies they would allow more than was meant. */
@@ -109,12 +108,7 @@ export function deletionOf(client: KubeClient, resource: Resource<KubeObject>, o
 }
 
 export async function runTasks(stages: Task[][]): Promise<void> {
-  const limit = pLimit(PARALLEL_REQUESTS);
-  const attempt = ({ run }: Task) =>
-    run().catch((error: unknown) => {
-      if (!hasStatus(error, 404)) throw error;
-    });
-  for (const stage of stages) await limit.map(stage, attempt);
+  for (const stage of stages) await inParallel(stage, ({ run }) => run().catch(ignoring(404)));
 }
 
 /** The role that lets the leader clean up after Steward's own permissions have been deleted. */

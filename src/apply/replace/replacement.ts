@@ -1,9 +1,9 @@
 // Deletes an object whose immutable fields have to change, once the whole replacement is known to be admitted.
 import { Blocker } from '../../api/blocker.ts';
 import {
+  invalidFields,
   type PodOutcome,
   podOutcomeOf,
-  invalidFields,
   withImmutableFieldsOf,
 } from '../../check/replacement.ts';
 import type { KubeClient } from '../../kube/client.ts';

@@ -1,5 +1,5 @@
 import { fromJson } from '../../meta/json.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import { MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
 import { DocumentError, tooDeep, tooManyValues } from './document-error.ts';
 

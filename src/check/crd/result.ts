@@ -1,7 +1,6 @@
 // Whether a CRD may be replaced by its successor, as data and in words.
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
-import { printable } from '../../text/printable.ts';
-import { countOf, listOf, truncate } from '../../text/prose.ts';
+import { countOf, listOf, printable, truncate } from '../../text/prose.ts';
 import type { CrdChange } from './changes.ts';
 import type { Migration } from './migration-plan.ts';
 import type { Finding } from './object-validator.ts';

@@ -11,7 +11,7 @@ import { restoreBackup, type Restored } from '../../client/backups/restore.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { ageOf } from '../../text/duration.ts';
 import { countOf, listOf } from '../../text/prose.ts';
-import { type ClusterOptions, withCluster } from '../cluster-options.ts';
+import { type ClusterOptions, withCluster } from '../options.ts';
 import { confirm, confirmDestructive } from '../operate/interaction.ts';
 import { print, printData, printTable, type Style, styled, tell, warn } from '../output.ts';
 

@@ -1,7 +1,12 @@
 // `steward backup list`, `show`, `restore` and `delete`.
 import type { Command } from 'commander';
-import { addClusterOptions, allNamespacesOption, namespaceOption, outputOption } from '../cluster-options.ts';
-import { examplesOf } from '../examples.ts';
+import {
+  addClusterOptions,
+  allNamespacesOption,
+  examplesOf,
+  namespaceOption,
+  outputOption,
+} from '../options.ts';
 import type { BackupOptions } from './actions.ts';
 
 const NAME = 'as "steward backup list" shows it';

@@ -2,7 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CAPABILITY_LEVELS, type CapabilityLevel } from '../../browse/model.ts';
 import { INSTALL_MODES } from '../../catalog/model.ts';
-import { addClusterOptions, namespaceOption, outputOption } from '../cluster-options.ts';
+import { addClusterOptions, namespaceOption, outputOption } from '../options.ts';
 import { addClientOptions, append } from '../registry/options.ts';
 import type { BrowseOptions } from './package-index.ts';
 import type { SearchOptions } from './search.ts';

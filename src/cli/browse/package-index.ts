@@ -3,7 +3,7 @@ import { basename, resolve } from 'node:path';
 import type { PackageChoice, PackageIndex } from '../../browse/model.ts';
 import { packageIndexOf } from '../../browse/package-index.ts';
 import { loadCatalog } from '../catalog/location.ts';
-import { type ClusterOptions, withCluster } from '../cluster-options.ts';
+import { type ClusterOptions, withCluster } from '../options.ts';
 import { parsePackageRequest } from '../resolve/offline.ts';
 
 export interface BrowseOptions extends ClusterOptions {

@@ -1,7 +1,7 @@
 import { capabilityOf } from '../../browse/compare.ts';
 import type { ChannelGraph, PackageDetails, Permission } from '../../browse/model.ts';
 import { ONLY_EVERYWHERE, rowsIn } from '../../browse/permission-rows.ts';
-import { groupBy } from '../../resolve/maps.ts';
+import { groupBy } from '../../collections.ts';
 import { versionList } from '../../resolve/prose/names.ts';
 import { countOf, listOf } from '../../text/prose.ts';
 import { toYaml } from '../../text/yaml.ts';

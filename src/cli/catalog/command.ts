@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { outputOption } from '../cluster-options.ts';
+import { outputOption } from '../options.ts';
 import { addClientOptions } from '../registry/options.ts';
 import type { MirrorOptions } from './mirror.ts';
 import type { BuildOptions, PushOptions } from './publish.ts';

@@ -13,8 +13,7 @@ import { formatReference, parseReference } from '../../sources/oci/reference.ts'
 import type { Images } from '../../sources/oci/registries.ts';
 import { checkSignature } from '../../sources/oci/signatures.ts';
 import { type CatalogSnapshot, SourceError } from '../../sources/source.ts';
-import { printable } from '../../text/printable.ts';
-import { countOf } from '../../text/prose.ts';
+import { countOf, printable } from '../../text/prose.ts';
 import type { RegistryClient } from '../registry/client.ts';
 import type { ClientOptions } from '../registry/options.ts';
 import { parsePackageRequest } from '../resolve/offline.ts';

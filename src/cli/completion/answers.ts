@@ -1,7 +1,7 @@
 // What may follow the words typed so far, worked out from the commands' own definitions.
 import type { Command, Option } from 'commander';
 import type { Access } from '../../client/access.ts';
-import { type ClusterOptions, withCluster } from '../cluster-options.ts';
+import { type ClusterOptions, withCluster } from '../options.ts';
 import { print } from '../output.ts';
 import { FILES, NO_FILES } from './command.ts';
 

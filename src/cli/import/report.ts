@@ -1,6 +1,6 @@
 import { importOperator } from '../../import/importer.ts';
 import type { ImportOptions, Packaging } from '../../import/packaging.ts';
-import { printable } from '../../text/printable.ts';
+import { printable } from '../../text/prose.ts';
 
 const SOURCES: Record<Packaging, string> = {
   manifests: 'plain manifests',

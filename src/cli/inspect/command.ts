@@ -1,14 +1,14 @@
 // `steward list`, `status`, `history`, `why` and `doctor`.
 import { type Command, InvalidArgumentError, Option } from 'commander';
+import { OPERATOR } from '../operate/command.ts';
 import {
   addClusterOptions,
   allNamespacesOption,
   durationOption,
+  examplesOf,
   namespaceOption,
   outputOption,
-} from '../cluster-options.ts';
-import { examplesOf } from '../examples.ts';
-import { OPERATOR } from '../operate/command.ts';
+} from '../options.ts';
 import type { DoctorOptions, ListOptions, ReportOptions } from './reports.ts';
 
 const REPORTS = {

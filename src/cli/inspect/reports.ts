@@ -10,7 +10,7 @@ import { statusOf } from '../../client/queries/status.ts';
 import { keyOf } from '../../meta/object.ts';
 import { ageOf } from '../../text/duration.ts';
 import { countOf } from '../../text/prose.ts';
-import { type ClusterOptions, withCluster } from '../cluster-options.ts';
+import { type ClusterOptions, withCluster } from '../options.ts';
 import {
   print,
   printData,

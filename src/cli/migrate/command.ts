@@ -1,6 +1,5 @@
 import { type Command, Option } from 'commander';
-import { addClusterOptions, outputOption } from '../cluster-options.ts';
-import { examplesOf } from '../examples.ts';
+import { addClusterOptions, examplesOf, outputOption } from '../options.ts';
 import { addRegistryOptions, append } from '../registry/options.ts';
 import type { MigrateOptions } from './migrate.ts';
 

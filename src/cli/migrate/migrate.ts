@@ -10,10 +10,9 @@ import { stagesOf, takeOver } from '../../adopt/olm/takeover.ts';
 import { BACKUPS_STAY } from '../../apply/backup/wording.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { refuseIfAny } from '../../setup/checks.ts';
-import { messageOf } from '../../text/errors.ts';
-import { type ClusterOptions, withCluster } from '../cluster-options.ts';
-import { print, printData, tell } from '../output.ts';
-import { ask, canAsk } from '../prompt.ts';
+import { messageOf } from '../../text/prose.ts';
+import { type ClusterOptions, withCluster } from '../options.ts';
+import { ask, canAsk, print, printData, tell } from '../output.ts';
 import { sourceSettings } from '../run/sources.ts';
 import { dataOf, printNextSteps, printStages, printSurvey } from './report.ts';
 

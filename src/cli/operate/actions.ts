@@ -12,7 +12,7 @@ import { readFleet } from '../../client/queries/fleet.ts';
 import { previewRemoval } from '../../client/queries/removal-preview.ts';
 import { statusOf } from '../../client/queries/status.ts';
 import { conditionOf } from '../../meta/conditions.ts';
-import { withCluster } from '../cluster-options.ts';
+import { withCluster } from '../options.ts';
 import { print, printData, tell } from '../output.ts';
 import { parsePackageRequest } from '../resolve/offline.ts';
 import { checking, confirm, confirmDestructive, writeAndFollow, type WriteOptions } from './interaction.ts';

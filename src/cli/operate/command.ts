@@ -3,11 +3,11 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import {
   addClusterOptions,
   durationOption,
+  examplesOf,
   namespaceNames,
   namespaceOption,
   outputOption,
-} from '../cluster-options.ts';
-import { examplesOf } from '../examples.ts';
+} from '../options.ts';
 import type { InstallOptions, UninstallOptions, UpgradeOptions } from './actions.ts';
 import type { WriteOptions } from './interaction.ts';
 

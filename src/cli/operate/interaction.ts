@@ -2,15 +2,13 @@
 import spinnerWith from 'yocto-spinner';
 import type { Access } from '../../client/access.ts';
 import { approve } from '../../client/commands/approve.ts';
-import { cleanUpAfter } from '../../client/follow/clean-up.ts';
-import { follow } from '../../client/follow/follow.ts';
+import { cleanUpAfter, follow } from '../../client/follow/follow.ts';
 import { noticesFromNowOn } from '../../client/follow/notices.ts';
 import type { Approval, Operation, Outcome } from '../../client/model.ts';
 import { commandFor } from '../../client/operators.ts';
-import { printable } from '../../text/printable.ts';
-import type { ClusterOptions } from '../cluster-options.ts';
-import { print, type Style, styled, tell, warn } from '../output.ts';
-import { ask, canAsk } from '../prompt.ts';
+import { printable } from '../../text/prose.ts';
+import type { ClusterOptions } from '../options.ts';
+import { ask, canAsk, print, type Style, styled, tell, warn } from '../output.ts';
 import { approvalLines, say } from './plans.ts';
 
 export interface WriteOptions extends ClusterOptions {

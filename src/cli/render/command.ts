@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { namespaceNames, namespaceOption, outputOption } from '../cluster-options.ts';
+import { namespaceNames, namespaceOption, outputOption } from '../options.ts';
 import { addClientOptions } from '../registry/options.ts';
 import type { RenderOptions } from './objects.ts';
 

@@ -8,7 +8,7 @@ import { offlineInstall, offlineScope } from '../../plan/offline.ts';
 import { explain } from '../../resolve/explain.ts';
 import { resolve } from '../../resolve/resolve.ts';
 import { readBundleFolder } from '../../sources/directory.ts';
-import { printable } from '../../text/printable.ts';
+import { printable } from '../../text/prose.ts';
 import { toYaml } from '../../text/yaml.ts';
 import { loadCatalog } from '../catalog/location.ts';
 import type { ClientOptions } from '../registry/options.ts';

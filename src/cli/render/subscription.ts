@@ -8,8 +8,7 @@ import { formatSize, MAX_DOCUMENT_BYTES } from '../../catalog/limits.ts';
 import { objectsIn } from '../../catalog/manifests.ts';
 import { describeProblem, InputError, problemOf } from '../../catalog/problem.ts';
 import { conform } from '../../meta/conform.ts';
-import { messageOf } from '../../text/errors.ts';
-import { listOf } from '../../text/prose.ts';
+import { listOf, messageOf } from '../../text/prose.ts';
 
 export interface SubscriptionFile {
   namespace?: string;

@@ -6,9 +6,7 @@ import { isRecord } from '../../meta/object.ts';
 import { explain } from '../../resolve/explain.ts';
 import { resolve } from '../../resolve/resolve.ts';
 import { HAS_NUL } from '../../text/encoding.ts';
-import { messageOf } from '../../text/errors.ts';
-import { printable } from '../../text/printable.ts';
-import { compareText } from '../../text/prose.ts';
+import { compareText, messageOf, printable } from '../../text/prose.ts';
 import { OfflineCatalog, type PackageRequest, UnknownBundle } from './offline.ts';
 import type { ResolveOptions } from './packages.ts';
 

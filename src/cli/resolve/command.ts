@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { INSTALL_MODES } from '../../catalog/model.ts';
-import { outputOption } from '../cluster-options.ts';
+import { outputOption } from '../options.ts';
 import { addClientOptions, append } from '../registry/options.ts';
 import type { ResolveOptions } from './packages.ts';
 

@@ -3,7 +3,7 @@ import type { InstallMode } from '../../catalog/model.ts';
 import { explain, explainBlocked } from '../../resolve/explain.ts';
 import type { Resolution, Selection } from '../../resolve/resolution.ts';
 import { resolve } from '../../resolve/resolve.ts';
-import { printable } from '../../text/printable.ts';
+import { printable } from '../../text/prose.ts';
 import type { ClientOptions } from '../registry/options.ts';
 import { OfflineCatalog, type PackageRequest, parsePackageRequest } from './offline.ts';
 import { treeOf } from './tree.ts';

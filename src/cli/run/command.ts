@@ -1,7 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_BACKUP_SETTINGS } from '../../apply/backup/settings.ts';
-import { namespacedName } from '../cluster-options.ts';
-import { examplesOf } from '../examples.ts';
+import { examplesOf, namespacedName } from '../options.ts';
 import { addRegistryOptions, append } from '../registry/options.ts';
 import type { RunOptions } from './manager.ts';
 

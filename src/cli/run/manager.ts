@@ -12,7 +12,7 @@ import type { PackageServer } from '../../server/packages/server.ts';
 import { parseAddress, type Probes, serveProbes } from '../../server/probes.ts';
 import { FIELD_MANAGER } from '../../state/observed.ts';
 import { millisecondsOf, parseDuration } from '../../text/duration.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import { parseSize, type SourceOptions, sourceSettings } from './sources.ts';
 
 export interface RunOptions extends SourceOptions {

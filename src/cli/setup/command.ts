@@ -1,5 +1,5 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
-import { addClusterOptions, durationOption, namespaceOption } from '../cluster-options.ts';
+import { addClusterOptions, durationOption, namespaceOption } from '../options.ts';
 import { append } from '../registry/options.ts';
 import type { SetupOptions } from './setup.ts';
 

@@ -4,7 +4,7 @@ import { BACKUPS_STAY } from '../../apply/backup/wording.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { crds } from '../../meta/builtin.ts';
 import { describe } from '../../meta/resource.ts';
-import { packageVersion } from '../../package-version.ts';
+import { packageVersion } from '../../package.ts';
 import { refuseIfAny } from '../../setup/checks.ts';
 import { applySetup } from '../../setup/install.ts';
 import { planSetup, type Step } from '../../setup/plan.ts';
@@ -12,9 +12,8 @@ import { planRemoval, removeSteward } from '../../setup/remove.ts';
 import type { Settings } from '../../setup/settings.ts';
 import type { WaitOptions } from '../../setup/waiting.ts';
 import { countOf } from '../../text/prose.ts';
-import { type ClusterOptions, withCluster } from '../cluster-options.ts';
-import { print, tell } from '../output.ts';
-import { ask, canAsk } from '../prompt.ts';
+import { type ClusterOptions, withCluster } from '../options.ts';
+import { ask, canAsk, print, tell } from '../output.ts';
 import { addRunCommand } from '../run/command.ts';
 
 export interface SetupOptions extends ClusterOptions {

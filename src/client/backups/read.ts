@@ -12,11 +12,11 @@ import {
   UnreadableBackup,
 } from '../../apply/backup/format.ts';
 import { type BackupLocation, entriesOf, getBackup, verifyBackup } from '../../apply/backup/read.ts';
+import { remember } from '../../collections.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { secrets } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { groupKindOf, type Resource } from '../../meta/resource.ts';
-import { remember } from '../../resolve/maps.ts';
 import { compareText, listOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { Declined } from '../model.ts';

@@ -1,12 +1,12 @@
 // The operators that would not survive an upgrade of Kubernetes.
 import type { Csv } from '../../api/csv.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { remember } from '../../collections.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { collectionPath } from '../../kube/paths.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { joinApiVersion } from '../../meta/resource.ts';
-import { remember } from '../../resolve/maps.ts';
 import { inventoryOf } from '../../state/inventory.ts';
 import { kubeVersionOf } from '../../state/prerequisites.ts';
 import { revisionOf } from '../../state/revisions.ts';

@@ -10,6 +10,7 @@ import {
   servesOperator,
   unrecordedAmong,
 } from '../../apply/remove/unrecorded-roles.ts';
+import { uniqueBy } from '../../collections.ts';
 import {
   apiServices,
   clusterRoleBindings,
@@ -61,7 +62,7 @@ export async function leftovers(context: CheckContext): Promise<Diagnosis[]> {
     ...LABELLED_KINDS.flatMap((kind) => [MANAGED_LABEL, OWNER_LABELS.name].map((label) => list(kind, label))),
     ...WEBHOOK_KINDS.map((kind) => list(kind)),
   ]);
-  const objects = [...new Map(lists.flat().map((object) => [identityOf(object), object])).values()].filter(
+  const objects = uniqueBy(lists.flat(), identityOf).filter(
     (object) => !object.metadata.deletionTimestamp && !isKept(object),
   );
 

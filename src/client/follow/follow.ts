@@ -6,8 +6,10 @@ import { isTransient } from '../../kube/errors.ts';
 import { pause } from '../../kube/timing.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import type { Resource } from '../../meta/resource.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
+import { cancelRollback } from '../commands/rollback.ts';
+import { dropIdleGroup } from '../commands/uninstall.ts';
 import type { Operation, Outcome } from '../model.ts';
 import { commandFor } from '../operators.ts';
 import { readSnapshot } from '../snapshot.ts';
@@ -101,4 +103,15 @@ function unfinished(result: Outcome['result'], message: string, operation: Opera
     message,
     advice: `The request stands. To see how it goes on: ${commandFor('status', operation)}`,
   };
+}
+
+/** What is left to do once an operation has been followed to its end. Says what it wrote. */
+export async function cleanUpAfter(
+  access: Access,
+  operation: Operation,
+  { result }: Outcome,
+): Promise<string[]> {
+  if (operation.goal === 'Uninstall' && result === 'Done') return dropIdleGroup(access, operation.namespace);
+  if (operation.goal === 'Rollback' && result === 'Refused') return cancelRollback(access, operation);
+  return [];
 }

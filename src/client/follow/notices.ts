@@ -1,5 +1,6 @@
 // Reads what the manager has to tell the user about their request, beyond how it ended.
 import { BACKUP_ANNOTATION, type Notice, NOTICE_LABEL } from '../../api/notices.ts';
+import { uniqueBy } from '../../collections.ts';
 import { events } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { compareText } from '../../text/prose.ts';
@@ -18,7 +19,7 @@ export async function noticesFromNowOn(
     const fresh = (await list()).filter(({ metadata }) => !earlier.has(metadata.uid));
     const notices = fresh.sort((a, b) => compareText(orderOf(a), orderOf(b))).map(noticeOf);
     // A backup that has grown was announced more than once.
-    return [...new Map(notices.map((notice) => [notice.backup ?? notice.message, notice])).values()];
+    return uniqueBy(notices, (notice) => notice.backup ?? notice.message);
   };
 }
 

@@ -7,7 +7,7 @@ import { pino } from 'pino';
 import { type CatalogSource, catalogSources } from '../../api/catalog-source.ts';
 import { pause } from '../../kube/timing.ts';
 import { keyOf } from '../../meta/object.ts';
-import { remember } from '../../resolve/maps.ts';
+import { remember } from '../../collections.ts';
 import { FULL_ACCESS } from '../../sources/access.ts';
 import { ContentCache } from '../../sources/cache.ts';
 import { type Images, Registries } from '../../sources/oci/registries.ts';

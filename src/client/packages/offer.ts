@@ -9,7 +9,7 @@ import { Catalog } from '../../catalog/catalog.ts';
 import type { Package } from '../../catalog/model.ts';
 import { type Choice, limitOn } from '../../check/policy/choice.ts';
 import { keyOf } from '../../meta/object.ts';
-import { remember } from '../../resolve/maps.ts';
+import { remember } from '../../collections.ts';
 import type { CatalogSnapshot } from '../../sources/source.ts';
 import type { CatalogReading } from '../../state/catalogs/catalogs.ts';
 import { compareText } from '../../text/prose.ts';

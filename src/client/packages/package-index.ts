@@ -17,7 +17,7 @@ import { collectionPath, isSegment, objectPath, withQuery } from '../../kube/pat
 import { namespaces } from '../../meta/builtin.ts';
 import { parseKey } from '../../meta/object.ts';
 import { matches } from '../../meta/selector.ts';
-import { remember } from '../../resolve/maps.ts';
+import { remember } from '../../collections.ts';
 import { listOf, truncate } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { byEitherRoute, Forbidden, NoRoute } from '../routes.ts';

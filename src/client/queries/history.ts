@@ -4,6 +4,7 @@ import { type OperatorRevision, operatorRevisions } from '../../api/operator-rev
 import { bundlesOf } from '../../api/plan-intent.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { uniqueBy } from '../../collections.ts';
 import { isSuperseded } from '../../state/revisions.ts';
 import type { Access } from '../access.ts';
 import type { HistoryEntry, OperatorName } from '../model.ts';
@@ -33,9 +34,7 @@ export function historyIn(operator: Operator, snapshot: ClusterSnapshot): Histor
     ...ofCsv(operator),
   ];
   const order = ({ version }: HistoryEntry) => parseLenientVersion(version) ?? '0.0.0';
-  return [...new Map(entries.map((entry) => [entry.csv, entry])).values()].sort((a, b) =>
-    compareVersions(order(b), order(a)),
-  );
+  return uniqueBy(entries, (entry) => entry.csv).sort((a, b) => compareVersions(order(b), order(a)));
 }
 
 /** The operator's bundle in each plan that is kept, the oldest plan first. */

@@ -2,7 +2,7 @@
 import pLimit from 'p-limit';
 import { createContext, use, useEffect, useState } from 'react';
 import type { Fleet } from '../../client/model.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import type { News, Session } from '../protocol.ts';
 import { useAddress } from './address.ts';
 import { post, queries } from './api.ts';

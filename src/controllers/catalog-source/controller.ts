@@ -4,7 +4,7 @@ import { type CatalogSource, catalogSources, type CatalogSourceStatus } from '..
 import type { Candidacy } from '../../kube/candidacy.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { keyOf, parseKey } from '../../meta/object.ts';
-import { remember } from '../../resolve/maps.ts';
+import { remember } from '../../collections.ts';
 import { ContentCache } from '../../sources/cache.ts';
 import { templatingOf } from '../../state/catalogs/image-template.ts';
 import {

@@ -5,7 +5,7 @@ import { timestamp } from '../../meta/conditions.ts';
 import { AccessRefused } from '../../sources/access.ts';
 import { type Source, SourceError } from '../../sources/source.ts';
 import type { CatalogReading } from '../../state/catalogs/catalogs.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 
 const BACKOFF = { initial: 500, max: 30_000 };
 /** How long a first load may take before what an earlier process loaded is served. */

@@ -2,7 +2,7 @@
 import type { Context } from '../../actions/context.ts';
 import { deletionOverdueIn } from '../../actions/reinstall.ts';
 import { formerCsvOf } from '../../adopt/restore.ts';
-import { allEnded } from '../../all-ended.ts';
+import { allEnded } from '../../parallel.ts';
 import { asBlocker, Blocker } from '../../api/blocker.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import type { WorkQueue } from '../../kube/queue.ts';

@@ -3,9 +3,9 @@ import type { Context } from '../../actions/context.ts';
 import { admittedBy, guardedNamespaces, guardOf } from '../../apply/crd/conversion-guard.ts';
 import {
   converterOf,
-  ownerNamespacesOf,
   isConversionForbidden,
   limitsOn,
+  ownerNamespacesOf,
 } from '../../apply/crd/converters.ts';
 import { StandaloneObjects } from '../../apply/standalone.ts';
 import { isLapsed } from '../../check/policy/lapse.ts';

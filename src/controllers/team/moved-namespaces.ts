@@ -1,6 +1,6 @@
 // Closes a namespace that has left a team to that team's conversion webhook, in the two ways that the guard cannot.
 import type { Context } from '../../actions/context.ts';
-import { admittedBy, guardOf, ADMISSION_POLICY_DELAY_MS } from '../../apply/crd/conversion-guard.ts';
+import { ADMISSION_POLICY_DELAY_MS, admittedBy, guardOf } from '../../apply/crd/conversion-guard.ts';
 import { withoutConverter } from '../../apply/crd/conversion.ts';
 import { converterOf, limitsOn } from '../../apply/crd/converters.ts';
 import { clearFieldManagers } from '../../apply/crd/field-managers.ts';

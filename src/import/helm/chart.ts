@@ -6,8 +6,7 @@ import { sameJson, shortened } from '../../meta/hash.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
 import { isJob } from '../../meta/workloads.ts';
-import { messageOf } from '../../text/errors.ts';
-import { truncate } from '../../text/prose.ts';
+import { messageOf, truncate } from '../../text/prose.ts';
 import { maintainersIn } from '../objects.ts';
 import {
   type About,

@@ -5,7 +5,7 @@ import { join, resolve } from 'node:path';
 import type { Field } from '../../catalog/documents/field.ts';
 import { recordAt } from '../../meta/strings.ts';
 import { findOnPath } from '../../sandbox/programs.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import { toYaml } from '../../text/yaml.ts';
 import { readInput, settingsIn } from '../objects.ts';
 import type { ImportOptions, Session } from '../packaging.ts';

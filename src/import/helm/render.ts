@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { crds } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import { unpack } from '../archive.ts';
 import { objectsIn, readInput } from '../objects.ts';
 import type { ImportOptions, Session } from '../packaging.ts';

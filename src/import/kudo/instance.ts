@@ -1,7 +1,7 @@
 // Simulates one plan of a KUDO package: what it would apply and delete, and at which step.
 import { existsSync } from 'node:fs';
 import { resolve } from 'node:path';
-import { allEnded } from '../../all-ended.ts';
+import { allEnded } from '../../parallel.ts';
 import { parseFile } from '../../catalog/documents/parse.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';

@@ -1,11 +1,11 @@
 // A KUDO package, with its plans as steps.
-import { allEnded } from '../../all-ended.ts';
 import type { Steps } from '../../api/bundle-extension.ts';
 import { crds } from '../../meta/builtin.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { isJob, podTemplateOf } from '../../meta/workloads.ts';
+import { allEnded } from '../../parallel.ts';
 import { type Draft, nameOf, type Note, packageNameOf, type Session, timed, withName } from '../packaging.ts';
 import { sampled } from '../sampling.ts';
 import { type Instance, planFor, type Schedule, scheduleOf } from './instance.ts';

@@ -5,7 +5,7 @@ import { join, relative } from 'node:path';
 import { parseYaml } from '../../catalog/documents/yaml.ts';
 import { recordAt, textAt } from '../../meta/strings.ts';
 import { decodeText } from '../../text/encoding.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import { readInput } from '../objects.ts';
 import type { Session } from '../packaging.ts';
 import { run } from '../programs.ts';

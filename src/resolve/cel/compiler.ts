@@ -12,9 +12,8 @@ import {
   plan,
 } from '@bufbuild/cel';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
-import { messageOf } from '../../text/errors.ts';
-import { truncate } from '../../text/prose.ts';
-import { remember } from '../maps.ts';
+import { remember } from '../../collections.ts';
+import { messageOf, truncate } from '../../text/prose.ts';
 import { childrenOf, type Expr, sizeOf, testsPropertiesSingly } from './syntax.ts';
 import type { CelRule, Meter } from './types.ts';
 

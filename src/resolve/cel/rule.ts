@@ -1,6 +1,6 @@
 // CEL rules, without the weight of the CEL library until a bundle that has one is considered.
 import { LRUCache } from 'lru-cache';
-import { remember } from '../maps.ts';
+import { remember } from '../../collections.ts';
 import type { CelRule } from './types.ts';
 
 /** Compiles a rule, or says what is wrong with it. */

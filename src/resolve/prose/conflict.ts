@@ -1,8 +1,8 @@
 // States the facts of a conflict, one to a line, and sums up the rest when there are too many to read.
 import { compareVersions } from '../../catalog/version.ts';
+import { groupBy } from '../../collections.ts';
 import { countOf, listOf, truncate } from '../../text/prose.ts';
 import type { Absence, Exclusive, Fact, Kept, Release, Requires, Subscribed, Unusable } from '../failure.ts';
-import { groupBy } from '../maps.ts';
 import {
   agreeing,
   catalogList,

@@ -2,7 +2,7 @@
 import { compareVersions } from '../../catalog/version.ts';
 import { compareText, listOf, truncate } from '../../text/prose.ts';
 import type { Release } from '../failure.ts';
-import { groupBy } from '../maps.ts';
+import { groupBy } from '../../collections.ts';
 import type { CatalogName } from '../problem.ts';
 
 const MOST_VERSIONS_LISTED = 3;

@@ -5,7 +5,7 @@ import { LRUCache } from 'lru-cache';
 import type { KubeClient } from '../../kube/client.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { type Action, bearerOf, isAllowed, type User } from '../../kube/reviews.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import type { FrontProxy } from './front-proxy.ts';
 import { Limiter } from './limiter.ts';
 

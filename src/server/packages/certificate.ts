@@ -2,10 +2,10 @@
 import type { Context } from '../../actions/context.ts';
 import { PACKAGES_API_SERVICE } from '../../api/package-manifest.ts';
 import {
+  certificateIn,
   coversHosts,
   hostsOfService,
   type IssuedCertificate,
-  certificateIn,
   renewCertificate,
   verifyCertificate,
 } from '../../apply/generated/certificates.ts';

@@ -2,11 +2,9 @@
 import type { IncomingMessage } from 'node:http';
 import pLimit from 'p-limit';
 import { packageManifests } from '../../api/package-manifest.ts';
-import { matchesLabels } from '../../kube/label-selector.ts';
+import { matchesLabels } from '../../meta/selector.ts';
 import { ageOf } from '../../text/duration.ts';
-import { messageOf } from '../../text/errors.ts';
-import { printable } from '../../text/printable.ts';
-import { truncate } from '../../text/prose.ts';
+import { messageOf, printable, truncate } from '../../text/prose.ts';
 import { type Item, manifestOf, metadataOf } from './manifests.ts';
 import { badRequest, json, negotiate, type Reply } from './reply.ts';
 

@@ -1,10 +1,9 @@
 // What a caller posts for a preview. Of its objects, only what the caller could have stored is kept.
 import type { IncomingMessage } from 'node:http';
 import * as z from 'zod';
-import type { Kind } from '../../api/kind.ts';
 import { operatorGroups } from '../../api/operator-group.ts';
 import type { PreviewRequest } from '../../api/package-preview.ts';
-import { text, textMap } from '../../api/schema.ts';
+import { type Kind, text, textMap } from '../../api/schema.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { ApiError } from '../../kube/errors.ts';
 import { typeOf } from '../../meta/resource.ts';

@@ -1,14 +1,13 @@
 // Reads a whole catalog from a server of OLM's registry API, and writes it as files.
 import { type Client, status } from '@grpc/grpc-js';
-import { allEnded } from '../../all-ended.ts';
 import { MAX_FILE_DOCUMENTS } from '../../catalog/limits.ts';
 import type { CatalogProblem } from '../../catalog/model.ts';
 import { isRecord } from '../../meta/object.ts';
-import { printable } from '../../text/printable.ts';
-import { truncate } from '../../text/prose.ts';
+import { allEnded } from '../../parallel.ts';
+import { printable, truncate } from '../../text/prose.ts';
 import { BlobFiles } from '../blob-files.ts';
-import type { Draft } from '../draft.ts';
 import { PROBLEMS_FILE } from '../cached-source.ts';
+import type { Draft } from '../draft.ts';
 import { UnusableContent } from '../source.ts';
 import { PackageBlobs } from './blobs.ts';
 import { type BundleMessage, type PackageMessage, registryService } from './protocol.ts';

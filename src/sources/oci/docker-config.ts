@@ -2,8 +2,7 @@
 import * as z from 'zod';
 import { isRecord } from '../../meta/object.ts';
 import { decodeText, HAS_NUL } from '../../text/encoding.ts';
-import { printable } from '../../text/printable.ts';
-import { truncate } from '../../text/prose.ts';
+import { printable, truncate } from '../../text/prose.ts';
 import { SourceError } from '../source.ts';
 import { canonicalRegistry, type Reference } from './reference.ts';
 

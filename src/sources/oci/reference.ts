@@ -1,5 +1,4 @@
-import { printable } from '../../text/printable.ts';
-import { truncate } from '../../text/prose.ts';
+import { printable, truncate } from '../../text/prose.ts';
 import { withoutUserInfo } from '../../text/secrets.ts';
 import { SourceError } from '../source.ts';
 

@@ -1,20 +1,19 @@
 // One repository of a registry, spoken to as the OCI distribution specification says.
 import * as z from 'zod';
-import { printable } from '../../text/printable.ts';
-import { truncate } from '../../text/prose.ts';
+import { printable, truncate } from '../../text/prose.ts';
 import { SourceError, UnusableContent } from '../source.ts';
+import type { RegistryCredential } from './docker-config.ts';
 import {
   discard,
   type Http,
   readReply,
   type Reply,
   type Request,
-  Unreachable,
   unreachable,
+  Unreachable,
   urlFrom,
 } from './http.ts';
 import { MAX_METADATA_BYTES } from './limits.ts';
-import type { RegistryCredential } from './docker-config.ts';
 import {
   type Descriptor,
   type Manifest,

@@ -1,10 +1,10 @@
 // Answers a registry's challenges, for one repository.
 import * as z from 'zod';
 import { SourceError } from '../source.ts';
-import { type Challenge, parseChallenge } from './challenge.ts';
 import { discard, type Http, readReply, type Reply, type Request } from './http.ts';
 import type { RegistryCredential } from './docker-config.ts';
 import { parseJson } from './manifest.ts';
+import { urlFrom } from './http.ts';
 
 interface Grant {
   credential?: RegistryCredential;
@@ -141,4 +141,24 @@ function tokenRequest(
 function challengeOf({ message, url }: Reply): Challenge | undefined {
   const header = message.headers['www-authenticate'];
   return header ? parseChallenge(header, url) : undefined;
+}
+
+export interface Challenge {
+  /** Where tokens are issued. Absent for basic authentication. */
+  realm?: URL;
+  service?: string;
+  scope?: string;
+}
+
+/** Reads a WWW-Authenticate header. `base` is the address that sent it. */
+export function parseChallenge(header: string, base: URL): Challenge {
+  const bearer = /(?:^|,)\s*bearer\s(.*)/i.exec(header)?.[1] ?? '';
+  const parameter = (name: string) => {
+    const [, quoted, bare] = new RegExp(`\\b${name}=(?:"([^"]*)"|([^\\s,]*))`, 'i').exec(bearer) ?? [];
+    return quoted ?? bare;
+  };
+  const realm = parameter('realm');
+  return realm
+    ? { realm: urlFrom(realm, base), service: parameter('service'), scope: parameter('scope') }
+    : {};
 }

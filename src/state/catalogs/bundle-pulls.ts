@@ -5,7 +5,7 @@ import type { Bundle, BundleContent } from '../../catalog/model.ts';
 import { backoffDelay } from '../../kube/timing.ts';
 import { MAX_PULL_MS } from '../../sources/oci/limits.ts';
 import { LASTING_BACKOFF, LastingFailure, SourceError } from '../../sources/source.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 
 /** How long after its start a pull is waited for. */
 const WAIT_MS = 1000;

@@ -5,7 +5,7 @@ import { EXCLUDE_GLOBAL_ANNOTATION } from '../../api/labels.ts';
 import type { Origin } from '../../api/operator-revision.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import type { Bundle, BundleContent } from '../../catalog/model.ts';
-import { Timers } from '../../kube/timers.ts';
+import { Timers } from '../../kube/timing.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
 import { type CatalogSnapshot, SourceError } from '../../sources/source.ts';
 import { compareText } from '../../text/prose.ts';

@@ -5,7 +5,7 @@ import { keyOf, type ObjectName } from '../../meta/object.ts';
 import { parseDockerConfig } from '../../sources/oci/docker-config.ts';
 import type { Credentials } from '../../sources/oci/registries.ts';
 import { parseCaCertificates, readGivenFile } from '../../sources/oci/text.ts';
-import { messageOf } from '../../text/errors.ts';
+import { messageOf } from '../../text/prose.ts';
 import type { CatalogContext } from './catalogs.ts';
 
 export type PullSecret = ObjectName | { file: string };

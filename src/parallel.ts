@@ -1,3 +1,5 @@
+import pLimit from 'p-limit';
+
 /** Like `Promise.all`, but lets all the work end before it throws, so that none outlives what cleans up after it. */
 export async function allEnded<T extends readonly unknown[] | []>(work: T) {
   await Promise.allSettled(work);
@@ -6,3 +8,13 @@ export async function allEnded<T extends readonly unknown[] | []>(work: T) {
 
 /** How many requests one piece of work sends to the API server at a time. */
 export const PARALLEL_REQUESTS = 8;
+
+/** Works on a few items at a time. One that fails does not stop the others. */
+export function inParallel<T, R>(
+  items: T[],
+  work: (item: T) => Promise<R>,
+  most = PARALLEL_REQUESTS,
+): Promise<R[]> {
+  const limit = pLimit(most);
+  return allEnded(items.map((item) => limit(work, item)));
+}

@@ -1,4 +1,4 @@
-// The flags that kubectl's users expect of every command that reaches a cluster.
+// The flags that commands share, most of them those that kubectl's users expect.
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import type { Access } from '../client/access.ts';
 import type { ObjectName } from '../meta/object.ts';
@@ -98,4 +98,9 @@ export async function withCluster<T>(
     ending.abort();
     client.close();
   }
+}
+
+/** The end of a command's help. */
+export function examplesOf(lines: string[]): string {
+  return ['', 'Examples:', ...lines.map((line) => `  $ ${line}`)].join('\n');
 }
