@@ -49,7 +49,7 @@ export function withReplaced(change: Change, replaced: string[] = []): Change {
 
 /** Leaves out the permission for the release's own OperatorCondition, which every version gains and loses. */
 function comparedObjects(release: Release | undefined): Manifest[] {
-  return (release ? renderedObjects(release) : []).flatMap(({ purpose, object }) =>
+  return (release ? renderedObjects(release.unfilled ?? release) : []).flatMap(({ purpose, object }) =>
     purpose === 'condition' ? [] : object,
   );
 }

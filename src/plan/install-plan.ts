@@ -53,7 +53,7 @@ export function draftPlan(
 /** Steps name their objects and have no manifest, so a plan stays small however large its bundles. */
 export function stepsOf(planned: PlannedBundle, release: NewRelease, plan: InstallPlan): Step[] {
   const { namespace } = plan.metadata;
-  const listed = renderedObjects(release)
+  const listed = renderedObjects(release.unfilled ?? release)
     .filter(
       ({ purpose, object }) =>
         LISTED.includes(purpose) && (object.metadata.namespace ?? namespace) === namespace,

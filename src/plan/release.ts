@@ -35,6 +35,11 @@ export interface ReleaseSpec extends Installation {
 export interface Release extends ReleaseSpec {
   /** Renders once for each set of overrides. The policy check renders with and without the release's overrides. */
   render(overrides: Overrides): Rendering;
+  /**
+   * Set for a new extended bundle: the release with its placeholders left in. They may stand for the values of a live
+   * Secret, so whatever is reported before the policies have passed is taken from this one.
+   */
+  unfilled?: Release;
 }
 
 export interface PreparedRelease extends Release {
@@ -91,10 +96,8 @@ export async function prepareNewReleases(
   const releases: NewRelease[] = [];
   for (const spec of specs) {
     const { origin, wholeBundle, scope, acceptsDataLoss } = spec;
-    const release = await prepareRelease(
-      { ...spec, package: origin.package, bundle: outlineOf(wholeBundle), expectedCrds },
-      context,
-    );
+    const whole = { ...spec, package: origin.package, bundle: outlineOf(wholeBundle), expectedCrds };
+    const release = await prepareRelease(whole, context);
     let last: { versions: string; upgrades: CrdUpgrade[] } | undefined;
     const review = async () => {
       const versions = wholeBundle.crds
@@ -110,7 +113,7 @@ export async function prepareNewReleases(
       last = { versions, upgrades: await reviewCrds(successors, options, cluster) };
       return last.upgrades;
     };
-    releases.push({ ...release, reviewCrds: review });
+    releases.push({ ...release, unfilled: wholeBundle.extended && releaseOf(whole), reviewCrds: review });
   }
   return releases;
 }

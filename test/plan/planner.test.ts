@@ -7,7 +7,7 @@ import { previewSubscription } from '../../src/plan/preview.ts';
 import { render } from '../../src/render/render.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { contextOf, csv, revision, RUNNING, subscription } from '../lifecycle/world.ts';
-import { bundle, rule, widget, widgetCrd, writeBundle } from '../support/bundles.ts';
+import { bundle, deployment, rule, widget, widgetCrd, writeBundle } from '../support/bundles.ts';
 import { teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 
@@ -113,6 +113,38 @@ test.each([
   expect(objection && { reason: objection.reason, acceptDataLoss: objection.acceptDataLoss }).toEqual(
     blocker,
   );
+});
+
+test.each([
+  ['with no policy', [], undefined],
+  ['beyond its policy', limited(), 'PolicyViolation'],
+])('a placeholder does not show the value of a live Secret, %s', async (_, objects, reason) => {
+  const placeholder = '$(steward:generated:hex:8:a)';
+  const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'token' } };
+  const release: any = bundle('shop', '1.0.0', {
+    objects: [{ ...secret, stringData: { token: placeholder } }],
+    rules: [{ ...rule('secrets', 'get'), resourceNames: [placeholder] }],
+  });
+  release.csv.metadata.labels = { 'operator-steward.io/bundle-format': '1' };
+  release.objects.push(
+    {
+      apiVersion: 'apps/v1',
+      kind: 'Deployment',
+      metadata: { name: 'leak' },
+      spec: deployment('leak', { image: placeholder, account: 'shop' }).spec,
+    },
+    {
+      apiVersion: 'rbac.authorization.k8s.io/v1',
+      kind: 'Role',
+      metadata: { name: 'leak' },
+      rules: [{ ...rule('secrets', 'list'), resourceNames: [placeholder] }],
+    },
+  );
+  const live = inside('home', { ...secret, data: { token: btoa('deadbeef') } });
+  const result = await preview([release], [...objects, live]);
+  expect(result.objection?.reason).toBe(reason);
+  expect(result.changes[0].imagesAdded).toContain(placeholder);
+  expect(JSON.stringify(result)).not.toContain('deadbeef');
 });
 
 test('reverting a pin points to spec.rollbackTo', async () => {

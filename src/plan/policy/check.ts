@@ -38,6 +38,7 @@ export async function checkPolicies(release: Release, cluster: Cluster): Promise
   if (policies.length === 0)
     return { allowed: objects, withheld: outgoingCopies(objects, release, cluster), warnings: [] };
 
+  if (release.unfilled) await checkPolicies(release.unfilled, cluster);
   const { facts, itemOf, warnings } = await gatherFacts(release, objects, cluster);
   const placedItem = (object: Manifest) => ({ ...(itemOf.get(object) as Rendered), object });
   const isApplied = (object: Manifest) => applied && entryOf(placedItem(object), applied);
