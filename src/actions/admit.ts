@@ -1,5 +1,4 @@
 // Admits a CSV: gives it a revision, and the scope of its OperatorGroup.
-import { releaseOf } from '../plan/release.ts';
 import type { Provenance } from '../adopt/provenance.ts';
 import { isOfEarlierCsv } from '../adopt/restore.ts';
 import { asBlocker, Blocker } from '../api/blocker.ts';
@@ -15,14 +14,15 @@ import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
 import { covers } from '../check/scope.ts';
 import type { Hold } from '../lifecycle/holds.ts';
 import { keyOf } from '../meta/object.ts';
-import { checkFit, checkApiConflicts, checkPredecessor } from '../plan/admission.ts';
+import { checkApiConflicts, checkFit, checkPredecessor } from '../plan/admission.ts';
 import { installedSpecOf } from '../plan/installed-release.ts';
 import { checkPolicies } from '../plan/policy/check.ts';
 import { checkOperatorCount } from '../plan/policy/operator-count.ts';
+import { releaseOf } from '../plan/release.ts';
 import { scopeAnnotations } from '../render/csv.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { EMPTY_INVENTORY, inventoryOf } from '../state/inventory.ts';
-import { predecessorsOf, rolledBackTo } from '../state/lineage.ts';
+import { isReturning, predecessorsOf } from '../state/lineage.ts';
 import { isPlanned, isSuperseded, revisionOf } from '../state/revisions.ts';
 import { requestedScope } from '../state/scopes.ts';
 import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
@@ -113,12 +113,10 @@ async function checkNewScope(
   await checkPolicies(releaseOf({ ...spec, origin: known?.spec.origin, applied: undefined }), cluster);
 }
 
-/** Only a rollback reopens a superseded revision. A CSV of that name that is applied by hand gets none of its permissions. */
 async function recordOf(csv: Csv, cluster: Cluster): Promise<OperatorRevision | undefined> {
   const revision = revisionOf(csv.metadata, cluster);
   const isHistory = isSuperseded(revision);
-  if (!revision || (isHistory && !rolledBackTo(csv, cluster) && revision.spec.csvUid !== csv.metadata.uid))
-    return undefined;
+  if (!revision || (isHistory && !isReturning(csv, cluster))) return undefined;
   if (isOfEarlierCsv(revision, csv)) return reopenRevision(cluster, revision, { adopted: true });
   return isHistory || isBeingReplaced(csv) ? reopenRevision(cluster, revision) : revision;
 }

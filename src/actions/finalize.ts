@@ -3,7 +3,6 @@ import { asBlocker, Blocker } from '../api/blocker.ts';
 import { type Csv, csvs, isBeingReplaced } from '../api/csv.ts';
 import { COPIED_FROM_LABEL, isManaged } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
-import { subscriptions } from '../api/subscription.ts';
 import { createCsv } from '../apply/csv.ts';
 import { deleteOrphanedPods } from '../apply/remove/deletion.ts';
 import { removeInstall, removeLeftovers, wasOrphaned } from '../apply/remove/removal.ts';
@@ -13,6 +12,7 @@ import { pollDelay } from '../kube/timing.ts';
 import { type DeletionOutcome, outcomeOfDeletion } from '../lifecycle/deleted-csv.ts';
 import { type ObjectName, parseKey } from '../meta/object.ts';
 import { describe } from '../meta/resource.ts';
+import { inParallel } from '../parallel.ts';
 import { installedSpecOf } from '../plan/installed-release.ts';
 import { readBundle } from '../render/bundle.ts';
 import { SourceError } from '../sources/source.ts';
@@ -23,7 +23,7 @@ import { rollbackOf, subscribersOf, successorsOf, willBeReinstalled } from '../s
 import { isRestoredRevision } from '../state/restored.ts';
 import { csvKeyOf, isApplied, isSuperseded } from '../state/revisions.ts';
 import { retainedScope } from '../state/scopes.ts';
-import { operatorNamed } from '../state/subscriptions.ts';
+import { operatorNamed, stillExists } from '../state/subscriptions.ts';
 import { listOf } from '../text/prose.ts';
 import type { Context } from './context.ts';
 import { csvToReinstall, deletionOverdueIn, recordDeletedCsv } from './reinstall.ts';
@@ -65,11 +65,12 @@ async function outcomeNow(
   cluster: Cluster,
 ): Promise<DeletionOutcome> {
   const { namespace, origin } = revision.spec;
+  const exist = await inParallel(subscribersOf(revision, cluster), (one) => stillExists(one, cluster.client));
   return outcomeOfDeletion({
     isNamespaceGoing: !cluster.namespaces.get({ name: namespace }) || cluster.isTerminating(namespace),
     isRestored: !deleted && isRestoredRevision(revision),
     isRecorded: inventoryOf(revision).deletedCsv !== undefined,
-    isSubscribed: await isSubscribed(revision, cluster),
+    isSubscribed: exist.includes(true),
     isReinstallable:
       willBeReinstalled(revision, cluster) && (deleted ? isManaged(deleted) : origin !== undefined),
     hasOtherVersion: hasOtherVersion(revision, deleted, cluster),
@@ -132,15 +133,6 @@ async function finishReinstall(revision: OperatorRevision, context: Context): Pr
   await createCsv(csv, cluster);
   for (const subscription of subscribersOf(revision, cluster))
     events.emit(subscription, 'Normal', 'Reinstalled', `${name} was deleted, and is back from its revision.`);
-}
-
-/** People uninstall by deleting the Subscription and then the CSV, and the two watches may report that out of order. */
-async function isSubscribed(revision: OperatorRevision, cluster: Cluster): Promise<boolean> {
-  for (const { metadata } of subscribersOf(revision, cluster)) {
-    const live = await cluster.client.get(subscriptions, metadata, { metadataOnly: true });
-    if (live?.metadata.uid === metadata.uid && !live?.metadata.deletionTimestamp) return true;
-  }
-  return false;
 }
 
 /** Whether an earlier or a later version of the operator is installed and stays, as halfway through an upgrade. */

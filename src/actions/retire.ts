@@ -1,25 +1,17 @@
-// How Steward deletes a CSV itself, and the finalizer that lets it do so safely.
+// How Steward deletes a CSV itself.
 import { type Csv, csvs } from '../api/csv.ts';
 import { OLM_CSV_FINALIZER, REMOVAL_FINALIZER } from '../api/labels.ts';
 import { deleteObjects } from '../apply/remove/deletion.ts';
 import { pruneUserRoles, removeInstall } from '../apply/remove/removal.ts';
 import { supersede } from '../apply/revisions.ts';
 import { packageOfCsv } from '../catalog/csv-properties.ts';
-import { dropFinalizer, finalizersWith, hasFinalizer, isOrphaning } from '../kube/finalizers.ts';
+import { dropFinalizer, hasFinalizer, isOrphaning } from '../kube/finalizers.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { inventoryOf } from '../state/inventory.ts';
 import { revisionOf } from '../state/revisions.ts';
 
 /** Steward stands in for OLM on a CSV that it has taken over. */
 const FINALIZERS = [REMOVAL_FINALIZER, OLM_CSV_FINALIZER];
-
-/** Without the finalizer, the garbage collector would delete all that the CSV or its objects own before Steward could act. */
-export async function withFinalizer(csv: Csv, { client }: Cluster): Promise<Csv> {
-  if (hasFinalizer(csv, REMOVAL_FINALIZER)) return csv;
-  const { resourceVersion } = csv.metadata;
-  const metadata = { resourceVersion, finalizers: finalizersWith(csv, REMOVAL_FINALIZER) };
-  return client.patch(csvs, csv.metadata, { metadata });
-}
 
 /** Removes what only the replaced CSV had, keeps its revision as history, and deletes it. */
 export async function retire(csv: Csv, cluster: Cluster): Promise<void> {

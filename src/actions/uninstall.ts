@@ -1,10 +1,11 @@
-// Carries out the deletionPolicy of a deleted Subscription. Uninstall deletes the CSV, and with it every object of the
-// install but those that apply/remove/retention.ts keeps. Purge deletes the custom resources and the CRDs too.
+// Carries out the deletionPolicy of a deleted Subscription. Uninstall deletes the CSV, and `finalize` then deletes every
+// object of the install but those that apply/remove/retention.ts keeps. Purge deletes the custom resources and the CRDs too.
+import { Blocker } from '../api/blocker.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { operatorName, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../api/labels.ts';
 import type { Reason } from '../api/reasons.ts';
 import { type Subscription, subscriptions } from '../api/subscription.ts';
-import { detachObjects, type Lineage } from '../apply/remove/crds.ts';
+import { detachObjects, type Uninstall } from '../apply/remove/crds.ts';
 import { deleteObjects } from '../apply/remove/deletion.ts';
 import { type Lingering, purgeCrds, purgeObjects } from '../apply/remove/purge.ts';
 import { findStranded, remainingOperators, strandedWarning } from '../apply/remove/stranded-finalizers.ts';
@@ -15,15 +16,14 @@ import {
   sortUnrecordedRoles,
   unrecordedAmong,
 } from '../apply/remove/unrecorded-roles.ts';
-import { describedApis, packageOfCsv } from '../catalog/csv-properties.ts';
+import { crdNamesOf, packageOfCsv } from '../catalog/csv-properties.ts';
 import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
 import { finalizersWith } from '../kube/finalizers.ts';
 import { deletionPolicyOf, isGenerated } from '../lifecycle/deletion-policy.ts';
 import { relationsOf } from '../lifecycle/dependents.ts';
 import { isRole, isRoleBinding } from '../meta/builtin.ts';
 import { conditionOf } from '../meta/conditions.ts';
-import { keyOf, type KubeObject } from '../meta/object.ts';
-import type { Resource } from '../meta/resource.ts';
+import { keyOf } from '../meta/object.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { describeBreakage, installedOperators } from '../state/dependents.ts';
 import { predecessorsOf } from '../state/lineage.ts';
@@ -33,27 +33,18 @@ import { csvOf, subscriptionsOf } from '../state/subscriptions.ts';
 import { countOf, listOf } from '../text/prose.ts';
 import type { Context } from './context.ts';
 
-/** What an uninstall waits for. */
-export interface UninstallWait {
-  reason: Reason;
-  message: string;
-  /** The uninstall goes on when an object of one of these resources changes. */
-  watch?: Resource<KubeObject>[];
-  needsPolling?: boolean;
-}
-
-const REMOVING: UninstallWait = { reason: 'Removing', message: "The operator's objects are being removed." };
+const REMOVING = new Blocker('Removing', "The operator's objects are being removed.", { until: [] });
 
 /** Takes every step that it can, and returns what it then waits for. `report` is awaited before the CSV is deleted. */
 export async function uninstall(
   subscription: Subscription,
   context: Context,
-  report: (wait: UninstallWait) => Promise<void>,
-): Promise<UninstallWait | undefined> {
+  report: (wait: Blocker<Reason>) => Promise<void>,
+): Promise<Blocker<Reason> | undefined> {
   const { cluster, events } = context;
   const { metadata, spec, status } = subscription;
   if (spec.suspend)
-    return { reason: 'Suspended', message: 'Nothing is removed until spec.suspend is cleared.' };
+    return new Blocker('Suspended', 'Nothing is removed until spec.suspend is cleared.', { until: [] });
 
   const isPurge = deletionPolicyOf(subscription) === 'Purge';
   const csv = csvOf(subscription, context);
@@ -88,31 +79,31 @@ export async function uninstall(
     const message =
       `${csv.metadata.name} stays while ${listOf(dependents.map(describeBreakage))}. Remove what needs it first, ` +
       'or set spec.deletionPolicy to Orphan to leave it running.';
-    return { reason: 'WaitingForDependents', message };
+    return new Blocker('WaitingForDependents', message, { until: [] });
   }
 
-  const lineage: Lineage = [csv, ...predecessorsOf(csv, cluster)];
-  const remaining = isPurge ? await purgeObjects(lineage, subscription, context) : undefined;
+  const removal: Uninstall = { lineage: [csv, ...predecessorsOf(csv, cluster)], subscription };
+  const remaining = isPurge ? await purgeObjects(removal, context) : undefined;
   if (remaining && remaining.count > 0) return waitForObjects(remaining);
 
   for (const dependency of unneeded) await removeDependency(dependency, cluster);
   for (const other of others)
     await cluster.client.delete(subscriptions, other.metadata, { uid: other.metadata.uid });
   await report(REMOVING);
-  await deleteCsvs(lineage, subscription, context);
+  await deleteCsvs(removal, context);
   return REMOVING;
 }
 
-function waitForObjects({ count, names, resources, hasUndeleted }: Lingering): UninstallWait {
+function waitForObjects({ count, names, resources, hasUndeleted }: Lingering): Blocker<Reason> {
   const [reason, examples] = ['WaitingForCustomResources' as const, listOf(names.slice(0, 3))];
   if (hasUndeleted) {
     const message = `Custom resources keep being created, such as ${examples}. To leave them, set spec.deletionPolicy to Uninstall.`;
-    return { reason, message, needsPolling: true };
+    return new Blocker(reason, message);
   }
   const message =
     `Waiting for the finalizers of ${countOf(count, 'object')}, such as ${examples}. ` +
     'To go on without them, set spec.deletionPolicy to Uninstall.';
-  return { reason, message, watch: resources };
+  return new Blocker(reason, message, { until: resources });
 }
 
 /** Deletes the dependency's Subscription so that it is uninstalled, which then waits for its own dependents to go. */
@@ -126,18 +117,17 @@ async function removeDependency(dependency: Csv, cluster: Cluster): Promise<void
   }
 }
 
-async function deleteCsvs(lineage: Lineage, subscription: Subscription, context: Context): Promise<void> {
+async function deleteCsvs(removal: Uninstall, context: Context): Promise<void> {
+  const { lineage, subscription } = removal;
   const { cluster, locks, events } = context;
   const warnings = await detachObjects(lineage, cluster);
   if (warnings.length > 0) events.emit(subscription, 'Warning', 'Uninstalling', warnings.join(' '));
 
   const deleteAll = async () => {
     const isPurge = deletionPolicyOf(subscription) === 'Purge';
-    const kept = isPurge
-      ? await purgeCrds(lineage, subscription, context)
-      : ['Its CRDs and custom resources are kept.'];
-    await reportStrandedFinalizers(lineage, subscription, context);
-    await removeUnrecordedRoles(lineage, subscription, context);
+    const kept = isPurge ? await purgeCrds(removal, context) : ['Its CRDs and custom resources are kept.'];
+    await reportStrandedFinalizers(removal, context);
+    await removeUnrecordedRoles(removal, context);
     // The oldest CSV is deleted first, or it would take over from the newest.
     for (const { metadata } of lineage.toReversed())
       await cluster.client.delete(csvs, metadata, { uid: metadata.uid });
@@ -154,13 +144,10 @@ async function deleteCsvs(lineage: Lineage, subscription: Subscription, context:
 }
 
 async function reportStrandedFinalizers(
-  lineage: Lineage,
-  subscription: Subscription,
+  { lineage, subscription }: Uninstall,
   { cluster, events }: Context,
 ): Promise<void> {
-  const names = new Set(
-    lineage.flatMap((csv) => describedApis(csv, 'owned').flatMap(({ crd }) => crd ?? [])),
-  );
+  const names = new Set(lineage.flatMap((csv) => crdNamesOf(csv, 'owned')));
   const crds = await Promise.all([...names].map((name) => cluster.apis.crd(name)));
   const stranded = await findStranded(cluster.client, {
     resources: crds.flatMap((crd) => (crd ? objectsOf(crd) : [])),
@@ -173,8 +160,7 @@ async function reportStrandedFinalizers(
 
 /** Runs before the CSVs are deleted, since only they can tell a restarted manager which roles to look for. */
 async function removeUnrecordedRoles(
-  lineage: Lineage,
-  subscription: Subscription,
+  { lineage, subscription }: Uninstall,
   { cluster, events }: Context,
 ): Promise<void> {
   // OLM never prunes, so an operator whose bundle is known may still have the roles of an earlier version.

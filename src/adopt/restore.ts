@@ -17,7 +17,7 @@ import { SourceError } from '../sources/source.ts';
 import { NotPulled, StillPulling } from '../state/catalogs/bundle-pulls.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { inventoryOf } from '../state/inventory.ts';
-import { rolledBackTo } from '../state/lineage.ts';
+import { isReturning } from '../state/lineage.ts';
 import { graceLeft } from '../state/restored.ts';
 import { activeRevisions, isApplied, isSuperseded, revisionOf } from '../state/revisions.ts';
 import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
@@ -45,10 +45,8 @@ export function isOfEarlierCsv(revision: OperatorRevision, { metadata }: Csv): b
 export async function recover(csv: Csv, context: PlanContext): Promise<Recovery> {
   const revision = revisionOf(csv.metadata, context.cluster);
   const hasOrigin = revision?.spec.origin !== undefined && !isSuperseded(revision);
-  const isReturning =
-    isSuperseded(revision) &&
-    (revision?.spec.csvUid === csv.metadata.uid || rolledBackTo(csv, context.cluster) !== undefined);
-  if (!isManaged(csv) || isReturning || (hasOrigin && !isOfEarlierCsv(revision, csv))) return {};
+  if (!isManaged(csv) || isReturning(csv, context.cluster) || (hasOrigin && !isOfEarlierCsv(revision, csv)))
+    return {};
 
   const recovery = hasOrigin ? {} : await search(csv, context);
   const awaited = !recovery.wait && isBeingRestored(csv) ? awaitedBy(csv, revision, recovery, context) : [];

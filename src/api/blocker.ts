@@ -2,6 +2,7 @@
 import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import type { CsvReason, Warning } from './csv-status.ts';
+import type { Reason } from './reasons.ts';
 
 export interface BlockerDetails {
   /** As YAML, all the permissions that would remove the blocker. */
@@ -16,13 +17,13 @@ export interface BlockerDetails {
   until?: 'poll' | Resource<KubeObject>[];
 }
 
-export class Blocker extends Error {
-  readonly reason: CsvReason;
+export class Blocker<Why extends Reason = CsvReason> extends Error {
+  readonly reason: Why;
   /** Names the cause and the fix. The error's message adds the excerpt. */
   readonly summary: string;
   readonly details: BlockerDetails;
 
-  constructor(reason: CsvReason, summary: string, { cause, ...details }: BlockerDetails & ErrorOptions = {}) {
+  constructor(reason: Why, summary: string, { cause, ...details }: BlockerDetails & ErrorOptions = {}) {
     super(details.excerpt ? `${summary} ${details.excerpt}` : summary, cause ? { cause } : undefined);
     this.reason = reason;
     this.summary = summary;

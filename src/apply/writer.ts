@@ -10,7 +10,7 @@ import { recordAt } from '../meta/strings.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { isStateful } from '../state/managed-objects.ts';
 import { truncate } from '../text/prose.ts';
-import { checkReplacement, deleteForReplacement, describeReplacement } from './replace/replacement.ts';
+import { replace } from './replace/replacement.ts';
 import { fittedToServer } from './served-schema.ts';
 
 /** No object has this version, so an apply that demands it can create one but never take one over. */
@@ -54,7 +54,7 @@ export class Writer {
         return this.#applyOrReplace({ ...write, object, whole });
       });
     } catch (error) {
-      throw asBlocker(error, write.object);
+      throw rejectionAsBlocker(error, write.object);
     }
   }
 
@@ -62,7 +62,7 @@ export class Writer {
     try {
       return await this.#client.patch(resource, live.metadata, patch, this.#options(resource));
     } catch (error) {
-      throw asBlocker(error, live);
+      throw rejectionAsBlocker(error, live);
     }
   }
 
@@ -83,7 +83,16 @@ export class Writer {
       if (!live || !hasStatus(error, 422)) throw error;
       const invalid = invalidFields(error, object);
       const fields = isKept(object) ? [] : immutableAmong(invalid, object);
-      if (fields.length > 0) return this.#replace({ ...write, live }, update, fields);
+      if (fields.length > 0) {
+        if (this.#dryRun === 'whole') return live;
+        const fresh = write.whole ?? object;
+        const replacement = { resource, live, update: object, fresh, fields, client: this.#client };
+        const lingering = await replace(replacement, this.#cluster, {
+          dryRun: this.#dryRun,
+          onReplace: write.onReplace,
+        });
+        return lingering ?? this.#applyOrReplace({ resource, object: fresh, onWarning });
+      }
       const patch = strategyPatchFor(invalid, object);
       if (!patch) throw error;
       return this.#applyAfter(patch, { ...write, live });
@@ -106,48 +115,10 @@ export class Writer {
       this.#dryRun ? { ...write, object: { ...object, spec } } : { ...write, live: patched },
     );
   }
-
-  /**
-   * Gives the new object, or the old one while that is terminating. Its deletion then wakes the CSV, which creates the
-   * new one.
-   */
-  async #replace(
-    write: Write & { live: KubeObject },
-    update: Manifest,
-    fields: string[],
-  ): Promise<KubeObject> {
-    const { resource, object, whole: fresh = object, onWarning, onReplace } = write;
-    if (this.#dryRun === 'whole') return write.live;
-    const { client } = this.#cluster;
-    const live = (await client.get(resource, object.metadata)) as Manifest | undefined;
-    // A Deployment's status changes often, and has no bearing on the change.
-    const versionOf = ({ metadata }: KubeObject) =>
-      `${metadata.uid} ${metadata.generation ?? metadata.resourceVersion}`;
-    if (!live || versionOf(live) !== versionOf(write.live))
-      throw new ApiError(409, 'Conflict', `${describe(object)} has changed, and will be checked again`);
-
-    const metadata = { ...update.metadata, resourceVersion: undefined };
-    const replacement = {
-      resource,
-      live,
-      update: { ...update, metadata },
-      fresh,
-      fields,
-      client: this.#client,
-    };
-    onReplace?.(describeReplacement(replacement));
-    await checkReplacement(replacement, this.#cluster);
-    if (this.#dryRun) return write.live;
-
-    await deleteForReplacement(replacement, this.#cluster);
-    const lingering = await client.refresh(resource, live.metadata);
-    if (lingering && lingering.metadata.uid === live.metadata.uid) return lingering;
-    return this.#applyOrReplace({ resource, object: fresh, onWarning });
-  }
 }
 
 /** Turns a rejection that would come again into a Blocker. Any other error is worth a retry. */
-function asBlocker(error: unknown, object: KubeObject): unknown {
+function rejectionAsBlocker(error: unknown, object: KubeObject): unknown {
   if (!(error instanceof ApiError)) return error;
   const isTemporary = error.details?.causes?.some(({ reason }) => reason === 'NamespaceTerminating');
   const willRecur =

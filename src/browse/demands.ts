@@ -3,6 +3,7 @@ import type { Bundle, BundleContent } from '../catalog/model.ts';
 import { resourcesIn } from '../check/differences.ts';
 import { findRole, roleNamedBy, writtenRulesOf } from '../check/rbac.ts';
 import { risksOf, risksOfRole } from '../check/risks.ts';
+import { groupBy, uniqueBy } from '../collections.ts';
 import { isRoleBinding, type PolicyRule } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
 import { imagesOf } from '../meta/workloads.ts';
@@ -10,7 +11,6 @@ import { readBundle } from '../render/bundle.ts';
 import { renderCsv } from '../render/csv.ts';
 import { narrowedWebhooks } from '../render/irregularities.ts';
 import { render } from '../render/render.ts';
-import { groupBy } from '../collections.ts';
 import type { Permission } from './model.ts';
 
 /** Bundles are rendered for their own namespace only, so any cluster-wide permission is one that the bundle itself asks for. */
@@ -35,12 +35,10 @@ export function demandsOf(entry: Bundle, { manifests }: BundleContent): Demands 
   const isGlobalOnly =
     entry.installModes?.includes('AllNamespaces') && narrowedWebhooks(rendered, installation);
   const granted = objects.filter(isRoleBinding).flatMap((binding) => grantedBy(binding, objects));
-  const distinct = new Map(
-    granted.map((one) => [JSON.stringify([one.scope, one.resources, one.verbs]), one]),
-  );
+  const distinct = uniqueBy(granted, (one) => JSON.stringify([one.scope, one.resources, one.verbs]));
   const rank = ({ scope, risks }: Permission) => (scope === 'Cluster' ? 0 : 2) + (risks.length > 0 ? 0 : 1);
   return {
-    permissions: [...distinct.values()].sort((a, b) => rank(a) - rank(b)),
+    permissions: distinct.sort((a, b) => rank(a) - rank(b)),
     images: imagesOf(objects),
     ...(isGlobalOnly && { installModes: ['AllNamespaces'] }),
   };

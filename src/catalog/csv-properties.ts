@@ -63,3 +63,8 @@ function implied(csv: Csv): Property[] {
     ...propertiesOfApis('olm.gvk.required', describedApis(csv, 'required')),
   ];
 }
+
+export function crdNamesOf(csv: Csv, ...relations: ('owned' | 'required')[]): string[] {
+  const apis = relations.flatMap((relation) => describedApis(csv, relation));
+  return [...new Set(apis.flatMap(({ crd }) => crd ?? []))];
+}

@@ -1,4 +1,4 @@
-// Runs the planner in the user's process, for a cluster whose package API is of no use.
+// Runs the planner in the user's process, for a cluster whose package API is absent or down.
 import type { Preview, PreviewRequest } from '../api/package-preview.ts';
 import { isAllowed } from '../kube/reviews.ts';
 import { readCluster } from '../plan/context.ts';

@@ -11,7 +11,7 @@ import { successorsOf } from '../state/lineage.ts';
 import { openPlans } from '../state/plans.ts';
 import { subscriptionsOf } from '../state/subscriptions.ts';
 import { nearest } from '../text/nearest.ts';
-import { listOf } from '../text/prose.ts';
+import { listOf, oneOf } from '../text/prose.ts';
 import { shellWord } from '../text/shell.ts';
 import type { Access } from './access.ts';
 import { Declined, NoSuchOperator, type OperatorName } from './model.ts';
@@ -66,10 +66,7 @@ export function findOperator(snapshot: ClusterSnapshot, { namespace, name }: Ope
     const [only, ...others] = here.filter((operator) => naming(operator) === name);
     if (only && others.length === 0) return only;
     if (only) {
-      const names = listOf(
-        [only, ...others].map((operator) => operator.name),
-        { joiner: 'or' },
-      );
+      const names = oneOf([only, ...others].map((operator) => operator.name));
       throw new Declined(`Namespace ${namespace} has ${name} more than once. Say which: ${names}.`);
     }
   }

@@ -6,7 +6,7 @@ import { truncate } from '../text/prose.ts';
 import type { Access } from './access.ts';
 import { byEitherRoute } from './routes.ts';
 
-/** Rejects with NoRoute if the package API is of no use and the user lacks the manager's permissions. */
+/** Rejects with NoRoute if the package API is absent or down, and the user lacks the manager's permissions. */
 export function preview(access: Access, wanted: PreviewRequest): Promise<Preview> {
   return byEitherRoute(access, {
     served: () => ask(access, wanted),

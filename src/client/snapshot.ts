@@ -15,13 +15,8 @@ import { namespaces } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { isKind, type Resource } from '../meta/resource.ts';
 import { matches } from '../meta/selector.ts';
-import {
-  type ClusterState,
-  CSV_INDEXES,
-  type Lookup,
-  REVISION_INDEXES,
-  withoutProse,
-} from '../state/cluster-state.ts';
+import type { ClusterState, Lookup } from '../state/cluster-state.ts';
+import { CSV_INDEXES, REVISION_INDEXES, withoutProse } from '../state/indexes.ts';
 import { listOf } from '../text/prose.ts';
 import type { Access } from './access.ts';
 import { listIfAllowed, may, PARALLEL_READS, type VisibleNamespaces } from './visible-namespaces.ts';

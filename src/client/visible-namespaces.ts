@@ -6,7 +6,7 @@ import { ALL_NAMESPACES } from '../api/scope.ts';
 import { subscriptions } from '../api/subscription.ts';
 import { covers } from '../check/scope.ts';
 import type { KubeClient, ListOptions } from '../kube/client.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { hasStatus, ignoring } from '../kube/errors.ts';
 import { collectionPath } from '../kube/paths.ts';
 import { isAllowed } from '../kube/reviews.ts';
 import { namespaces } from '../meta/builtin.ts';
@@ -23,7 +23,7 @@ export const PARALLEL_READS = 8;
 
 /** `undefined` if the user may not read it. */
 export function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> {
-  return reading.catch((error: unknown) => (hasStatus(error, 403) ? undefined : Promise.reject(error)));
+  return reading.catch(ignoring(403));
 }
 
 /** `undefined` if the user may not list the kind. A kind that the cluster does not serve has no objects. */

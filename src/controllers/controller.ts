@@ -1,11 +1,11 @@
 // What every controller is made of. This is the one place that decides whether a key is retried, waits or is done.
 import type { Context } from '../actions/context.ts';
 import type { Blocker } from '../api/blocker.ts';
-import type { CsvReason } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
+import type { Reason } from '../api/reasons.ts';
 import { acceptedTargets } from '../check/overlap.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { hasStatus, isAbort } from '../kube/errors.ts';
+import { hasStatus, ignoring, isAbort } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
 import { WorkQueue, type WorkQueueOptions } from '../kube/queue.ts';
 import { pollDelay } from '../kube/timing.ts';
@@ -19,10 +19,9 @@ import { messageOf } from '../text/prose.ts';
 export interface Result {
   /** In milliseconds. */
   retryIn?: number;
-  /** The key runs again when an object of one of these resources changes. Each is watched only while a key asks for it. */
-  watch?: Resource<KubeObject>[];
+
   /** What the pass could not get past, and since when. */
-  blockers?: Blocker[];
+  blockers?: Blocker<Reason>[];
   since?: string;
 }
 
@@ -36,7 +35,7 @@ interface ControllerOptions extends Pick<WorkQueueOptions, 'name' | 'concurrency
 }
 
 /** Blockers whose end a permanent watch reports. All others are polled, so a new reason cannot be left without either. */
-const WATCHED: CsvReason[] = [
+const WATCHED: Reason[] = [
   'NoOperatorGroup',
   'TooManyOperatorGroups',
   'NoTargetNamespaces',
@@ -107,14 +106,14 @@ export function createController(
   return queue;
 }
 
-/** The timer and the on-demand watches that will wake a key. */
-export function waitOf({ retryIn = Infinity, watch = [], blockers = [], since }: Result) {
+/** The timer and the on-demand watches that will wake a key. A resource is watched only while a key waits on it. */
+export function waitOf({ retryIn = Infinity, blockers = [], since }: Result) {
   const ends = blockers.map(
     ({ reason, details }) => details.until ?? (WATCHED.includes(reason) ? [] : 'poll'),
   );
   return {
     retryIn: ends.includes('poll') ? Math.min(retryIn, pollDelay(since)) : retryIn,
-    watch: [...watch, ...ends.flatMap((end) => (end === 'poll' ? [] : end))],
+    watch: ends.flatMap((end) => (end === 'poll' ? [] : end)),
   };
 }
 
@@ -158,10 +157,7 @@ export async function writeStatus<T extends KubeObject & { status?: unknown }>(
     { op: 'add', path: '/metadata/resourceVersion', value: object.metadata.resourceVersion },
     { op: 'add', path: '/status', value: status },
   ];
-  try {
-    return await client.patch(resource, object.metadata, patch, { type: 'json', subresource: 'status' });
-  } catch (error) {
-    if (hasStatus(error, 404)) return undefined;
-    throw error;
-  }
+  return client
+    .patch(resource, object.metadata, patch, { type: 'json', subresource: 'status' })
+    .catch(ignoring(404));
 }

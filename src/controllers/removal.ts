@@ -1,20 +1,18 @@
 // Carries out a Subscription's deletionPolicy. A finalizer keeps the Subscription, so that its status can show progress.
 import type { Context } from '../actions/context.ts';
-import { uninstall, type UninstallWait } from '../actions/uninstall.ts';
-import { asBlocker } from '../api/blocker.ts';
+import { uninstall } from '../actions/uninstall.ts';
+import { asBlocker, Blocker } from '../api/blocker.ts';
 import { REMOVAL_FINALIZER } from '../api/labels.ts';
+import type { Reason } from '../api/reasons.ts';
 import { type Subscription, subscriptions } from '../api/subscription.ts';
 import { acceptedTargets } from '../check/overlap.ts';
-import { hasStatus } from '../kube/errors.ts';
-import { hasFinalizer } from '../kube/finalizers.ts';
+import { setFinalizer } from '../kube/finalizers.ts';
 import type { WorkQueue } from '../kube/queue.ts';
-import { pollDelay } from '../kube/timing.ts';
 import { deletionPolicyOf, isUninstalling } from '../lifecycle/deletion-policy.ts';
 import { conditionOf, dated, withUpdateTime } from '../meta/conditions.ts';
 import { sameJson } from '../meta/hash.ts';
 import { keyOf, parseKey } from '../meta/object.ts';
-import type { Cluster } from '../state/cluster.ts';
-import { messageOf, truncate } from '../text/prose.ts';
+import { truncate } from '../text/prose.ts';
 import {
   createController,
   onEither,
@@ -45,6 +43,7 @@ export function removalController(context: Context): WorkQueue {
     (current, previous) => current?.spec.state !== previous?.spec.state && revisitDeleted(),
   );
   cluster.groups.onChange(revisitDeleted);
+  cluster.policies.onChange(revisitDeleted);
   cluster.namespaces.onChange((current) => current?.metadata.deletionTimestamp && revisitDeleted());
   return queue;
 }
@@ -54,29 +53,24 @@ async function reconcile(key: string, onError: OnError, context: Context): Promi
   const subscription = cluster.subscriptions.get(parseKey(key));
   if (!subscription) return;
   const { namespace, deletionTimestamp } = subscription.metadata;
+  const keep = async (isWanted: boolean) =>
+    void (await setFinalizer(cluster.client, subscriptions, subscription, REMOVAL_FINALIZER, isWanted));
   // In a namespace that is being deleted, the CSV goes anyway and the rest is cleaned up from its revision.
-  if (!isUninstalling(subscription) || cluster.isTerminating(namespace)) {
-    const isWanted = !deletionTimestamp && deletionPolicyOf(subscription) !== 'Orphan';
-    return void (await setFinalizer(subscription, isWanted, cluster));
-  }
+  if (!isUninstalling(subscription) || cluster.isTerminating(namespace))
+    return keep(!deletionTimestamp && deletionPolicyOf(subscription) !== 'Orphan');
 
-  onError((message) => report(subscription, { reason: 'Removing', message }, context));
-  const wait = await uninstall(subscription, context, (step) => report(subscription, step, context)).catch(
-    (error: unknown): UninstallWait => ({
-      reason: asBlocker(error).reason,
-      message: messageOf(error),
-      needsPolling: true,
-    }),
-  );
-  if (!wait) return void (await setFinalizer(subscription, false, cluster));
-  await report(subscription, wait, context);
+  onError((message) => report(subscription, new Blocker('Removing', message), context));
+  const onStep = (step: Blocker<Reason>) => report(subscription, step, context);
+  const blocker = await uninstall(subscription, context, onStep).catch(asBlocker);
+  if (!blocker) return keep(false);
+  await onStep(blocker);
   const since = conditionOf(subscription.status?.conditions, 'RemovalBlocked')?.lastTransitionTime;
-  return { watch: wait.watch, retryIn: wait.needsPolling ? pollDelay(since) : undefined };
+  return { blockers: [blocker], since };
 }
 
 async function report(
   known: Subscription,
-  { reason, message }: UninstallWait,
+  { reason, message }: Blocker<Reason>,
   { cluster, events }: Context,
 ): Promise<void> {
   const subscription = cluster.subscriptions.get(known.metadata) ?? known;
@@ -99,20 +93,4 @@ async function report(
   if ((await writeStatus(cluster.client, subscriptions, subscription, status)) && isNews) {
     events.emit(subscription, 'Warning', reason, message);
   }
-}
-
-/** Returns the updated Subscription, or the given one if it has been deleted. */
-export async function setFinalizer(
-  subscription: Subscription,
-  isWanted: boolean,
-  { client }: Cluster,
-): Promise<Subscription> {
-  if (hasFinalizer(subscription, REMOVAL_FINALIZER) === isWanted) return subscription;
-  const { resourceVersion, finalizers: present = [] } = subscription.metadata;
-  const finalizers = isWanted
-    ? [...present, REMOVAL_FINALIZER]
-    : present.filter((name) => name !== REMOVAL_FINALIZER);
-  return client
-    .patch(subscriptions, subscription.metadata, { metadata: { resourceVersion, finalizers } })
-    .catch((error: unknown) => (hasStatus(error, 404) ? subscription : Promise.reject(error)));
 }

@@ -72,8 +72,8 @@ async function reconcile(name: ObjectName, context: Context): Promise<Result | v
     if (action.type === 'Sync') return { retryIn: (action.rollbackAt ?? Infinity) - Date.now() };
   } catch (error) {
     const blocker = asBlocker(error);
-    if (isInProgress(blocker.reason)) return { blockers: [blocker] };
-    await record({ rollback: undefined, rollbackObstacle: truncate(blocker.message, 3000) });
+    if (!isInProgress(blocker.reason))
+      await record({ rollback: undefined, rollbackObstacle: truncate(blocker.message, 3000) });
     return { blockers: [blocker], since: operator.csv?.status?.lastTransitionTime };
   }
 }

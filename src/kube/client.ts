@@ -2,7 +2,7 @@ import type { KubeObject, ObjectMeta, ObjectName } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import type { Connection } from './config.ts';
 import { accept, encode, JSON_TYPE, PATCH_TYPES, typed } from './encoding.ts';
-import { ApiError, hasStatus, ReplyTooLarge } from './errors.ts';
+import { ApiError, hasStatus, ignoring, ReplyTooLarge } from './errors.ts';
 import { type Headers, type Identity, impersonationHeaders } from './impersonation.ts';
 import { PageSize } from './page-size.ts';
 import { collectionPath, objectPath, parentPath, type Query, withQuery } from './paths.ts';
@@ -175,15 +175,8 @@ export class KubeClient {
     { metadataOnly = false } = {},
   ): Promise<T | undefined> {
     const headers = accept(metadataOnly);
-    try {
-      return typed(
-        resource,
-        await this.#json<T>({ method: 'GET', path: objectPath(resource, name), headers }),
-      );
-    } catch (error) {
-      if (hasStatus(error, 404)) return undefined;
-      throw error;
-    }
+    const reply = this.#json<T>({ method: 'GET', path: objectPath(resource, name), headers });
+    return reply.then((object) => typed(resource, object), ignoring(404));
   }
 
   /** Reads an object again, for the caches too, when no write's reply has shown what became of it. */

@@ -3,7 +3,7 @@ import { isIPv6 } from 'node:net';
 import { homedir } from 'node:os';
 import { delimiter, join } from 'node:path';
 import { nearest } from '../text/nearest.ts';
-import { listOf } from '../text/prose.ts';
+import { listOf, oneOf } from '../text/prose.ts';
 import { type CredentialSource, credentialSource } from './credentials.ts';
 import type { Identity } from './impersonation.ts';
 import { type Cluster, type Kubeconfig, readKubeconfig, type User } from './kubeconfig.ts';
@@ -58,10 +58,7 @@ function fromKubeconfigs(configs: Kubeconfig[], source: string, chosen?: string)
   }
   const name = chosen || configs.map((config) => config['current-context']).find(Boolean);
   if (!name) {
-    const names = listOf(
-      contexts.map((entry) => entry.name),
-      { joiner: 'or' },
-    );
+    const names = oneOf(contexts.map((entry) => entry.name));
     throw new Error(
       `the kubeconfig ${source} has no current context. Run "kubectl config use-context" with ${names}.`,
     );
@@ -84,7 +81,7 @@ function entryNamed<T extends { name: string }>(name: string, entries: T[], noun
   if (entry) return entry;
   const names = entries.map((candidate) => candidate.name);
   const meant = nearest(name, names);
-  const choices = names.length > 0 ? `, or use ${listOf(names, { joiner: 'or' })}` : '';
+  const choices = names.length > 0 ? `, or use ${oneOf(names)}` : '';
   const fix = meant ? `Did you mean "${meant}"?` : `Add it${choices}.`;
   throw new Error(`the kubeconfig ${source} has no ${noun} named "${name}". ${fix}`);
 }

@@ -1,7 +1,7 @@
 import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
 import type { KubeClient } from './client.ts';
-import { retryOnConflict } from './errors.ts';
+import { ignoring, retryOnConflict } from './errors.ts';
 
 /** Kubernetes sets it on an object that is deleted with the Orphan policy, and the garbage collector takes it off. */
 export const ORPHAN_FINALIZER = 'orphan';
@@ -32,4 +32,19 @@ export function dropFinalizer(
 /** Whether the object only waits for the garbage collector to orphan its dependents. */
 export function isOrphaning(object: KubeObject): boolean {
   return object.metadata.deletionTimestamp !== undefined && hasFinalizer(object, ORPHAN_FINALIZER);
+}
+
+/** Fails with a conflict if the object has changed. Returns it as it then is, or as it was if it has been deleted. */
+export async function setFinalizer<T extends KubeObject>(
+  client: KubeClient,
+  resource: Resource<T>,
+  object: T,
+  finalizer: string,
+  isWanted = true,
+): Promise<T> {
+  if (hasFinalizer(object, finalizer) === isWanted) return object;
+  const { resourceVersion, finalizers: present = [] } = object.metadata;
+  const finalizers = isWanted ? [...present, finalizer] : present.filter((name) => name !== finalizer);
+  const patch = { metadata: { resourceVersion, finalizers } };
+  return (await client.patch(resource, object.metadata, patch).catch(ignoring(404))) ?? object;
 }

@@ -1,7 +1,7 @@
 import type { KubeObject, ObjectName } from '../meta/object.ts';
 import { type Resource, typeOf } from '../meta/resource.ts';
 import type { KubeClient } from './client.ts';
-import { hasStatus } from './errors.ts';
+import { ignoring } from './errors.ts';
 
 interface Lease extends KubeObject {
   spec?: {
@@ -43,11 +43,8 @@ export class LeaseLock {
   async claim(): Promise<string> {
     const held = this.#held;
     this.#held = undefined;
-    try {
-      if (held) return await this.#take(held);
-    } catch (error) {
-      if (!hasStatus(error, 404, 409)) throw error;
-    }
+    const renewed = held && (await this.#take(held).catch(ignoring(404, 409)));
+    if (renewed) return renewed;
     const lease = await this.#client.get(LEASES, this.#name);
     return this.#liveOtherHolder(lease) ?? this.#take(lease);
   }

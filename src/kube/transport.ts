@@ -191,7 +191,8 @@ export class Transport {
     try {
       yield* response;
     } catch (error) {
-      throw this.#failure(error, signal);
+      // Proxies cut quiet watches. After an outage the next connection fails too.
+      throw this.#failure(error, signal, false);
     }
   }
 
@@ -233,9 +234,9 @@ export class Transport {
     }
   }
 
-  #failure(error: unknown, signal: AbortSignal): unknown {
+  #failure(error: unknown, signal: AbortSignal, isOutage = true): unknown {
     if (signal.aborted) return signal.reason;
-    this.lastOutage = performance.now();
+    if (isOutage) this.lastOutage = performance.now();
     // An attempt on several addresses fails with a code and no message.
     const cause = messageOf(error) || (error as NodeJS.ErrnoException).code;
     return new NetworkError(`the connection to the API server at ${this.server} failed: ${cause}`, {

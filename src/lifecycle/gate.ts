@@ -3,7 +3,7 @@ import type { CsvReason } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
 import type { InstallPlan } from '../api/install-plan.ts';
 import { isHeld } from '../api/labels.ts';
-import type { PlannedBundle } from '../api/plan-intent.ts';
+import { bundlesOf, type PlannedBundle } from '../api/plan-intent.ts';
 import type { Reasons } from '../api/reasons.ts';
 import type { Subscription } from '../api/subscription.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
@@ -46,18 +46,14 @@ export function gate(
   isLoading: (catalog: ObjectName) => boolean,
   now = Date.now(),
 ): ClosedGate | undefined {
-  const {
-    metadata: { namespace },
-    spec,
-  } = plan;
+  const { namespace } = plan.metadata;
   const pending = remainderOf(plan, cluster);
   const specOf = (bundle: PlannedBundle) => subscriptionTo(bundle.package, namespace, cluster)?.spec;
   if (pending.some((bundle) => specOf(bundle)?.suspend)) return { reason: 'Suspended' };
   if (pending.some(({ catalog }) => isLoading(catalog))) return { reason: 'WaitingForCatalog' };
-  if (spec.approved) return undefined;
-  if (spec.approval !== 'Automatic') return { reason: 'AwaitingApproval' };
+  const reason = awaitedBy(plan);
+  if (reason !== 'AwaitingWindow') return reason && { reason };
 
-  // An Automatic plan is left unapproved until the windows of all that it upgrades are open.
   const upgrades = pending.filter(({ replaces = '' }) => cluster.csvs.get({ namespace, name: replaces }));
   const opensAt = Math.max(
     now,
@@ -66,7 +62,13 @@ export function gate(
   if (opensAt === now) return undefined;
   const opening =
     opensAt === Infinity ? 'but none ever opens' : `which opens at ${timestamp(new Date(opensAt))}`;
-  return { reason: 'AwaitingWindow', opensAt, message: `It waits for its upgrade window, ${opening}.` };
+  return { reason, opensAt, message: `It waits for its upgrade window, ${opening}.` };
+}
+
+/** What an unapproved plan waits for. An Automatic one stays unapproved until the windows of all that it upgrades are open. */
+export function awaitedBy({ spec }: InstallPlan): 'AwaitingApproval' | 'AwaitingWindow' | undefined {
+  if (spec.approved) return undefined;
+  return spec.approval === 'Automatic' ? 'AwaitingWindow' : 'AwaitingApproval';
 }
 
 /** What a group's new plan will wait for. `moving` are those of the group that it installs or upgrades. */
@@ -81,6 +83,23 @@ export function gateOfNewPlan(
   return moving.some(({ subscription, csv }) => csv && subscription.spec.upgradeWindows?.length)
     ? 'AwaitingWindow'
     : undefined;
+}
+
+/** How a new plan's spec records what it waits for. */
+export function termsOf(waitsFor: ReturnType<typeof gateOfNewPlan>) {
+  const isManual = waitsFor === 'AwaitingApproval' || waitsFor === 'Held';
+  return { approval: isManual ? 'Manual' : 'Automatic', approved: !waitsFor };
+}
+
+/** Whether an earlier plan still waits as a new one would. One that is approved but blocked would begin outside its window. */
+export function hasSameGate(
+  plan: InstallPlan,
+  waitsFor: ReturnType<typeof gateOfNewPlan>,
+  cluster: ClusterState,
+): boolean {
+  const hasBegun = remainderOf(plan, cluster).length < bundlesOf(plan).length;
+  const ignoresWindow = waitsFor === 'AwaitingWindow' && plan.spec.approved && !hasBegun;
+  return plan.spec.approval === termsOf(waitsFor).approval && !ignoresWindow;
 }
 
 /**

@@ -15,7 +15,7 @@ export type Action =
   | { type: 'Install' }
   /** Apply and repair its objects. `rollbackAt` is when it is rolled back, unless it is healthy by then. */
   | { type: 'Sync'; csv: Csv; rollbackAt?: number }
-  /** Report its health, and write nothing. */
+  /** Report its health, and repair nothing. */
   | { type: 'Observe'; csv: Csv }
   /** The CSV is still synced until the rollback has begun. A Blocker says why a requested rollback cannot be made. */
   | { type: 'RollBack'; csv: Csv; rollback: Rollback | Blocker }

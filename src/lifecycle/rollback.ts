@@ -1,6 +1,5 @@
 // When an operator is rolled back, to which version, and which others go with it. A rollback happens when
 // `spec.rollbackTo` asks for it, or when a new version is not healthy at its health deadline.
-import { historyOf } from '../state/revisions.ts';
 import { Blocker } from '../api/blocker.ts';
 import type { CsvReason } from '../api/csv-status.ts';
 import { type Csv, hasRun } from '../api/csv.ts';
@@ -13,10 +12,10 @@ import { keyOf } from '../meta/object.ts';
 import type { ClusterState } from '../state/cluster-state.ts';
 import { companionsOf, predecessorsOf, rollbackOf, rolledBackTo } from '../state/lineage.ts';
 import { awaitsConversion, isMet } from '../state/requirements.ts';
-import { isSuperseded, revisionOf } from '../state/revisions.ts';
+import { historyOf, isSuperseded, revisionOf } from '../state/revisions.ts';
 import { type ObservedOperator, subscriptionOf } from '../state/subscriptions.ts';
 import { millisecondsOf } from '../text/duration.ts';
-import { listOf } from '../text/prose.ts';
+import { oneOf } from '../text/prose.ts';
 
 const DEFAULT_DEADLINE = '5m';
 
@@ -59,9 +58,8 @@ export function plannedRollback(
     return undefined;
   if (rolledBackTo(csv, cluster)) return undefined;
 
-  const requested = parseLenientVersion(subscription.spec.rollbackTo ?? '');
-  if (requested && compareVersions(requested, versionOfCsv(csv)) < 0)
-    return { rollback: requestedRollback(csv, subscription, cluster), at: 0 };
+  const requested = requestedVersion(subscription, csv);
+  if (requested) return { rollback: requestedRollback(csv, requested, cluster), at: 0 };
 
   // An adopted version is not new, and so has no health deadline.
   const mode =
@@ -82,22 +80,19 @@ export function pendingRollbackOf(operator: ObservedOperator, cluster: ClusterSt
   return rollback instanceof Blocker || revision?.spec.rollbackObstacle ? undefined : rollback?.to;
 }
 
-function requestedRollback(
-  csv: Csv,
-  { spec: { rollbackTo = '' } }: Subscription,
-  cluster: ClusterState,
-): Rollback | Blocker {
-  const earlier = fallbacksOf(csv, cluster).filter(
-    ({ spec }) => compareVersions(spec.version, versionOfCsv(csv)) < 0,
-  );
-  const target = earlier.find(({ spec }) => isVersion(rollbackTo, spec.version));
+/** The earlier version that `spec.rollbackTo` asks for, until the operator is on it. */
+export function requestedVersion({ spec }: Subscription, csv: Csv): string | undefined {
+  const version = parseLenientVersion(spec.rollbackTo ?? '');
+  return version && compareVersions(version, versionOfCsv(csv)) < 0 ? version : undefined;
+}
+
+function requestedRollback(csv: Csv, version: string, cluster: ClusterState): Rollback | Blocker {
+  const kept = fallbacksOf(csv, cluster);
+  const target = kept.find(({ spec }) => isVersion(version, spec.version));
   if (target) return { to: target.spec.csv, cause: 'Requested', message: 'spec.rollbackTo asked for it.' };
-  const kept = listOf(
-    earlier.map(({ spec }) => spec.version),
-    { joiner: 'or' },
-  );
-  const fix = kept ? `Set spec.rollbackTo to ${kept}` : 'Clear spec.rollbackTo';
-  return new Blocker('RollbackUnsafe', `No revision of ${parseLenientVersion(rollbackTo)} is kept. ${fix}.`);
+  const choices = oneOf(kept.map(({ spec }) => spec.version));
+  const fix = choices ? `Set spec.rollbackTo to ${choices}` : 'Clear spec.rollbackTo';
+  return new Blocker('RollbackUnsafe', `No revision of ${version} is kept. ${fix}.`);
 }
 
 /** The operators that came with the same plan go back too, unless their own Subscriptions forbid it. */
@@ -135,7 +130,9 @@ export function fallbacksOf(csv: Csv, cluster: ClusterState): OperatorRevision[]
   const history = current
     ? historyOf(cluster, current).filter(({ spec }) => spec.rollback?.cause !== 'Unhealthy')
     : [];
-  return [...new Set([...(lastGood ? [lastGood] : []), ...history])];
+  return [...new Set([...(lastGood ? [lastGood] : []), ...history])].filter(
+    ({ spec }) => compareVersions(spec.version, versionOfCsv(csv)) < 0,
+  );
 }
 
 export function healthDeadlineOf(subscription: Subscription | undefined): number {

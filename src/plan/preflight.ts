@@ -78,6 +78,7 @@ async function allowedObjects(
       excerpt: blockers
         .flatMap(({ whose, blocker: { details } }) => (details.excerpt ? whose + details.excerpt : []))
         .join(' '),
+      policies: blockers.flatMap(({ blocker }) => blocker.details.policies ?? []),
       missingRights: blockers.map(({ blocker }) => blocker.details.missingRights ?? '').join(''),
     },
   );

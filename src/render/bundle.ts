@@ -87,8 +87,8 @@ function readCsv(manifest: Manifest): Csv {
 function readCrd(manifest: Manifest): Crd {
   const { apiVersion, metadata } = manifest;
   if (apiVersion !== '' && apiVersion !== crds.apiVersion) {
-    const fate = apiVersion.endsWith('/v1beta1') ? 'has not served since 1.22' : 'does not serve';
-    throw unusable(`CRD ${metadata.name} is written for ${apiVersion}, which Kubernetes ${fate}`);
+    const verb = apiVersion.endsWith('/v1beta1') ? 'has not served since 1.22' : 'does not serve';
+    throw unusable(`CRD ${metadata.name} is written for ${apiVersion}, which Kubernetes ${verb}`);
   }
   if (KINDS.some((kind) => metadata.name === `${kind.plural}.${splitApiVersion(kind.apiVersion).group}`)) {
     throw unusable(`The bundle ships CRD ${metadata.name}, which is Steward's own`);

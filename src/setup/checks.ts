@@ -14,7 +14,7 @@ import type { KubeObject } from '../meta/object.ts';
 import { type Resource, splitApiVersion } from '../meta/resource.ts';
 import { textAt } from '../meta/strings.ts';
 import { packageVersion } from '../package.ts';
-import { listOf } from '../text/prose.ts';
+import { listOf, oneOf } from '../text/prose.ts';
 import { isStewards, VERSION_LABEL } from './objects.ts';
 import { DEFAULT_NAMESPACE, NAME } from './settings.ts';
 
@@ -46,9 +46,7 @@ export async function checkPermissions(
   });
   const answers = await Promise.all(questions.map((question) => isAllowed(client, question)));
   const lacking = questions.flatMap(({ verb, resource }, at) => (answers[at] ? [] : `${verb} ${resource}`));
-  return lacking.length > 0
-    ? [`You may not ${listOf(lacking, { joiner: 'or' })}. Run this as a cluster admin.`]
-    : [];
+  return lacking.length > 0 ? [`You may not ${oneOf(lacking)}. Run this as a cluster admin.`] : [];
 }
 
 export async function checkStoredVersions(client: KubeClient, wanted: Crd[]): Promise<string[]> {

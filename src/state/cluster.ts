@@ -11,7 +11,6 @@ import { operators } from '../api/operator.ts';
 import type { Scope } from '../api/scope.ts';
 import { subscriptions } from '../api/subscription.ts';
 import { teamPolicies } from '../api/team-policy.ts';
-import { describedApis } from '../catalog/csv-properties.ts';
 import { acceptedTargets, ownedKinds } from '../check/overlap.ts';
 import { scopeOf } from '../check/scope.ts';
 import type { KubeClient } from '../kube/client.ts';
@@ -19,10 +18,10 @@ import { Informer, type InformerOptions } from '../kube/informer.ts';
 import { namespaces } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import type { Resource } from '../meta/resource.ts';
-import { type ClusterState, CSV_INDEXES, REVISION_INDEXES, withoutProse } from './cluster-state.ts';
+import type { ClusterState } from './cluster-state.ts';
+import { CSV_INDEXES, REVISION_INDEXES, withoutProse } from './indexes.ts';
 import { inventoryOf } from './inventory.ts';
 import { ManagedObjects } from './managed-objects.ts';
-import { isSuperseded } from './revisions.ts';
 import { ServedApis } from './served-apis.ts';
 import { ExistingRoles } from './teams/existing-roles.ts';
 import { Policies } from './teams/policies.ts';
@@ -90,8 +89,7 @@ export class Cluster implements ClusterState {
         kind: ownedKinds,
         ...CSV_INDEXES,
         target: (csv) => acceptedTargets(csv) ?? [],
-        crd: (csv) =>
-          [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')].flatMap(({ crd }) => crd ?? []),
+
         unsettled: (csv) => (!hasSucceeded(csv) || csv.status?.warnings ? ['true'] : []),
       },
     });
@@ -100,7 +98,6 @@ export class Cluster implements ClusterState {
         ...REVISION_INDEXES,
         deletedCsv: (revision) => (inventoryOf(revision).deletedCsv ? ['true'] : []),
         digest: ({ spec }) => (spec.origin ? [spec.origin.digest] : []),
-        object: (revision) => (isSuperseded(revision) ? [] : [...inventoryOf(revision).entries.keys()]),
       },
     });
   }

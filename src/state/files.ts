@@ -1,6 +1,7 @@
 // A cluster that consists of manifests, so that the planner can run where there is no API server.
 import { KINDS } from '../api/kinds.ts';
 import { storedVersions } from '../check/crd/versions.ts';
+import { uniqueBy } from '../collections.ts';
 import { KubeClient } from '../kube/client.ts';
 import { ApiError } from '../kube/errors.ts';
 import { untilAborted } from '../kube/timing.ts';
@@ -39,9 +40,7 @@ export function clientOver(manifests: Manifest[], kubeVersion: string): KubeClie
   const named = manifests.flatMap(({ metadata: { namespace: name } }) =>
     name ? { ...typeOf(namespaces), metadata: { name } } : [],
   );
-  const objects = [
-    ...new Map([...named, ...manifests].map((one) => [identityOf(one), asStored(one)])).values(),
-  ];
+  const objects = uniqueBy([...named, ...manifests], identityOf).map(asStored);
   const resources = resourcesOf(objects.filter((object) => isKind(object, crds)));
 
   function read(url: URL): unknown {

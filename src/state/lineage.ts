@@ -6,7 +6,14 @@ import { keyOf, parseKey } from '../meta/object.ts';
 import type { ClusterState } from './cluster-state.ts';
 import { inventoryOf } from './inventory.ts';
 import { isRestoredRevision } from './restored.ts';
-import { hasStarted, isApplied, isPlanned, revisionOf, revisionsOfPackage } from './revisions.ts';
+import {
+  hasStarted,
+  isApplied,
+  isPlanned,
+  isSuperseded,
+  revisionOf,
+  revisionsOfPackage,
+} from './revisions.ts';
 
 function walk(start: Csv, next: (csv: Csv) => Csv | undefined): Csv[] {
   const chain: Csv[] = [];
@@ -135,4 +142,12 @@ export function subscribersOf({ spec }: OperatorRevision, cluster: ClusterState)
   return cluster.subscriptions
     .inNamespace(spec.namespace)
     .filter((subscription) => !subscription.metadata.deletionTimestamp && stoodFor(subscription));
+}
+
+/** Only a rollback reopens a superseded revision. A CSV of that name that is applied by hand gets none of its permissions. */
+export function isReturning(csv: Csv, cluster: ClusterState): boolean {
+  const revision = revisionOf(csv.metadata, cluster);
+  return (
+    isSuperseded(revision) && (revision?.spec.csvUid === csv.metadata.uid || !!rolledBackTo(csv, cluster))
+  );
 }

@@ -3,10 +3,10 @@ import type { Logger } from 'pino';
 import { MANAGED_LABEL } from '../api/labels.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { Discovery } from '../kube/discovery.ts';
-import { hasStatus } from '../kube/errors.ts';
+import { ignoring } from '../kube/errors.ts';
 import { Informer } from '../kube/informer.ts';
-import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
-import { isTrue } from '../meta/conditions.ts';
+import { apiServices, type Crd, crds, servedVersions } from '../meta/builtin.ts';
+import { conditionOf, isTrue } from '../meta/conditions.ts';
 import type { KubeObject } from '../meta/object.ts';
 import {
   groupKindOf,
@@ -70,11 +70,23 @@ export class ServedApis {
 
   /** Every resource whose objects the garbage collector can delete, in its group's preferred version. */
   async collectedResources(): Promise<Resource[]> {
-    const { groups } = await this.#client.getPath<{
-      groups: { versions: { groupVersion: string }[] }[];
-    }>('/apis');
-    const apiVersions = ['v1', ...groups.flatMap(({ versions }) => versions.map((one) => one.groupVersion))];
-    const served = (await Promise.all(apiVersions.map((apiVersion) => this.#discover(apiVersion)))).flat();
+    const [{ groups }, registered] = await Promise.all([
+      this.#client.getPath<{ groups: { name: string; versions: { version: string }[] }[] }>('/apis'),
+      this.#client.list(apiServices),
+    ]);
+    // Nothing can be read from an aggregated API whose server is down.
+    const down = registered
+      .filter(
+        ({ spec, status }) =>
+          spec?.service && conditionOf(status?.conditions, 'Available')?.status !== 'True',
+      )
+      .map(({ metadata }) => metadata.name);
+    const apiVersions = groups.flatMap(({ name, versions }) =>
+      versions.flatMap(({ version }) => (down.includes(`${version}.${name}`) ? [] : `${name}/${version}`)),
+    );
+    const discover = (apiVersion: string) =>
+      this.#discovery.resourcesOf(apiVersion, ['list', 'watch', 'delete']);
+    const served = (await Promise.all(['v1', ...apiVersions].map(discover))).flat();
     const byKind = new Map(served.reverse().map((resource) => [groupKindOf(resource), resource]));
     for (const ignored of ['Event', 'Event.events.k8s.io']) byKind.delete(ignored);
     return [...byKind.values()];
@@ -126,13 +138,9 @@ export class ServedApis {
   }
 
   async #discover(apiVersion: string): Promise<Resource[]> {
-    try {
-      return await this.#discovery.resourcesOf(apiVersion, ['list', 'watch', 'delete']);
-    } catch (error) {
-      // An aggregated API whose server is down.
-      if (hasStatus(error, 503) && apiVersion.includes('.')) return [];
-      throw error;
-    }
+    // An aggregated API whose server is down answers 503.
+    const statuses = apiVersion.includes('.') ? [503] : [];
+    return (await this.#discovery.resourcesOf(apiVersion).catch(ignoring(...statuses))) ?? [];
   }
 
   #changed(name: string): void {

@@ -2,9 +2,10 @@
 // restored with no status, finds its operator again.
 import type { Csv } from '../api/csv.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
-import type { Overrides, Subscription } from '../api/subscription.ts';
+import { type Overrides, type Subscription, subscriptions } from '../api/subscription.ts';
 import { packageOfCsv, versionOfCsv } from '../catalog/csv-properties.ts';
 import { compareVersions } from '../catalog/version.ts';
+import type { KubeClient } from '../kube/client.ts';
 import { hashOf } from '../meta/hash.ts';
 import type { ObjectName } from '../meta/object.ts';
 import { compareText } from '../text/prose.ts';
@@ -125,4 +126,10 @@ export function overridesOf(subscription: Subscription | undefined): Overrides {
 
 export function overridesHash({ config, patches }: Overrides): string | undefined {
   return config || patches ? hashOf({ config, patches }) : undefined;
+}
+
+/** Asks the API server. People uninstall by deleting the Subscription and then the CSV, and the two watches may report that out of order. */
+export async function stillExists({ metadata }: Subscription, client: KubeClient): Promise<boolean> {
+  const live = await client.get(subscriptions, metadata, { metadataOnly: true });
+  return live?.metadata.uid === metadata.uid && !live?.metadata.deletionTimestamp;
 }

@@ -1,21 +1,22 @@
-const UNITS: Record<string, number> = {
-  d: 86_400_000,
-  h: 3_600_000,
-  m: 60_000,
-  s: 1000,
-  ms: 1,
-  us: 1e-3,
-  ns: 1e-6,
+const NANOSECONDS: Record<string, number> = {
+  ns: 1,
+  us: 1e3,
+  ms: 1e6,
+  s: 1e9,
+  m: 6e10,
+  h: 3.6e12,
+  d: 8.64e13,
 };
 const TERM = /(\d+(?:\.\d*)?|\.\d+)(ms|us|ns|[dhms])/gy;
 
-/** Gives the milliseconds of a duration such as `1h30m`. The syntax is Go's, without a sign and with the unit `d`. */
-export function parseDuration(text: string): number | undefined {
+/** Reads a duration such as `1h30m`. The syntax is Go's, without a sign and with the unit `d`. */
+export function parseDuration(text: string, unit: 'ms' | 'ns' = 'ms'): number | undefined {
   if (text === '0') return 0;
   // Go also spells microseconds with the micro sign or the Greek mu.
   const terms = [...text.replace(/[\u00b5\u03bc]/g, 'u').matchAll(TERM)];
   if (terms.length === 0 || terms.map(([term]) => term).join('').length !== text.length) return undefined;
-  return terms.reduce((sum, [, count, unit = '']) => sum + Number(count) * (UNITS[unit] ?? 0), 0);
+  const total = terms.reduce((sum, [, count, of = '']) => sum + Number(count) * (NANOSECONDS[of] ?? 0), 0);
+  return unit === 'ns' ? total : total / 1e6;
 }
 
 /** For a field whose syntax the API server has already validated. */

@@ -38,3 +38,6 @@ export function printable(text: string): string {
 export function unicodeEscape(character: string): string {
   return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
 }
+
+/** "a, b or c" */
+export const oneOf = (items: readonly string[]): string => listOf(items, { joiner: 'or' });

@@ -101,13 +101,25 @@ test('a deletion that a crash cut short is finished, though its ReplicaSet has b
   for (const child of ['ReplicaSet', 'Pod']) await expect.poll(() => place.names(child)).toEqual([]);
 });
 
-describe('after an outage of the API server', () => {
+describe('after an outage of the API server, with an aggregated API still down', () => {
   beforeAll(async () => {
     expect(plane.client.hadOutageWithin(600_000)).toBe(false);
     await plane.restart('kube-apiserver');
     await expect(plane.list('Namespace')).rejects.toThrow(/connection/);
     await vi.waitFor(() => plane.client.getPath('/apis'), { timeout: 90_000 });
     await plane.restart('kube-controller-manager');
+    const dead = {
+      group: 'dead.example.com',
+      version: 'v1',
+      groupPriorityMinimum: 1,
+      versionPriority: 1,
+      service: { namespace: 'default', name: 'absent' },
+    };
+    await plane.apply({
+      ...type('apiregistration.k8s.io/v1', 'APIService'),
+      metadata: { name: 'v1.dead.example.com' },
+      spec: dead,
+    });
   });
 
   test('a Deployment still takes along its ReplicaSets and pods', async () => {

@@ -4,7 +4,7 @@ import { promisify } from 'node:util';
 import * as zlib from 'node:zlib';
 import { digestOf } from '../../catalog/digest.ts';
 import type { BundleContent } from '../../catalog/model.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import type { Informer } from '../../kube/informer.ts';
 import { Locks } from '../../kube/locks.ts';
 import { type Secret, secrets } from '../../meta/builtin.ts';
@@ -115,12 +115,8 @@ export class Archive {
       immutable: true,
       data: { 'manifests.json.gz': bytes.toString('base64') },
     };
-    try {
-      await this.#cluster.client.create(secrets, part, { metadataOnly: true });
-    } catch (error) {
-      // The reply to an earlier attempt was lost.
-      if (!hasStatus(error, 409)) throw error;
-    }
+    // The part exists already if the reply to an earlier attempt was lost.
+    await this.#cluster.client.create(secrets, part, { metadataOnly: true }).catch(ignoring(409));
   }
 
   async #delete(digest: string): Promise<void> {

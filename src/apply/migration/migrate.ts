@@ -9,7 +9,7 @@ import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { allEnded } from '../../parallel.ts';
 import { resourceOf, storedPages } from '../../state/stored-objects.ts';
-import { countOf, listOf, printable, truncate } from '../../text/prose.ts';
+import { countOf, oneOf, printable, truncate } from '../../text/prose.ts';
 import { checkpointOf } from './checkpoint.ts';
 import { CrdChanged, LiveCrd } from './live-crd.ts';
 import { type Outcome, Rewriter } from './rewriter.ts';
@@ -143,7 +143,7 @@ async function sweep(
     );
   }
   const warning =
-    `CRD ${name}: metadata.managedFields still name ${listOf(dropped, { joiner: 'or' })} in ${stale.describe()}. ` +
+    `CRD ${name}: metadata.managedFields still name ${oneOf(dropped)} in ${stale.describe()}. ` +
     'Server-side apply fails on them until those entries are removed.';
   return { objects: done, warnings: stale.count > 0 ? [warning] : [] };
 }

@@ -3,7 +3,7 @@
 import { createHash } from 'node:crypto';
 import { storageVersion } from '../../check/crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { LEASES } from '../../kube/lease.ts';
 import { apiPath } from '../../kube/paths.ts';
 import { backoffDelay, pause } from '../../kube/timing.ts';
@@ -115,10 +115,6 @@ async function untilDiscovered({ client, crd, to, through, signal }: StorageChan
 }
 
 export async function isOnlyServer(client: KubeClient): Promise<boolean> {
-  try {
-    return (await client.list(LEASES, { ...API_SERVERS, metadataOnly: true })).length === 1;
-  } catch (error) {
-    if (hasStatus(error, 403)) return false;
-    throw error;
-  }
+  const servers = await client.list(LEASES, { ...API_SERVERS, metadataOnly: true }).catch(ignoring(403));
+  return servers?.length === 1;
 }

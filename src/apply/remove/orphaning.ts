@@ -3,7 +3,7 @@
 import pLimit from 'p-limit';
 import { type Csv, csvs } from '../../api/csv.ts';
 import { isManaged } from '../../api/labels.ts';
-import { describedApis } from '../../catalog/csv-properties.ts';
+import { crdNamesOf } from '../../catalog/csv-properties.ts';
 import { hasStatus } from '../../kube/errors.ts';
 import { dropFinalizer, ORPHAN_FINALIZER } from '../../kube/finalizers.ts';
 import { servedVersions } from '../../meta/builtin.ts';
@@ -20,6 +20,8 @@ import { failedToConvert, objectsOf, storedPages } from '../../state/stored-obje
 const COLLECTOR_LAG = 45_000;
 /** The collector's watches back off for up to a minute, and then have to list again. */
 const COLLECTOR_RECOVERY = 90_000;
+/** A pass over every kind is costly for an API server that has just recovered. */
+const oneAtATime = pLimit(1);
 
 /** Whether the dependent is to keep its reference to this owner. */
 type Exemption = (dependent: KubeObject, owner: KubeObject) => boolean;
@@ -32,11 +34,9 @@ export async function orphanAhead(
 ): Promise<void> {
   if (owners.length === 0) return;
   if (cluster.client.hadOutageWithin(COLLECTOR_RECOVERY))
-    return orphan(owners, await cluster.apis.collectedResources(), cluster, isExempt);
+    return oneAtATime(async () => orphan(owners, await cluster.apis.collectedResources(), cluster, isExempt));
   const operators = operatorsOf(owners, cluster);
-  const described = operators
-    .flatMap((csv) => [...describedApis(csv, 'owned'), ...describedApis(csv, 'required')])
-    .flatMap(({ crd }) => crd ?? []);
+  const described = operators.flatMap((csv) => crdNamesOf(csv, 'owned', 'required'));
   const recent = cluster.apis
     .allListed()
     .filter((crd) => isRecent(crd) && mayBeWrittenBy(operators, crd))

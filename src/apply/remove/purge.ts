@@ -16,7 +16,7 @@ import { hasObjects, objectsOf, storedPages } from '../../state/stored-objects.t
 import { listOf } from '../../text/prose.ts';
 import { dataKindsOf, dependentData, locate, type Located } from '../backup/dependents.ts';
 import type { ApplyContext } from '../context.ts';
-import { type Lineage, otherUsersOf, ownCrds } from './crds.ts';
+import { otherUsersOf, ownCrds, type Uninstall } from './crds.ts';
 
 const OBJECTS_NAMED = 5;
 /** An object that changes between its backup and its deletion is saved again, but an operator may never stop writing. */
@@ -40,8 +40,7 @@ type SavedVersion = Located & { resourceVersion?: string };
 
 /** Deletes the custom resources in the operator's scope, while it still runs. Gives those that are still there. */
 export async function purgeObjects(
-  lineage: Lineage,
-  subscription: Subscription,
+  { lineage, subscription }: Uninstall,
   context: ApplyContext,
 ): Promise<Lingering> {
   const { cluster } = context;
@@ -58,8 +57,7 @@ export async function purgeObjects(
 
 /** Deletes the CRDs that are empty and that nobody else uses. Says why each of the others is kept. */
 export async function purgeCrds(
-  lineage: Lineage,
-  subscription: Subscription,
+  { lineage, subscription }: Uninstall,
   context: ApplyContext,
 ): Promise<string[]> {
   const { cluster } = context;
@@ -68,7 +66,7 @@ export async function purgeCrds(
   const unused: Crd[] = [];
   for (const crd of ownCrds(lineage, cluster)) {
     const { name } = crd.metadata;
-    const users = otherUsersOf(crd, lineage, cluster);
+    const users = otherUsersOf(name, lineage, cluster);
     if (users.length > 0) kept.push(`CRD ${name} is kept for ${listOf(users)}.`);
     else if (await hasObjects(crd, client))
       kept.push(`CRD ${name} is kept, since it has objects outside the operator's scope.`);

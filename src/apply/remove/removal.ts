@@ -2,7 +2,7 @@
 import { isKept } from '../../api/bundle-extension.ts';
 import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
-import { hasStatus } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { isOrphaning } from '../../kube/finalizers.ts';
 import {
   clusterRoleBindings,
@@ -192,13 +192,9 @@ async function withoutSubjects(
   { client }: Cluster,
 ): Promise<KubeObject> {
   const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, subjects: null };
-  try {
-    return await client.patch(resource, live.metadata, patch, { metadataOnly: true });
-  } catch (error) {
-    // A policy that forbids editing bindings may well allow deleting one.
-    if (hasStatus(error, 400, 403, 404, 422)) return live;
-    throw error;
-  }
+  const patching = client.patch(resource, live.metadata, patch, { metadataOnly: true });
+  // A policy that forbids editing bindings may well allow deleting one.
+  return (await patching.catch(ignoring(400, 403, 404, 422))) ?? live;
 }
 
 async function leave(

@@ -1,4 +1,5 @@
-// Deletes an object whose immutable fields have to change, once the whole replacement is known to be admitted.
+// Replaces an object whose immutable fields have to change, once the whole replacement is known to be admitted.
+// check/replacement.ts tells those fields from the API server's rejection of the update.
 import { Blocker } from '../../api/blocker.ts';
 import {
   invalidFields,
@@ -7,6 +8,7 @@ import {
   withImmutableFieldsOf,
 } from '../../check/replacement.ts';
 import type { KubeClient } from '../../kube/client.ts';
+import { ApiError } from '../../kube/errors.ts';
 import { deployments } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { describe, isKind, type Resource } from '../../meta/resource.ts';
@@ -40,9 +42,35 @@ const PODS_WORDING: Record<PodOutcome, string> = {
   stranded: 'Its pods could not be kept.',
 };
 
-export function describeReplacement(replacement: Replacement): string {
-  const fate = podOutcomeOf(replacement.live, replacement.fresh);
-  return `${describe(replacement.fresh)}: ${causeOf(replacement)}.${fate ? ` ${PODS_WORDING[fate]}` : ''}`;
+/**
+ * Deletes the object, so that the caller can create it again. Gives it back after a dry run, or while the garbage
+ * collector is orphaning its dependents. The end of that wakes the CSV, which then creates the new object.
+ */
+export async function replace(
+  { live: seen, ...change }: Omit<Replacement, 'live'> & { live: KubeObject },
+  cluster: Cluster,
+  { dryRun, onReplace }: { dryRun: boolean; onReplace?: (description: string) => void },
+): Promise<KubeObject | undefined> {
+  const { resource, fresh, client } = change;
+  const live = (await cluster.client.get(resource, fresh.metadata)) as Manifest | undefined;
+  // A Deployment's status changes often, and has no bearing on the change.
+  const versionOf = ({ metadata }: KubeObject) =>
+    `${metadata.uid} ${metadata.generation ?? metadata.resourceVersion}`;
+  if (!live || versionOf(live) !== versionOf(seen))
+    throw new ApiError(409, 'Conflict', `${describe(fresh)} has changed, and will be checked again`);
+
+  const replacement = { ...change, live };
+  const pods = podOutcomeOf(live, fresh);
+  onReplace?.(`${describe(fresh)}: ${causeOf(replacement)}.${pods ? ` ${PODS_WORDING[pods]}` : ''}`);
+  await checkReplacement(replacement, cluster);
+  if (dryRun) return seen;
+
+  const keepPods = pods !== 'stopped';
+  if (keepPods && isKind(live, deployments))
+    await markReplicaSets(live, [...new Set([...ownersOf(live), ...ownersOf(fresh)])], cluster);
+  await deleteObjects([live], cluster, { keepPods, as: client });
+  const lingering = await cluster.client.refresh(resource, live.metadata);
+  return lingering?.metadata.uid === live.metadata.uid ? lingering : undefined;
 }
 
 function causeOf({ fields }: Replacement): string {
@@ -50,7 +78,7 @@ function causeOf({ fields }: Replacement): string {
 }
 
 /** Throws a Blocker unless the cluster would let the object be changed, deleted and created, and its pods start. */
-export async function checkReplacement(replacement: Replacement, cluster: Cluster): Promise<void> {
+async function checkReplacement(replacement: Replacement, cluster: Cluster): Promise<void> {
   const { resource, live, fresh, client } = replacement;
   const blocker = (why: string, cause?: unknown) =>
     new Blocker(
@@ -107,15 +135,4 @@ export function whyPodsWouldBeLost({
     `it has been scaled to ${replicasOf(live)} pods, and the new one would delete all but ${replicasOf(fresh)}. ` +
     "Set its spec.replicas with the Subscription's spec.patches."
   );
-}
-
-/** The object lingers until the garbage collector has orphaned its dependents. */
-export async function deleteForReplacement(
-  { live, fresh, client }: Replacement,
-  cluster: Cluster,
-): Promise<void> {
-  const keepPods = podOutcomeOf(live, fresh) !== 'stopped';
-  if (keepPods && isKind(live, deployments))
-    await markReplicaSets(live, [...new Set([...ownersOf(live), ...ownersOf(fresh)])], cluster);
-  await deleteObjects([live], cluster, { keepPods, as: client });
 }

@@ -1,5 +1,5 @@
 import { nearest } from '../../text/nearest.ts';
-import { listOf } from '../../text/prose.ts';
+import { oneOf } from '../../text/prose.ts';
 import { parseFile } from '../documents/parse.ts';
 import type { BundleFile } from './metadata.ts';
 
@@ -19,6 +19,6 @@ export function readGraphMode({ path, bytes }: BundleFile): GraphMode | undefine
   if (mode) return mode;
   const names = MODES.map((name) => `${name}-mode`);
   const meant = nearest(written, names);
-  const fix = meant ? `Did you mean "${meant}"?` : `Use ${listOf(names, { joiner: 'or' })}.`;
+  const fix = meant ? `Did you mean "${meant}"?` : `Use ${oneOf(names)}.`;
   throw field.error(`is "${written}", which is not a mode`, fix);
 }

@@ -3,6 +3,7 @@ import type { CelInput } from '@bufbuild/cel';
 import { create } from '@bufbuild/protobuf';
 import { DurationSchema, timestampFromDate } from '@bufbuild/protobuf/wkt';
 import { isRecord } from '../../meta/object.ts';
+import { parseDuration } from '../../text/duration.ts';
 import { childOf, type Schema } from './schema.ts';
 
 const RESERVED = new Set(
@@ -12,8 +13,6 @@ const RESERVED = new Set(
   ).split(' '),
 );
 const ESCAPES: Record<string, string> = { __: 'underscores', '.': 'dot', '-': 'dash', '/': 'slash' };
-const NANOSECONDS: Record<string, number> = { ns: 1, us: 1e3, µs: 1e3, ms: 1e6, s: 1e9, m: 6e10, h: 3.6e12 };
-const DURATION_PART = /([\d.]+)(ns|us|µs|ms|s|m|h)/gy;
 
 /** Throws if a string is not of its format. */
 export function celValue(value: unknown, schema: Schema | undefined): CelInput {
@@ -46,11 +45,7 @@ function formatted(text: string, format: unknown): CelInput {
 }
 
 function durationOf(text: string): CelInput {
-  const parts = [...text.matchAll(DURATION_PART)];
-  if (text !== '0' && parts.map(([part]) => part).join('') !== text) throw new Error('not a plain duration');
-  const total = parts.reduce(
-    (sum, [, amount, unit = '']) => sum + Number(amount) * (NANOSECONDS[unit] ?? 0),
-    0,
-  );
+  const total = parseDuration(text, 'ns');
+  if (total === undefined) throw new Error('not a plain duration');
   return create(DurationSchema, { seconds: BigInt(Math.floor(total / 1e9)), nanos: Math.round(total % 1e9) });
 }

@@ -1,12 +1,12 @@
 // The string formats that are checked. The API server knows a few more, such as ISBNs, and ignores the rest.
 import { isIP, isIPv6 } from 'node:net';
+import { parseDuration } from '../../text/duration.ts';
 
 const uuid = (version = '[0-9a-f]', variant = '[0-9a-f]') =>
   new RegExp(`^[0-9a-f]{8}-?[0-9a-f]{4}-?${version}[0-9a-f]{3}-?${variant}[0-9a-f]{3}-?[0-9a-f]{12}$`, 'i');
 const matches = (pattern: RegExp) => (text: string) => pattern.test(text);
 
 const TIME = /^([01]\d|2[0-3]):[0-5]\d:[0-5]\d(.\d+)?(z|[+-]\d\d:\d\d)$/;
-const GO_DURATION = /^[+-]?(0|((\d+(\.\d*)?|\.\d+)(ns|us|µs|μs|ms|s|m|h))+)$/;
 const WORDED_DURATION =
   /\d\s*((ns|us|µs|ms|s|m|h|hr|d|w|wk)(?![a-zµ])|nano|micro|milli|sec|min|hour|day|week)/i;
 const HOST_LABEL = /^(?!-)[-\p{L}\p{S}0-9]{1,63}$/u;
@@ -18,7 +18,7 @@ export const FORMATS: Record<string, (text: string) => boolean> = {
   cidr: isCidr,
   date: isDate,
   datetime: isDateTime,
-  duration: (text) => GO_DURATION.test(text) || WORDED_DURATION.test(text),
+  duration: (text) => parseDuration(text.replace(/^[+-]/, '')) !== undefined || WORDED_DURATION.test(text),
   email: matches(/^[^@]+@[^@]+$/),
   hexcolor: matches(/^#?([0-9a-f]{3}){1,2}$/i),
   hostname: (text) => text.length <= 255 && text.split('.').every((label) => HOST_LABEL.test(label)),

@@ -3,7 +3,7 @@ import type { ChannelGraph, PackageDetails, Permission } from '../../browse/mode
 import { ONLY_EVERYWHERE, rowsIn } from '../../browse/permission-rows.ts';
 import { groupBy } from '../../collections.ts';
 import { versionList } from '../../resolve/prose/names.ts';
-import { countOf, listOf } from '../../text/prose.ts';
+import { countOf, listOf, oneOf } from '../../text/prose.ts';
 import { toYaml } from '../../text/yaml.ts';
 import {
   print,
@@ -96,9 +96,7 @@ function apis(details: PackageDetails): void {
 function dependencies(details: PackageDetails): void {
   const rows = details.dependencies.map(({ requirement, packages }) => [
     requirement,
-    packages.length > 0
-      ? `from ${listOf(packages, { joiner: 'or' })}`
-      : styled('yellow', 'not in this catalog'),
+    packages.length > 0 ? `from ${oneOf(packages)}` : styled('yellow', 'not in this catalog'),
   ]);
   printSection('Dependencies', rows);
 }

@@ -3,8 +3,9 @@ import type { Change } from '../../api/install-plan.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { uniqueBy } from '../../collections.ts';
 import { fallbacksOf } from '../../lifecycle/rollback.ts';
-import { listOf } from '../../text/prose.ts';
+import { oneOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { Declined, type Operation, type Proposal, type RollbackRequest } from '../model.ts';
 import { commandFor, lookUp, type Operator, versionInName } from '../operators.ts';
@@ -55,7 +56,7 @@ function stepBack(
   const to = asked === undefined ? earlier[0] : parseLenientVersion(asked);
   const choices =
     earlier.length > 0
-      ? `It can go back to ${listOf(earlier, { joiner: 'or' })}.`
+      ? `It can go back to ${oneOf(earlier)}.`
       : `No version before ${from} is known to have run here.`;
 
   if (asked !== undefined && !to)
@@ -98,8 +99,8 @@ function reversal(operator: Operator, from: string, to: string, snapshot: Cluste
     steps.flatMap((step) => step[field] ?? []);
   const net = (these: string[], less: string[]) => [...new Set(these)].filter((line) => !less.includes(line));
   const risky = (field: 'risksGained' | 'risksLost', less: string[]) => {
-    const distinct = new Map(steps.flatMap((step) => step[field] ?? []).map((one) => [one.permission, one]));
-    return [...distinct.values()].filter(({ permission }) => !less.includes(permission));
+    const all = steps.flatMap((step) => step[field] ?? []);
+    return uniqueBy(all, (one) => one.permission).filter(({ permission }) => !less.includes(permission));
   };
   return {
     package: name,

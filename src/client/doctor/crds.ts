@@ -5,7 +5,7 @@ import {
   findStranded,
   remainingOperators,
 } from '../../apply/remove/stranded-finalizers.ts';
-import { describedApis } from '../../catalog/csv-properties.ts';
+import { crdNamesOf } from '../../catalog/csv-properties.ts';
 import { isUnconverted } from '../../check/crd/conversion.ts';
 import { storageVersion, storedVersions } from '../../check/crd/versions.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
@@ -82,7 +82,7 @@ export async function strandedFinalizers(
   const operators = remainingOperators(snapshot);
   const servedEverywhere = operators
     .filter((csv) => isGlobal(acceptedTargets(csv) ?? []))
-    .flatMap((csv) => describedApis(csv, 'owned').map(({ crd }) => crd));
+    .flatMap((csv) => crdNamesOf(csv, 'owned'));
   const findings: Diagnosis[] = [];
   for (const crd of crds) {
     const { name } = crd.metadata;

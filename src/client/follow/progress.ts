@@ -37,7 +37,7 @@ export function stageOf(operation: Operation, snapshot: ClusterSnapshot): Stage 
   if (operation.goal === 'Rollback') return rollbackStage(operator, snapshot);
 
   const own = unsettled(operator, snapshot);
-  const others = companionsOf(operator, operation, snapshot).map((other) => unsettled(other, snapshot));
+  const others = othersInPlanOf(operator, operation, snapshot).map((other) => unsettled(other, snapshot));
   const stages = [own, ...others].filter((stage) => stage !== undefined);
   return (
     stages.find((stage) => 'result' in stage) ?? stages[0] ?? restingStage(operator, operation, snapshot)
@@ -49,7 +49,7 @@ function isAnswered({ metadata, status }: Subscription): boolean {
 }
 
 /** The other operators in this operator's latest plan, if that plan has changed its CSV since the operation began. */
-function companionsOf(operator: Operator, { from }: Operation, snapshot: ClusterSnapshot): Operator[] {
+function othersInPlanOf(operator: Operator, { from }: Operation, snapshot: ClusterSnapshot): Operator[] {
   const { namespace, subscription, csv } = operator;
   const plan = snapshot.plans.get({ namespace, name: subscription?.status?.installPlanRef?.name ?? '' });
   const packages =
@@ -107,7 +107,7 @@ function isAtRest({ csv, subscription }: Operator, snapshot: ClusterSnapshot): b
 function restingStage(operator: Operator, { goal, from }: Operation, snapshot: ClusterSnapshot): Outcome {
   const { csv } = operator;
   const concerns = concernsOf(operator, snapshot);
-  // A release that waits is later news than the rollback of an earlier one.
+  // A release that waits is newer than one that was rolled back, so it is reported first.
   const blocking =
     concerns.find(({ health }) => health === 'Waiting') ??
     concerns.find(

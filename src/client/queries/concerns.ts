@@ -1,8 +1,9 @@
-// What there is to say about an operator, from the reasons and the data in its statuses. Messages are shown, never read.
+// What there is to say about an operator, from the reasons and the data in its statuses. No message is parsed.
 import type { Csv } from '../../api/csv.ts';
 import { blockerOf } from '../../api/install-plan.ts';
 import { isInProgress } from '../../api/reasons.ts';
 import type { Subscription, VersionBlocker } from '../../api/subscription.ts';
+import { awaitedBy } from '../../lifecycle/gate.ts';
 import { whyNotRunning } from '../../lifecycle/status/csv.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import { truncate } from '../../text/prose.ts';
@@ -46,7 +47,7 @@ function ofSubscription(operator: Subscribed, move: PlannedMove | undefined): Co
     return condition?.status === 'True' ? [{ topic, health, ...condition }] : [];
   };
   const [running] = readiness(operator, move);
-  // Ready has said the same of a first install that is blocked, and of an operator that a policy stops.
+  // The Ready condition already reports the blocker of a first install, and a policy that stops the operator.
   const isPlanReported = running && !operator.csv && move && blockerOf(move.plan)?.reason === running.reason;
   const isPolicyReported = running?.reason === 'PolicyViolation' && operator.csv;
   const others = [
@@ -124,19 +125,12 @@ function ofMove(operator: Operator, move: PlannedMove): Concern[] {
     return [{ topic, health: 'Progressing', reason: 'Installing', message }];
   }
   const approve = commandFor('approve', operator);
-  const wait =
-    plan.spec.approval === 'Automatic'
-      ? {
-          reason: 'AwaitingWindow',
-          message: `${version} is due. ${plan.status.message ?? ''}`.trim(),
-          advice: `To begin now: ${approve}`,
-        }
-      : {
-          reason: 'AwaitingApproval',
-          message: `${version} awaits approval.`,
-          advice: `To review and approve it: ${approve}`,
-        };
-  return [{ topic, health: 'Waiting', ...wait }];
+  const reason = awaitedBy(plan) ?? 'AwaitingApproval';
+  const [message, advice] =
+    reason === 'AwaitingWindow'
+      ? [`${version} is due. ${plan.status.message ?? ''}`.trim(), `To begin now: ${approve}`]
+      : [`${version} awaits approval.`, `To review and approve it: ${approve}`];
+  return [{ topic, health: 'Waiting', reason, message, advice }];
 }
 
 function unplannedUpgrade({ subscription }: Subscribed): Concern[] {
@@ -151,7 +145,7 @@ function ofVersion(
   move: PlannedMove | undefined,
 ): Concern[] {
   const topic = 'Upgrading';
-  // A plan is later news than a version that was out of reach.
+  // Once there is a plan, an earlier report that the next version was out of reach is outdated.
   if (move && ['OutsideVersionRange', 'NewerVersionUnreachable'].includes(reason)) return [];
   if (reason === 'OutsideVersionRange') {
     const note = `Pinned to ${operator.subscription.spec.version}. ${csv} is available.`;

@@ -5,6 +5,7 @@ import { bundlesOf } from '../../api/plan-intent.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
+import { awaitedBy } from '../../lifecycle/gate.ts';
 import { keyOf } from '../../meta/object.ts';
 import { openPlans } from '../../state/plans.ts';
 import { revisionOf } from '../../state/revisions.ts';
@@ -144,7 +145,7 @@ function approvalOf(plan: InstallPlan, snapshot: ClusterSnapshot): Approval {
       .filter(({ spec }) => packages.includes(spec.name))
       .map(({ metadata }) => nameOf(metadata)),
     changes: plan.status?.changes ?? [],
-    window: plan.spec.approval === 'Automatic' ? (plan.status?.message ?? '') : undefined,
+    window: awaitedBy(plan) === 'AwaitingWindow' ? (plan.status?.message ?? '') : undefined,
     objection: blockerOf(plan),
   };
 }

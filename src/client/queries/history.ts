@@ -1,4 +1,5 @@
 // The versions that an operator has been on: from its revisions, and from its plans, which a team member can read too.
+import { hasFailed, hasSucceeded, isBeingReplaced } from '../../api/csv.ts';
 import { failedConditionOf } from '../../api/install-plan.ts';
 import { type OperatorRevision, operatorRevisions } from '../../api/operator-revision.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
@@ -67,8 +68,7 @@ function ofRevision({ metadata, spec: { version, csv, rollback } }: OperatorRevi
 
 function ofCsv({ csv }: Operator): HistoryEntry[] {
   if (!csv) return [];
-  const { phase, message } = csv.status ?? {};
   const entry = { version: versionOfCsv(csv), csv: csv.metadata.name, at: csv.metadata.creationTimestamp };
-  if (phase === 'Succeeded' || phase === 'Replacing') return [{ ...entry, outcome: 'Current' }];
-  return [{ ...entry, outcome: phase === 'Failed' ? 'Failed' : 'Installing', detail: message }];
+  if (hasSucceeded(csv) || isBeingReplaced(csv)) return [{ ...entry, outcome: 'Current' }];
+  return [{ ...entry, outcome: hasFailed(csv) ? 'Failed' : 'Installing', detail: csv.status?.message }];
 }

@@ -4,6 +4,7 @@ import type { BlockerStatus } from '../../api/blocker.ts';
 import type { Csv } from '../../api/csv.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
 import { isGlobal } from '../../api/scope.ts';
+import { otherUsersOf, ownCrdNames } from '../../apply/remove/crds.ts';
 import { isWritten } from '../../apply/remove/removal.ts';
 import { retentionTest } from '../../apply/remove/retention.ts';
 import { findStranded, remainingOperators, strandedWarning } from '../../apply/remove/stranded-finalizers.ts';
@@ -13,17 +14,17 @@ import {
   sortUnrecordedRoles,
   type UnrecordedRoles,
 } from '../../apply/remove/unrecorded-roles.ts';
-import { describedApis } from '../../catalog/csv-properties.ts';
+import { crdNamesOf, describedApis } from '../../catalog/csv-properties.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
+import { uniqueBy } from '../../collections.ts';
 import { Discovery } from '../../kube/discovery.ts';
 import { isGenerated } from '../../lifecycle/deletion-policy.ts';
 import { relationsOf } from '../../lifecycle/dependents.ts';
-import { crds } from '../../meta/builtin.ts';
-import { keyOf, type KubeObject } from '../../meta/object.ts';
-import { identityOf, joinApiVersion, type Resource, typeOf } from '../../meta/resource.ts';
+import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
+import { identityOf, joinApiVersion, type Resource } from '../../meta/resource.ts';
 import { inventoryOf } from '../../state/inventory.ts';
 import { predecessorsOf } from '../../state/lineage.ts';
-import { activeRevisions, revisionOf } from '../../state/revisions.ts';
+import { revisionOf } from '../../state/revisions.ts';
 import { subscriptionsOf } from '../../state/subscriptions.ts';
 import { listOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
@@ -32,8 +33,16 @@ import type { OperatorName, Removal, RemovalPreview } from '../model.ts';
 import { findOperator, nameOf, type Operator, operatorsIn } from '../operators.ts';
 import { type ClusterSnapshot, readSnapshot } from '../snapshot.ts';
 import { ifAllowed, PARALLEL_READS, visibleFrom } from '../visible-namespaces.ts';
-import { usesAmong } from './crd-uses.ts';
 import { countObjects } from './custom-resources.ts';
+
+interface Survey {
+  access: Access;
+  snapshot: ClusterSnapshot;
+  csv: Csv;
+  /** The CSV, and those that it is still taking over from. */
+  lineage: Csv[];
+  isPurge: boolean;
+}
 
 export async function previewRemoval(
   access: Access,
@@ -48,23 +57,22 @@ export async function surveyRemoval(access: Access, name: OperatorName, removal:
   const snapshot = await readSnapshot(access, await visibleFrom(access, name.namespace));
   const operator = findOperator(snapshot, name);
   const { csv } = operator;
-  const relations = csv ? await relationsIn(access, csv, snapshot) : { dependencies: [], dependents: [] };
   const lineage = csv ? [csv, ...predecessorsOf(csv, snapshot)] : [];
-  const roles = await unrecordedRolesOf(access, lineage, snapshot);
+  const survey = csv && { access, snapshot, csv, lineage, isPurge: removal === 'Purge' };
+  const relations = survey ? await relationsIn(survey) : { dependencies: [], dependents: [] };
+  const roles = survey ? await unrecordedRolesOf(survey) : { own: [], left: [] };
   // Without a Subscription or a package, only the CSV is deleted, and the manager looks for no roles.
   const [own, left] =
     operator.subscription || operator.package ? [roles.own, roles.left] : [[], [...roles.own, ...roles.left]];
-  const warnings = csv
-    ? [await strandedBy(access, csv, lineage, removal, snapshot), leftRolesWarning(csv, left)]
-    : [];
-  const { going, kept } = csv ? await objectsOf(access, csv, snapshot) : { going: [], kept: [] };
+  const warnings = survey ? [await strandedBy(survey), leftRolesWarning(survey.csv, left)] : [];
+  const { going, kept } = survey ? await objectsOf(survey) : { going: [], kept: [] };
   const preview: RemovalPreview = {
     ...nameOf(operator),
     removal,
     csv: csv?.metadata.name,
     objects: [...going, ...own].map(referenceTo),
     keptObjects: kept.map(referenceTo),
-    crds: csv ? await crdOutcomes(access, csv, removal, snapshot) : [],
+    crds: survey ? await crdOutcomes(survey) : [],
     ...relations,
     objection: blockerOf(operator, removal, relations.dependents, snapshot),
     warnings: warnings.filter((warning) => warning !== undefined),
@@ -76,15 +84,11 @@ export async function surveyRemoval(access: Access, name: OperatorName, removal:
   return { operator, snapshot, preview };
 }
 
-async function relationsIn(
-  access: Access,
-  csv: Csv,
-  snapshot: ClusterSnapshot,
-): Promise<Pick<RemovalPreview, 'dependencies' | 'dependents'>> {
+async function relationsIn({ access, csv, snapshot }: Survey) {
   const operators = operatorsIn(snapshot);
   const installed = [...new Set(operators.flatMap((operator) => operator.csv ?? []))];
   const hasData = async (crd: string) => {
-    const owner = installed.find((other) => describedApis(other, 'owned').some((api) => api.crd === crd));
+    const owner = installed.find((other) => crdNamesOf(other, 'owned').includes(crd));
     const count = owner && (await countObjects(access, owner, crd));
     return (count?.inScope ?? 0) + (count?.elsewhere ?? 0) > 0;
   };
@@ -98,31 +102,26 @@ async function relationsIn(
 }
 
 /** Only a user who sees every operator can tell whose a role is. */
-async function unrecordedRolesOf(
-  { client }: Access,
-  lineage: Csv[],
-  snapshot: ClusterSnapshot,
-): Promise<UnrecordedRoles> {
-  const seesAll = !snapshot.visible && snapshot.sees(operatorRevisions) && lineage.length > 0;
+async function unrecordedRolesOf({
+  access: { client },
+  lineage,
+  snapshot,
+}: Survey): Promise<UnrecordedRoles> {
+  const seesAll = !snapshot.visible && snapshot.sees(operatorRevisions);
   const rbac = seesAll ? await ifAllowed(readClusterRbac(client)) : undefined;
   return rbac ? sortUnrecordedRoles(lineage, rbac, snapshot) : { own: [], left: [] };
 }
 
-async function strandedBy(
-  { client }: Access,
-  csv: Csv,
-  lineage: Csv[],
-  removal: Removal,
-  snapshot: ClusterSnapshot,
-): Promise<string | undefined> {
+async function strandedBy(survey: Survey): Promise<string | undefined> {
+  const { access, snapshot, csv, lineage, isPurge } = survey;
+  const { client } = access;
   const targets = acceptedTargets(csv) ?? [];
   const discovery = new Discovery(client);
   const resources = new Map<string, Resource>();
   for (const { crd, group, version, kind } of describedApis(csv, 'owned')) {
     const resource = crd && (await discovery.resourceFor(joinApiVersion(group, version), kind));
     if (!resource) continue;
-    const isPurged =
-      removal === 'Purge' && isOwnCrd(crd, csv, snapshot) && (resource.namespaced || isGlobal(targets));
+    const isPurged = isPurge && isOwnCrd(crd, survey) && (resource.namespaced || isGlobal(targets));
     // An operator that the user cannot see may serve a cluster-scoped object.
     if (!isPurged && (resource.namespaced || !snapshot.visible)) resources.set(crd, resource);
   }
@@ -133,28 +132,20 @@ async function strandedBy(
 }
 
 /** Whether the CSV's bundle brought the CRD. A user who may not read the revision is told that it did. */
-function isOwnCrd(name: string, csv: Csv, snapshot: ClusterSnapshot): boolean {
-  const revision = revisionOf(csv.metadata, snapshot);
-  return !revision || inventoryOf(revision).entries.has(identityOf({ ...typeOf(crds), metadata: { name } }));
+function isOwnCrd(name: string, { csv, lineage, snapshot }: Survey): boolean {
+  return !revisionOf(csv.metadata, snapshot) || ownCrdNames(lineage, snapshot).includes(name);
 }
 
-/** The objects that were written for this CSV alone. */
-async function objectsOf(
-  { client }: Access,
-  csv: Csv,
-  snapshot: ClusterSnapshot,
-): Promise<{ going: KubeObject[]; kept: KubeObject[] }> {
-  const own = revisionOf(csv.metadata, snapshot);
-  const others = activeRevisions(snapshot).filter((other) => other !== own);
-  const isShared = (identity: string) => others.some((other) => inventoryOf(other).entries.has(identity));
-  const entries = [...inventoryOf(own).entries]
-    .filter(([identity, entry]) => isWritten(entry) && entry.purpose !== 'crd' && !isShared(identity))
-    .map(([, entry]) => entry);
+/** The objects that were written for these CSVs alone. */
+async function objectsOf({ access: { client }, lineage, snapshot }: Survey) {
+  const own = lineage.flatMap(({ metadata }) => revisionOf(metadata, snapshot) ?? []);
+  const usersOf = (object: KubeObject) => snapshot.revisions.byIndex('object', identityOf(object));
+  const entries = uniqueBy(
+    own.flatMap((revision) => [...inventoryOf(revision).entries.values()].filter(isWritten)),
+    identityOf,
+  ).filter((entry) => entry.purpose !== 'crd' && usersOf(entry).every((user) => own.includes(user)));
   const discovery = new Discovery(client);
-  const isRetained = retentionTest(client, (workload) => {
-    const identity = identityOf(workload);
-    return inventoryOf(own).entries.has(identity) || isShared(identity);
-  });
+  const isRetained = retentionTest(client, (workload) => usersOf(workload).length > 0);
   const stays = await pLimit(PARALLEL_READS).map(entries, async (entry) => {
     const resource = await discovery.resourceFor(entry.apiVersion, entry.kind);
     const live = resource && (await ifAllowed(client.get(resource, entry.metadata, { metadataOnly: true })));
@@ -167,23 +158,21 @@ function referenceTo({ kind, metadata: { name, namespace } }: KubeObject): Remov
   return { kind, name, namespace };
 }
 
-async function crdOutcomes(
-  access: Access,
-  csv: Csv,
-  removal: Removal,
-  snapshot: ClusterSnapshot,
-): Promise<RemovalPreview['crds']> {
-  const uses = usesAmong(operatorsIn(snapshot).filter((other) => other.csv !== csv));
+async function crdOutcomes(survey: Survey): Promise<RemovalPreview['crds']> {
+  const { access, snapshot, csv, lineage, isPurge } = survey;
+  const operators = operatorsIn(snapshot);
+  const named = (key: string) =>
+    keyOf(operators.find((other) => other.csv && keyOf(other.csv.metadata) === key) ?? parseKey(key));
   const outcomes: RemovalPreview['crds'] = [];
-  for (const name of new Set(describedApis(csv, 'owned').flatMap(({ crd }) => crd ?? []))) {
+  for (const name of crdNamesOf(csv, 'owned')) {
     const count = await countObjects(access, csv, name);
     const reasons = [
-      ...(uses.get(name)?.users.map(keyOf) ?? []),
+      ...otherUsersOf(name, lineage, snapshot).map(named),
       ...(count?.elsewhere ? ["objects outside the operator's scope"] : []),
-      ...(isOwnCrd(name, csv, snapshot) ? [] : ['whoever installed it']),
+      ...(isOwnCrd(name, survey) ? [] : ['whoever installed it']),
     ];
-    const keptFor = (removal === 'Purge' && listOf(reasons)) || undefined;
-    outcomes.push({ name, isDeleted: removal === 'Purge' && !keptFor, keptFor, objects: count?.inScope });
+    const keptFor = (isPurge && listOf(reasons)) || undefined;
+    outcomes.push({ name, isDeleted: isPurge && !keptFor, keptFor, objects: count?.inScope });
   }
   return outcomes;
 }

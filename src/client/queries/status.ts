@@ -1,7 +1,7 @@
 // All that is known of one operator as it stands.
-import { type Csv, hasSucceeded } from '../../api/csv.ts';
+import { type Csv, deploymentsOf, hasSucceeded } from '../../api/csv.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
-import { describedApis } from '../../catalog/csv-properties.ts';
+import { crdNamesOf } from '../../catalog/csv-properties.ts';
 import { deployments, events } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { isKind, type Resource, typeOf } from '../../meta/resource.ts';
@@ -42,7 +42,7 @@ export async function statusOf(access: Access, name: OperatorName): Promise<Oper
     ...(await rowOf(operator, operatorsIn(snapshot), snapshot)),
     conditions: conditionsOf(operator),
     workloads,
-    crds: [...new Set(csv ? describedApis(csv, 'owned').flatMap(({ crd }) => crd ?? []) : [])],
+    crds: csv ? crdNamesOf(csv, 'owned') : [],
     requiredBy: (await dependentsOf(operator, snapshot)).map(nameOf),
     migration: moveOf(operator, snapshot)?.plan.status?.migration,
     events: history ?? [],
@@ -80,7 +80,7 @@ function workloadsOf(
 ): Promise<OperatorStatus['workloads']> {
   const { namespace } = csv.metadata;
   const recorded: KubeObject[] = [...inventoryOf(revisionOf(csv.metadata, snapshot)).entries.values()];
-  const declared = (csv.spec.install.spec?.deployments ?? []).map(({ name }) => ({
+  const declared = deploymentsOf(csv).map(({ name }) => ({
     ...typeOf(deployments),
     metadata: { name, namespace },
   }));

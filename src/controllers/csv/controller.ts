@@ -2,12 +2,14 @@
 import type { Context } from '../../actions/context.ts';
 import { finalize } from '../../actions/finalize.ts';
 import { completeReinstall } from '../../actions/reinstall.ts';
-import { retire, withFinalizer } from '../../actions/retire.ts';
+import { retire } from '../../actions/retire.ts';
 import { narrowPermissions, observeHealth, sync, type SyncResult } from '../../actions/sync.ts';
 import { asBlocker } from '../../api/blocker.ts';
 import type { CsvStatus } from '../../api/csv-status.ts';
 import { type Csv, csvs, isBeingReplaced } from '../../api/csv.ts';
+import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { dropIdleHistory } from '../../apply/revisions.ts';
+import { setFinalizer } from '../../kube/finalizers.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { nextAction } from '../../lifecycle/next-action.ts';
 import { healthDeadlineOf } from '../../lifecycle/rollback.ts';
@@ -38,8 +40,11 @@ export function csvController(context: Context): WorkQueue {
 async function reconcile(name: ObjectName, onError: OnError, context: Context): Promise<Result | void> {
   const { cluster } = context;
   const found = cluster.csvs.get(name);
-  if (found && !found.metadata.deletionTimestamp && !cluster.isTerminating(found.metadata.namespace))
-    await completeReinstall(await withFinalizer(found, cluster), cluster);
+  if (found && !found.metadata.deletionTimestamp && !cluster.isTerminating(found.metadata.namespace)) {
+    // Without the finalizer, the garbage collector would delete all that the CSV or its objects own before Steward could act.
+    const guarded = await setFinalizer(cluster.client, csvs, found, REMOVAL_FINALIZER);
+    await completeReinstall(guarded, cluster);
+  }
   const operator = operatorNamed(name, cluster);
   // Another CSV has taken the name meanwhile, which has queued this key again.
   if (operator.csv?.metadata.uid !== found?.metadata.uid) return;

@@ -2,13 +2,13 @@
 import type { Context } from '../../actions/context.ts';
 import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
 import { bundlesOf, INTENT_ANNOTATION, type PlannedBundle } from '../../api/plan-intent.ts';
-import { subscriptions } from '../../api/subscription.ts';
+import { hasSameGate, termsOf } from '../../lifecycle/gate.ts';
 import { hashOf, sameJson } from '../../meta/hash.ts';
 import { draftPlan } from '../../plan/install-plan.ts';
 import { pinBundles, type PlannedGroup } from '../../plan/planner.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { openPlans, remainderOf } from '../../state/plans.ts';
-import { isReinstall, type Subscribed } from '../../state/subscriptions.ts';
+import { isReinstall, stillExists } from '../../state/subscriptions.ts';
 import { listOf } from '../../text/prose.ts';
 
 /** How many plans that no Subscription refers to are kept in a namespace. */
@@ -45,29 +45,23 @@ export async function keepPlan(
   if (waitsFor === 'Suspended') return;
 
   const bundles = await pinBundles(group, context);
-  const isManual = waitsFor === 'AwaitingApproval' || waitsFor === 'Held';
-  const approval = isManual ? 'Manual' : 'Automatic';
-  // An approved plan that is blocked would begin whenever its blocker ended, even outside the upgrade window.
-  const ignoresWindow = (plan: InstallPlan) =>
-    waitsFor === 'AwaitingWindow' &&
-    plan.spec.approved &&
-    remainderOf(plan, cluster).length === bundlesOf(plan).length;
   const current = open.find(
     (plan) =>
-      plan.spec.approval === approval &&
-      !ignoresWindow(plan) &&
+      hasSameGate(plan, waitsFor, cluster) &&
       sameJson(approvedContentOf(remainderOf(plan, cluster)), approvedContentOf(bundles)),
   );
   for (const plan of open) if (plan !== current) await discard(plan, cluster);
-  if (current || !(await areStillWanted(moving.filter(isReinstall), cluster))) return;
+  if (current) return;
+  for (const { subscription } of moving.filter(isReinstall))
+    if (!(await stillExists(subscription, cluster.client))) return;
 
-  const terms = { namespace, approval, approved: !waitsFor };
   const owners = operators.map(({ subscription }) => subscription);
-  const draft = draftPlan(bundles, owners, terms, cluster);
+  const draft = draftPlan(bundles, owners, { namespace, ...termsOf(waitsFor) }, cluster);
   if (await inheritPlan(draft, { mayNarrow: waitsFor === 'AwaitingApproval' }, cluster)) return;
   const plan = await cluster.client.create(installPlans, draft);
   const names = listOf(plan.spec.clusterServiceVersionNames);
-  const message = `InstallPlan ${plan.metadata.name} ${plan.spec.approved ? 'installs' : `awaits ${isManual ? 'approval' : 'its upgrade window'} to install`} ${names}.`;
+  const awaited = waitsFor === 'AwaitingWindow' ? 'its upgrade window' : 'approval';
+  const message = `InstallPlan ${plan.metadata.name} ${waitsFor ? `awaits ${awaited} to install` : 'installs'} ${names}.`;
   for (const { subscription } of moving)
     context.events.emit(subscription, 'Normal', 'InstallPlanCreated', message);
 }
@@ -89,16 +83,6 @@ function approvedContentOf(bundles: PlannedBundle[]): string[] {
   return bundles
     .map(({ name, digest, catalog, replaces }) => hashOf([name, digest, catalog, replaces]))
     .sort();
-}
-
-/** People uninstall by deleting the Subscription and then the CSV, and the two watches may report that out of order. */
-async function areStillWanted(members: Subscribed[], { client }: Cluster): Promise<boolean> {
-  const live = await Promise.all(
-    members.map(({ subscription }) =>
-      client.get(subscriptions, subscription.metadata, { metadataOnly: true }),
-    ),
-  );
-  return live.every((found) => found && !found.metadata.deletionTimestamp);
 }
 
 /** Fails if the plan has changed, as when it was approved a moment ago. */

@@ -1,10 +1,16 @@
 // Gathers a Subscription's observed state, writes it to the status, and emits Events for what is new.
 import type { Context } from '../../actions/context.ts';
-import { COMPONENT_PREFIX, componentLabel, GENERATED_BY_ANNOTATION } from '../../api/labels.ts';
+import {
+  COMPONENT_PREFIX,
+  componentLabel,
+  GENERATED_BY_ANNOTATION,
+  REMOVAL_FINALIZER,
+} from '../../api/labels.ts';
 import { bundlesOf, isMadeFor } from '../../api/plan-intent.ts';
 import { type Subscription, subscriptions, type SubscriptionStatus } from '../../api/subscription.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import { windowFaults } from '../../check/windows.ts';
+import { setFinalizer } from '../../kube/finalizers.ts';
 import { deletionPolicyOf } from '../../lifecycle/deletion-policy.ts';
 import { failsForward, pendingRollbackOf } from '../../lifecycle/rollback.ts';
 import { awaitsAdoption } from '../../lifecycle/states.ts';
@@ -19,7 +25,6 @@ import { namespaceUidOf } from '../../state/restored.ts';
 import { latestRollbackTo, revisionOf } from '../../state/revisions.ts';
 import { overridesHash, overridesOf, type Subscribed, subscriptionOf } from '../../state/subscriptions.ts';
 import { writeStatus } from '../controller.ts';
-import { setFinalizer } from '../removal.ts';
 
 const WARNING_CONDITIONS = [
   'ResolutionFailed',
@@ -58,7 +63,9 @@ export async function report(operator: Subscribed, result: PlanningResult, conte
   if (labelled.metadata.generation !== metadata.generation) return;
   // Whoever waits for the status and then deletes the Subscription must get its deletionPolicy.
   const subscription =
-    deletionPolicyOf(labelled) === 'Orphan' ? labelled : await setFinalizer(labelled, true, cluster);
+    deletionPolicyOf(labelled) === 'Orphan'
+      ? labelled
+      : await setFinalizer(cluster.client, subscriptions, labelled, REMOVAL_FINALIZER);
 
   const current = { ...operator, subscription, revision: csv && revisionOf(csv.metadata, cluster) };
   const referredPlan = {

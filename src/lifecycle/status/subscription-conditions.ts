@@ -5,13 +5,14 @@ import { isHeld } from '../../api/labels.ts';
 import { progressOf } from '../../api/reasons.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
-import { compareVersions, parseLenientVersion } from '../../catalog/version.ts';
+import { parseLenientVersion } from '../../catalog/version.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { keyOf } from '../../meta/object.ts';
 import { explainBlocked } from '../../resolve/explain.ts';
 import { pinOf } from '../../resolve/version-pin.ts';
 import { listOf } from '../../text/prose.ts';
 import { releaseCommand } from '../holds.ts';
+import { requestedVersion } from '../rollback.ts';
 import { whyNotRunning } from './csv.ts';
 import { conditionIf, type Finding, finding, type ObservedSubscription } from './observed-subscription.ts';
 import { openPlan, upgradeConditions } from './upgrade-conditions.ts';
@@ -145,8 +146,8 @@ function whyNotOnVersion(observed: ObservedSubscription, csv: Csv): Finding | un
   const { subscription, blocked, revision, isAtRest } = observed;
   const { name } = csv.metadata;
   const { rollbackTo, version } = subscription.spec;
-  const earlier = rollbackTo && parseLenientVersion(rollbackTo);
-  if (earlier && compareVersions(earlier, versionOfCsv(csv)) < 0) {
+  const earlier = requestedVersion(subscription, csv);
+  if (earlier) {
     const why = revision?.spec.rollbackObstacle;
     return why
       ? finding('RollbackUnsafe', why)
@@ -156,7 +157,7 @@ function whyNotOnVersion(observed: ObservedSubscription, csv: Csv): Finding | un
 
   const plan = openPlan(observed);
   if (plan) return plan.blocker ?? plan;
-  const gap = `${name} runs, but the Subscription asks for ${earlier || version}.`;
+  const gap = `${name} runs, but the Subscription asks for ${parseLenientVersion(rollbackTo ?? '') ?? version}.`;
   return isAtRest
     ? finding('VersionNotReached', `${gap} ${blocked ? explainBlocked(blocked) : 'No upgrade leads there.'}`)
     : finding('Upgrading', gap);

@@ -6,6 +6,7 @@ import type { VersionBlocker } from '../../api/subscription.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { explainBlocked } from '../../resolve/explain.ts';
 import type { BlockedUpgrade } from '../../resolve/resolution.ts';
+import { awaitedBy } from '../gate.ts';
 import { conditionIf, type Finding, type ObservedSubscription } from './observed-subscription.ts';
 
 interface OpenPlan extends Finding {
@@ -37,7 +38,7 @@ export function openPlan({ planned }: ObservedSubscription): OpenPlan | undefine
   }
   const approve = `kubectl -n ${metadata.namespace} patch installplan ${metadata.name} --type merge -p '{"spec":{"approved":true}}'`;
   const message =
-    spec.approval === 'Automatic'
+    awaitedBy(planned.plan) === 'AwaitingWindow'
       ? `${csv} is due.${detail} To begin now: ${approve}`
       : `${csv} awaits approval. Approve it with: ${approve}`;
   return { csv, phase: 'RequiresApproval', reason: 'RequiresApproval', message, blocker };
@@ -47,7 +48,7 @@ export function upgradeConditions(observed: ObservedSubscription): ObjectConditi
   const { csv, blocked, planned } = observed;
   const plan = openPlan(observed);
   const upgrade = csv && plan?.csv !== csv.metadata.name ? plan : undefined;
-  const wait = planned?.plan.spec.approval === 'Automatic' ? 'AwaitingWindow' : 'AwaitingApproval';
+  const wait = planned && awaitedBy(planned.plan);
   const rollback = rollbackFinding(observed);
   return [
     ...conditionIf(

@@ -1,5 +1,5 @@
 // What would fix a conflict. None of its facts can be left out, so changing any one of them lifts it.
-import { listOf, truncate } from '../../text/prose.ts';
+import { listOf, oneOf, truncate } from '../../text/prose.ts';
 import type { Alternative, Fact, Kept, Requires, Subscribed, Unusable } from '../failure.ts';
 import { lowestKubeVersion } from './conflict.ts';
 import { catalogName, packageName, releaseName } from './names.ts';
@@ -47,7 +47,7 @@ function fixFlaw({ flaw, bundles }: Unusable, facts: Fact[]): string[] {
       return [`ask the catalog's maintainer to correct ${name}`];
     case 'install-mode':
       return flaw.supported.length > 0
-        ? [`install ${name} under an OperatorGroup for ${listOf(flaw.supported, { joiner: 'or' })}`]
+        ? [`install ${name} under an OperatorGroup for ${oneOf(flaw.supported)}`]
         : [`ask the catalog's maintainer to give ${name} an install mode`];
   }
 }
@@ -70,8 +70,7 @@ function resolveExclusion(facts: Fact[], alternative?: Alternative): string[] {
     fact.kind === 'subscribed' && !fact.installed ? fact.subscription : [],
   );
   const action = alternative ? 'delete' : 'change or delete';
-  const choice =
-    newcomers.length > 1 ? [`${action} Subscription ${listOf(newcomers, { joiner: 'or' })}`] : [];
+  const choice = newcomers.length > 1 ? [`${action} Subscription ${oneOf(newcomers)}`] : [];
 
   const incumbents = facts.slice(1).flatMap((fact) => {
     if (fact.kind === 'kept') return releaseKept(fact);

@@ -1,7 +1,7 @@
 // What has happened since the process began. Plain numbers, so that keeping them needs no library.
 import type { Context } from '../../actions/context.ts';
 import type { CatalogSource } from '../../api/catalog-source.ts';
-import type { Csv } from '../../api/csv.ts';
+import { isBeingReplaced } from '../../api/csv.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { RESOLUTIONS } from '../../controllers/subscription/controller.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
@@ -74,7 +74,7 @@ export class Leadership {
     this.catalogs = catalogs;
     this.queues = queues;
     cluster.csvs.onChange((current, previous) => {
-      if (current && previous && isReplaced(current) && !isReplaced(previous)) this.upgrades++;
+      if (current && previous && isBeingReplaced(current) && !isBeingReplaced(previous)) this.upgrades++;
     });
     // Each series starts at 0, because Prometheus sees no increase in one that first appears at 1.
     for (const cause of ['Unhealthy', 'Requested', 'MovedTogether']) this.rollbacks.add({ cause }, 0);
@@ -113,11 +113,6 @@ export class Leadership {
       this.#snapshots.add({ namespace: metadata.namespace, name: metadata.name });
     }
   }
-}
-
-/** A CSV whose successor is healthy at once skips the phase Replacing. */
-function isReplaced({ status }: Csv): boolean {
-  return status?.phase === 'Replacing' || status?.phase === 'Deleting';
 }
 
 function syncLabelsOf({ metadata, spec, status }: Subscription): Labels {
