@@ -4,7 +4,6 @@ import { decideClaim, signatureOf } from '../../src/apply/ownership/claim.ts';
 import { withOwnRoles } from '../../src/apply/ownership/shared-roles.ts';
 import { stamped } from '../../src/meta/object.ts';
 import { copyOfRole } from '../../src/render/role-copies.ts';
-import { identityOfSource } from '../../src/state/catalogs/source.ts';
 import { wantedHash } from '../../src/state/inventory.ts';
 import { ownersOf } from '../../src/state/owner-metadata.ts';
 import { rule } from '../support/bundles.ts';
@@ -37,9 +36,9 @@ const copy = (object, namespace) => stored(copyOfRole(object, [], install(namesp
 
 /** What the install in namespace `me` applies. */
 function decided(wanted, live, { applied = [], listedBy = [], isAdopted = false }: any = {}) {
-  const find = (object) => live.find((other) => identityOfSource(other) === identityOfSource(object));
+  const find = (object) => live.find((other) => identityOf(other) === identityOf(object));
   const entries = applied.map((object) => [
-    identityOfSource(object),
+    identityOf(object),
     { ...object, wanted: wantedHash(item(object), undefined) },
   ]);
   return withOwnRoles(wanted.map(item), {

@@ -4,7 +4,6 @@ import { commonTargets, groupsFor, selectorByName, stillTargeted } from '../../s
 import { matches } from '../../src/meta/selector.ts';
 import { withApprovedPermissions } from '../../src/plan/without-bundle.ts';
 import { renderPermissions } from '../../src/render/rbac.ts';
-import { identityOfSource } from '../../src/state/catalogs/source.ts';
 import { bundle, rule } from '../support/bundles.ts';
 import { operatorGroup } from '../support/team.ts';
 
@@ -80,7 +79,7 @@ test.each([
   const scope = scopeOf('');
   const entries = new Map(
     entriesOf(csvOf({ rules: [rule('pods', 'get')] }), scope).map((entry) => [
-      identityOfSource(entry),
+      identityOf(entry),
       entry,
     ]),
   );

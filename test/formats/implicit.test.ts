@@ -9,7 +9,6 @@ import { beginRevision } from '../../src/apply/revisions.ts';
 import { dependencySubscription, draftPlan } from '../../src/plan/install-plan.ts';
 import { renderCsv } from '../../src/render/csv.ts';
 import { render } from '../../src/render/render.ts';
-import { identityOfSource } from '../../src/state/catalogs/source.ts';
 import { wantedHash } from '../../src/state/inventory.ts';
 import { FIELD_MANAGER, observe } from '../../src/state/observed.ts';
 import { withOwnerMetadata } from '../../src/state/owner-metadata.ts';
@@ -75,7 +74,7 @@ test('inventory keys, wanted hashes and owner metadata', async () => {
     const wanted = [wantedHash(item, owner.uid), wantedHash({ ...item, sharing: 'join' }, owner.uid)];
     const writtenBy = signatureOf(item.object, owner);
     return [
-      identityOfSource(item.object),
+      identityOf(item.object),
       { purpose: item.purpose, wanted, ownerReferences, annotations, writtenBy },
     ];
   });
@@ -113,7 +112,7 @@ test("the names and contents of Steward's own objects", async () => {
     state: 'Planned',
     plan: 'install-1',
     inventory: {
-      entries: new Map([[identityOfSource(entry), entry]]),
+      entries: new Map([[identityOf(entry), entry]]),
       overrides,
       steps: { occasion: 'upgrade', run: 'r' },
     },

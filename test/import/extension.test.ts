@@ -82,7 +82,7 @@ test.each(['rsa', 'ecdsa'] as const)('a CA has its %s key, and lasts as long as 
   await generateMissing(values, wanted);
   const [first, key] = [values.get('ca'), createPrivateKey(values.get('ca/key'))];
   const certificate = new X509Certificate(first);
-  expect([certificate.authority, certificate.checkPrivateKey(key), key.asymmetricKeyType]).toEqual([
+  expect([certificate.ca, certificate.checkPrivateKey(key), key.asymmetricKeyType]).toEqual([
     true,
     true,
     form === 'rsa' ? 'rsa' : 'ec',

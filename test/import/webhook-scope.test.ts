@@ -51,7 +51,7 @@ test.each([
 
 test('a narrower first install is refused whatever the install modes, unless the importer chose them', async () => {
   const { installation } = await imported(source({}));
-  expect(() => checkWebhookScope(installation)).toThrow(/Have that group target all namespaces/);
+  expect(() => checkWebhookScope(releaseOf(installation))).toThrow(/Have that group target all namespaces/);
   const upgrade = { ...installation.csv, spec: { ...installation.csv.spec, replaces: 'shop.v0.9.0' } };
   const chosen = await imported(source({}), { installModes: ['OwnNamespace'] });
   expect(chosen.notes).toMatch('do not see the namespaces outside');
@@ -60,7 +60,7 @@ test('a narrower first install is refused whatever the install modes, unless the
     { ...installation, csv: upgrade },
     chosen.installation,
   ])
-    expect(() => checkWebhookScope(allowed)).not.toThrow();
+    expect(() => checkWebhookScope(releaseOf(allowed))).not.toThrow();
 });
 
 test.each([
