@@ -3,7 +3,7 @@ import type { Csv } from '../api/csv.ts';
 import type { InstallPlan, MigrationStatus } from '../api/install-plan.ts';
 import type { ApplyContext } from '../apply/context.ts';
 import { fencedWrite, narrowingsIn } from '../apply/crd/fenced-write.ts';
-import type { BackupOrigin } from '../apply/crd/last-check.ts';
+import type { BackupContext, BackupOrigin } from '../apply/crd/last-check.ts';
 import { migrate } from '../apply/crd/migrations.ts';
 import { checkCrdsSafe } from '../apply/crd/review.ts';
 import { writeSchemas } from '../apply/crd/two-releases.ts';
@@ -36,8 +36,8 @@ export async function install(
   const { csv, origin, content, wholeBundle, overrides, leaving } = release;
   const { cluster, bundles, locks } = context;
   const { name: plan, uid = '' } = options.plan.metadata;
-  const backupOrigin = backupOriginOf(release, 'Upgrade', uid);
-  const warnings = await migrateFor(release, backupOrigin, context, options.onMigration);
+  const upgrading = { ...context, backupOrigin: backupOriginOf(release, 'Upgrade', uid) };
+  const warnings = await migrateFor(release, upgrading, options.onMigration);
 
   // The predecessor's lock keeps it from repairing the CRDs until it can see that it has a successor.
   const { namespace } = csv.metadata;
@@ -48,10 +48,7 @@ export async function install(
   const write = async () => {
     checkAdmissible(release, cluster);
     checkOperatorCount([csv], [...leaving, ...lineage], cluster);
-    const entries = new Map([
-      ...userRolesBefore(csv, cluster),
-      ...(await writeCrds(release, backupOrigin, context)),
-    ]);
+    const entries = new Map([...userRolesBefore(csv, cluster), ...(await writeCrds(release, upgrading))]);
     await beginRevision(cluster, ownerOfRelease(release, cluster), {
       origin,
       plan,
@@ -85,28 +82,23 @@ export function backupOriginOf(
 
 export async function migrateFor(
   release: NewRelease,
-  backupOrigin: BackupOrigin,
-  context: ApplyContext,
+  context: BackupContext,
   onProgress?: InstallOptions['onMigration'],
 ): Promise<string[]> {
   const upgrades = await release.reviewCrds();
   if (upgrades.some(({ migration }) => migration)) await checkPolicies(release, context.cluster);
   checkCrdsSafe(upgrades);
-  return migrate(upgrades, backupOrigin, context, onProgress);
+  return migrate(upgrades, context, onProgress);
 }
 
 /** Checks the policies again, since a migration or a lock may have taken long, and a plan that is resumed has no preflight. */
-export async function writeCrds(
-  release: NewRelease,
-  backupOrigin: BackupOrigin,
-  context: ApplyContext,
-): Promise<Inventory['entries']> {
+export async function writeCrds(release: NewRelease, context: BackupContext): Promise<Inventory['entries']> {
   const { cluster } = context;
   if (cluster.policies.isGoverned(release.scope.namespace)) await checkPolicies(release, cluster);
   const upgrades = await release.reviewCrds();
   checkCrdsSafe(upgrades);
   // All CRDs are fenced and checked before any is written, so that a blocker leaves each as the running version needs it.
-  return fencedWrite(narrowingsIn(upgrades), backupOrigin, context, async (expect) => {
+  return fencedWrite(narrowingsIn(upgrades), context, async (expect) => {
     for (const upgrade of upgrades.filter(({ keepsLive }) => keepsLive))
       await writeSchemas(upgrade, ownerOfRelease(release, cluster), cluster);
     const applier = applierForNew(release, upgrades, cluster, { expect });

@@ -135,9 +135,9 @@ async function restoreCrds(steps: RollbackStep[], context: ApplyContext): Promis
   for (const release of releases) {
     const { from } = steps.find(({ rollback }) => rollback.to === release.csv.metadata.name) ?? {};
     const backupOrigin = backupOriginOf(release, 'Rollback', from?.metadata.uid ?? '');
-    await migrateFor(release, backupOrigin, context);
+    await migrateFor(release, { ...context, backupOrigin });
     notes.push(...(await crdNotesOf(release)));
-    await writeCrds(release, backupOrigin, context);
+    await writeCrds(release, { ...context, backupOrigin });
   }
   return notes;
 }

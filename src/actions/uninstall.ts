@@ -35,6 +35,8 @@ import type { Context } from './context.ts';
 
 const REMOVING = new Blocker('Removing', "The operator's objects are being removed.", { until: [] });
 
+type Removal = Uninstall & Context;
+
 /** Takes every step that it can, and returns what it then waits for. `report` is awaited before the CSV is deleted. */
 export async function uninstall(
   subscription: Subscription,
@@ -82,15 +84,15 @@ export async function uninstall(
     return new Blocker('WaitingForDependents', message, { until: [] });
   }
 
-  const removal: Uninstall = { lineage: [csv, ...predecessorsOf(csv, cluster)], subscription };
-  const remaining = isPurge ? await purgeObjects(removal, context) : undefined;
+  const removal: Removal = { ...context, lineage: [csv, ...predecessorsOf(csv, cluster)], subscription };
+  const remaining = isPurge ? await purgeObjects(removal) : undefined;
   if (remaining && remaining.count > 0) return waitForObjects(remaining);
 
   for (const dependency of unneeded) await removeDependency(dependency, cluster);
   for (const other of others)
     await cluster.client.delete(subscriptions, other.metadata, { uid: other.metadata.uid });
   await report(REMOVING);
-  await deleteCsvs(removal, context);
+  await deleteCsvs(removal);
   return REMOVING;
 }
 
@@ -117,17 +119,16 @@ async function removeDependency(dependency: Csv, cluster: Cluster): Promise<void
   }
 }
 
-async function deleteCsvs(removal: Uninstall, context: Context): Promise<void> {
-  const { lineage, subscription } = removal;
-  const { cluster, locks, events } = context;
+async function deleteCsvs(removal: Removal): Promise<void> {
+  const { lineage, subscription, cluster, locks, events } = removal;
   const warnings = await detachObjects(lineage, cluster);
   if (warnings.length > 0) events.emit(subscription, 'Warning', 'Uninstalling', warnings.join(' '));
 
   const deleteAll = async () => {
     const isPurge = deletionPolicyOf(subscription) === 'Purge';
-    const kept = isPurge ? await purgeCrds(removal, context) : ['Its CRDs and custom resources are kept.'];
-    await reportStrandedFinalizers(removal, context);
-    await removeUnrecordedRoles(removal, context);
+    const kept = isPurge ? await purgeCrds(removal) : ['Its CRDs and custom resources are kept.'];
+    await reportStrandedFinalizers(removal);
+    await removeUnrecordedRoles(removal);
     // The oldest CSV is deleted first, or it would take over from the newest.
     for (const { metadata } of lineage.toReversed())
       await cluster.client.delete(csvs, metadata, { uid: metadata.uid });
@@ -143,10 +144,7 @@ async function deleteCsvs(removal: Uninstall, context: Context): Promise<void> {
   await locks.withLocks(keys, () => locks.withLocks(lineage.flatMap(ownedKinds), deleteAll));
 }
 
-async function reportStrandedFinalizers(
-  { lineage, subscription }: Uninstall,
-  { cluster, events }: Context,
-): Promise<void> {
+async function reportStrandedFinalizers({ lineage, subscription, cluster, events }: Removal): Promise<void> {
   const names = new Set(lineage.flatMap((csv) => crdNamesOf(csv, 'owned')));
   const crds = await Promise.all([...names].map((name) => cluster.apis.crd(name)));
   const stranded = await findStranded(cluster.client, {
@@ -159,10 +157,7 @@ async function reportStrandedFinalizers(
 }
 
 /** Runs before the CSVs are deleted, since only they can tell a restarted manager which roles to look for. */
-async function removeUnrecordedRoles(
-  { lineage, subscription }: Uninstall,
-  { cluster, events }: Context,
-): Promise<void> {
+async function removeUnrecordedRoles({ lineage, subscription, cluster, events }: Removal): Promise<void> {
   // OLM never prunes, so an operator whose bundle is known may still have the roles of an earlier version.
   const labelled = lineage
     .flatMap((csv) => cluster.objects.partOf(operatorName(packageOfCsv(csv) ?? '', csv.metadata.namespace)))

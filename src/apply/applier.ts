@@ -14,7 +14,7 @@ import { isStateful } from '../state/managed-objects.ts';
 import { fingerprintOf, observe, type Observed } from '../state/observed.ts';
 import { ConversionForbidden, isConversionForbidden } from './crd/converters.ts';
 import type { FieldConflicts } from './field-conflicts.ts';
-import { type Findings, ItemWriter, storesKeys, type WriteOptions } from './item-writer.ts';
+import { sharingOf, storesKeys, type WriteContext, writeItem, type WriteOptions } from './item-writer.ts';
 import { deleteObjects, isHalfDeleted } from './remove/deletion.ts';
 import { releaseObjects } from './remove/removal.ts';
 import { needsProtecting, overriddenWarning } from './stored-keys.ts';
@@ -27,7 +27,7 @@ export interface ApplierOptions extends WriteOptions {
   hold?: Hold;
 }
 
-export class Applier implements Findings {
+export class Applier {
   readonly entries: Map<string, Entry>;
   readonly warnings: Warning[] = [];
   /** The changes that the hold has prevented, by identity. */
@@ -40,14 +40,12 @@ export class Applier implements Findings {
   readonly blockers: Blocker[] = [];
 
   readonly #cluster: Cluster;
-  readonly #options: ApplierOptions;
-  readonly #writer: ItemWriter;
+  readonly #options: ApplierOptions & WriteContext;
 
   constructor(cluster: Cluster, options: ApplierOptions) {
     this.entries = new Map(options.entries);
     this.#cluster = cluster;
-    this.#options = options;
-    this.#writer = new ItemWriter(cluster, options, this);
+    this.#options = { ...options, cluster, findings: this };
   }
 
   /** Applies objects that do not depend on each other. One that fails does not stop the rest. */
@@ -141,7 +139,7 @@ export class Applier implements Findings {
 
     if (
       entry?.wanted === wanted &&
-      !(purpose === 'crd' && isConversionForbidden(this.#writer.sharingOf(object, live), this.#cluster)) &&
+      !(purpose === 'crd' && isConversionForbidden(sharingOf(object, live, this.#options), this.#cluster)) &&
       (isIntact || this.#isBackingOff(object, live))
     )
       return this.#warnOfLeftKeys(object, entry.leftKeys);
@@ -158,13 +156,12 @@ export class Applier implements Findings {
     if (!live && !entry && hold === 'takeover' && isCoveredBy(hold, item) && !(await lookUp()))
       return void this.held.set(identity, creationOf(item));
 
-    const { result, leftKeys } = await this.#writer
-      .write(item, resource, live, hold)
-      .catch(async (error: unknown) => {
-        const unseen = !live && hasStatus(error, 409) && (await lookUp());
-        if (!unseen) throw error;
-        return this.#writer.write(item, resource, observe(unseen), hold);
-      });
+    const write = (found?: Observed) => writeItem({ item, resource, live: found, hold }, this.#options);
+    const { result, leftKeys } = await write(live).catch(async (error: unknown) => {
+      const unseen = !live && hasStatus(error, 409) && (await lookUp());
+      if (!unseen) throw error;
+      return write(observe(unseen));
+    });
     if (entry?.wanted === wanted) this.#options.fieldConflicts?.countRepair(identity);
     const fingerprint = result && !this.#options.dryRun ? fingerprintOf(result) : undefined;
     this.entries.set(identity, {

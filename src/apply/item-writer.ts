@@ -49,159 +49,133 @@ export interface WriteOptions {
   onWarning?: (object: Manifest, text: string) => void;
 }
 
-/** Where a write records what it has found. */
-export interface Findings {
-  warnings: Warning[];
-  held: Map<string, HeldChange>;
-  replaced: Map<string, string>;
+export interface WriteContext extends WriteOptions {
+  cluster: Cluster;
+  /** Where a write records what it has found. */
+  findings: { warnings: Warning[]; held: Map<string, HeldChange>; replaced: Map<string, string> };
 }
 
-export class ItemWriter {
-  readonly #cluster: Cluster;
-  readonly #options: WriteOptions;
-  readonly #findings: Findings;
-  readonly #ownWriter: Writer;
-  readonly #scopedWriter: Writer;
+interface ItemWrite {
+  item: Rendered;
+  resource: Resource<KubeObject>;
+  live: Observed | undefined;
+  hold: Hold | undefined;
+}
 
-  constructor(cluster: Cluster, options: WriteOptions, findings: Findings) {
-    const { owner, serviceAccount, dryRun = false } = options;
-    const { client } = cluster;
-    const user = `system:serviceaccount:${owner.namespace}:${serviceAccount}`;
-    this.#cluster = cluster;
-    this.#options = options;
-    this.#findings = findings;
-    this.#ownWriter = new Writer(cluster, client, dryRun);
-    this.#scopedWriter = serviceAccount ? new Writer(cluster, client.as({ user }), dryRun) : this.#ownWriter;
+function writerFor({ purpose }: Rendered, { cluster, owner, serviceAccount, dryRun = false }: WriteContext) {
+  const user = `system:serviceaccount:${owner.namespace}:${serviceAccount}`;
+  const isScoped = serviceAccount && !UNSCOPED_PURPOSES.includes(purpose);
+  return new Writer(cluster, isScoped ? cluster.client.as({ user }) : cluster.client, dryRun);
+}
+
+function installedCoOwners(live: Observed | undefined, { owner, cluster }: WriteContext): string[] {
+  return live ? coOwnersOf(live, owner, (key) => isInstalled(key, cluster)) : [];
+}
+
+export function sharingOf(crd: Manifest, live: Observed | undefined, context: WriteContext): Sharing {
+  const coOwners = installedCoOwners(live, context);
+  return { wanted: crd as Crd, live: live as Crd | undefined, home: context.owner.namespace, coOwners };
+}
+
+/** Leaves out the keys of a shipped Secret or ConfigMap in which someone else has stored a value. */
+export async function writeItem(
+  write: ItemWrite,
+  context: WriteContext,
+): Promise<{ result?: KubeObject; leftKeys?: string[] }> {
+  const { item, resource, live: found } = write;
+  const isOurs = found && (isManaged(found) || ownersOf(found).length > 0);
+  if (!isOurs || !storesKeys(item)) return { result: await claimAndWrite(write, context) };
+  const { live, leftKeys } = await protectStoredKeys(item.object, found, resource, context.cluster, context);
+  const result = await claimAndWrite({ ...write, live }, context, leftKeys);
+  return { result, leftKeys: leftKeys.length > 0 ? leftKeys : undefined };
+}
+
+/** Gives the object after the write, or nothing if it is only borrowed or is left alone. */
+async function claimAndWrite(
+  { item, resource, live: found, hold }: ItemWrite,
+  context: WriteContext,
+  leftKeys: string[] = [],
+): Promise<KubeObject | undefined> {
+  const { cluster, findings, owner, completeCrd, clearedCrds, dryRun, onWarning } = context;
+  const writer = writerFor(item, context);
+  const isAdopted = found && isAdoptable(item, found, owner, cluster);
+  const live = isAdopted ? await adopt(item, resource, { owner, writer }, cluster) : found;
+  if (live) checkProvenance(item, live, owner);
+  const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
+  const claim =
+    live && !isCleared ? decideClaim(item, live, owner, installedCoOwners(live, context)) : 'write';
+  if (claim instanceof Blocker) throw claim;
+  if (claim === 'borrow') return undefined;
+
+  // The write fails if the owners have changed since, so two teams that come at once cannot both pass as alone.
+  const sharing = item.purpose === 'crd' ? sharingOf(item.object, live, context) : undefined;
+  const isPreview = Boolean(dryRun) || isCoveredBy(hold, item);
+  const decide = isPreview ? conversionAfter : prepareConversion;
+  const conversion = sharing && (await decide({ ...sharing, isJoining: claim === 'join' }, cluster));
+  const keepsConversion = sameJson(conversion, sharing?.live?.spec.conversion);
+  if (
+    live &&
+    (claim === 'join' || (keepsConversion && sharing && isConvertedBySameCsv(sharing, owner.name)))
+  ) {
+    const isHeld = !keepsConversion && isCoveredBy(hold, item);
+    if (isHeld)
+      findings.held.set(identityOf(live), {
+        object: describe(live),
+        action: 'change',
+        fields: ['spec.conversion'],
+      });
+    const spec =
+      !sharing || keepsConversion || isHeld ? undefined : await conversionPatch(sharing, conversion, cluster);
+    if (dryRun) return live;
+    return writer.patch(resource, live, { ...joinPatch(live, owner, { hasData: storesKeys(item) }), spec });
   }
 
-  #coOwnersOf(live: Observed | undefined): string[] {
-    return live ? coOwnersOf(live, this.#options.owner, (key) => isInstalled(key, this.#cluster)) : [];
+  const complete = item.purpose === 'crd' ? await completeCrd(item.object, isPreview) : item.object;
+  if (!('kind' in complete)) {
+    findings.warnings.push(complete);
+    return undefined;
   }
+  if (dryRun && !hold && live && hasContentOf(live, complete)) return live;
+  const content = isKind(complete, crds) ? { ...complete, spec: { ...complete.spec, conversion } } : complete;
+  const owned = withOwners({ ...item, object: content }, live, context);
+  const object = storesKeys(item) ? withoutKeys(withoutStringData(owned), leftKeys) : owned;
+  const write = {
+    resource,
+    whole: object,
+    onReplace: (description: string) => void findings.replaced.set(identityOf(object), description),
+    onWarning: onWarning && ((text: string) => onWarning(object, text)),
+    object: live ? await withoutYieldedFields(object, live, cluster) : object,
+  };
+  const needsHandover = live && !isAdopted && !dryRun && isLeftBehind(live);
+  return live && (needsHandover || isCoveredBy(hold, item))
+    ? takeOver({ ...write, item, live, hold, dryRun }, writer, context)
+    : writer.apply({ ...write, live });
+}
 
-  sharingOf(crd: Manifest, live: Observed | undefined): Sharing {
-    const home = this.#options.owner.namespace;
-    return { wanted: crd as Crd, live: live as Crd | undefined, home, coOwners: this.#coOwnersOf(live) };
-  }
+/** A held object gets this install's owner metadata and nothing else. */
+async function takeOver(handover: Handover, writer: Writer, context: WriteContext): Promise<KubeObject> {
+  const { cluster, findings, owner } = context;
+  const { live, held } = await handOver(handover, cluster);
+  if (held) findings.held.set(identityOf(live), held);
+  if (handover.dryRun) return live;
+  if (!held) return writer.apply({ ...handover, live });
+  const patch = joinPatch(live, owner, { hasData: storesKeys(handover.item) });
+  return writer.patch(handover.resource, live, patch);
+}
 
-  /** Leaves out the keys of a shipped Secret or ConfigMap in which someone else has stored a value. */
-  async write(
-    item: Rendered,
-    resource: Resource<KubeObject>,
-    found: Observed | undefined,
-    hold: Hold | undefined,
-  ): Promise<{ result?: KubeObject; leftKeys?: string[] }> {
-    const isOurs = found && (isManaged(found) || ownersOf(found).length > 0);
-    if (!isOurs || !storesKeys(item)) return { result: await this.#write(item, resource, found, hold) };
-    const { live, leftKeys } = await protectStoredKeys(
-      item.object,
-      found,
-      resource,
-      this.#cluster,
-      this.#options,
-    );
-    const result = await this.#write(item, resource, live, hold, leftKeys);
-    return { result, leftKeys: leftKeys.length > 0 ? leftKeys : undefined };
-  }
-
-  /** Gives the object after the write, or nothing if it is only borrowed or is left alone. */
-  async #write(
-    item: Rendered,
-    resource: Resource<KubeObject>,
-    found: Observed | undefined,
-    hold: Hold | undefined,
-    leftKeys: string[] = [],
-  ): Promise<KubeObject | undefined> {
-    const { owner, completeCrd, clearedCrds, dryRun, onWarning } = this.#options;
-    const writer = UNSCOPED_PURPOSES.includes(item.purpose) ? this.#ownWriter : this.#scopedWriter;
-    const isAdopted = found && isAdoptable(item, found, owner, this.#cluster);
-    const live = isAdopted ? await adopt(item, resource, { owner, writer }, this.#cluster) : found;
-    if (live) checkProvenance(item, live, owner);
-    const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
-    const claim = live && !isCleared ? decideClaim(item, live, owner, this.#coOwnersOf(live)) : 'write';
-    if (claim instanceof Blocker) throw claim;
-    if (claim === 'borrow') return undefined;
-
-    // The write fails if the owners have changed since, so two teams that come at once cannot both pass as alone.
-    const sharing = item.purpose === 'crd' ? this.sharingOf(item.object, live) : undefined;
-    const isPreview = Boolean(dryRun) || isCoveredBy(hold, item);
-    const decide = isPreview ? conversionAfter : prepareConversion;
-    const conversion = sharing && (await decide(claim, sharing, this.#cluster));
-    const keepsConversion = sameJson(conversion, sharing?.live?.spec.conversion);
-    if (
-      live &&
-      (claim === 'join' || (keepsConversion && sharing && isConvertedBySameCsv(sharing, owner.name)))
-    ) {
-      const isHeld = !keepsConversion && isCoveredBy(hold, item);
-      if (isHeld)
-        this.#findings.held.set(identityOf(live), {
-          object: describe(live),
-          action: 'change',
-          fields: ['spec.conversion'],
-        });
-      const spec =
-        !sharing || keepsConversion || isHeld
-          ? undefined
-          : await conversionPatch(sharing, conversion, this.#cluster);
-      return dryRun
-        ? live
-        : writer.patch(resource, live, {
-            ...joinPatch(live, owner, { hasData: storesKeys(item) }),
-            spec,
-          });
-    }
-
-    const complete = item.purpose === 'crd' ? await completeCrd(item.object, isPreview) : item.object;
-    if (!('kind' in complete)) {
-      this.#findings.warnings.push(complete);
-      return undefined;
-    }
-    if (dryRun && !hold && live && hasContentOf(live, complete)) return live;
-    const content = isKind(complete, crds)
-      ? { ...complete, spec: { ...complete.spec, conversion } }
-      : complete;
-    const owned = this.#withOwners({ ...item, object: content }, live);
-    const object = storesKeys(item) ? withoutKeys(withoutStringData(owned), leftKeys) : owned;
-    const write = {
-      resource,
-      whole: object,
-      onReplace: (description: string) => void this.#findings.replaced.set(identityOf(object), description),
-      onWarning: onWarning && ((text: string) => onWarning(object, text)),
-      object: live ? await withoutYieldedFields(object, live, this.#cluster) : object,
+function withOwners(item: Rendered, live: Observed | undefined, { owner, cluster }: WriteContext): Manifest {
+  const { purpose, crd } = item;
+  const object = withoutOwnerMetadata(item.object);
+  if (purpose === 'userRole') {
+    const definition = cluster.apis.listed(crd ?? '');
+    return {
+      ...object,
+      metadata: { ...object.metadata, ownerReferences: definition && [referenceTo(definition)] },
     };
-    const needsHandover = live && !isAdopted && !dryRun && isLeftBehind(live);
-    return live && (needsHandover || isCoveredBy(hold, item))
-      ? this.#takeOver({ ...write, item, live, hold, dryRun }, writer)
-      : writer.apply({ ...write, live });
   }
-
-  /** A held object gets this install's owner metadata and nothing else. */
-  async #takeOver(handover: Handover, writer: Writer): Promise<KubeObject> {
-    const { live, held } = await handOver(handover, this.#cluster);
-    if (held) this.#findings.held.set(identityOf(live), held);
-    if (handover.dryRun) return live;
-    return held
-      ? writer.patch(
-          handover.resource,
-          live,
-          joinPatch(live, this.#options.owner, { hasData: storesKeys(handover.item) }),
-        )
-      : writer.apply({ ...handover, live });
-  }
-
-  #withOwners({ purpose, crd, ...item }: Rendered, live?: Observed): Manifest {
-    const { owner } = this.#options;
-    const object = withoutOwnerMetadata(item.object);
-    if (purpose === 'userRole') {
-      const definition = this.#cluster.apis.listed(crd ?? '');
-      return {
-        ...object,
-        metadata: { ...object.metadata, ownerReferences: definition && [referenceTo(definition)] },
-      };
-    }
-    const isShareable = purpose === 'crd' || purpose === 'shipped';
-    const signed = isShareable ? stamped(object, { annotations: signatureOf(object, owner) }) : object;
-    return withOwnerMetadata(signed, live, owner, { hasData: storesKeys({ ...item, purpose }) });
-  }
+  const isShareable = purpose === 'crd' || purpose === 'shipped';
+  const signed = isShareable ? stamped(object, { annotations: signatureOf(object, owner) }) : object;
+  return withOwnerMetadata(signed, live, owner, { hasData: storesKeys(item) });
 }
 
 export function storesKeys({ purpose, object }: Rendered): boolean {

@@ -72,7 +72,7 @@ export class Writer {
   }
 
   async #applyOrReplace(write: Write): Promise<KubeObject> {
-    const { resource, object, live, onWarning } = write;
+    const { resource, object, live, onReplace, onWarning } = write;
     const resourceVersion = write.isUnconditional
       ? undefined
       : (live?.metadata.resourceVersion ?? ONLY_IF_ABSENT);
@@ -87,10 +87,7 @@ export class Writer {
         if (this.#dryRun === 'whole') return live;
         const fresh = write.whole ?? object;
         const replacement = { resource, live, update: object, fresh, fields, client: this.#client };
-        const lingering = await replace(replacement, this.#cluster, {
-          dryRun: this.#dryRun,
-          onReplace: write.onReplace,
-        });
+        const lingering = await replace(replacement, this.#cluster, { dryRun: this.#dryRun, onReplace });
         return lingering ?? this.#applyOrReplace({ resource, object: fresh, onWarning });
       }
       const patch = strategyPatchFor(invalid, object);

@@ -28,10 +28,12 @@ export interface Result {
 /** Registers a function that tells the user of an error in this pass. The key is then retried with backoff. */
 export type OnError = (report: (message: string) => Promise<unknown>) => void;
 
-interface ControllerOptions extends Pick<WorkQueueOptions, 'name' | 'concurrency' | 'isHighPriority'> {
+interface ControllerOptions extends Pick<WorkQueueOptions, 'name' | 'isHighPriority'> {
+  /** How many keys are reconciled at a time. Absent: 4. */
+  concurrency?: number;
   /** The keys start with a namespace, and teams are served in turn. */
   isPerTeam?: boolean;
-  reconcile: (key: string, onError: OnError) => Promise<Result | void>;
+  reconcile: (key: string, context: Context, onError: OnError) => Promise<Result | void>;
 }
 
 /** Blockers whose end a permanent watch reports. All others are polled, so a new reason cannot be left without either. */
@@ -56,7 +58,7 @@ const DEBOUNCE_FACTOR = 4;
 
 export function createController(
   context: Context,
-  { isPerTeam, reconcile, ...options }: ControllerOptions,
+  { concurrency = 4, isPerTeam, reconcile, ...options }: ControllerOptions,
 ): WorkQueue {
   const { cluster, log, backpressure } = context;
   const watches = new Map<string, { subject: string; stop: AbortController; debounce: number }>();
@@ -65,7 +67,7 @@ export function createController(
   async function run(key: string): Promise<{ retryIn: number } | void> {
     const began = Date.now();
     let report: Parameters<OnError>[0] | undefined;
-    const result = await reconcile(key, (registered) => (report = registered)).catch(
+    const result = await reconcile(key, context, (registered) => (report = registered)).catch(
       async (error: unknown): Promise<Result> => {
         if (error instanceof StillPulling) return { retryIn: error.retryIn };
         // A conflict only means that someone else wrote first.
@@ -98,6 +100,7 @@ export function createController(
 
   const queue = new WorkQueue({
     ...options,
+    concurrency,
     log,
     backpressure,
     tenantOf: isPerTeam ? cluster.teamOf : undefined,
@@ -142,6 +145,11 @@ export function onSpecChange<T extends KubeObject>(
 /** Whether a CSV that existed has other targets than before, or has been deleted while it had some. */
 export function hasChangedTargets(current: Csv | undefined, previous: Csv | undefined): boolean {
   return previous !== undefined && !sameJson(current && acceptedTargets(current), acceptedTargets(previous));
+}
+
+/** The conditions, each saying that it was worked out from this generation of the object. */
+export function withGeneration<T extends object>(conditions: T[], { metadata }: KubeObject) {
+  return conditions.map((condition) => ({ ...condition, observedGeneration: metadata.generation }));
 }
 
 /** Replaces an object's status, unless it is already so. Returns the object if it wrote. */

@@ -123,7 +123,7 @@ async function work(candidacy: Candidacy, options: ManagerOptions): Promise<void
   const whenLeading = writingControllers(context);
 
   onReadiness('The caches are filling.');
-  cluster.kubeVersion = await awaitKubeVersion(cluster.client, log, signal);
+  cluster.kubeVersion = await awaitKubeVersion(cluster, log);
   const beganAsStandby = !candidacy.isLeading;
   const { synced, stopped } = cluster.run();
   await untilAborted(synced, signal).catch(() => undefined);

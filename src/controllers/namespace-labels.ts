@@ -4,17 +4,12 @@ import { GROUP_LABEL_PREFIX } from '../api/labels.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { namespaces } from '../meta/builtin.ts';
-import type { Cluster } from '../state/cluster.ts';
 import { hasLeftTeam } from '../state/scopes.ts';
 import { createController, onAdded, onEither } from './controller.ts';
 
 export function namespaceLabelController(context: Context): WorkQueue {
   const { cluster } = context;
-  const queue = createController(context, {
-    name: 'namespace-labels',
-    concurrency: 4,
-    reconcile: (name) => reconcile(name, cluster),
-  });
+  const queue = createController(context, { name: 'namespace-labels', reconcile });
   onEither(cluster.namespaces, ({ metadata }) => queue.add(metadata.name));
   const revisitTargets = ({ status }: OperatorGroup) =>
     status?.namespaces?.forEach((name) => queue.add(name));
@@ -25,7 +20,7 @@ export function namespaceLabelController(context: Context): WorkQueue {
   return queue;
 }
 
-async function reconcile(name: string, cluster: Cluster): Promise<void> {
+async function reconcile(name: string, { cluster }: Context): Promise<void> {
   const namespace = cluster.namespaces.get({ name });
   if (!namespace || namespace.metadata.deletionTimestamp) return;
   const mayReach = (home: string) =>

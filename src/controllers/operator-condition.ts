@@ -4,7 +4,7 @@ import { type OperatorCondition, operatorConditions } from '../api/operator-cond
 import type { WorkQueue } from '../kube/queue.ts';
 import { keyOf, parseKey } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
-import { createController, writeStatus } from './controller.ts';
+import { createController, withGeneration, writeStatus } from './controller.ts';
 
 export function operatorConditionController(context: Context): WorkQueue {
   const { client, objects } = context.cluster;
@@ -12,19 +12,11 @@ export function operatorConditionController(context: Context): WorkQueue {
   async function reconcile(key: string): Promise<void> {
     const object: OperatorCondition | undefined = objects.get(operatorConditions, parseKey(key));
     if (!object?.spec?.conditions) return;
-    const conditions = object.spec.conditions.map((condition) => ({
-      ...condition,
-      observedGeneration: object.metadata.generation,
-    }));
+    const conditions = withGeneration(object.spec.conditions, object);
     await writeStatus(client, operatorConditions, object, { conditions });
   }
 
-  const queue = createController(context, {
-    name: 'operator-condition',
-    concurrency: 4,
-    isPerTeam: true,
-    reconcile,
-  });
+  const queue = createController(context, { name: 'operator-condition', isPerTeam: true, reconcile });
   objects.onChange((object) => isKind(object, operatorConditions) && queue.add(keyOf(object.metadata)));
   return queue;
 }

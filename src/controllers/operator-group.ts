@@ -21,7 +21,7 @@ import { recordsAt } from '../meta/strings.ts';
 import { renderGroupRoles } from '../render/user-roles.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { revisionOf } from '../state/revisions.ts';
-import { createController, onEither, type Result, writeStatus } from './controller.ts';
+import { createController, onEither, type Result, withGeneration, writeStatus } from './controller.ts';
 
 /** Operators tend to arrive together, and each change to a group's roles makes Kubernetes aggregate them anew. */
 const APIS_DELAY = 1000;
@@ -29,12 +29,8 @@ const APIS_DELAY = 1000;
 export function operatorGroupController(context: Context): WorkQueue {
   const { cluster } = context;
   const standalone = new StandaloneObjects(cluster);
-  const queue = createController(context, {
-    name: 'operator-group',
-    concurrency: 4,
-    isPerTeam: true,
-    reconcile: (namespace) => reconcile(namespace, standalone, context),
-  });
+  const reconcile = (namespace: string) => keepGroups(namespace, standalone, context);
+  const queue = createController(context, { name: 'operator-group', isPerTeam: true, reconcile });
   onEither(cluster.groups, ({ metadata }) => queue.add(metadata.namespace));
   onEither(cluster.csvs, ({ metadata }) => queue.addLowPriority(metadata.namespace, APIS_DELAY));
   // An adoption may write the revision and leave the CSV as it is.
@@ -51,7 +47,7 @@ export function operatorGroupController(context: Context): WorkQueue {
   return queue;
 }
 
-async function reconcile(
+async function keepGroups(
   namespace: string,
   standalone: StandaloneObjects,
   { cluster }: Context,
@@ -108,7 +104,7 @@ function statusOf(
   return withUpdateTime('lastUpdated', status, group.status);
 }
 
-function withReadiness(faults: Fault[], scope: Scope | Blocker, { metadata }: OperatorGroup) {
+function withReadiness(faults: Fault[], scope: Scope | Blocker, group: OperatorGroup) {
   const modes = scope instanceof Blocker ? scope : orBlocker(() => modesFor(scope));
   const fault = faults[0] ?? (modes instanceof Blocker ? modes : undefined);
   const { reason, message } = fault ?? {
@@ -116,10 +112,7 @@ function withReadiness(faults: Fault[], scope: Scope | Blocker, { metadata }: Op
     message: 'Operators can be installed here.',
   };
   const ready = { type: 'Ready', status: fault ? 'False' : 'True', reason, message } as const;
-  return [...faults, ready, ...progressOf(fault)].map((condition) => ({
-    ...condition,
-    observedGeneration: metadata.generation,
-  }));
+  return withGeneration([...faults, ready, ...progressOf(fault)], group);
 }
 
 /** Updates the group's annotation of provided APIs, and returns the `olm.og.*` roles that aggregate them. */

@@ -17,11 +17,7 @@ const VALID_NAME = /^[a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9]
 
 export function operatorController(context: Context): WorkQueue {
   const { cluster } = context;
-  const queue = createController(context, {
-    name: 'operator',
-    concurrency: 2,
-    reconcile: (name) => reconcile(name, cluster),
-  });
+  const queue = createController(context, { name: 'operator', concurrency: 2, reconcile });
   const changed = (object: KubeObject) =>
     operatorsOf(object).forEach((name) => queue.addLowPriority(name, DELAY));
   onEither(cluster.subscriptions, changed);
@@ -32,7 +28,7 @@ export function operatorController(context: Context): WorkQueue {
   return queue;
 }
 
-async function reconcile(name: string, cluster: Cluster): Promise<void> {
+async function reconcile(name: string, { cluster }: Context): Promise<void> {
   const { client } = cluster;
   const refs = componentsOf(name, cluster);
   let operator = cluster.operators.get({ name });

@@ -24,12 +24,7 @@ import {
 
 export function removalController(context: Context): WorkQueue {
   const { cluster } = context;
-  const queue = createController(context, {
-    name: 'removal',
-    concurrency: 4,
-    isPerTeam: true,
-    reconcile: (key, onError) => reconcile(key, onError, context),
-  });
+  const queue = createController(context, { name: 'removal', isPerTeam: true, reconcile });
   const revisit = (found: Subscription[]) => found.forEach(({ metadata }) => queue.add(keyOf(metadata)));
   const revisitDeleted = () => revisit(cluster.subscriptions.byIndex('deleted', 'true'));
   onEither(cluster.subscriptions, (subscription) => revisit([subscription]));
@@ -48,7 +43,7 @@ export function removalController(context: Context): WorkQueue {
   return queue;
 }
 
-async function reconcile(key: string, onError: OnError, context: Context): Promise<Result | void> {
+async function reconcile(key: string, context: Context, onError: OnError): Promise<Result | void> {
   const { cluster } = context;
   const subscription = cluster.subscriptions.get(parseKey(key));
   if (!subscription) return;

@@ -16,13 +16,9 @@ import { createController, hasChangedTargets, onEither, onSpecChange, type Resul
 export function rollbackController(context: Context): WorkQueue {
   const { cluster, locks } = context;
   // Operators that moved together must not each start a rollback of the other.
-  const queue = createController(context, {
-    name: 'rollback',
-    concurrency: 4,
-    isPerTeam: true,
-    reconcile: (key) =>
-      locks.withLocks([`rollback ${parseKey(key).namespace}`], () => reconcile(parseKey(key), context)),
-  });
+  const inTurn = (key: string) =>
+    locks.withLocks([`rollback ${parseKey(key).namespace}`], () => reconcile(parseKey(key), context));
+  const queue = createController(context, { name: 'rollback', isPerTeam: true, reconcile: inTurn });
   const revisitIn = (namespace = '') =>
     cluster.csvs.inNamespace(namespace).forEach(({ metadata }) => queue.add(keyOf(metadata)));
   const revisitBlocked = () => {

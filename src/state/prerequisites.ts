@@ -9,6 +9,7 @@ import { backoffDelay, pause } from '../kube/timing.ts';
 import { namespaces } from '../meta/builtin.ts';
 import { typeOf } from '../meta/resource.ts';
 import { listOf, messageOf } from '../text/prose.ts';
+import type { Cluster } from './cluster.ts';
 import { describeLiveOlm, findOlm } from './olm.ts';
 
 const BACKOFF = { initial: 200, max: 5000 };
@@ -41,11 +42,7 @@ export async function awaitPrerequisites(
 }
 
 /** Asked when work begins, since a standby may have waited through an upgrade of the cluster. */
-export async function awaitKubeVersion(
-  client: KubeClient,
-  log: Logger,
-  signal: AbortSignal,
-): Promise<string> {
+export async function awaitKubeVersion({ client, signal }: Cluster, log: Logger): Promise<string> {
   for (let attempt = 1; ; attempt++) {
     try {
       return await kubeVersionOf(client);

@@ -68,13 +68,14 @@ export async function* storedPages(
   }
 }
 
-/** The resource for a CRD's objects: in the storage version if that is served, since that needs no conversion. */
-export function objectsOf(crd: Crd): Resource<KubeObject> {
+/** A served version: the preferred one, or else the storage version, since that needs no conversion, or else any. */
+export function readableVersion(crd: Crd, preferred = storageVersion(crd)): string | undefined {
   const served = servedVersions(crd);
-  return resourceOf(
-    crd,
-    served.find((name) => name === storageVersion(crd)) ?? served[0] ?? storageVersion(crd),
-  );
+  return [preferred, storageVersion(crd), ...served].find((name) => served.includes(name));
+}
+
+export function objectsOf(crd: Crd): Resource<KubeObject> {
+  return resourceOf(crd, readableVersion(crd) ?? storageVersion(crd));
 }
 
 /** Objects that cannot be read are taken to exist. */

@@ -3,7 +3,7 @@
 import pLimit from 'p-limit';
 import { deletionOf, type Task } from '../../apply/remove/teardown.ts';
 import type { KubeClient, ListOptions } from '../../kube/client.ts';
-import { hasStatus, retryOnConflict } from '../../kube/errors.ts';
+import { ignoring, retryOnConflict } from '../../kube/errors.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { describe, type Resource } from '../../meta/resource.ts';
 import { allEnded } from '../../parallel.ts';
@@ -78,9 +78,6 @@ export async function existing<T extends KubeObject>(
   resource: Resource<T>,
   options: ListOptions = {},
 ): Promise<T[]> {
-  const found = await client.list(resource, options).catch((error: unknown) => {
-    if (hasStatus(error, 404)) return [];
-    throw error;
-  });
+  const found = (await client.list(resource, options).catch(ignoring(404))) ?? [];
   return found.filter(({ metadata }) => !metadata.deletionTimestamp);
 }

@@ -16,7 +16,7 @@ import type { KubeObject } from '../../meta/object.ts';
 import { countOf, printable } from '../../text/prose.ts';
 import { lineOf } from '../backup/packing.ts';
 import { describeTooLarge } from '../backup/wording.ts';
-import { checkedObjects, checkVisible } from './checked-objects.ts';
+import { checkedObjects, checkVisible, type ObjectCheck } from './checked-objects.ts';
 import { Reader, Unreadable } from './reader.ts';
 
 export interface CrdUpgrade extends CrdResult {
@@ -33,7 +33,7 @@ export interface CrdUpgrade extends CrdResult {
   skipsUnreadable?: boolean;
 }
 
-interface CrdCheck {
+interface CrdCheck extends Pick<ObjectCheck, 'mayHarm' | 'signal'> {
   client: KubeClient;
   /** The full CRD, with its schemas and status, as the API server has it. */
   live: Crd;
@@ -41,11 +41,8 @@ interface CrdCheck {
   successor: Crd;
   /** The versions needed by the operators that are not being upgraded. */
   needs?: VersionNeed[];
-  /** The objects whose harm the user has accepted. */
-  mayHarm?: (object: KubeObject) => boolean;
   /** The most bytes of objects that can be saved before they lose status fields. */
   backupLimit?: number;
-  signal: AbortSignal;
 }
 
 /** Throws only if the check is aborted, or on a transient error of the API server. */
@@ -103,7 +100,7 @@ async function examine(
 
   const tally = new Tally();
   const unconsented = { count: 0, bytes: 0 };
-  for await (const checked of checkedObjects(conversions, reader, { mayHarm, signal })) {
+  for await (const checked of checkedObjects({ conversions, reader, mayHarm, signal })) {
     tally.add(checked.key, checked.findings, checked.isAccepted);
     if (checked.entries.length === 0) continue;
     result.affected++;

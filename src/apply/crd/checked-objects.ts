@@ -12,7 +12,9 @@ import type { Entry } from '../backup/format.ts';
 import { type Open, sideBySide } from '../migration/side-by-side.ts';
 import { type Reader, Unreadable } from './reader.ts';
 
-export interface CheckOptions {
+export interface ObjectCheck {
+  conversions: ConversionPath[];
+  reader: Reader;
   /** The objects whose harm the user has accepted. */
   mayHarm?: (object: KubeObject) => boolean;
   signal: AbortSignal;
@@ -29,28 +31,21 @@ interface CheckedObject {
 }
 
 /** Reads the versions side by side, so that an object is yielded once, however many versions it is checked in. */
-export async function* checkedObjects(
-  conversions: ConversionPath[],
-  reader: Reader,
-  options: CheckOptions,
-): AsyncGenerator<CheckedObject, undefined> {
+export async function* checkedObjects(check: ObjectCheck): AsyncGenerator<CheckedObject> {
+  const { conversions, reader, signal, awaitTurn } = check;
   const validator = new ObjectValidator();
   const open: Open = (version, selection) => {
     const to = onlyConvertedTo(version, conversions);
     return to ? reader.objectsStoredAs(version, to, selection) : reader.objects(version, false, selection);
   };
-  const { signal, awaitTurn } = options;
+
   for await (const { key, forms } of sideBySide([...versionsRead(conversions)], open, signal, awaitTurn))
-    yield await checkForms(key, forms, conversions, { ...options, validator, reader });
+    yield await checkForms(key, forms, validator, check);
 }
 
 /** Only the named objects, each read by itself. */
-export async function* checkedByName(
-  names: ObjectName[],
-  conversions: ConversionPath[],
-  reader: Reader,
-  options: CheckOptions,
-): AsyncGenerator<CheckedObject, undefined> {
+export async function* checkedByName(names: ObjectName[], check: ObjectCheck): AsyncGenerator<CheckedObject> {
+  const { conversions, reader } = check;
   const validator = new ObjectValidator();
   for (const name of names) {
     const forms = new Map<string, KubeObject>();
@@ -60,7 +55,7 @@ export async function* checkedByName(
         : reader.get(version, name));
       if (object) forms.set(version, object);
     }
-    yield await checkForms(keyOf(name), forms, conversions, { ...options, validator, reader });
+    yield await checkForms(keyOf(name), forms, validator, check);
   }
 }
 
@@ -85,8 +80,8 @@ function versionsRead(conversions: ConversionPath[]): Set<string> {
 async function checkForms(
   key: string,
   forms: Map<string, KubeObject>,
-  conversions: ConversionPath[],
-  { validator, reader, mayHarm, signal }: CheckOptions & { validator: ObjectValidator; reader: Reader },
+  validator: ObjectValidator,
+  { conversions, reader, mayHarm, signal }: ObjectCheck,
 ): Promise<CheckedObject> {
   const checked: CheckedObject = { key, findings: [], isAccepted: false, entries: [] };
   for (const [version, object] of forms) {

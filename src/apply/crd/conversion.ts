@@ -31,7 +31,13 @@ export async function endOfConversion(
   users: string[],
   cluster: Cluster,
 ): Promise<CrdPatch | undefined> {
-  const isEnding = await losesConverter(crd, owner, users, cluster);
+  const service = crd.spec.conversion?.webhook?.clientConfig?.service;
+  if (!service) return undefined;
+  const managed = cluster.objects.get(services, service);
+  const isGone = !managed && !(await cluster.client.get(services, service, { metadataOnly: true }));
+  const isEnding = managed
+    ? ownersOf(managed).every((user) => user === keyOf(owner) || isDeleted(user, cluster))
+    : isGone && (users.length === 0 || service.namespace === owner.namespace);
   return isEnding ? withoutConverter(crd, users, cluster) : undefined;
 }
 
@@ -109,24 +115,10 @@ async function handedOver(
     const wanted = { ...crd, spec: { ...crd.spec, conversion } };
     const coOwners = users.filter((other) => other !== user);
     try {
-      return await prepareConversion('write', { wanted, live: crd, home: namespace, coOwners }, cluster);
+      return await prepareConversion({ wanted, live: crd, home: namespace, coOwners }, cluster);
     } catch (error) {
       if (!(error instanceof ConversionForbidden)) throw error;
     }
   }
   return undefined;
-}
-
-async function losesConverter(
-  crd: Crd,
-  owner: OwnerName,
-  users: string[],
-  cluster: Cluster,
-): Promise<boolean> {
-  const service = crd.spec.conversion?.webhook?.clientConfig?.service;
-  if (!service) return false;
-  const managed = cluster.objects.get(services, service);
-  if (managed) return ownersOf(managed).every((user) => user === keyOf(owner) || isDeleted(user, cluster));
-  const isGone = !(await cluster.client.get(services, service, { metadataOnly: true }));
-  return isGone && (users.length === 0 || service.namespace === owner.namespace);
 }

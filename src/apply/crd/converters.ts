@@ -20,19 +20,17 @@ export interface Sharing {
   home: string;
   /** The keys of the other installs that own the CRD. */
   coOwners: string[];
+  /** The install only joins the CRD's owners, and does not write its schemas. */
+  isJoining?: boolean;
 }
 
 /** A team's operator would convert objects that are not the team's. */
 export class ConversionForbidden extends Blocker {}
 
 /** The current converter stays while it is installed and allowed. Throws ConversionForbidden if no install may convert. */
-export async function conversionAfter(
-  claim: 'write' | 'join',
-  sharing: Sharing,
-  cluster: Cluster,
-): Promise<Conversion | undefined> {
+export async function conversionAfter(sharing: Sharing, cluster: Cluster): Promise<Conversion | undefined> {
   let first: ConversionForbidden | undefined;
-  for (const candidate of candidatesFor(claim, sharing)) {
+  for (const candidate of candidatesFor(sharing)) {
     const blocker =
       blockerFromOwners(candidate, sharing, cluster) ??
       (await blockerFromStored(candidate, sharing, cluster));
@@ -43,21 +41,13 @@ export async function conversionAfter(
 }
 
 /** As `conversionAfter`, for a CRD that is about to be written. If a team becomes the converter, its guard is written first. */
-export async function prepareConversion(
-  claim: 'write' | 'join',
-  sharing: Sharing,
-  cluster: Cluster,
-): Promise<Conversion | undefined> {
-  const conversion = await conversionAfter(claim, sharing, cluster);
+export async function prepareConversion(sharing: Sharing, cluster: Cluster): Promise<Conversion | undefined> {
+  const conversion = await conversionAfter(sharing, cluster);
   const crd = { ...sharing.wanted, spec: { ...sharing.wanted.spec, conversion } };
   const [converter, limits] = [converterOf(crd), limitsOn(crd, cluster)];
   if (!converter || converter === converterOf(sharing.live) || limits.length === 0) return conversion;
-  await prepareGuard(
-    crd,
-    converter,
-    guardedNamespaces(converter, limits, ownerNamespacesOf(sharing), cluster),
-    cluster,
-  );
+  const admitted = guardedNamespaces(converter, limits, ownerNamespacesOf(sharing), cluster);
+  await prepareGuard(crd, converter, admitted, cluster);
   const blocker = await blockerFromStored(crd, sharing, cluster);
   if (blocker) throw blocker;
   return conversion;
@@ -79,9 +69,9 @@ export function isConvertedBySameCsv({ live, coOwners }: Sharing, csvName: strin
 }
 
 /** The CRDs whose conversion could be used, in order of preference. */
-function candidatesFor(claim: 'write' | 'join', { wanted, live, coOwners }: Sharing): Crd[] {
+function candidatesFor({ wanted, live, coOwners, isJoining }: Sharing): Crd[] {
   if (!live) return [wanted];
-  if (claim === 'write') {
+  if (!isJoining) {
     const isTaken = coOwners.some((coOwner) => parseKey(coOwner).namespace === converterOf(live));
     return isTaken && convertsByWebhook(wanted) ? [live, wanted] : [wanted];
   }

@@ -11,12 +11,11 @@ import type { KubeObject, ObjectMeta } from '../../meta/object.ts';
 import { inParallel } from '../../parallel.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { truncate } from '../../text/prose.ts';
-import type { ApplyContext } from '../context.ts';
 import { CrdChanged } from '../migration/live-crd.ts';
 import { GRACE_MS, isOnlyServer } from '../migration/storage-version.ts';
 import type { CrdUpgrade } from './check.ts';
 import { fenceLock, liftFence, raiseFence } from './fence.ts';
-import { type BackupOrigin, lastCheck, type Narrowing } from './last-check.ts';
+import { type BackupContext, lastCheck, type Narrowing } from './last-check.ts';
 import { UnsafeCrds } from './review.ts';
 
 const PARALLEL_FENCES = 8;
@@ -50,11 +49,10 @@ export function narrowingsIn(upgrades: CrdUpgrade[]): Narrowing[] {
 /** Throws UnsafeCrds, without calling `write`, if an object that was written since the first check would be harmed. */
 export async function fencedWrite<T>(
   narrowings: Narrowing[],
-  backupOrigin: BackupOrigin,
-  context: ApplyContext,
+  context: BackupContext,
   write: (expect: ExpectUnchanged) => Promise<T>,
 ): Promise<T> {
-  const { cluster, locks } = context;
+  const { cluster, locks, backupOrigin } = context;
   const fenced = new Map<string, ObjectMeta>();
   const expect: ExpectUnchanged = async (checked, current) => {
     const { name, uid, generation = 0 } = fenced.get(checked.metadata.name) ?? checked.metadata;
@@ -71,7 +69,7 @@ export async function fencedWrite<T>(
   const attempt = async () => {
     try {
       await raiseAll(narrowings, fenced, cluster);
-      for (const narrowing of narrowings) await lastCheck(narrowing, backupOrigin, context);
+      for (const narrowing of narrowings) await lastCheck(narrowing, context);
       return await write(expect);
     } finally {
       // This runs at shutdown too. If it fails, the fence controller finds the label and tries again.

@@ -11,7 +11,7 @@ import type { BackupRequest, Source } from '../backup/store.ts';
 import { describeTooLarge } from '../backup/wording.ts';
 import type { ApplyContext } from '../context.ts';
 import type { CrdUpgrade } from './check.ts';
-import { checkedByName, checkedObjects, type CheckOptions, checkVisible } from './checked-objects.ts';
+import { checkedByName, checkedObjects, checkVisible, type ObjectCheck } from './checked-objects.ts';
 import { Reader, Unreadable } from './reader.ts';
 import { UnsafeCrds } from './review.ts';
 
@@ -20,6 +20,8 @@ const MOST_CHANGED = 200;
 
 /** What the backups of one upgrade, rollback or repair are filed under. Each CRD has a backup of its own. */
 export type BackupOrigin = Pick<BackupRequest, 'cause' | 'operator' | 'key'>;
+
+export type BackupContext = ApplyContext & { backupOrigin: BackupOrigin };
 
 /** A write to a CRD that could harm its objects. */
 export interface Narrowing {
@@ -33,8 +35,7 @@ type Save = (objects: Source, consented: boolean) => Promise<void>;
 /** Throws UnsafeCrds if an object that was written since the first check blocks the upgrade. */
 export async function lastCheck(
   { upgrade, conversions }: Narrowing,
-  backupOrigin: BackupOrigin,
-  { cluster: { client, signal }, backups }: ApplyContext,
+  { cluster: { client, signal }, backups, backupOrigin }: BackupContext,
 ): Promise<void> {
   const { crd, live, mayHarm, skipsUnreadable, backsUpAll } = upgrade;
   const reader = new Reader(client, live);
@@ -51,10 +52,10 @@ export async function lastCheck(
   };
 
   try {
-    const risks = conversions();
-    await checkVisible(risks, reader);
-    if (risks.length > 0 && !(await isStillHarmless(upgrade, risks, reader, { mayHarm, signal })))
-      await checkAndSave(upgrade, risks, reader, { mayHarm, signal }, save);
+    const check = { conversions: conversions(), reader, mayHarm, signal };
+    await checkVisible(check.conversions, reader);
+    if (check.conversions.length > 0 && !(await isStillHarmless(upgrade, check)))
+      await checkAndSave(upgrade, check, save);
   } catch (error) {
     if (!(error instanceof Unreadable)) throw error;
     if (!skipsUnreadable) throw new UnsafeCrds([{ ...upgrade, blockers: [error.blocker] }]);
@@ -65,24 +66,19 @@ export async function lastCheck(
 }
 
 /** Whether the first check found nothing to save, and the objects that were written since then add nothing. */
-async function isStillHarmless(
-  upgrade: CrdUpgrade,
-  conversions: ConversionPath[],
-  reader: Reader,
-  options: CheckOptions,
-): Promise<boolean> {
+async function isStillHarmless(upgrade: CrdUpgrade, check: ObjectCheck): Promise<boolean> {
   const { affected, checkedAt, skipsUnreadable } = upgrade;
-  const listed = conversions.find(({ readAs }) => readAs);
+  const listed = check.conversions.find(({ readAs }) => readAs);
   const version = listed?.convertedTo ?? listed?.readAs;
   if (affected > 0 || skipsUnreadable || checkedAt === undefined || version === undefined) return false;
 
   const changed: ObjectName[] = [];
-  for await (const { metadata } of reader.objects(version, true)) {
+  for await (const { metadata } of check.reader.objects(version, true)) {
     const { namespace, name, resourceVersion = '' } = metadata;
     if (mayBeLater(resourceVersion, checkedAt)) changed.push({ namespace, name });
     if (changed.length > MOST_CHANGED) return false;
   }
-  for await (const { findings } of checkedByName(changed, conversions, reader, options))
+  for await (const { findings } of checkedByName(changed, check))
     if (findings.some((finding) => isHarm(finding) || isLoss(finding))) return false;
   return true;
 }
@@ -95,17 +91,11 @@ function mayBeLater(resourceVersion: string, than: string): boolean {
 }
 
 /** The objects whose loss nobody has accepted are saved first, since all of them must fit. */
-async function checkAndSave(
-  upgrade: CrdUpgrade,
-  conversions: ConversionPath[],
-  reader: Reader,
-  options: CheckOptions,
-  save: Save,
-): Promise<void> {
+async function checkAndSave(upgrade: CrdUpgrade, check: ObjectCheck, save: Save): Promise<void> {
   let hasAccepted = false;
   async function* entries(consented: boolean, awaitTurn: () => Promise<void>) {
     const tally = new Tally();
-    for await (const checked of checkedObjects(conversions, reader, { ...options, awaitTurn })) {
+    for await (const checked of checkedObjects({ ...check, awaitTurn })) {
       tally.add(checked.key, checked.findings, checked.isAccepted);
       hasAccepted ||= checked.isAccepted && checked.entries.length > 0;
       if (checked.isAccepted === consented) yield* checked.entries;

@@ -11,22 +11,20 @@ import { type Crd, crds } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { resourceOf } from '../../state/stored-objects.ts';
-import type { ApplyContext } from '../context.ts';
 import { CrdChanged, LiveCrd } from '../migration/live-crd.ts';
 import { migrateStorage } from '../migration/migrate.ts';
 import { restoreStoredVersions } from '../migration/mixed-objects.ts';
 import { storeIn } from '../migration/storage-version.ts';
 import type { CrdUpgrade } from './check.ts';
 import { fencedWrite } from './fenced-write.ts';
-import { type BackupOrigin, lastCheck } from './last-check.ts';
+import { type BackupContext, lastCheck } from './last-check.ts';
 
 const SERVE_ATTEMPTS = 10;
 
 /** Moves objects out of the versions that the upgrades drop. Returns warnings. */
 export async function migrate(
   upgrades: CrdUpgrade[],
-  backupOrigin: BackupOrigin,
-  context: ApplyContext,
+  context: BackupContext,
   onProgress?: (progress: MigrationStatus) => Promise<void>,
 ): Promise<string[]> {
   const { cluster, migrating } = context;
@@ -45,7 +43,7 @@ export async function migrate(
         onProgress?.({ crd, to: migration.to, ...progress });
       await report({ done: 0, total: 0 });
       await serveStoredVersions(upgrade.live, migration, cluster);
-      const live = await switchStorage(upgrade, migration, backupOrigin, context);
+      const live = await switchStorage(upgrade, migration, context);
       const result = await migrateStorage({ client, signal, live, migration, onProgress: report });
       warnings.push(...result.warnings);
     } finally {
@@ -62,21 +60,20 @@ export async function migrate(
 async function switchStorage(
   upgrade: CrdUpgrade,
   migration: Migration,
-  backupOrigin: BackupOrigin,
-  context: ApplyContext,
+  context: BackupContext,
 ): Promise<Crd> {
   const { live } = upgrade;
   const { to } = migration;
   const { client, signal } = context.cluster;
   const narrowing = { upgrade, conversions: () => migrationConversions(live, migration) };
   if (narrowing.conversions().length === 0) return live;
-  const migrating = { ...backupOrigin, cause: 'Migration' } as const;
+  const migrating = { ...context, backupOrigin: { ...context.backupOrigin, cause: 'Migration' } } as const;
   if (storageVersion(live) === to) {
-    await lastCheck(narrowing, migrating, context);
+    await lastCheck(narrowing, migrating);
     return live;
   }
 
-  await fencedWrite([narrowing], migrating, context, async (expect) => {
+  await fencedWrite([narrowing], migrating, async (expect) => {
     const fenced = await client.get(crds, live.metadata);
     if (!fenced) throw new CrdChanged(live);
     await expect(live, fenced);

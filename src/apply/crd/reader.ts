@@ -2,19 +2,21 @@
 import { writtenThrough } from '../../check/crd/migration-plan.ts';
 import type { CrdBlocker } from '../../check/crd/result.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
+import { remember } from '../../collections.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { hasStatus } from '../../kube/errors.ts';
-import { type Crd, servedVersions } from '../../meta/builtin.ts';
+import type { Crd } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
 import {
   failedToConvert,
   isPermanentError,
+  readableVersion,
   resourceOf,
   storedPages,
   type StoredSelection,
 } from '../../state/stored-objects.ts';
 import { truncate } from '../../text/prose.ts';
-import { type ConversionLoss, RoundTrip } from '../migration/round-trip.ts';
+import { type ConversionLoss, type RoundTrip, roundTrip } from '../migration/round-trip.ts';
 
 export class Unreadable extends Error {
   readonly blocker: CrdBlocker;
@@ -42,25 +44,19 @@ export class Reader {
     metadataOnly = false,
     selection: StoredSelection = {},
   ): AsyncGenerator<KubeObject, undefined> {
+    const resource = resourceOf(this.#crd, version);
     try {
-      for await (const page of storedPages(this.#client, resourceOf(this.#crd, version), {
-        ...selection,
-        metadataOnly,
-      })) {
+      for await (const page of storedPages(this.#client, resource, { ...selection, metadataOnly })) {
         for (const object of page) this.#pages.set(object, page);
         yield* page;
       }
     } catch (error) {
-      throw unreadable(error, version);
+      unreadableIn(version)(error);
     }
   }
 
   async get(version: string, name: ObjectName): Promise<KubeObject | undefined> {
-    try {
-      return await this.#client.get(resourceOf(this.#crd, version), name);
-    } catch (error) {
-      throw unreadable(error, version);
-    }
+    return this.#client.get(resourceOf(this.#crd, version), name).catch(unreadableIn(version));
   }
 
   /** At least the objects that are stored as `from`. Those are readable in it even while the webhook is down. */
@@ -102,13 +98,8 @@ export class Reader {
     signal: AbortSignal,
   ): Promise<ConversionLoss> {
     const key = `${versions.from} ${versions.to}`;
-    const trip = this.#trips.get(key) ?? new RoundTrip(this.#client, this.#crd, versions, signal);
-    this.#trips.set(key, trip);
-    try {
-      return await trip.lossOf(object, this.#pages.get(object));
-    } catch (error) {
-      throw unreadable(error, versions.to);
-    }
+    const lossOf = remember(this.#trips, key, () => roundTrip(this.#client, this.#crd, versions, signal));
+    return lossOf(object, this.#pages.get(object)).catch(unreadableIn(versions.to));
   }
 
   async hasObjects(preferred: string): Promise<boolean> {
@@ -116,30 +107,24 @@ export class Reader {
   }
 
   async count(preferred: string): Promise<{ count: number; resourceVersion: string }> {
-    const version = this.#served(preferred);
+    const version = readableVersion(this.#crd, preferred);
     if (!version) throw new Unreadable(preferred, 'the CRD serves no version');
-    try {
-      return await this.#client.count(resourceOf(this.#crd, version));
-    } catch (error) {
-      throw unreadable(error, version);
-    }
+    return this.#client.count(resourceOf(this.#crd, version)).catch(unreadableIn(version));
   }
 
   async isWrittenThrough(versions: string[]): Promise<boolean> {
     const storage = storageVersion(this.#crd);
-    if (this.#served(storage) !== storage) return false;
+    if (readableVersion(this.#crd) !== storage) return false;
     for await (const object of this.objects(storage, true)) {
       if (writtenThrough(object).some((version) => versions.includes(version))) return true;
     }
     return false;
   }
-
-  #served(preferred: string): string | undefined {
-    const served = servedVersions(this.#crd);
-    return [preferred, storageVersion(this.#crd), ...served].find((name) => served.includes(name));
-  }
 }
 
-function unreadable(error: unknown, version: string): unknown {
-  return isPermanentError(error) ? new Unreadable(version, error.message, { cause: error }) : error;
+/** For `catch`. */
+function unreadableIn(version: string): (error: unknown) => never {
+  return (error) => {
+    throw isPermanentError(error) ? new Unreadable(version, error.message, { cause: error }) : error;
+  };
 }

@@ -69,7 +69,7 @@ export class CrdRepairs {
   async #applyFenced({ upgrade, backupOrigin }: NeedsFence, apply: () => Promise<void>): Promise<void> {
     const { crd, live, successor } = upgrade;
     try {
-      await fencedWrite(narrowingsIn([upgrade]), backupOrigin, this.#context, (expect) => {
+      await fencedWrite(narrowingsIn([upgrade]), { ...this.#context, backupOrigin }, (expect) => {
         this.#checked.set(crd, () => expect(live).then(() => successor));
         return apply();
       });

@@ -5,10 +5,10 @@ import { lacksSharedVersion, type Migration, movesObjects } from '../../check/cr
 import { storageVersion } from '../../check/crd/versions.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { ApiError } from '../../kube/errors.ts';
-import { type Crd, servedVersions } from '../../meta/builtin.ts';
+import type { Crd } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
 import { allEnded } from '../../parallel.ts';
-import { resourceOf, storedPages } from '../../state/stored-objects.ts';
+import { readableVersion, resourceOf, storedPages } from '../../state/stored-objects.ts';
 import { countOf, oneOf, printable, truncate } from '../../text/prose.ts';
 import { checkpointOf } from './checkpoint.ts';
 import { CrdChanged, LiveCrd } from './live-crd.ts';
@@ -79,8 +79,7 @@ async function move(job: Job): Promise<Swept> {
 /** With no objects there is nothing to convert, but the API server still requires both versions to be in the CRD together once. */
 async function bridge(job: Job): Promise<Swept> {
   const { client, crd, to } = job;
-  const served = servedVersions(crd.current);
-  const through = [storageVersion(crd.current), ...served].find((name) => served.includes(name));
+  const through = readableVersion(crd.current);
   if (!through) {
     const message = `CRD ${crd.current.metadata.name} serves no version, so its objects cannot be migrated. Serve one.`;
     throw new Blocker('InstallComponentFailed', message);

@@ -10,12 +10,13 @@ import type { Cluster } from '../../state/cluster.ts';
 import { inventoryOf } from '../../state/inventory.ts';
 import { isDeleted } from '../../state/lineage.ts';
 import { csvKeyOf, revisionOf } from '../../state/revisions.ts';
+import type { ApplyContext } from '../context.ts';
 import { unifyStorage } from '../migration/unify.ts';
 
 /** The CSVs of one operator: the current one, and those that it is still taking over from. */
 export type Lineage = [Csv, ...Csv[]];
 
-export interface Uninstall {
+export interface Uninstall extends ApplyContext {
   lineage: Lineage;
   subscription: Subscription;
 }

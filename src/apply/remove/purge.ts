@@ -1,7 +1,6 @@
 // Deletes an operator's custom resources and CRDs. Each is saved in a backup first, with the data that it owns.
 import type { Csv } from '../../api/csv.ts';
 import { isGlobal } from '../../api/scope.ts';
-import type { Subscription } from '../../api/subscription.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import { covers } from '../../check/scope.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -15,7 +14,6 @@ import type { Cluster } from '../../state/cluster.ts';
 import { hasObjects, objectsOf, storedPages } from '../../state/stored-objects.ts';
 import { listOf } from '../../text/prose.ts';
 import { dataKindsOf, dependentData, locate, type Located } from '../backup/dependents.ts';
-import type { ApplyContext } from '../context.ts';
 import { otherUsersOf, ownCrds, type Uninstall } from './crds.ts';
 
 const OBJECTS_NAMED = 5;
@@ -39,28 +37,22 @@ interface Scope {
 type SavedVersion = Located & { resourceVersion?: string };
 
 /** Deletes the custom resources in the operator's scope, while it still runs. Gives those that are still there. */
-export async function purgeObjects(
-  { lineage, subscription }: Uninstall,
-  context: ApplyContext,
-): Promise<Lingering> {
-  const { cluster } = context;
+export async function purgeObjects(removal: Uninstall): Promise<Lingering> {
+  const { lineage, cluster } = removal;
   const { namespaces, writer } = scopeOf(lineage[0], cluster);
   const served = ownCrds(lineage, cluster).filter((crd) => servedVersions(crd).length > 0);
   const scope = { resources: served.map(objectsOf), namespaces };
   for (let round = 1; ; round++) {
     const lingering = await findLingering(scope, cluster.client);
     if (!lingering.hasUndeleted || round > MOST_ROUNDS) return lingering;
-    const saved = await save(scope.resources, objectsIn(scope, cluster.client), subscription, context);
+    const saved = await save(scope.resources, objectsIn(scope, cluster.client), removal);
     await inParallel(saved, (object) => deleteSaved(object, round < MOST_ROUNDS, writer));
   }
 }
 
 /** Deletes the CRDs that are empty and that nobody else uses. Says why each of the others is kept. */
-export async function purgeCrds(
-  { lineage, subscription }: Uninstall,
-  context: ApplyContext,
-): Promise<string[]> {
-  const { cluster } = context;
+export async function purgeCrds(removal: Uninstall): Promise<string[]> {
+  const { lineage, cluster } = removal;
   const { client } = cluster;
   const kept: string[] = [];
   const unused: Crd[] = [];
@@ -79,7 +71,7 @@ export async function purgeCrds(
       if (crd) yield [crds, crd];
     }
   }
-  if (unused.length > 0) await save([crds], whole(), subscription, context);
+  if (unused.length > 0) await save([crds], whole(), removal);
   for (const crd of unused) {
     const { name } = crd.metadata;
     // Saving takes a while, and deleting the CRD would delete an object that was created meanwhile.
@@ -147,8 +139,7 @@ async function findLingering(scope: Scope, client: KubeClient): Promise<Lingerin
 async function save(
   own: Resource<KubeObject>[],
   objects: AsyncIterable<[Resource<KubeObject>, KubeObject]>,
-  { metadata: { namespace, uid = '' }, spec }: Subscription,
-  { backups, cluster }: ApplyContext,
+  { subscription, backups, cluster }: Uninstall,
 ): Promise<SavedVersion[]> {
   const dataKinds = await dataKindsOf(cluster);
   const saved: SavedVersion[] = [];
@@ -161,7 +152,8 @@ async function save(
     }
     yield* dependentData(saved, dataKinds, cluster);
   }
-  const operator = { namespace, name: spec.name };
+  const { namespace, uid = '' } = subscription.metadata;
+  const operator = { namespace, name: subscription.spec.name };
   await backups.save(
     { cause: 'Purge', operator, key: uid, resources: [...own, ...dataKinds], consented: true },
     withDependents(),

@@ -4,7 +4,7 @@ import { COPIED_FROM_LABEL, OLM_CSV_FINALIZER, OWNER_LABELS, REMOVAL_FINALIZER }
 import { subscriptions } from '../../api/subscription.ts';
 import { teamPolicies } from '../../api/team-policy.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { hasStatus, ignoring } from '../../kube/errors.ts';
+import { ignoring } from '../../kube/errors.ts';
 import { dropFinalizer } from '../../kube/finalizers.ts';
 import {
   admissionPolicies,
@@ -50,11 +50,8 @@ export const TEARDOWN_RULES: PolicyRule[] = [
 
 /** Each stage must be done before the next. If Steward is installed again, it restores all that these tasks remove. */
 export async function planTeardown(client: KubeClient, { isOlmLive = false } = {}): Promise<Task[][]> {
-  const list = <T extends KubeObject>(resource: Resource<T>, labelSelector?: string, metadataOnly = true) =>
-    client.list(resource, { labelSelector, metadataOnly }).catch((error: unknown): T[] => {
-      if (hasStatus(error, 404)) return [];
-      throw error;
-    });
+  const list = async <T extends KubeObject>(kind: Resource<T>, labelSelector?: string, metadataOnly = true) =>
+    (await client.list(kind, { labelSelector, metadataOnly }).catch(ignoring(404))) ?? [];
   const finalizerRemovals = async (resource: Resource<KubeObject>, finalizer: string) =>
     (await list(resource, `!${COPIED_FROM_LABEL}`))
       .filter(({ metadata }) => metadata.finalizers?.includes(finalizer))

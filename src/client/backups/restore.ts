@@ -5,7 +5,7 @@ import { crds, namespaces } from '../../meta/builtin.ts';
 import type { KubeObject, OwnerReference } from '../../meta/object.ts';
 import { identityOf, isKind, type Resource } from '../../meta/resource.ts';
 import type { Access } from '../access.ts';
-import { Owners } from './owners.ts';
+import { ownerLinker } from './owners.ts';
 import type { OpenBackup } from './read.ts';
 import { ObjectRestorer, type RestoreOptions, type Result } from './restore-object.ts';
 
@@ -51,7 +51,7 @@ export async function restoreBackup(
   }
 
   // Owners are linked last, once they all exist.
-  const owners = new Owners(access.client);
+  const linkOwners = ownerLinker(access.client);
   for (const [restored, resource, saved] of options.dryRun ? [] : owned) {
     try {
       const live = await access.client.get(resource, restored, { metadataOnly: true });
@@ -62,7 +62,7 @@ export async function restoreBackup(
         });
       // An object that was there already, with no owner, may have been left so on purpose.
       else if (restored.result === 'Created' || live.metadata.ownerReferences?.length)
-        await owners.link(resource, live, saved);
+        await linkOwners(resource, live, saved);
     } catch (error) {
       const detail = `Its owner references could not be set: ${asResult(error).detail}`;
       Object.assign(restored, { result: 'Incomplete', detail });

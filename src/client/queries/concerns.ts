@@ -28,7 +28,7 @@ export interface Concern {
 export function concernsOf(operator: Operator, snapshot: ClusterSnapshot): Concern[] {
   const { subscription, csv } = operator;
   const concerns = subscription
-    ? ofSubscription({ ...operator, subscription }, moveOf(operator, snapshot))
+    ? ofSubscription({ ...operator, subscription, move: moveOf(operator, snapshot) })
     : ofCsv(operator, csv);
   return concerns.sort((a, b) => HEALTHS.indexOf(a.health) - HEALTHS.indexOf(b.health));
 }
@@ -38,24 +38,23 @@ export function noteOf({ note, message }: Concern): string {
   return truncate((note ?? message).replace(/\s*\n\s*/g, ' '), LONGEST_NOTE);
 }
 
-type Subscribed = Operator & { subscription: Subscription };
+type Subscribed = Operator & { subscription: Subscription; move?: PlannedMove };
 
-function ofSubscription(operator: Subscribed, move: PlannedMove | undefined): Concern[] {
-  if (operator.subscription.metadata.deletionTimestamp) return [removal(operator)];
+function ofSubscription(operator: Subscribed): Concern[] {
+  const { subscription, move } = operator;
+  if (subscription.metadata.deletionTimestamp) return [removal(operator)];
   const found = (type: string, topic: Concern['topic'], health: Health): Concern[] => {
     const condition = findingOf(operator, type);
     return condition?.status === 'True' ? [{ topic, health, ...condition }] : [];
   };
-  const [running] = readiness(operator, move);
+  const [running] = readiness(operator);
   // The Ready condition already reports the blocker of a first install, and a policy that stops the operator.
   const isPlanReported = running && !operator.csv && move && blockerOf(move.plan)?.reason === running.reason;
   const isPolicyReported = running?.reason === 'PolicyViolation' && operator.csv;
   const others = [
     ...found('Suspended', 'Upgrading', 'Suspended'),
     ...(!move ? unplannedUpgrade(operator) : isPlanReported ? [] : ofMove(operator, move)),
-    ...(operator.subscription.status?.blockers ?? []).flatMap((blocker) =>
-      ofVersion(blocker, operator, move),
-    ),
+    ...(subscription.status?.blockers ?? []).flatMap((blocker) => ofVersion(blocker, operator)),
     ...found('ResolutionFailed', 'Upgrading', 'Blocked'),
     ...found('BundleUnpackFailed', 'Upgrading', 'Blocked'),
     ...found('BundleUnpacking', 'Upgrading', 'Progressing'),
@@ -79,7 +78,8 @@ function findingOf({ subscription }: Subscribed, type: string) {
   );
 }
 
-function readiness(operator: Subscribed, move: PlannedMove | undefined): Concern[] {
+function readiness(operator: Subscribed): Concern[] {
+  const { move } = operator;
   const topic = 'Running';
   const ready = findingOf(operator, 'Ready');
   if (!ready) {
@@ -139,14 +139,10 @@ function unplannedUpgrade({ subscription }: Subscribed): Concern[] {
   return [{ topic: 'Upgrading', health: 'Progressing', reason: 'UpgradeAvailable', message }];
 }
 
-function ofVersion(
-  { reason, csv, message }: VersionBlocker,
-  operator: Subscribed,
-  move: PlannedMove | undefined,
-): Concern[] {
+function ofVersion({ reason, csv, message }: VersionBlocker, operator: Subscribed): Concern[] {
   const topic = 'Upgrading';
   // Once there is a plan, an earlier report that the next version was out of reach is outdated.
-  if (move && ['OutsideVersionRange', 'NewerVersionUnreachable'].includes(reason)) return [];
+  if (operator.move && ['OutsideVersionRange', 'NewerVersionUnreachable'].includes(reason)) return [];
   if (reason === 'OutsideVersionRange') {
     const note = `Pinned to ${operator.subscription.spec.version}. ${csv} is available.`;
     const advice = `To lift the limit: ${commandFor('upgrade', operator, '--latest')}`;

@@ -32,12 +32,7 @@ export function catalogSourceController(
   const cache = new ContentCache(settings.cacheDir(cluster.client.server), settings.cacheBytes);
   const opened = new Map<string, { identity: string; secrets: string; share?: Share; loader: Loader }>();
   const shares = new Map<string, Share>();
-  const queue = createController(context, {
-    name: 'catalog-source',
-    concurrency: 4,
-    isPerTeam: true,
-    reconcile,
-  });
+  const queue = createController(context, { name: 'catalog-source', isPerTeam: true, reconcile });
   onEither(cluster.catalogSources, ({ metadata }) => queue.add(keyOf(metadata)));
   const readAgain = (namespace: string) => {
     for (const { metadata } of cluster.catalogSources.inNamespace(namespace)) {

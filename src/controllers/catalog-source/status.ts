@@ -6,6 +6,7 @@ import { dated, timestamp, withUpdateTime } from '../../meta/conditions.ts';
 import { kindOfSource, locationOf } from '../../state/catalogs/source.ts';
 import { countOf, truncate } from '../../text/prose.ts';
 import { withoutUserInfo } from '../../text/secrets.ts';
+import { withGeneration } from '../controller.ts';
 import type { Loader } from './loader.ts';
 import { pollingOf } from './polling.ts';
 
@@ -32,12 +33,7 @@ export function statusOf(
     ? { reason: 'Serving', message: `Serving ${countOf(packages.size, 'package')}.` }
     : { reason: 'Loading', message: 'The catalog is being read.' };
   const ready = { type: 'Ready', status: state === 'READY' ? 'True' : 'False', ...(fault ?? usual) };
-  const conditions = [ready, ...extra, ...progressOf(state === 'READY' ? undefined : ready)].map(
-    (condition) => ({
-      ...condition,
-      observedGeneration: metadata.generation,
-    }),
-  );
+  const conditions = [ready, ...extra, ...progressOf(state === 'READY' ? undefined : ready)];
   return {
     ...fault,
     ...detailsOf(object, progress),
@@ -47,7 +43,10 @@ export function statusOf(
       lastObservedState: state,
       lastConnect: isSameState ? previous.connectionState?.lastConnect : timestamp(),
     },
-    conditions: dated(conditions, previous?.conditions) as CatalogSourceStatus['conditions'],
+    conditions: dated(
+      withGeneration(conditions, object),
+      previous?.conditions,
+    ) as CatalogSourceStatus['conditions'],
     catalogRoot: packages && kindOfSource(spec) === 'directory' ? catalogRoot : undefined,
     packages: packages?.size,
     problems: problems.length > 0 ? problems.slice(0, PROBLEMS_SHOWN).map(shortened) : undefined,

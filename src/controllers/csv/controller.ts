@@ -30,8 +30,8 @@ export function csvController(context: Context): WorkQueue {
     concurrency: 24,
     isPerTeam: true,
     isHighPriority: true,
-    reconcile: (key, onError) =>
-      context.locks.withLocks([key], () => reconcile(parseKey(key), onError, context)),
+    reconcile: (key, { locks }, onError) =>
+      locks.withLocks([key], () => reconcile(parseKey(key), onError, context)),
   });
   watchForCsvs(queue, context);
   return queue;

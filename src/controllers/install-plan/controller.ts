@@ -1,7 +1,6 @@
 // Takes an InstallPlan through the planner's checks and, once its gate is open, installs its bundles, dependencies first.
-import { install } from '../../actions/install.ts';
 import type { Context } from '../../actions/context.ts';
-import { crdNotesOf } from '../../actions/install.ts';
+import { crdNotesOf, install } from '../../actions/install.ts';
 import { asBlocker, Blocker } from '../../api/blocker.ts';
 import { failedConditionOf } from '../../api/install-plan.ts';
 import { bundlesOf, type PlannedBundle } from '../../api/plan-intent.ts';
@@ -9,7 +8,7 @@ import { subscriptions } from '../../api/subscription.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { dueBundles, gate } from '../../lifecycle/gate.ts';
 import { planResultOf } from '../../lifecycle/status/install-plan.ts';
-import { type ObjectName, parseKey, stamped } from '../../meta/object.ts';
+import { parseKey, stamped } from '../../meta/object.ts';
 import { withCrdAdvice } from '../../plan/crd-advice.ts';
 import { dependencySubscription, stepsOf } from '../../plan/install-plan.ts';
 import { checkIsDependency, checkReleases, prepareBundles } from '../../plan/planner.ts';
@@ -29,17 +28,14 @@ export function installPlanController(context: Context): WorkQueue {
     concurrency: 8,
     isPerTeam: true,
     isHighPriority: true,
-    reconcile: (key, onError) => reconcile(parseKey(key), onError, context),
+    reconcile,
   });
   watchForPlans(queue, context);
   return queue;
 }
 
-async function reconcile(
-  { name, namespace = '' }: ObjectName,
-  onError: OnError,
-  context: Context,
-): Promise<Result | void> {
+async function reconcile(key: string, context: Context, onError: OnError): Promise<Result | void> {
+  const { name, namespace = '' } = parseKey(key);
   const { cluster, catalogs } = context;
   const plan = openPlans(namespace, cluster).find(({ metadata }) => metadata.name === name);
   if (!plan || cluster.isTerminating(namespace)) return;

@@ -38,12 +38,7 @@ export function availableOperatorController(context: Context): WorkQueue {
     }
   }
 
-  const queue = createController(context, {
-    name: 'available-operator',
-    concurrency: 4,
-    isPerTeam: true,
-    reconcile,
-  });
+  const queue = createController(context, { name: 'available-operator', isPerTeam: true, reconcile });
   const revisit = (namespace: string) => queue.addAfter(namespace, DELAY);
   policies.onChange(revisit);
   onEither(listed, ({ metadata }) => revisit(metadata.namespace));

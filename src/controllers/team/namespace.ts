@@ -46,12 +46,7 @@ export function teamNamespaceController(context: Context): WorkQueue {
     await standalone.applyOnly(roleBindings, bindings, cluster.objects.ofTeamIn(namespace));
   }
 
-  const queue = createController(context, {
-    name: 'team-namespace',
-    concurrency: 4,
-    isPerTeam: true,
-    reconcile,
-  });
+  const queue = createController(context, { name: 'team-namespace', isPerTeam: true, reconcile });
   policies.onChange((namespace) => queue.add(namespace));
   policies.cache.onChange((current, previous) => {
     if (current?.status?.conditions && !previous?.status?.conditions)

@@ -15,7 +15,7 @@ import { operatorsUnder } from '../../plan/policy/operator-count.ts';
 import { renderGuards, renderMemberRole } from '../../render/team.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { countOf, truncate } from '../../text/prose.ts';
-import { createController, onEither, type Result, writeStatus } from '../controller.ts';
+import { createController, onEither, type Result, withGeneration, writeStatus } from '../controller.ts';
 
 const VIOLATIONS_SHOWN = 50;
 /** Nothing waits on the counts, so a whole install's changes are folded into one write. */
@@ -83,7 +83,7 @@ function statusOf(policy: TeamPolicy, faults: string[], cluster: Cluster): TeamP
       ? [`${operators.length} operators are more than spec.maxOperators.`]
       : []),
   ];
-  const observedGeneration = metadata.generation;
+
   const invalid = faults.length > 0 ? ({ reason: 'Invalid', message: faults.join(' ') } as const) : undefined;
   const ready = invalid ?? { reason: 'Enforced', message: 'Its limits are enforced.' };
   const isViolated = findings.length > 0;
@@ -96,13 +96,10 @@ function statusOf(policy: TeamPolicy, faults: string[], cluster: Cluster): TeamP
     ...progressOf(invalid),
   ];
   return {
-    observedGeneration,
+    observedGeneration: metadata.generation,
     namespaces: cluster.policies.namespacesOf(policy).length,
     operators: operators.length,
     violations: violations.length > 0 ? violations.slice(0, VIOLATIONS_SHOWN) : undefined,
-    conditions: dated(
-      conditions.map((condition) => ({ ...condition, observedGeneration })),
-      policy.status?.conditions,
-    ),
+    conditions: dated(withGeneration(conditions, policy), policy.status?.conditions),
   };
 }
