@@ -42,6 +42,9 @@ export interface Release extends ReleaseSpec {
   unfilled?: Release;
 }
 
+/** A release, with the cluster whose policies it is checked against. */
+export type CheckedRelease = Release & { cluster: Cluster };
+
 export interface PreparedRelease extends Release {
   certificates: Map<string, IssuedCertificate>;
   generated: Map<string, string>;

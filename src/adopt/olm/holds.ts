@@ -34,11 +34,9 @@ export async function placeHoldTasks(client: KubeClient, operators: OperatorRepo
         operator.subscription === metadata.name,
     ),
   );
-  const hold = (resource: Resource<KubeObject>, objects: KubeObject[]) =>
-    objects
-      .filter((object) => !isHeld(object))
-      .map((object) => holdLabelTask(client, resource, object, 'takeover'));
-  return [...hold(csvs, found), ...hold(subscriptions, moving)];
+  return [...found, ...moving]
+    .filter((object) => !isHeld(object))
+    .map((object) => holdLabelTask(client, object, 'takeover'));
 }
 
 /** `names` are those of Subscriptions or CSVs, as `namespace/name`. Without `names`, every hold is lifted. */
@@ -65,19 +63,13 @@ export async function liftHoldTasks(client: KubeClient, names?: string[]): Promi
     );
   };
   const chosen = names && new Set(names.flatMap(partsOf));
-  const lift = (resource: Resource<KubeObject>, objects: KubeObject[]) =>
-    objects
-      .filter((object) => isHeld(object) && (chosen?.has(object) ?? true))
-      .map((object) => holdLabelTask(client, resource, object, null));
-  return [...lift(csvs, installed), ...lift(subscriptions, subscribed)];
+  return [...installed, ...subscribed]
+    .filter((object) => isHeld(object) && (chosen?.has(object) ?? true))
+    .map((object) => holdLabelTask(client, object, null));
 }
 
-function holdLabelTask(
-  client: KubeClient,
-  resource: Resource<KubeObject>,
-  object: KubeObject,
-  hold: Hold | null,
-): Task {
+function holdLabelTask(client: KubeClient, object: KubeObject, hold: Hold | null): Task {
+  const resource: Resource<KubeObject> = object.kind === csvs.kind ? csvs : subscriptions;
   const patch = { metadata: { labels: { [HOLD_LABEL]: hold } } };
   return {
     description: `${hold ? 'hold' : 'release'} ${describe(object)}`,

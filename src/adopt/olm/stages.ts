@@ -1,14 +1,11 @@
 // A takeover and its revert are stages of small writes. Each stage looks at the cluster to see what is left to do,
 // which is all that resuming needs.
-import pLimit from 'p-limit';
 import { deletionOf, type Task } from '../../apply/remove/teardown.ts';
 import type { KubeClient, ListOptions } from '../../kube/client.ts';
 import { ignoring, retryOnConflict } from '../../kube/errors.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { describe, type Resource } from '../../meta/resource.ts';
-import { allEnded } from '../../parallel.ts';
-
-const PARALLEL_WRITES = 8;
+import { inParallel } from '../../parallel.ts';
 
 export interface Stage {
   title: string;
@@ -29,13 +26,12 @@ export async function describeStages(stages: Stage[]): Promise<StageReport[]> {
 }
 
 export async function runStages(stages: Stage[], onStage?: (title: string) => void): Promise<void> {
-  const limit = pLimit(PARALLEL_WRITES);
   for (const { title, tasks } of stages) {
     // If someone else has changed or deleted an object, the stage is worked out again.
     await retryOnConflict(async (isRetry) => {
       const due = await tasks();
       if (due.length > 0 && !isRetry) onStage?.(title);
-      await allEnded(due.map(({ run }) => limit(run)));
+      await inParallel(due, ({ run }) => run());
     }, 404);
   }
 }

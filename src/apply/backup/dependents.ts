@@ -1,5 +1,6 @@
 // Finds the data that Kubernetes' garbage collector will delete along with some objects.
 import { TOKEN_TYPE } from '../../check/policy/pods.ts';
+import { remember } from '../../collections.ts';
 import {
   configMaps,
   type Crd,
@@ -67,10 +68,7 @@ export async function* dependentData(
     places.size === 1 ? roots[0]?.namespace : undefined,
     cluster,
   )) {
-    for (const { uid } of metadata.ownerReferences ?? []) {
-      if (!byOwner.has(uid)) byOwner.set(uid, []);
-      byOwner.get(uid)?.push(located);
-    }
+    for (const { uid } of metadata.ownerReferences ?? []) remember(byOwner, uid, () => []).push(located);
   }
 
   const rootUids = new Set(roots.map(({ uid }) => uid));

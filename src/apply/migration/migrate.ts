@@ -1,5 +1,4 @@
 // Moves a CRD's objects out of the versions that its successor drops. Safe to repeat after a crash at any point.
-import pLimit from 'p-limit';
 import { Blocker } from '../../api/blocker.ts';
 import { lacksSharedVersion, type Migration, movesObjects } from '../../check/crd/migration-plan.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
@@ -7,7 +6,7 @@ import type { KubeClient } from '../../kube/client.ts';
 import type { ApiError } from '../../kube/errors.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../../meta/object.ts';
-import { allEnded } from '../../parallel.ts';
+import { inParallel } from '../../parallel.ts';
 import { readableVersion, resourceOf, storedPages } from '../../state/stored-objects.ts';
 import { countOf, oneOf, printable, truncate } from '../../text/prose.ts';
 import { checkpointOf } from './checkpoint.ts';
@@ -15,7 +14,6 @@ import { CrdChanged, LiveCrd } from './live-crd.ts';
 import { type Outcome, Rewriter } from './rewriter.ts';
 import { storeIn } from './storage-version.ts';
 
-const PARALLEL_WRITES = 8;
 const OBJECTS_NAMED = 5;
 /** A checkpoint writes the whole CRD again, which can be a megabyte. */
 const CHECKPOINT_INTERVAL_MS = 10_000;
@@ -117,7 +115,7 @@ async function sweep(
     after: start.after,
     metadataOnly: true,
   })) {
-    const outcomes = await inParallel(page, (object) => rewriter[action](object));
+    const outcomes = await untilError(page, (object) => rewriter[action](object));
     const keys = page.map(({ metadata }) => keyOf(metadata));
     for (const [at, key] of keys.entries()) {
       refused.add(key, outcomes[at]?.refused);
@@ -148,21 +146,19 @@ async function sweep(
 }
 
 /** After an error no more work is begun, and what is under way ends first. */
-function inParallel(
+function untilError(
   objects: KubeObject[],
   work: (object: KubeObject) => Promise<Outcome>,
 ): Promise<Outcome[]> {
-  const limit = pLimit(PARALLEL_WRITES);
   let hasFailed = false;
-  const attempt = async (object: KubeObject) => {
+  return inParallel(objects, async (object) => {
     try {
       return hasFailed ? {} : await work(object);
     } catch (error) {
       hasFailed = true;
       throw error;
     }
-  };
-  return allEnded(objects.map((object) => limit(attempt, object)));
+  });
 }
 
 class Failures {

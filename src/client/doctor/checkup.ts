@@ -7,26 +7,15 @@ import { operatorsIn } from '../operators.ts';
 import { managedCrds } from '../queries/crd-uses.ts';
 import { readSnapshot, unseenIn } from '../snapshot.ts';
 import { limitsOf, visibleFrom, visibleNamespaces } from '../visible-namespaces.ts';
-import type { CheckContext } from './context.ts';
+import type { CheckContext, CheckupOptions } from './context.ts';
 import { oldStoredVersions, orphanedCrds, strandedFinalizers } from './crds.ts';
 import { idleOperators } from './idle.ts';
 import { upgradeBlockers } from './kubernetes.ts';
 import { leftovers, unrecordedRoles } from './leftovers.ts';
 import { overlaps } from './overlaps.ts';
 
-interface CheckupOptions {
-  /** Only this namespace's operators and custom resources are checked, and nothing that belongs to the whole cluster. */
-  namespace?: string;
-  /** Such as 1.35. Absent: the one after the cluster's. */
-  kubeVersion?: string;
-  /** In milliseconds, how old an operator must be to count as idle. */
-  idleAfter: number;
-}
-
-export async function checkUp(
-  access: Access,
-  { namespace, kubeVersion, idleAfter }: CheckupOptions,
-): Promise<Checkup> {
+export async function checkUp(access: Access, options: CheckupOptions): Promise<Checkup> {
+  const { namespace } = options;
   const snapshot = await readSnapshot(
     access,
     await (namespace ? visibleFrom(access, namespace) : visibleNamespaces(access)),
@@ -35,11 +24,11 @@ export async function checkUp(
   const operators = operatorsIn(snapshot).filter(
     (operator) => !namespace || operator.namespace === namespace,
   );
-  const context: CheckContext = { access, snapshot, namespace, operators, unseen };
+  const context: CheckContext = { ...options, access, snapshot, operators, unseen };
   const findings = [
     overlaps(context),
-    await idleOperators(context, idleAfter),
-    await upgradeBlockers(context, kubeVersion),
+    await idleOperators(context),
+    await upgradeBlockers(context),
     await acrossTheCluster(context),
   ];
   const order = ({ severity, check, subject }: Diagnosis) =>

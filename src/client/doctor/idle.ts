@@ -7,9 +7,10 @@ import { countObjects } from '../queries/custom-resources.ts';
 import type { CheckContext } from './context.ts';
 
 /** The operators that run and have permissions, but have no custom resource and no dependent. */
-export async function idleOperators(context: CheckContext, idleAfter: number): Promise<Diagnosis[]> {
+export async function idleOperators(context: CheckContext): Promise<Diagnosis[]> {
+  const { operators, idleAfter } = context;
   const findings: Diagnosis[] = [];
-  for (const operator of context.operators) {
+  for (const operator of operators) {
     const { creationTimestamp = '' } = (operator.subscription ?? operator.csv)?.metadata ?? {};
     if (Date.now() - Date.parse(creationTimestamp) < idleAfter || !(await isIdle(operator, context)))
       continue;

@@ -20,13 +20,10 @@ const LAST_VERSION_ANNOTATION = 'operatorhub.io/ui-metadata-max-k8s-version';
 
 type Api = Pick<KubeObject, 'apiVersion' | 'kind'>;
 
-export async function upgradeBlockers(
-  context: CheckContext,
-  asked: string | undefined,
-): Promise<Diagnosis[]> {
-  const { access, snapshot, operators } = context;
+export async function upgradeBlockers(context: CheckContext): Promise<Diagnosis[]> {
+  const { access, snapshot, operators, kubeVersion } = context;
   const [major, minor] = (await kubeVersionOf(access.client)).split('.');
-  const target = asked ?? `${major}.${Number(minor) + 1}`;
+  const target = kubeVersion ?? `${major}.${Number(minor) + 1}`;
   const against = (version = '') => {
     const known = parseLenientVersion(version.split('.').slice(0, 2).join('.'));
     return known ? compareVersions(`${target}.0`, known) : -1;

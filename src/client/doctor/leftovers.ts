@@ -170,10 +170,7 @@ export async function unrecordedRoles({ access, snapshot, unseen }: CheckContext
       message: owner
         ? `That operator is not installed, but these are still in force: ${names}.`
         : `These came with a bundle, but no installed operator is known to have shipped them: ${names}.`,
-      fix: [
-        'Delete each that nothing else needs:',
-        ...objects.map(({ kind, metadata }) => `kubectl delete ${kubectlObject(kind, metadata.name)}`),
-      ].join('\n'),
+      fix: ['Delete each that nothing else needs:', ...objects.map(deletionOf)].join('\n'),
     };
   });
 }

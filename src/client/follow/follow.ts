@@ -14,7 +14,7 @@ import type { Operation, Outcome } from '../model.ts';
 import { commandFor } from '../operators.ts';
 import { readSnapshot } from '../snapshot.ts';
 import { listIfAllowed } from '../visible-namespaces.ts';
-import { ManagerWatch } from './manager-watch.ts';
+import { watchManager } from './manager-watch.ts';
 import { type Stage, stageOf } from './progress.ts';
 
 interface FollowOptions {
@@ -42,7 +42,7 @@ export async function follow(
 ): Promise<Outcome> {
   const deadline = Date.now() + timeout;
   const bounded = endingAfter(timeout + LAST_POLL_TIMEOUT, access);
-  const manager = new ManagerWatch(bounded);
+  const absenceOfManager = watchManager(bounded);
   let last: { fingerprint: string; stage: Stage; since: number } | undefined;
   let progress = '';
   const report = (message: string) => message !== progress && onProgress?.((progress = message));
@@ -68,7 +68,7 @@ export async function follow(
       const stage = last?.stage;
       if (stage && 'progress' in stage) {
         if (!stage.isUnanswered || quiet > MAX_POLL_INTERVAL) report(stage.progress);
-        const absence = await manager.absence(quiet, stage.isUnanswered === true);
+        const absence = await absenceOfManager(quiet, stage.isUnanswered === true);
         if (absence) return unfinished('NoManager', absence, operation);
       }
     } catch (error) {

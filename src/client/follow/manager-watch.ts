@@ -11,21 +11,16 @@ const SERVED_BY_MANAGER = '/apis/packages.operators.coreos.com/v1';
 
 type Liveness = { is: 'alive' } | { is: 'unknown' } | { is: 'gone'; evidence: string };
 
-export class ManagerWatch {
-  readonly #access: Access;
-  #probedAt = 0;
-  #liveness: Liveness = { is: 'unknown' };
-
-  constructor(access: Access) {
-    this.#access = access;
-  }
-
-  /** Says why no manager seems to run, once two probes agree. `quiet` is how many milliseconds nothing has changed. */
-  async absence(quiet: number, isUnanswered: boolean): Promise<string | undefined> {
-    if (quiet < PROBE_INTERVAL / 5 || Date.now() - this.#probedAt < PROBE_INTERVAL) return undefined;
-    const [before, liveness] = [this.#liveness, await this.#probe(isUnanswered)];
-    this.#liveness = liveness;
-    this.#probedAt = Date.now();
+/** Gives a function that says why no manager seems to run, once two probes agree. */
+export function watchManager(access: Access) {
+  let probedAt = 0;
+  let liveness: Liveness = { is: 'unknown' };
+  // `quiet` is how many milliseconds nothing has changed.
+  return async (quiet: number, isUnanswered: boolean): Promise<string | undefined> => {
+    if (quiet < PROBE_INTERVAL / 5 || Date.now() - probedAt < PROBE_INTERVAL) return undefined;
+    const before = liveness;
+    liveness = await probe(access, isUnanswered);
+    probedAt = Date.now();
     if (
       liveness.is === 'gone' &&
       before.is === 'gone' &&
@@ -36,31 +31,31 @@ export class ManagerWatch {
     return liveness.is === 'unknown' && isUnanswered && quiet >= LONGEST_SILENCE
       ? `No manager has reacted in ${LONGEST_SILENCE / 1000} seconds. Ask the platform team whether one is running.`
       : undefined;
-  }
+  };
+}
 
-  async #probe(isUnanswered: boolean): Promise<Liveness> {
-    const { client, globalNamespace: namespace } = this.#access;
-    const name = `Lease ${namespace}/steward`;
-    try {
-      const lease = await client.get(LEASES, { namespace, name: 'steward' });
-      // A manager that has reacted to the request must keep its lease in another namespace.
-      if (!lease) return isUnanswered ? { is: 'gone', evidence: `there is no ${name}` } : { is: 'unknown' };
-      const { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = lease.spec ?? {};
-      if (!holderIdentity) return { is: 'gone', evidence: `nobody holds ${name}` };
-      const hasExpired = Date.parse(renewTime) + leaseDurationSeconds * 1000 < Date.now();
-      return hasExpired
-        ? { is: 'gone', evidence: `${name} was last renewed at ${renewTime}` }
-        : { is: 'alive' };
-    } catch (error) {
-      if (!hasStatus(error, 403)) throw error;
-    }
-    // A team member may not read the lease, but may call the API that the manager serves.
-    return client.getPath(SERVED_BY_MANAGER).then(
-      (): Liveness => ({ is: 'alive' }),
-      (error: unknown): Liveness =>
-        hasStatus(error, 503)
-          ? { is: 'gone', evidence: 'its PackageManifest API does not answer' }
-          : { is: 'unknown' },
-    );
+async function probe(access: Access, isUnanswered: boolean): Promise<Liveness> {
+  const { client, globalNamespace: namespace } = access;
+  const name = `Lease ${namespace}/steward`;
+  try {
+    const lease = await client.get(LEASES, { namespace, name: 'steward' });
+    // A manager that has reacted to the request must keep its lease in another namespace.
+    if (!lease) return isUnanswered ? { is: 'gone', evidence: `there is no ${name}` } : { is: 'unknown' };
+    const { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = lease.spec ?? {};
+    if (!holderIdentity) return { is: 'gone', evidence: `nobody holds ${name}` };
+    const hasExpired = Date.parse(renewTime) + leaseDurationSeconds * 1000 < Date.now();
+    return hasExpired
+      ? { is: 'gone', evidence: `${name} was last renewed at ${renewTime}` }
+      : { is: 'alive' };
+  } catch (error) {
+    if (!hasStatus(error, 403)) throw error;
   }
+  // A team member may not read the lease, but may call the API that the manager serves.
+  return client.getPath(SERVED_BY_MANAGER).then(
+    (): Liveness => ({ is: 'alive' }),
+    (error: unknown): Liveness =>
+      hasStatus(error, 503)
+        ? { is: 'gone', evidence: 'its PackageManifest API does not answer' }
+        : { is: 'unknown' },
+  );
 }

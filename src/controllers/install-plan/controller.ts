@@ -22,6 +22,8 @@ import { createController, type OnError, type Result } from '../controller.ts';
 import { PlanReport } from './report.ts';
 import { watchForPlans } from './watches.ts';
 
+type Pass = Context & { report: PlanReport };
+
 export function installPlanController(context: Context): WorkQueue {
   const queue = createController(context, {
     name: 'install-plan',
@@ -48,7 +50,7 @@ async function reconcile(key: string, context: Context, onError: OnError): Promi
 
   const report = new PlanReport(plan, cluster);
   if (!closed) onError((message) => report.write({ phase: 'Installing', message }));
-  const blocker = await advance(report, !closed, context).catch((error: unknown) =>
+  const blocker = await advance(!closed, { ...context, report }).catch((error: unknown) =>
     error instanceof SourceError && !(error instanceof StillPulling)
       ? new Blocker('InstallComponentFailed', error.message)
       : asBlocker(error),
@@ -62,12 +64,8 @@ async function reconcile(key: string, context: Context, onError: OnError): Promi
 }
 
 /** A plan that may not start is checked too, so that whoever approves it knows what would block it. */
-async function advance(
-  report: PlanReport,
-  mayStart: boolean,
-  context: Context,
-): Promise<Blocker | undefined> {
-  const { cluster } = context;
+async function advance(mayStart: boolean, context: Pass): Promise<Blocker | undefined> {
+  const { cluster, report } = context;
   const { plan, findings } = report;
   const { namespace } = plan.metadata;
   const [bundles, due] = [bundlesOf(plan), dueBundles(plan, cluster)];
@@ -95,20 +93,15 @@ async function advance(
 
   await report.approve();
   try {
-    for (const bundle of due) await installBundle(bundle, releaseOf(bundle), report, context);
+    for (const bundle of due) await installBundle(bundle, releaseOf(bundle), context);
     return undefined;
   } catch (error) {
     return withCrdAdvice(asBlocker(error), releases, context);
   }
 }
 
-async function installBundle(
-  bundle: PlannedBundle,
-  release: NewRelease,
-  report: PlanReport,
-  context: Context,
-): Promise<void> {
-  const { cluster, events } = context;
+async function installBundle(bundle: PlannedBundle, release: NewRelease, context: Pass): Promise<void> {
+  const { cluster, events, report } = context;
   const { namespace } = release.scope;
   const notes = await crdNotesOf(release);
   const warnings = await install(release, context, {

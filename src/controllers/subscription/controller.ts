@@ -2,7 +2,6 @@
 import type { Context } from '../../actions/context.ts';
 import { deletionOverdueIn } from '../../actions/reinstall.ts';
 import { formerCsvOf } from '../../adopt/restore.ts';
-import { allEnded } from '../../parallel.ts';
 import { asBlocker, Blocker } from '../../api/blocker.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
@@ -10,6 +9,7 @@ import { topic } from '../../kube/telemetry.ts';
 import { isInRollback, isPaused } from '../../lifecycle/gate.ts';
 import { nextAction } from '../../lifecycle/next-action.ts';
 import type { PlanningBlocker } from '../../lifecycle/status/observed-subscription.ts';
+import { allEnded } from '../../parallel.ts';
 import { planNamespace, type PlannedGroup } from '../../plan/planner.ts';
 import { explain } from '../../resolve/explain.ts';
 import type { Failure } from '../../resolve/failure.ts';
@@ -26,7 +26,7 @@ import {
 } from '../../state/subscriptions.ts';
 import { createController, type Result, writeStatus } from '../controller.ts';
 import { type Debounce, debounceDependencies, withoutPlaceholders } from './dependencies.ts';
-import { keepPlan, prunePlans } from './plans.ts';
+import { keepPlan, type NamespacePass, prunePlans } from './plans.ts';
 import { type PlanningResult, report } from './report.ts';
 import { watchForSubscriptions } from './watches.ts';
 
@@ -57,7 +57,7 @@ async function reconcile(namespace: string, debounce: Debounce, context: Context
   const isBusy = (operator: Subscribed) => paused.includes(operator) || isPaused(operator, cluster);
   const results = new Map<Subscribed, PlanningResult>();
   try {
-    await plan({ namespace, operators, isBusy, debounce }, results, context);
+    await plan({ ...context, namespace, operators, isBusy, debounce }, results);
   } finally {
     await allEnded([...results].map(([operator, result]) => report(operator, result, context)));
   }
@@ -69,20 +69,15 @@ async function reconcile(namespace: string, debounce: Debounce, context: Context
   return { retryIn: Math.min(...Array.from(results.values(), ({ retryIn = Infinity }) => retryIn)) };
 }
 
-interface Pass {
-  namespace: string;
+interface Pass extends NamespacePass {
   operators: Subscribed[];
   isBusy: (operator: Subscribed) => boolean;
   debounce: Debounce;
 }
 
 /** Fills in a result for each Subscription that it gets to. One group's error does not stop the others. */
-async function plan(
-  { namespace, operators, isBusy, debounce }: Pass,
-  results: Map<Subscribed, PlanningResult>,
-  context: Context,
-): Promise<void> {
-  const { cluster } = context;
+async function plan(pass: Pass, results: Map<Subscribed, PlanningResult>): Promise<void> {
+  const { cluster, namespace, operators, isBusy, debounce } = pass;
   const setAll = (group: Subscribed[], result: PlanningResult) =>
     group.forEach((operator) => results.set(operator, result));
 
@@ -92,7 +87,7 @@ async function plan(
     return operators.forEach((operator, index) => results.set(operator, waits[index] ?? {}));
 
   const count = RESOLUTIONS.start();
-  const planned = await (async () => planNamespace(operators, cluster.scopeOf(namespace), context))().catch(
+  const planned = await (async () => planNamespace(operators, cluster.scopeOf(namespace), pass))().catch(
     asBlocker,
   );
   count({ outcome: planned instanceof Blocker || planned.failed.length > 0 ? 'failed' : 'succeeded' });
@@ -105,10 +100,7 @@ async function plan(
 
   const isRollingBack = (group: Subscribed[]) => group.some((operator) => isInRollback(operator, cluster));
   for (const { operators: group, failure } of planned.failed)
-    setAll(
-      group,
-      isRollingBack(group) ? {} : { blocker: resolutionBlocker(failure, group, namespace, context) },
-    );
+    setAll(group, isRollingBack(group) ? {} : { blocker: resolutionBlocker(failure, group, pass) });
 
   // The groups are planned one at a time, because plans are numbered.
   const errors: unknown[] = [];
@@ -119,7 +111,7 @@ async function plan(
       continue;
     }
     const isAtRest = group.install.length === 0 && !group.operators.some(isBusy);
-    const error = await keepPlan(group, isAtRest, namespace, context).catch((caught: unknown) => caught);
+    const error = await keepPlan(group, isAtRest, pass).catch((caught: unknown) => caught);
     if (error && !(error instanceof SourceError)) errors.push(error);
     else
       for (const operator of group.operators)
@@ -159,12 +151,8 @@ function waitForCsv(operator: Subscribed, cluster: Cluster): PlanningResult | un
   return { blocker: { reason: 'Installing', message }, retryIn: 500, isOverdue };
 }
 
-function resolutionBlocker(
-  failure: Failure,
-  group: Subscribed[],
-  namespace: string,
-  { catalogs }: Context,
-): PlanningBlocker {
+function resolutionBlocker(failure: Failure, group: Subscribed[], pass: Pass): PlanningBlocker {
+  const { catalogs, namespace } = pass;
   const isLoading = catalogs.visibleFrom(namespace).some(({ metadata }) => !catalogs.reading(metadata));
   const message = [...group.filter(isReinstall).map(reinstallAdvice), explain(failure)].join('\n');
   return isLoading && failure.reason === 'ErrorPreventedResolution'

@@ -14,14 +14,12 @@ import { listOf } from '../../text/prose.ts';
 /** How many plans that no Subscription refers to are kept in a namespace. */
 const PLAN_HISTORY = 5;
 
+/** For one pass over the Subscriptions of a namespace. */
+export type NamespacePass = Context & { namespace: string };
+
 /** Throws a SourceError if a bundle's manifests are unavailable. */
-export async function keepPlan(
-  group: PlannedGroup,
-  isAtRest: boolean,
-  namespace: string,
-  context: Context,
-): Promise<void> {
-  const { cluster } = context;
+export async function keepPlan(group: PlannedGroup, isAtRest: boolean, pass: NamespacePass): Promise<void> {
+  const { cluster, events, namespace } = pass;
   const { operators, moving, waitsFor } = group;
   const selections = group.install.flat();
   const packages = [
@@ -44,7 +42,7 @@ export async function keepPlan(
   }
   if (waitsFor === 'Suspended') return;
 
-  const bundles = await pinBundles(group, context);
+  const bundles = await pinBundles(group, pass);
   const current = open.find(
     (plan) =>
       hasSameGate(plan, waitsFor, cluster) &&
@@ -62,8 +60,7 @@ export async function keepPlan(
   const names = listOf(plan.spec.clusterServiceVersionNames);
   const awaited = waitsFor === 'AwaitingWindow' ? 'its upgrade window' : 'approval';
   const message = `InstallPlan ${plan.metadata.name} ${waitsFor ? `awaits ${awaited} to install` : 'installs'} ${names}.`;
-  for (const { subscription } of moving)
-    context.events.emit(subscription, 'Normal', 'InstallPlanCreated', message);
+  for (const { subscription } of moving) events.emit(subscription, 'Normal', 'InstallPlanCreated', message);
 }
 
 export async function prunePlans(namespace: string, isSettled: boolean, cluster: Cluster): Promise<void> {

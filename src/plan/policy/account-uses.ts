@@ -11,13 +11,12 @@ import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { entryOf, inventoryOf, unchangedEntry } from '../../state/inventory.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
-import type { Release } from '../release.ts';
+import type { CheckedRelease } from '../release.ts';
 
 /** `itemOf` has each object in the namespace that it will really have. */
 export async function accountUsesOf(
-  { csv, origin, applied = new Map() }: Release,
+  { cluster, csv, origin, applied = new Map() }: CheckedRelease,
   { itemOf, published }: { itemOf: Map<Manifest, Rendered>; published: Manifest[] },
-  cluster: Cluster,
 ): Promise<AccountUse[]> {
   const objects = [...itemOf.keys()];
   const exposures = exposuresOf(objects, published);

@@ -17,14 +17,10 @@ import {
 import type { Cluster } from '../../state/cluster.ts';
 import { type Entry, entryOf, unchangedEntry } from '../../state/inventory.ts';
 import { revisionOf } from '../../state/revisions.ts';
-import type { Release } from '../release.ts';
+import type { CheckedRelease } from '../release.ts';
 
-export async function withAggregatesCopied(
-  items: Rendered[],
-  release: Release,
-  cluster: Cluster,
-): Promise<Rendered[]> {
-  const { scope, applied = new Map() } = release;
+export async function withAggregatesCopied(items: Rendered[], release: CheckedRelease): Promise<Rendered[]> {
+  const { cluster, scope, applied = new Map() } = release;
   // The ServiceAccount of a scoped install may write only what the bundle ships.
   if (scope.serviceAccount) return items;
   const install = { namespace: scope.namespace, package: release.package };
@@ -48,9 +44,7 @@ export async function withAggregatesCopied(
     const isCopied = applied.has(identityOf(copy)) || cluster.objects.find(copy) !== undefined;
     if (!isCopied && allowsEverything(binding.metadata.namespace)) return [item];
 
-    const step = applied.has(identityOf(copyBinding))
-      ? 'bind'
-      : await stepFor(item, isCopied, release, cluster);
+    const step = applied.has(identityOf(copyBinding)) ? 'bind' : await stepFor(item, isCopied, release);
     if (step === 'wait') return [item];
 
     const unnamed = { ...item, fallbackName: undefined };
@@ -71,8 +65,7 @@ export async function withAggregatesCopied(
 async function stepFor(
   binding: Rendered,
   isCopied: boolean,
-  { csv, overrides, applied = new Map() }: Release,
-  cluster: Cluster,
+  { cluster, csv, overrides, applied = new Map() }: CheckedRelease,
 ): Promise<'bind' | 'replace' | 'wait'> {
   const isHeld = isCoveredBy(holdOn(csv), binding);
   const entry = unchangedEntry(binding, applied, csv.metadata.uid);
@@ -97,11 +90,8 @@ async function isInEffect(binding: Manifest, entry: Entry, { client, objects }: 
 }
 
 /** When a policy's limits end, an install keeps its copies until the bindings that replace them have been applied. */
-export function outgoingCopies(
-  objects: Rendered[],
-  { applied = new Map() }: Release,
-  cluster: Cluster,
-): Rendered[] {
+export function outgoingCopies(objects: Rendered[], release: CheckedRelease): Rendered[] {
+  const { cluster, applied = new Map() } = release;
   if (objects.every((item) => !isRoleBinding(item.object) || entryOf(item, applied))) return [];
   return [...applied.values()].flatMap(({ purpose, ...entry }: Entry) => {
     const object = cluster.objects.find(entry);

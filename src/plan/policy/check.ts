@@ -17,7 +17,7 @@ import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { entryOf, inventoryOf, unchangedEntry } from '../../state/inventory.ts';
 import { revisionOf } from '../../state/revisions.ts';
-import { type Release, renderedObjects } from '../release.ts';
+import { type CheckedRelease, type Release, renderedObjects } from '../release.ts';
 import { outgoingCopies } from './bound-aggregates.ts';
 import { type Facts, gatherFacts } from './facts.ts';
 
@@ -32,14 +32,15 @@ export interface PolicyResult {
 /** Throws a Blocker if the install would gain something that a policy does not allow. */
 export async function checkPolicies(release: Release, cluster: Cluster): Promise<PolicyResult> {
   const { csv, scope, applied } = release;
+  const checked = { ...release, cluster };
   const open = renderedObjects(release).filter(({ object }) => !isInClosedNamespace(object, scope));
   const objects = withLiveNames(open, release, cluster);
   const policies = cluster.policies.of(scope.namespace);
   if (policies.length === 0)
-    return { allowed: objects, withheld: outgoingCopies(objects, release, cluster), warnings: [] };
+    return { allowed: objects, withheld: outgoingCopies(objects, checked), warnings: [] };
 
   if (release.unfilled) await checkPolicies(release.unfilled, cluster);
-  const { facts, itemOf, warnings } = await gatherFacts(release, objects, cluster);
+  const { facts, itemOf, warnings } = await gatherFacts(checked, objects);
   const placedItem = (object: Manifest) => ({ ...(itemOf.get(object) as Rendered), object });
   const isApplied = (object: Manifest) => applied && entryOf(placedItem(object), applied);
   const wasAllowed = (object: Manifest) => {
@@ -60,7 +61,7 @@ export async function checkPolicies(release: Release, cluster: Cluster): Promise
 
   const findings = policies.map((policy) => ({
     policy,
-    violations: violationsUnder(policy, release, facts, cluster)
+    violations: violationsUnder(policy, checked, facts)
       .filter((violation) => violation.objects.length === 0 || violation.objects.some(isChecked))
       .map((violation) => ({ ...violation, objects: violation.objects.filter(isChecked) }))
       .filter((violation) => !isRepair(policy, violation)),
@@ -115,12 +116,8 @@ function leftOut(object: Manifest): Warning {
   return { reason: 'LeftOutByPolicy', message: `${describe(object)} is left out. ${cause}.` };
 }
 
-function violationsUnder(
-  policy: TeamPolicy,
-  { csv, scope, origin }: Release,
-  facts: Facts,
-  cluster: Cluster,
-): Violation[] {
+function violationsUnder(policy: TeamPolicy, release: CheckedRelease, facts: Facts): Violation[] {
+  const { cluster, csv, scope, origin } = release;
   const isTeams = (namespace: string) => cluster.policies.selects(policy, namespace);
   const limit = limitOn({ ...origin, version: versionOfCsv(csv) }, policy);
   return [

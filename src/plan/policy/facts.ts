@@ -17,18 +17,18 @@ import { isCopy } from '../../render/role-copies.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { predecessorsOf } from '../../state/lineage.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
-import type { Release } from '../release.ts';
+import type { CheckedRelease, Release } from '../release.ts';
 import { accountUsesOf } from './account-uses.ts';
 import { withAggregatesCopied } from './bound-aggregates.ts';
 import { interceptedBy } from './intercepted.ts';
 
 export type Facts = Omit<PolicyFacts, 'policy' | 'isTeams'> & { patchedShared: Manifest[] };
 
-export async function gatherFacts(release: Release, wanted: Rendered[], cluster: Cluster) {
+export async function gatherFacts(release: CheckedRelease, wanted: Rendered[]) {
+  const { cluster, scope, bundle, overrides, origin, expectedCrds = [] } = release;
   const { apis, existingRoles } = cluster;
-  const { scope, bundle, overrides, origin, expectedCrds = [] } = release;
   await existingRoles.ready();
-  const items = await withAggregatesCopied(wanted, release, cluster);
+  const items = await withAggregatesCopied(wanted, release);
 
   const isCurated =
     origin !== undefined && !cluster.policies.isTeamCatalog(origin.catalog.namespace, scope.namespace);
@@ -48,10 +48,7 @@ export async function gatherFacts(release: Release, wanted: Rendered[], cluster:
 
   const rendered = overrides.patches ? release.render({ config: overrides.config }).objects : undefined;
   const unpatched = rendered
-    ? [
-        ...rendered,
-        ...(await withAggregatesCopied(withLiveNames(rendered, release, cluster), release, cluster)),
-      ]
+    ? [...rendered, ...(await withAggregatesCopied(withLiveNames(rendered, release, cluster), release))]
     : items;
   const isShipped = (object: Manifest) => itemOf.get(object)?.purpose === 'shipped';
   const isWritten = (object: Manifest) => itemOf.get(object)?.sharing !== 'join';
@@ -87,7 +84,7 @@ export async function gatherFacts(release: Release, wanted: Rendered[], cluster:
     aggregatedGroups: isCurated ? [] : await aggregatedGroups(crds, cluster),
     existingRole: (name) =>
       foreignRole(name, findRole(name, objects.filter(isWritten)), release.csv, cluster),
-    accountUses: isShaped ? await accountUsesOf(release, { itemOf, published }, cluster) : [],
+    accountUses: isShaped ? await accountUsesOf(release, { itemOf, published }) : [],
     hostUses: isShaped ? hostUsesOf(objects, published) : [],
     podSecurityOf: (name) => cluster.namespaces.get({ name })?.metadata.labels?.[ENFORCE_LABEL],
     aggregating: existingRoles.aggregating(),
