@@ -32,7 +32,7 @@ function bindingViolations(binding: Manifest, facts: PolicyFacts): Violation[] {
   return excess(rules, binding.metadata.namespace, facts).map((needs) => ({
     objects,
     needs,
-    ...(isDangling && { isIdle: true }),
+    ...(isDangling && { isOmittable: true }),
   }));
 }
 
@@ -55,7 +55,7 @@ function roleViolations(role: Manifest, isBound: boolean, facts: PolicyFacts): V
     }));
   }
   if (isBound && (namespace || facts.isAsShipped(role))) return [];
-  return excess(rules, namespace, facts).map((needs) => ({ objects, needs, isIdle: !isBound }));
+  return excess(rules, namespace, facts).map((needs) => ({ objects, needs, isOmittable: !isBound }));
 }
 
 function userPermissions(facts: PolicyFacts): PolicyRule[] {
