@@ -1,6 +1,7 @@
 // A package index over catalogs that this process has loaded.
 import pLimit from 'p-limit';
 import { Blocker } from '../api/blocker.ts';
+import { attempt } from '../attempt.ts';
 import type { Bundle, BundleProfile, Package } from '../catalog/model.ts';
 import { describeProblem } from '../catalog/problem.ts';
 import { remember } from '../collections.ts';
@@ -18,7 +19,7 @@ import {
   type PackageSummary,
 } from './model.ts';
 import { chooseRelease, dependenciesOf, graphOf } from './releases.ts';
-import { type ProfiledBundle, iconOf, presentationOf, summaryOf } from './summary.ts';
+import { iconOf, presentationOf, type ProfiledBundle, summaryOf } from './summary.ts';
 
 const READS_AT_ONCE = 4;
 const LONGEST_PULL_MS = 20_000;
@@ -88,12 +89,7 @@ function find(catalogs: IndexedCatalog[], { name, catalog: wanted }: PackageChoi
 }
 
 function headOf({ snapshot }: IndexedCatalog, pkg: Package): Bundle | undefined {
-  try {
-    return chooseRelease(snapshot.catalog, pkg, {}).bundle;
-  } catch (error) {
-    if (error instanceof PackageNotFound) return undefined;
-    throw error;
-  }
+  return attempt(() => chooseRelease(snapshot.catalog, pkg, {}).bundle, PackageNotFound);
 }
 
 async function summarize(indexed: IndexedCatalog, pkg: Package): Promise<PackageSummary | undefined> {

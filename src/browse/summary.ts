@@ -1,4 +1,5 @@
 // A release's display facts. They are read as their authors left them, so any field may have any type.
+import { attempt } from '../attempt.ts';
 import type { Bundle, BundleProfile, Package } from '../catalog/model.ts';
 import { providedApis } from '../catalog/properties.ts';
 import { isRecord, type Manifest } from '../meta/object.ts';
@@ -143,17 +144,11 @@ function isWebAddress(url: string): boolean {
 }
 
 function examplesIn(json = '[]'): Manifest[] {
-  try {
-    return [JSON.parse(json) as unknown]
-      .flat()
-      .filter(
-        (one): one is Manifest =>
-          isRecord(one) && textAt(one, 'apiVersion') !== undefined && textAt(one, 'kind') !== undefined,
-      )
-      .map((example) =>
-        isRecord(example.metadata) ? example : { ...example, metadata: { name: 'example' } },
-      );
-  } catch {
-    return [];
-  }
+  return [attempt<unknown>(() => JSON.parse(json))]
+    .flat()
+    .filter(
+      (one): one is Manifest =>
+        isRecord(one) && textAt(one, 'apiVersion') !== undefined && textAt(one, 'kind') !== undefined,
+    )
+    .map((example) => (isRecord(example.metadata) ? example : { ...example, metadata: { name: 'example' } }));
 }

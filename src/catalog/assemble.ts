@@ -8,7 +8,7 @@ import type { FolderBundle } from './folders/bundle.ts';
 import type { GraphMode } from './folders/graph-mode.ts';
 import { packageFromFolders } from './folders/package.ts';
 import type { CatalogData, CatalogProblem, Package } from './model.ts';
-import { describeProblem, InputError, problemOf } from './problem.ts';
+import { describeProblem, InputError, isError, problemOf } from './problem.ts';
 
 /** What one file or one bundle folder adds to a catalog. */
 export interface Reading {
@@ -33,9 +33,7 @@ export const PACKAGE_NAME = /^[a-z\d](?:[a-z\d-]{0,61}[a-z\d])?$/;
 /** Yields between packages, so that a caller can let other work run. */
 export function* assembleCatalog(readings: readonly Reading[]): Generator<void, CatalogData> {
   const problems = attributedProblems(readings);
-  const broken = new Set(
-    problems.filter(({ severity }) => severity === 'error').map((error) => error.package),
-  );
+  const broken = new Set(problems.filter(isError).map((error) => error.package));
   const packages: Package[] = [];
 
   for (const draft of draftsOf(readings)) {

@@ -1,6 +1,7 @@
 // Reads the APIs, version and properties of an installed ClusterServiceVersion, as a catalog would list them.
 import type { Csv } from '../api/csv.ts';
 import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
+import { attempt } from '../attempt.ts';
 import { isRecord } from '../meta/object.ts';
 import { parseEmbeddedJson } from './documents/json.ts';
 import type { Api, Property } from './model.ts';
@@ -46,15 +47,11 @@ export function packageOfCsv(csv: Csv): string | undefined {
 }
 
 export function parseProperties(annotation = ''): Property[] | undefined {
-  try {
-    const parsed: unknown = parseEmbeddedJson(annotation);
-    if (!isRecord(parsed) || !Array.isArray(parsed.properties)) return undefined;
-    return parsed.properties.filter(
-      (item): item is Property => isRecord(item) && typeof item.type === 'string',
-    );
-  } catch {
-    return undefined;
-  }
+  const parsed = attempt(() => parseEmbeddedJson(annotation));
+  if (!isRecord(parsed) || !Array.isArray(parsed.properties)) return undefined;
+  return parsed.properties.filter(
+    (item): item is Property => isRecord(item) && typeof item.type === 'string',
+  );
 }
 
 function implied(csv: Csv): Property[] {

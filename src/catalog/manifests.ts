@@ -58,7 +58,7 @@ export function csvAmong(objects: readonly BundleObject[]): BundleObject | undef
 
 /** From a CSV's `spec` or an `olm.csv.metadata` property, which spell these alike. */
 export function compatibilityOf(spec: Field): Pick<Bundle, 'installModes' | 'minKubeVersion'> {
-  const listed = spec.get('installModes').items();
+  const listed = spec.list('installModes');
   const supported = listed
     .filter((mode) => [true, 'true'].some((yes) => mode.get('supported').value === yes))
     .map((mode) => mode.get('type').text());
@@ -77,7 +77,7 @@ export function definedApis(objects: readonly BundleObject[]): Api[] {
       const spec = field.get('spec');
       const group = spec.get('group').requiredText();
       const kind = spec.get('names').get('kind').requiredText();
-      const listed = spec.get('versions').items();
+      const listed = spec.list('versions');
       const versions =
         listed.length > 0 ? listed.map((version) => version.get('name')) : [spec.get('version')];
       return versions.map((version) => ({ group, kind, version: version.requiredText() }));
@@ -96,7 +96,7 @@ export function describedApi(description: Field): Api {
 
 export function checkOwnedCrds(csv: BundleObject, objects: readonly BundleObject[]): void {
   const defined = new Set(definedApis(objects).map(formatApi));
-  for (const owned of csv.field.get('spec').get('customresourcedefinitions').get('owned').items()) {
+  for (const owned of csv.field.get('spec').get('customresourcedefinitions').list('owned')) {
     const api = formatApi(describedApi(owned));
     if (defined.has(api)) continue;
     throw owned.error(`is ${api}, which no CRD in the bundle defines`, 'Add the CRD, or correct the entry.');

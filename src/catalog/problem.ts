@@ -23,6 +23,8 @@ export class InputError extends Error {
   }
 }
 
+export const isError = ({ severity }: CatalogProblem) => severity === 'error';
+
 export function warningAt({ file, line }: Place, message: string): CatalogProblem {
   return { severity: 'warning', file, line, message: oneLine(message) };
 }

@@ -2,8 +2,8 @@ import { once } from 'node:events';
 import { type Command, InvalidArgumentError } from 'commander';
 import {
   addClusterOptions,
+  addExamples,
   type ClusterOptions,
-  examplesOf,
   namespaceNames,
   withCluster,
 } from './options.ts';
@@ -20,23 +20,18 @@ export function addConsoleCommand(program: Command): void {
     .description('Serves the web console on 127.0.0.1, with your own credentials, and prints its address.')
     .option('--port <number>', 'on 127.0.0.1 (default: 8484, or a free one if that is taken)', portNumber)
     .option('-n, --namespace <names>', 'show these alone (default: all that you may see)', namespaceNames);
-  addClusterOptions(command)
-    .addHelpText(
-      'after',
-      examplesOf([
-        'steward console',
-        'steward console -n payments,payments-staging',
-        'steward console --as alice --as-group payments-devs -n payments   # as a team member sees it',
-      ]),
-    )
-    .action(async (options: ConsoleOptions) => {
-      const { print, tell } = await import('./output.ts');
-      const stop = new AbortController();
-      for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stop.abort());
-      const address = await openConsole(options, stop.signal);
-      tell('The console is at this address. It acts as you, so keep the token to yourself. Ctrl-C ends it.');
-      print(address);
-    });
+  addExamples(addClusterOptions(command), [
+    'steward console',
+    'steward console -n payments,payments-staging',
+    'steward console --as alice --as-group payments-devs -n payments   # as a team member sees it',
+  ]).action(async (options: ConsoleOptions) => {
+    const { print, tell } = await import('./output.ts');
+    const stop = new AbortController();
+    for (const name of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(name, () => stop.abort());
+    const address = await openConsole(options, stop.signal);
+    tell('The console is at this address. It acts as you, so keep the token to yourself. Ctrl-C ends it.');
+    print(address);
+  });
 }
 
 /** Starts the console and gives its address. It runs until the signal aborts. */

@@ -104,3 +104,7 @@ export async function withCluster<T>(
 export function examplesOf(lines: string[]): string {
   return ['', 'Examples:', ...lines.map((line) => `  $ ${line}`)].join('\n');
 }
+
+export function addExamples(command: Command, lines: string[]): Command {
+  return command.addHelpText('after', examplesOf(lines));
+}

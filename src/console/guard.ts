@@ -1,6 +1,8 @@
 // The console acts with the user's credentials, so only the user's own page may drive it.
 import { createHash, timingSafeEqual } from 'node:crypto';
 import type { IncomingMessage } from 'node:http';
+import { attempt } from '../attempt.ts';
+import { readUpTo } from '../streams.ts';
 
 export const LOOPBACK = '127.0.0.1';
 const LARGEST_BODY = 16 * 1024;
@@ -53,16 +55,9 @@ export function checkToken({ headers: { authorization = '' } }: IncomingMessage,
 }
 
 export async function readBody(request: IncomingMessage): Promise<unknown> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-    size += chunk.length;
-    if (size > LARGEST_BODY) throw new HttpError(413, `A request may contain ${LARGEST_BODY} bytes at most.`);
-    chunks.push(chunk);
-  }
-  try {
-    return JSON.parse(Buffer.concat(chunks).toString());
-  } catch {
-    throw new HttpError(400, 'The body of the request is not JSON.');
-  }
+  const bytes = await readUpTo(request.iterator({ destroyOnReturn: false }), LARGEST_BODY);
+  if (!bytes) throw new HttpError(413, `A request may contain ${LARGEST_BODY} bytes at most.`);
+  const body = attempt<unknown>(() => JSON.parse(bytes.toString()));
+  if (body === undefined) throw new HttpError(400, 'The body of the request is not JSON.');
+  return body;
 }

@@ -1,6 +1,7 @@
 // Unpacks the .tgz of a chart, a KUDO package or a folder of manifests.
 import { mkdir, readdir, writeFile } from 'node:fs/promises';
 import { dirname, join } from 'node:path';
+import { buffer } from 'node:stream/consumers';
 import { gunzipSync } from 'node:zlib';
 import { extract } from 'tar-stream';
 import { formatSize } from '../catalog/limits.ts';
@@ -48,9 +49,8 @@ async function writeFiles(tar: Buffer, into: string): Promise<void> {
     if (type === 'directory') continue;
     if (type !== 'file') throw new Error(`${name} is a ${type}, and only files are allowed`);
     if (name.split(/[/\\]/).includes('..')) throw new Error(`${name} leads out of the archive`);
-    const chunks: Buffer[] = [];
-    for await (const chunk of entry) chunks.push(chunk as Buffer);
+    const content = await buffer(entry);
     await mkdir(dirname(join(into, name)), { recursive: true });
-    await writeFile(join(into, name), Buffer.concat(chunks));
+    await writeFile(join(into, name), content);
   }
 }

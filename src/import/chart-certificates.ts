@@ -10,6 +10,7 @@ import {
   INSTALL_NAMESPACE,
   keyIdOf,
 } from '../api/bundle-extension.ts';
+import { attempt } from '../attempt.ts';
 import { type Manifest, stamped } from '../meta/object.ts';
 import type { Leaf } from './random-values.ts';
 
@@ -123,19 +124,11 @@ function blocksOf({ texts: [text = ''] }: Leaf): string[] {
 }
 
 function parsed(pem: string, leaf: Leaf): Found[] {
-  try {
-    return [{ leaf, certificate: new X509Certificate(pem) }];
-  } catch {
-    return [];
-  }
+  return attempt(() => [{ leaf, certificate: new X509Certificate(pem) }]) ?? [];
 }
 
 function isKeyOf(pem: string, certificate: X509Certificate): boolean {
-  try {
-    return certificate.checkPrivateKey(createPrivateKey(pem));
-  } catch {
-    return false;
-  }
+  return attempt(() => certificate.checkPrivateKey(createPrivateKey(pem))) ?? false;
 }
 
 function hostsOf({ subjectAltName = '', subject }: X509Certificate): string[] {

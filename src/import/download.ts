@@ -1,4 +1,5 @@
 import { formatSize, MAX_BUNDLE_BYTES } from '../catalog/limits.ts';
+import { readUpTo } from '../streams.ts';
 import { fetchFailureOf } from '../text/prose.ts';
 
 const TIME_LIMIT = 120_000;
@@ -12,14 +13,9 @@ export async function download(url: string): Promise<Buffer> {
     if (!URL.canParse(url)) throw new Error('it is not a URL');
     const response = await fetch(url, { signal: AbortSignal.timeout(TIME_LIMIT) });
     if (!response.ok) throw new Error(`the server answered ${response.status}`);
-    const chunks: Uint8Array[] = [];
-    let size = 0;
-    for await (const chunk of response.body ?? []) {
-      if ((size += chunk.length) > MAX_BUNDLE_BYTES)
-        throw new Error(`it is past the limit of ${formatSize(MAX_BUNDLE_BYTES)}`);
-      chunks.push(chunk);
-    }
-    return Buffer.concat(chunks);
+    const bytes = response.body ? await readUpTo(response.body, MAX_BUNDLE_BYTES) : Buffer.alloc(0);
+    if (bytes) return bytes;
+    throw new Error(`it is past the limit of ${formatSize(MAX_BUNDLE_BYTES)}`);
   } catch (error) {
     const shown = (text: string) => text.replace(/\/\/[^/@\s]*@/g, '//');
     throw new Error(

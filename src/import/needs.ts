@@ -1,7 +1,7 @@
 // What must be there before a workload's pods can start.
 import type { Manifest } from '../meta/object.ts';
 import { recordAt, recordsAt, textAt } from '../meta/strings.ts';
-import { isJob, isLongRunning, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
+import { containersOf, isJob, isLongRunning, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
 import { accountOfPod } from '../render/rbac.ts';
 import { listOf } from '../text/prose.ts';
 import { nameOf, type Note } from './packaging.ts';
@@ -78,15 +78,11 @@ export function inputsOf(template: PodTemplate | undefined): string[] {
  */
 export function mentions(workload: Manifest, name: string): boolean {
   return containersOf(podTemplateOf(workload))
-    .flatMap((container) => [
-      container.command,
-      container.args,
-      recordsAt(container, 'env').map(({ value }) => value),
-    ])
-    .flat()
+    .flatMap(literalsOf)
     .some((setting) => typeof setting === 'string' && setting.split(/[\s=/"',;]+/).includes(name));
 }
 
-export function containersOf(template: PodTemplate | undefined): Record<string, unknown>[] {
-  return ['initContainers', 'containers'].flatMap((list) => recordsAt(template, 'spec', list));
+/** A container's command, its arguments and the values of its variables. */
+export function literalsOf(container: { command?: unknown; args?: unknown }): unknown[] {
+  return [container.command, container.args, recordsAt(container, 'env').map(({ value }) => value)].flat();
 }

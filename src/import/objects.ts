@@ -59,7 +59,7 @@ function isEmpty({ value }: Field): boolean {
 function manifestsOf(field: Field): Manifest[] {
   const kind = field.get('kind').requiredText();
   if (kind === 'List' || (kind.endsWith('List') && field.get('items').isPresent)) {
-    return field.get('items').items().flatMap(manifestsOf);
+    return field.list('items').flatMap(manifestsOf);
   }
   if (!/^[A-Z][A-Za-z\d]*$/.test(kind))
     throw field.get('kind').error(`is "${kind}", which is not a kind`, 'Spell it as in StatefulSet.');
@@ -82,7 +82,7 @@ function manifestsOf(field: Field): Manifest[] {
 }
 
 export function maintainersIn(field: Field): About['maintainers'] {
-  const listed = field.get('maintainers').items();
+  const listed = field.list('maintainers');
   const maintainers = listed.map((entry) =>
     isRecord(entry.value)
       ? { name: entry.get('name').text(), email: entry.get('email').text() }

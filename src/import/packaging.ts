@@ -90,10 +90,6 @@ export function nameOf({ kind, metadata }: KubeObject): string {
   return `${kind} ${metadata.name}`;
 }
 
-export function withName(object: Manifest, name: string): Manifest {
-  return { ...object, metadata: { ...object.metadata, name } };
-}
-
 /** What a package is called by default, when its source has this name. */
 export function packageNameOf(name: string): string {
   return name.toLowerCase().replace(/[_. ]+/g, '-');

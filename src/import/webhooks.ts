@@ -4,11 +4,12 @@ import { services } from '../meta/builtin.ts';
 import { type Manifest, pickKeys, type StringMap } from '../meta/object.ts';
 import { isKind } from '../meta/resource.ts';
 import { matches } from '../meta/selector.ts';
-import { asText, recordAt, recordsAt, textAt } from '../meta/strings.ts';
+import { asText, recordAt, textAt } from '../meta/strings.ts';
 import { isJob, isLongRunning, mountedSecrets, type PodTemplate, podTemplateOf } from '../meta/workloads.ts';
 import { callsOf } from '../render/extension/callers.ts';
 import { hostsOf } from '../render/extension/read.ts';
 import { certificateSecret, INJECTION, withoutCertManager } from './cert-manager.ts';
+import { literalsOf } from './needs.ts';
 import type { Note } from './packaging.ts';
 import { isSecret } from './secrets.ts';
 
@@ -82,10 +83,7 @@ function hasMaker(secret: string, objects: Manifest[]): boolean {
     (isSecret(object) ? object.metadata.name : textAt(object, 'spec', 'secretName')) === secret;
   const mayMake = (template: PodTemplate) => {
     const mount = mountedSecrets(template).find(({ name }) => name === secret);
-    const settings = template.spec.containers.flatMap((container) => [
-      ...[container.command, container.args].flat(),
-      ...recordsAt(container, 'env').map(({ value }) => value),
-    ]);
+    const settings = template.spec.containers.flatMap(literalsOf);
     return mount
       ? mount.optional
       : settings.some((setting) => asText(setting).split(/[=/]/).at(-1) === secret);

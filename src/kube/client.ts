@@ -88,7 +88,7 @@ const REVIEWS = /^(authentication|authorization)\.k8s\.io\//;
 
 type Sender = Pick<Transport, 'server' | 'lastOutage' | 'json' | 'stream' | 'close'>;
 type Call = Pick<Request, 'method' | 'path'> & Partial<Omit<Request, 'signals'>>;
-type Write = Pick<Request, 'method' | 'path' | 'repeatable'> & { type: string; body: unknown; query?: Query };
+type Write = Pick<Request, 'method' | 'path'> & { type?: string; body: unknown; query?: Query };
 
 /** Sends and receives objects as plain JSON, so that no field is lost on the way. */
 export class KubeClient {
@@ -253,11 +253,7 @@ export class KubeClient {
     const path = subresource
       ? objectPath(resource, object.metadata, subresource)
       : parentPath(resource, object.metadata);
-    return this.#write(
-      resource,
-      { method: 'POST', path, type: JSON_TYPE, body: object, repeatable: false },
-      options,
-    );
+    return this.#write(resource, { method: 'POST', path, body: object }, options);
   }
 
   async replace<T extends KubeObject>(
@@ -266,11 +262,7 @@ export class KubeClient {
     options: WriteOptions = {},
   ): Promise<T> {
     const path = objectPath(resource, object.metadata, options.subresource);
-    return this.#write(
-      resource,
-      { method: 'PUT', path, type: JSON_TYPE, body: object, repeatable: true },
-      options,
-    );
+    return this.#write(resource, { method: 'PUT', path, body: object }, options);
   }
 
   /** Server-side apply. Takes fields over from other managers, unless `force` is false. */
@@ -281,11 +273,7 @@ export class KubeClient {
   ): Promise<T> {
     const path = objectPath(resource, object.metadata, options.subresource);
     const type = 'application/apply-patch+yaml';
-    return this.#write(
-      resource,
-      { method: 'PATCH', path, type, body: object, query: { force }, repeatable: true },
-      options,
-    );
+    return this.#write(resource, { method: 'PATCH', path, type, body: object, query: { force } }, options);
   }
 
   async patch<T extends KubeObject>(
@@ -295,13 +283,7 @@ export class KubeClient {
     { type = 'merge', ...options }: WriteOptions & { type?: keyof typeof PATCH_TYPES } = {},
   ): Promise<T> {
     const path = objectPath(resource, name, options.subresource);
-    // A JSON patch that adds or removes by position would do so twice.
-    const repeatable = type !== 'json';
-    return this.#write(
-      resource,
-      { method: 'PATCH', path, type: PATCH_TYPES[type], body, repeatable },
-      options,
-    );
+    return this.#write(resource, { method: 'PATCH', path, type: PATCH_TYPES[type], body }, options);
   }
 
   /** False if the object is already gone, or if the name now belongs to an object with another `uid`. */
@@ -367,13 +349,15 @@ export class KubeClient {
 
   async #write<T extends KubeObject>(
     resource: Resource<T>,
-    { type, body, query, path, ...call }: Write,
+    { method, path, type = JSON_TYPE, body, query }: Write,
     options: WriteOptions,
   ): Promise<T> {
     const { fieldManager = this.#settings.fieldManager, fieldValidation, dryRun, onWarning } = options;
     if (!dryRun && !REVIEWS.test(resource.apiVersion)) this.#checkMayWrite(resource);
     const reply = await this.#json<T>({
-      ...call,
+      method,
+      // A JSON patch that adds or removes by position would do so twice.
+      repeatable: method !== 'POST' && type !== PATCH_TYPES.json,
       path: withQuery(path, { ...query, fieldManager, fieldValidation, dryRun: dryRun ? 'All' : undefined }),
       headers: { ...accept(options.metadataOnly), 'content-type': type },
       body: encode(body),

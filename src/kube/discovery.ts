@@ -1,6 +1,6 @@
 import { type Resource, splitApiVersion } from '../meta/resource.ts';
 import type { KubeClient } from './client.ts';
-import { hasStatus } from './errors.ts';
+import { ignoring } from './errors.ts';
 import { apiPath, isSegment } from './paths.ts';
 
 interface ResourceList {
@@ -50,17 +50,12 @@ export class Discovery {
   }
 
   async #fetch(apiVersion: string): Promise<Served[]> {
-    try {
-      const { resources } = await this.#client.getPath<ResourceList>(apiPath(apiVersion));
-      return (resources ?? [])
-        .filter(({ name }) => !name.includes('/'))
-        .map(({ name, kind, namespaced, verbs = [] }) => ({
-          resource: { apiVersion, kind, plural: name, namespaced },
-          verbs,
-        }));
-    } catch (error) {
-      if (hasStatus(error, 404)) return [];
-      throw error;
-    }
+    const list = await this.#client.getPath<ResourceList>(apiPath(apiVersion)).catch(ignoring(404));
+    return (list?.resources ?? [])
+      .filter(({ name }) => !name.includes('/'))
+      .map(({ name, kind, namespaced, verbs = [] }) => ({
+        resource: { apiVersion, kind, plural: name, namespaced },
+        verbs,
+      }));
   }
 }

@@ -1,4 +1,6 @@
+import { attempt } from '../attempt.ts';
 import { isRecord } from '../meta/object.ts';
+import { recordAt } from '../meta/strings.ts';
 import { truncate } from '../text/prose.ts';
 import { withoutDumps } from '../text/secrets.ts';
 
@@ -39,14 +41,9 @@ export class ApiError extends Error {
 }
 
 function parseStatus(body: string): Record<string, unknown> {
-  try {
-    const status: unknown = JSON.parse(body, (key, value: unknown) =>
-      key === 'message' && typeof value === 'string' ? withoutDumps(value) : value,
-    );
-    return isRecord(status) ? status : {};
-  } catch {
-    return {};
-  }
+  const redacted = (key: string, value: unknown) =>
+    key === 'message' && typeof value === 'string' ? withoutDumps(value) : value;
+  return recordAt(attempt<unknown>(() => JSON.parse(body, redacted)));
 }
 
 /** No whole answer came, so a write may or may not have happened. */

@@ -2,7 +2,7 @@
 import type { Manifest } from '../meta/object.ts';
 import { recordAt } from '../meta/strings.ts';
 import type { KubeClient } from './client.ts';
-import { hasStatus } from './errors.ts';
+import { ignoring } from './errors.ts';
 
 export interface User {
   username: string;
@@ -44,13 +44,10 @@ export async function bearerOf(client: KubeClient, token: string): Promise<User 
 
 /** The name of the client's own user. `undefined` where the cluster does not tell. */
 export async function whoAmI(client: KubeClient): Promise<string | undefined> {
-  try {
-    const { userInfo } = await review(client, 'authentication.k8s.io/v1', 'SelfSubjectReview');
-    return (userInfo as User | undefined)?.username;
-  } catch (error) {
-    if (hasStatus(error, 403, 404)) return undefined;
-    throw error;
-  }
+  const status = await review(client, 'authentication.k8s.io/v1', 'SelfSubjectReview').catch(
+    ignoring(403, 404),
+  );
+  return (status?.userInfo as User | undefined)?.username;
 }
 
 async function review(client: KubeClient, apiVersion: string, kind: string, spec?: object) {

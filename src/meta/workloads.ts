@@ -63,10 +63,12 @@ export function podTemplateOf(object: Manifest): PodTemplate | undefined {
   return Array.isArray(containers) && containers.every(isRecord) ? (template as PodTemplate) : undefined;
 }
 
+export function containersOf(template: PodTemplate | undefined): Record<string, unknown>[] {
+  return ['initContainers', 'containers'].flatMap((list) => recordsAt(template, 'spec', list));
+}
+
 export function imagesOf(objects: Manifest[]): string[] {
-  const containers = objects.flatMap((object) =>
-    ['initContainers', 'containers'].flatMap((list) => recordsAt(podTemplateOf(object), 'spec', list)),
-  );
+  const containers = objects.flatMap((object) => containersOf(podTemplateOf(object)));
   return [...new Set(containers.flatMap(({ image }) => (typeof image === 'string' ? image : [])))].sort();
 }
 

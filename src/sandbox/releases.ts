@@ -7,6 +7,7 @@ import { load } from 'js-yaml';
 import { rsort, satisfies } from 'semver';
 import { extract } from 'tar-stream';
 import * as z from 'zod';
+import { hashing } from '../streams.ts';
 import { fetchFailureOf } from '../text/prose.ts';
 
 export interface ReleaseSites {
@@ -82,13 +83,8 @@ async function newestEnvtest(url: string, version: string, machine: string, sign
 
 async function download(url: string, file: string, checksum: Checksum, signal?: AbortSignal): Promise<void> {
   const hash = createHash(checksum.algorithm);
-  async function* hashed({ body }: Response) {
-    for await (const chunk of body ?? []) {
-      hash.update(chunk);
-      yield chunk;
-    }
-  }
-  await fetching(url, signal, (response) => pipeline(hashed(response), createExecutable(file)));
+
+  await fetching(url, signal, ({ body }) => pipeline(hashing(body ?? [], hash), createExecutable(file)));
   if (hash.digest('hex') !== checksum.hex.toLowerCase()) {
     throw new Error(`${url} does not match its published ${checksum.algorithm} checksum`);
   }

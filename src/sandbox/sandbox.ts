@@ -42,105 +42,90 @@ export async function runSandbox(options: SandboxOptions): Promise<void> {
   const programs = await obtainPrograms({ report: options.print, signal: options.signal });
   options.signal.throwIfAborted();
 
-  const sandbox = new Sandbox(programs, { ...options, catalog });
+  const [workspace, life] = [new Workspace('steward-sandbox-'), new AbortController()];
+  const sandbox: Sandbox = { options: { ...options, catalog }, programs, workspace, life };
+  options.signal.addEventListener('abort', () => life.abort(options.signal.reason));
   try {
-    await sandbox.run();
+    await run(sandbox);
   } finally {
-    await sandbox.close();
+    life.abort();
+    sandbox.client?.close();
+    await workspace.close();
   }
   options.print('\nThe sandbox has stopped, and its files are deleted.');
 }
 
-class Sandbox {
-  readonly #programs: Programs;
-  readonly #options: SandboxOptions;
-  readonly #workspace = new Workspace('steward-sandbox-');
+interface Sandbox {
+  options: SandboxOptions;
+  programs: Programs;
+  workspace: Workspace;
   /** Aborts when the user asks, when a program dies, and at the end. */
-  readonly #life = new AbortController();
-  #client: KubeClient | undefined;
+  life: AbortController;
+  client?: KubeClient;
+}
 
-  constructor(programs: Programs, options: SandboxOptions) {
-    this.#programs = programs;
-    this.#options = options;
-    options.signal.addEventListener('abort', () => this.#life.abort(options.signal.reason));
+async function run(sandbox: Sandbox): Promise<void> {
+  const { options, programs, workspace, life } = sandbox;
+  const { once, catalog, print } = options;
+  const { signal } = life;
+  const { client, observer, kubeconfig, managerKubeconfig } = await startCluster(sandbox);
+
+  const samples = packagePath('catalog');
+  await prepareCluster(client, observer);
+  const catalogRoot = folderAbove(catalog ? [samples, catalog] : [samples]);
+  const manager = await startManager(workspace, { kubeconfig: managerKubeconfig, catalogRoot, signal });
+  dependOn(manager, life);
+  await registerPackages(client, manager.packagesPort);
+  const registered = await observer.watch(apiServices);
+  await observer.until('registering the package API', () =>
+    whyUnavailable(registered.get({ name: PACKAGES_API_SERVICE })),
+  );
+  print(`✓ Steward is running, and logs to ${manager.log}`);
+
+  const tour = await Tour.begin({ client, observer, catalogRoot, print });
+  await tour.offerCatalog(SAMPLES, samples);
+  const keystoreSubscription = await tour.showDependencies();
+  await tour.showUpgrades();
+  if (catalog) {
+    print('');
+    await tour.offerCatalog('local', catalog);
   }
+  if (once) return;
 
-  async run(): Promise<void> {
-    const { once, catalog, print } = this.#options;
-    const { signal } = this.#life;
-    const { client, observer, kubeconfig, managerKubeconfig } = await this.#startCluster();
+  const address = await options.openConsole({ kubeconfig, globalNamespace: GLOBAL_NAMESPACE }, signal);
+  print(`\nSee it in the web console:\n\n  ${address}`);
+  print(nextSteps(kubeconfig, programs.kubectl, keystoreSubscription));
+  if (!signal.aborted) await nextEvent(signal, 'abort');
+  if (!options.signal.aborted) throw signal.reason;
+}
 
-    const samples = packagePath('catalog');
-    await prepareCluster(client, observer);
-    const catalogRoot = folderAbove(catalog ? [samples, catalog] : [samples]);
-    const manager = await startManager(this.#workspace, {
-      kubeconfig: managerKubeconfig,
-      catalogRoot,
-      signal,
-    });
-    this.#dependOn(manager);
-    await registerPackages(client, manager.packagesPort);
-    const registered = await observer.watch(apiServices);
-    await observer.until('registering the package API', () =>
-      whyUnavailable(registered.get({ name: PACKAGES_API_SERVICE })),
+async function startCluster(sandbox: Sandbox) {
+  const { options, programs, workspace, life } = sandbox;
+  const { timeout, print } = options;
+  const { signal } = life;
+  print('Starting etcd and Kubernetes…');
+  const plane = await startControlPlane(workspace, programs, { signal, aggregation: true });
+  for (const program of plane.programs) dependOn(program, life);
+
+  const connection = await loadConnection({ kubeconfig: plane.kubeconfig });
+  const client = await KubeClient.connect(connection, { fieldManager: 'steward-sandbox', signal });
+  sandbox.client = client;
+  const log = pino(destination({ dest: workspace.path('sandbox.log'), sync: true }));
+  runKubeletStandIn({ client, log, signal });
+
+  print(`✓ Kubernetes ${await client.version()} is up at ${plane.server}`);
+  print('  It has no kubelet, so no container runs. A stand-in marks Deployments available.');
+  if (!programs.controllerManager) {
+    print(
+      '  It has no kube-controller-manager either, which Kubernetes publishes only for Linux. So owned objects',
     );
-    print(`✓ Steward is running, and logs to ${manager.log}`);
-
-    const tour = await Tour.begin({ client, observer, catalogRoot, print });
-    await tour.offerCatalog(SAMPLES, samples);
-    const keystoreSubscription = await tour.showDependencies();
-    await tour.showUpgrades();
-    if (catalog) {
-      print('');
-      await tour.offerCatalog('local', catalog);
-    }
-    if (once) return;
-
-    const address = await this.#options.openConsole(
-      { kubeconfig, globalNamespace: GLOBAL_NAMESPACE },
-      signal,
-    );
-    print(`\nSee it in the web console:\n\n  ${address}`);
-    print(nextSteps(kubeconfig, this.#programs.kubectl, keystoreSubscription));
-    if (!signal.aborted) await nextEvent(signal, 'abort');
-    if (!this.#options.signal.aborted) throw signal.reason;
+    print('  are not collected, deleted namespaces never go, and the roles admin, edit and view stay empty.');
   }
+  return { ...plane, client, observer: new Observer({ client, log, signal, timeout }) };
+}
 
-  async close(): Promise<void> {
-    this.#life.abort();
-    this.#client?.close();
-    await this.#workspace.close();
-  }
-
-  async #startCluster() {
-    const { timeout, print } = this.#options;
-    const { signal } = this.#life;
-    print('Starting etcd and Kubernetes…');
-    const plane = await startControlPlane(this.#workspace, this.#programs, { signal, aggregation: true });
-    for (const program of plane.programs) this.#dependOn(program);
-
-    const connection = await loadConnection({ kubeconfig: plane.kubeconfig });
-    const client = await KubeClient.connect(connection, { fieldManager: 'steward-sandbox', signal });
-    this.#client = client;
-    const log = pino(destination({ dest: this.#workspace.path('sandbox.log'), sync: true }));
-    runKubeletStandIn({ client, log, signal });
-
-    print(`✓ Kubernetes ${await client.version()} is up at ${plane.server}`);
-    print('  It has no kubelet, so no container runs. A stand-in marks Deployments available.');
-    if (!this.#programs.controllerManager) {
-      print(
-        '  It has no kube-controller-manager either, which Kubernetes publishes only for Linux. So owned objects',
-      );
-      print(
-        '  are not collected, deleted namespaces never go, and the roles admin, edit and view stay empty.',
-      );
-    }
-    return { ...plane, client, observer: new Observer({ client, log, signal, timeout }) };
-  }
-
-  #dependOn({ exit }: Program): void {
-    void exit.then(({ report }) => this.#life.abort(new Error(report)));
-  }
+function dependOn({ exit }: Program, life: AbortController): void {
+  void exit.then(({ report }) => life.abort(new Error(report)));
 }
 
 function catalogFolder(path: string): string {

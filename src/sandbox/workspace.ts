@@ -2,6 +2,7 @@ import { type ChildProcess, spawn } from 'node:child_process';
 import { closeSync, lstatSync, mkdtempSync, openSync, readdirSync, readFileSync, rmSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { attempt } from '../attempt.ts';
 import { messageOf, truncate } from '../text/prose.ts';
 
 const LOG_TAIL_LINES = 15;
@@ -125,34 +126,23 @@ function endOf(child: ChildProcess): Promise<string> {
 
 /** Counts hard links once, and does not mind that files come and go meanwhile. */
 function bytesIn(path: string, seen: Set<number>): number {
-  try {
-    const stats = lstatSync(path);
-    if (seen.has(stats.ino)) return 0;
-    seen.add(stats.ino);
-    if (!stats.isDirectory()) return stats.size;
-    return readdirSync(path).reduce((sum, name) => sum + bytesIn(join(path, name), seen), 0);
-  } catch {
-    return 0;
-  }
+  const stats = attempt(() => lstatSync(path));
+  if (!stats || seen.has(stats.ino)) return 0;
+  seen.add(stats.ino);
+  if (!stats.isDirectory()) return stats.size;
+  const names = attempt(() => readdirSync(path)) ?? [];
+  return names.reduce((sum, name) => sum + bytesIn(join(path, name), seen), 0);
 }
 
 function killGroup(pid: number): void {
-  try {
-    process.kill(-pid, 'SIGKILL');
-  } catch {
-    // The process group has already exited.
-  }
+  // The process group may have exited already.
+  attempt(() => process.kill(-pid, 'SIGKILL'));
 }
 
 /** The end of a log, as a sentence to append to a message, or nothing if there is none to read. */
 export function tailOf(log: string): string {
-  let text: string;
-  try {
-    text = readFileSync(log, 'utf8').trim();
-  } catch {
-    return '';
-  }
-  if (text === '') return '';
+  const text = attempt(() => readFileSync(log, 'utf8').trim());
+  if (!text) return '';
   const lines = text.split('\n').slice(-LOG_TAIL_LINES);
   return `. Its log ends with:\n${lines.map((line) => `  ${truncate(line, LONGEST_LOG_LINE)}`).join('\n')}`;
 }

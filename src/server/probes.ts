@@ -45,10 +45,7 @@ export async function serveProbes(address: Address): Promise<Probes> {
     address: '',
     notReady: 'Starting.',
     metrics: async () => '',
-    close() {
-      server.close();
-      server.closeAllConnections();
-    },
+    close: () => server.close().closeAllConnections(),
   };
   probes.address = await bind(server, address);
   return probes;

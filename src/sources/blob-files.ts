@@ -10,34 +10,24 @@ import { CATALOG_IMAGE } from './oci/limits.ts';
 import { UnusableContent } from './source.ts';
 
 /** One file a package, with one object a line. */
-export class BlobFiles {
-  readonly #draft: Draft;
-  readonly #hashes: string[] = [];
-  #bytes = 0;
+export async function blobFilesIn(draft: Draft) {
+  await mkdir(join(draft.path, CATALOG_FOLDER));
+  const hashes: string[] = [];
+  let bytes = 0;
 
-  private constructor(draft: Draft) {
-    this.#draft = draft;
-  }
-
-  static async in(draft: Draft): Promise<BlobFiles> {
-    await mkdir(join(draft.path, CATALOG_FOLDER));
-    return new BlobFiles(draft);
-  }
-
-  async add(packageName: string, blob: object): Promise<void> {
+  async function add(packageName: string, blob: object): Promise<void> {
     const line = `${toJson(blob)}\n`;
-    this.#bytes += line.length;
-    if (this.#bytes > CATALOG_IMAGE.keptBytes)
+    bytes += line.length;
+    if (bytes > CATALOG_IMAGE.keptBytes)
       throw new UnusableContent(
         `The catalog is past the limit of ${formatSize(CATALOG_IMAGE.keptBytes)}. Split it.`,
       );
-    this.#hashes.push(createHash('sha256').update(line).digest('base64'));
+    hashes.push(createHash('sha256').update(line).digest('base64'));
     const file = packageName.slice(0, 100).replace(/[^a-z\d-]/g, '_') || '_';
-    await this.#draft.append(join(CATALOG_FOLDER, `${file}.json`), line);
+    await draft.append(join(CATALOG_FOLDER, `${file}.json`), line);
   }
 
   /** The digest does not depend on the order in which objects were added. */
-  get digest(): string {
-    return createHash('sha256').update(this.#hashes.sort().join()).digest('hex');
-  }
+  const digest = () => createHash('sha256').update(hashes.sort().join()).digest('hex');
+  return { add, digest };
 }

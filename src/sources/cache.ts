@@ -4,7 +4,7 @@ import { lstat, mkdir, readdir, readFile, realpath, rename, rm, utimes, writeFil
 import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { isRecord } from '../meta/object.ts';
-import { CacheDamaged, Draft } from './draft.ts';
+import { CacheDamaged, Draft, type Fill } from './draft.ts';
 import { codeOf } from './files.ts';
 import { fingerprintOfFolder } from './folder-fingerprint.ts';
 import { claimFolder } from './own-folder.ts';
@@ -98,11 +98,7 @@ export class ContentCache {
   }
 
   /** `fill` gives the version of what it wrote. After a full disk it is called once more. `claim` may refuse it room. */
-  async put(
-    subject: string,
-    fill: (draft: Draft) => Promise<string>,
-    claim?: (bytes: number) => void,
-  ): Promise<PinnedEntry> {
+  async put(subject: string, fill: Fill, claim?: (bytes: number) => void): Promise<PinnedEntry> {
     await this.#open();
     try {
       return await this.#write(subject, fill, claim).catch(async (error: unknown) => {
@@ -114,11 +110,7 @@ export class ContentCache {
     }
   }
 
-  async #write(
-    subject: string,
-    fill: (draft: Draft) => Promise<string>,
-    claim?: (bytes: number) => void,
-  ): Promise<PinnedEntry> {
+  async #write(subject: string, fill: Fill, claim?: (bytes: number) => void): Promise<PinnedEntry> {
     const folder = join(this.#folder, `draft-${randomUUID()}`);
     let bytes = 0;
     const draft = new Draft(join(folder, FILES), async (more) => {

@@ -5,7 +5,7 @@ import pLimit from 'p-limit';
 import type { CatalogProblem } from '../catalog/model.ts';
 import type { Cache, PinnedEntry } from './cache.ts';
 import { readFolder } from './directory.ts';
-import type { Draft } from './draft.ts';
+import type { Fill } from './draft.ts';
 import { type CatalogSnapshot, type PullBundle, type Source, SourceError } from './source.ts';
 
 /** The folder of a draft that contains the catalog's files. */
@@ -56,10 +56,7 @@ export abstract class CachedSource implements Source {
   }
 
   /** `fill` writes CATALOG_FOLDER, and gives its version. */
-  protected async store(
-    fill: (draft: Draft) => Promise<string>,
-    signal: AbortSignal,
-  ): Promise<CatalogSnapshot> {
+  protected async store(fill: Fill, signal: AbortSignal): Promise<CatalogSnapshot> {
     const pinned = await this.#options.cache.put(this.#subject, fill);
     return this.#inTurn(() => this.#adopt(pinned, signal));
   }

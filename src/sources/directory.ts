@@ -4,7 +4,7 @@ import { resolve } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import type { Catalog } from '../catalog/catalog.ts';
 import type { Bundle, BundleContent, CatalogProblem } from '../catalog/model.ts';
-import { describeProblem, problemOf } from '../catalog/problem.ts';
+import { describeProblem, isError, problemOf } from '../catalog/problem.ts';
 import { countOf, messageOf } from '../text/prose.ts';
 import { type Access, checkDirectory, FULL_ACCESS } from './access.ts';
 import type { Folder } from './files.ts';
@@ -20,7 +20,7 @@ import {
   SourceError,
   UnusableContent,
 } from './source.ts';
-import { FolderWatcher } from './watcher.ts';
+import { watchFolders } from './watcher.ts';
 
 /** The longest step of the clock with which Linux stamps files. */
 const FILE_CLOCK_TICK_MS = 10;
@@ -77,7 +77,7 @@ export async function readBundleFolder(
 ): Promise<{ bundle: Bundle; content: BundleContent }> {
   const { folder, units, faults } = await scan({ root, path: resolve(path) });
   const unit = units.find((found) => found.type === 'bundle' && found.path === '.');
-  const fault = faults.flatMap(({ problems }) => problems).find(({ severity }) => severity === 'error');
+  const fault = faults.flatMap(({ problems }) => problems).find(isError);
   const unreadableBundle = (problem: CatalogProblem) =>
     new SourceError(`The bundle in ${label} cannot be read. ${describeProblem(problem)}`);
   if (fault) throw unreadableBundle(fault);
@@ -130,13 +130,13 @@ class DirectorySource implements Source {
 
   watch(changed: () => void, signal: AbortSignal): void {
     let reported: { load?: Promise<string>; state: string } | undefined;
-    new FolderWatcher(async (visit) => {
+    watchFolders(async (visit) => {
       const state = await stateOf(this.#scan(signal, visit));
       const load = this.#loadedState;
       const known = reported && reported.load === load ? reported.state : ((await load) ?? state);
       reported = { load, state };
       if (state !== known && !signal.aborted) changed();
-    }, signal).start();
+    }, signal);
   }
 
   async #scan(signal?: AbortSignal, visit?: Visit): Promise<Listing> {
@@ -161,7 +161,7 @@ async function stateOf(scanning: Promise<Listing>): Promise<string> {
 function nothingUsable(path: string, { problems }: Catalog): SourceError {
   const [first] = problems;
   if (first?.severity === 'error') {
-    const others = problems.filter(({ severity }) => severity === 'error').length - 1;
+    const others = problems.filter(isError).length - 1;
     const more = others > 0 ? ` (and ${countOf(others, 'more error')})` : '';
     return new NothingUsable(`${path} has no usable package. ${describeProblem(first)}${more}`, problems);
   }

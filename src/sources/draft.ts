@@ -3,6 +3,7 @@ import { createHash, type Hash } from 'node:crypto';
 import { linkSync, renameSync, writeFileSync } from 'node:fs';
 import { rm, writeFile } from 'node:fs/promises';
 import { join, sep } from 'node:path';
+import { hashing } from '../streams.ts';
 import { fingerprintOfFolder } from './folder-fingerprint.ts';
 import { pacing } from './pace.ts';
 import { SourceError } from './source.ts';
@@ -10,6 +11,9 @@ import { SourceError } from './source.ts';
 const BLOCK_BYTES = 4096;
 /** Up to this size, writing a file takes less time than handing it to the thread pool does. */
 const SMALL_FILE_BYTES = 256 * 1024;
+
+/** Writes a cache entry's files, and gives their version. */
+export type Fill = (draft: Draft) => Promise<string>;
 
 /** Files and folders are named relative to `path`. */
 export class Draft {
@@ -84,13 +88,6 @@ export class CacheDamaged extends SourceError {
       'Files in the cache changed while Steward was using them, so it fetches them again. ' +
         'If this recurs, pass a --cache-dir that nothing else writes to or cleans.',
     );
-  }
-}
-
-async function* hashing(chunks: Iterable<Buffer> | AsyncIterable<Buffer>, hash: Hash): AsyncIterable<Buffer> {
-  for await (const chunk of chunks) {
-    hash.update(chunk);
-    yield chunk;
   }
 }
 

@@ -1,6 +1,7 @@
 // Reads back from disk what the index of a catalog leaves out.
 import type { InlineSpan } from '../catalog/file-based/file-reader.ts';
 import type { Bundle, BundleContent, BundleProfile } from '../catalog/model.ts';
+import { groupBy } from '../collections.ts';
 import type { Folder } from './files.ts';
 import type { SpanTarget, UnitReading } from './jobs.ts';
 import { runJob } from './parser.ts';
@@ -12,55 +13,52 @@ export type Index = ReadonlyMap<string, { unit: Unit; reading: UnitReading }>;
 
 type ReadSpan<T> = (target: SpanTarget, parsed: Unit['files']) => Promise<T | undefined>;
 
-export class IndexedFiles {
-  readonly #folder: Folder;
-  readonly #index: Index;
+export function indexedFiles(folder: Folder, index: Index) {
   /** By package. */
-  #spans?: Map<string, { unit: Unit; span: InlineSpan }[]>;
+  let spans: Map<string, { unit: Unit; span: InlineSpan }[]> | undefined;
+  return { content: contentOf, profile: profileOf };
 
-  constructor(folder: Folder, index: Index) {
-    this.#folder = folder;
-    this.#index = index;
-  }
-
-  async content(bundle: Bundle, path: string, signal?: AbortSignal): Promise<BundleContent> {
-    const indexed = this.#index.get(path);
+  async function contentOf(bundle: Bundle, path: string, signal?: AbortSignal): Promise<BundleContent> {
+    const indexed = index.get(path);
     if (!indexed?.reading.folderBundle) {
       const read: ReadSpan<BundleContent> = (target, parsed) =>
         runJob('inlineContent', target, parsed, signal);
-      return (await this.#readBlob(bundle, bundle.name, read)) ?? changed(bundle, path);
+      return (await readBlob(bundle, bundle.name, read)) ?? changed(bundle, path);
     }
     const { unit, reading } = indexed;
-    const target = { folder: this.#folder, unit, fingerprint: reading.fingerprint };
+    const target = { folder, unit, fingerprint: reading.fingerprint };
     const found = await runJob('folderContent', target, unit.files, signal);
     return found?.bundle.name === bundle.name ? found.content : changed(bundle, path);
   }
 
-  async profile(bundle: Bundle, signal?: AbortSignal): Promise<BundleProfile> {
+  async function profileOf(bundle: Bundle, signal?: AbortSignal): Promise<BundleProfile> {
     const { name, version, content } = bundle;
     if (content.type === 'folder') {
-      const { unit, reading } = this.#index.get(content.path) ?? changed(bundle, content.path);
+      const { unit, reading } = index.get(content.path) ?? changed(bundle, content.path);
       const file = unit.files.find(({ path }) => path === reading.folderBundle?.file);
-      const csv =
-        file && (await runJob('folderCsv', { folder: this.#folder, unit: file, name }, [file], signal));
+      const csv = file && (await runJob('folderCsv', { folder, unit: file, name }, [file], signal));
       return { csv: csv ?? changed(bundle, content.path), isWhole: true };
     }
     const [ofBundle, ofPackage] = await Promise.all([
-      this.#readBlob(bundle, name, (target, parsed) =>
+      readBlob(bundle, name, (target, parsed) =>
         runJob('bundleProfile', { ...target, version }, parsed, signal),
       ),
-      this.#readBlob(bundle, undefined, (target, parsed) => runJob('packageProfile', target, parsed, signal)),
+      readBlob(bundle, undefined, (target, parsed) => runJob('packageProfile', target, parsed, signal)),
     ]);
     return { isWhole: false, ...ofBundle, ...ofPackage };
   }
 
   /** Without a name, reads the package's blob. Undefined if the blob has no more than the index. */
-  async #readBlob<T>(bundle: Bundle, name: string | undefined, read: ReadSpan<T>): Promise<T | undefined> {
-    this.#spans ??= spansByPackage(this.#index);
-    const found = this.#spans.get(bundle.package)?.find(({ span }) => span.name === name);
+  async function readBlob<T>(
+    bundle: Bundle,
+    name: string | undefined,
+    read: ReadSpan<T>,
+  ): Promise<T | undefined> {
+    spans ??= spansByPackage(index);
+    const found = spans.get(bundle.package)?.find(({ span }) => span.name === name);
     if (!found) return undefined;
     const { unit, span } = found;
-    const target = { folder: this.#folder, unit, span };
+    const target = { folder, unit, span };
     return (
       (await read(target, [{ path: unit.path, size: span.length }])) ??
       (await read({ ...target, scans: true }, unit.files)) ??
@@ -70,15 +68,10 @@ export class IndexedFiles {
 }
 
 function spansByPackage(index: Index) {
-  const found = new Map<string, { unit: Unit; span: InlineSpan }[]>();
-  for (const { unit, reading } of index.values()) {
-    for (const span of reading.spans ?? []) {
-      const spans = found.get(span.package) ?? [];
-      spans.push({ unit, span });
-      found.set(span.package, spans);
-    }
-  }
-  return found;
+  const spans = [...index.values()].flatMap(({ unit, reading }) =>
+    (reading.spans ?? []).map((span) => ({ unit, span })),
+  );
+  return new Map(groupBy(spans, ({ span }) => span.package).map((group) => [group[0].span.package, group]));
 }
 
 function changed({ name }: Bundle, path: string): never {

@@ -5,7 +5,7 @@ import { Catalog } from '../catalog/catalog.ts';
 import type { Bundle, CatalogData } from '../catalog/model.ts';
 import { describeProblem, InputError, problemOf } from '../catalog/problem.ts';
 import type { Folder } from './files.ts';
-import { type Index, IndexedFiles } from './indexed-files.ts';
+import { type Index, indexedFiles } from './indexed-files.ts';
 import { fingerprintOfFile, type UnitReading } from './jobs.ts';
 import { pacing } from './pace.ts';
 import { runJob } from './parser.ts';
@@ -60,7 +60,7 @@ export function snapshotOf(
   index: Index,
   pull?: PullBundle,
 ): CatalogSnapshot {
-  const files = new IndexedFiles(folder, index);
+  const files = indexedFiles(folder, index);
   return {
     catalog,
     content(bundle, signal) {

@@ -13,74 +13,62 @@ const RECHECK_MS = 60_000;
  * Calls `check` at once, and again after each burst of events in the folders that it last visited.
  * A folder is watched before it is read, so no change falls between the two.
  */
-export class FolderWatcher {
-  readonly #check: (visit: Visit) => Promise<void>;
-  readonly #signal: AbortSignal;
-  #watchers: FSWatcher[] = [];
-  #timer?: NodeJS.Timeout;
-  #firstEventAt?: number;
-  #isChecking = false;
+export function watchFolders(check: (visit: Visit) => Promise<void>, signal: AbortSignal): void {
+  let watchers: FSWatcher[] = [];
+  let timer: NodeJS.Timeout | undefined;
+  let firstEventAt: number | undefined;
+  let isChecking = false;
+  signal.addEventListener('abort', stop, { once: true });
+  schedule(0);
 
-  constructor(check: (visit: Visit) => Promise<void>, signal: AbortSignal) {
-    this.#check = check;
-    this.#signal = signal;
+  function stop(): void {
+    clearTimeout(timer);
+    for (const watcher of watchers.splice(0)) watcher.close();
   }
 
-  start(): void {
-    this.#signal.addEventListener('abort', () => this.#stop(), { once: true });
-    this.#schedule(0);
+  function schedule(delay: number): void {
+    clearTimeout(timer);
+    if (!signal.aborted) timer = setTimeout(() => void run(), delay);
   }
 
-  #stop(): void {
-    clearTimeout(this.#timer);
-    for (const watcher of this.#watchers.splice(0)) watcher.close();
+  function noteEvent(): void {
+    firstEventAt ??= performance.now();
+    if (isChecking) return;
+    schedule(Math.max(0, Math.min(QUIET_MS, firstEventAt + LONGEST_DELAY_MS - performance.now())));
   }
 
-  #schedule(delay: number): void {
-    clearTimeout(this.#timer);
-    if (!this.#signal.aborted) this.#timer = setTimeout(() => void this.#run(), delay);
-  }
-
-  #noteEvent(): void {
-    this.#firstEventAt ??= performance.now();
-    if (this.#isChecking) return;
-    this.#schedule(
-      Math.max(0, Math.min(QUIET_MS, this.#firstEventAt + LONGEST_DELAY_MS - performance.now())),
-    );
-  }
-
-  async #run(): Promise<void> {
-    this.#isChecking = true;
-    this.#firstEventAt = undefined;
+  async function run(): Promise<void> {
+    isChecking = true;
+    firstEventAt = undefined;
     // Every watch is made afresh, since a path may now name another folder. The kernel merges the two sets.
-    const previous = this.#watchers;
-    this.#watchers = [];
+    const previous = watchers;
+    watchers = [];
     const [visited, read] = [new Set<string>(), new Set<string>()];
     let isWatching = true;
     try {
-      await this.#check((path, options) => {
+      await check((path, options) => {
         if (!options?.isOnTheWay) read.add(path);
-        if (isWatching && !visited.has(path)) isWatching = this.#watch(path, () => read.has(path));
+        if (isWatching && !visited.has(path)) isWatching = watchOne(path, () => read.has(path));
         visited.add(path);
       });
     } finally {
       for (const watcher of previous) watcher.close();
-      this.#isChecking = false;
+      isChecking = false;
     }
 
     // Half a set of watches is no use here, and others on the machine may need them.
-    if (!isWatching) this.#stop();
-    if (this.#firstEventAt !== undefined) this.#schedule(QUIET_MS);
-    else this.#schedule(this.#watchers.length > 0 ? RECHECK_MS : POLL_MS);
+    if (!isWatching) stop();
+    if (firstEventAt !== undefined) schedule(QUIET_MS);
+    else schedule(watchers.length > 0 ? RECHECK_MS : POLL_MS);
   }
 
   /** False when the kernel has no more watches available. */
-  #watch(path: string, isRead: () => boolean): boolean {
-    if (this.#signal.aborted) return false;
+  function watchOne(path: string, isRead: () => boolean): boolean {
+    if (signal.aborted) return false;
     // In an ancestor folder only renames count, or a log file beside the catalog would trigger endless scans.
-    const listener = (event: string) => (event === 'rename' || isRead()) && this.#noteEvent();
+    const listener = (event: string) => (event === 'rename' || isRead()) && noteEvent();
     try {
-      this.#watchers.push(watch(path, listener).on('error', () => this.#noteEvent()));
+      watchers.push(watch(path, listener).on('error', () => noteEvent()));
       return true;
     } catch (error) {
       // The watch on its parent tells when such a folder changes.

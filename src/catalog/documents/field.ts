@@ -43,6 +43,11 @@ export class Field {
     return list.map((item, index) => new Field(item, this.origin, this, index));
   }
 
+  /** The items of the list under this name. */
+  list(name: string): Field[] {
+    return this.get(name).items();
+  }
+
   /** Undefined when absent or empty. An unquoted `4.10` is "4.10", not 4.1. */
   text(): string | undefined {
     const { value } = this;

@@ -69,13 +69,13 @@ function readPackage(field: Field): Body {
 }
 
 function readChannel(field: Field): Body {
-  const entries = field.get('entries').items().map(readEntry);
+  const entries = field.list('entries').map(readEntry);
   return { schema: 'olm.channel', channel: { name: field.get('name').requiredText(), entries } };
 }
 
 function readEntry(field: Field): ChannelEntry {
   const replaces = field.get('replaces').text();
-  const skips = field.get('skips').items();
+  const skips = field.list('skips');
   const skipRange = readRange(field.get('skipRange'));
   const name = field.get('name').requiredText();
   // The usual forms are literals, since an object that gains a field later is twice the size.
@@ -87,7 +87,7 @@ function readEntry(field: Field): ChannelEntry {
 }
 
 function readDeprecations(field: Field): Body {
-  const entries = field.get('entries').items().map(readDeprecation);
+  const entries = field.list('entries').map(readDeprecation);
   return { schema: 'olm.deprecations', entries };
 }
 

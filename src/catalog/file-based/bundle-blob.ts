@@ -34,7 +34,7 @@ export function readBundleBlob(blob: Field): BundleBlob {
   const identity = readIdentity(blob, properties);
   const { packageName, version } = identity;
   const image = readImage(blob.get('image'));
-  for (const related of blob.get('relatedImages').items()) readImage(related.get('image'));
+  for (const related of blob.list('relatedImages')) readImage(related.get('image'));
 
   const { csv, displayed, metadata } = descriptionsIn(properties);
   if (csv && csv.name !== name) {
@@ -77,7 +77,7 @@ export function readInlineContent(blob: Field): BundleContent {
 
 /** Whether the blob has too few objects to include the CRDs that the CSV owns. Counting them avoids parsing each. */
 function isOnlyForDisplay(csv: BundleObject, properties: RawProperty[]): boolean {
-  const owned = csv.field.get('spec').get('customresourcedefinitions').get('owned').items();
+  const owned = csv.field.get('spec').get('customresourcedefinitions').list('owned');
   const crds = new Set(owned.map((description) => description.get('name').text()));
   return valuesOf('olm.bundle.object', properties).length <= crds.size;
 }
@@ -88,7 +88,7 @@ interface RawProperty {
 }
 
 export function propertiesOf(blob: Field): RawProperty[] {
-  const properties = blob.get('properties').items();
+  const properties = blob.list('properties');
   return properties.map((field) => ({ type: field.get('type').requiredText(), value: field.get('value') }));
 }
 

@@ -101,10 +101,7 @@ function describe({ path, metadata, csv, objects }: Parts, warnings: CatalogProb
   ];
 
   const replaces = spec.get('replaces').text();
-  const skips = spec
-    .get('skips')
-    .items()
-    .flatMap((skip) => skip.text() ?? []);
+  const skips = spec.list('skips').flatMap((skip) => skip.text() ?? []);
   const skipRange = unlessFaulty(readRange, annotations.get('olm.skipRange'), warnings);
   const { name } = csv;
   return {
@@ -160,18 +157,12 @@ function annotatedProperties(annotations: Field): Property[] {
 
 function apiProperties(spec: Field, objects: BundleObject[]): Property[] {
   const services = spec.get('apiservicedefinitions');
-  const requiredCrds = spec.get('customresourcedefinitions').get('required').items().map(describedApi);
+  const requiredCrds = spec.get('customresourcedefinitions').list('required').map(describedApi);
   return [
     ...definedApis(objects).map((value) => ({ type: 'olm.gvk', value })),
-    ...services
-      .get('owned')
-      .items()
-      .map((service) => readProperty('olm.gvk', service)),
+    ...services.list('owned').map((service) => readProperty('olm.gvk', service)),
     ...requiredCrds.map((value) => ({ type: 'olm.gvk.required', value })),
-    ...services
-      .get('required')
-      .items()
-      .map((service) => readProperty('olm.gvk.required', service)),
+    ...services.list('required').map((service) => readProperty('olm.gvk.required', service)),
   ];
 }
 

@@ -2,6 +2,7 @@
 import type { Command } from 'commander';
 import {
   addClusterOptions,
+  addExamples,
   allNamespacesOption,
   examplesOf,
   namespaceOption,
@@ -22,11 +23,11 @@ export function addBackupCommand(program: Command): void {
     .description(
       'Steward saves objects before it prunes or deletes them. To read a backup, you must be allowed to read its objects, ' +
         'and Secrets in the global namespace.',
-    )
-    .addHelpText(
-      'after',
-      examplesOf(['steward backup list -n payments', 'steward backup restore keystore-purge-3f9a1c07be']),
     );
+  addExamples(backup, [
+    'steward backup list -n payments',
+    'steward backup restore keystore-purge-3f9a1c07be',
+  ]);
 
   const list = backup
     .command('list')

@@ -2,7 +2,7 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { CAPABILITY_LEVELS, type CapabilityLevel } from '../../browse/model.ts';
 import { INSTALL_MODES } from '../../catalog/model.ts';
-import { addClusterOptions, namespaceOption, outputOption } from '../options.ts';
+import { addClusterOptions, addExamples, namespaceOption, outputOption } from '../options.ts';
 import { addClientOptions, append } from '../registry/options.ts';
 import type { BrowseOptions } from './package-index.ts';
 import type { SearchOptions } from './search.ts';
@@ -35,15 +35,12 @@ function addSearchCommand(program: Command): void {
     .option('--provider <name>', 'who publishes it; part of the name is enough')
     .option('--api <kind>', 'provides this API, as KIND, GROUP or KIND.GROUP')
     .addOption(new Option('--install-mode <mode>', 'supports this mode').choices(INSTALL_MODES))
-    .option('--no-cluster-rights', 'can run with no cluster-wide permissions')
-    .addHelpText(
-      'after',
-      `
-Examples:
-  $ steward search cassandra
-  $ steward search --category database --capability 3 --no-cluster-rights
-  $ steward search kafka --catalog quay.io/operatorhubio/catalog:latest`,
-    );
+    .option('--no-cluster-rights', 'can run with no cluster-wide permissions');
+  addExamples(command, [
+    'steward search cassandra',
+    'steward search --category database --capability 3 --no-cluster-rights',
+    'steward search kafka --catalog quay.io/operatorhubio/catalog:latest',
+  ]);
   addIndexOptions(command).action(async (words: string[], options: SearchOptions) =>
     (await import('./search.ts')).printSearch(words, options),
   );
@@ -82,14 +79,11 @@ function addCompareCommand(program: Command): void {
     .description('Shows the facts of several packages, or of several versions of one, side by side.')
     .argument('<package>', PACKAGE)
     .argument('<others...>', 'what to compare it with')
-    .addOption(outputOption())
-    .addHelpText(
-      'after',
-      `
-Examples:
-  $ steward compare postgresql cloudnative-pg
-  $ steward compare keystore@1.0.0 keystore@1.1.0 --catalog ./catalog`,
-    );
+    .addOption(outputOption());
+  addExamples(command, [
+    'steward compare postgresql cloudnative-pg',
+    'steward compare keystore@1.0.0 keystore@1.1.0 --catalog ./catalog',
+  ]);
   addIndexOptions(command).action(async (first: string, others: string[], options: BrowseOptions) =>
     (await import('./compare.ts')).printComparison([first, ...others], options),
   );

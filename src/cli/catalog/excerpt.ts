@@ -1,6 +1,7 @@
 // Writes chosen packages of a catalog as a new one, keeping what the index leaves out: icons, descriptions, manifests.
 import { appendFile, copyFile, mkdir } from 'node:fs/promises';
 import { dirname, join, posix } from 'node:path';
+import { attempt } from '../../attempt.ts';
 import type { Field } from '../../catalog/documents/field.ts';
 import { parseDocument } from '../../catalog/documents/parse.ts';
 import { packageField } from '../../catalog/file-based/blob.ts';
@@ -33,7 +34,7 @@ export class Excerpt {
       if (!bundleOf(blob, pkg)) continue;
       const image = blob.get('image').text();
       if (image) bundles.add(image);
-      for (const item of blob.get('relatedImages').items()) related.add(item.get('image').text() ?? '');
+      for (const item of blob.list('relatedImages')) related.add(item.get('image').text() ?? '');
     }
     related.delete('');
     return { bundles, related };
@@ -58,32 +59,22 @@ export class Excerpt {
     }
   }
 
+  /** Errors are ignored: they belong to a stray file or to a package that is set aside, and neither can have been selected. */
   async *#blobs(): AsyncGenerator<{ blob: Field; pkg: Package }> {
+    const chosen = (blob: Field) => {
+      const pkg = blob.get('schema').isPresent && this.#packages.get(packageField(blob).text() ?? '');
+      return pkg ? [{ blob, pkg }] : [];
+    };
     const { folder, units } = this.#listing;
     for (const unit of units.filter(({ type }) => type === 'file')) {
       try {
         for await (const raw of documentsOf({ folder, unit })) {
-          yield* ignoringInputErrors(() =>
-            parseDocument(raw).flatMap((blob) => {
-              const pkg = blob.get('schema').isPresent && this.#packages.get(packageField(blob).text() ?? '');
-              return pkg ? [{ blob, pkg }] : [];
-            }),
-          );
+          yield* attempt(() => parseDocument(raw).flatMap(chosen), InputError) ?? [];
         }
       } catch (error) {
         if (!(error instanceof InputError)) throw error;
       }
     }
-  }
-}
-
-/** Errors are ignored: they belong to a stray file or to a package that is set aside, and neither can have been selected. */
-function ignoringInputErrors<T>(read: () => T[]): T[] {
-  try {
-    return read();
-  } catch (error) {
-    if (error instanceof InputError) return [];
-    throw error;
   }
 }
 
@@ -113,10 +104,7 @@ function rewrite(blob: Field, pkg: Package, renamed: ReadonlyMap<string, string>
   const bundle = bundleOf(blob, pkg);
   if (!bundle) return [];
 
-  const bulky = blob
-    .get('properties')
-    .items()
-    .filter((item) => BULKY_TYPES.has(item.get('type').text() ?? ''));
+  const bulky = blob.list('properties').filter((item) => BULKY_TYPES.has(item.get('type').text() ?? ''));
   const image = blob.get('image').text() ?? '';
   const properties = [...bundle.properties, ...bulky.map(({ value }) => value)];
   return [

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import pLimit from 'p-limit';
 import { formatSize } from '../../catalog/limits.ts';
 import type { Bundle } from '../../catalog/model.ts';
-import { describeProblem } from '../../catalog/problem.ts';
+import { describeProblem, isError } from '../../catalog/problem.ts';
 import { isRecord } from '../../meta/object.ts';
 import { loadDirectory } from '../../sources/directory.ts';
 import { Copier } from '../../sources/oci/copy.ts';
@@ -94,7 +94,7 @@ async function choose(
     packages.length > 0 ? packages.map(parsePackageRequest) : everything,
     options,
   );
-  const setAside = packages.length > 0 ? [] : catalog.problems.filter(({ severity }) => severity === 'error');
+  const setAside = packages.length > 0 ? [] : catalog.problems.filter(isError);
   for (const problem of setAside)
     say(`Warning: ${problem.package ?? 'a file'} is left out. ${describeProblem(problem)}`);
   for (const warning of selected.warnings) say(`Warning: ${warning}`);
@@ -166,7 +166,7 @@ async function writeCatalog(
 ): Promise<string> {
   const folder = join(client.scratch, 'excerpt');
   await excerpt.write(folder, renamed);
-  const fault = (await loadDirectory(folder)).catalog.problems.find(({ severity }) => severity === 'error');
+  const fault = (await loadDirectory(folder)).catalog.problems.find(isError);
   if (fault)
     throw new Error(
       `The chosen versions make no valid catalog. Mirror all of ${fault.package}. ${fault.message}`,

@@ -3,7 +3,7 @@ import { existsSync } from 'node:fs';
 import { join, posix, resolve } from 'node:path';
 import { parseFile } from '../../catalog/documents/parse.ts';
 import { MAX_BUNDLE_BYTES, MAX_CATALOG_FILE_BYTES } from '../../catalog/limits.ts';
-import { describeProblem } from '../../catalog/problem.ts';
+import { describeProblem, isError } from '../../catalog/problem.ts';
 import { isRecord } from '../../meta/object.ts';
 import { loadDirectory, readBundleFolder } from '../../sources/directory.ts';
 import { isBelow, readBytes, readChunks } from '../../sources/files.ts';
@@ -90,9 +90,7 @@ async function pushLayout(folder: string, to: WritableRepository, { tag }: Refer
 
 async function catalogContent(path: string): Promise<Content> {
   const snapshot = await loadDirectory(path);
-  const errors = [...snapshot.catalog.problems, ...(await bundleFaults(snapshot))].filter(
-    ({ severity }) => severity === 'error',
-  );
+  const errors = [...snapshot.catalog.problems, ...(await bundleFaults(snapshot))].filter(isError);
   if (errors[0]) {
     throw new Error(
       `${path} has ${countOf(errors.length, 'error')}, which "steward catalog validate" lists. ${describeProblem(errors[0])}`,

@@ -1,5 +1,6 @@
 // The part of a catalog that some packages need: a catalog in its own right, whose channels have no gaps.
 import Range from 'semver/classes/range.js';
+import { attempt } from '../../attempt.ts';
 import type { Catalog } from '../../catalog/catalog.ts';
 import { chainOf } from '../../catalog/channel.ts';
 import type { Bundle, Channel, ChannelEntry, Package } from '../../catalog/model.ts';
@@ -66,11 +67,9 @@ function matching({ package: pkg, version }: PackageRequest, channel: Channel, c
 }
 
 function rangeOf(text: string): Range {
-  try {
-    return new Range(text);
-  } catch {
-    throw new Error(`"${text}" is not a version or a range. Write it as in 1.2.3 or ^1.2.`);
-  }
+  const range = attempt(() => new Range(text));
+  if (range) return range;
+  throw new Error(`"${text}" is not a version or a range. Write it as in 1.2.3 or ^1.2.`);
 }
 
 class Selection {

@@ -4,7 +4,7 @@ import { dirname, join } from 'node:path';
 import { Blocker } from '../../api/blocker.ts';
 import { chainOf } from '../../catalog/channel.ts';
 import type { Bundle, CatalogProblem } from '../../catalog/model.ts';
-import { describeProblem, InputError, problemOf } from '../../catalog/problem.ts';
+import { describeProblem, InputError, isError, problemOf } from '../../catalog/problem.ts';
 import { readBundle } from '../../render/bundle.ts';
 import { explain } from '../../resolve/explain.ts';
 import { resolve } from '../../resolve/resolve.ts';
@@ -20,8 +20,6 @@ export interface ValidateOptions extends ClientOptions {
   strict?: boolean;
   output: 'text' | 'json';
 }
-
-const isError = ({ severity }: CatalogProblem) => severity === 'error';
 
 /** True if the catalog passes. */
 export async function validate(text: string, options: ValidateOptions): Promise<boolean> {

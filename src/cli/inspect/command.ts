@@ -3,6 +3,7 @@ import { type Command, InvalidArgumentError, Option } from 'commander';
 import { OPERATOR } from '../operate/command.ts';
 import {
   addClusterOptions,
+  addExamples,
   allNamespacesOption,
   durationOption,
   examplesOf,
@@ -43,15 +44,12 @@ function addListCommand(program: Command): void {
     .addOption(namespaceOption())
     .addOption(allNamespacesOption())
     .addOption(new Option('--team <name>', 'in the namespaces of this TeamPolicy').conflicts('namespace'))
-    .addOption(outputOption(['wide', 'json', 'yaml']))
-    .addHelpText(
-      'after',
-      examplesOf([
-        'steward list -n payments',
-        'steward list -A -o wide',
-        'steward list --team payments -o json',
-      ]),
-    );
+    .addOption(outputOption(['wide', 'json', 'yaml']));
+  addExamples(command, [
+    'steward list -n payments',
+    'steward list -A -o wide',
+    'steward list --team payments -o json',
+  ]);
   addClusterOptions(command).action(async (options: ListOptions) => (await reports()).printFleet(options));
 }
 
@@ -67,11 +65,8 @@ function addReportCommand(
     .description(REPORTS[name])
     .argument('<operator>', OPERATOR)
     .addOption(namespaceOption())
-    .addOption(outputOption([...formats, 'json', 'yaml']))
-    .addHelpText(
-      'after',
-      examplesOf([`steward ${name} keystore -n payments`, `steward ${name} keystore -o json`]),
-    );
+    .addOption(outputOption([...formats, 'json', 'yaml']));
+  addExamples(command, [`steward ${name} keystore -n payments`, `steward ${name} keystore -o json`]);
   return addClusterOptions(command);
 }
 

@@ -1,5 +1,5 @@
 import { type Command, Option } from 'commander';
-import { addClusterOptions, examplesOf, outputOption } from '../options.ts';
+import { addClusterOptions, addExamples, outputOption } from '../options.ts';
 import { addRegistryOptions, append } from '../registry/options.ts';
 import type { MigrateOptions } from './migrate.ts';
 
@@ -26,15 +26,10 @@ export function addMigrateCommand(program: Command): void {
     .option('--catalog-root <dir>', 'allow CatalogSources of type directory to read below this folder')
     .option('--pull-secret <name|file>', 'a Secret as [NAMESPACE/]NAME, or a Docker config file', append)
     .option('--skip-catalog <namespace/name>', 'go on without proof that this catalog can be pulled', append);
-  addClusterOptions(addRegistryOptions(command))
-    .addHelpText(
-      'after',
-      examplesOf([
-        'steward migrate                 # see what it would do',
-        'steward migrate --yes           # stop OLM and take over; run it again if it is cut short',
-        'steward setup --image IMAGE     # start Steward in the cluster, or outside it: steward run',
-        'steward migrate --release-all   # let the upgrades and repairs that were held go ahead',
-      ]),
-    )
-    .action(async (options: MigrateOptions) => (await import('./migrate.ts')).migrate(options));
+  addExamples(addClusterOptions(addRegistryOptions(command)), [
+    'steward migrate                 # see what it would do',
+    'steward migrate --yes           # stop OLM and take over; run it again if it is cut short',
+    'steward setup --image IMAGE     # start Steward in the cluster, or outside it: steward run',
+    'steward migrate --release-all   # let the upgrades and repairs that were held go ahead',
+  ]).action(async (options: MigrateOptions) => (await import('./migrate.ts')).migrate(options));
 }

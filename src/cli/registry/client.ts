@@ -41,15 +41,13 @@ export class RegistryClient {
   static async create(options: ClientOptions): Promise<RegistryClient> {
     const known = new Map<string, { until: number; credentials: Promise<Credentials> }>();
     function credentials({ registry }: Reference): Promise<Credentials> {
-      let entry = known.get(registry);
-      if (!entry || entry.until < Date.now())
-        known.set(
-          registry,
-          (entry = {
-            until: Date.now() + 5 * 60_000,
-            credentials: credentialsFor(registry, options.authfile),
-          }),
-        );
+      const earlier = known.get(registry);
+      if (earlier && earlier.until >= Date.now()) return earlier.credentials;
+      const entry = {
+        until: Date.now() + 5 * 60_000,
+        credentials: credentialsFor(registry, options.authfile),
+      };
+      known.set(registry, entry);
       return entry.credentials;
     }
     const file = options.verifyKey;

@@ -1,3 +1,4 @@
+import { attempt } from '../../attempt.ts';
 import { canonicalRegistry, isHost, parseReference } from '../../sources/oci/reference.ts';
 import type { Mirror, NetworkSettings } from '../../sources/oci/registries.ts';
 import { parseCaCertificates, readGivenFile } from '../../sources/oci/text.ts';
@@ -37,9 +38,6 @@ function parseMirror(text: string): Mirror {
 function parsePrefix(text: string): string | undefined {
   const [host = '', ...path] = text.trim().replace(/\/+$/, '').split('/');
   const prefix = [canonicalRegistry(host), ...path].join('/');
-  try {
-    return parseReference(`${prefix}/name`).registry === canonicalRegistry(host) ? prefix : undefined;
-  } catch {
-    return undefined;
-  }
+  const reference = attempt(() => parseReference(`${prefix}/name`));
+  return reference?.registry === canonicalRegistry(host) ? prefix : undefined;
 }

@@ -3,7 +3,6 @@ import type { Scope } from '../../api/scope.ts';
 import type { Overrides } from '../../api/subscription.ts';
 import type { Bundle, BundleContent } from '../../catalog/model.ts';
 import { modesFor } from '../../check/scope.ts';
-import { toJson } from '../../meta/json.ts';
 import { offlineInstall, offlineScope } from '../../plan/offline.ts';
 import { explain } from '../../resolve/explain.ts';
 import { resolve } from '../../resolve/resolve.ts';
@@ -11,6 +10,7 @@ import { readBundleFolder } from '../../sources/directory.ts';
 import { printable } from '../../text/prose.ts';
 import { toYaml } from '../../text/yaml.ts';
 import { loadCatalog } from '../catalog/location.ts';
+import { printData } from '../output.ts';
 import type { ClientOptions } from '../registry/options.ts';
 import { OfflineCatalog, type PackageRequest, parsePackageRequest } from '../resolve/offline.ts';
 import { readSubscription, type SubscriptionFile } from './subscription.ts';
@@ -51,12 +51,8 @@ export async function renderObjects(subject: string | undefined, options: Render
   const scope = given ?? scopeFor(isGlobalFit ? [] : [namespace]);
   const objects = chosen.flatMap((item) => objectsOf(item, scope, item.isDependency ? {} : file.spec));
 
-  const list = { apiVersion: 'v1', kind: 'List', items: objects };
-  process.stdout.write(
-    options.output === 'json'
-      ? `${printable(toJson(list, 2))}\n`
-      : objects.map((object) => `---\n${toYaml(object)}`).join(''),
-  );
+  if (options.output === 'json') printData({ apiVersion: 'v1', kind: 'List', items: objects }, 'json');
+  else process.stdout.write(objects.map((object) => `---\n${toYaml(object)}`).join(''));
 }
 
 function warn(message: string): void {

@@ -8,6 +8,7 @@ import { formatSize, MAX_DOCUMENT_BYTES } from '../../catalog/limits.ts';
 import { objectsIn } from '../../catalog/manifests.ts';
 import { describeProblem, InputError, problemOf } from '../../catalog/problem.ts';
 import { conform } from '../../meta/conform.ts';
+import { readUpTo } from '../../streams.ts';
 import { listOf, messageOf } from '../../text/prose.ts';
 
 export interface SubscriptionFile {
@@ -35,18 +36,13 @@ export async function readSubscription(path: string): Promise<SubscriptionFile> 
 }
 
 async function readBounded(path: string, file: string): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
   try {
-    for await (const chunk of path === '-' ? process.stdin : createReadStream(path)) {
-      size += (chunk as Buffer).length;
-      if (size > MAX_DOCUMENT_BYTES) throw new Error(`it is larger than ${formatSize(MAX_DOCUMENT_BYTES)}`);
-      chunks.push(chunk as Buffer);
-    }
+    const bytes = await readUpTo(path === '-' ? process.stdin : createReadStream(path), MAX_DOCUMENT_BYTES);
+    if (bytes) return bytes;
+    throw new Error(`it is larger than ${formatSize(MAX_DOCUMENT_BYTES)}`);
   } catch (cause) {
     throw new Error(`The Subscription in ${file} cannot be read: ${messageOf(cause)}.`, { cause });
   }
-  return Buffer.concat(chunks);
 }
 
 function settingsOf(subscription: Field, file: string): SubscriptionFile {

@@ -23,7 +23,8 @@ export function treeOf({ resolved, failed }: Resolution, problem: Problem): stri
 
 function linesOf({ subscriptions, install, blocked }: ResolvedGroup, problem: Problem): string[] {
   const selections = install.flat();
-  const branches = new Branches(selections);
+  const shown = new Set<Selection>();
+  const below = (selection: Selection) => branchesBelow(selection, selections, shown);
   const lines: string[] = [];
 
   for (const name of subscriptions) {
@@ -32,7 +33,7 @@ function linesOf({ subscriptions, install, blocked }: ResolvedGroup, problem: Pr
     const upgrade = blocked.find(({ subscription }) => subscription === name);
     if (selection) {
       const action = installed ? `upgrade ${installed} to` : 'install';
-      lines.push(`${name}: ${action} ${titleOf(selection)}`, ...branches.below(selection));
+      lines.push(`${name}: ${action} ${titleOf(selection)}`, ...below(selection));
     } else {
       lines.push(`${name}: keep ${installed}${upgrade ? '' : ', which is up to date'}`);
     }
@@ -41,41 +42,31 @@ function linesOf({ subscriptions, install, blocked }: ResolvedGroup, problem: Pr
 
   // Dependents come last in the batches, and lead to the rest.
   for (const selection of selections.toReversed()) {
-    if (branches.shown.has(selection)) continue;
-    lines.push(`${titleOf(selection)}, which an installed operator needs`, ...branches.below(selection));
+    if (shown.has(selection)) continue;
+    lines.push(`${titleOf(selection)}, which an installed operator needs`, ...below(selection));
   }
   return lines;
 }
 
-/** Draws each bundle's dependencies once. */
-class Branches {
-  readonly shown = new Set<Selection>();
-  readonly #byName: Map<string, Selection>;
-
-  constructor(selections: Selection[]) {
-    this.#byName = new Map(selections.map((selection) => [selection.bundle.name, selection]));
-  }
-
-  below(selection: Selection): string[] {
-    if (this.shown.has(selection)) return [];
-    this.shown.add(selection);
-    return selection.dependsOn.flatMap((name, index, { length }) => {
-      const [branch, trunk] = index === length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
-      const needs = selection.requires
-        .filter(({ metBy }) => metBy === name)
-        .map(({ requirement }) => requirement);
-      const [title, ...rest] = this.#providerLines(name);
-      return [`${branch}${title}, for ${listOf(needs, { limit: 2 })}`, ...rest.map((line) => trunk + line)];
-    });
-  }
-
-  #providerLines(name: string): string[] {
-    const provider = this.#byName.get(name);
+/** Draws each bundle's dependencies once, and adds what it has drawn to `shown`. */
+function branchesBelow(selection: Selection, selections: Selection[], shown: Set<Selection>): string[] {
+  if (shown.has(selection)) return [];
+  shown.add(selection);
+  const providerLines = (name: string): string[] => {
+    const provider = selections.findLast(({ bundle }) => bundle.name === name);
     if (!provider) return [`${name} (installed)`];
-    if (this.shown.has(provider)) return [`${name} (see above)`];
+    if (shown.has(provider)) return [`${name} (see above)`];
     if (provider.subscriptions.length > 0) return [`${name} (see below)`];
-    return [titleOf(provider), ...this.below(provider)];
-  }
+    return [titleOf(provider), ...branchesBelow(provider, selections, shown)];
+  };
+  return selection.dependsOn.flatMap((name, index, { length }) => {
+    const [branch, trunk] = index === length - 1 ? ['└─ ', '   '] : ['├─ ', '│  '];
+    const needs = selection.requires
+      .filter(({ metBy }) => metBy === name)
+      .map(({ requirement }) => requirement);
+    const [title, ...rest] = providerLines(name);
+    return [`${branch}${title}, for ${listOf(needs, { limit: 2 })}`, ...rest.map((line) => trunk + line)];
+  });
 }
 
 function titleOf({ bundle, channel }: Selection): string {

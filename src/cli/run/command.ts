@@ -1,6 +1,6 @@
 import { type Command, InvalidArgumentError, Option } from 'commander';
 import { DEFAULT_BACKUP_SETTINGS } from '../../apply/backup/settings.ts';
-import { examplesOf, namespacedName } from '../options.ts';
+import { addExamples, namespacedName } from '../options.ts';
 import { addRegistryOptions, append } from '../registry/options.ts';
 import type { RunOptions } from './manager.ts';
 
@@ -57,19 +57,14 @@ export function addRunCommand(program: Command): void {
       `${retention / 86_400_000}d`,
     )
     .option('--backup-limit <size>', 'the most JSON that one backup contains', `${limit / 2 ** 20}Mi`);
-  addRegistryOptions(command)
-    .addHelpText(
-      'after',
-      examplesOf([
-        'kubectl apply --server-side -f crds/',
-        'kubectl create namespace olm',
-        'steward run --catalog-root ./catalogs',
-      ]),
-    )
-    .action(async (options: RunOptions) => {
-      (await import('../heap.ts')).keepHeapSmall();
-      await (await import('./manager.ts')).run(options);
-    });
+  addExamples(addRegistryOptions(command), [
+    'kubectl apply --server-side -f crds/',
+    'kubectl create namespace olm',
+    'steward run --catalog-root ./catalogs',
+  ]).action(async (options: RunOptions) => {
+    (await import('../heap.ts')).keepHeapSmall();
+    await (await import('./manager.ts')).run(options);
+  });
 }
 
 function parseLease(text: string): number {

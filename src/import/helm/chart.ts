@@ -3,7 +3,7 @@ import minVersion from 'semver/ranges/min-version.js';
 import validRange from 'semver/ranges/valid.js';
 import type { Field } from '../../catalog/documents/field.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
-import { type Manifest, stamped } from '../../meta/object.ts';
+import { type Manifest, renamed, stamped } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
 import { isJob } from '../../meta/workloads.ts';
 import { messageOf, truncate } from '../../text/prose.ts';
@@ -16,7 +16,6 @@ import {
   packageNameOf,
   type Session,
   timed,
-  withName,
 } from '../packaging.ts';
 import { sampled } from '../sampling.ts';
 import { HOOK, hooksOf, withHooksAsSteps } from './hooks.ts';
@@ -73,10 +72,7 @@ function asInstalled(error: unknown, note: Note): undefined {
 function aboutOf(chart: Field): About {
   const range = validRange(chart.get('kubeVersion').text()?.replaceAll(',', ' '), { loose: true });
   const lowest = range ? minVersion(range) : undefined;
-  const keywords = chart
-    .get('keywords')
-    .items()
-    .flatMap((keyword) => keyword.text() ?? []);
+  const keywords = chart.list('keywords').flatMap((keyword) => keyword.text() ?? []);
   return {
     name: chart.get('name').requiredText(),
     version: chart.get('version').text(),
@@ -100,7 +96,7 @@ function withUpgradeVariants(installed: Manifest[], upgraded: Manifest[], note: 
     const twin = twinIn(upgraded, object);
     if (twin && sameJson(twin, object)) return [object];
     if (isJob(object)) {
-      const variant = twin && withName(twin, shortened(`${twin.metadata.name}-upgrade`));
+      const variant = twin && renamed(twin, shortened(`${twin.metadata.name}-upgrade`));
       return [...only('install', object), ...(variant ? only('upgrade', variant) : [])];
     }
     if (!twin && hooksOf(object).length > 0) return only('install', object);

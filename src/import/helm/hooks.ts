@@ -2,12 +2,12 @@
 import { HOOK_EVENTS, type HookEvent, type Steps } from '../../api/bundle-extension.ts';
 import { crds } from '../../meta/builtin.ts';
 import { shortened } from '../../meta/hash.ts';
-import { type Manifest, pickKeys } from '../../meta/object.ts';
+import { type Manifest, pickKeys, renamed } from '../../meta/object.ts';
 import { identityOf, isKind } from '../../meta/resource.ts';
 import { isJob } from '../../meta/workloads.ts';
 import { stepsOf as namedSteps } from '../../render/extension/read.ts';
 import { compareText, listOf } from '../../text/prose.ts';
-import { nameOf, type Note, type Session, timed, withName } from '../packaging.ts';
+import { nameOf, type Note, type Session, timed } from '../packaging.ts';
 import { asJob } from '../select-objects.ts';
 import { awaitedInput } from './waits.ts';
 
@@ -53,7 +53,7 @@ function withUniqueNames(objects: Manifest[]): Manifest[] {
     if (!earlier || !steps) {
       byName.set(earlier ? String(at) : identityOf(object), object);
     } else if (isJob(object)) {
-      byName.set(String(at), withName(object, shortened(`${object.metadata.name}-${Object.keys(steps)[0]}`)));
+      byName.set(String(at), renamed(object, shortened(`${object.metadata.name}-${Object.keys(steps)[0]}`)));
     } else {
       const known = namedSteps(earlier) ?? { install: 0, upgrade: 0 };
       const soonest = HOOK_EVENTS.map(
@@ -111,7 +111,7 @@ function asSteps(hook: Manifest, before: Steps, after: Steps): Manifest[] {
     return [timed(object, { steps: { ...lasting, ...steps }, transient })];
   }
   const again = Object.fromEntries(Object.entries(after).filter(([event]) => event in before));
-  const second = withName(object, shortened(`${object.metadata.name}-post`));
+  const second = renamed(object, shortened(`${object.metadata.name}-post`));
   return [
     timed(object, { steps, transient, repeat: true }),
     ...(Object.keys(again).length > 0 ? [timed(second, { steps: again, transient, repeat: true })] : []),

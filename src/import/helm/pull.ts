@@ -59,7 +59,7 @@ export async function withSubcharts(folder: string, session: Session, depth = 0)
     ? ['requirements.yaml', 'requirements.lock']
     : ['Chart.yaml', 'Chart.lock'];
   const chart = await readChartFile(folder, listing);
-  const wanted = chart?.get('dependencies').items() ?? [];
+  const wanted = chart?.list('dependencies') ?? [];
   const present = existsSync(join(folder, 'charts')) ? await readdir(join(folder, 'charts')) : [];
   const isMissing = (dependency: Field) => {
     const name = dependency.get('name').requiredText();
@@ -72,7 +72,7 @@ export async function withSubcharts(folder: string, session: Session, depth = 0)
     return folder;
   if (depth > 8) throw new Error(`The subcharts of ${folder} lead back to it. Break the cycle.`);
 
-  const locked = (await readChartFile(folder, lock))?.get('dependencies').items() ?? [];
+  const locked = (await readChartFile(folder, lock))?.list('dependencies') ?? [];
   const dependencies = [];
   for (const [at, dependency] of wanted.entries()) {
     const written = dependency.get('repository').text();

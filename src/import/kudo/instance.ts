@@ -104,7 +104,7 @@ function isSwitchedOn({ kind, spec }: Task, { parameters }: Instance): boolean {
 /** What a Toggle switches off is never applied, and so is not even evaluated. */
 function templatesOf(task: Task, instance: Instance): string[] {
   if (task.kind === 'Toggle' && !isSwitchedOn(task, instance)) return [];
-  const named = [...task.spec.get('resources').items(), task.spec.get('pod'), task.spec.get('parameterFile')];
+  const named = [...task.spec.list('resources'), task.spec.get('pod'), task.spec.get('parameterFile')];
   return named.flatMap((field) => field.text() ?? []);
 }
 

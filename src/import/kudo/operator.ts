@@ -2,11 +2,11 @@
 import type { Steps } from '../../api/bundle-extension.ts';
 import { crds } from '../../meta/builtin.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
-import type { Manifest } from '../../meta/object.ts';
+import { type Manifest, renamed } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
 import { isJob, podTemplateOf } from '../../meta/workloads.ts';
 import { allEnded } from '../../parallel.ts';
-import { type Draft, nameOf, type Note, packageNameOf, type Session, timed, withName } from '../packaging.ts';
+import { type Draft, nameOf, type Note, packageNameOf, type Session, timed } from '../packaging.ts';
 import { sampled } from '../sampling.ts';
 import { type Instance, planFor, type Schedule, scheduleOf } from './instance.ts';
 import { readPackage } from './package.ts';
@@ -28,7 +28,7 @@ export async function draftKudoPackage(folder: string, session: Session): Promis
   const parameters = await parametersOf(definition, await givenParameters(options));
   const name = options.releaseName ?? options.package ?? packageNameOf(about.name);
   const required: Instance['required'] = new Map();
-  for (const dependency of definition.definition.get('dependencies').items()) {
+  for (const dependency of definition.definition.list('dependencies')) {
     const packageName = dependency.get('name').requiredText();
     required.set(packageName, { packageName, version: '>=0.0.0' });
     note(`${about.name} depends on ${packageName}, which must be imported into the catalog too.`);
@@ -84,7 +84,7 @@ function placementsOf(schedule: Schedule, note: Note): Map<string, Placement> {
       } else if (!earlier) {
         placements.set(nameOf(object), placement);
       } else if (isJob(object) && earlier.transient) {
-        const again = withName(object, shortened(`${object.metadata.name}-${at + 1}`));
+        const again = renamed(object, shortened(`${object.metadata.name}-${at + 1}`));
         placements.set(nameOf(again), { ...placement, object: again });
       } else {
         if (earlier.transient || !sameJson(earlier.object, object))
@@ -129,7 +129,7 @@ function merged(
       return [place(placement, { install: step, upgrade: later.step }, placement.repeat || later.repeat)];
     const variant = {
       ...later,
-      object: withName(later.object, shortened(`${object.metadata.name}-upgrade`)),
+      object: renamed(later.object, shortened(`${object.metadata.name}-upgrade`)),
     };
     return [place(placement, { install: step }), place(variant, { upgrade: later.step }, true)];
   });

@@ -75,29 +75,23 @@ function planOf(name: string, plan: Field, tasks: Map<string, Task>): Plan {
   const isParallel = (field: Field) => field.get('strategy').text() === 'parallel';
   const stepOf = (step: Field): Step => ({
     name: step.get('name').text() ?? '',
-    tasks: step
-      .get('tasks')
-      .items()
-      .map((reference) => {
-        const task = tasks.get(reference.requiredText());
-        if (task) return step.get('delete').value === true ? { ...task, kind: 'Delete' } : task;
-        const meant = nearest(reference.requiredText(), tasks.keys());
-        // KUDO reports an unknown task only when the plan runs, and Steward runs only these three plans.
-        if (!['deploy', 'upgrade', 'update'].includes(name))
-          return { name: reference.requiredText(), kind: 'Dummy', spec: step };
-        throw reference.error(
-          `is "${reference.requiredText()}", which is not a task`,
-          meant ? `Did you mean "${meant}"?` : 'Add the task.',
-        );
-      }),
+    tasks: step.list('tasks').map((reference) => {
+      const task = tasks.get(reference.requiredText());
+      if (task) return step.get('delete').value === true ? { ...task, kind: 'Delete' } : task;
+      const meant = nearest(reference.requiredText(), tasks.keys());
+      // KUDO reports an unknown task only when the plan runs, and Steward runs only these three plans.
+      if (!['deploy', 'upgrade', 'update'].includes(name))
+        return { name: reference.requiredText(), kind: 'Dummy', spec: step };
+      throw reference.error(
+        `is "${reference.requiredText()}", which is not a task`,
+        meant ? `Did you mean "${meant}"?` : 'Add the task.',
+      );
+    }),
   });
-  const phases = plan
-    .get('phases')
-    .items()
-    .map((phase) => ({
-      name: phase.get('name').text() ?? '',
-      isParallel: isParallel(phase),
-      steps: phase.get('steps').items().map(stepOf),
-    }));
+  const phases = plan.list('phases').map((phase) => ({
+    name: phase.get('name').text() ?? '',
+    isParallel: isParallel(phase),
+    steps: phase.list('steps').map(stepOf),
+  }));
   return { name, isParallel: isParallel(plan), phases };
 }

@@ -119,7 +119,7 @@ function checked(name: string, declaration: Field, given: unknown): unknown {
   }
   if (FITS.get(type)?.(value) === false || (!isStructured && typeof value !== 'string'))
     throw invalid(`but its type is ${type}`);
-  const allowed = declaration.get('enum').items().map(valueOf).map(asText);
+  const allowed = declaration.list('enum').map(valueOf).map(asText);
   if (allowed.length > 0 && typeof value === 'string' && !allowed.includes(value))
     throw invalid(`but must be ${listOf(allowed, { joiner: 'or', limit: 20 })}`);
   return value;

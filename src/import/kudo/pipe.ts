@@ -18,23 +18,20 @@ interface Artifact {
 }
 
 export function artifactsOf(instance: string, { name: task, spec }: Task): Artifact[] {
-  return spec
-    .get('pipe')
-    .items()
-    .map((pipe) => {
-      const key = pipe.get('key').requiredText();
-      const kind = pipe.get('kind').requiredText();
-      if (kind !== 'Secret' && kind !== 'ConfigMap')
-        throw pipe.get('kind').error(`is "${kind}"`, 'Use Secret or ConfigMap.');
-      const envFile = pipe.get('envFile').text();
-      return {
-        key,
-        kind,
-        name: dnsName(instance, task, key),
-        file: envFile ?? pipe.get('file').requiredText(),
-        isEnvFile: !!envFile,
-      };
-    });
+  return spec.list('pipe').map((pipe) => {
+    const key = pipe.get('key').requiredText();
+    const kind = pipe.get('kind').requiredText();
+    if (kind !== 'Secret' && kind !== 'ConfigMap')
+      throw pipe.get('kind').error(`is "${kind}"`, 'Use Secret or ConfigMap.');
+    const envFile = pipe.get('envFile').text();
+    return {
+      key,
+      kind,
+      name: dnsName(instance, task, key),
+      file: envFile ?? pipe.get('file').requiredText(),
+      isEnvFile: !!envFile,
+    };
+  });
 }
 
 function dnsName(...parts: string[]): string {

@@ -62,7 +62,7 @@ async function offersInIndex(name: string, repo: string): Promise<Offer[]> {
   const base = repo.replace(/\/(index\.yaml)?$/, '');
   const index = settingsIn(`${base}/index.yaml`, await read(`${base}/index.yaml`));
   return (index?.get('entries').get(name).items() ?? []).map((entry) => {
-    const url = entry.get('urls').items()[0]?.text() ?? '';
+    const url = entry.list('urls')[0]?.text() ?? '';
     if (!isUrl(repo)) return { entry, place: join(base, basename(url)) };
     if (!URL.canParse(url, `${base}/`)) throw entry.get('urls').error('does not start with a URL');
     return { entry, place: new URL(url, `${base}/`).href };

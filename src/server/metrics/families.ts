@@ -1,6 +1,7 @@
 // Every gauge and counter. Each is worked out afresh for a scrape, so a deleted object leaves no series behind.
 import type { Csv } from '../../api/csv.ts';
 import type { Subscription } from '../../api/subscription.ts';
+import { isError } from '../../catalog/problem.ts';
 import { conditionOf, isTrue } from '../../meta/conditions.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import type { Activity, Leadership } from './activity.ts';
@@ -79,7 +80,7 @@ export const LEADER_FAMILIES: Family<Leadership>[] = [
     ({ cluster, catalogs }) =>
       cluster.catalogSources.list().map((source) => {
         const { problems = [] } = catalogs.reading(source.metadata)?.snapshot?.catalog ?? {};
-        return [named(source), problems.filter(({ severity }) => severity === 'error').length];
+        return [named(source), problems.filter(isError).length];
       }),
   ),
   gauge(

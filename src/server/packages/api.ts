@@ -10,26 +10,20 @@ import { type PackageChoice, PackageNotFound } from '../../browse/model.ts';
 import { Offer } from '../../client/packages/offer.ts';
 import type { PackageListing } from '../../client/packages/package-index.ts';
 import { ApiError, isAbort, isTransient } from '../../kube/errors.ts';
-import type { Action, User } from '../../kube/reviews.ts';
+import type { Action } from '../../kube/reviews.ts';
 import { splitApiVersion, typeOf } from '../../meta/resource.ts';
 import { previewSubscription } from '../../plan/preview.ts';
 import { messageOf, truncate } from '../../text/prose.ts';
 import type { DelegatedAuth } from './auth.ts';
 import { API_PATH, discover, SUBRESOURCES } from './discovery.ts';
 import { Limiter } from './limiter.ts';
-import { fieldTerms, getReply, listReply } from './listing.ts';
+import { type Call, fieldTerms, getReply, listReply } from './listing.ts';
 import { itemsOf } from './manifests.ts';
 import { wantedBy } from './previews.ts';
 import { failure, iconReply, json, type Reply, send } from './reply.ts';
 
 const { plural } = packageManifests;
 const RESOURCE_PATH = new RegExp(`^(?:/namespaces/([a-z0-9-]{1,63}))?/${plural}(?:/([^/]+)(?:/([^/]+))?)?$`);
-
-interface Call {
-  request: IncomingMessage;
-  query: URLSearchParams;
-  user: User;
-}
 
 export class PackageApi {
   /** While false, only discovery is answered. Discovery cannot wait, since without it no namespace in the cluster can be deleted. */
@@ -77,16 +71,16 @@ export class PackageApi {
     return subresource ? this.#show(namespace, name, subresource, call) : this.#get(namespace, name, call);
   }
 
-  async #list(namespace: string | undefined, { request, query }: Call): Promise<Reply> {
+  async #list(namespace: string | undefined, call: Call): Promise<Reply> {
     const { catalogs, packageIndex, warnings } = this.#offerTo(namespace);
-    if (query.get('view') === 'shelf')
+    if (call.query.get('view') === 'shelf')
       return json({ items: await packageIndex.list(), warnings } satisfies PackageListing);
-    return listReply(itemsOf(catalogs, namespace), request, query);
+    return listReply(itemsOf(catalogs, namespace), call);
   }
 
-  #get(namespace: string, name: string, { request, query }: Call): Promise<Reply> {
+  #get(namespace: string, name: string, call: Call): Promise<Reply> {
     const item = itemsOf(this.#offerTo(namespace).catalogs, namespace).find(({ pkg }) => pkg.name === name);
-    if (item) return getReply(item, request, query);
+    if (item) return getReply(item, call);
     const details = { name, group: PACKAGES_GROUP, kind: plural };
     throw new ApiError(
       404,

@@ -2,6 +2,7 @@
 import type { IncomingMessage } from 'node:http';
 import pLimit from 'p-limit';
 import { packageManifests } from '../../api/package-manifest.ts';
+import type { User } from '../../kube/reviews.ts';
 import { matchesLabels } from '../../meta/selector.ts';
 import { ageOf } from '../../text/duration.ts';
 import { messageOf, printable, truncate } from '../../text/prose.ts';
@@ -20,17 +21,19 @@ const COLUMNS = [
   { name: 'Version', description: 'The head of the default channel.', priority: 1 },
 ].map((column) => ({ type: 'string', format: '', priority: 0, ...column }));
 
-export async function getReply(item: Item, request: IncomingMessage, query: URLSearchParams): Promise<Reply> {
+export interface Call {
+  request: IncomingMessage;
+  query: URLSearchParams;
+  user: User;
+}
+
+export async function getReply(item: Item, { request, query }: Call): Promise<Reply> {
   const form = negotiate(request, [TABLE, 'PartialObjectMetadata.v1.meta.k8s.io']);
   if (form === TABLE) return table([item], {}, query);
   return json(await (form ? partialOf(item) : manifestOf(item)));
 }
 
-export async function listReply(
-  all: Item[],
-  request: IncomingMessage,
-  query: URLSearchParams,
-): Promise<Reply> {
+export async function listReply(all: Item[], { request, query }: Call): Promise<Reply> {
   const form = negotiate(request, [TABLE, 'PartialObjectMetadataList.v1.meta.k8s.io']);
   const { items, metadata } = pageOf(await selected(all, query), query);
   if (form === TABLE) return table(items, metadata, query);

@@ -3,9 +3,10 @@ import { createHash } from 'node:crypto';
 import type { IncomingMessage, OutgoingHttpHeaders, ServerResponse } from 'node:http';
 import { Readable } from 'node:stream';
 import { pipeline } from 'node:stream/promises';
-import { ApiError } from '../../kube/errors.ts';
-
+import { attempt } from '../../attempt.ts';
 import type { Icon } from '../../browse/model.ts';
+import { ApiError } from '../../kube/errors.ts';
+import { readUpTo } from '../../streams.ts';
 
 export const JSON_TYPE = 'application/json';
 
@@ -80,21 +81,14 @@ export function negotiate<Form extends string>(
 }
 
 export async function readJson(request: IncomingMessage, mostBytes: number): Promise<unknown> {
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of request.iterator({ destroyOnReturn: false }) as AsyncIterable<Buffer>) {
-    if ((bytes += chunk.length) > mostBytes) break;
-    chunks.push(chunk);
-  }
-  if (bytes > mostBytes) {
+  const bytes = await readUpTo(request.iterator({ destroyOnReturn: false }), mostBytes);
+  if (!bytes) {
     request.resume();
     throw new ApiError(413, 'RequestEntityTooLarge', `The body is over the limit of ${mostBytes} bytes.`);
   }
-  try {
-    return JSON.parse(Buffer.concat(chunks).toString());
-  } catch {
-    throw badRequest('The body is not JSON.');
-  }
+  const body = attempt<unknown>(() => JSON.parse(bytes.toString()));
+  if (body === undefined) throw badRequest('The body is not JSON.');
+  return body;
 }
 
 const PLACEHOLDER_ICON =

@@ -91,9 +91,6 @@ export async function listenForPackages(address: Address, service: ObjectName): 
     clearInterval(sweep);
   }
 
-  function close(): void {
-    server.close();
-    server.closeAllConnections();
-  }
+  const close = () => server.close().closeAllConnections();
   return { address: await bind(server, address), reader, drain, close };
 }

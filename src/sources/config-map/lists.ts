@@ -6,7 +6,8 @@ import { type FolderBundle, indexBundle } from '../../catalog/folders/bundle.ts'
 import { BUNDLE_PREFIX } from '../../catalog/folders/metadata.ts';
 import { CSV_KIND } from '../../catalog/manifests.ts';
 import type { CatalogProblem, ChannelEntry } from '../../catalog/model.ts';
-import { InputError, problemOf } from '../../catalog/problem.ts';
+import { InputError, isError, problemOf } from '../../catalog/problem.ts';
+import { groupBy } from '../../collections.ts';
 import { toJson } from '../../meta/json.ts';
 
 export const LIST_KEYS = ['customResourceDefinitions', 'clusterServiceVersions', 'packages'] as const;
@@ -44,14 +45,8 @@ export function readLists(files: ReadonlyMap<string, Uint8Array>): Listed {
 }
 
 function byName(objects: Field[]): Map<string, Field[]> {
-  const found = new Map<string, Field[]>();
-  for (const object of objects) {
-    const name = object.get('metadata').get('name').requiredText();
-    const namesakes = found.get(name) ?? [];
-    namesakes.push(object);
-    found.set(name, namesakes);
-  }
-  return found;
+  const nameOf = (object: Field) => object.get('metadata').get('name').requiredText();
+  return new Map(groupBy(objects, nameOf).map((namesakes) => [nameOf(namesakes[0]), namesakes]));
 }
 
 function packageBlobs(name: string, field: Field, lists: Lists): object[] {
@@ -64,15 +59,12 @@ function packageBlobs(name: string, field: Field, lists: Lists): object[] {
     return bundles.get(csvName)?.entry;
   }
 
-  const channels = field
-    .get('channels')
-    .items()
-    .map((channel) => ({
-      schema: 'olm.channel',
-      package: name,
-      name: channel.get('name').requiredText(),
-      entries: entriesFrom(channel.get('currentCSV'), entryOf),
-    }));
+  const channels = field.list('channels').map((channel) => ({
+    schema: 'olm.channel',
+    package: name,
+    name: channel.get('name').requiredText(),
+    entries: entriesFrom(channel.get('currentCSV'), entryOf),
+  }));
   const declared = field.get('defaultChannel');
   const defaultChannel =
     channels.length === 1 ? (declared.text() ?? channels[0]?.name) : declared.requiredText();
@@ -101,7 +93,7 @@ function entriesFrom(head: Field, entryOf: (name?: string) => ChannelEntry | und
 }
 
 function bundleOf(packageName: string, csv: Field, { crds }: Lists) {
-  const owned = csv.get('spec').get('customresourcedefinitions').get('owned').items();
+  const owned = csv.get('spec').get('customresourcedefinitions').list('owned');
   const definitions = [
     ...new Set(owned.map((description) => description.get('name').requiredText())),
   ].flatMap((name) => {
@@ -121,13 +113,7 @@ function bundleOf(packageName: string, csv: Field, { crds }: Lists) {
 /** One CRD may be listed several times, for CSVs that own different versions of it. */
 function defines(crd: Field, description: Field): boolean {
   const spec = crd.get('spec');
-  const versions = [
-    spec.get('version'),
-    ...spec
-      .get('versions')
-      .items()
-      .map((version) => version.get('name')),
-  ];
+  const versions = [spec.get('version'), ...spec.list('versions').map((version) => version.get('name'))];
   return versions.some((version) => version.text() === description.get('version').text());
 }
 
@@ -141,7 +127,7 @@ function describe(packageName: string, manifests: string[], csv: Field): FolderB
     metadata: [file(toJson({ annotations }))],
   });
   if (folderBundle) return folderBundle;
-  const fault = problems.find(({ severity }) => severity === 'error');
+  const fault = problems.find(isError);
   throw new InputError(`${csv.get('metadata').get('name').text()}: ${fault?.message}`, {
     file: csv.origin.file,
   });

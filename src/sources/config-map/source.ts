@@ -8,7 +8,7 @@ import { Informer } from '../../kube/informer.ts';
 import { configMaps } from '../../meta/builtin.ts';
 import { keyOf, type Manifest, type ObjectName, type StringMap } from '../../meta/object.ts';
 import { messageOf, printable, truncate } from '../../text/prose.ts';
-import { BlobFiles } from '../blob-files.ts';
+import { blobFilesIn } from '../blob-files.ts';
 import { CachedSource, type CacheOptions, CATALOG_FOLDER, PROBLEMS_FILE } from '../cached-source.ts';
 import type { Draft } from '../draft.ts';
 import { runJob } from '../parser.ts';
@@ -73,7 +73,7 @@ export class ConfigMapSource extends CachedSource {
     ).catch((error: unknown) => {
       throw new SourceError(`${this.label} is not a catalog. ${describeProblem(problemOf(error))}`);
     });
-    const written = await BlobFiles.in(draft);
+    const written = await blobFilesIn(draft);
     for (const [packageName, blob] of blobs) await written.add(packageName, blob);
     await draft.append(PROBLEMS_FILE, JSON.stringify(problems));
   }

@@ -1,4 +1,5 @@
 // The registry API's messages as objects of a file-based catalog.
+import { attempt } from '../../attempt.ts';
 import { parseEmbeddedJson } from '../../catalog/documents/json.ts';
 import { inlineObject } from '../../catalog/file-based/bundle-blob.ts';
 import { deprecationsOf } from '../../catalog/file-based/deprecations.ts';
@@ -34,7 +35,9 @@ export class PackageBlobs {
     const { csvName: name, channelName, replaces, skipRange } = message;
     const entries = this.#channels.get(channelName) ?? new Map<string, ChannelEntry>();
     const skips = message.skips.filter(Boolean).sort();
-    entries.set(name, { name, replaces, skips, skipRange: isRange(skipRange) ? skipRange : undefined });
+    // OLM ignores a skipRange that a server sends and it cannot parse.
+    const range = skipRange && attempt(() => parseRange(skipRange));
+    entries.set(name, { name, replaces, skips, skipRange: range ? skipRange : undefined });
     this.#channels.set(channelName, entries);
 
     if (this.#bundles.has(name)) return undefined;
@@ -85,15 +88,6 @@ function sorted<T>(map: Map<string, T>): [string, T][] {
   return [...map].sort(([a], [b]) => compareText(a, b));
 }
 
-/** OLM ignores a skipRange that a server sends and it cannot parse. */
-function isRange(text: string): boolean {
-  try {
-    return Boolean(text && parseRange(text));
-  } catch {
-    return false;
-  }
-}
-
 /** Old servers send APIs and dependencies beside properties, or in place of them. */
 function propertiesOf(message: BundleMessage): Property[] {
   const { packageName, dependencies, properties } = message;
@@ -116,11 +110,7 @@ function propertiesOf(message: BundleMessage): Property[] {
 
 /** Text that is not JSON, or is past its limits, is passed on, so that the catalog's reader can name the fault. */
 function decoded({ type, value }: PropertyMessage): Property {
-  try {
-    return { type, value: parseEmbeddedJson(value) };
-  } catch {
-    return { type, value };
-  }
+  return attempt(() => ({ type, value: parseEmbeddedJson(value) })) ?? { type, value };
 }
 
 function requirementOf(dependency: PropertyMessage): Property {

@@ -5,7 +5,7 @@ import type { CatalogProblem } from '../../catalog/model.ts';
 import { isRecord } from '../../meta/object.ts';
 import { allEnded } from '../../parallel.ts';
 import { printable, truncate } from '../../text/prose.ts';
-import { BlobFiles } from '../blob-files.ts';
+import { blobFilesIn } from '../blob-files.ts';
 import { PROBLEMS_FILE } from '../cached-source.ts';
 import type { Draft } from '../draft.ts';
 import { UnusableContent } from '../source.ts';
@@ -17,7 +17,7 @@ const CALLS_AT_ONCE = 8;
 
 /** Gives the version of what it wrote. */
 export async function copyCatalog(client: Client, draft: Draft, signal: AbortSignal): Promise<string> {
-  const files = await BlobFiles.in(draft);
+  const files = await blobFilesIn(draft);
   const packages = new Map<string, PackageBlobs>();
   let count = 0;
   for await (const message of listBundles(client, signal)) {
@@ -43,7 +43,7 @@ export async function copyCatalog(client: Client, draft: Draft, signal: AbortSig
   };
   await allEnded(Array.from({ length: CALLS_AT_ONCE }, worker));
   await draft.append(PROBLEMS_FILE, JSON.stringify(problems));
-  return files.digest;
+  return files.digest();
 }
 
 async function remainingBlobs(

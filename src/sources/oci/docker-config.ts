@@ -1,5 +1,6 @@
 // Docker's config.json, which is also what a pull Secret contains.
 import * as z from 'zod';
+import { attempt } from '../../attempt.ts';
 import { isRecord } from '../../meta/object.ts';
 import { decodeText, HAS_NUL } from '../../text/encoding.ts';
 import { printable, truncate } from '../../text/prose.ts';
@@ -46,12 +47,8 @@ export function parseDockerConfig(bytes: Buffer, origin: string): DockerConfig {
     );
   const source = decodeText(bytes);
   if (source.includes('\0')) throw invalid(`it ${HAS_NUL}`);
-  let json: unknown;
-  try {
-    json = JSON.parse(source.trim() || '{}');
-  } catch {
-    throw invalid('it is not JSON');
-  }
+  const json = attempt<unknown>(() => JSON.parse(source.trim() || '{}'));
+  if (json === undefined) throw invalid('it is not JSON');
   const parsed = config.safeParse(isLegacy(json) ? { auths: json } : withSmallKeys(json));
   if (!parsed.success)
     throw invalid(`${truncate(parsed.error.issues[0]?.path.join('.') || 'it', 200)} has the wrong type`);

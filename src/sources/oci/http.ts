@@ -6,6 +6,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext, rootCertificates, type SecureContext } from 'node:tls';
 import { formatSize } from '../../catalog/limits.ts';
 import { backoffDelay } from '../../kube/timing.ts';
+import { readUpTo } from '../../streams.ts';
 import { messageOf, printable } from '../../text/prose.ts';
 import { type Access, checkHost, hostAndPortOf } from '../access.ts';
 import { codeOf } from '../files.ts';
@@ -221,19 +222,11 @@ export function discard({ message }: Reply): void {
 }
 
 export async function readReply({ message, url }: Reply, limit: number): Promise<Buffer> {
-  const chunks: Buffer[] = [];
-  let size = 0;
-  try {
-    for await (const chunk of message as AsyncIterable<Buffer>) {
-      size += chunk.length;
-      if (size > limit)
-        throw new SourceError(`${url.host} sent a reply past the limit of ${formatSize(limit)}.`);
-      chunks.push(chunk);
-    }
-  } catch (error) {
+  const bytes = await readUpTo(message, limit).catch((error: unknown) => {
     throw unreachable(url, error);
-  }
-  return Buffer.concat(chunks);
+  });
+  if (bytes) return bytes;
+  throw new SourceError(`${url.host} sent a reply past the limit of ${formatSize(limit)}.`);
 }
 
 function retryAfter({ message }: Reply): number {

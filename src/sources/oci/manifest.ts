@@ -1,6 +1,7 @@
 // Manifests, indexes and digests, in their OCI and Docker forms.
 import { createHash } from 'node:crypto';
 import * as z from 'zod';
+import { attempt } from '../../attempt.ts';
 import { LastingFailure, type SourceError, UnusableContent } from '../source.ts';
 import { DIGEST } from './reference.ts';
 
@@ -60,11 +61,7 @@ export interface WritableRepository extends Repository {
 }
 
 export function parseJson<T>(schema: z.ZodType<T>, bytes: Buffer): T | undefined {
-  try {
-    return schema.parse(JSON.parse(bytes.toString()));
-  } catch {
-    return undefined;
-  }
+  return attempt(() => schema.parse(JSON.parse(bytes.toString())));
 }
 
 const algorithmOf = (digest: string) => digest.slice(0, digest.indexOf(':'));

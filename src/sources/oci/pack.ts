@@ -29,7 +29,7 @@ export async function packImage(
   tag: string,
 ) {
   try {
-    const [plain, compressed] = [new Meter(), new Meter()];
+    const [plain, compressed] = [meter(), meter()];
     const archive = pack();
     const filling = fill(archive, files).catch((error: Error) => archive.destroy(error));
     await pipeline(
@@ -75,21 +75,16 @@ async function fill(archive: Pack, files: PackedFile[]): Promise<void> {
   archive.finalize();
 }
 
-class Meter {
-  readonly #hash = createHash('sha256');
-  #size = 0;
-
-  readonly pass = (chunks: AsyncIterable<Buffer>) => this.#pass(chunks);
-
-  finish(): { digest: string; size: number } {
-    return { digest: `sha256:${this.#hash.digest('hex')}`, size: this.#size };
-  }
-
-  async *#pass(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
+/** Measures what passes through a pipeline. */
+function meter() {
+  const hash = createHash('sha256');
+  let size = 0;
+  async function* pass(chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     for await (const chunk of chunks) {
-      this.#hash.update(chunk);
-      this.#size += chunk.length;
+      hash.update(chunk);
+      size += chunk.length;
       yield chunk;
     }
   }
+  return { pass, finish: () => ({ digest: `sha256:${hash.digest('hex')}`, size }) };
 }

@@ -1,6 +1,7 @@
 // Cosign's signatures by key, in both its forms: a Sigstore bundle among the referrers, and the older `.sig` tag.
 import { createPublicKey, type KeyObject, verify } from 'node:crypto';
 import * as z from 'zod';
+import { attempt } from '../../attempt.ts';
 import { SourceError, UnusableContent } from '../source.ts';
 import { smallBlob } from './image.ts';
 import { type Descriptor, parseJson, type Repository } from './manifest.ts';
@@ -80,11 +81,8 @@ export async function checkSignature(
 function isSignedBy(key: KeyObject, { message, signature }: Claim): boolean {
   const curveHash = { secp384r1: 'sha384', secp521r1: 'sha512' }[key.asymmetricKeyDetails?.namedCurve ?? ''];
   const hashes = key.asymmetricKeyType === 'ed25519' ? [null] : ['sha256', ...(curveHash ? [curveHash] : [])];
-  try {
-    return hashes.some((hash) => verify(hash, message, key, Buffer.from(signature, 'base64')));
-  } catch {
-    return false;
-  }
+  const bytes = Buffer.from(signature, 'base64');
+  return attempt(() => hashes.some((hash) => verify(hash, message, key, bytes))) ?? false;
 }
 
 async function* taggedClaims(
