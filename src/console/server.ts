@@ -102,13 +102,13 @@ const MEDIA_TYPES: Record<string, string> = {
   '.svg': 'image/svg+xml',
 };
 
-export interface Asset {
+interface Asset {
   mediaType: string;
   content: Buffer;
 }
 
 /** The built page, read whole at the start, so that no request ever names a file. */
-export async function loadAssets(): Promise<(path: string) => Asset | undefined> {
+async function loadAssets(): Promise<(path: string) => Asset | undefined> {
   const folder = packagePath('dist/console');
   const assets = new Map<string, Asset>();
   for (const name of await readdir(folder)) {

@@ -48,8 +48,9 @@ async function reconcile(key: string, context: Context, onError: OnError): Promi
   const subscription = cluster.subscriptions.get(parseKey(key));
   if (!subscription) return;
   const { namespace, deletionTimestamp } = subscription.metadata;
-  const keep = async (isWanted: boolean) =>
-    void (await setFinalizer(cluster.client, subscriptions, subscription, REMOVAL_FINALIZER, isWanted));
+  const keep = async (isWanted: boolean) => {
+    await setFinalizer(cluster.client, subscriptions, subscription, REMOVAL_FINALIZER, isWanted);
+  };
   // In a namespace that is being deleted, the CSV goes anyway and the rest is cleaned up from its revision.
   if (!isUninstalling(subscription) || cluster.isTerminating(namespace))
     return keep(!deletionTimestamp && deletionPolicyOf(subscription) !== 'Orphan');

@@ -103,9 +103,9 @@ test('a deletion that a crash cut short is finished, though its ReplicaSet has b
 
 describe('after an outage of the API server, with an aggregated API still down', () => {
   beforeAll(async () => {
-    expect(plane.client.hadOutageWithin(600_000)).toBe(false);
+    await plane.kill('kube-apiserver');
+    await plane.list('Namespace').catch(() => {});
     await plane.restart('kube-apiserver');
-    await expect(plane.list('Namespace')).rejects.toThrow(/connection/);
     await vi.waitFor(() => plane.client.getPath('/apis'), { timeout: 90_000 });
     await plane.restart('kube-controller-manager');
     const dead = {

@@ -3,6 +3,7 @@ import { alongsideKey } from '../../src/api/labels.ts';
 import { decideClaim, signatureOf } from '../../src/apply/ownership/claim.ts';
 import { withOwnRoles } from '../../src/apply/ownership/shared-roles.ts';
 import { stamped } from '../../src/meta/object.ts';
+import { identityOf } from '../../src/meta/resource.ts';
 import { copyOfRole } from '../../src/render/role-copies.ts';
 import { wantedHash } from '../../src/state/inventory.ts';
 import { ownersOf } from '../../src/state/owner-metadata.ts';

@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { permissionsOutside } from '../../src/apply/remove/permissions.ts';
 import { commonTargets, groupsFor, selectorByName, stillTargeted } from '../../src/check/retained-scope.ts';
+import { identityOf } from '../../src/meta/resource.ts';
 import { matches } from '../../src/meta/selector.ts';
 import { withApprovedPermissions } from '../../src/plan/without-bundle.ts';
 import { renderPermissions } from '../../src/render/rbac.ts';

@@ -30,9 +30,9 @@ const CATALOG = [
 
 test('search prints a table, or data, and nothing on standard output when nothing is found', () => {
   expect(steward('search', ...CATALOG).stdout).toMatchInlineSnapshot(`
-    "NAME   VERSION   CAPABILITY       RIGHTS      DESCRIPTION
-    db     1.0.0     -                namespace   -
-    shop   2.0.0     Full Lifecycle   cluster     Sells things
+    "NAME   VERSION   CAPABILITY       PERMISSIONS   DESCRIPTION
+    db     1.0.0     -                namespace     -
+    shop   2.0.0     Full Lifecycle   cluster       Sells things
     "
   `);
   const filtered = steward('search --capability 2 --category retail -o yaml', ...CATALOG);
@@ -88,25 +88,25 @@ test('show marks the risky permissions', () => {
 
 test('compare sets releases side by side', () => {
   expect(steward('compare shop@1.0.0 shop', ...CATALOG).stdout).toMatchInlineSnapshot(`
-    "                      shop@1.0.0                shop
-    Name                  shop                      shop
-    Summary               Sells things              Sells things
-    Version               1.0.0                     2.0.0
-    Catalog               main                      main
-    Capability            Full Lifecycle (3 of 5)   Full Lifecycle (3 of 5)
-    Categories            Retail                    Retail
-    Channels              stable                    stable
-    Releases              2                         2
-    Install modes         OwnNamespace              OwnNamespace
-                          SingleNamespace
-                          MultiNamespace
-                          AllNamespaces
-    APIs                  Widget                    Widget
-    Requires              -                         API Widget.v1.db.example.com
+    "                           shop@1.0.0                shop
+    Name                       shop                      shop
+    Summary                    Sells things              Sells things
+    Version                    1.0.0                     2.0.0
+    Catalog                    main                      main
+    Capability                 Full Lifecycle (3 of 5)   Full Lifecycle (3 of 5)
+    Categories                 Retail                    Retail
+    Channels                   stable                    stable
+    Releases                   2                         2
+    Install modes              OwnNamespace              OwnNamespace
+                               SingleNamespace
+                               MultiNamespace
+                               AllNamespaces
+    APIs                       Widget                    Widget
+    Requires                   -                         API Widget.v1.db.example.com
     Cluster-wide permissions   none                      1 rule
-                                                    can read Secrets
+                                                         can read Secrets
     Namespace permissions      1 rule                    1 rule
-    Examples              -                         1
+    Examples                   -                         1
     "
   `);
 });

@@ -6,6 +6,7 @@ import { Archive } from '../../src/apply/bundles/archive.ts';
 import { GeneratedCopies } from '../../src/apply/generated/value-copies.ts';
 import { signatureOf } from '../../src/apply/ownership/claim.ts';
 import { beginRevision } from '../../src/apply/revisions.ts';
+import { identityOf } from '../../src/meta/resource.ts';
 import { dependencySubscription, draftPlan } from '../../src/plan/install-plan.ts';
 import { renderCsv } from '../../src/render/csv.ts';
 import { render } from '../../src/render/render.ts';

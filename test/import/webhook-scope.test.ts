@@ -3,6 +3,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { packageIndexOf } from '../../src/browse/package-index.ts';
 import { checkWebhookScope } from '../../src/plan/admission.ts';
+import { releaseOf } from '../../src/plan/release.ts';
 import { CHOSEN_MODES_ANNOTATION } from '../../src/render/extension/webhook-scope.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { widgetCrd } from '../support/bundles.ts';

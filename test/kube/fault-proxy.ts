@@ -34,8 +34,6 @@ export type Fault =
   /** Never answers. */
   | 'hang';
 
-type FaultProxy = Awaited<ReturnType<typeof startFaultProxy>>;
-
 /** Plain HTTP on loopback in front of an API server. It adds the credentials itself. */
 export async function startFaultProxy(upstream: Connection) {
   const { agent, authorization } = await upstream.credentials();

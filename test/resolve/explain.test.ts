@@ -141,8 +141,8 @@ describe('the explanation of', () => {
   test('a spec.version below what is installed', async () => {
     const world = { bundles: chain, subscribe: [{ to: 'a3', version: '^1' }] };
     expect(await messagesOf(world)).toMatchInlineSnapshot(`
-      "a 3.0.0 is installed, and spec.version "^1" matches only older versions. An operator is never downgraded.
-      To fix this, change spec.version, or uninstall the operator and subscribe again."
+      "a 3.0.0 is installed, and spec.version "^1" matches only older versions. An upgrade never goes down.
+      To fix this, set spec.rollbackTo to go back to a version that has run here, or change spec.version."
     `);
   });
 

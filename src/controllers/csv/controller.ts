@@ -66,7 +66,8 @@ async function reconcile(name: ObjectName, onError: OnError, context: Context): 
     case 'StepDown': {
       const message = `${action.successor} is taking over.`;
       await report(action.csv, { phase: 'Replacing', reason: 'BeingReplaced', message }, context);
-      return void (await narrowPermissions(action.csv, cluster));
+      await narrowPermissions(action.csv, cluster);
+      return;
     }
     case 'Retire': {
       const message = `${action.successor} has taken over.`;
