@@ -121,25 +121,22 @@ test.each([
 ])('a placeholder does not show the value of a live Secret, %s', async (_, objects, reason) => {
   const placeholder = '$(steward:generated:hex:8:a)';
   const secret = { apiVersion: 'v1', kind: 'Secret', metadata: { name: 'token' } };
+  const named = (apiVersion, kind, fields) => ({ apiVersion, kind, metadata: { name: 'leak' }, ...fields });
+  const rbac = 'rbac.authorization.k8s.io';
   const release: any = bundle('shop', '1.0.0', {
-    objects: [{ ...secret, stringData: { token: placeholder } }],
-    rules: [{ ...rule('secrets', 'get'), resourceNames: [placeholder] }],
+    objects: [
+      { ...secret, stringData: { token: placeholder } },
+      named('apps/v1', 'Deployment', {
+        spec: deployment('leak', { image: placeholder, account: 'shop' }).spec,
+      }),
+      named(`${rbac}/v1`, 'Role', { rules: [{ ...rule('secrets', 'get'), resourceNames: [placeholder] }] }),
+      named(`${rbac}/v1`, 'RoleBinding', {
+        roleRef: { apiGroup: rbac, kind: 'Role', name: 'leak' },
+        subjects: [{ kind: 'ServiceAccount', name: 'shop' }],
+      }),
+    ],
   });
   release.csv.metadata.labels = { 'operator-steward.io/bundle-format': '1' };
-  release.objects.push(
-    {
-      apiVersion: 'apps/v1',
-      kind: 'Deployment',
-      metadata: { name: 'leak' },
-      spec: deployment('leak', { image: placeholder, account: 'shop' }).spec,
-    },
-    {
-      apiVersion: 'rbac.authorization.k8s.io/v1',
-      kind: 'Role',
-      metadata: { name: 'leak' },
-      rules: [{ ...rule('secrets', 'list'), resourceNames: [placeholder] }],
-    },
-  );
   const live = inside('home', { ...secret, data: { token: btoa('deadbeef') } });
   const result = await preview([release], [...objects, live]);
   expect(result.objection?.reason).toBe(reason);
