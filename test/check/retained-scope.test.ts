@@ -79,10 +79,7 @@ test.each([
 ])('the inventory proves the permissions of a CSV that is %s', (_, edited, counts) => {
   const scope = scopeOf('');
   const entries = new Map(
-    entriesOf(csvOf({ rules: [rule('pods', 'get')] }), scope).map((entry) => [
-      identityOf(entry),
-      entry,
-    ]),
+    entriesOf(csvOf({ rules: [rule('pods', 'get')] }), scope).map((entry) => [identityOf(entry), entry]),
   );
   const { spec } = withApprovedPermissions(csvOf(edited), scope, { entries }).spec.install;
   expect([spec?.permissions?.length ?? 0, spec?.clusterPermissions?.length ?? 0]).toEqual(counts);
