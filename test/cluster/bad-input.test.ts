@@ -114,7 +114,10 @@ test('a catalog folder that is not there yet', async () => {
   await team.apply(catalogSource('catalog', 'to-come'));
   await team.subscribe('awaited');
   await expectComplaint(team, 'awaited', /to-come/);
-  expect(await team.condition('awaited', 'CatalogSourcesUnhealthy')).toMatchObject({ status: 'True' });
+  // This condition follows the CatalogSource's own status, which is written after the reading.
+  await expect
+    .poll(() => team.condition('awaited', 'CatalogSourcesUnhealthy'))
+    .toMatchObject({ status: 'True' });
 
   mkdirSync(join(cluster.catalogRoot, 'to-come'));
   writeBundle(join(cluster.catalogRoot, 'to-come'), bundle('awaited', '1.0.0'));
