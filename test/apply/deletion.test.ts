@@ -5,6 +5,7 @@ import { deleteObjects, isHalfDeleted } from '../../src/apply/remove/deletion.ts
 import { Cluster } from '../../src/state/cluster.ts';
 import { deployment } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
+import { forbid } from '../support/policies.ts';
 import { namespace } from '../support/team.ts';
 
 const controllers = 'deployment,replicaset,statefulset,job,endpointslice';
@@ -79,6 +80,22 @@ test('a StatefulSet leaves its claims, even those that it would have deleted', a
   for (const child of ['Pod', revisions]) await expect.poll(() => place.names(child)).toEqual([]);
   const { ownerReferences, deletionTimestamp } = await claim();
   expect([ownerReferences, deletionTimestamp]).toEqual([undefined, undefined]);
+});
+
+test('a StatefulSet leaves no ControllerRevision when the garbage collector is late', async () => {
+  const place = await started('late', database, ['Pod', revisions]);
+  const { uid } = (await place.get(database, 'app')).metadata;
+  const ownerReferences = [{ ...type('apps/v1', 'StatefulSet'), name: 'app', uid }];
+  await place.apply({ ...type('v1', 'ConfigMap'), metadata: { name: 'stuck', ownerReferences } });
+  const allow = await forbid(plane, 'late', 'UPDATE', 'configmaps');
+  const edit = () => place.patch('ConfigMap', 'stuck', { data: { a: 'b' } }, { dryRun: true }).catch(String);
+  await expect.poll(edit).toMatch(/no UPDATE/);
+
+  const removed = remove(place, database);
+  await expect.poll(() => place.names('Pod')).toEqual([]);
+  await allow();
+  await removed;
+  await expect.poll(() => place.names(revisions)).toEqual([]);
 });
 
 test('pods that are to be kept run on with no Deployment', async () => {

@@ -4,7 +4,7 @@ import { parse } from 'yaml';
 import { bundle, crdNameOf, groupOf, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { runConcurrently } from '../support/concurrency.ts';
-import { ANYTHING, governedTeam } from '../support/policies.ts';
+import { ANYTHING, forbid, governedTeam } from '../support/policies.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster();
@@ -217,28 +217,10 @@ test("a member sees a migration's progress on the plan, until it is over", async
   const both = bundle('mover', '1.0.0', { crds: [widgetCrd('mover', { v2: size, v1: size })] });
   const team = await running('mover', [both]);
   for (const name of ['a', 'b', 'c']) await team.apply(widget('mover', name, { size: 1 }));
-  const guard = { apiVersion: 'admissionregistration.k8s.io/v1', metadata: { name: 'frozen' } };
-  const frozen = {
-    apiGroups: [groupOf('mover')],
-    apiVersions: ['*'],
-    resources: ['widgets'],
-    operations: ['UPDATE'],
-  };
-  await cluster.apply(
-    {
-      ...guard,
-      kind: 'ValidatingAdmissionPolicy',
-      spec: { matchConstraints: { resourceRules: [frozen] }, validations: [{ expression: 'false' }] },
-    },
-    {
-      ...guard,
-      kind: 'ValidatingAdmissionPolicyBinding',
-      spec: { policyName: 'frozen', validationActions: ['Deny'] },
-    },
-  );
+  const allow = await forbid(cluster, team.name, 'UPDATE', 'widgets');
   await expect
     .poll(() => team.patch(widget('mover', ''), 'a', { spec: { size: 2 } }, { dryRun: true }).catch(String))
-    .toMatch(/frozen/);
+    .toMatch(/no UPDATE/);
   const migration = async () =>
     (await team.member.kubectl(['get', 'installplans', '-o=jsonpath={.items[*].status.migration}'])).stdout;
 
@@ -246,7 +228,7 @@ test("a member sees a migration's progress on the plan, until it is over", async
   await expect
     .poll(async () => parse(await migration()))
     .toEqual({ crd: crdNameOf('mover'), to: 'v2', done: 0, total: 3 });
-  await cluster.delete('ValidatingAdmissionPolicyBinding', 'frozen');
+  await allow();
   await team.runs('mover', '2.0.0');
   expect(await migration()).toBe('');
 });

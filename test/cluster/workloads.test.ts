@@ -5,7 +5,7 @@ import { folderWith, importInto } from '../import/importing.ts';
 import { bundle, deployment, rule } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { runConcurrently } from '../support/concurrency.ts';
-import { governedTeam, teamPolicy } from '../support/policies.ts';
+import { forbid, governedTeam, teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 
@@ -34,7 +34,6 @@ async function repaired(team, kind, name) {
 }
 
 const REPLICA_SET = { apiVersion: 'apps/v1', kind: 'ReplicaSet' };
-const ADMISSION = 'admissionregistration.k8s.io/v1';
 const relabelled = (pkg, options = {}) =>
   bundle(pkg, '2.0.0', {
     replaces: '1.0.0',
@@ -68,23 +67,6 @@ async function addReplicaSet(team, name) {
     await team.apply({ ...REPLICA_SET, metadata, spec: { selector, template } }),
     `${name}-old-1`,
   );
-}
-
-/** Denies requests in the team's namespace, with the very words that validation has for an immutable field. */
-async function forbid(team, operation, resource, expression = 'false') {
-  const resourceRules = [
-    { apiGroups: ['*'], apiVersions: ['*'], operations: [operation], resources: [resource] },
-  ];
-  const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': team.name } };
-  const validations = [
-    { expression, message: `spec.selector: field is immutable (no ${operation} of ${resource})` },
-  ];
-  const binding = object(ADMISSION, 'ValidatingAdmissionPolicyBinding', team.name, {
-    spec: { policyName: team.name, validationActions: ['Deny'] },
-  });
-  const spec = { matchConstraints: { resourceRules, namespaceSelector }, validations };
-  await cluster.apply(object(ADMISSION, 'ValidatingAdmissionPolicy', team.name, { spec }), binding);
-  return () => cluster.delete(binding, team.name);
 }
 
 describe('a replacement', () => {
@@ -147,7 +129,7 @@ describe('a replacement', () => {
     const team = await cluster.team([bundle(pkg, '1.0.0')]);
     await team.install(pkg, '1.0.0');
     const uid = await uidOf(team, 'Deployment', pkg);
-    const allow = await forbid(team, operation, resource, expression);
+    const allow = await forbid(cluster, team.name, operation, resource, expression);
     const probe = {
       'update-deployments': ['set', 'image', `deployment/${pkg}`, 'manager=other'],
       'create-deployments': ['create', 'deployment', 'probe', '--image=other'],
@@ -170,7 +152,7 @@ describe('a replacement', () => {
   test.concurrent('is not blocked by a policy against pods that no controller owns', async () => {
     const team = await cluster.team([bundle('owned', '1.0.0')]);
     await team.install('owned', '1.0.0');
-    await forbid(team, 'CREATE', 'pods', 'has(object.metadata.ownerReferences)');
+    await forbid(cluster, team.name, 'CREATE', 'pods', 'has(object.metadata.ownerReferences)');
     const probe = ['run', 'probe', '--image=other', '-n', team.name, '--dry-run=server'];
     await expect.poll(async () => (await cluster.kubectl(probe)).stderr).toContain('no CREATE of pods');
     team.publish(relabelled('owned'));

@@ -110,3 +110,30 @@ export async function mightyTeam(cluster, name, bundles = [bundle(name, '1.0.0')
     await expect.poll(probe).toMatchObject({ stderr: expect.stringContaining('TeamPolicy') });
   return team;
 }
+
+/**
+ * Denies requests in a namespace, with the very words that validation has for an immutable field.
+ * Returns a function that allows them again.
+ */
+export async function forbid(cluster, name, operation, resource, expression = 'false') {
+  const resourceRules = [
+    { apiGroups: ['*'], apiVersions: ['*'], operations: [operation], resources: [resource] },
+  ];
+  const namespaceSelector = { matchLabels: { 'kubernetes.io/metadata.name': name } };
+  const validations = [
+    { expression, message: `spec.selector: field is immutable (no ${operation} of ${resource})` },
+  ];
+  const policy = {
+    apiVersion: 'admissionregistration.k8s.io/v1',
+    kind: 'ValidatingAdmissionPolicy',
+    metadata: { name },
+    spec: { matchConstraints: { resourceRules, namespaceSelector }, validations },
+  };
+  const binding = {
+    ...policy,
+    kind: 'ValidatingAdmissionPolicyBinding',
+    spec: { policyName: name, validationActions: ['Deny'] },
+  };
+  await cluster.apply(policy, binding);
+  return () => cluster.delete(binding, name);
+}

@@ -2,7 +2,8 @@
 // each is deleted with the Orphan policy, and the garbage collector takes nothing along.
 import { REMOVAL_FINALIZER } from '../../api/labels.ts';
 import { hasStatus } from '../../kube/errors.ts';
-import { dropFinalizer, finalizersWith, hasFinalizer } from '../../kube/finalizers.ts';
+import { dropFinalizer, finalizersWith, hasFinalizer, isOrphaning } from '../../kube/finalizers.ts';
+import { pause } from '../../kube/timing.ts';
 import { deployments, namespaced, pods, services } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { groupKindOf, isKind, type Resource } from '../../meta/resource.ts';
@@ -83,11 +84,30 @@ async function deleteOne(
     throw error;
   });
   // The object's controller may have made one more child before it saw the deletion.
-  for (const child of await childrenOf(parent, children, cluster, known)) {
+  const all = await childrenOf(parent, children, cluster, known);
+  const firstRevision = all.find((child) => isKind<KubeObject>(child, controllerRevisions));
+  for (const child of all) {
+    if (child === firstRevision) await untilOrphaned(resource, parent, cluster);
     if (CHILDREN.has(groupKindOf(child))) await deleteOne(anyVersionOf(child), cluster, false);
     else await deleteLeaf(child, children, cluster);
   }
   await dropFinalizer(client, resource, object, REMOVAL_FINALIZER);
+}
+
+/**
+ * A workload's controller puts a deleted ControllerRevision back. If the garbage collector then orphans that one, it
+ * stays for good. A stray revision harms nothing, so the wait ends after 20 seconds.
+ */
+async function untilOrphaned(
+  resource: Resource<KubeObject>,
+  parent: KubeObject,
+  { client, signal }: Cluster,
+) {
+  for (let delay = 20; delay < 12_000; delay *= 2) {
+    const live = await client.get(resource, parent.metadata, { metadataOnly: true });
+    if (!live || !isOrphaning(live)) return;
+    await pause(delay, signal);
+  }
 }
 
 /** The garbage collector writes a child as it orphans it, which is no reason to fail. */
