@@ -28,7 +28,7 @@ export interface Result {
 /** Registers a function that tells the user of an error in this pass. The key is then retried with backoff. */
 export type OnError = (report: (message: string) => Promise<unknown>) => void;
 
-interface ControllerOptions extends Pick<WorkQueueOptions, 'name' | 'isHighPriority'> {
+interface ControllerOptions extends Pick<WorkQueueOptions, 'name' | 'isHighPriority' | 'isThrottled'> {
   /** How many keys are reconciled at a time. Absent: 4. */
   concurrency?: number;
   /** The keys start with a namespace, and teams are served in turn. */

@@ -18,9 +18,12 @@ export interface WorkQueueOptions {
   backpressure?: Backpressure;
   /** The backpressure is on while this queue is full. */
   isHighPriority?: boolean;
+  /** Under backpressure a key runs at most once in five seconds, so several changes cost one pass. */
+  isThrottled?: boolean;
 }
 
 const BACKOFF: Backoff = { initial: 50, max: 60_000 };
+const THROTTLE = 5000;
 
 /** Runs each key that was added, one run of a key at a time, and again until it succeeds. */
 export class WorkQueue {
@@ -35,6 +38,7 @@ export class WorkQueue {
   readonly #lowPriority: Timers = new Timers((key) =>
     this.#options.backpressure?.isOn ? this.addLowPriority(key, RECHECK_INTERVAL) : this.add(key),
   );
+  readonly #recent = new Timers(() => undefined);
   #signal?: AbortSignal;
   #waking = false;
 
@@ -74,6 +78,8 @@ export class WorkQueue {
 
   add(key: string): void {
     if (this.#signal?.aborted) return;
+    if (this.#recent.has(key) && this.#options.backpressure?.isOn)
+      return this.addAfter(key, RECHECK_INTERVAL);
     const tenant = this.#options.tenantOf?.(key) ?? '';
     this.#waiting.set(tenant, (this.#waiting.get(tenant) ?? new Set<string>()).add(key));
     this.#wake();
@@ -95,7 +101,7 @@ export class WorkQueue {
     this.#wake();
     if (!signal.aborted) await once(signal, 'abort');
     await Promise.all([...this.#running.values()].map(({ run }) => run));
-    for (const timers of [this.#retries, this.#delayed, this.#lowPriority]) timers.clear();
+    for (const timers of [this.#retries, this.#delayed, this.#lowPriority, this.#recent]) timers.clear();
   }
 
   /** Work starts on a later tick, so that a burst of events for one key costs one run. */
@@ -128,6 +134,7 @@ export class WorkQueue {
 
   #start(key: string, tenant: string, signal: AbortSignal): void {
     this.#retries.cancel(key);
+    if (this.#options.isThrottled) this.#recent.set(key, THROTTLE);
     const run = this.#reconcile(key, signal).finally(() => {
       this.#running.delete(key);
       this.#wake();

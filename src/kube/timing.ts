@@ -60,6 +60,10 @@ export class Timers {
     this.#pending.set(key, { due, timer });
   }
 
+  has(key: string): boolean {
+    return this.#pending.has(key);
+  }
+
   cancel(key: string): void {
     clearTimeout(this.#pending.get(key)?.timer);
     this.#pending.delete(key);

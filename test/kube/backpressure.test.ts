@@ -73,3 +73,24 @@ test('a key of low priority waits while it is on, and other keys do not', async 
   installs.isFull = false;
   expect(depthAfter(1000)).toBe(2);
 });
+
+test.each([
+  { isThrottled: true, isFull: true, runs: [1, 2] },
+  { isThrottled: true, isFull: false, runs: [2, 2] },
+  { isThrottled: false, isFull: true, runs: [2, 2] },
+])('a key that has just run waits only in a throttled queue, while it is on: %o', async (row) => {
+  vi.useFakeTimers();
+  const backpressure = new Backpressure();
+  backpressure.addSource(row);
+  const [log, stop, reconcile] = [pino({ level: 'silent' }), new AbortController(), vi.fn(async () => {})];
+  const queue = new WorkQueue({ ...row, name: 'test', concurrency: 1, log, backpressure, reconcile });
+  const running = queue.run(stop.signal);
+  const runsAfter = async (ms) => (await vi.advanceTimersByTimeAsync(ms), reconcile.mock.calls.length);
+
+  queue.add('team');
+  expect(await runsAfter(10)).toBe(1);
+  queue.add('team');
+  expect([await runsAfter(4000), await runsAfter(2000)]).toEqual(row.runs);
+  stop.abort();
+  await running;
+});

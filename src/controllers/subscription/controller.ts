@@ -38,6 +38,7 @@ export function subscriptionController(context: Context): WorkQueue {
     name: 'subscription',
     concurrency: 8,
     isPerTeam: true,
+    isThrottled: true,
     reconcile: (namespace) => reconcile(namespace, debounce, context),
   });
   watchForSubscriptions(queue, context);
