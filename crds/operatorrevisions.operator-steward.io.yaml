@@ -110,7 +110,7 @@ spec:
                   description: The InstallPlan that brought it, perhaps with other operators.
                   type: string
                 properties:
-                  description: Of a superseded CSV, what is needed beside its bundle to make it again.
+                  description: The CSV's properties annotation, which is needed beside its bundle to make it again.
                   type: string
                 rollback:
                   description: Set once it is being rolled back.

@@ -118,7 +118,7 @@ async function prepareReinstall(deleted: Csv, revision: OperatorRevision, cluste
 }
 
 async function finishReinstall(revision: OperatorRevision, context: Context): Promise<Retry> {
-  const { cluster, bundles, catalogs, events } = context;
+  const { cluster, bundles, events } = context;
   const { origin, csv: name } = revision.spec;
   let content;
   try {
@@ -127,8 +127,7 @@ async function finishReinstall(revision: OperatorRevision, context: Context): Pr
     if (error instanceof StillPulling) return { retryIn: error.retryIn };
     if (!(error instanceof SourceError)) throw error;
   }
-  const properties = (origin && catalogs.entry(origin, name)?.properties) ?? [];
-  const csv = csvToReinstall(revision, content && readBundle(content.manifests), properties);
+  const csv = csvToReinstall(revision, content && readBundle(content.manifests), context);
   if (!csv) return carryOut('Retire', revision, undefined, context);
   await createCsv(csv, cluster);
   for (const subscription of subscribersOf(revision, cluster))

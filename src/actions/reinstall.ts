@@ -7,9 +7,9 @@ import {
   PROPERTIES_ANNOTATION,
   TARGETS_ANNOTATION,
 } from '../api/labels.ts';
-import type { OperatorRevision } from '../api/operator-revision.ts';
+import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
+import type { Scope } from '../api/scope.ts';
 import { updateRevision } from '../apply/revisions.ts';
-import type { Property } from '../catalog/model.ts';
 import { keyOf, pickKeys, stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { OperatorBundle } from '../render/bundle.ts';
@@ -19,6 +19,7 @@ import { type Entry, inventoryOf } from '../state/inventory.ts';
 import { isStateful } from '../state/managed-objects.ts';
 import { referenceTo } from '../state/owner-metadata.ts';
 import { revisionOf } from '../state/revisions.ts';
+import type { Context } from './context.ts';
 
 /** These annotations record the scope that the CSV was admitted for, which its bundle does not know. */
 const ADMISSION = [GROUP_ANNOTATION, OPERATOR_NAMESPACE_ANNOTATION, TARGETS_ANNOTATION];
@@ -57,17 +58,35 @@ export async function recordDeletedCsv(
 export function csvToReinstall(
   revision: OperatorRevision,
   bundle: OperatorBundle | undefined,
-  properties: Property[],
+  context: Context,
 ): Csv | undefined {
   const { origin, namespace } = revision.spec;
   const { deletedCsv } = inventoryOf(revision);
   if (!origin || !bundle) return deletedCsv && { ...deletedCsv, status: undefined };
   const scope = { namespace, group: '', targets: [], liveTargets: [] };
-  const csv = renderCsv(bundle, { package: origin.package, properties }, scope, deletedCsv?.spec.replaces);
+  const csv = csvOfRevision(revision, origin, bundle, scope, context);
+  csv.spec.replaces = deletedCsv?.spec.replaces;
   // Unless its scope was recorded, the CSV is admitted afresh.
   csv.metadata.annotations = pickKeys(csv.metadata.annotations, (key) => !ADMISSION.includes(key));
-  const isRecorded = (key: string) => [...ADMISSION, PROPERTIES_ANNOTATION].includes(key);
-  return stamped(csv, { annotations: pickKeys(deletedCsv?.metadata.annotations, isRecorded) });
+  const annotations = pickKeys(deletedCsv?.metadata.annotations, (key) => ADMISSION.includes(key));
+  return stamped(csv, { annotations });
+}
+
+/** The CSV that a revision's bundle renders to, with the properties that it was installed with. */
+export function csvOfRevision(
+  revision: OperatorRevision,
+  origin: Origin,
+  bundle: OperatorBundle,
+  scope: Scope,
+  { cluster, catalogs }: Pick<Context, 'cluster' | 'catalogs'>,
+): Csv {
+  const { csv: name, namespace } = revision.spec;
+  const last = cluster.csvs.get({ name, namespace }) ?? inventoryOf(revision).deletedCsv;
+  const recorded = last?.metadata.annotations?.[PROPERTIES_ANNOTATION] ?? revision.spec.properties;
+  // A revision has no properties until its first sync, so only the catalog can supply them before that.
+  const { properties = [] } = catalogs.entry(origin, name) ?? {};
+  const csv = renderCsv(bundle, { package: origin.package, properties }, scope);
+  return recorded ? stamped(csv, { annotations: { [PROPERTIES_ANNOTATION]: recorded } }) : csv;
 }
 
 /** Gives a recreated CSV its objects, and the deleted CSV's conditions, which show whether the operator has run. */

@@ -3,21 +3,17 @@
 import { asBlocker, Blocker, orBlocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import { installPlans } from '../api/install-plan.ts';
-import { PROPERTIES_ANNOTATION } from '../api/labels.ts';
 import { operatorConditions } from '../api/operator-condition.ts';
 import { bundlesOf } from '../api/plan-intent.ts';
 import { isInProgress } from '../api/reasons.ts';
-import type { ApplyContext } from '../apply/context.ts';
 import { createCsv } from '../apply/csv.ts';
 import { updateRevision } from '../apply/revisions.ts';
-import { parseProperties } from '../catalog/csv-properties.ts';
 import { checkUpgradeable } from '../check/upgradeable.ts';
 import { companionRollbacks, type RollbackStep } from '../lifecycle/rollback.ts';
 import { keyOf } from '../meta/object.ts';
 import { preflight } from '../plan/preflight.ts';
 import { type NewReleaseSpec, prepareNewReleases } from '../plan/release.ts';
 import { readBundle } from '../render/bundle.ts';
-import { renderCsv } from '../render/csv.ts';
 import { brokenBy, describeBreakage, installedOperators } from '../state/dependents.ts';
 import { isCurrent, predecessorsOf } from '../state/lineage.ts';
 import { openPlans, replacedBy } from '../state/plans.ts';
@@ -27,6 +23,7 @@ import { overridesOf, subscriptionOf } from '../state/subscriptions.ts';
 import { listOf } from '../text/prose.ts';
 import type { Context } from './context.ts';
 import { backupOriginOf, crdNotesOf, migrateFor, writeCrds } from './install.ts';
+import { csvOfRevision } from './reinstall.ts';
 
 /** The earlier CSV, and its release unless it was applied by hand and so has no bundle. */
 interface Previous {
@@ -62,7 +59,7 @@ export async function rollBack(own: RollbackStep, context: Context): Promise<boo
 }
 
 /** Creates the earlier CSV again, if it had been retired. */
-export async function restorePrevious(step: RollbackStep, context: ApplyContext): Promise<void> {
+export async function restorePrevious(step: RollbackStep, context: Context): Promise<void> {
   const { csv } = await previousOf(step, [], context);
   if (!csv.metadata.uid) await createCsv(csv, context.cluster);
 }
@@ -102,7 +99,7 @@ function rollBackAll(steps: RollbackStep[], own: Csv, context: Context): Promise
 }
 
 /** Checks all the earlier releases, and then writes their CRDs. Returns the notes on how the CRDs changed. */
-async function restoreCrds(steps: RollbackStep[], context: ApplyContext): Promise<string[]> {
+async function restoreCrds(steps: RollbackStep[], context: Context): Promise<string[]> {
   const { cluster } = context;
   const current = steps.map(({ from }) => from);
   const leaving = current
@@ -145,27 +142,24 @@ async function restoreCrds(steps: RollbackStep[], context: ApplyContext): Promis
 async function previousOf(
   { from, rollback }: RollbackStep,
   leaving: string[],
-  { cluster, bundles }: ApplyContext,
+  context: Context,
 ): Promise<Previous> {
+  const { cluster, bundles } = context;
   const name = { namespace: from.metadata.namespace, name: rollback.to };
   const live = cluster.csvs.get(name);
-  const { origin, properties } = revisionOf(name, cluster)?.spec ?? {};
+  const revision = revisionOf(name, cluster);
+  const origin = revision?.spec.origin;
   if (live && !origin) return { csv: live };
 
   const content = origin && (await bundles.content(origin, name.name));
-  if (!origin || !content)
+  if (!revision || !origin || !content)
     throw new Blocker(
       'RollbackUnsafe',
       `The stored bundle of ${name.name} is gone, and its catalog no longer offers it.`,
     );
   const wholeBundle = readBundle(content.manifests);
   const scope = cluster.scopeOf(name.namespace);
-  const known = live ? live.metadata.annotations?.[PROPERTIES_ANNOTATION] : properties;
-  const csv = renderCsv(
-    wholeBundle,
-    { package: origin.package, properties: parseProperties(known) ?? [] },
-    scope,
-  );
+  const csv = csvOfRevision(revision, origin, wholeBundle, scope, context);
   const overrides = overridesOf(subscriptionOf(from, cluster));
   return { csv: live ?? csv, spec: { csv, origin, content, wholeBundle, scope, overrides, leaving } };
 }

@@ -13,7 +13,7 @@ import { aggregateLocks } from '../apply/ownership/shared-roles.ts';
 import { isHalfDeleted } from '../apply/remove/deletion.ts';
 import { revokeOutsideScope } from '../apply/remove/permissions.ts';
 import { servicesOfOldPods } from '../apply/replace/old-replica-sets.ts';
-import { updateRevision } from '../apply/revisions.ts';
+import { propertiesOf, updateRevision } from '../apply/revisions.ts';
 import { checkInventoryHealth, Steps, withStepsBegun } from '../apply/steps.ts';
 import { isOrphaning } from '../kube/finalizers.ts';
 import { heldWarning, holdOn } from '../lifecycle/holds.ts';
@@ -168,6 +168,7 @@ async function apply(
     await updateRevision(cluster, revision, {
       state: isComplete ? 'Applied' : 'Applying',
       csvUid: csv.metadata.uid,
+      properties: propertiesOf(csv),
       inventory,
     });
   }

@@ -1,5 +1,4 @@
 // Admits a CSV, applies and repairs its objects, and finds out its health.
-import { releaseOf } from '../plan/release.ts';
 import { recover } from '../adopt/restore.ts';
 import { asBlocker, Blocker, orBlocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
@@ -14,6 +13,7 @@ import { pollDelay } from '../kube/timing.ts';
 import { healthDeadlineOf } from '../lifecycle/rollback.ts';
 import { blockedBy, type CsvResult, resultOfSync, RESUMING } from '../lifecycle/status/csv.ts';
 import { checkInstalled, installedSpecOf } from '../plan/installed-release.ts';
+import { releaseOf } from '../plan/release.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { inventoryOf } from '../state/inventory.ts';
 import { apiRequirements } from '../state/requirements.ts';

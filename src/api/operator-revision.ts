@@ -39,7 +39,7 @@ const spec = z.object({
   plan: text.optional().describe('The InstallPlan that brought it, perhaps with other operators.'),
   properties: text
     .optional()
-    .describe('Of a superseded CSV, what is needed beside its bundle to make it again.'),
+    .describe("The CSV's properties annotation, which is needed beside its bundle to make it again."),
   rollback: rollback.optional().describe('Set once it is being rolled back.'),
   rollbackObstacle: text.optional().describe('Why a rollback that is due cannot be made.'),
   inventory: text.describe('The objects that were applied: JSON, compressed with gzip, in base64.'),

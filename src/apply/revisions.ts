@@ -31,6 +31,11 @@ const HISTORY_LIMIT = 3;
 
 type Spec = OperatorRevision['spec'];
 
+/** The catalog may no longer offer them when the CSV is made again. */
+export function propertiesOf(csv: Csv): string | undefined {
+  return csv.metadata.annotations?.[PROPERTIES_ANNOTATION];
+}
+
 /** Starts the record of an install, in place of an earlier one for the same CSV. */
 export async function beginRevision(
   cluster: Cluster,
@@ -92,7 +97,6 @@ export function reopenRevision(
     adopted,
     inventory: { entries: new Map(stale), overrides, steps: adopted ? steps : undefined },
     plan: undefined,
-    properties: undefined,
     rollback: undefined,
     ...(isSuperseded(revision) && { sequence: nextSequence(cluster, namespace, origin?.package) }),
   });
@@ -102,12 +106,11 @@ export function reopenRevision(
 export async function supersede(cluster: Cluster, revision: OperatorRevision, csv: Csv): Promise<void> {
   const { origin, rollback, version } = revision.spec;
   if (!origin || !(rollback || hasRun(csv))) return deleteRevision(cluster, revision);
-  const properties = csv.metadata.annotations?.[PROPERTIES_ANNOTATION];
   const inventory = { ...inventoryOf(revision), deletedCsv: undefined };
   await updateRevision(cluster, revision, {
     state: 'Superseded',
     inventory,
-    properties,
+    properties: propertiesOf(csv),
     rollbackObstacle: undefined,
   });
   if (rollback) return;

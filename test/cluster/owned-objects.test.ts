@@ -2,6 +2,7 @@
 import { beforeAll, describe, expect, test } from 'vitest';
 import { planTeardown, runTasks } from '../../src/apply/remove/teardown.ts';
 import { previewRemoval } from '../../src/client/queries/removal-preview.ts';
+import { ignoring } from '../../src/kube/errors.ts';
 import { configMaps } from '../../src/meta/builtin.ts';
 import { accessTo } from '../support/access.ts';
 import { bundle, crdNameOf, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
@@ -308,6 +309,16 @@ describe('a deleted CSV', () => {
     expect((await team.container('fixed')).image).toBe('fixed:1.0.0');
     expect(await team.can('fixed', 'get', 'secrets', null)).toBe(false);
     expect(await team.names('InstallPlan')).toHaveLength(1);
+
+    // Without its finalizer the CSV is gone before Steward can record it.
+    const { metadata, spec } = await team.get('Deployment', 'fixed');
+    await team.delete(CSV, 'fixed.v1.0.0');
+    await team.patch(CSV, 'fixed.v1.0.0', { metadata: { finalizers: null } }).catch(ignoring(404));
+    await expect
+      .poll(async () => (await team.get('Deployment', 'fixed'))?.metadata.ownerReferences)
+      .toMatchObject([{ uid: expect.not.stringMatching(metadata.ownerReferences[0].uid) }]);
+    await team.runs('fixed', '1.0.0');
+    expect((await team.get('Deployment', 'fixed')).spec.template).toEqual(spec.template);
   });
 
   test('keeps its history, by which it counts as having run though it now fails', async () => {
