@@ -6,12 +6,14 @@ export default defineConfig({
     include: ['test/**/*.test.ts'],
     exclude: ['test/corpus/**', 'test/node/**', 'test/package/**'],
     globalSetup: ['test/support/global-setup.ts'],
-    setupFiles: ['test/support/concurrent-poll.ts'],
+    setupFiles: ['test/support/concurrent-poll.ts', 'test/support/restore-globals.ts'],
     // Generous, because they only bound a failure: tests wait for a state, never for a time.
     testTimeout: 120_000,
     hookTimeout: 600_000,
     expect: { poll: { timeout: 45_000, interval: 50 } },
     maxWorkers: 2,
+    // Loading the source again for each file would take a tenth of the run.
+    isolate: false,
     sequence: { sequencer: Sequencer },
   },
 });

@@ -4,15 +4,15 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
 import { previewSubscription } from '../../src/plan/preview.ts';
-import { render } from '../../src/render/render.ts';
+import * as rendering from '../../src/render/render.ts';
 import { loadDirectory } from '../../src/sources/directory.ts';
 import { contextOf, csv, revision, RUNNING, subscription } from '../lifecycle/world.ts';
 import { bundle, deployment, rule, widget, widgetCrd, writeBundle } from '../support/bundles.ts';
 import { teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 
-vi.mock(import('../../src/render/render.ts'), { spy: true });
-beforeEach(() => void vi.mocked(render).mockClear());
+const render = vi.spyOn(rendering, 'render');
+beforeEach(() => void render.mockClear());
 
 const inside = (home, object) => ({ ...object, metadata: { ...object.metadata, namespace: home } });
 const team = namespace('home', { team: 'shop' });
@@ -154,10 +154,8 @@ test('reverting a pin points to spec.rollbackTo', async () => {
 
 test('an upgrade renders each of the two versions once, under a policy too', async () => {
   expect((await preview([first, dropsSize], [running, limited()])).objection).toBeUndefined();
-  expect(
-    vi
-      .mocked(render)
-      .mock.calls.map(([installation]) => installation.csv.metadata.name)
-      .sort(),
-  ).toEqual(['shop.v1.0.0', 'shop.v2.0.0']);
+  expect(render.mock.calls.map(([installation]) => installation.csv.metadata.name).sort()).toEqual([
+    'shop.v1.0.0',
+    'shop.v2.0.0',
+  ]);
 });

@@ -65,9 +65,9 @@ function leftovers(started: { pid: number }[] = []) {
   return [...readdirSync(temp), ...processes().filter(ours)];
 }
 
-test("--once gives the tour, offers the user's catalog and leaves nothing behind", async () => {
+test("--once gives the tour, waits for the user's large catalog and leaves nothing behind", async () => {
   const mine = join(folder, 'my operators');
-  cpSync(packagePath('catalog/lookout'), join(mine, 'lookout'), { recursive: true });
+  for (let index = 0; index < 800; index++) writeBundle(mine, bundle(`package-${index}`, '1.0.0'));
   const sandbox = startSandbox(['--once', '--catalog', mine]);
 
   expect(await sandbox.ended, sandbox.stderr).toBe(0);
@@ -86,7 +86,7 @@ team-data subscribes to the channel fast of keystore, starting at keystore.v1.0.
   ✓ keystore.v2.0.0 took over, and keystore.v1.1.0 is gone
   ✓ The Subscription is Ready at keystore.v2.0.0
 
-✓ CatalogSource olm/local offers 1 package from ${mine}
+✓ CatalogSource olm/local offers 800 packages from ${mine}
 `);
   expect(sandbox.stderr).toBe('');
   expect(leftovers()).toEqual([]);
@@ -132,15 +132,6 @@ test('a step that does not happen is named, with the message of its object', asy
   );
   expect(sandbox.stdout).not.toContain('brought in');
   expect(leftovers()).toEqual([]);
-});
-
-test('a catalog that is slow to read is waited for', async () => {
-  const large = join(folder, 'large');
-  for (let index = 0; index < 800; index++) writeBundle(large, bundle(`package-${index}`, '1.0.0'));
-  const sandbox = startSandbox(['--once', '--catalog', large]);
-
-  expect(await sandbox.ended, sandbox.stderr).toBe(0);
-  expect(sandbox.stdout).toContain('offers 800 packages');
 });
 
 test('a catalog that cannot be read is reported without waiting for the timeout', async () => {

@@ -1,5 +1,6 @@
 import { execFileSync } from 'node:child_process';
-import { mkdirSync, renameSync, rmSync, symlinkSync, truncateSync, watch, writeFileSync } from 'node:fs';
+import fs, { mkdirSync, renameSync, rmSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs';
+import { syncBuiltinESMExports } from 'node:module';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
@@ -10,10 +11,8 @@ import { SourceError } from '../../src/sources/source.ts';
 import { blobs, bundleFolder, bystander, folderWith, json, namesIn, write } from './fixtures.ts';
 
 // The kernel's limit on watches is shared by the whole machine, so reaching it has to be simulated.
-vi.mock('node:fs', async (original) => {
-  const fs = await original<any>();
-  return { ...fs, watch: vi.fn(fs.watch) };
-});
+const watch = vi.spyOn(fs, 'watch');
+syncBuiltinESMExports();
 
 const { signal } = new AbortController();
 const file = (pkg) => json(...blobs(pkg));
@@ -175,7 +174,7 @@ describe('watching', () => {
     'a log that grows beside %s causes no scan, and an edit does',
     async (path) => {
       const root = folderWith({ 'team/x.json': file('a'), 'server.log': '' });
-      const watchesOfRoot = () => vi.mocked(watch).mock.calls.filter(([folder]) => folder === root).length;
+      const watchesOfRoot = () => watch.mock.calls.filter(([folder]) => folder === root).length;
       const served = await follow(root, path);
       await expect.poll(watchesOfRoot).toBe(1);
       writeFileSync(join(root, 'server.log'), 'A line\n');
@@ -187,10 +186,10 @@ describe('watching', () => {
   );
 
   test('changes are still noticed when the kernel has no watches left', async () => {
-    vi.mocked(watch).mockImplementation(() => {
+    watch.mockImplementation(() => {
       throw Object.assign(new Error('System limit for number of file watchers reached'), { code: 'ENOSPC' });
     });
-    onTestFinished(() => void vi.mocked(watch).mockReset());
+    onTestFinished(() => void watch.mockReset());
     const root = folderWith({ 'main/x.json': file('a') });
     const served = await follow(root);
     for (const pkg of ['b', 'c']) {

@@ -1,5 +1,5 @@
 // The global `expect.poll` needs to know the running test, so it is passed on to that of the test that called it.
-import { aroundEach, expect } from 'vitest';
+import { afterAll, aroundEach, expect } from 'vitest';
 import { isConcurrent } from './concurrency.ts';
 import { runningTest } from './running-test.ts';
 
@@ -11,3 +11,4 @@ expect.poll = (read, options) => {
   // While tests run at the same time, their polling takes processor time from the manager that they wait for.
   return poll(read, isConcurrent() ? { interval: 200, ...options } : options);
 };
+afterAll(() => void (expect.poll = outsideTests));

@@ -1,4 +1,4 @@
-// One long-lived control plane for each worker. Vitest gives every file a new process, so the main process owns them.
+// One long-lived control plane for each worker. Vitest ends a worker without notice, so the main process owns them.
 import { once } from 'node:events';
 import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
