@@ -2,9 +2,6 @@ import { compareText, listOf } from '../text/prose.ts';
 import type { Channel, ChannelEntry } from './model.ts';
 import { InputError, type Place } from './problem.ts';
 
-/** A channel whose edges give no single order. */
-export class ChannelError extends InputError {}
-
 /**
  * A channel's entries, most preferred first: the chain of `replaces` from the head, less the entries
  * that something skips, and then the detached ones. Version numbers play no part.
@@ -30,7 +27,7 @@ export function chainOf(channel: Channel, place?: Place): ChannelEntry[] {
     if (chain.has(entry)) {
       const walked = [...chain];
       const cycle = walked.slice(walked.indexOf(entry)).map(({ name }) => name);
-      throw new ChannelError(
+      throw new InputError(
         `Channel "${channel.name}" has a cycle of "replaces" through ${listOf(cycle)}. ` +
           'Remove the edge that leads from an older bundle to a newer one.',
         place,
@@ -43,14 +40,14 @@ export function chainOf(channel: Channel, place?: Place): ChannelEntry[] {
 
 function headOf({ name, entries }: Channel, place?: Place): ChannelEntry {
   if (entries.length === 0)
-    throw new ChannelError(`Channel "${name}" has no entries. Add one, or remove it.`, place);
+    throw new InputError(`Channel "${name}" has no entries. Add one, or remove it.`, place);
 
   const superseded = skippedIn(entries);
   for (const { replaces } of entries) if (replaces) superseded.add(replaces);
   const heads = entries.filter((entry) => !superseded.has(entry.name));
   const [head] = heads;
   if (!head) {
-    throw new ChannelError(
+    throw new InputError(
       `Channel "${name}" has no head: every entry is replaced or skipped, so its edges form a cycle. ` +
         'Remove the edge that leads to the newest bundle.',
       place,
@@ -58,7 +55,7 @@ function headOf({ name, entries }: Channel, place?: Place): ChannelEntry {
   }
   if (heads.length > 1) {
     const names = heads.map((entry) => entry.name).sort(compareText);
-    throw new ChannelError(
+    throw new InputError(
       `Channel "${name}" has ${heads.length} heads: ${listOf(names)}. ` +
         'Name all but the newest in the "replaces" or "skips" of another entry.',
       place,

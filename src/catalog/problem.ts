@@ -13,7 +13,7 @@ function oneLine(text: string): string {
   return printable(truncate(text, LONGEST_TEXT)).replaceAll('\n', '\\n');
 }
 
-/** A fault in a catalog's files. Its message gives the cause and the fix. */
+/** A fault in a catalog's files, or in a question about them. Its message gives the cause and the fix. */
 export class InputError extends Error {
   readonly place: Place;
 

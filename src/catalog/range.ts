@@ -1,6 +1,7 @@
 // Version ranges as catalogs write them: the grammar of Go's blang/semver, quirks included. It is not
 // npm's. A prerelease is an ordinary version here, so ">=1.0.0 <2.0.0" includes 2.0.0-rc.1.
 import { truncate } from '../text/prose.ts';
+import { InputError } from './problem.ts';
 import { compareVersions, isStrictVersion } from './version.ts';
 
 export interface Range {
@@ -8,13 +9,11 @@ export interface Range {
   includes(version: string): boolean;
 }
 
-export class RangeSyntaxError extends Error {
-  constructor(range: string, cause: string) {
-    super(
-      `"${truncate(range, 100)}" is not a version range: ${cause}. ` +
-        'Write comparisons of three-part versions, as in ">=1.2.0 <2.0.0 || 3.x".',
-    );
-  }
+function notARange(range: string, cause: string): InputError {
+  return new InputError(
+    `"${truncate(range, 100)}" is not a version range: ${cause}. ` +
+      'Write comparisons of three-part versions, as in ">=1.2.0 <2.0.0 || 3.x".',
+  );
 }
 
 type Comparison = [operator: string, version: string];
@@ -48,7 +47,7 @@ function splitAlternatives(text: string): string[][] {
   const tokens = (text.match(/(?:[<>=] *|[^ ])+/g) ?? [])
     .filter((token) => token.length > 1)
     .map((token) => token.replaceAll(' ', ''));
-  if (tokens.length === 0) throw new RangeSyntaxError(text, 'it names no version');
+  if (tokens.length === 0) throw notARange(text, 'it names no version');
 
   const alternatives: string[][] = [[]];
   for (const token of tokens) {
@@ -56,13 +55,13 @@ function splitAlternatives(text: string): string[][] {
     else alternatives.at(-1)?.push(token);
   }
   if (alternatives.some((alternative) => alternative.length === 0)) {
-    throw new RangeSyntaxError(text, '"||" needs a comparison on each side');
+    throw notARange(text, '"||" needs a comparison on each side');
   }
   return alternatives;
 }
 
 function testsOf(token: string, range: string): ((version: string) => boolean)[] {
-  const refuse = (cause: string) => new RangeSyntaxError(range, `"${truncate(token, 60)}" ${cause}`);
+  const refuse = (cause: string) => notARange(range, `"${truncate(token, 60)}" ${cause}`);
   const start = token.search(/\d/);
   if (start < 0) throw refuse('names no version');
 

@@ -1,7 +1,8 @@
 // Fields that file-based catalogs and bundle folders write alike.
 import type { Field } from './documents/field.ts';
 import type { Property } from './model.ts';
-import { parseRange, RangeSyntaxError } from './range.ts';
+import { InputError } from './problem.ts';
+import { parseRange } from './range.ts';
 import { isRelease } from './version.ts';
 
 const API_FIELDS = ['group', 'kind', 'version'];
@@ -40,7 +41,7 @@ export function readRange(field: Field): string | undefined {
     if (text) parseRange(text);
     return text;
   } catch (error) {
-    throw error instanceof RangeSyntaxError ? field.error('is invalid', error.message) : error;
+    throw error instanceof InputError ? field.error('is invalid', error.message) : error;
   }
 }
 

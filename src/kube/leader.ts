@@ -25,10 +25,6 @@ interface Election {
   durations?: Partial<Durations>;
 }
 
-export class LeaseLostError extends Error {
-  override readonly name = 'LeaseLostError';
-}
-
 /** In the proportions that Kubernetes' own components use. */
 export function durationsFor(lease: number): Durations {
   return { lease, renewDeadline: (lease * 10) / 15, retry: (lease * 2) / 15 };
@@ -38,7 +34,7 @@ const DURATIONS = durationsFor(15_000);
 
 /**
  * Waits for the lease and runs `lead`, whose signal aborts at shutdown or when the lease is lost.
- * The lease is kept until `lead` has returned, and then released. Rejects with `LeaseLostError` if it was lost.
+ * The lease is kept until `lead` has returned, and then released. Rejects if it was lost.
  */
 export async function whileLeading(
   election: Election,
@@ -62,8 +58,7 @@ export async function whileLeading(
   finished.abort();
   await renewing;
 
-  if (term.lostBecause)
-    throw new LeaseLostError(`lost the lease ${keyOf(election.lease)}: ${term.lostBecause}`);
+  if (term.lostBecause) throw new Error(`lost the lease ${keyOf(election.lease)}: ${term.lostBecause}`);
   await candidate.release();
   if (failure) throw failure.error;
 }

@@ -1,6 +1,7 @@
 // The upgrade graph: which entries an operator can move to, in one upgrade step or in several.
 import type { ChannelEntry } from '../catalog/model.ts';
-import { parseRange, type Range, RangeSyntaxError } from '../catalog/range.ts';
+import { InputError } from '../catalog/problem.ts';
+import { parseRange, type Range } from '../catalog/range.ts';
 import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
 import type { Listing } from './listing.ts';
 import { remember } from '../collections.ts';
@@ -116,7 +117,7 @@ function skipRangeOf(edges: ChannelEntry): Range {
       return parseRange(skipRange);
     } catch (error) {
       // Only a gRPC catalog can serve one that does not parse, and OLM ignores it too.
-      if (error instanceof RangeSyntaxError) return NO_RANGE;
+      if (error instanceof InputError) return NO_RANGE;
       throw error;
     }
   });

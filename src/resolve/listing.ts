@@ -2,8 +2,9 @@
 // catalog is, because the same questions are asked on every event in every namespace.
 import { LRUCache } from 'lru-cache';
 import type { Catalog } from '../catalog/catalog.ts';
-import { ChannelError, channelOrder } from '../catalog/channel.ts';
+import { channelOrder } from '../catalog/channel.ts';
 import type { Bundle, Channel, ChannelEntry, Package } from '../catalog/model.ts';
+import { InputError } from '../catalog/problem.ts';
 import { compareText } from '../text/prose.ts';
 import type { Meter } from './cel/types.ts';
 import { remember } from '../collections.ts';
@@ -65,7 +66,7 @@ export function listingsOf(catalog: Catalog, pkg: Package, channel: Channel): Ch
         skipped: list(skipped.sort((a, b) => compareText(a.name, b.name))),
       };
     } catch (error) {
-      if (!(error instanceof ChannelError)) throw error;
+      if (!(error instanceof InputError)) throw error;
       return { ordered: [], skipped: [], problem: error.message };
     }
   });

@@ -1,11 +1,12 @@
 // What a bundle asks of the others, read from its properties. A requirement is a test on one bundle.
 import type { Api, Property } from '../catalog/model.ts';
+import { InputError } from '../catalog/problem.ts';
 import { formatApi, providedApis } from '../catalog/properties.ts';
-import { parseRange, type Range, RangeSyntaxError } from '../catalog/range.ts';
+import { parseRange, type Range } from '../catalog/range.ts';
 import { isRecord } from '../meta/object.ts';
 import { fieldOf } from '../meta/strings.ts';
 import { listOf, truncate } from '../text/prose.ts';
-import { compileRule, MalformedRule } from './cel/rule.ts';
+import { compileRule } from './cel/rule.ts';
 import type { CelRule, Meter } from './cel/types.ts';
 import { remember } from '../collections.ts';
 
@@ -40,8 +41,6 @@ export interface Provider {
   properties: readonly Property[];
 }
 
-class MalformedRequirement extends Error {}
-
 const READERS = new Map<string, (value: unknown) => Test>([
   ['olm.package.required', readPackage],
   ['olm.gvk.required', readApi],
@@ -63,12 +62,13 @@ export function requirementsOf(properties: readonly Property[]): Requirements {
         const test = read(value);
         const key = `${type} ${JSON.stringify(value)}`;
         if (Buffer.byteLength(key) > LARGEST_CONSTRAINT + type.length + 1) {
-          throw new MalformedRequirement(`it is larger than ${LARGEST_CONSTRAINT} bytes`);
+          throw new InputError(`it is larger than ${LARGEST_CONSTRAINT} bytes`);
         }
         const message = fieldOf(value, 'failureMessage');
         byKey.set(key, { key, test, ...(typeof message === 'string' && message ? { message } : {}) });
       } catch (error) {
-        if (!isMalformation(error)) throw error;
+        // A RangeError is the stack running out, on a value that is nested without end.
+        if (!(error instanceof InputError || error instanceof RangeError)) throw error;
         malformed ??= `its ${type} is malformed: ${error.message}`;
       }
     }
@@ -144,18 +144,17 @@ function readApi(value: unknown): Test {
 
 function readConstraint(value: unknown, depth: number): Test {
   if (depth > DEEPEST_CONSTRAINT) {
-    throw new MalformedRequirement(`it is nested more than ${DEEPEST_CONSTRAINT} deep`);
+    throw new InputError(`it is nested more than ${DEEPEST_CONSTRAINT} deep`);
   }
   const expected = listOf(CONSTRAINT_KEYS, { limit: CONSTRAINT_KEYS.length, joiner: 'or' });
   const allowed: string[] = [...CONSTRAINT_KEYS, 'failuremessage'];
   const unknown = Object.keys(isRecord(value) ? value : {}).find(
     (key) => !allowed.includes(key.toLowerCase()),
   );
-  if (unknown !== undefined)
-    throw new MalformedRequirement(`"${truncate(unknown, 40)}" is not one of ${expected}`);
+  if (unknown !== undefined) throw new InputError(`"${truncate(unknown, 40)}" is not one of ${expected}`);
 
   const kind = CONSTRAINT_KEYS.find((key) => fieldOf(value, key) != null);
-  if (!kind) throw new MalformedRequirement(`it has none of ${expected}`);
+  if (!kind) throw new InputError(`it has none of ${expected}`);
   const body = fieldOf(value, kind);
   if (kind === 'gvk') return readApi(body);
   if (kind === 'package') return readPackage(body);
@@ -164,19 +163,12 @@ function readConstraint(value: unknown, depth: number): Test {
     return { kind, source, rule: compileRule(source) };
   }
   const parts = isRecord(body) ? (fieldOf(body, 'constraints') ?? []) : undefined;
-  if (!Array.isArray(parts)) throw new MalformedRequirement(`"${kind}" needs a list under "constraints"`);
+  if (!Array.isArray(parts)) throw new InputError(`"${kind}" needs a list under "constraints"`);
   return { kind, parts: parts.map((part) => readConstraint(part, depth + 1)) };
 }
 
 function requiredText(value: unknown, name: string): string {
   const text = fieldOf(value, name);
-  if (typeof text !== 'string' || text === '') throw new MalformedRequirement(`it needs text in "${name}"`);
+  if (typeof text !== 'string' || text === '') throw new InputError(`it needs text in "${name}"`);
   return text;
-}
-
-/** A RangeError is the stack running out, on a value that is nested without end. */
-function isMalformation(error: unknown): error is Error {
-  return [MalformedRequirement, MalformedRule, RangeSyntaxError, RangeError].some(
-    (type) => error instanceof type,
-  );
 }

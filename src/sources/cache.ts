@@ -4,7 +4,7 @@ import { lstat, mkdir, readdir, readFile, realpath, rename, rm, utimes, writeFil
 import { join } from 'node:path';
 import { formatSize } from '../catalog/limits.ts';
 import { isRecord } from '../meta/object.ts';
-import { CacheDamaged, Draft, type Fill } from './draft.ts';
+import { cacheDamaged, Draft, type Fill } from './draft.ts';
 import { codeOf } from './files.ts';
 import { fingerprintOfFolder } from './folder-fingerprint.ts';
 import { claimFolder } from './own-folder.ts';
@@ -160,7 +160,7 @@ export class ContentCache {
       bytes: entry.bytes,
       reading: (read) =>
         read().finally(async () => {
-          if (await this.#removeIfDamaged(entry)) throw new CacheDamaged();
+          if (await this.#removeIfDamaged(entry)) throw cacheDamaged();
         }),
       release,
       discard: async () => {

@@ -71,7 +71,7 @@ export class Draft {
     const found = new Map<string, string>();
     const fingerprint = await fingerprintOfFolder(this.path, pacing(), found);
     for (const [path, hash] of this.#written) {
-      if (found.get(path) !== hash.copy().digest('hex')) throw new CacheDamaged();
+      if (found.get(path) !== hash.copy().digest('hex')) throw cacheDamaged();
     }
     return fingerprint;
   }
@@ -82,13 +82,11 @@ export class Draft {
   }
 }
 
-export class CacheDamaged extends SourceError {
-  constructor() {
-    super(
-      'Files in the cache changed while Steward was using them, so it fetches them again. ' +
-        'If this recurs, pass a --cache-dir that nothing else writes to or cleans.',
-    );
-  }
+export function cacheDamaged(): SourceError {
+  return new SourceError(
+    'Files in the cache changed while Steward was using them, so it fetches them again. ' +
+      'If this recurs, pass a --cache-dir that nothing else writes to or cleans.',
+  );
 }
 
 async function whole(content: AsyncIterable<Buffer>): Promise<Buffer> {

@@ -10,7 +10,7 @@ import { parseDocument, parseFile } from '../../src/catalog/documents/parse.ts';
 import { DocumentSplitter } from '../../src/catalog/documents/split.ts';
 import { indexBundle, readBundle } from '../../src/catalog/folders/bundle.ts';
 import { InputError } from '../../src/catalog/problem.ts';
-import { parseRange, RangeSyntaxError } from '../../src/catalog/range.ts';
+import { parseRange } from '../../src/catalog/range.ts';
 import { compareVersions, parseLenientVersion } from '../../src/catalog/version.ts';
 import { ObjectValidator } from '../../src/check/crd/object-validator.ts';
 import { compareSchemas } from '../../src/check/crd/schema-changes.ts';
@@ -112,7 +112,7 @@ export const parsers: Record<string, Parser> = {
     },
   },
   'catalog ranges': {
-    rejections: [RangeSyntaxError],
+    rejections: [InputError],
     run(text) {
       const [range, twice] = [parseRange(text), parseRange(`${text.replace(/[<>= ]$/, '$&x')} || 9.9.9`)];
       for (const version of ['0.0.0', '1.2.3', '2.0.0-rc.1', '3.4.5+b'])

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { describe, expect, onTestFinished, test, vi } from 'vitest';
 import { Informer } from '../../src/kube/informer.ts';
-import { LeaseLostError, whileLeading } from '../../src/kube/leader.ts';
+import { whileLeading } from '../../src/kube/leader.ts';
 import { matchesLabels } from '../../src/meta/selector.ts';
 import { ConfigMaps, crdOf, Crds, gate, kindOf, objectOf, recordingLog, useCluster } from './fixtures.ts';
 
@@ -298,7 +298,7 @@ describe('leader election', () => {
     proxy.inject(() => true, 'hang');
     await campaign(admin, namespace, 'second').leading;
     expect(signal.aborted).toBe(true);
-    expect(await first.ended).toBeInstanceOf(LeaseLostError);
+    expect(await first.ended).toMatchObject({ message: expect.stringMatching(/^lost the lease/) });
   });
 
   test('a leader rides out errors and edits, but yields to another holder', async () => {
@@ -328,7 +328,7 @@ describe('leader election', () => {
     const clock = vi.spyOn(performance, 'now').mockReturnValue(performance.now() + PATIENT.renewDeadline);
     onTestFinished(() => clock.mockRestore());
     await expect(write).rejects.toMatchObject({ name: 'AbortError' });
-    expect(await leader.ended).toBeInstanceOf(LeaseLostError);
+    expect(await leader.ended).toMatchObject({ message: expect.stringMatching(/^lost the lease/) });
     expect(await admin.list(ConfigMaps, { namespace })).toEqual([]);
   });
 

@@ -1,7 +1,8 @@
 import { fromJson } from '../../meta/json.ts';
 import { messageOf } from '../../text/prose.ts';
 import { MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
-import { DocumentError, tooDeep, tooManyValues } from './document-error.ts';
+import { InputError } from '../problem.ts';
+import { errorAt, tooDeep, tooManyValues } from './document-error.ts';
 
 export interface JsonShape {
   /** Absent while the outermost bracket is still open. */
@@ -45,17 +46,17 @@ export function parseJson(text: string, { depth, values }: JsonShape): unknown {
     if (/^(?:\/[/*]|#)/.test(text.slice(position, position + 2))) throw commentAt(text, position);
     const cause = message.replace(/(?: in JSON)? at position .*|, (?:\.\.\.)?".*/s, '');
     const advice = 'Correct the syntax, and leave no comma before a closing bracket.';
-    throw DocumentError.at(text, position, `This is not valid JSON: ${cause}. ${advice}`);
+    throw errorAt(text, position, `This is not valid JSON: ${cause}. ${advice}`);
   }
 }
 
-/** For JSON that is embedded in a field or a message. Throws a DocumentError, as it would in a file. */
+/** For JSON that is embedded in a field or a message. Throws an InputError, as it would in a file. */
 export function parseEmbeddedJson(text: string): unknown {
   return parseJson(text, scanJson(Buffer.from(text)));
 }
 
-export function commentAt(text: string, position: number): DocumentError {
-  return DocumentError.at(text, position, 'This is a comment, which JSON does not allow. Remove it.');
+export function commentAt(text: string, position: number): InputError {
+  return errorAt(text, position, 'This is a comment, which JSON does not allow. Remove it.');
 }
 
 function faultPosition(text: string, message: string): number {

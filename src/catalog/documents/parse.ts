@@ -2,7 +2,7 @@ import { isUtf8 } from 'node:buffer';
 import { HAS_NUL } from '../../text/encoding.ts';
 import { InputError } from '../problem.ts';
 import type { Abridge } from './abridge.ts';
-import { DocumentError } from './document-error.ts';
+import { errorAt } from './document-error.ts';
 import { Field } from './field.ts';
 import { commentAt, parseJson } from './json.ts';
 import { type RawDocument, splitDocuments } from './split.ts';
@@ -61,16 +61,16 @@ function refuseLeadingComment(file: string, text: string): void {
 
 function decode(bytes: Buffer): string {
   const text = bytes.toString();
-  if (bytes.includes(0)) throw DocumentError.at(text, text.indexOf('\0'), `This ${HAS_NUL}.`);
+  if (bytes.includes(0)) throw errorAt(text, text.indexOf('\0'), `This ${HAS_NUL}.`);
   if (isUtf8(bytes)) return text;
-  throw DocumentError.at(text, text.indexOf('\uFFFD'), 'This is not UTF-8 text. Save the file as UTF-8.');
+  throw errorAt(text, text.indexOf('\uFFFD'), 'This is not UTF-8 text. Save the file as UTF-8.');
 }
 
 function located<T>({ file, line }: RawDocument, parse: () => T): T {
   try {
     return parse();
   } catch (error) {
-    if (!(error instanceof DocumentError)) throw error;
-    throw new InputError(error.message, { file, line: line + error.linesBefore });
+    if (!(error instanceof InputError)) throw error;
+    throw new InputError(error.message, { file, line: line + (error.place.line ?? 0) });
   }
 }

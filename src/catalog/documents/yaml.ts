@@ -4,7 +4,8 @@ import { FAILSAFE_SCHEMA, loadAll, type Schema, Type, YAMLException } from 'js-y
 import { integerOf, jsonCopy } from '../../meta/json.ts';
 import { isRecord } from '../../meta/object.ts';
 import { MAX_ALIAS_EXPANSION, MAX_DOCUMENT_BYTES, MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
-import { DocumentError, tooDeep, tooManyValues } from './document-error.ts';
+import { InputError } from '../problem.ts';
+import { errorAt, tooDeep, tooManyValues } from './document-error.ts';
 
 const NULL = /^(?:~|null|Null|NULL|)$/;
 const TRUE = /^(?:y|Y|yes|Yes|YES|true|True|TRUE|on|On|ON)$/;
@@ -82,7 +83,7 @@ function load(text: string, schema: Schema): { values: unknown[]; hasAnchors: bo
     if (error.reason.includes('maxDepth')) throw tooDeep();
     if (error.reason.includes('maxTotalMergeKeys')) throw tooManyAliases();
     const message = `This is not valid YAML: ${error.reason}. ${adviceFor(text)}`;
-    throw DocumentError.at(text, Math.min(error.mark.position, text.trimEnd().length), message);
+    throw errorAt(text, Math.min(error.mark.position, text.trimEnd().length), message);
   }
 }
 
@@ -111,8 +112,8 @@ function checkExpansion(values: unknown[], textLength: number): void {
   for (const value of values) charge(value, 0);
 }
 
-function tooManyAliases(): DocumentError {
-  return new DocumentError(
+function tooManyAliases(): InputError {
+  return new InputError(
     `Aliases expand the document past the limit of ${MAX_ALIAS_EXPANSION} times its size. Use fewer of them.`,
   );
 }

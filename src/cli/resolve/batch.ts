@@ -1,21 +1,21 @@
 // `steward resolve --batch`: one line of JSON out for each line of JSON in.
 import { createReadStream } from 'node:fs';
 import { pipeline } from 'node:stream/promises';
-import { getBOMEncoding } from '@exodus/bytes/encoding-lite.js';
+import { DecodeStream } from 'encoding-sniffer';
+import { InputError } from '../../catalog/problem.ts';
 import { isRecord } from '../../meta/object.ts';
 import { explain } from '../../resolve/explain.ts';
 import { resolve } from '../../resolve/resolve.ts';
 import { HAS_NUL } from '../../text/encoding.ts';
 import { compareText, messageOf, printable } from '../../text/prose.ts';
-import { OfflineCatalog, type PackageRequest, UnknownBundle } from './offline.ts';
+import { OfflineCatalog, type PackageRequest } from './offline.ts';
 import type { ResolveOptions } from './packages.ts';
 
 const LONGEST_LINE = 1_000_000;
+const BYTE_ORDER_MARK_BYTES = 3;
 const SHAPE = 'Write each question on one line, like {"subscriptions": [{"package": "etcd"}]}.';
 
 type Answer = { install: string[] } | { install: null; error: string };
-
-class UnreadableLine extends Error {}
 
 /** False if some line could not be read. Such a line still gets an answer, so that the others stay in step. */
 export async function resolveBatch(file: string, options: ResolveOptions): Promise<boolean> {
@@ -31,7 +31,7 @@ export async function resolveBatch(file: string, options: ResolveOptions): Promi
       try {
         answer = await answerTo(requestsIn(line), catalog);
       } catch (error) {
-        if (!(error instanceof UnreadableLine)) throw error;
+        if (!(error instanceof InputError)) throw error;
         answer = { install: null, error: `Line ${number} ${error.message}. ${SHAPE}` };
         if (readable) console.error(printable(`steward: ${answer.error}`));
         readable = false;
@@ -55,31 +55,31 @@ async function answerTo(requests: PackageRequest[], catalog: OfflineCatalog): Pr
     const selections = resolved.flatMap(({ install }) => install.flat());
     return { install: selections.map(({ bundle }) => bundle.name).sort(compareText) };
   } catch (error) {
-    if (!(error instanceof UnknownBundle)) throw error;
+    if (!(error instanceof InputError)) throw error;
     return { install: null, error: error.message };
   }
 }
 
 function requestsIn(line: string): PackageRequest[] {
-  if (line.includes('\0')) throw new UnreadableLine(HAS_NUL);
+  if (line.includes('\0')) throw new InputError(HAS_NUL);
   let question: unknown;
   try {
     // Files that were joined can have a byte order mark on any line, and trim() drops that too.
     question = JSON.parse(line.trim());
   } catch (error) {
-    throw new UnreadableLine(`is not JSON (${messageOf(error)})`);
+    throw new InputError(`is not JSON (${messageOf(error)})`);
   }
   const subscriptions = isRecord(question) ? question.subscriptions : undefined;
-  if (!Array.isArray(subscriptions)) throw new UnreadableLine('has no list of "subscriptions"');
+  if (!Array.isArray(subscriptions)) throw new InputError('has no list of "subscriptions"');
 
   return subscriptions.map((subscription: unknown) => {
     const text = (key: string) => {
       const value = (isRecord(subscription) ? subscription[key] : undefined) ?? '';
-      if (typeof value !== 'string') throw new UnreadableLine(`has a "${key}" that is not in quotes`);
+      if (typeof value !== 'string') throw new InputError(`has a "${key}" that is not in quotes`);
       return value || undefined;
     };
     const name = text('package');
-    if (!name) throw new UnreadableLine('has a subscription with no "package"');
+    if (!name) throw new InputError('has a subscription with no "package"');
     return {
       package: name,
       channel: text('channel'),
@@ -92,14 +92,12 @@ function requestsIn(line: string): PackageRequest[] {
 /** Yields each line as soon as it has arrived, so that a program can ask and wait for the answer. */
 async function* linesOf(file: string): AsyncGenerator<string> {
   const name = file === '-' ? 'standard input' : file;
-  let decoder: InstanceType<typeof TextDecoder> | undefined;
+  const input = file === '-' ? process.stdin : createReadStream(file);
+  const decoder = new DecodeStream({ defaultEncoding: 'utf-8', maxBytes: BYTE_ORDER_MARK_BYTES });
   let rest = '';
   try {
-    for await (const chunk of (file === '-'
-      ? process.stdin
-      : createReadStream(file)) as AsyncIterable<Buffer>) {
-      decoder ??= new TextDecoder(getBOMEncoding(chunk) ?? 'utf-8');
-      const text = rest + decoder.decode(chunk, { stream: true });
+    for await (const chunk of input.compose(decoder) as AsyncIterable<string>) {
+      const text = rest + chunk;
       // A carriage return at the very end may be half of a line ending.
       const lines = text.split(/\r\n|\n|\r(?!$)/);
       rest = lines.pop() ?? '';

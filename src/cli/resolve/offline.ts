@@ -2,6 +2,7 @@
 import { basename, resolve } from 'node:path';
 import type { Catalog } from '../../catalog/catalog.ts';
 import type { Bundle } from '../../catalog/model.ts';
+import { InputError } from '../../catalog/problem.ts';
 import { parseLenientVersion } from '../../catalog/version.ts';
 import type { InstalledOperator, Problem, SubscriptionRequest } from '../../resolve/problem.ts';
 import { nearest } from '../../text/nearest.ts';
@@ -16,8 +17,6 @@ export function parsePackageRequest(text: string): PackageRequest {
   if (!name) throw new Error(`"${text}" does not name a package. Write NAME, NAME/CHANNEL or NAME@VERSION.`);
   return { package: name, channel, version };
 }
-
-export class UnknownBundle extends Error {}
 
 export class OfflineCatalog {
   constructor(
@@ -79,7 +78,7 @@ export class OfflineCatalog {
       name,
       bundles.map((other) => other.name),
     );
-    throw new UnknownBundle(
+    throw new InputError(
       `The installed CSV "${truncate(name, 100)}" is not in catalog ${this.name}. ` +
         (meant ? `Did you mean ${meant}?` : 'Give the name of one of its bundles.'),
     );

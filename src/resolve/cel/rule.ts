@@ -1,12 +1,12 @@
 // CEL rules, without the weight of the CEL library until a bundle that has one is considered.
 import { LRUCache } from 'lru-cache';
+import { InputError } from '../../catalog/problem.ts';
 import { remember } from '../../collections.ts';
 import type { CelRule } from './types.ts';
 
 /** Compiles a rule, or says what is wrong with it. */
 type CelCompiler = (source: string) => CelRule | string;
 
-export class MalformedRule extends Error {}
 class CelNotLoaded extends Error {}
 
 let compiler: CelCompiler | undefined;
@@ -16,7 +16,7 @@ export function compileRule(source: string): CelRule {
   const compile = compiler;
   if (!compile) throw new CelNotLoaded();
   const rule = remember(compiled, source, () => compile(source));
-  if (typeof rule === 'string') throw new MalformedRule(rule);
+  if (typeof rule === 'string') throw new InputError(rule);
   return rule;
 }
 
