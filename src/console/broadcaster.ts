@@ -4,7 +4,7 @@ import { watchFleet } from '../client/queries/fleet.ts';
 import { whoAmI } from '../kube/reviews.ts';
 import { pause } from '../kube/timing.ts';
 import { messageOf } from '../text/prose.ts';
-import type { News } from './protocol.ts';
+import type { LiveState } from './protocol.ts';
 
 /** A watch that has lost its connection retries silently, so a heartbeat request detects the outage. */
 const HEARTBEAT_MS = 3000;
@@ -21,8 +21,8 @@ export interface Scope {
 export class Broadcaster {
   readonly #access: Access;
   readonly #scope: Scope;
-  readonly #listeners = new Set<(news: News) => void>();
-  #known: News = {};
+  readonly #listeners = new Set<(state: LiveState) => void>();
+  #known: LiveState = {};
   #watching?: AbortController;
   #lingering?: NodeJS.Timeout;
 
@@ -33,7 +33,7 @@ export class Broadcaster {
   }
 
   /** Gives the function that ends the listening. */
-  listen(listener: (news: News) => void): () => void {
+  listen(listener: (state: LiveState) => void): () => void {
     clearTimeout(this.#lingering);
     this.#listeners.add(listener);
     listener(this.#known);
@@ -44,9 +44,9 @@ export class Broadcaster {
     };
   }
 
-  publish(news: News): void {
-    this.#known = { ...this.#known, ...news };
-    for (const listener of this.#listeners) listener(news);
+  publish(state: LiveState): void {
+    this.#known = { ...this.#known, ...state };
+    for (const listener of this.#listeners) listener(state);
   }
 
   #stop(): void {

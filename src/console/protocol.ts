@@ -72,8 +72,8 @@ export interface Activity {
   outcome?: Outcome;
 }
 
-/** One line of the stream `/api/news`. It has the fields that changed, and the first has all that are known. */
-export interface News {
+/** One line of the stream `/api/watch`. It has the fields that changed, and the first has all that are known. */
+export interface LiveState {
   session?: Session;
   fleet?: Fleet;
   activities?: Activity[];

@@ -41,8 +41,8 @@ export async function serveConsole(access: Access, { port, ...scope }: ConsoleOp
 
     checkToken(request, token);
     const input = await readBody(request);
-    return call === 'news'
-      ? sendNews(response, broadcaster)
+    return call === 'watch'
+      ? streamState(response, broadcaster)
       : sendJson(response, 200, await answer(call, input));
   }
 
@@ -85,12 +85,12 @@ function sendJson(response: ServerResponse, status: number, body: unknown): void
   response.writeHead(status, { 'content-type': 'application/json' }).end(JSON.stringify(body));
 }
 
-function sendNews(response: ServerResponse, broadcaster: Broadcaster): void {
+function streamState(response: ServerResponse, broadcaster: Broadcaster): void {
   if (response.destroyed) return;
   response.writeHead(200, { 'content-type': 'application/x-ndjson' });
-  const stop = broadcaster.listen((news) => {
+  const stop = broadcaster.listen((state) => {
     if (response.writableLength > MOST_UNREAD) response.destroy();
-    else response.write(`${JSON.stringify(news)}\n`);
+    else response.write(`${JSON.stringify(state)}\n`);
   });
   response.on('close', stop);
 }

@@ -85,8 +85,8 @@ async function report(
     { ...previous, observedGeneration: metadata.generation, conditions },
     previous,
   );
-  const isNews = isBlocked && conditionOf(previous?.conditions, 'RemovalBlocked')?.reason !== reason;
-  if ((await writeStatus(cluster.client, subscriptions, subscription, status)) && isNews) {
+  const isNewlyBlocked = isBlocked && conditionOf(previous?.conditions, 'RemovalBlocked')?.reason !== reason;
+  if ((await writeStatus(cluster.client, subscriptions, subscription, status)) && isNewlyBlocked) {
     events.emit(subscription, 'Warning', reason, message);
   }
 }

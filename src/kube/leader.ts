@@ -125,19 +125,19 @@ class Candidate {
         holder === this.#election.identity
           ? 'holding the lease'
           : `waiting for the lease, which ${holder} holds`;
-      if (this.#isNews(report)) this.#log.info(report);
+      if (this.#isNew(report)) this.#log.info(report);
       return holder;
     } catch (err) {
-      if (!hasStatus(err, 409) && this.#isNews(messageOf(err)))
+      if (!hasStatus(err, 409) && this.#isNew(messageOf(err)))
         this.#log.warn({ err }, 'cannot claim the lease; will try again');
       return undefined;
     }
   }
 
-  #isNews(report: string): boolean {
-    const news = report !== this.#lastReport;
+  #isNew(report: string): boolean {
+    const isNew = report !== this.#lastReport;
     this.#lastReport = report;
-    return news;
+    return isNew;
   }
 }
 

@@ -54,7 +54,7 @@ const expectHealth = (team, name, outcome, kind = 'Subscription') =>
   expect.poll(async () => healthOf(await team.get(kind, name))).toBe(outcome);
 
 /** Changes the spec. The first moment at which Flux would go on must be one at which this version runs. */
-async function expectArrival(team, pkg, spec, version) {
+async function expectInstalled(team, pkg, spec, version) {
   const { uid, generation } = (await team.subscribe(pkg, spec)).metadata;
   const firstCurrent = () =>
     history.find(
@@ -153,8 +153,8 @@ describe('one folder', () => {
 describe('spec.version', () => {
   test('drives a Manual Subscription through several steps, back, and out', async () => {
     const team = await cluster.team(chain('pinned', '1.0.0', '1.1.0', '2.0.0', '3.0.0'));
-    await expectArrival(team, 'pinned', { ...MANUAL, version: '1.0.0' }, '1.0.0');
-    await expectArrival(team, 'pinned', { ...MANUAL, version: '2.0.0' }, '2.0.0');
+    await expectInstalled(team, 'pinned', { ...MANUAL, version: '1.0.0' }, '1.0.0');
+    await expectInstalled(team, 'pinned', { ...MANUAL, version: '2.0.0' }, '2.0.0');
 
     // A range names no release, so it approves none.
     await team.subscribe('pinned', { ...MANUAL, version: '^3' });
@@ -162,11 +162,11 @@ describe('spec.version', () => {
     await team.subscribe('pinned', { ...MANUAL, version: '>=2' });
     await team.pendingPlan('pinned.v3.0.0');
     await expectHealth(team, 'pinned', 'Current Healthy');
-    await expectArrival(team, 'pinned', { ...MANUAL, version: '3.0.0' }, '3.0.0');
+    await expectInstalled(team, 'pinned', { ...MANUAL, version: '3.0.0' }, '3.0.0');
 
     await team.subscribe('pinned', { ...MANUAL, version: '2.0.0' });
     await expectHealth(team, 'pinned', 'Failed Degraded ConstraintsNotSatisfiable');
-    await expectArrival(team, 'pinned', { rollbackTo: '2.0.0', deletionPolicy: 'Uninstall' }, '2.0.0');
+    await expectInstalled(team, 'pinned', { rollbackTo: '2.0.0', deletionPolicy: 'Uninstall' }, '2.0.0');
     await team.delete('Subscription', 'pinned');
     await expect.poll(() => team.names('Subscription')).toEqual([]);
   });

@@ -60,7 +60,7 @@ test("only this run's token, from the console's own page, reaches the cluster", 
     [405, { method: 'OPTIONS' }],
   ];
   for (const [status, options] of rejections) {
-    for (const path of ['/api/permissions', '/api/news'])
+    for (const path of ['/api/permissions', '/api/watch'])
       expect((await send(path, options)).status, JSON.stringify(options)).toBe(status);
   }
   expect((await send('/', { method: 'GET', host: 'elsewhere.example' })).status).toBe(403);

@@ -9,7 +9,7 @@ import { FleetPage } from './fleet/fleet-page.tsx';
 import { OperatorPage } from './fleet/operator-page.tsx';
 import { Header } from './header.tsx';
 import { InstallPage } from './install/install-page.tsx';
-import { ClusterContext, useNews } from './live.ts';
+import { ClusterContext, useLiveState } from './live.ts';
 import { Locked } from './locked.tsx';
 import { PageHead } from './parts/page.tsx';
 import { asSentence, Empty, Loading, Notice } from './parts/states.tsx';
@@ -21,14 +21,14 @@ export function App() {
 }
 
 function Console({ token }: { token: string }) {
-  const news = useNews(token);
-  const { session, fleet, outage, activities = [] } = news;
+  const state = useLiveState(token);
+  const { session, fleet, outage, activities = [] } = state;
   const cluster = useMemo(() => session && fleet && { session, fleet }, [session, fleet]);
   const [path] = useLocation();
   const main = useFocusOnNavigation(path);
   return (
     <>
-      <Header {...news} />
+      <Header {...state} />
       <main id="main" ref={main} tabIndex={-1}>
         {outage && (
           <Notice tone="bad" title={cluster ? 'Connection lost' : 'Could not read the cluster'}>

@@ -1,12 +1,12 @@
 import { useLayoutEffect, useState } from 'react';
 import { Link, useLocation } from 'wouter';
-import type { News } from '../protocol.ts';
+import type { LiveState } from '../protocol.ts';
 import { Glyph } from './parts/glyph.tsx';
 import { Tabs } from './parts/page.tsx';
 
 const THEME_KEY = 'steward.theme';
 
-export function Header({ session, fleet, outage }: News) {
+export function Header({ session, fleet, outage }: LiveState) {
   const [, section = ''] = useLocation()[0].split('/');
   const tabs = [
     { label: 'Fleet', href: '/fleet', isCurrent: ['fleet', 'operators'].includes(section) },

@@ -3,7 +3,7 @@ import pLimit from 'p-limit';
 import { createContext, use, useEffect, useState } from 'react';
 import type { Fleet } from '../../client/model.ts';
 import { messageOf } from '../../text/prose.ts';
-import type { News, Session } from '../protocol.ts';
+import type { LiveState, Session } from '../protocol.ts';
 import { useAddress } from './address.ts';
 import { post, queries } from './api.ts';
 
@@ -33,20 +33,20 @@ export function useNamespace(): string {
   return useAddress().get('ns') ?? own ?? session.namespace;
 }
 
-export function useNews(token: string): News {
-  const [news, setNews] = useState<News>({});
+export function useLiveState(token: string): LiveState {
+  const [state, setState] = useState<LiveState>({});
   const isVisible = useVisibility();
   // A browser allows six connections to a host, so tabs in the background give theirs up.
   useEffect(() => {
     if (!isVisible) return undefined;
     const ending = new AbortController();
     void follow(ending.signal, (latest) => {
-      setNews((earlier) => ({ ...earlier, ...latest }));
+      setState((earlier) => ({ ...earlier, ...latest }));
       if (latest.fleet) refreshDetails();
     });
     return () => ending.abort();
   }, [token, isVisible]);
-  return news;
+  return state;
 }
 
 const pause = (ms: number) => new Promise((resolve) => setTimeout(resolve, ms));
@@ -65,10 +65,10 @@ function refreshDetails(): void {
   });
 }
 
-async function follow(signal: AbortSignal, tell: (news: News) => void): Promise<void> {
+async function follow(signal: AbortSignal, tell: (state: LiveState) => void): Promise<void> {
   while (!signal.aborted) {
     try {
-      for await (const line of linesOf(await post('news', {}, signal))) tell(JSON.parse(line) as News);
+      for await (const line of linesOf(await post('watch', {}, signal))) tell(JSON.parse(line) as LiveState);
     } catch (error) {
       if (!signal.aborted) tell({ outage: messageOf(error) });
     }

@@ -39,8 +39,8 @@ export function watchForPlans(queue: WorkQueue, { cluster, catalogs }: Context):
         bundlesOf(plan).length,
         plan.status?.migration ? undefined : failedConditionOf(plan)?.reason,
       ];
-    const isNews = !sameJson(view(current), view(previous)) || !current?.status;
-    if (isNews) queue.add(keyOf((current ?? previous)?.metadata ?? { name: '' }));
+    const hasChanged = !sameJson(view(current), view(previous)) || !current?.status;
+    if (hasChanged) queue.add(keyOf((current ?? previous)?.metadata ?? { name: '' }));
   });
   onSpecChange(cluster.subscriptions, ({ metadata }) => revisitIn(metadata.namespace));
   cluster.csvs.onChange((current, previous) => {

@@ -68,7 +68,7 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs }: C
   });
   cluster.csvs.onChange((current, previous) => {
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
-    // A CSV that steps down has no news for its Subscription, which is on the successor by then.
+    // A CSV that steps down changes nothing for its Subscription, which is on the successor by then.
     changed(
       namespace,
       !current ||
