@@ -1,4 +1,5 @@
-// Finalizes a CSV that someone has deleted. The revision lists the CSV's objects, so its namespace may be deleted first.
+// Finalizes a CSV that someone has deleted. Its cluster-scoped revision lists its objects, so this also works after the
+// namespace is gone.
 import { asBlocker, Blocker } from '../api/blocker.ts';
 import { type Csv, csvs, isBeingReplaced } from '../api/csv.ts';
 import { COPIED_FROM_LABEL, isManaged } from '../api/labels.ts';
@@ -92,11 +93,11 @@ async function carryOut(
     return deleted ? prepareReinstall(deleted, revision, cluster) : finishReinstall(revision, context);
   if (outcome === 'Retire' && deleted) return retire(deleted, cluster);
 
-  if (outcome !== 'Forget') {
+  if (outcome !== 'Orphan') {
     const [owner, inventory] = [{ name, namespace, package: origin?.package }, inventoryOf(revision)];
     const leftovers = outcome === 'Remove' ? await removeLeftovers(cluster, owner, inventory) : [];
     if (deleted && leftovers.length > 0) {
-      const message = `${listOf(leftovers.map(describe))} went with the operator, which had created them for itself.`;
+      const message = `Deleted ${listOf(leftovers.map(describe))}, which the operator had created at run time.`;
       context.events.emit(deleted, 'Normal', 'LeftoversRemoved', message);
     }
     // The watch on the objects reports when they are gone, and the timer covers those that no revision lists.
@@ -104,7 +105,7 @@ async function carryOut(
     if (outcome === 'Remove') await deleteOrphanedPods(inventory, cluster);
   }
   // The revision goes last, since a Subscription that uninstalls waits for it.
-  if (deleted && outcome !== 'Forget') return deleteCsv(deleted, cluster);
+  if (deleted && outcome !== 'Orphan') return deleteCsv(deleted, cluster);
   await deleteRevision(cluster, revision);
   if (deleted) await deleteCsv(deleted, cluster);
 }

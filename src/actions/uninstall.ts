@@ -1,5 +1,9 @@
-// Carries out the deletionPolicy of a deleted Subscription. Uninstall deletes the CSV, and `finalize` then deletes every
-// object of the install but those that apply/remove/retention.ts keeps. Purge deletes the custom resources and the CRDs too.
+// Carries out the deletionPolicy of a deleted Subscription. Uninstall deletes:
+// - the CSV, and the dependencies that Steward added and that nothing else needs (here),
+// - the install's objects, once the CSV is deleted, but for those that another install uses (apply/remove/removal.ts)
+//   and those that have data or that a remaining workload needs (apply/remove/retention.ts),
+// - the webhooks, APIServices and bindings that the operator created at run time (apply/remove/leftovers.ts).
+// Purge also deletes the custom resources and the CRDs (apply/remove/purge.ts).
 import { Blocker } from '../api/blocker.ts';
 import { type Csv, csvs } from '../api/csv.ts';
 import { operatorName, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../api/labels.ts';

@@ -16,7 +16,7 @@ import { ConversionForbidden, isConversionForbidden } from './crd/converters.ts'
 import type { FieldConflicts } from './field-conflicts.ts';
 import { sharingOf, storesKeys, type WriteContext, writeItem, type WriteOptions } from './item-writer.ts';
 import { deleteObjects, isHalfDeleted } from './remove/deletion.ts';
-import { releaseObjects } from './remove/removal.ts';
+import { disownOrDelete } from './remove/removal.ts';
 import { needsProtecting, overriddenWarning } from './stored-keys.ts';
 
 export interface ApplierOptions extends WriteOptions {
@@ -66,7 +66,7 @@ export class Applier {
       ([, entry]) =>
         !wanted.has(pruneKeyOf(entry.purpose, entry)) && (purposes?.includes(entry.purpose) ?? true),
     );
-    await releaseObjects(
+    await disownOrDelete(
       this.#cluster,
       this.#options.owner,
       stale.map(([, entry]) => entry),

@@ -10,7 +10,7 @@ import { recordAt } from '../meta/strings.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { isStateful } from '../state/managed-objects.ts';
 import { truncate } from '../text/prose.ts';
-import { replace } from './replace/replacement.ts';
+import { deleteForReplacement } from './replace/replacement.ts';
 import { fittedToServer } from './served-schema.ts';
 
 /** No object has this version, so an apply that demands it can create one but never take one over. */
@@ -87,7 +87,10 @@ export class Writer {
         if (this.#dryRun === 'whole') return live;
         const fresh = write.whole ?? object;
         const replacement = { resource, live, update: object, fresh, fields, client: this.#client };
-        const lingering = await replace(replacement, this.#cluster, { dryRun: this.#dryRun, onReplace });
+        const lingering = await deleteForReplacement(replacement, this.#cluster, {
+          dryRun: this.#dryRun,
+          onReplace,
+        });
         return lingering ?? this.#applyOrReplace({ resource, object: fresh, onWarning });
       }
       const patch = strategyPatchFor(invalid, object);

@@ -35,10 +35,10 @@ import { teamPolicyController } from './team/policy.ts';
 import { unconvertedCrdController } from './unconverted-crds.ts';
 import { writeFenceController } from './write-fences.ts';
 
-/** Answers from the manager's caches and catalogs, on a standby too. */
-export interface Reader {
+/** Serves the package API from the manager's caches and catalogs, on a standby too. */
+export interface PackageApiRunner {
   queue: WorkQueue;
-  /** Called once the caches are full. Resolves when the reader can answer. */
+  /** Called once the caches are full. Resolves when the API can answer. */
   open(): Promise<void>;
 }
 
@@ -54,8 +54,8 @@ interface ManagerOptions {
   createNamespace?: boolean;
   /** The Deployment that runs this process, if the process is to clean up when that Deployment is deleted. */
   deployment?: ObjectName;
-  /** Without a reader, a standby caches nothing, and is ready at once. */
-  reader?: (context: Context, candidacy: Candidacy) => Reader;
+  /** Without it, a standby caches nothing, and is ready at once. */
+  packageApi?: (context: Context, candidacy: Candidacy) => PackageApiRunner;
   durations?: Durations;
   /** Called once the process holds the lease and its caches are full. */
   onLeading?: (context: Context, queues: WorkQueue[]) => void;
@@ -88,7 +88,7 @@ async function runForLeader(
     log,
     signal: candidacy.signal,
   };
-  let working = options.reader && work(candidacy, options);
+  let working = options.packageApi && work(candidacy, options);
   if (!working) options.onReadiness(undefined);
   // Work that fails on a standby ends its candidacy.
   working?.catch(() => candidacy.end());
@@ -118,8 +118,11 @@ async function work(candidacy: Candidacy, options: ManagerOptions): Promise<void
   const { cluster } = context;
 
   // The controllers listen before the caches fill, so each existing object is reconciled once.
-  const reader = options.reader?.(context, candidacy);
-  const always = [catalogSourceController(context, sources, candidacy), ...(reader ? [reader.queue] : [])];
+  const packageApi = options.packageApi?.(context, candidacy);
+  const always = [
+    catalogSourceController(context, sources, candidacy),
+    ...(packageApi ? [packageApi.queue] : []),
+  ];
   const whenLeading = writingControllers(context);
 
   onReadiness('The caches are filling.');
@@ -136,8 +139,8 @@ async function work(candidacy: Candidacy, options: ManagerOptions): Promise<void
     ...always.map((queue) => queue.run(signal)),
     ...whenLeading.map((queue) => leading.then(() => queue.run(signal))),
   ];
-  if (reader) onReadiness('The package API is waiting for its certificate and its catalogs.');
-  await reader?.open();
+  if (packageApi) onReadiness('The package API is waiting for its certificate and its catalogs.');
+  await packageApi?.open();
   if (!signal.aborted) {
     onReadiness(undefined);
     log.info({ kubernetes: cluster.kubeVersion }, 'ready');

@@ -2,9 +2,9 @@
 
 /**
  * Reinstall: its objects stay, and the CSV is made again. Retire: what only this version had is removed, and the operator
- * goes on in another. Remove: it is uninstalled. Forget: its objects stay, and nothing manages them.
+ * goes on in another. Remove: it is uninstalled. Orphan: its objects stay, and nothing manages them.
  */
-export type DeletionOutcome = 'Reinstall' | 'Retire' | 'Remove' | 'Forget';
+export type DeletionOutcome = 'Reinstall' | 'Retire' | 'Remove' | 'Orphan';
 
 interface Deletion {
   isNamespaceGoing: boolean;
@@ -22,10 +22,10 @@ interface Deletion {
 }
 
 export function outcomeOfDeletion(deletion: Deletion): DeletionOutcome {
-  if (deletion.isRestored) return 'Forget';
+  if (deletion.isRestored) return 'Orphan';
   if (deletion.isNamespaceGoing) return 'Remove';
   if (deletion.hasOtherVersion) return 'Retire';
   if (deletion.isRecorded || (deletion.isSubscribed && deletion.isReinstallable)) return 'Reinstall';
-  if (deletion.isOrphaned && deletion.mayOrphan) return 'Forget';
+  if (deletion.isOrphaned && deletion.mayOrphan) return 'Orphan';
   return deletion.isSubscribed ? 'Retire' : 'Remove';
 }

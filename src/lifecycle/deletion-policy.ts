@@ -1,4 +1,4 @@
-// What deleting a Subscription does to its operator.
+// Which deletionPolicy is in force for a Subscription. actions/uninstall.ts says what each policy deletes.
 import { GENERATED_BY_ANNOTATION, REMOVAL_FINALIZER, UNNEEDED_ANNOTATION } from '../api/labels.ts';
 import type { Subscription } from '../api/subscription.ts';
 import { hasFinalizer } from '../kube/finalizers.ts';

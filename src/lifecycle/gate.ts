@@ -1,4 +1,5 @@
-// What a plan waits for: before it is made, before it starts, and before each of its bundles is installed.
+// What an InstallPlan waits for: before it is made, before it starts, and before each of its bundles is installed.
+// Once the gate is open, plan/preflight.ts checks whether the install is safe.
 import type { CsvReason } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
 import type { InstallPlan } from '../api/install-plan.ts';
@@ -86,7 +87,7 @@ export function gateOfNewPlan(
 }
 
 /** How a new plan's spec records what it waits for. */
-export function termsOf(waitsFor: ReturnType<typeof gateOfNewPlan>) {
+export function approvalFieldsFor(waitsFor: ReturnType<typeof gateOfNewPlan>) {
   const isManual = waitsFor === 'AwaitingApproval' || waitsFor === 'Held';
   return { approval: isManual ? 'Manual' : 'Automatic', approved: !waitsFor };
 }
@@ -99,7 +100,7 @@ export function hasSameGate(
 ): boolean {
   const hasBegun = remainderOf(plan, cluster).length < bundlesOf(plan).length;
   const ignoresWindow = waitsFor === 'AwaitingWindow' && plan.spec.approved && !hasBegun;
-  return plan.spec.approval === termsOf(waitsFor).approval && !ignoresWindow;
+  return plan.spec.approval === approvalFieldsFor(waitsFor).approval && !ignoresWindow;
 }
 
 /**
@@ -126,7 +127,7 @@ export function dueBundles(plan: InstallPlan, cluster: ClusterState): PlannedBun
 }
 
 /** No further upgrade is planned until the last one has ended, for all the operators that took it together. */
-export function isPaused(operator: ObservedOperator, cluster: ClusterState): boolean {
+export function hasUnfinishedUpgrade(operator: ObservedOperator, cluster: ClusterState): boolean {
   const isUnsettled = (companion: Csv) =>
     predecessorsOf(companion, cluster).length > 0 &&
     !mayUpgrade(operatorNamed(companion.metadata, cluster), cluster);

@@ -25,7 +25,7 @@ export type Action =
   | { type: 'StepDown'; csv: Csv; successor: string }
   /** Delete what only this version had, and then its CSV. */
   | { type: 'Retire'; csv: Csv; successor: string }
-  /** Deal with a deleted CSV. `outcomeOfDeletion` says how, from reads that no cache can stand in for. */
+  /** Deal with a deleted CSV. `outcomeOfDeletion` says how, from live reads, since the caches may be stale. */
   | { type: 'Finalize' };
 
 export function nextAction(operator: ObservedOperator, cluster: ClusterState): Action {

@@ -1,5 +1,6 @@
 // When an operator is rolled back, to which version, and which others go with it. A rollback happens when
 // `spec.rollbackTo` asks for it, or when a new version is not healthy at its health deadline.
+// actions/roll-back.ts then checks that going back is safe.
 import { Blocker } from '../api/blocker.ts';
 import type { CsvReason } from '../api/csv-status.ts';
 import { type Csv, hasRun } from '../api/csv.ts';
@@ -150,7 +151,7 @@ export function failsForward(namespace: string, cluster: ClusterState): boolean 
 export function unhealthyAt(csv: Csv, deadline: number): number {
   const { reason = '', lastTransitionTime = '', requirementStatus = [] } = csv.status ?? {};
   if (!OWN_FAULTS.includes(reason)) return Infinity;
-  // No other version would bring back a conversion that Steward has ended.
+  // If Steward has switched a CRD's conversion off, a rollback would not switch it on again.
   const unmet = requirementStatus.filter((requirement) => !isMet(requirement));
   if (reason === 'RequirementsNotMet' && unmet.length > 0 && unmet.every(awaitsConversion)) return Infinity;
   if (reason === 'InstallCheckFailed' && !hasRun(csv)) return 0;

@@ -48,7 +48,7 @@ export async function readCluster(options: ContextOptions): Promise<PlanContext>
 }
 
 /** The cluster that some manifests describe. Every check runs on it but the API server's dry runs and permission reviews. */
-export async function readManifests(
+export async function contextFromManifests(
   manifests: Manifest[],
   { kubeVersion, ...options }: Omit<ContextOptions, 'client'> & { kubeVersion: string },
 ): Promise<PlanContext> {

@@ -9,7 +9,7 @@ import { acceptedTargets } from '../check/overlap.ts';
 import { limitOn } from '../check/policy/choice.ts';
 import { covers, modesFor } from '../check/scope.ts';
 import { isLeaving } from '../lifecycle/deletion-policy.ts';
-import { isPaused, isPinnedByRollback } from '../lifecycle/gate.ts';
+import { hasUnfinishedUpgrade, isPinnedByRollback } from '../lifecycle/gate.ts';
 import { edgeTo } from '../resolve/edges.ts';
 import { channelsOf, listingsOf } from '../resolve/listing.ts';
 import type { FailedBundle, InstalledOperator, Problem, SubscriptionRequest } from '../resolve/problem.ts';
@@ -52,7 +52,7 @@ export async function resolveNamespace(
     attempts.push({
       operator,
       rolledBack,
-      request: requestOf(operator, rolledBack, !assumesAdopted && isPaused(operator, cluster)),
+      request: requestOf(operator, rolledBack, !assumesAdopted && hasUnfinishedUpgrade(operator, cluster)),
     });
   }
   const problem = problemOf(scope, context, (csv) => assumesAdopted || countsAsInstalled(csv, cluster));

@@ -129,7 +129,7 @@ export function dereferencePatch(live: KubeObject) {
 }
 
 /** The metadata of a merge patch that removes one owner. */
-export function leavePatch(live: KubeObject, owner: OwnerName) {
+export function disownPatch(live: KubeObject, owner: OwnerName) {
   const { resourceVersion, namespace, ownerReferences } = live.metadata;
   const labels = Object.keys(componentLabel(owner.package, owner.namespace)).map((key) => [key, null]);
   const isOwn = ({ kind, name }: OwnerReference) => kind === csvs.kind && name === owner.name;

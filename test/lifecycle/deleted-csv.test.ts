@@ -21,10 +21,10 @@ test.each([
   ['under a Subscription, but applied by hand', { isSubscribed: true }, 'Retire'],
   ['halfway through an upgrade', { ...subscribed, hasOtherVersion: true }, 'Retire'],
   ['and overtaken by an upgrade', { isRecorded: true, hasOtherVersion: true }, 'Retire'],
-  ['with --cascade=orphan', { isOrphaned: true }, 'Forget'],
+  ['with --cascade=orphan', { isOrphaned: true }, 'Orphan'],
   ['with --cascade=orphan by a team', { isOrphaned: true, mayOrphan: false }, 'Remove'],
   ['with its namespace', { ...subscribed, isRecorded: true, isNamespaceGoing: true }, 'Remove'],
-  ['from a backup', { ...subscribed, isRestored: true }, 'Forget'],
+  ['from a backup', { ...subscribed, isRestored: true }, 'Orphan'],
 ])('a CSV that is deleted %s', (_, facts, fate) => {
   expect(outcomeOfDeletion({ ...byHand, ...facts })).toBe(fate);
 });

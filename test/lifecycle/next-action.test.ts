@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { isPaused } from '../../src/lifecycle/gate.ts';
+import { hasUnfinishedUpgrade } from '../../src/lifecycle/gate.ts';
 import { nextAction } from '../../src/lifecycle/next-action.ts';
 import { pendingRollbackOf } from '../../src/lifecycle/rollback.ts';
 import { determineState } from '../../src/lifecycle/states.ts';
@@ -221,6 +221,6 @@ test.each([
   expect({
     when: action.type === 'RollBack' ? 'now' : action.rollbackAt ? 'later' : 'never',
     to: pendingRollbackOf(operator, cluster),
-    paused: isPaused(operator, cluster),
+    paused: hasUnfinishedUpgrade(operator, cluster),
   }).toEqual({ when, to: to && nameOf(to), paused });
 });

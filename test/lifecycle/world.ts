@@ -1,7 +1,7 @@
 // The objects of one operator, `shop` in the namespace `home`, as tables of lifecycle decisions need them.
 import { onTestFinished } from 'vitest';
 import { encodeIntent, INTENT_ANNOTATION } from '../../src/api/plan-intent.ts';
-import { readManifests } from '../../src/plan/context.ts';
+import { contextFromManifests } from '../../src/plan/context.ts';
 import { EMPTY_INVENTORY, encodeInventory } from '../../src/state/inventory.ts';
 
 const apiVersion = 'operators.coreos.com/v1alpha1';
@@ -123,5 +123,9 @@ export async function contextOf(...objects) {
   const ending = new AbortController();
   onTestFinished(() => ending.abort());
   const manifests = JSON.parse(JSON.stringify(objects.flat(Infinity)));
-  return readManifests(manifests, { kubeVersion: 'v1.34.0', globalNamespace: 'olm', signal: ending.signal });
+  return contextFromManifests(manifests, {
+    kubeVersion: 'v1.34.0',
+    globalNamespace: 'olm',
+    signal: ending.signal,
+  });
 }

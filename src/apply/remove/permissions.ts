@@ -14,7 +14,7 @@ import { type Entry, inventoryOf } from '../../state/inventory.ts';
 import { remainingTargets, scopeRecordOf } from '../../state/scopes.ts';
 import { ownerOf } from '../ownership/owner.ts';
 import { updateRevision } from '../revisions.ts';
-import { releaseObjects } from './removal.ts';
+import { disownOrDelete } from './removal.ts';
 
 type Remaining = Pick<Scope, 'namespace' | 'targets' | 'closed'>;
 
@@ -58,7 +58,7 @@ export async function revokeOutsideScope(
     cluster.objects.ownedBy(keyOf(csv.metadata)),
   );
   if (beyond.length === 0) return;
-  await releaseObjects(cluster, ownerOf(csv, revision.spec.origin, cluster), beyond);
+  await disownOrDelete(cluster, ownerOf(csv, revision.spec.origin, cluster), beyond);
   for (const object of beyond) entries.delete(identityOf(object));
 }
 

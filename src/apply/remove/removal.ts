@@ -21,7 +21,7 @@ import { type Entry, type Inventory, inventoryOf } from '../../state/inventory.t
 import { isDeleted } from '../../state/lineage.ts';
 import { isStateful } from '../../state/managed-objects.ts';
 import type { Observed } from '../../state/observed.ts';
-import { csvReferences, leavePatch, type OwnerName, ownersOf } from '../../state/owner-metadata.ts';
+import { csvReferences, disownPatch, type OwnerName, ownersOf } from '../../state/owner-metadata.ts';
 import { csvKeyOf } from '../../state/revisions.ts';
 import { endOfConversion } from '../crd/conversion.ts';
 import { deleteObjects, isHalfDeleted } from './deletion.ts';
@@ -29,11 +29,12 @@ import { orphanedBindings, orphanedCallers, REGISTRATIONS } from './leftovers.ts
 import { retentionTest, type RetentionTest } from './retention.ts';
 import { bindingsOf } from './unrecorded-roles.ts';
 
+/** Objects of these kinds make the API server call the operator. */
 const CALLERS = [...REGISTRATIONS, crds];
 
 /** True once all the objects that have to be deleted are gone. */
 export function removeInstall(cluster: Cluster, owner: OwnerName, inventory: Inventory): Promise<boolean> {
-  return releaseObjects(cluster, owner, objectsOf(cluster, owner, inventory));
+  return disownOrDelete(cluster, owner, objectsOf(cluster, owner, inventory));
 }
 
 /** Deletes the webhooks, APIServices and bindings that the operator has made. Call this while its own objects still exist. */
@@ -93,7 +94,7 @@ export async function wasOrphaned(cluster: Cluster, revision: OperatorRevision):
  * Takes the owner off the objects, and deletes those that nobody else needs. True once all of those are gone. Webhooks,
  * APIServices and CRDs come first, so that the API server never calls an operator that is gone.
  */
-export async function releaseObjects(
+export async function disownOrDelete(
   cluster: Cluster,
   owner: OwnerName,
   objects: KubeObject[],
@@ -108,7 +109,7 @@ export async function releaseObjects(
   );
   let isDone = true;
   for (const wave of [objects.filter(isCaller), objects.filter((object) => !isCaller(object))]) {
-    const results = await inParallel(wave, (object) => leaveUnlessLast(cluster, owner, object, isRetained));
+    const results = await inParallel(wave, (object) => disownIfKept(cluster, owner, object, isRetained));
     const going = results.filter((live) => live !== undefined);
     await deleteObjects(
       going.filter((live) => !live.metadata.deletionTimestamp || isHalfDeleted(live)),
@@ -142,14 +143,9 @@ export function isWritten({ purpose, fingerprint }: Entry): boolean {
 
 /**
  * A successor removes its predecessor's owner metadata, and so does orphaning. If nobody else uses the object, the
- * predecessor still has to release it.
+ * predecessor still has to delete it.
  */
-function isOwnersToRelease(
-  cluster: Cluster,
-  owner: OwnerName,
-  live: KubeObject,
-  listed: KubeObject,
-): boolean {
+function isResponsibleFor(cluster: Cluster, owner: OwnerName, live: KubeObject, listed: KubeObject): boolean {
   const owners = ownersOf(live);
   if (owners.includes(keyOf(owner))) return true;
   const wasLeft = owners.length > 0 || isKind(live, crds) || isWritten(listed as Entry);
@@ -158,7 +154,7 @@ function isOwnersToRelease(
 }
 
 /** Takes the owner's metadata off an object that stays. Gives the object if it is to be deleted, or is being deleted. */
-async function leaveUnlessLast(
+async function disownIfKept(
   cluster: Cluster,
   owner: OwnerName,
   object: KubeObject,
@@ -170,15 +166,12 @@ async function leaveUnlessLast(
   const live = cluster.objects.find(object);
   if (!live) return undefined;
   if (live.metadata.deletionTimestamp) return isHalfDeleted(live) || isOrphaning(live) ? live : undefined;
-  if (
-    cluster.isTerminating(live.metadata.namespace ?? '') ||
-    !isOwnersToRelease(cluster, owner, live, object)
-  )
+  if (cluster.isTerminating(live.metadata.namespace ?? '') || !isResponsibleFor(cluster, owner, live, object))
     return undefined;
 
   const users = otherUsers(cluster, keyOf(owner), live);
   if (users.length > 0 || (await isRetained(live, resource))) {
-    await leave(cluster, owner, { live, resource, users });
+    await disown(cluster, owner, { live, resource, users });
     return undefined;
   }
   await unbindTeamsRole(live, cluster);
@@ -197,7 +190,7 @@ async function withoutSubjects(
   return (await patching.catch(ignoring(400, 403, 404, 422))) ?? live;
 }
 
-async function leave(
+async function disown(
   cluster: Cluster,
   owner: OwnerName,
   { live, resource, users }: { live: Observed; resource: Resource<KubeObject>; users: string[] },
@@ -216,7 +209,7 @@ async function leave(
   if (hasSuccessor && !live.metadata.annotations?.[alongsideKey(key)]) return;
   const ending =
     isKind(live, crds) && !hasSuccessor ? await endOfConversion(live, owner, users, cluster) : undefined;
-  const metadata = leavePatch(live, hasSuccessor ? { ...owner, package: undefined } : owner);
+  const metadata = disownPatch(live, hasSuccessor ? { ...owner, package: undefined } : owner);
   const patch = {
     metadata: { ...metadata, annotations: { ...metadata.annotations, ...ending?.annotations } },
     spec: ending?.spec,

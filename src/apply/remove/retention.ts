@@ -1,5 +1,5 @@
-// What an uninstall or an upgrade keeps of the objects that an install wrote for itself alone. It deletes all others:
-// workloads, permissions, Services, webhooks, and whatever else the bundle shipped. Only a purge deletes CRDs and custom resources.
+// What an uninstall or an upgrade keeps of an install's objects: CRDs, objects that are marked to be kept, Secrets and
+// ConfigMaps with keys that someone else stored, and what the pods of a remaining workload need.
 import { isKept } from '../../api/bundle-extension.ts';
 import { accountsOfPod, podSpecsOf, referencesOf } from '../../check/policy/pods.ts';
 import type { KubeClient } from '../../kube/client.ts';
@@ -30,12 +30,12 @@ const NEEDS: Record<string, (pod: Record<string, unknown>) => unknown[]> = {
 
 export type RetentionTest = (live: KubeObject, resource: Resource<KubeObject>) => Promise<boolean>;
 
-/** The removal and its preview both use this test. `isInstalls` says whether a workload belongs to an install. */
+/** The removal and its preview both use this test. */
 export function retentionTest(
   client: KubeClient,
-  isInstalls: (workload: KubeObject) => boolean,
+  belongsToInstall: (workload: KubeObject) => boolean,
 ): RetentionTest {
-  const isInUse = usedByWorkloads(client, isInstalls);
+  const isInUse = usedByWorkloads(client, belongsToInstall);
   return async (live, resource) => {
     if (isKept(live) || groupKindOf(live) === groupKindOf(crds)) return true;
     // The deletion names the version that was seen, so it fails if someone stores a key after this.
@@ -47,12 +47,12 @@ export function retentionTest(
 /** Whether a workload that stays could not start a pod without the object. Each namespace's workloads are read once. */
 function usedByWorkloads(
   client: KubeClient,
-  isInstalls: (workload: KubeObject) => boolean,
+  belongsToInstall: (workload: KubeObject) => boolean,
 ): (object: KubeObject) => Promise<boolean> {
   async function needsIn(namespace: string | undefined): Promise<Set<string>> {
     const needs = new Set<string>();
     const stays = (workload: KubeObject) =>
-      !workload.metadata.deletionTimestamp && (isKept(workload) || !isInstalls(workload));
+      !workload.metadata.deletionTimestamp && (isKept(workload) || !belongsToInstall(workload));
     for (const resource of WORKLOADS) {
       for await (const page of storedPages(client, resource, { namespace })) {
         for (const pod of (page.filter(stays) as Manifest[]).flatMap(podSpecsOf))

@@ -1,5 +1,6 @@
 // Replaces an object whose immutable fields have to change, once the whole replacement is known to be admitted.
-// check/replacement.ts tells those fields from the API server's rejection of the update.
+// check/replacement.ts tells those fields from the API server's rejection of the update, and apply/writer.ts creates the
+// new object.
 import { Blocker } from '../../api/blocker.ts';
 import {
   invalidFields,
@@ -46,7 +47,7 @@ const PODS_WORDING: Record<PodOutcome, string> = {
  * Deletes the object, so that the caller can create it again. Gives it back after a dry run, or while the garbage
  * collector is orphaning its dependents. The end of that wakes the CSV, which then creates the new object.
  */
-export async function replace(
+export async function deleteForReplacement(
   { live: seen, ...change }: Omit<Replacement, 'live'> & { live: KubeObject },
   cluster: Cluster,
   { dryRun, onReplace }: { dryRun: boolean; onReplace?: (description: string) => void },

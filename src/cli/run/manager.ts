@@ -75,7 +75,7 @@ export async function run(options: RunOptions): Promise<void> {
       identity,
       createNamespace: options.createNamespace,
       deployment: options.deployment,
-      reader: packages?.reader,
+      packageApi: packages?.packageApi,
       durations: durationsFor(options.leaseDuration * 1000),
       onLeading: (context, queues) => activity.lead(context, queues),
       onReadiness: (reason) => (probes.notReady = reason),

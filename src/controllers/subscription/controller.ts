@@ -6,7 +6,7 @@ import { asBlocker, Blocker } from '../../api/blocker.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { topic } from '../../kube/telemetry.ts';
-import { isInRollback, isPaused } from '../../lifecycle/gate.ts';
+import { isInRollback, hasUnfinishedUpgrade } from '../../lifecycle/gate.ts';
 import { nextAction } from '../../lifecycle/next-action.ts';
 import type { PlanningBlocker } from '../../lifecycle/status/observed-subscription.ts';
 import { allEnded } from '../../parallel.ts';
@@ -54,8 +54,9 @@ async function reconcile(namespace: string, debounce: Debounce, context: Context
 
   const operators = present.map((subscription) => subscribedBy(subscription, context));
   // A pause may end while this runs, but what was resolved under it says nothing of which plans are wanted.
-  const paused = operators.filter((operator) => isPaused(operator, cluster));
-  const isBusy = (operator: Subscribed) => paused.includes(operator) || isPaused(operator, cluster);
+  const paused = operators.filter((operator) => hasUnfinishedUpgrade(operator, cluster));
+  const isBusy = (operator: Subscribed) =>
+    paused.includes(operator) || hasUnfinishedUpgrade(operator, cluster);
   const results = new Map<Subscribed, PlanningResult>();
   try {
     await plan({ ...context, namespace, operators, isBusy, debounce }, results);

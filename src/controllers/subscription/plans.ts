@@ -2,7 +2,7 @@
 import type { Context } from '../../actions/context.ts';
 import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
 import { bundlesOf, INTENT_ANNOTATION, type PlannedBundle } from '../../api/plan-intent.ts';
-import { hasSameGate, termsOf } from '../../lifecycle/gate.ts';
+import { hasSameGate, approvalFieldsFor } from '../../lifecycle/gate.ts';
 import { hashOf, sameJson } from '../../meta/hash.ts';
 import { draftPlan } from '../../plan/install-plan.ts';
 import { pinBundles, type PlannedGroup } from '../../plan/planner.ts';
@@ -54,7 +54,7 @@ export async function keepPlan(group: PlannedGroup, isAtRest: boolean, pass: Nam
     if (!(await stillExists(subscription, cluster.client))) return;
 
   const owners = operators.map(({ subscription }) => subscription);
-  const draft = draftPlan(bundles, owners, { namespace, ...termsOf(waitsFor) }, cluster);
+  const draft = draftPlan(bundles, owners, { namespace, ...approvalFieldsFor(waitsFor) }, cluster);
   if (await inheritPlan(draft, { mayNarrow: waitsFor === 'AwaitingApproval' }, cluster)) return;
   const plan = await cluster.client.create(installPlans, draft);
   const names = listOf(plan.spec.clusterServiceVersionNames);

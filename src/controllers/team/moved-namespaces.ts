@@ -1,4 +1,5 @@
-// Closes a namespace that has left a team to that team's conversion webhook, in the two ways that the guard cannot.
+// Keeps a team's conversion webhook from seeing writes in a namespace that has left the team. The admission policy is not
+// enough for that, so this either switches conversion off, or clears the field managers that would cause a conversion.
 import type { Context } from '../../actions/context.ts';
 import { ADMISSION_POLICY_DELAY_MS, admittedBy, guardOf } from '../../apply/crd/conversion-guard.ts';
 import { withoutConverter } from '../../apply/crd/conversion.ts';

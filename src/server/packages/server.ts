@@ -5,7 +5,7 @@ import type { Socket } from 'node:net';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { createSecureContext, type SecureContext } from 'node:tls';
 import type { Context } from '../../actions/context.ts';
-import type { Reader } from '../../controllers/manager.ts';
+import type { PackageApiRunner } from '../../controllers/manager.ts';
 import type { Candidacy } from '../../kube/candidacy.ts';
 import { pause } from '../../kube/timing.ts';
 import type { ObjectName } from '../../meta/object.ts';
@@ -29,7 +29,7 @@ const DRAIN_MS = 2000;
 export interface PackageServer {
   /** `HOST:PORT`, as bound. */
   address: string;
-  reader: (context: Context, candidacy: Candidacy) => Reader;
+  packageApi: (context: Context, candidacy: Candidacy) => PackageApiRunner;
   /** Takes no more connections, and gives the requests in flight a moment to be answered. */
   drain: () => Promise<void>;
   close: () => void;
@@ -51,7 +51,7 @@ export async function listenForPackages(address: Address, service: ObjectName): 
   );
   server.maxConnections = MOST_CONNECTIONS;
 
-  function reader(context: Context, candidacy: Candidacy): Reader {
+  function packageApi(context: Context, candidacy: Candidacy): PackageApiRunner {
     const certificate = new ServingCertificate(service, context, candidacy, present);
     const proxy = new FrontProxy(context, present);
     const api = new PackageApi(context, new DelegatedAuth(context.cluster.client, proxy));
@@ -92,5 +92,5 @@ export async function listenForPackages(address: Address, service: ObjectName): 
   }
 
   const close = () => server.close().closeAllConnections();
-  return { address: await bind(server, address), reader, drain, close };
+  return { address: await bind(server, address), packageApi, drain, close };
 }
