@@ -10,11 +10,7 @@ export async function allEnded<T extends readonly unknown[] | []>(work: T) {
 export const PARALLEL_REQUESTS = 8;
 
 /** Works on a few items at a time. One that fails does not stop the others. */
-export function inParallel<T, R>(
-  items: T[],
-  work: (item: T) => Promise<R>,
-  most = PARALLEL_REQUESTS,
-): Promise<R[]> {
-  const limit = pLimit(most);
+export function inParallel<T, R>(items: T[], work: (item: T) => Promise<R>): Promise<R[]> {
+  const limit = pLimit(PARALLEL_REQUESTS);
   return allEnded(items.map((item) => limit(work, item)));
 }

@@ -34,7 +34,6 @@ export async function deleteCsv(
   if (csv.metadata.deletionTimestamp && !FINALIZERS.some((finalizer) => hasFinalizer(csv, finalizer))) return;
   if (!isOrphaning(csv)) await deleteObjects([csv], cluster);
   await dropFinalizers(csv, cluster);
-  await cluster.client.refresh(csvs, csv.metadata);
 }
 
 export async function dropFinalizers(csv: Csv, { client }: Cluster): Promise<void> {

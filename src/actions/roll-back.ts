@@ -74,15 +74,16 @@ function rollBackAll(steps: RollbackStep[], own: Csv, context: Context): Promise
   return locks.withLocks(keys, async () => {
     if (!steps.every(({ from }) => cluster.csvs.get(from.metadata) === from && isCurrent(from, cluster)))
       return false;
-    const notes = await restoreCrds(steps, context);
+    const { notes, warnings } = await restoreCrds(steps, context);
 
     // An unfinished plan would install its bundles again as soon as they had gone.
     for (const { metadata, spec } of openPlans(namespace, cluster))
       if (spec.clusterServiceVersionNames.includes(name))
         await cluster.client.delete(installPlans, metadata, { uid: metadata.uid });
 
-    if (notes.length > 0)
-      events.emit(subscriptionOf(own, cluster) ?? own, 'Normal', 'CRDChanged', notes.join(' '));
+    const subject = subscriptionOf(own, cluster) ?? own;
+    if (notes.length > 0) events.emit(subject, 'Normal', 'CRDChanged', notes.join(' '));
+    if (warnings.length > 0) events.emit(subject, 'Warning', 'Migrated', warnings.join(' '));
     for (const { from, rollback } of steps) {
       const revision = revisionOf(from.metadata, cluster);
       if (revision)
@@ -98,8 +99,8 @@ function rollBackAll(steps: RollbackStep[], own: Csv, context: Context): Promise
   });
 }
 
-/** Checks all the earlier releases, and then writes their CRDs. Returns the notes on how the CRDs changed. */
-async function restoreCrds(steps: RollbackStep[], context: Context): Promise<string[]> {
+/** Checks all the earlier releases, and then writes their CRDs. Returns how the CRDs changed, and the migrations' warnings. */
+async function restoreCrds(steps: RollbackStep[], context: Context) {
   const { cluster } = context;
   const current = steps.map(({ from }) => from);
   const leaving = current
@@ -129,14 +130,15 @@ async function restoreCrds(steps: RollbackStep[], context: Context): Promise<str
   if (blocker) throw blocker;
 
   const notes: string[] = [];
+  const warnings: string[] = [];
   for (const release of releases) {
     const { from } = steps.find(({ rollback }) => rollback.to === release.csv.metadata.name) ?? {};
     const backupOrigin = backupOriginOf(release, 'Rollback', from?.metadata.uid ?? '');
-    await migrateFor(release, { ...context, backupOrigin });
+    warnings.push(...(await migrateFor(release, { ...context, backupOrigin })));
     notes.push(...(await crdNotesOf(release)));
     await writeCrds(release, { ...context, backupOrigin });
   }
-  return notes;
+  return { notes, warnings };
 }
 
 async function previousOf(

@@ -4,10 +4,10 @@ import type { Csv } from '../api/csv.ts';
 import { HOLD_LABEL, isManaged, operatorName, OWNER_LABELS } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Subscription } from '../api/subscription.ts';
+import { isDataObject } from '../apply/stored-keys.ts';
 import type { CsvResult } from '../lifecycle/status/csv.ts';
-import { configMaps, secrets } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
-import { describe, isKind } from '../meta/resource.ts';
+import { describe } from '../meta/resource.ts';
 import { isLongRunning } from '../meta/workloads.ts';
 import type { PlanContext } from '../plan/context.ts';
 import type { OperatorBundle } from '../render/bundle.ts';
@@ -105,7 +105,7 @@ function awaitedBy(
     ? [...inventoryOf(revision).entries.values()]
     : rendered(provenance?.bundle);
   return objects
-    .filter((object) => [secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource)))
+    .filter(isDataObject)
     .filter((object) => !cluster.objects.find(object))
     .map(describe);
 }

@@ -1,6 +1,8 @@
 // What an InstallPlan is to install. It is kept in an annotation, because clients that approve a plan
 // write it back through OLM's own types, which would drop an added field of the spec.
 import * as z from 'zod';
+import { attempt } from '../attempt.ts';
+import { remember } from '../collections.ts';
 import type { InstallPlan } from './install-plan.ts';
 import { text, texts } from './schema.ts';
 
@@ -47,15 +49,6 @@ export function isMadeFor(plan: InstallPlan, subscriptionUid: string): boolean {
 }
 
 function intentOf(plan: InstallPlan): Intent {
-  let found = decoded.get(plan);
-  if (!found) decoded.set(plan, (found = decode(plan.metadata.annotations?.[INTENT_ANNOTATION])));
-  return found;
-}
-
-function decode(annotation = ''): Intent {
-  try {
-    return intent.parse(JSON.parse(annotation));
-  } catch {
-    return { format: 1, bundles: [] };
-  }
+  const decode = () => intent.parse(JSON.parse(plan.metadata.annotations?.[INTENT_ANNOTATION] ?? ''));
+  return remember(decoded, plan, () => attempt(decode) ?? { format: 1, bundles: [] });
 }

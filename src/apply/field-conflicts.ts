@@ -1,4 +1,5 @@
 import { LRUCache } from 'lru-cache';
+import { remember } from '../collections.ts';
 
 /** This many repairs of one object within the window mean that another controller is undoing them. */
 const REPAIRS = 6;
@@ -18,9 +19,9 @@ export class FieldConflicts {
 
   /** Call this only for a repair that succeeded: attempts that fail in an outage are no sign of another writer. */
   countRepair(identity: string): void {
-    const conflict = this.#conflicts.get(identity) ?? { repairs: [], backoff: 0, until: 0 };
-    this.#conflicts.set(identity, conflict);
-    conflict.repairs.push(Date.now());
+    remember(this.#conflicts, identity, () => ({ repairs: [], backoff: 0, until: 0 })).repairs.push(
+      Date.now(),
+    );
   }
 
   /** In milliseconds. */

@@ -15,11 +15,12 @@ import { namespaces } from '../meta/builtin.ts';
 import { keyOf, type KubeObject } from '../meta/object.ts';
 import { isKind, type Resource } from '../meta/resource.ts';
 import { matches } from '../meta/selector.ts';
+import { PARALLEL_REQUESTS } from '../parallel.ts';
 import type { ClusterState, Lookup } from '../state/cluster-state.ts';
 import { CSV_INDEXES, REVISION_INDEXES, withoutProse } from '../state/indexes.ts';
 import { listOf } from '../text/prose.ts';
 import type { Access } from './access.ts';
-import { listIfAllowed, may, PARALLEL_READS, type VisibleNamespaces } from './visible-namespaces.ts';
+import { listIfAllowed, may, type VisibleNamespaces } from './visible-namespaces.ts';
 
 export interface ClusterSnapshot extends ClusterState {
   visible: VisibleNamespaces;
@@ -43,7 +44,7 @@ export async function readSnapshot({ client }: Access, visible: VisibleNamespace
     source,
     (await listIfAllowed(client, source.resource, source))?.map(trimmed),
   ];
-  return snapshotOf(visible, await pLimit(PARALLEL_READS).map(sourcesOf(visible), read));
+  return snapshotOf(visible, await pLimit(PARALLEL_REQUESTS).map(sourcesOf(visible), read));
 }
 
 /** Resolves after the first call of `onChange`, and goes on until the signal of the access aborts. */
@@ -54,7 +55,7 @@ export async function watchSnapshot(
 ): Promise<void> {
   const { client, signal } = access;
   const log = (await import('pino')).default({ level: 'silent' });
-  const watches = await pLimit(PARALLEL_READS).map(sourcesOf(visible), async (source) => {
+  const watches = await pLimit(PARALLEL_REQUESTS).map(sourcesOf(visible), async (source) => {
     const isAllowed = await may(client, 'list', source.resource, source.namespace);
     const options = { ...source, log, transform: trimmed };
     return { source, informer: isAllowed ? new Informer(client, source.resource, options) : undefined };

@@ -12,14 +12,13 @@ import { isAllowed } from '../kube/reviews.ts';
 import { namespaces } from '../meta/builtin.ts';
 import type { KubeObject } from '../meta/object.ts';
 import { type Resource, splitApiVersion } from '../meta/resource.ts';
+import { PARALLEL_REQUESTS } from '../parallel.ts';
 import { listOf } from '../text/prose.ts';
 import type { Access } from './access.ts';
 import { Declined } from './model.ts';
 
 /** The namespaces to read, or `undefined` for the whole cluster. */
 export type VisibleNamespaces = string[] | undefined;
-
-export const PARALLEL_READS = 8;
 
 /** `undefined` if the user may not read it. */
 export function ifAllowed<T>(reading: Promise<T>): Promise<T | undefined> {
@@ -51,7 +50,7 @@ export async function filterNamespaces(
   names: string[],
   test: (name: string) => Promise<boolean>,
 ): Promise<string[]> {
-  const results = await pLimit(PARALLEL_READS).map(names, test);
+  const results = await pLimit(PARALLEL_REQUESTS).map(names, test);
   return names.filter((_, index) => results[index]);
 }
 
@@ -91,7 +90,7 @@ export async function relatedNamespaces(access: Access, namespace: string): Prom
     ?.filter(({ status: { namespaces: other = [] } = {} }) => covers(own, other) || covers(other, own))
     .map(({ metadata }) => metadata.namespace);
   const candidates = [...new Set([namespace, ...(related ?? own)])].filter((name) => name !== ALL_NAMESPACES);
-  if (candidates.length > PARALLEL_READS && (await seesOperators(access.client))) return undefined;
+  if (candidates.length > PARALLEL_REQUESTS && (await seesOperators(access.client))) return undefined;
   return filterNamespaces(
     candidates,
     async (name) => name === namespace || seesOperators(access.client, name),

@@ -5,16 +5,15 @@ import { asBlocker, Blocker } from '../api/blocker.ts';
 import { REMOVAL_FINALIZER } from '../api/labels.ts';
 import type { Reason } from '../api/reasons.ts';
 import { type Subscription, subscriptions } from '../api/subscription.ts';
-import { acceptedTargets } from '../check/overlap.ts';
 import { setFinalizer } from '../kube/finalizers.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { deletionPolicyOf, isUninstalling } from '../lifecycle/deletion-policy.ts';
 import { conditionOf, dated, withUpdateTime } from '../meta/conditions.ts';
-import { sameJson } from '../meta/hash.ts';
 import { keyOf, parseKey } from '../meta/object.ts';
 import { truncate } from '../text/prose.ts';
 import {
   createController,
+  hasChangedTargets,
   onEither,
   type OnError,
   onSpecChange,
@@ -31,8 +30,7 @@ export function removalController(context: Context): WorkQueue {
   onSpecChange(cluster.subscriptions, revisitDeleted);
   // An operator stops being a dependent when its CSV takes a new scope, which is some time after its group has changed.
   cluster.csvs.onChange((current, previous) => {
-    if (!current || !previous || !sameJson(acceptedTargets(current), acceptedTargets(previous)))
-      revisitDeleted();
+    if (!current || !previous || hasChangedTargets(current, previous)) revisitDeleted();
   });
   cluster.revisions.onChange(
     (current, previous) => current?.spec.state !== previous?.spec.state && revisitDeleted(),

@@ -5,7 +5,7 @@ import type { Logger } from 'pino';
 import { REMOVAL_FINALIZER } from '../api/labels.ts';
 import { planTeardown, REMOVAL_ROLE, ruleFor, runTasks, TEARDOWN_RULES } from '../apply/remove/teardown.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { dropFinalizer } from '../kube/finalizers.ts';
+import { dropFinalizer, setFinalizer } from '../kube/finalizers.ts';
 import { Informer } from '../kube/informer.ts';
 import { LEASES } from '../kube/lease.ts';
 import { WorkQueue } from '../kube/queue.ts';
@@ -15,13 +15,13 @@ import {
   deployments,
   namespaces,
   type PolicyRule,
-  RBAC_GROUP,
   roleBindings,
   roles,
   serviceAccounts,
 } from '../meta/builtin.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
+import { binding } from '../render/rbac.ts';
 
 interface SelfCleanupOptions {
   client: KubeClient;
@@ -75,12 +75,10 @@ export class SelfCleanup {
     const reconcile = async () => {
       const account = accounts.get(self);
       if (!account || account.metadata.deletionTimestamp) return this.#removal.abort();
-      const { uid, resourceVersion, finalizers = [] } = account.metadata;
+      const { uid } = account.metadata;
       if (grantedTo !== uid) await grantRemoval(client, account);
       grantedTo = uid;
-      if (finalizers.includes(REMOVAL_FINALIZER)) return;
-      const metadata = { resourceVersion, finalizers: [...finalizers, REMOVAL_FINALIZER] };
-      await client.patch(serviceAccounts, self, { metadata });
+      await setFinalizer(client, serviceAccounts, account, REMOVAL_FINALIZER);
     };
     const queue = new WorkQueue({ name: 'self-cleanup', concurrency: 1, log, reconcile });
     accounts.onChange(() => queue.add(self.name));
@@ -136,13 +134,11 @@ async function grantRemoval(client: KubeClient, account: KubeObject): Promise<vo
     });
     const wanted = { ...typeOf(roleKind), metadata: ownedBy(owner), rules: granted };
     const role = await client.apply(roleKind, wanted);
-    const binding = {
-      ...typeOf(bindingKind),
-      metadata: ownedBy(role),
-      roleRef: { apiGroup: RBAC_GROUP, kind: roleKind.kind, name: REMOVAL_ROLE },
-      subjects: [{ kind: serviceAccounts.kind, name, namespace }],
-    };
-    await client.apply(bindingKind, binding);
+    const subject = { kind: 'ServiceAccount', name, namespace } as const;
+    await client.apply(
+      bindingKind,
+      binding(ownedBy(role), { kind: roleKind.kind, name: REMOVAL_ROLE }, [subject]),
+    );
   }
   await grant(home, rules);
   await grant(account, [release]);

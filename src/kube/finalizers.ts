@@ -6,7 +6,7 @@ import { ignoring, retryOnConflict } from './errors.ts';
 /** Kubernetes sets it on an object that is deleted with the Orphan policy, and the garbage collector takes it off. */
 export const ORPHAN_FINALIZER = 'orphan';
 
-export function hasFinalizer({ metadata }: KubeObject, finalizer: string): boolean {
+export function hasFinalizer({ metadata }: Pick<KubeObject, 'metadata'>, finalizer: string): boolean {
   return metadata.finalizers?.includes(finalizer) ?? false;
 }
 
@@ -14,19 +14,27 @@ export function finalizersWith({ metadata }: KubeObject, finalizer: string): str
   return [...new Set([...(metadata.finalizers ?? []), finalizer])];
 }
 
+/** The patch names no resourceVersion, since the garbage collector writes a deleted object at the same time. */
 export function dropFinalizer(
   client: KubeClient,
   resource: Resource<KubeObject>,
-  { metadata: name }: Pick<KubeObject, 'metadata'>,
+  object: Pick<KubeObject, 'metadata'>,
   finalizer: string,
 ): Promise<void> {
-  return retryOnConflict(async () => {
-    const live = await client.get(resource, name, { metadataOnly: true });
-    const { resourceVersion, finalizers = [] } = live?.metadata ?? {};
-    if (!finalizers.includes(finalizer)) return;
-    const metadata = { resourceVersion, finalizers: finalizers.filter((other) => other !== finalizer) };
-    await client.patch(resource, name, { metadata });
-  }, 404);
+  const drop = async (isRetry: boolean) => {
+    const isKnown = !isRetry && hasFinalizer(object, finalizer);
+    const live = isKnown ? object : await client.get(resource, object.metadata, { metadataOnly: true });
+    const index = live?.metadata.finalizers?.indexOf(finalizer) ?? -1;
+    if (index < 0) return;
+    const path = `/metadata/finalizers/${index}`;
+    const patch = [
+      { op: 'test', path, value: finalizer },
+      { op: 'remove', path },
+    ];
+    await client.patch(resource, object.metadata, patch, { type: 'json' });
+  };
+  // The API server answers 422 if the test fails.
+  return retryOnConflict(drop, 404, 422);
 }
 
 /** Whether the object only waits for the garbage collector to orphan its dependents. */
@@ -44,7 +52,9 @@ export async function setFinalizer<T extends KubeObject>(
 ): Promise<T> {
   if (hasFinalizer(object, finalizer) === isWanted) return object;
   const { resourceVersion, finalizers: present = [] } = object.metadata;
-  const finalizers = isWanted ? [...present, finalizer] : present.filter((name) => name !== finalizer);
+  const finalizers = isWanted
+    ? finalizersWith(object, finalizer)
+    : present.filter((name) => name !== finalizer);
   const patch = { metadata: { resourceVersion, finalizers } };
   return (await client.patch(resource, object.metadata, patch).catch(ignoring(404))) ?? object;
 }

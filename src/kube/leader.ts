@@ -22,7 +22,7 @@ interface Election {
   identity: string;
   log: Logger;
   signal: AbortSignal;
-  durations?: Partial<Durations>;
+  durations?: Durations;
 }
 
 /** In the proportions that Kubernetes' own components use. */
@@ -71,12 +71,7 @@ class Candidate {
   #lastReport?: string;
 
   constructor(election: Election) {
-    const { client, lease, identity, log } = election;
-    const durations = { ...DURATIONS, ...election.durations };
-    if (!identity) throw new Error('a candidate for a lease needs an identity');
-    if (!(durations.lease > durations.renewDeadline && durations.renewDeadline > durations.retry)) {
-      throw new Error('the lease must outlast the renew deadline, and the renew deadline the retry period');
-    }
+    const { client, lease, identity, log, durations = DURATIONS } = election;
     this.durations = durations;
     this.#election = election;
     // A request that hangs leaves time for a second one.

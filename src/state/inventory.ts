@@ -4,6 +4,7 @@ import type { HookEvent } from '../api/bundle-extension.ts';
 import type { Csv } from '../api/csv.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import type { Overrides } from '../api/subscription.ts';
+import { remember } from '../collections.ts';
 import { canonicalJson, hashOf, sameJson } from '../meta/hash.ts';
 import { fromJson } from '../meta/json.ts';
 import { type KubeObject, renamed } from '../meta/object.ts';
@@ -104,10 +105,7 @@ export const EMPTY_INVENTORY: Inventory = { entries: new Map(), overrides: {} };
 const decoded = new WeakMap<OperatorRevision, Inventory>();
 
 export function inventoryOf(revision: OperatorRevision | undefined): Inventory {
-  if (!revision) return EMPTY_INVENTORY;
-  let inventory = decoded.get(revision);
-  if (!inventory) decoded.set(revision, (inventory = decode(revision)));
-  return inventory;
+  return revision ? remember(decoded, revision, () => decode(revision)) : EMPTY_INVENTORY;
 }
 
 function decode({ metadata, spec }: OperatorRevision): Inventory {

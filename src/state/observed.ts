@@ -9,7 +9,7 @@ import {
 import { operatorConditions } from '../api/operator-condition.ts';
 import { apiServices, crds, deployments } from '../meta/builtin.ts';
 import { hashOf } from '../meta/hash.ts';
-import { isRecord, type KubeObject, type ManagedFields, type Manifest, pickKeys } from '../meta/object.ts';
+import { type KubeObject, type ManagedFields, type Manifest, pickKeys } from '../meta/object.ts';
 import { isKind, typeOf } from '../meta/resource.ts';
 import { recordAt } from '../meta/strings.ts';
 import { daemonSets, isJob, isLongRunning, jobs, statefulSets } from '../meta/workloads.ts';
@@ -58,7 +58,7 @@ export function observe(object: KubeObject): Observed {
   const others = managedFields
     .filter(({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status')
     .sort((a, b) => compareText(b.time ?? '', a.time ?? ''));
-  const scaler = others.find(({ fieldsV1 }) => 'f:replicas' in fieldsAt(fieldsV1, 'f:spec'));
+  const scaler = others.find(({ fieldsV1 }) => 'f:replicas' in recordAt(fieldsV1, 'f:spec'));
   const foreignKeys = managedFields.flatMap((entry) => (isOwnApply(entry) ? [] : keysSetBy(entry)));
   return {
     ...typeOf(object),
@@ -93,7 +93,7 @@ export function keysSetBy(
   fields: readonly string[] = ['data', 'binaryData', 'stringData'],
 ): string[] {
   return fields
-    .flatMap((field) => Object.keys(fieldsAt(fieldsV1, `f:${field}`)))
+    .flatMap((field) => Object.keys(recordAt(fieldsV1, `f:${field}`)))
     .flatMap((key) => (key.startsWith('f:') ? key.slice(2) : []));
 }
 
@@ -114,18 +114,13 @@ function stateOf(object: KubeObject): object {
 
 /** Owner metadata is left out: it comes and goes with other installs and with garbage collection. */
 function hashOfFields(fields: Record<string, unknown> = {}): string {
-  const metadata = fieldsAt(fields, 'f:metadata');
+  const metadata = recordAt(fields, 'f:metadata');
   const keys = (field: string, ownerPrefix: string) =>
-    Object.keys(fieldsAt(metadata, field))
+    Object.keys(recordAt(metadata, field))
       .filter((key) => key !== '.' && !key.startsWith(`f:${ownerPrefix}`))
       .sort();
   return hashOf({
     ...fields,
     'f:metadata': [keys('f:labels', COMPONENT_PREFIX), keys('f:annotations', ALONGSIDE_PREFIX)],
   });
-}
-
-function fieldsAt(fields: Record<string, unknown> | undefined, name: string): Record<string, unknown> {
-  const nested = fields?.[name];
-  return isRecord(nested) ? nested : {};
 }

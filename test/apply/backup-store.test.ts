@@ -137,12 +137,12 @@ describe('saving', () => {
   test('writes nothing for no objects, nor for a retry', async () => {
     const { backups, state } = open();
     expect(await backups.save(request, [])).toEqual({ outcome: 'Empty' });
-    expect([state.writes, backups.find(request)]).toEqual([0, undefined]);
+    expect(state.writes).toBe(0);
     const first = await backups.save(request, [thing('one'), thing('two')]);
     state.writes = 0;
     for (const again of [[], [thing('two', {}, { resourceVersion: '9' })]])
-      expect(await backups.save(request, again)).toEqual({ ...first, isChanged: false });
-    expect([state.writes, backups.find(request)]).toEqual([0, nameOf(request)]);
+      expect(await backups.save(request, again)).toEqual(first);
+    expect(state.writes).toBe(0);
   });
 
   const [one, edited] = [thing('one', { size: 1 }), thing('one', { size: 2 })];
@@ -170,7 +170,7 @@ describe('saving', () => {
   ])('a later save %s', async (_, later, expected) => {
     const { backups, secrets, read } = open();
     await backups.save(request, [{ object: one, lost }]);
-    expect(await backups.save(request, later)).toMatchObject({ count: expected.length, isChanged: true });
+    expect(await backups.save(request, later)).toMatchObject({ count: expected.length });
     expect(await read()).toEqual(expected);
     expect(secrets.size).toBe(2);
   });
@@ -239,7 +239,7 @@ describe('expiry', () => {
     const { backups, secrets, state, read } = open();
     state.failAt = 2;
     await expect(backups.save(request, [thing('one')])).rejects.toThrow('crash');
-    expect([await read(), backups.find(request)]).toEqual([undefined, undefined]);
+    expect(await read()).toBeUndefined();
     expect(await backups.expire(nameOf(request))).toBeGreaterThan(0);
     for (const { metadata } of secrets.values()) metadata.creationTimestamp = '2001-01-01T00:00:00Z';
     await backups.expire(nameOf(request));

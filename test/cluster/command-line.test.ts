@@ -80,6 +80,8 @@ describe.concurrent('an admin', { timeout: 300_000 }, () => {
       ...printing('app 1.0.0 is already running in shop.\n'),
       stderr: '',
     });
+    // What the manager has added would make the Subscription look restored wherever else it is applied.
+    expect((await steward.json('install app')).metadata).toEqual({ name: 'app', namespace: 'shop' });
     expect((await steward('list')).stdout).toBe(
       'NAME   VERSION   CHANNEL   HEALTH    NOTE\napp    1.0.0     stable    Healthy\nbase   1.0.0     stable    Healthy\n',
     );

@@ -59,8 +59,6 @@ export interface Saved {
   /** How many were left out for the limit. Above 0 only if a save was `consented`. */
   omitted: number;
   limit: number;
-  /** False if earlier saves had already stored everything. */
-  isChanged: boolean;
 }
 
 /** Unless the outcome is Saved, nothing was written. */
@@ -110,12 +108,6 @@ export class Backups {
     this.#onSaved = listener;
   }
 
-  /** The name of the operation's backup, if it has one. Makes no request. */
-  find(request: Pick<BackupRequest, 'cause' | 'operator' | 'key'>): string | undefined {
-    const name = nameOf(request);
-    return this.#secrets.byIndex('backup', name).some(isIndex) ? name : undefined;
-  }
-
   /**
    * Resolves once the objects are stored. Give each object once, whole, and as `{object, lost}` if only some fields
    * will go: a restore then puts back just those. A later save with the same key adds objects, updates those that
@@ -146,14 +138,7 @@ export class Backups {
         if (!isChanged && !earlier) return { outcome: 'Empty' };
         if (isChanged) await this.#write(request, tracked, { ...added, omitted }, earlier);
         else await this.#deletePartsExcept(name, earlier?.parts ?? []);
-        const saved: Saved = {
-          outcome: 'Saved',
-          name,
-          count: objectCountOf(tracked),
-          omitted,
-          limit,
-          isChanged,
-        };
+        const saved: Saved = { outcome: 'Saved', name, count: objectCountOf(tracked), omitted, limit };
         await this.#onSaved?.(saved, request);
         return saved;
       } finally {

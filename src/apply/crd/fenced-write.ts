@@ -18,7 +18,6 @@ import { fenceLock, liftFence, raiseFence } from './fence.ts';
 import { type BackupContext, lastCheck, type Narrowing } from './last-check.ts';
 import { UnsafeCrds } from './review.ts';
 
-const PARALLEL_FENCES = 8;
 const LIFT_TIMEOUT = 10_000;
 const BACKOFF = { initial: 2000, max: 300_000 };
 
@@ -84,7 +83,7 @@ export async function fencedWrite<T>(
 
 async function raiseAll(narrowings: Narrowing[], fenced: Map<string, ObjectMeta>, cluster: Cluster) {
   const raise = ({ upgrade, conversions }: Narrowing) => raiseFence(upgrade.live, conversions, cluster);
-  const all = await inParallel(narrowings, raise, PARALLEL_FENCES);
+  const all = await inParallel(narrowings, raise);
   const raised = all.flatMap((fence) => fence ?? []);
   for (const { metadata } of raised) fenced.set(metadata.name, metadata);
   if (raised.length === 0) return;

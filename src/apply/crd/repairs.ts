@@ -5,7 +5,7 @@ import { describeBlockers } from '../../check/crd/result.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import { inParallel } from '../../parallel.ts';
 import type { Rendered } from '../../render/installation.ts';
-import { FIELD_MANAGER } from '../../state/observed.ts';
+import { isOwnApply } from '../../state/observed.ts';
 import type { Owner } from '../../state/owner-metadata.ts';
 import type { Applier } from '../applier.ts';
 import type { ApplyContext } from '../context.ts';
@@ -15,8 +15,6 @@ import { fenceLock } from './fence.ts';
 import { fencedWrite, narrowingsIn } from './fenced-write.ts';
 import type { BackupOrigin } from './last-check.ts';
 import { reviewCrds, UnsafeCrds } from './review.ts';
-
-const PARALLEL_REPAIRS = 8;
 
 /** Stops the applier, whose write names a resourceVersion that raising the fence would make stale. */
 class NeedsFence extends Error {
@@ -46,7 +44,7 @@ export class CrdRepairs {
         if (!(error instanceof NeedsFence)) throw error;
         return this.#applyFenced(error, () => applier.apply([item]));
       });
-    await inParallel(items, applyOne, PARALLEL_REPAIRS);
+    await inParallel(items, applyOne);
   }
 
   /** Returns what to write in place of the live CRD, or the reason to leave that alone. */
@@ -95,9 +93,7 @@ function backupOriginOf(
   { live }: CrdUpgrade,
   { uid, namespace, name, package: packageName }: Owner,
 ): BackupOrigin {
-  const applied = live.metadata.managedFields?.find(
-    ({ manager, operation }) => manager === FIELD_MANAGER && operation === 'Apply',
-  );
+  const applied = live.metadata.managedFields?.find(isOwnApply);
   return {
     cause: 'Repair',
     operator: { namespace, name: packageName ?? name },

@@ -13,7 +13,7 @@ import { isInstalled, isRunningVersion } from '../../state/lineage.ts';
 import type { Owner } from '../../state/owner-metadata.ts';
 import { revisionOf } from '../../state/revisions.ts';
 import { objectsOf } from '../../state/stored-objects.ts';
-import { checkProvenance, coOwnersOf, decideClaim, hasContentOf } from '../ownership/claim.ts';
+import { checkProvenance, coOwnersOf, decideClaim, hasContentOf, isCoOwner } from '../ownership/claim.ts';
 import { checkCrd, type CrdUpgrade } from './check.ts';
 import { forEarlierRelease, forLaterRelease } from './two-releases.ts';
 
@@ -115,12 +115,11 @@ function lossAccepted({ lossAcceptedIn: targets }: CrdReview, isSoleUser: boolea
 }
 
 function needsOfOthers(crd: string, owner: Owner, cluster: Cluster): VersionNeed[] {
-  const moving = [keyOf(owner), ...owner.predecessors, ...owner.leaving];
   return cluster.csvs
     .byIndex('crd', crd)
     .filter(
       (csv) =>
-        !moving.includes(keyOf(csv.metadata)) &&
+        isCoOwner(keyOf(csv.metadata), owner) &&
         isRunningVersion(csv, cluster) &&
         revisionOf(csv.metadata, cluster),
     )

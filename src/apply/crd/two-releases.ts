@@ -12,13 +12,11 @@ import { type KubeObject, parseKey } from '../../meta/object.ts';
 import { typeOf } from '../../meta/resource.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { type Owner, withOwnerMetadata } from '../../state/owner-metadata.ts';
-import { countOf, listOf, printable, truncate } from '../../text/prose.ts';
+import { listOf, printable, truncate } from '../../text/prose.ts';
 import { coOwnersOf } from '../ownership/claim.ts';
 import { Writer } from '../writer.ts';
 import type { CrdUpgrade } from './check.ts';
 import { isRejected } from './fence.ts';
-
-const CONFLICTS_SHOWN = 5;
 
 export interface Releases {
   live: Crd;
@@ -154,14 +152,12 @@ async function rejectionOf({ spec: { versions } }: Crd, live: Crd, { client }: C
 }
 
 function conflictBlocker({ conflicts }: Widened, { live, owner, coOwners }: Releases): Blocker {
-  const rest = conflicts.length - CONFLICTS_SHOWN;
-  const shown = [...conflicts.slice(0, CONFLICTS_SHOWN), ...(rest > 0 ? [countOf(rest, 'more field')] : [])];
   const shared = coOwners.length > 0 ? ` is shared with ${listOf(coOwners)}, and` : '';
   return new Blocker(
     'OwnerConflict',
     printable(
       `CRD ${live.metadata.name}${shared} comes from a later release that ${owner.name} cannot store its objects in: ` +
-        `${listOf(shown)}. Use a release that fits it.`,
+        `${listOf(conflicts)}. Use a release that fits it.`,
     ),
   );
 }

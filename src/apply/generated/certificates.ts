@@ -3,6 +3,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { isIP } from 'node:net';
 import { LRUCache } from 'lru-cache';
 import type { Csv } from '../../api/csv.ts';
+import { attempt } from '../../attempt.ts';
 import { deployments, type Secret, secrets } from '../../meta/builtin.ts';
 import { keyOf, type ObjectName } from '../../meta/object.ts';
 import type { OperatorBundle } from '../../render/bundle.ts';
@@ -151,9 +152,5 @@ export async function renewCertificate(
 }
 
 function isUnexpired(pem: string): boolean {
-  try {
-    return Date.parse(new X509Certificate(pem).validTo) > Date.now();
-  } catch {
-    return false;
-  }
+  return Date.parse(attempt(() => new X509Certificate(pem).validTo) ?? '') > Date.now();
 }

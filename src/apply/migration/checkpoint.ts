@@ -1,4 +1,5 @@
 // How far a migration has come, kept in an annotation on the CRD.
+import { attempt } from '../../attempt.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import { isRecord } from '../../meta/object.ts';
 
@@ -17,17 +18,9 @@ export function encodeCheckpoint({ metadata: { uid, generation } }: Crd, checkpo
 
 /** A checkpoint is valid only for the exact spec that it was made under. Starting over is always safe. */
 export function checkpointOf({ metadata }: Crd): Checkpoint | undefined {
-  const saved = parsed(metadata.annotations?.[CHECKPOINT_ANNOTATION]);
+  const saved = attempt<unknown>(() => JSON.parse(metadata.annotations?.[CHECKPOINT_ANNOTATION] ?? ''));
   if (!isRecord(saved) || saved.format !== FORMAT) return undefined;
   const { uid, generation, after, done } = saved;
   const isCurrent = uid === metadata.uid && generation === metadata.generation;
   return isCurrent && typeof after === 'string' && typeof done === 'number' ? { after, done } : undefined;
-}
-
-function parsed(text = ''): unknown {
-  try {
-    return JSON.parse(text);
-  } catch {
-    return undefined;
-  }
 }

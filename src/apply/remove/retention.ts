@@ -2,6 +2,7 @@
 // ConfigMaps with keys that someone else stored, and what the pods of a remaining workload need.
 import { isKept } from '../../api/bundle-extension.ts';
 import { accountsOfPod, podSpecsOf, referencesOf } from '../../check/policy/pods.ts';
+import { remember } from '../../collections.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { crds, deployments, namespaced } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
@@ -67,8 +68,7 @@ function usedByWorkloads(
   return async (object) => {
     const { name, namespace } = object.metadata;
     if (!(groupKindOf(object) in NEEDS)) return false;
-    const needs = known.get(namespace) ?? needsIn(namespace);
-    known.set(namespace, needs);
+    const needs = remember(known, namespace, () => needsIn(namespace));
     return (await needs).has(`${groupKindOf(object)} ${name}`);
   };
 }

@@ -11,9 +11,8 @@ import { keyOf, type KubeObject, type Manifest } from '../../meta/object.ts';
 import { describe, identityOf } from '../../meta/resource.ts';
 import { textAt } from '../../meta/strings.ts';
 import type { ClusterState } from '../../state/cluster-state.ts';
-import { inventoryOf } from '../../state/inventory.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
-import { activeRevisions, revisionOf } from '../../state/revisions.ts';
+import { revisionOf } from '../../state/revisions.ts';
 import { listOf } from '../../text/prose.ts';
 import { kubectlObject } from '../../text/shell.ts';
 
@@ -52,7 +51,7 @@ export function unrecordedAmong<T extends KubeObject>(objects: T[], cluster: Clu
     return isLabelled && !namespace && !deletionTimestamp && !hasOwner && !isKept(object);
   };
   const isRecorded = (object: KubeObject) =>
-    activeRevisions(cluster).some((one) => inventoryOf(one).entries.has(identityOf(object)));
+    cluster.revisions.byIndex('object', identityOf(object)).length > 0;
   return objects.filter((object) => isUnowned(object) && !isRecorded(object));
 }
 

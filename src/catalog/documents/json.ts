@@ -1,7 +1,7 @@
 import { fromJson } from '../../meta/json.ts';
 import { messageOf } from '../../text/prose.ts';
 import { MAX_DOCUMENT_VALUES, MAX_NESTING } from '../limits.ts';
-import { InputError } from '../problem.ts';
+import type { InputError } from '../problem.ts';
 import { errorAt, tooDeep, tooManyValues } from './document-error.ts';
 
 export interface JsonShape {

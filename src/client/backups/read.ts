@@ -17,10 +17,11 @@ import { hasStatus } from '../../kube/errors.ts';
 import { secrets } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { groupKindOf, type Resource } from '../../meta/resource.ts';
+import { PARALLEL_REQUESTS } from '../../parallel.ts';
 import { compareText, listOf } from '../../text/prose.ts';
 import type { Access } from '../access.ts';
 import { Declined } from '../model.ts';
-import { may, PARALLEL_READS } from '../visible-namespaces.ts';
+import { may } from '../visible-namespaces.ts';
 
 /** As `steward backup list -o json` prints it. */
 export interface BackupRow {
@@ -188,7 +189,7 @@ function readableAmong({ client }: Access): (sections: Section[]) => Promise<Sec
       may(client, 'get', resource, namespace),
     );
   return async (sections) => {
-    const allowed = await pLimit(PARALLEL_READS).map(
+    const allowed = await pLimit(PARALLEL_REQUESTS).map(
       sections,
       async (section) => (await mayGet({ resource: section.resource })) || mayGet(section),
     );

@@ -1,6 +1,12 @@
 // Changing the Subscription of an operator that is there already.
 import validRange from 'semver/ranges/valid.js';
-import { COMPONENT_PREFIX, GENERATED_BY_ANNOTATION, MANAGED_LABEL } from '../../api/labels.ts';
+import {
+  COMPONENT_PREFIX,
+  GENERATED_BY_ANNOTATION,
+  MANAGED_LABEL,
+  NAMESPACE_UID_ANNOTATION,
+  UNNEEDED_ANNOTATION,
+} from '../../api/labels.ts';
 import { type Subscription, subscriptions } from '../../api/subscription.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { keyOf, pickKeys, type StringMap } from '../../meta/object.ts';
@@ -15,6 +21,8 @@ type Spec = Subscription['spec'];
 const TOOLS_KEYS = [
   MANAGED_LABEL,
   GENERATED_BY_ANNOTATION,
+  NAMESPACE_UID_ANNOTATION,
+  UNNEEDED_ANNOTATION,
   'kubectl.kubernetes.io/last-applied-configuration',
 ];
 

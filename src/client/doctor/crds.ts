@@ -11,8 +11,6 @@ import { storageVersion, storedVersions } from '../../check/crd/versions.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import { identityOf } from '../../meta/resource.ts';
-import { inventoryOf } from '../../state/inventory.ts';
-import { activeRevisions } from '../../state/revisions.ts';
 import { objectsOf } from '../../state/stored-objects.ts';
 import { countOf, listOf } from '../../text/prose.ts';
 import type { Diagnosis } from '../model.ts';
@@ -26,14 +24,13 @@ export async function orphanedCrds(
   { access, snapshot, operators }: CheckContext,
 ): Promise<Diagnosis[]> {
   const uses = usesAmong(operators);
-  const inventories = activeRevisions(snapshot).map(inventoryOf);
   const findings: Diagnosis[] = [];
   for (const crd of crds) {
     const { name, deletionTimestamp } = crd.metadata;
     if (
       deletionTimestamp ||
       uses.has(name) ||
-      inventories.some(({ entries }) => entries.has(identityOf(crd)))
+      snapshot.revisions.byIndex('object', identityOf(crd)).length > 0
     )
       continue;
     const count = await countIn(access, objectsOf(crd));

@@ -2,6 +2,7 @@
 import { LRUCache } from 'lru-cache';
 import type { CatalogSource } from '../../api/catalog-source.ts';
 import type { TeamPolicy } from '../../api/team-policy.ts';
+import { attempt } from '../../attempt.ts';
 import { type PackageChoice, type PackageIndex, PackageNotFound } from '../../browse/model.ts';
 import { packageIndexOf } from '../../browse/package-index.ts';
 import { chooseRelease } from '../../browse/releases.ts';
@@ -90,12 +91,7 @@ export class Offer {
 }
 
 function versionChosen(catalog: Catalog, pkg: Package, choice: PackageChoice): string | undefined {
-  try {
-    return chooseRelease(catalog, pkg, choice).bundle.version;
-  } catch (error) {
-    if (error instanceof PackageNotFound) return undefined;
-    throw error;
-  }
+  return attempt(() => chooseRelease(catalog, pkg, choice), PackageNotFound)?.bundle.version;
 }
 
 function violationOf(choice: Choice, policies: TeamPolicy[]): string | undefined {

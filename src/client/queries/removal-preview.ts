@@ -22,6 +22,7 @@ import { isGenerated } from '../../lifecycle/deletion-policy.ts';
 import { relationsOf } from '../../lifecycle/dependents.ts';
 import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, joinApiVersion, type Resource } from '../../meta/resource.ts';
+import { PARALLEL_REQUESTS } from '../../parallel.ts';
 import { inventoryOf } from '../../state/inventory.ts';
 import { predecessorsOf } from '../../state/lineage.ts';
 import { revisionOf } from '../../state/revisions.ts';
@@ -32,7 +33,7 @@ import { suspension } from '../commands/editing.ts';
 import type { OperatorName, Removal, RemovalPreview } from '../model.ts';
 import { findOperator, nameOf, type Operator, operatorsIn } from '../operators.ts';
 import { type ClusterSnapshot, readSnapshot } from '../snapshot.ts';
-import { ifAllowed, PARALLEL_READS, visibleFrom } from '../visible-namespaces.ts';
+import { ifAllowed, visibleFrom } from '../visible-namespaces.ts';
 import { countObjects } from './custom-resources.ts';
 
 interface Survey {
@@ -146,7 +147,7 @@ async function objectsOf({ access: { client }, lineage, snapshot }: Survey) {
   ).filter((entry) => entry.purpose !== 'crd' && usersOf(entry).every((user) => own.includes(user)));
   const discovery = new Discovery(client);
   const isRetained = retentionTest(client, (workload) => usersOf(workload).length > 0);
-  const stays = await pLimit(PARALLEL_READS).map(entries, async (entry) => {
+  const stays = await pLimit(PARALLEL_REQUESTS).map(entries, async (entry) => {
     const resource = await discovery.resourceFor(entry.apiVersion, entry.kind);
     const live = resource && (await ifAllowed(client.get(resource, entry.metadata, { metadataOnly: true })));
     return live && ifAllowed(isRetained(live, resource));

@@ -5,6 +5,7 @@ import { EXCLUDE_GLOBAL_ANNOTATION } from '../../api/labels.ts';
 import type { Origin } from '../../api/operator-revision.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import type { Bundle, BundleContent } from '../../catalog/model.ts';
+import { remember } from '../../collections.ts';
 import { Timers } from '../../kube/timing.ts';
 import { keyOf, type KubeObject, type ObjectName } from '../../meta/object.ts';
 import { type CatalogSnapshot, SourceError } from '../../sources/source.ts';
@@ -125,8 +126,7 @@ export class Catalogs {
     const entry = this.entry(origin, name);
     const snapshot = this.reading(origin.catalog)?.snapshot;
     if (!entry || !snapshot) return undefined;
-    const digests = this.#digests.get(snapshot) ?? new Map<Bundle, string>();
-    this.#digests.set(snapshot, digests);
+    const digests = remember(this.#digests, snapshot, () => new Map<Bundle, string>());
     if (digests.has(entry)) return digests.get(entry);
     const content = await this.content(origin, name);
     if (!content) return undefined;

@@ -11,6 +11,7 @@ import {
   parseGovernors,
 } from '../../check/policy/lapse.ts';
 import { isAnotherTeams } from '../../check/policy/teams.ts';
+import { remember } from '../../collections.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { matches, selectorFault } from '../../meta/selector.ts';
@@ -183,9 +184,7 @@ export class Policies {
   }
 
   #annotated(namespace: KubeObject): Governor[] {
-    let governors = this.#parsed.get(namespace);
-    if (!governors) this.#parsed.set(namespace, (governors = parseGovernors(annotationOf(namespace))));
-    return governors;
+    return remember(this.#parsed, namespace, () => parseGovernors(annotationOf(namespace)));
   }
 
   #onNamespaceChange(current: KubeObject | undefined, previous: KubeObject | undefined): void {
