@@ -14,6 +14,8 @@ export default defineConfig({
     maxWorkers: 2,
     // Loading the source again for each file would take a tenth of the run.
     isolate: false,
+    // Vitest starts all the concurrent tests of a file at once, and runConcurrently() makes each wait for its turn.
+    maxConcurrency: 1000,
     sequence: { sequencer: Sequencer },
   },
 });

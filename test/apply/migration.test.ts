@@ -13,6 +13,7 @@ import { crds, validatingWebhooks } from '../../src/meta/builtin.ts';
 import { PAGE_SIZE, storedPages } from '../../src/state/stored-objects.ts';
 import { integer, object, string, version, widget } from '../check/crd-fixtures.ts';
 import { gate } from '../kube/fixtures.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { signal, startConversion, startWebhook, until, useWidgets } from './crd-cluster.ts';
 
 const setUp = useWidgets();
@@ -54,7 +55,9 @@ async function guard(context, { admin, group, at }, isAllowed) {
   await until(async () => expect(await probe()).toMatch(/denied/));
 }
 
-describe.concurrent('on a real API server', () => {
+runConcurrently();
+
+describe('on a real API server', () => {
   test('an object left behind breaks the list that these tests end with', async (context) => {
     const { admin, install, crd, live, upgraded } = await withObjects(context, 1);
     await install(crd([v2, v1]));

@@ -1,7 +1,7 @@
 // Runs a file's tests at the same time, except those that need the cluster to themselves.
 // Vitest's own `sequential` keeps a test apart only from its siblings, not from the tests of another `describe`.
 import pLimit from 'p-limit';
-import { aroundEach, beforeAll, vi } from 'vitest';
+import { aroundEach, beforeAll } from 'vitest';
 import { runningTest } from './running-test.ts';
 
 // Two workers with three tests each keep two cores busy. More would only bring each wait closer to its timeout.
@@ -24,8 +24,6 @@ const concurrent = new WeakSet<object>();
 
 /** Call it once, at the top level of a file. A test's reported duration then includes the wait for its turn. */
 export function runConcurrently({ first = [], last = [], slow = [] }: Exceptions = {}) {
-  // Vitest starts every test at once, and the hook below makes each wait for its turn.
-  vi.setConfig({ maxConcurrency: 1000 });
   const limit = pLimit(CONCURRENT_TESTS);
   const finished = new Set();
   let stages: any[][];

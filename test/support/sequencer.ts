@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { BaseSequencer, type TestSpecification } from 'vitest/node';
 
 /** These files run much longer than their size suggests. */
-const LONG = /test\/(chaos\/short|fuzz\/parsers|cluster\/backpressure|sandbox\/sandbox)\.test\.ts$/;
+const LONG = /(short|parsers|backpressure|sandbox|command-line)\.(test|e2e)\.ts$/;
 
 /**
  * Files with concurrent tests keep both cores busy, so they come last, apart from the tests of leases and time limits.
@@ -13,10 +13,10 @@ export class Sequencer extends BaseSequencer {
   override async sort(files: TestSpecification[]) {
     const ranked = files.map((file) => {
       const source = readFileSync(file.moduleId, 'utf8');
-      const group = source.includes('runConcurrently(')
-        ? 3
-        : LONG.test(file.moduleId)
-          ? 0
+      const group = LONG.test(file.moduleId)
+        ? 0
+        : source.includes('runConcurrently(')
+          ? 3
           : /useCluster\(|startCluster\(|ControlPlane\(/.test(source)
             ? 1
             : 2;

@@ -11,11 +11,14 @@ import { accessTo } from '../support/access.ts';
 import { bundle, crdNameOf, rule, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { commandLine, memberLine } from '../support/command-line.ts';
+import { runConcurrently } from '../support/concurrency.ts';
 import { STEWARD } from '../support/manager.ts';
 import { governedTeam } from '../support/policies.ts';
 import { namespace, operatorGroup } from '../support/team.ts';
 
 const cluster = useCluster({ packages: true });
+// These list what the whole cluster has, or stop the manager.
+runConcurrently({ last: ['a team member', 'the live fleet', 'bash and kubectl', 'with no manager running'] });
 const hasTerminals = spawnSync('script', ['--version']).status === 0;
 
 const line = (pkg, ...versions) =>
@@ -40,7 +43,7 @@ async function teamWith(bundles, options?) {
   return { ...team, install, steward: commandLine(cluster, `--namespace=${team.name}`) };
 }
 
-describe.concurrent('an admin', { timeout: 300_000 }, () => {
+describe('an admin', { timeout: 300_000 }, () => {
   test('installs with an OperatorGroup and a dependency, and uninstalls back to nothing but the data', async () => {
     const bundles = [
       bundle('base', '1.0.0'),
