@@ -7,10 +7,11 @@ import { afterAll, afterEach, beforeAll, vi } from 'vitest';
 import { PACKAGES_API_SERVICE, PACKAGES_GROUP } from '../../src/api/package-manifest.ts';
 import { KubeClient } from '../../src/kube/client.ts';
 import { loadConnection } from '../../src/kube/config.ts';
+import { LEASES } from '../../src/kube/lease.ts';
 import { keyOf } from '../../src/meta/object.ts';
 import { PACKAGES_SERVICE, registerPackages, whyUnavailable } from '../../src/sandbox/aggregation.ts';
 import { runKubeletStandIn } from '../../src/sandbox/kubelet-stand-in.ts';
-import { assertAlone } from './concurrency.ts';
+import { assertAlone, isInConcurrentFile } from './concurrency.ts';
 import { borrowControlPlane, startTestControlPlane, type TestControlPlane } from './control-plane.ts';
 import { spawnManager } from './manager.ts';
 import { objectsIn } from './objects.ts';
@@ -92,6 +93,9 @@ export async function startCluster({
 
     /** A later manager takes the first one's address, and with that its lease. */
     async startManager(kubeconfig = plane.managerKubeconfig, flags = managerFlags) {
+      // A manager that takes a Lease over distrusts the garbage collector for 90 seconds. The tests that follow
+      // would be slow, and would never try the usual way of deleting.
+      if (isInConcurrentFile()) await client.delete(LEASES, { namespace: 'olm', name: 'steward' });
       manager = spawnManager(
         [
           `--kubeconfig=${kubeconfig}`,

@@ -32,7 +32,7 @@ export function runConcurrently({ first = [], last = [], slow = [] }: Exceptions
   // oxlint-disable-next-line no-empty-pattern -- Vitest reads the names of fixtures from this pattern.
   beforeAll(({}, file) => {
     const tasks = descendantsOf(file);
-    for (const task of tasks) task.concurrent = true;
+    for (const task of [file, ...tasks]) task.concurrent = true;
     const tests = tasks.filter(({ type }) => type === 'test');
     const [before, after] = [named(tests, first), named(tests, last)];
     const others = tests.filter((test) => !before.includes(test) && !after.includes(test));
@@ -60,6 +60,7 @@ export function runConcurrently({ first = [], last = [], slow = [] }: Exceptions
   }, NO_TIMEOUT);
 }
 
+export const isInConcurrentFile = () => runningTest.getStore()?.task.file.concurrent === true;
 export const isConcurrent = () => concurrent.has(runningTest.getStore()?.task);
 
 /** For helpers that would disturb the tests which run at the same time. */

@@ -7,9 +7,9 @@ import { askPool, hasPool } from './pool-client.ts';
 
 type ProgramName = 'etcd' | 'kube-apiserver' | 'kube-controller-manager';
 
-// With Go's defaults, the programs spend much of their processor time on collecting garbage and on idle threads.
-// The benchmarks use this file too, and keep the defaults.
-const GO_SETTINGS = process.env.VITEST ? { GOGC: '400', GOMEMLIMIT: '1500MiB', GOMAXPROCS: '1' } : {};
+// With Go's default, the programs spend much of their processor time on collecting garbage.
+// The benchmarks use this file too, and keep the default.
+const GO_SETTINGS = process.env.VITEST ? { GOGC: '400', GOMEMLIMIT: '1500MiB' } : {};
 
 export type TestControlPlane = Awaited<ReturnType<typeof startTestControlPlane>>;
 

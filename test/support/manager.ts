@@ -5,14 +5,8 @@ import { fileURLToPath } from 'node:url';
 
 export const STEWARD = fileURLToPath(new URL('../../dist/main.js', import.meta.url));
 
-// A larger young generation saves the processor time of frequent garbage collections. A manager that lives for
-// seconds would spend more on optimizing its code than it gains.
-const NODE_FLAGS = [
-  '--min-semi-space-size=32',
-  '--max-semi-space-size=32',
-  '--no-opt',
-  '--single-threaded-gc',
-];
+// A larger young generation saves the processor time of frequent garbage collections.
+const NODE_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32'];
 
 /** The built `steward run`, as a process of its own. STEWARD_TEST_LOG=1 shows its log. */
 export function spawnManager(
