@@ -91,6 +91,9 @@ describe('a schema that', () => {
     const team = await running('leftover');
     await team.delete('Subscription', 'leftover');
     await team.delete('ClusterServiceVersion', 'leftover.v1.0.0');
+    // A Subscription that came before the removal had ended would bring the deleted CSV back.
+    const revisions = async () => (await cluster.list('OperatorRevision')).map(({ spec }) => spec.csv);
+    await expect.poll(revisions).not.toContain('leftover.v1.0.0');
     team.publish(release('leftover', '2.0.0', '1.0.0', { v1: size }));
     await team.subscribe('leftover', { startingCSV: 'leftover.v2.0.0' });
     await expect

@@ -1,9 +1,10 @@
 // A team may convert a CRD that no other team uses. For that time, an admission policy denies writes outside the team.
 import type { TeamPolicy } from '../../api/team-policy.ts';
+import { ApiError } from '../../kube/errors.ts';
 import { pause } from '../../kube/timing.ts';
 import { admissionPolicies, admissionPolicyBindings, type Crd } from '../../meta/builtin.ts';
 import { type KubeObject, stamped } from '../../meta/object.ts';
-import { isKind } from '../../meta/resource.ts';
+import { describe, isKind } from '../../meta/resource.ts';
 import {
   conversionGuardName,
   guardedConverterOf,
@@ -57,11 +58,18 @@ export async function prepareGuard(
 ): Promise<void> {
   if (!(await apis.resourceFor(admissionPolicies.apiVersion, admissionPolicies.kind))) return;
   const labels = { [PREPARED_LABEL]: String(Date.now()) };
+  const written: KubeObject[] = [];
   for (const object of renderConversionGuard(crd, converter, namespaces)) {
     const resource = isKind(object, admissionPolicies) ? admissionPolicies : admissionPolicyBindings;
     await objects.watch(resource, signal);
-    await client.apply(resource, stamped(object, { labels }), { metadataOnly: true });
+    const { metadata } = await client.apply(resource, stamped(object, { labels }), { metadataOnly: true });
+    written.push({ ...object, metadata });
   }
   await pause(ADMISSION_POLICY_DELAY_MS, signal);
   signal.throwIfAborted();
+  const lost = written.find((object) => {
+    const live = objects.find(object);
+    return !live || live.metadata.uid !== object.metadata.uid || guardedConverterOf(live) !== converter;
+  });
+  if (lost) throw new ApiError(409, 'Conflict', `${describe(lost)} has changed, and will be written again`);
 }

@@ -43,20 +43,19 @@ export function conversionGuardController(context: Context): WorkQueue {
       );
     }
     const limited = limitedCrds();
-    const early = objects.list(admissionPolicies).filter((guard) => waitLeft(guard, limited) > 0);
-    const untouched = early.map(({ metadata }) => metadata.name);
-    const due = limited.filter((crd) => !untouched.includes(conversionGuardName(crd)));
+    const early = () => objects.list(admissionPolicies).filter((guard) => waitLeft(guard, limited) > 0);
+    const isEarly = (name: string) => early().some(({ metadata }) => metadata.name === name);
+    const due = limited.filter((crd) => !isEarly(conversionGuardName(crd)));
     const wanted = (await Promise.all(due.map((crd) => guardFor(crd, cluster)))).flat();
+    // An install may write its guard during this pass, so `isEarly` is asked again just before the writes.
     for (const resource of [admissionPolicies, admissionPolicyBindings]) {
       await standalone.applyOnly(
         resource,
-        wanted.filter(({ kind }) => kind === resource.kind),
-        objects
-          .list(resource)
-          .filter((live) => guardedConverterOf(live) && !untouched.includes(live.metadata.name)),
+        wanted.filter(({ kind, metadata }) => kind === resource.kind && !isEarly(metadata.name)),
+        objects.list(resource).filter((live) => guardedConverterOf(live) && !isEarly(live.metadata.name)),
       );
     }
-    if (early.length > 0) return { retryIn: Math.min(...early.map((guard) => waitLeft(guard, limited))) };
+    return { retryIn: Math.min(...early().map((guard) => waitLeft(guard, limited))) };
   }
 
   const queue = createController(context, { name: 'conversion-guard', concurrency: 1, reconcile });
