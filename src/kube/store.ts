@@ -3,11 +3,11 @@ import type { KubeObject } from '../meta/object.ts';
 export type Indexer<T> = (object: T) => string[];
 
 class Index<T> {
-  readonly #approvalFieldsFor: Indexer<T>;
+  readonly #termsOf: Indexer<T>;
   readonly #objects = new Map<string, Set<T>>();
 
-  constructor(approvalFieldsFor: Indexer<T>) {
-    this.#approvalFieldsFor = approvalFieldsFor;
+  constructor(termsOf: Indexer<T>) {
+    this.#termsOf = termsOf;
   }
 
   find(term: string): T[] {
@@ -15,13 +15,13 @@ class Index<T> {
   }
 
   add(object: T): void {
-    for (const term of this.#approvalFieldsFor(object)) {
+    for (const term of this.#termsOf(object)) {
       this.#objects.set(term, (this.#objects.get(term) ?? new Set<T>()).add(object));
     }
   }
 
   remove(object: T): void {
-    for (const term of this.#approvalFieldsFor(object)) {
+    for (const term of this.#termsOf(object)) {
       const objects = this.#objects.get(term);
       objects?.delete(object);
       if (objects?.size === 0) this.#objects.delete(term);
