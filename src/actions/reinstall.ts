@@ -9,7 +9,7 @@ import {
 } from '../api/labels.ts';
 import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
 import type { Scope } from '../api/scope.ts';
-import { updateRevision } from '../apply/revisions.ts';
+import { propertiesOf, updateRevision } from '../apply/revisions.ts';
 import { keyOf, pickKeys, stamped } from '../meta/object.ts';
 import { typeOf } from '../meta/resource.ts';
 import type { OperatorBundle } from '../render/bundle.ts';
@@ -82,7 +82,7 @@ export function csvOfRevision(
 ): Csv {
   const { csv: name, namespace } = revision.spec;
   const last = cluster.csvs.get({ name, namespace }) ?? inventoryOf(revision).deletedCsv;
-  const recorded = last?.metadata.annotations?.[PROPERTIES_ANNOTATION] ?? revision.spec.properties;
+  const recorded = (last && propertiesOf(last)) ?? revision.spec.properties;
   // A revision has no properties until its first sync, so only the catalog can supply them before that.
   const { properties = [] } = catalogs.entry(origin, name) ?? {};
   const csv = renderCsv(bundle, { package: origin.package, properties }, scope);

@@ -43,8 +43,10 @@ export function conversionGuardController(context: Context): WorkQueue {
       );
     }
     const limited = limitedCrds();
-    const early = () => objects.list(admissionPolicies).filter((guard) => waitLeft(guard, limited) > 0);
-    const isEarly = (name: string) => early().some(({ metadata }) => metadata.name === name);
+    const isEarly = (name: string) => {
+      const guard = objects.get(admissionPolicies, { name });
+      return guard !== undefined && waitLeft(guard, limited) > 0;
+    };
     const due = limited.filter((crd) => !isEarly(conversionGuardName(crd)));
     const wanted = (await Promise.all(due.map((crd) => guardFor(crd, cluster)))).flat();
     // An install may write its guard during this pass, so `isEarly` is asked again just before the writes.
@@ -55,7 +57,8 @@ export function conversionGuardController(context: Context): WorkQueue {
         objects.list(resource).filter((live) => guardedConverterOf(live) && !isEarly(live.metadata.name)),
       );
     }
-    return { retryIn: Math.min(...early().map((guard) => waitLeft(guard, limited))) };
+    const waits = objects.list(admissionPolicies).map((guard) => waitLeft(guard, limited));
+    return { retryIn: Math.min(...waits.filter((wait) => wait > 0)) };
   }
 
   const queue = createController(context, { name: 'conversion-guard', concurrency: 1, reconcile });
