@@ -1,5 +1,6 @@
 // The API server lets a user create a role only if the user's own rules cover it.
 import fc from 'fast-check';
+import pLimit from 'p-limit';
 import { afterAll, beforeAll, expect, test } from 'vitest';
 import { isCovered, uncovered } from '../../src/check/rules.ts';
 import { KubeClient } from '../../src/kube/client.ts';
@@ -80,7 +81,7 @@ test('rules are covered exactly when the API server says so, and what is missing
     { seed: 6, numRuns: 30 },
   );
   const tally = { true: 0, false: 0 };
-  for (const [index, held] of holders.entries()) {
+  await pLimit(8).map(holders, async (held, index) => {
     const mayGrant = await holderOf(`holder-${index}`, held);
     const cases = fc.sample(rules(2), { seed: index, numRuns: 30 });
     for (const wanted of cases) {
@@ -90,6 +91,6 @@ test('rules are covered exactly when the API server says so, and what is missing
     }
     const topUp = await holderOf(`topped-up-${index}`, [...held, ...uncovered(cases[0], held)]);
     expect(await topUp(cases[0])).toBe(true);
-  }
+  });
   expect(Math.min(tally.true, tally.false)).toBeGreaterThan(100);
 });

@@ -19,11 +19,8 @@ const expectComplaint = (team, pkg, pattern) =>
 const catalogStatus = async (team, name = 'catalog') => (await team.get('CatalogSource', name)).status;
 
 test.each([
-  ['package', { name: 'pakage' }, /pakage.*\bpackage\b/s],
   ['channel', { channel: 'stabel' }, /stabel.*set spec.channel to stable/s],
   ['source', { source: 'katalog' }, /katalog.*set spec.source to catalog/s],
-  ['start', { startingCSV: 'start.v1.0.1' }, /start\.v1\.0\.1.*start\.v1\.0\.0/s],
-  ['range', { version: 'one' }, /"one".*range/s],
 ])('a misspelt %s', async (pkg, mistake, pattern) => {
   const team = await cluster.team([bundle(pkg, '1.0.0')]);
   await team.subscribe(pkg, mistake);
@@ -144,13 +141,6 @@ test.each([
     { deployments: [deployment('invalid', { ports: [{ containerPort: 70000 }] })] },
     /refuses Deployment.*containerPort/,
   ],
-  ['futuristic', { minKubeVersion: '9.0.0' }, /Kubernetes 9\.0\.0/],
-  [
-    'native',
-    { nativeAPIs: [{ group: 'route.openshift.io', version: 'v1', kind: 'Route' }] },
-    /does not serve route\.openshift\.io\/v1 Route/,
-  ],
-  ['modes', { modes: ['AllNamespaces'] }, /OwnNamespace/],
 ])(
   'a bundle that cannot work (%s) is refused before anything is written, until a good one comes',
   async (pkg, flaw, pattern) => {

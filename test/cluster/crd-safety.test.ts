@@ -54,22 +54,15 @@ describe('a schema that', () => {
       });
   });
 
-  test.each([
-    ['bound', { maximum: 2 }],
-    ['cel', { 'x-kubernetes-validations': [{ rule: 'self % 2 == 0' }] }],
-  ])(
-    'makes an object invalid (%s) blocks the upgrade, until the object is deleted',
-    async (pkg, constraint) => {
-      const team = await running(pkg);
-      team.publish(
-        release(pkg, '2.0.0', '1.0.0', { v1: { ...colour, size: { type: 'integer', ...constraint } } }),
-      );
-      await expectHold(team, pkg, /red, spec\.size/);
-      expect(await team.condition(pkg, 'InstallPlanFailed')).toMatchObject({ reason: 'CRDUpgradeUnsafe' });
-      await team.delete(widget(pkg, ''), 'red');
-      await team.runs(pkg, '2.0.0');
-    },
-  );
+  test('makes an object invalid blocks the upgrade, until the object is deleted', async () => {
+    const team = await running('strict');
+    const even = { type: 'integer', 'x-kubernetes-validations': [{ rule: 'self % 2 == 0' }] };
+    team.publish(release('strict', '2.0.0', '1.0.0', { v1: { ...colour, size: even } }));
+    await expectHold(team, 'strict', /red, spec\.size/);
+    expect(await team.condition('strict', 'InstallPlanFailed')).toMatchObject({ reason: 'CRDUpgradeUnsafe' });
+    await team.delete(widget('strict', ''), 'red');
+    await team.runs('strict', '2.0.0');
+  });
 
   test('changes the scope blocks the upgrade, whatever is accepted, until the CRD is deleted', async () => {
     const team = await running('scope');

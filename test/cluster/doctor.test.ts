@@ -4,7 +4,7 @@ import { useCluster } from '../support/cluster.ts';
 import { commandLine } from '../support/command-line.ts';
 import { operatorGroup } from '../support/team.ts';
 
-const cluster = useCluster({ admissionWebhooks: false });
+const cluster = useCluster();
 
 const owner = {
   'olm.owner': 'gone.v1.0.0',

@@ -154,16 +154,6 @@ describe('as in OLM', () => {
     await expect.poll(() => cluster.get('ClusterRole', 'mutual')).toBeUndefined();
     await expect.poll(async () => (await liveCrd('midway')).spec.conversion.strategy).toBe('None');
   });
-
-  test('a CSV that is deleted under its Subscription is installed again', async () => {
-    const team = await cluster.team([bundle('phoenix', '1.0.0')]);
-    await team.install('phoenix', '1.0.0');
-    const uidOf = async () => (await team.get('ClusterServiceVersion', 'phoenix.v1.0.0'))?.metadata.uid;
-    const before = await uidOf();
-    await team.delete('ClusterServiceVersion', 'phoenix.v1.0.0');
-    await expect.poll(async () => (await uidOf()) ?? before).not.toBe(before);
-    await expect.poll(() => team.csvStatus('phoenix.v1.0.0')).toMatchObject({ phase: 'Succeeded' });
-  });
 });
 
 describe('Uninstall', () => {

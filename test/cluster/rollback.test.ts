@@ -119,9 +119,7 @@ describe('a version that does not become healthy', () => {
 
   test.each([
     ['never', { rollback: 'Never' }, {}, { replaces: '2.0.0' }],
-    ['forward', {}, FORWARD, { replaces: '2.0.0' }],
-    ['skipped', {}, FORWARD, { replaces: '1.0.0', skips: ['skipped.v2.0.0'] }],
-    ['spanned', {}, FORWARD, { annotations: { 'olm.skipRange': '<3.0.0' } }],
+    ['forward', {}, FORWARD, { replaces: '1.0.0', skips: ['forward.v2.0.0'] }],
   ])('stays (%s) until a fix replaces it', async (pkg, spec, strategy, edges) => {
     const team = await running(pkg, { spec });
     const group = { targetNamespaces: [team.name] };

@@ -197,6 +197,9 @@ describe('upgrades', () => {
     const team = await cluster.team(chain('pinned', '1.0.0', '1.1.0', '2.0.0'));
     await team.install('pinned', '1.1.0', { version: '^1' });
     expect((await team.condition('pinned', 'UpgradeBlocked')).message).toMatch(/2\.0\.0.*\^1/s);
+    expect(await team.condition('pinned', 'UpgradeAvailable')).toMatchObject({
+      reason: 'OutsideVersionRange',
+    });
     await team.install('pinned', '2.0.0', { version: '>=1' });
     expect(await team.condition('pinned', 'UpgradeBlocked')).toBeUndefined();
   });

@@ -92,14 +92,6 @@ test('an operator that is not Upgradeable blocks the upgrade before its CRD is t
   await team.expectDataWhole();
 });
 
-test('a release beyond spec.version is announced', async () => {
-  const team = await running('pinned', { version: '1.x' });
-  team.publish(next('pinned'));
-  await expect
-    .poll(() => team.condition('pinned', 'UpgradeAvailable'))
-    .toMatchObject({ reason: 'OutsideVersionRange' });
-});
-
 test('an automatic upgrade waits for its window', async () => {
   const team = await running('nightly', {
     upgradeWindows: [inHours(12), { schedule: 'nightly', duration: '1h' }],

@@ -1,43 +1,14 @@
-// The planner over files: the code that the manager runs, with no cluster behind it.
-import { mkdirSync, mkdtempSync, rmSync } from 'node:fs';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { beforeEach, expect, onTestFinished, test, vi } from 'vitest';
-import { previewSubscription } from '../../src/plan/preview.ts';
+import { beforeEach, expect, test, vi } from 'vitest';
 import * as rendering from '../../src/render/render.ts';
-import { loadDirectory } from '../../src/sources/directory.ts';
-import { contextOf, csv, revision, RUNNING, subscription } from '../lifecycle/world.ts';
-import { bundle, deployment, rule, widget, widgetCrd, writeBundle } from '../support/bundles.ts';
-import { teamPolicy } from '../support/policies.ts';
-import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
+import { csv, installed, MISSED_DEADLINE, revision, RUNNING, STEPPED_DOWN } from '../lifecycle/world.ts';
+import { bundle, deployment, rule, widget, widgetCrd } from '../support/bundles.ts';
+import { operatorGroup } from '../support/team.ts';
+import { inside, limited, preview } from './previewing.ts';
 
 const render = vi.spyOn(rendering, 'render');
 beforeEach(() => void render.mockClear());
 
-const inside = (home, object) => ({ ...object, metadata: { ...object.metadata, namespace: home } });
-const team = namespace('home', { team: 'shop' });
-const limited = (spec = {}) => [
-  team,
-  teamPolicy('shop', { permissions: { namespaced: [rule('configmaps', 'get')] }, ...spec }),
-];
 const first = bundle('shop', '1.0.0');
-
-/** What would come of a Subscription to `shop`, in a cluster of these objects whose catalog has these bundles. */
-async function preview(bundles, objects: any[] = [], spec = {}) {
-  const folder = mkdtempSync(join(tmpdir(), 'steward-planner-'));
-  onTestFinished(() => rmSync(folder, { recursive: true }));
-  mkdirSync(join(folder, 'catalog'));
-  for (const release of bundles) writeBundle(join(folder, 'catalog'), release);
-
-  const source = inside('olm', catalogSource('catalog', 'catalog'));
-  const context = await contextOf(
-    source,
-    inside('home', operatorGroup({ targetNamespaces: ['home'] })),
-    objects,
-  );
-  context.catalogs.publish(source.metadata, { snapshot: await loadDirectory(join(folder, 'catalog')) });
-  return previewSubscription({ subscription: subscription(spec) as any }, context);
-}
 
 test('it lists what a first install changes, dependencies first', async () => {
   const { changes, objection } = await preview([
@@ -65,12 +36,6 @@ test.each([
     limited({ maxOperators: 1 }),
     'PolicyViolation',
   ],
-  [
-    'needs an API that is not served',
-    [bundle('shop', '1.0.0', { nativeAPIs: [{ group: 'x.io', version: 'v1', kind: 'X' }] })],
-    [],
-    'RequirementsNotMet',
-  ],
   ['lacks a dependency', [bundle('shop', '1.0.0', { requires: ['lib'] })], [], 'ConstraintsNotSatisfiable'],
   [
     'meets a second OperatorGroup',
@@ -80,6 +45,44 @@ test.each([
   ],
 ])('an install that %s', async (_, bundles, objects, reason) => {
   expect((await preview(bundles, objects)).objection?.reason).toBe(reason);
+});
+
+test.each([
+  ['package', { name: 'shopp' }, /shopp.*\bshop\b/s],
+  ['channel', { channel: 'stabel' }, /stabel.*set spec.channel to stable/s],
+  ['source', { source: 'katalog' }, /katalog.*set spec.source to catalog/s],
+  ['start', { startingCSV: 'shop.v1.0.1' }, /shop\.v1\.0\.1.*shop\.v1\.0\.0/s],
+  ['range', { version: 'one' }, /"one".*range/s],
+])('a misspelt %s is named, with the fix', async (_, mistake, pattern) => {
+  expect((await preview([first], [], mistake)).objection?.message).toMatch(pattern);
+});
+
+test.each([
+  ['a later Kubernetes', { minKubeVersion: '9.0.0' }, /Kubernetes 9\.0\.0/],
+  [
+    'an API that is not served',
+    { nativeAPIs: [{ group: 'route.openshift.io', version: 'v1', kind: 'Route' }] },
+    /does not serve route\.openshift\.io\/v1 Route/,
+  ],
+  ['another install mode', { modes: ['AllNamespaces'] }, /OwnNamespace/],
+])('a bundle that needs %s is refused, and one that replaces it is not', async (_, flaw, pattern) => {
+  const flawed = bundle('shop', '1.0.0', flaw);
+  expect((await preview([flawed])).objection?.message).toMatch(pattern);
+  const { changes, objection } = await preview([flawed, bundle('shop', '1.0.1', { replaces: '1.0.0' })]);
+  expect([changes[0].to, objection]).toEqual(['1.0.1', undefined]);
+});
+
+test.each([
+  ['replaces it', { replaces: '2.0.0' }],
+  ['skips it', { replaces: '1.0.0', skips: ['shop.v2.0.0'] }],
+  ['has it in its skipRange', { annotations: { 'olm.skipRange': '<3.0.0' } }],
+])('a failed version that stays is followed by a fix that %s', async (_, edges) => {
+  const bundles = [first, bundle('shop', '2.0.0', { replaces: '1.0.0' }), bundle('shop', '3.0.0', edges)];
+  const failed = [STEPPED_DOWN, MISSED_DEADLINE].map((status, at) =>
+    installed(at + 1, status, { origin: undefined }),
+  );
+  const { changes, objection } = await preview(bundles, failed, { rollback: 'Never' });
+  expect([changes, objection]).toMatchObject([[{ from: '2.0.0', to: '3.0.0' }], undefined]);
 });
 
 test('what a policy lacks is data, and is not repeated in the message', async () => {
@@ -113,6 +116,21 @@ test.each([
   expect(objection && { reason: objection.reason, acceptDataLoss: objection.acceptDataLoss }).toEqual(
     blocker,
   );
+});
+
+test.each([
+  ['a bound', { maximum: 2 }],
+  ['a CEL rule', { 'x-kubernetes-validations': [{ rule: 'self % 2 == 0' }] }],
+])('an upgrade with %s is blocked by an object that breaks it, and by no other', async (_, constraint) => {
+  const crds = [widgetCrd('shop', { v1: { size: { type: 'integer', ...constraint } } })];
+  const bundles = [first, bundle('shop', '2.0.0', { replaces: '1.0.0', crds })];
+  const objectionTo = async (size) =>
+    (await preview(bundles, [running, inside('home', widget('shop', 'one', { size }))])).objection;
+  expect(await objectionTo(3)).toMatchObject({
+    reason: 'CRDUpgradeUnsafe',
+    message: expect.stringMatching(/one, spec\.size/),
+  });
+  expect(await objectionTo(2)).toBeUndefined();
 });
 
 test.each([

@@ -4,8 +4,9 @@ import pLimit from 'p-limit';
 import { aroundEach, beforeAll } from 'vitest';
 import { runningTest } from './running-test.ts';
 
-// Two workers with three tests each keep two cores busy. More would only bring each wait closer to its timeout.
-const CONCURRENT_TESTS = 3;
+// The manager and Kubernetes batch their work, so eight tests at a time cost less than three. More would bring each
+// wait close to its timeout.
+const CONCURRENT_TESTS = 8;
 
 // Each test that runs has a timeout of its own, so the wait for a turn needs none.
 const NO_TIMEOUT = 0;

@@ -33,41 +33,56 @@ export async function startResettablePlane() {
   await until(() => client.getPath('/api/v1/namespaces/default/services/kubernetes'));
   for (const name of ['kube-system', 'kube-public', 'kube-node-lease'])
     await until(() => client.getPath(`/api/v1/namespaces/${name}`));
-  const first = { stored: await stored(), groups: await groups() };
+  const snapshot = async (crds?: string) => ({ crds, stored: await stored(), groups: await groups() });
+  const empty = await snapshot();
+  let baseline = empty;
+
+  /** Writes to etcd, where no finalizer or webhook can hold up a deletion. The API server follows by its watches. */
+  async function restore() {
+    const now = await stored();
+    await Promise.all([...now.keys()].filter((key) => !baseline.stored.has(key)).map(etcd.delete));
+    for (const [key, value] of baseline.stored) if (!now.get(key)?.equals(value)) await etcd.put(key, value);
+    await untilPoliciesAreReloaded(client);
+    await until(async () => deepStrictEqual(await groups(), baseline.groups));
+    await until(async () => deepStrictEqual([...(await stored()).keys()], [...baseline.stored.keys()]));
+  }
+
+  async function install(crds: string) {
+    const { exitCode, stderr } = await plane.kubectl(['apply', '--server-side', '-f', crds]);
+    if (exitCode !== 0) throw new Error(stderr);
+    for (const { spec } of await client.list(CRDS)) {
+      const path = `/apis/${spec.group}/${spec.versions.find(({ served }) => served).name}`;
+      await until(async () =>
+        ok((await client.getPath(path)).resources.some(({ name }) => name === spec.names.plural)),
+      );
+    }
+    // A manager does the garbage collector's work for a CRD that is new. Backdated ones make it delete in the usual way.
+    for (const [key, value] of await stored()) {
+      if (!key.includes(`/${CRDS.plural}/`)) continue;
+      await etcd.put(key, String(value).replace(/(?<="creationTimestamp":")\d{4}/, '2000'));
+    }
+  }
 
   return {
     /** The garbage collector starts last, so that it knows the CRDs at once and not after 30 seconds. */
     async prepare(crds?: string) {
-      if (crds) {
-        const { exitCode, stderr } = await plane.kubectl([
-          'apply',
-          '--server-side',
-          '--validate=false',
-          '-f',
-          crds,
-        ]);
-        if (exitCode !== 0) throw new Error(stderr);
-        for (const { spec } of await client.list(CRDS)) {
-          const path = `/apis/${spec.group}/${spec.versions.find(({ served }) => served).name}`;
-          await until(async () =>
-            ok((await client.getPath(path)).resources.some(({ name }) => name === spec.names.plural)),
-          );
-        }
+      if (baseline.crds && baseline.crds !== crds) {
+        baseline = empty;
+        await restore();
+      }
+      if (crds && !baseline.crds) {
+        await install(crds);
+        baseline = await snapshot(crds);
       }
       await plane.restart(CONTROLLERS);
       const { server, kubeconfig, managerKubeconfig, kubectlProgram } = plane;
       return { server, kubeconfig, managerKubeconfig, kubectlProgram };
     },
 
-    /** Writes to etcd, where no finalizer or webhook can hold up a deletion. The API server follows by its watches. */
+    /** The CRDs stay, since the next file most likely asks for them too. */
     async reset() {
       await plane.kill(CONTROLLERS);
-      const now = await stored();
-      await Promise.all([...now.keys()].filter((key) => !first.stored.has(key)).map(etcd.delete));
-      for (const [key, value] of first.stored) if (!now.get(key)?.equals(value)) await etcd.put(key, value);
-      await untilPoliciesAreReloaded(client);
-      await until(async () => deepStrictEqual(await groups(), first.groups));
-      await until(async () => deepStrictEqual([...(await stored()).keys()], [...first.stored.keys()]));
+      await restore();
     },
 
     async stop() {
