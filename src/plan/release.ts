@@ -36,8 +36,8 @@ export interface Release extends ReleaseSpec {
   /** Renders once for each set of overrides. The policy check renders with and without the release's overrides. */
   render(overrides: Overrides): Rendering;
   /**
-   * Set for a new extended bundle: the release with its placeholders left in. They may stand for the values of a live
-   * Secret, so whatever is reported before the policies have passed is taken from this one.
+   * The release with its placeholders left in, for a new extended bundle that has any. They may stand for the values of
+   * a live Secret, so whatever is reported before the policies have passed is taken from this one.
    */
   unfilled?: Release;
 }
@@ -116,7 +116,8 @@ export async function prepareNewReleases(
       last = { versions, upgrades: await reviewCrds(successors, options, cluster) };
       return last.upgrades;
     };
-    releases.push({ ...release, unfilled: wholeBundle.extended && releaseOf(whole), reviewCrds: review });
+    const isFilled = wholeBundle.extended && release.generated.size + release.certificates.size > 0;
+    releases.push({ ...release, unfilled: isFilled ? releaseOf(whole) : undefined, reviewCrds: review });
   }
   return releases;
 }

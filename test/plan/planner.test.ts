@@ -170,8 +170,14 @@ test('reverting a pin points to spec.rollbackTo', async () => {
   expect(objection?.message).not.toContain('ninstall');
 });
 
-test('an upgrade renders each of the two versions once, under a policy too', async () => {
-  expect((await preview([first, dropsSize], [running, limited()])).objection).toBeUndefined();
+test.each([
+  ['a bundle', {}],
+  ['an imported bundle', { 'operator-steward.io/bundle-format': '1' }],
+])('an upgrade to %s renders each of the two versions once, under a policy too', async (_, labels) => {
+  const objects = [{ apiVersion: 'v1', kind: 'ConfigMap', metadata: { name: 'settings' } }];
+  const next = bundle('shop', '2.0.0', { replaces: '1.0.0', objects, crds: dropsSize.crds });
+  Object.assign(next.csv.metadata, { labels });
+  expect((await preview([first, next], [running, limited()])).objection).toBeUndefined();
   expect(render.mock.calls.map(([installation]) => installation.csv.metadata.name).sort()).toEqual([
     'shop.v1.0.0',
     'shop.v2.0.0',
