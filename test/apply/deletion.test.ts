@@ -1,9 +1,9 @@
 // Deletes workloads under Kubernetes' own controllers. No scheduler runs, so their pods stay Pending.
 import { pino } from 'pino';
-import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
+import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
 import { deleteObjects, isHalfDeleted } from '../../src/apply/remove/deletion.ts';
 import { Cluster } from '../../src/state/cluster.ts';
-import { deployment } from '../support/bundles.ts';
+import { deployment, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
 import { forbid } from '../support/policies.ts';
 import { namespace } from '../support/team.ts';
@@ -116,6 +116,20 @@ test('a deletion that a crash cut short is finished, though its ReplicaSet has b
   expect(isHalfDeleted(await place.get(server, 'app'))).toBe(true);
   await remove(place, server);
   for (const child of ['ReplicaSet', 'Pod']) await expect.poll(() => place.names(child)).toEqual([]);
+});
+
+test('an owner of a kind that the garbage collector does not know yet goes at once, and its dependents stay', async () => {
+  await plane.kill('kube-controller-manager');
+  onTestFinished(() => plane.restart('kube-controller-manager'));
+  await plane.apply(widgetCrd('fresh'));
+  await cluster.apis.foreignCrds.fill();
+  const place = await started('fresh', widget('fresh', 'app'), []);
+  const owner = await place.get(widget('fresh', ''), 'app');
+  const ownerReferences = [{ ...type(owner.apiVersion, owner.kind), name: 'app', uid: owner.metadata.uid }];
+  await place.apply({ ...claims, metadata: { name: 'data', ownerReferences }, spec: storage });
+  await deleteObjects([owner], cluster);
+  expect(await place.get(owner, 'app')).toBeUndefined();
+  expect((await place.get(claims, 'data')).metadata.ownerReferences).toBeUndefined();
 });
 
 describe('after an outage of the API server, with an aggregated API still down', () => {
