@@ -26,7 +26,7 @@ const line = (pkg, ...versions) =>
 const saying = (code, pattern) => ({ code, stderr: expect.stringMatching(pattern) });
 const printing = (stdout) => ({ code: 0, stdout });
 
-// `expect.poll`, which a team's own helpers use, does not work in tests that run side by side.
+// The commands of the other tests take both cores, so these waits are longer than those of a team's own helpers.
 const until = (check) => vi.waitFor(check, { timeout: 90_000 });
 
 async function teamWith(bundles, options?) {

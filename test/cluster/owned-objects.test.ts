@@ -11,14 +11,15 @@ import { runConcurrently } from '../support/concurrency.ts';
 import { serveWebhooks, webhooksFor } from '../support/webhook-server.ts';
 
 const cluster = useCluster();
-// These stop the manager, but for the one that adds a webhook while another test lists them all.
+// The first and the last ones stop the manager. The slow one waits for it to retry.
 runConcurrently({
   first: [
     'outlasts a CSV that is deleted while no manager runs',
     'with no revision is followed',
     'is put back with a deleted generated Secret',
   ],
-  last: ['has its operator repaired while a dead webhook', 'removing Steward'],
+  last: ['removing Steward'],
+  slow: ['has its operator repaired while a dead webhook'],
 });
 
 const CSV = 'ClusterServiceVersion';
@@ -162,7 +163,9 @@ describe('what the operator created', () => {
     await unsubscribe(team, 'gone');
     expect(await team.names('Deployment')).toEqual(['other']);
     expect(await cluster.names('ClusterRole', 'olm.owner=gone.v1.0.0')).toEqual([]);
-    await expect.poll(() => cluster.names('ValidatingWebhookConfiguration')).toEqual(['gone-unrelated']);
+    const hooks = async () =>
+      (await cluster.names('ValidatingWebhookConfiguration')).filter((name) => name.startsWith('gone-'));
+    await expect.poll(hooks).toEqual(['gone-unrelated']);
     await expect.poll(() => team.can('gone', 'get', 'secrets', null)).toBe(false);
     expect(await team.can('operand', 'get', 'secrets', null)).toBe(true);
     await expectSafe(team, created);

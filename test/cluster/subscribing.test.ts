@@ -22,6 +22,7 @@ describe('a first install', () => {
     const team = await cluster.team([bundle('first', '1.0.0')]);
     await team.install('first', '1.0.0');
 
+    await expect.poll(() => team.list('InstallPlan')).toMatchObject([{ status: { phase: 'Complete' } }]);
     const [plan] = await team.list('InstallPlan');
     expect((await team.get('Subscription', 'first')).status).toMatchObject({
       state: 'AtLatestKnown',
@@ -29,7 +30,6 @@ describe('a first install', () => {
       installedCSV: 'first.v1.0.0',
       installPlanRef: { name: plan.metadata.name, uid: plan.metadata.uid },
     });
-    expect(plan.status.phase).toBe('Complete');
     expect(new Set(plan.status.plan.map(({ resource }) => resource.kind))).toEqual(
       new Set(['ClusterServiceVersion', 'CustomResourceDefinition', 'ServiceAccount', 'Role', 'RoleBinding']),
     );

@@ -391,6 +391,15 @@ describe('what a bundle would be granted', () => {
     expect(await team.condition('plain', 'Warnings')).toMatchObject({ reason: 'LeftOutByPolicy' });
   });
 
+  test('may intercept the namespaced objects of a dependency that comes with it', async () => {
+    const releases = [
+      bundle('guardian', '1.0.0', { requires: ['ward'], ...podHook('guardian', 'widgets', groupOf('ward')) }),
+      bundle('ward', '1.0.0'),
+    ];
+    const team = await governedTeam(cluster, 'guardian', releases);
+    await team.install('guardian', '1.0.0');
+  });
+
   test('may intercept an API that is absent, but only such of its objects as are in a namespace', async () => {
     const team = await governedTeam(cluster, 'early', [
       bundle('early', '1.0.0', podHook('early', 'widgets', groupOf('absent'))),

@@ -2,7 +2,7 @@
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { installed, RUNNING } from '../lifecycle/world.ts';
-import { bundle, groupOf, rule } from '../support/bundles.ts';
+import { bundle, rule } from '../support/bundles.ts';
 import { ANYTHING } from '../support/policies.ts';
 import { webhooksFor } from '../support/webhook-server.ts';
 import { limited, preview } from './previewing.ts';
@@ -22,11 +22,11 @@ const bindingTo = (name) =>
     roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name },
     subjects: [{ kind: 'ServiceAccount', name: 'shop' }],
   });
-const intercepting = (resource, apiGroup = '') => ({
+const intercepting = (resource) => ({
   webhookdefinitions: [
     {
       ...webhooksFor('shop').mutating,
-      rules: [{ apiGroups: [apiGroup], apiVersions: ['v1'], resources: [resource], operations: ['CONNECT'] }],
+      rules: [{ apiGroups: [''], apiVersions: ['v1'], resources: [resource], operations: ['CONNECT'] }],
     },
   ],
 });
@@ -68,15 +68,6 @@ test.each([
     clusterObjects: missing.clusterObjects,
   });
   expect((await preview(bundles, [existing, wider])).objection).toBeUndefined();
-});
-
-test('a bundle may intercept the namespaced objects of a dependency that comes with it', async () => {
-  const guardian = bundle('shop', '1.0.0', {
-    requires: ['ward'],
-    ...intercepting('widgets', groupOf('ward')),
-  });
-  const { changes, objection } = await preview([guardian, bundle('ward', '1.0.0')], allowing([]));
-  expect([changes.length, objection]).toEqual([2, undefined]);
 });
 
 test('an upgrade that asks for more is refused for just the extra rules', async () => {

@@ -1,7 +1,7 @@
-import { execFileSync, spawnSync } from 'node:child_process';
+import { execFileSync } from 'node:child_process';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
-import { dirname, join } from 'node:path';
+import { join } from 'node:path';
 import fc from 'fast-check';
 import { expect, onTestFinished, test } from 'vitest';
 import { findOnPath } from '../../src/sandbox/programs.ts';
@@ -40,18 +40,19 @@ test.skipIf(!findOnPath('git'))('a pattern names what it does for Git', () => {
   const root = mkdtempSync(join(tmpdir(), 'steward-ignore-'));
   onTestFinished(() => rmSync(root, { recursive: true }));
   execFileSync('git', ['init', '--quiet', root]);
-  for (const file of FILES) {
-    mkdirSync(dirname(join(root, file)), { recursive: true });
-    writeFileSync(join(root, file), '');
+  // Each pattern has a folder of its own, so that one run of Git answers for all.
+  const samples = fc.sample(lines, { seed: 1, numRuns: 400 });
+  const folders = PATHS.filter((path) => path.endsWith('/'));
+  for (const [at, line] of samples.entries()) {
+    for (const folder of folders) mkdirSync(join(root, `${at}`, folder), { recursive: true });
+    writeFileSync(join(root, `${at}/.gitignore`), `${line}\n`);
   }
-  const input = PATHS.map((path) => path.replace(/\/$/, '')).join('\0');
-  const property = fc.property(lines, (line) => {
-    writeFileSync(join(root, '.gitignore'), `${line}\n`);
-    const command = ['-c', 'core.excludesFile=', 'check-ignore', '--stdin', '-z'];
-    const ignored = spawnSync('git', command, { cwd: root, input }).stdout.toString().split('\0');
-    expect(PATHS.filter(ignorePattern(line))).toEqual(
-      PATHS.filter((path) => ignored.includes(path.replace(/\/$/, ''))),
+  const inFolder = (at) => (path) => `${at}/${path.replace(/\/$/, '')}`;
+  const input = samples.flatMap((_, at) => PATHS.map(inFolder(at))).join('\0');
+  const command = ['-c', 'core.excludesFile=', 'check-ignore', '--stdin', '-z'];
+  const ignored = new Set(execFileSync('git', command, { cwd: root, input }).toString().split('\0'));
+  for (const [at, line] of samples.entries())
+    expect(PATHS.filter(ignorePattern(line)), line).toEqual(
+      PATHS.filter((path) => ignored.has(inFolder(at)(path))),
     );
-  });
-  fc.assert(property, { seed: 1, numRuns: 400 });
 });

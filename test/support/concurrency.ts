@@ -4,9 +4,9 @@ import pLimit from 'p-limit';
 import { aroundEach, beforeAll } from 'vitest';
 import { runningTest } from './running-test.ts';
 
-// The manager and Kubernetes batch their work, so eight tests at a time cost less than three. More would bring each
-// wait close to its timeout.
-const CONCURRENT_TESTS = 8;
+// The manager and Kubernetes batch their work, so tests that overlap take less processor time. Eight would occupy all
+// the manager's workers for plans, and its backpressure would delay the statuses that the tests wait for.
+const CONCURRENT_TESTS = 7;
 
 // Each test that runs has a timeout of its own, so the wait for a turn needs none.
 const NO_TIMEOUT = 0;

@@ -56,10 +56,12 @@ export async function startResettablePlane() {
         ok((await client.getPath(path)).resources.some(({ name }) => name === spec.names.plural)),
       );
     }
-    // A manager does the garbage collector's work for a CRD that is new. Backdated ones make it delete in the usual way.
+    // Unless the CRDs are backdated, a manager orphans dependents in place of the garbage collector for 45 seconds.
     for (const [key, value] of await stored()) {
       if (!key.includes(`/${CRDS.plural}/`)) continue;
-      await etcd.put(key, String(value).replace(/(?<="creationTimestamp":")\d{4}/, '2000'));
+      const crd = JSON.parse(String(value));
+      crd.metadata.creationTimestamp = '2000-01-01T00:00:00Z';
+      await etcd.put(key, JSON.stringify(crd));
     }
   }
 

@@ -5,13 +5,13 @@ import { BaseSequencer, type TestSpecification } from 'vitest/node';
 /** These files run much longer than their size suggests. */
 const LONG = /(short|parsers|backpressure|sandbox|command-line)\.(test|e2e)\.ts$/;
 
-/** A file's group is that of the first pattern which its source matches. The others come between the groups 2 and 4. */
+/** A file's group is that of the first pattern which its source matches. The other files are group 3. */
 const GROUPS: [RegExp, number][] = [
   // These replace the worker's control plane, so they come before it is started.
   [/startCluster\(|startTestControlPlane\(|(audit|admissionWebhooks|controllerManagerFlags):/, 1],
   // These need it without Steward's CRDs, so they come before those are installed.
-  [/borrowControlPlane\(|bare: true|(crd-cluster|kube\/fixtures)\.ts/, 2],
-  // These keep both cores busy, so they come last, apart from the tests of leases and time limits.
+  [/borrowControlPlane\(|bare: true|useWidgets\(|useCluster } from '\.\/fixtures/, 2],
+  // These keep both cores busy, so they come last, away from the tests of leases and time limits.
   [/runConcurrently\(/, 4],
 ];
 
