@@ -379,15 +379,15 @@ describe('a deleted CSV', () => {
       metadata: { finalizers: [...csv.metadata.finalizers, 'example.com/hold'] },
     });
     await team.delete(CSV, 'stuck.v1.0.0');
+    await expect
+      .poll(async () => (await team.condition('stuck', 'Ready')).message)
+      .toMatch(/admission webhook/);
 
     const { uid } = (await team.get('Deployment', 'stuck')).metadata;
     await team.delete('Deployment', 'stuck');
     await expect.poll(async () => (await team.get('Deployment', 'stuck'))?.metadata.uid ?? uid).not.toBe(uid);
     const repaired = await team.get('Deployment', 'stuck');
     expect(repaired.metadata.ownerReferences ?? []).toEqual([]);
-    await expect
-      .poll(async () => (await team.condition('stuck', 'Ready')).message)
-      .toMatch(/admission webhook/);
 
     const [hook] = await hooks();
     await cluster.delete(hook, hook.metadata.name);
