@@ -36,8 +36,8 @@ export interface Release extends ReleaseSpec {
   /** Renders once for each set of overrides. The policy check renders with and without the release's overrides. */
   render(overrides: Overrides): Rendering;
   /**
-   * The release with its placeholders left in, for a new extended bundle that has any. They may stand for the values of
-   * a live Secret, so whatever is reported before the policies have passed is taken from this one.
+   * A new extended bundle's release with the placeholders of its generated values and certificates left in. They may
+   * stand for a live Secret's values, so whatever is reported before the policies have passed comes from this one.
    */
   unfilled?: Release;
 }
