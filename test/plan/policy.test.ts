@@ -1,6 +1,7 @@
 // What a TeamPolicy lets the planner install. test/cluster/team-policy.test.ts shows that the manager acts on it.
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
+import { object, rbac, roleRef } from '../adopt/olm.ts';
 import { installed, RUNNING } from '../lifecycle/world.ts';
 import { bundle, rule } from '../support/bundles.ts';
 import { ANYTHING } from '../support/policies.ts';
@@ -10,18 +11,10 @@ import { limited, preview } from './previewing.ts';
 const RBAC = 'rbac.authorization.k8s.io';
 const nodes = rule('nodes', 'get');
 const allowing = (cluster, more = {}) => limited({ permissions: { namespaced: ANYTHING, cluster }, ...more });
-const object = (apiVersion, kind, name, body, labels?) => ({
-  apiVersion,
-  kind,
-  metadata: { name, labels },
-  ...body,
-});
-const role = (name, rules, labels?) => object(`${RBAC}/v1`, 'ClusterRole', name, { rules }, labels);
+const role = (name, rules, labels?) => rbac('ClusterRole', { name, labels }, { rules });
+const subjects = [{ kind: 'ServiceAccount', name: 'shop' }];
 const bindingTo = (name) =>
-  object(`${RBAC}/v1`, 'ClusterRoleBinding', 'shop', {
-    roleRef: { apiGroup: RBAC, kind: 'ClusterRole', name },
-    subjects: [{ kind: 'ServiceAccount', name: 'shop' }],
-  });
+  rbac('ClusterRoleBinding', { name: 'shop' }, { roleRef: roleRef('ClusterRole', name), subjects });
 const intercepting = (resource) => ({
   webhookdefinitions: [
     {
@@ -48,7 +41,7 @@ test.each([
   ],
   [
     'a cluster-scoped object',
-    { objects: [object('scheduling.k8s.io/v1', 'PriorityClass', 'top', { value: 9 })] },
+    { objects: [object('scheduling.k8s.io/v1', 'PriorityClass', { name: 'top' }, { value: 9 })] },
     needsObjects('PriorityClass'),
   ],
   [
