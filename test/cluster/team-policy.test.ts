@@ -350,24 +350,27 @@ describe('what a bundle would be granted', () => {
     ],
   });
 
-  test('beyond the policy is refused with what it needs, and installed once that is added', async () => {
-    const objects = [
-      binding('ClusterRoleBinding', 'needy', 'cluster-admin'),
-      { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', metadata: { name: 'top' }, value: 9 },
-    ];
-    const team = await governedTeam(cluster, 'needy', [bundle('needy', '1.0.0', { objects })]);
-    await team.subscribe('needy');
-    await team.expectRejection(
-      'needy',
-      /spec\.permissions\.cluster: .*"\*".*clusterObjects: \[PriorityClass\]/,
-    );
-    expect(await cluster.get('CustomResourceDefinition', crdNameOf('needy'))).toBeUndefined();
+  const beyond = [
+    binding('ClusterRoleBinding', 'needy', 'cluster-admin'),
+    { apiVersion: 'scheduling.k8s.io/v1', kind: 'PriorityClass', metadata: { name: 'top' }, value: 9 },
+  ];
+  test.each([
+    ['needy', { objects: beyond }, /spec\.permissions\.cluster: .*"\*".*clusterObjects: \[PriorityClass\]/],
+    ['hooked', podHook('hooked', 'nodes'), /cluster: .*"nodes".*"update"/],
+  ])(
+    'beyond the policy (%s) is refused with what it needs, and installed once that is added',
+    async (pkg, options, pattern) => {
+      const team = await governedTeam(cluster, pkg, [bundle(pkg, '1.0.0', options)]);
+      await team.subscribe(pkg);
+      await team.expectRejection(pkg, pattern);
+      expect(await cluster.get('CustomResourceDefinition', crdNameOf(pkg))).toBeUndefined();
 
-    const [plan] = await team.list('InstallPlan');
-    const { permissions, clusterObjects } = parse(plan.status.missingRights);
-    await team.limit({ ...withCluster(...permissions.cluster), clusterObjects });
-    await team.runs('needy', '1.0.0');
-  });
+      const [plan] = await team.list('InstallPlan');
+      const { permissions, clusterObjects } = parse(plan.status.missingRights);
+      await team.limit({ ...withCluster(...permissions.cluster), clusterObjects });
+      await team.runs(pkg, '1.0.0');
+    },
+  );
 
   test('may always include its CRDs, their roles for users and webhooks in its scope, but no spare permissions', async () => {
     const own = { apiGroups: [groupOf('plain')], resources: ['widgets', 'widgets/status'], verbs: ['get'] };

@@ -36,6 +36,12 @@ test.each([
     limited({ maxOperators: 1 }),
     'PolicyViolation',
   ],
+  [
+    'needs an API that is not served',
+    [bundle('shop', '1.0.0', { nativeAPIs: [{ group: 'x.io', version: 'v1', kind: 'X' }] })],
+    [],
+    'RequirementsNotMet',
+  ],
   ['lacks a dependency', [bundle('shop', '1.0.0', { requires: ['lib'] })], [], 'ConstraintsNotSatisfiable'],
   [
     'meets a second OperatorGroup',
