@@ -1019,6 +1019,23 @@ spec:
                       - reason
                       - message
                   description: What was skipped or left alone without stopping the install.
+                differences:
+                  type: array
+                  items:
+                    type: object
+                    properties:
+                      object:
+                        type: string
+                      field:
+                        type: string
+                      writer:
+                        type: string
+                        description: The field manager that set it.
+                    required:
+                      - object
+                      - field
+                      - writer
+                  description: The first 50 fields that others have set in its objects, and that stay.
                 observedOverrides:
                   type: string
                   description: A hash of the Subscription's config and patches that the phase reflects.

@@ -10,13 +10,16 @@ import { writeSchemas } from '../apply/crd/two-releases.ts';
 import { createCsv } from '../apply/csv.ts';
 import { withPurpose } from '../apply/order.ts';
 import { beginRevision } from '../apply/revisions.ts';
+import { interimItem, needsNewServer } from '../check/crd/interim.ts';
 import { ownedKinds } from '../check/overlap.ts';
+import { type Crd, crds } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
 import { checkAdmissible } from '../plan/admission.ts';
 import { applierForNew } from '../plan/appliers.ts';
 import { checkPolicies } from '../plan/policy/check.ts';
 import { checkOperatorCount } from '../plan/policy/operator-count.ts';
-import { type NewRelease, ownerOfRelease, renderedObjects } from '../plan/release.ts';
+import { type NewRelease, ownerOfRelease, type ReleaseSpec, renderedObjects } from '../plan/release.ts';
+import type { Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { type Inventory, inventoryOf } from '../state/inventory.ts';
 import { isApplied, revisionOf } from '../state/revisions.ts';
@@ -35,7 +38,7 @@ export async function install(
 ): Promise<string[]> {
   const { csv, origin, content, wholeBundle, overrides, leaving } = release;
   const { cluster, bundles, locks } = context;
-  const { name: plan, uid = '' } = options.plan.metadata;
+  const { name: plan, uid } = options.plan.metadata;
   const upgrading = { ...context, backupOrigin: backupOriginOf(release, 'Upgrade', uid) };
   const warnings = await migrateFor(release, upgrading, options.onMigration);
 
@@ -72,12 +75,12 @@ function userRolesBefore({ metadata: { namespace }, spec: { replaces } }: Csv, c
 
 /** `uid` is that of the InstallPlan, or of the CSV that is rolled back. */
 export function backupOriginOf(
-  { csv, origin }: NewRelease,
+  { csv, origin }: Pick<ReleaseSpec, 'csv' | 'origin'>,
   cause: BackupOrigin['cause'],
-  uid: string,
+  uid = '',
 ): BackupOrigin {
   const { namespace, name } = csv.metadata;
-  return { cause, operator: { namespace, name: origin.package }, key: `${uid}/${name}` };
+  return { cause, operator: { namespace, name: origin?.package ?? name }, key: `${uid}/${name}` };
 }
 
 export async function migrateFor(
@@ -102,9 +105,19 @@ export async function writeCrds(release: NewRelease, context: BackupContext): Pr
     for (const upgrade of upgrades.filter(({ keepsLive }) => keepsLive))
       await writeSchemas(upgrade, ownerOfRelease(release, cluster), cluster);
     const applier = applierForNew(release, upgrades, cluster, { expect });
-    await applier.apply(withPurpose(renderedObjects(release), 'crd'));
+    await applier.apply(
+      withPurpose(renderedObjects(release), 'crd').map((item) => untilServed(item, release, cluster)),
+    );
     return applier.entries;
   });
+}
+
+/** The release's pods do not run yet, so a CRD that needs them gets its interim form. A sync completes it. */
+function untilServed(item: Rendered, { scope }: NewRelease, { objects }: Cluster): Rendered {
+  const live = objects.get(crds, item.object.metadata);
+  return live && needsNewServer(item.object as Crd, live, scope.namespace)
+    ? interimItem(item, live, 'withheld')
+    : item;
 }
 
 /** The findings of the CRD review that block nothing. Call this before the CRDs are written. */

@@ -133,7 +133,7 @@ async function restoreCrds(steps: RollbackStep[], context: Context) {
   const warnings: string[] = [];
   for (const release of releases) {
     const { from } = steps.find(({ rollback }) => rollback.to === release.csv.metadata.name) ?? {};
-    const backupOrigin = backupOriginOf(release, 'Rollback', from?.metadata.uid ?? '');
+    const backupOrigin = backupOriginOf(release, 'Rollback', from?.metadata.uid);
     warnings.push(...(await migrateFor(release, { ...context, backupOrigin })));
     notes.push(...(await crdNotesOf(release)));
     await writeCrds(release, { ...context, backupOrigin });

@@ -1,7 +1,7 @@
 // Brings the objects of one installed CSV to what its release renders to.
 import { randomUUID } from 'node:crypto';
 import type { Blocker } from '../api/blocker.ts';
-import type { Warning } from '../api/csv-status.ts';
+import { type Difference, type Warning } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
 import { accountRequirements } from '../apply/account-requirements.ts';
 import type { Applier } from '../apply/applier.ts';
@@ -9,12 +9,14 @@ import { CrdRepairs } from '../apply/crd/repairs.ts';
 import { restartForCertificate, updateCaBundles } from '../apply/generated/certificate-renewal.ts';
 import type { IssuedCertificate } from '../apply/generated/certificates.ts';
 import { applySupport, applyWorkloads, withPurpose } from '../apply/order.ts';
+import { differencesIn } from '../apply/other-writers.ts';
 import { aggregateLocks } from '../apply/ownership/shared-roles.ts';
 import { isHalfDeleted } from '../apply/remove/deletion.ts';
 import { revokeOutsideScope } from '../apply/remove/permissions.ts';
 import { servicesOfOldPods } from '../apply/replace/old-replica-sets.ts';
 import { propertiesOf, updateRevision } from '../apply/revisions.ts';
 import { checkInventoryHealth, Steps, withStepsBegun } from '../apply/steps.ts';
+import { Switchover } from '../apply/webhooks/switchover.ts';
 import { isOrphaning } from '../kube/finalizers.ts';
 import { heldWarning, holdOn } from '../lifecycle/holds.ts';
 import type { SyncFindings } from '../lifecycle/status/csv.ts';
@@ -30,15 +32,18 @@ import { prunablePurposes } from '../plan/without-bundle.ts';
 import type { Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { entryOf, inventoryOf, markWithheld } from '../state/inventory.ts';
+import { objectsOfLineage } from '../state/lineage-objects.ts';
 import { predecessorsOf } from '../state/lineage.ts';
-import { apiRequirements, awaitsConversion, isMet } from '../state/requirements.ts';
+import { apiRequirements, apisDefinedBy, awaitsConversion, isMet } from '../state/requirements.ts';
 import { isApplied } from '../state/revisions.ts';
 import { scopeRecordOf } from '../state/scopes.ts';
 import { subscriptionOf } from '../state/subscriptions.ts';
 import type { Context } from './context.ts';
+import { revertHandlers, upgradeOriginOf } from './reverts.ts';
 
 interface SyncedObjects extends SyncFindings {
   retryIn?: number;
+  differences?: Difference[];
   /** Why single objects were left as they are. */
   blockers: Blocker[];
   /** Why the wanted `config` or `patches` were not applied. The earlier ones were. */
@@ -100,45 +105,52 @@ async function apply(
   const { cluster, events, fieldConflicts } = context;
   const recorded = inventoryOf(revision);
   const issued = [...release.certificates.values()];
-  const crdRepairs = new CrdRepairs(context);
+  const { backUp, onReverted } = revertHandlers(release, context);
+  const crdRepairs = new CrdRepairs(context, { onReverted, backupOrigin: upgradeOriginOf(release, cluster) });
   const onWarning = (object: Manifest, text: string) =>
     events.emit(csv, 'Warning', 'AppliedWithWarnings', `${describe(object)}: ${text}`);
-  const applier = applierForInstalled(release, context, { fieldConflicts, onWarning }, crdRepairs);
+  const applier = applierForInstalled(
+    release,
+    context,
+    { fieldConflicts, onWarning, backUp, onReverted },
+    crdRepairs,
+  );
+  const [writable, others] = [steps?.objects ?? objects, [...deferred, ...withheld]];
+  const switchover = new Switchover(release, { writable, others }, applier.entries, context);
+  const reportWith = (found: Warning[]) => reportOf(applier, switchover, found, issued, cluster);
 
   let isComplete = isApplied(revision);
   try {
+    await switchover.prepareLiveWebhooks();
     await revokeOutsideScope(scope, release, applier.entries, cluster);
     await applier.prune(
-      [...(steps?.objects ?? objects), ...deferred, ...withheld],
+      [...writable, ...others, ...switchover.stillCalled()],
       withoutBundle && prunablePurposes(recorded),
     );
+    if (!holdOn(csv)) await updateCaBundles(objectsOfLineage(csv, cluster), issued, cluster);
+    const definitions = withPurpose(objects, 'crd').filter(({ object }) =>
+      isToBeKept(object, release, cluster),
+    );
     await crdRepairs.apply(
-      withPurpose(objects, 'crd').filter(({ object }) => isToBeKept(object, release, cluster)),
+      definitions.map((item) => switchover.formOf(item)),
       applier,
     );
-    if (!holdOn(csv))
-      await updateCaBundles(
-        [...withheld, ...deferred, ...withPurpose(objects, 'crd')],
-        issued,
-        applier.entries,
-        cluster,
-      );
-    if (!steps) await applySupport(objects, applier, issued, context);
+    if (!steps) await applySupport(objects, applier, switchover);
 
     const requirements = [
-      ...(await apiRequirements(csv, cluster)),
+      ...(await apiRequirements(csv, cluster, switchover.waitingCrds.flatMap(apisDefinedBy))),
       ...(steps || withoutBundle ? [] : await accountRequirements(csv, release.bundle, cluster)),
     ];
     // An operator that runs may work on the storage version alone, so it is still repaired.
     const isRunning = isComplete || predecessorsOf(csv, cluster).length > 0;
     if (requirements.some((item) => !isMet(item) && !(isRunning && awaitsConversion(item))))
-      return { ...reportOf(applier, warnings, issued), requirements, blocker };
+      return { ...reportWith(warnings), requirements, blocker };
 
     // Each new user role makes Kubernetes aggregate `admin`, `edit` and `view` again, so these roles are written in batches.
     const beforeUserRoles = () => context.backpressure.nextBatch(cluster.signal);
     const applyStep = async (items: Rendered[]) => {
-      if (steps) await applySupport(items, applier, issued, context);
-      return applyWorkloads(items, applier, beforeUserRoles, context);
+      if (steps) await applySupport(items, applier, switchover);
+      return applyWorkloads(items, applier, switchover, beforeUserRoles, context);
     };
     const outcome = await (steps ? steps.advance(applyStep) : applyStep(objects));
     if (!holdOn(csv)) await restartForCertificate(withheld, applier.entries, cluster);
@@ -151,7 +163,7 @@ async function apply(
       ...(withoutBundle && {
         unhealthy: checkInventoryHealth({ ...recorded, entries: applier.entries }, context.health),
       }),
-      ...reportOf(applier, [...warnings, ...applier.warnings], issued),
+      ...reportWith([...warnings, ...applier.warnings]),
       requirements,
       blocker,
       isWhole: applier.held.size === 0 && !outcome.unhealthy && !withoutBundle && !blocker,
@@ -182,14 +194,18 @@ function webhooksBlockingDeletion(items: Rendered[], csv: Csv): Rendered[] {
 
 /** A new certificate that a hold keeps out of its Secret must not hide when the one in use is due. */
 function reportOf(
-  { held, retryIn, blockers }: Applier,
+  { held, retryIn, blockers, entries }: Applier,
+  switchover: Switchover,
   warnings: Warning[],
   certificates: IssuedCertificate[],
+  cluster: Cluster,
 ) {
+  const waits = [retryIn, switchover.retryIn].filter((wait) => wait !== undefined);
   return {
+    differences: differencesIn(entries.values(), cluster),
     warnings: [...warnings, ...Array.from(held.values(), heldWarning)],
     certificates: held.size > 0 && certificates.some(({ isNew }) => isNew) ? undefined : certificates,
-    retryIn,
+    retryIn: waits.length > 0 ? Math.min(...waits) : undefined,
     blockers,
   };
 }

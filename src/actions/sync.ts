@@ -99,6 +99,7 @@ async function repair(
   ];
   const result = {
     ...resultOfSync({ ...synced, warnings }, healthDeadlineOf(subscription), csv.status),
+    differences: synced.differences,
     ...(blocker ? blockedBy(blocker) : { observedOverrides: overridesHash(spec.overrides) }),
   };
   return { result, retryIn, isWhole, blockers: blocker ? [...blockers, blocker] : blockers };

@@ -62,6 +62,12 @@ const pendingDeletion = z.object({
 const policies = texts.describe('The TeamPolicies that the message reports as violated.');
 const warning = z.object({ reason: text, message: text, policies: policies.optional() });
 
+const difference = z.object({
+  object: text,
+  field: text,
+  writer: text.describe('The field manager that set it.'),
+});
+
 export const csvStatus = optionalFields({
   ...transition.shape,
   conditions: z.array(transition).describe('The last changes of phase or reason, oldest first.'),
@@ -72,12 +78,16 @@ export const csvStatus = optionalFields({
   certsRotateAt: time.describe('Set this to a past time to have new certificates issued.'),
   cleanup: optionalFields({ pendingDeletion: z.array(pendingDeletion) }),
   warnings: z.array(warning).describe('What was skipped or left alone without stopping the install.'),
+  differences: z
+    .array(difference)
+    .describe('The first 50 fields that others have set in its objects, and that stay.'),
   observedOverrides: text.describe(
     "A hash of the Subscription's config and patches that the phase reflects.",
   ),
 });
 
 export type CsvStatus = z.infer<typeof csvStatus>;
+export type Difference = z.infer<typeof difference>;
 export type RequirementStatus = z.infer<typeof requirement>;
 
 export interface Warning extends z.infer<typeof warning> {

@@ -28,6 +28,12 @@ export const PROVENANCE_ANNOTATION = 'operator-steward.io/team-catalog';
 /** On a namespace that a TeamPolicy has selected. It outlasts the policy, until an admin removes it. */
 export const GOVERNED_ANNOTATION = 'operator-steward.io/governed';
 export const WRITTEN_BY_ANNOTATION = 'operator-steward.io/written-by';
+/** On an object in which Steward keeps what another writer has set: which fields, and for which value of the release. */
+export const OTHER_WRITERS_ANNOTATION = 'operator-steward.io/other-writers';
+/** On a webhook configuration that Steward has amended for the length of a rollout. */
+export const INTERIM_ANNOTATION = 'operator-steward.io/interim';
+/** On an object that an operator had created: the CSV that first shipped it. */
+export const TAKEN_OVER_ANNOTATION = 'operator-steward.io/taken-over-by';
 /** A new value on a Subscription has a version that was rolled back tried again. */
 export const RETRY_ANNOTATION = 'operator-steward.io/retry';
 /** Marks a generated Subscription that is being deleted with the last operator that needed it. */

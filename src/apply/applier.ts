@@ -1,6 +1,7 @@
 // The one path by which an install's objects reach the cluster, for a first install, an upgrade and a repair.
 import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
+import { keptFieldsOf } from '../check/other-writers/record.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
 import { type KubeObject, type Manifest, renamed } from '../meta/object.ts';
@@ -12,12 +13,13 @@ import type { Cluster } from '../state/cluster.ts';
 import { type Entry, wantedHash } from '../state/inventory.ts';
 import { isStateful } from '../state/managed-objects.ts';
 import { fingerprintOf, observe, type Observed } from '../state/observed.ts';
+import { csvReferences } from '../state/owner-metadata.ts';
 import { ConversionForbidden, isConversionForbidden } from './crd/converters.ts';
 import type { FieldConflicts } from './field-conflicts.ts';
 import { sharingOf, storesKeys, type WriteContext, writeItem, type WriteOptions } from './item-writer.ts';
+import { hasOutdatedRecord } from './other-writers.ts';
 import { deleteObjects, isHalfDeleted } from './remove/deletion.ts';
 import { disownOrDelete } from './remove/removal.ts';
-import { needsProtecting, overriddenWarning } from './stored-keys.ts';
 
 export interface ApplierOptions extends WriteOptions {
   /** What was applied before. */
@@ -134,15 +136,17 @@ export class Applier {
     if (item.sharing === 'join' && !live) return;
     const isIntact =
       entry?.fingerprint === live?.fingerprint &&
-      !(live && storesKeys(item) && needsProtecting(live, entry?.leftKeys));
+      !(live && storesKeys(item) && csvReferences(live).length > 0) &&
+      !(live && hasOutdatedRecord(item, live, this.#options.owner.namespace, this.#cluster));
+    const isRepair = entry?.wanted === wanted;
     if (live && isHalfDeleted(live) && !this.#options.dryRun) await deleteObjects([live], this.#cluster);
 
     if (
-      entry?.wanted === wanted &&
+      isRepair &&
       !(purpose === 'crd' && isConversionForbidden(sharingOf(object, live, this.#options), this.#cluster)) &&
       (isIntact || this.#isBackingOff(object, live))
     )
-      return this.#warnOfLeftKeys(object, entry.leftKeys);
+      return;
     const { name, namespace } = object.metadata;
     const listed = { ...typeOf(object), metadata: { name, namespace }, purpose };
     // The object is created again once it is really gone. Its deletion wakes the CSV only if the inventory lists it.
@@ -152,30 +156,27 @@ export class Applier {
     // The cache has only the objects that are labelled as managed.
     const lookUp = () =>
       this.#cluster.client.get(resource, object.metadata, { metadataOnly: !isStateful(resource) });
-    const hold = entry?.wanted === wanted ? undefined : this.#options.hold;
+    const hold = isRepair ? undefined : this.#options.hold;
     if (!live && !entry && hold === 'takeover' && isCoveredBy(hold, item) && !(await lookUp()))
       return void this.held.set(identity, creationOf(item));
 
-    const write = (found?: Observed) => writeItem({ item, resource, live: found, hold }, this.#options);
-    const { result, leftKeys } = await write(live).catch(async (error: unknown) => {
+    let found = live;
+    const write = () => writeItem({ item, resource, live: found, hold, isRepair }, this.#options);
+    const { result, reverts = [] } = await write().catch(async (error: unknown) => {
       const unseen = !live && hasStatus(error, 409) && (await lookUp());
       if (!unseen) throw error;
-      return write(observe(unseen));
+      found = observe(unseen);
+      return write();
     });
-    if (entry?.wanted === wanted) this.#options.fieldConflicts?.countRepair(identity);
+    // Adding one more edit to an object's record undoes nothing, and so cannot start a write loop.
+    const hasYielded = reverts.length === 0 && live !== undefined && keptFieldsOf(live).length > 0;
+    if (isRepair && !hasYielded) this.#options.fieldConflicts?.countRepair(identity);
+    if (reverts.length > 0 || (isRepair && entry.fingerprint && !found))
+      this.#options.onReverted?.(object, reverts);
+    // An object that Steward has deleted in order to replace it is still to be applied.
+    const isDue = this.held.has(identity) || result?.metadata.deletionTimestamp !== undefined;
     const fingerprint = result && !this.#options.dryRun ? fingerprintOf(result) : undefined;
-    this.entries.set(identity, {
-      ...listed,
-      wanted: this.held.has(identity) ? '' : wanted,
-      fingerprint,
-      leftKeys,
-    });
-    this.#warnOfLeftKeys(object, leftKeys);
-  }
-
-  #warnOfLeftKeys(object: Manifest, keys: string[] | undefined): void {
-    const warning = keys && overriddenWarning(object, keys);
-    if (warning) this.warnings.push(warning);
+    this.entries.set(identity, { ...listed, wanted: isDue ? '' : wanted, fingerprint });
   }
 
   #isBackingOff(object: Manifest, live: Observed | undefined): boolean {

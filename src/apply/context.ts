@@ -9,6 +9,7 @@ import { Bundles, type FetchBundle } from './bundles/bundles.ts';
 import { FieldConflicts } from './field-conflicts.ts';
 import { Certificates } from './generated/certificates.ts';
 import { GeneratedValues } from './generated/values.ts';
+import { Propagation } from './webhooks/propagation.ts';
 
 /** What the steps of installing share for as long as this process leads. */
 export interface ApplyContext {
@@ -17,6 +18,7 @@ export interface ApplyContext {
   backups: Backups;
   bundles: Bundles;
   certificates: Certificates;
+  propagation: Propagation;
   fieldConflicts: FieldConflicts;
   generated: GeneratedValues;
   health: Health;
@@ -37,6 +39,7 @@ export function createApplyContext(
     backups: new Backups(cluster, options.namespace, options.backups ?? DEFAULT_BACKUP_SETTINGS),
     bundles: new Bundles(archive, options.fetch),
     certificates: new Certificates(cluster),
+    propagation: new Propagation(),
     fieldConflicts: new FieldConflicts(),
     generated: new GeneratedValues(cluster, options.namespace),
     health: new Health(cluster, options.log),

@@ -2,13 +2,13 @@
 import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { isManaged } from '../api/labels.ts';
+import type { Revert } from '../check/other-writers/policy.ts';
 import { type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
-import { autoscalers, type Crd, crds } from '../meta/builtin.ts';
+import { type Crd, crds, isDataObject } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, stamped } from '../meta/object.ts';
 import { describe, identityOf, isKind, type Resource } from '../meta/resource.ts';
-import { recordAt } from '../meta/strings.ts';
-import { isLongRunning } from '../meta/workloads.ts';
+import type { Path } from '../meta/strings.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { isInstalled } from '../state/lineage.ts';
@@ -23,10 +23,11 @@ import {
 } from '../state/owner-metadata.ts';
 import { conversionPatch } from './crd/conversion.ts';
 import { conversionAfter, isConvertedBySameCsv, prepareConversion, type Sharing } from './crd/converters.ts';
-import { adopt, isAdoptable } from './ownership/adoption.ts';
+import { mayHaveEdits, removedFields, resolveAgainst, withoutAutoscaledReplicas } from './other-writers.ts';
+import { adopt } from './ownership/adoption.ts';
 import { checkProvenance, coOwnersOf, decideClaim, hasContentOf, signatureOf } from './ownership/claim.ts';
 import { type Handover, handOver } from './ownership/handover.ts';
-import { isDataObject, protectStoredKeys, withoutKeys, withoutStringData } from './stored-keys.ts';
+import { protectStoredKeys, withoutStringData } from './stored-keys.ts';
 import { Writer } from './writer.ts';
 
 /** Written with Steward's own permissions even in a scoped install, since they grant the operator next to nothing. */
@@ -40,13 +41,19 @@ export interface WriteOptions {
    * Gives a CRD with its schemas, which are not kept in memory, or else the reason to leave the live one alone.
    * `isPreview` is set in a dry run and under a hold, where the live CRD's content will not change.
    */
-  completeCrd: (outline: Manifest, isPreview: boolean) => Promise<Manifest | Warning>;
+  completeCrd: (outline: Rendered, isPreview: boolean) => Promise<Manifest | Warning>;
   /** The CRDs that a review has cleared to replace the live ones, whichever release those are from. */
   clearedCrds?: string[];
   /** Runs every check, the API server's too, and stores nothing. */
   dryRun?: boolean;
   /** Called with each warning of the API server about an object that it accepts, as when a field is deprecated. */
   onWarning?: (object: Manifest, text: string) => void;
+  /** An object as it was last applied, by this install or else by its predecessor. Nothing if that is not known. */
+  appliedBefore: (item: Rendered) => Promise<object | undefined>;
+  /** Saves an object before its settings are replaced. It is not called in a dry run. */
+  backUp?: (live: Manifest, lost: Path[], resource: Resource<KubeObject>) => Promise<void>;
+  /** Called once a write, or its dry run, has undone edits of other writers. With none listed, the object had been deleted. */
+  onReverted?: (object: KubeObject, reverts: Revert[]) => void;
 }
 
 export interface WriteContext extends WriteOptions {
@@ -60,6 +67,14 @@ interface ItemWrite {
   resource: Resource<KubeObject>;
   live: Observed | undefined;
   hold: Hold | undefined;
+  /** The object is wanted just as it was last applied. */
+  isRepair: boolean;
+}
+
+interface Written {
+  /** The object after the write. Absent if it is only borrowed, or is left alone. */
+  result?: KubeObject;
+  reverts?: Revert[];
 }
 
 function writerFor({ purpose }: Rendered, { cluster, owner, serviceAccount, dryRun = false }: WriteContext) {
@@ -77,35 +92,22 @@ export function sharingOf(crd: Manifest, live: Observed | undefined, context: Wr
   return { wanted: crd as Crd, live: live as Crd | undefined, home: context.owner.namespace, coOwners };
 }
 
-/** Leaves out the keys of a shipped Secret or ConfigMap in which someone else has stored a value. */
-export async function writeItem(
-  write: ItemWrite,
-  context: WriteContext,
-): Promise<{ result?: KubeObject; leftKeys?: string[] }> {
-  const { item, resource, live: found } = write;
-  const isOurs = found && (isManaged(found) || ownersOf(found).length > 0);
-  if (!isOurs || !storesKeys(item)) return { result: await claimAndWrite(write, context) };
-  const { live, leftKeys } = await protectStoredKeys(item.object, found, resource, context.cluster, context);
-  const result = await claimAndWrite({ ...write, live }, context, leftKeys);
-  return { result, leftKeys: leftKeys.length > 0 ? leftKeys : undefined };
-}
-
-/** Gives the object after the write, or nothing if it is only borrowed or is left alone. */
-async function claimAndWrite(
-  { item, resource, live: found, hold }: ItemWrite,
-  context: WriteContext,
-  leftKeys: string[] = [],
-): Promise<KubeObject | undefined> {
-  const { cluster, findings, owner, completeCrd, clearedCrds, dryRun, onWarning } = context;
+export async function writeItem(write: ItemWrite, context: WriteContext): Promise<Written> {
+  const { item, resource, live: found, hold } = write;
+  const { cluster, findings, owner, completeCrd, clearedCrds, dryRun } = context;
   const writer = writerFor(item, context);
-  const isAdopted = found && isAdoptable(item, found, owner, cluster);
-  const live = isAdopted ? await adopt(item, resource, { owner, writer }, cluster) : found;
+  const adopted = found && (await adopt(item, found, resource, { owner, writer }, cluster));
+  const isOurs = adopted || (found && (isManaged(found) || ownersOf(found).length > 0));
+  const { live, whole } =
+    found && isOurs && storesKeys(item)
+      ? await protectStoredKeys(adopted ?? found, resource, cluster, context)
+      : { live: adopted ?? found, whole: undefined };
   if (live) checkProvenance(item, live, owner);
   const isCleared = item.purpose === 'crd' && clearedCrds?.includes(item.object.metadata.name);
   const claim =
     live && !isCleared ? decideClaim(item, live, owner, installedCoOwners(live, context)) : 'write';
   if (claim instanceof Blocker) throw claim;
-  if (claim === 'borrow') return undefined;
+  if (claim === 'borrow') return {};
 
   // The write fails if the owners have changed since, so two teams that come at once cannot both pass as alone.
   const sharing = item.purpose === 'crd' ? sharingOf(item.object, live, context) : undefined;
@@ -126,30 +128,61 @@ async function claimAndWrite(
       });
     const spec =
       !sharing || keepsConversion || isHeld ? undefined : await conversionPatch(sharing, conversion, cluster);
-    if (dryRun) return live;
-    return writer.patch(resource, live, { ...joinPatch(live, owner, { hasData: storesKeys(item) }), spec });
+    if (dryRun) return { result: live };
+    const patch = { ...joinPatch(live, owner, { hasData: storesKeys(item) }), spec };
+    return { result: await writer.patch(resource, live, patch) };
   }
 
-  const complete = item.purpose === 'crd' ? await completeCrd(item.object, isPreview) : item.object;
+  const complete = item.purpose === 'crd' ? await completeCrd(item, isPreview) : item.object;
   if (!('kind' in complete)) {
     findings.warnings.push(complete);
-    return undefined;
+    return {};
   }
-  if (dryRun && !hold && live && hasContentOf(live, complete)) return live;
+  if (dryRun && !hold && live && hasContentOf(live, complete)) return { result: live };
   const content = isKind(complete, crds) ? { ...complete, spec: { ...complete.spec, conversion } } : complete;
   const owned = withOwners({ ...item, object: content }, live, context);
-  const object = storesKeys(item) ? withoutKeys(withoutStringData(owned), leftKeys) : owned;
+  const needsHandover = live !== undefined && !adopted && !dryRun && isLeftBehind(live);
+  const object = storesKeys(item) ? withoutStringData(owned) : owned;
+  return writeContent(object, { ...write, live, whole, needsHandover }, writer, context);
+}
+
+/** Applies what the policy on other writers makes of the wanted object. `whole` is the live object, if it has been read. */
+async function writeContent(
+  wanted: Manifest,
+  { needsHandover, whole, ...itemWrite }: ItemWrite & { needsHandover: boolean; whole?: Manifest },
+  writer: Writer,
+  context: WriteContext,
+): Promise<Written> {
+  const { item, resource, live, hold, isRepair } = itemWrite;
+  const { cluster, findings, owner, dryRun, onWarning, appliedBefore, backUp } = context;
+  // A CRD's edits have been decided on in its review, since what stays of them decides what is pruned.
+  const isCrd = item.purpose === 'crd';
+  if (live && (isRepair || (!isCrd && mayHaveEdits(live))))
+    whole ??= (await cluster.client.get(resource, live.metadata, { metadataOnly: isCrd })) as
+      Manifest | undefined;
+  const before = async () => (isRepair ? wanted : ((await appliedBefore(item)) ?? wanted));
+  const { object, reverts } =
+    whole && !isCrd
+      ? await resolveAgainst(whole, { ...item, object: wanted }, before, owner.namespace, cluster)
+      : { object: wanted, reverts: [] };
+  const lost = reverts.flatMap(({ setting }) => (setting ? [setting] : []));
+  if (whole && lost.length > 0 && !dryRun) await backUp?.(whole, lost, resource);
+
   const write = {
     resource,
     whole: object,
     onReplace: (description: string) => void findings.replaced.set(identityOf(object), description),
     onWarning: onWarning && ((text: string) => onWarning(object, text)),
-    object: live ? await withoutYieldedFields(object, live, cluster) : object,
+    object: live ? await withoutAutoscaledReplicas(object, live, cluster) : object,
   };
-  const needsHandover = live && !isAdopted && !dryRun && isLeftBehind(live);
-  return live && (needsHandover || isCoveredBy(hold, item))
+  const result = await (live && (needsHandover || isCoveredBy(hold, item))
     ? takeOver({ ...write, item, live, hold, dryRun }, writer, context)
-    : writer.apply({ ...write, live });
+    : writer.apply({ ...write, live }));
+  if (findings.held.has(identityOf(object))) return { result };
+  return {
+    result,
+    reverts: [...reverts, ...(whole && isRepair && !dryRun ? removedFields(whole, result) : [])],
+  };
 }
 
 /** A held object gets this install's owner metadata and nothing else. */
@@ -165,7 +198,7 @@ async function takeOver(handover: Handover, writer: Writer, context: WriteContex
 
 function withOwners(item: Rendered, live: Observed | undefined, { owner, cluster }: WriteContext): Manifest {
   const { purpose, crd } = item;
-  const object = withoutOwnerMetadata(item.object);
+  const object = withoutOwnerMetadata(item.object, owner);
   if (purpose === 'userRole') {
     const definition = cluster.apis.listed(crd ?? '');
     return {
@@ -185,19 +218,4 @@ export function storesKeys({ purpose, object }: Rendered): boolean {
 /** Whether OLM or a restore has written the object, and Steward has never applied it. */
 function isLeftBehind(live: Observed): boolean {
   return !hasBeenApplied(live) && (isManaged(live) || ownersOf(live).length > 0);
-}
-
-/** A workload's replicas are left to its autoscaler. */
-async function withoutYieldedFields(object: Manifest, live: Observed, cluster: Cluster): Promise<Manifest> {
-  const isYielded = isLongRunning(object) && (await isAutoscaled(live, cluster));
-  return isYielded ? { ...object, spec: { ...recordAt(object, 'spec'), replicas: undefined } } : object;
-}
-
-async function isAutoscaled({ kind, metadata, scaledBy }: Observed, { client }: Cluster): Promise<boolean> {
-  if (!scaledBy) return false;
-  if (scaledBy.subresource === 'scale' && !scaledBy.manager?.startsWith('kubectl')) return true;
-  const nearby = await client.list(autoscalers, { namespace: metadata.namespace });
-  return nearby.some(
-    ({ spec: { scaleTargetRef: target } }) => target.kind === kind && target.name === metadata.name,
-  );
 }

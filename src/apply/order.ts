@@ -1,38 +1,30 @@
 // Applies an install's objects in the order that they need each other.
 import { isRoleBinding } from '../meta/builtin.ts';
-import { identityOf } from '../meta/resource.ts';
 import { allEnded } from '../parallel.ts';
 import type { Purpose, Rendered } from '../render/installation.ts';
 import type { Applier } from './applier.ts';
 import type { ApplyContext } from './context.ts';
-import type { IssuedCertificate } from './generated/certificates.ts';
 import { settleReplicaSets } from './replace/old-replica-sets.ts';
+import type { Switchover } from './webhooks/switchover.ts';
 
 export function withPurpose(objects: Rendered[], ...purposes: Purpose[]): Rendered[] {
   return objects.filter(({ purpose }) => purposes.includes(purpose));
 }
 
-export async function applySupport(
-  objects: Rendered[],
-  applier: Applier,
-  issued: IssuedCertificate[],
-  { cluster }: ApplyContext,
-) {
+export async function applySupport(objects: Rendered[], applier: Applier, switchover: Switchover) {
   // Kubernetes lets an account bind only a role that exists and that it could have written.
-  const support = withPurpose(objects, 'account', 'rights', 'shipped', 'condition', 'service');
+  const support = withPurpose(objects, 'account', 'rights', 'shipped', 'condition', 'service').map((item) =>
+    switchover.formOf(item),
+  );
   await applier.apply(support.filter(({ object }) => !isRoleBinding(object)));
   await applier.apply(support.filter(({ object }) => isRoleBinding(object)));
-  if (issued.some(({ isNew }) => isNew)) {
-    await applier.apply(
-      withPurpose(objects, 'registration').filter(({ object }) => cluster.objects.find(object)),
-    );
-  }
   await applier.apply(withPurpose(objects, 'certificate'));
 }
 
 export async function applyWorkloads(
   objects: Rendered[],
   applier: Applier,
+  switchover: Switchover,
   beforeUserRoles: () => Promise<void>,
   { cluster, health }: ApplyContext,
 ) {
@@ -56,14 +48,11 @@ export async function applyWorkloads(
     objects.flatMap(({ purpose, object }) => (purpose === 'registration' ? [] : object)),
   );
 
-  // A webhook that is registered before its server runs blocks requests, perhaps those that would start it.
-  const registrations = withPurpose(objects, 'registration').filter(
-    ({ object, timing }) =>
-      !unhealthy || timing?.isAwaitedByOperator || applier.entries.has(identityOf(object)),
-  );
+  const registrations = withPurpose(objects, 'registration').flatMap((item) => switchover.registration(item));
   await applier.apply(registrations);
+  const switching = await switchover.advance();
   return {
-    unhealthy: unhealthy ?? health.check(registrations.map(({ object }) => object)),
+    unhealthy: unhealthy ?? switching ?? health.check(registrations.map(({ object }) => object)),
     startedRollout: generations() !== before,
   };
 }

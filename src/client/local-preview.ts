@@ -3,7 +3,7 @@ import type { Preview, PreviewRequest } from '../api/package-preview.ts';
 import { isAllowed } from '../kube/reviews.ts';
 import { readCluster } from '../plan/context.ts';
 import { previewSubscription } from '../plan/preview.ts';
-import { FIELD_MANAGER } from '../state/observed.ts';
+import { FIELD_MANAGER } from '../state/other-writers.ts';
 import { missingPrerequisite } from '../state/prerequisites.ts';
 import { messageOf } from '../text/prose.ts';
 import type { Access } from './access.ts';

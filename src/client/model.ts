@@ -1,5 +1,6 @@
 // What a person running operators is told. It is plain data: `-o json` prints it, and the console shows it.
 import type { BlockerStatus } from '../api/blocker.ts';
+import type { Difference } from '../api/csv-status.ts';
 import type { Change, MigrationStatus } from '../api/install-plan.ts';
 import type { Notice } from '../api/notices.ts';
 import type { OperatorGroup } from '../api/operator-group.ts';
@@ -83,6 +84,8 @@ export interface OperatorStatus extends OperatorRow {
   conditions: { type: string; status: string; reason?: string; message?: string; since?: string }[];
   workloads: { kind: string; name: string; ready?: number; wanted?: number }[];
   crds: string[];
+  /** What others have set in its objects, and Steward leaves as it is. */
+  differences: Difference[];
   requiredBy: OperatorName[];
   migration?: MigrationStatus;
   events: { type: string; reason: string; message: string; at?: string; count: number }[];

@@ -6,7 +6,7 @@ import type { WorkQueue } from '../kube/queue.ts';
 import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
 import { isKind } from '../meta/resource.ts';
 import { valueAt } from '../meta/strings.ts';
-import { FIELD_MANAGER } from '../state/observed.ts';
+import { FIELD_MANAGER } from '../state/other-writers.ts';
 import { ownersOf } from '../state/owner-metadata.ts';
 import { createController } from './controller.ts';
 

@@ -147,6 +147,10 @@ export function definitionOf(object: KubeObject, definitions: Crd[]): Crd | unde
   return definitions.find(({ spec }) => `${spec.names.kind}.${spec.group}` === groupKindOf(object));
 }
 
+export function isDataObject(object: KubeObject): boolean {
+  return [secrets, configMaps].some((resource) => isKind<KubeObject>(object, resource));
+}
+
 export function isRole(object: KubeObject): boolean {
   return [roles, clusterRoles].some((resource) => groupKindOf(resource) === groupKindOf(object));
 }

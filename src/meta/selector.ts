@@ -45,6 +45,24 @@ export function matches(selector: LabelSelector, labels: StringMap = {}): boolea
   });
 }
 
+/** Whether `wide` selects whatever `narrow` does, under any labels. */
+export function isWithin(narrow: LabelSelector, wide: LabelSelector): boolean {
+  const implies = ({ key, operator, values = [] }: Expression, other: Expression) => {
+    const accepts = (labels: StringMap) => matches({ matchExpressions: [other] }, labels);
+    if (operator === 'In') return values.every((value) => accepts({ [key]: value }));
+    if (operator === 'DoesNotExist') return accepts({});
+    return operator === other.operator && (other.values ?? []).every((value) => values.includes(value));
+  };
+  return expressionsOf(wide).every((other) =>
+    expressionsOf(narrow).some((own) => own.key === other.key && implies(own, other)),
+  );
+}
+
+/** The only values of a label that a selector admits, if it names them. */
+export function valuesAdmitted(selector: LabelSelector, label: string): string[] | undefined {
+  return expressionsOf(selector).find(({ key, operator }) => key === label && operator === 'In')?.values;
+}
+
 /** The query form of a selector that the API server has accepted, whose keys and values need no escaping. */
 export function formatSelector(selector: LabelSelector): string {
   return expressionsOf(selector)

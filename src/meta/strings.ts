@@ -28,6 +28,15 @@ export function valueAt(value: unknown, ...path: Path): unknown {
   );
 }
 
+/** A copy with another value at a path that exists. `undefined` removes a map's key. */
+export function withValueAt<T>(parent: T, [step, ...rest]: Path, value: unknown): T {
+  if (step === undefined) return value as T;
+  const inner = withValueAt(valueAt(parent, step), rest, value);
+  if (Array.isArray(parent)) return parent.with(Number(step), inner) as T;
+  const entries = Object.entries({ ...parent, [step]: inner });
+  return Object.fromEntries(entries.filter(([, item]) => item !== undefined)) as T;
+}
+
 /** Go reads the names of fields in any case, so catalogs and bundles get away with that. */
 export function fieldOf(value: unknown, name: string): unknown {
   if (!isRecord(value)) return undefined;

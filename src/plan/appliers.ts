@@ -1,70 +1,97 @@
 // Configures the Applier for a release. A dry run and the real write differ in one option.
-import { Blocker } from '../api/blocker.ts';
+import { Blocker, orBlocker } from '../api/blocker.ts';
 import { Applier, type ApplierOptions } from '../apply/applier.ts';
 import type { ApplyContext } from '../apply/context.ts';
 import type { CrdUpgrade } from '../apply/crd/check.ts';
 import type { ExpectUnchanged } from '../apply/crd/fenced-write.ts';
 import { CrdRepairs } from '../apply/crd/repairs.ts';
+import { withoutStringData } from '../apply/stored-keys.ts';
+import { withoutFence } from '../check/crd/fence.ts';
+import { interimCrd } from '../check/crd/interim.ts';
 import { holdOn } from '../lifecycle/holds.ts';
-import type { Crd } from '../meta/builtin.ts';
+import { type Crd, crds, isDataObject } from '../meta/builtin.ts';
+import { identityOf } from '../meta/resource.ts';
 import { type OperatorBundle, readBundle } from '../render/bundle.ts';
 import { renderCrd } from '../render/crds.ts';
+import type { Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
-import { type NewRelease, ownerOfRelease, type Release } from './release.ts';
+import { entryOf, inventoryOf } from '../state/inventory.ts';
+import { revisionOf } from '../state/revisions.ts';
+import { type NewRelease, ownerOfRelease, type PreparedRelease, type Release } from './release.ts';
 
 /** For a release with no CSV yet, whose CRDs have been reviewed. */
 export function applierForNew(
   release: NewRelease,
   upgrades: CrdUpgrade[],
   cluster: Cluster,
-  { dryRun, expect }: { dryRun?: boolean; expect?: ExpectUnchanged },
+  { expect, ...options }: Pick<ApplierOptions, 'dryRun' | 'onReverted'> & { expect?: ExpectUnchanged },
 ): Applier {
   const replacing = upgrades.filter(({ keepsLive }) => !keepsLive);
   return new Applier(cluster, {
+    ...options,
     owner: ownerOfRelease(release, cluster),
     entries: new Map(),
     serviceAccount: release.scope.serviceAccount,
-    dryRun,
     clearedCrds: replacing.map(({ crd }) => crd),
-    completeCrd: async ({ metadata: { name } }) => {
-      const own = wholeCrd(name, release.wholeBundle, release);
+    appliedBefore: async (item) => counterpartIn(await release.previousObjects(), item),
+    completeCrd: async (item) => {
+      const { name } = item.object.metadata;
       const upgrade = replacing.find(({ crd }) => crd === name);
-      if (!upgrade) return own;
-      await expect?.(upgrade.live);
-      return { ...own, spec: { ...own.spec, versions: upgrade.successor.spec.versions } };
+      if (upgrade) await expect?.(upgrade.live);
+      return inStageOf(item, upgrade?.successor ?? wholeCrd(name, release.wholeBundle, release), cluster);
     },
   });
 }
 
 /** For a release whose CSV exists. A CRD's schemas are read from the stored bundle, and only if it has to be written. */
 export function applierForInstalled(
-  release: Release,
+  release: PreparedRelease,
   context: ApplyContext,
   options: Partial<ApplierOptions>,
   crdRepairs = new CrdRepairs(context),
 ): Applier {
+  const { cluster, bundles } = context;
   const { csv, origin, scope, applied = new Map() } = release;
-  const owner = ownerOfRelease(release, context.cluster);
-  return new Applier(context.cluster, {
+  const owner = ownerOfRelease(release, cluster);
+  const { overrides } = inventoryOf(revisionOf(csv.metadata, cluster));
+  return new Applier(cluster, {
     owner,
     entries: applied,
     serviceAccount: scope.serviceAccount,
     hold: holdOn(csv),
-    completeCrd: async ({ metadata: { name } }, isPreview) => {
-      const content = origin && (await context.bundles.content(origin, csv.metadata.name));
+    appliedBefore: async (item) => {
+      if (!entryOf(item, applied)?.wanted) return counterpartIn(await release.previousObjects(), item);
+      const earlier = orBlocker(() => release.render(overrides).objects);
+      return earlier instanceof Blocker ? undefined : counterpartIn(earlier, item);
+    },
+    completeCrd: async (item, isPreview) => {
+      const { name } = item.object.metadata;
+      const content = origin && (await bundles.content(origin, csv.metadata.name));
       if (!content)
         throw new Blocker(
           'InstallComponentFailed',
           `CRD ${name} cannot be put back, because its bundle is no longer available.`,
         );
-      return crdRepairs.review(wholeCrd(name, readBundle(content.manifests), release), owner, isPreview);
+      const shipped = await inStageOf(item, wholeCrd(name, readBundle(content.manifests), release), cluster);
+      return crdRepairs.review(shipped, owner, isPreview);
     },
     ...options,
   });
 }
 
-function wholeCrd(name: string, { crds }: OperatorBundle, release: Release): Crd {
-  const crd = crds.find(({ metadata }) => metadata.name === name);
+/** Each key of a Secret or ConfigMap that the earlier release did not ship is new. Another kind may have been renamed. */
+function counterpartIn(earlier: Rendered[] | undefined, { object }: Rendered): object | undefined {
+  const found = earlier?.find((item) => identityOf(item.object) === identityOf(object));
+  return found ? withoutStringData(found.object) : earlier && isDataObject(object) ? {} : undefined;
+}
+
+async function inStageOf({ interim }: Rendered, crd: Crd, { client }: Cluster): Promise<Crd> {
+  const live = interim && (await client.get(crds, crd.metadata));
+  return interim && live ? interimCrd(crd, withoutFence(live), interim) : crd;
+}
+
+function wholeCrd(name: string, bundle: OperatorBundle, release: Release): Crd {
+  const crd = bundle.crds.find(({ metadata }) => metadata.name === name);
   if (!crd) throw new Error(`the bundle has no CRD ${name}`);
   return renderCrd(crd, release);
 }

@@ -6,16 +6,16 @@ import { versionOfCsv } from '../catalog/csv-properties.ts';
 import { describeChange } from '../check/crd/changes.ts';
 import { differences } from '../check/differences.ts';
 import type { Manifest } from '../meta/object.ts';
-import { inventoryOf } from '../state/inventory.ts';
-import { predecessorsOf } from '../state/lineage.ts';
-import { revisionOf } from '../state/revisions.ts';
 import { printable, truncate } from '../text/prose.ts';
+import type { DryRunFindings } from './preflight.ts';
+import { previousInstallation } from './previous-release.ts';
 import { type NewRelease, type Release, releaseOf, renderedObjects } from './release.ts';
 
 const MOST_LINES = 300;
 
 export async function diffOf(release: NewRelease, context: ApplyContext): Promise<Change> {
-  const before = await installedBefore(release, context);
+  const previous = await previousInstallation(release, context);
+  const before = previous && releaseOf(previous);
   const upgrades = await release.reviewCrds();
   const added = release.wholeBundle.crds.filter(
     ({ metadata }) => !context.cluster.apis.listed(metadata.name),
@@ -42,9 +42,16 @@ export async function diffOf(release: NewRelease, context: ApplyContext): Promis
   };
 }
 
-/** Only a dry run shows what has to be replaced. */
-export function withReplaced(change: Change, replaced: string[] = []): Change {
-  return replaced.length > 0 ? { ...change, replaced: bounded(replaced) } : change;
+/** Only a dry run shows which objects have to be replaced, and which edits of other writers. */
+export function withDryRun(
+  change: Change,
+  { replaced, notes }: DryRunFindings = { replaced: [], notes: [] },
+): Change {
+  return {
+    ...change,
+    ...(replaced.length > 0 && { replaced: bounded(replaced) }),
+    ...(notes.length > 0 && { notes: bounded([...notes, ...(change.notes ?? [])]) }),
+  };
 }
 
 /** Leaves out the permission for the release's own OperatorCondition, which every version gains and loses. */
@@ -52,24 +59,6 @@ function comparedObjects(release: Release | undefined): Manifest[] {
   return (release ? renderedObjects(release.unfilled ?? release) : []).flatMap(({ purpose, object }) =>
     purpose === 'condition' ? [] : object,
   );
-}
-
-async function installedBefore(
-  { csv: successor, scope }: NewRelease,
-  { cluster, bundles }: ApplyContext,
-): Promise<Release | undefined> {
-  const [csv] = predecessorsOf(successor, cluster);
-  if (!csv) return undefined;
-  const revision = revisionOf(csv.metadata, cluster);
-  const origin = revision?.spec.origin;
-  const bundle = origin && (await bundles.installed(origin, csv.metadata.name));
-  return releaseOf({
-    csv,
-    bundle,
-    scope,
-    package: origin?.package,
-    overrides: inventoryOf(revision).overrides,
-  });
 }
 
 function describeUpgrade({ crd, changes, migration }: CrdUpgrade): string[] {

@@ -18,7 +18,7 @@ import { overridesOf, type Subscribed } from '../state/subscriptions.ts';
 import { applierForInstalled } from './appliers.ts';
 import type { PlanContext } from './context.ts';
 import { withCrdAdvice } from './crd-advice.ts';
-import { diffOf, withReplaced } from './diff.ts';
+import { diffOf, withDryRun } from './diff.ts';
 import { checkPolicies } from './policy/check.ts';
 import { preflight, type Preflight } from './preflight.ts';
 import {
@@ -161,11 +161,11 @@ export async function checkReleases(
     for (const release of listsChanges ? releases : []) diffs.set(release, await diffOf(release, context));
     return preflight(releases, context.cluster);
   };
-  const { replaced, blocker }: Partial<Preflight> = await check().catch((error: unknown) => ({
+  const { findings, blocker }: Partial<Preflight> = await check().catch((error: unknown) => ({
     blocker: asBlocker(error),
   }));
   return {
-    changes: [...diffs].map(([release, change]) => withReplaced(change, replaced?.get(release))),
+    changes: [...diffs].map(([release, change]) => withDryRun(change, findings?.get(release))),
     blocker: blocker && withCrdAdvice(blocker, releases, context),
   };
 }

@@ -5,19 +5,21 @@ import type { Scope } from '../api/scope.ts';
 import type { CrdUpgrade } from '../apply/crd/check.ts';
 import { checkCrdsSafe } from '../apply/crd/review.ts';
 import { createCsv } from '../apply/csv.ts';
+import { describeReverts } from '../apply/other-writers.ts';
 import { checkPodSecurity } from '../apply/replace/pod-admission.ts';
 import { hookEventOf, stepOf } from '../apply/steps.ts';
 import { describedApis } from '../catalog/csv-properties.ts';
 import type { Api } from '../catalog/model.ts';
+import type { Revert } from '../check/other-writers/policy.ts';
 import { isRoleBinding, namespaces, servedVersions } from '../meta/builtin.ts';
-import { parseKey } from '../meta/object.ts';
+import { type KubeObject, parseKey } from '../meta/object.ts';
 import { identityOf, isKind } from '../meta/resource.ts';
 import { isJob, isLongRunning } from '../meta/workloads.ts';
 import { allEnded } from '../parallel.ts';
 import type { Rendered } from '../render/installation.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { brokenBy, describeBreakage, installedOperators } from '../state/dependents.ts';
-import { apiRequirements, describeUnmet, isMet } from '../state/requirements.ts';
+import { apiRequirements, apisDefinedBy, describeUnmet, isMet } from '../state/requirements.ts';
 import { listOf } from '../text/prose.ts';
 import { checkAdmissible } from './admission.ts';
 import { applierForNew } from './appliers.ts';
@@ -26,16 +28,22 @@ import { checkPolicies } from './policy/check.ts';
 import { checkOperatorCount } from './policy/operator-count.ts';
 import type { NewRelease } from './release.ts';
 
+export interface DryRunFindings {
+  /** The objects that would be deleted and created again, even if the replacement is blocked. */
+  replaced: string[];
+  /** The edits of other writers that would be replaced. */
+  notes: string[];
+}
+
 export interface Preflight {
   blocker?: Blocker;
-  /** By release, the objects that would be deleted and created again, even if the replacement is blocked. */
-  replaced: Map<NewRelease, string[]>;
+  findings: Map<NewRelease, DryRunFindings>;
 }
 
 export async function preflight(releases: NewRelease[], cluster: Cluster): Promise<Preflight> {
-  const replaced: Preflight['replaced'] = new Map();
+  const findings: Preflight['findings'] = new Map();
   const [first] = releases;
-  if (!first) return { replaced };
+  if (!first) return { findings };
   try {
     const arriving = releases.map(({ csv }) => csv);
     checkOperatorCount(arriving, first.leaving, cluster);
@@ -49,10 +57,10 @@ export async function preflight(releases: NewRelease[], cluster: Cluster): Promi
     for (const release of releases) upgrades.push(...(await release.reviewCrds()));
     checkCrdsSafe(upgrades);
     for (const [release, objects] of cluster.isOffline ? [] : allowed)
-      await dryRun(release, objects, cluster, (descriptions) => replaced.set(release, descriptions));
-    return { replaced };
+      await dryRun(release, objects, cluster, (found) => findings.set(release, found));
+    return { findings };
   } catch (error) {
-    return { replaced, blocker: asBlocker(error) };
+    return { findings, blocker: asBlocker(error) };
   }
 }
 
@@ -97,7 +105,7 @@ async function dryRun(
   release: NewRelease,
   objects: Rendered[],
   cluster: Cluster,
-  onReplaced: (descriptions: string[]) => void,
+  onFindings: (findings: DryRunFindings) => void,
 ): Promise<void> {
   const upgrades = await release.reviewCrds();
   checkCrdsSafe(upgrades);
@@ -115,9 +123,14 @@ async function dryRun(
       !awaitsMigration(item) &&
       !(isUpgrade && isJob(item.object) && stepOf(item, 'upgrade') === undefined),
   );
-  const applier = applierForNew(release, upgrades, cluster, { dryRun: true });
+  const notes: string[] = [];
+  const onReverted = (object: KubeObject, reverts: Revert[]) => {
+    const backup = reverts.some(({ setting }) => setting) ? ' It is backed up first.' : '';
+    notes.push(describeReverts(object, reverts) + backup);
+  };
+  const applier = applierForNew(release, upgrades, cluster, { dryRun: true, onReverted });
   await allEnded([applier.apply(checked), createCsv(release.csv, cluster, { dryRun: true })]).finally(() =>
-    onReplaced([...applier.replaced.values()].sort()),
+    onFindings({ replaced: [...applier.replaced.values()].sort(), notes: notes.sort() }),
   );
 
   // The pods of a replaced workload have had a dry run already, and the bundle may relabel a namespace of its own.
@@ -147,13 +160,10 @@ async function checkDependentsElsewhere(
 }
 
 function apisOf({ csv, wholeBundle: bundle }: NewRelease): Api[] {
-  const defined = bundle.crds.flatMap((crd) =>
-    servedVersions(crd).map((version) => ({ group: crd.spec.group, version, kind: crd.spec.names.kind })),
-  );
   const shipped = ({ crd, version }: { crd?: string; version: string }) =>
     !crd ||
     bundle.crds.some((found) => found.metadata.name === crd && servedVersions(found).includes(version));
-  return [...defined, ...describedApis(csv, 'owned').filter(shipped)];
+  return [...bundle.crds.flatMap(apisDefinedBy), ...describedApis(csv, 'owned').filter(shipped)];
 }
 
 /** Skips objects that Steward generates in full, copies of other checked objects, and bindings whose role must exist first. */

@@ -1,5 +1,6 @@
 // One version of an operator with its overrides. It is prepared once for each pass, and every check and write of that
 // pass takes its objects from here.
+import { Blocker, orBlocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
 import type { Origin } from '../api/operator-revision.ts';
 import type { Scope } from '../api/scope.ts';
@@ -20,6 +21,7 @@ import { remember } from '../collections.ts';
 import type { Cluster } from '../state/cluster.ts';
 import type { Inventory } from '../state/inventory.ts';
 import type { Owner } from '../state/owner-metadata.ts';
+import { previousInstallation } from './previous-release.ts';
 
 export interface ReleaseSpec extends Installation {
   /** Absent for a CSV that was applied by hand. */
@@ -48,6 +50,8 @@ export type CheckedRelease = Release & { cluster: Cluster };
 export interface PreparedRelease extends Release {
   certificates: Map<string, IssuedCertificate>;
   generated: Map<string, string>;
+  /** The objects of the release that it takes over from, if that is known. They are rendered on first use. */
+  previousObjects(): Promise<Rendered[] | undefined>;
 }
 
 /** A release that has no CSV in the cluster yet. */
@@ -64,7 +68,7 @@ export interface NewReleaseSpec {
   acceptsDataLoss?: boolean;
 }
 
-export type NewRelease = Release &
+export type NewRelease = PreparedRelease &
   NewReleaseSpec & {
     /** Reads the stored objects once, and again only if one of the live CRDs has changed since. */
     reviewCrds(): Promise<CrdUpgrade[]>;
@@ -86,7 +90,19 @@ export async function prepareRelease<T extends ReleaseSpec>(
   context: ApplyContext,
 ): Promise<T & PreparedRelease> {
   const certificates = await context.certificates.forCsv(spec.csv, spec.bundle);
-  return releaseOf({ ...spec, certificates, generated: await context.generated.for(spec) });
+  const generated = await context.generated.for(spec);
+  const renderPrevious = async () => {
+    const previous = await previousInstallation(spec, context);
+    const rendering = previous?.bundle && orBlocker(() => render({ ...previous, certificates, generated }));
+    return rendering instanceof Blocker ? undefined : rendering?.objects;
+  };
+  let rendered: ReturnType<typeof renderPrevious> | undefined;
+  return releaseOf({
+    ...spec,
+    certificates,
+    generated,
+    previousObjects: () => (rendered ??= renderPrevious()),
+  });
 }
 
 /** For the releases that are installed together. */

@@ -4,7 +4,7 @@ import type { Csv } from '../api/csv.ts';
 import { shortened } from '../meta/hash.ts';
 import type { Certificate, Installation } from './installation.ts';
 
-const DEFAULT_PORT = 443;
+export const DEFAULT_PORT = 443;
 
 export interface Port {
   name: string;

@@ -58,6 +58,9 @@ export interface Timing {
   isAwaitedByOperator: boolean;
 }
 
+/** While a CRD waits for its conversion webhook's server, its new versions are withheld, unless that server needs them. */
+export type CrdStage = 'withheld' | 'servedEarly';
+
 export interface Rendered {
   purpose: Purpose;
   object: Manifest;
@@ -81,6 +84,8 @@ export interface Rendered {
   /** The CRD that this object goes with, and that it outlives the operator with. */
   crd?: string;
   timing?: Timing;
+  /** Set on a CRD that is in its interim form. */
+  interim?: CrdStage;
 }
 
 export function componentLabels({ csv, package: packageName }: Installation): StringMap {

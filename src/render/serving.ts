@@ -3,7 +3,8 @@ import { type CsvDeployment, deploymentsOf } from '../api/csv.ts';
 import { CA_HASH_ANNOTATION } from '../api/labels.ts';
 import { clusterRoles, roles, secrets, services } from '../meta/builtin.ts';
 import type { Manifest } from '../meta/object.ts';
-import { typeOf } from '../meta/resource.ts';
+import { isKind, typeOf } from '../meta/resource.ts';
+import { asText, recordsAt, textAt } from '../meta/strings.ts';
 import { caHash, certificateSecretName, endpointsOf, type Port, serviceName } from './endpoints.ts';
 import {
   type Certificate,
@@ -35,11 +36,41 @@ export function renderServing(installation: Installation): Rendered[] {
   });
 }
 
-function service({ name, spec }: CsvDeployment, ports: Port[], installation: Installation): Manifest {
-  const { namespace } = installation.scope;
+/** A shipped Service of this name gives its labels, its annotations and its other ports, such as one for metrics. */
+function service({ name, spec }: CsvDeployment, served: Port[], installation: Installation): Manifest {
+  const { bundle, scope } = installation;
+  const shipped = bundle?.others.find(
+    (object) => isKind(object, services) && object.metadata.name === serviceName(name),
+  );
+  const { labels, annotations } = shipped?.metadata ?? {};
+  const others = recordsAt(shipped, 'spec', 'ports');
+  const isSame = (own: Port, { port, protocol = 'TCP' }: Record<string, unknown>) =>
+    port === own.port && protocol === 'TCP';
+  // A ServiceMonitor finds a port by its name.
+  const ports = [
+    ...served.map((own) => ({
+      ...own,
+      name:
+        textAt(
+          others.find((other) => isSame(own, other)),
+          'name',
+        ) || own.name,
+    })),
+    ...others
+      .filter((other) => !served.some((own) => isSame(own, other)))
+      .map(({ nodePort: _nodePort, ...other }) => ({
+        ...other,
+        name: other.name || `port-${asText(other.port)}`,
+      })),
+  ];
   return {
     ...typeOf(services),
-    metadata: { name: serviceName(name), namespace, labels: componentLabels(installation) },
+    metadata: {
+      name: serviceName(name),
+      namespace: scope.namespace,
+      labels: { ...labels, ...componentLabels(installation) },
+      annotations,
+    },
     spec: { ports, selector: spec.selector.matchLabels ?? spec.template.metadata?.labels },
   };
 }

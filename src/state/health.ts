@@ -1,6 +1,6 @@
 // The health of an install's workloads and aggregated APIs.
 import type { Logger } from 'pino';
-import { diagnose, type Rollout } from '../check/health.ts';
+import { diagnose, needForApis, type Rollout } from '../check/health.ts';
 import { progressOf } from '../check/workloads.ts';
 import { isOrphaning } from '../kube/finalizers.ts';
 import { Informer } from '../kube/informer.ts';
@@ -71,6 +71,14 @@ export class Health {
     });
     const severity = Object.keys(WORDING);
     return findings.sort((a, b) => severity.indexOf(b.state) - severity.indexOf(a.state))[0];
+  }
+
+  /** What the pods of those workloads that are unhealthy show. */
+  needForApis(workloads: KubeObject[]): ReturnType<typeof needForApis> {
+    const unhealthy = workloads
+      .flatMap((object) => (this.#cluster.objects.find(object) as Workload | undefined) ?? [])
+      .filter((live) => !['available', 'unseen'].includes(progressOf(live) ?? ''));
+    return needForApis(unhealthy.flatMap((live) => this.#podsOf(live)));
   }
 
   #checkWorkload(object: KubeObject): Unhealthy | undefined {

@@ -21,8 +21,6 @@ export interface Entry extends KubeObject {
   wanted: string;
   /** The live object's fingerprint after the write. Absent for an object that is only borrowed. */
   fingerprint?: string;
-  /** The keys of a Secret or ConfigMap that were not applied, since someone else has stored a value there. */
-  leftKeys?: string[];
   /** A TeamPolicy keeps the object from being repaired, which stays so if that policy lapses. */
   isWithheld?: boolean;
   /** The uid that `wanted` was worked out with, if the CSV has been made again since. */

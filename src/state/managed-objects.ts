@@ -20,11 +20,8 @@ const USUAL_KINDS: Resource<KubeObject>[] = [
   builtin.roleBindings,
   builtin.clusterRoles,
   builtin.clusterRoleBindings,
-  builtin.services,
   builtin.configMaps,
   builtin.secrets,
-  builtin.validatingWebhooks,
-  builtin.mutatingWebhooks,
 ];
 
 const SYNC_TIMEOUT = 30_000;

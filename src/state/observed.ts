@@ -3,20 +3,32 @@ import {
   ALONGSIDE_PREFIX,
   CA_HASH_ANNOTATION,
   COMPONENT_PREFIX,
+  INTERIM_ANNOTATION,
+  OTHER_WRITERS_ANNOTATION,
   PROVENANCE_ANNOTATION,
+  TAKEN_OVER_ANNOTATION,
   WRITTEN_BY_ANNOTATION,
 } from '../api/labels.ts';
 import { operatorConditions } from '../api/operator-condition.ts';
-import { apiServices, crds, deployments } from '../meta/builtin.ts';
+import { type KeptField, keptFieldsOf } from '../check/other-writers/record.ts';
+import {
+  apiServices,
+  crds,
+  deployments,
+  isWebhookConfiguration,
+  mutatingWebhooks,
+  services,
+  validatingWebhooks,
+} from '../meta/builtin.ts';
+import { fieldsOf } from '../meta/field-sets.ts';
 import { hashOf } from '../meta/hash.ts';
 import { type KubeObject, type ManagedFields, type Manifest, pickKeys } from '../meta/object.ts';
 import { isKind, typeOf } from '../meta/resource.ts';
-import { recordAt } from '../meta/strings.ts';
+import { recordAt, valueAt } from '../meta/strings.ts';
 import { daemonSets, isJob, isLongRunning, jobs, statefulSets } from '../meta/workloads.ts';
 import { withoutSchemas } from '../render/bundle.ts';
 import { compareText } from '../text/prose.ts';
-
-export const FIELD_MANAGER = 'steward';
+import { describeEdits, FIELD_MANAGER, isOwnApply } from './other-writers.ts';
 
 export interface Observed extends Manifest {
   /**
@@ -28,8 +40,10 @@ export interface Observed extends Manifest {
   otherWriter?: string;
   /** Who else has set `spec.replicas`. */
   scaledBy?: Pick<ManagedFields, 'manager' | 'subresource'>;
-  /** The keys of a Secret or ConfigMap that others have set. */
-  foreignKeys?: string[];
+  /** The first few fields that others have set. */
+  edits?: { field: string; writer: string }[];
+  /** A field that was left to another writer has been removed since, so the release's value is due again. */
+  hasWithdrawnEdit?: boolean;
   /** A ClusterRole whose rules the control plane gathers from others. */
   isAggregated?: boolean;
 }
@@ -43,12 +57,18 @@ export const STATEFUL_KINDS = [
   crds,
   apiServices,
   operatorConditions,
+  services,
+  validatingWebhooks,
+  mutatingWebhooks,
 ];
 
 const KEPT_ANNOTATIONS = [
   WRITTEN_BY_ANNOTATION,
   PROVENANCE_ANNOTATION,
   CA_HASH_ANNOTATION,
+  OTHER_WRITERS_ANNOTATION,
+  INTERIM_ANNOTATION,
+  TAKEN_OVER_ANNOTATION,
   'meta.helm.sh/release-name',
 ];
 
@@ -59,7 +79,8 @@ export function observe(object: KubeObject): Observed {
     .filter(({ manager, subresource }) => manager !== FIELD_MANAGER && subresource !== 'status')
     .sort((a, b) => compareText(b.time ?? '', a.time ?? ''));
   const scaler = others.find(({ fieldsV1 }) => 'f:replicas' in recordAt(fieldsV1, 'f:spec'));
-  const foreignKeys = managedFields.flatMap((entry) => (isOwnApply(entry) ? [] : keysSetBy(entry)));
+  const edits = describeEdits(managedFields);
+  const isUnowned = ({ field }: KeptField) => !managedFields.some((entry) => fieldsOf(entry).has(field));
   return {
     ...typeOf(object),
     ...stateOf(object),
@@ -73,7 +94,8 @@ export function observe(object: KubeObject): Observed {
     fingerprint: hashOfFields(own?.fieldsV1),
     otherWriter: others[0]?.manager,
     scaledBy: scaler && { manager: scaler.manager, subresource: scaler.subresource },
-    foreignKeys: foreignKeys.length > 0 ? foreignKeys : undefined,
+    edits: edits.length > 0 ? edits : undefined,
+    hasWithdrawnEdit: keptFieldsOf(object).some(isUnowned) || undefined,
     isAggregated: own?.fieldsV1?.['f:aggregationRule'] !== undefined || undefined,
   };
 }
@@ -81,20 +103,6 @@ export function observe(object: KubeObject): Observed {
 /** Takes the reply to a write, or an object from the cache. */
 export function fingerprintOf(object: KubeObject & Partial<Pick<Observed, 'fingerprint'>>): string {
   return object.fingerprint ?? hashOfFields(object.metadata.managedFields?.find(isOwnApply)?.fieldsV1);
-}
-
-export function isOwnApply({ manager, operation }: ManagedFields): boolean {
-  return manager === FIELD_MANAGER && operation === 'Apply';
-}
-
-/** The keys of a Secret or ConfigMap that one writer has set in the given fields. */
-export function keysSetBy(
-  { fieldsV1 }: ManagedFields,
-  fields: readonly string[] = ['data', 'binaryData', 'stringData'],
-): string[] {
-  return fields
-    .flatMap((field) => Object.keys(recordAt(fieldsV1, `f:${field}`)))
-    .flatMap((key) => (key.startsWith('f:') ? key.slice(2) : []));
 }
 
 /** Whether Steward owns any of its fields. */
@@ -106,10 +114,19 @@ function stateOf(object: KubeObject): object {
   if (isKind(object, crds)) return { spec: withoutSchemas(object).spec, status: object.status };
   if (isLongRunning(object) || isJob(object)) {
     const { replicas, selector, updateStrategy, suspend } = recordAt(object, 'spec');
-    return { spec: { replicas, selector, updateStrategy, suspend }, status: recordAt(object, 'status') };
+    const template = { metadata: { labels: recordAt(object, 'spec', 'template', 'metadata', 'labels') } };
+    return {
+      spec: { replicas, selector, updateStrategy, suspend, template },
+      status: recordAt(object, 'status'),
+    };
   }
-  if (isKind(object, apiServices)) return { status: object.status };
-  return isKind(object, operatorConditions) ? { spec: object.spec, status: object.status } : {};
+  if (isKind(object, services)) {
+    const { selector, ports } = recordAt(object, 'spec');
+    return { spec: { selector, ports } };
+  }
+  if (isWebhookConfiguration(object)) return { webhooks: valueAt(object, 'webhooks') };
+  const isWhole = isKind(object, apiServices) || isKind(object, operatorConditions);
+  return isWhole ? { spec: valueAt(object, 'spec'), status: valueAt(object, 'status') } : {};
 }
 
 /** Owner metadata is left out: it comes and goes with other installs and with garbage collection. */

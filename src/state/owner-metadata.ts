@@ -55,14 +55,16 @@ export function ownersOf(object: KubeObject): string[] {
 }
 
 /** Owner metadata that a bundle or a patch has put on an object would name owners that it does not have. */
-export function withoutOwnerMetadata<T extends KubeObject>(object: T): T {
+export function withoutOwnerMetadata<T extends KubeObject>(object: T, owner: OwnerName): T {
+  const own = componentLabel(owner.package, owner.namespace);
   const isOwnerKey = (key: string) =>
     key.startsWith(ALONGSIDE_PREFIX) || [WRITTEN_BY_ANNOTATION, PROVENANCE_ANNOTATION].includes(key);
-  const { annotations } = object.metadata;
+  const { labels, annotations } = object.metadata;
   return {
     ...object,
     metadata: {
       ...object.metadata,
+      labels: labels && pickKeys(labels, (key) => !key.startsWith(COMPONENT_PREFIX) || key in own),
       annotations: annotations && pickKeys(annotations, (key) => !isOwnerKey(key)),
     },
   };

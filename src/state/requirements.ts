@@ -7,7 +7,7 @@ import { formatApi } from '../catalog/properties.ts';
 import { compareVersions, parseLenientVersion } from '../catalog/version.ts';
 import { isUnconverted } from '../check/crd/conversion.ts';
 import { versionNames } from '../check/crd/versions.ts';
-import { crds, servedVersions } from '../meta/builtin.ts';
+import { type Crd, crds, servedVersions } from '../meta/builtin.ts';
 import { conditionOf } from '../meta/conditions.ts';
 import { joinApiVersion, splitApiVersion } from '../meta/resource.ts';
 import type { Cluster } from './cluster.ts';
@@ -26,6 +26,14 @@ export function describeUnmet(unmet: RequirementStatus[]): string {
   const messages = [...new Set(unmet.map(({ message }) => message))];
   const more = messages.length > 3 ? [`${messages.length - 3} more requirements are unmet.`] : [];
   return [...messages.slice(0, 3), ...more].join(' ');
+}
+
+export function apisDefinedBy(crd: Crd): Api[] {
+  return servedVersions(crd).map((version) => ({
+    group: crd.spec.group,
+    version,
+    kind: crd.spec.names.kind,
+  }));
 }
 
 /** `promised` are the APIs that are about to be installed, and so count as present. */

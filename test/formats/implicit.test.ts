@@ -11,7 +11,8 @@ import { dependencySubscription, draftPlan } from '../../src/plan/install-plan.t
 import { renderCsv } from '../../src/render/csv.ts';
 import { render } from '../../src/render/render.ts';
 import { wantedHash } from '../../src/state/inventory.ts';
-import { FIELD_MANAGER, observe } from '../../src/state/observed.ts';
+import { observe } from '../../src/state/observed.ts';
+import { FIELD_MANAGER } from '../../src/state/other-writers.ts';
 import { withOwnerMetadata } from '../../src/state/owner-metadata.ts';
 import { overridesHash } from '../../src/state/subscriptions.ts';
 import { toYaml } from '../../src/text/yaml.ts';

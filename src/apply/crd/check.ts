@@ -10,6 +10,7 @@ import { lacksSharedVersion, movesObjects, planMigration } from '../../check/crd
 import { blockersOf, type CrdResult, describeFinding, type VersionNeed } from '../../check/crd/result.ts';
 import { Tally } from '../../check/crd/tally.ts';
 import { storageVersion, storedVersions, versionNames } from '../../check/crd/versions.ts';
+import type { Revert } from '../../check/other-writers/policy.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
@@ -27,6 +28,8 @@ export interface CrdUpgrade extends CrdResult {
   /** Only the schemas are written, and the CRD otherwise stays the later release's. */
   keepsLive?: boolean;
   needs: VersionNeed[];
+  /** The edits of other writers that the successor undoes. */
+  reverts?: Revert[];
   /** The objects whose harm the user has accepted. */
   mayHarm?: (object: KubeObject) => boolean;
   /** The user has accepted that objects which cannot be read go unchecked. */

@@ -1,14 +1,16 @@
-// Repairs CRDs that someone has edited. Objects may have data in the added fields, so a repair is checked,
-// fenced and backed up like an upgrade.
+// Writes the CRDs of an installed release: one that someone has edited, and one that has waited for its conversion webhook.
+// Objects may have data that the edit let in, so a repair is checked, fenced and backed up like an upgrade.
 import type { Warning } from '../../api/csv-status.ts';
 import { describeBlockers } from '../../check/crd/result.ts';
+import type { Revert } from '../../check/other-writers/policy.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import { inParallel } from '../../parallel.ts';
 import type { Rendered } from '../../render/installation.ts';
-import { isOwnApply } from '../../state/observed.ts';
+import { isOwnApply } from '../../state/other-writers.ts';
 import type { Owner } from '../../state/owner-metadata.ts';
 import type { Applier } from '../applier.ts';
 import type { ApplyContext } from '../context.ts';
+import type { WriteOptions } from '../item-writer.ts';
 import { restoreStoredVersions } from '../migration/mixed-objects.ts';
 import type { CrdUpgrade } from './check.ts';
 import { fenceLock } from './fence.ts';
@@ -28,23 +30,34 @@ class NeedsFence extends Error {
   }
 }
 
+interface RepairOptions extends Pick<WriteOptions, 'onReverted'> {
+  /** Set while the release is still taking over from another. */
+  backupOrigin?: BackupOrigin;
+}
+
 /** For one pass over one CSV. The applier's `completeCrd` must end in `review`. */
 export class CrdRepairs {
   readonly #context: ApplyContext;
   /** The outcomes of the last check, for the CRDs that have had one. */
   readonly #checked = new Map<string, () => Promise<Crd | Warning>>();
+  /** The edits that the write of each CRD undoes. */
+  readonly #reverts = new Map<string, Revert[] | undefined>();
+  readonly #options: RepairOptions;
 
-  constructor(context: ApplyContext) {
+  constructor(context: ApplyContext, options: RepairOptions = {}) {
     this.#context = context;
+    this.#options = options;
   }
 
   async apply(items: Rendered[], applier: Applier): Promise<void> {
-    const applyOne = (item: Rendered) =>
-      applier.apply([item]).catch((error: unknown) => {
+    await inParallel(items, async (item) => {
+      await applier.apply([item]).catch((error: unknown) => {
         if (!(error instanceof NeedsFence)) throw error;
         return this.#applyFenced(error, () => applier.apply([item]));
       });
-    await inParallel(items, applyOne);
+      const reverts = this.#reverts.get(item.object.metadata.name);
+      if (reverts?.length) this.#options.onReverted?.(item.object, reverts);
+    });
   }
 
   /** Returns what to write in place of the live CRD, or the reason to leave that alone. */
@@ -56,12 +69,18 @@ export class CrdRepairs {
     // Another install's fence is not an edit to undo.
     if (!isPreview) await locks.withLocks([fenceLock(name)], () => Promise.resolve());
 
-    const [upgrade] = await reviewCrds([shipped], { owner, backupLimit: backups.limit }, cluster);
+    const [upgrade] = await reviewCrds(
+      [shipped],
+      { owner, backupLimit: backups.limit, isInstalled: true },
+      cluster,
+    );
     if (!upgrade) return shipped;
     if (upgrade.blockers.length > 0 || upgrade.migration) return unsafe(upgrade);
-    if (!isPreview) await restoreStoredVersions(upgrade.live, upgrade.successor, cluster);
-    if (isPreview || narrowingsIn([upgrade]).length === 0) return upgrade.successor;
-    throw new NeedsFence(upgrade, backupOriginOf(upgrade, owner));
+    if (isPreview) return upgrade.successor;
+    await restoreStoredVersions(upgrade.live, upgrade.successor, cluster);
+    this.#reverts.set(name, upgrade.reverts);
+    if (narrowingsIn([upgrade]).length === 0) return upgrade.successor;
+    throw new NeedsFence(upgrade, this.#options.backupOrigin ?? backupOriginOf(upgrade, owner));
   }
 
   async #applyFenced({ upgrade, backupOrigin }: NeedsFence, apply: () => Promise<void>): Promise<void> {
@@ -74,6 +93,7 @@ export class CrdRepairs {
     } catch (error) {
       if (!(error instanceof UnsafeCrds)) throw error;
       const blockers = error.unsafe.flatMap((blocked) => blocked.blockers);
+      this.#reverts.delete(crd);
       this.#checked.set(crd, () => Promise.resolve(unsafe({ ...upgrade, blockers })));
       await apply();
     }

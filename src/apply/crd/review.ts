@@ -1,19 +1,21 @@
 // Which of a bundle's CRDs would replace a live one, and whether that is safe for the stored objects.
 import { Blocker } from '../../api/blocker.ts';
-import { isManaged } from '../../api/labels.ts';
+import { isManaged, MANAGED } from '../../api/labels.ts';
 import { isGlobal } from '../../api/scope.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { withoutFence } from '../../check/crd/fence.ts';
 import { describeBlockers, type VersionNeed } from '../../check/crd/result.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
-import { keyOf, type KubeObject } from '../../meta/object.ts';
+import { keyOf, type KubeObject, stamped } from '../../meta/object.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { isInstalled, isRunningVersion } from '../../state/lineage.ts';
 import type { Owner } from '../../state/owner-metadata.ts';
 import { revisionOf } from '../../state/revisions.ts';
 import { objectsOf } from '../../state/stored-objects.ts';
+import { describeReverts, resolveAgainst } from '../other-writers.ts';
 import { checkProvenance, coOwnersOf, decideClaim, hasContentOf, isCoOwner } from '../ownership/claim.ts';
+import { operatorsEntries } from '../ownership/operator-created.ts';
 import { checkCrd, type CrdUpgrade } from './check.ts';
 import { forEarlierRelease, forLaterRelease } from './two-releases.ts';
 
@@ -23,6 +25,8 @@ interface CrdReview {
   lossAcceptedIn?: string[];
   /** The size limit of one backup, in bytes. */
   backupLimit?: number;
+  /** The release has been installed, so whatever else the live CRD has is another writer's. */
+  isInstalled?: boolean;
 }
 
 /** Blocks an upgrade until the stored objects, or the other operators, change. */
@@ -78,7 +82,8 @@ async function reviewCrd(shipped: Crd, review: CrdReview, cluster: Cluster): Pro
   const coOwners = coOwnersOf(live, owner, (key) => isInstalled(key, cluster));
   const item = { purpose: 'crd', object: shipped } as const;
   checkProvenance(item, live, owner);
-  const claim = decideClaim(item, live, owner, coOwners);
+  const isOperators = !isManaged(live) && (await operatorsEntries(live, owner, cluster));
+  const claim = decideClaim(item, isOperators ? stamped(live, { labels: MANAGED }) : live, owner, coOwners);
   // A CRD from a later release may be downgraded if no other install owns it, this release needs that, and no data is lost.
   const mayDowngrade = isManaged(live) && coOwners.length === 0;
   if (claim instanceof Blocker && !mayDowngrade) throw claim;
@@ -100,9 +105,29 @@ async function reviewCrd(shipped: Crd, review: CrdReview, cluster: Cluster): Pro
     return { ...result, blockers, live, successor, needs, mayHarm, skipsUnreadable };
   };
 
-  const releases = { live, shipped, owner, coOwners, check };
-  if (claim === 'join') return forEarlierRelease(releases, mayDowngrade, cluster);
-  return claim === 'write' ? forLaterRelease(releases, cluster) : check(shipped);
+  const { merged, reverts } = await withOthersAdditions(shipped, live, review, cluster);
+  const releases = { live, shipped: merged, owner, coOwners, check };
+  const upgrade = await (claim === 'join'
+    ? forEarlierRelease(releases, mayDowngrade, cluster)
+    : claim === 'write'
+      ? forLaterRelease(releases, cluster)
+      : check(merged));
+  if (!upgrade || upgrade.keepsLive || reverts.length === 0) return upgrade;
+  return { ...upgrade, reverts, notes: [...upgrade.notes, describeReverts(live, reverts)] };
+}
+
+/** What others have added stays. Where the release is new, only the additions on record can be told from what it drops. */
+async function withOthersAdditions(shipped: Crd, live: Crd, review: CrdReview, cluster: Cluster) {
+  const before = () => Promise.resolve(review.isInstalled ? shipped : undefined);
+  const item = { purpose: 'crd', object: shipped } as const;
+  const { object, reverts } = await resolveAgainst(live, item, before, review.owner.namespace, cluster);
+  const merged = object as Crd;
+  // A version that someone has added may have been made the storage version.
+  const storage = storageVersion(shipped);
+  const versions = merged.spec.versions.map((one) =>
+    one.storage && one.name !== storage ? { ...one, storage: false } : one,
+  );
+  return { merged: { ...merged, spec: { ...merged.spec, versions } }, reverts };
 }
 
 /** Nobody can accept the loss of another team's data. */

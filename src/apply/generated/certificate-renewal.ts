@@ -1,34 +1,52 @@
-// Carries a renewed certificate over to the objects that are otherwise left as they are, such as those beyond a
-// TeamPolicy. That grants nothing, and without it their calls would fail.
+// Carries a new certificate over to the objects that are otherwise left as they are: the callers that still name an earlier
+// version's Service, and whatever is beyond a TeamPolicy. That grants nothing, and without it their calls would fail.
 import { CA_HASH_ANNOTATION } from '../../api/labels.ts';
-import { crds } from '../../meta/builtin.ts';
-import type { KubeObject, Manifest } from '../../meta/object.ts';
-import { isKind } from '../../meta/resource.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { asText } from '../../meta/strings.ts';
 import { isLongRunning, podTemplateOf } from '../../meta/workloads.ts';
-import { type Call, callsOf } from '../../render/extension/callers.ts';
+import { type Call, callsOf, isSameCall } from '../../render/extension/callers.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { entryOf, type Inventory } from '../../state/inventory.ts';
-import type { IssuedCertificate } from './certificates.ts';
+import type { Observed } from '../../state/observed.ts';
+import { amend } from '../amend.ts';
+import { coversHosts, hostsOfService, type IssuedCertificate, unexpiredCas } from './certificates.ts';
 
-/** Call this before a new certificate is written to its Secret. */
+/** Has each live caller trust the certificates for its Service. Call this before a new one is written to its Secret. */
 export async function updateCaBundles(
-  items: Rendered[],
+  callers: Observed[],
   certificates: IssuedCertificate[],
-  entries: Inventory['entries'],
   cluster: Cluster,
 ): Promise<void> {
-  const issued: unknown[] = certificates.map(({ trusted }) => Buffer.from(trusted).toString('base64'));
-  const isRenewing = certificates.some(({ isNew }) => isNew);
-  for (const item of items) {
-    const wanted = callsOf(item.object).filter(({ config }) => issued.includes(config.caBundle));
-    const cached = wanted.length > 0 && findApplied(item, entries, cluster);
+  for (const cached of callers) {
     // Between renewals, another writer's value is left alone, or the two would overwrite each other for ever.
-    if (!cached || (cached.otherWriter && !isRenewing)) continue;
-    // The cache has a CRD's conversion, so one that is up to date costs no request.
-    if (isKind<KubeObject>(cached, crds) && !setCaBundles(structuredClone(cached), wanted)) continue;
-    await edit(cached, cluster, (live) => setCaBundles(live, wanted));
+    const due = certificates.filter(({ isNew }) => isNew || !cached.otherWriter);
+    if (!callsOf(cached).some((call) => caBundleFor(call, due))) continue;
+    await amend(cached, cluster, (owned, live) => withCaBundles(owned, live, due));
   }
+}
+
+function withCaBundles(owned: Manifest, live: Manifest, certificates: IssuedCertificate[]): Manifest {
+  for (const call of callsOf(owned)) {
+    const current = callsOf(live).find((other) => isSameCall(call, other));
+    call.config.caBundle = (current && caBundleFor(current, certificates)) ?? call.config.caBundle;
+  }
+  return owned;
+}
+
+/** Nothing if the call trusts those certificates already, or is left to an injector or to the system's CAs. */
+function caBundleFor(
+  { service, namespace, config }: Call,
+  certificates: IssuedCertificate[],
+): string | undefined {
+  const current = Buffer.from(asText(config.caBundle), 'base64').toString();
+  const { required } = hostsOfService({ name: service, namespace });
+  const missing = certificates.filter(
+    (one) => !current.includes(one.authority) && coversHosts(one, required),
+  );
+  if (!current || missing.length === 0) return undefined;
+  const trusted = unexpiredCas(missing.map((one) => one.trusted).join('') + current);
+  return Buffer.from([...new Set(trusted)].join('')).toString('base64');
 }
 
 /** Call this after the certificate is written. A server need not read its certificate again, so its pods are replaced. */
@@ -39,44 +57,13 @@ export async function restartForCertificate(
 ): Promise<void> {
   for (const item of items.filter(({ object }) => isLongRunning(object))) {
     const hash = podTemplateOf(item.object)?.metadata?.annotations?.[CA_HASH_ANNOTATION];
-    const cached = findApplied(item, entries, cluster);
+    const entry = entryOf(item, entries);
+    const cached = entry && cluster.objects.find(entry);
     if (!hash || !cached) continue;
-    await edit(cached, cluster, (live) => {
-      const annotations = podTemplateOf(live)?.metadata?.annotations;
-      if (!annotations?.[CA_HASH_ANNOTATION] || annotations[CA_HASH_ANNOTATION] === hash) return false;
-      annotations[CA_HASH_ANNOTATION] = hash;
-      return true;
+    await amend(cached, cluster, (owned) => {
+      const annotations = podTemplateOf(owned)?.metadata?.annotations;
+      if (annotations?.[CA_HASH_ANNOTATION]) annotations[CA_HASH_ANNOTATION] = hash;
+      return owned;
     });
   }
-}
-
-function setCaBundles(live: Manifest, wanted: Call[]): boolean {
-  let isChanged = false;
-  for (const { service, namespace, config } of callsOf(live)) {
-    const call = wanted.find((other) => other.service === service && other.namespace === namespace);
-    if (!call || call.config.caBundle === config.caBundle) continue;
-    config.caBundle = call.config.caBundle;
-    isChanged = true;
-  }
-  return isChanged;
-}
-
-function findApplied(item: Rendered, entries: Inventory['entries'], { objects }: Cluster) {
-  const entry = entryOf(item, entries);
-  return entry && objects.find(entry);
-}
-
-/** `change` edits the whole live object in place, and says whether it did. */
-async function edit(
-  cached: KubeObject,
-  { apis, client }: Cluster,
-  change: (live: Manifest) => boolean,
-): Promise<void> {
-  const resource = await apis.resourceFor(cached.apiVersion, cached.kind);
-  const live = resource && ((await client.get(resource, cached.metadata)) as Manifest | undefined);
-  if (!resource || !live || !change(live)) return;
-  await client.replace(resource, live);
-  // The update took the field from Steward's apply, which then could not remove it with its webhook. So give it back.
-  const { uid, managedFields } = live.metadata;
-  await client.patch(resource, live.metadata, { metadata: { uid, managedFields } });
 }

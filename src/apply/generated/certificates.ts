@@ -8,11 +8,13 @@ import { deployments, type Secret, secrets } from '../../meta/builtin.ts';
 import { keyOf, type ObjectName } from '../../meta/object.ts';
 import type { OperatorBundle } from '../../render/bundle.ts';
 import { certificateSecretName, endpointsOf, serviceName } from '../../render/endpoints.ts';
+import { callsOf } from '../../render/extension/callers.ts';
 import { certificateKey } from '../../render/extension/placeholders.ts';
 import { hostsOf, localized } from '../../render/extension/read.ts';
 import type { Certificate } from '../../render/installation.ts';
 import { CERTIFICATE_KEYS } from '../../render/serving.ts';
 import type { Cluster } from '../../state/cluster.ts';
+import { objectsOfLineage } from '../../state/lineage-objects.ts';
 
 const DAY = 24 * 60 * 60_000;
 const LIFETIME = 730 * DAY;
@@ -53,36 +55,57 @@ export class Certificates {
   async forCsv(csv: Csv, bundle?: OperatorBundle): Promise<Map<string, IssuedCertificate>> {
     const { namespace } = csv.metadata;
     const isDue = Date.parse(csv.status?.certsRotateAt ?? '') <= Date.now();
-    const issued = new Map<string, IssuedCertificate>();
+    const requests = new Map<string, CertificateRequest>();
     for (const name of endpointsOf(csv).keys()) {
-      const request = {
+      requests.set(name, {
         secret: { name: certificateSecretName(name), namespace },
         ...hostsOfService({ name: serviceName(name), namespace }),
         isRunning: this.#cluster.objects.get(deployments, { name, namespace }) !== undefined,
-      };
-      issued.set(name, await this.#certificateFor(request, isDue));
+      });
     }
     for (const shipped of localized(
       bundle?.extended?.filter((object) => hostsOf(object).length > 0) ?? [],
       namespace,
     )) {
       const [secret, hosts] = [{ name: shipped.metadata.name, namespace }, hostsOf(shipped)];
-      const request = { secret, hosts, required: hosts, isRunning: true, isClientToo: true };
-      issued.set(certificateKey(secret.name), await this.#certificateFor(request, isDue));
+      requests.set(certificateKey(secret.name), {
+        secret,
+        hosts,
+        required: hosts,
+        isRunning: true,
+        isClientToo: true,
+      });
     }
+
+    const outgoing = requests.size > 0 ? this.#outgoingHosts(csv, [...requests.values()]) : [];
+    const issued = new Map<string, IssuedCertificate>();
+    for (const [key, request] of requests)
+      issued.set(
+        key,
+        await this.#certificateFor({ ...request, hosts: [...request.hosts, ...outgoing] }, isDue),
+      );
     return issued;
+  }
+
+  /** A Service that is being renamed is still called when the new pods come behind it, so they must answer to its name too. */
+  #outgoingHosts(csv: Csv, requests: CertificateRequest[]): string[] {
+    const called = objectsOfLineage(csv, this.#cluster)
+      .flatMap(callsOf)
+      .filter(({ namespace }) => namespace === csv.metadata.namespace)
+      .flatMap(({ service, namespace }) => hostsOfService({ name: service, namespace }).required);
+    return [...new Set(called)].filter((host) => !requests.some(({ hosts }) => hosts.includes(host)));
   }
 
   async #certificateFor(request: CertificateRequest, isDue: boolean): Promise<IssuedCertificate> {
     const { objects, client } = this.#cluster;
-    const { secret: name, required, isRunning } = request;
+    const { secret: name, hosts, required, isRunning } = request;
     const version = objects.get(secrets, name)?.metadata.resourceVersion;
     const known = this.#known.get(keyOf(name));
 
     const isCurrent = known !== undefined && known.version === version;
     const stored = !isCurrent && version ? certificateIn(await client.get(secrets, name)) : undefined;
     let issued = isCurrent ? known.issued : stored && verifyCertificate(stored);
-    if (issued && !coversHosts(issued, required)) issued = undefined;
+    if (issued && !coversHosts(issued, issued.isNew ? hosts : required)) issued = undefined;
     if (!issued || (!issued.isNew && (isDue || issued.renewAt <= new Date()))) {
       issued = await renewCertificate(
         request,
@@ -144,13 +167,15 @@ export async function renewCertificate(
 ): Promise<IssuedCertificate> {
   const { issue } = await import('./ca.ts');
   const fresh = await issue(hosts, new Date(Date.now() + LIFETIME), { isClientToo });
-  const earlier = trustedSoFar.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----\n?/g) ?? [];
-  const trusted = [fresh.authority, ...earlier.filter(isUnexpired)].slice(0, TRUSTED_CAS).join('');
+  const trusted = [fresh.authority, ...unexpiredCas(trustedSoFar)].slice(0, TRUSTED_CAS).join('');
   const issued = verifyCertificate({ ...fresh, trusted });
   if (!issued) throw new Error(`cannot issue a certificate for ${hosts[0]}`);
   return { ...issued, isNew: true };
 }
 
-function isUnexpired(pem: string): boolean {
-  return Date.parse(attempt(() => new X509Certificate(pem).validTo) ?? '') > Date.now();
+export function unexpiredCas(bundle: string): string[] {
+  const all = bundle.match(/-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g) ?? [];
+  const isUnexpired = (pem: string) =>
+    Date.parse(attempt(() => new X509Certificate(pem).validTo) ?? '') > Date.now();
+  return all.filter(isUnexpired).map((pem) => `${pem}\n`);
 }

@@ -1,8 +1,16 @@
-// Takes over the objects of an operator that Helm or kubectl installed, when its Subscription asks for that.
+// Takes over objects that are not Steward's: those that the operator itself has created, and, when its Subscription asks
+// for that, those of an operator that Helm or kubectl installed.
 import { Blocker } from '../../api/blocker.ts';
 import { isKept } from '../../api/bundle-extension.ts';
-import { isManaged, MANAGED } from '../../api/labels.ts';
-import { clusterRoleBindings, clusterRoles, crds, namespaces, serviceAccounts } from '../../meta/builtin.ts';
+import { isManaged, MANAGED, TAKEN_OVER_ANNOTATION } from '../../api/labels.ts';
+import {
+  clusterRoleBindings,
+  clusterRoles,
+  crds,
+  isDataObject,
+  namespaces,
+  serviceAccounts,
+} from '../../meta/builtin.ts';
 import { fieldsOf, toFieldsV1 } from '../../meta/field-sets.ts';
 import { type KubeObject, type ManagedFields, type Manifest, stamped } from '../../meta/object.ts';
 import { describe, groupKindOf, isKind, type Resource } from '../../meta/resource.ts';
@@ -11,11 +19,12 @@ import { isLongRunning } from '../../meta/workloads.ts';
 import { callsOf } from '../../render/extension/callers.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
-import { FIELD_MANAGER, observe, type Observed } from '../../state/observed.ts';
+import { observe, type Observed } from '../../state/observed.ts';
+import { FIELD_MANAGER } from '../../state/other-writers.ts';
 import { type Owner, ownersOf } from '../../state/owner-metadata.ts';
 import { listOf } from '../../text/prose.ts';
-import { isDataObject } from '../stored-keys.ts';
 import type { Writer } from '../writer.ts';
+import { operatorsEntries } from './operator-created.ts';
 
 const RELEASE_NAMESPACE = 'meta.helm.sh/release-namespace';
 const INSTALLERS = /^(helm|kubectl|kubectl-client-side-apply|kubectl-create)$/;
@@ -43,28 +52,48 @@ export async function isAdopting(
   return false;
 }
 
-/** An object that Steward or OLM has labelled, or that has an owner, is never adopted: `decideClaim` decides on it. */
-export function isAdoptable({ purpose }: Rendered, live: Observed, owner: Owner, cluster: Cluster): boolean {
-  const isUnowned = !isManaged(live) && ownersOf(live).length === 0;
-  return (
-    isUnowned &&
-    // Only the platform team can hand a team something outside its namespace.
-    (live.metadata.namespace === owner.namespace || !cluster.policies.isGoverned(owner.namespace)) &&
-    purpose !== 'userRole' &&
-    !isKind<KubeObject>(live, namespaces) &&
-    asksToAdopt(owner, cluster)
-  );
-}
-
-/** Labels the object as managed, and gives the result. Throws a Blocker if the object is not this operator's. */
+/**
+ * Labels the object as managed and gives the result, or nothing if `decideClaim` is to decide on the object as it is. That
+ * goes for any that Steward or OLM has labelled. Throws a Blocker if the Subscription asks to adopt another operator's object.
+ */
 export async function adopt(
   item: Rendered,
+  found: Observed,
   resource: Resource<KubeObject>,
   { owner, writer }: { owner: Owner; writer: Writer },
   cluster: Cluster,
 ): Promise<Observed | undefined> {
+  if (isManaged(found) || ownersOf(found).length > 0) return undefined;
+  if (item.purpose === 'userRole' || found.kind === namespaces.kind) return undefined;
+  // Only the platform team can hand a team something outside its namespace.
+  const isAsked =
+    asksToAdopt(owner, cluster) &&
+    (found.metadata.namespace === owner.namespace || !cluster.policies.isGoverned(owner.namespace));
+  if (!isAsked && owner.predecessors.length === 0) return undefined;
   const live = (await cluster.client.get(resource, item.object.metadata)) as Manifest | undefined;
   if (!live || isManaged(live)) return live && observe(live);
+
+  const isOperators = await operatorsEntries(live, owner, cluster);
+  if (!isOperators && !isAsked) return undefined;
+  if (!isOperators) await checkAdoptable(live, owner, cluster);
+  // In an object that stores data, the earlier writer keeps its fields, so that no apply removes them.
+  const storesData =
+    isKept(item.object) || isDataObject(item.object) || isKind<KubeObject>(item.object, crds);
+  const isEarlier = isOperators ?? (({ manager = '' }: ManagedFields) => INSTALLERS.test(manager));
+  const managedFields = storesData ? undefined : inherited(live, isEarlier);
+  // The object would otherwise be collected with the old version's pod or Deployment.
+  const takeover = isOperators && {
+    ownerReferences: null,
+    annotations: { [TAKEN_OVER_ANNOTATION]: owner.name },
+  };
+  const { resourceVersion } = live.metadata;
+  const { metadata } = await writer.patch(resource, live, {
+    metadata: { resourceVersion, labels: MANAGED, managedFields, ...takeover },
+  });
+  return observe(stamped({ ...live, metadata }, { labels: MANAGED }));
+}
+
+async function checkAdoptable(live: Manifest, owner: Owner, cluster: Cluster): Promise<void> {
   const reason =
     whyNotAdoptable(live, owner.namespace) ??
     (await whyNotAdoptableByBindings(live, owner.namespace, cluster));
@@ -81,17 +110,6 @@ export async function adopt(
       `${describe(live)} is not adopted, because its claims would be deleted with it. Set its persistentVolumeClaimRetentionPolicy.whenDeleted to Retain.`,
     );
   }
-  // In an object that stores data, the earlier installer keeps its fields, so that no apply removes them.
-  const storesData =
-    isKept(item.object) || isDataObject(item.object) || isKind<KubeObject>(item.object, crds);
-  const managedFields = storesData
-    ? undefined
-    : inherited(live.metadata.managedFields ?? [], live.apiVersion);
-  const { resourceVersion } = live.metadata;
-  const { metadata } = await writer.patch(resource, live, {
-    metadata: { resourceVersion, labels: MANAGED, managedFields },
-  });
-  return observe(stamped({ ...live, metadata }, { labels: MANAGED }));
 }
 
 function whyNotAdoptable(live: Manifest, namespace: string): string | undefined {
@@ -124,15 +142,18 @@ async function whyNotAdoptableByBindings(
   return reasons.every(Boolean) ? reasons[0] : undefined;
 }
 
-/** Makes the earlier installer's fields Steward's, or else no upgrade could remove one. */
-function inherited(entries: ManagedFields[], apiVersion: string): ManagedFields[] | undefined {
-  const isInstallers = (entry: ManagedFields) =>
-    INSTALLERS.test(entry.manager ?? '') && !entry.subresource && entry.apiVersion === apiVersion;
-  const [first, ...rest] = entries.filter(isInstallers);
+/** Makes the earlier writer's fields Steward's, or else no upgrade could remove one. */
+function inherited(
+  { apiVersion, metadata: { managedFields: entries = [] } }: KubeObject,
+  isEarlier: (entry: ManagedFields) => boolean,
+): ManagedFields[] | undefined {
+  const passesOn = (entry: ManagedFields) =>
+    isEarlier(entry) && !entry.subresource && entry.apiVersion === apiVersion;
+  const [first, ...rest] = entries.filter(passesOn);
   if (!first) return undefined;
   const fieldsV1 = toFieldsV1([first, ...rest].flatMap((entry) => [...fieldsOf(entry)]));
   return [
-    ...entries.filter((entry) => !isInstallers(entry)),
+    ...entries.filter((entry) => !passesOn(entry)),
     { ...first, manager: FIELD_MANAGER, operation: 'Apply', fieldsV1 },
   ];
 }

@@ -1,6 +1,5 @@
 // Makes Steward the owner of the fields that OLM, or a restore, wrote. Apply removes only what nobody else owns,
 // so without this a field that the next version drops would stay for ever.
-import { MANAGED_LABEL } from '../../api/labels.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { changeOf, type HeldChange, type Hold, isCoveredBy } from '../../lifecycle/holds.ts';
@@ -12,11 +11,11 @@ import { isLongRunning } from '../../meta/workloads.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { isStateful } from '../../state/managed-objects.ts';
-import { FIELD_MANAGER, hasBeenApplied, observe } from '../../state/observed.ts';
+import { hasBeenApplied, observe } from '../../state/observed.ts';
+import { FIELD_MANAGER, OLM_MANAGERS } from '../../state/other-writers.ts';
+import { MANAGED_FIELD } from '../other-writers.ts';
 import { type Write, Writer } from '../writer.ts';
 
-export const OLM_MANAGERS = ['olm', 'catalog', 'olm.install'];
-const MANAGED_FIELD = JSON.stringify(['f:metadata', 'f:labels', `f:${MANAGED_LABEL}`]);
 const REPLICAS = JSON.stringify(['f:spec', 'f:replicas']);
 
 export interface Handover extends Write {

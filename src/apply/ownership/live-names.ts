@@ -2,12 +2,13 @@
 import { WEBHOOK_LABEL } from '../../api/labels.ts';
 import { packageOfCsv } from '../../catalog/csv-properties.ts';
 import { isWebhookConfiguration } from '../../meta/builtin.ts';
-import { keyOf, parseKey, renamed } from '../../meta/object.ts';
+import { parseKey, renamed } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { inventoryOf } from '../../state/inventory.ts';
-import { isInstalled, predecessorsOf } from '../../state/lineage.ts';
+import { objectsOfLineage } from '../../state/lineage-objects.ts';
+import { isInstalled } from '../../state/lineage.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
 import { csvKeyOf, isSuperseded, revisionOf } from '../../state/revisions.ts';
 import { isCoOwner } from './claim.ts';
@@ -50,9 +51,7 @@ function roleContextOf({ csv, package: packageName, scope }: Installation, clust
 
 /** OLM gives webhook configurations random names. Steward keeps those names, through upgrades too. */
 function withOlmsNames(items: Rendered[], { csv }: Installation, cluster: Cluster): Rendered[] {
-  const existing = [csv, ...predecessorsOf(csv, cluster)]
-    .flatMap(({ metadata }) => cluster.objects.ownedBy(keyOf(metadata)))
-    .filter(isWebhookConfiguration);
+  const existing = objectsOfLineage(csv, cluster).filter(isWebhookConfiguration);
   return items.map((item) => {
     const { kind, metadata } = item.object;
     const webhook = item.purpose === 'registration' ? metadata.labels?.[WEBHOOK_LABEL] : undefined;

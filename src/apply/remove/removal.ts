@@ -1,6 +1,11 @@
 // Deletes an install's objects, except those that another install uses and those that retention.ts keeps.
 import { isKept } from '../../api/bundle-extension.ts';
-import { alongsideKey, MANAGED_LABEL, PROVENANCE_ANNOTATION } from '../../api/labels.ts';
+import {
+  alongsideKey,
+  MANAGED_LABEL,
+  PROVENANCE_ANNOTATION,
+  TAKEN_OVER_ANNOTATION,
+} from '../../api/labels.ts';
 import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { isOrphaning } from '../../kube/finalizers.ts';
@@ -8,6 +13,7 @@ import {
   clusterRoleBindings,
   clusterRoles,
   crds,
+  isRole,
   isRoleBinding,
   roleBindings,
   servedVersions,
@@ -16,13 +22,14 @@ import { keyOf, type KubeObject, parseKey } from '../../meta/object.ts';
 import { identityOf, isKind, type Resource } from '../../meta/resource.ts';
 import { isLongRunning } from '../../meta/workloads.ts';
 import { inParallel } from '../../parallel.ts';
+import { isRegistration } from '../../render/extension/kinds.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { type Entry, type Inventory, inventoryOf } from '../../state/inventory.ts';
 import { isDeleted } from '../../state/lineage.ts';
 import { isStateful } from '../../state/managed-objects.ts';
 import type { Observed } from '../../state/observed.ts';
 import { csvReferences, disownPatch, type OwnerName, ownersOf } from '../../state/owner-metadata.ts';
-import { csvKeyOf } from '../../state/revisions.ts';
+import { csvKeyOf, revisionOf } from '../../state/revisions.ts';
 import { endOfConversion } from '../crd/conversion.ts';
 import { deleteObjects, isHalfDeleted } from './deletion.ts';
 import { orphanedBindings, orphanedCallers, REGISTRATIONS } from './leftovers.ts';
@@ -170,12 +177,23 @@ async function disownIfKept(
     return undefined;
 
   const users = otherUsers(cluster, keyOf(owner), live);
-  if (users.length > 0 || (await isRetained(live, resource))) {
+  if (users.length > 0 || returnsToOperator(live, owner, cluster) || (await isRetained(live, resource))) {
     await disown(cluster, owner, { live, resource, users });
     return undefined;
   }
   await unbindTeamsRole(live, cluster);
   return isRoleBinding(live) ? withoutSubjects(live, resource, cluster) : live;
+}
+
+/** A rollback leaves what the failed version had taken over from the operator, unless it would go on granting or calling. */
+function returnsToOperator(live: Observed, owner: OwnerName, cluster: Cluster): boolean {
+  return (
+    live.metadata.annotations?.[TAKEN_OVER_ANNOTATION] === owner.name &&
+    revisionOf(owner, cluster)?.spec.rollback !== undefined &&
+    !isRole(live) &&
+    !isRoleBinding(live) &&
+    !isRegistration(live)
+  );
 }
 
 /** A deleted binding grants its role until its dependents are orphaned, and one of them can delay that. */

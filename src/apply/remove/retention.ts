@@ -4,12 +4,12 @@ import { isKept } from '../../api/bundle-extension.ts';
 import { accountsOfPod, podSpecsOf, referencesOf } from '../../check/policy/pods.ts';
 import { remember } from '../../collections.ts';
 import type { KubeClient } from '../../kube/client.ts';
-import { crds, deployments, namespaced } from '../../meta/builtin.ts';
+import { crds, deployments, isDataObject, namespaced } from '../../meta/builtin.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { groupKindOf, type Resource } from '../../meta/resource.ts';
 import { daemonSets, statefulSets } from '../../meta/workloads.ts';
 import { storedPages } from '../../state/stored-objects.ts';
-import { isDataObject, storedKeysOf } from '../stored-keys.ts';
+import { storedKeysOf } from '../stored-keys.ts';
 
 const WORKLOADS: Resource<KubeObject>[] = [
   statefulSets,

@@ -1,10 +1,11 @@
 // Asks the API server whether it would admit a workload's pods. A dry run of the workload itself only warns of them.
 import { Blocker } from '../../api/blocker.ts';
+import { COMPONENT_PREFIX } from '../../api/labels.ts';
 import { ENFORCE_LABEL } from '../../check/policy/hosts.ts';
 import { invalidFields } from '../../check/replacement.ts';
 import { ApiError, hasStatus } from '../../kube/errors.ts';
 import { pods } from '../../meta/builtin.ts';
-import type { KubeObject, Manifest } from '../../meta/object.ts';
+import { type KubeObject, type Manifest, pickKeys } from '../../meta/object.ts';
 import { describe, type Resource, typeOf } from '../../meta/resource.ts';
 import { recordsAt, textAt } from '../../meta/strings.ts';
 import { podTemplateOf } from '../../meta/workloads.ts';
@@ -91,7 +92,10 @@ function podOf(workload: Manifest) {
     ...recordsAt(template.spec, 'volumes').filter((volume) => !claims.includes(textAt(volume, 'name'))),
     ...claims.map((claim) => ({ name: claim, persistentVolumeClaim: { claimName: `${claim}-${name}-0` } })),
   ];
-  const { labels, annotations } = template.metadata ?? {};
+  const { annotations } = template.metadata ?? {};
+  // The component label exempts the pod from its own operator's webhook, as it will be once the workload is applied.
+  const component = pickKeys(workload.metadata.labels, (key) => key.startsWith(COMPONENT_PREFIX));
+  const labels = { ...template.metadata?.labels, ...component };
   // Some clusters refuse a pod that no controller owns. The owner need not exist for a dry run.
   const kind = POD_OWNERS.get(workload.kind) ?? workload.kind;
   const ownerReferences = [{ apiVersion: workload.apiVersion, kind, name, uid: 'dry-run', controller: true }];

@@ -110,6 +110,10 @@ export function printStatus(name: string, options: ReportOptions): Promise<void>
       status.crds.map((crd) => [crd]),
     );
     printSection(
+      'Differences from the release',
+      status.differences.map(({ object, field, writer }) => [object, field, `set by ${writer}`]),
+    );
+    printSection(
       'Events',
       status.events
         .slice(0, isWide ? undefined : EVENTS_SHOWN)

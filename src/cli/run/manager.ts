@@ -10,7 +10,7 @@ import { type ObjectName, parseKey } from '../../meta/object.ts';
 import { Activity } from '../../server/metrics/activity.ts';
 import type { PackageServer } from '../../server/packages/server.ts';
 import { parseAddress, type Probes, serveProbes } from '../../server/probes.ts';
-import { FIELD_MANAGER } from '../../state/observed.ts';
+import { FIELD_MANAGER } from '../../state/other-writers.ts';
 import { millisecondsOf, parseDuration } from '../../text/duration.ts';
 import { messageOf } from '../../text/prose.ts';
 import { parseSize, type SourceOptions, sourceSettings } from './sources.ts';

@@ -43,6 +43,7 @@ export async function statusOf(access: Access, name: OperatorName): Promise<Oper
     conditions: conditionsOf(operator),
     workloads,
     crds: csv ? crdNamesOf(csv, 'owned') : [],
+    differences: csv?.status?.differences ?? [],
     requiredBy: (await dependentsOf(operator, snapshot)).map(nameOf),
     migration: moveOf(operator, snapshot)?.plan.status?.migration,
     events: history ?? [],

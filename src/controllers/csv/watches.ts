@@ -76,6 +76,8 @@ export function watchForCsvs(queue: WorkQueue, { cluster, catalogs, archive, hea
   cluster.policies.onChange(revisitIn);
   // A shared CRD's converter may be under another team's policy.
   cluster.policies.onChange(() => revisitUnsettled((reason) => reason === 'PolicyViolation'));
+  // A webhook's selector may name a namespace that has left the team.
+  cluster.policies.onChange(() => revisit(csvs.list().filter(({ status }) => status?.differences)));
   // A static group that comes under a policy reserves nothing outside its team.
   cluster.policies.onChange(revisitConflicts);
   cluster.existingRoles.onChange(() =>

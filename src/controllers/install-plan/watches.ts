@@ -46,6 +46,8 @@ export function watchForPlans(queue: WorkQueue, { cluster, catalogs }: Context):
   cluster.csvs.onChange((current, previous) => {
     const { namespace = '', name = '' } = (current ?? previous)?.metadata ?? {};
     revisitWith(namespace, name);
+    // A plan says which edits it would replace.
+    if (!sameJson(current?.status?.differences, previous?.status?.differences)) revisitIn(namespace);
     if (hasChangedTargets(current, previous)) revisitBlocked(...conflicts);
   });
   onEither(cluster.revisions, ({ spec }) => revisitWith(spec.namespace, spec.csv));

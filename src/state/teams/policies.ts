@@ -14,7 +14,7 @@ import { isAnotherTeams } from '../../check/policy/teams.ts';
 import { remember } from '../../collections.ts';
 import type { Informer } from '../../kube/informer.ts';
 import type { KubeObject, Manifest } from '../../meta/object.ts';
-import { matches, selectorFault } from '../../meta/selector.ts';
+import { isWithin, type LabelSelector, matches, selectorFault, valuesAdmitted } from '../../meta/selector.ts';
 import { compareText } from '../../text/prose.ts';
 
 export class Policies {
@@ -65,6 +65,16 @@ export class Policies {
   /** Whether an operator in one namespace may begin to act in another. */
   allowsTarget(home: string, target: string): boolean {
     return this.of(home).every((policy) => this.selects(policy, target));
+  }
+
+  /** Whether a namespace selector can select nothing outside the team of `home`. */
+  selectsOnlyTeam(home: string, selector: LabelSelector): boolean {
+    const names = valuesAdmitted(selector, 'kubernetes.io/metadata.name');
+    return this.of(home).every(
+      (policy) =>
+        names?.every((name) => this.selects(policy, name)) ||
+        isWithin(selector, policy.spec.namespaceSelector),
+    );
   }
 
   /** Whether an operator must give up its permissions in `target`. Under a lapsed policy, only once another team has it. */

@@ -12,7 +12,7 @@ import { Facts, PageHead } from '../parts/page.tsx';
 import { Empty, Loaded, Notice } from '../parts/states.tsx';
 import { Actions } from './actions.tsx';
 import { OperatorIcon, OperatorLink, useOperatorRow } from './operator-link.tsx';
-import { Conditions, Events, Findings, History, Workloads } from './operator-panels.tsx';
+import { Conditions, Differences, Events, Findings, History, Workloads } from './operator-panels.tsx';
 import { idOf, packageOf, teamOf } from './operator-rows.ts';
 
 const POLL_MS = 10_000;
@@ -92,6 +92,7 @@ function Details({ row, report }: { row: OperatorRow; report: Output<'operator'>
         {approval && <ApprovalCard key={approval.uid} approval={approval} />}
         <History history={history} />
         <Workloads workloads={status.workloads} />
+        <Differences differences={status.differences} />
         <Conditions conditions={status.conditions} />
         <Events events={status.events} />
         {status.unseen?.map((sentence) => (

@@ -83,6 +83,23 @@ export function Workloads({ workloads }: Pick<OperatorStatus, 'workloads'>) {
   );
 }
 
+export function Differences({ differences }: Pick<OperatorStatus, 'differences'>) {
+  if (differences.length === 0) return null;
+  return (
+    <Panel title="Differences from the release">
+      <Table label="Differences from the release" columns={['Object', 'Field', 'Set by']}>
+        {differences.map(({ object, field, writer }) => (
+          <tr key={`${object} ${field}`}>
+            <th scope="row">{object}</th>
+            <td>{field}</td>
+            <td>{writer}</td>
+          </tr>
+        ))}
+      </Table>
+    </Panel>
+  );
+}
+
 export function Conditions({ conditions }: Pick<OperatorStatus, 'conditions'>) {
   if (conditions.length === 0) return null;
   return (

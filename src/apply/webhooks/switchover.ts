@@ -1,0 +1,263 @@
+// Moves the API server's calls from one version of an operator to the next, so that a webhook, an APIService or a conversion
+// is called only while its server is ready. The order is:
+//
+// 1. The live callers come to trust the new certificates, and a webhook that the new pods may not answer fails open.
+// 2. The workloads roll out. Services and CRDs are in their interim form meanwhile.
+// 3. Old pods that the new Service would select too are removed.
+// 4. Once that has reached the network, the calls are switched.
+// 5. Once that has reached the API servers, the old Services and workloads may go.
+import { interimItem, isServedEarly, needsNewServer, newVersionsOf } from '../../check/crd/interim.ts';
+import { failingOpen, interimService, isInterim, unservedWebhooks } from '../../check/webhooks/interim.ts';
+import { lackingExemption, selfExemptionOf, withExemption } from '../../check/webhooks/self-exemption.ts';
+import {
+  haveRolledOut,
+  isRouted,
+  liveOf,
+  outgoingBehind,
+  outgoingOf,
+  serversBehind,
+  servicesCalledBy,
+  type Serving,
+} from '../../check/webhooks/servers.ts';
+import { holdOn } from '../../lifecycle/holds.ts';
+import { type Crd, isWebhookConfiguration, services } from '../../meta/builtin.ts';
+import type { KubeObject } from '../../meta/object.ts';
+import { identityOf, isKind } from '../../meta/resource.ts';
+import { asText, recordsAt, valueAt } from '../../meta/strings.ts';
+import { callsOf, isSameCall } from '../../render/extension/callers.ts';
+import type { CrdStage, Installation, Rendered } from '../../render/installation.ts';
+import type { Unhealthy } from '../../state/health.ts';
+import { entryOf, type Inventory, unchangedEntry } from '../../state/inventory.ts';
+import { objectsOfLineage } from '../../state/lineage-objects.ts';
+import type { Observed } from '../../state/observed.ts';
+import { subscriptionOf } from '../../state/subscriptions.ts';
+import { amend } from '../amend.ts';
+import type { ApplyContext } from '../context.ts';
+import { deleteObjects, isHalfDeleted } from '../remove/deletion.ts';
+import { PROPAGATION } from './propagation.ts';
+
+/** No watch reports that a pod has now been running for long without becoming ready. */
+const POD_POLL = 30_000;
+
+const SWITCHING: Unhealthy = { state: 'rolling', message: 'Its webhooks are moving to the new pods.' };
+
+/** For one pass over one CSV. */
+export class Switchover {
+  /** In milliseconds, when a wait ends that no watch reports. */
+  retryIn?: number;
+
+  readonly #installation: Installation;
+  readonly #context: ApplyContext;
+  readonly #entries: Inventory['entries'];
+  readonly #writable: Set<Rendered>;
+  readonly #wanted: Rendered[];
+  /** The callers that this pass has kept from their final form. */
+  readonly #waiting = new Set<Rendered>();
+  #exemption?: string;
+
+  /** `entries` is the applier's own map, which shows what the pass has written so far. `others` are left as they are. */
+  constructor(
+    installation: Installation,
+    { writable, others }: { writable: Rendered[]; others: Rendered[] },
+    entries: Inventory['entries'],
+    context: ApplyContext,
+  ) {
+    this.#installation = installation;
+    this.#context = context;
+    this.#entries = entries;
+    this.#writable = new Set(writable);
+    this.#wanted = [...writable, ...others];
+  }
+
+  /** Step 1, but for the certificates. Call this before anything else is written, since a dead webhook may refuse that. */
+  async prepareLiveWebhooks(): Promise<void> {
+    const serving = this.#serving();
+    for (const live of this.#isHeld ? [] : serving.live.filter(isWebhookConfiguration)) {
+      const isClosed = (name: string) =>
+        recordsAt(live, 'webhooks').some(
+          (webhook) => webhook.name === name && webhook.failurePolicy !== 'Ignore',
+        );
+      const unserved = unservedWebhooks(live, serving).filter(isClosed);
+      const lacking = lackingExemption(live, this.#selfExemption());
+      if (unserved.length + lacking.length === 0) continue;
+      await amend(live, this.#context.cluster, (owned) =>
+        withExemption(failingOpen(owned, unserved), this.#selfExemption(), lacking),
+      );
+    }
+  }
+
+  /** The form in which a CRD or a Service is to be applied now. */
+  formOf(item: Rendered): Rendered {
+    const isService = isKind<KubeObject>(item.object, services);
+    if (item.purpose === 'crd' && callsOf(item.object).length > 0) return this.#crd(item);
+    const live =
+      isService && !this.#isHeld && !this.#isApplied(item) && this.#context.cluster.objects.find(item.object);
+    if (!live) return item;
+    const object = interimService(item.object, live, this.#serving(), this.#haveCallsSettled());
+    if (object === item.object) return item;
+    if (!this.#haveCallsSettled()) this.#retryWithin(PROPAGATION);
+    return { ...item, object };
+  }
+
+  /** The form in which a webhook configuration or an APIService is to be applied now, if at all. */
+  registration(item: Rendered): Rendered[] {
+    const final = this.#isHeld
+      ? item
+      : { ...item, object: withExemption(item.object, this.#selfExemption()) };
+    const live = liveOf(item, this.#serving()) as Observed | undefined;
+    const { isUp, isReady } = this.#readinessOf(item);
+    const hasSameCalls =
+      live && callsOf(item.object).every((call) => callsOf(live).some((other) => isSameCall(call, other)));
+    if (hasSameCalls ? isUp || this.#staysInForce(item, live) : isReady) return [final];
+
+    // Helm's configuration is not in the cache until it has been adopted, and its server runs.
+    const { csv } = this.#installation;
+    const isAwaited = item.timing?.isAwaitedByOperator;
+    const isRunning = live
+      ? hasSameCalls && !isInterim(live)
+      : subscriptionOf(csv, this.#context.cluster)?.spec.adopt;
+    if (isAwaited && isRunning) return [final];
+    this.#waiting.add(item);
+    if (!isAwaited) return [];
+    const names = recordsAt(final.object, 'webhooks').map(({ name }) => asText(name));
+    return [{ ...final, object: this.#isHeld ? final.object : failingOpen(final.object, names) }];
+  }
+
+  /** The objects of earlier forms of this release that may still be called, and so must not be pruned yet. */
+  stillCalled(): Rendered[] {
+    const serving = this.#serving();
+    const outgoing = outgoingOf(serving);
+    const isCalled = serving.live
+      .flatMap(callsOf)
+      .some(({ service }) => outgoing.some(({ metadata }) => metadata.name === service));
+    if (outgoing.length === 0 || !this.#hasCallers() || (!isCalled && this.#haveCallsSettled())) return [];
+    if (!isCalled) this.#retryWithin(PROPAGATION);
+    return [...this.#entries.values()]
+      .filter(
+        (entry) =>
+          entry.purpose === 'certificate' || outgoing.some((one) => identityOf(one) === identityOf(entry)),
+      )
+      .map((entry) => ({ purpose: entry.purpose, object: { ...entry } }));
+  }
+
+  /** Steps 3 and 5. Says so if calls have yet to be switched to workloads that are ready for them. */
+  async advance(): Promise<Unhealthy | undefined> {
+    const pending = [...this.#waiting].map((item) => this.#readinessOf(item)).filter(({ isDue }) => isDue);
+    const outgoing = new Set(
+      pending.flatMap(({ isUp, hasSettled, outgoing: old }) => (isUp && hasSettled ? old : [])),
+    );
+    const going = [...outgoing].filter((one) => !one.metadata.deletionTimestamp || isHalfDeleted(one));
+    if (going.length > 0 && !this.#isHeld) await deleteObjects(going, this.#context.cluster);
+
+    const isDraining =
+      this.#hasCallers() && !this.#haveCallsSettled() && outgoingOf(this.#serving()).length > 0;
+    if (pending.length === 0 && !isDraining) return undefined;
+    this.#retryWithin(PROPAGATION);
+    return SWITCHING;
+  }
+
+  /** The release's CRDs whose new versions are not served yet. */
+  get waitingCrds(): Crd[] {
+    return [...this.#waiting].flatMap(({ purpose, object }) => (purpose === 'crd' ? (object as Crd) : []));
+  }
+
+  #crd(item: Rendered): Rendered {
+    const { cluster, health } = this.#context;
+    const live = cluster.objects.find(item.object) as (Crd & Observed) | undefined;
+    const { isReady, servers } = this.#readinessOf(item);
+    const isDone = this.#isApplied(item) && entryOf(item, this.#entries)?.fingerprint === live?.fingerprint;
+    const wanted = item.object as Crd;
+    if (
+      !live ||
+      isDone ||
+      isReady ||
+      this.#isHeld ||
+      !needsNewServer(wanted, live, this.#installation.scope.namespace)
+    )
+      return item;
+
+    this.#waiting.add(item);
+    let stage: CrdStage = 'withheld';
+    if (newVersionsOf(wanted, live).length > 0) {
+      const applied = servers.filter((server) => this.#isApplied(server));
+      const need = health.needForApis(applied.map(({ object }) => object));
+      if (need === 'likely' || (need === undefined && isServedEarly(live))) stage = 'servedEarly';
+      this.#retryWithin(POD_POLL);
+    }
+    return interimItem(item, live, stage);
+  }
+
+  #readinessOf(item: Rendered) {
+    const serving = this.#serving();
+    const called = servicesCalledBy(item.object, serving);
+    const servers = serversBehind(called, serving);
+    const outgoing = outgoingBehind(called, serving);
+    // A Service that belongs to a later step of the release is not there to wait for yet.
+    const isDue =
+      haveRolledOut(servers, serving) && called.every((one) => this.#entries.get(identityOf(one))?.wanted);
+    const isUp = haveRolledOut(servers, serving) && isRouted(item.object, serving);
+    const versions = [...servers.map((server) => liveOf(server, serving)), ...outgoing].map((live) => [
+      live?.metadata.uid,
+      live?.metadata.generation,
+    ]);
+    const routes = called.map((object) => valueAt(liveOf({ purpose: 'service', object }, serving), 'spec'));
+    const hasSettled = this.#hasSettled(identityOf(item.object), [isUp, versions, routes]);
+    return {
+      servers,
+      outgoing,
+      isDue,
+      isUp,
+      hasSettled,
+      isReady: isUp && hasSettled && outgoing.length === 0,
+    };
+  }
+
+  /**
+   * While its server is down, a registration follows a change of its own release, such as a new scope. What an admin has done
+   * to it meanwhile stays, unless a TeamPolicy limits it.
+   */
+  #staysInForce(item: Rendered, live: Observed): boolean {
+    const entry = entryOf(item, this.#entries);
+    const isGoverned = this.#context.cluster.policies.isGoverned(this.#installation.scope.namespace);
+    return (
+      Boolean(entry?.wanted) && !isInterim(live) && (entry?.fingerprint === live.fingerprint || isGoverned)
+    );
+  }
+
+  #haveCallsSettled(): boolean {
+    const calls = this.#serving().live.flatMap(callsOf);
+    return this.#hasSettled('calls', calls.map(({ service, port }) => `${service}:${port}`).sort());
+  }
+
+  #hasSettled(subject: string, state: unknown): boolean {
+    return this.#context.propagation.hasSettled(`${this.#installation.csv.metadata.uid} ${subject}`, state);
+  }
+
+  #hasCallers(): boolean {
+    return this.#wanted.some(({ object }) => callsOf(object).length > 0);
+  }
+
+  #serving(): Serving {
+    return {
+      wanted: this.#wanted,
+      live: objectsOfLineage(this.#installation.csv, this.#context.cluster),
+      isApplied: (item) => this.#isHeld || !this.#writable.has(item) || this.#isApplied(item),
+    };
+  }
+
+  #isApplied(item: Rendered): boolean {
+    return unchangedEntry(item, this.#entries, this.#installation.csv.metadata.uid) !== undefined;
+  }
+
+  get #isHeld(): boolean {
+    return holdOn(this.#installation.csv) !== undefined;
+  }
+
+  #selfExemption(): string {
+    return (this.#exemption ??= selfExemptionOf(this.#installation, this.#wanted));
+  }
+
+  #retryWithin(delay: number): void {
+    this.retryIn = Math.min(delay, this.retryIn ?? Infinity);
+  }
+}

@@ -1,0 +1,106 @@
+// The match condition that keeps an operator's admission webhooks from being called for the operator's own objects. A first
+// install writes those before any webhook is registered. Without the condition, a dead webhook would block its own fix.
+import { componentLabel, MANAGED_LABEL } from '../../api/labels.ts';
+import { operatorRevisions } from '../../api/operator-revision.ts';
+import { isWebhookConfiguration, RBAC_GROUP } from '../../meta/builtin.ts';
+import type { Manifest } from '../../meta/object.ts';
+import { splitApiVersion } from '../../meta/resource.ts';
+import { asText, recordAt, recordsAt } from '../../meta/strings.ts';
+import { isJob, isLongRunning } from '../../meta/workloads.ts';
+import type { Installation, Rendered } from '../../render/installation.ts';
+import { interceptionsOf } from '../policy/webhooks.ts';
+
+const CONDITION = 'operator-steward.io/own-objects';
+/** Beside the old version's condition, until the configuration itself is the new version's. */
+const SUCCESSORS_CONDITION = `${CONDITION}-next`;
+
+/** Kubernetes' own groups that an install writes to. Custom resources always pass through their operator's webhooks. */
+const GROUPS = [
+  ...['', 'apps', 'autoscaling', 'batch', 'policy', RBAC_GROUP],
+  ...['apiextensions', 'apiregistration', 'discovery', 'networking', 'scheduling'].map(
+    (name) => `${name}.k8s.io`,
+  ),
+];
+
+/** JSON's strings and lists are valid CEL, so no name can end a string early. */
+const cel = (value: unknown) => JSON.stringify(value);
+
+/** A CEL expression that is false for the requests which install and run this release. It must never fail to evaluate. */
+export function selfExemptionOf({ package: packageName, scope }: Installation, objects: Rendered[]): string {
+  const { namespace, serviceAccount } = scope;
+  const labelled = (test: string) =>
+    `[object, oldObject].exists(o, o != null && has(o.metadata) && has(o.metadata.labels) && ${test})`;
+  const isHome = `has(request.namespace) && request.namespace == ${cel(namespace)}`;
+  const user = 'request.userInfo.username';
+  // Only Steward and a cluster's admins may write a revision.
+  const { group } = splitApiVersion(operatorRevisions.apiVersion);
+  const isSteward = `authorizer.group(${cel(group)}).resource(${cel(operatorRevisions.plural)}).check("update").allowed()`;
+
+  const [label] = Object.keys(componentLabel(packageName, namespace));
+  const isOwn = label
+    ? labelled(`${cel(label)} in o.metadata.labels`)
+    : `(${isHome} || !has(request.namespace)) && ${labelled(`${cel(MANAGED_LABEL)} in o.metadata.labels`)}`;
+  const writers = [
+    `${isHome} && (${user} == "system:kube-controller-manager" || ${user}.startsWith("system:serviceaccount:kube-system:"))`,
+    ...(serviceAccount ? [`${user} == ${cel(`system:serviceaccount:${namespace}:${serviceAccount}`)}`] : []),
+  ];
+  // Roles for users, stored bundles and backups name no one operator.
+  const isShared = [
+    `request.resource.resource == "clusterroles" && ${labelled('o.metadata.labels.exists(k, k.startsWith("olm.opgroup.permissions/"))')}`,
+    'request.resource.resource == "secrets" && [object, oldObject].exists(o, o != null && has(o.type) && o.type.startsWith("operator-steward.io/"))',
+  ];
+  const pods = podLabelsOf(objects).map((labels) =>
+    labels
+      .map(
+        ([key, value]) =>
+          `${cel(key)} in o.metadata.labels && o.metadata.labels[${cel(key)}] == ${cel(value)}`,
+      )
+      .join(' && '),
+  );
+  const exempt = [
+    `${isOwn} && (${writers.join(' || ')})`,
+    `(${[isOwn, ...isShared].join(' || ')}) && ${isSteward}`,
+    ...(pods.length > 0
+      ? [
+          `${isHome} && request.resource.resource in ["pods", "replicasets", "controllerrevisions"] && ${labelled(`(${pods.join(' || ')})`)}`,
+        ]
+      : []),
+  ];
+  return `!(request.resource.group in ${cel(GROUPS)} && (${exempt.join(' || ')}))`;
+}
+
+function podLabelsOf(objects: Rendered[]): [string, string][][] {
+  return objects
+    .filter(({ object }) => isLongRunning(object) || isJob(object))
+    .map(({ object }) => Object.entries(recordAt(object, 'spec', 'template', 'metadata', 'labels')))
+    .filter((labels) => labels.length > 0)
+    .map((labels) => labels.map(([key, value]): [string, string] => [key, asText(value)]).sort());
+}
+
+/** The webhooks of a configuration that could be called for the operator's own objects, and lack this exemption. */
+export function lackingExemption(configuration: Manifest, expression: string): string[] {
+  return (isWebhookConfiguration(configuration) ? recordsAt(configuration, 'webhooks') : [])
+    .filter((webhook) =>
+      interceptionsOf(webhook).some(({ group }) => group === '*' || GROUPS.includes(group)),
+    )
+    .filter((webhook) => !recordsAt(webhook, 'matchConditions').some((one) => one.expression === expression))
+    .map(({ name }) => asText(name));
+}
+
+/** A webhook that has an earlier release's exemption keeps that too. */
+export function withExemption(
+  configuration: Manifest,
+  expression: string,
+  names = lackingExemption(configuration, expression),
+): Manifest {
+  if (names.length === 0) return configuration;
+  const webhooks = recordsAt(configuration, 'webhooks').map((webhook) => {
+    if (!names.includes(asText(webhook.name))) return webhook;
+    const conditions = recordsAt(webhook, 'matchConditions').filter(
+      ({ name }) => name !== SUCCESSORS_CONDITION,
+    );
+    const name = conditions.some((one) => one.name === CONDITION) ? SUCCESSORS_CONDITION : CONDITION;
+    return { ...webhook, matchConditions: [...conditions, { name, expression }] };
+  });
+  return { ...configuration, webhooks };
+}

@@ -1,0 +1,217 @@
+// What becomes of other writers' edits. The policy has its tables in test/check/other-writers.test.ts.
+import { expect, test } from 'vitest';
+import { bundle, crdNameOf, deployment, widget, widgetCrd } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { commandLine } from '../support/command-line.ts';
+import { runConcurrently } from '../support/concurrency.ts';
+import { governedTeam } from '../support/policies.ts';
+import { namespace } from '../support/team.ts';
+import { webhooksFor } from '../support/webhook-server.ts';
+
+const cluster = useCluster();
+const steward = (command) => commandLine(cluster)(command);
+runConcurrently({});
+
+const core = (kind, name, body) => ({ apiVersion: 'v1', kind, metadata: { name }, ...body });
+const settings = (data) => core('ConfigMap', 'settings', { data });
+const by = (fieldManager, type = 'merge') => ({ fieldManager, type });
+const differences = async (team, csv) =>
+  (await team.csvStatus(csv))?.differences?.map(({ field, writer }) => `${field} by ${writer}`);
+const eventsOf = async (team, wanted) =>
+  (await team.events()).flatMap(({ reason, message }) => (reason === wanted ? message : []));
+const isRecorded = (read) =>
+  expect
+    .poll(async () => (await read()).metadata.annotations?.['operator-steward.io/other-writers'])
+    .toBeDefined();
+
+test('a setting stays until a release or a patch changes it too, and is then announced and backed up', async () => {
+  const team = await cluster.team([
+    bundle('tuned', '1.0.0', { objects: [settings({ a: '1', b: '1', c: '1' })] }),
+  ]);
+  const data = async () => (await team.get('ConfigMap', 'settings')).data;
+  await team.install('tuned', '1.0.0');
+  await team.patch('ConfigMap', 'settings', { data: { a: 'mine', b: 'mine too' } }, by('alice'));
+  await isRecorded(() => team.get('ConfigMap', 'settings'));
+  await expect.poll(() => differences(team, 'tuned.v1.0.0')).toEqual(['data.a by alice', 'data.b by alice']);
+  expect((await steward(`status tuned -n ${team.name}`)).stdout).toMatch(
+    /ConfigMap \S+\/settings +data\.a +set by alice/,
+  );
+
+  await team.subscribe('tuned', { installPlanApproval: 'Manual' });
+  team.publish(
+    bundle('tuned', '1.1.0', { replaces: '1.0.0', objects: [settings({ a: '1', b: '2', c: '1' })] }),
+  );
+  expect((await team.pendingPlan('tuned.v1.1.0')).status.changes[0].notes).toEqual([
+    `ConfigMap ${team.name}/settings: the release's value replaces data.b, set by alice. It is backed up first.`,
+  ]);
+  await team.approve('tuned.v1.1.0');
+  await team.runs('tuned', '1.1.0');
+  expect(await data()).toEqual({ a: 'mine', b: '2', c: '1' });
+
+  const patches = [{ target: { kind: 'ConfigMap' }, patch: 'data: {a: patched}' }];
+  await team.install('tuned', '1.1.0', { installPlanApproval: 'Manual', patches });
+  expect(await data()).toEqual({ a: 'patched', b: '2', c: '1' });
+  await expect.poll(() => differences(team, 'tuned.v1.1.0')).toBeUndefined();
+  const backups = (await eventsOf(team, 'BackedUp')).map((message) => message.split(' ')[1]);
+  expect(backups.map((name) => name.split('-')[1]).sort()).toEqual(['reconfiguration', 'upgrade']);
+  const restore = await steward(
+    `backup restore ${backups.find((name) => name.includes('upgrade'))} --overwrite --yes`,
+  );
+  expect([restore.stderr, await data()]).toEqual(['', { a: 'patched', b: 'mine too', c: '1' }]);
+});
+
+test('what is added to an atomic list or to a CRD outlasts a repair and an upgrade, and a change gets an Event', async () => {
+  const release = (version, { secret, args, crds, ...more }: any) =>
+    bundle('added', version, {
+      objects: [core('ServiceAccount', 'added', { imagePullSecrets: [{ name: secret }] })],
+      deployments: [
+        deployment('added', { image: `added:${version}`, args, env: [{ name: 'LEVEL', value: '1' }] }),
+      ],
+      crds,
+      ...more,
+    });
+  const fields = (...names) => ({ v1: Object.fromEntries(names.map((name) => [name, { type: 'integer' }])) });
+  const team = await cluster.team([
+    release('1.0.0', {
+      secret: 'vendor',
+      args: ['--old'],
+      crds: [widgetCrd('added', fields('size', 'old'))],
+    }),
+  ]);
+  const container = (body) => ({
+    spec: { template: { spec: { containers: [{ name: 'manager', ...body }] } } },
+  });
+  const crd = () => team.get('CustomResourceDefinition', crdNameOf('added'));
+  await team.install('added', '1.0.0');
+
+  await team.patch(
+    'ServiceAccount',
+    'added',
+    { imagePullSecrets: [{ name: 'vendor' }, { name: 'mine' }] },
+    by('alice'),
+  );
+  await team.patch(
+    'Deployment',
+    'added',
+    container({ args: ['--old', '--debug'], image: 'x' }),
+    by('bob', 'strategic'),
+  );
+  const { versions } = widgetCrd('added', fields('size', 'old', 'extra')).spec;
+  await team.patch('CustomResourceDefinition', crdNameOf('added'), { spec: { versions } }, by('operator'));
+  await isRecorded(crd);
+  await expect
+    .poll(() => team.container('added'))
+    .toMatchObject({ image: 'added:1.0.0', args: ['--old', '--debug'] });
+  await expect
+    .poll(async () => (await team.apply(widget('added', 'one', { extra: 7 })).catch(() => ({}))).spec)
+    .toEqual({ extra: 7 });
+  await team.patch(
+    'Deployment',
+    'added',
+    [{ op: 'remove', path: '/spec/template/spec/containers/0/env/0' }],
+    by('bob', 'json'),
+  );
+  const place = `Deployment ${team.name}/added: the release's value replaces spec.template.spec.containers[manager]`;
+  await expect
+    .poll(() => eventsOf(team, 'Reverted'))
+    .toEqual([`${place}.image, set by bob.`, `${place}.env[LEVEL], which someone has removed.`]);
+
+  const crds = [widgetCrd('added', fields('size', 'new'))];
+  team.publish(release('1.1.0', { replaces: '1.0.0', secret: 'registry', args: ['--new'], crds }));
+  await team.runs('added', '1.1.0');
+  expect((await team.get('ServiceAccount', 'added')).imagePullSecrets).toEqual([
+    { name: 'registry' },
+    { name: 'mine' },
+  ]);
+  expect((await team.container('added')).args).toEqual(['--new', '--debug']);
+  const { properties } = (await crd()).spec.versions[0].schema.openAPIV3Schema.properties.spec;
+  expect(Object.keys(properties)).toEqual(['extra', 'new', 'size']);
+  expect((await team.get(widget('added', ''), 'one')).spec).toEqual({ extra: 7 });
+  expect(await differences(team, 'added.v1.1.0')).toEqual([
+    'spec.versions by operator',
+    'spec.template.spec.containers[manager].args by bob',
+    'imagePullSecrets by alice',
+  ]);
+  expect(await eventsOf(team, 'Reverted')).toHaveLength(2);
+});
+
+test("a webhook's namespace selector is left to others for as long as it stays within the team", async () => {
+  const team = await governedTeam(cluster, 'picky', [
+    bundle('picky', '1.0.0', { webhookdefinitions: [webhooksFor('picky').validating] }),
+  ]);
+  await cluster.apply(namespace('picky-two', { team: 'picky' }));
+  await team.install('picky', '1.0.0');
+  const live = async () =>
+    (await cluster.list('ValidatingWebhookConfiguration', 'olm.owner.namespace=picky'))[0];
+  const selector = async () => (await live()).webhooks[0].namespaceSelector;
+  const own = await selector();
+  const select = async (value) => {
+    const patch = [{ op: 'replace', path: '/webhooks/0/namespaceSelector', value }];
+    await cluster.patch(
+      'ValidatingWebhookConfiguration',
+      (await live()).metadata.name,
+      patch,
+      by('operator', 'json'),
+    );
+  };
+  const both = {
+    matchExpressions: [
+      { key: 'kubernetes.io/metadata.name', operator: 'In', values: ['picky', 'picky-two'] },
+    ],
+  };
+
+  await select(both);
+  await isRecorded(live);
+  expect(await selector()).toEqual(both);
+  await select({});
+  await expect.poll(selector).toEqual(own);
+
+  await select(both);
+  await isRecorded(live);
+  await expect.poll(() => differences(team, 'picky.v1.0.0')).toHaveLength(1);
+  await cluster.apply(namespace('picky-two', { team: 'other' }));
+  await expect.poll(selector).toEqual(own);
+  await expect
+    .poll(() => eventsOf(team, 'Reverted'))
+    .toEqual(Array(2).fill(expect.stringMatching(/namespaceSelector.*set by operator/)));
+});
+
+test("what an operator has created is taken over by the release that ships it, and a stranger's object is not", async () => {
+  const team = await cluster.team([bundle('maker', '1.0.0')]);
+  await team.install('maker', '1.0.0');
+  const {
+    apiVersion,
+    kind,
+    metadata: { name, uid },
+  } = await team.get('Deployment', 'maker');
+  const metrics = (port) => core('Service', 'metrics', { spec: { ports: [{ name: 'http', port }] } });
+  const create = (object, manager) =>
+    cluster.kubectl(['-n', team.name, 'create', `--field-manager=${manager}`, '-f=-'], {
+      input: JSON.stringify(object),
+    });
+  await create(
+    { ...metrics(80), metadata: { name: 'metrics', ownerReferences: [{ apiVersion, kind, name, uid }] } },
+    'go',
+  );
+  await create(settings({ mode: 'theirs' }), 'kubectl-create');
+  const created = (await team.get('Service', 'metrics')).metadata.uid;
+
+  cluster.rollOut('maker:1.1.0', 'pending');
+  team.publish(
+    bundle('maker', '1.1.0', { replaces: '1.0.0', objects: [metrics(8080), settings({ mode: 'safe' })] }),
+  );
+  await expect
+    .poll(() => team.condition('maker', 'UpgradeBlocked'))
+    .toMatchObject({ message: expect.stringMatching(/ConfigMap \S+ exists/) });
+  await team.delete('ConfigMap', 'settings');
+  await create(settings({ state: 'elected' }), 'manager');
+  await team.subscribe('maker', { healthDeadline: '10m' });
+  await expect.poll(async () => (await team.container('maker')).image).toBe('maker:1.1.0');
+  expect((await team.get('ConfigMap', 'settings')).data).toEqual({ mode: 'safe', state: 'elected' });
+  expect((await team.get('Service', 'metrics')).spec.ports).toMatchObject([{ name: 'http', port: 8080 }]);
+
+  cluster.rollOut('maker:1.1.0', 'failed');
+  await team.runs('maker', '1.0.0');
+  expect((await team.get('Service', 'metrics')).metadata).toMatchObject({ uid: created });
+  expect((await team.get('Service', 'metrics')).metadata.deletionTimestamp).toBeUndefined();
+});

@@ -1,0 +1,216 @@
+// The API server calls a webhook only while its server is ready. The decisions have tables in test/check/webhooks.test.ts.
+import { setTimeout as delay } from 'node:timers/promises';
+import { expect, test } from 'vitest';
+import { bundle, crdNameOf, deployment, widget, widgetCrd } from '../support/bundles.ts';
+import { useCluster } from '../support/cluster.ts';
+import { runConcurrently } from '../support/concurrency.ts';
+import { onTestFinished } from '../support/running-test.ts';
+import { playPods, webhooksFor } from '../support/webhook-server.ts';
+
+const cluster = useCluster();
+runConcurrently({});
+
+const SIZE = { size: { type: 'integer' } };
+const twoVersions = (pkg) => [widgetCrd(pkg, { v1: SIZE, v2: { capacity: { type: 'integer' } } })];
+const crdOf = async (pkg) => (await cluster.get('CustomResourceDefinition', crdNameOf(pkg))).spec;
+const versionsOf = async (pkg) => (await crdOf(pkg)).versions.map(({ name, storage }) => [name, storage]);
+const configurationsOf = async (team) =>
+  cluster.list('ValidatingWebhookConfiguration', `olm.owner.namespace=${team.name}`);
+
+/** Writes and reads a Widget until it is stopped. `goOn` resolves once several more requests have been made. */
+function client(team, pkg) {
+  const failures = new Set<string>();
+  let [size, isStopped] = [0, false];
+  const running = (async () => {
+    while (!isStopped) {
+      const written = await team
+        .apply(widget(pkg, 'busy', { size: ++size }))
+        .catch(({ message }) => void failures.add(message));
+      if (written && written.spec.size !== size) failures.add(`stored ${JSON.stringify(written.spec)}`);
+      await delay(100);
+    }
+  })();
+  const stop = () => ((isStopped = true), running.then(() => [...failures]));
+  onTestFinished(stop);
+  return { stop, goOn: (until = size + 3) => expect.poll(() => size).toBeGreaterThan(until) };
+}
+
+/** Publishes a release whose pod starts late, and resolves once its Deployment is rolling out. */
+async function beginUpgrade(team, release, name = release.pkg) {
+  const image = `${release.pkg}:${release.version}`;
+  cluster.rollOut(image, 'pending');
+  team.publish(release);
+  await expect
+    .poll(async () => (await team.csvStatus(release.csv.metadata.name))?.message)
+    .toMatch(`Deployment ${name} is not available`);
+  return () => cluster.rollOut(image, 'available');
+}
+
+test('no request fails while an operator gains its webhooks, and renames its Deployment with the same labels', async () => {
+  const team = await cluster.team([bundle('grown', '1.0.0')], { group: {} });
+  const start = playPods(team);
+  const { validating, conversion } = webhooksFor('grown');
+  const release = (version, replaces, name) =>
+    bundle('grown', version, {
+      replaces,
+      crds: twoVersions('grown'),
+      deployments: [
+        deployment(name, { image: `grown:${version}`, account: 'grown', labels: { app: 'grown' } }),
+      ],
+      webhookdefinitions: [validating, conversion].map((one) => ({ ...one, deploymentName: name })),
+    });
+  await team.install('grown', '1.0.0');
+  const traffic = client(team, 'grown');
+
+  let becomeReady = await beginUpgrade(team, release('1.1.0', '1.0.0', 'grown'));
+  await traffic.goOn();
+  expect(await versionsOf('grown')).toEqual([['v1', true]]);
+  expect(await configurationsOf(team)).toEqual([]);
+  await start('grown');
+  becomeReady();
+  await team.runs('grown', '1.1.0');
+  await traffic.goOn();
+  expect((await team.get(widget('grown', '', {}, 'v2'), 'busy')).spec).toEqual({
+    capacity: expect.any(Number),
+  });
+
+  becomeReady = await beginUpgrade(team, release('1.2.0', '1.1.0', 'manager'), 'manager');
+  await traffic.goOn();
+  const reviews = await start('manager');
+  await traffic.goOn();
+  becomeReady();
+  await team.runs('grown', '1.2.0');
+  await expect.poll(() => team.names('Service')).toEqual(['manager-service']);
+  await traffic.goOn();
+
+  expect(await traffic.stop()).toEqual([]);
+  expect(reviews.length).toBeGreaterThan(3);
+  expect((await crdOf('grown')).conversion.webhook.clientConfig.service.name).toBe('manager-service');
+});
+
+test('nor while one webhook is dropped, and another moves to a new path and port, nor in the rollback', async () => {
+  const { validating, mutating } = webhooksFor('moved');
+  const moved = {
+    ...validating,
+    webhookPath: '/check',
+    containerPort: webhooksFor('moved').validating.containerPort,
+  };
+  const team = await cluster.team([bundle('moved', '1.0.0', { webhookdefinitions: [validating, mutating] })]);
+  const start = playPods(team);
+  const refusal = () => team.apply(widget('moved', 'bad', { size: -1 })).catch(({ message }) => message);
+  await team.install('moved', '1.0.0');
+  await start('moved');
+  const traffic = client(team, 'moved');
+
+  const becomeReady = await beginUpgrade(
+    team,
+    bundle('moved', '1.1.0', { replaces: '1.0.0', webhookdefinitions: [moved] }),
+  );
+  await traffic.goOn();
+  // The old pod still decides.
+  await expect.poll(refusal).toMatch('must not be negative');
+  await start('moved', { '/check': '/validate' });
+  await traffic.goOn();
+  becomeReady();
+  await team.runs('moved', '1.1.0');
+  await expect.poll(refusal).toMatch('must not be negative');
+  expect(await configurationsOf(team)).toMatchObject([{ webhooks: [{ failurePolicy: 'Fail' }] }]);
+
+  cluster.rollOut('moved:1.0.0', 'pending');
+  await team.subscribe('moved', { rollbackTo: '1.0.0' });
+  await expect.poll(async () => (await team.container('moved')).image).toBe('moved:1.0.0');
+  await traffic.goOn();
+  await start('moved');
+  await traffic.goOn();
+  cluster.rollOut('moved:1.0.0', 'available');
+  await team.runs('moved', '1.0.0');
+  await traffic.goOn();
+
+  expect(await traffic.stop()).toEqual([]);
+  await expect
+    .poll(async () => (await team.get('Service', 'moved-service')).spec.ports.map(({ port }) => port))
+    .toEqual([validating.containerPort]);
+});
+
+test('a new version is served early to a pod that crashes without it, and withdrawn when that does not help', async () => {
+  const team = await cluster.team([bundle('eager', '1.0.0')], { group: {} });
+  await team.install('eager', '1.0.0');
+  const traffic = client(team, 'eager');
+  const options = { crds: twoVersions('eager'), webhookdefinitions: [webhooksFor('eager').conversion] };
+  await beginUpgrade(team, bundle('eager', '1.1.0', { replaces: '1.0.0', ...options }));
+  const { template } = (await team.get('Deployment', 'eager')).spec;
+  await team.apply({
+    apiVersion: 'v1',
+    kind: 'Pod',
+    ...template,
+    metadata: { ...template.metadata, name: 'new' },
+  });
+  const crash = (restartCount) => {
+    const state = { terminated: { exitCode: 1 } };
+    const containerStatuses = [
+      { name: 'manager', image: 'eager', imageID: '', ready: false, restartCount, state },
+    ];
+    return team.patch('Pod', 'new', { status: { containerStatuses } }, { subresource: 'status' });
+  };
+
+  await crash(0);
+  await expect
+    .poll(() => versionsOf('eager'))
+    .toEqual([
+      ['v1', true],
+      ['v2', false],
+    ]);
+  expect((await crdOf('eager')).conversion.strategy).toBe('Webhook');
+  await traffic.goOn();
+  await crash(3);
+  await expect.poll(() => versionsOf('eager')).toEqual([['v1', true]]);
+  expect((await crdOf('eager')).conversion.strategy).toBe('None');
+
+  cluster.rollOut('eager:1.1.0', 'failed');
+  await team.runs('eager', '1.0.0');
+  expect(await traffic.stop()).toEqual([]);
+});
+
+test("an operator's dead webhook blocks neither its repair, its upgrade nor its rollback, and still refuses others", async () => {
+  const rules = [
+    {
+      apiGroups: ['', 'apps', 'rbac.authorization.k8s.io'],
+      apiVersions: ['*'],
+      resources: ['*'],
+      operations: ['*'],
+      scope: 'Namespaced',
+    },
+  ];
+  const webhookdefinitions = [{ ...webhooksFor('dead').validating, rules }];
+  const team = await cluster.team([bundle('dead', '1.0.0', { webhookdefinitions })]);
+  const podWith = (labels) =>
+    cluster.kubectl(['-n', team.name, 'run', 'new', '--image=x', `--labels=${labels}`, '--dry-run=server']);
+  await team.install('dead', '1.0.0');
+  cluster.rollOut('dead:1.0.0', 'pending');
+  await expect.poll(async () => (await podWith('app=other')).stderr).toMatch('failed calling webhook');
+  expect(await podWith('app=dead')).toMatchObject({ exitCode: 0 });
+
+  const { uid } = (await team.get('Service', 'dead-service')).metadata;
+  await team.delete('Service', 'dead-service');
+  await expect
+    .poll(async () => (await team.get('Service', 'dead-service'))?.metadata.uid ?? uid)
+    .not.toBe(uid);
+
+  const renamed = [deployment('dead', { image: 'dead:1.1.0', labels: { name: 'dead' } })];
+  team.publish(bundle('dead', '1.1.0', { replaces: '1.0.0', webhookdefinitions, deployments: renamed }));
+  await team.runs('dead', '1.1.0');
+  expect(await podWith('name=dead')).toMatchObject({ exitCode: 0 });
+  cluster.rollOut('dead:1.0.0', 'available');
+  await team.subscribe('dead', { rollbackTo: '1.0.0' });
+  await team.runs('dead', '1.0.0');
+
+  // An admin's deletion lasts until the server is back. The repair shows that Steward has looked since.
+  cluster.rollOut('dead:1.0.0', 'pending');
+  await expect.poll(() => team.condition('dead', 'Ready')).toMatchObject({ status: 'False' });
+  await cluster.delete('ValidatingWebhookConfiguration', (await configurationsOf(team))[0].metadata.name);
+  await team.delete('ServiceAccount', 'dead');
+  await expect.poll(() => team.get('ServiceAccount', 'dead')).toBeDefined();
+  expect(await configurationsOf(team)).toEqual([]);
+  cluster.rollOut('dead:1.0.0', 'available');
+  await expect.poll(() => configurationsOf(team)).toHaveLength(1);
+});
