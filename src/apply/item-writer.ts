@@ -141,15 +141,14 @@ export async function writeItem(write: ItemWrite, context: WriteContext): Promis
   if (dryRun && !hold && live && hasContentOf(live, complete)) return { result: live };
   const content = isKind(complete, crds) ? { ...complete, spec: { ...complete.spec, conversion } } : complete;
   const owned = withOwners({ ...item, object: content }, live, context);
-  const needsHandover = live !== undefined && !adopted && !dryRun && isLeftBehind(live);
   const object = storesKeys(item) ? withoutStringData(owned) : owned;
-  return writeContent(object, { ...write, live, whole, needsHandover }, writer, context);
+  return writeContent(object, { ...write, live, whole, isAdopted: adopted !== undefined }, writer, context);
 }
 
 /** Applies what the policy on other writers makes of the wanted object. `whole` is the live object, if it has been read. */
 async function writeContent(
   wanted: Manifest,
-  { needsHandover, whole, ...itemWrite }: ItemWrite & { needsHandover: boolean; whole?: Manifest },
+  { isAdopted, whole, ...itemWrite }: ItemWrite & { isAdopted: boolean; whole?: Manifest },
   writer: Writer,
   context: WriteContext,
 ): Promise<Written> {
@@ -170,11 +169,13 @@ async function writeContent(
 
   const write = {
     resource,
+    isAdopted,
     whole: object,
     onReplace: (description: string) => void findings.replaced.set(identityOf(object), description),
     onWarning: onWarning && ((text: string) => onWarning(object, text)),
     object: live ? await withoutAutoscaledReplicas(object, live, cluster) : object,
   };
+  const needsHandover = live && !isAdopted && !dryRun && isLeftBehind(live);
   const result = await (live && (needsHandover || isCoveredBy(hold, item))
     ? takeOver({ ...write, item, live, hold, dryRun }, writer, context)
     : writer.apply({ ...write, live }));

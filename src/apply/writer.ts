@@ -3,7 +3,7 @@ import { Blocker } from '../api/blocker.ts';
 import { isKept } from '../api/bundle-extension.ts';
 import { immutableAmong, invalidFields, strategyPatchFor } from '../check/replacement.ts';
 import type { KubeClient } from '../kube/client.ts';
-import { ApiError, hasStatus } from '../kube/errors.ts';
+import { ApiError, hasStatus, ignoring } from '../kube/errors.ts';
 import type { KubeObject, Manifest } from '../meta/object.ts';
 import { describe, type Resource } from '../meta/resource.ts';
 import { recordAt } from '../meta/strings.ts';
@@ -30,6 +30,8 @@ export interface Write {
   /** Called with the reason why the live object has to be deleted and created again. */
   onReplace?: (description: string) => void;
   onWarning?: (text: string) => void;
+  /** Steward has just taken over the earlier writer's fields, so the write removes those that the object lacks. */
+  isAdopted?: boolean;
 }
 
 export class Writer {
@@ -81,6 +83,12 @@ export class Writer {
       return await this.#client.apply(resource, update, { ...this.#options(resource), onWarning });
     } catch (error) {
       if (!live || !hasStatus(error, 422)) throw error;
+      // A dry run has taken over no fields, so the earlier writer's may clash with the new ones. An update drops them too.
+      const updated =
+        write.isAdopted &&
+        this.#dryRun &&
+        (await this.#client.replace(resource, update, this.#options(resource)).catch(ignoring(422)));
+      if (updated) return updated;
       const invalid = invalidFields(error, object);
       const fields = isKept(object) ? [] : immutableAmong(invalid, object);
       if (fields.length > 0) {

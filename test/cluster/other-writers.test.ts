@@ -57,7 +57,7 @@ test('a setting stays until a release or a patch changes it too, and is then ann
   const restore = await steward(
     `backup restore ${backups.find((name) => name.includes('upgrade'))} --overwrite --yes`,
   );
-  expect([restore.stderr, await data()]).toEqual(['', { a: 'patched', b: 'mine too', c: '1' }]);
+  expect([restore.code, await data()]).toEqual([0, { a: 'patched', b: 'mine too', c: '1' }]);
 });
 
 test('what is added to an atomic list or to a CRD outlasts a repair and an upgrade, and a change gets an Event', async () => {

@@ -1,6 +1,6 @@
 // The match condition that keeps an operator's admission webhooks from being called for the operator's own objects. A first
 // install writes those before any webhook is registered. Without the condition, a dead webhook would block its own fix.
-import { componentLabel, MANAGED_LABEL } from '../../api/labels.ts';
+import { COMPONENT_PREFIX, componentLabel, MANAGED_LABEL } from '../../api/labels.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
 import { isWebhookConfiguration, RBAC_GROUP } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
@@ -44,9 +44,10 @@ export function selfExemptionOf({ package: packageName, scope }: Installation, o
     `${isHome} && (${user} == "system:kube-controller-manager" || ${user}.startsWith("system:serviceaccount:kube-system:"))`,
     ...(serviceAccount ? [`${user} == ${cel(`system:serviceaccount:${namespace}:${serviceAccount}`)}`] : []),
   ];
-  // Roles for users, stored bundles and backups name no one operator.
+  // An OperatorCondition's role, roles for users, stored bundles and backups have no operator's label.
+  const isNobodys = `${cel(MANAGED_LABEL)} in o.metadata.labels && !o.metadata.labels.exists(k, k.startsWith(${cel(COMPONENT_PREFIX)}))`;
   const isShared = [
-    `request.resource.resource == "clusterroles" && ${labelled('o.metadata.labels.exists(k, k.startsWith("olm.opgroup.permissions/"))')}`,
+    `request.resource.group == ${cel(RBAC_GROUP)} && (${isHome} || request.resource.resource == "clusterroles") && ${labelled(isNobodys)}`,
     'request.resource.resource == "secrets" && [object, oldObject].exists(o, o != null && has(o.type) && o.type.startsWith("operator-steward.io/"))',
   ];
   const pods = podLabelsOf(objects).map((labels) =>

@@ -1,0 +1,199 @@
+// The forms that Services, webhooks and CRDs have in a rollout. test/cluster/switchover.test.ts has them really called.
+import { describe, expect, test } from 'vitest';
+import { interimCrd, needsNewServer } from '../../src/check/crd/interim.ts';
+import { needForApis } from '../../src/check/health.ts';
+import { interimService, unservedWebhooks } from '../../src/check/webhooks/interim.ts';
+import { lackingExemption, withExemption } from '../../src/check/webhooks/self-exemption.ts';
+import { isRouted, outgoingBehind } from '../../src/check/webhooks/servers.ts';
+import { widgetCrd } from '../support/bundles.ts';
+
+const metadata = (name) => ({ name, namespace: 'home' });
+const service = ({ name = 'hooks', port = 443, targetPort = 9443, app = 'db' } = {}): any => ({
+  apiVersion: 'v1',
+  kind: 'Service',
+  metadata: metadata(name),
+  spec: { selector: { app }, ports: [{ port, targetPort }] },
+});
+const clientConfig = ({ name = 'hooks', port = 443, path = '/a', namespace = 'home' }) => ({
+  service: { name, namespace, port, path },
+});
+const configuration = ({ webhook = 'a', group = 'example.com', ...call }: any = {}): any => ({
+  apiVersion: 'admissionregistration.k8s.io/v1',
+  kind: 'ValidatingWebhookConfiguration',
+  metadata: { name: 'hooks' },
+  webhooks: [
+    { name: webhook, clientConfig: clientConfig(call), rules: [{ apiGroups: [group], resources: ['*'] }] },
+  ],
+});
+const workload = ({ name = 'db', app = 'db', updatedReplicas = 1 } = {}): any => ({
+  apiVersion: 'apps/v1',
+  kind: 'Deployment',
+  metadata: metadata(name),
+  spec: { template: { metadata: { labels: { app } } } },
+  status: {
+    replicas: 1,
+    updatedReplicas,
+    availableReplicas: 1,
+    conditions: [{ type: 'Available', status: 'True' }],
+  },
+});
+const serving = (wanted, live): any => ({
+  wanted: wanted.map((object) => ({ object })),
+  live,
+  isApplied: () => true,
+});
+
+test.each([
+  ['stays as it is', [service(), configuration()], []],
+  ['moves to another Service', [service({ name: 'new' }), configuration({ name: 'new' })], []],
+  ["moves to another of the Service's ports", [service({ port: 8443 }), configuration({ port: 8443 })], []],
+  ['is dropped', [service()], ['a']],
+  ['is renamed', [service(), configuration({ webhook: 'b' })], ['a']],
+  ['moves to another path', [service(), configuration({ path: '/b' })], ['a']],
+  ["moves to another of the pod's ports", [service({ targetPort: 8443 }), configuration()], ['a']],
+])('a webhook that %s fails open during the rollout: %j', (_, wanted, expected) => {
+  expect(unservedWebhooks(configuration(), serving(wanted, [service(), configuration()]))).toEqual(expected);
+});
+
+describe('a Service that is being called', () => {
+  const OLD = { name: 'old-443', port: 443, targetPort: 9443 };
+  test.each([
+    ['keeps its target', { targetPort: 1 }, {}, service().spec],
+    [
+      'takes its new target after the rollout',
+      { targetPort: 1 },
+      { isOver: true },
+      service({ targetPort: 1 }).spec,
+    ],
+    ['keeps its selector', { app: 'new' }, {}, service().spec],
+    [
+      'takes its new selector after the rollout',
+      { app: 'new' },
+      { isOver: true },
+      { selector: { app: 'new' } },
+    ],
+    ['keeps a port that is called', { port: 1 }, { isOver: true }, { ports: [{ name: '1', port: 1 }, OLD] }],
+    [
+      'keeps it just after the call has moved',
+      { port: 1 },
+      { called: 1, isSettled: false },
+      { ports: [{ port: 1 }, OLD] },
+    ],
+    ['drops it later', { port: 1 }, { called: 1 }, { ports: [{ port: 1 }] }],
+  ])('%s', (_, change: any, { isOver, called, isSettled = true }: any, expected) => {
+    const pods = workload({ app: change.app, updatedReplicas: isOver ? 1 : 0 });
+    const state = serving([service(change), pods], [service(), configuration({ port: called }), pods]);
+    expect(interimService(service(change), service(), state, isSettled).spec).toMatchObject(expected);
+  });
+
+  test('is not ready for a call until it leads where the release says', () => {
+    const routed = (live) => isRouted(configuration(), serving([service()], live));
+    const states = [[service()], [], [service({ app: 'old' })], [service({ targetPort: 1 })]];
+    expect(states.map(routed)).toEqual([true, false, false, false]);
+  });
+
+  test("selects a renamed Deployment's old pods only if it has kept their labels", () => {
+    const old = (app) =>
+      outgoingBehind(
+        [service()],
+        serving([service(), workload()], [workload({ name: 'old', app }), workload()]),
+      );
+    expect([old('db').length, old('other').length]).toEqual([1, 0]);
+  });
+});
+
+describe('a CRD', () => {
+  const crd = (versions, call?, more = {}): any => ({
+    ...widgetCrd('db', Object.fromEntries(versions.split(' ').map((name) => [name, {}])), {
+      conversion: call
+        ? { strategy: 'Webhook', webhook: { clientConfig: clientConfig(call) } }
+        : { strategy: 'None' },
+    }),
+    ...more,
+  });
+  const summary = ({ spec }) =>
+    `${spec.versions.map(({ name, storage }) => name + (storage ? '*' : '')).join(' ')} ${spec.conversion.webhook?.clientConfig.service.name ?? 'None'}`;
+  const mixed = {
+    metadata: { annotations: { 'operator-steward.io/written-by': 'db/1.0.0/unconverted' } },
+    status: { storedVersions: ['v1', 'v2'] },
+  };
+
+  test.each([
+    ['gains a webhook and a version', crd('v1'), crd('v1 v2', {}), 'v1* None', 'v1* v2 hooks'],
+    [
+      'gains a version that the running webhook lacks',
+      crd('v1 v2', {}),
+      crd('v1 v2 v3', {}),
+      'v1 v2* hooks',
+      'v1 v2* v3 hooks',
+    ],
+    ['moves to another Service', crd('v1 v2', { name: 'old' }), crd('v1 v2', {}), 'v1 v2* old', 'v1 v2* old'],
+  ])('that %s waits for its server', (_, live, wanted, withheld, early) => {
+    expect(needsNewServer(wanted, live, 'home')).toBe(true);
+    const served = interimCrd(wanted, live, 'servedEarly');
+    expect(needsNewServer(wanted, served, 'home')).toBe(true);
+    const stages = [interimCrd(wanted, live, 'withheld'), served, interimCrd(wanted, served, 'withheld')];
+    expect(stages.map(summary)).toEqual([withheld, early, withheld]);
+  });
+
+  test.each([
+    ['keeps its webhook and versions', crd('v1 v2', {}), crd('v2 v1', {})],
+    ['drops its webhook', crd('v1 v2', {}), crd('v1 v2')],
+    ['has one version', crd('v1'), crd('v1', {})],
+    ['is converted by another install', crd('v1 v2', { namespace: 'other' }), crd('v1 v2', {})],
+    ['has unconverted objects of two versions', crd('v1 v2', undefined, mixed), crd('v1 v2', {})],
+  ])('that %s is written at once', (_, live, wanted) => {
+    expect(needsNewServer(wanted, live, 'home')).toBe(false);
+  });
+
+  test('keeps the schema of a version that would prune unconverted objects', () => {
+    const [size, capacity] = [{ size: { type: 'integer' } }, { capacity: { type: 'integer' } }];
+    const live: any = widgetCrd('db', { v2: size, v1: size });
+    const wanted: any = widgetCrd(
+      'db',
+      { v2: capacity, v1: { ...size, ...capacity } },
+      { conversion: crd('v1', {}).spec.conversion },
+    );
+    expect(interimCrd(wanted, live, 'withheld').spec.versions).toEqual([
+      live.spec.versions[0],
+      wanted.spec.versions[1],
+    ]);
+  });
+});
+
+const NOW = Date.parse('2030-01-01T00:10:00Z');
+const crashed = { state: { waiting: {} }, lastState: { terminated: {} } };
+const runningSince = (minute) => ({ state: { running: { startedAt: `2030-01-01T00:0${minute}:00Z` } } });
+test.each([
+  ['is pulling its image', [{ state: { waiting: {} } }], undefined],
+  ['has just started', [runningSince(9)], undefined],
+  ['is within its startup probe', [{ ...runningSince(1), started: false }], undefined],
+  ['is ready, though it once crashed', [{ ...runningSince(1), ready: true, restartCount: 1 }], undefined],
+  ['has long run unready', [runningSince(1)], 'likely'],
+  ['has crashed', [crashed], 'likely'],
+  ['runs for the fourth time', [{ ...runningSince(9), restartCount: 3 }], 'likely'],
+  ['has crashed four times', [{ ...crashed, restartCount: 3 }], 'disproved'],
+  [
+    'has crashed, beside an old one that keeps crashing',
+    [{ ...crashed, restartCount: 9 }, crashed],
+    'likely',
+  ],
+])('a pod that %s', (_, containers, expected) => {
+  const pods: any = containers.map((one) => ({
+    metadata: {},
+    status: { containerStatuses: [{ restartCount: 0, ...one }] },
+  }));
+  expect(needForApis(pods, NOW)).toBe(expected);
+});
+
+test("only a webhook on Kubernetes' own kinds gets an exemption, and it has at most those of two releases", () => {
+  const lacking = ['example.com', 'apps', '*'].map((group) =>
+    lackingExemption(configuration({ group }), 'x'),
+  );
+  expect(lacking).toEqual([[], ['a'], ['a']]);
+  const { webhooks }: any = ['one', 'one', 'two', 'three'].reduce(
+    (live, one) => withExemption(live, one),
+    configuration({ group: '' }),
+  );
+  expect(webhooks[0].matchConditions.map(({ expression }) => expression)).toEqual(['one', 'three']);
+});
