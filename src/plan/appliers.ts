@@ -5,6 +5,7 @@ import type { ApplyContext } from '../apply/context.ts';
 import type { CrdUpgrade } from '../apply/crd/check.ts';
 import type { ExpectUnchanged } from '../apply/crd/fenced-write.ts';
 import { CrdRepairs } from '../apply/crd/repairs.ts';
+import { CrdChanged } from '../apply/migration/live-crd.ts';
 import { withoutStringData } from '../apply/stored-keys.ts';
 import { withoutFence } from '../check/crd/fence.ts';
 import { interimCrd } from '../check/crd/interim.ts';
@@ -38,6 +39,9 @@ export function applierForNew(
       const { name } = item.object.metadata;
       const upgrade = replacing.find(({ crd }) => crd === name);
       if (upgrade) await expect?.(upgrade.live);
+      // The review passes over a CRD only if nobody else has written it.
+      else if (expect && cluster.objects.find(item.object)?.otherWriter)
+        throw new CrdChanged(item.object as Crd);
       return inStageOf(item, upgrade?.successor ?? wholeCrd(name, release.wholeBundle, release), cluster);
     },
   });

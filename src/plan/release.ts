@@ -2,7 +2,7 @@
 // pass takes its objects from here.
 import { Blocker, orBlocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
-import type { Origin } from '../api/operator-revision.ts';
+import { type OperatorRevision, type Origin } from '../api/operator-revision.ts';
 import type { Scope } from '../api/scope.ts';
 import type { Overrides } from '../api/subscription.ts';
 import type { ApplyContext } from '../apply/context.ts';
@@ -13,7 +13,7 @@ import { ownerOf } from '../apply/ownership/owner.ts';
 import type { BundleContent } from '../catalog/model.ts';
 import type { Crd } from '../meta/builtin.ts';
 import { canonicalJson } from '../meta/hash.ts';
-import { type OperatorBundle, outlineOf } from '../render/bundle.ts';
+import { type OperatorBundle, outlineOf, readBundle } from '../render/bundle.ts';
 import { renderCrd } from '../render/crds.ts';
 import type { Installation, Rendered } from '../render/installation.ts';
 import { render, type Rendering } from '../render/render.ts';
@@ -110,7 +110,7 @@ export async function prepareNewReleases(
   specs: NewReleaseSpec[],
   context: ApplyContext,
 ): Promise<NewRelease[]> {
-  const { cluster, backups } = context;
+  const { cluster, backups, bundles } = context;
   const expectedCrds = specs.flatMap(({ wholeBundle }) => wholeBundle.crds);
   const releases: NewRelease[] = [];
   for (const spec of specs) {
@@ -127,6 +127,12 @@ export async function prepareNewReleases(
         owner: ownerOfRelease(release, cluster),
         lossAcceptedIn: acceptsDataLoss ? cluster.policies.ownTargets(scope) : undefined,
         backupLimit: backups.limit,
+        shippedBy: async ({ spec: { origin: from, csv } }: OperatorRevision, name: string) => {
+          const content = from && (await bundles.content(from, csv));
+          const crd =
+            content && readBundle(content.manifests).crds.find(({ metadata }) => metadata.name === name);
+          return crd && renderCrd(crd, release);
+        },
       };
       const successors = wholeBundle.crds.map((crd) => renderCrd(crd, release));
       last = { versions, upgrades: await reviewCrds(successors, options, cluster) };

@@ -225,12 +225,26 @@ describe('a shipped object', () => {
     ).toEqual([{ which: 'last' }]);
   });
 
-  test("gives way to a webhook's Service", () => {
-    const objects = [object('v1', 'Service', 'shop-service', { spec: { ports: [{ port: 80 }] } })];
+  test("with the name of a webhook's Service keeps its labels and its other ports", () => {
+    const ports = [
+      { port: 80, nodePort: 30080 },
+      { name: 'https', port: 443, targetPort: 1 },
+      { name: 'metrics', port: 8443 },
+    ];
+    const objects = [
+      object('v1', 'Service', 'shop-service', { metadata: { labels: { scraped: 'yes' } }, spec: { ports } }),
+    ];
     const services = rendering(shop({ objects, webhookdefinitions: [webhook('Validating', 'shop')] })).all(
       'Service',
     );
-    expect(services.map(({ spec }) => spec.ports)).toEqual([[{ name: '443', port: 443, targetPort: 443 }]]);
+    expect(services).toMatchObject([
+      { metadata: { labels: { scraped: 'yes' } }, spec: { selector: { app: 'shop' } } },
+    ]);
+    expect(services[0].spec.ports).toEqual([
+      { name: 'https', port: 443, targetPort: 443 },
+      { name: 'port-80', port: 80 },
+      { name: 'metrics', port: 8443 },
+    ]);
   });
 
   test.for([

@@ -69,11 +69,7 @@ export class CrdRepairs {
     // Another install's fence is not an edit to undo.
     if (!isPreview) await locks.withLocks([fenceLock(name)], () => Promise.resolve());
 
-    const [upgrade] = await reviewCrds(
-      [shipped],
-      { owner, backupLimit: backups.limit, isInstalled: true },
-      cluster,
-    );
+    const [upgrade] = await reviewCrds([shipped], { owner, backupLimit: backups.limit }, cluster);
     if (!upgrade) return shipped;
     if (upgrade.blockers.length > 0 || upgrade.migration) return unsafe(upgrade);
     if (isPreview) return upgrade.successor;

@@ -1,6 +1,7 @@
 // Which of a bundle's CRDs would replace a live one, and whether that is safe for the stored objects.
 import { Blocker } from '../../api/blocker.ts';
 import { isManaged, MANAGED } from '../../api/labels.ts';
+import type { OperatorRevision } from '../../api/operator-revision.ts';
 import { isGlobal } from '../../api/scope.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { withoutFence } from '../../check/crd/fence.ts';
@@ -8,6 +9,7 @@ import { describeBlockers, type VersionNeed } from '../../check/crd/result.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
 import { keyOf, type KubeObject, stamped } from '../../meta/object.ts';
+import { identityOf } from '../../meta/resource.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { isInstalled, isRunningVersion } from '../../state/lineage.ts';
 import type { Owner } from '../../state/owner-metadata.ts';
@@ -17,7 +19,7 @@ import { describeReverts, resolveAgainst } from '../other-writers.ts';
 import { checkProvenance, coOwnersOf, decideClaim, hasContentOf, isCoOwner } from '../ownership/claim.ts';
 import { operatorsEntries } from '../ownership/operator-created.ts';
 import { checkCrd, type CrdUpgrade } from './check.ts';
-import { forEarlierRelease, forLaterRelease } from './two-releases.ts';
+import { forEarlierRelease, forLaterRelease, isWrittenBy } from './two-releases.ts';
 
 interface CrdReview {
   owner: Owner;
@@ -25,8 +27,8 @@ interface CrdReview {
   lossAcceptedIn?: string[];
   /** The size limit of one backup, in bytes. */
   backupLimit?: number;
-  /** The release has been installed, so whatever else the live CRD has is another writer's. */
-  isInstalled?: boolean;
+  /** A CRD as an installed release ships it. Absent in a repair, where the live CRD is taken to be this release's. */
+  shippedBy?: (revision: OperatorRevision, name: string) => Promise<Crd | undefined>;
 }
 
 /** Blocks an upgrade until the stored objects, or the other operators, change. */
@@ -116,11 +118,18 @@ async function reviewCrd(shipped: Crd, review: CrdReview, cluster: Cluster): Pro
   return { ...upgrade, reverts, notes: [...upgrade.notes, describeReverts(live, reverts)] };
 }
 
-/** What others have added stays. Where the release is new, only the additions on record can be told from what it drops. */
+/** What others have added stays. That is whatever the live CRD has beyond the release that last wrote it. */
 async function withOthersAdditions(shipped: Crd, live: Crd, review: CrdReview, cluster: Cluster) {
-  const before = () => Promise.resolve(review.isInstalled ? shipped : undefined);
+  const { owner, shippedBy } = review;
+  const before = async () => {
+    if (!shippedBy || isWrittenBy(live, `${owner.package}/${owner.version}/`)) return shipped;
+    const author = cluster.revisions
+      .byIndex('object', identityOf(live))
+      .find(({ spec }) => isWrittenBy(live, `${spec.origin?.package}/${spec.version}/`));
+    return author && shippedBy(author, live.metadata.name);
+  };
   const item = { purpose: 'crd', object: shipped } as const;
-  const { object, reverts } = await resolveAgainst(live, item, before, review.owner.namespace, cluster);
+  const { object, reverts } = await resolveAgainst(live, item, before, owner.namespace, cluster);
   const merged = object as Crd;
   // A version that someone has added may have been made the storage version.
   const storage = storageVersion(shipped);

@@ -127,7 +127,7 @@ function narrows(first: Crd, second: Crd): boolean {
   );
 }
 
-function isWrittenBy({ metadata }: Crd, prefix: string): boolean {
+export function isWrittenBy({ metadata }: Crd, prefix: string): boolean {
   return metadata.annotations?.[WRITTEN_BY_ANNOTATION]?.startsWith(prefix) ?? false;
 }
 

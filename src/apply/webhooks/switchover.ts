@@ -6,6 +6,7 @@
 // 3. Old pods that the new Service would select too are removed.
 // 4. Once that has reached the network, the calls are switched.
 // 5. Once that has reached the API servers, the old Services and workloads may go.
+import { isUnconverted } from '../../check/crd/conversion.ts';
 import { interimItem, isServedEarly, needsNewServer, newVersionsOf } from '../../check/crd/interim.ts';
 import { failingOpen, interimService, isInterim, unservedWebhooks } from '../../check/webhooks/interim.ts';
 import { lackingExemption, selfExemptionOf, withExemption } from '../../check/webhooks/self-exemption.ts';
@@ -167,14 +168,9 @@ export class Switchover {
     const { isReady, servers } = this.#readinessOf(item);
     const isDone = this.#isApplied(item) && entryOf(item, this.#entries)?.fingerprint === live?.fingerprint;
     const wanted = item.object as Crd;
-    if (
-      !live ||
-      isDone ||
-      isReady ||
-      this.#isHeld ||
-      !needsNewServer(wanted, live, this.#installation.scope.namespace)
-    )
-      return item;
+    if (!live || isDone || isReady || this.#isHeld) return item;
+    // The interim form would hide that the conversion has ended, perhaps for a TeamPolicy that still forbids it.
+    if (isUnconverted(live) || !needsNewServer(wanted, live, this.#installation.scope.namespace)) return item;
 
     this.#waiting.add(item);
     let stage: CrdStage = 'withheld';
