@@ -49,6 +49,20 @@ describe('inside an atomic value', () => {
       named('v2'),
       named('v2'),
     ],
+    [
+      'a key that goes with another type',
+      { type: 'string' },
+      { type: 'array', items: {} },
+      { type: 'string' },
+      { type: 'string' },
+    ],
+    [
+      'a key whose type the release changes',
+      { type: 'string' },
+      { type: 'string', pattern: 'a' },
+      { type: 'object' },
+      { type: 'object' },
+    ],
     ['a key named __proto__', {}, JSON.parse('{"__proto__":1}'), {}, JSON.parse('{"__proto__":1}')],
   ])('%s', (_, before, live, release, expected) => {
     const { added } = compareValues(before, live);

@@ -236,24 +236,27 @@ describe('a write to an object', () => {
 
   test('is refused during a repair, which saves the status that it prunes', async (context) => {
     const pkg = 'edited';
-    const team = await running(pkg, crdOf(pkg, size, { phase: string }));
+    const colours = (maxLength) => ({ ...size, colour: { ...string, maxLength } });
+    const limitOf = (crd) =>
+      crd.spec.versions[0].schema.openAPIV3Schema.properties.spec.properties.colour.maxLength;
+    const team = await running(pkg, crdOf(pkg, colours(1), { disk: { type: 'object' } }));
     await team.install(pkg, '1.0.0', { suspend: true });
-    await cluster.apply(crdOf(pkg, { ...size, ...colour }, { phase: string, id: string }));
+    await cluster.apply(crdOf(pkg, colours(9), { disk: { 'x-kubernetes-preserve-unknown-fields': true } }));
     await team.apply(widget(pkg, 'one', { size: 1 }));
-    await expect
-      .poll(async () => (await setStatus(team, pkg, 'one', { id: 'vol-1' })).status?.id)
-      .toBe('vol-1');
+    const status = { disk: { id: 'vol-1' } };
+    await expect.poll(async () => (await setStatus(team, pkg, 'one', status)).status).toEqual(status);
     let outcome;
     await intercept(context, pkg, async (crd) => {
-      if (!fieldsOf(crd).includes('colour'))
+      if (limitOf(crd) === 1 && !isFenced(crd))
         outcome ??= await attempt(team.apply(widget(pkg, 'red', { colour: 'red' })));
     });
     await team.install(pkg, '1.0.0');
-    await expect.poll(async () => fieldsOf(await liveCrd(pkg))).toEqual(['size']);
+    await expect.poll(async () => limitOf(await liveCrd(pkg))).toBe(1);
     expect(outcome).toBe(422);
-    expect(await backupsOf(team)).toMatchObject([
-      { cause: 'Repair', entries: [{ object: { status: { id: 'vol-1' } } }] },
-    ]);
+    expect(await backupsOf(team)).toMatchObject([{ cause: 'Repair', entries: [{ object: { status } }] }]);
+    await expect
+      .poll(async () => (await team.events()).find(({ reason }) => reason === 'Reverted')?.message)
+      .toMatch(/colour\.maxLength and .*disk, set by admin/);
   });
 });
 
@@ -305,9 +308,10 @@ describe('a rollback', () => {
     expect.poll(() => attempt(team.apply(widget(pkg, 'both', both)))).toEqual(both);
   /** Edits the CRD, and waits for an install to put it back. */
   const provokeRepair = async (pkg) => {
-    const edit = [{ op: 'add', path: '/spec/versions/0/deprecated', value: true }];
-    await cluster.patch('CustomResourceDefinition', crdNameOf(pkg), edit, { type: 'json' });
-    await expect.poll(async () => (await liveCrd(pkg)).spec.versions[0].deprecated).toBeUndefined();
+    await cluster.patch('CustomResourceDefinition', crdNameOf(pkg), {
+      metadata: { labels: { 'olm.managed': null } },
+    });
+    await expect.poll(async () => (await liveCrd(pkg)).metadata.labels['olm.managed']).toBe('true');
   };
 
   test('keeps the fields of both versions, and the next upgrade is checked again', async () => {

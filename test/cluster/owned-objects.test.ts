@@ -492,8 +492,8 @@ describe('a key that someone stored in a shipped object', () => {
     expect(await values()).toEqual(mine);
     expect(Object.keys((await team.get('Secret', 'silent')).data)).toEqual(['key']);
     await expect
-      .poll(async () => (await team.condition('vault', 'Warnings'))?.message)
-      .toMatch(/^Secret \S+\/text keeps what someone else stored in key[^\n]*$/);
+      .poll(async () => (await team.csvStatus('vault.v2.0.0')).differences)
+      .toContainEqual({ object: `Secret ${team.name}/text`, field: 'data.key', writer: 'admin' });
 
     await deleteAndAwaitCsv(team, 'vault.v2.0.0');
     expect(await values()).toEqual(mine);

@@ -7,7 +7,9 @@ import { describedApis } from '../../catalog/csv-properties.ts';
 import { withoutFence } from '../../check/crd/fence.ts';
 import { describeBlockers, type VersionNeed } from '../../check/crd/result.ts';
 import { storageVersion } from '../../check/crd/versions.ts';
+import { keptFieldsOf } from '../../check/other-writers/record.ts';
 import { type Crd, crds } from '../../meta/builtin.ts';
+import { describeField } from '../../meta/field-sets.ts';
 import { keyOf, type KubeObject, stamped } from '../../meta/object.ts';
 import { identityOf } from '../../meta/resource.ts';
 import type { Cluster } from '../../state/cluster.ts';
@@ -19,7 +21,9 @@ import { describeReverts, resolveAgainst } from '../other-writers.ts';
 import { checkProvenance, coOwnersOf, decideClaim, hasContentOf, isCoOwner } from '../ownership/claim.ts';
 import { operatorsEntries } from '../ownership/operator-created.ts';
 import { checkCrd, type CrdUpgrade } from './check.ts';
-import { forEarlierRelease, forLaterRelease, isWrittenBy } from './two-releases.ts';
+import { forEarlierRelease, forLaterRelease, isWrittenBy, rejectionOf } from './two-releases.ts';
+
+const VERSIONS = 'spec.versions';
 
 interface CrdReview {
   owner: Owner;
@@ -136,7 +140,12 @@ async function withOthersAdditions(shipped: Crd, live: Crd, review: CrdReview, c
   const versions = merged.spec.versions.map((one) =>
     one.storage && one.name !== storage ? { ...one, storage: false } : one,
   );
-  return { merged: { ...merged, spec: { ...merged.spec, versions } }, reverts };
+  const crd = { ...merged, spec: { ...merged.spec, versions } };
+  // An added rule may name a field that the release drops. The additions then go, if that harms no object.
+  const writer = keptFieldsOf(crd).find(({ field }) => describeField(field) === VERSIONS)?.writer;
+  const isInvalid =
+    writer && (await rejectionOf(crd, live, cluster)) && !(await rejectionOf(shipped, live, cluster));
+  return isInvalid ? { merged: shipped, reverts: [{ field: VERSIONS, writer }] } : { merged: crd, reverts };
 }
 
 /** Nobody can accept the loss of another team's data. */

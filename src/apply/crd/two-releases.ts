@@ -140,7 +140,7 @@ async function withDryRun(widened: Widened, live: Crd, cluster: Cluster): Promis
     : widened;
 }
 
-async function rejectionOf({ spec: { versions } }: Crd, live: Crd, { client }: Cluster) {
+export async function rejectionOf({ spec: { versions } }: Crd, live: Crd, { client }: Cluster) {
   try {
     await client.patch(crds, live.metadata, { spec: { versions } }, { dryRun: true, metadataOnly: true });
   } catch (error) {

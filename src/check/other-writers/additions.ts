@@ -61,9 +61,11 @@ interface Pair {
   index?: number;
 }
 
-/** For a list, the live items come first and in their order. Nothing if the values are not both maps or both lists. */
+/** For a list, the live items come first and in their order. Nothing if the values are not of one type. */
 function pairsOf(release: unknown, live: unknown): Pair[] | undefined {
   if (isRecord(release) && isRecord(live)) {
+    // In a schema, as in Kubernetes' unions, `type` decides which other keys a map may have.
+    if (typeof release.type === 'string' && release.type !== live.type) return undefined;
     const keys = new Set([...Object.keys(release), ...Object.keys(live)]);
     return [...keys].map((key) => ({
       step: `.${key}`,
