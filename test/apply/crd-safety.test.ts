@@ -2,7 +2,7 @@ import { describe, expect, test } from 'vitest';
 import { checkCrd } from '../../src/apply/crd/check.ts';
 import { describeBlockers } from '../../src/check/crd/result.ts';
 import { PAGE_SIZE } from '../../src/state/stored-objects.ts';
-import { integer, object, string, version } from '../check/crd-fixtures.ts';
+import { integer, list, object, ruled, string, version } from '../check/crd-fixtures.ts';
 import { startConversion, until, useWidgets } from './crd-cluster.ts';
 
 const setUp = useWidgets();
@@ -29,6 +29,63 @@ describe.concurrent('checking a CRD', () => {
       notes: [expect.stringContaining('harms none that is stored')],
     });
     expect(new Set(proxy.requests.map(({ method }) => method))).toEqual(new Set(['GET']));
+  });
+
+  const keyed = { 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['b'] };
+  const pair = object({ a: string, b: string });
+  test.concurrent.for([
+    ['a pattern', string, { ...string, pattern: '^a$' }, 'x', true],
+    ['a rule', integer, ruled(integer, 'self > 1'), 1, false],
+    ['a type', string, integer, 'x', true],
+    ['a list key', list(pair), list({ ...pair, required: ['b'] }, keyed), [{ a: 'x' }], true],
+    ['an embedded resource', pair, { ...pair, 'x-kubernetes-embedded-resource': true }, { a: 'x' }, false],
+  ])(
+    'blocks for an old status that breaks %s only if the API server would refuse its spec',
+    async ([, before, after, value, isSubresource], context) => {
+      const { admin, crd, at, install, put, check } = await setUp(context);
+      const subresources = isSubresource ? { status: {} } : {};
+      const withStatus = (field, ...more) =>
+        crd([version('v1', spec, { status: object({ field }), subresources }), ...more]);
+      await install(withStatus(before));
+      const { metadata } = await put('v1', 'w', { size: 1 });
+      const subresource = isSubresource ? 'status' : undefined;
+      await admin.patch(at('v1'), metadata, { status: { field: value } }, { subresource });
+
+      const { blockers, notes } = await check(withStatus(after));
+      // The new version shows when the API server has taken up the new schema.
+      await install(withStatus(after, version('v0', spec)));
+      const isAccepted = await put('v1', 'w', { size: 2 }).then(
+        () => true,
+        () => false,
+      );
+      expect([blockers.length === 0, notes.join().includes('until the operator replaces it')]).toEqual([
+        isAccepted,
+        isAccepted,
+      ]);
+    },
+  );
+
+  test('passes, with a note, for a field that only a version requires which the object is not written through', async (context) => {
+    const { crd, install, put, check } = await setUp(context);
+    const successor = crd([version('v2', { ...spec, required: ['note'] }), v1]);
+    await install(crd([v1, v2]));
+    await put('v1', 'old', { size: 1 });
+    expect(await check(successor)).toMatchObject({
+      blockers: [],
+      notes: [expect.stringMatching(/spec must have required property 'note', but .* \(v2\)/)],
+    });
+    await put('v2', 'new', { size: 1 });
+    expect((await check(successor)).blockers).toMatchObject([{ objects: [{ name: 'default/new' }] }]);
+
+    await install({
+      ...successor,
+      spec: {
+        ...successor.spec,
+        versions: [...successor.spec.versions, { ...version('v0', spec), storage: false }],
+      },
+    });
+    await expect(put('v1', 'old', { size: 2 })).resolves.toMatchObject({ spec: { size: 2 } });
+    await expect(put('v2', 'new', { size: 2 })).rejects.toThrow('spec.note: Required value');
   });
 
   test('asks nothing of the API server when no object can be harmed', async (context) => {

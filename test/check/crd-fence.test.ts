@@ -94,6 +94,27 @@ describe('a write fence', () => {
     expect(await outcomes(fenced, specs, 'v1')).toEqual(['refused', 'kept']);
   });
 
+  test.each([
+    ['a tighter constraint', { ...string, pattern: '^A' }, false],
+    ['a new rule', ruled(string, "self == 'A'"), false],
+    ['a new type', integer, true],
+    ['a removed field', undefined, true],
+  ])('for %s in the status is needed or not', (_, phase, isNeeded) => {
+    const successor = single(a, { status: object(phase ? { phase } : { other: string }) });
+    expect(fenceOf(single(a), successor) !== undefined).toBe(isNeeded);
+  });
+
+  test.each([
+    ['stays', true, 'kept'],
+    ['is no longer served', false, 'refused'],
+  ])("applies one version's validation to another that %s, or not", async (_, served, outcome) => {
+    const live = widgetCrd([version('v1', ab), version('v2', ab)]);
+    const successor = widgetCrd([version('v2', { ...ab, required: ['b'] }), version('v1', ab, { served })]);
+    const fenced = fenceOf(live, successor);
+    expect(await outcomes(fenced, [{ a: 'x' }], 'v1')).toEqual([outcome]);
+    expect(await outcomes(fenced, [{ a: 'x' }], 'v2')).toEqual(['refused']);
+  });
+
   test('for a migration refuses what the new storage version lacks', async () => {
     const live = widgetCrd([version('v1', ab), version('v2', a)]);
     const fenced = withFence(live, migrationConversions(live, { to: 'v2', dropped: ['v1'] }), 'values');

@@ -279,6 +279,54 @@ describe('versions', () => {
     expect(riskyConversions(upgradeOf(live, successor, ['v1'])).map(shown)).toEqual(['v1: v1>v1']);
   });
 
+  const [requiring, ruling] = [{ ...wide, required: ['y'] }, ruled(wide, 'has(self.y)')];
+  const retyped = object({ x: integer, y: string });
+  test.each([
+    ['is written through another version', requiring, ['v1'], {}, 'InvalidElsewhere spec'],
+    ['is too, and breaks a rule', ruling, ['v1'], {}, 'InvalidElsewhere spec'],
+    ['is written through it', requiring, ['v1', 'v2'], {}, 'Invalid spec'],
+    ['has only its status written through it', requiring, ['v1', 'v2/status'], {}, 'InvalidElsewhere spec'],
+    ['has too, and breaks a rule', ruling, ['v1', 'v2/status'], {}, 'Invalid spec'],
+    ['names no writer', requiring, [], {}, 'Invalid spec'],
+    [
+      'is written through a version that is no longer served',
+      requiring,
+      ['v1'],
+      { served: false },
+      'Invalid spec',
+    ],
+    ['may be written through it by another operator', requiring, ['v1'], { needed: ['v2'] }, 'Invalid spec'],
+    ['has a value of another type', retyped, ['v1'], {}, 'Invalid spec.x'],
+    ['would lose a field', object({ y: string }), ['v1'], {}, 'FieldLost spec.x'],
+  ])(
+    'an object that does not fit the new storage version, and %s',
+    async (_, schema, writers, { served = true, needed }, expected) => {
+      const successor = widgetCrd([version('v2', schema), version('v1', wide, { served })]);
+      const managedFields = writers.map((writer) => {
+        const [name, subresource] = writer.split('/');
+        return { apiVersion: `example.com/${name}`, subresource };
+      });
+      const [path] = riskyConversions(upgradeOf(crd('v1'), successor, needed));
+      const stored = { ...widget('w', { x: '1' }), metadata: { managedFields } };
+      expect(brief(await new ObjectValidator().findings(stored, path))).toEqual([expected]);
+    },
+  );
+
+  test.each([
+    ['breaks a pattern', object({ phase: { ...string, pattern: '^A' } }), 'InvalidStatus status.phase'],
+    [
+      'lacks a field',
+      object({ phase: string, since: string }, { required: ['since'] }),
+      'InvalidStatus status',
+    ],
+    ['breaks a rule', ruled(object({ phase: string }), "self.phase == 'A'"), 'InvalidStatus status'],
+    ['has another type', object({ phase: integer }), 'Invalid status.phase'],
+    ['is pruned', object({ other: string }), 'StatusLost status.phase'],
+  ])('an old status that %s', async (_, status, expected) => {
+    const stored = widget('w', {}, { status: { phase: 'x' } });
+    expect(brief(await findings(single(wide), single(wide, { status }), stored))).toEqual([expected]);
+  });
+
   test.each([
     ['v1 v2beta1 v10alpha1', 'v1'],
     ['v2 v10 v11?', 'v10'],

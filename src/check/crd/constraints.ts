@@ -12,6 +12,8 @@ export interface FailedCheck {
   /** Identifies the failed check among those of one value, whatever its limit was. */
   check: string;
   detail: string;
+  /** The required field that the value itself lacks. */
+  missingField?: string;
 }
 
 const COSTLY = ['pattern', ...JUNCTORS];
@@ -115,5 +117,6 @@ function failureOf({ keyword, instancePath, params, message = 'is not valid' }: 
     .replace('NOT', 'not')
     .replace('integer,string', 'integer or string')
     .replace(',array', '');
-  return { check, detail: instancePath ? `at ${instancePath} ${detail}` : detail };
+  if (instancePath) return { check, detail: `at ${instancePath} ${detail}` };
+  return { check, detail, missingField: params.missingProperty };
 }

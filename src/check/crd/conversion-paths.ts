@@ -21,6 +21,8 @@ export interface Stage {
   schema: Schema;
   /** Whether clients write through it. */
   validates: boolean;
+  /** The other versions that clients can go on writing through, and so never meet this schema's validation. */
+  alternatives?: string[];
   /** Today's schema of the same version, if objects already pass through that unconverted. */
   former?: Schema;
   /** What this schema prunes is lost in the same way today, and so is not caused by the upgrade. */
@@ -180,12 +182,16 @@ function kubectlRoutes(upgrade: Upgrade): Route[] {
     .map((from) => ({ from, stages: [{ version, schema, validates: false, precedent }] }));
 }
 
-function stageOf({ live, successor }: Upgrade, version: string): Stage {
+function stageOf({ live, successor, needed }: Upgrade, version: string): Stage {
   const isFamiliar = versionNames(live).includes(version) && !convertsByWebhook(live);
   return {
     version,
     schema: schemaOf(successor, version),
     validates: servedVersions(successor).includes(version),
+    // An operator that needs this version may write any object through it.
+    alternatives: needed.includes(version)
+      ? []
+      : servedVersions(successor).filter((name) => name !== version),
     former: isFamiliar ? schemaOf(live, version) : undefined,
   };
 }

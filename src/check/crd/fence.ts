@@ -6,6 +6,7 @@ import { ENVELOPE } from '../../meta/conform.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { isRecord } from '../../meta/object.ts';
 import type { ConversionPath, Stage } from './conversion-paths.ts';
+import { isInStatus } from './exemptions.ts';
 import { withDefaults } from './prune.ts';
 import { compareSchemas, type FieldChange, tightening } from './schema-changes.ts';
 import {
@@ -39,6 +40,8 @@ interface Restriction {
   values?: unknown[];
   constraints?: Record<string, unknown>;
   rules?: string[];
+  /** The versions through which the next CRD will accept such a write too, and which therefore need no fence. */
+  exempt?: string[];
 }
 
 const EVERYTHING: Restriction = { path: [] };
@@ -56,11 +59,15 @@ export function withFence(live: Crd, conversions: ConversionPath[], precision: P
   }));
   const restrictionsIn = (version: string) =>
     found.flatMap(({ from, restrictions }) =>
-      restrictions.map((restriction) => {
-        // Only the webhook knows which field of one version becomes which field of another.
-        if (precision === 'objects' || (convertsByWebhook(live) && version !== from)) return EVERYTHING;
-        return precision === 'fields' ? { path: restriction.path, values: restriction.values } : restriction;
-      }),
+      restrictions
+        .filter(({ exempt }) => !exempt?.includes(version))
+        .map((restriction) => {
+          // Only the webhook knows which field of one version becomes which field of another.
+          if (precision === 'objects' || (convertsByWebhook(live) && version !== from)) return EVERYTHING;
+          return precision === 'fields'
+            ? { path: restriction.path, values: restriction.values }
+            : restriction;
+        }),
     );
 
   const fenced = withSchemas(live, (source, version) => {
@@ -81,7 +88,11 @@ export function withoutFence(crd: Crd): Crd {
   });
 }
 
-function restrictionsFor(change: FieldChange, origin: Schema, { schema, validates }: Stage): Restriction[] {
+function restrictionsFor(change: FieldChange, origin: Schema, stage: Stage): Restriction[] {
+  const { schema, validates, alternatives } = stage;
+  // This leaves out what `exemptions.ts` finds harmless.
+  const ofValidation = (restrictions: Restriction[]) =>
+    restrictions.filter(({ path }) => !isInStatus(path)).map((one) => ({ ...one, exempt: alternatives }));
   const { type, path, risky } = change;
   if (!risky) return [];
   const [before, after] = [placeIn(origin, path), placeIn(schema, path)];
@@ -94,10 +105,10 @@ function restrictionsFor(change: FieldChange, origin: Schema, { schema, validate
     return [{ path, values: unset === undefined ? [] : [before?.default, unset] }];
   }
   const hasNewDefault = validates && after.default !== undefined && !sameJson(before?.default, after.default);
-  const above = hasNewDefault ? placesThatDependOn(path, schema) : [];
+  const above = hasNewDefault ? ofValidation(placesThatDependOn(path, schema)) : [];
   if (type === 'DefaultChanged') return above;
   if (type !== 'ConstraintTightened' || !before || !hasSameShape(before, after)) return [{ path }, ...above];
-  return validates ? newValidation(path, before, after) : [];
+  return validates ? ofValidation(newValidation(path, before, after)) : [];
 }
 
 /** Whether the two differ in nothing but what `constraints` and `rules` can express. */

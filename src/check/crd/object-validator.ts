@@ -4,6 +4,7 @@ import type { KubeObject } from '../../meta/object.ts';
 import { valueAt } from '../../meta/strings.ts';
 import { truncate } from '../../text/prose.ts';
 import type { ConversionPath, Stage } from './conversion-paths.ts';
+import { exemptionOf } from './exemptions.ts';
 import { writtenThrough } from './migration-plan.ts';
 import { prune, withDefaults } from './prune.ts';
 import { childOf, EACH, type Path, type Schema, showPath } from './schema.ts';
@@ -11,7 +12,15 @@ import type { Validator, Violation } from './validator.ts';
 
 /** Never contains a value from the object, which may be a secret. */
 export interface Finding {
-  type: 'FieldLost' | 'Invalid' | 'StatusLost' | 'DefaultLost' | 'NotEvaluated' | 'Unconfirmed';
+  type:
+    | 'FieldLost'
+    | 'Invalid'
+    | 'InvalidStatus'
+    | 'InvalidElsewhere'
+    | 'StatusLost'
+    | 'DefaultLost'
+    | 'NotEvaluated'
+    | 'Unconfirmed';
   /** The version whose schema causes the finding. */
   version: string;
   field: string;
@@ -27,6 +36,11 @@ const LOSSES = {
   DefaultLost: 'is dropped, but only has its default',
 };
 
+const EXEMPTIONS = {
+  InvalidStatus: 'but a stored status may stay until the operator replaces it',
+  InvalidElsewhere: 'but only in a version that the objects which break this are not written through',
+};
+
 const UNCONFIRMED =
   'moves in a conversion that Steward cannot call the webhook to reverse, and is backed up first';
 
@@ -37,6 +51,11 @@ export function isHarm({ type }: Finding): boolean {
 /** Whether stored data is pruned, or may be. */
 export function isLoss({ type }: Finding): boolean {
   return type === 'FieldLost' || type === 'StatusLost' || type === 'Unconfirmed';
+}
+
+/** Whether the object does not fit a schema, whether or not that harms it. */
+function isMisfit(found: Finding): boolean {
+  return isHarm(found) || isLoss(found) || found.type in EXEMPTIONS;
 }
 
 /** Caches compiled schemas, and has a time budget. Use one for each CRD. */
@@ -58,7 +77,8 @@ export class ObjectValidator {
       );
       current = withDefaults(value, stage.schema);
       findings.push(lost.flatMap((path) => lossAt(path, stored, origin, stage.version)));
-      if (stage.validates) findings.push(await this.#newViolations(current, stage, stored, origin));
+      const violations = stage.validates ? await this.#newViolations(current, stage, stored, origin) : [];
+      findings.push(violations.map((violation) => violationFinding(violation, stage, object)));
     }
     return findings.flat();
   }
@@ -71,18 +91,14 @@ export class ObjectValidator {
     const fits = [];
     for (const conversion of conversions) {
       const findings = await this.findings(object, conversion);
-      fits.push({
-        conversion,
-        findings,
-        damage: findings.filter((found) => isHarm(found) || isLoss(found)).length,
-      });
+      fits.push({ conversion, findings, damage: findings.filter(isMisfit).length });
     }
     const least = Math.min(...fits.map(({ damage }) => damage));
     return fits.filter(({ damage }) => damage === least);
   }
 
   /** Leaves out the violations that the object already has, since the upgrade does not cause them. */
-  async #newViolations(object: unknown, stage: Stage, stored: unknown, origin: Schema): Promise<Finding[]> {
+  async #newViolations(object: unknown, stage: Stage, stored: unknown, origin: Schema): Promise<Violation[]> {
     this.#validator ??= new (await import('./validator.ts')).Validator();
     const identity = ({ path, check, isCertain }: Violation) => JSON.stringify([path, check, isCertain]);
 
@@ -93,10 +109,17 @@ export class ObjectValidator {
       const known = new Set(before.filter(({ check }) => check !== 'time').map(identity));
       violations = violations.filter((violation) => !known.has(identity(violation)));
     }
-    return violations.map(({ path, detail, isCertain }) =>
-      finding(isCertain ? 'Invalid' : 'NotEvaluated', stage.version, path, detail),
-    );
+    return violations;
   }
+}
+
+function violationFinding(violation: Violation, stage: Stage, object: KubeObject): Finding {
+  const { path, detail, isCertain } = violation;
+  if (!isCertain) return finding('NotEvaluated', stage.version, path, detail);
+  const exemption = exemptionOf(violation, stage, object);
+  return exemption
+    ? finding(exemption, stage.version, path, `${detail}, ${EXEMPTIONS[exemption]}`)
+    : finding('Invalid', stage.version, path, detail);
 }
 
 /** For the fields that a conversion webhook does not carry over. Those under `status` block a migration too. */

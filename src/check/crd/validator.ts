@@ -12,6 +12,8 @@ export interface Violation extends FailedCheck {
   path: Path;
   /** False if the check could not be made. */
   isCertain: boolean;
+  /** The check is a CEL rule. */
+  isRule?: boolean;
 }
 
 type Local = Omit<Violation, 'path'>;
@@ -50,7 +52,7 @@ export class Validator {
       const detail = isCertain
         ? `breaks the rule ${shown(message || rule)}`
         : `has the rule ${shown(rule)}, which Steward cannot evaluate`;
-      return [{ check: rule, detail, isCertain }];
+      return [{ check: rule, detail, isCertain, isRule: true }];
     });
   }
 }
@@ -77,7 +79,7 @@ function plainViolations(value: unknown, schema: Schema, constraints: Constraint
   if (schema.isResource && isRecord(value) && ![value.apiVersion, value.kind].every(isName)) {
     failures.push({ check: 'resource', detail: 'must have an apiVersion and a kind' });
   }
-  return failures.map(({ check, detail }) => ({ check, detail: truncate(detail, 120), isCertain: true }));
+  return failures.map((failure) => ({ ...failure, detail: truncate(failure.detail, 120), isCertain: true }));
 }
 
 function hasDuplicates(items: unknown[], keys: string[]): boolean {
