@@ -222,7 +222,7 @@ spec:
                   description: One exact version, which may be installed though its CRDs harm objects in the operator's scope.
                   type: string
                 healthDeadline:
-                  description: "How long a version has to become healthy. Absent: 5m."
+                  description: "How long a version has to become healthy. Absent: 5m, or longer if its probes and progress deadlines ask for that."
                   type: string
                   pattern: ^([0-9]{1,6}[hms]){1,3}$
                 rollback:

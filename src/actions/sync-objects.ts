@@ -40,6 +40,7 @@ import { scopeRecordOf } from '../state/scopes.ts';
 import { subscriptionOf } from '../state/subscriptions.ts';
 import type { Context } from './context.ts';
 import { revertHandlers, upgradeOriginOf } from './reverts.ts';
+import { startupOf } from './startup.ts';
 
 interface SyncedObjects extends SyncFindings {
   retryIn?: number;
@@ -67,7 +68,7 @@ export function syncObjects(spec: InstalledSpec, context: Context): Promise<Sync
     const checked = await withAcceptedOverrides({ wanted: spec.overrides, applied }, (overrides) =>
       check({ ...release, revision, overrides }, context),
     );
-    return apply(checked, context);
+    return { ...(await apply(checked, context)), ...startupOf(checked, cluster) };
   });
 }
 

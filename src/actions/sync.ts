@@ -10,7 +10,6 @@ import { revokePermissions } from '../apply/remove/permissions.ts';
 import { checkInventoryHealth } from '../apply/steps.ts';
 import { checkStrategy } from '../check/strategy.ts';
 import { pollDelay } from '../kube/timing.ts';
-import { healthDeadlineOf } from '../lifecycle/rollback.ts';
 import { blockedBy, type CsvResult, resultOfSync, RESUMING } from '../lifecycle/status/csv.ts';
 import { checkInstalled, installedSpecOf } from '../plan/installed-release.ts';
 import { releaseOf } from '../plan/release.ts';
@@ -97,8 +96,10 @@ async function repair(
     ...(spec.withoutBundle ? [NO_BUNDLE] : []),
     ...synced.warnings,
   ];
+  // Without its bundle, only some of a release's workloads are known.
+  const { startupBudget } = (spec.withoutBundle && csv.status) || synced;
   const result = {
-    ...resultOfSync({ ...synced, warnings }, healthDeadlineOf(subscription), csv.status),
+    ...resultOfSync({ ...synced, warnings, startupBudget }, subscription, csv.status),
     differences: synced.differences,
     ...(blocker ? blockedBy(blocker) : { observedOverrides: overridesHash(spec.overrides) }),
   };
@@ -157,6 +158,9 @@ export async function observeHealth(csv: Csv, context: Context): Promise<SyncRes
     requirements: await apiRequirements(csv, cluster),
     unhealthy: checkInventoryHealth(inventoryOf(revision), context.health),
     warnings: checked instanceof Blocker ? [checked.warning] : (checked?.warnings ?? []),
+    // Nothing is rendered for a suspended operator, so a slow starter keeps the time that its last sync gave it.
+    startupBudget: csv.status?.startupBudget,
+    isStallPremature: csv.status?.startupBudget !== undefined,
   };
-  return { csv, result: resultOfSync(findings, healthDeadlineOf(subscriptionOf(csv, cluster)), csv.status) };
+  return { csv, result: resultOfSync(findings, subscriptionOf(csv, cluster), csv.status) };
 }

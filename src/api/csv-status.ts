@@ -1,6 +1,6 @@
 import * as z from 'zod';
 import type { Reasons } from './reasons.ts';
-import { optionalFields, text, texts, time } from './schema.ts';
+import { integer, optionalFields, text, texts, time } from './schema.ts';
 
 export type CsvPhase =
   'Pending' | 'InstallReady' | 'Installing' | 'Succeeded' | 'Failed' | 'Replacing' | 'Deleting';
@@ -68,6 +68,11 @@ const difference = z.object({
   writer: text.describe('The field manager that set it.'),
 });
 
+const startupBudget = z.object({
+  releaseSeconds: integer.describe('For all its steps. This is the default of spec.healthDeadline.'),
+  podSeconds: integer.describe('For its slowest pod.'),
+});
+
 export const csvStatus = optionalFields({
   ...transition.shape,
   conditions: z.array(transition).describe('The last changes of phase or reason, oldest first.'),
@@ -81,6 +86,9 @@ export const csvStatus = optionalFields({
   differences: z
     .array(difference)
     .describe('The first 50 fields that others have set in its objects, and that stay.'),
+  startupBudget: startupBudget.describe(
+    'How long its workloads may take to start, by their own probes and deadlines. Absent: 5 minutes are enough.',
+  ),
   observedOverrides: text.describe(
     "A hash of the Subscription's config and patches that the phase reflects.",
   ),
@@ -88,6 +96,7 @@ export const csvStatus = optionalFields({
 
 export type CsvStatus = z.infer<typeof csvStatus>;
 export type Difference = z.infer<typeof difference>;
+export type StartupBudget = z.infer<typeof startupBudget>;
 export type RequirementStatus = z.infer<typeof requirement>;
 
 export interface Warning extends z.infer<typeof warning> {

@@ -85,7 +85,11 @@ const spec = z.object({
     .describe(
       "One exact version, which may be installed though its CRDs harm objects in the operator's scope.",
     ),
-  healthDeadline: duration.optional().describe('How long a version has to become healthy. Absent: 5m.'),
+  healthDeadline: duration
+    .optional()
+    .describe(
+      'How long a version has to become healthy. Absent: 5m, or longer if its probes and progress deadlines ask for that.',
+    ),
   rollback: z
     .enum(['Automatic', 'Never'])
     .optional()

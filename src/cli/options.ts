@@ -39,13 +39,14 @@ export function outputOption(formats = ['json', 'yaml'], description = 'print it
 }
 
 /** The option's value is in whole milliseconds, as timers need. */
-export function durationOption(flag: string, description: string, fallback: string): Option {
+export function durationOption(flag: string, description: string, fallback?: string): Option {
   const parse = (text: string) => {
     const duration = parseDuration(text);
     if (duration === undefined) throw new InvalidArgumentError('Write it like 90s, 5m or 1h30m.');
     return Math.ceil(duration);
   };
-  return new Option(`${flag} <duration>`, description).argParser(parse).default(parse(fallback), fallback);
+  const option = new Option(`${flag} <duration>`, description).argParser(parse);
+  return fallback === undefined ? option : option.default(parse(fallback), fallback);
 }
 
 function namespaceName(text: string): string {

@@ -8,7 +8,6 @@ import { pause } from '../kube/timing.ts';
 import { messageOf } from '../text/prose.ts';
 import type { Activity } from './protocol.ts';
 
-const LONGEST_WAIT_MS = 10 * 60_000;
 const SUCCESS_SHOWN_MS = 6000;
 
 export class Activities {
@@ -44,7 +43,7 @@ export class Activities {
     let outcome: Outcome;
     try {
       const onProgress = (progress: string) => this.#update(id, { progress });
-      outcome = await follow(this.#access, operation, { timeout: LONGEST_WAIT_MS, onProgress });
+      outcome = await follow(this.#access, operation, { onProgress });
       await cleanUpAfter(this.#access, operation, outcome);
       outcome = { ...outcome, notices: await notices() };
     } catch (error) {

@@ -15,13 +15,8 @@ import { companionsOf, predecessorsOf, rollbackOf, rolledBackTo } from '../state
 import { awaitsConversion, isMet } from '../state/requirements.ts';
 import { historyOf, isSuperseded, revisionOf } from '../state/revisions.ts';
 import { type ObservedOperator, subscriptionOf } from '../state/subscriptions.ts';
-import { millisecondsOf } from '../text/duration.ts';
 import { oneOf } from '../text/prose.ts';
-
-const DEFAULT_DEADLINE = '5m';
-
-/** A version must be unhealthy for this part of the deadline, so that a pod that is merely being moved causes no rollback. */
-const MIN_UNHEALTHY_SHARE = 1 / 5;
+import { healthDeadlineOf } from './health-deadline.ts';
 
 /** After this many earlier outages, the time that they lasted counts too. */
 const CRASH_LOOP = 2;
@@ -65,8 +60,7 @@ export function plannedRollback(
   // An adopted version is not new, and so has no health deadline.
   const mode =
     subscription.spec.rollback ?? (failsForward(csv.metadata.namespace, cluster) ? 'Never' : 'Automatic');
-  const at =
-    mode === 'Never' || revision?.spec.adopted ? Infinity : unhealthyAt(csv, healthDeadlineOf(subscription));
+  const at = mode === 'Never' || revision?.spec.adopted ? Infinity : unhealthyAt(csv, subscription);
   const to = at < Infinity ? lastGoodOf(csv, cluster)?.spec.csv : undefined;
   const retry = subscription.metadata.annotations?.[RETRY_ANNOTATION];
   return to
@@ -136,10 +130,6 @@ export function fallbacksOf(csv: Csv, cluster: ClusterState): OperatorRevision[]
   );
 }
 
-export function healthDeadlineOf(subscription: Subscription | undefined): number {
-  return millisecondsOf(subscription?.spec.healthDeadline ?? DEFAULT_DEADLINE);
-}
-
 export function failsForward(namespace: string, cluster: ClusterState): boolean {
   return cluster.groups.inNamespace(namespace)[0]?.spec?.upgradeStrategy === 'TechPreviewUnsafeFailForward';
 }
@@ -148,13 +138,14 @@ export function failsForward(namespace: string, cluster: ClusterState): boolean 
  * The time at which the version has failed, if it stays unhealthy. One that has run for a moment can still fail:
  * without a readiness probe, a container counts as ready until it crashes.
  */
-export function unhealthyAt(csv: Csv, deadline: number): number {
+export function unhealthyAt(csv: Csv, subscription: Subscription | undefined): number {
   const { reason = '', lastTransitionTime = '', requirementStatus = [] } = csv.status ?? {};
   if (!OWN_FAULTS.includes(reason)) return Infinity;
   // If Steward has switched a CRD's conversion off, a rollback would not switch it on again.
   const unmet = requirementStatus.filter((requirement) => !isMet(requirement));
   if (reason === 'RequirementsNotMet' && unmet.length > 0 && unmet.every(awaitsConversion)) return Infinity;
   if (reason === 'InstallCheckFailed' && !hasRun(csv)) return 0;
+  const { duration: deadline, minDowntime: minimum } = healthDeadlineOf(subscription, csv.status);
   const deadlineAt = Date.parse(csv.metadata.creationTimestamp ?? '') + deadline;
   const downSince = Date.parse(lastTransitionTime);
   const outages = outagesBefore(downSince, csv, deadline);
@@ -163,7 +154,6 @@ export function unhealthyAt(csv: Csv, deadline: number): number {
   // A container in a crash loop may be up at any one moment, and is never down for long at a time.
   const downtime =
     outages.length < CRASH_LOOP ? 0 : outages.reduce((sum, { start, end }) => sum + end - start, 0);
-  const minimum = deadline * MIN_UNHEALTHY_SHARE;
   return Math.max(deadlineAt, downSince + Math.max(minimum - downtime, Math.min(minimum, TIME_TO_DIAGNOSE)));
 }
 

@@ -31,7 +31,7 @@ test.each([
     metadata: { creationTimestamp: minute(0) },
     status: { ...status, lastTransitionTime: minute(since) },
   };
-  expect(unhealthyAt(csv, 5 * MINUTE) / MINUTE).toBe(expected);
+  expect(unhealthyAt(csv, undefined) / MINUTE).toBe(expected);
 });
 
 test.each([
@@ -52,7 +52,7 @@ test.each([
     metadata: { creationTimestamp: minute(0) },
     status: { ...conditions.at(-1), conditions },
   };
-  expect(unhealthyAt(csv, 5 * MINUTE) / MINUTE).toBeCloseTo(expected);
+  expect(unhealthyAt(csv, undefined) / MINUTE).toBeCloseTo(expected);
 });
 
 test.each([
@@ -68,5 +68,5 @@ test.each([
     metadata: { creationTimestamp: start },
     status: { reason: 'RequirementsNotMet', lastTransitionTime: start, requirementStatus },
   };
-  expect(unhealthyAt(csv, 5 * MINUTE) / MINUTE).toBe(expected);
+  expect(unhealthyAt(csv, undefined) / MINUTE).toBe(expected);
 });

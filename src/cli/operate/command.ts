@@ -149,7 +149,12 @@ function addWriteOptions(command: Command, yes: string, examples: string[]): Com
     .option('--dry-run', 'show what would change, and write nothing')
     .option('-y, --yes', yes)
     .option('--no-wait', 'do not follow it to its end')
-    .addOption(durationOption('--timeout', 'how long to follow it; 0 for no limit', '10m'))
+    .addOption(
+      durationOption(
+        '--timeout',
+        'how long to follow it; 0 for no limit (default: 10m, or until a later health deadline)',
+      ),
+    )
     .addHelpText('after', `${examplesOf(examples)}\n${EXIT_CODES}`);
   return addClusterOptions(command);
 }

@@ -17,7 +17,7 @@ export interface WriteOptions extends ClusterOptions {
   yes?: boolean;
   wait: boolean;
   /** In milliseconds. 0: no limit. */
-  timeout: number;
+  timeout?: number;
 }
 
 const ENDINGS: Record<Outcome['result'], { code: number; label?: string; style?: Style }> = {
@@ -63,14 +63,14 @@ async function followWithApprovals(
   operation: Operation,
   options: WriteOptions,
 ): Promise<Outcome> {
-  let timeout = options.timeout || Infinity;
+  let timeout = options.timeout === 0 ? Infinity : options.timeout;
   for (;;) {
     const began = Date.now();
     const outcome = await showingProgress('Waiting for the manager.', (onProgress) =>
       follow(access, operation, { timeout, onProgress }),
     );
     // The time that a person takes to answer does not count.
-    timeout -= Date.now() - began;
+    if (timeout !== undefined) timeout -= Date.now() - began;
     const { approval } = outcome;
     if (!approval || operation.goal === 'Approve' || !(await wantsToApprove(approval, options)))
       return outcome;

@@ -15,15 +15,18 @@ import { commandFor } from '../operators.ts';
 import { readSnapshot } from '../snapshot.ts';
 import { listIfAllowed } from '../visible-namespaces.ts';
 import { watchManager } from './manager-watch.ts';
-import { type Stage, stageOf } from './progress.ts';
+import { lastDeadlineIn, type Stage, stageOf } from './progress.ts';
 
 interface FollowOptions {
-  /** In milliseconds. Absent: until the signal of the access aborts. */
+  /** In milliseconds. Absent: ten minutes, or until a later health deadline has had its effect. */
   timeout?: number;
   /** Told each new state of the work, as a sentence. */
   onProgress?: (message: string) => void;
 }
 
+const DEFAULT_TIMEOUT = 10 * 60_000;
+/** The manager needs this time after a health deadline to begin the rollback, whose own deadline then counts. */
+const TIME_TO_ROLL_BACK = 60_000;
 const MIN_POLL_INTERVAL = 100;
 const MAX_POLL_INTERVAL = 1000;
 /** How long a poll that is under way may outlast the timeout. */
@@ -38,11 +41,22 @@ const FAILURE_DEBOUNCE = 1500;
 export async function follow(
   access: Access,
   operation: Operation,
-  { timeout = Infinity, onProgress }: FollowOptions = {},
+  { timeout, onProgress }: FollowOptions = {},
 ): Promise<Outcome> {
-  const deadline = Date.now() + timeout;
-  const bounded = endingAfter(timeout + LAST_POLL_TIMEOUT, access);
-  const absenceOfManager = watchManager(bounded);
+  let deadline = Date.now() + (timeout ?? DEFAULT_TIMEOUT);
+  let bounded = endingAt(deadline, access);
+  let absenceOfManager = watchManager(bounded);
+  const readStage = async () => {
+    const snapshot = await readSnapshot(bounded, [operation.namespace]);
+    const mayExtend = timeout === undefined && operation.goal !== 'Uninstall';
+    const needed = mayExtend ? lastDeadlineIn(snapshot) + TIME_TO_ROLL_BACK : 0;
+    if (needed > deadline) {
+      deadline = needed;
+      bounded = endingAt(deadline, access);
+      absenceOfManager = watchManager(bounded);
+    }
+    return stageOf(operation, snapshot);
+  };
   let last: { fingerprint: string; stage: Stage; since: number } | undefined;
   let progress = '';
   const report = (message: string) => message !== progress && onProgress?.((progress = message));
@@ -59,11 +73,7 @@ export async function follow(
       } else {
         // Revisions are not in the fingerprint, and the end of a removal may show in them alone.
         const known = operation.goal === 'Uninstall' ? undefined : steady?.stage;
-        last = {
-          fingerprint,
-          since,
-          stage: known ?? stageOf(operation, await readSnapshot(bounded, [operation.namespace])),
-        };
+        last = { fingerprint, since, stage: known ?? (await readStage()) };
       }
       const stage = last?.stage;
       if (stage && 'progress' in stage) {
@@ -83,7 +93,8 @@ export async function follow(
 }
 
 /** A timer cannot be set further ahead than 2^31 milliseconds. */
-function endingAfter(time: number, access: Access): Access {
+function endingAt(deadline: number, access: Access): Access {
+  const time = deadline + LAST_POLL_TIMEOUT - Date.now();
   return time < 2 ** 31
     ? { ...access, client: access.client.withSignal(AbortSignal.timeout(Math.max(0, time))) }
     : access;

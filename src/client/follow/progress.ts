@@ -5,6 +5,8 @@ import { bundlesOf } from '../../api/plan-intent.ts';
 import type { Subscription } from '../../api/subscription.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
 import { isVersion } from '../../catalog/version.ts';
+import { unhealthyAt } from '../../lifecycle/rollback.ts';
+import { overdueAt } from '../../lifecycle/status/csv.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import { predecessorsOf, successorsOf } from '../../state/lineage.ts';
 import { isSuperseded, revisionOf } from '../../state/revisions.ts';
@@ -42,6 +44,15 @@ export function stageOf(operation: Operation, snapshot: ClusterSnapshot): Stage 
   return (
     stages.find((stage) => 'result' in stage) ?? stages[0] ?? restingStage(operator, operation, snapshot)
   );
+}
+
+/** The latest time at which a health deadline in the namespace decides something, since an operator may wait for any other there. */
+export function lastDeadlineIn(snapshot: ClusterSnapshot): number {
+  const times = operatorsIn(snapshot).map(({ csv, subscription }) => {
+    if (csv?.status?.phase === 'Installing') return overdueAt(csv.status, subscription);
+    return csv && subscription?.status?.pendingRollback ? unhealthyAt(csv, subscription) : 0;
+  });
+  return Math.max(0, ...times.filter(Number.isFinite));
 }
 
 function isAnswered({ metadata, status }: Subscription): boolean {

@@ -12,7 +12,6 @@ import { dropIdleHistory } from '../../apply/revisions.ts';
 import { setFinalizer } from '../../kube/finalizers.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
 import { nextAction } from '../../lifecycle/next-action.ts';
-import { healthDeadlineOf } from '../../lifecycle/rollback.ts';
 import { healthOf, isEstablishing } from '../../lifecycle/states.ts';
 import { blockedBy, type CsvResult, csvStatusOf, nextCheckOf } from '../../lifecycle/status/csv.ts';
 import { type ObjectName, parseKey } from '../../meta/object.ts';
@@ -109,7 +108,7 @@ async function syncAndReport(
     return { retryIn: ESTABLISHING };
 
   const status = await report(csv, result, context);
-  const nextCheck = nextCheckOf(status, healthDeadlineOf(subscriptionOf(csv, cluster)), began);
+  const nextCheck = nextCheckOf(status, subscriptionOf(csv, cluster), began);
   return {
     retryIn: Math.max(Math.min(retryIn, nextCheck), 1000),
     blockers,

@@ -1,13 +1,22 @@
 // The one place where a CSV's phase is decided.
 import type { Blocker } from '../../api/blocker.ts';
-import type { CsvPhase, CsvReason, CsvStatus, RequirementStatus, Warning } from '../../api/csv-status.ts';
+import type {
+  CsvPhase,
+  CsvReason,
+  CsvStatus,
+  RequirementStatus,
+  StartupBudget,
+  Warning,
+} from '../../api/csv-status.ts';
 import { type Csv, hasRun } from '../../api/csv.ts';
+import type { Subscription } from '../../api/subscription.ts';
 import { pollDelay } from '../../kube/timing.ts';
 import { crds } from '../../meta/builtin.ts';
 import { timestamp, withUpdateTime } from '../../meta/conditions.ts';
 import type { Unhealthy } from '../../state/health.ts';
 import { describeUnmet, isMet } from '../../state/requirements.ts';
 import { compareText, truncate } from '../../text/prose.ts';
+import { healthDeadlineOf } from '../health-deadline.ts';
 import { healthOf } from '../states.ts';
 
 const HISTORY_LENGTH = 20;
@@ -25,6 +34,9 @@ export interface SyncFindings {
   unhealthy?: Unhealthy;
   /** Whether this pass changed a workload. */
   startedRollout?: boolean;
+  startupBudget?: StartupBudget;
+  /** Kubernetes has given up only on Deployments whose probes allow their pods more time than it does. */
+  isStallPremature?: boolean;
   warnings: Warning[];
   certificates?: { issuedAt: Date; renewAt: Date }[];
 }
@@ -46,12 +58,16 @@ export function blockedBy({ reason, message, details }: Blocker): CsvResult {
   return { phase: isWait ? 'Pending' : 'Failed', reason, message, policies: details.policies };
 }
 
-/** The deadline is in milliseconds from the start of a rollout. */
-export function resultOfSync(progress: SyncFindings, deadline: number, previous: CsvStatus = {}): CsvResult {
-  const { requirements, warnings, certificates } = progress;
+export function resultOfSync(
+  progress: SyncFindings,
+  subscription: Subscription | undefined,
+  previous: CsvStatus = {},
+): CsvResult {
+  const { requirements, warnings, certificates, startupBudget } = progress;
   const earliest = (dates: Date[]) => dates.map((date) => timestamp(date)).sort()[0];
   return {
-    ...phaseOf(progress, deadline, previous),
+    ...phaseOf(progress, subscription, previous),
+    startupBudget,
     requirementStatus: requirements.length > 0 ? requirements : previous.requirementStatus,
     warnings:
       warnings.length > 0
@@ -65,8 +81,8 @@ export function resultOfSync(progress: SyncFindings, deadline: number, previous:
 }
 
 function phaseOf(
-  { requirements, unhealthy, startedRollout }: SyncFindings,
-  deadline: number,
+  { requirements, unhealthy, startedRollout, startupBudget, isStallPremature }: SyncFindings,
+  subscription: Subscription | undefined,
   previous: CsvStatus,
 ): CsvResult {
   const unmet = requirements.filter((requirement) => !isMet(requirement));
@@ -85,14 +101,18 @@ function phaseOf(
 
   const isOverdue =
     previous.phase === 'Installing'
-      ? timeLeft(previous, deadline) <= 0
+      ? overdueAt({ ...previous, startupBudget }, subscription) <= Date.now()
       : previous.reason === 'InstallCheckFailed';
-  if (state === 'stalled' || (isOverdue && !startedRollout)) return failed('InstallCheckFailed');
-  return { phase: 'Installing', reason: 'InstallWaiting', message };
+  if ((state === 'stalled' && !isStallPremature) || (isOverdue && !startedRollout))
+    return failed('InstallCheckFailed');
+  const remark =
+    state === 'stalled' ? ' Its probes allow it longer, so it has until the health deadline.' : '';
+  return { phase: 'Installing', reason: 'InstallWaiting', message: message + remark };
 }
 
-function timeLeft({ lastTransitionTime }: CsvStatus, deadline: number): number {
-  return Date.parse(lastTransitionTime ?? '') + deadline - Date.now();
+/** When a CSV that is Installing fails, unless it is healthy by then. */
+export function overdueAt(status: CsvStatus, subscription: Subscription | undefined): number {
+  return Date.parse(status.lastTransitionTime ?? '') + healthDeadlineOf(subscription, status).duration;
 }
 
 /** Phases that were passed through within one reconcile are entered in the history, without a write each. */
@@ -126,14 +146,18 @@ export function csvStatusOf(result: CsvResult, previous: CsvStatus = {}): CsvSta
 }
 
 /** In milliseconds, when something falls due that no watch will report. `began` is when this reconcile started. */
-export function nextCheckOf(status: CsvStatus, deadline: number, began: number): number {
+export function nextCheckOf(
+  status: CsvStatus,
+  subscription: Subscription | undefined,
+  began: number,
+): number {
   const { phase, certsRotateAt, lastTransitionTime, requirementStatus = [], warnings = [] } = status;
   const needsPolling =
     warnings.some(({ reason }) => reason === 'RepairUnsafe') ||
     requirementStatus.some((requirement) => !isMet(requirement) && requirement.kind !== crds.kind);
   const rotation = Date.parse(certsRotateAt ?? '');
   return Math.min(
-    phase === 'Installing' ? timeLeft(status, deadline) : Infinity,
+    phase === 'Installing' ? overdueAt(status, subscription) - Date.now() : Infinity,
     // Certificates that fell due during this pass were not renewed by it.
     rotation > began ? rotation - Date.now() : Infinity,
     needsPolling ? pollDelay(lastTransitionTime) : Infinity,
