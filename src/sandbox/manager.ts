@@ -1,6 +1,7 @@
-import { readdirSync, readFileSync } from 'node:fs';
+import { copyFileSync, readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { load } from 'js-yaml';
+import { attempt } from '../attempt.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { type Crd, crds, namespaces } from '../meta/builtin.ts';
 import { isTrue } from '../meta/conditions.ts';
@@ -8,7 +9,7 @@ import { keyOf } from '../meta/object.ts';
 import { packagePath } from '../package.ts';
 import { PACKAGES_SERVICE } from './aggregation.ts';
 import type { Observer } from './observer.ts';
-import { freePort, onFreePort, untilServing } from './serving.ts';
+import { freePort, onFreePort, untilServing, wasPortTaken } from './serving.ts';
 import type { Program, Workspace } from './workspace.ts';
 
 export const GLOBAL_NAMESPACE = 'olm';
@@ -37,11 +38,45 @@ export async function prepareCluster(client: KubeClient, observer: Observer): Pr
   });
 }
 
+interface ManagerOptions {
+  kubeconfig: string;
+  catalogRoot: string;
+  signal: AbortSignal;
+}
+
+interface Ports {
+  probes: number;
+  packages: number;
+}
+
+type Manager = Program & { ports: Ports };
+
 /** Runs `steward run` as a program of its own, just as a cluster would. */
-export function startManager(
+export function startManager(workspace: Workspace, options: ManagerOptions): Promise<Manager> {
+  return onFreePort(async (probes) => startOn({ probes, packages: await freePort() }, workspace, options));
+}
+
+/** The address of its probes is a manager's identity, so on the same ports it need not wait for its old lease to expire. */
+export async function restartManager(
+  { ports, log }: Manager,
   workspace: Workspace,
-  { kubeconfig, catalogRoot, signal }: { kubeconfig: string; catalogRoot: string; signal: AbortSignal },
-): Promise<Program & { packagesPort: number }> {
+  options: ManagerOptions,
+): Promise<Manager> {
+  attempt(() => copyFileSync(log, workspace.path('steward.previous.log')));
+  try {
+    return await startOn(ports, workspace, options);
+  } catch (error) {
+    if (!wasPortTaken(error)) throw error;
+    return startManager(workspace, options);
+  }
+}
+
+async function startOn(
+  ports: Ports,
+  workspace: Workspace,
+  { kubeconfig, catalogRoot, signal }: ManagerOptions,
+): Promise<Manager> {
+  const address = `127.0.0.1:${ports.probes}`;
   const command = [
     packagePath('dist/main.js'),
     'run',
@@ -51,19 +86,20 @@ export function startManager(
     catalogRoot,
     `--cache-dir=${workspace.path('cache')}`,
     `--packages-service=${keyOf(PACKAGES_SERVICE)}`,
+    '--listen',
+    address,
+    `--packages-listen=127.0.0.1:${ports.packages}`,
   ];
-  return onFreePort(async (port) => {
-    const address = `127.0.0.1:${port}`;
-    const packagesPort = await freePort();
-    const manager = workspace.start(
-      'steward',
-      process.execPath,
-      [...command, '--listen', address, `--packages-listen=127.0.0.1:${packagesPort}`],
-      process.env,
-    );
+  const manager = workspace.start('steward', process.execPath, command, process.env);
+  try {
     await untilServing(manager, (timeout) => isReady(address, timeout), signal);
-    return { ...manager, packagesPort };
-  });
+  } catch (error) {
+    // One that never became ready would keep the ports from the next attempt.
+    manager.kill();
+    await manager.exit;
+    throw error;
+  }
+  return { ...manager, ports };
 }
 
 async function isReady(address: string, signal: AbortSignal): Promise<boolean> {

@@ -43,17 +43,22 @@ export class Observer {
   async until(step: string, blocker: () => string | undefined): Promise<void> {
     const { signal, timeout } = this.#options;
     let late = false;
-    const deadline = setTimeout(() => {
-      late = true;
-      this.#changes.emit('change');
-    }, timeout * 1000);
+    // A timer fires only once for all the time that this process was paused, so counting ticks leaves such a pause out.
+    let ticksLeft = Math.ceil(timeout);
+    const ticks = setInterval(
+      () => {
+        late = --ticksLeft <= 0;
+        if (late) this.#changes.emit('change');
+      },
+      (timeout * 1000) / ticksLeft,
+    );
     try {
       for (let found = blocker(); found !== undefined; found = blocker()) {
         if (late) throw new Error(`${step} did not finish within ${countOf(timeout, 'second')}: ${found}`);
         await untilAborted(once(this.#changes, 'change'), signal);
       }
     } finally {
-      clearTimeout(deadline);
+      clearInterval(ticks);
     }
   }
 }

@@ -5,16 +5,20 @@ import { destination, pino } from 'pino';
 import { PACKAGES_API_SERVICE } from '../api/package-manifest.ts';
 import { KubeClient } from '../kube/client.ts';
 import { loadConnection } from '../kube/config.ts';
-import { apiServices } from '../meta/builtin.ts';
+import { pause } from '../kube/timing.ts';
+import { apiServices, namespaces } from '../meta/builtin.ts';
 import { packagePath } from '../package.ts';
 import { registerPackages, whyUnavailable } from './aggregation.ts';
 import { startControlPlane } from './control-plane.ts';
 import { runKubeletStandIn } from './kubelet-stand-in.ts';
-import { GLOBAL_NAMESPACE, prepareCluster, startManager } from './manager.ts';
+import { GLOBAL_NAMESPACE, prepareCluster, restartManager, startManager } from './manager.ts';
 import { Observer } from './observer.ts';
 import { obtainPrograms, type Programs } from './programs.ts';
+import { supervise } from './supervisor.ts';
 import { nextSteps, SAMPLES, Tour } from './tour.ts';
 import { type Program, Workspace } from './workspace.ts';
+
+const API_SERVER_POLL_MS = 500;
 
 interface SandboxOptions {
   /** Stop after the tour. */
@@ -34,7 +38,7 @@ interface SandboxOptions {
 
 /**
  * Starts a control plane and Steward, gives the tour, and stays up until the signal aborts.
- * Rejects if the tour was cut short or a program died. Either way it leaves nothing behind.
+ * Rejects if the tour was cut short, the control plane died or Steward does not stay up. Either way it leaves nothing behind.
  */
 export async function runSandbox(options: SandboxOptions): Promise<void> {
   if (process.platform === 'win32') throw new Error('the sandbox needs Linux or macOS. On Windows, use WSL.');
@@ -59,13 +63,13 @@ interface Sandbox {
   options: SandboxOptions;
   programs: Programs;
   workspace: Workspace;
-  /** Aborts when the user asks, when a program dies, and at the end. */
+  /** Aborts when the user asks, when a program is lost for good, and at the end. */
   life: AbortController;
   client?: KubeClient;
 }
 
 async function run(sandbox: Sandbox): Promise<void> {
-  const { options, programs, workspace, life } = sandbox;
+  const { options, programs, life } = sandbox;
   const { once, catalog, print } = options;
   const { signal } = life;
   const { client, observer, kubeconfig, managerKubeconfig } = await startCluster(sandbox);
@@ -73,9 +77,7 @@ async function run(sandbox: Sandbox): Promise<void> {
   const samples = packagePath('catalog');
   await prepareCluster(client, observer);
   const catalogRoot = folderAbove(catalog ? [samples, catalog] : [samples]);
-  const manager = await startManager(workspace, { kubeconfig: managerKubeconfig, catalogRoot, signal });
-  dependOn(manager, life);
-  await registerPackages(client, manager.packagesPort);
+  const manager = await keepManagerRunning(sandbox, client, { kubeconfig: managerKubeconfig, catalogRoot });
   const registered = await observer.watch(apiServices);
   await observer.until('registering the package API', () =>
     whyUnavailable(registered.get({ name: PACKAGES_API_SERVICE })),
@@ -122,6 +124,46 @@ async function startCluster(sandbox: Sandbox) {
     print('  are not collected, deleted namespaces never go, and the roles admin, edit and view stay empty.');
   }
   return { ...plane, client, observer: new Observer({ client, log, signal, timeout }) };
+}
+
+/** Returns once the first manager serves. */
+async function keepManagerRunning(
+  { options: { print }, workspace, life }: Sandbox,
+  client: KubeClient,
+  paths: { kubeconfig: string; catalogRoot: string },
+): Promise<Program> {
+  const { signal } = life;
+  let manager = await startManager(workspace, { ...paths, signal });
+  let { packages } = manager.ports;
+  await registerPackages(client, packages);
+
+  async function restart(): Promise<Program> {
+    // The last attempt may have left a manager running whose package API could not be registered.
+    manager.kill();
+    await manager.exit;
+    manager = await restartManager(manager, workspace, { ...paths, signal });
+    if (manager.ports.packages !== packages) await registerPackages(client, manager.ports.packages);
+    ({ packages } = manager.ports);
+    return manager;
+  }
+  const untilApiServerAnswers = () => untilAnswering(client, signal);
+  supervise(manager, { restart, untilApiServerAnswers, print, signal }).catch((error: unknown) =>
+    life.abort(error),
+  );
+  return manager;
+}
+
+/** Reads an object, since only that needs etcd to answer too. */
+async function untilAnswering(client: KubeClient, signal: AbortSignal): Promise<void> {
+  while (
+    !(await client.get(namespaces, { name: GLOBAL_NAMESPACE }).then(
+      () => true,
+      () => false,
+    ))
+  ) {
+    await pause(API_SERVER_POLL_MS, signal);
+    signal.throwIfAborted();
+  }
 }
 
 function dependOn({ exit }: Program, life: AbortController): void {

@@ -40,10 +40,13 @@ export async function onFreePort<T>(start: (port: number) => Promise<T>): Promis
     try {
       return await start(await freePort());
     } catch (error) {
-      const portWasTaken = error instanceof Error && /already in use|EADDRINUSE/.test(error.message);
-      if (!portWasTaken || attempt === PORT_ATTEMPTS) throw error;
+      if (!wasPortTaken(error) || attempt === PORT_ATTEMPTS) throw error;
     }
   }
+}
+
+export function wasPortTaken(error: unknown): boolean {
+  return error instanceof Error && /already in use|EADDRINUSE/.test(error.message);
 }
 
 export async function freePort(): Promise<number> {

@@ -92,7 +92,7 @@ team-data subscribes to the channel fast of keystore, starting at keystore.v1.0.
   expect(leftovers()).toEqual([]);
 });
 
-test('the printed commands work, and a repeated Ctrl-C then stops everything', async () => {
+test('the printed commands work after the manager has died, and a repeated Ctrl-C then stops everything', async () => {
   const sandbox = startSandbox();
   await untilPrinted('Ctrl-C stops the sandbox');
   const [setUp, ...commands] = sandbox.stdout.match(/^ {2}(export|kubectl) .*/gm)!;
@@ -101,6 +101,9 @@ test('the printed commands work, and a repeated Ctrl-C then stops everything', a
     return (await promisify(execFile)('/bin/sh', ['-ec', script], { env: { ...process.env, HOME: folder } }))
       .stdout;
   };
+  process.kill(childNamed('--packages-listen')!.pid, 'SIGKILL');
+  await untilPrinted('Steward is running again');
+  await expect.poll(() => paste('kubectl get packagemanifests -n olm').catch(String)).toContain('keystore');
   expect(await paste(...commands)).toMatch(/team-shop +storefront .* True/);
   await expect.poll(() => paste(commands.at(-1))).toMatch(/^keystore\.v2\.0\.0 .* Succeeded/m);
 
