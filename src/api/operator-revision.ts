@@ -14,6 +14,11 @@ const rollback = z.object({
   message: text,
   culprit: text.optional().describe('For MovedTogether, the ClusterServiceVersion that it went back with.'),
   retry: text.optional().describe("The Subscription's retry annotation at the time."),
+  overrides: text
+    .optional()
+    .describe(
+      "For Unhealthy, a hash of the Subscription's config and patches at the time. Empty if it had none.",
+    ),
 });
 
 const spec = z.object({

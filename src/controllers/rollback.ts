@@ -7,6 +7,7 @@ import { isInProgress } from '../api/reasons.ts';
 import { updateRevision } from '../apply/revisions.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { nextAction } from '../lifecycle/next-action.ts';
+import { missingBaselines } from '../lifecycle/retry.ts';
 import { keyOf, type ObjectName, parseKey } from '../meta/object.ts';
 import { csvKeyOf, revisionOf } from '../state/revisions.ts';
 import { operatorNamed } from '../state/subscriptions.ts';
@@ -55,6 +56,11 @@ async function reconcile(name: ObjectName, context: Context): Promise<Result | v
     const revision = revisionOf(name, cluster);
     if (revision) await updateRevision(cluster, revision, changes);
   };
+
+  for (const { revision, rollback } of operator.subscription
+    ? missingBaselines(operator.subscription, cluster)
+    : [])
+    await updateRevision(cluster, revision, { rollback });
 
   const action = nextAction(operator, cluster);
   try {

@@ -4,7 +4,6 @@
 import { Blocker } from '../api/blocker.ts';
 import type { CsvReason } from '../api/csv-status.ts';
 import { type Csv, hasRun } from '../api/csv.ts';
-import { RETRY_ANNOTATION } from '../api/labels.ts';
 import type { OperatorRevision, Rollback } from '../api/operator-revision.ts';
 import type { Subscription } from '../api/subscription.ts';
 import { versionOfCsv } from '../catalog/csv-properties.ts';
@@ -17,6 +16,7 @@ import { historyOf, isSuperseded, revisionOf } from '../state/revisions.ts';
 import { type ObservedOperator, subscriptionOf } from '../state/subscriptions.ts';
 import { oneOf } from '../text/prose.ts';
 import { healthDeadlineOf } from './health-deadline.ts';
+import { retryBaselineOf } from './retry.ts';
 
 /** After this many earlier outages, the time that they lasted counts too. */
 const CRASH_LOOP = 2;
@@ -62,9 +62,9 @@ export function plannedRollback(
     subscription.spec.rollback ?? (failsForward(csv.metadata.namespace, cluster) ? 'Never' : 'Automatic');
   const at = mode === 'Never' || revision?.spec.adopted ? Infinity : unhealthyAt(csv, subscription);
   const to = at < Infinity ? lastGoodOf(csv, cluster)?.spec.csv : undefined;
-  const retry = subscription.metadata.annotations?.[RETRY_ANNOTATION];
+  const message = csv.status?.message ?? '';
   return to
-    ? { rollback: { to, cause: 'Unhealthy', message: csv.status?.message ?? '', retry }, at }
+    ? { rollback: { to, cause: 'Unhealthy', message, ...retryBaselineOf(subscription) }, at }
     : undefined;
 }
 

@@ -1,6 +1,5 @@
 // Asks the resolver about one namespace.
 import type { Csv } from '../api/csv.ts';
-import { RETRY_ANNOTATION } from '../api/labels.ts';
 import type { OperatorRevision } from '../api/operator-revision.ts';
 import { ALL_NAMESPACES, type Scope } from '../api/scope.ts';
 import type { Subscription } from '../api/subscription.ts';
@@ -10,6 +9,7 @@ import { limitOn } from '../check/policy/choice.ts';
 import { covers, modesFor } from '../check/scope.ts';
 import { isLeaving } from '../lifecycle/deletion-policy.ts';
 import { hasUnfinishedUpgrade, isPinnedByRollback } from '../lifecycle/gate.ts';
+import { asksForRetry } from '../lifecycle/retry.ts';
 import { edgeTo } from '../resolve/edges.ts';
 import { channelsOf, listingsOf } from '../resolve/listing.ts';
 import type { FailedBundle, InstalledOperator, Problem, SubscriptionRequest } from '../resolve/problem.ts';
@@ -176,10 +176,10 @@ function operatorsServing(
 
 /** The versions of a package that were rolled back, and that the resolver must not choose again. */
 async function rolledBackBundles(
-  { metadata, spec }: Subscription,
+  subscription: Subscription,
   context: PlanContext,
 ): Promise<RolledBackBundle[]> {
-  const retry = metadata.annotations?.[RETRY_ANNOTATION];
+  const { metadata, spec } = subscription;
   const bundles: RolledBackBundle[] = [];
   for (const revision of context.cluster.revisions.byIndex('namespace', metadata.namespace)) {
     const { csv: name, version, origin, rollback } = revision.spec;
@@ -187,7 +187,7 @@ async function rolledBackBundles(
     const failed = { name, version, reason: rollback.message };
     const waitsFor = culpritOf(revision, context.cluster);
     if (waitsFor) bundles.push({ ...failed, waitsFor });
-    if (rollback.cause !== 'Unhealthy' || (retry !== undefined && retry !== rollback.retry)) continue;
+    if (rollback.cause !== 'Unhealthy' || asksForRetry(subscription, rollback)) continue;
 
     // A release that was published again under the same name is another release.
     const digest = await context.catalogs.digest(origin, name).catch(() => undefined);

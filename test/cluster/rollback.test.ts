@@ -112,9 +112,41 @@ describe('a version that does not become healthy', () => {
     await expectBack(team, 'app');
     await expectBack(team, 'lib', 'MovedTogether');
 
+    // A new config gives both one more try.
+    await team.subscribe('app', { config: { env: [{ name: 'HEAP', value: '2g' }] } });
+    const hashOfLast = async () =>
+      (await cluster.list('OperatorRevision')).find(({ spec }) => spec.csv === 'app.v2.0.0').spec.rollback
+        ?.overrides;
+    await expect.poll(hashOfLast).toMatch(/./);
+    await expectBack(team, 'app');
+    await expectBack(team, 'lib', 'MovedTogether');
+
     team.publish(bundle('app', '2.0.1', { replaces: '2.0.0', dependencies: needs('>=2.0.0') }));
     await team.runs('app', '2.0.1');
     await team.runs('lib', '2.0.0');
+    // Each attempt is a revision, so this shows that there were just two.
+    const revisions = await cluster.list('OperatorRevision');
+    expect(revisions.find(({ spec }) => spec.csv === 'app.v2.0.0').spec.sequence).toBe(3);
+  });
+
+  test('has as long as the startup probe that a patch gives it, though its Deployment gives up', async () => {
+    const team = await running('patient');
+    const containers = [
+      { name: 'manager', startupProbe: { tcpSocket: { port: 8081 }, failureThreshold: 90 } },
+    ];
+    const patch = JSON.stringify({ spec: { template: { spec: { containers } } } });
+    await team.install('patient', '1.0.0', { patches: [{ target: { kind: 'Deployment' }, patch }] });
+    cluster.rollOut('patient:2.0.0', 'failed');
+    team.publish(next('patient'));
+    await expect
+      .poll(() => team.csvStatus('patient.v2.0.0'))
+      .toMatchObject({
+        phase: 'Installing',
+        message: expect.stringContaining('Its probes allow it longer'),
+        startupBudget: { releaseSeconds: 1020 },
+      });
+    cluster.rollOut('patient:2.0.0', 'available');
+    await team.runs('patient', '2.0.0');
   });
 
   test.each([
