@@ -51,13 +51,21 @@ groups:
           summary: The operator of Subscription {{ $labels.namespace }}/{{ $labels.name }} does not run.
           runbook: docs/operating.md#stewardoperatornotready
       - alert: StewardUpgradeBlocked
-        expr: max by (namespace, name) (steward_upgrade_blocked) unless on (namespace, name) steward_upgrade_available{reason="OutsideVersionRange"} unless on (namespace, name) steward_rolled_back
+        expr: max by (namespace, name) (steward_upgrade_blocked{reason!="OperatorConditionNotUpgradeable"}) unless on (namespace, name) steward_upgrade_available{reason="OutsideVersionRange"} unless on (namespace, name) steward_rolled_back
         for: 1h
         labels:
           severity: warning
         annotations:
           summary: Subscription {{ $labels.namespace }}/{{ $labels.name }} cannot take a newer version.
           runbook: docs/operating.md#stewardupgradeblocked
+      - alert: StewardUpgradeWaiting
+        expr: max by (namespace, name) (steward_upgrade_blocked{reason="OperatorConditionNotUpgradeable"})
+        for: 1d
+        labels:
+          severity: info
+        annotations:
+          summary: Subscription {{ $labels.namespace }}/{{ $labels.name }} waits for its operator to allow an upgrade.
+          runbook: docs/operating.md#stewardupgradewaiting
       - alert: StewardRolledBack
         expr: max by (namespace, name) (steward_rolled_back{reason=~"Unhealthy|RollbackUnsafe"})
         for: 5m

@@ -2,7 +2,7 @@
 // like any other: the earlier CSV takes the objects over, and the later one is retired.
 import { asBlocker, Blocker, orBlocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
-import { installPlans } from '../api/install-plan.ts';
+import { installPlans, isHalted } from '../api/install-plan.ts';
 import { operatorConditions } from '../api/operator-condition.ts';
 import { bundlesOf } from '../api/plan-intent.ts';
 import { isInProgress } from '../api/reasons.ts';
@@ -38,6 +38,7 @@ export async function rollBack(own: RollbackStep, context: Context): Promise<boo
   const isUpgrading = openPlans(namespace, cluster).some(
     (plan) =>
       plan.status?.phase === 'Installing' &&
+      !isHalted(plan) &&
       replacedBy(bundlesOf(plan), namespace, cluster).includes(keyOf(own.from.metadata)),
   );
   if (isUpgrading) throw new Blocker('InstallWaiting', 'A plan is installing its successor.');

@@ -122,9 +122,19 @@ export const installPlans: Kind<InstallPlan> = {
   schema,
 };
 
-/** Why a plan has failed or, while it waits for approval, why it would. */
+/** Why a plan has failed or waits or, while it awaits approval, why it would. */
 export function failedConditionOf({ status }: InstallPlan) {
   return status?.conditions?.find((found) => found.status === 'False');
+}
+
+/** Whether an approved plan is at a blocker that is no failure, such as an operator that is not Upgradeable. */
+export function isWaiting(plan: InstallPlan): boolean {
+  return plan.status?.phase === 'Installing' && failedConditionOf(plan) !== undefined;
+}
+
+/** Whether an approved plan has failed or waits. Nothing is being installed then, so another plan or a rollback may take its place. */
+export function isHalted(plan: InstallPlan): boolean {
+  return plan.status?.phase === 'Failed' || isWaiting(plan);
 }
 
 export function blockerOf(plan: InstallPlan): BlockerStatus | undefined {

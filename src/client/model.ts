@@ -10,7 +10,10 @@ import type { Subscription } from '../api/subscription.ts';
 /** From the most to the least in need of attention. */
 export const HEALTHS = ['Failing', 'Blocked', 'Waiting', 'Progressing', 'Suspended', 'Healthy'] as const;
 
-/** Failing: the operator does not run. Blocked: a change cannot be made or was rolled back. Waiting: for an approval or a window. */
+/**
+ * Failing: the operator does not run. Blocked: a change cannot be made or was rolled back.
+ * Waiting: for an approval, a window, or a blocker that is no failure.
+ */
 export type Health = (typeof HEALTHS)[number];
 
 export interface OperatorName {
@@ -71,7 +74,7 @@ export interface HistoryEntry {
   version: string;
   csv: string;
   at?: string;
-  outcome: 'Current' | 'Installing' | 'Superseded' | 'RolledBack' | 'Failed';
+  outcome: 'Current' | 'Installing' | 'Waiting' | 'Superseded' | 'RolledBack' | 'Failed';
   detail?: string;
 }
 
@@ -183,7 +186,7 @@ export interface Operation extends OperatorName {
   previousRollbackTo?: string;
 }
 
-/** Waiting: for an approval or a window. After TimedOut and NoManager, the request stands and may yet be carried out. */
+/** Waiting: as for `Health`. After TimedOut and NoManager, the request stands and may yet be carried out. */
 export interface Outcome {
   result: 'Done' | 'Refused' | 'Failed' | 'RolledBack' | 'Waiting' | 'TimedOut' | 'NoManager';
   message: string;

@@ -46,11 +46,18 @@ const RULES = [
   {
     alert: 'StewardUpgradeBlocked',
     expr:
-      `${each('steward_upgrade_blocked')} ` +
+      `${each('steward_upgrade_blocked{reason!="OperatorConditionNotUpgradeable"}')} ` +
       'unless on (namespace, name) steward_upgrade_available{reason="OutsideVersionRange"} ' +
       'unless on (namespace, name) steward_rolled_back',
     for: '1h',
     summary: `Subscription ${SUBJECT} cannot take a newer version.`,
+  },
+  {
+    alert: 'StewardUpgradeWaiting',
+    expr: each('steward_upgrade_blocked{reason="OperatorConditionNotUpgradeable"}'),
+    for: '1d',
+    severity: 'info',
+    summary: `Subscription ${SUBJECT} waits for its operator to allow an upgrade.`,
   },
   {
     alert: 'StewardRolledBack',

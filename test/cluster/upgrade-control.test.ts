@@ -86,9 +86,22 @@ test('an operator that is not Upgradeable blocks the upgrade before its CRD is t
     .poll(() => team.condition('busy', 'UpgradeBlocked'))
     .toMatchObject({ message: expect.stringContaining('A backup is running') });
   expect((await cluster.get('CustomResourceDefinition', crdNameOf('busy'))).metadata.generation).toBe(1);
+  expect((await team.list('InstallPlan')).map(({ status }) => status.phase).sort()).toEqual([
+    'Complete',
+    'Installing',
+  ]);
+  expect(await team.condition('busy', 'Ready')).toMatchObject({ status: 'True' });
 
+  // A plan that waits gives way to one for a better release.
+  team.publish(bundle('busy', '2.0.1', { replaces: '1.0.0', skips: ['busy.v2.0.0'] }));
+  await expect
+    .poll(() => team.condition('busy', 'InstallPlanPending'))
+    .toMatchObject({
+      reason: 'OperatorConditionNotUpgradeable',
+      message: expect.stringMatching(/^busy\.v2\.0\.1 has to wait/),
+    });
   await say('True');
-  await team.runs('busy', '2.0.0');
+  await team.runs('busy', '2.0.1');
   await team.expectDataWhole();
 });
 

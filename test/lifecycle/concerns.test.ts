@@ -22,11 +22,11 @@ const notReady = (reason) => ({ type: 'Ready', status: 'False', reason, message:
 const ready = holds('Ready', 'OperatorRunning');
 const reporting = (conditions, more = {}) =>
   subscription({}, {}, { observedGeneration: 1, conditions, ...more });
-const blocked = (reason, blocker) =>
+const blocked = (reason, blocker, phase = 'Failed') =>
   plan(
     [planned(2)],
     {},
-    { phase: 'Failed', conditions: [{ status: 'False', reason, message: 'Words, and a command.' }], blocker },
+    { phase, conditions: [{ status: 'False', reason, message: 'Words, and a command.' }], blocker },
   );
 const establishing = csv(1, waitingForCrd({ status: 'PresentNotAvailable', isEstablishing: true })) as any;
 
@@ -54,6 +54,15 @@ test.each([
     'is refused an upgrade',
     [reporting([ready]), csv(1, RUNNING), blocked('OwnerConflict', { message: 'Words.' })],
     ['Blocked OwnerConflict'],
+  ],
+  [
+    'is not Upgradeable',
+    [
+      reporting([ready]),
+      csv(1, RUNNING),
+      blocked('OperatorConditionNotUpgradeable', { message: 'Words.' }, 'Installing'),
+    ],
+    ['Waiting OperatorConditionNotUpgradeable'],
   ],
   [
     'is pinned',

@@ -67,10 +67,19 @@ const CASES = {
     BAD,
     {
       [`steward_upgrade_blocked${of('bad')}`]: always(1),
+      [`steward_upgrade_blocked${of('busy', 'reason="OperatorConditionNotUpgradeable"')}`]: always(1),
       [`steward_upgrade_blocked${of('pinned')}`]: always(1),
       [`steward_upgrade_available${of('pinned', 'reason="OutsideVersionRange"')}`]: always(1),
       [`steward_upgrade_blocked${of('back')}`]: always(1),
       [`steward_rolled_back${of('back', 'reason="Requested"')}`]: always(1),
+    },
+  ],
+  StewardUpgradeWaiting: [
+    1440,
+    BAD,
+    {
+      [`steward_upgrade_blocked${of('bad', 'reason="OperatorConditionNotUpgradeable"')}`]: always(1),
+      [`steward_upgrade_blocked${of('unsafe', 'reason="CRDUpgradeUnsafe"')}`]: always(1),
     },
   ],
   StewardRolledBack: [

@@ -1,4 +1,5 @@
 // What the commands that write do, from flags to exit code.
+import { isWaitingReason } from '../../api/reasons.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import type { Access } from '../../client/access.ts';
 import { approvalFor, approve } from '../../client/commands/approve.ts';
@@ -16,7 +17,7 @@ import { withCluster } from '../options.ts';
 import { print, printData, tell } from '../output.ts';
 import { parsePackageRequest } from '../resolve/offline.ts';
 import { checking, confirm, confirmDestructive, writeAndFollow, type WriteOptions } from './interaction.ts';
-import { approvalLines, blockerText, proposalLines, removalLines, say } from './plans.ts';
+import { approvalLines, blockerText, objectionText, proposalLines, removalLines, say } from './plans.ts';
 
 export interface InstallOptions extends WriteOptions {
   name?: string;
@@ -97,7 +98,9 @@ export function runApprove(name: string | undefined, options: WriteOptions): Pro
     if (name === undefined) return printApprovals(access, namespace);
     const approval = await approvalFor(access, { namespace, name });
     say(options.dryRun ? print : tell, approvalLines(approval));
-    if (approval.objection) throw new Declined(approval.objection);
+    const { objection } = approval;
+    if (objection && !isWaitingReason(objection.reason)) throw new Declined(objection);
+    if (objection) tell(objectionText(objection));
     if (options.dryRun) return tell(NOTHING_WRITTEN);
     await confirm('Approve it?', options);
     await writeAndFollow(access, namespace, () => approve(access, approval), options);
@@ -174,7 +177,7 @@ async function printApprovals(access: Access, namespace: string): Promise<void> 
   const { approvals } = await readFleet(access, [namespace]);
   for (const approval of approvals) {
     say(print, approvalLines(approval));
-    if (approval.objection) print(`It would be refused. ${blockerText(approval.objection)}`);
+    if (approval.objection) print(objectionText(approval.objection));
     print(`To approve it: ${commandFor('approve', { namespace, name: approval.plan })}\n`);
   }
   if (approvals.length === 0) tell(`No plan waits for approval in ${namespace}.`);

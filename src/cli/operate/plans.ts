@@ -1,5 +1,6 @@
 // What a plan or a removal would change, as lines for a person to review.
 import type { BlockerStatus } from '../../api/blocker.ts';
+import { isWaitingReason } from '../../api/reasons.ts';
 import type { Change, RiskyPermission } from '../../api/install-plan.ts';
 import type { Approval, Proposal, RemovalPreview } from '../../client/model.ts';
 import { describeTargets } from '../../client/operators.ts';
@@ -38,6 +39,10 @@ export function approvalLines({ namespace, plan, changes, window }: Approval): L
 export function blockerText({ message, missingRights }: BlockerStatus): string {
   const missing = missingRights?.trimEnd();
   return missing ? `${message}\nAll that is missing:\n${missing}` : message;
+}
+
+export function objectionText(blocker: BlockerStatus): string {
+  return `It would ${isWaitingReason(blocker.reason) ? 'have to wait' : 'be refused'}. ${blockerText(blocker)}`;
 }
 
 function changeLines(change: Change): Line[] {

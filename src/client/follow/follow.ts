@@ -68,7 +68,7 @@ export async function follow(
       const since = steady?.since ?? Date.now();
       const quiet = Date.now() - since;
       if (steady && 'result' in steady.stage) {
-        if (['Done', 'Waiting'].includes(steady.stage.result) || quiet >= FAILURE_DEBOUNCE)
+        if (steady.stage.result === 'Done' || steady.stage.approval || quiet >= FAILURE_DEBOUNCE)
           return steady.stage;
       } else {
         // Revisions are not in the fingerprint, and the end of a removal may show in them alone.

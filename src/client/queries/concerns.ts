@@ -1,10 +1,11 @@
 // What there is to say about an operator, from the reasons and the data in its statuses. No message is parsed.
 import type { Csv } from '../../api/csv.ts';
 import { blockerOf } from '../../api/install-plan.ts';
-import { isInProgress } from '../../api/reasons.ts';
+import { isInProgress, isWaitingReason } from '../../api/reasons.ts';
 import type { Subscription, VersionBlocker } from '../../api/subscription.ts';
 import { awaitedBy } from '../../lifecycle/gate.ts';
 import { whyNotRunning } from '../../lifecycle/status/csv.ts';
+import { describeBlocked } from '../../lifecycle/status/upgrade-conditions.ts';
 import { conditionOf } from '../../meta/conditions.ts';
 import { truncate } from '../../text/prose.ts';
 import { shellWord } from '../../text/shell.ts';
@@ -110,13 +111,12 @@ function ofMove(operator: Operator, move: PlannedMove): Concern[] {
   const version = versionOfMove(move);
   const blocker = blockerOf(plan);
   if (blocker) {
-    const { reason, message, acceptDataLoss } = blocker;
+    const { reason, acceptDataLoss } = blocker;
     const advice = acceptDataLoss
       ? `To give up that data: ${commandFor('upgrade', operator, '--accept-data-loss', acceptDataLoss)}`
       : permissionsAdvice(move);
-    return [
-      { topic, health: 'Blocked', reason, message: `${bundle.name} cannot be installed. ${message}`, advice },
-    ];
+    const health = isWaitingReason(reason) ? 'Waiting' : 'Blocked';
+    return [{ topic, health, reason, message: describeBlocked(bundle.name, blocker), advice }];
   }
 
   if (plan.status?.phase !== 'RequiresApproval' || plan.spec.approved) {
@@ -149,7 +149,7 @@ function ofVersion({ reason, csv, message }: VersionBlocker, operator: Subscribe
     return [{ topic, health: 'Healthy', reason, message, note, advice }];
   }
   const advice = {
-    Unhealthy: `To try it again: ${commandFor('upgrade', operator, '--retry')}`,
+    Unhealthy: `A change of spec.config or spec.patches tries it again. To try it again as it is: ${commandFor('upgrade', operator, '--retry')}`,
     Requested: `To go on with upgrades: ${commandFor('upgrade', operator)}`,
   }[reason];
   return [{ topic, health: 'Blocked', reason, message, advice }];

@@ -1,6 +1,6 @@
 // The versions that an operator has been on: from its revisions, and from its plans, which a team member can read too.
 import { hasFailed, hasSucceeded, isBeingReplaced } from '../../api/csv.ts';
-import { failedConditionOf } from '../../api/install-plan.ts';
+import { failedConditionOf, isHalted, isWaiting } from '../../api/install-plan.ts';
 import { type OperatorRevision, operatorRevisions } from '../../api/operator-revision.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
 import { versionOfCsv } from '../../catalog/csv-properties.ts';
@@ -52,8 +52,10 @@ function ofMove(move: PlannedMove, { csv }: Operator): HistoryEntry[] {
   const { plan, bundle } = move;
   if (!plan.spec.approved) return [];
   const entry = { version: versionOfMove(move), csv: bundle.name, at: plan.status?.startTime };
-  if (plan.status?.phase === 'Failed')
-    return [{ ...entry, outcome: 'Failed', detail: failedConditionOf(plan)?.message }];
+  if (isHalted(plan))
+    return [
+      { ...entry, outcome: isWaiting(plan) ? 'Waiting' : 'Failed', detail: failedConditionOf(plan)?.message },
+    ];
   if (plan.status?.phase !== 'Complete') return [{ ...entry, outcome: 'Installing' }];
   // Only a rollback leads to a lower version.
   const isAhead =

@@ -1,6 +1,6 @@
 // Keeps one InstallPlan for each group of operators that has something to install.
 import type { Context } from '../../actions/context.ts';
-import { type InstallPlan, installPlans } from '../../api/install-plan.ts';
+import { type InstallPlan, installPlans, isHalted } from '../../api/install-plan.ts';
 import { bundlesOf, INTENT_ANNOTATION, type PlannedBundle } from '../../api/plan-intent.ts';
 import { hasSameGate, approvalFieldsFor } from '../../lifecycle/gate.ts';
 import { hashOf, sameJson } from '../../meta/hash.ts';
@@ -33,7 +33,7 @@ export async function keepPlan(group: PlannedGroup, isAtRest: boolean, pass: Nam
         bundle.subscriptions.some((name) => group.subscriptions.includes(name)),
     ),
   );
-  if (open.some(({ spec, status }) => spec.approved && status?.phase !== 'Failed')) return;
+  if (open.some((plan) => plan.spec.approved && !isHalted(plan))) return;
 
   if (selections.length === 0) {
     for (const plan of open)

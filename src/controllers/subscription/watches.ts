@@ -1,6 +1,7 @@
 // Which namespaces each change in the cluster matters to, and how soon.
 import type { Context } from '../../actions/context.ts';
 import { hasFailed, isBeingReplaced, hasSucceeded } from '../../api/csv.ts';
+import { isHalted } from '../../api/install-plan.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import { acceptedTargets } from '../../check/overlap.ts';
 import type { WorkQueue } from '../../kube/queue.ts';
@@ -50,7 +51,7 @@ export function watchForSubscriptions(queue: WorkQueue, { cluster, catalogs }: C
   });
   cluster.plans.onChange((current, previous) => {
     const { namespace = '' } = (current ?? previous)?.metadata ?? {};
-    changed(namespace, !current || current.status?.phase === 'Failed');
+    changed(namespace, !current || isHalted(current));
     if (current?.status?.phase !== 'Installing' && current?.status) queue.addAfter(namespace, PROGRESS_DELAY);
   });
   cluster.revisions.onChange((current, previous) => {

@@ -17,7 +17,7 @@ import type { ClosedGate } from '../gate.ts';
 export interface PlanResult {
   phase: PlanPhase;
   message?: string;
-  /** Why the plan has failed or, while it waits for approval, why it would. */
+  /** Why the plan has failed or waits or, while it awaits approval, why it would. */
   blocker?: Blocker;
 }
 
@@ -37,7 +37,7 @@ export function planResultOf(
   if (blocker)
     return isInProgress(blocker.reason)
       ? { phase: 'Installing', message: blocker.message }
-      : { phase: 'Failed', blocker };
+      : haltedBy(blocker);
 
   const { namespace } = plan.metadata;
   const unapplied = bundlesOf(plan)
@@ -50,13 +50,18 @@ export function planResultOf(
     const { reason, message } = failed.csv?.status ?? {};
     // A CSV that only waits, as for a second OperatorGroup to go, must not make its Subscription Stalled.
     const own = isWaitingReason(reason) ? (reason as CsvReason) : 'InstallComponentFailed';
-    return { phase: 'Failed', blocker: new Blocker(own, `${failed.name}: ${message}`) };
+    return haltedBy(new Blocker(own, `${failed.name}: ${message}`));
   }
   const waiting = unapplied.find(({ csv }) => csv?.status?.phase === 'Pending');
   return {
     phase: 'Installing',
     message: waiting && `${waiting.name} is waiting: ${waiting.csv?.status?.message}`,
   };
+}
+
+/** As in OLM, a plan that waits stays Installing, and its Installed condition is False. */
+function haltedBy(blocker: Blocker): PlanResult {
+  return { phase: isWaitingReason(blocker.reason) ? 'Installing' : 'Failed', blocker };
 }
 
 export function planStatusOf(
@@ -79,7 +84,7 @@ export function planStatusOf(
   return {
     ...findings,
     phase,
-    message: phase === 'Failed' ? report : message,
+    message: phase === 'RequiresApproval' ? message : (report ?? message),
     blocker: blocker && { message: truncate(summary, 3700), acceptDataLoss },
     missingRights,
     catalogSources: [...new Set(bundlesOf(plan).map(({ catalog }) => catalog.name))],
@@ -88,7 +93,7 @@ export function planStatusOf(
       phase === 'Complete'
         ? steps?.map((step) => ({ ...step, status: resultOf(step, plan, cluster) }))
         : steps,
-    conditions: phase === 'Installing' ? undefined : conditions,
+    conditions: phase === 'Installing' && !blocker ? undefined : conditions,
   };
 }
 

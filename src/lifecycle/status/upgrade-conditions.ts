@@ -1,7 +1,8 @@
 // What a Subscription's conditions say of the versions that it is not on.
 import satisfies from 'semver/functions/satisfies.js';
-import { failedConditionOf } from '../../api/install-plan.ts';
+import { failedConditionOf, isWaiting } from '../../api/install-plan.ts';
 import { RETRY_ANNOTATION } from '../../api/labels.ts';
+import { isWaitingReason } from '../../api/reasons.ts';
 import type { VersionBlocker } from '../../api/subscription.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { explainBlocked } from '../../resolve/explain.ts';
@@ -10,9 +11,9 @@ import { awaitedBy } from '../gate.ts';
 import { conditionIf, type Finding, type ObservedSubscription } from './observed-subscription.ts';
 
 interface OpenPlan extends Finding {
-  phase: 'RequiresApproval' | 'Installing' | 'Failed';
+  phase: 'RequiresApproval' | 'Installing' | 'Waiting' | 'Failed';
   csv: string;
-  /** Why the plan has failed or, while it waits for approval, why it would. */
+  /** Why the plan has failed or waits or, while it awaits approval, why it would. */
   blocker?: Finding;
 }
 
@@ -21,13 +22,11 @@ export function openPlan({ planned }: ObservedSubscription): OpenPlan | undefine
   const { metadata, spec, status } = planned.plan;
   const csv = planned.bundle.name;
   const found = failedConditionOf(planned.plan);
-  const blocker = found && {
-    reason: found.reason,
-    message: `${csv} cannot be installed. ${found.message}`,
-  };
+  const blocker = found && { reason: found.reason, message: describeBlocked(csv, found) };
   const detail = status?.message ? ` ${status.message}` : '';
   if (status?.phase === 'Failed')
     return { csv, phase: 'Failed', reason: 'InstallPlanFailed', ...blocker, blocker };
+  if (isWaiting(planned.plan)) return { csv, phase: 'Waiting', ...blocker, blocker };
   if (spec.approved) {
     return {
       csv,
@@ -42,6 +41,10 @@ export function openPlan({ planned }: ObservedSubscription): OpenPlan | undefine
       ? `${csv} is due.${detail} To begin now: ${approve}`
       : `${csv} awaits approval. Approve it with: ${approve}`;
   return { csv, phase: 'RequiresApproval', reason: 'RequiresApproval', message, blocker };
+}
+
+export function describeBlocked(csv: string, { reason, message }: Finding): string {
+  return `${csv} ${isWaitingReason(reason) ? 'has to wait' : 'cannot be installed'}. ${message}`;
 }
 
 export function upgradeConditions(observed: ObservedSubscription): ObjectCondition[] {
@@ -125,6 +128,9 @@ function rollbackCondition(
     type,
     status: 'True',
     reason,
-    message: reason === 'Unhealthy' ? `${message} To try this one again: ${retry}` : message,
+    message:
+      reason === 'Unhealthy'
+        ? `${message} This one is tried again when spec.config or spec.patches changes, or with: ${retry}`
+        : message,
   };
 }

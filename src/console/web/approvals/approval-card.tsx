@@ -4,7 +4,7 @@ import { useAction, useCall } from '../api.ts';
 import { OperatorLink } from '../fleet/operator-link.tsx';
 import { idOf } from '../fleet/operator-rows.ts';
 import { Age } from '../parts/age.tsx';
-import { Changes, BlockerNotice } from '../parts/changes.tsx';
+import { Changes, PlanBlockerNotice } from '../parts/changes.tsx';
 import { ErrorNotice, Notice } from '../parts/states.tsx';
 
 export function titleOf({ changes, plan, namespace }: Approval): string {
@@ -39,7 +39,7 @@ export function ApprovalCard({ approval, onApproved }: { approval: Approval; onA
       </div>
       <ErrorNotice error={approving.error} />
       {approval.window && <Notice tone="info">{approval.window}</Notice>}
-      {objection && <BlockerNotice title="It would fail if it were approved now" blocker={objection} />}
+      {objection && <PlanBlockerNotice title="It would fail if it were approved now" blocker={objection} />}
       <Changes changes={changes} />
       <div className="row approval-foot">
         {operators.map((operator) => (

@@ -4,7 +4,7 @@ import type { Preview } from '../../../api/package-preview.ts';
 import type { OperatorStatus } from '../../../client/model.ts';
 import { UNCACHED, useAction, useCall } from '../api.ts';
 import { versionsIn } from '../catalog/package-facts.tsx';
-import { Changes, BlockerNotice } from '../parts/changes.tsx';
+import { Changes, PlanBlockerNotice } from '../parts/changes.tsx';
 import { Confirmation } from '../parts/confirmation.tsx';
 import { Select } from '../parts/fields.tsx';
 import { ErrorNotice, Loading, Notice } from '../parts/states.tsx';
@@ -107,7 +107,7 @@ function Consequences({
   if (!data) return <Loading what="the preview" />;
   return (
     <>
-      {data.objection && <BlockerNotice title="It would be refused" blocker={data.objection} />}
+      {data.objection && <PlanBlockerNotice title="It would be refused" blocker={data.objection} />}
       {!data.objection && data.changes.length === 0 && (
         <Notice tone="plain">There is no release to move to.</Notice>
       )}

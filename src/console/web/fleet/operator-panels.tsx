@@ -7,6 +7,7 @@ import type { Tone } from '../parts/states.tsx';
 const OUTCOMES: Record<HistoryEntry['outcome'], [label: string, tone: Tone]> = {
   Current: ['Current', 'good'],
   Installing: ['Installing', 'info'],
+  Waiting: ['Waiting', 'info'],
   Superseded: ['Superseded', 'plain'],
   RolledBack: ['Rolled back', 'warn'],
   Failed: ['Failed', 'bad'],

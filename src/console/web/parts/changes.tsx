@@ -1,5 +1,6 @@
 import type { ReactNode } from 'react';
 import type { BlockerStatus } from '../../../api/blocker.ts';
+import { isWaitingReason } from '../../../api/reasons.ts';
 import type { Change } from '../../../api/install-plan.ts';
 import { gainsOf, isFullComparison } from '../../../client/wording.ts';
 import { Code } from './code.tsx';
@@ -112,6 +113,16 @@ function PermissionsBadge({ change }: { change: Change }) {
     return <span className="badge warn">Gains cluster-wide permissions</span>;
   return (
     gained.length === 0 && isFullComparison(change) && <span className="badge good">No new permissions</span>
+  );
+}
+
+/** For a plan, which may only have to wait. */
+export function PlanBlockerNotice({ title, blocker }: { title: string; blocker: BlockerStatus }) {
+  if (!isWaitingReason(blocker.reason)) return <BlockerNotice title={title} blocker={blocker} />;
+  return (
+    <Notice tone="info" title="It would have to wait">
+      {blocker.message}
+    </Notice>
   );
 }
 
