@@ -122,6 +122,16 @@ export function isWaitingReason(reason: string | undefined): boolean {
   return WAITING_REASONS.some((listed) => listed === reason);
 }
 
+/**
+ * The blockers at which a plan has not failed, since nothing is wrong with its release or with a setting. An unmet
+ * requirement is not among them: that release may never fit this cluster.
+ */
+const PLAN_WAITS: Reason[] = ['OperatorConditionNotUpgradeable', 'NoOperatorGroup', 'NoTargetNamespaces'];
+
+export function isPlanWait(reason: string | undefined): boolean {
+  return PLAN_WAITS.some((listed) => listed === reason);
+}
+
 export interface Progress {
   type: 'Reconciling' | 'Stalled';
   status: 'True';

@@ -72,7 +72,7 @@ test.each([
     'the dependency waits for an OperatorGroup to go',
     libWith(twoGroups, 'Applying'),
     [],
-    'Installing TooManyOperatorGroups',
+    'Failed TooManyOperatorGroups',
   ],
   ['both are applied', [libWith(RUNNING, 'Applied'), installed(1, ROLLING_OUT)], [], 'Complete'],
 ])('a plan with a dependency, when %s', async (_, objects, due, outcome) => {

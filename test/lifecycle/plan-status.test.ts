@@ -18,12 +18,12 @@ test.each([
     waiting('OperatorConditionNotUpgradeable'),
     'UpgradePending',
   ],
-  ['RequirementsNotMet', 'Installing', waiting('RequirementsNotMet'), 'UpgradePending'],
-  ['TooManyOperatorGroups', 'Installing', waiting('TooManyOperatorGroups'), 'UpgradePending'],
+  ['NoOperatorGroup', 'Installing', waiting('NoOperatorGroup'), 'UpgradePending'],
+  ['NoTargetNamespaces', 'Installing', waiting('NoTargetNamespaces'), 'UpgradePending'],
   [
-    'CRDUpgradeUnsafe',
+    'RequirementsNotMet',
     'Failed',
-    ['Ready OperatorRunning', 'InstallPlanFailed CRDUpgradeUnsafe', 'UpgradeBlocked CRDUpgradeUnsafe'],
+    ['Ready OperatorRunning', 'InstallPlanFailed RequirementsNotMet', 'UpgradeBlocked RequirementsNotMet'],
     'UpgradeFailed',
   ],
 ])('an upgrade that meets %s is %s', async (reason, phase, conditions, state) => {

@@ -79,7 +79,6 @@ const CASES = {
     BAD,
     {
       [`steward_upgrade_blocked${of('bad', 'reason="OperatorConditionNotUpgradeable"')}`]: always(1),
-      [`steward_upgrade_blocked${of('unsafe', 'reason="CRDUpgradeUnsafe"')}`]: always(1),
     },
   ],
   StewardRolledBack: [

@@ -1,5 +1,5 @@
 // What the commands that write do, from flags to exit code.
-import { isWaitingReason } from '../../api/reasons.ts';
+import { isPlanWait } from '../../api/reasons.ts';
 import { ALL_NAMESPACES } from '../../api/scope.ts';
 import type { Access } from '../../client/access.ts';
 import { approvalFor, approve } from '../../client/commands/approve.ts';
@@ -99,7 +99,7 @@ export function runApprove(name: string | undefined, options: WriteOptions): Pro
     const approval = await approvalFor(access, { namespace, name });
     say(options.dryRun ? print : tell, approvalLines(approval));
     const { objection } = approval;
-    if (objection && !isWaitingReason(objection.reason)) throw new Declined(objection);
+    if (objection && !isPlanWait(objection.reason)) throw new Declined(objection);
     if (objection) tell(objectionText(objection));
     if (options.dryRun) return tell(NOTHING_WRITTEN);
     await confirm('Approve it?', options);

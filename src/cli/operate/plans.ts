@@ -1,6 +1,6 @@
 // What a plan or a removal would change, as lines for a person to review.
 import type { BlockerStatus } from '../../api/blocker.ts';
-import { isWaitingReason } from '../../api/reasons.ts';
+import { isPlanWait } from '../../api/reasons.ts';
 import type { Change, RiskyPermission } from '../../api/install-plan.ts';
 import type { Approval, Proposal, RemovalPreview } from '../../client/model.ts';
 import { describeTargets } from '../../client/operators.ts';
@@ -42,7 +42,7 @@ export function blockerText({ message, missingRights }: BlockerStatus): string {
 }
 
 export function objectionText(blocker: BlockerStatus): string {
-  return `It would ${isWaitingReason(blocker.reason) ? 'have to wait' : 'be refused'}. ${blockerText(blocker)}`;
+  return `It would ${isPlanWait(blocker.reason) ? 'have to wait' : 'be refused'}. ${blockerText(blocker)}`;
 }
 
 function changeLines(change: Change): Line[] {

@@ -1,7 +1,7 @@
 // What there is to say about an operator, from the reasons and the data in its statuses. No message is parsed.
 import type { Csv } from '../../api/csv.ts';
 import { blockerOf } from '../../api/install-plan.ts';
-import { isInProgress, isWaitingReason } from '../../api/reasons.ts';
+import { isInProgress, isPlanWait } from '../../api/reasons.ts';
 import type { Subscription, VersionBlocker } from '../../api/subscription.ts';
 import { awaitedBy } from '../../lifecycle/gate.ts';
 import { whyNotRunning } from '../../lifecycle/status/csv.ts';
@@ -115,7 +115,7 @@ function ofMove(operator: Operator, move: PlannedMove): Concern[] {
     const advice = acceptDataLoss
       ? `To give up that data: ${commandFor('upgrade', operator, '--accept-data-loss', acceptDataLoss)}`
       : permissionsAdvice(move);
-    const health = isWaitingReason(reason) ? 'Waiting' : 'Blocked';
+    const health = isPlanWait(reason) ? 'Waiting' : 'Blocked';
     return [{ topic, health, reason, message: describeBlocked(bundle.name, blocker), advice }];
   }
 

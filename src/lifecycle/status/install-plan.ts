@@ -4,7 +4,7 @@ import type { CsvReason } from '../../api/csv-status.ts';
 import { csvs, hasFailed } from '../../api/csv.ts';
 import type { InstallPlan, InstallPlanStatus, PlanPhase, Step } from '../../api/install-plan.ts';
 import { bundlesOf } from '../../api/plan-intent.ts';
-import { isInProgress, isWaitingReason } from '../../api/reasons.ts';
+import { isInProgress, isPlanWait, isWaitingReason } from '../../api/reasons.ts';
 import { subscriptions } from '../../api/subscription.ts';
 import { dated, timestamp } from '../../meta/conditions.ts';
 import { joinApiVersion } from '../../meta/resource.ts';
@@ -61,7 +61,7 @@ export function planResultOf(
 
 /** As in OLM, a plan that waits stays Installing, and its Installed condition is False. */
 function haltedBy(blocker: Blocker): PlanResult {
-  return { phase: isWaitingReason(blocker.reason) ? 'Installing' : 'Failed', blocker };
+  return { phase: isPlanWait(blocker.reason) ? 'Installing' : 'Failed', blocker };
 }
 
 export function planStatusOf(

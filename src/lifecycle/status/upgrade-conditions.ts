@@ -2,7 +2,7 @@
 import satisfies from 'semver/functions/satisfies.js';
 import { failedConditionOf, isWaiting } from '../../api/install-plan.ts';
 import { RETRY_ANNOTATION } from '../../api/labels.ts';
-import { isWaitingReason } from '../../api/reasons.ts';
+import { isPlanWait } from '../../api/reasons.ts';
 import type { VersionBlocker } from '../../api/subscription.ts';
 import type { ObjectCondition } from '../../meta/builtin.ts';
 import { explainBlocked } from '../../resolve/explain.ts';
@@ -44,7 +44,7 @@ export function openPlan({ planned }: ObservedSubscription): OpenPlan | undefine
 }
 
 export function describeBlocked(csv: string, { reason, message }: Finding): string {
-  return `${csv} ${isWaitingReason(reason) ? 'has to wait' : 'cannot be installed'}. ${message}`;
+  return `${csv} ${isPlanWait(reason) ? 'has to wait' : 'cannot be installed'}. ${message}`;
 }
 
 export function upgradeConditions(observed: ObservedSubscription): ObjectCondition[] {

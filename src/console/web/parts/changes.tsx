@@ -1,6 +1,6 @@
 import type { ReactNode } from 'react';
 import type { BlockerStatus } from '../../../api/blocker.ts';
-import { isWaitingReason } from '../../../api/reasons.ts';
+import { isPlanWait } from '../../../api/reasons.ts';
 import type { Change } from '../../../api/install-plan.ts';
 import { gainsOf, isFullComparison } from '../../../client/wording.ts';
 import { Code } from './code.tsx';
@@ -118,7 +118,7 @@ function PermissionsBadge({ change }: { change: Change }) {
 
 /** For a plan, which may only have to wait. */
 export function PlanBlockerNotice({ title, blocker }: { title: string; blocker: BlockerStatus }) {
-  if (!isWaitingReason(blocker.reason)) return <BlockerNotice title={title} blocker={blocker} />;
+  if (!isPlanWait(blocker.reason)) return <BlockerNotice title={title} blocker={blocker} />;
   return (
     <Notice tone="info" title="It would have to wait">
       {blocker.message}
