@@ -1036,6 +1036,21 @@ spec:
                       - field
                       - writer
                   description: The first 50 fields that others have set in its objects, and that stay.
+                startupBudget:
+                  type: object
+                  properties:
+                    releaseSeconds:
+                      type: integer
+                      description: For all its steps. This is the default of spec.healthDeadline.
+                      format: int64
+                    podSeconds:
+                      type: integer
+                      description: For its slowest pod.
+                      format: int64
+                  required:
+                    - releaseSeconds
+                    - podSeconds
+                  description: "How long its workloads may take to start, by their own probes and deadlines. Absent: 5 minutes are enough."
                 observedOverrides:
                   type: string
                   description: A hash of the Subscription's config and patches that the phase reflects.

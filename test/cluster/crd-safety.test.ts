@@ -95,16 +95,16 @@ describe('a schema that', () => {
     expect(await specOf(team, 'leftover', 'red')).toEqual({ size: 3, colour: 'red' });
   });
 
-  test('an admin has extended is not repaired at the cost of data', async () => {
+  test('an admin has changed is not repaired at the cost of data', async () => {
     const team = await running('extended');
     await team.install('extended', '1.0.0', { suspend: true });
-    await cluster.apply(widgetCrd('extended', { v1: { ...size, ...colour, weight: { type: 'integer' } } }));
+    await cluster.apply(widgetCrd('extended', { v1: { ...colour, size: { type: 'string' } } }));
     await expect
-      .poll(() => team.apply(widget('extended', 'heavy', { weight: 9 })).catch(String))
-      .toMatchObject({ spec: { weight: 9 } });
+      .poll(() => team.apply(widget('extended', 'heavy', { size: 'large' })).catch(String))
+      .toMatchObject({ spec: { size: 'large' } });
     await team.install('extended', '1.0.0');
     await expect.poll(() => team.condition('extended', 'Warnings')).toMatchObject({ reason: 'RepairUnsafe' });
-    expect(await specOf(team, 'extended', 'heavy')).toEqual({ weight: 9 });
+    expect(await specOf(team, 'extended', 'heavy')).toEqual({ size: 'large' });
   });
 });
 

@@ -258,7 +258,9 @@ test("a global operator's copies follow new namespaces, its group and the origin
 });
 
 test("a team whose every write hangs does not hold up another's install", async () => {
-  const silent = createServer((socket) => onTestFinished(() => void socket.destroy()));
+  const sockets = [];
+  const silent = createServer((socket) => sockets.push(socket));
+  onTestFinished(() => (silent.close(), sockets.forEach((socket) => socket.destroy())));
   await once(silent.listen(0, '127.0.0.1'), 'listening');
   const names = Array.from({ length: 12 }, (_, index) => `clog-${index}`);
   const busy = await cluster.team(names.map((pkg) => bundle(pkg, '1.0.0')));
