@@ -10,7 +10,7 @@ import { writeSchemas } from '../apply/crd/two-releases.ts';
 import { createCsv } from '../apply/csv.ts';
 import { withPurpose } from '../apply/order.ts';
 import { beginRevision } from '../apply/revisions.ts';
-import { interimItem, needsNewServer } from '../check/crd/interim.ts';
+import { interimItem, needsNewServer } from '../apply/webhooks/interim-crd.ts';
 import { ownedKinds } from '../check/overlap.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';

@@ -3,7 +3,7 @@ import { Blocker } from '../api/blocker.ts';
 import { describeTooLarge } from '../apply/backup/wording.ts';
 import type { BackupOrigin } from '../apply/crd/last-check.ts';
 import type { WriteOptions } from '../apply/item-writer.ts';
-import { describeReverts } from '../apply/other-writers.ts';
+import { describeReverts } from '../apply/other-writers/report.ts';
 import { hashOf } from '../meta/hash.ts';
 import { describe, identityOf } from '../meta/resource.ts';
 import type { InstalledSpec } from '../plan/installed-release.ts';

@@ -9,7 +9,7 @@ import { CrdRepairs } from '../apply/crd/repairs.ts';
 import { restartForCertificate, updateCaBundles } from '../apply/generated/certificate-renewal.ts';
 import type { IssuedCertificate } from '../apply/generated/certificates.ts';
 import { applySupport, applyWorkloads, withPurpose } from '../apply/order.ts';
-import { differencesIn } from '../apply/other-writers.ts';
+import { differencesIn } from '../apply/other-writers/report.ts';
 import { aggregateLocks } from '../apply/ownership/shared-roles.ts';
 import { isHalfDeleted } from '../apply/remove/deletion.ts';
 import { revokeOutsideScope } from '../apply/remove/permissions.ts';
@@ -128,7 +128,8 @@ async function apply(
       [...writable, ...others, ...switchover.stillCalled()],
       withoutBundle && prunablePurposes(recorded),
     );
-    if (!holdOn(csv)) await updateCaBundles(objectsOfLineage(csv, cluster), issued, cluster);
+    if (issued.length > 0 && !holdOn(csv))
+      await updateCaBundles(objectsOfLineage(csv, cluster), issued, cluster);
     const definitions = withPurpose(objects, 'crd').filter(({ object }) =>
       isToBeKept(object, release, cluster),
     );

@@ -1,7 +1,6 @@
 // The one path by which an install's objects reach the cluster, for a first install, an upgrade and a repair.
 import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
-import { keptFieldsOf } from '../check/other-writers/record.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
 import { type KubeObject, type Manifest, renamed } from '../meta/object.ts';
@@ -11,13 +10,14 @@ import type { Purpose, Rendered } from '../render/installation.ts';
 import { isAddOnApi } from '../render/shippable.ts';
 import type { Cluster } from '../state/cluster.ts';
 import { type Entry, wantedHash } from '../state/inventory.ts';
+import { keptFieldsOf } from '../state/kept-fields.ts';
 import { isStateful } from '../state/managed-objects.ts';
 import { fingerprintOf, observe, type Observed } from '../state/observed.ts';
 import { csvReferences } from '../state/owner-metadata.ts';
 import { ConversionForbidden, isConversionForbidden } from './crd/converters.ts';
-import type { FieldConflicts } from './field-conflicts.ts';
 import { sharingOf, storesKeys, type WriteContext, writeItem, type WriteOptions } from './item-writer.ts';
-import { hasOutdatedRecord } from './other-writers.ts';
+import { hasOutdatedRecord } from './other-writers/edits.ts';
+import type { FieldConflicts } from './other-writers/field-conflicts.ts';
 import { deleteObjects, isHalfDeleted } from './remove/deletion.ts';
 import { disownOrDelete } from './remove/removal.ts';
 

@@ -6,9 +6,9 @@ import { type BackupSettings, DEFAULT_BACKUP_SETTINGS } from './backup/settings.
 import { Backups } from './backup/store.ts';
 import { Archive } from './bundles/archive.ts';
 import { Bundles, type FetchBundle } from './bundles/bundles.ts';
-import { FieldConflicts } from './field-conflicts.ts';
 import { Certificates } from './generated/certificates.ts';
 import { GeneratedValues } from './generated/values.ts';
+import { FieldConflicts } from './other-writers/field-conflicts.ts';
 import { Propagation } from './webhooks/propagation.ts';
 
 /** What the steps of installing share for as long as this process leads. */

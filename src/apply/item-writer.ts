@@ -2,7 +2,6 @@
 import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { isManaged } from '../api/labels.ts';
-import type { Revert } from '../check/other-writers/policy.ts';
 import { type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
 import { type Crd, crds, isDataObject } from '../meta/builtin.ts';
 import { sameJson } from '../meta/hash.ts';
@@ -23,11 +22,13 @@ import {
 } from '../state/owner-metadata.ts';
 import { conversionPatch } from './crd/conversion.ts';
 import { conversionAfter, isConvertedBySameCsv, prepareConversion, type Sharing } from './crd/converters.ts';
-import { mayHaveEdits, removedFields, resolveAgainst, withoutAutoscaledReplicas } from './other-writers.ts';
+import { mayHaveEdits, resolveAgainst, withoutAutoscaledReplicas } from './other-writers/edits.ts';
+import type { Revert } from './other-writers/policy.ts';
+import { removedFields } from './other-writers/report.ts';
+import { protectStoredKeys, withoutStringData } from './other-writers/stored-keys.ts';
 import { adopt } from './ownership/adoption.ts';
 import { checkProvenance, coOwnersOf, decideClaim, hasContentOf, signatureOf } from './ownership/claim.ts';
 import { type Handover, handOver } from './ownership/handover.ts';
-import { protectStoredKeys, withoutStringData } from './stored-keys.ts';
 import { Writer } from './writer.ts';
 
 /** Written with Steward's own permissions even in a scoped install, since they grant the operator next to nothing. */

@@ -6,6 +6,7 @@ import { Candidacy } from '../kube/candidacy.ts';
 import type { KubeClient } from '../kube/client.ts';
 import { isAbort } from '../kube/errors.ts';
 import { type Durations, whileLeading } from '../kube/leader.ts';
+import { LEASE_NAME } from '../kube/lease.ts';
 import type { WorkQueue } from '../kube/queue.ts';
 import { untilAborted } from '../kube/timing.ts';
 import type { ObjectName } from '../meta/object.ts';
@@ -82,7 +83,7 @@ async function runForLeader(
   const { client, log, globalNamespace, identity, durations } = options;
   const election = {
     client,
-    lease: { name: 'steward', namespace: globalNamespace },
+    lease: { name: LEASE_NAME, namespace: globalNamespace },
     identity,
     durations,
     log,

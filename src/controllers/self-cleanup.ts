@@ -7,7 +7,7 @@ import { planTeardown, REMOVAL_ROLE, ruleFor, runTasks, TEARDOWN_RULES } from '.
 import type { KubeClient } from '../kube/client.ts';
 import { dropFinalizer, setFinalizer } from '../kube/finalizers.ts';
 import { Informer } from '../kube/informer.ts';
-import { LEASES } from '../kube/lease.ts';
+import { LEASE_NAME, LEASES } from '../kube/lease.ts';
 import { WorkQueue } from '../kube/queue.ts';
 import {
   clusterRoleBindings,
@@ -121,7 +121,7 @@ async function grantRemoval(client: KubeClient, account: KubeObject): Promise<vo
     release,
     ruleFor(deployments, ['get'], name),
     ruleFor(namespaces, ['get'], namespace),
-    ruleFor(LEASES, ['get', 'update'], 'steward'),
+    ruleFor(LEASES, ['get', 'update'], LEASE_NAME),
   ];
 
   async function grant(owner: KubeObject, granted: PolicyRule[]): Promise<void> {

@@ -13,6 +13,9 @@ interface Lease extends KubeObject {
   };
 }
 
+/** The Lease that the leader holds, in the global namespace. */
+export const LEASE_NAME = 'steward';
+
 export const LEASES: Resource<Lease> = {
   apiVersion: 'coordination.k8s.io/v1',
   kind: 'Lease',

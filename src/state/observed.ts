@@ -10,7 +10,6 @@ import {
   WRITTEN_BY_ANNOTATION,
 } from '../api/labels.ts';
 import { operatorConditions } from '../api/operator-condition.ts';
-import { type KeptField, keptFieldsOf } from '../check/other-writers/record.ts';
 import {
   apiServices,
   crds,
@@ -28,6 +27,7 @@ import { recordAt, valueAt } from '../meta/strings.ts';
 import { daemonSets, isJob, isLongRunning, jobs, statefulSets } from '../meta/workloads.ts';
 import { withoutSchemas } from '../render/bundle.ts';
 import { compareText } from '../text/prose.ts';
+import { type KeptField, keptFieldsOf } from './kept-fields.ts';
 import { describeEdits, FIELD_MANAGER, isOwnApply } from './other-writers.ts';
 
 export interface Observed extends Manifest {

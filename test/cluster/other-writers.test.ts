@@ -1,4 +1,4 @@
-// What becomes of other writers' edits. The policy has its tables in test/check/other-writers.test.ts.
+// What becomes of other writers' edits. The policy has its tables in test/apply/other-writers.test.ts.
 import { expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, widget, widgetCrd } from '../support/bundles.ts';
 import { useCluster } from '../support/cluster.ts';
@@ -203,9 +203,10 @@ test("what an operator has created is taken over by the release that ships it, a
   await expect
     .poll(() => team.condition('maker', 'UpgradeBlocked'))
     .toMatchObject({ message: expect.stringMatching(/ConfigMap \S+ exists/) });
+  await team.install('maker', '1.0.0', { suspend: true });
   await team.delete('ConfigMap', 'settings');
   await create(settings({ state: 'elected' }), 'manager');
-  await team.subscribe('maker', { healthDeadline: '10m' });
+  await team.subscribe('maker');
   await expect.poll(async () => (await team.container('maker')).image).toBe('maker:1.1.0');
   expect((await team.get('ConfigMap', 'settings')).data).toEqual({ mode: 'safe', state: 'elected' });
   expect((await team.get('Service', 'metrics')).spec.ports).toMatchObject([{ name: 'http', port: 8080 }]);

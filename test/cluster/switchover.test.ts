@@ -1,4 +1,4 @@
-// The API server calls a webhook only while its server is ready. The decisions have tables in test/check/webhooks.test.ts.
+// The API server calls a webhook only while its server is ready. The decisions have tables in test/apply/webhooks.test.ts.
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { bundle, crdNameOf, deployment, widget, widgetCrd } from '../support/bundles.ts';

@@ -10,13 +10,13 @@ import { lacksSharedVersion, movesObjects, planMigration } from '../../check/crd
 import { blockersOf, type CrdResult, describeFinding, type VersionNeed } from '../../check/crd/result.ts';
 import { Tally } from '../../check/crd/tally.ts';
 import { storageVersion, storedVersions, versionNames } from '../../check/crd/versions.ts';
-import type { Revert } from '../../check/other-writers/policy.ts';
 import type { KubeClient } from '../../kube/client.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { countOf, printable } from '../../text/prose.ts';
 import { lineOf } from '../backup/packing.ts';
 import { describeTooLarge } from '../backup/wording.ts';
+import type { Revert } from '../other-writers/policy.ts';
 import { checkedObjects, checkVisible, type ObjectCheck } from './checked-objects.ts';
 import { Reader, Unreadable } from './reader.ts';
 

@@ -2,7 +2,6 @@
 // Objects may have data that the edit let in, so a repair is checked, fenced and backed up like an upgrade.
 import type { Warning } from '../../api/csv-status.ts';
 import { describeBlockers } from '../../check/crd/result.ts';
-import type { Revert } from '../../check/other-writers/policy.ts';
 import type { Crd } from '../../meta/builtin.ts';
 import { inParallel } from '../../parallel.ts';
 import type { Rendered } from '../../render/installation.ts';
@@ -12,6 +11,7 @@ import type { Applier } from '../applier.ts';
 import type { ApplyContext } from '../context.ts';
 import type { WriteOptions } from '../item-writer.ts';
 import { restoreStoredVersions } from '../migration/mixed-objects.ts';
+import type { Revert } from '../other-writers/policy.ts';
 import type { CrdUpgrade } from './check.ts';
 import { fenceLock } from './fence.ts';
 import { fencedWrite, narrowingsIn } from './fenced-write.ts';

@@ -13,7 +13,7 @@ import type { Cluster } from '../../state/cluster.ts';
 import { isStateful } from '../../state/managed-objects.ts';
 import { hasBeenApplied, observe } from '../../state/observed.ts';
 import { FIELD_MANAGER, OLM_MANAGERS } from '../../state/other-writers.ts';
-import { MANAGED_FIELD } from '../other-writers.ts';
+import { MANAGED_FIELD } from '../other-writers/edits.ts';
 import { type Write, Writer } from '../writer.ts';
 
 const REPLICAS = JSON.stringify(['f:spec', 'f:replicas']);

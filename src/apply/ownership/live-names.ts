@@ -51,6 +51,7 @@ function roleContextOf({ csv, package: packageName, scope }: Installation, clust
 
 /** OLM gives webhook configurations random names. Steward keeps those names, through upgrades too. */
 function withOlmsNames(items: Rendered[], { csv }: Installation, cluster: Cluster): Rendered[] {
+  if (!items.some(({ purpose }) => purpose === 'registration')) return items;
   const existing = objectsOfLineage(csv, cluster).filter(isWebhookConfiguration);
   return items.map((item) => {
     const { kind, metadata } = item.object;

@@ -15,6 +15,7 @@ import {
   crds,
   isRole,
   isRoleBinding,
+  isWebhookConfiguration,
   roleBindings,
   servedVersions,
 } from '../../meta/builtin.ts';
@@ -182,7 +183,8 @@ async function disownIfKept(
     return undefined;
   }
   await unbindTeamsRole(live, cluster);
-  return isRoleBinding(live) ? withoutSubjects(live, resource, cluster) : live;
+  if (isWebhookConfiguration(live)) return emptied('webhooks', live, resource, cluster);
+  return isRoleBinding(live) ? emptied('subjects', live, resource, cluster) : live;
 }
 
 /** A rollback leaves what the failed version had taken over from the operator, unless it would go on granting or calling. */
@@ -196,15 +198,16 @@ function returnsToOperator(live: Observed, owner: OwnerName, cluster: Cluster): 
   );
 }
 
-/** A deleted binding grants its role until its dependents are orphaned, and one of them can delay that. */
-async function withoutSubjects(
+/** A deleted binding grants, and a deleted webhook is called, until its dependents are orphaned. One of them can delay that. */
+async function emptied(
+  field: 'subjects' | 'webhooks',
   live: Observed,
   resource: Resource<KubeObject>,
   { client }: Cluster,
 ): Promise<KubeObject> {
-  const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, subjects: null };
-  const patching = client.patch(resource, live.metadata, patch, { metadataOnly: true });
-  // A policy that forbids editing bindings may well allow deleting one.
+  const patch = { metadata: { resourceVersion: live.metadata.resourceVersion }, [field]: null };
+  const patching = client.patch(resource, live.metadata, patch, { metadataOnly: !isStateful(resource) });
+  // A policy that forbids editing the object may well allow deleting it.
   return (await patching.catch(ignoring(400, 403, 404, 422))) ?? live;
 }
 

@@ -9,7 +9,7 @@ import type { KubeObject, Manifest } from '../../meta/object.ts';
 import { groupKindOf, type Resource } from '../../meta/resource.ts';
 import { daemonSets, statefulSets } from '../../meta/workloads.ts';
 import { storedPages } from '../../state/stored-objects.ts';
-import { storedKeysOf } from '../stored-keys.ts';
+import { storedKeysOf } from '../other-writers/stored-keys.ts';
 
 const WORKLOADS: Resource<KubeObject>[] = [
   statefulSets,

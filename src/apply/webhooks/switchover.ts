@@ -7,19 +7,6 @@
 // 4. Once that has reached the network, the calls are switched.
 // 5. Once that has reached the API servers, the old Services and workloads may go.
 import { isUnconverted } from '../../check/crd/conversion.ts';
-import { interimItem, isServedEarly, needsNewServer, newVersionsOf } from '../../check/crd/interim.ts';
-import { failingOpen, interimService, isInterim, unservedWebhooks } from '../../check/webhooks/interim.ts';
-import { lackingExemption, selfExemptionOf, withExemption } from '../../check/webhooks/self-exemption.ts';
-import {
-  haveRolledOut,
-  isRouted,
-  liveOf,
-  outgoingBehind,
-  outgoingOf,
-  serversBehind,
-  servicesCalledBy,
-  type Serving,
-} from '../../check/webhooks/servers.ts';
 import { holdOn } from '../../lifecycle/holds.ts';
 import { type Crd, isWebhookConfiguration, services } from '../../meta/builtin.ts';
 import type { KubeObject } from '../../meta/object.ts';
@@ -35,7 +22,20 @@ import { subscriptionOf } from '../../state/subscriptions.ts';
 import { amend } from '../amend.ts';
 import type { ApplyContext } from '../context.ts';
 import { deleteObjects, isHalfDeleted } from '../remove/deletion.ts';
+import { interimItem, isServedEarly, needsNewServer, newVersionsOf } from './interim-crd.ts';
+import { failingOpen, interimService, isInterim, unservedWebhooks } from './interim.ts';
 import { PROPAGATION } from './propagation.ts';
+import { type Exemption, lackingExemption, selfExemptionOf, withExemption } from './self-exemption.ts';
+import {
+  haveRolledOut,
+  isRouted,
+  liveOf,
+  outgoingBehind,
+  outgoingOf,
+  serversBehind,
+  servicesCalledBy,
+  type Serving,
+} from './servers.ts';
 
 /** No watch reports that a pod has now been running for long without becoming ready. */
 const POD_POLL = 30_000;
@@ -54,7 +54,7 @@ export class Switchover {
   readonly #wanted: Rendered[];
   /** The callers that this pass has kept from their final form. */
   readonly #waiting = new Set<Rendered>();
-  #exemption?: string;
+  #exemption?: Exemption;
 
   /** `entries` is the applier's own map, which shows what the pass has written so far. `others` are left as they are. */
   constructor(
@@ -126,12 +126,13 @@ export class Switchover {
 
   /** The objects of earlier forms of this release that may still be called, and so must not be pruned yet. */
   stillCalled(): Rendered[] {
+    if (!this.#hasCallers()) return [];
     const serving = this.#serving();
     const outgoing = outgoingOf(serving);
     const isCalled = serving.live
       .flatMap(callsOf)
       .some(({ service }) => outgoing.some(({ metadata }) => metadata.name === service));
-    if (outgoing.length === 0 || !this.#hasCallers() || (!isCalled && this.#haveCallsSettled())) return [];
+    if (outgoing.length === 0 || (!isCalled && this.#haveCallsSettled())) return [];
     if (!isCalled) this.#retryWithin(PROPAGATION);
     return [...this.#entries.values()]
       .filter(
@@ -249,7 +250,7 @@ export class Switchover {
     return holdOn(this.#installation.csv) !== undefined;
   }
 
-  #selfExemption(): string {
+  #selfExemption(): Exemption {
     return (this.#exemption ??= selfExemptionOf(this.#installation, this.#wanted));
   }
 

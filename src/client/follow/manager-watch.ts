@@ -1,6 +1,6 @@
 // Tells whether a manager is running, so that nobody waits long for one that is not.
 import { hasStatus } from '../../kube/errors.ts';
-import { LEASES } from '../../kube/lease.ts';
+import { LEASE_NAME, LEASES } from '../../kube/lease.ts';
 import type { Access } from '../access.ts';
 
 /** Longer than a leader takes to renew its lease, and than a standby takes to pick up a released one. */
@@ -38,7 +38,7 @@ async function probe(access: Access, isUnanswered: boolean): Promise<Liveness> {
   const { client, globalNamespace: namespace } = access;
   const name = `Lease ${namespace}/steward`;
   try {
-    const lease = await client.get(LEASES, { namespace, name: 'steward' });
+    const lease = await client.get(LEASES, { namespace, name: LEASE_NAME });
     // A manager that has reacted to the request must keep its lease in another namespace.
     if (!lease) return isUnanswered ? { is: 'gone', evidence: `there is no ${name}` } : { is: 'unknown' };
     const { holderIdentity, renewTime = '', leaseDurationSeconds = 0 } = lease.spec ?? {};

@@ -1,10 +1,10 @@
 import { describe, expect, test } from 'vitest';
-import { compareValues, withAdditions } from '../../src/check/other-writers/additions.ts';
-import { resolveEdits } from '../../src/check/other-writers/policy.ts';
-import { keptFieldsOf } from '../../src/check/other-writers/record.ts';
+import { compareValues, withAdditions } from '../../src/apply/other-writers/additions.ts';
+import { resolveEdits } from '../../src/apply/other-writers/policy.ts';
 import { locate, ownedPart, toFieldsV1 } from '../../src/meta/field-sets.ts';
 import { isWithin, parseSelector } from '../../src/meta/selector.ts';
 import { valueAt, withValueAt } from '../../src/meta/strings.ts';
+import { keptFieldsOf } from '../../src/state/kept-fields.ts';
 import { describeEdits, editsIn } from '../../src/state/other-writers.ts';
 
 const field = (...keys) =>

@@ -1,10 +1,10 @@
 // The forms that Services, webhooks and CRDs have in a rollout. test/cluster/switchover.test.ts has them really called.
 import { describe, expect, test } from 'vitest';
-import { interimCrd, needsNewServer } from '../../src/check/crd/interim.ts';
+import { interimCrd, needsNewServer } from '../../src/apply/webhooks/interim-crd.ts';
+import { interimService, unservedWebhooks } from '../../src/apply/webhooks/interim.ts';
+import { lackingExemption, withExemption } from '../../src/apply/webhooks/self-exemption.ts';
+import { isRouted, outgoingBehind } from '../../src/apply/webhooks/servers.ts';
 import { needForApis } from '../../src/check/health.ts';
-import { interimService, unservedWebhooks } from '../../src/check/webhooks/interim.ts';
-import { lackingExemption, withExemption } from '../../src/check/webhooks/self-exemption.ts';
-import { isRouted, outgoingBehind } from '../../src/check/webhooks/servers.ts';
 import { widgetCrd } from '../support/bundles.ts';
 
 const metadata = (name) => ({ name, namespace: 'home' });
@@ -186,13 +186,14 @@ test.each([
   expect(needForApis(pods, NOW)).toBe(expected);
 });
 
-test("only a webhook on Kubernetes' own kinds gets an exemption, and it has at most those of two releases", () => {
+test("only a webhook beyond its operator's own APIs gets an exemption, and it has at most those of two releases", () => {
+  const exemption = (expression) => ({ expression, ownGroups: ['example.com'] });
   const lacking = ['example.com', 'apps', '*'].map((group) =>
-    lackingExemption(configuration({ group }), 'x'),
+    lackingExemption(configuration({ group }), exemption('x')),
   );
   expect(lacking).toEqual([[], ['a'], ['a']]);
   const { webhooks }: any = ['one', 'one', 'two', 'three'].reduce(
-    (live, one) => withExemption(live, one),
+    (live, one) => withExemption(live, exemption(one)),
     configuration({ group: '' }),
   );
   expect(webhooks[0].matchConditions.map(({ expression }) => expression)).toEqual(['one', 'three']);

@@ -1,5 +1,6 @@
 // Which workloads answer the calls of a webhook configuration, an APIService or a CRD, and whether they are ready to.
 import { isKept } from '../../api/bundle-extension.ts';
+import { progressOf } from '../../check/workloads.ts';
 import { services } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { type KubeObject, type Manifest, renamed, type StringMap } from '../../meta/object.ts';
@@ -9,7 +10,6 @@ import { recordAt, recordsAt, valueAt } from '../../meta/strings.ts';
 import { isLongRunning } from '../../meta/workloads.ts';
 import { type Call, callsOf } from '../../render/extension/callers.ts';
 import type { Rendered } from '../../render/installation.ts';
-import { progressOf } from '../workloads.ts';
 
 /** One install in the middle of a sync. */
 export interface Serving {

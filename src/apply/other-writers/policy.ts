@@ -7,8 +7,8 @@ import type { Manifest } from '../../meta/object.ts';
 import type { LabelSelector } from '../../meta/selector.ts';
 import { type Path, valueAt, withValueAt } from '../../meta/strings.ts';
 import type { Purpose } from '../../render/installation.ts';
+import { type KeptField, keptFieldsOf, shortHash, withKeptFields } from '../../state/kept-fields.ts';
 import { compareValues, withAdditions } from './additions.ts';
-import { type KeptField, keptFieldsOf, shortHash, withKeptFields } from './record.ts';
 
 /**
  * | Class | Another writer's change | Its additions |

@@ -3,12 +3,12 @@
 import { z } from 'zod';
 import { INTERIM_ANNOTATION } from '../../api/labels.ts';
 import { attempt } from '../../attempt.ts';
+import { hasMixedObjects } from '../../check/crd/conversion.ts';
+import { convertsByWebhook, storageVersion, storedVersions, versionNames } from '../../check/crd/versions.ts';
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { stamped } from '../../meta/object.ts';
 import { callsOf, isSameCall } from '../../render/extension/callers.ts';
 import { type CrdStage, type Rendered } from '../../render/installation.ts';
-import { hasMixedObjects } from './conversion.ts';
-import { convertsByWebhook, storageVersion, storedVersions, versionNames } from './versions.ts';
 
 /** The CRD from before its new versions were served early. */
 const earlierSchema = z.object({

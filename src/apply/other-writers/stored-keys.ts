@@ -1,13 +1,13 @@
 // Finds the keys that an operator or a person has stored in a shipped Secret or ConfigMap, where managedFields alone mislead.
-import { secrets } from '../meta/builtin.ts';
-import { fieldsOf, toFieldsV1 } from '../meta/field-sets.ts';
-import type { KubeObject, ManagedFields, Manifest } from '../meta/object.ts';
-import { isKind, type Resource } from '../meta/resource.ts';
-import { asText, recordAt } from '../meta/strings.ts';
-import type { Cluster } from '../state/cluster.ts';
-import { observe, type Observed } from '../state/observed.ts';
-import { isOwnApply, OLM_MANAGERS } from '../state/other-writers.ts';
-import { dereferencePatch } from '../state/owner-metadata.ts';
+import { secrets } from '../../meta/builtin.ts';
+import { fieldsOf, toFieldsV1 } from '../../meta/field-sets.ts';
+import type { KubeObject, ManagedFields, Manifest } from '../../meta/object.ts';
+import { isKind, type Resource } from '../../meta/resource.ts';
+import { asText, recordAt } from '../../meta/strings.ts';
+import type { Cluster } from '../../state/cluster.ts';
+import { observe, type Observed } from '../../state/observed.ts';
+import { isOwnApply, OLM_MANAGERS } from '../../state/other-writers.ts';
+import { dereferencePatch } from '../../state/owner-metadata.ts';
 
 const DATA_FIELDS = ['data', 'binaryData'] as const;
 /** The field manager that is given the keys which no writer has on record. */

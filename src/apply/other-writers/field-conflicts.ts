@@ -1,5 +1,5 @@
 import { LRUCache } from 'lru-cache';
-import { remember } from '../collections.ts';
+import { remember } from '../../collections.ts';
 
 /** This many repairs of one object within the window mean that another controller is undoing them. */
 const REPAIRS = 6;

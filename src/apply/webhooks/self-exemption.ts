@@ -2,32 +2,38 @@
 // install writes those before any webhook is registered. Without the condition, a dead webhook would block its own fix.
 import { COMPONENT_PREFIX, componentLabel, MANAGED_LABEL } from '../../api/labels.ts';
 import { operatorRevisions } from '../../api/operator-revision.ts';
+import { describedApis } from '../../catalog/csv-properties.ts';
+import { interceptionsOf } from '../../check/policy/webhooks.ts';
+import { LEASE_NAME } from '../../kube/lease.ts';
 import { isWebhookConfiguration, RBAC_GROUP } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { splitApiVersion } from '../../meta/resource.ts';
 import { asText, recordAt, recordsAt } from '../../meta/strings.ts';
 import { isJob, isLongRunning } from '../../meta/workloads.ts';
 import type { Installation, Rendered } from '../../render/installation.ts';
-import { interceptionsOf } from '../policy/webhooks.ts';
+import { compareText } from '../../text/prose.ts';
 
 const CONDITION = 'operator-steward.io/own-objects';
 /** Beside the old version's condition, until the configuration itself is the new version's. */
 const SUCCESSORS_CONDITION = `${CONDITION}-next`;
 
-/** Kubernetes' own groups that an install writes to. Custom resources always pass through their operator's webhooks. */
-const GROUPS = [
-  ...['', 'apps', 'autoscaling', 'batch', 'policy', RBAC_GROUP],
-  ...['apiextensions', 'apiregistration', 'discovery', 'networking', 'scheduling'].map(
-    (name) => `${name}.k8s.io`,
-  ),
-];
+export interface Exemption {
+  /** CEL that is false for the requests which install and run the release. It must never fail to evaluate. */
+  expression: string;
+  /** The operator's own API groups. Its custom resources always pass through its webhooks. */
+  ownGroups: string[];
+}
 
 /** JSON's strings and lists are valid CEL, so no name can end a string early. */
 const cel = (value: unknown) => JSON.stringify(value);
 
-/** A CEL expression that is false for the requests which install and run this release. It must never fail to evaluate. */
-export function selfExemptionOf({ package: packageName, scope }: Installation, objects: Rendered[]): string {
+export function selfExemptionOf(installation: Installation, objects: Rendered[]): Exemption {
+  const { csv, bundle, package: packageName, scope } = installation;
   const { namespace, serviceAccount } = scope;
+  const groups = [...describedApis(csv, 'owned'), ...(bundle?.crds ?? []).map(({ spec }) => spec)].map(
+    (api) => api.group,
+  );
+  const ownGroups = [...new Set(groups)].sort();
   const labelled = (test: string) =>
     `[object, oldObject].exists(o, o != null && has(o.metadata) && has(o.metadata.labels) && ${test})`;
   const isHome = `has(request.namespace) && request.namespace == ${cel(namespace)}`;
@@ -44,9 +50,10 @@ export function selfExemptionOf({ package: packageName, scope }: Installation, o
     `${isHome} && (${user} == "system:kube-controller-manager" || ${user}.startsWith("system:serviceaccount:kube-system:"))`,
     ...(serviceAccount ? [`${user} == ${cel(`system:serviceaccount:${namespace}:${serviceAccount}`)}`] : []),
   ];
-  // An OperatorCondition's role, roles for users, stored bundles and backups have no operator's label.
+  // Steward's Lease, an OperatorCondition's role, roles for users, stored bundles and backups have no operator's label.
   const isNobodys = `${cel(MANAGED_LABEL)} in o.metadata.labels && !o.metadata.labels.exists(k, k.startsWith(${cel(COMPONENT_PREFIX)}))`;
   const isShared = [
+    `request.resource.resource == "leases" && has(request.name) && request.name == ${cel(LEASE_NAME)}`,
     `request.resource.group == ${cel(RBAC_GROUP)} && (${isHome} || request.resource.resource == "clusterroles") && ${labelled(isNobodys)}`,
     'request.resource.resource == "secrets" && [object, oldObject].exists(o, o != null && has(o.type) && o.type.startsWith("operator-steward.io/"))',
   ];
@@ -67,7 +74,8 @@ export function selfExemptionOf({ package: packageName, scope }: Installation, o
         ]
       : []),
   ];
-  return `!(request.resource.group in ${cel(GROUPS)} && (${exempt.join(' || ')}))`;
+  const isOwnApi = ownGroups.map((own) => `request.resource.group == ${cel(own)}`);
+  return { expression: [...isOwnApi, `!(${exempt.join(' || ')})`].join(' || '), ownGroups };
 }
 
 function podLabelsOf(objects: Rendered[]): [string, string][][] {
@@ -75,15 +83,17 @@ function podLabelsOf(objects: Rendered[]): [string, string][][] {
     .filter(({ object }) => isLongRunning(object) || isJob(object))
     .map(({ object }) => Object.entries(recordAt(object, 'spec', 'template', 'metadata', 'labels')))
     .filter((labels) => labels.length > 0)
-    .map((labels) => labels.map(([key, value]): [string, string] => [key, asText(value)]).sort());
+    .map((labels) =>
+      labels
+        .map(([key, value]): [string, string] => [key, asText(value)])
+        .sort(([a], [b]) => compareText(a, b)),
+    );
 }
 
 /** The webhooks of a configuration that could be called for the operator's own objects, and lack this exemption. */
-export function lackingExemption(configuration: Manifest, expression: string): string[] {
+export function lackingExemption(configuration: Manifest, { expression, ownGroups }: Exemption): string[] {
   return (isWebhookConfiguration(configuration) ? recordsAt(configuration, 'webhooks') : [])
-    .filter((webhook) =>
-      interceptionsOf(webhook).some(({ group }) => group === '*' || GROUPS.includes(group)),
-    )
+    .filter((webhook) => interceptionsOf(webhook).some(({ group }) => !ownGroups.includes(group)))
     .filter((webhook) => !recordsAt(webhook, 'matchConditions').some((one) => one.expression === expression))
     .map(({ name }) => asText(name));
 }
@@ -91,8 +101,8 @@ export function lackingExemption(configuration: Manifest, expression: string): s
 /** A webhook that has an earlier release's exemption keeps that too. */
 export function withExemption(
   configuration: Manifest,
-  expression: string,
-  names = lackingExemption(configuration, expression),
+  exemption: Exemption,
+  names = lackingExemption(configuration, exemption),
 ): Manifest {
   if (names.length === 0) return configuration;
   const webhooks = recordsAt(configuration, 'webhooks').map((webhook) => {
@@ -101,7 +111,7 @@ export function withExemption(
       ({ name }) => name !== SUCCESSORS_CONDITION,
     );
     const name = conditions.some((one) => one.name === CONDITION) ? SUCCESSORS_CONDITION : CONDITION;
-    return { ...webhook, matchConditions: [...conditions, { name, expression }] };
+    return { ...webhook, matchConditions: [...conditions, { name, expression: exemption.expression }] };
   });
   return { ...configuration, webhooks };
 }
