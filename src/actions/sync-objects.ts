@@ -125,7 +125,7 @@ async function apply(
     await switchover.prepareLiveWebhooks();
     await revokeOutsideScope(scope, release, applier.entries, cluster);
     await applier.prune(
-      [...writable, ...others, ...switchover.stillCalled()],
+      [...writable, ...others, ...switchover.notToPrune()],
       withoutBundle && prunablePurposes(recorded),
     );
     if (issued.length > 0 && !holdOn(csv))

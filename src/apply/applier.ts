@@ -3,6 +3,7 @@ import { Blocker } from '../api/blocker.ts';
 import type { Warning } from '../api/csv-status.ts';
 import { hasStatus } from '../kube/errors.ts';
 import { creationOf, type HeldChange, type Hold, isCoveredBy } from '../lifecycle/holds.ts';
+import { sameJson } from '../meta/hash.ts';
 import { type KubeObject, type Manifest, renamed } from '../meta/object.ts';
 import { describe, groupKindOf, identityOf, type Resource, typeOf } from '../meta/resource.ts';
 import { inParallel } from '../parallel.ts';
@@ -168,8 +169,9 @@ export class Applier {
       found = observe(unseen);
       return write();
     });
-    // Adding one more edit to an object's record undoes nothing, and so cannot start a write loop.
-    const hasYielded = reverts.length === 0 && live !== undefined && keptFieldsOf(live).length > 0;
+    // Changing an object's record of kept edits undoes nothing, and so is no sign of a write loop.
+    const [earlier, later] = [live, result].map((one) => (one ? keptFieldsOf(one) : []));
+    const hasYielded = reverts.length === 0 && Boolean(earlier?.length) && !sameJson(earlier, later);
     if (isRepair && !hasYielded) this.#options.fieldConflicts?.countRepair(identity);
     if (reverts.length > 0 || (isRepair && entry.fingerprint && !found))
       this.#options.onReverted?.(object, reverts);

@@ -22,7 +22,8 @@ import {
 } from '../state/owner-metadata.ts';
 import { conversionPatch } from './crd/conversion.ts';
 import { conversionAfter, isConvertedBySameCsv, prepareConversion, type Sharing } from './crd/converters.ts';
-import { mayHaveEdits, resolveAgainst, withoutAutoscaledReplicas } from './other-writers/edits.ts';
+import { withoutAutoscaledReplicas } from './other-writers/autoscaling.ts';
+import { mayHaveEdits, resolveAgainst } from './other-writers/edits.ts';
 import type { Revert } from './other-writers/policy.ts';
 import { removedFields } from './other-writers/report.ts';
 import { protectStoredKeys, withoutStringData } from './other-writers/stored-keys.ts';

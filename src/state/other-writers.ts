@@ -40,8 +40,12 @@ export function describeEdits(entries: ManagedFields[]): { field: string; writer
     [...fieldsOf(entries.find(isOwnApply))].flatMap((field) => [field, ...parentsOf(field)]),
   );
   const isAddedItem = (field: string) => !own.has(field) && keysOf(field).at(-1)?.startsWith('k:');
+  // A key that was applied as `stringData` is stored under `data`.
   const described = new Map(
-    edits.map(([field, writer]) => [describeField(parentsOf(field).find(isAddedItem) ?? field), writer]),
+    edits.map(([field, writer]) => [
+      describeField(parentsOf(field).find(isAddedItem) ?? field).replace(/^stringData\b/, 'data'),
+      writer,
+    ]),
   );
   return [...described]
     .sort(([a], [b]) => compareText(a, b))

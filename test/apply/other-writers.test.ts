@@ -230,14 +230,15 @@ describe('managedFields', () => {
     own,
     entry('alice', [field('data'), field('data', 'a'), field('data', 'b'), field('metadata', 'labels', 'x')]),
     entry('bob', [port(80, 'targetPort'), port(81), port(81, 'port'), port(81, 'name')]),
+    entry('carol', [field('stringData', 'b')]),
     entry('olm', [field('data', 'c')]),
     entry('kubelet', [field('status', 'phase')], { subresource: 'status' }),
   ];
 
   test("show the fields that others own alone, but not OLM's nor the status", () => {
-    expect(editsIn(entries).size).toBe(5);
+    expect(editsIn(entries).size).toBe(6);
     expect(describeEdits(entries)).toEqual([
-      { field: 'data.b', writer: 'alice' },
+      { field: 'data.b', writer: 'carol' },
       { field: 'spec.ports[80,TCP].targetPort', writer: 'bob' },
       { field: 'spec.ports[81,TCP]', writer: 'bob' },
     ]);

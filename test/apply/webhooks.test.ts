@@ -2,7 +2,8 @@
 import { describe, expect, test } from 'vitest';
 import { interimCrd, needsNewServer } from '../../src/apply/webhooks/interim-crd.ts';
 import { interimService, unservedWebhooks } from '../../src/apply/webhooks/interim.ts';
-import { lackingExemption, withExemption } from '../../src/apply/webhooks/self-exemption.ts';
+import { registrationForm } from '../../src/apply/webhooks/registration.ts';
+import { needingExemption, withExemption } from '../../src/apply/webhooks/self-exemption.ts';
 import { isRouted, outgoingBehind } from '../../src/apply/webhooks/servers.ts';
 import { needForApis } from '../../src/check/health.ts';
 import { widgetCrd } from '../support/bundles.ts';
@@ -54,6 +55,35 @@ test.each([
 ])('a webhook that %s fails open during the rollout: %j', (_, wanted, expected) => {
   expect(unservedWebhooks(configuration(), serving(wanted, [service(), configuration()]))).toEqual(expected);
 });
+
+const AWAITED = { isAwaitedByOperator: true };
+test.each([
+  ['absent', 'down', 'unapplied', {}, 'wait'],
+  ['absent', 'rolledOut', 'unapplied', {}, 'wait'],
+  ['absent', 'ready', 'unapplied', {}, 'final'],
+  ['absent', 'down', 'drifted', {}, 'wait'],
+  ['changed', 'rolledOut', 'unapplied', {}, 'wait'],
+  ['same', 'down', 'unapplied', {}, 'wait'],
+  ['same', 'rolledOut', 'unapplied', {}, 'final'],
+  ['changed', 'rolledOut', 'interim', {}, 'failOpen'],
+  ['same', 'rolledOut', 'interim', {}, 'failOpen'],
+  ['same', 'down', 'intact', {}, 'final'],
+  ['same', 'down', 'drifted', {}, 'wait'],
+  ['same', 'down', 'drifted', { isGoverned: true }, 'final'],
+  ['same', 'down', 'interim', { isGoverned: true }, 'wait'],
+  ['absent', 'down', 'unapplied', AWAITED, 'failOpen'],
+  ['absent', 'down', 'unapplied', { ...AWAITED, isAdopting: true }, 'final'],
+  ['absent', 'down', 'unapplied', { ...AWAITED, canFailOpen: false }, 'final'],
+  ['changed', 'down', 'unapplied', { ...AWAITED, canFailOpen: false }, 'wait'],
+  ['same', 'down', 'unapplied', AWAITED, 'final'],
+  ['same', 'down', 'interim', AWAITED, 'failOpen'],
+  ['same', 'down', 'drifted', AWAITED, 'wait'],
+])(
+  'a registration with %s calls, a server that is %s and a live object that is %s, %j',
+  (calls, server, live, more, form) => {
+    expect(registrationForm({ calls, server, live, canFailOpen: true, ...more } as any)).toBe(form);
+  },
+);
 
 describe('a Service that is being called', () => {
   const OLD = { name: 'old-443', port: 443, targetPort: 9443 };
@@ -189,11 +219,11 @@ test.each([
 test("only a webhook beyond its operator's own APIs gets an exemption, and it has at most those of two releases", () => {
   const exemption = (expression) => ({ expression, ownGroups: ['example.com'] });
   const lacking = ['example.com', 'apps', '*'].map((group) =>
-    lackingExemption(configuration({ group }), exemption('x')),
+    needingExemption(configuration({ group }), exemption('x')),
   );
   expect(lacking).toEqual([[], ['a'], ['a']]);
   const { webhooks }: any = ['one', 'one', 'two', 'three'].reduce(
-    (live, one) => withExemption(live, exemption(one)),
+    (live, one) => withExemption(live, exemption(one), ['a']),
     configuration({ group: '' }),
   );
   expect(webhooks[0].matchConditions.map(({ expression }) => expression)).toEqual(['one', 'three']);

@@ -216,3 +216,27 @@ test("what an operator has created is taken over by the release that ships it, a
   expect((await team.get('Service', 'metrics')).metadata).toMatchObject({ uid: created });
   expect((await team.get('Service', 'metrics')).metadata.deletionTimestamp).toBeUndefined();
 });
+
+test('a webhook whose rules its operator widens, and one that it adds, cost no further writes', async () => {
+  const webhookdefinitions = [webhooksFor('wide').validating];
+  const team = await cluster.team([bundle('wide', '1.0.0', { webhookdefinitions })]);
+  await team.install('wide', '1.0.0');
+  const live = async () =>
+    (await cluster.list('ValidatingWebhookConfiguration', `olm.owner.namespace=${team.name}`))[0];
+  const { metadata, webhooks } = await live();
+  const rule = { apiGroups: ['batch'], apiVersions: ['v1'], resources: ['jobs'], operations: ['CREATE'] };
+  const patch = [
+    { op: 'add', path: '/webhooks/0/rules/-', value: rule },
+    { op: 'add', path: '/webhooks/-', value: { ...webhooks[0], name: 'added.example.com' } },
+  ];
+  await cluster.patch('ValidatingWebhookConfiguration', metadata.name, patch, by('operator', 'json'));
+  await isRecorded(live);
+  const settled = await live();
+
+  await team.install('wide', '1.0.0', { config: { env: [{ name: 'LEVEL', value: '1' }] } });
+  expect(await live()).toEqual(settled);
+  expect(settled.webhooks).toMatchObject([
+    { rules: [{}, rule], matchConditions: [{ name: 'operator-steward.io/own-objects' }] },
+    { name: 'added.example.com', failurePolicy: 'Fail' },
+  ]);
+});

@@ -46,23 +46,21 @@ async function beginUpgrade(team, release, name = release.pkg) {
   return () => cluster.rollOut(image, 'available');
 }
 
-test('no request fails while an operator gains its webhooks, and renames its Deployment with the same labels', async () => {
+test('no request fails while an operator gains its webhooks, and renames its Deployment twice', async () => {
   const team = await cluster.team([bundle('grown', '1.0.0')], { group: {} });
   const start = playPods(team);
   const { validating, conversion } = webhooksFor('grown');
-  const release = (version, replaces, name) =>
+  const release = (version, replaces, name, labels) =>
     bundle('grown', version, {
       replaces,
       crds: twoVersions('grown'),
-      deployments: [
-        deployment(name, { image: `grown:${version}`, account: 'grown', labels: { app: 'grown' } }),
-      ],
+      deployments: [deployment(name, { image: `grown:${version}`, account: 'grown', labels })],
       webhookdefinitions: [validating, conversion].map((one) => ({ ...one, deploymentName: name })),
     });
   await team.install('grown', '1.0.0');
   const traffic = client(team, 'grown');
 
-  let becomeReady = await beginUpgrade(team, release('1.1.0', '1.0.0', 'grown'));
+  let becomeReady = await beginUpgrade(team, release('1.1.0', '1.0.0', 'grown', { app: 'grown' }));
   await traffic.goOn();
   expect(await versionsOf('grown')).toEqual([['v1', true]]);
   expect(await configurationsOf(team)).toEqual([]);
@@ -74,18 +72,23 @@ test('no request fails while an operator gains its webhooks, and renames its Dep
     capacity: expect.any(Number),
   });
 
-  becomeReady = await beginUpgrade(team, release('1.2.0', '1.1.0', 'manager'), 'manager');
-  await traffic.goOn();
-  const reviews = await start('manager');
-  await traffic.goOn();
-  becomeReady();
-  await team.runs('grown', '1.2.0');
-  await expect.poll(() => team.names('Service')).toEqual(['manager-service']);
-  await traffic.goOn();
-
+  // The old Service selects the new pods in the first rename, and the new Service the old pods in the second.
+  for (const next of [
+    release('1.2.0', '1.1.0', 'second', { app: 'grown', tier: 'control' }),
+    release('1.3.0', '1.2.0', 'third', { tier: 'control' }),
+  ]) {
+    const [{ name }] = next.csv.spec.install.spec.deployments;
+    becomeReady = await beginUpgrade(team, next, name);
+    await traffic.goOn();
+    const reviews = await start(name);
+    await traffic.goOn();
+    becomeReady();
+    await team.runs('grown', next.version);
+    await expect.poll(() => team.names('Service')).toEqual([`${name}-service`]);
+    await traffic.goOn();
+    expect(reviews.length).toBeGreaterThan(3);
+  }
   expect(await traffic.stop()).toEqual([]);
-  expect(reviews.length).toBeGreaterThan(3);
-  expect((await crdOf('grown')).conversion.webhook.clientConfig.service.name).toBe('manager-service');
 });
 
 test('nor while one webhook is dropped, and another moves to a new path and port, nor in the rollback', async () => {

@@ -40,6 +40,8 @@ interface CertificateRequest extends Hosts {
   /** Whether pods may still be presenting an earlier certificate. */
   isRunning: boolean;
   isClientToo?: boolean;
+  /** The hosts of earlier Services that are still called. A certificate that pods present is not replaced for them. */
+  outgoing?: string[];
 }
 
 export class Certificates {
@@ -80,10 +82,7 @@ export class Certificates {
     const outgoing = requests.size > 0 ? this.#outgoingHosts(csv, [...requests.values()]) : [];
     const issued = new Map<string, IssuedCertificate>();
     for (const [key, request] of requests)
-      issued.set(
-        key,
-        await this.#certificateFor({ ...request, hosts: [...request.hosts, ...outgoing] }, isDue),
-      );
+      issued.set(key, await this.#certificateFor({ ...request, outgoing }, isDue));
     return issued;
   }
 
@@ -98,17 +97,18 @@ export class Certificates {
 
   async #certificateFor(request: CertificateRequest, isDue: boolean): Promise<IssuedCertificate> {
     const { objects, client } = this.#cluster;
-    const { secret: name, hosts, required, isRunning } = request;
+    const { secret: name, hosts, required, isRunning, outgoing = [] } = request;
     const version = objects.get(secrets, name)?.metadata.resourceVersion;
     const known = this.#known.get(keyOf(name));
 
     const isCurrent = known !== undefined && known.version === version;
     const stored = !isCurrent && version ? certificateIn(await client.get(secrets, name)) : undefined;
     let issued = isCurrent ? known.issued : stored && verifyCertificate(stored);
-    if (issued && !coversHosts(issued, issued.isNew ? hosts : required)) issued = undefined;
+    if (issued && !coversHosts(issued, issued.isNew || !isRunning ? [...required, ...outgoing] : required))
+      issued = undefined;
     if (!issued || (!issued.isNew && (isDue || issued.renewAt <= new Date()))) {
       issued = await renewCertificate(
-        request,
+        { ...request, hosts: [...hosts, ...outgoing] },
         isRunning ? (known?.issued.trusted ?? stored?.trusted ?? '') : '',
       );
     }

@@ -1,11 +1,9 @@
 // Gives policy.ts what it needs to know of a live object and of the cluster.
 import { MANAGED_LABEL } from '../../api/labels.ts';
-import { autoscalers, isDataObject } from '../../meta/builtin.ts';
+import { isDataObject } from '../../meta/builtin.ts';
 import { fieldsOf } from '../../meta/field-sets.ts';
 import type { ManagedFields, Manifest } from '../../meta/object.ts';
 import { isWithin } from '../../meta/selector.ts';
-import { recordAt } from '../../meta/strings.ts';
-import { isLongRunning } from '../../meta/workloads.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { keptFieldsOf } from '../../state/kept-fields.ts';
@@ -55,23 +53,4 @@ export function hasOutdatedRecord(
   if (live.hasWithdrawnEdit || !isWithinTeam) return live.hasWithdrawnEdit === true;
   const edits = new Map(keptFieldsOf(live).map(({ field, writer }) => [field, writer]));
   return resolveEdits({ purpose, wanted, live, edits, before: wanted, isWithinTeam }).reverts.length > 0;
-}
-
-/** A workload's replicas are left to its autoscaler, whatever the release says. */
-export async function withoutAutoscaledReplicas(
-  object: Manifest,
-  live: Observed,
-  cluster: Cluster,
-): Promise<Manifest> {
-  const isYielded = isLongRunning(object) && (await isAutoscaled(live, cluster));
-  return isYielded ? { ...object, spec: { ...recordAt(object, 'spec'), replicas: undefined } } : object;
-}
-
-async function isAutoscaled({ kind, metadata, scaledBy }: Observed, { client }: Cluster): Promise<boolean> {
-  if (!scaledBy) return false;
-  if (scaledBy.subresource === 'scale' && !scaledBy.manager?.startsWith('kubectl')) return true;
-  const nearby = await client.list(autoscalers, { namespace: metadata.namespace });
-  return nearby.some(
-    ({ spec: { scaleTargetRef: target } }) => target.kind === kind && target.name === metadata.name,
-  );
 }

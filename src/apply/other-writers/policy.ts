@@ -49,14 +49,16 @@ export interface Resolution {
 interface Edit {
   field: string;
   writer: string;
-  /** In the release, in the cluster, and in the release that the edit was made against. */
+  /** The release's value. */
   ours: unknown;
+  /** The live value. */
   theirs: unknown;
+  /** The value of the release that the edit was made against, if that is known. */
   base?: { value: unknown };
   /** Whether the release has changed the field since the edit. */
   isOutdated: boolean;
   /** False if only the record shows the edit, as Steward has applied the field since. */
-  isFresh: boolean;
+  isOwnedByWriter: boolean;
   recorded?: KeptField;
 }
 
@@ -83,10 +85,10 @@ export function resolveEdits(edited: EditedObject): Resolution {
   const kept: KeptField[] = [];
   const reverts: Revert[] = [];
   for (const edit of editsOf(edited)) {
-    const { field, writer, ours, theirs, isFresh, isOutdated } = edit;
+    const { field, writer, ours, theirs, isOwnedByWriter, isOutdated } = edit;
     const fieldClass = classOf(edit, edited);
     // An empty value is no reason to replace a setting.
-    const stays = fieldClass === 'setting' && isFresh && (!isOutdated || ours === '');
+    const stays = fieldClass === 'setting' && isOwnedByWriter && (!isOutdated || ours === '');
     const value = stays ? theirs : fieldClass === 'permission' ? ours : merged(edit);
     object = withValueAt(object, locate(wanted, field) ?? [], stays ? undefined : value);
 
@@ -120,20 +122,20 @@ function editsOf({ wanted, live, edits, before }: EditedObject): Edit[] {
       ? recorded.release !== shortHash(ours)
       : base !== undefined && (base.value === undefined || shortHash(base.value) !== shortHash(ours));
     const writer = edits.get(field) ?? recorded?.writer ?? '';
-    return { field, writer, ours, theirs, base, isOutdated, isFresh: edits.has(field), recorded };
+    return { field, writer, ours, theirs, base, isOutdated, isOwnedByWriter: edits.has(field), recorded };
   });
 }
 
 /** Without a base, what the release has dropped looks like an addition, so only the recorded additions stay. */
-function merged({ ours, theirs, base, isFresh, recorded }: Edit): unknown {
-  const fresh = isFresh && base ? compareValues(base.value, theirs).added.map(shortHash) : [];
+function merged({ ours, theirs, base, isOwnedByWriter, recorded }: Edit): unknown {
+  const fresh = isOwnedByWriter && base ? compareValues(base.value, theirs).added.map(shortHash) : [];
   const additions = new Set([...(recorded?.added ?? []), ...fresh]);
   return withAdditions(ours, theirs, (place) => additions.has(shortHash(place)));
 }
 
 /** The places at which the value to apply differs from the live one because of the edit, and not of the release. */
-function undone({ theirs, base, isFresh }: Edit, value: unknown): string[] {
-  if (!isFresh) return [];
+function undone({ theirs, base, isOwnedByWriter }: Edit, value: unknown): string[] {
+  if (!isOwnedByWriter) return [];
   const placesAgainst = (release: unknown) =>
     Object.values<string[]>({ ...compareValues(release, theirs) }).flat();
   const edited = base ? placesAgainst(base.value) : [''];

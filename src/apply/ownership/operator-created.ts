@@ -1,10 +1,16 @@
 // Whether an object that a release ships for the first time was created by the operator's own workload. Kubernetes records
 // no creator, so this goes by the object's owner references, or else by the names of its field managers.
 import { basename } from 'node:path/posix';
-import { deploymentsOf } from '../../api/csv.ts';
+import { type Csv, deploymentsOf } from '../../api/csv.ts';
 import { ignoring } from '../../kube/errors.ts';
 import { pods } from '../../meta/builtin.ts';
-import { type KubeObject, type ManagedFields, type OwnerReference, parseKey } from '../../meta/object.ts';
+import {
+  keyOf,
+  type KubeObject,
+  type ManagedFields,
+  type OwnerReference,
+  parseKey,
+} from '../../meta/object.ts';
 import type { Resource } from '../../meta/resource.ts';
 import { recordAt } from '../../meta/strings.ts';
 import { isLongRunning, replicaSets } from '../../meta/workloads.ts';
@@ -22,7 +28,7 @@ export async function operatorsEntries(
   if (owner.predecessors.length === 0 || (isGoverned && namespace !== owner.namespace)) return undefined;
 
   const installed = owner.predecessors.flatMap((key) => cluster.objects.ownedBy(key));
-  const names = namesOf(owner, installed, cluster);
+  const names = namesOf(owner, installed, namespace, cluster);
   const isOperators = ({ manager = '', fieldsV1 }: ManagedFields) =>
     names.includes(manager) || 'f:ownerReferences' in recordAt(fieldsV1, 'f:metadata');
   if (ownerReferences.length > 0) {
@@ -39,17 +45,31 @@ export async function operatorsEntries(
   return isNearby && isAlone ? isOperators : undefined;
 }
 
-/** A client's field manager is by default the name of its program. */
-function namesOf(owner: Owner, installed: KubeObject[], { csvs }: Cluster): string[] {
-  const containers = owner.predecessors
-    .flatMap((key) => csvs.get(parseKey(key)) ?? [])
-    .flatMap(deploymentsOf)
-    .flatMap(({ spec }) => spec.template.spec?.containers ?? []);
+/**
+ * A client's field manager is by default the name of its program. Many are called `manager`, so a name does not count if
+ * another operator has it too in the object's namespace, or anywhere for a cluster-scoped object.
+ */
+function namesOf(
+  owner: Owner,
+  installed: KubeObject[],
+  namespace: string | undefined,
+  { csvs }: Cluster,
+): string[] {
+  const programsOf = (csv: Csv) =>
+    deploymentsOf(csv)
+      .flatMap(({ spec }) => spec.template.spec?.containers ?? [])
+      .flatMap(({ name, command: [program] = [] }) => (program ? [name, basename(program)] : name));
+  const family = [keyOf(owner), ...owner.predecessors];
+  const others = (namespace ? csvs.inNamespace(namespace) : csvs.list())
+    .filter(({ metadata }) => !family.includes(keyOf(metadata)))
+    .flatMap(programsOf);
   return [
     owner.package ?? [],
     installed.filter(isLongRunning).map(({ metadata }) => metadata.name),
-    containers.flatMap(({ name, command: [program] = [] }) => (program ? [name, basename(program)] : name)),
-  ].flat();
+    owner.predecessors.flatMap((key) => csvs.get(parseKey(key)) ?? []).flatMap(programsOf),
+  ]
+    .flat()
+    .filter((name) => !others.includes(name));
 }
 
 /** Follows a reference through a pod and its ReplicaSet. */

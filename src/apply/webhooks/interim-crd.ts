@@ -11,7 +11,7 @@ import { callsOf, isSameCall } from '../../render/extension/callers.ts';
 import { type CrdStage, type Rendered } from '../../render/installation.ts';
 
 /** The CRD from before its new versions were served early. */
-const earlierSchema = z.object({
+const interimRecord = z.object({
   format: z.literal(1),
   versions: z.array(z.string()),
   served: z.array(z.string()),
@@ -20,10 +20,10 @@ const earlierSchema = z.object({
 
 function recordedIn({ metadata }: Crd) {
   const text = metadata.annotations?.[INTERIM_ANNOTATION];
-  return text === undefined ? undefined : attempt(() => earlierSchema.parse(JSON.parse(text)));
+  return text === undefined ? undefined : attempt(() => interimRecord.parse(JSON.parse(text)));
 }
 
-function earlierOf(live: Crd): z.infer<typeof earlierSchema> {
+function earlierOf(live: Crd): z.infer<typeof interimRecord> {
   const [versions, served] = [versionNames(live), servedVersions(live)];
   return recordedIn(live) ?? { format: 1, versions, served, converts: convertsByWebhook(live) };
 }
@@ -43,7 +43,7 @@ export function needsNewServer(wanted: Crd, live: Crd, home: string): boolean {
   if (call?.namespace !== home || wanted.spec.versions.length === 1) return false;
   // Another install converts for all that share the CRD.
   if (convertsByWebhook(live) && current?.namespace !== home) return false;
-  // In these two cases no operator could work on the objects before they are converted.
+  // No operator may see unconverted objects of several versions, and none can use a storage version that its CRD lacks.
   if (hasMixedObjects(live, wanted) || !versionNames(wanted).includes(storageVersion(live))) return false;
   return !current || !isSameCall(call, current) || newVersionsOf(wanted, live).length > 0;
 }

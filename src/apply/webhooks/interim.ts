@@ -1,6 +1,5 @@
 // What Services and webhook configurations are while a rollout may bring either the old or the new pods behind them.
 import { INTERIM_ANNOTATION } from '../../api/labels.ts';
-import { isWebhookConfiguration } from '../../meta/builtin.ts';
 import { sameJson } from '../../meta/hash.ts';
 import { type Manifest, stamped } from '../../meta/object.ts';
 import { asText, recordAt, recordsAt } from '../../meta/strings.ts';
@@ -65,7 +64,8 @@ export function unservedWebhooks(configuration: Manifest, { wanted, live }: Serv
 
 /** These webhooks still decide on each request that their server answers, and no request fails when it does not. */
 export function failingOpen(configuration: Manifest, names: string[]): Manifest {
-  if (names.length === 0 || !isWebhookConfiguration(configuration)) return configuration;
+  if (!recordsAt(configuration, 'webhooks').some(({ name }) => names.includes(asText(name))))
+    return configuration;
   const webhooks = recordsAt(configuration, 'webhooks').map((webhook) =>
     names.includes(asText(webhook.name)) ? { ...webhook, failurePolicy: 'Ignore' } : webhook,
   );

@@ -5,7 +5,7 @@ import { operatorRevisions } from '../../api/operator-revision.ts';
 import { describedApis } from '../../catalog/csv-properties.ts';
 import { interceptionsOf } from '../../check/policy/webhooks.ts';
 import { LEASE_NAME } from '../../kube/lease.ts';
-import { isWebhookConfiguration, RBAC_GROUP } from '../../meta/builtin.ts';
+import { RBAC_GROUP } from '../../meta/builtin.ts';
 import type { Manifest } from '../../meta/object.ts';
 import { splitApiVersion } from '../../meta/resource.ts';
 import { asText, recordAt, recordsAt } from '../../meta/strings.ts';
@@ -36,25 +36,25 @@ export function selfExemptionOf(installation: Installation, objects: Rendered[])
   const ownGroups = [...new Set(groups)].sort();
   const labelled = (test: string) =>
     `[object, oldObject].exists(o, o != null && has(o.metadata) && has(o.metadata.labels) && ${test})`;
-  const isHome = `has(request.namespace) && request.namespace == ${cel(namespace)}`;
+  const inNamespace = `has(request.namespace) && request.namespace == ${cel(namespace)}`;
   const user = 'request.userInfo.username';
   // Only Steward and a cluster's admins may write a revision.
   const { group } = splitApiVersion(operatorRevisions.apiVersion);
-  const isSteward = `authorizer.group(${cel(group)}).resource(${cel(operatorRevisions.plural)}).check("update").allowed()`;
+  const bySteward = `authorizer.group(${cel(group)}).resource(${cel(operatorRevisions.plural)}).check("update").allowed()`;
 
   const [label] = Object.keys(componentLabel(packageName, namespace));
-  const isOwn = label
+  const ofOperator = label
     ? labelled(`${cel(label)} in o.metadata.labels`)
-    : `(${isHome} || !has(request.namespace)) && ${labelled(`${cel(MANAGED_LABEL)} in o.metadata.labels`)}`;
+    : `(${inNamespace} || !has(request.namespace)) && ${labelled(`${cel(MANAGED_LABEL)} in o.metadata.labels`)}`;
   const writers = [
-    `${isHome} && (${user} == "system:kube-controller-manager" || ${user}.startsWith("system:serviceaccount:kube-system:"))`,
+    `${inNamespace} && (${user} == "system:kube-controller-manager" || ${user}.startsWith("system:serviceaccount:kube-system:"))`,
     ...(serviceAccount ? [`${user} == ${cel(`system:serviceaccount:${namespace}:${serviceAccount}`)}`] : []),
   ];
   // Steward's Lease, an OperatorCondition's role, roles for users, stored bundles and backups have no operator's label.
-  const isNobodys = `${cel(MANAGED_LABEL)} in o.metadata.labels && !o.metadata.labels.exists(k, k.startsWith(${cel(COMPONENT_PREFIX)}))`;
-  const isShared = [
+  const ofNoOperator = `${cel(MANAGED_LABEL)} in o.metadata.labels && !o.metadata.labels.exists(k, k.startsWith(${cel(COMPONENT_PREFIX)}))`;
+  const stewardsOwn = [
     `request.resource.resource == "leases" && has(request.name) && request.name == ${cel(LEASE_NAME)}`,
-    `request.resource.group == ${cel(RBAC_GROUP)} && (${isHome} || request.resource.resource == "clusterroles") && ${labelled(isNobodys)}`,
+    `request.resource.group == ${cel(RBAC_GROUP)} && (${inNamespace} || request.resource.resource == "clusterroles") && ${labelled(ofNoOperator)}`,
     'request.resource.resource == "secrets" && [object, oldObject].exists(o, o != null && has(o.type) && o.type.startsWith("operator-steward.io/"))',
   ];
   const pods = podLabelsOf(objects).map((labels) =>
@@ -66,16 +66,16 @@ export function selfExemptionOf(installation: Installation, objects: Rendered[])
       .join(' && '),
   );
   const exempt = [
-    `${isOwn} && (${writers.join(' || ')})`,
-    `(${[isOwn, ...isShared].join(' || ')}) && ${isSteward}`,
+    `${ofOperator} && (${writers.join(' || ')})`,
+    `(${[ofOperator, ...stewardsOwn].join(' || ')}) && ${bySteward}`,
     ...(pods.length > 0
       ? [
-          `${isHome} && request.resource.resource in ["pods", "replicasets", "controllerrevisions"] && ${labelled(`(${pods.join(' || ')})`)}`,
+          `${inNamespace} && request.resource.resource in ["pods", "replicasets", "controllerrevisions"] && ${labelled(`(${pods.join(' || ')})`)}`,
         ]
       : []),
   ];
-  const isOwnApi = ownGroups.map((own) => `request.resource.group == ${cel(own)}`);
-  return { expression: [...isOwnApi, `!(${exempt.join(' || ')})`].join(' || '), ownGroups };
+  const inOwnApi = ownGroups.map((own) => `request.resource.group == ${cel(own)}`);
+  return { expression: [...inOwnApi, `!(${exempt.join(' || ')})`].join(' || '), ownGroups };
 }
 
 function podLabelsOf(objects: Rendered[]): [string, string][][] {
@@ -90,23 +90,21 @@ function podLabelsOf(objects: Rendered[]): [string, string][][] {
     );
 }
 
-/** The webhooks of a configuration that could be called for the operator's own objects, and lack this exemption. */
-export function lackingExemption(configuration: Manifest, { expression, ownGroups }: Exemption): string[] {
-  return (isWebhookConfiguration(configuration) ? recordsAt(configuration, 'webhooks') : [])
+/** The webhooks of a configuration that could be called for the operator's own objects. */
+export function needingExemption(configuration: Manifest | undefined, { ownGroups }: Exemption): string[] {
+  return recordsAt(configuration, 'webhooks')
     .filter((webhook) => interceptionsOf(webhook).some(({ group }) => !ownGroups.includes(group)))
-    .filter((webhook) => !recordsAt(webhook, 'matchConditions').some((one) => one.expression === expression))
     .map(({ name }) => asText(name));
 }
 
 /** A webhook that has an earlier release's exemption keeps that too. */
-export function withExemption(
-  configuration: Manifest,
-  exemption: Exemption,
-  names = lackingExemption(configuration, exemption),
-): Manifest {
+export function withExemption(configuration: Manifest, exemption: Exemption, names: string[]): Manifest {
   if (names.length === 0) return configuration;
   const webhooks = recordsAt(configuration, 'webhooks').map((webhook) => {
-    if (!names.includes(asText(webhook.name))) return webhook;
+    const hasIt = recordsAt(webhook, 'matchConditions').some(
+      ({ expression }) => expression === exemption.expression,
+    );
+    if (hasIt || !names.includes(asText(webhook.name))) return webhook;
     const conditions = recordsAt(webhook, 'matchConditions').filter(
       ({ name }) => name !== SUCCESSORS_CONDITION,
     );

@@ -46,7 +46,7 @@ export function selectorOf(service: Manifest | undefined): StringMap {
   return recordAt(service, 'spec', 'selector') as StringMap;
 }
 
-function selects(service: Manifest, workload: Manifest): boolean {
+export function selects(service: Manifest, workload: Manifest): boolean {
   const selector = { matchLabels: selectorOf(service) };
   return (
     isLongRunning(workload) &&

@@ -9,14 +9,16 @@
 import { isUnconverted } from '../../check/crd/conversion.ts';
 import { holdOn } from '../../lifecycle/holds.ts';
 import { type Crd, isWebhookConfiguration, services } from '../../meta/builtin.ts';
-import type { KubeObject } from '../../meta/object.ts';
+import { sameJson } from '../../meta/hash.ts';
+import { type KubeObject, type Manifest } from '../../meta/object.ts';
 import { identityOf, isKind } from '../../meta/resource.ts';
-import { asText, recordsAt, valueAt } from '../../meta/strings.ts';
-import { callsOf, isSameCall } from '../../render/extension/callers.ts';
+import { asText, recordsAt, valueAt, withValueAt } from '../../meta/strings.ts';
+import { type Call, callsOf, isSameCall } from '../../render/extension/callers.ts';
 import type { CrdStage, Installation, Rendered } from '../../render/installation.ts';
 import type { Unhealthy } from '../../state/health.ts';
 import { entryOf, type Inventory, unchangedEntry } from '../../state/inventory.ts';
 import { objectsOfLineage } from '../../state/lineage-objects.ts';
+import { predecessorsOf } from '../../state/lineage.ts';
 import type { Observed } from '../../state/observed.ts';
 import { subscriptionOf } from '../../state/subscriptions.ts';
 import { amend } from '../amend.ts';
@@ -25,13 +27,17 @@ import { deleteObjects, isHalfDeleted } from '../remove/deletion.ts';
 import { interimItem, isServedEarly, needsNewServer, newVersionsOf } from './interim-crd.ts';
 import { failingOpen, interimService, isInterim, unservedWebhooks } from './interim.ts';
 import { PROPAGATION } from './propagation.ts';
-import { type Exemption, lackingExemption, selfExemptionOf, withExemption } from './self-exemption.ts';
+import { registrationForm, type RegistrationState } from './registration.ts';
+import { type Exemption, needingExemption, selfExemptionOf, withExemption } from './self-exemption.ts';
 import {
   haveRolledOut,
+  isCalledBy,
   isRouted,
   liveOf,
   outgoingBehind,
   outgoingOf,
+  selectorOf,
+  selects,
   serversBehind,
   servicesCalledBy,
   type Serving,
@@ -72,18 +78,26 @@ export class Switchover {
 
   /** Step 1, but for the certificates. Call this before anything else is written, since a dead webhook may refuse that. */
   async prepareLiveWebhooks(): Promise<void> {
+    const { cluster, fieldConflicts } = this.#context;
     const serving = this.#serving();
-    for (const live of this.#isHeld ? [] : serving.live.filter(isWebhookConfiguration)) {
-      const isClosed = (name: string) =>
-        recordsAt(live, 'webhooks').some(
-          (webhook) => webhook.name === name && webhook.failurePolicy !== 'Ignore',
-        );
-      const unserved = unservedWebhooks(live, serving).filter(isClosed);
-      const lacking = lackingExemption(live, this.#selfExemption());
-      if (unserved.length + lacking.length === 0) continue;
-      await amend(live, this.#context.cluster, (owned) =>
-        withExemption(failingOpen(owned, unserved), this.#selfExemption(), lacking),
+    for (const live of this.#isHeld ? [] : (serving.live.filter(isWebhookConfiguration) as Observed[])) {
+      // A webhook that another writer has added to the configuration is that writer's.
+      const own = recordsAt(live, 'webhooks').filter(
+        ({ name }) => !live.edits?.some(({ field }) => field === `webhooks[${asText(name)}]`),
       );
+      const current = { ...live, webhooks: own };
+      const closed = { ...live, webhooks: own.filter(({ failurePolicy }) => failurePolicy !== 'Ignore') };
+      const [unserved, exempted] = [
+        unservedWebhooks(closed, serving),
+        needingExemption(current, this.#selfExemption()),
+      ];
+      const change = (object: Manifest) =>
+        withExemption(failingOpen(object, unserved), this.#selfExemption(), exempted);
+      const key = `${identityOf(live)} amended`;
+      if (sameJson(change(current), current)) continue;
+      const backoff = fieldConflicts.delayBeforeRepair(key);
+      if (backoff) this.#retryWithin(backoff);
+      else await amend(live, cluster, change).then(() => fieldConflicts.countRepair(key));
     }
   }
 
@@ -102,30 +116,34 @@ export class Switchover {
 
   /** The form in which a webhook configuration or an APIService is to be applied now, if at all. */
   registration(item: Rendered): Rendered[] {
-    const final = this.#isHeld
-      ? item
-      : { ...item, object: withExemption(item.object, this.#selfExemption()) };
+    const { cluster } = this.#context;
+    const { csv, scope } = this.#installation;
     const live = liveOf(item, this.#serving()) as Observed | undefined;
-    const { isUp, isReady } = this.#readinessOf(item);
-    const hasSameCalls =
-      live && callsOf(item.object).every((call) => callsOf(live).some((other) => isSameCall(call, other)));
-    if (hasSameCalls ? isUp || this.#staysInForce(item, live) : isReady) return [final];
+    const entry = entryOf(item, this.#entries);
+    const isCalled = (call: Call) => live && callsOf(live).some((other) => isSameCall(call, other));
+    const applied = entry?.fingerprint === live?.fingerprint ? 'intact' : 'drifted';
+    const form = registrationForm({
+      calls: !live ? 'absent' : callsOf(item.object).every(isCalled) ? 'same' : 'changed',
+      server: this.#readinessOf(item).server,
+      live: live && isInterim(live) ? 'interim' : entry?.wanted ? applied : 'unapplied',
+      isAwaitedByOperator: item.timing?.isAwaitedByOperator,
+      canFailOpen: isWebhookConfiguration(item.object),
+      isGoverned: cluster.policies.isGoverned(scope.namespace),
+      isAdopting:
+        !entry && predecessorsOf(csv, cluster).length === 0 && subscriptionOf(csv, cluster)?.spec.adopt,
+    });
+    if (form !== 'final') this.#waiting.add(item);
+    if (form === 'wait' || this.#isHeld) return form === 'wait' ? [] : [item];
 
-    // Helm's configuration is not in the cache until it has been adopted, and its server runs.
-    const { csv } = this.#installation;
-    const isAwaited = item.timing?.isAwaitedByOperator;
-    const isRunning = live
-      ? hasSameCalls && !isInterim(live)
-      : subscriptionOf(csv, this.#context.cluster)?.spec.adopt;
-    if (isAwaited && isRunning) return [final];
-    this.#waiting.add(item);
-    if (!isAwaited) return [];
-    const names = recordsAt(final.object, 'webhooks').map(({ name }) => asText(name));
-    return [{ ...final, object: this.#isHeld ? final.object : failingOpen(final.object, names) }];
+    // An operator may fill in its webhook's rules, so the live ones count too.
+    const exempted = [item.object, live].flatMap((object) => needingExemption(object, this.#selfExemption()));
+    const object = withExemption(item.object, this.#selfExemption(), exempted);
+    const opened = form === 'failOpen' ? recordsAt(object, 'webhooks').map(({ name }) => asText(name)) : [];
+    return [{ ...item, object: failingOpen(object, opened) }];
   }
 
   /** The objects of earlier forms of this release that may still be called, and so must not be pruned yet. */
-  stillCalled(): Rendered[] {
+  notToPrune(): Rendered[] {
     if (!this.#hasCallers()) return [];
     const serving = this.#serving();
     const outgoing = outgoingOf(serving);
@@ -144,12 +162,8 @@ export class Switchover {
 
   /** Steps 3 and 5. Says so if calls have yet to be switched to workloads that are ready for them. */
   async advance(): Promise<Unhealthy | undefined> {
-    const pending = [...this.#waiting].map((item) => this.#readinessOf(item)).filter(({ isDue }) => isDue);
-    const outgoing = new Set(
-      pending.flatMap(({ isUp, hasSettled, outgoing: old }) => (isUp && hasSettled ? old : [])),
-    );
-    const going = [...outgoing].filter((one) => !one.metadata.deletionTimestamp || isHalfDeleted(one));
-    if (going.length > 0 && !this.#isHeld) await deleteObjects(going, this.#context.cluster);
+    const pending = [...this.#waiting].filter((item) => this.#readinessOf(item).holdsUpStep);
+    for (const item of this.#isHeld ? [] : pending) await this.#removeOldPods(item);
 
     const isDraining =
       this.#hasCallers() && !this.#haveCallsSettled() && outgoingOf(this.#serving()).length > 0;
@@ -163,20 +177,38 @@ export class Switchover {
     return [...this.#waiting].flatMap(({ purpose, object }) => (purpose === 'crd' ? (object as Crd) : []));
   }
 
+  /** The Services that are still called must select the new pods before the old ones go. */
+  async #removeOldPods(item: Rendered): Promise<void> {
+    const { cluster } = this.#context;
+    const { server, hasSettled, servers, called, stillCalled, oldWorkloads } = this.#readinessOf(item);
+    if (server === 'down' || !hasSettled || oldWorkloads.length === 0) return;
+    const stranded = stillCalled.filter(
+      (service) =>
+        oldWorkloads.some((old) => selects(service, old)) &&
+        !servers.some(({ object }) => selects(service, object)),
+    );
+    for (const service of stranded)
+      await amend(service, cluster, (owned) =>
+        withValueAt(owned, ['spec', 'selector'], selectorOf(called[0])),
+      );
+    const going = oldWorkloads.filter((one) => !one.metadata.deletionTimestamp || isHalfDeleted(one));
+    if (stranded.length === 0 && going.length > 0) await deleteObjects(going, cluster);
+  }
+
   #crd(item: Rendered): Rendered {
     const { cluster, health } = this.#context;
     const live = cluster.objects.find(item.object) as (Crd & Observed) | undefined;
-    const { isReady, servers } = this.#readinessOf(item);
+    const { server, servers } = this.#readinessOf(item);
     const isDone = this.#isApplied(item) && entryOf(item, this.#entries)?.fingerprint === live?.fingerprint;
     const wanted = item.object as Crd;
-    if (!live || isDone || isReady || this.#isHeld) return item;
+    if (!live || isDone || server === 'ready' || this.#isHeld) return item;
     // The interim form would hide that the conversion has ended, perhaps for a TeamPolicy that still forbids it.
     if (isUnconverted(live) || !needsNewServer(wanted, live, this.#installation.scope.namespace)) return item;
 
     this.#waiting.add(item);
     let stage: CrdStage = 'withheld';
     if (newVersionsOf(wanted, live).length > 0) {
-      const applied = servers.filter((server) => this.#isApplied(server));
+      const applied = servers.filter((one) => this.#isApplied(one));
       const need = health.needForApis(applied.map(({ object }) => object));
       if (need === 'likely' || (need === undefined && isServedEarly(live))) stage = 'servedEarly';
       this.#retryWithin(POD_POLL);
@@ -188,37 +220,29 @@ export class Switchover {
     const serving = this.#serving();
     const called = servicesCalledBy(item.object, serving);
     const servers = serversBehind(called, serving);
-    const outgoing = outgoingBehind(called, serving);
-    // A Service that belongs to a later step of the release is not there to wait for yet.
-    const isDue =
-      haveRolledOut(servers, serving) && called.every((one) => this.#entries.get(identityOf(one))?.wanted);
-    const isUp = haveRolledOut(servers, serving) && isRouted(item.object, serving);
-    const versions = [...servers.map((server) => liveOf(server, serving)), ...outgoing].map((live) => [
-      live?.metadata.uid,
-      live?.metadata.generation,
-    ]);
-    const routes = called.map((object) => valueAt(liveOf({ purpose: 'service', object }, serving), 'spec'));
-    const hasSettled = this.#hasSettled(identityOf(item.object), [isUp, versions, routes]);
-    return {
-      servers,
-      outgoing,
-      isDue,
-      isUp,
-      hasSettled,
-      isReady: isUp && hasSettled && outgoing.length === 0,
-    };
-  }
-
-  /**
-   * While its server is down, a registration follows a change of its own release, such as a new scope. What an admin has done
-   * to it meanwhile stays, unless a TeamPolicy limits it.
-   */
-  #staysInForce(item: Rendered, live: Observed): boolean {
-    const entry = entryOf(item, this.#entries);
-    const isGoverned = this.#context.cluster.policies.isGoverned(this.#installation.scope.namespace);
-    return (
-      Boolean(entry?.wanted) && !isInterim(live) && (entry?.fingerprint === live.fingerprint || isGoverned)
+    const oldWorkloads = outgoingBehind(called, serving);
+    const calls = oldWorkloads.length > 0 ? serving.live.flatMap(callsOf) : [];
+    const stillCalled = outgoingOf(serving).filter((object) =>
+      calls.some((call) => isCalledBy(call, object)),
     );
+    const hasRolledOut = haveRolledOut(servers, serving);
+    const isServing = hasRolledOut && isRouted(item.object, serving);
+
+    const workloads = [...servers.map((one) => liveOf(one, serving)), ...oldWorkloads];
+    const routes = [
+      ...called.map((object) => liveOf({ purpose: 'service', object }, serving)),
+      ...stillCalled,
+    ];
+    const hasSettled = this.#hasSettled(identityOf(item.object), [
+      isServing,
+      workloads.map((live) => [live?.metadata.uid, live?.metadata.generation]),
+      routes.map((live) => valueAt(live, 'spec')),
+    ]);
+    const isReady = hasSettled && oldWorkloads.length === 0;
+    const server: RegistrationState['server'] = !isServing ? 'down' : isReady ? 'ready' : 'rolledOut';
+    // A Service that belongs to a later step of the release is not there to wait for yet.
+    const holdsUpStep = hasRolledOut && called.every((one) => this.#entries.get(identityOf(one))?.wanted);
+    return { server, hasSettled, holdsUpStep, servers, called, stillCalled, oldWorkloads };
   }
 
   #haveCallsSettled(): boolean {

@@ -112,7 +112,10 @@ function timingOf(source: Manifest, { bundle }: Installation): Timing {
     isTransient: hasAnnotation(source, TRANSIENT_ANNOTATION),
     comesFirst: isKind(source, namespaces) || secretContains(source, GENERATED),
     needsOperator: isServedByOperator(source, bundle?.crds ?? [], bundle?.extended ?? []),
-    isAwaitedByOperator: isRegistration(source) && !hasAnnotation(source, TRUST_ANNOTATION),
+    isAwaitedByOperator:
+      isRegistration(source) &&
+      !hasAnnotation(source, TRUST_ANNOTATION) &&
+      recordAt(source, 'spec').insecureSkipTLSVerify !== true,
   };
 }
 

@@ -1,0 +1,33 @@
+// Whether a webhook configuration or an APIService may be written yet.
+
+export interface RegistrationState {
+  /** What the live object calls, compared with the release's. */
+  calls: 'absent' | 'same' | 'changed';
+  /** `rolledOut`: the release's pods are behind its Services. `ready`: that has propagated, and no old pod is among them. */
+  server: 'down' | 'rolledOut' | 'ready';
+  /** Whether this release has applied the object, and someone has changed it since. `interim`: Steward has it fail open. */
+  live: 'unapplied' | 'intact' | 'drifted' | 'interim';
+  /** The operator completes the object, and so may not become ready without it. */
+  isAwaitedByOperator?: boolean;
+  /** An APIService has no failure policy. */
+  canFailOpen: boolean;
+  isGoverned?: boolean;
+  /** The object may be Helm's, which the cache does not show, and whose server runs. */
+  isAdopting?: boolean;
+}
+
+export function registrationForm(state: RegistrationState): 'final' | 'failOpen' | 'wait' {
+  const { calls, server, live, isAwaitedByOperator, canFailOpen, isGoverned, isAdopting } = state;
+  if (server === 'ready') return 'final';
+  // The new pods get to decide as soon as they can, and requests depend on them only once no old pod can be reached.
+  if (live === 'interim' && (server === 'rolledOut' || isAwaitedByOperator)) return 'failOpen';
+  if (calls === 'same' && live !== 'interim') {
+    if (server === 'rolledOut') return 'final';
+    // An admin may have edited a dead webhook to let requests through. A team's operator may have widened its own.
+    if (live === 'drifted') return isGoverned ? 'final' : 'wait';
+    return live === 'intact' || isAwaitedByOperator ? 'final' : 'wait';
+  }
+  if (!isAwaitedByOperator) return 'wait';
+  if (calls === 'absent' && (isAdopting || !canFailOpen)) return 'final';
+  return canFailOpen ? 'failOpen' : 'wait';
+}
