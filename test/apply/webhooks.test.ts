@@ -176,6 +176,16 @@ describe('a CRD', () => {
     expect(needsNewServer(wanted, live, 'home')).toBe(false);
   });
 
+  test('that was served early reads version 1 of its record', () => {
+    const annotations = {
+      'operator-steward.io/interim': '{"format":1,"versions":["v1"],"served":["v1"],"converts":false}',
+    };
+    expect(interimCrd(crd('v1 v2', {}), crd('v1'), 'servedEarly').metadata.annotations).toEqual(annotations);
+    expect(
+      summary(interimCrd(crd('v1 v2', {}), crd('v2 v1', {}, { metadata: { annotations } }), 'withheld')),
+    ).toBe('v1* None');
+  });
+
   test('keeps the schema of a version that would prune unconverted objects', () => {
     const [size, capacity] = [{ size: { type: 'integer' } }, { capacity: { type: 'integer' } }];
     const live: any = widgetCrd('db', { v2: size, v1: size });

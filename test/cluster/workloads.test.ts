@@ -374,6 +374,7 @@ test('without its bundle, an operator is repaired from its CSV, which grants not
   await team.install('bare', '1.0.0');
   const { template } = (await team.get('Deployment', 'bare')).spec;
   const [role] = await team.names('Role', 'olm.owner=bare.v1.0.0');
+  const policyOfImported = await importWithWebhook(team);
   await cluster.stopManager();
   rmSync(team.folder, { recursive: true });
   await team.delete('CatalogSource', 'catalog');
@@ -397,7 +398,39 @@ test('without its bundle, an operator is repaired from its CSV, which grants not
   ]).toEqual([true, false]);
   for (const shipped of objects)
     expect((await team.get(shipped, 'shipped')).metadata.deletionTimestamp).toBeUndefined();
+  await expect
+    .poll(() => team.condition('hooked', 'Warnings'))
+    .toMatchObject({ reason: 'ContentUnavailable' });
+  expect(await policyOfImported()).toBe('Fail');
 });
+
+/** Installs an imported operator that fills in its own webhook's CA. Gives a function that reads the failure policy. */
+async function importWithWebhook(team) {
+  const { name, spec } = deployment('hooked', { image: 'hooked:1.0.0', account: 'default' });
+  const { admissionReviewVersions, sideEffects, rules } = webhooksFor(name).validating;
+  const clientConfig = { service: { name, namespace: 'default' } };
+  const webhooks = [
+    { name: 'a.hooked.example.com', admissionReviewVersions, sideEffects, rules, clientConfig },
+  ];
+  const configuration = object('admissionregistration.k8s.io/v1', 'ValidatingWebhookConfiguration', name, {
+    webhooks,
+  });
+  const service = object('v1', 'Service', name, {
+    spec: { selector: { app: name }, ports: [{ port: 443 }] },
+  });
+  const source = folderWith({
+    'all.json': [object('apps/v1', 'Deployment', name, { spec }), service, configuration],
+  });
+  const policy = async () => (await cluster.get(configuration, name))?.webhooks[0].failurePolicy;
+
+  cluster.rollOut('hooked:1.0.0', 'pending');
+  await importInto(team.folder, source, { package: name, version: '1.0.0' });
+  await team.subscribe(name);
+  await expect.poll(policy).toBe('Ignore');
+  cluster.rollOut('hooked:1.0.0', 'available');
+  await team.runs(name, '1.0.0');
+  return policy;
+}
 
 test("a further policy for an operator's own namespace takes none of its team's namespaces from it", async () => {
   const team = await governedTeam(cluster, 'layered', [bundle('layered', '1.0.0')]);

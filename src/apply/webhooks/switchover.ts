@@ -48,12 +48,14 @@ const POD_POLL = 30_000;
 
 const SWITCHING: Unhealthy = { state: 'rolling', message: 'Its webhooks are moving to the new pods.' };
 
+type InstalledRelease = Installation & { withoutBundle?: object };
+
 /** For one pass over one CSV. */
 export class Switchover {
   /** In milliseconds, when a wait ends that no watch reports. */
   retryIn?: number;
 
-  readonly #installation: Installation;
+  readonly #installation: InstalledRelease;
   readonly #context: ApplyContext;
   readonly #entries: Inventory['entries'];
   readonly #writable: Set<Rendered>;
@@ -64,7 +66,7 @@ export class Switchover {
 
   /** `entries` is the applier's own map, which shows what the pass has written so far. `others` are left as they are. */
   constructor(
-    installation: Installation,
+    installation: InstalledRelease,
     { writable, others }: { writable: Rendered[]; others: Rendered[] },
     entries: Inventory['entries'],
     context: ApplyContext,
@@ -88,7 +90,7 @@ export class Switchover {
       const current = { ...live, webhooks: own };
       const closed = { ...live, webhooks: own.filter(({ failurePolicy }) => failurePolicy !== 'Ignore') };
       const [unserved, exempted] = [
-        unservedWebhooks(closed, serving),
+        this.#decidesOn(live) ? unservedWebhooks(closed, serving) : [],
         needingExemption(current, this.#selfExemption()),
       ];
       const change = (object: Manifest) =>
@@ -175,6 +177,13 @@ export class Switchover {
   /** The release's CRDs whose new versions are not served yet. */
   get waitingCrds(): Crd[] {
     return [...this.#waiting].flatMap(({ purpose, object }) => (purpose === 'crd' ? (object as Crd) : []));
+  }
+
+  /** Whether a configuration that the release lacks is really dropped, and not just unknown for want of the bundle. */
+  #decidesOn(live: Observed): boolean {
+    const { csv, bundle, withoutBundle } = this.#installation;
+    if (withoutBundle && bundle?.extended) return false;
+    return this.#entries.has(identityOf(live)) || predecessorsOf(csv, this.#context.cluster).length > 0;
   }
 
   /** The Services that are still called must select the new pods before the old ones go. */
