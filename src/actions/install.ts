@@ -11,6 +11,7 @@ import { createCsv } from '../apply/csv.ts';
 import { withPurpose } from '../apply/order.ts';
 import { beginRevision } from '../apply/revisions.ts';
 import { interimItem, needsNewServer } from '../apply/webhooks/interim-crd.ts';
+import { exemptMigration } from '../apply/webhooks/migration-exemption.ts';
 import { ownedKinds } from '../check/overlap.ts';
 import { type Crd, crds } from '../meta/builtin.ts';
 import { keyOf } from '../meta/object.ts';
@@ -89,8 +90,10 @@ export async function migrateFor(
   onProgress?: InstallOptions['onMigration'],
 ): Promise<string[]> {
   const upgrades = await release.reviewCrds();
-  if (upgrades.some(({ migration }) => migration)) await checkPolicies(release, context.cluster);
+  const isMigrating = upgrades.some(({ migration }) => migration);
+  if (isMigrating) await checkPolicies(release, context.cluster);
   checkCrdsSafe(upgrades);
+  if (isMigrating) await exemptMigration(release.leaving, context.cluster);
   return migrate(upgrades, context, onProgress);
 }
 

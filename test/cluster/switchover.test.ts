@@ -91,7 +91,7 @@ test('no request fails while an operator gains its webhooks, and renames its Dep
   expect(await traffic.stop()).toEqual([]);
 });
 
-test('nor while one webhook is dropped, and another moves to a new path and port, nor in the rollback', async () => {
+test('no request fails while one webhook is dropped and another moves to a new path and port, or in the rollback', async () => {
   const { validating, mutating } = webhooksFor('moved');
   const moved = {
     ...validating,
@@ -216,4 +216,29 @@ test("an operator's dead webhook blocks neither its repair, its upgrade nor its 
   expect(await configurationsOf(team)).toEqual([]);
   cluster.rollOut('dead:1.0.0', 'available');
   await expect.poll(() => configurationsOf(team)).toHaveLength(1);
+});
+
+test("an operator's dead webhook does not block the migration that its fix needs", async () => {
+  const webhookdefinitions = [webhooksFor('stale').validating];
+  webhookdefinitions[0].rules[0].apiVersions = ['*'];
+  const crds = [widgetCrd('stale', { v2: SIZE, v1: SIZE })];
+  const team = await cluster.team([bundle('stale', '1.0.0', { crds, webhookdefinitions })]);
+  cluster.rollOut('stale:1.0.0', 'pending');
+  await team.subscribe('stale');
+  await team.apply(widget('stale', 'one', { size: 1 }));
+  cluster.rollOut('stale:1.0.0', 'available');
+  await team.runs('stale', '1.0.0');
+  cluster.rollOut('stale:1.0.0', 'pending');
+  await expect.poll(() => team.condition('stale', 'Ready')).toMatchObject({ reason: 'ComponentUnhealthy' });
+
+  const fix = { replaces: '1.0.0', crds: [widgetCrd('stale', { v2: SIZE })], webhookdefinitions };
+  const becomeReady = await beginUpgrade(team, bundle('stale', '1.1.0', fix));
+  const stored = await team.get(widget('stale', '', {}, 'v2'), 'one');
+  expect(stored.spec).toEqual({ size: 1 });
+  const edit = team.patch(stored, 'one', { spec: { size: 2 } }, { fieldManager: 'steward' });
+  await expect(edit).rejects.toThrow('failed calling webhook');
+  becomeReady();
+  await team.runs('stale', '1.1.0');
+  expect((await configurationsOf(team))[0].webhooks[0]).toMatchObject({ failurePolicy: 'Fail' });
+  expect((await configurationsOf(team))[0].webhooks[0].matchConditions).toBeUndefined();
 });

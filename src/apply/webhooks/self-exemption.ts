@@ -27,6 +27,9 @@ export interface Exemption {
 /** JSON's strings and lists are valid CEL, so no name can end a string early. */
 const cel = (value: unknown) => JSON.stringify(value);
 
+/** Only Steward and a cluster's admins may write a revision. */
+export const BY_STEWARD = `authorizer.group(${cel(splitApiVersion(operatorRevisions.apiVersion).group)}).resource(${cel(operatorRevisions.plural)}).check("update").allowed()`;
+
 export function selfExemptionOf(installation: Installation, objects: Rendered[]): Exemption {
   const { csv, bundle, package: packageName, scope } = installation;
   const { namespace, serviceAccount } = scope;
@@ -38,9 +41,6 @@ export function selfExemptionOf(installation: Installation, objects: Rendered[])
     `[object, oldObject].exists(o, o != null && has(o.metadata) && has(o.metadata.labels) && ${test})`;
   const inNamespace = `has(request.namespace) && request.namespace == ${cel(namespace)}`;
   const user = 'request.userInfo.username';
-  // Only Steward and a cluster's admins may write a revision.
-  const { group } = splitApiVersion(operatorRevisions.apiVersion);
-  const bySteward = `authorizer.group(${cel(group)}).resource(${cel(operatorRevisions.plural)}).check("update").allowed()`;
 
   const [label] = Object.keys(componentLabel(packageName, namespace));
   const ofOperator = label
@@ -51,10 +51,10 @@ export function selfExemptionOf(installation: Installation, objects: Rendered[])
     ...(serviceAccount ? [`${user} == ${cel(`system:serviceaccount:${namespace}:${serviceAccount}`)}`] : []),
   ];
   // Steward's Lease, an OperatorCondition's role, roles for users, stored bundles and backups have no operator's label.
-  const ofNoOperator = `${cel(MANAGED_LABEL)} in o.metadata.labels && !o.metadata.labels.exists(k, k.startsWith(${cel(COMPONENT_PREFIX)}))`;
+  const ofNoOperator = `!${labelled(`o.metadata.labels.exists(k, k.startsWith(${cel(COMPONENT_PREFIX)}))`)}`;
   const stewardsOwn = [
     `request.resource.resource == "leases" && has(request.name) && request.name == ${cel(LEASE_NAME)}`,
-    `request.resource.group == ${cel(RBAC_GROUP)} && (${inNamespace} || request.resource.resource == "clusterroles") && ${labelled(ofNoOperator)}`,
+    `request.resource.group == ${cel(RBAC_GROUP)} && (${inNamespace} || request.resource.resource == "clusterroles") && ${labelled(`${cel(MANAGED_LABEL)} in o.metadata.labels`)}`,
     'request.resource.resource == "secrets" && [object, oldObject].exists(o, o != null && has(o.type) && o.type.startsWith("operator-steward.io/"))',
   ];
   const pods = podLabelsOf(objects).map((labels) =>
@@ -67,7 +67,7 @@ export function selfExemptionOf(installation: Installation, objects: Rendered[])
   );
   const exempt = [
     `${ofOperator} && (${writers.join(' || ')})`,
-    `(${[ofOperator, ...stewardsOwn].join(' || ')}) && ${bySteward}`,
+    `(${ofOperator} || ${ofNoOperator} && (${stewardsOwn.join(' || ')})) && ${BY_STEWARD}`,
     ...(pods.length > 0
       ? [
           `${inNamespace} && request.resource.resource in ["pods", "replicasets", "controllerrevisions"] && ${labelled(`(${pods.join(' || ')})`)}`,
