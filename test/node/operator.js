@@ -1,14 +1,20 @@
-// A small, real operator. It keeps a web server of `spec.size` pods for each Widget, and refuses a negative size.
+// A small, real operator. It keeps a web server of `spec.size` pods for each Widget. A release with webhooks refuses a
+// negative size, and converts `size` in v1 to `replicas` in v2.
 import { once } from 'node:events';
 import { readFileSync } from 'node:fs';
 import { createServer, request } from 'node:https';
+import { createServer as createProbeServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { json, text } from 'node:stream/consumers';
+import { setTimeout as sleep } from 'node:timers/promises';
 
-const { VERSION, CRASH_AFTER_MS, WATCH_NAMESPACE, SERVER_IMAGE, KUBERNETES_SERVICE_HOST } = process.env;
+const { VERSION, HAS_WEBHOOKS, CRASH_AFTER_MS, SERVER_IMAGE, KUBERNETES_SERVICE_HOST } = process.env;
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 const CERTIFICATES = '/tmp/k8s-webhook-server/serving-certs';
-const WIDGETS = `/apis/pages.example.com/v1/namespaces/${WATCH_NAMESPACE}/widgets`;
+const WIDGETS = `/apis/pages.example.com/${HAS_WEBHOOKS ? 'v2' : 'v1'}/widgets`;
+const STARTUP_MS = 3000;
+
+const sizeOf = (spec) => spec.size ?? spec.replicas;
 
 async function call(method, path, body) {
   const headers = {
@@ -27,7 +33,7 @@ async function call(method, path, body) {
   return response;
 }
 
-async function reconcile({ apiVersion, kind, metadata: { name, uid }, spec }) {
+async function reconcile({ apiVersion, kind, metadata: { name, namespace, uid }, spec }) {
   const labels = { widget: name };
   const server = {
     name: 'server',
@@ -44,7 +50,7 @@ async function reconcile({ apiVersion, kind, metadata: { name, uid }, spec }) {
       ownerReferences: [{ apiVersion, kind, name, uid }],
     },
     spec: {
-      replicas: spec.size,
+      replicas: sizeOf(spec),
       selector: { matchLabels: labels },
       template: {
         metadata: { labels },
@@ -52,17 +58,39 @@ async function reconcile({ apiVersion, kind, metadata: { name, uid }, spec }) {
       },
     },
   };
-  const path = `/apis/apps/v1/namespaces/${WATCH_NAMESPACE}/deployments/${name}?fieldManager=pages&force=true`;
+  const path = `/apis/apps/v1/namespaces/${namespace}/deployments/${name}?fieldManager=pages&force=true`;
   (await call('PATCH', path, deployment)).resume();
 }
 
+const WEBHOOKS = {
+  '/validate': ({ object }) => ({
+    allowed: object.spec.size >= 0,
+    status: { message: `pages ${VERSION} refuses a negative size` },
+  }),
+  '/convert': ({ objects, desiredAPIVersion }) => ({
+    result: { status: 'Success' },
+    convertedObjects: objects.map((object) => ({
+      ...object,
+      apiVersion: desiredAPIVersion,
+      spec: { [desiredAPIVersion.endsWith('/v1') ? 'size' : 'replicas']: sizeOf(object.spec) },
+    })),
+  }),
+};
+
 async function review(incoming, response) {
   const { apiVersion, kind, request: asked } = await json(incoming);
-  const status = { message: `pages ${VERSION} refuses a negative size` };
-  const outcome = { uid: asked.uid, allowed: asked.object.spec.size >= 0, status };
+  const outcome = { uid: asked.uid, ...WEBHOOKS[incoming.url.split('?')[0]](asked) };
   // A connection that is kept open would outlive this pod's place behind the Service.
   response.writeHead(200, { 'content-type': 'application/json', connection: 'close' });
   response.end(JSON.stringify({ apiVersion, kind, response: outcome }));
+}
+
+async function watchWidgets() {
+  const input = await call('GET', `${WIDGETS}?watch=true&resourceVersion=0&labelSelector=!draft`);
+  for await (const line of createInterface({ input })) {
+    const { type, object } = JSON.parse(line);
+    if (type === 'ADDED' || type === 'MODIFIED') await reconcile(object);
+  }
 }
 
 if (CRASH_AFTER_MS === '0') throw new Error('this release cannot start');
@@ -70,13 +98,16 @@ if (CRASH_AFTER_MS) setTimeout(() => process.exit(3), Number(CRASH_AFTER_MS));
 // It serves on until the Service has forgotten it.
 process.on('SIGTERM', () => setTimeout(() => process.exit(), 3000));
 
-const tls = { cert: readFileSync(`${CERTIFICATES}/tls.crt`), key: readFileSync(`${CERTIFICATES}/tls.key`) };
-createServer(tls, (incoming, response) => void review(incoming, response)).listen(9443);
+await sleep(STARTUP_MS);
+if (HAS_WEBHOOKS) {
+  const [cert, key] = ['tls.crt', 'tls.key'].map((name) => readFileSync(`${CERTIFICATES}/${name}`));
+  createServer({ cert, key }, (incoming, response) => {
+    review(incoming, response).catch(() => response.destroy());
+  }).listen(9443);
+}
+createProbeServer((socket) => socket.destroy()).listen(8081);
+// As with controller-runtime, the pod is ready while it waits for its version of the API to be served.
 for (;;) {
-  for await (const line of createInterface({
-    input: await call('GET', `${WIDGETS}?watch=true&resourceVersion=0`),
-  })) {
-    const { type, object } = JSON.parse(line);
-    if (type === 'ADDED' || type === 'MODIFIED') await reconcile(object);
-  }
+  await watchWidgets().catch(({ message }) => console.error(message));
+  await sleep(500);
 }

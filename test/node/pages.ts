@@ -1,33 +1,49 @@
 // Releases of the operator in operator.js: their images, their bundles, and the catalog image that offers them.
 import { mkdirSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { bundle, deployment, groupOf, writeBundle } from '../support/bundles.ts';
+import { bundle, crdNameOf, deployment, groupOf, widgetCrd, writeBundle } from '../support/bundles.ts';
 import { layerOf } from './images.ts';
 
-const WEBHOOK = {
-  type: 'ValidatingAdmissionWebhook',
-  generateName: 'sizes.pages.example.com',
-  deploymentName: 'pages',
-  containerPort: 443,
-  targetPort: 9443,
-  webhookPath: '/validate',
-  admissionReviewVersions: ['v1'],
-  sideEffects: 'None',
-  failurePolicy: 'Fail',
-  rules: [
+const V1 = { size: { type: 'integer' } };
+const V2 = { replicas: { type: 'integer' } };
+
+function webhooksOf(deploymentName) {
+  const common = {
+    deploymentName,
+    containerPort: 443,
+    targetPort: 9443,
+    admissionReviewVersions: ['v1'],
+    sideEffects: 'None',
+  };
+  const writes = {
+    apiGroups: [groupOf('pages')],
+    apiVersions: ['v1'],
+    resources: ['widgets'],
+    operations: ['CREATE', 'UPDATE'],
+  };
+  return [
     {
-      apiGroups: [groupOf('pages')],
-      apiVersions: ['v1'],
-      resources: ['widgets'],
-      operations: ['CREATE', 'UPDATE'],
+      ...common,
+      type: 'ValidatingAdmissionWebhook',
+      generateName: 'sizes.pages.example.com',
+      webhookPath: '/validate',
+      failurePolicy: 'Fail',
+      rules: [writes],
     },
-  ],
-};
+    {
+      ...common,
+      type: 'ConversionWebhook',
+      generateName: 'convert.pages.example.com',
+      webhookPath: '/convert',
+      conversionCRDs: [crdNameOf('pages')],
+    },
+  ];
+}
+
 const RULES = [
   { apiGroups: [groupOf('pages')], resources: ['widgets'], verbs: ['watch'] },
   { apiGroups: ['apps'], resources: ['deployments'], verbs: ['create', 'patch'] },
 ];
-const TARGETS = { fieldRef: { fieldPath: "metadata.annotations['olm.targetNamespaces']" } };
 
 /** `steward` runs the built command. */
 export async function publisher({ workspace, registry, layers }, steward) {
@@ -40,17 +56,23 @@ export async function publisher({ workspace, registry, layers }, steward) {
   const serverImage = await registry.push('busybox:1', [layers.busybox], { User: '65532' });
   const pushCatalog = () => steward('catalog', 'push', folder, catalog, `--registry-ca=${registry.caFile}`);
 
-  async function release(
-    version,
-    { replaces, skips, crashAfter, isProbed = true, isPushed = true }: any = {},
-  ) {
-    const Env = [`VERSION=${version}`, `SERVER_IMAGE=${serverImage}`, `CRASH_AFTER_MS=${crashAfter ?? ''}`];
+  /** `name` and `labels` are the Deployment's. A release with webhooks also stores Widgets as v2. */
+  async function release(version, options: any = {}) {
+    const { replaces, skips, crashAfter, name = 'pages', labels = { app: 'pages' } } = options;
+    const { hasWebhooks = true, isProbed = true, isPushed = true } = options;
+    const Env = [
+      `VERSION=${version}`,
+      `SERVER_IMAGE=${serverImage}`,
+      `HAS_WEBHOOKS=${hasWebhooks || ''}`,
+      `CRASH_AFTER_MS=${crashAfter ?? ''}`,
+    ];
     const settings = { User: '65532', Env, Entrypoint: ['/usr/local/bin/node', '/operator.mjs'] };
     if (isPushed) await registry.push(`pages:${version}`, [layers.node, code], settings);
-    const manager = deployment('pages', {
+    const manager = deployment(name, {
       image: `${registry.host}/pages:${version}`,
-      env: [{ name: 'WATCH_NAMESPACE', valueFrom: TARGETS }],
-      readinessProbe: isProbed ? { tcpSocket: { port: 9443 }, periodSeconds: 1 } : undefined,
+      account: 'pages',
+      labels,
+      readinessProbe: isProbed ? { tcpSocket: { port: 8081 }, periodSeconds: 1 } : undefined,
     });
     writeBundle(
       folder,
@@ -59,7 +81,8 @@ export async function publisher({ workspace, registry, layers }, steward) {
         skips: skips && [`pages.v${skips}`],
         deployments: [manager],
         rules: RULES,
-        webhookdefinitions: [WEBHOOK],
+        crds: [widgetCrd('pages', hasWebhooks ? { v1: V1, v2: V2 } : { v1: V1 })],
+        webhookdefinitions: hasWebhooks ? webhooksOf(name) : undefined,
       }),
     );
     await pushCatalog();

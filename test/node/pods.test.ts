@@ -1,24 +1,28 @@
 // Steward as pods from deploy/, and an operator that really runs. Nothing here is played by a stand-in.
 import { execFile } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { relative } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { promisify } from 'node:util';
-import { afterEach, beforeAll, expect, test } from 'vitest';
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest';
 import { LEASES } from '../../src/kube/lease.ts';
 import { isTrue } from '../../src/meta/conditions.ts';
 import { packagePath, packageVersion } from '../../src/package.ts';
 import { obtainPrograms } from '../../src/sandbox/programs.ts';
-import { widget } from '../support/bundles.ts';
+import { crdNameOf, widget } from '../support/bundles.ts';
 import { CRDS } from '../support/cluster.ts';
 import { STEWARD } from '../support/manager.ts';
 import { createTeam } from '../support/team.ts';
+import { SIZE_FIELDS, startClient } from './client.ts';
 import { dockerfileStage, layerOf, programFiles } from './images.ts';
 import { startNode } from './node.ts';
 import { publisher } from './pages.ts';
 
 const HOME = 'steward-system';
 const FROM = { source: 'samples', sourceNamespace: 'olm' };
-let node, pages, team, image, overlay, firstServer;
+/** The Deployment of the last good release, 1.5.0. */
+const LAST = { name: 'pages-manager', labels: { app: 'pages-manager' } };
+let node, pages, team, client, image, overlay, firstServer;
 
 const steward = async (...args) =>
   (await promisify(execFile)(STEWARD, args, { env: { ...process.env, KUBECONFIG: node.kubeconfig } })).stdout;
@@ -36,19 +40,29 @@ const readyPods = async (namespace, selector?) =>
 const leader = async () =>
   (await node.client.get(LEASES, { namespace: 'olm', name: 'steward' })).spec.holderIdentity?.split('_')[0];
 const pageAt = async (address) => (await fetch(`http://${address}:8080`)).text();
-const healthOf = (size) =>
-  team.apply(widget('pages', 'front', { size })).then(
+const operatorPods = () => team.list('Pod', 'app');
+const operatorUids = async () => (await readyPods(team.name, 'app')).map(({ metadata }) => metadata.uid);
+const storedVersions = async () =>
+  (await node.get('CustomResourceDefinition', crdNameOf('pages'))).status.storedVersions;
+const healthOf = (size, version = 'v1') =>
+  team.apply(widget('pages', 'front', { [SIZE_FIELDS[version]]: size }, version)).then(
     () => 'accepted',
     (error) => error.message,
   );
 
-/** The operator of this version answers its webhook, and has reconciled the Widget. */
-async function expectAtWork(version) {
-  await expect.poll(() => healthOf(-1)).toContain(`pages ${version} refuses a negative size`);
+async function expectReconciledBy(version) {
   const reconciler = async () =>
     (await team.get('Deployment', 'front'))?.metadata.annotations['reconciled-by'];
   await expect.poll(() => healthOf(1)).toBe('accepted');
+  // The operator elects no leader, so an earlier pod may have been the last to reconcile.
+  await team.patch(widget('pages', ''), 'front', { metadata: { annotations: { touched: randomUUID() } } });
   await expect.poll(reconciler).toBe(version);
+}
+
+/** The operator of this version answers its webhook, and has reconciled the Widget. */
+async function expectAtWork(version) {
+  await expect.poll(() => healthOf(-1)).toContain(`pages ${version} refuses a negative size`);
+  await expectReconciledBy(version);
 }
 
 /** The Widget's first pod still answers, and has never restarted. */
@@ -61,25 +75,46 @@ async function expectServing() {
   await expect.poll(() => pageAt(status.podIP)).toBe('front\n');
 }
 
-/** The webhook answers every request, from the change until the operator's old pod has gone. */
-async function expectUnbrokenRollout(change) {
-  const [{ metadata }] = await readyPods(team.name, 'app=pages');
-  const outcomes = new Set<string>();
-  await change();
-  const oldPod = async () => (outcomes.add(await healthOf(-1)), team.get('Pod', metadata.name));
-  await expect.poll(oldPod).toBeUndefined();
-  expect([...outcomes].filter((outcome) => !outcome.includes('refuses a negative size'))).toEqual([]);
+/**
+ * None of the client's requests has failed since this was last called. `refusers` are the releases that have refused its
+ * negative sizes in that time, in order, where 'none' means that such a size was accepted.
+ */
+async function expectNoFailedRequest(...refusers) {
+  const answers = () => client.tally().admissions[refusers.at(-1)] ?? 0;
+  const enough = answers() + 10;
+  await expect.poll(answers).toBeGreaterThan(enough);
+  const tally = client.takeTally();
+  console.log(JSON.stringify(tally));
+  expect(tally.failures).toEqual({});
+  expect(Object.keys(tally.admissions)).toEqual(refusers);
+  expect(tally.requests).toBeGreaterThan(200);
+  if (refusers.at(-1) !== 'none') expect(tally.conversions).toBeGreaterThan(10);
 }
 
-async function expectRolledBack(version, cause) {
+/** Waits until this version runs after the change, and the old pod has gone. */
+async function rollOut(version, change) {
+  const [{ metadata }] = await operatorPods();
+  await change();
+  await expect.poll(() => team.get('Pod', metadata.name)).toBeUndefined();
+  await team.runs('pages', version);
+  await expectReconciledBy(version);
+  await expectServing();
+}
+
+const upgradeTo = (version, options) => rollOut(version, () => pages.release(version, options));
+
+async function expectRolledBack(version, good, cause) {
   const message = async () => (await team.condition('pages', 'RolledBack'))?.message;
   await expect.poll(message).toContain(`pages.v${version}`);
   expect(await message()).toMatch(cause);
-  await team.runs('pages', '1.1.0');
-  await expectAtWork('1.1.0');
-  await expect.poll(() => team.names('ClusterServiceVersion')).toEqual(['pages.v1.1.0']);
+  await team.runs('pages', good);
+  await expect.poll(() => team.names('ClusterServiceVersion')).toEqual([`pages.v${good}`]);
+  await expect.poll(operatorPods).toHaveLength(1);
+  await expectReconciledBy(good);
   await expectServing();
 }
+
+const setDeadline = (healthDeadline) => team.patch('Subscription', 'pages', { spec: { healthDeadline } });
 
 /** As a platform team would write it: their own image, and their registry's CA. */
 function writeOverlay() {
@@ -107,6 +142,8 @@ beforeAll(async () => {
   pages = await publisher(node, steward);
 });
 
+afterAll(() => client?.stop());
+
 afterEach(async ({ task }) => {
   if (task.result?.state !== 'fail') return;
   for (const args of [
@@ -133,17 +170,17 @@ test('Steward runs from deploy/ as two restricted pods', async () => {
   await expect(inPod('fs.writeFileSync("/x", "")')).rejects.toThrow('EROFS');
 });
 
-test('it installs an operator from a catalog image, which reconciles and serves its webhook', async () => {
-  await pages.release('1.0.0');
+test('it installs an operator from a catalog image, which reconciles', async () => {
+  await pages.release('1.0.0', { hasWebhooks: false });
   await node.in('olm').apply({
     apiVersion: 'operators.coreos.com/v1alpha1',
     kind: 'CatalogSource',
     metadata: { name: FROM.source },
     spec: { sourceType: 'grpc', image: pages.catalog, updateStrategy: { registryPoll: { interval: '5s' } } },
   });
-  team = await createTeam({ ...node, catalogRoot: '' }, 'shop', [], {});
+  team = await createTeam({ ...node, catalogRoot: '' }, 'shop', [], { group: {} });
   await team.install('pages', '1.0.0', { ...FROM, deletionPolicy: 'Uninstall' });
-  await expectAtWork('1.0.0');
+  await expectReconciledBy('1.0.0');
   await expect.poll(() => readyPods(team.name, 'widget=front')).toHaveLength(1);
   await expectServing();
 });
@@ -152,41 +189,72 @@ test('kubectl get packagemanifests answers through the Service', async () => {
   await expect.poll(() => kubectl('get', 'packagemanifests', '-n', team.name)).toMatch(/^pages /m);
 });
 
-test('an upgrade fails no request to the webhook', async () => {
-  await expectUnbrokenRollout(() => pages.release('1.1.0', { replaces: '1.0.0' }));
-  await team.runs('pages', '1.1.0');
-  await expectAtWork('1.1.0');
-  await expectServing();
+test('no request fails while a release with the first webhooks cannot be pulled, and is rolled back', async () => {
+  client = await startClient(node.client, team.name);
+  await setDeadline('15s');
+  await pages.release('1.1.0', { replaces: '1.0.0', isPushed: false });
+  await expectRolledBack('1.1.0', '1.0.0', /cannot be pulled/);
+  await expectNoFailedRequest('none');
+  expect(await storedVersions()).toEqual(['v1']);
+  await setDeadline(null);
 });
 
-test('nor does a new certificate', async () => {
-  const certificate = async () => (await team.get('Secret', 'pages-service-cert')).data['tls.crt'];
+test('nor while the operator gains its webhooks and a new storage version', async () => {
+  await upgradeTo('1.2.0', { replaces: '1.1.0', skips: '1.0.0' });
+  await expectNoFailedRequest('none', '1.2.0');
+  expect(await storedVersions()).toContain('v2');
+});
+
+test('nor during an upgrade', async () => {
+  await upgradeTo('1.3.0', { replaces: '1.2.0' });
+  await expectNoFailedRequest('1.2.0', '1.3.0');
+});
+
+test('nor while its Deployment is renamed, and keeps its pod labels', async () => {
+  await upgradeTo('1.4.0', { replaces: '1.3.0', name: 'pages-controller' });
+  await expect.poll(() => team.names('Service')).toEqual(['pages-controller-service']);
+  await expectNoFailedRequest('1.3.0', '1.4.0');
+});
+
+test('nor while it is renamed with other labels', async () => {
+  await upgradeTo('1.5.0', { ...LAST, replaces: '1.4.0' });
+  await expect.poll(() => team.names('Service')).toEqual(['pages-manager-service']);
+  await expectNoFailedRequest('1.4.0', '1.5.0');
+});
+
+test('nor while it gets a new certificate', async () => {
+  const certificate = async () => (await team.get('Secret', 'pages-manager-service-cert')).data['tls.crt'];
   const before = await certificate();
   const due = { status: { certsRotateAt: '2020-01-01T00:00:00Z' } };
-  await expectUnbrokenRollout(() =>
-    team.patch('ClusterServiceVersion', 'pages.v1.1.0', due, { subresource: 'status' }),
+  await rollOut('1.5.0', () =>
+    team.patch('ClusterServiceVersion', 'pages.v1.5.0', due, { subresource: 'status' }),
   );
   expect(await certificate()).not.toBe(before);
-  await team.runs('pages', '1.1.0');
-  await expectAtWork('1.1.0');
+  await expectNoFailedRequest('1.5.0');
 });
 
-test('an image that crashes is rolled back, while the old pod serves', async () => {
-  const [{ metadata }] = await readyPods(team.name, 'app=pages');
-  await team.patch('Subscription', 'pages', { spec: { healthDeadline: '40s' } });
-  await pages.release('1.2.0', { replaces: '1.1.0', crashAfter: 0 });
-  await expectRolledBack('1.2.0', /keeps crashing \(CrashLoopBackOff, exit code 1\)/);
-  expect((await readyPods(team.name, 'app=pages')).map((pod) => pod.metadata.uid)).toEqual([metadata.uid]);
+test('nor while a renamed Deployment crashes, and is rolled back', async () => {
+  const before = await operatorUids();
+  await setDeadline('40s');
+  await pages.release('1.6.0', { ...LAST, name: 'pages-next', replaces: '1.5.0', crashAfter: 0 });
+  await expectRolledBack('1.6.0', '1.5.0', /keeps crashing \(CrashLoopBackOff, exit code 1\)/);
+  await expect.poll(() => team.names('Service')).toEqual(['pages-manager-service']);
+  await expectNoFailedRequest('1.5.0');
+  expect(await operatorUids()).toEqual(before);
 });
 
-test('so is one that has no probe, and counts as ready until it crashes', async () => {
-  await pages.release('1.3.0', { replaces: '1.2.0', skips: '1.1.0', crashAfter: 8000, isProbed: false });
-  await expectRolledBack('1.3.0', /exit code 3/);
-});
-
-test('so is one that cannot be pulled', async () => {
-  await pages.release('1.4.0', { replaces: '1.3.0', skips: '1.1.0', isPushed: false });
-  await expectRolledBack('1.4.0', /cannot be pulled/);
+test('a release that has no probe, and counts as ready until it crashes, is rolled back too', async () => {
+  // This release's pod takes the old one's place before it listens, so requests must fail.
+  await client.stop();
+  await pages.release('1.7.0', {
+    ...LAST,
+    replaces: '1.6.0',
+    skips: '1.5.0',
+    crashAfter: 8000,
+    isProbed: false,
+  });
+  await expectRolledBack('1.7.0', '1.5.0', /exit code 3/);
+  await expectAtWork('1.5.0');
 });
 
 test("a KUDO package's Pipe task hands its file to the next step", async () => {
@@ -228,9 +296,9 @@ test("the standby takes over within seconds when the leader's pod is deleted", a
   expect(performance.now() - began).toBeLessThan(10_000);
   await kubectl('uncordon', 'node');
 
-  await team.delete('Service', 'pages-service');
-  await expect.poll(() => team.names('Service')).toContain('pages-service');
-  await expectAtWork('1.1.0');
+  await team.delete('Service', 'pages-manager-service');
+  await expect.poll(() => team.names('Service')).toContain('pages-manager-service');
+  await expectAtWork('1.5.0');
   await expect.poll(() => readyPods(HOME)).toHaveLength(2);
 });
 
@@ -252,35 +320,36 @@ test('steward setup rolls out a change while the PackageManifest API answers', a
 });
 
 test('kubectl delete -k leaves the operator running, and nothing of Steward', async () => {
-  const [{ metadata }] = await readyPods(team.name, 'app=pages');
+  const before = await operatorUids();
   await kubectl('delete', '-k', overlay, '--timeout=3m');
   expect((await team.get('Subscription', 'pages')).metadata.finalizers).toBeUndefined();
   await expect
     .poll(() => kubectl('get', 'clusterroles,clusterrolebindings,apiservices,ns'))
     .not.toMatch(/\/steward|v1\.packages/);
-  expect((await readyPods(team.name, 'app=pages')).map((pod) => pod.metadata.uid)).toEqual([metadata.uid]);
-  await expectAtWork('1.1.0');
+  expect(await operatorUids()).toEqual(before);
+  await expectAtWork('1.5.0');
 });
 
 test('steward setup brings it back, and restarts no operator', async () => {
-  const { generation } = (await team.get('Deployment', 'pages')).metadata;
+  const { generation } = (await team.get('Deployment', LAST.name)).metadata;
   expect(await steward('setup', `--image=${image}`)).toMatch(/is running in steward-system/);
   await expect
     .poll(async () => (await team.get('Subscription', 'pages')).metadata.finalizers)
     .toHaveLength(1);
-  await team.install('pages', '1.1.0', {
+  await team.install('pages', '1.5.0', {
     ...FROM,
     deletionPolicy: 'Uninstall',
     rollback: 'Automatic',
-    version: '1.1.0',
+    version: '1.5.0',
   });
-  expect((await team.get('Deployment', 'pages')).metadata.generation).toBe(generation);
+  expect((await team.get('Deployment', LAST.name)).metadata.generation).toBe(generation);
 });
 
 test('uninstalling the operator leaves its workload running', async () => {
   await kubectl('delete', 'subscription', 'pages', '-n', team.name, '--timeout=3m');
-  await expect.poll(() => team.list('Pod', 'app=pages')).toEqual([]);
-  await expect.poll(() => healthOf(1)).toBe('accepted');
+  await expect.poll(operatorPods).toEqual([]);
+  // Only the storage version is served once nothing converts.
+  await expect.poll(() => healthOf(1, 'v2')).toBe('accepted');
   await expectServing();
 });
 
