@@ -6,8 +6,9 @@ import { text } from 'node:stream/consumers';
 import { setTimeout } from 'node:timers/promises';
 import { hasStatus } from '../../src/kube/errors.ts';
 import { namespaces } from '../../src/meta/builtin.ts';
-import { keysOf, PACKAGES } from './packages.ts';
+import { ALLOWED, configOf, keysOf, PACKAGES } from './packages.ts';
 import { isLease, isWrite, LEASE_SECONDS } from './replica.ts';
+import { SECOND_WRITER } from './second-writer.ts';
 import { insist, policyOf } from './stage.ts';
 import { TEAMS } from './story.ts';
 
@@ -169,10 +170,10 @@ async function deleteObject({ cluster, watch }, random) {
   const kind = random.oneOf(DELETABLE);
   const selectors = ['olm.managed=true', ...(kind === 'Secret' ? ['operator-steward.io/archive'] : [])];
   const selector = random.oneOf(selectors);
-  // Nothing could put back a role for users that has outlived its operator, or the keys that an operator has stored.
+  // Nothing could put back a role for users that has outlived its operator, or the keys that others have stored.
+  const withKeys = Object.keys(PACKAGES).flatMap((pkg) => [keysOf(pkg), configOf(pkg)]);
   const objects = (await insist(() => cluster.list(kind, selector))).filter(
-    ({ metadata: { name } }) =>
-      !name.startsWith('widgets.') && !Object.keys(PACKAGES).map(keysOf).includes(name),
+    ({ metadata: { name } }) => !name.startsWith('widgets.') && !withKeys.includes(name),
   );
   const { namespace, name, uid } = random.oneOf(objects)?.metadata ?? {};
   if (!name) return undefined;
@@ -180,6 +181,36 @@ async function deleteObject({ cluster, watch }, random) {
   await insist(() => watch.disown(uid));
   await insist(() => deleteIfSame(cluster.in(namespace), kind, name, uid));
   return `${kind} ${namespace ?? ''}/${name}`;
+}
+
+/** Each is a JSON patch. The policies allow the rule, and the edited image starts or fails as the original does. */
+const CHANGES = {
+  Deployment: ({ spec }) => ({
+    op: 'replace',
+    path: '/spec/template/spec/containers/0/image',
+    value: `${spec.template.spec.containers[0].image}-edited`,
+  }),
+  Role: () => ({ op: 'add', path: '/rules/-', value: ALLOWED.namespaced.at(-1) }),
+};
+
+/** Steward must revert this change, though it keeps the same writer's other edits. */
+async function changeObject({ cluster }, random) {
+  const kind = random.oneOf(Object.keys(CHANGES));
+  const objects = await insist(() => cluster.list(kind, 'olm.managed=true'));
+  const object = random.oneOf(objects.filter(({ metadata }) => TEAMS.includes(metadata.namespace)));
+  if (!object) return undefined;
+  const { namespace, name, resourceVersion } = object.metadata;
+  const patch = [
+    { op: 'test', path: '/metadata/resourceVersion', value: resourceVersion },
+    CHANGES[kind](object),
+  ];
+  return cluster
+    .in(namespace)
+    .patch(kind, name, patch, { type: 'json', fieldManager: SECOND_WRITER })
+    .then(
+      () => `${kind} ${namespace}/${name}`,
+      () => undefined,
+    );
 }
 
 /** As someone does to have an operator installed again. What the CSV owns must survive. */
@@ -225,6 +256,7 @@ export const FAULTS = {
   'take a catalog away': { weight: 6, lane: 'catalog', strike: takeCatalogAway },
   'corrupt the cache': { weight: 6, strike: corruptCache },
   'delete an object': { weight: 20, strike: deleteObject },
+  'change an object': { weight: 12, strike: changeObject },
   'delete a CSV': { weight: 8, strike: deleteCsv },
   'delete a policy': { weight: 6, lane: 'policy', strike: deletePolicy },
 };

@@ -8,7 +8,7 @@ import { Informer } from '../../src/kube/informer.ts';
 import { clusterRoleBindings, clusterRoles, crds, roleBindings, roles } from '../../src/meta/builtin.ts';
 import { crdNameOf, groupOf } from '../support/bundles.ts';
 import { playOperators } from './operators.ts';
-import { ALLOWED, PACKAGES, releaseOf } from './packages.ts';
+import { ALLOWED, EXTENSIBLE, PACKAGES, releaseOf } from './packages.ts';
 import { annexOf, TEAMS } from './story.ts';
 
 const DATA_INTERVAL_MS = 500;
@@ -42,7 +42,9 @@ export function keepWatch({ client }) {
   const ledger = new Set<any>();
   const operators = playOperators({ client }, report);
   const checkWidgets = () =>
-    Promise.all(Object.keys(PACKAGES).map((pkg) => checkObjects(pkg, ledger, client, report)));
+    Promise.all(
+      [...Object.keys(PACKAGES), ...EXTENSIBLE].map((pkg) => checkObjects(pkg, ledger, client, report)),
+    );
   watches.push(
     (async () => {
       while (!ending.signal.aborted) await Promise.allSettled([checkWidgets(), setTimeout(DATA_INTERVAL_MS)]);

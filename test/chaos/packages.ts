@@ -11,11 +11,20 @@ export const FIRST_WITHOUT_V1 = 5;
 export const TRAP = 7;
 
 export const PACKAGES = {
-  plain: { catalog: 'folder' },
+  plain: { catalog: 'folder', isExtensible: true },
   hooked: { catalog: 'folder', webhook: webhooksFor('hooked').validating, isLossy: true },
   needy: { catalog: 'folder', requires: ['base'] },
-  pulled: { catalog: 'image', isLossy: true },
+  pulled: { catalog: 'image', webhook: webhooksFor('pulled').validating, isLossy: true, isExtensible: true },
 };
+
+/**
+ * An extensible package has one more CRD, in a group of this name, to which the second writer adds a field. That CRD
+ * keeps one version, since a new version would lack the field and so block the upgrade.
+ */
+export const extensibleOf = (pkg) => `extensible.${pkg}`;
+export const EXTENSIBLE = Object.keys(PACKAGES)
+  .filter((pkg) => PACKAGES[pkg].isExtensible)
+  .map(extensibleOf);
 
 /** What the policies allow. A release names each resource outright, so that checking it takes no logic of Steward's. */
 export const ALLOWED = {
@@ -36,6 +45,9 @@ export const versionOf = (number) => `${number}.0.0`;
 /** The Secret that every release ships, for the operator to store keys in. */
 export const keysOf = (pkg) => `${pkg}-keys`;
 
+/** The ConfigMap that every release ships, for the second writer to edit. */
+export const configOf = (pkg) => `${pkg}-config`;
+
 /** The release that a CRD came from. */
 export function releaseOf(crd) {
   const { properties } = crd.spec.versions.at(-1).schema.openAPIV3Schema.properties.spec;
@@ -43,7 +55,7 @@ export function releaseOf(crd) {
 }
 
 function release(pkg, number) {
-  const { webhook, requires, isLossy } = PACKAGES[pkg];
+  const { webhook, requires, isLossy, isExtensible } = PACKAGES[pkg];
   const fields = Object.fromEntries([
     ...Array.from({ length: number }, (_, at) => [`since${at + 1}`, { type: 'integer' }]),
     ...(number === TRAP && isLossy ? [] : [['size', { type: 'integer' }]]),
@@ -64,12 +76,25 @@ function release(pkg, number) {
     metadata: { name: keysOf(pkg) },
     data: { shipped: btoa(`${number}`) },
   };
+  const config = {
+    apiVersion: 'v1',
+    kind: 'ConfigMap',
+    metadata: { name: configOf(pkg) },
+    data: { number: `${number}`, logLevel: 'info' },
+  };
+  const account = {
+    apiVersion: 'v1',
+    kind: 'ServiceAccount',
+    metadata: { name: pkg },
+    imagePullSecrets: [{ name: `shipped-${Math.floor(number / 2)}` }],
+  };
+  const extensible = widgetCrd(extensibleOf(pkg), { v1: fields });
   // A selector is immutable, so every second release has its Deployment replaced.
   const labels = { app: pkg, series: `${Math.floor(number / 2)}` };
   return bundle(pkg, versionOf(number), {
     replaces: number > 1 ? versionOf(number - 1) : undefined,
-    crds: [widgetCrd(pkg, versions)],
-    objects: [settings, keys],
+    crds: [widgetCrd(pkg, versions), ...(isExtensible ? [extensible] : [])],
+    objects: [settings, keys, config, account],
     deployments: [deployment(pkg, { image: `${pkg}:${versionOf(number)}`, labels })],
     rules: [ALLOWED.namespaced[number % 2]],
     clusterRules: number === TRAP && !isLossy ? [rule('secrets', 'list')] : ALLOWED.cluster,

@@ -11,17 +11,22 @@ import { describeMove } from './story.ts';
 
 /**
  * `schedule` brings the faults, and the story ends early once `enough` of them have struck. `program` is the build that
- * meets them. Gives how many of each kind struck. Throws at the first round that goes wrong.
+ * meets them. Gives how many of each kind struck, what the second writer and the pods did meanwhile, and which CSVs
+ * were installed at the end of a round. Throws at the first round that goes wrong.
  */
 export async function play({ program, replicas = ['a', 'b'], ...script }: any) {
   const registry = await startRegistry();
   const stages: any[] = [];
   try {
-    for (const options of [{ replicas: ['calm'] }, { replicas, program }]) {
+    for (const options of [{ replicas: ['calm'] }, { replicas, program, hasSlowPods: true }]) {
       const gate = await registry.gate({ tls: false });
       stages.push({
         gate,
-        ...(await openStage({ ...options, image: await pushImageCatalog(registry, gate) })),
+        ...(await openStage({
+          ...options,
+          seed: script.seed,
+          image: await pushImageCatalog(registry, gate),
+        })),
       });
     }
     return await playOn(stages, script);
@@ -32,7 +37,7 @@ export async function play({ program, replicas = ['a', 'b'], ...script }: any) {
 
 async function playOn(stages, { seed, story, schedule, enough = Infinity, timeout = 150_000, onRound }: any) {
   const [calm, stormy] = stages;
-  const tally = { rounds: 0, faults: 0, kinds: {} };
+  const tally = { rounds: 0, faults: 0, kinds: {}, installed: new Set() };
   const bare = await settled(calm, unfinishedIn, timeout);
   await settled(stormy, (state) => differences(state, bare), timeout);
 
@@ -59,6 +64,7 @@ async function playOn(stages, { seed, story, schedule, enough = Infinity, timeou
       );
 
     for (const fault of struck) tally.kinds[fault.name] = (tally.kinds[fault.name] ?? 0) + 1;
+    for (const { csv } of Object.values<any>(await reference)) if (csv) tally.installed.add(csv);
     tally.faults += struck.length;
     onRound?.(`${name}, ${tally.faults} faults so far: ${title}`);
   }
@@ -76,12 +82,12 @@ async function playOn(stages, { seed, story, schedule, enough = Infinity, timeou
     }
   }
   await moveOut();
-  return tally;
+  return { ...tally, ...stormy.pods.tally, edits: stormy.secondWriter.tally };
 }
 
 /** Waits until the stage is quiet and nothing is amiss, and gives its state. A broken invariant ends the wait at once. */
 async function settled(stage, amissIn, timeout) {
-  let amiss = ['the manager keeps writing'];
+  let amiss = ['the manager or the second writer keeps writing'];
   stage.writes.last = performance.now();
   for (const deadline = performance.now() + timeout; performance.now() < deadline;) {
     const { count } = stage.writes;

@@ -111,7 +111,7 @@ test.for([
       ],
     ],
     story: [],
-    finding: /the manager keeps writing/,
+    finding: /keeps writing/,
   },
 ])('it is noticed when $flaw', async ({ changes, story, schedule = fairSchedule, finding }: any) => {
   const program = buildWith(changes);

@@ -9,11 +9,15 @@ test.skipIf(!tools)(
   'two teams install, upgrade, roll back, migrate and remove an operator through a storm of faults',
   { timeout: 600_000 },
   async () => {
-    const { kinds } = await play({
+    const { kinds, edits, slowRollouts, installed } = await play({
       seed: 'short',
       story: lifeOf('pulled', TEAMS.slice(0, 2)),
       schedule: storm(10),
     });
     expect(Object.keys(kinds).length).toBeGreaterThan(4);
+    expect(Object.keys(edits)).toHaveLength(4);
+    expect(slowRollouts).toBeGreaterThan(4);
+    // The two clusters would also agree if an edit blocked an upgrade in both.
+    expect([...installed]).toEqual(['pulled.v2.0.0', 'pulled.v3.0.0', 'pulled.v5.0.0']);
   },
 );

@@ -22,6 +22,7 @@ const GISTS = {
   ClusterServiceVersion: ({ status }) => ({
     phase: status?.phase,
     warnings: status?.warnings?.map(({ reason }) => reason),
+    differences: status?.differences,
   }),
   OperatorRevision: ({ spec }) => ({
     state: spec.state,
@@ -59,6 +60,10 @@ const UNSHARED_FIELDS =
 const UID = /[\da-f]{8}(-[\da-f]{4}){3}-[\da-f]{12}/g;
 const TIME = /\d{4}-\d\d-\d\dT[\d:.]+Z/g;
 
+const KEPT_EDITS = 'operator-steward.io/other-writers';
+/** The record also has a hash of the release's value, and a webhook's selector has a uid in it. */
+const keptEdits = (record) => JSON.parse(record).fields.map((kept) => ({ ...kept, release: undefined }));
+
 const digest = (value) => createHash('sha256').update(JSON.stringify(value)).digest('hex').slice(0, 8);
 
 /** By kind and name. */
@@ -90,7 +95,7 @@ export async function snapshotOf(cluster) {
     }),
   );
   const json = JSON.stringify(Object.fromEntries((await Promise.all(entries)).flat()), (key, value) =>
-    UNSHARED_FIELDS.test(key) ? undefined : value,
+    UNSHARED_FIELDS.test(key) ? undefined : key === KEPT_EDITS ? keptEdits(value) : value,
   );
   return JSON.parse(json.replace(UID, 'uid').replace(TIME, 'time'));
 }

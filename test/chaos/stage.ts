@@ -1,15 +1,22 @@
 // A cluster with its managers, catalogs and teams, and what the teams' moves do to it.
+import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout } from 'node:timers/promises';
 import { vi } from 'vitest';
+import { KubeClient } from '../../src/kube/client.ts';
+import { loadConnection } from '../../src/kube/config.ts';
 import { crdNameOf, widget, writeBundle } from '../support/bundles.ts';
-import { CRDS, startCluster } from '../support/cluster.ts';
+import { CRDS } from '../support/cluster.ts';
+import { startTestControlPlane } from '../support/control-plane.ts';
+import { objectsIn } from '../support/objects.ts';
 import { teamPolicy } from '../support/policies.ts';
 import { catalogSource, namespace, operatorGroup } from '../support/team.ts';
 import { keepWatch } from './invariants.ts';
 import { ownersOf, VOLUME_CRD } from './operators.ts';
-import { ALLOWED, BROKEN, folderCatalog, PACKAGES, versionOf } from './packages.ts';
+import { ALLOWED, configOf, extensibleOf, folderCatalog, PACKAGES, versionOf } from './packages.ts';
+import { playPods } from './pods.ts';
 import { isWrite, startReplica } from './replica.ts';
+import { runSecondWriter } from './second-writer.ts';
 import { annexOf, TEAMS } from './story.ts';
 
 /** Longer than any delay by which the manager folds writes together. */
@@ -20,13 +27,22 @@ export const insist = (act) => vi.waitFor(act, { timeout: 120_000, interval: 200
 
 export const policyOf = (team) => teamPolicy(team, { permissions: ALLOWED });
 
-export async function openStage({ image, program, replicas: names }) {
-  const cluster = await startCluster({ bare: true, admissionWebhooks: false, aggregation: true });
+/** The usual test cluster will not do, since its pods start at once. */
+async function startBareCluster() {
+  const plane = await startTestControlPlane({ admissionWebhooks: false, aggregation: true });
+  const client = await KubeClient.connect(await loadConnection(plane), { fieldManager: 'admin' });
+  const catalogRoot = join(plane.folder, 'catalogs');
+  mkdirSync(catalogRoot);
+  return { ...plane, ...objectsIn(client), client, catalogRoot, in: (name) => objectsIn(client, name) };
+}
+
+export async function openStage({ image, program, replicas: names, seed, hasSlowPods }) {
+  const cluster = await startBareCluster();
+  const pods = playPods(cluster.client, hasSlowPods ? seed : undefined);
   await cluster.kubectl(['apply', '--server-side', '-f', CRDS]);
   await cluster.apply(VOLUME_CRD);
   await cluster.kubectl(['wait', '--for=condition=Established', 'crd', '--all']);
   for (const release of folderCatalog()) writeBundle(join(cluster.catalogRoot, 'folder'), release);
-  for (const pkg of Object.keys(PACKAGES)) cluster.rollOut(`${pkg}:${versionOf(BROKEN)}`, 'failed');
 
   const catalogs = {
     folder: catalogSource('folder', 'folder'),
@@ -40,9 +56,11 @@ export async function openStage({ image, program, replicas: names }) {
     names.map((name) => startReplica(name, cluster, { program, onViolation: watch.report })),
   );
   const writes = { count: 0, last: 0 };
+  const onWrite = () => Object.assign(writes, { count: writes.count + 1, last: performance.now() });
+  const secondWriter = runSecondWriter(cluster, { seed, report: watch.report, onWrite });
   for (const { proxy } of replicas) {
     proxy.inject((request) => {
-      if (isWrite(request)) Object.assign(writes, { count: writes.count + 1, last: performance.now() });
+      if (isWrite(request)) onWrite();
       return false;
     }, 'hang');
   }
@@ -66,8 +84,12 @@ export async function openStage({ image, program, replicas: names }) {
     const home = cluster.in(team);
     if (removal === 'Purge') {
       const { spec } = await home.get('OperatorGroup', 'group');
-      watch.release((stored) => stored.pkg === pkg && spec.targetNamespaces.includes(stored.namespace));
+      const groups = [pkg, extensibleOf(pkg)];
+      watch.release(
+        (stored) => groups.includes(stored.pkg) && spec.targetNamespaces.includes(stored.namespace),
+      );
       watch.operators.releaseKeys(team, pkg);
+      secondWriter.release((edited) => edited.namespace === team && edited.name === configOf(pkg));
     }
     await home.delete('Subscription', pkg);
     // As people do under OLM.
@@ -88,6 +110,7 @@ export async function openStage({ image, program, replicas: names }) {
   async function moveOut() {
     watch.release(() => true);
     watch.operators.releaseNamespaces();
+    secondWriter.release(() => true);
     const names = TEAMS.flatMap((team) => [team, annexOf(team)]);
     for (const name of names) await insist(() => cluster.delete('Namespace', name));
     await insist(async () => {
@@ -104,6 +127,8 @@ export async function openStage({ image, program, replicas: names }) {
     replicas,
     watch,
     writes,
+    pods,
+    secondWriter,
     moveIn,
     moveOut,
     leader: () => replicas.find((replica) => replica.isLeading()),
@@ -119,6 +144,10 @@ export async function openStage({ image, program, replicas: names }) {
           if (!crd) continue;
           const named = (name) => widget(pkg, name, { size: 7, since1: 1 }, crd.spec.versions.at(-1).name);
           watch.keep(pkg, await cluster.in(team).apply(named(`round-${round}`)));
+          if (PACKAGES[pkg].isExtensible) {
+            const noted = widget(extensibleOf(pkg), `round-${round}`, { note: 'in an added field' });
+            watch.keep(extensibleOf(pkg), await cluster.in(team).apply(noted));
+          }
 
           const owners = await ownersOf(cluster, team, pkg);
           if (!owners) continue;
@@ -130,7 +159,7 @@ export async function openStage({ image, program, replicas: names }) {
       }
     },
 
-    /** Whether no manager has written for a while, and none writes in the next moment. */
+    /** Whether no manager and no second writer has written for a while, and none writes in the next moment. */
     async isQuiet() {
       const { count, last } = writes;
       await setTimeout(Math.max(100, Math.min(500, last + QUIET_MS - performance.now())));
@@ -138,7 +167,13 @@ export async function openStage({ image, program, replicas: names }) {
     },
 
     async stop() {
-      await Promise.all([...replicas.map((replica) => replica.stop()), watch.stop()]);
+      await Promise.all([
+        ...replicas.map((replica) => replica.stop()),
+        watch.stop(),
+        secondWriter.stop(),
+        pods.stop(),
+      ]);
+      cluster.client.close();
       await cluster.stop();
     },
   };
