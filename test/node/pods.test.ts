@@ -88,7 +88,8 @@ async function expectNoFailedRequest(...refusers) {
   expect(tally.failures).toEqual({});
   expect(Object.keys(tally.admissions)).toEqual(refusers);
   expect(tally.requests).toBeGreaterThan(200);
-  if (refusers.at(-1) !== 'none') expect(tally.conversions).toBeGreaterThan(10);
+  // Without webhooks, only v1 may be served.
+  expect(tally.conversions > 0).toBe(refusers.at(-1) !== 'none');
 }
 
 /** Waits until this version runs after the change, and the old pod has gone. */
