@@ -102,6 +102,29 @@ test.for([
     finding: /ClusterRoleBinding .* but without faults undefined/,
   },
   {
+    flaw: 'an edited setting is put back',
+    changes: [
+      ['check/other-writers/policy.ts', "const stays = fieldClass === 'setting'", 'const stays = false'],
+    ],
+    story: [round('subscribe', first, 'plain', 1)],
+    finding: /ConfigMap key in ants\/plain-config is lost/,
+  },
+  {
+    flaw: 'an upgrade drops what was added to a list',
+    changes: [['check/other-writers/policy.ts', '...(recorded?.added ?? []), ', '']],
+    story: [round('subscribe', first, 'plain', 1), round('upgrade', first, 'plain', 2)],
+    finding: /pull secret in ants\/plain is lost/,
+  },
+  {
+    flaw: 'a changed value is not reverted',
+    changes: [
+      ['check/other-writers/policy.ts', 'const value = stays ? theirs', 'const value = true ? theirs'],
+    ],
+    story: Array(3).fill(round('subscribe', first, 'plain', 1)),
+    schedule: only('change an object'),
+    finding: /(Deployment|Role) ants\/.* but without faults/,
+  },
+  {
     flaw: 'every status has a new time',
     changes: [
       [
