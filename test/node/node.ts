@@ -69,6 +69,7 @@ export async function startNode() {
     async () => (await plane.kubectl(['wait', '--for=condition=Ready', 'node/node'])).exitCode === 0,
     PATIENCE,
   );
+  await vi.waitFor(forgetResetConnections, PATIENCE);
   return {
     ...plane,
     ...objectsIn(client),
@@ -90,6 +91,14 @@ function makeNetwork() {
     `route add ${SERVICE_RANGE} dev ${BRIDGE}`,
   ];
   execFileSync('ip', ['-batch', '-'], { input: commands.join('\n') });
+}
+
+/**
+ * Linux sometimes misses that a connection was reset, and tracks it for five more minutes. A new connection from the same port
+ * then goes to the same pod, which may be gone. The setting is this network namespace's own, and exists once kube-proxy runs.
+ */
+function forgetResetConnections() {
+  writeFileSync('/proc/sys/net/netfilter/nf_conntrack_tcp_timeout_unacknowledged', '2');
 }
 
 function startPlane() {
