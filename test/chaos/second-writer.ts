@@ -18,19 +18,20 @@ const fieldsOf = (crd) => crd.spec.versions[0].schema.openAPIV3Schema.properties
 const EDITS = {
   'ConfigMap key': {
     resource: configMaps,
-    selects: (name) => Object.keys(PACKAGES).map(configOf).includes(name),
+    selects: ({ metadata: { name } }) => Object.keys(PACKAGES).map(configOf).includes(name),
     isIn: ({ data }) => data?.logLevel === 'debug',
     make: ({ data }) => (data.logLevel = 'debug'),
   },
   'pull secret': {
     resource: serviceAccounts,
-    selects: (name) => name in PACKAGES,
+    selects: ({ metadata: { name } }) => name in PACKAGES,
     isIn: ({ imagePullSecrets }) => imagePullSecrets?.some(({ name }) => name === 'mirror'),
     make: (account) => (account.imagePullSecrets ??= []).push({ name: 'mirror' }),
   },
   'selector expression': {
     resource: validatingWebhooks,
-    selects: () => true,
+    // Steward empties a configuration before it deletes it.
+    selects: ({ webhooks }) => webhooks !== undefined,
     isIn: ({ webhooks: [{ namespaceSelector }] }) =>
       namespaceSelector.matchExpressions?.some(({ key }) => key === NOT_CONTROL_PLANE.key),
     make: ({ webhooks: [{ namespaceSelector }] }) =>
@@ -38,7 +39,7 @@ const EDITS = {
   },
   'CRD field': {
     resource: crds,
-    selects: (name) => EXTENSIBLE.map(crdNameOf).includes(name),
+    selects: ({ metadata: { name } }) => EXTENSIBLE.map(crdNameOf).includes(name),
     isIn: (crd) => 'note' in fieldsOf(crd),
     make: (crd) => (fieldsOf(crd).note = { type: 'string' }),
   },
@@ -59,7 +60,7 @@ export function runSecondWriter({ client }, { seed, report, onWrite }) {
       backoff: { initial: 100, max: 500 },
     });
     informer.onChange((object, before) => {
-      if (!before || !selects(before.metadata.name) || !isIn(before)) return;
+      if (!before || !selects(object ?? before) || !selects(before) || !isIn(before)) return;
       const { uid, namespace = '', name } = before.metadata;
       if (object?.metadata.uid === uid ? !isIn(object) : editedConfigMaps.has(uid))
         report(`The second writer's ${title} in ${namespace}/${name} is lost`);
@@ -78,7 +79,7 @@ export function runSecondWriter({ client }, { seed, report, onWrite }) {
     }
     const random = seededRandom(`${seed} ${title}`);
     while (!ending.signal.aborted) {
-      const due = informer.list().filter((object) => selects(object.metadata.name) && !isIn(object));
+      const due = informer.list().filter((object) => selects(object) && !isIn(object));
       await Promise.allSettled(due.map(edit));
       await setTimeout(random.between(20, 600));
     }
