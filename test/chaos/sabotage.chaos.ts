@@ -49,7 +49,13 @@ test.for([
   },
   {
     flaw: 'removal deletes a Secret with stored keys',
-    changes: [['apply/remove/retention.ts', 'storedKeysOf(whole as Manifest).length > 0', 'false']],
+    changes: [
+      [
+        'apply/remove/retention.ts',
+        'storedKeysOf(whole as Manifest).length > 0',
+        "whole.kind !== 'Secret' && $&",
+      ],
+    ],
     story: cameAndWent,
     finding: /Key round-1 of Secret ants\/plain-keys is lost/,
   },
@@ -86,7 +92,7 @@ test.for([
       ['apply/ownership/claim.ts', 'if (!prefersLive)', 'if (true)'],
       ['apply/crd/review.ts', 'forLaterRelease(releases, cluster)', 'check(shipped)'],
     ],
-    story: [round('subscribe', first, 'plain', 2), round('subscribe', second, 'plain', 1)],
+    story: [round('subscribe', first, 'needy', 2), round('subscribe', second, 'needy', 1)],
     finding: /went back from release 2 to 1/,
   },
   {
@@ -104,21 +110,21 @@ test.for([
   {
     flaw: 'an edited setting is put back',
     changes: [
-      ['check/other-writers/policy.ts', "const stays = fieldClass === 'setting'", 'const stays = false'],
+      ['apply/other-writers/policy.ts', "const stays = fieldClass === 'setting'", 'const stays = false'],
     ],
     story: [round('subscribe', first, 'plain', 1)],
     finding: /ConfigMap key in ants\/plain-config is lost/,
   },
   {
     flaw: 'an upgrade drops what was added to a list',
-    changes: [['check/other-writers/policy.ts', '...(recorded?.added ?? []), ', '']],
-    story: [round('subscribe', first, 'plain', 1), round('upgrade', first, 'plain', 2)],
-    finding: /pull secret in ants\/plain is lost/,
+    changes: [['apply/other-writers/policy.ts', '...(recorded?.added ?? []), ', '']],
+    story: [round('subscribe', first, 'needy', 1), round('upgrade', first, 'needy', 2)],
+    finding: /pull secret in ants\/needy is lost/,
   },
   {
     flaw: 'a changed value is not reverted',
     changes: [
-      ['check/other-writers/policy.ts', 'const value = stays ? theirs', 'const value = true ? theirs'],
+      ['apply/other-writers/policy.ts', 'const value = stays ? theirs', 'const value = true ? theirs'],
     ],
     story: Array(3).fill(round('subscribe', first, 'plain', 1)),
     schedule: only('change an object'),
