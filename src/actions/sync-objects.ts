@@ -1,7 +1,7 @@
 // Brings the objects of one installed CSV to what its release renders to.
 import { randomUUID } from 'node:crypto';
 import type { Blocker } from '../api/blocker.ts';
-import { type Difference, type Warning } from '../api/csv-status.ts';
+import type { Difference, Warning } from '../api/csv-status.ts';
 import type { Csv } from '../api/csv.ts';
 import { accountRequirements } from '../apply/account-requirements.ts';
 import type { Applier } from '../apply/applier.ts';

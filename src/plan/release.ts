@@ -2,7 +2,7 @@
 // pass takes its objects from here.
 import { Blocker, orBlocker } from '../api/blocker.ts';
 import type { Csv } from '../api/csv.ts';
-import { type OperatorRevision, type Origin } from '../api/operator-revision.ts';
+import type { OperatorRevision, Origin } from '../api/operator-revision.ts';
 import type { Scope } from '../api/scope.ts';
 import type { Overrides } from '../api/subscription.ts';
 import type { ApplyContext } from '../apply/context.ts';

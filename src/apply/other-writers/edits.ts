@@ -18,7 +18,7 @@ export function mayHaveEdits(live: Observed): boolean {
   return live.otherWriter !== undefined || keptFieldsOf(live).length > 0;
 }
 
-/** `live` is the whole object, and `home` the install's namespace. `before` is called only if an edit has no record. */
+/** `live` is the whole object, and `home` the install's namespace. `before` is called only if an edit differs from the release. */
 export async function resolveAgainst(
   live: Manifest,
   { purpose, object: wanted }: Rendered,

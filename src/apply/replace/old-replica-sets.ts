@@ -5,13 +5,14 @@ import { type Deployment, deployments, services } from '../../meta/builtin.ts';
 import { sameJson, shortened } from '../../meta/hash.ts';
 import type { KubeObject } from '../../meta/object.ts';
 import { isKind } from '../../meta/resource.ts';
-import { formatSelector, type LabelSelector, matches, selectsEverything } from '../../meta/selector.ts';
+import { formatSelector } from '../../meta/selector.ts';
 import { recordAt } from '../../meta/strings.ts';
-import { podTemplateOf, replicaSets } from '../../meta/workloads.ts';
+import { replicaSets } from '../../meta/workloads.ts';
 import type { Rendered } from '../../render/installation.ts';
 import type { Cluster } from '../../state/cluster.ts';
 import { ownersOf } from '../../state/owner-metadata.ts';
 import { deleteObjects, isHalfDeleted } from '../remove/deletion.ts';
+import { selects } from '../webhooks/servers.ts';
 
 /** On a ReplicaSet: the name of the Deployment that it belonged to, and whose successor it waits for. */
 const REPLACED_LABEL = 'operator-steward.io/replaced-deployment';
@@ -75,15 +76,12 @@ export function servicesOfOldPods(items: Rendered[], { objects }: Cluster): Rend
       return !isAvailable && objects.list(replicaSets).some((set) => waitsFor(set, wanted));
     });
   if (replaced.length === 0) return [];
-  return items.filter(({ object }) => {
-    if (!isKind<KubeObject>(object, services)) return false;
-    const { namespace } = object.metadata;
-    const selector = { matchLabels: recordAt(object, 'spec', 'selector') } as LabelSelector;
-    const selects = (deployment: Deployment) =>
-      deployment.metadata.namespace === namespace &&
-      matches(selector, podTemplateOf(deployment)?.metadata?.labels);
-    return !selectsEverything(selector) && objects.find(object) && replaced.some(selects);
-  });
+  return items.filter(
+    ({ object }) =>
+      isKind<KubeObject>(object, services) &&
+      objects.find(object) &&
+      replaced.some((deployment) => selects(object, deployment)),
+  );
 }
 
 function waitsFor({ metadata }: KubeObject, workload: KubeObject): boolean {

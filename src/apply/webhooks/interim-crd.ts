@@ -8,7 +8,7 @@ import { convertsByWebhook, storageVersion, storedVersions, versionNames } from 
 import { type Crd, servedVersions } from '../../meta/builtin.ts';
 import { stamped } from '../../meta/object.ts';
 import { callsOf, isSameCall } from '../../render/extension/callers.ts';
-import { type CrdStage, type Rendered } from '../../render/installation.ts';
+import type { CrdStage, Rendered } from '../../render/installation.ts';
 
 /** The CRD from before its new versions were served early. */
 const interimRecord = z.object({

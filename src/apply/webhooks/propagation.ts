@@ -11,8 +11,8 @@ export const PROPAGATION = 2000;
 export class Propagation {
   readonly #seen = new LRUCache<string, { hash: string; since: number }>({ max: 10_000 });
 
-  hasSettled(key: string, state: unknown, now = performance.now()): boolean {
-    const hash = hashOf(state);
+  hasSettled(key: string, state: unknown): boolean {
+    const [hash, now] = [hashOf(state), performance.now()];
     const seen = this.#seen.get(key);
     if (seen?.hash !== hash) this.#seen.set(key, { hash, since: now });
     return seen?.hash === hash && now - seen.since >= PROPAGATION;
